@@ -206,6 +206,15 @@ class AlertRules:
 
 
 @dataclass(frozen=True, slots=True)
+class Retention:
+    """How long each is kept. None is for good."""
+
+    instances: float | None = None
+    logs: float | None = None
+    reports: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Settings:
     """What dawnline.yaml says."""
 
@@ -221,6 +230,7 @@ class Settings:
     broker: str | None = None  # Celery's; without one, tasks run on the engine's machine
     heartbeat: str | None = None  # the URL to call
     heartbeat_every: float = 60
+    retention: Retention = Retention()
 
 
 @dataclass(frozen=True, slots=True)

@@ -282,6 +282,32 @@ class PollRow(SQLModel, table=True):
     steady_since: float | None = Field(sa_type=Double)
 
 
+class PurgedDayRow(SQLModel, table=True):
+    """Retention has deleted instances of this day, so one that is absent may have run."""
+
+    __tablename__ = "purged_day"
+
+    day: date = Field(primary_key=True)
+
+
+class RankingRow(SQLModel, table=True):
+    """A large day's ranks, which a new engine goes by until it has worked them out afresh."""
+
+    __tablename__ = "ranking"
+
+    day: date = Field(primary_key=True)
+    urgencies: str = Field(sa_type=Text)  # JSON: each instance's key, priority and latest start
+
+
+class ForecastRow(SQLModel, table=True):
+    """The engine's last of a large project, which a console shows until it has its own."""
+
+    __tablename__ = "forecast"
+
+    at: float = Field(primary_key=True, sa_type=Double)
+    outlooks: str = Field(sa_type=Text)  # JSON
+
+
 def _table(name: str) -> Table:
     return SQLModel.metadata.tables[name]
 
@@ -302,3 +328,6 @@ ALERT = _table("alert")
 POLL = _table("poll")
 WORKER = _table("worker")
 CHUNK = _table("chunk")
+PURGED_DAY = _table("purged_day")
+RANKING = _table("ranking")
+FORECAST = _table("forecast")
