@@ -114,7 +114,7 @@ class Night:
 
     def tick(self):
         self.engine.step(0)
-        while self.executor.ended or self.engine._backfills.due:
+        while self.executor.ended or self.engine._backfills.due or self.engine._chores.wait is not None:
             self.engine.step(0)
 
     def go_to(self, time):

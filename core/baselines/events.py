@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
+from math import inf
 
 from dawnline.core.baselines.standing import SEVERITY, Status
 from dawnline.core.project.definitions import AlertRules
@@ -100,6 +101,17 @@ def update(live: list[Event], sightings: Iterable[Sighting], rules: AlertRules, 
             news.recovered.append(event)
         _close(event, now)
     return news
+
+
+def next_due(live: Iterable[Event], rules: AlertRules, now: float) -> float:
+    """When a reminder or the end of a muting may next be."""
+    times = (
+        each
+        for e in live
+        for each in (e.muted_until, e.told and e.told + rules.repeat_every)
+        if each and each > now
+    )
+    return min(times, default=inf)
 
 
 def _by_cause(events: list[Event]) -> list[list[Event]]:

@@ -22,7 +22,8 @@ from dawnline.core.planning.horizon import horizon
 from dawnline.core.planning.ids import day_of
 from dawnline.core.planning.instances import EdgeKind
 from dawnline.core.planning.planner import Planner
-from dawnline.core.store import backfills, edges, instances, records
+from dawnline.core.project.definitions import RerunRule
+from dawnline.core.store import backfills, edges, instances, purging, records
 from dawnline.core.store.backfills import BackfillState, Member, StoredBackfill
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.records import Record
@@ -37,7 +38,7 @@ def _instance_json() -> TypeAdapter[Instance]:
     return TypeAdapter(Instance)
 
 
-def nodes_of(backfill: Backfill, catalog: Catalog, now: float) -> list[int]:
+def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: float) -> list[int]:
     """The numbers of those that it runs. Raises if it makes no sense."""
     first, last = backfill.first, backfill.last
     if first > last:
@@ -50,7 +51,21 @@ def nodes_of(backfill: Backfill, catalog: Catalog, now: float) -> list[int]:
     numbers = sorted(n for n in chosen.numbers if n in chosen.named or not catalog.nodes[n].schedule.manual)
     if backfill.reverse and first < last:
         _refuse_edges_across_days(catalog, numbers, (first, last))
+    for day in purging.purged_days(connection, first, last):
+        _refuse_unknown_reruns(connection, catalog, numbers, day)
     return numbers
+
+
+def _refuse_unknown_reruns(connection: Connection, catalog: Catalog, numbers: list[int], day: date) -> None:
+    guarded = {number for number in numbers if catalog.nodes[number].rerun is not RerunRule.ALWAYS}
+    if guarded:
+        guarded -= {each.node_number for each in instances.matching(connection, days=[day], nodes=guarded)}
+    if guarded:
+        node = catalog.nodes[min(guarded)]
+        raise RefusedError(
+            f"{node.name} has `rerun: {node.rerun}`, and retention has deleted what it did on {day}:"
+            " leave out the node or the day"
+        )
 
 
 def _refuse_edges_across_days(catalog: Catalog, numbers: list[int], days: Iterable[date]) -> None:
@@ -71,7 +86,7 @@ def action_in_backfill(instance: Instance, catalog: Catalog) -> Action | Objecti
 
 
 def apply_backfill(ledger: Ledger, ask: Backfill, request: Request) -> Result:
-    numbers = nodes_of(ask, ledger.catalog, ledger.now)
+    numbers = nodes_of(ledger.connection, ask, ledger.catalog, ledger.now)
     backfill = StoredBackfill(
         request.id, ask.first, ask.last, ask.parallel, ask.reverse, numbers, BackfillState.RUNNING, 0, []
     )

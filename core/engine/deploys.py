@@ -9,9 +9,10 @@ from sqlalchemy import Connection
 from dawnline.core.dispatch.instance import Instance, split_key
 from dawnline.core.dispatch.requests import Deploy
 from dawnline.core.dispatch.states import PENDING, Cause, DryRun, Hold, State
-from dawnline.core.engine.days import Drafter, roll_over, store_day
+from dawnline.core.engine.days import Drafter, store_day
 from dawnline.core.engine.ledger import Ledger, Result
 from dawnline.core.engine.operations import hold_node
+from dawnline.core.engine.rollover import roll_over
 from dawnline.core.engine.tangles import untangle
 from dawnline.core.errors import RefusedError
 from dawnline.core.planning.horizon import days_between, horizon

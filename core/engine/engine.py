@@ -13,25 +13,29 @@ from sqlalchemy import Connection
 from dawnline.core.clock import Clock
 from dawnline.core.dispatch.dispatcher import Dispatcher
 from dawnline.core.dispatch.instance import Instance, Outcome
-from dawnline.core.dispatch.states import ACTIVE, OPEN, State
+from dawnline.core.dispatch.states import State
 from dawnline.core.engine.answers import answer_requests
 from dawnline.core.engine.backfills import Backfills
-from dawnline.core.engine.days import catch_up, roll_over
+from dawnline.core.engine.chores import Chores, Errand
 from dawnline.core.engine.deploys import earlier_definitions
 from dawnline.core.engine.ledger import Ledger
 from dawnline.core.engine.ranks import Ranks
+from dawnline.core.engine.retention import purge
+from dawnline.core.engine.rollover import catch_up, roll_over, store_through_today, store_tomorrow
 from dawnline.core.engine.scope import Scope
+from dawnline.core.engine.window import Window
 from dawnline.core.errors import RefusedError, UnreachableError
 from dawnline.core.executors.executor import Executor
 from dawnline.core.executors.jobs import attempt_for, job_for
-from dawnline.core.planning.horizon import next_rollover
-from dawnline.core.store import attempts, edges, instances, lease
+from dawnline.core.planning.horizon import DAY, days_between, horizon, next_rollover
+from dawnline.core.store import attempts, instances, lease
 from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.doorbell import Doorbell
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import HEARTBEAT_SECONDS, Lease, Role
+from dawnline.core.store.snapshot import Viewer
 from dawnline.core.tasks.job import Job
 
 _log = logging.getLogger(__name__)
@@ -56,7 +60,8 @@ class Engine:
         self._folder, self._database, self._executor, self._clock = folder, database, executor, clock
         self._epoch, self._stamp, self._covered = held.epoch, held.stamp, held.covered
         self._scope = Scope(held.role, serves)
-        self._backfills, self._ranks = Backfills(), Ranks()
+        self._backfills, self._chores = Backfills(), Chores()
+        self._ranks = Ranks(Viewer(folder, database, clock) if held.role.full else None)
         self._attempts: dict[int, Attempt] = {}
         self._pools: dict[str, int] = {}
         self._next_beat = self._rollover = 0.0
@@ -68,6 +73,7 @@ class Engine:
             resources.callback(self._executor.close)
             self._doorbell = Doorbell(self._folder.doorbell)
             resources.callback(self._doorbell.close)
+            resources.callback(self._ranks.close)
             self._recover()
             self._resources = resources.pop_all()
         return self
@@ -87,16 +93,19 @@ class Engine:
 
     def step(self, at_most: float = HEARTBEAT_SECONDS) -> None:
         """Sleep until something happens, but no longer than so many real seconds, and deal with it."""
-        timer = min(self._dispatcher.next_timer() or self._rollover, self._rollover)
+        rare = min(self._rollover, self._window.next_slide)
+        timer = min(self._dispatcher.next_timer() or rare, rare)
         until_timer = (timer - self._clock.now()) / self._clock.speed
-        seconds = max(0, min(at_most, until_timer, self._next_beat - time.monotonic()))
+        until_chore = at_most if self._chores.wait is None else self._chores.wait
+        seconds = max(0, min(at_most, until_timer, until_chore, self._next_beat - time.monotonic()))
         ended = self._executor.wait(0 if self._backfills.due else seconds, self._doorbell.fd)
         now = self._clock.now()
         attentive = (
             self._doorbell.has_rung()
             or time.monotonic() >= self._next_beat
             or self._backfills.due
-            or now >= self._rollover
+            or self._chores.wait == 0
+            or now >= rare
             or self._was_down(now)
         )
         if self._resize() or ended or attentive or now >= timer:
@@ -110,7 +119,7 @@ class Engine:
             instances.unqueue(connection, self._stamp)
             self._catalog = Catalog(connection)
             self._dispatcher = Dispatcher(self._catalog.nodes, self._pools)
-            self._load(connection, instances.matching(connection, states=OPEN if self.role.full else ACTIVE))
+            self._window = Window.open(connection, self._dispatcher, self._scope, self._clock.now())
             self._attempts = {attempt.instance: attempt for attempt in attempts.unfinished(connection)}
             for key, node in earlier_definitions(connection, self._catalog, self._attempts.values()):
                 self._dispatcher.began_as(key, node)
@@ -150,6 +159,10 @@ class Engine:
         for attempt, job in begun:
             self._executor.start(attempt, job)
             _log.info("%s started, attempt %s", job.instance, attempt.number)
+        if begun:
+            self._chores.give_way()
+        if attentive:
+            self._ranks.ask()
         if attentive or step.time_out:
             for key in self._attempts:
                 if self._dispatcher.instances[key].state is State.KILLING:
@@ -181,54 +194,59 @@ class Engine:
         return bool(changed)
 
     def _attend(self, ledger: Ledger) -> bool:
-        """The rare work: rollover, downtime, requests and backfills. Returns whether anything changed."""
+        """The rare work: new days, downtime, requests and backfills. Returns whether anything changed."""
         connection, now = ledger.connection, ledger.now
         self._flush(connection, ledger.stamp)
-        first = not self._next_beat
+        first, is_new_day = not self._next_beat, now >= self._rollover
         self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
-        if now >= self._rollover:
-            roll_over(ledger)
+        if is_new_day:
+            (store_through_today if self.role.full else roll_over)(ledger)
         if self.role.full and (first or self._was_down(now)):
             catch_up(ledger, self._covered)
         answered = answer_requests(ledger, self._scope)
         if first or answered or self._backfills.due:
             answered |= self._backfills.advance(ledger)
-        if ledger.catalog is not self._catalog:
+        if is_redefined := ledger.catalog is not self._catalog:
             self._catalog = ledger.catalog
             self._dispatcher.redefine(self._catalog.nodes, self._pools)
             self._resize()
-        if now >= self._rollover or answered:
+        if is_new_day or answered:
             self._rollover = max(next_rollover(self._catalog.zones, now), now + 1)
-        if not self.role.full:
+        if self.role.full:
+            self._do_chores(ledger, afresh=is_new_day or is_redefined)
+        else:
             self.yielded = lease.read(connection).is_wanted()
             if first or answered or ledger.touched:
                 ledger.touched |= self._scope.refresh(connection, self._catalog)
-        self._reload(connection, ledger.touched)
+        self._window.reload(connection, ledger.touched, self._attempts)
+        has_slid = self._window.slide(connection, now)
         for key in ledger.hurried:
             self._executor.hurry(key)
-        if self.role is not Role.BRIEF and (first or answered or ledger.touched):
-            urgencies = self._ranks.refresh(ledger, self._dispatcher.instances.values())
-            if urgencies is not None:
-                self._dispatcher.rerank(urgencies)
-        return answered or bool(ledger.touched)
+        if first or answered or ledger.touched or ledger.replanned or has_slid or self._ranks.has_news:
+            self._rank(ledger)
+        return answered or bool(ledger.touched) or ledger.is_reshaped
+
+    def _do_chores(self, ledger: Ledger, *, afresh: bool) -> None:
+        if afresh or (ledger.replanned and Errand.TOMORROW in self._chores):
+            self._chores.set(Errand.TOMORROW, store_tomorrow() if store_through_today(ledger) else None)
+        if afresh:
+            self._chores.set(Errand.RETENTION, purge(self._folder))
+        if afresh or self._chores.wait == 0:
+            self._chores.work(ledger)
+
+    def _rank(self, ledger: Ledger) -> None:
+        if self.role is Role.BRIEF:
+            return
+        days = {each.day for each in self._dispatcher.instances.values() if each.backfill is None}
+        if self.role.full:
+            first, last = horizon(self._catalog.zones, ledger.now)
+            days.update(days_between(first, last - DAY if Errand.TOMORROW in self._chores else last))
+        if (urgencies := self._ranks.refresh(ledger, days)) is not None:
+            self._dispatcher.rerank(urgencies)
 
     def _was_down(self, now: float) -> bool:
         limit = _DOWNTIME_SECONDS * self._clock.speed
         return self.role.full and self._covered is not None and now - self._covered > limit
-
-    def _reload(self, connection: Connection, touched: set[int]) -> None:
-        if touched:
-            keys = touched | edges.open_children(connection, touched)
-            wanted = {key for key in keys if key in self._scope or key in self._attempts}
-            found = instances.by_keys(connection, wanted)
-            for key in wanted - found.keys():
-                self._dispatcher.drop(key)
-            self._load(connection, found.values())
-
-    def _load(self, connection: Connection, found: Collection[Instance]) -> None:
-        blockers = edges.blockers(connection, [instance.key for instance in found if instance.state in OPEN])
-        for instance in found:
-            self._dispatcher.put(instance, blockers.get(instance.key, ()))
 
     def _share(self) -> None:
         try:

@@ -23,6 +23,7 @@ class Ledger:
     touched: set[int] = field(default_factory=set)
     hurried: set[int] = field(default_factory=set)  # checks to probe at once
     replanned: set[date] = field(default_factory=set)  # days whose ranks must be worked out again
+    is_reshaped: bool = False
 
     def save(self, changed: Collection[Instance]) -> None:
         instances.save(self.connection, changed, self.stamp)
@@ -38,7 +39,7 @@ class Ledger:
             instances.remove(self.connection, keys)
             edges.remove_to_parents(self.connection, keys)
             self.touched.update(keys)
-            self._reshape()
+            self.reshape()
 
     def add_edges(self, new: Collection[Edge]) -> None:
         edges.add(self.connection, new)
@@ -50,9 +51,11 @@ class Ledger:
 
     def reload_catalog(self) -> None:
         self.catalog = Catalog(self.connection)
-        self._reshape()
+        self.reshape()
 
-    def _reshape(self) -> None:
+    def reshape(self) -> None:
+        """Tell readers that nodes have changed or instances have gone."""
+        self.is_reshaped = True
         lease.note(self.connection, reshaped=self.stamp)
 
 

@@ -8,8 +8,9 @@ from dawnline.core.dispatch.requests import Run, Selection
 from dawnline.core.dispatch.states import PENDING, Cause, DryRun, State
 from dawnline.core.engine.days import store_day
 from dawnline.core.engine.ledger import Ledger, Result
+from dawnline.core.errors import RefusedError
 from dawnline.core.project.graph import descendants
-from dawnline.core.store import edges, instances
+from dawnline.core.store import edges, instances, purging
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.requests import Request
 from dawnline.core.wording import count
@@ -58,7 +59,12 @@ def make_real(instance: Instance, cause: Cause) -> bool:
 
 
 def apply_run(ledger: Ledger, run: Run, request: Request) -> Result:
-    found, _ = gather(ledger, run.day, Chosen.of(run.selection, ledger.catalog))
+    found, created = gather(ledger, run.day, Chosen.of(run.selection, ledger.catalog))
+    if created and purging.is_purged(ledger.connection, run.day):
+        raise RefusedError(
+            f"retention has deleted instances of {run.day}, so what has run of it is not known;"
+            f" `dawnline backfill --from {run.day} --to {run.day}` runs it again"
+        )
     taken = []
     for instance in found:
         was_dry = make_real(instance, Cause.RUN)

@@ -14,12 +14,12 @@ class Scope:
     """All of them for a full engine; for a limited one, those of the requests that it serves."""
 
     def __init__(self, role: Role, serves: Collection[int] = ()) -> None:
-        self._role = role
+        self._role, self.is_full = role, role.full
         self.serves = set(serves)
         self.keys: set[int] = set()
 
     def __contains__(self, key: int) -> bool:
-        return self._role.full or key in self.keys
+        return self.is_full or key in self.keys
 
     def serve(self, request: int) -> None:
         if self._role is Role.LIMITED:

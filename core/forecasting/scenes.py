@@ -14,7 +14,7 @@ from dawnline.core.planning.ids import day_of
 from dawnline.core.planning.instances import EdgeKind
 from dawnline.core.planning.planner import Planner
 from dawnline.core.project.definitions import CheckTask
-from dawnline.core.store import attempts, edges, instances, polls, requests
+from dawnline.core.store import attempts, edges, instances, polls, purging, requests
 from dawnline.core.store.catalog import Catalog
 
 
@@ -97,12 +97,12 @@ class SceneReader:
         ]
 
     def _complete(self, day: date) -> None:
-        """Nodes that have no stored instances on the day get those of the plan."""
+        """Nodes that never had instances stored on the day get those of the plan."""
         catalog, numbers = self._catalog, self._catalog.numbers
         stored = {instance.node_number for instance in self.scene.on(day)}
         absent = [name for name, number in numbers.items() if number not in stored]
         absent = [name for name in absent if not catalog.nodes[numbers[name]].schedule.manual]
-        if not absent:
+        if not absent or purging.is_purged(self._connection, day):
             return
         plan = Planner(catalog.project, instances.kept_instants(self._connection, numbers)).plan(day, absent)
         parents = {instance_key(numbers[p.node], p.scheduled) for planned in plan for p in planned.parents}

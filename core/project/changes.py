@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
-from dawnline.core.project.definitions import Calendar, Node, Project, Schedule, Settings
+from dawnline.core.project.definitions import Calendar, Node, Project, Retention, Schedule, Settings
 from dawnline.core.project.durations import format_duration
 from dawnline.core.project.names import fold
 
@@ -97,6 +97,10 @@ def _in_words(name: str, value: object) -> str:
             return "none"
         case Schedule():
             return value.text
+        case Retention():
+            kept = {each.name: getattr(value, each.name) for each in fields(value)}
+            periods = (f"{what} {format_duration(seconds)}" for what, seconds in kept.items() if seconds)
+            return ", ".join(periods) or "everything for good"
         case Calendar():
             return value.name
         case int() | float() if name in _DURATIONS:

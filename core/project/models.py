@@ -137,6 +137,27 @@ class HeartbeatSection(Section):
     every: Annotated[float, parsed_by(_interval)] = 60
 
 
+def _days(least: int) -> BeforeValidator:
+    def check(text: str) -> float:
+        if (seconds := parse_duration(text)) < least * 86400:
+            raise UsageError(f"{text!r} is too short; the least is {least}d")
+        return seconds
+
+    return parsed_by(check)
+
+
+class RetentionSection(Section):
+    instances: Annotated[float, _days(7)] | None = None
+    logs: Annotated[float, _days(1)] | None = None
+    reports: Annotated[float, _days(1)] | None = None
+
+    @model_validator(mode="after")
+    def _follow_instances(self) -> Self:
+        if self.instances and max(self.logs or 0, self.reports or 0) > self.instances:
+            raise ValueError("logs and reports cannot be kept for longer than their instances")
+        return self
+
+
 def _short_for(key: str) -> BeforeValidator:
     return BeforeValidator(lambda written: {key: written} if isinstance(written, str) else written)
 
@@ -157,6 +178,7 @@ class SettingsFile(Section):
     baselines: dict[str, Any] = Field(default_factory=dict)  # each a BaselineSection
     channels: dict[str, Any] = Field(default_factory=dict)  # each a ChannelSection, or just its URL
     alerts: AlertsSection = Field(default_factory=AlertsSection)
+    retention: Annotated[RetentionSection, _short_for("instances")] = Field(default_factory=RetentionSection)
 
 
 class SqlSection(Section):

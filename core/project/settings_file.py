@@ -7,7 +7,7 @@ from pathlib import Path
 from dawnline.core.errors import UsageError
 from dawnline.core.project.channels import read_channels
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
-from dawnline.core.project.definitions import AlertRules, Calendar, Connection, Settings
+from dawnline.core.project.definitions import AlertRules, Calendar, Connection, Retention, Settings
 from dawnline.core.project.expressions import BUILT_INS, Name, check_name, parse_expression
 from dawnline.core.project.files import SETTINGS_FILE
 from dawnline.core.project.models import CalendarSection, SettingsFile
@@ -50,6 +50,7 @@ def read_settings(root: Path, report: Report) -> Scope:
         known.append(name)
     pools = {"default" if fold(name) == "default" else name: slots for name, slots in file.pools.items()}
     connections = [_connection(name, written["connections"], report) for name in file.connections]
+    kept = file.retention
     settings = Settings(
         project=file.project,
         timezone=file.timezone,
@@ -60,6 +61,7 @@ def read_settings(root: Path, report: Report) -> Scope:
         channels=channels,
         alerts=AlertRules(file.alerts.repeat_every, file.alerts.repeats),
         broker=file.executor.broker and conceal_in_url(file.executor.broker, ("executor", "broker")),
+        retention=Retention(kept.instances, kept.logs or kept.instances, kept.reports or kept.instances),
     )
     if file.executor.broker and "database" not in declared:
         cause = "executor: Celery's workers need a 'database' in PostgreSQL, which they can all reach"

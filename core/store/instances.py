@@ -10,8 +10,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.states import ACTIVE, OPEN, Cause, DryRun, Hold, State, Stop
+from dawnline.core.dispatch.instance import Instance, instance_key
+from dawnline.core.dispatch.states import ACTIVE, FINISHED, OPEN, Cause, DryRun, Hold, State, Stop
 from dawnline.core.project.timetable import Stored
 from dawnline.core.store.database import batches
 from dawnline.core.store.prepared import Prepared
@@ -26,6 +26,8 @@ _UPDATE = Prepared(
     .where(INSTANCE.c.key == bindparam("of"))
     .values({name: bindparam(name) for name in (*_MUTABLE, "stamp")})
 )
+_END_OF_TIME = 2**38
+_COMMON = {State.WAITING, State.SUCCEEDED}
 _all_values, _mutable_values = attrgetter(*_NAMES), attrgetter(*_MUTABLE)
 _STATES, _CAUSES = {state.value: state for state in State}, {cause.value: cause for cause in Cause}
 
@@ -59,7 +61,9 @@ def matching(
     """In order of scheduled time."""
     conditions: list[ColumnElement[bool]] = []
     if days is not None:
-        conditions.append(INSTANCE.c.day.in_(days))
+        is_rare = states is not None and _COMMON.isdisjoint(states)
+        # Worded so that the index on states is used, if that leads to fewer rows than the one on days.
+        conditions.append(INSTANCE.c.day.in_(days).is_(True) if is_rare else INSTANCE.c.day.in_(days))
     if states is not None:
         conditions.append(INSTANCE.c.state.in_(states))
     if changed_after is not None:
@@ -75,6 +79,25 @@ def matching(
     return found
 
 
+def near(
+    connection: Connection, through: float, *, after: float | None = None, among: Iterable[int] | None = None
+) -> list[Instance]:
+    """The open ones, but for those that are frozen or only wait for a scheduled time beyond `through`."""
+    soon = or_(INSTANCE.c.scheduled <= min(through, _END_OF_TIME), INSTANCE.c.due != INSTANCE.c.scheduled)
+    query = _SELECT.order_by(None).where(
+        or_(INSTANCE.c.state != State.WAITING, INSTANCE.c.hold.is_(None) & soon)
+    )
+    by_key = query.where(INSTANCE.c.state.not_in(FINISHED))  # worded so that no index on states is used
+    if among is not None:
+        queries = [by_key.where(INSTANCE.c.key.in_(batch)) for batch in batches(sorted(among))]
+    elif after is not None:
+        first, last = (instance_key(0, int(each) + 1) for each in (after, through))
+        queries = [by_key.where(INSTANCE.c.key.between(first, last - 1))]
+    else:
+        queries = [query.where(INSTANCE.c.state.in_(OPEN))]
+    return [_instance(row) for each in queries for row in connection.execute(each).all()]
+
+
 def competing(connection: Connection, through: date, now: float, besides: Collection[date]) -> list[Instance]:
     """The open ones up to a day, and those of later days that were started early."""
     soon = or_(INSTANCE.c.day <= through, INSTANCE.c.due <= now, INSTANCE.c.state.in_(ACTIVE))
@@ -84,6 +107,11 @@ def competing(connection: Connection, through: date, now: float, besides: Collec
 
 def more_open_than(connection: Connection, number: int) -> bool:
     query = select(INSTANCE.c.key).where(INSTANCE.c.state.in_(OPEN)).offset(number).limit(1)
+    return connection.execute(query).first() is not None
+
+
+def more_on_day_than(connection: Connection, day: date, number: int) -> bool:
+    query = select(INSTANCE.c.day).where(INSTANCE.c.day == day).offset(number).limit(1)
     return connection.execute(query).first() is not None
 
 

@@ -18,7 +18,7 @@ from dawnline.core.engine.backfills import (
 from dawnline.core.planning.horizon import days_between
 from dawnline.core.planning.ids import instance_id
 from dawnline.core.planning.planner import Planner
-from dawnline.core.store import backfills, instances, requests
+from dawnline.core.store import backfills, instances, purging, requests
 from dawnline.core.store.backfills import BackfillState, StoredBackfill
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.asking import Answer, ask
@@ -97,7 +97,7 @@ class Backfills:
 
     def preview(self, backfill: Backfill) -> BackfillPreview:
         with self._state.look() as look:
-            numbers = nodes_of(backfill, look.catalog, look.now)
+            numbers = nodes_of(look.connection, backfill, look.catalog, look.now)
             days = [_day(look, day, numbers) for day in days_between(backfill.first, backfill.last)]
         entries = [look.catalog.entries[number] for number in numbers]
         names, paused = [entry.name for entry in entries], [entry.name for entry in entries if entry.paused]
@@ -176,7 +176,8 @@ def _day(look: Snapshot, day: date, numbers: list[int]) -> DayPreview:
         else:
             (preview.again if instance.has_run else preview.first_time).append(name)
     absent = {catalog.entries[n].name for n in set(numbers) - {instance.node_number for instance in stored}}
+    unstored = preview.again if purging.is_purged(look.connection, day) else preview.first_time
     for planned in Planner(catalog.project).plan(day, absent, manual=absent):
         zone = catalog.project.nodes[planned.node].timezone
-        preview.first_time.append(instance_id(planned.node, planned.scheduled, zone))
+        unstored.append(instance_id(planned.node, planned.scheduled, zone))
     return preview

@@ -16,7 +16,7 @@ from dawnline.core.planning.ids import day_of, parse_reference
 from dawnline.core.planning.instances import EdgeKind
 from dawnline.core.planning.parameters import instance_values
 from dawnline.core.project.references import shown
-from dawnline.core.store import attempts, edges, instances, polls, requests
+from dawnline.core.store import attempts, edges, instances, polls, purging, requests
 from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
@@ -77,6 +77,11 @@ class Instances:
             todays = {zone: day_of(look.now, zone) for zone in look.catalog.all_zones}
             return instances.count_on_days(look.connection, todays)
 
+    def is_purged(self, day: date) -> bool:
+        """Whether retention has deleted any of its instances."""
+        with self._state.look() as look:
+            return purging.is_purged(look.connection, day)
+
     def find(self, text: str) -> InstanceView:
         """By its id, by `node@DAY` or by `node`, if that names just one."""
         reference = parse_reference(text)
@@ -95,6 +100,8 @@ class Instances:
             raise UsageError(f"{text} could be any of {len(found)} instances: {_some(found)}")
         if views:
             raise UsageError(f"there is no instance {text}; that day has {_some(views)}")
+        if self.is_purged(day):
+            raise UsageError(f"{entry.name} has no instance on {day}: retention has deleted from that day")
         create = f"; `dawnline run --day {day} --node {entry.name}` runs it" if entry.live else ""
         raise UsageError(f"{entry.name} has no instance on {day}{create}")
 

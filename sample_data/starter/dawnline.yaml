@@ -8,3 +8,6 @@ pools:
 # Keep passwords out of this file: write "${env:NAME}", which is read when a task starts.
 connections:
   warehouse: {type: duckdb, path: data/warehouse.duckdb}
+
+# What is older is deleted. Without this, everything is kept.
+retention: {logs: 30d, instances: 400d}

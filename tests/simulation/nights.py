@@ -3,10 +3,12 @@
 import random
 from contextlib import ExitStack, suppress
 from datetime import timedelta
+from unittest.mock import patch
 
 from dawnline.core.clock import ManualClock
 from dawnline.core.dispatch.requests import Backfill, CancelBackfill, Operation, Run, Selection, Verb
 from dawnline.core.dispatch.states import ACTIVE, UNSUCCESSFUL
+from dawnline.core.engine import chores
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
 from dawnline.core.planning.ids import day_of
@@ -27,6 +29,7 @@ def simulate(root, seed):
     chance = random.Random(seed)
     graph, clock = Graph(chance), ManualClock(at("2026-03-06T00:00") + chance.randrange(24) * 3600)
     with Workspace.open(graph.write(root), clock=clock) as workspace, ExitStack() as ending:
+        ending.enter_context(patch.object(chores, "SLICE", 4 if seed % 2 else chores.SLICE))
         nights = _Nights(chance, graph, workspace.state)
         ending.callback(nights.stop_engine)
         moves = {nights.pass_time: 6, nights.end_some: 8, nights.operate: 6, nights.ask_to_run: 2}
@@ -51,6 +54,7 @@ class _Nights:
             with suppress(Crash):
                 self._engine = self._engine or self._start_engine()
                 self._engine._next_beat = min(self._engine._next_beat, 1e-9)  # real time decides nothing
+                self._engine._chores._rest_until = 0
                 return self._engine.step(0)
             self.stop_engine()
             with self._state.database.write() as connection:
@@ -67,7 +71,11 @@ class _Nights:
         self._fuse.left = None
         calm = 0
         while calm < 3:
-            calm = 0 if self.machine.alive else calm + 1
+            calm = (
+                0
+                if self.machine.alive or (self._engine and self._engine._chores.wait is not None)
+                else calm + 1
+            )
             for process in self.machine.alive:
                 self.machine.end(process, None if process.stopped else 0)
             self.tick()

@@ -43,6 +43,8 @@ def ls(
     overview = workspace.overview()
     chosen = chosen_day(day, bizdate, overview.today)
     views = workspace.comparisons.explained(workspace.instances.matching(chosen, node or (), states))
+    if chosen and workspace.instances.is_purged(chosen):
+        note(f"Retention has deleted instances of {chosen}.")
     if json:
         print_json([documents.instance(view) for view in views])
     elif views:

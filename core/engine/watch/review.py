@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from math import inf
 
 from dawnline.core.baselines.events import Event, EventKind, Sighting
 from dawnline.core.baselines.standing import SEVERITY, Assessment, Standing, Status, worst_of
@@ -27,6 +28,7 @@ _LEAST_BAND = 120  # an estimate must be this far inside the alert time to count
 class Review:
     stamp: int
     is_running: bool  # whether anything is, so that things change with time alone
+    steady_until: float = inf  # if nothing runs, time alone changes no status and calls for no alert before
     sightings: list[Sighting] = field(default_factory=list)
     outlooks: dict[tuple[str, date], Outlook] = field(default_factory=dict)  # each baseline's worst that day
     to_record: list[Record] = field(default_factory=list)
@@ -72,6 +74,7 @@ def _assess(
     watched = set()
     for standing in assessment.standings:
         promise = standing.promise
+        found.steady_until = min(found.steady_until, look.now + _leeway(standing))
         cycles.setdefault((promise.baseline.name, promise.day), []).append(standing)
         record = kept.pop((promise.baseline.name, promise.day, promise.cycle), None)
         if promise.day == today or (record and (record.finished is None or record.committed > look.now)):
@@ -92,6 +95,14 @@ def _assess(
             )
     found.sightings += _in_scope(assessment)
     return days
+
+
+def _leeway(standing: Standing) -> float:
+    """For how long its status must last, as an estimate slips no faster than the clock runs."""
+    if standing.finished or standing.estimate is None:
+        return inf
+    marks = standing.promise.alert_time, standing.promise.committed
+    return min((mark - standing.estimate for mark in marks if mark >= standing.estimate), default=inf)
 
 
 def _record_of(standing: Standing) -> Record:

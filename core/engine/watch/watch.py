@@ -5,16 +5,17 @@ import threading
 import time
 from copy import copy
 from dataclasses import replace
+from math import inf
 from typing import Self
 
 from dawnline.core.alerts.courier import Courier
-from dawnline.core.baselines.events import update
+from dawnline.core.baselines.events import next_due, update
 from dawnline.core.engine.watch.messages import Writer
 from dawnline.core.engine.watch.pulse import Pulse
 from dawnline.core.engine.watch.review import Review, review
 from dawnline.core.errors import DawnlineError
 from dawnline.core.forecasting.sidecar import Sidecar
-from dawnline.core.store import events, lease, outbox, records
+from dawnline.core.store import events, lease, outbox, records, workers
 from dawnline.core.store.lease import Role
 from dawnline.core.store.snapshot import Viewer
 
@@ -22,6 +23,7 @@ _log = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0
 _RUNNING_SECONDS, _IDLE_SECONDS = 2.0, 30.0  # between reviews when only time passes
 _REST, _LONGEST_REST = 10, 3.0  # after a review: times as long as it took, and in seconds
+_IDLE_REST = 1000  # the same while nothing runs, changes or falls due
 _LAST_DELIVERY_SECONDS = 8  # no heartbeat goes out meanwhile
 
 
@@ -33,8 +35,10 @@ class Watch:
         self._sidecar, self._courier = Sidecar(viewer), Courier(viewer, epoch)
         self._pulse = Pulse(viewer, epoch)
         self._stamp = -1
+        self._crew: set[str] = set()
         self._is_busy = self._has_mail = True  # until a review shows otherwise
         self._not_before = self._not_after = 0.0
+        self._needed_until = inf  # after which the process that forecasts may give its memory back
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="watch", daemon=True)
         self._trouble: str | None = None
@@ -75,6 +79,8 @@ class Watch:
                 )
         with self._viewer.database.read() as connection:
             self._has_mail = bool(outbox.pending(connection))
+            due = next_due(events.live(connection), look.catalog.settings.alerts, look.now)
+        found.steady_until = min(found.steady_until, due)
         self._stamp, self._is_busy = found.stamp, found.is_running
         return found
 
@@ -125,10 +131,21 @@ class Watch:
             return
         with self._viewer.database.read() as connection:
             changed = lease.read(connection).stamp != self._stamp
+            if self._viewer.database.is_shared:
+                everyone, before = workers.read(connection).values(), self._crew
+                self._crew = {each.name for each in everyone if each.silence <= workers.LOST_SECONDS}
+                changed |= self._crew != before
         if changed or began >= self._not_after:
-            pause = _RUNNING_SECONDS if self.look().is_running else _IDLE_SECONDS
-            self._not_before = time.monotonic() + min(_LONGEST_REST, (time.monotonic() - began) * _REST)
-            self._not_after, self._trouble = (
-                began + pause / self._viewer.clock.speed,
-                None,
-            )
+            found = self.look()
+            self._rest(found, time.monotonic() - began)
+            self._trouble = None
+        elif began >= self._needed_until:
+            self._sidecar.close()
+
+    def _rest(self, found: Review, took: float) -> None:
+        clock, now = self._viewer.clock, time.monotonic()
+        pause = (_RUNNING_SECONDS if found.is_running else _IDLE_SECONDS) / clock.speed - took
+        if not found.is_running:
+            pause = max(pause, min(took * _IDLE_REST, (found.steady_until - clock.now()) / clock.speed))
+        self._not_before, self._not_after = now + min(_LONGEST_REST, took * _REST), now + pause
+        self._needed_until = now + _IDLE_SECONDS / 2 if pause > 2 * _IDLE_SECONDS else inf

@@ -39,7 +39,8 @@ def play(n, minutes, until):
         ends = {
             name: a.started + 60 * minutes[job.node.name] for name, (a, job) in n.executor.running.items()
         }
-        next_time = min([*ends.values(), n.engine._dispatcher.next_timer() or at(until), at(until)])
+        timers = n.engine._dispatcher.next_timer() or at(until), n.engine._window.next_slide
+        next_time = min([*ends.values(), *timers, at(until)])
         n.clock.at = n.engine._covered = max(next_time, n.clock.at)
         n.finish(*(name for name, end in ends.items() if end <= next_time))
         if next_time >= at(until):

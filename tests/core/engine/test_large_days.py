@@ -1,0 +1,75 @@
+"""With the thresholds lowered, so that a small project takes the ways of a large one."""
+
+from datetime import timedelta
+
+from dawnline.core.dispatch.requests import Run, Selection
+from dawnline.core.engine import chores, ranks
+from dawnline.core.forecasting import sidecar
+from dawnline.core.store import edges, rankings
+from tests.commands import wait_until
+from tests.projects import DAY, at
+
+HOURLY = "\n".join(f"n{n}: {{shell: x, schedule: hourly, after: [n{n + 1}]}}" for n in range(5))
+HOURLY += "\nn5: {shell: x, schedule: hourly, previous: [self]}"
+LATER = DAY + timedelta(2)
+
+
+def stored(n, day):
+    keys = [view.key for view in n.workspace.instances.matching(day)]
+    with n.workspace.state.look() as look:
+        return len(keys), len(edges.to_parents(look.connection, keys))
+
+
+def at_midnight(night, monkeypatch):
+    monkeypatch.setattr(chores, "SLICE", 24)
+    n = night(HOURLY, deployed="23:30")
+    n.clock.at = n.engine._covered = at(f"{DAY + timedelta(1)}T00:00")
+    n.engine.step(0)
+    return n
+
+
+def test_tasks_start_while_tomorrow_is_being_stored(night, monkeypatch):
+    n = at_midnight(night, monkeypatch)
+    assert (len(n.running), stored(n, LATER)) == (1, (24, 24))
+    n.tick()
+    assert stored(n, LATER) == (144, 144)
+
+
+def test_a_half_stored_day_is_finished_by_the_next_engine(night, monkeypatch):
+    n = at_midnight(night, monkeypatch)
+    n.stop_engine()
+    n.start_engine().tick()
+    assert stored(n, LATER) == (144, 144)
+
+
+def test_requests_may_meet_a_half_stored_day(night, monkeypatch):
+    n = at_midnight(night, monkeypatch)
+    n.ask(Run(LATER, Selection(("n3",))))
+    assert stored(n, LATER) == (144, 144)
+
+
+def test_the_engine_holds_only_what_could_start_soon(night):
+    n = night(HOURLY)
+    assert len(n.engine._dispatcher.instances) == 6
+    n.finish_all()
+    n.go_to("00:55")
+    assert (len(n.engine._dispatcher.instances), n.running) == (6, [])
+    n.go_to("01:00")
+    assert n.running == [f"n5@{DAY}T01:00"]
+
+
+def test_a_large_day_is_ranked_aside_and_a_new_engine_goes_by_those_ranks_at_once(night, monkeypatch):
+    monkeypatch.setattr(ranks, "LARGE", 1)
+    monkeypatch.setattr(sidecar, "LARGE", 1)
+    nodes = "\n".join(f"{name}: {{shell: x, schedule: daily 01:00}}" for name in ("a", "b", "urgent"))
+    n = night(nodes, "pools: {default: 1}\nbaselines: {up: {nodes: [urgent], committed: '06:00'}}")
+
+    def is_ranked():
+        n.tick()
+        with n.workspace.state.look() as look:
+            return rankings.read(look.connection, DAY)
+
+    wait_until(is_ranked)
+    n.stop_engine()
+    n.clock.at = at("01:00")
+    assert n.start_engine().running == [f"urgent@{DAY}T01:00"]
