@@ -108,3 +108,15 @@ def _add_past(database, spared):
         FROM instance WHERE attempts ORDER BY key"""
     )
     run("UPDATE engine SET covered = ?", [NOW])
+
+
+def compare(folder, measures):
+    """Each measure takes a project, and returns its figures by their titles."""
+    roots = [folder / str(size) for size in SIZES]
+    for root, size in zip(roots, SIZES, strict=True):
+        build(root, size)
+    print(f"{'(target)':48}" + "".join(f"{size:>9,}" for size in SIZES) + " nodes")
+    for measure in measures:
+        small, big = map(measure, roots)
+        for title, figure in small.items():
+            print(f"{title:48}{figure:9.2f}{big[title]:9.2f}", flush=True)
