@@ -8,8 +8,10 @@ from datetime import date, timedelta
 from itertools import pairwise, product
 
 from dawnline.core.project.attachment import previous_cycle, same_cycle
+from dawnline.core.project.day_size import edges_a_day
 from dawnline.core.project.definitions import SQL_READS, Node
 from dawnline.core.project.graph import any_loop, loops, tangles
+from dawnline.core.project.limits import LOOP_EDGES
 from dawnline.core.project.timetable import Timetable
 from dawnline.core.project.wall_clock import clocks_change, time_label
 
@@ -38,7 +40,11 @@ def find_cycles(nodes: Mapping[str, Node]) -> Iterator[Cycle]:
         for loop in among_nodes:
             cause = f"cycle: {' -> '.join(loop)} (each waits for the next)"
             yield Cycle(loop[0], loop[1], cause + _inferred_steps(loop, nodes))
-        if not among_nodes and (instances := _instance_loop(members)):
+        if among_nodes:
+            continue
+        if too_long := _too_long_to_follow(members):
+            yield too_long
+        elif instances := _instance_loop(members):
             ids = " -> ".join(f"{name}@{time_label(at, nodes[name].timezone)}" for name, at in instances)
             cause = f"cycle among instances, such as {ids} (each waits for the next)"
             yield Cycle(instances[0][0], instances[1][0], cause)
@@ -59,7 +65,34 @@ def _parents(node: Node) -> list[str]:
     return [*(edge.node for edge in node.after), *(name for name in node.previous if name != node.name)]
 
 
+def _too_long_to_follow(nodes: Mapping[str, Node]) -> Cycle | None:
+    if not _days_ahead(nodes):
+        return None
+    days = sum(len(counts) for _, counts in _spans(nodes))
+    if days * sum(count for _, _, count in edges_a_day(nodes)) <= LOOP_EDGES:
+        return None
+    _, child, parent = max(
+        (edge.offsets[1], node.name, edge.node)
+        for node in nodes.values()
+        for edge in node.after
+        if edge.offsets and edge.node in nodes
+    )
+    cause = (
+        f"{child!r} and {parent!r} wait for each other by a range that looks ahead, and ruling out a cycle "
+        f"would take more than {LOOP_EDGES:,} edges between instances; shorten the range"
+    )
+    return Cycle(child, parent, cause)
+
+
 def _instance_loop(nodes: Mapping[str, Node]) -> list[_Instance] | None:
+    for start, counts in _spans(nodes):
+        if loop := any_loop(_waits(nodes, [start + timedelta(days=count) for count in counts])):
+            return loop
+    return None
+
+
+def _spans(nodes: Mapping[str, Node]) -> list[tuple[date, range]]:
+    """The runs of days in which to look for a loop, each counted from a day."""
     reach = _days_ahead(nodes)
     zones = {node.timezone for node in nodes.values()}
     changes = [day for day in _YEAR if any(clocks_change(zone, day) for zone in zones)]
@@ -68,10 +101,7 @@ def _instance_loop(nodes: Mapping[str, Node]) -> list[_Instance] | None:
         spans += [(day, range(-reach, reach + 2)) for day in changes]
     else:
         spans += [(day, range(count, count + 1)) for day in changes for count in (0, 1)]
-    for start, counts in spans:
-        if loop := any_loop(_waits(nodes, [start + timedelta(days=count) for count in counts])):
-            return loop
-    return None
+    return spans
 
 
 def _days_ahead(nodes: Mapping[str, Node]) -> int:

@@ -4,13 +4,14 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from dawnline.core.collector import collector_paused
 from dawnline.core.errors import Mistake, ProjectError, UsageError
 from dawnline.core.project.baselines import BaselineReader
 from dawnline.core.project.channels import read_notify
 from dawnline.core.project.cycles import find_cycles
+from dawnline.core.project.day_size import check_edge_limit, within_instance_limit
 from dawnline.core.project.definitions import Calendar, Node, Project, Schedule
 from dawnline.core.project.edges import Edges
-from dawnline.core.project.expressions import BUILT_INS
 from dawnline.core.project.files import SETTINGS_FILE, WORKFLOWS_FOLDER, workflow_files
 from dawnline.core.project.node_tables import read_tables
 from dawnline.core.project.node_tasks import locks_of, read_task
@@ -20,20 +21,23 @@ from dawnline.core.project.settings_file import Scope, check_expression, read_se
 from dawnline.core.project.workflow_file import Draft, read_workflow
 
 
+@collector_paused()
 def load_project(root: Path) -> Project:
     """Raises ProjectError with every mistake in the files."""
     root = Path(os.path.abspath(root))
-    _require_project(root)
+    require_project(root)
     report = Report()
     scope = read_settings(root, report)
     edges = Edges(_drafts(root, report), report)
-    nodes = {name: _node(draft, scope, report) for name, draft in edges.drafts.items()}
+    unlinked = (_node(draft, scope, report) for draft in edges.drafts.values())
+    nodes = {node.name: node for node in within_instance_limit(unlinked, edges.drafts, report)}
     tables = {
         name: found
         for name, draft in edges.drafts.items()
         if (found := read_tables(draft, nodes[name].task, scope, report))
     }
     nodes = edges.link(scope.settings.project, nodes, tables)
+    check_edge_limit(nodes, edges.places, report)
     for cycle in find_cycles(nodes):
         report.add(edges.places[cycle.child, cycle.parent], cycle.cause)
     reader = BaselineReader(nodes, scope.settings.channels, report)
@@ -43,7 +47,7 @@ def load_project(root: Path) -> Project:
     return Project(replace(scope.settings, baselines=baselines), nodes)
 
 
-def _require_project(root: Path) -> None:
+def require_project(root: Path) -> None:
     try:
         (root / SETTINGS_FILE).lstat()
     except (FileNotFoundError, NotADirectoryError):
@@ -118,9 +122,8 @@ def _calendar(draft: Draft, scope: Scope, report: Report) -> Calendar | None:
 
 
 def _check_expressions(draft: Draft, scope: Scope, report: Report) -> None:
-    known = [*BUILT_INS, *scope.settings.variables]
+    known = dict(scope.lengths)
     for name, text in draft.section.params.items():
-        check_expression(draft.written, ("params", name), text, known, report)
-        known.append(name)
+        known[name] = check_expression(draft.written, ("params", name), text, known, report)
     for name, text in draft.section.env.items():
         check_expression(draft.written, ("env", name), text, known, report)

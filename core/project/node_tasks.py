@@ -9,6 +9,7 @@ from dawnline.core.project.compare_tasks import CompareReader
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.definitions import Lock, PythonTask, ShellTask, SqlTask, Task
 from dawnline.core.project.expressions import BUILT_INS
+from dawnline.core.project.limits import SCRIPT_BYTES
 from dawnline.core.project.lineage.read_only import only_reads
 from dawnline.core.project.models import TASK_KEYS, SqlSection
 from dawnline.core.project.report import Place, Report, read_text
@@ -26,7 +27,7 @@ def read_task(draft: Draft, scope: Scope, report: Report) -> Task | None:
         return ShellTask(section.shell)
     if section.python is not None:
         file = os.path.normpath(section.python)
-        return PythonTask(file, read_text(scope.root, file, report, written.place("python")) or "")
+        return PythonTask(file, _script(file, written.place("python"), scope, report))
     if section.check is not None:
         return read_check(draft, section.check, _known_names(draft, scope), scope, report)
     if section.compare is not None:
@@ -74,13 +75,17 @@ def _sql_task(draft: Draft, sql: SqlSection, scope: Scope, report: Report) -> Sq
         report.add(written.place("sql"), "sql: give either 'file' or 'text'")
         return None
     file = sql.file and os.path.normpath(sql.file)
-    text = (read_text(scope.root, file, report, written.place("sql", "file")) if file else sql.text) or ""
+    text = _script(file, written.place("sql", "file"), scope, report) if file else sql.text or ""
     known = _known_names(draft, scope)
     if (project := scope.settings.project) not in known:  # ${shop}.orders, as DataWorks users write it
         text = re.sub(rf"(?<!\$)\$\{{{re.escape(project)}\}}", lambda _: project, text)
     for name, line in names_in(text, scope.settings.connections[connection].type if connection else ""):
         report.check_parameter(place_in_sql(draft, file, line), name, known)
     return SqlTask(connection, text, file) if connection else None
+
+
+def _script(file: str, named_at: Place, scope: Scope, report: Report) -> str:
+    return read_text(scope.root, file, report, named_at, most_bytes=SCRIPT_BYTES) or ""
 
 
 def _known_names(draft: Draft, scope: Scope) -> dict[str, None]:

@@ -1,11 +1,14 @@
 """The mistakes found so far, so that all of them can be listed at once."""
 
+import io
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
-from dawnline.core.errors import Mistake, UsageError
+from dawnline.core.errors import Mistake, ProjectError, UsageError
+from dawnline.core.project.limits import MEGABYTE, MISTAKES, YAML_BYTES
 from dawnline.core.project.names import fold, unknown
 from dawnline.core.project.references import check_references
 from dawnline.core.project.slips import LIST_HINT, LIST_SIGNS
@@ -30,6 +33,12 @@ class Report:
 
     def add(self, place: Place, cause: str) -> None:
         self.mistakes.append(Mistake(place.file, place.line, cause))
+        if len(self.mistakes) >= MISTAKES:
+            self.stop(place, f"the check ends here, after {MISTAKES:,} mistakes")
+
+    def stop(self, place: Place, cause: str) -> NoReturn:
+        """For a limit that is passed: reading on would take the time or memory that it is there to save."""
+        raise ProjectError([*self.mistakes, Mistake(place.file, place.line, cause)])
 
     def skip(self, text: str) -> None:
         """Notes a part that could not be read. The names in it may well be declared there."""
@@ -65,17 +74,25 @@ class Report:
         return name
 
 
-def read_text(root: Path, file: str, report: Report, named_at: Place | None = None) -> str | None:
+def read_text(
+    root: Path, file: str, report: Report, named_at: Place | None = None, *, most_bytes: int = YAML_BYTES
+) -> str | None:
     """The file's text with LF line ends, or None after reporting why not."""
     try:
-        text = (root / file).read_text(encoding="utf-8-sig")
+        content = _read_up_to(root / file, most_bytes)
+        if content is None:
+            cause = f"is larger than the limit of {most_bytes // MEGABYTE} MB; split it"
+            report.add(named_at or Place(file), f"{file if named_at else 'this file'} {cause}")
+            return None
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         report.add(Place(file, line), "this is not UTF-8 text; save the file as UTF-8")
         report.skip(error.object.decode(errors="ignore").replace("\0", ""))
         return None
     except OSError as error:
-        report.add(named_at or Place(file), f"cannot read {file}: {error.strerror}")
+        hint = "; write the path with / and not \\" if "\\" in file else ""
+        report.add(named_at or Place(file), f"cannot read {file}: {error.strerror}{hint}")
         return None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -83,3 +100,12 @@ def read_text(root: Path, file: str, report: Report, named_at: Place | None = No
         report.skip(text.replace("\0", ""))
         return None
     return text
+
+
+def _read_up_to(path: Path, most_bytes: int) -> bytes | None:
+    """A pipe has no size, so the read is bounded too."""
+    with path.open("rb") as stream:
+        if os.fstat(stream.fileno()).st_size > most_bytes:
+            return None
+        content = stream.read(most_bytes + 1)
+    return content if len(content) <= most_bytes else None

@@ -1,6 +1,7 @@
 """Checking a part of a file against its model, and keeping what is sound in it."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
@@ -70,10 +71,7 @@ def _cause(model: type[Section], error: ErrorDetails) -> str:
     path = [step for step in error["loc"] if isinstance(step, str) and step != "[key]"]
     match error["type"]:
         case "extra_forbidden":
-            keys = _section_at(model, path[:-1]).keys()
-            if (meant := _OTHER_WORDS.get(path[-1])) in keys:
-                return f"unknown key {path[-1]!r}; did you mean {meant!r}?"
-            return unknown("key", path[-1], keys)
+            return _unknown_key(_section_at(model, path[:-1]), path[-1])
         case "dict_type" | "model_type":
             cause = f"expected keys with values, like {{key: value}}{colon_hint(error['input'])}"
         case "missing":
@@ -87,6 +85,14 @@ def _cause(model: type[Section], error: ErrorDetails) -> str:
         case kind:
             cause = _CAUSES.get(kind, error["msg"])
     return f"{'.'.join(path)}: {cause}" if path else cause
+
+
+@lru_cache(maxsize=1024)  # an anchor repeats its mistakes in every node
+def _unknown_key(model: type[Section], key: str) -> str:
+    keys = model.keys()
+    if (meant := _OTHER_WORDS.get(key)) in keys:
+        return f"unknown key {key!r}; did you mean {meant!r}?"
+    return unknown("key", key, keys)
 
 
 def _section_at(model: type[Section], path: list[str]) -> type[Section]:

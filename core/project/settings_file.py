@@ -1,6 +1,6 @@
 """Reading dawnline.yaml."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,12 +10,15 @@ from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.definitions import AlertRules, Calendar, Connection, Retention, Settings
 from dawnline.core.project.expressions import BUILT_INS, Name, check_name, parse_expression
 from dawnline.core.project.files import SETTINGS_FILE
+from dawnline.core.project.limits import PARAMETER_CHARACTERS
 from dawnline.core.project.models import CalendarSection, SettingsFile
 from dawnline.core.project.names import fold, likely
 from dawnline.core.project.report import Report
 from dawnline.core.project.secrets import conceal, conceal_in_url
 from dawnline.core.project.sections import read_section
 from dawnline.core.project.yaml_tree import Blank, Keys, read_yaml
+
+_BUILT_IN_LENGTHS = {name: len(text) for name, text in BUILT_INS.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,7 @@ class Scope:
     root: Path
     settings: Settings
     calendars: dict[str, Calendar]
+    lengths: Mapping[str, int]  # roughly, of the value of each built-in and variable
     baselines: Keys | None = None  # as written: they need the nodes
 
 
@@ -34,7 +38,7 @@ def read_settings(root: Path, report: Report) -> Scope:
     declared = [key for key, value in (written or {}).items() if not isinstance(value, Blank)]
     file = None if written is None else read_section(SettingsFile, written, report, project=root.name or "?")
     if written is None or file is None:
-        return Scope(root, Settings(root.name), {})
+        return Scope(root, Settings(root.name), {}, _BUILT_IN_LENGTHS)
     channels = read_channels(file, written, report)
     for key, names in (
         ("pools", file.pools),
@@ -44,10 +48,9 @@ def read_settings(root: Path, report: Report) -> Scope:
         ("channels", channels),
     ):
         _refuse_twins(written, key, names, report)
-    known = list(BUILT_INS)
+    known = dict(_BUILT_IN_LENGTHS)
     for name, text in file.variables.items():
-        check_expression(written, ("variables", name), text, known, report)
-        known.append(name)
+        known[name] = check_expression(written, ("variables", name), text, known, report)
     pools = {"default" if fold(name) == "default" else name: slots for name, slots in file.pools.items()}
     connections = [_connection(name, written["connections"], report) for name in file.connections]
     kept = file.retention
@@ -71,18 +74,26 @@ def read_settings(root: Path, report: Report) -> Scope:
         url = conceal(file.heartbeat.url, path)
         settings = replace(settings, heartbeat=url, heartbeat_every=file.heartbeat.every)
     calendars = {name: _calendar(name, days) for name, days in file.calendars.items()}
-    return Scope(root, settings, calendars, written["baselines"] if file.baselines else None)
+    return Scope(root, settings, calendars, known, written["baselines"] if file.baselines else None)
 
 
 def check_expression(
-    written: Keys, path: tuple[str, str], text: str, known: Collection[str], report: Report
-) -> None:
+    written: Keys, path: tuple[str, str], text: str, known: Mapping[str, int], report: Report
+) -> int:
+    """Returns roughly the length of its value, as `known` has it for each name: names can double it."""
+    length = len(text)
     try:
         for part in parse_expression(text):
-            if isinstance(part, Name) and not report.may_declare(part.name):
-                check_name(part, known)
+            if isinstance(part, Name):
+                length += known.get(part.name, 0)
+                if not report.may_declare(part.name):
+                    check_name(part, known)
     except UsageError as error:
         report.add(written.place(*path), f"{'.'.join(path)}: {error}")
+    if length > PARAMETER_CHARACTERS:
+        cause = f"its value would be longer than {PARAMETER_CHARACTERS:,} characters"
+        report.stop(written.place(*path), f"{'.'.join(path)}: {cause}")
+    return length
 
 
 def _refuse_twins(written: Keys, key: str, names: Mapping[str, object], report: Report) -> None:

@@ -10,6 +10,7 @@ from dawnline.core.project.models import TASK_KEYS, NodeSection, WorkflowFile
 from dawnline.core.project.report import Place, Report
 from dawnline.core.project.sections import read_section
 from dawnline.core.project.slips import colon_hint
+from dawnline.core.project.yaml_size import excess_of_copies
 from dawnline.core.project.yaml_tree import Blank, Keys, read_yaml
 
 _NOT_IN_NAMES = re.compile(r"[\s\u200b\ufeff@/=:]")
@@ -33,6 +34,10 @@ def read_workflow(root: Path, file: str, report: Report) -> Iterator[Draft]:
     # Nodes are read one by one, so that a faulty one takes no others with it.
     nodes = written.pop("nodes") if isinstance(written.get("nodes"), Keys) else Keys(file, 1)
     defaults = written.pop("defaults") if isinstance(written.get("defaults"), Keys) else Keys(file, 1)
+    if cause := excess_of_copies(defaults, len(nodes)):
+        report.stop(
+            defaults.place(), f"with its defaults written out in each node, this file would have {cause}"
+        )
     header = read_section(WorkflowFile, written, report)
     read_section(NodeSection, defaults, report)
     workflow = (header and header.workflow) or Path(file).stem

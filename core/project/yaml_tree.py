@@ -11,7 +11,8 @@ from typing import Any
 import yaml
 
 from dawnline.core.project.report import Place, Report, read_text
-from dawnline.core.project.slips import colon_hint, syntax_hint
+from dawnline.core.project.slips import INVISIBLE, colon_hint, syntax_hint
+from dawnline.core.project.yaml_size import OversizedError, check_size
 
 _NOTHING = frozenset({"", "~", "null", "Null", "NULL"})
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")  # as the parser counts lines
@@ -77,15 +78,18 @@ def read_yaml(root: Path, file: str, report: Report) -> Keys | None:
     if text is None:
         return None
     try:
+        check_size(text)
         documents = [node for node in yaml.compose_all(text, yaml.CBaseLoader) if node.value != ""]
         tree = _Builder(file, text, report).build(documents[0]) if documents else Keys(file, 1)
     except yaml.MarkedYAMLError as error:
         report.add(*_syntax_mistake(file, text, error))
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
-        report.add(Place(file, line), f"bad YAML: {error.reason}")
-    except RecursionError:
-        report.add(Place(file), "bad YAML: an anchor contains itself")
+        report.add(
+            Place(file, line), f"bad YAML: {error.reason}; delete U+{error.character:04X} on this line"
+        )
+    except OversizedError as error:
+        report.add(Place(file, error.line), error.cause)
     else:
         if len(documents) > 1:
             report.add(Place(file, _line(documents[1])), "a second YAML document; give it a file of its own")
@@ -102,12 +106,6 @@ def _line(node: yaml.Node) -> int:
     return int(node.start_mark.line) + 1
 
 
-def _is_in_curly_quotes(node: yaml.Node) -> bool:
-    return (
-        isinstance(node, yaml.ScalarNode) and not node.style and bool(_IN_CURLY_QUOTES.fullmatch(node.value))
-    )
-
-
 def _syntax_mistake(file: str, text: str, error: yaml.MarkedYAMLError) -> tuple[Place, str]:
     lines = text.rstrip("\n").split("\n")
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
@@ -115,7 +113,10 @@ def _syntax_mistake(file: str, text: str, error: yaml.MarkedYAMLError) -> tuple[
     if error.context_mark and error.context_mark.line + 1 < line:
         cause += f" {error.context} that starts on line {error.context_mark.line + 1}"
     before = lines[line - 2] if line > 1 else ""
-    return Place(file, line), cause + syntax_hint(before, lines[line - 1])
+    hint = syntax_hint(before, lines[line - 1])
+    if not hint and error.context in ("while parsing a block mapping", "while parsing a block collection"):
+        hint = "; check this line's indentation and quotes"
+    return Place(file, line), cause + hint
 
 
 class _Builder:
@@ -123,10 +124,11 @@ class _Builder:
         self._file = file
         self._lines = _LINE_BREAK.split(text)
         self._report = report
+        self._may_have_tags = "!" in text
         self._built: dict[yaml.Node, Items | Keys] = {}  # an alias is built once
 
     def build(self, node: yaml.Node) -> str | Items | Keys:
-        if self._is_tagged(node):
+        if self._may_have_tags and self._is_tagged(node):
             self._refuse(node, "YAML takes a leading ! for a tag; put the text in quotes")
         if isinstance(node, yaml.ScalarNode):
             text: str = node.value
@@ -153,6 +155,8 @@ class _Builder:
     def _items(self, node: yaml.Node) -> Items:
         items = Items(self.build(item) for item in node.value)
         items.lines = [_line(item) for item in node.value]
+        for item in node.value:
+            self._check_pasted(item)
         return items
 
     def _keys(self, node: yaml.Node) -> Keys:
@@ -178,12 +182,21 @@ class _Builder:
                 self._refuse(key_node, f"duplicate key {key!r}; the first is on line {keys.sources[key][0]}")
                 self._report.skip(str(value) if isinstance(value, Keys) else "")
             else:
-                if key != "description" and _is_in_curly_quotes(value_node):
-                    self._refuse(value_node, "curly quotes would be part of the text; use straight ones")
+                if key != "description":
+                    self._check_pasted(value_node)
                 is_block = isinstance(value_node, yaml.ScalarNode) and value_node.style == "|"
                 keys[str(key)] = value
                 keys.sources[key] = (_line(key_node), _line(value_node) + 1 if is_block else None)
         return keys.over(*reversed(bases)) if bases else keys
+
+    def _check_pasted(self, node: yaml.Node) -> None:
+        """These would quietly give another name or path. In quotes they are taken as meant."""
+        if not isinstance(node, yaml.ScalarNode) or node.style or node.value.isascii():
+            return
+        if _IN_CURLY_QUOTES.fullmatch(node.value):
+            self._refuse(node, "curly quotes would be part of the text; use straight ones")
+        elif hidden := INVISIBLE.search(node.value):
+            self._refuse(node, f"delete the invisible character U+{ord(hidden[0]):04X} in this value")
 
     def _refuse(self, node: yaml.Node, cause: str) -> None:
         self._report.add(Place(self._file, _line(node)), cause)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dawnline.core.errors import Mistake
+from dawnline.core.project.limits import SCRIPT_BYTES
 from dawnline.core.project.lineage.script import read_lineage
 from dawnline.core.project.lineage.tables import Lineage, Namespace, UnreadableSqlError
 from dawnline.core.project.names import fold
@@ -11,7 +12,7 @@ from dawnline.core.project.report import Report, read_text
 
 def read_file(root: Path, file: str, dialect: str, project: str | None) -> Lineage | Mistake:
     report = Report()
-    text = read_text(root, file, report)
+    text = read_text(root, file, report, most_bytes=SCRIPT_BYTES)
     if text is None:
         return report.mistakes[0]
     try:
