@@ -23,14 +23,13 @@ from dawnline.core.planning.ids import day_of
 from dawnline.core.planning.instances import EdgeKind
 from dawnline.core.planning.planner import Planner
 from dawnline.core.project.definitions import RerunRule
+from dawnline.core.project.limits import BACKFILL_DAYS
 from dawnline.core.store import backfills, edges, instances, purging, records
 from dawnline.core.store.backfills import BackfillState, Member, StoredBackfill
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.records import Record
 from dawnline.core.store.requests import Request
 from dawnline.core.wording import count
-
-MOST_DAYS = 3660
 
 
 @cache
@@ -43,8 +42,8 @@ def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: 
     first, last = backfill.first, backfill.last
     if first > last:
         raise UsageError(f"the first day, {first}, is after the last, {last}")
-    if (last - first).days >= MOST_DAYS:
-        raise UsageError(f"a backfill may span at most {MOST_DAYS} days")
+    if (last - first).days >= BACKFILL_DAYS:
+        raise UsageError(f"a backfill may span at most {BACKFILL_DAYS} days")
     if last >= horizon(catalog.zones, now)[1]:
         raise UsageError(f"{last} has not come yet; `dawnline run --day {last} --now` runs a day early")
     chosen = Chosen.of(backfill.selection, catalog)
