@@ -14,7 +14,7 @@ _MARK = re.compile(r"\$\$\{|\$\{([^{}\n]*)\}")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _NESTED_COMMENTS = ("postgres", "duckdb")
 # MySQL wants a space after `--`, which `--@extra_input=` and its kin lack.
-OVERRIDE_DASHES = r"--(?=@(?i:(?:extra|exclude)_(?:input|output))[\x20\t]*=)"
+OVERRIDE_DASHES = r"--(?=@(?i:(?:extra|exclude)_(?:input|output))[\x20\t]*[=＝])"
 MYSQL_COMMENT = rf"\#|--(?!\S)|{OVERRIDE_DASHES}"
 # The server runs what is in /*! ... */, so that opens no comment.
 MYSQL_QUOTED = r"""'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?|`[^`]*`?|/\*M?!"""

@@ -11,11 +11,12 @@ from dawnline.core.project.lineage.phrases import statements, tokenize
 from dawnline.core.project.lineage.statements import Reader
 from dawnline.core.project.lineage.tables import Lineage, Namespace, Tables, UnreadableSqlError
 from dawnline.core.project.lineage.variables import disguised, table_name, undisguised
+from dawnline.core.project.names import likely
+from dawnline.core.project.slips import INVISIBLE
 
-_COMMENT = re.compile(
-    r"/\*.*?\*/|--[ \t]*@((?:extra|exclude)_(?:input|output))[ \t]*=([^\n]*)|--[^\n]*",
-    re.DOTALL | re.IGNORECASE,
-)
+_COMMENT = re.compile(r"/\*.*?\*/|--[ \t]*@([\w-]+)[^\S\n]*([=＝:：])([^\n]*)|--[^\n]*", re.DOTALL)
+_OVERRIDES = ("extra_input", "extra_output", "exclude_input", "exclude_output")
+_PASTED = re.compile(f"{INVISIBLE.pattern}|[“”‘’．。]")
 # The ways in which dialects quote and comment, and so end their statements.
 _SPELLINGS = ("postgres", "spark", "mysql", "sqlite")
 
@@ -40,8 +41,17 @@ def read_lineage(text: str, dialect: str, namespace: Namespace, values: Mapping[
         except UnreadableSqlError as error:
             refusals.append(error)
         else:
-            return tables.lineage(_overrides(plain, tokens, values))
+            return _checked(tables.lineage(_overrides(plain, tokens, values)))
     raise max(refusals, key=lambda error: error.line)
+
+
+def _checked(lineage: Lineage) -> Lineage:
+    """The grammars take these signs for letters, and the table would then be nobody's."""
+    for name, line in (*lineage.inputs.items(), *lineage.outputs.items()):
+        if sign := _PASTED.search(name):
+            cause = f"{name!r} cannot name a table, as it holds U+{ord(sign[0]):04X}; use plain signs"
+            raise UnreadableSqlError(line, cause)
+    return lineage
 
 
 def _overrides(script: str, tokens: list[Token], values: Mapping[str, str]) -> Iterator[tuple[str, str, int]]:
@@ -52,8 +62,11 @@ def _overrides(script: str, tokens: list[Token], values: Mapping[str, str]) -> I
     ends = [*(token.start for token in tokens), len(script)]
     for start, end in zip(starts, ends, strict=True):
         for comment in _COMMENT.finditer(script, start, end):
-            if comment[1]:
-                listed = disguised(undisguised(re.split(r";|；|--", comment[2])[0]), values)
+            if comment[1] and (key := likely(comment[1], _OVERRIDES, cutoff=0.85)):
                 line = script.count("\n", 0, comment.start()) + 1
+                if key != comment[1].lower() or comment[2] not in "=＝":
+                    cause = f"--@{comment[1]}{comment[2]} would be a plain comment; did you mean --@{key}=?"
+                    raise UnreadableSqlError(line, cause)
+                listed = disguised(undisguised(re.split(r";|；|--", comment[3])[0]), values)
                 for name in re.findall(r"[^\s,，]+", re.sub("[`\"']", "", listed)):
-                    yield comment[1].lower(), table_name(name), line
+                    yield key, table_name(name), line
