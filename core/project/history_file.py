@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime
@@ -13,9 +14,11 @@ from zoneinfo import ZoneInfo
 
 from dawnline.core.errors import Mistake, ProjectError, UsageError
 from dawnline.core.project.definitions import Node
+from dawnline.core.project.limits import HISTORY_BYTES
 from dawnline.core.project.names import fold, likely, unknown
 from dawnline.core.project.report import Place, Report, read_text
 from dawnline.core.project.timetable import Timetable
+from dawnline.core.project.wall_clock import day_of
 
 Ending = Literal["succeeded", "failed", "killed", "lost"]
 
@@ -29,12 +32,19 @@ _WORDS: dict[Ending, tuple[str, ...]] = {
 _ENDINGS = {word: ending for ending, words in _WORDS.items() for word in (ending, *words)}
 _TITLE_LINES = 20  # may come before the header
 _MOST_GUESSES = 50  # a guess compares with every name
+_CLOCK_SKEW = 300  # by which the other scheduler's clock may be ahead
 _YEARS = range(1970, 3000)
 _YEAR_LAST = r"(?P<one>\d\d?)[-/.](?P<other>\d\d?)[-/.](?P<last>\d{4})"
 _TIME = re.compile(
     rf"(?:(?P<year>\d{{4}})(?:[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)|(?P<packed>\d{{4}}))|{_YEAR_LAST})"
     r"(?:(?:T|,?\s+)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)"
     r"\s*(?P<half>[AP]M)?\s*(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)?"
+)
+_SPELLINGS = (
+    (re.compile(r"^(\d{8})T?(\d\d)(\d\d)(\d\d)(?!\d)"), r"\1 \2:\3:\4"),  # as in $cyctime
+    (re.compile(r"^(\d{4})年(\d\d?)月(\d\d?)日"), r"\1-\2-\3"),
+    (re.compile(r"([AP])\.M\."), r"\1M"),
+    (re.compile(r"(UTC|GMT)([-+])(\d(?::\d\d)?)$"), r"\1\g<2>0\3"),
 )
 
 
@@ -47,12 +57,12 @@ class PastRun(NamedTuple):
     scheduled: int
 
 
-def read_history(path: Path, nodes: Mapping[str, Node]) -> dict[str, list[PastRun]]:
+def read_history(path: Path, nodes: Mapping[str, Node], now: float) -> dict[str, list[PastRun]]:
     """By node. Raises ProjectError with every mistake."""
     report, runs = Report(), dict[str, list[PastRun]]()
-    text = read_text(Path(), str(path), report)
+    text = read_text(Path(), str(path), report, most_bytes=HISTORY_BYTES)
     if text is not None:
-        reader = _RowReader(nodes, text)
+        reader = _RowReader(nodes, text, now)
         for line, cells in _rows(text, str(path), report):
             if row := reader.read(*cells):
                 runs.setdefault(row[0], []).append(row[1])
@@ -74,7 +84,10 @@ def _rows(text: str, file: str, report: Report) -> Iterator[tuple[int, list[str]
         for row in rows:
             row += [""] * (width - len(row))
             cells = [row[place].strip() for place in places]
-            if any(cells) and (cells[0].lower(), cells[1].lower()) != COLUMNS[:2]:
+            if sum(map(bool, cells)) == 1 and not any(row[1:]):
+                cause = f"expected cells with {delimiter!r} between them; delete the line if it is a note"
+                report.add(Place(file, line), cause)
+            elif any(cells) and not _is_header(cells):
                 yield line, cells
             if row[width:] and any(
                 cell.count("\n") and cell.count(delimiter) >= len(COLUMNS) for cell in row[width:]
@@ -83,6 +96,13 @@ def _rows(text: str, file: str, report: Report) -> Iterator[tuple[int, list[str]
             line = above + rows.line_num + 1
     except csv.Error as error:
         report.add(Place(file, line), f"this is not CSV ({error}); look for a quote that is not closed")
+
+
+def _is_header(cells: list[str]) -> bool:
+    """Files that were joined repeat it, and the first of its names may keep a byte-order mark."""
+    return all(
+        cell.strip('\ufeff"').lower() == column for cell, column in zip(cells[:2], COLUMNS, strict=False)
+    )
 
 
 def _header(text: str, file: str) -> tuple[int, str, list[str]]:
@@ -106,10 +126,18 @@ def _header(text: str, file: str) -> tuple[int, str, list[str]]:
     return line, delimiter, names
 
 
+def _plain_time(text: str) -> str:
+    plain = unicodedata.normalize("NFKC", text).upper()  # full-width digits and colons
+    for spelling, replacement in _SPELLINGS:
+        plain = spelling.sub(replacement, plain)
+    return plain
+
+
 class _RowReader:
-    def __init__(self, nodes: Mapping[str, Node], text: str) -> None:
+    def __init__(self, nodes: Mapping[str, Node], text: str, now: float) -> None:
         self.causes: list[str] = []  # of what is wrong with the last row
         self._nodes, self._text, self._timetable = nodes, text, Timetable(nodes)
+        self._latest = now + _CLOCK_SKEW
         self._folded = {fold(name): node for name, node in nodes.items()}
         self._strangers: dict[str, str] = {}
         self._instants: dict[tuple[str, ZoneInfo], int] = {}
@@ -127,9 +155,19 @@ class _RowReader:
             finish = finished.replace(fold=1).timestamp()
         if finish < start:
             self.causes.append(f"it finished ({cells[3]}) before it started ({cells[2]})")
+        elif node and finish > self._latest:
+            self.causes.append(
+                f"it finished in the future ({cells[3]}); a time without an offset is read in {zone.key}"
+            )
+        elif node and instant and instant > self._latest and self._is_after_today(instant, zone.key):
+            self.causes.append(f"it is scheduled on a day that has not come yet ({cells[1]})")
         elif node and ending and instant is not None:
             return node.name, PastRun(start, finish, ending, instant)
         return None
+
+    def _is_after_today(self, instant: int, zone: str) -> bool:
+        """Later today will do: the node may have run at another time under the other scheduler."""
+        return day_of(instant, zone) > day_of(self._latest, zone)
 
     def _node(self, word: str) -> Node | None:
         node = self._folded.get(fold(word))
@@ -141,7 +179,7 @@ class _RowReader:
         return node
 
     def _ending(self, word: str) -> Ending | None:
-        ending = _ENDINGS.get(word.lower().replace(" ", "_"))
+        ending = _ENDINGS.get(word.lower().replace(" ", "_").replace("-", "_"))
         if ending is None:
             cause = unknown("state", word, _WORDS) if word else "state is empty"
             self.causes.append(cause if "?" in cause else f"{cause}; import only runs that have ended")
@@ -180,13 +218,15 @@ class _RowReader:
         if text[10:11] in ("T", " ") and text[13:14] == ":":
             with suppress(ValueError):
                 return datetime.fromisoformat(text)
-        if (found := _TIME.fullmatch(text.upper())) is None:
+        if (found := _TIME.fullmatch(_plain_time(text))) is None:
             raise ValueError(text)
         day = self._day(found)
         if not found["hour"]:
             return day
         hour = int(found["hour"])
         if found["half"]:
+            if hour > (12 if found["half"] == "AM" else 23):
+                raise ValueError(text)
             hour = hour % 12 + 12 * (found["half"] == "PM")
         offset = found["offset"] or ("Z" if found["utc"] else "")
         return datetime.fromisoformat(f"{day}T{hour:02}{found['rest']}{offset}")

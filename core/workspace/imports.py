@@ -28,7 +28,7 @@ def import_history(state: ProjectState, path: Path, message: str | None = None) 
     with state.look() as look:
         nodes = look.catalog.project.nodes
     subject = f"history from {path.name.encode(errors='backslashreplace').decode()}"
-    answer = ask(state, ImportHistory(read_history(path, nodes)), subject, message)
+    answer = ask(state, ImportHistory(read_history(path, nodes, state.clock.now())), subject, message)
     with state.look() as look:
         added = attempts.count_of_request(look.connection, answer.request)
     names = {look.catalog.entries[split_key(key)[0]].name for key in answer.affected}

@@ -1,5 +1,6 @@
 import pytest
 
+from dawnline.core.project.limits import HISTORY_BYTES
 from tests.commands import PAST
 
 NODES = """
@@ -45,6 +46,8 @@ def test_rows_become_attempts_in_order_of_start_and_a_second_import_changes_noth
         'State, Host, NODE, Finished, Started, Scheduled\nSUCCESS, "a, b", Load, 2025/3/10 2:11 PM,'
         " 2025/3/10 2:01 AM, 20250310",
         HEADER + "load,2025-03-09T18:00Z,2025-03-09 18:01:00.000 UTC,2025-03-10 07:11:00 +0100,success",
+        "\ufeff" + HEADER + ROW + "\ufeff" + HEADER + ROW,
+        HEADER + "load,20250310020000,2025年3月10日 2：01,2025-03-10 2:11 p.m. UTC+8,success",
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(dawnline, text):
@@ -64,6 +67,10 @@ def test_every_bad_row_is_listed_and_nothing_is_imported(dawnline):
     bad = {
         ROW.replace("load", "laod"): "did you mean 'load'",
         ROW.replace("02:01", "25:01"): "started '2025-03-10 25:01' is not a time",
+        ROW.replace("14:11", "14:11 AM"): "finished '2025-03-10 14:11 AM' is not a time",
+        ROW.replace("2025-03-10 14", "2925-03-10 14"): "it finished in the future",
+        ROW.replace("2025-03-10 02:00", "2925-03-10"): "a day that has not come yet",
+        "(4 rows)\n": "delete the line if it is a note",
         ROW.replace("14:11", "01:00"): "before it started",
         ROW.replace("succeeded", "running"): "unknown state 'running'",
         ROW.replace(",succeeded", ""): "state is empty",
@@ -89,3 +96,10 @@ def test_every_bad_row_is_listed_and_nothing_is_imported(dawnline):
 def test_a_file_of_the_wrong_shape_is_a_clear_error(dawnline, text, cause):
     reply = dawnline("import", "history", saved(dawnline, text))
     assert (reply.code, cause in reply.err) == (2, True)
+
+
+def test_a_file_that_is_too_large_is_refused_unread(dawnline):
+    with (path := dawnline.root / "runs.csv").open("wb") as file:
+        file.truncate(HISTORY_BYTES + 1)
+    reply = dawnline("import", "history", path)
+    assert (reply.code, "larger than the limit of 256 MB" in reply.err) == (2, True)
