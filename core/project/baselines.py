@@ -14,7 +14,7 @@ from dawnline.core.project.sections import read_section
 from dawnline.core.project.times_of_day import HOUR, is_within_hour, parse_hour, parse_time
 from dawnline.core.project.yaml_tree import Blank, Keys
 
-_REQUIRED = {"nodes": "with at least one node", "committed": "like 06:00"}
+REQUIRED = {"nodes": "with at least one node", "committed": "like 06:00"}
 
 
 class BaselineReader:
@@ -36,7 +36,7 @@ class BaselineReader:
             return None
         written: Keys = baselines[name].over()
         written.line = place.line
-        for key, hint in _REQUIRED.items():
+        for key, hint in REQUIRED.items():
             if not written.get(key) or isinstance(written[key], Blank):
                 self._report.add(written.place(key), f"the baseline {name!r} needs {key!r}, {hint}")
                 written.pop(key, None)

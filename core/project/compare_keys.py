@@ -5,13 +5,15 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from dawnline.core.errors import UsageError
+from dawnline.core.project import forms
 from dawnline.core.project.compare_definitions import Aggregate, Ignore, Leniency, Mode, Threshold
-from dawnline.core.project.names import choose
+from dawnline.core.project.forms import OrElse, ShortFor
 from dawnline.core.project.section import Section
-from dawnline.core.project.values import FilePath, Many, Script, Word, one_of, parsed_by
+from dawnline.core.project.values import FilePath, Many, Script, Word, keyword, one_of, parsed_by
+from dawnline.core.project.yaml_tree import Blank
 
 _THRESHOLD = re.compile(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?)\s*(%?)", re.IGNORECASE)
 _DELIMITERS = {"tab": "\t", r"\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -46,7 +48,7 @@ def _date_format(text: str) -> str:
     return text
 
 
-Within = Annotated[Threshold, parsed_by(_threshold)]
+Within = Annotated[Threshold, parsed_by(_threshold, forms.THRESHOLD)]
 Rows = Annotated[int, Field(ge=0)]
 
 
@@ -57,9 +59,7 @@ class DatasetSection(Section):
     table: Word | None = None
     file: FilePath | None = None
     where: Script | None = None
-    format: (
-        Annotated[str, parsed_by(lambda text: choose("format", ("parquet", "csv", "tsv"), text))] | None
-    ) = None
+    format: Annotated[str, keyword("format", "parquet", "csv", "tsv")] | None = None
     delimiter: Annotated[str, parsed_by(_delimiter)] | None = None
     header_line: Annotated[int, Field(ge=1, le=1000)] | None = None
     encoding: Annotated[str, parsed_by(_encoding)] | None = None
@@ -135,7 +135,9 @@ class RowsSection(_LenientSection):
     key: Many[Word] = Field(default_factory=list, min_length=1)
     mode: Annotated[Mode, one_of(Mode)] = Mode.ROW_BY_ROW
     within: Within = Threshold()
-    columns: dict[Word, Annotated[ColumnSection, BeforeValidator(_as_column)]] = Field(default_factory=dict)
+    columns: dict[Word, Annotated[ColumnSection, ShortFor(_as_column, key="target")]] = Field(
+        default_factory=dict
+    )
     exclude: Many[Word] = Field(default_factory=list)
     min_rows: Rows = 0
     store: StoreSection | None = None
@@ -156,6 +158,6 @@ class CompareSection(Section):
     target: DatasetSection | None = None
     shard_key: Word | None = None
     min_rows: Rows = 0
-    row_count: Annotated[RowCountSection | None, BeforeValidator(_as_row_count)] = None
+    row_count: Annotated[RowCountSection | None, OrElse(_as_row_count, other=Within | bool | Blank)] = None
     metrics: Many[MetricSection] = Field(default_factory=list)
     rows: RowsSection | None = None

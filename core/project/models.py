@@ -11,11 +11,12 @@ from pydantic import (
 )
 
 from dawnline.core.errors import UsageError
+from dawnline.core.project import forms
 from dawnline.core.project.compare_keys import CompareSection
 from dawnline.core.project.dates import parse_weekdays
 from dawnline.core.project.definitions import Catchup, Match, RerunRule
 from dawnline.core.project.durations import parse_duration
-from dawnline.core.project.names import choose
+from dawnline.core.project.forms import OrElse, ShortFor
 from dawnline.core.project.references import ENV_REFERENCE, check_references
 from dawnline.core.project.section import Section
 from dawnline.core.project.times_of_day import is_within_hour, parse_quiet_hours, parse_time
@@ -33,6 +34,7 @@ from dawnline.core.project.values import (
     VariableName,
     Word,
     Zone,
+    keyword,
     one_of,
     parsed_by,
 )
@@ -41,7 +43,7 @@ TASK_KEYS = ("shell", "python", "sql", "check", "compare")
 
 
 class CalendarSection(Section):
-    weekdays: Many[Annotated[list[int], parsed_by(parse_weekdays)]] | None = None
+    weekdays: Many[Annotated[list[int], parsed_by(parse_weekdays, forms.WEEKDAYS)]] | None = None
     excepted: Many[Day] = Field(default_factory=list, alias="except")
     also: Many[Day] = Field(default_factory=list)
 
@@ -60,13 +62,13 @@ def _share(text: str) -> float:
     return float(found[1]) / 100
 
 
-QuietHours = Annotated[tuple[int, int] | None, parsed_by(parse_quiet_hours)]
+QuietHours = Annotated[tuple[int, int] | None, parsed_by(parse_quiet_hours, forms.QUIET_HOURS)]
 
 
 class ChannelSection(Section):
     never_blank = ("url",)
 
-    url: Annotated[Word, parsed_by(_channel_url)]
+    url: Annotated[Word, parsed_by(_channel_url, forms.URL)]
     quiet_hours: QuietHours = None
 
 
@@ -84,7 +86,7 @@ class AlertsSection(Section):
 
 
 class SlowSection(Section):
-    by: Annotated[float, parsed_by(_share)] = 0.5
+    by: Annotated[float, parsed_by(_share, forms.PERCENTAGE)] = 0.5
     at_least: Duration = 300
 
 
@@ -118,11 +120,11 @@ def _url_of(*schemes: str) -> BeforeValidator:
             raise UsageError(f"expected a URL that starts with {starts}, or ${{env:NAME}}")
         return text
 
-    return parsed_by(check)
+    return parsed_by(check, forms.URL)
 
 
 class ExecutorSection(Section):
-    type: Annotated[str, parsed_by(lambda text: choose("executor", ("local", "celery"), text))] = "local"
+    type: Annotated[str, keyword("executor", "local", "celery")] = "local"
     broker: Annotated[Word, _url_of(*BROKER_SCHEMES)] | None = None
 
     @model_validator(mode="after")
@@ -134,7 +136,7 @@ class ExecutorSection(Section):
 
 class HeartbeatSection(Section):
     url: Annotated[Word, _url_of("http", "https")]
-    every: Annotated[float, parsed_by(_interval)] = 60
+    every: Annotated[float, parsed_by(_interval, forms.DURATION)] = 60
 
 
 def _days(least: int) -> BeforeValidator:
@@ -159,7 +161,7 @@ class RetentionSection(Section):
 
 
 def _short_for(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda written: {key: written} if isinstance(written, str) else written)
+    return ShortFor(lambda written: {key: written} if isinstance(written, str) else written, key=key)
 
 
 class SettingsFile(Section):
@@ -167,7 +169,7 @@ class SettingsFile(Section):
 
     project: Word
     timezone: Zone = "UTC"
-    database: Annotated[Word, parsed_by(_database_url)] | None = None
+    database: Annotated[Word, parsed_by(_database_url, forms.URL)] | None = None
     executor: Annotated[ExecutorSection, _short_for("type")] = Field(default_factory=ExecutorSection)
     heartbeat: Annotated[HeartbeatSection, _short_for("url")] | None = None
     state_group: Word | None = None
@@ -214,23 +216,23 @@ class CheckSection(Section):
     path: Word | None = None
     folder_object: bool = False
     table: Word | None = None
-    partition: Annotated[dict[Word, Word], BeforeValidator(_as_partition)] = Field(
+    partition: Annotated[dict[Word, Word], OrElse(_as_partition, other=str)] = Field(
         default_factory=dict, min_length=1
     )
     topic: Word | None = None
     group: Word | None = None
     sql: Script | None = None
     unchanged_for: Limit | None = None
-    every: Annotated[float, parsed_by(_interval)] = 300
+    every: Annotated[float, parsed_by(_interval, forms.DURATION)] = 300
     max_checks: Slots | None = None
-    until: Annotated[int, parsed_by(_time_of_day)] | None = None
+    until: Annotated[int, parsed_by(_time_of_day, forms.TIME_OF_DAY)] | None = None
     lasts: Limit | None = Field(None, alias="for")
     probe_timeout: Limit = 20
 
 
 class AfterSection(Section):
     node: Word
-    match: Annotated[Match, parsed_by(lambda text: choose("value", ("all", "nearest"), text))] | None = None
+    match: Annotated[Match, keyword("value", "all", "nearest")] | None = None
     start: Offset | None = Field(None, alias="from")
     end: Offset | None = Field(None, alias="to")
 

@@ -11,8 +11,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from dawnline.core.errors import UsageError
+from dawnline.core.project import forms
 from dawnline.core.project.dates import parse_date
 from dawnline.core.project.durations import parse_duration, parse_offset
+from dawnline.core.project.forms import OneOrMore, Parsed, Text
 from dawnline.core.project.names import choose, likely
 from dawnline.core.project.references import ENV_REFERENCE, VARIABLE_NAME, check_references
 from dawnline.core.project.slips import LIST_HINT, LIST_SIGNS
@@ -20,7 +22,7 @@ from dawnline.core.project.slips import LIST_HINT, LIST_SIGNS
 Item = TypeVar("Item")
 
 
-def parsed_by(parse: Callable[[str], object]) -> BeforeValidator:
+def parsed_by(parse: Callable[[str], object], form: Text | None = None) -> BeforeValidator:
     def convert(value: object) -> object:
         if not isinstance(value, str):
             raise ValueError("expected a single value, not a list or keys")
@@ -29,11 +31,15 @@ def parsed_by(parse: Callable[[str], object]) -> BeforeValidator:
         except UsageError as error:
             raise ValueError(str(error)) from None
 
-    return BeforeValidator(convert, json_schema_input_type=str)
+    return Parsed(convert, form=form or Text())
 
 
 def one_of(choices: type[StrEnum]) -> BeforeValidator:
-    return parsed_by(lambda text: choose("value", [choice.value for choice in choices], text))
+    return keyword("value", *(choice.value for choice in choices))
+
+
+def keyword(kind: str, *words: str) -> BeforeValidator:
+    return parsed_by(lambda text: choose(kind, words, text), forms.keywords(*words))
 
 
 def _as_list(value: Any) -> Any:
@@ -100,19 +106,21 @@ def _above_zero(seconds: float) -> float:
     return seconds
 
 
-Many = Annotated[list[Item], BeforeValidator(_as_list)]
+_ZONE_FORM = Text("a time zone, like Asia/Shanghai or UTC", r"(posix|right)/\S+", _zones)
+
+Many = Annotated[list[Item], OneOrMore(_as_list)]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Script = Annotated[str, StringConstraints(pattern=r"\S")]
 FilePath = Annotated[Word, parsed_by(_file_path)]
 Setting = Annotated[Word, parsed_by(check_references)]
 Host = Annotated[Word, parsed_by(_host)]
-Port = Annotated[Word, parsed_by(_port)]
+Port = Annotated[Word, parsed_by(_port, forms.PORT)]
 Output = Annotated[Word, parsed_by(_output)]
-VariableName = Annotated[str, parsed_by(_variable_name)]
-Zone = Annotated[str, parsed_by(_zone)]
-Day = Annotated[date, parsed_by(parse_date)]
-Duration = Annotated[float, parsed_by(parse_duration)]
+VariableName = Annotated[str, parsed_by(_variable_name, forms.ENVIRONMENT_NAME)]
+Zone = Annotated[str, parsed_by(_zone, _ZONE_FORM)]
+Day = Annotated[date, parsed_by(parse_date, forms.DATE)]
+Duration = Annotated[float, parsed_by(parse_duration, forms.DURATION)]
 Limit = Annotated[Duration, AfterValidator(_above_zero)]
-Offset = Annotated[int, parsed_by(parse_offset)]
+Offset = Annotated[int, parsed_by(parse_offset, forms.OFFSET)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Slots = Annotated[int, Field(ge=1, le=1_000_000)]

@@ -19,11 +19,15 @@ def copy_shop(root: Path) -> None:
 
 def create_starter(root: Path) -> list[str]:
     """Returns the files that it wrote. It overwrites none."""
+    from dawnline.core.project.schema.files import first_line, schema_texts
+
     sources = (path for path in _STARTER.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     texts = {str(path.relative_to(_STARTER)): path.read_text("utf-8") for path in sorted(sources)}
     name = re.sub(r"\W+", "_", root.resolve().name).strip("_") or "starter"
     quoted = name if name.isidentifier() else json.dumps(name, ensure_ascii=False)
     texts[SETTINGS_FILE] = texts[SETTINGS_FILE].replace("project: starter", f"project: {quoted}")
+    texts |= {file: f"{first_line(file)}\n{text}" for file, text in texts.items() if file.endswith(".yaml")}
+    texts |= schema_texts()
     ignored = texts.pop("gitignore")
     try:
         if taken := [file for file in texts if (root / file).exists()]:

@@ -40,6 +40,28 @@ def init(context: typer.Context, json: Json = False) -> None:
     table(([(f"dawnline {command}", "cyan"), does] for command, does in steps.items()), indent=2)
 
 
+def schema(context: typer.Context, json: Json = False) -> None:
+    """Write the JSON Schemas with which editors complete and check the files.
+
+    It replaces those in .schemas/, so run it again after an upgrade. It changes no other file.
+
+    dawnline schema
+    """
+    from dawnline.core.workspace.schemas import missing_lines, write_schemas
+
+    root = root_of(context)
+    written, lines = write_schemas(root), missing_lines(root)
+    if json:
+        print_json({"files": written, "missing_lines": lines})
+        return
+    say(f"Wrote {' and '.join(written)}")
+    for line in dict.fromkeys(lines.values()):
+        files = [file for file in lines if lines[file] == line]
+        more = f" and {len(files) - 3:,} more" if len(files) > 3 else ""
+        say(f"\nFor an editor to find it, begin {', '.join(files[:3])}{more} with:")
+        say((line, "cyan"))
+
+
 def validate(context: typer.Context, json: Json = False) -> None:
     """Check the files, and list every mistake with its file and line.
 

@@ -40,7 +40,14 @@ from dawnline.tui.cli.output import complain, print_json
 
 COMMANDS: dict[str, Sequence[Callable[..., None] | CommandGroup]] = {
     "Start": (console.demo, files.init, console.console),
-    "Project files": (files.validate, files.nodes, files.plan, smoke_test.test, lineage.lineage),
+    "Project files": (
+        files.validate,
+        files.nodes,
+        files.plan,
+        smoke_test.test,
+        lineage.lineage,
+        files.schema,
+    ),
     "Deploy": (deploys.deploy, deploys.versions, deploys.rollback),
     "Run": (serving.serve, serving.worker, running.run, backfills.backfill, backfills.backfills),
     "Look": (

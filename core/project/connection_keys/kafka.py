@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from dawnline.core.project.connection_keys.base import ConnectionSection, Secret
+from dawnline.core.project.forms import OrElse
 from dawnline.core.project.values import FilePath, Host, Port, Setting
 
 
@@ -22,7 +23,7 @@ class KafkaSection(ConnectionSection):
     checks = ("topic",)
     secret_keys = ("password", "sasl_password", "key_password")
 
-    bootstrap_servers: Annotated[Setting, BeforeValidator(_joined)] | None = _spelled(
+    bootstrap_servers: Annotated[Setting, OrElse(_joined, other=list[str])] | None = _spelled(
         "bootstrap_servers", "brokers", "servers", "bootstrap", "bootstrap.servers"
     )
     host: Host | None = None

@@ -1,0 +1,28 @@
+"""Gives a project the schemas of this version."""
+
+from pathlib import Path
+
+from dawnline.core.errors import RefusedError
+from dawnline.core.project.files import SETTINGS_FILE, workflow_files
+from dawnline.core.project.loading import require_project
+from dawnline.core.project.report import Report, read_text
+from dawnline.core.project.schema.files import first_line, schema_texts
+
+
+def write_schemas(root: Path) -> list[str]:
+    """Replaces those that are there, and returns their paths. The project's files may have mistakes."""
+    require_project(root.absolute())
+    texts = schema_texts()
+    try:
+        for file, text in texts.items():
+            (root / file).parent.mkdir(exist_ok=True)
+            (root / file).write_text(text, "utf-8")
+    except OSError as error:
+        raise RefusedError(f"cannot write {error.filename}: {error.strerror}") from error
+    return sorted(texts)
+
+
+def missing_lines(root: Path) -> dict[str, str]:
+    """For each project file that does not name its schema, the line that would."""
+    lines = {file: first_line(file) for file in (SETTINGS_FILE, *workflow_files(root))}
+    return {file: line for file, line in lines.items() if line not in (read_text(root, file, Report()) or "")}
