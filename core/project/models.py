@@ -145,7 +145,7 @@ def _days(least: int) -> BeforeValidator:
             raise UsageError(f"{text!r} is too short; the least is {least}d")
         return seconds
 
-    return parsed_by(check)
+    return parsed_by(check, forms.DURATION)
 
 
 class RetentionSection(Section):

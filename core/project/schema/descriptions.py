@@ -30,6 +30,12 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "baselines": "Promises that nodes finish by a time, by name.",
         "channels": "Where alerts go: an Apprise URL for each name.",
         "alerts": "How often alerts are repeated, and when they wait.",
+        "retention": "How long finished work is kept: one duration, like 90d, or one for each kind.",
+    },
+    models.RetentionSection: {
+        "instances": "How long instances are kept; at least 7d.",
+        "logs": "How long logs are kept; at least 1d, and no longer than their instances.",
+        "reports": "How long comparisons' reports are kept; at least 1d, and no longer than their instances.",
     },
     models.ExecutorSection: {
         "type": "Run tasks on the engine's machine, or on Celery workers.",

@@ -151,6 +151,8 @@ WRONG_NODE_KEYS = [
 ]
 SETTINGS_KEYS = [
     "timezone:\npools:\nconnections:\nbaselines:\nalerts:\nexecutor:\nheartbeat:",
+    "retention: 90d",
+    "retention: {instances: 90d, logs: 7d, reports: }",
     "executor: Local\nheartbeat: https://example.com/ping\nstate_group: 100",
     "database: ${env:DB}\nexecutor: {type: celery, broker: 'redis://h'}",
     "heartbeat: {url: '${env:U}', every: 5m}",
@@ -167,6 +169,7 @@ SETTINGS_KEYS = [
 WRONG_SETTINGS_KEYS = [
     "time_zone: UTC",
     "executor: celry",
+    "retention: 90",
     "heartbeat: yes",
     "pools: {a: 0}",
     "pools: {a: }",
