@@ -20,10 +20,10 @@ _EVERY_DAY = "* * * *"
 class Cron:
     times: tuple[int, ...]  # seconds after midnight on the wall clock, ascending
     every_hour: bool
-    days: str  # the fields for day of month, month, weekday and year
+    days: tuple[str, ...]  # rules that must all hold, each the fields for day of month, month, weekday, year
 
     def fires_on(self, day: date) -> bool:
-        return self.days == _EVERY_DAY or _first_day(self.days, day, years=1) == day
+        return all(_first_day(rule, day, years=1) == day for rule in self.days)
 
 
 @lru_cache(maxsize=4096)
@@ -31,11 +31,19 @@ def parse_cron(text: str) -> Cron:
     """Five fields, or six or seven with seconds first."""
     fields = _seven_fields(text)
     seconds, minutes, hours, *_ = (_values(text, position, field) for position, field in enumerate(fields))
-    days = " ".join(fields[3:])
-    if days != _EVERY_DAY and _first_day(days, date(1970, 1, 1), years=130) is None:
+    days = _day_rules(*fields[3:], is_classic=len(text.split()) == 5)
+    if any(_first_day(rule, date(1970, 1, 1), years=130) is None for rule in days):
         raise UsageError(f"the schedule {text!r} can never fire: there is no such day")
     times = (hour * 3600 + minute * 60 + second for hour in hours for minute in minutes for second in seconds)
     return Cron(tuple(times), len(hours) == 24, days)
+
+
+def _day_rules(day: str, month: str, weekday: str, year: str, *, is_classic: bool) -> tuple[str, ...]:
+    """Either the day of the month or the weekday will do, but cron wants both if one starts with `*`."""
+    rules = [f"{day} {month} {weekday} {year}"]
+    if is_classic and "*" not in (day, weekday) and "*" in (day[0], weekday[0]):
+        rules = [f"{day} {month} * {year}", f"* * {weekday} *"]
+    return tuple(rule for rule in rules if rule != _EVERY_DAY)
 
 
 def _seven_fields(text: str) -> list[str]:

@@ -55,6 +55,8 @@ def test_the_default_time_follows_from_the_name_and_never_changes():
         ("schedule: '0 3 * * 0'", [6, 13, 20, 27]),
         ("schedule: '0 3 * * 6-7'", [5, 6, 12, 13, 19, 20, 26, 27]),
         ("schedule: '0 3 1 * mon'", [1, 7, 14, 21, 28]),
+        ("schedule: '0 3 */2 * mon'", [7, 21]),
+        ("schedule: '0 3 1-7 * */7'", [6]),
         ("schedule: '0 3 29 2 *'", []),
         ("schedule: '0 0 3 * * ? 2027'", []),
         ("schedule: weekly fri-sun, calendar: trading", [4, 11, 18, 27]),
