@@ -12,7 +12,7 @@ from dawnline.core.project.definitions import Schedule
 from dawnline.core.project.durations import parse_duration
 from dawnline.core.project.names import choose, fold
 
-_MACROS = {
+MACROS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
     "@midnight": "0 0 * * *",
@@ -42,8 +42,8 @@ def parse_schedule(text: str, node: str) -> Schedule:
 @lru_cache(maxsize=4096)
 def _parse(text: str, own_minute: int) -> Schedule:
     if text.startswith("@"):
-        macro = choose("schedule", _MACROS, text)
-        return Schedule(macro, _MACROS[macro])
+        macro = choose("schedule", MACROS, text)
+        return Schedule(macro, MACROS[macro])
     if _TIME.fullmatch(text):
         raise UsageError(f"bad schedule {text!r}; did you mean 'daily {text}'?")
     if not text[:1].isalpha():

@@ -6,22 +6,10 @@ from pathlib import Path
 
 from dawnline.core.project.definitions import ShellTask
 from dawnline.core.project.references import reveal
+from dawnline.core.project.shell_text import QUOTING
 from dawnline.core.tasks.job import Job
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{env:(\w+)\}")
-
-# Single-quoted strings, and everything in which an apostrophe does not open one.
-_QUOTING = re.compile(
-    r"""
-      \\.
-    | (?<![^\s;&|(]) \# [^\n]*
-    | (?<!<) <<-? [ \t]* ['"\\]? (?P<end>\w+) .*? ^\t*(?P=end)$
-    | " (?: \\. | [^"\\] )* "
-    | \$' (?: \\. | [^'\\] )* '
-    | (?P<single> ' [^']* ' )
-    """,
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
-)
 
 
 def script_for(task: ShellTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
@@ -29,7 +17,7 @@ def script_for(task: ShellTask, job: Job, scratch: Path, environment: Mapping[st
         return task.command
     # In a pipeline or a $(...), a failed expansion ends only that part, and the task could still succeed.
     reveal(task.command, environment)
-    return _REFERENCE.sub(_expansion, _QUOTING.sub(_reopened, task.command))
+    return _REFERENCE.sub(_expansion, QUOTING.sub(_reopened, task.command))
 
 
 def _expansion(reference: re.Match[str]) -> str:
