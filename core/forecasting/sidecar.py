@@ -17,6 +17,7 @@ from dawnline.core.store import instances
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.location import open_database, shared_setting
 from dawnline.core.store.snapshot import Viewer
+from dawnline.core.store.sqlite import SqliteDatabase
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -77,7 +78,9 @@ def _serve(folder: StateFolder) -> None:
     """Until its input ends, as it does when its parent dies."""
     os.nice(10)
     clock = ManualClock(0)
-    forecaster = Forecaster(Viewer(folder, open_database(folder, shared_setting(folder)), clock))
+    shared = shared_setting(folder)
+    database = open_database(folder, shared) if shared else SqliteDatabase(folder.database)  # creates none
+    forecaster = Forecaster(Viewer(folder, database, clock))
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         clock.at, work, arguments, options = pickle.load(sys.stdin.buffer)
         try:

@@ -1,12 +1,12 @@
 """The state database, and its two kinds of transaction."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Column, Connection, Engine, Select, bindparam
 from sqlalchemy.exc import DBAPIError
 
 from dawnline.core.errors import RefusedError, UnreachableError
@@ -64,6 +64,15 @@ def is_database_trouble(connection: Connection, error: BaseException) -> bool:
     """As against a fault in what was asked of it."""
     driver = connection.dialect.loaded_dbapi
     return connection.invalidated or isinstance(driver_error(error), driver.OperationalError)
+
+
+def rows_among(
+    connection: Connection, query: Select[Any], column: Column[int], values: Iterable[int]
+) -> Iterator[Sequence[Any]]:
+    """As a parameter, a long list is spared the look that SQLAlchemy takes at each literal value."""
+    query = query.where(column.in_(bindparam("among", expanding=True)))
+    for batch in batches(values):
+        yield from connection.execute(query, {"among": batch}).all()
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:

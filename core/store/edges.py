@@ -7,7 +7,7 @@ from sqlalchemy import Column, Connection, and_, bindparam, delete, insert, or_,
 
 from dawnline.core.dispatch.states import OPEN, State
 from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.store.database import batches
+from dawnline.core.store.database import batches, rows_among
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import EDGE, INSTANCE
 
@@ -34,8 +34,7 @@ def _read(connection: Connection, end: Column[int], keys: Iterable[int]) -> list
     query = select(*(EDGE.c[name] for name in Edge._fields))
     return [
         Edge(child, parent, _KINDS[kind], optional, unlinked)
-        for batch in batches(keys)
-        for child, parent, kind, optional, unlinked in connection.execute(query.where(end.in_(batch)))
+        for child, parent, kind, optional, unlinked in rows_among(connection, query, end, keys)
     ]
 
 
@@ -47,8 +46,9 @@ def linked_parents(connection: Connection, children: Iterable[int]) -> list[tupl
     """Child, parent, kind and whether it is optional. Plain rows, as a forecast reads a whole day's."""
     query = select(EDGE.c.child, EDGE.c.parent, EDGE.c.kind, EDGE.c.optional).where(~EDGE.c.unlinked)
     found: list[tuple[int, int, str, int]] = []
+    query = query.where(EDGE.c.child.in_(bindparam("among", expanding=True)))
     for batch in batches(children):
-        with connection.execute(query.where(EDGE.c.child.in_(batch))) as result:
+        with connection.execute(query, {"among": batch}) as result:
             found += result.cursor.fetchall()
     return found
 
@@ -60,20 +60,14 @@ def to_children(connection: Connection, parents: Iterable[int]) -> list[Edge]:
 def blockers(connection: Connection, children: Iterable[int]) -> dict[int, list[int]]:
     """The parents that each of these still waits for. Those with none are left out."""
     found: dict[int, list[int]] = {}
-    for batch in batches(children):
-        for child, parent in connection.execute(_BLOCKING.where(EDGE.c.child.in_(batch))):
-            found.setdefault(child, []).append(parent)
+    for child, parent in rows_among(connection, _BLOCKING, EDGE.c.child, children):
+        found.setdefault(child, []).append(parent)
     return found
 
 
 def open_children(connection: Connection, parents: Iterable[int]) -> set[int]:
     query = select(EDGE.c.child, INSTANCE.c.state).join(INSTANCE, INSTANCE.c.key == EDGE.c.child)
-    return {
-        child
-        for batch in batches(parents)
-        for child, state in connection.execute(query.where(EDGE.c.parent.in_(batch)))
-        if state in OPEN
-    }
+    return {child for child, state in rows_among(connection, query, EDGE.c.parent, parents) if state in OPEN}
 
 
 def add(connection: Connection, edges: Iterable[Edge]) -> None:

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, inser
 from dawnline.core.dispatch.instance import Instance, instance_key
 from dawnline.core.dispatch.states import ACTIVE, FINISHED, OPEN, Cause, DryRun, Hold, State, Stop
 from dawnline.core.project.timetable import Stored
-from dawnline.core.store.database import batches
+from dawnline.core.store.database import batches, rows_among
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import INSTANCE, NODE
 
@@ -42,11 +42,7 @@ def _instance(row: Sequence[Any]) -> Instance:
 
 def by_keys(connection: Connection, keys: Iterable[int]) -> dict[int, Instance]:
     """Those of them that are stored."""
-    return {
-        row[0]: _instance(row)
-        for batch in batches(sorted(keys))
-        for row in connection.execute(_SELECT.where(INSTANCE.c.key.in_(batch)))
-    }
+    return {row[0]: _instance(row) for row in rows_among(connection, _SELECT, INSTANCE.c.key, sorted(keys))}
 
 
 def matching(
@@ -89,13 +85,13 @@ def near(
     )
     by_key = query.where(INSTANCE.c.state.not_in(FINISHED))  # worded so that no index on states is used
     if among is not None:
-        queries = [by_key.where(INSTANCE.c.key.in_(batch)) for batch in batches(sorted(among))]
-    elif after is not None:
-        first, last = (instance_key(0, int(each) + 1) for each in (after, through))
-        queries = [by_key.where(INSTANCE.c.key.between(first, last - 1))]
+        return list(map(_instance, rows_among(connection, by_key, INSTANCE.c.key, sorted(among))))
+    if after is None:
+        query = query.where(INSTANCE.c.state.in_(OPEN))
     else:
-        queries = [query.where(INSTANCE.c.state.in_(OPEN))]
-    return [_instance(row) for each in queries for row in connection.execute(each).all()]
+        first, last = (instance_key(0, int(each) + 1) for each in (after, through))
+        query = by_key.where(INSTANCE.c.key.between(first, last - 1))
+    return list(map(_instance, connection.execute(query).all()))
 
 
 def competing(connection: Connection, through: date, now: float, besides: Collection[date]) -> list[Instance]:

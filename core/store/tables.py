@@ -111,7 +111,8 @@ class EdgeRow(SQLModel, table=True):
 class AttemptRow(SQLModel, table=True):
     __tablename__ = "attempt"
     __table_args__ = (
-        Index("attempt_in_hand", "worker", sqlite_where=text(IN_HAND), postgresql_where=text(IN_HAND)),
+        # Partial in PostgreSQL too, but to say so here would make every command import that dialect.
+        Index("attempt_in_hand", "worker", sqlite_where=text(IN_HAND)),
         {"sqlite_with_rowid": False},
     )
 

@@ -1,5 +1,8 @@
 """What a deploy would do to the baselines."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 from dawnline.core.baselines.durations import HISTORY
 from dawnline.core.baselines.rehearsal import rehearse
 from dawnline.core.baselines.standing import Standing, Status
@@ -35,18 +38,19 @@ def broken_promises(look: Snapshot | None, new: Project, now: float) -> list[str
     """Going by tomorrow, or each baseline's next day, forecast from the plan with today's durations."""
     if not new.settings.baselines:
         return []
-    tomorrow, runs, paused, before = day_of(now, new.settings.timezone) + DAY, {}, set(), {}
+    tomorrow, runs, paused = day_of(now, new.settings.timezone) + DAY, {}, set()
+    as_before: Callable[[], dict[str, Standing]] = dict
     if look and look.catalog.version:
         catalog, spelt = look.catalog, {fold(name): name for name in new.nodes}
         stored = history.recent_runs(look.connection, catalog.entries, now, HISTORY)
         runs = {catalog.entries[number].name: its for number, its in stored.items()}
         paused = {name for name, number in catalog.numbers.items() if catalog.entries[number].paused}
-        before = rehearse(catalog.project, tomorrow, runs, paused)
+        as_before = cache(partial(rehearse, catalog.project, tomorrow, runs, paused))
         runs = {spelt[fold(name)]: its for name, its in runs.items() if fold(name) in spelt}
         paused = {name for name in paused & new.nodes.keys() if not catalog.project.nodes[name].paused}
     paused |= {name for name, node in new.nodes.items() if node.paused}
     return [
-        _warning(name, standing, before.get(name), new.settings.timezone)
+        _warning(name, standing, as_before().get(name), new.settings.timezone)
         for name, standing in rehearse(new, tomorrow, runs, paused).items()
         if standing.status in _TROUBLE
     ]

@@ -70,29 +70,28 @@ def commands(root):
     }
 
 
-def end_the_day(root):
-    query(root, "UPDATE instance SET state = 'succeeded', finished = due WHERE day = ?", str(DAY))
-
-
-def planning(root):
-    """Alone, by a command that finds no engine; then by an engine that has midnight's tasks to start."""
+def at_midnight(root, done_before):
+    """How long tomorrow takes to be stored, and when attempts start meanwhile."""
     with copied(root, MIDNIGHT) as dawnline:
-        end_the_day(dawnline.root)
-        status = (*DAWNLINE, "-C", dawnline.root, "ls", "--state", "lost", "--json")
-        alone = seconds(*status) - seconds(*status)
-    with copied(root, MIDNIGHT - 3000) as dawnline:
-        end_the_day(dawnline.root)
+        done = "UPDATE instance SET state = 'succeeded', finished = due WHERE state = 'waiting' AND due < ?"
+        query(dawnline.root, done, done_before)
         query(dawnline.root, "UPDATE engine SET covered = ?", MIDNIGHT - 20)
         large.set_clock(dawnline.root, MIDNIGHT - 20)
         dawnline.serve()
         planned = "SELECT 1 FROM engine WHERE planned_through = ?", str(DAY + timedelta(2))
         wait_until(lambda: time.sleep(0.1) or query(dawnline.root, *planned), 200)
-        busy = StateFolder(dawnline.root).clock().now() - MIDNIGHT
-        starts = query(dawnline.root, "SELECT started FROM attempt WHERE instance >= ?", int(MIDNIGHT) << 24)
+        took = StateFolder(dawnline.root).clock().now() - MIDNIGHT
+        return took, query(
+            dawnline.root, "SELECT started FROM attempt WHERE instance >= ?", int(MIDNIGHT) << 24
+        )
+
+
+def planning(root):
+    (alone, _), (busy, starts) = at_midnight(root, MIDNIGHT + 3600), at_midnight(root, MIDNIGHT)
     pause = max(after - before for before, after in pairwise(sorted([MIDNIGHT, *starts])))
     return {
         "plan and store a day, s (5)": alone,
-        "the same while dispatching, s": busy,
+        "the same, giving way to midnight's tasks, s": busy,
         "  longest pause between starts, s": pause,
     }
 

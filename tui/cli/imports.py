@@ -89,7 +89,7 @@ def _report(written: "Written", json: bool) -> None:
     say("\nLook them over with `dawnline plan`, and stop the old scheduler's jobs before these run.")
 
 
-GROUP = CommandGroup(
+import_ = CommandGroup(
     "import",
     """Bring in what another scheduler has.
 

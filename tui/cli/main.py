@@ -1,10 +1,11 @@
 """The table of commands, and how each outcome becomes an exit code.
 
-Command modules import the core inside their functions, so that a command pays only for its own.
+A command pays only for its own: its module is imported when it is named, and imports the core inside it.
 """
 
 import gc
 import os
+import pkgutil
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -15,66 +16,24 @@ from typing import Annotated, Any
 import typer
 
 from dawnline.core.errors import DawnlineError, ProjectError, UnreachableError, UsageError
-from dawnline.tui.cli import (
-    alerts,
-    backfills,
-    baselines,
-    checks,
-    comparisons,
-    console,
-    deploys,
-    events,
-    files,
-    health,
-    imports,
-    instances,
-    lineage,
-    logs,
-    operations,
-    running,
-    serving,
-    smoke_test,
-)
 from dawnline.tui.cli.help import CommandGroup, PlainCommand, SectionedGroup, help_of
 from dawnline.tui.cli.output import complain, print_json
 
-COMMANDS: dict[str, Sequence[Callable[..., None] | CommandGroup]] = {
-    "Start": (console.demo, files.init, console.console),
-    "Project files": (
-        files.validate,
-        files.nodes,
-        files.plan,
-        smoke_test.test,
-        lineage.lineage,
-        files.schema,
-    ),
-    "Deploy": (deploys.deploy, deploys.versions, deploys.rollback),
-    "Run": (serving.serve, serving.worker, running.run, backfills.backfill, backfills.backfills),
-    "Look": (
-        instances.ls,
-        instances.show,
-        instances.why,
-        logs.logs,
-        health.status,
-        health.audit,
-        alerts.alerts,
-    ),
-    "Outside systems": (checks.check, checks.connections),
-    "Compare data": (comparisons.compare, comparisons.report),
-    "Baselines": (baselines.baselines, baselines.keypath, events.events, events.ack),
-    "Operate": (
-        operations.rerun,
-        operations.kill,
-        operations.mark_success,
-        operations.freeze,
-        operations.unfreeze,
-        operations.unlink,
-        operations.pause,
-        operations.resume,
-        health.backup,
-    ),
-    "Move in": (imports.GROUP, serving.move_state),
+# Each as its module and its name there.
+COMMANDS = {
+    "Start": "console.demo files.init console.console",
+    "Project files": "files.validate files.nodes files.plan smoke_test.test lineage.lineage files.schema",
+    "Deploy": "deploys.deploy deploys.versions deploys.rollback",
+    "Run": "serving.serve serving.worker running.run backfills.backfill backfills.backfills",
+    "Look": "instances.ls instances.show instances.why logs.logs health.status health.audit alerts.alerts",
+    "Outside systems": "checks.check checks.connections",
+    "Compare data": "comparisons.compare comparisons.report",
+    "Baselines": "baselines.baselines baselines.keypath events.events events.ack",
+    "Operate": """operations.rerun operations.kill operations.mark_success operations.freeze
+        operations.unfreeze operations.unlink operations.pause operations.resume health.backup""",
+    "Move in": "imports.import_ serving.move_state",
 }
+_YOUNG_OBJECTS = 100_000  # between runs of the collector of cycles, whose default costs imports a tenth
 
 
 class _Root(SectionedGroup):
@@ -104,23 +63,25 @@ def _root(
         print(f"dawnline {metadata.version('dawnline')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        console.console(context)
+        from dawnline.tui.cli.console import console
+
+        console(context)
 
 
-def build(arguments: Sequence[str] = ()) -> typer.Typer:
+def build(arguments: Sequence[str] = ("--help",)) -> typer.Typer:
     """With only the command that the arguments name, if they name one: all take a tenth of a second."""
-    first = next(iter(arguments[2:] if arguments and arguments[0] == "-C" else arguments), None)
-    every = [(command, section) for section, commands in COMMANDS.items() for command in commands]
+    first = next(iter(arguments[2:] if arguments and arguments[0] == "-C" else arguments), "console")
+    every = [(path, section) for section, paths in COMMANDS.items() for path in paths.split()]
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
     app = typer.Typer(cls=_Root, context_settings=settings, rich_markup_mode=None)
     app.callback(invoke_without_command=True, **help_of(_root))(_root)
-    for command, section in [each for each in every if _name_of(each[0]) == first] or every:
-        _add(app, command, section)
+    for path, section in [each for each in every if _name_of(each[0]) == first] or every:
+        _add(app, pkgutil.resolve_name(f"{__package__}.{path.replace('.', ':')}"), section)
     return app
 
 
-def _name_of(command: Callable[..., None] | CommandGroup) -> str:
-    return command.name if isinstance(command, CommandGroup) else command.__name__.replace("_", "-")
+def _name_of(path: str) -> str:
+    return path.rpartition(".")[2].rstrip("_").replace("_", "-")
 
 
 def _add(app: typer.Typer, command: Callable[..., None] | CommandGroup, section: str) -> None:
@@ -130,7 +91,8 @@ def _add(app: typer.Typer, command: Callable[..., None] | CommandGroup, section:
             _add(group, member, "Commands")
         app.add_typer(group, name=command.name, rich_help_panel=section, **help_of(command))
     else:
-        app.command(_name_of(command), cls=PlainCommand, rich_help_panel=section, **help_of(command))(command)
+        name = _name_of(command.__name__)
+        app.command(name, cls=PlainCommand, rich_help_panel=section, **help_of(command))(command)
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -158,6 +120,7 @@ def _fail(error: DawnlineError, arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -15,7 +15,7 @@ from dawnline.core.engine.watch.pulse import Pulse
 from dawnline.core.engine.watch.review import Review, review
 from dawnline.core.errors import DawnlineError
 from dawnline.core.forecasting.sidecar import Sidecar
-from dawnline.core.store import events, lease, outbox, records, workers
+from dawnline.core.store import events, instances, lease, outbox, records, workers
 from dawnline.core.store.lease import Role
 from dawnline.core.store.snapshot import Viewer
 
@@ -24,6 +24,7 @@ _POLL_SECONDS = 1.0
 _RUNNING_SECONDS, _IDLE_SECONDS = 2.0, 30.0  # between reviews when only time passes
 _REST, _LONGEST_REST = 10, 3.0  # after a review: times as long as it took, and in seconds
 _IDLE_REST = 1000  # the same while nothing runs, changes or falls due
+_HUGE = 20_000  # open instances
 _LAST_DELIVERY_SECONDS = 8  # no heartbeat goes out meanwhile
 
 
@@ -54,7 +55,7 @@ class Watch:
         if self._thread.is_alive():
             self._thread.join()
         try:
-            if not self._role.full and failure is None:
+            if not self._role.full and failure is None and self._can_afford_review():
                 self._sidecar.close()  # the thread may have started it again
                 self._sidecar = Sidecar(self._viewer, alone=True)
                 self._guarded(last=True)
@@ -83,6 +84,11 @@ class Watch:
         found.steady_until = min(found.steady_until, due)
         self._stamp, self._is_busy = found.stamp, found.is_running
         return found
+
+    def _can_afford_review(self) -> bool:
+        """No operation waits seconds for one: the next engine makes up for it."""
+        with self._viewer.database.read() as connection:
+            return self._role is Role.LIMITED or not instances.more_open_than(connection, _HUGE)
 
     def _store(self, found: Review, writer: Writer) -> None:
         connection, settings = writer.look.connection, writer.look.catalog.settings

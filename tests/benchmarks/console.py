@@ -1,0 +1,113 @@
+"""The console on a real terminal, on the projects of `scale`."""
+
+import re
+import select
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median, quantiles
+
+from tests.benchmarks import large
+from tests.benchmarks.dispatch import ROUNDS
+from tests.benchmarks.scale import copied, query
+from tests.commands import DAWNLINE
+from tests.projects import at
+from tests.terminal import Terminal
+
+BARE = sys.executable, str(Path(__file__).parent / "peers/bare_textual.py")
+KEYS = 100
+
+
+def until(terminal, pattern, began):
+    """The seconds from then until it is painted."""
+    terminal.output = b""
+    while not re.search(pattern.encode(), terminal.read()):
+        assert select.select([terminal.terminal], [], [], 60)[0], terminal.output[-2000:]
+    return time.perf_counter() - began
+
+
+def press(terminal, key, pattern):
+    terminal.read()
+    began = time.perf_counter()
+    terminal.type(key)
+    return until(terminal, pattern, began)
+
+
+def opening(command, root, pattern):
+    began = time.perf_counter()
+    with closing(Terminal(command, root, controlling=False)) as terminal:
+        return until(terminal, pattern, began)
+
+
+def beside_bare(dawnline, pattern):
+    dawnline.serve()
+    time.sleep(15)  # for its first forecast
+    console = *DAWNLINE, "-C", dawnline.root
+    rounds = [
+        (opening(BARE, dawnline.root, "ready"), opening(console, dawnline.root, pattern))
+        for _ in range(2 * ROUNDS)
+    ]
+    bare, ours = map(median, zip(*rounds, strict=True))
+    return ours / bare
+
+
+def drop_baselines(dawnline):
+    (dawnline.root / "dawnline.yaml").write_text("project: shop")
+    dawnline.json("deploy", "--yes")
+
+
+def first_screen(root):
+    """Until it shows the rows, not just its frame, beside a live engine."""
+    with copied(root) as dawnline:
+        board = beside_bare(dawnline, "ESTIMATE")
+    with copied(root) as dawnline:
+        drop_baselines(dawnline)
+        instances = beside_bare(dawnline, large.FAILED)
+    return {"the board, times bare Textual (2.5)": board, "instances, times bare Textual (2.5)": instances}
+
+
+def keys(root):
+    """Moving through the instances, while the console's own engine works off 12 hours of trivial tasks."""
+    with copied(root, at("15:00")) as dawnline:
+        terminal = Terminal([*DAWNLINE, "-C", dawnline.root], root, controlling=False)
+        with closing(terminal):
+            terminal.expect("engine live")
+            press(terminal, "2", large.FAILED)
+            started = "SELECT count(*) FROM attempt WHERE instance > ?", int(large.NOW) << 24
+            times, before = [], query(dawnline.root, *started)[0]
+            for number in range(KEYS):
+                time.sleep(0.05)
+                times.append(press(terminal, "jg"[number % 2], rf"[ m]{2 - number % 2}/\d"))
+            assert query(dawnline.root, *started)[0] > before + KEYS, "the engine was not busy"
+    return {
+        "key to paint, median, ms": median(times) * 1000,
+        "  p95, ms (50)": quantiles(times, n=20)[-1] * 1000,
+    }
+
+
+def huge_log(root):
+    times = {}
+    with copied(root) as dawnline:
+        dawnline.serve()
+        [name] = query(dawnline.root, "SELECT log FROM attempt WHERE state = 'failed'")
+        log = dawnline.root / ".dawnline" / name
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with closing(Terminal([*DAWNLINE, "-C", dawnline.root], root, controlling=False)) as terminal:
+            terminal.expect("engine live")
+            press(terminal, "2", large.FAILED)
+            time.sleep(15)
+            lines = b"a line of the kind that tasks write, with a number: 1234567890\n" * 16_000
+            for megabytes in (1, 5000):
+                with log.open("wb") as file:
+                    file.writelines([lines] * megabytes + [b"the last line\n"])
+                times[megabytes] = []
+                for _ in range(2 * ROUNDS):
+                    time.sleep(0.3)
+                    times[megabytes].append(press(terminal, "l", "the last line"))
+                    press(terminal, "\x1b", "STATE")
+    return {"open a 5 GB log, times a 1 MB one (1)": median(times[5000]) / median(times[1])}
+
+
+def run(folder):
+    large.compare(folder, (first_screen, keys, huge_log))
