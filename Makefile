@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint check bench simulate snapshots pictures clean
+.PHONY: demo test lint check bench simulate chaos snapshots pictures clean
 
 demo: $(VENV)/.base
 	$(BIN)/dawnline demo
@@ -23,6 +23,10 @@ bench: $(VENV)/.dev $(VENV)/peers/.ready
 
 simulate: $(VENV)/.dev
 	$(BIN)/python -m tests.simulation $(SEEDS)
+
+KILLS ?= 200
+chaos: $(VENV)/.dev
+	$(BIN)/python -m tests.faults.chaos $(KILLS) $(SEED)
 
 snapshots: $(VENV)/.dev
 	$(BIN)/pytest -q tests/tui --snapshot-update

@@ -1,0 +1,218 @@
+"""Kills real engines at random moments in a running graph: `python -m tests.faults.chaos [KILLS [SEED]]`.
+
+The seed fixes the graph, the victims and the delays. Where a kill lands is still up to the machine.
+"""
+
+import json
+import os
+import random
+import shutil
+import sqlite3
+import sys
+import time
+from collections import Counter
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from tests.commands import PAST, Shell, wait_until
+from tests.projects import write_project
+
+SLOTS = 6
+_TASKS_PER_KILL, _MOST_TASKS = 25, 1000
+_WITNESS = "CHAOS_ROOT"  # in the environment of every process that an engine starts
+_NOTE = 'echo "{0} $DAWNLINE_NODE $DAWNLINE_ATTEMPT" >> journal'
+_PYTHON = """import os
+for word in ("start", "end"):
+    with open("journal", "a") as journal:
+        journal.write(f"{word} {os.environ['DAWNLINE_NODE']} {os.environ['DAWNLINE_ATTEMPT']}\\n")
+"""
+
+
+@dataclass(frozen=True)
+class Task:
+    parents: list[str]
+    keys: dict
+    exit_codes: list[int]  # one for each attempt that it should get
+
+
+def random_graph(dice, size):
+    """Most tasks are instant, so that the engine is always busy; some outlast it, and some fail."""
+    graph, fertile = {}, []
+    for number in range(size):
+        parents = dice.sample(fertile[-40:], min(len(fertile), dice.randint(0, 3)))
+        nap = dice.choices(["", "sleep 0.03; ", "sleep 1; "], [85, 14, 1])[0]
+        script = f"{_NOTE.format('start')}; {nap}{_NOTE.format('end')}"
+        retried = {"shell": f"{script}; exit $((DAWNLINE_ATTEMPT == 1 ? 9 : 0))", "retries": 1}
+        keys, codes = dice.choices(
+            [
+                ({"shell": script}, [0]),
+                ({"python": "task.py"}, [0]),
+                ({**retried, "retry_delay": "0s"}, [9, 0]),
+                ({"shell": f"{script}; exit 7"}, [7]),
+            ],
+            [88, 2, 5, 5],
+        )[0]
+        graph[f"n{number}"] = Task(parents, keys, codes)
+        fertile += [f"n{number}"] * (codes[-1] == 0)
+    return graph
+
+
+class Night:
+    """One graph, run to its end by one engine after another."""
+
+    def __init__(self, root, dice, size):
+        self._dice, self._graph = dice, random_graph(dice, size)
+        nodes = {
+            name: {**task.keys, "after": task.parents, "valid_until": "2025-12-31"}
+            for name, task in self._graph.items()
+        }
+        write_project(root, json.dumps(nodes), f"pools: {{default: {SLOTS}}}", {"task.py": _PYTHON})
+        self._root, self._shell, self._journal = root, Shell(root), root / "journal"
+        self._journal.touch()
+        self._lines = 2 * sum(len(task.exit_codes) for task in self._graph.values())
+        self._start_up = 0.0
+        self._outputs = []
+
+    @property
+    def is_over(self):
+        return self._journal.read_bytes().count(b"\n") >= self._lines
+
+    def kill_an_engine(self):
+        """Returns the circumstances of its death."""
+        dice, is_first = self._dice, not self._start_up  # only `run` asks for a past day
+        command = "run" if is_first or dice.random() < 0.25 else "serve"
+        early, share = dice.random() < 0.15 and not is_first, dice.random()
+        began, before = time.monotonic(), self._starts()
+        engine = self._start(command)
+        if early:  # imports take the first half; then come the lease, adoption and the first tick
+            time.sleep(self._start_up * (0.5 + share / 2))
+        else:
+            while self._starts() == before and not self.is_over and engine.poll() is None:
+                assert time.monotonic() - began < 120, f"nothing starts:\n{engine.output.read_text()}"
+                time.sleep(0.002)
+            self._start_up = time.monotonic() - began
+            time.sleep(share * 0.08)
+        engine.kill()
+        if engine.wait() != -9:
+            assert self.is_over, engine.output.read_text()
+            return []
+        moment = "while dispatching" if self._starts() > before else "before its first start"
+        return ["kills", f"of {command}", moment, *self._aftermath()]
+
+    def finish(self):
+        last = self._start("run")
+        assert last.wait(300) in (0, 1), last.output.read_text()
+        self._check_journal()
+        self._check_state()
+        wait_until(lambda: not self._survivors())
+        assert not list(self._root.glob(".dawnline/claims/*/*.job"))
+        for output in self._outputs:
+            assert "Traceback" not in output.read_text(), output.read_text()
+        return self._lines // 2
+
+    def close(self):
+        self._shell.close()
+
+    def _start(self, command):
+        arguments = ("--day", PAST) if command == "run" else ()
+        engine = self._shell.start(command, *arguments, env={**os.environ, _WITNESS: str(self._root)})
+        self._outputs.append(engine.output)
+        return engine
+
+    def _starts(self):
+        """Counted by their logs, which the engine itself creates as it starts them."""
+        with suppress(FileNotFoundError):
+            return len(os.listdir(self._root / ".dawnline/logs" / PAST))
+        return 0
+
+    def _aftermath(self):
+        """From a copy, so that the next engine meets the files as the kill left them."""
+        state = self._root / ".dawnline"
+        with TemporaryDirectory() as folder:
+            for file in state.glob("state.db*"):
+                shutil.copy(file, folder)
+            with closing(sqlite3.connect(f"{folder}/state.db")) as copy:
+                assert copy.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+                logs = [log for (log,) in copy.execute("SELECT log FROM attempt WHERE state = 'running'")]
+        found = set()
+        for log in logs:
+            claim = state / "claims" / PAST / log.split(".")[-2]
+            if not (state / log).exists():
+                found.add("between a commit and a start")
+            elif claim.exists() and b"exit" in claim.read_bytes():
+                found.add("with an end not yet recorded")
+            else:
+                found.add("with a task running")
+        return found
+
+    def _check_journal(self):
+        """What the tasks themselves wrote, in the order in which they did."""
+        lines = [tuple(line.split()) for line in self._journal.read_text().splitlines()]
+        wanted = Counter(
+            (word, name, str(number + 1))
+            for name, task in self._graph.items()
+            for number in range(len(task.exit_codes))
+            for word in ("start", "end")
+        )
+        assert not Counter(lines) - wanted, f"run twice: {Counter(lines) - wanted}"
+        assert not wanted - Counter(lines), f"never run: {wanted - Counter(lines)}"
+        done, running = set(), set()
+        for word, name, number in lines:
+            task = self._graph[name]
+            if word == "start":
+                assert done.issuperset(task.parents), f"{name} started before its parents had ended"
+                assert name not in running, f"two attempts of {name} ran at once"
+                running.add(name)
+                assert len(running) <= SLOTS, f"more than {SLOTS} ran at once: {running}"
+            else:
+                running.remove(name)
+                done |= {name} if int(number) == len(task.exit_codes) else set()
+
+    def _check_state(self):
+        for each in self._shell.json("ls", "--day", PAST):
+            codes = self._graph[each["node"]].exit_codes
+            wanted = "failed" if codes[-1] else "succeeded", len(codes), codes[-1]
+            assert (each["state"], each["attempts"], each["exit_code"]) == wanted, each
+        with closing(sqlite3.connect(self._root / ".dawnline/state.db")) as state:
+            codes = Counter(code for (code,) in state.execute("SELECT exit_code FROM attempt"))
+        assert codes == Counter(code for task in self._graph.values() for code in task.exit_codes)
+
+    def _survivors(self):
+        everyone = psutil.process_iter(["environ"])
+        return [each for each in everyone if (each.info["environ"] or {}).get(_WITNESS) == str(self._root)]
+
+
+def kill_engines(folder, kills, seed, tell=lambda tally: None):
+    """Night after night, until so many have died. Raises AssertionError at the first lie."""
+    dice, tally = random.Random(seed), Counter()
+    while (left := kills - tally["kills"]) > 0:
+        tally["graphs"] += 1
+        size = min(_MOST_TASKS, _TASKS_PER_KILL * (left + 1))
+        with closing(Night(folder / f"night{tally['graphs']}", dice, size)) as night:
+            while tally["kills"] < kills and not night.is_over:
+                tally.update(night.kill_an_engine())
+            tally["attempts"] += night.finish()
+        tell(tally)
+    return tally
+
+
+def main(kills=200, seed=None):
+    seed = random.randrange(10**6) if seed is None else seed
+    print(f"{kills} kills, seed {seed}", flush=True)
+    with TemporaryDirectory(prefix="dawnline-chaos-") as folder:
+        try:
+            tally = kill_engines(Path(folder), kills, seed, lambda so_far: print(so_far["kills"], flush=True))
+        except AssertionError:
+            print(f"The evidence is in {shutil.move(folder, f'{folder}-failed')}")
+            raise
+    for what, number in sorted(tally.items()):
+        print(f"{number:7,}  {what}")
+    print("Nothing ran twice, early or not at all, and nothing is left behind.")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
