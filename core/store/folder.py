@@ -1,13 +1,12 @@
-"""The state folder beside a project's files, and who may enter it."""
+"""The state folder beside a project's files."""
 
-import grp
 import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from dawnline.core.clock import Clock, StagedClock, SystemClock
-from dawnline.core.errors import RefusedError
+from dawnline.core.store.sharing import share
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,28 +42,15 @@ class StateFolder:
 
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=self.elsewhere is not None, exist_ok=True)
-        (self.path / ".gitignore").write_text("*\n")
+        if not (ignore := self.path / ".gitignore").exists() or not ignore.stat().st_size:
+            ignore.write_text("*\n")
 
     def is_mine(self) -> bool:
         """Tasks run as whoever holds the lease, so only the owner of the state may take it."""
         return self.path.stat().st_uid == os.getuid()
 
     def share_with(self, group: str | None) -> None:
-        """Let a Unix group read the state and append requests, or close it to all but its owner."""
-        if group is None:
-            self.path.chmod(0o700)
-            return
-        try:
-            number = grp.getgrnam(group).gr_gid
-            for entry in (self.path, *self.path.rglob("*")):
-                os.chown(entry, -1, number)
-                shared = entry == self.doorbell or entry.name.startswith(self.database.name)
-                entry.chmod(0o2750 if entry.is_dir() else 0o660 if shared else 0o640)
-        except KeyError:
-            raise RefusedError(f"state_group: this machine has no group {group!r}") from None
-        except PermissionError:
-            raise RefusedError(f"state_group: the owner of the state is not in group {group!r}") from None
-        self.path.chmod(0o2770)  # SQLite creates its journal here, for readers too
+        share(self.path, group)
 
     def clock(self) -> Clock:
         """The system's, unless one was staged: every process on this state must agree on the time."""

@@ -1,12 +1,10 @@
 """A full engine in this process: in the foreground, or in a thread beside the console."""
 
-import logging
 import subprocess
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from logging.handlers import RotatingFileHandler
 
 from dawnline.core.dispatch.catchup import split_backlog
 from dawnline.core.dispatch.states import PENDING
@@ -14,9 +12,9 @@ from dawnline.core.engine.host import Host
 from dawnline.core.errors import RefusedError
 from dawnline.core.store import instances
 from dawnline.core.store.lease import Role
+from dawnline.core.workspace.engine_log import keeping_engine_log
 from dawnline.core.workspace.state import ProjectState
 
-_ENGINE_LOG = logging.getLogger("dawnline.core.engine")
 _HAND_OVER_SECONDS = 15
 
 
@@ -108,12 +106,5 @@ class Hosting:
         return self._host
 
     def _run(self, host: Host) -> None:
-        handler = RotatingFileHandler(self._state.folder.engine_log, "a", 10_000_000, 1, "utf-8", delay=True)
-        handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
-        handler.setLevel(logging.WARNING)  # the database has the rest
-        _ENGINE_LOG.addHandler(handler)
-        try:
+        with keeping_engine_log(self._state.folder.engine_log):
             host.run()
-        finally:
-            _ENGINE_LOG.removeHandler(handler)
-            handler.close()
