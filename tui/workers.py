@@ -14,7 +14,9 @@ def worker_row(worker: "WorkerView") -> list[tuple[str, str]]:
     return [
         ("● live", "green") if is_live else (f"✗ {worker.state}", "bold red"),
         (worker.name, "bold"),
-        (", ".join(worker.pools or ["all pools"]), ""),
+        ("cannot write its state folder", "bold red")
+        if worker.pools == ()
+        else (", ".join(worker.pools or ["all pools"]), ""),
         (f"{running} running" if is_live else f"{running} in hand", "")
         if running
         else ("idle" * is_live, "dim"),

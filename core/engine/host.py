@@ -49,19 +49,19 @@ def engine_as(
         yield None
         return
     viewer = Viewer(folder, database, clock)
-    with keeper_for(viewer) as keeper, _leading(viewer, held, keeper, serves) as engine:
+    with keeper_for(viewer) as keeper, _leading(viewer, held, keeper, serves) as (engine, _):
         yield engine
 
 
 @contextmanager
 def _leading(
     viewer: Viewer, held: Lease, keeper: "Keeper | None", serves: Collection[int] = ()
-) -> Iterator[Engine]:
+) -> Iterator[tuple[Engine, Switchboard]]:
     assert held.role
     executor = Switchboard(viewer, held.epoch, keeper, probing=held.role is not Role.BRIEF)
     engine = Engine(viewer.folder, viewer.database, held, executor, viewer.clock, serves)
     with engine, Watch(viewer, held.role, held.epoch):
-        yield engine
+        yield engine, executor
 
 
 class Host:
@@ -115,12 +115,17 @@ class Host:
         self._unreleased = held.epoch if held else None
         if held is None:
             return False
-        with _leading(viewer, held, self._keeper) as engine:
+        with _leading(viewer, held, self._keeper) as (engine, executor):
             self.leading, self.trouble = True, None
             _log.info("engine started")
             try:
                 while not self._stopping:
+                    self.trouble = executor.trouble
                     engine.step()
+            except UnreachableError as error:
+                if not isinstance(error, StateGoneError):
+                    self._report(error)  # now, as giving up the lease may wait for the same lock
+                raise
             finally:
                 self.leading = False
             _log.info("engine stopped; running tasks go on")

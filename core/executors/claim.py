@@ -2,11 +2,14 @@
 
 The wrapper creates it exclusively with the line `pid N`, and appends `exit N`. Before the engine
 sends a signal it appends `stop`, so the order of the lines tells whether the task ended by itself.
+A claim with no lines whose time is zero is void: its attempt never began. That needs no room on the disk.
 """
 
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+
+from dawnline.core.executors.log_files import make_folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,12 +19,16 @@ class Claim:
     stopped: bool  # before any exit
     written: float  # the real time of its last line
 
+    @property
+    def is_void(self) -> bool:
+        return self.pid is None and not self.stopped and self.written == 0
+
 
 def read_claim(path: str) -> Claim | None:
     try:
         with open(path, "rb") as file:
             lines, written = file.read().split(b"\n")[:-1], os.fstat(file.fileno()).st_mtime
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     pid = exit_code = None
     stopped = False
@@ -39,7 +46,7 @@ def read_claim(path: str) -> Claim | None:
 def note_stop(path: str) -> None:
     """This also takes the claim if no wrapper has yet. A full disk must not prevent a kill."""
     with suppress(OSError):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        make_folder(os.path.dirname(path), shared=False)
         with open(path, "ab") as file:
             file.write(b"stop\n")
 
@@ -47,8 +54,14 @@ def note_stop(path: str) -> None:
 def forestall(path: str) -> bool:
     """Take the claim, so that no wrapper can. False if one already has."""
     try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        make_folder(os.path.dirname(path), shared=False)
         open(path, "xb").close()
-    except OSError as error:
-        return not isinstance(error, FileExistsError)
+    except OSError:
+        return not os.path.exists(path)
     return True
+
+
+def void(path: str) -> None:
+    """For a claim that was forestalled, or that its wrapper could not write in."""
+    with suppress(OSError):
+        os.utime(path, (0, 0))

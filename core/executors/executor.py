@@ -14,6 +14,10 @@ class Executor(Protocol):
     def is_sweeping(self) -> bool:
         """Whether it is ending processes, of a killed attempt or of one that is about to be lost."""
 
+    @property
+    def trouble(self) -> str | None:
+        """Why it can start nothing for now."""
+
     def serves(self, pool: str) -> bool:
         """Whether a worker takes this pool's attempts from the broker."""
 

@@ -14,7 +14,8 @@ from dawnline.core.dispatch.instance import Outcome
 from dawnline.core.dispatch.states import State
 from dawnline.core.errors import DawnlineError
 from dawnline.core.executors.census import Census, is_wrapper, serves_another
-from dawnline.core.executors.claim import Claim, forestall, note_stop, read_claim
+from dawnline.core.executors.claim import Claim, forestall, note_stop, read_claim, void
+from dawnline.core.executors.fitness import Fitness
 from dawnline.core.executors.log_files import make_folder, open_log
 from dawnline.core.executors.sweep import Sweep
 from dawnline.core.executors.wrapper import UNCLAIMED, Spawner
@@ -36,6 +37,7 @@ class _Watched:
     claim: str
     marker: str
     adopted: bool = False
+    shared: bool = False  # with the state's group
     scratch: Path | None = None
     pid: int | None = None  # the wrapper's, once it has been seen alive
     alive: bool = False
@@ -62,11 +64,16 @@ class LocalExecutor:
         self._next_sweep = self._last_spawn = 0.0
         # Made before any attempt is committed, so that its absence shows that claims were deleted.
         self._claims_are_whole = os.path.isdir(f"{self._state}/claims")
-        os.makedirs(f"{self._state}/claims", exist_ok=True)
+        os.makedirs(f"{self._state}/claims", 0o700, exist_ok=True)
+        self._fitness = Fitness()
 
     @property
     def is_sweeping(self) -> bool:
         return any(watched.sweep for watched in self._watched.values())
+
+    @property
+    def trouble(self) -> str | None:
+        return self._fitness.trouble
 
     def serves(self, pool: str) -> bool:
         return False
@@ -83,6 +90,9 @@ class LocalExecutor:
             lost = Outcome(State.LOST, self._clock.now(), reason="the machine restarted while it ran")
             killed = Outcome(State.KILLED, self._clock.now())
             self._report(watched, self._own_result(claim) or (killed if stopping else lost))
+            return
+        if claim and claim.is_void and not stopping:
+            self._report(watched, self._never_began("its files could not be written"))
             return
         if claim and claim.pid and serves_another(claim.pid, watched.claim):
             reason = "it belongs to the project that this one was copied from"
@@ -145,12 +155,12 @@ class LocalExecutor:
         return watched
 
     def _spawn(self, watched: _Watched, job: Job) -> None:
-        log = None
+        log, watched.shared = None, job.settings.state_group is not None
         if job.node.kind != "shell":
             watched.scratch = Path(watched.claim + self._scratch_suffix)
             job = replace(job, log=watched.log)
         try:
-            log = self._open_log(watched, shared=job.settings.state_group is not None)
+            log = self._open_log(watched)
             command = command_for(job, watched.scratch or _NO_SCRATCH)
             pid = self._spawner.spawn(job.node.name, command, watched.claim, watched.marker, log)
         except (DawnlineError, OSError, ValueError) as error:
@@ -161,7 +171,7 @@ class LocalExecutor:
             if log is not None:
                 with suppress(OSError):
                     os.write(log, f"dawnline: {reason}\n".encode(errors="replace"))
-            self._report(watched, Outcome(State.FAILED, self._clock.now(), reason=reason))
+            self._not_started(watched, reason, by_its_files=isinstance(error.__cause__ or error, OSError))
         else:
             self._watch(watched, pid, child=True)
             if watched.pidfd is None:
@@ -171,12 +181,23 @@ class LocalExecutor:
             if log is not None:
                 os.close(log)
 
-    def _open_log(self, watched: _Watched, *, shared: bool) -> int:
-        for folder in (watched.claim.rpartition("/")[0], watched.log.rpartition("/")[0]):
+    def _not_started(self, watched: _Watched, reason: str, *, by_its_files: bool) -> None:
+        """A full disk is no fault of the task's, so its instance waits for another attempt."""
+        if by_its_files and (trouble := self._fitness.examine(_folders_of(watched))):
+            void(watched.claim)  # for the next engine, as the database may have no room either
+            self._report(watched, self._never_began(trouble))
+        else:
+            self._report(watched, Outcome(State.FAILED, self._clock.now(), reason=reason))
+
+    def _never_began(self, why: str) -> Outcome:
+        return Outcome(State.LOST, self._clock.now(), reason=f"it never began: {why}", never_began=True)
+
+    def _open_log(self, watched: _Watched) -> int:
+        for folder, shared in _folders_of(watched):
             if folder not in self._folders:
                 make_folder(folder, shared=shared)
                 self._folders.add(folder)
-        return open_log(watched.log, shared=shared)
+        return open_log(watched.log, shared=watched.shared)
 
     def _watch(self, watched: _Watched, pid: int, *, child: bool) -> None:
         watched.pid, watched.alive, watched.child = pid, True, child
@@ -220,7 +241,7 @@ class LocalExecutor:
                 self._settle(watched)
             else:
                 reason = f"could not write {watched.claim}; is the disk full?"
-                self._report(watched, Outcome(State.FAILED, self._clock.now(), reason=reason))
+                self._not_started(watched, reason, by_its_files=True)
 
     def _settle(self, watched: _Watched) -> None:
         """We watch no wrapper. Unless there is one, or the task ended by itself, nothing may be left."""
@@ -296,6 +317,11 @@ class LocalExecutor:
                     scratch.unlink()
             elif watched.scratch:
                 watched.scratch.unlink()
+
+
+def _folders_of(watched: _Watched) -> tuple[tuple[str, bool], ...]:
+    """Each with whether it is shared. Claims never are: the wrapper creates them under the task's umask."""
+    return (watched.claim.rpartition("/")[0], False), (watched.log.rpartition("/")[0], watched.shared)
 
 
 def _has_ended(watched: _Watched) -> bool:

@@ -47,6 +47,10 @@ class Switchboard:
     def is_sweeping(self) -> bool:
         return self._processes.is_sweeping
 
+    @property
+    def trouble(self) -> str | None:
+        return self._processes.trouble
+
     def serves(self, pool: str) -> bool:
         return self._processes.serves(pool)
 

@@ -13,8 +13,9 @@ from dawnline.core.tasks.command import Command
 MARKER = "DAWNLINE_MARKER"
 UNCLAIMED = 125
 
-# The trap keeps the wrapper alive to record the exit when the task's whole group is signalled.
-_WRAPPER = f"""trap : HUP INT TERM; set -C
+# The trap keeps the wrapper alive to record the exit when the task's whole group is signalled,
+# and to hand it to its parent when the claim can take no more.
+_WRAPPER = f"""trap : HUP INT TERM XFSZ; set -C
 {{ echo "pid $$" >"$1"; }} 2>/dev/null || exit {UNCLAIMED}
 set +C
 dawnline_run() {{ cd "$2" || return; dawnline_bash=$3 dawnline_script=$4; shift 4; %s; }}

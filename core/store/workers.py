@@ -26,7 +26,7 @@ class Worker:
     pid: int
     birth: str | None
     folder: str
-    pools: tuple[str, ...] | None  # None for all
+    pools: tuple[str, ...] | None  # None for all; empty while it cannot write its state folder
     in_engine: bool  # it runs what its own process's engine starts, and takes nothing from a broker
     stopped: bool = False
     silence: float = 0  # seconds since its last heartbeat
@@ -66,10 +66,9 @@ def _pools_of(text: str | None) -> dict[str, Any]:
 
 
 def beat(connection: Connection, worker: Worker) -> None:
-    if not connection.execute(
-        update(WORKER).where(WORKER.c.name == worker.name).values(heartbeat=NOW)
-    ).rowcount:
-        row = asdict(worker) | {"pools": worker.pools and json.dumps(worker.pools), "heartbeat": NOW}
+    fresh = {"pools": None if worker.pools is None else json.dumps(worker.pools), "heartbeat": NOW}
+    if not connection.execute(update(WORKER).where(WORKER.c.name == worker.name).values(fresh)).rowcount:
+        row = asdict(worker) | fresh
         del row["silence"]
         connection.execute(insert(WORKER).values(row))
         announce(connection, Topic.WORKER)

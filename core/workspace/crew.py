@@ -23,7 +23,7 @@ class WorkerView:
     host: str
     pid: int
     state: WorkerState
-    pools: tuple[str, ...] | None  # None for all
+    pools: tuple[str, ...] | None  # None for all; empty while it cannot write its state folder
     heartbeat_age: float
     running: tuple[str, ...]  # the ids of the instances that it has in hand
 

@@ -52,6 +52,10 @@ class Delegate:
     def is_sweeping(self) -> bool:
         return self._keeper.is_sweeping
 
+    @property
+    def trouble(self) -> str | None:
+        return self._keeper.trouble
+
     def serves(self, pool: str) -> bool:
         return any(worker.takes(pool) for worker in self._workers.values() if worker.is_live)
 

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -56,6 +56,7 @@ class Keeper:
         host, pid, folder = socket.gethostname(), os.getpid(), str(viewer.folder.path.resolve())
         name = f"{host}:{pid}:{os.urandom(3).hex()}"
         self.worker = Worker(name, host, pid, birth_of(pid), folder, tuple(pools) or None, in_engine)
+        self._pools = self.worker.pools
         self._processes = LocalExecutor(viewer.folder, viewer.clock)
         # By a number of our own, since a lost attempt may still be dying when its instance's next begins.
         self._kept: dict[int, _Kept] = {}
@@ -66,6 +67,7 @@ class Keeper:
         self._is_known = self._is_behind = self._stopping = False
         self._trouble: str | None = None
         self.is_sweeping = False
+        self.trouble: str | None = None  # why it claims nothing for now
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
@@ -128,15 +130,25 @@ class Keeper:
         if time.monotonic() < self._next_round:
             return
         with self._database.singly() as connection:
+            self._mind_folder(connection)
             self._tell(connection)
             if Topic.KILL in news or time.monotonic() >= self._next_review:
                 self._review(connection)
-            if self._offers:
+            if self._offers and not self.trouble:
                 if not self._is_known:
                     self._beat(connection)
                 claimed, self._offers = claims.claim(connection, self._offers, self.worker), set()
                 self._take_on(connection, dict.fromkeys(claimed, False), are_new=True)
         self.is_sweeping, self._trouble = self._processes.is_sweeping, None
+
+    def _mind_folder(self, connection: Connection) -> None:
+        """While it cannot be written we serve no pool, so that the engine waits for a worker that can."""
+        self.trouble = self._processes.trouble
+        if (pools := () if self.trouble else self._pools) != self.worker.pools:
+            self.worker = replace(self.worker, pools=pools)
+            self._beat(connection)
+        if self.trouble and not self.worker.in_engine:
+            self._offers.clear()  # the others find them in the database
 
     def _tell(self, connection: Connection) -> None:
         """An end is reported only once all of its files are there."""
