@@ -42,6 +42,7 @@ class FakeExecutor:
     """Attempts run until the test ends them, and die as soon as they are stopped."""
 
     is_sweeping = False
+    trouble = None
 
     def __init__(self, clock):
         self.clock = clock

@@ -137,7 +137,9 @@ class Engine:
         """A pool that no worker serves has no slots, so its instances show as queued and not as running."""
         settings, before = self._catalog.settings, self._pools
         self._pools = settings.pools
-        if settings.broker:
+        if self._executor.trouble:
+            self._pools = dict.fromkeys(self._pools, 0)
+        elif settings.broker:
             self._pools = {pool: slots * self._executor.serves(pool) for pool, slots in self._pools.items()}
         self._dispatcher.resize(self._pools)
         return self._pools != before

@@ -52,6 +52,7 @@ class Machine:
     """The executor. `processes` is the truth, by each attempt's log."""
 
     is_sweeping = False
+    trouble = None
 
     def __init__(self, clock, fuse):
         self._clock, self._fuse = clock, fuse
