@@ -23,6 +23,7 @@ class _Seen:
     overview: Overview
     attention: Attention
     backlog: "Backlog | None"
+    obstacle: str | None
 
 
 class Lookout:
@@ -44,6 +45,7 @@ class Lookout:
         self._hosting = workspace.hosting if self.may_host else None
         self._wants_to_host = self._is_at_home = bool(self._hosting and self._hosting.is_at_home())
         self._error: str | None = None
+        self._obstacle: str | None = None
         self._looking_since: float | None = None
         self._next_chores = 0.0
 
@@ -62,7 +64,8 @@ class Lookout:
 
     @property
     def trouble(self) -> str | None:
-        return self._hosting.trouble if self._hosting else None
+        elsewhere = None if self.health is Health.NONE else self._obstacle
+        return (self._hosting and self._hosting.trouble) or elsewhere
 
     @property
     def started(self) -> bool:
@@ -105,13 +108,13 @@ class Lookout:
         overview = self._workspace.overview()
         careful = deciding and not self._demo and overview.engine.health is not Health.LIVE
         backlog = self._workspace.hosting.backlog() if careful else None
-        return _Seen(overview, self._workspace.events.attention(), backlog)
+        return _Seen(overview, self._workspace.events.attention(), backlog, self._workspace.obstacle())
 
     def _saw(self, seen: _Seen, deciding: bool) -> None:
         if seen.overview.version != self.overview.version:
             self.files_differ = False
         self.overview, self._error, self._looking_since = seen.overview, None, None
-        self.attention = seen.attention
+        self.attention, self._obstacle = seen.attention, seen.obstacle
         if deciding:
             self._wants_to_host = False
         if seen.backlog:

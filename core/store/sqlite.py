@@ -1,7 +1,9 @@
 """State in a SQLite file."""
 
 import os
+import shutil
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -12,7 +14,10 @@ from sqlalchemy.exc import DatabaseError
 
 from dawnline.core.errors import RefusedError, UnreachableError
 from dawnline.core.store.database import BUSY_SECONDS, Database, StateGoneError, driver_error
+from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.migrations import upgrade
+
+_CANNOT_WRITE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
 class SqliteDatabase(Database):
@@ -27,6 +32,7 @@ class SqliteDatabase(Database):
             connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
             max_overflow=-1,
         )
+        event.listen(engine, "do_connect", lambda *_: _free_journals(path))
         event.listen(engine, "connect", _configure)
         super().__init__(engine, str(path))
 
@@ -66,7 +72,21 @@ class SqliteDatabase(Database):
             cause = driver_error(error)
             if isinstance(cause, sqlite3.IntegrityError | sqlite3.ProgrammingError):
                 raise
-            raise UnreachableError(f"cannot use the state database {self.path}: {cause}") from error
+            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_READONLY:
+                self._engine.dispose()  # a connection that was opened read-only stays so
+            why = self._explained(code) or cause
+            raise UnreachableError(f"cannot use the state database {self.path}: {why}") from error
+
+    def _explained(self, code: int) -> str | None:
+        if code == sqlite3.SQLITE_BUSY:
+            return f"another process keeps it locked (`fuser {self.path.name}` there lists who has it open)"
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return "it is damaged, or not a database: restore a backup, or move it away to begin anew"
+        if code in _CANNOT_WRITE:
+            names = (self.path.name + suffix for suffix in ("", "-wal", "-shm"))
+            return obstacle_to_writing(self.path.parent, *names)
+        return None
 
     def _is_in_place(self) -> bool:
         """SQLite would go on using a file that nobody else can find."""
@@ -98,6 +118,14 @@ class SqliteDatabase(Database):
         finally:
             database.close()
             draft.unlink()
+
+
+def _free_journals(path: Path) -> None:
+    """Those that SQLite made while the database was read-only stay so, and would shut out every writer."""
+    for journal in (f"{path}-wal", f"{path}-shm"):
+        with suppress(OSError):
+            if not os.stat(journal).st_mode & stat.S_IWUSR:
+                shutil.copymode(path, journal)
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

@@ -51,11 +51,20 @@ def pending(state: ProjectState, what: Ask, subject: str, message: str | None) -
     ring(state.folder.doorbell)
     try:
         yield number
-    except BaseException:
-        with suppress(UnreachableError), state.database.write() as connection:
+    except BaseException as error:
+        if not _withdraw(state, number) and isinstance(error, UnreachableError):
+            raise type(error)(f"{error}. The request is stored, so an engine may yet act on it") from error
+        raise
+
+
+def _withdraw(state: ProjectState, number: int) -> bool:
+    try:
+        with state.database.write() as connection:
             text = "withdrawn before an engine took it"
             requests.answer(connection, number, RequestState.WITHDRAWN, text, state.clock.now())
-        raise
+    except UnreachableError:
+        return False
+    return True
 
 
 def answer_to(look: Snapshot, number: int) -> Answer | None:

@@ -9,7 +9,9 @@ from dawnline.core.clock import Clock
 from dawnline.core.errors import RefusedError, UnreachableError
 from dawnline.core.project.fingerprint import files_differ
 from dawnline.core.store import catalog, requests
+from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.folder import StateFolder
+from dawnline.core.store.lease import Health
 from dawnline.core.store.location import open_database, shared_setting
 from dawnline.core.workspace.asking import ask, settle
 from dawnline.core.workspace.crew import crew_of
@@ -146,6 +148,22 @@ class Workspace:
     def settle(self) -> None:
         """If no engine is alive, record what has ended and store today. It starts no work."""
         settle(self.state)
+
+    def obstacle(self) -> str | None:
+        """What keeps an engine on this machine from recording or starting anything."""
+        folder = self.state.folder
+        if self.state.database.is_shared:
+            return None
+        why = obstacle_to_writing(folder.path, *("logs", "claims") * folder.is_mine())
+        return why and f"cannot write in {folder.path}: {why}"
+
+    def doubt(self) -> str | None:
+        """Why the stored states may be behind what has really happened."""
+        with self.state.look() as look:
+            engine = look.engine
+        if engine.health is Health.STALLED or (engine.health is Health.NONE and not self.may_host):
+            return "; ".join(filter(None, (engine.problem, self.obstacle())))
+        return self.obstacle()
 
     def files_differ(self) -> bool:
         """From the live version, going by size and time."""

@@ -47,6 +47,8 @@ def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bo
     from dawnline.core.workspace.workspace import Workspace
 
     workspace = context.with_resource(Workspace.open(root_of(context), read_only=read_only))
+    if not read_only and (doubt := workspace.doubt()):
+        note(f"States may be out of date: {doubt}.")
     if not quiet and workspace.files_differ():
         note("The files differ from what is live; `dawnline deploy` applies them.")
     return workspace
