@@ -47,8 +47,9 @@ def is_alive(pid):
 class Shell:
     """A person at a prompt in a project's folder."""
 
-    def __init__(self, root):
-        self.root = root
+    def __init__(self, root, command=DAWNLINE, **options):
+        """`command` and `options` are for its real processes."""
+        self.root, self._command, self._options = root, command, options
         self._processes = []
 
     def __call__(self, *arguments):
@@ -71,14 +72,25 @@ class Shell:
         output = self.root / f"output{len(self._processes)}.txt"
         with output.open("wb") as file:
             options = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": subprocess.STDOUT, **options}
-            process = subprocess.Popen([*DAWNLINE, "-C", str(self.root), *arguments], **options)
+            process = subprocess.Popen(self._line(arguments), **self._options | options)
         process.output = output
         self._processes.append(process)
         return process
 
+    def run(self, *arguments, **options):
+        """As a call, but in a real process."""
+        options = {"stdin": subprocess.DEVNULL, "timeout": 120, **self._options, **options}
+        done = subprocess.run(self._line(arguments), capture_output=True, text=True, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return Reply(done.returncode, done.stdout, done.stderr)
+
+    def _line(self, arguments):
+        return [*self._command, "-C", str(self.root), *map(str, arguments)]
+
     def serve(self, **options):
         process = self.start("serve", **options)
-        wait_until(lambda: "engine started" in process.output.read_text())
+        wait_until(lambda: "engine started" in process.output.read_text() or process.poll() is not None)
+        assert process.poll() is None, process.output.read_text()
         return process
 
     def read(self, file):

@@ -19,7 +19,7 @@ CONTROLLED = (
 
 
 class Terminal:
-    def __init__(self, command, folder, *, controlling=True):
+    def __init__(self, command, folder, *, controlling=True, env=os.environ, **options):
         self.terminal, inner = pty.openpty()
         fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
         self.process = subprocess.Popen(
@@ -28,7 +28,8 @@ class Terminal:
             stdout=inner,
             stderr=inner,
             start_new_session=True,
-            env={**os.environ, "TERM": "xterm", "TMPDIR": str(folder), "COLUMNS": "80", "LINES": "24"},
+            env={**env, "TERM": "xterm", "TMPDIR": str(folder), "COLUMNS": "80", "LINES": "24"},
+            **options,
         )
         os.close(inner)
         self.output = b""

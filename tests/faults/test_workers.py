@@ -319,3 +319,16 @@ def test_with_no_engine_a_kill_names_a_dead_worker_and_ends_as_lost(cluster, mon
     site.sql("update worker set heartbeat = heartbeat - 100")
     monkeypatch.setattr(delegate, "STALE_SECONDS", 2)
     assert wait_until(lambda: site.desk.states()["a"] == "lost")
+
+
+def test_a_worker_that_cannot_write_its_folder_claims_nothing_until_it_can(cluster):
+    site = cluster(json.dumps({f"n{i}": {"shell": f"echo {i} >> $out/runs"} for i in range(20)}))
+    worker = site.worker()
+    (obstacle := worker.machine.root / ".dawnline/logs").touch()
+    run = site.desk.start("run", "--day", PAST)
+    wait_until(lambda: "cannot write its state folder" in site.desk("status").out)
+    wait_until(lambda: site.sql("select 1 from attempt where report is not null or state = 'lost'"))
+    assert "no task starts here until that is mended" in worker.output.read_text()
+    obstacle.unlink()
+    assert run.wait(90) == 0, run.output.read_text()
+    assert sorted(map(int, site.out.read("runs"))) == list(range(20))
