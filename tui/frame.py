@@ -53,6 +53,8 @@ def _engine(lookout: Lookout) -> tuple[Text, list[str]]:
         return Text("✗ no engine", "bold red"), []
     where = one_line(f"{engine.role}, pid {engine.pid} on {engine.host}")
     places = ["in this console", "here"] if lookout.leading else [f"in {where}", f"pid {engine.pid}"]
+    if lookout.trouble:
+        return Text("▲ engine in trouble", "bold red"), places
     if lookout.started and not lookout.leading:
         places.insert(0, f"in {where} · standing by")
     if lookout.health is Health.LIVE:
@@ -65,7 +67,7 @@ def banner(lookout: Lookout) -> str | None:
     if lookout.unreachable:
         return f"NO DATABASE: what is shown may be out of date. {_sentence(lookout.unreachable)}"
     if lookout.trouble:
-        return f"ENGINE IN TROUBLE: trying again. {_sentence(lookout.trouble)}"
+        return f"ENGINE IN TROUBLE: trying again; states may be out of date. {_sentence(lookout.trouble)}"
     if engine.problem is None or lookout.starting:
         problem = lookout.overview.crew.problem
         return problem and f"WORKERS: {problem}. M lists them."

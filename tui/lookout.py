@@ -1,5 +1,6 @@
 """Keeps an eye on the workspace, and decides when this console runs the engine."""
 
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -85,7 +86,8 @@ class Lookout:
     @property
     def needed(self) -> bool:
         """Whether scheduling would end with this console."""
-        return self.leading or (self.started and self.health is not Health.LIVE)
+        is_ours = self.overview.engine.pid == os.getpid()  # in trouble, it cannot give up the lease
+        return self.leading or (self.started and (is_ours or self.health is not Health.LIVE))
 
     def look(self) -> None:
         if self._looking_since is None:

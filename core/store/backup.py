@@ -10,7 +10,7 @@ from dawnline.core.errors import RefusedError, UnreachableError
 from dawnline.core.store import instances, lease
 from dawnline.core.store.database import Database
 from dawnline.core.store.moving import copy_rows
-from dawnline.core.store.sqlite import SqliteDatabase
+from dawnline.core.store.sqlite import DAMAGED, SqliteDatabase
 
 
 def back_up(database: Database, file: Path) -> None:
@@ -24,6 +24,8 @@ def back_up(database: Database, file: Path) -> None:
                 if isinstance(driver := source.connection.driver_connection, sqlite3.Connection):
                     with closing(sqlite3.connect(draft)) as pages:
                         driver.backup(pages)
+                        if not _is_sound(pages):
+                            raise RefusedError(f"cannot back up {database.name}: {DAMAGED}")
                 with copy.write() as target:
                     if database.is_shared:
                         copy_rows(source, target)
@@ -32,3 +34,13 @@ def back_up(database: Database, file: Path) -> None:
             draft.rename(file)
     except (OSError, sqlite3.Error) as error:
         raise UnreachableError(f"cannot write {file}: {getattr(error, 'strerror', error)}") from error
+
+
+def _is_sound(copy: sqlite3.Connection) -> bool:
+    """Pages are copied unread, damaged ones too."""
+    try:
+        return copy.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
+            raise
+        return False

@@ -17,6 +17,7 @@ from dawnline.core.store.database import BUSY_SECONDS, Database, StateGoneError,
 from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.migrations import upgrade
 
+DAMAGED = "it is damaged, or not a database: restore a backup, or move it away to begin anew"
 _CANNOT_WRITE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
@@ -75,18 +76,18 @@ class SqliteDatabase(Database):
             code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
             if code == sqlite3.SQLITE_READONLY:
                 self._engine.dispose()  # a connection that was opened read-only stays so
-            why = self._explained(code) or cause
+            why = self._explained(code, str(cause))
             raise UnreachableError(f"cannot use the state database {self.path}: {why}") from error
 
-    def _explained(self, code: int) -> str | None:
+    def _explained(self, code: int, said: str) -> str:
         if code == sqlite3.SQLITE_BUSY:
-            return f"another process keeps it locked (`fuser {self.path.name}` there lists who has it open)"
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            return "it is damaged, or not a database: restore a backup, or move it away to begin anew"
+            return "another process keeps it locked"
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or said.startswith("Could not decode"):
+            return DAMAGED
         if code in _CANNOT_WRITE:
             names = (self.path.name + suffix for suffix in ("", "-wal", "-shm"))
-            return obstacle_to_writing(self.path.parent, *names)
-        return None
+            return obstacle_to_writing(self.path.parent, *names) or said
+        return said
 
     def _is_in_place(self) -> bool:
         """SQLite would go on using a file that nobody else can find."""

@@ -1,5 +1,6 @@
 """A full engine in this process: in the foreground, or in a thread beside the console."""
 
+import os
 import subprocess
 import threading
 import time
@@ -91,7 +92,7 @@ class Hosting:
         deadline = time.monotonic() + _HAND_OVER_SECONDS
         while time.monotonic() < deadline:
             with self._state.look() as look:
-                if look.engine.problem is None:
+                if look.engine.problem is None and look.engine.pid != os.getpid():
                     return pid
             time.sleep(0.05)
         raise RefusedError(f"no engine came up in the background; see {self._state.folder.engine_log}")

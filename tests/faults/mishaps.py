@@ -15,11 +15,12 @@ GATED = """
       valid_until: 2025-12-31
     b: {shell: echo ran >> child, after: [a], valid_until: 2025-12-31}
 """
-# The real command, which waits less long for a lock and between tries.
+# The real command, which waits less long for a lock, between tries and between heartbeats.
 HASTY = (
     sys.executable,
     "-c",
     """import dawnline.core.store.database as database; database.BUSY_SECONDS = 0.5
+import dawnline.core.store.lease as lease; lease.HEARTBEAT_SECONDS = 0.2
 import dawnline.core.engine.host as host; host._RETRY_SECONDS = 0.1
 from dawnline.tui.cli.main import main; main()""",
 )

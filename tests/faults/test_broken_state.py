@@ -110,3 +110,13 @@ def test_a_damaged_database_is_named_and_left_as_it_is(dawnline, damage):
         refused = dawnline(*command)
         assert (refused.code, "state.db: it is damaged" in refused.err) == (3, True), refused
     assert (path.read_bytes(), (dawnline.root / "started").exists()) == (before, False)
+
+
+def test_damage_that_no_command_has_met_is_not_copied_into_a_backup(dawnline):
+    assert dawnline("ls").code == 0
+    with closing(sqlite3.connect(path := dawnline.root / ".dawnline/state.db")) as connection:
+        [(page,)] = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = 'alert'")
+    with path.open("r+b") as file:
+        os.pwrite(file.fileno(), bytes(4096), (page - 1) * 4096)
+    refused = dawnline("backup", copy := dawnline.root / "copy.db")
+    assert (refused.code, "it is damaged" in refused.err, copy.exists()) == (3, True, False)

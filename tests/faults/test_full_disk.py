@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.commands import DAWNLINE, PAST, Shell, is_alive, wait_until
+from tests.commands import PAST, Shell, is_alive, wait_until
 from tests.faults.mishaps import GATED, HASTY, A, B, ends_well, fill, leave_running, open_gate, says
 from tests.projects import write_project
 from tests.terminal import Terminal
@@ -120,8 +120,8 @@ def test_an_exit_code_that_nobody_could_keep_is_lost_and_not_made_up(dawnline):
 def test_the_console_names_a_full_disk_and_goes_on_by_itself(dawnline, mount, tmp_path):
     disk = mount(dawnline.root / ".dawnline")
     leave_running(dawnline)
-    with closing(Terminal([*DAWNLINE, "-C", str(dawnline.root)], tmp_path)) as console:
-        wait_until(lambda: console.type("y") or b"in this console" in console.read())
+    with closing(Terminal([*HASTY, "-C", str(dawnline.root)], tmp_path)) as console:
+        console.expect("in this console")
         filler = fill(disk)
         open_gate(dawnline)
         console.expect("ENGINE IN TROUBLE")

@@ -158,3 +158,12 @@ def test_a_kill_that_an_engine_left_half_done_is_finished(site):
     first.close()
     assert site.outcome(site.adopt(attempt, job, stopping=True)).state is State.KILLED
     assert site.survivors() == []
+
+
+def test_an_attempt_that_could_not_begin_is_known_for_that_by_the_next_engine(site):
+    (obstacle := site.folder.path / "logs").touch()
+    executor, attempt, job = site.start("touch ran")
+    assert (site.outcome(executor).never_began, bool(executor.trouble)) == (True, True)
+    obstacle.unlink()
+    assert site.outcome(site.adopt(attempt, job)).never_began
+    assert not (site.root / "ran").exists()
