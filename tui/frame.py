@@ -67,7 +67,7 @@ def banner(lookout: Lookout) -> str | None:
     if lookout.unreachable:
         return f"NO DATABASE: what is shown may be out of date. {_sentence(lookout.unreachable)}"
     if lookout.trouble:
-        return f"ENGINE IN TROUBLE: trying again; states may be out of date. {_sentence(lookout.trouble)}"
+        return f"ENGINE IN TROUBLE: states may be out of date. {_sentence(lookout.trouble)}"
     if engine.problem is None or lookout.starting:
         problem = lookout.overview.crew.problem
         return problem and f"WORKERS: {problem}. M lists them."

@@ -65,4 +65,4 @@ async def test_a_limited_or_stalled_engine_gets_a_banner(night, pinned, monkeypa
 async def test_an_engine_that_keeps_failing_gets_a_banner(shop, monkeypatch):
     monkeypatch.setattr(Hosting, "trouble", "no space left on [/]")
     async with desk_at(shop) as desk:
-        assert "ENGINE IN TROUBLE: trying again. No space left on [/]." in desk.text
+        assert "ENGINE IN TROUBLE: states may be out of date. No space left on [/]." in desk.text

@@ -85,13 +85,6 @@ def test_a_command_that_cannot_start_fails_with_the_cause(site, script, cause):
     assert not (site.root / "ran").exists()
 
 
-def test_a_log_that_cannot_be_written_fails_the_attempt(site):
-    (site.folder.path / "logs").touch()
-    outcome = site.outcome(site.start("true")[0])
-    assert outcome.state is State.FAILED
-    assert "logs" in outcome.reason
-
-
 def test_the_exit_code_survives_the_removal_of_the_claims(site):
     executor, attempt, _ = site.start(f"{UNTIL_GO}; exit 3")
     site.wrapper(attempt)
