@@ -14,6 +14,7 @@ from textual.containers import Container
 from textual.widgets import Static
 
 from dawnline.core.plain_text import one_line
+from dawnline.core.workspace.views import Health
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui import frame
 from dawnline.tui.backfill_progress import RunningBackfills
@@ -82,7 +83,8 @@ class Console(App[Ending], inherit_bindings=False):
     def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, partial(self.call_later, self.tick))  # in turn with keys
         self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
-        self.tick()
+        # Beside a live engine, nothing is more pressing than the first screen.
+        self._catch_up() if self.lookout.health is Health.LIVE else self.tick()
 
     def tick(self) -> None:
         if isinstance(self._driver, Terminal):

@@ -41,8 +41,8 @@ class Line(NamedTuple):
         return self.group, self.row.outlook.cycle if self.nested else None
 
 
-def read_board(workspace: Workspace, day: date | None) -> Forecast:
-    board = workspace.baselines.board(day)
+def read_board(workspace: Workspace, day: date | None, *, in_haste: bool) -> Forecast:
+    board = (in_haste and day is None and workspace.baselines.last_board()) or workspace.baselines.board(day)
     keys = {row.key_instance.key for row in board.rows if row.key_instance}
     return Forecast(board, {view.key: view for view in workspace.instances.get(keys)})
 
@@ -104,7 +104,8 @@ def _settled(row: Row) -> Status:
 
 
 def _history(row: Row, simulated: bool) -> Fact:
-    statuses = [day.status for day in row.past]
+    if not (statuses := [day.status for day in row.past]):
+        return "", None
     return f"{len(statuses)} days", _kept(statuses) + Text(" · simulated history" * simulated, "magenta")
 
 

@@ -12,9 +12,11 @@ from dawnline.tui.terminal import Ending, release_lost_terminal
 
 _SIGNALS = {signal.SIGHUP: Ending.HAND_OVER, signal.SIGTERM: Ending.STOP, signal.SIGINT: Ending.STOP}
 _LAST_CALLS_SECONDS = 5
+_TURN_SECONDS = 0.0005  # a key needs a dozen turns, each after the engine's or a reader's
 
 
 def open_console(workspace: Workspace, *, demo: bool = False) -> None:
+    sys.setswitchinterval(_TURN_SECONDS)
     console = Console(workspace, demo=demo)
     with _ending_on_signals(console), _logging_off_the_screen():
         ending = console.run(mouse=False)  # which leaves selecting text to the terminal

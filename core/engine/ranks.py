@@ -12,7 +12,7 @@ from dawnline.core.engine.ledger import Ledger
 from dawnline.core.errors import DawnlineError
 from dawnline.core.forecasting.sidecar import Sidecar
 from dawnline.core.forecasting.urgencies import packed_urgencies, unpack, urgencies_on
-from dawnline.core.store import instances, rankings
+from dawnline.core.store import instances, workings
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.doorbell import ring
 from dawnline.core.store.snapshot import Viewer
@@ -49,7 +49,7 @@ class Ranks:
         while self.has_news:
             day, text = self._answers.get()
             if day in wanted and text:
-                rankings.save(connection, day, text, wanted)
+                workings.save_ranks(connection, day, text, wanted)
                 self._days[day] = unpack(text)
             elif day in wanted:
                 self._days[day] = urgencies_on(connection, catalog, day, ledger.now)
@@ -57,7 +57,7 @@ class Ranks:
             if self._viewer and instances.more_on_day_than(connection, day, LARGE):
                 self._to_ask.add(day)
                 if day not in self._days:
-                    self._days[day] = unpack(rankings.read(connection, day))
+                    self._days[day] = unpack(workings.read_ranks(connection, day))
             else:
                 self._days[day] = urgencies_on(connection, catalog, day, ledger.now)
         if before.keys() == wanted and all(before[day] is self._days[day] for day in wanted):

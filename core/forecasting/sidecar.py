@@ -32,6 +32,10 @@ class Sidecar:
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
 
+    @property
+    def is_apart(self) -> bool:
+        return self._process is not None
+
     def call(
         self,
         work: Callable[Concatenate[Forecaster, Arguments], Result],

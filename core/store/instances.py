@@ -111,6 +111,13 @@ def more_on_day_than(connection: Connection, day: date, number: int) -> bool:
     return connection.execute(query).first() is not None
 
 
+def next_on_day(connection: Connection, day: date, now: float, limit: int) -> list[Instance]:
+    """The first that are scheduled from now on."""
+    keys = INSTANCE.c.key.between(instance_key(0, int(now)), instance_key(0, int(now) + 2 * 86400))
+    query = _SELECT.where(keys, (INSTANCE.c.day == day).is_(True)).limit(limit)
+    return list(map(_instance, connection.execute(query)))
+
+
 def count_states(connection: Connection, keys: Iterable[int]) -> Counter[State]:
     counts: Counter[State] = Counter()
     query = select(INSTANCE.c.state, func.count()).group_by(INSTANCE.c.state)

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from dawnline.core.dispatch.operations import Action, Objection
 from dawnline.core.dispatch.requests import Backfill, CancelBackfill
@@ -22,9 +23,11 @@ from dawnline.core.store import backfills, instances, purging, requests
 from dawnline.core.store.backfills import BackfillState, StoredBackfill
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.asking import Answer, ask
-from dawnline.core.workspace.runs import Ending, Report, ending_of, follow
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, Request, view_of
+
+if TYPE_CHECKING:
+    from dawnline.core.workspace.runs import Ending, Report
 
 __all__ = ["BackfillPreview", "BackfillState", "BackfillView", "Backfills", "DayPreview"]
 
@@ -129,10 +132,12 @@ class Backfills:
     def cancel(self, number: int, message: str | None = None) -> Answer:
         return ask(self._state, CancelBackfill(number), f"backfill {number}", message)
 
-    def wait(self, number: int, report: Report) -> Ending:
+    def wait(self, number: int, report: "Report") -> "Ending":
         """Until nothing more of it can run. With no engine alive, this process is one for it."""
 
-        def check(look: Snapshot) -> Ending | None:
+        from dawnline.core.workspace.runs import ending_of, follow
+
+        def check(look: Snapshot) -> "Ending | None":
             backfill = backfill_numbered(look.connection, number)
             found = open_instances(look.connection, backfill)
             stage = f"day {backfill.days_opened} of {len(backfill.days)}"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dawnline.core.baselines.standing import Assessment, Standing, Status, Timing, worst_of
 from dawnline.core.errors import UsageError
+from dawnline.core.forecasting import last_forecast
 from dawnline.core.forecasting.forecaster import Forecaster
 from dawnline.core.forecasting.outlook import Named, Outlook, outlook_of
 from dawnline.core.forecasting.past import Past, PastDay
@@ -22,6 +23,7 @@ from dawnline.core.workspace.views import InstanceView, view_of
 
 __all__ = ["Bar", "Baselines", "Board", "KeyPath", "Named", "Outlook", "PastDay", "Row"]
 
+_LAST_BOARD_SECONDS = 7200  # an idle engine forecasts seldom, as nothing changes
 _RANK = {status: place for place, status in enumerate(Status)}
 
 
@@ -38,6 +40,7 @@ class Board:
     day: date
     at: float  # the time that it was worked out for
     rows: list[Row]  # worst first, and the unfinished before the finished
+    is_sketch: bool = False  # the whole board is still to be asked for
 
 
 class Bar(NamedTuple):
@@ -60,7 +63,20 @@ class Baselines:
     """Large forecasts run in a process of their own, unless this one has nothing else to do."""
 
     def __init__(self, state: ProjectState, *, alone: bool = False) -> None:
-        self._sidecar = Sidecar(state, alone=alone)
+        self._state, self._sidecar = state, Sidecar(state, alone=alone)
+
+    def last_board(self) -> Board | None:
+        """Today's as the live engine last saw it, with no history. Only a large project has one."""
+        with self._state.look() as look:
+            at, outlooks = last_forecast.read(look.connection) or (0, [])
+            today, names = _today(look), look.catalog.settings.baselines
+            if look.engine.problem or look.now - at > _LAST_BOARD_SECONDS:
+                return None
+            outlooks = [o for o in outlooks if o.name in names and (o.day == today or o.key_instance)]
+            keys = [each.key_instance.key for each in outlooks if each.key_instance]
+            views = {k: view_of(i, look.catalog) for k, i in instances.by_keys(look.connection, keys).items()}
+        rows = [Row(o, None, [], views.get(o.key_instance.key) if o.key_instance else None) for o in outlooks]
+        return Board(today, at, _worst_first(rows), is_sketch=True) if rows else None
 
     def board(self, day: date | None = None, at: float | None = None) -> Board:
         """With no day: today's, and recent unfinished ones. `at` goes by what was known then."""
@@ -105,8 +121,12 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
             view = None if key is None else view_of(assessment.scene.instance_or_missing(key), look.catalog)
             past = pasts[promise.day]
             rows.append(Row(outlook, past.usual_finish(promise), past.days(promise), view))
+    return Board(shown, now, _worst_first(rows))
+
+
+def _worst_first(rows: list[Row]) -> list[Row]:
     rows.sort(key=lambda row: (row.outlook.finished, _RANK[row.outlook.status], row.outlook.committed))
-    return Board(shown, now, sorted(rows, key=lambda row: row.outlook.status is Status.EMPTY))
+    return sorted(rows, key=lambda row: row.outlook.status is Status.EMPTY)
 
 
 def _carried_over(look: Snapshot, day: date, at: float | None) -> set[tuple[str, date]]:

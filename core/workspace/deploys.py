@@ -13,7 +13,6 @@ from dawnline.core.planning.ids import day_of
 from dawnline.core.planning.planner import Planner
 from dawnline.core.project.changes import Changes, compare
 from dawnline.core.project.fingerprint import fingerprint
-from dawnline.core.project.loading import load_project
 from dawnline.core.store import catalog, instances
 from dawnline.core.store.catalog import Version
 from dawnline.core.store.snapshot import Snapshot
@@ -83,6 +82,8 @@ def preview_first(root: Path) -> DeployPreview:
 
 
 def read_deploy(root: Path, replaces: int) -> Deploy:
+    from dawnline.core.project.loading import load_project
+
     project = load_project(root)
     return Deploy(project, dict(fingerprint(root, project)), replaces, _git_commit(root))
 

@@ -6,15 +6,18 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from dawnline.core.dispatch.catchup import split_backlog
 from dawnline.core.dispatch.states import PENDING
-from dawnline.core.engine.host import Host
 from dawnline.core.errors import RefusedError
 from dawnline.core.store import instances
 from dawnline.core.store.lease import Role
 from dawnline.core.workspace.engine_log import keeping_engine_log
 from dawnline.core.workspace.state import ProjectState
+
+if TYPE_CHECKING:
+    from dawnline.core.engine.host import Host
 
 _HAND_OVER_SECONDS = 15
 
@@ -97,7 +100,9 @@ class Hosting:
             time.sleep(0.05)
         raise RefusedError(f"no engine came up in the background; see {self._state.folder.engine_log}")
 
-    def _new_host(self, role: Role) -> Host:
+    def _new_host(self, role: Role) -> "Host":
+        from dawnline.core.engine.host import Host
+
         state = self._state
         if not state.may_host:
             raise RefusedError(f"only {state.who_may_host} can run its engine")
@@ -106,6 +111,6 @@ class Hosting:
         self._host = Host(role, state.folder, state.database, state.clock)
         return self._host
 
-    def _run(self, host: Host) -> None:
+    def _run(self, host: "Host") -> None:
         with keeping_engine_log(self._state.folder.engine_log):
             host.run()

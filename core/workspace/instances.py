@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
+from operator import attrgetter
 
 from dawnline.core.dispatch.holdups import Holdup, Situation
 from dawnline.core.dispatch.instance import Instance, split_key
 from dawnline.core.dispatch.polls import Poll
-from dawnline.core.dispatch.states import ACTIVE, PENDING, State
+from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, State
 from dawnline.core.errors import UsageError
 from dawnline.core.planning.horizon import DAY
 from dawnline.core.planning.ids import day_of, parse_reference
@@ -25,6 +26,8 @@ from dawnline.core.store.workers import label_of
 from dawnline.core.workspace.crew import whereabouts
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import AttemptView, Health, InstanceDetail, InstanceView, Link, view_of
+
+LARGE_DAY, _GLANCED = 5000, 60  # instances
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +59,15 @@ class Instances:
         others = [each for each in self._days if each.day != day]
         self._days = [_Day(day, look.lease.stamp, by_key, in_order), *others[:1]]
         return in_order
+
+    def glance(self, day: date) -> list[InstanceView]:
+        """Of a day that takes long to read: what has gone wrong, what runs and what is next. Else none."""
+        with self._state.look() as look:
+            if self._days or not instances.more_on_day_than(look.connection, day, LARGE_DAY):
+                return []
+            found = instances.matching(look.connection, days=[day], states=UNSUCCESSFUL | ACTIVE)
+            found += instances.next_on_day(look.connection, day, look.now, _GLANCED)
+        return sorted({view_of(instance, look.catalog) for instance in found}, key=attrgetter("key"))
 
     def matching(
         self, day: date | None, nodes: Collection[str] = (), states: Collection[State] = ()

@@ -23,7 +23,8 @@ def until(terminal, pattern, began):
     """The seconds from then until it is painted."""
     terminal.output = b""
     while not re.search(pattern.encode(), terminal.read()):
-        assert select.select([terminal.terminal], [], [], 60)[0], terminal.output[-2000:]
+        assert time.perf_counter() - began < 30, (pattern, terminal.output[-2000:])
+        select.select([terminal.terminal], [], [], 1)
     return time.perf_counter() - began
 
 
@@ -70,10 +71,12 @@ def first_screen(root):
 def keys(root):
     """Moving through the instances, while the console's own engine works off 12 hours of trivial tasks."""
     with copied(root, at("15:00")) as dawnline:
+        query(dawnline.root, "UPDATE engine SET covered = ?", large.NOW)
         terminal = Terminal([*DAWNLINE, "-C", dawnline.root], root, controlling=False)
         with closing(terminal):
-            terminal.expect("engine live")
-            press(terminal, "2", large.FAILED)
+            terminal.expect("Start the engine?")
+            press(terminal, "y", "engine live")
+            press(terminal, "2", r"[ m]1/\d+,")
             started = "SELECT count(*) FROM attempt WHERE instance > ?", int(large.NOW) << 24
             times, before = [], query(dawnline.root, *started)[0]
             for number in range(KEYS):

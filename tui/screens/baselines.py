@@ -94,7 +94,8 @@ class BaselinesPage(ForecastPage[Line]):
 
     def reload(self, *, anew: bool = False) -> None:
         if not self.too_early:
-            self.reader.read(partial(read_board, self.workspace, self._day), anew=anew)
+            in_haste = self._forecast is None
+            self.reader.read(partial(read_board, self.workspace, self._day, in_haste=in_haste), anew=anew)
 
     def tick(self) -> None:
         self._summary.update()
@@ -130,6 +131,8 @@ class BaselinesPage(ForecastPage[Line]):
         self._list()
         if line and before and before.board.day != forecast.board.day:
             self.body.select(((line.group[0], forecast.board.day), None))
+        if forecast.board.is_sketch:
+            self.call_after_refresh(self.reload)
 
     def _list(self) -> None:
         if self._forecast:

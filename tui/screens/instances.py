@@ -35,9 +35,12 @@ _NAME_WIDTH = 22  # a longer name gets more only if there is room
 class _Day(NamedTuple):
     listing: Listing
     trouble_before: int  # so that a failure just before midnight is not missed
+    is_glance: bool = False
 
 
 def _read(workspace: Workspace, day: date, choice: Choice, known: Listing | None) -> _Day:
+    if known is None and choice == Choice() and (some := workspace.instances.glance(day)):
+        return _Day(listing_of(some, choice, workspace.clock.now()), 0, is_glance=True)
     source = workspace.comparisons.explained(workspace.instances.on_day(day))
     if not known or known.source != source or known.choice != choice or choice.order is Order.DURATION:
         known = listing_of(source, choice, workspace.clock.now())
@@ -55,6 +58,7 @@ class InstancesPage(DayPage[InstanceView]):
         self._choice = Choice()
         self._listing: Listing | None = None
         self._trouble_before = self._drawn_at = 0
+        self._is_glance = False
         self._summary, self._status = Bar(self._summary_sides), Bar(self._status_sides)
         self._pane = InstancePane(self)
         self.body = VirtualList([], lambda row: row.key, on_select=self._selected)
@@ -136,8 +140,10 @@ class InstancesPage(DayPage[InstanceView]):
         self.reload(anew=True)
 
     def _show(self, day: _Day) -> None:
-        before, (listing, self._trouble_before) = self._listing, day
+        before, (listing, self._trouble_before, self._is_glance) = self._listing, day
         self._listing = listing
+        if day.is_glance:
+            self.call_after_refresh(self.reload)
         if listing is before:
             self._selected()
             return
@@ -218,6 +224,8 @@ class InstancesPage(DayPage[InstanceView]):
         day = day_title(self.day, self.console.lookout.overview.today)
         if self._listing is None:
             return day, Text()
+        if self._is_glance:
+            return day, Text("reading the rest…", "yellow")
         right = Text(f"{self.body.cursor + 1:,}/{len(self.body.rows):,}" if self.body.rows else "", "dim")
         if self._trouble_before:
             right = Text.assemble((f"[ yesterday ✗ {self._trouble_before:,}", "red"), "  ", right)

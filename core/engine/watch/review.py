@@ -27,6 +27,7 @@ _LEAST_BAND = 120  # an estimate must be this far inside the alert time to count
 @dataclass(slots=True)
 class Review:
     stamp: int
+    at: float
     is_running: bool  # whether anything is, so that things change with time alone
     steady_until: float = inf  # if nothing runs, time alone changes no status and calls for no alert before
     sightings: list[Sighting] = field(default_factory=list)
@@ -45,7 +46,7 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
             for instance in instances.matching(connection, states=_ERRORS, changed_after=since)
             if instance.cause is not Cause.IMPORT and look.now - (instance.finished or 0) < _FRESH_SECONDS
         ]
-        found = Review(look.lease.stamp, bool(running))
+        found = Review(look.lease.stamp, look.now, bool(running))
         assessed: set[date] = set()
         if look.catalog.settings.baselines:
             assessed = _assess(forecaster, look, {each.day for each in (*running, *fresh)}, found, served)

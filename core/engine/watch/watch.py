@@ -14,6 +14,7 @@ from dawnline.core.engine.watch.messages import Writer
 from dawnline.core.engine.watch.pulse import Pulse
 from dawnline.core.engine.watch.review import Review, review
 from dawnline.core.errors import DawnlineError
+from dawnline.core.forecasting import last_forecast
 from dawnline.core.forecasting.sidecar import Sidecar
 from dawnline.core.store import events, instances, lease, outbox, records, workers
 from dawnline.core.store.lease import Role
@@ -72,6 +73,10 @@ class Watch:
             is_quiet = not (
                 found.sightings or found.to_record or found.to_forget or events.live(look.connection)
             )
+        if self._sidecar.is_apart and self._role.full:
+            with self._viewer.database.write() as connection:
+                lease.require(connection, self._epoch)
+                last_forecast.save(connection, found.at, found.outlooks.values())
         if not is_quiet:
             with self._viewer.database.write() as connection:
                 lease.require(connection, self._epoch)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from dawnline.core.dispatch.requests import Run, Selection
 from dawnline.core.engine import chores, ranks
 from dawnline.core.forecasting import sidecar
-from dawnline.core.store import edges, rankings
+from dawnline.core.store import edges, workings
 from tests.commands import wait_until
 from tests.projects import DAY, at
 
@@ -67,7 +67,7 @@ def test_a_large_day_is_ranked_aside_and_a_new_engine_goes_by_those_ranks_at_onc
     def is_ranked():
         n.tick()
         with n.workspace.state.look() as look:
-            return rankings.read(look.connection, DAY)
+            return workings.read_ranks(look.connection, DAY)
 
     wait_until(is_ranked)
     n.stop_engine()
