@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 Fail = Callable[[DawnlineError], None]
-_QUICK_SECONDS = 0.1
-_REST = 4  # times as long as a slow read took
+_QUICK_SECONDS = 0.03
+_REST = 10  # times as long as a slow read took
 _LONGEST_REST = 2.0
 
 

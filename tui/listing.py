@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 from operator import attrgetter
@@ -60,8 +60,10 @@ def severity(instance: InstanceView) -> float:
     return min(rank, _RANKS[State.KILLING] + 0.5) if instance.frozen and is_trouble(instance) else rank
 
 
-def listing_of(source: Sequence[InstanceView], choice: Choice, now: float) -> Listing:
-    """`source` is in order of time."""
+def listing_of(
+    source: Sequence[InstanceView], choice: Choice, now: float, known: Listing | None = None
+) -> Listing:
+    """`source` is in order of time. `known` lends its widths, unless rows have come or gone."""
     rows = list(filter(is_trouble, source) if choice.trouble_only else source)
     mistake = None
     try:
@@ -71,27 +73,21 @@ def listing_of(source: Sequence[InstanceView], choice: Choice, now: float) -> Li
         rows, mistake = [], str(error)
     keys: dict[Order, Callable[[InstanceView], Any]] = {
         Order.STATE: severity,
-        Order.TIME: attrgetter("key"),
         Order.NAME: lambda row: row.node.casefold(),
         Order.DURATION: lambda row: -(row.duration(now) or 0),
     }
-    rows.sort(key=keys[choice.order])
+    if choice.order is not Order.TIME:
+        rows.sort(key=keys[choice.order])
     if choice.reverse:
         rows.reverse()
-    return Listing(
-        choice,
-        source,
-        rows,
-        Counter(map(attrgetter("state"), source)),
-        _widest(source, "node"),
-        _widest(source, "workflow"),
-        any(instant % 60 for instant in set(map(attrgetter("scheduled"), source))),
-        mistake,
-    )
+    counts = Counter(map(attrgetter("state"), source))
+    if known and len(known.source) == len(source) and known.choice == choice:
+        return replace(known, source=source, rows=rows, counts=counts)
+    widths = _widest({row.node for row in source}), _widest({row.workflow for row in source})
+    return Listing(choice, source, rows, counts, *widths, any(row.scheduled % 60 for row in source), mistake)
 
 
-def _widest(rows: Sequence[InstanceView], field: str) -> int:
-    names = set(map(attrgetter(field), rows))
+def _widest(names: set[str]) -> int:
     return max((len(name) if name.isascii() else cell_len(name) for name in names), default=0)
 
 

@@ -14,6 +14,7 @@ T = TypeVar("T")
 Chore = Generator[int, Ledger, None]
 
 SLICE = 500  # takes some hundredths of a second
+_AT_ONCE = 4  # slices to a commit, if no task is being started
 _REST = 2  # after a slice, times as long as it took, if tasks are being started
 
 
@@ -45,13 +46,13 @@ class Chores:
         self._chores.pop(name, None)
         if chore:
             next(chore)
-            self._chores[name] = chore
+            self._chores[name], self._is_in_the_way = chore, True
 
     def give_way(self) -> None:
         self._is_in_the_way = True
 
     def work(self, ledger: Ledger) -> None:
-        began, left = time.monotonic(), SLICE
+        began, left = time.monotonic(), SLICE if self._is_in_the_way else _AT_ONCE * SLICE
         while self._chores and left > 0:
             name = min(self._chores)
             try:

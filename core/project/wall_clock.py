@@ -21,6 +21,7 @@ def is_repeated(moment: datetime) -> bool:
     return moment.replace(fold=0).timestamp() < moment.replace(fold=1).timestamp()
 
 
+@lru_cache(maxsize=4096)
 def time_label(instant: int, zone: str) -> str:
     """The shortest text that names the instant in its zone."""
     moment = local_time(instant, zone)

@@ -52,7 +52,7 @@ class Comparisons:
 
     def explained(self, instances: Sequence[InstanceView]) -> Sequence[InstanceView]:
         """With what each failed comparison found as its reason. A list with none is given back."""
-        if not any(map(_is_unexplained, instances)):
+        if not any(_is_unexplained(each) for each in instances if each.kind == "compare"):
             return instances
         return [
             each._replace(reason=self._finding(each)) if _is_unexplained(each) else each for each in instances

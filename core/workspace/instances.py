@@ -34,7 +34,7 @@ LARGE_DAY, _GLANCED = 5000, 60  # instances
 class _Day:
     day: date
     stamp: int
-    by_key: dict[int, InstanceView]
+    places: dict[int, int]  # by key
     in_order: Sequence[InstanceView]
 
 
@@ -52,12 +52,19 @@ class Instances:
             changed = instances.matching(
                 look.connection, days=[day], changed_after=known.stamp if known else None
             )
-        by_key, in_order = (known.by_key, known.in_order) if known else ({}, [])
-        if changed:
-            by_key = by_key | {instance.key: view_of(instance, look.catalog) for instance in changed}
-            in_order = [by_key[key] for key in sorted(by_key)]
+        places, in_order = (known.places, known.in_order) if known else ({}, [])
+        views = [view_of(instance, look.catalog) for instance in changed]
+        if any(view.key not in places for view in views):
+            in_order = sorted(
+                {view.key: view for view in (*in_order, *views)}.values(), key=attrgetter("key")
+            )
+            places = {view.key: place for place, view in enumerate(in_order)}
+        elif views:
+            in_order = list(in_order)
+            for view in views:
+                in_order[places[view.key]] = view
         others = [each for each in self._days if each.day != day]
-        self._days = [_Day(day, look.lease.stamp, by_key, in_order), *others[:1]]
+        self._days = [_Day(day, look.lease.stamp, places, in_order), *others[:1]]
         return in_order
 
     def glance(self, day: date) -> list[InstanceView]:

@@ -4,13 +4,15 @@ import re
 import select
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median, quantiles
 
+import psutil
+
 from tests.benchmarks import large
 from tests.benchmarks.dispatch import ROUNDS
-from tests.benchmarks.scale import copied, query
+from tests.benchmarks.scale import copied, kill_tree, query
 from tests.commands import DAWNLINE
 from tests.projects import at
 from tests.terminal import Terminal
@@ -35,9 +37,18 @@ def press(terminal, key, pattern):
     return until(terminal, pattern, began)
 
 
+@contextmanager
+def running(command, root):
+    with closing(Terminal(command, root, controlling=False)) as terminal:
+        try:
+            yield terminal
+        finally:
+            kill_tree(psutil.Process(terminal.process.pid))
+
+
 def opening(command, root, pattern):
     began = time.perf_counter()
-    with closing(Terminal(command, root, controlling=False)) as terminal:
+    with running(command, root) as terminal:
         return until(terminal, pattern, began)
 
 
@@ -69,14 +80,15 @@ def first_screen(root):
 
 
 def keys(root):
-    """Moving through the instances, while the console's own engine works off 12 hours of trivial tasks."""
-    with copied(root, at("15:00")) as dawnline:
+    """Moving through the instances, while the console's own engine works off 20 hours of trivial tasks."""
+    with copied(root, at("23:00")) as dawnline:
         query(dawnline.root, "UPDATE engine SET covered = ?", large.NOW)
-        terminal = Terminal([*DAWNLINE, "-C", dawnline.root], root, controlling=False)
-        with closing(terminal):
+        with running([*DAWNLINE, "-C", dawnline.root], root) as terminal:
             terminal.expect("Start the engine?")
             press(terminal, "y", "engine live")
             press(terminal, "2", r"[ m]1/\d+,")
+            press(terminal, "sg", "TIME↓")  # in which order rows stay where they are
+            time.sleep(0.5)
             started = "SELECT count(*) FROM attempt WHERE instance > ?", int(large.NOW) << 24
             times, before = [], query(dawnline.root, *started)[0]
             for number in range(KEYS):
@@ -96,7 +108,7 @@ def huge_log(root):
         [name] = query(dawnline.root, "SELECT log FROM attempt WHERE state = 'failed'")
         log = dawnline.root / ".dawnline" / name
         log.parent.mkdir(parents=True, exist_ok=True)
-        with closing(Terminal([*DAWNLINE, "-C", dawnline.root], root, controlling=False)) as terminal:
+        with running([*DAWNLINE, "-C", dawnline.root], root) as terminal:
             terminal.expect("engine live")
             press(terminal, "2", large.FAILED)
             time.sleep(15)

@@ -16,7 +16,7 @@ import psutil
 from dawnline.core.store.folder import StateFolder
 from tests.benchmarks import large
 from tests.benchmarks.dispatch import ROUNDS, elapsed, layered, with_marks
-from tests.commands import DAWNLINE, Shell, wait_until
+from tests.commands import DAWNLINE, Shell, is_alive, wait_until
 from tests.projects import DAY, at, write_project
 
 MIDNIGHT = at("00:00") + 86400
@@ -29,18 +29,19 @@ def copied(root, now=large.NOW):
     try:
         yield dawnline
     finally:
-        stop_all(dawnline)
+        for child in psutil.Process().children():
+            kill_tree(child)
+        dawnline.close()
         shutil.rmtree(dawnline.root)
 
 
-def stop_all(dawnline):
+def kill_tree(process):
     """With the processes that forecast, which would otherwise finish their work."""
-    children = psutil.Process().children(recursive=True)
-    dawnline.close()
-    for child in children:
+    everyone = [process, *process.children(recursive=True)]
+    for each in everyone:
         with suppress(psutil.Error):
-            child.kill()
-    psutil.wait_procs(children, 2)
+            each.kill()
+    wait_until(lambda: not any(is_alive(each.pid) for each in everyone))
 
 
 def query(root, text, *values):

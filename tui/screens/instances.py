@@ -43,7 +43,7 @@ def _read(workspace: Workspace, day: date, choice: Choice, known: Listing | None
         return _Day(listing_of(some, choice, workspace.clock.now()), 0, is_glance=True)
     source = workspace.comparisons.explained(workspace.instances.on_day(day))
     if not known or known.source != source or known.choice != choice or choice.order is Order.DURATION:
-        known = listing_of(source, choice, workspace.clock.now())
+        known = listing_of(source, choice, workspace.clock.now(), known)
     return _Day(
         known, 0 if choice.day else len(workspace.instances.matching(day - _DAY, states=UNSUCCESSFUL))
     )

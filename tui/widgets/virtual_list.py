@@ -127,10 +127,10 @@ class VirtualList(Scroller, Generic[Row]):
         self._put_cursor(self.cursor)
 
     def move(self, rows: int) -> None:
-        self._put_cursor(self.cursor + rows)
+        self._move_to(self.cursor + rows)
 
     def move_to_edge(self, *, end: bool) -> None:
-        self._put_cursor(len(self.rows) if end else 0)
+        self._move_to(len(self.rows) if end else 0)
 
     def on_resize(self) -> None:
         self._reveal_cursor()
@@ -177,9 +177,15 @@ class VirtualList(Scroller, Generic[Row]):
         return next((index for index, row in enumerate(self.rows) if self._identity(row) == identity), None)
 
     def _put_cursor(self, index: int) -> None:
-        self.cursor = max(0, min(index, len(self.rows) - 1))
-        self._reveal_cursor()
         self.refresh()
+        self._move_to(index)
+
+    def _move_to(self, index: int) -> None:
+        """Unless it scrolls, only two lines are drawn again."""
+        before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
+        self._reveal_cursor()
+        for row in (before, self.cursor):
+            self.refresh_line(row + self._heading)
         self._on_select()
 
     def _reveal_cursor(self) -> None:
