@@ -6,7 +6,18 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("dispatch", "idle", "accuracy", "forecast", "checks", "compare", "compare_memory", "workers")
+BENCHMARKS = (
+    "dispatch",
+    "idle",
+    "scale",
+    "console",
+    "accuracy",
+    "forecast",
+    "checks",
+    "compare",
+    "compare_memory",
+    "workers",
+)
 
 for folder in ("core", "tui"):  # as an install does
     compileall.compile_dir(Path(__file__).parents[2] / folder, quiet=1)

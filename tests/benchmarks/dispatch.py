@@ -4,6 +4,8 @@ import json
 import os
 import random
 import subprocess
+import sys
+from pathlib import Path
 from statistics import median
 
 from tests.commands import DAWNLINE, PAST
@@ -53,9 +55,17 @@ def time_dawnline(root, tasks):
     return elapsed(root)
 
 
+def time_luigi(root, tasks):
+    root.mkdir()
+    (root / "tasks.json").write_text(json.dumps(tasks))
+    script = Path(__file__).parent / "peers/luigi_graph.py"
+    subprocess.run([Path(sys.prefix, "peers/bin/python"), script], cwd=root, check=True)
+    return elapsed(root)
+
+
 def run(folder):
     print(f"{'graph':14}{'each task':18}{'make':>9}{'dawnline':>10}{'ratio':>8}{'target':>8}")
-    for title, graph, target in (("chain of 100", chain(), 4), ("20 x 50", layered(), 2.5)):
+    for title, graph, target in (("chain of 100", chain(), 4), ("20 x 50", layered(), 2)):
         for number, (command, shell) in enumerate(COMMANDS.items()):
             tasks, name = with_marks(graph, command), f"{len(graph)}-{number}"
             pairs = [
@@ -67,3 +77,6 @@ def run(folder):
             ]
             make, ours = map(median, zip(*pairs, strict=True))
             print(f"{title:14}{command:18}{make:8.3f}s{ours:9.3f}s{ours / make:7.2f}x{target:7}x", flush=True)
+    tasks = with_marks(layered(), "true")
+    make, luigi = time_make(folder / "make", tasks, "sh"), time_luigi(folder / "luigi", tasks)
+    print(f"{'20 x 50':14}{'true, in Luigi':18}{make:8.3f}s{luigi:9.3f}s{luigi / make:7.2f}x")

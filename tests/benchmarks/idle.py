@@ -20,6 +20,6 @@ def run(folder):
         before = sum(engine.cpu_times()[:2])
         time.sleep(SECONDS)
         share = (sum(engine.cpu_times()[:2]) - before) / SECONDS
-        print(f"{share:.2%} of a core (target: under 1%), {engine.memory_info().rss / 1e6:.0f} MB")
+        print(f"{share:.2%} of a core (target: under 0.5%), {engine.memory_info().rss / 1e6:.0f} MB (80)")
     finally:
         dawnline.close()

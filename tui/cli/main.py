@@ -70,7 +70,8 @@ def _root(
 
 def build(arguments: Sequence[str] = ("--help",)) -> typer.Typer:
     """With only the command that the arguments name, if they name one: all take a tenth of a second."""
-    first = next(iter(arguments[2:] if arguments and arguments[0] == "-C" else arguments), "console")
+    unnamed = None if "_DAWNLINE_COMPLETE" in os.environ else "console"  # the shell may be asking for names
+    first = next(iter(arguments[2:] if arguments and arguments[0] == "-C" else arguments), unnamed)
     every = [(path, section) for section, paths in COMMANDS.items() for path in paths.split()]
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
     app = typer.Typer(cls=_Root, context_settings=settings, rich_markup_mode=None)

@@ -140,6 +140,7 @@ class InstancesPage(DayPage[InstanceView]):
         self.reload(anew=True)
 
     def _show(self, day: _Day) -> None:
+        from_top = self._is_glance and not self.steered
         before, (listing, self._trouble_before, self._is_glance) = self._listing, day
         self._listing = listing
         if day.is_glance:
@@ -149,7 +150,7 @@ class InstancesPage(DayPage[InstanceView]):
             return
         selected = self.body.selected
         self.body.columns = self._columns(listing)
-        self.body.show(listing.rows, self._empty(listing))
+        self.body.show(listing.rows, self._empty(listing), from_top=from_top)
         now_selected = self.body.selected
         if selected and now_selected:
             gone = now_selected.key != selected.key and (not before or before.choice != listing.choice)

@@ -19,6 +19,7 @@ from dawnline.core.dispatch.states import State
 from dawnline.core.errors import UnreachableError
 from dawnline.core.executors.jobs import job_for
 from dawnline.core.executors.local import LocalExecutor
+from dawnline.core.executors.old_files import OldFiles
 from dawnline.core.executors.remote.bell import Bell
 from dawnline.core.executors.remote.shipment import Shipment, beside, ship
 from dawnline.core.identity import birth_of
@@ -35,6 +36,7 @@ from dawnline.core.wording import count
 _log = logging.getLogger("dawnline.core.engine")
 _SHIP_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
+_TIDY_SECONDS, _FILES_AT_ONCE = 6 * 3600, 2000
 _OVERDUE_SECONDS = 2.0  # after which an attempt's message is taken to have been lost
 
 
@@ -63,7 +65,7 @@ class Keeper:
         self._numbers = itertools.count()
         self._offers: set[AttemptId] = set()
         self._inherited: set[str | None] = set()  # the logs of those that another keeper had
-        self._next_round = self._next_review = self._next_shipping = 0.0
+        self._next_round = self._next_review = self._next_shipping = self._next_tidying = 0.0
         self._is_known = self._is_behind = self._stopping = False
         self._trouble: str | None = None
         self.is_sweeping = False
@@ -176,6 +178,7 @@ class Keeper:
             self._beat(connection)
         in_hand, everyone = claims.in_hand(connection), workers.read(connection)
         heirless = {name for name, other in everyone.items() if self._succeeds(other)}
+        self._delete_old_files(connection, in_hand)
         known = {kept.attempt.log: number for number, kept in self._kept.items()}
         found: dict[Attempt, bool] = {}
         unstarted: dict[Attempt, bool] = {}
@@ -203,6 +206,13 @@ class Keeper:
                     "no message has come for %s, found in the database", count(len(unannounced), "task")
                 )
                 self._offers |= unannounced
+
+    def _delete_old_files(self, connection: Connection, running: Collection[Attempt]) -> None:
+        if time.monotonic() >= self._next_tidying:
+            self._next_tidying = time.monotonic() + _TIDY_SECONDS
+            retention = self._viewer.catalog(connection).settings.retention
+            self._old_files = OldFiles(self._viewer.folder.path, retention, self._viewer.clock.now())
+        self._old_files.delete_some(running, _FILES_AT_ONCE)
 
     def _succeeds(self, other: Worker) -> bool:
         me = self.worker

@@ -6,7 +6,10 @@ import pytest
 from dawnline.core.dispatch.requests import Backfill, Run, Selection
 from dawnline.core.engine import chores
 from dawnline.core.errors import ProjectError, RefusedError, UsageError
+from dawnline.core.executors.remote.keeper import Keeper
 from dawnline.core.store import attempts, chunks, edges
+from dawnline.core.store.folder import StateFolder
+from dawnline.core.store.snapshot import Viewer
 from tests.projects import DAY, Night, at
 
 PAIR = "a: {shell: x, schedule: daily 01:00}\nb: {shell: x, schedule: daily 01:00, after: [a]}"
@@ -146,3 +149,15 @@ def test_copies_of_logs_in_a_shared_database_go_too(tmp_path, postgres_state, re
 def test_a_mistaken_retention_is_refused(night, setting, cause):
     with pytest.raises(ProjectError, match=cause):
         night(PAIR, f"retention: {setting}")
+
+
+def test_a_worker_deletes_the_old_files_in_its_own_folder(tmp_path, postgres_state, request):
+    n = Night(tmp_path, PAIR, "retention: {logs: 2d}", database=postgres_state)
+    request.addfinalizer(n.close)
+    old = tmp_path / f"worker/logs/{day(-3)}/old.log"
+    old.parent.mkdir(parents=True)
+    old.touch()
+    os.utime(old, (0, at(f"{day(-3)}T01:00")))
+    viewer = Viewer(StateFolder(tmp_path, tmp_path / "worker"), n.workspace.state.database, n.clock)
+    with Keeper(viewer, in_engine=False):
+        assert not old.parent.exists()
