@@ -49,6 +49,8 @@ class Window:
     @collector_paused()
     def reload(self, connection: Connection, touched: set[int], running: Container[int]) -> None:
         """These have changed in the store, and with them what their children wait for."""
+        if not touched:
+            return
         held = self._dispatcher.instances
         keys = touched | (edges.open_children(connection, touched) & held.keys()) if held else touched
         wanted = {key for key in keys if key in self._scope or key in running}

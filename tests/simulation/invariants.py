@@ -3,7 +3,7 @@
 from collections import Counter
 
 from dawnline.core.dispatch.requests import Deploy, Operation, Verb
-from dawnline.core.dispatch.states import ACTIVE, OPEN, PENDING, State
+from dawnline.core.dispatch.states import ACTIVE, OPEN, PENDING, Cause, State
 from dawnline.core.store import attempts, edges, instances, requests
 
 _AFTER = {
@@ -59,6 +59,8 @@ class Referee:
     def _check_start(self, look, stored, instance, running):
         name, node = look.catalog.id_of(instance.key), look.catalog.nodes[instance.node_number]
         assert (instance.hold, instance.dry_run, instance.due <= self._latest) == (None, None, True), name
+        if instance.attempts == 1 and any(p.key == instance.key for p in self._machine.processes.values()):
+            assert instance.cause is not Cause.SCHEDULE, f"{name} was deleted, and runs again unasked"
         assert not _awaited(look, stored, instance.key), f"{name} started before a parent"
         assert (
             Counter(self._pools[each.log] for each in running)[node.pool]
@@ -75,7 +77,12 @@ class Referee:
             )
         recorded = {attempt.log: attempt for its in history.values() for attempt in its}
         for log, process in self._machine.processes.items():
-            attempt, name = recorded[log], look.catalog.id_of(process.key)
+            name = look.catalog.id_of(process.key)
+            if log not in recorded:
+                assert process.outcome, f"{name} has been deleted, but is alive"
+                assert self._latest - process.outcome.at > look.catalog.settings.retention.instances, name
+                continue
+            attempt = recorded[log]
             if attempt.state is not State.RUNNING:
                 assert process.outcome, f"{name} is {attempt.state}, but alive"
                 timed_out = process.outcome.state is State.KILLED and attempt.state is State.FAILED

@@ -8,7 +8,7 @@ from unittest.mock import patch
 from dawnline.core.clock import ManualClock
 from dawnline.core.dispatch.requests import Backfill, CancelBackfill, Operation, Run, Selection, Verb
 from dawnline.core.dispatch.states import ACTIVE, UNSUCCESSFUL
-from dawnline.core.engine import chores
+from dawnline.core.engine import chores, retention
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
 from dawnline.core.planning.ids import day_of
@@ -28,8 +28,11 @@ def simulate(root, seed):
     """Raises AssertionError if an invariant breaks. Returns how many attempts ran."""
     chance = random.Random(seed)
     graph, clock = Graph(chance), ManualClock(at("2026-03-06T00:00") + chance.randrange(24) * 3600)
+    if seed % 4 == 2:
+        graph.settings["retention"] = "7d"
     with Workspace.open(graph.write(root), clock=clock) as workspace, ExitStack() as ending:
         ending.enter_context(patch.object(chores, "SLICE", 4 if seed % 2 else chores.SLICE))
+        ending.enter_context(patch.object(retention, "HISTORY", 1))
         nights = _Nights(chance, graph, workspace.state)
         ending.callback(nights.stop_engine)
         moves = {nights.pass_time: 6, nights.end_some: 8, nights.operate: 6, nights.ask_to_run: 2}
@@ -47,6 +50,7 @@ class _Nights:
         self._fuse, self._engine, self._resources = Fuse(), None, ExitStack()
         self.machine = Machine(self._clock, self._fuse)
         self._referee = Referee(self.machine)
+        self._forgets = "retention" in graph.settings
 
     def tick(self):
         """Until an engine has come through one."""
@@ -88,7 +92,7 @@ class _Nights:
             self._engine._covered = self._clock.at  # it was awake
 
     def jump(self):
-        self._clock.at += self._chance.choice([-7200, -60, 3600, 30 * 3600])
+        self._clock.at += self._chance.choice([-7200, -60, 3600, 30 * 3600] + [8 * 86400] * 3 * self._forgets)
 
     def end_some(self):
         for process in self.machine.alive:
@@ -125,7 +129,8 @@ class _Nights:
 
     def ask_to_run(self):
         chance = self._chance
-        day = day_of(self._clock.at, self._graph.settings["timezone"]) - timedelta(chance.randrange(3))
+        back = timedelta(chance.randrange(12 if self._forgets else 3))
+        day = day_of(self._clock.at, self._graph.settings["timezone"]) - back
         selection = Selection(
             tuple(chance.sample(list(self._graph.nodes), chance.randrange(2))), chance.random() < 0.5
         )
