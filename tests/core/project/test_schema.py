@@ -13,12 +13,12 @@ from pydantic import BeforeValidator, Field
 from dawnline.core.errors import ProjectError
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.models import SettingsFile
-from dawnline.core.project.schema import sections
 from dawnline.core.project.schema.descriptions import DESCRIPTIONS
 from dawnline.core.project.schema.sections import FILES, schema_of
 from dawnline.core.project.section import Section
 from dawnline.core.project.values import Duration
 from tests.core.project.projects import SETTINGS, load, nodes
+from tests.docs.manual import as_file, blocks_of
 
 CHECKOUT = Path(__file__).parents[3]
 VALIDATORS = {kind: Draft7Validator(json.loads(json.dumps(schema_of(kind)))) for kind in FILES}
@@ -50,23 +50,8 @@ def examples():
         if path.name == "dawnline.yaml" or path.parent.name == "workflows":
             kind = "project" if path.name == "dawnline.yaml" else "workflow"
             yield pytest.param(kind, path.read_text(), id=str(path.relative_to(CHECKOUT)))
-    for path in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]:
-        for number, text in enumerate(re.findall(r"^```yaml\n(.*?)^```", path.read_text(), re.S | re.M)):
-            for kind, part in _as_files(yaml.load(text, yaml.BaseLoader), text):
-                yield pytest.param(kind, part, id=f"{path.name}-{number}")
-
-
-def _as_files(tree, text):
-    """An example may be a part of dawnline.yaml, a workflow, some nodes, or some keys of one node."""
-    indented = "".join(f"    {line}\n" for line in text.splitlines())
-    if tree.keys() <= set(SettingsFile.keys()):
-        yield "project", text if "project" in tree else f"project: shop\n{text}"
-    elif tree.keys() <= set(FILES["workflow"].keys()):
-        yield "workflow", text
-    elif tree.keys() <= set(sections.NodeSection.keys()):
-        yield "workflow", f"nodes:\n  a:\n{indented}"
-    else:
-        yield "workflow", f"nodes:\n{indented}"
+    for block in blocks_of("yaml"):
+        yield pytest.param(*as_file(block.text), id=str(block))
 
 
 @pytest.mark.parametrize("kind", FILES)
