@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from sqlalchemy import Column, Connection, Engine, Select, bindparam
 from sqlalchemy.exc import DBAPIError
@@ -46,13 +46,23 @@ class Database(ABC):
     def close(self) -> None:
         self._engine.dispose()
 
-    def _migrate(self, stored: str | None) -> None:
-        """One from a later release is refused untouched."""
-        if stored is not None and stored not in FORMATS:
-            raise RefusedError(f"{self.name} was written by a newer Dawnline (format {stored}): upgrade")
-        if stored != FORMATS[-1]:
-            with self.write() as connection:
-                upgrade(connection)
+    @abstractmethod
+    def _format(self) -> str | None:
+        """None if its tables are yet to be created."""
+
+    def _migrated(self) -> Self:
+        """One from a later release is refused untouched. On any failure it is closed."""
+        try:
+            stored = self._format()
+            if stored is not None and stored not in FORMATS:
+                raise RefusedError(f"{self.name} was written by a newer Dawnline (format {stored}): upgrade")
+            if stored != FORMATS[-1]:
+                with self.write() as connection:
+                    upgrade(connection)
+        except BaseException:
+            self.close()
+            raise
+        return self
 
 
 def driver_error(error: BaseException) -> BaseException:

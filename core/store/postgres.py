@@ -75,13 +75,7 @@ class PostgresDatabase(Database):
     @classmethod
     def open(cls, url: str) -> Self:
         """Create or migrate it as needed."""
-        database = cls(url)
-        try:
-            database._migrate(database._format())
-        except BaseException:
-            database.close()
-            raise
-        return database
+        return cls(url)._migrated()
 
     def read(self) -> AbstractContextManager[Connection]:
         begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
@@ -202,7 +196,6 @@ class PostgresDatabase(Database):
             over.wait(1)
 
     def _format(self) -> str | None:
-        """None if it is yet to be created."""
         name = self._engine.dialect.identifier_preparer.quote_identifier(self._schema)
         with self.read() as connection:
             tables = connection.exec_driver_sql(_TABLES, (self._schema,)).scalars().all()

@@ -47,13 +47,7 @@ class SqliteDatabase(Database):
                 raise UnreachableError(
                     f"cannot create the state database {path}: {error.strerror}"
                 ) from error
-        database = cls(path)
-        try:
-            database._migrate(database._format())
-        except BaseException:
-            database.close()
-            raise
-        return database
+        return cls(path)._migrated()
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
