@@ -11,7 +11,6 @@ from dawnline.core.planning.planner import Planner
 from dawnline.core.project.definitions import Project
 
 _DAYS_AHEAD = 31  # to find a day on which a weekly or monthly baseline is not empty
-_RANK = {status: place for place, status in enumerate(Status)}
 
 
 def rehearse(
@@ -38,4 +37,4 @@ def rehearse(
 
 def badness(standing: Standing) -> tuple[int, float]:
     """Sorts the worst first."""
-    return _RANK[standing.status], standing.promise.committed - (standing.estimate or 0)
+    return standing.status.place, standing.promise.committed - (standing.estimate or 0)

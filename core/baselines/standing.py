@@ -25,6 +25,11 @@ class Status(StrEnum):
     SAFE = "safe"
     EMPTY = "empty"  # it has no real instance
 
+    @property
+    def place(self) -> int:
+        """To sort by."""
+        return list(Status).index(self)
+
 
 SEVERITY = {Status.ALERT: 1, Status.BLOCKED: 2, Status.OVERTIME: 3}  # of those that alert
 

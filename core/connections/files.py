@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dawnline.core.connections.probes import Sight, Target
+from dawnline.core.wording import count
 
 
 class Found(NamedTuple):
@@ -20,7 +21,7 @@ def sight_of_path(target: Target, found: Found | None) -> Sight:
     if found.is_folder != (target.path or "").endswith("/"):
         hint = "a folder, not a file; end the path with / to wait for a folder"
         return Sight(False, hint if found.is_folder else "a file, not a folder")
-    size = "" if found.size is None else f" of {found.size:,} byte{'' if found.size == 1 else 's'}"
+    size = "" if found.size is None else f" of {count(found.size, 'byte')}"
     return Sight(True, "a folder" if found.is_folder else f"a file{size}", found.fingerprint)
 
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Consumer, KafkaError, KafkaException, TopicPartition
 
 from dawnline.core.connections.probes import ProbeError, Sight, Target
+from dawnline.core.wording import count
 
 # Producers may stamp records out of order, so the first unread one does not speak for the rest.
 READ_AHEAD = 10_000  # records in each partition
@@ -149,7 +150,7 @@ class KafkaProber:
     def test(self) -> str:
         with self._reader("dawnline", "read_uncommitted", time.monotonic() + self._seconds) as reader:
             cluster = reader.metadata(None)
-        return f"Kafka, with {_counted(len(cluster.brokers), 'broker')}"
+        return f"Kafka, with {count(len(cluster.brokers), 'broker')}"
 
     def close(self) -> None:
         pass
@@ -172,7 +173,7 @@ def _after(commit: int | None, offsets: range) -> range:
 
 
 def _sight(unread: Mapping[int, _Unread], partitions: int, has_commits: bool, before: float) -> Sight:
-    total = _counted(partitions, "partition")
+    total = count(partitions, "partition")
     note = "" if has_commits else "the group has no commit on this topic; "
     if not unread:
         return Sight(True, f"{note}nothing from before the scheduled time is unread in {total}")
@@ -188,10 +189,6 @@ def _place(partition: int, record: _Unread, before: float) -> str:
         else f"{timedelta(seconds=round(before - record.stamp))} behind"
     )
     return f"partition {partition} at offset {record.offset} ({lag})"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _security(settings: Mapping[str, str], root: Path) -> dict[str, str]:

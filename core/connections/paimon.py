@@ -19,6 +19,7 @@ from dawnline.core.connections.partitions import moment_of, no_table, sight_of_p
 from dawnline.core.connections.probes import ProbeError, Sight, Target
 from dawnline.core.connections.table_names import name_parts
 from dawnline.core.project.connection_keys.warehouses import BUCKET_WAREHOUSE, key_pair
+from dawnline.core.wording import count
 
 _EPOCH = date(1970, 1, 1)
 
@@ -92,15 +93,15 @@ class PaimonProber(Catalog):
             for p in found
         ]
         records = sum(each.record_count for each in found)
-        more = f", with {records:,} record{'' if records == 1 else 's'}"
+        more = f", with {count(records, 'record')}"
         return sight_of_partitions(len(found), len(wanted) == len(keys), more, digest(marks))
 
     def test(self) -> str:
         with _explained():
             if self._database:
                 self._catalog.get_database(self._database)
-            count = len(self._catalog.list_databases())
-        return f"a Paimon catalog with {count:,} database{'' if count == 1 else 's'}"
+            databases = len(self._catalog.list_databases())
+        return f"a Paimon catalog with {count(databases, 'database')}"
 
     def _partitions(self, table: Identifier) -> Iterator[Any]:
         token = None

@@ -6,6 +6,7 @@ from datetime import date, datetime
 
 from dawnline.core.connections.probes import ProbeError, Sight, Target
 from dawnline.core.connections.table_names import column_named
+from dawnline.core.wording import count
 
 NUMBER_TYPE = re.compile(r"u?(tiny|small|medium|big|huge)?int(eger|\d+)?\b|numeric|decimal|double|float|real")
 NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
@@ -42,11 +43,11 @@ def wanted_values(target: Target, keys: Mapping[str, str]) -> dict[str, str]:
     return {key: _as_stored(key, kind.lower(), given[key]) for key, kind in keys.items() if key in given}
 
 
-def sight_of_partitions(count: int, is_whole: bool, more: str = "", fingerprint: str | None = None) -> Sight:
+def sight_of_partitions(number: int, is_whole: bool, more: str = "", fingerprint: str | None = None) -> Sight:
     """`is_whole`: the target gives every key, and so names one partition."""
-    if not count:
+    if not number:
         return Sight(False, "no such partition")
-    found = "the partition exists" if is_whole else f"{count:,} partition{'' if count == 1 else 's'}"
+    found = "the partition exists" if is_whole else count(number, "partition")
     return Sight(True, found + more, fingerprint)
 
 

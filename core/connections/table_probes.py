@@ -16,6 +16,7 @@ from dawnline.core.connections.query_probes import only_query, sight_of_result, 
 from dawnline.core.connections.statements import Syntax, split
 from dawnline.core.connections.table_names import column_named, name_parts, spelling
 from dawnline.core.project.sql_text import fill_sql
+from dawnline.core.wording import count
 
 _MOST_SUMMED = 100_000  # rows; of a larger partition, only the count is watched
 _MOST_LISTED = 10_000
@@ -158,10 +159,10 @@ def _look_at_rows(session: Session, dialect: Dialect, target: Target) -> Sight:
         return Sight(False, "no rows")
     if not target.watch:
         return Sight(True, "has rows")
-    count = int(str(session.run(f"select count(*) {rows}", keep=1).rows[0][0]))
+    size = int(str(session.run(f"select count(*) {rows}", keep=1).rows[0][0]))
     checksum = dialect.checksum([dialect.quoted(column) for column in types])
-    total = session.run(f"select sum({checksum}) {rows}", keep=1).rows[0][0] if count <= _MOST_SUMMED else ""
-    return Sight(count > 0, f"{count:,} row{'' if count == 1 else 's'}", f"{count}:{total}")
+    total = session.run(f"select sum({checksum}) {rows}", keep=1).rows[0][0] if size <= _MOST_SUMMED else ""
+    return Sight(size > 0, count(size, "row"), f"{size}:{total}")
 
 
 def _condition(dialect: Dialect, column: str, kind: str, value: str) -> str:

@@ -9,8 +9,8 @@ from functools import cache
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project.names import unknown
+from dawnline.core.project.references import NAME_MARK
 
-_MARK = re.compile(r"\$\$\{|\$\{([^{}\n]*)\}")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _NESTED_COMMENTS = ("postgres", "duckdb")
 # MySQL wants a space after `--`, which `--@extra_input=` and its kin lack.
@@ -87,7 +87,7 @@ def bare_code(text: str, dialect: str) -> str:
         if piece["block"]:
             position = comment_end(text, position, nested=dialect in _NESTED_COMMENTS)
         is_comment = piece["block"] or piece["comment"]
-        parts.append(" " if is_comment else piece[0] if _MARK.match(piece[0]) else " ' ")
+        parts.append(" " if is_comment else piece[0] if NAME_MARK.match(piece[0]) else " ' ")
     return "".join(parts) + (text[position:] if position >= 0 else "")
 
 
@@ -107,7 +107,7 @@ def comment_end(text: str, position: int, *, nested: bool) -> int:
 @cache
 def _piece(dialect: str) -> re.Pattern[str]:
     pieces = {"mysql": _MYSQL, "maxcompute": _MAXCOMPUTE}.get(dialect, _STANDARD)
-    return re.compile(f"{_MARK.pattern} | {pieces}", re.VERBOSE | re.DOTALL)
+    return re.compile(f"{NAME_MARK.pattern} | {pieces}", re.VERBOSE | re.DOTALL)
 
 
 def _marks(text: str, dialect: str, position: int, end: int) -> Iterator[tuple[re.Match[str], Pieces]]:
@@ -125,7 +125,7 @@ def _marks(text: str, dialect: str, position: int, end: int) -> Iterator[tuple[r
             if dollars and _BEFORE_CODE.search(text, code_from, piece.start()):
                 yield from ((mark, (piece, *inner)) for mark, inner in _marks(text, dialect, *inside))
             else:
-                yield from ((mark, (piece,)) for mark in _MARK.finditer(text, *inside))
+                yield from ((mark, (piece,)) for mark in NAME_MARK.finditer(text, *inside))
             code_from = position if dollars else code_from
 
 

@@ -24,7 +24,6 @@ from dawnline.core.workspace.views import InstanceView, view_of
 __all__ = ["Bar", "Baselines", "Board", "KeyPath", "Named", "Outlook", "PastDay", "Row"]
 
 _LAST_BOARD_SECONDS = 7200  # an idle engine forecasts seldom, as nothing changes
-_RANK = {status: place for place, status in enumerate(Status)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +124,7 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
 
 
 def _worst_first(rows: list[Row]) -> list[Row]:
-    rows.sort(key=lambda row: (row.outlook.finished, _RANK[row.outlook.status], row.outlook.committed))
+    rows.sort(key=lambda row: (row.outlook.finished, row.outlook.status.place, row.outlook.committed))
     return sorted(rows, key=lambda row: row.outlook.status is Status.EMPTY)
 
 
