@@ -56,7 +56,7 @@ def work_out(connection: Connection, catalog: Catalog, operation: Operation) -> 
         for instance in named.values()
     ]
     accepted = {effect.instance.key for effect in effects if isinstance(effect.action, Action)}
-    below = _downstream(connection, catalog, operation, accepted) if operation.downstream else {}
+    below = _downstream(connection, operation, accepted) if operation.downstream else {}
     effects = [
         effect for effect in effects if effect.instance.key in accepted or effect.instance.key not in below
     ]
@@ -161,9 +161,7 @@ def _holds(connection: Connection, number: int, *, pause: bool) -> list[Effect]:
     return [Effect(instance, Action.THAW, named=False) for instance in found if instance.hold is Hold.PAUSE]
 
 
-def _downstream(
-    connection: Connection, catalog: Catalog, operation: Operation, roots: set[int]
-) -> dict[int, Instance]:
+def _downstream(connection: Connection, operation: Operation, roots: set[int]) -> dict[int, Instance]:
     """Level by level, so that a preview lists them in the order in which they will run."""
     found: dict[int, Instance] = {}
     level = roots

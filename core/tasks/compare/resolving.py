@@ -1,7 +1,6 @@
 """Fills in a comparison's parameters and secrets, and keeps the secrets out of what it says."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 from dawnline.core.project.compare_definitions import Dataset
@@ -14,11 +13,11 @@ from dawnline.core.tasks.masking import Mask, secrets_in
 
 
 class Resolver:
-    def __init__(self, work: CompareWork, root: Path, environ: Mapping[str, str] = os.environ) -> None:
-        self._work, self._root, self._environ = work, root, environ
-        self._file = Secrets(root, environ)
+    def __init__(self, work: CompareWork, root: Path) -> None:
+        self._work, self._root = work, root
+        self._file = Secrets(root, os.environ)
         settings = [text for each in work.connections.values() for text in each.settings.values()]
-        self.mask = Mask(secrets_in([repr(work)], environ) | self._file.behind(settings))
+        self.mask = Mask(secrets_in([repr(work)], os.environ) | self._file.behind(settings))
 
     def origin(self, role: str, dataset: Dataset, expected: tuple[str, ...] = ()) -> Origin:
         connection = self._work.connections.get(dataset.connection or "")
@@ -27,7 +26,7 @@ class Resolver:
             {key: self._file.reveal(text) for key, text in connection.settings.items()} if connection else {}
         )
         name = dataset.table or dataset.file
-        table = name and reveal(fill(name, self._work.values), self._environ)
+        table = name and reveal(fill(name, self._work.values), os.environ)
         where = dataset.where and self.sql(dataset.where, dataset)
         return Origin(role, kind, settings, self._root, table, where, None, dataset.csv, expected)
 
@@ -45,7 +44,5 @@ class Resolver:
         connection = self._work.connections.get(dataset.connection or "")
         dialect = connection.type if connection and connection.type != "paimon" else "duckdb"
         written = {name: self._work.values.get(name, f"${{{name}}}") for name, _ in names_in(text, dialect)}
-        values = {
-            name: shown(each) if hidden else reveal(each, self._environ) for name, each in written.items()
-        }
+        values = {name: shown(each) if hidden else reveal(each, os.environ) for name, each in written.items()}
         return fill_sql(text, values, dialect)
