@@ -1,4 +1,4 @@
-"""What the tests of broken disks and databases share."""
+"""A task that runs until the test lets it end, and ways to break what is around it."""
 
 import ctypes
 import os
@@ -34,12 +34,12 @@ def heed_modes():
 
 
 def leave_running(dawnline):
-    """Starts `a`, leaves no engine, and returns the pid of its wrapper."""
+    """Starts `a`, leaves no engine, and returns its pid."""
     run = dawnline.start("run", "--day", PAST)
     pid = int(dawnline.read("started")[0])
     run.kill()
     run.wait()
-    return os.getsid(pid)
+    return pid
 
 
 def open_gate(dawnline, code=0):

@@ -57,7 +57,7 @@ def test_a_request_that_can_be_neither_answered_nor_withdrawn_is_said_to_be_stor
 
 @pytest.mark.parametrize("name", ["state.db", "."])
 def test_read_only_state_is_named_and_what_ended_meanwhile_is_kept(dawnline, name):
-    wrapper = leave_running(dawnline)
+    wrapper = os.getsid(leave_running(dawnline))
     assert dawnline.states()["a"] == "running"
     path = dawnline.root / ".dawnline" / name
     path.chmod((mode := path.stat().st_mode) & ~0o222)

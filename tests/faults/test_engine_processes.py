@@ -9,33 +9,12 @@ import pytest
 
 from dawnline.core.store.doorbell import ring
 from tests.commands import PAST, Shell, is_alive, wait_until
-
-A = f"a@{PAST}"
-# Nothing is due today, so an engine starts only what a test asks for.
-GATED = """
-    a:
-      shell: echo $$ >> started; until [ -e go ]; do sleep 0.02; done; echo ended; exit $(cat go)
-      valid_until: 2025-12-31
-    b: {shell: echo ran >> child, after: [a], valid_until: 2025-12-31}
-"""
-
-
-def open_gate(dawnline, code):
-    (dawnline.root / "code").write_text(str(code))
-    (dawnline.root / "code").rename(dawnline.root / "go")
-
-
-def crash_mid_task(dawnline):
-    run = dawnline.start("run", "--day", PAST)
-    pid = int(dawnline.read("started")[0])
-    run.kill()
-    run.wait()
-    return pid
+from tests.faults.mishaps import GATED, A, leave_running, open_gate
 
 
 def test_the_next_engine_adopts_a_task_and_keeps_its_exit_code(shell):
     dawnline = shell(GATED)
-    crash_mid_task(dawnline)
+    leave_running(dawnline)
     dawnline.serve()
     assert dawnline.states()["a"] == "running"
     open_gate(dawnline, 7)
@@ -47,8 +26,7 @@ def test_the_next_engine_adopts_a_task_and_keeps_its_exit_code(shell):
 
 def test_with_no_engine_a_task_that_has_ended_is_not_shown_as_running(shell):
     dawnline = shell(GATED)
-    pid = crash_mid_task(dawnline)
-    wrapper = os.getsid(pid)
+    wrapper = os.getsid(leave_running(dawnline))
     open_gate(dawnline, 0)
     wait_until(lambda: not is_alive(wrapper))
     assert dawnline.states() == {"a": "succeeded", "b": "waiting"}
@@ -56,7 +34,7 @@ def test_with_no_engine_a_task_that_has_ended_is_not_shown_as_running(shell):
 
 def test_a_task_that_dies_with_its_engine_is_lost_and_not_run_again(shell):
     dawnline = shell(GATED)
-    pid = crash_mid_task(dawnline)
+    pid = leave_running(dawnline)
     os.killpg(os.getpgid(pid), signal.SIGKILL)
     wait_until(lambda: not is_alive(pid))
     assert dawnline("run", "--day", PAST).code == 1
@@ -81,7 +59,7 @@ def test_kill_returns_only_when_no_descendant_is_alive(shell):
 
 def test_kill_works_with_no_engine(shell):
     dawnline = shell(GATED)
-    pid = crash_mid_task(dawnline)
+    pid = leave_running(dawnline)
     assert dawnline("kill", A, "--yes").code == 0
     assert (is_alive(pid), dawnline.states()["a"]) == (False, "killed")
 
@@ -136,7 +114,7 @@ def test_an_interrupted_run_leaves_its_task_alive_and_a_followed_log_ends_with_i
 @pytest.mark.parametrize("deleted", ["claims", "claims/*", "claims/*/*", "[cl][lo][ag][is]*"])
 def test_deleting_the_claims_does_not_start_a_task_twice(shell, deleted):
     dawnline = shell(GATED)
-    crash_mid_task(dawnline)
+    leave_running(dawnline)
     subprocess.run(f"rm -r .dawnline/{deleted}", shell=True, cwd=dawnline.root, check=True)
     assert dawnline.states()["a"] == "running"
     open_gate(dawnline, 0)
@@ -146,7 +124,7 @@ def test_deleting_the_claims_does_not_start_a_task_twice(shell, deleted):
 
 def test_a_copy_of_a_project_leaves_the_tasks_of_the_original_alone(shell, tmp_path):
     dawnline = shell(GATED)
-    pid = crash_mid_task(dawnline)
+    pid = leave_running(dawnline)
     subprocess.run(["cp", "-a", dawnline.root, tmp_path / "copy"], check=True)
     assert Shell(tmp_path / "copy").states()["a"] == "lost"
     assert (is_alive(pid), dawnline.states()["a"]) == (True, "running")
@@ -163,7 +141,7 @@ def test_an_engine_whose_project_is_moved_stops_and_says_so(shell, tmp_path):
 
 def test_what_survives_its_wrapper_is_swept_before_any_command_shows_it(shell):
     dawnline = shell(GATED)
-    pid = crash_mid_task(dawnline)
+    pid = leave_running(dawnline)
     wrapper = os.getsid(pid)
     os.kill(wrapper, signal.SIGKILL)
     wait_until(lambda: not is_alive(wrapper))

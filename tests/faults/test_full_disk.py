@@ -68,7 +68,7 @@ def test_the_engine_and_commands_name_a_full_disk_and_nothing_is_lost(dawnline, 
 
 def test_with_no_engine_a_command_on_a_full_disk_shows_no_stale_state(dawnline, mount):
     disk = mount(dawnline.root / ".dawnline")
-    wrapper = leave_running(dawnline)
+    wrapper = os.getsid(leave_running(dawnline))
     assert dawnline.states()["a"] == "running"
     filler = fill(disk)
     open_gate(dawnline, 7)
@@ -109,7 +109,7 @@ def test_an_exit_code_that_the_claim_cannot_take_still_reaches_a_live_engine(daw
 
 
 def test_an_exit_code_that_nobody_could_keep_is_lost_and_not_made_up(dawnline):
-    wrapper = leave_running(dawnline)
+    wrapper = os.getsid(leave_running(dawnline))
     (claim,) = dawnline.root.glob(".dawnline/claims/*/*")
     limit_files(wrapper, claim.stat().st_size + len("exit 1"))
     open_gate(dawnline, 17)

@@ -10,27 +10,16 @@ import psutil
 from dawnline.core.clock import SystemClock
 from dawnline.core.dispatch.states import Cause, State
 from dawnline.core.executors.local import LocalExecutor
-from dawnline.core.identity import birth_of, boot_id
+from dawnline.core.identity import boot_id
 from dawnline.core.project.definitions import ShellTask
 from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.doorbell import Doorbell
 from dawnline.core.store.folder import StateFolder
+from tests.commands import wait_until
 from tests.core.tasks.attempts import job_of
 
 PATIENCE = 30
 UNTIL_GO = "until [ -e go ]; do sleep 0.01; done"
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-    return result
-
-
-def is_alive(pid):
-    return birth_of(pid) is not None
 
 
 class Site:
@@ -49,8 +38,8 @@ class Site:
         return executor
 
     def commit(self, task, **keys):
-        (self.folder.path / "claims").mkdir(exist_ok=True)  # as the executor of an engine has by then
         """An attempt and its job."""
+        (self.folder.path / "claims").mkdir(exist_ok=True)  # as the executor of an engine has by then
         self._keys += 1
         log = f"logs/2026-03-01/load@0200.1.{os.urandom(8).hex()}.log"
         attempt = Attempt(self._keys, 1, State.RUNNING, Cause.SCHEDULE, None, 1, time.time(), log, boot_id())
@@ -94,7 +83,7 @@ class Site:
     def line(self, name):
         """Waits for a task to write it."""
         path = self.root / name
-        until(lambda: path.exists() and path.read_text().endswith("\n"))
+        wait_until(lambda: path.exists() and path.read_text().endswith("\n"))
         return path.read_text()
 
     def pid(self, name):

@@ -7,7 +7,8 @@ import pytest
 
 from dawnline.core.dispatch.states import State
 from dawnline.core.project.definitions import PythonTask
-from tests.core.executors.site import UNTIL_GO, is_alive, until
+from tests.commands import is_alive, wait_until
+from tests.core.executors.site import UNTIL_GO
 
 pytestmark = pytest.mark.usefixtures("either_way_of_waiting")
 COUNTED = f"echo ran >>runs; {UNTIL_GO}; exit 3"
@@ -23,7 +24,7 @@ def left_running(site, task, **keys):
 
 def left_ended(site, task):
     attempt, job = left_running(site, task)
-    until(lambda: not is_alive(site.wrapper(attempt)))
+    wait_until(lambda: not is_alive(site.wrapper(attempt)))
     return attempt, job
 
 
@@ -144,7 +145,7 @@ def test_a_killed_wrapper_is_lost_only_once_its_survivors_are_dead(site, watched
     os.kill(wrapper, signal.SIGKILL)
     if not watched:
         executor.close()
-        until(lambda: not is_alive(wrapper))
+        wait_until(lambda: not is_alive(wrapper))
         executor = site.adopt(attempt, job)
     assert site.outcome(executor).state is State.LOST
     assert site.survivors() == []

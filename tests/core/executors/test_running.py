@@ -10,7 +10,8 @@ from dawnline.core.dispatch.states import State
 from dawnline.core.project.definitions import PythonTask
 from dawnline.core.store.doorbell import ring
 from dawnline.core.store.folder import StateFolder
-from tests.core.executors.site import PATIENCE, UNTIL_GO, is_alive, until
+from tests.commands import is_alive, wait_until
+from tests.core.executors.site import PATIENCE, UNTIL_GO
 
 
 @pytest.mark.usefixtures("either_way_of_waiting")
@@ -140,5 +141,5 @@ def test_closing_lets_the_task_go_on_and_leaves_no_zombie(site):
     executor.close()
     assert is_alive(wrapper)
     site.go()
-    until(lambda: not psutil.pid_exists(wrapper))
+    wait_until(lambda: not psutil.pid_exists(wrapper))
     assert site.claim(attempt).read_text().endswith("exit 0\n")

@@ -10,7 +10,8 @@ import pytest
 
 from dawnline.core.dispatch.states import State
 from dawnline.core.executors.wrapper import MARKER
-from tests.core.executors.site import UNTIL_GO, is_alive, until
+from tests.commands import is_alive, wait_until
+from tests.core.executors.site import UNTIL_GO
 
 STUBBORN = """sh -c 'trap "" TERM; echo >ready; exec sleep 60'"""
 
@@ -53,7 +54,7 @@ def test_all_of_a_task_is_dead_before_it_is_reported_killed(site, script):
 
 def test_a_process_that_keeps_changing_its_pid_is_killed(site):
     executor, attempt, _ = site.start(f"mkfifo alive; {HOPPER} 3>alive; sleep 60")
-    until((site.root / "alive").exists)
+    wait_until((site.root / "alive").exists)
     with open(site.root / "alive", "rb", buffering=0) as alive:
         site.line("ready")
         assert site.stop(executor, attempt).state is State.KILLED
@@ -66,7 +67,7 @@ def test_stopped_processes_are_woken_to_hear_term(site):
     executor, attempt, _ = site.start(f"trap 'exit 9' TERM; echo $$ >task; {UNTIL_GO}", grace=3600)
     task = psutil.Process(site.pid("task"))
     os.killpg(site.wrapper(attempt), signal.SIGSTOP)
-    until(lambda: task.status() != psutil.STATUS_RUNNING)
+    wait_until(lambda: task.status() != psutil.STATUS_RUNNING)
     outcome = site.stop(executor, attempt)
     assert (outcome.state, outcome.exit_code) == (State.KILLED, 9)
 
@@ -91,7 +92,7 @@ def test_a_killed_script_does_not_go_on_to_its_next_step(site):
 def test_a_command_that_skips_bash_is_killed_like_any_other(site, script):
     os.mkfifo(site.root / "pipe")
     executor, attempt, _ = site.start(script)
-    until(site.survivors)
+    wait_until(site.survivors)
     assert site.stop(executor, attempt).state is State.KILLED
     assert site.survivors() == []
     assert not (site.root / "next").exists()
@@ -108,7 +109,7 @@ def test_a_stop_right_after_the_start_kills(site):
 @pytest.mark.parametrize(("code", "state"), [(0, State.SUCCEEDED), (3, State.FAILED)])
 def test_a_task_that_had_ended_keeps_its_result_and_what_it_left_running(site, code, state):
     executor, attempt, _ = site.start(f"sleep 60 & echo $! >server; exit {code}")
-    until(lambda: not is_alive(site.wrapper(attempt)))
+    wait_until(lambda: not is_alive(site.wrapper(attempt)))
     outcome = site.stop(executor, attempt)
     assert (outcome.state, outcome.exit_code) == (state, code)
     assert is_alive(site.pid("server"))

@@ -4,7 +4,6 @@ import pytest
 
 SERVERS = ["postgres", "mysql"]
 PLACES = [*SERVERS, "duckdb", "sqlite", "parquet"]
-DOUBLE = {"postgres": "double precision"}
 
 
 @pytest.mark.parametrize("place", PLACES)
