@@ -11,11 +11,11 @@ from dawnline.core.project.definitions import Lock, PythonTask, ShellTask, SqlTa
 from dawnline.core.project.expressions import BUILT_INS
 from dawnline.core.project.limits import SCRIPT_BYTES
 from dawnline.core.project.lineage.read_only import only_reads
-from dawnline.core.project.models import TASK_KEYS, SqlSection
 from dawnline.core.project.report import Place, Report, read_text
 from dawnline.core.project.settings_file import Scope
 from dawnline.core.project.sql_text import names_in
 from dawnline.core.project.workflow_file import Draft
+from dawnline.core.project.workflow_keys import TASK_KEYS, SqlSection
 
 
 def read_task(draft: Draft, scope: Scope, report: Report) -> Task | None:

@@ -11,11 +11,11 @@ from dawnline.core.project.definitions import AlertRules, Calendar, Connection, 
 from dawnline.core.project.expressions import BUILT_INS, Name, check_name, parse_expression
 from dawnline.core.project.files import SETTINGS_FILE
 from dawnline.core.project.limits import PARAMETER_CHARACTERS
-from dawnline.core.project.models import CalendarSection, SettingsFile
 from dawnline.core.project.names import fold, likely
 from dawnline.core.project.report import Report
 from dawnline.core.project.secrets import conceal, conceal_in_url
 from dawnline.core.project.sections import read_section
+from dawnline.core.project.settings_keys import CalendarSection, SettingsFile
 from dawnline.core.project.yaml_tree import Blank, Keys, read_yaml
 
 _BUILT_IN_LENGTHS = {name: len(text) for name, text in BUILT_INS.items()}

@@ -14,7 +14,7 @@ from dawnline.core.errors import UsageError
 from dawnline.core.project import forms
 from dawnline.core.project.dates import parse_date
 from dawnline.core.project.durations import parse_duration, parse_offset
-from dawnline.core.project.forms import OneOrMore, Parsed, Text
+from dawnline.core.project.forms import OneOrMore, Parsed, ShortFor, Text
 from dawnline.core.project.names import choose, likely
 from dawnline.core.project.references import ENV_REFERENCE, VARIABLE_NAME, check_references
 from dawnline.core.project.slips import LIST_HINT, LIST_SIGNS
@@ -40,6 +40,10 @@ def one_of(choices: type[StrEnum]) -> BeforeValidator:
 
 def keyword(kind: str, *words: str) -> BeforeValidator:
     return parsed_by(lambda text: choose(kind, words, text), forms.keywords(*words))
+
+
+def short_for(key: str) -> BeforeValidator:
+    return ShortFor(lambda written: {key: written} if isinstance(written, str) else written, key=key)
 
 
 def _as_list(value: Any) -> Any:
@@ -106,6 +110,13 @@ def _above_zero(seconds: float) -> float:
     return seconds
 
 
+def _interval(text: str) -> float:
+    seconds = parse_duration(text)
+    if not 1 <= seconds <= 1800:
+        raise UsageError(f"{text!r} is not from 1s to 30m")
+    return seconds
+
+
 _ZONE_FORM = Text("a time zone, like Asia/Shanghai or UTC", r"(posix|right)/\S+", _zones)
 
 Many = Annotated[list[Item], OneOrMore(_as_list)]
@@ -121,6 +132,7 @@ Zone = Annotated[str, parsed_by(_zone, _ZONE_FORM)]
 Day = Annotated[date, parsed_by(parse_date, forms.DATE)]
 Duration = Annotated[float, parsed_by(parse_duration, forms.DURATION)]
 Limit = Annotated[Duration, AfterValidator(_above_zero)]
+Interval = Annotated[float, parsed_by(_interval, forms.DURATION)]
 Offset = Annotated[int, parsed_by(parse_offset, forms.OFFSET)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Slots = Annotated[int, Field(ge=1, le=1_000_000)]

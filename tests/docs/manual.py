@@ -6,7 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from dawnline.core.project.models import NodeSection, SettingsFile, WorkflowFile
+from dawnline.core.project.settings_keys import SettingsFile
+from dawnline.core.project.workflow_keys import NodeSection, WorkflowFile
 
 CHECKOUT = Path(__file__).parents[2]
 DOCS = CHECKOUT / "docs"

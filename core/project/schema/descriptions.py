@@ -1,6 +1,6 @@
 """What an editor shows beside each key. A field's own `description` would come before these."""
 
-from dawnline.core.project import compare_keys, models
+from dawnline.core.project import compare_keys, settings_keys, workflow_keys
 from dawnline.core.project.connection_keys import buckets, file_servers, hadoop, kafka, warehouses
 from dawnline.core.project.connection_keys.base import ConnectionSection
 from dawnline.core.project.section import Section
@@ -16,7 +16,7 @@ _KEY_ID = "The access key's id."
 _KEY_SECRET = "The access key's secret. Write it as ${env:NAME}."
 
 DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
-    models.SettingsFile: {
+    settings_keys.SettingsFile: {
         "project": "The project's name.",
         "timezone": "The zone of every node that has none of its own. Default: UTC.",
         "database": "A PostgreSQL URL for the state. Default: SQLite in .dawnline/.",
@@ -32,25 +32,25 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "alerts": "How often alerts are repeated, and when they wait.",
         "retention": "How long finished work is kept: one duration, like 90d, or one for each kind.",
     },
-    models.RetentionSection: {
+    settings_keys.RetentionSection: {
         "instances": "How long instances are kept; at least 7d.",
         "logs": "How long logs are kept; at least 1d, and no longer than their instances.",
         "reports": "How long comparisons' reports are kept; at least 1d, and no longer than their instances.",
     },
-    models.ExecutorSection: {
+    settings_keys.ExecutorSection: {
         "type": "Run tasks on the engine's machine, or on Celery workers.",
         "broker": "The URL of Celery's broker.",
     },
-    models.HeartbeatSection: {
+    settings_keys.HeartbeatSection: {
         "url": "The http or https URL to call.",
         "every": "The pause between calls, from 1s to 30m. Default: 1m.",
     },
-    models.CalendarSection: {
+    settings_keys.CalendarSection: {
         "weekdays": "The days of the week that are in it. Default: all.",
         "except": "Dates that are left out.",
         "also": "Dates that are in it, whatever their weekday.",
     },
-    models.BaselineSection: {
+    settings_keys.BaselineSection: {
         "nodes": "Names or outputs of the nodes that must finish.",
         "committed": 'When they must have finished: "06:00", ":40" of every hour, or times by hour.',
         "margin": "The alert time is so long before `committed`. Default: 15m.",
@@ -59,22 +59,22 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "enabled": "false turns it off.",
         "slow": "An instance is slow once it is past its usual duration by both `by` and `at_least`.",
     },
-    models.SlowSection: {
+    settings_keys.SlowSection: {
         "by": "A share of the usual duration. Default: 50%.",
         "at_least": "A duration. Default: 5m.",
     },
-    models.ChannelSection: {"url": "An Apprise URL, or ${env:NAME}.", "quiet_hours": _QUIET},
-    models.AlertsSection: {
+    settings_keys.ChannelSection: {"url": "An Apprise URL, or ${env:NAME}.", "quiet_hours": _QUIET},
+    settings_keys.AlertsSection: {
         "repeat_every": "How often an alert is repeated. Default: 30m.",
         "repeats": "How many times at most. Default: 3.",
         "quiet_hours": _QUIET,
     },
-    models.WorkflowFile: {
+    workflow_keys.WorkflowFile: {
         "workflow": "The workflow's name. Default: the file's.",
         "defaults": "Keys that every node in this file has, unless it has its own.",
         "nodes": "The nodes, by names that are unique in the project.",
     },
-    models.NodeSection: {
+    workflow_keys.NodeSection: {
         "shell": "A command for bash, run in the project's folder.",
         "python": "The path of a Python file to run.",
         "sql": "SQL to run. Its tables give the node its parents and outputs.",
@@ -105,20 +105,20 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "description": "What it is for.",
         "notify": "The channels that hear of its failures.",
     },
-    models.AfterSection: {
+    workflow_keys.AfterSection: {
         "node": "A node or an output.",
         "match": "Wait for all of the parent's instances that day, or for the nearest.",
         "from": "The start of a range, as an offset from this instance's time, like -24h.",
         "to": "The end of that range, included. Default: 0s.",
     },
-    models.SqlSection: {
+    workflow_keys.SqlSection: {
         "connection": "A connection in dawnline.yaml.",
         "file": "The path of the SQL file. Give this or `text`.",
         "text": "The SQL itself. Give this or `file`.",
         "parse": "false: do not read parents and outputs from the SQL.",
         "dialect": "The dialect to read it in. Default: the connection's.",
     },
-    models.CheckSection: {
+    workflow_keys.CheckSection: {
         "connection": "A connection in dawnline.yaml. Default: this machine's files.",
         "path": "The file to wait for, or a folder if it ends in /.",
         "folder_object": "In an object store, wait for the folder's own object.",

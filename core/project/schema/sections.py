@@ -18,18 +18,13 @@ from dawnline.core.project.compare_keys import ColumnSection, MetricSection, Row
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.connection_keys.base import ConnectionSection
 from dawnline.core.project.forms import OneOrMore, OrElse, Parsed, ShortFor, Text
-from dawnline.core.project.models import (
-    BaselineSection,
-    ChannelSection,
-    NodeSection,
-    SettingsFile,
-    WorkflowFile,
-)
 from dawnline.core.project.schema import values
 from dawnline.core.project.schema.descriptions import describe
 from dawnline.core.project.schema.values import NULL, Schema, either
 from dawnline.core.project.section import Section
+from dawnline.core.project.settings_keys import BaselineSection, ChannelSection, SettingsFile
 from dawnline.core.project.values import Many, one_of
+from dawnline.core.project.workflow_keys import NodeSection, WorkflowFile
 from dawnline.core.project.yaml_tree import Blank
 
 FILES: dict[str, type[Section]] = {"project": SettingsFile, "workflow": WorkflowFile}

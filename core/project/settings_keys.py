@@ -1,45 +1,32 @@
-"""The keys of the two kinds of project file."""
+"""The keys of dawnline.yaml."""
 
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project import forms
-from dawnline.core.project.compare_keys import CompareSection
 from dawnline.core.project.dates import parse_weekdays
-from dawnline.core.project.definitions import Catchup, Match, RerunRule
 from dawnline.core.project.durations import parse_duration
-from dawnline.core.project.forms import OrElse, ShortFor
 from dawnline.core.project.references import ENV_REFERENCE, check_references
 from dawnline.core.project.section import Section
-from dawnline.core.project.times_of_day import is_within_hour, parse_quiet_hours, parse_time
+from dawnline.core.project.times_of_day import parse_quiet_hours
 from dawnline.core.project.urls import BROKER_SCHEMES, url_settings
 from dawnline.core.project.values import (
     Count,
     Day,
     Duration,
-    Limit,
+    Interval,
     Many,
-    Offset,
-    Output,
-    Script,
     Slots,
     VariableName,
     Word,
     Zone,
     keyword,
-    one_of,
     parsed_by,
+    short_for,
 )
-
-TASK_KEYS = ("shell", "python", "sql", "check", "compare")
 
 
 class CalendarSection(Section):
@@ -100,13 +87,6 @@ class BaselineSection(Section):
     slow: SlowSection = Field(default_factory=SlowSection)
 
 
-def _interval(text: str) -> float:
-    seconds = parse_duration(text)
-    if not 1 <= seconds <= 1800:
-        raise UsageError(f"{text!r} is not from 1s to 30m")
-    return seconds
-
-
 def _database_url(text: str) -> str:
     if not ENV_REFERENCE.search(check_references(text)):
         url_settings(text, "postgres")
@@ -136,7 +116,7 @@ class ExecutorSection(Section):
 
 class HeartbeatSection(Section):
     url: Annotated[Word, _url_of("http", "https")]
-    every: Annotated[float, parsed_by(_interval, forms.DURATION)] = 60
+    every: Interval = 60
 
 
 def _days(least: int) -> BeforeValidator:
@@ -160,18 +140,14 @@ class RetentionSection(Section):
         return self
 
 
-def _short_for(key: str) -> BeforeValidator:
-    return ShortFor(lambda written: {key: written} if isinstance(written, str) else written, key=key)
-
-
 class SettingsFile(Section):
     """dawnline.yaml"""
 
     project: Word
     timezone: Zone = "UTC"
     database: Annotated[Word, parsed_by(_database_url, forms.URL)] | None = None
-    executor: Annotated[ExecutorSection, _short_for("type")] = Field(default_factory=ExecutorSection)
-    heartbeat: Annotated[HeartbeatSection, _short_for("url")] | None = None
+    executor: Annotated[ExecutorSection, short_for("type")] = Field(default_factory=ExecutorSection)
+    heartbeat: Annotated[HeartbeatSection, short_for("url")] | None = None
     state_group: Word | None = None
     variables: dict[VariableName, str] = Field(default_factory=dict)
     pools: dict[Word, Slots] = Field(default_factory=dict)
@@ -180,111 +156,4 @@ class SettingsFile(Section):
     baselines: dict[str, Any] = Field(default_factory=dict)  # each a BaselineSection
     channels: dict[str, Any] = Field(default_factory=dict)  # each a ChannelSection, or just its URL
     alerts: AlertsSection = Field(default_factory=AlertsSection)
-    retention: Annotated[RetentionSection, _short_for("instances")] = Field(default_factory=RetentionSection)
-
-
-class SqlSection(Section):
-    connection: Word | None = None
-    file: Word | None = None
-    text: Script | None = None
-    parse: bool = True
-    dialect: Word | None = None
-
-
-def _time_of_day(text: str) -> int:
-    if is_within_hour(text) or (seconds := parse_time(text)) >= 86400:
-        raise UsageError(f"{text!r} is not a time of day; write it like 04:00, or give a length with 'for'")
-    return seconds
-
-
-def _as_partition(written: Any) -> Any:
-    """DataWorks writes one as `dt=20260301/hh=02`."""
-    pairs = [part.split("=", 1) for part in re.split("[/,]", written)] if isinstance(written, str) else [[]]
-    return (
-        {key.strip(): value.strip(" '") for key, value in pairs}
-        if all(len(p) == 2 for p in pairs)
-        else written
-    )
-
-
-class CheckSection(Section):
-    """Its fields are those of CheckTask."""
-
-    never_blank = ("path", "table", "topic", "group", "sql")
-
-    connection: Word | None = None
-    path: Word | None = None
-    folder_object: bool = False
-    table: Word | None = None
-    partition: Annotated[dict[Word, Word], OrElse(_as_partition, other=str)] = Field(
-        default_factory=dict, min_length=1
-    )
-    topic: Word | None = None
-    group: Word | None = None
-    sql: Script | None = None
-    unchanged_for: Limit | None = None
-    every: Annotated[float, parsed_by(_interval, forms.DURATION)] = 300
-    max_checks: Slots | None = None
-    until: Annotated[int, parsed_by(_time_of_day, forms.TIME_OF_DAY)] | None = None
-    lasts: Limit | None = Field(None, alias="for")
-    probe_timeout: Limit = 20
-
-
-class AfterSection(Section):
-    node: Word
-    match: Annotated[Match, keyword("value", "all", "nearest")] | None = None
-    start: Offset | None = Field(None, alias="from")
-    end: Offset | None = Field(None, alias="to")
-
-    @model_validator(mode="after")
-    def _check_range(self) -> Self:
-        if self.start is None:
-            if self.end is not None:
-                raise ValueError("'to' needs 'from'")
-        elif self.match:
-            raise ValueError("give either 'match' or a range with 'from' and 'to', not both")
-        elif self.start > (self.end or 0):
-            raise ValueError("'from' is later than 'to'; an offset into the past is negative, like -24h")
-        return self
-
-
-class NodeSection(Section):
-    never_blank = TASK_KEYS
-
-    shell: Script | None = None
-    python: Word | None = None
-    sql: SqlSection | None = None
-    check: CheckSection | None = None
-    compare: CompareSection | None = None
-    schedule: Word = "daily"
-    timezone: Zone | None = None
-    calendar: Word | None = None
-    valid_from: Day | None = None
-    valid_until: Day | None = None
-    catchup: Annotated[Catchup, one_of(Catchup)] = Catchup.ALL
-    paused: bool = False
-    after: Many[Annotated[AfterSection, _short_for("node")]] = Field(default_factory=list)
-    previous: Many[Word] = Field(default_factory=list)
-    outputs: Many[Output] = Field(default_factory=list)
-    params: dict[VariableName, str] = Field(default_factory=dict)
-    env: dict[VariableName, str] = Field(default_factory=dict)
-    rerun: Annotated[RerunRule, one_of(RerunRule)] = RerunRule.ALWAYS
-    retries: Count = 0
-    retry_delay: Duration = 0
-    timeout: Limit | None = None
-    pool: Word = "default"
-    priority: int = Field(1, ge=1, le=8)
-    max_parallel: Slots | None = None
-    uses: Many[Word] = Field(default_factory=list)
-    expected: Duration | None = None
-    owner: Word | None = None
-    description: Word | None = None
-    notify: Many[Word] = Field(default_factory=list)
-
-
-class WorkflowFile(Section):
-    """workflows/**/*.yaml"""
-
-    workflow: Word | None = None
-    defaults: NodeSection | None = None
-    nodes: dict[str, NodeSection] = Field(default_factory=dict)
+    retention: Annotated[RetentionSection, short_for("instances")] = Field(default_factory=RetentionSection)
