@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 from dawnline.core.project.definitions import Project
-from dawnline.core.project.history_file import PastRun
+from dawnline.core.project.past_run import PastRun
 
 
 class Verb(StrEnum):

@@ -14,7 +14,7 @@ from dawnline.core.engine.tangles import untangle
 from dawnline.core.planning.horizon import days_between, horizon
 from dawnline.core.planning.ids import day_of
 from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.project.history_file import PastRun
+from dawnline.core.project.past_run import PastRun
 from dawnline.core.project.timetable import Timetable, is_valid_on
 from dawnline.core.store import attempts, edges, instances, lease
 from dawnline.core.store.attempts import Attempt

@@ -2,25 +2,20 @@
 
 import csv
 import io
-import re
-import unicodedata
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from datetime import date, datetime
-from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from dawnline.core.errors import Mistake, ProjectError, UsageError
 from dawnline.core.project.definitions import Node
+from dawnline.core.project.history_times import TimeReader
 from dawnline.core.project.limits import HISTORY_BYTES
 from dawnline.core.project.names import fold, likely, unknown
+from dawnline.core.project.past_run import Ending, PastRun
 from dawnline.core.project.report import Place, Report, read_text
 from dawnline.core.project.timetable import Timetable
 from dawnline.core.project.wall_clock import day_of
-
-Ending = Literal["succeeded", "failed", "killed", "lost"]
 
 COLUMNS = ("node", "scheduled", "started", "finished", "state")
 _WORDS: dict[Ending, tuple[str, ...]] = {
@@ -34,27 +29,6 @@ _TITLE_LINES = 20  # may come before the header
 _MOST_GUESSES = 50  # a guess compares with every name
 _CLOCK_SKEW = 300  # by which the other scheduler's clock may be ahead
 _YEARS = range(1970, 3000)
-_YEAR_LAST = r"(?P<one>\d\d?)[-/.](?P<other>\d\d?)[-/.](?P<last>\d{4})"
-_TIME = re.compile(
-    rf"(?:(?P<year>\d{{4}})(?:[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)|(?P<packed>\d{{4}}))|{_YEAR_LAST})"
-    r"(?:(?:T|,?\s+)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)"
-    r"\s*(?P<half>[AP]M)?\s*(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)?"
-)
-_SPELLINGS = (
-    (re.compile(r"^(\d{8})T?(\d\d)(\d\d)(\d\d)(?!\d)"), r"\1 \2:\3:\4"),  # as in $cyctime
-    (re.compile(r"^(\d{4})年(\d\d?)月(\d\d?)日"), r"\1-\2-\3"),
-    (re.compile(r"([AP])\.M\."), r"\1M"),
-    (re.compile(r"(UTC|GMT)([-+])(\d(?::\d\d)?)$"), r"\1\g<2>0\3"),
-)
-
-
-class PastRun(NamedTuple):
-    """One row. They sort by start."""
-
-    started: float
-    finished: float
-    ending: Ending
-    scheduled: int
 
 
 def read_history(path: Path, nodes: Mapping[str, Node], now: float) -> dict[str, list[PastRun]]:
@@ -126,17 +100,10 @@ def _header(text: str, file: str) -> tuple[int, str, list[str]]:
     return line, delimiter, names
 
 
-def _plain_time(text: str) -> str:
-    plain = unicodedata.normalize("NFKC", text).upper()  # full-width digits and colons
-    for spelling, replacement in _SPELLINGS:
-        plain = spelling.sub(replacement, plain)
-    return plain
-
-
 class _RowReader:
     def __init__(self, nodes: Mapping[str, Node], text: str, now: float) -> None:
         self.causes: list[str] = []  # of what is wrong with the last row
-        self._nodes, self._text, self._timetable = nodes, text, Timetable(nodes)
+        self._nodes, self._times, self._timetable = nodes, TimeReader(text), Timetable(nodes)
         self._latest = now + _CLOCK_SKEW
         self._folded = {fold(name): node for name, node in nodes.items()}
         self._strangers: dict[str, str] = {}
@@ -200,7 +167,7 @@ class _RowReader:
     def _moment(self, column: str, text: str, zone: ZoneInfo) -> date | None:
         """A plain date only for `scheduled`."""
         try:
-            moment = self._parse(text)
+            moment = self._times.parse(text)
             if moment.year not in _YEARS:
                 raise UsageError(f"is not in the years {_YEARS[0]} to {_YEARS[-1]}")
             if isinstance(moment, datetime):
@@ -213,35 +180,3 @@ class _RowReader:
             wrong = f"{column} {text[:40]!r} {cause}" if text else f"{column} is empty"
             self.causes.append(f"{wrong}; write it like 2026-03-01 02:00:00")
             return None
-
-    def _parse(self, text: str) -> date:
-        if text[10:11] in ("T", " ") and text[13:14] == ":":
-            with suppress(ValueError):
-                return datetime.fromisoformat(text)
-        if (found := _TIME.fullmatch(_plain_time(text))) is None:
-            raise ValueError(text)
-        day = self._day(found)
-        if not found["hour"]:
-            return day
-        hour = int(found["hour"])
-        if found["half"]:
-            if hour > (12 if found["half"] == "AM" else 23):
-                raise ValueError(text)
-            hour = hour % 12 + 12 * (found["half"] == "PM")
-        offset = found["offset"] or ("Z" if found["utc"] else "")
-        return datetime.fromisoformat(f"{day}T{hour:02}{found['rest']}{offset}")
-
-    def _day(self, found: re.Match[str]) -> date:
-        if found["year"]:
-            month, day = divmod(int(found["packed"]), 100) if found["packed"] else found.group("month", "day")
-            return date(int(found["year"]), int(month), int(day))
-        if len(self._day_first) != 1:
-            raise UsageError("may have the day or the month first")
-        month, day = found.group("other", "one") if True in self._day_first else found.group("one", "other")
-        return date(int(found["last"]), int(month), int(day))
-
-    @cached_property
-    def _day_first(self) -> set[bool]:
-        """What the file's dates say, of those that can be read in one way only."""
-        pairs = {pair[:2] for pair in re.findall(rf"\b{_YEAR_LAST}", self._text)}
-        return {int(one) > 12 for one, other in pairs if (int(one) > 12) != (int(other) > 12)}

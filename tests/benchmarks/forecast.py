@@ -11,7 +11,7 @@ from dawnline.core.clock import ManualClock
 from dawnline.core.collector import collector_paused
 from dawnline.core.dispatch.requests import ImportHistory
 from dawnline.core.forecasting.forecaster import Forecaster
-from dawnline.core.project.history_file import PastRun
+from dawnline.core.project.past_run import PastRun
 from dawnline.core.store.snapshot import Viewer
 from dawnline.core.workspace.asking import ask
 from dawnline.core.workspace.workspace import Workspace

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from dawnline.core.dispatch.requests import Backfill, ImportHistory, Run, Selection
-from dawnline.core.project.history_file import PastRun
+from dawnline.core.project.past_run import PastRun
 from tests.projects import DAY, Night, at
 
 CHAIN = """
