@@ -9,7 +9,7 @@ from dawnline.core.baselines.standing import Assessment, Standing, Status, Timin
 from dawnline.core.errors import UsageError
 from dawnline.core.forecasting import last_forecast
 from dawnline.core.forecasting.forecaster import Forecaster
-from dawnline.core.forecasting.outlook import Named, Outlook, outlook_of
+from dawnline.core.forecasting.outlook import Outlook, outlook_of
 from dawnline.core.forecasting.past import Past, PastDay
 from dawnline.core.forecasting.sidecar import Sidecar
 from dawnline.core.planning.horizon import DAY, days_between
@@ -21,7 +21,7 @@ from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-__all__ = ["Bar", "Baselines", "Board", "KeyPath", "Named", "Outlook", "PastDay", "Row"]
+__all__ = ["Bar", "Baselines", "Board", "KeyPath", "Outlook", "Row"]
 
 _LAST_BOARD_SECONDS = 7200  # an idle engine forecasts seldom, as nothing changes
 

@@ -21,7 +21,7 @@ from dawnline.core.workspace.asking import Answer, ask
 from dawnline.core.workspace.promise_changes import affected_baselines, broken_promises
 from dawnline.core.workspace.state import ProjectState
 
-__all__ = ["DeployPreview", "Deploys", "Version", "preview_first", "read_deploy"]
+__all__ = ["DeployPreview", "Deploys", "preview_first", "read_deploy"]
 
 
 @dataclass(frozen=True, slots=True)

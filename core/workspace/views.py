@@ -20,7 +20,6 @@ from dawnline.core.workspace.mirror import Mirror
 
 __all__ = [
     "AttemptView",
-    "EngineView",
     "Health",
     "InstanceDetail",
     "InstanceView",
