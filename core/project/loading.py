@@ -6,19 +6,19 @@ from pathlib import Path
 
 from dawnline.core.collector import collector_paused
 from dawnline.core.errors import Mistake, ProjectError, UsageError
-from dawnline.core.project.baselines import BaselineReader
-from dawnline.core.project.channels import read_notify
-from dawnline.core.project.cycles import find_cycles
-from dawnline.core.project.day_size import check_edge_limit, within_instance_limit
 from dawnline.core.project.definitions import Calendar, Node, Project, Schedule
-from dawnline.core.project.edges import Edges
 from dawnline.core.project.files import SETTINGS_FILE, WORKFLOWS_FOLDER, workflow_files
-from dawnline.core.project.node_tables import read_tables
-from dawnline.core.project.node_tasks import locks_of, read_task
+from dawnline.core.project.reading.baselines import BaselineReader
+from dawnline.core.project.reading.channels import read_notify
+from dawnline.core.project.reading.cycles import find_cycles
+from dawnline.core.project.reading.day_size import check_edge_limit, within_instance_limit
+from dawnline.core.project.reading.edges import Edges
+from dawnline.core.project.reading.node_tables import read_tables
+from dawnline.core.project.reading.node_tasks import locks_of, read_task
+from dawnline.core.project.reading.settings_file import Scope, check_expression, read_settings
+from dawnline.core.project.reading.workflow_file import Draft, read_workflow
 from dawnline.core.project.report import Place, Report
 from dawnline.core.project.schedules import parse_schedule
-from dawnline.core.project.settings_file import Scope, check_expression, read_settings
-from dawnline.core.project.workflow_file import Draft, read_workflow
 
 
 @collector_paused()

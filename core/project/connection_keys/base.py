@@ -2,9 +2,9 @@
 
 from typing import Annotated, ClassVar
 
+from dawnline.core.project.keys.section import Section
+from dawnline.core.project.keys.values import Word, parsed_by
 from dawnline.core.project.references import check_references
-from dawnline.core.project.section import Section
-from dawnline.core.project.values import Word, parsed_by
 
 Secret = Annotated[str, parsed_by(check_references)]
 

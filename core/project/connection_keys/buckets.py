@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from dawnline.core.project.connection_keys.base import ConnectionSection, Secret
+from dawnline.core.project.keys.values import FilePath, Setting
 from dawnline.core.project.references import ENV_REFERENCE
-from dawnline.core.project.values import FilePath, Setting
 
 # Ours, then the makers'. Each is a field, not an alias: a secret is found again by the key as written.
 ACCESS_KEY = ("access_key", "access_key_id", "aws_access_key_id")

@@ -6,10 +6,10 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project.connection_keys.base import ConnectionSection, Secret
+from dawnline.core.project.keys.values import FilePath, Host, Port, Setting
 from dawnline.core.project.names import fold
 from dawnline.core.project.references import ENV_REFERENCE
 from dawnline.core.project.urls import url_settings
-from dawnline.core.project.values import FilePath, Host, Port, Setting
 
 
 class FileDatabaseSection(ConnectionSection):

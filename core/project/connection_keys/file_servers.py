@@ -6,8 +6,8 @@ from typing import Self
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from dawnline.core.project.connection_keys.base import ConnectionSection, Secret
+from dawnline.core.project.keys.values import FilePath, Host, Port, Setting, Word
 from dawnline.core.project.references import ENV_REFERENCE
-from dawnline.core.project.values import FilePath, Host, Port, Setting, Word
 
 
 class _FileServerSection(ConnectionSection):

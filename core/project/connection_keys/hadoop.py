@@ -7,8 +7,8 @@ from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from dawnline.core.project.connection_keys.base import ConnectionSection
 from dawnline.core.project.connection_keys.buckets import OssSection
+from dawnline.core.project.keys.values import FilePath, Host, Port, Setting
 from dawnline.core.project.references import ENV_REFERENCE
-from dawnline.core.project.values import FilePath, Host, Port, Setting
 
 _NAME_NODE = r"(hdfs://)?[^\s/@?#,]+/?"
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from dawnline.core.project.connection_keys.base import ConnectionSection, Secret
-from dawnline.core.project.forms import OrElse
-from dawnline.core.project.values import FilePath, Host, Port, Setting
+from dawnline.core.project.keys.forms import OrElse
+from dawnline.core.project.keys.values import FilePath, Host, Port, Setting
 
 
 def _joined(written: Any) -> Any:

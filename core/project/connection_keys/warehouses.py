@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project.connection_keys.base import ConnectionSection, Secret
+from dawnline.core.project.keys.values import Setting, Word, parsed_by
 from dawnline.core.project.references import ENV_REFERENCE, check_references
-from dawnline.core.project.values import Setting, Word, parsed_by
 
 BUCKET_WAREHOUSE = re.compile(r"(s3a?|oss)://")
 

@@ -15,9 +15,9 @@ from dawnline.core.project.definitions import Calendar, Settings
 from dawnline.core.project.files import SETTINGS_FILE, workflow_files
 from dawnline.core.project.loading import load_project
 from dawnline.core.project.names import fold
+from dawnline.core.project.reading.settings_file import read_settings
+from dawnline.core.project.reading.workflow_file import read_workflow
 from dawnline.core.project.report import Report, read_text
-from dawnline.core.project.settings_file import read_settings
-from dawnline.core.project.workflow_file import read_workflow
 
 MARK_COMMENT = "# imported:"
 _MARK = re.compile(rf"{MARK_COMMENT} (\w+)")

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from dawnline.core.errors import UsageError
-from dawnline.core.project.values import Zone
+from dawnline.core.project.keys.values import Zone
 
 _JAVA_OFFSET = re.compile(r"(?:GMT|UTC)?([+-])([0-9]{1,2})(?::?([0-9]{2}))?")
 # The zone database has fixed offsets only for whole hours. These places keep theirs all year.

@@ -1,9 +1,9 @@
 """What an editor shows beside each key. A field's own `description` would come before these."""
 
-from dawnline.core.project import compare_keys, settings_keys, workflow_keys
 from dawnline.core.project.connection_keys import buckets, file_servers, hadoop, kafka, warehouses
 from dawnline.core.project.connection_keys.base import ConnectionSection
-from dawnline.core.project.section import Section
+from dawnline.core.project.keys import compare, settings, workflow
+from dawnline.core.project.keys.section import Section
 
 _QUIET = "Alerts wait until these hours end, like 23:00-07:00; or none."
 _LENIENT = {
@@ -16,7 +16,7 @@ _KEY_ID = "The access key's id."
 _KEY_SECRET = "The access key's secret. Write it as ${env:NAME}."
 
 DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
-    settings_keys.SettingsFile: {
+    settings.SettingsFile: {
         "project": "The project's name.",
         "timezone": "The zone of every node that has none of its own. Default: UTC.",
         "database": "A PostgreSQL URL for the state. Default: SQLite in .dawnline/.",
@@ -32,25 +32,25 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "alerts": "How often alerts are repeated, and when they wait.",
         "retention": "How long finished work is kept: one duration, like 90d, or one for each kind.",
     },
-    settings_keys.RetentionSection: {
+    settings.RetentionSection: {
         "instances": "How long instances are kept; at least 7d.",
         "logs": "How long logs are kept; at least 1d, and no longer than their instances.",
         "reports": "How long comparisons' reports are kept; at least 1d, and no longer than their instances.",
     },
-    settings_keys.ExecutorSection: {
+    settings.ExecutorSection: {
         "type": "Run tasks on the engine's machine, or on Celery workers.",
         "broker": "The URL of Celery's broker.",
     },
-    settings_keys.HeartbeatSection: {
+    settings.HeartbeatSection: {
         "url": "The http or https URL to call.",
         "every": "The pause between calls, from 1s to 30m. Default: 1m.",
     },
-    settings_keys.CalendarSection: {
+    settings.CalendarSection: {
         "weekdays": "The days of the week that are in it. Default: all.",
         "except": "Dates that are left out.",
         "also": "Dates that are in it, whatever their weekday.",
     },
-    settings_keys.BaselineSection: {
+    settings.BaselineSection: {
         "nodes": "Names or outputs of the nodes that must finish.",
         "committed": 'When they must have finished: "06:00", ":40" of every hour, or times by hour.',
         "margin": "The alert time is so long before `committed`. Default: 15m.",
@@ -59,22 +59,22 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "enabled": "false turns it off.",
         "slow": "An instance is slow once it is past its usual duration by both `by` and `at_least`.",
     },
-    settings_keys.SlowSection: {
+    settings.SlowSection: {
         "by": "A share of the usual duration. Default: 50%.",
         "at_least": "A duration. Default: 5m.",
     },
-    settings_keys.ChannelSection: {"url": "An Apprise URL, or ${env:NAME}.", "quiet_hours": _QUIET},
-    settings_keys.AlertsSection: {
+    settings.ChannelSection: {"url": "An Apprise URL, or ${env:NAME}.", "quiet_hours": _QUIET},
+    settings.AlertsSection: {
         "repeat_every": "How often an alert is repeated. Default: 30m.",
         "repeats": "How many times at most. Default: 3.",
         "quiet_hours": _QUIET,
     },
-    workflow_keys.WorkflowFile: {
+    workflow.WorkflowFile: {
         "workflow": "The workflow's name. Default: the file's.",
         "defaults": "Keys that every node in this file has, unless it has its own.",
         "nodes": "The nodes, by names that are unique in the project.",
     },
-    workflow_keys.NodeSection: {
+    workflow.NodeSection: {
         "shell": "A command for bash, run in the project's folder.",
         "python": "The path of a Python file to run.",
         "sql": "SQL to run. Its tables give the node its parents and outputs.",
@@ -105,20 +105,20 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "description": "What it is for.",
         "notify": "The channels that hear of its failures.",
     },
-    workflow_keys.AfterSection: {
+    workflow.AfterSection: {
         "node": "A node or an output.",
         "match": "Wait for all of the parent's instances that day, or for the nearest.",
         "from": "The start of a range, as an offset from this instance's time, like -24h.",
         "to": "The end of that range, included. Default: 0s.",
     },
-    workflow_keys.SqlSection: {
+    workflow.SqlSection: {
         "connection": "A connection in dawnline.yaml.",
         "file": "The path of the SQL file. Give this or `text`.",
         "text": "The SQL itself. Give this or `file`.",
         "parse": "false: do not read parents and outputs from the SQL.",
         "dialect": "The dialect to read it in. Default: the connection's.",
     },
-    workflow_keys.CheckSection: {
+    workflow.CheckSection: {
         "connection": "A connection in dawnline.yaml. Default: this machine's files.",
         "path": "The file to wait for, or a folder if it ends in /.",
         "folder_object": "In an object store, wait for the folder's own object.",
@@ -134,7 +134,7 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "for": "Give up so long after the start. Default: 24h, which is also the most.",
         "probe_timeout": "The time limit of one probe. Default: 20s.",
     },
-    compare_keys.CompareSection: {
+    compare.CompareSection: {
         "source": "The side to compare against: a connection and a table, or a file.",
         "target": "The side that should agree with it.",
         "shard_key": "A column by which the source is read in four ranges at once.",
@@ -143,7 +143,7 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "metrics": "Compare aggregates of columns, or the values of two queries.",
         "rows": "Compare every row.",
     },
-    compare_keys.DatasetSection: {
+    compare.DatasetSection: {
         "connection": "A connection in dawnline.yaml.",
         "table": "A table on that connection.",
         "file": "A Parquet, CSV or TSV file, or a pattern of several.",
@@ -156,8 +156,8 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "decimal": "The decimal sign in a CSV file.",
         "date_format": 'Of dates in a CSV file, like "%d/%m/%Y".',
     },
-    compare_keys.RowCountSection: {"within": _WITHIN, "min_rows": _MIN_ROWS},
-    compare_keys.MetricSection: {
+    compare.RowCountSection: {"within": _WITHIN, "min_rows": _MIN_ROWS},
+    compare.MetricSection: {
         **_LENIENT,
         "name": "Its name in the report.",
         "column": "The columns to aggregate. Default: every numeric one that both sides have.",
@@ -167,7 +167,7 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "target_sql": "A query that gives one value for the target.",
         "within": _WITHIN,
     },
-    compare_keys.RowsSection: {
+    compare.RowsSection: {
         **_LENIENT,
         "key": "The columns that match rows up. Default: whole rows.",
         "mode": "With contained, the target may have more rows. Default: row_by_row.",
@@ -177,8 +177,8 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "min_rows": _MIN_ROWS,
         "store": "Where to write the differing rows.",
     },
-    compare_keys.ColumnSection: {**_LENIENT, "target": "Its name in the target."},
-    compare_keys.StoreSection: {
+    compare.ColumnSection: {**_LENIENT, "target": "Its name in the target."},
+    compare.StoreSection: {
         "connection": "A connection in dawnline.yaml.",
         "table": "The table for the differing rows.",
     },

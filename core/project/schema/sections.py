@@ -11,20 +11,20 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import AliasChoices, BeforeValidator
 from pydantic.fields import FieldInfo
 
-from dawnline.core.project import forms
-from dawnline.core.project.baselines import REQUIRED
 from dawnline.core.project.compare_definitions import Ignore
-from dawnline.core.project.compare_keys import ColumnSection, MetricSection, RowsSection
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.connection_keys.base import ConnectionSection
-from dawnline.core.project.forms import OneOrMore, OrElse, Parsed, ShortFor, Text
+from dawnline.core.project.keys import forms
+from dawnline.core.project.keys.compare import ColumnSection, MetricSection, RowsSection
+from dawnline.core.project.keys.forms import OneOrMore, OrElse, Parsed, ShortFor, Text
+from dawnline.core.project.keys.section import Section
+from dawnline.core.project.keys.settings import BaselineSection, ChannelSection, SettingsFile
+from dawnline.core.project.keys.values import Many, one_of
+from dawnline.core.project.keys.workflow import NodeSection, WorkflowFile
+from dawnline.core.project.reading.baselines import REQUIRED
 from dawnline.core.project.schema import values
 from dawnline.core.project.schema.descriptions import describe
 from dawnline.core.project.schema.values import NULL, Schema, either
-from dawnline.core.project.section import Section
-from dawnline.core.project.settings_keys import BaselineSection, ChannelSection, SettingsFile
-from dawnline.core.project.values import Many, one_of
-from dawnline.core.project.workflow_keys import NodeSection, WorkflowFile
 from dawnline.core.project.yaml_tree import Blank
 
 FILES: dict[str, type[Section]] = {"project": SettingsFile, "workflow": WorkflowFile}

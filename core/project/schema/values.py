@@ -7,7 +7,7 @@ and a YAML 1.1 parser dates too. So each schema takes a value both as text and a
 from collections.abc import Iterable
 from typing import Any
 
-from dawnline.core.project.forms import Text, any_case
+from dawnline.core.project.keys.forms import Text, any_case
 
 Schema = dict[str, Any]
 

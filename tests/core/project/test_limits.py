@@ -9,8 +9,8 @@ import pytest
 from dawnline.core.errors import ProjectError
 from dawnline.core.planning.planner import Planner
 from dawnline.core.project import limits
-from dawnline.core.project.day_size import edges_a_day
 from dawnline.core.project.loading import load_project
+from dawnline.core.project.reading.day_size import edges_a_day
 from dawnline.core.project.report import Report, read_text
 from tests.core.project.projects import SETTINGS, load, mistakes, nodes
 

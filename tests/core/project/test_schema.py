@@ -12,11 +12,11 @@ from pydantic import BeforeValidator, Field
 
 from dawnline.core.errors import ProjectError
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
+from dawnline.core.project.keys.section import Section
+from dawnline.core.project.keys.settings import SettingsFile
+from dawnline.core.project.keys.values import Duration
 from dawnline.core.project.schema.descriptions import DESCRIPTIONS
 from dawnline.core.project.schema.sections import FILES, schema_of
-from dawnline.core.project.section import Section
-from dawnline.core.project.settings_keys import SettingsFile
-from dawnline.core.project.values import Duration
 from tests.core.project.projects import SETTINGS, load, nodes
 from tests.docs.manual import as_file, blocks_of
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from dawnline.core.project.lineage.tables import Namespace
 from dawnline.core.project.names import fold
-from dawnline.core.project.node_tables import NodeTables
+from dawnline.core.project.reading.node_tables import NodeTables
+from dawnline.core.project.reading.workflow_file import Draft
 from dawnline.core.project.report import Report
-from dawnline.core.project.workflow_file import Draft
 
 
 class Output(NamedTuple):

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from dawnline.core.project.keys.workflow import TASK_KEYS, NodeSection, WorkflowFile
+from dawnline.core.project.reading.sections import read_section
 from dawnline.core.project.report import Place, Report
-from dawnline.core.project.sections import read_section
 from dawnline.core.project.slips import colon_hint
-from dawnline.core.project.workflow_keys import TASK_KEYS, NodeSection, WorkflowFile
 from dawnline.core.project.yaml_size import excess_of_copies
 from dawnline.core.project.yaml_tree import Blank, Keys, read_yaml
 

@@ -3,19 +3,19 @@
 import os
 import re
 
-from dawnline.core.project.check_tasks import read_check
 from dawnline.core.project.compare_definitions import CompareTask
-from dawnline.core.project.compare_tasks import CompareReader
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.definitions import Lock, PythonTask, ShellTask, SqlTask, Task
 from dawnline.core.project.expressions import BUILT_INS
+from dawnline.core.project.keys.workflow import TASK_KEYS, SqlSection
 from dawnline.core.project.limits import SCRIPT_BYTES
 from dawnline.core.project.lineage.read_only import only_reads
+from dawnline.core.project.reading.check_tasks import read_check
+from dawnline.core.project.reading.compare_tasks import CompareReader
+from dawnline.core.project.reading.settings_file import Scope
+from dawnline.core.project.reading.workflow_file import Draft
 from dawnline.core.project.report import Place, Report, read_text
-from dawnline.core.project.settings_file import Scope
 from dawnline.core.project.sql_text import names_in
-from dawnline.core.project.workflow_file import Draft
-from dawnline.core.project.workflow_keys import TASK_KEYS, SqlSection
 
 
 def read_task(draft: Draft, scope: Scope, report: Report) -> Task | None:

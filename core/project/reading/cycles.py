@@ -8,10 +8,10 @@ from datetime import date, timedelta
 from itertools import pairwise, product
 
 from dawnline.core.project.attachment import previous_cycle, same_cycle
-from dawnline.core.project.day_size import edges_a_day
 from dawnline.core.project.definitions import SQL_READS, Node
 from dawnline.core.project.graph import any_loop, loops, tangles
 from dawnline.core.project.limits import LOOP_EDGES
+from dawnline.core.project.reading.day_size import edges_a_day
 from dawnline.core.project.timetable import Timetable
 from dawnline.core.project.wall_clock import clocks_change, time_label
 

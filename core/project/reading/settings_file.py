@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dawnline.core.errors import UsageError
-from dawnline.core.project.channels import read_channels
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.definitions import AlertRules, Calendar, Connection, Retention, Settings
 from dawnline.core.project.expressions import BUILT_INS, Name, check_name, parse_expression
 from dawnline.core.project.files import SETTINGS_FILE
+from dawnline.core.project.keys.settings import CalendarSection, SettingsFile
 from dawnline.core.project.limits import PARAMETER_CHARACTERS
 from dawnline.core.project.names import fold, likely
+from dawnline.core.project.reading.channels import read_channels
+from dawnline.core.project.reading.sections import read_section
 from dawnline.core.project.report import Report
 from dawnline.core.project.secrets import conceal, conceal_in_url
-from dawnline.core.project.sections import read_section
-from dawnline.core.project.settings_keys import CalendarSection, SettingsFile
 from dawnline.core.project.yaml_tree import Blank, Keys, read_yaml
 
 _BUILT_IN_LENGTHS = {name: len(text) for name, text in BUILT_INS.items()}

@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from dawnline.core.errors import UsageError
-from dawnline.core.project import forms
 from dawnline.core.project.dates import parse_date
 from dawnline.core.project.durations import parse_duration, parse_offset
-from dawnline.core.project.forms import OneOrMore, Parsed, ShortFor, Text
+from dawnline.core.project.keys import forms
+from dawnline.core.project.keys.forms import OneOrMore, Parsed, ShortFor, Text
 from dawnline.core.project.names import choose, likely
 from dawnline.core.project.references import ENV_REFERENCE, VARIABLE_NAME, check_references
 from dawnline.core.project.slips import LIST_HINT, LIST_SIGNS

@@ -10,10 +10,10 @@ from dawnline.core.project.lineage.dialects import ANY, DIALECTS, find_dialect
 from dawnline.core.project.lineage.tables import Namespace, UnreadableSqlError
 from dawnline.core.project.lineage.variables import patterns
 from dawnline.core.project.names import fold
-from dawnline.core.project.node_tasks import place_in_sql
+from dawnline.core.project.reading.node_tasks import place_in_sql
+from dawnline.core.project.reading.settings_file import Scope
+from dawnline.core.project.reading.workflow_file import Draft
 from dawnline.core.project.report import Place, Report
-from dawnline.core.project.settings_file import Scope
-from dawnline.core.project.workflow_file import Draft
 
 _OPT_OUT = "if the SQL is right, add `parse: false` under `sql`, and write `after` and `outputs` by hand"
 

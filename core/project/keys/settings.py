@@ -6,14 +6,11 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from dawnline.core.errors import UsageError
-from dawnline.core.project import forms
 from dawnline.core.project.dates import parse_weekdays
 from dawnline.core.project.durations import parse_duration
-from dawnline.core.project.references import ENV_REFERENCE, check_references
-from dawnline.core.project.section import Section
-from dawnline.core.project.times_of_day import parse_quiet_hours
-from dawnline.core.project.urls import BROKER_SCHEMES, url_settings
-from dawnline.core.project.values import (
+from dawnline.core.project.keys import forms
+from dawnline.core.project.keys.section import Section
+from dawnline.core.project.keys.values import (
     Count,
     Day,
     Duration,
@@ -27,6 +24,9 @@ from dawnline.core.project.values import (
     parsed_by,
     short_for,
 )
+from dawnline.core.project.references import ENV_REFERENCE, check_references
+from dawnline.core.project.times_of_day import parse_quiet_hours
+from dawnline.core.project.urls import BROKER_SCHEMES, url_settings
 
 
 class CalendarSection(Section):

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from dawnline.core.errors import UsageError
-from dawnline.core.project import forms
 from dawnline.core.project.compare_definitions import Aggregate, Ignore, Leniency, Mode, Threshold
-from dawnline.core.project.forms import OrElse, ShortFor
-from dawnline.core.project.section import Section
-from dawnline.core.project.values import FilePath, Many, Script, Word, keyword, one_of, parsed_by
+from dawnline.core.project.keys import forms
+from dawnline.core.project.keys.forms import OrElse, ShortFor
+from dawnline.core.project.keys.section import Section
+from dawnline.core.project.keys.values import FilePath, Many, Script, Word, keyword, one_of, parsed_by
 from dawnline.core.project.yaml_tree import Blank
 
 _THRESHOLD = re.compile(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?)\s*(%?)", re.IGNORECASE)

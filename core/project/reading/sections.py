@@ -7,9 +7,9 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from dawnline.core.project.keys.section import Section
 from dawnline.core.project.names import likely, unknown
 from dawnline.core.project.report import Report
-from dawnline.core.project.section import Section
 from dawnline.core.project.slips import colon_hint
 from dawnline.core.project.yaml_tree import Items, Keys
 

@@ -13,18 +13,18 @@ from dawnline.core.project.compare_definitions import (
     RowsRule,
     SqlMetric,
 )
-from dawnline.core.project.compare_keys import (
+from dawnline.core.project.connection_keys import CONNECTION_TYPES
+from dawnline.core.project.keys.compare import (
     CompareSection,
     DatasetSection,
     MetricSection,
     RowsSection,
     StoreSection,
 )
-from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.names import fold
+from dawnline.core.project.reading.settings_file import Scope
 from dawnline.core.project.references import names_of
 from dawnline.core.project.report import Report
-from dawnline.core.project.settings_file import Scope
 from dawnline.core.project.sql_text import names_in
 from dawnline.core.project.yaml_tree import Keys
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 
 from dawnline.core.project.definitions import Channel
+from dawnline.core.project.keys.settings import ChannelSection, SettingsFile
+from dawnline.core.project.reading.sections import read_section
 from dawnline.core.project.report import Report
 from dawnline.core.project.secrets import conceal
-from dawnline.core.project.sections import read_section
-from dawnline.core.project.settings_keys import ChannelSection, SettingsFile
 from dawnline.core.project.yaml_tree import Keys
 
 _IN_URLS = re.compile("[/@]")

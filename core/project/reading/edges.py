@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from dawnline.core.project.definitions import SQL_READS, Dependency, Match, Node, SqlTask
+from dawnline.core.project.keys.workflow import AfterSection
 from dawnline.core.project.names import fold
-from dawnline.core.project.node_tables import NodeTables
-from dawnline.core.project.producers import Producers
+from dawnline.core.project.reading.node_tables import NodeTables
+from dawnline.core.project.reading.producers import Producers
+from dawnline.core.project.reading.workflow_file import Draft
 from dawnline.core.project.report import Place, Report
-from dawnline.core.project.workflow_file import Draft
-from dawnline.core.project.workflow_keys import AfterSection
 
 _NO_TABLES = NodeTables("", {}, {})
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from dawnline.core.errors import UsageError
-from dawnline.core.project.channels import read_notify
 from dawnline.core.project.definitions import Baseline, Channel, Node
+from dawnline.core.project.keys.settings import BaselineSection
 from dawnline.core.project.names import fold
+from dawnline.core.project.reading.channels import read_notify
+from dawnline.core.project.reading.sections import read_section
 from dawnline.core.project.report import Report
-from dawnline.core.project.sections import read_section
-from dawnline.core.project.settings_keys import BaselineSection
 from dawnline.core.project.times_of_day import HOUR, is_within_hour, parse_hour, parse_time
 from dawnline.core.project.yaml_tree import Blank, Keys
 

@@ -10,8 +10,8 @@ from functools import lru_cache
 from dawnline.core.project import limits
 from dawnline.core.project.cron import parse_cron
 from dawnline.core.project.definitions import Dependency, Match, Node
+from dawnline.core.project.reading.workflow_file import Draft
 from dawnline.core.project.report import Place, Report
-from dawnline.core.project.workflow_file import Draft
 from dawnline.core.wording import count
 
 _DAY = 86400

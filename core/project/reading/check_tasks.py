@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.definitions import CheckTask, Connection
+from dawnline.core.project.keys.workflow import CheckSection
+from dawnline.core.project.reading.settings_file import Scope
+from dawnline.core.project.reading.workflow_file import Draft
 from dawnline.core.project.references import names_of
 from dawnline.core.project.report import Report
-from dawnline.core.project.settings_file import Scope
 from dawnline.core.project.sql_text import names_in
-from dawnline.core.project.workflow_file import Draft
-from dawnline.core.project.workflow_keys import CheckSection
 
 _OBJECTS = ("path", "table", "topic", "sql")
 _COMPANIONS = {"partition": "table", "group": "topic", "folder_object": "path"}

@@ -6,13 +6,12 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from dawnline.core.errors import UsageError
-from dawnline.core.project import forms
-from dawnline.core.project.compare_keys import CompareSection
 from dawnline.core.project.definitions import Catchup, Match, RerunRule
-from dawnline.core.project.forms import OrElse
-from dawnline.core.project.section import Section
-from dawnline.core.project.times_of_day import is_within_hour, parse_time
-from dawnline.core.project.values import (
+from dawnline.core.project.keys import forms
+from dawnline.core.project.keys.compare import CompareSection
+from dawnline.core.project.keys.forms import OrElse
+from dawnline.core.project.keys.section import Section
+from dawnline.core.project.keys.values import (
     Count,
     Day,
     Duration,
@@ -31,6 +30,7 @@ from dawnline.core.project.values import (
     parsed_by,
     short_for,
 )
+from dawnline.core.project.times_of_day import is_within_hour, parse_time
 
 TASK_KEYS = ("shell", "python", "sql", "check", "compare")
 

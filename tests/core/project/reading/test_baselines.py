@@ -141,5 +141,5 @@ def test_validating_does_not_import_apprise(tmp_path):
     load(tmp_path, WORKFLOW, baseline("nodes: clean, committed: 6:00, notify: oncall"))
     command = [sys.executable, "-X", "importtime", "-m", "dawnline.tui.cli", "-C", tmp_path, "validate"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "dawnline.core.project.channels" in imported
+    assert "dawnline.core.project.reading.channels" in imported
     assert "apprise" not in imported
