@@ -1,5 +1,6 @@
 """Writes a proposal into the project's folder: all of it, or nothing."""
 
+import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from dawnline.core.project.files import SETTINGS_FILE
 from dawnline.core.project.importers.proposal import Proposal
 from dawnline.core.project.importers.yaml_text import settings_text, workflow_text
 from dawnline.core.project.loading import load_project
+from dawnline.core.project.schema.files import first_line, schema_texts
 
 
 def write_proposal(proposal: Proposal) -> list[str]:
@@ -15,11 +17,13 @@ def write_proposal(proposal: Proposal) -> list[str]:
     root, workflows = proposal.existing.root, [each for each in proposal.workflows if each.nodes]
     if not workflows:
         return []
-    texts = proposal.files | {each.file: workflow_text(each, proposal.timezone) for each in workflows}
+    texts = {each.file: workflow_text(each, proposal.timezone) for each in workflows}
+    extras = schema_texts()
     if proposal.existing.settings is None:
         texts[SETTINGS_FILE] = settings_text(proposal)
-        if not (root / ".gitignore").is_symlink() and not (root / ".gitignore").exists():
-            texts[".gitignore"] = ".dawnline/\n"
+        extras[".gitignore"] = ".dawnline/\n"
+    texts = {file: f"{first_line(file)}\n{text}" for file, text in texts.items()} | proposal.files
+    texts |= {file: text for file, text in extras.items() if not os.path.lexists(root / file)}
     with ExitStack() as undo:
         try:
             for file, text in texts.items():

@@ -26,7 +26,7 @@ def test_the_workflow_reads_as_if_written_by_hand(crontab):
     )
     lines = (dawnline.root / "workflows/jobs.yaml").read_text().splitlines()
     assert (answer["nodes"], answer["warnings"]) == (["backup", "poll"], [])
-    assert [line.partition("  # imported")[0] for line in lines[1:]] == [
+    assert [line.partition("  # imported")[0] for line in lines[2:]] == [
         *("defaults:", "  catchup: none", "  env: {PATH: /opt/bin:/bin}", "", "nodes:", "  backup:"),
         *("    description: Nightly backup", "    schedule: daily 02:30", "    shell: |"),
         *("      cd ~ || exit", "      /opt/backup.sh -v", "", "  poll:", "    schedule: every 15m"),
@@ -177,3 +177,14 @@ def test_a_dash_reads_standard_input_into_a_new_folder(shell, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"@daily ./a")))
     assert "workflows/crontab.yaml" in dawnline("import", "crontab", "-").out
     assert dawnline.json("validate")["nodes"] == 1
+
+
+def test_new_files_name_their_schema_and_one_that_is_there_is_kept(crontab, shell):
+    dawnline = shell()
+    (dawnline.root / ".schemas").mkdir()
+    (kept := dawnline.root / ".schemas/dawnline-project.json").write_text("{}")
+    crontab("@daily ./a\n", into=dawnline)
+    for file in (dawnline.root / "dawnline.yaml", dawnline.root / "workflows/jobs.yaml"):
+        line = file.read_text().splitlines()[0]
+        assert (file.parent / line.removeprefix("# yaml-language-server: $schema=")).is_file()
+    assert kept.read_text() == "{}"
