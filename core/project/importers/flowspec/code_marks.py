@@ -24,8 +24,7 @@ def for_sql(code: str, names: Mapping[str, str], dialect: str) -> tuple[str, lis
 
 def for_shell(code: str, names: Mapping[str, str]) -> str | None:
     """The parameters are variables. None if one is in a quoted here-document, where no shell expands it."""
-    documents = (piece[0] for piece in QUOTING.finditer(code) if piece["end"])
-    if any(re.match(r"""<<-?\s*['"\\]""", each) and names.keys() & names_of(each) for each in documents):
+    if any(names.keys() & names_of(each) for each in quoted_documents(code)):
         return None
 
     def respelt(text: str, form: str) -> str:
@@ -37,6 +36,10 @@ def for_shell(code: str, names: Mapping[str, str]) -> str | None:
     return respelt(reopened, "${%s}")
 
 
+def quoted_documents(script: str) -> list[str]:
+    return [piece[0] for piece in QUOTING.finditer(script) if re.match(r"""<<-?\s*['"\\]""", piece[0])]
+
+
 def for_python(code: str, names: Mapping[str, str]) -> str | None:
     """None if there is a mark anywhere but in a plain string or a comment."""
     if not names.keys() & names_of(code):
@@ -46,8 +49,7 @@ def for_python(code: str, names: Mapping[str, str]) -> str | None:
             module = ast.parse(code)
     except (SyntaxError, ValueError):
         return None
-    formatted = [node for node in ast.walk(module) if isinstance(node, ast.JoinedStr)]
-    if any(names.keys() & names_of(ast.unparse(node)) for node in formatted):
+    if any(names.keys() & names_of(ast.unparse(node)) for node in ast.walk(module) if _is_not_plain(node)):
         return None
     documenting = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
     lines = code.encode(errors="backslashreplace").split(b"\n")  # the parser counts columns in bytes
@@ -56,15 +58,25 @@ def for_python(code: str, names: Mapping[str, str]) -> str | None:
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in documenting:
             marks = (name for name in dict.fromkeys(names_of(node.value)) if name in names)
             calls = "".join(f""".replace("${{{name}}}", os.environ["{names[name]}"])""" for name in marks)
-            insertions += [((node.end_lineno or 1) - 1, node.end_col_offset or 0, calls)] * bool(calls)
-    for line, column, calls in sorted(insertions, reverse=True):
-        lines[line] = lines[line][:column] + calls.encode() + lines[line][column:]
+            start = end = node.end_col_offset or 0
+            whole = NAME_MARK.fullmatch(node.value)
+            if whole and calls and node.lineno == node.end_lineno:
+                start, calls = node.col_offset, f'os.environ["{names[whole[1]]}"]'
+            insertions += [((node.end_lineno or 1) - 1, start, end, calls)] * bool(calls)
+    for line, start, end, calls in sorted(insertions, reverse=True):
+        lines[line] = lines[line][:start] + calls.encode() + lines[line][end:]
     if insertions:
         first = next(each for each in module.body if not _must_be_first(each))
         lines.insert(
             min(each.lineno for each in (first, *getattr(first, "decorator_list", ()))) - 1, b"import os"
         )
     return b"\n".join(lines).decode()
+
+
+def _is_not_plain(node: ast.AST) -> bool:
+    return isinstance(node, ast.JoinedStr) or (
+        isinstance(node, ast.Constant) and isinstance(node.value, bytes)
+    )
 
 
 def _must_be_first(statement: ast.stmt) -> bool:

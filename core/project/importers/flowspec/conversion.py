@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from dawnline.core.errors import Mistake, ProjectError
-from dawnline.core.project.importers.credentials import Credentials, is_secret
+from dawnline.core.project.importers.credentials import Credentials, is_secret, without_secrets
 from dawnline.core.project.importers.existing import Existing, mark_of
 from dawnline.core.project.importers.flowspec.attempts import attempt_keys
 from dawnline.core.project.importers.flowspec.code_files import Code, CodeFiles
+from dawnline.core.project.importers.flowspec.code_secrets import conceal_code
 from dawnline.core.project.importers.flowspec.documents import Export, read_export
 from dawnline.core.project.importers.flowspec.edges import (
     Edge,
@@ -138,9 +139,10 @@ class _Conversion:
         """A file's name says something only of a node that has nothing else to tell it by."""
         script, workflow = node.fields.part("script"), node.workflow
         values = [(each.text("name"), each.text("value")) for each in script.parts("parameters", "variable")]
+        public = conceal_code(code.text, "", Credentials())  # a weak secret could be guessed from its hash
         return mark_of(
             workflow.name if workflow.is_named or (workflow.fields and not code.text) else "",
-            (node.id, node.name, script.part("runtime").word("command"), code.text.split()),
+            (node.id, node.name, script.part("runtime").word("command"), public.split()),
             (trigger_of(node).text("cron"), zone_of(node), node.settings.part("datasource").text("name")),
             [value for value in values if not is_secret(*value)],
             [(edge.type, edge.node, edge.output) for edge in self._edges[node]],
@@ -163,9 +165,7 @@ class _Conversion:
         keys = new.keys
         keys.update(schedule_keys(node, zone, self._today, warn) | attempt_keys(settings, warn) | work.keys)
         keys["owner"] = settings.text("owner") or node.document.header.part("metadata").text("owner")
-        keys["description"] = Credentials().conceal_in_prose(
-            settings.text("description").replace("\r\n", "\n")
-        )
+        keys["description"] = without_secrets(settings.text("description").replace("\r\n", "\n"))
         keys["outputs"] = [
             each for each in outputs_of(node, self._proposal.project) if self._keeps(each, new.name, warn)
         ]

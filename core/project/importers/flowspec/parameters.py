@@ -51,7 +51,7 @@ def read_parameters(
         if variable.word("type") in _FROM_PARENT or passed.intersection(names_of(value)):
             found.from_parents.append(written)
             expression = as_value(value, visible)
-        elif "$" not in value[:1] and is_secret(written, value):
+        elif is_secret(written, value) and not (value.startswith("$") and _is_filled_in(value, visible)):
             expression = credentials.reference(name.upper(), value)
             wanted = variables_in(expression)[0]
             warn(f"has a secret in {written!r}, which was not copied: set {wanted} where the engine runs")
@@ -110,6 +110,12 @@ def _in_order(variables: list[Fields]) -> dict[str, Fields]:
             named[re.sub(r"^\$?0*(?=[1-9][0-9]*$)", "", name)] = variable
     numbers = [int(name) for name in named if _ARGUMENT.fullmatch(name)]
     return {str(number): Fields() for number in range(1, max(numbers, default=0) + 1)} | named
+
+
+def _is_filled_in(value: str, known: Collection[str]) -> bool:
+    """A password may begin with a dollar sign too."""
+    is_bare_name = value[1:] in known or bool(_BARE_FORMAT.match(value))
+    return (is_bare_name or value[1:2] in ("{", "[")) and _expression(value, known) is not None
 
 
 def _expression(value: str, known: Collection[str]) -> str | None:

@@ -8,11 +8,17 @@ from typing import Any
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project.expressions import parse_expression
-from dawnline.core.project.importers.credentials import Credentials, holds_secret
-from dawnline.core.project.importers.escaping import as_command
+from dawnline.core.project.importers.credentials import Credentials, holds_secret, passed_on, variables_in
+from dawnline.core.project.importers.escaping import as_command, as_script
 from dawnline.core.project.importers.flowspec.checks import read_rule
 from dawnline.core.project.importers.flowspec.code_files import Code, CodeFiles
-from dawnline.core.project.importers.flowspec.code_marks import for_python, for_shell, for_sql
+from dawnline.core.project.importers.flowspec.code_marks import (
+    for_python,
+    for_shell,
+    for_sql,
+    quoted_documents,
+)
+from dawnline.core.project.importers.flowspec.code_secrets import conceal_code
 from dawnline.core.project.importers.flowspec.datasources import Datasources
 from dawnline.core.project.importers.flowspec.fields import Fields
 from dawnline.core.project.importers.flowspec.node_types import VIRTUAL, type_of, why_not_runnable
@@ -61,8 +67,6 @@ class Tasks:
             or "@resource_reference" in code.text
         ):
             warn("uses DataWorks resources or functions, which are not imported")
-        if holds_secret(code.text):
-            warn("seems to have a secret in its code, which was copied as it is; move it to the environment")
         return work
 
     def _task(self, subject: _Subject) -> Work:
@@ -84,18 +88,27 @@ class Tasks:
         if script is None:
             return self._placeholder(subject, "its code has a ${name} in a quoted here-document")
         interpreter = re.match(r"#! *(?!.*\b(?:ba)?sh\b)(\S.*)", script)
+        command = conceal_code(as_command(script), ".sh", self._credentials)
+        if any(map(variables_in, [command] if interpreter else quoted_documents(command))):
+            return self._placeholder(subject, "its code has a secret where no variable can take its place")
+        secrets = _ask_for(variables_in(command), subject)
         # A deploy stores a command, but not the files that it runs.
         is_short = script.count("\n") < _LONGEST_INLINE and len(script) < 2000
-        if is_short and not interpreter and not holds_secret(script):
-            return Work({"shell": as_command(script) + "\n" * ("\n" in script)})
-        file = self._proposal.add_file("scripts", subject.name, ".sh", script)
-        return Work({"shell": as_command(f'{interpreter[1].strip() if interpreter else "bash"} {file} "$@"')})
+        if is_short and not interpreter:
+            return Work({"shell": command + "\n" * ("\n" in script)})
+        file = self._proposal.add_file("scripts", subject.name, ".sh", as_script(command))
+        program = interpreter[1].strip() if interpreter else "bash"
+        return Work({"shell": as_command(f'{program} {file} "$@"'), "env": passed_on(secrets)})
 
     def _python(self, subject: _Subject) -> Work:
-        script = for_python(subject.code.text, subject.parameters.names)
+        code = conceal_code(subject.code.text, ".py", self._credentials)
+        secrets = [each for each in variables_in(code) if each not in variables_in(subject.code.text)]
+        script = for_python(code, subject.parameters.names | {f"env:{each}": each for each in secrets})
         if script is None:
-            return self._placeholder(subject, "its code has a ${name} outside a plain string; use os.environ")
-        return Work({"python": self._proposal.add_file("scripts", subject.name, ".py", script)})
+            what = "a secret or a ${name}" if secrets else "a ${name}"
+            return self._placeholder(subject, f"its code has {what} outside a plain string; use os.environ")
+        file = self._proposal.add_file("scripts", subject.name, ".py", script)
+        return Work({"python": file, "env": passed_on(_ask_for(secrets, subject))})
 
     def _sql(self, subject: _Subject) -> Work:
         kind = type_of(subject.node).connection
@@ -104,6 +117,8 @@ class Tasks:
             subject.warn(
                 f"has no parameter for {', '.join(f'${{{name}}}' for name in unknown)}, so that stays text"
             )
+        text = conceal_code(text, ".sql", self._credentials)
+        _ask_for(variables_in(text), subject)
         # The export's own dependencies are the graph; the tables in the SQL could add others, or a cycle.
         keys = {"file": self._proposal.add_file("sql", subject.name, ".sql", text), "parse": False}
         return self._connected(subject, "sql", keys, kind)
@@ -140,7 +155,11 @@ class Tasks:
     def _placeholder(self, subject: _Subject, cause: str) -> Work:
         node, code, kept = subject.node, subject.code, []
         if code.text.strip():
-            kept.append(self._proposal.add_file(_KEPT, subject.name, _extension(node, code), code.text))
+            extension = _extension(node.fields, code)
+            text = conceal_code(code.text, extension, self._credentials)
+            kept.append(self._proposal.add_file(_KEPT, subject.name, extension, text))
+            if text != code.text:
+                subject.warn(f"has a secret in its code, which was not copied to {kept[0]}")
         if node.structure:
             tree = self._with_code(node, {node.structure: node.fields.raw[node.structure]})
             text = json.dumps(tree, indent=2, ensure_ascii=False, default=str)
@@ -157,11 +176,19 @@ class Tasks:
             return tree
         if tree.get("script"):
             step = Fields(tree, node.fields.declared)
-            code = self._files.code_of(node.document, step, None).text
-            tree = {**tree, "script": {**step.part("script").raw, "content": code}}
+            code = self._files.code_of(node.document, step, None)
+            text = conceal_code(code.text, _extension(step, code), self._credentials)
+            script = {key: value for key, value in step.part("script").raw.items() if key != "code"}
+            tree = {**tree, "script": {**script, "content": text}}
         if isinstance(name := tree.get("name"), str) and holds_secret(f"{name}='{tree.get('value') or ''}'"):
             tree = {**tree, "value": "(a secret, not copied)"}
         return {key: self._with_code(node, value) for key, value in tree.items()}
+
+
+def _ask_for(variables: list[str], subject: _Subject) -> list[str]:
+    if names := ", ".join(variables):
+        subject.warn(f"has a secret in its code, which was not copied: set {names} where the engine runs")
+    return variables
 
 
 def _with_project(subject: _Subject) -> str:
@@ -193,8 +220,8 @@ def _with_names(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
     return {key: convert(value) for key, value in keys.items()}
 
 
-def _extension(node: SpecNode, code: Code) -> str:
-    script = node.fields.part("script")
+def _extension(node: Fields, code: Code) -> str:
+    script = node.part("script")
     hints = script.part("runtime").word("command") + script.word("language")
     guess = next((extension for word, extension in _EXTENSIONS.items() if word in hints), ".txt")
     return code.extension or (".json" if code.text.lstrip().startswith("{") else guess)

@@ -178,6 +178,33 @@ def test_a_bad_expression_pauses_its_node_and_a_secret_is_not_copied(flowspec, n
     assert (len(answer["warnings"]), "hunter2" in str(answer)) == (2, False)
 
 
+def test_code_gets_its_secrets_from_the_engines_environment(flowspec, files_of, monkeypatch):
+    script = "export DB_PASSWORD='hunter2'\nprintf '%s\\n' \"$DB_PASSWORD\" 'ftp://me:hunter2@x' >"
+    python = "password = 'hunter2'\nprint(password, 'ftp://me:hunter2@x', sep='\\n', file=open('c', 'w'))"
+    nodes = (
+        node("a", code=f"{script}a"),
+        node("b", code="true\n" * 20 + f"{script}b"),
+        node("c", "PYTHON", python),
+    )
+    sql = node("d", "ODPS_SQL", "select 'ftp://me:hunter2@x'", datasource={"name": "odps_first"})
+    dawnline, answer = flowspec(spec(*nodes, sql), settings=DUCKDB)
+    assert "hunter2" not in str(files_of(dawnline.root)) + str(answer)
+    assert ["where the engine runs" in each for each in answer["warnings"]] == [True] * 4
+    for name in ("DB_PASSWORD", "PASSWORD", "URL_PASSWORD"):
+        monkeypatch.setenv(name, "it's;$x*")
+    dawnline.json("run", "--day", PAST)
+    assert [dawnline.read(name) for name in "abc"] == [["it's;$x*", "ftp://me:it's;$x*@x"]] * 3
+
+
+def test_a_secret_that_no_variable_can_replace_is_not_kept_in_a_placeholder(flowspec, files_of, nodes_of):
+    loop = node("loop", "CONTROLLER_CYCLE", "", **{"do-while": {"nodes": [node("s", code="TOKEN=hunter2")]}})
+    quoted = node("quoted", code="cat <<'END'\npassword=hunter2\nEND", params={"secret": "$hunter2"})
+    formatted = node("formatted", "PYTHON", "url = f'pg://etl:hunter2@{host}'")
+    dawnline, answer = flowspec(spec(loop, quoted, formatted, node("di", "DI", '{"password": "hunter2"}')))
+    assert "hunter2" not in str(files_of(dawnline.root)) + str(answer)
+    assert all(each.paused for each in nodes_of(dawnline).values())
+
+
 def test_placeholders_keep_the_code_hold_their_children_and_fail_if_resumed(flowspec):
     spark = node("spark", "EMR_SPARK", "spark-submit x", recurrence="Skip", rerunTimes=3)
     dawnline, answer = flowspec(spec(spark, node("a"), node("b"), a=["shop.spark"], b=["crm.users"]))
