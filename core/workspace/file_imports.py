@@ -38,4 +38,4 @@ def import_crontab(root: Path, path: Path, *, is_system: bool | None, timezone: 
 def _write(proposal: Proposal) -> Written:
     files = write_proposal(proposal)
     nodes = [node.name for workflow in proposal.workflows for node in workflow.nodes]
-    return Written(nodes, list(dict.fromkeys(proposal.warnings)), files)
+    return Written(nodes, proposal.all_warnings(), files)

@@ -1,11 +1,7 @@
 """What the folder holds before an import, which must be neither repeated nor disturbed."""
 
-import hashlib
-import json
 import os
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,14 +9,12 @@ from pathlib import Path
 from dawnline.core.errors import UsageError
 from dawnline.core.project.definitions import Calendar, Settings
 from dawnline.core.project.files import SETTINGS_FILE, workflow_files
+from dawnline.core.project.importers.marks import Mark, mark_in
 from dawnline.core.project.loading import load_project
 from dawnline.core.project.names import fold
 from dawnline.core.project.reading.settings_file import read_settings
 from dawnline.core.project.reading.workflow_file import read_workflow
 from dawnline.core.project.report import Report, read_text
-
-MARK_COMMENT = "# imported:"
-_MARK = re.compile(rf"{MARK_COMMENT} (\w+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,13 +23,14 @@ class Existing:
     settings: Settings | None  # None while there is no dawnline.yaml
     calendars: Sequence[Calendar]
     nodes: dict[str, str]  # by the folded name of a node or an output
-    marks: dict[str, str]  # the nodes that earlier imports wrote
+    marks: dict[Mark, str]  # the nodes that earlier imports wrote
 
-
-def mark_of(*facts: object) -> str:
-    """Stands beside an imported node's name, so that its source is recognised even after edits to it."""
-    text = unicodedata.normalize("NFC", json.dumps(facts, ensure_ascii=False))
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:10]
+    def earlier_version(self, mark: Mark, unchanged: Container[Mark]) -> str | None:
+        """The node that this job was before it changed. `unchanged` are those that the source still has."""
+        traits = set(mark.traits)
+        kin = (each for each in self.marks if traits.intersection(each.traits) and each not in unchanged)
+        closest = max(kin, key=lambda each: len(traits.intersection(each.traits)), default=None)
+        return closest and self.marks[closest]
 
 
 def read_existing(root: Path) -> Existing:
@@ -65,6 +60,6 @@ def _existing(
     for name, outputs, place in nodes:
         names.update(dict.fromkeys(map(fold, (name, *outputs)), name))
         file, _, line = place.rpartition(":")
-        if found := _MARK.search("".join(lines_of(file)[int(line) - 1 : int(line)])):
-            marks[found[1]] = name
+        if mark := mark_in("".join(lines_of(file)[int(line) - 1 : int(line)])):
+            marks[mark] = name
     return Existing(root, settings, calendars, names, marks)

@@ -11,6 +11,7 @@ from typing import Any
 from dawnline.core.project.expressions import BUILT_INS
 from dawnline.core.project.files import WORKFLOWS_FOLDER
 from dawnline.core.project.importers.existing import Existing
+from dawnline.core.project.importers.marks import Mark
 from dawnline.core.project.names import fold
 
 _KEYWORDS = ("self", "children")  # `previous` could not name such a node
@@ -21,7 +22,7 @@ _LONGEST_STEM = 50  # at four bytes each, within any file system's limit
 @dataclass(frozen=True, slots=True)
 class NewNode:
     name: str
-    mark: str
+    mark: Mark
     keys: dict[str, Any]  # as in a workflow file
     comments: list[str] = field(default_factory=list)
 
@@ -49,11 +50,39 @@ class Proposal:
         self.workflows: list[NewWorkflow] = []
         self.files: dict[str, str] = {}  # the code, by its path from the root
         self.warnings: list[str] = []
+        self._shared_warnings: dict[str, list[str]] = {}
         self._nodes = dict(existing.nodes)
         self._paths: set[str] = set()
 
     def warn(self, place: str, text: str) -> None:
         self.warnings.append(f"{place}: {text}")
+
+    def warn_of(self, node: str, text: str) -> None:
+        """For what often holds for a whole export: one warning names all of its nodes."""
+        self._shared_warnings.setdefault(text, []).append(repr(node))
+
+    def all_warnings(self) -> list[str]:
+        shared = (
+            f"{text}: {', '.join(dict.fromkeys(nodes))}" for text, nodes in self._shared_warnings.items()
+        )
+        return list(dict.fromkeys((*self.warnings, *shared)))
+
+    def leave_out(self, earlier: str) -> None:
+        self.warn_of(earlier, "left out, since the project has them from an earlier import")
+
+    def add_version(self, earlier: str, mark: Mark, place: str) -> NewNode:
+        """For a job that has changed at its source. It is paused, or the job would run twice."""
+        name = _first_free(earlier[: _LONGEST_NAME - 8], lambda each: fold(each) in self._nodes)
+        self._nodes[fold(name)] = name
+        advice = f"delete {earlier!r}, give its name and outputs to {name!r}, and remove `paused`"
+        self.warn(
+            place,
+            f"{name!r} is paused, as it looks like a changed {earlier!r}, which was imported before;"
+            f" to take the change, {advice}",
+        )
+        return NewNode(
+            name, mark, {"paused": True}, [f"Changed at its source. To take the change, {advice}."]
+        )
 
     def claim_name(self, wanted: str, place: str, *, is_invented: bool = False) -> str:
         """Nobody need hear that a name had to be numbered if it was invented anyway."""

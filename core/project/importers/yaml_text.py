@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from dawnline.core.plain_text import one_line
-from dawnline.core.project.importers.existing import MARK_COMMENT
 from dawnline.core.project.importers.proposal import NewWorkflow, Proposal
 
 _SHAREABLE = (
@@ -52,7 +51,7 @@ def workflow_text(workflow: NewWorkflow, timezone: str) -> str:
         lines += ["defaults:", *_lines(defaults, 2), ""]
     lines.append("nodes:")
     for node, keys in zip(workflow.nodes, nodes, strict=True):
-        lines.append(f"  {scalar(node.name)}:  {MARK_COMMENT} {node.mark}")
+        lines.append(f"  {scalar(node.name)}:  {node.mark.comment}")
         lines += [f"    # {one_line(comment)}" for comment in node.comments]
         lines += [*_lines(_without(keys, defaults), 4), ""]
     return "\n".join(lines)

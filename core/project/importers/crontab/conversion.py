@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import PurePath
 
 from dawnline.core.errors import Mistake, ProjectError
@@ -11,10 +12,11 @@ from dawnline.core.project.importers.crontab.lines import Job, Variable, read_li
 from dawnline.core.project.importers.crontab.times import REBOOT
 from dawnline.core.project.importers.crontab.user_column import USER_COLUMN, find_user_column
 from dawnline.core.project.importers.escaping import as_command, as_value
-from dawnline.core.project.importers.existing import Existing, mark_of
+from dawnline.core.project.importers.existing import Existing
+from dawnline.core.project.importers.marks import Mark, mark_of
 from dawnline.core.project.importers.proposal import NewNode, Proposal
 from dawnline.core.project.importers.zones import machine_zone
-from dawnline.core.project.references import VARIABLE_NAME
+from dawnline.core.project.references import ENV_REFERENCE, VARIABLE_NAME
 
 STANDARD_INPUT = "<stdin>"
 _ADVICE = {
@@ -48,7 +50,8 @@ def propose_crontab(
         if isinstance(entry, Variable):
             table.set_variable(entry)
         else:
-            table.add_job(entry)
+            table.note_job(entry)
+    table.add_jobs()
     return proposal
 
 
@@ -58,6 +61,18 @@ def _check_users(file: str, jobs: list[Job], proposal: Proposal) -> None:
         raise ProjectError(mistakes)
     users = ", ".join(sorted({job.rest.split()[0] for job in jobs}))
     proposal.warn(file, f"tasks run as the engine's user, not as {users}; the user is kept as `owner`")
+
+
+@dataclass(frozen=True, slots=True)
+class _Task:
+    """A job with the variables that hold for it, and without its secrets."""
+
+    job: Job
+    user: str | None
+    command: str
+    given: str
+    plain: dict[str, str]
+    concealed: dict[str, str]
 
 
 class _Table:
@@ -70,7 +85,8 @@ class _Table:
         self._credentials = Credentials()
         self._plain: dict[str, str] = {}
         self._concealed: dict[str, str] = {}
-        self._seen: Counter[str] = Counter()
+        self._seen: Counter[Mark] = Counter()
+        self._tasks: dict[Mark, _Task] = {}
 
     def set_variable(self, variable: Variable) -> None:
         name, value, place = variable.name, variable.value, f"{self._file}:{variable.line}"
@@ -90,24 +106,34 @@ class _Table:
         elif name == "PATH" and "$" in value:
             self._proposal.warn(place, "cron expands nothing in PATH, so its $ stays text here too")
 
-    def add_job(self, job: Job) -> None:
-        proposal, place = self._proposal, f"{self._file}:{job.line}"
+    def note_job(self, job: Job) -> None:
         user, written = job.rest.split(None, 1) if self._is_system else (None, job.rest)
         command, given = (self._credentials.conceal(as_command(part)) for part in split_input(written))
-        facts = (
-            job.schedule or job.when,
-            user,
-            command,
-            given,
-            sorted((self._plain | self._concealed).items()),
-        )
+        # The numbers of the variables for secrets depend on the other lines.
+        when, work = job.schedule or job.when, (user, ENV_REFERENCE.sub("", f"{command}\n{given}"))
+        facts = (when, work, sorted((self._plain | dict.fromkeys(self._concealed, "")).items()))
         self._seen[mark_of(facts)] += 1  # cron runs a repeated line twice
-        mark = mark_of(facts, self._seen[mark_of(facts)])
-        if earlier := proposal.existing.marks.get(mark):
-            proposal.warn(place, f"left out, since it was imported before, as {earlier!r}")
-            return
-        name = proposal.claim_name(name_for(command), place, is_invented=True)
-        plain = {key: value for key, value in self._plain.items() if key != "CRON_TZ"}
+        place = (self._workflow.name, when, name_for(command))
+        mark = mark_of((facts, self._seen[mark_of(facts)]), work, place)
+        self._tasks[mark] = _Task(job, user, command, given, dict(self._plain), dict(self._concealed))
+
+    def add_jobs(self) -> None:
+        proposal = self._proposal
+        for mark, task in self._tasks.items():
+            place = f"{self._file}:{task.job.line}"
+            if earlier := proposal.existing.marks.get(mark):
+                proposal.leave_out(earlier)
+                continue
+            if earlier := proposal.existing.earlier_version(mark, self._tasks):
+                node = proposal.add_version(earlier, mark, place)
+            else:
+                node = NewNode(proposal.claim_name(name_for(task.command), place, is_invented=True), mark, {})
+            self._describe(node, task, place)
+            self._workflow.nodes.append(node)
+
+    def _describe(self, node: NewNode, task: _Task, place: str) -> None:
+        proposal, name, job, command, given = self._proposal, node.name, task.job, task.command, task.given
+        plain = {key: value for key, value in task.plain.items() if key != "CRON_TZ"}
         env = {key: as_value(value, proposal.variables) for key, value in plain.items()}
         exported = {key: as_command(plain[key]) for key, value in env.items() if value is None}
         is_reboot = job.when.lower() == REBOOT
@@ -115,14 +141,15 @@ class _Table:
             "description": self._credentials.conceal_in_prose(job.description),
             "paused": is_reboot,
             "schedule": job.schedule or "manual",
-            "timezone": self._plain.get("CRON_TZ", self._zone),
+            "timezone": task.plain.get("CRON_TZ", self._zone),
             "catchup": "none",
             "shell": script_of(command, given, plain.get("SHELL"), exported),
-            "env": {key: value for key, value in env.items() if value is not None} | self._concealed,
-            "owner": user,
+            "env": {key: value for key, value in env.items() if value is not None} | task.concealed,
+            "owner": task.user,
         }
-        comments = [] if job.schedule else [f"In the crontab: {job.when}"]
-        self._workflow.nodes.append(NewNode(name, mark, keys, comments))
+        node.keys.update(keys | node.keys)
+        if not job.schedule:
+            node.comments.append(f"In the crontab: {job.when}")
         self._ask_for(f"{command} {given}", place, f"the command of {name!r} seems to hold a secret")
         if is_reboot:
             proposal.warn(place, f"@reboot cannot be scheduled, so {name!r} is a paused, manual placeholder")

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from dawnline.core.errors import Mistake, ProjectError
-from dawnline.core.project.importers.credentials import Credentials, is_secret, without_secrets
-from dawnline.core.project.importers.existing import Existing, mark_of
+from dawnline.core.project.importers.credentials import without_secrets
+from dawnline.core.project.importers.existing import Existing
 from dawnline.core.project.importers.flowspec.attempts import attempt_keys
 from dawnline.core.project.importers.flowspec.code_files import Code, CodeFiles
-from dawnline.core.project.importers.flowspec.code_secrets import conceal_code
 from dawnline.core.project.importers.flowspec.documents import Export, read_export
 from dawnline.core.project.importers.flowspec.edges import (
     Edge,
@@ -22,6 +21,7 @@ from dawnline.core.project.importers.flowspec.edges import (
     referred_output,
 )
 from dawnline.core.project.importers.flowspec.links import Directory, Parents
+from dawnline.core.project.importers.flowspec.node_marks import node_mark
 from dawnline.core.project.importers.flowspec.node_types import type_of
 from dawnline.core.project.importers.flowspec.outline import SpecNode, SpecWorkflow, blaming, read_outline
 from dawnline.core.project.importers.flowspec.placeholders import placeholder_keys
@@ -31,10 +31,11 @@ from dawnline.core.project.importers.flowspec.triggers import (
     only_in_1970,
     recurrence_of,
     schedule_keys,
-    trigger_of,
     zone_of,
 )
+from dawnline.core.project.importers.marks import Mark, mark_of
 from dawnline.core.project.importers.proposal import NewNode, Proposal
+from dawnline.core.project.names import fold
 
 _NO_DAYS = "never"  # the calendar of skipped nodes
 
@@ -88,7 +89,8 @@ class _Conversion:
         self._edges: dict[SpecNode, list[Edge]] = {}
         self._code: dict[SpecNode, Code] = {}
         self._names: dict[SpecNode, str] = {}
-        self._twins: dict[tuple[str, str], str] = {}  # by workflow and mark
+        self._twins: dict[tuple[str, Mark], str] = {}  # by workflow and mark
+        self._marks: dict[SpecNode, Mark] = {}
         self._new: dict[SpecNode, NewNode] = {}
         self._parents = Parents(proposal, self._directory, self._names)
 
@@ -97,7 +99,9 @@ class _Conversion:
         project = self._proposal.project
         _for_each(self._nodes, lambda node: self._edges.update({node: edges_of(node, project)}))
         awaited = {self._directory.find(node, edge) for node, edges in self._edges.items() for edge in edges}
-        _for_each((node for node in self._nodes if self._is_needed(node, awaited)), self._name)
+        _for_each((node for node in self._nodes if self._is_needed(node, awaited)), self._read)
+        marks = set(self._marks.values())
+        _for_each(self._marks, lambda node: self._name(node, marks))
         _for_each(self._new, lambda node: self._describe(node, zones[node]))
         for workflow in workflows:
             members = [node for node in (*workflow.nodes, workflow.whole) if node and node in self._new]
@@ -119,34 +123,25 @@ class _Conversion:
         is_awaited = node in awaited or any(edge.type is EdgeType.SELF for edge in self._edges[node])
         return is_awaited or not node.workflow.nodes or bool(set(outputs_of(node, project)) - {node.id})
 
-    def _name(self, node: SpecNode) -> None:
-        proposal, code = self._proposal, Code()
+    def _read(self, node: SpecNode) -> None:
+        self._code[node] = Code()
         if node is not node.workflow.whole and type_of(node).task != "virtual":
-            code = self._files.code_of(node.document, node.fields, type_of(node).extension)
-        mark = self._mark(node, code)
-        if earlier := proposal.existing.marks.get(mark):
-            proposal.warn(
-                node.place, f"{node.name!r} is left out, since it was imported before, as {earlier!r}"
-            )
-        elif earlier := self._twins.get((node.workflow.name, mark)):
-            proposal.warn(node.place, f"{node.name!r} is left out, since it repeats {earlier!r}")
-        else:
-            name = self._twins[node.workflow.name, mark] = proposal.claim_name(node.name, node.place)
-            self._new[node], self._code[node] = NewNode(name, mark, {}), code
-        self._names[node] = earlier or self._new[node].name
+            self._code[node] = self._files.code_of(node.document, node.fields, type_of(node).extension)
+        self._marks[node] = node_mark(node, self._code[node], self._edges[node], self._proposal.project)
 
-    def _mark(self, node: SpecNode, code: Code) -> str:
-        """A file's name says something only of a node that has nothing else to tell it by."""
-        script, workflow = node.fields.part("script"), node.workflow
-        values = [(each.text("name"), each.text("value")) for each in script.parts("parameters", "variable")]
-        public = conceal_code(code.text, "", Credentials())  # a weak secret could be guessed from its hash
-        return mark_of(
-            workflow.name if workflow.is_named or (workflow.fields and not code.text) else "",
-            (node.id, node.name, script.part("runtime").word("command"), public.split()),
-            (trigger_of(node).text("cron"), zone_of(node), node.settings.part("datasource").text("name")),
-            [value for value in values if not is_secret(*value)],
-            [(edge.type, edge.node, edge.output) for edge in self._edges[node]],
-        )
+    def _name(self, node: SpecNode, marks: set[Mark]) -> None:
+        """The children of a changed node go on waiting for the version that runs."""
+        proposal, mark = self._proposal, self._marks[node]
+        if name := proposal.existing.marks.get(mark):
+            proposal.leave_out(name)
+        elif name := self._twins.get((node.workflow.name, mark)):
+            proposal.warn_of(name, "in the export more than once, and imported once")
+        elif name := proposal.existing.earlier_version(mark, marks):
+            self._new[node] = proposal.add_version(name, mark, node.place)
+        else:
+            name = proposal.claim_name(node.name, node.place)
+            self._new[node] = NewNode(name, mark, {})
+        self._names[node] = self._twins[node.workflow.name, mark] = name
 
     def _describe(self, node: SpecNode, zone: str) -> None:
         new, settings = self._new[node], node.settings
@@ -163,11 +158,14 @@ class _Conversion:
             work = Work(placeholder_keys(cause), is_placeholder=True)
             warn(f"is a paused placeholder: {cause}")
         keys = new.keys
-        keys.update(schedule_keys(node, zone, self._today, warn) | attempt_keys(settings, warn) | work.keys)
+        keys.update(schedule_keys(node, zone, warn) | attempt_keys(settings, warn) | work.keys)
+        if "valid_until" in keys and keys["valid_until"] < self._today.isoformat():
+            advice = "so not scheduled until you remove `valid_until`"
+            self._proposal.warn_of(new.name, f"expired on {keys['valid_until']}, {advice}")
         keys["owner"] = settings.text("owner") or node.document.header.part("metadata").text("owner")
         keys["description"] = without_secrets(settings.text("description").replace("\r\n", "\n"))
         keys["outputs"] = [
-            each for each in outputs_of(node, self._proposal.project) if self._keeps(each, new.name, warn)
+            each for each in outputs_of(node, self._proposal.project) if self._keeps(each, node, warn)
         ]
         new.comments.extend(work.comments)
         recurrence = recurrence_of(node)
@@ -178,9 +176,12 @@ class _Conversion:
         elif recurrence == "skip":
             keys.update(self._dry_run_keys(new, warn))
 
-    def _keeps(self, output: str, name: str, warn: Callable[[str], None]) -> bool:
+    def _keeps(self, output: str, node: SpecNode, warn: Callable[[str], None]) -> bool:
+        name = self._new[node].name
         producer = self._proposal.claim_output(output, name)
-        if producer != name:
+        if self._proposal.existing.marks.get(mark_of(fold(output))) == producer:
+            warn(f"is what the placeholder {producer!r} stood for: delete that, and name this in its place")
+        elif producer not in (name, self._names[node]):
             warn(f"does not get the output {output!r}, which {producer!r} already has")
         return producer == name and output != name
 
@@ -216,8 +217,8 @@ class _Conversion:
             if holder is not node and edge.type is EdgeType.SELF:
                 parent = self._names[holder]
             if edge.type is not EdgeType.NORMAL:
-                previous.append("self" if parent == new.name else parent)
-            elif parent != new.name:
+                previous.append("self" if parent == self._names[node] else parent)
+            elif parent != self._names[node]:
                 after.append(parent)
         new.keys["after"] = list(dict.fromkeys(filter(None, after)))
         new.keys["previous"] = list(dict.fromkeys(filter(None, previous)))

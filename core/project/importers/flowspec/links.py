@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from dawnline.core.project.importers.existing import mark_of
 from dawnline.core.project.importers.flowspec.edges import Edge, EdgeType, outputs_of, referred_output
 from dawnline.core.project.importers.flowspec.outline import SpecNode, blaming
 from dawnline.core.project.importers.flowspec.placeholders import placeholder_keys
+from dawnline.core.project.importers.marks import mark_of
 from dawnline.core.project.importers.proposal import NewNode, Proposal
 from dawnline.core.project.names import fold
 
@@ -81,4 +81,4 @@ class Parents:
         cause = f"it stands for {output}, a parent outside the export"
         self._proposal.warn(place, f"{name!r} is a paused placeholder: {cause}")
         keys = {"schedule": "daily 00:00", "timezone": zone, "outputs": [output] * is_own}
-        return NewNode(name, mark_of(output), keys | placeholder_keys(cause))
+        return NewNode(name, mark_of(fold(output)), keys | placeholder_keys(cause))

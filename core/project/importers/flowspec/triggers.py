@@ -38,7 +38,7 @@ def recurrence_of(node: SpecNode) -> str:
     return next((word for word in ("pause", "skip") if word in words), "normal")
 
 
-def schedule_keys(node: SpecNode, zone: str, today: date, warn: Callable[[str], None]) -> dict[str, Any]:
+def schedule_keys(node: SpecNode, zone: str, warn: Callable[[str], None]) -> dict[str, Any]:
     trigger = trigger_of(node)
     kind = trigger.word("type").removesuffix("trigger")
     is_manual = node.workflow.is_manual or node.document.header.word("kind").startswith("manual")
@@ -61,8 +61,6 @@ def schedule_keys(node: SpecNode, zone: str, today: date, warn: Callable[[str], 
         keys["valid_until"] = end.isoformat()
         if start and start > end:
             raise UsageError("its 'endTime' is before its 'startTime'")
-        if end < today:
-            warn(f"expired on {end}; remove `valid_until` to schedule it again")
     if trigger.text("calendarId") not in ("", "0"):
         keys["paused"] = True
         warn(f"is paused, as its calendar {trigger.text('calendarId')} is not in the export")

@@ -157,7 +157,32 @@ def test_importing_again_adds_only_the_new_jobs_even_after_edits(crontab):
     file.write_text(edited := file.read_text().replace("./a", "./better").replace("a_2:", "renamed:"))
     _, second = crontab("@daily ./a\n@daily ./a\n@hourly ./b\n", into=dawnline)
     assert (first["nodes"], second["nodes"], file.read_text()) == (["a", "a_2"], ["b"], edited)
-    assert "imported before, as 'renamed'" in second["warnings"][1]
+    assert second["warnings"] == [
+        "left out, since the project has them from an earlier import: 'a', 'renamed'"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_paused"),
+    [
+        ("0 2 * * * ./a -v", True),
+        ("0 1 * * * ./a -q", True),
+        ("LANG=C\n0 1 * * * ./a -v", True),
+        ("0 2 * * * ./a -v\n0 1 * * * ./a -v", False),
+        ("0 2 * * * ./a --other", False),
+    ],
+)
+def test_a_job_that_changed_in_the_crontab_does_not_run_twice(crontab, nodes_of, text, is_paused):
+    dawnline, _ = crontab("0 1 * * * ./a -v")
+    _, answer = crontab(text, into=dawnline)
+    assert {name: node.paused for name, node in nodes_of(dawnline).items()} == {"a": False, "a_2": is_paused}
+    assert ("a changed 'a'" in str(answer["warnings"])) == is_paused
+    assert crontab(text, into=dawnline)[1]["nodes"] == []
+
+
+def test_a_new_job_with_a_secret_does_not_make_the_others_look_changed(crontab):
+    dawnline, _ = crontab("@daily ./a --token=one")
+    assert crontab("@daily ./b --token=two\n@daily ./a --token=one", into=dawnline)[1]["nodes"] == ["b"]
 
 
 def test_a_name_that_the_project_has_is_numbered_with_a_warning(crontab, shell):

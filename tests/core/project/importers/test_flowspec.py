@@ -304,6 +304,36 @@ def test_importing_again_adds_only_what_is_new_and_links_it(flowspec, nodes_of, 
     assert parents(nodes_of(dawnline))["b"] == ["a", "crm.users"]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [{"code": "false"}, {"timeout": 2}, {"recurrence": "Skip"}, {"trigger": {"cron": "0 0 4 * * ?"}}],
+)
+def test_a_node_that_changed_in_dataworks_does_not_run_twice(flowspec, nodes_of, change):
+    dawnline, _ = flowspec(spec(node("a")))
+    _, answer = flowspec(spec(node("a", **change), node("b"), b=["shop.a"]), into=dawnline)
+    nodes = nodes_of(dawnline)
+    assert {name: each.paused for name, each in nodes.items()} == {"a": False, "a_2": True, "b": False}
+    assert (parents(nodes)["b"], "a changed 'a'" in answer["warnings"][0]) == (["a"], True)
+
+
+def test_a_namesake_from_another_workflow_is_not_taken_for_a_change(flowspec, nodes_of):
+    dawnline, _ = flowspec({"sales.json": spec({"id": "start"})})
+    flowspec({"stock.json": spec({"id": "start"})}, into=dawnline)
+    assert [each.paused for each in nodes_of(dawnline).values()] == [False, False]
+
+
+def test_a_parent_that_arrives_later_names_the_placeholder_that_stood_for_it(flowspec):
+    dawnline, _ = flowspec(spec(node("b"), b=["shop.a"]))
+    (warning,) = flowspec(spec(node("a")), into=dawnline)[1]["warnings"]
+    assert "'a' is what the placeholder 'shop.a' stood for" in warning
+
+
+def test_one_warning_names_all_the_nodes_that_have_expired(flowspec):
+    trigger = {**DAILY, "endTime": "2024-01-01 00:00:00"}
+    (warning,) = flowspec(spec(node("a", trigger=trigger), node("b", trigger=trigger)))[1]["warnings"]
+    assert (warning.startswith("expired on 2024-01-01"), warning.endswith("'a', 'b'")) == (True, True)
+
+
 def test_names_and_paths_cannot_leave_their_folders(flowspec, tmp_path, files_of):
     (tmp_path / "private.sh").write_text("echo private")
     thief = node("thief", script={"path": "../private.sh", "runtime": {"command": "DIDE_SHELL"}})

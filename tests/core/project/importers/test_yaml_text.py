@@ -1,6 +1,7 @@
 import random
 
 from dawnline.core.project.importers.existing import read_existing
+from dawnline.core.project.importers.marks import Mark
 from dawnline.core.project.importers.proposal import NewNode, Proposal
 from dawnline.core.project.importers.yaml_text import workflow_text
 from dawnline.core.project.report import Report
@@ -16,7 +17,7 @@ def test_any_text_reads_back_as_it_was(tmp_path):
     nodes = {
         f"n{n}": {"shell": text, "params": {"a": text}, "outputs": [text]} for n, text in enumerate(texts)
     }
-    workflow.nodes.extend(NewNode(name, "0", keys) for name, keys in nodes.items())
+    workflow.nodes.extend(NewNode(name, Mark("0"), keys) for name, keys in nodes.items())
     (tmp_path / "w.yaml").write_text(workflow_text(workflow, "UTC"))
     report = Report()
     read = read_yaml(tmp_path, "w.yaml", report)
