@@ -82,7 +82,7 @@ def read_yaml(root: Path, file: str, report: Report) -> Keys | None:
         documents = [node for node in yaml.compose_all(text, yaml.CBaseLoader) if node.value != ""]
         tree = _Builder(file, text, report).build(documents[0]) if documents else Keys(file, 1)
     except yaml.MarkedYAMLError as error:
-        report.add(*_syntax_mistake(file, text, error))
+        report.add(*syntax_mistake(file, text, error))
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         report.add(
@@ -106,7 +106,7 @@ def _line(node: yaml.Node) -> int:
     return int(node.start_mark.line) + 1
 
 
-def _syntax_mistake(file: str, text: str, error: yaml.MarkedYAMLError) -> tuple[Place, str]:
+def syntax_mistake(file: str, text: str, error: yaml.MarkedYAMLError) -> tuple[Place, str]:
     lines = text.rstrip("\n").split("\n")
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
     cause = f"bad YAML: {error.problem}"
