@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,12 @@ import yaml
 from dawnline.core.errors import Mistake, ProjectError
 from dawnline.core.project.importers.flowspec.fields import Fields, with_references
 from dawnline.core.project.importers.source_text import source_text
+from dawnline.core.project.yaml_size import OversizedError, check_size
+from dawnline.core.project.yaml_tree import syntax_mistake
 
 _EXTENSIONS = (".json", ".yaml", ".yml")
 _PROPERTIES = "dataworks.properties"
+_LISTS = ("workflows", "nodes", "flow", "dependencies", "depends")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,8 +50,30 @@ class Export:
     strays: list[Stray] = field(default_factory=list)
 
 
+class _RepeatedListError(Exception):
+    """The parsers would keep the last of them, and so lose nodes or edges."""
+
+    def __init__(self, key: str, line: int) -> None:
+        self.key, self.line = key, line
+
+
+def _refuse_repeats(keys: Iterable[object], line: int = 0) -> None:
+    for key, times in Counter(str(key) for key in keys if key in _LISTS).items():
+        if times > 1:
+            raise _RepeatedListError(key, line)
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    _refuse_repeats(key for key, _ in pairs)
+    return dict(pairs)
+
+
 class _TextLoader(yaml.CSafeLoader):
     """Keeps 064152 and 13:00 as they are written."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        _refuse_repeats((key.value for key, _ in node.value), node.start_mark.line + 1)
+        return super().construct_mapping(node, deep)
 
 
 for _tag in ("bool", "int", "float", "timestamp", "value", "binary"):
@@ -95,21 +121,32 @@ def _read(path: Path, top: Path, export: Export, *, is_named: bool) -> None:
 
 
 def _parse(path: Path, text: str) -> list[Any]:
+    extension = path.suffix.lower()
     try:
-        if path.suffix.lower() == ".json" or (
-            path.suffix.lower() not in _EXTENSIONS and text.lstrip()[:1] == "{"
-        ):
-            trees = [json.loads(text, parse_int=str, parse_float=str, strict=False)] if text.strip() else []
+        if extension == ".json" or (extension not in _EXTENSIONS and text.lstrip()[:1] == "{"):
+            decoder = json.JSONDecoder(
+                parse_int=str, parse_float=str, strict=False, object_pairs_hook=_json_object
+            )
+            trees = [decoder.decode(text)] if text.strip() else []
         else:
+            check_size(text)
             trees = [tree for tree in yaml.load_all(text, _TextLoader) if tree]
         return [each for tree in trees for each in (tree if isinstance(tree, list) else [tree])]
     except json.JSONDecodeError as error:
         line, cause = error.lineno, f"bad JSON: {error.msg.removesuffix(' at')} (column {error.colno})"
     except yaml.MarkedYAMLError as error:
-        line, cause = error.problem_mark.line + 1 if error.problem_mark else 0, f"bad YAML: {error.problem}"
+        place, cause = syntax_mistake(str(path), text, error)
+        line = place.line
         cause += '; put a reference in quotes: "{{name}}"' * ("unhashable" in cause)
+        if extension not in _EXTENSIONS and not re.search(r"(?m)^(?:kind|spec):", text):
+            line, cause = 0, "it is neither JSON nor YAML"
     except yaml.reader.ReaderError as error:
-        line, cause = text.encode().count(b"\n", 0, error.position) + 1, f"bad YAML: {error.reason}"
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        cause = f"bad YAML: {error.reason}; delete U+{error.character:04X} on this line"
+    except OversizedError as error:
+        line, cause = error.line, error.cause
+    except _RepeatedListError as error:
+        line, cause = error.line, f"the key {error.key!r} is there twice; join its lists"
     except RecursionError:
         line, cause = 0, "it is nested too deeply"
     raise ProjectError([Mistake(str(path), line, f"not a FlowSpec workflow: {cause}")])

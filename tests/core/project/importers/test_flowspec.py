@@ -375,6 +375,24 @@ def test_a_bad_file_is_named_with_its_cause_and_nothing_is_written(flowspec, she
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.yaml", "spec:\n\tnodes: []", "indent with spaces"),
+        ("a.yaml", "spec:\n  nodes:\n    - id: a\n     name: b", "check this line's indentation"),
+        ("a.yaml", 'spec:\n  name: "a\n  nodes: []\n', "that starts on line 2"),
+        ("a.yaml", "spec:\n  cron: */5 * * * * ?", "put that text in quotes"),
+        ("a.yaml", "spec: a\x01", "delete U+0001"),
+        ("a.yaml", "spec:\n  nodes: [{id: a}]\n  nodes: [{id: b}]", "'nodes' is there twice"),
+        ("a.json", '{"spec": {"nodes": [{"id": "a"}], "nodes": [{"id": "b"}]}}', "'nodes' is there twice"),
+        pytest.param("a.yaml", "[" * 100_000, "nest", id="deep"),
+        ("NOTES", "To do: this: and that", "neither JSON nor YAML"),
+    ],
+)
+def test_a_damaged_export_says_what_to_mend(flowspec, name, text, cause):
+    assert cause in flowspec({name: text}, code=2)[1]["error"]
+
+
 @pytest.mark.skipif(
     "DAWNLINE_FLOWSPEC" not in os.environ, reason="DAWNLINE_FLOWSPEC names no folder of real exports"
 )
