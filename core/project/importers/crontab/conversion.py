@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from dawnline.core.errors import Mistake, ProjectError
-from dawnline.core.project.importers.credentials import Credentials, is_secret, variables_in
+from dawnline.core.project.importers.credentials import Credentials, is_secret, passed_on, variables_in
 from dawnline.core.project.importers.crontab.commands import name_for, script_of, split_input
 from dawnline.core.project.importers.crontab.lines import Job, Variable, read_lines
 from dawnline.core.project.importers.crontab.times import REBOOT
@@ -137,14 +137,16 @@ class _Table:
         env = {key: as_value(value, proposal.variables) for key, value in plain.items()}
         exported = {key: as_command(plain[key]) for key, value in env.items() if value is None}
         is_reboot = job.when.lower() == REBOOT
+        script = script_of(command, given, plain.get("SHELL"), exported)
+        secrets = passed_on(each for each in variables_in(command) if each not in variables_in(script))
         keys = {
             "description": self._credentials.conceal_in_prose(job.description),
             "paused": is_reboot,
             "schedule": job.schedule or "manual",
             "timezone": task.plain.get("CRON_TZ", self._zone),
             "catchup": "none",
-            "shell": script_of(command, given, plain.get("SHELL"), exported),
-            "env": {key: value for key, value in env.items() if value is not None} | task.concealed,
+            "shell": script,
+            "env": {key: value for key, value in env.items() if value is not None} | task.concealed | secrets,
             "owner": task.user,
         }
         node.keys.update(keys | node.keys)

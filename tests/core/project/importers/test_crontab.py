@@ -1,4 +1,5 @@
 import io
+import subprocess
 import sys
 
 import pytest
@@ -47,7 +48,7 @@ def test_variables_are_text_and_hold_only_for_later_lines(crontab, tmp_path):
     settings = "".join(f'V{n} = "{value}"\n' for n, value in enumerate(values))
     show = "printenv " + " ".join(f"V{n}" for n in range(len(values)))
     dawnline, _ = crontab(
-        f"@daily echo ${{V0:-unset}} $[1+1] '${{env:X}} $${{y}}' >early\n{settings}@daily {show} >late"
+        f"@daily echo ${{V0:-unset}} $((1+1)) '${{env:X}} $${{y}}' >early\n{settings}@daily {show} >late"
     )
     dawnline.json("run", "--day", PAST)
     assert (tmp_path / "early").read_text() == "unset 2 ${env:X} $${y}\n"
@@ -71,6 +72,28 @@ def test_home_and_shell_lines_say_where_and_how_a_command_runs(crontab, tmp_path
     )
     dawnline.json("run", "--day", PAST)
     assert (tmp_path / "else where/made").exists()
+
+
+def test_a_command_that_bash_reads_differently_runs_under_crons_shell(crontab, tmp_path, nodes_of):
+    command = r'echo "$0" {a,b} "x\ty"'
+    dawnline, _ = crontab(
+        f"@daily {command} >a\n@daily ./plain >log 2>&1 || :\nSHELL=/bin/bash\n@daily {command} >b"
+    )
+    dawnline.json("run", "--day", PAST)
+    assert (tmp_path / "a").read_bytes() == subprocess.check_output(["/bin/sh", "-c", command])
+    assert (tmp_path / "b").read_text().endswith(" a b x\\ty\n")
+    assert "/bin/sh" not in nodes_of(dawnline)["plain"].task.command
+
+
+def test_a_secret_stays_text_in_another_shell_and_in_standard_input(crontab, tmp_path, monkeypatch):
+    dawnline, _ = crontab(
+        "@daily printf '\\%s ' $0 '--token=one' >a\n@daily cat >b%$HOME `x` ${y}%password=two"
+    )
+    for name in ("TOKEN", "PASSWORD"):
+        monkeypatch.setenv(name, "it's; $x")
+    dawnline.json("run", "--day", PAST)
+    assert (tmp_path / "a").read_text() == "/bin/sh --token=it's; $x "
+    assert (tmp_path / "b").read_text() == "$HOME `x` ${y}\npassword=it's; $x\n"
 
 
 def test_jobs_are_in_the_machines_zone_until_cron_tz_names_another(crontab, shell, monkeypatch, nodes_of):
