@@ -6,7 +6,7 @@ from functools import partial
 
 from dawnline.core.project.references import ENV_REFERENCE
 
-_PASSWORD = r"passw(?:or)?d|passphrase|(?<![a-z])(?:db|pg|ssh|ftp|smtp)?pass(?![a-z])|[_-]pwd?(?![a-z])|.pwd$"
+_PASSWORD = r"passw(?:or)?d|passphrase|(?<![a-z])(?:db|pg|ssh|ftp|smtp)?pass(?![a-z])|[_-]pwd?(?![a-z])|pwd$"
 _SECRET_NAME = re.compile(
     rf"{_PASSWORD}|secret|token(?![a-z])|credential|webhook|(?<![a-z])(?:auth|authorization|pat|ak|sk)$"
     r"|(?:api|access|private|app|license|encryption|signing|auth|master|account)[_-]?key",
@@ -15,7 +15,7 @@ _SECRET_NAME = re.compile(
 _KEY_NAME = re.compile(r"(?<![a-z])key$", re.IGNORECASE)
 _COLUMN_NAME = re.compile(r"(?:partition|primary|sort|join|group|cache|object|s3|row|shard|pt)_key$", re.I)
 _ABOUT_A_SECRET = re.compile(
-    r"(?:file|path|dir|name|days|ttl|length|stdin|bucket|host|user|(?:token|auth)_url)$|^(?:old)?pwd$"
+    r"(?:file|path|dir|name|days|ttl|length|stdin|bucket|host|user|(?:token|auth)_url)$|^oldpwd$"
     r"|[_.-](?:count|type|table|column|size|num)$",
     re.IGNORECASE,
 )
@@ -76,6 +76,8 @@ class Credentials:
 
     def reference(self, name: str, value: str) -> str:
         stem = re.sub(r"\W+|^(?=\d)", "_", name, flags=re.ASCII)
+        if stem == "PWD":  # every shell sets that one
+            stem = "PASSWORD"
         variable, number = stem, 1
         while self._values.setdefault(variable, value) != value:
             number += 1
@@ -109,6 +111,8 @@ def passed_on(variables: Iterable[str]) -> dict[str, str]:
 
 def is_named_as_secret(name: str, value: str) -> bool:
     if _SWITCH.fullmatch(value) or _NO_VALUE.fullmatch(value) or _ABOUT_A_SECRET.search(name):
+        return False
+    if name.upper() == "PWD" and value.startswith(("/", "~", ".")):
         return False
     if _PATH.fullmatch(value) and ("." in value or value.islower()):
         return False

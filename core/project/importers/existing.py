@@ -30,7 +30,7 @@ class Existing:
         traits = set(mark.traits)
         kin = (each for each in self.marks if traits.intersection(each.traits) and each not in unchanged)
         closest = max(kin, key=lambda each: len(traits.intersection(each.traits)), default=None)
-        return closest and self.marks[closest]
+        return self.marks[closest] if closest else None
 
 
 def read_existing(root: Path) -> Existing:

@@ -156,7 +156,7 @@ class Tasks:
         node, code, kept = subject.node, subject.code, []
         if code.text.strip():
             extension = _extension(node.fields, code)
-            text = conceal_code(code.text, extension, self._credentials)
+            text = conceal_code(code.text, extension, Credentials())
             kept.append(self._proposal.add_file(_KEPT, subject.name, extension, text))
             if text != code.text:
                 subject.warn(f"has a secret in its code, which was not copied to {kept[0]}")
@@ -177,7 +177,7 @@ class Tasks:
         if tree.get("script"):
             step = Fields(tree, node.fields.declared)
             code = self._files.code_of(node.document, step, None)
-            text = conceal_code(code.text, _extension(step, code), self._credentials)
+            text = conceal_code(code.text, _extension(step, code), Credentials())
             script = {key: value for key, value in step.part("script").raw.items() if key != "code"}
             tree = {**tree, "script": {**script, "content": text}}
         if isinstance(name := tree.get("name"), str) and holds_secret(f"{name}='{tree.get('value') or ''}'"):

@@ -44,3 +44,8 @@ def test_a_secret_is_found_in_each_language(extension, code):
 )
 def test_code_that_only_speaks_of_secrets_is_left_as_it_is(extension, code):
     assert conceal_code(code, extension, Credentials()) == code
+
+
+def test_pwd_is_a_password_unless_it_is_a_folder():
+    concealed = conceal_code("pwd=hunter2 PWD=/srv", ".sh", Credentials())
+    assert concealed == "pwd=${env:PASSWORD} PWD=/srv"
