@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from dawnline.core.project import models
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
+from dawnline.core.project.keys.settings import BaselineSection, SettingsFile
+from dawnline.core.project.keys.workflow import NodeSection
 from dawnline.core.project.schema.sections import FILES, schema_of
 from tests.docs.manual import DOCS, PAGES, blocks_of, code_in, prose_of, rows_under
 
@@ -45,7 +46,7 @@ def test_every_relative_link_and_anchor_resolves(page):
     assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
-@pytest.mark.parametrize("model", [models.SettingsFile, models.NodeSection, models.BaselineSection])
+@pytest.mark.parametrize("model", [SettingsFile, NodeSection, BaselineSection])
 def test_the_reference_has_a_row_for_each_key(model):
     first_cells = " ".join(re.findall(r"^\| (.*?) \|", prose_of(REFERENCE), re.M))
     assert set(model.keys()) - set(code_in(first_cells)) == set()
