@@ -88,6 +88,9 @@ class Gantt(VirtualList[Lane]):
             bars = timeline.captions() if y == last + 1 else Text()
         return strip_of(fitted(Text.assemble(fitted(label, names + 1), " ", bars), width), self)
 
+    def _line_of(self, index: int) -> int:
+        return index + 1  # of the lines around the lanes, only the axis is above them
+
     def _label(self, index: int, width: int) -> Text:
         lane, here = self.rows[index], index == self.cursor
         aside = not (lane.bar.on_path or lane.bar.blocking)

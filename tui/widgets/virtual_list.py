@@ -185,8 +185,11 @@ class VirtualList(Scroller, Generic[Row]):
         before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
         self._reveal_cursor()
         for row in (before, self.cursor):
-            self.refresh_line(row + self._heading)
+            self.refresh_line(self._line_of(row))
         self._on_select()
+
+    def _line_of(self, index: int) -> int:
+        return index + self._heading
 
     def _reveal_cursor(self) -> None:
         if self.size.height:
