@@ -11,6 +11,7 @@ from dawnline.core.planning.ids import local_time
 from dawnline.core.project.durations import format_duration
 from dawnline.core.workspace.views import AttemptView, InstanceView, Link
 from dawnline.tui.states import WORST_FIRST, badge, glyph, style
+from dawnline.tui.widgets.lines import abridged
 
 STATE_WIDTH = 11
 DRY_RUNS = {
@@ -78,9 +79,11 @@ def origin(link: Link) -> Text:
     return Text.assemble((one_line(link.origin), "dim"), (f" · {link.note}" if link.note else "", "yellow"))
 
 
-def title(instance: InstanceView) -> Text:
+def title(instance: InstanceView, room: int | None = None) -> Text:
+    """If `room` is short, the name gives way and the state stays."""
     node, _, when = instance.id.rpartition("@")
-    return Text.assemble((one_line(node), "bold"), (f"@{when}", "dim"), "  ", badge(instance.state))
+    name, state = Text.assemble((one_line(node), "bold"), (f"@{when}", "dim")), badge(instance.state)
+    return Text.assemble(name if room is None else abridged(name, room - state.cell_len - 2), "  ", state)
 
 
 def has_findings(instance: InstanceView) -> bool:

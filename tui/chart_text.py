@@ -12,6 +12,7 @@ from dawnline.tui.lanes import Chart, Lane, remarks
 from dawnline.tui.outlooks import DOT, estimate, figures, margin, pessimistic, proviso, short, standing
 from dawnline.tui.states import badge
 from dawnline.tui.widgets.bar import Sides, first_fitting
+from dawnline.tui.widgets.lines import abridged
 from dawnline.tui.widgets.sheet import facts
 
 
@@ -29,8 +30,8 @@ def heading(chart: Chart, today: date, room: int) -> Sides:
     extent = Text(f"{'whole scope' if chart.question.whole else 'key path'}", "dim")
     extent.append(f" · {outlook.done:,}/{outlook.total:,} done" * bool(outlook.total))
     left = first_fitting(room, *(Text(" " * gap).join(filter(None, parts)) for gap in (3, 2)))
-    if (excess := left.cell_len - room) > 0:  # the figures matter more than the end of a long name
-        name.truncate(max(1, name.cell_len - excess), overflow="ellipsis")
+    if (excess := left.cell_len - room) > 0:  # the figures matter more than a long name
+        parts[0] = abridged(name, max(1, name.cell_len - excess))
         left = Text("  ").join(filter(None, parts))
     return left, first_fitting(room - left.cell_len - 2, extent, Text())
 

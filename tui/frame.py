@@ -12,6 +12,7 @@ from dawnline.core.workspace.views import Health
 from dawnline.tui.keys import SCREENS, action_named
 from dawnline.tui.lookout import Lookout
 from dawnline.tui.widgets.bar import Sides, first_fitting
+from dawnline.tui.widgets.lines import abridged
 
 if TYPE_CHECKING:
     from dawnline.tui.app import Console
@@ -22,15 +23,11 @@ KEY = "bold cyan"
 def header(console: "Console", room: int) -> Sides:
     overview = console.lookout.overview
     now = local_time(console.now, overview.zone)
-    left = Text.assemble(
-        ("dawnline", "bold yellow"),
-        "  ",
-        (one_line(overview.project), "bold"),
-        f"  {now:%a %H:%M %Z}",
-        (" · bizdate ", "dim"),
-        f"{business_date(now.date()):%m-%d}",
-    )
+    brand = Text.assemble(("dawnline  ", "bold yellow"))
+    time = Text.assemble(f"  {now:%a %H:%M %Z}", (" · bizdate ", "dim"), f"{business_date(now.date()):%m-%d}")
     health, places = _engine(console.lookout)
+    spare = room - brand.cell_len - time.cell_len - health.cell_len - 2
+    left = Text.assemble(brand, abridged(Text(one_line(overview.project), "bold"), spare), time)
     if console.demo:
         speed = f"×{console.workspace.clock.speed:g}"
         labels = (Text(f" {each} ", "reverse magenta") for each in (f"demo · clock {speed}", f"demo {speed}"))

@@ -179,13 +179,13 @@ class BaselinesPage(ForecastPage[Line]):
         days = "SIMULATED DAYS" if self.console.demo else "LAST 14 DAYS"
         return [
             column("STATUS", lambda line: standing(line.row.outlook)),
-            column("BASELINE", self._title, least=16, holds_cursor=True),
+            column("BASELINE", self._title, least=16, holds_cursor=True, is_name=True),
             column("DUE", lambda line: _clock(line, line.row.outlook.committed)),
             column("ESTIMATE", lambda line: estimate(line.row.outlook, worded=wide)),
             column("MARGIN", lambda line: margin(line.row.outlook)),
             column("USUALLY", lambda line: _clock(line, line.row.usual_finish, "dim"), drop=3),
             column("DONE", partial(_progress, width=10 * wide), drop=1),
-            column("KEY INSTANCE", _key_instance, least=12),
+            column("KEY INSTANCE", _key_instance, least=14, is_name=True),
             column(days, lambda line: record(day.status for day in line.row.past), drop=2),
         ]
 

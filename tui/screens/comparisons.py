@@ -95,10 +95,10 @@ class ComparisonsPage(DayPage[ComparisonView]):
         column, zone, now = partial(fitting, rows=views), self.console.zone, self.console.now
         return [
             column("RESULT", lambda view: result_of(view).badge),
-            column("COMPARISON", lambda view: view.instance.node, least=20, holds_cursor=True),
+            column("COMPARISON", lambda view: view.instance.node, least=20, holds_cursor=True, is_name=True),
             column("AT", lambda view: moment(view.instance.scheduled, zone, view.instance.scheduled)),
             column("TOOK", lambda view: took(view.instance, now), drop=1),
-            Column("FINDING", gist, 48 if self.size.width < WIDE else 20, grow=200),
+            Column("FINDING", gist, 36, grow=200),
         ]
 
     def _selected(self) -> None:

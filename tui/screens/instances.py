@@ -190,6 +190,7 @@ class InstancesPage(DayPage[InstanceView]):
                 lambda row: row.node,
                 name,
                 grow=max(1, listing.name_width - name),
+                is_name=True,
             ),
             Column(
                 "WORKFLOW", lambda row: _dim(row.workflow), max(8, min(listing.workflow_width, 16)), drop=3

@@ -163,7 +163,8 @@ class LogPage(Page):
         place = Text(f"{self.body.span[1] * 100 // max(1, size)}%", "yellow")
         if self.body.following:
             place = Text("following", "cyan") if self._instance.state in ACTIVE else Text("end", "dim")
-        return title(self._instance), Text.assemble((f"{decimal(size)} · ", "dim"), place) if size else Text()
+        right = Text.assemble((f"{decimal(size)} · ", "dim"), place) if size else Text()
+        return title(self._instance, room - right.cell_len - 2), right
 
     def _seek(self, text: str) -> None:
         self._search += 1

@@ -45,7 +45,10 @@ class Palette(Dialog):
             ":", "a node or an action", on_change=self._narrow, on_accept=self._go, on_cancel=self.do_back
         )
         self._line = Bar(lambda room: (typed.line(room), Text()))
-        columns = [Column("", lambda entry: entry.name, 20, grow=200), Column("", _aside, 18, right=True)]
+        columns = [
+            Column("", lambda entry: entry.name, 20, grow=200, is_name=True),
+            Column("", _aside, 18, right=True),
+        ]
         self.body = VirtualList(columns, lambda entry: entry, headed=False)
         self.reader = Reader(self, self._show, lambda error: self.body.show(self._actions, unreadable(error)))
 

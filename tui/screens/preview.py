@@ -153,7 +153,7 @@ def _columns(steps: list[Step]) -> list[Column[Step]]:
     times = {step.instance.scheduled: step for step in steps}.values()
     return [
         Column("", lambda step: badge(step.instance.state), max(len(each.state) for each in instances) + 2),
-        Column("", lambda step: step.instance.node, min(name, 24), grow=max(0, name - 24)),
+        Column("", lambda step: step.instance.node, min(name, 24), grow=max(0, name - 24), is_name=True),
         Column("", when, max(len(when(step)) for step in times)),
         Column("", lambda step: inert_text(step.text, "" if step.changes else "dim"), 20, grow=200),
     ]

@@ -61,7 +61,8 @@ class RelativesPage(ListPage[Link]):
             self.console.open(UnlinkDialog([self._of.key], links[0].key, links[0].id, self))
 
     def _sides(self, room: int) -> Sides:
-        return Text.assemble(f"{self.crumb.capitalize()} of ", title(self._of)), Text()
+        lead = f"{self.crumb.capitalize()} of "
+        return Text.assemble(lead, title(self._of, room - len(lead))), Text()
 
     def _show(self, detail: InstanceDetail) -> None:
         self._of = detail.instance
@@ -69,7 +70,7 @@ class RelativesPage(ListPage[Link]):
         widest = max((cell_len(link.id) for link in links), default=0)
         self.body.columns = [
             Column("STATE", lambda link: state_of(link.instance), STATE_WIDTH),
-            Column("INSTANCE", lambda link: link.id, 8, grow=widest - 8),
+            Column("INSTANCE", lambda link: link.id, 8, grow=widest - 8, is_name=True),
             Column("TOOK", self._took, 6, right=True),
             Column("EDGE", origin, 14, grow=200),
         ]

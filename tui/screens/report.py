@@ -205,7 +205,8 @@ class ReportPage(Page):
             hidden = [f"← {before}"] * bool(before) + [f"{after} more →"] * (after > 0)
             parts += [Text("  ".join(hidden), "cyan")] if hidden else []
             parts += [LEGEND] * (len(parts) < 2)
-        return title(self.instance), Text("  ").join(parts)
+        right = Text("  ").join(parts)
+        return title(self.instance, room - right.cell_len - 2), right
 
     def _tab_sides(self, room: int) -> Sides:
         differences = self._rows.differences

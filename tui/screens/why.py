@@ -3,7 +3,6 @@
 from functools import partial
 from typing import NamedTuple
 
-from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 
@@ -22,7 +21,7 @@ from dawnline.tui.widgets.bar import Bar, Sides
 from dawnline.tui.widgets.divider import Divider
 from dawnline.tui.widgets.lines import notice
 from dawnline.tui.widgets.sheet import Sheet
-from dawnline.tui.widgets.virtual_list import Column, VirtualList
+from dawnline.tui.widgets.virtual_list import Column, VirtualList, fitting
 
 
 class _Reasons(NamedTuple):
@@ -74,15 +73,15 @@ class WhyPage(ListPage[Holdup]):
             self.console.say("Only a direct parent can be unlinked, one at a time.")
 
     def _sides(self, room: int) -> Sides:
-        return Text.assemble("What holds ", title(self._of)), Text()
+        lead = "What holds "
+        return Text.assemble(lead, title(self._of, room - len(lead))), Text()
 
     def _show(self, reasons: _Reasons) -> None:
         holdups, self._instances = reasons
         self._of = self._instances.get(self._of.key, self._of)
-        widest = max((cell_len(holdup.id) for holdup in holdups), default=0)
         self.body.columns = [
             Column("STATE", lambda holdup: state_of(self.instance_of(holdup)), STATE_WIDTH),
-            Column("CAUSE", lambda holdup: holdup.id if holdup.depth else "itself", 8, grow=widest - 8),
+            fitting("CAUSE", _cause, rows=holdups, least=8, is_name=True),
             Column("", _reason, 20, grow=200),
         ]
         done = "It has succeeded." if self._of.state is State.SUCCEEDED else "It is about to start."
@@ -96,6 +95,10 @@ class WhyPage(ListPage[Holdup]):
             where = f"{count(holdup.depth, 'level')} upstream" if holdup.depth else "the instance itself"
             self._divider.show(Text(where + " · needs a person" * (holdup.kind in NEEDS_PERSON), "dim"))
             self._in_full.show(holdup_text(holdup))
+
+
+def _cause(holdup: Holdup) -> str:
+    return holdup.id if holdup.depth else "itself"
 
 
 def _reason(holdup: Holdup) -> Text:

@@ -27,6 +27,7 @@ from dawnline.tui.widgets.sheet import Sheet, facts, inert_text
 from dawnline.tui.widgets.virtual_list import Column, VirtualList
 
 _FEW_NODES = 200  # up to this many, the workflows start out open
+_NAME_WIDTH = 30  # a longer name gets more only if there is room
 
 
 def _read(workspace: Workspace, today: date, known: Outline | None) -> Outline:
@@ -157,8 +158,9 @@ class WorkflowsPage(ListPage[Branch]):
     def _draw(self) -> None:
         branches = self._outline.branches(self._opened) if self._outline else []
         widest = max((cell_len(branch.path[-1]) + 2 * len(branch.path) for branch in branches), default=0)
+        name = max(16, min(widest, _NAME_WIDTH))
         self.body.columns = [
-            Column("WORKFLOW / NODE", _name, 16, grow=max(1, widest - 16)),
+            Column("WORKFLOW / NODE", _name, name, grow=max(0, widest - name), is_name=True),
             Column("TODAY", self._today, 22),
             Column("SCHEDULE", lambda branch: _setting(branch, "schedule"), 18, grow=6),
             Column("KIND", lambda branch: _setting(branch, "kind"), 7, drop=1),

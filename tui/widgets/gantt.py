@@ -13,7 +13,7 @@ from dawnline.core.planning.ids import local_time
 from dawnline.tui.lanes import Chart, Lane
 from dawnline.tui.outlooks import forecasting
 from dawnline.tui.timeline import Timeline, Window, window_of
-from dawnline.tui.widgets.lines import fitted, strip_of
+from dawnline.tui.widgets.lines import abridged, fitted, strip_of
 from dawnline.tui.widgets.virtual_list import VirtualList
 
 AROUND = 2  # the axis above the lanes, and the captions below
@@ -97,7 +97,7 @@ class Gantt(VirtualList[Lane]):
         label = lane.label("bold" if here else "dim" if aside else "")
         if lane.view.node in self._repeated:
             label.append(f" {local_time(lane.view.scheduled, lane.view.zone):%H:%M}", "dim")
-        label = Text.assemble("*" if lane.key in self.marks else " ", fitted(label, width))
+        label = Text.assemble("*" if lane.key in self.marks else " ", fitted(abridged(label, width), width))
         return Text.assemble((label.plain, "reverse bold")) if here and self._steerable else label
 
     def _look_at(self, window: Window) -> None:

@@ -1,7 +1,9 @@
 """What the widgets that draw line by line have in common."""
 
+from itertools import accumulate
 from typing import Protocol
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 from textual.strip import Strip
@@ -10,6 +12,7 @@ from textual.widget import Widget
 from dawnline.core.plain_text import inert, one_line
 
 _WRAPPER = Console()
+_LEAST_NAME = 12  # cells, beside an id's time
 
 
 class Movable(Protocol):
@@ -35,6 +38,27 @@ def fitted(text: Text | str, width: int, *, right: bool = False) -> Text:
     text.truncate(width, overflow="ellipsis" if width else "crop")
     text.align("right" if right else "left", width)
     return text
+
+
+def abridged(name: Text | str, width: int) -> Text:
+    """At most `width` cells, cut in the middle: long names often differ only at their ends.
+
+    Of an id, the node's name is cut, and the time is left out only if little else would fit.
+    """
+    name = Text.assemble(one_line(name) if isinstance(name, str) else name)
+    if name.cell_len <= width:
+        return name
+    if (at := name.plain.rfind("@")) > 0:
+        node, time = name[:at], name[at:]
+        room = width - time.cell_len
+        return abridged(node, room) + time if room >= _LEAST_NAME else abridged(node, width)
+    tail = _fitting_count(name.plain[::-1], width * 2 // 5)
+    end = name[len(name) - tail :]
+    return name[: _fitting_count(name.plain, width - end.cell_len - 1)].append("…" * (width > 0)) + end
+
+
+def _fitting_count(characters: str, width: int) -> int:
+    return sum(cells <= width for cells in accumulate(map(cell_len, characters)))
 
 
 def centred(message: Text, y: int, width: int, height: int) -> Text:

@@ -11,7 +11,7 @@ _DIM = Style(dim=True)
 
 
 class _ThinBar(ScrollBarRender):
-    """A line rather than a block of colour, so that it shows on any terminal."""
+    """A glyph rather than a colour, so that it shows on any terminal, and unlike the chart's lines."""
 
     above = 0  # lines that do not scroll
 
@@ -22,7 +22,7 @@ class _ThinBar(ScrollBarRender):
         room = size - cls.above
         length = max(1, round(room * (window_size - cls.above) / max(1, virtual_size - cls.above)))
         top = cls.above + round((room - length) * position / max(1, virtual_size - window_size))
-        return Segments([Segment("┃" if top <= y < top + length else " ", _DIM) for y in range(size)], True)
+        return Segments([Segment("▐" if top <= y < top + length else " ", _DIM) for y in range(size)], True)
 
 
 class _BarUnderHeading(_ThinBar):

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.geometry import Size
 from textual.strip import Strip
 
-from dawnline.tui.widgets.lines import centred, fitted, notice, strip_of
+from dawnline.tui.widgets.lines import abridged, centred, fitted, notice, strip_of
 from dawnline.tui.widgets.scroller import Scroller
 
 Row = TypeVar("Row")
@@ -25,6 +25,7 @@ class Column(Generic[Row]):
     drop: int = 0  # when room is short, the highest goes first; 0 always stays
     right: bool = False
     holds_cursor: bool = False  # alone, so that the rest of the selected row keeps its colours
+    is_name: bool = False  # cut in the middle, not at the end
 
 
 def fitting(
@@ -35,11 +36,12 @@ def fitting(
     least: int | None = None,
     drop: int = 0,
     holds_cursor: bool = False,
+    is_name: bool = False,
 ) -> Column[Row]:
     """As wide as its widest cell, or no narrower than `least` when room is short. For short lists."""
     widest = max([len(title), *(Text.assemble(cell(row)).cell_len for row in rows)])
     width = min(widest, least or widest)
-    return Column(title, cell, width, widest - width, drop, holds_cursor=holds_cursor)
+    return Column(title, cell, width, widest - width, drop, holds_cursor=holds_cursor, is_name=is_name)
 
 
 def lay_out(columns: Sequence[Column[Row]], room: int) -> list[tuple[Column[Row], int]]:
@@ -162,7 +164,8 @@ class VirtualList(Scroller, Generic[Row]):
     ) -> Text:
         line, lit = Text(mark), None
         for column, cells in lay_out(self.columns, width - _MARGINS):
-            text = fitted(cell(column), cells, right=column.right)
+            whole = cell(column)
+            text = fitted(abridged(whole, cells) if column.is_name else whole, cells, right=column.right)
             if here and column.holds_cursor:
                 text, lit = Text(text.plain), (len(line) - 1, len(line) + len(text) + 1)
             line.append_text(text).append(" " * _GAP)

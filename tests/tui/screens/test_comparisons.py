@@ -65,7 +65,7 @@ async def test_moving_through_a_million_differences_waits_for_no_read_and_holds_
 
     async with desk_at(copies) as desk:
         await desk.press("v")
-        assert ["≠ changed" in line for line in desk.text.splitlines() if line.endswith("┃")] == [True]
+        assert ["≠ changed" in line for line in desk.text.splitlines() if line.endswith("▐")] == [True]
         monkeypatch.setattr(Differences, "page", held_up)
         await desk.pilot.press("G", "k")
         assert "row 999,999 of 1,000,000" in desk.text
