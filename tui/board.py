@@ -64,7 +64,12 @@ def account(line: Line, chart: Chart | None, *, simulated: bool) -> RenderableTy
     """`chart` is the line's own, once that has been read."""
     row, outlook = line.row, line.row.outlook
     if outlook.estimate is None:
-        return facts([("Scope", "none of its nodes really runs on this day"), _history(row, simulated)])
+        why = (
+            "retention has deleted this day"
+            if chart and chart.is_purged
+            else "none of its nodes really runs on this day"
+        )
+        return facts([("Scope", why), _history(row, simulated)])
     lanes = {lane.key: lane for lane in chart.lanes} if chart else {}
 
     def told(key: int, name: str) -> Text:

@@ -11,9 +11,10 @@ from dawnline.core.planning.ids import local_time
 from dawnline.core.project.durations import format_duration
 from dawnline.core.workspace.views import AttemptView, InstanceView, Link
 from dawnline.tui.states import WORST_FIRST, badge, glyph, style
-from dawnline.tui.widgets.lines import abridged
+from dawnline.tui.widgets.lines import abridged, notice
 
 STATE_WIDTH = 11
+OTHER_DAYS = "[ and ] change the day, and t goes to today."
 DRY_RUNS = {
     DryRun.CALENDAR: "its schedule or calendar leaves this day out",
     DryRun.BEFORE_DEPLOY: "it falls before the node was deployed",
@@ -32,6 +33,13 @@ def day_title(day: date, today: date) -> Text:
     distance = (day - today).days
     near = {0: "today", -1: "yesterday", 1: "tomorrow"}.get(distance, f"{distance:+} days")
     return Text.assemble((f"{day:%a %Y-%m-%d}", "bold"), (f" {near}", "yellow" if distance else "dim"))
+
+
+def purged(day: date) -> Text:
+    return notice(
+        f"Retention has deleted {day}",
+        f"`retention` in dawnline.yaml says how long days are kept.\n{OTHER_DAYS}",
+    )
 
 
 def took(instance: InstanceView, now: float) -> str:

@@ -65,6 +65,7 @@ class Chart(NamedTuple):
     question: Question
     found: KeyPath
     lanes: list[Lane]
+    is_purged: bool = False  # it has no lanes because retention has deleted them
 
 
 def question_about(outlook: Outlook, today: date) -> Question:
@@ -92,7 +93,7 @@ def read_chart(workspace: Workspace, question: Question) -> Chart:
         if event.instance and event.kind is not EventKind.BASELINE:
             events.setdefault(event.instance.key, []).append(event)
     lanes = [Lane(bar, stored.get(bar.instance.key), events.get(bar.instance.key, ())) for bar in bars]
-    return Chart(question, found, lanes)
+    return Chart(question, found, lanes, not lanes and workspace.instances.is_purged(found.outlook.day))
 
 
 def why_not_stored(view: InstanceView, *, blocking: bool) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import date
 from functools import partial
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,8 +12,9 @@ from textual.containers import Horizontal, Vertical
 from dawnline.core.errors import DawnlineError
 from dawnline.core.workspace.comparisons import ComparisonView
 from dawnline.core.workspace.views import InstanceView
+from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.background import Reader
-from dawnline.tui.cells import day_title, moment, next_steps, took
+from dawnline.tui.cells import day_title, moment, next_steps, purged, took
 from dawnline.tui.differing_rows import LEGEND
 from dawnline.tui.keys import Scope
 from dawnline.tui.reports import gist, result_of
@@ -28,9 +30,19 @@ from dawnline.tui.widgets.virtual_list import Column, VirtualList, fitting
 _LIST_SHARE = 0.35  # of the page's height, at most
 
 
+class _Day(NamedTuple):
+    views: list[ComparisonView]
+    is_purged: bool
+
+
+def _read(workspace: Workspace, day: date) -> _Day:
+    views = sorted(workspace.comparisons.on_day(day), key=lambda view: result_of(view).rank)
+    return _Day(views, not views and workspace.instances.is_purged(day))
+
+
 class ComparisonsPage(DayPage[ComparisonView]):
     scopes = Page.scopes | {Scope.COMPARISONS}
-    reader: Reader[list[ComparisonView]]
+    reader: Reader[_Day]
 
     def __init__(self) -> None:
         super().__init__()
@@ -71,7 +83,7 @@ class ComparisonsPage(DayPage[ComparisonView]):
         return [*steps, *((name, None) for name in ("previous_day", "next_day", "palette", "quit"))]
 
     def reload(self, *, anew: bool = False) -> None:
-        self.reader.read(partial(self.workspace.comparisons.on_day, self.day), anew=anew or not self.display)
+        self.reader.read(partial(_read, self.workspace, self.day), anew=anew or not self.display)
 
     def tick(self) -> None:
         self._report.tick()
@@ -85,11 +97,10 @@ class ComparisonsPage(DayPage[ComparisonView]):
     def do_open_report(self) -> None:
         self.console.commands.do_report()
 
-    def _show(self, views: list[ComparisonView]) -> None:
-        views.sort(key=lambda view: result_of(view).rank)
-        self.body.columns = self._columns(views)
+    def _show(self, day: _Day) -> None:
+        self.body.columns = self._columns(day.views)
         empty = notice("No comparisons on this day", "A node with `compare:` tells whether two tables agree.")
-        self.body.show(views, empty, from_top=not self.steered)
+        self.body.show(day.views, purged(self.day) if day.is_purged else empty, from_top=not self.steered)
 
     def _columns(self, views: list[ComparisonView]) -> list[Column[ComparisonView]]:
         column, zone, now = partial(fitting, rows=views), self.console.zone, self.console.now

@@ -17,7 +17,7 @@ from dawnline.core.wording import count
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.background import Reader
-from dawnline.tui.cells import STATE_WIDTH, day_title, moment, next_steps, note, took
+from dawnline.tui.cells import OTHER_DAYS, STATE_WIDTH, day_title, moment, next_steps, note, purged, took
 from dawnline.tui.keys import Scope
 from dawnline.tui.listing import Choice, Listing, Order, is_trouble, listing_of
 from dawnline.tui.screens.details import InstancePane
@@ -36,6 +36,7 @@ class _Day(NamedTuple):
     listing: Listing
     trouble_before: int  # so that a failure just before midnight is not missed
     is_glance: bool = False
+    is_purged: bool = False
 
 
 def _read(workspace: Workspace, day: date, choice: Choice, known: Listing | None) -> _Day:
@@ -44,9 +45,9 @@ def _read(workspace: Workspace, day: date, choice: Choice, known: Listing | None
     source = workspace.comparisons.explained(workspace.instances.on_day(day))
     if not known or known.source != source or known.choice != choice or choice.order is Order.DURATION:
         known = listing_of(source, choice, workspace.clock.now(), known)
-    return _Day(
-        known, 0 if choice.day else len(workspace.instances.matching(day - _DAY, states=UNSUCCESSFUL))
-    )
+    if choice.day:
+        return _Day(known, 0, is_purged=workspace.instances.is_purged(day))
+    return _Day(known, len(workspace.instances.matching(day - _DAY, states=UNSUCCESSFUL)))
 
 
 class InstancesPage(DayPage[InstanceView]):
@@ -58,7 +59,7 @@ class InstancesPage(DayPage[InstanceView]):
         self._choice = Choice()
         self._listing: Listing | None = None
         self._trouble_before = self._drawn_at = 0
-        self._is_glance = False
+        self._is_glance = self._is_purged = False
         self._summary, self._status = Bar(self._summary_sides), Bar(self._status_sides)
         self._pane = InstancePane(self)
         self.body = VirtualList([], lambda row: row.key, on_select=self._selected)
@@ -141,7 +142,7 @@ class InstancesPage(DayPage[InstanceView]):
 
     def _show(self, day: _Day) -> None:
         from_top = self._is_glance and not self.steered
-        before, (listing, self._trouble_before, self._is_glance) = self._listing, day
+        before, (listing, self._trouble_before, self._is_glance, self._is_purged) = self._listing, day
         self._listing = listing
         if day.is_glance:
             self.call_after_refresh(self.reload)
@@ -210,10 +211,10 @@ class InstancesPage(DayPage[InstanceView]):
     def _empty(self, listing: Listing) -> Text:
         if listing.mistake:
             return notice("That is not a filter", listing.mistake, style="bold yellow")
+        if not listing.source and self._is_purged:
+            return purged(self.day)
         if not listing.source:
-            hint = (
-                f"`dawnline run --day {self.day}` runs a day.\n[ and ] change the day, and t goes to today."
-            )
+            hint = f"`dawnline run --day {self.day}` runs a day.\n{OTHER_DAYS}"
             return notice(f"No instances on {self.day}", hint)
         hint = f"Esc shows all {count(len(listing.source), 'instance')}."
         if listing.choice.words:
@@ -231,6 +232,8 @@ class InstancesPage(DayPage[InstanceView]):
         right = Text(f"{self.body.cursor + 1:,}/{len(self.body.rows):,}" if self.body.rows else "", "dim")
         if self._trouble_before:
             right = Text.assemble((f"[ yesterday ✗ {self._trouble_before:,}", "red"), "  ", right)
+        if self._is_purged and self._listing.source:
+            right = Text.assemble(("retention deleted the rest", "magenta"), "  ", right)
         counts = [(state, count) for state in WORST_FIRST if (count := self._listing.counts[state])]
 
         def tally(worded: int) -> Text:

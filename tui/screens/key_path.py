@@ -14,7 +14,7 @@ from dawnline.core.plain_text import one_line
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.background import Reader
-from dawnline.tui.cells import next_steps
+from dawnline.tui.cells import next_steps, purged
 from dawnline.tui.chart_text import heading, lane_facts, subheading
 from dawnline.tui.keys import Scope, screen_named
 from dawnline.tui.lanes import Chart, Lane, Question, question_about, read_chart, why_not_stored
@@ -201,7 +201,8 @@ class KeyPathPage(ForecastPage[Lane]):
             return
         self._question, self.forecast_at, outlook = chart.question, chart.found.at, chart.found.outlook
         hint = "[ and ] change the day, and n goes to the next baseline."
-        self.body.draw(chart, notice(f"None of its nodes really runs on {outlook.day}", hint))
+        idle = notice(f"None of its nodes really runs on {outlook.day}", hint)
+        self.body.draw(chart, purged(outlook.day) if chart.is_purged else idle)
         shown = before.found.outlook if before else None
         if not shown or (shown.title, shown.day) != (outlook.title, outlook.day):
             self.body.fit()
