@@ -105,7 +105,9 @@ def next_steps(instance: InstanceView | None) -> list[tuple[str, str | None]]:
         return []
     names: tuple[str, ...] = ("log", "rerun", "rerun_downstream")
     labels: dict[str, str] = {}
-    if instance.state in ACTIVE:
+    if instance.state is State.KILLING:
+        names = ("log", "rerun")
+    elif instance.state in ACTIVE:
         names = ("log", "probe", "kill") if instance.kind == "check" else ("log", "kill")
     elif instance.state in PENDING:
         names = ("why",) if instance.frozen else ("why", "freeze")

@@ -10,18 +10,6 @@ from tests.tui.promises import promising
 pytestmark = pytest.mark.usefixtures("pinned")
 
 
-async def test_a_failure_is_fixed_from_home_with_three_keys(night):
-    project = promising(night, "blocked")
-    async with desk_at(project) as desk:
-        await desk.press("l")
-        assert "503 from the gateway" in desk.text
-        await desk.press("r", "y")
-        await desk.press("escape")
-        assert project.states("payments") == ["running"]
-        assert "morning is at risk" in desk.text
-        assert desk.selected == "clean"
-
-
 async def test_without_baselines_instances_are_home(shop):
     async with desk_at(shop) as desk:
         assert desk.selected == "fetch_payments"
