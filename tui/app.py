@@ -125,7 +125,7 @@ class Console(App[Ending], inherit_bindings=False):
         for page in self._in_view():
             page.reload()
 
-    def say(self, message: str, style: str = "yellow") -> None:
+    def say(self, message: str, style: str = "bold") -> None:
         """Until the next key, or for a while."""
         self._said = time.monotonic()
         self._message.show(Text(one_line(message), style))

@@ -32,7 +32,7 @@ def moment(instant: float, zone: str, beside: float, *, seconds: bool = False) -
 def day_title(day: date, today: date) -> Text:
     distance = (day - today).days
     near = {0: "today", -1: "yesterday", 1: "tomorrow"}.get(distance, f"{distance:+} days")
-    return Text.assemble((f"{day:%a %Y-%m-%d}", "bold"), (f" {near}", "yellow" if distance else "dim"))
+    return Text.assemble((f"{day:%a %Y-%m-%d}", "bold"), (f" {near}", "magenta" if distance else "dim"))
 
 
 def purged(day: date) -> Text:
@@ -61,11 +61,11 @@ def note(instance: InstanceView, zone: str, now: float, *, served: bool) -> Text
     if instance.dry_run:
         parts.append(Text("dry run", "dim"))
     if instance.state is State.RUNNING and instance.kind == "check":
-        parts.append(Text("polling", "dim") if served else Text("not polled", "yellow"))
+        parts.append(Text("polling", "dim") if served else Text("not polled", "magenta"))
     elif instance.state not in PENDING:
         parts.append(Text(ending(instance), "" if instance.state in UNSUCCESSFUL else "dim"))
     elif instance.cause is Cause.RETRY:
-        parts.append(Text(f"retry at {moment(instance.due, zone, now)}", "yellow"))
+        parts.append(Text(f"retry at {moment(instance.due, zone, now)}", "magenta"))
     elif instance.due > now and not parts:
         parts.append(Text(f"in {format_duration(-((now - instance.due) // 60) * 60)}", "dim"))
     elif served and instance.state is State.WAITING and not parts:
@@ -84,7 +84,7 @@ def tally(counts: Counter[State]) -> Text:
 
 
 def origin(link: Link) -> Text:
-    return Text.assemble((one_line(link.origin), "dim"), (f" · {link.note}" if link.note else "", "yellow"))
+    return Text.assemble((one_line(link.origin), "dim"), (f" · {link.note}" if link.note else "", "magenta"))
 
 
 def title(instance: InstanceView, room: int | None = None) -> Text:

@@ -21,7 +21,7 @@ def heading(chart: Chart, today: date, room: int) -> Sides:
     name = Text.assemble(
         Text.assemble((" what if ", "reverse magenta"), " ") if chart.found.otherwise else "",
         (one_line(outlook.title), "bold"),
-        (f" {outlook.day:%m-%d}" * (outlook.day != today), "yellow"),
+        (f" {outlook.day:%m-%d}" * (outlook.day != today), "magenta"),
     )
     time = estimate(outlook)
     time.stylize("bold")
@@ -40,7 +40,7 @@ def subheading(chart: Chart, age: Text, room: int) -> Sides:
     """What the estimate rests on comes first, as the rest may be left out."""
     outlook, otherwise = chart.found.outlook, chart.found.otherwise
     supposed = "* " * bool(outlook.blocked_by or outlook.unserved)
-    parts = [Text.assemble((supposed, "yellow"), proviso(outlook))] if outlook.proviso else []
+    parts = [Text.assemble((supposed, "magenta"), proviso(outlook))] if outlook.proviso else []
     if otherwise:
         parts.append(_gain(outlook, otherwise))
         parts.append(Text(one_line(" ".join(chart.question.what_if)), "magenta"))

@@ -111,7 +111,7 @@ def _cells(row: DifferingRow, result: RowsResult) -> Iterator[tuple[str, str | N
 
 
 def _kind(row: DifferingRow) -> Text:
-    return Text(KINDS[row.difference], "yellow" if row.difference is Difference.CHANGED else "red")
+    return Text(KINDS[row.difference], "" if row.difference is Difference.CHANGED else "red")
 
 
 def _key(row: DifferingRow) -> Text:

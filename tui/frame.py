@@ -93,9 +93,9 @@ def _sentence(text: str) -> str:
 def tabs(console: "Console", room: int) -> Sides:
     notes = [progress] if (progress := console.backfills.note) else []
     if console.lookout.files_differ and console.workspace.read_only:
-        notes.append(Text("files differ from live", "yellow"))
+        notes.append(Text("files differ from live", "magenta"))
     elif console.lookout.files_differ:
-        notes.append(Text.assemble(("files differ: ", "yellow"), hint("deploy")))
+        notes.append(Text.assemble(("files differ: ", "magenta"), hint("deploy")))
     if console.workspace.read_only:
         notes.append(Text(" read-only ", "reverse"))
     right = Text("  ").join(notes)

@@ -27,18 +27,18 @@ def estimate(outlook: Outlook, *, worded: bool = False) -> Text:
     time = outlook.clock(outlook.estimate)
     if not worded:
         supposed = bool(outlook.blocked_by or outlook.unserved)
-        return Text.assemble(("≥" * bool(outlook.unknown), "magenta"), time, ("*" * supposed, "yellow"))
+        return Text.assemble(("≥" * bool(outlook.unknown), "magenta"), time, ("*" * supposed, "magenta"))
     labels = {
         "if mended now": bool(outlook.blocked_by),
         "if an engine starts": outlook.unserved,
         "at the earliest": bool(outlook.unknown),
     }
     label = next((label for label, holds in labels.items() if holds), "")
-    return Text.assemble(time, (f" {label}" if label else "", "yellow"), (" done" * outlook.finished, "dim"))
+    return Text.assemble(time, (f" {label}" if label else "", "magenta"), (" done" * outlook.finished, "dim"))
 
 
 def proviso(outlook: Outlook) -> Text:
-    return Text.assemble((one_line(outlook.proviso), "yellow"))
+    return Text.assemble((one_line(outlook.proviso), "magenta"))
 
 
 def margin(outlook: Outlook) -> Text:
@@ -72,7 +72,7 @@ def age(at: float, now: float, speed: float) -> Text:
     waited = (now - at) / speed
     if waited < _FRESH_SECONDS:
         return Text("forecast just now", "dim")
-    return Text(f"forecast {short(now - at)} old", "dim" if waited < _STALE_SECONDS else "bold yellow")
+    return Text(f"forecast {short(now - at)} old", "dim" if waited < _STALE_SECONDS else "bold magenta")
 
 
 def forecasting() -> Text:

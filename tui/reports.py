@@ -46,7 +46,7 @@ def gist(view: ComparisonView) -> Text:
         return Text(one_line(view.absence), "dim")
     overruled = not view.report.passed and view.instance.state is State.SUCCEEDED
     return Text.assemble(
-        ("marked as succeeded · " * overruled, "yellow"), (finding(view.report), "dim" * view.report.passed)
+        ("marked as succeeded · " * overruled, "magenta"), (finding(view.report), "dim" * view.report.passed)
     )
 
 
@@ -65,7 +65,7 @@ def report_sheet(report: Report) -> RenderableType:
         *(caveats(report.rows) if report.rows else ()),
         *((each, "warning") for each in report.warnings),
     ]
-    looks = {"bad": "red", "warning": "yellow"}
+    looks = {"bad": "red", "warning": "magenta"}
     if lines := [Text(one_line(text), looks.get(tone, "dim")) for text, tone in remarks]:
         parts.append(section("Notes", Group(*lines)))
     return Group(*parts)

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 # Worst first. The colours are the terminal's own, so they suit its background.
+# Yellow is faint on white, so it is kept for states, marks and bars; a caveat in words is magenta.
 _LOOKS = {
     State.FAILED: ("✗", "bold red"),
     State.LOST: ("?", "bold red"),

@@ -205,4 +205,4 @@ class BackfillForm(Dialog):
             return line.append(field.remark(), "dim")
         except UsageError:  # half-typed, perhaps; Enter says what is wrong with it
             wanted = "a day, as in 2026-03-01" if isinstance(field, _Day) else "a number, from 1"
-            return line.append(wanted, "yellow" if current else "bold red")
+            return line.append(wanted, "magenta" if current else "bold red")

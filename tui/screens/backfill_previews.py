@@ -39,7 +39,7 @@ class BackfillDialog(Confirmation[BackfillPreview]):
         self.write(
             Group(
                 facts(stretches, label_width=max(len(days) for days, _ in stretches) + 1),
-                *([Text(), inert_text(some_of(warnings, _LISTED, "\n"), "yellow")] if warnings else []),
+                *([Text(), inert_text(some_of(warnings, _LISTED, "\n"), "magenta")] if warnings else []),
                 Text(),
                 facts([(count(len(preview.nodes), "node"), some_of(preview.nodes, _LISTED))], label_width=11),
             )

@@ -196,7 +196,7 @@ class BaselinesPage(ForecastPage[Line]):
             return Text(f"  {name.rpartition(' ')[2]}")
         sign = (" ▾" if line.group in self._expanded else " ▸") * bool(line.cycles[1:])
         day = f"{outlook.day:%m-%d} " * bool(self._forecast and outlook.day != self._forecast.board.day)
-        return Text.assemble((day, "yellow"), name, (sign, "dim"))
+        return Text.assemble((day, "magenta"), name, (sign, "dim"))
 
     def _summary_sides(self, room: int) -> Sides:
         day = day_title(self.day, self.console.lookout.overview.today)

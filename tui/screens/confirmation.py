@@ -111,7 +111,7 @@ class Confirmation(Dialog, Generic[Shown]):
 
     def without_engine(self) -> list[Text]:
         live = self.console.lookout.health is Health.LIVE
-        return [] if live else [Text("Nothing starts until an engine is live.", "yellow")]
+        return [] if live else [Text("Nothing starts until an engine is live.", "magenta")]
 
     def do_message(self) -> None:
         if self._has_preview():

@@ -26,7 +26,7 @@ class DeployDialog(Confirmation[DeployPreview]):
             f"Version {preview.deploy.replaces + 1} will be live: {count(len(preview.changes.nodes), 'node')}"
         )
         warned = f", with {count(len(preview.warnings), 'warning')}" if preview.warnings else ""
-        return [Text(), Text.assemble((f"{sizes} touched", "bold"), (warned, "bold yellow"), ".")]
+        return [Text(), Text.assemble((f"{sizes} touched", "bold"), (warned, "bold magenta"), ".")]
 
     def apply(self, workspace: Workspace, preview: DeployPreview, message: str | None) -> str:
         return workspace.deploys.apply(preview, message).text.capitalize()

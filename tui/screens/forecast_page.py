@@ -22,7 +22,7 @@ class ForecastPage(DayPage[Row]):
         if self.forecast_at is None:
             return Text()
         if self.behind:
-            return Text("forecasting…", "yellow")
+            return Text("forecasting…", "magenta")
         return age(self.forecast_at, self.console.now, self.workspace.clock.speed)
 
     def takes_early(self, key: str) -> bool:

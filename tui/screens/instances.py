@@ -210,7 +210,7 @@ class InstancesPage(DayPage[InstanceView]):
 
     def _empty(self, listing: Listing) -> Text:
         if listing.mistake:
-            return notice("That is not a filter", listing.mistake, style="bold yellow")
+            return notice("That is not a filter", listing.mistake, style="bold red")
         if not listing.source and self._is_purged:
             return purged(self.day)
         if not listing.source:
@@ -228,7 +228,7 @@ class InstancesPage(DayPage[InstanceView]):
         if self._listing is None:
             return day, Text()
         if self._is_glance:
-            return day, Text("reading the rest…", "yellow")
+            return day, Text("reading the rest…", "magenta")
         right = Text(f"{self.body.cursor + 1:,}/{len(self.body.rows):,}" if self.body.rows else "", "dim")
         if self._trouble_before:
             right = Text.assemble((f"[ yesterday ✗ {self._trouble_before:,}", "red"), "  ", right)
@@ -251,7 +251,7 @@ class InstancesPage(DayPage[InstanceView]):
             "trouble only" if self._choice.trouble_only else "",
             f"/ {self._choice.words}" if self._choice.words else "",
         ]
-        return Text(" · ".join(filter(None, parts)), "bold yellow"), Text("Esc clears", "dim")
+        return Text(" · ".join(filter(None, parts)), "bold magenta"), Text("Esc clears", "dim")
 
 
 def _dim(text: str) -> Text:

@@ -160,7 +160,7 @@ class LogPage(Page):
 
     def _sides(self, room: int) -> Sides:
         size = self.body.source.size if self.body.source else 0
-        place = Text(f"{self.body.span[1] * 100 // max(1, size)}%", "yellow")
+        place = Text(f"{self.body.span[1] * 100 // max(1, size)}%", "magenta")
         if self.body.following:
             place = Text("following", "cyan") if self._instance.state in ACTIVE else Text("end", "dim")
         right = Text.assemble((f"{decimal(size)} · ", "dim"), place) if size else Text()

@@ -197,7 +197,7 @@ class ReportPage(Page):
     def _title_sides(self, room: int) -> Sides:
         parts, rows = [], self._rows
         if self._view.attempt and (self._pinned or self.instance.attempts > 1):
-            look = "yellow" if self._pinned else "dim"
+            look = "magenta" if self._pinned else "dim"
             parts.append(Text(f"attempt {self._number} of {self.instance.attempts}", look))
         if self._on_rows and rows.differences:
             before = rows.first_column

@@ -19,6 +19,8 @@ from dawnline.tui.widgets.lines import centred, notice, strip_of
 if TYPE_CHECKING:
     from dawnline.tui.app import Console
 
+_MATCH = "reverse yellow on black"  # black on yellow on any background, and still marked without colour
+
 
 class _Row(NamedTuple):
     line: LogLine
@@ -31,7 +33,7 @@ def _parts(printed: str, width: int | None, sought: str) -> list[Text]:
     text = Text.from_ansi(inert(printed, colour=True))
     text.expand_tabs(8)
     if sought:
-        text.highlight_regex(re.compile(re.escape(sought), re.IGNORECASE), "reverse bold yellow")
+        text.highlight_regex(re.compile(re.escape(sought), re.IGNORECASE), _MATCH)
     if width is None or text.cell_len <= width:
         return [text]
     return list(text.divide(_breaks(text.plain, width)))
