@@ -1,6 +1,6 @@
 """Commands that change which definitions are live."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -38,6 +38,8 @@ def deploy(
 
     workspace = opened() if Workspace.exists(root) else None
     preview = workspace.deploys.preview() if workspace else preview_first(root)
+    if workspace and not (json or preview.changes or workspace.files_differ()):
+        consent = replace(consent, yes=True)  # there is nothing to agree to
     _confirm(preview, consent)
     _apply(workspace or opened(), preview, consent)
 

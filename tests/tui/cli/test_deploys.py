@@ -45,6 +45,13 @@ def test_a_bad_deploy_changes_nothing_and_an_empty_one_makes_no_version(shell):
     assert (len(dawnline.json("versions")), dawnline("ls").err) == (1, "")
 
 
+def test_a_deploy_of_nothing_asks_nothing(shell):
+    dawnline = shell(FIRST)
+    dawnline("ls")
+    assert dawnline("deploy").code == 0
+    assert len(dawnline.json("versions")) == 1
+
+
 def test_a_rollback_is_a_new_version_with_the_old_texts(shell):
     dawnline = shell("a: {python: job.py}", files={"job.py": "print('one')"})
     dawnline("deploy", "--yes")
