@@ -1,7 +1,9 @@
 """The few words in which the console tells of an instance."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -11,6 +13,7 @@ from dawnline.core.planning.ids import local_time
 from dawnline.core.project.durations import format_duration
 from dawnline.core.workspace.views import AttemptView, InstanceView, Link
 from dawnline.tui.states import WORST_FIRST, badge, glyph, style
+from dawnline.tui.widgets.bar import first_fitting
 from dawnline.tui.widgets.lines import abridged, notice
 
 STATE_WIDTH = 11
@@ -20,6 +23,13 @@ DRY_RUNS = {
     DryRun.BEFORE_DEPLOY: "it falls before the node was deployed",
     DryRun.CATCHUP: "it was missed during downtime",
 }
+
+
+class Count(NamedTuple):
+    number: int
+    word: str
+    glyph: str
+    style: str
 
 
 def moment(instant: float, zone: str, beside: float, *, seconds: bool = False) -> str:
@@ -33,6 +43,19 @@ def day_title(day: date, today: date) -> Text:
     distance = (day - today).days
     near = {0: "today", -1: "yesterday", 1: "tomorrow"}.get(distance, f"{distance:+} days")
     return Text.assemble((f"{day:%a %Y-%m-%d}", "bold"), (f" {near}", "magenta" if distance else "dim"))
+
+
+def day_with_counts(day: Text, counts: Sequence[Count], room: int) -> Text:
+    """If room is short, the counts lose their words from the last to the first."""
+
+    def line(worded: int) -> Text:
+        parts = (
+            Text(f"{each.glyph} {each.number:,}" + f" {each.word}" * (place < worded), each.style)
+            for place, each in enumerate(counts)
+        )
+        return Text("  ").join([day, *parts])
+
+    return first_fitting(room, *map(line, range(len(counts), -1, -1)))
 
 
 def purged(day: date) -> Text:

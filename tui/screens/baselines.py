@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import date
 from functools import partial
 
 from rich.text import Text
@@ -16,7 +15,7 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.backfill_progress import meter
 from dawnline.tui.background import Reader
 from dawnline.tui.board import Forecast, Group, Line, account, lines_of, read_board
-from dawnline.tui.cells import day_title, next_steps
+from dawnline.tui.cells import Count, day_title, day_with_counts, next_steps
 from dawnline.tui.keys import Scope, screen_named
 from dawnline.tui.lanes import Chart, Question, question_about, read_chart, why_not_stored
 from dawnline.tui.outlooks import estimate, forecasting, margin, no_baselines, record, standing
@@ -25,7 +24,7 @@ from dawnline.tui.screens.forecast_page import ForecastPage
 from dawnline.tui.screens.page import WIDE, Hints, Page
 from dawnline.tui.states import glyph, style
 from dawnline.tui.statuses import LOOKS
-from dawnline.tui.widgets.bar import Bar, Sides, first_fitting
+from dawnline.tui.widgets.bar import Bar, Sides
 from dawnline.tui.widgets.divider import Divider
 from dawnline.tui.widgets.gantt import Gantt
 from dawnline.tui.widgets.lines import unreadable
@@ -42,7 +41,6 @@ class BaselinesPage(ForecastPage[Line]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._day: date | None = None
         self._forecast: Forecast | None = None
         self._expanded: set[Group] = set()
         self._charted: Question | None = None
@@ -62,14 +60,6 @@ class BaselinesPage(ForecastPage[Line]):
     def on_resize(self) -> None:
         self._pane.display = self.size.width >= WIDE
         self._list()
-
-    @property
-    def day(self) -> date:
-        return self._day or self.console.lookout.overview.today
-
-    def go_to(self, day: date | None) -> None:
-        self._day = day
-        self.reload(anew=True)
 
     def instance_of(self, row: Line) -> InstanceView | None:
         key = row.row.key_instance
@@ -95,7 +85,9 @@ class BaselinesPage(ForecastPage[Line]):
     def reload(self, *, anew: bool = False) -> None:
         if not self.too_early:
             in_haste = self._forecast is None
-            self.reader.read(partial(read_board, self.workspace, self._day, in_haste=in_haste), anew=anew)
+            self.reader.read(
+                partial(read_board, self.workspace, self.chosen_day, in_haste=in_haste), anew=anew
+            )
 
     def tick(self) -> None:
         self._summary.update()
@@ -200,14 +192,10 @@ class BaselinesPage(ForecastPage[Line]):
 
     def _summary_sides(self, room: int) -> Sides:
         day = day_title(self.day, self.console.lookout.overview.today)
-        counts = Counter(line.row.outlook.status for line in self.body.rows if not line.nested)
-        present, age = [status for status in Status if counts[status]], self.age if counts else Text()
-
-        def tally(worded: bool) -> Text:
-            parts = (Text(f"{LOOKS[s][0]} {counts[s]}" + f" {s}" * worded, LOOKS[s][1]) for s in present)
-            return Text("  ").join([day, *parts])
-
-        return first_fitting(room - age.cell_len - 2, tally(True), tally(False)), age
+        statuses = Counter(line.row.outlook.status for line in self.body.rows if not line.nested)
+        counts = [Count(statuses[each], each, *LOOKS[each]) for each in Status if statuses[each]]
+        age = self.age if counts else Text()
+        return day_with_counts(day, counts, room - age.cell_len - 2), age
 
 
 def _clock(line: Line, instant: float | None, look: str = "") -> Text:

@@ -14,13 +14,13 @@ from dawnline.core.workspace.comparisons import ComparisonView
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.background import Reader
-from dawnline.tui.cells import day_title, moment, next_steps, purged, took
+from dawnline.tui.cells import Count, day_title, day_with_counts, moment, next_steps, purged, took
 from dawnline.tui.differing_rows import LEGEND
 from dawnline.tui.keys import Scope
 from dawnline.tui.reports import gist, result_of
 from dawnline.tui.screens.page import WIDE, DayPage, Hints, Page
 from dawnline.tui.screens.report_pane import ReportPane
-from dawnline.tui.widgets.bar import Bar, Sides, first_fitting
+from dawnline.tui.widgets.bar import Bar, Sides
 from dawnline.tui.widgets.difference_list import DifferenceList
 from dawnline.tui.widgets.divider import Divider
 from dawnline.tui.widgets.lines import notice
@@ -46,7 +46,6 @@ class ComparisonsPage(DayPage[ComparisonView]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._day: date | None = None
         self._summary, self._divider = Bar(self._summary_sides), Divider()
         self._report, self._rows = ReportPane(), DifferenceList(self, cursor=False)
         heading = Bar(lambda _: (Text("Differing rows", "bold"), LEGEND))
@@ -61,14 +60,6 @@ class ComparisonsPage(DayPage[ComparisonView]):
 
     def on_resize(self) -> None:
         self._selected()
-
-    @property
-    def day(self) -> date:
-        return self._day or self.console.lookout.overview.today
-
-    def go_to(self, day: date | None) -> None:
-        self._day = day
-        self.reload(anew=True)
 
     def instance_of(self, row: ComparisonView) -> InstanceView:
         return row.instance
@@ -129,10 +120,6 @@ class ComparisonsPage(DayPage[ComparisonView]):
 
     def _summary_sides(self, room: int) -> Sides:
         day = day_title(self.day, self.console.lookout.overview.today)
-        counts = Counter(map(result_of, self.body.rows))
-
-        def tally(worded: bool) -> Text:
-            parts = (Text(f"{r.glyph} {n:,}" + f" {r.word}" * worded, r.style) for r, n in counts.items())
-            return Text("  ").join([day, *parts])
-
-        return first_fitting(room, tally(True), tally(False)), Text()
+        results = Counter(map(result_of, self.body.rows))
+        counts = [Count(number, each.word, each.glyph, each.style) for each, number in results.items()]
+        return day_with_counts(day, counts, room), Text()

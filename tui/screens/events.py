@@ -73,7 +73,6 @@ class EventsPage(DayPage[Record]):
     def __init__(self) -> None:
         super().__init__()
         self._section = self._shown = _EVENTS
-        self._day: date | None = None
         self._tabs, self._divider, self._in_full = Bar(self._sides), Divider(), Sheet(classes="snug")
         self._divider.display = self._in_full.display = False
         self.body = VirtualList([], lambda row: (self._shown.noun, row.id), on_select=self._selected)
@@ -82,14 +81,9 @@ class EventsPage(DayPage[Record]):
     def compose(self) -> ComposeResult:
         yield from (self._tabs, self.body, self._divider, self._in_full)
 
-    @property
-    def day(self) -> date:
-        return self._day or self.console.lookout.overview.today
-
     def go_to(self, day: date | None) -> None:
         if self._section is _EVENTS:
-            self._day = day
-            self.reload(anew=True)
+            super().go_to(day)
         else:
             self.console.say("Only events are listed by day.")
 
@@ -112,7 +106,7 @@ class EventsPage(DayPage[Record]):
         return [*next_steps(self.instance)[:2], *muting, turn, ("previous_day", None), ("next_day", None)]
 
     def reload(self, *, anew: bool = False) -> None:
-        read = partial(self._section.read, self.workspace, self._day)
+        read = partial(self._section.read, self.workspace, self.chosen_day)
         self.reader.read(read, anew=anew or not self.display)
 
     def do_next_section(self) -> None:

@@ -17,13 +17,24 @@ from dawnline.core.wording import count
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.background import Reader
-from dawnline.tui.cells import OTHER_DAYS, STATE_WIDTH, day_title, moment, next_steps, note, purged, took
+from dawnline.tui.cells import (
+    OTHER_DAYS,
+    STATE_WIDTH,
+    Count,
+    day_title,
+    day_with_counts,
+    moment,
+    next_steps,
+    note,
+    purged,
+    took,
+)
 from dawnline.tui.keys import Scope
 from dawnline.tui.listing import Choice, Listing, Order, is_trouble, listing_of
 from dawnline.tui.screens.details import InstancePane
 from dawnline.tui.screens.page import WIDE, DayPage, Hints, Page
 from dawnline.tui.states import WORST_FIRST, badge, glyph, style
-from dawnline.tui.widgets.bar import Bar, Sides, first_fitting
+from dawnline.tui.widgets.bar import Bar, Sides
 from dawnline.tui.widgets.lines import notice
 from dawnline.tui.widgets.prompt import Prompt
 from dawnline.tui.widgets.virtual_list import Column, VirtualList
@@ -234,16 +245,9 @@ class InstancesPage(DayPage[InstanceView]):
             right = Text.assemble((f"[ yesterday ✗ {self._trouble_before:,}", "red"), "  ", right)
         if self._is_purged and self._listing.source:
             right = Text.assemble(("retention deleted the rest", "magenta"), "  ", right)
-        counts = [(state, count) for state in WORST_FIRST if (count := self._listing.counts[state])]
-
-        def tally(worded: int) -> Text:
-            parts = (
-                Text(f"{glyph(state)} {count:,}" + f" {state}" * (place < worded), style(state))
-                for place, (state, count) in enumerate(counts)
-            )
-            return Text("  ").join([day, *parts])
-
-        return first_fitting(room - right.cell_len - 2, *map(tally, range(len(counts), -1, -1))), right
+        states = self._listing.counts
+        counts = [Count(states[each], each, glyph(each), style(each)) for each in WORST_FIRST if states[each]]
+        return day_with_counts(day, counts, room - right.cell_len - 2), right
 
     def _status_sides(self, room: int) -> Sides:
         parts = [

@@ -164,12 +164,18 @@ class ListPage(Page, Generic[Row]):
 class DayPage(ListPage[Row]):
     """A list of one day's things."""
 
+    chosen_day: date | None = None  # None is today, whichever that is
+
     @property
     def day(self) -> date:
-        raise NotImplementedError
+        return self.chosen_day or self.console.lookout.overview.today
 
     def go_to(self, day: date | None) -> None:
-        """None is today, whichever that is."""
+        self.chosen_day = day
+        self.reload(anew=True)
+
+    def reload(self, *, anew: bool = False) -> None:
+        """`anew` says that the question has changed."""
         raise NotImplementedError
 
     def do_previous_day(self) -> None:
