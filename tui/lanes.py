@@ -56,6 +56,17 @@ class Lane(NamedTuple):
         """Otherwise the time before its start went on more than waiting for a slot."""
         return self.view.cause in (Cause.SCHEDULE, Cause.IMPORT) and self.view.attempts <= 1
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether an event says so of its last attempt."""
+        began = self.view.started or 0
+        return any(event.kind is EventKind.SLOW and event.opened >= began for event in self.events)
+
+    @property
+    def is_hung(self) -> bool:
+        """A check that polls for long is not at fault itself."""
+        return self.view.state is State.RUNNING and self.view.kind != "check" and self.is_slow
+
     def label(self, look: str = "") -> Text:
         state = self.view.state
         return Text.assemble((f"{glyph(state)} ", style(state)), (one_line(self.view.node), look))
@@ -133,9 +144,8 @@ def _holdup(lane: Lane) -> Text:
 
 def _pace(lane: Lane, ran: float) -> list[Text]:
     usual, running = lane.bar.timing.usual, lane.view.state in ACTIVE
-    began = lane.view.started or 0
     usually = f", usually {short(usual)}" if usual else ""
-    if any(event.kind is EventKind.SLOW and event.opened >= began for event in lane.events):
+    if lane.is_slow:
         return [Text(f"slow: {short(ran)}{usually}", "bold yellow")]
     over = overran(lane, ran)
     if running:

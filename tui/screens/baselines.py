@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from dawnline.core.baselines.standing import Status
+from dawnline.core.dispatch.states import FINISHED
 from dawnline.core.errors import DawnlineError
 from dawnline.core.plain_text import one_line
 from dawnline.core.workspace.views import InstanceView
@@ -21,17 +22,19 @@ from dawnline.tui.lanes import Chart, Question, question_about, read_chart, why_
 from dawnline.tui.outlooks import estimate, forecasting, margin, no_baselines, record, standing
 from dawnline.tui.screens.details import InstancePane
 from dawnline.tui.screens.forecast_page import ForecastPage
+from dawnline.tui.screens.log import LogPage
 from dawnline.tui.screens.page import WIDE, Hints, Page
 from dawnline.tui.states import glyph, style
 from dawnline.tui.statuses import LOOKS
 from dawnline.tui.widgets.bar import Bar, Sides
 from dawnline.tui.widgets.divider import Divider
 from dawnline.tui.widgets.gantt import Gantt
-from dawnline.tui.widgets.lines import unreadable
+from dawnline.tui.widgets.lines import abridged, unreadable
 from dawnline.tui.widgets.sheet import Sheet
 from dawnline.tui.widgets.virtual_list import Column, VirtualList, fitting
 
 _LIST_SHARE = 0.4  # of the page's height, at most
+_HINTED_NAME = 20  # cells
 _ABOVE_LANES = 12  # lines; if the whole scope fits beneath them, it follows the key path
 
 
@@ -65,6 +68,13 @@ class BaselinesPage(ForecastPage[Line]):
         key = row.row.key_instance
         return self._forecast.stored.get(key.key) if self._forecast and key else None
 
+    @property
+    def _hung(self) -> InstanceView | None:
+        """What `x` is for while the key instance has ended, and so cannot be killed."""
+        if not (self.instance and self.instance.state in FINISHED and not self.body.marks):
+            return None
+        return next((lane.stored for lane in self._gantt.rows if lane.is_hung), None)
+
     def why_no_instance(self) -> str:
         if (line := self.body.selected) is None:
             return "No baseline is selected."
@@ -80,7 +90,8 @@ class BaselinesPage(ForecastPage[Line]):
         if line.cycles[1:]:
             names.append("fold_cycles" if line.group in self._expanded else "list_cycles")
         names += ["previous_day", "next_day", "palette", "quit"]
-        return [*next_steps(self.instance)[:2], *((name, None) for name in names)]
+        kill = [("kill", f"kill {abridged(hung.node, _HINTED_NAME)}")] if (hung := self._hung) else []
+        return [*next_steps(self.instance)[:2], *kill, *((name, None) for name in names)]
 
     def reload(self, *, anew: bool = False) -> None:
         if not self.too_early:
@@ -99,6 +110,11 @@ class BaselinesPage(ForecastPage[Line]):
         else:
             self._forecast = self.forecast_at = None
             super().fail(error)
+
+    def do_operate(self, name: str) -> None:
+        if name == "kill" and (hung := self._hung):
+            self.console.open(LogPage(hung))  # so that the preview, and a rerun after it, are of that one
+        self.console.commands.do_operate(name)
 
     def do_key_path(self) -> None:
         self.console.baseline = self._charted
