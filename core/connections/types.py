@@ -30,6 +30,8 @@ def _module_of(connection_type: str) -> ModuleType:
     except ImportError as error:
         if error.name == name:
             raise UsageError(f"there is no connection type {connection_type}") from error
+        if error.name == "pyjindo._fs":
+            raise RefusedError("JindoSDK has no build for this Python: use Python 3.11") from error
         extra = connection_type.replace("_", "-")
         raise RefusedError(
             f"the driver for {connection_type} is not installed: pip install 'dawnline[{extra}]'"

@@ -106,6 +106,8 @@ def oss_hdfs(tmp_path):
     """Call it with a mapping of `_probe`'s arguments for each probe. It gives their outcomes."""
     if not find_spec("pyjindo"):
         missing("pyjindosdk")
+    if sys.version_info >= (3, 12):
+        pytest.skip("JindoSDK is built for Python 3.11 alone")
     confined = [program("unshare"), "--map-root-user", "--net"]
     if subprocess.run([*confined, "true"], capture_output=True).returncode:
         pytest.skip("this machine allows no network namespace, and JindoSDK is not run outside one")

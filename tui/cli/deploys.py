@@ -1,5 +1,6 @@
 """Commands that change which definitions are live."""
 
+import sys
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,7 +39,7 @@ def deploy(
 
     workspace = opened() if Workspace.exists(root) else None
     preview = workspace.deploys.preview() if workspace else preview_first(root)
-    if workspace and not (json or preview.changes or workspace.files_differ()):
+    if workspace and sys.stdin.isatty() and not (json or preview.changes or workspace.files_differ()):
         consent = replace(consent, yes=True)  # there is nothing to agree to
     _confirm(preview, consent)
     _apply(workspace or opened(), preview, consent)

@@ -45,9 +45,11 @@ def test_a_bad_deploy_changes_nothing_and_an_empty_one_makes_no_version(shell):
     assert (len(dawnline.json("versions")), dawnline("ls").err) == (1, "")
 
 
-def test_a_deploy_of_nothing_asks_nothing(shell):
+def test_a_deploy_of_nothing_asks_nothing_on_a_terminal(shell, monkeypatch):
     dawnline = shell(FIRST)
     dawnline("ls")
+    assert dawnline("deploy").code == 2
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
     assert dawnline("deploy").code == 0
     assert len(dawnline.json("versions")) == 1
 

@@ -31,7 +31,11 @@ class SqliteSide(ServerSide):
         file = existing_file(self.origin.settings["path"], self.origin.root)
         with _explained():
             self._connection = sqlite3.connect(
-                f"{file.as_uri()}?mode=ro", 0.2, uri=True, isolation_level=None, check_same_thread=False
+                f"{file.as_uri()}?mode=ro",
+                timeout=0.2,
+                uri=True,
+                isolation_level=None,
+                check_same_thread=False,
             )
         self.texts("begin")
         self.texts("select count(*) from sqlite_master")  # from here on it sees one state
