@@ -68,7 +68,7 @@ class Catalog:
 
     def __init__(self, connection: Connection) -> None:
         rows = connection.execute(select(*(NODE.c[name] for name in Entry._fields)).order_by(NODE.c.number))
-        self.entries = {row[0]: Entry(*row) for row in rows}
+        self.entries = {entry.number: entry for entry in map(Entry._make, rows.all())}
         self.nodes: Mapping[int, Node] = _Definitions(self.entries)
         latest = select(VERSION.c.number, VERSION.c.settings).order_by(VERSION.c.number.desc()).limit(1)
         self.version: int

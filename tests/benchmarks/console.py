@@ -12,7 +12,7 @@ import psutil
 
 from tests.benchmarks import large
 from tests.benchmarks.dispatch import ROUNDS
-from tests.benchmarks.scale import copied, kill_tree, query
+from tests.benchmarks.scale import copied, drop_baselines, kill_tree, query
 from tests.commands import DAWNLINE
 from tests.projects import at
 from tests.terminal import Terminal
@@ -62,11 +62,6 @@ def beside_bare(dawnline, pattern):
     ]
     bare, ours = map(median, zip(*rounds, strict=True))
     return ours / bare
-
-
-def drop_baselines(dawnline):
-    (dawnline.root / "dawnline.yaml").write_text("project: shop")
-    dawnline.json("deploy", "--yes")
 
 
 def first_screen(root):

@@ -141,7 +141,19 @@ def retention(root):
         return {"deploy a small change, s": deploy, "delete a day, s": (time.perf_counter() - began) / 2}
 
 
+def drop_baselines(dawnline):
+    (dawnline.root / "dawnline.yaml").write_text("project: shop")
+    dawnline.json("deploy", "--yes")
+
+
 def beside_waiting(root):
+    return {
+        "1,000 tasks beside them, times alone (1.2)": slowdown(root, forecast=False),
+        "  and beside their forecasts": slowdown(root, forecast=True),
+    }
+
+
+def slowdown(root, *, forecast):
     """1,000 layered tasks under `serve`, here and in a project that has nothing else."""
     tasks = with_marks(layered(), "true")
     nodes = {n: {"shell": c, "schedule": "manual", "after": parents} for n, (c, parents) in tasks.items()}
@@ -150,19 +162,21 @@ def beside_waiting(root):
         write_project(alone.root, {"more": json.dumps(nodes)})
         shutil.copy(alone.root / "workflows/more.yaml", crowded.root / "workflows")
         large.set_clock(crowded.root, large.NOW)
-        crowded.json("deploy", "--yes")
+        crowded.json("deploy", "--yes") if forecast else drop_baselines(crowded)
         times = {alone: [], crowded: []}
         chosen = [word for name in tasks for word in ("--node", name)]
         for number in range(ROUNDS):
             for dawnline, its in times.items():
                 engine = dawnline.serve()
-                time.sleep(10 * (dawnline is crowded))  # its first forecast is no part of waiting
+                time.sleep(
+                    10 * (forecast and dawnline is crowded)
+                )  # its first forecast is no part of waiting
                 seconds(*DAWNLINE, "-C", dawnline.root, "run", "--day", f"2025-01-0{number + 1}", *chosen)
                 its.append(elapsed(dawnline.root))
                 engine.terminate()
                 engine.wait()
         alone.close()
-    return {"1,000 tasks beside them, times alone (1.2)": median(times[crowded]) / median(times[alone])}
+    return median(times[crowded]) / median(times[alone])
 
 
 MEASURES = (commands, planning, restart, idle, retention, beside_waiting)

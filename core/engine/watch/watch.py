@@ -10,6 +10,7 @@ from typing import Self
 
 from dawnline.core.alerts.courier import Courier
 from dawnline.core.baselines.events import next_due, update
+from dawnline.core.engine.watch.lull import Lull
 from dawnline.core.engine.watch.messages import Writer
 from dawnline.core.engine.watch.pulse import Pulse
 from dawnline.core.engine.watch.review import Review, review
@@ -36,7 +37,7 @@ class Watch:
         self._viewer, self._role, self._epoch = viewer, role, epoch
         self._sidecar, self._courier = Sidecar(viewer), Courier(viewer, epoch)
         self._pulse = Pulse(viewer, epoch)
-        self._stamp = -1
+        self._stamp, self._lull = -1, Lull(-1, 0)
         self._crew: set[str] = set()
         self._is_busy = self._has_mail = True  # until a review shows otherwise
         self._not_before = self._not_after = 0.0
@@ -141,11 +142,14 @@ class Watch:
         if began < self._not_before:
             return
         with self._viewer.database.read() as connection:
-            changed = lease.read(connection).stamp != self._stamp
+            stamp = lease.read(connection).stamp
+            changed = stamp != self._stamp
             if self._viewer.database.is_shared:
                 everyone, before = workers.read(connection).values(), self._crew
                 self._crew = {each.name for each in everyone if each.silence <= workers.LOST_SECONDS}
                 changed |= self._crew != before
+        if self._lull.is_awaited(stamp, began):
+            return
         if changed or began >= self._not_after:
             found = self.look()
             self._rest(found, time.monotonic() - began)
@@ -155,6 +159,7 @@ class Watch:
 
     def _rest(self, found: Review, took: float) -> None:
         clock, now = self._viewer.clock, time.monotonic()
+        self._lull = Lull(found.stamp, took)
         pause = (_RUNNING_SECONDS if found.is_running else _IDLE_SECONDS) / clock.speed - took
         if not found.is_running:
             pause = max(pause, min(took * _IDLE_REST, (found.steady_until - clock.now()) / clock.speed))
