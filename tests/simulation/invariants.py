@@ -14,7 +14,6 @@ _AFTER = {
     Verb.PAUSE: lambda each: each.hold,
     Verb.RESUME: lambda each: not each.hold,
     Verb.RERUN: lambda each: each.state in OPEN or each.state is State.SUCCEEDED,  # at once, if it is virtual
-    Verb.UNLINK: lambda each: True,
 }
 
 
@@ -98,6 +97,12 @@ class Referee:
             assert not touched, request
         elif isinstance(ask, Deploy):
             assert look.catalog.project == ask.project
+        elif isinstance(ask, Operation) and ask.verb is Verb.UNLINK:
+            # It leaves a finished instance finished, so the same commit may backfill or delete that.
+            links = edges.to_parents(look.connection, ask.instances)
+            assert [e.unlinked for e in links if e.parent == ask.parent] == [True] * (
+                ask.instances[0] in stored
+            )
         elif isinstance(ask, Operation):
             assert touched == set(requests.affected_by(look.connection, request.id)), request
             assert all(_AFTER[ask.verb](stored[key]) for key in touched), request
@@ -105,8 +110,6 @@ class Referee:
                 assert look.catalog.entries[ask.node].paused == (ask.verb is Verb.PAUSE)
                 unstarted = (i for i in stored.values() if i.node_number == ask.node and i.state in PENDING)
                 assert ask.verb is Verb.RESUME or all(each.hold for each in unstarted)
-            elif ask.verb is Verb.UNLINK:
-                assert ask.parent not in _awaited(look, stored, ask.instances[0])
             else:
                 assert touched >= set(ask.instances), request
 
