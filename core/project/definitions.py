@@ -237,3 +237,4 @@ class Settings:
 class Project:
     settings: Settings
     nodes: dict[str, Node]  # by name, in the order of the files
+    warnings: tuple[str, ...] = field(default=(), compare=False)  # from reading the files; not stored

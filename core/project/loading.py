@@ -44,7 +44,8 @@ def load_project(root: Path) -> Project:
     baselines = reader.read(scope.baselines) if scope.baselines else {}
     if report.mistakes:
         raise ProjectError(report.mistakes)
-    return Project(replace(scope.settings, baselines=baselines), nodes)
+    warnings = tuple(dict.fromkeys(report.warnings))
+    return Project(replace(scope.settings, baselines=baselines), nodes, warnings)
 
 
 def require_project(root: Path) -> None:

@@ -1,4 +1,4 @@
-"""The mistakes found so far, so that all of them can be listed at once."""
+"""Collects the mistakes and warnings in a project's files, so that all are listed at once."""
 
 import io
 import os
@@ -28,6 +28,7 @@ class Place(NamedTuple):
 class Report:
     def __init__(self) -> None:
         self.mistakes: list[Mistake] = []
+        self.warnings: list[str] = []
         self._unread: set[str] = set()
         self._guesses = 0
 
@@ -35,6 +36,10 @@ class Report:
         self.mistakes.append(Mistake(place.file, place.line, cause))
         if len(self.mistakes) >= MISTAKES:
             self.stop(place, f"the check ends here, after {MISTAKES:,} mistakes")
+
+    def warn(self, place: Place, text: str) -> None:
+        """Record something that is valid, but probably not what the user meant."""
+        self.warnings.append(f"{place}: {text}")
 
     def stop(self, place: Place, cause: str) -> NoReturn:
         """For a limit that is passed: reading on would take the time or memory that it is there to save."""

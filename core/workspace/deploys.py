@@ -70,6 +70,7 @@ class Deploys:
             old, new = look.catalog.project if look.catalog.version else None, deploy.project
             changes = compare(old, new)
             warnings = [*broken_promises(look, new, look.now), *_warnings(look, deploy, changes)]
+            warnings += new.warnings
         return DeployPreview(deploy, changes, warnings, affected_baselines(old, new, changes))
 
 
@@ -77,7 +78,7 @@ def preview_first(root: Path) -> DeployPreview:
     """For a project that has no state yet."""
     deploy = read_deploy(root, 0)
     new = deploy.project
-    warnings = broken_promises(None, new, SystemClock().now())
+    warnings = [*broken_promises(None, new, SystemClock().now()), *new.warnings]
     return DeployPreview(deploy, compare(None, new), warnings, list(new.settings.baselines))
 
 

@@ -11,7 +11,7 @@ from dawnline.core.project.names import find_node
 from dawnline.core.wording import count
 from dawnline.tui.cli import documents
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeNames, chosen_day, root_of
-from dawnline.tui.cli.output import note, print_json, say, table
+from dawnline.tui.cli.output import note, print_json, say, table, warn
 
 
 def load(context: typer.Context) -> Project:
@@ -63,17 +63,28 @@ def schema(context: typer.Context, json: Json = False) -> None:
 
 
 def validate(context: typer.Context, json: Json = False) -> None:
-    """Check the files, and list every mistake with its file and line.
+    """Check the files, and list every mistake and warning with its file and line.
 
     dawnline validate
     """
     project = load(context)
     workflows = len({node.workflow for node in project.nodes.values()})
     if json:
-        print_json({"project": project.settings.project, "nodes": len(project.nodes), "mistakes": []})
-    else:
-        sizes = f"{count(len(project.nodes), 'node')} in {count(workflows, 'workflow')}"
-        say(("✓ ", "green"), f"{project.settings.project} is valid: {sizes}")
+        print_json(
+            {
+                "project": project.settings.project,
+                "nodes": len(project.nodes),
+                "mistakes": [],
+                "warnings": list(project.warnings),
+            }
+        )
+        return
+    for warning in project.warnings:
+        warn(warning)
+    summary = f"{count(len(project.nodes), 'node')} in {count(workflows, 'workflow')}"
+    if project.warnings:
+        summary += f", with {count(len(project.warnings), 'warning')}"
+    say(("✓ ", "green"), f"{project.settings.project} is valid: {summary}")
 
 
 def nodes(context: typer.Context, json: Json = False) -> None:

@@ -32,6 +32,11 @@ def note(text: str) -> None:
     say((text, "yellow"), stream=sys.stderr)
 
 
+def warn(text: str) -> None:
+    sys.stdout.flush()
+    say(("warning: ", "bold magenta"), text, stream=sys.stderr)
+
+
 def complain(text: str, *, prefix: bool) -> None:
     say(("error: " * prefix, "bold red"), text, stream=sys.stderr)
 
