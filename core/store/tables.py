@@ -38,6 +38,7 @@ class VersionRow(SQLModel, table=True):
     author: str = Field(sa_type=Text)
     message: str | None = Field(sa_type=Text)
     git_commit: str | None = Field(sa_type=Text)
+    git_modified: bool | None  # the files differed from that commit; None if that is not known
     node_count: int
     settings: str = Field(sa_type=Text)  # JSON
     files: str = Field(sa_type=Text)  # JSON: the size and time of each file that it was read from
@@ -128,6 +129,7 @@ class AttemptRow(SQLModel, table=True):
     reason: str | None = Field(sa_type=Text)
     log: str | None = Field(sa_type=Text)  # below the state folder; unique, so it names the attempt too
     boot: str | None = Field(sa_type=Text)  # the machine's, at its start; None if it has no process
+    values: str | None = Field(sa_type=Text)  # JSON: the parameter values that it ran with
     # In a shared database only:
     worker: str | None = Field(sa_type=Text)  # who has claimed it; empty if the engine has taken it back
     folder: str | None = Field(sa_type=Text)  # the state folder on that machine
@@ -218,7 +220,8 @@ class BaselineInstanceRow(SQLModel, table=True):
     committed: float = Field(sa_type=Double)
     alert_time: float = Field(sa_type=Double)
     status: str = Field(sa_type=Text)
-    finished: float | None = Field(sa_type=Double)
+    finished: float | None = Field(sa_type=Double)  # the first finish, which a rerun does not change
+    restated: float | None = Field(sa_type=Double)  # the latest finish after that one
 
 
 class EventRow(SQLModel, table=True):
@@ -281,6 +284,7 @@ class PollRow(SQLModel, table=True):
     detail: str | None = Field(sa_type=Text)
     fingerprint: str | None = Field(sa_type=Text)
     steady_since: float | None = Field(sa_type=Double)
+    failed_probes: int | None  # how many of the latest probes in a row could not tell
 
 
 class PurgedDayRow(SQLModel, table=True):

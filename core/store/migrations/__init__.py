@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 # Oldest first. Listed here so that opening an up-to-date database need not import Alembic.
-FORMATS = ("0001", "0002", "0003", "0004", "0005")
+FORMATS = ("0001", "0002", "0003", "0004", "0005", "0006")
 
 
 def upgrade(connection: Connection, to: str = "head") -> None:
