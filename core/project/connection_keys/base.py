@@ -1,5 +1,6 @@
 """What every connection type declares."""
 
+from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
 from dawnline.core.project.keys.section import Section
@@ -20,3 +21,7 @@ class ConnectionSection(Section):
     checks: ClassVar[tuple[str, ...]] = ()  # what a check may name on it: path, table, topic, sql
     runs_sql: ClassVar[bool] = False
     is_object_store: ClassVar[bool] = False  # its paths carry no scheme or bucket
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        """Yield a key and a warning for each setting that is valid, but less safe than it looks."""
+        yield from ()
