@@ -1,0 +1,68 @@
+"""A file that exists for as long as an attempt's work may be alive on a database server.
+
+A server can go on with a statement after the task's process has ended. So the process creates this
+record before it sends any work, and removes it only when the server has confirmed that the work is over.
+If the executor finds the record after the process has ended, the attempt is lost, and the record says why.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dawnline.core.dispatch.instance import Outcome
+from dawnline.core.dispatch.states import State
+from dawnline.core.errors import DawnlineError
+
+# The size never changes, so the text can be replaced on a full disk.
+_RECORD_BYTES = 1024
+_UNKNOWN_WORK = "its work may still be running on the database server"
+
+
+class ServerWorkRecord:
+    def __init__(self, attempt_file: Path) -> None:
+        """`attempt_file` is the attempt's claim or its scratch file. Both names begin with its marker."""
+        marker = attempt_file.name.partition(".")[0]
+        self._path = attempt_file.with_name(f"{marker}.server")
+
+    def create(self, reason: str) -> None:
+        """Write the record so that it survives a restart of this machine, as the server's work can."""
+        try:
+            self._write(reason, os.O_CREAT)
+            _sync(self._path)
+            _sync(self._path.parent)
+        except OSError as error:
+            self.remove()
+            raise DawnlineError(f"cannot write {self._path}: {error.strerror}") from error
+
+    def update(self, reason: str) -> None:
+        """Replace the reason, if the record exists."""
+        with suppress(OSError):
+            self._write(reason, 0)
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+    def correct(self, outcome: Outcome) -> Outcome:
+        """Return the attempt's true outcome, given how its process ended."""
+        if outcome.state is State.SUCCEEDED or not self._path.exists():
+            return outcome
+        reason = _UNKNOWN_WORK
+        with suppress(OSError):
+            reason = self._path.read_text("utf-8", errors="ignore").strip() or _UNKNOWN_WORK
+        if outcome.reason:
+            reason = f"{outcome.reason}; {reason}"
+        return Outcome(State.LOST, outcome.at, outcome.exit_code, reason, may_live=True)
+
+    def _write(self, reason: str, flags: int) -> None:
+        line = " ".join(reason.split()).encode(errors="replace")
+        with open(os.open(self._path, os.O_WRONLY | flags, 0o600), "wb") as file:
+            file.write(line[:_RECORD_BYTES].ljust(_RECORD_BYTES))
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
