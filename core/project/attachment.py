@@ -3,20 +3,21 @@
 Each function answers for a whole day: one sequence of the parent's instants per instance of the child.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Sequence
-from datetime import timedelta
 
 from dawnline.core.project.definitions import Dependency, Match, Node
+from dawnline.core.project.ranges import in_range
 from dawnline.core.project.timetable import Times, Timetable
-from dawnline.core.project.wall_clock import day_of
 
 Attached = list[Sequence[int]]
 
 
 def same_cycle(timetable: Timetable, child: Times, edge: Dependency) -> Attached:
     if edge.offsets is not None:
-        return _in_range(timetable, child, timetable.nodes[edge.node], *edge.offsets)
+        return in_range(
+            timetable, timetable.nodes[child.node], child, timetable.nodes[edge.node], edge.offsets
+        )
     parent = timetable.times(edge.node, child.day)
     if edge.match is Match.ALL or not parent.sub_daily:
         return [parent.instants] * len(child.instants)
@@ -58,16 +59,3 @@ def _nearest(instants: Sequence[int], instant: int) -> Sequence[int]:
     """The latest that is not after `instant`; if there is none, the first."""
     stop = max(bisect_right(instants, instant), 1)
     return instants[stop - 1 : stop]
-
-
-def _in_range(timetable: Timetable, child: Times, parent: Node, start: int, end: int) -> Attached:
-    if not child.instants:
-        return []
-    first = day_of(child.instants[0] + start, parent.timezone)
-    last = day_of(child.instants[-1] + end, parent.timezone)
-    days = (first + timedelta(days=count) for count in range((last - first).days + 1))
-    instants = sorted({instant for day in days for instant in timetable.times(parent.name, day).instants})
-    return [
-        instants[bisect_left(instants, instant + start) : bisect_right(instants, instant + end)]
-        for instant in child.instants
-    ]

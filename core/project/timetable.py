@@ -19,6 +19,7 @@ def nothing_stored(node: str, day: date) -> None:
 
 
 class Times(NamedTuple):
+    node: str
     day: date
     instants: Sequence[int]
     sub_daily: bool
@@ -48,9 +49,15 @@ class Timetable:
     def _work_out(self, node: Node, day: date) -> Times:
         kept = self._stored(node.name, day)
         if kept is not None:
-            return Times(day, sorted(kept), len(kept) > 1, True)
-        cron = node.schedule.cron or _MANUAL_TIME
-        return Times(day, instants_of(cron, node.timezone, day), len(parse_cron(cron).times) > 1, False)
+            return Times(node.name, day, sorted(kept), len(kept) > 1, True)
+        cron = cron_of(node)
+        instants = instants_of(cron, node.timezone, day)
+        return Times(node.name, day, instants, len(parse_cron(cron).times) > 1, False)
+
+
+def cron_of(node: Node) -> str:
+    """A manual node's instance is at midnight."""
+    return node.schedule.cron or _MANUAL_TIME
 
 
 def is_valid_on(node: Node, day: date) -> bool:

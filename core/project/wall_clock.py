@@ -16,6 +16,11 @@ def day_of(instant: float, zone: str) -> date:
     return local_time(instant, zone).date()
 
 
+def utc_offset(instant: float, zone: str) -> int:
+    """Return how many seconds the zone is ahead of UTC at that instant."""
+    return int((local_time(instant, zone).utcoffset() or timedelta()).total_seconds())
+
+
 def is_repeated(moment: datetime) -> bool:
     """Whether the wall clock shows this time twice, as the clocks go back."""
     return moment.replace(fold=0).timestamp() < moment.replace(fold=1).timestamp()
@@ -45,15 +50,25 @@ def instants_of(cron: str, zone: str, day: date) -> tuple[int, ...]:
     instants: set[int] = set()
     for seconds in parsed.times:
         wall = midnight + timedelta(seconds=seconds)
-        first, second = (int(wall.replace(fold=fold).timestamp()) for fold in (0, 1))
-        if first <= second:
-            instants.update((first, second) if parsed.every_hour else (first,))
-        elif not parsed.every_hour:
-            # In a gap the two readings straddle the change. Where the gap ends the day, as in
-            # Greenland, the instant after it would have the next day's business date.
-            after = _end_of_gap(second, first, zone)
-            instants.add(after if day_of(after, zone) == day else after - 1)
+        if not (parsed.every_hour and _is_in_gap(wall)):
+            instants.update(instants_at(wall, both_passes=parsed.every_hour))
     return tuple(sorted(instant for instant in instants if day_of(instant, zone) == day))
+
+
+def instants_at(wall: datetime, *, both_passes: bool = False) -> tuple[int, ...]:
+    """Return when a wall-clock time happens: just after a gap, or on the first pass of a repeated hour."""
+    first, second = (int(wall.replace(fold=fold).timestamp()) for fold in (0, 1))
+    if first <= second:
+        return (first, second) if both_passes else (first,)
+    # In a gap the two readings straddle the change. Where the gap ends the day, as in
+    # Greenland, the instant after it would have the next day's business date.
+    zone = str(wall.tzinfo)
+    after = _end_of_gap(second, first, zone)
+    return (after if day_of(after, zone) == wall.date() else after - 1,)
+
+
+def _is_in_gap(wall: datetime) -> bool:
+    return wall.replace(fold=0).timestamp() > wall.replace(fold=1).timestamp()
 
 
 def _end_of_gap(before: int, after: int, zone: str) -> int:
