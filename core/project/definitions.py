@@ -13,6 +13,7 @@ from typing import Literal
 from dawnline.core.project.compare_definitions import CompareTask
 
 SQL_READS = "SQL reads"  # how the origin of an inferred edge begins
+DEFAULT_MAX_LOG = 1_000_000_000
 
 
 class RerunRule(StrEnum):
@@ -150,6 +151,8 @@ class Node:
     owner: str | None = None
     description: str | None = None
     notify: tuple[str, ...] = ()  # the channels that hear of its failures
+    max_log: int = DEFAULT_MAX_LOG  # the most bytes that one attempt's log keeps
+    renamed_from: str | None = None  # the node whose state and history it takes over
     place: str = field(default="", compare=False)  # "workflows/sales.yaml:12"
 
     @property
@@ -231,6 +234,7 @@ class Settings:
     heartbeat: str | None = None  # the URL to call
     heartbeat_every: float = 60
     retention: Retention = Retention()
+    max_log: int = DEFAULT_MAX_LOG  # for nodes that have no limit of their own
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,6 +65,8 @@ _FRIENDLY = any_case("daily", "hourly", "every", "weekly", "monthly", "manual")
 
 DURATION = Text("a duration, like 90s, 5m, 1h30m or 2d", f"0|{_LENGTH}", numbers=(0, 0))
 OFFSET = Text("an offset, like -24h", rf"[-+]?\s*(0|{_LENGTH})", numbers=(0, 0))
+SIZE_PATTERN = r"[0-9]{1,15}(\.[0-9]+)?\s*(([kKmMgGtT][iI]?)?[bB])?"
+SIZE = Text("a size, like 500KB, 10MB or 1GB", SIZE_PATTERN, numbers=(1000, 1e15))
 DATE = Text(
     "a date, like 2026-03-01 or 20260301",
     r"\d{4}[-/]\d\d?[-/]\d\d?|\d{8}",

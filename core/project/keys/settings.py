@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project.dates import parse_weekdays
+from dawnline.core.project.definitions import DEFAULT_MAX_LOG
 from dawnline.core.project.durations import parse_duration
 from dawnline.core.project.keys import forms
 from dawnline.core.project.keys.section import Section
@@ -15,6 +16,7 @@ from dawnline.core.project.keys.values import (
     Day,
     Duration,
     Interval,
+    LogSize,
     Many,
     Slots,
     VariableName,
@@ -157,3 +159,4 @@ class SettingsFile(Section):
     channels: dict[str, Any] = Field(default_factory=dict)  # each a ChannelSection, or just its URL
     alerts: AlertsSection = Field(default_factory=AlertsSection)
     retention: Annotated[RetentionSection, short_for("instances")] = Field(default_factory=RetentionSection)
+    max_log: LogSize = DEFAULT_MAX_LOG

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, StringConstraints, TypeAdapter
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project.dates import parse_date
@@ -117,6 +117,15 @@ def _interval(text: str) -> float:
     return seconds
 
 
+def _log_size(text: str) -> int:
+    if not re.fullmatch(forms.SIZE_PATTERN, text.strip()):
+        raise UsageError(f"{text!r} is not a size; write it like 500KB, 10MB or 1GB")
+    size = TypeAdapter(ByteSize).validate_python(text.strip())
+    if size < 1000:
+        raise UsageError(f"{text!r} is too small; the least is 1KB")
+    return int(size)
+
+
 _ZONE_FORM = Text("a time zone, like Asia/Shanghai or UTC", r"(posix|right)/\S+", _zones)
 
 Many = Annotated[list[Item], OneOrMore(_as_list)]
@@ -134,5 +143,6 @@ Duration = Annotated[float, parsed_by(parse_duration, forms.DURATION)]
 Limit = Annotated[Duration, AfterValidator(_above_zero)]
 Interval = Annotated[float, parsed_by(_interval, forms.DURATION)]
 Offset = Annotated[int, parsed_by(parse_offset, forms.OFFSET)]
+LogSize = Annotated[int, parsed_by(_log_size, forms.SIZE)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Slots = Annotated[int, Field(ge=1, le=1_000_000)]

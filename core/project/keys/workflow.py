@@ -17,6 +17,7 @@ from dawnline.core.project.keys.values import (
     Duration,
     Interval,
     Limit,
+    LogSize,
     Many,
     Offset,
     Output,
@@ -132,6 +133,8 @@ class NodeSection(Section):
     owner: Word | None = None
     description: Word | None = None
     notify: Many[Word] = Field(default_factory=list)
+    max_log: LogSize | None = None
+    renamed_from: Word | None = None
 
 
 class WorkflowFile(Section):

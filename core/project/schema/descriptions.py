@@ -31,6 +31,7 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "channels": "Where alerts go: an Apprise URL for each name.",
         "alerts": "How often alerts are repeated, and when they wait.",
         "retention": "How long finished work is kept: one duration, like 90d, or one for each kind.",
+        "max_log": "The size limit of each attempt's log, unless its node has its own. Default: 1GB.",
     },
     settings.RetentionSection: {
         "instances": "How long instances are kept; at least 7d.",
@@ -104,6 +105,8 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "owner": "Who looks after it.",
         "description": "What it is for.",
         "notify": "The channels that hear of its failures.",
+        "max_log": "The size limit of each attempt's log, like 10MB. The start and the end are kept.",
+        "renamed_from": "The node's earlier name. It keeps that node's state and history.",
     },
     workflow.AfterSection: {
         "node": "A node or an output.",
