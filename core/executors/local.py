@@ -24,6 +24,7 @@ from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.tasks.command import command_for
 from dawnline.core.tasks.job import Job
+from dawnline.core.tasks.server_work import ServerWorkRecord
 
 GRACE_SECONDS = 5.0
 _POLL_SECONDS = 0.05  # between sweeps, and between looks at wrappers where there is no pidfd
@@ -310,6 +311,9 @@ class LocalExecutor:
 
     def _report(self, watched: _Watched, outcome: Outcome) -> None:
         del self._watched[watched.key]
+        if outcome.state is not State.SUCCEEDED:
+            # The record is left for retention: the next engine needs it if this one cannot commit.
+            outcome = ServerWorkRecord(Path(watched.claim)).correct(outcome)
         self._ended.append((watched.key, outcome))
         with suppress(OSError):
             if watched.adopted:

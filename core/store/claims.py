@@ -54,7 +54,7 @@ def take_over(connection: Connection, attempt: Attempt, worker: Worker) -> bool:
 
 def report(connection: Connection, outcomes: Mapping[Attempt, Outcome]) -> None:
     keys, logs = [each.instance for each in outcomes], [each.log for each in outcomes]
-    texts = [json.dumps(astuple(each)[: 5 if each.never_began else 4]) for each in outcomes.values()]
+    texts = [json.dumps(astuple(each)) for each in outcomes.values()]
     connection.exec_driver_sql(_REPORT, (keys, logs, texts))
 
 
