@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 from typing import Any
 
@@ -47,7 +47,8 @@ def _alert(row: Row[Any]) -> Alert:
         "tone": Tone(row.tone),
         "state": AlertState(row.state),
     }
-    return Alert(**row._asdict() | parsed)
+    stored = {field.name: getattr(row, field.name) for field in fields(Alert)}
+    return Alert(**stored | parsed)
 
 
 def add(connection: Connection, alerts: Sequence[Alert]) -> None:
