@@ -1,17 +1,18 @@
-"""Checks on a query: what may be asked, what counts as true, and how long it may take."""
+"""Checks on a query: what may be asked, how its answer is shown, and how long it may take."""
 
 import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from decimal import Decimal, InvalidOperation
 
 from dawnline.core.connections.database import DatabaseError, Result, Session
 from dawnline.core.connections.probes import ProbeError, Sight
 from dawnline.core.connections.statements import Statement
+from dawnline.core.connections.truth import is_true, text_of
 
 _QUERY = re.compile(r"[( ]*(select|with|values|from|table|show)\b", re.IGNORECASE)
 _REPEAT_SECONDS = 0.1
+_LONGEST_SHOWN = 80
 
 
 def only_query(statements: list[Statement]) -> str:
@@ -26,20 +27,17 @@ def sight_of_result(result: Result) -> Sight:
     if not result.rows:
         return Sight(False, "the query gave no rows")
     value = result.rows[0][0]
-    if isinstance(value, bytes) and len(value) == 1 and value < b" ":  # a BIT column
-        value = value[0]
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    # The value is shown whole or not at all: part of a secret would escape the mask.
-    shown = "NULL" if value is None else "a long value" if len(text) > 80 else text.strip() or "''"
-    return Sight(value is not None and _is_true(text), f"the query gave {shown}")
+    return Sight(is_true(value), f"the query gave {_shown(value)}")
 
 
-def _is_true(text: str) -> bool:
-    """Servers give every value as text."""
-    try:
-        return not Decimal(text).is_zero()
-    except InvalidOperation:
-        return text.strip().lower() not in ("", "f", "false")
+def _shown(value: object) -> str:
+    """A value is shown whole or not at all, because part of a secret would escape the mask."""
+    if value is None:
+        return "NULL"
+    text = text_of(value)
+    if len(text) > _LONGEST_SHOWN:
+        return "a long value"
+    return text.strip() or "''"
 
 
 @contextmanager

@@ -20,15 +20,23 @@ from dawnline.core.connections.statements import Syntax
 from dawnline.core.connections.table_probes import Dialect, FileProber, MissingTableError, existing_file
 
 SYNTAX = Syntax(quoted=r"""'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?""", is_complete=sqlite3.complete_statement)
+_MOST_ARGUMENTS = 100  # SQLite limits the number of arguments of a function.
+
+
+def _checksum(columns: list[str]) -> str:
+    values = [f"quote({column})" for column in columns]
+    groups = [values[start : start + _MOST_ARGUMENTS] for start in range(0, len(values), _MOST_ARGUMENTS)]
+    arrays = " || ".join(f"json_array({', '.join(group)})" for group in groups)
+    return f"crc32(cast({arrays} as blob))"
+
+
 _DIALECT = Dialect(
     "sqlite",
     SYNTAX,
     version="select 'SQLite ' || sqlite_version() from (select count(*) from sqlite_master)",
     columns="select name, type from pragma_table_xinfo('${name}')",
-    # A function takes only so many arguments.
-    checksum=lambda columns: (
-        f"crc32(cast(json_array({', '.join(map('quote({})'.format, columns[:100]))}) as blob))"
-    ),
+    checksum=_checksum,
+    quote="`",
     loosely_typed=True,
 )
 

@@ -13,12 +13,13 @@ from dawnline.core.connections.database import BusyError, DatabaseError, Session
 from dawnline.core.connections.partitions import NUMBER, NUMBER_TYPE, day_of, moment_of, no_table, unfit
 from dawnline.core.connections.probes import ProbeError, Sight, Target
 from dawnline.core.connections.query_probes import only_query, sight_of_result, time_limit
+from dawnline.core.connections.quoted_names import QUOTING_HINT, with_backtick_names
 from dawnline.core.connections.statements import Syntax, split
 from dawnline.core.connections.table_names import column_named, name_parts, spelling
 from dawnline.core.project.sql_text import fill_sql
 from dawnline.core.wording import count
 
-_MOST_SUMMED = 100_000  # rows; of a larger partition, only the count is watched
+_UNKNOWN_COLUMN = re.compile("no such column|Unknown column")
 _MOST_LISTED = 10_000
 _BUSY_PAUSE_SECONDS = 0.05
 _LAST_TRY_SECONDS = 0.4  # with less left, a busy database would be reported as a slow query
@@ -42,7 +43,7 @@ class Dialect:
     columns: str  # a query for the name and type of each column
     checksum: Callable[[list[str]], str]  # a number for a row, from its quoted columns
     spellings: str | None = None  # where case matters, a query for the schemas and names that are alike
-    quote: str = '"'
+    quote: str = '"'  # around a name; a backtick where the database may read "name" as a string
     loosely_typed: bool = False  # a column may hold values of any type
 
     def quoted(self, *parts: str) -> str:
@@ -72,7 +73,7 @@ class _TableProber(ABC):
             if target.sql is None:
                 return self._read(lambda session: _look_at_rows(session, self._dialect, target))
             query = only_query(split(target.sql, self._dialect.syntax))
-            return self._read(lambda session: sight_of_result(session.run(query, keep=1)))
+            return self._read(lambda session: _look_at_query(session, self._dialect, query))
         except MissingFileError as error:
             return Sight(False, str(error))
 
@@ -134,6 +135,16 @@ class ServerProber(_TableProber):
                 self._session.roll_back()
 
 
+def _look_at_query(session: Session, dialect: Dialect, written: str) -> Sight:
+    query = with_backtick_names(written, dialect.syntax) if dialect.quote == "`" else written
+    try:
+        return sight_of_result(session.run(query, keep=1))
+    except DatabaseError as error:
+        if query != written and _UNKNOWN_COLUMN.match(str(error)):
+            raise DatabaseError(f"{error}; {QUOTING_HINT}") from error
+        raise
+
+
 def _look_at_rows(session: Session, dialect: Dialect, target: Target) -> Sight:
     def ask(query: str, parts: tuple[str, ...]) -> Sequence[Sequence[object]]:
         names = {"table": dialect.quoted(*parts), "schema": ("", *parts)[-2], "name": parts[-1]}
@@ -159,9 +170,9 @@ def _look_at_rows(session: Session, dialect: Dialect, target: Target) -> Sight:
         return Sight(False, "no rows")
     if not target.watch:
         return Sight(True, "has rows")
-    size = int(str(session.run(f"select count(*) {rows}", keep=1).rows[0][0]))
     checksum = dialect.checksum([dialect.quoted(column) for column in types])
-    total = session.run(f"select sum({checksum}) {rows}", keep=1).rows[0][0] if size <= _MOST_SUMMED else ""
+    counted, total = session.run(f"select count(*), sum({checksum}) {rows}", keep=1).rows[0]
+    size = int(str(counted))
     return Sight(size > 0, count(size, "row"), f"{size}:{total}")
 
 

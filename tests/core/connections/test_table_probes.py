@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from dawnline.core.connections import table_probes
 from dawnline.core.connections.database import DatabaseError
 from dawnline.core.connections.probes import ProbeError, Sight, Target
 from dawnline.core.connections.types import database_of, probeable_of
@@ -124,7 +123,7 @@ def test_a_sqlite_column_without_a_type_matches_numbers_and_text(tmp_path):
     assert [database.look("t", dt=f"2026022{day}").ready for day in "678"] == [False, True, True]
 
 
-def test_the_fingerprint_follows_the_partition_s_rows(database, monkeypatch):
+def test_the_fingerprint_follows_the_partition_s_rows(database):
     def after(statement):
         database.run(statement)
         return database.look("t", watch=True, dt="1").fingerprint
@@ -134,9 +133,7 @@ def test_the_fingerprint_follows_the_partition_s_rows(database, monkeypatch):
     assert after("insert into t values (2, 'x', null)") == first
     changes = ["update t set a = null, b = 'é'", "insert into t values (1, null, 'é')"]
     assert len({first, *map(after, changes)}) == 3
-    monkeypatch.setattr(table_probes, "_MOST_SUMMED", 1)
-    assert after("update t set a = 'y'") != after(changes[1])
-    assert database.look("t", watch=True, dt="1").detail == "3 rows"
+    assert database.look("t", watch=True, dt="1").detail == "2 rows"
 
 
 def test_a_query_is_ready_when_its_first_value_is_true(database):
@@ -238,3 +235,73 @@ def test_what_a_server_will_not_tell_is_never_not_there(server, request):
     ]:
         with pytest.raises((ProbeError, DatabaseError), match=cause):
             Database(server.type, login.settings, Path()).look(f"{closed}.t")
+
+
+NOT_TRUE = {
+    "any": [
+        *("'N'", "'no'", "' Off '", "'null'", "'NaN'", "'None'", "'pending'", "'FAILED'", "'not ready'"),
+        *("'-'", "'[]'", "'{}'", "'[null]'", "'\"false\"'", '\'{"ready": false, "rows": 3}\''),
+        *("'0,00 €'", "'CHF 0.00'", "'PT0S'", "'0e5'"),
+    ],
+    "duckdb": [
+        *("'null'::json", "'nan'::double", "1 / 0", "interval 0 day", "[]", "[null]", "{'a': 0}", "map {}"),
+        *("'000'::bit", "'\\x00\\x00'::blob", "'-infinity'::date", "'-infinity'::timestamp"),
+    ],
+    "sqlite": ["json('null')", "x'0000'", "x''", "1e999"],
+    "postgres": [
+        *("'null'::jsonb", "'\"\"'::json", "'nan'::float8", "'nan'::numeric", "0::money", "interval '0'"),
+        *("array[]::int[]", "array[[true, false]]", "row(null, null)", "'empty'::int4range", "b'000'"),
+        *("'\\x00'::bytea", "'-infinity'::date", "pg_sleep(0)", "current_setting('log_connections')"),
+    ],
+    "mysql": ["json_extract('[null]', '$[0]')", "timediff(now(), now())", "date('0000-00-00')", "x'0000'"],
+}
+TRUE = {
+    "any": ["'Y'", "'yes'", "'on'", "'orders'", "'part-00000'", "'2026-02-28'", "'[1, true]'", "'\"yes\"'"],
+    "duckdb": ["'true'::json", "interval 1 second", "[1]", "{'a': true}", "'010'::bit", "now()", "1e-9"],
+    "sqlite": ["json('true')", "x'0001'", "datetime()"],
+    "postgres": ["0.01::money", "interval '1 s'", "array[[true]]", "now()", "to_regclass('other')"],
+    "mysql": ["b'1'", "x'0100'", "sec_to_time(1)", "now()"],
+}
+
+
+def test_no_value_that_means_nothing_or_no_is_true(database):
+    true = TRUE["any"] + TRUE[database.type]
+    values = NOT_TRUE["any"] + NOT_TRUE[database.type] + true
+    with database.prober() as prober:
+        assert [each for each in values if prober.look(Target(sql=f"select {each}")).ready] == true
+
+
+def test_a_name_in_double_quotes_is_never_a_string(database):
+    database.run("create table t (amount int)", "insert into t values (0)")
+    assert database.ask('select "amount" from "t"') == Sight(False, "the query gave 0")
+    for sql in ('select "amuont" from t', "select count(*) from t where \"amuont\" <> 'x'", 'select "true"'):
+        with pytest.raises(ProbeError, match=r"amuont|true"):
+            database.ask(sql)
+
+
+def test_double_quotes_in_strings_comments_and_names_are_kept(database):
+    sql = """select /* it's " */ "a""b`c" -- "
+        from (select 'say "hi"' as "a""b`c") as t"""
+    assert database.ask(sql).detail == 'the query gave say "hi"'
+
+
+def test_a_string_in_double_quotes_gets_a_hint(tmp_path):
+    with pytest.raises(ProbeError, match=r"no such column: done.*single quotes"):
+        Database("sqlite", {"path": ":memory:"}, tmp_path).ask('select 1 where 2 = "done"')
+
+
+def test_an_update_is_seen_in_a_large_partition(file):
+    numbers = "with recursive n(i) as (select 0 union all select i + 1 from n where i < 320)"
+    file.run(f"create table t as {numbers} select 1 as dt, a.i * 1000 + b.i as id from n as a, n as b")
+    first = file.look("t", watch=True, dt="1")
+    file.run("update t set id = -1 where id = 7")
+    assert first.detail == "103,041 rows"
+    assert file.look("t", watch=True, dt="1").fingerprint != first.fingerprint
+
+
+def test_an_update_is_seen_in_the_last_of_many_columns(database):
+    columns = ", ".join(f"c{number} int" for number in range(250))
+    database.run(f"create table t ({columns})", "insert into t (c0) values (1)")
+    first = database.look("t", watch=True, c0="1")
+    database.run("update t set c249 = 1")
+    assert database.look("t", watch=True, c0="1").fingerprint != first.fingerprint
