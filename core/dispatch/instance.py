@@ -96,16 +96,19 @@ class Instance:
 
     def verdict(self, outcome: Outcome) -> tuple[State, str | None]:
         """What the running attempt is recorded as, and why."""
+        if outcome.may_live and self.stop is Stop.TIMEOUT:
+            return outcome.state, f"{self.reason}; {outcome.reason}"
         if outcome.state is not State.KILLED:
             return outcome.state, outcome.reason
         return State.FAILED if self.stop is Stop.TIMEOUT else State.KILLED, self.reason
 
     def end(self, outcome: Outcome, node: Node) -> None:
         """Take the outcome of the running attempt."""
+        _, reason = self.verdict(outcome)
         stop, self.stop = self.stop, None
         self.exit_code = outcome.exit_code
         if outcome.may_live:
-            self.close(outcome.state, outcome.at, outcome.reason)
+            self.close(outcome.state, outcome.at, reason)
         elif outcome.never_began and stop is None:
             self.state, self.started = State.WAITING, None
         elif stop is Stop.RERUN:
