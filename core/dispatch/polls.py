@@ -12,6 +12,7 @@ from dawnline.core.project.wall_clock import day_of
 from dawnline.core.wording import count
 
 LONGEST_SECONDS = 86400
+_MOST_FAILED_PROBES = 3
 
 
 class Finding(StrEnum):
@@ -44,6 +45,12 @@ class Poll:
     detail: str | None = None
     fingerprint: str | None = None
     steady_since: float | None = None  # when that fingerprint was first seen
+    failed_probes: int = 0  # how many of the latest probes in a row could not tell
+
+    @property
+    def keeps_failing(self) -> bool:
+        """Return whether so many probes in a row could not tell that a person should look."""
+        return self.failed_probes >= _MOST_FAILED_PROBES
 
     @property
     def seen(self) -> str:
@@ -64,6 +71,7 @@ class Poll:
         self.probed, self.finding, self.detail = now, reading.finding, reading.detail
         if check.unchanged_for:
             self._judge_steadiness(reading, check.unchanged_for, now)
+        self.failed_probes = self.failed_probes + 1 if self.finding is Finding.COULD_NOT_TELL else 0
         if self.finding is Finding.READY:
             self.next_at = None
         elif extra:

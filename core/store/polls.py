@@ -25,6 +25,7 @@ def by_instances(connection: Connection, keys: Iterable[int]) -> dict[int, Poll]
     ]
     for poll in found:
         poll.finding = Finding(poll.finding) if poll.finding else None
+        poll.failed_probes = poll.failed_probes or 0  # it is NULL in rows from before format 0006
     return {poll.instance: poll for poll in found}
 
 
