@@ -222,6 +222,7 @@ class BaselineInstanceRow(SQLModel, table=True):
     status: str = Field(sa_type=Text)
     finished: float | None = Field(sa_type=Double)  # the first finish, which a rerun does not change
     restated: float | None = Field(sa_type=Double)  # the latest finish after that one
+    found_missed: float | None = Field(sa_type=Double)  # when a deploy found it unfinished and overdue
 
 
 class EventRow(SQLModel, table=True):
@@ -252,7 +253,7 @@ class AlertRow(SQLModel, table=True):
     """The outbox: the columns of `store.outbox.Alert`."""
 
     __tablename__ = "alert"
-    __table_args__ = (Index("alert_by_state", "state"),)
+    __table_args__ = (Index("alert_by_state", "state"), Index("alert_by_incident", "incident"))
 
     id: int | None = Field(default=None, primary_key=True)
     channel: str = Field(sa_type=Text)
@@ -266,6 +267,11 @@ class AlertRow(SQLModel, table=True):
     tries: int
     error: str | None = Field(sa_type=Text)
     delivered: float | None = Field(sa_type=Double)
+    kind: str | None = Field(sa_type=Text)
+    reason: str | None = Field(sa_type=Text)
+    tried: float | None = Field(sa_type=Double)
+    refusals: int | None
+    incident: str | None = Field(sa_type=Text)
 
 
 class PollRow(SQLModel, table=True):
@@ -293,6 +299,15 @@ class PurgedDayRow(SQLModel, table=True):
     __tablename__ = "purged_day"
 
     day: date = Field(primary_key=True)
+
+
+class DowntimeRow(SQLModel, table=True):
+    """A period in which no engine served the schedule."""
+
+    __tablename__ = "downtime"
+
+    ended: float = Field(primary_key=True, sa_type=Double)
+    began: float = Field(sa_type=Double)  # 0 for the time before the first engine
 
 
 class RankingRow(SQLModel, table=True):
@@ -334,5 +349,6 @@ POLL = _table("poll")
 WORKER = _table("worker")
 CHUNK = _table("chunk")
 PURGED_DAY = _table("purged_day")
+DOWNTIME = _table("downtime")
 RANKING = _table("ranking")
 FORECAST = _table("forecast")

@@ -16,7 +16,7 @@ CREATE TABLE alert (
 	state TEXT NOT NULL,
 	tries INTEGER NOT NULL,
 	error TEXT,
-	delivered DOUBLE,
+	delivered DOUBLE, kind TEXT, reason TEXT, tried DOUBLE, refusals INTEGER, incident TEXT,
 	PRIMARY KEY (id)
 );
 CREATE TABLE attempt (
@@ -73,7 +73,7 @@ CREATE TABLE baseline_instance (
 	committed DOUBLE NOT NULL,
 	alert_time DOUBLE NOT NULL,
 	status TEXT NOT NULL,
-	finished DOUBLE, restated DOUBLE,
+	finished DOUBLE, restated DOUBLE, found_missed DOUBLE,
 	PRIMARY KEY (day, baseline, cycle)
 );
 CREATE TABLE chunk (
@@ -82,6 +82,11 @@ CREATE TABLE chunk (
 	reached BIGINT NOT NULL,
 	data BLOB NOT NULL,
 	PRIMARY KEY (file, start)
+);
+CREATE TABLE downtime (
+	ended DOUBLE NOT NULL, 
+	began DOUBLE NOT NULL, 
+	PRIMARY KEY (ended)
 );
 CREATE TABLE edge (
 	child BIGINT NOT NULL,
@@ -262,4 +267,5 @@ CREATE INDEX event_by_day ON event (day);
 CREATE INDEX event_by_end ON event (closed);
 CREATE INDEX alert_by_state ON alert (state);
 CREATE INDEX attempt_in_hand ON attempt (worker) WHERE worker <> '' AND report IS NULL;
+CREATE INDEX alert_by_incident ON alert (incident);
 COMMIT;
