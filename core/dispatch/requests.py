@@ -49,6 +49,7 @@ class Deploy:
     replaces: int  # the version that was live when it was previewed
     git_commit: str | None = None
     rollback_to: int | None = None
+    git_modified: bool | None = None  # whether the files differ from that commit
     kind: Literal["deploy"] = "deploy"
 
 

@@ -11,8 +11,10 @@ from dawnline.core.dispatch.requests import Deploy
 from dawnline.core.dispatch.states import PENDING, Cause, DryRun, Hold, State
 from dawnline.core.engine.days import Drafter, store_day
 from dawnline.core.engine.ledger import Ledger, Result
+from dawnline.core.engine.moved_work import move_work
 from dawnline.core.engine.operations import hold_node
 from dawnline.core.engine.rollover import roll_over
+from dawnline.core.engine.takeovers import find_moved_work
 from dawnline.core.engine.tangles import untangle
 from dawnline.core.errors import RefusedError
 from dawnline.core.planning.horizon import days_between, horizon
@@ -42,7 +44,10 @@ def apply_deploy(ledger: Ledger, deploy: Deploy, request: Request) -> Result:
     nodes = len(deploy.project.nodes)
     rollback = f"rollback to version {deploy.rollback_to}" if deploy.rollback_to else None
     message = ": ".join(filter(None, (rollback, request.message))) or None
-    version = Version(old.version + 1, ledger.now, request.user, message, deploy.git_commit, nodes)
+    version = Version(
+        old.version + 1, ledger.now, request.user, message, deploy.git_commit, nodes, deploy.git_modified
+    )
+    moved_work = find_moved_work(ledger.connection, old, deploy.project, ledger.now)
     catalog.write_version(ledger.connection, old, deploy.project, deploy.files, version)
     ledger.reload_catalog()
     new = ledger.catalog
@@ -57,6 +62,7 @@ def apply_deploy(ledger: Ledger, deploy: Deploy, request: Request) -> Result:
             if old.entries[number].paused != new.entries[number].paused:
                 hold_node(ledger, number, request)
     roll_over(ledger)
+    move_work(ledger, moved_work, request.id)
     return Result(f"version {version.number} is live, with {count(nodes, 'node')}")
 
 
@@ -69,7 +75,8 @@ def earlier_definitions(
         assert project
         nodes = {fold(name): node for name, node in project.nodes.items()}
         for key in (attempt.instance for attempt in running if attempt.version == version):
-            if node := nodes.get(fold(live.entries[split_key(key)[0]].name)):
+            current = live.nodes[split_key(key)[0]]
+            if node := nodes.get(fold(current.name)) or nodes.get(fold(current.renamed_from or "")):
                 yield key, node
 
 

@@ -40,6 +40,7 @@ class Version:
     message: str | None
     git_commit: str | None
     node_count: int
+    git_modified: bool | None = None  # whether the files differed from that commit
 
 
 @cache
@@ -108,6 +109,26 @@ class Catalog:
             raise UsageError(f"{entry.name} has been removed from the project")
         return entry
 
+    def entries_in(self, project: Project) -> dict[str, Entry]:
+        """Return the stored node that each node of another version continues. New nodes are left out."""
+        known = {fold(entry.name): entry for entry in self.entries.values()}
+        found = {name: known[fold(name)] for name in project.nodes if fold(name) in known}
+        for name, node in project.nodes.items():
+            earlier = known.get(fold(node.renamed_from or ""))
+            if earlier and (name not in found or (earlier.live and not found[name].live)):
+                found[name] = earlier
+        # A rollback, or a revert of the files, undoes a rename.
+        unmatched = {fold(name): name for name in project.nodes if name not in found}
+        for number in set(self.numbers.values()) - {entry.number for entry in found.values()}:
+            if old_name := unmatched.get(fold(self.nodes[number].renamed_from or "")):
+                found[old_name] = self.entries[number]
+        return found
+
+    def renames_in(self, project: Project) -> dict[str, str]:
+        """Return the new name of each live node that has another name in that version."""
+        entries = self.entries_in(project).items()
+        return {entry.name: name for name, entry in entries if entry.live and entry.name != name}
+
     def id_of(self, key: int) -> str:
         number, scheduled = split_key(key)
         entry = self.entries[number]
@@ -131,19 +152,21 @@ def write_version(
             nodes=f"[{','.join(texts.values())}]",
         )
     )
-    known = {fold(entry.name): entry for entry in old.entries.values()}
+    continued = old.entries_in(project)
+    _free_names(connection, old, continued)
     added: list[dict[str, object]] = []
     kept: list[dict[str, object]] = []
     for name, node in project.nodes.items():
         row: dict[str, object] = {
             **{column: getattr(node, column) for column in ("name", "workflow", "kind", "owner", "timezone")},
+            "folded": fold(name),
             "live": True,
             "paused": node.paused,
             "since": version.created,
             "definition": texts[name],
         }
-        if (entry := known.get(fold(name))) is None:
-            added.append({**row, "folded": fold(name), "number": len(known) + len(added) + 1})
+        if (entry := continued.get(name)) is None:
+            added.append({**row, "number": len(old.entries) + len(added) + 1})
             continue
         if entry.live:
             before = old.nodes[entry.number]
@@ -157,6 +180,17 @@ def write_version(
         connection.execute(update(NODE).where(NODE.c.number == bindparam("kept")), kept)
     if added:
         connection.execute(insert(NODE), added)
+
+
+def _free_names(connection: Connection, old: Catalog, continued: Mapping[str, Entry]) -> None:
+    """A renamed node may take the name of a removed one, which is then known as `name~number`."""
+    owners = {fold(name): entry.number for name, entry in continued.items()}
+    for entry in old.entries.values():
+        if owners.get(fold(entry.name), entry.number) != entry.number:
+            name = f"{entry.name}~{entry.number}"
+            connection.execute(
+                update(NODE).where(NODE.c.number == entry.number).values(name=name, folded=fold(name))
+            )
 
 
 def set_paused(connection: Connection, number: int, paused: bool) -> None:

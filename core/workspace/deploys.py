@@ -1,23 +1,20 @@
 """Making the files, or an earlier version, the live definitions."""
 
-import subprocess
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dawnline.core.clock import SystemClock
 from dawnline.core.dispatch.requests import Deploy
-from dawnline.core.dispatch.states import ACTIVE
 from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import day_of
-from dawnline.core.planning.planner import Planner
 from dawnline.core.project.changes import Changes, compare
 from dawnline.core.project.fingerprint import fingerprint
-from dawnline.core.store import catalog, instances
+from dawnline.core.project.names import fold
+from dawnline.core.project.successors import with_renames
+from dawnline.core.store import catalog
 from dawnline.core.store.catalog import Version
-from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.wording import count
 from dawnline.core.workspace.asking import Answer, ask
+from dawnline.core.workspace.deploy_effects import DeployEffects
+from dawnline.core.workspace.git_state import read_git_state
 from dawnline.core.workspace.promise_changes import affected_baselines, broken_promises
 from dawnline.core.workspace.state import ProjectState
 
@@ -30,6 +27,8 @@ class DeployPreview:
     changes: Changes
     warnings: list[str]
     baselines: list[str]  # those that it affects
+    renamed: dict[str, str] = field(default_factory=dict)  # the new name of each renamed node
+    today: dict[str, str] = field(default_factory=dict)  # what each new node does today
 
     @property
     def subject(self) -> str:
@@ -53,8 +52,8 @@ class Deploys:
             if project is None:
                 raise UsageError(f"there is no version {number}; the versions are 1 to {live}")
             files = catalog.read_files(look.connection, number)
-            commit = catalog.read_versions(look.connection)[number - 1].git_commit
-        return self._preview(Deploy(project, files, live, commit, rollback_to=number))
+            version = catalog.read_versions(look.connection)[number - 1]
+        return self._preview(Deploy(project, files, live, version.git_commit, number, version.git_modified))
 
     def apply(self, preview: DeployPreview, message: str | None = None) -> Answer:
         """Refused if somebody has deployed since the preview."""
@@ -67,18 +66,27 @@ class Deploys:
 
     def _preview(self, deploy: Deploy) -> DeployPreview:
         with self._state.look() as look:
-            old, new = look.catalog.project if look.catalog.version else None, deploy.project
+            if not look.catalog.version:
+                return _preview_without_state(deploy, look.now)
+            new = deploy.project
+            renames = look.catalog.renames_in(new).items()
+            renamed = {before: after for before, after in renames if fold(before) != fold(after)}
+            old = with_renames(look.catalog.project, renamed)
             changes = compare(old, new)
-            warnings = [*broken_promises(look, new, look.now), *_warnings(look, deploy, changes)]
-            warnings += new.warnings
-        return DeployPreview(deploy, changes, warnings, affected_baselines(old, new, changes))
+            effects = DeployEffects(look, new, changes)
+            warnings = [*broken_promises(look, new, look.now), *effects.warnings(), *new.warnings]
+            today = effects.new_nodes_today()
+        return DeployPreview(deploy, changes, warnings, affected_baselines(old, new, changes), renamed, today)
 
 
 def preview_first(root: Path) -> DeployPreview:
     """For a project that has no state yet."""
-    deploy = read_deploy(root, 0)
+    return _preview_without_state(read_deploy(root, 0), SystemClock().now())
+
+
+def _preview_without_state(deploy: Deploy, now: float) -> DeployPreview:
     new = deploy.project
-    warnings = [*broken_promises(None, new, SystemClock().now()), *new.warnings]
+    warnings = [*broken_promises(None, new, now), *new.warnings]
     return DeployPreview(deploy, compare(None, new), warnings, list(new.settings.baselines))
 
 
@@ -86,33 +94,6 @@ def read_deploy(root: Path, replaces: int) -> Deploy:
     from dawnline.core.project.loading import load_project
 
     project = load_project(root)
-    return Deploy(project, dict(fingerprint(root, project)), replaces, _git_commit(root))
-
-
-def _warnings(look: Snapshot, deploy: Deploy, changes: Changes) -> list[str]:
-    live = look.catalog
-    found = [
-        f"{name} reads {', '.join(tables)}, which no node outputs any more, so it will not wait for that"
-        for name, tables in changes.orphans.items()
-    ]
-    for name in changes.changed:
-        number, new = live.find(name).number, deploy.project.nodes[name]
-        old = live.nodes[number]
-        if (old.schedule.cron, old.timezone) != (new.schedule.cron, new.timezone):
-            today = instances.matching(look.connection, days=[day_of(look.now, old.timezone)], nodes=[number])
-            if any(instance.has_run for instance in today):
-                found.append(f"{name} has run today, so its new schedule begins tomorrow")
-            elif not all(instance.dry_run for instance in today):
-                times = Planner(deploy.project).instants(name, day_of(look.now, old.timezone))
-                if passed := sum(time <= look.now for time in times):
-                    found.append(f"{name} is due at once: its new schedule has {count(passed)} earlier today")
-    removed = [live.numbers[name] for name in changes.removed]
-    running = instances.matching(look.connection, nodes=removed, states=ACTIVE)
-    return found + [f"{live.id_of(each.key)} is running, and will be left to finish" for each in running]
-
-
-def _git_commit(root: Path) -> str | None:
-    with suppress(OSError, subprocess.SubprocessError):
-        command = ["git", "-C", str(root), "rev-parse", "HEAD"]
-        return subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout.strip()
-    return None
+    files = dict(fingerprint(root, project))
+    commit, is_modified = read_git_state(root, files)
+    return Deploy(project, files, replaces, commit, git_modified=is_modified)

@@ -62,7 +62,7 @@ def rollback(
     _confirm(preview, consent)
     _apply(workspace, preview, consent)
     if workspace.files_differ():
-        note("The files are as they were, so the next `dawnline deploy` would undo this.")
+        note("Your files were not changed, so the next `dawnline deploy` would undo this.")
 
 
 def versions(context: typer.Context, json: Json = False) -> None:
@@ -82,6 +82,7 @@ def versions(context: typer.Context, json: Json = False) -> None:
                     "author": each.author,
                     "message": each.message,
                     "git_commit": each.git_commit,
+                    "modified": each.git_modified,
                     "nodes": each.node_count,
                 }
                 for each in found
@@ -94,12 +95,18 @@ def versions(context: typer.Context, json: Json = False) -> None:
             clock_time(each.created, zone),
             each.author,
             str(each.node_count),
-            (each.git_commit or "")[:10],
+            _commit_label(each.git_commit, each.git_modified),
             each.message or "",
         ]
         for each in found
     )
     table(rows, ("version", "deployed", "by", "nodes", "commit", "message"))
+
+
+def _commit_label(commit: str | None, is_modified: bool | None) -> str:
+    if commit is None:
+        return ""
+    return f"{commit[:10]} (modified)" if is_modified else commit[:10]
 
 
 def _confirm(preview: "DeployPreview", consent: Consent) -> None:
@@ -125,9 +132,11 @@ def _document(preview: "DeployPreview") -> documents.Document:
         name: [edge._asdict() for edge in getattr(changes, name)] for name in ("edges_added", "edges_removed")
     }
     return {
-        "affected": changes.nodes,
+        "affected": list(dict.fromkeys([*changes.nodes, *preview.renamed.values()])),
         **asdict(changes),
         **edges,
+        "renamed": preview.renamed,
+        "today": preview.today,
         "warnings": preview.warnings,
         "baselines": preview.baselines,
     }

@@ -115,3 +115,17 @@ def test_a_schedule_moved_into_the_past_still_runs_today_before_its_children(nig
     assert "imp is due at once" in n.workspace.deploys.preview().warnings[0]
     n.deploy(nodes.format("10:00"))
     assert n.running == [f"imp@{DAY}T10:00"]
+
+
+@pytest.mark.parametrize(
+    "edit", ["a: {shell: y}", "a: {shell: x, schedule: daily 03:00}", "b: {renamed_from: a}"]
+)
+def test_a_deploy_keeps_a_node_paused(night, edit):
+    n = night("a: {shell: x}")
+    n.operate("pause", node=n.workspace.nodes.find("a"))
+    n.deploy(edit)
+    n.go_to("2026-03-12T04:00")
+    assert [(n[f"{edit[0]}@{day}"].state, n[f"{edit[0]}@{day}"].frozen) for day in (DAY, "2026-03-12")] == [
+        ("waiting", True),
+        ("waiting", True),
+    ]

@@ -73,3 +73,33 @@ def test_the_preview_names_children_that_lose_their_producer(shell):
     dawnline("ls")
     write_project(dawnline.root, reader, settings)
     assert dawnline.json("deploy", "--dry-run")["orphans"] == {"r": ["shop.orders"]}
+
+
+def test_a_version_is_marked_as_modified_when_its_files_differ_from_the_commit(shell):
+    dawnline = shell(FIRST, files={"scripts/load.sh": "true"})
+
+    def git(*arguments):
+        identity = ["-c", "user.name=t", "-c", "user.email=t@localhost"]
+        subprocess.run(["git", *identity, *arguments], cwd=dawnline.root, check=True, capture_output=True)
+
+    def deploy_with_slots(slots, *, commit):
+        write_project(dawnline.root, FIRST, f"pools: {{default: {slots}}}")
+        if commit:
+            git("commit", "-m", "edit", "dawnline.yaml")
+        dawnline.json("deploy", "--yes")
+        return dawnline.json("versions")[-1]["modified"]
+
+    git("init")
+    git("add", ".")
+    git("commit", "-m", "first")
+    assert deploy_with_slots(1, commit=True) is False  # the untracked .dawnline/ does not count
+    assert deploy_with_slots(2, commit=False) is True
+    assert "(modified)" in dawnline("versions").out.splitlines()[-1]
+    assert deploy_with_slots(3, commit=True) is False
+    (dawnline.root / "scripts/load.sh").write_text("false")
+    assert deploy_with_slots(4, commit=True) is True
+    git("checkout", "scripts")
+    (dawnline.root / "workflows/untracked.yaml").write_text("nodes: {z: {}}")
+    assert deploy_with_slots(5, commit=True) is True
+    dawnline.json("rollback", "2", "--yes")
+    assert dawnline.json("versions")[-1]["modified"] is True

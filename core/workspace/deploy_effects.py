@@ -1,0 +1,183 @@
+"""Describes what a deploy will do to today's work, for its preview."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+
+from dawnline.core.dispatch.instance import Instance, split_key
+from dawnline.core.dispatch.states import ACTIVE, UNSUCCESSFUL, DryRun
+from dawnline.core.engine.moved_work import must_freeze
+from dawnline.core.engine.takeovers import MovedWork, Takeover, find_moved_work
+from dawnline.core.planning.ids import day_of
+from dawnline.core.planning.instances import EdgeKind, PlannedInstance
+from dawnline.core.planning.planner import Planner
+from dawnline.core.project.changes import Changes
+from dawnline.core.project.definitions import Project
+from dawnline.core.project.names import fold, unknown
+from dawnline.core.store import instances
+from dawnline.core.store.snapshot import Snapshot
+from dawnline.core.wording import count
+
+
+class DeployEffects:
+    """Answers for one deploy, which replaces a live version."""
+
+    def __init__(self, look: Snapshot, new: Project, changes: Changes) -> None:
+        self._look, self._live, self._new, self._changes = look, look.catalog, new, changes
+        self._entries = self._live.entries_in(new)
+        self._planner = Planner(new)
+        self._work: MovedWork = find_moved_work(look.connection, self._live, new, look.now)
+
+    def warnings(self) -> list[str]:
+        return [
+            *self._takeovers(),
+            *self._released_children(),
+            *self._unused_renames(),
+            *self._lost_producers(),
+            *self._new_schedules(),
+            *self._still_running(),
+        ]
+
+    def new_nodes_today(self) -> dict[str, str]:
+        """Say what each new node does today."""
+        planned = self._plan_new_nodes()
+        skipped = self._skipped_among(planned)
+        by_node = defaultdict(list)
+        for each in planned:
+            by_node[each.node].append(each.left_out or (each.node, each.scheduled) in skipped)
+        return {name: _describe_day(by_node[name]) for name in self._changes.added}
+
+    def _today(self, name: str) -> date:
+        return day_of(self._look.now, self._new.nodes[name].timezone)
+
+    def _plan_new_nodes(self) -> list[PlannedInstance]:
+        by_day = defaultdict(list)
+        for name in self._changes.added:
+            by_day[self._today(name)].append(name)
+        return [each for day, names in by_day.items() for each in self._planner.plan(day, names)]
+
+    def _skipped_among(self, planned: list[PlannedInstance]) -> set[tuple[str, int]]:
+        """Return those that fall before the deploy or wait for one that does, and take nothing over."""
+        taken = {
+            (takeover.successor, instant)
+            for takeover in self._work.takeovers
+            if not takeover.unfinished.dry_run
+            for instant in takeover.instants_among(
+                list(self._planner.instants(takeover.successor, takeover.unfinished.day))
+            )
+        }
+        children = defaultdict(list)
+        for each in planned:
+            for parent in each.parents:
+                if parent.kind is not EdgeKind.PREVIOUS:
+                    children[parent[:2]].append((each.node, each.scheduled))
+        names = {entry.number: name for name, entry in self._entries.items()}
+        stored = instances.matching(self._look.connection, days={each.day for each in planned}, nodes=names)
+        stack = [(each.node, each.scheduled) for each in planned if each.scheduled < self._look.now]
+        stack += [(names[i.node_number], i.scheduled) for i in stored if i.dry_run is DryRun.BEFORE_DEPLOY]
+        skipped = set()
+        while stack:
+            if (each_skipped := stack.pop()) not in taken:
+                skipped.add(each_skipped)
+                stack += children.pop(each_skipped, ())
+        return skipped
+
+    def _takeovers(self) -> Iterator[str]:
+        groups: dict[tuple[int, str], list[Instance]] = defaultdict(list)
+        for takeover in self._work.takeovers:
+            if self._changes_anything(takeover):
+                groups[takeover.unfinished.node_number, takeover.successor].append(takeover.unfinished)
+        for (number, successor), unfinished in groups.items():
+            first, node = unfinished[0], self._new.nodes[successor]
+            text = f"{successor} takes over from {self._live.id_of(first.key)} ({first.state})"
+            if len(unfinished) > 1:
+                text += f" and {len(unfinished) - 1} more"
+            if node.schedule.manual:
+                text += ". It is manual, so its children wait until someone runs it"
+            elif node.paused or must_freeze(first, node.rerun):
+                text += ". It is frozen today, and its children wait until it has run"
+            else:
+                text += ". It runs today, and its children wait for it"
+            if number not in {entry.number for entry in self._entries.values()}:
+                name = self._live.entries[number].name
+                text += f". If this is a rename, add `renamed_from: {name}` to keep its state and history"
+                if any(each.state in ACTIVE for each in unfinished):
+                    text += ", or both will run"
+            yield text
+
+    def _changes_anything(self, takeover: Takeover) -> bool:
+        """Return whether the successor would be skipped, or absent, without the takeover."""
+        old = takeover.unfinished
+        if old.dry_run or old.day > self._today(takeover.successor):
+            return False
+        if takeover.successor in self._changes.added:
+            return True
+        number = self._entries[takeover.successor].number
+        own = instances.matching(self._look.connection, days=[old.day], nodes=[number])
+        return any(instance.dry_run is DryRun.BEFORE_DEPLOY for instance in own)
+
+    def _released_children(self) -> Iterator[str]:
+        """Name the children that stop waiting for a parent that is due, with nothing in its place."""
+        waits = [wait for wait in self._work.dropped_waits if not wait.successors]
+        parents = instances.by_keys(self._look.connection, [wait.parent for wait in waits])
+        seen = set()
+        for wait in waits:
+            parent = parents.get(wait.parent)
+            state = parent.state if parent else "missing"
+            pair = wait.child.node_number, split_key(wait.parent)[0]
+            is_kept = wait.child.has_run and parent and parent.attempts
+            is_urgent = wait.child.due <= self._look.now or state in UNSUCCESSFUL | ACTIVE
+            if is_urgent and not is_kept and pair not in seen:
+                seen.add(pair)
+                child = self._live.id_of(wait.child.key)
+                yield f"{child} stops waiting for {self._live.id_of(wait.parent)} ({state})"
+
+    def _unused_renames(self) -> Iterator[str]:
+        known = {fold(entry.name): entry for entry in self._live.entries.values()}
+        for name, node in self._new.nodes.items():
+            if node.renamed_from is None:
+                continue
+            old = known.get(fold(node.renamed_from))
+            if name not in self._entries:
+                cause = unknown("node", node.renamed_from, self._changes.removed)
+                yield f"{name} is a new node, because its renamed_from names an {cause}"
+            elif (
+                old and old != self._entries[name] and "renamed_from" in str(self._changes.changed.get(name))
+            ):
+                yield f"renamed_from has no effect: {name} was deployed before, and has a history of its own"
+
+    def _lost_producers(self) -> Iterator[str]:
+        for name, tables in self._changes.orphans.items():
+            names = ", ".join(tables)
+            yield f"{name} reads {names}, which no node outputs any more, so it will not wait for that"
+
+    def _new_schedules(self) -> Iterator[str]:
+        for name in self._changes.changed:
+            number, new = self._entries[name].number, self._new.nodes[name]
+            old = self._live.nodes[number]
+            if (old.schedule.cron, old.timezone) == (new.schedule.cron, new.timezone):
+                continue
+            today = day_of(self._look.now, old.timezone)
+            stored = instances.matching(self._look.connection, days=[today], nodes=[number])
+            if any(instance.has_run for instance in stored):
+                yield f"{name} has run today, so its new schedule begins tomorrow"
+            elif not all(instance.dry_run for instance in stored):
+                passed = sum(time <= self._look.now for time in self._planner.instants(name, today))
+                if passed:
+                    yield f"{name} is due at once: its new schedule has {count(passed)} earlier today"
+
+    def _still_running(self) -> Iterator[str]:
+        removed = [self._live.numbers[name] for name in self._changes.removed]
+        for instance in instances.matching(self._look.connection, nodes=removed, states=ACTIVE):
+            yield f"{self._live.id_of(instance.key)} is running, and will be left to finish"
+
+
+def _describe_day(skipped: list[bool]) -> str:
+    """`skipped` has one entry for each of a node's instances today."""
+    if not skipped:
+        return "has no instance today"
+    if all(skipped):
+        return "is skipped today"
+    if any(skipped):
+        return f"runs today, except for {sum(skipped)} of its {len(skipped)} instances"
+    return "runs today"
