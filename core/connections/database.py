@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from dawnline.core.connections.statements import Syntax
 from dawnline.core.errors import DawnlineError
@@ -26,6 +26,10 @@ class DatabaseError(DawnlineError):
 
 class BusyError(DatabaseError):
     """Another process holds the database. Nothing was done, and it is safe to try again."""
+
+
+class NoAnswerError(DatabaseError):
+    """The server did not say how the statement ended, so it may still be running."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +55,24 @@ class Session(Protocol):
         """Whether a transaction was open."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class ServerSession(Session, Protocol):
+    """A session whose statements run on a server, where they can outlive this process."""
+
+    @property
+    def label(self) -> str:
+        """What a person should look for on the server, such as "session 42". It may be empty."""
+
+    def terminate(self) -> None:
+        """Like `interrupt`, but the statement should not be able to catch it. The session is not reused."""
+
+    def confirm_end(self) -> None:
+        """After NoAnswerError and `close`, wait until the server shows that the work is over.
+
+        Raises DatabaseError, with the reason, if the server does not show that in time.
+        """
 
 
 class Database(Protocol):

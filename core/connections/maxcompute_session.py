@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import socket
 import sys
 import threading
 import time
@@ -16,7 +17,7 @@ from odps import ODPS, errors, options
 from odps.accounts import CloudAccount, StsAccount
 from odps.models import Instance
 
-from dawnline.core.connections.database import DatabaseError, Notify, Result, unheard
+from dawnline.core.connections.database import DatabaseError, NoAnswerError, Notify, Result, unheard
 from dawnline.core.connections.server import CONNECT_SECONDS
 from dawnline.core.project.connection_keys.warehouses import key_pair
 
@@ -44,18 +45,22 @@ class MaxComputeSession:
         self._instance: Any = None
         self._stopped = threading.Event()
 
+    @property
+    def label(self) -> str:
+        instance = self._instance
+        return "" if instance is None else f"MaxCompute instance {instance.id}"
+
     def run(self, statement: str, keep: int, notify: Notify = unheard) -> Result:
         if setting := SETTING.fullmatch(statement):
             self._hints[setting[1]] = setting[2].strip()
             return Result()
         self._stopped.clear()
+        self._instance = None
         self._instance = instance = self._submit(statement)
         self.last_instance = instance.id
-        try:
-            notify(f"MaxCompute instance {instance.id}")
-            succeeded, text = self._outcome(instance, notify)
-        finally:
-            self._instance = None
+        notify(self.label)
+        succeeded, text = self._outcome(instance, notify)
+        self._instance = None  # after an error it is kept, as the job may still be running
         if not succeeded:
             place = _PLACE.search(text)
             raise DatabaseError(text.strip() or "the instance was stopped", int(place[1]) if place else None)
@@ -76,6 +81,13 @@ class MaxComputeSession:
             raise DatabaseError(f"cannot stop the instance {instance.id}: {told(error)}") from error
         self._stopped.set()
 
+    def terminate(self) -> None:
+        self.interrupt()
+
+    def confirm_end(self) -> None:
+        """`run` has already asked for as long as there could be an answer."""
+        raise DatabaseError("MaxCompute has not said how the job ended")
+
     def abandon(self) -> None:
         """Makes a `run` raise, and no longer wait, while the service is out of reach."""
         self._abandoned = True
@@ -95,8 +107,9 @@ class MaxComputeSession:
         try:
             return self._client.run_sql(statement, hints=dict(self._hints))
         except FAILURES as error:
-            doubt = "" if _is_refusal(error) else "; MaxCompute may have started the statement all the same"
-            raise DatabaseError(told(error) + doubt) from error
+            if _is_refusal(error) or _never_connected(error):
+                raise DatabaseError(told(error)) from error
+            raise NoAnswerError(f"{told(error)}; MaxCompute may have started the statement") from error
 
     def _outcome(self, instance: Any, notify: Notify) -> tuple[bool, str]:
         """The job goes on while the service is out of reach, so that is no reason to call it failed."""
@@ -111,7 +124,7 @@ class MaxComputeSession:
                 in_touch = True
             except FAILURES as error:
                 if _is_refusal(error) or self._abandoned:
-                    raise DatabaseError(
+                    raise NoAnswerError(
                         f"cannot follow the instance {instance.id}, which may still be running: {told(error)}"
                     ) from error
                 if in_touch:
@@ -157,6 +170,12 @@ def told(error: Exception) -> str:
 def _is_refusal(error: Exception) -> bool:
     status = getattr(error, "status_code", None) or 0
     return 400 <= status < 500 and status not in (408, 429)
+
+
+def _never_connected(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ConnectionRefusedError | socket.gaierror):
+        error = error.__context__
+    return error is not None
 
 
 def _table(text: str, keep: int) -> Result:

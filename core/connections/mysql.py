@@ -13,9 +13,14 @@ from pymysql.constants import CLIENT, ER, SERVER_STATUS
 from pymysql.converters import encoders
 from pymysql.cursors import SSCursor
 
-from dawnline.core.connections.database import DatabaseError, Notify, Result, unheard
+from dawnline.core.connections.database import DatabaseError, NoAnswerError, Notify, Result, unheard
 from dawnline.core.connections.mysql_options import driver_options
-from dawnline.core.connections.server import CANCEL_SECONDS, refuse_backslashes, server_settings
+from dawnline.core.connections.server import (
+    CANCEL_SECONDS,
+    refuse_backslashes,
+    server_settings,
+    wait_for_end_of_session,
+)
 from dawnline.core.connections.statements import Syntax, words
 from dawnline.core.connections.table_probes import Dialect, MissingTableError, ServerProber
 from dawnline.core.project.sql_text import MYSQL_COMMENT, MYSQL_QUOTED, OVERRIDE_DASHES
@@ -71,11 +76,17 @@ def _with_plain_comments(statement: str) -> str:
 class MySqlSession:
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
-        self._connection, self._server = _open(options, options["connect_timeout"])
+        self._connection, self._server, self._id = _open(options, options["connect_timeout"])
         # The limit was for the greeting and the login, which `connect_timeout` does not cover.
         self._connection._read_timeout = None
-        self._running = self._killed = False
+        self._running = False
+        self._killed = False  # a KILL was sent during the current statement
+        self._terminated = False  # a KILL was sent for the whole session
         self.last_types: list[int] = []  # of the last result's columns, as the protocol numbers them
+
+    @property
+    def label(self) -> str:
+        return f"session {self._id}"
 
     def run(self, statement: str, keep: int, notify: Notify = unheard) -> Result:
         with self._under_way(statement):
@@ -105,9 +116,13 @@ class MySqlSession:
             if not self._connection.open and self._connection._result:
                 # Or the driver's finalisers would read on from the closed socket, with a traceback.
                 self._connection._result.unbuffered_active = False
+            if self._terminated or not self._connection.open:
+                raise NoAnswerError(str(_translated(error))) from error
             raise _translated(error) from error
         finally:
             self._running = False
+        if self._terminated:
+            raise NoAnswerError("interrupted")
         if self._killed:  # SLEEP() and its like answer a kill by returning early
             raise DatabaseError("interrupted")
 
@@ -130,20 +145,47 @@ class MySqlSession:
         return result
 
     def interrupt(self) -> None:
+        self._kill(whole_session=False)
+
+    def terminate(self) -> None:
+        # A procedure's handler can catch KILL QUERY and go on to its next statement.
+        self._kill(whole_session=True)
+
+    def confirm_end(self) -> None:
+        wait_for_end_of_session(self._is_listed)
+
+    def _kill(self, *, whole_session: bool) -> None:
         if not self._running:
             return
-        second, server = _open(self._options, CANCEL_SECONDS)
-        with second:
-            # Behind a load balancer, the same number on another server is somebody else's session.
-            if server != self._server:
-                raise DatabaseError("a second connection reached another server")
-            self._killed = self._running
+        with self._second_connection() as cursor:
+            if not self._running:
+                return
+            self._killed = True
+            self._terminated = whole_session
+            target = "connection" if whole_session else "query"
             try:
-                if self._killed:
-                    second.query(f"kill query {self._connection.thread_id():d}")
+                cursor.execute(f"kill {target} {self._connection.thread_id():d}")
             except pymysql.Error as error:
                 if error.args[0] != ER.NO_SUCH_THREAD:
-                    raise _translated(error) from error
+                    raise
+
+    def _is_listed(self) -> bool:
+        with self._second_connection() as cursor:
+            cursor.execute("select id from information_schema.processlist where id = %s", [self._id])
+            return cursor.fetchone() is not None
+
+    @contextmanager
+    def _second_connection(self) -> Iterator[Any]:
+        """Give a cursor of another session on the same server."""
+        connection, server, _ = _open(self._options, CANCEL_SECONDS)
+        try:
+            with connection, connection.cursor() as cursor:
+                # Behind a load balancer, the same number on another server is somebody else's session.
+                if server != self._server:
+                    raise DatabaseError("a second connection reached another server")
+                yield cursor
+        except pymysql.Error as error:
+            raise _translated(error) from error
 
     def roll_back(self) -> bool:
         self.run("do 0", keep=0)  # the driver notes the server's status only from a reply without rows
@@ -173,8 +215,8 @@ def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> Serv
     return ServerProber(_DIALECT, session, "start transaction read only", seconds)
 
 
-def _open(options: dict[str, Any], seconds: float) -> tuple[Any, object]:
-    """A connection, and what tells its server from others."""
+def _open(options: dict[str, Any], seconds: float) -> tuple[Any, object, int]:
+    """Return a connection, what tells its server from others, and the number of its session there."""
     # No decoders: values stay as the server writes them.
     options = options | {"connect_timeout": seconds, "read_timeout": seconds, "conv": encoders}
     try:
@@ -185,8 +227,9 @@ def _open(options: dict[str, Any], seconds: float) -> tuple[Any, object]:
             program_name="dawnline",
         )
         with connection.cursor() as cursor:
-            cursor.execute("select @@hostname, @@port")
-            return connection, cursor.fetchone()
+            cursor.execute("select @@hostname, @@port, connection_id()")
+            hostname, port, session_id = cursor.fetchall()[0]
+            return connection, (hostname, port), int(session_id)
     except (pymysql.Error, OSError, ValueError, RuntimeError) as error:
         raise _translated(error) from None
 

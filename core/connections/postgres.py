@@ -16,8 +16,14 @@ from psycopg.errors import Diagnostic
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from dawnline.core.connections.database import DatabaseError, Notify, Result, unheard
-from dawnline.core.connections.server import CANCEL_SECONDS, refuse_backslashes, server_settings
+from dawnline.core.connections.database import DatabaseError, NoAnswerError, Notify, Result, unheard
+from dawnline.core.connections.postgres_backend import Backend
+from dawnline.core.connections.server import (
+    CANCEL_SECONDS,
+    refuse_backslashes,
+    server_settings,
+    wait_for_end_of_session,
+)
 from dawnline.core.connections.statements import POSTGRES_QUOTED, Syntax, words
 from dawnline.core.connections.table_probes import Dialect, MissingTableError, ServerProber
 
@@ -25,6 +31,7 @@ _HAS_BODY = re.compile(r"create\b.*\b(?:atomic|rule)\b", re.IGNORECASE | re.DOTA
 _WRITES = (b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"SELECT")  # the last is CREATE TABLE AS
 _PATIENCE_SECONDS = 1
 _UNDEFINED_TABLE = "42P01"
+_CONNECTION_ERRORS = "08"  # the class of SQLSTATE in which a pooler reports that it lost its server
 
 
 def _is_complete(text: str) -> bool:
@@ -54,8 +61,10 @@ _DIALECT = Dialect(
 class PostgresSession:
     """It works below the driver's cursors, which cannot stream a statement that may return no rows."""
 
-    def __init__(self, connection: psycopg.Connection) -> None:
+    def __init__(self, connection: psycopg.Connection, backend: Backend) -> None:
         self._connection = connection
+        self._backend = backend
+        self._tried_to_terminate = False
         # Our own handle on the socket: the server closes its end only when the session is gone.
         self._socket = socket.socket(fileno=os.dup(connection.fileno()))
         self._notify: Notify = unheard
@@ -63,13 +72,19 @@ class PostgresSession:
         self._first_cancel: float | None = None
         connection.add_notice_handler(lambda notice: self._notify(f"{notice.severity}: {_told(notice)}"))
 
+    @property
+    def label(self) -> str:
+        return f"session {self._backend.pid}" if self._backend.is_direct else ""
+
     def run(self, statement: str, keep: int, notify: Notify = unheard) -> Result:
         self._notify, self._first_cancel, self._running = notify, None, True
         try:
             if self._connection.info.parameter_status("standard_conforming_strings") == "off":
                 refuse_backslashes(statement, "standard_conforming_strings = off")
             return self._run(statement, keep)
-        except (psycopg.Error, UnicodeError) as error:
+        except psycopg.Error as error:
+            raise NoAnswerError(str(error).strip()) from error
+        except UnicodeError as error:
             raise DatabaseError(str(error).strip()) from error
         finally:
             self._running = False
@@ -94,7 +109,7 @@ class PostgresSession:
                 report = Diagnostic(result, encoding)
                 position = int(report.statement_position or 0)
                 line = statement.count("\n", 0, position - 1) + 1 if position else None
-                kind = MissingTableError if report.sqlstate == _UNDEFINED_TABLE else DatabaseError
+                kind = _error_class(report)
                 failure = failure or kind(_told(report) or result.get_error_message(encoding), line)
                 if report.severity_nonlocalized == "FATAL":
                     break
@@ -132,6 +147,19 @@ class PostgresSession:
         except psycopg.Error as error:
             raise DatabaseError(str(error)) from error
 
+    def terminate(self) -> None:
+        if not self._running:
+            return
+        if not self._tried_to_terminate:
+            self._tried_to_terminate = True
+            with suppress(DatabaseError):  # a cancel request needs no room for a second session
+                if self._backend.terminate():
+                    return
+        self.interrupt()
+
+    def confirm_end(self) -> None:
+        wait_for_end_of_session(self._backend.is_listed)
+
     def roll_back(self) -> bool:
         was_open = self._connection.info.transaction_status != TransactionStatus.IDLE
         if was_open:
@@ -160,9 +188,10 @@ def connect(settings: Mapping[str, str], root: Path) -> PostgresSession:
     # Ends the query even if this process is killed outright. Servers before 14 do not have it.
     with suppress(psycopg.Error):
         connection.execute("set client_connection_check_interval = 250")
+    backend = Backend(connection, address)
     if connection.closed:
         raise DatabaseError("the server closed the connection")
-    return PostgresSession(connection)
+    return PostgresSession(connection, backend)
 
 
 def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> ServerProber:
@@ -170,6 +199,14 @@ def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> Serv
     # The server's own limit holds even if this process is killed.
     begin = f"begin read only; set local statement_timeout = {math.ceil(seconds + 1)}000"
     return ServerProber(_DIALECT, session, begin, seconds)
+
+
+def _error_class(report: Diagnostic) -> type[DatabaseError]:
+    if report.sqlstate is None:  # the client library wrote it, not the server
+        return NoAnswerError
+    if report.sqlstate.startswith(_CONNECTION_ERRORS) and report.severity_nonlocalized != "ERROR":
+        return NoAnswerError
+    return MissingTableError if report.sqlstate == _UNDEFINED_TABLE else DatabaseError
 
 
 def _told(report: Diagnostic) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import TypeVar
 
-from dawnline.core.connections.database import READ_ONLY, BusyError, DatabaseError, Session
+from dawnline.core.connections.database import READ_ONLY, BusyError, DatabaseError, ServerSession, Session
 from dawnline.core.connections.statements import Statement, split
 from dawnline.core.connections.types import database_of
 from dawnline.core.errors import DawnlineError
@@ -20,6 +20,8 @@ from dawnline.core.project.references import shown
 from dawnline.core.project.secrets import Secrets
 from dawnline.core.project.sql_text import fill_sql
 from dawnline.core.tasks.masking import Mask, secrets_in
+from dawnline.core.tasks.recorded_session import RecordedSession
+from dawnline.core.tasks.server_work import ServerWorkRecord
 from dawnline.core.tasks.sql import SqlWork
 from dawnline.core.tasks.sql_log import ROWS_SHOWN, result_lines, statement_line
 
@@ -41,8 +43,6 @@ class _Stop:
     def __init__(self) -> None:
         self.asked = threading.Event()
         self.session: Session | None = None
-        self.obstacle: DatabaseError | None = None  # the latest reason why the database could not be asked
-        self.mask = Mask({})
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -57,25 +57,23 @@ class _Stop:
         while True:
             if session := self.session:
                 with suppress(Exception):  # it may be closing
-                    try:
-                        session.interrupt()
-                    except DatabaseError as error:
-                        self.obstacle = error
+                    session.interrupt()
             elif time.monotonic() - began > _OPENING_SECONDS:
                 print(_INTERRUPTED, flush=True)
                 os._exit(128 + signal.SIGTERM)
             time.sleep(_POLL_SECONDS)
 
     def _doubt(self) -> None:
-        cause = f": {self.mask(str(self.obstacle))}" if self.obstacle else ""
-        print(
-            f"warning: the database has not confirmed the stop, and may still be at work{cause}", flush=True
-        )
+        warning = "warning: the database has not confirmed the stop, and may still be at work"
+        if isinstance(self.session, RecordedSession) and (obstacle := self.session.obstacle):
+            warning += f": {obstacle}"
+        print(warning, flush=True)
 
 
 class _Script:
-    def __init__(self, work: SqlWork, stop: _Stop) -> None:
+    def __init__(self, work: SqlWork, stop: _Stop, record: ServerWorkRecord) -> None:
         self._work = work
+        self._record = record
         self._stop = stop
         self._database = database_of(work.connection.type)
         texts = [work.text, *work.values.values(), *work.connection.settings.values()]
@@ -84,7 +82,7 @@ class _Script:
         self._settings = {key: file.reveal(text) for key, text in settings.items()}
         if work.connection.type == "duckdb" and only_reads(work.text):
             self._settings[READ_ONLY] = "true"
-        self._mask = stop.mask = Mask(secrets | file.behind(settings.values()))
+        self._mask = Mask(secrets | file.behind(settings.values()))
         # The engine has resolved the values, and passed them in the environment.
         self._values = {name: os.environ[name] for name in work.values}
         self._shown = {name: shown(text) for name, text in work.values.items()}
@@ -129,12 +127,17 @@ class _Script:
     def _connect(self) -> Session:
         connection = self._work.connection
         try:
-            return self._when_free(lambda: self._database.connect(self._settings, Path.cwd()))
+            session = self._when_free(lambda: self._database.connect(self._settings, Path.cwd()))
         except DatabaseError as error:
             raise DawnlineError(f"cannot open {connection.name}: {self._mask(str(error))}") from error
+        if isinstance(session, ServerSession):
+            return RecordedSession(session, self._record, connection.name, self._mask)
+        return session
 
     def _run_statement(self, session: Session, statement: Statement, text: str) -> None:
         print(statement_line(self._place(statement), self._fill(statement.code, self._shown)))
+        if isinstance(session, RecordedSession):
+            session.place = self._place(statement)
         started = time.monotonic()
         try:
             result = self._when_free(lambda: session.run(text, ROWS_SHOWN + 1, self._log_notice))
@@ -172,7 +175,7 @@ def _excerpt(statement: Statement, filled: str, line: int | None) -> str:
 def main(scratch: Path) -> int:
     stop = _Stop()
     try:
-        _Script(SqlWork.read(scratch), stop).run()
+        _Script(SqlWork.read(scratch), stop, ServerWorkRecord(scratch)).run()
     except DawnlineError as error:
         if stop.asked.is_set():
             print(_INTERRUPTED)
