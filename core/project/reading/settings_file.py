@@ -112,6 +112,8 @@ def _connection(name: str, connections: Keys, report: Report) -> Connection | No
     if kind is None or section is None:
         report.skip(name)
         return None
+    for key, text in section.warnings():
+        report.warn(connections.place(name, key), f"connection {name!r}: {text}")
     settings = {}
     for key, value in section.model_dump(exclude={"type"}, exclude_none=True, by_alias=True).items():
         text, path = str(value), ("connections", name, key)
