@@ -65,6 +65,7 @@ def read_settings(root: Path, report: Report) -> Scope:
         alerts=AlertRules(file.alerts.repeat_every, file.alerts.repeats),
         broker=file.executor.broker and conceal_in_url(file.executor.broker, ("executor", "broker")),
         retention=Retention(kept.instances, kept.logs or kept.instances, kept.reports or kept.instances),
+        max_log=file.max_log,
     )
     if file.executor.broker and "database" not in declared:
         cause = "executor: Celery's workers need a 'database' in PostgreSQL, which they can all reach"
