@@ -1,23 +1,37 @@
-"""Why state cannot be written, which SQLite's and the shell's own errors do not say."""
+"""How much room a disk has, and why state cannot be written, which SQLite's own errors do not say."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 _LEAST_BYTES = 128 * 1024  # a write that has just failed may have left a little
 
 
+def free_bytes(disk: os.statvfs_result) -> int:
+    """Return how much this user may still write. A disk that reports no size counts as endless."""
+    if not disk.f_blocks:
+        return sys.maxsize
+    return (disk.f_bfree if os.getuid() == 0 else disk.f_bavail) * disk.f_frsize
+
+
+def lack_of_room(disk: os.statvfs_result) -> str | None:
+    """Say what the disk has run out of, if anything."""
+    if free_bytes(disk) < _LEAST_BYTES:
+        return "its disk is full"
+    if disk.f_files and not (disk.f_ffree if os.getuid() == 0 else disk.f_favail):
+        return "its disk has no room for more files"
+    return None
+
+
 def obstacle_to_writing(folder: Path, *inside: str) -> str | None:
     """It only looks, so it knows nothing of quotas."""
     with suppress(OSError):
-        disk, is_root = os.statvfs(folder), os.getuid() == 0
-        blocks, files = (disk.f_bfree, disk.f_ffree) if is_root else (disk.f_bavail, disk.f_favail)
+        disk = os.statvfs(folder)
         if disk.f_flag & os.ST_RDONLY:
             return "its disk is read-only"
-        if disk.f_blocks and blocks * disk.f_frsize < _LEAST_BYTES:
-            return "its disk is full"
-        if disk.f_files and not files:
-            return "its disk has no room for more files"
+        if lack := lack_of_room(disk):
+            return lack
     for path in (folder, *(folder / name for name in inside)):
         if os.path.exists(path) and not os.access(path, os.W_OK):
             return f"{path} is read-only"
