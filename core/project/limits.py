@@ -13,6 +13,10 @@ EXPANDED_VALUES = 5_000_000
 EXPANDED_CHARACTERS = 250_000_000
 
 PARAMETER_CHARACTERS = 1_000_000  # of one value, with the names in it filled in
+# Linux passes no more than this to a new process. It allows 2 MiB in all, and the rest of that
+# is left for the engine's own environment.
+PROCESS_VALUE_BYTES = 128 * 1024 - 1  # of one argument, or of one NAME=value
+PROCESS_TOTAL_BYTES = 2_000_000
 
 INSTANCES_A_DAY = 1_000_000
 EDGES_A_DAY = 5_000_000
