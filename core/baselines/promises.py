@@ -20,6 +20,13 @@ class Promise:
     committed: float
     alert_time: float
     members: tuple[int, ...]  # the keys of its real instances
+    first_finish: float | None = None  # it decides the status, whatever runs again later
+    restated: float | None = None  # the latest finish after the first
+    found_missed: float | None = None  # when a deploy found it unfinished after its committed time
+
+    @property
+    def identity(self) -> tuple[str, date, int]:
+        return self.baseline.name, self.day, self.cycle
 
 
 def wall_time(day: date, seconds: float, zone: str) -> float:

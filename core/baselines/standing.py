@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from dawnline.core.baselines.durations import Durations
+from dawnline.core.baselines.finishes import with_finish
 from dawnline.core.baselines.forecast import Forecast, needs_person, run_ahead
 from dawnline.core.baselines.promises import Promise
 from dawnline.core.baselines.scene import Scene
@@ -55,6 +56,14 @@ class Timing(NamedTuple):
         return self.start - max(self.ready, self.due)
 
 
+class Restating(NamedTuple):
+    """A finished promise has instances that are unfinished again. This is how that work stands."""
+
+    estimate: float
+    key_instance: int
+    blocked_by: list[int]
+
+
 @dataclass(frozen=True, slots=True)
 class Standing:
     promise: Promise
@@ -68,6 +77,7 @@ class Standing:
     scope: dict[int, list[int]]
     done: int  # how many in scope have succeeded
     pessimistic: float | None = None
+    restating: Restating | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +117,7 @@ def assess(
     urgencies = urgencies_for(scene, [*promises, *rivals], durations, wanted)
     forecast = run_ahead(scene, durations, urgencies, wanted)
     standings = [
-        _standing(scene, forecast, durations, urgencies, promise, scope, served)
+        _by_first_finish(_standing(scene, forecast, durations, urgencies, promise, scope, served), scene)
         for promise, scope in zip(promises, scopes, strict=True)
     ]
     if pessimistic:
@@ -119,7 +129,10 @@ def assess(
 def worst_of(cycles: Sequence[Standing]) -> Standing:
     """Of a baseline's promises on a day: the first of the worst that are unfinished, or else the last."""
     unfinished = [standing for standing in cycles if standing.key_instance is not None]
-    return max(unfinished, key=lambda standing: SEVERITY.get(standing.status, 0), default=cycles[-1])
+    if unfinished:
+        return min(unfinished, key=lambda standing: standing.status.place)
+    real = [standing for standing in cycles if standing.status is not Status.EMPTY]
+    return (real or cycles)[-1]
 
 
 def status_at(finish: float, committed: float, alert_time: float) -> Status:
@@ -163,6 +176,29 @@ def _standing(
     first = next(iter([*blocked_by, *(key for key in path if not scene.has_succeeded(key))]), None)
     done = len(scope) - len(unfinished)
     return Standing(promise, status, estimate, not unfinished, path, first, blocked_by, unknown, scope, done)
+
+
+def _by_first_finish(standing: Standing, scene: Scene) -> Standing:
+    """Once a promise has finished, judge it by its first finish and not by its instances' present state."""
+    promise = with_finish(standing.promise, scene)
+    if promise.first_finish is None:
+        return standing
+    restating = None
+    if standing.estimate is not None and standing.key_instance is not None:
+        restating = Restating(standing.estimate, standing.key_instance, standing.blocked_by)
+    return Standing(
+        promise=promise,
+        status=status_at(promise.first_finish, promise.committed, promise.alert_time),
+        estimate=promise.first_finish,
+        finished=True,
+        key_path=standing.key_path,
+        key_instance=None,
+        blocked_by=[],
+        unknown=[],
+        scope=standing.scope,
+        done=len(standing.scope),
+        restating=restating,
+    )
 
 
 def _with_pessimistic(standing: Standing, scene: Scene, slow: Forecast) -> Standing:

@@ -4,19 +4,20 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
+from math import inf
 
 from dawnline.core.baselines.durations import HISTORY, Durations
-from dawnline.core.baselines.promises import Promise, promises_on
-from dawnline.core.baselines.scene import Scene
+from dawnline.core.baselines.promises import Promise
 from dawnline.core.baselines.scope import scope_of
 from dawnline.core.baselines.standing import Assessment, assess
 from dawnline.core.baselines.what_if import parse_what_if
 from dawnline.core.collector import collector_paused
 from dawnline.core.dispatch.states import OPEN
+from dawnline.core.forecasting.recorded_promises import recorded_promises
 from dawnline.core.forecasting.scenes import SceneReader
 from dawnline.core.planning.horizon import DAY
 from dawnline.core.planning.ids import day_of
-from dawnline.core.store import history, records, workers
+from dawnline.core.store import history, workers
 from dawnline.core.store.snapshot import Snapshot, Viewer
 
 _REUSE = 200  # history is kept for this many times as long as it took to read
@@ -52,13 +53,18 @@ class Forecaster:
             # One that is only being restarted blocks nothing.
             heard = [w for w in workers.read(look.connection).values() if w.silence <= workers.LOST_SECONDS]
             scene.unserved = {pool for pool in scene.pools if not any(w.takes(pool) for w in heard)}
-        promises = _promises(look, scene, days)
+        today = day_of(look.now, catalog.settings.timezone)
+
+        def promises_of(days: Collection[date]) -> list[Promise]:
+            return recorded_promises(look.connection, catalog, scene, days, today, inf if at is None else at)
+
+        promises = promises_of(days)
         if what_if:
             supposed.apply_to(scene, scope_of(scene, (key for each in promises for key in each.members)))
 
         def once() -> Assessment:
             others = {i.day for i in scene.instances.values() if i.state in OPEN and i.backfill is None}
-            rivals = _promises(look, scene, others - set(days))
+            rivals = promises_of(others - set(days))
             return assess(scene, promises, durations, rivals=rivals, served=served, pessimistic=pessimistic)
 
         assessment = once()
@@ -91,17 +97,3 @@ class Forecaster:
             keep = took * _REUSE if took > _QUICK_SECONDS else 0
             self._durations_last = look.lease.reshaped, began + keep
         return self._durations
-
-
-def _promises(look: Snapshot, scene: Scene, days: Collection[date]) -> list[Promise]:
-    """On a past day, the times are those that were promised then."""
-    settings, found = look.catalog.settings, []
-    past = records.on_days(
-        look.connection, [day for day in days if day < day_of(look.now, settings.timezone)]
-    )
-    for day in sorted(days):
-        for promise in promises_on(day, settings, look.catalog.numbers, scene.instances.values()):
-            if record := past.get((promise.baseline.name, day, promise.cycle)):
-                promise = replace(promise, committed=record.committed, alert_time=record.alert_time)
-            found.append(promise)
-    return found

@@ -16,6 +16,14 @@ class Named(NamedTuple):
     id: str
 
 
+class RestatingView(NamedTuple):
+    """The work that runs again after the first finish."""
+
+    estimate: float
+    key_instance: Named
+    blocked_by: list[Named]
+
+
 @dataclass(frozen=True, slots=True)
 class Outlook:
     name: str
@@ -25,7 +33,7 @@ class Outlook:
     committed: float
     alert_time: float
     status: Status
-    estimate: float | None  # the actual finish once there is one; None if it is empty
+    estimate: float | None  # the first finish once there is one; None if it is empty
     pessimistic: float | None
     finished: bool
     key_instance: Named | None
@@ -34,6 +42,24 @@ class Outlook:
     unserved: bool  # no engine is alive, so the estimate is "if one started now"
     done: int
     total: int  # instances in scope
+    restated: float | None = None  # the latest finish after the first
+    restating: RestatingView | None = None
+
+    @property
+    def instance_to_watch(self) -> Named | None:
+        """Return the key instance of the promise, or of its restatement."""
+        return self.restating.key_instance if self.restating else self.key_instance
+
+    @property
+    def restatement(self) -> str:
+        """Describe what has happened since the first finish. The text can follow "it is"."""
+        if self.restating is None:
+            return "" if self.restated is None else f"restated at {self.clock(self.restated)}"
+        if self.restating.blocked_by:
+            return f"being restated, but held by {self.restating.blocked_by[0].id}"
+        if self.unserved:
+            return "being restated, but no engine is alive"
+        return f"being restated, estimate {self.clock(self.restating.estimate)}"
 
     @property
     def title(self) -> str:
@@ -76,6 +102,15 @@ class Outlook:
 
 def outlook_of(standing: Standing, catalog: Catalog, *, served: bool) -> Outlook:
     promise, key = standing.promise, standing.key_instance
+
+    def named(key: int) -> Named:
+        return Named(key, catalog.id_of(key))
+
+    restating = None
+    if rerun := standing.restating:
+        restating = RestatingView(
+            rerun.estimate, named(rerun.key_instance), list(map(named, rerun.blocked_by))
+        )
     return Outlook(
         name=promise.baseline.name,
         day=promise.day,
@@ -87,10 +122,12 @@ def outlook_of(standing: Standing, catalog: Catalog, *, served: bool) -> Outlook
         estimate=standing.estimate,
         pessimistic=standing.pessimistic,
         finished=standing.finished,
-        key_instance=None if key is None else Named(key, catalog.id_of(key)),
-        blocked_by=[Named(each, catalog.id_of(each)) for each in standing.blocked_by],
+        key_instance=None if key is None else named(key),
+        blocked_by=list(map(named, standing.blocked_by)),
         unknown=[catalog.entries[number].name for number in standing.unknown],
-        unserved=not served and key is not None,
+        unserved=not served and (key is not None or restating is not None),
         done=standing.done,
         total=len(standing.scope),
+        restated=promise.restated,
+        restating=restating,
     )

@@ -46,10 +46,13 @@ class SceneReader:
         if not self._in_the_past:
             self._add_polls()
 
-    def add(self, found: Iterable[Instance]) -> None:
+    def add(self, found: Iterable[Instance], *, behind_virtual_only: bool = False) -> None:
+        """Add instances with their ancestors, or only with those that virtual nodes lead to."""
         scene, previous = self.scene, EdgeKind.PREVIOUS.value
         level = self._take(found)
         while level:
+            if behind_virtual_only:
+                level = [key for key in level if scene.nodes[scene.instances[key].node_number].task is None]
             # Once an instance has succeeded, the cycles before it no longer matter, nor do all theirs.
             above = [
                 (child, parent, kind, optional)

@@ -1,7 +1,7 @@
 """The board of baselines, and one baseline's key path."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
@@ -72,9 +72,12 @@ class Baselines:
             if look.engine.problem or look.now - at > _LAST_BOARD_SECONDS:
                 return None
             outlooks = [o for o in outlooks if o.name in names and (o.day == today or o.key_instance)]
-            keys = [each.key_instance.key for each in outlooks if each.key_instance]
+            keys = [each.instance_to_watch.key for each in outlooks if each.instance_to_watch]
             views = {k: view_of(i, look.catalog) for k, i in instances.by_keys(look.connection, keys).items()}
-        rows = [Row(o, None, [], views.get(o.key_instance.key) if o.key_instance else None) for o in outlooks]
+        rows = []
+        for outlook in outlooks:
+            watched = outlook.instance_to_watch
+            rows.append(Row(outlook, None, [], views.get(watched.key) if watched else None))
         return Board(today, at, _worst_first(rows), is_sketch=True) if rows else None
 
     def board(self, day: date | None = None, at: float | None = None) -> Board:
@@ -108,16 +111,15 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
         served, days = _is_served(look, at), {shown, *(each for _, each in overdue)}
         assessment = forecaster.assess(look, days, at=at, served=served, pessimistic=True)
         pasts, rows = {each: Past(look, each, now) for each in days}, []
-        kept = records.on_days(look.connection, [shown] if at is None and shown < _today(look) else [])
         for standing in assessment.standings:
-            promise, key = standing.promise, standing.key_instance
-            identity = promise.baseline.name, promise.day, promise.cycle
-            if promise.day != shown and (identity[:2] not in overdue or key is None):
+            promise = standing.promise
+            is_carried_over = (promise.baseline.name, promise.day) in overdue and standing.key_instance
+            if promise.day != shown and not is_carried_over:
                 continue
             outlook = outlook_of(standing, look.catalog, served=served)
-            if (record := kept.get(identity)) and record.finished and record.committed < now:
-                outlook, key = _as_recorded(outlook, record), None
-            view = None if key is None else view_of(assessment.scene.instance_or_missing(key), look.catalog)
+            view = None
+            if watched := outlook.instance_to_watch:
+                view = view_of(assessment.scene.instance_or_missing(watched.key), look.catalog)
             past = pasts[promise.day]
             rows.append(Row(outlook, past.usual_finish(promise), past.days(promise), view))
     return Board(shown, now, _worst_first(rows))
@@ -140,12 +142,6 @@ def _carried_over(look: Snapshot, day: date, at: float | None) -> set[tuple[str,
             if instances.matching(look.connection, days=[day - DAY], nodes=nodes):
                 found.add((baseline.name, day - DAY))
     return found
-
-
-def _as_recorded(outlook: Outlook, record: records.Record) -> Outlook:
-    """How it went then, whatever has been rerun since."""
-    settled = replace(outlook, key_instance=None, blocked_by=[], unknown=[], unserved=False, pessimistic=None)
-    return replace(settled, status=record.status, estimate=record.finished, finished=True, done=outlook.total)
 
 
 def _key_path(

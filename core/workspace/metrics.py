@@ -72,7 +72,8 @@ class _Collector:
 
     def _baselines(self) -> Iterator[GaugeMetricFamily]:
         """Of each baseline, the worst of its days and cycles that the board shows."""
-        worst = {row.outlook.name: row.outlook for row in reversed(self._workspace.baselines.board().rows)}
+        outlooks = [row.outlook for row in self._workspace.baselines.board().rows]
+        worst = {outlook.name: outlook for outlook in reversed(outlooks)}
         margins = {
             (name,): each.committed - each.estimate
             for name, each in worst.items()
@@ -83,3 +84,10 @@ class _Collector:
             (name, status): each.status is status for name, each in worst.items() for status in Status
         }
         yield _gauge("baseline_status", "1 for the status that it has.", statuses, "baseline", "status")
+        restating = {(name,): any(each.restating for each in outlooks if each.name == name) for name in worst}
+        yield _gauge("baseline_restating", "1 while it runs again after a finish.", restating, "baseline")
+        restated: dict[tuple[str], float] = {}
+        for outlook in outlooks:
+            if outlook.restated is not None:
+                restated[outlook.name,] = max(outlook.restated, restated.get((outlook.name,), 0))
+        yield _gauge("baseline_restated_timestamp_seconds", "When it finished again.", restated, "baseline")

@@ -116,12 +116,24 @@ def _outlook(outlook: "Outlook") -> Document:
         "pessimistic_finish": None if outlook.unknown else iso(outlook.pessimistic, zone),
         "status": outlook.status,
         "finished": iso(outlook.estimate, zone) if outlook.finished else None,
+        "restated": iso(outlook.restated, zone),
+        "restating": _restating(outlook),
         "key_instance": outlook.key_instance.id if outlook.key_instance else None,
         "blocked_by": [each.id for each in outlook.blocked_by],
         "unknown": outlook.unknown,
         "proviso": outlook.proviso or None,
         "done": outlook.done,
         "total": outlook.total,
+    }
+
+
+def _restating(outlook: "Outlook") -> Document | None:
+    if outlook.restating is None:
+        return None
+    return {
+        "estimated_finish": iso(outlook.restating.estimate, outlook.zone),
+        "key_instance": outlook.restating.key_instance.id,
+        "blocked_by": [each.id for each in outlook.restating.blocked_by],
     }
 
 
@@ -180,6 +192,11 @@ def _step(bar: "Bar", outlook: "Outlook", *, marked: bool) -> list[Cell]:
 
 def _caveats(outlook: "Outlook") -> list[str]:
     found = ["No engine is serving the schedule: estimates are as if one started now."] * outlook.unserved
+    if outlook.restatement and outlook.estimate is not None:
+        first = outlook.clock(outlook.estimate)
+        found.append(
+            f"{outlook.title} first finished at {first}, and that stands. It is {outlook.restatement}."
+        )
     if outlook.blocked_by:
         names = _some([each.id for each in outlook.blocked_by])
         found.append(f"{outlook.name} is held by {names}: its estimate is as if that were rerun now.")

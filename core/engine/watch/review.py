@@ -77,13 +77,15 @@ def _assess(
         promise = standing.promise
         found.steady_until = min(found.steady_until, look.now + _leeway(standing))
         cycles.setdefault((promise.baseline.name, promise.day), []).append(standing)
-        record = kept.pop((promise.baseline.name, promise.day, promise.cycle), None)
-        if promise.day == today or (record and (record.finished is None or record.committed > look.now)):
+        record = kept.pop(promise.identity, None)
+        if promise.day == today or (record and record.finished is None):
             watched.add((promise.baseline.name, promise.day))
-            if standing.status is Status.EMPTY:
-                found.to_forget += filter(None, [record])
-            elif (latest := _record_of(standing)) != record:
-                found.to_record.append(latest)
+        elif record is None:
+            continue
+        if standing.status is Status.EMPTY:
+            found.to_forget += filter(None, [record])
+        elif (latest := Record.of(promise, standing.status)) != record:
+            found.to_record.append(latest)
     found.to_forget += [record for record in kept.values() if record.finished is None]
     for (name, day), standings in cycles.items():
         worst = worst_of(standings)
@@ -104,12 +106,6 @@ def _leeway(standing: Standing) -> float:
         return inf
     marks = standing.promise.alert_time, standing.promise.committed
     return min((mark - standing.estimate for mark in marks if mark >= standing.estimate), default=inf)
-
-
-def _record_of(standing: Standing) -> Record:
-    promise, finished = standing.promise, standing.estimate if standing.finished else None
-    times = promise.committed, promise.alert_time
-    return Record(promise.baseline.name, promise.day, promise.cycle, *times, standing.status, finished)
 
 
 def _is_borderline(standing: Standing) -> bool:
