@@ -1,7 +1,7 @@
 """Refuses parameters and `env` values that are too large to be passed to a task's process."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 
 from dawnline.core.errors import UsageError
@@ -12,7 +12,7 @@ from dawnline.core.project.limits import PROCESS_TOTAL_BYTES, PROCESS_VALUE_BYTE
 from dawnline.core.project.reading.workflow_file import Draft
 from dawnline.core.project.report import Report
 
-_ANY_TIME = datetime(2000, 1, 1)  # every date has the same length in a given format
+_ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)  # every date has the same length in a given format
 _BYTES_PER_ENTRY = 9  # Linux also counts a pointer and a closing NUL for each value
 _ADVICE = "put the data in a file, and pass the file's name"
 
