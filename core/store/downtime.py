@@ -12,6 +12,11 @@ def add(connection: Connection, began: float | None, ended: float) -> None:
         connection.execute(insert(DOWNTIME).values(began=began or 0, ended=ended))
 
 
+def forget_after(connection: Connection, now: float) -> None:
+    """Delete the periods that end later than now, by a clock that has since been set back."""
+    connection.execute(delete(DOWNTIME).where(DOWNTIME.c.ended > now))
+
+
 def since(connection: Connection, instant: float) -> list[tuple[float, float]]:
     """Return the start and the end of each period that ended after the instant."""
     query = select(DOWNTIME.c.began, DOWNTIME.c.ended).where(DOWNTIME.c.ended > instant)

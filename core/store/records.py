@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from datetime import date
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, and_, delete, insert, or_, select, update
 
 from dawnline.core.baselines.promises import Promise
 from dawnline.core.baselines.standing import Status
@@ -58,6 +58,12 @@ def remove(connection: Connection, records: Iterable[Record]) -> None:
     """Delete the records, except those that have a finish."""
     for record in records:
         connection.execute(delete(TABLE).where(_is_same_promise(record), TABLE.c.finished.is_(None)))
+
+
+def forget_after(connection: Connection, now: float) -> None:
+    """Delete what was recorded at a later time than now, by a clock that has since been set back."""
+    connection.execute(delete(TABLE).where(or_(TABLE.c.finished > now, TABLE.c.found_missed > now)))
+    connection.execute(update(TABLE).where(TABLE.c.restated > now).values(restated=None))
 
 
 def _merge(stored: Record, new: Record) -> Record:
