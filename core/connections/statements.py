@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from dawnline.core.project.hive_commands import with_plain_values
 from dawnline.core.project.sql_text import DELIMITER_LINE, comment_end
 
 Span = tuple[int, int]
@@ -21,6 +22,7 @@ class Syntax:
     nested_comments: bool = False
     delimiter_command: bool = False  # whether a line such as DELIMITER // changes what ends a statement
     is_complete: Callable[[str], bool] = bool  # says no at a semicolon inside the body of a trigger
+    hive_commands: bool = False  # whether the value in `set name=value` is plain text
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +35,8 @@ class Statement:
 def split(script: str, syntax: Syntax) -> list[Statement]:
     statements = []
     line, counted = 1, 0
-    for tokens in _statements(script, syntax):
+    lexed = with_plain_values(script) if syntax.hive_commands else script
+    for tokens in _statements(lexed, syntax):
         first, last = tokens[0][0], tokens[-1][1]
         line += script.count("\n", counted, first)
         statements.append(Statement(line, script[first:last], _code(script, tokens)))

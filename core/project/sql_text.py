@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from dawnline.core.errors import UsageError
+from dawnline.core.project.hive_commands import HIVE_FAMILY, with_plain_values
 from dawnline.core.project.names import unknown
 from dawnline.core.project.references import NAME_MARK
 
@@ -59,7 +60,7 @@ def names_in(text: str, dialect: str = "") -> list[tuple[str, int]]:
     """Each `${name}` outside comments, with its line. `${env:NAME}` is named "env:NAME"."""
     return [
         (mark[1], text.count("\n", 0, mark.start()) + 1)
-        for mark, _ in _marks(text, dialect, 0, len(text))
+        for mark, _ in _all_marks(text, dialect)
         if mark[1] is not None
     ]
 
@@ -68,7 +69,7 @@ def fill_sql(text: str, values: Mapping[str, str], dialect: str = "") -> str:
     """Replaces each `${name}` in one pass, so that nothing in a value is expanded in turn."""
     parts = []
     done = 0
-    for mark, pieces in _marks(text, dialect, 0, len(text)):
+    for mark, pieces in _all_marks(text, dialect):
         name = mark[1]
         if name is not None and name not in values:
             raise UsageError(unknown("parameter", name, values))
@@ -108,6 +109,12 @@ def comment_end(text: str, position: int, *, nested: bool) -> int:
 def _piece(dialect: str) -> re.Pattern[str]:
     pieces = {"mysql": _MYSQL, "maxcompute": _MAXCOMPUTE}.get(dialect, _STANDARD)
     return re.compile(f"{NAME_MARK.pattern} | {pieces}", re.VERBOSE | re.DOTALL)
+
+
+def _all_marks(text: str, dialect: str) -> Iterator[tuple[re.Match[str], Pieces]]:
+    if dialect in HIVE_FAMILY and "${" in text:
+        text = with_plain_values(text)
+    return _marks(text, dialect, 0, len(text))
 
 
 def _marks(text: str, dialect: str, position: int, end: int) -> Iterator[tuple[re.Match[str], Pieces]]:
