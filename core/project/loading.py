@@ -13,9 +13,12 @@ from dawnline.core.project.reading.channels import read_notify
 from dawnline.core.project.reading.cycles import find_cycles
 from dawnline.core.project.reading.day_size import check_edge_limit, within_instance_limit
 from dawnline.core.project.reading.edges import Edges
+from dawnline.core.project.reading.empty_ranges import warn_about_empty_ranges
 from dawnline.core.project.reading.node_tables import read_tables
 from dawnline.core.project.reading.node_tasks import locks_of, read_task
+from dawnline.core.project.reading.renames import check_renames
 from dawnline.core.project.reading.settings_file import Scope, check_expression, read_settings
+from dawnline.core.project.reading.value_sizes import check_value_sizes
 from dawnline.core.project.reading.workflow_file import Draft, read_workflow
 from dawnline.core.project.report import Place, Report
 from dawnline.core.project.schedules import parse_schedule
@@ -31,6 +34,8 @@ def load_project(root: Path) -> Project:
     edges = Edges(_drafts(root, report), report)
     unlinked = (_node(draft, scope, report) for draft in edges.drafts.values())
     nodes = {node.name: node for node in within_instance_limit(unlinked, edges.drafts, report)}
+    for name, node in nodes.items():
+        check_value_sizes(edges.drafts[name], node, scope.settings.variables, report)
     tables = {
         name: found
         for name, draft in edges.drafts.items()
@@ -38,6 +43,8 @@ def load_project(root: Path) -> Project:
     }
     nodes = edges.link(scope.settings.project, nodes, tables)
     check_edge_limit(nodes, edges.places, report)
+    warn_about_empty_ranges(nodes, edges.places, report)
+    check_renames(edges.drafts, report)
     for cycle in find_cycles(nodes):
         report.add(edges.places[cycle.child, cycle.parent], cycle.cause)
     reader = BaselineReader(nodes, scope.settings.channels, report)
@@ -104,6 +111,8 @@ def _node(draft: Draft, scope: Scope, report: Report) -> Node:
         owner=section.owner,
         description=section.description,
         notify=read_notify(section.notify, written, scope.settings.channels, report),
+        max_log=section.max_log or scope.settings.max_log,
+        renamed_from=section.renamed_from,
         place=str(draft.place),
     )
 
