@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dawnline.core.connections.probes import Sight, Target
+from dawnline.core.connections.probes import ProbeError, Sight, Target
 from dawnline.core.wording import count
 
 
@@ -23,6 +23,10 @@ def sight_of_path(target: Target, found: Found | None) -> Sight:
         return Sight(False, hint if found.is_folder else "a file, not a folder")
     size = "" if found.size is None else f" of {count(found.size, 'byte')}"
     return Sight(True, "a folder" if found.is_folder else f"a file{size}", found.fingerprint)
+
+
+def unwatchable(path: str) -> ProbeError:
+    return ProbeError(f"the server gives neither a size nor a time for {path}, so a change would not be seen")
 
 
 def digest(entries: Iterable[object]) -> str:

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from dawnline.core.connections.files import Found, digest, sight_of_path
-from dawnline.core.connections.ftp_listing import Entry, Kind, read_columns, read_facts
+from dawnline.core.connections.files import Found, digest, sight_of_path, unwatchable
+from dawnline.core.connections.ftp_listing import Entry, Kind, is_partial, read_columns, read_facts
 from dawnline.core.connections.probes import ProbeError, Sight, Target
 
 # One character for each byte: a stray name in another encoding must not spoil a whole listing.
@@ -50,7 +50,7 @@ class FtpProber:
 
     def test(self) -> str:
         with self._session():
-            self._listing(self._home)  # a firewall may let the login through, but no transfer
+            next(self._listing(self._home), None)  # A firewall may allow the login, but no transfer.
         return f"an FTP server{', over TLS' if isinstance(self._ftp, _SecureFtp) else ''}"
 
     def close(self) -> None:
@@ -99,7 +99,12 @@ class FtpProber:
         return Found(True, None, digest(self._tree(path)) if watch else None)
 
     def _file(self, path: str, size: int | None, watch: bool, listed: str = "") -> Found:
-        return Found(False, size, digest([(size, self._ask(f"MDTM {path}") or listed)]) if watch else None)
+        if not watch:
+            return Found(False, size)
+        time = self._ask(f"MDTM {path}") or listed
+        if size is None and not time:
+            raise unwatchable(self._shown(path))
+        return Found(False, size, digest([(size, time)]))
 
     def _entry(self, path: str) -> Entry | None:
         """What its folder lists for a path that could not be entered."""
@@ -116,14 +121,23 @@ class FtpProber:
             raise ProbeError(f"{self._shown(path)}: a link that is broken, or leads where the login may not")
         raise ProbeError(f"{self._shown(path)}: permission denied")
 
-    def _tree(self, folder: str) -> Iterator[tuple[str, Entry]]:
-        for entry in self._listing(folder):
+    def _tree(self, folder: str) -> Iterator[object]:
+        for entry in list(self._listing(folder)):
+            path = posixpath.join(folder, entry.name)
             yield folder, entry
             if entry.kind is Kind.FOLDER:
-                yield from self._tree(posixpath.join(folder, entry.name))
+                yield from self._tree(path)
+            elif entry.kind is Kind.LINK:
+                if size := self._ask(f"SIZE {path}"):  # It leads to a file.
+                    yield path, size, self._ask(f"MDTM {path}")
+            elif entry.size is None and not entry.time:
+                raise unwatchable(self._shown(path))
 
-    def _listing(self, folder: str) -> list[Entry]:
-        """From inside the folder, since LIST would read its name as a pattern or an option."""
+    def _listing(self, folder: str) -> Iterator[Entry]:
+        """Yield what the server lists, and then raise ProbeError if that was only a part of the folder.
+
+        It is listed from inside, since LIST would read the folder's name as a pattern or an option.
+        """
         command, read = ("MLSD", read_facts) if self._has_facts else ("LIST -a", read_columns)
         listing = bytearray()
         try:
@@ -133,7 +147,11 @@ class FtpProber:
             raise ProbeError(f"cannot list {self._shown(f'{folder}: {error}')}") from error
         if "failed to open directory" in reply:  # vsftpd calls this a success
             raise ProbeError(f"cannot list {self._shown(folder)}: permission denied")
-        return [entry for line in listing.splitlines() if line and (entry := read(line.decode(_WIRE)))]
+        lines = [line.decode(_WIRE) for line in listing.splitlines() if line]
+        yield from filter(None, map(read, lines))
+        if is_partial(reply, len(lines)):
+            said = " ".join(reply.split())
+            raise ProbeError(self._shown(f"the server did not list all of {folder}: {said}"))
 
     def _enters(self, folder: str) -> bool:
         return self._ask(f"CWD {folder}") is not None

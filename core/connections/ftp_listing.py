@@ -12,6 +12,9 @@ _UNIX = re.compile(
     rf"(?P<time>{_MONTH} +\d\d? +(?:\d\d?:\d\d|\d\d\d\d)|\d\d\d\d-\d\d-\d\d \d\d:\d\d) (?P<name>.+)"
 )
 _WINDOWS = re.compile(r"(?P<time>[-\d]{8,10} +\d\d:\d\d(?:[AP]M)?) +(?:<DIR>|(?P<size>\d+)) +(?P<name>.+)")
+_ADMITS_GAPS = re.compile(r"truncated|incomplete|too many|(unable|failed) to read", re.IGNORECASE)
+# Pure-FTPd's default limit, in new and in old versions. It can be built to reply in other languages.
+_USUAL_LIMITS = (10_000, 2_000)
 
 
 class Kind(Enum):
@@ -25,6 +28,14 @@ class Entry(NamedTuple):
     kind: Kind
     size: int | None
     time: str
+
+
+def is_partial(last_reply: str, lines: int) -> bool:
+    """Tell from the reply that ends a listing whether the server left something out."""
+    words = re.sub(r'".*"', "", last_reply)  # Some servers quote the folder's name.
+    if _ADMITS_GAPS.search(words):
+        return True
+    return lines in _USUAL_LIMITS and str(lines) in words and "matches total" not in words
 
 
 def read_facts(line: str) -> Entry | None:

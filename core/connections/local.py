@@ -1,5 +1,6 @@
 """This machine's own files."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator, Mapping
@@ -42,6 +43,19 @@ def _listing(folder: str) -> Iterator[tuple[str, int, int]]:
                 yield entry.path, status.st_size, status.st_mtime_ns
                 if entry.is_dir(follow_symlinks=False):
                     yield from _listing(entry.path)
+                elif entry.is_symlink() and (linked := _linked_file(entry.path)):
+                    yield entry.path, linked.st_size, linked.st_mtime_ns
+
+
+def _linked_file(link: str) -> os.stat_result | None:
+    """Return None if the link is broken, or leads to something other than a file."""
+    try:
+        status = os.stat(link)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return None
+        raise
+    return status if stat.S_ISREG(status.st_mode) else None
 
 
 def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> LocalProber:

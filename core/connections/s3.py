@@ -76,6 +76,9 @@ class BucketProber:
             if "Name" not in page:
                 raise ProbeError(f"{self._client.meta.endpoint_url} did not answer with a bucket's listing")
             yield from page.get("Contents", ())
+            if page.get("IsTruncated") and not page.get("NextContinuationToken"):
+                cause = "the server gave no token for the next page, so it may not support ListObjectsV2"
+                raise ProbeError(f"bucket {self._bucket}: only a part of /{prefix} was listed: {cause}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

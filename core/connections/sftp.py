@@ -1,6 +1,5 @@
 """An SFTP server."""
 
-import io
 import logging
 import posixpath
 import socket
@@ -11,9 +10,10 @@ from pathlib import Path
 
 import paramiko
 
-from dawnline.core.connections.files import Found, digest, sight_of_path
+from dawnline.core.connections.files import Found, digest, sight_of_path, unwatchable
 from dawnline.core.connections.host_keys import HostKeys
 from dawnline.core.connections.probes import ProbeError, Sight, Target
+from dawnline.core.connections.ssh_keys import private_key
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())  # or it prints tracebacks
 
@@ -36,9 +36,10 @@ class SftpProber:
             except FileNotFoundError:
                 return sight_of_path(target, None)
             is_folder = stat.S_ISDIR(status.st_mode or 0)
-            marks = self._tree(path) if is_folder else [(status.st_size, status.st_mtime)]
-            found = Found(is_folder, status.st_size, digest(marks) if target.watch else None)
-        return sight_of_path(target, found)
+            fingerprint = None
+            if target.watch:
+                fingerprint = digest(self._tree(path) if is_folder else [_mark(path, status)])
+        return sight_of_path(target, Found(is_folder, status.st_size, fingerprint))
 
     def test(self) -> str:
         with _explained("the login's folder"):
@@ -48,15 +49,42 @@ class SftpProber:
     def close(self) -> None:
         self._transport.close()
 
-    def _tree(self, folder: str) -> Iterator[tuple[str, int | None, int | None]]:
+    def _tree(self, folder: str) -> Iterator[object]:
         entries = []
         with _explained(folder), suppress(FileNotFoundError):  # just renamed, which the next probe will see
             entries = self._sftp.listdir_attr(folder)
+            if not entries:
+                self._require_access(folder)
         for entry in entries:
             path = posixpath.join(folder, entry.filename)
-            yield path, entry.st_size, entry.st_mtime
             if stat.S_ISDIR(entry.st_mode or 0):
+                yield path, entry.st_size, entry.st_mtime
                 yield from self._tree(path)
+                continue
+            yield path, *_mark(path, entry)
+            if stat.S_ISLNK(entry.st_mode or 0) and (linked := self._linked_file(path)):
+                yield path, *_mark(path, linked)
+
+    def _require_access(self, folder: str) -> None:
+        """OpenSSH lists a folder as empty if the login may read it, but may not enter it."""
+        try:
+            self._sftp.stat(posixpath.join(folder, "."))
+        except OSError as error:
+            if isinstance(error, PermissionError | TimeoutError):  # Other servers may not know such a path.
+                raise
+
+    def _linked_file(self, link: str) -> paramiko.SFTPAttributes | None:
+        with _explained(link), suppress(FileNotFoundError):
+            status = self._sftp.stat(link)
+            if stat.S_ISREG(status.st_mode or 0):
+                return status
+        return None
+
+
+def _mark(path: str, status: paramiko.SFTPAttributes) -> tuple[int | None, int | None]:
+    if status.st_size is None and status.st_mtime is None:
+        raise unwatchable(path)
+    return status.st_size, status.st_mtime
 
 
 @contextmanager
@@ -72,21 +100,6 @@ def _explained(place: str) -> Iterator[None]:
             raise ProbeError(f"{place}: timed out") from error
         cause = getattr(error, "strerror", None) or str(error) or "the server hung up"
         raise ProbeError(f"{place}: {cause}") from error
-
-
-def _private_key(settings: Mapping[str, str], root: Path) -> paramiko.PKey | None:
-    setting = "key_file" if "key_file" in settings else "private_key"
-    if setting not in settings:
-        return None
-    text = settings[setting]
-    if "PRIVATE KEY" not in text:
-        with _explained(setting):
-            text = (root / Path(text).expanduser()).read_text("utf-8-sig")
-    passphrase = settings.get("passphrase") or settings.get("password")
-    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
-        with suppress(paramiko.SSHException, ValueError):
-            return kind.from_private_key(io.StringIO(text), passphrase)
-    raise ProbeError(f"{setting}: not an Ed25519, ECDSA or RSA private key, or its passphrase is wrong")
 
 
 def _log_in(transport: paramiko.Transport, settings: Mapping[str, str], key: paramiko.PKey | None) -> None:
@@ -105,7 +118,8 @@ def _log_in(transport: paramiko.Transport, settings: Mapping[str, str], key: par
 
 def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> SftpProber:
     host, port = settings["host"], int(settings.get("port", 22))
-    known, key = HostKeys(settings, root, host, port), _private_key(settings, root)
+    known = HostKeys(settings, root, host, port)
+    key = private_key(settings, root)
     with _explained(f"{host}:{port}"), ExitStack() as on_failure:
         line = on_failure.enter_context(socket.create_connection((host, port), seconds))
         line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -4,7 +4,7 @@ import pytest
 
 from dawnline.core.connections.probes import ProbeError
 from tests.servers.file_servers import PASSWORD
-from tests.servers.running import HOST, program
+from tests.servers.running import HOST, driver, program
 
 
 def public(sftp, name):
@@ -25,6 +25,53 @@ def test_a_key_may_be_given_as_text_and_be_locked(sftp):
     assert locked.using(passphrase=PASSWORD).look("").ready
     with pytest.raises(ProbeError, match="passphrase is wrong"):
         locked.using(passphrase="wrong").look("")
+
+
+def key_text(sftp, kind, form, passphrase=None):
+    """Write one of the authorised keys in another of the formats that `cryptography` names."""
+    formats = driver("cryptography.hazmat.primitives.serialization")
+    locked_with = PASSWORD.encode() if kind == "ecdsa" else None
+    key = formats.load_ssh_private_key((sftp.folder / f"id_{kind}").read_bytes(), locked_with)
+    lock = formats.BestAvailableEncryption(passphrase.encode()) if passphrase else formats.NoEncryption()
+    return key.private_bytes(formats.Encoding.PEM, getattr(formats.PrivateFormat, form), lock).decode()
+
+
+@pytest.mark.parametrize("passphrase", [None, "sécret"])
+@pytest.mark.parametrize(
+    ("kind", "form"),
+    [
+        *((kind, "PKCS8") for kind in ("ed25519", "ecdsa", "rsa")),
+        *((kind, "TraditionalOpenSSL") for kind in ("ecdsa", "rsa")),
+    ],
+)
+def test_a_key_in_any_pem_format_logs_in(sftp, home, kind, form, passphrase):
+    (home / "key.pem").write_text(key_text(sftp, kind, form, passphrase))
+    assert sftp.using(password=None, key_file=home / "key.pem", passphrase=passphrase).look("").ready
+
+
+@pytest.mark.parametrize("form", ["PKCS8", "OpenSSH"])
+def test_a_key_is_read_as_people_save_and_paste_it(sftp, home, form):
+    text = key_text(sftp, "ed25519", form)
+    (home / "key").write_bytes(f"\ufeffThe partner's key\n{text}\n".replace("\n", "\r\n").encode())
+    login = sftp.using(password=None, passphrase="not needed")
+    assert login.using(key_file=home / "key").look("").ready
+    for pasted in (text.strip(), text.replace("\n", "\\n"), text.replace("\n", "\n    ")):
+        assert login.using(private_key=pasted).look("").ready
+
+
+@pytest.mark.parametrize(
+    ("passphrase", "cause"), [(None, "needs a 'passphrase'"), ("x", "passphrase is wrong")]
+)
+def test_a_locked_key_says_what_it_lacks(sftp, passphrase, cause):
+    locked = key_text(sftp, "ed25519", "PKCS8", "secret")
+    with pytest.raises(ProbeError, match=cause):
+        sftp.using(password=None, private_key=locked, passphrase=passphrase).look("")
+
+
+def test_a_putty_key_gets_the_command_that_converts_it(sftp):
+    with pytest.raises(ProbeError, match="puttygen") as failure:
+        sftp.using(private_key="PuTTY-User-Key-File-3: ssh-ed25519\nPrivate-Lines: 1\nAAAAsecret").look("")
+    assert "AAAAsecret" not in str(failure.value)
 
 
 @pytest.mark.parametrize(
