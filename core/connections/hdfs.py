@@ -1,33 +1,37 @@
 """HDFS, through the NameNode's own protocol."""
 
-import os
 import posixpath
 import re
 import threading
+import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from hdfs_native import Client, FileStatus
 
 from dawnline.core.connections.files import Found, digest, sight_of_path
+from dawnline.core.connections.hdfs_name_nodes import address_of, open_clients
 from dawnline.core.connections.probes import ProbeError, Sight, Target
 
 Answer = TypeVar("Answer")
 
-_SERVICE = "dawnline"  # what the client is to call a list of NameNodes
-_NEWEST = 200  # how many files of a folder are asked, one by one, whether they are open
 # The client gives a Java exception as Rust prints it, with its stack trace.
 _JAVA_ERROR = re.compile(r'RPCError\("[\w.$]*?(\w+)", "(.*?)(?:\\n|"\)$)')
 
 
 class HdfsProber:
-    def __init__(self, client: Client, address: str, seconds: float) -> None:
-        self._client = client
+    def __init__(self, clients: list[Client], address: str, seconds: float) -> None:
+        self._clients = clients
         self._address = address
         self._seconds = seconds
+
+    @property
+    def _client(self) -> Client:
+        return self._clients[0]
 
     def look(self, target: Target) -> Sight:
         return self._answer(lambda: self._look(target))
@@ -66,7 +70,7 @@ class HdfsProber:
         total = (self._client.get_content_summary(path)).space_consumed
         if total == sum(each.length * (each.replication or 1) for each in files):
             return None
-        for file in sorted(files, key=lambda each: -each.modification_time)[:_NEWEST]:
+        for file in sorted(files, key=lambda each: -each.modification_time):
             charged = (self._client.get_content_summary(file.path)).space_consumed
             block, copies = file.blocksize or 1, file.replication or 1
             if charged == (file.length // block + 1) * block * copies:
@@ -74,18 +78,11 @@ class HdfsProber:
         return None
 
     def _answer(self, question: Callable[[], Answer]) -> Answer:
-        """The client has no time limit, hence the thread. AsyncClient can deadlock when it is freed."""
-        answer: Future[Answer] = Future()
-
-        def ask() -> None:
-            try:
-                answer.set_result(question())
-            except BaseException as error:  # a panic in the client is not an Exception
-                answer.set_exception(error)
-
-        threading.Thread(target=ask, daemon=True).start()
+        deadline = time.monotonic() + self._seconds
         try:
-            return answer.result(self._seconds)
+            if len(self._clients) > 1:
+                self._clients = [self._first_to_answer()]
+            return _in_thread(question).result(max(deadline - time.monotonic(), 0))
         except TimeoutError as error:
             raise ProbeError(f"timed out: the NameNode at {self._address} did not answer") from error
         except FileNotFoundError as error:
@@ -96,47 +93,29 @@ class HdfsProber:
             java = _JAVA_ERROR.search(str(error))
             raise ProbeError(f"{java[1]}: {java[2]}".replace('\\"', '"') if java else str(error)) from error
 
+    def _first_to_answer(self) -> Client:
+        """Each client tries every NameNode before it fails, so the first failure is final too."""
+        asked = {_in_thread(partial(client.get_file_info, "/")): client for client in self._clients}
+        answered, _ = wait(asked, self._seconds, FIRST_COMPLETED)
+        if not answered:
+            raise TimeoutError
+        return asked[answered.pop()]
 
-def _address(settings: Mapping[str, str]) -> str:
-    """`host:port`, several of those with commas, or a name service."""
-    if "url" in settings:
-        return re.sub("(?i)hdfs://", "", settings["url"]).replace(" ", "").rstrip("/")
-    host = settings["host"]
-    return f"[{host}]:{settings.get('port', 8020)}" if ":" in host else f"{host}:{settings.get('port', 8020)}"
+
+def _in_thread(question: Callable[[], Answer]) -> Future[Answer]:
+    """The client has no time limit, hence the thread. AsyncClient can deadlock when it is freed."""
+    answer: Future[Answer] = Future()
+
+    def ask() -> None:
+        try:
+            answer.set_result(question())
+        except BaseException as error:  # A panic in the client is not an Exception.
+            answer.set_exception(error)
+
+    threading.Thread(target=ask, daemon=True).start()
+    return answer
 
 
 def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> HdfsProber:
-    if "user" in settings:
-        os.environ["HADOOP_USER_NAME"] = settings["user"]  # the client takes it in no other way
-    address = _address(settings)
-    if re.search("[/@]", address):
-        raise ProbeError("expected a 'url' like hdfs://namenode:8020")
-    is_one_node = re.fullmatch(r"[^,]+:\d+", address)
-    config = {
-        # Enough to get past standby NameNodes, with no wait between them.
-        "dfs.client.failover.max.attempts": "0" if is_one_node else "5",
-        "dfs.client.failover.sleep.base.millis": "1",
-        "dfs.client.failover.sleep.max.millis": "1",
-    }
-    if "," in address:
-        nodes = {f"node{number}": each for number, each in enumerate(address.split(","))}
-        config[f"dfs.ha.namenodes.{_SERVICE}"] = ",".join(nodes)
-        config |= {f"dfs.namenode.rpc-address.{_SERVICE}.{name}": each for name, each in nodes.items()}
-    files = {
-        key: str(root / Path(settings[key]).expanduser())
-        for key in ("config_dir", "keytab")
-        if key in settings
-    }
-    try:
-        client = Client(
-            f"hdfs://{_SERVICE if ',' in address else address}",
-            config,
-            files.get("config_dir"),
-            kerberos_principal=settings.get("principal"),
-            kerberos_keytab=files.get("keytab"),
-        )
-    except (RuntimeError, ValueError, OSError) as error:
-        raise ProbeError(
-            f"cannot use hdfs://{address}, which needs a port or a name service: {error}"
-        ) from error
-    return HdfsProber(client, address, seconds)
+    address = address_of(settings)
+    return HdfsProber(open_clients(address, settings, root), address, seconds)

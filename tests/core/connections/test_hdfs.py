@@ -67,6 +67,45 @@ def test_the_second_name_node_answers_when_the_first_is_down(hdfs):
     assert look(hdfs, "", url=f"hdfs://{HOST}:{free_port()}, {HOST}:{hdfs.port}/").ready
 
 
+@pytest.fixture
+def silent():
+    """The address of a server that accepts a connection and says nothing."""
+    with socket.create_server((HOST, 0)) as listener:
+        yield f"{HOST}:{listener.getsockname()[1]}"
+
+
+def test_the_last_name_node_answers_when_the_others_are_silent_or_down(hdfs, silent):
+    hdfs.write("day/part")
+    for others in (silent, f"{HOST}:{free_port()},{silent}"):
+        assert look(hdfs, "day/", watch=True, url=f"hdfs://{others},{HOST}:{hdfs.port}").ready
+    assert look(hdfs, "absent", url=f"hdfs://{HOST}:{hdfs.port},{silent}").detail == "not there"
+
+
+def test_with_no_name_node_to_answer_the_probe_cannot_tell(hdfs, silent):
+    with pytest.raises(ProbeError, match="timed out"):
+        look(hdfs, "", seconds=0.3, url=f"hdfs://{silent},{HOST}:{free_port()}")
+    with pytest.raises(ProbeError, match="Connection refused"):
+        look(hdfs, "", url=f"hdfs://{HOST}:{free_port()},{HOST}:{free_port()}")
+
+
+@pytest.mark.parametrize("settings", [{"config_dir": "."}, {}])
+def test_a_silent_name_node_of_a_name_service_is_passed_over(hdfs, silent, tmp_path, settings):
+    addresses = {"dfs.namenode.rpc-address.lake.a": silent}
+    addresses["dfs.namenode.rpc-address.lake.b"] = f"{HOST}:{hdfs.port}"
+    write_site(tmp_path, {"dfs.ha.namenodes.lake": "a,b", **addresses})  # This is HADOOP_CONF_DIR too.
+    prober = probeable_of("hdfs").open_prober({"url": "hdfs://lake", **settings}, tmp_path, 30)
+    assert prober.look(Target(f"{hdfs.folder}/")).ready
+
+
+def test_an_open_file_is_found_behind_many_newer_files(hdfs):
+    with hdfs.create("day/slow") as file:
+        file.write(b"a")
+        file.hsync()
+        for number in range(201):
+            hdfs.write(f"day/part{number}")
+        assert look(hdfs, "day/", watch=True).detail.endswith("/day/slow is still open for writing")
+
+
 def test_a_name_service_is_read_from_hadoops_files(hdfs, tmp_path):
     settings = {"dfs.ha.namenodes.lake": "a", "dfs.namenode.rpc-address.lake.a": f"{HOST}:{hdfs.port}"}
     (tmp_path / "conf").mkdir()
