@@ -17,8 +17,8 @@ from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Consumer, KafkaError, Kaf
 from dawnline.core.connections.probes import ProbeError, Sight, Target
 from dawnline.core.wording import count
 
-# Producers may stamp records out of order, so the first unread one does not speak for the rest.
-READ_AHEAD = 10_000  # records in each partition
+# Once the group is known to be behind, the other partitions are read only this far, to describe them.
+_RECORDS_FOR_DETAIL = 10_000
 _SHOWN_PARTITIONS = 3
 _FILES = {
     "ca_file": "ssl.ca.location",
@@ -41,6 +41,7 @@ class _Reader:
     def __init__(self, config: Mapping[str, Any], deadline: float) -> None:
         self._deadline = deadline
         self._errors: list[KafkaError] = []
+        self._late_records = 0
         self._consumer = Consumer({**config, "error_cb": self._errors.append})
 
     def close(self) -> None:
@@ -73,9 +74,13 @@ class _Reader:
         return range(*self._consumer.get_watermark_offsets(TopicPartition(topic, partition), self._left()))
 
     def find_unread(self, topic: str, spans: Mapping[int, range], before: float) -> dict[int, _Unread]:
-        """A span may hold no record at all: transaction markers have offsets too, and are never delivered."""
-        pending = {partition: READ_AHEAD for partition, span in spans.items() if span}
-        found = {}
+        """Find each partition's first early record. Call it once for a reader: it leaves partitions paused.
+
+        Producers may stamp records out of order, so a late record does not speak for those after it.
+        A span may hold no record at all: transaction markers have offsets too, and are never delivered.
+        """
+        pending = {partition for partition, span in spans.items() if span}
+        found: dict[int, _Unread] = {}
         self._consumer.assign([TopicPartition(topic, each, spans[each].start) for each in pending])
         while pending:
             record = self._consumer.poll(self._left())
@@ -88,12 +93,13 @@ class _Reader:
                 continue
             if not error and offset in spans[partition]:
                 kind, milliseconds = record.timestamp()
-                pending[partition] -= 1
+                has_read_enough = found and offset - spans[partition].start >= _RECORDS_FOR_DETAIL
                 if milliseconds / 1000 < before:
                     found[partition] = _Unread(offset, milliseconds / 1000 if milliseconds >= 0 else None)
-                elif pending[partition] and kind != TIMESTAMP_LOG_APPEND_TIME:
+                elif kind != TIMESTAMP_LOG_APPEND_TIME and not has_read_enough:
+                    self._late_records += 1
                     continue
-            del pending[partition]
+            pending.remove(partition)
             self._consumer.pause([TopicPartition(topic, partition)])
         return found
 
@@ -110,6 +116,9 @@ class _Reader:
         causes = [each.str() for each in self._errors if each.code() != KafkaError._ALL_BROKERS_DOWN]
         if self._errors:
             return f"cannot reach Kafka: {causes[-1] if causes else self._errors[-1].str()}"
+        if self._late_records:
+            read = count(self._late_records, "unread record")
+            return f"timed out after {read}, with more still to examine; raise probe_timeout"
         return "timed out: Kafka did not answer"
 
 
@@ -131,17 +140,19 @@ class KafkaProber:
             spans = {
                 each: _after(commits.get(each), reader.offsets(topic, each)) for each in described.partitions
             }
-            unread = reader.find_unread(topic, spans, target.before)
-            if unread:
-                # They may be aborted records, which the job will never read. Those of a transaction
-                # that is still open, and so lie past the stable offsets, do count.
+            behind = {each: span for each, span in spans.items() if span}
+            unread = {}
+            if behind:
+                # This reader leaves out aborted records, which the job will never read. Its partitions
+                # end at the last stable offset, where the oldest open transaction begins.
                 with self._reader(group, "read_committed", deadline) as strict:
-                    stable = {each: strict.offsets(topic, each).stop for each in unread}
-                    settled = {each: range(unread[each].offset, stable[each]) for each in unread}
+                    stable = {each: strict.offsets(topic, each).stop for each in behind}
+                    settled = {each: range(span.start, stable[each]) for each, span in behind.items()}
                     unread = strict.find_unread(topic, settled, target.before)
+                # The records after that offset may still be committed, so they count.
                 unsettled = {
-                    each: range(max(stable[each], span.start), spans[each].stop)
-                    for each, span in settled.items()
+                    each: range(max(stable[each], span.start), span.stop)
+                    for each, span in behind.items()
                     if each not in unread
                 }
                 unread |= reader.find_unread(topic, unsettled, target.before)

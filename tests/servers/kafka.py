@@ -1,13 +1,15 @@
 """librdkafka's mock cluster, which lives as long as the client that asked for it, and a broker for logins."""
 
 import socketserver
+import ssl
 import struct
+import subprocess
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 
-from tests.servers.running import HOST, driver
+from tests.servers.running import HOST, driver, program
 
 _QUIET = {"log_level": 0, "enable.metrics.push": False}
 
@@ -84,13 +86,34 @@ class _Refusal(socketserver.StreamRequestHandler):
             self.wfile.write((len(reply) + 4).to_bytes(4) + request[4:8] + reply)
 
 
-@pytest.fixture
-def refusing_broker():
-    """Its `logins` are the (user, password) that it was offered."""
+@contextmanager
+def _refusing(tls=None):
     with socketserver.ThreadingTCPServer((HOST, 0), _Refusal) as server:
         server.logins = []
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         thread = threading.Thread(target=server.serve_forever, args=(0.02,))
         thread.start()
         yield server
         server.shutdown()
         thread.join()
+
+
+@pytest.fixture
+def refusing_broker():
+    """Its `logins` are the (user, password) that it was offered."""
+    with _refusing() as server:
+        yield server
+
+
+@pytest.fixture
+def refusing_tls_broker(request, tmp_path):
+    """Its parameter is the address in its self-signed certificate, which is `broker.pem` in `tmp_path`."""
+    key = ["-newkey", "rsa:2048", "-nodes", "-keyout", "broker.key"]
+    names = ["-subj", "/CN=broker", "-addext", f"subjectAltName=IP:{request.param}"]
+    command = [program("openssl"), "req", "-x509", *key, *names, "-out", "broker.pem"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "broker.pem", tmp_path / "broker.key")
+    with _refusing(tls) as server:
+        yield server

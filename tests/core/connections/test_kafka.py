@@ -91,6 +91,57 @@ def test_an_open_transaction_blocks(kafka):
     producer.abort_transaction(30)
 
 
+@pytest.fixture
+def open_transaction(monkeypatch):
+    """Call it with the offset at which a transaction is open in partition 0.
+
+    A real broker ends the partition there for a read_committed client. The mock cluster does not.
+    """
+
+    def begin_at(stable):
+        class Consumer(driver("confluent_kafka").Consumer):
+            def __init__(self, config):
+                super().__init__(config)
+                self.reads_committed = config["isolation.level"] == "read_committed"
+
+            def get_watermark_offsets(self, place, *arguments):
+                low, high = super().get_watermark_offsets(place, *arguments)
+                return (low, stable) if self.reads_committed and place.partition == 0 else (low, high)
+
+        monkeypatch.setattr(probeable_of("kafka"), "Consumer", Consumer)
+
+    return begin_at
+
+
+def test_an_early_record_past_the_last_stable_offset_blocks(kafka, open_transaction):
+    kafka.write("orders", 0, EARLY, LATE, EARLY)
+    kafka.write("orders", 1, EARLY)
+    kafka.commit("sync", "orders", {0: 1})
+    open_transaction(1)
+    sight = look(kafka.servers)
+    assert not sight.ready
+    assert "behind in 2 of 4 partitions: partition 0 at offset 2" in sight.detail
+
+
+def test_an_open_transaction_of_late_records_does_not_block(kafka, open_transaction):
+    kafka.write("orders", 0, EARLY, LATE)
+    kafka.commit("sync", "orders", {0: 1})
+    open_transaction(1)
+    assert look(kafka.servers).ready
+
+
+def test_an_early_record_behind_very_many_late_ones_blocks(kafka):
+    kafka.write("orders", 0, *[LATE] * 10_001, EARLY)
+    assert "partition 0 at offset 10001" in look(kafka.servers).detail
+
+
+def test_a_silent_bootstrap_server_is_passed_over(kafka):
+    kafka.write("orders", 0, EARLY)
+    with socket.create_server((HOST, 0)) as silent:
+        servers = f"{HOST}:{silent.getsockname()[1]},{kafka.servers.split(',')[0]}"
+        assert "behind in 1 of 4" in look(servers).detail
+
+
 def test_the_connection_test_counts_brokers_and_prints_nothing(kafka, capfd):
     assert prober(kafka.servers).test() == "Kafka, with 3 brokers"
     assert capfd.readouterr() == ("", "")
@@ -121,3 +172,15 @@ def test_tls_never_falls_back_to_plain_text(kafka):
 def test_a_missing_certificate_is_named(kafka):
     with pytest.raises(ProbeError, match=r"ssl\.ca\.location"):
         look(kafka.servers, ca_file="missing.pem")
+
+
+@pytest.mark.parametrize(
+    ("refusing_tls_broker", "gives_ca", "is_trusted"),
+    [(HOST, True, True), (HOST, False, False), ("127.0.0.2", True, False)],
+    indirect=["refusing_tls_broker"],
+)
+def test_the_password_goes_only_to_a_verified_broker(refusing_tls_broker, tmp_path, gives_ca, is_trusted):
+    trust = {"ca_file": str(tmp_path / "broker.pem")} if gives_ca else {"tls": "True"}
+    with pytest.raises(ProbeError, match="login was refused" if is_trusted else "certificate verify failed"):
+        look(f"{HOST}:{refusing_tls_broker.server_address[1]}", user="etl", password="secret", **trust)
+    assert bool(refusing_tls_broker.logins) == is_trusted
