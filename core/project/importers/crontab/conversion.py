@@ -21,7 +21,7 @@ from dawnline.core.project.references import ENV_REFERENCE, VARIABLE_NAME
 STANDARD_INPUT = "<stdin>"
 _ADVICE = {
     "MAILTO": "no mail is sent: output goes to each attempt's log, and `notify` reports failures",
-    "TZ": "TZ is passed to the commands but, as in cron, moves no schedule; CRON_TZ does",
+    "TZ": "TZ is passed to the commands but, as in cron, moves no schedule; a node's `timezone` does",
     "RANDOM_DELAY": "RANDOM_DELAY has no effect: the jobs start on time",
 }
 
@@ -103,6 +103,12 @@ class _Table:
             self._plain[name] = value
         if value and name in _ADVICE:
             self._proposal.warn(place, _ADVICE[name])
+        elif name == "CRON_TZ" and value not in ("", self._zone):
+            self._proposal.warn(
+                place,
+                f"the jobs below are scheduled in {value}, but the cron of Debian and Ubuntu ignores CRON_TZ;"
+                f" if they ran there, change their `timezone` to {self._zone} to keep their times",
+            )
         elif name == "PATH" and "$" in value:
             self._proposal.warn(place, "cron expands nothing in PATH, so its $ stays text here too")
 

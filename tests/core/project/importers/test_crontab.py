@@ -35,6 +35,14 @@ def test_the_workflow_reads_as_if_written_by_hand(crontab):
     ]
 
 
+def test_cron_tz_gets_a_warning_where_ignoring_it_would_change_the_times(crontab):
+    _, answer = crontab("CRON_TZ=UTC\n@daily ./a\nCRON_TZ=Asia/Tokyo\n@daily ./b\n@daily ./c\n")
+    (warning,) = answer["warnings"]
+    assert "jobs.txt:3: the jobs below are scheduled in Asia/Tokyo" in warning
+    assert "Debian and Ubuntu ignores CRON_TZ" in warning
+    assert crontab("CRON_TZ=Asia/Tokyo\n@daily ./b\n", "--timezone", "Asia/Tokyo")[1]["warnings"] == []
+
+
 def test_variables_are_text_and_hold_only_for_later_lines(crontab, tmp_path):
     values = [
         "  two  words ",

@@ -50,6 +50,23 @@ def flowspec(shell, tmp_path):
     return run
 
 
+@pytest.mark.parametrize(
+    ("keys", "seconds", "warning"),
+    [
+        ({"timeout": 3600}, 3600 * 3600, "read as 3,600 hours; if it means seconds, write `timeout: 1h`"),
+        ({"timeout": 600_000}, None, "has no timeout, because 600,000 hours"),
+        ({"timeout": 5000, "timeoutUnit": "DAYS"}, None, "has no timeout, because 120,000 hours"),
+        ({"timeout": 3600, "timeoutUnit": "SECONDS"}, 3600, None),
+        ({"timeout": 100, "timeoutUnit": "HOURS"}, 100 * 3600, None),
+        ({"timeout": 4}, 4 * 3600, None),
+    ],
+)
+def test_a_timeout_that_may_be_in_seconds_gets_a_warning(flowspec, nodes_of, keys, seconds, warning):
+    dawnline, answer = flowspec(spec(node("a", **keys)))
+    assert nodes_of(dawnline)["a"].timeout == seconds
+    assert [warning in each for each in answer["warnings"]] == ([True] if warning else [])
+
+
 def test_a_nodes_settings_are_carried_over(flowspec, nodes_of):
     trigger = {"cron": "00 15 00-23/1 * * ?", "timezone": "GMT+08:00", "startTime": "2025-01-02 00:00:00"}
     keys = {
