@@ -1,6 +1,7 @@
 """The keys of S3 and OSS buckets."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
@@ -62,6 +63,10 @@ class _BucketSection(ConnectionSection):
         if any(given) and not all(given[:2]):
             raise ValueError("the connection needs both an 'access_key' and a 'secret_key'")
         return self
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        if self.ca_file and (self.endpoint or "").lower().startswith("http://"):
+            yield "ca_file", "'ca_file' is not used over plain HTTP; start the 'endpoint' with https://"
 
 
 class S3Section(_BucketSection):

@@ -1,6 +1,7 @@
 """The keys of FTP and SFTP servers."""
 
 import re
+from collections.abc import Iterator
 from typing import Self
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
@@ -88,3 +89,8 @@ class SftpSection(_FileServerSection):
         if not (self.password or self.key_file or self.private_key):
             raise ValueError("the connection needs a 'password' or a 'key_file'")
         return self
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        if not (self.host_key or self.known_hosts):
+            cause = "the server's host key is not verified, unless ~/.ssh/known_hosts happens to list it"
+            yield "host", f"{cause}; set 'host_key' or 'known_hosts' to verify it"

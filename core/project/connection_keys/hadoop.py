@@ -1,6 +1,7 @@
 """The keys of HDFS, and of OSS-HDFS."""
 
 import re
+from collections.abc import Iterator
 from typing import Self
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
@@ -45,3 +46,8 @@ class OssHdfsSection(OssSection):
     @classmethod
     def _refuse_certificates(cls, _: str) -> str:
         raise ValueError("an oss_hdfs connection cannot use its own certificates")
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        if self.endpoint.lower().startswith("https://"):
+            cause = "JindoSDK does not verify the server's certificate, and Dawnline has no option to make it"
+            yield "endpoint", f"{cause}; use an endpoint inside a private network"

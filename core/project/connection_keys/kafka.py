@@ -1,5 +1,6 @@
 """The keys of a Kafka cluster."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
@@ -58,3 +59,17 @@ class KafkaSection(ConnectionSection):
         if self.tls and "plaintext" in (self.security_protocol or "").lower():
             raise ValueError("'tls' is on, but 'security_protocol' has no TLS; use SSL or SASL_SSL")
         return self
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        files = [key for key in ("ca_file", "cert_file", "key_file") if getattr(self, key)]
+        if self.security_protocol:
+            has_tls = "plaintext" not in self.security_protocol.lower()
+            advice = "set 'security_protocol' to SSL or SASL_SSL"
+        else:
+            has_tls = bool(files) if self.tls is None else self.tls
+            advice = "set tls: true"
+        if files and not has_tls:
+            yield files[0], f"{files[0]!r} is not used, because the connection has no TLS; {advice}"
+        if has_tls and self.check_hostname is False:
+            cause = "the name in the broker's certificate is not verified"
+            yield "check_hostname", f"{cause}; set check_hostname: true to verify it"
