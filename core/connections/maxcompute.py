@@ -24,7 +24,7 @@ from dawnline.core.connections.statements import Syntax, split, words
 from dawnline.core.connections.table_names import name_parts
 from dawnline.core.project.sql_text import MAXCOMPUTE_QUOTED
 
-SYNTAX = Syntax(quoted=MAXCOMPUTE_QUOTED)
+SYNTAX = Syntax(quoted=MAXCOMPUTE_QUOTED, hive_commands=True)
 REQUEST_SECONDS = 120
 
 _WRITES = ("insert", "update", "delete", "merge")
