@@ -153,6 +153,7 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "where": "A filter, in this side's own SQL.",
         "format": "The file's format. Default: by its name.",
         "delimiter": 'Of a CSV file, like ";" or tab.',
+        "header": "Whether a CSV file has a header. With false, its columns are matched by position.",
         "header_line": "The line of a CSV file's header.",
         "encoding": "Of a CSV file, like gbk. Default: UTF-8.",
         "null_as": "Texts that stand for NULL in a CSV file.",
