@@ -14,6 +14,7 @@ class Action(StrEnum):
     RERUN = "run again"
     KILL_AND_RERUN = "be killed, then run again"
     WAIT = "run when its turn comes"
+    REFRESH = "run with the live values when its turn comes"
     KILL = "be killed, with all its processes"
     CANCEL = "be killed before it starts"
     MARK_SUCCESS = "count as succeeded"
@@ -41,9 +42,9 @@ def action_for(verb: Verb, instance: Instance, rule: RerunRule | None) -> Action
         case Verb.RERUN if instance.stop is Stop.RERUN:
             return Objection("will already run again once it is killed")
         case Verb.RERUN if instance.dry_run is DryRun.CALENDAR and state is State.SUCCEEDED:
-            return Objection("is a dry run: its schedule or calendar leaves this day out")
+            return Objection("was skipped: its schedule or calendar leaves this day out")
         case Verb.RERUN if instance.dry_run and state is State.SUCCEEDED:
-            return Objection(f"is a dry run ({instance.dry_run}): `run` or `backfill` makes it real")
+            return Objection(f"was skipped ({instance.dry_run}): `run` or `backfill` really runs it")
         case Verb.RERUN:
             return rerun_action(instance, rule)
         case Verb.KILL if state in FINISHED:
@@ -112,6 +113,6 @@ def perform(action: Action, instance: Instance, now: float, user: str, *, paused
             instance.hold = Hold.PAUSE
         case Action.THAW:
             instance.hold = None
-        case Action.WAIT | Action.UNLINK:
+        case Action.WAIT | Action.REFRESH | Action.UNLINK:
             pass
     instance.revision += 1

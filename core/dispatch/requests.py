@@ -39,6 +39,7 @@ class Operation:
     leave_out: frozenset[int] = frozenset()
     lenient: bool = False  # pass over named instances that refuse it, as long as one does not
     seen: dict[int, Seen] = field(default_factory=dict)
+    fresh_params: bool = False  # for rerun: take the live version's parameter values
     kind: Literal["operation"] = "operation"
 
 
@@ -80,6 +81,7 @@ class Backfill:
     selection: Selection = Selection()
     parallel: int = 1
     reverse: bool = False
+    fresh_params: bool = False  # take the live version's parameter values
     kind: Literal["backfill"] = "backfill"
 
 

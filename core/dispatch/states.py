@@ -1,5 +1,6 @@
 """The states of an instance, and the words that go with them. All are stored by value."""
 
+from collections import Counter
 from enum import StrEnum
 
 
@@ -27,6 +28,26 @@ class DryRun(StrEnum):
     CALENDAR = "calendar"  # its schedule or calendar leaves the day out; nothing makes it real
     BEFORE_DEPLOY = "before_deploy"  # it, or a new parent of it, falls before the node's first deploy
     CATCHUP = "catchup"  # missed during downtime, and the node's `catchup` passes over it
+
+
+class Skip(StrEnum):
+    SKIPPED = "skipped"
+
+
+SKIPPED = Skip.SKIPPED
+ShownState = State | Skip  # people see "skipped" where the store and the JSON say "succeeded" and `dry_run`
+
+
+def shown_state(state: State, dry_run: DryRun | None) -> ShownState:
+    return SKIPPED if dry_run and state is State.SUCCEEDED else state
+
+
+def stored_counts(counts: Counter[ShownState]) -> Counter[State]:
+    """Count skipped instances as succeeded, as the JSON and the metrics do."""
+    stored: Counter[State] = Counter()
+    for state, number in counts.items():
+        stored[state if isinstance(state, State) else State.SUCCEEDED] += number
+    return stored
 
 
 class Hold(StrEnum):

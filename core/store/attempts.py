@@ -26,6 +26,7 @@ class Attempt(NamedTuple):
     reason: str | None = None
     worker: str | None = None
     folder: str | None = None
+    values: str | None = None  # JSON; None if an earlier release stored the attempt
 
     @property
     def has_process(self) -> bool:
@@ -54,6 +55,12 @@ def add(connection: Connection, attempts: Sequence[Attempt]) -> None:
 
 def end(connection: Connection, attempts: Sequence[Attempt]) -> None:
     _END.run(connection, [{**a._asdict(), "of": a.instance, "nth": a.number} for a in attempts])
+
+
+def fill_in_values(connection: Connection, key: int, values: str) -> None:
+    """Record an instance's values on those of its attempts that have none."""
+    without_values = ATTEMPT.c.instance == key, ATTEMPT.c["values"].is_(None)
+    connection.execute(update(ATTEMPT).where(*without_values).values({"values": values}))
 
 
 def of_instance(connection: Connection, key: int) -> list[Attempt]:

@@ -30,6 +30,7 @@ class StoredBackfill:
     state: BackfillState
     days_opened: int
     open_days: list[date]
+    fresh_params: bool | None = None
 
     @property
     def days(self) -> list[date]:

@@ -1,7 +1,7 @@
 """The live definitions and their numbered versions."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -195,6 +195,11 @@ def _free_names(connection: Connection, old: Catalog, continued: Mapping[str, En
 
 def set_paused(connection: Connection, number: int, paused: bool) -> None:
     connection.execute(update(NODE).where(NODE.c.number == number).values(paused=paused))
+
+
+def set_since(connection: Connection, numbers: Collection[int], since: float) -> None:
+    statement = update(NODE).where(NODE.c.number == bindparam("of")).values(since=since)
+    connection.execute(statement, [{"of": number} for number in numbers])
 
 
 def live_version(connection: Connection) -> int:

@@ -11,7 +11,18 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
 
 from dawnline.core.dispatch.instance import Instance, instance_key
-from dawnline.core.dispatch.states import ACTIVE, FINISHED, OPEN, Cause, DryRun, Hold, State, Stop
+from dawnline.core.dispatch.states import (
+    ACTIVE,
+    FINISHED,
+    OPEN,
+    Cause,
+    DryRun,
+    Hold,
+    ShownState,
+    State,
+    Stop,
+    shown_state,
+)
 from dawnline.core.project.timetable import Stored
 from dawnline.core.store.database import batches, rows_among
 from dawnline.core.store.prepared import Prepared
@@ -94,6 +105,13 @@ def near(
     return list(map(_instance, connection.execute(query).all()))
 
 
+def scheduled_after(connection: Connection, instant: float, *, only_tried: bool = False) -> list[Instance]:
+    query = _SELECT.where(INSTANCE.c.key >= instance_key(0, int(instant) + 1))
+    if only_tried:
+        query = query.where(INSTANCE.c.attempts > 0)
+    return list(map(_instance, connection.execute(query)))
+
+
 def competing(connection: Connection, through: date, now: float, besides: Collection[date]) -> list[Instance]:
     """The open ones up to a day, and those of later days that were started early."""
     soon = or_(INSTANCE.c.day <= through, INSTANCE.c.due <= now, INSTANCE.c.state.in_(ACTIVE))
@@ -118,24 +136,26 @@ def next_on_day(connection: Connection, day: date, now: float, limit: int) -> li
     return list(map(_instance, connection.execute(query)))
 
 
-def count_states(connection: Connection, keys: Iterable[int]) -> Counter[State]:
-    counts: Counter[State] = Counter()
-    query = select(INSTANCE.c.state, func.count()).group_by(INSTANCE.c.state)
+def count_states(connection: Connection, keys: Iterable[int]) -> Counter[ShownState]:
+    counts: Counter[ShownState] = Counter()
+    groups = INSTANCE.c.state, INSTANCE.c.dry_run
+    query = select(*groups, func.count()).group_by(*groups)
     for batch in batches(keys):
-        for state, number in connection.execute(query.where(INSTANCE.c.key.in_(batch))):
-            counts[_STATES[state]] += number
+        for state, dry_run, number in connection.execute(query.where(INSTANCE.c.key.in_(batch))):
+            counts[shown_state(_STATES[state], dry_run)] += number
     return counts
 
 
-def count_on_days(connection: Connection, days: Mapping[str, date]) -> Counter[State]:
+def count_on_days(connection: Connection, days: Mapping[str, date]) -> Counter[ShownState]:
     """Each node's instances on the day that is given for its zone."""
-    groups = NODE.c.timezone, INSTANCE.c.day, INSTANCE.c.state
+    groups = NODE.c.timezone, INSTANCE.c.day, INSTANCE.c.state, INSTANCE.c.dry_run
     query = select(*groups, func.count()).join(NODE, NODE.c.number == INSTANCE.c.node_number)
-    counts: Counter[State] = Counter()
-    for zone, day, state, number in connection.execute(
+    counts: Counter[ShownState] = Counter()
+    for zone, day, state, dry_run, number in connection.execute(
         query.where(INSTANCE.c.day.in_(set(days.values()))).group_by(*groups)
     ):
-        counts[_STATES[state]] += number * (days[zone] == day)
+        if days[zone] == day:
+            counts[shown_state(_STATES[state], dry_run)] += number
     return counts
 
 

@@ -53,6 +53,7 @@ class Lease:
     birth: str | None
     heartbeat: float | None
     wanted: float | None
+    reserved: bool | None
     covered: float | None
     planned_through: date | None
     stamp: int
@@ -73,7 +74,15 @@ class Lease:
         return self.wanted is not None and abs(self.now - self.wanted) < _WANTED_SECONDS
 
     def is_open_to(self, role: Role) -> bool:
+        if role is Role.CONSOLE and self.reserved:
+            return False
         return self.health() in (Health.NONE, Health.STALLED) and (role.full or not self.is_wanted())
+
+    def yields_to(self, role: Role) -> bool:
+        """Return whether the holder must give way: a command to a full engine, and a console to `serve`."""
+        if self.role is None or self.role is Role.SERVE:
+            return False
+        return role is Role.SERVE or (role is Role.CONSOLE and not self.role.full and not self.reserved)
 
 
 _READ = select(ENGINE, NOW.label("now"))
@@ -93,12 +102,16 @@ def take(connection: Connection, role: Role) -> Lease | None:
     pid = os.getpid()
     holder = {"role": role, "host": socket.gethostname(), "pid": pid, "birth": birth_of(pid)}
     connection.execute(update(ENGINE).values(epoch=ENGINE.c.epoch + 1, heartbeat=NOW, wanted=None, **holder))
+    if role is Role.SERVE:
+        note(connection, reserved=True)
     return read(connection)
 
 
-def want(connection: Connection) -> None:
-    """Ask a limited holder to yield."""
-    connection.execute(update(ENGINE).values(wanted=NOW))
+def want(connection: Connection, role: Role | None = None) -> None:
+    """Ask the holder to yield to an engine with this role."""
+    note(connection, wanted=NOW)
+    if role is Role.SERVE:
+        note(connection, reserved=True)
     announce(connection, Topic.REQUEST)
 
 

@@ -22,6 +22,7 @@ class EngineView:
     pid: int | None
     heartbeat_age: float | None
     lag: float | None = None  # since a full engine last ticked, if one ever has
+    reserved: bool = False  # for `serve`, so a console starts an engine only when it is asked to
 
     @property
     def problem(self) -> str | None:
@@ -49,8 +50,9 @@ class Snapshot:
         held, health = self.lease, self.lease.health()
         lag = None if held.covered is None else max(0, self.now - held.covered)
         if health is Health.NONE or held.heartbeat is None:
-            return EngineView(health, None, None, None, None, lag)
-        return EngineView(health, held.role, held.host, held.pid, max(0, held.now - held.heartbeat), lag)
+            return EngineView(health, None, None, None, None, lag, bool(held.reserved))
+        age = max(0, held.now - held.heartbeat)
+        return EngineView(health, held.role, held.host, held.pid, age, lag, bool(held.reserved))
 
 
 class Viewer:

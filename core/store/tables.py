@@ -24,6 +24,7 @@ class EngineRow(SQLModel, table=True):
     birth: str | None = Field(sa_type=Text)  # tells the process from a later one with its pid
     heartbeat: float | None = Field(sa_type=Double)  # real time, whatever clock schedules follow
     wanted: float | None = Field(sa_type=Double)  # when a full engine last asked a limited one to yield
+    reserved: bool | None  # `serve` had the lease last, or wants it, so no console takes it unasked
     covered: float | None = Field(sa_type=Double)  # when a full engine last ran: downtime starts there
     planned_through: date | None
     stamp: int = Field(sa_type=BigInteger)  # rises with each commit that changes anything shown
@@ -194,6 +195,7 @@ class BackfillRow(SQLModel, table=True):
     days_opened: int
     open_days: str = Field(sa_type=Text)  # JSON: those whose turn has come and that are not done
     nodes: str = Field(sa_type=Text)  # JSON: their numbers
+    fresh_params: bool | None  # whether its instances take the live version's parameter values
 
 
 class BackfillMemberRow(SQLModel, table=True):

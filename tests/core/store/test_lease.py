@@ -19,9 +19,9 @@ def test_it_is_refused_until_its_holder_releases_it(database, role, health):
     assert do(database, lease.read).health() is Health.NONE
     held = do(database, lease.take, role)
     assert held.health() is health
-    assert do(database, lease.take, Role.CONSOLE) is None
+    assert do(database, lease.take, Role.SERVE) is None
     assert do(database, lease.release, held.epoch)
-    assert do(database, lease.take, Role.CONSOLE).epoch == held.epoch + 1
+    assert do(database, lease.take, Role.SERVE).epoch == held.epoch + 1
 
 
 def test_of_many_that_want_it_at_once_one_gets_it(database):
@@ -66,7 +66,7 @@ def test_renewing_revives_it_and_a_limited_engine_covers_no_time(database):
 def test_a_holder_that_was_fenced_out_commits_nothing_and_releases_nothing(database):
     old = do(database, lease.take, Role.SERVE)
     do(database, lease.note, heartbeat=0)
-    new = do(database, lease.take, Role.CONSOLE)
+    new = do(database, lease.take, Role.SERVE)
 
     def tick(connection):
         lease.note(connection, reshaped=5)

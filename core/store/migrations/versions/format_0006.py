@@ -22,3 +22,5 @@ def upgrade() -> None:
     op.add_column("alert", Column("refusals", Integer))
     op.add_column("alert", Column("incident", Text))
     op.create_index("alert_by_incident", "alert", ["incident"])
+    op.add_column("engine", Column("reserved", Boolean))
+    op.add_column("backfill", Column("fresh_params", Boolean))

@@ -51,10 +51,10 @@ CREATE TABLE backfill (
 	state TEXT NOT NULL,
 	days_opened INTEGER NOT NULL,
 	open_days TEXT NOT NULL,
-	nodes TEXT NOT NULL,
+	nodes TEXT NOT NULL, fresh_params BOOLEAN,
 	PRIMARY KEY (request)
 );
-INSERT INTO "backfill" VALUES(4,'2025-03-08','2025-03-08',1,0,'succeeded',1,'[]','[1]');
+INSERT INTO "backfill" VALUES(4,'2025-03-08','2025-03-08',1,0,'succeeded',1,'[]','[1]',NULL);
 CREATE TABLE backfill_member (
 	backfill INTEGER NOT NULL,
 	day DATE NOT NULL,
@@ -113,10 +113,10 @@ CREATE TABLE engine (
 	heartbeat DOUBLE,
 	wanted DOUBLE,
 	covered DOUBLE,
-	planned_through DATE,
+	planned_through DATE, reserved BOOLEAN,
 	PRIMARY KEY (id)
 );
-INSERT INTO "engine" VALUES(1,5,21,2,NULL,'etl-1',5271,'0/0',1.79827390686699891092e+09,NULL,NULL,'2026-12-27');
+INSERT INTO "engine" VALUES(1,5,21,2,NULL,'etl-1',5271,'0/0',1.79827390686699891092e+09,NULL,NULL,'2026-12-27',NULL);
 CREATE TABLE event (
 	id INTEGER NOT NULL,
 	kind TEXT NOT NULL,
