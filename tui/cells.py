@@ -7,22 +7,17 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, Cause, DryRun, State
+from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, Cause, ShownState, State
 from dawnline.core.plain_text import one_line
 from dawnline.core.planning.ids import local_time
 from dawnline.core.project.durations import format_duration
 from dawnline.core.workspace.views import AttemptView, InstanceView, Link
-from dawnline.tui.states import WORST_FIRST, badge, glyph, style
+from dawnline.tui.states import SKIP_REASONS, WORST_FIRST, badge, glyph, style
 from dawnline.tui.widgets.bar import first_fitting
 from dawnline.tui.widgets.lines import abridged, notice
 
 STATE_WIDTH = 11
 OTHER_DAYS = "[ and ] change the day, and t goes to today."
-DRY_RUNS = {
-    DryRun.CALENDAR: "its schedule or calendar leaves this day out",
-    DryRun.BEFORE_DEPLOY: "it falls before the node was deployed",
-    DryRun.CATCHUP: "it was missed during downtime",
-}
 
 
 class Count(NamedTuple):
@@ -82,7 +77,10 @@ def note(instance: InstanceView, zone: str, now: float, *, served: bool) -> Text
     if instance.frozen:
         parts.append(Text("frozen", "bold blue"))
     if instance.dry_run:
-        parts.append(Text("dry run", "dim"))
+        is_over = instance.state is State.SUCCEEDED
+        parts.append(Text(SKIP_REASONS[instance.dry_run] if is_over else "will be skipped", "dim"))
+    elif instance.ran_early(now):
+        parts.append(Text("ran early", "bold red"))
     if instance.state is State.RUNNING and instance.kind == "check":
         parts.append(Text("polling", "dim") if served else Text("not polled", "magenta"))
     elif instance.state not in PENDING:
@@ -99,10 +97,10 @@ def note(instance: InstanceView, zone: str, now: float, *, served: bool) -> Text
 
 
 def state_of(instance: InstanceView | None) -> Text:
-    return badge(instance.state) if instance else Text("– absent", "dim")
+    return badge(instance.shown_state) if instance else Text("– absent", "dim")
 
 
-def tally(counts: Counter[State]) -> Text:
+def tally(counts: Counter[ShownState]) -> Text:
     return Text("  ").join(Text(f"{glyph(s)} {counts[s]:,}", style(s)) for s in WORST_FIRST if counts[s])
 
 
@@ -113,7 +111,7 @@ def origin(link: Link) -> Text:
 def title(instance: InstanceView, room: int | None = None) -> Text:
     """If `room` is short, the name gives way and the state stays."""
     node, _, when = instance.id.rpartition("@")
-    name, state = Text.assemble((one_line(node), "bold"), (f"@{when}", "dim")), badge(instance.state)
+    name, state = Text.assemble((one_line(node), "bold"), (f"@{when}", "dim")), badge(instance.shown_state)
     return Text.assemble(name if room is None else abridged(name, room - state.cell_len - 2), "  ", state)
 
 
@@ -137,6 +135,8 @@ def next_steps(instance: InstanceView | None) -> list[tuple[str, str | None]]:
     elif has_findings(instance):
         names = ("report", "parents", "log", "rerun")
         labels = {"report": "differences", "parents": "producers"}
+    elif instance.dry_run and instance.state is State.SUCCEEDED:
+        names = ()  # it has no log, and a rerun is refused
     elif instance.state is not State.SUCCEEDED:
         names = ("log", "rerun", "mark_success")
     elif instance.kind == "compare":

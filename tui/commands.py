@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from dawnline.core.dispatch.requests import Operation, Verb
 from dawnline.core.wording import count
-from dawnline.core.workspace.views import InstanceView
+from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.tui.cells import moment
 from dawnline.tui.screens.backfill_form import BackfillForm
 from dawnline.tui.screens.deploy import DeployDialog
@@ -122,6 +122,8 @@ class Commands:
             console.say("Only the owner of the project's state can run its engine.")
         elif lookout.leading:
             console.say("The engine is already running in this console.")
+        elif lookout.waits_for_serve and lookout.health is Health.LIVE:
+            console.say("`dawnline serve` runs the engine, so this console starts none.")
         elif lookout.started:
             console.say("This console stands by, and takes over if the engine dies.")
         else:

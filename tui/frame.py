@@ -67,8 +67,10 @@ def banner(lookout: Lookout) -> str | None:
         return f"ENGINE IN TROUBLE: states may be out of date. {_sentence(lookout.trouble)}"
     if engine.problem is None or lookout.starting:
         problem = lookout.overview.crew.problem
-        return problem and f"WORKERS: {problem}. M lists them."
+        return f"WORKERS: {problem}. M lists them." if problem else _ran_early(lookout)
     remedy = "Press E to start one here." if lookout.may_host else "Run `dawnline serve`."
+    if lookout.waits_for_serve and lookout.may_host:
+        remedy = "Press E, or restart `dawnline serve`."
     if lookout.started:
         remedy = "It runs in this console." if lookout.leading else "This console is taking over."
     if lookout.health is Health.NONE:
@@ -78,6 +80,16 @@ def banner(lookout: Lookout) -> str | None:
         silence = format_duration(round(engine.heartbeat_age or 0))
         return f"ENGINE STALLED: pid {engine.pid} on {engine.host} has been silent for {silence}. {remedy}"
     return f"NOT SCHEDULING: {engine.problem}. {remedy}"
+
+
+def _ran_early(lookout: Lookout) -> str | None:
+    early = lookout.ran_early
+    if not early:
+        return None
+    names = ", ".join(view.id for view in early[:2])
+    if len(early) > 2:
+        names += f" and {len(early) - 2:,} more"
+    return f"THE CLOCK WAS AHEAD: {names} ran early. A rerun waits for the right time."
 
 
 def undelivered(lookout: Lookout) -> Text:

@@ -169,6 +169,7 @@ ACTIONS = (
     _action(Scope.PREVIEW, "m", "message", "message", "Add a message for the audit trail"),
     _action(Scope.PREVIEW, "space", "leave_out", "leave out", "Leave one out of a rerun, or not"),
     _action(Scope.PREVIEW, "t", "through", "through", "Rerun later cycles too, through a day"),
+    _action(Scope.PREVIEW, "o", "switch_values", "old values", "Use old parameter values, or live ones"),
     _action(Scope.PREVIEW, "a", "length", "how long", "Say how long to mute an event"),
     _action(Scope.MOVING, "j down", "down", "down", "Down"),
     _action(Scope.MOVING, "k up", "up", "up", "Up"),

@@ -10,7 +10,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from dawnline.core.dispatch.states import UNSUCCESSFUL, State
+from dawnline.core.dispatch.states import UNSUCCESSFUL, ShownState, State
 from dawnline.core.errors import UsageError
 from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.states import WORST_FIRST
@@ -43,7 +43,7 @@ class Listing:
     choice: Choice
     source: Sequence[InstanceView]
     rows: Sequence[InstanceView]
-    counts: Counter[State]  # of the whole day
+    counts: Counter[ShownState]  # of the whole day
     name_width: int
     workflow_width: int
     has_seconds: bool
@@ -56,7 +56,7 @@ def is_trouble(instance: InstanceView) -> bool:
 
 def severity(instance: InstanceView) -> float:
     """The worst is the lowest. A frozen one needs a person, so it goes before those that run."""
-    rank = _RANKS[instance.state]
+    rank = _RANKS[instance.shown_state]
     return min(rank, _RANKS[State.KILLING] + 0.5) if instance.frozen and is_trouble(instance) else rank
 
 
@@ -80,7 +80,7 @@ def listing_of(
         rows.sort(key=keys[choice.order])
     if choice.reverse:
         rows.reverse()
-    counts = Counter(map(attrgetter("state"), source))
+    counts = Counter(map(attrgetter("shown_state"), source))
     if known and len(known.source) == len(source) and known.choice == choice:
         return replace(known, source=source, rows=rows, counts=counts)
     widths = _widest({row.node for row in source}), _widest({row.workflow for row in source})
@@ -111,4 +111,6 @@ def _narrowed(rows: list[InstanceView], word: str) -> list[InstanceView]:
             raise UsageError(f"There is no state {value}: use {', '.join(names)}")
     chosen = {name for name in names if name.startswith(values)}
     frozen, dry = "frozen" in chosen, "dry-run" in chosen
-    return [row for row in rows if row.state in chosen or (frozen and row.frozen) or (dry and row.dry_run)]
+    return [
+        row for row in rows if row.shown_state in chosen or (frozen and row.frozen) or (dry and row.dry_run)
+    ]

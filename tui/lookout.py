@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dawnline.core.errors import DawnlineError
 from dawnline.core.workspace.events import Attention
-from dawnline.core.workspace.views import Health, Overview, Role
+from dawnline.core.workspace.views import Health, InstanceView, Overview, Role
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.background import Background
 
@@ -40,11 +40,14 @@ class Lookout:
         self.overview = workspace.overview()
         self.attention = Attention(0, 0)
         self.files_differ = False
+        self.ran_early: list[InstanceView] = []
         self.may_host = workspace.may_host
         self._workspace, self._background, self._demo = workspace, background, demo
         self._on_look, self._on_backlog = on_look, on_backlog
         self._hosting = workspace.hosting if self.may_host else None
         self._wants_to_host = self._is_at_home = bool(self._hosting and self._hosting.is_at_home())
+        self._was_asked = demo  # whether a person wants this console to take over from `serve`
+        self._is_switching = False  # whether its engine is being started or stopped
         self._error: str | None = None
         self._obstacle: str | None = None
         self._looking_since: float | None = None
@@ -71,7 +74,13 @@ class Lookout:
     @property
     def started(self) -> bool:
         """Whether this console's engine leads or stands by."""
-        return self._hosting is not None and self._hosting.is_started
+        is_started = self._hosting is not None and self._hosting.is_started
+        return is_started and (self.leading or not self.waits_for_serve)
+
+    @property
+    def waits_for_serve(self) -> bool:
+        """Whether the engine belongs to `serve`, even if that is not running."""
+        return self.overview.engine.reserved and not self._was_asked
 
     @property
     def leading(self) -> bool:
@@ -80,7 +89,7 @@ class Lookout:
     @property
     def starting(self) -> bool:
         """Whether no engine is alive only because this console's is just coming up."""
-        coming = self.started or self._wants_to_host
+        coming = self.started or ((self._wants_to_host or self._was_asked) and not self.waits_for_serve)
         return coming and self.health is Health.NONE and not self.trouble
 
     @property
@@ -99,12 +108,24 @@ class Lookout:
 
     def offer_to_host(self) -> None:
         """Start the engine, or first ask if it would start on a backlog."""
-        self._wants_to_host = True
+        self._wants_to_host = self._was_asked = True
         self.look()
 
     def host(self) -> None:
+        """Start the engine because a person has asked, even in place of `serve`."""
         if self._hosting:
-            self._hosting.start()
+            self._was_asked = True
+            self._switch(self._hosting.take_over)
+
+    def _switch(self, change: Callable[[], None]) -> None:
+        def done(_: object) -> None:
+            self._is_switching = False
+
+        def failed(_: DawnlineError) -> None:
+            self._is_switching = self._was_asked = False
+
+        self._is_switching = True
+        self._background.run(change, done, failed)
 
     def _look(self, deciding: bool) -> _Seen:
         overview = self._workspace.overview()
@@ -117,18 +138,32 @@ class Lookout:
             self.files_differ = False
         self.overview, self._error, self._looking_since = seen.overview, None, None
         self.attention, self._obstacle = seen.attention, seen.obstacle
-        if deciding:
+        if deciding and not self._is_switching:
             self._wants_to_host = False
-        if seen.backlog:
-            self._on_backlog(seen.backlog)
-        elif deciding or (seen.overview.engine.health is Health.LIVE and self._is_at_home):
-            self.host()
+        self._decide(seen, deciding)
         if time.monotonic() >= self._next_chores:
             self._next_chores = float("inf")
             self._background.run(
                 self._chores, self._chores_done, lambda _: self._chores_done(self.files_differ)
             )
         self._on_look()
+
+    def _decide(self, seen: _Seen, deciding: bool) -> None:
+        """Start or stop this console's engine, or ask whether to start it."""
+        if self._hosting is None or self._is_switching:
+            return
+        engine = seen.overview.engine
+        if engine.health is Health.LIVE or seen.backlog:
+            self._was_asked = self._was_asked and self._wants_to_host
+        if seen.backlog:
+            self._on_backlog(seen.backlog)
+        elif deciding and self._was_asked:
+            self.host()
+        elif self.waits_for_serve:
+            if self._hosting.is_started and not self.leading:
+                self._switch(self._hosting.stop)
+        elif deciding or (engine.health is Health.LIVE and self._is_at_home):
+            self._hosting.start()
 
     def _failed(self, error: DawnlineError) -> None:
         self._error, self._looking_since = str(error), None
@@ -137,6 +172,7 @@ class Lookout:
     def _chores(self) -> bool:
         if not self.started:
             self._workspace.settle()
+        self.ran_early = self._workspace.instances.ran_early()
         return self._workspace.files_differ()
 
     def _chores_done(self, files_differ: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dawnline.core.dispatch.states import State
+from dawnline.core.dispatch.states import ShownState, State
 from dawnline.core.workspace.views import InstanceView, NodeView
 from dawnline.tui.listing import is_trouble, severity
 
@@ -24,7 +24,7 @@ class Outline:
     source: Sequence[InstanceView]
     workflows: dict[str, list[str]]
     instances: dict[str, list[InstanceView]]  # by node, in order of time
-    counts: dict[str, Counter[State]]  # by workflow
+    counts: dict[str, Counter[ShownState]]  # by workflow
 
     def telling(self, node: str) -> InstanceView | None:
         """The instance that stands for a node: the worst under way or in trouble, else the latest to run."""
@@ -58,7 +58,7 @@ def outline_of(nodes: Mapping[str, NodeView], today: Sequence[InstanceView]) -> 
     for instance in today:
         instances.setdefault(instance.node, []).append(instance)
     counts = {
-        workflow: Counter(instance.state for name in names for instance in instances.get(name, ()))
+        workflow: Counter(instance.shown_state for name in names for instance in instances.get(name, ()))
         for workflow, names in workflows.items()
     }
     return Outline(nodes, today, dict(sorted(workflows.items())), instances, counts)

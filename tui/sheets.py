@@ -26,9 +26,9 @@ from dawnline.core.project.definitions import (
 from dawnline.core.project.durations import format_duration
 from dawnline.core.project.graph import consumers
 from dawnline.core.workspace.views import AttemptView, InstanceDetail, Link, NodeView
-from dawnline.tui.cells import DRY_RUNS, ending, has_findings, moment, origin, state_of, title, took
+from dawnline.tui.cells import ending, has_findings, moment, origin, state_of, title, took
 from dawnline.tui.compare_facts import compare_facts
-from dawnline.tui.states import badge, glyph, style
+from dawnline.tui.states import SKIP_REASONS, badge, glyph, style
 from dawnline.tui.widgets.sheet import Fact, facts, inert_text, section
 
 _MOST = 12  # of a list in a sheet
@@ -61,7 +61,7 @@ def instance_sheet(
         ("Held by", Text("\n").join(held)),
         *(_poll(detail.poll, at) if detail.poll and instance.state in ACTIVE else []),
         ("Frozen", "f unfreezes it" if instance.frozen else None),
-        ("Dry run", DRY_RUNS[instance.dry_run] if instance.dry_run else None),
+        ("Skipped", SKIP_REASONS[instance.dry_run] if instance.dry_run else None),
         ("Ran", ran if took(instance, now) else None),
         ("Worker", detail.attempts[-1].worker if detail.attempts and not pending else None),
         ("Scheduled", f"{scheduled:%a %H:%M %Z} · bizdate {business_date(instance.day)}"),
@@ -72,7 +72,9 @@ def instance_sheet(
     ]
     parts: list[RenderableType] = [title(instance), Text(), facts(pairs)]
     if len(detail.attempts) > brief:
-        rows = [_attempt(each, at(each.started)) for each in reversed(detail.attempts)]
+        rows = [
+            _attempt(each, at(each.started), detail.other_params(each)) for each in reversed(detail.attempts)
+        ]
         parts.append(section("Attempts", _table(rows, len(rows), 3 if brief else _MOST)))
     for heading, links in (("Parents", detail.parents), ("Children", detail.children)):
         if links:
@@ -208,9 +210,9 @@ def _check(check: CheckTask) -> list[Fact]:
     ]
 
 
-def _attempt(attempt: AttemptView, started: str) -> tuple[Text, ...]:
+def _attempt(attempt: AttemptView, started: str, other_params: str) -> tuple[Text, ...]:
     length = "" if attempt.finished is None else format_duration(max(0, attempt.finished - attempt.started))
-    why = Text(ending(attempt) or attempt.cause.value, "dim")
+    why = inert_text(" · ".join(filter(None, (ending(attempt) or attempt.cause.value, other_params))), "dim")
     return Text(str(attempt.number), "dim"), badge(attempt.state), Text(started), Text(length), why
 
 

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from dawnline.core.dispatch.states import State
+from dawnline.core.dispatch.states import SKIPPED, DryRun, ShownState, State
 
 if TYPE_CHECKING:
     from rich.text import Text
 
 # Worst first. The colours are the terminal's own, so they suit its background.
 # Yellow is faint on white, so it is kept for states, marks and bars; a caveat in words is magenta.
-_LOOKS = {
+_LOOKS: dict[ShownState, tuple[str, str]] = {
     State.FAILED: ("✗", "bold red"),
     State.LOST: ("?", "bold red"),
     State.KILLED: ("■", "magenta"),
@@ -18,19 +18,25 @@ _LOOKS = {
     State.QUEUED: ("○", "yellow"),
     State.WAITING: ("·", "dim"),
     State.SUCCEEDED: ("✓", "green"),
+    SKIPPED: ("»", "dim"),
 }
 WORST_FIRST = tuple(_LOOKS)
+SKIP_REASONS = {
+    DryRun.CALENDAR: "its schedule or calendar leaves this day out",
+    DryRun.BEFORE_DEPLOY: "it falls before the node was deployed",
+    DryRun.CATCHUP: "it was missed during downtime",
+}
 
 
-def glyph(state: State) -> str:
+def glyph(state: ShownState) -> str:
     return _LOOKS[state][0]
 
 
-def style(state: State) -> str:
+def style(state: ShownState) -> str:
     return _LOOKS[state][1]
 
 
-def badge(state: State) -> "Text":
+def badge(state: ShownState) -> "Text":
     """The glyph and the word, in the colour."""
     from rich.text import Text  # commands import this module, and most have no need of rich
 

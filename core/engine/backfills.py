@@ -13,7 +13,8 @@ from dawnline.core.baselines.standing import status_at
 from dawnline.core.dispatch.instance import Instance
 from dawnline.core.dispatch.operations import Action, Objection, perform, rerun_action
 from dawnline.core.dispatch.requests import Backfill, CancelBackfill
-from dawnline.core.dispatch.states import FINISHED, OPEN, PENDING, UNSUCCESSFUL, Cause, State
+from dawnline.core.dispatch.states import ACTIVE, FINISHED, OPEN, PENDING, UNSUCCESSFUL, Cause, State
+from dawnline.core.engine.changed_values import forget_values
 from dawnline.core.engine.ledger import Ledger, Result
 from dawnline.core.engine.operations import keep_order, rule_of
 from dawnline.core.engine.runs import Chosen, gather, make_real
@@ -89,6 +90,7 @@ def apply_backfill(ledger: Ledger, ask: Backfill, request: Request) -> Result:
     backfill = StoredBackfill(
         request.id, ask.first, ask.last, ask.parallel, ask.reverse, numbers, BackfillState.RUNNING, 0, []
     )
+    backfill.fresh_params = ask.fresh_params
     backfills.add(ledger.connection, backfill)
     return Result(
         f"backfill {request.id}: {count(len(backfill.days), 'day')} of {count(len(numbers), 'node')}"
@@ -158,13 +160,16 @@ def _open(ledger: Ledger, backfill: StoredBackfill, day: date) -> None:
     live = frozenset(number for number in backfill.nodes if catalog.entries[number].live)
     _record_promises(ledger, day)
     found, created = gather(ledger, day, Chosen(live, live))
-    members, taken, left_out = [], [], []
+    members, taken, left_out, refreshed = [], [], [], []
     for instance in found:
         before = None if instance.key in created else _instance_json().dump_json(instance).decode()
         action = action_in_backfill(instance, catalog)
         if isinstance(action, Objection):
             left_out.append(instance)
             continue
+        if backfill.fresh_params and instance.values and instance.state not in ACTIVE:
+            forget_values(ledger, instance)
+            refreshed.append(instance)
         if action is Action.RERUN:
             perform(action, instance, ledger.now, "", paused=catalog.entries[instance.node_number].paused)
         # One that was going to run anyway keeps its place among scheduled work.
@@ -177,7 +182,7 @@ def _open(ledger: Ledger, backfill: StoredBackfill, day: date) -> None:
             members.append(Member(backfill.request, day, instance.key, instance.attempts, before))
             taken.append(instance)
     keys = [instance.key for instance in taken]
-    ledger.save(taken)
+    ledger.save([*refreshed, *taken])
     backfills.add_members(ledger.connection, members)
     edges.remove_to_parents(ledger.connection, keys, EdgeKind.ORDER)
     keep_order(ledger, keys, left_out)

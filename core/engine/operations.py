@@ -9,6 +9,7 @@ from dawnline.core.dispatch.instance import Instance
 from dawnline.core.dispatch.operations import Action, Objection, action_for, perform, rerun_action
 from dawnline.core.dispatch.requests import Operation, Verb
 from dawnline.core.dispatch.states import ACTIVE, PENDING, Hold, State
+from dawnline.core.engine.changed_values import changed_values, forget_values
 from dawnline.core.engine.ledger import Ledger, Result
 from dawnline.core.errors import RefusedError
 from dawnline.core.planning.ids import local_time
@@ -67,6 +68,8 @@ def work_out(connection: Connection, catalog: Catalog, operation: Operation) -> 
         if key not in accepted:
             action = rerun_action(instance, rule_of(catalog, instance))
             left_out = key in operation.leave_out and action in (Action.RERUN, Action.KILL_AND_RERUN)
+            if _needs_refresh(catalog, operation, instance):
+                action = Action.REFRESH
             effects.append(Effect(instance, LEFT_OUT if left_out else action, named=False))
     return effects
 
@@ -75,6 +78,10 @@ def apply_operation(ledger: Ledger, operation: Operation, request: Request) -> R
     connection, catalog = ledger.connection, ledger.catalog
     _check_unchanged(connection, catalog, operation)
     effects = work_out(connection, catalog, operation)
+    if operation.fresh_params:
+        for effect in effects:
+            if effect.action in (Action.RERUN, Action.KILL_AND_RERUN, Action.REFRESH):
+                forget_values(ledger, effect.instance)
     changed = _perform(ledger, effects, request)
     if operation.node is not None:
         stored_catalog.set_paused(connection, operation.node, operation.verb is Verb.PAUSE)
@@ -151,7 +158,14 @@ def _action(
             return Objection(f"is already unlinked from {parent}")
         if instance.state is State.SUCCEEDED:
             return Objection("has already succeeded")
+    if _needs_refresh(catalog, operation, instance):
+        return Action.REFRESH
     return action_for(operation.verb, instance, rule_of(catalog, instance))
+
+
+def _needs_refresh(catalog: Catalog, operation: Operation, instance: Instance) -> bool:
+    """Return whether the instance already waits to run again, but with values that are not wanted."""
+    return operation.fresh_params and instance.state in PENDING and bool(changed_values(catalog, [instance]))
 
 
 def _holds(connection: Connection, number: int, *, pause: bool) -> list[Effect]:

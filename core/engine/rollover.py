@@ -26,6 +26,10 @@ def store_through_today(ledger: Ledger) -> bool:
     first, last = horizon(ledger.catalog.zones, ledger.now)
     held = lease.read(ledger.connection)
     if held.planned_through is not None:
+        if held.planned_through > last:
+            # The clock has been ahead. The days that it jumped over may lack nodes, or be absent.
+            for day in (*days_between(first, last), held.planned_through):
+                store_day(ledger, day, ledger.catalog.numbers.values())
         if held.planned_through >= last:
             return False
         following = held.planned_through + DAY

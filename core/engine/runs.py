@@ -32,6 +32,23 @@ class Chosen:
         return cls(frozenset(catalog.numbers[n] for n in names), frozenset(entry.number for entry in entries))
 
 
+def left_out_nodes(catalog: Catalog, selection: Selection, first: date, last: date) -> dict[str, str]:
+    """Return the selected nodes that get no instance on any of these days, each with the reason."""
+    if not selection.nodes:
+        return {}
+    chosen = Chosen.of(selection, catalog)
+    reasons = {}
+    for number in sorted(chosen.numbers):
+        node = catalog.nodes[number]
+        if node.valid_from and last < node.valid_from:
+            reasons[node.name] = f"its valid_from is {node.valid_from}"
+        elif node.valid_until and first > node.valid_until:
+            reasons[node.name] = f"its valid_until is {node.valid_until}"
+        elif node.schedule.manual and number not in chosen.named:
+            reasons[node.name] = "it is manual, so it runs only when it is named with --node"
+    return reasons
+
+
 def gather(ledger: Ledger, day: date, chosen: Chosen) -> tuple[list[Instance], set[int]]:
     """The chosen nodes' instances on a day, and the keys of those that had to be created."""
     ledger.replanned.add(day)

@@ -41,4 +41,5 @@ def attempt_for(instance: Instance, catalog: Catalog, now: float) -> Attempt:
         started=now,
         log=f"logs/{instance.day}/{name}",
         boot=None if entry.kind == "check" else boot_id(),
+        values=instance.values,
     )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dawnline.core.dispatch.operations import Action, Objection
 from dawnline.core.dispatch.requests import Backfill, CancelBackfill
-from dawnline.core.dispatch.states import UNSUCCESSFUL, DryRun, State
+from dawnline.core.dispatch.states import ACTIVE, UNSUCCESSFUL, DryRun, ShownState, State
 from dawnline.core.engine.backfills import (
     action_in_backfill,
     backfill_numbered,
@@ -16,6 +16,8 @@ from dawnline.core.engine.backfills import (
     open_instances,
     unstarted,
 )
+from dawnline.core.engine.changed_values import ChangedValue, changed_values
+from dawnline.core.engine.runs import left_out_nodes
 from dawnline.core.planning.horizon import days_between
 from dawnline.core.planning.ids import instance_id
 from dawnline.core.planning.planner import Planner
@@ -41,6 +43,7 @@ class DayPreview:
     again: list[str]
     under_way: list[str]  # waiting or running already, and counted as they are
     left_alone: dict[str, str]  # with the reason
+    changed_values: list[ChangedValue]  # of the instances that will run again
 
     @property
     def text(self) -> str:
@@ -59,10 +62,29 @@ class BackfillPreview:
     nodes: list[str]
     paused: list[str]  # of those nodes: their instances will hold it up
     days: list[DayPreview]  # in the order of their turns
+    left_out: dict[str, str]  # the nodes downstream that it does not run, each with the reason
 
     @property
     def subject(self) -> str:
-        return f"{self.backfill.first} to {self.backfill.last}{self.backfill.selection}"
+        subject = f"{self.backfill.first} to {self.backfill.last}{self.backfill.selection}"
+        return (
+            f"{subject} with fresh params" if self.backfill.fresh_params and self.changed_values else subject
+        )
+
+    def with_fresh_params(self, fresh_params: bool) -> "BackfillPreview":
+        return replace(self, backfill=replace(self.backfill, fresh_params=fresh_params))
+
+    @property
+    def changed_values(self) -> list[ChangedValue]:
+        return [change for day in self.days for change in day.changed_values]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            *(f"{name} is paused, and will hold its day until it is resumed" for name in self.paused),
+            *(f"{name} is left out: {reason}" for name, reason in self.left_out.items()),
+            *(f"{name} {text}" for day in self.days for name, text in day.left_alone.items()),
+        ]
 
     @property
     def stretches(self) -> list[tuple[str, str]]:
@@ -90,8 +112,8 @@ class BackfillView:
     next_day: date | None  # the first whose turn has not come
 
     @property
-    def counts(self) -> Counter[State]:
-        return Counter(view.state for view in self.instances)
+    def counts(self) -> Counter[ShownState]:
+        return Counter(view.shown_state for view in self.instances)
 
 
 class Backfills:
@@ -104,7 +126,8 @@ class Backfills:
             days = [_day(look, day, numbers) for day in days_between(backfill.first, backfill.last)]
         entries = [look.catalog.entries[number] for number in numbers]
         names, paused = [entry.name for entry in entries], [entry.name for entry in entries if entry.paused]
-        return BackfillPreview(backfill, names, paused, days[::-1] if backfill.reverse else days)
+        left_out = left_out_nodes(look.catalog, backfill.selection, backfill.first, backfill.last)
+        return BackfillPreview(backfill, names, paused, days[::-1] if backfill.reverse else days, left_out)
 
     def start(self, preview: BackfillPreview, message: str | None = None) -> int:
         """Returns its id. It goes on for as long as an engine is alive."""
@@ -170,10 +193,12 @@ def _view(look: Snapshot, backfill: StoredBackfill) -> BackfillView:
 
 
 def _day(look: Snapshot, day: date, numbers: list[int]) -> DayPreview:
-    catalog, preview = look.catalog, DayPreview(day, [], [], [], {})
+    catalog, preview = look.catalog, DayPreview(day, [], [], [], {}, [])
     stored = instances.matching(look.connection, days=[day], nodes=numbers)
     for instance in stored:
         action, name = action_in_backfill(instance, catalog), catalog.id_of(instance.key)
+        if not isinstance(action, Objection) and instance.state not in ACTIVE:
+            preview.changed_values.extend(changed_values(catalog, [instance]))
         if isinstance(action, Objection):
             preview.left_alone[name] = str(action)
         elif action is Action.WAIT and instance.dry_run in (None, DryRun.CALENDAR):

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from dawnline.core.dispatch.catchup import split_backlog
 from dawnline.core.dispatch.states import PENDING
 from dawnline.core.errors import RefusedError
-from dawnline.core.store import instances
-from dawnline.core.store.lease import Role
+from dawnline.core.store import instances, lease
+from dawnline.core.store.lease import Health, Role
 from dawnline.core.workspace.engine_log import keeping_engine_log
 from dawnline.core.workspace.state import ProjectState
 
@@ -73,11 +73,19 @@ class Hosting:
         self._run(self._new_host(Role.SERVE))
 
     def start(self) -> None:
-        """In a thread. It stands by while another engine leads, and takes over when that one dies."""
+        """Run it in a thread. It stands by for another console's engine, and never for `serve`."""
         if self._host is None:
             host = self._new_host(Role.CONSOLE)
             self._thread = threading.Thread(target=self._run, args=(host,), name="engine", daemon=True)
             self._thread.start()
+
+    def take_over(self) -> None:
+        """Start although `serve` had the engine last, because a person has asked. It yields to `serve`."""
+        with self._state.database.write() as connection:
+            held = lease.read(connection)
+            if held.health() is not Health.LIVE:
+                lease.note(connection, reserved=False)
+        self.start()
 
     def stop(self) -> None:
         """Running tasks go on."""

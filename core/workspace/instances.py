@@ -1,5 +1,6 @@
 """Finding instances and reading about them."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,7 +11,7 @@ from operator import attrgetter
 from dawnline.core.dispatch.holdups import Holdup, Situation
 from dawnline.core.dispatch.instance import Instance, split_key
 from dawnline.core.dispatch.polls import Poll
-from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, State
+from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
 from dawnline.core.errors import UsageError
 from dawnline.core.planning.horizon import DAY
 from dawnline.core.planning.ids import day_of, parse_reference
@@ -91,7 +92,17 @@ class Instances:
         return [view for view in views if view.day == todays[view.zone]]
 
     def counts_today(self) -> Counter[State]:
-        """Each node's today."""
+        """Count each node's instances of today by their stored state."""
+        return stored_counts(self.shown_counts_today())
+
+    def ran_early(self) -> list[InstanceView]:
+        """Return the instances that ran before their time, because the clock was ahead."""
+        with self._state.look() as look:
+            tried = instances.scheduled_after(look.connection, look.now, only_tried=True)
+        views = (view_of(instance, look.catalog) for instance in tried)
+        return [view for view in views if view.ran_early(look.now)]
+
+    def shown_counts_today(self) -> Counter[ShownState]:
         with self._state.look() as look:
             todays = {zone: day_of(look.now, zone) for zone in look.catalog.all_zones}
             return instances.count_on_days(look.connection, todays)
@@ -229,8 +240,13 @@ def attempt_view(attempt: Attempt, state: ProjectState) -> AttemptView:
         and not (log and attempt.has_process and os.access(log, os.R_OK))
     ):
         log, mirror = state.mirror.path_of(attempt.log), state.mirror
-    same = {name: getattr(attempt, name) for name in AttemptView.__slots__[:-3]}
-    return AttemptView(**same, log=log, worker=label_of(attempt.worker or "") or None, mirror=mirror)
+    same = {name: getattr(attempt, name) for name in AttemptView.__slots__[:-4]}
+    values = (
+        {name: shown(text) for name, text in json.loads(attempt.values).items()} if attempt.values else None
+    )
+    return AttemptView(
+        **same, log=log, worker=label_of(attempt.worker or "") or None, mirror=mirror, values=values
+    )
 
 
 def _polls(look: Snapshot, among: Collection[Instance]) -> dict[int, Poll]:

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from dawnline.core.dispatch.operations import Action
 from dawnline.core.dispatch.requests import Operation, ProbeNow, Seen
 from dawnline.core.dispatch.states import State
+from dawnline.core.engine.changed_values import ChangedValue, changed_values
 from dawnline.core.engine.operations import LEFT_OUT, work_out
 from dawnline.core.store import instances
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.workspace.asking import KILL_PATIENCE_SECONDS, POLL_SECONDS, Answer, ask, settle
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
+
+_RUNS_AGAIN = (Action.RERUN, Action.KILL_AND_RERUN, Action.REFRESH, Action.WAIT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +33,14 @@ class Preview:
     operation: Operation
     subject: str
     steps: list[Step]
+    changed_values: list[ChangedValue]  # of the instances that will run again
 
     @property
     def affected(self) -> list[InstanceView]:
         return [step.instance for step in self.steps if step.changes]
+
+    def with_fresh_params(self) -> "Preview":
+        return replace(self, operation=replace(self.operation, fresh_params=True))
 
 
 class Operations:
@@ -48,14 +55,17 @@ class Operations:
         for effect in effects:
             action, instance = effect.action, effect.instance
             changes = isinstance(action, Action) and action is not Action.WAIT
-            optional = operation.downstream and not effect.named and (changes or action is LEFT_OUT)
+            can_change = (changes and action is not Action.REFRESH) or action is LEFT_OUT
+            optional = operation.downstream and not effect.named and can_change
             text = f"will {action}" if isinstance(action, Action) else str(action)
             paused = look.catalog.entries[instance.node_number].paused
             if action in (Action.RERUN, Action.KILL_AND_RERUN) and (instance.hold or paused):
                 text += " once it is unfrozen"
             view = view_of(instance, look.catalog)
             steps.append(Step(view, text, changes, effect.named, optional, instance.revision))
-        return Preview(operation, _subject(operation, look.catalog), steps)
+        again = [effect.instance for effect in effects if effect.action in _RUNS_AGAIN]
+        subject = _subject(operation, look.catalog)
+        return Preview(operation, subject, steps, changed_values(look.catalog, again))
 
     def apply(self, preview: Preview, message: str | None = None, *, was_shown: bool = True) -> Answer:
         """Returns once applied. Raises RefusedError if an instance has changed since the preview."""
@@ -64,7 +74,10 @@ class Operations:
             for step in preview.steps
             if step.named or (was_shown and preview.operation.downstream)
         }
-        return ask(self._state, replace(preview.operation, seen=seen), preview.subject, message)
+        subject = preview.subject
+        if preview.operation.fresh_params and preview.changed_values:
+            subject += " with fresh params"
+        return ask(self._state, replace(preview.operation, seen=seen), subject, message)
 
     def probe_now(self, view: InstanceView) -> Answer:
         """It needs no preview: an extra probe uses up nothing."""

@@ -4,15 +4,16 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from dawnline.core.dispatch.holdups import NEEDS_PERSON, Holdup, HoldupKind
+from dawnline.core.dispatch.instance import Instance
 from dawnline.core.dispatch.requests import Run
-from dawnline.core.dispatch.states import ACTIVE, PENDING, State
+from dawnline.core.dispatch.states import ACTIVE, FINISHED, PENDING, ShownState, State
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import engine_as
-from dawnline.core.engine.runs import Chosen
+from dawnline.core.engine.runs import Chosen, left_out_nodes
 from dawnline.core.store import instances
 from dawnline.core.store.database import OutageError
 from dawnline.core.store.lease import Health, LeaseLostError, Role
@@ -31,7 +32,7 @@ _LOOK_SHARE = 0.02  # of the time, at most, goes on looking while this process a
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    counts: Counter[State]
+    counts: Counter[ShownState]
     running: list[InstanceView]
     stage: str = ""
 
@@ -41,6 +42,9 @@ class Ending:
     instances: list[InstanceView]
     holdups: list[Holdup]  # the root causes of whatever did not succeed
     lacks_worker: bool = False  # more of it could run if one came
+    left_out: dict[str, str] = field(default_factory=dict)  # selected nodes with no instance, and why
+    earlier: list[InstanceView] = field(default_factory=list)  # those that had ended before it was asked
+    started_any: bool = True
 
 
 Report = Callable[[Progress], None] | None
@@ -49,14 +53,34 @@ Check = Callable[[Snapshot], Ending | None]
 
 def run(state: ProjectState, what: Run, report: Report) -> Ending:
     with state.look() as look:
-        Chosen.of(what.selection, look.catalog)
+        numbers = Chosen.of(what.selection, look.catalog).numbers
+        before = {
+            each.key: each for each in instances.matching(look.connection, days=[what.day], nodes=numbers)
+        }
+        left_out = left_out_nodes(look.catalog, what.selection, what.day, what.day)
     with pending(state, what, f"{what.day}{what.selection}", None) as number:
 
         def check(look: Snapshot) -> Ending | None:
             answer = answer_to(look, number)
             return ending_of(look, set(answer.affected), report) if answer else None
 
-        return follow(state, number, check)
+        ending = follow(state, number, check)
+    present = {view.node for view in ending.instances}
+    return replace(
+        ending,
+        left_out={name: reason for name, reason in left_out.items() if name not in present},
+        earlier=[view for view in ending.instances if _had_ended(view, before.get(view.key))],
+        started_any=any(_has_started(view, before.get(view.key)) for view in ending.instances),
+    )
+
+
+def _had_ended(view: InstanceView, before: Instance | None) -> bool:
+    return before is not None and before.state in FINISHED and before.finished == view.finished
+
+
+def _has_started(view: InstanceView, before: Instance | None) -> bool:
+    """A virtual instance starts with no attempt. A skipped one does not count."""
+    return view.started is not None and not view.dry_run and view.started != (before and before.started)
 
 
 def follow(state: ProjectState, request: int, check: Check) -> Ending:

@@ -5,9 +5,11 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
+from dawnline.core.clock import CLOCK_TOLERANCE_SECONDS
 from dawnline.core.dispatch.instance import Instance
 from dawnline.core.dispatch.polls import Poll
-from dawnline.core.dispatch.states import ACTIVE, Cause, DryRun, State
+from dawnline.core.dispatch.states import ACTIVE, PENDING, Cause, DryRun, ShownState, State, shown_state
+from dawnline.core.engine.changed_values import ChangedValue
 from dawnline.core.planning.ids import day_of, instance_id
 from dawnline.core.planning.instances import EdgeKind
 from dawnline.core.project.definitions import Node
@@ -20,6 +22,7 @@ from dawnline.core.workspace.mirror import Mirror
 
 __all__ = [
     "AttemptView",
+    "ChangedValue",
     "Health",
     "InstanceDetail",
     "InstanceView",
@@ -58,9 +61,18 @@ class InstanceView(NamedTuple):
         return instance_id(self.node, self.scheduled, self.zone)
 
     @property
+    def shown_state(self) -> ShownState:
+        return shown_state(self.state, self.dry_run)
+
+    @property
     def imported(self) -> bool:
         """Whether its result comes from another scheduler."""
         return self.cause is Cause.IMPORT
+
+    def ran_early(self, now: float) -> bool:
+        """Return whether it has started although it is not due. Only a clock that was ahead does that."""
+        has_started = self.attempts > 0 and self.state not in PENDING and not self.imported
+        return has_started and min(self.due, self.scheduled) > now + CLOCK_TOLERANCE_SECONDS
 
     def duration(self, now: float) -> float | None:
         """Of its last attempt, or so far."""
@@ -108,6 +120,13 @@ class AttemptView:
     log: Path | None
     worker: str | None = None  # its host and pid
     mirror: Mirror | None = field(default=None, compare=False)  # set if its files are not on this machine
+    values: dict[str, str] | None = field(default=None, compare=False)  # of its parameters, if recorded
+
+    def params_of(self, node: Node) -> dict[str, str] | None:
+        """Return the values that it had for the node's parameters, if they were recorded."""
+        if self.values is None:
+            return None
+        return {name: self.values[name] for name in node.params if name in self.values}
 
     def fetch(self, suffix: str = ".log") -> None:
         """Bring its log, or the file beside that, up to date."""
@@ -137,6 +156,11 @@ class InstanceDetail:
     attempts: list[AttemptView]
     poll: Poll | None  # how far a check's last attempt has come
     last_request: Request | None
+
+    def other_params(self, attempt: AttemptView) -> str:
+        """Return the attempt's values that differ from the instance's present ones, as text."""
+        values = attempt.params_of(self.node) or {}
+        return " ".join(f"{name}={value}" for name, value in values.items() if value != self.params[name])
 
 
 @dataclass(frozen=True, slots=True)

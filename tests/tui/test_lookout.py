@@ -1,9 +1,11 @@
 import pytest
 
+from dawnline.core.engine.host import take_lease
 from dawnline.core.store import lease
 from dawnline.core.store.lease import Role
 from dawnline.core.workspace.hosting import Hosting
 from dawnline.tui.terminal import Ending
+from tests.commands import wait_until
 from tests.projects import at
 from tests.tui.desk import desk_at
 
@@ -38,8 +40,54 @@ async def test_the_demo_asks_nothing(missed):
         assert len(desk.console.pages) == 1
 
 
-async def test_it_takes_over_when_the_engine_dies_and_then_guards_it(night, pinned):
+async def test_it_waits_out_a_restart_of_serve_and_takes_over_only_when_asked(night, pinned):
     project = night(NODE)
+    async with desk_at(project) as desk:
+        project.stop_engine()
+        await desk.until("NO ENGINE: nothing is being scheduled. Press E, or restart `dawnline serve`.")
+        assert not project.workspace.hosting.is_started
+        project.start_engine()
+        await desk.until("● engine live")
+        assert "in this console" not in desk.text
+        project.stop_engine()
+        await desk.until("NO ENGINE")
+        await desk.press("E")
+        await desk.until("● engine live in this console")
+
+
+async def test_a_console_opened_while_serve_restarts_starts_no_engine(night, pinned):
+    project = night(NODE)
+    project.stop_engine()
+    async with desk_at(project) as desk:
+        await desk.until("NO ENGINE")
+        assert not project.workspace.hosting.is_started
+        assert not desk.console.lookout.needed
+
+
+async def test_it_yields_to_serve_and_does_not_take_the_engine_back(night, pinned):
+    project = night(NODE, engine=False)
+    state = project.workspace.state
+    async with desk_at(project) as desk:
+        await desk.until("● engine live in this console")
+        wait_until(lambda: take_lease(Role.SERVE, state.folder, state.database))
+        with state.database.write() as connection:
+            lease.release(connection, lease.read(connection).epoch)
+        await desk.until("Press E, or restart `dawnline serve`")
+        assert not desk.console.lookout.needed
+
+
+async def test_it_names_what_ran_while_the_clock_was_ahead(night, pinned):
+    project = night(NODE)
+    project.go_to("01:00")
+    project.finish("load")
+    project.clock.at = at("00:10")
+    project.tick()
+    async with desk_at(project) as desk:
+        await desk.until("THE CLOCK WAS AHEAD: load@2026-03-10T01:00 ran early.")
+
+
+async def test_it_takes_over_when_another_console_dies_and_then_guards_it(night, pinned):
+    project = night(NODE, engine=False).start_engine(Role.CONSOLE)
     async with desk_at(project) as desk:
         assert "pid 4242" in desk.lines[0]
         project.stop_engine()

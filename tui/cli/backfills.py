@@ -14,6 +14,7 @@ from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import (
     Downstream,
     DryRun,
+    FreshParams,
     Json,
     Message,
     NodeNames,
@@ -43,6 +44,7 @@ def backfill(
     cancel: Annotated[
         int | None, typer.Option(metavar="ID", min=1, max=10**9, help="Cancel this backfill instead.")
     ] = None,
+    fresh_params: FreshParams = False,
     yes: Yes = False,
     dry_run: DryRun = False,
     message: Message = None,
@@ -65,14 +67,18 @@ def backfill(
         raise UsageError("say which days to run, with --from and --to")
     workspace = open_workspace(context)
     today, selection = workspace.overview().today, Selection(tuple(node or ()), downstream)
-    ask = Backfill(read_day(first, today), read_day(last, today), selection, parallel, reverse)
+    ask = Backfill(read_day(first, today), read_day(last, today), selection, parallel, reverse, fresh_params)
     preview = workspace.backfills.preview(ask)
     if consent.wants_preview:
         _show(preview, consent)
     unchanged = [{"id": name, "text": text} for day in preview.days for name, text in day.left_alone.items()]
-    document: documents.Document = {"affected": preview.affected, "unchanged": unchanged}
-    consent.obtain(document)
-    number = workspace.backfills.start(preview, message)
+    document: documents.Document = {
+        "affected": preview.affected,
+        "unchanged": unchanged,
+        "left_out": preview.left_out,
+    }
+    fresh_params = consent.obtain_for_values(document, preview.changed_values, fresh_params=fresh_params)
+    number = workspace.backfills.start(preview.with_fresh_params(fresh_params), message)
     document |= {"applied": True, "backfill": number}
     if wait:
         _wait(workspace, number, document if json else None)
@@ -121,10 +127,10 @@ def _show(preview: "BackfillPreview", consent: Consent) -> None:
     sizes = f"{count(len(preview.nodes), 'node')}, {count(len(preview.days), 'day')}, {pace}"
     say((f"Backfill {preview.subject}", "bold"), f"  ({sizes})", stream=consent.stream)
     table(([days, text] for days, text in preview.stretches), indent=2, stream=consent.stream)
-    alone = [f"{name} {text}" for day in preview.days for name, text in day.left_alone.items()]
-    more = [f"and {len(alone) - _LISTED} more"] * (len(alone) > _LISTED)
-    paused = [f"{name} is paused, and will hold its day until it is resumed" for name in preview.paused]
-    for line in (*alone[:_LISTED], *more, *paused):
+    lines = preview.warnings
+    if len(lines) > _LISTED:
+        lines = [*lines[:_LISTED], f"and {len(lines) - _LISTED} more"]
+    for line in lines:
         say((f"  ! {line}", "yellow"), stream=consent.stream)
 
 
@@ -152,7 +158,7 @@ def _cancel(workspace: "Workspace", number: int, consent: Consent) -> None:
         title = f"Cancel backfill {number}, {workspace.backfills.get(number).request.subject}"
         say((title, "bold"), "\n  No more days are opened. What is running goes on.", stream=consent.stream)
         table(
-            ([badge(v.state), v.id, "will be as it was before"] for v in views),
+            ([badge(v.shown_state), v.id, "will be as it was before"] for v in views),
             indent=2,
             stream=consent.stream,
         )

@@ -46,9 +46,9 @@ def instances(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def states(incomplete: str) -> list[str]:
-    from dawnline.core.dispatch.states import State
+    from dawnline.tui.states import WORST_FIRST
 
-    return [state.value for state in State if state.startswith(incomplete)]
+    return [state.value for state in WORST_FIRST if state.startswith(incomplete)]
 
 
 def _root(context: typer.Context) -> Path:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from dawnline.core.dispatch.states import stored_counts
 from dawnline.core.planning.ids import business_date, local_time
 from dawnline.core.project.definitions import Node
 
@@ -68,7 +69,7 @@ def detail(found: "InstanceDetail") -> Document:
         "parents": [_link(link) for link in found.parents],
         "children": [_link(link) for link in found.children],
         "check": _poll(found.poll, found.instance.zone) if found.poll else None,
-        "history": [_attempt(each, found.instance.zone) for each in found.attempts],
+        "history": [_attempt(each, found.node, found.instance.zone) for each in found.attempts],
     }
 
 
@@ -99,7 +100,7 @@ def backfill(view: "BackfillView", zone: str) -> Document:
         "days": view.days,
         "days_done": view.days_done,
         "open_days": [day.isoformat() for day in view.open_days],
-        "counts": view.counts,
+        "counts": stored_counts(view.counts),
     }
 
 
@@ -114,7 +115,7 @@ def _link(link: "Link") -> Document:
     return {"id": link.id, "state": state, "kind": link.kind, "origin": link.origin, "note": link.note}
 
 
-def _attempt(attempt: "AttemptView", zone: str) -> Document:
+def _attempt(attempt: "AttemptView", node: Node, zone: str) -> Document:
     return {
         "number": attempt.number,
         "state": attempt.state,
@@ -126,4 +127,5 @@ def _attempt(attempt: "AttemptView", zone: str) -> Document:
         "reason": attempt.reason,
         "log": str(attempt.log) if attempt.log and not attempt.mirror else None,
         "worker": attempt.worker,
+        "params": attempt.params_of(node),
     }

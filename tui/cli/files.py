@@ -158,7 +158,12 @@ def plan(
         )
         some = parents if len(parents) <= 3 or node else [*parents[:2], f"{len(parents) - 2} more"]
         rows.append(
-            [own, "dry run" * planned.left_out, ", ".join(some), " ".join(map("=".join, params.items()))]
+            [
+                own,
+                "skipped" if planned.left_out else "",
+                ", ".join(some),
+                " ".join(map("=".join, params.items())),
+            ]
         )
     if json:
         print_json(listed)

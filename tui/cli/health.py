@@ -6,17 +6,22 @@ from typing import Annotated
 
 import typer
 
-from dawnline.core.dispatch.states import State
+from dawnline.core.dispatch.states import SKIPPED, State, stored_counts
 from dawnline.core.project.durations import format_duration
+from dawnline.core.wording import count
 from dawnline.tui.cli import documents
-from dawnline.tui.cli.listings import tally
+from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import Json, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, print_json, say, table
 from dawnline.tui.workers import worker_row
 
+_LISTED = 30
+
 
 def status(context: typer.Context, json: Json = False) -> None:
-    """Say whether an engine is alive, and how today stands. Exits 1 if none serves the schedule.
+    """Say whether an engine is alive, and how today stands.
+
+    It exits 1 if no engine serves the schedule, or if instances ran early because the clock was ahead.
 
     dawnline status
     dawnline status --json
@@ -24,7 +29,8 @@ def status(context: typer.Context, json: Json = False) -> None:
     workspace = open_workspace(context, quiet=True)
     overview, differ = workspace.overview(), workspace.files_differ()
     engine = overview.engine
-    counts, crew = workspace.instances.counts_today(), overview.crew
+    counts, crew = workspace.instances.shown_counts_today(), overview.crew
+    early = workspace.instances.ran_early()
     pools = workspace.instances.pools()
     if json:
         holder = {name: getattr(engine, name) for name in ("role", "host", "pid", "heartbeat_age")}
@@ -35,7 +41,9 @@ def status(context: typer.Context, json: Json = False) -> None:
                 "files_differ": differ,
                 "engine": {"state": engine.health, **holder},
                 "day": overview.today.isoformat(),
-                "counts": {state: counts[state] for state in State},
+                "counts": {state: stored_counts(counts)[state] for state in State},
+                "skipped": counts[SKIPPED],
+                "ran_early": [view.id for view in early],
                 "pools": {name: {"used": used, "slots": slots} for name, (used, slots) in pools.items()},
                 "workers": [asdict(worker) for worker in crew.workers],
                 "unserved_pools": crew.starved,
@@ -61,7 +69,16 @@ def status(context: typer.Context, json: Json = False) -> None:
                 (f"; {crew.problem}" * bool(crew.problem), "bold red"),
             )
             table(map(worker_row, crew.workers), indent=9)
-    if engine.problem:
+        if early:
+            say(
+                ("clock    ", "dim"),
+                (f"✗ {count(len(early))} ran early, while the clock was ahead", "bold red"),
+            )
+            table(([badge(view.state), view.id] for view in early[:_LISTED]), indent=9)
+            if len(early) > _LISTED:
+                say(f"         and {len(early) - _LISTED:,} more, which --json lists")
+            say("         `dawnline rerun` makes each of them run again at its time.")
+    if engine.problem or early:
         raise typer.Exit(1)
 
 

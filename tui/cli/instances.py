@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dawnline.core.dispatch.holdups import polling
-from dawnline.core.dispatch.states import State
+from dawnline.core.dispatch.states import SKIPPED, State
 from dawnline.core.planning.ids import business_date
 from dawnline.core.project.compare_definitions import CompareTask
 from dawnline.core.project.durations import format_duration
@@ -15,6 +15,7 @@ from dawnline.tui.cli.listings import badge, print_holdups, print_instances, pri
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeNames, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
 from dawnline.tui.compare_facts import compare_facts
+from dawnline.tui.states import WORST_FIRST
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.views import AttemptView, Link
@@ -36,13 +37,14 @@ def ls(
     dawnline ls --state failed
     dawnline ls --day 2026-03-01 --node daily_report --json
     """
-    states = [
-        State(choose("state", map(str, State), word)) for each in state or () for word in each.split(",")
-    ]
+    words = [choose("state", map(str, WORST_FIRST), word) for each in state or () for word in each.split(",")]
+    states = [State.SUCCEEDED if word == SKIPPED else State(word) for word in words]
     workspace = open_workspace(context)
     overview = workspace.overview()
     chosen = chosen_day(day, bizdate, overview.today)
     views = workspace.comparisons.explained(workspace.instances.matching(chosen, node or (), states))
+    if SKIPPED in words and State.SUCCEEDED not in words:  # `succeeded` includes the skipped, as in JSON
+        views = [view for view in views if view.shown_state in words]
     if chosen and workspace.instances.is_purged(chosen):
         note(f"Retention has deleted instances of {chosen}.")
     if json:
@@ -51,7 +53,7 @@ def ls(
         print_instances(views, overview.now)
         print_tally(views)
     else:
-        note(f"No {' or '.join(states) + ' ' if states else ''}instances on {chosen or overview.today}.")
+        note(f"No {' or '.join(words) + ' ' if words else ''}instances on {chosen or overview.today}.")
 
 
 def show(context: typer.Context, id: Id, json: Json = False) -> None:
@@ -70,7 +72,7 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
     if json:
         print_json({**documents.detail(detail), "causes": [documents.holdup(each) for each in holdups]})
         return
-    say((view.id, "bold"), "  ", badge(view.state), f"  {remark(view)}".rstrip())
+    say((view.id, "bold"), "  ", badge(view.shown_state), f"  {remark(view)}".rstrip())
     cron = node.schedule.cron
     facts = {
         "node": f"{node.kind}, in {node.workflow} ({node.place})",
@@ -88,7 +90,9 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
     _section("Parameters", [[name, value] for name, value in detail.params.items()])
     _section("Parents", [_link(link) for link in detail.parents])
     _section("Children", [_link(link) for link in detail.children])
-    _section("Attempts", [_attempt(attempt, view.zone) for attempt in detail.attempts])
+    _section(
+        "Attempts", [[*_attempt(each, view.zone), detail.other_params(each)] for each in detail.attempts]
+    )
     if holdups:
         say(("\nHeld by", "bold"))
         print_holdups(holdups)
@@ -107,7 +111,7 @@ def why(context: typer.Context, id: Id, json: Json = False) -> None:
             {"id": view.id, "state": view.state, "causes": [documents.holdup(each) for each in holdups]}
         )
         return
-    say((view.id, "bold"), "  ", badge(view.state), "" if holdups else "  nothing holds it")
+    say((view.id, "bold"), "  ", badge(view.shown_state), "" if holdups else "  nothing holds it")
     print_holdups(holdups)
 
 
@@ -118,7 +122,7 @@ def _section(title: str, rows: list[list[Cell]]) -> None:
 
 
 def _link(link: "Link") -> list[Cell]:
-    state = badge(link.instance.state) if link.instance else ("- absent", "dim")
+    state = badge(link.instance.shown_state) if link.instance else ("- absent", "dim")
     return [state, link.id, (link.origin, "dim"), link.note or ""]
 
 

@@ -14,7 +14,17 @@ from dawnline.core.wording import count
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.confirming import Consent
 from dawnline.tui.cli.listings import badge, tally
-from dawnline.tui.cli.options import DryRun, Id, Ids, Json, Message, NodeName, Yes, open_workspace
+from dawnline.tui.cli.options import (
+    DryRun,
+    FreshParams,
+    Id,
+    Ids,
+    Json,
+    Message,
+    NodeName,
+    Yes,
+    open_workspace,
+)
 from dawnline.tui.cli.output import note, print_json, say, table
 
 if TYPE_CHECKING:
@@ -32,6 +42,7 @@ def rerun(
         list[str] | None,
         typer.Option(metavar="ID", help="A descendant not to rerun.", autocompletion=completion.instances),
     ] = None,
+    fresh_params: FreshParams = False,
     yes: Yes = False,
     dry_run: DryRun = False,
     message: Message = None,
@@ -51,6 +62,7 @@ def rerun(
         downstream=downstream,
         through=read_day(through, workspace.overview().today) if through else None,
         leave_out=frozenset(_keys(workspace, leave_out or [])),
+        fresh_params=fresh_params,
     )
     _operate(workspace, operation, Consent(yes, dry_run, message, json))
 
@@ -140,12 +152,16 @@ def _operate(workspace: "Workspace", operation: Operation, consent: Consent) -> 
     if consent.wants_preview:
         say((f"{operation.verb.capitalize()} {preview.subject}", "bold"), stream=consent.stream)
         rows = (
-            [badge(s.instance.state), s.instance.id, (s.text, "" if s.changes else "dim")]
+            [badge(s.instance.shown_state), s.instance.id, (s.text, "" if s.changes else "dim")]
             for s in preview.steps
         )
         table(rows, indent=2, stream=consent.stream)
     unchanged = [{"id": step.instance.id, "text": step.text} for step in preview.steps if not step.changes]
-    consent.obtain({"affected": [view.id for view in preview.affected], "unchanged": unchanged})
+    document: dict[str, object] = {"affected": [view.id for view in preview.affected], "unchanged": unchanged}
+    if operation.verb is not Verb.RERUN:
+        consent.obtain(document)
+    elif consent.obtain_for_values(document, preview.changed_values, fresh_params=operation.fresh_params):
+        preview = preview.with_fresh_params()
     keys = workspace.operations.apply(preview, consent.message, was_shown=not consent.yes).affected
     workspace.operations.await_kills(keys)
     views = workspace.instances.get(keys)
@@ -158,12 +174,12 @@ def _operate(workspace: "Workspace", operation: Operation, consent: Consent) -> 
                 )
         raise RefusedError(f"{', '.join(alive)} was signalled, but a process of it is still alive")
     if consent.json:
-        print_json({"affected": [view.id for view in views], "unchanged": unchanged, "applied": True})
+        print_json({**document, "affected": [view.id for view in views], "applied": True})
     else:
         frozen = sum(view.frozen for view in views)
         say(
             f"Applied to {count(len(views))}  ",
-            *tally(Counter(view.state for view in views)),
+            *tally(Counter(view.shown_state for view in views)),
             f", {frozen} frozen" * bool(frozen),
         )
     problem = workspace.overview().engine.problem

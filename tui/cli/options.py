@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the preview, and change nothing.")]
+FreshParams = Annotated[
+    bool,
+    typer.Option(
+        "--fresh-params", help="Use the live version's parameter values, not those of the first run."
+    ),
+]
 Message = Annotated[
     str | None, typer.Option("--message", "-m", metavar="TEXT", help="Why, for the audit trail.")
 ]

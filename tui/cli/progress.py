@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from dawnline.core.dispatch.states import FINISHED
+from dawnline.core.dispatch.states import FINISHED, stored_counts
 from dawnline.tui.cli.listings import tally
 from dawnline.tui.cli.output import note
 
@@ -40,7 +40,7 @@ def progress_bar(to_stop: str) -> Iterator["Report"]:
 def _line(progress: "Progress") -> "Text":
     from rich.text import Text
 
-    total, done = progress.counts.total(), sum(progress.counts[state] for state in FINISHED)
+    total, done = progress.counts.total(), sum(stored_counts(progress.counts)[state] for state in FINISHED)
     filled = _WIDTH * done // max(1, total)
     line = Text.assemble(
         f"{progress.stage} " * bool(progress.stage),

@@ -1,5 +1,6 @@
 """Commands that run work."""
 
+import sys
 from shlex import join
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,16 +9,18 @@ import typer
 from dawnline.core.dispatch.requests import Run, Selection
 from dawnline.core.dispatch.states import UNSUCCESSFUL, State
 from dawnline.core.errors import UsageError
+from dawnline.core.wording import count
 from dawnline.tui.cli import documents
 from dawnline.tui.cli.listings import print_holdups, print_instances, print_tally
 from dawnline.tui.cli.options import Bizdate, Day, Downstream, Json, NodeNames, chosen_day, open_workspace
-from dawnline.tui.cli.output import note, print_json, say
+from dawnline.tui.cli.output import clock_time, note, print_json, say
 from dawnline.tui.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.runs import Ending
 
 _LISTED = 60  # past this many, only those that did not succeed are listed
+_NAMED = 5  # of the instances that had already run
 
 
 def run(
@@ -49,10 +52,29 @@ def run(
         print_json([documents.instance(view) for view in ending.instances])
     else:
         print_ending(ending, workspace.clock.now())
+    for line in _what_was_not_run(ending):
+        say(line, stream=sys.stderr if json else sys.stdout)
     if any(holdup.kind == "time" for holdup in ending.holdups):
         note("What is not yet due runs at its time under `dawnline serve`; --now starts it early.")
     if any(view.state is not State.SUCCEEDED for view in ending.instances):
         raise typer.Exit(1)
+
+
+def _what_was_not_run(ending: "Ending") -> list[str]:
+    lines = [f"{name} was left out: {reason}." for name, reason in ending.left_out.items()]
+    ran = [view for view in ending.earlier if view.started is not None and not view.dry_run]
+    if ending.started_any:
+        if ran:
+            lines.append(f"This command did not repeat {count(len(ran))} that had already run.")
+        return lines
+    if ending.instances:
+        lines.append("Nothing was started.")
+    lines += [f"{view.id} already ran at {clock_time(view.started, view.zone)}." for view in ran[:_NAMED]]
+    if len(ran) > _NAMED:
+        lines.append(f"{len(ran) - _NAMED:,} more have already run too.")
+    if ran:
+        lines.append("`dawnline rerun` runs an instance again.")
+    return lines
 
 
 def print_ending(ending: "Ending", now: float) -> None:

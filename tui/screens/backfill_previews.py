@@ -25,17 +25,14 @@ def some_of(names: Sequence[str], most: int, between: str = ", ") -> str:
 class BackfillDialog(Confirmation[BackfillPreview]):
     def __init__(self, preview: BackfillPreview, form: Page) -> None:
         super().__init__(f"Backfill {preview.backfill.first} to {preview.backfill.last}")
-        self._worked_out, self._form = preview, form
+        self._worked_out, self._form = preview.with_fresh_params(True), form
 
     def work_out(self, workspace: Workspace) -> BackfillPreview:
         return self._worked_out
 
     def present(self, preview: BackfillPreview) -> list[Text]:
         backfill, stretches = preview.backfill, preview.stretches
-        warnings = [
-            f"! {name} is paused, and will hold its day until it is resumed" for name in preview.paused
-        ]
-        warnings += [f"! {name} {text}" for day in preview.days for name, text in day.left_alone.items()]
+        warnings = [f"! {warning}" for warning in preview.warnings]
         self.write(
             Group(
                 facts(stretches, label_width=max(len(days) for days, _ in stretches) + 1),
@@ -49,8 +46,21 @@ class BackfillDialog(Confirmation[BackfillPreview]):
         return [
             Text(),
             Text(f"{count(len(preview.affected))} will run: {pace}.", "bold"),
+            *self.values_summary(preview.changed_values, fresh_params=backfill.fresh_params),
             *self.without_engine(),
         ]
+
+    def options(self) -> Hints:
+        if not self._worked_out.changed_values:
+            return []
+        return [("switch_values", None if self._worked_out.backfill.fresh_params else "live values")]
+
+    def do_switch_values(self) -> None:
+        if self.preview and self.preview.changed_values:
+            self._worked_out = self.preview.with_fresh_params(not self.preview.backfill.fresh_params)
+            self.read_again()
+        else:
+            super().do_switch_values()
 
     def apply(self, workspace: Workspace, preview: BackfillPreview, message: str | None) -> str:
         return f"Backfill {workspace.backfills.start(preview, message)} has begun. Press 7 to follow it."

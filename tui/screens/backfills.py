@@ -146,7 +146,7 @@ class OpenDaysPage(ListPage[InstanceView]):
         served = console.lookout.health is Health.LIVE
         widest = max((cell_len(row.id) for row in view.instances), default=0)
         self.body.columns = [
-            Column("STATE", lambda row: badge(row.state), STATE_WIDTH),
+            Column("STATE", lambda row: badge(row.shown_state), STATE_WIDTH),
             Column("INSTANCE", lambda row: row.id, 8, grow=widest - 8, is_name=True),
             Column("TOOK", lambda row: took(row, console.now), 6, right=True),
             Column("NOTE", lambda row: note(row, console.zone, console.now, served=served), 15, grow=200),

@@ -1,6 +1,6 @@
 """What every preview does: it is read once, takes a message, and is applied on `y` or says why not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -12,9 +12,10 @@ from textual.widgets import Static
 
 from dawnline.core.errors import DawnlineError
 from dawnline.core.plain_text import one_line
-from dawnline.core.workspace.views import Health
+from dawnline.core.workspace.views import ChangedValue, Health
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.background import Reader
+from dawnline.tui.changed_values import changed_value_lines
 from dawnline.tui.frame import hint
 from dawnline.tui.keys import Scope
 from dawnline.tui.screens.dialog import Dialog
@@ -25,6 +26,7 @@ from dawnline.tui.widgets.sheet import Sheet, inert_text
 Shown = TypeVar("Shown")
 _AROUND = 11  # lines of frame, banner, border and padding
 _WIDEST, _SIDES = 100, 4
+_MOST_VALUES = 3
 
 
 class Confirmation(Dialog, Generic[Shown]):
@@ -119,6 +121,18 @@ class Confirmation(Dialog, Generic[Shown]):
 
     def do_through(self) -> None:
         self.console.say("Only a rerun with downstream can go on through later days.")
+
+    def do_switch_values(self) -> None:
+        self.console.say("No parameter value has changed since these instances ran.")
+
+    def values_summary(self, changes: Sequence[ChangedValue], *, fresh_params: bool) -> list[Text]:
+        """Return the lines that name the changed parameter values, and say which ones will be used."""
+        if not changes:
+            return []
+        lines = [
+            Text(one_line(f"! {line}"), "magenta") for line in changed_value_lines(changes, _MOST_VALUES)
+        ]
+        return [*lines, Text(f"The {'live' if fresh_params else 'old'} values will be used.", "bold")]
 
     def do_length(self) -> None:
         self.console.say("Only an event is muted for a time.")

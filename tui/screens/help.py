@@ -8,14 +8,14 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from dawnline.core.baselines.standing import Status
-from dawnline.core.dispatch.states import State
+from dawnline.core.dispatch.states import SKIPPED, ShownState, State
 from dawnline.tui.keys import Scope, actions_in
 from dawnline.tui.screens.page import Hints, Page
 from dawnline.tui.states import WORST_FIRST, badge
 from dawnline.tui.statuses import status_badge
 from dawnline.tui.widgets.sheet import Sheet
 
-_MEANINGS = {
+_MEANINGS: dict[ShownState, str] = {
     State.FAILED: "Exited non-zero or timed out",
     State.LOST: "Vanished; its outcome is unknown",
     State.KILLED: "Stopped by a person; nothing is alive",
@@ -24,6 +24,7 @@ _MEANINGS = {
     State.QUEUED: "Lacks only a slot or a lock",
     State.WAITING: "For its time or its parents",
     State.SUCCEEDED: "Done; its children may go on",
+    SKIPPED: "Did no work; its children may go on",
 }
 _STATUSES = {
     Status.OVERTIME: "It ends after the committed time",

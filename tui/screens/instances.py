@@ -196,7 +196,7 @@ class InstancesPage(DayPage[InstanceView]):
 
         name = max(5, min(listing.name_width, _NAME_WIDTH))
         return [
-            Column(heading("STATE", Order.STATE), lambda row: badge(row.state), STATE_WIDTH),
+            Column(heading("STATE", Order.STATE), lambda row: badge(row.shown_state), STATE_WIDTH),
             Column(
                 heading("NODE", Order.NAME),
                 lambda row: row.node,

@@ -15,10 +15,10 @@ from dawnline.core.workspace.logs import find_in_log
 from dawnline.core.workspace.views import AttemptView, InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.background import Reader
-from dawnline.tui.cells import DRY_RUNS, ending, moment, next_steps, title
+from dawnline.tui.cells import ending, moment, next_steps, title
 from dawnline.tui.keys import Scope
 from dawnline.tui.screens.page import Hints, Page
-from dawnline.tui.states import badge
+from dawnline.tui.states import SKIP_REASONS, badge
 from dawnline.tui.widgets.bar import Bar, Sides
 from dawnline.tui.widgets.divider import Divider
 from dawnline.tui.widgets.lines import notice, unreadable
@@ -31,7 +31,9 @@ def show_attempt(view: LogView, instance: InstanceView, attempt: AttemptView | N
     if attempt and attempt.log:
         empty = notice("No output yet" if active else "It printed nothing", style="dim")
     elif instance.dry_run:
-        empty = notice("A dry run has no log", f"It does no work: {DRY_RUNS[instance.dry_run]}.", style="")
+        empty = notice(
+            "A skipped instance has no log", f"It does no work: {SKIP_REASONS[instance.dry_run]}.", style=""
+        )
     elif instance.kind == "virtual":
         empty = notice("A virtual node has no log", style="")
     elif instance.state in PENDING:

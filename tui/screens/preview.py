@@ -37,7 +37,8 @@ class PreviewDialog(Confirmation[Preview]):
     def __init__(self, operation: Operation, origin: Page) -> None:
         heading = _WORDS[operation.verb][0] + " with downstream" * operation.downstream
         super().__init__(heading, grave=operation.verb in _GRAVE)
-        self._operation, self._origin = operation, origin
+        self._operation = replace(operation, fresh_params=operation.verb is Verb.RERUN)
+        self._origin = origin
         self._steps: VirtualList[Step] = VirtualList([], lambda step: step.instance.key, headed=False)
         self._steps.display = False
         self.scrollers.append(self._steps)
@@ -58,6 +59,7 @@ class PreviewDialog(Confirmation[Preview]):
         self._steps.show(steps)
         if through := preview.operation.through:
             lines.append(Text(f"Previous-cycle edges are followed through {through}."))
+        lines += self.values_summary(preview.changed_values, fresh_params=preview.operation.fresh_params)
         return lines + (self.without_engine() if preview.operation.verb is Verb.RERUN else [])
 
     def apply(self, workspace: Workspace, preview: Preview, message: str | None) -> str:
@@ -76,8 +78,21 @@ class PreviewDialog(Confirmation[Preview]):
         self._origin.operated()
 
     def options(self) -> Hints:
-        optional = any(step.optional for step in self._steps.rows)
-        return [*[("leave_out", None)] * optional, *[("through", None)] * self._operation.downstream]
+        hints: list[tuple[str, str | None]] = []
+        if self.preview and self.preview.changed_values:
+            hints.append(("switch_values", None if self._operation.fresh_params else "live values"))
+        if any(step.optional for step in self._steps.rows):
+            hints.append(("leave_out", None))
+        if self._operation.downstream:
+            hints.append(("through", None))
+        return hints
+
+    def do_switch_values(self) -> None:
+        if self.preview and self.preview.changed_values:
+            self._operation = replace(self._operation, fresh_params=not self._operation.fresh_params)
+            self.read_again()
+        else:
+            super().do_switch_values()
 
     def do_leave_out(self) -> None:
         step = self._steps.selected
@@ -152,7 +167,11 @@ def _columns(steps: list[Step]) -> list[Column[Step]]:
     name = max(map(cell_len, {instance.node for instance in instances}))
     times = {step.instance.scheduled: step for step in steps}.values()
     return [
-        Column("", lambda step: badge(step.instance.state), max(len(each.state) for each in instances) + 2),
+        Column(
+            "",
+            lambda step: badge(step.instance.shown_state),
+            max(len(each.shown_state) for each in instances) + 2,
+        ),
         Column("", lambda step: step.instance.node, min(name, 24), grow=max(0, name - 24), is_name=True),
         Column("", when, max(len(when(step)) for step in times)),
         Column("", lambda step: inert_text(step.text, "" if step.changes else "dim"), 20, grow=200),

@@ -174,15 +174,15 @@ class WorkflowsPage(ListPage[Branch]):
         if branch.node is None:
             return tally(self._outline.counts[branch.path[0]])
         instance, instances = self.instance_of(branch), self._outline.instances.get(branch.path[-1], [])
-        text = badge(instance.state) if instance else Text("– none", "dim")
+        text = badge(instance.shown_state) if instance else Text("– none", "dim")
         if branch.node.paused or (instance and instance.frozen):
             text.append(" paused" if branch.node.paused else " frozen", "bold blue")
         elif len(instances) > 1:
             text.append(
                 f" {sum(each.state is State.SUCCEEDED for each in instances)}/{len(instances)}", "dim"
             )
-        elif instance and instance.dry_run:
-            text.append(" dry run", "dim")
+        elif instance and instance.dry_run and instance.state is not State.SUCCEEDED:
+            text.append(" to skip", "dim")
         return text
 
     def _selected(self) -> None:

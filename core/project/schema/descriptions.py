@@ -83,7 +83,7 @@ DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
         "compare": "Succeed only if two tables agree.",
         "schedule": "When it runs: a friendly form such as daily 02:00, or cron. Default: daily.",
         "timezone": "The zone of its schedule. Default: the project's.",
-        "calendar": "A calendar in dawnline.yaml. On other days its instances are dry runs.",
+        "calendar": "A calendar in dawnline.yaml. On other days its instances are skipped.",
         "valid_from": "The first day on which it has instances.",
         "valid_until": "The last day on which it has instances.",
         "catchup": "Which of the instances missed in downtime run. Default: all.",

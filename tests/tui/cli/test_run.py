@@ -123,3 +123,44 @@ def test_a_secret_reaches_the_task_and_is_never_stored_or_shown(shell, monkeypat
     assert "s3cr3t" not in str(shown)
     stored = (path for path in (dawnline.root / ".dawnline").rglob("*") if path.is_file())
     assert not [path for path in stored if b"s3cr3t" in path.read_bytes()]
+
+
+def test_a_second_run_says_that_it_started_nothing_and_when_the_node_ran(shell):
+    dawnline = shell("x: {shell: 'true'}\ny: {shell: 'true'}")
+    assert "Nothing was started" not in dawnline("run", "--node", "x", "--day", PAST).out
+    [ran] = dawnline.json("ls", "--day", PAST, "--node", "x")
+    second = dawnline("run", "--node", "x", "--day", PAST)
+    assert second.code == 0
+    assert (
+        f"Nothing was started.\n{ran['id']} already ran at {ran['started'][:19].replace('T', ' ')}."
+        in second.out
+    )
+    assert "Nothing was started" in dawnline("run", "--node", "x", "--day", PAST, "--json").err
+    assert "did not repeat 1 instance that had already run" in dawnline("run", "--day", PAST).out
+
+
+def test_run_and_backfill_name_the_nodes_downstream_that_they_leave_out(shell):
+    dawnline = shell("""
+        a: {shell: 'true'}
+        by_hand: {shell: 'true', schedule: manual, after: [a]}
+        later: {shell: 'true', valid_from: 2026-01-01, after: [a]}
+    """)
+    reply = dawnline("run", "--node", "a", "--downstream", "--day", PAST)
+    assert reply.code == 0
+    assert "by_hand was left out: it is manual" in reply.out
+    assert "later was left out: its valid_from is 2026-01-01" in reply.out
+    reply = dawnline("backfill", "--node", "a", "--downstream", "--from", PAST, "--to", PAST, "--dry-run")
+    assert "by_hand is left out: it is manual" in reply.out
+
+
+def test_a_skipped_instance_has_its_own_word_and_count_and_the_same_json(shell):
+    dawnline = shell(
+        "weekly: {shell: 'true', schedule: weekly sun 01:00}\ndaily: {shell: 'true', after: weekly}"
+    )
+    for reply in (dawnline("run", "--day", PAST), dawnline("ls", "--day", PAST)):
+        assert f"» skipped    weekly@{PAST}" in reply.out
+        assert "✓ 1 succeeded  » 1 skipped" in reply.out
+    assert "» skipped" in dawnline("show", f"daily@{PAST}").out
+    [weekly] = dawnline.json("ls", "--day", PAST, "--state", "skipped")
+    assert (weekly["node"], weekly["state"], weekly["dry_run"]) == ("weekly", "succeeded", True)
+    assert len(dawnline.json("ls", "--day", PAST, "--state", "succeeded")) == 2

@@ -167,3 +167,18 @@ async def test_a_selected_node_with_no_instance_does_not_pass_an_operation_to_th
         assert project.states("b") == ["waiting"]
         await desk.press("b")
         assert "Backfill a " in desk.text
+
+
+@pytest.mark.parametrize(("keys", "value"), [((), "reports"), (("o",), "reprots")])
+async def test_a_rerun_offers_the_live_parameter_values_first(night, pinned, keys, value):
+    project = night("a: {shell: x, params: {bucket: reprots}}")
+    project.go_to("01:00")
+    project.finish("a", code=1)
+    project.deploy("a: {shell: x, params: {bucket: reports}}")
+    async with desk_at(project) as desk:
+        await desk.press("r")
+        assert "bucket was 'reprots', and is 'reports'" in desk.text
+        assert "The live values will be used." in desk.text
+        await desk.press(*keys, "y")
+    [(_, job)] = project.executor.running.values()
+    assert job.values["bucket"] == value

@@ -1,0 +1,46 @@
+"""Finds the parameter values that an instance ran with, and that a deploy has changed since."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dawnline.core.dispatch.instance import Instance
+from dawnline.core.engine.ledger import Ledger
+from dawnline.core.planning.parameters import parameter_values
+from dawnline.core.project.references import shown
+from dawnline.core.store import attempts
+from dawnline.core.store.catalog import Catalog
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedValue:
+    """The values are None for a project's variable, which is named but never shown."""
+
+    instance: str  # its id
+    node: str
+    name: str
+    old: str | None
+    live: str | None  # None also if the live version has no such parameter
+
+
+def changed_values(catalog: Catalog, found: Iterable[Instance]) -> list[ChangedValue]:
+    changes = []
+    for instance in found:
+        if instance.values is None:
+            continue
+        node = catalog.nodes[instance.node_number]
+        live = parameter_values(node, catalog.settings.variables, instance.scheduled)
+        for name, old in json.loads(instance.values).items():
+            if old == live.get(name):
+                continue
+            is_shown = name in live and (name in node.params or name not in catalog.settings.variables)
+            values = (shown(old), shown(live[name])) if is_shown else (None, None)
+            changes.append(ChangedValue(catalog.id_of(instance.key), node.name, name, *values))
+    return changes
+
+
+def forget_values(ledger: Ledger, instance: Instance) -> None:
+    """Make the instance's next attempt take the live version's values. The caller saves it."""
+    if instance.values is not None:
+        attempts.fill_in_values(ledger.connection, instance.key, instance.values)
+        instance.values = None
