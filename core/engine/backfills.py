@@ -8,8 +8,6 @@ from functools import cache
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from dawnline.core.baselines.promises import promises_on
-from dawnline.core.baselines.standing import status_at
 from dawnline.core.dispatch.instance import Instance
 from dawnline.core.dispatch.operations import Action, Objection, perform, rerun_action
 from dawnline.core.dispatch.requests import Backfill, CancelBackfill
@@ -25,10 +23,9 @@ from dawnline.core.planning.instances import EdgeKind
 from dawnline.core.planning.planner import Planner
 from dawnline.core.project.definitions import RerunRule
 from dawnline.core.project.limits import BACKFILL_DAYS
-from dawnline.core.store import backfills, edges, instances, purging, records
+from dawnline.core.store import backfills, edges, instances, purging
 from dawnline.core.store.backfills import BackfillState, Member, StoredBackfill
 from dawnline.core.store.catalog import Catalog
-from dawnline.core.store.records import Record
 from dawnline.core.store.requests import Request
 from dawnline.core.wording import count
 
@@ -158,7 +155,6 @@ def _advance(ledger: Ledger, backfill: StoredBackfill) -> list[set[int]]:
 def _open(ledger: Ledger, backfill: StoredBackfill, day: date) -> None:
     catalog = ledger.catalog
     live = frozenset(number for number in backfill.nodes if catalog.entries[number].live)
-    _record_promises(ledger, day)
     found, created = gather(ledger, day, Chosen(live, live))
     members, taken, left_out, refreshed = [], [], [], []
     for instance in found:
@@ -186,23 +182,6 @@ def _open(ledger: Ledger, backfill: StoredBackfill, day: date) -> None:
     backfills.add_members(ledger.connection, members)
     edges.remove_to_parents(ledger.connection, keys, EdgeKind.ORDER)
     keep_order(ledger, keys, left_out)
-
-
-def _record_promises(ledger: Ledger, day: date) -> None:
-    """A day that no engine watched, such as an imported one, would otherwise lose how it went."""
-    catalog = ledger.catalog
-    if not catalog.settings.baselines:
-        return
-    found = {each.key: each for each in instances.matching(ledger.connection, days=[day])}
-    kept = records.on_days(ledger.connection, [day])
-    for promise in promises_on(day, catalog.settings, catalog.numbers, found.values()):
-        identity = promise.baseline.name, day, promise.cycle
-        members, record = [found[key] for key in promise.members], kept.get(identity)
-        is_done = members and all(each.state is State.SUCCEEDED for each in members)
-        if is_done and not (record and record.finished):
-            finish = max(each.finished or 0 for each in members)
-            times = (record or promise).committed, (record or promise).alert_time
-            records.save(ledger.connection, [Record(*identity, *times, status_at(finish, *times), finish)])
 
 
 def unstarted(

@@ -7,7 +7,7 @@ from dawnline.core.clock import CLOCK_TOLERANCE_SECONDS
 from dawnline.core.dispatch.instance import Instance
 from dawnline.core.dispatch.states import PENDING, Cause, DryRun, Hold, State
 from dawnline.core.engine.ledger import Ledger
-from dawnline.core.store import catalog, instances
+from dawnline.core.store import catalog, downtime, instances, records
 
 
 def went_back(covered: float | None, now: float) -> bool:
@@ -28,6 +28,8 @@ def undo_future(ledger: Ledger) -> None:
     versions = catalog.read_versions(connection)
     if not versions or now < versions[0].created - CLOCK_TOLERANCE_SECONDS:
         return  # the project did not exist yet, so it is this clock that is wrong
+    records.forget_after(connection, now)
+    downtime.forget_after(connection, now)
     deployed_early = {entry.number for entry in ledger.catalog.entries.values() if entry.since > now}
     if deployed_early:
         catalog.set_since(connection, deployed_early, now)

@@ -17,6 +17,7 @@ from dawnline.core.engine.rollover import roll_over
 from dawnline.core.engine.takeovers import find_moved_work
 from dawnline.core.engine.tangles import untangle
 from dawnline.core.errors import RefusedError
+from dawnline.core.forecasting.recording import record_before_deploy
 from dawnline.core.planning.horizon import days_between, horizon
 from dawnline.core.project.definitions import Node
 from dawnline.core.project.names import fold
@@ -41,6 +42,7 @@ def apply_deploy(ledger: Ledger, deploy: Deploy, request: Request) -> Result:
     if deploy.replaces != old.version:
         live = catalog.read_versions(ledger.connection)[-1]
         raise RefusedError(f"{live.author} deployed version {live.number} after this preview was made")
+    record_before_deploy(ledger.connection, old, ledger.now)
     nodes = len(deploy.project.nodes)
     rollback = f"rollback to version {deploy.rollback_to}" if deploy.rollback_to else None
     message = ": ".join(filter(None, (rollback, request.message))) or None

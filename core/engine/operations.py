@@ -12,6 +12,7 @@ from dawnline.core.dispatch.states import ACTIVE, PENDING, Hold, State
 from dawnline.core.engine.changed_values import changed_values, forget_values
 from dawnline.core.engine.ledger import Ledger, Result
 from dawnline.core.errors import RefusedError
+from dawnline.core.forecasting.recording import record_finishes
 from dawnline.core.planning.ids import local_time
 from dawnline.core.planning.instances import EdgeKind
 from dawnline.core.project.definitions import RerunRule
@@ -128,6 +129,8 @@ def keep_order(ledger: Ledger, again: Collection[int], left_out: Collection[Inst
 
 
 def _perform(ledger: Ledger, effects: list[Effect], request: Request) -> list[Instance]:
+    rerun_days = {effect.instance.day for effect in effects if effect.action is Action.RERUN}
+    record_finishes(ledger.connection, ledger.catalog, rerun_days, ledger.now)
     changed, reopened = [], []
     for effect in effects:
         if isinstance(effect.action, Action) and effect.action is not Action.WAIT:

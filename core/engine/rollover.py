@@ -9,7 +9,7 @@ from dawnline.core.engine.days import Drafter, store_absent, store_day
 from dawnline.core.engine.ledger import Ledger
 from dawnline.core.engine.tangles import untangle
 from dawnline.core.planning.horizon import DAY, days_between, horizon
-from dawnline.core.store import instances, lease
+from dawnline.core.store import downtime, instances, lease
 
 
 @collector_paused()
@@ -63,6 +63,7 @@ def store_tomorrow() -> Chore:
 
 def catch_up(ledger: Ledger, covered: float | None) -> None:
     """Apply each node's `catchup` to what was missed since a full engine last ran."""
+    downtime.add(ledger.connection, covered, ledger.now)
     pending = instances.matching(
         ledger.connection, states=PENDING, scheduled_within=(covered or 0, ledger.now)
     )

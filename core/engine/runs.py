@@ -9,6 +9,7 @@ from dawnline.core.dispatch.states import PENDING, Cause, DryRun, State
 from dawnline.core.engine.days import store_day
 from dawnline.core.engine.ledger import Ledger, Result
 from dawnline.core.errors import RefusedError
+from dawnline.core.forecasting.recording import record_finishes
 from dawnline.core.project.graph import descendants
 from dawnline.core.store import edges, instances, purging
 from dawnline.core.store.catalog import Catalog
@@ -51,6 +52,7 @@ def left_out_nodes(catalog: Catalog, selection: Selection, first: date, last: da
 
 def gather(ledger: Ledger, day: date, chosen: Chosen) -> tuple[list[Instance], set[int]]:
     """The chosen nodes' instances on a day, and the keys of those that had to be created."""
+    record_finishes(ledger.connection, ledger.catalog, [day], ledger.now)
     ledger.replanned.add(day)
     created = store_day(ledger, day, chosen.numbers, chosen.named)
     found = instances.matching(ledger.connection, days=[day], nodes=chosen.numbers)
