@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +11,7 @@ from tempfile import TemporaryDirectory
 from tests.simulation.nights import simulate
 
 
-def attempts_of(seed):
+def tally_of(seed):
     """None if it failed."""
     with TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as folder:
         try:
@@ -23,6 +24,8 @@ def attempts_of(seed):
 if __name__ == "__main__":
     seeds = range(*map(int, sys.argv[1:] or [10_000]))
     with ProcessPoolExecutor() as pool:
-        results = list(pool.map(attempts_of, seeds, chunksize=10))
-    print(f"{len(seeds):,} seeds, {sum(filter(None, results)):,} attempts, {results.count(None)} failed")
+        results = list(pool.map(tally_of, seeds, chunksize=2))
+    totals = sum(filter(None, results), Counter())
+    judged = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in totals.items())
+    print(f"{len(seeds):,} seeds, {judged}, {results.count(None)} failed")
     sys.exit(None in results)

@@ -5,6 +5,7 @@ from collections import Counter
 from dawnline.core.dispatch.requests import Deploy, Operation, Verb
 from dawnline.core.dispatch.states import ACTIVE, OPEN, PENDING, Cause, State
 from dawnline.core.store import attempts, edges, instances, requests
+from tests.simulation.renames import RenameReferee
 
 _AFTER = {
     Verb.KILL: lambda each: each.state in (State.KILLING, State.KILLED),
@@ -21,6 +22,7 @@ class Referee:
     def __init__(self, machine):
         self._machine = machine
         self._latest = 0  # what has been due stays so, if the clock is set back
+        self.renames = RenameReferee()
         self.asked = {}  # the requests that have yet to be answered
         self._pools = {}  # of each attempt that has been committed, as it began
 
@@ -34,8 +36,11 @@ class Referee:
         for attempt in new:
             self._check_start(look, stored, stored[attempt.instance], running)
         self._check_truth(look, stored, history)
-        for number in [n for n in self.asked if requests.read(look.connection, n).state != "pending"]:
-            self._check_answer(look, stored, requests.read(look.connection, number), self.asked.pop(number))
+        asked = (requests.read(look.connection, number) for number in self.asked)
+        answered = [request for request in asked if request.state != "pending"]
+        for request in answered:
+            self._check_answer(look, stored, request, self.asked.pop(request.id))
+        self.renames.check(look, stored, answered)
 
     def check_end(self, look):
         """With an engine alive and nothing running: whatever is left waits for a person or the clock."""

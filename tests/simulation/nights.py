@@ -1,13 +1,14 @@
 """Some random days of the real engine and store. The seed decides everything."""
 
 import random
+from collections import Counter
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from unittest.mock import patch
 
 from dawnline.core.clock import ManualClock
 from dawnline.core.dispatch.requests import Backfill, CancelBackfill, Operation, Run, Selection, Verb
-from dawnline.core.dispatch.states import ACTIVE, UNSUCCESSFUL
+from dawnline.core.dispatch.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.engine import chores, retention
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
@@ -20,12 +21,13 @@ from tests.projects import at
 from tests.simulation.graphs import Graph
 from tests.simulation.invariants import Referee
 from tests.simulation.machine import Crash, Fuse, Machine, MortalDatabase
+from tests.simulation.promises import PromiseReferee
 
 STEPS = 70
 
 
 def simulate(root, seed):
-    """Raises AssertionError if an invariant breaks. Returns how many attempts ran."""
+    """Raises AssertionError if an invariant breaks. Returns how much of each thing it has judged."""
     chance = random.Random(seed)
     graph, clock = Graph(chance), ManualClock(at("2026-03-06T00:00") + chance.randrange(24) * 3600)
     if seed % 4 == 2:
@@ -33,23 +35,28 @@ def simulate(root, seed):
     with Workspace.open(graph.write(root), clock=clock) as workspace, ExitStack() as ending:
         ending.enter_context(patch.object(chores, "SLICE", 4 if seed % 2 else chores.SLICE))
         ending.enter_context(patch.object(retention, "HISTORY", 1))
-        nights = _Nights(chance, graph, workspace.state)
+        nights = _Nights(chance, graph, workspace)
         ending.callback(nights.stop_engine)
         moves = {nights.pass_time: 6, nights.end_some: 8, nights.operate: 6, nights.ask_to_run: 2}
         moves |= {nights.deploy: 1.5, nights.jump: 0.7, nights.light_fuse: 2, nights.restart: 0.7}
+        moves |= {nights.rename: 1.2, nights.rerun_promised: 1}
         for move in chance.choices(list(moves), list(moves.values()), k=STEPS):
             move()
             nights.tick()
         nights.drain()
-        return len(nights.machine.processes)
+        return nights.tally()
 
 
 class _Nights:
-    def __init__(self, chance, graph, state):
+    def __init__(self, chance, graph, workspace):
+        state = workspace.state
         self._chance, self._graph, self._state, self._clock = chance, graph, state, state.clock
         self._fuse, self._engine, self._resources = Fuse(), None, ExitStack()
         self.machine = Machine(self._clock, self._fuse)
         self._referee = Referee(self.machine)
+        self._promises = PromiseReferee(workspace, graph.settings["timezone"])
+        with state.look() as look:
+            self._written = look.catalog.project  # what the files say
         self._forgets = "retention" in graph.settings
 
     def tick(self):
@@ -85,6 +92,14 @@ class _Nights:
             self.tick()
         with self._state.look() as look:
             self._referee.check_end(look)
+        self._promises.check(all_days=True)
+
+    def tally(self):
+        return Counter(
+            attempts=len(self.machine.processes),
+            renamed_parents=self._referee.renames.judged,
+            promises=len(self._promises.finishes),
+        )
 
     def pass_time(self):
         self._clock.at += self._chance.choice([60, 900, 3600, 4 * 3600])
@@ -93,6 +108,7 @@ class _Nights:
 
     def jump(self):
         self._clock.at += self._chance.choice([-7200, -60, 3600, 30 * 3600] + [8 * 86400] * 3 * self._forgets)
+        self._promises.forget_future()
 
     def end_some(self):
         for process in self.machine.alive:
@@ -141,12 +157,35 @@ class _Nights:
 
     def deploy(self):
         self._graph.edit()
+        self._deploy_files()
+
+    def rename(self):
+        before = self._written
+        old, new = self._graph.rename()
+        self._referee.renames.expect(self._deploy_files(), before, old, new)
+
+    def rerun_promised(self):
+        """Rerun a node of the baseline, or a parent of one, on a day whose promise has finished."""
         with self._state.look() as look:
-            self._ask(read_deploy(self._graph.write(self._state.folder.root), look.catalog.version))
+            done = instances.matching(look.connection, days=self._promises.finishes, states=[State.SUCCEEDED])
+        if done:
+            fresh = self._chance.random() < 0.5
+            self._ask(
+                Operation(Verb.RERUN, (self._chance.choice(done).key,), downstream=True, fresh_params=fresh)
+            )
+
+    def _deploy_files(self):
+        with self._state.look() as look:
+            deploy = read_deploy(self._graph.write(self._state.folder.root), look.catalog.version)
+        self._written = deploy.project
+        return self._ask(deploy)
 
     def _ask(self, what):
+        self._promises.check()
         with self._state.database.write() as connection:
-            self._referee.asked[requests.append(connection, what, "", "ops", None, self._clock.at)] = what
+            number = requests.append(connection, what, "", "ops", None, self._clock.at)
+        self._referee.asked[number] = what
+        return number
 
     def _while_down(self):
         self._chance.choice([self.end_some, self.end_some, self.jump, self.machine.reboot, lambda: None])()

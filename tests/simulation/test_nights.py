@@ -5,7 +5,7 @@ from tests.simulation.nights import simulate
 
 @pytest.mark.parametrize("seed", [*range(16), 349, 357, 2914, 4809])
 def test_no_invariant_breaks(tmp_path, seed):
-    assert simulate(tmp_path, seed) > 0
+    assert simulate(tmp_path, seed)["attempts"] > 0
 
 
 def test_a_seed_gives_the_same_nights_again(tmp_path):
