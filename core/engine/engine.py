@@ -17,6 +17,7 @@ from dawnline.core.dispatch.states import State
 from dawnline.core.engine.answers import answer_requests
 from dawnline.core.engine.backfills import Backfills
 from dawnline.core.engine.chores import Chores, Errand
+from dawnline.core.engine.clock_changes import has_future_deploy, undo_future, went_back
 from dawnline.core.engine.deploys import earlier_definitions
 from dawnline.core.engine.ledger import Ledger
 from dawnline.core.engine.ranks import Ranks
@@ -56,7 +57,7 @@ class Engine:
     ) -> None:
         assert held.role
         self.role = held.role
-        self.yielded = False  # a full engine wants the lease
+        self.yielded = False  # an engine that outranks this one wants the lease
         self._folder, self._database, self._executor, self._clock = folder, database, executor, clock
         self._epoch, self._stamp, self._covered = held.epoch, held.stamp, held.covered
         self._scope = Scope(held.role, serves)
@@ -107,6 +108,7 @@ class Engine:
             or self._chores.wait == 0
             or now >= rare
             or self._was_down(now)
+            or went_back(self._covered, now)
         )
         if self._resize() or ended or attentive or now >= timer:
             self._tick(ended, attentive=attentive)
@@ -150,6 +152,7 @@ class Engine:
             lease.renew(connection, self._epoch, self._stamp, None)  # or its stale memory would meet new rows
             now = self._clock.now()
             attempts.end(connection, [self._end(key, outcome) for key, outcome in ended])
+            attentive = attentive or went_back(self._covered, now)
             changed = attentive and self._attend(Ledger(connection, catalog, now, stamp))
             step = self._dispatcher.advance(now)
             begun = [self._begin(instance, now) for instance in step.start]
@@ -201,6 +204,10 @@ class Engine:
         self._flush(connection, ledger.stamp)
         first, is_new_day = not self._next_beat, now >= self._rollover
         self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
+        if went_back(self._covered, now) or (first and has_future_deploy(ledger)):
+            undo_future(ledger)
+            self._covered = self._covered and now
+            is_new_day = True
         if is_new_day:
             (store_through_today if self.role.full else roll_over)(ledger)
         if self.role.full and (first or self._was_down(now)):
@@ -214,12 +221,12 @@ class Engine:
             self._resize()
         if is_new_day or answered:
             self._rollover = max(next_rollover(self._catalog.zones, now), now + 1)
+        if self.role is not Role.SERVE:
+            self.yielded = lease.read(connection).is_wanted()
         if self.role.full:
             self._do_chores(ledger, afresh=is_new_day or is_redefined)
-        else:
-            self.yielded = lease.read(connection).is_wanted()
-            if first or answered or ledger.touched:
-                ledger.touched |= self._scope.refresh(connection, self._catalog)
+        elif first or answered or ledger.touched:
+            ledger.touched |= self._scope.refresh(connection, self._catalog)
         self._window.reload(connection, ledger.touched, self._attempts)
         has_slid = self._window.slide(connection, now)
         for key in ledger.hurried:

@@ -27,15 +27,15 @@ _RETRY_SECONDS = 2.0
 
 
 def take_lease(role: Role, folder: StateFolder, database: Database) -> Lease | None:
-    """None if another engine has it. A limited one is then asked to yield to a full one."""
+    """Return None if another engine has it. One that must give way to this role is then asked to."""
     with database.read() as connection:
         held = lease.read(connection)
     if held.is_open_to(role):
         with database.write() as connection:
             return lease.take(connection, role)
-    if role.full and held.role and not held.role.full:
+    if held.yields_to(role):
         with database.write() as connection:
-            lease.want(connection)
+            lease.want(connection, role)
         ring(folder.doorbell)
     return None
 
@@ -119,7 +119,7 @@ class Host:
             self.leading, self.trouble = True, None
             _log.info("engine started")
             try:
-                while not self._stopping:
+                while not (self._stopping or engine.yielded):
                     self.trouble = executor.trouble
                     engine.step()
             except UnreachableError as error:
