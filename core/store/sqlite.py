@@ -16,6 +16,7 @@ from dawnline.core.errors import RefusedError, UnreachableError
 from dawnline.core.store.database import BUSY_SECONDS, Database, StateGoneError, driver_error
 from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.migrations import upgrade
+from dawnline.core.store.reserve import DiskReserve
 
 DAMAGED = "it is damaged, or not a database: restore a backup, or move it away to begin anew"
 _CANNOT_WRITE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
@@ -27,6 +28,7 @@ class SqliteDatabase(Database):
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = os.stat(path)
+        self._reserve = DiskReserve(path.parent)
         # The driver's own transaction handling is off: it would begin too late for a consistent read.
         engine = create_engine(
             URL.create("sqlite", database=str(path)),
@@ -34,7 +36,9 @@ class SqliteDatabase(Database):
             max_overflow=-1,
         )
         event.listen(engine, "do_connect", lambda *_: _free_journals(path))
+        event.listen(engine, "do_connect", lambda *_: self._reserve.make_room_for_journal(path))
         event.listen(engine, "connect", _configure)
+        event.listen(engine, "connect", lambda connection, _: self._reserve.limit_journal(connection))
         super().__init__(engine, str(path))
 
     @classmethod
@@ -62,6 +66,8 @@ class SqliteDatabase(Database):
         try:
             with self._engine.begin() as connection:
                 connection.connection.cursor().execute(begin)
+                if begin == "BEGIN IMMEDIATE":
+                    self._reserve.allocate_journal(self.path)
                 yield connection
         except (DatabaseError, sqlite3.DatabaseError) as error:
             cause = driver_error(error)
@@ -71,6 +77,8 @@ class SqliteDatabase(Database):
             if code == sqlite3.SQLITE_READONLY:
                 self._engine.dispose()  # a connection that was opened read-only stays so
             why = self._explained(code, str(cause))
+            if code in _CANNOT_WRITE:
+                self._reserve.release_if_full()  # for the next try
             raise UnreachableError(f"cannot use the state database {self.path}: {why}") from error
 
     def _explained(self, code: int, said: str) -> str:
