@@ -195,7 +195,10 @@ def connect(settings: Mapping[str, str], root: Path) -> PostgresSession:
 
 
 def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> ServerProber:
-    session = connect({**settings, "connect_timeout": str(math.ceil(seconds))}, root)
+    # The limit holds for each host in turn, so a silent one must leave time for the others.
+    given = server_settings(settings, "postgres")
+    hosts = given.get("host", given["hosts"]).split(",")
+    session = connect({**settings, "connect_timeout": str(math.ceil(seconds / len(hosts)))}, root)
     # The server's own limit holds even if this process is killed.
     begin = f"begin read only; set local statement_timeout = {math.ceil(seconds + 1)}000"
     return ServerProber(_DIALECT, session, begin, seconds)
