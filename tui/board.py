@@ -12,8 +12,8 @@ from dawnline.core.plain_text import one_line
 from dawnline.core.workspace.baselines import Board, Row
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
-from dawnline.tui.lanes import Chart, Lane, remarks
-from dawnline.tui.outlooks import DOT, estimate, figures, pessimistic, proviso, record
+from dawnline.tui.lanes import Chart, Lane, notes
+from dawnline.tui.outlooks import DOT, estimate, figures, pessimistic, proviso, record, restatement
 from dawnline.tui.widgets.sheet import Fact, facts
 
 Group = tuple[str, date]
@@ -87,12 +87,17 @@ def account(line: Line, chart: Chart | None, *, simulated: bool) -> RenderableTy
     others += figures(outlook, alert_time=outlook.alert_time)
     caveat = proviso(outlook)
     figure = Text.assemble(time, " ", caveat, "\n") if caveat else Text.assemble(time, DOT)
-    key = outlook.key_instance
+    key = outlook.instance_to_watch
+    is_restatement_held = outlook.restating is not None and bool(outlook.restating.blocked_by)
+    # A reason that is about the key instance is told on that instance's own line.
+    reasons = [Text(one_line(each)) for each in outlook.reasons if not (key and each.startswith(key.id))]
     pairs: list[Fact] = [
         ("Held by", Text("\n").join(blockers)),
-        ("Waits on", told(*key) if key and not blockers else None),
+        ("Waits on", told(*key) if key and not (blockers or is_restatement_held) else None),
+        ("Risk", Text("\n").join(reasons[:_MOST_BLOCKERS]) if not blockers else None),
         ("Unknown", f"neither history nor `expected` for {unknown}" if unknown else None),
         ("Finished" if outlook.finished else "Estimate", figure + DOT.join(others)),
+        ("Rerun", restatement(outlook)),
         ("Cycles", _kept([_settled(each) for each in line.cycles]) if line.cycles[1:] else None),
         _history(row, simulated),
     ]
@@ -100,7 +105,7 @@ def account(line: Line, chart: Chart | None, *, simulated: bool) -> RenderableTy
 
 
 def _culprit(lane: Lane, chart: Chart) -> Text:
-    parts = [*remarks(lane, chart.found.at)[:1], Text(one_line(lane.view.owner or ""), "dim")]
+    parts = [*notes(lane, chart.found.at)[:1], Text(one_line(lane.view.owner or ""), "dim")]
     return Text.assemble(lane.label("bold"), "  ", DOT.join(part for part in parts if part))
 
 

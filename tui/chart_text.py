@@ -9,7 +9,8 @@ from dawnline.core.dispatch.states import State
 from dawnline.core.plain_text import one_line
 from dawnline.core.workspace.baselines import Outlook
 from dawnline.tui.lanes import Chart, Lane, remarks
-from dawnline.tui.outlooks import DOT, estimate, figures, margin, pessimistic, proviso, short, standing
+from dawnline.tui.outlooks import DOT, estimate, figures, margin, pessimistic, proviso, restatement, standing
+from dawnline.tui.span_text import lost_time, short
 from dawnline.tui.states import badge
 from dawnline.tui.widgets.bar import Sides, first_fitting
 from dawnline.tui.widgets.lines import abridged
@@ -39,8 +40,12 @@ def heading(chart: Chart, today: date, room: int) -> Sides:
 def subheading(chart: Chart, age: Text, room: int) -> Sides:
     """What the estimate rests on comes first, as the rest may be left out."""
     outlook, otherwise = chart.found.outlook, chart.found.otherwise
-    supposed = "* " * bool(outlook.blocked_by or outlook.unserved)
-    parts = [Text.assemble((supposed, "magenta"), proviso(outlook))] if outlook.proviso else []
+    supposed = "* " if outlook.blocked_by or outlook.unserved else ""
+    parts = []
+    if outlook.restatement:
+        parts.append(restatement(outlook))
+    elif outlook.proviso:
+        parts.append(Text.assemble((supposed, "magenta"), proviso(outlook)))
     if otherwise:
         parts.append(_gain(outlook, otherwise))
         parts.append(Text(one_line(" ".join(chart.question.what_if)), "magenta"))
@@ -68,10 +73,12 @@ def _gain(outlook: Outlook, otherwise: Outlook) -> Text:
 
 
 def lane_facts(lane: Lane, chart: Chart) -> RenderableType:
-    """Always three lines, so that the chart above keeps still."""
+    """Always four lines, so that the chart above keeps still."""
     view, timing, outlook = lane.view, lane.bar.timing, chart.found.outlook
     done = lane.bar.instance.state is State.SUCCEEDED
-    state = [] if lane.bar.blocking else [badge(view.state) if lane.stored else Text("planned", "dim")]
+    state = []
+    if not (lane.bar.blocking or lane.bar.rerun):
+        state.append(badge(view.state) if lane.stored else Text("planned", "dim"))
     state += remarks(lane, chart.found.at)
     state += [Text("off the key path", "dim")] * (not lane.bar.on_path)
     state += [Text(one_line(view.owner or ""), "dim")]
@@ -84,10 +91,12 @@ def lane_facts(lane: Lane, chart: Chart) -> RenderableType:
     limits.append(
         Text(f"{short(slack)} to spare", "green") if slack >= 0 else Text(f"{short(-slack)} behind", "yellow")
     )
+    losses = [Text(text) for text in lost_time(timing.spans, chart.found.at).values()]
     return facts(
         [
             ("State", DOT.join(filter(None, state))),
             ("Ran" if done else "Forecast", DOT.join(times)),
+            ("Delays", DOT.join(losses) or Text("none", "dim")),
             ("Limits", DOT.join(limits)),
         ],
         wrap=False,

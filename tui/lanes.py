@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from dawnline.core.baselines.events import EventKind
+from dawnline.core.baselines.spans import SpanKind
 from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, Cause, State
 from dawnline.core.plain_text import one_line
 from dawnline.core.planning.ids import local_time
@@ -16,10 +17,8 @@ from dawnline.core.workspace.events import EventView
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.cells import ending
-from dawnline.tui.outlooks import short
+from dawnline.tui.span_text import WORTH_TELLING, lost_time, short
 from dawnline.tui.states import glyph, style
-
-_WORTH_TELLING = 60  # seconds of waiting, or of running over
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +48,8 @@ class Lane(NamedTuple):
     @property
     def begun(self) -> bool:
         """Whether its start is a fact rather than a forecast."""
-        return self.bar.instance.state in (*ACTIVE, State.SUCCEEDED) and not self.bar.blocking
-
-    @property
-    def is_first_try(self) -> bool:
-        """Otherwise the time before its start went on more than waiting for a slot."""
-        return self.view.cause in (Cause.SCHEDULE, Cause.IMPORT) and self.view.attempts <= 1
+        state = self.bar.instance.state
+        return state in (State.RUNNING, State.SUCCEEDED) or (state is State.KILLING and not self.bar.blocking)
 
     @property
     def is_slow(self) -> bool:
@@ -114,24 +109,46 @@ def why_not_stored(view: InstanceView, *, blocking: bool) -> str:
 
 
 def remarks(lane: Lane, now: float) -> list[Text]:
-    """The most telling first. The part before a comma can stand alone."""
+    """Describe its state, the most important thing first. The text before a comma can stand alone."""
     view, timing = lane.view, lane.bar.timing
-    found = [_holdup(lane)] if lane.bar.blocking else []
+    if rerun := lane.bar.rerun:
+        ended = f" at {local_time(rerun.finished, view.zone):%H:%M}" if rerun.finished else ""
+        return [Text(f"rerun {rerun.state}{ended}", "bold red" if rerun.state in UNSUCCESSFUL else "magenta")]
     if lane.bar.instance.dry_run and not view.dry_run:
         return [Text("skipped", "magenta")]
-    if view.state in (*ACTIVE, State.SUCCEEDED) and (ran := view.duration(now)) is not None:
+    found = []
+    if lane.bar.hazard:
+        found.append(Text(one_line(lane.bar.hazard), "bold red" if lane.bar.blocking else "magenta"))
+    elif lane.bar.blocking:
+        found.append(_holdup(lane))
+    if view.state in (*ACTIVE, State.SUCCEEDED) and (ran := _last_run(lane, now)) is not None:
         found += _pace(lane, ran)
     if view.state in PENDING and view.cause is Cause.RETRY:
         found.append(Text("to be retried", "yellow"))
     if timing.usual is None and view.state is not State.SUCCEEDED:
         found.append(Text("duration unknown", "magenta"))
-    if timing.slot_wait >= _WORTH_TELLING and not lane.begun:
-        found.append(Text(f"waits {short(timing.slot_wait)} for a slot", "magenta"))
-    elif timing.slot_wait >= _WORTH_TELLING and lane.is_first_try:
-        found.append(Text(f"waited {short(timing.slot_wait)} to start", "dim"))
-    if timing.clock_wait >= _WORTH_TELLING and not lane.begun:
-        found.append(Text(f"not before {local_time(timing.due, view.zone):%H:%M}", "dim"))
-    return found + [Text("dry run", "dim")] * bool(view.dry_run)
+    if timing.seconds(SpanKind.CLOCK) >= WORTH_TELLING and view.state in PENDING and view.scheduled > now:
+        found.append(Text(f"not before {local_time(view.scheduled, view.zone):%H:%M}", "dim"))
+    if view.dry_run:
+        found.append(Text("skipped", "dim"))
+    return found
+
+
+def notes(lane: Lane, now: float) -> list[Text]:
+    """Return what to write beside its bar, the most important first. Lost time goes before the routine."""
+    timing, found = lane.bar.timing, remarks(lane, now)
+    texts = lost_time(timing.spans, now)
+    texts.pop(SpanKind.CLOCK, None)
+    kinds = sorted(texts, key=timing.seconds, reverse=True)
+    losses = [Text(texts[kind], "magenta") for kind in kinds]
+    return [*(each for each in found if each.style != "dim"), *losses, *found]
+
+
+def _last_run(lane: Lane, now: float) -> float | None:
+    """Return how long its last attempt has run. A failed attempt that was marked as succeeded has no pace."""
+    attempts = [span for span in lane.bar.timing.spans if span.kind in (SpanKind.RUNNING, SpanKind.FAILED)]
+    is_marked = lane.view.state is State.SUCCEEDED and attempts and attempts[-1].kind is SpanKind.FAILED
+    return None if is_marked else lane.view.duration(now)
 
 
 def _holdup(lane: Lane) -> Text:
@@ -156,4 +173,4 @@ def _pace(lane: Lane, ran: float) -> list[Text]:
 def overran(lane: Lane, ran: float) -> bool:
     """By more than the scatter of ordinary nights."""
     usual = lane.bar.timing.usual
-    return bool(usual and ran - usual > max(_WORTH_TELLING, usual / 4))
+    return bool(usual and ran - usual > max(WORTH_TELLING, usual / 4))

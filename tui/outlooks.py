@@ -6,8 +6,8 @@ from rich.text import Text
 
 from dawnline.core.baselines.standing import Status
 from dawnline.core.plain_text import one_line
-from dawnline.core.project.durations import format_duration
 from dawnline.core.workspace.baselines import Outlook
+from dawnline.tui.span_text import short
 from dawnline.tui.statuses import LOOKS, status_badge
 from dawnline.tui.widgets.lines import notice
 
@@ -37,6 +37,11 @@ def estimate(outlook: Outlook, *, worded: bool = False) -> Text:
     return Text.assemble(time, (f" {label}" if label else "", "magenta"), (" done" * outlook.finished, "dim"))
 
 
+def restatement(outlook: Outlook) -> Text:
+    is_held = outlook.restating is not None and bool(outlook.restating.blocked_by)
+    return Text.assemble((one_line(outlook.restatement), "bold red" if is_held else "magenta"))
+
+
 def proviso(outlook: Outlook) -> Text:
     return Text.assemble((one_line(outlook.proviso), "magenta"))
 
@@ -61,11 +66,6 @@ def pessimistic(outlook: Outlook) -> float | None:
 def record(statuses: Iterable[Status]) -> Text:
     """A bar for each: the worse, the taller."""
     return Text.assemble(*((_HEIGHTS.get(each, "·"), LOOKS[each][1]) for each in statuses))
-
-
-def short(seconds: float) -> str:
-    """Forecasts are not good to the second."""
-    return format_duration(round(seconds) if seconds < 60 else seconds // 60 * 60)
 
 
 def age(at: float, now: float, speed: float) -> Text:

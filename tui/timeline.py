@@ -9,31 +9,31 @@ from typing import NamedTuple
 from rich.text import Text
 
 from dawnline.core.baselines.events import EventKind
-from dawnline.core.dispatch.states import UNSUCCESSFUL, State
+from dawnline.core.baselines.spans import SpanKind
+from dawnline.core.dispatch.states import State
 from dawnline.core.planning.ids import local_time
 from dawnline.core.workspace.baselines import Outlook
-from dawnline.tui.lanes import Chart, Lane, overran, remarks
+from dawnline.tui.lanes import Chart, Lane, notes, overran
+from dawnline.tui.widgets.bar import first_fitting
 from dawnline.tui.widgets.lines import fitted
 
 Cell = tuple[str, str]  # a character, and its style
 _BLANK: Cell = (" ", "")
 # They differ in shape, so that they can be told apart without colour.
-_RAN, _FORECAST, _CLOCK, _SLOT = "█", "▒", ("·", "dim"), ("░", "magenta")
+_RAN, _FORECAST = "█", "▒"
+_WAITS: dict[SpanKind, tuple[str, Cell]] = {
+    SpanKind.PERSON: ("needs a person", ("━", "red")),
+    SpanKind.FROZEN: ("frozen", ("═", "blue")),
+    SpanKind.RETRY: ("retry delay", ("╌", "yellow")),
+    SpanKind.NO_ENGINE: ("no engine", ("~", "magenta")),
+    SpanKind.QUEUED: ("queued", ("░", "magenta")),
+    SpanKind.CLOCK: ("not due", ("·", "dim")),
+}
 _MARKS = {EventKind.ERROR: ("✗", "bold red"), EventKind.SLOW: ("▲", "bold yellow")}
-LEGEND = Text("  ").join(
-    Text.assemble(cell, (f" {meaning}", "dim"))
-    for meaning, cell in {
-        "ran": (_RAN * 2, "green"),
-        "forecast": (_FORECAST * 2, "cyan"),
-        "waits for its time": (_CLOCK[0] * 2, _CLOCK[1]),
-        "for a slot": (_SLOT[0] * 2, _SLOT[1]),
-        "slow": _MARKS[EventKind.SLOW],
-        "error": _MARKS[EventKind.ERROR],
-    }.items()
-)
 _STEPS = [60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)]
 _TICK_CELLS = 8
 _LEAST_SPAN = 120.0
+_LONGEST_SHOWN_WAIT = 12 * 3600
 
 
 class Window(NamedTuple):
@@ -53,16 +53,36 @@ class Window(NamedTuple):
         return Window(start, start + self.span)
 
 
+def legend(chart: Chart, room: int) -> Text:
+    """Explain the signs that the chart uses. All of them together would not fit a narrow screen."""
+    kinds = {span.kind for lane in chart.lanes for span in lane.bar.timing.spans}
+    events = {event.kind for lane in chart.lanes for event in lane.events}
+    entries = {"ran": Text(_RAN * 2, "green"), "forecast": Text(_FORECAST * 2, "cyan")}
+    if SpanKind.FAILED in kinds:
+        entries["failed"] = Text.assemble((_RAN, "red"), _MARKS[EventKind.ERROR])
+    elif EventKind.ERROR in events:
+        entries["error"] = Text(*_MARKS[EventKind.ERROR])
+    for kind, (meaning, (character, look)) in _WAITS.items():
+        if kind in kinds:
+            entries[meaning] = Text(character * 2, look)
+    if EventKind.SLOW in events:
+        entries["slow"] = Text(*_MARKS[EventKind.SLOW])
+    parts = [Text.assemble(sign, (f" {meaning}", "dim")) for meaning, sign in entries.items()]
+    # The first two are the easiest to guess, so they give way first.
+    return first_fitting(room, *(Text("  ").join(parts[first:]) for first in range(3)))
+
+
 def window_of(chart: Chart) -> Window:
     """From the first real work to the committed time, in round figures so that it keeps still."""
     outlook, now = chart.found.outlook, chart.found.at
     timings = [lane.bar.timing for lane in chart.lanes]
     starts = [each.start for each in timings if each.finish > each.start or each.usual is None]
-    starts += [
-        lane.view.started for lane in chart.lanes if lane.view.started and lane.view.state in UNSUCCESSFUL
-    ]
+    starts += [span.start for each in timings for span in each.spans if span.kind is SpanKind.FAILED]
+    # A wait of days, as before a backfill, would leave no room for the bars.
+    waits = (span for each in timings for span in each.spans if span.kind is not SpanKind.CLOCK)
+    starts += [span.start for span in waits if span.end - span.start < _LONGEST_SHOWN_WAIT]
     start = min([*(starts or (each.start for each in timings)), outlook.alert_time])
-    end = max(outlook.committed, outlook.estimate or 0)
+    end = max(outlook.committed, outlook.estimate or 0, *(each.finish for each in timings))
     if now > start - (end - start):
         start = min(start, now)
     step = next((each for each in _STEPS if each * 24 >= end - start), _STEPS[-1])
@@ -105,9 +125,9 @@ class Timeline:
 
     def lane(self, lane: Lane) -> Text:
         cells, timing = [_BLANK] * self.width, lane.bar.timing
-        if lane.is_first_try or not lane.begun:
-            self._fill(cells, timing.ready, timing.due, _CLOCK)
-            self._fill(cells, max(timing.ready, timing.due), timing.start, _SLOT)
+        for span in timing.spans:
+            if span.kind in _WAITS:
+                self._fill(cells, span.start, span.end, _WAITS[span.kind][1])
         for _, instant, cell in reversed(self._lines()):
             if 0 <= (column := self._column(instant)) < self.width:
                 cells[column] = cell
@@ -123,8 +143,8 @@ class Timeline:
         if last <= 0 or first >= self.width:
             edge = 0 if last <= 0 else self.width - 1
             cells[edge], first, last = ("›" if edge else "‹", "dim"), edge, edge + 1
-        lead = self._column(min(timing.ready, timing.start))
-        return _annotated(cells, remarks(lane, self.now), lead, max(0, first), min(last, self.width))
+        lead = self._column(min([timing.start, *(span.start for span in timing.spans)]))
+        return _annotated(cells, notes(lane, self.now), lead, max(0, first), min(last, self.width))
 
     def _lines(self) -> list[tuple[str, float, Cell]]:
         return [
@@ -135,31 +155,40 @@ class Timeline:
 
     def _pieces(self, lane: Lane) -> Iterator[tuple[float, float, Cell]]:
         """Later ones are drawn over earlier ones, and each gets at least a cell."""
-        view, timing, outlook = lane.view, lane.bar.timing, self.outlook
+        timing, outlook = lane.bar.timing, self.outlook
         done = lane.bar.instance.state is State.SUCCEEDED
+        has_run_to_end = any(s.kind is SpanKind.RUNNING and s.end == timing.finish for s in timing.spans)
+        takes_no_time = timing.finish == timing.start or not has_run_to_end
         if timing.usual is None and not lane.begun:
             yield timing.start, timing.start, ("?", "bold magenta")
-        elif timing.finish == timing.start and (done or not lane.begun):
-            yield timing.start, timing.start, ("◆", "green") if done else ("◇", "cyan")
+        elif takes_no_time and (done or not lane.begun):
+            yield timing.finish, timing.finish, ("◆", "green") if done else ("◇", "cyan")
         elif not done:
             start = max(timing.start, self.now)
             yield start, timing.finish, (_FORECAST, "cyan")
             for limit, look in ((outlook.alert_time, "yellow"), (outlook.committed, "red")):
                 if timing.finish > limit:
                     yield max(start, limit), timing.finish, (_FORECAST, look)
-        if lane.begun and timing.finish > timing.start:
-            end = timing.finish if done else self.now
-            yield timing.start, end, (_RAN, "green" if done else "cyan")
-            usual_end = timing.start + (timing.usual or 0)
-            if overran(lane, end - timing.start) and self._column(usual_end) < self._column(end):
-                yield usual_end, end, (_RAN, "yellow")
-        marks = [(event.opened, _MARKS[event.kind]) for event in lane.events]
-        if view.state in UNSUCCESSFUL and view.started and view.finished:
-            yield view.started, view.finished, (_RAN, "red")
-            marks = [each for each in marks if each[0] < view.finished]
-            marks.append((view.finished, _MARKS[EventKind.ERROR]))
-        for instant, cell in marks:
-            yield instant, instant, cell
+        failures = [span for span in timing.spans if span.kind is SpanKind.FAILED]
+        for span in failures:
+            yield span.start, span.end, (_RAN, "red")
+        for span in timing.spans:
+            is_running = lane.begun and not done and span.start == timing.start
+            has_ended = span.start < span.end <= self.now
+            if span.kind is SpanKind.RUNNING and (is_running or has_ended):
+                end = self.now if is_running else span.end
+                yield span.start, end, (_RAN, "cyan" if is_running else "green")
+                usual_end = span.start + (timing.usual or 0)
+                if overran(lane, end - span.start) and self._column(usual_end) < self._column(end):
+                    yield usual_end, end, (_RAN, "yellow")
+        for event in lane.events:
+            is_of_probes = event.kind is EventKind.ERROR and not failures
+            if (event.kind is EventKind.SLOW or is_of_probes) and event.opened <= timing.finish:
+                yield event.opened, event.opened, _MARKS[event.kind]
+        for span in failures:
+            # In the failed attempt's own last cell, so that it does not hide the wait that follows.
+            last = max(span.start, span.end - self.window.span / self.width)
+            yield last, last, _MARKS[EventKind.ERROR]
 
     def _column(self, instant: float) -> int:
         return floor((instant - self.window.start) * self.width / self.window.span)

@@ -23,7 +23,8 @@ def needs_person(instance: Instance | None) -> bool:
     if instance is None:
         return True
     if instance.state is State.KILLING:
-        return instance.stop in (Stop.KILL, Stop.TIMEOUT)
+        is_frozen_next = instance.stop is Stop.RERUN and instance.hold is not None
+        return instance.stop in (Stop.KILL, Stop.TIMEOUT) or is_frozen_next
     return instance.state in UNSUCCESSFUL or (instance.hold is not None and instance.state in OPEN)
 
 

@@ -1,10 +1,11 @@
 """What a forecast starts from."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
 from dawnline.core.dispatch.instance import Instance, instance_key, split_key
+from dawnline.core.dispatch.polls import Poll
 from dawnline.core.dispatch.states import PENDING, DryRun, Hold, State
 from dawnline.core.planning.instances import EdgeKind, PlannedInstance
 from dawnline.core.project.definitions import Node
@@ -22,14 +23,8 @@ class Scene:
     parents: dict[int, list[int]] = field(default_factory=dict)  # of the same cycle
     earlier: dict[int, list[int]] = field(default_factory=dict)  # previous-cycle parents
     not_before: dict[int, float] = field(default_factory=dict)  # the soonest that polling checks can pass
-    unserved: Collection[str] = ()  # the pools that have lost their workers
-
-    def lacks_worker(self, key: int) -> bool:
-        instance = self.instances.get(key) if self.unserved else None
-        return (
-            bool(instance and instance.state is State.QUEUED)
-            and self.nodes[split_key(key)[0]].pool in self.unserved
-        )
+    polls: dict[int, Poll] = field(default_factory=dict)  # of the checks that poll, or wait for a retry
+    unserved: Mapping[str, str] = field(default_factory=dict)  # the pools where nothing can start, and why
 
     def link(self, child: int, parent: int, *, earlier: bool) -> None:
         (self.earlier if earlier else self.parents).setdefault(child, []).append(parent)

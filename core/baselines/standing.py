@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple
 
 from dawnline.core.baselines.durations import Durations
 from dawnline.core.baselines.finishes import with_finish
 from dawnline.core.baselines.forecast import Forecast, needs_person, run_ahead
+from dawnline.core.baselines.hazards import Hazard, HazardKind, hazards_of
 from dawnline.core.baselines.promises import Promise
 from dawnline.core.baselines.scene import Scene
 from dawnline.core.baselines.scope import scope_of, urgencies_for
+from dawnline.core.baselines.unknown_rivals import UnknownRivals
 from dawnline.core.dispatch.dispatcher import Urgency
 from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.states import UNSUCCESSFUL, State
 
 
 class Status(StrEnum):
@@ -21,8 +23,8 @@ class Status(StrEnum):
 
     OVERTIME = "overtime"  # the estimate is after the committed time, blocked or not
     BLOCKED = "blocked"  # something in scope needs a person, or no engine is alive
-    ALERT = "alert"  # the estimate is after the alert time
-    UNKNOWN = "unknown"  # a duration in scope is not known, and the rest is in time
+    ALERT = "alert"  # the estimate is after the alert time, or an overdue instance may reach its limit
+    UNKNOWN = "unknown"  # a duration that matters is not known, and the rest is in time
     SAFE = "safe"
     EMPTY = "empty"  # it has no real instance
 
@@ -33,27 +35,6 @@ class Status(StrEnum):
 
 
 SEVERITY = {Status.ALERT: 1, Status.BLOCKED: 2, Status.OVERTIME: 3}  # of those that alert
-
-
-class Timing(NamedTuple):
-    """An instance in scope. Its times are actual as far as it has come, and forecast from there."""
-
-    ready: float  # when its parents are done; its due time if it has none
-    due: float
-    start: float
-    finish: float
-    latest_start: float
-    latest_finish: float
-    usual: float | None
-
-    @property
-    def clock_wait(self) -> float:
-        return max(0, self.due - self.ready)
-
-    @property
-    def slot_wait(self) -> float:
-        """For a slot or a lock; of one that has been rerun, for the rerun too."""
-        return self.start - max(self.ready, self.due)
 
 
 class Restating(NamedTuple):
@@ -78,6 +59,7 @@ class Standing:
     done: int  # how many in scope have succeeded
     pessimistic: float | None = None
     restating: Restating | None = None
+    hazards: Sequence[Hazard] = ()  # the most pressing first
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,19 +69,6 @@ class Assessment:
     urgencies: Mapping[int, Urgency]
     forecast: Forecast
     standings: list[Standing]
-
-    def timing(self, standing: Standing, key: int) -> Timing:
-        instance = _as_it_ends(self.scene, self.forecast, key)
-        finish = instance.finished or self.scene.now
-        start = finish if instance.started is None else instance.started
-        ends = (_finish(self.scene, self.forecast, parent) for parent in standing.scope[key])
-        latest_start = self.urgencies[key].latest_start
-        known = instance.dry_run or self.durations.of_node(instance.node_number) is not None
-        usual = self.durations.of(self.scene.instance_or_missing(key)) if known else None
-        ready, due = min(start, max(ends, default=instance.due)), min(start, instance.due)
-        if self.scene.instance_or_missing(key).state in (State.WAITING, *UNSUCCESSFUL):
-            ready = max(ready, self.scene.now)  # whatever has held it so far, it was not a slot
-        return Timing(ready, due, start, finish, latest_start, latest_start + (usual or 0), usual)
 
 
 def assess(
@@ -116,10 +85,13 @@ def assess(
     wanted = {key: parents for scope in scopes for key, parents in scope.items()}
     urgencies = urgencies_for(scene, [*promises, *rivals], durations, wanted)
     forecast = run_ahead(scene, durations, urgencies, wanted)
-    standings = [
-        _by_first_finish(_standing(scene, forecast, durations, urgencies, promise, scope, served), scene)
-        for promise, scope in zip(promises, scopes, strict=True)
-    ]
+    hazards = hazards_of(scene, forecast, durations, wanted)
+    rivals_of_unknown_length = UnknownRivals(scene, forecast, durations, urgencies, wanted)
+    standings = []
+    for promise, scope in zip(promises, scopes, strict=True):
+        standing = _standing(scene, forecast, durations, urgencies, hazards, promise, scope, served)
+        standing = _by_first_finish(standing, scene)
+        standings.append(_with_unknown_rivals(standing, rivals_of_unknown_length))
     if pessimistic:
         slow = run_ahead(scene, durations.at_worst, urgencies, wanted)
         standings = [_with_pessimistic(standing, scene, slow) for standing in standings]
@@ -144,6 +116,7 @@ def _standing(
     forecast: Forecast,
     durations: Durations,
     urgencies: Mapping[int, Urgency],
+    hazards: Mapping[int, Hazard],
     promise: Promise,
     scope: dict[int, list[int]],
     served: bool,
@@ -161,21 +134,46 @@ def _standing(
     path.reverse()
     estimate = _finish(scene, forecast, path[-1])
     unfinished = [key for key in scope if not scene.has_succeeded(key)]
-    blocked_by = [
-        key for key in unfinished if needs_person(scene.instances.get(key)) or scene.lacks_worker(key)
-    ]
     on_path = set(path)
-    blocked_by.sort(key=lambda key: (key not in on_path, urgencies[key].latest_start, key))
+
+    def urgency(key: int) -> tuple[bool, float, int]:
+        return key not in on_path, urgencies[key].latest_start, key
+
+    found = [hazards[key] for key in sorted(hazards.keys() & scope.keys(), key=urgency)]
+    blocking = [hazard for hazard in found if hazard.kind is HazardKind.BLOCKS]
+    risks = [hazard for hazard in found if hazard.kind is HazardKind.RISKS]
+    blocked_by = sorted((key for key in unfinished if needs_person(scene.instances.get(key))), key=urgency)
+    blocked_by += [hazard.key for hazard in blocking]
     real = {each.node_number for each in map(scene.instance_or_missing, unfinished) if not each.dry_run}
     unknown = sorted(number for number in real if durations.of_node(number) is None)
     status = status_at(estimate, promise.committed, promise.alert_time)
     if status is not Status.OVERTIME and unfinished and (blocked_by or not served):
         status = Status.BLOCKED
+    elif status is Status.SAFE and risks:
+        status = Status.ALERT
     elif status is Status.SAFE and unknown:
         status = Status.UNKNOWN
-    first = next(iter([*blocked_by, *(key for key in path if not scene.has_succeeded(key))]), None)
-    done = len(scope) - len(unfinished)
-    return Standing(promise, status, estimate, not unfinished, path, first, blocked_by, unknown, scope, done)
+    on_path_unfinished = (key for key in path if not scene.has_succeeded(key))
+    return Standing(
+        promise=promise,
+        status=status,
+        estimate=estimate,
+        finished=not unfinished,
+        key_path=path,
+        key_instance=next(chain(blocked_by, (risk.key for risk in risks), on_path_unfinished), None),
+        blocked_by=blocked_by,
+        unknown=unknown,
+        scope=scope,
+        done=len(scope) - len(unfinished),
+        hazards=[*blocking, *risks],
+    )
+
+
+def _with_unknown_rivals(standing: Standing, rivals: UnknownRivals) -> Standing:
+    if standing.finished or standing.status is not Status.SAFE:
+        return standing
+    numbers, hazards = rivals.ahead_of(standing.promise, standing.scope)
+    return replace(standing, status=Status.UNKNOWN, unknown=numbers, hazards=hazards) if numbers else standing
 
 
 def _by_first_finish(standing: Standing, scene: Scene) -> Standing:
@@ -198,6 +196,7 @@ def _by_first_finish(standing: Standing, scene: Scene) -> Standing:
         scope=standing.scope,
         done=len(standing.scope),
         restating=restating,
+        hazards=standing.hazards,
     )
 
 

@@ -174,6 +174,11 @@ def polling(poll: Poll, zone: str) -> str:
     return f"waits for {poll.waits_for}; {poll.seen} ({', '.join(facts)})"
 
 
+def probe_failure(poll: Poll) -> str:
+    """Describe a check whose probes keep failing. The text completes "this instance ..."."""
+    return f"cannot be probed: {poll.detail}"
+
+
 def how_it_ended(instance: Instance) -> str:
     if instance.state is State.KILLED:
         return f"was {instance.reason or 'killed'}"

@@ -6,6 +6,8 @@ from enum import StrEnum
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from dawnline.core.dispatch.instance import Instance
+from dawnline.core.dispatch.states import PENDING, Cause, State
 from dawnline.core.project.definitions import CheckTask
 from dawnline.core.project.durations import format_duration
 from dawnline.core.project.wall_clock import day_of
@@ -60,6 +62,12 @@ class Poll:
     def failure(self) -> str:
         return f"gave up on {self.waits_for} after {count(self.probes, 'probe')}; {self.seen}"
 
+    def describes(self, instance: Instance) -> bool:
+        """Return whether this is the latest news of an instance that is still trying."""
+        # The poll of a retry is stored a moment after the retry has begun.
+        is_just_retried = instance.cause is Cause.RETRY and self.attempt == instance.attempts - 1
+        return is_polling(instance) and (self.attempt == instance.attempts or is_just_retried)
+
     def soonest(self, check: CheckTask, now: float) -> float:
         """It cannot pass before its next probe, nor before it has seen the object rest."""
         probe = max(now, self.next_at or now)
@@ -103,6 +111,11 @@ class Poll:
                 self.detail = f"{reading.detail}, {so_far}; it must rest for {format_duration(needed)}"
             else:
                 self.detail = f"{reading.detail}, unchanged for {format_duration(steady)}"
+
+
+def is_polling(instance: Instance) -> bool:
+    """Return whether a check's instance is still trying: it runs, or it waits for a retry."""
+    return instance.state is State.RUNNING or (instance.state in PENDING and instance.cause is Cause.RETRY)
 
 
 def deadline_of(check: CheckTask, scheduled: int, zone: str, started: float) -> float:

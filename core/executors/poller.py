@@ -14,7 +14,7 @@ from queue import Empty, SimpleQueue
 
 from dawnline.core.dispatch.instance import Outcome
 from dawnline.core.dispatch.polls import Finding, Poll, Reading, deadline_of
-from dawnline.core.dispatch.states import State
+from dawnline.core.dispatch.states import Cause, State
 from dawnline.core.errors import UnreachableError, UsageError
 from dawnline.core.executors.log_files import make_folder, open_log
 from dawnline.core.project.durations import format_duration
@@ -116,6 +116,8 @@ class Poller:
         if poll is None:
             deadline = deadline_of(task, job.scheduled, job.node.timezone, attempt.started)
             poll = Poll(attempt.instance, attempt.number, _described(job), deadline, attempt.started)
+            if attempt.cause is Cause.RETRY:
+                self._carry_over_failures(poll)
         check = self._checks[poll.instance] = _Check(job, str(attempt.log), poll)
         if is_new:
             until = f"until {local_time(poll.deadline, job.node.timezone):%Y-%m-%d %H:%M:%S}"
@@ -124,6 +126,14 @@ class Poller:
             pace = pace if poll.deadline > attempt.started else "its deadline has passed, so it probes once"
             self._write(check, f"waiting for {poll.waits_for}: {pace}")
         self._note(check)
+
+    def _carry_over_failures(self, poll: Poll) -> None:
+        """Count on from the last attempt, or a check with short attempts would never be reported."""
+        with suppress(UnreachableError), self._viewer.database.read() as connection:
+            before = polls.by_instances(connection, [poll.instance]).get(poll.instance)
+            if before and before.failed_probes:
+                poll.failed_probes = before.failed_probes
+                poll.detail = before.detail
 
     def _drop(self, key: int) -> None:
         if check := self._checks.pop(key, None):

@@ -8,11 +8,12 @@ from math import inf
 
 from dawnline.core.baselines.durations import HISTORY, Durations
 from dawnline.core.baselines.promises import Promise
+from dawnline.core.baselines.scene import Scene
 from dawnline.core.baselines.scope import scope_of
 from dawnline.core.baselines.standing import Assessment, assess
 from dawnline.core.baselines.what_if import parse_what_if
 from dawnline.core.collector import collector_paused
-from dawnline.core.dispatch.states import OPEN
+from dawnline.core.dispatch.states import ACTIVE, OPEN, State
 from dawnline.core.forecasting.recorded_promises import recorded_promises
 from dawnline.core.forecasting.scenes import SceneReader
 from dawnline.core.planning.horizon import DAY
@@ -22,6 +23,7 @@ from dawnline.core.store.snapshot import Snapshot, Viewer
 
 _REUSE = 200  # history is kept for this many times as long as it took to read
 _QUICK_SECONDS = 0.05
+_UNDER_WAY = ACTIVE | {State.QUEUED}
 
 
 class Forecaster:
@@ -49,10 +51,8 @@ class Forecaster:
         reader = SceneReader(look.connection, catalog, look.now, at)
         scene, through = reader.scene, max(days)
         reader.add_days(days, through)
-        if catalog.settings.broker and at is None:
-            # One that is only being restarted blocks nothing.
-            heard = [w for w in workers.read(look.connection).values() if w.silence <= workers.LOST_SECONDS]
-            scene.unserved = {pool for pool in scene.pools if not any(w.takes(pool) for w in heard)}
+        if at is None:
+            scene.unserved = _unserved_pools(look, scene)
         today = day_of(look.now, catalog.settings.timezone)
 
         def promises_of(days: Collection[date]) -> list[Promise]:
@@ -97,3 +97,18 @@ class Forecaster:
             keep = took * _REUSE if took > _QUICK_SECONDS else 0
             self._durations_last = look.lease.reshaped, began + keep
         return self._durations
+
+
+def _unserved_pools(look: Snapshot, scene: Scene) -> dict[str, str]:
+    """Return the pools in which nothing can start, each with the reason."""
+    if look.catalog.settings.broker:
+        # A worker that is only being restarted blocks nothing.
+        heard = [w for w in workers.read(look.connection).values() if w.silence <= workers.LOST_SECONDS]
+        unserved = [pool for pool in scene.pools if not any(worker.takes(pool) for worker in heard)]
+        return {pool: f"no worker serves pool {pool}" for pool in unserved}
+    under_way = (each for each in scene.instances.values() if each.state in _UNDER_WAY)
+    states = {each.state for each in under_way if scene.nodes[each.node_number].takes_slot}
+    if states == {State.QUEUED} and not look.engine.problem:
+        # A live engine leaves every slot empty only while it cannot write the files of a new attempt.
+        return dict.fromkeys(scene.pools, "the engine starts no task, and its log says why")
+    return {}

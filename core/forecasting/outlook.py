@@ -10,6 +10,8 @@ from dawnline.core.project.durations import format_duration
 from dawnline.core.project.wall_clock import local_time
 from dawnline.core.store.catalog import Catalog
 
+_MOST_REASONS = 5
+
 
 class Named(NamedTuple):
     key: int
@@ -22,6 +24,7 @@ class RestatingView(NamedTuple):
     estimate: float
     key_instance: Named
     blocked_by: list[Named]
+    unserved: bool  # no engine is alive
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,7 @@ class Outlook:
     total: int  # instances in scope
     restated: float | None = None  # the latest finish after the first
     restating: RestatingView | None = None
+    reasons: tuple[str, ...] = ()  # sentences on what threatens it, other than a failure or a late estimate
 
     @property
     def instance_to_watch(self) -> Named | None:
@@ -52,12 +56,12 @@ class Outlook:
 
     @property
     def restatement(self) -> str:
-        """Describe what has happened since the first finish. The text can follow "it is"."""
+        """Describe what has happened since the first finish."""
         if self.restating is None:
             return "" if self.restated is None else f"restated at {self.clock(self.restated)}"
         if self.restating.blocked_by:
             return f"being restated, but held by {self.restating.blocked_by[0].id}"
-        if self.unserved:
+        if self.restating.unserved:
             return "being restated, but no engine is alive"
         return f"being restated, estimate {self.clock(self.restating.estimate)}"
 
@@ -83,8 +87,12 @@ class Outlook:
         ifs = [f"{self.blocked_by[0].id.partition('@')[0]} is mended now"] if self.blocked_by else []
         if len(self.blocked_by) > 1:
             ifs = [f"{len(self.blocked_by)} instances are mended now"]
-        ifs += ["an engine starts now"] * self.unserved
-        return " ".join(["at the earliest"] * bool(self.unknown) + [f"if {' and '.join(ifs)}"] * bool(ifs))
+        if self.unserved:
+            ifs.append("an engine starts now")
+        parts = ["at the earliest"] if self.unknown else []
+        if ifs:
+            parts.append(f"if {' and '.join(ifs)}")
+        return " ".join(parts)
 
     def clock(self, instant: float) -> str:
         """The time of day, with how many days it lies from the promise's own."""
@@ -108,9 +116,8 @@ def outlook_of(standing: Standing, catalog: Catalog, *, served: bool) -> Outlook
 
     restating = None
     if rerun := standing.restating:
-        restating = RestatingView(
-            rerun.estimate, named(rerun.key_instance), list(map(named, rerun.blocked_by))
-        )
+        blocked_by = list(map(named, rerun.blocked_by))
+        restating = RestatingView(rerun.estimate, named(rerun.key_instance), blocked_by, unserved=not served)
     return Outlook(
         name=promise.baseline.name,
         day=promise.day,
@@ -125,9 +132,10 @@ def outlook_of(standing: Standing, catalog: Catalog, *, served: bool) -> Outlook
         key_instance=None if key is None else named(key),
         blocked_by=list(map(named, standing.blocked_by)),
         unknown=[catalog.entries[number].name for number in standing.unknown],
-        unserved=not served and (key is not None or restating is not None),
+        unserved=not served and key is not None,
         done=standing.done,
         total=len(standing.scope),
         restated=promise.restated,
         restating=restating,
+        reasons=tuple(f"{catalog.id_of(each.key)} {each.text}." for each in standing.hazards[:_MOST_REASONS]),
     )

@@ -8,13 +8,14 @@ from sqlalchemy import Connection
 from dawnline.core.baselines.rewind import rewind
 from dawnline.core.baselines.scene import Scene
 from dawnline.core.dispatch.instance import Instance, instance_key
-from dawnline.core.dispatch.states import PENDING, State
+from dawnline.core.dispatch.polls import is_polling
+from dawnline.core.dispatch.states import PENDING, Cause, State
 from dawnline.core.planning.horizon import DAY, days_between
 from dawnline.core.planning.ids import day_of
 from dawnline.core.planning.instances import EdgeKind
 from dawnline.core.planning.planner import Planner
 from dawnline.core.project.definitions import CheckTask
-from dawnline.core.store import attempts, edges, instances, polls, purging, requests
+from dawnline.core.store import attempts, edges, instances, past_operations, polls, purging
 from dawnline.core.store.catalog import Catalog
 
 
@@ -28,6 +29,7 @@ class SceneReader:
         self._its_day = day_of(self.scene.now, catalog.settings.timezone)
         self._in_the_past = self.scene.now < now
         self._presumed_done = date.min  # seen from a later day, what waits before this one is taken as done
+        self._run_again: list[int] = []
 
     def add_days(self, days: Collection[date], through: date) -> None:
         """These days whole, and all that competes with them up to the day `through`."""
@@ -43,7 +45,9 @@ class SceneReader:
             self.add(instances.competing(self._connection, through, self.scene.now, days))
         for day in sorted(days):
             self._complete(day)
-        if not self._in_the_past:
+        if self._in_the_past:
+            self.scene.pass_idle(self._run_again)  # a virtual node has no attempts to show its first finish
+        else:
             self._add_polls()
 
     def add(self, found: Iterable[Instance], *, behind_virtual_only: bool = False) -> None:
@@ -68,11 +72,14 @@ class SceneReader:
 
     def _add_polls(self) -> None:
         scene = self.scene
-        running = {key: each for key, each in scene.instances.items() if each.state is State.RUNNING}
-        for key, poll in polls.by_instances(self._connection, running).items():
-            task = scene.nodes[running[key].node_number].task
-            if isinstance(task, CheckTask) and poll.attempt == running[key].attempts:
-                scene.not_before[key] = poll.soonest(task, scene.now)
+        checks = {key: each for key, each in scene.instances.items() if is_polling(each)}
+        for key, poll in polls.by_instances(self._connection, checks).items():
+            instance = checks[key]
+            task = scene.nodes[instance.node_number].task
+            if isinstance(task, CheckTask) and poll.describes(instance):
+                scene.polls[key] = poll
+                if instance.state is State.RUNNING and poll.attempt == instance.attempts:
+                    scene.not_before[key] = poll.soonest(task, scene.now)
 
     def _take(self, found: Iterable[Instance]) -> list[int]:
         known = self.scene.instances
@@ -88,16 +95,15 @@ class SceneReader:
     def _rewound(self, found: list[Instance]) -> list[Instance]:
         at, nodes = self.scene.now, self._catalog.nodes
         history = attempts.of_instances(self._connection, [each.key for each in found if each.attempts])
+        requests = past_operations.around(self._connection, found)
+        rewound = []
         for instance in found:
-            if (
-                instance.hold
-                and instance.request
-                and requests.read(self._connection, instance.request).created > at
-            ):
-                instance.hold = None
-        return [
-            rewind(each, history.get(each.key, ()), at, nodes[each.node_number].retry_delay) for each in found
-        ]
+            operations = requests.operations_on(instance)
+            delay = nodes[instance.node_number].retry_delay
+            rewound.append(rewind(instance, history.get(instance.key, ()), operations, at, delay))
+            if instance.cause in (Cause.RERUN, Cause.BACKFILL):
+                self._run_again.append(instance.key)
+        return rewound
 
     def _complete(self, day: date) -> None:
         """Nodes that never had instances stored on the day get those of the plan."""

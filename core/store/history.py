@@ -44,10 +44,15 @@ def recent_runs(
         .where(ATTEMPT.c.state == State.SUCCEEDED, ATTEMPT.c.finished <= until)
     )
     runs: dict[int, list[tuple[float, float]]] = {}
+    passes: dict[int, tuple[float, float]] = {}  # a rerun of a check says nothing of when the object came
     for batch in batches(nodes):
         rows = connection.execute(query.where(NODE.c.number.in_(batch))).all()
         for number, is_check, key, finished, started in rows:
             took = max(0, finished - split_key(key)[1]) if is_check else finished - started
-            if not (is_check and took > _LATEST_PASS_SECONDS):
+            if not is_check:
                 runs.setdefault(number, []).append((finished, took))
+            elif took <= _LATEST_PASS_SECONDS:
+                passes[key] = min((finished, took), passes.get(key, (finished, took)))
+    for key, first_pass in passes.items():
+        runs.setdefault(split_key(key)[0], []).append(first_pass)
     return {number: [took for _, took in sorted(its)[-limit:]] for number, its in runs.items()}

@@ -6,9 +6,10 @@ from operator import attrgetter
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from dawnline.core.dispatch.polls import Finding, Poll
+from dawnline.core.dispatch.states import OPEN
 from dawnline.core.store.database import batches
 from dawnline.core.store.prepared import Prepared
-from dawnline.core.store.tables import POLL
+from dawnline.core.store.tables import INSTANCE, NODE, POLL
 
 _NAMES = Poll.__slots__
 _INSERT = Prepared(insert(POLL))
@@ -27,6 +28,15 @@ def by_instances(connection: Connection, keys: Iterable[int]) -> dict[int, Poll]
         poll.finding = Finding(poll.finding) if poll.finding else None
         poll.failed_probes = poll.failed_probes or 0  # it is NULL in rows from before format 0006
     return {poll.instance: poll for poll in found}
+
+
+def unfinished_checks(connection: Connection) -> list[int]:
+    """Return the keys of the checks' instances that have begun and have not ended."""
+    checks = select(NODE.c.number).where(NODE.c.kind == "check")
+    query = select(INSTANCE.c.key).where(
+        INSTANCE.c.state.in_(OPEN), INSTANCE.c.attempts > 0, INSTANCE.c.node_number.in_(checks)
+    )
+    return list(connection.execute(query).scalars())
 
 
 def save(connection: Connection, polls: Collection[Poll]) -> None:

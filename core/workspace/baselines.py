@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from math import inf
 from typing import NamedTuple
 
-from dawnline.core.baselines.standing import Assessment, Standing, Status, Timing, worst_of
+from dawnline.core.baselines.standing import Assessment, Standing, Status, worst_of
 from dawnline.core.errors import UsageError
 from dawnline.core.forecasting import last_forecast
 from dawnline.core.forecasting.forecaster import Forecaster
 from dawnline.core.forecasting.outlook import Outlook, outlook_of
 from dawnline.core.forecasting.past import Past, PastDay
 from dawnline.core.forecasting.sidecar import Sidecar
+from dawnline.core.forecasting.timings import Timing, read_timings
 from dawnline.core.planning.horizon import DAY, days_between
 from dawnline.core.planning.ids import day_of, local_time
 from dawnline.core.project.names import choose
@@ -47,6 +49,8 @@ class Bar(NamedTuple):
     timing: Timing
     on_path: bool
     blocking: bool  # it needs a person, so its forecast is "if it were mended now"
+    hazard: str | None = None  # what threatens it; the text completes "this instance ..."
+    rerun: InstanceView | None = None  # how it stands now, if it was reopened after the promise had finished
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,15 +174,48 @@ def _key_path(
                 look, days, at=at, what_if=what_if, served=served, pessimistic=True
             )
             standing = assessment.standings[place]
-    on_path, blocking = set(standing.key_path), set(standing.blocked_by)
+        outlook = outlook_of(standing, catalog, served=served)
+        first = _at_first_finish(forecaster, look, assessment, standing)
+        bars = _bars(look, *(first or (assessment, standing)), whole=whole)
+        if first:
+            bars = {key: _with_rerun(bar, assessment, look) for key, bar in bars.items()}
+    path = [bars[key] for key in (first[1] if first else standing).key_path]
+    scope = sorted(bars.values(), key=lambda bar: bar.timing.start) if whole else []
+    return KeyPath(assessment.scene.now, outlook, otherwise, path, scope)
 
-    def bar(key: int) -> Bar:
-        view = view_of(assessment.scene.instance_or_missing(key), catalog)
-        return Bar(view, assessment.timing(standing, key), key in on_path, key in blocking)
 
-    scope = sorted(map(bar, standing.scope), key=lambda each: each.timing.start) if whole else []
-    outlook = outlook_of(standing, catalog, served=served)
-    return KeyPath(assessment.scene.now, outlook, otherwise, list(map(bar, standing.key_path)), scope)
+def _bars(look: Snapshot, assessment: Assessment, standing: Standing, *, whole: bool) -> dict[int, Bar]:
+    on_path = set(standing.key_path)
+    blocking = set((standing.restating or standing).blocked_by)
+    hazards = {hazard.key: hazard.text for hazard in standing.hazards}
+    bars = {}
+    for key, timing in read_timings(look, assessment, standing.scope if whole else standing.key_path).items():
+        view = view_of(assessment.scene.instance_or_missing(key), look.catalog)
+        bars[key] = Bar(view, timing, key in on_path, key in blocking, hazards.get(key))
+    return bars
+
+
+def _at_first_finish(
+    forecaster: Forecaster, look: Snapshot, assessment: Assessment, standing: Standing
+) -> tuple[Assessment, Standing] | None:
+    """Return the promise as it stood at its first finish, if some of its scope has been reopened since."""
+    promise, scene = standing.promise, assessment.scene
+    if promise.first_finish is None:
+        return None
+    keys = {*standing.scope, *(parent for key in standing.scope for parent in scene.parents.get(key, ()))}
+    if all((scene.instance_or_missing(key).finished or inf) <= promise.first_finish for key in keys):
+        return None
+    then = forecaster.assess(look, [promise.day], at=promise.first_finish)
+    same = next((each for each in then.standings if each.promise.identity == promise.identity), None)
+    # If a deploy has given the baseline other nodes, they had not finished by then.
+    return (then, same) if same and same.restating is None else None
+
+
+def _with_rerun(bar: Bar, assessment: Assessment, look: Snapshot) -> Bar:
+    present = assessment.scene.instances.get(bar.instance.key)
+    if present is None or present.finished == bar.instance.finished:
+        return bar
+    return bar._replace(rerun=view_of(present, look.catalog))
 
 
 def _pick(assessment: Assessment, name: str, hour: int | None, zone: str) -> Standing:

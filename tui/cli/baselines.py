@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dawnline.core.planning.ids import parse_moment
-from dawnline.core.project.durations import format_duration
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.documents import Document, iso
 from dawnline.tui.cli.listings import badge
@@ -20,6 +19,17 @@ At = Annotated[
     str | None,
     typer.Option("--at", metavar="TIME", help="Go by what was known then: 03:00, or 2026-03-01T03:00."),
 ]
+
+# The JSON keys that give the seconds of each kind of span.
+_TOTALS = {
+    "waits_for_clock": "clock",
+    "waits_for_slot": "queued",
+    "waits_for_person": "person",
+    "waits_for_retry": "retry",
+    "waits_for_engine": "no_engine",
+    "frozen_for": "frozen",
+    "failed_for": "failed",
+}
 
 
 def baselines(
@@ -81,11 +91,11 @@ def keypath(
         without = _outlook(otherwise) if otherwise else None
         print_json({"baseline": outlook.name, **_outlook(outlook), **lists, "without_what_if": without})
         return
-    due = f"  due {outlook.clock(outlook.committed)}  {_estimate(outlook)}  {outlook.margin_text}"
+    due = f"  due {outlook.clock(outlook.committed)}  {_estimate(outlook)}  {_margin(outlook)}"
     say((outlook.title, "bold"), f" {outlook.day}  ", status_badge(outlook.status), due.rstrip())
     if otherwise:
         say("without the what-if  ", status_badge(otherwise.status), f"  {_estimate(otherwise)}")
-    rows = (_step(bar, outlook, marked=whole) for bar in found.scope or found.path)
+    rows = (_step(bar, outlook, found.at, marked=whole) for bar in found.scope or found.path)
     table(rows, ("", "state", "instance", "start", "finish", "start by", "note"))
     for line in _caveats(outlook):
         say((line, "yellow"))
@@ -121,6 +131,7 @@ def _outlook(outlook: "Outlook") -> Document:
         "key_instance": outlook.key_instance.id if outlook.key_instance else None,
         "blocked_by": [each.id for each in outlook.blocked_by],
         "unknown": outlook.unknown,
+        "reasons": list(outlook.reasons),
         "proviso": outlook.proviso or None,
         "done": outlook.done,
         "total": outlook.total,
@@ -138,13 +149,29 @@ def _restating(outlook: "Outlook") -> Document | None:
 
 
 def _bar(bar: "Bar") -> Document:
+    from dawnline.core.baselines.spans import SpanKind
+
     view, timing = bar.instance, bar.timing
     times = {
         name: iso(getattr(timing, name), view.zone)
         for name in ("start", "finish", "latest_start", "latest_finish")
     }
-    waits = {"waits_for_clock": timing.clock_wait, "waits_for_slot": timing.slot_wait}
-    return {"id": view.id, "state": view.state, **times, "duration": timing.usual, **waits}
+    spans = [
+        {"kind": span.kind, "start": iso(span.start, view.zone), "finish": iso(span.end, view.zone)}
+        for span in timing.spans
+    ]
+    rerun = None
+    if bar.rerun:
+        rerun = {"start": iso(bar.rerun.started, view.zone), "finish": iso(bar.rerun.finished, view.zone)}
+    return {
+        "id": view.id,
+        "state": (bar.rerun or view).state,
+        **times,
+        "duration": timing.usual,
+        **{name: timing.seconds(SpanKind(kind)) for name, kind in _TOTALS.items()},
+        "spans": spans,
+        "rerun": rerun,
+    }
 
 
 def _estimate(outlook: "Outlook") -> str:
@@ -154,33 +181,45 @@ def _estimate(outlook: "Outlook") -> str:
     return word + outlook.clock(outlook.estimate)
 
 
+def _margin(outlook: "Outlook") -> str:
+    """Where a duration is unknown, so is the time to spare."""
+    return "" if outlook.status == "unknown" else outlook.margin_text
+
+
 def _row(row: "Row") -> list[Cell]:
     from dawnline.tui.statuses import status_badge
 
     outlook = row.outlook
+    restatement = outlook.restatement.partition(",")[0]
     return [
         status_badge(outlook.status),
         f"{outlook.title} {outlook.day:%m-%d}",
         outlook.clock(outlook.committed),
         _estimate(outlook).removeprefix("estimate "),
-        outlook.margin_text,
+        _margin(outlook),
         outlook.clock(row.usual_finish) if row.usual_finish else "",
         f"{outlook.done}/{outlook.total}" if outlook.total else "",
-        outlook.key_instance.id if outlook.key_instance else "",
+        outlook.key_instance.id if outlook.key_instance else restatement,
     ]
 
 
-def _step(bar: "Bar", outlook: "Outlook", *, marked: bool) -> list[Cell]:
+def _step(bar: "Bar", outlook: "Outlook", now: float, *, marked: bool) -> list[Cell]:
+    from dawnline.tui.span_text import lost_time
+
     view, timing = bar.instance, bar.timing
-    waits = {"its time": timing.clock_wait, "a slot": timing.slot_wait}
-    verb = "waited" if view.state in ("running", "succeeded") else "waits"
-    remarks = ["needs a person"] * bar.blocking + ["duration unknown"] * (
-        timing.usual is None and not view.finished
-    )
-    remarks += [view.reason] if view.cause == "retry" and view.state == "waiting" and view.reason else []
-    remarks += [f"{verb} {format_duration(wait)} for {what}" for what, wait in waits.items() if wait >= 60]
+    remarks = []
+    if bar.blocking:
+        remarks.append("needs a person")
+    if timing.usual is None and not view.finished:
+        remarks.append("duration unknown")
+    if view.cause == "retry" and view.state == "waiting" and view.reason:
+        remarks.append(view.reason)
+    remarks += lost_time(timing.spans, now).values()
+    if bar.rerun:
+        ended = f" at {outlook.clock(bar.rerun.finished)}" if bar.rerun.finished else ""
+        remarks.append(f"rerun: {bar.rerun.state}{ended}")
     return [
-        "*" * (marked and bar.on_path),
+        "*" if marked and bar.on_path else "",
         badge(view.state),
         view.id,
         outlook.clock(timing.start),
@@ -191,18 +230,18 @@ def _step(bar: "Bar", outlook: "Outlook", *, marked: bool) -> list[Cell]:
 
 
 def _caveats(outlook: "Outlook") -> list[str]:
-    found = ["No engine is serving the schedule: estimates are as if one started now."] * outlook.unserved
+    found = []
+    if outlook.unserved:
+        found.append("No engine is serving the schedule: estimates are as if one started now.")
     if outlook.restatement and outlook.estimate is not None:
         first = outlook.clock(outlook.estimate)
-        found.append(
-            f"{outlook.title} first finished at {first}, and that stands. It is {outlook.restatement}."
-        )
+        found.append(f"{outlook.title} first finished at {first}, and that stands ({outlook.restatement}).")
     if outlook.blocked_by:
         names = _some([each.id for each in outlook.blocked_by])
-        found.append(f"{outlook.name} is held by {names}: its estimate is as if that were rerun now.")
+        found.append(f"{outlook.name} is held by {names}: its estimate is as if that were fixed now.")
     if outlook.unknown:
         found.append(f"{outlook.name} has neither history nor `expected` for {_some(outlook.unknown)}.")
-    return found
+    return [*found, *outlook.reasons]
 
 
 def _some(names: list[str]) -> str:

@@ -227,5 +227,10 @@ def _progress(line: Line, *, width: int) -> Text:
 
 
 def _key_instance(line: Line) -> Text:
-    key = line.row.key_instance
-    return Text.assemble((f"{glyph(key.state)} ", style(key.state)), one_line(key.node)) if key else Text()
+    key, outlook = line.row.key_instance, line.row.outlook
+    if key is None:
+        return Text(
+            "" if outlook.restated is None else f"restated {outlook.clock(outlook.restated)}", "magenta"
+        )
+    label = Text.assemble((f"{glyph(key.state)} ", style(key.state)), one_line(key.node))
+    return label + Text(" (rerun)", "magenta") if outlook.restating else label

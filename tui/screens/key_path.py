@@ -22,7 +22,7 @@ from dawnline.tui.outlooks import no_baselines
 from dawnline.tui.screens.details import InstancePane
 from dawnline.tui.screens.forecast_page import ForecastPage
 from dawnline.tui.screens.page import Hints, Page
-from dawnline.tui.timeline import LEGEND
+from dawnline.tui.timeline import legend
 from dawnline.tui.widgets.bar import Bar, Sides
 from dawnline.tui.widgets.divider import Divider
 from dawnline.tui.widgets.gantt import AROUND, Gantt
@@ -32,7 +32,7 @@ from dawnline.tui.widgets.sheet import Sheet
 
 _SUPPOSITIONS = "NODE=45m, NODE=skip or pool:NAME=16"
 _BETWEEN = re.compile(r",|\s+(?=[^\s=]+\s*=)")
-_BESIDE_CHART = 10  # lines of headings, legend, facts and gaps
+_BESIDE_CHART = 11  # lines of headings, legend, facts and gaps
 _LEAST_LOG = 6
 
 
@@ -58,7 +58,7 @@ class KeyPathPage(ForecastPage[Lane]):
             Bar(self._heading_sides),
             Bar(self._subheading_sides, classes="spaced"),
         )
-        self._legend, self._divider, self._facts = Bar(self._legend_sides), Divider(), Sheet(classes="facts")
+        self._legend, self._divider, self._facts = Bar(self._legend_sides), Divider(), Sheet(classes="snug")
         self._log = InstancePane(self, log_only=True)
         self._divider.display = self._facts.display = False
         self.body = Gantt(steerable=True, on_select=self._selected)
@@ -231,9 +231,11 @@ class KeyPathPage(ForecastPage[Lane]):
     def _subheading_sides(self, room: int) -> Sides:
         if self.body.chart is None:
             return Text(), Text()
-        settled = self.body.chart.found.outlook.finished and not self.behind
+        outlook = self.body.chart.found.outlook
+        settled = outlook.finished and not outlook.restating and not self.behind
         return subheading(self.body.chart, Text() if settled else self.age, room)
 
     def _legend_sides(self, room: int) -> Sides:
         place = Text(f"{self.body.cursor + 1:,}/{len(self.body.rows):,}", "dim")
-        return LEGEND, place if LEGEND.cell_len + place.cell_len + 2 <= room else Text()
+        signs = legend(self.body.chart, room) if self.body.chart else Text()
+        return signs, place if signs.cell_len + place.cell_len + 2 <= room else Text()

@@ -45,7 +45,7 @@ class Gantt(VirtualList[Lane]):
 
     def go_to_key_instance(self) -> None:
         """With what came just before it still in view. A finished baseline has none, and shows its end."""
-        key = self.chart.found.outlook.key_instance if self.chart else None
+        key = self.chart.found.outlook.instance_to_watch if self.chart else None
         unfinished = (lane for lane in self.rows if lane.view.state is not State.SUCCEEDED)
         keys = [*([key.key] if key else []), *(lane.key for lane in islice(unfinished, 1))]
         if not any(map(self.select, keys)):

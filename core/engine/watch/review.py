@@ -10,6 +10,7 @@ from dawnline.core.baselines.standing import SEVERITY, Assessment, Standing, Sta
 from dawnline.core.dispatch.holdups import how_it_ended
 from dawnline.core.dispatch.instance import Instance
 from dawnline.core.dispatch.states import Cause, State
+from dawnline.core.engine.watch.polling_checks import PollingChecks
 from dawnline.core.forecasting.forecaster import Forecaster
 from dawnline.core.forecasting.outlook import Outlook, outlook_of
 from dawnline.core.planning.horizon import DAY, days_between
@@ -46,20 +47,23 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
             for instance in instances.matching(connection, states=_ERRORS, changed_after=since)
             if instance.cause is not Cause.IMPORT and look.now - (instance.finished or 0) < _FRESH_SECONDS
         ]
+        checks = PollingChecks(look)
+        troubled = [*fresh, *checks.failing]
         found = Review(look.lease.stamp, look.now, bool(running))
         assessed: set[date] = set()
         if look.catalog.settings.baselines:
-            assessed = _assess(forecaster, look, {each.day for each in (*running, *fresh)}, found, served)
+            assessed = _assess(forecaster, look, {each.day for each in (*running, *troubled)}, found, served)
         seen = {(each.kind, each.instance) for each in found.sightings}
         own = [
             each
-            for each in fresh
+            for each in troubled
             if nodes[each.node_number].notify and (EventKind.ERROR, each.key) not in seen
         ]
         found.sightings += [_error(instance, ()) for instance in own]
         seen.update((EventKind.ERROR, instance.key) for instance in own)
         live = [e for e in events.live(connection) if e.kind is not EventKind.BASELINE]
         found.sightings += _lasting(look, [e for e in live if (e.kind, e.instance) not in seen], assessed)
+        found.sightings = list(checks.applied_to(found.sightings, live))
     return found
 
 

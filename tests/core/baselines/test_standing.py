@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from dawnline.core.baselines.spans import SpanKind
 from dawnline.core.dispatch.polls import Poll
 from dawnline.core.dispatch.requests import Backfill
 from dawnline.core.errors import UsageError
@@ -137,7 +138,11 @@ def test_competing_work_and_the_clock_are_counted_and_shown_as_waiting(night):
         promise() + "\npools: {default: 1}",
     )
     first, second = (bar.timing for bar in n.workspace.baselines.key_path("m").path)
-    assert (first.slot_wait, second.clock_wait, second.finish) == (5400, 4800, at("04:10"))
+    assert (first.seconds(SpanKind.QUEUED), second.seconds(SpanKind.CLOCK), second.finish) == (
+        5400,
+        4800,
+        at("04:10"),
+    )
 
 
 def test_work_that_spills_into_tomorrow_competes_with_tomorrows(night):

@@ -1,5 +1,8 @@
 import pytest
 
+from tests.commands import Shell
+from tests.projects import DAY
+
 HISTORY = "node,scheduled,started,finished,state\n" + "".join(
     f"{node},2025-03-0{day}T02:00,2025-03-0{day}T{start},2025-03-0{day}T{end},succeeded\n"
     for day, load_end, report_end in ((1, "02:30", "03:00"), (2, "02:30", "03:00"), (3, "04:00", "04:30"))
@@ -79,3 +82,50 @@ def test_a_day_with_no_stored_instances_is_forecast_from_its_plan(dawnline):
 )
 def test_bad_usage_exits_2(dawnline, arguments):
     assert dawnline(*arguments).code == 2
+
+
+def test_a_rerun_is_shown_as_a_restatement(shell):
+    dawnline = shell(
+        "load: {shell: 'true', schedule: daily 02:00}",
+        "baselines: {morning: {nodes: [load], committed: '04:00'}}",
+        {
+            "history.csv": HISTORY.partition("\n")[0]
+            + "\nload,2025-03-01T02:00,2025-03-01T02:00,2025-03-01T02:30,succeeded\n"
+        },
+    )
+    day = ("--day", "2025-03-01")
+    kept = {"status": "safe", "finished": "2025-03-01T02:30:00+00:00"}
+    dawnline.json("import", "history", dawnline.root / "history.csv")
+    dawnline.json("rerun", "load@2025-03-01", "--yes")
+    (row,) = dawnline.json("baselines", *day)
+    assert row.items() >= kept.items()
+    assert (row["restated"], row["restating"]["key_instance"]) == (None, "load@2025-03-01T02:00")
+
+    dawnline.json("run", *day)
+    for found in (dawnline.json("baselines", *day)[0], dawnline.json("keypath", "morning", *day)):
+        assert found.items() >= kept.items()
+        assert (found["restated"], found["restating"]) == (dawnline.json("ls", *day)[0]["finished"], None)
+    assert "first finished at 02:30, and that stands (restated at" in dawnline("baselines", *day).out
+
+
+def test_the_key_path_does_not_count_the_wait_for_a_rerun_as_a_wait_for_a_slot(night):
+    n = night(
+        "load: {shell: x, schedule: daily 01:00, expected: 10m}",
+        "baselines: {morning: {nodes: [load], committed: '04:00'}}",
+    )
+    n.go_to("01:00")
+    n.go_to("01:05")
+    n.finish("load", code=1)
+    n.go_to("01:07")
+    n.operate("rerun", "load")
+    n.go_to("01:17")
+    n.finish_all()
+    dawnline, command = Shell(n.root), ("keypath", "morning", "--day", DAY)
+    assert "failed after 5m; waited 2m for a person" in dawnline(*command).out
+    (load,) = dawnline.json(*command)["scope"]
+    assert (load["waits_for_slot"], load["waits_for_person"], load["failed_for"]) == (0, 120, 300)
+    assert [(span["kind"], span["start"][11:16]) for span in load["spans"]] == [
+        ("failed", "01:00"),
+        ("person", "01:05"),
+        ("running", "01:07"),
+    ]

@@ -5,7 +5,7 @@ import pytest
 from dawnline.core.errors import UnreachableError
 from dawnline.core.workspace.baselines import Baselines
 from tests.tui.desk import WIDE, desk_at
-from tests.tui.promises import promising
+from tests.tui.promises import NODES, promising
 
 pytestmark = pytest.mark.usefixtures("pinned")
 
@@ -25,6 +25,29 @@ async def test_the_cursor_stays_with_its_baseline_as_the_order_changes(night):
         assert desk.lines[5].split()[:3] == ["■", "blocked", "suppliers"]
         assert desk.selected == "stock"
         assert "stock  frozen" in desk.text
+
+
+async def test_a_rerun_after_the_finish_is_shown_as_a_restatement(night):
+    project = promising(night, "safe")
+    project.finish_all()
+    project.go_to("06:00")
+    project.finish_all()
+    project.go_to("15:00")
+    project.operate("rerun", "report")
+    project.finish("report", code=1)
+    async with desk_at(project) as desk:
+        assert "morning is safe" in desk.text
+        assert "being restated, but held by report@" in desk.text
+        await desk.press("r", "y")
+        project.finish_all()
+        await desk.until("restated at 15:00")
+        assert "Finished   02:10" in desk.text
+
+
+async def test_the_board_says_why_a_baseline_is_not_safe(night):
+    project = promising(night, "safe", NODES.replace("expected: 70m", "expected: 70m, timeout: 1h"))
+    async with desk_at(project) as desk:
+        assert "facts  will time out after 1h, as it needs 1h10m" in desk.text
 
 
 async def test_a_later_days_instances_are_only_planned(night):

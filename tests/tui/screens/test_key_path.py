@@ -94,6 +94,18 @@ async def test_waiting_for_a_slot_is_told_from_waiting_for_the_clock_without_col
         assert "waits 1h for a slot" in desk.text
 
 
+async def test_a_failure_and_the_wait_for_its_rerun_are_drawn_as_such(night):
+    project = promising(night, "blocked")
+    project.operate("rerun", "payments")
+    project.go_to("03:05")
+    project.finish("payments")
+    async with desk_at(project) as desk:
+        await desk.press("4", "s")
+        assert re.search("✗━+█ waited 55m for a person", lane(desk, "payments"))
+        assert "━━ needs a person" in desk.text
+        assert "░" not in desk.text
+
+
 async def test_a_large_scope_is_forecast_in_another_process_and_scrolls(night):
     names = [f"part{number:03}" for number in range(400)]
     nodes = "".join(f"{name}: {{shell: x, schedule: daily 01:00, expected: 1m}}\n" for name in names)

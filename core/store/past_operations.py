@@ -1,0 +1,56 @@
+"""Reads from the audit trail what people did to instances, and when."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, case, select
+
+from dawnline.core.baselines.rewind import PastOperation
+from dawnline.core.dispatch.instance import Instance
+from dawnline.core.dispatch.requests import Verb
+from dawnline.core.store.requests import RequestState
+from dawnline.core.store.tables import REQUEST
+
+_OPERATIONS = [verb.value for verb in Verb]
+_DEPLOYS = ("deploy", "rollback")
+_RUNS = ("run", "backfill")
+
+
+@dataclass(frozen=True, slots=True)
+class PastRequests:
+    """The requests that were applied since some time."""
+
+    applied: dict[int, float]  # when each was applied, by its number
+    deploys: set[int]
+    runs: list[float]  # when a `run` or a backfill was applied, oldest first
+    operations: dict[int, list[PastOperation]]  # by the key of each instance that they changed
+
+    def operations_on(self, instance: Instance) -> list[PastOperation]:
+        """Return them oldest first. A deploy that changed the node's `paused` counts as one."""
+        found = self.operations.get(instance.key, [])
+        if instance.request is None or instance.request not in self.deploys:
+            return found
+        verb = Verb.PAUSE if instance.hold else Verb.RESUME
+        return [*found, PastOperation(self.applied[instance.request], instance.request, verb)]
+
+
+def around(connection: Connection, instances: Collection[Instance]) -> PastRequests:
+    """Read the requests that can bear on these instances, which exist at most two days before their time."""
+    since = min((min(each.scheduled, each.due) for each in instances), default=0) - 2 * 86400
+    affected = case((REQUEST.c.verb.in_(_OPERATIONS), REQUEST.c.affected))
+    query = (
+        select(REQUEST.c.id, REQUEST.c.answered, REQUEST.c.verb, affected)
+        .where(REQUEST.c.state == RequestState.APPLIED, REQUEST.c.answered >= since)
+        .order_by(REQUEST.c.id)
+    )
+    found = PastRequests({}, set(), [], {})
+    for number, answered, verb, keys in connection.execute(query) if instances else ():
+        found.applied[number] = answered
+        if verb in _DEPLOYS:
+            found.deploys.add(number)
+        elif verb in _RUNS:
+            found.runs.append(answered)
+        for key in json.loads(keys or "[]"):
+            found.operations.setdefault(key, []).append(PastOperation(answered, number, Verb(verb)))
+    return found
