@@ -25,7 +25,7 @@ def consumers(project: Project) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {output: [] for node in project.nodes.values() for output in node.outputs}
     for node in project.nodes.values():
         for name in node.inputs:
-            found[name].append(node.name)
+            found.setdefault(name, []).append(node.name)
     return found
 
 

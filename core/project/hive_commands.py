@@ -89,14 +89,21 @@ def with_plain_values(script: str) -> str:
     return "".join([*parts, script[position:]])
 
 
-def needs_hive_rules(script: str) -> bool:
-    """Say whether a script of unknown dialect has a command that other dialects would misread."""
-    used = {variable[2] for variable in _VARIABLE.finditer(script)}
+def has_misleading_signs(script: str) -> bool:
+    """Say whether a command opens a quote or a comment in the eyes of any other dialect."""
     for command in find_commands(script):
         signs = [script[start:end] for start, end in command.signs]
         if any(signs.count(quote) % 2 for quote in "'\"") or {"--", "/*"}.intersection(signs):
             return True
-        if command.key and command.key.rpartition(":")[2] in used:
+    return False
+
+
+def uses_own_variables(script: str) -> bool:
+    """Say whether the script sets a variable and uses it. `set role = ${role}` does not."""
+    used = {variable[2] for variable in _VARIABLE.finditer(script)}
+    for command in find_commands(script) if used else ():
+        name = (command.key or "").rpartition(":")[2]
+        if name in used and f"${{{name}}}" not in command.value:
             return True
     return False
 

@@ -14,9 +14,11 @@ from dawnline.core.project.reading.cycles import find_cycles
 from dawnline.core.project.reading.day_size import check_edge_limit, within_instance_limit
 from dawnline.core.project.reading.edges import Edges
 from dawnline.core.project.reading.empty_ranges import warn_about_empty_ranges
+from dawnline.core.project.reading.indirect_tables import add_indirect_tables
 from dawnline.core.project.reading.node_tables import read_tables
 from dawnline.core.project.reading.node_tasks import locks_of, read_task
 from dawnline.core.project.reading.renames import check_renames
+from dawnline.core.project.reading.script_warnings import warn_about_script
 from dawnline.core.project.reading.settings_file import Scope, check_expression, read_settings
 from dawnline.core.project.reading.value_sizes import check_value_sizes
 from dawnline.core.project.reading.workflow_file import Draft, read_workflow
@@ -41,7 +43,8 @@ def load_project(root: Path) -> Project:
         for name, draft in edges.drafts.items()
         if (found := read_tables(draft, nodes[name].task, scope, report))
     }
-    nodes = edges.link(scope.settings.project, nodes, tables)
+    add_indirect_tables(tables, edges.drafts, report)
+    nodes = edges.link(scope.settings, nodes, tables)
     check_edge_limit(nodes, edges.places, report)
     warn_about_empty_ranges(nodes, edges.places, report)
     check_renames(edges.drafts, report)
@@ -85,6 +88,7 @@ def _node(draft: Draft, scope: Scope, report: Report) -> Node:
         )
     _check_expressions(draft, scope, report)
     task = read_task(draft, scope, report)
+    warn_about_script(draft, task, scope, report)
     return Node(
         name=draft.name,
         workflow=draft.workflow,

@@ -5,8 +5,9 @@ No scalar is converted here: YAML 1.1 would turn `13:00` into 780 and `no` into 
 
 import re
 from collections.abc import Container
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -33,13 +34,22 @@ class Items(list[Any]):
         return kept
 
 
+class Source(NamedTuple):
+    """Where a key and its value are written, and how."""
+
+    line: int
+    block_line: int | None = None  # where its `|` block starts
+    style: str | None = None  # such as > or a quote
+    joined_lines: tuple[tuple[str, str], ...] = ()  # each two lines that YAML has joined with a space
+
+
 class Keys(dict[str, Any]):
     __slots__ = ("file", "line", "sources")
 
     def __init__(self, file: str, line: int) -> None:
         self.file = file
         self.line = line
-        self.sources: dict[str, tuple[int, int | None]] = {}  # the key's line; where its `|` block starts
+        self.sources: dict[str, Source] = {}
 
     def place(self, *path: str | int) -> Place:
         """The line of the last step of the path that is written in the file."""
@@ -47,15 +57,15 @@ class Keys(dict[str, Any]):
         value: object = self
         for step in path:
             if isinstance(value, Keys) and isinstance(step, str) and step in value:
-                line, value = value.sources[step][0], value[step]
+                line, value = value.sources[step].line, value[step]
             elif isinstance(value, Items) and isinstance(step, int) and step < len(value):
                 line, value = value.lines[step], value[step]
         return Place(self.file, line)
 
     def place_in_text(self, key: str, line: int) -> Place:
         """Only a `|` block keeps its lines; for other text the key's line has to do."""
-        key_line, block_line = self.sources[key]
-        return Place(self.file, key_line if block_line is None else block_line + line - 1)
+        source = self.sources[key]
+        return Place(self.file, source.line if source.block_line is None else source.block_line + line - 1)
 
     def over(self, *bases: "Keys") -> "Keys":
         """A copy in which these keys override those of the bases, and a later base an earlier one."""
@@ -104,6 +114,12 @@ def read_yaml(root: Path, file: str, report: Report) -> Keys | None:
 
 def _line(node: yaml.Node) -> int:
     return int(node.start_mark.line) + 1
+
+
+def _is_joined(line: str, next_line: str, value: yaml.ScalarNode) -> bool:
+    if value.style == '"':  # an escape at the end of the line says what is meant there
+        return not line.endswith(("\\", "\\n"))
+    return value.style != ">" or f"{line} {next_line}" in value.value
 
 
 def syntax_mistake(file: str, text: str, error: yaml.MarkedYAMLError) -> tuple[Place, str]:
@@ -179,15 +195,39 @@ class _Builder:
                 else:
                     self._refuse(key_node, "<< takes a mapping or a list of mappings")
             elif key in keys:
-                self._refuse(key_node, f"duplicate key {key!r}; the first is on line {keys.sources[key][0]}")
+                self._refuse(
+                    key_node, f"duplicate key {key!r}; the first is on line {keys.sources[key].line}"
+                )
                 self._report.skip(str(value) if isinstance(value, Keys) else "")
             else:
                 if key != "description":
                     self._check_pasted(value_node)
-                is_block = isinstance(value_node, yaml.ScalarNode) and value_node.style == "|"
                 keys[str(key)] = value
-                keys.sources[key] = (_line(key_node), _line(value_node) + 1 if is_block else None)
+                keys.sources[key] = self._source(key_node, value_node)
         return keys.over(*reversed(bases)) if bases else keys
+
+    def _source(self, key: yaml.Node, value: yaml.Node) -> Source:
+        first, last = value.start_mark, value.end_mark
+        if not isinstance(value, yaml.ScalarNode):
+            return Source(_line(key))
+        if value.style == "|":
+            return Source(_line(key), _line(value) + 1, value.style)
+        if first.line == last.line:
+            return Source(_line(key), style=value.style)
+        lines = [*self._lines[first.line : last.line], self._text_until(last.line, last.column)]
+        lines[0] = "" if value.style == ">" else lines[0][first.column :]
+        if value.style in ("'", '"'):
+            lines[0] = lines[0].removeprefix(value.style)
+            lines[-1] = lines[-1].removesuffix(value.style)
+        joined = tuple(
+            (line, next_line)
+            for line, next_line in pairwise(map(str.strip, lines))
+            if line and next_line and _is_joined(line, next_line, value)
+        )
+        return Source(_line(key), style=value.style, joined_lines=joined)
+
+    def _text_until(self, line: int, column: int) -> str:
+        return self._lines[line][:column] if line < len(self._lines) else ""
 
     def _check_pasted(self, node: yaml.Node) -> None:
         """These would quietly give another name or path. In quotes they are taken as meant."""

@@ -7,6 +7,7 @@ from dawnline.core.project.sql_text import DELIMITER_LINE, MYSQL_COMMENT, MYSQL_
 
 _GO = re.compile(r"^[ \t]*go(?:[ \t]+\d+)?[ \t\r]*(?=$|--|;)", re.IGNORECASE | re.MULTILINE)
 _COMMENT = rf"(?:{MYSQL_COMMENT})[^\n]*|/\*(?!M?!).*?\*/"
+_VERSION_COMMENT = re.compile(rf"/\*M?!\d{{5,6}}(?P<sql>\s.*?)\*/|{_COMMENT}|{MYSQL_QUOTED}", re.DOTALL)
 _BLANK = re.compile(rf"(?:\s|{_COMMENT})*", re.DOTALL)
 
 
@@ -15,6 +16,15 @@ def with_semicolons(script: str, grammar: str) -> str:
     if grammar == "tsql":
         return _GO.sub(";", script)
     return _without_delimiters(script) if grammar == "mysql" and DELIMITER_LINE.search(script) else script
+
+
+def without_version_comments(script: str) -> str:
+    """Uncover the SQL in `/*!50001 ... */`, which MySQL runs. mysqldump writes views in this way."""
+    if "/*!" not in script and "/*M!" not in script:
+        return script
+    return _VERSION_COMMENT.sub(
+        lambda piece: piece[0] if piece["sql"] is None else f" {piece['sql']} ", script
+    )
 
 
 def _without_delimiters(script: str) -> str:

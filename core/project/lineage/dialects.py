@@ -33,6 +33,11 @@ def find_dialect(text: str) -> str:
     raise UsageError(f"unknown dialect {text!r}; {hint}")
 
 
+def dialect_for(connection_type: str, written: str | None = None) -> str:
+    """Return the dialect that a node names, or else that of its connection."""
+    return find_dialect(written or (connection_type if connection_type in DIALECTS else ANY))
+
+
 def grammars(dialect: str) -> list[str]:
     """Its own first."""
     return list(dict.fromkeys([_GRAMMARS.get(dialect, dialect), *_NEIGHBOURS]))

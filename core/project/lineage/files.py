@@ -4,8 +4,9 @@ from pathlib import Path
 
 from dawnline.core.errors import Mistake
 from dawnline.core.project.limits import SCRIPT_BYTES
+from dawnline.core.project.lineage.namespace import Namespace
+from dawnline.core.project.lineage.result import Lineage, UnreadableSqlError
 from dawnline.core.project.lineage.script import read_lineage
-from dawnline.core.project.lineage.tables import Lineage, Namespace, UnreadableSqlError
 from dawnline.core.project.names import fold
 from dawnline.core.project.report import Report, read_text
 

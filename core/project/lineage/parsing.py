@@ -9,8 +9,8 @@ from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token
 
-from dawnline.core.project.lineage.phrases import NAME, Phrase, position, tokenize
-from dawnline.core.project.lineage.tables import UnreadableSqlError
+from dawnline.core.project.lineage.phrases import NAME, Phrase, made_token, position, tokenize
+from dawnline.core.project.lineage.result import UnreadableSqlError
 from dawnline.core.project.lineage.variables import is_variable, undisguised
 
 # Without a handler, its warnings about what it could not parse would reach standard error.
@@ -30,11 +30,23 @@ _STORAGE = (
 _IDLE_CLAUSES = [
     re.compile(rf"(?<!\S){pattern}")
     for pattern in (
-        r"(?:INSERT|UPDATE|DELETE) ((?:(?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|QUICK|IGNORE) )+)",
         r"(?:INSERT|UPDATE) (OR (?:REPLACE|IGNORE|ABORT|FAIL|ROLLBACK) )",
         r"(?:UPDATE|FROM|INTO|JOIN|USING) (ONLY )(?=[\w\"])",
         r"DELETE FROM (TABLE )",
-        r"DELETE \w+ (\. \* )",
+        r"[\w\"] (\. \* )(?=(?:, \S+ \. \* )*(?:FROM|USING) )",
+        r"(SQL_CACHE )",
+        r"(BY POSITION )",
+        r"INTO (LOCAL |GLOBAL )TEMP",
+        r"DELETE (HISTORY )FROM ",
+        r"(BEFORE SYSTEM_TIME (?:TIMESTAMP |TRANSACTION )?\S+ )$",
+        r"(FOR PORTION OF \S+ FROM \S+ TO \S+ )",
+        r"(TABLESAMPLE \( \w+ \) )",
+        r"(USING [<>]=? )",
+        r"USING \( [^()]*\) (AS \w+ )",
+        r"GROUP_BY (?:(?!SELECT |ORDER_BY )[^()])*?(?<= )((?:ASC|DESC) )",
+        r"((?:INET|CIDR|MACADDR8?|BOX|POINT|POLYGON|CIRCLE|LSEG|LINE|TSQUERY|TSVECTOR) )' ",
+        r"' ((?:' )+)(?=FROM |, |\) |AS |$)",
+        r"' ((?:YEAR|DAY) TO (?:MONTH|SECOND) )",
         r"MERGE (WITH SCHEMA EVOLUTION )",
         r"(OVERRIDING (?:SYSTEM|USER) VALUE )",
         r"(WHERE CURRENT OF \S+ )",
@@ -51,6 +63,13 @@ _IDLE_CLAUSES = [
         r"(ON CONFLICT (?:(?!SELECT |INSERT )\S+ )*?DO NOTHING )",
     )
 ]
+# These must go before any grammar sees them, as most take `update ignore t` for a table named `ignore`.
+_MODIFIERS = (
+    r"(?:INSERT|UPDATE|DELETE) ((?:(?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|QUICK|IGNORE) )+(?!SET |\. )"
+    r"|TOP \( \S+ \) (?:PERCENT )?)"
+)
+_ONLY_IN_BRACKETS = rf"(?:FROM|JOIN|UPDATE|,) (?P<whole>ONLY \( (?P<kept>{NAME} )\) )"  # not a function
+_OPERATOR = re.compile(r"[-+*/<>=~!@#%^&|?]+")
 _HOLDS_TABLES = re.compile(r"(?<!\S)(?:SELECT|TABLE|JOIN|QUERY|QUERY_TABLE|IDENTIFIER) |\( FROM ")
 _NOT_FUNCTIONS = re.compile(r"FROM|JOIN|USING|AS|IN|TABLE|QUERY|QUERY_TABLE|IDENTIFIER|UPDATE|LATERAL|\W+")
 _COUNTED = re.compile("PRECEDING|FOLLOWING|PERCENT|OUT|(?:ROW|DAY|HOUR|MINUTE|MONTH|YEAR)S?")
@@ -60,7 +79,10 @@ _BEFORE_TABLES = ("FROM", "JOIN", "INTO", "TABLE", "UPDATE", "USING", "OVERWRITE
 def parse(phrase: Phrase, grammars: list[str]) -> exp.Expr:
     """`phrase` was tokenized for the first grammar, whose complaint is the one that is reported."""
     if phrase.words[0] in ("REPLACE", "UPSERT"):
-        phrase = Phrase([_made(TokenType.INSERT, phrase.line), *phrase.tokens[1:]], phrase.script)
+        phrase = Phrase([made_token(TokenType.INSERT, phrase.line), *phrase.tokens[1:]], phrase.script)
+    phrase = phrase.unwrapped(_ONLY_IN_BRACKETS)
+    if found := phrase.match(_MODIFIERS):
+        phrase = Phrase([phrase.tokens[0], *phrase.after(found).tokens], phrase.script)
     try:
         return _parse(phrase, grammars[0])
     except UnreadableSqlError as error:
@@ -106,7 +128,14 @@ def _is_hollow(node: exp.Expr) -> bool:
 def _wordings(phrase: Phrase) -> Iterator[str]:
     """Ever plainer texts with the same tables."""
     seen = set()
-    for simplify in (_without_idle_clauses, _with_table_arguments, _with_numbers, _without_arguments):
+    steps = (
+        _without_idle_clauses,
+        _with_table_arguments,
+        _with_numbers,
+        _without_arguments,
+        _with_plain_operators,
+    )
+    for simplify in steps:
         phrase = simplify(phrase)
         if (text := phrase.text()) not in seen:
             seen.add(text)
@@ -121,7 +150,7 @@ def _without_idle_clauses(phrase: Phrase) -> Phrase:
             for at in range(first, position(found, found.end(1))):
                 tokens.pop(at, None)
             if phrase.words[first - 1] == "DIRECTORY":
-                tokens[first] = _made(TokenType.STRING, phrase.line, "'path'")
+                tokens[first] = made_token(TokenType.STRING, phrase.line, "'path'")
     return Phrase([tokens[at] for at in sorted(tokens)], phrase.script)
 
 
@@ -132,7 +161,7 @@ def _with_table_arguments(phrase: Phrase) -> Phrase:
     for found in reversed(list(re.finditer(pattern, phrase.shape))):
         query = f"(SELECT 1 FROM {phrase.part(found, 3).text()})"
         span = slice(position(found, found.start(1)), position(found, found.end(1)))
-        tokens[span] = [_made(TokenType.SELECT, phrase.line, query)]
+        tokens[span] = [made_token(TokenType.SELECT, phrase.line, query)]
     return Phrase(tokens, phrase.script)
 
 
@@ -142,7 +171,24 @@ def _with_numbers(phrase: Phrase) -> Phrase:
     for at, token in enumerate(tokens[:-1]):
         is_count = _COUNTED.fullmatch(phrase.words[at + 1]) and phrase.words[at - 1] not in _BEFORE_TABLES
         if is_count and is_variable(token.text):
-            tokens[at] = _made(TokenType.NUMBER, token.line, "1")
+            tokens[at] = made_token(TokenType.NUMBER, token.line, "1")
+    return Phrase(tokens, phrase.script)
+
+
+def _with_plain_operators(phrase: Phrase) -> Phrase:
+    """In PostgreSQL any run of signs can be an operator, such as `<#>` or `|&>`. Each becomes `+`."""
+    runs: list[list[Token]] = []
+    previous_end = None
+    for token, word in zip(phrase.tokens, phrase.words, strict=True):
+        is_sign = bool(_OPERATOR.fullmatch(word))
+        if is_sign and previous_end == token.start - 1:
+            runs[-1].append(token)
+        else:
+            runs.append([token])
+        previous_end = token.end if is_sign else None
+    tokens = []
+    for first, *rest in runs:
+        tokens.append(made_token(TokenType.PLUS, first.line, "+") if rest else first)
     return Phrase(tokens, phrase.script)
 
 
@@ -158,14 +204,9 @@ def _without_arguments(phrase: Phrase) -> Phrase:
             is_value &= words[at] not in ("VALUES", "ON", "AND", "OR", "WHERE", "SELECT")
             is_value &= words[end + 1 : end + 3] != ["AS", "("]
             if at and is_value and not _HOLDS_TABLES.search(phrase[at + 1 : end].shape):
-                tokens.append(_made(TokenType.VAR, phrase.line, "f(x)"))
+                tokens.append(made_token(TokenType.VAR, phrase.line, "f(x)"))
                 at = end + 1
                 continue
         tokens.append(phrase.tokens[at])
         at += 1
     return Phrase(tokens, phrase.script)
-
-
-def _made(kind: TokenType, line: int, text: str = "") -> Token:
-    """A token that is not in the script."""
-    return Token(kind, text or kind.name, line=line, start=-1, end=-1)

@@ -7,19 +7,32 @@ every system and name no table. A statement that is not known here is refused.
 import re
 from collections.abc import Callable
 
+from dawnline.core.project.lineage.calls import argument_tables, find_calls, named_tables, quoted_queries
 from dawnline.core.project.lineage.dialects import ANY, DIALECTS
+from dawnline.core.project.lineage.namespace import Namespace, bare_name
 from dawnline.core.project.lineage.parsing import parse
-from dawnline.core.project.lineage.phrases import NAME, Phrase, is_routine, position
+from dawnline.core.project.lineage.phrases import (
+    NAME,
+    QUERY,
+    Phrase,
+    is_routine,
+    position,
+    statements,
+    tokenize,
+)
+from dawnline.core.project.lineage.publishing import ALTER, RELATION, SOURCE, TARGET, TableMoves
+from dawnline.core.project.lineage.result import Lineage, UnreadableSqlError, routines_reached
+from dawnline.core.project.lineage.routines import read_routine
+from dawnline.core.project.lineage.search_path import follow_search_path
 from dawnline.core.project.lineage.tables import Tables
 from dawnline.core.project.lineage.trees import Access, access_of
 
-_QUERY = r"(?:\( )*(?:SELECT|WITH|FROM|VALUES|TABLE|PIVOT|UNPIVOT) "
-_PARSED = rf"{_QUERY}|(?:INSERT|REPLACE|UPSERT|UPDATE|DELETE|MERGE|SUMMARIZE) "
-_RELATION = r"(?:TABLE|VIEW)"
+_PARSED = rf"{QUERY}|(?:INSERT|REPLACE|UPSERT|UPDATE|DELETE|MERGE) "
 _OTHER_OBJECTS = (
     "INDEX|SCHEMA|DATABASE|CATALOG|NAMESPACE|SEQUENCE|TYPE|DOMAIN|EXTENSION|MACRO|SECRET|ROLE|USER|GROUP"
     "|SERVER|TABLESPACE|POLICY|AGGREGATE|OPERATOR|CAST|COLLATION|STATISTICS|PUBLICATION|SUBSCRIPTION"
     "|STAGE|FILE_FORMAT|WAREHOUSE|STREAM|SYNONYM|PACKAGE|RESOURCE|VOLUME|WRAPPER|LANGUAGE|VARIABLE"
+    "|TEXT SEARCH|CONVERSION|TRANSFORM|CONNECTOR|ACCESS METHOD"
 )
 _NO_LINEAGE = (
     r"(?:ABORT|ADD|ADD_\w+|ALTER|ANALY[SZ]E|ATTACH|CHECK|CHECKPOINT|CHECKSUM|CLEAR|CLOSE|CLUSTER|COMMENT|COMMIT"
@@ -27,14 +40,15 @@ _NO_LINEAGE = (
     r"|INSTALL|INVALIDATE|LIST|LISTEN|LOAD|LOCK|LOCK_TABLES|MSCK_REPAIR|MSCK|NOTIFY|OPTIMIZE|PRAGMA|PRINT|PURGE|REFRESH"
     r"|REINDEX|RELEASE|REMOVE|REPAIR|RESET|ROLLBACK|SAVEPOINT|SET|SETPROJECT|START|TRUNCATE"
     r"|UNCACHE|UNLISTEN|UNLOCK|UNLOCK_TABLES|UNSET|UPDATE_STATISTICS|UPDATE EXTENSIONS(?! (?:\S+ ){0,2}SET )"
-    r"|USE|VACUUM|DELETE (?:JAR|FILE|ARCHIVE)S?(?! FROM )) "
+    r"|CACHE INDEX|CONVERT TO DELTA|GENERATE|HELP|KILL|MOVE|REASSIGN|RELOAD|RENAME USER"
+    r"|SECURITY LABEL|UNINSTALL|XA|USE|VACUUM|DELETE (?:JAR|FILE|ARCHIVE)S?(?! FROM )) "
     r"|BEGIN (?:$|(?:WORK|TRAN|TRANSACTION|DEFERRED|IMMEDIATE|EXCLUSIVE|ISOLATION|READ|NAME|DISTRIBUTED"
     r"|(?:NOT )?DEFERRABLE) )"
-    rf"|CREATE (?:(?!{_RELATION} )\w+ ){{0,4}}?(?:{_OTHER_OBJECTS}) "
+    rf"|CREATE (?:(?!{RELATION} )\w+ ){{0,4}}?(?:{_OTHER_OBJECTS}) "
 )
 _CREATE = (
-    rf"(?:CREATE|REPLACE(?= TABLE )) (?P<kind>(?:(?!(?:{_OTHER_OBJECTS}) )\S+ ){{0,16}}?){_RELATION} "
-    rf"(?:IF NOT EXISTS )?(?P<name>{NAME}) "
+    rf"(?:CREATE|REPLACE(?= TABLE )) (?P<kind>(?:(?!(?:{_OTHER_OBJECTS}) )\S+ ){{0,16}}?)"
+    rf"(?P<type>{RELATION}) (?:IF NOT EXISTS )?(?P<name>{NAME}) "
 )
 _AFTER_QUERY = (
     r"(?:WITH (?:NO )?DATA |WITH (?:CASCADED |LOCAL )?CHECK OPTION |WITH NO SCHEMA BINDING |WITH READ ONLY "
@@ -53,6 +67,14 @@ _DEFINING = r"(?:CREATE|ALTER) (?:OR (?:REPLACE|ALTER) )?(?:\w*EDITIONABLE |TEMP
 # Nothing here can tell where such a body ends, and so what follows it.
 _FOREIGN_BODY = rf"{_DEFINING}(?:PACKAGE |PROC |PROCEDURE {NAME} (?:@ |(?:\( [~ ]*\) )?[AI]S (?!')))"
 _PROCEDURAL = rf"{_DEFINING}(?:PROCEDURE |TRIGGER |TYPE BODY |FUNCTION .*?(?<!\S)(?:BEGIN|IS) )"
+# A script of unknown dialect that Spark's grammar reads is most often one for Hive or MySQL.
+_RENAMES_LIKE = {"spark": "hive"}
+_NAME_IN_A_STRING = r"(?:TABLE|VIEW|EXISTS) (?P<whole>IDENTIFIER \( (?P<kept>' )\) )"
+# The table whose columns a new table takes.
+_MODEL = (
+    r"(?:LIKE(?! FILE \w+ ')|CLONE|COPY(?! GRANTS)|^\S+ AS(?: DESCRIBE)?) (?:TABLE )?"
+    rf"(?!'|DESCRIBE )({NAME}) "
+)
 _Found = re.Match[str]
 
 
@@ -63,15 +85,25 @@ class Reader:
         self._tables = tables
         self._dialect = dialect
         self._grammars = grammars
+        self._moves = TableMoves(
+            tables, dialect if dialect != ANY else _RENAMES_LIKE.get(grammars[0], grammars[0])
+        )
 
     def read(self, statement: Phrase) -> None:
         if self._is_procedural(statement):
             raise statement.refusal("{} is procedural SQL, whose tables cannot be seen here")
-        if is_routine(statement):  # defining one runs none of it
+        if defined := read_routine(statement, self._lineage_of):
+            name, routine = defined
+            self._tables.routines[name] = routine
+        if defined or is_routine(statement):  # defining one runs none of it
             return None
         if stray := _STRAY.search(statement.shape):
             place = statement[position(stray, stray.start(1)) :]
             raise place.refusal("{} cannot name a table; write a variable as ${{name}}, and use plain signs")
+        statement = statement.unwrapped(_NAME_IN_A_STRING)
+        follow_search_path(statement, self._tables)
+        if self._moves.read(statement):
+            return self._subqueries(statement)
         for pattern, handle in _KINDS:
             if found := statement.match(pattern):
                 return handle(self, statement, found)
@@ -84,14 +116,53 @@ class Reader:
         return any(re.match(pattern, statement.outline) for pattern in patterns)
 
     def _access(self, query: Phrase) -> Access:
-        return access_of(parse(query, self._grammars), self._dialect, query.line)
+        tree = parse(query, self._grammars)
+        called = self._called_tables(query)
+        access = access_of(tree, self._dialect, query.line, called.reads)
+        access.writes += called.writes
+        return access
 
-    def _query(self, query: Phrase, _: _Found | None = None) -> None:
+    def _called_tables(self, query: Phrase) -> Access:
+        access = Access()
+        routines = self._tables.routines
+        for call in find_calls(query):
+            self._tables.calls.setdefault(call.function, call.line)
+            access.reads += named_tables(call)
+            for quoted in quoted_queries(call):
+                try:
+                    access.reads += self._lineage_of(quoted.tokens[0].text).inputs
+                except UnreadableSqlError as error:
+                    # The other functions also take strings that are not queries.
+                    if call.function == "query" and self._dialect in ("duckdb", ANY):
+                        raise UnreadableSqlError(call.line, error.cause) from None
+            if call.function in routines:
+                access.reads += argument_tables(call, routines[call.function])
+            for routine in routines_reached(call.function, routines).values():
+                access.reads += routine.reads
+                access.writes += routine.writes
+        return access
+
+    def _lineage_of(self, text: str) -> Lineage:
+        """Read SQL that stands inside a statement, and does not run there. Its names stay as written."""
+        tables = Tables(Namespace(), self._dialect)
+        tables.routines.update(self._tables.routines)
+        reader = Reader(tables, self._dialect, self._grammars)
+        for statement in statements(tokenize(text, self._grammars[0]), text):
+            reader.read(statement)
+        return tables.lineage(())
+
+    def _query(self, query: Phrase, _: _Found | None = None, *, own_name: str | None = None) -> None:
+        """A recursive view reads itself under `own_name`."""
         access = self._access(query)
         for name in access.reads:
-            self._tables.read(name, _line_of(name, query))
-        for name in (*access.writes, *access.temporary):
-            self._tables.write(name, _line_of(name, query), temporary=name in access.temporary)
+            if name != own_name:
+                self._tables.read(name, _line_of(name, query))
+        for name in access.writes:
+            self._tables.write(name, _line_of(name, query))
+        for name in access.creates:
+            self._tables.create(name, _line_of(name, query), has_rows=not _gives_no_rows(query))
+        for name in access.temporary:
+            self._tables.create_temporary(name)
 
     def _subqueries(self, phrase: Phrase, _: _Found | None = None) -> None:
         """For a part that is no query itself, such as the value in a SET."""
@@ -110,6 +181,9 @@ class Reader:
         if another := statement.find("(?<!^)INSERT (?:INTO|OVERWRITE) "):
             raise statement.part(another).refusal("a semicolon is missing before {}")
 
+    def _not_run(self, statement: Phrase, _: _Found) -> None:
+        """The statement holds another one, which does not run here."""
+
     def _rest(self, statement: Phrase, found: _Found) -> None:
         self.read(statement.after(found))
 
@@ -121,54 +195,65 @@ class Reader:
         # DuckDB has no procedures: its CALL runs a table function.
         if not (self._dialect == "duckdb" and found[0] == "CALL "):
             raise statement.refusal("{} runs code whose tables cannot be seen here")
+        self._expression(statement)
 
     def _assign(self, statement: Phrase, found: _Found) -> None:
         value = statement.after(found)
         if cached := value.match("CACHE ON "):
             value = value.after(cached)
-        (self._query if value.match(_QUERY) else self._subqueries)(value)
+        if value.match(QUERY):
+            self._query(value)
+        else:
+            self._expression(value)
 
-    def _use(self, statement: Phrase, found: _Found) -> None:
-        self._tables.use(statement.name(found))
+    def _expression(self, phrase: Phrase, _: _Found | None = None) -> None:
+        self._subqueries(phrase)
+        for name in self._called_tables(phrase).reads:
+            self._tables.read(name, phrase.line)
+
+    def _load_temporary(self, statement: Phrase, found: _Found) -> None:
+        self._tables.create_temporary(statement.name(found))
+
+    def _copy_result(self, statement: Phrase, found: _Found) -> None:
+        rest = statement.after(found)
+        self._query(rest[1 : rest.closing(0)])
+        self._subqueries(rest[rest.closing(0) :])
 
     def _create(self, statement: Phrase, found: _Found) -> None:
         rest = statement.after(found)
         if ending := rest.find(_AFTER_QUERY):
             rest = rest[: position(ending, ending.start())]
         start = _query_start(rest)
+        query = rest[start:]
         options = statement[position(found, found.end()) - 1 :][: start + 1]
         self._subqueries(options)
-        if start < len(rest.tokens):
-            self._query(rest[start:])
-        elif rest.find(_UNREAD_QUERY) or ("VIEW " in found[0] and not rest.find("LIKE |CLONE |USING ")):
+        name = statement.name(found, "name")
+        kind = found.groupdict().get("kind", "").split()
+        if query.tokens:
+            self._query(query, own_name=bare_name(name) if "RECURSIVE" in kind else None)
+        elif rest.find(_UNREAD_QUERY) or (found["type"] == "VIEW" and not rest.find("LIKE |CLONE |USING ")):
             raise statement.refusal("cannot find the query of {}")
-        model = options.find(rf"(?:LIKE|CLONE|COPY(?! GRANTS)|^\S+ AS) (?:TABLE )?(?!')({NAME}) ")
+        model = options.find(_MODEL)
         for each in filter(None, [model, *re.finditer(rf"[(,] LIKE ({NAME}) ", options.shape)]):
             self._tables.read(options.name(each), options.part(each).line)
-        temporary = bool(re.search(r"\b(?:TEMP|TEMPORARY|VOLATILE) ", found.groupdict().get("kind", "")))
-        self._tables.write(statement.name(found, "name"), statement.line, temporary=temporary)
+        if {"TEMP", "TEMPORARY", "VOLATILE"}.intersection(kind):
+            # Spark keeps a global view in a schema of its own, where it hides no table.
+            if not ("GLOBAL" in kind and found["type"] == "VIEW"):
+                self._tables.create_temporary(name)
+            return
+        if query.tokens:
+            has_rows = not (statement.find("WITH NO DATA ") or _gives_no_rows(query))
+        else:
+            has_rows = bool(options.find("CLONE |COPY (?!GRANTS)"))
+        self._tables.create(name, statement.line, has_rows=has_rows)
+        if parent := options.find(r"PARTITION OF |INHERITS \( "):
+            for parent_name in options.after(parent).names()[:1]:
+                self._tables.add_partition(name, parent_name)
 
     def _cache(self, statement: Phrase, found: _Found) -> None:
         rest = statement.after(found)
         if (query := rest[_query_start(rest) :]).tokens:
             self._tables.cache(statement.name(found), self._access(query).reads)
-
-    def _drop(self, statement: Phrase, found: _Found) -> None:
-        self._subqueries(statement)
-        rest = statement.after(found)
-        for each in re.finditer(rf"(?:^|, )({NAME}) ", rest.shape):
-            self._tables.drop(rest.name(each))
-
-    def _rename_one(self, statement: Phrase, found: _Found) -> None:
-        old, new = statement.name(found, 1), statement.name(found, 2)
-        if "." in old and "." not in new and self._grammars[0] not in ("mysql", "hive", "spark"):
-            new = f"{old.rpartition('.')[0]}.{new}"  # it stays in its schema
-        self._tables.rename(old, new, statement.line)
-
-    def _rename_many(self, statement: Phrase, found: _Found) -> None:
-        rest = statement.after(found)
-        for pair in re.finditer(rf"(?:^|, )({NAME}) TO ({NAME}) ", rest.shape):
-            self._tables.rename(rest.name(pair, 1), rest.name(pair, 2), statement.line)
 
     def _move(self, statement: Phrase, found: _Found) -> None:
         """The pattern's groups say which table is the `source`, and which the `target`."""
@@ -183,9 +268,18 @@ def _query_start(rest: Phrase) -> int:
     for found in re.finditer(r"(?<!\S)(?:AS |(?=SELECT |WITH |\( ))", rest.outline):
         at = position(found, found.end())
         bare = r"(?:\( )*(?:SELECT |WITH (?:RECURSIVE )?\S+ (?:\( [^()]*\) )?AS (?:\w+ )*\( )"
-        if rest[at:].match(_QUERY if found[0] else bare):
+        if rest[at:].match(QUERY if found[0] else bare):
             return at
     return len(rest.tokens)
+
+
+def _gives_no_rows(query: Phrase) -> bool:
+    """People copy the columns of a table with `where 1 = 0` or `limit 0`."""
+    if query.find("LIMIT 0 $"):
+        return True
+    return bool(
+        query.find("WHERE (?:FALSE|1 = [02]|0 = 1|1 (?:<>|!=) 1) $") and not query.find("UNION |EXCEPT ")
+    )
 
 
 def _line_of(name: str, query: Phrase) -> int:
@@ -193,36 +287,33 @@ def _line_of(name: str, query: Phrase) -> int:
     return next((token.line for token in query.tokens if token.text.lower() == last), query.line)
 
 
-_SOURCE, _TARGET = rf"(?P<source>(?![@']){NAME})", rf"(?P<target>(?![@']){NAME})"
 _CREATE_ANY = r"CREATE (?:OR REPLACE )?(?:\w+ )?"
-_ALTER = rf"ALTER (?:\w+ )?{_RELATION} (?:IF EXISTS )?(?:ONLY )?"
 _KINDS: list[tuple[str, Callable[[Reader, Phrase, _Found], None]]] = [
     (_CREATE, Reader._create),
-    (rf"DROP (?:\w+ )?{_RELATION} (?:IF EXISTS )?(?=\S)", Reader._drop),
-    (rf"{_ALTER}({NAME}) RENAME (?:TO |AS )?({NAME}) $", Reader._rename_one),
-    (rf"RENAME (?:TABLES? |VIEW )?(?={NAME} TO )", Reader._rename_many),
     (
-        rf"{_ALTER}{_TARGET} (?:EXCHANGE .*?WITH TABLE|SWAP WITH(?: TABLE)?|APPEND FROM) {_SOURCE} ",
+        rf"{ALTER}{TARGET} (?:EXCHANGE .*?WITH TABLE|APPEND FROM) {SOURCE} ",
         Reader._move,
     ),
-    (rf"ALTER (?:\S+ )*?VIEW (?P<name>{NAME}) (?=(?:\( [^()]*\) )?AS )", Reader._create),
-    (rf"REFRESH MATERIALIZED VIEW (?:CONCURRENTLY )?{_TARGET} ", Reader._move),
-    (rf"ALTER MATERIALIZED VIEW {_TARGET} REBUILD ", Reader._move),
+    (rf"ALTER (?:\S+ )*?(?P<type>VIEW) (?P<name>{NAME}) (?=(?:\( [^()]*\) )?AS )", Reader._create),
+    (rf"REFRESH MATERIALIZED VIEW (?:CONCURRENTLY )?{TARGET} ", Reader._move),
+    (rf"ALTER MATERIALIZED VIEW {TARGET} REBUILD ", Reader._move),
     (r"(?:CALL|DO|EXEC|EXECUTE|SOURCE|IMPORT DATABASE|COPY FROM DATABASE) ", Reader._opaque),
-    (rf"COPY INTO {_TARGET} ", Reader._move),
-    (rf"COPY INTO [^(]*?FROM (?:{_SOURCE} |\( )", Reader._move),
-    (rf"COPY (?:BINARY )?{_TARGET} (?:\( [^()]*\) )?FROM ", Reader._move),
-    (rf"COPY (?:BINARY )?{_SOURCE} (?:\( [^()]*\) )?TO ", Reader._move),
-    (rf"(?:COPY|UNLOAD(?: FROM)?) (?=\( {_QUERY})", Reader._move),
-    (rf"(?:UNLOAD FROM|EXPORT TABLE) {_SOURCE} ", Reader._move),
-    (rf"(?:LOAD (?:\S+ )*?(?:INTO|OVERWRITE)|IMPORT(?: EXTERNAL)?) TABLE {_TARGET} ", Reader._move),
-    (rf"LOAD DATA (?:INTO|OVERWRITE) {_TARGET} ", Reader._move),
-    (rf"CLONE TABLE {_SOURCE} (?:\S+ )*?TO {_TARGET} ", Reader._move),
+    (rf"COPY INTO {TARGET} ", Reader._move),
+    (rf"COPY INTO [^(]*?FROM (?:{SOURCE} |\( )", Reader._move),
+    (rf"COPY (?:BINARY )?{TARGET} (?:\( [^()]*\) )?FROM ", Reader._move),
+    (rf"COPY (?:BINARY )?{SOURCE} (?:\( [^()]*\) )?TO ", Reader._move),
+    (rf"(?:COPY|UNLOAD(?: FROM)?) (?=\( (?:{_PARSED}))", Reader._copy_result),
+    (rf"(?:UNLOAD FROM|EXPORT TABLE) {SOURCE} ", Reader._move),
+    (rf"(?:LOAD (?:\S+ )*?(?:INTO|OVERWRITE)|IMPORT(?: EXTERNAL)?) TABLE (?!FROM ){TARGET} ", Reader._move),
+    (rf"LOAD DATA (?:INTO|OVERWRITE) TEMP\w* TABLE ({NAME}) ", Reader._load_temporary),
+    (rf"(?:LOAD DATA (?:INTO|OVERWRITE)|BULK INSERT) {TARGET} ", Reader._move),
+    (rf"CLONE TABLE {SOURCE} (?:\S+ )*?TO {TARGET} ", Reader._move),
     (rf"CACHE (?:LAZY )?TABLE ({NAME}) ", Reader._cache),
     (r"@ ?\w+ (?::=|: =) (?=\S)", Reader._assign),
     (r"@ ?\w+ (?:TABLE \( .*\) |\w+ )$", Reader._subqueries),
-    (rf"USE (?:SCHEMA |DATABASE )?({NAME}) $", Reader._use),
-    (r"SET (?:LOCAL |SESSION )?(?:SEARCH_PATH|SCHEMA) (?:TO |= )?(\S+) $", Reader._use),
+    (r"SET (?:VAR|VARIABLE|@) ", Reader._expression),
+    (r"SET STATEMENT (?:\S+ )+?FOR ", Reader._rest),
+    (rf"PREPARE \S+ (?:\( .*?\) )?AS (?={_PARSED})", Reader._not_run),
     (r"EXPLAIN (?:\( (?!SELECT)[^()]*\) |ANALY[SZ]E |VERBOSE |FORMAT = \w+ )*", Reader._explain),
     (rf"(?:BEGIN |DECLARE \S+ (?:\w+ )*?CURSOR (?:\w+ )*?FOR )(?={_PARSED})", Reader._rest),
     (

@@ -1,16 +1,19 @@
 """The tables in a parsed statement."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
 from dawnline.core.project.lineage.dialects import ANY
-from dawnline.core.project.lineage.tables import UnreadableSqlError
+from dawnline.core.project.lineage.result import UnreadableSqlError
 from dawnline.core.project.lineage.variables import table_name
 
-_FILE = re.compile(r".*[/\\*].*|.*\.(?:csv|tsv|txt|parquet|orc|avro|json|jsonl|ndjson|xlsx)(?:\.gz|\.zst)?")
+_FILE = re.compile(
+    r".*[/\\*].*|.*\.(?:csv|tsv|txt|parquet|orc|avro|json|jsonl|ndjson|xlsx|duckdb|arrow|vortex)(?:\.gz|\.zst)?"
+)
+_READ_NO_FILES = ("bigquery", "postgres", "mysql", "sqlite")
 _RECURSIVE_UNASKED = ("sqlite", "tsql", "oracle", "snowflake")
 _HAVE_DUAL = (ANY, "mysql", "oracle", "snowflake")
 _Ctes = frozenset[str]
@@ -20,11 +23,16 @@ _Ctes = frozenset[str]
 class Access:
     reads: list[str] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)
+    creates: list[str] = field(default_factory=list)
     temporary: list[str] = field(default_factory=list)
 
 
-def access_of(tree: exp.Expr, dialect: str, line: int) -> Access:
+def access_of(tree: exp.Expr, dialect: str, line: int, indirect_reads: Sequence[str] = ()) -> Access:
+    """`indirect_reads` are the tables of the functions that the statement calls."""
     access = Access()
+    if indirect_reads:  # a macro can be given a CTE
+        cte_names = {table_name(cte.alias) for cte in tree.find_all(exp.CTE)}
+        access.reads += [name for name in indirect_reads if name not in cte_names]
     cleared: list[str] = []
     targets: set[int] = set()
     for node, ctes in _walk(tree, dialect):
@@ -36,11 +44,14 @@ def access_of(tree: exp.Expr, dialect: str, line: int) -> Access:
                     if node.parent and node.args.get("returning"):  # its rows feed the statement
                         access.reads.append(name)
                         access.writes.append(name)
+                elif isinstance(node, exp.Into):
+                    (access.temporary if node.args.get("temporary") else access.creates).append(name)
                 else:
-                    is_temporary = isinstance(node, exp.Into) and node.args.get("temporary")
-                    (access.temporary if is_temporary else access.writes).append(name)
-        if id(node) not in targets and (name := _read(node, dialect, line)) and name not in ctes:
-            access.reads.append(name)
+                    access.writes.append(name)
+        if id(node) not in targets:
+            names: Sequence[str | None] = _listed_tables(node) or [_read(node, dialect, line)]
+            # In DuckDB, `recurring.r` is all the rows so far of the recursive CTE `r`.
+            access.reads += [name for name in names if name and name.removeprefix("recurring.") not in ctes]
     # Clearing rows away produces nothing, unless other tables decide which rows go.
     if set(access.reads).difference(cleared):
         access.writes += cleared
@@ -117,6 +128,21 @@ def _label(table: exp.Table) -> str:
     return table_name(table.alias_or_name)
 
 
+def _listed_tables(node: exp.Expr) -> list[str]:
+    """Return the tables in DuckDB's `query_table(['a', 'b'])` or `histogram(a, column)`."""
+    function = node.this if isinstance(node, exp.Table) else None
+    if isinstance(function, exp.Anonymous) and function.name.lower() in ("histogram", "histogram_values"):
+        first = next(iter(function.expressions), None)
+        if isinstance(first, exp.Column | exp.Literal):
+            return [_column_as_table(first) if isinstance(first, exp.Column) else table_name(first.name)]
+    if not (isinstance(function, exp.Anonymous) and function.name.lower() == "query_table"):
+        return []
+    listed = next(iter(function.expressions), None)
+    if isinstance(listed, exp.Array) and all(each.is_string for each in listed.expressions):
+        return [table_name(each.name) for each in listed.expressions]
+    return []
+
+
 def _read(node: exp.Expr, dialect: str, line: int) -> str | None:
     if isinstance(node, exp.Table):
         return None if node.arg_key == "indexed" else _name(node, dialect, line)
@@ -140,17 +166,19 @@ def _name(table: exp.Table, dialect: str, line: int) -> str | None:
     function = this.name.lower() if isinstance(this, exp.Anonymous) else None
     if isinstance(this, exp.DynamicIdentifier) or function in ("query", "query_table", "identifier"):
         argument = next(iter(this.expressions), None) if function else this.this
-        if function == "query" or not isinstance(argument, exp.Literal):
+        if not isinstance(argument, exp.Literal):
             raise UnreadableSqlError(line, "this statement works out its tables as it runs")
+        if function == "query":  # its string is read as a query of its own
+            return None
         return None if _FILE.fullmatch(argument.name) else table_name(argument.name)
     parts = table.parts
     if not parts or not all(isinstance(part, exp.Identifier) for part in parts):
         return None
     name = table_name(".".join(part.name for part in parts))
     last = parts[-1]
-    if last.args.get("quoted") and _FILE.fullmatch(last.name.lower()) and dialect != "bigquery":
+    if last.args.get("quoted") and _FILE.fullmatch(last.name.lower()) and dialect not in _READ_NO_FILES:
         return None
-    if dialect == "duckdb" and name.endswith((".csv", ".parquet")):  # it needs no quotes round a file
+    if dialect == "duckdb" and name.endswith((".csv", ".tsv", ".parquet")):  # it needs no quotes round a file
         return None
     if name == "dual" and dialect in _HAVE_DUAL:
         return None

@@ -7,7 +7,7 @@ from functools import cache
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project.expressions import BUILT_INS, Moment, Name, Part, parse_expression
-from dawnline.core.project.lineage.tables import UnreadableSqlError
+from dawnline.core.project.lineage.result import UnreadableSqlError
 from dawnline.core.project.names import fold
 from dawnline.core.project.sql_text import UnfitValueError, fill_sql, names_in
 

@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from dawnline.core.project.definitions import SQL_READS, Dependency, Match, Node, SqlTask
+from dawnline.core.project.definitions import SQL_READS, Dependency, Match, Node, Settings, SqlTask
 from dawnline.core.project.keys.workflow import AfterSection
 from dawnline.core.project.names import fold
 from dawnline.core.project.reading.node_tables import NodeTables
+from dawnline.core.project.reading.optional_edges import OptionalEdge, OptionalEdges
 from dawnline.core.project.reading.producers import Producers
 from dawnline.core.project.reading.workflow_file import Draft
 from dawnline.core.project.report import Place, Report
 
-_NO_TABLES = NodeTables("", {}, {})
+_NO_TABLES = NodeTables()
 
 
 class Edges:
@@ -24,6 +25,7 @@ class Edges:
         self._spellings: list[str] = []
         self.drafts: dict[str, Draft] = {}
         self.places: dict[tuple[str, str], Place] = {}  # by child and parent
+        self._optional: list[OptionalEdge] = []
         for draft in drafts:
             self._declare_node(draft)
         for draft in self.drafts.values():
@@ -31,10 +33,10 @@ class Edges:
                 self._declare_output(draft, output, draft.written.place("outputs", position))
 
     def link(
-        self, project: str, nodes: Mapping[str, Node], tables: Mapping[str, NodeTables]
+        self, settings: Settings, nodes: Mapping[str, Node], tables: Mapping[str, NodeTables]
     ) -> dict[str, Node]:
         """The nodes with their outputs and all their edges."""
-        producers = Producers(project, self.drafts, tables, self._report)
+        producers = Producers(settings, self.drafts, tables, self._report)
         self._spellings += producers.inferred_names()
         linked = {
             name: self._same_cycle(node, tables.get(name, _NO_TABLES), producers)
@@ -48,7 +50,10 @@ class Edges:
         for name, node in linked.items():
             if previous := tuple(dict.fromkeys(self._previous(node, children[name], producers))):
                 linked[name] = replace(node, previous=previous)
-        return linked
+        # To wait for a table's rows matters more than to wait for its definition, so those edges come first.
+        for name, own in tables.items():
+            self._follow_definers(linked[name], own, producers)
+        return OptionalEdges(linked, self.drafts, self._report).add(self._optional)
 
     def _same_cycle(self, node: Node, tables: NodeTables, producers: Producers) -> Node:
         draft = self.drafts[node.name]
@@ -59,29 +64,48 @@ class Edges:
                 edge = _dependency(entry, parent)
                 edges.setdefault((parent, edge.match, edge.offsets), edge)
                 inputs += [name for name in producers.outputs[parent] if fold(name) == fold(entry.node)]
-        read_from: dict[str, list[str]] = defaultdict(list)
-        for table, place in tables.reads.items():
-            outputs = producers.for_reader(table, tables.connection)
-            if not outputs:
-                external.append(table)
-            for parent, name in outputs:
-                if parent != node.name:
-                    inputs.append(name)
-                    read_from[parent].append(table)
-                    self.places.setdefault((node.name, parent), place)
+        read_from: dict[str, dict[str, None]] = defaultdict(dict)  # the tables, by parent
+        required = set()
+        for uses, may_require in ((tables.reads, True), (tables.optional_reads, False)):
+            for use in uses:
+                table, outputs = producers.for_reader(node.name, use)
+                if not outputs:
+                    external.append(table)
+                for output in outputs:
+                    if output.node != node.name:
+                        inputs.append(output.name)
+                        read_from[output.node][table] = None
+                        self.places.setdefault((node.name, output.node), use.place)
+                        if may_require and not output.is_optional:
+                            required.add(output.node)
         explicit = {edge.node for edge in edges.values()}
-        inferred = (
-            Dependency(parent, f"{SQL_READS} {', '.join(read)}")
-            for parent, read in read_from.items()
-            if parent not in explicit
-        )
+        inferred = []
+        for parent, read in read_from.items():
+            edge = Dependency(parent, f"{SQL_READS} {', '.join(read)}")
+            if parent in explicit:
+                continue
+            if parent in required:
+                inferred.append(edge)
+            else:
+                self._optional.append(
+                    OptionalEdge(node.name, edge, list(read), self.places[node.name, parent])
+                )
         return replace(
             node,
             after=(*edges.values(), *inferred),
             outputs=tuple(producers.outputs[node.name]),
             inputs=tuple(dict.fromkeys(inputs)),
-            external=tuple(external),
+            external=tuple(dict.fromkeys(external)),
         )
+
+    def _follow_definers(self, node: Node, tables: NodeTables, producers: Producers) -> None:
+        """A table must exist before it is filled."""
+        for use in tables.writes:
+            for parent in producers.definers(use) if use.name not in tables.only_defines else ():
+                if parent != node.name and (node.name, parent) not in self.places:
+                    self.places[node.name, parent] = use.place
+                    edge = Dependency(parent, f"SQL fills {use.name}")
+                    self._optional.append(OptionalEdge(node.name, edge, (), use.place))
 
     def _previous(self, node: Node, children: list[str], producers: Producers) -> Iterator[str]:
         draft = self.drafts[node.name]
@@ -105,7 +129,8 @@ class Edges:
             return parents[0]
         if parents:
             writers = " and ".join(map(repr, parents))
-            self._report.add(place, f"{writers} write {word} on different connections; name one of the nodes")
+            where = "" if producers.is_only_published(word) else " on different connections"
+            self._report.add(place, f"{writers} write {word}{where}; name one of the nodes")
         else:
             self._report.add_unknown(place, "parent", word, [*keywords, *self._spellings])
         return None

@@ -2,13 +2,17 @@
 
 import os
 import re
+from contextlib import suppress
 
+from dawnline.core.errors import UsageError
 from dawnline.core.project.compare_definitions import CompareTask
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.definitions import Lock, PythonTask, ShellTask, SqlTask, Task
 from dawnline.core.project.expressions import BUILT_INS
+from dawnline.core.project.hive_commands import HIVE_FAMILY, expand_variables
 from dawnline.core.project.keys.workflow import TASK_KEYS, SqlSection
 from dawnline.core.project.limits import SCRIPT_BYTES
+from dawnline.core.project.lineage.dialects import dialect_for
 from dawnline.core.project.lineage.read_only import only_reads
 from dawnline.core.project.reading.check_tasks import read_check
 from dawnline.core.project.reading.compare_tasks import CompareReader
@@ -79,7 +83,12 @@ def _sql_task(draft: Draft, sql: SqlSection, scope: Scope, report: Report) -> Sq
     known = _known_names(draft, scope)
     if (project := scope.settings.project) not in known:  # ${shop}.orders, as DataWorks users write it
         text = re.sub(rf"(?<!\$)\$\{{{re.escape(project)}\}}", lambda _: project, text)
-    for name, line in names_in(text, scope.settings.connections[connection].type if connection else ""):
+    kind = scope.settings.connections[connection].type if connection else ""
+    # An unknown dialect, or variables that grow too long, are reported when the tables are read.
+    with suppress(UsageError):
+        if dialect_for(kind, sql.dialect) in HIVE_FAMILY:
+            text = expand_variables(text, known)
+    for name, line in names_in(text, kind):
         report.check_parameter(place_in_sql(draft, file, line), name, known)
     return SqlTask(connection, text, file) if connection else None
 

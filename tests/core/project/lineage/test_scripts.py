@@ -4,8 +4,9 @@ import pytest
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project.lineage.dialects import ANY, DIALECTS, find_dialect
+from dawnline.core.project.lineage.namespace import Namespace
+from dawnline.core.project.lineage.result import UnreadableSqlError
 from dawnline.core.project.lineage.script import read_lineage
-from dawnline.core.project.lineage.tables import Namespace, UnreadableSqlError
 
 EVERYWHERE = [
     ("", "", ""),
@@ -67,8 +68,8 @@ EVERYWHERE = [
         "a",
         "t",
     ),
-    ("alter table a rename to b", "", ""),
-    ("alter table a rename to b; insert into t select * from b", "a", "t"),
+    ("alter table a rename to b", "a", "b"),
+    ("alter table a rename to b; insert into t select * from b", "a", "b t"),
     (
         "alter table a rename column x to y; alter table a add column z int; create unique index i on a (x)",
         "",
