@@ -20,7 +20,8 @@ ZONES = ["UTC", "UTC", "UTC", "America/New_York", "Asia/Shanghai"]
 class Graph:
     """A node's parents have lower numbers, so it has no cycle. A rename keeps the number: n3 becomes n3_1."""
 
-    def __init__(self, chance):
+    def __init__(self, chance, *, has_baseline):
+        self.has_baseline = has_baseline
         self._chance, self.nodes = chance, {}
         self.settings = {"timezone": chance.choice(ZONES), "pools": self._pools()}
         for number in range(chance.randint(3, 8)):
@@ -62,7 +63,8 @@ class Graph:
             self._draw(number)
 
     def write(self, root):
-        self.settings["baselines"] = {"morning": {"nodes": self._promised, "committed": self._committed}}
+        if self.has_baseline:
+            self.settings["baselines"] = {"morning": {"nodes": self._promised, "committed": self._committed}}
         settings = "\n".join(f"{key}: {json.dumps(value)}" for key, value in self.settings.items())
         return write_project(root, json.dumps(self.nodes), settings)
 

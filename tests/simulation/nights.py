@@ -23,13 +23,14 @@ from tests.simulation.invariants import Referee
 from tests.simulation.machine import Crash, Fuse, Machine, MortalDatabase
 from tests.simulation.promises import PromiseReferee
 
-STEPS = 70
+STEPS = 80
 
 
 def simulate(root, seed):
     """Raises AssertionError if an invariant breaks. Returns how much of each thing it has judged."""
     chance = random.Random(seed)
-    graph, clock = Graph(chance), ManualClock(at("2026-03-06T00:00") + chance.randrange(24) * 3600)
+    graph = Graph(chance, has_baseline=seed % 3 == 0)  # a baseline makes a seed three times as slow
+    clock = ManualClock(at("2026-03-06T00:00") + chance.randrange(24) * 3600)
     if seed % 4 == 2:
         graph.settings["retention"] = "7d"
     with Workspace.open(graph.write(root), clock=clock) as workspace, ExitStack() as ending:
@@ -181,7 +182,8 @@ class _Nights:
         return self._ask(deploy)
 
     def _ask(self, what):
-        self._promises.check()
+        if self._graph.has_baseline:
+            self._promises.check()
         with self._state.database.write() as connection:
             number = requests.append(connection, what, "", "ops", None, self._clock.at)
         self._referee.asked[number] = what

@@ -186,8 +186,8 @@ class _Conversion:
         return producer == name and output != name
 
     def _dry_run_keys(self, new: NewNode, warn: Callable[[str], None]) -> dict[str, Any]:
-        """Every day is left out, so the instances are shown as dry runs, and the task is kept."""
-        existing, advice = self._proposal.existing, "is skipped, as in DataWorks: its instances are dry runs"
+        """Every day is left out, so the instances are skipped, and the task is kept."""
+        existing, advice = self._proposal.existing, "is skipped, as in DataWorks: its instances pass without running"
         calendar = next((each.name for each in existing.calendars if not (each.weekdays or each.also)), None)
         if existing.settings is None:
             calendar, self._proposal.calendars[_NO_DAYS] = _NO_DAYS, {"weekdays": []}
