@@ -2,13 +2,14 @@
 
 import re
 
-_ESCAPE = re.compile(
+ESCAPE_SEQUENCE = (
     r"(?P<colour>\x1b\[[0-9;:]*m)"
     r"|\x1b\[[0-?]*[ -/]*[@-~]"  # cursor moves, erasing, modes
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links, the clipboard
     r"|\x1b[ -/]*[0-Z\\`-~]"  # character sets, resets
     r"|\x07"
 )
+_ESCAPE = re.compile(ESCAPE_SEQUENCE)
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
 # Besides controls: line separators, marks that reorder text, and bytes that did not decode.
 _UNPRINTABLE = re.compile(
@@ -41,6 +42,11 @@ def inert(text: str, *, colour: bool) -> str:
 def one_line(text: str) -> str:
     """`text` as it can stand in a cell of a table."""
     return text if text.isprintable() else inert(text, colour=False).replace("\n", " ").replace("\t", " ")
+
+
+def shortened(text: str, width: int) -> str:
+    """Return `text`, cut with an ellipsis if it has more than `width` characters."""
+    return text if len(text) <= width else text[: width - 1].rstrip() + "…"
 
 
 def _last_drawn(line: str) -> str:
