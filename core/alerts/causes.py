@@ -11,35 +11,75 @@ import smtplib
 import socket
 import ssl
 import sys
+from enum import StrEnum
+from typing import NamedTuple
 
-NOT_SENT = 3  # the exit code of a sending process that has printed a cause
 _STATUS = re.compile(r"\b(?:error|status|code)[=: ]+([1-5][0-9]{2})\b", re.IGNORECASE)
 _REFUSED_RECIPIENT = "the mail server refused a recipient"
+_REFUSING_STATUSES = {400, 406, 409, 413, 414, 415, 422, 431, 451}
+_SUSPECT_STATUSES = {403, 500}  # a firewall or a faulty receiver answers these to one message, or to all
+_CLOSED_STATUSES = {401, 404, 405, 410, 429}
+
+
+class Fault(StrEnum):
+    """What a failed try says about the next one."""
+
+    CHANNEL = "channel"  # no message can pass at present
+    MESSAGE = "message"  # the channel works, and refuses this message
+    SUSPECT = "suspect"  # the message is at fault if the channel takes other messages
+    UNKNOWN = "unknown"  # try this message again, and try the others too
+
+
+class Failure(NamedTuple):
+    cause: str
+    fault: Fault
+
+
+def failure_of_status(status: int) -> Failure:
+    fault = Fault.UNKNOWN
+    if status in _REFUSING_STATUSES:
+        fault = Fault.MESSAGE
+    elif status in _SUSPECT_STATUSES:
+        fault = Fault.SUSPECT
+    elif status in _CLOSED_STATUSES:
+        fault = Fault.CHANNEL
+    return Failure(f"HTTP {status}", fault)
 
 
 class CauseLog(logging.Handler):
     """Apprise swallows exceptions, but logs while it handles them."""
 
-    cause: str | None = None
+    failure: Failure | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno < logging.WARNING and "Exception" not in str(record.msg):
             return
         if error := sys.exception():
-            self.cause = cause_of(error)
+            self.failure = failure_of(error)
         elif str(record.msg).startswith("SMTP recipient"):
-            self.cause = _REFUSED_RECIPIENT
+            self.failure = Failure(_REFUSED_RECIPIENT, Fault.UNKNOWN)
         elif status := _STATUS.search(record.getMessage()):
-            self.cause = f"HTTP {status[1]}"
+            self.failure = failure_of_status(int(status[1]))
 
 
-def cause_of(error: BaseException) -> str:
-    """The innermost that has words: the outer ones only say that a request failed."""
-    cause = f"sending failed with {type(error).__name__}"
+def failure_of(error: BaseException) -> Failure:
+    """Describe the innermost known error. The outer ones only say that a request failed."""
+    failure = Failure(f"sending failed with {type(error).__name__}", Fault.UNKNOWN)
     link: BaseException | None = error
     while link:
-        cause, link = _in_words(link) or cause, link.__cause__ or link.__context__
-    return cause
+        if cause := _in_words(link):
+            failure = Failure(cause, _fault_of(link))
+        link = link.__cause__ or link.__context__
+    return failure
+
+
+def _fault_of(error: BaseException) -> Fault:
+    match error:
+        case smtplib.SMTPDataError():
+            return Fault.MESSAGE if error.smtp_code >= 500 else Fault.UNKNOWN
+        case TimeoutError() | ConnectionResetError() | BrokenPipeError() | smtplib.SMTPServerDisconnected():
+            return Fault.UNKNOWN
+    return Fault.CHANNEL
 
 
 def _in_words(error: BaseException) -> str | None:

@@ -1,28 +1,35 @@
-"""Takes alerts from the outbox to their channels: at least once, and in order within a channel."""
+"""Takes alerts from the outbox to their channels, at least once."""
 
+import logging
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import inf
 from typing import NamedTuple
 
+from dawnline.core.alerts.backlog import Backlog, by_channel, read_backlog
+from dawnline.core.alerts.causes import Failure, Fault
+from dawnline.core.alerts.deliveries import Delivery, OutboxChange
+from dawnline.core.alerts.forms import Composer
+from dawnline.core.alerts.pacing import Pacing
+from dawnline.core.alerts.quiet_hours import end_of_quiet_hours
 from dawnline.core.alerts.sender import Sender
+from dawnline.core.alerts.titles import title_of
 from dawnline.core.errors import UnreachableError
 from dawnline.core.project.definitions import Channel
 from dawnline.core.project.names import fold
 from dawnline.core.store import lease, outbox
-from dawnline.core.store.outbox import Alert, AlertState
-from dawnline.core.store.snapshot import Viewer
+from dawnline.core.store.outbox import Alert, AlertKind, AlertState, Tone
+from dawnline.core.store.snapshot import Snapshot, Viewer
 
-_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2, 60
-_POLL_SECONDS = 0.05
+_log = logging.getLogger(__name__)
 _CLOSING_SECONDS = 5
 
 
 class _Errand(NamedTuple):
-    channel: Channel | None  # None if it has left the project
-    alerts: list[Alert]  # the next to send, or all that are to be dropped
+    channel: Channel
+    delivery: Delivery
 
 
 class Courier:
@@ -33,17 +40,34 @@ class Courier:
         self._sender = Sender(viewer.folder.root)
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._threads: dict[str, threading.Thread] = {}
-        self._failed_here: set[int | None] = set()
+        self._failed_here: set[int | None] = set()  # a new engine tries the others again at once
+        self._outages: dict[str, tuple[float, float]] = {}  # when a channel was found down, and its next try
+        self._is_hurried = False
 
-    def send_due(self) -> None:
-        """Waits for no channel and no writer."""
-        self._start_threads()
+    def send_due(self) -> bool:
+        """Start sending, without waiting for a channel or a writer. Return whether any alert is pending."""
+        steps, has_pending = self._next_steps()
+        with self._lock:
+            for name in steps:
+                if not self._is_served(name) and not self._closed.is_set():
+                    thread = threading.Thread(target=self._serve, args=(name,), name="courier", daemon=True)
+                    thread.start()
+                    self._threads[name] = thread
+        return has_pending or bool(steps)
 
-    def finish(self, seconds: float) -> None:
-        """Returns once all that is due has had its try, or after `seconds`."""
+    def finish(self, seconds: float, *, hurry: bool = False) -> None:
+        """Return once all that is due has had its try, or after `seconds`. With `hurry`, digests are due."""
+        self._is_hurried = hurry
         deadline = time.monotonic() + seconds
-        while self._start_threads() and (left := deadline - time.monotonic()) > 0:
-            self._closed.wait(min(left, _POLL_SECONDS))
+        while True:
+            self.send_due()
+            if not self._threads:
+                return
+            for thread in self._threads.values():
+                thread.join(max(0, deadline - time.monotonic()))
+            if time.monotonic() >= deadline:
+                return
+            self._threads.clear()
 
     def close(self) -> None:
         """A send that this cuts short stays pending, and counts as no try."""
@@ -54,75 +78,109 @@ class Courier:
         for thread in self._threads.values():
             thread.join(max(0, deadline - time.monotonic()))
 
-    def _start_threads(self) -> bool:
-        """Whether anything is due. An alert that is on its way still is."""
-        errands = self._errands()
-        with self._lock:
-            for name in errands:
-                is_served = name in self._threads and self._threads[name].is_alive()
-                if not is_served and not self._closed.is_set():
-                    thread = threading.Thread(target=self._serve, args=(name,), name="courier", daemon=True)
-                    thread.start()
-                    self._threads[name] = thread
-        return bool(errands)
-
-    def _errands(self) -> dict[str, _Errand]:
-        """By the channel's folded name."""
-        if self._closed.is_set():
-            return {}
-        try:
-            with self._viewer.look() as look:
-                pending = outbox.pending(look.connection) if look.lease.epoch == self._epoch else []
-        except UnreachableError:  # the engine reports it, and the alerts keep
-            return {}
-        queues: dict[str, list[Alert]] = {}
-        for alert in pending:
-            queues.setdefault(fold(alert.channel), []).append(alert)
-        errands = {}
-        for name, queue in queues.items():
-            channels = look.catalog.settings.channels.values()
-            channel = next((each for each in channels if fold(each.name) == name), None)
-            if channel is None:
-                errands[name] = _Errand(None, queue)
-            elif first := self._next_of(queue, look.now):
-                errands[name] = _Errand(channel, [first])
-        return errands
-
-    def _next_of(self, queue: Sequence[Alert], now: float) -> Alert | None:
-        """One that waits for a retry holds back those after it. One that quiet hours defer does not."""
-        for alert in queue:
-            if alert.due <= now:
-                return alert
-            if alert.tries:
-                return None if alert.id in self._failed_here else alert
-        return None
+    def _is_served(self, name: str) -> bool:
+        return name in self._threads and self._threads[name].is_alive()
 
     def _serve(self, name: str) -> None:
-        while errand := self._errands().get(name):
-            if errand.channel is None:
-                self._record([replace(alert, state=AlertState.DROPPED) for alert in errand.alerts])
+        while step := self._next_steps(only=name)[0].get(name):
+            if isinstance(step, OutboxChange):
+                self._record(step)
             else:
-                self._try(errand.channel, errand.alerts[0])
+                self._try(name, step)
 
-    def _try(self, channel: Channel, alert: Alert) -> None:
-        error = self._sender.send(channel, alert.tone, alert.title, alert.body)
-        clock, tried = self._viewer.clock, replace(alert, tries=alert.tries + 1, error=error)
-        if error is None:
-            self._record([replace(tried, state=AlertState.DELIVERED, delivered=clock.now())])
-            self._failed_here.discard(alert.id)
+    def _next_steps(self, only: str | None = None) -> tuple[dict[str, _Errand | OutboxChange], bool]:
+        """Return what to do for each channel, by its folded name, and whether any alert is pending."""
+        if self._closed.is_set():
+            return {}, False
+        steps = {}
+        try:
+            with self._viewer.look() as look:
+                if look.lease.epoch != self._epoch:
+                    return {}, False
+                pending = by_channel(outbox.pending(look.connection))
+                incidents = by_channel(outbox.with_open_incident(look.connection))
+                names = (
+                    [only] if only else [name for name in pending | incidents if not self._is_served(name)]
+                )
+                for name in names:
+                    backlog = read_backlog(look, name, pending.get(name, []), incidents.get(name, []))
+                    if step := self._next_step(look, name, backlog):
+                        steps[name] = step
+        except UnreachableError:  # The engine reports it, and the alerts stay in the outbox.
+            return {}, True
+        return steps, bool(pending)
+
+    def _next_step(self, look: Snapshot, name: str, backlog: Backlog) -> _Errand | OutboxChange | None:
+        settings, now = look.catalog.settings, look.now
+        channel = next((each for each in settings.channels.values() if fold(each.name) == name), None)
+        if channel is None:
+            return _abandoned(backlog)
+        if stale := backlog.stale():
+            return OutboxChange(stale)
+        if (ended := backlog.ended_incidents()) and not any(alert.is_ending for alert in backlog.pending):
+            return OutboxChange(added=[_closing_alert(ended, settings.project, now)])
+        quiet_until = end_of_quiet_hours(channel, now, settings.timezone)
+        if quiet_until > now:
+            deferred = [
+                replace(alert, due=quiet_until) for alert in backlog.pending if alert.due < quiet_until
+            ]
+            return OutboxChange(deferred) if deferred else None
+        found_down, next_try = self._outages.get(name, (inf, inf))
+        if found_down <= now < next_try:
+            return None
+        pacing = Pacing(backlog, now, settings.alerts.repeat_every, lambda alert: self._due_of(alert, now))
+        batch = pacing.next_batch(hurry=self._is_hurried)
+        if not batch:
+            return None
+        composer = Composer(backlog, look.catalog, str(self._viewer.folder.root), now)
+        return _Errand(channel, Delivery(batch, backlog, composer))
+
+    def _due_of(self, alert: Alert, now: float) -> float:
+        clock_went_back = (alert.tried or alert.created) > now
+        if clock_went_back or (alert.tries and alert.id not in self._failed_here):
+            return now
+        return alert.due
+
+    def _try(self, name: str, errand: _Errand) -> None:
+        channel, delivery = errand
+        result = self._sender.send(channel, delivery.order)
+        clock = self._viewer.clock
+        now = clock.now()
+        numbers = {alert.id for alert in delivery.batch}
+        if not isinstance(result, Failure):
+            self._record(delivery.succeeded(result, now))
+            self._failed_here -= numbers
         elif not self._closed.is_set():
-            pause = min(_FIRST_RETRY_SECONDS << alert.tries, _LONGEST_RETRY_SECONDS)
-            self._record([replace(tried, due=clock.now() + pause * clock.speed)])
-            self._failed_here.add(alert.id)
+            change = delivery.failed(result, now, clock.speed)
+            self._failed_here |= numbers
+            if result.fault is Fault.CHANNEL:
+                self._outages[name] = now, change.saved[0].due
+            if change.digest:
+                _log.warning("the channel %s refused an alert: %s", channel.name, result.cause)
+            self._record(change)
 
-    def _record(self, alerts: Sequence[Alert]) -> None:
-        """Insists: with a full disk, giving up would send the same message again and again."""
+    def _record(self, change: OutboxChange) -> None:
+        """Keep trying: with a full disk, giving up would send the same message again and again."""
         while True:
             with suppress(UnreachableError):
                 with self._viewer.database.write() as connection:
                     if lease.read(connection).epoch == self._epoch:
-                        for alert in alerts:
-                            outbox.save(connection, alert)
+                        change.store(connection)
                 return
             if self._closed.wait(1):
                 return
+
+
+def _abandoned(backlog: Backlog) -> OutboxChange | None:
+    why = "the channel has been removed"
+    changed = [replace(alert, state=AlertState.DROPPED, error=why) for alert in backlog.pending]
+    changed += [replace(alert, incident=None) for alert in backlog.incidents]
+    return OutboxChange(changed) if changed else None
+
+
+def _closing_alert(ended: list[Alert], project: str, now: float) -> Alert:
+    """Write the recovery for incidents that have none, such as that of a slow task which has ended."""
+    titles = [alert.title.removeprefix(f"[{project}] ") for alert in ended]
+    title = title_of(project, ["No longer a problem"], titles[0])
+    body = "\n  ".join(["These problems are over:", *titles])
+    return Alert(ended[0].channel, (), Tone.SUCCESS, title, body, now, now, kind=AlertKind.RECOVERY)

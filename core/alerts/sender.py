@@ -6,15 +6,16 @@ import os
 import subprocess
 import sys
 import threading
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from dawnline.core.alerts.causes import NOT_SENT
+from dawnline.core.alerts.causes import Failure, Fault
+from dawnline.core.alerts.orders import Order, Receipt
 from dawnline.core.errors import UsageError
 from dawnline.core.plain_text import inert, one_line
 from dawnline.core.project.definitions import Channel
 from dawnline.core.project.durations import format_duration
 from dawnline.core.project.secrets import Secrets
-from dawnline.core.store.outbox import Tone
 
 LIMIT_SECONDS = 40.0
 _COMMAND = (sys.executable, "-P", "-m", "dawnline.core.alerts.apprise_process")
@@ -29,23 +30,18 @@ class Sender:
         self._processes: set[subprocess.Popen[bytes]] = set()
         self._closed = False
 
-    def send(self, channel: Channel, tone: Tone, title: str, body: str) -> str | None:
-        """None once the channel has taken it, or else the cause, which holds nothing of the URL."""
+    def send(self, channel: Channel, order: Order) -> Receipt | Failure:
+        """A failure's cause holds nothing of the URL."""
         try:
             url = Secrets(self._root, os.environ).reveal(channel.url).strip()
         except UsageError as error:
-            return str(error)
-        order = {
-            "url": url,
-            "tone": tone,
-            "title": one_line(title),
-            "body": inert(body, colour=False),
-            "seconds": math.ceil(LIMIT_SECONDS) + 1,
-        }
+            return Failure(str(error), Fault.CHANNEL)
+        order = replace(order, title=one_line(order.title), body=inert(order.body, colour=False))
+        request = {"url": url, "order": asdict(order), "seconds": math.ceil(LIMIT_SECONDS) + 1}
         try:
-            return self._run(json.dumps(order).encode())
+            return self._run(json.dumps(request).encode())
         except OSError as error:
-            return f"cannot start the process that sends: {error.strerror}"
+            return Failure(f"cannot start the process that sends: {error.strerror}", Fault.CHANNEL)
 
     def close(self) -> None:
         """Ends the sends that are under way."""
@@ -54,11 +50,11 @@ class Sender:
             for process in self._processes:
                 process.kill()
 
-    def _run(self, order: bytes) -> str | None:
+    def _run(self, request: bytes) -> Receipt | Failure:
         pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
         with self._lock:
             if self._closed:
-                return "sending was stopped"
+                return Failure("sending was stopped", Fault.CHANNEL)
             # In its own session, so that Ctrl-C leaves it to finish or be ended by `close`.
             process = subprocess.Popen(
                 _COMMAND, stdin=pipe, stdout=pipe, stderr=nothing, cwd=self._root, start_new_session=True
@@ -66,13 +62,14 @@ class Sender:
             self._processes.add(process)
         with process:
             try:
-                output = process.communicate(order, LIMIT_SECONDS)[0]
+                output = process.communicate(request, LIMIT_SECONDS)[0]
             except subprocess.TimeoutExpired:
-                return f"no answer within {format_duration(LIMIT_SECONDS)}"
+                return Failure(f"no answer within {format_duration(LIMIT_SECONDS)}", Fault.UNKNOWN)
             finally:
                 process.kill()
                 with self._lock:
                     self._processes.discard(process)
-        if process.returncode == NOT_SENT:
-            return output.strip().rpartition(b"\n")[2].decode(errors="replace")
-        return f"the process that sends ended with code {process.returncode}" if process.returncode else None
+        if process.returncode:
+            return Failure(f"the process that sends ended with code {process.returncode}", Fault.UNKNOWN)
+        result = json.loads(output.splitlines()[-1])
+        return Receipt(result) if isinstance(result, str) else Failure(result[0], Fault(result[1]))

@@ -60,6 +60,11 @@ class Event:
     def is_muted(self) -> bool:
         return self.state in (EventState.ACKNOWLEDGED, EventState.IGNORED)
 
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """What it is about. The failures of an instance's attempts are separate events with one subject."""
+        return _subject(self)
+
 
 @dataclass(slots=True)
 class News:
@@ -90,14 +95,16 @@ def update(live: list[Event], sightings: Iterable[Sighting], rules: AlertRules, 
             event.status, event.untold = sighting.status, True
         event.instance, event.text = sighting.instance, sighting.text
         event.baselines = tuple(dict.fromkeys((*event.baselines, *sighting.baselines)))
+        if event.told is not None:
+            event.told = min(event.told, now)  # The clock may have been put back.
         if event.state is EventState.ACKNOWLEDGED and (event.muted_until or now) <= now:
             event.state = EventState.OPEN
         pressing.append(event)
     news = News([cause for cause in _by_cause(pressing) if _tell(cause, rules, now)])
     for event in unseen.values():
-        promised = event.kind is EventKind.BASELINE or (event.kind is EventKind.ERROR and not event.baselines)
         goes_on = any(e.baselines == event.baselines and e.status and e.day > event.day for e in pressing)
-        if promised and not goes_on and event.told is not None and event.state is not EventState.IGNORED:
+        was_told = event.told is not None and event.state is not EventState.IGNORED
+        if was_told and event.kind is not EventKind.SLOW and not goes_on:
             news.recovered.append(event)
         _close(event, now)
     return news

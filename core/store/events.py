@@ -1,6 +1,7 @@
 """Reading and writing events."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import date
 from typing import Any
@@ -9,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, insert, or_, select, upda
 
 from dawnline.core.baselines.events import Event, EventKind, EventState
 from dawnline.core.baselines.standing import Status
+from dawnline.core.store.database import batches
 from dawnline.core.store.tables import EVENT
 
 
@@ -37,6 +39,11 @@ def on_day(connection: Connection, day: date, *, and_live: bool = False) -> list
 
 def read(connection: Connection, number: int) -> Event | None:
     return next(iter(_where(connection, EVENT.c.id == number)), None)
+
+
+def by_ids(connection: Connection, numbers: Iterable[int]) -> dict[int, Event]:
+    found = (event for batch in batches(numbers) for event in _where(connection, EVENT.c.id.in_(batch)))
+    return {event.id: event for event in found if event.id}
 
 
 def save(connection: Connection, event: Event) -> None:

@@ -17,6 +17,7 @@ from dawnline.core.workspace.views import InstanceView, view_of
 __all__ = ["Alert", "AlertState", "Attention", "EventView", "Events"]
 
 MUTE_SECONDS = 3600.0
+_FAILED_SHOWN_SECONDS = 86400
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,7 @@ class EventView:
 @dataclass(frozen=True, slots=True)
 class Attention:
     open_events: int  # errors and slowdowns that nobody has answered for
-    failing_alerts: int  # tried, and not yet delivered
+    failing_alerts: int  # tried and not yet delivered, or refused while their cause is still open
 
 
 class Events:
@@ -82,11 +83,15 @@ class Events:
     def attention(self) -> Attention:
         """Cheap enough to poll."""
         with self._state.look() as look:
-            live, pending = events.live(look.connection), outbox.pending(look.connection)
-        unanswered = [
-            e for e in live if _state_of(e, look.now) is EventState.OPEN and e.kind is not EventKind.BASELINE
-        ]
-        return Attention(len(unanswered), sum(alert.tries > 0 for alert in pending))
+            live = events.live(look.connection)
+            retried = outbox.count_retried(look.connection)
+            failed = outbox.in_state_since(
+                look.connection, AlertState.FAILED, look.now - _FAILED_SHOWN_SECONDS
+            )
+        still_open = {event.id: event for event in live if _state_of(event, look.now) is EventState.OPEN}
+        unanswered = [event for event in still_open.values() if event.kind is not EventKind.BASELINE]
+        refused = [alert for alert in failed if not still_open.keys().isdisjoint(alert.events)]
+        return Attention(len(unanswered), retried + len(refused))
 
 
 def _state_of(event: Event, now: float) -> EventState:

@@ -18,15 +18,20 @@ class _Handler(BaseHTTPRequestHandler):
         hook = self.server.hook
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
         status, answering = hook.status, hook._answering
+        headers, content = {}, self.path  # Real services also quote the path in their errors.
+        if answer := hook.answer(self.path, message):
+            status, headers, content = answer
         hook.requests += 1
         if not answering.is_set():
             answering.wait()
-        elif status == 200:
+        elif status == 200 and not answer:
             hook.messages.append(message)
         with suppress(ConnectionError):
             self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(self.path.encode())  # as real services do, in their errors
+            self.wfile.write(content.encode())
 
     do_GET = do_POST
 
@@ -35,10 +40,15 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Webhook:
-    """`messages` are the documents that it took: `title`, `message`, `type`. Set `status` to refuse."""
+    """`messages` are the documents that it took: `title`, `message`, `type`.
+
+    Set `status` to refuse them all. To refuse some, set `answer` to a function of the path and the document
+    that returns a status, headers and content, or None to take the document.
+    """
 
     def __init__(self):
         self.messages, self.requests, self.status = [], 0, 200
+        self.answer = lambda path, message: None
         self._answering = threading.Event()
         self._server = None
         self._socket = _reserve(0)

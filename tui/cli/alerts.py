@@ -70,7 +70,7 @@ def _list(context: typer.Context, limit: int | None, json: bool) -> None:
             alert.channel,
             _badge(alert, overview.now, zone),
             str(alert.tries),
-            (alert.error or "", "red"),
+            (alert.error or "", "dim" if alert.state is AlertState.DROPPED else "red"),
             alert.title,
         ]
         for alert in found
@@ -85,8 +85,10 @@ def _list(context: typer.Context, limit: int | None, json: bool) -> None:
 def _badge(alert: "Alert", now: float, zone: str) -> Cell:
     if alert.delivered is not None:
         return f"✓ {alert.state}", "green"
+    if alert.state == "dropped":
+        return f"– {alert.state}", "dim"
     if alert.state == "pending" and not alert.tries:
-        quiet = f", quiet until {clock_time(alert.due, zone, day_of(now, zone))}" * (alert.due > now)
+        quiet = f", quiet until {clock_time(alert.due, zone, day_of(now, zone))}" if alert.due > now else ""
         return f"○ {alert.state}{quiet}", "yellow"
     return f"✗ {alert.state}", "bold red"
 

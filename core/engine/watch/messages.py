@@ -1,92 +1,138 @@
-"""What an alert says, where it goes, and when."""
+"""What an alert says, and which channels it goes to."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import date
-from pathlib import Path
 from shlex import join
 
+from dawnline.core.alerts.quiet_hours import end_of_quiet_hours
+from dawnline.core.alerts.titles import title_of
 from dawnline.core.baselines.events import Event, EventKind
-from dawnline.core.baselines.promises import wall_seconds, wall_time
 from dawnline.core.baselines.standing import SEVERITY, Status
 from dawnline.core.dispatch.instance import split_key
+from dawnline.core.dispatch.states import State
+from dawnline.core.engine.watch.log_excerpts import LogExcerpts
 from dawnline.core.forecasting.outlook import Outlook
-from dawnline.core.plain_text import inert
-from dawnline.core.planning.ids import day_of
 from dawnline.core.project.definitions import Channel
-from dawnline.core.project.references import ENV_REFERENCE
-from dawnline.core.store import attempts, chunks, workers
+from dawnline.core.store import instances, workers
 from dawnline.core.store.folder import StateFolder
-from dawnline.core.store.outbox import Alert, Tone
+from dawnline.core.store.outbox import Alert, AlertKind, Tone
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.tasks.masking import Mask, secrets_in
-
-_TAIL_LINES, _TAIL_BYTES, _TAIL_WIDTH = 10, 16384, 200
 
 
-@dataclass(frozen=True, slots=True)
 class Writer:
-    look: Snapshot
-    folder: StateFolder
-    outlooks: Mapping[tuple[str, date], Outlook]
+    def __init__(
+        self, look: Snapshot, folder: StateFolder, outlooks: Mapping[tuple[str, date], Outlook]
+    ) -> None:
+        self.look = look
+        self.folder = folder
+        self.outlooks = outlooks
+        self._excerpts = LogExcerpts(look, folder)
 
     def trouble(self, cause: list[Event]) -> list[Alert]:
-        """One message for everything that one instance causes."""
-        catalog, key = self.look.catalog, cause[0].instance
-        assert key is not None
-        name, owner = catalog.id_of(key), catalog.entries[split_key(key)[0]].owner
-        facts = [f"{name} {event.text}" for event in cause if event.kind is not EventKind.BASELINE]
+        """Write one message for everything that one instance causes."""
+        channels, first = self._channels(cause), cause[0]
+        if not channels:
+            return []
+        assert first.instance is not None
+        name = self.look.catalog.id_of(first.instance)
+        excerpt = self._excerpts.of_instance(first.instance)
         outlooks = list(self._outlooks_of(cause))
-        risks = [outlook.headline for outlook in outlooks if outlook.status in SEVERITY]
-        title = "; ".join([*facts[:1], *risks[:2]]) + (
-            f" (reminder {cause[0].repeats})" * bool(cause[0].repeats)
+        headlines = [outlook.headline for outlook in outlooks if outlook.status in SEVERITY][:2]
+        reason = None
+        if first.kind is not EventKind.BASELINE:
+            what, _, reason = first.text.partition(": ")
+            if first.kind is EventKind.ERROR and not reason and excerpt.error_line:
+                what, reason = "failed", excerpt.error_line
+            headlines.insert(0, f"{name} {what}")
+        suffix = f" (reminder {first.repeats})" if first.repeats else ""
+        title = title_of(self.look.catalog.settings.project, headlines, reason, suffix)
+        is_grave = any(
+            event.kind is EventKind.ERROR or event.status in (Status.BLOCKED, Status.OVERTIME)
+            for event in cause
         )
-        commands: list[tuple[str, ...]] = [
-            ("keypath", outlook.name, "--day", str(outlook.day)) for outlook in outlooks[:1]
-        ]
-        tail = self._tail(key)
-        commands += [("logs" if tail else "why", name), ("ack", str(cause[0].id))]
-        body = [
-            [*(f"{fact}." for fact in facts), *map(_standing, outlooks)],
-            [
-                f"{'Key instance' if outlooks else 'Instance'}: {name}",
-                *([f"Owner: {owner}"] if owner else []),
-                *(f"No worker serves its pool, {pool}." for pool in self._unserved(key)),
-            ],
-            ["To look further, or to mute this:", *(f"  {self._command(*words)}" for words in commands)],
-            ["The end of its log:", *(f"  {line}" for line in tail)] if tail else [],  # last: services cut
-        ]
-        grave = any(e.kind is EventKind.ERROR or e.status in (Status.BLOCKED, Status.OVERTIME) for e in cause)
-        text = "\n\n".join("\n".join(lines) for lines in body if lines)
-        tone = Tone.FAILURE if grave else Tone.WARNING
-        return [self._alert(channel, cause, tone, title, text) for channel in self._channels(cause)]
+        alert = self._alert(
+            cause,
+            AlertKind.REMINDER if first.repeats else AlertKind.PROBLEM,
+            Tone.FAILURE if is_grave else Tone.WARNING,
+            title,
+            self._trouble_body(cause, first.instance, outlooks, excerpt.lines),
+        )
+        alert.reason = reason or first.text
+        return [self._addressed(alert, channel) for channel in channels]
 
     def recovery(self, events: list[Event]) -> list[Alert]:
-        """One message a channel for its own that recovered together. What merely lapsed gets none."""
-        news = [(event, *words) for event in events if (words := self._recovered(event))]
-        alerts = []
-        for channel in self._channels([event for event, _, _ in news]):
-            own, titles, lines = zip(
-                *(each for each in news if channel in self._channels([each[0]])), strict=True
-            )
-            alerts.append(self._alert(channel, own, Tone.SUCCESS, "; ".join(titles[:3]), "\n".join(lines)))
-        return alerts
+        """Write a message for each instance that has recovered, and one for all of a channel's baselines."""
+        baselines = [event for event in events if event.kind is EventKind.BASELINE]
+        alerts = [self._baselines_recovered(baselines, channel) for channel in self._channels(baselines)]
+        errors = [event for event in events if event.kind is EventKind.ERROR and event.instance]
+        stored = instances.by_keys(self.look.connection, [event.instance or 0 for event in errors])
+        for event in errors:
+            if instance := stored.get(event.instance or 0):
+                alerts += self._instance_recovered(event, instance.key, instance.state)
+        return [alert for alert in alerts if alert]
 
-    def _recovered(self, event: Event) -> tuple[str, str] | None:
-        outlook = next(self._outlooks_of([event]), None)
-        if event.kind is EventKind.ERROR and event.instance:
-            headline = f"{self.look.catalog.id_of(event.instance)} has succeeded"
-            return headline, f"{headline}."
-        if outlook and outlook.finished:
-            return f"{outlook.title} has finished, {outlook.margin_text}", _standing(outlook)
-        if outlook and outlook.key_instance:
-            return (
-                f"{outlook.title} has recovered",
-                f"{_standing(outlook)} {outlook.key_instance.id} has yet to finish.",
-            )
-        return None
+    def _trouble_body(self, cause: list[Event], key: int, outlooks: list[Outlook], tail: list[str]) -> str:
+        catalog = self.look.catalog
+        name = catalog.id_of(key)
+        facts = [f"{name} {event.text}." for event in cause if event.kind is not EventKind.BASELINE]
+        facts += map(_standing, outlooks)
+        details = [f"{'Key instance' if outlooks else 'Instance'}: {name}"]
+        if owner := catalog.entries[split_key(key)[0]].owner:
+            details.append(f"Owner: {owner}")
+        details += [f"No worker serves its pool, {pool}." for pool in self._unserved(key)]
+        commands = [self._command("keypath", each.name, "--day", str(each.day)) for each in outlooks[:1]]
+        commands += [self._command("logs" if tail else "why", name), self._command("ack", str(cause[0].id))]
+        paragraphs = ["\n".join(facts), "\n".join(details)]
+        paragraphs.append("\n  ".join(["To look further, or to mute this:", *commands]))
+        if tail:  # It comes last, because services cut long messages.
+            paragraphs.append("\n  ".join(["The end of its log:", *tail]))
+        return "\n\n".join(filter(None, paragraphs))
+
+    def _instance_recovered(self, event: Event, key: int, state: State) -> list[Alert]:
+        """An error that no longer matters, or that ends as its baseline recovers, needs no message."""
+        name = self.look.catalog.id_of(key)
+        if state is State.SUCCEEDED:
+            headline = f"{name} has succeeded"
+        elif state is State.RUNNING and not event.attempt:
+            headline = f"{name} can be probed again"
+        else:
+            return []
+        # A baseline that had finished before the error opened no event, so it tells of no recovery itself.
+        finished = tuple(
+            outlook.name
+            for outlook in self._outlooks_of([event])
+            if outlook.finished and (outlook.estimate or 0) < event.opened
+        )
+        title = title_of(self.look.catalog.settings.project, [headline])
+        alert = self._alert([event], AlertKind.RECOVERY, Tone.SUCCESS, title, f"{headline}.")
+        unfinished = tuple(name for name in event.baselines if name not in finished)
+        told_by_baseline = self._channels([replace(event, baselines=unfinished, instance=None)])
+        channels = self._channels([replace(event, baselines=finished)])
+        return [self._addressed(alert, channel) for channel in channels if channel not in told_by_baseline]
+
+    def _baselines_recovered(self, events: list[Event], channel: Channel) -> Alert | None:
+        told, headlines, lines = [], [], []
+        kind = AlertKind.RECOVERY
+        for event in events:
+            outlook = next(self._outlooks_of([event]), None)
+            if outlook is None or channel not in self._channels([event]):
+                continue
+            if outlook.finished:
+                headlines.append(f"{outlook.title} has finished, {outlook.margin_text}")
+                lines.append(_standing(outlook))
+                if outlook.status is Status.OVERTIME:
+                    kind = AlertKind.LATE_FINISH
+            elif outlook.key_instance:
+                headlines.append(f"{outlook.title} has recovered")
+                lines.append(f"{_standing(outlook)} {outlook.key_instance.id} has yet to finish.")
+            else:
+                continue
+            told.append(event)
+        if not told:
+            return None
+        title = title_of(self.look.catalog.settings.project, headlines[:3])
+        return self._addressed(self._alert(told, kind, Tone.SUCCESS, title, "\n".join(lines)), channel)
 
     def _channels(self, events: list[Event]) -> list[Channel]:
         catalog, names = self.look.catalog, list[str]()
@@ -99,10 +145,13 @@ class Writer:
                 names += catalog.nodes[split_key(event.instance)[0]].notify
         return [channels[name] for name in dict.fromkeys(names) if name in channels]
 
-    def _alert(self, channel: Channel, events: Iterable[Event], tone: Tone, title: str, body: str) -> Alert:
-        settings, now = self.look.catalog.settings, self.look.now
-        ids, due = tuple(event.id for event in events if event.id), _due(channel, now, settings.timezone)
-        return Alert(channel.name, ids, tone, f"[{settings.project}] {title}", body, now, due)
+    def _alert(self, events: list[Event], kind: AlertKind, tone: Tone, title: str, body: str) -> Alert:
+        numbers = tuple(event.id for event in events if event.id)
+        return Alert("", numbers, tone, title, body, self.look.now, self.look.now, kind=kind)
+
+    def _addressed(self, alert: Alert, channel: Channel) -> Alert:
+        due = end_of_quiet_hours(channel, self.look.now, self.look.catalog.settings.timezone)
+        return replace(alert, channel=channel.name, due=due)
 
     def _outlooks_of(self, events: list[Event]) -> Iterator[Outlook]:
         pairs = dict.fromkeys((name, event.day) for event in events for name in event.baselines)
@@ -118,29 +167,6 @@ class Writer:
             return []
         return workers.unserved([node.pool], workers.read(self.look.connection).values())
 
-    def _tail(self, key: int) -> list[str]:
-        log = next((each.log for each in reversed(attempts.of_instance(self.look.connection, key))), None)
-        node, variables = self.look.catalog.nodes[split_key(key)[0]], self.look.catalog.settings.variables
-        texts = [*variables.values(), *node.params.values(), *node.env.values(), repr(node.task)]
-        # A task may print its secrets; an alert must not pass them on.
-        mask = Mask(secrets_in(texts, os.environ))
-        named = {name for text in texts for name in ENV_REFERENCE.findall(text)}
-        if not log or (self.look.lease.is_shared and not named <= os.environ.keys()):  # a worker's alone
-            return []
-        shared = self.look.lease.is_shared
-        end = (
-            chunks.tail(self.look.connection, log, _TAIL_BYTES) if shared else _end_of(self.folder.path / log)
-        )
-        lines = inert(mask(end.decode(errors="backslashreplace")), colour=False).splitlines()
-        return [line[:_TAIL_WIDTH] for line in lines if line.strip()][-_TAIL_LINES:]
-
-
-def _end_of(log: Path) -> bytes:
-    with suppress(OSError), log.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        return file.read(_TAIL_BYTES)
-    return b""
-
 
 def _standing(outlook: Outlook) -> str:
     text = f"{outlook.title} of {outlook.day} is {outlook.status}: due {outlook.clock(outlook.committed)}"
@@ -148,15 +174,3 @@ def _standing(outlook: Outlook) -> str:
         when = f"{'finished' if outlook.finished else 'estimate'} {outlook.clock(outlook.estimate)}"
         text += f", {when} {outlook.proviso}".rstrip() + f" ({outlook.margin_text})"
     return f"{text}."
-
-
-def _due(channel: Channel, now: float, zone: str) -> float:
-    """Now, or when its quiet hours end."""
-    if channel.quiet_hours is None:
-        return now
-    start, end = channel.quiet_hours
-    today = day_of(now, zone)
-    seconds = wall_seconds(today, now, zone)
-    if (seconds - start) % 86400 >= (end - start) % 86400:
-        return now
-    return wall_time(today, seconds + (end - seconds) % 86400, zone)

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 
+from dawnline.core.alerts.login_pages import PAGE_START_BYTES, login_trouble
 from dawnline.core.errors import UsageError
 from dawnline.core.project.secrets import Secrets
 from dawnline.core.store.lease import Health
@@ -45,7 +46,9 @@ class Pulse:
             url = Secrets(self._viewer.folder.root, os.environ).reveal(setting).strip()
             if not url.startswith(("http://", "https://")):
                 raise UsageError("it is not an http or https URL")
-            urlopen(url, timeout=_PATIENCE_SECONDS).close()
+            with urlopen(url, timeout=_PATIENCE_SECONDS) as answer:
+                content_type = answer.headers.get_content_type()
+                trouble = login_trouble(url, answer.url, content_type, answer.read(PAGE_START_BYTES))
         except UsageError as error:
             trouble = str(error)
         except HTTPError as error:

@@ -19,6 +19,7 @@ from dawnline.core.forecasting import last_forecast
 from dawnline.core.forecasting.sidecar import Sidecar
 from dawnline.core.store import events, instances, lease, outbox, records, workers
 from dawnline.core.store.lease import Role
+from dawnline.core.store.outbox import AlertKind
 from dawnline.core.store.snapshot import Viewer
 
 _log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ class Watch:
         self._stamp, self._lull = -1, Lull(-1, 0)
         self._crew: set[str] = set()
         self._is_busy = self._has_mail = True  # until a review shows otherwise
-        self._not_before = self._not_after = 0.0
+        self._not_before = self._not_after = self._next_send = 0.0
         self._needed_until = inf  # after which the process that forecasts may give its memory back
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="watch", daemon=True)
@@ -62,7 +63,7 @@ class Watch:
                 self._sidecar = Sidecar(self._viewer, alone=True)
                 self._guarded(last=True)
                 if self._role is Role.LIMITED:
-                    self._courier.finish(_LAST_DELIVERY_SECONDS)
+                    self._courier.finish(_LAST_DELIVERY_SECONDS, hurry=True)
         finally:
             self._sidecar.close()
             self._courier.close()
@@ -85,8 +86,8 @@ class Watch:
                     found, Writer(replace(look, connection=connection), self._viewer.folder, found.outlooks)
                 )
         with self._viewer.database.read() as connection:
-            self._has_mail = bool(outbox.pending(connection))
             due = next_due(events.live(connection), look.catalog.settings.alerts, look.now)
+        self._has_mail = True  # an event that has ended can leave an incident to close
         found.steady_until = min(found.steady_until, due)
         self._stamp, self._is_busy = found.stamp, found.is_running
         return found
@@ -110,8 +111,9 @@ class Watch:
         alerts = writer.recovery(news.recovered)
         for cause in news.causes:
             # A reminder adds nothing to a message that has yet to arrive.
-            fresh = writer.trouble(cause)
-            alerts += [a for a in fresh if not (cause[0].repeats and (a.channel, cause[0].id) in waiting)]
+            for alert in writer.trouble(cause):
+                if alert.kind is not AlertKind.REMINDER or (alert.channel, cause[0].id) not in waiting:
+                    alerts.append(alert)
         outbox.add(connection, alerts)
         for title in dict.fromkeys(alert.title for alert in alerts):
             _log.info("alert: %s", title)
@@ -134,8 +136,11 @@ class Watch:
                 self._trouble, self._not_before = str(error), time.monotonic() + _RUNNING_SECONDS
 
     def _send(self) -> None:
-        if self._has_mail or self._trouble:
-            self._courier.send_due()
+        began = time.monotonic()
+        if (self._has_mail or self._trouble) and began >= self._next_send:
+            self._has_mail = self._courier.send_due()
+            # Thousands of alerts can wait all night, and reading them must not keep a core busy.
+            self._next_send = began + min(_LONGEST_REST, (time.monotonic() - began) * _REST)
 
     def _look_if_due(self) -> None:
         began = time.monotonic()

@@ -48,7 +48,7 @@ def test_a_failure_is_one_message_for_all_that_it_blocks_with_what_a_person_need
     n.write_log("a", b"\x1b[31mno space left\x1b[0m\n")
     n.finish("a", code=3)
     (alert,) = n.review()
-    assert alert.title == f"[shop] {n['a'].id} failed with exit code 3; m is blocked; also is blocked"
+    assert alert.title == f"[shop] {n['a'].id} failed: no space left; m is blocked; also is blocked"
     for wanted in (
         "estimate 02:00 if a is mended now",
         "Owner: data-eng",
