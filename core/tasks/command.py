@@ -10,6 +10,7 @@ from typing import Any
 
 from dawnline.core.errors import DawnlineError
 from dawnline.core.planning.parameters import environment_values
+from dawnline.core.project.limits import PROCESS_VALUE_BYTES
 from dawnline.core.project.references import reveal
 from dawnline.core.tasks import python, shell, sql
 from dawnline.core.tasks.compare import work as comparison
@@ -48,11 +49,23 @@ def command_for(job: Job, scratch: Path) -> Command:
         "DAWNLINE_ATTEMPT": str(job.attempt),
         "DAWNLINE_PYTHON": sys.executable,
     }
+    _refuse_large_values(environment)
     try:
         script = _SCRIPTS[node.task.kind](node.task, job, scratch, ChainMap(environment, os.environ))
     except OSError as error:
         raise DawnlineError(f"cannot write {scratch}: {error.strerror}") from error
     return Command(script, tuple(values[name] for name in node.params), environment)
+
+
+def _refuse_large_values(environment: Mapping[str, str]) -> None:
+    """`validate` cannot know the size of a `${env:NAME}`, or of a value that is given later."""
+    for name, value in environment.items():
+        size = len(os.fsencode(value))
+        most = PROCESS_VALUE_BYTES - len(f"{name}=")
+        if size > most:
+            raise DawnlineError(
+                f"the value of {name} has {size:,} bytes, but a task can be given at most {most:,}"
+            )
 
 
 def _revealed(values: dict[str, str]) -> dict[str, str]:
