@@ -1,7 +1,7 @@
 """The file through which an attempt is claimed, and in which its end is recorded.
 
-The wrapper creates it exclusively with the line `pid N`, and appends `exit N`. Before the engine
-sends a signal it appends `stop`, so the order of the lines tells whether the task ended by itself.
+The wrapper creates it exclusively with the lines `pid N` and `pipe N`, and appends `exit N`. Before
+the engine sends a signal it appends `stop`, so the order of the lines tells whether the task ended by itself.
 A claim with no lines whose time is zero is void: its attempt never began. That needs no room on the disk.
 """
 
@@ -18,6 +18,7 @@ class Claim:
     exit_code: int | None
     stopped: bool  # before any exit
     written: float  # the real time of its last line
+    pipe: int | None  # the inode of the task's output, unless an earlier release started it
 
     @property
     def is_void(self) -> bool:
@@ -30,7 +31,7 @@ def read_claim(path: str) -> Claim | None:
             lines, written = file.read().split(b"\n")[:-1], os.fstat(file.fileno()).st_mtime
     except (FileNotFoundError, NotADirectoryError):
         return None
-    pid = exit_code = None
+    pid = exit_code = pipe = None
     stopped = False
     for line in lines:
         word, _, number = line.partition(b" ")
@@ -38,9 +39,11 @@ def read_claim(path: str) -> Claim | None:
             stopped = True
         elif word == b"pid" and number.isdigit():
             pid = int(number)
+        elif word == b"pipe" and number.isdigit():
+            pipe = int(number)
         elif word == b"exit" and number.isdigit():
             exit_code = int(number)
-    return Claim(pid, exit_code, stopped, written)
+    return Claim(pid, exit_code, stopped, written, pipe)
 
 
 def note_stop(path: str) -> None:

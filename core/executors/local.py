@@ -1,11 +1,13 @@
 """Runs attempts as processes on this machine."""
 
+import errno
 import os
+import resource
 import select
 import signal
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,18 +19,20 @@ from dawnline.core.executors.census import Census, is_wrapper, serves_another
 from dawnline.core.executors.claim import Claim, forestall, note_stop, read_claim, void
 from dawnline.core.executors.fitness import Fitness
 from dawnline.core.executors.log_files import make_folder, open_log
+from dawnline.core.executors.log_writer import LogWriterClient
 from dawnline.core.executors.sweep import Sweep
 from dawnline.core.executors.wrapper import UNCLAIMED, Spawner
 from dawnline.core.identity import birth_of, boot_id
 from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.folder import StateFolder
+from dawnline.core.store.reserve import DiskReserve
 from dawnline.core.tasks.command import command_for
 from dawnline.core.tasks.job import Job
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
 GRACE_SECONDS = 5.0
 _POLL_SECONDS = 0.05  # between sweeps, and between looks at wrappers where there is no pidfd
-_NO_SCRATCH = Path(os.devnull)
+_OWN_DESCRIPTORS = 64  # for the database, alerts and the start of a task
 
 
 @dataclass(slots=True)
@@ -39,7 +43,7 @@ class _Watched:
     marker: str
     adopted: bool = False
     shared: bool = False  # with the state's group
-    scratch: Path | None = None
+    scratch: str | None = None
     pid: int | None = None  # the wrapper's, once it has been seen alive
     alive: bool = False
     child: bool = False
@@ -67,6 +71,11 @@ class LocalExecutor:
         self._claims_are_whole = os.path.isdir(f"{self._state}/claims")
         os.makedirs(f"{self._state}/claims", 0o700, exist_ok=True)
         self._fitness = Fitness()
+        self._log_writer = LogWriterClient()
+        self._reserve = DiskReserve(Path(self._state))
+        # Further wrappers are polled, so the limit on open files does not limit the number of tasks.
+        soft_limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._most_pidfds = (soft_limit - _OWN_DESCRIPTORS) // 2
 
     @property
     def is_sweeping(self) -> bool:
@@ -131,11 +140,14 @@ class LocalExecutor:
                 return ended
 
     def close(self) -> None:
+        if not self._watched:
+            self._reserve.remove()
         for watched in self._watched.values():
             self._unwatch(watched)
             if watched.child and watched.alive:  # or it would linger as a zombie for as long as we do
                 threading.Thread(target=_reap, args=(watched.pid,), daemon=True).start()
         self._watched.clear()
+        self._log_writer.close()
 
     def _never_ran(self, watched: _Watched) -> bool:
         """Of an attempt with no claim, which somebody may have deleted."""
@@ -147,6 +159,7 @@ class LocalExecutor:
 
     def _register(self, attempt: Attempt) -> _Watched:
         assert attempt.log
+        self._reserve.refill()
         state = attempt.folder or self._state
         log = f"{state}/{attempt.log}"
         marker = attempt.log.rsplit(".", 2)[1]
@@ -157,18 +170,20 @@ class LocalExecutor:
 
     def _spawn(self, watched: _Watched, job: Job) -> None:
         log, watched.shared = None, job.settings.state_group is not None
+        watched.scratch = watched.claim + self._scratch_suffix
+        self._reserve.release_if_full()
         if job.node.kind != "shell":
-            watched.scratch = Path(watched.claim + self._scratch_suffix)
             job = replace(job, log=watched.log)
         try:
             log = self._open_log(watched)
-            command = command_for(job, watched.scratch or _NO_SCRATCH)
-            pid = self._spawner.spawn(job.node.name, command, watched.claim, watched.marker, log)
+            command = command_for(job, Path(watched.scratch))
+            with closing(self._log_writer.connect(watched.log, log, job.node.max_log)) as output:
+                pid = self._spawner.spawn(job.node.name, command, watched.claim, watched.marker, output)
         except (DawnlineError, OSError, ValueError) as error:
             if not forestall(watched.claim):
                 self._settle(watched)
                 return
-            reason = f"could not start: {error}"
+            reason = f"could not start: {_explained(error)}"
             if log is not None:
                 with suppress(OSError):
                     os.write(log, f"dawnline: {reason}\n".encode(errors="replace"))
@@ -202,6 +217,8 @@ class LocalExecutor:
 
     def _watch(self, watched: _Watched, pid: int, *, child: bool) -> None:
         watched.pid, watched.alive, watched.child = pid, True, child
+        if len(self._by_pidfd) >= self._most_pidfds:
+            return
         with suppress(AttributeError, OSError):  # without pidfd, `wait` polls
             watched.pidfd = os.pidfd_open(pid)
             self._by_pidfd[watched.pidfd] = watched
@@ -269,8 +286,11 @@ class LocalExecutor:
             self._next_sweep = 0
 
     def _sweep_for(self, watched: _Watched, claim: Claim | None) -> Sweep:
-        log, deadline = os.path.realpath(watched.log), time.monotonic() + self._grace
-        return Sweep(watched.marker, log, deadline, watched.pid, claim.pid if claim else None)
+        outputs = {os.path.realpath(watched.log)}
+        if claim and claim.pipe:
+            outputs.add(f"pipe:[{claim.pipe}]")
+        deadline = time.monotonic() + self._grace
+        return Sweep(watched.marker, outputs, deadline, watched.pid, claim.pid if claim else None)
 
     def _look_at(self, slow: list[_Watched]) -> None:
         began = time.monotonic()
@@ -315,12 +335,14 @@ class LocalExecutor:
             # The record is left for retention: the next engine needs it if this one cannot commit.
             outcome = ServerWorkRecord(Path(watched.claim)).correct(outcome)
         self._ended.append((watched.key, outcome))
+        if outcome.state is not State.SUCCEEDED and not outcome.never_began:
+            self._reserve.release_if_full()  # this may be the task that filled the disk
         with suppress(OSError):
             if watched.adopted:
                 for scratch in Path(watched.claim).parent.glob(f"{watched.marker}.*.job"):
                     scratch.unlink()
             elif watched.scratch:
-                watched.scratch.unlink()
+                os.unlink(watched.scratch)
 
 
 def _folders_of(watched: _Watched) -> tuple[tuple[str, bool], ...]:
@@ -333,7 +355,16 @@ def _has_ended(watched: _Watched) -> bool:
     if not watched.child:
         return not is_wrapper(watched.pid, watched.claim)
     # Not by its arguments, which a process that has only just been spawned does not show yet.
-    return birth_of(watched.pid) is None
+    try:
+        return os.waitid(os.P_PID, watched.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+    except (AttributeError, ChildProcessError):
+        return birth_of(watched.pid) is None
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno == errno.E2BIG:
+        return "its parameters and its environment together are larger than this machine allows"
+    return str(error)
 
 
 def _reap(pid: int) -> int | None:

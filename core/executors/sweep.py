@@ -15,7 +15,7 @@ class Sweep:
     """TERM to its processes, KILL once the grace has passed, and the wrapper last."""
 
     marker: str
-    log: str  # its real path
+    outputs: Container[str]  # the real path of its log, and the name of the pipe that leads there
     deadline: float  # on the monotonic clock
     session: int | None  # the wrapper's pid, while it is certain that no stranger has that number
     claimant: int | None  # the pid in the claim, which may have gone to a stranger long ago
@@ -71,7 +71,7 @@ class Sweep:
         return (
             seen.session == self.session
             or seen.marker == self.marker
-            or seen.errors_to == self.log
+            or (seen.errors_to is not None and seen.errors_to in self.outputs)
             or seen in self.signalled
         )
 

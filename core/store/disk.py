@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 _LEAST_BYTES = 128 * 1024  # a write that has just failed may have left a little
 
@@ -24,7 +23,7 @@ def lack_of_room(disk: os.statvfs_result) -> str | None:
     return None
 
 
-def obstacle_to_writing(folder: Path, *inside: str) -> str | None:
+def obstacle_to_writing(folder: os.PathLike[str], *inside: str) -> str | None:
     """It only looks, so it knows nothing of quotas."""
     with suppress(OSError):
         disk = os.statvfs(folder)
@@ -32,7 +31,7 @@ def obstacle_to_writing(folder: Path, *inside: str) -> str | None:
             return "its disk is read-only"
         if lack := lack_of_room(disk):
             return lack
-    for path in (folder, *(folder / name for name in inside)):
+    for path in (folder, *(os.path.join(folder, name) for name in inside)):
         if os.path.exists(path) and not os.access(path, os.W_OK):
             return f"{path} is read-only"
     return None

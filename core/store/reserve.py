@@ -7,7 +7,9 @@ deleted one at a time, to make room for new files: a task's claim and log, or a 
 
 import logging
 import os
+import shutil
 import sqlite3
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +19,9 @@ _log = logging.getLogger("dawnline.core.engine")
 
 _JOURNAL_BYTES = 8 << 20
 _PAGE_BYTES = 4096
-_FILES, _FILE_BYTES = 8, 512 << 10
+_FILES = 8
+_FILE_BYTES = 512 << 10
+_REFILL_SECONDS = 10.0
 # On a small disk, each of the two parts takes no more than a fifth.
 _SHARE_OF_DISK = 5
 _SMALLEST_FILE_BYTES = 256 << 10
@@ -37,6 +41,7 @@ class DiskReserve:
         self._journal_bytes = min(_JOURNAL_BYTES, share or _JOURNAL_BYTES)
         self._file_bytes = max(_SMALLEST_FILE_BYTES, min(_FILE_BYTES, share // _FILES))
         self._file_count = min(_FILES, share // self._file_bytes)
+        self._last_refill: float | None = None
 
     def make_room_for_journal(self, database: Path) -> None:
         """Call this before connecting. Even a reader has to create files, if it is the first."""
@@ -58,6 +63,10 @@ class DiskReserve:
 
     def refill(self) -> None:
         """Create the files that are missing, as far as that leaves plenty of room on the disk."""
+        now = time.monotonic()
+        if self._last_refill is not None and now - self._last_refill < _REFILL_SECONDS:
+            return
+        self._last_refill = now
         with suppress(OSError):
             self._files.mkdir(0o700, exist_ok=True)
             for name in sorted({str(number) for number in range(self._file_count)} - self._names()):
@@ -71,6 +80,12 @@ class DiskReserve:
             if lack_of_room(os.statvfs(self._folder)) and (names := self._names()):
                 (self._files / max(names)).unlink()
                 _log.warning("the disk of %s is full, so its reserve is being used", self._folder)
+
+    def remove(self) -> None:
+        """Give the room back when no task is running, if it is this object that has kept the files."""
+        if self._last_refill is not None:
+            shutil.rmtree(self._files, ignore_errors=True)
+            self._last_refill = None
 
     def _names(self) -> set[str]:
         return set(os.listdir(self._files))

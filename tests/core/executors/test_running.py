@@ -125,13 +125,14 @@ def test_each_attempt_is_reported_once_and_leaves_no_zombie_or_descriptor(site):
         attempts.append(attempt)
         if script == "sleep 60":
             executor.stop(attempt.instance)
-    wrappers = [child.pid for child in psutil.Process().children() if child not in earlier]
+    children = [child for child in psutil.Process().children() if child not in earlier]
     while len(ended) < len(attempts):
         ended += executor.wait(PATIENCE, site.doorbell.fd) or pytest.fail("nothing ended")
     assert sorted(key for key, _ in ended) == [attempt.instance for attempt in attempts]
     assert executor.wait(0, site.doorbell.fd) == []
-    assert len(wrappers) == 15
-    assert not any(map(psutil.pid_exists, wrappers))
+    assert len(children) == 15 + 1  # the wrappers and the log writer
+    executor.close()
+    wait_until(lambda: not any(child.is_running() for child in children))
     assert len(os.listdir("/dev/fd")) <= len(descriptors)
 
 

@@ -89,7 +89,7 @@ def test_a_killed_script_does_not_go_on_to_its_next_step(site):
 
 
 @pytest.mark.parametrize("script", ["echo x >pipe", "echo x >pipe; touch next", "cat pipe; touch next"])
-def test_a_command_that_skips_bash_is_killed_like_any_other(site, script):
+def test_a_command_that_waits_to_open_a_named_pipe_is_killed(site, script):
     os.mkfifo(site.root / "pipe")
     executor, attempt, _ = site.start(script)
     wait_until(site.survivors)
