@@ -1,4 +1,4 @@
-"""Holds off Python's collector of cycles during work that makes a great many objects."""
+"""Pauses Python's garbage collector during work that creates a great many objects."""
 
 import gc
 from collections.abc import Iterator
@@ -7,11 +7,16 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Its passes over objects that are all in use would only cost time."""
-    was_on = gc.isenabled()
-    gc.disable()
+    """Save the time of its passes over objects that are all in use.
+
+    Only a caller that will turn the collector on again turns it off. So it cannot stay off,
+    however the pauses of several threads overlap. At worst, one of them ends early.
+    """
+    if not gc.isenabled():
+        yield
+        return
     try:
+        gc.disable()
         yield
     finally:
-        if was_on:
-            gc.enable()
+        gc.enable()
