@@ -13,6 +13,7 @@ from sqlalchemy import URL, Connection, create_engine, event, inspect
 from sqlalchemy.exc import DatabaseError
 
 from dawnline.core.errors import RefusedError, UnreachableError
+from dawnline.core.store.checkpoints import Checkpointer
 from dawnline.core.store.database import BUSY_SECONDS, Database, StateGoneError, driver_error
 from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.migrations import upgrade
@@ -39,6 +40,8 @@ class SqliteDatabase(Database):
         event.listen(engine, "do_connect", lambda *_: self._reserve.make_room_for_journal(path))
         event.listen(engine, "connect", _configure)
         event.listen(engine, "connect", lambda connection, _: self._reserve.limit_journal(connection))
+        self._checkpointer = Checkpointer(engine, path)
+        event.listen(engine, "connect", self._checkpointer.take_over)
         super().__init__(engine, str(path))
 
     @classmethod
@@ -56,8 +59,11 @@ class SqliteDatabase(Database):
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
 
-    def write(self) -> AbstractContextManager[Connection]:
-        return self._transaction("BEGIN IMMEDIATE")
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            yield connection
+        self._checkpointer.run_if_due()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:

@@ -3,6 +3,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from sqlalchemy import event
 
 from dawnline.core.errors import DawnlineError, RefusedError, UnreachableError
 from dawnline.core.store.sqlite import SqliteDatabase
@@ -57,3 +58,26 @@ def test_a_file_that_is_not_ours_is_named_and_left_untouched(tmp_path, write, ca
 def test_a_place_where_none_can_be_made_gives_a_clear_error(tmp_path):
     with pytest.raises(UnreachableError, match=r"cannot create .*gone/state\.db: No such file"):
         SqliteDatabase.open(tmp_path / "gone/state.db")
+
+
+def test_nobody_can_write_during_a_checkpoint_and_the_journal_stays_small(database):
+    """Before SQLite 3.51.3, a write during a checkpoint can damage the file."""
+    refusals = []
+
+    def try_to_write(_connection, _cursor, statement, *_):
+        if "wal_checkpoint" in statement:
+            with closing(sqlite3.connect(database.path, timeout=0)) as other:
+                with pytest.raises(sqlite3.OperationalError, match="locked") as refusal:
+                    other.execute("BEGIN IMMEDIATE")
+                refusals.append(refusal)
+
+    with database.write() as connection:
+        assert connection.exec_driver_sql("PRAGMA wal_autocheckpoint").scalar() == 0
+        event.listen(connection.engine, "before_cursor_execute", try_to_write)
+        connection.exec_driver_sql("CREATE TABLE filler (bytes)")
+    for _ in range(20):
+        with database.write() as connection:
+            assert connection.exec_driver_sql("PRAGMA busy_timeout").scalar() > 0
+            connection.exec_driver_sql("INSERT INTO filler VALUES (zeroblob(1000000))")
+        assert Path(f"{database.path}-wal").stat().st_size < 9_000_000
+    assert 3 <= len(refusals) <= 5

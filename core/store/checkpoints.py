@@ -1,0 +1,62 @@
+"""Checkpoints of SQLite's write-ahead log, made only while nobody can write.
+
+SQLite's automatic checkpoint runs after its commit has given up the write lock. Before version 3.51.3,
+a write by another connection at that moment can make SQLite lose pages (its "WAL-reset bug").
+"""
+
+import os
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import Engine
+from sqlalchemy.exc import DatabaseError
+
+from dawnline.core.store.database import BUSY_SECONDS
+
+# These come from SQLite's description of its file format.
+_HEADER_BYTES = 32
+_FRAME_HEADER_BYTES = 24
+_PAGE_SIZE = slice(8, 12)
+_HEADER_SALT = slice(16, 24)
+_FRAME_SALT = slice(8, 16)
+
+
+class Checkpointer:
+    def __init__(self, engine: Engine, database: Path) -> None:
+        self._engine = engine
+        self._journal = f"{database}-wal"
+        self._most_pages = 0
+
+    def take_over(self, connection: sqlite3.Connection, _: object) -> None:
+        """Turn off a new connection's automatic checkpoints, and keep their limit."""
+        (self._most_pages,) = connection.execute("PRAGMA wal_autocheckpoint").fetchone()
+        connection.execute("PRAGMA wal_autocheckpoint=0")
+
+    def run_if_due(self) -> None:
+        """Call this after a commit. If it fails, the commit stands, and the next writer tries again."""
+        with suppress(OSError, DatabaseError, sqlite3.DatabaseError):
+            if self._is_due():
+                self._run()
+
+    def _is_due(self) -> bool:
+        """The file is reused, so its size says nothing. A frame is in use if it has the header's salt."""
+        journal = os.open(self._journal, os.O_RDONLY)  # SQLite keeps no lock on it that closing would drop
+        try:
+            header = os.pread(journal, _HEADER_BYTES, 0)
+            frame_bytes = _FRAME_HEADER_BYTES + int.from_bytes(header[_PAGE_SIZE])
+            frame = os.pread(journal, _FRAME_HEADER_BYTES, _HEADER_BYTES + self._most_pages * frame_bytes)
+        finally:
+            os.close(journal)
+        return any(header) and frame[_FRAME_SALT] == header[_HEADER_SALT]
+
+    def _run(self) -> None:
+        # It takes two connections, because SQLite refuses a checkpoint inside a transaction.
+        with self._engine.connect() as lock_holder, self._engine.connect() as worker:
+            lock_holder.exec_driver_sql("PRAGMA busy_timeout=0")
+            try:
+                lock_holder.exec_driver_sql("BEGIN IMMEDIATE")
+            finally:
+                lock_holder.exec_driver_sql(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
+            worker.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+            lock_holder.rollback()
