@@ -1,10 +1,12 @@
 """What the databases that are reached over a network have in common."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 
 from dawnline.core.connections.database import DatabaseError
 from dawnline.core.errors import UsageError
+from dawnline.core.project.tls import with_postgres_ca_used
 from dawnline.core.project.urls import url_settings
 
 CONNECT_SECONDS = 10
@@ -21,6 +23,8 @@ def server_settings(settings: Mapping[str, str], connection_type: str) -> dict[s
         from_url = url_settings(settings["url"], connection_type) if "url" in settings else {}
     except UsageError as error:
         raise DatabaseError(f"url: {error}") from None
+    if connection_type == "postgres":
+        from_url = with_postgres_ca_used(from_url, os.environ)
     return {"hosts": "", "connect_timeout": str(CONNECT_SECONDS), **from_url, **others}
 
 

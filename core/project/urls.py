@@ -33,6 +33,14 @@ def url_settings(url: str, connection_type: str) -> dict[str, str]:
     return {"hosts": found["hosts"], **parts, **{each[1]: unquote(each[2]) for each in _options(found)}}
 
 
+def split_options(url: str) -> tuple[str, dict[str, str]]:
+    """Return the URL up to its options, and the decoded options."""
+    found = _URL.fullmatch(url)
+    if not found or not found["options"]:
+        return url, {}
+    return url[: found.start("options") - 1], {each[1]: unquote(each[2]) for each in _options(found)}
+
+
 def secret_spans(url: str) -> dict[str, tuple[int, int]] | None:
     """Where its `password` is, and each `?option` that may be a secret. None if it is no such URL."""
     found = _URL.fullmatch(url)

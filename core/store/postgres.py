@@ -1,5 +1,6 @@
 """State in a schema of a PostgreSQL database, which many machines share."""
 
+import os
 import threading
 import time
 import zlib
@@ -16,6 +17,7 @@ from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from dawnline.core.errors import RefusedError, UnreachableError
+from dawnline.core.project.tls import with_postgres_ca_used
 from dawnline.core.project.urls import url_settings
 from dawnline.core.store.database import BUSY_SECONDS, Database, OutageError, driver_error
 from dawnline.core.store.news import CHANNEL, Topic
@@ -41,6 +43,7 @@ _BEGIN_WRITE = f"""BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{_SIL
 _EVICT = f"""ROLLBACK; SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND granted AND objid = {{}} AND datname = current_database()
     AND wait_event_type = 'Client' AND state_change < now() - interval '{_SILENT_SECONDS}s'"""
+_ENCODINGS_FOR_ALL_TEXT = ("UTF8", "SQL_ASCII")  # the second stores our UTF-8 unchanged
 _TABLES = """SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
     WHERE nspname = %s AND relkind IN ('r', 'p')"""
 
@@ -58,7 +61,8 @@ class PostgresDatabase(Database):
     is_shared = True
 
     def __init__(self, url: str) -> None:
-        self._options = _DEFAULTS | url_settings(url, "postgres") | {"client_encoding": "utf8"}
+        given = with_postgres_ca_used(url_settings(url, "postgres"), os.environ)
+        self._options = _DEFAULTS | given | {"client_encoding": "utf8"}
         self._schema = self._options.pop("schema", "dawnline")
         if "database" in self._options:
             self._options["dbname"] = self._options.pop("database")
@@ -195,9 +199,19 @@ class PostgresDatabase(Database):
                             tell(topics[news.payload])
             over.wait(1)
 
+    def _check_encoding(self, connection: Connection) -> None:
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding not in _ENCODINGS_FOR_ALL_TEXT:
+            raise RefusedError(
+                f"the state database {self.name} has the encoding {encoding}, which cannot hold all text:"
+                " use one made with `createdb --encoding UTF8 --template template0`,"
+                " and copy any state there with pg_dump"
+            )
+
     def _format(self) -> str | None:
         name = self._engine.dialect.identifier_preparer.quote_identifier(self._schema)
         with self.read() as connection:
+            self._check_encoding(connection)
             tables = connection.exec_driver_sql(_TABLES, (self._schema,)).scalars().all()
             if "alembic_version" in tables:
                 # Named in full, as the search path hides a schema that this role may not use.

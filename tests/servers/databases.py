@@ -74,9 +74,7 @@ def postgres_admin():
 
 @pytest.fixture(scope="session")
 def _schemas(postgres_admin):
-    login = _new_database(postgres_admin)
-    postgres_admin.rows(f"create database {login.database} owner {login.user}")
-    return login
+    return new_database(postgres_admin)
 
 
 @pytest.fixture
@@ -86,13 +84,13 @@ def postgres_state(_schemas):
 
 
 @contextmanager
-def postgres_server(*, durable=False):
-    with restartable_postgres(durable=durable) as (admin, _):
+def postgres_server(*, durable=False, certificates=None):
+    with restartable_postgres(durable=durable, certificates=certificates) as (admin, _):
         yield admin
 
 
 @contextmanager
-def restartable_postgres(*, durable=False):
+def restartable_postgres(*, durable=False, certificates=None):
     driver("psycopg")
     initdb = program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
     with server_folder() as folder:
@@ -102,7 +100,15 @@ def restartable_postgres(*, durable=False):
         (data / "pg_hba.conf").write_text(rules)
 
         def command(port):
-            options = ["-D", data, "-h", HOST, "-p", str(port), "-k", "", *["-F"] * (not durable)]
+            options = ["-D", data, "-h", HOST, "-p", str(port), "-k", ""]
+            if not durable:
+                options.append("-F")
+            if certificates:
+                options += [
+                    f"--ssl_cert_file={certificates.certificate}",
+                    f"--ssl_key_file={certificates.key}",
+                ]
+                options.append("--ssl=on")
             return [Path(initdb).with_name("postgres"), *options]
 
         with Server(command, folder, "ready to accept connections", signal.SIGQUIT) as server:
@@ -113,6 +119,12 @@ def restartable_postgres(*, durable=False):
 
 @pytest.fixture(scope="session")
 def mysql_admin():
+    with mysql_server() as admin:
+        yield admin
+
+
+@contextmanager
+def mysql_server(*, certificates=None):
     driver("pymysql")
     install, daemon = program("mariadb-install-db"), program("mariadbd")
     with server_folder() as folder:
@@ -129,6 +141,8 @@ def mysql_admin():
 
         def command(port):
             address = [f"--bind-address={HOST}", f"--port={port}", f"--socket={folder}/socket"]
+            if certificates:
+                address += [f"--ssl-cert={certificates.certificate}", f"--ssl-key={certificates.key}"]
             return [daemon, *options, *address, "--character-set-server=utf8mb4"]
 
         with serving(command, folder, "ready for connections", signal.SIGKILL) as port:
@@ -137,23 +151,26 @@ def mysql_admin():
             yield admin
 
 
-def _new_database(admin):
-    return replace(admin, database=f"shop{next(_NUMBERS)}", user=Login.user, password=Login.password)
+def new_database(admin):
+    """Create an empty database, and return its owner's login."""
+    login = replace(admin, database=f"shop{next(_NUMBERS)}", user=Login.user, password=Login.password)
+    if admin.type == "postgres":
+        admin.rows(f"create database {login.database} owner {login.user}")
+    else:
+        admin.rows(f"create database {login.database}", f"grant all on {login.database}.* to {login.user}")
+    return login
 
 
 @pytest.fixture
 def postgres(postgres_admin):
-    login = _new_database(postgres_admin)
-    postgres_admin.rows(f"create database {login.database} owner {login.user}")
+    login = new_database(postgres_admin)
     yield login
     postgres_admin.rows(f"drop database {login.database} with (force)")
 
 
 @pytest.fixture
 def mysql(mysql_admin):
-    login = _new_database(mysql_admin)
-    mysql_admin.rows(f"create database {login.database}", f"grant all on {login.database}.* to {login.user}")
-    return login
+    return new_database(mysql_admin)
 
 
 @pytest.fixture(params=["postgres", "mysql"])

@@ -11,15 +11,20 @@ PASSWORD = "Qu0kka/br@ker"
 
 
 @contextmanager
-def redis_server():
+def redis_server(*, certificates=None):
     driver("celery")
     daemon = program("redis-server")
 
     def command(port):
-        return [daemon, "--bind", HOST, "--port", str(port), "--save", "", "--requirepass", PASSWORD]
+        listening = ["--port", str(port)]
+        if certificates:
+            listening = ["--port", "0", "--tls-port", str(port), "--tls-auth-clients", "no"]
+            listening += ["--tls-cert-file", certificates.certificate, "--tls-key-file", certificates.key]
+        return [daemon, "--bind", HOST, *listening, "--save", "", "--requirepass", PASSWORD]
 
     with server_folder() as folder, Server(command, folder, "Ready to accept", signal.SIGKILL) as server:
-        server.url = f"redis://:{PASSWORD}@{HOST}:{server.port}/0"
+        scheme = "rediss" if certificates else "redis"
+        server.url = f"{scheme}://:{PASSWORD}@{HOST}:{server.port}/0"
         yield server
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import ssl
 import threading
 from collections.abc import Callable, Collection
 from contextlib import closing
@@ -12,6 +13,7 @@ from typing import Any
 from urllib.parse import quote
 
 from dawnline.core.errors import DawnlineError, RefusedError, UnreachableError, UsageError
+from dawnline.core.executors.remote.broker_tls import split_tls_settings
 from dawnline.core.project.names import fold
 from dawnline.core.project.secrets import Secrets
 from dawnline.core.project.urls import BROKER_SCHEMES, secret_spans
@@ -43,11 +45,13 @@ class Broker:
         for start, end in reversed(spans.values()):  # as typed, a password may hold what ends one in a URL
             url = url[:start] + quote(url[start:end], safe="%") + url[end:]
         self.name = re.sub(r"//.*@", "//", url).partition("?")[0]
+        url, tls_settings = split_tls_settings(url)
         self.app: Celery = Celery("dawnline", set_as_current=False, fixups=[])
         timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _PATIENCE_SECONDS)
         self.app.conf.update(
             broker_read_url=url,  # unlike broker_url, these do not yield to Celery's own variables
             broker_write_url=url,
+            broker_use_ssl=tls_settings,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             broker_transport_options={"max_retries": 0, "socket_keepalive": True, **timeouts},
@@ -75,7 +79,7 @@ class Broker:
 def _is_outage(error: BaseException | None) -> bool:
     while error and not isinstance(error, OSError):
         error = error.__context__
-    return error is not None
+    return error is not None and not isinstance(error, ssl.SSLCertVerificationError)
 
 
 class Publisher:

@@ -1,5 +1,6 @@
 """The keys of plain databases."""
 
+from collections.abc import Iterator
 from typing import Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
@@ -9,6 +10,7 @@ from dawnline.core.project.connection_keys.base import ConnectionSection, Secret
 from dawnline.core.project.keys.values import FilePath, Host, Port, Setting
 from dawnline.core.project.names import fold
 from dawnline.core.project.references import ENV_REFERENCE
+from dawnline.core.project.tls_warnings import certificate_warning
 from dawnline.core.project.urls import url_settings
 
 
@@ -45,3 +47,7 @@ class ServerDatabaseSection(ConnectionSection):
         if self.url is None and self.host is None:
             raise ValueError("the connection needs a 'url' or a 'host'")
         return self
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        if self.url and (warning := certificate_warning(self.url, fold(self.type))):
+            yield "url", warning

@@ -16,6 +16,7 @@ from dawnline.core.project.reading.channels import read_channels
 from dawnline.core.project.reading.sections import read_section
 from dawnline.core.project.report import Report
 from dawnline.core.project.secrets import conceal, conceal_in_url
+from dawnline.core.project.tls_warnings import certificate_warning
 from dawnline.core.project.yaml_tree import Blank, Keys, read_yaml
 
 _BUILT_IN_LENGTHS = {name: len(text) for name, text in BUILT_INS.items()}
@@ -70,6 +71,7 @@ def read_settings(root: Path, report: Report) -> Scope:
     if file.executor.broker and "database" not in declared:
         cause = "executor: Celery's workers need a 'database' in PostgreSQL, which they can all reach"
         report.add(written.place("executor"), cause)
+    _warn_of_certificates(file, written, report)
     if file.heartbeat:
         path = ("heartbeat", "url") if isinstance(written["heartbeat"], Keys) else ("heartbeat",)
         url = conceal(file.heartbeat.url, path)
@@ -95,6 +97,13 @@ def check_expression(
         cause = f"its value would be longer than {PARAMETER_CHARACTERS:,} characters"
         report.stop(written.place(*path), f"{'.'.join(path)}: {cause}")
     return length
+
+
+def _warn_of_certificates(file: SettingsFile, written: Keys, report: Report) -> None:
+    if file.database and (warning := certificate_warning(file.database, "postgres")):
+        report.warn(written.place("database"), f"database: {warning}")
+    if file.executor.broker and (warning := certificate_warning(file.executor.broker, "broker")):
+        report.warn(written.place("executor", "broker"), f"executor.broker: {warning}")
 
 
 def _refuse_twins(written: Keys, key: str, names: Mapping[str, object], report: Report) -> None:
