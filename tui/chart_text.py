@@ -72,13 +72,19 @@ def _gain(outlook: Outlook, otherwise: Outlook) -> Text:
     return Text.assemble(gain, (" against ", "dim"), estimate(otherwise), " ", standing(otherwise))
 
 
+def _times_label(lane: Lane) -> str:
+    if lane.bar.instance.state is not State.SUCCEEDED:
+        return "Forecast"
+    return "Skipped" if lane.bar.instance.dry_run else "Ran"
+
+
 def lane_facts(lane: Lane, chart: Chart) -> RenderableType:
     """Always four lines, so that the chart above keeps still."""
     view, timing, outlook = lane.view, lane.bar.timing, chart.found.outlook
     done = lane.bar.instance.state is State.SUCCEEDED
     state = []
     if not (lane.bar.blocking or lane.bar.rerun):
-        state.append(badge(view.state) if lane.stored else Text("planned", "dim"))
+        state.append(badge(view.shown_state) if lane.stored else Text("planned", "dim"))
     state += remarks(lane, chart.found.at)
     state += [Text("off the key path", "dim")] * (not lane.bar.on_path)
     state += [Text(one_line(view.owner or ""), "dim")]
@@ -95,7 +101,7 @@ def lane_facts(lane: Lane, chart: Chart) -> RenderableType:
     return facts(
         [
             ("State", DOT.join(filter(None, state))),
-            ("Ran" if done else "Forecast", DOT.join(times)),
+            (_times_label(lane), DOT.join(times)),
             ("Delays", DOT.join(losses) or Text("none", "dim")),
             ("Limits", DOT.join(limits)),
         ],

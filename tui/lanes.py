@@ -63,7 +63,7 @@ class Lane(NamedTuple):
         return self.view.state is State.RUNNING and self.view.kind != "check" and self.is_slow
 
     def label(self, look: str = "") -> Text:
-        state = self.view.state
+        state = self.view.shown_state
         return Text.assemble((f"{glyph(state)} ", style(state)), (one_line(self.view.node), look))
 
 
@@ -129,8 +129,8 @@ def remarks(lane: Lane, now: float) -> list[Text]:
         found.append(Text("duration unknown", "magenta"))
     if timing.seconds(SpanKind.CLOCK) >= WORTH_TELLING and view.state in PENDING and view.scheduled > now:
         found.append(Text(f"not before {local_time(view.scheduled, view.zone):%H:%M}", "dim"))
-    if view.dry_run:
-        found.append(Text("skipped", "dim"))
+    if view.dry_run and view.state is not State.SUCCEEDED:
+        found.append(Text("will be skipped", "dim"))
     return found
 
 

@@ -10,10 +10,11 @@ from rich.text import Text
 
 from dawnline.core.baselines.events import EventKind
 from dawnline.core.baselines.spans import SpanKind
-from dawnline.core.dispatch.states import State
+from dawnline.core.dispatch.states import SKIPPED, State
 from dawnline.core.planning.ids import local_time
 from dawnline.core.workspace.baselines import Outlook
 from dawnline.tui.lanes import Chart, Lane, notes, overran
+from dawnline.tui.states import glyph, style
 from dawnline.tui.widgets.bar import first_fitting
 from dawnline.tui.widgets.lines import fitted
 
@@ -162,7 +163,7 @@ class Timeline:
         if timing.usual is None and not lane.begun:
             yield timing.start, timing.start, ("?", "bold magenta")
         elif takes_no_time and (done or not lane.begun):
-            yield timing.finish, timing.finish, ("◆", "green") if done else ("◇", "cyan")
+            yield timing.finish, timing.finish, _instant_sign(lane)
         elif not done:
             start = max(timing.start, self.now)
             yield start, timing.finish, (_FORECAST, "cyan")
@@ -196,6 +197,14 @@ class Timeline:
     def _fill(self, cells: list[Cell], start: float, end: float, cell: Cell) -> None:
         for column in range(max(0, self._column(start)), min(self._column(end), self.width)):
             cells[column] = cell
+
+
+def _instant_sign(lane: Lane) -> Cell:
+    """Return the sign of an instance that takes no time."""
+    state = lane.bar.instance.shown_state
+    if state is SKIPPED:
+        return glyph(state), style(state)
+    return ("◆", "green") if state is State.SUCCEEDED else ("◇", "cyan")
 
 
 def _write(cells: list[Cell], column: int, label: str, look: str) -> bool:

@@ -56,6 +56,7 @@ class EngineHistory:
     now: float
     downtime: Sequence[tuple[float, float]]
     runs: Sequence[float]  # when a command that brings its own engine was applied
+    deploys: Sequence[float]
     applied: Mapping[int, float]  # when each request was applied
     is_present: bool  # False for another time, at which queued instances show as waiting
 
@@ -193,7 +194,11 @@ class InstanceHistory:
         can_queue = (self.node.takes_slot or self.node.max_parallel) and not self.instance.dry_run
         is_imported = (gap.after or self.instance).cause is Cause.IMPORT
         is_waiting = gap.after is None and self.engine.is_present and self.instance.state is State.WAITING
-        return SpanKind.QUEUED if can_queue and not (is_imported or is_waiting) else SpanKind.UNKNOWN
+        # A deploy that let it start may have removed a parent or moved its time, which leaves no trace.
+        is_released = any(0 <= gap.end - deploy < _SHORTEST_WAIT for deploy in self.engine.deploys)
+        if is_imported or is_waiting or is_released or not can_queue:
+            return SpanKind.UNKNOWN
+        return SpanKind.QUEUED
 
 
 def _divide(start: float, end: float, periods: Sequence[_Period]) -> list[Span]:

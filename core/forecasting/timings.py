@@ -42,7 +42,14 @@ def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) 
     if look.engine.problem:
         periods.append((look.lease.covered or 0, look.now))
     periods = [(began, min(ended, scene.now)) for began, ended in periods]
-    engine = EngineHistory(scene.now, periods, requests.runs, requests.applied, scene.now >= look.now)
+    engine = EngineHistory(
+        now=scene.now,
+        downtime=periods,
+        runs=requests.runs,
+        deploys=[requests.applied[number] for number in requests.deploys],
+        applied=requests.applied,
+        is_present=scene.now >= look.now,
+    )
     timings = {}
     for instance in shown:
         key = instance.key

@@ -166,6 +166,7 @@ def _bar(bar: "Bar") -> Document:
     return {
         "id": view.id,
         "state": (bar.rerun or view).state,
+        "dry_run": view.dry_run,
         **times,
         "duration": timing.usual,
         **{name: timing.seconds(SpanKind(kind)) for name, kind in _TOTALS.items()},
@@ -220,7 +221,7 @@ def _step(bar: "Bar", outlook: "Outlook", now: float, *, marked: bool) -> list[C
         remarks.append(f"rerun: {bar.rerun.state}{ended}")
     return [
         "*" if marked and bar.on_path else "",
-        badge(view.state),
+        badge(view.shown_state),
         view.id,
         outlook.clock(timing.start),
         outlook.clock(timing.finish),

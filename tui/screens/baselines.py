@@ -232,5 +232,5 @@ def _key_instance(line: Line) -> Text:
         return Text(
             "" if outlook.restated is None else f"restated {outlook.clock(outlook.restated)}", "magenta"
         )
-    label = Text.assemble((f"{glyph(key.state)} ", style(key.state)), one_line(key.node))
+    label = Text.assemble((f"{glyph(key.shown_state)} ", style(key.shown_state)), one_line(key.node))
     return label + Text(" (rerun)", "magenta") if outlook.restating else label

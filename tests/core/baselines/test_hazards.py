@@ -76,6 +76,18 @@ def test_a_timeout_below_the_usual_duration_blocks(night):
     assert verdict(n)[0] == "blocked"
 
 
+def test_the_preview_forecasts_a_renamed_node_from_its_history(night):
+    n = night(REPORT, SETTINGS)
+    n.go_to("01:00")
+    n.go_to("02:30")
+    n.finish_all()
+    renamed = "summary: {shell: x, schedule: daily 01:00, timeout: 1h, renamed_from: report}"
+    write_project(n.root, renamed, SETTINGS.replace("[report]", "[summary]"))
+    assert "summary will time out after 1h, as it needs 1h30m" in " ".join(
+        n.workspace.deploys.preview().warnings
+    )
+
+
 def test_an_overdue_task_near_its_timeout_is_at_risk(night):
     n = night(REPORT.replace("10m", "10m, timeout: 1h"), SETTINGS)
     n.go_to("01:00")

@@ -1,10 +1,12 @@
 """The first finish of a promise stands. A later one is a restatement."""
 
 from datetime import timedelta
+from urllib.request import urlopen
 
 import pytest
 
 from dawnline.core.dispatch.requests import Backfill, Run, Selection
+from dawnline.core.workspace.metrics import serving_metrics
 from tests.projects import DAY, at
 
 NODES = """
@@ -94,6 +96,36 @@ def test_a_backfill_of_today_is_a_restatement(night):
     assert (record(n), outlook(n).restated) == (KEPT, at("15:00"))
 
 
+def test_the_metrics_go_by_the_first_finish_and_show_the_restatement(night):
+    n = finished_night(night)
+    n.operate("rerun", "report")
+
+    def metrics():
+        with (
+            serving_metrics(n.workspace, "127.0.0.1", 0) as port,
+            urlopen(f"http://127.0.0.1:{port}") as page,
+        ):
+            lines = (line.rpartition(" ") for line in page.read().decode().splitlines() if line[0] != "#")
+            return {name.removeprefix("dawnline_baseline_"): float(value) for name, _, value in lines}
+
+    kept = {'status{baseline="m",status="safe"}': 1, 'margin_seconds{baseline="m"}': 3 * 3600}
+    assert metrics().items() >= {**kept, 'restating{baseline="m"}': 1}.items()
+    n.finish_all()
+    restated = {'restating{baseline="m"}': 0, 'restated_timestamp_seconds{baseline="m"}': at("15:00")}
+    assert metrics().items() >= (kept | restated).items()
+
+
+def test_a_rerun_of_a_check_does_not_move_the_time_at_which_it_usually_passes(night):
+    n = night("report: {check: {path: f}, schedule: daily 01:00}", settings())
+    n.go_to("01:00")
+    n.go_to("02:00")
+    n.finish_all()
+    n.go_to("15:00")
+    n.operate("rerun", "report")
+    n.finish_all()
+    assert outlook(n, TOMORROW).estimate == at("2026-03-11T02:00")
+
+
 def test_a_missed_promise_keeps_its_first_finish(night):
     n = finished_night(night, "02:30")
     n.operate("rerun", "report")
@@ -128,9 +160,10 @@ def test_a_finish_by_mark_success_stands(night):
         (NODES, settings(nodes="load")),
         (NODES + "    late: {shell: x, schedule: daily 20:00}", settings(nodes="report, late")),
         (NODES.replace("report", "summary"), settings(nodes="summary")),
+        (NODES.replace("report: {", "summary: {renamed_from: report, "), settings(nodes="summary")),
         (NODES.replace("[load]", "[load, hand]") + "    hand: {shell: x, schedule: manual}", settings()),
     ],
-    ids=["earlier time", "other node", "added node", "renamed node", "added parent"],
+    ids=["earlier time", "other node", "added node", "renamed node", "renamed_from", "added parent"],
 )
 def test_a_deploy_does_not_change_a_finished_promise(night, nodes, new_settings):
     n = finished_night(night)

@@ -104,6 +104,13 @@ def test_a_child_waited_for_a_person_until_it_was_unlinked(night):
     assert spans(n, "report") == ["person 01:00-02:00", "running 02:00-02:10"]
 
 
+def test_a_wait_that_a_deploy_ended_is_not_called_a_queue(night):
+    n = failed_night(night)
+    n.go_to("02:00")
+    n.deploy(NODES.replace(", after: [load]", ""), SETTINGS)
+    assert spans(n, "report") == ["unknown 01:00-02:00", "running 02:00-02:10"]
+
+
 def test_time_with_no_engine_is_not_a_wait_for_a_slot(night):
     n = night(NODES, SETTINGS)
     n.go_to("00:30")

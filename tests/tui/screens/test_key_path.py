@@ -106,6 +106,21 @@ async def test_a_failure_and_the_wait_for_its_rerun_are_drawn_as_such(night):
         assert "░" not in desk.text
 
 
+async def test_a_skipped_parent_has_its_own_sign(night):
+    project = night(
+        """
+        load: {shell: x, schedule: weekly sun 01:00}
+        report: {shell: x, schedule: daily 01:00, expected: 20m, after: [load]}
+        """,
+        "baselines: {morning: {nodes: [report], committed: '05:00'}}",
+    )
+    project.go_to("01:00")
+    async with desk_at(project) as desk:
+        await desk.press("4", "g")
+        assert lane(desk, "load").count("»") == 2
+        assert "» skipped" in desk.text
+
+
 async def test_a_large_scope_is_forecast_in_another_process_and_scrolls(night):
     names = [f"part{number:03}" for number in range(400)]
     nodes = "".join(f"{name}: {{shell: x, schedule: daily 01:00, expected: 1m}}\n" for name in names)
