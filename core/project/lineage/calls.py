@@ -42,7 +42,8 @@ def named_tables(call: Call) -> list[str]:
 
 def quoted_queries(call: Call) -> list[Phrase]:
     """Return the strings that a built-in function runs as queries, as in `crosstab('select ...')`."""
-    if not _TAKE_A_QUERY.fullmatch(call.function):
+    is_xml_method = call.function == "query" and call.statement.words[call.opening - 2] == "."
+    if is_xml_method or not _TAKE_A_QUERY.fullmatch(call.function):
         return []
     return [argument for argument in call.arguments() if argument.words == ["'"]]
 

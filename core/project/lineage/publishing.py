@@ -108,7 +108,7 @@ _KINDS: list[tuple[str, Callable[[TableMoves, Phrase, _Found], None]]] = [
     (rf"{ALTER}{SOURCE} SWITCH (?:{_PARTITION})?TO {TARGET} ", TableMoves._publish),
     (rf"{ALTER}{SOURCE} INHERIT {TARGET} $", TableMoves._publish),
     (rf"{ALTER}{TARGET} REPLACE WITH TABLE {SOURCE} ", TableMoves._publish),
-    (rf"{ALTER}{TARGET} (?:ADD |SET |PARTITION )(?:\S+ )*?LOCATION ' ", TableMoves._publish),
+    (rf"{ALTER}{TARGET} (?:ADD |SET |PARTITION )(?:\S+ )*?LOCATION ['\"] ", TableMoves._publish),
     (rf"{ALTER}{TARGET} (?:IMPORT (?:{_PARTITION})?TABLESPACE|REFRESH) $", TableMoves._publish),
     (rf"(?:RESTORE|UNDROP|FLASHBACK) TABLE {TARGET} ", TableMoves._publish),
     (rf"CREATE (?:OR REPLACE )?(?:PUBLIC )?SYNONYM {TARGET} FOR {SOURCE} $", TableMoves._publish),

@@ -24,6 +24,7 @@ from dawnline.core.project.lineage.publishing import ALTER, RELATION, SOURCE, TA
 from dawnline.core.project.lineage.result import Lineage, UnreadableSqlError, routines_reached
 from dawnline.core.project.lineage.routines import read_routine
 from dawnline.core.project.lineage.search_path import follow_search_path
+from dawnline.core.project.lineage.table_definitions import TableDefinition, gives_no_rows, query_start
 from dawnline.core.project.lineage.tables import Tables
 from dawnline.core.project.lineage.trees import Access, access_of
 
@@ -50,15 +51,10 @@ _CREATE = (
     rf"(?:CREATE|REPLACE(?= TABLE )) (?P<kind>(?:(?!(?:{_OTHER_OBJECTS}) )\S+ ){{0,16}}?)"
     rf"(?P<type>{RELATION}) (?:IF NOT EXISTS )?(?P<name>{NAME}) "
 )
-_AFTER_QUERY = (
-    r"(?:WITH (?:NO )?DATA |WITH (?:CASCADED |LOCAL )?CHECK OPTION |WITH NO SCHEMA BINDING |WITH READ ONLY "
-    r"|DISTRIBUTED (?:BY \( [~ ]*\) |RANDOMLY |REPLICATED )|LIFECYCLE \d+ )+$"
-)
 _ANOTHER_STATEMENT = (
     r"(?:INSERT (?:INTO|OVERWRITE)|MERGE INTO|DELETE FROM|SELECT|CREATE (?:OR REPLACE )?(?:\w+ )?TABLE"
     rf"|CREATE (?:OR REPLACE )?(?:\w+ )?VIEW|UPDATE {NAME} (?:\w+ ){{0,2}}(?<!NULL )SET(?! NULL| DEFAULT)) "
 )
-_UNREAD_QUERY = r"(?<!STORED )(?<!DEFINED )AS (?:$|\( |EXECUTE )|(?:FROM|JOIN) (?!\( |LOCATION )"
 # Some grammar would take each of these for a value or for part of a name, and lose the table.
 _STRAY = re.compile(
     r"(?<!\S)(?:FROM|JOIN|INTO|TABLE) (\{ \{|\$ ?[A-Z_\[]|\S*(?:\S \. \S*)?(?: ?\$ [\[\x22]|[；，（）]))"
@@ -70,11 +66,6 @@ _PROCEDURAL = rf"{_DEFINING}(?:PROCEDURE |TRIGGER |TYPE BODY |FUNCTION .*?(?<!\S
 # A script of unknown dialect that Spark's grammar reads is most often one for Hive or MySQL.
 _RENAMES_LIKE = {"spark": "hive"}
 _NAME_IN_A_STRING = r"(?:TABLE|VIEW|EXISTS) (?P<whole>IDENTIFIER \( (?P<kept>' )\) )"
-# The table whose columns a new table takes.
-_MODEL = (
-    r"(?:LIKE(?! FILE \w+ ')|CLONE|COPY(?! GRANTS)|^\S+ AS(?: DESCRIBE)?) (?:TABLE )?"
-    rf"(?!'|DESCRIBE )({NAME}) "
-)
 _Found = re.Match[str]
 
 
@@ -160,7 +151,7 @@ class Reader:
         for name in access.writes:
             self._tables.write(name, _line_of(name, query))
         for name in access.creates:
-            self._tables.create(name, _line_of(name, query), has_rows=not _gives_no_rows(query))
+            self._tables.create(name, _line_of(name, query), has_rows=not gives_no_rows(query))
         for name in access.temporary:
             self._tables.create_temporary(name)
 
@@ -220,66 +211,33 @@ class Reader:
         self._subqueries(rest[rest.closing(0) :])
 
     def _create(self, statement: Phrase, found: _Found) -> None:
-        rest = statement.after(found)
-        if ending := rest.find(_AFTER_QUERY):
-            rest = rest[: position(ending, ending.start())]
-        start = _query_start(rest)
-        query = rest[start:]
-        options = statement[position(found, found.end()) - 1 :][: start + 1]
-        self._subqueries(options)
-        name = statement.name(found, "name")
-        kind = found.groupdict().get("kind", "").split()
-        if query.tokens:
-            self._query(query, own_name=bare_name(name) if "RECURSIVE" in kind else None)
-        elif rest.find(_UNREAD_QUERY) or (found["type"] == "VIEW" and not rest.find("LIKE |CLONE |USING ")):
+        definition = TableDefinition(statement, found)
+        name = definition.name
+        self._subqueries(definition.options)
+        if definition.query.tokens:
+            self._query(definition.query, own_name=bare_name(name) if definition.is_recursive else None)
+        elif definition.lacks_query:
             raise statement.refusal("cannot find the query of {}")
-        model = options.find(_MODEL)
-        for each in filter(None, [model, *re.finditer(rf"[(,] LIKE ({NAME}) ", options.shape)]):
-            self._tables.read(options.name(each), options.part(each).line)
-        if {"TEMP", "TEMPORARY", "VOLATILE"}.intersection(kind):
-            # Spark keeps a global view in a schema of its own, where it hides no table.
-            if not ("GLOBAL" in kind and found["type"] == "VIEW"):
-                self._tables.create_temporary(name)
-            return
-        if query.tokens:
-            has_rows = not (statement.find("WITH NO DATA ") or _gives_no_rows(query))
-        else:
-            has_rows = bool(options.find("CLONE |COPY (?!GRANTS)"))
-        self._tables.create(name, statement.line, has_rows=has_rows)
-        if parent := options.find(r"PARTITION OF |INHERITS \( "):
-            for parent_name in options.after(parent).names()[:1]:
-                self._tables.add_partition(name, parent_name)
+        for model, line in definition.models():
+            self._tables.read(model, line)
+        if definition.is_temporary:
+            self._tables.create_temporary(name)
+        elif not definition.is_global_view:
+            self._tables.create(name, statement.line, has_rows=definition.has_rows)
+            if parent := definition.parent:
+                self._tables.add_partition(name, parent)
 
     def _cache(self, statement: Phrase, found: _Found) -> None:
         rest = statement.after(found)
-        if (query := rest[_query_start(rest) :]).tokens:
+        if (query := rest[query_start(rest) :]).tokens:
             self._tables.cache(statement.name(found), self._access(query).reads)
 
-    def _move(self, statement: Phrase, found: _Found) -> None:
+    def _transfer(self, statement: Phrase, found: _Found) -> None:
         """The pattern's groups say which table is the `source`, and which the `target`."""
         self._subqueries(statement)
         for group, tell in (("source", self._tables.read), ("target", self._tables.write)):
             if found.groupdict().get(group):
                 tell(statement.name(found, group), statement.line)
-
-
-def _query_start(rest: Phrase) -> int:
-    """Where the query begins among a definition's options, or their end if there is none."""
-    for found in re.finditer(r"(?<!\S)(?:AS |(?=SELECT |WITH |\( ))", rest.outline):
-        at = position(found, found.end())
-        bare = r"(?:\( )*(?:SELECT |WITH (?:RECURSIVE )?\S+ (?:\( [^()]*\) )?AS (?:\w+ )*\( )"
-        if rest[at:].match(QUERY if found[0] else bare):
-            return at
-    return len(rest.tokens)
-
-
-def _gives_no_rows(query: Phrase) -> bool:
-    """People copy the columns of a table with `where 1 = 0` or `limit 0`."""
-    if query.find("LIMIT 0 $"):
-        return True
-    return bool(
-        query.find("WHERE (?:FALSE|1 = [02]|0 = 1|1 (?:<>|!=) 1) $") and not query.find("UNION |EXCEPT ")
-    )
 
 
 def _line_of(name: str, query: Phrase) -> int:
@@ -290,24 +248,24 @@ def _line_of(name: str, query: Phrase) -> int:
 _CREATE_ANY = r"CREATE (?:OR REPLACE )?(?:\w+ )?"
 _KINDS: list[tuple[str, Callable[[Reader, Phrase, _Found], None]]] = [
     (_CREATE, Reader._create),
-    (
-        rf"{ALTER}{TARGET} (?:EXCHANGE .*?WITH TABLE|APPEND FROM) {SOURCE} ",
-        Reader._move,
-    ),
+    (rf"{ALTER}{TARGET} (?:EXCHANGE .*?WITH TABLE|APPEND FROM) {SOURCE} ", Reader._transfer),
     (rf"ALTER (?:\S+ )*?(?P<type>VIEW) (?P<name>{NAME}) (?=(?:\( [^()]*\) )?AS )", Reader._create),
-    (rf"REFRESH MATERIALIZED VIEW (?:CONCURRENTLY )?{TARGET} ", Reader._move),
-    (rf"ALTER MATERIALIZED VIEW {TARGET} REBUILD ", Reader._move),
+    (rf"REFRESH MATERIALIZED VIEW (?:CONCURRENTLY )?{TARGET} ", Reader._transfer),
+    (rf"ALTER MATERIALIZED VIEW {TARGET} REBUILD ", Reader._transfer),
     (r"(?:CALL|DO|EXEC|EXECUTE|SOURCE|IMPORT DATABASE|COPY FROM DATABASE) ", Reader._opaque),
-    (rf"COPY INTO {TARGET} ", Reader._move),
-    (rf"COPY INTO [^(]*?FROM (?:{SOURCE} |\( )", Reader._move),
-    (rf"COPY (?:BINARY )?{TARGET} (?:\( [^()]*\) )?FROM ", Reader._move),
-    (rf"COPY (?:BINARY )?{SOURCE} (?:\( [^()]*\) )?TO ", Reader._move),
+    (rf"COPY INTO {TARGET} ", Reader._transfer),
+    (rf"COPY INTO [^(]*?FROM (?:{SOURCE} |\( )", Reader._transfer),
+    (rf"COPY (?:BINARY )?{TARGET} (?:\( [^()]*\) )?FROM ", Reader._transfer),
+    (rf"COPY (?:BINARY )?{SOURCE} (?:\( [^()]*\) )?TO ", Reader._transfer),
     (rf"(?:COPY|UNLOAD(?: FROM)?) (?=\( (?:{_PARSED}))", Reader._copy_result),
-    (rf"(?:UNLOAD FROM|EXPORT TABLE) {SOURCE} ", Reader._move),
-    (rf"(?:LOAD (?:\S+ )*?(?:INTO|OVERWRITE)|IMPORT(?: EXTERNAL)?) TABLE (?!FROM ){TARGET} ", Reader._move),
+    (rf"(?:UNLOAD FROM|EXPORT TABLE) {SOURCE} ", Reader._transfer),
+    (
+        rf"(?:LOAD (?:\S+ )*?(?:INTO|OVERWRITE)|IMPORT(?: EXTERNAL)?) TABLE (?!FROM ){TARGET} ",
+        Reader._transfer,
+    ),
     (rf"LOAD DATA (?:INTO|OVERWRITE) TEMP\w* TABLE ({NAME}) ", Reader._load_temporary),
-    (rf"(?:LOAD DATA (?:INTO|OVERWRITE)|BULK INSERT) {TARGET} ", Reader._move),
-    (rf"CLONE TABLE {SOURCE} (?:\S+ )*?TO {TARGET} ", Reader._move),
+    (rf"(?:LOAD DATA (?:INTO|OVERWRITE)|BULK INSERT) {TARGET} ", Reader._transfer),
+    (rf"CLONE TABLE {SOURCE} (?:\S+ )*?TO {TARGET} ", Reader._transfer),
     (rf"CACHE (?:LAZY )?TABLE ({NAME}) ", Reader._cache),
     (r"@ ?\w+ (?::=|: =) (?=\S)", Reader._assign),
     (r"@ ?\w+ (?:TABLE \( .*\) |\w+ )$", Reader._subqueries),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from dawnline.core.project.lineage.namespace import Namespace, bare_name, in_schema_of
@@ -152,8 +153,8 @@ class Tables:
             overridden.add(table)
             sides = (inputs, moved) if key.endswith("input") else (outputs, published)
             if key.startswith("exclude"):
-                for side in sides:
-                    side.pop(table, None)
+                for side, meant in product(sides, [table, *self._namespace.candidates(name)]):
+                    side.pop(meant, None)
             else:
                 sides[0].setdefault(table, line)
                 (own if key == "extra_input" else defined).discard(table)

@@ -90,7 +90,7 @@ class Producers:
 
     def _add_writer(self, name: str, use: TableUse, report: Report) -> None:
         table = use.name
-        if self._is_declared(use):
+        if any(self._is_declared(use._replace(name=each)) for each in (table, *use.other_names)):
             return
         if table in self._tables[name].only_defines and (table, use.connection) in self._filled:
             self._definers[table, use.connection].append(name)

@@ -64,6 +64,7 @@ PUBLISHING = {
     "tsql": [
         ("alter table n switch partition 1 to t partition 1", "n", "t"),
         ("select * into s.t from a; alter schema m transfer s.t", "a", "m.t"),
+        ("select x.query('.') into t from a", "a", "t"),
         ("bulk insert t from 'x.csv'", "", "t"),
     ],
     "oracle": [("create or replace synonym t for n", "n", "t")],

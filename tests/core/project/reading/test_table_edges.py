@@ -208,6 +208,17 @@ def test_a_name_means_the_first_table_on_the_search_path_that_a_node_produces(tm
     }
 
 
+@pytest.mark.parametrize(("comment", "keys"), [("--@exclude_output=log", ""), ("", "outputs: [shop.log]")])
+def test_two_writers_on_a_search_path_can_be_settled_by_the_plain_name(tmp_path, comment, keys):
+    insert = "set search_path to mart, public; insert into log values (1)"
+    lines = [
+        sql("a", insert, keys, "pg"),
+        sql("b", insert + comment, "", "pg"),
+        sql("read", "table log", "", "pg"),
+    ]
+    assert parents(load(tmp_path, nodes(*lines), SERVERS)) == {"read": ["a"]}
+
+
 def test_an_insert_may_go_to_a_later_schema_of_the_search_path(tmp_path):
     project = on_postgres(
         tmp_path, load="set search_path to mart, public; insert into orders values (1)", read="table orders"
