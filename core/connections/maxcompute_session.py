@@ -19,6 +19,7 @@ from odps.models import Instance
 
 from dawnline.core.connections.database import DatabaseError, NoAnswerError, Notify, Result, unheard
 from dawnline.core.connections.server import CONNECT_SECONDS
+from dawnline.core.error_chain import is_caused_by
 from dawnline.core.project.connection_keys.warehouses import key_pair
 
 FAILURES = (
@@ -26,7 +27,7 @@ FAILURES = (
     OSError,
     ParseError,
 )  # the last, when something else answers at the endpoint
-SETTING = re.compile(r"set\s+([\w.-]+)\s*=\s*(.*)", re.IGNORECASE | re.DOTALL)
+SETTING = re.compile(r"set\s+([\w.:-]+)\s*=\s*(.*)", re.IGNORECASE | re.DOTALL)
 QUERY = re.compile(r"[(\s]*(select|with|from|values)\b", re.IGNORECASE)
 
 _PLACE = re.compile(r"ODPS-\d+:\s*\[(\d+),\d+\]")
@@ -107,7 +108,7 @@ class MaxComputeSession:
         try:
             return self._client.run_sql(statement, hints=dict(self._hints))
         except FAILURES as error:
-            if _is_refusal(error) or _never_connected(error):
+            if _is_refusal(error) or is_caused_by(error, ConnectionRefusedError, socket.gaierror):
                 raise DatabaseError(told(error)) from error
             raise NoAnswerError(f"{told(error)}; MaxCompute may have started the statement") from error
 
@@ -170,12 +171,6 @@ def told(error: Exception) -> str:
 def _is_refusal(error: Exception) -> bool:
     status = getattr(error, "status_code", None) or 0
     return 400 <= status < 500 and status not in (408, 429)
-
-
-def _never_connected(error: BaseException | None) -> bool:
-    while error and not isinstance(error, ConnectionRefusedError | socket.gaierror):
-        error = error.__context__
-    return error is not None
 
 
 def _table(text: str, keep: int) -> Result:

@@ -12,6 +12,7 @@ from queue import SimpleQueue
 from typing import Any
 from urllib.parse import quote
 
+from dawnline.core.error_chain import is_caused_by
 from dawnline.core.errors import DawnlineError, RefusedError, UnreachableError, UsageError
 from dawnline.core.executors.remote.broker_tls import split_tls_settings
 from dawnline.core.project.names import fold
@@ -76,10 +77,8 @@ class Broker:
         self.app.close()
 
 
-def _is_outage(error: BaseException | None) -> bool:
-    while error and not isinstance(error, OSError):
-        error = error.__context__
-    return error is not None and not isinstance(error, ssl.SSLCertVerificationError)
+def _is_outage(error: Exception) -> bool:
+    return is_caused_by(error, OSError) and not is_caused_by(error, ssl.SSLCertVerificationError)
 
 
 class Publisher:

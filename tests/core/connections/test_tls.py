@@ -118,6 +118,7 @@ def test_a_query_does_not_hang_behind_a_proxy_with_large_tls_records(postgres_ad
         url = f"postgresql://{postgres_admin.user}@{HOST}:{port}/postgres?sslmode=require&gssencmode=disable"
         with closing(database_of("postgres").connect({"url": url}, Path())) as session:
             result = session.run("select repeat('x', 6000) from generate_series(1, 5)", keep=5)
+            assert session.run("select 1", keep=1).rows, "the proxy has given up on the client"
     assert len(result.rows) == 5
 
 
