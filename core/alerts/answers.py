@@ -5,7 +5,7 @@ from typing import Any
 
 import requests
 
-from dawnline.core.alerts.causes import Failure, Fault, failure_of_status
+from dawnline.core.alerts.causes import Fault, SendFailure, failure_of_status
 from dawnline.core.alerts.login_pages import login_trouble
 
 # The service is busy, or limits the rate of messages.
@@ -39,12 +39,12 @@ def record_answers() -> list[requests.Response]:
     return answers
 
 
-def failure_in(answer: requests.Response, *, accepted: bool, trusts_redirects: bool) -> Failure | None:
+def failure_in(answer: requests.Response, *, accepted: bool, trusts_redirects: bool) -> SendFailure | None:
     """Say why the answer is a refusal, if it is one. `accepted` is Apprise's own judgement."""
     if answer.is_redirect:
-        return Failure(f"redirected (HTTP {answer.status_code})", Fault.CHANNEL)
+        return SendFailure(f"redirected (HTTP {answer.status_code})", Fault.CHANNEL)
     if cause := _redirect_trouble(answer, trusts_redirects):
-        return Failure(cause, Fault.CHANNEL)
+        return SendFailure(cause, Fault.CHANNEL)
     in_body = _failure_in_body(answer, accepted)
     if answer.ok:
         return in_body
@@ -64,7 +64,7 @@ def _redirect_trouble(answer: requests.Response, trusts_redirects: bool) -> str 
     return None
 
 
-def _failure_in_body(answer: requests.Response, accepted: bool) -> Failure | None:
+def _failure_in_body(answer: requests.Response, accepted: bool) -> SendFailure | None:
     try:
         document = answer.json()
     except ValueError:
@@ -77,11 +77,11 @@ def _failure_in_body(answer: requests.Response, accepted: bool) -> Failure | Non
         if _CODE.fullmatch(code) and int(code):
             text = str(document.get("errmsg") or document.get("msg"))
             if int(code) in _BUSY_CODES or _BUSY_TEXT.search(text):
-                return Failure(f"the service is busy or limits the rate ({key} {code})", Fault.CHANNEL)
-            return Failure(f"the service refused it ({key} {code})", Fault.MESSAGE)
+                return SendFailure(f"the service is busy or limits the rate ({key} {code})", Fault.CHANNEL)
+            return SendFailure(f"the service refused it ({key} {code})", Fault.MESSAGE)
     if document.get("ok") is False:
         error = str(document.get("error"))
         detail = error if error in _CHANNEL_ERRORS | _MESSAGE_ERRORS else "ok: false"
         fault = Fault.CHANNEL if error in _CHANNEL_ERRORS else Fault.MESSAGE
-        return Failure(f"the service refused it ({detail})", fault)
+        return SendFailure(f"the service refused it ({detail})", fault)
     return None

@@ -16,7 +16,7 @@ _DAY_SECONDS = 86400
 
 
 @dataclass(frozen=True)
-class Backlog:
+class ChannelBacklog:
     """The lists hold one channel's alerts, oldest first."""
 
     pending: list[Alert]
@@ -86,7 +86,7 @@ def by_channel(alerts: Iterable[Alert]) -> dict[str, list[Alert]]:
     return groups
 
 
-def read_backlog(look: Snapshot, name: str, pending: list[Alert], incidents: list[Alert]) -> Backlog:
+def read_backlog(look: Snapshot, name: str, pending: list[Alert], incidents: list[Alert]) -> ChannelBacklog:
     connection = look.connection
 
     def own(state: AlertState, since: float) -> list[Alert]:
@@ -113,4 +113,4 @@ def read_backlog(look: Snapshot, name: str, pending: list[Alert], incidents: lis
     errors = [e for e in known.values() if e.kind is EventKind.ERROR and e.baselines and e.closed is None]
     stored = instances.by_keys(connection, {event.instance or 0 for event in errors})
     rerun = {e.id for e in errors if e.instance in stored and 0 < e.attempt < stored[e.instance].attempts}
-    return Backlog(pending, sent, failed, incidents, known, live_subjects, unheard, rerun)
+    return ChannelBacklog(pending, sent, failed, incidents, known, live_subjects, unheard, rerun)

@@ -30,12 +30,12 @@ class Fault(StrEnum):
     UNKNOWN = "unknown"  # try this message again, and try the others too
 
 
-class Failure(NamedTuple):
+class SendFailure(NamedTuple):
     cause: str
     fault: Fault
 
 
-def failure_of_status(status: int) -> Failure:
+def failure_of_status(status: int) -> SendFailure:
     fault = Fault.UNKNOWN
     if status in _REFUSING_STATUSES:
         fault = Fault.MESSAGE
@@ -43,13 +43,13 @@ def failure_of_status(status: int) -> Failure:
         fault = Fault.SUSPECT
     elif status in _CLOSED_STATUSES:
         fault = Fault.CHANNEL
-    return Failure(f"HTTP {status}", fault)
+    return SendFailure(f"HTTP {status}", fault)
 
 
 class CauseLog(logging.Handler):
     """Apprise swallows exceptions, but logs while it handles them."""
 
-    failure: Failure | None = None
+    failure: SendFailure | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno < logging.WARNING and "Exception" not in str(record.msg):
@@ -57,18 +57,18 @@ class CauseLog(logging.Handler):
         if error := sys.exception():
             self.failure = failure_of(error)
         elif str(record.msg).startswith("SMTP recipient"):
-            self.failure = Failure(_REFUSED_RECIPIENT, Fault.UNKNOWN)
+            self.failure = SendFailure(_REFUSED_RECIPIENT, Fault.UNKNOWN)
         elif status := _STATUS.search(record.getMessage()):
             self.failure = failure_of_status(int(status[1]))
 
 
-def failure_of(error: BaseException) -> Failure:
+def failure_of(error: BaseException) -> SendFailure:
     """Describe the innermost known error. The outer ones only say that a request failed."""
-    failure = Failure(f"sending failed with {type(error).__name__}", Fault.UNKNOWN)
+    failure = SendFailure(f"sending failed with {type(error).__name__}", Fault.UNKNOWN)
     link: BaseException | None = error
     while link:
         if cause := _in_words(link):
-            failure = Failure(cause, _fault_of(link))
+            failure = SendFailure(cause, _fault_of(link))
         link = link.__cause__ or link.__context__
     return failure
 

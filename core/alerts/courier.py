@@ -8,8 +8,8 @@ from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
-from dawnline.core.alerts.backlog import Backlog, by_channel, read_backlog
-from dawnline.core.alerts.causes import Failure, Fault
+from dawnline.core.alerts.backlog import ChannelBacklog, by_channel, read_backlog
+from dawnline.core.alerts.causes import Fault, SendFailure
 from dawnline.core.alerts.deliveries import Delivery, OutboxChange
 from dawnline.core.alerts.forms import Composer
 from dawnline.core.alerts.pacing import Pacing
@@ -110,7 +110,7 @@ class Courier:
             return {}, True
         return steps, bool(pending)
 
-    def _next_step(self, look: Snapshot, name: str, backlog: Backlog) -> _Errand | OutboxChange | None:
+    def _next_step(self, look: Snapshot, name: str, backlog: ChannelBacklog) -> _Errand | OutboxChange | None:
         settings, now = look.catalog.settings, look.now
         channel = next((each for each in settings.channels.values() if fold(each.name) == name), None)
         if channel is None:
@@ -143,11 +143,11 @@ class Courier:
 
     def _try(self, name: str, errand: _Errand) -> None:
         channel, delivery = errand
-        result = self._sender.send(channel, delivery.order)
+        result = self._sender.send(channel, delivery.message)
         clock = self._viewer.clock
         now = clock.now()
         numbers = {alert.id for alert in delivery.batch}
-        if not isinstance(result, Failure):
+        if not isinstance(result, SendFailure):
             self._record(delivery.succeeded(result, now))
             self._failed_here -= numbers
         elif not self._closed.is_set():
@@ -171,7 +171,7 @@ class Courier:
                 return
 
 
-def _abandoned(backlog: Backlog) -> OutboxChange | None:
+def _abandoned(backlog: ChannelBacklog) -> OutboxChange | None:
     why = "the channel has been removed"
     changed = [replace(alert, state=AlertState.DROPPED, error=why) for alert in backlog.pending]
     changed += [replace(alert, incident=None) for alert in backlog.incidents]

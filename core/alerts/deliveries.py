@@ -6,10 +6,10 @@ from hashlib import sha256
 
 from sqlalchemy import Connection
 
-from dawnline.core.alerts.backlog import Backlog
-from dawnline.core.alerts.causes import Failure, Fault
+from dawnline.core.alerts.backlog import ChannelBacklog
+from dawnline.core.alerts.causes import Fault, SendFailure
 from dawnline.core.alerts.forms import Composer
-from dawnline.core.alerts.orders import Order, Receipt
+from dawnline.core.alerts.outgoing import OutgoingMessage, Receipt
 from dawnline.core.store import outbox
 from dawnline.core.store.outbox import Alert, AlertKind, AlertState
 
@@ -34,7 +34,7 @@ class OutboxChange:
 
 
 class Delivery:
-    def __init__(self, batch: list[Alert], backlog: Backlog, composer: Composer) -> None:
+    def __init__(self, batch: list[Alert], backlog: ChannelBacklog, composer: Composer) -> None:
         self.batch = batch
         self._backlog = backlog
         self._alert, self._forms = composer.message(batch)
@@ -42,19 +42,19 @@ class Delivery:
         self._refusals = min(alert.refusals for alert in batch)
         self._closed: list[Alert] = []
         form = self._forms[min(self._refusals, len(self._forms) - 1)]
-        self.order = Order(self._alert.tone, form.title, form.body)
+        self.message = OutgoingMessage(self._alert.tone, form.title, form.body)
         if self._alert.is_ending:
             ended = backlog.ended_incidents()
             keys = list(dict.fromkeys(alert.incident or "" for alert in ended))[:_CLOSED_AT_ONCE]
             self._closed = [alert for alert in ended if alert.incident in keys]
-            self.order = replace(self.order, closes=keys, closes_all=self._closed == backlog.incidents)
+            self.message = replace(self.message, closes=keys, closes_all=self._closed == backlog.incidents)
         else:
-            self.order = replace(self.order, opens=self._incident_key())
+            self.message = replace(self.message, opens=self._incident_key())
 
     def succeeded(self, receipt: Receipt, now: float) -> OutboxChange:
         alert = replace(self._alert, state=AlertState.DELIVERED, error=None, delivered=now)
         if receipt is Receipt.OPENED:
-            alert.incident = self.order.opens
+            alert.incident = self.message.opens
         elif receipt is Receipt.NOTHING_TO_CLOSE:
             alert = replace(alert, state=AlertState.DROPPED, error="it closes no incident", delivered=None)
         closed = [replace(each, incident=None) for each in self._closed]
@@ -62,7 +62,7 @@ class Delivery:
             closed, digest=replace(alert, tries=self._tries + 1, tried=now), merged=self.batch
         )
 
-    def failed(self, failure: Failure, now: float, clock_speed: float) -> OutboxChange:
+    def failed(self, failure: SendFailure, now: float, clock_speed: float) -> OutboxChange:
         refusals = self._refusals
         due = now + min(_FIRST_RETRY_SECONDS << min(self._tries, 5), _LONGEST_RETRY_SECONDS) * clock_speed
         is_final = False

@@ -5,7 +5,7 @@ from dataclasses import replace
 from shlex import join
 from typing import NamedTuple
 
-from dawnline.core.alerts.backlog import Backlog
+from dawnline.core.alerts.backlog import ChannelBacklog
 from dawnline.core.alerts.pacing import reason_pattern
 from dawnline.core.alerts.titles import title_of
 from dawnline.core.baselines.events import Event, EventKind
@@ -29,7 +29,7 @@ class Form(NamedTuple):
 
 
 class Composer:
-    def __init__(self, backlog: Backlog, catalog: Catalog, root: str, now: float) -> None:
+    def __init__(self, backlog: ChannelBacklog, catalog: Catalog, root: str, now: float) -> None:
         self._backlog = backlog
         self._catalog = catalog
         self._root = root

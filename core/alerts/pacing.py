@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from math import inf
 
-from dawnline.core.alerts.backlog import Backlog
+from dawnline.core.alerts.backlog import ChannelBacklog
 from dawnline.core.store.outbox import Alert, AlertKind
 
 _HOUR_SECONDS = 3600
@@ -29,7 +29,7 @@ class Pacing:
     """`due_of` gives the time at which quiet hours and retries allow an alert to be tried."""
 
     def __init__(
-        self, backlog: Backlog, now: float, repeat_every: float, due_of: Callable[[Alert], float]
+        self, backlog: ChannelBacklog, now: float, repeat_every: float, due_of: Callable[[Alert], float]
     ) -> None:
         self._backlog = backlog
         self._now = now

@@ -36,7 +36,7 @@ def secrets_in(texts: Iterable[str], environ: Mapping[str, str]) -> dict[str, st
     return {mark[0]: environ[mark[1]] for mark in marks if mark[1] in environ}
 
 
-class _Span(NamedTuple):
+class _Occurrence(NamedTuple):
     start: int
     end: int
     reference: str
@@ -62,12 +62,12 @@ class Mask:
             done = max(done, span.end)
         return "".join(pieces) + text[done:]
 
-    def _find(self, text: str) -> Iterator[_Span]:
+    def _find(self, text: str) -> Iterator[_Occurrence]:
         for secret in self._secrets:
             yield from secret.find_whole(text)
             yield from secret.find_fragments(text)
 
-    def _find_across(self, interruption: re.Pattern[str], text: str) -> Iterator[_Span]:
+    def _find_across(self, interruption: re.Pattern[str], text: str) -> Iterator[_Occurrence]:
         """Search the text without the interruptions, and give the places in the text as it is."""
         places, removed = [0], [0]
         for gap in interruption.finditer(text):
@@ -78,7 +78,7 @@ class Mask:
         for start, end, reference in self._find(interruption.sub("", text)):
             start += removed[bisect_right(places, start) - 1]
             end += removed[bisect_right(places, end - 1) - 1]
-            yield _Span(start, end, reference)
+            yield _Occurrence(start, end, reference)
 
 
 class _Secret:
@@ -95,17 +95,17 @@ class _Secret:
         phrases = [part for part in self._parts if not part.startswith("/")]
         self._words = {word for phrase in phrases for word in _WORD.findall(phrase)}
 
-    def find_whole(self, text: str) -> Iterator[_Span]:
-        return (_Span(*found.span(), self._reference) for found in self._pattern.finditer(text))
+    def find_whole(self, text: str) -> Iterator[_Occurrence]:
+        return (_Occurrence(*found.span(), self._reference) for found in self._pattern.finditer(text))
 
-    def find_fragments(self, text: str) -> Iterator[_Span]:
+    def find_fragments(self, text: str) -> Iterator[_Occurrence]:
         """A database may name only the word at which it stopped, and any program may cut a long line."""
         for word in _WORD.finditer(text):
             if len(word[0]) >= _SHORTEST_WORD and self._is_telling(word):
-                yield _Span(*word.span(), self._reference)
+                yield _Occurrence(*word.span(), self._reference)
         for part in self._parts:
             for start, end in _cut_ends(part, text):
-                yield _Span(start, end, self._reference)
+                yield _Occurrence(start, end, self._reference)
 
     def _is_telling(self, word: re.Match[str]) -> bool:
         """An ordinary word or number that is also in the secret is masked only where it is quoted."""

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from dawnline.core.alerts.causes import Failure
-from dawnline.core.alerts.orders import Order
+from dawnline.core.alerts.causes import SendFailure
+from dawnline.core.alerts.outgoing import OutgoingMessage
 from dawnline.core.alerts.sender import Sender
 from dawnline.core.errors import UsageError
 from dawnline.core.project.names import choose
@@ -31,9 +31,11 @@ def send_test_alerts(root: Path, words: Sequence[str]) -> dict[str, str | None]:
 
     def send(name: str) -> str | None:
         body = f"This is a test of the channel {name}, sent from {socket.gethostname()}. Nothing is wrong."
-        order = Order(Tone.SUCCESS, f"{settings.project}: test alert", body, f"dawnline-{uuid.uuid4().hex}")
-        result = sender.send(settings.channels[name], order)
-        return result.cause if isinstance(result, Failure) else None
+        message = OutgoingMessage(
+            Tone.SUCCESS, f"{settings.project}: test alert", body, f"dawnline-{uuid.uuid4().hex}"
+        )
+        result = sender.send(settings.channels[name], message)
+        return result.cause if isinstance(result, SendFailure) else None
 
     with ThreadPoolExecutor(_AT_ONCE) as pool, closing(Sender(root)) as sender:
         return dict(zip(names, pool.map(send, names), strict=True))

@@ -10,11 +10,11 @@ from dawnline.core.alerts.titles import title_of
 from dawnline.core.baselines.events import Event, EventKind
 from dawnline.core.baselines.standing import SEVERITY, Status
 from dawnline.core.dispatch.instance import split_key
-from dawnline.core.dispatch.states import State
+from dawnline.core.dispatch.states import OPEN, State
 from dawnline.core.engine.watch.log_excerpts import LogExcerpts
 from dawnline.core.forecasting.outlook import Outlook
 from dawnline.core.project.definitions import Channel
-from dawnline.core.store import instances, workers
+from dawnline.core.store import instances
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.outbox import Alert, AlertKind, Tone
 from dawnline.core.store.snapshot import Snapshot
@@ -77,13 +77,13 @@ class Writer:
         name = catalog.id_of(key)
         facts = [f"{name} {event.text}." for event in cause if event.kind is not EventKind.BASELINE]
         facts += map(_standing, outlooks)
+        facts += [reason for outlook in outlooks for reason in outlook.reasons]
         details = [f"{'Key instance' if outlooks else 'Instance'}: {name}"]
         if owner := catalog.entries[split_key(key)[0]].owner:
             details.append(f"Owner: {owner}")
-        details += [f"No worker serves its pool, {pool}." for pool in self._unserved(key)]
         commands = [self._command("keypath", each.name, "--day", str(each.day)) for each in outlooks[:1]]
         commands += [self._command("logs" if tail else "why", name), self._command("ack", str(cause[0].id))]
-        paragraphs = ["\n".join(facts), "\n".join(details)]
+        paragraphs = ["\n".join(dict.fromkeys(facts)), "\n".join(details)]
         paragraphs.append("\n  ".join(["To look further, or to mute this:", *commands]))
         if tail:  # It comes last, because services cut long messages.
             paragraphs.append("\n  ".join(["The end of its log:", *tail]))
@@ -94,18 +94,20 @@ class Writer:
         name = self.look.catalog.id_of(key)
         if state is State.SUCCEEDED:
             headline = f"{name} has succeeded"
-        elif state is State.RUNNING and not event.attempt:
+        elif state in OPEN and not event.attempt:
             headline = f"{name} can be probed again"
         else:
             return []
         # A baseline that had finished before the error opened no event, so it tells of no recovery itself.
-        finished = tuple(
-            outlook.name
+        restated = [
+            outlook
             for outlook in self._outlooks_of([event])
             if outlook.finished and (outlook.estimate or 0) < event.opened
-        )
+        ]
+        finished = tuple(outlook.name for outlook in restated)
         title = title_of(self.look.catalog.settings.project, [headline])
-        alert = self._alert([event], AlertKind.RECOVERY, Tone.SUCCESS, title, f"{headline}.")
+        body = "\n".join([f"{headline}.", *map(_standing, restated)])
+        alert = self._alert([event], AlertKind.RECOVERY, Tone.SUCCESS, title, body)
         unfinished = tuple(name for name in event.baselines if name not in finished)
         told_by_baseline = self._channels([replace(event, baselines=unfinished, instance=None)])
         channels = self._channels([replace(event, baselines=finished)])
@@ -160,17 +162,12 @@ class Writer:
     def _command(self, *words: str) -> str:
         return join(["dawnline", "-C", str(self.folder.root), *words])
 
-    def _unserved(self, key: int) -> list[str]:
-        catalog = self.look.catalog
-        node = catalog.nodes[split_key(key)[0]]
-        if not (catalog.settings.broker and node.takes_slot):
-            return []
-        return workers.unserved([node.pool], workers.read(self.look.connection).values())
-
 
 def _standing(outlook: Outlook) -> str:
     text = f"{outlook.title} of {outlook.day} is {outlook.status}: due {outlook.clock(outlook.committed)}"
     if outlook.estimate is not None:
         when = f"{'finished' if outlook.finished else 'estimate'} {outlook.clock(outlook.estimate)}"
         text += f", {when} {outlook.proviso}".rstrip() + f" ({outlook.margin_text})"
+    if outlook.restatement:
+        text += f", {outlook.restatement}"
     return f"{text}."

@@ -72,6 +72,19 @@ def test_an_error_lasts_until_its_rerun_succeeds_and_recovery_is_told_once(n):
     assert (n.review(), events(n)) == ([], [("error", "resolved")])
 
 
+def test_a_failed_rerun_after_the_finish_is_followed_by_the_restatement(n):
+    n.finish_all()
+    n.review()
+    n.go_to("07:00")
+    n.operate("rerun", "report")
+    n.finish("report", code=1)
+    assert len(n.review()) == 1
+    n.operate("rerun", "report")
+    n.finish("report")
+    (alert,) = n.review()
+    assert ("has succeeded" in alert.title, "restated at 07:00" in alert.body) == (True, True)
+
+
 def test_a_failure_that_will_be_retried_is_no_error(night):
     n = night(NODES.replace("owner:", "retries: 1, retry_delay: 5m, owner:"), settings())
     n.go_to("01:00")
@@ -188,4 +201,4 @@ def test_a_pool_with_no_worker_blocks_a_baseline_and_the_alert_says_so(night, st
     n.go_to("01:00")
     (alert,) = n.review()
     assert (n["a"].state, "m is blocked" in alert.title) == ("queued", True)
-    assert "No worker serves its pool, default." in alert.body
+    assert "no worker serves pool default." in alert.body

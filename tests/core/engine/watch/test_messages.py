@@ -13,7 +13,10 @@ def alert_for(night, monkeypatch):
     monkeypatch.setenv("TOKEN", SECRET)
 
     def make(log, name="a", settings=CHANNELS):
-        project = night(f"{name}: {{shell: x, schedule: daily 01:00, notify: [c], env: {{T: '${{env:TOKEN}}'}}}}", settings)
+        project = night(
+            f"{name}: {{shell: x, schedule: daily 01:00, notify: [c], env: {{T: '${{env:TOKEN}}'}}}}",
+            settings,
+        )
         project.go_to("01:00")
         project.write_log(name, log.encode())
         project.finish(name, code=1)

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class OutgoingMessage:
     """The last three fields matter only to services that keep incidents, such as PagerDuty."""
 
     tone: str
