@@ -4,6 +4,7 @@ import pytest
 
 from dawnline.core.connections.statements import Statement, split
 from dawnline.core.connections.types import database_of
+from dawnline.core.project.sql_text import fill_sql
 
 BOTH = [
     "select 'a;b', 'it''s; here', '--', '/*', '\\'",
@@ -56,3 +57,27 @@ def test_what_is_never_closed_is_neither_split_nor_dropped(kind, rest):
 def test_the_code_of_a_statement_has_no_comments():
     [statement] = split("select a/* x */b, -- y\n   '--  z'", database_of("sqlite").SYNTAX)
     assert statement.code == "select a b, '--  z'"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "set job.name=ann's load",
+        'SET disk = 5" wide',
+        "set era='90s",
+        "set input=/data/*/part",
+        "set options=-Xmx1g --verbose",
+        "set separator=';'",
+        'set odps.options={"a": "b;c"}',
+    ],
+)
+@pytest.mark.parametrize("between", ["; ", ";\n-- it's a note\n"])
+def test_a_maxcompute_setting_is_plain_text(setting, between):
+    statements = [setting, "insert into t select '', 'a;b' /* c */ from a", setting]
+    found = split(between.join(statements), database_of("maxcompute").SYNTAX)
+    assert [statement.text for statement in found] == statements
+
+
+def test_a_value_after_a_maxcompute_setting_is_escaped_for_its_own_quotes():
+    script = "set job.name=ann's ${name}; select '${name}'"
+    assert fill_sql(script, {"name": "o'x"}, "maxcompute") == "set job.name=ann's o'x; select 'o\\'x'"
