@@ -80,12 +80,15 @@ def alert_facts(alert: Alert, when: When) -> list[Fact]:
     if alert.delivered is not None:
         course.append(Text(f"at {when(alert.delivered)}"))
     elif alert.state is AlertState.DROPPED:
-        course.append(Text("the channel has been removed"))
+        course.append(inert_text(alert.error or "the channel has been removed"))
+    elif alert.state is AlertState.FAILED:
+        course.append(Text(f"refused in {count(alert.tries, 'attempt')}, and not tried again"))
     elif alert.tries:
         course.append(Text(f"{count(alert.tries, 'attempt')}, the next at {when(alert.due)}"))
     elif alert.due > alert.created:
         course.append(Text(f"quiet hours until {when(alert.due)}"))
-    error = inert_text(alert.error, "red") if alert.error and alert.delivered is None else None
+    is_undelivered = alert.state in (AlertState.PENDING, AlertState.FAILED)
+    error = inert_text(alert.error, "red") if alert.error and is_undelivered else None
     return [("Title", alert.title), ("Delivery", DOT.join(course)), ("Error", error)]
 
 
@@ -121,6 +124,8 @@ def _delivery(alert: Alert) -> Text:
         return Text("✓ delivered", "green")
     if alert.state is AlertState.DROPPED:
         return Text("– dropped", "dim")
+    if alert.state is AlertState.FAILED:
+        return Text("✗ failed", "bold red")
     return Text("✗ failing", "bold red") if alert.tries else Text("○ pending", "yellow")
 
 

@@ -120,5 +120,8 @@ class Hosting:
         return self._host
 
     def _run(self, host: "Host") -> None:
+        from dawnline.core.workspace.certificates import log_unverified_certificates
+
         with keeping_engine_log(self._state.folder.engine_log):
+            log_unverified_certificates(self._state)
             host.run()

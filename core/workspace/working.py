@@ -15,6 +15,7 @@ from dawnline.core.store.database import OutageError
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import HEARTBEAT_SECONDS
 from dawnline.core.store.location import open_database, shared_setting
+from dawnline.core.workspace.certificates import log_unverified_certificates
 from dawnline.core.workspace.state import ProjectState
 
 _log = logging.getLogger("dawnline.core.engine")
@@ -52,6 +53,7 @@ def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bo
             " add `executor: {type: celery, broker: URL}` to dawnline.yaml, and deploy"
         )
     pools = [choose("pool", settings.pools, pool) for pool in pools]
+    log_unverified_certificates(state)
     broker = Broker(settings.broker, state.folder.root)
     try:
         broker.check()

@@ -32,6 +32,7 @@ def status(context: typer.Context, json: Json = False) -> None:
     counts, crew = workspace.instances.shown_counts_today(), overview.crew
     early = workspace.instances.ran_early()
     pools = workspace.instances.pools()
+    failing_alerts = workspace.events.attention().failing_alerts
     if json:
         holder = {name: getattr(engine, name) for name in ("role", "host", "pid", "heartbeat_age")}
         print_json(
@@ -47,6 +48,7 @@ def status(context: typer.Context, json: Json = False) -> None:
                 "pools": {name: {"used": used, "slots": slots} for name, (used, slots) in pools.items()},
                 "workers": [asdict(worker) for worker in crew.workers],
                 "unserved_pools": crew.starved,
+                "failing_alerts": failing_alerts,
             }
         )
     else:
@@ -69,6 +71,9 @@ def status(context: typer.Context, json: Json = False) -> None:
                 (f"; {crew.problem}" * bool(crew.problem), "bold red"),
             )
             table(map(worker_row, crew.workers), indent=9)
+        if failing_alerts:
+            warning = f"✗ {count(failing_alerts, 'alert')} cannot be delivered"
+            say(("alerts   ", "dim"), (warning, "bold red"), "; `dawnline alerts` shows why")
         if early:
             say(
                 ("clock    ", "dim"),

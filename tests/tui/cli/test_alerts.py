@@ -51,6 +51,8 @@ def test_the_outbox_shows_what_is_undelivered_and_why(shell):
     assert (sent, failing) == ("hook ✓ delivered 1 a failed", "hook ✗ pending 3 HTTP 500 b is slow")
     assert deferred.startswith("hook ○ pending, quiet until ")
     assert "no engine is alive" in reply.err
+    assert "✗ 1 alert cannot be delivered" in dawnline("status").out
+    assert dawnline.json("status", code=1)["failing_alerts"] == 1
     last = dawnline.json("alerts", "-n", 2)
     assert [(each["state"], each["tries"], each["error"]) for each in last] == [
         ("pending", 3, "HTTP 500"),

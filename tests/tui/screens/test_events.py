@@ -55,3 +55,15 @@ async def test_an_alert_that_cannot_be_delivered_shows_on_every_screen(night):
         await desk.press("tab", "enter")
         assert "connection refused [/]" in desk.text
         assert "Key instance: clean@2026-03-10T02:00" in desk.text
+
+
+async def test_a_refused_alert_is_shown_as_failed(night):
+    project = promising(night, "alert")
+    (alert,) = project.workspace.events.alerts()
+    alert.state, alert.tries, alert.error = outbox.AlertState.FAILED, 2, "HTTP 400"
+    with project.workspace.state.database.write() as connection:
+        outbox.save(connection, alert)
+    async with desk_at(project) as desk:
+        await desk.press("5", "tab")
+        for wanted in ("✗ 1 alert cannot be delivered", "✗ failed", "refused in 2 attempts", "HTTP 400"):
+            assert wanted in desk.text
