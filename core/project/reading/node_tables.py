@@ -11,7 +11,6 @@ from dawnline.core.errors import UsageError
 from dawnline.core.project.compare_definitions import CompareTask, Dataset, SqlMetric
 from dawnline.core.project.connection_keys import CONNECTION_TYPES
 from dawnline.core.project.definitions import CheckTask, Connection, SqlTask, Task
-from dawnline.core.project.difference_table import difference_table
 from dawnline.core.project.keys.workflow import SqlSection
 from dawnline.core.project.lineage.dialects import dialect_for
 from dawnline.core.project.lineage.namespace import Namespace
@@ -114,10 +113,6 @@ class _TableReader:
         metrics = [metric for metric in task.metrics if isinstance(metric, SqlMetric)]
         self._read_side("source", task.source, [metric.source_sql for metric in metrics])
         self._read_side("target", task.target, [metric.target_sql for metric in metrics])
-        if task.rows and (store := task.rows.store) and store.connection:
-            place = self._draft.written.place("compare", "rows", "store")
-            table = difference_table(store.table, self._draft.name)
-            self.tables.publishes.append(self._use(store.connection, table, place))
 
     def _read_side(self, role: str, side: Dataset, queries: list[str]) -> None:
         if side.connection is None:

@@ -142,4 +142,4 @@ def test_the_manual_states_every_limit():
     table = (Path(__file__).parents[3] / "docs/project-files.md").read_text().partition("## Limits")[2]
     for name, most in vars(limits).items():
         if name.isupper() and name != "MEGABYTE":
-            assert (f"{most // limits.MEGABYTE} MB" if name.endswith("BYTES") else f"{most:,}") in table
+            assert (f"{most // limits.MEGABYTE} MB" if most % limits.MEGABYTE == 0 else f"{most:,}") in table

@@ -187,7 +187,7 @@ class _Conversion:
 
     def _dry_run_keys(self, new: NewNode, warn: Callable[[str], None]) -> dict[str, Any]:
         """Every day is left out, so the instances are skipped, and the task is kept."""
-        existing, advice = self._proposal.existing, "is skipped, as in DataWorks: its instances pass without running"
+        existing, advice = self._proposal.existing, "is skipped, as in DataWorks: its instances do no work"
         calendar = next((each.name for each in existing.calendars if not (each.weekdays or each.also)), None)
         if existing.settings is None:
             calendar, self._proposal.calendars[_NO_DAYS] = _NO_DAYS, {"weekdays": []}

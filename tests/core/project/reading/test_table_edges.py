@@ -140,11 +140,10 @@ def test_a_query_that_cannot_be_read_is_a_warning(tmp_path):
 
 
 @pytest.mark.parametrize(("store", "table"), [("", "data_comparison_ready"), ("table: diffs", "diffs")])
-def test_a_reader_of_stored_differences_follows_the_comparison(tmp_path, store, table):
+def test_a_reader_of_stored_differences_is_not_held_when_the_comparison_fails(tmp_path, store, table):
     comparison = compare(rules=f"rows: {{store: {{connection: warehouse, {store}}}}}")
     project = load(tmp_path, nodes(comparison, sql("mail", f"from {table}")))
-    assert parents(project) == {"mail": ["ready"]}
-    assert project.nodes["ready"].outputs == (f"shop.{table}",)
+    assert parents(project) == {}
 
 
 @pytest.mark.parametrize(
