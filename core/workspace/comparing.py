@@ -7,22 +7,21 @@ from tempfile import TemporaryDirectory
 
 from dawnline.core.errors import UsageError
 from dawnline.core.project.compare_definitions import CompareTask
+from dawnline.core.tasks.compare.child_process import compare_in_child
 from dawnline.core.tasks.compare.differences import Differences
-from dawnline.core.tasks.compare.progress import Progress
 from dawnline.core.tasks.compare.report import Report
-from dawnline.core.tasks.compare.watching import compare
 from dawnline.core.tasks.compare.work import CompareWork
 from dawnline.core.tasks.job import Job
 
 
 @contextmanager
-def compare_now(job: Job, watch: Callable[[Progress], None]) -> Iterator[tuple[Report, Differences | None]]:
-    """`watch` is called several times a second. The differences last as long as the block."""
+def compare_now(job: Job, watch: Callable[[str], None]) -> Iterator[tuple[Report, Differences | None]]:
+    """`watch` is told the progress several times a second. The differences last as long as the block."""
     if not isinstance(job.node.task, CompareTask):
         raise UsageError(
             f"{job.node.name} is not a comparison, but {job.node.kind}; `dawnline test` runs any node"
         )
     with TemporaryDirectory(prefix="dawnline-report-") as folder:
         file = Path(folder, "differences.parquet")
-        report = compare(CompareWork.of(job.node.task, job), job.root, file, watch)
+        report = compare_in_child(CompareWork.of(job.node.task, job), job.root, file, watch)
         yield report, Differences(file, report.rows) if report.rows else None

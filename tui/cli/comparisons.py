@@ -14,6 +14,7 @@ import typer
 from dawnline.core.errors import DawnlineError, RefusedError, UsageError
 from dawnline.core.plain_text import one_line
 from dawnline.core.project.compare_definitions import CompareTask
+from dawnline.core.tasks.compare.crashes import cause_of
 from dawnline.core.wording import count
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeName, chosen_day, open_workspace, root_of
@@ -44,7 +45,7 @@ def compare(
     dawnline compare compare_ledger
     dawnline compare compare_ledger --day yesterday --csv differences.csv
     """
-    with _stoppable("Stopped: it did not finish."):
+    with _crash_as_error(), _stoppable("Stopped: it did not finish."):
         from dawnline.core.workspace.comparing import compare_now
         from dawnline.core.workspace.file_jobs import job_to_test
 
@@ -79,7 +80,7 @@ def report(
         raise RefusedError(f"{view.id} {view.absence}{way_out}")
     if csv and not (view.report.rows or view.report.error):
         raise _no_rows(view.instance.node)
-    with _stoppable("Stopped."):
+    with _crash_as_error(), _stoppable("Stopped."):
         which: dict[str, object] = {"id": view.id, "attempt": view.attempt.number}
         code = _tell(which, view.report, workspace.comparisons.differences(view), csv, json=json)
     raise typer.Exit(code)
@@ -140,6 +141,17 @@ def _print_first(differences: "Differences", *, exported: bool) -> None:
     if more := differences.count() - len(rows):
         say((f"  and {more:,} more" + "; --csv FILE exports them all" * (not exported), "dim"))
     say()
+
+
+@contextmanager
+def _crash_as_error() -> Iterator[None]:
+    """Python would exit with 1 after an unexpected exception, and 1 means that the data differs."""
+    try:
+        yield
+    except (DawnlineError, OSError, typer.Exit):
+        raise
+    except Exception as error:
+        raise RefusedError(f"could not compare: {cause_of(error)}") from error
 
 
 @contextmanager

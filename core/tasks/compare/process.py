@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from dawnline.core.errors import DawnlineError
+from dawnline.core.tasks.compare.crashes import COULD_NOT_COMPARE, DIFFERS, cause_of
 from dawnline.core.tasks.compare.progress import Progress
 from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, Report
 from dawnline.core.tasks.compare.summary import summary_lines
@@ -56,11 +56,13 @@ def main(scratch: Path) -> int:
     except KeyboardInterrupt:
         print("interrupted: nothing is known of whether the two sides agree")
         return 128 + signal.SIGTERM
-    except (DawnlineError, OSError) as error:
-        print(f"error: {error}")
-        return 3
+    except Exception as error:
+        print(f"could not compare: {cause_of(error)}")
+        return COULD_NOT_COMPARE
     print("", *(line.text for line in summary_lines(report)), sep="\n")
-    return 3 if report.error else 0 if report.passed else 1
+    if report.error:
+        return COULD_NOT_COMPARE
+    return 0 if report.passed else DIFFERS
 
 
 if __name__ == "__main__":

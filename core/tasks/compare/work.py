@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from dawnline.core.errors import DawnlineError
 from dawnline.core.project.compare_definitions import CompareTask
 from dawnline.core.project.definitions import Connection
+from dawnline.core.tasks.compare.crashes import with_public_exit_codes
 from dawnline.core.tasks.job import Job
 from dawnline.core.tasks.python import exec_python
 
@@ -41,4 +42,4 @@ class CompareWork:
 
 def script_for(task: CompareTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
     scratch.write_bytes(CompareWork.of(task, job).to_json())
-    return exec_python("-m", "dawnline.core.tasks.compare.process", str(scratch))
+    return with_public_exit_codes(exec_python("-m", "dawnline.core.tasks.compare.process", str(scratch)))

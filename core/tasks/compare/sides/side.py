@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dawnline.core.project.compare_definitions import CsvOptions
 from dawnline.core.tasks.compare.columns import Column, CompareError
-from dawnline.core.tasks.compare.workbench import Workbench
+
+if TYPE_CHECKING:
+    from dawnline.core.tasks.compare.workbench import Workbench
 
 Function = Literal["count", "sum", "size", "min", "max"]  # `size` is the sum of absolute values, as a double
 
@@ -41,7 +43,7 @@ class Answer(NamedTuple):
 class Side(ABC):
     """One thread at a time uses it, but for `interrupt`. It only reads, and raises DawnlineError."""
 
-    def __init__(self, origin: Origin, workbench: Workbench) -> None:
+    def __init__(self, origin: Origin, workbench: "Workbench") -> None:
         self.origin, self.workbench, self.role = origin, workbench, origin.role
         self.columns: list[Column] = []
         self.warnings: list[str] = []
@@ -68,12 +70,20 @@ class Side(ABC):
     def learn(self, others: Mapping[str, Column]) -> None:  # noqa: B027
         """Is told, before any reading, the other side's column for each of its own that has one."""
 
+    def as_exported(self, column: Column) -> Column | None:
+        """Return the column as text, if its database exports it in a spelling of its own."""
+        return None
+
     def summarizes(self, function: Function, column: Column) -> bool:
         """Whether the side itself can work this out, with provably the workbench's answer."""
         return False
 
     def summary(self, wanted: Sequence[tuple[Function, Column]]) -> tuple[str, list[Column]]:
         """Of what it `summarizes`: a relation of one row in the workbench, and its columns."""
+        raise NotImplementedError
+
+    def aggregate_doubles(self, wanted: Sequence[tuple[str, Column]]) -> Sequence[float]:
+        """Run SQL aggregates in which `{x}` stands for a column of floats whose sum it `summarizes`."""
         raise NotImplementedError
 
     def narrow(self, target: "Side", key: int, pairs: Sequence[tuple[Column, Column]]) -> "Narrowed | None":

@@ -8,7 +8,9 @@ from itertools import count
 import duckdb
 
 from dawnline.core.project.loading import load_project
-from dawnline.core.workspace.comparing import compare_now
+from dawnline.core.tasks.compare.differences import Differences
+from dawnline.core.tasks.compare.watching import compare
+from dawnline.core.tasks.compare.work import CompareWork
 from dawnline.core.workspace.file_jobs import job_to_test
 from tests.projects import DAY, write_project
 
@@ -25,8 +27,10 @@ class Comparer:
 
     def __call__(self, source, target, *, watch=lambda progress: None, **keys):
         project = load_project(self.write(source, target, **keys))
-        with compare_now(job_to_test(self.root, project, "copy", lambda _: DAY), watch) as (report, rows):
-            self.differences = list(rows.everything()) if rows else []
+        job = job_to_test(self.root, project, "copy", lambda _: DAY)
+        file = self.root / "differences"
+        report = compare(CompareWork.of(job.node.task, job), self.root, file, watch)
+        self.differences = list(Differences(file, report.rows).everything()) if report.rows else []
         return report
 
     def counts(self, source, target, key="id", **rule):
@@ -41,6 +45,7 @@ class Comparer:
 class Places:
     def __init__(self, compare, fixture):
         self._compare, self._fixture, self._numbers = compare, fixture, count(1)
+        self.root = compare.root
 
     def table(self, place, columns, values="", **more):
         """A side. `values` is SQL in that place's dialect, or rows of Python values."""
