@@ -29,6 +29,12 @@ class Mode(StrEnum):
 class Threshold:
     amount: Decimal = Decimal(0)
     percent: bool = False  # of the source's value
+    strict: bool = False  # A metric's `within` was written as exact or 0.
+
+    @property
+    def is_explicit(self) -> bool:
+        """Return whether the user chose it, so that nothing is added to it for the rounding of floats."""
+        return self.strict or bool(self.amount)
 
     def __str__(self) -> str:
         return f"{self.amount:f}{'%' * self.percent}" if self.amount else "exact"
@@ -51,6 +57,7 @@ class CsvOptions:
     null: tuple[str, ...] = ()  # what stands for NULL, besides a blank
     decimal: str = "."
     date_format: tuple[str, ...] = ()
+    header: bool | None = None  # With None, the file must have a header that can be recognised.
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,6 +61,7 @@ class DatasetSection(Section):
     where: Script | None = None
     format: Annotated[str, keyword("format", "parquet", "csv", "tsv")] | None = None
     delimiter: Annotated[str, parsed_by(_delimiter)] | None = None
+    header: bool | None = None
     header_line: Annotated[int, Field(ge=1, le=1000)] | None = None
     encoding: Annotated[str, parsed_by(_encoding)] | None = None
     null_as: Many[str] = Field(default_factory=list)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import PurePath
 
 from dawnline.core.project.compare_definitions import (
@@ -29,7 +30,7 @@ from dawnline.core.project.sql_text import names_in
 from dawnline.core.project.yaml_tree import Keys
 
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "tsv"}
-_CSV_KEYS = ("delimiter", "header_line", "encoding", "null_as", "decimal", "date_format")
+_CSV_KEYS = ("delimiter", "header", "header_line", "encoding", "null_as", "decimal", "date_format")
 _KEYWORD = re.compile(r"\s*where\b", re.IGNORECASE)
 
 
@@ -73,6 +74,8 @@ class CompareReader:
         elif kind not in ("csv", "tsv"):
             for key in side.model_fields_set.intersection(_CSV_KEYS):
                 self._add(f"{role}: {key!r} is for CSV files", role, key)
+        elif side.header is False and side.header_line:
+            self._add(f"{role}: 'header_line' cannot be used with 'header: false'", role, "header_line")
         for key in ("table", "file"):
             self._check_names(names_of(getattr(side, key) or ""), role, key)
         where = side.where and _without_keyword(side.where)
@@ -81,22 +84,27 @@ class CompareReader:
         self._check_sql(where or "", connection, role, "where")
         delimiter = side.delimiter or ("\t" if kind == "tsv" else None)
         nulls, formats = tuple(map(str, side.null_as)), tuple(side.date_format)
-        csv = CsvOptions(delimiter, side.header_line, side.encoding, nulls, side.decimal, formats)
+        csv = CsvOptions(
+            delimiter, side.header_line, side.encoding, nulls, side.decimal, formats, side.header
+        )
         return Dataset(connection, side.table, side.file, kind, where, csv)
 
     def _metrics(
         self, position: int, metric: MetricSection, source: Dataset, target: Dataset
     ) -> Iterator[ColumnMetric | SqlMetric]:
+        within = metric.within
+        if "within" in metric.model_fields_set and not within.amount:
+            within = replace(within, strict=True)
         if metric.source_sql and metric.target_sql:
             self._check_sql(metric.source_sql, source.connection, "metrics", position, "source_sql")
             self._check_sql(metric.target_sql, target.connection, "metrics", position, "target_sql")
             name = metric.name or f"metric {position + 1}"
-            yield SqlMetric(name, metric.source_sql, metric.target_sql, metric.within, metric.leniency)
+            yield SqlMetric(name, metric.source_sql, metric.target_sql, within, metric.leniency)
             return
         of = tuple(dict.fromkeys(metric.of))
         name_of_one = metric.name if len(of) == len(metric.column) == 1 else None
         for column in metric.column or (None,):
-            yield ColumnMetric(of, column, metric.target, name_of_one, metric.within, metric.leniency)
+            yield ColumnMetric(of, column, metric.target, name_of_one, within, metric.leniency)
 
     def _rows(self, rows: RowsSection) -> RowsRule:
         keys = list(map(fold, rows.key))

@@ -32,12 +32,21 @@ class Kind(Enum):
 
 NUMBERS = (Kind.EXACT, Kind.NUMERAL, Kind.FLOATING)
 
-# Stands for MySQL's 0000-00-00, and lies outside every database's own range.
-ZERO_DATE = "9999-01-01 (BC)"
-ZERO_DATE_TEXT = "0000-00-00[ T0:.]*"
 
+class Spelling(Enum):
+    """What is special about a column's text."""
+
+    PLAIN = auto()
+    PADDED = auto()  # It is a CHAR, whose padding is dropped. An export has the padding.
+    ADDRESS = auto()  # It is an IP address, and may end in a mask that covers all of it, like /32.
+    EXPORTED = auto()  # Whatever its type is, it is read as the text that its database exports.
+    HEX = auto()  # It is a CSV's column of bytes, written as PostgreSQL writes them.
+    WITH_BOUNDS = auto()  # It is a PostgreSQL array, and it matters at which index it begins.
+
+
+_WHOLE_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 20}
 _KINDS = (
-    (r".*\]|(STRUCT|MAP|UNION|TUPLE)\(.*", Kind.NESTED),
+    (r".*\]|STRUCT|(STRUCT|MAP|UNION|TUPLE)\(.*", Kind.NESTED),
     (r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|DECIMAL.*", Kind.EXACT),
     (r"FLOAT|DOUBLE", Kind.FLOATING),
     (r"BOOLEAN", Kind.BOOLEAN),
@@ -57,6 +66,9 @@ class Column:
     kind: Kind
     type: str  # DuckDB's, in the workbench
     csv: CsvOptions = CsvOptions()  # how its text spells numbers and dates
+    spelling: Spelling = Spelling.PLAIN
+    item_type: str | None = None  # DuckDB's type for the items of an array that is carried as JSON
+    charset: str | None = None  # MySQL's character set, if a conversion to Unicode can lose something
 
     @classmethod
     def carried_as(cls, name: str, type: str, declared: str | None = None) -> "Column":
@@ -69,9 +81,23 @@ class Column:
     def numeral(cls, name: str, declared: str) -> "Column":
         return cls(name, declared, Kind.NUMERAL, "VARCHAR")
 
+    def as_exported_text(self) -> "Column":
+        return Column(self.name, self.declared, Kind.TEXT, "VARCHAR", spelling=Spelling.EXPORTED)
+
     @property
     def is_integer(self) -> bool:
         return self.kind is Kind.EXACT and not self.type.startswith("DECIMAL")
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in (Kind.TEXT, Kind.UNTYPED, Kind.MIXED)
+
+    @property
+    def digits(self) -> tuple[int, int]:
+        """Return how many digits an exact type may have before the point, and how many after it."""
+        if found := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", self.type):
+            return int(found[1]) - int(found[2]), int(found[2])
+        return _WHOLE_DIGITS.get(self.type.removeprefix("U"), 39), 0
 
     @property
     def has_zone(self) -> bool:
@@ -80,6 +106,11 @@ class Column:
 
 def quoted(*parts: str, quote: str = '"') -> str:
     return ".".join(quote + part.replace(quote, quote * 2) + quote for part in parts)
+
+
+def blob_text(value: bytes) -> str:
+    """Return the text that DuckDB casts to these bytes."""
+    return "".join(f"\\x{byte:02X}" for byte in value)
 
 
 def literal(text: str) -> str:

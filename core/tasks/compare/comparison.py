@@ -13,8 +13,9 @@ from typing import TypeVar
 from dawnline.core.connections.database import BusyError
 from dawnline.core.errors import DawnlineError
 from dawnline.core.project.compare_definitions import ColumnMetric, RowsRule, SqlMetric
-from dawnline.core.tasks.compare import metrics
-from dawnline.core.tasks.compare.columns import CompareError
+from dawnline.core.tasks.compare import csv_alignment, metrics
+from dawnline.core.tasks.compare.columns import Column, CompareError
+from dawnline.core.tasks.compare.crashes import cause_of
 from dawnline.core.tasks.compare.differences import Differences
 from dawnline.core.tasks.compare.pairing import Layout, counterparts, find, lay_out, mapping_of
 from dawnline.core.tasks.compare.progress import Progress
@@ -24,7 +25,7 @@ from dawnline.core.tasks.compare.rows import RowMatcher
 from dawnline.core.tasks.compare.sides import side_for
 from dawnline.core.tasks.compare.sides.side import Narrowed, Side
 from dawnline.core.tasks.compare.storing import Storer
-from dawnline.core.tasks.compare.tallies import tally
+from dawnline.core.tasks.compare.tallies import Tally
 from dawnline.core.tasks.compare.thresholds import measure
 from dawnline.core.tasks.compare.work import CompareWork
 from dawnline.core.tasks.compare.workbench import Workbench
@@ -58,8 +59,8 @@ class Comparison:
                 self._busy = [storer]
                 differences = Differences(self._file, report.rows)
                 self._when_free(lambda: storer.store(differences, self.progress))
-        except (DawnlineError, OSError) as error:
-            report = replace(report, passed=False, error=self._resolver.mask(str(error).strip()))
+        except Exception as error:
+            report = replace(report, passed=False, error=self._resolver.mask(cause_of(error)))
         warnings = [
             f"the {side.role}: {text}" for side in self._sides for text in side.warnings
         ] + self._warnings
@@ -89,12 +90,10 @@ class Comparison:
 
     def _compare(self, report: Report, workbench: Workbench) -> Report:
         task, (source, target) = self._task, self._sides
+        others = self._pair_columns()
         if task.shard_key and source.origin.table:
             shard_key = find(task.shard_key, source.columns, "source", "shard key").name
             source.origin = replace(source.origin, shard_key=shard_key)
-        others = counterparts(source.columns, target.columns, mapping_of(task.rows))
-        source.learn(others)
-        target.learn({others[each.name].name: each for each in source.columns if each.name in others})
         # Mistakes in the rules show before any long reading.
         rules = {
             m: list(metrics.rules_of(m, source, target, others))
@@ -110,6 +109,29 @@ class Comparison:
         report = replace(report, source_rows=counts[0], target_rows=counts[1], rows=rows)
         report = self._with_counts(replace(report, metrics=self._measure(rules, counts, workbench)))
         return replace(report, passed=all(each.passed for each in (*report.measures, rows) if each))
+
+    def _pair_columns(self) -> dict[str, Column]:
+        """Let each side adapt to the other. Return the target's columns, by the source's names."""
+        source, target = self._sides
+        both_ways = ((source, target), (target, source))
+        # A side that has a header is checked before the other one takes its names.
+        for side, other in sorted(both_ways, key=lambda two: two[0].origin.csv.header is False):
+            csv_alignment.settle_header(self._task, side, other)
+        for side, other in both_ways:
+            csv_alignment.settle_exported_text(side, other, self._counterparts(side))
+        for side in self._sides:
+            side.learn(self._counterparts(side))
+        for side, other in both_ways:
+            csv_alignment.settle_blank_rows(side, other)
+        return self._counterparts(source)
+
+    def _counterparts(self, side: Side) -> dict[str, Column]:
+        """Return the other side's columns, by this side's names."""
+        source, target = self._sides
+        others = counterparts(source.columns, target.columns, mapping_of(self._task.rows))
+        if side is source:
+            return others
+        return {others[each.name].name: each for each in source.columns if each.name in others}
 
     def _layout(self, rule: RowsRule) -> Layout:
         layout = lay_out(rule, self._sides[0].columns, self._sides[1].columns)
@@ -150,12 +172,12 @@ class Comparison:
             self.progress.begin("working out the metrics")
         every = [rule for each in rules.values() for rule in each]
         self._warnings += [
-            f"{rule.name} is of text, in which 9 follows 10; to read it as numbers, add sum to its 'of'"
+            f"{rule.name} is compared as text, in which 9 follows 10, because not all its values are numbers"
             for rule in every
             if rule.may_misorder_numbers
         ]
         tallies = self._on_both(
-            lambda side: tally(
+            lambda side: Tally(
                 side,
                 counts[self._sides.index(side)] or 0,
                 [need for rule in every for need in rule.needs(side.role).values()],
@@ -164,9 +186,11 @@ class Comparison:
         found: list[Measure] = []
         for metric in self._task.metrics:
             if isinstance(metric, SqlMetric):
-                found.append(self._ask(metric, workbench))
+                own = [self._ask(metric, workbench)]
             else:
-                found += [metrics.judge(rule, tallies) for rule in rules[metric]]
+                own = [metrics.judge(rule, tallies) for rule in rules[metric]]
+            self._warnings += [text for each in own for text in metrics.warnings_about(each, metric)]
+            found += own
         return found
 
     def _ask(self, metric: SqlMetric, workbench: Workbench) -> Measure:

@@ -1,16 +1,17 @@
 """The form in which two columns' values meet: one type, in which only equal values are the same."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from dawnline.core.project.compare_definitions import Ignore, Leniency
-from dawnline.core.tasks.compare.columns import NUMBERS, CompareError, Kind
+from dawnline.core.tasks.compare.columns import NUMBERS, Column, CompareError, Kind, Spelling
+from dawnline.core.tasks.compare.list_forms import list_forms
 from dawnline.core.tasks.compare.readings import Reading
 
 _TEXTS = {Kind.TEXT, Kind.UNTYPED, Kind.MIXED}
-_WHOLE_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 20}
+_SQLITE_REAL = r"-?((0|[1-9][0-9]*)\.0|[1-9]\.[0-9]+e[-+][0-9]{2,3}|Inf)"  # as it is exported
+_FULL_MASK = r"^([0-9.]+)/32$|/128$"
 
 Form = Callable[[Reading], str]
 
@@ -31,8 +32,22 @@ def forms_of(source: Reading, target: Reading, leniency: Leniency, *, own: bool 
             replace(each, sql=f"nullif({each.sql}, '')") if each.is_text else each
             for each in (source, target)
         )
+    source, target = _respelt(source, target.column), _respelt(target, source.column)
+    if source.column.type != target.column.type or source.column.item_type:
+        lists = list_forms(source, target, lambda one, other: forms_of(one, other, Leniency()))
+        if lists:
+            return Forms(*lists)
     form = _form(source, target, leniency, own)
     return Forms(form(source), form(target))
+
+
+def _respelt(reading: Reading, other: Column) -> Reading:
+    """Drop the part of a text that has no meaning for the type of either column."""
+    if other.spelling is Spelling.PADDED and reading.column.kind is Kind.UNTYPED:
+        return replace(reading, sql=f"rtrim({reading.sql}, ' ')")
+    if Spelling.ADDRESS in (other.spelling, reading.column.spelling) and reading.is_text:
+        return replace(reading, sql=f"regexp_replace({reading.sql}, '{_FULL_MASK}', '\\1')")
+    return reading
 
 
 def _form(source: Reading, target: Reading, leniency: Leniency, own: bool) -> Form:
@@ -48,11 +63,15 @@ def _form(source: Reading, target: Reading, leniency: Leniency, own: bool) -> Fo
     if typed == {Kind.MOMENT}:
         return _moment_form(source, target, types)
     if typed <= {Kind.JSON, Kind.NESTED}:
-        is_alike = kinds == {Kind.NESTED} and len(types) == 1
-        return (lambda each: each.sql) if is_alike else Reading.json
+        # To DuckDB, the order of the keys matters in a map, and in JSON.
+        has_keys = any("MAP(" in each or "JSON" in each for each in types)
+        if kinds == {Kind.NESTED} and len(types) == 1 and not has_keys:
+            return lambda each: each.sql
+        return lambda each: each.json(target.column if each is source else source.column)
     if typed == {Kind.BINARY}:
-        empty = Ignore.NULL_VS_EMPTY in leniency.ignore
-        return lambda each: f"coalesce({each.binary()}, ''::blob)" if empty else each.binary()
+        if Ignore.NULL_VS_EMPTY in leniency.ignore:
+            return lambda each: f"coalesce({each.binary()}, ''::blob)"
+        return Reading.binary
     if typed in ({Kind.SPAN}, {Kind.UUID}):
         return Reading.span if Kind.SPAN in typed else Reading.uuid
     raise CompareError(
@@ -70,7 +89,7 @@ def _number_form(kinds: set[Kind], types: set[str], leniency: Leniency) -> Form:
     if kinds <= {Kind.FLOATING, Kind.UNTYPED}:
         common = "DOUBLE" if "DOUBLE" in types else "FLOAT"
     elif kinds == {Kind.EXACT}:
-        common = _exact_type(types)
+        common = exact_type(types)
 
     def form(each: Reading) -> str:
         if each.is_text and common:  # a CSV's floats are read as floats before they are rounded
@@ -84,19 +103,13 @@ def _number_form(kinds: set[Kind], types: set[str], leniency: Leniency) -> Form:
     return form
 
 
-def _exact_type(types: set[str]) -> str | None:
-    """One that holds every value of both."""
+def exact_type(types: set[str]) -> str | None:
+    """Return a type that holds every value of these integer and decimal types, if there is one."""
     if len(types) == 1:
         return next(iter(types))
-    wholes, scales = [], [0]
-    for each in types:
-        if found := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", each):
-            wholes.append(int(found[1]) - int(found[2]))
-            scales.append(int(found[2]))
-        else:
-            wholes.append(_WHOLE_DIGITS.get(each.removeprefix("U"), 39))
-    if types <= {*_WHOLE_DIGITS, "UTINYINT", "USMALLINT", "UINTEGER"}:
+    if types <= {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}:
         return "BIGINT"
+    wholes, scales = zip(*(Column.carried_as("", each).digits for each in types), strict=True)
     return f"DECIMAL({width}, {max(scales)})" if (width := max(wholes) + max(scales)) <= 38 else None
 
 
@@ -115,6 +128,8 @@ def _text_form(kinds: set[Kind], leniency: Leniency, *, numeric: bool) -> Form:
             value = each.numeral()
         elif zeroless:
             value = f"dl_zeroless({value})"
+        if kinds == {Kind.MIXED, Kind.UNTYPED}:
+            value = f"if(regexp_full_match({value}, '{_SQLITE_REAL}'), dl_numeral({value}), {value})"
         if numeric and leniency.precision is not None:
             rounded = _rounded(f"dl_numeral({value})", leniency.precision)
             value = f"case when dl_is_decimal({value}) then {rounded} else {value} end"

@@ -1,6 +1,5 @@
 """Aggregates of columns, and custom queries, on each side."""
 
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -8,15 +7,18 @@ from fractions import Fraction
 
 from dawnline.core.project.compare_definitions import Aggregate, ColumnMetric, Ignore, SqlMetric
 from dawnline.core.tasks.compare.columns import NUMBERS, Column, CompareError, Kind, literal
+from dawnline.core.tasks.compare.float_sums import Sum
 from dawnline.core.tasks.compare.pairing import Pair, find
+from dawnline.core.tasks.compare.readings import Reading
 from dawnline.core.tasks.compare.report import Measure
 from dawnline.core.tasks.compare.sides.side import Answer, Function, Side
 from dawnline.core.tasks.compare.tallies import Need, Tally
 from dawnline.core.tasks.compare.thresholds import Number, measure
 from dawnline.core.tasks.compare.workbench import Workbench
 
-_SINGLE_EPSILON = 2.0**-24
-_CUSTOM_SLACK = 1e-9  # relative, since how many floats went into a custom value is unknown
+# The rounding in a custom query's sum is unknown. Adding 0.1 ten million times is off by a sixth of this.
+_CUSTOM_ALLOWANCE = Fraction(1, 10**9)
+_LARGEST_COUNT = 10**12  # Rounding does not turn a float below this into another whole number.
 _FUNCTIONS: dict[Aggregate, tuple[Function, ...]] = {
     Aggregate.COUNT: ("count",),
     Aggregate.SUM: ("count", "sum"),
@@ -36,29 +38,17 @@ class Rule:
     of: Aggregate
     pair: Pair
     metric: ColumnMetric
-
-    @property
-    def is_numeric(self) -> bool:
-        kinds = {self.pair.source.kind, self.pair.target.kind}
-        return bool(_ADDING.intersection(self.metric.of) or (kinds & set(NUMBERS) and Kind.TEXT not in kinds))
-
-    @property
-    def is_floating(self) -> bool:
-        return Kind.FLOATING in (self.pair.source.kind, self.pair.target.kind)
+    is_numeric: bool
 
     @property
     def may_misorder_numbers(self) -> bool:
-        """It takes the least or greatest text, of what may well be numbers."""
-        kinds = {self.pair.source.kind, self.pair.target.kind}
-        is_doubtful = kinds == {Kind.UNTYPED} or not kinds.isdisjoint((*NUMBERS, Kind.MIXED))
-        return is_doubtful and not self.is_numeric and self.of is not Aggregate.COUNT
+        """Return whether it takes the least or greatest text of a column that may hold some numbers."""
+        return _may_hold_numbers(self.pair) and not self.is_numeric and self.of is not Aggregate.COUNT
 
     def needs(self, role: str) -> dict[Function, Need]:
         pair = self.pair
         column, other = (pair.source, pair.target) if role == "source" else (pair.target, pair.source)
-        functions = list(_FUNCTIONS[self.of])
-        if self.is_floating and self.of in _ADDING:
-            functions.append("size")
+        functions = _FUNCTIONS[self.of]
         if self.is_numeric:
             floats = other.type if other.kind is Kind.FLOATING else None
             return {each: Need(each, column, floats=floats) for each in functions}
@@ -83,8 +73,30 @@ def rules_of(
         )
     for pair in pairs:
         pair.forms("c0", "c0")  # only to refuse types that cannot be compared
+        is_numeric = _is_read_as_numbers(pair, metric, source, target)
         for of in metric.of:
-            yield Rule(metric.name or f"{of}({pair.source.name})", of, pair, metric)
+            yield Rule(metric.name or f"{of}({pair.source.name})", of, pair, metric, is_numeric)
+
+
+def _is_read_as_numbers(pair: Pair, metric: ColumnMetric, source: Side, target: Side) -> bool:
+    """As text, 9 would be greater than 10. So text that holds only numbers is read as numbers."""
+    kinds = {pair.source.kind, pair.target.kind}
+    if _ADDING.intersection(metric.of) or (kinds & set(NUMBERS) and Kind.TEXT not in kinds):
+        return True
+    if metric.of == (Aggregate.COUNT,) or not _may_hold_numbers(pair):
+        return False
+    return all(
+        Reading("c0", column, side.role).holds_only_numbers(side.workbench, side.load([column]))
+        for side, column in ((source, pair.source), (target, pair.target))
+        if column.is_text
+    )
+
+
+def _may_hold_numbers(pair: Pair) -> bool:
+    kinds = {pair.source.kind, pair.target.kind}
+    if kinds == {Kind.UNTYPED}:
+        return True
+    return kinds <= {*NUMBERS, *_LOOSE, Kind.TEXT} and not kinds.isdisjoint((*NUMBERS, Kind.MIXED))
 
 
 def _is_numeric(pair: Pair) -> bool:
@@ -94,43 +106,80 @@ def _is_numeric(pair: Pair) -> bool:
 
 def judge(rule: Rule, tallies: Sequence[Tally]) -> Measure:
     metric = rule.metric
-    found = [{name: tally.values[need] for name, need in rule.needs(tally.role).items()} for tally in tallies]
+    if rule.of in _ADDING and any(rule.needs(each.role)["sum"] in each.float_sums for each in tallies):
+        return _judge_float_sums(rule, tallies)
     if not rule.is_numeric and rule.of is not Aggregate.COUNT:
-        source, target = (each["min" if rule.of is Aggregate.MIN else "max"] for each in found)
-        return Measure(rule.name, source, target, None, str(metric.within), source == target)
-    zeros = rule.is_numeric and Ignore.NULL_VS_ZERO in metric.leniency.ignore
-    values = [
-        _value(rule.of, each, t.rows if zeros else None) for each, t in zip(found, tallies, strict=True)
-    ]
-    slack = sum(_slack(rule, each) for each in found) if "size" in found[0] else 0
+        function = _FUNCTIONS[rule.of][-1]
+        least, other = (each.values[rule.needs(each.role)[function]] for each in tallies)
+        return Measure(rule.name, least, other, None, str(metric.within), least == other)
+    source, target = (_value(rule, each) for each in tallies)
     leniency = replace(metric.leniency, precision=None) if rule.of is Aggregate.COUNT else metric.leniency
-    return measure(rule.name, values[0], values[1], metric.within, leniency, slack)
+    found = measure(rule.name, source, target, metric.within, leniency)
+    if rule.of not in _ADDING and found.source == found.target != "NaN":
+        return replace(found, passed=True)  # Infinity can truly be the greatest value.
+    return found
 
 
-def _value(of: Aggregate, found: Mapping[Function, str | None], rows: int | None) -> Number | None:
-    """With `rows`, each NULL counts as a zero."""
-    count = int(found["count"] or 0)
-    nulls = rows - count if rows else 0
+def _judge_float_sums(rule: Rule, tallies: Sequence[Tally]) -> Measure:
+    """Judge by the quick sums. If their last digits could decide, add the decimals exactly."""
+    estimates = [_float_sum(rule, each) for each in tallies]
+    allowance = sum((each.allowance for each in estimates if each), Fraction(0))
+
+    def measured(source: Number | None, target: Number | None) -> Measure:
+        return measure(rule.name, source, target, rule.metric.within, rule.metric.leniency, allowance)
+
+    shown = measured(*(_value(rule, each) for each in tallies))
+    source, target = estimates
+    if source is None or target is None:
+        return shown
+    up = 1 if target.value >= source.value else -1  # This is the direction from the source to the target.
+    farthest = measured(source.value - up * source.error, target.value + up * target.error)
+    if farthest.passed and (shown.passed or not rule.metric.within.is_explicit):
+        return replace(shown, passed=True)
+    nearest_source = source.value + up * (source.error + source.decimal_gap)
+    nearest_target = target.value - up * (target.error + target.decimal_gap)
+    are_apart = up * (nearest_target - nearest_source) > 0
+    if are_apart and not shown.passed and not measured(nearest_source, nearest_target).passed:
+        return shown
+    return measured(*(_value(rule, each, exactly=True) for each in tallies))
+
+
+def _float_sum(rule: Rule, tally: Tally) -> Sum | None:
+    """Return the sum or the average, unless it is NULL or not finite."""
+    if found := tally.float_sums.get(rule.needs(tally.role)["sum"]):
+        return found.divided_by(sum(_counts(rule, tally))) if rule.of is Aggregate.AVG else found
+    value = _value(rule, tally)
+    if value is None or (isinstance(value, Decimal) and not value.is_finite()):
+        return None
+    return Sum(Fraction(value))
+
+
+def _counts(rule: Rule, tally: Tally) -> tuple[int, int]:
+    """Return the number of values, and the number of NULLs that count as zeros."""
+    count = int(tally.values[rule.needs(tally.role)["count"]] or 0)
+    has_zeros = rule.is_numeric and Ignore.NULL_VS_ZERO in rule.metric.leniency.ignore
+    return count, tally.rows - count if has_zeros and tally.rows else 0
+
+
+def _value(rule: Rule, tally: Tally, *, exactly: bool = False) -> Number | None:
+    of = rule.of
+    count, nulls = _counts(rule, tally)
     if of is Aggregate.COUNT:
         return Decimal(count + nulls)
-    if (text := found[_FUNCTIONS[of][-1]]) is None:
+    need = rule.needs(tally.role)[_FUNCTIONS[of][-1]]
+    if need in tally.float_sums:
+        value = tally.decimal_sum(need) if exactly else tally.float_sums[need].significant_digits()
+    else:
+        text = tally.values[need]
+        value = None if text is None else Decimal(text)
+    if value is None:
         return None
-    value = Decimal(text)
     if of is Aggregate.AVG and value.is_finite():
         return Fraction(value) / (count + nulls)
     if nulls and of not in _ADDING:  # NaN sorts last
         is_negative = not value.is_nan() and value < 0
         return value if is_negative == (of is Aggregate.MIN) else Decimal(0)
     return value
-
-
-def _slack(rule: Rule, found: Mapping[Function, str | None]) -> float:
-    """The most by which adding n floats in any order can be off: n roundings of the sum of their sizes."""
-    count, size = int(found["count"] or 0), float(found["size"] or 0)
-    columns = rule.pair.source, rule.pair.target
-    is_single = any(c.type == "FLOAT" for c in columns) and any(c.kind in NUMBERS[:2] for c in columns)
-    slack = size * (count * sys.float_info.epsilon / 2 + _SINGLE_EPSILON * is_single)
-    return slack / max(count, 1) if rule.of is Aggregate.AVG else slack
 
 
 def judge_answers(metric: SqlMetric, source: Answer, target: Answer, workbench: Workbench) -> Measure:
@@ -141,12 +190,42 @@ def judge_answers(metric: SqlMetric, source: Answer, target: Answer, workbench: 
     kinds = {column.kind for column in columns}
     if kinds.isdisjoint(NUMBERS) or Kind.TEXT in kinds:
         (same,) = workbench.row(f"select ({forms.source}) is not distinct from ({forms.target})")
-        return Measure(metric.name, source.text, target.text, None, str(metric.within), same)
-    numbers = (
-        f"{value}{'::integer' * (column.kind is Kind.BOOLEAN)}::varchar"
-        for value, column in zip(values, columns, strict=True)
-    )
-    texts = workbench.row(f"select {', '.join(numbers)}")
+        shown = [
+            f"({Reading(sql, column, '').shown()})" if column.kind is Kind.MOMENT else "null"
+            for sql, column in zip(values, columns, strict=True)
+        ]
+        one, other = workbench.row(f"select {', '.join(shown)}")
+        return Measure(metric.name, one or source.text, other or target.text, None, str(metric.within), same)
+    texts = workbench.row(f"select {', '.join(map(_number_text, values, columns))}")
     mine, theirs = (None if text is None else Decimal(text) for text in texts)
-    slack = abs(float(mine or 0)) * _CUSTOM_SLACK if Kind.FLOATING in kinds else 0
-    return measure(metric.name, mine, theirs, metric.within, metric.leniency, slack)
+    allowance = _custom_allowance(mine, theirs) if Kind.FLOATING in kinds else Fraction(0)
+    return measure(metric.name, mine, theirs, metric.within, metric.leniency, allowance)
+
+
+def _number_text(value: str, column: Column) -> str:
+    if column.kind is Kind.FLOATING:
+        return f"dl_float_text({value})"
+    return f"{value}::integer::varchar" if column.kind is Kind.BOOLEAN else f"{value}::varchar"
+
+
+def _custom_allowance(source: Decimal | None, target: Decimal | None) -> Fraction:
+    if source is None or target is None or not (source.is_finite() and target.is_finite()):
+        return Fraction(0)
+    if all(abs(each) < _LARGEST_COUNT and each == int(each) for each in (source, target)):
+        return Fraction(0)
+    return abs(Fraction(source)) * _CUSTOM_ALLOWANCE
+
+
+def warnings_about(found: Measure, metric: ColumnMetric | SqlMetric) -> Iterator[str]:
+    """Explain a result that would surprise a reader."""
+    if found.source == found.target and not found.passed:
+        yield (
+            f"{found.name} is {found.source} on both sides, which hides the other values; "
+            "leave such rows out with 'where', or compare the rows"
+        )
+    is_off = found.difference is not None and Decimal(found.difference) != 0
+    if isinstance(metric, SqlMetric) and found.passed and is_off and not metric.within.is_explicit:
+        yield (
+            f"{found.name} is off by {found.difference}, which is taken to be the rounding of floats; "
+            "set 'within' to choose the limit"
+        )

@@ -3,13 +3,16 @@
 import re
 from dataclasses import dataclass
 
-from dawnline.core.tasks.compare.columns import ZERO_DATE, ZERO_DATE_TEXT, Column, CompareError, Kind, literal
+from dawnline.core.tasks.compare.columns import Column, Kind, Spelling, literal
 from dawnline.core.tasks.compare.workbench import Workbench
 
 _MOST_DIGITS = 38
 _DAY = r"[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"
+_DISTANT_DAY = r"[0-9]{4,7}-[0-9]{2}-[0-9]{2}( \(BC\))?"
+_INCOMPLETE_DAY = r"[0-9]{4}-(0[0-9]|1[0-2])-([0-2][0-9]|3[01])"
 _CLOCK = r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,%d}0*)?)?"
 _OFFSET = r" ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2}){0,2})"
+_SINGLE = re.compile(r"\bFLOAT(?=[,)\[])")  # in a nested type
 _EMPTY_HINT = "', an empty text; if it means NULL, ignore null_vs_empty"
 _TRUTHS = {"true": ("true", "t", "yes", "y", "1"), "false": ("false", "f", "no", "n", "0")}
 
@@ -22,11 +25,11 @@ class Reading:
 
     @property
     def is_text(self) -> bool:
-        return self.column.kind in (Kind.TEXT, Kind.UNTYPED, Kind.MIXED)
+        return self.column.is_text
 
     def shown(self) -> str:
         if self.column.kind is Kind.MOMENT:
-            return f"replace({self.sql}::varchar, '{ZERO_DATE}', '0000-00-00')"
+            return f"dl_moment_text(({self.sql})::varchar)"
         return self.text()
 
     def text(self) -> str:
@@ -46,18 +49,26 @@ class Reading:
                 return f"if({self.sql} ilike '%n%', dl_numeral({self.sql}), dl_trimmed({self.sql}))"
         return self._as_number("dl_numeral({})")
 
-    def decimal_type(self, workbench: Workbench, relation: str) -> str:
-        """One that holds all its numbers exactly, or DOUBLE if some are not finite."""
-        whole, scale, is_special = workbench.row(
+    def decimal_type(self, workbench: Workbench, relation: str, *, adding: bool = False) -> str | None:
+        """Return a type that holds all its numbers exactly, and with `adding` also their sum.
+
+        The type is DOUBLE if some are not finite, and None if they have too many digits.
+        """
+        whole, scale, is_special, count = workbench.row(
             f"""select max(length(split_part(ltrim(n, '-'), '.', 1))), max(length(split_part(n, '.', 2))),
-            bool_or(contains(n, 'n')) from (select {self.numeral()} as n from {relation})"""
+            bool_or(contains(n, 'n')), count(n) from (select {self.numeral()} as n from {relation})"""
         )
-        if not is_special and (whole or 0) + (scale or 0) > _MOST_DIGITS:
-            raise CompareError(
-                f"the {self.role}'s column {self.column.name} needs more than {_MOST_DIGITS} digits, "
-                "too many to calculate with exactly: compare its rows"
-            )
-        return "DOUBLE" if is_special else f"DECIMAL({_MOST_DIGITS}, {scale or 0})"
+        if is_special:
+            return "DOUBLE"
+        digits = (whole or 0) + (scale or 0) + (len(str(count)) if adding else 0)
+        return f"DECIMAL({_MOST_DIGITS}, {scale or 0})" if digits <= _MOST_DIGITS else None
+
+    def holds_only_numbers(self, workbench: Workbench, relation: str) -> bool:
+        """Return whether every text is a number. A blank in a CSV is a NULL."""
+        test = f"dl_is_number({self._number})"
+        if self.column.kind is Kind.UNTYPED:
+            test += f" or {self._word} = ''"
+        return not workbench.run(f"select 1 from {relation} where not ({test}) limit 1")
 
     def floating(self, type: str) -> str:
         return self._as_number(f"{{}}::{type}") if self.is_text else f"{self.sql}::{type}"
@@ -72,6 +83,8 @@ class Reading:
 
     def moment(self, type: str) -> str:
         """`type` is a timestamp's. One with no zone is in the workbench's, which is the node's."""
+        if self.column.type == "DATE" and not type.endswith("_NS"):
+            return f"coalesce(try_cast({self.sql} as {type}), dl_distant_date({self.sql})::{type})"
         if not self.is_text:
             return f"{self.sql}::{type}"
         word, clock = self._word, _CLOCK % (9 if type.endswith("_NS") else 6)
@@ -85,16 +98,32 @@ class Reading:
             f"if(regexp_full_match({word}, {plain}), try_cast({word} as {type}), null)",
             f"if(regexp_full_match({word}, {with_offset}), try_cast({with_seconds} as {zoned}), null)",
             f"if(regexp_full_match({word}, '[0-9]{{8}}'), try_strptime({word}, '%Y%m%d'), null)",
-            f"if(regexp_full_match({word}, '{ZERO_DATE_TEXT}'), date '{ZERO_DATE}', null)",
+            *([] if type.endswith("_NS") else self._unusual_moments(type)),
         ]
         hint = '; if the file spells them otherwise, say how, as in date_format: "%d/%m/%Y"'
         refusal = self._or_refused("", "a date or a timestamp like the other side's", hint)
         return f"coalesce({', '.join(f'({each})::{type}' for each in readable)}, {refusal})"
 
+    def _unusual_moments(self, type: str) -> list[str]:
+        """Return SQL that reads incomplete dates, and those before the year 1 or after the year 9999."""
+        word = f"dl_with_era({self._word})"
+        clock = f"([ T]{_CLOCK % 6})?"
+        readings = [
+            (f"{_INCOMPLETE_DAY}{clock}", f"try(dl_incomplete_date({word}))"),
+            (_DISTANT_DAY, f"coalesce(try_cast({word} as {type}), try(dl_distant_date({word}::date)))"),
+        ]
+        for offset, its_type in (("", type), (_OFFSET, "TIMESTAMPTZ")):
+            late = f"try(dl_late_text({word})::{its_type} - dl_late_shift())"
+            readings.append((f"{_DISTANT_DAY}{clock}{offset}", f"try_cast({word} as {its_type})"))
+            readings.append((f"2942[4-7][0-9]-[0-9-]{{5}}{clock}{offset}", late))
+        return [f"if(regexp_full_match({word}, '{pattern}'), {sql}, null)" for pattern, sql in readings]
+
     def span(self) -> str:
         """In nanoseconds, with a month as 30 days, as databases compare intervals."""
         if self.column.type == "TIME_NS":
             return f"epoch_ns({self.sql})::hugeint"
+        if self.column.type == "INTERVAL":
+            return f"dl_nanoseconds({self.sql})"
         if not self.is_text:
             return f"epoch_us({self.sql})::hugeint * 1000"
         word = self._word
@@ -103,30 +132,55 @@ class Reading:
         cases = (
             f"when regexp_full_match({word}, '{_CLOCK % 9}')"
             f" and try_cast({word} as time_ns) is not null then epoch_ns({word}::time_ns)::hugeint"
-            f" when regexp_full_match({word}, '{interval}', 'i')"
-            f" and try_cast({word} as interval) is not null then epoch_us({word}::interval)::hugeint * 1000"
+            f" when regexp_full_match({word}, '{interval}', 'i') and dl_interval({word}) is not null"
+            f" then list_transform([dl_interval({word})], lambda span: dl_nanoseconds(span))[1]"
         )
         return self._or_refused(cases, "a time")
+
+    def as_type_of(self, column: Column) -> str:
+        """Return SQL that reads this text, which PostgreSQL wrote, as a value of that column."""
+        if column.type == "DATE":
+            return f"dl_with_era({self.sql})::date"
+        if column.kind is Kind.MOMENT:
+            return self.moment(column.type)
+        if column.type == "INTERVAL":
+            refusal = f"error('cannot read the interval ' || {self.sql})"
+            return f"if({self.sql} is null, null, coalesce(dl_interval({self.sql}), {refusal}))"
+        if column.kind is Kind.BINARY:
+            return f"unhex(substr({self.sql}, 3))"
+        return f"{self.sql}::{column.type}"
 
     def uuid(self) -> str:
         return f"coalesce(try_cast({self.sql} as uuid)::varchar, {self.sql})" if self.is_text else self.text()
 
     def binary(self) -> str:
+        if self.column.spelling is Spelling.HEX:
+            return f"unhex(substr({self.sql}, 3))"
         if self.column.kind is Kind.UNTYPED:
             return f"coalesce(try_cast({self.sql} as blob), encode({self.sql}))"
         return f"encode({self.sql})" if self.is_text else self.sql
 
-    def json(self) -> str:
-        return f"dl_json({f'to_json({self.sql})' if self.column.kind is Kind.NESTED else self.sql}::varchar)"
+    def json(self, other: Column) -> str:
+        """A 32-bit float is widened against a double. Against all else it is its shortest decimal."""
+        if self.column.kind is not Kind.NESTED:
+            return f"dl_json({self.sql}::varchar)"
+        value = self.sql
+        if _SINGLE.search(self.column.type) and "DOUBLE" not in (other.item_type or other.type):
+            for type in ("VARCHAR", "DOUBLE"):
+                value += f"::{_SINGLE.sub(type, self.column.type)}"
+        return f"dl_json(to_json({value})::varchar)"
 
     @property
     def _word(self) -> str:
         return f"trim({self.sql})"
 
+    @property
+    def _number(self) -> str:
+        return f"translate({self._word}, ',.', '.,')" if self.column.csv.decimal == "," else self._word
+
     def _as_number(self, form: str) -> str:
-        comma = self.column.csv.decimal == ","
-        number = f"translate({self._word}, ',.', '.,')" if comma else self._word
-        hint = "" if comma else '; for decimal commas, add decimal: ","'
+        number = self._number
+        hint = "" if self.column.csv.decimal == "," else '; for decimal commas, add decimal: ","'
         cases = f"when {self._word} = '' then null when dl_is_number({number}) then {form.format(number)}"
         return self._or_refused(cases, "a number", hint)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dawnline.core.project.compare_definitions import Mode, RowsRule
-from dawnline.core.tasks.compare.columns import literal, quoted
+from dawnline.core.tasks.compare.columns import Kind, literal, quoted
 from dawnline.core.tasks.compare.differences import headings
 from dawnline.core.tasks.compare.pairing import Layout, Pair
 from dawnline.core.tasks.compare.readings import Reading
@@ -228,6 +228,8 @@ class RowMatcher:
 def _differs(pair: Pair, source: str, target: str) -> str:
     forms = pair.forms(source, target)
     test = f"({forms.source}) is distinct from ({forms.target})"
+    if Kind.JSON in (pair.source.kind, pair.target.kind) and (pair.source.is_text or pair.target.is_text):
+        return f"case when {source}::varchar = {target}::varchar then false else {test} end"
     if (pair.source.kind, pair.source.type) == (pair.target.kind, pair.target.type):
         # The forms cost more, and then need be worked out only for a few.
         return f"case when {source} is not distinct from {target} then false else {test} end"

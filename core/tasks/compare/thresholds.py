@@ -1,6 +1,5 @@
 """Whether two numbers are close enough, in exact arithmetic."""
 
-import math
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 
@@ -9,7 +8,7 @@ from dawnline.core.tasks.compare.report import Measure
 
 Number = Decimal | Fraction  # a fraction is an average
 
-_EXACTLY = Context(prec=200_000)
+EXACTLY = Context(prec=200_000)
 _SHOWN = Context(prec=20)
 
 
@@ -24,20 +23,23 @@ def measure(
     target: Number | None,
     within: Threshold,
     leniency: Leniency | None = None,
-    slack: float = 0,
+    allowance: Fraction = Fraction(0),
 ) -> Measure:
-    """`slack` is how far apart the order of a sum of floats may have put the two."""
+    """Judge two values. `allowance` is for the rounding of floats, and an explicit `within` replaces it.
+
+    NaN and infinity never pass, because they hide the values that went into them.
+    """
     if leniency:
         source, target = _lenient(source, leniency), _lenient(target, leniency)
     texts = _shown(source), _shown(target)
     if source is None or target is None or not (_is_finite(source) and _is_finite(target)):
-        return Measure(name, *texts, None, str(within), texts[0] == texts[1])
+        return Measure(name, *texts, None, str(within), source is None and target is None)
     exact = abs(Fraction(source) - Fraction(target))
     difference: Number = exact
     if isinstance(source, Decimal) and isinstance(target, Decimal):
-        difference = _EXACTLY.subtract(source, target).copy_abs()
-    beyond = exact - Fraction(slack if math.isfinite(slack) else 0)
-    return Measure(name, *texts, _shown(difference), str(within), allows(within, beyond, Fraction(source)))
+        difference = EXACTLY.subtract(source, target).copy_abs()
+    passed = allows(within, exact, Fraction(source)) if within.is_explicit else exact <= allowance
+    return Measure(name, *texts, _shown(difference), str(within), passed)
 
 
 def _lenient(value: Number | None, leniency: Leniency) -> Number | None:
@@ -47,7 +49,7 @@ def _lenient(value: Number | None, leniency: Leniency) -> Number | None:
         return value
     if isinstance(value, Fraction):
         value = Context(prec=1000).divide(value.numerator, value.denominator)
-    return value.quantize(Decimal(1).scaleb(-leniency.precision), ROUND_HALF_UP, _EXACTLY)
+    return value.quantize(Decimal(1).scaleb(-leniency.precision), ROUND_HALF_UP, EXACTLY)
 
 
 def _is_finite(value: Number) -> bool:

@@ -4,7 +4,8 @@ import glob
 import os
 import re
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from dawnline.core.tasks.compare.progress import Progress
 
 _MEMORY = "550MB"  # with Python, the drivers and their batches, the process stays under 1 GB
 _MOST_THREADS = 4  # each needs its own share of that memory
+_BATCH_ROWS = 10_000
 _LONGEST_LINE = 32_000_000  # bytes, in a CSV
 # An excerpt is cut to a fixed width, which can leave part of a secret that no mask would recognise.
 _NOISE = re.compile(
@@ -80,10 +82,16 @@ class Workbench:
 
     def run(self, sql: str, connection: duckdb.DuckDBPyConnection | None = None) -> list[tuple[Any, ...]]:
         self.progress.go_on()
-        try:
+        with _explained():
             return (connection or self._connection).execute(sql).fetchall()
-        except duckdb.Error as error:
-            raise CompareError(_NOISE.sub("", str(error))) from error
+
+    def stream(self, sql: str) -> Iterator[tuple[Any, ...]]:
+        """Yield the rows of a query that may have too many to hold in memory."""
+        with _explained():
+            cursor = self._connection.execute(sql)
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                self.progress.go_on()
+                yield from rows
 
     def row(self, sql: str) -> tuple[Any, ...]:
         return self.run(sql)[0]
@@ -127,6 +135,14 @@ class Workbench:
             self._own.connection = self.new_connection()
         connection: duckdb.DuckDBPyConnection = self._own.connection
         return connection
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise CompareError(_NOISE.sub("", str(error))) from error
 
 
 class _Stream:

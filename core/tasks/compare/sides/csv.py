@@ -2,12 +2,19 @@
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
+from dawnline.core.project.names import fold
 from dawnline.core.tasks.compare.columns import NUMBERS, Column, CompareError, Kind, literal, quoted
 from dawnline.core.tasks.compare.readings import Reading
+from dawnline.core.tasks.compare.sides.csv_header import (
+    NO_HEADER_HINT,
+    HeaderEvidence,
+    evidence_from_names,
+    has_values,
+)
 from dawnline.core.tasks.compare.sides.csv_layout import CsvLayout, find_layout, tidy_lines
 from dawnline.core.tasks.compare.sides.files import files_of
 from dawnline.core.tasks.compare.sides.local import LocalSide
@@ -27,18 +34,66 @@ class CsvSide(LocalSide):
     def __init__(self, origin: Origin, workbench: Workbench) -> None:
         super().__init__(origin, workbench)
         self._table, self._stem = workbench.new_name(), ""
-        self._parts: list[str] = []  # a query for each file
+        self.blank_rows = 0
+        self._parts: list[tuple[str, str]] = []  # For each file, a query and a test for its blank rows.
+        self._layouts: dict[Path, CsvLayout] = {}
         self._guesses: list[str] = []
         self._others: Mapping[str, Column] = {}
-        self._users_sql = origin.where or ""
+        self._custom_sql = ""
 
     def open(self) -> None:
-        first, *rest = files_of(self.origin)
-        names = self._read(first, None)
-        for file in rest:
-            self._read(file, names)
-        self.columns = [Column(name, "text", Kind.UNTYPED, "VARCHAR", self.origin.csv) for name in names]
-        self._stem = first.stem
+        files = files_of(self.origin)
+        names: list[str] = []
+        for file in files:
+            own = self._read(file, names or None)
+            names = names or own
+        self._stem = files[0].stem
+        self._set_columns(names or ["column 1"])
+
+    @property
+    def has_sure_header(self) -> bool:
+        options = self.origin.csv
+        is_evident = any(layout.is_header_evident for layout in self._layouts.values())
+        return bool(options.header or options.header_line or is_evident)
+
+    def check_header(self, known: Collection[str], other_header: Collection[str], *, is_alone: bool) -> None:
+        """Refuse a header that may be a row. `is_alone` says that the other side has no names to go by."""
+        if self.has_sure_header:
+            return
+        file, layout = next(iter(self._layouts.items()))
+        evidence = evidence_from_names(layout.names, known, other_header)
+        if evidence is HeaderEvidence.CLEAR:
+            return
+        doubt = (
+            f"line {layout.header_line} of {file.name} may be a row and not a header; "
+            f"{NO_HEADER_HINT}, and otherwise header: true"
+        )
+        cannot_know = is_alone or not any(each.has_rows for each in self._layouts.values())
+        if evidence is HeaderEvidence.WEAK or (cannot_know and not has_values(layout.names)):
+            self.warnings.append(doubt)
+        else:
+            raise CompareError(f"the {self.role}: {doubt}")
+
+    def take_names(self, names: Sequence[str]) -> None:
+        """Give the columns of a file without a header the names of the other side's, in their order."""
+        for file, layout in self._layouts.items():
+            if len(names) > 1 and list(map(fold, layout.first_cells)) == list(map(fold, names)):
+                raise CompareError(f"the {self.role}: {file.name} begins with a header; remove header: false")
+        if not self._parts:
+            self._set_columns(names)
+            return
+        own = [column.name for column in self.columns]
+        self._set_columns([*names[: len(own)], *own[len(names) :]])
+
+    def settle_blank_rows(self, *, keep: bool) -> None:
+        if keep:
+            self._create_view(with_blank_rows=True)
+        else:
+            self.warnings.append(f"left out {count(self.blank_rows, 'blank row')}")
+
+    def all_text_of(self, column: Column) -> str:
+        """Return a relation that has the column as c0, before the filter."""
+        return f"(select {self.value_of(column)} as c0 from {self._table})"
 
     def learn(self, others: Mapping[str, Column]) -> None:
         """Rows may have been taken for titles, unless a key or a table's columns bear the header out."""
@@ -58,33 +113,62 @@ class CsvSide(LocalSide):
         return _cell(self.columns.index(column))
 
     def ask(self, sql: str) -> Answer:
-        self._users_sql += sql
+        self._custom_sql = sql
         self.expose([self._stem])
         return super().ask(sql)
 
     def _typed(self, position: int, column: Column) -> str:
         reading, other = Reading(_cell(position), column, self.role), self._others.get(column.name)
-        if other is None or quoted(column.name)[1:-1].lower() not in self._users_sql.lower():
+        name = quoted(column.name)[1:-1].lower()
+        if name not in f"{self.origin.where or ''} {self._custom_sql}".lower():
             return reading.sql
+        if other is None or other.kind is Kind.UNTYPED:
+            is_numeric = self._is_aggregated(name) and reading.holds_only_numbers(self.workbench, self._table)
+            return self._as_decimal(reading) if is_numeric else reading.sql
         if other.kind is Kind.FLOATING:
             return reading.floating(other.type)
         if other.kind in NUMBERS:  # not the other side's own type, which would round
-            return f"({reading.numeral()})::{reading.decimal_type(self.workbench, self._table)}"
+            return self._as_decimal(reading)
         if other.kind is Kind.MOMENT:
             return reading.moment("TIMESTAMPTZ" if other.has_zone else "TIMESTAMP")
         return reading.boolean() if other.kind is Kind.BOOLEAN else reading.sql
+
+    def _is_aggregated(self, name: str) -> bool:
+        """Return whether custom SQL takes the column's sum, average, minimum or maximum."""
+        call = rf'\b(sum|avg|min|max)\s*\(\s*(distinct\s+)?(\w+\.)?"?{re.escape(name)}"?\s*\)'
+        return bool(re.search(call, self._custom_sql, re.IGNORECASE))
+
+    def _as_decimal(self, reading: Reading) -> str:
+        type = reading.decimal_type(self.workbench, self._table)
+        if type is None:
+            raise CompareError(
+                f"the {self.role}'s column {reading.column.name} needs more than 38 digits, "
+                "too many for SQL to calculate with exactly: compare its rows"
+            )
+        return f"({reading.numeral()})::{type}"
+
+    def _set_columns(self, names: Sequence[str]) -> None:
+        self.columns = [Column(name, "text", Kind.UNTYPED, "VARCHAR", self.origin.csv) for name in names]
+        self._create_view(with_blank_rows=False)
+
+    def _create_view(self, *, with_blank_rows: bool) -> None:
+        nulls = ", ".join(f"null::varchar as {_cell(position)}" for position in range(len(self.columns)))
+        parts = [query if with_blank_rows else f"{query} where not ({blank})" for query, blank in self._parts]
+        query = " union all ".join(parts) or f"select {nulls} where false"
+        self.workbench.run(f"create or replace view {self._table} as {query}")
 
     def _read(self, file: Path, names: list[str] | None) -> list[str]:
         """Adds its rows. A file after the first must have the same `names`."""
         try:
             text, layout = self._examined(file)
-            own = self._add_rows(text, layout, names)
+            own = self._add_rows(text, layout, names) if layout.names else []
         except UnicodeError as error:
             raise CompareError(
                 f"{file.name} is not {self.origin.csv.encoding or 'UTF-8'} text: {_ENCODING_HINT}"
             ) from error
         except CompareError as error:
             raise CompareError(f"{file.name}: {_explained(str(error))}") from error
+        self._layouts[file] = layout
         if layout.titles:
             self._guesses.append(f"the header of {file.name} was taken to be line {layout.header_line}")
             self.warnings.append(self._guesses[-1])
@@ -114,20 +198,20 @@ class CsvSide(LocalSide):
             name or f"column {n + 1}": cells[n] for n, name in enumerate(layout.names) if name or filled[n]
         }
         if names is not None and set(names) != set(kept):
-            raise CompareError(f"its columns are not those of the first file: {', '.join(kept)}")
+            hint = f"; {NO_HEADER_HINT}" if layout.header_line else ""
+            raise CompareError(f"its columns are not those of the first file: {', '.join(kept)}{hint}")
         values = ", ".join(f"{kept[name]} as {_cell(n)}" for n, name in enumerate(names or kept))
-        self._parts.append(f"select {values} from {raw} where {f'not {blank}' if blanks else 'true'}")
-        self.workbench.run(f"create or replace view {self._table} as {' union all '.join(self._parts)}")
-        if blanks:
-            self.warnings.append(f"left out {count(blanks, 'blank row')}")
+        self._parts.append((f"select {values} from {raw}", blank if blanks else "false"))
+        self.blank_rows += blanks
         return list(kept)
 
     def _cells_of(self, file: Path, layout: CsvLayout, cells: list[str]) -> str:
         """A table of them. Past a title or a header of several lines, DuckDB may silently find no row."""
         table, nulls = self.workbench.new_name(), ", ".join(map(literal, ("", *self.origin.csv.null)))
-        options = f"""header = true, skip = {layout.header_line - 1}, delim = {literal(layout.delimiter)},
+        header = f"header = true, skip = {layout.header_line - 1}" if layout.header_line else "header = false"
+        options = f"""{header}, delim = {literal(layout.delimiter)},
             nullstr = [{nulls}], allow_quoted_nulls = {layout.quotes_all}"""
-        if layout.header_end == 1:
+        if layout.header_end <= 1:
             try:
                 self.workbench.run(f"create table {table} as from {csv_reader(file, cells, options)}")
             except CompareError as error:
@@ -157,7 +241,7 @@ def _explained(message: str) -> str:
     if found := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         more = int(found[2]) > int(found[1])
         return (
-            f"{line}it has {'more' if more else 'fewer'} cells than the header's {found[1]}; if the header "
+            f"{line}it has {'more' if more else 'fewer'} cells than the expected {found[1]}; if the header "
             "or what separates the columns was misread, give header_line or delimiter"
         )
     if "Invalid unicode" in message:

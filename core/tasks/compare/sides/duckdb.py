@@ -6,7 +6,7 @@ from dawnline.core.connections.database import BusyError
 from dawnline.core.connections.table_names import name_parts
 from dawnline.core.connections.table_probes import existing_file
 from dawnline.core.project.names import unknown
-from dawnline.core.tasks.compare.columns import CompareError, literal, quoted
+from dawnline.core.tasks.compare.columns import Column, CompareError, Kind, literal, quoted
 from dawnline.core.tasks.compare.sides.local import LocalSide
 
 _attaching = threading.Lock()
@@ -38,6 +38,10 @@ class DuckDbSide(LocalSide):
 
     def relation(self) -> str:
         return self._table
+
+    def as_exported(self, column: Column) -> Column | None:
+        is_special = column.kind is Kind.NESTED or column.declared == "VARIANT"
+        return column.as_exported_text() if is_special else None
 
     def is_read_once(self) -> bool:
         return self._is_view or super().is_read_once()

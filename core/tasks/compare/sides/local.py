@@ -27,6 +27,10 @@ class LocalSide(Side):
     def relation(self) -> str:
         """Before the filter, with the columns under their own names."""
 
+    def exposed_columns(self) -> str:
+        """Return SQL for the columns of `relation` that custom SQL may see."""
+        return "*"
+
     def value_of(self, column: Column) -> str:
         name = quoted(column.name)
         if column.kind is Kind.TEXT:
@@ -43,9 +47,9 @@ class LocalSide(Side):
             if schema:
                 self.workbench.run(f"create schema if not exists {quoted(*schema)}", self.connection)
             view = quoted(*schema, name)
+            query = f"select {self.exposed_columns()} from {self.relation()}"
             self.workbench.run(
-                f"create or replace {'' if schema else 'temp'} view {view} as from {self.relation()}",
-                self.connection,
+                f"create or replace {'' if schema else 'temp'} view {view} as {query}", self.connection
             )
 
     def count(self) -> int:

@@ -58,7 +58,7 @@ class MaxComputeSide(ServerSide):
         return self._run(sql)[0].rows
 
     def count(self) -> int:
-        table = self._one_row([("count(*)", Column.carried_as("", "BIGINT"))])
+        table = self.one_row([("count(*)", Column.carried_as("", "BIGINT"))])
         return int(self.workbench.row(f"from {table}")[0])
 
     def settled(self, columns: Sequence[Column]) -> list[Column]:
@@ -91,7 +91,7 @@ class MaxComputeSide(ServerSide):
         """Each comes with its proof. One that is not proved is worked out again from the column's rows."""
         plans = [self._plan(function, column) for function, column in wanted]
         values = list(dict.fromkeys(value for parts, *_ in plans for value in parts))
-        table = self._one_row(values)
+        table = self.one_row(values)
         found = []
         for (function, column), (parts, answer, proof) in zip(wanted, plans, strict=True):
             cells = [f"c{values.index(part)}" for part in parts]
@@ -106,6 +106,11 @@ class MaxComputeSide(ServerSide):
             f"({sql})::{c.type} as c{n}" for n, (sql, c) in enumerate(zip(found, kinds, strict=True))
         )
         return f"(select {select} from {table})", kinds
+
+    def one_row(self, values: Sequence[Value]) -> str:
+        table = self.fetch(values, [self.rows], limited=True)
+        check_one_value(1, self.workbench.row(f"select count(*) from {table}")[0])
+        return table
 
     def ask(self, sql: str) -> Answer:
         statements = [each.text for each in split(sql, SYNTAX)]
@@ -158,11 +163,6 @@ class MaxComputeSide(ServerSide):
         ):  # where a NaN sorts there is not known
             return [self.aggregate(function, column), size], "{0}", "not isnan({1})"
         return [self.aggregate(function, column)], "{0}", "true"
-
-    def _one_row(self, values: Sequence[Value]) -> str:
-        table = self.fetch(values, [self.rows], limited=True)
-        check_one_value(1, self.workbench.row(f"select count(*) from {table}")[0])
-        return table
 
     def _table_of(self, batches: Iterable[Any], columns: Sequence[Column]) -> str:
         table, names = self.workbench.new_table(columns), [f"c{n}" for n in range(len(columns))]

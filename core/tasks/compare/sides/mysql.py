@@ -1,37 +1,29 @@
 """Tables in MySQL and MariaDB. The server makes each row one line of CSV, so the driver has little to do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 
 from pymysql.constants import FIELD_TYPE
 
+from dawnline.core.connections.database import DatabaseError
 from dawnline.core.connections.mysql import SYNTAX, MySqlSession, connect
 from dawnline.core.connections.table_names import name_parts, spelling
 from dawnline.core.project.sql_text import fill_sql
-from dawnline.core.tasks.compare.columns import ZERO_DATE, ZERO_DATE_TEXT, Column, CompareError, Kind, quoted
+from dawnline.core.tasks.compare.columns import Column, CompareError, Kind, blob_text, literal, quoted
+from dawnline.core.tasks.compare.sides import mysql_types as types
 from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide, one_query
 from dawnline.core.tasks.compare.sides.side import Answer, Function, Origin, check_one_value
 from dawnline.core.tasks.compare.workbench import Workbench
 
 _BATCH_ROWS = 2000
 _MOST_LISTED = 10_000
-_TYPES = (
-    (r"bigint.*unsigned.*|bit.*", "UBIGINT"),
-    (r"(tiny|small|medium|big)?int.*|year.*", "BIGINT"),
-    (r"float.*", "FLOAT"),
-    (r"double.*", "DOUBLE"),
-    (r"date", "DATE"),
-    (r"datetime.*", "TIMESTAMP"),
-    (r"timestamp.*", "TIMESTAMPTZ"),
-    (r"time.*", "INTERVAL"),  # it may be negative, or longer than a day
-    (r"uuid", "UUID"),
-    (r"json", "JSON"),
-    (r"(var)?binary.*|\w*blob|geom\w*|(multi)?(point|linestring|polygon)|vector.*", "BLOB"),
-)
+_JSON_CHECK = re.compile(r"^  (`(?:[^`]|``)+`) longtext .* CHECK \(json_valid\(\1\)\)", re.MULTILINE)
 _ANSWERS = {
-    **dict.fromkeys((FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE), "double"),
+    FIELD_TYPE.DOUBLE: "double",
     **dict.fromkeys((FIELD_TYPE.DATE, FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP), "datetime"),
     **dict.fromkeys((FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG), "decimal"),
     **dict.fromkeys(
@@ -43,18 +35,28 @@ _ANSWERS = {
 
 class MySqlSide(ServerSide):
     quote, double = "`", "({} + 0e0)"
+    loose_syntax = SYNTAX
 
     def __init__(self, origin: Origin, workbench: Workbench) -> None:
         super().__init__(origin, workbench)
         self._sessions: list[MySqlSession] = []
+        self._others: Mapping[str, Column] = {}
 
     def open(self) -> None:
         self._connect()
         if self.origin.table:
             self.table = quoted(*self._spelt(name_parts(self.origin.table)), quote="`")
-            self.texts(f"select 1 {self.rows} limit 0")
-            described = self.texts(f"show columns from {self.table}")
-            self.columns = [_column(_text(name), _text(declared)) for name, declared, *_ in described]
+            with self.explaining_quotes(self.origin.filter):
+                self.texts(f"select 1 {self.rows} limit 0")
+            described = self.texts(f"show full columns from {self.table}")
+            self.columns = [
+                types.column_of(_text(name), _text(declared), _text(collation or "").partition("_")[0])
+                for name, declared, collation, *_ in described
+            ]
+            self._find_json_columns()
+
+    def learn(self, others: Mapping[str, Column]) -> None:
+        self._others = others
 
     def texts(self, sql: str) -> Sequence[Sequence[object]]:
         self.workbench.progress.go_on()
@@ -63,7 +65,11 @@ class MySqlSide(ServerSide):
     def fetch(self, values: Sequence[tuple[str, Column]], clauses: Sequence[str]) -> str:
         table = self.workbench.new_table([column for _, column in values])
         sent, read = zip(
-            *(_carriage(sql, column, f"c{n}") for n, (sql, column) in enumerate(values)), strict=True
+            *(
+                types.carriage(sql, column, f"c{n}", self._others.get(column.name))
+                for n, (sql, column) in enumerate(values)
+            ),
+            strict=True,
         )
         # NULL only if the line is longer than the server allows.
         cells = ", ',', ".join(
@@ -101,11 +107,35 @@ class MySqlSide(ServerSide):
         return [_literal(row[0][0]) for row in found if row and isinstance(row[0][0], str)]
 
     def ask(self, sql: str) -> Answer:
-        result = self._sessions[0].run(one_query(sql, SYNTAX), keep=2)
+        query = self.with_sure_names(one_query(sql, SYNTAX))
+        with self.explaining_quotes(sql):
+            result = self._sessions[0].run(query, keep=2)
         check_one_value(len(result.columns), len(result.rows))
         value = result.rows[0][0]
-        column = _column("", _ANSWERS.get(self._sessions[0].last_types[0], "text"))
-        return Answer(column, None if value is None else _text(value))
+        field_type = self._sessions[0].last_types[0]
+        subquery = f"(\n{query}\n)"
+        if field_type == FIELD_TYPE.FLOAT:  # The server has sent only six digits.
+            answer = self.ask(f"select {subquery} + 0e0")
+            return answer._replace(column=types.column_of("", "float"))
+        if field_type == FIELD_TYPE.BIT:
+            return self.ask(f"select {subquery} + 0")
+        column = types.column_of("", _ANSWERS.get(field_type, "text"))
+        if value is None:
+            return Answer(column, None)
+        if isinstance(value, bytes):
+            try:
+                return Answer(column, value.decode())
+            except UnicodeDecodeError:
+                return Answer(types.column_of("", "blob"), blob_text(value))
+        if column.kind is Kind.MOMENT:
+            (value,) = self.workbench.row(
+                f"select {types.moment_from(literal(str(value)), column.type)}::text"
+            )
+        elif types.UNKNOWN_CHARACTER.search(str(value)):
+            column = types.column_of("", "text", _text(self.texts(f"select charset({subquery})")[0][0]))
+            if column.charset:
+                value = self.texts(f"select {types.unicode_text(subquery, column, None)}")[0][0]
+        return Answer(column, _text(value))
 
     def interrupt(self) -> None:
         for session in list(self._sessions):
@@ -128,6 +158,19 @@ class MySqlSide(ServerSide):
         session.run("set transaction isolation level repeatable read", keep=0)
         session.run("start transaction with consistent snapshot, read only", keep=0)
 
+    def _find_json_columns(self) -> None:
+        """MariaDB's JSON type is a LONGTEXT with a check."""
+        if not any(column.declared == "longtext" for column in self.columns):
+            return
+        with suppress(DatabaseError):  # The user may not be allowed to see the definition.
+            checked = _JSON_CHECK.findall(_text(self.texts(f"show create table {self.table}")[0][1]))
+            self.columns = [
+                replace(each, kind=Kind.JSON, type="JSON", declared="json")
+                if self.name_of(each) in checked
+                else each
+                for each in self.columns
+            ]
+
     def _spelt(self, parts: tuple[str, ...]) -> tuple[str, ...]:
         alike = self.texts(
             f"""select table_schema, table_name from information_schema.tables
@@ -135,38 +178,6 @@ class MySqlSide(ServerSide):
             and ({len(parts) > 1} or table_schema = database())"""
         )
         return spelling(parts, [tuple(map(_text, row))[-len(parts) :] for row in alike]) or parts
-
-
-def _column(name: str, declared: str) -> Column:
-    if found := re.match(r"decimal(?:\((\d+),(\d+)\))?", declared):
-        fits = found[1] and int(found[1]) <= 38
-        return (
-            Column.carried_as(name, f"DECIMAL({found[1]},{found[2]})", declared)
-            if fits
-            else Column.numeral(name, declared)
-        )
-    type = next((type for pattern, type in _TYPES if re.fullmatch(pattern, declared)), "VARCHAR")
-    return Column.carried_as(name, type, declared)
-
-
-def _carriage(sql: str, column: Column, cell: str) -> tuple[str, str]:
-    """SQL for a value's text in the line, and for what the workbench makes of it."""
-    read = f"{cell}::{column.type}"
-    if column.kind is Kind.FLOATING:  # a FLOAT is otherwise written with six digits
-        return f"concat({sql} + 0e0)", f"{cell}::double::{column.type}"
-    if column.kind in (Kind.EXACT, Kind.NUMERAL):  # without any ZEROFILL
-        return f"concat({sql} + 0)", read
-    if column.has_zone:  # whatever the session's zone is, which `where` still follows
-        instant = f"make_timestamptz(({cell}::decimal(20, 6) * 1000000)::bigint)"
-        return f"concat(unix_timestamp({sql}))", f"if({cell}::double = 0, date '{ZERO_DATE}', {instant})"
-    if column.kind is Kind.MOMENT:
-        return (
-            f"concat({sql})",
-            f"if(regexp_full_match({cell}, '{ZERO_DATE_TEXT}'), '{ZERO_DATE}', {cell})::{column.type}",
-        )
-    if column.kind is Kind.BINARY:
-        return f"concat('x', hex({sql}))", f"unhex(substr({cell}, 2))"
-    return f"""concat('"', replace(convert({sql} using utf8mb4), '"', '""'), '"')""", read
 
 
 def _literal(text: str) -> str:

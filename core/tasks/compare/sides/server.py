@@ -1,20 +1,27 @@
 """Sides that run SQL of their own: aggregates go to the data, and rows come back in ranges."""
 
+import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from typing import ClassVar
 
+from dawnline.core.connections.quoted_names import QUOTING_HINT, with_backtick_names
 from dawnline.core.connections.statements import Syntax, split
+from dawnline.core.errors import DawnlineError
 from dawnline.core.tasks.compare.columns import NUMBERS, Column, CompareError, Kind, quoted
 from dawnline.core.tasks.compare.sides.side import Function, Side
 
 SHARDS = 4
+_UNKNOWN_COLUMN = re.compile("no such column|Unknown column")
 
 
 class ServerSide(Side):
     quote: ClassVar[str] = '"'
     double: ClassVar[str] = "cast({} as double)"
+    # The syntax of a database that may read "name" as a string. Such names are given backticks.
+    loose_syntax: ClassVar[Syntax | None] = None
     table = ""  # quoted, once it is open
 
     @abstractmethod
@@ -27,7 +34,20 @@ class ServerSide(Side):
 
     @property
     def rows(self) -> str:
-        return f"from {self.table} {self.origin.filter}"
+        return f"from {self.table} {self.with_sure_names(self.origin.filter)}"
+
+    def with_sure_names(self, sql: str) -> str:
+        """Return a user's SQL in a form in which a misspelt "name" is an error."""
+        return with_backtick_names(sql, self.loose_syntax) if self.loose_syntax else sql
+
+    @contextmanager
+    def explaining_quotes(self, sql: str) -> Iterator[None]:
+        try:
+            yield
+        except DawnlineError as error:
+            if _UNKNOWN_COLUMN.match(str(error)) and self.with_sure_names(sql) != sql:
+                raise CompareError(f"{error}; {QUOTING_HINT}") from error
+            raise
 
     def name_of(self, column: Column) -> str:
         return quoted(column.name, quote=self.quote)
@@ -45,7 +65,16 @@ class ServerSide(Side):
 
     def summary(self, wanted: Sequence[tuple[Function, Column]]) -> tuple[str, list[Column]]:
         values = [self.aggregate(function, column) for function, column in wanted]
-        return self.fetch(values, [self.rows]), [column for _, column in values]
+        return self.one_row(values), [column for _, column in values]
+
+    def aggregate_doubles(self, wanted: Sequence[tuple[str, Column]]) -> Sequence[float]:
+        double = Column.carried_as("", "DOUBLE")
+        values = [(sql.format(x=self.double.format(self.name_of(column))), double) for sql, column in wanted]
+        return self.workbench.row(f"from {self.one_row(values)}")
+
+    def one_row(self, values: Sequence[tuple[str, Column]]) -> str:
+        """Return a workbench table that holds these aggregates."""
+        return self.fetch(values, [self.rows])
 
     def aggregate(self, function: Function, column: Column) -> tuple[str, Column]:
         name = self.name_of(column)

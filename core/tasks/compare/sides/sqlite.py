@@ -10,7 +10,7 @@ from dawnline.core.connections.database import BusyError
 from dawnline.core.connections.sqlite import SYNTAX
 from dawnline.core.connections.table_names import name_parts
 from dawnline.core.connections.table_probes import existing_file
-from dawnline.core.tasks.compare.columns import Column, CompareError, Kind, quoted
+from dawnline.core.tasks.compare.columns import Column, CompareError, Kind, blob_text, quoted
 from dawnline.core.tasks.compare.sides.server import ServerSide, one_query
 from dawnline.core.tasks.compare.sides.side import Answer, Function, Origin, check_one_value
 from dawnline.core.tasks.compare.workbench import Workbench
@@ -21,6 +21,8 @@ _CLASSES = {int: "integer", float: "real", str: "text", bytes: "blob", type(None
 
 
 class SqliteSide(ServerSide):
+    loose_syntax = SYNTAX
+
     def __init__(self, origin: Origin, workbench: Workbench) -> None:
         super().__init__(origin, workbench)
         self._connection: sqlite3.Connection | None = None
@@ -45,7 +47,7 @@ class SqliteSide(ServerSide):
                 row[1]: row[2]
                 for row in self.texts(f"pragma table_xinfo({quoted(name_parts(self.origin.table)[-1])})")
             }
-            with _explained():
+            with self.explaining_quotes(self.origin.filter), _explained():
                 names = [each[0] for each in self._execute(f"select * {self.rows} limit 0").description]
             self.columns = [_declared(name, str(declared.get(name, ""))) for name in names]
 
@@ -83,12 +85,12 @@ class SqliteSide(ServerSide):
         )
 
     def ask(self, sql: str) -> Answer:
-        with _explained():
-            cursor = self._execute(one_query(sql, SYNTAX))
+        with self.explaining_quotes(sql), _explained():
+            cursor = self._execute(self.with_sure_names(one_query(sql, SYNTAX)))
             rows = cursor.fetchmany(2)
         check_one_value(len(cursor.description or ()), len(rows))
         ((value,),) = rows
-        text = "".join(f"\\x{byte:02X}" for byte in value) if isinstance(value, bytes) else str(value)
+        text = blob_text(value) if isinstance(value, bytes) else str(value)
         return Answer(_holding(_declared("", ""), {_CLASSES[type(value)]}), None if value is None else text)
 
     def interrupt(self) -> None:
@@ -117,11 +119,11 @@ def _holding(column: Column, classes: set[str]) -> Column:
     declared = " and ".join(sorted(classes))
     if len(classes) < 2:
         return Column.carried_as(column.name, _TYPES.get(declared, "NULL"), declared)
-    if "blob" in classes:
-        return Column(
-            column.name, declared, Kind.BINARY if classes == {"blob", "text"} else Kind.UNREADABLE, "BLOB"
-        )
-    return Column(column.name, declared, Kind.MIXED if "text" in classes else Kind.NUMERAL, "VARCHAR")
+    if classes == {"blob", "text"}:
+        return Column(column.name, declared, Kind.BINARY, "BLOB")
+    if classes == {"integer", "real"}:
+        return Column.numeral(column.name, declared)
+    return Column(column.name, declared, Kind.MIXED, "VARCHAR")
 
 
 def _carriage(sql: str, column: Column, cell: str) -> tuple[str, str]:
@@ -135,7 +137,10 @@ def _carriage(sql: str, column: Column, cell: str) -> tuple[str, str]:
         case Kind.BINARY:
             return f"case when {sql} is not null then 'x' || hex({sql}) end", f"unhex(substr({cell}, 2))"
         case Kind.MIXED | Kind.NUMERAL:
-            marked = f"case typeof({sql}) when 'text' then 't' || {sql} else {sql} end"
+            blob = f"'t' || char(65533) || quote({sql})"  # It must not look like a text.
+            marked = (
+                f"case typeof({sql}) when 'text' then 't' || {sql} when 'blob' then {blob} else {sql} end"
+            )
             return marked, f"case when starts_with({cell}, 't') then substr({cell}, 2) else {number} end"
     return sql, f"{cell}::{column.type}"
 

@@ -93,6 +93,17 @@ def test_rows_are_never_passed_over_as_titles_on_a_guess(compare, places):
     assert "taken to be line 3; say where it is with header_line" in compare(*sides, rows={}).error
 
 
+@pytest.mark.parametrize(
+    ("columns", "rows"), [("v text", "('a'), (null)"), ("n int, v text", "(1, 'a'), (null, '')")]
+)
+def test_a_blank_row_is_data_only_if_the_table_has_one(compare, places, columns, rows):
+    table, exported = (places.table(place, columns, rows) for place in ("duckdb", "csv"))
+    assert compare.counts(table, exported, None) == (0, 0, 0, 2)
+    without = places.table("duckdb", columns, rows.replace("null", "7"))
+    report = compare(without, exported, row_count={})
+    assert (report.passed, report.warnings) == (False, ["the target: left out 1 blank row"])
+
+
 def test_no_name_in_a_header_hides_another_column(compare, places):
     sides = [places.file(f"id,v,dawnline_1,cell 2 \n1,{value},b,b\n") for value in "az"]
     assert compare.counts(*sides) == (0, 0, 1, 0)

@@ -81,7 +81,7 @@ def test_aggregates_run_there_even_in_a_protected_project(compare, service, plac
     metrics = [{"of": ["sum", "avg", "min", "max", "count"]}, {"column": "day", "of": "max"}]
     report = compare(ORDERS, target, metrics=metrics, row_count={"within": "exact"})
     assert (found(report)["sum(id)"], found(report)["sum(amount)"]) == (str(2 * big - 10000001), "0.35")
-    assert (report.passed, report.source_rows, len(service.jobs)) == (True, 3, 2)
+    assert (report.passed, report.source_rows, len(service.jobs)) == (True, 3, 3)
 
     assert "rows need the Download permission" in compare(ORDERS, target, rows={"key": "id"}).error
 

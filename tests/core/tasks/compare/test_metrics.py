@@ -111,7 +111,9 @@ def test_the_greatest_single_float_is_widened_against_a_double(compare, places, 
         assert compare(single, double, metrics=[{"of": "max"}]).passed is passed
 
 
-def test_the_greatest_text_of_two_csvs_comes_with_a_warning(compare, places):
-    sides = places.file("v\n9\n10\n"), places.file("v\n9\n100\n")
+def test_the_greatest_of_numbers_among_other_text_comes_with_a_warning(compare, places):
+    sides = places.file("v\n9\n10\nn/a\n"), places.file("v\n9\n100\nn/a\n")
     assert "9 follows 10" in compare(*sides, metrics=[{"column": "v", "of": "max"}]).warnings[0]
-    assert not compare(*sides, metrics=[{"column": "v", "of": ["max", "sum"]}]).metrics[0].passed
+    assert not compare(
+        *[{**side, "null_as": "n/a"} for side in sides], metrics=[{"column": "v", "of": "max"}]
+    ).passed

@@ -128,6 +128,44 @@ postgres | int | null | postgres | int | 0 | no
 mysql | text | '' | sqlite | text | null | no
 mysql | text | 'a,"b"\\n😀' | sqlite | text | 'a,"b"' || char(10) || '😀' | yes
 mysql | varchar(3) character set latin1 | 'é' | postgres | text | 'é' | yes
+mysql | varchar(3) character set gbk | x'A140' | mysql | varchar(3) character set gbk | x'A141' | no
+mysql | varchar(3) character set gbk | x'A140' | duckdb | text | '?' | no
+mysql | varchar(3) character set gbk | '订单?' | duckdb | text | '订单?' | yes
+mysql | varchar(3) character set cp932 | x'EEE0' | duckdb | text | '髙' | yes
+mysql | varchar(3) character set cp932 | x'EEE0' | mysql | varchar(3) character set cp932 | x'FBFC' | no
+mysql | date | '1980-00-00' | mysql | datetime | '1980-00-00' | yes
+mysql | date | '1980-00-00' | mysql | date | '0000-00-00' | no
+postgres | date | '300000-01-01' | duckdb | date | 'infinity' | no
+postgres | date | '300000-01-01' | duckdb | date | '300000-01-01' | yes
+postgres | timestamp | '294100-01-01' | duckdb | timestamp | '294100-01-01' | yes
+duckdb | json | '{{"a": {LONG}, "b": 2{LONG}}}' | postgres | json | '{{"b": 2{LONG}, "a": {LONG}}}' | yes
+duckdb | json | '{{"a": {LONG}1, "b": {LONG}2}}' | duckdb | json | '{{"b": {LONG}1, "a": {LONG}2}}' | no
+duckdb | json | '{{"a":"{LONG}","b":"2{LONG}"}}' | duckdb | json | '{{"b":"2{LONG}","a":"{LONG}"}}' | yes
+duckdb | json | '[1e2, 1.0, -0.0, 1e-7, 1e30]' | postgres | jsonb | '[1e2, 1, 0, 1e-7, 1e30]' | yes
+duckdb | json | '["1.0"]' | duckdb | json | '["1"]' | no
+duckdb | json | '[{LONG}]' | duckdb | json | '["{LONG}"]' | no
+postgres | float8[] | '{{1,0.30000000000000004}}' | parquet | double[] | [1, 0.30000000000000004e0] | yes
+postgres | float8[] | '{{1e22,NaN,-inf,-0}}' | parquet | double[] | [1e22, 'nan', '-inf', 0] | yes
+duckdb | decimal(18,6)[] | [999999999999.999998] | duckdb | json | '[999999999999.999999]' | no
+duckdb | decimal(18,6)[] | [999999999999.999998] | duckdb | json | '[999999999999.999998]' | yes
+duckdb | map(int, int) | map {{1: 2, 3: 4}} | duckdb | map(int, int) | map {{3: 4, 1: 2}} | yes
+mysql | json | '{{"a":{LONG},"b":2{LONG}}}' | mysql | json | '{{"b":2{LONG},"a":{LONG}}}' | yes
+postgres | float8[] | '{{0.30000000000000004}}' | parquet | double[] | [0.3] | no
+postgres | real[] | '{{0.1,NULL}}' | parquet | float[] | [0.1, null] | yes
+postgres | real[] | '{{0.1}}' | parquet | double[] | [0.1::float] | yes
+postgres | numeric[] | '{{{{1.50}},{{{LONG}.5}}}}' | parquet | decimal(38,3)[][] | [[1.5], [{LONG}.5]] | yes
+postgres | numeric[] | '{{1.504}}' | parquet | decimal(9,2)[] | [1.5] | no
+postgres | timestamp[] | '{{2026-03-01 10:00}}' | parquet | timestamp[] | ['2026-03-01 10:00:00'] | yes
+postgres | timestamptz[] | '{{2026-03-01 10:00+08}}' | duckdb | timestamptz[] | ['2026-03-01 02:00:00Z'] | yes
+postgres | bytea[] | array['\\x00ff'::bytea] | parquet | blob[] | ['\\x00\\xFF'::blob] | yes
+postgres | int[] | '{{1,2}}' | csv | text | '[1, 2]' | yes
+postgres | int[] | '{{1,2}}' | duckdb | int[][] | [[1, 2]] | no
+duckdb | float[] | [0.1] | duckdb | decimal(5,2)[] | [0.1] | yes
+duckdb | struct(a int, b text) | (1, 'x') | csv | text | '{{"b": "x", "a": 1}}' | yes
+postgres | inet | '10.0.0.1' | duckdb | text | '10.0.0.1' | yes
+postgres | inet | '10.0.0.1' | duckdb | text | '10.0.0.1/32' | yes
+parquet | blob | '\\xFF\\x00' | csv | text | '\\xff00' | yes
+postgres | interval | '1 year' | duckdb | interval | '12 months' | yes
 duckdb | enum('a', 'b') | 'b' | mysql | enum('b', 'a') | 'b' | yes
 """
 

@@ -1,0 +1,72 @@
+"""Accurate sums of floats, from plain SQL that any database can run.
+
+A database's own sum rounds after each row, so it depends on the order of the rows and can lose small
+values. Here each value is split into parts. `(x + shift) - shift` rounds x to a multiple of a power of two,
+and the shift is so large that such multiples add up with no rounding. The remainder is split once more.
+Only the sum of the last, tiny remainders is rounded, and its error is known.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+from dawnline.core.tasks.compare.thresholds import EXACTLY
+
+# A float differs by at most this share from the decimal that it stands for.
+_ROUNDING = {"DOUBLE": Fraction(1, 2**53), "FLOAT": Fraction(1, 2**24)}
+_LARGEST_SPLIT = 1e300  # Above this, the shift could overflow.
+_SMALLEST_SPLIT = 1e-200  # Not every database reads a smaller shift correctly.
+
+
+@dataclass(frozen=True, slots=True)
+class Sum:
+    """A sum, with the limits of what is known about it. Only a sum of floats has such limits."""
+
+    value: Fraction
+    error: Fraction = Fraction(0)  # How far `value` may be from the true sum of the floats.
+    decimal_gap: Fraction = Fraction(0)  # How far that may be from the sum of the floats' decimals.
+    allowance: Fraction = Fraction(0)  # Half of a double's last digit, for each value that is not whole.
+
+    def divided_by(self, count: int) -> "Sum":
+        return Sum(self.value / count, self.error / count, self.decimal_gap / count, self.allowance / count)
+
+    def significant_digits(self) -> Decimal:
+        """Return the value without the digits that come only from binary rounding."""
+        value = EXACTLY.divide(self.value.numerator, self.value.denominator)
+        if noise := float(self.error + self.allowance):
+            value = value.quantize(Decimal(1).scaleb(math.ceil(math.log10(2 * noise))), context=EXACTLY)
+        value = EXACTLY.add(value.normalize(EXACTLY), Decimal("0.0"))
+        return value.normalize(EXACTLY) if abs(value.adjusted()) >= 60 else value
+
+
+def can_split(count: int, largest: float) -> bool:
+    """Return whether `aggregates_for` can add these values. It cannot if one is NaN or infinite."""
+    return count * largest < _LARGEST_SPLIT
+
+
+def aggregates_for(count: int, largest: float) -> list[str]:
+    """Return SQL aggregates of the double `{x}`. `largest` is the largest absolute value."""
+    aggregates = []
+    rest = "{x}"
+    for _ in range(2):
+        _, exponent = math.frexp(4 * count * max(largest, _SMALLEST_SPLIT))
+        shift = f"{math.ldexp(1.5, exponent):.17e}"
+        part = f"(({rest} + {shift}) - {shift})"
+        aggregates.append(f"sum({part})")
+        rest = f"({rest} - {part})"
+        largest = math.ldexp(1, exponent - 53)
+    fractions = "sum(case when {x} = round({x}) then 0e0 else abs({x}) end)"
+    return [*aggregates, f"sum({rest})", f"sum(abs({rest}))", fractions]
+
+
+def sum_from(results: Sequence[float], count: int, largest: float, type: str) -> Sum:
+    """Combine the results of `aggregates_for`. `type` is that of the values, FLOAT or DOUBLE."""
+    *parts, size_of_rest, size_of_fractions = map(Fraction, results)
+    return Sum(
+        value=sum(parts, Fraction(0)),
+        error=2 * count * _ROUNDING["DOUBLE"] * size_of_rest,
+        decimal_gap=count * Fraction(largest) * _ROUNDING[type],
+        allowance=size_of_fractions * _ROUNDING["DOUBLE"],
+    )
