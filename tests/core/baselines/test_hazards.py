@@ -62,6 +62,7 @@ def test_a_task_that_needs_longer_than_its_timeout_blocks(night):
     assert any(reason in warning for warning in n.workspace.deploys.preview().warnings)
     n.deploy(doomed, SETTINGS)
     assert verdict(n) == ("blocked", f"{reason}.")
+    assert "will time out after 1h, as it needs 2h" in n.review()[0].body
     n.go_to("01:00")
     assert verdict(n) == ("blocked", f"{reason}.")
 
@@ -189,8 +190,12 @@ def test_a_check_that_cannot_be_probed_blocks_until_a_probe_works(night):
 def test_a_checks_own_notify_hears_of_failing_probes_and_then_of_its_failure(night):
     n = night(CHECK, "channels: {c: 'json://127.0.0.1:9'}")
     n.go_to("01:00")
-    (alert,) = Prober(n).probe(Finding.COULD_NOT_TELL, 3)
+    prober = Prober(n)
+    (alert,) = prober.probe(Finding.COULD_NOT_TELL, 3)
     assert "cannot be probed: login refused" in alert.body
+    (alert,) = prober.probe(Finding.NOT_READY)
+    assert "can be probed again" in alert.title
+    assert prober.probe(Finding.COULD_NOT_TELL, 3)
     n.finish("report", code=1)
     (alert,) = n.review()
     assert "failed" in alert.title

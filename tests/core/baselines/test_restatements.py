@@ -81,11 +81,14 @@ def test_a_rerun_that_fails_is_an_error_but_not_a_late_baseline(night):
     assert record(n) == KEPT
     assert outlook(n).restatement == f"being restated, but held by {n['report'].id}"
     assert "late" not in alert.title
+    assert "finished 03:00 (3h early), being restated" in alert.body
     assert [event.kind for event in n.workspace.events.on_day(None)] == ["error"]
 
     n.go_to("15:10")
     n.operate("mark-success", "report")
     assert (record(n), outlook(n).restated) == (KEPT, at("15:10"))
+    (recovery,) = n.review()
+    assert "restated at 15:10" in recovery.body
 
 
 def test_a_backfill_of_today_is_a_restatement(night):
