@@ -23,5 +23,9 @@ def compare_now(job: Job, watch: Callable[[str], None]) -> Iterator[tuple[Report
         )
     with TemporaryDirectory(prefix="dawnline-report-") as folder:
         file = Path(folder, "differences.parquet")
-        report = compare_in_child(CompareWork.of(job.node.task, job), job.root, file, watch)
-        yield report, Differences(file, report.rows) if report.rows else None
+        report, first_page = compare_in_child(CompareWork.of(job.node.task, job), job.root, file, watch)
+        differences = None
+        if report.rows:
+            differences = Differences(file, report.rows)
+            differences.first_page = first_page
+        yield report, differences

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from dawnline.core.tasks.compare.report import Report
 
 Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write every differing row to FILE.")]
-_ROWS_SHOWN = 5
 _TONES = {"plain": "", "good": "green", "bad": "red", "warning": "yellow"}
 
 
@@ -131,7 +130,7 @@ def _print_first(differences: "Differences", *, exported: bool) -> None:
     from dawnline.core.tasks.compare.summary import row_line
 
     try:
-        rows = differences.page(0, _ROWS_SHOWN)
+        rows = differences.first_rows()
     except DawnlineError as error:
         note(f"No rows to show: {error}")
         return

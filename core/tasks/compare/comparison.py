@@ -10,7 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from dawnline.core.connections.database import BusyError
+from dawnline.core.connections.database import BusyError, NoAnswerError
+from dawnline.core.error_chain import is_caused_by
 from dawnline.core.errors import DawnlineError
 from dawnline.core.project.compare_definitions import ColumnMetric, RowsRule, SqlMetric
 from dawnline.core.tasks.compare import csv_alignment, metrics
@@ -45,6 +46,7 @@ class Comparison:
         self._sides: list[Side] = []
         self._busy: list[Side | Workbench | Storer] = []
         self._warnings: list[str] = []
+        self.may_have_left_work = False  # A server never said how a query ended.
 
     def run(self) -> Report:
         """A failure to compare is in the report, and fails it."""
@@ -60,6 +62,7 @@ class Comparison:
                 differences = Differences(self._file, report.rows)
                 self._when_free(lambda: storer.store(differences, self.progress))
         except Exception as error:
+            self.may_have_left_work = is_caused_by(error, NoAnswerError)
             report = replace(report, passed=False, error=self._resolver.mask(cause_of(error)))
         warnings = [
             f"the {side.role}: {text}" for side in self._sides for text in side.warnings

@@ -21,6 +21,7 @@ from dawnline.core.tasks.compare.report import RowsResult
 if TYPE_CHECKING:
     import duckdb
 
+_FIRST_ROWS = 5
 _LONGEST_CELL = 2000  # characters, in a page
 # What a spreadsheet would run as a formula, with the full-width signs that Chinese versions accept.
 _UNSAFE = r"^\s*[=+@＝＋＠－-]|^[\t\r]"
@@ -58,6 +59,7 @@ class Differences:
     def __init__(self, path: Path, rows: RowsResult, fetch: Callable[[], None] = lambda: None) -> None:
         """`fetch` brings the file here."""
         self.path, self.rows, self._fetch = path, rows, fetch
+        self.first_page: list[DifferingRow] | None = None  # It is set by one who has read it already.
         self._headings = headings(rows.key, rows.columns)
         self._cells = [f"v{position}" for position in range(len(self._headings) - 2)]
 
@@ -98,6 +100,10 @@ class Differences:
                 f" where file_row_number between {numbers[0]} and {numbers[-1]} and {wanted}"
             ).fetchall()
         return list(map(self._row, found))
+
+    def first_rows(self) -> list[DifferingRow]:
+        """Return the few rows that a summary shows."""
+        return self.page(0, _FIRST_ROWS) if self.first_page is None else self.first_page
 
     def everything(self) -> Iterator[DifferingRow]:
         with self._connected() as connection:

@@ -14,6 +14,7 @@ from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX
 from dawnline.core.tasks.compare.summary import summary_lines
 from dawnline.core.tasks.compare.watching import compare
 from dawnline.core.tasks.compare.work import CompareWork
+from dawnline.core.tasks.server_work import ServerWorkRecord
 
 _NEWS_SECONDS = 5
 
@@ -51,7 +52,8 @@ def main(scratch: Path) -> int:
     assert work.log
     log = Path(work.log)
     try:
-        report = compare(work, Path.cwd(), log.with_suffix(DIFFERENCES_SUFFIX), _Logger())
+        differences = log.with_suffix(DIFFERENCES_SUFFIX)
+        report = compare(work, Path.cwd(), differences, _Logger(), ServerWorkRecord(scratch))
         _keep(report, log)
     except KeyboardInterrupt:
         print("interrupted: nothing is known of whether the two sides agree")

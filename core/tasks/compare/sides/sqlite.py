@@ -22,6 +22,7 @@ _CLASSES = {int: "integer", float: "real", str: "text", bytes: "blob", type(None
 
 class SqliteSide(ServerSide):
     loose_syntax = SYNTAX
+    double = "{}"  # A column of floats holds only reals, and a cast would be slow.
 
     def __init__(self, origin: Origin, workbench: Workbench) -> None:
         super().__init__(origin, workbench)
