@@ -200,10 +200,13 @@ class LocalExecutor:
     def _not_started(self, watched: _Watched, reason: str, *, by_its_files: bool) -> None:
         """A full disk is no fault of the task's, so its instance waits for another attempt."""
         if by_its_files and (trouble := self._fitness.examine(_folders_of(watched))):
-            void(watched.claim)  # for the next engine, as the database may have no room either
-            self._report(watched, self._never_began(trouble))
+            self._try_later(watched, trouble)
         else:
             self._report(watched, Outcome(State.FAILED, self._clock.now(), reason=reason))
+
+    def _try_later(self, watched: _Watched, why: str) -> None:
+        void(watched.claim)  # for the next engine, as the database may have no room either
+        self._report(watched, self._never_began(why))
 
     def _never_began(self, why: str) -> Outcome:
         return Outcome(State.LOST, self._clock.now(), reason=f"it never began: {why}", never_began=True)
@@ -257,6 +260,10 @@ class LocalExecutor:
         elif not self._attach(watched):
             if (claim := read_claim(watched.claim)) and (claim.pid or claim.stopped):
                 self._settle(watched)
+            elif claim and claim.exit_code is None:
+                # The wrapper created the claim and could not write in it. There may be room again by now.
+                trouble = self._fitness.examine(_folders_of(watched))
+                self._try_later(watched, trouble or f"could not write {watched.claim}; the disk was full")
             else:
                 reason = f"could not write {watched.claim}; is the disk full?"
                 self._not_started(watched, reason, by_its_files=True)

@@ -36,7 +36,9 @@ def test_it_polls_with_no_slot_and_no_process_until_the_file_arrives(shell):
     run = dawnline.start("run", "--day", PAST)
     assert poll(dawnline)["waits_for"] == "the file in/20250309/.done"
     wait_until(lambda: dawnline.states()["other"] == "succeeded")
-    assert (dawnline.states()["arrived"], psutil.Process(run.pid).children()) == ("running", [])
+    assert dawnline.states()["arrived"] == "running"
+    (only_child,) = psutil.Process(run.pid).children()
+    assert "log_writer" in only_child.cmdline()[-1]  # which `other` started
     assert dawnline.json("status", code=1)["pools"]["default"]["used"] == 0
     (cause,) = dawnline.json("why", f"load@{PAST}")["causes"]
     assert (cause["kind"], "not ready: not there" in cause["text"]) == ("check", True)
