@@ -31,7 +31,7 @@ def obstacle_to_writing(folder: os.PathLike[str], *inside: str) -> str | None:
             return "its disk is read-only"
         if lack := lack_of_room(disk):
             return lack
-    for path in (folder, *(os.path.join(folder, name) for name in inside)):
+    for path in (os.fspath(folder), *(os.path.join(folder, name) for name in inside)):
         if os.path.exists(path) and not os.access(path, os.W_OK):
             return f"{path} is read-only"
     return None
