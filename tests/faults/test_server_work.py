@@ -92,7 +92,8 @@ def project(login, keys=""):
 
 
 def shoot_the_task(site, attempt):
-    [task] = psutil.Process(site.wrapper(attempt)).children()
+    processes = psutil.Process(site.wrapper(attempt)).children(recursive=True)
+    [task] = [each for each in processes if "-m" in each.cmdline()]
     task.kill()
 
 
@@ -213,3 +214,20 @@ def test_a_worker_reports_it_so_that_nothing_follows_from_the_stop(lone_user, wa
     shown = site.desk.json("show", LOAD)
     assert (shown["state"], len(shown["history"])) == ("lost", 1)
     assert "may still be running on crm" in shown["reason"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("connections", "state"), [(1, "lost"), (9, "killed")])
+def test_a_comparison_is_killed_only_once_its_query_has_stopped(
+    lone_user, watcher, shell, connections, state
+):
+    watcher.rows(f"alter user {lone_user.user} with max_user_connections {connections}")
+    metric = "{name: slow, source_sql: 'select sleep(3600)', target_sql: select 1}"
+    sides = "source: {connection: crm, table: t}, target: {file: t.csv}"
+    nodes = f"load: {{compare: {{{sides}, metrics: [{metric}]}}}}"
+    dawnline = shell(nodes, project(lone_user)[1], {"t.csv": "a\n0\n"})
+    run = dawnline.start("run", "--day", PAST)
+    wait_until(lambda: watcher.is_running("sleep") or run.poll() is not None)
+    dawnline("kill", LOAD, "--yes")
+    assert run.wait(60) == 1
+    assert dawnline.states() == {"load": state}, dawnline("logs", LOAD).out
