@@ -36,7 +36,7 @@ def _stop(workspace: Workspace) -> None:
 
 def _hand_over(workspace: Workspace) -> None:
     serve = [sys.executable, "-P", "-m", "dawnline.tui.cli", "-C", str(workspace.root), "serve"]
-    pid = workspace.hosting.hand_over(serve)
+    pid = workspace.hosting.hand_over([*serve, "--for-console"])
     release_lost_terminal()
     print(f"Scheduling goes on in the background (pid {pid}). To stop it: kill {pid}")
 

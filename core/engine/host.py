@@ -94,7 +94,7 @@ class Host:
             except LeaseLostError as error:
                 _log.warning("%s", error)
             except Exception as error:  # the night must not end with one bad tick
-                if isinstance(error, StateGoneError) and self._role is Role.SERVE:
+                if isinstance(error, StateGoneError) and self._role is not Role.CONSOLE:
                     raise
                 self._report(error)
                 pause = _RETRY_SECONDS
@@ -129,6 +129,8 @@ class Host:
             finally:
                 self.leading = False
             _log.info("engine stopped; running tasks go on")
+            if self._role is Role.BACKGROUND:  # it has yielded to `serve`, or was told to stop
+                self._stopping = True
             return True
 
     def _report(self, error: Exception) -> None:

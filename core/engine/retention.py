@@ -11,6 +11,7 @@ from dawnline.core.engine import chores
 from dawnline.core.engine.chores import Chore, slices
 from dawnline.core.engine.ledger import Ledger
 from dawnline.core.executors.old_files import OldFiles, kept_for
+from dawnline.core.forecasting.recording import record_finishes
 from dawnline.core.planning.horizon import horizon
 from dawnline.core.project.definitions import Retention
 from dawnline.core.store import attempts, backfills, instances, purging
@@ -52,12 +53,16 @@ def _purge_instances(ledger: Ledger, before: float) -> Chore:
     removed, day = 0, _BEFORE_ALL
     while (found := purging.next_stored_day(ledger.connection, day)) and found < _first_kept(ledger, before):
         stored = instances.instants_on(ledger.connection, day := found)
+        is_recorded = False
         for numbers in slices((number, len(instants)) for number, instants in stored.items()):
             if any(each.first <= day <= each.last for each in backfills.running(ledger.connection)):
                 break
             keys = [instance_key(number, at) for number in numbers for at in stored[number]]
             fresh = list(instances.by_keys(ledger.connection, keys).values())
             spent = _spent(ledger, fresh, before) if len(fresh) == len(keys) else []  # or replanned since
+            if spent and not is_recorded:  # no engine may have reviewed this day
+                record_finishes(ledger.connection, ledger.catalog, [day], ledger.now)
+                is_recorded = True
             purging.remove_instances(ledger.connection, day, spent)
             removed += len(spent)
             ledger = yield len(fresh)

@@ -23,12 +23,13 @@ _WANTED_SECONDS = 3.0  # how long a full engine's claim keeps limited ones away
 class Role(StrEnum):
     SERVE = "serve"
     CONSOLE = "console"
+    BACKGROUND = "background"  # the engine that a console leaves behind; it has the console's rights
     LIMITED = "limited"  # `run` or `backfill --wait`, for the instances that they asked for
     BRIEF = "brief"  # a command that applies a request or records what has ended, and starts nothing
 
     @property
     def full(self) -> bool:
-        return self in (Role.SERVE, Role.CONSOLE)
+        return self in (Role.SERVE, Role.CONSOLE, Role.BACKGROUND)
 
 
 class Health(StrEnum):
@@ -74,7 +75,7 @@ class Lease:
         return self.wanted is not None and abs(self.now - self.wanted) < _WANTED_SECONDS
 
     def is_open_to(self, role: Role) -> bool:
-        if role is Role.CONSOLE and self.reserved:
+        if role in (Role.CONSOLE, Role.BACKGROUND) and self.reserved:
             return False
         return self.health() in (Health.NONE, Health.STALLED) and (role.full or not self.is_wanted())
 
@@ -82,7 +83,7 @@ class Lease:
         """Return whether the holder must give way: a command to a full engine, and a console to `serve`."""
         if self.role is None or self.role is Role.SERVE:
             return False
-        return role is Role.SERVE or (role is Role.CONSOLE and not self.role.full and not self.reserved)
+        return role is Role.SERVE or (role.full and not self.role.full and not self.reserved)
 
 
 _READ = select(ENGINE, NOW.label("now"))
@@ -107,7 +108,7 @@ def take(connection: Connection, role: Role) -> Lease | None:
     return read(connection)
 
 
-def want(connection: Connection, role: Role | None = None) -> None:
+def want(connection: Connection, role: Role) -> None:
     """Ask the holder to yield to an engine with this role."""
     note(connection, wanted=NOW)
     if role is Role.SERVE:

@@ -52,7 +52,8 @@ class Snapshot:
         if health is Health.NONE or held.heartbeat is None:
             return EngineView(health, None, None, None, None, lag, bool(held.reserved))
         age = max(0, held.now - held.heartbeat)
-        return EngineView(health, held.role, held.host, held.pid, age, lag, bool(held.reserved))
+        role = Role.SERVE if held.role is Role.BACKGROUND else held.role  # its command is `serve`
+        return EngineView(health, role, held.host, held.pid, age, lag, bool(held.reserved))
 
 
 class Viewer:

@@ -68,9 +68,9 @@ class Hosting:
         work = [each for each in missed if not each.hold and look.catalog.nodes[each.node_number].task]
         return Backlog(len(work), work[0].scheduled) if work else None
 
-    def serve(self) -> None:
+    def serve(self, *, for_console: bool = False) -> None:
         """Until `stop` is called, from a signal handler."""
-        self._run(self._new_host(Role.SERVE))
+        self._run(self._new_host(Role.BACKGROUND if for_console else Role.SERVE))
 
     def start(self) -> None:
         """Run it in a thread. It stands by for another console's engine, and never for `serve`."""

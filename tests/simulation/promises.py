@@ -21,7 +21,7 @@ class PromiseReferee:
                 if outlook.finished:
                     finish = outlook.status, outlook.estimate, outlook.committed, outlook.alert_time
             if finish or day in self.finishes:
-                assert self.finishes.setdefault(day, finish) == finish, f"the promise of {day} has changed"
+                assert self.finishes.setdefault(day, finish) == finish, (day, self.finishes[day], finish)
 
     def forget_future(self):
         """After the clock is set back, a finish at a time that has not come is not a record."""

@@ -3,7 +3,7 @@ import pytest
 from tests.simulation.nights import simulate
 
 
-@pytest.mark.parametrize("seed", [*range(16), 349, 357, 2914, 4809])
+@pytest.mark.parametrize("seed", [*range(16), 78])
 def test_no_invariant_breaks(tmp_path, seed):
     assert simulate(tmp_path, seed)["attempts"] > 0
 

@@ -65,10 +65,11 @@ def serve(
         str | None,
         typer.Option(metavar="[HOST:]PORT", help="Serve Prometheus metrics; on 127.0.0.1 unless HOST says."),
     ] = None,
+    for_console: Annotated[bool, typer.Option("--for-console", hidden=True)] = False,
 ) -> None:
     """Run the engine, headless. Stopping it leaves tasks running, for the next engine to adopt.
 
-    If another engine is alive, this one stands by, and takes over when that one ends.
+    It takes the engine from a console. If another `serve` is alive, this one waits until that one ends.
 
     dawnline serve
     dawnline serve --metrics 9464
@@ -82,7 +83,7 @@ def serve(
 
         port = context.with_resource(serving_metrics(workspace, *address))
         logging.getLogger("dawnline").info("metrics are on %s, port %s, at /metrics", address[0], port)
-    workspace.hosting.serve()
+    workspace.hosting.serve(for_console=for_console)
 
 
 def _address(text: str) -> tuple[str, int]:

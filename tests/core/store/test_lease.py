@@ -79,6 +79,6 @@ def test_a_holder_that_was_fenced_out_commits_nothing_and_releases_nothing(datab
 
 
 def test_once_a_full_engine_wants_it_no_limited_one_slips_in(database):
-    do(database, lease.want)
+    do(database, lease.want, Role.CONSOLE)
     assert do(database, lease.take, Role.BRIEF) is None
     assert not do(database, lease.take, Role.SERVE).is_wanted()

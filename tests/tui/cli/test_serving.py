@@ -106,3 +106,13 @@ def test_the_engine_serves_metrics_on_loopback_and_calls_its_heartbeat(shell, we
     wait_until(lambda: webhook.requests > 1)
     assert TOKEN not in engine.output.read_text()
     assert dawnline.start("serve", "--metrics", port).wait() == 3
+
+
+def test_the_engine_that_a_console_left_behind_yields_to_serve_and_ends(shell):
+    dawnline = shell("a: {}")
+    dawnline("ls")
+    left_behind = dawnline.start("serve", "--for-console")
+    wait_until(lambda: dawnline("status").code == 0)
+    serve = dawnline.serve()
+    assert left_behind.wait(60) == 0
+    assert dawnline.json("status")["engine"]["pid"] == serve.pid
