@@ -63,9 +63,11 @@ class Mask:
         return "".join(pieces) + text[done:]
 
     def _find(self, text: str) -> Iterator[_Occurrence]:
+        folded = text.casefold()
         for secret in self._secrets:
-            yield from secret.find_whole(text)
-            yield from secret.find_fragments(text)
+            if secret.may_be_in(folded):
+                yield from secret.find_whole(text)
+                yield from secret.find_fragments(text)
 
     def _find_across(self, interruption: re.Pattern[str], text: str) -> Iterator[_Occurrence]:
         """Search the text without the interruptions, and give the places in the text as it is."""
@@ -94,6 +96,16 @@ class _Secret:
         # The words of a path are also the names of tables and schemas.
         phrases = [part for part in self._parts if not part.startswith("/")]
         self._words = {word for phrase in phrases for word in _WORD.findall(phrase)}
+        folded = [part.casefold() for part in parts]
+        self._clues = {form.casefold() for form in forms}
+        self._clues.update(word.casefold() for word in self._words if len(word) >= _SHORTEST_WORD)
+        for part in folded:
+            starts = range(len(part) - _SHORTEST_FRAGMENT + 1)
+            self._clues.update(part[start : start + _SHORTEST_FRAGMENT] for start in starts)
+
+    def may_be_in(self, folded_text: str) -> bool:
+        """This is far quicker than the searches, and most texts hold no piece of any secret."""
+        return any(clue in folded_text for clue in self._clues)
 
     def find_whole(self, text: str) -> Iterator[_Occurrence]:
         return (_Occurrence(*found.span(), self._reference) for found in self._pattern.finditer(text))

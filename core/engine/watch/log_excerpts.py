@@ -38,6 +38,8 @@ class Excerpt(NamedTuple):
 
 
 class LogExcerpts:
+    """Reads logs for one look at the state."""
+
     def __init__(self, look: Snapshot, folder: StateFolder) -> None:
         self._look = look
         self._folder = folder

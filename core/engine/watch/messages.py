@@ -11,7 +11,7 @@ from dawnline.core.baselines.events import Event, EventKind
 from dawnline.core.baselines.standing import SEVERITY, Status
 from dawnline.core.dispatch.instance import split_key
 from dawnline.core.dispatch.states import OPEN, State
-from dawnline.core.engine.watch.log_excerpts import LogExcerpts
+from dawnline.core.engine.watch.log_excerpts import Excerpt, LogExcerpts
 from dawnline.core.forecasting.outlook import Outlook
 from dawnline.core.project.definitions import Channel
 from dawnline.core.store import instances
@@ -22,12 +22,18 @@ from dawnline.core.store.snapshot import Snapshot
 
 class Writer:
     def __init__(
-        self, look: Snapshot, folder: StateFolder, outlooks: Mapping[tuple[str, date], Outlook]
+        self,
+        look: Snapshot,
+        folder: StateFolder,
+        outlooks: Mapping[tuple[str, date], Outlook],
+        excerpts: Mapping[int, Excerpt],
     ) -> None:
+        """`excerpts` are those that have been read already, by instance."""
         self.look = look
         self.folder = folder
         self.outlooks = outlooks
-        self._excerpts = LogExcerpts(look, folder)
+        self._excerpts = excerpts
+        self._logs = LogExcerpts(look, folder)
 
     def trouble(self, cause: list[Event]) -> list[Alert]:
         """Write one message for everything that one instance causes."""
@@ -36,7 +42,7 @@ class Writer:
             return []
         assert first.instance is not None
         name = self.look.catalog.id_of(first.instance)
-        excerpt = self._excerpts.of_instance(first.instance)
+        excerpt = self._excerpts.get(first.instance) or self._logs.of_instance(first.instance)
         outlooks = list(self._outlooks_of(cause))
         headlines = [outlook.headline for outlook in outlooks if outlook.status in SEVERITY][:2]
         reason = None

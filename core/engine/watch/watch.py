@@ -10,6 +10,7 @@ from typing import Self
 
 from dawnline.core.alerts.courier import Courier
 from dawnline.core.baselines.events import next_due, update
+from dawnline.core.engine.watch.log_excerpts import LogExcerpts
 from dawnline.core.engine.watch.lull import Lull
 from dawnline.core.engine.watch.messages import Writer
 from dawnline.core.engine.watch.pulse import Pulse
@@ -72,9 +73,13 @@ class Watch:
         """Review now, and store what follows from it."""
         found = self._sidecar.call(review, self._stamp, served=self._role.full)
         with self._viewer.look() as look:
-            is_quiet = not (
-                found.sightings or found.to_record or found.to_forget or events.live(look.connection)
-            )
+            live = events.live(look.connection)
+            is_quiet = not (found.sightings or found.to_record or found.to_forget or live)
+            # Masking a thousand logs takes seconds, so it is done before the engine has to wait for us.
+            expected = update(live, found.sightings, look.catalog.settings.alerts, look.now)
+            logs = LogExcerpts(look, self._viewer.folder)
+            keys = [cause[0].instance for cause in expected.causes]
+            excerpts = {key: logs.of_instance(key) for key in keys if key}
         if self._sidecar.is_apart and self._role.full:
             with self._viewer.database.write() as connection:
                 lease.require(connection, self._epoch)
@@ -82,9 +87,8 @@ class Watch:
         if not is_quiet:
             with self._viewer.database.write() as connection:
                 lease.require(connection, self._epoch)
-                self._store(
-                    found, Writer(replace(look, connection=connection), self._viewer.folder, found.outlooks)
-                )
+                look = replace(look, connection=connection)
+                self._store(found, Writer(look, self._viewer.folder, found.outlooks, excerpts))
         with self._viewer.database.read() as connection:
             due = next_due(events.live(connection), look.catalog.settings.alerts, look.now)
         self._has_mail = True  # an event that has ended can leave an incident to close

@@ -62,6 +62,7 @@ def test_a_baseline_has_its_own_message_ahead_of_a_flood_and_during_one(alerting
     assert [title[:27] for title in webhook.titles[7:]] == ["[shop] morning has finished"]
 
 
+@pytest.mark.parametrize("state_url", ["sqlite", "postgres"], indirect=True)
 def test_a_digest_names_the_rare_failure_and_leaves_out_what_was_fixed(alerting, webhook):
     names = THOUSAND[:200]
     project = alerting(notifying(*names[:100], "payroll", *names[100:], "fixed"), webhook.url)

@@ -138,6 +138,7 @@ def test_a_recovery_closes_its_own_incident_and_opens_none(alerting, hosted_serv
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("state_url", ["sqlite", "postgres"], indirect=True)
 def test_a_reminder_joins_its_incident_and_a_slow_task_that_ends_closes_one(alerting, hosted_service):
     project = alerting(REPORT, f"opsgenie://{KEY}/?verify=no", BASELINE)
     project.after(1200)
