@@ -7,6 +7,7 @@ from tests.commands import Shell
 from tests.projects import Night, write_project
 
 pytest_plugins = [
+    "tests.selection",
     "tests.servers.databases",
     "tests.servers.file_servers",
     "tests.servers.hdfs",

@@ -30,7 +30,7 @@ class LogStream:
                 f"{view.id} has had {count(len(attempts), 'attempt')}, so there is no attempt {number}"
             )
         if not attempts and (view.dry_run or view.kind == "virtual"):
-            raise RefusedError(f"{view.id} has no log: it is {'a dry run' if view.dry_run else 'virtual'}")
+            raise RefusedError(f"{view.id} has no log: it is {'skipped' if view.dry_run else 'virtual'}")
         if not attempts and not (follow and view.state in OPEN):
             raise RefusedError(f"{view.id} has no log: it has not started")
         if attempts:

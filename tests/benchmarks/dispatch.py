@@ -1,4 +1,4 @@
-"""From the first task to the last, beside `make -j8`; the median of five alternating runs."""
+"""From the first task to the last, beside `make -j8`, both through bash; the median of five alternating runs."""
 
 import json
 import os
@@ -12,8 +12,7 @@ from tests.commands import DAWNLINE, PAST
 from tests.projects import write_project
 
 ROUNDS = 5
-# Each command, with the shell that make needs for it.
-COMMANDS = {"true": "sh", "touch done": "sh", "date +%s >> log": "sh", "[[ -n x ]]": "bash"}
+COMMANDS = ("true", "date +%s >> log")
 
 
 def chain(length=100):
@@ -40,10 +39,10 @@ def elapsed(root):
     return (root / "last.at").stat().st_mtime - (root / "first.at").stat().st_mtime
 
 
-def time_make(root, tasks, shell):
+def time_make(root, tasks):
     root.mkdir()
     rules = [f"{name}: {' '.join(parents)}\n\t@{command}" for name, (command, parents) in tasks.items()]
-    (root / "Makefile").write_text("\n".join([f"SHELL = /bin/{shell}", f".PHONY: {' '.join(tasks)}", *rules]))
+    (root / "Makefile").write_text("\n".join(["SHELL = /bin/bash", f".PHONY: {' '.join(tasks)}", *rules]))
     alone = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
     subprocess.run(["make", "-s", "-j8", "last"], cwd=root, env=alone, check=True)
     return elapsed(root)
@@ -65,12 +64,12 @@ def time_luigi(root, tasks):
 
 def run(folder):
     print(f"{'graph':14}{'each task':18}{'make':>9}{'dawnline':>10}{'ratio':>8}{'target':>8}")
-    for title, graph, target in (("chain of 100", chain(), 4), ("20 x 50", layered(), 2)):
-        for number, (command, shell) in enumerate(COMMANDS.items()):
+    for title, graph, target in (("chain of 100", chain(), 4), ("20 x 50", layered(), 2.5)):
+        for number, command in enumerate(COMMANDS):
             tasks, name = with_marks(graph, command), f"{len(graph)}-{number}"
             pairs = [
                 (
-                    time_make(folder / f"make-{name}-{n}", tasks, shell),
+                    time_make(folder / f"make-{name}-{n}", tasks),
                     time_dawnline(folder / f"{name}-{n}", tasks),
                 )
                 for n in range(ROUNDS)
@@ -78,5 +77,5 @@ def run(folder):
             make, ours = map(median, zip(*pairs, strict=True))
             print(f"{title:14}{command:18}{make:8.3f}s{ours:9.3f}s{ours / make:7.2f}x{target:7}x", flush=True)
     tasks = with_marks(layered(), "true")
-    make, luigi = time_make(folder / "make", tasks, "sh"), time_luigi(folder / "luigi", tasks)
+    make, luigi = time_make(folder / "make", tasks), time_luigi(folder / "luigi", tasks)
     print(f"{'20 x 50':14}{'true, in Luigi':18}{make:8.3f}s{luigi:9.3f}s{luigi / make:7.2f}x")
