@@ -16,6 +16,7 @@ from dawnline.core.tasks.compare.thresholds import EXACTLY
 
 # A float differs by at most this share from the decimal that it stands for.
 _ROUNDING = {"DOUBLE": Fraction(1, 2**53), "FLOAT": Fraction(1, 2**24)}
+_LARGEST_WHOLE = 2**64  # A larger float stands for its shortest decimal.
 _LARGEST_SPLIT = 1e300  # Above this, the shift could overflow.
 _SMALLEST_SPLIT = 1e-200  # Not every database reads a smaller shift correctly.
 
@@ -34,11 +35,12 @@ class Sum:
 
     def significant_digits(self) -> Decimal:
         """Return the value without the digits that come only from binary rounding."""
+        if not _SMALLEST_SPLIT < abs(self.value) < _LARGEST_WHOLE:
+            return Decimal(repr(float(self.value)))
         value = EXACTLY.divide(self.value.numerator, self.value.denominator)
         if noise := float(self.error + self.allowance):
             value = value.quantize(Decimal(1).scaleb(math.ceil(math.log10(2 * noise))), context=EXACTLY)
-        value = EXACTLY.add(value.normalize(EXACTLY), Decimal("0.0"))
-        return value.normalize(EXACTLY) if abs(value.adjusted()) >= 60 else value
+        return EXACTLY.add(value.normalize(EXACTLY), Decimal("0.0"))
 
 
 def can_split(count: int, largest: float) -> bool:

@@ -47,7 +47,7 @@ class Reading:
                 return f"dl_float_numeral({self.sql})"
             case Kind.NUMERAL:
                 return f"if({self.sql} ilike '%n%', dl_numeral({self.sql}), dl_trimmed({self.sql}))"
-        return self._as_number("dl_numeral({})")
+        return self._as_number(f"dl_numeral({self._number})")
 
     def decimal_type(self, workbench: Workbench, relation: str, *, adding: bool = False) -> str | None:
         """Return a type that holds all its numbers exactly, and with `adding` also their sum.
@@ -71,7 +71,15 @@ class Reading:
         return not workbench.run(f"select 1 from {relation} where not ({test}) limit 1")
 
     def floating(self, type: str) -> str:
-        return self._as_number(f"{{}}::{type}") if self.is_text else f"{self.sql}::{type}"
+        """A text is read as the nearest float, but never as zero or infinity because it is out of range."""
+        if not self.is_text:
+            return f"{self.sql}::{type}"
+        refusal = literal(f"the {self.role}'s column {self.column.name} holds a number that no {type} can: ")
+        number = self._number
+        is_lost = f"{number}::{type} in (0, 'inf', '-inf') and regexp_matches({number}, '^[^eE]*[1-9]')"
+        is_short = f"length({number}) < 38 and not contains({number}, 'e') and not contains({number}, 'E')"
+        checked = f"if({is_lost}, error({refusal} || left({number}, 200)), {number}::{type})"
+        return self._as_number(f"if({is_short}, {number}::{type}, {checked})")
 
     def boolean(self) -> str:
         if not self.is_text:
@@ -178,10 +186,10 @@ class Reading:
     def _number(self) -> str:
         return f"translate({self._word}, ',.', '.,')" if self.column.csv.decimal == "," else self._word
 
-    def _as_number(self, form: str) -> str:
+    def _as_number(self, value: str) -> str:
         number = self._number
         hint = "" if self.column.csv.decimal == "," else '; for decimal commas, add decimal: ","'
-        cases = f"when {self._word} = '' then null when dl_is_number({number}) then {form.format(number)}"
+        cases = f"when {self._word} = '' then null when dl_is_number({number}) then {value}"
         return self._or_refused(cases, "a number", hint)
 
     def _or_refused(self, cases: str, wanted: str, hint: str = "") -> str:

@@ -7,7 +7,9 @@ files of the same schema are read together, and their types are united here.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
+from typing import NamedTuple
 
 from dawnline.core.tasks.compare.columns import Column, CompareError, Kind, literal, quoted
 from dawnline.core.tasks.compare.forms import exact_type
@@ -21,7 +23,14 @@ _MOST_DIGITS = 38  # DuckDB reads a wider decimal as a double.
 _FOLDER_KEY = re.compile(r"([^/=]+)=[^/]*/")
 _FILE = "dawnline file"
 
-Field = tuple[str, int | None, int | None]  # Its name, its number of children, and a decimal's digits.
+
+class _Field(NamedTuple):
+    """A node of a file's schema."""
+
+    name: str
+    children: int | None
+    digits: int | None  # of a decimal
+    physical_type: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +51,14 @@ class ParquetSide(LocalSide):
         paths = files_of(self.origin)
         schemas = self.workbench.run(
             f"""select list(file_name order by file_name) as files, fields from (
-                select file_name, list((name, num_children, precision) order by column_id) as fields,
-                    list((type, converted_type, logical_type, scale, repetition_type) order by column_id) as t
+                select file_name, list((name, num_children, precision, type) order by column_id) as fields,
+                    list((converted_type, logical_type, scale, repetition_type) order by column_id) as t
                 from parquet_schema({_listed(paths)}) group by file_name
             ) group by fields, t order by files[1]"""
         )
-        self._groups = [self._group(list(map(Path, files)), fields) for files, fields in schemas]
+        self._groups = [
+            self._group(list(map(Path, files)), list(starmap(_Field, fields))) for files, fields in schemas
+        ]
         names = dict.fromkeys(name for group in self._groups for name in group.columns)
         self.columns = [self._united(name) for name in names]
         self.expose([paths[0].stem])
@@ -69,9 +80,13 @@ class ParquetSide(LocalSide):
             return _numeral_name(column)
         return f"{quoted(column.name)}::time" if column.type == "TIME" else super().value_of(column)
 
-    def _group(self, paths: Sequence[Path], fields: Sequence[Field]) -> _Group:
-        relation = self._with_folders(paths, [name for name, _ in _top_level(fields)])
-        digits = dict(_top_level(fields))
+    def _group(self, paths: Sequence[Path], fields: Sequence[_Field]) -> _Group:
+        top_level = list(_top_level(fields))
+        int96_type = self._int96_type(
+            paths, [each.name for each in top_level if each.physical_type == "INT96"]
+        )
+        relation = self._with_folders(paths, [each.name for each in top_level], f"int96_as = '{int96_type}'")
+        digits = {each.name: each.digits or 0 for each in top_level}
         columns = {}
         for column in self.described(relation):
             if digits.get(column.name, 0) > _MOST_DIGITS:
@@ -81,9 +96,25 @@ class ParquetSide(LocalSide):
                 columns[column.name.lower()] = _without_zone(column)
         return _Group(relation, columns)
 
-    def _with_folders(self, paths: Sequence[Path], own_names: Sequence[str]) -> str:
+    def _int96_type(self, paths: Sequence[Path], names: Sequence[str]) -> str:
+        """Hive's timestamps may have nanoseconds, or reach the year 9999. No type of DuckDB's holds both."""
+        if not names:
+            return "timestamp"
+        nanoseconds = " or ".join(f"epoch_ns({quoted(name)}.time) % 1000 <> 0" for name in names)
+        distant = " or ".join(f"year({quoted(name)}.date) not between 1678 and 2261" for name in names)
+        has_nanoseconds, is_distant = self.workbench.row(
+            f"""select bool_or({nanoseconds}), bool_or({distant})
+            from read_parquet({_listed(paths)}, hive_partitioning = false, int96_as = 'struct')"""
+        )
+        if has_nanoseconds and is_distant:
+            self.warnings.append(
+                f"{', '.join(names)}: nanoseconds were not compared, as some years are outside 1678 to 2261"
+            )
+        return "timestamp_ns" if has_nanoseconds and not is_distant else "timestamp"
+
+    def _with_folders(self, paths: Sequence[Path], own_names: Sequence[str], options: str) -> str:
         """Under a pattern with `*`, a folder like dt=1 gives a column, unless the file has that column."""
-        files = _listed(paths)
+        files = f"{_listed(paths)}, {options}"
         plain = f"read_parquet({files}, hive_partitioning = false)"
         if "*" not in (self.origin.table or ""):
             return plain
@@ -164,17 +195,17 @@ def _cast_without_loss(column: Column, type: str) -> str:
     return f"case when {is_kept} then {name}::{type} else error({before} || {name}::varchar) end"
 
 
-def _top_level(fields: Sequence[Field]) -> Iterator[tuple[str, int]]:
-    """Yield each column's name, with the most digits of any decimal in it. The first field is the root."""
+def _top_level(fields: Sequence[_Field]) -> Iterator[_Field]:
+    """Yield each column, with the most digits of any decimal in it. The first field is the root."""
     rest = iter(fields[1:])
-    for name, children, digits in rest:
-        most = digits or 0
-        pending = children or 0
+    for column in rest:
+        most = column.digits or 0
+        pending = column.children or 0
         while pending:
-            _, more, inner_digits = next(rest)
-            pending += (more or 0) - 1
-            most = max(most, inner_digits or 0)
-        yield name, most
+            inner = next(rest)
+            pending += (inner.children or 0) - 1
+            most = max(most, inner.digits or 0)
+        yield column._replace(digits=most)
 
 
 def _without_zone(column: Column) -> Column:

@@ -10,7 +10,7 @@ from tests.core.tasks.compare import column_types
 from tests.servers.running import program
 
 SEED = 20260301
-PARTS = 3
+PARTS = 6
 NUMBERS = count()
 
 

@@ -104,6 +104,16 @@ def test_a_blank_row_is_data_only_if_the_table_has_one(compare, places, columns,
     assert (report.passed, report.warnings) == (False, ["the target: left out 1 blank row"])
 
 
+@pytest.mark.parametrize(
+    ("type", "value", "text"),
+    [("double", "inf", "1e400"), ("double", "0", "1e-400"), ("float", "inf", "1e39")],
+)
+def test_a_number_out_of_range_is_not_read_as_zero_or_infinity(compare, places, type, value, text):
+    table = places.table("duckdb", f"v {type}", f"('{value}'), (0)")
+    assert text in compare(table, places.file(f"v\n{text}\n0e5\n"), rows={}).error
+    assert compare(table, places.file(f"v\n{value}\n0e5\n"), rows={}).passed
+
+
 def test_no_name_in_a_header_hides_another_column(compare, places):
     sides = [places.file(f"id,v,dawnline_1,cell 2 \n1,{value},b,b\n") for value in "az"]
     assert compare.counts(*sides) == (0, 0, 1, 0)

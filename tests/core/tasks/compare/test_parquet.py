@@ -63,6 +63,15 @@ def test_a_later_file_keeps_its_times_and_its_columns(compare, places, write):
     assert (rows.changed, rows.only_source_columns) == (1, ["extra"])
 
 
+def test_hives_timestamps_keep_their_nanoseconds_and_their_distant_years(compare, tmp_path):
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    for unit, value in (("ns", 1), ("us", 250_000_000_000_000_000)):
+        for step, name in enumerate(("a.parquet", "b.parquet")):
+            table = pyarrow.table({"v": pyarrow.array([value + step], pyarrow.timestamp(unit))})
+            parquet.write_table(table, tmp_path / name, use_deprecated_int96_timestamps=True)
+        assert compare.counts({"file": "a.parquet"}, {"file": "b.parquet"}, None) == (1, 1, 0, 0)
+
+
 def test_a_nested_decimal_too_wide_to_read_exactly_is_refused(compare, tmp_path):
     pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     for name, last in (("a", 1), ("b", 2)):
