@@ -93,14 +93,12 @@ create macro dl_distant_date(x) as timestamp '100000-01-01 (BC)' + to_microsecon
 -- PostgreSQL writes BC at the end, and DuckDB after the day.
 create macro dl_with_era(x) as regexp_replace(x, '^([0-9-]+)(.*) BC$', '\1 (BC)\2');
 
-create macro dl_original_day(day) as case
-    when day between {ZERO_DATE} - 4160000 and {ZERO_DATE} then printf('%04d-%02d-%02d',
-        ({ZERO_DATE} - day) // 416, ({ZERO_DATE} - day) % 416 // 32, ({ZERO_DATE} - day) % 32)
-    when day between date '185760-01-01 (BC)' and date '185720-01-01 (BC)'
-        then (day + {1200 * _DAYS_IN_400_YEARS})::varchar
-    else day::varchar end;
+-- Turns a stand-in back into what it stands for. `n` counts the days before the stand-in for 0000-00-00.
 create macro dl_moment_text(x) as case when contains(x, ' (BC)')
-    then dl_original_day((split_part(x, ' (BC)', 1) || ' (BC)')::date) || split_part(x, ' (BC)', 2)
+    then [{ZERO_DATE} - (split_part(x, ' (BC)', 1) || ' (BC)')::date].list_transform(lambda n: case
+        when n between 0 and 4160000 then printf('%04d-%02d-%02d', n // 416, n % 416 // 32, n % 32)
+        when n between 64180000 and 64200000 then ({ZERO_DATE} + ({1200 * _DAYS_IN_400_YEARS} - n)::int)::text
+        else ({ZERO_DATE} - n::int)::text end)[1] || split_part(x, ' (BC)', 2)
     else x end;
 
 -- DuckDB's own cast refuses a plus sign, and a clock with very many hours.

@@ -106,25 +106,29 @@ class Reading:
             f"if(regexp_full_match({word}, {plain}), try_cast({word} as {type}), null)",
             f"if(regexp_full_match({word}, {with_offset}), try_cast({with_seconds} as {zoned}), null)",
             f"if(regexp_full_match({word}, '[0-9]{{8}}'), try_strptime({word}, '%Y%m%d'), null)",
-            *([] if type.endswith("_NS") else self._unusual_moments(type)),
+            "null" if type.endswith("_NS") else self._unusual_moment(type),
         ]
         hint = '; if the file spells them otherwise, say how, as in date_format: "%d/%m/%Y"'
         refusal = self._or_refused("", "a date or a timestamp like the other side's", hint)
         return f"coalesce({', '.join(f'({each})::{type}' for each in readable)}, {refusal})"
 
-    def _unusual_moments(self, type: str) -> list[str]:
+    def _unusual_moment(self, type: str) -> str:
         """Return SQL that reads incomplete dates, and those before the year 1 or after the year 9999."""
-        word = f"dl_with_era({self._word})"
         clock = f"([ T]{_CLOCK % 6})?"
-        readings = [
-            (f"{_INCOMPLETE_DAY}{clock}", f"try(dl_incomplete_date({word}))"),
-            (_DISTANT_DAY, f"coalesce(try_cast({word} as {type}), try(dl_distant_date({word}::date)))"),
-        ]
+        cases = {
+            f"{_INCOMPLETE_DAY}{clock}": "dl_incomplete_date(word)",
+            _DISTANT_DAY: f"coalesce(try_cast(word as {type}), dl_distant_date(word::date))",
+        }
         for offset, its_type in (("", type), (_OFFSET, "TIMESTAMPTZ")):
-            late = f"try(dl_late_text({word})::{its_type} - dl_late_shift())"
-            readings.append((f"{_DISTANT_DAY}{clock}{offset}", f"try_cast({word} as {its_type})"))
-            readings.append((f"2942[4-7][0-9]-[0-9-]{{5}}{clock}{offset}", late))
-        return [f"if(regexp_full_match({word}, '{pattern}'), {sql}, null)" for pattern, sql in readings]
+            late = f"dl_late_text(word)::{its_type} - dl_late_shift()"
+            cases[f"2942[4-7][0-9]-[0-9-]{{5}}{clock}{offset}"] = (
+                f"coalesce(try_cast(word as {its_type}), {late})"
+            )
+            cases[f"{_DISTANT_DAY}{clock}{offset}"] = f"word::{its_type}"
+        whens = " ".join(
+            f"when regexp_full_match(word, '{each}') then ({sql})::{type}" for each, sql in cases.items()
+        )
+        return f"[dl_with_era({self._word})].list_transform(lambda word: try(case {whens} end))[1]"
 
     def span(self) -> str:
         """In nanoseconds, with a month as 30 days, as databases compare intervals."""

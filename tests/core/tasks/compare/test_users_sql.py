@@ -43,6 +43,25 @@ def test_an_answer_equals_itself_and_no_other(compare, places, place, type, one,
     assert (same.error, same.passed, different.error, different.passed) == (None, True, None, False)
 
 
+@pytest.mark.parametrize(
+    ("place", "type", "text"),
+    [
+        ("mysql", "datetime", "1980-00-31 10:00:00"),
+        ("postgres", "timestamp", "294247-02-01 00:00:00"),
+        ("postgres", "timestamp", "294276-12-31 23:59:59"),
+        ("duckdb", "timestamp", "0044-03-15 (BC) 10:00:00"),
+    ],
+)
+def test_an_unusual_date_is_shown_as_it_is_stored(compare, places, place, type, text):
+    side = places.table(place, f"v {type}", f"('{text}')")
+    query = f"select v from {side['table']}"
+    assert ask(compare, side, query, query).metrics[0].source == text
+    report = compare(
+        side, places.table("duckdb", "v timestamp"), rows={}, metrics=[{"column": "v", "of": "max"}]
+    )
+    assert (report.metrics[0].source, compare.differences[0].key) == (text, (text,))
+
+
 def test_row_level_security_gives_a_warning(compare, places, postgres):
     source = places.table("postgres", "id int", "(1), (2)")
     target = places.table("duckdb", "id int", "(1)")
