@@ -132,7 +132,7 @@ def _why_not_run(instance: InstanceView) -> str:
     if instance.attempts:
         return f"waits to run again, so the report of attempt {instance.attempts} is out of date"
     if instance.dry_run:
-        return "is a dry run, and compares nothing"
+        return "is skipped, and compares nothing"
     if instance.state in PENDING:
         return "has not run yet"
     return f"never ran: {instance.reason or instance.state}"
