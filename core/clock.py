@@ -4,8 +4,6 @@ import time
 from dataclasses import dataclass
 from typing import Protocol
 
-CLOCK_TOLERANCE_SECONDS = 60  # a smaller step back is an ordinary correction of the clock
-
 
 class Clock(Protocol):
     @property

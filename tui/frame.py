@@ -95,7 +95,9 @@ def _ran_early(lookout: Lookout) -> str | None:
 def undelivered(lookout: Lookout) -> Text:
     if not (failing := lookout.attention.failing_alerts):
         return Text()
-    return Text(f"✗ {count(failing, 'alert')} cannot be delivered: 5 then Tab shows why", "bold red")
+    return Text(
+        f"✗ {count(failing, 'alert')} cannot be delivered. Press 5, then Tab, to see why.", "bold red"
+    )
 
 
 def _sentence(text: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from dawnline.core.baselines.promises import Promise
 from dawnline.core.baselines.scene import Scene
 from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.states import Cause, State
+from dawnline.core.dispatch.states import CLOCK_TOLERANCE_SECONDS, Cause, State
 
 
 def with_finish(promise: Promise, scene: Scene) -> Promise:
@@ -22,9 +22,16 @@ def with_finish(promise: Promise, scene: Scene) -> Promise:
 
 
 def without_skipped_work(promise: Promise, scene: Scene) -> Promise:
-    """Return the promise without the virtual instances that stand only for skipped ones."""
-    members = tuple(key for key in promise.members if not _joins_only_skipped(scene.instances[key], scene))
-    return replace(promise, members=members)
+    """Return the promise without the instances whose end says nothing about it."""
+    members = (scene.instances[key] for key in promise.members)
+    real = [each for each in members if not (_ran_early(each, scene) or _joins_only_skipped(each, scene))]
+    return replace(promise, members=tuple(each.key for each in real))
+
+
+def _ran_early(member: Instance, scene: Scene) -> bool:
+    """Return whether it succeeded while the clock was ahead, so that its finish has not come yet."""
+    limit = scene.now + CLOCK_TOLERANCE_SECONDS
+    return member.state is State.SUCCEEDED and min(member.due, member.finished or 0) > limit
 
 
 def _joins_only_skipped(member: Instance, scene: Scene) -> bool:

@@ -70,6 +70,7 @@ class InstanceHistory:
     operations: Sequence[PastOperation]
     parent_finishes: Sequence[float]  # every time at which a parent succeeded, or is forecast to
     engine: EngineHistory
+    deployed: float  # when its node was deployed as a new one
 
     def spans(self) -> list[Span]:
         """Return the spans in order, from when its parents were done until it finishes."""
@@ -102,6 +103,8 @@ class InstanceHistory:
         due = min(self.instance.scheduled, self.instance.due, end)
         ready = max((finish for finish in self.parent_finishes if finish <= end), default=due)
         start = ready if before is None else before.finished or self.engine.now
+        if before is None and due < self.deployed <= end:
+            start = max(start, self.deployed)  # it cannot have waited before its node existed
         if end - start < _SHORTEST_WAIT:
             return []
         gap = _Gap(start, end, before, after)

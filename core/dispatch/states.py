@@ -21,6 +21,8 @@ OPEN = PENDING | ACTIVE
 UNSUCCESSFUL = frozenset({State.FAILED, State.KILLED, State.LOST})
 FINISHED = UNSUCCESSFUL | {State.SUCCEEDED}
 
+CLOCK_TOLERANCE_SECONDS = 60  # a smaller step back is an ordinary correction of the clock
+
 
 class DryRun(StrEnum):
     """Why an instance succeeds without doing its work."""

@@ -3,9 +3,8 @@
 Nobody can know which of the two clocks was right, so this changes no instance that has really run.
 """
 
-from dawnline.core.clock import CLOCK_TOLERANCE_SECONDS
 from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.states import PENDING, Cause, DryRun, Hold, State
+from dawnline.core.dispatch.states import CLOCK_TOLERANCE_SECONDS, PENDING, Cause, DryRun, Hold, State
 from dawnline.core.engine.ledger import Ledger
 from dawnline.core.store import catalog, downtime, instances, records
 

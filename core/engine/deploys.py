@@ -64,7 +64,7 @@ def apply_deploy(ledger: Ledger, deploy: Deploy, request: Request) -> Result:
             if old.entries[number].paused != new.entries[number].paused:
                 hold_node(ledger, number, request)
     roll_over(ledger)
-    move_work(ledger, moved_work, request.id)
+    move_work(ledger, moved_work)
     return Result(f"version {version.number} is live, with {count(nodes, 'node')}")
 
 

@@ -17,16 +17,16 @@ from dawnline.core.store import backfills, edges, instances, purging
 from dawnline.core.store.edges import Edge
 
 
-def move_work(ledger: Ledger, work: MovedWork, request: int) -> None:
+def move_work(ledger: Ledger, work: MovedWork) -> None:
     """Call this once the new version is live and its days are planned."""
     _extend_backfills(ledger, work)
     _store_past_days(ledger, work.takeovers)
     made_real = []
     for takeover in work.takeovers:
-        made_real += _take_over(ledger, takeover, request, is_new=takeover.successor in work.new_nodes)
+        made_real += _take_over(ledger, takeover, is_new=takeover.successor in work.new_nodes)
     for wait in work.dropped_waits:
         if wait.successors:
-            made_real += _keep_waiting(ledger, wait, request)
+            made_real += _keep_waiting(ledger, wait)
     _follow_real_parents(ledger, made_real)
 
 
@@ -57,7 +57,7 @@ def _store_past_days(ledger: Ledger, takeovers: list[Takeover]) -> None:
     ledger.save_edges([edge._replace(optional=True) for edge in edges.to_parents(ledger.connection, created)])
 
 
-def _take_over(ledger: Ledger, takeover: Takeover, request: int, *, is_new: bool) -> list[Instance]:
+def _take_over(ledger: Ledger, takeover: Takeover, *, is_new: bool) -> list[Instance]:
     old = takeover.unfinished
     if old.dry_run:
         return []
@@ -69,7 +69,7 @@ def _take_over(ledger: Ledger, takeover: Takeover, request: int, *, is_new: bool
     for instant in takeover.instants_among(list(on_day)):
         instance = on_day[instant]
         if instance.dry_run is DryRun.BEFORE_DEPLOY or (is_new and _is_unstarted(instance)):
-            _make_real(ledger, instance, old, request)
+            _make_real(ledger, instance, old)
             changed.append(instance)
     ledger.save(changed)
     return changed
@@ -84,7 +84,7 @@ def must_freeze(old: Instance, rule: RerunRule) -> bool:
     return old.hold is not None or (old.attempts > 0 and rule is RerunRule.NEVER)
 
 
-def _make_real(ledger: Ledger, instance: Instance, old: Instance | None, request: int) -> None:
+def _make_real(ledger: Ledger, instance: Instance, old: Instance | None) -> None:
     instance.dry_run = None
     instance.revision += 1
     if instance.state is State.SUCCEEDED:
@@ -101,10 +101,10 @@ def _make_real(ledger: Ledger, instance: Instance, old: Instance | None, request
     if old.backfill is not None:
         instance.cause, instance.backfill, instance.request = Cause.BACKFILL, old.backfill, old.backfill
     elif old.attempts or old.cause is not Cause.SCHEDULE:
-        instance.cause, instance.request = Cause.RUN, request
+        instance.cause = Cause.RUN
 
 
-def _keep_waiting(ledger: Ledger, wait: DroppedWait, request: int) -> list[Instance]:
+def _keep_waiting(ledger: Ledger, wait: DroppedWait) -> list[Instance]:
     """Make sure that the child waits for a successor, even where the two schedules differ."""
     connection, catalog = ledger.connection, ledger.catalog
     successors = {catalog.numbers[name] for name in wait.successors}
@@ -125,7 +125,7 @@ def _keep_waiting(ledger: Ledger, wait: DroppedWait, request: int) -> list[Insta
     if len(skipped) < len(parents) or wait.parent_is_skipped:
         return []
     for parent in skipped:
-        _make_real(ledger, parent, None, request)
+        _make_real(ledger, parent, None)
     ledger.save(skipped)
     return skipped
 

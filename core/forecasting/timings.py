@@ -61,6 +61,7 @@ def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) 
             operations=requests.operations_on(instance),
             parent_finishes=[finish for parent in parents[key] for finish in finishes[parent]],
             engine=engine,
+            deployed=look.catalog.entries[instance.node_number].since,
         )
         timings[key] = _timing(assessment, its_history)
     return timings

@@ -10,6 +10,7 @@ from sqlalchemy import Column, Connection, Engine, Select, bindparam
 from sqlalchemy.exc import DBAPIError
 
 from dawnline.core.errors import RefusedError, UnreachableError
+from dawnline.core.store import lease
 from dawnline.core.store.migrations import FORMATS, upgrade
 
 T = TypeVar("T")
@@ -58,6 +59,8 @@ class Database(ABC):
                 raise RefusedError(f"{self.name} was written by a newer Dawnline (format {stored}): upgrade")
             if stored != FORMATS[-1]:
                 with self.write() as connection:
+                    if stored is not None:
+                        lease.refuse_older_engine(connection)
                     upgrade(connection)
         except BaseException:
             self.close()

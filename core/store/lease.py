@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
-from dawnline.core.errors import DawnlineError
+from dawnline.core.errors import DawnlineError, RefusedError
 from dawnline.core.identity import birth_of, has_ended
 from dawnline.core.store.news import Topic, announce
 from dawnline.core.store.prepared import Prepared
@@ -94,6 +94,20 @@ def read(connection: Connection) -> Lease:
     del row["id"]
     return Lease(
         **{**row, "role": row["role"] and Role(row["role"])}, is_shared=connection.dialect.name != "sqlite"
+    )
+
+
+def refuse_older_engine(connection: Connection) -> None:
+    """Call this before a migration. An engine of an earlier release would apply new requests wrongly."""
+    columns = ENGINE.c.role, ENGINE.c.host, ENGINE.c.pid, ENGINE.c.birth, NOW - ENGINE.c.heartbeat
+    role, host, pid, birth, silence = connection.execute(select(*columns)).one()
+    if role is None or silence > STALE_SECONDS:
+        return
+    if host == socket.gethostname() and has_ended(pid, birth, is_ours=connection.dialect.name == "sqlite"):
+        return
+    raise RefusedError(
+        f"an earlier release of Dawnline is running this project's engine (pid {pid} on {host}). "
+        "Stop it, and then start this release. Running tasks go on, and the new engine adopts them"
     )
 
 

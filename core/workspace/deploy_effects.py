@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from dawnline.core.dispatch.instance import Instance, split_key
-from dawnline.core.dispatch.states import ACTIVE, UNSUCCESSFUL, DryRun
+from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, DryRun, shown_state
 from dawnline.core.engine.moved_work import must_freeze
 from dawnline.core.engine.takeovers import MovedWork, Takeover, find_moved_work
 from dawnline.core.planning.ids import day_of
@@ -31,6 +31,7 @@ class DeployEffects:
     def warnings(self) -> list[str]:
         return [
             *self._takeovers(),
+            *self._abandoned_work(),
             *self._released_children(),
             *self._unused_renames(),
             *self._lost_producers(),
@@ -45,7 +46,32 @@ class DeployEffects:
         by_node = defaultdict(list)
         for each in planned:
             by_node[each.node].append(each.left_out or (each.node, each.scheduled) in skipped)
-        return {name: _describe_day(by_node[name]) for name in self._changes.added}
+        return {name: self._returning(name) or _describe_day(by_node[name]) for name in self._changes.added}
+
+    def _returning(self, name: str) -> str | None:
+        """A node that was removed earlier today comes back with the instances that it had."""
+        if name not in self._entries:
+            return None
+        number = self._entries[name].number
+        stored = instances.matching(self._look.connection, days=[self._today(name)], nodes=[number])
+        states = ", ".join(dict.fromkeys(shown_state(each.state, each.dry_run) for each in stored))
+        return f"keeps what it had today ({states})" if stored else None
+
+    def _abandoned_work(self) -> Iterator[str]:
+        """Name today's unfinished work of removed nodes that no other node takes over."""
+        numbers = {self._live.numbers[name] for name in self._changes.removed} - self._work.successors.keys()
+        today = day_of(self._look.now, self._live.settings.timezone)
+        found = instances.matching(
+            self._look.connection, days=[today], nodes=numbers, states=PENDING | UNSUCCESSFUL
+        )
+        due = {
+            each.node_number: each for each in found if each.scheduled <= self._look.now and not each.dry_run
+        }
+        for number, instance in due.items() if self._changes.added else ():
+            yield (
+                f"{self._live.id_of(instance.key)} ({instance.state}) is removed, and no node takes it over."
+                f" If this is a rename, add `renamed_from: {self._live.entries[number].name}`"
+            )
 
     def _today(self, name: str) -> date:
         return day_of(self._look.now, self._new.nodes[name].timezone)
@@ -110,10 +136,10 @@ class DeployEffects:
         old = takeover.unfinished
         if old.dry_run or old.day > self._today(takeover.successor):
             return False
-        if takeover.successor in self._changes.added:
-            return True
-        number = self._entries[takeover.successor].number
-        own = instances.matching(self._look.connection, days=[old.day], nodes=[number])
+        entry = self._entries.get(takeover.successor)
+        own = instances.matching(self._look.connection, days=[old.day], nodes=[entry.number]) if entry else []
+        if not own:
+            return takeover.successor in self._changes.added
         return any(instance.dry_run is DryRun.BEFORE_DEPLOY for instance in own)
 
     def _released_children(self) -> Iterator[str]:

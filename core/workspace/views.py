@@ -5,10 +5,18 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from dawnline.core.clock import CLOCK_TOLERANCE_SECONDS
 from dawnline.core.dispatch.instance import Instance
 from dawnline.core.dispatch.polls import Poll
-from dawnline.core.dispatch.states import ACTIVE, PENDING, Cause, DryRun, ShownState, State, shown_state
+from dawnline.core.dispatch.states import (
+    ACTIVE,
+    CLOCK_TOLERANCE_SECONDS,
+    PENDING,
+    Cause,
+    DryRun,
+    ShownState,
+    State,
+    shown_state,
+)
 from dawnline.core.engine.changed_values import ChangedValue
 from dawnline.core.planning.ids import day_of, instance_id
 from dawnline.core.planning.instances import EdgeKind

@@ -1,4 +1,4 @@
-"""From the first task to the last, beside `make -j8`, both through bash; the median of five alternating runs."""
+"""Times whole graphs beside `make -j8`, both through bash, as the median of five alternating runs."""
 
 import json
 import os

@@ -63,6 +63,8 @@ class Consent:
         if changes and not fresh_params:
             names = ", ".join(dict.fromkeys(change.name for change in changes))
             warn(f"the old values of {names} are used again; add --fresh-params to use the live ones")
+        elif changes and self.wants_preview:
+            say("  The live values will be used.", stream=self.stream)
         self.obtain(document)
         return fresh_params
 

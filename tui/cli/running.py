@@ -71,7 +71,7 @@ def _what_was_not_run(ending: "Ending") -> list[str]:
         lines.append("Nothing was started.")
     lines += [f"{view.id} already ran at {clock_time(view.started, view.zone)}." for view in ran[:_NAMED]]
     if len(ran) > _NAMED:
-        lines.append(f"{len(ran) - _NAMED:,} more have already run too.")
+        lines.append(f"The same is true of {len(ran) - _NAMED:,} more.")
     if ran:
         lines.append("`dawnline rerun` runs an instance again.")
     return lines

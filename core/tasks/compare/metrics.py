@@ -218,7 +218,7 @@ def _custom_allowance(source: Decimal | None, target: Decimal | None) -> Fractio
 
 def warnings_about(found: Measure, metric: ColumnMetric | SqlMetric) -> Iterator[str]:
     """Explain a result that would surprise a reader."""
-    if found.source == found.target and not found.passed:
+    if found.source == found.target and not found.passed and found.difference is None:
         yield (
             f"{found.name} is {found.source} on both sides, which hides the other values; "
             "leave such rows out with 'where', or compare the rows"

@@ -9,7 +9,7 @@ from dawnline.core.tasks.compare.report import Measure
 Number = Decimal | Fraction  # a fraction is an average
 
 EXACTLY = Context(prec=200_000)
-_SHOWN = Context(prec=20)
+_SHOWN_DIGITS = 20  # of an average, unless its whole part needs more
 
 
 def allows(within: Threshold, difference: Fraction | int, base: Fraction | int) -> bool:
@@ -58,7 +58,8 @@ def _is_finite(value: Number) -> bool:
 
 def _shown(value: Number | None) -> str | None:
     if isinstance(value, Fraction):
-        value = _SHOWN.divide(value.numerator, value.denominator)
+        digits = max(_SHOWN_DIGITS, Decimal(int(value)).adjusted() + 7)
+        value = Context(prec=digits).divide(value.numerator, value.denominator)
     if value is None:
         return None
     if value.is_nan():

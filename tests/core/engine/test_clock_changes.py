@@ -92,3 +92,16 @@ def test_an_instance_that_a_person_ran_early_or_marked_stays_as_it_is(night):
     set_clock(n, "01:01")
     assert n.states("a", f"a@{DAYS[1]}") == ["waiting", "succeeded"]
     assert n.workspace.instances.ran_early() == []
+
+
+def test_a_run_under_the_wrong_clock_does_not_miss_a_future_promise(night):
+    n = night("a: {shell: x, schedule: daily 05:00}", "baselines: {m: {nodes: [a], committed: '23:00'}}")
+    set_clock(n, f"{DAYS[3]}T01:00")
+    n.finish_all()
+    n.review()
+    set_clock(n, "01:01")
+    assert [row.outlook.status for row in n.workspace.baselines.board(DAY).rows] == ["empty"]
+    n.operate("rerun", "a")
+    n.go_to("05:00")
+    n.finish_all()
+    assert [row.outlook.status for row in n.workspace.baselines.board(DAY).rows] == ["safe"]

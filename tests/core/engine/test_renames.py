@@ -268,3 +268,24 @@ def test_the_preview_warns_of_a_renamed_from_that_does_nothing(night):
 def test_a_renamed_from_that_is_ambiguous_is_a_mistake(night, nodes, cause):
     with pytest.raises(ProjectError, match=cause):
         night(nodes)
+
+
+def test_the_preview_names_unfinished_work_that_no_new_node_takes_over(night):
+    n = failed_load(night, "load: {shell: x, schedule: daily 01:00}")
+    [warning] = preview(n, "fill: {shell: x, schedule: daily 01:00}").warnings
+    assert warning.startswith(f"load@{DAY}T01:00 (failed) is removed, and no node takes it over.")
+
+
+def test_the_preview_of_a_rollback_says_that_a_node_comes_back_as_it_was(night):
+    n = failed_load(night)
+    n.deploy(NEW)
+    assert n.workspace.deploys.preview_rollback(1).today == {"load": "keeps what it had today (failed)"}
+
+
+def test_the_key_path_shows_no_wait_from_before_the_new_node_existed(night):
+    baseline = "baselines: {morning: {nodes: [report], committed: '06:00'}}"
+    n = failed_load(night, OLD, baseline)
+    n.deploy(NEW, baseline)
+    n.go_to("03:10")
+    first = n.workspace.baselines.key_path("morning").path[0]
+    assert [span.kind for span in first.timing.spans] == ["running"]

@@ -1,6 +1,7 @@
 """Each file in formats/ is the dump of a state that the code of that format wrote."""
 
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -26,3 +27,18 @@ def test_state_of_every_format_opens_whole_and_goes_on(shell, state_url, stored)
     dawnline.json("mark-success", f"订单@{PAST}", "--yes")
     dawnline.json("unfreeze", f"report@{PAST}", "--yes")
     assert dawnline("run", "--day", PAST).code == 0
+
+
+def test_state_is_not_migrated_under_a_live_engine_of_an_earlier_release(shell):
+    dawnline = shell("a: {}")
+    (dawnline.root / ".dawnline").mkdir()
+    with closing(sqlite3.connect(dawnline.root / ".dawnline/state.db", isolation_level=None)) as connection:
+        connection.executescript((Path(__file__).parent / "formats/0005.sql").read_text("utf-8"))
+        holder = "update engine set role = 'serve', host = 'elsewhere', pid = 7, heartbeat = ?"
+        connection.execute(holder, [time.time() + 3600])
+        reply = dawnline("ls")
+        assert reply.code == 3
+        assert "an earlier release of Dawnline is running this project's engine (pid 7" in reply.err
+        assert connection.execute("select * from alembic_version").fetchall() == [("0005",)]
+        connection.execute("update engine set role = null")
+    assert dawnline("ls").code == 0

@@ -54,7 +54,7 @@ class CsvSide(LocalSide):
 
     def check_header(self, known: Collection[str], other_header: Collection[str], *, is_alone: bool) -> None:
         """Refuse a header that may be a row. `is_alone` says that the other side has no names to go by."""
-        if self.has_sure_header:
+        if self.origin.csv.header or self.origin.csv.header_line:
             return
         file, layout = next(iter(self._files.layouts.items()))
         evidence = evidence_from_names(layout.names, known, other_header)
@@ -65,7 +65,10 @@ class CsvSide(LocalSide):
             f"{NO_HEADER_HINT}, and otherwise header: true"
         )
         cannot_know = is_alone or not any(each.has_rows for each in self._files.layouts.values())
-        if evidence is HeaderEvidence.WEAK or (cannot_know and not has_values(layout.names)):
+        if self.has_sure_header:  # a word above numbers is nearly always a header
+            if evidence is HeaderEvidence.NONE and not is_alone:
+                self.warnings.append(doubt)
+        elif evidence is HeaderEvidence.WEAK or (cannot_know and not has_values(layout.names)):
             self.warnings.append(doubt)
         else:
             raise CompareError(f"the {self.role}: {doubt}")

@@ -75,3 +75,9 @@ def test_a_file_without_a_header_has_no_header_line(compare, places):
     side = places.file("1\n", header=False, header_line=2)
     with pytest.raises(ProjectError, match="'header_line' cannot be used with 'header: false'"):
         compare(side, side, row_count={})
+
+
+def test_a_word_above_numbers_that_names_no_column_gets_a_warning(compare, places):
+    table = places.table("duckdb", "id int, v text", "(2, 'b'), (3, 'c')")
+    [warning] = compare(places.file("A17,x\n2,5\n3,7\n"), table, row_count={}).warnings
+    assert "may be a row and not a header" in warning
