@@ -55,7 +55,9 @@ class Spawner:
         environment = {**self._environment, **command.environment, MARKER: marker}
         shell = ["/bin/sh"]
         if self._needs_bash or _needs_bash(command.environment):
-            shell = [self._bash, "-p"]  # leaves BASH_ENV and exported functions to the task's own bash
+            # -p leaves BASH_ENV and exported functions to the task's own bash. Without --norc, bash
+            # reads ~/.bashrc when its input is a socket, because it takes that for a remote login.
+            shell = [self._bash, "--norc", "-p"]
         files = (claim, str(os.fstat(output.writing_end).st_ino), output.log)
         arguments = (name, *files, self._root, self._bash, command.script, *command.arguments)
         return os.posix_spawn(

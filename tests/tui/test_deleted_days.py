@@ -19,7 +19,7 @@ def aged(night, pinned):
     return project
 
 
-@pytest.mark.parametrize("screen", "1246")
+@pytest.mark.parametrize("screen", "246")
 async def test_a_deleted_day_says_so_and_does_not_suggest_running_it(aged, screen):
     async with desk_at(aged) as desk:
         await desk.press(screen, *"[" * KEPT)
@@ -33,3 +33,9 @@ async def test_a_day_that_was_never_run_still_suggests_running_it(aged):
     async with desk_at(aged) as desk:
         await desk.press("2", *"]" * 3)
         assert "dawnline run --day" in desk.text
+
+
+async def test_the_board_keeps_the_record_of_a_deleted_day(aged):
+    async with desk_at(aged) as desk:
+        await desk.press("1", *"[" * (KEPT + 1))
+        assert "safe" in desk.text

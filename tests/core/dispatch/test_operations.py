@@ -37,7 +37,7 @@ def assert_answer(answer, expected):
         (Verb.RERUN, "queued", "only a finished instance"),
         (Verb.RERUN, "running", "kill it first"),
         (Verb.RERUN, "left out", "leaves this day out"),
-        (Verb.RERUN, "passed over", "makes it real"),
+        (Verb.RERUN, "passed over", "really runs it"),
         (Verb.KILL, "waiting", Action.CANCEL),
         (Verb.KILL, "running", Action.KILL),
         (Verb.KILL, "restarting", Action.KILL),

@@ -101,8 +101,9 @@ def test_a_deleted_day_is_not_forecast_as_if_it_had_never_run(night):
     live_through(n, 0, 0)
     n.review()
     live_through(n, 1, 12)
-    statuses = [n.workspace.baselines.board(day(each)).rows[0].outlook.status for each in (0, 1)]
-    assert statuses == ["safe", "empty"]  # only the first has a record
+    shown = [n.workspace.baselines.board(day(each)).rows[0].outlook for each in (0, 1)]
+    # A review recorded the first day, and retention recorded the second before it deleted it.
+    assert [(each.status, each.finished) for each in shown] == [("safe", True), ("safe", True)]
 
 
 def test_files_go_by_their_own_age_but_not_while_their_day_runs(night):
