@@ -8,26 +8,26 @@ from functools import cache
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.operations import Action, Objection, perform, rerun_action
-from dawnline.core.dispatch.requests import Backfill, CancelBackfill
-from dawnline.core.dispatch.states import ACTIVE, FINISHED, OPEN, PENDING, UNSUCCESSFUL, Cause, State
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.common.limits import BACKFILL_DAYS
+from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import forget_values
-from dawnline.core.engine.ledger import Ledger, Result
 from dawnline.core.engine.operations import keep_order, rule_of
-from dawnline.core.engine.runs import Chosen, gather, make_real
-from dawnline.core.errors import RefusedError, UsageError
-from dawnline.core.planning.horizon import horizon
-from dawnline.core.planning.ids import day_of
-from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.planning.planner import Planner
-from dawnline.core.project.definitions import RerunRule
-from dawnline.core.project.limits import BACKFILL_DAYS
-from dawnline.core.store import backfills, edges, instances, purging
-from dawnline.core.store.backfills import BackfillState, Member, StoredBackfill
+from dawnline.core.engine.runs import SelectedNodes, gather, make_real
+from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.model.definitions import RerunRule
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.requests import Backfill, CancelBackfill
+from dawnline.core.model.states import ACTIVE, FINISHED, OPEN, PENDING, UNSUCCESSFUL, AttemptCause, State
+from dawnline.core.scheduling.horizon import horizon
+from dawnline.core.scheduling.operations import InstanceAction, Refusal, perform, rerun_action
+from dawnline.core.scheduling.planned_instances import EdgeKind
+from dawnline.core.scheduling.planner import Planner
+from dawnline.core.store import backfills, edges, instances, retention
+from dawnline.core.store.backfills import BackfillMember, BackfillState, StoredBackfill
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.requests import Request
-from dawnline.core.wording import count
 
 
 @cache
@@ -44,11 +44,11 @@ def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: 
         raise UsageError(f"a backfill may span at most {BACKFILL_DAYS} days")
     if last >= horizon(catalog.zones, now)[1]:
         raise UsageError(f"{last} has not come yet; `dawnline run --day {last} --now` runs a day early")
-    chosen = Chosen.of(backfill.selection, catalog)
+    chosen = SelectedNodes.of(backfill.selection, catalog)
     numbers = sorted(n for n in chosen.numbers if n in chosen.named or not catalog.nodes[n].schedule.manual)
     if backfill.reverse and first < last:
         _refuse_edges_across_days(catalog, numbers, (first, last))
-    for day in purging.purged_days(connection, first, last):
+    for day in retention.purged_days(connection, first, last):
         _refuse_unknown_reruns(connection, catalog, numbers, day)
     return numbers
 
@@ -77,19 +77,21 @@ def _refuse_edges_across_days(catalog: Catalog, numbers: list[int], days: Iterab
                     )
 
 
-def action_in_backfill(instance: Instance, catalog: Catalog) -> Action | Objection:
+def action_in_backfill(instance: Instance, catalog: Catalog) -> InstanceAction | Refusal:
     """What is already under way counts as it is: a backfill kills nothing."""
-    return Action.WAIT if instance.state in OPEN else rerun_action(instance, rule_of(catalog, instance))
+    return (
+        InstanceAction.WAIT if instance.state in OPEN else rerun_action(instance, rule_of(catalog, instance))
+    )
 
 
-def apply_backfill(ledger: Ledger, ask: Backfill, request: Request) -> Result:
-    numbers = nodes_of(ledger.connection, ask, ledger.catalog, ledger.now)
+def apply_backfill(transaction: EngineTransaction, ask: Backfill, request: Request) -> RequestResult:
+    numbers = nodes_of(transaction.connection, ask, transaction.catalog, transaction.now)
     backfill = StoredBackfill(
         request.id, ask.first, ask.last, ask.parallel, ask.reverse, numbers, BackfillState.RUNNING, 0, []
     )
     backfill.fresh_params = ask.fresh_params
-    backfills.add(ledger.connection, backfill)
-    return Result(
+    backfills.add(transaction.connection, backfill)
+    return RequestResult(
         f"backfill {request.id}: {count(len(backfill.days), 'day')} of {count(len(numbers), 'node')}"
     )
 
@@ -104,7 +106,7 @@ def open_instances(connection: Connection, backfill: StoredBackfill) -> list[Ins
     return instances.matching(connection, days=backfill.open_days, nodes=backfill.nodes)
 
 
-class Backfills:
+class BackfillTracker:
     """Remembers what each open day still waits for, so that a tick need not read it."""
 
     def __init__(self) -> None:
@@ -118,24 +120,28 @@ class Backfills:
                     keys.remove(instance.key)
                     self.due |= not keys or instance.state in UNSUCCESSFUL
 
-    def advance(self, ledger: Ledger) -> bool:
+    def advance(self, transaction: EngineTransaction) -> bool:
         """Close the days that are done, and open the next. Returns whether any backfill changed."""
         self.due, self._awaited, changed = False, [], False
-        for backfill in backfills.running(ledger.connection):
+        for backfill in backfills.running(transaction.connection):
             before = replace(backfill)
-            self._awaited += _advance(ledger, backfill)
+            self._awaited += _advance(transaction, backfill)
             if backfill != before:
-                backfills.save(ledger.connection, backfill)
+                backfills.save(transaction.connection, backfill)
                 changed = True
         return changed
 
 
-def _advance(ledger: Ledger, backfill: StoredBackfill) -> list[set[int]]:
+def _advance(transaction: EngineTransaction, backfill: StoredBackfill) -> list[set[int]]:
     days = backfill.days
     while True:
-        found = [i for i in open_instances(ledger.connection, backfill) if i.state is not State.SUCCEEDED]
+        found = [
+            i for i in open_instances(transaction.connection, backfill) if i.state is not State.SUCCEEDED
+        ]
         unfinished = {instance.day for instance in found}
-        backfills.forget_members(ledger.connection, backfill.request, set(backfill.open_days) - unfinished)
+        backfills.forget_members(
+            transaction.connection, backfill.request, set(backfill.open_days) - unfinished
+        )
         backfill.open_days = [day for day in backfill.open_days if day in unfinished]
         if any(instance.state in UNSUCCESSFUL for instance in found):
             backfill.state = BackfillState.FAILED
@@ -145,43 +151,45 @@ def _advance(ledger: Ledger, backfill: StoredBackfill) -> list[set[int]]:
             backfill.state = BackfillState.RUNNING if unfinished else BackfillState.SUCCEEDED
             return [{instance.key for instance in found if instance.day == day} for day in unfinished]
         for day in turns:
-            _open(ledger, backfill, day)
+            _open(transaction, backfill, day)
         backfill.open_days, backfill.days_opened = (
             backfill.open_days + turns,
             backfill.days_opened + len(turns),
         )
 
 
-def _open(ledger: Ledger, backfill: StoredBackfill, day: date) -> None:
-    catalog = ledger.catalog
+def _open(transaction: EngineTransaction, backfill: StoredBackfill, day: date) -> None:
+    catalog = transaction.catalog
     live = frozenset(number for number in backfill.nodes if catalog.entries[number].live)
-    found, created = gather(ledger, day, Chosen(live, live))
+    found, created = gather(transaction, day, SelectedNodes(live, live))
     members, taken, left_out, refreshed = [], [], [], []
     for instance in found:
         before = None if instance.key in created else _instance_json().dump_json(instance).decode()
         action = action_in_backfill(instance, catalog)
-        if isinstance(action, Objection):
+        if isinstance(action, Refusal):
             left_out.append(instance)
             continue
         if backfill.fresh_params and instance.values and instance.state not in ACTIVE:
-            forget_values(ledger, instance)
+            forget_values(transaction, instance)
             refreshed.append(instance)
-        if action is Action.RERUN:
-            perform(action, instance, ledger.now, "", paused=catalog.entries[instance.node_number].paused)
+        if action is InstanceAction.RERUN:
+            perform(
+                action, instance, transaction.now, "", paused=catalog.entries[instance.node_number].paused
+            )
         # One that was going to run anyway keeps its place among scheduled work.
-        if make_real(instance, Cause.BACKFILL) or action is Action.RERUN or before is None:
+        if make_real(instance, AttemptCause.BACKFILL) or action is InstanceAction.RERUN or before is None:
             instance.cause, instance.backfill, instance.request = (
-                Cause.BACKFILL,
+                AttemptCause.BACKFILL,
                 backfill.request,
                 backfill.request,
             )
-            members.append(Member(backfill.request, day, instance.key, instance.attempts, before))
+            members.append(BackfillMember(backfill.request, day, instance.key, instance.attempts, before))
             taken.append(instance)
     keys = [instance.key for instance in taken]
-    ledger.save([*refreshed, *taken])
-    backfills.add_members(ledger.connection, members)
-    edges.remove_to_parents(ledger.connection, keys, EdgeKind.ORDER)
-    keep_order(ledger, keys, left_out)
+    transaction.save([*refreshed, *taken])
+    backfills.add_members(transaction.connection, members)
+    edges.remove_to_parents(transaction.connection, keys, EdgeKind.ORDER)
+    keep_order(transaction, keys, left_out)
 
 
 def unstarted(
@@ -193,7 +201,7 @@ def unstarted(
     found = []
     for instance in open_instances(connection, backfill):
         # One that a deploy has given a new time has no record, and has never run.
-        member = members.get(instance.key) or Member(request, instance.day, instance.key, 0, None)
+        member = members.get(instance.key) or BackfillMember(request, instance.day, instance.key, 0, None)
         if (
             instance.state in PENDING
             and instance.backfill == request
@@ -205,12 +213,14 @@ def unstarted(
     return backfill, found
 
 
-def apply_cancel(ledger: Ledger, cancel: CancelBackfill, request: Request) -> Result:
-    backfill, found = unstarted(ledger.connection, cancel.backfill)
+def apply_cancel(transaction: EngineTransaction, cancel: CancelBackfill, request: Request) -> RequestResult:
+    backfill, found = unstarted(transaction.connection, cancel.backfill)
     created = {instance.key for instance, before in found if before is None}
     # A node has all of a day's instances or none, so the rest of a day that it has begun cannot be removed.
     begun = {
-        (i.node_number, i.day) for i in open_instances(ledger.connection, backfill) if i.key not in created
+        (i.node_number, i.day)
+        for i in open_instances(transaction.connection, backfill)
+        if i.key not in created
     }
     restored = []
     for instance, before in found:
@@ -219,11 +229,11 @@ def apply_cancel(ledger: Ledger, cancel: CancelBackfill, request: Request) -> Re
             hold = instance.hold if earlier.state is not State.SUCCEEDED else None
             restored.append(replace(earlier, hold=hold, revision=instance.revision + 1))
         elif (instance.node_number, instance.day) in begun:
-            instance.close(State.KILLED, ledger.now, f"its backfill was cancelled by {request.user}")
+            instance.close(State.KILLED, transaction.now, f"its backfill was cancelled by {request.user}")
             restored.append(instance)
-    ledger.save(restored)
-    edges.remove_to_parents(ledger.connection, [instance.key for instance in restored], EdgeKind.ORDER)
-    ledger.remove(created - {instance.key for instance in restored})
-    backfills.forget_members(ledger.connection, backfill.request, backfill.open_days)
-    backfills.save(ledger.connection, replace(backfill, state=BackfillState.CANCELLED))
-    return Result(f"{count(len(found))} restored", [instance.key for instance, _ in found])
+    transaction.save(restored)
+    edges.remove_to_parents(transaction.connection, [instance.key for instance in restored], EdgeKind.ORDER)
+    transaction.remove(created - {instance.key for instance in restored})
+    backfills.forget_members(transaction.connection, backfill.request, backfill.open_days)
+    backfills.save(transaction.connection, replace(backfill, state=BackfillState.CANCELLED))
+    return RequestResult(f"{count(len(found))} restored", [instance.key for instance, _ in found])

@@ -6,66 +6,66 @@ from operator import attrgetter
 
 from sqlalchemy import Connection
 
-from dawnline.core.dispatch.instance import Instance, split_key
-from dawnline.core.dispatch.requests import Deploy
-from dawnline.core.dispatch.states import PENDING, Cause, DryRun, Hold, State
-from dawnline.core.engine.days import Drafter, store_day
-from dawnline.core.engine.ledger import Ledger, Result
-from dawnline.core.engine.moved_work import move_work
+from dawnline.core.baselines.live.recording import record_before_deploy
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.common.names import fold
+from dawnline.core.common.wording import count
+from dawnline.core.engine.apply_moved_work import move_work
+from dawnline.core.engine.day_planning import DayPlanner, store_day
+from dawnline.core.engine.deadlocks import break_deadlocks
+from dawnline.core.engine.find_moved_work import find_moved_work
 from dawnline.core.engine.operations import hold_node
 from dawnline.core.engine.rollover import roll_over
-from dawnline.core.engine.takeovers import find_moved_work
-from dawnline.core.engine.tangles import untangle
-from dawnline.core.errors import RefusedError
-from dawnline.core.forecasting.recording import record_before_deploy
-from dawnline.core.planning.horizon import days_between, horizon
-from dawnline.core.project.definitions import Node
-from dawnline.core.project.names import fold
+from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.requests import Deploy
+from dawnline.core.model.states import PENDING, AttemptCause, FreezeReason, SkipReason, State
+from dawnline.core.scheduling.horizon import days_between, horizon
 from dawnline.core.store import catalog, edges, instances, lease
 from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog, Version
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.requests import Request
-from dawnline.core.wording import count
 
 _when = attrgetter("schedule.cron", "timezone")
 _shape = attrgetter("schedule.cron", "timezone", "calendar", "valid_from", "valid_until", "after", "previous")
 NodeDay = tuple[int, date]
 
 
-def apply_deploy(ledger: Ledger, deploy: Deploy, request: Request) -> Result:
-    old = ledger.catalog
+def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Request) -> RequestResult:
+    old = transaction.catalog
     if old.version and _identical(old, deploy):
         if not deploy.rollback_to:
-            catalog.write_files(ledger.connection, old.version, deploy.files)
-        return Result(f"nothing differs from version {old.version}")
+            catalog.write_files(transaction.connection, old.version, deploy.files)
+        return RequestResult(f"nothing differs from version {old.version}")
     if deploy.replaces != old.version:
-        live = catalog.read_versions(ledger.connection)[-1]
+        live = catalog.read_versions(transaction.connection)[-1]
         raise RefusedError(f"{live.author} deployed version {live.number} after this preview was made")
-    record_before_deploy(ledger.connection, old, ledger.now)
+    record_before_deploy(transaction.connection, old, transaction.now)
     nodes = len(deploy.project.nodes)
     rollback = f"rollback to version {deploy.rollback_to}" if deploy.rollback_to else None
     message = ": ".join(filter(None, (rollback, request.message))) or None
     version = Version(
-        old.version + 1, ledger.now, request.user, message, deploy.git_commit, nodes, deploy.git_modified
+        old.version + 1, transaction.now, request.user, message, deploy.git_commit, nodes, deploy.git_modified
     )
-    moved_work = find_moved_work(ledger.connection, old, deploy.project, ledger.now)
-    catalog.write_version(ledger.connection, old, deploy.project, deploy.files, version)
-    ledger.reload_catalog()
-    new = ledger.catalog
+    moved_work = find_moved_work(transaction.connection, old, deploy.project, transaction.now)
+    catalog.write_version(transaction.connection, old, deploy.project, deploy.files, version)
+    transaction.reload_catalog()
+    new = transaction.catalog
     if old.version:
-        _retire(ledger, set(old.numbers.values()) - set(new.numbers.values()))
+        _retire(transaction, set(old.numbers.values()) - set(new.numbers.values()))
         reshaped = _reshaped(old, new)
-        _replan(ledger, old, reshaped)
-        first, last = horizon(new.zones, ledger.now)
-        for day in days_between(first, min(last, lease.read(ledger.connection).planned_through or last)):
-            store_day(ledger, day, reshaped)
+        _replan(transaction, old, reshaped)
+        first, last = horizon(new.zones, transaction.now)
+        for day in days_between(first, min(last, lease.read(transaction.connection).planned_through or last)):
+            store_day(transaction, day, reshaped)
         for number in set(new.numbers.values()) & old.entries.keys():
             if old.entries[number].paused != new.entries[number].paused:
-                hold_node(ledger, number, request)
-    roll_over(ledger)
-    move_work(ledger, moved_work)
-    return Result(f"version {version.number} is live, with {count(nodes, 'node')}")
+                hold_node(transaction, number, request)
+    roll_over(transaction)
+    move_work(transaction, moved_work)
+    return RequestResult(f"version {version.number} is live, with {count(nodes, 'node')}")
 
 
 def earlier_definitions(
@@ -107,27 +107,27 @@ def _reshaped(old: Catalog, new: Catalog) -> set[int]:
     }
 
 
-def _retire(ledger: Ledger, numbers: Collection[int]) -> None:
-    pending = instances.matching(ledger.connection, nodes=numbers, states=PENDING)
-    _discard(ledger, [instance.key for instance in pending if not instance.attempts])
+def _retire(transaction: EngineTransaction, numbers: Collection[int]) -> None:
+    pending = instances.matching(transaction.connection, nodes=numbers, states=PENDING)
+    _discard(transaction, [instance.key for instance in pending if not instance.attempts])
     tried = [instance for instance in pending if instance.attempts]
     for instance in tried:
-        instance.close(State.KILLED, ledger.now, "killed by a deploy that removed its node")
-    ledger.save(tried)
+        instance.close(State.KILLED, transaction.now, "killed by a deploy that removed its node")
+    transaction.save(tried)
 
 
-def _discard(ledger: Ledger, keys: list[int]) -> None:
-    ledger.touched |= edges.open_children(ledger.connection, keys)
-    edges.remove_to_children(ledger.connection, keys)
-    ledger.remove(keys)
+def _discard(transaction: EngineTransaction, keys: list[int]) -> None:
+    transaction.touched |= edges.open_children(transaction.connection, keys)
+    edges.remove_to_children(transaction.connection, keys)
+    transaction.remove(keys)
 
 
-def _replan(ledger: Ledger, old: Catalog, numbers: set[int]) -> None:
-    connection, new = ledger.connection, ledger.catalog
-    today = horizon(new.zones, ledger.now)[0]
+def _replan(transaction: EngineTransaction, old: Catalog, numbers: set[int]) -> None:
+    connection, new = transaction.connection, transaction.catalog
+    today = horizon(new.zones, transaction.now)[0]
     pending = instances.matching(connection, nodes=numbers, states=PENDING)
     unsettled = {(instance.node_number, instance.day) for instance in pending}
-    days = {day for _, day in unsettled} | set(days_between(*horizon(new.zones, ledger.now)))
+    days = {day for _, day in unsettled} | set(days_between(*horizon(new.zones, transaction.now)))
     groups: dict[NodeDay, list[Instance]] = {}
     for instance in instances.matching(connection, nodes=numbers, days=days):
         if instance.day >= today or (instance.node_number, instance.day) in unsettled:
@@ -140,12 +140,12 @@ def _replan(ledger: Ledger, old: Catalog, numbers: set[int]) -> None:
     for edge in edges.to_parents(connection, unstarted):
         old_edges.setdefault(edge.child, []).append(edge)
 
-    drafter = Drafter(ledger, redrawn)
+    drafter = DayPlanner(transaction, redrawn)
     drafts: dict[NodeDay, list[Instance]] = {pair: [] for pair in groups}
     new_edges: dict[date, list[Edge]] = {}
     for day in sorted(days):
         on_day = [number for number, its_day in groups if its_day == day]
-        asked = [n for n in on_day if any(i.cause is not Cause.SCHEDULE for i in groups[n, day])]
+        asked = [n for n in on_day if any(i.cause is not AttemptCause.SCHEDULE for i in groups[n, day])]
         day_drafts, new_edges[day] = drafter.draft(day, on_day, asked)
         for draft in day_drafts:
             drafts[draft.node_number, day].append(draft)
@@ -163,10 +163,10 @@ def _replan(ledger: Ledger, old: Catalog, numbers: set[int]) -> None:
                 continue
             replanned[draft.key] = _inherit(draft, before, keeps_days=keeps_days) if before else draft
             heirs[draft.key] = before.key if before else draft.key
-    _discard(ledger, sorted(unstarted - replanned.keys()))
-    ledger.remove(sorted(unstarted & replanned.keys()))
-    ledger.add(list(replanned.values()))
-    ledger.add_edges(
+    _discard(transaction, sorted(unstarted - replanned.keys()))
+    transaction.remove(sorted(unstarted & replanned.keys()))
+    transaction.add(list(replanned.values()))
+    transaction.add_edges(
         [
             _inherit_edge(edge, old_edges.get(heirs[edge.child], []), past=replanned[edge.child].day < today)
             for day, of_day in new_edges.items()
@@ -174,7 +174,7 @@ def _replan(ledger: Ledger, old: Catalog, numbers: set[int]) -> None:
             if edge.child in replanned and replanned[edge.child].day == day
         ]
     )
-    untangle(ledger, replanned)
+    break_deadlocks(transaction, replanned)
 
 
 def _pair_off(drafts: list[Instance], group: list[Instance]) -> list[tuple[Instance, Instance | None]]:
@@ -190,17 +190,17 @@ def _inherit(draft: Instance, before: Instance, *, keeps_days: bool) -> Instance
     """Keep what people and downtime have done to it."""
     draft.cause, draft.backfill, draft.request = before.cause, before.backfill, before.request
     draft.revision = before.revision
-    if before.hold is Hold.FREEZE or before.key == draft.key:
+    if before.hold is FreezeReason.FREEZE or before.key == draft.key:
         draft.hold = before.hold
     if before.due < before.scheduled:
         draft.due = min(draft.due, before.due)
     if keeps_days:
         draft.dry_run = before.dry_run
-    elif draft.dry_run is not DryRun.CALENDAR:
-        if before.cause is not Cause.SCHEDULE or before.dry_run is None:  # its children count on it
+    elif draft.dry_run is not SkipReason.CALENDAR:
+        if before.cause is not AttemptCause.SCHEDULE or before.dry_run is None:  # its children count on it
             draft.dry_run = None
-        elif before.dry_run is DryRun.CATCHUP or (
-            before.key == draft.key and before.dry_run is not DryRun.CALENDAR
+        elif before.dry_run is SkipReason.CATCHUP or (
+            before.key == draft.key and before.dry_run is not SkipReason.CALENDAR
         ):
             draft.dry_run = before.dry_run
     passed = before.state is State.SUCCEEDED and draft.dry_run and before.key == draft.key

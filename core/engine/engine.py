@@ -10,25 +10,26 @@ from typing import Self
 
 from sqlalchemy import Connection
 
-from dawnline.core.clock import Clock
-from dawnline.core.dispatch.dispatcher import Dispatcher
-from dawnline.core.dispatch.instance import Instance, Outcome
-from dawnline.core.dispatch.states import State
-from dawnline.core.engine.answers import answer_requests
-from dawnline.core.engine.backfills import Backfills
-from dawnline.core.engine.chores import Chores, Errand
+from dawnline.core.common.clock import Clock
+from dawnline.core.common.errors import RefusedError, UnreachableError
+from dawnline.core.engine.backfills import BackfillTracker
+from dawnline.core.engine.background_jobs import BackgroundJobs, JobName
 from dawnline.core.engine.clock_changes import has_future_deploy, undo_future, went_back
 from dawnline.core.engine.deploys import earlier_definitions
-from dawnline.core.engine.ledger import Ledger
-from dawnline.core.engine.ranks import Ranks
+from dawnline.core.engine.dispatch_window import DispatchWindow
+from dawnline.core.engine.engine_scope import EngineScope
+from dawnline.core.engine.ranks import RankTracker
+from dawnline.core.engine.requests import answer_requests
 from dawnline.core.engine.retention import purge
 from dawnline.core.engine.rollover import catch_up, roll_over, store_through_today, store_tomorrow
-from dawnline.core.engine.scope import Scope
-from dawnline.core.engine.window import Window
-from dawnline.core.errors import RefusedError, UnreachableError
-from dawnline.core.executors.executor import Executor
+from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.executors.jobs import attempt_for, job_for
-from dawnline.core.planning.horizon import DAY, days_between, horizon, next_rollover
+from dawnline.core.interfaces.executor import Executor
+from dawnline.core.model.instance import Instance, Outcome
+from dawnline.core.model.job import Job
+from dawnline.core.model.states import State
+from dawnline.core.scheduling.dispatcher import Dispatcher
+from dawnline.core.scheduling.horizon import DAY, days_between, horizon, next_rollover
 from dawnline.core.store import attempts, instances, lease
 from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog
@@ -36,8 +37,7 @@ from dawnline.core.store.database import Database
 from dawnline.core.store.doorbell import Doorbell
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import HEARTBEAT_SECONDS, Lease, Role
-from dawnline.core.store.snapshot import Viewer
-from dawnline.core.tasks.job import Job
+from dawnline.core.store.snapshot import Store
 
 _log = logging.getLogger(__name__)
 _DOWNTIME_SECONDS = 60  # a longer gap between ticks means a suspended machine, or a clock set forward
@@ -60,9 +60,9 @@ class Engine:
         self.yielded = False  # an engine that outranks this one wants the lease
         self._folder, self._database, self._executor, self._clock = folder, database, executor, clock
         self._epoch, self._stamp, self._covered = held.epoch, held.stamp, held.covered
-        self._scope = Scope(held.role, serves)
-        self._backfills, self._chores = Backfills(), Chores()
-        self._ranks = Ranks(Viewer(folder, database, clock) if held.role.full else None)
+        self._scope = EngineScope(held.role, serves)
+        self._backfills, self._chores = BackfillTracker(), BackgroundJobs()
+        self._ranks = RankTracker(Store(folder, database, clock) if held.role.full else None)
         self._attempts: dict[int, Attempt] = {}
         self._pools: dict[str, int] = {}
         self._next_beat = self._rollover = 0.0
@@ -121,7 +121,7 @@ class Engine:
             instances.unqueue(connection, self._stamp)
             self._catalog = Catalog(connection)
             self._dispatcher = Dispatcher(self._catalog.nodes, self._pools)
-            self._window = Window.open(connection, self._dispatcher, self._scope, self._clock.now())
+            self._window = DispatchWindow.open(connection, self._dispatcher, self._scope, self._clock.now())
             self._attempts = {attempt.instance: attempt for attempt in attempts.unfinished(connection)}
             for key, node in earlier_definitions(connection, self._catalog, self._attempts.values()):
                 self._dispatcher.began_as(key, node)
@@ -153,7 +153,7 @@ class Engine:
             now = self._clock.now()
             attempts.end(connection, [self._end(key, outcome) for key, outcome in ended])
             attentive = attentive or went_back(self._covered, now)
-            changed = attentive and self._attend(Ledger(connection, catalog, now, stamp))
+            changed = attentive and self._run_housekeeping(EngineTransaction(connection, catalog, now, stamp))
             step = self._dispatcher.advance(now)
             begun = [self._begin(instance, now) for instance in step.start]
             changed |= self._flush(connection, stamp)
@@ -198,25 +198,25 @@ class Engine:
         self._backfills.notice(changed.values())
         return bool(changed)
 
-    def _attend(self, ledger: Ledger) -> bool:
+    def _run_housekeeping(self, transaction: EngineTransaction) -> bool:
         """The rare work: new days, downtime, requests and backfills. Returns whether anything changed."""
-        connection, now = ledger.connection, ledger.now
-        self._flush(connection, ledger.stamp)
+        connection, now = transaction.connection, transaction.now
+        self._flush(connection, transaction.stamp)
         first, is_new_day = not self._next_beat, now >= self._rollover
         self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
-        if went_back(self._covered, now) or (first and has_future_deploy(ledger)):
-            undo_future(ledger)
+        if went_back(self._covered, now) or (first and has_future_deploy(transaction)):
+            undo_future(transaction)
             self._covered = self._covered and now
             is_new_day = True
         if is_new_day:
-            (store_through_today if self.role.full else roll_over)(ledger)
+            (store_through_today if self.role.full else roll_over)(transaction)
         if self.role.full and (first or self._was_down(now)):
-            catch_up(ledger, self._covered)
-        answered = answer_requests(ledger, self._scope)
+            catch_up(transaction, self._covered)
+        answered = answer_requests(transaction, self._scope)
         if first or answered or self._backfills.due:
-            answered |= self._backfills.advance(ledger)
-        if is_redefined := ledger.catalog is not self._catalog:
-            self._catalog = ledger.catalog
+            answered |= self._backfills.advance(transaction)
+        if is_redefined := transaction.catalog is not self._catalog:
+            self._catalog = transaction.catalog
             self._dispatcher.redefine(self._catalog.nodes, self._pools)
             self._resize()
         if is_new_day or answered:
@@ -224,33 +224,40 @@ class Engine:
         if self.role is not Role.SERVE:
             self.yielded = lease.read(connection).is_wanted()
         if self.role.full:
-            self._do_chores(ledger, afresh=is_new_day or is_redefined)
-        elif first or answered or ledger.touched:
-            ledger.touched |= self._scope.refresh(connection, self._catalog)
-        self._window.reload(connection, ledger.touched, self._attempts)
+            self._do_chores(transaction, afresh=is_new_day or is_redefined)
+        elif first or answered or transaction.touched:
+            transaction.touched |= self._scope.refresh(connection, self._catalog)
+        self._window.reload(connection, transaction.touched, self._attempts)
         has_slid = self._window.slide(connection, now)
-        for key in ledger.hurried:
+        for key in transaction.hurried:
             self._executor.hurry(key)
-        if first or answered or ledger.touched or ledger.replanned or has_slid or self._ranks.has_news:
-            self._rank(ledger)
-        return answered or bool(ledger.touched) or ledger.is_reshaped
+        if (
+            first
+            or answered
+            or transaction.touched
+            or transaction.replanned
+            or has_slid
+            or self._ranks.has_news
+        ):
+            self._rank(transaction)
+        return answered or bool(transaction.touched) or transaction.is_reshaped
 
-    def _do_chores(self, ledger: Ledger, *, afresh: bool) -> None:
-        if afresh or (ledger.replanned and Errand.TOMORROW in self._chores):
-            self._chores.set(Errand.TOMORROW, store_tomorrow() if store_through_today(ledger) else None)
+    def _do_chores(self, transaction: EngineTransaction, *, afresh: bool) -> None:
+        if afresh or (transaction.replanned and JobName.TOMORROW in self._chores):
+            self._chores.set(JobName.TOMORROW, store_tomorrow() if store_through_today(transaction) else None)
         if afresh:
-            self._chores.set(Errand.RETENTION, purge(self._folder))
+            self._chores.set(JobName.RETENTION, purge(self._folder))
         if afresh or self._chores.wait == 0:
-            self._chores.work(ledger)
+            self._chores.work(transaction)
 
-    def _rank(self, ledger: Ledger) -> None:
+    def _rank(self, transaction: EngineTransaction) -> None:
         if self.role is Role.BRIEF:
             return
         days = {each.day for each in self._dispatcher.instances.values() if each.backfill is None}
         if self.role.full:
-            first, last = horizon(self._catalog.zones, ledger.now)
-            days.update(days_between(first, last - DAY if Errand.TOMORROW in self._chores else last))
-        if (urgencies := self._ranks.refresh(ledger, days)) is not None:
+            first, last = horizon(self._catalog.zones, transaction.now)
+            days.update(days_between(first, last - DAY if JobName.TOMORROW in self._chores else last))
+        if (urgencies := self._ranks.refresh(transaction, days)) is not None:
             self._dispatcher.rerank(urgencies)
 
     def _was_down(self, now: float) -> bool:

@@ -6,20 +6,20 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from dawnline.core.clock import Clock
+from dawnline.core.baselines.monitor.monitor import BaselineMonitor
+from dawnline.core.common.clock import Clock
+from dawnline.core.common.errors import UnreachableError
 from dawnline.core.engine.engine import Engine
-from dawnline.core.engine.watch.watch import Watch
-from dawnline.core.errors import UnreachableError
-from dawnline.core.executors.switchboard import Switchboard, keeper_for
+from dawnline.core.executors.router import ExecutorRouter, worker_for
 from dawnline.core.store import lease
 from dawnline.core.store.database import Database, StateGoneError
 from dawnline.core.store.doorbell import ring
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Lease, LeaseLostError, Role
-from dawnline.core.store.snapshot import Viewer
+from dawnline.core.store.snapshot import Store
 
 if TYPE_CHECKING:
-    from dawnline.core.executors.remote.keeper import Keeper
+    from dawnline.core.executors.celery.worker import Worker
 
 _log = logging.getLogger(__name__)
 _STAND_BY_SECONDS = 0.25
@@ -48,28 +48,28 @@ def engine_as(
     if (held := take_lease(role, folder, database)) is None:
         yield None
         return
-    viewer = Viewer(folder, database, clock)
-    with keeper_for(viewer) as keeper, _leading(viewer, held, keeper, serves) as (engine, _):
+    store = Store(folder, database, clock)
+    with worker_for(store) as keeper, _leading(store, held, keeper, serves) as (engine, _):
         yield engine
 
 
 @contextmanager
 def _leading(
-    viewer: Viewer, held: Lease, keeper: "Keeper | None", serves: Collection[int] = ()
-) -> Iterator[tuple[Engine, Switchboard]]:
+    store: Store, held: Lease, keeper: "Worker | None", serves: Collection[int] = ()
+) -> Iterator[tuple[Engine, ExecutorRouter]]:
     assert held.role
-    executor = Switchboard(viewer, held.epoch, keeper, probing=held.role is not Role.BRIEF)
-    engine = Engine(viewer.folder, viewer.database, held, executor, viewer.clock, serves)
-    with engine, Watch(viewer, held.role, held.epoch):
+    executor = ExecutorRouter(store, held.epoch, keeper, probing=held.role is not Role.BRIEF)
+    engine = Engine(store.folder, store.database, held, executor, store.clock, serves)
+    with engine, BaselineMonitor(store, held.role, held.epoch):
         yield engine, executor
 
 
-class Host:
+class EngineHost:
     """Keeps a full engine going: stands by while another leads, and starts afresh after trouble."""
 
     def __init__(self, role: Role, folder: StateFolder, database: Database, clock: Clock) -> None:
-        self._role, self._viewer = role, Viewer(folder, database, clock)
-        self._keeper: Keeper | None = None
+        self._role, self._store = role, Store(folder, database, clock)
+        self._keeper: Worker | None = None
         self._unreleased: int | None = None  # the epoch of a lease that trouble may have left in our name
         self._resources = ExitStack()
         self._stopping = False  # a plain flag, as signal handlers set it
@@ -103,19 +103,19 @@ class Host:
     def stop(self) -> None:
         """Running attempts go on, and the next engine adopts them."""
         self._stopping = True
-        ring(self._viewer.folder.doorbell)
+        ring(self._store.folder.doorbell)
 
     def _lead(self) -> bool:
-        viewer = self._viewer
-        self._keeper = self._keeper or self._resources.enter_context(keeper_for(viewer))
+        store = self._store
+        self._keeper = self._keeper or self._resources.enter_context(worker_for(store))
         if self._unreleased is not None:
-            with viewer.database.write() as connection:
+            with store.database.write() as connection:
                 lease.release(connection, self._unreleased)
-        held = take_lease(self._role, viewer.folder, viewer.database)
+        held = take_lease(self._role, store.folder, store.database)
         self._unreleased = held.epoch if held else None
         if held is None:
             return False
-        with _leading(viewer, held, self._keeper) as (engine, executor):
+        with _leading(store, held, self._keeper) as (engine, executor):
             self.leading, self.trouble = True, None
             _log.info("engine started")
             try:

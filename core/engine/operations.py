@@ -5,35 +5,35 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.operations import Action, Objection, action_for, perform, rerun_action
-from dawnline.core.dispatch.requests import Operation, Verb
-from dawnline.core.dispatch.states import ACTIVE, PENDING, Hold, State
+from dawnline.core.baselines.live.recording import record_finishes
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import changed_values, forget_values
-from dawnline.core.engine.ledger import Ledger, Result
-from dawnline.core.errors import RefusedError
-from dawnline.core.forecasting.recording import record_finishes
-from dawnline.core.planning.ids import local_time
-from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.project.definitions import RerunRule
+from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.model.definitions import RerunRule
+from dawnline.core.model.ids import local_time
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.model.states import ACTIVE, PENDING, FreezeReason, State
+from dawnline.core.scheduling.operations import InstanceAction, Refusal, action_for, perform, rerun_action
+from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import catalog as stored_catalog
 from dawnline.core.store import edges, instances, requests
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.requests import Request
-from dawnline.core.wording import count
 
-LEFT_OUT = Objection("is left out")
+LEFT_OUT = Refusal("is left out")
 
 
 @dataclass(frozen=True, slots=True)
-class Effect:
+class OperationEffect:
     instance: Instance
-    action: Action | Objection
+    action: InstanceAction | Refusal
     named: bool
 
 
-class StaleError(RefusedError):
+class StalePreviewError(RefusedError):
     """An instance is no longer as the preview showed it."""
 
 
@@ -42,11 +42,11 @@ def rule_of(catalog: Catalog, instance: Instance) -> RerunRule | None:
     return catalog.nodes[number].rerun if catalog.entries[number].live else None
 
 
-def work_out(connection: Connection, catalog: Catalog, operation: Operation) -> list[Effect]:
+def plan_operation(connection: Connection, catalog: Catalog, operation: Operation) -> list[OperationEffect]:
     """Reads only. Raises RefusedError if the operation as a whole makes no sense."""
     if operation.node is not None:
         entry = catalog.entries[operation.node]
-        if entry.paused == (operation.verb is Verb.PAUSE):
+        if entry.paused == (operation.verb is OperationType.PAUSE):
             raise RefusedError(f"{entry.name} is {'already' if entry.paused else 'not'} paused")
         return _holds(connection, operation.node, pause=not entry.paused)
     named = instances.by_keys(connection, operation.instances)
@@ -54,56 +54,69 @@ def work_out(connection: Connection, catalog: Catalog, operation: Operation) -> 
         if key not in named:
             raise RefusedError(f"{catalog.id_of(key)} no longer exists: a deploy replanned it")
     effects = [
-        Effect(instance, _action(connection, catalog, operation, instance), named=True)
+        OperationEffect(instance, _action(connection, catalog, operation, instance), named=True)
         for instance in named.values()
     ]
-    accepted = {effect.instance.key for effect in effects if isinstance(effect.action, Action)}
+    accepted = {effect.instance.key for effect in effects if isinstance(effect.action, InstanceAction)}
     below = _downstream(connection, operation, accepted) if operation.downstream else {}
     effects = [
         effect for effect in effects if effect.instance.key in accepted or effect.instance.key not in below
     ]
-    objections = [effect for effect in effects if isinstance(effect.action, Objection)]
+    objections = [effect for effect in effects if isinstance(effect.action, Refusal)]
     if objections and not (operation.lenient and accepted):
         raise RefusedError("\n".join(_objection(connection, catalog, effect) for effect in objections))
     for key, instance in below.items():
         if key not in accepted:
             action = rerun_action(instance, rule_of(catalog, instance))
-            left_out = key in operation.leave_out and action in (Action.RERUN, Action.KILL_AND_RERUN)
+            left_out = key in operation.leave_out and action in (
+                InstanceAction.RERUN,
+                InstanceAction.KILL_AND_RERUN,
+            )
             if _needs_refresh(catalog, operation, instance):
-                action = Action.REFRESH
-            effects.append(Effect(instance, LEFT_OUT if left_out else action, named=False))
+                action = InstanceAction.REFRESH
+            effects.append(OperationEffect(instance, LEFT_OUT if left_out else action, named=False))
     return effects
 
 
-def apply_operation(ledger: Ledger, operation: Operation, request: Request) -> Result:
-    connection, catalog = ledger.connection, ledger.catalog
+def apply_operation(transaction: EngineTransaction, operation: Operation, request: Request) -> RequestResult:
+    connection, catalog = transaction.connection, transaction.catalog
     _check_unchanged(connection, catalog, operation)
-    effects = work_out(connection, catalog, operation)
+    effects = plan_operation(connection, catalog, operation)
     if operation.fresh_params:
         for effect in effects:
-            if effect.action in (Action.RERUN, Action.KILL_AND_RERUN, Action.REFRESH):
-                forget_values(ledger, effect.instance)
-    changed = _perform(ledger, effects, request)
+            if effect.action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN, InstanceAction.REFRESH):
+                forget_values(transaction, effect.instance)
+    changed = _perform(transaction, effects, request)
     if operation.node is not None:
-        stored_catalog.set_paused(connection, operation.node, operation.verb is Verb.PAUSE)
-        ledger.reload_catalog()
-    elif operation.verb is Verb.UNLINK:
+        stored_catalog.set_paused(connection, operation.node, operation.verb is OperationType.PAUSE)
+        transaction.reload_catalog()
+    elif operation.verb is OperationType.UNLINK:
         found = edges.to_parents(connection, operation.instances)
-        ledger.save_edges([edge._replace(unlinked=True) for edge in found if edge.parent == operation.parent])
-    elif operation.verb is Verb.RERUN:
-        left_out = [effect.instance for effect in effects if isinstance(effect.action, Objection)]
-        keep_order(ledger, [e.instance.key for e in effects if isinstance(e.action, Action)], left_out)
-    return Result(count(len(changed)), [instance.key for instance in changed])
+        transaction.save_edges(
+            [edge._replace(unlinked=True) for edge in found if edge.parent == operation.parent]
+        )
+    elif operation.verb is OperationType.RERUN:
+        left_out = [effect.instance for effect in effects if isinstance(effect.action, Refusal)]
+        keep_order(
+            transaction, [e.instance.key for e in effects if isinstance(e.action, InstanceAction)], left_out
+        )
+    return RequestResult(count(len(changed)), [instance.key for instance in changed])
 
 
-def hold_node(ledger: Ledger, number: int, request: Request) -> None:
+def hold_node(transaction: EngineTransaction, number: int, request: Request) -> None:
     """Bring a node's instances into line with whether it is paused."""
-    _perform(ledger, _holds(ledger.connection, number, pause=ledger.catalog.entries[number].paused), request)
+    _perform(
+        transaction,
+        _holds(transaction.connection, number, pause=transaction.catalog.entries[number].paused),
+        request,
+    )
 
 
-def keep_order(ledger: Ledger, again: Collection[int], left_out: Collection[Instance]) -> None:
+def keep_order(
+    transaction: EngineTransaction, again: Collection[int], left_out: Collection[Instance]
+) -> None:
     """Link instances that run again across those between them that do not."""
-    connection = ledger.connection
+    connection = transaction.connection
     skipped = {instance.key for instance in left_out if instance.state in (State.SUCCEEDED, *ACTIVE)}
     pending = set(again)
     parents: dict[int, list[Edge]] = {}
@@ -125,44 +138,46 @@ def keep_order(ledger: Ledger, again: Collection[int], left_out: Collection[Inst
                     stack.append(edge.parent)
                 elif edge.parent in pending and edge.parent not in direct:
                     links.append(Edge(child, edge.parent, EdgeKind.ORDER, optional=True))
-    ledger.add_edges(links)
+    transaction.add_edges(links)
 
 
-def _perform(ledger: Ledger, effects: list[Effect], request: Request) -> list[Instance]:
-    rerun_days = {effect.instance.day for effect in effects if effect.action is Action.RERUN}
-    record_finishes(ledger.connection, ledger.catalog, rerun_days, ledger.now)
+def _perform(
+    transaction: EngineTransaction, effects: list[OperationEffect], request: Request
+) -> list[Instance]:
+    rerun_days = {effect.instance.day for effect in effects if effect.action is InstanceAction.RERUN}
+    record_finishes(transaction.connection, transaction.catalog, rerun_days, transaction.now)
     changed, reopened = [], []
     for effect in effects:
-        if isinstance(effect.action, Action) and effect.action is not Action.WAIT:
+        if isinstance(effect.action, InstanceAction) and effect.action is not InstanceAction.WAIT:
             instance = effect.instance
-            paused = ledger.catalog.entries[instance.node_number].paused
-            perform(effect.action, instance, ledger.now, request.user, paused=paused)
+            paused = transaction.catalog.entries[instance.node_number].paused
+            perform(effect.action, instance, transaction.now, request.user, paused=paused)
             instance.request = request.id
             changed.append(instance)
-            if effect.action is Action.RERUN:
+            if effect.action is InstanceAction.RERUN:
                 reopened.append(instance.key)
-    edges.remove_to_parents(ledger.connection, reopened, EdgeKind.ORDER)
-    ledger.save(changed)
+    edges.remove_to_parents(transaction.connection, reopened, EdgeKind.ORDER)
+    transaction.save(changed)
     return changed
 
 
 def _action(
     connection: Connection, catalog: Catalog, operation: Operation, instance: Instance
-) -> Action | Objection:
-    if operation.verb is Verb.UNLINK:
+) -> InstanceAction | Refusal:
+    if operation.verb is OperationType.UNLINK:
         assert operation.parent is not None
         parent = catalog.id_of(operation.parent)
         edge = next(
             (e for e in edges.to_parents(connection, [instance.key]) if e.parent == operation.parent), None
         )
         if edge is None:
-            return Objection(f"does not wait for {parent}")
+            return Refusal(f"does not wait for {parent}")
         if edge.unlinked:
-            return Objection(f"is already unlinked from {parent}")
+            return Refusal(f"is already unlinked from {parent}")
         if instance.state is State.SUCCEEDED:
-            return Objection("has already succeeded")
+            return Refusal("has already succeeded")
     if _needs_refresh(catalog, operation, instance):
-        return Action.REFRESH
+        return InstanceAction.REFRESH
     return action_for(operation.verb, instance, rule_of(catalog, instance))
 
 
@@ -171,11 +186,19 @@ def _needs_refresh(catalog: Catalog, operation: Operation, instance: Instance) -
     return operation.fresh_params and instance.state in PENDING and bool(changed_values(catalog, [instance]))
 
 
-def _holds(connection: Connection, number: int, *, pause: bool) -> list[Effect]:
+def _holds(connection: Connection, number: int, *, pause: bool) -> list[OperationEffect]:
     found = instances.matching(connection, nodes=[number], states=PENDING if pause else None)
     if pause:
-        return [Effect(instance, Action.PAUSE, named=False) for instance in found if not instance.hold]
-    return [Effect(instance, Action.THAW, named=False) for instance in found if instance.hold is Hold.PAUSE]
+        return [
+            OperationEffect(instance, InstanceAction.PAUSE, named=False)
+            for instance in found
+            if not instance.hold
+        ]
+    return [
+        OperationEffect(instance, InstanceAction.THAW, named=False)
+        for instance in found
+        if instance.hold is FreezeReason.PAUSE
+    ]
 
 
 def _downstream(connection: Connection, operation: Operation, roots: set[int]) -> dict[int, Instance]:
@@ -202,10 +225,10 @@ def _check_unchanged(connection: Connection, catalog: Catalog, operation: Operat
         seen = operation.seen[key]
         if instance.revision != seen.revision or seen.attempts not in (None, instance.attempts):
             text = f"{catalog.id_of(key)} has changed since the preview, and is now {instance.state}"
-            raise StaleError(text + _last_hand(connection, catalog, instance))
+            raise StalePreviewError(text + _last_hand(connection, catalog, instance))
 
 
-def _objection(connection: Connection, catalog: Catalog, effect: Effect) -> str:
+def _objection(connection: Connection, catalog: Catalog, effect: OperationEffect) -> str:
     instance = effect.instance
     return f"{catalog.id_of(instance.key)} {effect.action}{_last_hand(connection, catalog, instance)}"
 

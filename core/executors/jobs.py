@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.states import Cause, State
-from dawnline.core.identity import boot_id
-from dawnline.core.planning.ids import local_time
-from dawnline.core.planning.parameters import instance_values
+from dawnline.core.common.identity import boot_id
+from dawnline.core.model.ids import local_time
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.job import Job
+from dawnline.core.model.states import AttemptCause, State
+from dawnline.core.scheduling.parameters import instance_values
 from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog
-from dawnline.core.tasks.job import Job
 
 
 def job_for(instance: Instance, catalog: Catalog, root: Path) -> Job:
@@ -36,7 +36,7 @@ def attempt_for(instance: Instance, catalog: Catalog, now: float) -> Attempt:
         number=instance.attempts,
         state=State.RUNNING,
         cause=instance.cause,
-        request=None if instance.cause in (Cause.SCHEDULE, Cause.RETRY) else instance.request,
+        request=None if instance.cause in (AttemptCause.SCHEDULE, AttemptCause.RETRY) else instance.request,
         version=catalog.version,
         started=now,
         log=f"logs/{instance.day}/{name}",

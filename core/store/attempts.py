@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
-from dawnline.core.dispatch.states import ACTIVE, Cause, State
+from dawnline.core.model.states import ACTIVE, AttemptCause, State
 from dawnline.core.store.database import batches
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import ATTEMPT, INSTANCE
@@ -15,7 +15,7 @@ class Attempt(NamedTuple):
     instance: int
     number: int
     state: State
-    cause: Cause
+    cause: AttemptCause
     request: int | None
     version: int
     started: float
@@ -46,7 +46,7 @@ _END = Prepared(
 
 def from_row(row: Sequence[Any]) -> Attempt:
     instance, number, state, cause, *rest = row
-    return Attempt(instance, number, State(state), Cause(cause), *rest)
+    return Attempt(instance, number, State(state), AttemptCause(cause), *rest)
 
 
 def add(connection: Connection, attempts: Sequence[Attempt]) -> None:

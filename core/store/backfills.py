@@ -39,7 +39,7 @@ class StoredBackfill:
         return days[::-1] if self.reverse else days
 
 
-class Member(NamedTuple):
+class BackfillMember(NamedTuple):
     backfill: int
     day: date
     instance: int
@@ -87,14 +87,16 @@ def latest(connection: Connection, limit: int) -> list[StoredBackfill]:
     return [_backfill(row) for row in connection.execute(query)]
 
 
-def add_members(connection: Connection, members: Sequence[Member]) -> None:
+def add_members(connection: Connection, members: Sequence[BackfillMember]) -> None:
     if members:
         connection.execute(insert(BACKFILL_MEMBER), [member._asdict() for member in members])
 
 
-def members_of(connection: Connection, request: int) -> list[Member]:
-    query = select(*(BACKFILL_MEMBER.c[name] for name in Member._fields))
-    return [Member(*row) for row in connection.execute(query.where(BACKFILL_MEMBER.c.backfill == request))]
+def members_of(connection: Connection, request: int) -> list[BackfillMember]:
+    query = select(*(BACKFILL_MEMBER.c[name] for name in BackfillMember._fields))
+    return [
+        BackfillMember(*row) for row in connection.execute(query.where(BACKFILL_MEMBER.c.backfill == request))
+    ]
 
 
 def forget_members(connection: Connection, request: int, days: Collection[date]) -> None:

@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dawnline.core.errors import RefusedError, UnreachableError
+from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.store import instances, lease
+from dawnline.core.store.copying import copy_rows
 from dawnline.core.store.database import Database
-from dawnline.core.store.moving import copy_rows
 from dawnline.core.store.sqlite import DAMAGED, SqliteDatabase
 
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
-from dawnline.core.dispatch.instance import split_key
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import instance_id
-from dawnline.core.project.definitions import Node, Project, Settings
-from dawnline.core.project.names import find_node, fold
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import find_node, fold
+from dawnline.core.model.definitions import Node, Project, Settings
+from dawnline.core.model.ids import instance_id
+from dawnline.core.model.instance import split_key
 from dawnline.core.store.tables import NODE, VERSION
 
 
-class Entry(NamedTuple):
+class NodeEntry(NamedTuple):
     """What is known of a node without parsing its definition."""
 
     number: int
@@ -56,7 +56,7 @@ def _settings_json() -> TypeAdapter[Settings]:
 class _Definitions(dict[int, Node]):
     """Parses each definition when it is first asked for: most commands need a few of thousands."""
 
-    def __init__(self, entries: Mapping[int, Entry]) -> None:
+    def __init__(self, entries: Mapping[int, NodeEntry]) -> None:
         self._entries = entries
 
     def __missing__(self, number: int) -> Node:
@@ -68,8 +68,10 @@ class Catalog:
     """Every node ever deployed, by number. Version 0 means that nothing was."""
 
     def __init__(self, connection: Connection) -> None:
-        rows = connection.execute(select(*(NODE.c[name] for name in Entry._fields)).order_by(NODE.c.number))
-        self.entries = {entry.number: entry for entry in map(Entry._make, rows.all())}
+        rows = connection.execute(
+            select(*(NODE.c[name] for name in NodeEntry._fields)).order_by(NODE.c.number)
+        )
+        self.entries = {entry.number: entry for entry in map(NodeEntry._make, rows.all())}
         self.nodes: Mapping[int, Node] = _Definitions(self.entries)
         latest = select(VERSION.c.number, VERSION.c.settings).order_by(VERSION.c.number.desc()).limit(1)
         self.version: int
@@ -98,18 +100,18 @@ class Catalog:
         """Those of removed nodes too."""
         return {entry.timezone for entry in self.entries.values()}
 
-    def find(self, text: str) -> Entry:
+    def find(self, text: str) -> NodeEntry:
         """A node by a name as typed. Removed nodes are found too, as their instances remain."""
         by_name = {entry.name: entry for entry in self.entries.values()}
         return by_name.get(text) or by_name[find_node(by_name, text)]
 
-    def find_live(self, text: str) -> Entry:
+    def find_live(self, text: str) -> NodeEntry:
         entry = self.find(text)
         if not entry.live:
             raise UsageError(f"{entry.name} has been removed from the project")
         return entry
 
-    def entries_in(self, project: Project) -> dict[str, Entry]:
+    def entries_in(self, project: Project) -> dict[str, NodeEntry]:
         """Return the stored node that each node of another version continues. New nodes are left out."""
         known = {fold(entry.name): entry for entry in self.entries.values()}
         found = {name: known[fold(name)] for name in project.nodes if fold(name) in known}
@@ -182,7 +184,7 @@ def write_version(
         connection.execute(insert(NODE), added)
 
 
-def _free_names(connection: Connection, old: Catalog, continued: Mapping[str, Entry]) -> None:
+def _free_names(connection: Connection, old: Catalog, continued: Mapping[str, NodeEntry]) -> None:
     """A renamed node may take the name of a removed one, which is then known as `name~number`."""
     owners = {fold(name): entry.number for name, entry in continued.items()}
     for entry in old.entries.values():

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from sqlalchemy import Column, Connection, Engine, Select, bindparam
 from sqlalchemy.exc import DBAPIError
 
-from dawnline.core.errors import RefusedError, UnreachableError
+from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.store import lease
 from dawnline.core.store.migrations import FORMATS, upgrade
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Column, Connection, and_, bindparam, delete, insert, or_, select, update
 
-from dawnline.core.dispatch.states import OPEN, State
-from dawnline.core.planning.instances import EdgeKind
+from dawnline.core.model.states import OPEN, State
+from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store.database import batches, rows_among
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import EDGE, INSTANCE

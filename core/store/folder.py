@@ -5,8 +5,8 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from dawnline.core.clock import Clock, StagedClock, SystemClock
-from dawnline.core.store.sharing import share
+from dawnline.core.common.clock import Clock, StagedClock, SystemClock
+from dawnline.core.store.folder_access import share
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,20 +10,20 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
 
-from dawnline.core.dispatch.instance import Instance, instance_key
-from dawnline.core.dispatch.states import (
+from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.states import (
     ACTIVE,
     FINISHED,
     OPEN,
-    Cause,
-    DryRun,
-    Hold,
+    AttemptCause,
+    FreezeReason,
     ShownState,
+    SkipReason,
     State,
-    Stop,
+    StopReason,
     shown_state,
 )
-from dawnline.core.project.timetable import Stored
+from dawnline.core.scheduling.timetable import Stored
 from dawnline.core.store.database import batches, rows_among
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import INSTANCE, NODE
@@ -40,12 +40,16 @@ _UPDATE = Prepared(
 _END_OF_TIME = 2**38
 _COMMON = {State.WAITING, State.SUCCEEDED}
 _all_values, _mutable_values = attrgetter(*_NAMES), attrgetter(*_MUTABLE)
-_STATES, _CAUSES = {state.value: state for state in State}, {cause.value: cause for cause in Cause}
+_STATES, _CAUSES = {state.value: state for state in State}, {cause.value: cause for cause in AttemptCause}
 
 
 def _instance(row: Sequence[Any]) -> Instance:
     key, number, scheduled, day, due, state, hold, dry_run, cause, stop, *rest = row
-    hold, dry_run, stop = hold and Hold(hold), dry_run and DryRun(dry_run), stop and Stop(stop)
+    hold, dry_run, stop = (
+        hold and FreezeReason(hold),
+        dry_run and SkipReason(dry_run),
+        stop and StopReason(stop),
+    )
     return Instance(
         key, number, scheduled, day, due, _STATES[state], hold, dry_run, _CAUSES[cause], stop, *rest
     )

@@ -8,11 +8,11 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
-from dawnline.core.errors import DawnlineError, RefusedError
-from dawnline.core.identity import birth_of, has_ended
-from dawnline.core.store.news import Topic, announce
+from dawnline.core.common.errors import DawnlineError, RefusedError
+from dawnline.core.common.identity import birth_of, has_ended
+from dawnline.core.store.database_clock import NOW
+from dawnline.core.store.notifications import NotificationTopic, announce
 from dawnline.core.store.prepared import Prepared
-from dawnline.core.store.real_time import NOW
 from dawnline.core.store.tables import ENGINE
 
 HEARTBEAT_SECONDS = 3.0
@@ -127,7 +127,7 @@ def want(connection: Connection, role: Role) -> None:
     note(connection, wanted=NOW)
     if role is Role.SERVE:
         note(connection, reserved=True)
-    announce(connection, Topic.REQUEST)
+    announce(connection, NotificationTopic.REQUEST)
 
 
 _RENEW = Prepared(

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from dawnline.core.errors import ProjectError, RefusedError, UsageError
-from dawnline.core.project.database_setting import DatabaseSetting, read_database_setting
+from dawnline.core.common.errors import ProjectError, RefusedError, UsageError
+from dawnline.core.config.database_setting import DatabaseSetting, read_database_setting
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.folder import StateFolder
@@ -59,7 +59,7 @@ def open_database(folder: StateFolder, setting: DatabaseSetting | None) -> Datab
 
 
 def open_shared(folder: StateFolder, setting: DatabaseSetting) -> "PostgresDatabase":
-    from dawnline.core.project.secrets import Secrets
+    from dawnline.core.config.inline_secrets import Secrets
 
     try:
         import_module("psycopg")

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, case, select
 
-from dawnline.core.baselines.rewind import PastOperation
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.requests import Verb
+from dawnline.core.baselines.forecast.past_states import PastOperation
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.requests import OperationType
 from dawnline.core.store.requests import RequestState
 from dawnline.core.store.tables import REQUEST
 
-_OPERATIONS = [verb.value for verb in Verb]
+_OPERATIONS = [verb.value for verb in OperationType]
 _DEPLOYS = ("deploy", "rollback")
 _RUNS = ("run", "backfill")
 
@@ -31,7 +31,7 @@ class PastRequests:
         found = self.operations.get(instance.key, [])
         if instance.request is None or instance.request not in self.deploys:
             return found
-        verb = Verb.PAUSE if instance.hold else Verb.RESUME
+        verb = OperationType.PAUSE if instance.hold else OperationType.RESUME
         return [*found, PastOperation(self.applied[instance.request], instance.request, verb)]
 
 
@@ -52,5 +52,5 @@ def around(connection: Connection, instances: Collection[Instance]) -> PastReque
         elif verb in _RUNS:
             found.runs.append(answered)
         for key in json.loads(keys or "[]"):
-            found.operations.setdefault(key, []).append(PastOperation(answered, number, Verb(verb)))
+            found.operations.setdefault(key, []).append(PastOperation(answered, number, OperationType(verb)))
     return found

@@ -5,8 +5,8 @@ from operator import attrgetter
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from dawnline.core.dispatch.polls import Finding, Poll
-from dawnline.core.dispatch.states import OPEN
+from dawnline.core.model.polls import Poll, ProbeStatus
+from dawnline.core.model.states import OPEN
 from dawnline.core.store.database import batches
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import INSTANCE, NODE, POLL
@@ -25,7 +25,7 @@ def by_instances(connection: Connection, keys: Iterable[int]) -> dict[int, Poll]
         for row in connection.execute(query.where(POLL.c.instance.in_(batch)))
     ]
     for poll in found:
-        poll.finding = Finding(poll.finding) if poll.finding else None
+        poll.finding = ProbeStatus(poll.finding) if poll.finding else None
         poll.failed_probes = poll.failed_probes or 0  # it is NULL in rows from before format 0006
     return {poll.instance: poll for poll in found}
 

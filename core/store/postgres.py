@@ -16,11 +16,11 @@ from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from dawnline.core.errors import RefusedError, UnreachableError
-from dawnline.core.project.tls import with_postgres_ca_used
-from dawnline.core.project.urls import url_settings
+from dawnline.core.common.errors import RefusedError, UnreachableError
+from dawnline.core.common.urls import url_settings
+from dawnline.core.config.tls import with_postgres_ca_used
 from dawnline.core.store.database import BUSY_SECONDS, Database, OutageError, driver_error
-from dawnline.core.store.news import CHANNEL, Topic
+from dawnline.core.store.notifications import CHANNEL, NotificationTopic
 
 _DEFAULTS = {
     "connect_timeout": "10",
@@ -107,11 +107,11 @@ class PostgresDatabase(Database):
             )
 
     @contextmanager
-    def listening(self, hear: Callable[[Topic], None]) -> Iterator[None]:
+    def listening(self, hear: Callable[[NotificationTopic], None]) -> Iterator[None]:
         """`hear` is called on another thread; and for every topic whenever news may have been missed."""
         turn, over = threading.Lock(), threading.Event()
 
-        def tell(topic: Topic) -> None:
+        def tell(topic: NotificationTopic) -> None:
             with turn:
                 if not over.is_set():
                     hear(topic)
@@ -186,12 +186,12 @@ class PostgresDatabase(Database):
                 if driver := self._writer:
                     driver.execute("", prepare=False)
 
-    def _listen(self, tell: Callable[[Topic], None], over: threading.Event) -> None:
-        topics = {f"{self._schema} {topic}": topic for topic in Topic}
+    def _listen(self, tell: Callable[[NotificationTopic], None], over: threading.Event) -> None:
+        topics = {f"{self._schema} {topic}": topic for topic in NotificationTopic}
         while not over.is_set():
             with suppress(psycopg.Error), self._connect() as driver:
                 driver.execute(f"LISTEN {CHANNEL}")
-                for topic in Topic:
+                for topic in NotificationTopic:
                     tell(topic)
                 while not over.is_set():
                     for news in driver.notifies(timeout=1):

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 from sqlalchemy import Connection, Row, insert, select, update
 
-from dawnline.core.dispatch.requests import Ask, verb_of
-from dawnline.core.store.news import Topic, announce
+from dawnline.core.model.requests import RequestBody, verb_of
+from dawnline.core.store.notifications import NotificationTopic, announce
 from dawnline.core.store.tables import REQUEST
 
 
@@ -39,15 +39,17 @@ _SELECT = select(*(REQUEST.c[name] for name in Request.__slots__))
 
 
 @cache
-def _ask_json() -> TypeAdapter[Ask]:
-    return TypeAdapter(Annotated[Ask, Field(discriminator="kind")])
+def _ask_json() -> TypeAdapter[RequestBody]:
+    return TypeAdapter(Annotated[RequestBody, Field(discriminator="kind")])
 
 
 def _request(row: Row[Any]) -> Request:
     return Request(**{**row._asdict(), "state": RequestState(row.state)})
 
 
-def append(connection: Connection, ask: Ask, subject: str, user: str, message: str | None, now: float) -> int:
+def append(
+    connection: Connection, ask: RequestBody, subject: str, user: str, message: str | None, now: float
+) -> int:
     statement = insert(REQUEST).values(
         created=now,
         user=user,
@@ -58,7 +60,7 @@ def append(connection: Connection, ask: Ask, subject: str, user: str, message: s
         arguments=_ask_json().dump_json(ask).decode(),
     )
     number: int = connection.execute(statement.returning(REQUEST.c.id)).scalar_one()
-    announce(connection, Topic.REQUEST)
+    announce(connection, NotificationTopic.REQUEST)
     return number
 
 
@@ -76,7 +78,7 @@ def latest(connection: Connection, limit: int | None) -> list[Request]:
     return [_request(row) for row in connection.execute(_SELECT.order_by(REQUEST.c.id.desc()).limit(limit))]
 
 
-def ask_of(connection: Connection, number: int) -> Ask:
+def ask_of(connection: Connection, number: int) -> RequestBody:
     text = connection.execute(select(REQUEST.c.arguments).where(REQUEST.c.id == number)).scalar_one()
     return _ask_json().validate_json(text)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from dawnline.core.clock import Clock
+from dawnline.core.common.clock import Clock
 from dawnline.core.store import lease
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
@@ -15,7 +15,7 @@ from dawnline.core.store.lease import Health, Lease, Role
 
 
 @dataclass(frozen=True, slots=True)
-class EngineView:
+class EngineStatus:
     health: Health
     role: Role | None  # None with no engine, as are the rest
     host: str | None
@@ -46,17 +46,17 @@ class Snapshot:
     now: float
 
     @property
-    def engine(self) -> EngineView:
+    def engine(self) -> EngineStatus:
         held, health = self.lease, self.lease.health()
         lag = None if held.covered is None else max(0, self.now - held.covered)
         if health is Health.NONE or held.heartbeat is None:
-            return EngineView(health, None, None, None, None, lag, bool(held.reserved))
+            return EngineStatus(health, None, None, None, None, lag, bool(held.reserved))
         age = max(0, held.now - held.heartbeat)
         role = Role.SERVE if held.role is Role.BACKGROUND else held.role  # its command is `serve`
-        return EngineView(health, role, held.host, held.pid, age, lag, bool(held.reserved))
+        return EngineStatus(health, role, held.host, held.pid, age, lag, bool(held.reserved))
 
 
-class Viewer:
+class Store:
     """Any thread may use it."""
 
     def __init__(self, folder: StateFolder, database: Database, clock: Clock) -> None:

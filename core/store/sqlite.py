@@ -12,7 +12,7 @@ from typing import Self
 from sqlalchemy import URL, Connection, create_engine, event, inspect
 from sqlalchemy.exc import DatabaseError
 
-from dawnline.core.errors import RefusedError, UnreachableError
+from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.store.checkpoints import Checkpointer
 from dawnline.core.store.database import BUSY_SECONDS, Database, StateGoneError, driver_error
 from dawnline.core.store.disk import obstacle_to_writing

@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, or_, select, text, update
 
-from dawnline.core.identity import has_ended
-from dawnline.core.project.names import fold
+from dawnline.core.common.identity import has_ended
+from dawnline.core.common.names import fold
 from dawnline.core.store import lease
-from dawnline.core.store.news import Topic, announce
-from dawnline.core.store.real_time import NOW
+from dawnline.core.store.database_clock import NOW
+from dawnline.core.store.notifications import NotificationTopic, announce
 from dawnline.core.store.tables import ATTEMPT, IN_HAND, WORKER
 
 LOST_SECONDS = 45.0  # of silence, after which a worker's attempts are given up
@@ -20,7 +20,7 @@ _SHOWN_SECONDS = 86400  # for so long, one that vanished is still listed
 
 
 @dataclass(frozen=True, slots=True)
-class Worker:
+class WorkerRecord:
     name: str  # HOST:PID:RANDOM
     host: str
     pid: int
@@ -49,15 +49,15 @@ def label_of(name: str) -> str:
     return name.rpartition(":")[0]
 
 
-def unserved(pools: Iterable[str], workers: Collection[Worker]) -> list[str]:
+def unserved(pools: Iterable[str], workers: Collection[WorkerRecord]) -> list[str]:
     live = [worker for worker in workers if worker.is_live]
     return [pool for pool in pools if not any(worker.takes(pool) for worker in live)]
 
 
-def read(connection: Connection) -> dict[str, Worker]:
+def read(connection: Connection) -> dict[str, WorkerRecord]:
     columns = (column for column in WORKER.c if column.name != "heartbeat")
     query = select(*columns, (NOW - WORKER.c.heartbeat).label("silence")).order_by(WORKER.c.name)
-    found = (Worker(**row._asdict() | _pools_of(row.pools)) for row in connection.execute(query))
+    found = (WorkerRecord(**row._asdict() | _pools_of(row.pools)) for row in connection.execute(query))
     return {worker.name: worker for worker in found}
 
 
@@ -65,19 +65,19 @@ def _pools_of(text: str | None) -> dict[str, Any]:
     return {"pools": text and tuple(json.loads(text))}
 
 
-def beat(connection: Connection, worker: Worker) -> None:
+def beat(connection: Connection, worker: WorkerRecord) -> None:
     fresh = {"pools": None if worker.pools is None else json.dumps(worker.pools), "heartbeat": NOW}
     if not connection.execute(update(WORKER).where(WORKER.c.name == worker.name).values(fresh)).rowcount:
         row = asdict(worker) | fresh
         del row["silence"]
         connection.execute(insert(WORKER).values(row))
-        announce(connection, Topic.WORKER)
+        announce(connection, NotificationTopic.WORKER)
 
 
 def leave(connection: Connection, name: str) -> None:
     connection.execute(update(WORKER).where(WORKER.c.name == name).values(stopped=True, heartbeat=NOW))
     forget(connection, ())
-    announce(connection, Topic.WORKER)
+    announce(connection, NotificationTopic.WORKER)
 
 
 def forget(connection: Connection, replaced: Collection[str]) -> None:

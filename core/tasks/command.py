@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dawnline.core.errors import DawnlineError
-from dawnline.core.planning.parameters import environment_values
-from dawnline.core.project.limits import PROCESS_VALUE_BYTES
-from dawnline.core.project.references import reveal
-from dawnline.core.tasks import python, shell, sql
-from dawnline.core.tasks.compare import work as comparison
-from dawnline.core.tasks.job import Job
+from dawnline.core.common.env_references import reveal
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.limits import PROCESS_VALUE_BYTES
+from dawnline.core.model.job import Job
+from dawnline.core.scheduling.parameters import environment_values
+from dawnline.core.tasks.compare import request as comparison
+from dawnline.core.tasks.python import script as python
+from dawnline.core.tasks.shell import script as shell
+from dawnline.core.tasks.sql import script as sql
 
 # Each is given the task, its job, its scratch file and the whole environment that it will see.
 _SCRIPTS: dict[str, Callable[[Any, Job, Path, Mapping[str, str]], str]] = {

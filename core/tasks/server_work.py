@@ -9,9 +9,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from dawnline.core.dispatch.instance import Outcome
-from dawnline.core.dispatch.states import State
-from dawnline.core.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.states import State
 
 # The size never changes, so the text can be replaced on a full disk.
 _RECORD_BYTES = 1024

@@ -6,9 +6,6 @@ from datetime import date
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from dawnline.core.dispatch.operations import Action, Objection
-from dawnline.core.dispatch.requests import Backfill, CancelBackfill
-from dawnline.core.dispatch.states import ACTIVE, UNSUCCESSFUL, DryRun, ShownState, State
 from dawnline.core.engine.backfills import (
     action_in_backfill,
     backfill_numbered,
@@ -18,18 +15,21 @@ from dawnline.core.engine.backfills import (
 )
 from dawnline.core.engine.changed_values import ChangedValue, changed_values
 from dawnline.core.engine.runs import left_out_nodes
-from dawnline.core.planning.horizon import days_between
-from dawnline.core.planning.ids import instance_id
-from dawnline.core.planning.planner import Planner
-from dawnline.core.store import backfills, instances, purging, requests
+from dawnline.core.model.ids import instance_id
+from dawnline.core.model.requests import Backfill, CancelBackfill
+from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, ShownState, SkipReason, State
+from dawnline.core.scheduling.horizon import days_between
+from dawnline.core.scheduling.operations import InstanceAction, Refusal
+from dawnline.core.scheduling.planner import Planner
+from dawnline.core.store import backfills, instances, requests, retention
 from dawnline.core.store.backfills import BackfillState, StoredBackfill
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.asking import Answer, ask
+from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, Request, view_of
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.runs import Ending, Report
+    from dawnline.core.workspace.runs import Report, RunResult
 
 __all__ = ["BackfillPreview", "BackfillState", "BackfillView", "Backfills", "DayPreview"]
 
@@ -131,7 +131,7 @@ class Backfills:
 
     def start(self, preview: BackfillPreview, message: str | None = None) -> int:
         """Returns its id. It goes on for as long as an engine is alive."""
-        return ask(self._state, preview.backfill, preview.subject, message).request
+        return submit_request(self._state, preview.backfill, preview.subject, message).request
 
     def recent(self, limit: int = 50) -> list[BackfillView]:
         """Newest first, with any that still run."""
@@ -152,15 +152,15 @@ class Backfills:
         with self._state.look() as look:
             return [view_of(instance, look.catalog) for instance, _ in unstarted(look.connection, number)[1]]
 
-    def cancel(self, number: int, message: str | None = None) -> Answer:
-        return ask(self._state, CancelBackfill(number), f"backfill {number}", message)
+    def cancel(self, number: int, message: str | None = None) -> RequestAnswer:
+        return submit_request(self._state, CancelBackfill(number), f"backfill {number}", message)
 
-    def wait(self, number: int, report: "Report") -> "Ending":
+    def wait(self, number: int, report: "Report") -> "RunResult":
         """Until nothing more of it can run. With no engine alive, this process is one for it."""
 
         from dawnline.core.workspace.runs import ending_of, follow
 
-        def check(look: Snapshot) -> "Ending | None":
+        def check(look: Snapshot) -> "RunResult | None":
             backfill = backfill_numbered(look.connection, number)
             found = open_instances(look.connection, backfill)
             stage = f"day {backfill.days_opened} of {len(backfill.days)}"
@@ -197,16 +197,16 @@ def _day(look: Snapshot, day: date, numbers: list[int]) -> DayPreview:
     stored = instances.matching(look.connection, days=[day], nodes=numbers)
     for instance in stored:
         action, name = action_in_backfill(instance, catalog), catalog.id_of(instance.key)
-        if not isinstance(action, Objection) and instance.state not in ACTIVE:
+        if not isinstance(action, Refusal) and instance.state not in ACTIVE:
             preview.changed_values.extend(changed_values(catalog, [instance]))
-        if isinstance(action, Objection):
+        if isinstance(action, Refusal):
             preview.left_alone[name] = str(action)
-        elif action is Action.WAIT and instance.dry_run in (None, DryRun.CALENDAR):
+        elif action is InstanceAction.WAIT and instance.dry_run in (None, SkipReason.CALENDAR):
             preview.under_way.append(name)
         else:
             (preview.again if instance.has_run else preview.first_time).append(name)
     absent = {catalog.entries[n].name for n in set(numbers) - {instance.node_number for instance in stored}}
-    unstored = preview.again if purging.is_purged(look.connection, day) else preview.first_time
+    unstored = preview.again if retention.is_purged(look.connection, day) else preview.first_time
     for planned in Planner(catalog.project).plan(day, absent, manual=absent):
         zone = catalog.project.nodes[planned.node].timezone
         unstored.append(instance_id(planned.node, planned.scheduled, zone))

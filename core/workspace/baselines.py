@@ -6,31 +6,31 @@ from datetime import date
 from math import inf
 from typing import NamedTuple
 
-from dawnline.core.baselines.standing import Assessment, Standing, Status, worst_of
-from dawnline.core.errors import UsageError
-from dawnline.core.forecasting import last_forecast
-from dawnline.core.forecasting.forecaster import Forecaster
-from dawnline.core.forecasting.outlook import Outlook, outlook_of
-from dawnline.core.forecasting.past import Past, PastDay
-from dawnline.core.forecasting.sidecar import Sidecar
-from dawnline.core.forecasting.timings import Timing, read_timings
-from dawnline.core.planning.horizon import DAY, days_between
-from dawnline.core.planning.ids import day_of, local_time
-from dawnline.core.project.names import choose
-from dawnline.core.store import instances, records
-from dawnline.core.store.records import WATCHED_DAYS
+from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast, BaselineStatus, worst_of
+from dawnline.core.baselines.live import last_forecast
+from dawnline.core.baselines.live.baseline_view import BaselineView, baseline_view_of
+from dawnline.core.baselines.live.forecast_process import ForecastProcess
+from dawnline.core.baselines.live.forecaster import Forecaster
+from dawnline.core.baselines.live.past_days import PastDay, PastDays
+from dawnline.core.baselines.live.timings import Timing, read_timings
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import choose
+from dawnline.core.model.ids import day_of, local_time
+from dawnline.core.scheduling.horizon import DAY, days_between
+from dawnline.core.store import instances, promise_records
+from dawnline.core.store.promise_records import WATCHED_DAYS
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-__all__ = ["Bar", "Baselines", "Board", "KeyPath", "Outlook", "Row"]
+__all__ = ["BaselineView", "Baselines", "Board", "BoardRow", "KeyPath", "KeyPathBar"]
 
 _LAST_BOARD_SECONDS = 7200  # an idle engine forecasts seldom, as nothing changes
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
-    outlook: Outlook
+class BoardRow:
+    outlook: BaselineView
     usual_finish: float | None
     past: list[PastDay]  # the 14 days before it, oldest first
     key_instance: InstanceView | None  # as it stood at the board's time; it need not be stored
@@ -40,11 +40,11 @@ class Row:
 class Board:
     day: date
     at: float  # the time that it was worked out for
-    rows: list[Row]  # worst first, and the unfinished before the finished
+    rows: list[BoardRow]  # worst first, and the unfinished before the finished
     is_sketch: bool = False  # the whole board is still to be asked for
 
 
-class Bar(NamedTuple):
+class KeyPathBar(NamedTuple):
     instance: InstanceView  # as it stood at the key path's time; it need not be stored
     timing: Timing
     on_path: bool
@@ -56,17 +56,17 @@ class Bar(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class KeyPath:
     at: float
-    outlook: Outlook
-    otherwise: Outlook | None  # how it stands without the what-if, if there is one
-    path: list[Bar]  # first to last
-    scope: list[Bar]  # by start; empty unless asked for
+    outlook: BaselineView
+    otherwise: BaselineView | None  # how it stands without the what-if, if there is one
+    path: list[KeyPathBar]  # first to last
+    scope: list[KeyPathBar]  # by start; empty unless asked for
 
 
 class Baselines:
     """Large forecasts run in a process of their own, unless this one has nothing else to do."""
 
     def __init__(self, state: ProjectState, *, alone: bool = False) -> None:
-        self._state, self._sidecar = state, Sidecar(state, alone=alone)
+        self._state, self._sidecar = state, ForecastProcess(state, alone=alone)
 
     def last_board(self) -> Board | None:
         """Today's as the live engine last saw it, with no history. Only a large project has one."""
@@ -81,7 +81,7 @@ class Baselines:
         rows = []
         for outlook in outlooks:
             watched = outlook.instance_to_watch
-            rows.append(Row(outlook, None, [], views.get(watched.key) if watched else None))
+            rows.append(BoardRow(outlook, None, [], views.get(watched.key) if watched else None))
         return Board(today, at, _worst_first(rows), is_sketch=True) if rows else None
 
     def board(self, day: date | None = None, at: float | None = None) -> Board:
@@ -106,7 +106,7 @@ class Baselines:
 
 
 def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
-    with forecaster.viewer.look() as look:
+    with forecaster.store.look() as look:
         now, settings = look.now if at is None else at, look.catalog.settings
         shown = day or day_of(now, settings.timezone)
         if not settings.baselines:
@@ -114,30 +114,30 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
         overdue = _carried_over(look, shown, at) if day is None else set()
         served, days = _is_served(look, at), {shown, *(each for _, each in overdue)}
         assessment = forecaster.assess(look, days, at=at, served=served, pessimistic=True)
-        pasts, rows = {each: Past(look, each, now) for each in days}, []
+        pasts, rows = {each: PastDays(look, each, now) for each in days}, []
         for standing in assessment.standings:
             promise = standing.promise
             is_carried_over = (promise.baseline.name, promise.day) in overdue and standing.key_instance
             if promise.day != shown and not is_carried_over:
                 continue
-            outlook = outlook_of(standing, look.catalog, served=served)
+            outlook = baseline_view_of(standing, look.catalog, served=served)
             view = None
             if watched := outlook.instance_to_watch:
-                view = view_of(assessment.scene.instance_or_missing(watched.key), look.catalog)
+                view = view_of(assessment.forecast_input.instance_or_missing(watched.key), look.catalog)
             past = pasts[promise.day]
-            rows.append(Row(outlook, past.usual_finish(promise), past.days(promise), view))
+            rows.append(BoardRow(outlook, past.usual_finish(promise), past.days(promise), view))
     return Board(shown, now, _worst_first(rows))
 
 
-def _worst_first(rows: list[Row]) -> list[Row]:
+def _worst_first(rows: list[BoardRow]) -> list[BoardRow]:
     rows.sort(key=lambda row: (row.outlook.finished, row.outlook.status.place, row.outlook.committed))
-    return sorted(rows, key=lambda row: row.outlook.status is Status.EMPTY)
+    return sorted(rows, key=lambda row: row.outlook.status is BaselineStatus.EMPTY)
 
 
 def _carried_over(look: Snapshot, day: date, at: float | None) -> set[tuple[str, date]]:
     """Baselines and earlier days that may be unfinished: as watched, or because they fall due on this day."""
     before = list(days_between(day - WATCHED_DAYS * DAY, day - DAY))
-    kept = records.on_days(look.connection, before).values()
+    kept = promise_records.on_days(look.connection, before).values()
     found = {record[:2] for record in kept if record.finished is None or (at and record.finished > at)}
     catalog = look.catalog
     for baseline in catalog.settings.baselines.values():
@@ -157,7 +157,7 @@ def _key_path(
     what_if: tuple[str, ...],
     whole: bool,
 ) -> KeyPath:
-    with forecaster.viewer.look() as look:
+    with forecaster.store.look() as look:
         catalog, served = look.catalog, _is_served(look, at)
         baseline = catalog.settings.baselines[choose("baseline", catalog.settings.baselines, name)]
         if not baseline.enabled:
@@ -168,42 +168,47 @@ def _key_path(
         assessment = forecaster.assess(look, days, at=at, served=served, pessimistic=not what_if)
         standing, otherwise = _pick(assessment, baseline.name, hour, catalog.settings.timezone), None
         if what_if:
-            otherwise = outlook_of(standing, catalog, served=served)
+            otherwise = baseline_view_of(standing, catalog, served=served)
             place = next(n for n, each in enumerate(assessment.standings) if each is standing)
             assessment = forecaster.assess(
                 look, days, at=at, what_if=what_if, served=served, pessimistic=True
             )
             standing = assessment.standings[place]
-        outlook = outlook_of(standing, catalog, served=served)
+        outlook = baseline_view_of(standing, catalog, served=served)
         first = _at_first_finish(forecaster, look, assessment, standing)
         bars = _bars(look, *(first or (assessment, standing)), whole=whole)
         if first:
             bars = {key: _with_rerun(bar, assessment, look) for key, bar in bars.items()}
     path = [bars[key] for key in (first[1] if first else standing).key_path]
     scope = sorted(bars.values(), key=lambda bar: bar.timing.start) if whole else []
-    return KeyPath(assessment.scene.now, outlook, otherwise, path, scope)
+    return KeyPath(assessment.forecast_input.now, outlook, otherwise, path, scope)
 
 
-def _bars(look: Snapshot, assessment: Assessment, standing: Standing, *, whole: bool) -> dict[int, Bar]:
+def _bars(
+    look: Snapshot, assessment: Assessment, standing: BaselineForecast, *, whole: bool
+) -> dict[int, KeyPathBar]:
     on_path = set(standing.key_path)
     blocking = set((standing.restating or standing).blocked_by)
     hazards = {hazard.key: hazard.text for hazard in standing.hazards}
     bars = {}
     for key, timing in read_timings(look, assessment, standing.scope if whole else standing.key_path).items():
-        view = view_of(assessment.scene.instance_or_missing(key), look.catalog)
-        bars[key] = Bar(view, timing, key in on_path, key in blocking, hazards.get(key))
+        view = view_of(assessment.forecast_input.instance_or_missing(key), look.catalog)
+        bars[key] = KeyPathBar(view, timing, key in on_path, key in blocking, hazards.get(key))
     return bars
 
 
 def _at_first_finish(
-    forecaster: Forecaster, look: Snapshot, assessment: Assessment, standing: Standing
-) -> tuple[Assessment, Standing] | None:
+    forecaster: Forecaster, look: Snapshot, assessment: Assessment, standing: BaselineForecast
+) -> tuple[Assessment, BaselineForecast] | None:
     """Return the promise as it stood at its first finish, if some of its scope has been reopened since."""
-    promise, scene = standing.promise, assessment.scene
+    promise, forecast_input = standing.promise, assessment.forecast_input
     if promise.first_finish is None:
         return None
-    keys = {*standing.scope, *(parent for key in standing.scope for parent in scene.parents.get(key, ()))}
-    if all((scene.instance_or_missing(key).finished or inf) <= promise.first_finish for key in keys):
+    keys = {
+        *standing.scope,
+        *(parent for key in standing.scope for parent in forecast_input.parents.get(key, ())),
+    }
+    if all((forecast_input.instance_or_missing(key).finished or inf) <= promise.first_finish for key in keys):
         return None
     then = forecaster.assess(look, [promise.day], at=promise.first_finish)
     same = next((each for each in then.standings if each.promise.identity == promise.identity), None)
@@ -211,14 +216,14 @@ def _at_first_finish(
     return (then, same) if same and same.restating is None else None
 
 
-def _with_rerun(bar: Bar, assessment: Assessment, look: Snapshot) -> Bar:
-    present = assessment.scene.instances.get(bar.instance.key)
+def _with_rerun(bar: KeyPathBar, assessment: Assessment, look: Snapshot) -> KeyPathBar:
+    present = assessment.forecast_input.instances.get(bar.instance.key)
     if present is None or present.finished == bar.instance.finished:
         return bar
     return bar._replace(rerun=view_of(present, look.catalog))
 
 
-def _pick(assessment: Assessment, name: str, hour: int | None, zone: str) -> Standing:
+def _pick(assessment: Assessment, name: str, hour: int | None, zone: str) -> BaselineForecast:
     its = [standing for standing in assessment.standings if standing.promise.baseline.name == name]
     if hour is not None:
         its = [

@@ -7,9 +7,9 @@ import logging
 import os
 from contextlib import suppress
 
-from dawnline.core.errors import DawnlineError
-from dawnline.core.project.secrets import Secrets
-from dawnline.core.project.tls_warnings import certificate_warning
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.config.inline_secrets import Secrets
+from dawnline.core.config.tls_warnings import certificate_warning
 from dawnline.core.store.location import shared_setting
 from dawnline.core.workspace.state import ProjectState
 

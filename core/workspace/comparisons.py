@@ -6,13 +6,13 @@ from datetime import date
 from functools import lru_cache, partial
 from pathlib import Path
 
-from dawnline.core.dispatch.holdups import Holdup, HoldupKind
-from dawnline.core.dispatch.states import ACTIVE, PENDING, State
-from dawnline.core.errors import UsageError
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.model.states import ACTIVE, PENDING, State
+from dawnline.core.scheduling.wait_reasons import WaitReason, WaitReasonKind
 from dawnline.core.tasks.compare.differences import Differences
-from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, Report
+from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, CompareReport
 from dawnline.core.tasks.compare.summary import finding
-from dawnline.core.wording import count
 from dawnline.core.workspace.instances import Instances
 from dawnline.core.workspace.views import AttemptView, InstanceDetail, InstanceView
 
@@ -21,7 +21,7 @@ from dawnline.core.workspace.views import AttemptView, InstanceDetail, InstanceV
 class ComparisonView:
     instance: InstanceView
     attempt: AttemptView | None  # None while it waits, even if it has run before
-    report: Report | None
+    report: CompareReport | None
     absence: str = ""  # why there is no report; it completes "this instance ..."
 
     @property
@@ -64,14 +64,16 @@ class Comparisons:
         attempts = [replace(each, reason=_reason(each)) for each in detail.attempts]
         return replace(detail, instance=self.explained([detail.instance])[0], attempts=attempts)
 
-    def explained_holdups(self, holdups: Sequence[Holdup]) -> list[Holdup]:
-        failed = self._instances.get([each.key for each in holdups if each.kind is HoldupKind.FAILED])
+    def explained_wait_reasons(self, wait_reasons: Sequence[WaitReason]) -> list[WaitReason]:
+        failed = self._instances.get(
+            [each.key for each in wait_reasons if each.kind is WaitReasonKind.FAILED]
+        )
         found = {
-            (each.key, HoldupKind.FAILED): self._finding(each) for each in filter(_is_unexplained, failed)
+            (each.key, WaitReasonKind.FAILED): self._finding(each) for each in filter(_is_unexplained, failed)
         }
         return [
             replace(each, text=f"failed: {text}") if (text := found.get((each.key, each.kind))) else each
-            for each in holdups
+            for each in wait_reasons
         ]
 
     def _finding(self, instance: InstanceView) -> str | None:
@@ -94,7 +96,7 @@ def _beside_log(attempt: AttemptView, suffix: str) -> Path:
     return attempt.log.with_suffix(suffix)
 
 
-def _outcome(attempt: AttemptView) -> tuple[Report | None, str]:
+def _outcome(attempt: AttemptView) -> tuple[CompareReport | None, str]:
     if attempt.state in ACTIVE:
         return None, "is still running; the report comes at its end"
     if attempt.log is None:
@@ -113,8 +115,8 @@ def _outcome(attempt: AttemptView) -> tuple[Report | None, str]:
 
 
 @lru_cache(1024)
-def _read(file: Path, _modified: int) -> Report:
-    return Report.from_json(file.read_bytes())
+def _read(file: Path, _modified: int) -> CompareReport:
+    return CompareReport.from_json(file.read_bytes())
 
 
 def _is_unexplained(instance: InstanceView) -> bool:

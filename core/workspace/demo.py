@@ -15,26 +15,26 @@ from zoneinfo import ZoneInfo
 
 import yaml
 
-from dawnline.core.clock import ManualClock, StagedClock
-from dawnline.core.dispatch.instance import Outcome
-from dawnline.core.dispatch.requests import Operation, Verb
-from dawnline.core.dispatch.states import ACTIVE
+from dawnline.core.common.clock import ManualClock, StagedClock
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.config.loading import load_project
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
-from dawnline.core.errors import RefusedError
-from dawnline.core.executors.local import LocalExecutor
-from dawnline.core.planning.horizon import DAY, days_between
-from dawnline.core.planning.planner import Planner
-from dawnline.core.project.definitions import Project
-from dawnline.core.project.history_file import COLUMNS
-from dawnline.core.project.loading import load_project
+from dawnline.core.executors.local.executor import LocalExecutor
+from dawnline.core.importers.history.csv_file import COLUMNS
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.job import Job
+from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.model.states import ACTIVE
+from dawnline.core.scheduling.horizon import DAY, days_between
+from dawnline.core.scheduling.planner import Planner
 from dawnline.core.store import instances
 from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Role
-from dawnline.core.tasks.job import Job
-from dawnline.core.workspace.asking import ask
-from dawnline.core.workspace.imports import import_history
+from dawnline.core.workspace.history_import import import_history
+from dawnline.core.workspace.requests import submit_request
 from dawnline.core.workspace.samples import copy_shop
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.workspace import Workspace
@@ -130,4 +130,4 @@ def _stop_everything(state: ProjectState) -> None:
         keys = tuple(instance.key for instance in instances.matching(look.connection, states=ACTIVE))
     if keys:
         with suppress(RefusedError):  # they have all ended meanwhile
-            ask(state, Operation(Verb.KILL, keys, lenient=True), "the demo's tasks")
+            submit_request(state, Operation(OperationType.KILL, keys, lenient=True), "the demo's tasks")

@@ -4,25 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from dawnline.core.dispatch.instance import Instance, split_key
-from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, DryRun, shown_state
-from dawnline.core.engine.moved_work import must_freeze
-from dawnline.core.engine.takeovers import MovedWork, Takeover, find_moved_work
-from dawnline.core.planning.ids import day_of
-from dawnline.core.planning.instances import EdgeKind, PlannedInstance
-from dawnline.core.planning.planner import Planner
-from dawnline.core.project.changes import Changes
-from dawnline.core.project.definitions import Project
-from dawnline.core.project.names import fold, unknown
+from dawnline.core.common.names import fold, unknown
+from dawnline.core.common.wording import count
+from dawnline.core.engine.apply_moved_work import must_freeze
+from dawnline.core.engine.find_moved_work import MovedWork, Takeover, find_moved_work
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, SkipReason, shown_state
+from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
+from dawnline.core.scheduling.planner import Planner
+from dawnline.core.scheduling.project_changes import ProjectChanges
 from dawnline.core.store import instances
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.wording import count
 
 
 class DeployEffects:
     """Answers for one deploy, which replaces a live version."""
 
-    def __init__(self, look: Snapshot, new: Project, changes: Changes) -> None:
+    def __init__(self, look: Snapshot, new: Project, changes: ProjectChanges) -> None:
         self._look, self._live, self._new, self._changes = look, look.catalog, new, changes
         self._entries = self._live.entries_in(new)
         self._planner = Planner(new)
@@ -100,7 +100,9 @@ class DeployEffects:
         names = {entry.number: name for name, entry in self._entries.items()}
         stored = instances.matching(self._look.connection, days={each.day for each in planned}, nodes=names)
         stack = [(each.node, each.scheduled) for each in planned if each.scheduled < self._look.now]
-        stack += [(names[i.node_number], i.scheduled) for i in stored if i.dry_run is DryRun.BEFORE_DEPLOY]
+        stack += [
+            (names[i.node_number], i.scheduled) for i in stored if i.dry_run is SkipReason.BEFORE_DEPLOY
+        ]
         skipped = set()
         while stack:
             if (each_skipped := stack.pop()) not in taken:
@@ -140,7 +142,7 @@ class DeployEffects:
         own = instances.matching(self._look.connection, days=[old.day], nodes=[entry.number]) if entry else []
         if not own:
             return takeover.successor in self._changes.added
-        return any(instance.dry_run is DryRun.BEFORE_DEPLOY for instance in own)
+        return any(instance.dry_run is SkipReason.BEFORE_DEPLOY for instance in own)
 
     def _released_children(self) -> Iterator[str]:
         """Name the children that stop waiting for a parent that is due, with nothing in its place."""

@@ -3,19 +3,19 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dawnline.core.clock import SystemClock
-from dawnline.core.dispatch.requests import Deploy
-from dawnline.core.errors import UsageError
-from dawnline.core.project.changes import Changes, compare
-from dawnline.core.project.fingerprint import fingerprint
-from dawnline.core.project.names import fold
-from dawnline.core.project.successors import with_renames
+from dawnline.core.common.clock import SystemClock
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import fold
+from dawnline.core.config.fingerprint import fingerprint
+from dawnline.core.model.requests import Deploy
+from dawnline.core.scheduling.project_changes import ProjectChanges, compare
+from dawnline.core.scheduling.successors import with_renames
 from dawnline.core.store import catalog
 from dawnline.core.store.catalog import Version
-from dawnline.core.workspace.asking import Answer, ask
 from dawnline.core.workspace.deploy_effects import DeployEffects
 from dawnline.core.workspace.git_state import read_git_state
 from dawnline.core.workspace.promise_changes import affected_baselines, broken_promises
+from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 
 __all__ = ["DeployPreview", "Deploys", "preview_first", "read_deploy"]
@@ -24,7 +24,7 @@ __all__ = ["DeployPreview", "Deploys", "preview_first", "read_deploy"]
 @dataclass(frozen=True, slots=True)
 class DeployPreview:
     deploy: Deploy
-    changes: Changes
+    changes: ProjectChanges
     warnings: list[str]
     baselines: list[str]  # those that it affects
     renamed: dict[str, str] = field(default_factory=dict)  # the new name of each renamed node
@@ -55,9 +55,9 @@ class Deploys:
             version = catalog.read_versions(look.connection)[number - 1]
         return self._preview(Deploy(project, files, live, version.git_commit, number, version.git_modified))
 
-    def apply(self, preview: DeployPreview, message: str | None = None) -> Answer:
+    def apply(self, preview: DeployPreview, message: str | None = None) -> RequestAnswer:
         """Refused if somebody has deployed since the preview."""
-        return ask(self._state, preview.deploy, preview.subject, message)
+        return submit_request(self._state, preview.deploy, preview.subject, message)
 
     def versions(self) -> list[Version]:
         """Oldest first; the last is live."""
@@ -91,7 +91,7 @@ def _preview_without_state(deploy: Deploy, now: float) -> DeployPreview:
 
 
 def read_deploy(root: Path, replaces: int) -> Deploy:
-    from dawnline.core.project.loading import load_project
+    from dawnline.core.config.loading import load_project
 
     project = load_project(root)
     files = dict(fingerprint(root, project))

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from datetime import date
 
-from dawnline.core.baselines.events import Event, EventKind, EventState
-from dawnline.core.dispatch.requests import Acknowledge
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import day_of
+from dawnline.core.baselines.forecast.events import Event, EventKind, EventState
+from dawnline.core.common.errors import UsageError
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.requests import Acknowledge
 from dawnline.core.store import events, instances, outbox
 from dawnline.core.store.outbox import Alert, AlertState
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.asking import Answer, ask
+from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-__all__ = ["Alert", "AlertState", "Attention", "EventView", "Events"]
+__all__ = ["Alert", "AlertState", "EventCounts", "EventView", "Events"]
 
 MUTE_SECONDS = 3600.0
 _FAILED_SHOWN_SECONDS = 86400
@@ -46,7 +46,7 @@ class EventView:
 
 
 @dataclass(frozen=True, slots=True)
-class Attention:
+class EventCounts:
     open_events: int  # errors and slowdowns that nobody has answered for
     failing_alerts: int  # tried and not yet delivered, or refused while their cause is still open
 
@@ -69,10 +69,10 @@ class Events:
 
     def acknowledge(
         self, number: int, seconds: float | None = MUTE_SECONDS, message: str | None = None
-    ) -> Answer:
+    ) -> RequestAnswer:
         """Mutes its whole cause for so long; with None, for good."""
         subject = f"event {number}: {self.get(number).sentence}"
-        return ask(self._state, Acknowledge(number, seconds), subject, message)
+        return submit_request(self._state, Acknowledge(number, seconds), subject, message)
 
     def alerts(self, limit: int = 200) -> list[Alert]:
         """Newest first, with any that are still undelivered."""
@@ -80,7 +80,7 @@ class Events:
             found = (*outbox.latest(look.connection, limit), *reversed(outbox.pending(look.connection)))
         return list({alert.id: alert for alert in found}.values())
 
-    def attention(self) -> Attention:
+    def attention(self) -> EventCounts:
         """Cheap enough to poll."""
         with self._state.look() as look:
             live = events.live(look.connection)
@@ -91,7 +91,7 @@ class Events:
         still_open = {event.id: event for event in live if _state_of(event, look.now) is EventState.OPEN}
         unanswered = [event for event in still_open.values() if event.kind is not EventKind.BASELINE]
         refused = [alert for alert in failed if not still_open.keys().isdisjoint(alert.events)]
-        return Attention(len(unanswered), retried + len(refused))
+        return EventCounts(len(unanswered), retried + len(refused))
 
 
 def _state_of(event: Event, now: float) -> EventState:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import Reference, day_of, instance_id, parse_reference
-from dawnline.core.planning.parameters import parameter_values
-from dawnline.core.project.definitions import Project
-from dawnline.core.project.names import find_node
-from dawnline.core.project.timetable import Timetable
-from dawnline.core.tasks.job import Job
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import find_node
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.ids import InstanceReference, day_of, instance_id, parse_reference
+from dawnline.core.model.job import Job
+from dawnline.core.scheduling.parameters import parameter_values
+from dawnline.core.scheduling.timetable import Timetable
 
 _TIME_ALONE = re.compile(r"@(?=\d\d?:)")
 
@@ -27,7 +27,7 @@ def job_to_test(root: Path, project: Project, text: str, choose_day: Callable[[d
         raise UsageError(f"{text} is not on {chosen}: give the day once")
     day = reference.day or chosen or today
     instants = Timetable(project.nodes).times(node.name, day).instants
-    wanted = Reference(node.name, day, reference.clock)
+    wanted = InstanceReference(node.name, day, reference.clock)
     scheduled = next((instant for instant in instants if wanted.matches(instant, node.timezone)), None)
     if scheduled is None:
         raise UsageError(f"{text} matches no instance on {day}; the node's schedule is {node.schedule.text}")

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dawnline.core.dispatch.catchup import split_backlog
-from dawnline.core.dispatch.states import PENDING
-from dawnline.core.errors import RefusedError
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.model.states import PENDING
+from dawnline.core.scheduling.catchup import split_backlog
 from dawnline.core.store import instances, lease
 from dawnline.core.store.lease import Health, Role
 from dawnline.core.workspace.engine_log import keeping_engine_log
 from dawnline.core.workspace.state import ProjectState
 
 if TYPE_CHECKING:
-    from dawnline.core.engine.host import Host
+    from dawnline.core.engine.host import EngineHost
 
 _HAND_OVER_SECONDS = 15
 
@@ -33,7 +33,7 @@ class Backlog:
 class Hosting:
     def __init__(self, state: ProjectState) -> None:
         self._state = state
-        self._host: Host | None = None
+        self._host: EngineHost | None = None
         self._thread: threading.Thread | None = None
 
     @property
@@ -108,18 +108,18 @@ class Hosting:
             time.sleep(0.05)
         raise RefusedError(f"no engine came up in the background; see {self._state.folder.engine_log}")
 
-    def _new_host(self, role: Role) -> "Host":
-        from dawnline.core.engine.host import Host
+    def _new_host(self, role: Role) -> "EngineHost":
+        from dawnline.core.engine.host import EngineHost
 
         state = self._state
         if not state.may_host:
             raise RefusedError(f"only {state.who_may_host} can run its engine")
         if state.database.is_shared:
             state.folder.home_mark.touch()
-        self._host = Host(role, state.folder, state.database, state.clock)
+        self._host = EngineHost(role, state.folder, state.database, state.clock)
         return self._host
 
-    def _run(self, host: "Host") -> None:
+    def _run(self, host: "EngineHost") -> None:
         from dawnline.core.workspace.certificates import log_unverified_certificates
 
         with keeping_engine_log(self._state.folder.engine_log):

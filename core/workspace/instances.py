@@ -8,25 +8,25 @@ from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
 
-from dawnline.core.dispatch.holdups import Holdup, Situation
-from dawnline.core.dispatch.instance import Instance, split_key
-from dawnline.core.dispatch.polls import Poll
-from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.horizon import DAY
-from dawnline.core.planning.ids import day_of, parse_reference
-from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.planning.parameters import instance_values
-from dawnline.core.project.references import shown
-from dawnline.core.store import attempts, edges, instances, polls, purging, requests
+from dawnline.core.common.env_references import shown
+from dawnline.core.common.errors import UsageError
+from dawnline.core.model.ids import day_of, parse_reference
+from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.polls import Poll
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
+from dawnline.core.scheduling.horizon import DAY
+from dawnline.core.scheduling.parameters import instance_values
+from dawnline.core.scheduling.planned_instances import EdgeKind
+from dawnline.core.scheduling.wait_reasons import WaitAnalysis, WaitReason
+from dawnline.core.store import attempts, edges, instances, polls, requests, retention
 from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.store.workers import label_of
-from dawnline.core.workspace.crew import whereabouts
 from dawnline.core.workspace.state import ProjectState
-from dawnline.core.workspace.views import AttemptView, Health, InstanceDetail, InstanceView, Link, view_of
+from dawnline.core.workspace.views import AttemptView, EdgeView, Health, InstanceDetail, InstanceView, view_of
+from dawnline.core.workspace.workers import whereabouts
 
 LARGE_DAY, _GLANCED = 5000, 60  # instances
 
@@ -110,7 +110,7 @@ class Instances:
     def is_purged(self, day: date) -> bool:
         """Whether retention has deleted any of its instances."""
         with self._state.look() as look:
-            return purging.is_purged(look.connection, day)
+            return retention.is_purged(look.connection, day)
 
     def find(self, text: str) -> InstanceView:
         """By its id, by `node@DAY` or by `node`, if that names just one."""
@@ -135,7 +135,7 @@ class Instances:
         create = f"; `dawnline run --day {day} --node {entry.name}` runs it" if entry.live else ""
         raise UsageError(f"{entry.name} has no instance on {day}{create}")
 
-    def find_parent(self, key: int, text: str) -> Link:
+    def find_parent(self, key: int, text: str) -> EdgeView:
         """One of an instance's parents, which need not be stored."""
         reference, detail = parse_reference(text), self.detail(key)
         with self._state.look() as look:
@@ -196,13 +196,13 @@ class Instances:
                 last_request=requests.read(connection, instance.request) if instance.request else None,
             )
 
-    def why(self, key: int) -> list[Holdup]:
+    def why(self, key: int) -> list[WaitReason]:
         """What holds it, with what needs a person first. Empty if it has succeeded."""
         with self._state.look() as look:
-            return situation(look, [_stored(look, key)]).holdups(key)
+            return situation(look, [_stored(look, key)]).wait_reasons(key)
 
 
-def situation(look: Snapshot, wanted: Collection[Instance]) -> Situation:
+def situation(look: Snapshot, wanted: Collection[Instance]) -> WaitAnalysis:
     known = {instance.key: instance for instance in wanted}
     blockers: dict[int, list[int]] = {}
     level = wanted
@@ -216,7 +216,7 @@ def situation(look: Snapshot, wanted: Collection[Instance]) -> Situation:
     catalog, engine = look.catalog, look.engine
     running = instances.matching(look.connection, states=ACTIVE)
     remarks, unserved = whereabouts(look, running)
-    return Situation(
+    return WaitAnalysis(
         instances=known,
         blockers=blockers,
         running=running,
@@ -267,7 +267,7 @@ def _stored(look: Snapshot, key: int) -> Instance:
     return instance
 
 
-def _link(edge: Edge, key: int, stored: dict[int, Instance], catalog: Catalog) -> Link:
+def _link(edge: Edge, key: int, stored: dict[int, Instance], catalog: Catalog) -> EdgeView:
     other = stored.get(key)
     note = None
     if edge.unlinked:
@@ -278,9 +278,11 @@ def _link(edge: Edge, key: int, stored: dict[int, Instance], catalog: Catalog) -
     if edge.kind in (EdgeKind.SAME_CYCLE, EdgeKind.RANGE):
         child, parent = catalog.nodes[split_key(edge.child)[0]], catalog.entries[split_key(edge.parent)[0]]
         origin = next((each.origin for each in child.after if each.node == parent.name), "an earlier version")
-    return Link(key, catalog.id_of(key), view_of(other, catalog) if other else None, edge.kind, origin, note)
+    return EdgeView(
+        key, catalog.id_of(key), view_of(other, catalog) if other else None, edge.kind, origin, note
+    )
 
 
-def _some(found: Sequence[InstanceView | Link]) -> str:
+def _some(found: Sequence[InstanceView | EdgeView]) -> str:
     ids = [each.id for each in found]
     return ", ".join(ids if len(ids) <= 4 else [*ids[:2], "...", ids[-1]])

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from dawnline.core.dispatch.states import ACTIVE, OPEN
-from dawnline.core.errors import RefusedError, UsageError
-from dawnline.core.wording import count
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.model.states import ACTIVE, OPEN
 from dawnline.core.workspace.logs import Log
 from dawnline.core.workspace.views import AttemptView, InstanceView
 from dawnline.core.workspace.workspace import Workspace

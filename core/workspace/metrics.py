@@ -8,10 +8,10 @@ from typing import Any
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import GaugeMetricFamily
 
-from dawnline.core.baselines.standing import Status
-from dawnline.core.dispatch.states import State
-from dawnline.core.errors import DawnlineError, RefusedError
-from dawnline.core.workspace.crew import WorkerState
+from dawnline.core.baselines.forecast.assessment import BaselineStatus
+from dawnline.core.common.errors import DawnlineError, RefusedError
+from dawnline.core.model.states import State
+from dawnline.core.workspace.workers import WorkerState
 from dawnline.core.workspace.workspace import Workspace
 
 
@@ -57,7 +57,7 @@ class _Collector:
             yield _gauge(
                 "engine_lag_seconds", "Since an engine last served the schedule.", overview.engine.lag
             )
-        states = Counter(worker.state for worker in overview.crew.workers)
+        states = Counter(worker.state for worker in overview.workers_view.workers)
         yield _gauge(
             "workers", "Celery workers.", {(state,): states[state] for state in WorkerState}, "state"
         )
@@ -81,7 +81,7 @@ class _Collector:
         }
         yield _gauge("baseline_margin_seconds", "The committed time less the estimate.", margins, "baseline")
         statuses = {
-            (name, status): each.status is status for name, each in worst.items() for status in Status
+            (name, status): each.status is status for name, each in worst.items() for status in BaselineStatus
         }
         yield _gauge("baseline_status", "1 for the status that it has.", statuses, "baseline", "status")
         restating = {(name,): any(each.restating for each in outlooks if each.name == name) for name in worst}

@@ -4,22 +4,33 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from dawnline.core.dispatch.operations import Action
-from dawnline.core.dispatch.requests import Operation, ProbeNow, Seen
-from dawnline.core.dispatch.states import State
 from dawnline.core.engine.changed_values import ChangedValue, changed_values
-from dawnline.core.engine.operations import LEFT_OUT, work_out
+from dawnline.core.engine.operations import LEFT_OUT, plan_operation
+from dawnline.core.model.requests import Operation, PreviewedState, ProbeNow
+from dawnline.core.model.states import State
+from dawnline.core.scheduling.operations import InstanceAction
 from dawnline.core.store import instances
 from dawnline.core.store.catalog import Catalog
-from dawnline.core.workspace.asking import KILL_PATIENCE_SECONDS, POLL_SECONDS, Answer, ask, settle
+from dawnline.core.workspace.requests import (
+    KILL_PATIENCE_SECONDS,
+    POLL_SECONDS,
+    RequestAnswer,
+    reconcile,
+    submit_request,
+)
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-_RUNS_AGAIN = (Action.RERUN, Action.KILL_AND_RERUN, Action.REFRESH, Action.WAIT)
+_RUNS_AGAIN = (
+    InstanceAction.RERUN,
+    InstanceAction.KILL_AND_RERUN,
+    InstanceAction.REFRESH,
+    InstanceAction.WAIT,
+)
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PreviewStep:
     instance: InstanceView
     text: str  # completes "this instance ..."
     changes: bool
@@ -29,17 +40,17 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Preview:
+class OperationPreview:
     operation: Operation
     subject: str
-    steps: list[Step]
+    steps: list[PreviewStep]
     changed_values: list[ChangedValue]  # of the instances that will run again
 
     @property
     def affected(self) -> list[InstanceView]:
         return [step.instance for step in self.steps if step.changes]
 
-    def with_fresh_params(self) -> "Preview":
+    def with_fresh_params(self) -> "OperationPreview":
         return replace(self, operation=replace(self.operation, fresh_params=True))
 
 
@@ -47,41 +58,43 @@ class Operations:
     def __init__(self, state: ProjectState) -> None:
         self._state = state
 
-    def preview(self, operation: Operation) -> Preview:
+    def preview(self, operation: Operation) -> OperationPreview:
         """Raises RefusedError, with the reason, where it makes no sense."""
         with self._state.look() as look:
-            effects = work_out(look.connection, look.catalog, operation)
+            effects = plan_operation(look.connection, look.catalog, operation)
         steps = []
         for effect in effects:
             action, instance = effect.action, effect.instance
-            changes = isinstance(action, Action) and action is not Action.WAIT
-            can_change = (changes and action is not Action.REFRESH) or action is LEFT_OUT
+            changes = isinstance(action, InstanceAction) and action is not InstanceAction.WAIT
+            can_change = (changes and action is not InstanceAction.REFRESH) or action is LEFT_OUT
             optional = operation.downstream and not effect.named and can_change
-            text = f"will {action}" if isinstance(action, Action) else str(action)
+            text = f"will {action}" if isinstance(action, InstanceAction) else str(action)
             paused = look.catalog.entries[instance.node_number].paused
-            if action in (Action.RERUN, Action.KILL_AND_RERUN) and (instance.hold or paused):
+            if action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN) and (instance.hold or paused):
                 text += " once it is unfrozen"
             view = view_of(instance, look.catalog)
-            steps.append(Step(view, text, changes, effect.named, optional, instance.revision))
+            steps.append(PreviewStep(view, text, changes, effect.named, optional, instance.revision))
         again = [effect.instance for effect in effects if effect.action in _RUNS_AGAIN]
         subject = _subject(operation, look.catalog)
-        return Preview(operation, subject, steps, changed_values(look.catalog, again))
+        return OperationPreview(operation, subject, steps, changed_values(look.catalog, again))
 
-    def apply(self, preview: Preview, message: str | None = None, *, was_shown: bool = True) -> Answer:
+    def apply(
+        self, preview: OperationPreview, message: str | None = None, *, was_shown: bool = True
+    ) -> RequestAnswer:
         """Returns once applied. Raises RefusedError if an instance has changed since the preview."""
         seen = {
-            step.instance.key: Seen(step.revision, step.instance.attempts if was_shown else None)
+            step.instance.key: PreviewedState(step.revision, step.instance.attempts if was_shown else None)
             for step in preview.steps
             if step.named or (was_shown and preview.operation.downstream)
         }
         subject = preview.subject
         if preview.operation.fresh_params and preview.changed_values:
             subject += " with fresh params"
-        return ask(self._state, replace(preview.operation, seen=seen), subject, message)
+        return submit_request(self._state, replace(preview.operation, seen=seen), subject, message)
 
-    def probe_now(self, view: InstanceView) -> Answer:
+    def probe_now(self, view: InstanceView) -> RequestAnswer:
         """It needs no preview: an extra probe uses up nothing."""
-        return ask(self._state, ProbeNow(view.key), view.id)
+        return submit_request(self._state, ProbeNow(view.key), view.id)
 
     def await_kills(self, keys: Collection[int]) -> None:
         """Until none of them is `killing`, or it is plain that one will not die soon."""
@@ -91,7 +104,7 @@ class Operations:
                 killing = instances.matching(look.connection, states=[State.KILLING])
             if {instance.key for instance in killing}.isdisjoint(keys):
                 return
-            settle(self._state)
+            reconcile(self._state)
             time.sleep(POLL_SECONDS)
 
 

@@ -3,26 +3,26 @@
 from collections.abc import Callable
 from functools import cache, partial
 
-from dawnline.core.baselines.durations import HISTORY
-from dawnline.core.baselines.rehearsal import rehearse
-from dawnline.core.baselines.standing import Standing, Status
-from dawnline.core.dispatch.instance import split_key
-from dawnline.core.planning.horizon import DAY
-from dawnline.core.planning.ids import day_of, local_time
-from dawnline.core.project.changes import Changes
-from dawnline.core.project.definitions import Project
-from dawnline.core.project.graph import descendants
-from dawnline.core.store import history
+from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
+from dawnline.core.baselines.forecast.durations import HISTORY
+from dawnline.core.baselines.forecast.planned_day import rehearse
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.ids import day_of, local_time
+from dawnline.core.model.instance import split_key
+from dawnline.core.scheduling.graph import descendants
+from dawnline.core.scheduling.horizon import DAY
+from dawnline.core.scheduling.project_changes import ProjectChanges
+from dawnline.core.store import past_durations
 from dawnline.core.store.snapshot import Snapshot
 
 _TROUBLE = {
-    Status.OVERTIME: "would be missed",
-    Status.BLOCKED: "would be blocked",
-    Status.ALERT: "would pass its alert time",
+    BaselineStatus.OVERTIME: "would be missed",
+    BaselineStatus.BLOCKED: "would be blocked",
+    BaselineStatus.ALERT: "would pass its alert time",
 }
 
 
-def affected_baselines(old: Project | None, new: Project, changes: Changes) -> list[str]:
+def affected_baselines(old: Project | None, new: Project, changes: ProjectChanges) -> list[str]:
     """Those that are redefined, or that depend on a node that changes."""
     touched = {name for name in changes.nodes if name in new.nodes}
     below = touched | descendants(new, touched) if new.settings.baselines else touched
@@ -39,10 +39,10 @@ def broken_promises(look: Snapshot | None, new: Project, now: float) -> list[str
     if not new.settings.baselines:
         return []
     tomorrow, runs, paused = day_of(now, new.settings.timezone) + DAY, {}, set()
-    as_before: Callable[[], dict[str, Standing]] = dict
+    as_before: Callable[[], dict[str, BaselineForecast]] = dict
     if look and look.catalog.version:
         catalog = look.catalog
-        stored = history.recent_runs(look.connection, catalog.entries, now, HISTORY)
+        stored = past_durations.recent_runs(look.connection, catalog.entries, now, HISTORY)
         runs = {catalog.entries[number].name: its for number, its in stored.items()}
         paused = {name for name, number in catalog.numbers.items() if catalog.entries[number].paused}
         as_before = cache(partial(rehearse, catalog.project, tomorrow, runs, paused))
@@ -61,7 +61,7 @@ def broken_promises(look: Snapshot | None, new: Project, now: float) -> list[str
     ]
 
 
-def _warning(name: str, standing: Standing, before: Standing | None, project: Project) -> str:
+def _warning(name: str, standing: BaselineForecast, before: BaselineForecast | None, project: Project) -> str:
     def clock(instant: float | None) -> str:
         return f"{local_time(instant or 0, project.settings.timezone):%H:%M}"
 
@@ -74,6 +74,6 @@ def _warning(name: str, standing: Standing, before: Standing | None, project: Pr
         hazard = standing.hazards[0]
         node = list(project.nodes)[split_key(hazard.key)[0]]  # a rehearsal numbers the nodes in order
         facts += f"; {node} {hazard.text}"
-    elif standing.status is Status.BLOCKED:
+    elif standing.status is BaselineStatus.BLOCKED:
         trouble += " by a missing or paused node"
     return f"baseline {name} {trouble} on {promise.day} ({standing.status}): {facts}"

@@ -7,22 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from dawnline.core.dispatch.holdups import NEEDS_PERSON, Holdup, HoldupKind
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.requests import Run
-from dawnline.core.dispatch.states import ACTIVE, FINISHED, PENDING, ShownState, State
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import engine_as
-from dawnline.core.engine.runs import Chosen, left_out_nodes
+from dawnline.core.engine.runs import SelectedNodes, left_out_nodes
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.requests import Run
+from dawnline.core.model.states import ACTIVE, FINISHED, PENDING, ShownState, State
+from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason, WaitReasonKind
 from dawnline.core.store import instances
 from dawnline.core.store.database import OutageError
 from dawnline.core.store.lease import Health, LeaseLostError, Role
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.asking import answer_to, pending, require_engine
-from dawnline.core.workspace.crew import crew_of
 from dawnline.core.workspace.instances import situation
+from dawnline.core.workspace.requests import answer_to, pending, require_engine
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
+from dawnline.core.workspace.workers import workers_view_of
 
 _LOOK_SECONDS = 0.1
 _OUTAGE_SECONDS = 120
@@ -31,36 +31,36 @@ _LOOK_SHARE = 0.02  # of the time, at most, goes on looking while this process a
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class RunProgress:
     counts: Counter[ShownState]
     running: list[InstanceView]
     stage: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class RunResult:
     instances: list[InstanceView]
-    holdups: list[Holdup]  # the root causes of whatever did not succeed
+    wait_reasons: list[WaitReason]  # the root causes of whatever did not succeed
     lacks_worker: bool = False  # more of it could run if one came
     left_out: dict[str, str] = field(default_factory=dict)  # selected nodes with no instance, and why
     earlier: list[InstanceView] = field(default_factory=list)  # those that had ended before it was asked
     started_any: bool = True
 
 
-Report = Callable[[Progress], None] | None
-Check = Callable[[Snapshot], Ending | None]
+Report = Callable[[RunProgress], None] | None
+Check = Callable[[Snapshot], RunResult | None]
 
 
-def run(state: ProjectState, what: Run, report: Report) -> Ending:
+def run(state: ProjectState, what: Run, report: Report) -> RunResult:
     with state.look() as look:
-        numbers = Chosen.of(what.selection, look.catalog).numbers
+        numbers = SelectedNodes.of(what.selection, look.catalog).numbers
         before = {
             each.key: each for each in instances.matching(look.connection, days=[what.day], nodes=numbers)
         }
         left_out = left_out_nodes(look.catalog, what.selection, what.day, what.day)
     with pending(state, what, f"{what.day}{what.selection}", None) as number:
 
-        def check(look: Snapshot) -> Ending | None:
+        def check(look: Snapshot) -> RunResult | None:
             answer = answer_to(look, number)
             return ending_of(look, set(answer.affected), report) if answer else None
 
@@ -83,11 +83,11 @@ def _has_started(view: InstanceView, before: Instance | None) -> bool:
     return view.started is not None and not view.dry_run and view.started != (before and before.started)
 
 
-def follow(state: ProjectState, request: int, check: Check) -> Ending:
+def follow(state: ProjectState, request: int, check: Check) -> RunResult:
     """Watch the live engine, or be the engine for this request alone whenever there is none."""
     last_served = time.monotonic()
 
-    def check_patiently(look: Snapshot) -> Ending | None:
+    def check_patiently(look: Snapshot) -> RunResult | None:
         nonlocal last_served
         ending = check(look)
         if not (ending and ending.lacks_worker):
@@ -98,7 +98,7 @@ def follow(state: ProjectState, request: int, check: Check) -> Ending:
     return _through_outages(partial(_follow_a_little, state, request, check_patiently))
 
 
-def _follow_a_little(state: ProjectState, request: int, check: Check) -> Ending | None:
+def _follow_a_little(state: ProjectState, request: int, check: Check) -> RunResult | None:
     with state.look() as look:
         if look.engine.health in (Health.LIVE, Health.LIMITED) and (ending := check(look)):
             return ending
@@ -112,7 +112,7 @@ def _follow_a_little(state: ProjectState, request: int, check: Check) -> Ending 
     return None
 
 
-def _through_outages(step: Callable[[], Ending | None]) -> Ending:
+def _through_outages(step: Callable[[], RunResult | None]) -> RunResult:
     """A restart of the database's server does not end a wait that may have lasted hours."""
     first = last = float("-inf")
     while True:
@@ -127,7 +127,7 @@ def _through_outages(step: Callable[[], Ending | None]) -> Ending:
             time.sleep(1)
 
 
-def _host(state: ProjectState, engine: Engine, check: Check) -> Ending | None:
+def _host(state: ProjectState, engine: Engine, check: Check) -> RunResult | None:
     next_look = time.monotonic() + _LOOK_SECONDS
     while not engine.yielded:
         if not engine.is_busy or time.monotonic() >= next_look:
@@ -140,13 +140,13 @@ def _host(state: ProjectState, engine: Engine, check: Check) -> Ending | None:
     return None
 
 
-def ending_of(look: Snapshot, keys: set[int], report: Report, stage: str = "") -> Ending | None:
+def ending_of(look: Snapshot, keys: set[int], report: Report, stage: str = "") -> RunResult | None:
     """None while any of these runs, or will without anyone's help."""
     active = instances.matching(look.connection, states=ACTIVE)
     running = [view_of(each, look.catalog) for each in active if each.key in keys]
     if report:
-        stage = stage if running else crew_of(look).problem or stage
-        report(Progress(instances.count_states(look.connection, keys), running, stage))
+        stage = stage if running else workers_view_of(look).problem or stage
+        report(RunProgress(instances.count_states(look.connection, keys), running, stage))
     if running:
         return None
     found = instances.by_keys(look.connection, keys)
@@ -159,14 +159,18 @@ def ending_of(look: Snapshot, keys: set[int], report: Report, stage: str = "") -
         if each.state is State.QUEUED and around.nodes[each.node_number].pool in around.unserved
     }
 
-    def lasts(key: int, kind: HoldupKind) -> bool:
-        if kind is HoldupKind.ENGINE and around.no_engine and key not in found:
+    def lasts(key: int, kind: WaitReasonKind) -> bool:
+        if kind is WaitReasonKind.ENGINE and around.no_engine and key not in found:
             outsider = around.instances[key]  # a limited engine lets it pass only if that starts no work
             return not outsider.dry_run and around.nodes[outsider.node_number].task is not None
-        return kind in NEEDS_PERSON or kind is HoldupKind.TIME or (kind is HoldupKind.POOL and key in starved)
+        return (
+            kind in NEEDS_PERSON
+            or kind is WaitReasonKind.TIME
+            or (kind is WaitReasonKind.POOL and key in starved)
+        )
 
     stuck = around.stuck(lasts)
     if any(instance.state in PENDING and instance.key not in stuck for instance in unfinished):
         return None
     views = [view_of(instance, look.catalog) for instance in found.values()]
-    return Ending(views, around.holdups(*(instance.key for instance in unfinished)), bool(starved))
+    return RunResult(views, around.wait_reasons(*(instance.key for instance in unfinished)), bool(starved))

@@ -5,8 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
-from dawnline.core.errors import RefusedError
-from dawnline.core.project.files import SETTINGS_FILE
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.config.files import SETTINGS_FILE
 
 SAMPLE = Path(__file__).parents[2] / "sample_data"
 _STARTER = SAMPLE / "starter"
@@ -19,7 +19,7 @@ def copy_shop(root: Path) -> None:
 
 def create_starter(root: Path) -> list[str]:
     """Returns the files that it wrote. It overwrites none."""
-    from dawnline.core.project.schema.files import first_line, schema_texts
+    from dawnline.core.config.schema.files import first_line, schema_texts
 
     sources = (path for path in _STARTER.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     texts = {str(path.relative_to(_STARTER)): path.read_text("utf-8") for path in sorted(sources)}

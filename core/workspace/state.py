@@ -1,18 +1,18 @@
 """A project's stored state, and what this process may do with it."""
 
-from dawnline.core.clock import Clock
+from dawnline.core.common.clock import Clock
 from dawnline.core.store.database import Database
 from dawnline.core.store.folder import StateFolder
-from dawnline.core.store.snapshot import Viewer
-from dawnline.core.workspace.mirror import Mirror
+from dawnline.core.store.snapshot import Store
+from dawnline.core.workspace.log_mirror import LogMirror
 
 
-class ProjectState(Viewer):
+class ProjectState(Store):
     def __init__(self, folder: StateFolder, database: Database, clock: Clock, *, read_only: bool) -> None:
         super().__init__(folder, database, clock)
         self.read_only = read_only
         self._is_mine = folder.is_mine() and database.lets_us_lead()
-        self.mirror = Mirror(database)
+        self.mirror = LogMirror(database)
 
     @property
     def may_host(self) -> bool:

@@ -5,36 +5,36 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.polls import Poll
-from dawnline.core.dispatch.states import (
+from dawnline.core.engine.changed_values import ChangedValue
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.ids import day_of, instance_id
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.polls import Poll
+from dawnline.core.model.states import (
     ACTIVE,
     CLOCK_TOLERANCE_SECONDS,
     PENDING,
-    Cause,
-    DryRun,
+    AttemptCause,
     ShownState,
+    SkipReason,
     State,
     shown_state,
 )
-from dawnline.core.engine.changed_values import ChangedValue
-from dawnline.core.planning.ids import day_of, instance_id
-from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.project.definitions import Node
+from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.lease import Health, Role
 from dawnline.core.store.requests import Request, RequestState
-from dawnline.core.store.snapshot import EngineView
-from dawnline.core.workspace.crew import Crew
-from dawnline.core.workspace.mirror import Mirror
+from dawnline.core.store.snapshot import EngineStatus
+from dawnline.core.workspace.log_mirror import LogMirror
+from dawnline.core.workspace.workers import WorkersView
 
 __all__ = [
     "AttemptView",
     "ChangedValue",
+    "EdgeView",
     "Health",
     "InstanceDetail",
     "InstanceView",
-    "Link",
     "NodeView",
     "Overview",
     "Request",
@@ -56,8 +56,8 @@ class InstanceView(NamedTuple):
     due: float
     state: State
     frozen: bool
-    dry_run: DryRun | None
-    cause: Cause
+    dry_run: SkipReason | None
+    cause: AttemptCause
     attempts: int
     started: float | None
     finished: float | None
@@ -75,7 +75,7 @@ class InstanceView(NamedTuple):
     @property
     def imported(self) -> bool:
         """Whether its result comes from another scheduler."""
-        return self.cause is Cause.IMPORT
+        return self.cause is AttemptCause.IMPORT
 
     def ran_early(self, now: float) -> bool:
         """Return whether it has started although it is not due. Only a clock that was ahead does that."""
@@ -119,7 +119,7 @@ class AttemptView:
     instance: int
     number: int
     state: State
-    cause: Cause
+    cause: AttemptCause
     version: int
     started: float
     finished: float | None
@@ -127,7 +127,7 @@ class AttemptView:
     reason: str | None
     log: Path | None
     worker: str | None = None  # its host and pid
-    mirror: Mirror | None = field(default=None, compare=False)  # set if its files are not on this machine
+    mirror: LogMirror | None = field(default=None, compare=False)  # set if its files are not on this machine
     values: dict[str, str] | None = field(default=None, compare=False)  # of its parameters, if recorded
 
     def params_of(self, node: Node) -> dict[str, str] | None:
@@ -143,7 +143,7 @@ class AttemptView:
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class EdgeView:
     """An edge, seen from one end. `instance` is the other end, or None if that is not stored."""
 
     key: int
@@ -159,8 +159,8 @@ class InstanceDetail:
     instance: InstanceView
     node: Node
     params: dict[str, str]
-    parents: list[Link]
-    children: list[Link]
+    parents: list[EdgeView]
+    children: list[EdgeView]
     attempts: list[AttemptView]
     poll: Poll | None  # how far a check's last attempt has come
     last_request: Request | None
@@ -185,10 +185,10 @@ class Overview:
     zone: str
     now: float
     version: int
-    engine: EngineView
+    engine: EngineStatus
     stamp: int  # changes whenever an instance, a node or a request has
     baselines: tuple[str, ...]  # those that are enabled
-    crew: Crew
+    workers_view: WorkersView
 
     @property
     def today(self) -> date:

@@ -5,23 +5,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from dawnline.core.clock import Clock
-from dawnline.core.errors import RefusedError, UnreachableError
-from dawnline.core.project.fingerprint import files_differ
+from dawnline.core.common.clock import Clock
+from dawnline.core.common.errors import RefusedError, UnreachableError
+from dawnline.core.config.fingerprint import files_differ
 from dawnline.core.store import catalog, requests
 from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Health
 from dawnline.core.store.location import open_database, shared_setting
-from dawnline.core.workspace.asking import ask, settle
-from dawnline.core.workspace.crew import crew_of
 from dawnline.core.workspace.instances import Instances
 from dawnline.core.workspace.nodes import Nodes
+from dawnline.core.workspace.requests import reconcile, submit_request
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import Overview, Request
+from dawnline.core.workspace.workers import workers_view_of
 
 if TYPE_CHECKING:
-    from dawnline.core.dispatch.requests import Deploy
+    from dawnline.core.model.requests import Deploy
     from dawnline.core.workspace.backfills import Backfills
     from dawnline.core.workspace.baselines import Baselines
     from dawnline.core.workspace.comparisons import Comparisons
@@ -58,9 +58,9 @@ class Workspace:
             with state.look() as look:
                 version = look.catalog.version
             if deploy_if_new and not version:
-                ask(state, first or _first_deploy(folder), "the project's files", "first use")
+                submit_request(state, first or _first_deploy(folder), "the project's files", "first use")
             state.read_only = read_only
-            settle(state)
+            reconcile(state)
         except BaseException:
             database.close()
             raise
@@ -142,12 +142,12 @@ class Workspace:
                 look.engine,
                 look.lease.stamp,
                 baselines,
-                crew_of(look),
+                workers_view_of(look),
             )
 
     def settle(self) -> None:
         """If no engine is alive, record what has ended and store today. It starts no work."""
-        settle(self.state)
+        reconcile(self.state)
 
     def obstacle(self) -> str | None:
         """What keeps an engine on this machine from recording or starting anything."""
@@ -157,7 +157,7 @@ class Workspace:
         why = obstacle_to_writing(folder.path, *("logs", "claims") * folder.is_mine())
         return why and f"cannot write in {folder.path}: {why}"
 
-    def doubt(self) -> str | None:
+    def staleness_warning(self) -> str | None:
         """Why the stored states may be behind what has really happened."""
         with self.state.look() as look:
             engine = look.engine

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from dawnline.core.plain_text import inert, one_line
+from dawnline.core.common.plain_text import inert, one_line
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from dawnline.core.project.connection_keys import CONNECTION_TYPES
-from dawnline.core.project.keys.settings import BaselineSection, SettingsFile
-from dawnline.core.project.keys.workflow import NodeSection
-from dawnline.core.project.schema.sections import FILES, schema_of
+from dawnline.core.config.keys.settings import BaselineSection, SettingsFile
+from dawnline.core.config.keys.workflow import NodeSection
+from dawnline.core.config.schema.sections import FILES, schema_of
+from dawnline.core.connectors.keys import CONNECTION_TYPES
 from tests.docs.manual import DOCS, PAGES, blocks_of, code_in, prose_of, rows_under
 
 REFERENCE = DOCS / "project-files.md"

@@ -6,8 +6,8 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from dawnline.core.executors.local import GRACE_SECONDS
-from dawnline.core.project.definitions import Connection, SqlTask
+from dawnline.core.executors.local.executor import GRACE_SECONDS
+from dawnline.core.model.definitions import Connection, SqlTask
 from tests.commands import PAST, wait_until
 from tests.core.executors.site import Site
 from tests.servers.maxcompute import MaxCompute, error

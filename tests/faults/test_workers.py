@@ -7,11 +7,11 @@ from contextlib import closing
 
 import pytest
 
-from dawnline.core.executors.remote import delegate
-from dawnline.core.store import claims, workers
+from dawnline.core.executors.celery import executor
+from dawnline.core.store import worker_claims, workers
 from dawnline.core.store.database import OutageError
 from dawnline.core.store.postgres import PostgresDatabase
-from dawnline.core.workspace import asking, operations, runs
+from dawnline.core.workspace import operations, requests, runs
 from dawnline.core.workspace.samples import copy_shop
 from dawnline.core.workspace.workspace import Workspace
 from tests.benchmarks.dispatch import layered
@@ -72,8 +72,8 @@ def test_a_pool_waits_for_its_worker_and_messages_hold_only_ids(cluster, redis):
 
 
 def test_a_message_that_comes_again_starts_nothing(cluster, redis):
-    from dawnline.core.executors.remote.broker import Publisher
-    from dawnline.core.store.claims import AttemptId
+    from dawnline.core.executors.celery.broker import Publisher
+    from dawnline.core.store.worker_claims import AttemptId
 
     site = cluster(GATED)
     site.worker(), site.worker()
@@ -234,7 +234,7 @@ def test_run_gives_up_on_a_worker_that_never_comes(cluster, monkeypatch):
 
 
 def test_an_offer_that_no_live_worker_claims_is_taken_back(cluster, monkeypatch):
-    monkeypatch.setattr(delegate, "UNCLAIMED_SECONDS", 0)
+    monkeypatch.setattr(executor, "UNCLAIMED_SECONDS", 0)
     site = cluster(GATED)
     site.worker().send_signal(signal.SIGSTOP)
     site.sql("update worker set heartbeat = heartbeat + 3600")
@@ -246,15 +246,15 @@ def test_an_offer_that_no_live_worker_claims_is_taken_back(cluster, monkeypatch)
 
 
 def after_the_first_claim(monkeypatch, mishap):
-    claim = claims.claim
+    claim = worker_claims.claim
 
     def claim_once(*arguments):
-        monkeypatch.setattr(claims, "claim", claim)
+        monkeypatch.setattr(worker_claims, "claim", claim)
         claimed = claim(*arguments)
         mishap()
         return claimed
 
-    monkeypatch.setattr(claims, "claim", claim_once)
+    monkeypatch.setattr(worker_claims, "claim", claim_once)
 
 
 def test_a_claim_whose_answer_is_lost_still_runs_once(cluster, monkeypatch):
@@ -313,11 +313,11 @@ def test_with_no_engine_a_kill_names_a_dead_worker_and_ends_as_lost(cluster, mon
         process.kill()
         process.wait()
     with monkeypatch.context() as hurried:
-        for module in (asking, operations):
+        for module in (requests, operations):
             hurried.setattr(module, "KILL_PATIENCE_SECONDS", 0)
         assert "is gone, and will kill it when it comes back" in site.desk("kill", A, "--yes").err
     site.sql("update worker set heartbeat = heartbeat - 100")
-    monkeypatch.setattr(delegate, "STALE_SECONDS", 2)
+    monkeypatch.setattr(executor, "STALE_SECONDS", 2)
     assert wait_until(lambda: site.desk.states()["a"] == "lost")
 
 

@@ -17,8 +17,8 @@ from typing import Any
 
 import pytest
 
-from dawnline.core.connections.probes import Target
-from dawnline.core.connections.types import probeable_of
+from dawnline.core.interfaces.prober import ProbeTarget
+from dawnline.core.interfaces.registry import probeable_of
 from tests.commands import wait_until
 from tests.servers.running import HOST, driver, missing, prepare, program, server_folder, serving
 
@@ -48,7 +48,7 @@ class Place:
 
     def look(self, path, seconds=30, **options):
         with self.open(seconds) as prober:
-            return prober.look(Target(path=self.prefix + path, **options))
+            return prober.look(ProbeTarget(path=self.prefix + path, **options))
 
     def on_disk(self, path):
         return self.folder / self.prefix / path

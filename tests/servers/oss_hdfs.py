@@ -21,8 +21,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from dawnline.core.connections.probes import ProbeError, Target
-from dawnline.core.connections.types import probeable_of
+from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
+from dawnline.core.interfaces.registry import probeable_of
 from tests.servers.running import HOST, free_port, missing, program
 
 _PAGE = 2
@@ -86,7 +86,7 @@ def _probe(server, files, path=None, is_down=False, **settings):
     login = {"endpoint": endpoint, "bucket": "lake", "access_key": "right", "secret_key": "x", "user": "etl"}
     try:
         with closing(probeable_of("oss_hdfs").open_prober(login | settings, Path("/"), 10)) as prober:
-            return asdict(prober.look(Target(path, watch=True))) if path else prober.test()
+            return asdict(prober.look(ProbeTarget(path, watch=True))) if path else prober.test()
     except ProbeError as error:
         return {"error": str(error)}
 

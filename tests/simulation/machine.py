@@ -3,9 +3,9 @@
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dawnline.core.dispatch.instance import Outcome
-from dawnline.core.dispatch.states import State
-from dawnline.core.errors import UnreachableError
+from dawnline.core.common.errors import UnreachableError
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.states import State
 
 
 class Crash(BaseException):

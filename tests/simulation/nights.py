@@ -6,13 +6,13 @@ from contextlib import ExitStack, suppress
 from datetime import timedelta
 from unittest.mock import patch
 
-from dawnline.core.clock import ManualClock
-from dawnline.core.dispatch.requests import Backfill, CancelBackfill, Operation, Run, Selection, Verb
-from dawnline.core.dispatch.states import ACTIVE, UNSUCCESSFUL, State
-from dawnline.core.engine import chores, retention
+from dawnline.core.common.clock import ManualClock
+from dawnline.core.engine import background_jobs, retention
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
-from dawnline.core.planning.ids import day_of
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.requests import Backfill, CancelBackfill, Operation, OperationType, Run, Selection
+from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.store import backfills, edges, instances, lease, requests
 from dawnline.core.store.lease import Role
 from dawnline.core.workspace.deploys import read_deploy
@@ -34,7 +34,7 @@ def simulate(root, seed):
     if seed % 4 == 2:
         graph.settings["retention"] = "7d"
     with Workspace.open(graph.write(root), clock=clock) as workspace, ExitStack() as ending:
-        ending.enter_context(patch.object(chores, "SLICE", 4 if seed % 2 else chores.SLICE))
+        ending.enter_context(patch.object(background_jobs, "SLICE", 4 if seed % 2 else background_jobs.SLICE))
         ending.enter_context(patch.object(retention, "HISTORY", 1))
         nights = _Nights(chance, graph, workspace)
         ending.callback(nights.stop_engine)
@@ -127,7 +127,12 @@ class _Nights:
         self._while_down()
 
     def operate(self):
-        chance, verb = self._chance, self._chance.choice([*Verb, Verb.RERUN, Verb.RERUN, Verb.KILL])
+        chance, verb = (
+            self._chance,
+            self._chance.choice(
+                [*OperationType, OperationType.RERUN, OperationType.RERUN, OperationType.KILL]
+            ),
+        )
         with self._state.look() as look:
             stored = instances.matching(look.connection)
             if not stored:
@@ -135,12 +140,12 @@ class _Nights:
             lively = [each for each in stored if each.state in ACTIVE | UNSUCCESSFUL or each.hold]
             instance = chance.choice(chance.choice([stored, lively or stored, lively or stored]))
             parents = [edge.parent for edge in edges.to_parents(look.connection, [instance.key])]
-        if verb in (Verb.PAUSE, Verb.RESUME):
+        if verb in (OperationType.PAUSE, OperationType.RESUME):
             self._ask(Operation(verb, node=instance.node_number))
-        elif verb is Verb.UNLINK:
+        elif verb is OperationType.UNLINK:
             self._ask(Operation(verb, (instance.key,), parent=chance.choice(parents or [instance.key])))
         else:
-            downstream = verb is Verb.RERUN and chance.random() < 0.5
+            downstream = verb is OperationType.RERUN and chance.random() < 0.5
             through = instance.day + timedelta(1) if downstream and chance.random() < 0.5 else None
             self._ask(Operation(verb, (instance.key,), downstream=downstream, through=through))
 
@@ -172,7 +177,9 @@ class _Nights:
         if done:
             fresh = self._chance.random() < 0.5
             self._ask(
-                Operation(Verb.RERUN, (self._chance.choice(done).key,), downstream=True, fresh_params=fresh)
+                Operation(
+                    OperationType.RERUN, (self._chance.choice(done).key,), downstream=True, fresh_params=fresh
+                )
             )
 
     def _deploy_files(self):

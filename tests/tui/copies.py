@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import duckdb
 
+from dawnline.core.tasks.compare.background_run import compare
 from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX
-from dawnline.core.tasks.compare.watching import compare
-from dawnline.core.tasks.compare.work import CompareWork
+from dawnline.core.tasks.compare.request import CompareWork
 
 SETTINGS = "baselines: {morning: {nodes: [publish], committed: '06:00'}}"
 NODES = """

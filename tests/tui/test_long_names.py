@@ -1,7 +1,7 @@
 import pytest
 from rich.cells import cell_len
 
-from dawnline.tui.widgets.lines import abridged
+from dawnline.tui.console.widgets.lines import abridged
 from tests.tui.desk import desk_at
 
 STEM = "从第三方支付平台下载每日结算对账文件并校验签名"

@@ -4,7 +4,7 @@ from dawnline.core.engine.host import take_lease
 from dawnline.core.store import lease
 from dawnline.core.store.lease import Role
 from dawnline.core.workspace.hosting import Hosting
-from dawnline.tui.terminal import Ending
+from dawnline.tui.console.terminal import ExitMode
 from tests.commands import wait_until
 from tests.projects import at
 from tests.tui.desk import desk_at
@@ -61,7 +61,7 @@ async def test_a_console_opened_while_serve_restarts_starts_no_engine(night, pin
     async with desk_at(project) as desk:
         await desk.until("NO ENGINE")
         assert not project.workspace.hosting.is_started
-        assert not desk.console.lookout.needed
+        assert not desk.console.poller.needed
 
 
 async def test_it_yields_to_serve_and_does_not_take_the_engine_back(night, pinned):
@@ -73,7 +73,7 @@ async def test_it_yields_to_serve_and_does_not_take_the_engine_back(night, pinne
         with state.database.write() as connection:
             lease.release(connection, lease.read(connection).epoch)
         await desk.until("Press E, or restart `dawnline serve`")
-        assert not desk.console.lookout.needed
+        assert not desk.console.poller.needed
 
 
 async def test_it_names_what_ran_while_the_clock_was_ahead(night, pinned):
@@ -98,7 +98,7 @@ async def test_it_takes_over_when_another_console_dies_and_then_guards_it(night,
         assert "Leave scheduling running?" in desk.text
         await desk.press("escape", "q")
         await desk.pilot.press("n")
-    assert desk.console.return_value is Ending.STOP
+    assert desk.console.return_value is ExitMode.STOP
 
 
 async def test_a_limited_or_stalled_engine_gets_a_banner(night, pinned, monkeypatch):

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.errors import UsageError
-from dawnline.core.project.wall_clock import day_of
-from dawnline.tui.cli.documents import Document, iso
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.time_zones import day_of
+from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.options import Json, open_workspace, root_of
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, table
 
@@ -41,7 +41,7 @@ def alerts(
 
 
 def _test(context: typer.Context, channels: list[str], json: bool) -> None:
-    from dawnline.core.workspace.channels import send_test_alerts
+    from dawnline.core.workspace.channel_test import send_test_alerts
 
     causes = send_test_alerts(root_of(context), channels)
     if json:

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.dispatch.requests import Backfill, Selection
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import read_day
-from dawnline.core.wording import count
-from dawnline.tui.cli import documents
-from dawnline.tui.cli.confirming import Consent
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.model.ids import read_day
+from dawnline.core.model.requests import Backfill, Selection
+from dawnline.tui.cli import json_output
+from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import (
     Downstream,
@@ -57,7 +57,7 @@ def backfill(
     dawnline backfill --from 2026-03-01 --to 2026-03-07 --node import_orders --downstream --wait
     dawnline backfill --cancel 12
     """
-    consent = Consent(yes, dry_run, message, json)
+    consent = ConfirmationFlags(yes, dry_run, message, json)
     if cancel is not None:
         if first or last or node:
             raise UsageError("--cancel takes no days or nodes")
@@ -72,7 +72,7 @@ def backfill(
     if consent.wants_preview:
         _show(preview, consent)
     unchanged = [{"id": name, "text": text} for day in preview.days for name, text in day.left_alone.items()]
-    document: documents.Document = {
+    document: json_output.Document = {
         "affected": preview.affected,
         "unchanged": unchanged,
         "left_out": preview.left_out,
@@ -99,7 +99,7 @@ def backfills(context: typer.Context, json: Json = False) -> None:
     workspace = open_workspace(context, quiet=True)
     zone, views = workspace.overview().zone, workspace.backfills.recent()[::-1]
     if json:
-        print_json([documents.backfill(view, zone) for view in views])
+        print_json([json_output.backfill(view, zone) for view in views])
     elif views:
         table((_row(view, zone) for view in views), ("id", "state", "days done", "of", "at", "by", "begun"))
     else:
@@ -122,7 +122,7 @@ def _row(view: "BackfillView", zone: str) -> list[Cell]:
     ]
 
 
-def _show(preview: "BackfillPreview", consent: Consent) -> None:
+def _show(preview: "BackfillPreview", consent: ConfirmationFlags) -> None:
     pace = f"{preview.backfill.parallel} at a time"
     sizes = f"{count(len(preview.nodes), 'node')}, {count(len(preview.days), 'day')}, {pace}"
     say((f"Backfill {preview.subject}", "bold"), f"  ({sizes})", stream=consent.stream)
@@ -134,7 +134,7 @@ def _show(preview: "BackfillPreview", consent: Consent) -> None:
         say((f"  ! {line}", "yellow"), stream=consent.stream)
 
 
-def _wait(workspace: "Workspace", number: int, document: documents.Document | None) -> None:
+def _wait(workspace: "Workspace", number: int, document: json_output.Document | None) -> None:
     with progress_bar(f"`dawnline backfill --cancel {number}` cancels it.") as report:
         ending = workspace.backfills.wait(number, report)
     view = workspace.backfills.get(number)
@@ -142,7 +142,7 @@ def _wait(workspace: "Workspace", number: int, document: documents.Document | No
         print_ending(ending, workspace.clock.now())
     else:
         print_json(
-            document | {"state": view.state, "instances": list(map(documents.instance, ending.instances))}
+            document | {"state": view.state, "instances": list(map(json_output.instance, ending.instances))}
         )
     if view.state != "succeeded":
         fate = {"running": "is held up, and goes on under an engine once it can", "failed": "has stopped"}
@@ -152,7 +152,7 @@ def _wait(workspace: "Workspace", number: int, document: documents.Document | No
         raise typer.Exit(1)
 
 
-def _cancel(workspace: "Workspace", number: int, consent: Consent) -> None:
+def _cancel(workspace: "Workspace", number: int, consent: ConfirmationFlags) -> None:
     views = workspace.backfills.preview_cancel(number)
     if consent.wants_preview:
         title = f"Cancel backfill {number}, {workspace.backfills.get(number).request.subject}"
@@ -162,7 +162,7 @@ def _cancel(workspace: "Workspace", number: int, consent: Consent) -> None:
             indent=2,
             stream=consent.stream,
         )
-    document: documents.Document = {"affected": [view.id for view in views], "backfill": number}
+    document: json_output.Document = {"affected": [view.id for view in views], "backfill": number}
     consent.obtain(document)
     answer = workspace.backfills.cancel(number, consent.message)
     if consent.json:

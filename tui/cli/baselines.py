@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.planning.ids import parse_moment
+from dawnline.core.model.ids import parse_moment
 from dawnline.tui.cli import completion
-from dawnline.tui.cli.documents import Document, iso
+from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.listings import badge
 from dawnline.tui.cli.options import Bizdate, Day, Json, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, note, print_json, say, table
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.baselines import Bar, Baselines, Outlook, Row
+    from dawnline.core.workspace.baselines import Baselines, BaselineView, BoardRow, KeyPathBar
 
 At = Annotated[
     str | None,
@@ -81,7 +81,7 @@ def keypath(
     dawnline keypath morning_report
     dawnline keypath morning_report --what-if clean_orders=10m --what-if pool:default=16
     """
-    from dawnline.tui.statuses import status_badge
+    from dawnline.tui.formatting.statuses import status_badge
 
     source, chosen, moment = _open(context, day, bizdate, at)
     found = source.key_path(baseline, chosen, moment, hour=hour, what_if=what_if or (), whole=whole or json)
@@ -113,7 +113,7 @@ def _open(
     return Baselines(workspace.state, alone=True), chosen, moment
 
 
-def _outlook(outlook: "Outlook") -> Document:
+def _outlook(outlook: "BaselineView") -> Document:
     zone = outlook.zone
     return {
         "name": outlook.name,
@@ -138,7 +138,7 @@ def _outlook(outlook: "Outlook") -> Document:
     }
 
 
-def _restating(outlook: "Outlook") -> Document | None:
+def _restating(outlook: "BaselineView") -> Document | None:
     if outlook.restating is None:
         return None
     return {
@@ -148,8 +148,8 @@ def _restating(outlook: "Outlook") -> Document | None:
     }
 
 
-def _bar(bar: "Bar") -> Document:
-    from dawnline.core.baselines.spans import SpanKind
+def _bar(bar: "KeyPathBar") -> Document:
+    from dawnline.core.baselines.forecast.spans import SpanKind
 
     view, timing = bar.instance, bar.timing
     times = {
@@ -175,20 +175,20 @@ def _bar(bar: "Bar") -> Document:
     }
 
 
-def _estimate(outlook: "Outlook") -> str:
+def _estimate(outlook: "BaselineView") -> str:
     if outlook.estimate is None:
         return ""
     word = "finished " if outlook.finished else "estimate ≥" if outlook.unknown else "estimate "
     return word + outlook.clock(outlook.estimate)
 
 
-def _margin(outlook: "Outlook") -> str:
+def _margin(outlook: "BaselineView") -> str:
     """Where a duration is unknown, so is the time to spare."""
     return "" if outlook.status == "unknown" else outlook.margin_text
 
 
-def _row(row: "Row") -> list[Cell]:
-    from dawnline.tui.statuses import status_badge
+def _row(row: "BoardRow") -> list[Cell]:
+    from dawnline.tui.formatting.statuses import status_badge
 
     outlook = row.outlook
     restatement = outlook.restatement.partition(",")[0]
@@ -204,8 +204,8 @@ def _row(row: "Row") -> list[Cell]:
     ]
 
 
-def _step(bar: "Bar", outlook: "Outlook", now: float, *, marked: bool) -> list[Cell]:
-    from dawnline.tui.span_text import lost_time
+def _step(bar: "KeyPathBar", outlook: "BaselineView", now: float, *, marked: bool) -> list[Cell]:
+    from dawnline.tui.console.content.span_text import lost_time
 
     view, timing = bar.instance, bar.timing
     remarks = []
@@ -230,7 +230,7 @@ def _step(bar: "Bar", outlook: "Outlook", now: float, *, marked: bool) -> list[C
     ]
 
 
-def _caveats(outlook: "Outlook") -> list[str]:
+def _caveats(outlook: "BaselineView") -> list[str]:
     found = []
     if outlook.unserved:
         found.append("No engine is serving the schedule: estimates are as if one started now.")

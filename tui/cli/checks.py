@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from dawnline.core.dispatch.polls import Finding
+from dawnline.core.model.polls import ProbeStatus
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeName, chosen_day, root_of
 from dawnline.tui.cli.output import Cell, note, print_json, say, table
 
 _LOOKS = {
-    Finding.READY: ("✓", "green", 0),
-    Finding.NOT_READY: ("·", "yellow", 1),
-    Finding.COULD_NOT_TELL: ("?", "red", 3),
+    ProbeStatus.READY: ("✓", "green", 0),
+    ProbeStatus.NOT_READY: ("·", "yellow", 1),
+    ProbeStatus.COULD_NOT_TELL: ("?", "red", 3),
 }
 
 
@@ -28,11 +28,11 @@ def check(
     dawnline check orders_arrived --day yesterday --json
     """
     from dawnline.core.workspace.file_jobs import job_to_test
-    from dawnline.core.workspace.probing import probe_once
+    from dawnline.core.workspace.probe_once import probe_once
 
     job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
     poll = probe_once(job, note)
-    glyph, style, code = _LOOKS[poll.finding or Finding.COULD_NOT_TELL]
+    glyph, style, code = _LOOKS[poll.finding or ProbeStatus.COULD_NOT_TELL]
     if json:
         detail = poll.seen if code == 3 else poll.detail
         facts = {"id": job.instance, "waits_for": poll.waits_for, "finding": poll.finding}
@@ -62,7 +62,7 @@ def connections(
     ]
     rows: list[list[Cell]] = [[each.name, each.type, str(len(users[each.name]))] for each in found]
     if test:
-        from dawnline.core.workspace.probing import try_connections
+        from dawnline.core.workspace.probe_once import try_connections
 
         for document, row, reading in zip(
             documents, rows, try_connections(root_of(context), found), strict=True

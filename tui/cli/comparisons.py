@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.errors import DawnlineError, RefusedError, UsageError
-from dawnline.core.plain_text import one_line
-from dawnline.core.project.compare_definitions import CompareTask
+from dawnline.core.common.errors import DawnlineError, RefusedError, UsageError
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.wording import count
+from dawnline.core.model.compare_definitions import CompareTask
 from dawnline.core.tasks.compare.crashes import cause_of
-from dawnline.core.wording import count
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeName, chosen_day, open_workspace, root_of
 from dawnline.tui.cli.output import complain, note, print_json, say
@@ -23,7 +23,7 @@ from dawnline.tui.cli.signals import caught_signals
 
 if TYPE_CHECKING:
     from dawnline.core.tasks.compare.differences import Differences
-    from dawnline.core.tasks.compare.report import Report
+    from dawnline.core.tasks.compare.report import CompareReport
 
 Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write every differing row to FILE.")]
 _TONES = {"plain": "", "good": "green", "bad": "red", "warning": "yellow"}
@@ -45,7 +45,7 @@ def compare(
     dawnline compare compare_ledger --day yesterday --csv differences.csv
     """
     with _crash_as_error(), _stoppable("Stopped: it did not finish."):
-        from dawnline.core.workspace.comparing import compare_now
+        from dawnline.core.workspace.compare_once import compare_now
         from dawnline.core.workspace.file_jobs import job_to_test
 
         job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
@@ -91,7 +91,7 @@ def _no_rows(node: str) -> UsageError:
 
 def _tell(
     which: dict[str, object],
-    found: "Report",
+    found: "CompareReport",
     differences: "Differences | None",
     csv: Path | None,
     *,

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import typer
 
-from dawnline.core.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError
 
 
 def nodes(context: typer.Context, incomplete: str) -> list[str]:
-    from dawnline.core.project.loading import load_project
+    from dawnline.core.config.loading import load_project
 
     with suppress(DawnlineError):
         return [name for name in load_project(_root(context)).nodes if name.startswith(incomplete)]
@@ -17,7 +17,7 @@ def nodes(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def baselines(context: typer.Context, incomplete: str) -> list[str]:
-    from dawnline.core.project.loading import load_project
+    from dawnline.core.config.loading import load_project
 
     with suppress(DawnlineError):
         return [
@@ -46,7 +46,7 @@ def instances(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def states(incomplete: str) -> list[str]:
-    from dawnline.tui.states import WORST_FIRST
+    from dawnline.tui.formatting.states import WORST_FIRST
 
     return [state.value for state in WORST_FIRST if state.startswith(incomplete)]
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dawnline.core.errors import UsageError
+from dawnline.core.common.errors import UsageError
 from dawnline.tui.cli.options import open_workspace
 
 
@@ -22,7 +22,7 @@ def console(
     """
     _require_terminal()
     workspace = open_workspace(context, read_only=read_only, quiet=True)
-    from dawnline.tui.console import open_console
+    from dawnline.tui.console.launch import open_console
 
     open_console(workspace)
 
@@ -34,7 +34,7 @@ def demo() -> None:
     """
     _require_terminal()
     from dawnline.core.workspace.demo import open_demo
-    from dawnline.tui.console import open_console
+    from dawnline.tui.console.launch import open_console
 
     with open_demo() as workspace:
         open_console(workspace, demo=True)

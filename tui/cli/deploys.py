@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.tui.cli import documents
-from dawnline.tui.cli.confirming import Consent
+from dawnline.tui.cli import json_output
+from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.options import DryRun, Json, Message, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import clock_time, note, print_json, say, table
-from dawnline.tui.deploy_lines import lines_of
+from dawnline.tui.formatting.deploy_lines import lines_of
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.deploys import DeployPreview
@@ -32,7 +32,7 @@ def deploy(
     from dawnline.core.workspace.deploys import preview_first
     from dawnline.core.workspace.workspace import Workspace
 
-    root, consent = root_of(context), Consent(yes, dry_run, message, json)
+    root, consent = root_of(context), ConfirmationFlags(yes, dry_run, message, json)
 
     def opened() -> Workspace:
         return context.with_resource(Workspace.open(root, deploy_if_new=False))
@@ -57,7 +57,7 @@ def rollback(
 
     dawnline rollback 3 -m "the new query is too slow"
     """
-    workspace, consent = open_workspace(context, quiet=True), Consent(yes, dry_run, message, json)
+    workspace, consent = open_workspace(context, quiet=True), ConfirmationFlags(yes, dry_run, message, json)
     preview = workspace.deploys.preview_rollback(version)
     _confirm(preview, consent)
     _apply(workspace, preview, consent)
@@ -78,7 +78,7 @@ def versions(context: typer.Context, json: Json = False) -> None:
                 {
                     "version": each.number,
                     "live": each is found[-1],
-                    "created": documents.iso(each.created, zone),
+                    "created": json_output.iso(each.created, zone),
                     "author": each.author,
                     "message": each.message,
                     "git_commit": each.git_commit,
@@ -109,7 +109,7 @@ def _commit_label(commit: str | None, is_modified: bool | None) -> str:
     return f"{commit[:10]} (modified)" if is_modified else commit[:10]
 
 
-def _confirm(preview: "DeployPreview", consent: Consent) -> None:
+def _confirm(preview: "DeployPreview", consent: ConfirmationFlags) -> None:
     if consent.wants_preview:
         title = f"{'Roll back' if preview.deploy.rollback_to else 'Deploy'} {preview.subject}"
         say((title, "bold"), stream=consent.stream)
@@ -118,7 +118,7 @@ def _confirm(preview: "DeployPreview", consent: Consent) -> None:
     consent.obtain(_document(preview))
 
 
-def _apply(workspace: "Workspace", preview: "DeployPreview", consent: Consent) -> None:
+def _apply(workspace: "Workspace", preview: "DeployPreview", consent: ConfirmationFlags) -> None:
     answer = workspace.deploys.apply(preview, consent.message)
     if consent.json:
         print_json({**_document(preview), "applied": True, "version": workspace.overview().version})
@@ -126,7 +126,7 @@ def _apply(workspace: "Workspace", preview: "DeployPreview", consent: Consent) -
         say(f"{answer.text.capitalize()}.")
 
 
-def _document(preview: "DeployPreview") -> documents.Document:
+def _document(preview: "DeployPreview") -> json_output.Document:
     changes = preview.changes
     edges = {
         name: [edge._asdict() for edge in getattr(changes, name)] for name in ("edges_added", "edges_removed")

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.project.durations import parse_duration
-from dawnline.tui.cli.documents import Document, iso
+from dawnline.core.common.durations import parse_duration
+from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.options import Bizdate, Day, Json, Message, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
 

@@ -4,18 +4,18 @@ import time
 
 import typer
 
-from dawnline.core.planning.ids import business_date, day_of, instance_id
-from dawnline.core.project.definitions import Project
-from dawnline.core.project.graph import consumers
-from dawnline.core.project.names import find_node
-from dawnline.core.wording import count
-from dawnline.tui.cli import documents
+from dawnline.core.common.names import find_node
+from dawnline.core.common.wording import count
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.ids import business_date, day_of, instance_id
+from dawnline.core.scheduling.graph import consumers
+from dawnline.tui.cli import json_output
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeNames, chosen_day, root_of
 from dawnline.tui.cli.output import note, print_json, say, table, warn
 
 
 def load(context: typer.Context) -> Project:
-    from dawnline.core.project.loading import load_project
+    from dawnline.core.config.loading import load_project
 
     return load_project(root_of(context))
 
@@ -96,7 +96,7 @@ def nodes(context: typer.Context, json: Json = False) -> None:
     project = load(context)
     found, readers = project.nodes.values(), consumers(project)
     if json:
-        print_json([documents.node(node, readers) for node in found])
+        print_json([json_output.node(node, readers) for node in found])
         return
     rows = (
         [
@@ -129,9 +129,9 @@ def plan(
     dawnline plan --day 2026-03-01
     dawnline plan --day tomorrow --node daily_report --json
     """
-    from dawnline.core.planning.parameters import parameter_values
-    from dawnline.core.planning.planner import Planner
-    from dawnline.core.project.references import shown
+    from dawnline.core.common.env_references import shown
+    from dawnline.core.scheduling.parameters import parameter_values
+    from dawnline.core.scheduling.planner import Planner
 
     project = load(context)
     today = day_of(time.time(), project.settings.timezone)
@@ -149,7 +149,7 @@ def plan(
             {
                 "id": own,
                 "node": its.name,
-                "scheduled": documents.iso(planned.scheduled, its.timezone),
+                "scheduled": json_output.iso(planned.scheduled, its.timezone),
                 "bizdate": business_date(planned.day).isoformat(),
                 "dry_run": planned.left_out,
                 "params": params,

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from dawnline.core.dispatch.states import SKIPPED, State, stored_counts
-from dawnline.core.project.durations import format_duration
-from dawnline.core.wording import count
-from dawnline.tui.cli import documents
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.wording import count
+from dawnline.core.model.states import SKIPPED, State, stored_counts
+from dawnline.tui.cli import json_output
 from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import Json, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, print_json, say, table
-from dawnline.tui.workers import worker_row
+from dawnline.tui.formatting.workers import worker_row
 
 _LISTED = 30
 
@@ -29,7 +29,7 @@ def status(context: typer.Context, json: Json = False) -> None:
     workspace = open_workspace(context, quiet=True)
     overview, differ = workspace.overview(), workspace.files_differ()
     engine = overview.engine
-    counts, crew = workspace.instances.shown_counts_today(), overview.crew
+    counts, workers_view = workspace.instances.shown_counts_today(), overview.workers_view
     early = workspace.instances.ran_early()
     pools = workspace.instances.pools()
     failing_alerts = workspace.events.attention().failing_alerts
@@ -46,8 +46,8 @@ def status(context: typer.Context, json: Json = False) -> None:
                 "skipped": counts[SKIPPED],
                 "ran_early": [view.id for view in early],
                 "pools": {name: {"used": used, "slots": slots} for name, (used, slots) in pools.items()},
-                "workers": [asdict(worker) for worker in crew.workers],
-                "unserved_pools": crew.starved,
+                "workers": [asdict(worker) for worker in workers_view.workers],
+                "unserved_pools": workers_view.starved,
                 "failing_alerts": failing_alerts,
             }
         )
@@ -64,13 +64,13 @@ def status(context: typer.Context, json: Json = False) -> None:
         say(
             ("slots    ", "dim"), "  ".join(f"{name} {used}/{slots}" for name, (used, slots) in pools.items())
         )
-        if crew.has_broker or crew.workers:
+        if workers_view.has_broker or workers_view.workers:
             say(
                 ("workers  ", "dim"),
-                f"{crew.live} live",
-                (f"; {crew.problem}" * bool(crew.problem), "bold red"),
+                f"{workers_view.live} live",
+                (f"; {workers_view.problem}" * bool(workers_view.problem), "bold red"),
             )
-            table(map(worker_row, crew.workers), indent=9)
+            table(map(worker_row, workers_view.workers), indent=9)
         if failing_alerts:
             warning = f"✗ {count(failing_alerts, 'alert')} cannot be delivered"
             say(("alerts   ", "dim"), (warning, "bold red"), "; `dawnline alerts` shows why")
@@ -101,7 +101,7 @@ def audit(
     workspace = open_workspace(context, quiet=True)
     zone, requests = workspace.overview().zone, workspace.audit(limit)[::-1]
     if json:
-        print_json([documents.request(each, zone) for each in requests])
+        print_json([json_output.request(each, zone) for each in requests])
         return
     rows: list[list[Cell]] = [
         [

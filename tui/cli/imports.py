@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.wording import count
+from dawnline.core.common.wording import count
 from dawnline.tui.cli.help import CommandGroup
 from dawnline.tui.cli.options import Json, open_workspace, root_of
 from dawnline.tui.cli.output import note, print_json, say, table
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.file_imports import Written
+    from dawnline.core.workspace.project_import import Written
 
 
 def flowspec(
@@ -25,7 +25,7 @@ def flowspec(
 
     dawnline -C pipelines import flowspec export/
     """
-    from dawnline.core.workspace.file_imports import import_flowspec
+    from dawnline.core.workspace.project_import import import_flowspec
 
     _report(import_flowspec(root_of(context), paths), json)
 
@@ -48,7 +48,7 @@ def crontab(
     dawnline -C pipelines import crontab /etc/cron.d/reports
     dawnline import crontab jobs.txt --user --timezone Europe/Berlin
     """
-    from dawnline.core.workspace.file_imports import import_crontab
+    from dawnline.core.workspace.project_import import import_crontab
 
     _report(import_crontab(root_of(context), file, is_system=system, timezone=timezone), json)
 
@@ -63,7 +63,7 @@ def history(
 
     dawnline import history runs.csv
     """
-    from dawnline.core.workspace.imports import import_history
+    from dawnline.core.workspace.history_import import import_history
 
     done = import_history(open_workspace(context).state, file)
     if json:

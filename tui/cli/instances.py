@@ -4,21 +4,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.dispatch.holdups import polling
-from dawnline.core.dispatch.states import SKIPPED, State
-from dawnline.core.planning.ids import business_date
-from dawnline.core.project.compare_definitions import CompareTask
-from dawnline.core.project.durations import format_duration
-from dawnline.core.project.names import choose
-from dawnline.tui.cli import completion, documents
-from dawnline.tui.cli.listings import badge, print_holdups, print_instances, print_tally, remark
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.names import choose
+from dawnline.core.model.compare_definitions import CompareTask
+from dawnline.core.model.ids import business_date
+from dawnline.core.model.states import SKIPPED, State
+from dawnline.core.scheduling.wait_reasons import polling
+from dawnline.tui.cli import completion, json_output
+from dawnline.tui.cli.listings import badge, print_instances, print_tally, print_wait_reasons, remark
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeNames, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
-from dawnline.tui.compare_facts import compare_facts
-from dawnline.tui.states import WORST_FIRST
+from dawnline.tui.formatting.compare_facts import compare_facts
+from dawnline.tui.formatting.states import WORST_FIRST
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.views import AttemptView, Link
+    from dawnline.core.workspace.views import AttemptView, EdgeView
 
 
 def ls(
@@ -48,7 +48,7 @@ def ls(
     if chosen and workspace.instances.is_purged(chosen):
         note(f"Retention has deleted instances of {chosen}.")
     if json:
-        print_json([documents.instance(view) for view in views])
+        print_json([json_output.instance(view) for view in views])
     elif views:
         print_instances(views, overview.now)
         print_tally(views)
@@ -67,10 +67,12 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
         workspace.instances.detail(workspace.instances.find(id).key)
     )
     view, node, last = detail.instance, detail.node, detail.last_request
-    holdups = workspace.instances.why(view.key) if view.state in (State.WAITING, State.QUEUED) else []
-    holdups = workspace.comparisons.explained_holdups(holdups)
+    wait_reasons = workspace.instances.why(view.key) if view.state in (State.WAITING, State.QUEUED) else []
+    wait_reasons = workspace.comparisons.explained_wait_reasons(wait_reasons)
     if json:
-        print_json({**documents.detail(detail), "causes": [documents.holdup(each) for each in holdups]})
+        print_json(
+            {**json_output.detail(detail), "causes": [json_output.wait_reason(each) for each in wait_reasons]}
+        )
         return
     say((view.id, "bold"), "  ", badge(view.shown_state), f"  {remark(view)}".rstrip())
     cron = node.schedule.cron
@@ -93,9 +95,9 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
     _section(
         "Attempts", [[*_attempt(each, view.zone), detail.other_params(each)] for each in detail.attempts]
     )
-    if holdups:
+    if wait_reasons:
         say(("\nHeld by", "bold"))
-        print_holdups(holdups)
+        print_wait_reasons(wait_reasons)
 
 
 def why(context: typer.Context, id: Id, json: Json = False) -> None:
@@ -105,14 +107,18 @@ def why(context: typer.Context, id: Id, json: Json = False) -> None:
     """
     workspace = open_workspace(context)
     view = workspace.instances.find(id)
-    holdups = workspace.comparisons.explained_holdups(workspace.instances.why(view.key))
+    wait_reasons = workspace.comparisons.explained_wait_reasons(workspace.instances.why(view.key))
     if json:
         print_json(
-            {"id": view.id, "state": view.state, "causes": [documents.holdup(each) for each in holdups]}
+            {
+                "id": view.id,
+                "state": view.state,
+                "causes": [json_output.wait_reason(each) for each in wait_reasons],
+            }
         )
         return
-    say((view.id, "bold"), "  ", badge(view.shown_state), "" if holdups else "  nothing holds it")
-    print_holdups(holdups)
+    say((view.id, "bold"), "  ", badge(view.shown_state), "" if wait_reasons else "  nothing holds it")
+    print_wait_reasons(wait_reasons)
 
 
 def _section(title: str, rows: list[list[Cell]]) -> None:
@@ -121,7 +127,7 @@ def _section(title: str, rows: list[list[Cell]]) -> None:
         table(rows, indent=2)
 
 
-def _link(link: "Link") -> list[Cell]:
+def _link(link: "EdgeView") -> list[Cell]:
     state = badge(link.instance.shown_state) if link.instance else ("- absent", "dim")
     return [state, link.id, (link.origin, "dim"), link.note or ""]
 

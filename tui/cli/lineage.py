@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dawnline.core.errors import Mistake, UsageError
+from dawnline.core.common.errors import Mistake, UsageError
 from dawnline.tui.cli.options import Json, root_of
 from dawnline.tui.cli.output import complain, print_json, say, table
 
@@ -34,8 +34,8 @@ def lineage(
     dawnline lineage sql/daily_report.sql
     dawnline lineage sql/*.sql --dialect hive --project shop --json
     """
-    from dawnline.core.project.lineage.dialects import ANY, find_dialect
-    from dawnline.core.project.lineage.files import read_file
+    from dawnline.core.sql.lineage.dialects import ANY, find_dialect
+    from dawnline.core.sql.lineage.files import read_file
 
     if project is not None and not project.strip():
         raise UsageError("--project needs a name")

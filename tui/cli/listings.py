@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from dawnline.core.dispatch.states import SKIPPED, ShownState, State
-from dawnline.core.project.durations import format_duration
-from dawnline.core.project.wall_clock import day_of
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.states import SKIPPED, ShownState, State
 from dawnline.tui.cli.output import Cell, clock_time, say, table
-from dawnline.tui.states import SKIP_REASONS, WORST_FIRST, glyph, style
+from dawnline.tui.formatting.states import SKIP_REASONS, WORST_FIRST, glyph, style
 
 if TYPE_CHECKING:
-    from dawnline.core.dispatch.holdups import Holdup
+    from dawnline.core.scheduling.wait_reasons import WaitReason
     from dawnline.core.workspace.views import InstanceView
 
 
@@ -55,9 +55,9 @@ def print_tally(views: Sequence["InstanceView"]) -> None:
     say(*tally(Counter(view.shown_state for view in views)))
 
 
-def print_holdups(holdups: Sequence["Holdup"], stream: TextIO | None = None) -> None:
+def print_wait_reasons(wait_reasons: Sequence["WaitReason"], stream: TextIO | None = None) -> None:
     rows: list[list[Cell]] = [
         [(each.kind, "bold red" if each.needs_person else "dim"), f"{each.id} {each.text}"]
-        for each in holdups
+        for each in wait_reasons
     ]
     table(rows, indent=2, stream=stream)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dawnline.core.plain_text import inert
+from dawnline.core.common.plain_text import inert
 from dawnline.tui.cli.options import Id, Json, open_workspace
 from dawnline.tui.cli.output import in_colour, note
 

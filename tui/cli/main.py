@@ -15,14 +15,14 @@ from typing import Annotated, Any
 
 import typer
 
-from dawnline.core.errors import DawnlineError, ProjectError, UnreachableError, UsageError
+from dawnline.core.common.errors import DawnlineError, ProjectError, UnreachableError, UsageError
 from dawnline.tui.cli.help import CommandGroup, PlainCommand, SectionedGroup, help_of
 from dawnline.tui.cli.output import complain, print_json
 
 # Each as its module and its name there.
 COMMANDS = {
     "Start": "console.demo files.init console.console",
-    "Project files": "files.validate files.nodes files.plan smoke_test.test lineage.lineage files.schema",
+    "Project files": "files.validate files.nodes files.plan node_test.test lineage.lineage files.schema",
     "Deploy": "deploys.deploy deploys.versions deploys.rollback",
     "Run": "serving.serve serving.worker running.run backfills.backfill backfills.backfills",
     "Look": "instances.ls instances.show instances.why logs.logs health.status health.audit alerts.alerts",

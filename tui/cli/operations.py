@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.dispatch.requests import Operation, Verb
-from dawnline.core.dispatch.states import PENDING, State
-from dawnline.core.errors import RefusedError, UsageError
-from dawnline.core.planning.ids import read_day
-from dawnline.core.wording import count
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.model.ids import read_day
+from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.model.states import PENDING, State
 from dawnline.tui.cli import completion
-from dawnline.tui.cli.confirming import Consent
+from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import (
     DryRun,
@@ -57,17 +57,17 @@ def rerun(
         raise UsageError(f"{'--through' if through else '--leave-out'} needs --downstream")
     workspace = open_workspace(context)
     operation = Operation(
-        Verb.RERUN,
+        OperationType.RERUN,
         _keys(workspace, ids),
         downstream=downstream,
         through=read_day(through, workspace.overview().today) if through else None,
         leave_out=frozenset(_keys(workspace, leave_out or [])),
         fresh_params=fresh_params,
     )
-    _operate(workspace, operation, Consent(yes, dry_run, message, json))
+    _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
 
-def _on_instances(verb: Verb, help: str) -> Callable[..., None]:
+def _on_instances(verb: OperationType, help: str) -> Callable[..., None]:
     def command(
         context: typer.Context,
         ids: Ids,
@@ -77,13 +77,15 @@ def _on_instances(verb: Verb, help: str) -> Callable[..., None]:
         json: Json = False,
     ) -> None:
         workspace = open_workspace(context)
-        _operate(workspace, Operation(verb, _keys(workspace, ids)), Consent(yes, dry_run, message, json))
+        _operate(
+            workspace, Operation(verb, _keys(workspace, ids)), ConfirmationFlags(yes, dry_run, message, json)
+        )
 
     command.__name__, command.__doc__ = verb.value, help
     return command
 
 
-def _on_node(verb: Verb, help: str) -> Callable[..., None]:
+def _on_node(verb: OperationType, help: str) -> Callable[..., None]:
     def command(
         context: typer.Context,
         node: NodeName,
@@ -94,7 +96,9 @@ def _on_node(verb: Verb, help: str) -> Callable[..., None]:
     ) -> None:
         workspace = open_workspace(context)
         _operate(
-            workspace, Operation(verb, node=workspace.nodes.find(node)), Consent(yes, dry_run, message, json)
+            workspace,
+            Operation(verb, node=workspace.nodes.find(node)),
+            ConfirmationFlags(yes, dry_run, message, json),
         )
 
     command.__name__, command.__doc__ = verb.value, help
@@ -102,26 +106,27 @@ def _on_node(verb: Verb, help: str) -> Callable[..., None]:
 
 
 kill = _on_instances(
-    Verb.KILL,
+    OperationType.KILL,
     "Kill instances, with all their processes. It returns once they are dead.\n\n"
     "dawnline kill fetch_clicks --yes",
 )
 mark_success = _on_instances(
-    Verb.MARK_SUCCESS,
+    OperationType.MARK_SUCCESS,
     "Count instances as succeeded, which releases their children.\n\n"
     'dawnline mark-success fetch_fx_rates -m "loaded by hand"',
 )
 freeze = _on_instances(
-    Verb.FREEZE, "Hold instances, and so their descendants.\n\ndawnline freeze publish_report@2026-03-01"
+    OperationType.FREEZE,
+    "Hold instances, and so their descendants.\n\ndawnline freeze publish_report@2026-03-01",
 )
 unfreeze = _on_instances(
-    Verb.UNFREEZE, "Release frozen instances.\n\ndawnline unfreeze publish_report@2026-03-01"
+    OperationType.UNFREEZE, "Release frozen instances.\n\ndawnline unfreeze publish_report@2026-03-01"
 )
 pause = _on_node(
-    Verb.PAUSE,
+    OperationType.PAUSE,
     "Freeze a node's unstarted and future instances, until it is resumed.\n\ndawnline pause poll_stock",
 )
-resume = _on_node(Verb.RESUME, "Release what pausing a node froze.\n\ndawnline resume poll_stock")
+resume = _on_node(OperationType.RESUME, "Release what pausing a node froze.\n\ndawnline resume poll_stock")
 
 
 def unlink(
@@ -139,15 +144,17 @@ def unlink(
     """
     workspace = open_workspace(context)
     key = workspace.instances.find(id).key
-    operation = Operation(Verb.UNLINK, (key,), parent=workspace.instances.find_parent(key, parent).key)
-    _operate(workspace, operation, Consent(yes, dry_run, message, json))
+    operation = Operation(
+        OperationType.UNLINK, (key,), parent=workspace.instances.find_parent(key, parent).key
+    )
+    _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
 
 def _keys(workspace: "Workspace", ids: list[str]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(workspace.instances.find(text).key for text in ids))
 
 
-def _operate(workspace: "Workspace", operation: Operation, consent: Consent) -> None:
+def _operate(workspace: "Workspace", operation: Operation, consent: ConfirmationFlags) -> None:
     preview = workspace.operations.preview(operation)
     if consent.wants_preview:
         say((f"{operation.verb.capitalize()} {preview.subject}", "bold"), stream=consent.stream)
@@ -158,7 +165,7 @@ def _operate(workspace: "Workspace", operation: Operation, consent: Consent) -> 
         table(rows, indent=2, stream=consent.stream)
     unchanged = [{"id": step.instance.id, "text": step.text} for step in preview.steps if not step.changes]
     document: dict[str, object] = {"affected": [view.id for view in preview.affected], "unchanged": unchanged}
-    if operation.verb is not Verb.RERUN:
+    if operation.verb is not OperationType.RERUN:
         consent.obtain(document)
     elif consent.obtain_for_values(document, preview.changed_values, fresh_params=operation.fresh_params):
         preview = preview.with_fresh_params()
@@ -166,7 +173,7 @@ def _operate(workspace: "Workspace", operation: Operation, consent: Consent) -> 
     workspace.operations.await_kills(keys)
     views = workspace.instances.get(keys)
     if alive := [view.id for view in views if view.state is State.KILLING]:
-        for worker in workspace.overview().crew.workers:
+        for worker in workspace.overview().workers_view.workers:
             if not worker.is_live and (unheard := [each for each in alive if each in worker.running]):
                 raise RefusedError(
                     f"{', '.join(unheard)} may still be running: its worker {worker.name} is {worker.state},"

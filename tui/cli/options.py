@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import read_day
+from dawnline.core.common.errors import UsageError
+from dawnline.core.model.ids import read_day
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.output import note
 
@@ -53,8 +53,8 @@ def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bo
     from dawnline.core.workspace.workspace import Workspace
 
     workspace = context.with_resource(Workspace.open(root_of(context), read_only=read_only))
-    if not read_only and (doubt := workspace.doubt()):
-        note(f"States may be out of date: {doubt}.")
+    if not read_only and (staleness_warning := workspace.staleness_warning()):
+        note(f"States may be out of date: {staleness_warning}.")
     if not quiet and workspace.files_differ():
         note("The files differ from what is live; `dawnline deploy` applies them.")
     return workspace

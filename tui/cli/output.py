@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import TextIO
 
-from dawnline.core.plain_text import inert
-from dawnline.core.project.wall_clock import local_time
+from dawnline.core.common.plain_text import inert
+from dawnline.core.common.time_zones import local_time
 
 Cell = str | tuple[str, str]  # a text, with a style if it has one
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from dawnline.core.dispatch.states import FINISHED, stored_counts
+from dawnline.core.model.states import FINISHED, stored_counts
 from dawnline.tui.cli.listings import tally
 from dawnline.tui.cli.output import note
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from dawnline.core.workspace.runs import Progress, Report
+    from dawnline.core.workspace.runs import Report, RunProgress
 
 _WIDTH = 20
 
@@ -37,7 +37,7 @@ def progress_bar(to_stop: str) -> Iterator["Report"]:
         raise
 
 
-def _line(progress: "Progress") -> "Text":
+def _line(progress: "RunProgress") -> "Text":
     from rich.text import Text
 
     total, done = progress.counts.total(), sum(stored_counts(progress.counts)[state] for state in FINISHED)

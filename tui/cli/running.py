@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.dispatch.requests import Run, Selection
-from dawnline.core.dispatch.states import UNSUCCESSFUL, State
-from dawnline.core.errors import UsageError
-from dawnline.core.wording import count
-from dawnline.tui.cli import documents
-from dawnline.tui.cli.listings import print_holdups, print_instances, print_tally
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.model.requests import Run, Selection
+from dawnline.core.model.states import UNSUCCESSFUL, State
+from dawnline.tui.cli import json_output
+from dawnline.tui.cli.listings import print_instances, print_tally, print_wait_reasons
 from dawnline.tui.cli.options import Bizdate, Day, Downstream, Json, NodeNames, chosen_day, open_workspace
 from dawnline.tui.cli.output import clock_time, note, print_json, say
 from dawnline.tui.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.runs import Ending
+    from dawnline.core.workspace.runs import RunResult
 
 _LISTED = 60  # past this many, only those that did not succeed are listed
 _NAMED = 5  # of the instances that had already run
@@ -49,18 +49,18 @@ def run(
     with progress_bar("`dawnline ls` shows them, and `dawnline kill` stops one.") as report:
         ending = runs.run(workspace.state, Run(chosen, Selection(tuple(node or ()), downstream), now), report)
     if json:
-        print_json([documents.instance(view) for view in ending.instances])
+        print_json([json_output.instance(view) for view in ending.instances])
     else:
         print_ending(ending, workspace.clock.now())
     for line in _what_was_not_run(ending):
         say(line, stream=sys.stderr if json else sys.stdout)
-    if any(holdup.kind == "time" for holdup in ending.holdups):
+    if any(wait_reason.kind == "time" for wait_reason in ending.wait_reasons):
         note("What is not yet due runs at its time under `dawnline serve`; --now starts it early.")
     if any(view.state is not State.SUCCEEDED for view in ending.instances):
         raise typer.Exit(1)
 
 
-def _what_was_not_run(ending: "Ending") -> list[str]:
+def _what_was_not_run(ending: "RunResult") -> list[str]:
     lines = [f"{name} was left out: {reason}." for name, reason in ending.left_out.items()]
     ran = [view for view in ending.earlier if view.started is not None and not view.dry_run]
     if ending.started_any:
@@ -77,7 +77,7 @@ def _what_was_not_run(ending: "Ending") -> list[str]:
     return lines
 
 
-def print_ending(ending: "Ending", now: float) -> None:
+def print_ending(ending: "RunResult", now: float) -> None:
     views = ending.instances
     if not views:
         note("There are no instances to run.")
@@ -86,9 +86,9 @@ def print_ending(ending: "Ending", now: float) -> None:
         [view for view in views if len(views) <= _LISTED or view.state is not State.SUCCEEDED], now
     )
     print_tally(views)
-    if ending.holdups:
+    if ending.wait_reasons:
         say(("\nHeld by", "bold"))
-        print_holdups(ending.holdups)
+        print_wait_reasons(ending.wait_reasons)
     if failed := next((view for view in views if view.state in UNSUCCESSFUL and view.attempts), None):
         command = join(["dawnline", "logs", *["--"] * failed.id.startswith("-"), failed.id])
         note(f"See `{command}`; `dawnline rerun` tries it again.")

@@ -10,10 +10,10 @@ from typing import Annotated
 
 import typer
 
-from dawnline.core.errors import UsageError
-from dawnline.core.plain_text import inert
-from dawnline.core.wording import count
-from dawnline.tui.cli.confirming import Consent
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.plain_text import inert
+from dawnline.core.common.wording import count
+from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.options import DryRun, Json, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import print_json, say
 
@@ -109,7 +109,7 @@ def worker(
     dawnline worker
     dawnline worker --pool exports
     """
-    from dawnline.core.workspace.working import work
+    from dawnline.core.workspace.worker_service import work
 
     _log_to_terminal("dawnline", logging.INFO, _InertFormatter)
     _log_to_terminal("celery", logging.WARNING, _CeleryFormatter)
@@ -125,9 +125,9 @@ def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False
 
     dawnline move-state --yes
     """
-    from dawnline.core.workspace.moving import Move
+    from dawnline.core.workspace.move_state import Move
 
-    move, consent = Move(root_of(context)), Consent(yes, dry_run, None, json)
+    move, consent = Move(root_of(context)), ConfirmationFlags(yes, dry_run, None, json)
     document: dict[str, object] = {"source": str(move.source), "target": move.target}
     if consent.wants_preview:
         say(f"The state in {move.source}, with its logs, will move to {move.target}.", stream=consent.stream)

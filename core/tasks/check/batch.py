@@ -11,26 +11,26 @@ from dataclasses import asdict
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from dawnline.core.connections.probes import Target
-from dawnline.core.connections.types import LOCAL
-from dawnline.core.dispatch.polls import Finding, Reading
-from dawnline.core.errors import UsageError
-from dawnline.core.plain_text import one_line
-from dawnline.core.project.definitions import Connection
-from dawnline.core.project.durations import format_duration
-from dawnline.core.project.secrets import Secrets
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.masking import Mask, secrets_in
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.config.inline_secrets import Secrets
+from dawnline.core.interfaces.prober import ProbeTarget
+from dawnline.core.interfaces.registry import LOCAL
+from dawnline.core.model.definitions import Connection
+from dawnline.core.model.job import Job
+from dawnline.core.model.polls import ProbeStatus, Reading
 from dawnline.core.tasks.check import probe_process
 from dawnline.core.tasks.check.probe_process import SLACK_SECONDS, Reply
 from dawnline.core.tasks.check.targets import check_of, target_of
-from dawnline.core.tasks.job import Job
-from dawnline.core.tasks.masking import Mask, secrets_in
 
-_FINDINGS = {True: Finding.READY, False: Finding.NOT_READY, None: Finding.COULD_NOT_TELL}
+_FINDINGS = {True: ProbeStatus.READY, False: ProbeStatus.NOT_READY, None: ProbeStatus.COULD_NOT_TELL}
 _LONGEST_DETAIL = 500
 _PARTING_SECONDS = 1
 
 
-class Batch:
+class ProbeBatch:
     """`connection` is None for this machine's files, which need no process."""
 
     def __init__(self, root: Path, connection: Connection | None, seconds: float) -> None:
@@ -46,7 +46,7 @@ class Batch:
                 targets.append(target_of(job))
                 ready.append(job)
             except UsageError as error:
-                yield job, Reading(Finding.COULD_NOT_TELL, str(error))
+                yield job, Reading(ProbeStatus.COULD_NOT_TELL, str(error))
         texts = {
             text for job in ready for text in (*job.values.values(), repr(check_of(job))) if "${env:" in text
         }
@@ -62,7 +62,7 @@ class Batch:
         if self._process:
             self._process.kill()
 
-    def _readings(self, targets: Sequence[Target | None], texts: Iterable[str]) -> Iterator[Reading]:
+    def _readings(self, targets: Sequence[ProbeTarget | None], texts: Iterable[str]) -> Iterator[Reading]:
         stored = self._connection.settings if self._connection else {}
         try:
             secrets = Secrets(self._root, os.environ)
@@ -70,7 +70,7 @@ class Batch:
             mask = Mask(secrets_in([*texts, *stored.values()], os.environ) | secrets.behind(stored.values()))
             source = self._start(settings, targets)
         except (UsageError, OSError) as error:
-            yield from [Reading(Finding.COULD_NOT_TELL, str(error))] * len(targets)
+            yield from [Reading(ProbeStatus.COULD_NOT_TELL, str(error))] * len(targets)
             return
         answers: SimpleQueue[Reply | None] = SimpleQueue()
         pump = threading.Thread(target=_pump, args=(source, answers), name="probe", daemon=True)
@@ -91,7 +91,7 @@ class Batch:
             self._end(pump)
 
     def _start(
-        self, settings: dict[str, str], targets: Sequence[Target | None]
+        self, settings: dict[str, str], targets: Sequence[ProbeTarget | None]
     ) -> Callable[[], Iterable[Reply]]:
         if self._connection is None:
             return lambda: probe_process.replies(LOCAL, settings, self._root, self._seconds, targets)
@@ -139,10 +139,10 @@ class Batch:
             pump.join(_PARTING_SECONDS)
 
 
-def batch_for(job: Job) -> Batch:
+def batch_for(job: Job) -> ProbeBatch:
     check = check_of(job)
     connection = job.settings.connections[check.connection] if check.connection else None
-    return Batch(job.root, connection, check.probe_timeout)
+    return ProbeBatch(job.root, connection, check.probe_timeout)
 
 
 def _pump(source: Callable[[], Iterable[Reply]], answers: SimpleQueue[Reply | None]) -> None:

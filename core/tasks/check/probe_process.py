@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dawnline.core.connections.probes import Prober, Sight, Target
-from dawnline.core.connections.types import probeable_of
-from dawnline.core.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.interfaces.prober import Prober, ProbeResult, ProbeTarget
+from dawnline.core.interfaces.registry import probeable_of
 
 SLACK_SECONDS = 5  # beyond a probe's limit: for starting, and for the client to name its own time-out
 
@@ -27,7 +27,7 @@ class Reply(NamedTuple):
 
 
 def replies(
-    kind: str, settings: Mapping[str, str], root: Path, seconds: float, targets: Sequence[Target | None]
+    kind: str, settings: Mapping[str, str], root: Path, seconds: float, targets: Sequence[ProbeTarget | None]
 ) -> Iterator[Reply]:
     """A target of None tests the connection."""
     prober: Prober | None = None
@@ -36,7 +36,7 @@ def replies(
             began = time.monotonic()
             try:
                 prober = prober or probeable_of(kind).open_prober(settings, root, seconds)
-                sight = prober.look(target) if target else Sight(True, prober.test())
+                sight = prober.look(target) if target else ProbeResult(True, prober.test())
                 reply = Reply(sight.ready, sight.detail, sight.fingerprint)
             except Exception as error:
                 cause = str(error) if isinstance(error, DawnlineError) else f"{type(error).__name__}: {error}"
@@ -59,7 +59,7 @@ def main() -> None:
     order = json.load(sys.stdin)
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a driver prints is no answer
-    targets = [target and Target(**target) for target in order["targets"]]
+    targets = [target and ProbeTarget(**target) for target in order["targets"]]
     limit = math.ceil(order["seconds"]) + 2 * SLACK_SECONDS  # in case the parent has died
     signal.alarm(limit)
     for reply in replies(order["kind"], order["settings"], Path(order["root"]), order["seconds"], targets):

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable
 
-from dawnline.core.connections.probes import Target
-from dawnline.core.plain_text import one_line
-from dawnline.core.project.definitions import CheckTask
-from dawnline.core.project.references import fill, reveal, shown
-from dawnline.core.project.sql_text import fill_sql, names_in
-from dawnline.core.project.wall_clock import local_time
-from dawnline.core.tasks.job import Job
+from dawnline.core.common.env_references import fill, reveal, shown
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.time_zones import local_time
+from dawnline.core.interfaces.prober import ProbeTarget
+from dawnline.core.model.definitions import CheckTask
+from dawnline.core.model.job import Job
+from dawnline.core.sql.parameters import fill_sql, names_in
 
 _LONGEST_QUERY = 120
 
@@ -19,7 +19,7 @@ def check_of(job: Job) -> CheckTask:
     return job.node.task
 
 
-def target_of(job: Job) -> Target:
+def target_of(job: Job) -> ProbeTarget:
     """It may hold secrets. Raises UsageError if one is not set."""
     return _target(job, lambda text: reveal(text, os.environ))
 
@@ -40,7 +40,7 @@ def described(job: Job) -> str:
     return one_line(text + (f" on {check.connection}" if check.connection else ""))
 
 
-def _target(job: Job, resolve: Callable[[str], str]) -> Target:
+def _target(job: Job, resolve: Callable[[str], str]) -> ProbeTarget:
     check = check_of(job)
 
     def filled(text: str | None) -> str | None:
@@ -53,7 +53,7 @@ def _target(job: Job, resolve: Callable[[str], str]) -> Target:
         sql = fill_sql(
             check.sql, {name: resolve(job.values.get(name, f"${{{name}}}")) for name in names}, dialect
         )
-    return Target(
+    return ProbeTarget(
         path=filled(check.path),
         folder_object=check.folder_object,
         table=filled(check.table),

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from dawnline.core.tasks.compare.crashes import cause_of, cause_of_exit
 from dawnline.core.tasks.compare.differences import Differences, DifferingRow
-from dawnline.core.tasks.compare.report import Report
-from dawnline.core.tasks.compare.resolving import Resolver
-from dawnline.core.tasks.compare.work import CompareWork
+from dawnline.core.tasks.compare.parameters import Resolver
+from dawnline.core.tasks.compare.report import CompareReport
+from dawnline.core.tasks.compare.request import CompareWork
 
 
 class ChildResult(NamedTuple):
-    report: Report
+    report: CompareReport
     first_page: list[DifferingRow] | None = None  # With it, the parent need not import DuckDB too.
 
 
@@ -55,7 +55,7 @@ def _run(work: CompareWork, root: Path, differences: Path, reader: Connection, w
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tempfile.tempdir = str(differences.parent)
     try:
-        from dawnline.core.tasks.compare.watching import compare
+        from dawnline.core.tasks.compare.background_run import compare
 
         report = compare(work, root, differences, lambda progress: writer.send(str(progress)))
         result = ChildResult(report)
@@ -72,4 +72,4 @@ def _run(work: CompareWork, root: Path, differences: Path, reader: Connection, w
 def _failure(work: CompareWork, root: Path, cause: str) -> ChildResult:
     resolver = Resolver(work, root)
     source, target = resolver.described(work.task.source), resolver.described(work.task.target)
-    return ChildResult(Report(False, source, target, error=resolver.mask(cause)))
+    return ChildResult(CompareReport(False, source, target, error=resolver.mask(cause)))

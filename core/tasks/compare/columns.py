@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from dawnline.core.errors import DawnlineError
-from dawnline.core.project.compare_definitions import CsvOptions
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.model.compare_definitions import CsvOptions
 
 
 class CompareError(DawnlineError):
     """It could not compare. The message may quote a secret."""
 
 
-class Kind(Enum):
+class ColumnKind(Enum):
     EXACT = auto()  # an integer or a decimal
     NUMERAL = auto()  # an exact number of any size, or NaN or Infinity, carried as plain text
     FLOATING = auto()
@@ -30,7 +30,7 @@ class Kind(Enum):
     UNREADABLE = auto()
 
 
-NUMBERS = (Kind.EXACT, Kind.NUMERAL, Kind.FLOATING)
+NUMBERS = (ColumnKind.EXACT, ColumnKind.NUMERAL, ColumnKind.FLOATING)
 
 
 class Spelling(Enum):
@@ -46,24 +46,24 @@ class Spelling(Enum):
 
 _WHOLE_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 20}
 _KINDS = (
-    (r".*\]|STRUCT|(STRUCT|MAP|UNION|TUPLE)\(.*", Kind.NESTED),
-    (r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|DECIMAL.*", Kind.EXACT),
-    (r"FLOAT|DOUBLE", Kind.FLOATING),
-    (r"BOOLEAN", Kind.BOOLEAN),
-    (r"DATE|TIMESTAMP.*", Kind.MOMENT),
-    (r"TIME|TIME_NS|INTERVAL", Kind.SPAN),
-    (r"UUID", Kind.UUID),
-    (r"BLOB", Kind.BINARY),
-    (r"JSON|VARIANT", Kind.JSON),
-    (r'"?NULL"?', Kind.NOTHING),
+    (r".*\]|STRUCT|(STRUCT|MAP|UNION|TUPLE)\(.*", ColumnKind.NESTED),
+    (r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|DECIMAL.*", ColumnKind.EXACT),
+    (r"FLOAT|DOUBLE", ColumnKind.FLOATING),
+    (r"BOOLEAN", ColumnKind.BOOLEAN),
+    (r"DATE|TIMESTAMP.*", ColumnKind.MOMENT),
+    (r"TIME|TIME_NS|INTERVAL", ColumnKind.SPAN),
+    (r"UUID", ColumnKind.UUID),
+    (r"BLOB", ColumnKind.BINARY),
+    (r"JSON|VARIANT", ColumnKind.JSON),
+    (r'"?NULL"?', ColumnKind.NOTHING),
 )
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class TableColumn:
     name: str
     declared: str  # its type in the side's own words
-    kind: Kind
+    kind: ColumnKind
     type: str  # DuckDB's, in the workbench
     csv: CsvOptions = CsvOptions()  # how its text spells numbers and dates
     spelling: Spelling = Spelling.PLAIN
@@ -71,26 +71,30 @@ class Column:
     charset: str | None = None  # MySQL's character set, if a conversion to Unicode can lose something
 
     @classmethod
-    def carried_as(cls, name: str, type: str, declared: str | None = None) -> "Column":
+    def carried_as(cls, name: str, type: str, declared: str | None = None) -> "TableColumn":
         """`type` is spelt as DuckDB's DESCRIBE spells it. Text is what any other type is compared as."""
-        kind = next((kind for pattern, kind in _KINDS if re.fullmatch(pattern, type, re.DOTALL)), Kind.TEXT)
-        carried = {Kind.TEXT: "VARCHAR", Kind.JSON: "JSON", Kind.NOTHING: "VARCHAR"}.get(kind, type)
+        kind = next(
+            (kind for pattern, kind in _KINDS if re.fullmatch(pattern, type, re.DOTALL)), ColumnKind.TEXT
+        )
+        carried = {ColumnKind.TEXT: "VARCHAR", ColumnKind.JSON: "JSON", ColumnKind.NOTHING: "VARCHAR"}.get(
+            kind, type
+        )
         return cls(name, declared or type, kind, carried)
 
     @classmethod
-    def numeral(cls, name: str, declared: str) -> "Column":
-        return cls(name, declared, Kind.NUMERAL, "VARCHAR")
+    def numeral(cls, name: str, declared: str) -> "TableColumn":
+        return cls(name, declared, ColumnKind.NUMERAL, "VARCHAR")
 
-    def as_exported_text(self) -> "Column":
-        return Column(self.name, self.declared, Kind.TEXT, "VARCHAR", spelling=Spelling.EXPORTED)
+    def as_exported_text(self) -> "TableColumn":
+        return TableColumn(self.name, self.declared, ColumnKind.TEXT, "VARCHAR", spelling=Spelling.EXPORTED)
 
     @property
     def is_integer(self) -> bool:
-        return self.kind is Kind.EXACT and not self.type.startswith("DECIMAL")
+        return self.kind is ColumnKind.EXACT and not self.type.startswith("DECIMAL")
 
     @property
     def is_text(self) -> bool:
-        return self.kind in (Kind.TEXT, Kind.UNTYPED, Kind.MIXED)
+        return self.kind in (ColumnKind.TEXT, ColumnKind.UNTYPED, ColumnKind.MIXED)
 
     @property
     def digits(self) -> tuple[int, int]:
@@ -101,7 +105,7 @@ class Column:
 
     @property
     def has_zone(self) -> bool:
-        return self.kind is Kind.MOMENT and ("ZONE" in self.type or "TZ" in self.type)
+        return self.kind is ColumnKind.MOMENT and ("ZONE" in self.type or "TZ" in self.type)
 
 
 def quoted(*parts: str, quote: str = '"') -> str:

@@ -10,26 +10,26 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from dawnline.core.connections.database import BusyError, NoAnswerError
-from dawnline.core.error_chain import is_caused_by
-from dawnline.core.errors import DawnlineError
-from dawnline.core.project.compare_definitions import ColumnMetric, RowsRule, SqlMetric
+from dawnline.core.common.error_chain import is_caused_by
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.interfaces.session import BusyError, NoAnswerError
+from dawnline.core.model.compare_definitions import ColumnMetric, RowsRule, SqlMetric
 from dawnline.core.tasks.compare import csv_alignment, metrics
-from dawnline.core.tasks.compare.columns import Column, CompareError
+from dawnline.core.tasks.compare.aggregates import Tally
+from dawnline.core.tasks.compare.column_pairs import ColumnLayout, counterparts, find, lay_out, mapping_of
+from dawnline.core.tasks.compare.columns import CompareError, TableColumn
 from dawnline.core.tasks.compare.crashes import cause_of
 from dawnline.core.tasks.compare.differences import Differences
-from dawnline.core.tasks.compare.pairing import Layout, counterparts, find, lay_out, mapping_of
-from dawnline.core.tasks.compare.progress import Progress
-from dawnline.core.tasks.compare.report import Measure, Report, RowsResult
-from dawnline.core.tasks.compare.resolving import Resolver
+from dawnline.core.tasks.compare.parameters import Resolver
+from dawnline.core.tasks.compare.progress import CompareProgress
+from dawnline.core.tasks.compare.report import CompareReport, Measure, RowsResult
+from dawnline.core.tasks.compare.request import CompareWork
+from dawnline.core.tasks.compare.result_table import ResultTableWriter
 from dawnline.core.tasks.compare.rows import RowMatcher
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides import side_for
 from dawnline.core.tasks.compare.sides.side import Narrowed, Side
-from dawnline.core.tasks.compare.storing import Storer
-from dawnline.core.tasks.compare.tallies import Tally
 from dawnline.core.tasks.compare.thresholds import measure
-from dawnline.core.tasks.compare.work import CompareWork
-from dawnline.core.tasks.compare.workbench import Workbench
 
 T = TypeVar("T")
 
@@ -42,22 +42,24 @@ class Comparison:
     def __init__(self, work: CompareWork, root: Path, differences: Path) -> None:
         self._work, self._task, self._root, self._file = work, work.task, root, differences
         self._resolver = Resolver(work, root)
-        self.progress = Progress()
+        self.progress = CompareProgress()
         self._sides: list[Side] = []
-        self._busy: list[Side | Workbench | Storer] = []
+        self._busy: list[Side | ScratchDatabase | ResultTableWriter] = []
         self._warnings: list[str] = []
         self.may_have_left_work = False  # A server never said how a query ended.
 
-    def run(self) -> Report:
+    def run(self) -> CompareReport:
         """A failure to compare is in the report, and fails it."""
         began, task = time.monotonic(), self._task
-        report = Report(False, self._resolver.described(task.source), self._resolver.described(task.target))
+        report = CompareReport(
+            False, self._resolver.described(task.source), self._resolver.described(task.target)
+        )
         try:
             with ExitStack() as stack:
                 report = self._compare(report, self._open(stack))
             if task.rows and task.rows.store and report.rows:
                 self.progress.begin(f"storing the differences on {task.rows.store.connection}")
-                storer = Storer(self._resolver.origin("store", task.rows.store), self._work)
+                storer = ResultTableWriter(self._resolver.origin("store", task.rows.store), self._work)
                 self._busy = [storer]
                 differences = Differences(self._file, report.rows)
                 self._when_free(lambda: storer.store(differences, self.progress))
@@ -77,10 +79,10 @@ class Comparison:
             with suppress(Exception):  # it may be closing
                 each.interrupt()
 
-    def _open(self, stack: ExitStack) -> Workbench:
+    def _open(self, stack: ExitStack) -> ScratchDatabase:
         task = self._task
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="dawnline-compare-")))
-        workbench = Workbench(folder, self._root, self._work.timezone, self.progress)
+        workbench = ScratchDatabase(folder, self._root, self._work.timezone, self.progress)
         stack.callback(workbench.close)
         key = task.rows.key if task.rows else ()
         mapped = tuple(mapping_of(task.rows).get(name, name) for name in key)
@@ -91,7 +93,7 @@ class Comparison:
         self._on_both(lambda side: self._when_free(side.open))
         return workbench
 
-    def _compare(self, report: Report, workbench: Workbench) -> Report:
+    def _compare(self, report: CompareReport, workbench: ScratchDatabase) -> CompareReport:
         task, (source, target) = self._task, self._sides
         others = self._pair_columns()
         if task.shard_key and source.origin.table:
@@ -113,7 +115,7 @@ class Comparison:
         report = self._with_counts(replace(report, metrics=self._measure(rules, counts, workbench)))
         return replace(report, passed=all(each.passed for each in (*report.measures, rows) if each))
 
-    def _pair_columns(self) -> dict[str, Column]:
+    def _pair_columns(self) -> dict[str, TableColumn]:
         """Let each side adapt to the other. Return the target's columns, by the source's names."""
         source, target = self._sides
         both_ways = ((source, target), (target, source))
@@ -128,7 +130,7 @@ class Comparison:
             csv_alignment.settle_blank_rows(side, other)
         return self._counterparts(source)
 
-    def _counterparts(self, side: Side) -> dict[str, Column]:
+    def _counterparts(self, side: Side) -> dict[str, TableColumn]:
         """Return the other side's columns, by this side's names."""
         source, target = self._sides
         others = counterparts(source.columns, target.columns, mapping_of(self._task.rows))
@@ -136,7 +138,7 @@ class Comparison:
             return others
         return {others[each.name].name: each for each in source.columns if each.name in others}
 
-    def _layout(self, rule: RowsRule) -> Layout:
+    def _layout(self, rule: RowsRule) -> ColumnLayout:
         layout = lay_out(rule, self._sides[0].columns, self._sides[1].columns)
         settled = self._on_both(lambda side: side.settled([getattr(p, side.role) for p in layout.pairs]))
         pairs = [replace(p, source=s, target=t) for p, s, t in zip(layout.pairs, *settled, strict=True)]
@@ -150,7 +152,7 @@ class Comparison:
         return replace(layout, pairs=pairs)
 
     def _match_rows(
-        self, rule: RowsRule, layout: Layout, workbench: Workbench
+        self, rule: RowsRule, layout: ColumnLayout, workbench: ScratchDatabase
     ) -> tuple[RowsResult, Sequence[int | None]]:
         source, target = self._sides
         self.progress.begin("reading both sides")
@@ -167,9 +169,9 @@ class Comparison:
 
     def _measure(
         self,
-        rules: dict[ColumnMetric, list[metrics.Rule]],
+        rules: dict[ColumnMetric, list[metrics.MetricRule]],
         counts: Sequence[int | None],
-        workbench: Workbench,
+        workbench: ScratchDatabase,
     ) -> list[Measure]:
         if self._task.metrics:
             self.progress.begin("working out the metrics")
@@ -196,7 +198,7 @@ class Comparison:
             found += own
         return found
 
-    def _ask(self, metric: SqlMetric, workbench: Workbench) -> Measure:
+    def _ask(self, metric: SqlMetric, workbench: ScratchDatabase) -> Measure:
         try:
             source, target = self._on_both(
                 lambda side: side.ask(
@@ -212,7 +214,7 @@ class Comparison:
             found, source=found.source and mask(found.source), target=found.target and mask(found.target)
         )
 
-    def _with_counts(self, report: Report) -> Report:
+    def _with_counts(self, report: CompareReport) -> CompareReport:
         task, source, target = self._task, report.source_rows, report.target_rows
         if source is None or target is None:
             return report

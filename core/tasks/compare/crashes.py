@@ -2,7 +2,7 @@
 
 import signal
 
-from dawnline.core.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError
 
 COULD_NOT_COMPARE = 3
 # The comparison's process reports a difference with this code, because Python exits with 1 when it crashes.

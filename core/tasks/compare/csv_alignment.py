@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from dawnline.core.project.compare_definitions import ColumnMetric, CompareTask
-from dawnline.core.tasks.compare.columns import Column, Kind, Spelling
-from dawnline.core.tasks.compare.readings import Reading
+from dawnline.core.model.compare_definitions import ColumnMetric, CompareTask
+from dawnline.core.tasks.compare.columns import ColumnKind, Spelling, TableColumn
+from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.sides.csv import CsvSide
 from dawnline.core.tasks.compare.sides.side import Side
 
@@ -27,7 +27,7 @@ def settle_header(task: CompareTask, side: Side, other: Side) -> None:
         side.check_header([*used, *names], [], is_alone=not names)
 
 
-def settle_exported_text(side: Side, other: Side, others: Mapping[str, Column]) -> None:
+def settle_exported_text(side: Side, other: Side, others: Mapping[str, TableColumn]) -> None:
     """Read a column as its database exports it, if that is how the CSV on the other side spells it.
 
     For example, a CSV may hold an array as JSON, `[1, 2]`, or as PostgreSQL writes it, `{1,2}`.
@@ -41,7 +41,7 @@ def settle_exported_text(side: Side, other: Side, others: Mapping[str, Column]) 
         exported = side.as_exported(column)
         if exported and not _has_common_spelling(column, other, text):
             side.columns[position] = exported
-        elif column.kind is Kind.BINARY and _is_hex(column, other, text):
+        elif column.kind is ColumnKind.BINARY and _is_hex(column, other, text):
             other.columns[other.columns.index(text)] = replace(text, spelling=Spelling.HEX)
 
 
@@ -68,13 +68,13 @@ def _names_used(task: CompareTask, role: str) -> list[str]:
     return [name for name in names if name]
 
 
-def _has_common_spelling(column: Column, csv: CsvSide, text: Column) -> bool:
+def _has_common_spelling(column: TableColumn, csv: CsvSide, text: TableColumn) -> bool:
     """Return whether the CSV holds plain numbers for a number, or JSON for a nested value."""
-    if column.kind is Kind.TEXT:
+    if column.kind is ColumnKind.TEXT:
         return False
     relation = csv.all_text_of(text)
-    if column.kind is Kind.NUMERAL:
-        return Reading("c0", text, csv.role).holds_only_numbers(csv.workbench, relation)
+    if column.kind is ColumnKind.NUMERAL:
+        return Conversion("c0", text, csv.role).holds_only_numbers(csv.workbench, relation)
     is_json, has_quotes = csv.workbench.row(
         rf"""select bool_and(json_valid(c0) and regexp_matches(c0, '^\s*["\[{{]')) and bool_or(c0 <> '{{}}'),
         bool_or(contains(c0, '"')) from {relation}"""
@@ -83,7 +83,7 @@ def _has_common_spelling(column: Column, csv: CsvSide, text: Column) -> bool:
     return bool(is_json and (has_quotes or not re.search("VARCHAR|ENUM", column.type)))
 
 
-def _is_hex(column: Column, csv: CsvSide, text: Column) -> bool:
+def _is_hex(column: TableColumn, csv: CsvSide, text: TableColumn) -> bool:
     r"""PostgreSQL writes two bytes as \x00ab. To DuckDB, that is a zero and two letters."""
     is_hex, is_unlike_duckdb = csv.workbench.row(
         rf"""select bool_and(regexp_full_match(c0, '\\x([0-9a-f]{{2}})*')),
@@ -94,7 +94,7 @@ def _is_hex(column: Column, csv: CsvSide, text: Column) -> bool:
 
 def _has_blank_row(side: Side) -> bool:
     columns = side.settled(side.columns)
-    if any(column.kind is Kind.UNREADABLE for column in columns):
+    if any(column.kind is ColumnKind.UNREADABLE for column in columns):
         return False
     cells = ", ".join(f"c{position}::varchar" for position in range(len(columns)))
     return bool(

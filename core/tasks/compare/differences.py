@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from dawnline.core.errors import RefusedError
+from dawnline.core.common.errors import RefusedError
 from dawnline.core.tasks.compare.columns import literal, quoted
 from dawnline.core.tasks.compare.report import RowsResult
 
@@ -66,7 +66,7 @@ class Differences:
     @property
     def relation(self) -> str:
         """For DuckDB: `difference`, `changed`, then `v0`, `v1` and so on."""
-        from dawnline.core.tasks.compare.workbench import unglobbed
+        from dawnline.core.tasks.compare.scratch_database import unglobbed
 
         names = ", ".join(["difference", "changed", *self._cells])
         return f"read_parquet({literal(unglobbed(self.path))}, hive_partitioning = false) d({names})"
@@ -145,7 +145,7 @@ class Differences:
     def _connected(self) -> Iterator["duckdb.DuckDBPyConnection"]:
         import duckdb
 
-        from dawnline.core.tasks.compare.workbench import open_duckdb
+        from dawnline.core.tasks.compare.scratch_database import open_duckdb
 
         self._fetch()
         if not self.path.exists():

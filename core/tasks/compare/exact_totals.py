@@ -6,9 +6,9 @@ This is slower than SQL, so it is used only where SQL would round or overflow.
 from decimal import Context, Decimal
 from typing import NamedTuple
 
-from dawnline.core.tasks.compare.readings import Reading
+from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.thresholds import EXACTLY
-from dawnline.core.tasks.compare.workbench import Workbench
 
 _WITHOUT_TRAPS = Context(prec=EXACTLY.prec, traps=[])  # Infinity minus Infinity gives NaN.
 
@@ -22,7 +22,7 @@ class Totals(NamedTuple):
     max: Decimal | None
 
 
-def exact_totals(workbench: Workbench, reading: Reading, relation: str) -> Totals:
+def exact_totals(workbench: ScratchDatabase, reading: Conversion, relation: str) -> Totals:
     """Return the totals of the relation's column c0. NaN is the greatest value, as it is in SQL."""
     distinct = f"(select c0, count(*) as times from {relation} group by c0)"
     count = 0

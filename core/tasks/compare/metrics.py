@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 
-from dawnline.core.project.compare_definitions import Aggregate, ColumnMetric, Ignore, SqlMetric
-from dawnline.core.tasks.compare.columns import NUMBERS, Column, CompareError, Kind, literal
+from dawnline.core.model.compare_definitions import Aggregate, ColumnMetric, Ignore, SqlMetric
+from dawnline.core.tasks.compare.aggregates import Need, Tally
+from dawnline.core.tasks.compare.column_pairs import ColumnPair, find
+from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, TableColumn, literal
+from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.float_sums import Sum
-from dawnline.core.tasks.compare.pairing import Pair, find
-from dawnline.core.tasks.compare.readings import Reading
 from dawnline.core.tasks.compare.report import Measure
-from dawnline.core.tasks.compare.sides.side import Answer, Function, Side
-from dawnline.core.tasks.compare.tallies import Need, Tally
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
+from dawnline.core.tasks.compare.sides.side import Function, QueryAnswer, Side
 from dawnline.core.tasks.compare.thresholds import Number, measure
-from dawnline.core.tasks.compare.workbench import Workbench
 
 # The rounding in a custom query's sum is unknown. Adding 0.1 ten million times is off by a sixth of this.
 _CUSTOM_ALLOWANCE = Fraction(1, 10**9)
@@ -27,16 +27,16 @@ _FUNCTIONS: dict[Aggregate, tuple[Function, ...]] = {
     Aggregate.MAX: ("count", "max"),
 }
 _ADDING = {Aggregate.SUM, Aggregate.AVG}
-_LOOSE = (Kind.UNTYPED, Kind.NOTHING, Kind.MIXED)
+_LOOSE = (ColumnKind.UNTYPED, ColumnKind.NOTHING, ColumnKind.MIXED)
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class MetricRule:
     """One aggregate of one pair of columns."""
 
     name: str
     of: Aggregate
-    pair: Pair
+    pair: ColumnPair
     metric: ColumnMetric
     is_numeric: bool
 
@@ -50,15 +50,15 @@ class Rule:
         column, other = (pair.source, pair.target) if role == "source" else (pair.target, pair.source)
         functions = _FUNCTIONS[self.of]
         if self.is_numeric:
-            floats = other.type if other.kind is Kind.FLOATING else None
+            floats = other.type if other.kind is ColumnKind.FLOATING else None
             return {each: Need(each, column, floats=floats) for each in functions}
         form = getattr(pair.forms("c0", "c0"), role)
         return {each: Need(each, column, form, bool(pair.leniency)) for each in functions}
 
 
 def rules_of(
-    metric: ColumnMetric, source: Side, target: Side, others: Mapping[str, Column]
-) -> Iterator[Rule]:
+    metric: ColumnMetric, source: Side, target: Side, others: Mapping[str, TableColumn]
+) -> Iterator[MetricRule]:
     if metric.column:
         column = find(metric.column, source.columns, "source")
         other = others.get(column.name) if metric.target is None else None
@@ -66,7 +66,7 @@ def rules_of(
     else:
         named = [(column, others[column.name]) for column in source.columns if column.name in others]
     mine, theirs = source.settled([c for c, _ in named]), target.settled([c for _, c in named])
-    pairs = [Pair(*two, metric.leniency, own=True) for two in zip(mine, theirs, strict=True)]
+    pairs = [ColumnPair(*two, metric.leniency, own=True) for two in zip(mine, theirs, strict=True)]
     if not (metric.column or (pairs := list(filter(_is_numeric, pairs)))):
         raise CompareError(
             "a metric has no 'column', and the sides share no column that is known to be numeric"
@@ -75,36 +75,38 @@ def rules_of(
         pair.forms("c0", "c0")  # only to refuse types that cannot be compared
         is_numeric = _is_read_as_numbers(pair, metric, source, target)
         for of in metric.of:
-            yield Rule(metric.name or f"{of}({pair.source.name})", of, pair, metric, is_numeric)
+            yield MetricRule(metric.name or f"{of}({pair.source.name})", of, pair, metric, is_numeric)
 
 
-def _is_read_as_numbers(pair: Pair, metric: ColumnMetric, source: Side, target: Side) -> bool:
+def _is_read_as_numbers(pair: ColumnPair, metric: ColumnMetric, source: Side, target: Side) -> bool:
     """As text, 9 would be greater than 10. So text that holds only numbers is read as numbers."""
     kinds = {pair.source.kind, pair.target.kind}
-    if _ADDING.intersection(metric.of) or (kinds & set(NUMBERS) and Kind.TEXT not in kinds):
+    if _ADDING.intersection(metric.of) or (kinds & set(NUMBERS) and ColumnKind.TEXT not in kinds):
         return True
     if metric.of == (Aggregate.COUNT,) or not _may_hold_numbers(pair):
         return False
     return all(
-        Reading("c0", column, side.role).holds_only_numbers(side.workbench, side.load([column]))
+        Conversion("c0", column, side.role).holds_only_numbers(side.workbench, side.load([column]))
         for side, column in ((source, pair.source), (target, pair.target))
         if column.is_text
     )
 
 
-def _may_hold_numbers(pair: Pair) -> bool:
+def _may_hold_numbers(pair: ColumnPair) -> bool:
     kinds = {pair.source.kind, pair.target.kind}
-    if kinds == {Kind.UNTYPED}:
+    if kinds == {ColumnKind.UNTYPED}:
         return True
-    return kinds <= {*NUMBERS, *_LOOSE, Kind.TEXT} and not kinds.isdisjoint((*NUMBERS, Kind.MIXED))
+    return kinds <= {*NUMBERS, *_LOOSE, ColumnKind.TEXT} and not kinds.isdisjoint(
+        (*NUMBERS, ColumnKind.MIXED)
+    )
 
 
-def _is_numeric(pair: Pair) -> bool:
+def _is_numeric(pair: ColumnPair) -> bool:
     kinds = {pair.source.kind, pair.target.kind}
     return kinds <= {*NUMBERS, *_LOOSE} and not kinds.isdisjoint(NUMBERS)
 
 
-def judge(rule: Rule, tallies: Sequence[Tally]) -> Measure:
+def judge(rule: MetricRule, tallies: Sequence[Tally]) -> Measure:
     metric = rule.metric
     if rule.of in _ADDING and any(rule.needs(each.role)["sum"] in each.float_sums for each in tallies):
         return _judge_float_sums(rule, tallies)
@@ -120,7 +122,7 @@ def judge(rule: Rule, tallies: Sequence[Tally]) -> Measure:
     return found
 
 
-def _judge_float_sums(rule: Rule, tallies: Sequence[Tally]) -> Measure:
+def _judge_float_sums(rule: MetricRule, tallies: Sequence[Tally]) -> Measure:
     """Judge by the quick sums. If their last digits could decide, add the decimals exactly."""
     estimates = [_float_sum(rule, each) for each in tallies]
     allowance = sum((each.allowance for each in estimates if each), Fraction(0))
@@ -144,7 +146,7 @@ def _judge_float_sums(rule: Rule, tallies: Sequence[Tally]) -> Measure:
     return measured(*(_value(rule, each, exactly=True) for each in tallies))
 
 
-def _float_sum(rule: Rule, tally: Tally) -> Sum | None:
+def _float_sum(rule: MetricRule, tally: Tally) -> Sum | None:
     """Return the sum or the average, unless it is NULL or not finite."""
     if found := tally.float_sums.get(rule.needs(tally.role)["sum"]):
         return found.divided_by(sum(_counts(rule, tally))) if rule.of is Aggregate.AVG else found
@@ -154,14 +156,14 @@ def _float_sum(rule: Rule, tally: Tally) -> Sum | None:
     return Sum(Fraction(value))
 
 
-def _counts(rule: Rule, tally: Tally) -> tuple[int, int]:
+def _counts(rule: MetricRule, tally: Tally) -> tuple[int, int]:
     """Return the number of values, and the number of NULLs that count as zeros."""
     count = int(tally.values[rule.needs(tally.role)["count"]] or 0)
     has_zeros = rule.is_numeric and Ignore.NULL_VS_ZERO in rule.metric.leniency.ignore
     return count, tally.rows - count if has_zeros and tally.rows else 0
 
 
-def _value(rule: Rule, tally: Tally, *, exactly: bool = False) -> Number | None:
+def _value(rule: MetricRule, tally: Tally, *, exactly: bool = False) -> Number | None:
     of = rule.of
     count, nulls = _counts(rule, tally)
     if of is Aggregate.COUNT:
@@ -182,30 +184,32 @@ def _value(rule: Rule, tally: Tally, *, exactly: bool = False) -> Number | None:
     return value
 
 
-def judge_answers(metric: SqlMetric, source: Answer, target: Answer, workbench: Workbench) -> Measure:
+def judge_answers(
+    metric: SqlMetric, source: QueryAnswer, target: QueryAnswer, workbench: ScratchDatabase
+) -> Measure:
     columns = [replace(each.column, name=metric.name) for each in (source, target)]
     values = [f"{'null' if a.text is None else literal(a.text)}::{a.column.type}" for a in (source, target)]
-    pair = Pair(columns[0], columns[1], metric.leniency, own=True)
+    pair = ColumnPair(columns[0], columns[1], metric.leniency, own=True)
     forms = pair.forms(values[0], values[1])
     kinds = {column.kind for column in columns}
-    if kinds.isdisjoint(NUMBERS) or Kind.TEXT in kinds:
+    if kinds.isdisjoint(NUMBERS) or ColumnKind.TEXT in kinds:
         (same,) = workbench.row(f"select ({forms.source}) is not distinct from ({forms.target})")
         shown = [
-            f"({Reading(sql, column, '').shown()})" if column.kind is Kind.MOMENT else "null"
+            f"({Conversion(sql, column, '').shown()})" if column.kind is ColumnKind.MOMENT else "null"
             for sql, column in zip(values, columns, strict=True)
         ]
         one, other = workbench.row(f"select {', '.join(shown)}")
         return Measure(metric.name, one or source.text, other or target.text, None, str(metric.within), same)
     texts = workbench.row(f"select {', '.join(map(_number_text, values, columns))}")
     mine, theirs = (None if text is None else Decimal(text) for text in texts)
-    allowance = _custom_allowance(mine, theirs) if Kind.FLOATING in kinds else Fraction(0)
+    allowance = _custom_allowance(mine, theirs) if ColumnKind.FLOATING in kinds else Fraction(0)
     return measure(metric.name, mine, theirs, metric.within, metric.leniency, allowance)
 
 
-def _number_text(value: str, column: Column) -> str:
-    if column.kind is Kind.FLOATING:
+def _number_text(value: str, column: TableColumn) -> str:
+    if column.kind is ColumnKind.FLOATING:
         return f"dl_float_text({value})"
-    return f"{value}::integer::varchar" if column.kind is Kind.BOOLEAN else f"{value}::varchar"
+    return f"{value}::integer::varchar" if column.kind is ColumnKind.BOOLEAN else f"{value}::varchar"
 
 
 def _custom_allowance(source: Decimal | None, target: Decimal | None) -> Fraction:

@@ -8,12 +8,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from dawnline.core.tasks.compare.background_run import compare
 from dawnline.core.tasks.compare.crashes import COULD_NOT_COMPARE, DIFFERS, cause_of
-from dawnline.core.tasks.compare.progress import Progress
-from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, Report
+from dawnline.core.tasks.compare.progress import CompareProgress
+from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, CompareReport
+from dawnline.core.tasks.compare.request import CompareWork
 from dawnline.core.tasks.compare.summary import summary_lines
-from dawnline.core.tasks.compare.watching import compare
-from dawnline.core.tasks.compare.work import CompareWork
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
 _NEWS_SECONDS = 5
@@ -23,7 +23,7 @@ class _Logger:
     def __init__(self) -> None:
         self._began = self._last = time.monotonic()
 
-    def __call__(self, progress: Progress) -> None:
+    def __call__(self, progress: CompareProgress) -> None:
         while progress.steps:
             self._say(progress.steps.popleft())
         if time.monotonic() - self._last > _NEWS_SECONDS:
@@ -34,7 +34,7 @@ class _Logger:
         print(f"{self._last - self._began:6.1f}s  {text}")
 
 
-def _keep(report: Report, log: Path) -> None:
+def _keep(report: CompareReport, log: Path) -> None:
     """The report comes last and whole, since it tells readers that the differences are there."""
     draft = log.with_suffix(".draft")
     draft.write_text(report.to_json())

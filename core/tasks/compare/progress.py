@@ -6,7 +6,7 @@ from collections import deque
 from dawnline.core.tasks.compare.columns import CompareError
 
 
-class Progress:
+class CompareProgress:
     def __init__(self) -> None:
         self.steps: deque[str] = deque()  # lines for the log, which the watcher takes out
         self.stopped = threading.Event()

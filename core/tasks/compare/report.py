@@ -50,7 +50,7 @@ class RowsResult:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class CompareReport:
     passed: bool
     source: str  # what was read, for people
     target: str
@@ -72,5 +72,5 @@ class Report:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "Report":
+    def from_json(cls, text: str | bytes) -> "CompareReport":
         return TypeAdapter(cls).validate_json(text)

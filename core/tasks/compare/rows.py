@@ -4,15 +4,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from dawnline.core.project.compare_definitions import Mode, RowsRule
-from dawnline.core.tasks.compare.columns import Kind, literal, quoted
+from dawnline.core.model.compare_definitions import Mode, RowsRule
+from dawnline.core.tasks.compare.column_pairs import ColumnLayout, ColumnPair
+from dawnline.core.tasks.compare.columns import ColumnKind, literal, quoted
+from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.differences import headings
-from dawnline.core.tasks.compare.pairing import Layout, Pair
-from dawnline.core.tasks.compare.readings import Reading
 from dawnline.core.tasks.compare.report import DuplicateKey, RowsResult
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.side import Narrowed
 from dawnline.core.tasks.compare.thresholds import allows
-from dawnline.core.tasks.compare.workbench import Workbench
 
 _INTEGERS = {f"{sign}{name}" for sign in ("", "U") for name in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")}
 _SLICE_CELLS = 6_000_000  # a join of this many is quickest
@@ -36,7 +36,9 @@ class _Span(NamedTuple):
 class RowMatcher:
     """Each side is seen as k0, k1... (its key's forms) and c0, c1... (its values, the key's first)."""
 
-    def __init__(self, workbench: Workbench, rule: RowsRule, layout: Layout, sides: Narrowed) -> None:
+    def __init__(
+        self, workbench: ScratchDatabase, rule: RowsRule, layout: ColumnLayout, sides: Narrowed
+    ) -> None:
         self._bench, self._rule, self._layout, self._sides = workbench, rule, layout, sides
         self._pairs, self._keys = layout.pairs, [f"k{n}" for n in range(layout.key)]
         self._values = list(enumerate(self._pairs))[layout.key :]
@@ -195,7 +197,7 @@ class RowMatcher:
 
     def _write(self, file: Path) -> None:
         shown = [
-            (Reading(f"s{n}", pair.source, "").shown(), Reading(f"t{n}", pair.target, "").shown())
+            (Conversion(f"s{n}", pair.source, "").shown(), Conversion(f"t{n}", pair.target, "").shown())
             for n, pair in enumerate(self._pairs)
         ]
         names = [pair.source.name for pair in self._pairs]
@@ -225,10 +227,12 @@ class RowMatcher:
         return [DuplicateKey(*row) for row in found]
 
 
-def _differs(pair: Pair, source: str, target: str) -> str:
+def _differs(pair: ColumnPair, source: str, target: str) -> str:
     forms = pair.forms(source, target)
     test = f"({forms.source}) is distinct from ({forms.target})"
-    if Kind.JSON in (pair.source.kind, pair.target.kind) and (pair.source.is_text or pair.target.is_text):
+    if ColumnKind.JSON in (pair.source.kind, pair.target.kind) and (
+        pair.source.is_text or pair.target.is_text
+    ):
         return f"case when {source}::varchar = {target}::varchar then false else {test} end"
     if (pair.source.kind, pair.source.type) == (pair.target.kind, pair.target.type):
         # The forms cost more, and then need be worked out only for a few.

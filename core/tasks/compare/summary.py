@@ -4,10 +4,10 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from dawnline.core.plain_text import one_line
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.wording import count
 from dawnline.core.tasks.compare.differences import Difference, DifferingRow
-from dawnline.core.tasks.compare.report import Measure, Report, RowsResult
-from dawnline.core.wording import count
+from dawnline.core.tasks.compare.report import CompareReport, Measure, RowsResult
 
 _NAMES_SHOWN = 8
 _DUPLICATES_SHOWN = 5
@@ -23,14 +23,14 @@ KINDS = {  # a glyph and a word for each
 Tone = Literal["plain", "good", "bad", "warning"]
 
 
-class Line(NamedTuple):
+class SummaryLine(NamedTuple):
     text: str
     tone: Tone = "plain"
 
 
-def summary_lines(report: Report) -> list[Line]:
+def summary_lines(report: CompareReport) -> list[SummaryLine]:
     lines = [
-        Line(f"{role}  {name}" + ("" if rows is None else f"  ({count(rows, 'row')})"))
+        SummaryLine(f"{role}  {name}" + ("" if rows is None else f"  ({count(rows, 'row')})"))
         for role, name, rows in (
             ("source", report.source, report.source_rows),
             ("target", report.target, report.target_rows),
@@ -38,12 +38,12 @@ def summary_lines(report: Report) -> list[Line]:
     ]
     lines += [_ruled(each.passed, _measured(each)) for each in report.measures]
     lines += _row_lines(report.rows) if report.rows else ()
-    lines += [Line(f"! {warning}", "warning") for warning in report.warnings]
+    lines += [SummaryLine(f"! {warning}", "warning") for warning in report.warnings]
     lines.append(_ruled(report.passed, verdict(report)))
     return [line._replace(text=one_line(line.text)) for line in lines]
 
 
-def verdict(report: Report) -> str:
+def verdict(report: CompareReport) -> str:
     if report.error:
         return f"{'could not finish' if report.rows else 'could not compare'}: {report.error}"
     failed = [each.name for each in report.measures if not each.passed]
@@ -51,7 +51,7 @@ def verdict(report: Report) -> str:
     return f"differs: {_listed(failed)}" if failed else "passed"
 
 
-def finding(report: Report) -> str:
+def finding(report: CompareReport) -> str:
     """What is wrong, in one line."""
     if report.error:
         return one_line(verdict(report))
@@ -121,8 +121,8 @@ def _cut(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def _ruled(passed: bool, text: str) -> Line:
-    return Line(f"✓ {text}", "good") if passed else Line(f"✗ {text}", "bad")
+def _ruled(passed: bool, text: str) -> SummaryLine:
+    return SummaryLine(f"✓ {text}", "good") if passed else SummaryLine(f"✗ {text}", "bad")
 
 
 def _measured(measure: Measure) -> str:
@@ -135,7 +135,7 @@ def allowance(within: str) -> str:
     return f"within {within}" if within[0].isdigit() else within
 
 
-def _row_lines(rows: RowsResult) -> Iterator[Line]:
+def _row_lines(rows: RowsResult) -> Iterator[SummaryLine]:
     extra = " (allowed)" if rows.mode == "contained" and rows.only_target else ""
     yield _ruled(
         rows.passed,
@@ -143,24 +143,26 @@ def _row_lines(rows: RowsResult) -> Iterator[Line]:
         f"{rows.only_target:,} only in the target{extra} ({allowance(rows.within)})",
     )
     if rows.by_column:
-        yield Line(f"    changed: {_listed([f'{name} {n:,}' for name, n in rows.by_column.items()])}")
-    yield from (Line(f"    {text}", tone) for text, tone in caveats(rows))
+        yield SummaryLine(f"    changed: {_listed([f'{name} {n:,}' for name, n in rows.by_column.items()])}")
+    yield from (SummaryLine(f"    {text}", tone) for text, tone in caveats(rows))
 
 
-def caveats(rows: RowsResult) -> Iterator[Line]:
+def caveats(rows: RowsResult) -> Iterator[SummaryLine]:
     if rows.only_source_columns:
-        yield Line(f"not in the target: {_listed(rows.only_source_columns)}; exclude or map them", "bad")
+        yield SummaryLine(
+            f"not in the target: {_listed(rows.only_source_columns)}; exclude or map them", "bad"
+        )
     if rows.only_target_columns:
-        yield Line(f"not compared, as only the target has them: {_listed(rows.only_target_columns)}")
+        yield SummaryLine(f"not compared, as only the target has them: {_listed(rows.only_target_columns)}")
     if rows.null_keys:
-        yield Line(f"{count(rows.null_keys, 'row')} with a NULL in the key", "warning")
+        yield SummaryLine(f"{count(rows.null_keys, 'row')} with a NULL in the key", "warning")
     if rows.duplicate_keys:
         first = "; ".join(
             f"({', '.join(map(spelt, each.key))}) {each.source} to {each.target}"
             for each in rows.duplicates[:_DUPLICATES_SHOWN]
         )
         more = "; ..." * (rows.duplicate_keys > _DUPLICATES_SHOWN)
-        yield Line(f"{count(rows.duplicate_keys, 'duplicate key')}: {first}{more}", "warning")
+        yield SummaryLine(f"{count(rows.duplicate_keys, 'duplicate key')}: {first}{more}", "warning")
 
 
 def _listed(names: list[str], most: int = _NAMES_SHOWN) -> str:

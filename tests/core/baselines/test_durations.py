@@ -3,10 +3,10 @@ from statistics import median
 
 import pytest
 
-from dawnline.core.baselines.durations import Durations
-from dawnline.core.baselines.spread import _held_out
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.project.loading import load_project
+from dawnline.core.baselines.forecast.duration_spread import _held_out
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.config.loading import load_project
+from dawnline.core.model.instance import Instance
 from tests.projects import DAY, write_project
 
 START = 1000.0

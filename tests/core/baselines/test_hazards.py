@@ -2,10 +2,10 @@
 
 import pytest
 
-from dawnline.core.dispatch.instance import split_key
-from dawnline.core.dispatch.polls import Finding, Poll, Reading
-from dawnline.core.dispatch.requests import Operation, Verb
-from dawnline.core.project.definitions import CheckTask
+from dawnline.core.model.definitions import CheckTask
+from dawnline.core.model.instance import split_key
+from dawnline.core.model.polls import Poll, ProbeStatus, Reading
+from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.store import polls
 from tests.projects import DAY, at, write_project
 
@@ -146,7 +146,7 @@ def test_a_rerun_that_will_be_frozen_once_its_task_has_died_blocks(night):
     )
     n.go_to("01:00")
     n.finish("load")
-    n.ask(Operation(Verb.PAUSE, node=split_key(n["report"].key)[0]))
+    n.ask(Operation(OperationType.PAUSE, node=split_key(n["report"].key)[0]))
     n.executor.stop = lambda key: None
     n.operate("rerun", "load", downstream=True)
     assert (n["report"].state, verdict(n)[0]) == ("killing", "blocked")
@@ -174,14 +174,14 @@ def test_a_check_that_cannot_be_probed_blocks_until_a_probe_works(night):
     n = night(CHECK, SETTINGS)
     n.go_to("01:00")
     prober = Prober(n)
-    assert (prober.probe(Finding.COULD_NOT_TELL, 2), verdict(n)) == ([], ("safe", ""))
+    assert (prober.probe(ProbeStatus.COULD_NOT_TELL, 2), verdict(n)) == ([], ("safe", ""))
 
-    (alert,) = prober.probe(Finding.COULD_NOT_TELL)
+    (alert,) = prober.probe(ProbeStatus.COULD_NOT_TELL)
     assert "cannot be probed: login refused" in alert.body
     assert verdict(n) == ("blocked", "report cannot be probed: login refused.")
-    assert prober.probe(Finding.COULD_NOT_TELL) == []
+    assert prober.probe(ProbeStatus.COULD_NOT_TELL) == []
 
-    prober.probe(Finding.NOT_READY)
+    prober.probe(ProbeStatus.NOT_READY)
     assert verdict(n) == ("safe", "")
     assert {(e.kind, e.state) for e in n.workspace.events.on_day(None)} >= {("error", "resolved")}
     assert all(event.closed for event in n.workspace.events.on_day(None))
@@ -191,11 +191,11 @@ def test_a_checks_own_notify_hears_of_failing_probes_and_then_of_its_failure(nig
     n = night(CHECK, "channels: {c: 'json://127.0.0.1:9'}")
     n.go_to("01:00")
     prober = Prober(n)
-    (alert,) = prober.probe(Finding.COULD_NOT_TELL, 3)
+    (alert,) = prober.probe(ProbeStatus.COULD_NOT_TELL, 3)
     assert "cannot be probed: login refused" in alert.body
-    (alert,) = prober.probe(Finding.NOT_READY)
+    (alert,) = prober.probe(ProbeStatus.NOT_READY)
     assert "can be probed again" in alert.title
-    assert prober.probe(Finding.COULD_NOT_TELL, 3)
+    assert prober.probe(ProbeStatus.COULD_NOT_TELL, 3)
     n.finish("report", code=1)
     (alert,) = n.review()
     assert "failed" in alert.title

@@ -5,7 +5,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from dawnline.core.dispatch.requests import Backfill, Run, Selection
+from dawnline.core.model.requests import Backfill, Run, Selection
 from dawnline.core.workspace.metrics import serving_metrics
 from tests.projects import DAY, at
 

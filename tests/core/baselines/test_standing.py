@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from dawnline.core.baselines.spans import SpanKind
-from dawnline.core.dispatch.polls import Poll
-from dawnline.core.dispatch.requests import Backfill
-from dawnline.core.errors import UsageError
-from dawnline.core.forecasting import sidecar
+from dawnline.core.baselines.forecast.spans import SpanKind
+from dawnline.core.baselines.live import forecast_process
+from dawnline.core.common.errors import UsageError
+from dawnline.core.model.polls import Poll
+from dawnline.core.model.requests import Backfill
 from dawnline.core.store import polls
 from tests.projects import DAY, at, write_project
 
@@ -233,7 +233,7 @@ def test_a_bad_what_if_is_an_error(night, what_if):
 def test_a_large_forecast_gives_the_same_from_a_process_of_its_own(night, monkeypatch):
     n = night(CHAIN, promise())
     here = n.workspace.baselines.board()
-    monkeypatch.setattr(sidecar, "LARGE", 0)
+    monkeypatch.setattr(forecast_process, "LARGE", 0)
     assert n.workspace.baselines.board() == here
     assert n.workspace.baselines._sidecar._process is not None
     with pytest.raises(UsageError, match="unknown baseline"):
@@ -345,6 +345,6 @@ def test_yesterdays_promise_for_this_morning_is_on_the_board_of_a_past_time(nigh
 
 
 def test_a_large_project_with_no_baseline_starts_no_process_for_forecasts(night, monkeypatch):
-    monkeypatch.setattr(sidecar, "LARGE", 0)
+    monkeypatch.setattr(forecast_process, "LARGE", 0)
     n = night(CHAIN)
     assert (n.review(), n._watch._sidecar._process) == ([], None)

@@ -6,8 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from dawnline.core.dispatch.states import State
-from dawnline.core.project.definitions import PythonTask
+from dawnline.core.model.definitions import PythonTask
+from dawnline.core.model.states import State
 from dawnline.core.store.doorbell import ring
 from dawnline.core.store.folder import StateFolder
 from tests.commands import is_alive, wait_until

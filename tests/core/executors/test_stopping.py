@@ -8,8 +8,8 @@ import sys
 import psutil
 import pytest
 
-from dawnline.core.dispatch.states import State
-from dawnline.core.executors.wrapper import MARKER
+from dawnline.core.executors.local.wrapper import MARKER
+from dawnline.core.model.states import State
 from tests.commands import is_alive, wait_until
 from tests.core.executors.site import UNTIL_GO
 

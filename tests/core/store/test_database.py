@@ -11,8 +11,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 from sqlmodel import SQLModel
 
-from dawnline.core.dispatch.requests import Run
-from dawnline.core.errors import RefusedError
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.model.requests import Run
 from dawnline.core.store import lease, migrations, requests
 
 
@@ -56,7 +56,7 @@ def test_a_reader_keeps_its_view_and_holds_up_no_writer(database):
 WRITER = """
 import datetime, pathlib, sys
 import alembic.command
-from dawnline.core.dispatch.requests import Run
+from dawnline.core.model.requests import Run
 from dawnline.core.store import lease, requests
 from dawnline.core.store.postgres import PostgresDatabase
 from dawnline.core.store.sqlite import SqliteDatabase

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dawnline.core.identity import birth_of, boot_id
+from dawnline.core.common.identity import birth_of, boot_id
 from dawnline.core.store import lease
 from dawnline.core.store.lease import STALE_SECONDS, Health, LeaseLostError, Role
 

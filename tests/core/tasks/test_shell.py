@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from dawnline.core.errors import DawnlineError
-from dawnline.core.project.definitions import ShellTask, SqlTask
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.model.definitions import ShellTask, SqlTask
 from dawnline.core.tasks.command import command_for
 from tests.core.tasks.attempts import job_of, run
 

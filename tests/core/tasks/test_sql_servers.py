@@ -6,7 +6,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from dawnline.core.project.definitions import Connection, SqlTask
+from dawnline.core.model.definitions import Connection, SqlTask
 from tests.commands import PAST, wait_until
 from tests.core.tasks.attempts import job_of, read_until, run, started
 from tests.servers.running import HOST

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from dawnline.core.errors import UnreachableError
+from dawnline.core.common.errors import UnreachableError
 from dawnline.core.workspace.baselines import Baselines
 from tests.tui.desk import WIDE, desk_at
 from tests.tui.promises import NODES, promising

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from dawnline.tui.keys import ACTIONS
+from dawnline.tui.console.actions import ACTIONS
 from tests.tui.desk import NARROW, WIDE, desk_at
 
 

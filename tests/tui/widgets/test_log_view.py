@@ -3,7 +3,7 @@ import tracemalloc
 import pytest
 
 from dawnline.core.workspace.logs import Log
-from dawnline.tui.widgets.log_view import LogView
+from dawnline.tui.console.widgets.log_view import LogView
 from tests.tui.widgets.stage import lines_of, on_stage
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import pyarrow
 
-from dawnline.core.tasks.compare.progress import Progress
+from dawnline.core.tasks.compare.progress import CompareProgress
 
 _BYTES = 8_000_000
 
 
-def gathered(batches: Iterable[Any], progress: Progress) -> Iterator[Any]:
+def gathered(batches: Iterable[Any], progress: CompareProgress) -> Iterator[Any]:
     held, size = [], 0
     for batch in batches:
         progress.go_on()

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from dawnline.core.project.names import fold
-from dawnline.core.tasks.compare.columns import NUMBERS, Column, CompareError, Kind, quoted
-from dawnline.core.tasks.compare.readings import Reading
+from dawnline.core.common.names import fold
+from dawnline.core.common.wording import count
+from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, TableColumn, quoted
+from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.csv_files import CsvFiles, cell_name
 from dawnline.core.tasks.compare.sides.csv_header import (
     NO_HEADER_HINT,
@@ -15,18 +17,16 @@ from dawnline.core.tasks.compare.sides.csv_header import (
 )
 from dawnline.core.tasks.compare.sides.files import files_of
 from dawnline.core.tasks.compare.sides.local import LocalSide
-from dawnline.core.tasks.compare.sides.side import Answer, Origin
-from dawnline.core.tasks.compare.workbench import Workbench
-from dawnline.core.wording import count
+from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer
 
 
 class CsvSide(LocalSide):
-    def __init__(self, origin: Origin, workbench: Workbench) -> None:
+    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
         super().__init__(origin, workbench)
         self._table, self._stem = workbench.new_name(), ""
         self._files = CsvFiles(origin, workbench)
         self._guesses: list[str] = []
-        self._others: Mapping[str, Column] = {}
+        self._others: Mapping[str, TableColumn] = {}
         self._custom_sql = ""
 
     def open(self) -> None:
@@ -90,14 +90,14 @@ class CsvSide(LocalSide):
         else:
             self.warnings.append(f"left out {count(self.blank_rows, 'blank row')}")
 
-    def all_text_of(self, column: Column) -> str:
+    def all_text_of(self, column: TableColumn) -> str:
         """Return a relation that has the column as c0, before the filter."""
         return f"(select {self.value_of(column)} as c0 from {self._table})"
 
-    def learn(self, others: Mapping[str, Column]) -> None:
+    def learn(self, others: Mapping[str, TableColumn]) -> None:
         """Rows may have been taken for titles, unless a key or a table's columns bear the header out."""
         self._others = others
-        is_sure = self.origin.expected or any(each.kind is not Kind.UNTYPED for each in others.values())
+        is_sure = self.origin.expected or any(each.kind is not ColumnKind.UNTYPED for each in others.values())
         if self._guesses and not is_sure:
             raise CompareError(f"the {self.role}: {self._guesses[0]}; say where it is with header_line")
 
@@ -108,36 +108,36 @@ class CsvSide(LocalSide):
         )
         return f"(select {', '.join(typed)}, * from {self._table})"
 
-    def value_of(self, column: Column) -> str:
+    def value_of(self, column: TableColumn) -> str:
         return cell_name(self.columns.index(column))
 
-    def ask(self, sql: str) -> Answer:
+    def ask(self, sql: str) -> QueryAnswer:
         self._custom_sql = sql
         self.expose([self._stem])
         return super().ask(sql)
 
-    def _typed(self, position: int, column: Column) -> str:
-        reading, other = Reading(cell_name(position), column, self.role), self._others.get(column.name)
+    def _typed(self, position: int, column: TableColumn) -> str:
+        reading, other = Conversion(cell_name(position), column, self.role), self._others.get(column.name)
         name = quoted(column.name)[1:-1].lower()
         if name not in f"{self.origin.where or ''} {self._custom_sql}".lower():
             return reading.sql
-        if other is None or other.kind is Kind.UNTYPED:
+        if other is None or other.kind is ColumnKind.UNTYPED:
             is_numeric = self._is_aggregated(name) and reading.holds_only_numbers(self.workbench, self._table)
             return self._as_decimal(reading) if is_numeric else reading.sql
-        if other.kind is Kind.FLOATING:
+        if other.kind is ColumnKind.FLOATING:
             return reading.floating(other.type)
         if other.kind in NUMBERS:  # not the other side's own type, which would round
             return self._as_decimal(reading)
-        if other.kind is Kind.MOMENT:
+        if other.kind is ColumnKind.MOMENT:
             return reading.moment("TIMESTAMPTZ" if other.has_zone else "TIMESTAMP")
-        return reading.boolean() if other.kind is Kind.BOOLEAN else reading.sql
+        return reading.boolean() if other.kind is ColumnKind.BOOLEAN else reading.sql
 
     def _is_aggregated(self, name: str) -> bool:
         """Return whether custom SQL takes the column's sum, average, minimum or maximum."""
         call = rf'\b(sum|avg|min|max)\s*\(\s*(distinct\s+)?(\w+\.)?"?{re.escape(name)}"?\s*\)'
         return bool(re.search(call, self._custom_sql, re.IGNORECASE))
 
-    def _as_decimal(self, reading: Reading) -> str:
+    def _as_decimal(self, reading: Conversion) -> str:
         type = reading.decimal_type(self.workbench, self._table)
         if type is None:
             raise CompareError(
@@ -147,7 +147,9 @@ class CsvSide(LocalSide):
         return f"({reading.numeral()})::{type}"
 
     def _set_columns(self, names: Sequence[str]) -> None:
-        self.columns = [Column(name, "text", Kind.UNTYPED, "VARCHAR", self.origin.csv) for name in names]
+        self.columns = [
+            TableColumn(name, "text", ColumnKind.UNTYPED, "VARCHAR", self.origin.csv) for name in names
+        ]
         self._create_view(with_blank_rows=False)
 
     def _create_view(self, *, with_blank_rows: bool) -> None:

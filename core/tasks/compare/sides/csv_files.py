@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from dawnline.core.tasks.compare.columns import CompareError, literal, quoted
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase, csv_reader
 from dawnline.core.tasks.compare.sides.csv_header import NO_HEADER_HINT
 from dawnline.core.tasks.compare.sides.csv_layout import CsvLayout, find_layout, tidy_lines
 from dawnline.core.tasks.compare.sides.side import Origin
-from dawnline.core.tasks.compare.workbench import Workbench, csv_reader
 
 _FIRST_LINES = 200
 # What DuckDB says of mixed line ends, and of a line of spaces.
@@ -20,7 +20,7 @@ _ENCODING_HINT = "save it as UTF-8, or name its encoding, as in encoding: gbk"
 class CsvFiles:
     """Each file is read once, into a table of its text."""
 
-    def __init__(self, origin: Origin, workbench: Workbench) -> None:
+    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
         self.origin = origin
         self.workbench = workbench
         self.names: list[str] = []  # of the columns; an empty file without a header has none

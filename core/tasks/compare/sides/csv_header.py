@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
 
-from dawnline.core.project.names import fold
+from dawnline.core.common.names import fold
 
 NO_HEADER_HINT = "if the file has no header, add header: false"
 # A number, a date, a time, a UUID or a truth value.

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from dawnline.core.project.compare_definitions import CsvOptions
-from dawnline.core.project.names import fold
+from dawnline.core.common.names import fold
+from dawnline.core.model.compare_definitions import CsvOptions
 from dawnline.core.tasks.compare.columns import CompareError
 from dawnline.core.tasks.compare.sides.csv_header import NO_HEADER_HINT, has_name_above_values
 

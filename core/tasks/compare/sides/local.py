@@ -4,11 +4,11 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from dawnline.core.connections.duckdb import SYNTAX
-from dawnline.core.tasks.compare.columns import Column, CompareError, Kind, quoted
+from dawnline.core.connectors.duckdb.session import SYNTAX
+from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, quoted
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.server import one_query
-from dawnline.core.tasks.compare.sides.side import Answer, Origin, Side, check_one_value
-from dawnline.core.tasks.compare.workbench import Workbench
+from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer, Side, check_one_value
 
 # A subquery's names mean something only to its side, and the rest may choose other rows each time.
 _UNREPEATABLE = re.compile(
@@ -19,7 +19,7 @@ _UNREPEATABLE = re.compile(
 class LocalSide(Side):
     """Its own connection is where the user's SQL finds the side's names."""
 
-    def __init__(self, origin: Origin, workbench: Workbench) -> None:
+    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
         super().__init__(origin, workbench)
         self.connection = workbench.new_connection()
 
@@ -31,15 +31,15 @@ class LocalSide(Side):
         """Return SQL for the columns of `relation` that custom SQL may see."""
         return "*"
 
-    def value_of(self, column: Column) -> str:
+    def value_of(self, column: TableColumn) -> str:
         name = quoted(column.name)
-        if column.kind is Kind.TEXT:
+        if column.kind is ColumnKind.TEXT:
             return f'{name}::varchar collate "binary"'
-        return f"{name}::{column.type}" if column.kind in (Kind.JSON, Kind.NOTHING) else name
+        return f"{name}::{column.type}" if column.kind in (ColumnKind.JSON, ColumnKind.NOTHING) else name
 
-    def described(self, relation: str) -> list[Column]:
+    def described(self, relation: str) -> list[TableColumn]:
         found = self.workbench.run(f"describe from {relation}", self.connection)
-        return [Column.carried_as(name, type) for name, type, *_ in found]
+        return [TableColumn.carried_as(name, type) for name, type, *_ in found]
 
     def expose(self, *names: Sequence[str]) -> None:
         """To custom SQL, as `data` and under these names."""
@@ -56,7 +56,7 @@ class LocalSide(Side):
         query = f"select count(*) from {self.relation()} {self.origin.filter}"
         return int(self.workbench.run(query, self.connection)[0][0])
 
-    def load(self, columns: Sequence[Column]) -> str:
+    def load(self, columns: Sequence[TableColumn]) -> str:
         values = ", ".join(f"{self.value_of(column)} as c{n}" for n, column in enumerate(columns))
         query = f"select {values} from (from {self.relation()} {self.origin.filter})"
         if not self.is_read_once():
@@ -71,14 +71,14 @@ class LocalSide(Side):
         """Otherwise each step reads it where it is."""
         return bool(_UNREPEATABLE.search(self.origin.where or ""))
 
-    def ask(self, sql: str) -> Answer:
+    def ask(self, sql: str) -> QueryAnswer:
         query = f"(\n{one_query(sql, SYNTAX)}\n)"
         columns = self.described(query)
         check_one_value(len(columns), 1)
-        if columns[0].kind is Kind.NESTED:
+        if columns[0].kind is ColumnKind.NESTED:
             raise CompareError(f"the query must give one value, but gives a {columns[0].declared}")
         rows = self.workbench.run(
             f"select v::{columns[0].type}::varchar from {query} q(v) limit 2", self.connection
         )
         check_one_value(1, len(rows))
-        return Answer(columns[0], rows[0][0])
+        return QueryAnswer(columns[0], rows[0][0])

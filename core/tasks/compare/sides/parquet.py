@@ -11,13 +11,13 @@ from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
-from dawnline.core.tasks.compare.columns import Column, CompareError, Kind, literal, quoted
-from dawnline.core.tasks.compare.forms import exact_type
-from dawnline.core.tasks.compare.readings import Reading
+from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, literal, quoted
+from dawnline.core.tasks.compare.common_types import exact_type
+from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase, unglobbed
 from dawnline.core.tasks.compare.sides.files import files_of
 from dawnline.core.tasks.compare.sides.local import LocalSide
 from dawnline.core.tasks.compare.sides.side import Origin
-from dawnline.core.tasks.compare.workbench import Workbench, unglobbed
 
 _MOST_DIGITS = 38  # DuckDB reads a wider decimal as a double.
 _FOLDER_KEY = re.compile(r"([^/=]+)=[^/]*/")
@@ -38,11 +38,11 @@ class _Group:
     """Files that have the same schema."""
 
     relation: str
-    columns: dict[str, Column]  # by their names in lower case
+    columns: dict[str, TableColumn]  # by their names in lower case
 
 
 class ParquetSide(LocalSide):
-    def __init__(self, origin: Origin, workbench: Workbench) -> None:
+    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
         super().__init__(origin, workbench)
         self._groups: list[_Group] = []
         self._sql_types: dict[str, str] = {}  # for the columns whose type differs between the files
@@ -75,8 +75,8 @@ class ParquetSide(LocalSide):
     def exposed_columns(self) -> str:
         return ", ".join(quoted(column.name) for column in self.columns)
 
-    def value_of(self, column: Column) -> str:
-        if column.kind is Kind.NUMERAL:
+    def value_of(self, column: TableColumn) -> str:
+        if column.kind is ColumnKind.NUMERAL:
             return _numeral_name(column)
         return f"{quoted(column.name)}::time" if column.type == "TIME" else super().value_of(column)
 
@@ -91,7 +91,7 @@ class ParquetSide(LocalSide):
         for column in self.described(relation):
             if digits.get(column.name, 0) > _MOST_DIGITS:
                 declared = f"a decimal of {digits[column.name]} digits"
-                columns[column.name.lower()] = replace(column, kind=Kind.UNREADABLE, declared=declared)
+                columns[column.name.lower()] = replace(column, kind=ColumnKind.UNREADABLE, declared=declared)
             else:
                 columns[column.name.lower()] = _without_zone(column)
         return _Group(relation, columns)
@@ -134,25 +134,25 @@ class ParquetSide(LocalSide):
             from read_parquet({files}, hive_partitioning = false, filename = {literal(_FILE)})
             join {folders} using ({quoted(_FILE)}))"""
 
-    def _united(self, name: str) -> Column:
+    def _united(self, name: str) -> TableColumn:
         """Return one column for all the files."""
         found = [group.columns[name] for group in self._groups if name in group.columns]
         first = found[0]
-        if unreadable := [each for each in found if each.kind is Kind.UNREADABLE]:
+        if unreadable := [each for each in found if each.kind is ColumnKind.UNREADABLE]:
             return replace(unreadable[0], name=first.name)
-        typed = [each for each in found if each.kind is not Kind.NOTHING] or found
+        typed = [each for each in found if each.kind is not ColumnKind.NOTHING] or found
         types = {each.type for each in typed}
         if len(types) == 1:
             return replace(typed[0], name=first.name)
         kinds = {each.kind for each in typed}
-        if kinds == {Kind.FLOATING}:
-            return Column.carried_as(first.name, "DOUBLE")
-        if kinds == {Kind.EXACT} and (exact := exact_type(types)):
-            return Column.carried_as(first.name, exact)
+        if kinds == {ColumnKind.FLOATING}:
+            return TableColumn.carried_as(first.name, "DOUBLE")
+        if kinds == {ColumnKind.EXACT} and (exact := exact_type(types)):
+            return TableColumn.carried_as(first.name, exact)
         self._sql_types[first.name] = common = self._common_type(first.name, types)
-        if kinds <= {Kind.EXACT, Kind.FLOATING}:
-            return Column.numeral(first.name, " and ".join(sorted(types)))
-        return Column.carried_as(first.name, common)
+        if kinds <= {ColumnKind.EXACT, ColumnKind.FLOATING}:
+            return TableColumn.numeral(first.name, " and ".join(sorted(types)))
+        return TableColumn.carried_as(first.name, common)
 
     def _common_type(self, name: str, types: set[str]) -> str:
         nulls = " union all ".join(f"select null::{type}" for type in sorted(types))
@@ -162,11 +162,11 @@ class ParquetSide(LocalSide):
             listed = " and ".join(sorted(types))
             raise CompareError(f"the column {name} is {listed} in different files") from error
 
-    def _values(self, group: _Group, column: Column) -> Iterator[str]:
+    def _values(self, group: _Group, column: TableColumn) -> Iterator[str]:
         """Yield the column under its own name, and then as numerals if no one type holds all its numbers."""
         name = quoted(column.name)
         own = group.columns.get(column.name.lower())
-        if own and own.kind is Kind.NOTHING:
+        if own and own.kind is ColumnKind.NOTHING:
             own = None
         type = self._sql_types.get(column.name, column.type)
         if own is None:
@@ -175,8 +175,8 @@ class ParquetSide(LocalSide):
             yield f"{_cast_without_loss(own, type)} as {name}"
         else:
             yield f"{name}::{type} as {name}"
-        if column.kind is Kind.NUMERAL:
-            numeral = Reading(name, own, self.role).numeral() if own else "null"
+        if column.kind is ColumnKind.NUMERAL:
+            numeral = Conversion(name, own, self.role).numeral() if own else "null"
             yield f"({numeral})::varchar as {_numeral_name(column)}"
 
 
@@ -184,11 +184,11 @@ def _listed(paths: Sequence[Path]) -> str:
     return f"[{', '.join(literal(unglobbed(path)) for path in paths)}]"
 
 
-def _numeral_name(column: Column) -> str:
+def _numeral_name(column: TableColumn) -> str:
     return quoted(f"dawnline numerals of {column.name}")
 
 
-def _cast_without_loss(column: Column, type: str) -> str:
+def _cast_without_loss(column: TableColumn, type: str) -> str:
     name = quoted(column.name)
     before = literal(f"the column {column.name} has different types in the files, and {type} cannot hold ")
     is_kept = f"try_cast(try_cast({name} as {type}) as {column.type}) is not distinct from {name}"
@@ -208,9 +208,9 @@ def _top_level(fields: Sequence[_Field]) -> Iterator[_Field]:
         yield column._replace(digits=most)
 
 
-def _without_zone(column: Column) -> Column:
+def _without_zone(column: TableColumn) -> TableColumn:
     """Writers mark any time of day as UTC."""
-    return Column.carried_as(column.name, "TIME") if column.declared == "TIME WITH TIME ZONE" else column
+    return TableColumn.carried_as(column.name, "TIME") if column.declared == "TIME WITH TIME ZONE" else column
 
 
 SIDE = ParquetSide

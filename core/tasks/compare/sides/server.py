@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from decimal import Decimal
 from typing import ClassVar
 
-from dawnline.core.connections.quoted_names import QUOTING_HINT, with_backtick_names
-from dawnline.core.connections.statements import Syntax, split
-from dawnline.core.errors import DawnlineError
-from dawnline.core.tasks.compare.columns import NUMBERS, Column, CompareError, Kind, quoted
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.sql.quoted_names import QUOTING_HINT, with_backtick_names
+from dawnline.core.sql.splitting import Syntax, split
+from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, TableColumn, quoted
 from dawnline.core.tasks.compare.sides.side import Function, Side
 
 SHARDS = 4
@@ -29,7 +29,7 @@ class ServerSide(Side):
         """The few rows of a query of ours."""
 
     @abstractmethod
-    def fetch(self, values: Sequence[tuple[str, Column]], clauses: Sequence[str]) -> str:
+    def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
         """A workbench table of these expressions, from each of the FROM clauses."""
 
     @property
@@ -49,47 +49,47 @@ class ServerSide(Side):
                 raise CompareError(f"{error}; {QUOTING_HINT}") from error
             raise
 
-    def name_of(self, column: Column) -> str:
+    def name_of(self, column: TableColumn) -> str:
         return quoted(column.name, quote=self.quote)
 
     def count(self) -> int:
         return int(str(self.texts(f"select count(*) {self.rows}")[0][0]))
 
-    def load(self, columns: Sequence[Column]) -> str:
+    def load(self, columns: Sequence[TableColumn]) -> str:
         values = [(self.name_of(column), column) for column in columns]
         return self.fetch(values, [f"{self.rows} and {shard}" for shard in self._shards()])
 
-    def summarizes(self, function: Function, column: Column) -> bool:
-        orders_alike = column.kind is Kind.MOMENT and function in ("min", "max")
+    def summarizes(self, function: Function, column: TableColumn) -> bool:
+        orders_alike = column.kind is ColumnKind.MOMENT and function in ("min", "max")
         return function == "count" or column.kind in NUMBERS or orders_alike
 
-    def summary(self, wanted: Sequence[tuple[Function, Column]]) -> tuple[str, list[Column]]:
+    def summary(self, wanted: Sequence[tuple[Function, TableColumn]]) -> tuple[str, list[TableColumn]]:
         values = [self.aggregate(function, column) for function, column in wanted]
         return self.one_row(values), [column for _, column in values]
 
-    def aggregate_doubles(self, wanted: Sequence[tuple[str, Column]]) -> Sequence[float]:
-        double = Column.carried_as("", "DOUBLE")
+    def aggregate_doubles(self, wanted: Sequence[tuple[str, TableColumn]]) -> Sequence[float]:
+        double = TableColumn.carried_as("", "DOUBLE")
         values = [(sql.format(x=self.double.format(self.name_of(column))), double) for sql, column in wanted]
         return self.workbench.row(f"from {self.one_row(values)}")
 
-    def one_row(self, values: Sequence[tuple[str, Column]]) -> str:
+    def one_row(self, values: Sequence[tuple[str, TableColumn]]) -> str:
         """Return a workbench table that holds these aggregates."""
         return self.fetch(values, [self.rows])
 
-    def aggregate(self, function: Function, column: Column) -> tuple[str, Column]:
+    def aggregate(self, function: Function, column: TableColumn) -> tuple[str, TableColumn]:
         name = self.name_of(column)
         if function == "count":
-            return f"count({name})", Column.carried_as(column.name, "BIGINT")
+            return f"count({name})", TableColumn.carried_as(column.name, "BIGINT")
         if function in ("min", "max"):
             return f"{function}({name})", column
-        if function == "sum" and column.kind is not Kind.FLOATING:
-            return f"sum({name})", Column.numeral(column.name, "numeric")
+        if function == "sum" and column.kind is not ColumnKind.FLOATING:
+            return f"sum({name})", TableColumn.numeral(column.name, "numeric")
         double = self.double.format(name)
-        return f"sum({f'abs({double})' if function == 'size' else double})", Column.carried_as(
+        return f"sum({f'abs({double})' if function == 'size' else double})", TableColumn.carried_as(
             column.name, "DOUBLE"
         )
 
-    def bounds(self, column: Column) -> list[str]:
+    def bounds(self, column: TableColumn) -> list[str]:
         """SQL for values that cut a column which is no number into about equal parts."""
         return []
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from dawnline.core.project.compare_definitions import CsvOptions
-from dawnline.core.tasks.compare.columns import Column, CompareError
+from dawnline.core.model.compare_definitions import CsvOptions
+from dawnline.core.tasks.compare.columns import CompareError, TableColumn
 
 if TYPE_CHECKING:
-    from dawnline.core.tasks.compare.workbench import Workbench
+    from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 
 Function = Literal["count", "sum", "size", "min", "max"]  # `size` is the sum of absolute values, as a double
 
@@ -35,17 +35,17 @@ class Origin:
         return f"where (\n{self.where}\n)" if self.where else "where 1 = 1"
 
 
-class Answer(NamedTuple):
-    column: Column
+class QueryAnswer(NamedTuple):
+    column: TableColumn
     text: str | None  # which DuckDB casts to the column's type
 
 
 class Side(ABC):
     """One thread at a time uses it, but for `interrupt`. It only reads, and raises DawnlineError."""
 
-    def __init__(self, origin: Origin, workbench: "Workbench") -> None:
+    def __init__(self, origin: Origin, workbench: "ScratchDatabase") -> None:
         self.origin, self.workbench, self.role = origin, workbench, origin.role
-        self.columns: list[Column] = []
+        self.columns: list[TableColumn] = []
         self.warnings: list[str] = []
 
     @abstractmethod
@@ -56,37 +56,39 @@ class Side(ABC):
     def count(self) -> int: ...
 
     @abstractmethod
-    def load(self, columns: Sequence[Column]) -> str:
+    def load(self, columns: Sequence[TableColumn]) -> str:
         """All its rows, as something to select from in the workbench, with each column as its `type`."""
 
     @abstractmethod
-    def ask(self, sql: str) -> Answer:
+    def ask(self, sql: str) -> QueryAnswer:
         """The one value of a user's query."""
 
-    def settled(self, columns: Sequence[Column]) -> list[Column]:
+    def settled(self, columns: Sequence[TableColumn]) -> list[TableColumn]:
         """With their true kinds, where those depend on the data. Only these are passed in later."""
         return list(columns)
 
-    def learn(self, others: Mapping[str, Column]) -> None:  # noqa: B027
+    def learn(self, others: Mapping[str, TableColumn]) -> None:  # noqa: B027
         """Is told, before any reading, the other side's column for each of its own that has one."""
 
-    def as_exported(self, column: Column) -> Column | None:
+    def as_exported(self, column: TableColumn) -> TableColumn | None:
         """Return the column as text, if its database exports it in a spelling of its own."""
         return None
 
-    def summarizes(self, function: Function, column: Column) -> bool:
+    def summarizes(self, function: Function, column: TableColumn) -> bool:
         """Whether the side itself can work this out, with provably the workbench's answer."""
         return False
 
-    def summary(self, wanted: Sequence[tuple[Function, Column]]) -> tuple[str, list[Column]]:
+    def summary(self, wanted: Sequence[tuple[Function, TableColumn]]) -> tuple[str, list[TableColumn]]:
         """Of what it `summarizes`: a relation of one row in the workbench, and its columns."""
         raise NotImplementedError
 
-    def aggregate_doubles(self, wanted: Sequence[tuple[str, Column]]) -> Sequence[float]:
+    def aggregate_doubles(self, wanted: Sequence[tuple[str, TableColumn]]) -> Sequence[float]:
         """Run SQL aggregates in which `{x}` stands for a column of floats whose sum it `summarizes`."""
         raise NotImplementedError
 
-    def narrow(self, target: "Side", key: int, pairs: Sequence[tuple[Column, Column]]) -> "Narrowed | None":
+    def narrow(
+        self, target: "Side", key: int, pairs: Sequence[tuple[TableColumn, TableColumn]]
+    ) -> "Narrowed | None":
         """Leaves out the rows that are provably equal, if both sides are in one place.
 
         The first `key` pairs are the key, to which no leniency applies.

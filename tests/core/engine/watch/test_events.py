@@ -2,8 +2,8 @@
 
 import pytest
 
-from dawnline.core.dispatch.requests import Acknowledge
-from dawnline.core.errors import ProjectError, RefusedError
+from dawnline.core.common.errors import ProjectError, RefusedError
+from dawnline.core.model.requests import Acknowledge
 from tests.projects import at
 
 NODES = """

@@ -1,0 +1,122 @@
+"""Assesses baselines from the stored state."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import date
+from math import inf
+
+from dawnline.core.baselines.forecast.assessment import Assessment, assess
+from dawnline.core.baselines.forecast.durations import HISTORY, Durations
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.promise_scope import scope_of
+from dawnline.core.baselines.forecast.promises import Promise
+from dawnline.core.baselines.forecast.what_if import parse_what_if
+from dawnline.core.baselines.live.input_reader import ForecastInputReader
+from dawnline.core.baselines.live.recorded_promises import recorded_promises
+from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.states import ACTIVE, OPEN, State
+from dawnline.core.scheduling.horizon import DAY
+from dawnline.core.store import past_durations, workers
+from dawnline.core.store.snapshot import Snapshot, Store
+
+_REUSE = 200  # history is kept for this many times as long as it took to read
+_QUICK_SECONDS = 0.05
+_UNDER_WAY = ACTIVE | {State.QUEUED}
+
+
+class Forecaster:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._durations = Durations({}, {})
+        self._durations_last = (-1, 0.0)  # the shape that they were read for, and until when they will do
+
+    @collector_paused()
+    def assess(
+        self,
+        look: Snapshot,
+        days: Collection[date],
+        *,
+        at: float | None = None,
+        what_if: Sequence[str] = (),
+        served: bool = True,
+        pessimistic: bool = False,
+    ) -> Assessment:
+        catalog = look.catalog
+        supposed = parse_what_if(what_if, catalog.numbers, catalog.settings.pools)
+        durations = self._durations_for(look, at)
+        if supposed.durations:
+            durations = replace(durations, supposed=supposed.durations)
+        reader = ForecastInputReader(look.connection, catalog, look.now, at)
+        forecast_input, through = reader.forecast_input, max(days)
+        reader.add_days(days, through)
+        if at is None:
+            forecast_input.unserved = _unserved_pools(look, forecast_input)
+        today = day_of(look.now, catalog.settings.timezone)
+
+        def promises_of(days: Collection[date]) -> list[Promise]:
+            return recorded_promises(
+                look.connection, catalog, forecast_input, days, today, inf if at is None else at
+            )
+
+        promises = promises_of(days)
+        if what_if:
+            supposed.apply_to(
+                forecast_input, scope_of(forecast_input, (key for each in promises for key in each.members))
+            )
+
+        def once() -> Assessment:
+            others = {
+                i.day for i in forecast_input.instances.values() if i.state in OPEN and i.backfill is None
+            }
+            rivals = promises_of(others - set(days))
+            return assess(
+                forecast_input, promises, durations, rivals=rivals, served=served, pessimistic=pessimistic
+            )
+
+        assessment = once()
+        # Later days compete only if the work spills into them, which is rare enough to find out first.
+        ends = [
+            standing.estimate
+            for standing in assessment.standings
+            if standing.estimate and not standing.finished
+        ]
+        if ends and (last := max(day_of(max(ends), zone) for zone in catalog.zones)) > through:
+            size = len(forecast_input.instances)
+            reader.add_days(days, min(last, day_of(forecast_input.now, catalog.settings.timezone) + 2 * DAY))
+            return once() if len(forecast_input.instances) > size else assessment
+        return assessment
+
+    def _durations_for(self, look: Snapshot, at: float | None) -> Durations:
+        """What is worked out from a large history is kept with it."""
+
+        def read(until: float) -> Durations:
+            runs = past_durations.recent_runs(look.connection, look.catalog.entries, until, HISTORY)
+            return Durations(look.catalog.nodes, runs)
+
+        if at is not None:
+            return read(at)
+        shape, until = self._durations_last
+        if shape != look.lease.reshaped or time.monotonic() >= until:
+            began = time.monotonic()
+            self._durations = read(look.now)
+            took = time.monotonic() - began
+            keep = took * _REUSE if took > _QUICK_SECONDS else 0
+            self._durations_last = look.lease.reshaped, began + keep
+        return self._durations
+
+
+def _unserved_pools(look: Snapshot, forecast_input: ForecastInput) -> dict[str, str]:
+    """Return the pools in which nothing can start, each with the reason."""
+    if look.catalog.settings.broker:
+        # A worker that is only being restarted blocks nothing.
+        heard = [w for w in workers.read(look.connection).values() if w.silence <= workers.LOST_SECONDS]
+        unserved = [pool for pool in forecast_input.pools if not any(worker.takes(pool) for worker in heard)]
+        return {pool: f"no worker serves pool {pool}" for pool in unserved}
+    under_way = (each for each in forecast_input.instances.values() if each.state in _UNDER_WAY)
+    states = {each.state for each in under_way if forecast_input.nodes[each.node_number].takes_slot}
+    if states == {State.QUEUED} and not look.engine.problem:
+        # A live engine leaves every slot empty only while it cannot write the files of a new attempt.
+        return dict.fromkeys(forecast_input.pools, "the engine starts no task, and its log says why")
+    return {}

@@ -1,0 +1,1 @@
+"""Reads users' files into the model, and reports their mistakes."""

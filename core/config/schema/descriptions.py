@@ -1,0 +1,258 @@
+"""What an editor shows beside each key. A field's own `description` would come before these."""
+
+from dawnline.core.config.keys import settings, workflow
+from dawnline.core.config.keys.section import Section
+from dawnline.core.connectors.kafka import keys
+from dawnline.core.connectors.keys import buckets, file_servers, hadoop, warehouses
+from dawnline.core.interfaces.connection_keys import ConnectionSection
+from dawnline.core.tasks.compare import keys as compare
+
+_QUIET = "Alerts wait until these hours end, like 23:00-07:00; or none."
+_LENIENT = {
+    "ignore": "Differences that count as equal.",
+    "precision": "Numbers are equal if they agree to so many decimal places.",
+}
+_MIN_ROWS = "Fail if a side has fewer rows."
+_WITHIN = "The difference allowed: exact (the default), a number, or a share like 0.1%."
+_KEY_ID = "The access key's id."
+_KEY_SECRET = "The access key's secret. Write it as ${env:NAME}."
+
+DESCRIPTIONS: dict[type[Section], dict[str, str]] = {
+    settings.SettingsFile: {
+        "project": "The project's name.",
+        "timezone": "The zone of every node that has none of its own. Default: UTC.",
+        "database": "A PostgreSQL URL for the state. Default: SQLite in .dawnline/.",
+        "executor": "Where tasks run: local (the default), or celery with a broker.",
+        "heartbeat": "The URL of a dead man's switch, which the engine calls while it is well.",
+        "state_group": "The Unix group that may look and operate.",
+        "variables": "Parameters that every node has.",
+        "pools": "How many tasks of each pool run at once. `default` is 8 unless set.",
+        "connections": "Databases and other outside systems, by name.",
+        "calendars": "Sets of days on which nodes really run, by name.",
+        "baselines": "Promises that nodes finish by a time, by name.",
+        "channels": "Where alerts go: an Apprise URL for each name.",
+        "alerts": "How often alerts are repeated, and when they wait.",
+        "retention": "How long finished work is kept: one duration, like 90d, or one for each kind.",
+        "max_log": "The size limit of each attempt's log, unless its node has its own. Default: 1GB.",
+    },
+    settings.RetentionSection: {
+        "instances": "How long instances are kept; at least 7d.",
+        "logs": "How long logs are kept; at least 1d, and no longer than their instances.",
+        "reports": "How long comparisons' reports are kept; at least 1d, and no longer than their instances.",
+    },
+    settings.ExecutorSection: {
+        "type": "Run tasks on the engine's machine, or on Celery workers.",
+        "broker": "The URL of Celery's broker.",
+    },
+    settings.HeartbeatSection: {
+        "url": "The http or https URL to call.",
+        "every": "The pause between calls, from 1s to 30m. Default: 1m.",
+    },
+    settings.CalendarSection: {
+        "weekdays": "The days of the week that are in it. Default: all.",
+        "except": "Dates that are left out.",
+        "also": "Dates that are in it, whatever their weekday.",
+    },
+    settings.BaselineSection: {
+        "nodes": "Names or outputs of the nodes that must finish.",
+        "committed": 'When they must have finished: "06:00", ":40" of every hour, or times by hour.',
+        "margin": "The alert time is so long before `committed`. Default: 15m.",
+        "priority": "1 (the default) to 8, for its nodes and their ancestors.",
+        "notify": "The channels that get its alerts.",
+        "enabled": "false turns it off.",
+        "slow": "An instance is slow once it is past its usual duration by both `by` and `at_least`.",
+    },
+    settings.SlowSection: {
+        "by": "A share of the usual duration. Default: 50%.",
+        "at_least": "A duration. Default: 5m.",
+    },
+    settings.ChannelSection: {"url": "An Apprise URL, or ${env:NAME}.", "quiet_hours": _QUIET},
+    settings.AlertsSection: {
+        "repeat_every": "How often an alert is repeated. Default: 30m.",
+        "repeats": "How many times at most. Default: 3.",
+        "quiet_hours": _QUIET,
+    },
+    workflow.WorkflowFile: {
+        "workflow": "The workflow's name. Default: the file's.",
+        "defaults": "Keys that every node in this file has, unless it has its own.",
+        "nodes": "The nodes, by names that are unique in the project.",
+    },
+    workflow.NodeSection: {
+        "shell": "A command for bash, run in the project's folder.",
+        "python": "The path of a Python file to run.",
+        "sql": "SQL to run. Its tables give the node its parents and outputs.",
+        "check": "Wait for a file, a partition, a query or a stream.",
+        "compare": "Succeed only if two tables agree.",
+        "schedule": "When it runs: a friendly form such as daily 02:00, or cron. Default: daily.",
+        "timezone": "The zone of its schedule. Default: the project's.",
+        "calendar": "A calendar in dawnline.yaml. On other days its instances are skipped.",
+        "valid_from": "The first day on which it has instances.",
+        "valid_until": "The last day on which it has instances.",
+        "catchup": "Which of the instances missed in downtime run. Default: all.",
+        "paused": "true freezes its instances.",
+        "after": "The nodes or outputs that it waits for.",
+        "previous": "Whose previous cycle it waits for: self, children, or nodes.",
+        "outputs": "Names that other nodes may wait for, by convention project.table.",
+        "params": "Parameters, which may hold expressions like ${yyyy-mm-dd}.",
+        "env": "Environment variables.",
+        "rerun": "When it may run again. Default: always.",
+        "retries": "Further attempts after a failure. Default: 0.",
+        "retry_delay": "The pause before each retry. Default: 0s.",
+        "timeout": "An attempt that takes longer is killed, and fails.",
+        "pool": "The pool whose slots it takes. Default: default.",
+        "priority": "1 (the default) to 8, which is served first.",
+        "max_parallel": "How many of its instances run at once.",
+        "uses": "Connections that its task opens itself.",
+        "expected": "Its duration, until there is history.",
+        "owner": "Who looks after it.",
+        "description": "What it is for.",
+        "notify": "The channels that hear of its failures.",
+        "max_log": "The size limit of each attempt's log, like 10MB. The start and the end are kept.",
+        "renamed_from": "The node's earlier name. It keeps that node's state and history.",
+    },
+    workflow.AfterSection: {
+        "node": "A node or an output.",
+        "match": "Wait for all of the parent's instances that day, or for the nearest.",
+        "from": "The start of a range, as an offset from this instance's time, like -24h.",
+        "to": "The end of that range, included. Default: 0s.",
+    },
+    workflow.SqlSection: {
+        "connection": "A connection in dawnline.yaml.",
+        "file": "The path of the SQL file. Give this or `text`.",
+        "text": "The SQL itself. Give this or `file`.",
+        "parse": "false: do not read parents and outputs from the SQL.",
+        "dialect": "The dialect to read it in. Default: the connection's.",
+    },
+    workflow.CheckSection: {
+        "connection": "A connection in dawnline.yaml. Default: this machine's files.",
+        "path": "The file to wait for, or a folder if it ends in /.",
+        "folder_object": "In an object store, wait for the folder's own object.",
+        "table": "The table whose `partition` to wait for.",
+        "partition": 'Its columns and values, like {dt: "${bizdate}"}.',
+        "topic": "The Kafka topic that `group` must have caught up on.",
+        "group": "The consumer group.",
+        "sql": "A query whose first value must be true.",
+        "unchanged_for": "It must also have rested this long.",
+        "every": "The pause between probes, from 1s to 30m. Default: 5m.",
+        "max_checks": "Give up after so many probes.",
+        "until": "Give up at this time of day.",
+        "for": "Give up so long after the start. Default: 24h, which is also the most.",
+        "probe_timeout": "The time limit of one probe. Default: 20s.",
+    },
+    compare.CompareSection: {
+        "source": "The side to compare against: a connection and a table, or a file.",
+        "target": "The side that should agree with it.",
+        "shard_key": "A column by which the source is read in four ranges at once.",
+        "min_rows": _MIN_ROWS,
+        "row_count": "Compare the numbers of rows.",
+        "metrics": "Compare aggregates of columns, or the values of two queries.",
+        "rows": "Compare every row.",
+    },
+    compare.DatasetSection: {
+        "connection": "A connection in dawnline.yaml.",
+        "table": "A table on that connection.",
+        "file": "A Parquet, CSV or TSV file, or a pattern of several.",
+        "where": "A filter, in this side's own SQL.",
+        "format": "The file's format. Default: by its name.",
+        "delimiter": 'Of a CSV file, like ";" or tab.',
+        "header": "Whether a CSV file has a header. With false, its columns are matched by position.",
+        "header_line": "The line of a CSV file's header.",
+        "encoding": "Of a CSV file, like gbk. Default: UTF-8.",
+        "null_as": "Texts that stand for NULL in a CSV file.",
+        "decimal": "The decimal sign in a CSV file.",
+        "date_format": 'Of dates in a CSV file, like "%d/%m/%Y".',
+    },
+    compare.RowCountSection: {"within": _WITHIN, "min_rows": _MIN_ROWS},
+    compare.MetricSection: {
+        **_LENIENT,
+        "name": "Its name in the report.",
+        "column": "The columns to aggregate. Default: every numeric one that both sides have.",
+        "target": "The column's name in the target, if it is another.",
+        "of": "The aggregates to compare.",
+        "source_sql": "A query that gives one value for the source.",
+        "target_sql": "A query that gives one value for the target.",
+        "within": _WITHIN,
+    },
+    compare.RowsSection: {
+        **_LENIENT,
+        "key": "The columns that match rows up. Default: whole rows.",
+        "mode": "With contained, the target may have more rows. Default: row_by_row.",
+        "within": _WITHIN,
+        "columns": "For a column of the source, its name in the target and what to ignore.",
+        "exclude": "Columns that are not compared.",
+        "min_rows": _MIN_ROWS,
+        "store": "Where to write the differing rows.",
+    },
+    compare.ColumnSection: {**_LENIENT, "target": "Its name in the target."},
+    compare.StoreSection: {
+        "connection": "A connection in dawnline.yaml.",
+        "table": "The table for the differing rows.",
+    },
+    # Keys that mean the same in every type that has them.
+    ConnectionSection: {
+        "type": "The kind of system, which decides the other keys.",
+        "path": "The database's file.",
+        "url": "The server's URL, in place of `host` and the like.",
+        "host": "The server's name or address.",
+        "port": "The server's port.",
+        "user": "The user to log in as.",
+        "password": "Write it as ${env:NAME}.",
+        "database": "The database to use.",
+        "endpoint": "The service's address.",
+        "region": "The service's region.",
+        "bucket": "The bucket's name alone.",
+        "ca_file": "A PEM file of certificates to trust.",
+        "tls": "true connects with TLS.",
+        **dict.fromkeys(buckets.ACCESS_KEY, _KEY_ID),
+        **dict.fromkeys(buckets.SECRET_KEY, _KEY_SECRET),
+        **dict.fromkeys(buckets.TOKEN, "The token that goes with temporary keys."),
+        "access_id": _KEY_ID,
+    },
+    file_servers.FtpSection: {
+        "passive": "false uses active mode.",
+        "encoding": "Of names on the server, like gbk. Default: utf-8.",
+    },
+    file_servers.SftpSection: {
+        "key_file": "The path of a private key.",
+        "private_key": "A private key's text. Write it as ${env:NAME}.",
+        "passphrase": "Of the key. Write it as ${env:NAME}.",
+        "host_key": "The server's public key, or its SHA256 fingerprint.",
+        "known_hosts": "A file in OpenSSH's format that holds the server's key.",
+    },
+    buckets.S3Section: {"addressing_style": "Whether the bucket is in the path or in the host's name."},
+    hadoop.HdfsSection: {
+        "config_dir": "The folder with core-site.xml and hdfs-site.xml.",
+        "principal": "The Kerberos principal.",
+        "keytab": "The path of its keytab.",
+    },
+    keys.KafkaSection: {
+        "bootstrap_servers": "Each broker's host:port, as a list or with commas.",
+        "sasl_password": "Another name for password.",
+        "sasl_mechanism": "PLAIN (the default), SCRAM-SHA-256 or SCRAM-SHA-512.",
+        "security_protocol": "Kafka's own word, such as SASL_SSL.",
+        "check_hostname": "false accepts a certificate made out to another name.",
+        "cert_file": "A client certificate, in PEM.",
+        "key_file": "Its private key.",
+        "key_password": "Of that key. Write it as ${env:NAME}.",
+    },
+    warehouses.MaxComputeSection: {
+        "project": "The MaxCompute project.",
+        "schema": "The default schema.",
+        "quota": "The quota that queries use.",
+    },
+    warehouses.PaimonSection: {
+        "warehouse": "A folder, an s3:// or oss:// path, or the name of a REST catalog.",
+        "uri": "The address of a REST catalog.",
+        "token": "A bearer token for it, in place of keys.",
+        "metastore": "rest or filesystem. It follows from `uri`.",
+        "token.provider": "Paimon's own key. It follows from the others.",
+        "dlf.access-key-id": _KEY_ID,
+        "dlf.access-key-secret": _KEY_SECRET,
+        "dlf.region": "DLF's region.",
+    },
+}
+
+
+def describe(model: type[Section], key: str) -> str | None:
+    tables = (DESCRIPTIONS.get(base, {}) for base in model.__mro__)
+    return next((table[key] for table in tables if key in table), None)

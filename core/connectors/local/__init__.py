@@ -1,0 +1,1 @@
+"""The connector for this machine's files."""

@@ -1,0 +1,1 @@
+"""The connector for Alibaba Cloud OSS-HDFS."""

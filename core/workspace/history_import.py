@@ -1,0 +1,37 @@
+"""Brings in what another scheduler has done."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.importers.history.csv_file import read_history
+from dawnline.core.model.instance import split_key
+from dawnline.core.model.requests import ImportHistory
+from dawnline.core.store import attempts
+from dawnline.core.workspace.requests import submit_request
+from dawnline.core.workspace.state import ProjectState
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    """What the import added. Rows that were there already do not count."""
+
+    instances: int
+    attempts: int
+    nodes: list[str]
+    warnings: list[str]
+
+
+@collector_paused()
+def import_history(state: ProjectState, path: Path, message: str | None = None) -> Imported:
+    """All of the file or none of it. Raises ProjectError with every bad row. `message` labels each run."""
+    with state.look() as look:
+        nodes = look.catalog.project.nodes
+    subject = f"history from {path.name.encode(errors='backslashreplace').decode()}"
+    answer = submit_request(
+        state, ImportHistory(read_history(path, nodes, state.clock.now())), subject, message
+    )
+    with state.look() as look:
+        added = attempts.count_of_request(look.connection, answer.request)
+    names = {look.catalog.entries[split_key(key)[0]].name for key in answer.affected}
+    return Imported(len(answer.affected), added, sorted(names), answer.text.splitlines()[1:])

@@ -1,0 +1,18 @@
+"""Nodes and instances, with only what a test is about spelt out."""
+
+from datetime import date
+
+from dawnline.core.model.definitions import Node, Schedule, ShellTask
+from dawnline.core.model.instance import Instance, instance_key
+
+DAY = date(1970, 1, 1)
+
+
+def node(**keys):
+    return Node("load", "sales", Schedule("hourly", "0 * * * *"), **{"task": ShellTask("true"), **keys})
+
+
+def instance(number=0, scheduled=0, **keys):
+    return Instance(
+        instance_key(number, scheduled), number, scheduled, **{"day": DAY, "due": scheduled, **keys}
+    )

@@ -1,0 +1,1 @@
+"""Turns the workspace's views into the text, tables and charts that screens show."""

@@ -1,0 +1,1 @@
+"""Text that both the commands and the console show."""
