@@ -1,40 +1,59 @@
-"""A connection type is the module of its name here. It is imported, with its driver, only when used."""
+"""Finds a task kind, a connector or an executor by its name, and imports it only when it is used."""
 
-from importlib import import_module
-from types import ModuleType
-from typing import cast
+from collections.abc import Mapping
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Generic, TypeVar
 
 from dawnline.core.common.errors import RefusedError, UsageError
-from dawnline.core.interfaces.prober import Probeable
-from dawnline.core.interfaces.session import SqlDriver
+from dawnline.core.common.names import unknown
 
-LOCAL = "local"  # what a check with no connection looks at
-_SESSION_MODULES = ("duckdb", "sqlite", "postgres", "mysql")
+Item = TypeVar("Item")
 
 
-def database_of(connection_type: str) -> SqlDriver:
-    module = _module_of(connection_type)
-    if not hasattr(module, "connect"):
-        raise UsageError(f"a {connection_type} connection cannot run SQL")
-    return cast(SqlDriver, module)
+class Registry(Generic[Item]):
+    """Maps names to objects that are built in, or that other packages add through an entry point."""
 
+    def __init__(self, label: str, entry_point_group: str | None, built_in: Mapping[str, str]) -> None:
+        """`built_in` gives each name's `module:attribute`. `label` is a word for messages."""
+        self._label = label
+        self._entry_point_group = entry_point_group
+        self._built_in = built_in
+        self._loaded: dict[str, Item] = {}
 
-def probeable_of(connection_type: str) -> Probeable:
-    return cast(Probeable, _module_of(connection_type))
+    def names(self) -> list[str]:
+        """Return every name. This reads the installed packages, so avoid it on a command's usual path."""
+        return list({**self._built_in, **self._installed})
 
+    def built_in_names(self) -> list[str]:
+        return list(self._built_in)
 
-def _module_of(connection_type: str) -> ModuleType:
-    """A driver comes with the extra that is named after its type."""
-    folder = f"dawnline.core.connectors.{connection_type}"
-    name = f"{folder}.{'session' if connection_type in _SESSION_MODULES else 'prober'}"
-    try:
-        return import_module(name)
-    except ImportError as error:
-        if error.name in (folder, name):
-            raise UsageError(f"there is no connection type {connection_type}") from error
-        if error.name == "pyjindo._fs":
-            raise RefusedError("JindoSDK has no build for this Python: use Python 3.11") from error
-        extra = connection_type.replace("_", "-")
-        raise RefusedError(
-            f"the driver for {connection_type} is not installed: pip install 'dawnline[{extra}]'"
-        ) from error
+    def __contains__(self, name: str) -> bool:
+        return name in self._built_in or name in self._installed
+
+    def __getitem__(self, name: str) -> Item:
+        if name not in self._loaded:
+            self._loaded[name] = self._load(name)
+        return self._loaded[name]
+
+    def _load(self, name: str) -> Item:
+        if name not in self:
+            raise UsageError(unknown(self._label, name, self.names()))
+        item: Item
+        if name in self._built_in:
+            item = resolve_name(self._built_in[name])
+            return item
+        path = self._installed[name]
+        try:
+            item = resolve_name(path)
+        except Exception as error:  # another package's code can fail in any way
+            raise RefusedError(f"cannot load the {self._label} {name!r} from {path}: {error}") from error
+        return item
+
+    @cached_property
+    def _installed(self) -> dict[str, str]:
+        if self._entry_point_group is None:
+            return {}
+        from importlib.metadata import entry_points
+
+        return {entry.name: entry.value for entry in entry_points(group=self._entry_point_group)}

@@ -17,8 +17,8 @@ from typing import Any
 
 import pytest
 
+from dawnline.core.interfaces.drivers import probeable_of
 from dawnline.core.interfaces.prober import ProbeTarget
-from dawnline.core.interfaces.registry import probeable_of
 from tests.commands import wait_until
 from tests.servers.running import HOST, driver, missing, prepare, program, server_folder, serving
 

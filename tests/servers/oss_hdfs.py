@@ -21,8 +21,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from dawnline.core.interfaces.drivers import probeable_of
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
-from dawnline.core.interfaces.registry import probeable_of
 from tests.servers.running import HOST, free_port, missing, program
 
 _PAGE = 2

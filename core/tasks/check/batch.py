@@ -16,8 +16,8 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.config.inline_secrets import Secrets
+from dawnline.core.interfaces.drivers import LOCAL
 from dawnline.core.interfaces.prober import ProbeTarget
-from dawnline.core.interfaces.registry import LOCAL
 from dawnline.core.model.definitions import Connection
 from dawnline.core.model.job import Job
 from dawnline.core.model.polls import ProbeStatus, Reading

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.interfaces.drivers import probeable_of
 from dawnline.core.interfaces.prober import Prober, ProbeResult, ProbeTarget
-from dawnline.core.interfaces.registry import probeable_of
 
 SLACK_SECONDS = 5  # beyond a probe's limit: for starting, and for the client to name its own time-out
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from dawnline.core.interfaces.registry import database_of
+from dawnline.core.interfaces.drivers import database_of
 from dawnline.core.interfaces.session import BusyError, DatabaseError, Session
 from dawnline.core.sql.parameters import fill_sql
 from dawnline.core.sql.table_names import name_parts

@@ -15,7 +15,7 @@ from dawnline.core.common.env_references import shown
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.config.inline_secrets import Secrets
-from dawnline.core.interfaces.registry import database_of
+from dawnline.core.interfaces.drivers import database_of
 from dawnline.core.interfaces.session import READ_ONLY, BusyError, DatabaseError, ServerSession, Session
 from dawnline.core.sql.lineage.read_only import only_reads
 from dawnline.core.sql.parameters import fill_sql

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from dawnline.core.interfaces.drivers import probeable_of
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
-from dawnline.core.interfaces.registry import probeable_of
 from tests.servers.hdfs import write_site
 from tests.servers.running import HOST, free_port
 

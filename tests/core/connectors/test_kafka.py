@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from dawnline.core.interfaces.drivers import probeable_of
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
-from dawnline.core.interfaces.registry import probeable_of
 from tests.servers.running import HOST, driver, free_port
 
 DUE = 1_790_000_000

@@ -10,8 +10,8 @@ import sqlglot
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.connectors.keys.warehouses import key_pair
+from dawnline.core.interfaces.drivers import database_of, probeable_of
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
-from dawnline.core.interfaces.registry import database_of, probeable_of
 from dawnline.core.interfaces.session import DatabaseError, StatementResult
 from dawnline.core.sql.parameters import fill_sql
 from dawnline.core.sql.splitting import split

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from dawnline.core.interfaces.drivers import probeable_of
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
-from dawnline.core.interfaces.registry import probeable_of
 from tests.servers.replies import replying
 from tests.servers.running import HOST, driver, free_port
 

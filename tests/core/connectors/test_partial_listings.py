@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from dawnline.core.interfaces.drivers import probeable_of
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
-from dawnline.core.interfaces.registry import probeable_of
 from tests.servers.file_servers import Place
 from tests.servers.replies import replying
 from tests.servers.running import HOST, driver

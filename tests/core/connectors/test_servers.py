@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dawnline.core.common.errors import RefusedError, UsageError
-from dawnline.core.interfaces.registry import database_of
+from dawnline.core.interfaces.drivers import database_of
 from dawnline.core.interfaces.session import DatabaseError, StatementResult
 from dawnline.core.sql.parameters import fill_sql
 from dawnline.core.sql.splitting import split

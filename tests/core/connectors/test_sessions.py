@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.interfaces.registry import database_of
+from dawnline.core.interfaces.drivers import database_of
 from dawnline.core.interfaces.session import BusyError, DatabaseError, StatementResult
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from dawnline.core.interfaces.registry import database_of
+from dawnline.core.interfaces.drivers import database_of
 from dawnline.core.sql.parameters import fill_sql
 from dawnline.core.sql.splitting import Statement, split
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from dawnline.core.interfaces.drivers import database_of, probeable_of
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
-from dawnline.core.interfaces.registry import database_of, probeable_of
 from dawnline.core.interfaces.session import DatabaseError
 from tests.commands import wait_until
 from tests.servers.running import free_port

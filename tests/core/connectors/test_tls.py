@@ -11,7 +11,7 @@ import pytest
 
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.executors.celery.broker import Broker, BrokerDownError
-from dawnline.core.interfaces.registry import database_of
+from dawnline.core.interfaces.drivers import database_of
 from dawnline.core.interfaces.session import DatabaseError
 from tests.commands import wait_until
 from tests.servers.certificates import make_certificates
