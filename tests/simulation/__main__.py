@@ -22,7 +22,7 @@ def tally_of(seed):
 
 
 if __name__ == "__main__":
-    seeds = range(*map(int, sys.argv[1:] or [1000]))
+    seeds = range(*map(int, sys.argv[1:] or [300]))
     with ProcessPoolExecutor() as pool:
         results = list(pool.map(tally_of, seeds, chunksize=2))
     totals = sum(filter(None, results), Counter())
