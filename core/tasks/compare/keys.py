@@ -1,4 +1,4 @@
-"""The keys of a node's `compare`."""
+"""Defines the keys of a node's `compare`, and checks each value."""
 
 import codecs
 import re
@@ -17,6 +17,9 @@ from dawnline.core.model.compare_definitions import Aggregate, Ignore, Leniency,
 
 _THRESHOLD = re.compile(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?)\s*(%?)", re.IGNORECASE)
 _DELIMITERS = {"tab": "\t", r"\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_MIN_ROWS = "Fail if a side has fewer rows."
+_WITHIN = "The difference allowed: exact (the default), a number, or a share like 0.1%."
+_CONNECTION = "A connection in dawnline.yaml."
 
 
 def _threshold(text: str) -> Threshold:
@@ -44,39 +47,57 @@ def _encoding(text: str) -> str:
 
 def _date_format(text: str) -> str:
     if not re.search("%[Yy]", text):
-        raise UsageError(f'{text!r} is not a format of dates; write it like "%d/%m/%Y"')
+        raise UsageError(f'{text!r} is not a date format; write it like "%d/%m/%Y"')
     return text
 
 
 Within = Annotated[Threshold, parsed_by(_threshold, forms.THRESHOLD)]
-Rows = Annotated[int, Field(ge=0)]
+RowCount = Annotated[int, Field(ge=0)]
 
 
 class DatasetSection(Section):
+    """The keys of `source` or `target`."""
+
     never_blank = ("table", "file")
 
-    connection: Word | None = None
-    table: Word | None = None
-    file: FilePath | None = None
-    where: Script | None = None
-    format: Annotated[str, keyword("format", "parquet", "csv", "tsv")] | None = None
-    delimiter: Annotated[str, parsed_by(_delimiter)] | None = None
-    header: bool | None = None
-    header_line: Annotated[int, Field(ge=1, le=1000)] | None = None
-    encoding: Annotated[str, parsed_by(_encoding)] | None = None
-    null_as: Many[str] = Field(default_factory=list)
-    decimal: Literal[".", ","] = "."
-    date_format: Many[Annotated[str, parsed_by(_date_format)]] = Field(default_factory=list)
+    connection: Word | None = Field(None, description=_CONNECTION)
+    table: Word | None = Field(None, description="A table on that connection.")
+    file: FilePath | None = Field(None, description="A Parquet, CSV or TSV file, or a pattern of several.")
+    where: Script | None = Field(None, description="A filter, in this side's own SQL.")
+    format: Annotated[str, keyword("format", "parquet", "csv", "tsv")] | None = Field(
+        None, description="The file's format. Default: taken from the end of its name."
+    )
+    delimiter: Annotated[str, parsed_by(_delimiter)] | None = Field(
+        None, description='The delimiter of a CSV file, like ";" or tab.'
+    )
+    header: bool | None = Field(
+        None, description="Whether a CSV file has a header. With false, its columns are matched by position."
+    )
+    header_line: Annotated[int, Field(ge=1, le=1000)] | None = Field(
+        None, description="The line of a CSV file's header."
+    )
+    encoding: Annotated[str, parsed_by(_encoding)] | None = Field(
+        None, description="The encoding of a CSV file, like gbk. Default: UTF-8."
+    )
+    null_as: Many[str] = Field(default_factory=list, description="Texts that stand for NULL in a CSV file.")
+    decimal: Literal[".", ","] = Field(".", description="The decimal sign in a CSV file.")
+    date_format: Many[Annotated[str, parsed_by(_date_format)]] = Field(
+        default_factory=list, description='The format of dates in a CSV file, like "%d/%m/%Y".'
+    )
 
 
 class _LenientSection(Section):
-    ignore: Many[Annotated[Ignore, one_of(Ignore)]] = Field(default_factory=list)
-    precision: Annotated[int, Field(ge=0, le=30)] | None = None
+    ignore: Many[Annotated[Ignore, one_of(Ignore)]] = Field(
+        default_factory=list, description="Differences that count as equal."
+    )
+    precision: Annotated[int, Field(ge=0, le=30)] | None = Field(
+        None, description="Numbers are equal if they agree to this many decimal places."
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _lift_precision(cls, written: Any) -> Any:
-        """`precision: 2` may stand among the things to ignore."""
+        """Accept `precision: 2` as an item of the `ignore` list too."""
         if not (isinstance(written, dict) and "ignore" in written):
             return written
         items = written["ignore"] if isinstance(written["ignore"], list) else [written["ignore"]]
@@ -90,18 +111,27 @@ class _LenientSection(Section):
 
 
 class RowCountSection(Section):
-    within: Within = Threshold()
-    min_rows: Rows = 0
+    """The keys of `row_count`."""
+
+    within: Within = Field(Threshold(), description=_WITHIN)
+    min_rows: RowCount = Field(0, description=_MIN_ROWS)
 
 
 class MetricSection(_LenientSection):
-    name: Word | None = None
-    column: Many[Word] = Field(default_factory=list)
-    target: Word | None = None
-    of: Many[Annotated[Aggregate, one_of(Aggregate)]] = Field(default_factory=list)
-    source_sql: Script | None = None
-    target_sql: Script | None = None
-    within: Within = Threshold()
+    """The keys of one item of `metrics`."""
+
+    name: Word | None = Field(None, description="Its name in the report.")
+    column: Many[Word] = Field(
+        default_factory=list,
+        description="The columns to aggregate. Default: every numeric one that both sides have.",
+    )
+    target: Word | None = Field(None, description="The column's name in the target, if it is different.")
+    of: Many[Annotated[Aggregate, one_of(Aggregate)]] = Field(
+        default_factory=list, description="The aggregates to compare."
+    )
+    source_sql: Script | None = Field(None, description="A query that gives one value for the source.")
+    target_sql: Script | None = Field(None, description="A query that gives one value for the target.")
+    within: Within = Field(Threshold(), description=_WITHIN)
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -118,7 +148,9 @@ class MetricSection(_LenientSection):
 
 
 class ColumnSection(_LenientSection):
-    target: Word | None = None
+    """The keys of one column under `rows.columns`."""
+
+    target: Word | None = Field(None, description="Its name in the target.")
 
 
 def _as_column(written: Any) -> Any:
@@ -126,41 +158,62 @@ def _as_column(written: Any) -> Any:
 
 
 class StoreSection(Section):
-    connection: Word
-    table: Word | None = None
+    """The keys of `rows.store`."""
+
+    connection: Word = Field(description=_CONNECTION)
+    table: Word | None = Field(None, description="The table for the differing rows.")
 
 
 class RowsSection(_LenientSection):
+    """The keys of `rows`."""
+
     never_blank = ("key",)
 
-    key: Many[Word] = Field(default_factory=list, min_length=1)
-    mode: Annotated[Mode, one_of(Mode)] = Mode.ROW_BY_ROW
-    within: Within = Threshold()
-    columns: dict[Word, Annotated[ColumnSection, ShortFor(_as_column, key="target")]] = Field(
-        default_factory=dict
+    key: Many[Word] = Field(
+        default_factory=list,
+        min_length=1,
+        description="The columns by which rows are matched. Default: whole rows.",
     )
-    exclude: Many[Word] = Field(default_factory=list)
-    min_rows: Rows = 0
-    store: StoreSection | None = None
+    mode: Annotated[Mode, one_of(Mode)] = Field(
+        Mode.ROW_BY_ROW, description="With contained, the target may have more rows. Default: row_by_row."
+    )
+    within: Within = Field(Threshold(), description=_WITHIN)
+    columns: dict[Word, Annotated[ColumnSection, ShortFor(_as_column, key="target")]] = Field(
+        default_factory=dict,
+        description="For a column of the source, its name in the target and what to ignore.",
+    )
+    exclude: Many[Word] = Field(default_factory=list, description="Columns that are not compared.")
+    min_rows: RowCount = Field(0, description=_MIN_ROWS)
+    store: StoreSection | None = Field(None, description="Where to write the differing rows.")
 
 
 def _as_row_count(written: Any) -> Any:
     if not isinstance(written, str):
         return written
     word = written.strip().lower()
-    return None if word in ("false", "no") else {} if word in ("", "true", "yes") else {"within": written}
+    if word in ("false", "no"):
+        return None
+    return {} if word in ("", "true", "yes") else {"within": written}
 
 
 class CompareSection(Section):
-    never_blank = ("row_count", "rows")  # a rule that is named must not vanish
+    """The keys of `compare`."""
 
-    # Optional here, so that `defaults` may hold a part of them.
-    source: DatasetSection | None = None
-    target: DatasetSection | None = None
-    shard_key: Word | None = None
-    min_rows: Rows = 0
-    row_count: Annotated[RowCountSection | None, OrElse(_as_row_count, other=Within | bool | YamlBlank)] = (
-        None
+    never_blank = ("row_count", "rows")  # A rule that is named with no value must still run.
+
+    # The sides are optional here, so that `defaults` may hold a part of them.
+    source: DatasetSection | None = Field(
+        None, description="The side to compare against: a connection and a table, or a file."
     )
-    metrics: Many[MetricSection] = Field(default_factory=list)
-    rows: RowsSection | None = None
+    target: DatasetSection | None = Field(None, description="The side that should agree with the source.")
+    shard_key: Word | None = Field(
+        None, description="A column by which the source is read in four ranges at once."
+    )
+    min_rows: RowCount = Field(0, description=_MIN_ROWS)
+    row_count: Annotated[RowCountSection | None, OrElse(_as_row_count, other=Within | bool | YamlBlank)] = (
+        Field(None, description="Compare the numbers of rows.")
+    )
+    metrics: Many[MetricSection] = Field(
+        default_factory=list, description="Compare aggregates of columns, or the values of two queries."
+    )
+    rows: RowsSection | None = Field(None, description="Compare every row.")
