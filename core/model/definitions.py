@@ -11,6 +11,8 @@ from enum import StrEnum
 from typing import Literal
 
 from dawnline.core.model.compare_definitions import CompareTask
+from dawnline.core.model.task import VIRTUAL, PolledTask
+from dawnline.core.model.task import Task as TaskShape
 
 SQL_READS = "SQL reads"  # how the origin of an inferred edge begins
 DEFAULT_MAX_LOG = 1_000_000_000
@@ -76,28 +78,32 @@ class Lock:
 
 
 @dataclass(frozen=True, slots=True)
-class ShellTask:
+class ShellTask(TaskShape):
     command: str
     kind: Literal["shell"] = "shell"
 
 
 @dataclass(frozen=True, slots=True)
-class PythonTask:
+class PythonTask(TaskShape):
     file: str
     text: str
     kind: Literal["python"] = "python"
 
 
 @dataclass(frozen=True, slots=True)
-class SqlTask:
+class SqlTask(TaskShape):
     connection: str
     text: str
     file: str | None = None
     kind: Literal["sql"] = "sql"
 
+    @property
+    def connections(self) -> tuple[str, ...]:
+        return (self.connection,)
+
 
 @dataclass(frozen=True, slots=True)
-class CheckTask:
+class CheckTask(PolledTask, TaskShape):
     """One of `path`, `table`, `topic` and `sql` is set. Its texts may hold `${name}`."""
 
     connection: str | None = None  # None for this machine's files
@@ -115,6 +121,10 @@ class CheckTask:
     lasts: float | None = None  # written `for`
     probe_timeout: float = 20
     kind: Literal["check"] = "check"
+
+    @property
+    def connections(self) -> tuple[str, ...]:
+        return (self.connection,) if self.connection else ()
 
 
 Task = ShellTask | PythonTask | SqlTask | CheckTask | CompareTask
@@ -157,19 +167,21 @@ class Node:
 
     @property
     def kind(self) -> str:
-        return self.task.kind if self.task else "virtual"
+        return self.task.kind if self.task else VIRTUAL
 
     @property
     def connections(self) -> tuple[str, ...]:
         """Those that its task names."""
-        if isinstance(self.task, CompareTask):
-            return self.task.connections
-        name = getattr(self.task, "connection", None)
-        return (name,) if name else ()
+        return self.task.connections if self.task else ()
 
     @property
     def takes_slot(self) -> bool:
-        return self.kind not in ("virtual", "check")
+        return self.task is not None and not isinstance(self.task, PolledTask)
+
+    @property
+    def polling(self) -> PolledTask | None:
+        """Return the task if the engine polls it. It says how often to probe, and when to give up."""
+        return self.task if isinstance(self.task, PolledTask) else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
-from dawnline.core.model.definitions import CheckTask
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import PENDING, AttemptCause, State
+from dawnline.core.model.task import PolledTask
 
 LONGEST_SECONDS = 86400
 _MOST_FAILED_PROBES = 3
@@ -68,12 +68,12 @@ class Poll:
         is_just_retried = instance.cause is AttemptCause.RETRY and self.attempt == instance.attempts - 1
         return is_polling(instance) and (self.attempt == instance.attempts or is_just_retried)
 
-    def soonest(self, check: CheckTask, now: float) -> float:
+    def soonest(self, check: PolledTask, now: float) -> float:
         """It cannot pass before its next probe, nor before it has seen the object rest."""
         probe = max(now, self.next_at or now)
         return max(probe, (self.steady_since or probe) + (check.unchanged_for or 0))
 
-    def take(self, reading: Reading, check: CheckTask, now: float, *, extra: bool = False) -> None:
+    def take(self, reading: Reading, check: PolledTask, now: float, *, extra: bool = False) -> None:
         """An extra probe, which a person asked for, can pass the check but uses up nothing."""
         self.probes += not extra
         self.probed, self.finding, self.detail = now, reading.finding, reading.detail
@@ -120,7 +120,7 @@ def is_polling(instance: Instance) -> bool:
     )
 
 
-def deadline_of(check: CheckTask, scheduled: int, zone: str, started: float) -> float:
+def deadline_of(check: PolledTask, scheduled: int, zone: str, started: float) -> float:
     limits = [started + LONGEST_SECONDS, started + (check.lasts or LONGEST_SECONDS)]
     if check.until is not None:
         midnight = datetime.combine(day_of(scheduled, zone), time(), ZoneInfo(zone))

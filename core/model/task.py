@@ -1,0 +1,32 @@
+"""What the definitions of all task kinds have in common."""
+
+from typing import Protocol
+
+VIRTUAL = "virtual"  # the kind that is stored for a node without a task
+
+
+class Task(Protocol):
+    """Says what a node does. Each task kind defines a frozen dataclass of this shape, stored as JSON."""
+
+    __slots__ = ()
+
+    @property
+    def kind(self) -> str:
+        """Return the name of the task kind. It must be a field of the dataclass, so that it is stored."""
+
+    @property
+    def connections(self) -> tuple[str, ...]:
+        """Return the names of the connections that the task uses."""
+        return ()
+
+
+class PolledTask:
+    """Marks a task that the engine probes until it is ready. It has no process and takes no slot."""
+
+    __slots__ = ()
+
+    unchanged_for: float | None  # how long the object must stay the same before it counts as ready
+    every: float
+    max_checks: int | None
+    until: int | None  # seconds after midnight
+    lasts: float | None  # the key is `for`

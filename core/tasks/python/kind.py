@@ -1,0 +1,29 @@
+"""Registers the `python` task kind."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from dawnline.core.interfaces.task_kind import SourceText, TaskKind
+from dawnline.core.model.definitions import PythonTask
+from dawnline.core.model.job import Job
+
+
+class PythonKind(TaskKind[PythonTask]):
+    """Runs the deployed text of a Python file."""
+
+    definition = PythonTask
+    reader = "dawnline.core.tasks.python.reading:PythonReader"
+
+    def script(self, task: PythonTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
+        from dawnline.core.tasks.python.script import script_for
+
+        return script_for(task, job, scratch, environment)
+
+    def source_text(self, task: PythonTask) -> SourceText:
+        return SourceText(task.file, task.text)
+
+    def files(self, task: PythonTask) -> tuple[str, ...]:
+        return (task.file,)
+
+
+PYTHON = PythonKind()
