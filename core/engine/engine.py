@@ -25,13 +25,13 @@ from dawnline.core.engine.rollover import catch_up, roll_over, store_through_tod
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.executors.jobs import attempt_for, job_for
 from dawnline.core.interfaces.executor import Executor
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.scheduling.horizon import DAY, days_between, horizon, next_rollover
 from dawnline.core.store import attempts, instances, lease
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.doorbell import Doorbell
@@ -184,7 +184,13 @@ class Engine:
             self._dispatcher.drop(key)
         if _log.isEnabledFor(logging.INFO):
             _log.info("%s %s%s", self._catalog.id_of(key), state, f": {reason}" if reason else "")
-        return attempt._replace(state=state, finished=outcome.at, exit_code=outcome.exit_code, reason=reason)
+        return attempt._replace(
+            state=state,
+            finished=outcome.at,
+            exit_code=outcome.exit_code,
+            reason=reason,
+            result=outcome.result,
+        )
 
     def _begin(self, instance: Instance, now: float) -> tuple[Attempt, Job]:
         job = job_for(instance, self._catalog, self._folder.root)

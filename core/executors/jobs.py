@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from dawnline.core.common.identity import boot_id
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.ids import local_time
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.parameters import instance_values
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog
 
 
@@ -40,6 +40,6 @@ def attempt_for(instance: Instance, catalog: Catalog, now: float) -> Attempt:
         version=catalog.version,
         started=now,
         log=f"logs/{instance.day}/{name}",
-        boot=None if entry.kind == "check" else boot_id(),
+        handle=None if entry.kind == "check" else boot_id(),
         values=instance.values,
     )

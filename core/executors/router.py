@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from dawnline.core.executors.check_poller import CheckPoller
 from dawnline.core.executors.local.executor import LocalExecutor
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import State
 from dawnline.core.store import polls
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.snapshot import Store
 
 if TYPE_CHECKING:

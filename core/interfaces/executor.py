@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
-from dawnline.core.store.attempts import Attempt
 
 
 class Executor(Protocol):

@@ -34,6 +34,7 @@ class Outcome:
     reason: str | None = None
     never_began: bool = False  # for certain, so its instance may wait for another
     may_live: bool = False  # nobody has seen it end, so nothing may follow from a request to stop it
+    result: str | None = None  # what the task returned, as `Attempt.result` stores it
 
 
 @dataclass(slots=True)

@@ -1,46 +1,27 @@
 """Reading and writing attempts."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.states import ACTIVE, AttemptCause, State
 from dawnline.core.store.database import batches
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import ATTEMPT, INSTANCE
 
+__all__ = ["Attempt"]
 
-class Attempt(NamedTuple):
-    instance: int
-    number: int
-    state: State
-    cause: AttemptCause
-    request: int | None
-    version: int
-    started: float
-    log: str | None
-    boot: str | None
-    finished: float | None = None
-    exit_code: int | None = None
-    reason: str | None = None
-    worker: str | None = None
-    folder: str | None = None
-    values: str | None = None  # JSON; None if an earlier release stored the attempt
-
-    @property
-    def has_process(self) -> bool:
-        return self.boot is not None
-
-
-COLUMNS = tuple(ATTEMPT.c[name] for name in Attempt._fields)
+_COLUMN_NAMES = ["boot" if field == "handle" else field for field in Attempt._fields]
+COLUMNS = tuple(ATTEMPT.c[name] for name in _COLUMN_NAMES)
 _SELECT = select(*COLUMNS)
 _OF_INSTANCE = _SELECT.join(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)
-_INSERT = Prepared(insert(ATTEMPT).values({name: bindparam(name) for name in Attempt._fields}))
+_INSERT = Prepared(insert(ATTEMPT).values({name: bindparam(name) for name in _COLUMN_NAMES}))
 _END = Prepared(
     update(ATTEMPT)
     .where(ATTEMPT.c.instance == bindparam("of"), ATTEMPT.c.number == bindparam("nth"))
-    .values({name: bindparam(name) for name in ("state", "finished", "exit_code", "reason")})
+    .values({name: bindparam(name) for name in ("state", "finished", "exit_code", "reason", "result")})
 )
 
 
@@ -50,7 +31,7 @@ def from_row(row: Sequence[Any]) -> Attempt:
 
 
 def add(connection: Connection, attempts: Sequence[Attempt]) -> None:
-    _INSERT.run(connection, [attempt._asdict() for attempt in attempts])
+    _INSERT.run(connection, [dict(zip(_COLUMN_NAMES, attempt, strict=True)) for attempt in attempts])
 
 
 def end(connection: Connection, attempts: Sequence[Attempt]) -> None:

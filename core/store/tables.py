@@ -129,7 +129,9 @@ class AttemptRow(SQLModel, table=True):
     exit_code: int | None
     reason: str | None = Field(sa_type=Text)
     log: str | None = Field(sa_type=Text)  # below the state folder; unique, so it names the attempt too
-    boot: str | None = Field(sa_type=Text)  # the machine's, at its start; None if it has no process
+    executor: str | None = Field(sa_type=Text)  # the type of the executor that runs it
+    boot: str | None = Field(sa_type=Text)  # that executor's handle; None if the attempt has no process
+    result: str | None = Field(sa_type=Text)  # JSON: what the task returned
     values: str | None = Field(sa_type=Text)  # JSON: the parameter values that it ran with
     # In a shared database only:
     worker: str | None = Field(sa_type=Text)  # who has claimed it; empty if the engine has taken it back

@@ -127,7 +127,7 @@ def test_a_task_that_is_shot_is_lost_for_every_engine_that_adopts_it(locked, sit
     outcomes = [
         site.outcome(executor),
         site.outcome(site.adopt(attempt, job)),
-        site.outcome(site.adopt(attempt._replace(boot="an earlier boot"), job, stopping=True)),
+        site.outcome(site.adopt(attempt._replace(handle="an earlier boot"), job, stopping=True)),
     ]
     assert [(each.state, each.may_live) for each in outcomes] == [("lost", True)] * 3
     assert "SIGKILL" in outcomes[0].reason

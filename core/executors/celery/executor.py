@@ -9,11 +9,11 @@ from typing import NamedTuple
 from dawnline.core.executors.celery.broker import Publisher, queue_of
 from dawnline.core.executors.celery.wakeup import Wakeup
 from dawnline.core.executors.celery.worker import Worker
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import State
 from dawnline.core.store import lease, worker_claims, workers
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.doorbell import ring
 from dawnline.core.store.lease import HEARTBEAT_SECONDS, STALE_SECONDS
 from dawnline.core.store.notifications import NotificationTopic, announce

@@ -22,10 +22,10 @@ from dawnline.core.executors.celery.wakeup import Wakeup
 from dawnline.core.executors.jobs import job_for
 from dawnline.core.executors.local.executor import LocalExecutor
 from dawnline.core.executors.local.old_files import OldFiles
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.states import State
 from dawnline.core.store import instances, worker_claims, workers
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.lease import HEARTBEAT_SECONDS
 from dawnline.core.store.notifications import NotificationTopic
 from dawnline.core.store.postgres import PostgresDatabase

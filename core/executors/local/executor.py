@@ -21,13 +21,14 @@ from dawnline.core.executors.local.log_writer import LogWriterClient
 from dawnline.core.executors.local.process_killer import ProcessKiller
 from dawnline.core.executors.local.process_table import ProcessTable, is_wrapper, serves_another
 from dawnline.core.executors.local.wrapper import UNCLAIMED, Spawner
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import State
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.reserve import DiskReserve
 from dawnline.core.tasks.command import command_for
+from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
 GRACE_SECONDS = 5.0
@@ -95,7 +96,7 @@ class LocalExecutor:
         watched = self._register(attempt)
         watched.adopted = True
         claim = read_claim(watched.claim)
-        if attempt.boot != boot_id():
+        if attempt.handle != boot_id():
             # Claims are not synced to disk, so after a reboot a missing one proves nothing.
             lost = Outcome(State.LOST, self._clock.now(), reason="the machine restarted while it ran")
             killed = Outcome(State.KILLED, self._clock.now())
@@ -338,6 +339,8 @@ class LocalExecutor:
 
     def _report(self, watched: _Watched, outcome: Outcome) -> None:
         del self._watched[watched.key]
+        if outcome.state is State.SUCCEEDED or outcome.state is State.FAILED:
+            outcome = ResultFile(watched.claim).add_to(outcome)
         if outcome.state is not State.SUCCEEDED:
             # The record is left for retention: the next engine needs it if this one cannot commit.
             outcome = ServerWorkRecord(Path(watched.claim)).correct(outcome)

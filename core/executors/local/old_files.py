@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.definitions import Retention
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX
 
 

@@ -10,9 +10,9 @@ import psutil
 from dawnline.core.common.clock import SystemClock
 from dawnline.core.common.identity import boot_id
 from dawnline.core.executors.local.executor import LocalExecutor
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.definitions import ShellTask
 from dawnline.core.model.states import AttemptCause, State
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.doorbell import Doorbell
 from dawnline.core.store.folder import StateFolder
 from tests.commands import wait_until

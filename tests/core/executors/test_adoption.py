@@ -132,7 +132,7 @@ def test_a_strangers_session_with_the_old_number_is_left_alone(site):
 
 def test_after_a_reboot_a_missing_claim_proves_nothing(site):
     attempt, job = site.commit("touch ran")
-    outcome = site.outcome(site.adopt(attempt._replace(boot="an earlier one"), job))
+    outcome = site.outcome(site.adopt(attempt._replace(handle="an earlier one"), job))
     assert (outcome.state, outcome.reason) == (State.LOST, "the machine restarted while it ran")
 
 
