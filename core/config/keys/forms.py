@@ -1,55 +1,79 @@
-"""How a value may be written, where its type does not say. It is for the JSON Schema; parsers decide.
+"""Describes how a value may be written, for the cases where its Python type does not show it.
 
-A form may allow more than its parser does, and never less. Patterns must mean the same in JavaScript.
+Only the JSON Schema uses these forms. The parsers decide what is valid, so a form may allow more than its
+parser does, but never less. Each pattern must mean the same in JavaScript, because editors run it.
 """
 
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, GetCoreSchemaHandler
+from pydantic_core import CoreSchema
+
+METADATA_KEY = "dawnline_form"
 
 
-@dataclass(frozen=True, slots=True)
-class TextForm:
-    """A single value. With neither a pattern nor words, any."""
+class Form:
+    """An annotation that leaves itself in pydantic's metadata, where the JSON Schema finds it."""
 
-    expected: str = ""  # for an editor's message
-    pattern: str | None = None  # of the whole value, less the spaces around it
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema: Any
+        if isinstance(self, BeforeValidator):
+            schema = BeforeValidator.__get_pydantic_core_schema__(self, source, handler)
+        else:
+            schema = handler(source).copy()
+        schema["metadata"] = {**schema.get("metadata", {}), METADATA_KEY: self}
+        return cast(CoreSchema, schema)
+
+
+@dataclass(frozen=True)
+class WrittenAs(Form):
+    """Gives the type that users write, for a field that is read before or after its model is validated."""
+
+    annotation: Any
+
+
+@dataclass(frozen=True)
+class TextForm(Form):
+    """Describes a single value. A form with no pattern and no words allows any text."""
+
+    expected: str = ""  # An editor shows this after "Expected".
+    pattern: str | None = None  # It must match the whole value, apart from the spaces around it.
     words: Callable[[], Iterable[str]] | None = None
-    numbers: tuple[float, float] | None = None  # the least and the most that YAML may make of it
+    numbers: tuple[float, float] | None = None  # A YAML parser may turn the text into a number in this range.
     examples: tuple[str, ...] = ()
     is_date: bool = False
 
 
 @dataclass(frozen=True)
-class Parsed(BeforeValidator):
-    """It takes text in this form, and nothing else."""
+class Parsed(Form, BeforeValidator):
+    """Accepts only text in the given form."""
 
     form: TextForm = TextForm()
 
 
 @dataclass(frozen=True)
-class OrElse(BeforeValidator):
-    """It takes the annotated type, or else this one."""
+class OrElse(Form, BeforeValidator):
+    """Accepts the annotated type, or the `other` type."""
 
     other: Any = str
 
 
 @dataclass(frozen=True)
-class ShortFor(BeforeValidator):
-    """It takes a section, or else the value of this key alone."""
+class ShortFor(Form, BeforeValidator):
+    """Accepts a section, or only the value of its key `key`."""
 
     key: str = ""
 
 
-class OneOrMore(BeforeValidator):
-    """It takes a list, or else one item."""
+class OneOrMore(Form, BeforeValidator):
+    """Accepts a list, or one item without the list."""
 
 
 def any_case(*words: str) -> str:
-    """JSON Schema's patterns have no flags."""
+    """Return a pattern that matches the words in any case. JSON Schema's patterns have no flags."""
     return "|".join(re.sub("[a-z]", lambda found: f"[{found[0]}{found[0].upper()}]", word) for word in words)
 
 
@@ -89,18 +113,18 @@ WEEKDAYS = TextForm(
 )
 SCHEDULE = TextForm(
     "a schedule, like daily 13:00, hourly, every 15m, weekly mon 03:00, monthly 1 03:00, manual, or cron",
-    # Full-width signs are read as plain ones, so text that has any is left to the parser.
+    # The parser reads full-width characters as plain ones, so the pattern allows all text that is not ASCII.
     rf"({_FRIENDLY})(\s[\s\S]*)?|@[a-zA-Z]+|[^\sa-zA-Z]\S*(\s+\S+){{4,6}}|[\s\S]*[^\x00-\x7f][\s\S]*",
     examples=("daily 02:00", "hourly", "every 15m", "weekly mon 03:00", "monthly 1 03:00", "manual"),
 )
 PERCENTAGE = TextForm("a percentage, like 50%", r"[0-9.]+\s*%")
 THRESHOLD = TextForm(
-    "exact, a number like 0.01, or a share like 0.1%",
+    "exact, a number like 0.01, or a percentage like 0.1%",
     rf"{any_case('exact')}|[0-9.]+([eE][-+]?[0-9]+)?\s*%?",
     numbers=(0, 1e300),
     examples=("exact", "0.1%"),
 )
 PORT = TextForm("a number from 1 to 65535, or ${env:NAME}", r"[0-9]{1,5}|\$\{env:\w+\}", numbers=(1, 65535))
 URL = TextForm("a URL, or ${env:NAME}", r"[\s\S]*(://|\$\{env:)[\s\S]*")
-ENVIRONMENT_NAME = TextForm("letters, digits and _, and no digit first", "[A-Za-z_][A-Za-z0-9_]*")
+ENVIRONMENT_NAME = TextForm("letters, digits and _, not starting with a digit", "[A-Za-z_][A-Za-z0-9_]*")
 NODE_NAME = TextForm("a name with no whitespace and none of @ / = :", r"[^\s@/=:]+")
