@@ -1,4 +1,4 @@
-"""The commands of Hive, Spark and MaxCompute whose text is not SQL, such as `set name=value`.
+"""Reads the commands of Hive, Spark and MaxCompute whose text is not SQL, such as `set name=value`.
 
 A quote or a `/*` is an ordinary character there: `set job.name=ann's load;` ends at its semicolon.
 """
@@ -9,15 +9,12 @@ from dataclasses import dataclass
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.limits import MEGABYTE, SCRIPT_BYTES
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.dialects import HIVE  # OLD
+from dawnline.core.sql.lexer import scan_code
 
-HIVE_FAMILY = ("hive", "spark", "databricks", "maxcompute")
+HIVE_FAMILY = ("hive", "spark", "databricks", "maxcompute")  # OLD
 
-_COMMENT = r"--[^\n]*|/\*.*?\*/"
-_BLANK = re.compile(rf"(?:\s+|{_COMMENT})*", re.DOTALL)
-_SQL_PIECE = re.compile(
-    rf"""{_COMMENT}|\b[rR](['"])\(.*?\)\1|'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?|`[^`]*`?|(?P<end>;|\Z)""",
-    re.DOTALL,
-)
 _COMMAND_START = re.compile(
     r"set\s+(?P<key>(?:[\w.:-]|\$\{[^{}\n]*\})+|`[^`\n]+`)\s*=\s*"
     r"|dfs\s+(?=-)"
@@ -43,29 +40,33 @@ _NAMESPACES = ("hivevar", "hiveconf")
 
 @dataclass(frozen=True, slots=True)
 class HiveCommand:
+    """Gives the position and the parts of one command."""
+
     start: int
     end: int  # the position of its semicolon, or the end of the script
     key: str | None  # None unless it is a `set`
     value: str  # without comments
-    signs: tuple[tuple[int, int], ...]  # the spans that SQL would take for quotes, comments or an end
+    signs: tuple[tuple[int, int], ...]  # the spans that a SQL lexer would take for quotes, comments or an end
 
 
-def find_commands(script: str) -> Iterator[HiveCommand]:
-    position = 0 if _MAY_HAVE_COMMAND.search(script) else len(script)
-    while position < len(script):
-        blank = _BLANK.match(script, position)
-        position = blank.end() if blank else position
-        if opening := _COMMAND_START.match(script, position):
+def find_commands(script: str, dialect: SqlDialect) -> Iterator[HiveCommand]:
+    """Yield the commands in the script. There are none in a dialect outside the Hive family."""
+    if not dialect.has_hive_commands or not _MAY_HAVE_COMMAND.search(script):
+        return
+    starts_statement = True
+    remaining = scan_code(script, dialect)
+    while token := next(remaining, None):
+        if starts_statement and (opening := _COMMAND_START.match(script, token.start)):
             command = _read_command(script, opening)
             yield command
-            position = command.end + 1
+            remaining = scan_code(script, dialect, command.end)
         else:
-            pieces = _SQL_PIECE.finditer(script, position)
-            position = next(piece.end() for piece in pieces if piece["end"] is not None)
+            starts_statement = script[token.start] == ";"
 
 
 def _read_command(script: str, opening: re.Match[str]) -> HiveCommand:
-    signs, parts = [], []
+    signs = []
+    parts = []
     position = opening.end()
     for piece in _VALUE_PIECE.finditer(script, position):
         if piece["end"] is not None:
@@ -79,46 +80,48 @@ def _read_command(script: str, opening: re.Match[str]) -> HiveCommand:
     return HiveCommand(opening.start(), piece.start(), opening["key"], value, tuple(signs))
 
 
-def with_plain_values(script: str) -> str:
+def with_plain_values(script: str, dialect: SqlDialect) -> str:
     """Return a text of the same length in which a SQL lexer finds the right end of each command."""
-    parts, position = [], 0
-    for command in find_commands(script):
+    parts = []
+    position = 0
+    for command in find_commands(script, dialect):
         for start, end in command.signs:
             parts += [script[position:start], "_" * (end - start)]
             position = end
     return "".join([*parts, script[position:]])
 
 
-def has_misleading_signs(script: str) -> bool:
-    """Say whether a command opens a quote or a comment in the eyes of any other dialect."""
-    for command in find_commands(script):
+def has_misleading_signs(script: str, dialect: SqlDialect) -> bool:
+    """Say whether a command holds a sign that opens a quote or a comment in other dialects."""
+    for command in find_commands(script, dialect):
         signs = [script[start:end] for start, end in command.signs]
         if any(signs.count(quote) % 2 for quote in "'\"") or {"--", "/*"}.intersection(signs):
             return True
     return False
 
 
-def uses_own_variables(script: str) -> bool:
+def uses_own_variables(script: str, dialect: SqlDialect) -> bool:
     """Say whether the script sets a variable and uses it. `set role = ${role}` does not."""
     used = {variable[2] for variable in _VARIABLE.finditer(script)}
-    for command in find_commands(script) if used else ():
+    for command in find_commands(script, dialect):
         name = (command.key or "").rpartition(":")[2]
         if name in used and f"${{{name}}}" not in command.value:
             return True
     return False
 
 
-def expand_variables(script: str, parameters: Container[str]) -> str:
+def expand_variables(script: str, parameters: Container[str], dialect: SqlDialect = HIVE) -> str:
     """Replace `${hiveconf:name}`, `${hivevar:name}` and `${name}` with the value that the script has set.
 
     `${name}` stays if it is one of the `parameters`. A variable that the script has not set means the
     parameter of that name, if there is one. Every line keeps its number.
     """
-    if "${" not in script:
+    if not dialect.has_hive_commands or "${" not in script:
         return script
-    variables = _Variables(parameters)
-    parts, position = [], 0
-    for command in find_commands(script):
+    variables = _HiveVariables(parameters)
+    parts = []
+    position = 0
+    for command in find_commands(script, dialect):
         if command.key:
             parts.append(variables.expand(script[position : command.end]))
             position = command.end
@@ -126,7 +129,9 @@ def expand_variables(script: str, parameters: Container[str]) -> str:
     return "".join([*parts, variables.expand(script[position:])])
 
 
-class _Variables:
+class _HiveVariables:
+    """Holds the values that a script has set so far."""
+
     def __init__(self, parameters: Container[str]) -> None:
         self._parameters = parameters
         self._values: dict[tuple[str, str], str] = {}  # by namespace and name
@@ -144,8 +149,8 @@ class _Variables:
         namespace, name = variable.groups()
         if namespace is None and name in self._parameters:
             return variable[0]
-        for each in (namespace, *_NAMESPACES):
-            if (value := self._values.get((each, name))) is not None:
+        for candidate in (namespace, *_NAMESPACES):
+            if (value := self._values.get((candidate, name))) is not None:
                 self._added_length += len(value)
                 if self._added_length > SCRIPT_BYTES:
                     limit = SCRIPT_BYTES // MEGABYTE

@@ -1,171 +1,141 @@
-"""`${name}` in SQL: finding the names, and filling in values so that they stay text.
-
-`dialect` is the type of the connection.
-"""
+"""Finds each `${name}` in SQL, and fills in values so that they stay text."""
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from typing import NamedTuple
 
 from dawnline.core.common.env_references import NAME_MARK
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import unknown
-from dawnline.core.sql.hive_commands import HIVE_FAMILY, with_plain_values
+from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
+from dawnline.core.sql.hive_commands import with_plain_values
+from dawnline.core.sql.lexer import SqlToken, TokenKind, scan
+from dawnline.core.sql.old_signatures import MAXCOMPUTE_QUOTED as MAXCOMPUTE_QUOTED  # OLD
+from dawnline.core.sql.old_signatures import MYSQL_COMMENT as MYSQL_COMMENT  # OLD
+from dawnline.core.sql.old_signatures import MYSQL_QUOTED as MYSQL_QUOTED  # OLD
+from dawnline.core.sql.old_signatures import OVERRIDE_DASHES as OVERRIDE_DASHES  # OLD
+from dawnline.core.sql.old_signatures import as_dialect  # OLD
+from dawnline.core.sql.old_signatures import bare_code as bare_code  # OLD
 
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
-_NESTED_COMMENTS = ("postgres", "duckdb")
-# MySQL wants a space after `--`, which `--@extra_input=` and its kin lack.
-OVERRIDE_DASHES = r"--(?=@(?i:(?:extra|exclude)_(?:input|output))[\x20\t]*[=＝])"
-MYSQL_COMMENT = rf"\#|--(?!\S)|{OVERRIDE_DASHES}"
-# The server runs what is in /*! ... */, so that opens no comment.
-MYSQL_QUOTED = r"""'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?|`[^`]*`?|/\*M?!"""
-MAXCOMPUTE_QUOTED = r"""[rR]'\(.*?\)'|[rR]"\(.*?\)"|'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?|`[^`]*`?"""
-DELIMITER_LINE = re.compile(r"""delimiter[ \t]+(['"`]?)(\S+)\1[^\n]*""", re.IGNORECASE)
-_MYSQL = rf"""
-    (?P<comment> (?:{MYSQL_COMMENT}) [^\n]* ) | (?P<block> /\*(?!M?!) )
-    | (?P<escaping>['"]) (?: \\. | (?P=escaping){{2}} | (?!(?P=escaping)). )* (?P=escaping)?
-    | (?P<quote>`) [^`]* `?
-"""
-# Two quotes in a row are two strings, which are joined. Nothing is escaped in R"(...)".
-_MAXCOMPUTE = r"""
-    (?P<comment> --[^\n]* ) | (?P<block> /\* )
-    | \b[rR] (?P<raw>['"]) \( .*? \) (?P=raw)
-    | (?P<escaping>['"]) (?: \\. | (?!(?P=escaping)). )* (?P=escaping)?
-    | (?P<quote>`) [^`]* `?
-"""
-_STANDARD = r"""
-    (?P<comment> --[^\n]* ) | (?P<block> /\* )
-    | \b[eE] (?P<escaping>') (?: \\. | '' | '[ \t\r]*\n\s*' | [^'] )* '?
-    | (?P<quote>['"`]) .*? (?:(?P=quote)|\Z)
-    | (?<![\w$]) (?P<dollars>\$(?:[^\W\d]\w*)?\$) (?!\{) (?P<body>.*?) (?P=dollars)
-"""
 # After these words a dollar-quoted string is code, with strings and comments of its own.
 _BEFORE_CODE = re.compile(
     r"\b(?:as|do|do\s+language\s+\S+|execute|execute\s+format\s*\()(?:\s|--[^\n]*\n|/\*[^*]*\*/)*\Z",
     re.IGNORECASE,
 )
 
-Pieces = tuple[re.Match[str], ...]  # the quoted pieces around a mark, from the outside in
-
 
 class UnfitValueError(UsageError):
-    """A value cannot be made safe where its mark stands."""
+    """A value cannot be escaped in the place where its parameter stands."""
 
     def __init__(self, mark: re.Match[str], cause: str) -> None:
         super().__init__(cause)
-        self.line = mark.string.count("\n", 0, mark.start()) + 1
+        self.line = _line_of(mark)
 
 
-def names_in(text: str, dialect: str = "") -> list[tuple[str, int]]:
-    """Each `${name}` outside comments, with its line. `${env:NAME}` is named "env:NAME"."""
-    return [
-        (mark[1], text.count("\n", 0, mark.start()) + 1)
-        for mark, _ in _all_marks(text, dialect)
-        if mark[1] is not None
-    ]
+class _ParameterUse(NamedTuple):
+    mark: re.Match[str]  # Its first group is the name, or None for the escape `$${`.
+    tokens: tuple[SqlToken, ...]  # the tokens that hold the mark, from the outside in
 
 
-def fill_sql(text: str, values: Mapping[str, str], dialect: str = "") -> str:
-    """Replaces each `${name}` in one pass, so that nothing in a value is expanded in turn."""
+def names_in(text: str, dialect: SqlDialect | str) -> list[tuple[str, int]]:
+    """Return each `${name}` outside comments, with its line. `${env:NAME}` is named "env:NAME"."""
+    dialect = as_dialect(dialect)  # OLD
+    return [(mark[1], _line_of(mark)) for mark, _ in _find_uses(text, dialect) if mark[1] is not None]
+
+
+def fill_sql(text: str, values: Mapping[str, str], dialect: SqlDialect | str) -> str:
+    """Replace each `${name}` in one pass, so that a `${name}` inside a value stays text."""
+    dialect = as_dialect(dialect)  # OLD
     parts = []
-    done = 0
-    for mark, pieces in _all_marks(text, dialect):
-        name = mark[1]
+    position = 0
+    for use in _find_uses(text, dialect):
+        name = use.mark[1]
         if name is not None and name not in values:
             raise UsageError(unknown("parameter", name, values))
-        filling = "${" if name is None else _escaped(mark, values[name], pieces, dialect)
-        parts += [text[done : mark.start()], filling]
-        done = mark.end()
-    return "".join([*parts, text[done:]])
+        parts.append(text[position : use.mark.start()])
+        parts.append("${" if name is None else _escape(values[name], use))
+        position = use.mark.end()
+    return "".join([*parts, text[position:]])
 
 
-def bare_code(text: str, dialect: str) -> str:
-    """Without its comments, and with `'` in place of each string and quoted name."""
-    parts, position = [], 0
-    while position >= 0 and (piece := _piece(dialect).search(text, position)):
-        parts.append(text[position : piece.start()])
-        position = piece.end()
-        if piece["block"]:
-            position = comment_end(text, position, nested=dialect in _NESTED_COMMENTS)
-        is_comment = piece["block"] or piece["comment"]
-        parts.append(" " if is_comment else piece[0] if NAME_MARK.match(piece[0]) else " ' ")
-    return "".join(parts) + (text[position:] if position >= 0 else "")
+def string_literal(value: str, dialect: SqlDialect) -> str:
+    """Return the value as a string in single quotes."""
+    return fill_sql("'${value}'", {"value": value}, dialect)
 
 
-def comment_end(text: str, position: int, *, nested: bool) -> int:
-    """Just past the end of the /* comment that is open at `position`, or -1."""
-    if not nested:
-        end = text.find("*/", position)
-        return end + 2 if end >= 0 else -1
-    depth = 1
-    for edge in _COMMENT_EDGE.finditer(text, position):
-        depth += 1 if edge[0] == "/*" else -1
-        if not depth:
-            return edge.end()
-    return -1
+def _line_of(mark: re.Match[str]) -> int:
+    return mark.string.count("\n", 0, mark.start()) + 1
 
 
-@cache
-def _piece(dialect: str) -> re.Pattern[str]:
-    pieces = {"mysql": _MYSQL, "maxcompute": _MAXCOMPUTE}.get(dialect, _STANDARD)
-    return re.compile(f"{NAME_MARK.pattern} | {pieces}", re.VERBOSE | re.DOTALL)
+def _find_uses(text: str, dialect: SqlDialect) -> Iterator[_ParameterUse]:
+    if "${" in text:
+        yield from _uses_between(with_plain_values(text, dialect), dialect, 0, len(text))
 
 
-def _all_marks(text: str, dialect: str) -> Iterator[tuple[re.Match[str], Pieces]]:
-    if dialect in HIVE_FAMILY and "${" in text:
-        text = with_plain_values(text)
-    return _marks(text, dialect, 0, len(text))
-
-
-def _marks(text: str, dialect: str, position: int, end: int) -> Iterator[tuple[re.Match[str], Pieces]]:
-    """Each mark outside comments, with the pieces that hold it (last of all itself, if it is not quoted)."""
-    if text.find("${", position, end) < 0:
-        return
-    code_from = position
-    while position >= 0 and (piece := _piece(dialect).search(text, position, end)):
-        position = piece.end()
-        if piece["block"]:
-            position = comment_end(text, position, nested=dialect in _NESTED_COMMENTS)
-        elif not piece["comment"]:
-            dollars = piece.groupdict().get("dollars")
-            inside = piece.span("body") if dollars else piece.span()
-            if dollars and _BEFORE_CODE.search(text, code_from, piece.start()):
-                yield from ((mark, (piece, *inner)) for mark, inner in _marks(text, dialect, *inside))
+def _uses_between(text: str, dialect: SqlDialect, start: int, end: int) -> Iterator[_ParameterUse]:
+    code_start = start
+    for token in scan(text, dialect, start, end):
+        if token.kind in (TokenKind.PARAMETER, TokenKind.QUOTED):
+            yield from _uses_in_text(text, token, token.start, token.end)
+        elif token.kind is TokenKind.DOLLAR_QUOTED:
+            tag = _dollar_tag(text, token)
+            body_start = token.start + len(tag)
+            body_end = token.end - len(tag) if text.endswith(tag, body_start, token.end) else token.end
+            if _BEFORE_CODE.search(text, code_start, token.start):
+                for mark, inner in _uses_between(text, dialect, body_start, body_end):
+                    yield _ParameterUse(mark, (token, *inner))
             else:
-                yield from ((mark, (piece,)) for mark in NAME_MARK.finditer(text, *inside))
-            code_from = position if dollars else code_from
+                yield from _uses_in_text(text, token, body_start, body_end)
+            code_start = token.end
 
 
-def _escaped(mark: re.Match[str], value: str, pieces: Pieces, dialect: str) -> str:
-    name, piece = mark[1], pieces[-1]
-    before = mark.string[piece.start() : mark.start()]
-    if quote := piece["escaping"]:
-        if (len(before) - len(before.rstrip("\\"))) % 2:
-            raise UnfitValueError(mark, f"the backslash before ${{{name}}} would escape its value; write two")
-        value = value.replace("\\", "\\\\")
-        if dialect == "maxcompute":
-            value = value.replace(quote, f"\\{quote}").replace("\n", "\\n").replace("\r", "\\r")
-        else:
-            value = value.replace(quote, quote * 2)
-    elif quote := piece.groupdict().get("raw"):
-        if _would_end(f"){quote}", before, value, mark):
-            raise UnfitValueError(mark, f"the value of {name} would end the raw string around it")
-    elif quote := piece["quote"]:
-        value = value.replace(quote, quote * 2)
-    elif not before and mark.string.endswith("-", 0, mark.start()) and value.startswith("-"):
-        value = f" {value}"  # a negative number after a minus sign must not begin a comment
-    for each in pieces:
-        tag = each.groupdict().get("dollars")
-        if tag and _would_end(tag, mark.string[each.start("body") : mark.start()], value, mark):
-            raise UnfitValueError(
-                mark, f"the value of {name} would end the {tag} string around it; use another $tag$"
-            )
+def _uses_in_text(text: str, token: SqlToken, start: int, end: int) -> Iterator[_ParameterUse]:
+    return (_ParameterUse(mark, (token,)) for mark in NAME_MARK.finditer(text, start, end))
+
+
+def _dollar_tag(text: str, token: SqlToken) -> str:
+    return text[token.start : text.index("$", token.start + 1) + 1]
+
+
+def _escape(value: str, use: _ParameterUse) -> str:
+    mark = use.mark
+    text = mark.string
+    innermost = use.tokens[-1]
+    if innermost.quote:
+        value = _escape_in_quotes(value, innermost.quote, text[innermost.start : mark.start()], mark)
+    elif innermost.kind is TokenKind.PARAMETER and text.endswith("-", 0, mark.start()) and value[:1] == "-":
+        value = f" {value}"  # A negative number after a minus sign must not begin a comment.
+    for token in use.tokens:
+        if token.kind is TokenKind.DOLLAR_QUOTED:
+            tag = _dollar_tag(text, token)
+            if _would_close(tag, text[token.start + len(tag) : mark.start()], value, mark):
+                cause = f"the value of {mark[1]} would end the {tag} string around it; use another $tag$"
+                raise UnfitValueError(mark, cause)
     return value
 
 
-def _would_end(tag: str, before: str, value: str, mark: re.Match[str]) -> bool:
-    """Also with the help of the text next to it, or of a value that follows at once."""
-    reach, after = len(tag) - 1, mark.string[mark.end() :]
-    if after.startswith("${") and any(value.endswith(tag[:cut]) for cut in range(1, len(tag))):
+def _escape_in_quotes(value: str, quote: Quote, before: str, mark: re.Match[str]) -> str:
+    """Return the value as it must be written after `before`, the quoted text that leads up to it."""
+    closing = quote.closing
+    if quote.escape is Escape.NONE:
+        if _would_close(closing, before, value, mark):
+            what = "quoted name" if closing == "]" else "raw string"
+            raise UnfitValueError(mark, f"the value of {mark[1]} would end the {what} around it")
+        return value
+    if quote.escape is not Escape.DOUBLED:
+        backslashes = len(before) - len(before.rstrip("\\"))
+        if backslashes % 2:
+            raise UnfitValueError(mark, f"the backslash before {mark[0]} would escape its value; write two")
+        value = value.replace("\\", "\\\\")
+    if quote.escape is Escape.BACKSLASH:
+        return value.replace(closing, f"\\{closing}").replace("\n", "\\n").replace("\r", "\\r")
+    return value.replace(closing, closing * 2)
+
+
+def _would_close(closing: str, before: str, value: str, mark: re.Match[str]) -> bool:
+    """Say whether the value forms `closing`: alone, with the text around it, or with the next value."""
+    after = mark.string[mark.end() :]
+    if after.startswith("${") and any(value.endswith(closing[:cut]) for cut in range(1, len(closing))):
         return True
-    return tag in before[-reach:] + value + after[:reach]
+    reach = len(closing) - 1
+    return closing in before[max(0, len(before) - reach) :] + value + after[:reach]

@@ -1,4 +1,4 @@
-"""Make sure that text in double quotes is a name, on every database.
+"""Makes sure that text in double quotes is a name, on every database.
 
 MySQL reads "amuont" as a string. So does SQLite, if no column has that name. A misspelt name would
 then give an answer in place of an error. Both databases read text in backticks only as a name.
@@ -6,19 +6,24 @@ then give an answer in place of an error. Both databases read text in backticks 
 
 import re
 
-from dawnline.core.sql.splitting import Syntax
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.lexer import scan
+from dawnline.core.sql.old_signatures import Syntax, as_dialect  # OLD
 
 QUOTING_HINT = "text in double quotes is a name, so write a string in single quotes"
 
-
-def with_backtick_names(statement: str, syntax: Syntax) -> str:
-    """Return the statement with each "name" written as `name`. Strings and comments stay as they are."""
-    pieces = rf'"(?P<name>(?:[^"]|"")*)"|{syntax.quoted}|(?:{syntax.line_comment})[^\n]*|/\*.*?\*/'
-    return re.sub(pieces, _requoted, statement, flags=re.DOTALL)
+_DOUBLE_QUOTED = re.compile(r'"(.*)"', re.DOTALL)
 
 
-def _requoted(piece: re.Match[str]) -> str:
-    if piece["name"] is None:
-        return piece[0]
-    name = piece["name"].replace('""', '"').replace("`", "``")
-    return f"`{name}`"
+def with_backtick_names(statement: str, dialect: SqlDialect | Syntax) -> str:
+    """Return the statement with each "name" written as `name`, if the dialect needs that."""
+    dialect = as_dialect(dialect)  # OLD
+    if not dialect.may_read_names_as_strings:
+        return statement
+    parts = []
+    position = 0
+    for token in scan(statement, dialect):
+        if quoted := _DOUBLE_QUOTED.fullmatch(statement, token.start, token.end):
+            parts += [statement[position : token.start], dialect.quote_name(quoted[1].replace('""', '"'))]
+            position = token.end
+    return "".join([*parts, statement[position:]])

@@ -3,7 +3,8 @@
 import re
 
 from dawnline.core.sql.lineage.token_patterns import Phrase, is_routine, tokenize
-from dawnline.core.sql.parameters import DELIMITER_LINE, MYSQL_COMMENT, MYSQL_QUOTED
+from dawnline.core.sql.parameters import MYSQL_COMMENT, MYSQL_QUOTED
+from dawnline.core.sql.splitting import DELIMITER_LINE
 
 _GO = re.compile(r"^[ \t]*go(?:[ \t]+\d+)?[ \t\r]*(?=$|--|;)", re.IGNORECASE | re.MULTILINE)
 _COMMENT = rf"(?:{MYSQL_COMMENT})[^\n]*|/\*(?!M?!).*?\*/"

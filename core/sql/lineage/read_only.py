@@ -1,25 +1,8 @@
-"""Whether a DuckDB script can run beside other readers of its file."""
+"""Keeps the old signature of `only_reads` until its callers have moved."""
 
-import re
-
-from dawnline.core.common.expressions import BUILT_INS
-from dawnline.core.sql.parameters import bare_code
-
-_READING = re.compile(
-    r"[\s(]*(?:select|with|from|values|table|summarize|describe|show)\b"
-    r"|\s*copy\s*(?:\(.*\)|[\w.'\s]+)\s*\bto\s+'",
-    re.IGNORECASE | re.DOTALL,
-)
-# Outside quotes a value is SQL, and could be any. The built-in ones are digits.
-_DOUBTFUL = re.compile(
-    r"\b(?:insert|update|delete|merge|truncate|into|nextval|setval|(?:force_)?checkpoint|query|dbgen|dsdgen)\b"
-    rf"|\$\{{(?!(?:{'|'.join(BUILT_INS)})\}})",
-    re.IGNORECASE,
-)
+from dawnline.core.sql import read_only
+from dawnline.core.sql.dialects import find_dialect
 
 
 def only_reads(script: str) -> bool:
-    """True of queries and exports. In doubt it says no, which costs only a wait."""
-    code = bare_code(script, "duckdb")
-    statements = filter(str.strip, code.split(";"))
-    return not _DOUBTFUL.search(code) and all(map(_READING.match, statements))
+    return read_only.only_reads(script, find_dialect("duckdb"))

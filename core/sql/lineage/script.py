@@ -10,6 +10,7 @@ from sqlglot.tokenizer_core import Token
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import likely
 from dawnline.core.config.typo_hints import INVISIBLE
+from dawnline.core.sql.dialects import HIVE
 from dawnline.core.sql.hive_commands import (
     HIVE_FAMILY,
     HiveCommand,
@@ -70,11 +71,11 @@ class _ForeignSignError(UnreadableSqlError):
 
 def _guesses(text: str) -> list[str]:
     """Return the grammars that a script of unknown dialect may be in. The first that reads it all counts."""
-    if has_misleading_signs(text):
+    if has_misleading_signs(text, HIVE):
         return ["spark", "mysql"]
     # To MySQL, PostgreSQL's JSON operator would begin a comment.
     guesses = [each for each in _SPELLINGS if each != "mysql" or "#>" not in text]
-    return list(dict.fromkeys(["spark", *guesses])) if uses_own_variables(text) else guesses
+    return list(dict.fromkeys(["spark", *guesses])) if uses_own_variables(text, HIVE) else guesses
 
 
 def _read_with(
@@ -111,7 +112,7 @@ def _hive_script(text: str, dialect: str, values: Mapping[str, str]) -> str:
     except UsageError as error:
         raise UnreadableSqlError(1, str(error)) from None
     parts, position = [], 0
-    for command in find_commands(script):
+    for command in find_commands(script, HIVE):
         _refuse_missing_semicolon(script, command)
         parts += [script[position : command.start], "\n" * script.count("\n", command.start, command.end)]
         position = command.end
