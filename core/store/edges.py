@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Column, Connection, and_, bindparam, delete, insert, or_, select, update
 
-from dawnline.core.model.states import OPEN, State
+from dawnline.core.model.states import OPEN
+from dawnline.core.scheduling.parents import SATISFIED_STATES, is_parent_satisfied
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store.database import batches, rows_among
 from dawnline.core.store.prepared import Prepared
@@ -22,11 +23,12 @@ class Edge(NamedTuple):
 
 _KINDS = {kind.value: kind for kind in EdgeKind}
 _INSERT = Prepared(insert(EDGE))
-_BLOCKING = (
-    select(EDGE.c.child, EDGE.c.parent)
+# Most parents are satisfied by their state alone, so the database leaves those out.
+_MAY_BLOCK = (
+    select(EDGE.c.child, EDGE.c.parent, INSTANCE.c.state, EDGE.c.optional)
     .outerjoin(INSTANCE, INSTANCE.c.key == EDGE.c.parent)
     .where(~EDGE.c.unlinked)
-    .where(or_(INSTANCE.c.state != State.SUCCEEDED, and_(INSTANCE.c.key.is_(None), ~EDGE.c.optional)))
+    .where(or_(INSTANCE.c.key.is_(None), INSTANCE.c.state.not_in(SATISFIED_STATES)))
 )
 
 
@@ -60,8 +62,9 @@ def to_children(connection: Connection, parents: Iterable[int]) -> list[Edge]:
 def blockers(connection: Connection, children: Iterable[int]) -> dict[int, list[int]]:
     """The parents that each of these still waits for. Those with none are left out."""
     found: dict[int, list[int]] = {}
-    for child, parent in rows_among(connection, _BLOCKING, EDGE.c.child, children):
-        found.setdefault(child, []).append(parent)
+    for child, parent, state, optional in rows_among(connection, _MAY_BLOCK, EDGE.c.child, children):
+        if not is_parent_satisfied(state, optional=optional):
+            found.setdefault(child, []).append(parent)
     return found
 
 
