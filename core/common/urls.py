@@ -1,4 +1,4 @@
-"""Database URLs as people have them. A URL may hold a password, so no error quotes one."""
+"""Parses database URLs as people really write them. A URL may hold a password, so no error quotes one."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from urllib.parse import unquote
 from dawnline.core.common.errors import UsageError
 
 BROKER_SCHEMES = ("redis", "rediss", "amqp", "amqps")
-_SCHEMES = {"postgres": ("postgresql", "postgres"), "mysql": ("mysql", "mariadb")}
+POSTGRES_SCHEMES = ("postgresql", "postgres")
 _HOST = r"(?:\[[^\]@]*\]|[^\s@/?:,\[]*)(?::\d*)?"
-# Not urllib's: that ends a password at a raw / ? or #, and takes the rest for something that may be shown.
+# urllib is not used. It ends a password at a raw / ? or #, so the rest of the password could be shown.
 _URL = re.compile(
     rf"""
     (?:jdbc:)? (?P<scheme>\w+) (?:\+\w+)? ://
@@ -25,8 +25,15 @@ _SECRET_OPTION = re.compile("pass|pwd|secret|token|key", re.IGNORECASE)
 
 
 def url_settings(url: str, connection_type: str) -> dict[str, str]:
-    """Its decoded parts and options. `hosts` stays as written: `db:5432`, or several with commas."""
-    found, schemes = _URL.fullmatch(url.strip()), _SCHEMES[connection_type]
+    return parse_url(url, POSTGRES_SCHEMES if connection_type == "postgres" else ("mysql", "mariadb"))
+
+
+def parse_url(url: str, schemes: tuple[str, ...]) -> dict[str, str]:
+    """Return the URL's decoded parts and options.
+
+    `hosts` stays as it is written: `db:5432`, or several of those with commas.
+    """
+    found = _URL.fullmatch(url.strip())
     if not found or found["scheme"].lower() not in schemes:
         raise UsageError(f"expected a URL like {schemes[0]}://user:password@host:port/database")
     parts = {part: unquote(found[part]) for part in ("user", "password", "database") if found[part]}
@@ -42,7 +49,10 @@ def split_options(url: str) -> tuple[str, dict[str, str]]:
 
 
 def secret_spans(url: str) -> dict[str, tuple[int, int]] | None:
-    """Where its `password` is, and each `?option` that may be a secret. None if it is no such URL."""
+    """Return the position of the `password`, and of each `?option` that may be a secret.
+
+    Return None if the text is not a database URL, or if it repeats such an option.
+    """
     found = _URL.fullmatch(url)
     if not found:
         return None

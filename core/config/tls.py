@@ -1,25 +1,18 @@
-"""What the options of a database or broker URL mean for the server's certificate.
+"""Works out whether the options of a PostgreSQL or broker URL verify the server's certificate.
 
 The drivers ignore a CA in several modes. Here a CA that is given is used, unless another option
-turns verification off in so many words. Each function takes a URL's decoded options.
+explicitly turns verification off. Each function takes a URL's decoded options.
 """
 
 from collections.abc import Mapping
 
-_UNVERIFIED = "the server's certificate is not verified"
+UNVERIFIED = "the server's certificate is not verified"
 _POSTGRES_UNVERIFIED_MODES = ("allow", "prefer", "require")
-_FALSE = ("false", "0", "no")
-_MYSQL_SPELLINGS = {
-    "sslmode": "ssl_mode",
-    "disable": "disabled",
-    "prefer": "preferred",
-    "require": "required",
-    "verify_full": "verify_identity",
-}
+FALSE_WORDS = ("false", "0", "no")
 
 
 def with_postgres_ca_used(options: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
-    """Raise the mode if there is a CA.
+    """Return the options with a stricter `sslmode` if there is a CA.
 
     With `prefer`, libpq answers a wrong certificate by connecting without TLS. With `require`,
     it verifies nothing if the CA's file is missing.
@@ -36,36 +29,11 @@ def with_postgres_ca_used(options: Mapping[str, str], environ: Mapping[str, str]
 def postgres_warning(options: Mapping[str, str], environ: Mapping[str, str]) -> str | None:
     mode = with_postgres_ca_used(options, environ).get("sslmode")
     if mode == "disable" and options.get("sslrootcert"):
-        return f"{_UNVERIFIED}, because sslmode=disable turns TLS off: use sslmode=verify-full"
+        return f"{UNVERIFIED}, because sslmode=disable turns TLS off: use sslmode=verify-full"
     if mode == "require" and environ.get("PGSSLROOTCERT"):
         return None
     if mode in _POSTGRES_UNVERIFIED_MODES:
-        return f"{_UNVERIFIED} with sslmode={mode}: use sslmode=verify-full and sslrootcert=FILE"
-    return None
-
-
-def mysql_word(text: str) -> str:
-    """Return the usual spelling of an option's name, or of a value of `ssl_mode`."""
-    word = text.lower().replace("-", "_")
-    return _MYSQL_SPELLINGS.get(word, word)
-
-
-def mysql_warning(options: Mapping[str, str]) -> str | None:
-    words = {mysql_word(key): mysql_word(text) for key, text in options.items()}
-    mode = words.get("ssl_mode")
-    switched_on = {key for key, word in words.items() if word not in _FALSE}
-    if mode == "disabled" or "ssl_disabled" in switched_on:
-        if words.get("ssl_ca"):
-            return f"{_UNVERIFIED}, because TLS is turned off: use ssl_mode=verify_identity instead"
-        return None
-    if mode in ("verify_ca", "verify_identity") or switched_on & {"ssl_verify_cert", "ssl_verify_identity"}:
-        return None
-    if words.get("ssl_ca"):
-        if "ssl_verify_cert" in words:
-            return f"{_UNVERIFIED} with ssl_verify_cert=false: use ssl_mode=verify_identity instead"
-        return None
-    if mode in ("preferred", "required") or words.keys() & {"ssl_ca", "ssl_cert", "ssl_verify_cert"}:
-        return f"{_UNVERIFIED}: use ssl_mode=verify_identity and ssl_ca=FILE"
+        return f"{UNVERIFIED} with sslmode={mode}: use sslmode=verify-full and sslrootcert=FILE"
     return None
 
 
@@ -77,7 +45,7 @@ def broker_verification(scheme: str, options: Mapping[str, str]) -> tuple[str, b
     if not any(key.startswith("ssl_") for key in options):
         return ("required" if scheme == "amqps" else "none"), False
     requirement = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
-    checks_name = options.get("ssl_check_hostname", "true").lower() not in _FALSE
+    checks_name = options.get("ssl_check_hostname", "true").lower() not in FALSE_WORDS
     return requirement, checks_name and requirement != "none"
 
 
@@ -90,7 +58,7 @@ def broker_warning(scheme: str, options: Mapping[str, str]) -> str | None:
         return None
     requirement, checks_name = broker_verification(scheme, options)
     if requirement == "none":
-        return f"{_UNVERIFIED}: use ssl_cert_reqs=required, and ssl_ca_certs=FILE for a private CA"
+        return f"{UNVERIFIED}: use ssl_cert_reqs=required, and ssl_ca_certs=FILE for a private CA"
     if not checks_name and not options.get("ssl_ca_certs"):
-        return f"{_UNVERIFIED} against its host name: use ssl_check_hostname=true"
+        return f"{UNVERIFIED} against its host name: use ssl_check_hostname=true"
     return None

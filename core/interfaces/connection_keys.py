@@ -1,7 +1,9 @@
-"""What every connection type declares."""
+"""Defines the base class for the keys that a connection has in dawnline.yaml."""
 
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
+
+from pydantic import Field
 
 from dawnline.core.common.env_references import check_references
 from dawnline.core.config.keys.section import Section
@@ -11,11 +13,12 @@ Secret = Annotated[str, parsed_by(check_references)]
 
 
 class ConnectionSection(Section):
-    """Its values reach the type's module as text, under their keys; a flag as "True" or "False"."""
+    """Holds the keys of one type of connection. A deploy stores each value as text, under its key."""
 
-    type: Word
+    type: Word = Field(description="The kind of system. It decides which other keys there are.")
 
-    # Keys whose literal values a deploy must not store: all of the value, or a database URL's password.
+    # A deploy must not store the value of a secret key, or the password in a URL key.
+    # Give these keys no aliases, because a secret is read from the file again under its own key.
     secret_keys: ClassVar[tuple[str, ...]] = ()
     url_keys: ClassVar[tuple[str, ...]] = ()
     checks: ClassVar[tuple[str, ...]] = ()  # what a check may name on it: path, table, topic, sql

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dawnline.core.common.errors import UsageError
+from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.expressions import BUILT_INS, NameExpression, check_name, parse_expression
 from dawnline.core.common.limits import PARAMETER_CHARACTERS
 from dawnline.core.common.names import fold, likely
@@ -14,9 +14,9 @@ from dawnline.core.config.keys.settings import CalendarSection, SettingsFile
 from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.reading.channels import read_channels
 from dawnline.core.config.reading.sections import read_section
-from dawnline.core.config.tls_warnings import certificate_warning
+from dawnline.core.config.tls_warnings import broker_url_warning, postgres_url_warning
 from dawnline.core.config.yaml_tree import YamlBlank, YamlMapping, read_yaml
-from dawnline.core.connectors.keys import CONNECTION_TYPES
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.model.definitions import AlertRules, Calendar, Connection, Retention, Settings
 
 _BUILT_IN_LENGTHS = {name: len(text) for name, text in BUILT_INS.items()}
@@ -100,9 +100,9 @@ def check_expression(
 
 
 def _warn_of_certificates(file: SettingsFile, written: YamlMapping, report: Mistakes) -> None:
-    if file.database and (warning := certificate_warning(file.database, "postgres")):
+    if file.database and (warning := postgres_url_warning(file.database)):
         report.warn(written.place("database"), f"database: {warning}")
-    if file.executor.broker and (warning := certificate_warning(file.executor.broker, "broker")):
+    if file.executor.broker and (warning := broker_url_warning(file.executor.broker)):
         report.warn(written.place("executor", "broker"), f"executor.broker: {warning}")
 
 
@@ -118,7 +118,12 @@ def _refuse_twins(written: YamlMapping, key: str, names: Mapping[str, object], r
 def _connection(name: str, connections: YamlMapping, report: Mistakes) -> Connection | None:
     written: YamlMapping = connections[name]
     kind = _connection_type(name, connections, report)
-    section = read_section(CONNECTION_TYPES[kind], written.over(), report) if kind else None
+    section = None
+    if kind:
+        try:
+            section = read_section(CONNECTORS[kind].keys, written.over(), report)
+        except RefusedError as error:  # The type comes from another package, which cannot be loaded.
+            report.add(connections.place(name, "type"), str(error))
     if kind is None or section is None:
         report.skip(name)
         return None
@@ -139,12 +144,12 @@ def _connection_type(name: str, connections: YamlMapping, report: Mistakes) -> s
     """The mistake does not quote the value, which may be a URL with a password."""
     word = connections[name].get("type")
     if not isinstance(word, str) or not word:
-        report.add(connections.place(name), f"{name!r} needs a 'type': {', '.join(CONNECTION_TYPES)}")
-    elif fold(word) in CONNECTION_TYPES:
+        report.add(connections.place(name), f"{name!r} needs a 'type': {', '.join(CONNECTORS.names())}")
+    elif fold(word) in CONNECTORS:
         return fold(word)
     else:
-        meant = likely(word, CONNECTION_TYPES)
-        hint = f"; did you mean {meant!r}?" if meant else f" (known: {', '.join(CONNECTION_TYPES)})"
+        meant = likely(word, CONNECTORS.names())
+        hint = f"; did you mean {meant!r}?" if meant else f" (known: {', '.join(CONNECTORS.names())})"
         report.add(connections.place(name, "type"), f"unknown connection type for {name!r}{hint}")
     return None
 

@@ -85,6 +85,10 @@ def connect(settings: Mapping[str, str], root: Path) -> DuckDbSession:
     )  # only a writer can create it
 
 
+def connect_read_only(settings: Mapping[str, str], root: Path) -> DuckDbSession:
+    return connect({**settings, READ_ONLY: "true"}, root)
+
+
 def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> FileProber:
     def open_reader() -> Session:
         path = settings["path"]

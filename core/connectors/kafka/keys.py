@@ -1,4 +1,4 @@
-"""The keys of a Kafka cluster."""
+"""Defines the keys of a Kafka connection."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
@@ -7,6 +7,7 @@ from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from dawnline.core.config.keys.forms import OrElse
 from dawnline.core.config.keys.values import FilePath, Host, Port, Setting
+from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.interfaces.connection_keys import ConnectionSection, Secret
 
 
@@ -15,31 +16,57 @@ def _joined(written: Any) -> Any:
     return ",".join(written) if is_list else written
 
 
-def _spelled(*keys: str) -> Any:
-    """Not for a secret, which is looked up again in the file under its own key."""
-    return Field(None, validation_alias=AliasChoices(*keys))
+def _spelled(*keys: str, description: str) -> Any:
+    """Return an optional field with several spellings. Do not use this for a secret."""
+    return Field(None, validation_alias=AliasChoices(*keys), description=description)
 
 
 class KafkaSection(ConnectionSection):
+    """Holds the keys of a Kafka cluster."""
+
     checks = ("topic",)
     secret_keys = ("password", "sasl_password", "key_password")
 
     bootstrap_servers: Annotated[Setting, OrElse(_joined, other=list[str])] | None = _spelled(
-        "bootstrap_servers", "brokers", "servers", "bootstrap", "bootstrap.servers"
+        "bootstrap_servers",
+        "brokers",
+        "servers",
+        "bootstrap",
+        "bootstrap.servers",
+        description="Each broker's host:port, as a list or with commas.",
     )
-    host: Host | None = None
-    port: Port | None = None
-    user: Setting | None = _spelled("user", "username", "sasl_username")
-    password: Secret | None = None
-    sasl_password: Secret | None = None
-    sasl_mechanism: Setting | None = _spelled("sasl_mechanism", "mechanism")
-    security_protocol: Setting | None = None
-    tls: bool | None = _spelled("tls", "ssl")
-    check_hostname: bool | None = _spelled("check_hostname", "ssl_check_hostname")
-    ca_file: FilePath | None = _spelled("ca_file", "ssl_cafile", "ssl_ca_location")
-    cert_file: FilePath | None = _spelled("cert_file", "ssl_certfile", "ssl_certificate_location")
-    key_file: FilePath | None = _spelled("key_file", "ssl_keyfile", "ssl_key_location")
-    key_password: Secret | None = None
+    host: Host | None = Field(None, description=described.HOST)
+    port: Port | None = Field(None, description=described.PORT)
+    user: Setting | None = _spelled("user", "username", "sasl_username", description=described.USER)
+    password: Secret | None = Field(None, description=described.PASSWORD)
+    sasl_password: Secret | None = Field(None, description="Another name for `password`.")
+    sasl_mechanism: Setting | None = _spelled(
+        "sasl_mechanism", "mechanism", description="PLAIN (the default), SCRAM-SHA-256 or SCRAM-SHA-512."
+    )
+    security_protocol: Setting | None = Field(
+        None, description="Kafka's own name for the protocol, such as SASL_SSL."
+    )
+    tls: bool | None = _spelled("tls", "ssl", description=described.TLS)
+    check_hostname: bool | None = _spelled(
+        "check_hostname",
+        "ssl_check_hostname",
+        description="Set this to false to accept a certificate for another name.",
+    )
+    ca_file: FilePath | None = _spelled(
+        "ca_file", "ssl_cafile", "ssl_ca_location", description=described.CA_FILE
+    )
+    cert_file: FilePath | None = _spelled(
+        "cert_file",
+        "ssl_certfile",
+        "ssl_certificate_location",
+        description="A client certificate, in PEM format.",
+    )
+    key_file: FilePath | None = _spelled(
+        "key_file", "ssl_keyfile", "ssl_key_location", description="The private key of `cert_file`."
+    )
+    key_password: Secret | None = Field(
+        None, description="The password of `key_file`. Write it as ${env:NAME}."
+    )
 
     @field_validator("bootstrap_servers")
     @classmethod

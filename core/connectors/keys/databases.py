@@ -1,6 +1,5 @@
 """The keys of plain databases."""
 
-from collections.abc import Iterator
 from typing import Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
@@ -10,7 +9,6 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import fold
 from dawnline.core.common.urls import url_settings
 from dawnline.core.config.keys.values import FilePath, Host, Port, Setting
-from dawnline.core.config.tls_warnings import certificate_warning
 from dawnline.core.interfaces.connection_keys import ConnectionSection, Secret
 
 
@@ -47,7 +45,3 @@ class ServerDatabaseSection(ConnectionSection):
         if self.url is None and self.host is None:
             raise ValueError("the connection needs a 'url' or a 'host'")
         return self
-
-    def warnings(self) -> Iterator[tuple[str, str]]:
-        if self.url and (warning := certificate_warning(self.url, fold(self.type))):
-            yield "url", warning

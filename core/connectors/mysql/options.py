@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from pymysql.charset import charset_by_name
 
 from dawnline.core.common.names import unknown
-from dawnline.core.config.tls import mysql_word
+from dawnline.core.connectors.mysql.tls import mysql_word
 from dawnline.core.interfaces.session import DatabaseError
 
 _TEXTS = ("host", "user", "password", "database", "unix_socket", "charset", "collation", "sql_mode")
