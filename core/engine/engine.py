@@ -92,10 +92,33 @@ class Engine:
         """Whether something in its scope is running."""
         return any(key in self._scope for key in self._attempts)
 
+    @property
+    def has_pending_work(self) -> bool:
+        """Whether a backfill or a background job needs more ticks, even if nothing else happens."""
+        return self._backfills.due or self._chores.wait is not None
+
+    @property
+    def next_timer(self) -> float:
+        """The next time, by the engine's clock, at which it has something to do."""
+        housekeeping = min(self._rollover, self._window.next_slide)
+        return min(self._dispatcher.next_timer() or housekeeping, housekeeping)
+
+    def mark_awake(self) -> None:
+        """Record that the engine has been awake until now, so the time since its last tick is no downtime."""
+        if self.role.full:
+            self._covered = self._clock.now()
+
+    def tick_now(self) -> None:
+        """Run one tick with its housekeeping at once. Unlike `step`, this does not depend on real time."""
+        ended = self._executor.wait(0, self._doorbell.fd)
+        self._resize()
+        self._chores._rest_until = 0
+        self._tick(ended, attentive=True)
+
     def step(self, at_most: float = HEARTBEAT_SECONDS) -> None:
         """Sleep until something happens, but no longer than so many real seconds, and deal with it."""
         rare = min(self._rollover, self._window.next_slide)
-        timer = min(self._dispatcher.next_timer() or rare, rare)
+        timer = self.next_timer
         until_timer = (timer - self._clock.now()) / self._clock.speed
         until_chore = at_most if self._chores.wait is None else self._chores.wait
         seconds = max(0, min(at_most, until_timer, until_chore, self._next_beat - time.monotonic()))
