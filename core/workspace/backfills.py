@@ -1,4 +1,4 @@
-"""Backfills: their previews, their progress, and following one to its end."""
+"""Previews, starts and cancels backfills, and reports their progress."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ __all__ = ["BackfillPreview", "BackfillState", "BackfillView", "Backfills", "Day
 
 @dataclass(frozen=True, slots=True)
 class DayPreview:
-    """Instance ids, by what would happen to them as things stand now."""
+    """Lists the ids of one day's instances, grouped by what the backfill would do to them."""
 
     day: date
     first_time: list[str]
@@ -58,6 +58,8 @@ class DayPreview:
 
 @dataclass(frozen=True, slots=True)
 class BackfillPreview:
+    """Says what a backfill would run."""
+
     backfill: Backfill
     nodes: list[str]
     paused: list[str]  # of those nodes: their instances will hold it up
@@ -88,7 +90,7 @@ class BackfillPreview:
 
     @property
     def stretches(self) -> list[tuple[str, str]]:
-        """Runs of days that are alike, each with what happens on one of them."""
+        """Group consecutive days that are alike. Return each group's days, and what happens on one day."""
         found = []
         for text, alike in groupby(self.days, lambda day: day.text):
             first, *rest = (day.day for day in alike)
@@ -102,6 +104,8 @@ class BackfillPreview:
 
 @dataclass(frozen=True, slots=True)
 class BackfillView:
+    """Shows how far a backfill has come."""
+
     id: int
     request: Request  # who asked for what, when and why
     state: BackfillState
@@ -117,6 +121,8 @@ class BackfillView:
 
 
 class Backfills:
+    """Gives the front ends access to backfills."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
 
@@ -125,16 +131,17 @@ class Backfills:
             numbers = nodes_of(look.connection, backfill, look.catalog, look.now)
             days = [_day(look, day, numbers) for day in days_between(backfill.first, backfill.last)]
         entries = [look.catalog.entries[number] for number in numbers]
-        names, paused = [entry.name for entry in entries], [entry.name for entry in entries if entry.paused]
+        names = [entry.name for entry in entries]
+        paused = [entry.name for entry in entries if entry.paused]
         left_out = left_out_nodes(look.catalog, backfill.selection, backfill.first, backfill.last)
         return BackfillPreview(backfill, names, paused, days[::-1] if backfill.reverse else days, left_out)
 
     def start(self, preview: BackfillPreview, message: str | None = None) -> int:
-        """Returns its id. It goes on for as long as an engine is alive."""
+        """Start the backfill and return its id. It continues whenever an engine is alive."""
         return submit_request(self._state, preview.backfill, preview.subject, message).request
 
     def recent(self, limit: int = 50) -> list[BackfillView]:
-        """Newest first, with any that still run."""
+        """Return the latest backfills, newest first, and any older ones that still run."""
         with self._state.look() as look:
             found = (*backfills.latest(look.connection, limit), *backfills.running(look.connection))
             return [_view(look, each) for each in {each.request: each for each in found}.values()]
@@ -148,7 +155,7 @@ class Backfills:
             return _view(look, backfill_numbered(look.connection, number))
 
     def preview_cancel(self, number: int) -> list[InstanceView]:
-        """What it would put back as it was. Running attempts go on."""
+        """Return the instances that cancelling would restore. Running attempts go on."""
         with self._state.look() as look:
             return [view_of(instance, look.catalog) for instance, _ in unstarted(look.connection, number)[1]]
 
@@ -156,7 +163,7 @@ class Backfills:
         return submit_request(self._state, CancelBackfill(number), f"backfill {number}", message)
 
     def wait(self, number: int, report: "Report") -> "RunResult":
-        """Until nothing more of it can run. With no engine alive, this process is one for it."""
+        """Wait until nothing more of the backfill can run. If no engine is alive, run it here."""
 
         from dawnline.core.workspace.runs import ending_of, follow
 
@@ -178,7 +185,8 @@ class Backfills:
 
 
 def _view(look: Snapshot, backfill: StoredBackfill) -> BackfillView:
-    days, found = backfill.days, open_instances(look.connection, backfill)
+    days = backfill.days
+    found = open_instances(look.connection, backfill)
     unfinished = {instance.day for instance in found if instance.state is not State.SUCCEEDED}
     return BackfillView(
         id=backfill.request,
@@ -193,10 +201,12 @@ def _view(look: Snapshot, backfill: StoredBackfill) -> BackfillView:
 
 
 def _day(look: Snapshot, day: date, numbers: list[int]) -> DayPreview:
-    catalog, preview = look.catalog, DayPreview(day, [], [], [], {}, [])
+    catalog = look.catalog
+    preview = DayPreview(day, [], [], [], {}, [])
     stored = instances.matching(look.connection, days=[day], nodes=numbers)
     for instance in stored:
-        action, name = action_in_backfill(instance, catalog), catalog.id_of(instance.key)
+        action = action_in_backfill(instance, catalog)
+        name = catalog.id_of(instance.key)
         if not isinstance(action, Refusal) and instance.state not in ACTIVE:
             preview.changed_values.extend(changed_values(catalog, [instance]))
         if isinstance(action, Refusal):

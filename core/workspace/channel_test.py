@@ -1,4 +1,4 @@
-"""Trying out the channels."""
+"""Sends a test message to alert channels."""
 
 import socket
 import uuid
@@ -18,7 +18,7 @@ _AT_ONCE = 8
 
 
 def send_test_alerts(root: Path, words: Sequence[str]) -> dict[str, str | None]:
-    """To those channels of the files, or to all. Gives each one's cause of failure, and touches no state."""
+    """Test the named channels, or all of them. Return why each failed, or None if it worked."""
     from dawnline.core.config.loading import load_project
 
     settings = load_project(root).settings

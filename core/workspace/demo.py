@@ -1,4 +1,4 @@
-"""A temporary copy of the sample project, on a clock that starts in the middle of its night."""
+"""Runs the demo: a temporary copy of the sample project, with a clock that starts at night."""
 
 import csv
 import os
@@ -39,38 +39,39 @@ from dawnline.core.workspace.samples import copy_shop
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.workspace import Workspace
 
-_STRIDE_SECONDS = 60  # the engine takes a longer one for downtime
+_STEP_SECONDS = 60  # the engine would treat a longer step as downtime
 
 
 @contextmanager
 def open_demo() -> Iterator[Workspace]:
-    """At its end its tasks are killed, and the copy is deleted."""
+    """Open the demo. When it closes, its tasks are killed and the copy is deleted."""
     with tempfile.TemporaryDirectory(prefix="dawnline-demo-") as folder:
         root = Path(folder, "shop")
         copy_shop(root)
-        script, project = yaml.safe_load((root / "demo.yaml").read_bytes()), load_project(root)
+        script = yaml.safe_load((root / "demo.yaml").read_bytes())
+        project = load_project(root)
         zone = ZoneInfo(project.settings.timezone)
         today = datetime.now(zone).date()
         clock = ManualClock(datetime.combine(today, time_of_day(), zone).timestamp())
         opening = datetime.combine(today, time_of_day.fromisoformat(script["opens_at"]), zone).timestamp()
-        with Workspace.open(root, clock=clock) as backstage:
+        with Workspace.open(root, clock=clock) as preparation:
             past = days_between(today - script["history"]["days"] * DAY, today - DAY)
             history = _simulate(root / script["history"]["script"], project, list(past))
-            import_history(backstage.state, history, "simulated")
+            import_history(preparation.state, history, "simulated")
             try:
                 os.environ.update(script["env"])
-                fast_forward(backstage.state, clock, opening - 1, script["still_running"])
+                fast_forward(preparation.state, clock, opening - 1, script["still_running"])
                 os.environ.update(script["env_once_open"])
                 StateFolder(root).stage_clock(StagedClock(opening, time.time(), script["speed"]))
                 with Workspace.open(root) as workspace:
                     yield workspace
             finally:
                 clock.at = StateFolder(root).clock().now()
-                _stop_everything(backstage.state)
+                _stop_everything(preparation.state)
 
 
 def fast_forward(state: ProjectState, clock: ManualClock, until: float, hanging: Collection[str]) -> None:
-    """Serve the schedule without waiting: tasks really run, and the clock gives each its `expected` time.
+    """Run the schedule without waiting. Tasks really run, and each takes its `expected` time on the clock.
 
     The `hanging` nodes are started and not waited for, and so are checks.
     """
@@ -79,8 +80,8 @@ def fast_forward(state: ProjectState, clock: ManualClock, until: float, hanging:
     executor = _PacedExecutor(state.folder, clock, hanging)
     with Engine(state.folder, state.database, held, executor, clock) as engine:
         while clock.at < until:
-            stride = clock.at + _STRIDE_SECONDS - clock.at % _STRIDE_SECONDS
-            clock.at = min(until, stride, *executor.ends.values())
+            next_step = clock.at + _STEP_SECONDS - clock.at % _STEP_SECONDS
+            clock.at = min(until, next_step, *executor.ends.values())
             engine.step(0)
 
 
@@ -102,7 +103,7 @@ class _PacedExecutor(LocalExecutor):
             super().adopt(attempt, job, stopping=stopping)
 
     def hurry(self, key: int) -> None:
-        """No check is probed before the opening."""
+        """Do nothing, because no check is probed before the demo opens."""
 
     def wait(self, seconds: float, doorbell: int) -> list[tuple[int, Outcome]]:
         due = [key for key, end in self.ends.items() if end <= self._clock.now()]
@@ -116,7 +117,7 @@ class _PacedExecutor(LocalExecutor):
 
 
 def _simulate(script: Path, project: Project, days: list[date]) -> Path:
-    """Have the script's `simulate` make up runs for the days' plans. Returns the file that holds them."""
+    """Let the script invent past runs for these days. Return the file that holds them."""
     plans = [[each for each in Planner(project).plan(day) if not each.left_out] for day in days]
     expected = {name: node.expected for name, node in project.nodes.items() if node.task}
     path = script.with_suffix(".csv")

@@ -20,10 +20,13 @@ from dawnline.core.store.snapshot import Snapshot
 
 
 class DeployEffects:
-    """Answers for one deploy, which replaces a live version."""
+    """Describes the effects of one deploy that replaces a live version."""
 
     def __init__(self, look: Snapshot, new: Project, changes: ProjectChanges) -> None:
-        self._look, self._live, self._new, self._changes = look, look.catalog, new, changes
+        self._look = look
+        self._live = look.catalog
+        self._new = new
+        self._changes = changes
         self._entries = self._live.entries_in(new)
         self._planner = Planner(new)
         self._work: MovedWork = find_moved_work(look.connection, self._live, new, look.now)
@@ -116,7 +119,8 @@ class DeployEffects:
             if self._changes_anything(takeover):
                 groups[takeover.unfinished.node_number, takeover.successor].append(takeover.unfinished)
         for (number, successor), unfinished in groups.items():
-            first, node = unfinished[0], self._new.nodes[successor]
+            first = unfinished[0]
+            node = self._new.nodes[successor]
             text = f"{successor} takes over from {self._live.id_of(first.key)} ({first.state})"
             if len(unfinished) > 1:
                 text += f" and {len(unfinished) - 1} more"
@@ -181,7 +185,8 @@ class DeployEffects:
 
     def _new_schedules(self) -> Iterator[str]:
         for name in self._changes.changed:
-            number, new = self._entries[name].number, self._new.nodes[name]
+            number = self._entries[name].number
+            new = self._new.nodes[name]
             old = self._live.nodes[number]
             if (old.schedule.cron, old.timezone) == (new.schedule.cron, new.timezone):
                 continue

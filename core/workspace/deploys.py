@@ -1,4 +1,4 @@
-"""Making the files, or an earlier version, the live definitions."""
+"""Previews and applies deploys and rollbacks."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +23,8 @@ __all__ = ["DeployPreview", "Deploys", "preview_first", "read_deploy"]
 
 @dataclass(frozen=True, slots=True)
 class DeployPreview:
+    """Says what a deploy would change."""
+
     deploy: Deploy
     changes: ProjectChanges
     warnings: list[str]
@@ -36,11 +38,13 @@ class DeployPreview:
 
 
 class Deploys:
+    """Gives the front ends access to deploys and versions."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
 
     def preview(self) -> DeployPreview:
-        """Of the files. Raises ProjectError with their mistakes."""
+        """Preview a deploy of the files. Raises ProjectError if they have mistakes."""
         with self._state.look() as look:
             live = look.catalog.version
         return self._preview(read_deploy(self._state.folder.root, live))
@@ -56,11 +60,11 @@ class Deploys:
         return self._preview(Deploy(project, files, live, version.git_commit, number, version.git_modified))
 
     def apply(self, preview: DeployPreview, message: str | None = None) -> RequestAnswer:
-        """Refused if somebody has deployed since the preview."""
+        """Apply the deploy. It is refused if somebody else has deployed since the preview."""
         return submit_request(self._state, preview.deploy, preview.subject, message)
 
     def versions(self) -> list[Version]:
-        """Oldest first; the last is live."""
+        """Return every version, oldest first. The last one is live."""
         with self._state.look() as look:
             return catalog.read_versions(look.connection)
 
@@ -80,7 +84,7 @@ class Deploys:
 
 
 def preview_first(root: Path) -> DeployPreview:
-    """For a project that has no state yet."""
+    """Preview the first deploy of a project that has no state yet."""
     return _preview_without_state(read_deploy(root, 0), SystemClock().now())
 
 

@@ -1,4 +1,4 @@
-"""The file that keeps the engine's warnings and errors."""
+"""Writes the engine's warnings and errors to a file."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ _MOST_BYTES = 10_000_000  # after which it becomes engine.log.1
 
 
 class _EngineLog(logging.Handler):
-    """It holds nothing open, so the file may be deleted, and a full disk costs only the line."""
+    """Opens the file for each line, so that the file can be deleted, and a full disk loses only that line."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(logging.WARNING)  # the database has the rest
@@ -32,7 +32,8 @@ class _EngineLog(logging.Handler):
 
 @contextmanager
 def keeping_engine_log(path: Path) -> Iterator[None]:
-    logger, handler = logging.getLogger("dawnline.core.engine"), _EngineLog(path)
+    logger = logging.getLogger("dawnline.core.engine")
+    handler = _EngineLog(path)
     logger.addHandler(handler)
     try:
         yield

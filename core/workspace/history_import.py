@@ -1,4 +1,4 @@
-"""Brings in what another scheduler has done."""
+"""Imports the past runs of another scheduler."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from dawnline.core.workspace.state import ProjectState
 
 @dataclass(frozen=True, slots=True)
 class Imported:
-    """What the import added. Rows that were there already do not count."""
+    """Counts what an import added. Rows that were already stored do not count."""
 
     instances: int
     attempts: int
@@ -24,7 +24,10 @@ class Imported:
 
 @collector_paused()
 def import_history(state: ProjectState, path: Path, message: str | None = None) -> Imported:
-    """All of the file or none of it. Raises ProjectError with every bad row. `message` labels each run."""
+    """Import the whole file or nothing. `message` is stored with each run.
+
+    Raises ProjectError with every bad row.
+    """
     with state.look() as look:
         nodes = look.catalog.project.nodes
     subject = f"history from {path.name.encode(errors='backslashreplace').decode()}"

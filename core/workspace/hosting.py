@@ -1,4 +1,4 @@
-"""A full engine in this process: in the foreground, or in a thread beside the console."""
+"""Runs a full engine in this process: in the foreground, or in a thread of the console."""
 
 import os
 import subprocess
@@ -24,13 +24,15 @@ _HAND_OVER_SECONDS = 15
 
 @dataclass(frozen=True, slots=True)
 class Backlog:
-    """What a full engine would start on, having missed it."""
+    """Counts the missed instances that a full engine would run as soon as it starts."""
 
     count: int
     oldest: int
 
 
 class Hosting:
+    """Starts and stops the engine of this process."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
         self._host: EngineHost | None = None
@@ -38,7 +40,7 @@ class Hosting:
 
     @property
     def is_started(self) -> bool:
-        """Whether it leads or stands by."""
+        """Return whether this engine is active, or waits to take over."""
         return self._host is not None
 
     @property
@@ -47,11 +49,14 @@ class Hosting:
 
     @property
     def trouble(self) -> str | None:
-        """Why it keeps failing to run."""
+        """Return why this engine keeps failing, if it does."""
         return self._host.trouble if self._host else None
 
     def is_at_home(self) -> bool:
-        """Not on a machine, such as a laptop, that has only looked at what others serve."""
+        """Return whether a console may start an engine here without being asked.
+
+        It may not on a machine, such as a laptop, that has only looked at a shared database.
+        """
         state = self._state
         if not state.database.is_shared or state.folder.home_mark.exists():
             return True
@@ -69,11 +74,11 @@ class Hosting:
         return Backlog(len(work), work[0].scheduled) if work else None
 
     def serve(self, *, for_console: bool = False) -> None:
-        """Until `stop` is called, from a signal handler."""
+        """Run the engine until a signal handler calls `stop`."""
         self._run(self._new_host(Role.BACKGROUND if for_console else Role.SERVE))
 
     def start(self) -> None:
-        """Run it in a thread. It stands by for another console's engine, and never for `serve`."""
+        """Run the engine in a thread. It may take over from another console, but never from `serve`."""
         if self._host is None:
             host = self._new_host(Role.CONSOLE)
             self._thread = threading.Thread(target=self._run, args=(host,), name="engine", daemon=True)
@@ -88,7 +93,7 @@ class Hosting:
         self.start()
 
     def stop(self) -> None:
-        """Running tasks go on."""
+        """Stop the engine. Running tasks go on."""
         if self._host:
             self._host.stop()
         if self._thread:
@@ -96,7 +101,7 @@ class Hosting:
         self._host = self._thread = None
 
     def hand_over(self, serve: Sequence[str]) -> int:
-        """Stop, and leave the command `serve` running. Returns its pid once some engine leads."""
+        """Stop, and start the given command in the background. Return its pid once an engine is live."""
         self.stop()
         detach = ["/bin/sh", "-c", '"$@" </dev/null >/dev/null 2>&1 & echo $!', "sh", *serve]
         pid = int(subprocess.run(detach, capture_output=True, start_new_session=True, check=True).stdout)

@@ -1,4 +1,4 @@
-"""Finding instances and reading about them."""
+"""Finds instances, and reads their details."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from dawnline.core.common.env_references import shown
 from dawnline.core.common.errors import UsageError
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.ids import day_of, parse_reference
 from dawnline.core.model.instance import Instance, split_key
 from dawnline.core.model.polls import Poll
@@ -32,20 +33,25 @@ LARGE_DAY, _GLANCED = 5000, 60  # instances
 
 
 @dataclass(frozen=True, slots=True)
-class _Day:
+class _CachedDay:
     day: date
     stamp: int
-    places: dict[int, int]  # by key
+    positions: dict[int, int]  # by key
     in_order: Sequence[InstanceView]
 
 
 class Instances:
+    """Gives the front ends access to instances."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
-        self._days: list[_Day] = []
+        self._days: list[_CachedDay] = []
 
     def on_day(self, day: date) -> Sequence[InstanceView]:
-        """By time. It reads only what changed since the last call, and gives the same list if nothing did."""
+        """Return a day's instances in order of time.
+
+        It reads only what has changed since the last call, and returns the same list if nothing has.
+        """
         known = next((each for each in self._days if each.day == day), None)
         with self._state.look() as look:
             if known and known.stamp < look.lease.reshaped:
@@ -53,23 +59,26 @@ class Instances:
             changed = instances.matching(
                 look.connection, days=[day], changed_after=known.stamp if known else None
             )
-        places, in_order = (known.places, known.in_order) if known else ({}, [])
+        positions, in_order = (known.positions, known.in_order) if known else ({}, [])
         views = [view_of(instance, look.catalog) for instance in changed]
-        if any(view.key not in places for view in views):
+        if any(view.key not in positions for view in views):
             in_order = sorted(
                 {view.key: view for view in (*in_order, *views)}.values(), key=attrgetter("key")
             )
-            places = {view.key: place for place, view in enumerate(in_order)}
+            positions = {view.key: position for position, view in enumerate(in_order)}
         elif views:
             in_order = list(in_order)
             for view in views:
-                in_order[places[view.key]] = view
+                in_order[positions[view.key]] = view
         others = [each for each in self._days if each.day != day]
-        self._days = [_Day(day, look.lease.stamp, places, in_order), *others[:1]]
+        self._days = [_CachedDay(day, look.lease.stamp, positions, in_order), *others[:1]]
         return in_order
 
     def glance(self, day: date) -> list[InstanceView]:
-        """Of a day that takes long to read: what has gone wrong, what runs and what is next. Else none."""
+        """For a day that is slow to read, return what has failed, is running or is next.
+
+        For any other day, return an empty list.
+        """
         with self._state.look() as look:
             if self._days or not instances.more_on_day_than(look.connection, day, LARGE_DAY):
                 return []
@@ -80,7 +89,7 @@ class Instances:
     def matching(
         self, day: date | None, nodes: Collection[str] = (), states: Collection[State] = ()
     ) -> list[InstanceView]:
-        """With no day, each node's today."""
+        """Return the instances that match. With no day, use today in each node's own zone."""
         with self._state.look() as look:
             catalog = look.catalog
             todays = {zone: day or day_of(look.now, zone) for zone in catalog.all_zones}
@@ -108,12 +117,12 @@ class Instances:
             return instances.count_on_days(look.connection, todays)
 
     def is_purged(self, day: date) -> bool:
-        """Whether retention has deleted any of its instances."""
+        """Return whether retention has deleted any instance of that day."""
         with self._state.look() as look:
             return retention.is_purged(look.connection, day)
 
     def find(self, text: str) -> InstanceView:
-        """By its id, by `node@DAY` or by `node`, if that names just one."""
+        """Find an instance by its id. `node@DAY` or `node` is enough if it names only one."""
         reference = parse_reference(text)
         with self._state.look() as look:
             entry = look.catalog.find(reference.node)
@@ -136,8 +145,9 @@ class Instances:
         raise UsageError(f"{entry.name} has no instance on {day}{create}")
 
     def find_parent(self, key: int, text: str) -> EdgeView:
-        """One of an instance's parents, which need not be stored."""
-        reference, detail = parse_reference(text), self.detail(key)
+        """Find the edge to one of an instance's parents. The parent need not be stored."""
+        reference = parse_reference(text)
+        detail = self.detail(key)
         with self._state.look() as look:
             entry = look.catalog.find(reference.node)
         found = [
@@ -154,18 +164,18 @@ class Instances:
         return found[0]
 
     def get(self, keys: Collection[int]) -> list[InstanceView]:
-        """Those of them that are stored, by time."""
+        """Return the stored instances with these keys, in order of time."""
         with self._state.look() as look:
             found = instances.by_keys(look.connection, keys)
         return [view_of(instance, look.catalog) for instance in found.values()]
 
     def polls(self) -> dict[int, Poll]:
-        """Of the checks that are polling, by their keys."""
+        """Return the progress of each running check, by the key of its instance."""
         with self._state.look() as look:
             return _polls(look, instances.matching(look.connection, states=[State.RUNNING]))
 
     def pools(self) -> dict[str, tuple[int, int]]:
-        """Each pool's slots in use, and in all."""
+        """Return, for each pool, how many slots are in use and how many it has."""
         with self._state.look() as look:
             running = instances.matching(look.connection, states=ACTIVE)
         used = Counter(
@@ -179,11 +189,13 @@ class Instances:
 
     def detail(self, key: int) -> InstanceDetail:
         with self._state.look() as look:
-            connection, catalog = look.connection, look.catalog
+            connection = look.connection
+            catalog = look.catalog
             instance = _stored(look, key)
             node = catalog.nodes[instance.node_number]
             values = instance_values(node, catalog.settings.variables, instance.scheduled, instance.values)
-            above, below = edges.to_parents(connection, [key]), edges.to_children(connection, [key])
+            above = edges.to_parents(connection, [key])
+            below = edges.to_children(connection, [key])
             ends = instances.by_keys(connection, [*(e.parent for e in above), *(e.child for e in below)])
             return InstanceDetail(
                 instance=view_of(instance, catalog),
@@ -197,7 +209,7 @@ class Instances:
             )
 
     def why(self, key: int) -> list[WaitReason]:
-        """What holds it, with what needs a person first. Empty if it has succeeded."""
+        """Return why an instance has not succeeded. Reasons that need a person come first."""
         with self._state.look() as look:
             return situation(look, [_stored(look, key)]).wait_reasons(key)
 
@@ -213,7 +225,8 @@ def situation(look: Snapshot, wanted: Collection[Instance]) -> WaitAnalysis:
         fresh = instances.by_keys(look.connection, unseen)
         known |= fresh
         level = fresh.values()
-    catalog, engine = look.catalog, look.engine
+    catalog = look.catalog
+    engine = look.engine
     running = instances.matching(look.connection, states=ACTIVE)
     remarks, unserved = whereabouts(look, running)
     return WaitAnalysis(
@@ -233,13 +246,15 @@ def situation(look: Snapshot, wanted: Collection[Instance]) -> WaitAnalysis:
 
 
 def attempt_view(attempt: Attempt, state: ProjectState) -> AttemptView:
-    log, mirror = state.folder.path / attempt.log if attempt.log else None, None
+    log = state.folder.path / attempt.log if attempt.log else None
+    mirror = None
     if (
         attempt.log
         and state.database.is_shared
         and not (log and attempt.has_process and os.access(log, os.R_OK))
     ):
-        log, mirror = state.mirror.path_of(attempt.log), state.mirror
+        log = state.mirror.path_of(attempt.log)
+        mirror = state.mirror
     same = {name: getattr(attempt, name) for name in AttemptView.__slots__[:-4]}
     values = (
         {name: shown(text) for name, text in json.loads(attempt.values).items()} if attempt.values else None
@@ -250,9 +265,11 @@ def attempt_view(attempt: Attempt, state: ProjectState) -> AttemptView:
 
 
 def _polls(look: Snapshot, among: Collection[Instance]) -> dict[int, Poll]:
-    """Of their present attempts."""
+    """Return the progress of the current attempt of each check among these instances."""
     checks = {
-        each.key: each.attempts for each in among if look.catalog.entries[each.node_number].kind == "check"
+        each.key: each.attempts
+        for each in among
+        if task_kind(look.catalog.entries[each.node_number].kind).is_polled
     }
     return {
         key: poll
@@ -276,7 +293,8 @@ def _link(edge: Edge, key: int, stored: dict[int, Instance], catalog: Catalog) -
         note = "not stored, so not waited for" if edge.optional else "missing"
     origin = "previous cycle" if edge.kind is EdgeKind.PREVIOUS else "order of a rerun"
     if edge.kind in (EdgeKind.SAME_CYCLE, EdgeKind.RANGE):
-        child, parent = catalog.nodes[split_key(edge.child)[0]], catalog.entries[split_key(edge.parent)[0]]
+        child = catalog.nodes[split_key(edge.child)[0]]
+        parent = catalog.entries[split_key(edge.parent)[0]]
         origin = next((each.origin for each in child.after if each.node == parent.name), "an earlier version")
     return EdgeView(
         key, catalog.id_of(key), view_of(other, catalog) if other else None, edge.kind, origin, note

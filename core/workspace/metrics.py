@@ -1,4 +1,4 @@
-"""The project's health, for Prometheus. It is read from the database, so a standby tells the same."""
+"""Serves metrics for Prometheus. They come from the database, so a standby serves the same values."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -17,7 +17,7 @@ from dawnline.core.workspace.workspace import Workspace
 
 @contextmanager
 def serving_metrics(workspace: Workspace, host: str, port: int) -> Iterator[int]:
-    """Gives the port."""
+    """Serve the metrics, and yield the port."""
     registry = CollectorRegistry()
     registry.register(_Collector(workspace))
     try:
@@ -63,7 +63,8 @@ class _Collector:
         )
 
     def _work(self) -> Iterator[GaugeMetricFamily]:
-        counts, pools = self._workspace.instances.counts_today(), self._workspace.instances.pools()
+        counts = self._workspace.instances.counts_today()
+        pools = self._workspace.instances.pools()
         yield _gauge("instances", "Today's instances.", {(state,): counts[state] for state in State}, "state")
         yield _gauge("pool_slots", "Slots in all.", {(name,): pools[name][1] for name in pools}, "pool")
         yield _gauge("pool_slots_used", "Slots in use.", {(name,): pools[name][0] for name in pools}, "pool")
@@ -71,7 +72,7 @@ class _Collector:
         yield _gauge("alerts_failing", "Alerts that their channel has not taken.", failing)
 
     def _baselines(self) -> Iterator[GaugeMetricFamily]:
-        """Of each baseline, the worst of its days and cycles that the board shows."""
+        """Yield each baseline's metrics, for the worst of its promises on the board."""
         outlooks = [row.outlook for row in self._workspace.baselines.board().rows]
         worst = {outlook.name: outlook for outlook in reversed(outlooks)}
         margins = {

@@ -1,4 +1,4 @@
-"""The live nodes."""
+"""Reads the live nodes."""
 
 from collections.abc import Mapping
 
@@ -10,25 +10,28 @@ from dawnline.core.workspace.views import AttemptView, NodeView
 
 
 class Nodes:
+    """Gives the front ends access to the live nodes."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
         self._known: tuple[Catalog, Mapping[str, NodeView]] | None = None
 
     def all(self) -> Mapping[str, NodeView]:
-        """By name. It is the same mapping until a deploy or a pause changes it."""
+        """Return the nodes by name. The same mapping is returned until a deploy or a pause changes it."""
         with self._state.look() as look:
-            catalog, known = look.catalog, self._known
+            catalog = look.catalog
+            known = self._known
         if known is None or known[0] is not catalog:
             known = self._known = catalog, _views(catalog)
         return known[1]
 
     def find(self, text: str) -> int:
-        """The number of a node, by its name as typed."""
+        """Return the number of the node with this name, in any case."""
         with self._state.look() as look:
             return look.catalog.find_live(text).number
 
     def recent(self, number: int, limit: int = 10) -> list[AttemptView]:
-        """Its last finished attempts, newest first."""
+        """Return the node's last finished attempts, newest first."""
         with self._state.look() as look:
             found = attempts.recent(look.connection, number, limit)
         return [attempt_view(attempt, self._state) for attempt in found]

@@ -1,4 +1,4 @@
-"""Operations on instances and nodes: first a preview, then the request."""
+"""Previews and applies operations on instances and nodes, such as rerun and kill."""
 
 import time
 from collections.abc import Collection
@@ -31,6 +31,8 @@ _RUNS_AGAIN = (
 
 @dataclass(frozen=True, slots=True)
 class PreviewStep:
+    """Says what an operation would do to one instance."""
+
     instance: InstanceView
     text: str  # completes "this instance ..."
     changes: bool
@@ -41,6 +43,8 @@ class PreviewStep:
 
 @dataclass(frozen=True, slots=True)
 class OperationPreview:
+    """Says what an operation would do."""
+
     operation: Operation
     subject: str
     steps: list[PreviewStep]
@@ -55,16 +59,19 @@ class OperationPreview:
 
 
 class Operations:
+    """Gives the front ends access to operations."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
 
     def preview(self, operation: Operation) -> OperationPreview:
-        """Raises RefusedError, with the reason, where it makes no sense."""
+        """Preview the operation. Raises RefusedError, with the reason, if it makes no sense."""
         with self._state.look() as look:
             effects = plan_operation(look.connection, look.catalog, operation)
         steps = []
         for effect in effects:
-            action, instance = effect.action, effect.instance
+            action = effect.action
+            instance = effect.instance
             changes = isinstance(action, InstanceAction) and action is not InstanceAction.WAIT
             can_change = (changes and action is not InstanceAction.REFRESH) or action is LEFT_OUT
             optional = operation.downstream and not effect.named and can_change
@@ -81,7 +88,7 @@ class Operations:
     def apply(
         self, preview: OperationPreview, message: str | None = None, *, was_shown: bool = True
     ) -> RequestAnswer:
-        """Returns once applied. Raises RefusedError if an instance has changed since the preview."""
+        """Apply the operation and wait. Raises RefusedError if an instance has changed since the preview."""
         seen = {
             step.instance.key: PreviewedState(step.revision, step.instance.attempts if was_shown else None)
             for step in preview.steps
@@ -93,11 +100,11 @@ class Operations:
         return submit_request(self._state, replace(preview.operation, seen=seen), subject, message)
 
     def probe_now(self, view: InstanceView) -> RequestAnswer:
-        """It needs no preview: an extra probe uses up nothing."""
+        """Probe a check now. This needs no preview, because an extra probe counts toward no limit."""
         return submit_request(self._state, ProbeNow(view.key), view.id)
 
     def await_kills(self, keys: Collection[int]) -> None:
-        """Until none of them is `killing`, or it is plain that one will not die soon."""
+        """Wait until none of these instances is `killing`, or until waiting longer is pointless."""
         deadline = time.monotonic() + KILL_PATIENCE_SECONDS
         while time.monotonic() < deadline:
             with self._state.look() as look:

@@ -1,4 +1,4 @@
-"""Turns another scheduler's definitions into project files. It touches no state."""
+"""Turns another scheduler's definitions into project files. It does not use the state."""
 
 import sys
 import time
@@ -18,6 +18,8 @@ from dawnline.core.importers.zones import read_zone
 
 @dataclass(frozen=True, slots=True)
 class Written:
+    """Lists what an import has written."""
+
     nodes: list[str]
     warnings: list[str]
     files: list[str]
@@ -28,7 +30,7 @@ def import_flowspec(root: Path, paths: Sequence[Path]) -> Written:
 
 
 def import_crontab(root: Path, path: Path, *, is_system: bool | None, timezone: str | None) -> Written:
-    """The path - is standard input."""
+    """Import a crontab. The path `-` means standard input."""
     zone = read_zone(timezone) if timezone else None
     name, read = (STANDARD_INPUT, sys.stdin.buffer.read) if str(path) == "-" else (str(path), path.read_bytes)
     text = source_text(name, read)

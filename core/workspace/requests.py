@@ -1,4 +1,4 @@
-"""Appends a request and sees it answered, by the live engine or by a brief one of our own."""
+"""Stores a request and waits for its answer. If no engine is alive, it runs one briefly."""
 
 import time
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ KILL_PATIENCE_SECONDS = 20  # a process in uninterruptible sleep may outlast any
 
 @dataclass(frozen=True, slots=True)
 class RequestAnswer:
+    """Holds the engine's answer to a request that it applied."""
+
     request: int
     text: str
     affected: list[int]
@@ -31,7 +33,7 @@ class RequestAnswer:
 def submit_request(
     state: ProjectState, what: RequestBody, subject: str, message: str | None = None
 ) -> RequestAnswer:
-    """Raises RefusedError with the engine's reason."""
+    """Submit a request and wait for the answer. Raises RefusedError with the engine's reason."""
     with pending(state, what, subject, message) as number:
         while True:
             with state.look() as look:
@@ -44,7 +46,10 @@ def submit_request(
 
 @contextmanager
 def pending(state: ProjectState, what: RequestBody, subject: str, message: str | None) -> Iterator[int]:
-    """A request that its sender gives up on is withdrawn, so that it cannot surprise anyone later."""
+    """Store a request and yield its number.
+
+    If the sender stops waiting, the request is withdrawn, so that no later engine applies it.
+    """
     if state.read_only:
         raise RefusedError("this console is read-only")
     message = message and message.encode(errors="backslashreplace").decode()
@@ -85,7 +90,10 @@ def require_engine(state: ProjectState, look: Snapshot) -> None:
 
 
 def host_briefly(state: ProjectState) -> bool:
-    """Apply requests, record what has ended and see kills through. False if the lease is taken."""
+    """Run an engine that applies requests, records ended attempts and completes kills.
+
+    Return False if another engine has the lease.
+    """
     from dawnline.core.engine.host import engine_as
 
     deadline = time.monotonic() + KILL_PATIENCE_SECONDS
@@ -97,7 +105,7 @@ def host_briefly(state: ProjectState) -> bool:
 
 
 def reconcile(state: ProjectState) -> None:
-    """With no engine alive, nothing stored may go on saying `running` about what has ended."""
+    """If no engine is alive, record the attempts that have ended, so that none still shows as running."""
     with state.look() as look:
         if not state.may_host or look.engine.health is not Health.NONE:
             return

@@ -1,4 +1,4 @@
-"""Asks for a day to be run, and follows it until nothing more of it can."""
+"""Asks the engine to run a day, and waits until nothing more of that day can run."""
 
 import time
 from collections import Counter
@@ -27,11 +27,13 @@ from dawnline.core.workspace.workers import workers_view_of
 _LOOK_SECONDS = 0.1
 _OUTAGE_SECONDS = 120
 WORKER_PATIENCE_SECONDS = 60
-_LOOK_SHARE = 0.02  # of the time, at most, goes on looking while this process also dispatches
+_LOOK_SHARE = 0.02  # the largest share of time spent on checking progress while this process is the engine
 
 
 @dataclass(frozen=True, slots=True)
 class RunProgress:
+    """Shows how far a run has come."""
+
     counts: Counter[ShownState]
     running: list[InstanceView]
     stage: str = ""
@@ -39,9 +41,11 @@ class RunProgress:
 
 @dataclass(frozen=True, slots=True)
 class RunResult:
+    """Says how a run ended."""
+
     instances: list[InstanceView]
     wait_reasons: list[WaitReason]  # the root causes of whatever did not succeed
-    lacks_worker: bool = False  # more of it could run if one came
+    lacks_worker: bool = False  # more could run if a worker started
     left_out: dict[str, str] = field(default_factory=dict)  # selected nodes with no instance, and why
     earlier: list[InstanceView] = field(default_factory=list)  # those that had ended before it was asked
     started_any: bool = True
@@ -84,7 +88,7 @@ def _has_started(view: InstanceView, before: Instance | None) -> bool:
 
 
 def follow(state: ProjectState, request: int, check: Check) -> RunResult:
-    """Watch the live engine, or be the engine for this request alone whenever there is none."""
+    """Wait for a request's instances. Whenever no engine is alive, run them in this process."""
     last_served = time.monotonic()
 
     def check_patiently(look: Snapshot) -> RunResult | None:
@@ -95,10 +99,10 @@ def follow(state: ProjectState, request: int, check: Check) -> RunResult:
             return ending
         return ending if time.monotonic() - last_served > WORKER_PATIENCE_SECONDS else None
 
-    return _through_outages(partial(_follow_a_little, state, request, check_patiently))
+    return _through_outages(partial(_follow_once, state, request, check_patiently))
 
 
-def _follow_a_little(state: ProjectState, request: int, check: Check) -> RunResult | None:
+def _follow_once(state: ProjectState, request: int, check: Check) -> RunResult | None:
     with state.look() as look:
         if look.engine.health in (Health.LIVE, Health.LIMITED) and (ending := check(look)):
             return ending
@@ -113,7 +117,7 @@ def _follow_a_little(state: ProjectState, request: int, check: Check) -> RunResu
 
 
 def _through_outages(step: Callable[[], RunResult | None]) -> RunResult:
-    """A restart of the database's server does not end a wait that may have lasted hours."""
+    """Repeat `step` until it has a result, even if the database server restarts meanwhile."""
     first = last = float("-inf")
     while True:
         try:
@@ -121,7 +125,8 @@ def _through_outages(step: Callable[[], RunResult | None]) -> RunResult:
                 return ending
         except OutageError:
             now = time.monotonic()
-            first, last = first if now - last < _OUTAGE_SECONDS / 2 else now, now
+            first = first if now - last < _OUTAGE_SECONDS / 2 else now
+            last = now
             if now - first > _OUTAGE_SECONDS:
                 raise
             time.sleep(1)
@@ -141,7 +146,7 @@ def _host(state: ProjectState, engine: Engine, check: Check) -> RunResult | None
 
 
 def ending_of(look: Snapshot, keys: set[int], report: Report, stage: str = "") -> RunResult | None:
-    """None while any of these runs, or will without anyone's help."""
+    """Return the result, or None while any of these instances runs or will run without a person's help."""
     active = instances.matching(look.connection, states=ACTIVE)
     running = [view_of(each, look.catalog) for each in active if each.key in keys]
     if report:
@@ -151,26 +156,27 @@ def ending_of(look: Snapshot, keys: set[int], report: Report, stage: str = "") -
         return None
     found = instances.by_keys(look.connection, keys)
     unfinished = [instance for instance in found.values() if instance.state is not State.SUCCEEDED]
-    around = situation(look, unfinished)
+    analysis = situation(look, unfinished)
 
     starved = {
         key
-        for key, each in around.instances.items()
-        if each.state is State.QUEUED and around.nodes[each.node_number].pool in around.unserved
+        for key, each in analysis.instances.items()
+        if each.state is State.QUEUED and analysis.nodes[each.node_number].pool in analysis.unserved
     }
 
-    def lasts(key: int, kind: WaitReasonKind) -> bool:
-        if kind is WaitReasonKind.ENGINE and around.no_engine and key not in found:
-            outsider = around.instances[key]  # a limited engine lets it pass only if that starts no work
-            return not outsider.dry_run and around.nodes[outsider.node_number].task is not None
+    def is_lasting(key: int, kind: WaitReasonKind) -> bool:
+        if kind is WaitReasonKind.ENGINE and analysis.no_engine and key not in found:
+            # This engine lets an instance outside the request pass only if that starts no work.
+            outsider = analysis.instances[key]
+            return not outsider.dry_run and analysis.nodes[outsider.node_number].task is not None
         return (
             kind in NEEDS_PERSON
             or kind is WaitReasonKind.TIME
             or (kind is WaitReasonKind.POOL and key in starved)
         )
 
-    stuck = around.stuck(lasts)
+    stuck = analysis.stuck(is_lasting)
     if any(instance.state in PENDING and instance.key not in stuck for instance in unfinished):
         return None
     views = [view_of(instance, look.catalog) for instance in found.values()]
-    return RunResult(views, around.wait_reasons(*(instance.key for instance in unfinished)), bool(starved))
+    return RunResult(views, analysis.wait_reasons(*(instance.key for instance in unfinished)), bool(starved))

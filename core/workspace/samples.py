@@ -1,4 +1,4 @@
-"""The projects that ship with the product: the starter for `init`, and the shop for `demo`."""
+"""Copies the projects that come with Dawnline: the starter for `init`, and the shop for `demo`."""
 
 import json
 import re
@@ -18,7 +18,7 @@ def copy_shop(root: Path) -> None:
 
 
 def create_starter(root: Path) -> list[str]:
-    """Returns the files that it wrote. It overwrites none."""
+    """Write the starter project and return its files. No file is overwritten."""
     from dawnline.core.config.schema.files import first_line, schema_texts
 
     sources = (path for path in _STARTER.rglob("*") if path.is_file() and "__pycache__" not in path.parts)

@@ -1,4 +1,4 @@
-"""Gives a project the schemas of this version."""
+"""Writes this release's JSON Schemas into a project."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from dawnline.core.config.schema.files import first_line, schema_texts
 
 
 def write_schemas(root: Path) -> list[str]:
-    """Replaces those that are there, and returns their paths. The project's files may have mistakes."""
+    """Write or replace the schemas, and return their paths. The project's files may have mistakes."""
     require_project(root.absolute())
     texts = schema_texts()
     try:
@@ -23,7 +23,7 @@ def write_schemas(root: Path) -> list[str]:
 
 
 def missing_lines(root: Path) -> dict[str, str]:
-    """For each project file that does not name its schema, the line that would."""
+    """Return the first line to add to each project file that does not name its schema."""
     lines = {file: first_line(file) for file in (SETTINGS_FILE, *workflow_files(root))}
     return {
         file: line for file, line in lines.items() if line not in (read_text(root, file, Mistakes()) or "")

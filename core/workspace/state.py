@@ -1,4 +1,4 @@
-"""A project's stored state, and what this process may do with it."""
+"""Opens a project's stored state, and knows what this process may do with it."""
 
 from dawnline.core.common.clock import Clock
 from dawnline.core.store.database import Database
@@ -8,6 +8,8 @@ from dawnline.core.workspace.log_mirror import LogMirror
 
 
 class ProjectState(Store):
+    """Is the store of one project, with the rights of this process."""
+
     def __init__(self, folder: StateFolder, database: Database, clock: Clock, *, read_only: bool) -> None:
         super().__init__(folder, database, clock)
         self.read_only = read_only

@@ -1,4 +1,4 @@
-"""What the front ends are shown. Instants are seconds since the epoch."""
+"""Defines the data that the commands and the console show. Times are seconds since the epoch."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -45,7 +45,9 @@ __all__ = [
 
 
 class InstanceView(NamedTuple):
-    key: int  # its identity; keys sort by scheduled time
+    """Shows one instance, with the names of its node."""
+
+    key: int  # identifies the instance; keys sort by scheduled time
     node: str
     workflow: str
     kind: str
@@ -74,7 +76,7 @@ class InstanceView(NamedTuple):
 
     @property
     def imported(self) -> bool:
-        """Whether its result comes from another scheduler."""
+        """Return whether its result comes from another scheduler."""
         return self.cause is AttemptCause.IMPORT
 
     def ran_early(self, now: float) -> bool:
@@ -83,7 +85,7 @@ class InstanceView(NamedTuple):
         return has_started and min(self.due, self.scheduled) > now + CLOCK_TOLERANCE_SECONDS
 
     def duration(self, now: float) -> float | None:
-        """Of its last attempt, or so far."""
+        """Return how long its last attempt took, or has taken so far."""
         end = now if self.state in ACTIVE else self.finished
         return (
             None if self.started is None or end is None or not self.attempts else max(0, end - self.started)
@@ -116,6 +118,8 @@ def view_of(instance: Instance, catalog: Catalog) -> InstanceView:
 
 @dataclass(frozen=True, slots=True)
 class AttemptView:
+    """Shows one attempt, and where its log is."""
+
     instance: int
     number: int
     state: State
@@ -137,25 +141,27 @@ class AttemptView:
         return {name: self.values[name] for name in node.params if name in self.values}
 
     def fetch(self, suffix: str = ".log") -> None:
-        """Bring its log, or the file beside that, up to date."""
+        """Update the local copy of its log, or of another file of this attempt."""
         if self.mirror and self.log:
             self.mirror.fetch(self.log.with_suffix(suffix), grows=suffix == ".log")
 
 
 @dataclass(frozen=True, slots=True)
 class EdgeView:
-    """An edge, seen from one end. `instance` is the other end, or None if that is not stored."""
+    """Shows an edge from one end. `instance` is the other end, or None if that is not stored."""
 
     key: int
     id: str
     instance: InstanceView | None
     kind: EdgeKind
     origin: str  # where the edge came from
-    note: str | None  # why it is not waited for, or is missing
+    note: str | None  # says why the parent is not waited for, or that it is missing
 
 
 @dataclass(frozen=True, slots=True)
 class InstanceDetail:
+    """Shows everything about one instance."""
+
     instance: InstanceView
     node: Node
     params: dict[str, str]
@@ -173,6 +179,8 @@ class InstanceDetail:
 
 @dataclass(frozen=True, slots=True)
 class NodeView:
+    """Shows one live node."""
+
     number: int
     definition: Node
     paused: bool
@@ -181,6 +189,8 @@ class NodeView:
 
 @dataclass(frozen=True, slots=True)
 class Overview:
+    """Shows the state of the project and its engine."""
+
     project: str
     zone: str
     now: float

@@ -1,4 +1,4 @@
-"""The door. Its parts are imported when first used, so that a command pays only for its own."""
+"""Opens a project. Each part is imported when it is first used, so that commands start quickly."""
 
 import os
 from functools import cached_property
@@ -32,12 +32,18 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    """Any thread may call it. Calls block, and raise DawnlineError with a message for people."""
+    """Gives access to one project.
+
+    Any thread may call it. Calls block, and raise DawnlineError with a message for the user.
+    """
 
     def __init__(self, state: ProjectState) -> None:
         self.state = state
-        self.root, self.clock, self.read_only = state.folder.root, state.clock, state.read_only
-        self.instances, self.nodes = Instances(state), Nodes(state)
+        self.root = state.folder.root
+        self.clock = state.clock
+        self.read_only = state.read_only
+        self.instances = Instances(state)
+        self.nodes = Nodes(state)
 
     @classmethod
     def open(
@@ -68,7 +74,7 @@ class Workspace:
 
     @staticmethod
     def exists(root: Path) -> bool:
-        """Whether the project has state."""
+        """Return whether the project has any stored state."""
         folder = StateFolder(root)
         return os.path.exists(folder.database) or shared_setting(folder) is not None
 
@@ -84,7 +90,7 @@ class Workspace:
 
     @property
     def may_host(self) -> bool:
-        """Whether this is the state's owner, and not read-only."""
+        """Return whether this process may run an engine: it owns the state, and is not read-only."""
         return self.state.may_host
 
     @cached_property
@@ -130,9 +136,10 @@ class Workspace:
         return Hosting(self.state)
 
     def overview(self) -> Overview:
-        """Cheap enough to poll."""
+        """Return the overview. It is quick enough to call several times a second."""
         with self.state.look() as look:
-            settings, version = look.catalog.settings, look.catalog.version
+            settings = look.catalog.settings
+            version = look.catalog.version
             baselines = tuple(name for name, each in settings.baselines.items() if each.enabled)
             return Overview(
                 settings.project,
@@ -146,19 +153,19 @@ class Workspace:
             )
 
     def settle(self) -> None:
-        """If no engine is alive, record what has ended and store today. It starts no work."""
+        """If no engine is alive, record what has ended and store today's instances. This starts no task."""
         reconcile(self.state)
 
     def obstacle(self) -> str | None:
-        """What keeps an engine on this machine from recording or starting anything."""
+        """Return why an engine on this machine could not record or start anything, if there is a reason."""
         folder = self.state.folder
         if self.state.database.is_shared:
             return None
-        why = obstacle_to_writing(folder.path, *("logs", "claims") * folder.is_mine())
+        why = obstacle_to_writing(folder.path, *(("logs", "claims") if folder.is_mine() else ()))
         return why and f"cannot write in {folder.path}: {why}"
 
     def staleness_warning(self) -> str | None:
-        """Why the stored states may be behind what has really happened."""
+        """Return why the stored states may be out of date, if there is a reason."""
         with self.state.look() as look:
             engine = look.engine
         if engine.health is Health.STALLED or (engine.health is Health.NONE and not self.may_host):
@@ -166,7 +173,7 @@ class Workspace:
         return self.obstacle()
 
     def files_differ(self) -> bool:
-        """From the live version, going by size and time."""
+        """Return whether the files differ from the live version, judged by their sizes and times."""
         with self.state.look() as look:
             recorded = catalog.read_files(look.connection, look.catalog.version)
         return files_differ(self.root, recorded)
@@ -177,7 +184,7 @@ class Workspace:
         back_up(self.state.database, file)
 
     def audit(self, limit: int | None = None) -> list[Request]:
-        """Newest first."""
+        """Return the latest requests, newest first."""
         with self.state.look() as look:
             return requests.latest(look.connection, limit)
 

@@ -1,4 +1,4 @@
-"""Commands that run a range of days."""
+"""Defines the commands that run a range of days."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,10 +35,14 @@ _LISTED = 12
 def backfill(
     context: typer.Context,
     first: Annotated[str | None, typer.Option("--from", metavar="D", help="The first scheduled day.")] = None,
-    last: Annotated[str | None, typer.Option("--to", metavar="D", help="The last, included.")] = None,
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="D", help="The last day, which is included.")
+    ] = None,
     node: NodeNames = None,
     downstream: Downstream = False,
-    parallel: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="Days at a time.")] = 1,
+    parallel: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10_000, help="How many days run at once.")
+    ] = 1,
     reverse: Annotated[bool, typer.Option("--reverse", help="The newest day first.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Return once nothing more of it can run.")] = False,
     cancel: Annotated[
@@ -50,7 +54,7 @@ def backfill(
     message: Message = None,
     json: Json = False,
 ) -> None:
-    """Run a range of days, again if need be.
+    """Run a range of days, including days that have already run.
 
     Each day is reset only when its turn comes, and a failed day stops the rest. Scheduled work goes first.
 
@@ -66,7 +70,8 @@ def backfill(
     if first is None or last is None:
         raise UsageError("say which days to run, with --from and --to")
     workspace = open_workspace(context)
-    today, selection = workspace.overview().today, Selection(tuple(node or ()), downstream)
+    today = workspace.overview().today
+    selection = Selection(tuple(node or ()), downstream)
     ask = Backfill(read_day(first, today), read_day(last, today), selection, parallel, reverse, fresh_params)
     preview = workspace.backfills.preview(ask)
     if consent.wants_preview:
@@ -97,7 +102,8 @@ def backfills(context: typer.Context, json: Json = False) -> None:
     dawnline backfills
     """
     workspace = open_workspace(context, quiet=True)
-    zone, views = workspace.overview().zone, workspace.backfills.recent()[::-1]
+    zone = workspace.overview().zone
+    views = workspace.backfills.recent()[::-1]
     if json:
         print_json([json_output.backfill(view, zone) for view in views])
     elif views:
@@ -145,7 +151,7 @@ def _wait(workspace: "Workspace", number: int, document: json_output.Document | 
             document | {"state": view.state, "instances": list(map(json_output.instance, ending.instances))}
         )
     if view.state != "succeeded":
-        fate = {"running": "is held up, and goes on under an engine once it can", "failed": "has stopped"}
+        fate = {"running": "is waiting, and an engine continues it when it can", "failed": "has stopped"}
         rest = f"; days from {view.next_day} on are untouched" if view.next_day else ""
         done = f"{view.days_done} of {view.days} done"
         note(f"Backfill {number} {fate.get(view.state, 'was cancelled')}: {done}{rest}.")
@@ -156,7 +162,7 @@ def _cancel(workspace: "Workspace", number: int, consent: ConfirmationFlags) -> 
     views = workspace.backfills.preview_cancel(number)
     if consent.wants_preview:
         title = f"Cancel backfill {number}, {workspace.backfills.get(number).request.subject}"
-        say((title, "bold"), "\n  No more days are opened. What is running goes on.", stream=consent.stream)
+        say((title, "bold"), "\n  No more days are started. Running tasks go on.", stream=consent.stream)
         table(
             ([badge(v.shown_state), v.id, "will be as it was before"] for v in views),
             indent=2,

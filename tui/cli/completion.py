@@ -1,4 +1,4 @@
-"""What the shell offers for nodes and instances. It never creates or changes state."""
+"""Completes the names of nodes and instances in the shell. It never creates or changes state."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +27,7 @@ def baselines(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def instances(context: typer.Context, incomplete: str) -> list[str]:
-    """Today's. A node with one instance is offered by its name alone."""
+    """Complete today's instances. A node with only one instance is offered by its name."""
     from dawnline.core.workspace.workspace import Workspace
 
     if not Workspace.exists(_root(context)):

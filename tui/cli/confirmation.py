@@ -1,4 +1,4 @@
-"""The step between a preview and its operation."""
+"""Asks the user to confirm an operation after its preview."""
 
 import sys
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _MOST_LINES = 20
 
 @dataclass(frozen=True, slots=True)
 class ConfirmationFlags:
-    """The flags that every operation takes."""
+    """Holds the flags that every operation takes, such as --yes and --dry-run."""
 
     yes: bool
     dry_run: bool
@@ -27,7 +27,7 @@ class ConfirmationFlags:
 
     @property
     def stream(self) -> TextIO:
-        """Where a preview goes: never among JSON."""
+        """Return the stream for the preview. It is never mixed with JSON."""
         return sys.stderr if self.json else sys.stdout
 
     @property
@@ -40,13 +40,13 @@ class ConfirmationFlags:
         return is_terminal and not (self.yes or self.dry_run)
 
     def obtain(self, document: dict[str, object]) -> None:
-        """Returns if the operation may go ahead. Otherwise `document` is the command's answer."""
+        """Return if the operation may go ahead. Otherwise end the command, with `document` as its JSON."""
         if self.dry_run:
-            self._stop(document, 0, "Dry run: nothing was changed.")
+            self._stop(document, 0, "This was only a preview. Nothing was changed.")
         if self.yes:
             return
         if not self.will_ask:
-            self._stop(document, 2, "Nothing was changed: off a terminal, add --yes to go ahead.")
+            self._stop(document, 2, "Nothing was changed. Without a terminal, add --yes to go ahead.")
         if not typer.confirm("Go ahead?", err=sys.stderr.isatty()):
             self._stop(document, 1, "Nothing was changed.")
 

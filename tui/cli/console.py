@@ -1,4 +1,4 @@
-"""Commands that open the console."""
+"""Defines the commands that open the console."""
 
 import sys
 from typing import Annotated
@@ -15,7 +15,7 @@ def console(
         bool, typer.Option("--read-only", help="Look only: no operations, no engine.")
     ] = False,
 ) -> None:
-    """Open the console. It runs the engine too, unless one is alive.
+    """Open the console. It also runs the engine, unless `serve` or another console does.
 
     dawnline
     dawnline console --read-only
@@ -28,7 +28,7 @@ def console(
 
 
 def demo() -> None:
-    """Watch a shop's pipeline run, in a temporary copy, and mend its night.
+    """Watch a sample shop's pipeline run in a temporary copy, and fix its failures.
 
     dawnline demo
     """

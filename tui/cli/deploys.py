@@ -1,4 +1,4 @@
-"""Commands that change which definitions are live."""
+"""Defines the commands that change which definitions are live."""
 
 import sys
 from dataclasses import asdict, replace
@@ -32,7 +32,8 @@ def deploy(
     from dawnline.core.workspace.deploys import preview_first
     from dawnline.core.workspace.workspace import Workspace
 
-    root, consent = root_of(context), ConfirmationFlags(yes, dry_run, message, json)
+    root = root_of(context)
+    consent = ConfirmationFlags(yes, dry_run, message, json)
 
     def opened() -> Workspace:
         return context.with_resource(Workspace.open(root, deploy_if_new=False))
@@ -40,7 +41,7 @@ def deploy(
     workspace = opened() if Workspace.exists(root) else None
     preview = workspace.deploys.preview() if workspace else preview_first(root)
     if workspace and sys.stdin.isatty() and not (json or preview.changes or workspace.files_differ()):
-        consent = replace(consent, yes=True)  # there is nothing to agree to
+        consent = replace(consent, yes=True)  # nothing differs, so there is nothing to confirm
     _confirm(preview, consent)
     _apply(workspace or opened(), preview, consent)
 
@@ -53,11 +54,12 @@ def rollback(
     message: Message = None,
     json: Json = False,
 ) -> None:
-    """Make an earlier version live again, as a new version. The files stay as they are.
+    """Make an earlier version live again, as a new version. Your files are not changed.
 
     dawnline rollback 3 -m "the new query is too slow"
     """
-    workspace, consent = open_workspace(context, quiet=True), ConfirmationFlags(yes, dry_run, message, json)
+    workspace = open_workspace(context, quiet=True)
+    consent = ConfirmationFlags(yes, dry_run, message, json)
     preview = workspace.deploys.preview_rollback(version)
     _confirm(preview, consent)
     _apply(workspace, preview, consent)
@@ -71,7 +73,8 @@ def versions(context: typer.Context, json: Json = False) -> None:
     dawnline versions
     """
     workspace = open_workspace(context)
-    zone, found = workspace.overview().zone, workspace.deploys.versions()
+    zone = workspace.overview().zone
+    found = workspace.deploys.versions()
     if json:
         print_json(
             [
@@ -91,7 +94,7 @@ def versions(context: typer.Context, json: Json = False) -> None:
         return
     rows = (
         [
-            f"{each.number}{' live' * (each is found[-1])}",
+            f"{each.number} live" if each is found[-1] else str(each.number),
             clock_time(each.created, zone),
             each.author,
             str(each.node_count),

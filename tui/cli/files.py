@@ -1,4 +1,4 @@
-"""Commands that work from the project's files, and touch no state."""
+"""Defines the commands that read only the project's files, and do not use the state."""
 
 import time
 
@@ -50,7 +50,8 @@ def schema(context: typer.Context, json: Json = False) -> None:
     from dawnline.core.workspace.schemas import missing_lines, write_schemas
 
     root = root_of(context)
-    written, lines = write_schemas(root), missing_lines(root)
+    written = write_schemas(root)
+    lines = missing_lines(root)
     if json:
         print_json({"files": written, "missing_lines": lines})
         return
@@ -94,7 +95,8 @@ def nodes(context: typer.Context, json: Json = False) -> None:
     dawnline nodes --json
     """
     project = load(context)
-    found, readers = project.nodes.values(), consumers(project)
+    found = project.nodes.values()
+    readers = consumers(project)
     if json:
         print_json([json_output.node(node, readers) for node in found])
         return
@@ -136,7 +138,8 @@ def plan(
     project = load(context)
     today = day_of(time.time(), project.settings.timezone)
     chosen = chosen_day(day, bizdate, today) or today
-    listed, rows = [], []
+    listed = []
+    rows = []
     for planned in Planner(project).plan(
         chosen, [find_node(project.nodes, n) for n in node] if node else None
     ):

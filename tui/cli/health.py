@@ -1,4 +1,4 @@
-"""Commands about the scheduler itself."""
+"""Defines the commands about the scheduler itself."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -19,7 +19,7 @@ _LISTED = 30
 
 
 def status(context: typer.Context, json: Json = False) -> None:
-    """Say whether an engine is alive, and how today stands.
+    """Say whether an engine is alive, and count today's instances.
 
     It exits 1 if no engine serves the schedule, or if instances ran early because the clock was ahead.
 
@@ -27,9 +27,11 @@ def status(context: typer.Context, json: Json = False) -> None:
     dawnline status --json
     """
     workspace = open_workspace(context, quiet=True)
-    overview, differ = workspace.overview(), workspace.files_differ()
+    overview = workspace.overview()
+    differ = workspace.files_differ()
     engine = overview.engine
-    counts, workers_view = workspace.instances.shown_counts_today(), overview.workers_view
+    counts = workspace.instances.shown_counts_today()
+    workers_view = overview.workers_view
     early = workspace.instances.ran_early()
     pools = workspace.instances.pools()
     failing_alerts = workspace.events.attention().failing_alerts
@@ -55,9 +57,13 @@ def status(context: typer.Context, json: Json = False) -> None:
         where: list[Cell] = [("● live", "green"), f": {engine.role}, pid {engine.pid} on {engine.host}"]
         if engine.problem:
             beat = engine.heartbeat_age
-            rest = "start one with `dawnline serve`" if beat is None else f"heard {format_duration(beat)} ago"
+            rest = (
+                "start one with `dawnline serve`"
+                if beat is None
+                else f"its last sign of life was {format_duration(beat)} ago"
+            )
             where = [(f"✗ {engine.health}", "bold red"), f": {engine.problem}; {rest}"]
-        files = "; the files differ, and `dawnline deploy` applies them" * differ
+        files = "; the files differ, and `dawnline deploy` applies them" if differ else ""
         say(("project  ", "dim"), f"{overview.project}, version {overview.version}{files}")
         say(("engine   ", "dim"), *where)
         say(("today    ", "dim"), f"{overview.today}  ", *tally(counts))
@@ -68,7 +74,7 @@ def status(context: typer.Context, json: Json = False) -> None:
             say(
                 ("workers  ", "dim"),
                 f"{workers_view.live} live",
-                (f"; {workers_view.problem}" * bool(workers_view.problem), "bold red"),
+                (f"; {workers_view.problem}" if workers_view.problem else "", "bold red"),
             )
             table(map(worker_row, workers_view.workers), indent=9)
         if failing_alerts:
@@ -99,7 +105,8 @@ def audit(
     dawnline audit -n 20
     """
     workspace = open_workspace(context, quiet=True)
-    zone, requests = workspace.overview().zone, workspace.audit(limit)[::-1]
+    zone = workspace.overview().zone
+    requests = workspace.audit(limit)[::-1]
     if json:
         print_json([json_output.request(each, zone) for each in requests])
         return

@@ -1,4 +1,4 @@
-"""The layout of `--help`."""
+"""Lays out `--help`."""
 
 from collections.abc import Callable, Sequence
 from inspect import cleandoc, signature
@@ -9,7 +9,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 
 class CommandGroup(NamedTuple):
-    """Commands that share their first word. `text` is laid out like a command's docstring."""
+    """Groups commands that share their first word. `text` is laid out like a command's docstring."""
 
     name: str
     text: str
@@ -37,12 +37,13 @@ class PlainCommand(TyperCommand):
 
 
 def help_of(command: Callable[..., None] | CommandGroup) -> dict[str, Any]:
-    """A docstring's last paragraph is its examples."""
+    """Return the help settings of a command. The last paragraph of its docstring holds its examples."""
     written = command.text if isinstance(command, CommandGroup) else command.__doc__
     *text, examples = cleandoc(written or "").split("\n\n")
     if callable(command) and {"id", "ids"} & signature(command).parameters.keys():
         text.append(
-            "An ID is node@2026-03-01T02:00; or node@2026-03-01, or node for today, if that names just one."
+            "An ID looks like node@2026-03-01T02:00. "
+            "You can write node@2026-03-01, or just node for today, if that names only one instance."
         )
     lines = "\n".join(f"  {line}" for line in examples.splitlines())
     return {"help": "\n\n".join(text), "epilog": f"\b\nExamples:\n{lines}"}

@@ -1,4 +1,4 @@
-"""Commands that bring in what another scheduler has."""
+"""Defines the commands that import from another scheduler."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -34,7 +34,7 @@ def crontab(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE")],
     system: Annotated[
-        bool | None, typer.Option("--system/--user", help="Whether a user stands before each command.")
+        bool | None, typer.Option("--system/--user", help="Whether each line names a user.")
     ] = None,
     timezone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="For jobs without CRON_TZ; this machine's by default.")
@@ -86,12 +86,12 @@ def _report(written: "Written", json: bool) -> None:
         return
     say(f"Imported {count(len(written.nodes), 'node')}, with {count(len(written.warnings), 'warning')}:")
     table(([file] for file in written.files), indent=2)
-    say("\nLook them over with `dawnline plan`, and stop the old scheduler's jobs before these run.")
+    say("\nReview them with `dawnline plan`, and stop the old scheduler's jobs before these run.")
 
 
 import_ = CommandGroup(
     "import",
-    """Bring in what another scheduler has.
+    """Import jobs or past runs from another scheduler.
 
     dawnline import flowspec export/
     dawnline import crontab jobs.txt

@@ -1,4 +1,4 @@
-"""Commands that look at instances."""
+"""Defines the commands that show instances."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,7 +6,7 @@ import typer
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.names import choose
-from dawnline.core.model.compare_definitions import CompareTask
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.ids import business_date
 from dawnline.core.model.states import SKIPPED, State
 from dawnline.core.scheduling.wait_reasons import polling
@@ -14,7 +14,6 @@ from dawnline.tui.cli import completion, json_output
 from dawnline.tui.cli.listings import badge, print_instances, print_tally, print_wait_reasons, remark
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeNames, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
-from dawnline.tui.formatting.compare_facts import compare_facts
 from dawnline.tui.formatting.states import WORST_FIRST
 
 if TYPE_CHECKING:
@@ -66,7 +65,9 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
     detail = workspace.comparisons.explained_detail(
         workspace.instances.detail(workspace.instances.find(id).key)
     )
-    view, node, last = detail.instance, detail.node, detail.last_request
+    view = detail.instance
+    node = detail.node
+    last = detail.last_request
     wait_reasons = workspace.instances.why(view.key) if view.state in (State.WAITING, State.QUEUED) else []
     wait_reasons = workspace.comparisons.explained_wait_reasons(wait_reasons)
     if json:
@@ -87,8 +88,9 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
         "operated": last and f"{last.verb} by {last.user} at {clock_time(last.created, view.zone)}",
     }
     table(([(name, "dim"), str(fact)] for name, fact in facts.items() if fact), indent=2)
-    if isinstance(node.task, CompareTask):
-        _section("Comparison", [[(label.lower(), "dim"), text] for label, text in compare_facts(node.task)])
+    kind = task_kind(node.kind)
+    if node.task and kind.facts_in_show:
+        _section(kind.title, [[(label.lower(), "dim"), text] for label, text in kind.facts(node.task)])
     _section("Parameters", [[name, value] for name, value in detail.params.items()])
     _section("Parents", [_link(link) for link in detail.parents])
     _section("Children", [_link(link) for link in detail.children])
@@ -101,7 +103,7 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
 
 
 def why(context: typer.Context, id: Id, json: Json = False) -> None:
-    """Say what holds an instance, down to the root causes.
+    """Say why an instance is waiting, down to the root causes.
 
     dawnline why daily_report
     """
@@ -117,7 +119,12 @@ def why(context: typer.Context, id: Id, json: Json = False) -> None:
             }
         )
         return
-    say((view.id, "bold"), "  ", badge(view.shown_state), "" if wait_reasons else "  nothing holds it")
+    say(
+        (view.id, "bold"),
+        "  ",
+        badge(view.shown_state),
+        "" if wait_reasons else "  it is not waiting for anything",
+    )
     print_wait_reasons(wait_reasons)
 
 
@@ -139,7 +146,8 @@ def _attempt(attempt: "AttemptView", zone: str) -> list[Cell]:
         clock_time(attempt.started, zone),
         "" if attempt.finished is None else format_duration(attempt.finished - attempt.started),
         (
-            f"{attempt.cause}, version {attempt.version}" + f", on {attempt.worker}" * bool(attempt.worker),
+            f"{attempt.cause}, version {attempt.version}"
+            + (f", on {attempt.worker}" if attempt.worker else ""),
             "dim",
         ),
         attempt.reason or (f"exit code {attempt.exit_code}" if attempt.exit_code else ""),

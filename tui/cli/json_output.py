@@ -1,4 +1,4 @@
-"""The JSON that commands print. Users' programs read it: add keys, never rename or remove one."""
+"""Builds the JSON that commands print. Users' programs read it, so never rename or remove a key."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING

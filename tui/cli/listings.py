@@ -1,4 +1,4 @@
-"""Instances and their holdups as text."""
+"""Prints instances, their counts and their reasons for waiting."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

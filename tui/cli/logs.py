@@ -1,4 +1,4 @@
-"""The command that prints a log."""
+"""Defines the command that prints a log."""
 
 import codecs
 import json as encoding

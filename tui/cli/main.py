@@ -1,4 +1,4 @@
-"""The table of commands, and how each outcome becomes an exit code.
+"""Lists the commands, runs one, and turns its outcome into an exit code.
 
 A command pays only for its own: its module is imported when it is named, and imports the core inside it.
 """
@@ -19,7 +19,7 @@ from dawnline.core.common.errors import DawnlineError, ProjectError, Unreachable
 from dawnline.tui.cli.help import CommandGroup, PlainCommand, SectionedGroup, help_of
 from dawnline.tui.cli.output import complain, print_json
 
-# Each as its module and its name there.
+# Each command is written as module.function, under its heading in --help.
 COMMANDS = {
     "Start": "console.demo files.init console.console",
     "Project files": "files.validate files.nodes files.plan node_test.test lineage.lineage files.schema",
@@ -31,9 +31,9 @@ COMMANDS = {
     "Baselines": "baselines.baselines baselines.keypath events.events events.ack",
     "Operate": """operations.rerun operations.kill operations.mark_success operations.freeze
         operations.unfreeze operations.unlink operations.pause operations.resume health.backup""",
-    "Move in": "imports.import_ serving.move_state",
+    "Import": "imports.import_ serving.move_state",
 }
-_YOUNG_OBJECTS = 100_000  # between runs of the collector of cycles, whose default costs imports a tenth
+_YOUNG_OBJECTS = 100_000  # between garbage collections; the default makes imports 10% slower
 
 
 class _Root(SectionedGroup):
@@ -69,7 +69,10 @@ def _root(
 
 
 def build(arguments: Sequence[str] = ("--help",)) -> typer.Typer:
-    """With only the command that the arguments name, if they name one: all take a tenth of a second."""
+    """Build the app with only the command that the arguments name, or with all if they name none.
+
+    Loading all the commands takes a tenth of a second.
+    """
     unnamed = None if "_DAWNLINE_COMPLETE" in os.environ else "console"  # the shell may be asking for names
     first = next(iter(arguments[2:] if arguments and arguments[0] == "-C" else arguments), unnamed)
     every = [(path, section) for section, paths in COMMANDS.items() for path in paths.split()]

@@ -1,4 +1,4 @@
-"""Commands that operate on instances and nodes."""
+"""Defines the commands that operate on instances and nodes."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 def rerun(
     context: typer.Context,
     ids: Ids,
-    downstream: Annotated[bool, typer.Option("--downstream", help="And all its descendants.")] = False,
+    downstream: Annotated[bool, typer.Option("--downstream", help="Also rerun all its descendants.")] = False,
     through: Annotated[
         str | None, typer.Option(metavar="D", help="Follow previous-cycle edges too, up to this day.")
     ] = None,
@@ -81,7 +81,8 @@ def _on_instances(verb: OperationType, help: str) -> Callable[..., None]:
             workspace, Operation(verb, _keys(workspace, ids)), ConfirmationFlags(yes, dry_run, message, json)
         )
 
-    command.__name__, command.__doc__ = verb.value, help
+    command.__name__ = verb.value
+    command.__doc__ = help
     return command
 
 
@@ -101,7 +102,8 @@ def _on_node(verb: OperationType, help: str) -> Callable[..., None]:
             ConfirmationFlags(yes, dry_run, message, json),
         )
 
-    command.__name__, command.__doc__ = verb.value, help
+    command.__name__ = verb.value
+    command.__doc__ = help
     return command
 
 
@@ -112,21 +114,23 @@ kill = _on_instances(
 )
 mark_success = _on_instances(
     OperationType.MARK_SUCCESS,
-    "Count instances as succeeded, which releases their children.\n\n"
+    "Count instances as succeeded, so that their children go on.\n\n"
     'dawnline mark-success fetch_fx_rates -m "loaded by hand"',
 )
 freeze = _on_instances(
     OperationType.FREEZE,
-    "Hold instances, and so their descendants.\n\ndawnline freeze publish_report@2026-03-01",
+    "Stop instances from starting. Their descendants wait too.\n\ndawnline freeze publish_report@2026-03-01",
 )
 unfreeze = _on_instances(
-    OperationType.UNFREEZE, "Release frozen instances.\n\ndawnline unfreeze publish_report@2026-03-01"
+    OperationType.UNFREEZE, "Let frozen instances start again.\n\ndawnline unfreeze publish_report@2026-03-01"
 )
 pause = _on_node(
     OperationType.PAUSE,
     "Freeze a node's unstarted and future instances, until it is resumed.\n\ndawnline pause poll_stock",
 )
-resume = _on_node(OperationType.RESUME, "Release what pausing a node froze.\n\ndawnline resume poll_stock")
+resume = _on_node(
+    OperationType.RESUME, "Unfreeze the instances of a paused node.\n\ndawnline resume poll_stock"
+)
 
 
 def unlink(
@@ -138,7 +142,7 @@ def unlink(
     message: Message = None,
     json: Json = False,
 ) -> None:
-    """Drop one parent from one instance.
+    """Make one instance stop waiting for one parent.
 
     dawnline unlink daily_report fetch_clicks -m "publish without clicks today"
     """
@@ -187,7 +191,7 @@ def _operate(workspace: "Workspace", operation: Operation, consent: Confirmation
         say(
             f"Applied to {count(len(views))}  ",
             *tally(Counter(view.shown_state for view in views)),
-            f", {frozen} frozen" * bool(frozen),
+            f", {frozen} frozen" if frozen else "",
         )
     problem = workspace.overview().engine.problem
     ready = [view for view in views if view.state in PENDING and not view.frozen]

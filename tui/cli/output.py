@@ -1,4 +1,4 @@
-"""Printing: answers go to standard output, and everything else to standard error."""
+"""Prints answers to standard output, and everything else to standard error."""
 
 import json
 import os
@@ -38,7 +38,7 @@ def warn(text: str) -> None:
 
 
 def complain(text: str, *, prefix: bool) -> None:
-    say(("error: " * prefix, "bold red"), text, stream=sys.stderr)
+    say(("error: " if prefix else "", "bold red"), text, stream=sys.stderr)
 
 
 def table(
@@ -47,7 +47,7 @@ def table(
     indent: int = 0,
     stream: TextIO | None = None,
 ) -> None:
-    """Aligned, and never cut or wrapped, so that an id can be copied and a line can be searched for."""
+    """Print aligned columns. Lines are never cut or wrapped, so that users can copy and search them."""
     from rich.cells import cell_len
 
     stream = stream or sys.stdout
@@ -66,7 +66,7 @@ def table(
 
 
 def clock_time(instant: float | None, zone: str, day: date | None = None) -> str:
-    """With its date, unless it is on `day`."""
+    """Format a time of day. The date is added unless it is `day`."""
     if instant is None:
         return ""
     moment = local_time(instant, zone)

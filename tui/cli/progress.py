@@ -1,4 +1,4 @@
-"""One line on a terminal that shows how a run is going."""
+"""Shows the progress of a run on one line of the terminal."""
 
 import shutil
 import sys
@@ -31,7 +31,7 @@ def progress_bar(to_stop: str) -> Iterator["Report"]:
             yield None
     except KeyboardInterrupt:
         note(
-            "Interrupted, not cancelled: started tasks go on, and the rest runs under the next engine.\n"
+            "Interrupted, not cancelled. Tasks that have started go on, and the next engine runs the rest.\n"
             + to_stop
         )
         raise
@@ -40,10 +40,11 @@ def progress_bar(to_stop: str) -> Iterator["Report"]:
 def _line(progress: "RunProgress") -> "Text":
     from rich.text import Text
 
-    total, done = progress.counts.total(), sum(stored_counts(progress.counts)[state] for state in FINISHED)
+    total = progress.counts.total()
+    done = sum(stored_counts(progress.counts)[state] for state in FINISHED)
     filled = _WIDTH * done // max(1, total)
     line = Text.assemble(
-        f"{progress.stage} " * bool(progress.stage),
+        f"{progress.stage} " if progress.stage else "",
         ("━" * filled, "green"),
         ("─" * (_WIDTH - filled), "dim"),
         f" {done}/{total}  ",

@@ -1,4 +1,4 @@
-"""Commands that run work."""
+"""Defines the command that runs a day."""
 
 import sys
 from shlex import join
@@ -32,7 +32,7 @@ def run(
     now: Annotated[bool, typer.Option("--now", help="Also start what is not yet due.")] = False,
     json: Json = False,
 ) -> None:
-    """Run what has not yet run of a day, and return once nothing more can.
+    """Run a day's instances that have not run yet. It returns once nothing more can run.
 
     It exits 1 unless everything succeeded. It repeats nothing: `rerun` and `backfill` do.
 
@@ -90,5 +90,5 @@ def print_ending(ending: "RunResult", now: float) -> None:
         say(("\nHeld by", "bold"))
         print_wait_reasons(ending.wait_reasons)
     if failed := next((view for view in views if view.state in UNSUCCESSFUL and view.attempts), None):
-        command = join(["dawnline", "logs", *["--"] * failed.id.startswith("-"), failed.id])
+        command = join(["dawnline", "logs", *(["--"] if failed.id.startswith("-") else []), failed.id])
         note(f"See `{command}`; `dawnline rerun` tries it again.")

@@ -1,4 +1,4 @@
-"""Commands that run until they are stopped, and the one that moves their state."""
+"""Defines `serve`, `worker` and `move-state`."""
 
 import logging
 import os
@@ -27,7 +27,7 @@ class _InertFormatter(logging.Formatter):
 
 
 class _CeleryFormatter(_InertFormatter):
-    """Celery logs a traceback whenever the broker restarts."""
+    """Leaves out tracebacks, because Celery logs one whenever the broker restarts."""
 
     def format(self, record: logging.LogRecord) -> str:
         record.exc_info = None
@@ -42,7 +42,10 @@ def _log_to_terminal(name: str, level: int, formatter: type[logging.Formatter]) 
 
 
 def _on_stop(stop: Callable[[], None]) -> None:
-    """A database that hangs must not hold us: whatever is left undone is as safe as after a crash."""
+    """Call `stop` on a signal. Exit if that takes too long, for example because the database hangs.
+
+    That is as safe as a crash.
+    """
 
     def begin(*_: object) -> None:
         signal.alarm(signal.alarm(0) or _LEAVING_SECONDS)
@@ -67,7 +70,7 @@ def serve(
     ] = None,
     for_console: Annotated[bool, typer.Option("--for-console", hidden=True)] = False,
 ) -> None:
-    """Run the engine, headless. Stopping it leaves tasks running, for the next engine to adopt.
+    """Run the engine without a screen. If you stop it, tasks keep running for the next engine.
 
     It takes the engine from a console. If another `serve` is alive, this one waits until that one ends.
 
@@ -102,9 +105,9 @@ def worker(
         Path | None, typer.Option(metavar="DIR", help="Where its logs and claims go, if not to .dawnline/.")
     ] = None,
 ) -> None:
-    """Run tasks on this machine, for an engine on any. Stopping it leaves them running.
+    """Run tasks on this machine, for an engine on any machine. If you stop it, they keep running.
 
-    Started again within 45 seconds, with the same state folder, it adopts them. Otherwise they are lost.
+    If it restarts within 45 seconds with the same state folder, it takes them over. If not, they are lost.
 
     dawnline worker
     dawnline worker --pool exports
@@ -127,7 +130,8 @@ def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False
     """
     from dawnline.core.workspace.move_state import Move
 
-    move, consent = Move(root_of(context)), ConfirmationFlags(yes, dry_run, None, json)
+    move = Move(root_of(context))
+    consent = ConfirmationFlags(yes, dry_run, None, json)
     document: dict[str, object] = {"source": str(move.source), "target": move.target}
     if consent.wants_preview:
         say(f"The state in {move.source}, with its logs, will move to {move.target}.", stream=consent.stream)
