@@ -27,5 +27,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         words = {value for value in parameters if isinstance(value, str)}
-        if words & _SERVER_PARAMETERS or _SERVER_FIXTURES.intersection(item.fixturenames):
+        asks_by_name = "request" in item.fixturenames and words & _SERVER_PARAMETERS
+        if asks_by_name or _SERVER_FIXTURES.intersection(item.fixturenames):
             item.add_marker("server")
