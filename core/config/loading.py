@@ -1,4 +1,4 @@
-"""From a project's folder to its validated definitions."""
+"""Reads a project's folder into validated definitions."""
 
 import os
 from dataclasses import replace
@@ -18,7 +18,6 @@ from dawnline.core.config.reading.indirect_tables import add_indirect_tables
 from dawnline.core.config.reading.node_tables import read_tables
 from dawnline.core.config.reading.node_tasks import locks_of, read_task
 from dawnline.core.config.reading.renames import check_renames
-from dawnline.core.config.reading.script_warnings import warn_about_script
 from dawnline.core.config.reading.settings_file import ProjectContext, check_expression, read_settings
 from dawnline.core.config.reading.value_sizes import check_value_sizes
 from dawnline.core.config.reading.workflow_file import NodeDraft, read_workflow
@@ -28,37 +27,38 @@ from dawnline.core.model.definitions import Calendar, Node, Project, Schedule
 
 @collector_paused()
 def load_project(root: Path) -> Project:
-    """Raises ProjectError with every mistake in the files."""
+    """Return the project's definitions, or raise ProjectError with every mistake in its files."""
     root = Path(os.path.abspath(root))
     require_project(root)
     report = Mistakes()
-    scope = read_settings(root, report)
+    context = read_settings(root, report)
     edges = EdgeResolver(_drafts(root, report), report)
-    unlinked = (_node(draft, scope, report) for draft in edges.drafts.values())
+    unlinked = (_node(draft, context, report) for draft in edges.drafts.values())
     nodes = {node.name: node for node in within_instance_limit(unlinked, edges.drafts, report)}
     for name, node in nodes.items():
-        check_value_sizes(edges.drafts[name], node, scope.settings.variables, report)
+        check_value_sizes(edges.drafts[name], node, context.settings.variables, report)
     tables = {
         name: found
         for name, draft in edges.drafts.items()
-        if (found := read_tables(draft, nodes[name].task, scope, report))
+        if (found := read_tables(draft, nodes[name].task, context, report))
     }
     add_indirect_tables(tables, edges.drafts, report)
-    nodes = edges.link(scope.settings, nodes, tables)
+    nodes = edges.link(context.settings, nodes, tables)
     check_edge_limit(nodes, edges.places, report)
     warn_about_empty_ranges(nodes, edges.places, report)
     check_renames(edges.drafts, report)
     for cycle in find_cycles(nodes):
         report.add(edges.places[cycle.child, cycle.parent], cycle.cause)
-    reader = BaselineReader(nodes, scope.settings.channels, report)
-    baselines = reader.read(scope.baselines) if scope.baselines else {}
+    reader = BaselineReader(nodes, context.settings.channels, report)
+    baselines = reader.read(context.baselines) if context.baselines else {}
     if report.mistakes:
         raise ProjectError(report.mistakes)
     warnings = tuple(dict.fromkeys(report.warnings))
-    return Project(replace(scope.settings, baselines=baselines), nodes, warnings)
+    return Project(replace(context.settings, baselines=baselines), nodes, warnings)
 
 
 def require_project(root: Path) -> None:
+    """Raise ProjectError unless the folder has a dawnline.yaml."""
     try:
         (root / SETTINGS_FILE).lstat()
     except (FileNotFoundError, NotADirectoryError):
@@ -80,22 +80,21 @@ def _drafts(root: Path, report: Mistakes) -> list[NodeDraft]:
     return [draft for file in files for draft in read_workflow(root, file, report)]
 
 
-def _node(draft: NodeDraft, scope: ProjectContext, report: Mistakes) -> Node:
+def _node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Node:
     section, written = draft.section, draft.written
     if section.valid_from and section.valid_until and section.valid_from > section.valid_until:
         report.add(
             written.place("valid_until"), "valid_until is before valid_from, so the node can never run"
         )
-    _check_expressions(draft, scope, report)
-    task = read_task(draft, scope, report)
-    warn_about_script(draft, task, scope, report)
+    _check_expressions(draft, context, report)
+    task = read_task(draft, context, report)
     return Node(
         name=draft.name,
         workflow=draft.workflow,
         schedule=_schedule(draft, report),
         task=task,
-        timezone=section.timezone or scope.settings.timezone,
-        calendar=_calendar(draft, scope, report),
+        timezone=section.timezone or context.settings.timezone,
+        calendar=_calendar(draft, context, report),
         valid_from=section.valid_from,
         valid_until=section.valid_until,
         catchup=section.catchup,
@@ -106,16 +105,16 @@ def _node(draft: NodeDraft, scope: ProjectContext, report: Mistakes) -> Node:
         retries=section.retries,
         retry_delay=section.retry_delay,
         timeout=section.timeout,
-        pool=report.look_up(written.place("pool"), "pool", section.pool, scope.settings.pools)
+        pool=report.look_up(written.place("pool"), "pool", section.pool, context.settings.pools)
         or section.pool,
         priority=section.priority,
         max_parallel=section.max_parallel,
-        locks=locks_of(draft, task, scope, report),
+        locks=locks_of(draft, task, context, report),
         expected=section.expected,
         owner=section.owner,
         description=section.description,
-        notify=read_notify(section.notify, written, scope.settings.channels, report),
-        max_log=section.max_log or scope.settings.max_log,
+        notify=read_notify(section.notify, written, context.settings.channels, report),
+        max_log=section.max_log or context.settings.max_log,
         renamed_from=section.renamed_from,
         place=str(draft.place),
     )
@@ -129,14 +128,14 @@ def _schedule(draft: NodeDraft, report: Mistakes) -> Schedule:
         return parse_schedule("daily", draft.name)
 
 
-def _calendar(draft: NodeDraft, scope: ProjectContext, report: Mistakes) -> Calendar | None:
+def _calendar(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Calendar | None:
     word = draft.section.calendar
-    name = word and report.look_up(draft.written.place("calendar"), "calendar", word, scope.calendars)
-    return scope.calendars[name] if name else None
+    name = word and report.look_up(draft.written.place("calendar"), "calendar", word, context.calendars)
+    return context.calendars[name] if name else None
 
 
-def _check_expressions(draft: NodeDraft, scope: ProjectContext, report: Mistakes) -> None:
-    known = dict(scope.lengths)
+def _check_expressions(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> None:
+    known = dict(context.lengths)
     for name, text in draft.section.params.items():
         known[name] = check_expression(draft.written, ("params", name), text, known, report)
     for name, text in draft.section.env.items():

@@ -1,4 +1,4 @@
-"""Runs the attempts of checks. Between probes one holds no slot, no process and no thread."""
+"""Runs the attempts of checks. Between two probes, a check holds no slot, no process and no thread."""
 
 import logging
 import os
@@ -11,71 +11,82 @@ from dataclasses import dataclass, replace
 from functools import partial
 from heapq import heappop, heappush
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.errors import UnreachableError, UsageError
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.executors.local.log_files import make_folder, open_log
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.polls import Poll, ProbeStatus, Reading, deadline_of
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.store import lease, log_chunks, polls
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.doorbell import ring
 from dawnline.core.store.snapshot import Store
 from dawnline.core.tasks.check.batch import ProbeBatch, batch_for
-from dawnline.core.tasks.check.targets import check_of, described
+from dawnline.core.tasks.check.targets import check_of, describe_target
 
 _log = logging.getLogger("dawnline.core.engine")
-_SAVE_SECONDS = 0.5  # so many probes can share one commit
-_LOOK_SECONDS = 1.0  # the clock may be set while we wait
+_SAVE_SECONDS = 0.5  # The probes of this period share one commit.
+_LONGEST_SLEEP_SECONDS = 1.0  # The clock may be set while the thread sleeps.
+_IDLE_SLEEP_SECONDS = 3600
 
 
 @dataclass(slots=True, eq=False)
-class _Check:
+class _RunningCheck:
     job: Job
     log: str
     poll: Poll
-    probing: bool = False
-    extra: bool = False
-    slow: bool = False  # its last probe timed out, so it must not hold up others
+    is_probing: bool = False
+    is_extra_probe: bool = False  # A person asked for this probe.
+    is_slow: bool = False  # Its last probe timed out, so it must not delay other checks.
 
 
-Lane = tuple[str | None, float, bool]  # a connection, a time limit, and whether its probes may be slow
+class _ProbeGroup(NamedTuple):
+    """Identifies the checks that can be probed in one batch."""
+
+    connection: str | None
+    time_limit: float
+    may_be_slow: bool
 
 
 class CheckPoller:
-    """One thread owns all that is here; the public methods only pass it messages.
+    """Probes each check on time, until it passes or gives up.
 
-    Each lane has a thread for as long as it has probes to run, so a server that hangs delays no other.
+    One thread owns all the state here, and the public methods only send it messages. Each group of
+    checks has its own thread while it has probes to run, so a server that hangs delays no other server.
     """
 
     def __init__(self, store: Store, epoch: int) -> None:
-        self._store, self._clock, self._epoch = store, store.clock, epoch
+        self._store = store
+        self._clock = store.clock
+        self._epoch = epoch
         self.ended: SimpleQueue[tuple[int, int, Outcome]] = SimpleQueue()  # key, attempt, outcome
-        self._inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._checks: dict[int, _Check] = {}
-        self._timers: list[tuple[float, int]] = []
-        self._waiting: dict[Lane, list[_Check]] = {}
-        self._busy: dict[Lane, ProbeBatch] = {}
-        self._unsaved: dict[int, Poll] = {}
-        self._unwritten: dict[str, bytes] = {}  # lines of logs
-        self._concluded: list[tuple[int, int, Outcome]] = []
+        self._inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()  # None ends the thread
+        self._checks: dict[int, _RunningCheck] = {}
+        self._timers: list[tuple[float, int]] = []  # a heap of due times and keys
+        self._waiting: dict[_ProbeGroup, list[_RunningCheck]] = {}
+        self._batches: dict[_ProbeGroup, ProbeBatch] = {}  # those that are running
+        self._unsaved_polls: dict[int, Poll] = {}
+        self._unsaved_logs: dict[str, bytes] = {}
+        self._unreported: list[tuple[int, int, Outcome]] = []  # These go to `ended` after the next save.
         self._next_save = 0.0
         self._thread = threading.Thread(target=self._run, name="poller", daemon=True)
 
     def start(self, attempt: Attempt, job: Job, poll: Poll | None = None) -> None:
-        """`poll` is how far an earlier engine had come."""
+        """Begin to poll. Pass `poll` to continue from where an earlier engine stopped."""
         if self._thread.ident is None:
             self._thread.start()
-        self._inbox.put(partial(self._take_on, attempt, job, poll))
+        self._inbox.put(partial(self._add, attempt, job, poll))
 
     def stop(self, key: int) -> None:
-        self._inbox.put(partial(self._drop, key))
+        self._inbox.put(partial(self._remove, key))
 
     def hurry(self, key: int) -> None:
-        self._inbox.put(partial(self._hurry, key))
+        """Make an extra probe now."""
+        self._inbox.put(partial(self._queue_extra_probe, key))
 
     def close(self) -> None:
         if self._thread.is_alive():
@@ -85,23 +96,23 @@ class CheckPoller:
     def _run(self) -> None:
         while True:
             try:
-                if not self._take_messages():
+                if not self._handle_messages():
                     break
                 self._start_due_probes()
                 self._save()
-            except Exception:  # or every check would show as running, with nothing left to poll it
+            except Exception:  # If this thread ended, every check would show as running for ever.
                 _log.exception("checks could not be polled")
-        for batch in self._busy.values():
+        for batch in self._batches.values():
             batch.abort()
         self._next_save = 0
         self._save()
 
-    def _take_messages(self) -> bool:
-        """Sleeps until there is something to do. False once it is closed."""
-        pauses = [_LOOK_SECONDS if self._checks else 3600]
+    def _handle_messages(self) -> bool:
+        """Sleep until there is something to do, and handle all messages. Return False after `close`."""
+        pauses = [_LONGEST_SLEEP_SECONDS if self._checks else _IDLE_SLEEP_SECONDS]
         if self._timers:
             pauses.append((self._timers[0][0] - self._clock.now()) / self._clock.speed)
-        if self._unsaved:
+        if self._unsaved_polls:
             pauses.append(self._next_save - time.monotonic())
         pause = max(0, min(pauses))
         with suppress(Empty):
@@ -111,97 +122,106 @@ class CheckPoller:
             return False
         return True
 
-    def _take_on(self, attempt: Attempt, job: Job, poll: Poll | None) -> None:
-        task, is_new = check_of(job), poll is None
+    def _add(self, attempt: Attempt, job: Job, poll: Poll | None) -> None:
+        check = _RunningCheck(job, str(attempt.log), poll or self._new_poll(attempt, job))
+        self._checks[check.poll.instance] = check
         if poll is None:
-            deadline = deadline_of(task, job.scheduled, job.node.timezone, attempt.started)
-            poll = Poll(attempt.instance, attempt.number, _described(job), deadline, attempt.started)
-            if attempt.cause is AttemptCause.RETRY:
-                self._carry_over_failures(poll)
-        check = self._checks[poll.instance] = _Check(job, str(attempt.log), poll)
-        if is_new:
-            until = f"until {local_time(poll.deadline, job.node.timezone):%Y-%m-%d %H:%M:%S}"
-            limit = f" or {task.max_checks} probes" * bool(task.max_checks)
-            pace = f"every {format_duration(task.every)}, {until}{limit}"
-            pace = pace if poll.deadline > attempt.started else "its deadline has passed, so it probes once"
-            self._write(check, f"waiting for {poll.waits_for}: {pace}")
-        self._note(check)
+            self._write_log(check, f"waiting for {check.poll.waits_for}: {_plan(check, attempt.started)}")
+        self._schedule_or_end(check)
+
+    def _new_poll(self, attempt: Attempt, job: Job) -> Poll:
+        try:
+            waits_for = describe_target(job)
+        except UsageError as error:  # Its probes will report the same error.
+            waits_for = f"an object whose name cannot be filled in ({error})"
+        deadline = deadline_of(check_of(job), job.scheduled, job.node.timezone, attempt.started)
+        poll = Poll(attempt.instance, attempt.number, waits_for, deadline, attempt.started)
+        if attempt.cause is AttemptCause.RETRY:
+            self._carry_over_failures(poll)
+        return poll
 
     def _carry_over_failures(self, poll: Poll) -> None:
-        """Count on from the last attempt, or a check with short attempts would never be reported."""
+        """Continue the last attempt's count. Otherwise a check with short attempts is never reported."""
         with suppress(UnreachableError), self._store.database.read() as connection:
             before = polls.by_instances(connection, [poll.instance]).get(poll.instance)
             if before and before.failed_probes:
                 poll.failed_probes = before.failed_probes
                 poll.detail = before.detail
 
-    def _drop(self, key: int) -> None:
+    def _remove(self, key: int) -> None:
         if check := self._checks.pop(key, None):
-            self._write(check, "stopped")
-            self._unsaved[key] = copy(check.poll)
+            self._write_log(check, "stopped")
+            self._unsaved_polls[key] = copy(check.poll)
 
-    def _hurry(self, key: int) -> None:
-        if (check := self._checks.get(key)) and not check.probing:
-            check.extra = True
-            self._enqueue(check)
+    def _queue_extra_probe(self, key: int) -> None:
+        check = self._checks.get(key)
+        if check and not check.is_probing:
+            check.is_extra_probe = True
+            self._queue_probe(check)
 
-    def _enqueue(self, check: _Check) -> None:
-        task, check.probing = check_of(check.job), True
-        lane = task.connection, task.probe_timeout, check.slow or task.sql is not None
-        self._waiting.setdefault(lane, []).append(check)
+    def _queue_probe(self, check: _RunningCheck) -> None:
+        check.is_probing = True
+        task = check_of(check.job)
+        group = _ProbeGroup(task.connection, task.probe_timeout, check.is_slow or task.sql is not None)
+        self._waiting.setdefault(group, []).append(check)
 
     def _start_due_probes(self) -> None:
         now = self._clock.now()
         while self._timers and self._timers[0][0] <= now:
             due, key = heappop(self._timers)
-            if (check := self._checks.get(key)) and check.poll.next_at == due and not check.probing:
-                self._enqueue(check)
-        for lane in self._waiting.keys() - self._busy.keys():
-            if due_now := [each for each in self._waiting.pop(lane) if self._is_live(each)]:
-                # With the newest definitions, so that a deploy can mend a connection under a waiting check.
-                batch = self._busy[lane] = batch_for(self._refreshed(due_now[0].job))
+            check = self._checks.get(key)
+            if check and check.poll.next_at == due and not check.is_probing:
+                self._queue_probe(check)
+        for group in self._waiting.keys() - self._batches.keys():
+            checks = [check for check in self._waiting.pop(group) if self._is_running(check)]
+            if checks:
+                batch = batch_for(self._with_live_settings(checks[0].job))
+                self._batches[group] = batch
                 threading.Thread(
-                    target=self._probe, args=(lane, batch, due_now), name="lane", daemon=True
+                    target=self._run_batch, args=(group, batch, checks), name="probe batch", daemon=True
                 ).start()
 
-    def _refreshed(self, job: Job) -> Job:
-        with suppress(UnreachableError), self._store.look() as look:
-            name, live = check_of(job).connection or "", look.catalog.settings
-            if (
-                name in live.connections
-                and live.connections[name].type == job.settings.connections[name].type
-            ):
+    def _with_live_settings(self, job: Job) -> Job:
+        """Use the live version's connection, so that a deploy can fix it while a check waits."""
+        with suppress(UnreachableError), self._store.look() as snapshot:
+            live = snapshot.catalog.settings
+            connection = live.connections.get(check_of(job).connection or "")
+            if connection and connection.type == job.settings.connections[connection.name].type:
                 return replace(job, settings=live)
         return job
 
-    def _probe(self, lane: Lane, batch: ProbeBatch, checks: list[_Check]) -> None:
-        """On the lane's thread."""
+    def _run_batch(self, group: _ProbeGroup, batch: ProbeBatch, checks: list[_RunningCheck]) -> None:
+        """Probe the checks, and send the outcomes as messages. This runs on the group's own thread."""
         left = {id(check.job): check for check in checks}
         try:
-            for job, reading in batch.probe([check.job for check in checks]):
-                self._inbox.put(partial(self._read, left.pop(id(job)), reading, self._clock.now()))
+            for job, outcome in batch.probe([check.job for check in checks]):
+                self._inbox.put(partial(self._record_probe, left.pop(id(job)), outcome, self._clock.now()))
         except Exception as error:
             failed = Reading(ProbeStatus.COULD_NOT_TELL, f"the probe failed: {type(error).__name__}")
-            while left:
-                self._inbox.put(partial(self._read, left.popitem()[1], failed, self._clock.now()))
-        self._inbox.put(partial(self._free, lane, list(left.values())))
+            for check in left.values():
+                self._inbox.put(partial(self._record_probe, check, failed, self._clock.now()))
+            left.clear()
+        self._inbox.put(partial(self._end_batch, group, list(left.values())))
 
-    def _free(self, lane: Lane, left: list[_Check]) -> None:
-        del self._busy[lane]
-        self._waiting[lane] = [*left, *self._waiting.get(lane, ())]
+    def _end_batch(self, group: _ProbeGroup, not_probed: list[_RunningCheck]) -> None:
+        del self._batches[group]
+        self._waiting[group] = [*not_probed, *self._waiting.get(group, ())]
 
-    def _read(self, check: _Check, reading: Reading, at: float) -> None:
-        if self._is_live(check):
-            check.poll.take(reading, check_of(check.job), at, extra=check.extra)
-            self._write(
-                check, f"{'extra probe' if check.extra else f'probe {check.poll.probes}'}  {check.poll.seen}"
-            )
-            check.probing, check.extra, check.slow = False, False, reading.timed_out
-            self._note(check)
+    def _record_probe(self, check: _RunningCheck, outcome: Reading, at: float) -> None:
+        if not self._is_running(check):
+            return
+        check.poll.take(outcome, check_of(check.job), at, extra=check.is_extra_probe)
+        label = "extra probe" if check.is_extra_probe else f"probe {check.poll.probes}"
+        self._write_log(check, f"{label}  {check.poll.seen}")
+        check.is_probing = False
+        check.is_extra_probe = False
+        check.is_slow = outcome.timed_out
+        self._schedule_or_end(check)
 
-    def _note(self, check: _Check) -> None:
+    def _schedule_or_end(self, check: _RunningCheck) -> None:
+        """Set a timer for the next probe, or end the attempt if there will be none."""
         poll = check.poll
-        self._unsaved[poll.instance] = copy(poll)
+        self._unsaved_polls[poll.instance] = copy(poll)
         if poll.next_at is not None:
             heappush(self._timers, (poll.next_at, poll.instance))
             return
@@ -209,35 +229,37 @@ class CheckPoller:
         outcome = Outcome(State.SUCCEEDED, poll.probed or self._clock.now())
         if poll.finding is not ProbeStatus.READY:
             outcome = replace(outcome, state=State.FAILED, reason=poll.failure)
-            self._write(check, poll.failure)
-        self._concluded.append((poll.instance, poll.attempt, outcome))
+            self._write_log(check, poll.failure)
+        self._unreported.append((poll.instance, poll.attempt, outcome))
 
     def _save(self) -> None:
-        if self._unsaved and (self._concluded or time.monotonic() >= self._next_save):
+        """Store the polls if it is time, and then tell the engine which attempts have ended."""
+        if self._unsaved_polls and (self._unreported or time.monotonic() >= self._next_save):
             self._next_save = time.monotonic() + _SAVE_SECONDS
-            with suppress(UnreachableError):  # the engine will say so, and this is tried again
+            with suppress(UnreachableError):  # The engine reports this, and the save is tried again.
                 with self._store.database.write() as connection:
                     if lease.read(connection).epoch == self._epoch:
-                        polls.save(connection, self._unsaved.values())
-                        for log, lines in self._unwritten.items():
+                        polls.save(connection, self._unsaved_polls.values())
+                        for log, lines in self._unsaved_logs.items():
                             log_chunks.append(connection, log, lines)
-                self._unsaved, self._unwritten = {}, {}
-        if self._concluded:
-            while self._concluded:
-                self.ended.put(self._concluded.pop())
+                self._unsaved_polls = {}
+                self._unsaved_logs = {}
+        if self._unreported:
+            while self._unreported:
+                self.ended.put(self._unreported.pop())
             ring(self._store.folder.doorbell)
 
-    def _is_live(self, check: _Check) -> bool:
+    def _is_running(self, check: _RunningCheck) -> bool:
         return self._checks.get(check.poll.instance) is check
 
-    def _write(self, check: _Check, text: str) -> None:
-        """A full disk must not stop a check."""
-        shared = check.job.settings.state_group is not None
+    def _write_log(self, check: _RunningCheck, text: str) -> None:
+        """Add a line to the check's log. Errors are ignored, because a full disk must not stop a check."""
         now = local_time(self._clock.now(), check.job.node.timezone)
         line = f"{now:%H:%M:%S}  {text}\n".encode(errors="backslashreplace")
-        if self._store.database.is_shared:  # an engine on another machine may go on with it
-            self._unwritten[check.log] = self._unwritten.get(check.log, b"") + line
+        if self._store.database.is_shared:  # An engine on another machine may continue this log.
+            self._unsaved_logs[check.log] = self._unsaved_logs.get(check.log, b"") + line
             return
+        shared = check.job.settings.state_group is not None
         path = f"{self._store.folder.path}/{check.log}"
         with suppress(OSError):
             make_folder(os.path.dirname(path), shared=shared)
@@ -245,8 +267,11 @@ class CheckPoller:
                 log.write(line)
 
 
-def _described(job: Job) -> str:
-    try:
-        return described(job)
-    except UsageError as error:  # its probes will say the same
-        return f"what cannot be named ({error})"
+def _plan(check: _RunningCheck, started: float) -> str:
+    """Say how often a new attempt will probe, and when it will give up."""
+    if check.poll.deadline <= started:
+        return "its deadline has passed, so it probes once"
+    task = check_of(check.job)
+    deadline = local_time(check.poll.deadline, check.job.node.timezone)
+    plan = f"every {format_duration(task.every)}, until {deadline:%Y-%m-%d %H:%M:%S}"
+    return f"{plan} or {task.max_checks} probes" if task.max_checks else plan

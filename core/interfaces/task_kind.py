@@ -1,12 +1,13 @@
 """The interface of a task kind, and the registry in which task kinds are found by name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError, RefusedError
 from dawnline.core.interfaces.registry import Registry
 from dawnline.core.model.job import Job
 from dawnline.core.model.task import VIRTUAL, PolledTask, Task
@@ -28,6 +29,7 @@ class TaskKind(ABC, Generic[Definition]):
     import the rest inside the methods that need it.
     """
 
+    description: str  # one sentence, which an editor shows beside the kind's key
     definition: type[Definition]  # the dataclass that a deploy stores
     reader: str  # `module:attribute` of the TaskReader that reads the kind's keys in a workflow file
     title = "Task"  # the heading above `facts`
@@ -35,6 +37,7 @@ class TaskKind(ABC, Generic[Definition]):
     does_work = True  # If not, an instance succeeds when its parents have, with no attempt and no log.
     leaves_report = False  # An attempt writes a comparison report beside its log, at `Job.log`.
     facts_in_show = False  # `dawnline show` prints the facts too, not only the console.
+    has_independent_keys = False  # After a mistake in one of its keys, the others can still be checked.
 
     @property
     def is_polled(self) -> bool:
@@ -45,6 +48,17 @@ class TaskKind(ABC, Generic[Definition]):
     def takes_slot(self) -> bool:
         """Return whether an attempt runs as a process, and so takes a slot in a pool."""
         return self.does_work and not self.is_polled
+
+    @abstractmethod
+    def keys(self) -> Any:
+        """Return the type of the value under the kind's key in a node: a Section, or a type of text."""
+
+    def is_whole_task(self, keys: Collection[str]) -> bool:
+        """Return whether these keys, in a workflow's `defaults`, give a task to the nodes that have none.
+
+        If not, they only complete the nodes of this kind, as `sql: {connection: shop}` does.
+        """
+        return False
 
     @abstractmethod
     def script(self, task: Definition, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
@@ -66,6 +80,10 @@ class TaskKind(ABC, Generic[Definition]):
         """Return the project's files whose text is in the definition. An edit to one needs a deploy."""
         return ()
 
+    def output_connection(self, task: Definition) -> str | None:
+        """Return the connection that holds the tables which the task writes, if it has one."""
+        return None
+
 
 TASK_KINDS: Registry[TaskKind[Any]] = Registry(
     "task kind",
@@ -86,14 +104,49 @@ class _VirtualKind(TaskKind[Any]):
     definition = type(None)
     does_work = False
 
+    def keys(self) -> Any:
+        return None
+
     def script(self, task: Any, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
         raise DawnlineError(f"{job.node.name} is a virtual node, so it has nothing to run")
 
 
+@dataclass(frozen=True, slots=True)
+class UnavailableTask(Task):
+    """Stands for a stored task whose kind cannot be loaded here."""
+
+    kind: str
+
+
+class UnavailableKind(TaskKind[UnavailableTask]):
+    """Answers for a stored kind whose package is missing or broken. Only its own nodes fail."""
+
+    definition = UnavailableTask
+
+    def __init__(self, cause: str) -> None:
+        self.cause = cause
+
+    def keys(self) -> Any:
+        return None
+
+    def script(self, task: UnavailableTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
+        raise DawnlineError(f"{self.cause}; install its package, then restart the engine and its workers")
+
+    def facts(self, task: UnavailableTask) -> list[tuple[str, str]]:
+        return [("Problem", self.cause)]
+
+
 @cache
 def task_kind(name: str) -> TaskKind[Any]:
-    """Return the kind with a stored name. Unlike TASK_KINDS, this also knows "virtual"."""
-    return _VirtualKind() if name == VIRTUAL else TASK_KINDS[name]
+    """Return the kind with a stored name. Unlike TASK_KINDS, this has an answer for every name."""
+    if name == VIRTUAL:
+        return _VirtualKind()
+    if name not in TASK_KINDS:
+        return UnavailableKind(f"the task kind {name!r} is not installed")
+    try:
+        return TASK_KINDS[name]
+    except RefusedError as error:
+        return UnavailableKind(str(error))
 
 
 def polled_kinds() -> list[str]:

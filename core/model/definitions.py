@@ -1,4 +1,4 @@
-"""Validated definitions: what the files mean, with defaults applied and references resolved.
+"""Defines what a project's files mean, once defaults are applied and references are resolved.
 
 A deploy stores these as JSON, so they are a stored format: a new field needs a default, and
 nothing is renamed without a migration. They hold no secret: `${env:NAME}` stays as written.
@@ -8,7 +8,7 @@ Durations are seconds. Node names are spelt as declared wherever they appear.
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from dawnline.core.model.compare_definitions import CompareTask
 from dawnline.core.model.task import VIRTUAL, PolledTask
@@ -19,13 +19,15 @@ DEFAULT_MAX_LOG = 1_000_000_000
 
 
 class RerunRule(StrEnum):
+    """Says when an instance may run again."""
+
     ALWAYS = "always"
     AFTER_FAILURE = "after_failure"
     NEVER = "never"
 
 
 class Catchup(StrEnum):
-    """Which of the instances missed during downtime really run."""
+    """Says which of the instances that were missed during downtime really run."""
 
     ALL = "all"
     LATEST = "latest"
@@ -33,7 +35,7 @@ class Catchup(StrEnum):
 
 
 class Match(StrEnum):
-    """Which of a parent's instances a child instance waits for."""
+    """Says which of a parent's instances a child instance waits for."""
 
     AUTO = "auto"  # follows from the two schedules
     ALL = "all"
@@ -43,6 +45,8 @@ class Match(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
+    """Says at which times a node has instances."""
+
     text: str  # the friendly form, such as "daily 02:00"
     cron: str | None  # five fields, or six or seven with seconds first; None for a manual node
 
@@ -53,6 +57,8 @@ class Schedule:
 
 @dataclass(frozen=True, slots=True)
 class Calendar:
+    """Lists the days on which a node really runs. On other days, its instances are skipped."""
+
     name: str
     weekdays: tuple[int, ...] = (0, 1, 2, 3, 4, 5, 6)  # Monday is 0
     excepted: tuple[date, ...] = ()
@@ -61,7 +67,7 @@ class Calendar:
 
 @dataclass(frozen=True, slots=True)
 class Dependency:
-    """A same-cycle edge to a parent node."""
+    """Joins a node to one parent in the same cycle."""
 
     node: str
     origin: str  # where the edge came from, for people: "after", "after shop.a", "SQL reads shop.b"
@@ -71,7 +77,7 @@ class Dependency:
 
 @dataclass(frozen=True, slots=True)
 class Lock:
-    """A database file that a task needs: alone if it writes, beside other readers if not."""
+    """Names a database file that a task needs. A writer needs it alone, but readers can share it."""
 
     file: str
     exclusive: bool = True
@@ -129,13 +135,23 @@ class CheckTask(PolledTask, TaskShape):
 
 Task = ShellTask | PythonTask | SqlTask | CheckTask | CompareTask
 
+# Only the stored JSON names a type for the task, as in `Node[ShellTask]`. Other code writes `Node`.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    TaskType_co = typing_extensions.TypeVar("TaskType_co", bound=TaskShape, default=Any, covariant=True)
+else:
+    TaskType_co = TypeVar("TaskType_co", bound=Task, covariant=True)
+
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class Node(Generic[TaskType_co]):
+    """Defines a named piece of work, with its schedule and its parents."""
+
     name: str
     workflow: str
     schedule: Schedule
-    task: Task | None = None  # None for a virtual node
+    task: TaskType_co | None = None  # None for a virtual node
     timezone: str = "UTC"
     calendar: Calendar | None = None
     valid_from: date | None = None
@@ -160,7 +176,7 @@ class Node:
     expected: float | None = None
     owner: str | None = None
     description: str | None = None
-    notify: tuple[str, ...] = ()  # the channels that hear of its failures
+    notify: tuple[str, ...] = ()  # the channels that are told when it fails
     max_log: int = DEFAULT_MAX_LOG  # the most bytes that one attempt's log keeps
     renamed_from: str | None = None  # the node whose state and history it takes over
     place: str = field(default="", compare=False)  # "workflows/sales.yaml:12"
@@ -171,11 +187,12 @@ class Node:
 
     @property
     def connections(self) -> tuple[str, ...]:
-        """Those that its task names."""
+        """Return the names of the connections that its task uses."""
         return self.task.connections if self.task else ()
 
     @property
     def takes_slot(self) -> bool:
+        """Return whether an attempt runs as a process, and so takes a slot in a pool."""
         return self.task is not None and not isinstance(self.task, PolledTask)
 
     @property
@@ -186,6 +203,8 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Connection:
+    """Holds the settings for one outside system, as text and with references in place of secrets."""
+
     name: str
     type: str
     settings: dict[str, str]
@@ -193,7 +212,7 @@ class Connection:
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    """A promise that some nodes finish by a time. Times are seconds after the day's midnight."""
+    """Sets a deadline for some nodes. Times are seconds after the day's midnight."""
 
     name: str
     nodes: tuple[str, ...]
@@ -209,6 +228,8 @@ class Baseline:
 
 @dataclass(frozen=True, slots=True)
 class Channel:
+    """Says where alert messages are sent."""
+
     name: str
     url: str  # a reference, never the secret itself
     quiet_hours: tuple[int, int] | None = None  # from and until, in seconds after midnight
@@ -216,13 +237,15 @@ class Channel:
 
 @dataclass(frozen=True, slots=True)
 class AlertRules:
+    """Says how often an alert message is repeated."""
+
     repeat_every: float = 1800
     repeats: int = 3  # after the first message
 
 
 @dataclass(frozen=True, slots=True)
 class Retention:
-    """How long each is kept. None is for good."""
+    """Says how long finished work is kept. None keeps it permanently."""
 
     instances: float | None = None
     logs: float | None = None
@@ -231,7 +254,7 @@ class Retention:
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """What dawnline.yaml says."""
+    """Holds what dawnline.yaml says."""
 
     project: str
     timezone: str = "UTC"
@@ -247,10 +270,17 @@ class Settings:
     heartbeat_every: float = 60
     retention: Retention = Retention()
     max_log: int = DEFAULT_MAX_LOG  # for nodes that have no limit of their own
+    executor: str = "local"  # the type of the executor
+
+    def __post_init__(self) -> None:
+        if self.broker and self.executor == "local":  # Earlier releases stored only Celery's broker.
+            object.__setattr__(self, "executor", "celery")
 
 
 @dataclass(frozen=True, slots=True)
 class Project:
+    """Holds all the definitions of one version."""
+
     settings: Settings
     nodes: dict[str, Node]  # by name, in the order of the files
     warnings: tuple[str, ...] = field(default=(), compare=False)  # from reading the files; not stored

@@ -1,4 +1,4 @@
-"""Everything that one attempt needs to know in order to do its work."""
+"""Defines the job that an executor is given."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,8 @@ from dawnline.core.model.definitions import Node, Settings
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """Holds everything that one attempt needs to know in order to do its work."""
+
     root: Path  # the project folder, where the task runs
     settings: Settings
     node: Node

@@ -1,6 +1,6 @@
 """What the definitions of all task kinds have in common."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 VIRTUAL = "virtual"  # the kind that is stored for a node without a task
 
@@ -10,9 +10,11 @@ class Task(Protocol):
 
     __slots__ = ()
 
-    @property
-    def kind(self) -> str:
-        """Return the name of the task kind. It must be a field of the dataclass, so that it is stored."""
+    if TYPE_CHECKING:  # At run time, a dataclass would take this property for the default of its field.
+
+        @property
+        def kind(self) -> str:
+            """Return the name of the task kind. It is a field of the dataclass, so that it is stored."""
 
     @property
     def connections(self) -> tuple[str, ...]:

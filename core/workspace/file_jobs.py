@@ -1,4 +1,4 @@
-"""A job straight from the files, for the commands that try one node."""
+"""Makes a job straight from the files, for the commands that try one node."""
 
 import re
 import time
@@ -18,7 +18,10 @@ _TIME_ALONE = re.compile(r"@(?=\d\d?:)")
 
 
 def job_to_test(root: Path, project: Project, text: str, choose_day: Callable[[date], date | None]) -> Job:
-    """`text` is `node`, `node@05:00` or an id. `choose_day` is given today's date in the node's zone."""
+    """Return the job that `text` names. It is `node`, `node@05:00` or an instance's id.
+
+    `choose_day` is given today's date in the node's zone, and returns the day that the user asked for.
+    """
     node = project.nodes[find_node(project.nodes, text.strip().partition("@")[0])]
     today = day_of(time.time(), node.timezone)
     chosen = choose_day(today)
@@ -32,5 +35,5 @@ def job_to_test(root: Path, project: Project, text: str, choose_day: Callable[[d
     if scheduled is None:
         raise UsageError(f"{text} matches no instance on {day}; the node's schedule is {node.schedule.text}")
     values = parameter_values(node, project.settings.variables, scheduled)
-    own = instance_id(node.name, scheduled, node.timezone)
-    return Job(root.absolute(), project.settings, node, own, scheduled, 1, values)
+    instance = instance_id(node.name, scheduled, node.timezone)
+    return Job(root.absolute(), project.settings, node, instance, scheduled, 1, values)

@@ -1,4 +1,4 @@
-"""The command that tries one node."""
+"""Defines the command that tries one node."""
 
 import codecs
 import sys
@@ -43,12 +43,13 @@ def test(
         if job.node.task is None:
             reason = "it is a virtual node, so it has nothing to run"
             outcome = Outcome(State.SUCCEEDED, time.time(), reason=reason)
-        elif job.node.kind == "check":
+        elif job.node.polling:
             outcome = _probe(job)
         else:
             note(f"Testing {job.instance} from the files.")
             outcome = _run(job, sys.stderr if json else sys.stdout, caught)
-    seconds, passed = time.monotonic() - started, outcome.state is State.SUCCEEDED
+    seconds = time.monotonic() - started
+    passed = outcome.state is State.SUCCEEDED
     if json:
         print_json(
             {
@@ -64,8 +65,11 @@ def test(
     elif job.node.task is None:
         say(f"{job.node.name}: {outcome.reason}")
     else:
-        cause = outcome.reason or (outcome.state is State.FAILED and f"exit code {outcome.exit_code}")
-        verdict = f"{job.instance} {outcome.state.value} in {seconds:.1f}s" + (f": {cause}" if cause else "")
+        verdict = f"{job.instance} {outcome.state.value} in {seconds:.1f}s"
+        if outcome.reason:
+            verdict += f": {outcome.reason}"
+        elif outcome.state is State.FAILED:
+            verdict += f": exit code {outcome.exit_code}"
         say(("✓ ", "green") if passed else ("✗ ", "red"), verdict, stream=sys.stderr)
     if not passed:
         raise typer.Exit(128 + caught[0] if caught else 1)
@@ -76,23 +80,22 @@ def _probe(job: "Job") -> "Outcome":
     from dawnline.core.workspace.probe_once import probe_once
 
     poll = probe_once(job, note)
-    return Outcome(
-        State.SUCCEEDED if poll.finding == "ready" else State.FAILED, time.time(), reason=poll.seen
-    )
+    state = State.SUCCEEDED if poll.finding == "ready" else State.FAILED
+    return Outcome(state, time.time(), reason=poll.seen)
 
 
 def _run(job: "Job", stream: TextIO, caught: list[int]) -> "Outcome":
     from dawnline.core.workspace.node_test import run_alone
 
     decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-    last = "\n"
+    last_character = "\n"
 
     def show(chunk: bytes, *, final: bool = False) -> None:
-        nonlocal last
+        nonlocal last_character
         if text := inert(decoder.decode(chunk, final), colour=in_colour(stream)):
             print(text, end="", file=stream, flush=True)
-            last = text[-1]
+            last_character = text[-1]
 
     outcome = run_alone(job, show, lambda: bool(caught))
-    show(b"" if last == "\n" else b"\n", final=True)
+    show(b"" if last_character == "\n" else b"\n", final=True)
     return outcome

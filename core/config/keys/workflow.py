@@ -1,93 +1,51 @@
-"""The keys of a workflow file."""
+"""Defines the keys of a workflow file. Each task kind adds one key to a node."""
 
-import re
-from typing import Annotated, Any, Self
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
-from dawnline.core.common.errors import UsageError
-from dawnline.core.common.times_of_day import is_within_hour, parse_time
 from dawnline.core.config.keys import forms
-from dawnline.core.config.keys.forms import OrElse
 from dawnline.core.config.keys.section import Section
 from dawnline.core.config.keys.values import (
     Count,
     Day,
     Duration,
-    Interval,
     Limit,
     LogSize,
     Many,
     Offset,
     Output,
-    Script,
     Slots,
     VariableName,
     Word,
     Zone,
     keyword,
     one_of,
-    parsed_by,
     short_for,
 )
+from dawnline.core.interfaces.task_kind import TASK_KINDS
 from dawnline.core.model.definitions import Catchup, Match, RerunRule
-from dawnline.core.tasks.compare.keys import CompareSection
+from dawnline.core.tasks.check.keys import CheckSection as CheckSection
+from dawnline.core.tasks.sql.keys import SqlSection as SqlSection
 
-TASK_KEYS = ("shell", "python", "sql", "check", "compare")
-
-
-class SqlSection(Section):
-    connection: Word | None = None
-    file: Word | None = None
-    text: Script | None = None
-    parse: bool = True
-    dialect: Word | None = None
-
-
-def _time_of_day(text: str) -> int:
-    if is_within_hour(text) or (seconds := parse_time(text)) >= 86400:
-        raise UsageError(f"{text!r} is not a time of day; write it like 04:00, or give a length with 'for'")
-    return seconds
-
-
-def _as_partition(written: Any) -> Any:
-    """DataWorks writes one as `dt=20260301/hh=02`."""
-    pairs = [part.split("=", 1) for part in re.split("[/,]", written)] if isinstance(written, str) else [[]]
-    return (
-        {key.strip(): value.strip(" '") for key, value in pairs}
-        if all(len(p) == 2 for p in pairs)
-        else written
-    )
-
-
-class CheckSection(Section):
-    """Its fields are those of CheckTask."""
-
-    never_blank = ("path", "table", "topic", "group", "sql")
-
-    connection: Word | None = None
-    path: Word | None = None
-    folder_object: bool = False
-    table: Word | None = None
-    partition: Annotated[dict[Word, Word], OrElse(_as_partition, other=str)] = Field(
-        default_factory=dict, min_length=1
-    )
-    topic: Word | None = None
-    group: Word | None = None
-    sql: Script | None = None
-    unchanged_for: Limit | None = None
-    every: Interval = 300
-    max_checks: Slots | None = None
-    until: Annotated[int, parsed_by(_time_of_day, forms.TIME_OF_DAY)] | None = None
-    lasts: Limit | None = Field(None, alias="for")
-    probe_timeout: Limit = 20
+Model = TypeVar("Model", bound=Section)
 
 
 class AfterSection(Section):
-    node: Word
-    match: Annotated[Match, keyword("value", "all", "nearest")] | None = None
-    start: Offset | None = Field(None, alias="from")
-    end: Offset | None = Field(None, alias="to")
+    """Names one parent, and says which of its instances to wait for."""
+
+    node: Word = Field(description="A node or an output.")
+    match: Annotated[Match, keyword("value", "all", "nearest")] | None = Field(
+        None, description="Wait for all of the parent's instances that day, or for the nearest."
+    )
+    start: Offset | None = Field(
+        None,
+        alias="from",
+        description="The start of a range, as an offset from this instance's time, like -24h.",
+    )
+    end: Offset | None = Field(None, alias="to", description="The end of that range, included. Default: 0s.")
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -101,45 +59,97 @@ class AfterSection(Section):
         return self
 
 
-class NodeSection(Section):
-    never_blank = TASK_KEYS
+def _with_task_keys(base: type[Model], kinds: Iterable[str]) -> type[Model]:
+    """Return a subclass of a model that has one more key for each task kind."""
+    fields: dict[str, Any] = {}
+    for name in kinds:
+        kind = TASK_KINDS[name]
+        fields[name] = (kind.keys() | None, Field(None, description=kind.description))
+    model = create_model("NodeSection", __base__=base, __doc__=base.__doc__, **fields)
+    model.never_blank = (*base.never_blank, *fields)
+    return model
 
-    shell: Script | None = None
-    python: Word | None = None
-    sql: SqlSection | None = None
-    check: CheckSection | None = None
-    compare: CompareSection | None = None
-    schedule: Word = "daily"
-    timezone: Zone | None = None
-    calendar: Word | None = None
-    valid_from: Day | None = None
-    valid_until: Day | None = None
-    catchup: Annotated[Catchup, one_of(Catchup)] = Catchup.ALL
-    paused: bool = False
-    after: Many[Annotated[AfterSection, short_for("node")]] = Field(default_factory=list)
-    previous: Many[Word] = Field(default_factory=list)
-    outputs: Many[Output] = Field(default_factory=list)
-    params: dict[VariableName, str] = Field(default_factory=dict)
-    env: dict[VariableName, str] = Field(default_factory=dict)
-    rerun: Annotated[RerunRule, one_of(RerunRule)] = RerunRule.ALWAYS
-    retries: Count = 0
-    retry_delay: Duration = 0
-    timeout: Limit | None = None
-    pool: Word = "default"
-    priority: int = Field(1, ge=1, le=8)
-    max_parallel: Slots | None = None
-    uses: Many[Word] = Field(default_factory=list)
-    expected: Duration | None = None
-    owner: Word | None = None
-    description: Word | None = None
-    notify: Many[Word] = Field(default_factory=list)
-    max_log: LogSize | None = None
-    renamed_from: Word | None = None
+
+if TYPE_CHECKING:
+
+    class _BuiltInTaskKeys(Section):
+        sql: SqlSection | None = None
+else:
+    _BuiltInTaskKeys = _with_task_keys(Section, TASK_KINDS.built_in_names())
+
+
+class NodeSection(_BuiltInTaskKeys):
+    """Defines one node: what it does, when it runs and what it waits for."""
+
+    schedule: Annotated[Word, forms.SCHEDULE] = Field(
+        "daily", description="When it runs: a friendly form such as daily 02:00, or cron. Default: daily."
+    )
+    timezone: Zone | None = Field(None, description="The zone of its schedule. Default: the project's.")
+    calendar: Word | None = Field(
+        None, description="A calendar in dawnline.yaml. On other days its instances are skipped."
+    )
+    valid_from: Day | None = Field(None, description="The first day on which it has instances.")
+    valid_until: Day | None = Field(None, description="The last day on which it has instances.")
+    catchup: Annotated[Catchup, one_of(Catchup)] = Field(
+        Catchup.ALL, description="Which of the instances missed in downtime run. Default: all."
+    )
+    paused: bool = Field(False, description="true freezes its instances.")
+    after: Many[Annotated[AfterSection, short_for("node")]] = Field(
+        default_factory=list, description="The nodes or outputs that it waits for."
+    )
+    previous: Many[Word] = Field(
+        default_factory=list, description="Whose previous cycle it waits for: self, children, or nodes."
+    )
+    outputs: Many[Output] = Field(
+        default_factory=list, description="Names that other nodes may wait for, by convention project.table."
+    )
+    params: dict[VariableName, str] = Field(
+        default_factory=dict, description="Parameters, which may hold expressions like ${yyyy-mm-dd}."
+    )
+    env: dict[VariableName, str] = Field(default_factory=dict, description="Environment variables.")
+    rerun: Annotated[RerunRule, one_of(RerunRule)] = Field(
+        RerunRule.ALWAYS, description="When it may run again. Default: always."
+    )
+    retries: Count = Field(0, description="Further attempts after a failure. Default: 0.")
+    retry_delay: Duration = Field(0, description="The pause before each retry. Default: 0s.")
+    timeout: Limit | None = Field(None, description="An attempt that takes longer is killed, and fails.")
+    pool: Word = Field("default", description="The pool whose slots it takes. Default: default.")
+    priority: int = Field(1, ge=1, le=8, description="1 (the default) to 8, which is served first.")
+    max_parallel: Slots | None = Field(None, description="How many of its instances run at once.")
+    uses: Many[Word] = Field(default_factory=list, description="Connections that its task opens itself.")
+    expected: Duration | None = Field(
+        None, description="How long it is expected to take. This is used until it has a history."
+    )
+    owner: Word | None = Field(None, description="Who is responsible for it.")
+    description: Word | None = Field(None, description="What it is for.")
+    notify: Many[Word] = Field(default_factory=list, description="The channels that are told when it fails.")
+    max_log: LogSize | None = Field(
+        None, description="The size limit of each attempt's log, like 10MB. The start and the end are kept."
+    )
+    renamed_from: Word | None = Field(
+        None, description="The node's earlier name. It keeps that node's state and history."
+    )
 
 
 class WorkflowFile(Section):
-    """workflows/**/*.yaml"""
+    """Holds the nodes of one workflow."""
 
-    workflow: Word | None = None
-    defaults: NodeSection | None = None
-    nodes: dict[str, NodeSection] = Field(default_factory=dict)
+    workflow: Word | None = Field(None, description="The workflow's name. Default: the file's.")
+    defaults: NodeSection | None = Field(
+        None, description="Keys that every node in this file has, unless it has its own."
+    )
+    nodes: dict[Annotated[str, forms.NODE_NAME], NodeSection] = Field(
+        default_factory=dict, description="The nodes, by name. Each name must be unique in the project."
+    )
+
+
+@cache
+def node_section(added_kinds: tuple[str, ...]) -> type[NodeSection]:
+    """Return the model of a node that may also use these task kinds from other packages."""
+    return _with_task_keys(NodeSection, added_kinds) if added_kinds else NodeSection
+
+
+def installed_node_section() -> type[NodeSection]:
+    """Return the model of a node with every installed task kind. This imports all of them."""
+    own_keys = NodeSection.keys()
+    return node_section(tuple(name for name in TASK_KINDS.names() if name not in own_keys))

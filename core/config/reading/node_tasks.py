@@ -1,103 +1,63 @@
-"""A draft's task, with the text of its file, and the database files that it locks."""
+"""Reads a draft's task through its task kind, and finds the database files that the node locks."""
 
 import os
-import re
-from contextlib import suppress
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
 
-from dawnline.core.common.errors import UsageError
-from dawnline.core.common.expressions import BUILT_INS
-from dawnline.core.common.limits import SCRIPT_BYTES
-from dawnline.core.config.keys.workflow import TASK_KEYS, SqlSection
-from dawnline.core.config.mistakes import Mistakes, Place, read_text
+from dawnline.core.config.mistakes import Mistakes, Place
 from dawnline.core.config.reading.settings_file import ProjectContext
+from dawnline.core.config.reading.task_reader import ConnectionUse, TaskReader
 from dawnline.core.config.reading.workflow_file import NodeDraft
-from dawnline.core.connectors.keys import CONNECTION_TYPES
-from dawnline.core.model.compare_definitions import CompareTask
-from dawnline.core.model.definitions import Lock, PythonTask, ShellTask, SqlTask, Task
-from dawnline.core.sql.hive_commands import HIVE_FAMILY, expand_variables
-from dawnline.core.sql.lineage.dialects import dialect_for
-from dawnline.core.sql.lineage.read_only import only_reads
-from dawnline.core.sql.parameters import names_in
-from dawnline.core.tasks.check.reading import read_check
-from dawnline.core.tasks.compare.reading import CompareReader
+from dawnline.core.interfaces.connector import CONNECTORS
+from dawnline.core.interfaces.task_kind import TASK_KINDS
+from dawnline.core.model.definitions import Lock
+from dawnline.core.model.task import Task
 
 
-def read_task(draft: NodeDraft, scope: ProjectContext, report: Mistakes) -> Task | None:
-    section, written = draft.section, draft.written
-    given = [key for key in written if key in TASK_KEYS]
+def read_task(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Task | None:
+    """Return the node's task. It is None for a virtual node, and after some mistakes."""
+    given = draft.task_keys
     if len(given) > 1:
-        report.add(written.place(given[1]), f"a node does one thing, but this has {' and '.join(given)}")
-    if section.shell is not None:
-        return ShellTask(section.shell)
-    if section.python is not None:
-        file = os.path.normpath(section.python)
-        return PythonTask(file, _script(file, written.place("python"), scope, report))
-    if section.check is not None:
-        return read_check(draft, section.check, _known_names(draft, scope), scope, report)
-    if section.compare is not None:
-        return CompareReader(written, _known_names(draft, scope), scope, report).read(section.compare)
-    return None if section.sql is None else _sql_task(draft, section.sql, scope, report)
+        report.add(
+            draft.written.place(given[1]), f"a node does one thing, but this has {' and '.join(given)}"
+        )
+        given.sort(key=draft.section.keys().index)  # Only one is read, whatever their order in the file.
+    if not given or getattr(draft.section, given[0]) is None:
+        return None
+    task: Task | None = _reader(given[0], draft, context, report).read()
+    return task
 
 
 def locks_of(
-    draft: NodeDraft, task: Task | None, scope: ProjectContext, report: Mistakes
+    draft: NodeDraft, task: Task | None, context: ProjectContext, report: Mistakes
 ) -> tuple[Lock, ...]:
-    """A process that writes a DuckDB file shuts out all others, so tasks take turns with it."""
-    connections = scope.settings.connections
-    needs: list[tuple[str | None, bool]] = []  # each connection, and whether it may be written
-    if isinstance(task, SqlTask):
-        needs.append((task.connection, not only_reads(task.text)))
-    elif isinstance(task, CompareTask):
-        needs += [(side.connection, False) for side in (task.source, task.target)]
-        if task.rows and task.rows.store:
-            needs.append((task.rows.store.connection, True))
+    """Return the database files that the node needs. While one process writes such a file, others wait."""
+    connections = context.settings.connections
+    uses = []
+    if task is not None:
+        uses += _reader(task.kind, draft, context, report).connection_uses(task)
     for position, word in enumerate(draft.section.uses):
-        place = draft.written.place("uses", position)
-        needs.append((report.look_up(place, "connection", word, connections), True))
+        if name := report.look_up(draft.written.place("uses", position), "connection", word, connections):
+            uses.append(ConnectionUse(name, writes=True))
     files: dict[str, bool] = {}
-    for name, writes in needs:
-        if name and connections[name].type == "duckdb":
-            file = os.path.normpath(connections[name].settings["path"]).removeprefix(f"{scope.root}/")
+    for name, writes in uses:
+        connection = connections[name]
+        if path := CONNECTORS[connection.type].locked_file(connection.settings):
+            file = os.path.normpath(path).removeprefix(f"{context.root}/")
             files[file] = writes or files.get(file, False)
-    return tuple(Lock(file, exclusive) for file, exclusive in sorted(files.items()) if file != ":memory:")
+    return tuple(Lock(file, exclusive) for file, exclusive in sorted(files.items()))
 
 
 def place_in_sql(draft: NodeDraft, file: str | None, line: int) -> Place:
     return Place(file, line) if file else draft.written["sql"].place_in_text("text", line)
 
 
-def _sql_task(draft: NodeDraft, sql: SqlSection, scope: ProjectContext, report: Mistakes) -> SqlTask | None:
-    written = draft.written
-    connection = None
-    if sql.connection is None:
-        report.add(written.place("sql"), "sql: the key 'connection' is missing")
-    else:
-        place = written.place("sql", "connection")
-        connection = report.look_up(place, "connection", sql.connection, scope.settings.connections)
-        if connection and not CONNECTION_TYPES[kind := scope.settings.connections[connection].type].runs_sql:
-            report.add(place, f"sql: {connection} is a {kind} connection, which cannot run SQL")
-            return None
-    if (sql.file is None) == (sql.text is None):
-        report.add(written.place("sql"), "sql: give either 'file' or 'text'")
-        return None
-    file = sql.file and os.path.normpath(sql.file)
-    text = _script(file, written.place("sql", "file"), scope, report) if file else sql.text or ""
-    known = _known_names(draft, scope)
-    if (project := scope.settings.project) not in known:  # ${shop}.orders, as DataWorks users write it
-        text = re.sub(rf"(?<!\$)\$\{{{re.escape(project)}\}}", lambda _: project, text)
-    kind = scope.settings.connections[connection].type if connection else ""
-    # An unknown dialect, or variables that grow too long, are reported when the tables are read.
-    with suppress(UsageError):
-        if dialect_for(kind, sql.dialect) in HIVE_FAMILY:
-            text = expand_variables(text, known)
-    for name, line in names_in(text, kind):
-        report.check_parameter(place_in_sql(draft, file, line), name, known)
-    return SqlTask(connection, text, file) if connection else None
+def _reader(kind: str, draft: NodeDraft, context: ProjectContext, report: Mistakes) -> TaskReader[Any, Any]:
+    return _reader_class(kind)(kind, draft, context, report)
 
 
-def _script(file: str, named_at: Place, scope: ProjectContext, report: Mistakes) -> str:
-    return read_text(scope.root, file, report, named_at, most_bytes=SCRIPT_BYTES) or ""
-
-
-def _known_names(draft: NodeDraft, scope: ProjectContext) -> dict[str, None]:
-    return dict.fromkeys([*BUILT_INS, *scope.settings.variables, *draft.section.params])
+@cache
+def _reader_class(kind: str) -> type[TaskReader[Any, Any]]:
+    reader: type[TaskReader[Any, Any]] = resolve_name(TASK_KINDS[kind].reader)
+    return reader

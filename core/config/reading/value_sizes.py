@@ -19,7 +19,7 @@ _ADVICE = "put the data in a file, and pass the file's name"
 
 def check_value_sizes(draft: NodeDraft, node: Node, variables: Mapping[str, str], report: Mistakes) -> None:
     """Check the values that the node's process would get. Checks and virtual nodes have no process."""
-    if node.task is None or node.kind == "check":
+    if not node.takes_slot:
         return
     values = _with_sizes(_sizes_of_variables(tuple(variables.items())), node.params.items())
     environment = values | {name: _size_of(text, values) for name, text in node.env.items()}

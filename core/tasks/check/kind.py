@@ -1,7 +1,8 @@
 """Registers the `check` task kind."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.errors import DawnlineError
@@ -13,9 +14,19 @@ from dawnline.core.model.job import Job
 class CheckKind(TaskKind[CheckTask]):
     """Waits until a file, a partition, a query or a stream is ready."""
 
+    description = "Wait for a file, a partition, a query or a stream."
     definition = CheckTask
     reader = "dawnline.core.tasks.check.reading:CheckReader"
     title = "Check"
+    has_independent_keys = True
+
+    def keys(self) -> Any:
+        from dawnline.core.tasks.check.keys import CheckSection
+
+        return CheckSection
+
+    def is_whole_task(self, keys: Collection[str]) -> bool:
+        return any(key in keys for key in ("path", "table", "topic", "sql"))
 
     def script(self, task: CheckTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
         raise DawnlineError(f"{job.node.name} is a check node, so it has nothing to run")
@@ -27,9 +38,9 @@ class CheckKind(TaskKind[CheckTask]):
             "Table": task.table,
             "Topic": task.topic,
             "Group": task.group,
-            "Sql": task.sql,
+            "SQL": task.sql,
             "Partition": "/".join(f"{key}={value}" for key, value in task.partition.items()),
-            "Rests for": format_duration(task.unchanged_for) if task.unchanged_for else None,
+            "Unchanged": format_duration(task.unchanged_for) if task.unchanged_for else None,
             "Every": format_duration(task.every),
             "Gives up": _when_it_gives_up(task),
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from dawnline.core.interfaces.task_kind import TaskKind
 from dawnline.core.model.compare_definitions import CompareTask
@@ -11,11 +12,17 @@ from dawnline.core.model.job import Job
 class CompareKind(TaskKind[CompareTask]):
     """Succeeds only if a source and a target hold the same data."""
 
+    description = "Succeed only if two tables agree."
     definition = CompareTask
     reader = "dawnline.core.tasks.compare.task_reader:CompareTaskReader"
     title = "Comparison"
     leaves_report = True
     facts_in_show = True
+
+    def keys(self) -> Any:
+        from dawnline.core.tasks.compare.keys import CompareSection
+
+        return CompareSection
 
     def script(self, task: CompareTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
         from dawnline.core.tasks.compare.request import script_for

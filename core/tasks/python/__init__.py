@@ -1,1 +1,1 @@
-"""Tasks that run a Python file."""
+"""Defines the tasks that run a Python file."""

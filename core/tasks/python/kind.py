@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from dawnline.core.interfaces.task_kind import SourceText, TaskKind
 from dawnline.core.model.definitions import PythonTask
@@ -11,8 +12,14 @@ from dawnline.core.model.job import Job
 class PythonKind(TaskKind[PythonTask]):
     """Runs the deployed text of a Python file."""
 
+    description = "The path of a Python file to run."
     definition = PythonTask
     reader = "dawnline.core.tasks.python.reading:PythonReader"
+
+    def keys(self) -> Any:
+        from dawnline.core.config.keys.values import Word
+
+        return Word
 
     def script(self, task: PythonTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
         from dawnline.core.tasks.python.script import script_for

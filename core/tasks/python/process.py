@@ -1,6 +1,6 @@
-"""Inside a Python task's process: runs the deployed text as `python file.py` would run the file.
+"""Runs the deployed text in a Python task's process, as `python file.py` would run the file.
 
-It imports next to nothing, for a quick start and so that the task's own modules are the ones it finds.
+This module imports very little, so that it starts quickly and does not hide the task's own modules.
 """
 
 import os
@@ -8,9 +8,9 @@ import sys
 
 
 def run(namespace: dict[str, object], file: str, path: str, text: str) -> None:
-    """`namespace` is that of the scratch file: `__main__`, or its copy in a multiprocessing worker."""
+    """Run the text in the scratch file's namespace: `__main__`, or its copy in a multiprocessing worker."""
     if _working_copy(path) != text:
-        _stand_in_for_working_copy(str(namespace["__file__"]), path, text)
+        _hide_working_copy(str(namespace["__file__"]), path, text)
     namespace["__file__"] = path
     sys.argv[0] = file
     if namespace["__name__"] == "__main__":
@@ -23,8 +23,8 @@ def run(namespace: dict[str, object], file: str, path: str, text: str) -> None:
         if isinstance(error, SyntaxError) and error.filename == path and error.lineno:
             # The compiler quotes the file on disk, whatever text it was given.
             error.text = "".join(text.split("\n")[error.lineno - 1 : error.lineno]) + "\n"
-        from_the_task = error.__traceback__.tb_next if error.__traceback__ else None
-        sys.excepthook(type(error), error.with_traceback(from_the_task), from_the_task)
+        task_frames = error.__traceback__.tb_next if error.__traceback__ else None
+        sys.excepthook(type(error), error.with_traceback(task_frames), task_frames)
         sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
 
 
@@ -36,8 +36,8 @@ def _working_copy(path: str) -> str | None:
         return None
 
 
-def _stand_in_for_working_copy(scratch: str, path: str, text: str) -> None:
-    """Tracebacks and spawned workers read the file again, and it is no longer what was deployed."""
+def _hide_working_copy(scratch: str, path: str, text: str) -> None:
+    """Make tracebacks and spawned workers use the deployed text, because the file on disk has changed."""
     import linecache
     import threading
     import traceback

@@ -1,4 +1,4 @@
-"""Python tasks: the deployed text of a file, run by the engine's own interpreter."""
+"""Makes the script of a Python task. The engine's own interpreter runs the deployed text of the file."""
 
 import shlex
 import sys
@@ -10,7 +10,7 @@ from dawnline.core.model.job import Job
 
 
 def script_for(task: PythonTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
-    # One expression, so that it leaves no name behind in the task's namespace.
+    # This is one expression, so that it leaves no name behind in the task's namespace.
     scratch.write_text(
         "__import__('dawnline.core.tasks.python.process', fromlist=['run'])"
         f".run(globals(), {task.file!a}, {str((job.root / task.file).absolute())!a}, {task.text!a})\n"
@@ -19,5 +19,6 @@ def script_for(task: PythonTask, job: Job, scratch: Path, environment: Mapping[s
 
 
 def exec_python(*arguments: str) -> str:
-    """-P keeps the project's folder off the path, where a json.py would shadow the real one."""
+    """Return a line of bash that replaces the shell with Python."""
+    # -P keeps the project's folder off the path, where a json.py would hide the real one.
     return f"exec {shlex.join([sys.executable, '-P', *arguments])}"

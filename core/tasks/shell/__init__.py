@@ -1,1 +1,1 @@
-"""Tasks that run a shell command."""
+"""Defines the tasks that run a shell command."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from dawnline.core.interfaces.task_kind import SourceText, TaskKind
 from dawnline.core.model.definitions import ShellTask
@@ -11,8 +12,14 @@ from dawnline.core.model.job import Job
 class ShellKind(TaskKind[ShellTask]):
     """Runs a command in bash."""
 
+    description = "A command for bash, run in the project's folder."
     definition = ShellTask
     reader = "dawnline.core.tasks.shell.reading:ShellReader"
+
+    def keys(self) -> Any:
+        from dawnline.core.config.keys.values import Script
+
+        return Script
 
     def script(self, task: ShellTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
         from dawnline.core.tasks.shell.script import script_for

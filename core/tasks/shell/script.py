@@ -1,4 +1,4 @@
-"""Shell tasks: the command as written, with its references left to the shell to expand."""
+"""Makes the script of a shell task. The shell expands `${env:NAME}`, so the script holds no secret."""
 
 import os
 import re
@@ -31,15 +31,15 @@ def _with_expansions(task: ShellTask, environment: Mapping[str, str]) -> str:
         return task.command
     # In a pipeline or a $(...), a failed expansion ends only that part, and the task could still succeed.
     reveal(task.command, environment)
-    return _REFERENCE.sub(_expansion, QUOTING.sub(_reopened, task.command))
+    return _REFERENCE.sub(_expansion, QUOTING.sub(_outside_single_quotes, task.command))
 
 
 def _expansion(reference: re.Match[str]) -> str:
     return f"${{{reference[1]}?is not set}}" if reference[1] else "${"
 
 
-def _reopened(piece: re.Match[str]) -> str:
-    """Steps out of single quotes around each reference, since the shell expands nothing inside them."""
+def _outside_single_quotes(piece: re.Match[str]) -> str:
+    """Close single quotes around each reference, because the shell expands nothing inside them."""
     if piece["single"] is None:
         return piece[0]
     return _REFERENCE.sub(lambda found: f"'\"{found[0]}\"'" if found[1] else found[0], piece[0])

@@ -1,1 +1,1 @@
-"""Tasks that run a SQL script."""
+"""Defines the tasks that run a SQL script."""

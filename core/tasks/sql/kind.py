@@ -1,7 +1,8 @@
 """Registers the `sql` task kind."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from dawnline.core.interfaces.task_kind import SourceText, TaskKind
 from dawnline.core.model.definitions import SqlTask
@@ -11,8 +12,17 @@ from dawnline.core.model.job import Job
 class SqlKind(TaskKind[SqlTask]):
     """Runs a SQL script on a connection."""
 
+    description = "SQL to run. Its tables give the node its parents and outputs."
     definition = SqlTask
     reader = "dawnline.core.tasks.sql.reading:SqlReader"
+
+    def keys(self) -> Any:
+        from dawnline.core.tasks.sql.keys import SqlSection
+
+        return SqlSection
+
+    def is_whole_task(self, keys: Collection[str]) -> bool:
+        return any(key in keys for key in ("file", "text"))
 
     def script(self, task: SqlTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
         from dawnline.core.tasks.sql.script import script_for
@@ -24,6 +34,9 @@ class SqlKind(TaskKind[SqlTask]):
 
     def files(self, task: SqlTask) -> tuple[str, ...]:
         return (task.file,) if task.file else ()
+
+    def output_connection(self, task: SqlTask) -> str | None:
+        return task.connection
 
 
 SQL = SqlKind()

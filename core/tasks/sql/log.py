@@ -1,4 +1,4 @@
-"""How statements and their results read in a SQL task's log."""
+"""Formats statements and their results for a SQL task's log."""
 
 from collections.abc import Callable
 from unicodedata import east_asian_width
@@ -15,7 +15,7 @@ def statement_line(place: str, code: str) -> str:
 
 
 def result_lines(result: StatementResult, seconds: float, mask: Callable[[str], str]) -> list[str]:
-    """`result` holds one row more than is shown if the query had more."""
+    """Return the lines for a result. If it holds more than ROWS_SHOWN rows, the query had more."""
     table = _table(result, mask) if result.rows else []
     return [f"    {line}".rstrip() for line in [*table, f"{_outcome(result)} in {seconds:.2f}s"]]
 
@@ -33,7 +33,7 @@ def _rows(count: int) -> str:
 
 
 def _table(result: StatementResult, mask: Callable[[str], str]) -> list[str]:
-    # Masking comes first: half a secret could no longer be recognised.
+    # Mask before shortening, because half of a secret cannot be recognised.
     header, *rows = [
         [_shortened("NULL" if value is None else mask(str(value)), _CELL_WIDTH) for value in row]
         for row in [result.columns, *result.rows[:ROWS_SHOWN]]

@@ -1,4 +1,4 @@
-"""Inside a SQL task's process: runs the statements in order and writes the log."""
+"""Runs the statements in order and writes the log. This is the main module of a SQL task's process."""
 
 import os
 import signal
@@ -15,10 +15,10 @@ from dawnline.core.common.env_references import shown
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.config.inline_secrets import Secrets
-from dawnline.core.interfaces.drivers import database_of
-from dawnline.core.interfaces.session import READ_ONLY, BusyError, DatabaseError, ServerSession, Session
-from dawnline.core.sql.lineage.read_only import only_reads
+from dawnline.core.interfaces.connector import CONNECTORS
+from dawnline.core.interfaces.session import BusyError, DatabaseError, ServerSession, Session
 from dawnline.core.sql.parameters import fill_sql
+from dawnline.core.sql.read_only import only_reads
 from dawnline.core.sql.splitting import Statement, split
 from dawnline.core.tasks.server_work import ServerWorkRecord
 from dawnline.core.tasks.sql.log import ROWS_SHOWN, result_lines, statement_line
@@ -29,15 +29,15 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 1
-_OPENING_SECONDS = 1  # how long after a SIGTERM a connection that is being made is waited for
-_DOUBT_SECONDS = 4  # just short of the executor's grace, after which nothing more can be said
+_CONNECT_SECONDS = 1  # After a SIGTERM, wait this long for a connection that is still being made.
+_WARNING_SECONDS = 4  # The executor kills the process soon after this, so it is the last chance to warn.
 _INTERRUPTED = "interrupted: the rest of the script was not run"
 
 
-class _Stop:
+class _StopSignal:
     """Turns SIGTERM into an interruption of the query.
 
-    It takes a thread: Python runs a signal handler only once the driver's call has returned.
+    This needs a thread, because Python runs a signal handler only after the driver's call has returned.
     """
 
     def __init__(self) -> None:
@@ -50,48 +50,51 @@ class _Stop:
         signal.sigwait([signal.SIGTERM])
         self.asked.set()
         began = time.monotonic()
-        doubt = threading.Timer(_DOUBT_SECONDS, self._doubt)
-        doubt.daemon = True
-        doubt.start()
-        # Again and again, as an interruption that comes just before a query starts is forgotten.
+        warning = threading.Timer(_WARNING_SECONDS, self._warn)
+        warning.daemon = True
+        warning.start()
+        # Repeat it, because an interruption that comes just before a query starts is forgotten.
         while True:
             if session := self.session:
                 with suppress(Exception):  # it may be closing
                     session.interrupt()
-            elif time.monotonic() - began > _OPENING_SECONDS:
+            elif time.monotonic() - began > _CONNECT_SECONDS:
                 print(_INTERRUPTED, flush=True)
                 os._exit(128 + signal.SIGTERM)
             time.sleep(_POLL_SECONDS)
 
-    def _doubt(self) -> None:
+    def _warn(self) -> None:
         warning = "warning: the database has not confirmed the stop, and may still be at work"
-        if isinstance(self.session, RecordedSession) and (obstacle := self.session.obstacle):
-            warning += f": {obstacle}"
+        if isinstance(self.session, RecordedSession) and self.session.stop_error:
+            warning += f": {self.session.stop_error}"
         print(warning, flush=True)
 
 
-class _Script:
-    def __init__(self, work: SqlWork, stop: _Stop, record: ServerWorkRecord) -> None:
+class _SqlRunner:
+    """Runs one script on one connection."""
+
+    def __init__(self, work: SqlWork, stop: _StopSignal, record: ServerWorkRecord) -> None:
         self._work = work
         self._record = record
         self._stop = stop
-        self._database = database_of(work.connection.type)
+        self._connector = CONNECTORS[work.connection.type]
+        self._dialect = self._connector.dialect
         texts = [work.text, *work.values.values(), *work.connection.settings.values()]
         secrets = secrets_in(texts, os.environ)
-        file, settings = Secrets(Path.cwd(), os.environ), work.connection.settings
-        self._settings = {key: file.reveal(text) for key, text in settings.items()}
-        if work.connection.type == "duckdb" and only_reads(work.text):
-            self._settings[READ_ONLY] = "true"
-        self._mask = Mask(secrets | file.behind(settings.values()))
+        stored_secrets = Secrets(Path.cwd(), os.environ)
+        settings = work.connection.settings
+        self._settings = {key: stored_secrets.reveal(text) for key, text in settings.items()}
+        self._mask = Mask(secrets | stored_secrets.behind(settings.values()))
         # The engine has resolved the values, and passed them in the environment.
         self._values = {name: os.environ[name] for name in work.values}
         self._shown = {name: shown(text) for name, text in work.values.items()}
         for reference, secret in secrets.items():
             name = reference.removeprefix("${").removesuffix("}")
-            self._values[name], self._shown[name] = secret, reference
+            self._values[name] = secret
+            self._shown[name] = reference
 
     def run(self) -> None:
-        statements = split(self._work.text, self._database.SYNTAX)
+        statements = split(self._work.text, self._dialect)
         # All are filled in first, so that a missing value cannot leave the work half done.
         filled = [self._filled(statement) for statement in statements]
         started = time.monotonic()
@@ -99,21 +102,22 @@ class _Script:
             self._stop.session = session
             for statement, text in zip(statements, filled, strict=True):
                 self._run_statement(session, statement, text)
-            if self._left_open(session):
+            if self._roll_back(session):
                 raise DawnlineError(
                     f"{self._work.source}: a transaction was begun and not committed, so it was rolled back"
                 )
         count = "1 statement" if len(statements) == 1 else f"{len(statements)} statements"
         print(f"{count} on {self._work.connection.name} in {time.monotonic() - started:.2f}s")
 
-    def _left_open(self, session: Session) -> bool:
+    def _roll_back(self, session: Session) -> bool:
+        """Roll back a transaction that was left open, and return whether there was one."""
         try:
             return session.roll_back()
         except DatabaseError as error:
             raise DawnlineError(f"{self._work.source}: {self._mask(str(error))}") from error
 
     def _fill(self, text: str, values: dict[str, str]) -> str:
-        return fill_sql(text, values, self._work.connection.type)
+        return fill_sql(text, values, self._dialect)
 
     def _filled(self, statement: Statement) -> str:
         try:
@@ -126,8 +130,11 @@ class _Script:
 
     def _connect(self) -> Session:
         connection = self._work.connection
+        read_only = self._connector.has_read_only_sessions and only_reads(self._work.text, self._dialect)
         try:
-            session = self._when_free(lambda: self._database.connect(self._settings, Path.cwd()))
+            session = self._retry_while_busy(
+                lambda: self._connector.open_session(self._settings, Path.cwd(), read_only=read_only)
+            )
         except DatabaseError as error:
             raise DawnlineError(f"cannot open {connection.name}: {self._mask(str(error))}") from error
         if isinstance(session, ServerSession):
@@ -140,7 +147,7 @@ class _Script:
             session.place = self._place(statement)
         started = time.monotonic()
         try:
-            result = self._when_free(lambda: session.run(text, ROWS_SHOWN + 1, self._log_notice))
+            result = self._retry_while_busy(lambda: session.run(text, ROWS_SHOWN + 1, self._log_notice))
         except DatabaseError as error:
             message = f"{self._place(statement)}: {self._mask(str(error))}"
             raise DawnlineError(message + _excerpt(statement, text, error.line)) from error
@@ -149,7 +156,7 @@ class _Script:
     def _log_notice(self, notice: str) -> None:
         print(indent(self._mask(notice), "    "))
 
-    def _when_free(self, action: Callable[[], T]) -> T:
+    def _retry_while_busy(self, action: Callable[[], T]) -> T:
         pause = 0.0
         while not self._stop.asked.is_set():
             try:
@@ -165,7 +172,7 @@ class _Script:
 
 
 def _excerpt(statement: Statement, filled: str, line: int | None) -> str:
-    """The line that the database points at, as written, unless a value has shifted the lines."""
+    """Quote the line that the database points at, as written, unless a value has shifted the lines."""
     lines = statement.text.split("\n")
     if line is None or line > len(lines) or len(lines) != filled.count("\n") + 1:
         return ""
@@ -173,9 +180,9 @@ def _excerpt(statement: Statement, filled: str, line: int | None) -> str:
 
 
 def main(scratch: Path) -> int:
-    stop = _Stop()
+    stop = _StopSignal()
     try:
-        _Script(SqlWork.read(scratch), stop, ServerWorkRecord(scratch)).run()
+        _SqlRunner(SqlWork.read(scratch), stop, ServerWorkRecord(scratch)).run()
     except DawnlineError as error:
         if stop.asked.is_set():
             print(_INTERRUPTED)

@@ -14,7 +14,7 @@ from dawnline.core.tasks.server_work import ServerWorkRecord
 
 
 class RecordedSession:
-    """A session on a server. The record exists from its first statement until its work is surely over."""
+    """Wraps a session on a server. The record exists from the first statement until the work has ended."""
 
     def __init__(
         self, session: ServerSession, record: ServerWorkRecord, connection: str, mask: Callable[[str], str]
@@ -25,26 +25,26 @@ class RecordedSession:
         self._mask = mask
         self._is_recorded = False
         self._awaits_answer = False
-        self.obstacle = ""  # the latest reason why the work could not be stopped, without secrets
-        self.place = ""  # of the statement that is run next, such as "load.sql:3"
+        self.stop_error = ""  # the latest reason why the work could not be stopped, without secrets
+        self.place = ""  # where the next statement is written, such as "load.sql:3"
 
     @property
-    def doubt(self) -> str:
+    def unconfirmed_work(self) -> str:
         """Say what may still be running, where to look for it, and why it was not stopped."""
         text = f"{self.place} may still be running on {self._connection}"
         if label := self._session.label:
             text += f" ({label})"
-        return f"{text}: {self.obstacle or 'the server has not confirmed that it stopped'}"
+        return f"{text}: {self.stop_error or 'the server has not confirmed that it stopped'}"
 
     def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
         def notify_and_record(notice: str) -> None:
-            self._record.update(self.doubt)  # MaxCompute's first notice brings the job's id
+            self._record.update(self.unconfirmed_work)  # MaxCompute's first notice brings the job's id
             notify(notice)
 
         if self._is_recorded:
-            self._record.update(self.doubt)
+            self._record.update(self.unconfirmed_work)
         else:
-            self._record.create(self.doubt)
+            self._record.create(self.unconfirmed_work)
             self._is_recorded = True
         self._awaits_answer = True
         try:
@@ -59,7 +59,7 @@ class RecordedSession:
         try:
             self._session.terminate()
         except DatabaseError as error:
-            self._note(error)
+            self._record_stop_error(error)
 
     def roll_back(self) -> bool:
         return self._session.roll_back()
@@ -70,11 +70,11 @@ class RecordedSession:
             if self._awaits_answer:
                 self._session.confirm_end()
         except DatabaseError as error:
-            self._note(error)
-            print(f"warning: {self.doubt}")
+            self._record_stop_error(error)
+            print(f"warning: {self.unconfirmed_work}")
         else:
             self._record.remove()
 
-    def _note(self, obstacle: DatabaseError) -> None:
-        self.obstacle = self._mask(str(obstacle))
-        self._record.update(self.doubt)
+    def _record_stop_error(self, error: DatabaseError) -> None:
+        self.stop_error = self._mask(str(error))
+        self._record.update(self.unconfirmed_work)

@@ -1,4 +1,4 @@
-"""SQL tasks: a script handed to a process of its own, so that no query runs in the engine."""
+"""Makes the script of a SQL task. It starts a separate process, so that no query runs in the engine."""
 
 import json
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dawnline.core.common.env_references import reveal
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.model.definitions import Connection, SqlTask
 from dawnline.core.model.job import Job
 from dawnline.core.sql.parameters import names_in
@@ -15,11 +16,11 @@ from dawnline.core.tasks.python.script import exec_python
 
 @dataclass(frozen=True, slots=True)
 class SqlWork:
-    """What the scratch file holds. References are unresolved throughout."""
+    """Tells the process what to run. The scratch file holds it, so every secret stays a reference."""
 
     connection: Connection
     text: str
-    source: str  # what line numbers refer to
+    source: str  # the file or node to which line numbers refer
     values: dict[str, str]
 
     def write(self, path: Path) -> None:
@@ -35,9 +36,9 @@ def script_for(task: SqlTask, job: Job, scratch: Path, environment: Mapping[str,
     connection = job.settings.connections.get(task.connection)
     if connection is None:
         raise DawnlineError(f"dawnline.yaml has no connection named {task.connection}")
-    names = names_in(task.text, connection.type)
+    names = names_in(task.text, CONNECTORS[connection.type].dialect)
     references = [f"${{{name}}}" for name, _ in names if name.startswith("env:")]
     for text in (*references, *connection.settings.values()):
-        reveal(text, environment)  # only to refuse an unset variable
+        reveal(text, environment)  # This raises an error if a variable is not set.
     SqlWork(connection, task.text, task.file or f"<sql of {job.node.name}>", job.values).write(scratch)
     return exec_python("-m", "dawnline.core.tasks.sql.process", str(scratch))

@@ -49,7 +49,7 @@ def test_when_it_probes_and_how_it_ends(readings, keys, times, finding):
 
 def test_a_failure_names_what_kept_it_from_telling():
     _, poll = play([ABSENT, DOWN], max_checks=2)
-    assert poll.failure == "gave up on the file f after 2 probes; could not tell: login refused"
+    assert poll.failure == "gave up waiting for the file f after 2 probes; could not tell: login refused"
 
 
 def test_an_extra_probe_uses_up_nothing():
