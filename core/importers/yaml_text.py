@@ -1,120 +1,147 @@
-"""The text of new project files, laid out as a person would."""
+"""Lays out new project files as a person would, and writes them with ruamel.yaml."""
 
+import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString, SingleQuotedScalarString
 
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.importers.proposal import NewWorkflow, Proposal
 
-_SHAREABLE = (
-    *("schedule", "timezone", "calendar", "valid_from", "valid_until", "catchup"),
-    *("rerun", "retries", "retry_delay", "timeout", "priority", "owner"),
+_SCHEDULE_KEYS = ("schedule", "timezone", "calendar", "valid_from", "valid_until", "catchup")
+_RUN_KEYS = ("rerun", "retries", "retry_delay", "timeout", "priority", "owner")
+_KEY_ORDER = (
+    *("description", "paused", *_SCHEDULE_KEYS, "after", "previous", "shell", "python", "sql", "check"),
+    *("params", "env", "outputs", *_RUN_KEYS),
 )
-_ORDER = (
-    *("description", "paused", *_SHAREABLE[:6], "after", "previous", "shell", "python", "sql", "check"),
-    *("params", "env", "outputs", *_SHAREABLE[6:]),
-)
-_WIDTH = 100
-_PLAIN = re.compile(r"(?:[\w/$]|\.+/)(?:[^:#]|:(?=\S)|(?<=\S)#)*(?<! )")
-# Dawnline would read these as text, but an editor would not.
-_TYPED = re.compile(r"(?i:null|true|false|yes|no|on|off)|0[xob]\w+|[\d_:.]+(?:[eE][-+]?\d+)?")
+_ONE_LINE_WIDTH = 96
+_PLAIN_START = re.compile(r"[\w/$]|\.+/")
+# ruamel.yaml follows YAML 1.2. A YAML 1.1 parser would also take these for booleans or numbers.
+_TYPED_IN_YAML_1_1 = re.compile(r"(?i:yes|no|on|off)|[\d_:.]+")
 
 
 def settings_text(proposal: Proposal) -> str:
-    keys = {"project": proposal.project, "timezone": proposal.timezone}
-    tables = {"connections": proposal.connections, "calendars": proposal.calendars}
-    lines = [*_lines(keys, 0)]
-    for key, table in tables.items():
-        lines += [f"{key}:", *_lines(table, 2)] if table else []
-    return "\n".join([*lines, ""])
+    """Return the text of a new dawnline.yaml."""
+    settings = _block({"project": proposal.project, "timezone": proposal.timezone})
+    if proposal.connections:
+        settings["connections"] = _block(proposal.connections)
+    if proposal.calendars:
+        settings["calendars"] = _block(proposal.calendars)
+    return _dump(settings)
 
 
 def workflow_text(workflow: NewWorkflow, timezone: str) -> str:
-    """`timezone` is the project's."""
-    nodes = [
-        {
-            key: node.keys[key]
-            for key in _ORDER
-            if node.keys.get(key) and (key, node.keys[key]) != ("timezone", timezone)
-        }
-        for node in workflow.nodes
-    ]
-    defaults = _shared(nodes)
-    lines = [f"# Imported from {one_line(PurePosixPath(workflow.source).name)}."]
+    """Return the text of a workflow file. `timezone` is the project's, so no node needs to repeat it."""
+    all_keys = [_keys_to_write(node.keys, timezone) for node in workflow.nodes]
+    defaults = _shared_keys(all_keys)
+    nodes = CommentedMap()
+    for node, keys in zip(workflow.nodes, all_keys, strict=True):
+        name = _quoted_if_needed(node.name)
+        if nodes:
+            nodes.yaml_set_comment_before_after_key(name, before="\n")
+        nodes[name] = _block(_without(keys, defaults)) or None
+        comments = [f"    # {one_line(comment)}" for comment in node.comments]
+        column = len(f"  {node.name}:  ")
+        nodes.yaml_add_eol_comment("\n".join([node.mark.comment, *comments]), name, column)
+    file = CommentedMap()
+    file.yaml_set_start_comment(f"Imported from {one_line(PurePosixPath(workflow.source).name)}.")
     if workflow.name != PurePosixPath(workflow.file).stem:
-        lines += _lines({"workflow": workflow.name}, 0)
+        file["workflow"] = _quoted_if_needed(workflow.name)
     if defaults:
-        lines += ["defaults:", *_lines(defaults, 2), ""]
-    lines.append("nodes:")
-    for node, keys in zip(workflow.nodes, nodes, strict=True):
-        lines.append(f"  {scalar(node.name)}:  {node.mark.comment}")
-        lines += [f"    # {one_line(comment)}" for comment in node.comments]
-        lines += [*_lines(_without(keys, defaults), 4), ""]
-    return "\n".join(lines)
+        file["defaults"] = _block(defaults)
+        file.yaml_set_comment_before_after_key("nodes", before="\n")
+    file["nodes"] = nodes
+    return _dump(file)
 
 
-def inline(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{inline(key)}: {inline(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(inline, value))}]"
-    return scalar(value, in_brackets=True)
+def inline(value: Mapping[str, Any]) -> str:
+    """Return the mapping as one line of YAML, for use in a message."""
+    return _dump(_flow(value)).rstrip("\n")
 
 
-def scalar(value: str | int, *, in_brackets: bool = False) -> str:
-    if not isinstance(value, str):
-        return json.dumps(value)
-    if not value.isprintable():
-        quoted = json.dumps(value, ensure_ascii=False)
-        return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in quoted)
-    if _PLAIN.fullmatch(value) and not (
-        _TYPED.fullmatch(value) or (in_brackets and re.search(r"[][{},?]", value))
-    ):
-        return value
-    return "'" + value.replace("'", "''") + "'" if re.search(r'["\\]', value) else f'"{value}"'
+def _keys_to_write(keys: Mapping[str, Any], timezone: str) -> dict[str, Any]:
+    ordered = {key: keys[key] for key in _KEY_ORDER if keys.get(key)}
+    return _without(ordered, {"timezone": timezone})
 
 
-def _shared(nodes: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Only a key that every node has can be a default, since a node cannot take one back."""
+def _shared_keys(nodes: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Return the file's `defaults`. Every node must have such a key, because a node cannot unset one."""
     defaults: dict[str, Any] = {}
-    for key in _SHAREABLE:
+    for key in (*_SCHEDULE_KEYS, *_RUN_KEYS):
         if all(key in node for node in nodes):
             value, times = Counter(node[key] for node in nodes).most_common(1)[0]
             if times > max(1, len(nodes) / 2):
                 defaults[key] = value
     first, *others = (node.get("env", {}) for node in nodes)
     env = {name: text for name, text in first.items() if all(each.get(name) == text for each in others)}
-    return defaults | ({"env": env} if env and others else {})
+    if env and others:
+        defaults["env"] = env
+    return defaults
 
 
 def _without(keys: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     own = {key: value for key, value in keys.items() if defaults.get(key) != value}
-    if "env" in own:
+    if isinstance(own.get("env"), Mapping):
         own["env"] = _without(own["env"], defaults.get("env", {}))
     return own
 
 
-def _lines(keys: Mapping[str, Any], depth: int) -> Iterator[str]:
-    indent = " " * depth
-    for key, value in keys.items():
-        start = f"{indent}{scalar(key)}:"
-        if isinstance(value, str) and _fits_block(value):
-            yield f"{start} |" + "-" * (not value.endswith("\n"))
-            yield from (line and f"{indent}  {line}" for line in value.removesuffix("\n").split("\n"))
-        elif not isinstance(value, Mapping | list):
-            yield f"{start} {scalar(value)}"
-        elif len(line := f"{start} {inline(value)}") <= _WIDTH and (key != "env" or len(value) == 1):
-            yield line
-        elif isinstance(value, list):
-            yield from (start, *(f"{indent}  - {scalar(each)}" for each in value))
-        else:
-            yield from (start, *_lines(value, depth + 2))
+def _block(keys: Mapping[str, Any]) -> CommentedMap:
+    """Return a mapping that is written with one key on each line."""
+    return CommentedMap((_quoted_if_needed(key), _block_value(key, value)) for key, value in keys.items())
 
 
-def _fits_block(text: str) -> bool:
+def _block_value(key: str, value: Any) -> Any:
+    if isinstance(value, str) and _fits_literal_block(value):
+        return LiteralScalarString(value)
+    if not isinstance(value, Mapping | list):
+        return _flow(value)
+    is_short = len(key) + len(json.dumps(value, ensure_ascii=False)) <= _ONE_LINE_WIDTH
+    if is_short and (key != "env" or len(value) == 1):
+        return _flow(value)
+    return _block(value) if isinstance(value, Mapping) else [_flow(item) for item in value]
+
+
+def _flow(value: Any) -> Any:
+    """Return the value in a form that is written on one line."""
+    collection: CommentedMap | CommentedSeq
+    if isinstance(value, Mapping):
+        collection = CommentedMap((_flow(key), _flow(item)) for key, item in value.items())
+    elif isinstance(value, list):
+        collection = CommentedSeq(map(_flow, value))
+    else:
+        return _quoted_if_needed(value) if isinstance(value, str) else value
+    collection.fa.set_flow_style()
+    return collection
+
+
+def _quoted_if_needed(text: str) -> Any:
+    """Add quotes that ruamel.yaml would leave out, but that Dawnline's loader or an editor needs."""
+    if not text.isprintable():
+        return DoubleQuotedScalarString(text)
+    if not _PLAIN_START.match(text) or _TYPED_IN_YAML_1_1.fullmatch(text) or "?" in text:
+        return SingleQuotedScalarString(text)
+    return text
+
+
+def _fits_literal_block(text: str) -> bool:
     is_printable = text.replace("\n", "").replace("\t", "").isprintable()
     return "\n" in text and is_printable and not text[0].isspace() and not text.endswith("\n\n")
+
+
+def _dump(value: object) -> str:
+    yaml = YAML()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.width = 2**31  # A long command must stay on one line.
+    # By default, a long name would get a line of its own, away from its `# imported:` comment.
+    yaml.emitter.MAX_SIMPLE_KEY_LENGTH = 1024
+    text = io.StringIO()
+    yaml.dump(value, text)
+    return text.getvalue()

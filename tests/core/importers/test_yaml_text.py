@@ -4,7 +4,7 @@ from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.yaml_tree import read_yaml
 from dawnline.core.importers.existing_project import read_existing
 from dawnline.core.importers.proposal import NewNode, Proposal
-from dawnline.core.importers.source_comments import SourceComment
+from dawnline.core.importers.source_comments import SourceComment, mark_in
 from dawnline.core.importers.yaml_text import workflow_text
 
 PIECES = [*" \t\n\n\"'\\#:,[]{}!&*|>%@`~-?$./=a7数“”\x85\u2028\x1b\xa0😀", ": ", " #", "null", "---", "<<"]
@@ -23,3 +23,21 @@ def test_any_text_reads_back_as_it_was(tmp_path):
     read = read_yaml(tmp_path, "w.yaml", report)
     assert report.mistakes == []
     assert read["nodes"] == nodes
+
+
+def test_each_mark_is_on_the_line_of_its_nodes_name(tmp_path):
+    workflow = Proposal(read_existing(tmp_path), "UTC").add_workflow("w", "source")
+    nodes = [
+        NewNode("script", SourceComment("a1"), {"shell": "a\nb\n"}, ["First note.", "Second\nnote."]),
+        NewNode("no", SourceComment("b2"), {}, ["It has no keys."]),
+        NewNode("数" * 130, SourceComment("c3", ("d4",)), {"outputs": ["t"]}),
+        NewNode("last", SourceComment("e5"), {}),
+    ]
+    workflow.nodes.extend(nodes)
+    text = workflow_text(workflow, "UTC")
+    (tmp_path / "w.yaml").write_text(text)
+    read = read_yaml(tmp_path, "w.yaml", Mistakes())["nodes"]
+    lines = text.split("\n")
+    assert [mark_in(lines[read.place(node.name).line - 1]) for node in nodes] == [node.mark for node in nodes]
+    assert [read[node.name] or {} for node in nodes] == [node.keys for node in nodes]
+    assert "\n    # First note.\n    # Second note.\n    shell: |\n" in text
