@@ -1,4 +1,4 @@
-"""The time that schedules follow. Instants are seconds since the epoch."""
+"""Provides the time that schedules follow. An instant is a number of seconds since the epoch."""
 
 import time
 from dataclasses import dataclass
@@ -6,14 +6,18 @@ from typing import Protocol
 
 
 class Clock(Protocol):
+    """Tells the time. Tests and the demo replace the real clock."""
+
     @property
     def speed(self) -> float:
-        """Seconds on this clock per real second."""
+        """Return how many seconds pass on this clock in one real second."""
 
     def now(self) -> float: ...
 
 
 class SystemClock:
+    """Tells the real time."""
+
     speed = 1.0
 
     def now(self) -> float:
@@ -22,7 +26,7 @@ class SystemClock:
 
 @dataclass(frozen=True, slots=True)
 class StagedClock:
-    """Showed `shown` at the real instant `since`, and has run at `speed` from there."""
+    """Tells a simulated time. It showed `shown` at the real instant `since`, and runs at `speed`."""
 
     shown: float
     since: float
@@ -34,7 +38,7 @@ class StagedClock:
 
 @dataclass(slots=True)
 class ManualClock:
-    """Stands still until `at` is set."""
+    """Tells the time in `at`, and never moves by itself."""
 
     at: float
     speed: float = 1.0

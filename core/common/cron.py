@@ -1,6 +1,6 @@
-"""Cron expressions, as times of day and a rule for days. The only module that knows croniter.
+"""Parses a cron expression into times of day and rules for days. Only this module uses croniter.
 
-croniter never sees a time zone: it would fire twice in a repeated hour.
+croniter is never given a time zone, because it would fire twice in an hour that the clocks repeat.
 """
 
 import re
@@ -18,9 +18,11 @@ _EVERY_DAY = "* * * *"
 
 @dataclass(frozen=True, slots=True)
 class Cron:
+    """Holds a parsed cron expression."""
+
     times: tuple[int, ...]  # seconds after midnight on the wall clock, ascending
     every_hour: bool
-    days: tuple[str, ...]  # rules that must all hold, each the fields for day of month, month, weekday, year
+    days: tuple[str, ...]  # All these rules must match. Each has the day of month, month, weekday and year.
 
     def fires_on(self, day: date) -> bool:
         return all(_first_day(rule, day, years=1) == day for rule in self.days)
@@ -28,7 +30,7 @@ class Cron:
 
 @lru_cache(maxsize=4096)
 def parse_cron(text: str) -> Cron:
-    """Five fields, or six or seven with seconds first."""
+    """Parse five fields, or six or seven fields that start with the seconds."""
     fields = _seven_fields(text)
     seconds, minutes, hours, *_ = (_values(text, position, field) for position, field in enumerate(fields))
     days = _day_rules(*fields[3:], is_classic=len(text.split()) == 5)
@@ -39,7 +41,11 @@ def parse_cron(text: str) -> Cron:
 
 
 def _day_rules(day: str, month: str, weekday: str, year: str, *, is_classic: bool) -> tuple[str, ...]:
-    """Either the day of the month or the weekday will do, but cron wants both if one starts with `*`."""
+    """Return the rules that a day must match.
+
+    Normally it is enough to match the day of the month or the weekday. Classic cron needs both if one of the
+    two fields starts with `*`.
+    """
     rules = [f"{day} {month} {weekday} {year}"]
     if is_classic and "*" not in (day, weekday) and "*" in (day[0], weekday[0]):
         rules = [f"{day} {month} * {year}", f"* * {weekday} *"]
@@ -58,18 +64,19 @@ def _seven_fields(text: str) -> list[str]:
         raise UsageError(f"bad cron {text!r}: it has {len(fields)} fields, not 5 (or 6 or 7, seconds first)")
     fields[_WEEKDAY] = re.sub(r"^([0-7])l$", r"l\1", fields[_WEEKDAY])
     for position in (3, _WEEKDAY):
-        fields[position] = "*" if fields[position] == "?" else fields[position]
-    return [",".join(map(_narrowed, field.split(","))) for field in [*fields, "*"][:7]]
+        if fields[position] == "?":
+            fields[position] = "*"
+    return [",".join(map(_collapse_range, field.split(","))) for field in [*fields, "*"][:7]]
 
 
-def _narrowed(item: str) -> str:
-    """croniter reads a range of one value, such as 03-03, as every value."""
+def _collapse_range(item: str) -> str:
+    """Turn a range of one value, such as 03-03, into that value. croniter would read it as every value."""
     ends = re.fullmatch(r"(\w+)-(\w+)(?:/0*[1-9][0-9]*)?", item)
     return ends[1] if ends and ends[1].lstrip("0") == ends[2].lstrip("0") else item
 
 
 def _values(text: str, position: int, field: str) -> list[int]:
-    """Expands one field alone, so that an error can name it. Only the times' values are used."""
+    """Check one field alone, so that an error can name it. Return its values if it is a time field."""
     from croniter import croniter
 
     fields = ["*"] * len(_FIELDS)
@@ -79,9 +86,10 @@ def _values(text: str, position: int, field: str) -> list[int]:
             raise ValueError("croniter would pick a random value")
         expanded, _ = croniter.expand(" ".join(fields), second_at_beginning=True)
     except ValueError:
-        written = text.split()[position - (len(text.split()) == 5)]
-        name, allowed = _FIELDS[position], _RANGES[position]
-        raise UsageError(f"bad cron {text!r}: {written!r} is not a valid {name} ({allowed})") from None
+        words = text.split()
+        written = words[position - 1] if len(words) == 5 else words[position]
+        cause = f"{written!r} is not a valid {_FIELDS[position]} ({_RANGES[position]})"
+        raise UsageError(f"bad cron {text!r}: {cause}") from None
     if position > 2:
         return []
     values = expanded[(5, 0, 1)[position]]  # croniter keeps the seconds after the five classic fields

@@ -1,4 +1,4 @@
-"""Dates and weekdays as people write them."""
+"""Parses dates and weekdays as people write them."""
 
 import re
 from contextlib import suppress
@@ -13,7 +13,7 @@ _DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)|(\d{4})(\d\d)(\d\d)")
 
 
 def parse_date(text: str) -> date:
-    """Only forms that begin with the year: 01/02/2026 means two different days."""
+    """Parse a date that starts with the year. Other forms are ambiguous, such as 01/02/2026."""
     if found := _DATE.fullmatch(text.strip()):
         with suppress(ValueError):
             return date(*(int(part) for part in found.groups() if part))
@@ -21,7 +21,7 @@ def parse_date(text: str) -> date:
 
 
 def parse_weekdays(text: str) -> list[int]:
-    """`mon`, `Friday`, `mon,fri` or `mon-fri`, as numbers from 0 for Monday."""
+    """Return `mon`, `Friday`, `mon,fri` or `mon-fri` as numbers, where Monday is 0."""
     days: set[int] = set()
     for part in text.split(","):
         start, dash, end = part.partition("-")

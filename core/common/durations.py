@@ -1,4 +1,4 @@
-"""Lengths of time as people write them: 90s, 5m, 1h30m, 2d."""
+"""Parses and formats durations as people write them: 90s, 5m, 1h30m, 2d."""
 
 import re
 
@@ -6,7 +6,7 @@ from dawnline.core.common.errors import UsageError
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)\s*(ms|[dhms])\s*")
-_LONGEST_DAYS = 3660  # keeps every sum of a time and a duration within the calendar
+_LONGEST_DAYS = 3660  # This keeps the sum of any time and any duration within the calendar.
 
 
 def parse_duration(text: str) -> float:
@@ -17,12 +17,12 @@ def parse_duration(text: str) -> float:
         raise UsageError(f"{text!r} is not a duration; write it with a unit, like 90s, 5m, 1h30m or 2d")
     seconds = sum(float(amount) * _UNITS[unit] for amount, unit in _PART.findall(written))
     if seconds > _LONGEST_DAYS * _UNITS["d"]:
-        raise UsageError(f"{text!r} is too long; the most is {_LONGEST_DAYS}d")
+        raise UsageError(f"{text!r} is too long; the maximum is {_LONGEST_DAYS}d")
     return seconds
 
 
 def parse_offset(text: str) -> int:
-    """A duration with a sign, in whole seconds."""
+    """Parse a duration that may have a sign, and return whole seconds."""
     written = text.strip()
     if written.startswith("-"):
         return -round(parse_duration(written[1:]))
@@ -30,7 +30,7 @@ def parse_offset(text: str) -> int:
 
 
 def format_duration(seconds: float) -> str:
-    """At most two units, so that it fits a narrow column: 0.4s, 12s, 5m, 1h30m."""
+    """Format with at most two units, so that it fits a narrow column: 0.4s, 12s, 5m, 1h30m."""
     if seconds < 0:
         return "-" + format_duration(-seconds)
     if seconds < 9.95:

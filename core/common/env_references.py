@@ -1,7 +1,7 @@
-"""`${env:NAME}` and the escape `$${`.
+"""Handles `${env:NAME}` references and the escape `$${`.
 
-Definitions and parameter values keep both as written, so that they can be stored. A text is
-revealed once, at the point of use.
+Definitions and parameter values keep both as written, so that they can be stored without secrets. The
+references in a text are resolved once, just before the text is used.
 """
 
 import re
@@ -16,7 +16,7 @@ _MARK = re.compile(r"\$\$\{|\$\{env:([^}]*)(\}?)")
 
 
 def check_references(text: str) -> str:
-    """Returns the text, unless a `${env:` in it is malformed."""
+    """Return the text unchanged. Raise UsageError if a `${env:` in it is malformed."""
     for mark in _MARK.finditer(text):
         if mark[1] is not None and not (mark[2] and VARIABLE_NAME.fullmatch(mark[1])):
             raise UsageError("write ${env:NAME}, with only letters, digits and _ in NAME")
@@ -24,7 +24,7 @@ def check_references(text: str) -> str:
 
 
 def reveal(text: str, environ: Mapping[str, str]) -> str:
-    """The text as a task needs it. The result may hold secrets: never store or show it."""
+    """Return the text with its references resolved. It may hold secrets, so never store or show it."""
 
     def resolve(mark: re.Match[str]) -> str:
         name = mark[1]
@@ -38,15 +38,15 @@ def reveal(text: str, environ: Mapping[str, str]) -> str:
 
 
 def names_of(text: str) -> list[str]:
-    """Each `${name}`. `${env:NAME}` is named "env:NAME"."""
+    """Return the name in each `${name}`. The name of `${env:NAME}` is "env:NAME"."""
     return [mark[1] for mark in NAME_MARK.finditer(text) if mark[1] is not None]
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:
-    """Replaces each `${name}` in one pass. The result is still to be revealed or shown."""
+    """Replace each `${name}` in one pass. The result must still go through `reveal` or `shown`."""
     return NAME_MARK.sub(lambda mark: values.get(mark[1], mark[0]), text)
 
 
 def shown(text: str) -> str:
-    """The text for screens and JSON: unescaped, with `${env:NAME}` as written."""
+    """Return the text for screens and JSON. It is unescaped, and `${env:NAME}` stays as written."""
     return text.replace("$${", "${")

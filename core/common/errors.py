@@ -1,18 +1,18 @@
-"""Failures that are reported to the user as a message, never as a traceback."""
+"""Defines the errors that the user sees as a message, never as a traceback."""
 
 from dataclasses import dataclass
 
 
 class DawnlineError(Exception):
-    """The message names the cause and, where there is one, the way out."""
+    """Reports a failure. Its message names the cause and, if possible, what to do about it."""
 
 
 class UsageError(DawnlineError):
-    """What was asked for makes no sense: an unknown node, a malformed day."""
+    """The input is not valid, such as an unknown node or a malformed day."""
 
 
 class RefusedError(DawnlineError):
-    """What was asked for cannot be done in the present state."""
+    """The operation is not possible in the current state."""
 
 
 class UnreachableError(DawnlineError):
@@ -21,7 +21,7 @@ class UnreachableError(DawnlineError):
 
 @dataclass(frozen=True, slots=True, order=True)
 class Mistake:
-    """One thing wrong in a user's file. `line` is 0 when it concerns the whole file."""
+    """Describes one error in a user's file. `line` is 0 if the error concerns the whole file."""
 
     file: str
     line: int
@@ -32,7 +32,7 @@ class Mistake:
 
 
 class ProjectError(UsageError):
-    """Every mistake found in the user's files."""
+    """Lists every mistake that was found in the user's files."""
 
     def __init__(self, mistakes: list[Mistake]) -> None:
         self.mistakes = sorted(set(mistakes))

@@ -1,4 +1,4 @@
-"""The syntax of parameter values: text that holds names and date expressions."""
+"""Parses parameter values, which are text with names and date expressions in it."""
 
 import math
 import re
@@ -45,7 +45,7 @@ _FARTHEST_YEARS = 200
 
 @dataclass(frozen=True, slots=True)
 class DateExpression:
-    """A date expression: months and days move on the calendar, then seconds elapse."""
+    """Describes a shifted date. Months and days are added on the calendar first, and then the seconds."""
 
     layout: str  # for strftime
     months: int = 0
@@ -56,7 +56,7 @@ class DateExpression:
 
 @dataclass(frozen=True, slots=True)
 class NameExpression:
-    """A name's value, or `otherwise` where there is no such name: `${mm}` and `$HOME`."""
+    """Refers to a parameter. `otherwise` is used if no parameter has the name, as in `${mm}` or `$HOME`."""
 
     name: str
     otherwise: str | DateExpression | None = None
@@ -67,23 +67,26 @@ Part = str | DateExpression | NameExpression
 
 @lru_cache(maxsize=16384)
 def parse_expression(text: str) -> tuple[Part, ...]:
-    """`${env:NAME}` and `$${` stay in the literal parts as written."""
+    """Split a value into its parts. `${env:NAME}` and `$${` stay in the text parts as written."""
     check_references(text)
     if re.search(r"[$＄][｛［【]|＄[{\[]", text):
-        raise UsageError("write ${...} or $[...] with plain signs, not full-width ones")
+        raise UsageError("write ${...} or $[...] with plain characters, not full-width ones")
     parts: list[Part] = []
-    done = 0
+    position = 0
     for mark in _MARK.finditer(text):
         try:
-            parts += [text[done : mark.start()], _part(mark)]
+            parts += [text[position : mark.start()], _part(mark)]
         except UsageError as error:
             raise UsageError(f"bad expression {mark[0]}: {error}") from None
-        done = mark.end()
-    return tuple(part for part in [*parts, text[done:]] if part)
+        position = mark.end()
+    return tuple(part for part in [*parts, text[position:]] if part)
 
 
 def check_name(part: NameExpression, known: Collection[str]) -> None:
-    """Other words after a bare `$` are text, but a near miss of a built-in is surely a mistake."""
+    """Raise UsageError if the name is unknown.
+
+    An unknown word after a bare `$` is just text, unless it looks like a misspelled built-in.
+    """
     if part.name in known:
         return
     if part.otherwise is None:
@@ -123,26 +126,26 @@ def _from_business_date(body: str) -> DateExpression:
         raise UsageError(_NO_TIME_OF_DAY)
     count = int(sum(_value(*term) for term in terms))
     if "dd" in units:
-        return _near(DateExpression(layout, days=count, from_business_date=True))
-    return _near(
-        DateExpression(layout, months=count if "mm" in units else 12 * count, from_business_date=True)
-    )
+        return _check_distance(DateExpression(layout, days=count, from_business_date=True))
+    months = count if "mm" in units else 12 * count
+    return _check_distance(DateExpression(layout, months=months, from_business_date=True))
 
 
 def _from_scheduled_time(body: str) -> DateExpression:
     written, terms = _split(body)
     months = Fraction()
     if call := _ADD_MONTHS.fullmatch(written):
-        written, months = call[1], _value(call[2], call[3])
+        written = call[1]
+        months = _value(call[2], call[3])
     days = sum(_value(sign, product) for sign, product in terms if "/" not in product)
     seconds = sum(_value(sign, product) * 86400 for sign, product in terms if "/" in product)
     if months % 1 or seconds % 1:
         raise UsageError("the offset is not a whole number of months or seconds")
-    return _near(DateExpression(_layout(written), int(months), int(days), int(seconds)))
+    return _check_distance(DateExpression(_layout(written), int(months), int(days), int(seconds)))
 
 
 def _split(body: str) -> tuple[str, list[tuple[str, str]]]:
-    """The format, and the signed products that follow it."""
+    """Return the format, and the sign and the product of each offset after it."""
     shifted = _SHIFTED.fullmatch(body)
     assert shifted  # both groups may be empty
     terms = _TERM.findall(shifted[2])
@@ -161,7 +164,7 @@ def _value(sign: str, product: str) -> Fraction:
 
 
 def _is_format(written: str) -> bool:
-    """Of the Latin letters, only ISO 8601's T and Z may stand between tokens."""
+    """Return whether it is a date format. The only letters allowed between tokens are ISO 8601's T and Z."""
     rest, tokens = _TOKEN.subn("#", written)
     return tokens > 0 and not re.search(r"[a-zA-SU-Y+*()${\[]|-\s*$|-\s*[0-9]+[./]", rest)
 
@@ -172,8 +175,8 @@ def _layout(written: str) -> str:
     return _TOKEN.sub(lambda token: _DIRECTIVES[token[0]], written.replace("%", "%%"))
 
 
-def _near(moment: DateExpression) -> DateExpression:
-    days = abs(moment.months) * 30 + abs(moment.days) + abs(moment.seconds) // 86400
+def _check_distance(expression: DateExpression) -> DateExpression:
+    days = abs(expression.months) * 30 + abs(expression.days) + abs(expression.seconds) // 86400
     if days > _FARTHEST_YEARS * 365:
         raise UsageError(f"the offset is more than {_FARTHEST_YEARS} years")
-    return moment
+    return expression

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Save the time of its passes over objects that are all in use.
+    """Pause the collector, which would waste time on objects that are all still in use.
 
-    Only a caller that will turn the collector on again turns it off. So it cannot stay off,
-    however the pauses of several threads overlap. At worst, one of them ends early.
+    Only a caller that will turn the collector on again turns it off. So it cannot stay off when the pauses of
+    several threads overlap. At worst, one pause ends early.
     """
     if not gc.isenabled():
         yield

@@ -1,4 +1,4 @@
-"""Who is acting: the user, the machine's boot, and a process as against a later one with its pid."""
+"""Identifies the user, the machine's current boot, and a process even if its pid is reused later."""
 
 import os
 import pwd
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def user_name() -> str:
-    """By user id, not by environment, which anyone can set."""
+    """Return the name of the user id. The environment is not used, because anyone can set it."""
     try:
         return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:
@@ -25,9 +25,9 @@ def boot_id() -> str:
 
 
 def birth_of(pid: int) -> str | None:
-    """A text that no other process with this pid will have, or None if it is dead."""
+    """Return a text that no other process with this pid will have, or None if the process is dead."""
     if sys.platform == "linux":
-        # Ticks since boot. psutil adds the wall clock to them, so its answer moves when that is set.
+        # Use the ticks since boot. psutil adds the wall clock, so its answer changes when the clock is set.
         try:
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         except (FileNotFoundError, ProcessLookupError):
@@ -43,5 +43,9 @@ def birth_of(pid: int) -> str | None:
 
 
 def has_ended(pid: int, birth: str | None, *, is_ours: bool) -> bool:
-    """Unless it surely `is_ours`, a process of another boot may live on a machine with the same name."""
+    """Return whether the process has certainly ended.
+
+    A process from another boot may be alive on another machine with the same name. It counts as ended only if
+    `is_ours` says that it ran on this machine.
+    """
     return (is_ours or str(birth).startswith(boot_id())) and birth_of(pid) != birth

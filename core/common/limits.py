@@ -1,4 +1,4 @@
-"""How large a project may be. Each limit is far above real use, and docs/project-files.md states them."""
+"""Sets how large a project may be. Each limit is far above real use. docs/project-files.md lists them."""
 
 MEGABYTE = 2**20
 
@@ -8,7 +8,7 @@ HISTORY_BYTES = 256 * MEGABYTE
 
 YAML_DEPTH = 100
 YAML_VALUES = 1_000_000  # keys, values, lists and mappings, as written in one file
-# The same file with every alias, or its `defaults`, written out.
+# These limit the same file after its aliases or its `defaults` are expanded.
 EXPANDED_VALUES = 5_000_000
 EXPANDED_CHARACTERS = 250_000_000
 
@@ -20,7 +20,7 @@ PROCESS_TOTAL_BYTES = 2_000_000
 
 INSTANCES_A_DAY = 1_000_000
 EDGES_A_DAY = 5_000_000
-LOOP_EDGES = 1_000_000  # followed to prove that a loop of nodes with a range ahead is no cycle
+LOOP_EDGES = 1_000_000  # edges followed to prove that a loop with a future range is not a cycle
 BACKFILL_DAYS = 3660
 
 MISTAKES = 20_000  # listed at once

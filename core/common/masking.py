@@ -22,7 +22,7 @@ _LONG_FRAGMENT = 12
 _CONTROL = r"[\x00-\x1f\x7f-\x9f\xad\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
 _LINE_BREAK = r"(?<![ \t])[ \t]*\r?\n[ \t]*"
 _OTHER_SEQUENCES = r"\x9b[0-?]*[ -/]*[@-~]|\\(?:x1b|033|u001b|e)\[[0-9;]*[A-Za-z]|[^\x08]\x08"
-# What can stand inside a printed secret. A stray ESC looks like the start of a sequence that would take
+# These can interrupt a printed secret. A stray ESC looks like the start of a sequence that would take
 # the secret's next letter with it, so the text is also searched with only single characters left out.
 _INTERRUPTIONS = (
     re.compile(f"{ESCAPE_SEQUENCE}|{_OTHER_SEQUENCES}|{_LINE_BREAK}|{_CONTROL}"),
@@ -43,10 +43,10 @@ class _Occurrence(NamedTuple):
 
 
 class Mask:
-    """Puts the reference back in place of each secret, even if colour codes or line breaks interrupt it."""
+    """Replaces each secret with its reference, even if colour codes or line breaks interrupt it."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
-        """`secrets` are by their references."""
+        """`secrets` maps each reference to its value."""
         self._secrets = [_Secret(name, value.strip()) for name, value in secrets.items() if value.strip()]
 
     def __call__(self, text: str) -> str:
@@ -55,7 +55,8 @@ class Mask:
         spans = list(self._find(text))
         for interruption in _INTERRUPTIONS:
             spans += self._find_across(interruption, text)
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         for span in sorted(spans, key=lambda each: (each.start, -each.end)):
             if span.start >= done:
                 pieces += [text[done : span.start], span.reference]
@@ -71,7 +72,8 @@ class Mask:
 
     def _find_across(self, interruption: re.Pattern[str], text: str) -> Iterator[_Occurrence]:
         """Search the text without the interruptions, and give the places in the text as it is."""
-        places, removed = [0], [0]
+        places = [0]  # where each gap is in the text without interruptions
+        removed = [0]  # how many characters were removed up to the end of that gap
         for gap in interruption.finditer(text):
             places.append(gap.start() - removed[-1])
             removed.append(removed[-1] + len(gap[0]))
@@ -104,23 +106,23 @@ class _Secret:
             self._clues.update(part[start : start + _SHORTEST_FRAGMENT] for start in starts)
 
     def may_be_in(self, folded_text: str) -> bool:
-        """This is far quicker than the searches, and most texts hold no piece of any secret."""
+        """Make a quick first test. It is much faster than a search, and most texts hold no secret."""
         return any(clue in folded_text for clue in self._clues)
 
     def find_whole(self, text: str) -> Iterator[_Occurrence]:
         return (_Occurrence(*found.span(), self._reference) for found in self._pattern.finditer(text))
 
     def find_fragments(self, text: str) -> Iterator[_Occurrence]:
-        """A database may name only the word at which it stopped, and any program may cut a long line."""
+        """Find parts of the secret. A database may quote one word of it, and a program may cut a line."""
         for word in _WORD.finditer(text):
-            if len(word[0]) >= _SHORTEST_WORD and self._is_telling(word):
+            if len(word[0]) >= _SHORTEST_WORD and self._reveals_secret(word):
                 yield _Occurrence(*word.span(), self._reference)
         for part in self._parts:
             for start, end in _cut_ends(part, text):
                 yield _Occurrence(start, end, self._reference)
 
-    def _is_telling(self, word: re.Match[str]) -> bool:
-        """An ordinary word or number that is also in the secret is masked only where it is quoted."""
+    def _reveals_secret(self, word: re.Match[str]) -> bool:
+        """Return whether to mask the word. An ordinary word or number is masked only if it is quoted."""
         lower = word[0].lower()
         if not any(lower in part for part in self._parts):
             return False
@@ -171,7 +173,7 @@ def _printed_forms(secret: str) -> list[str]:
 
 
 def _pattern_of(form: str) -> str:
-    """A short word or number is masked only where it stands alone: `prod` is not masked in `product`."""
+    """Return a pattern. A short word or number matches only as a whole: `prod` is not in `product`."""
     is_ordinary = len(form) < _DISTINCTIVE_LENGTH and form.isalnum() and not looks_random(form)
     if is_ordinary or len(form) < _SHORTEST_WORD:
         return rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"

@@ -11,7 +11,7 @@ ESCAPE_SEQUENCE = (
 )
 _ESCAPE = re.compile(ESCAPE_SEQUENCE)
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
-# Besides controls: line separators, marks that reorder text, and bytes that did not decode.
+# This matches control characters, line separators, marks that reorder text, and bytes that did not decode.
 _UNPRINTABLE = re.compile(
     r"\x1b(?!\[[0-9;:]*m)|[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
@@ -19,20 +19,20 @@ _RESET = "\x1b[0m"
 
 
 def inert(text: str, *, colour: bool) -> str:
-    r"""`text` with nothing left that a terminal would act on, except newlines, tabs and, if asked, colours.
+    r"""Remove everything that a terminal would act on, except newlines, tabs and, if asked, colours.
 
-    Escape sequences are dropped, a line redrawn with `\r` or backspaces is given in its last state, and
-    any other control character is spelt out, as in `\x00`. No colour outlasts the text.
+    Escape sequences are dropped. A line that was redrawn with `\r` or backspaces is given in its last state.
+    Any other control character is escaped, as in `\x00`. Colours are reset at the end of the text.
     """
     if text.isprintable():
         return text
     text = _ESCAPE.sub(r"\g<colour>" if colour else "", text)
     if "\r" in text or "\b" in text:
-        text = "\n".join(_rubbed_out(_last_drawn(line)) for line in text.split("\n"))
-    text = _UNPRINTABLE.sub(lambda found: _spelt(found[0]), text)
+        text = "\n".join(_apply_backspaces(_last_drawn(line)) for line in text.split("\n"))
+    text = _UNPRINTABLE.sub(lambda found: _escaped(found[0]), text)
     codes = _COLOUR.findall(text)
     if codes and not colour:  # dropping one sequence can join the halves of another
-        return text.replace("\x1b", _spelt("\x1b"))
+        return text.replace("\x1b", _escaped("\x1b"))
     if codes and codes[-1] not in (_RESET, "\x1b[m"):
         body = text.rstrip("\n")
         return body + _RESET + text[len(body) :]
@@ -40,7 +40,7 @@ def inert(text: str, *, colour: bool) -> str:
 
 
 def one_line(text: str) -> str:
-    """`text` as it can stand in a cell of a table."""
+    """Return `text` as one safe line, for a cell of a table."""
     return text if text.isprintable() else inert(text, colour=False).replace("\n", " ").replace("\t", " ")
 
 
@@ -59,7 +59,7 @@ def _last_drawn(line: str) -> str:
     return "".join([*before, drawings[last], *_COLOUR.findall("".join(drawings[last + 1 :]))])
 
 
-def _rubbed_out(line: str) -> str:
+def _apply_backspaces(line: str) -> str:
     if "\b" not in line:
         return line
     kept: list[str] = []
@@ -71,7 +71,7 @@ def _rubbed_out(line: str) -> str:
     return "".join(kept)
 
 
-def _spelt(character: str) -> str:
+def _escaped(character: str) -> str:
     code = ord(character)
     if 0xDC80 <= code <= 0xDCFF:  # a byte that `surrogateescape` let through
         code -= 0xDC00

@@ -33,7 +33,7 @@ def secret_parts(value: str) -> list[str]:
 
 
 def looks_random(word: str) -> bool:
-    """Say whether a run of letters and digits is unlikely to be an ordinary word or number."""
+    """Return whether a run of letters and digits is unlikely to be an ordinary word or number."""
     if len(word) > _LONGEST_ORDINARY_WORD:
         return True
     if word.isdigit():

@@ -1,8 +1,8 @@
-"""Where the quotes are in a shell command."""
+"""Finds the quoted parts of a shell command."""
 
 import re
 
-# Single-quoted strings, and everything in which an apostrophe does not open one.
+# This matches single-quoted strings, and also each construct in which an apostrophe does not start one.
 QUOTING = re.compile(
     r"""
       \\.

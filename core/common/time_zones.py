@@ -1,4 +1,4 @@
-"""Between instants and what the clock on the wall shows in a zone."""
+"""Converts between instants and the local time of a time zone."""
 
 from bisect import bisect_left
 from datetime import date, datetime, time, timedelta
@@ -22,13 +22,13 @@ def utc_offset(instant: float, zone: str) -> int:
 
 
 def is_repeated(moment: datetime) -> bool:
-    """Whether the wall clock shows this time twice, as the clocks go back."""
+    """Return whether this local time happens twice, because the clocks go back."""
     return moment.replace(fold=0).timestamp() < moment.replace(fold=1).timestamp()
 
 
 @lru_cache(maxsize=4096)
 def time_label(instant: int, zone: str) -> str:
-    """The shortest text that names the instant in its zone."""
+    """Return the shortest text that identifies the instant in its zone."""
     moment = local_time(instant, zone)
     shown = moment if is_repeated(moment) else moment.replace(tzinfo=None)
     return shown.isoformat(timespec="seconds" if moment.second else "minutes")
@@ -41,7 +41,7 @@ def clocks_change(zone: str, day: date) -> bool:
 
 @lru_cache(maxsize=8192)
 def instants_of(cron: str, zone: str, day: date) -> tuple[int, ...]:
-    """The expression's times of day on that day, ascending, whether or not it fires on that day."""
+    """Return the expression's times on that day in ascending order. Its rules for days are ignored."""
     parsed = parse_cron(cron)
     midnight = datetime.combine(day, time(), ZoneInfo(zone))
     if not clocks_change(zone, day):
@@ -56,12 +56,16 @@ def instants_of(cron: str, zone: str, day: date) -> tuple[int, ...]:
 
 
 def instants_at(wall: datetime, *, both_passes: bool = False) -> tuple[int, ...]:
-    """Return when a wall-clock time happens: just after a gap, or on the first pass of a repeated hour."""
+    """Return when a local time happens.
+
+    A time that the clocks skip happens just after the gap. A time that they repeat happens the first time
+    only, unless `both_passes` is set.
+    """
     first, second = (int(wall.replace(fold=fold).timestamp()) for fold in (0, 1))
     if first <= second:
         return (first, second) if both_passes else (first,)
-    # In a gap the two readings straddle the change. Where the gap ends the day, as in
-    # Greenland, the instant after it would have the next day's business date.
+    # In a gap, the clocks change between the two instants. If the gap ends the day, as in Greenland,
+    # the instant after it would have the next day's business date, so the one before it is used.
     zone = str(wall.tzinfo)
     after = _end_of_gap(second, first, zone)
     return (after if day_of(after, zone) == wall.date() else after - 1,)

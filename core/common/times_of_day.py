@@ -1,4 +1,4 @@
-"""Committed times and quiet hours, as seconds after midnight."""
+"""Parses committed times and quiet hours into seconds after midnight."""
 
 import re
 
@@ -11,12 +11,12 @@ _SPAN = re.compile(r"([0-9][0-9:]+)\s*[-–]\s*([0-9][0-9:]+)")
 
 
 def is_within_hour(text: str) -> bool:
-    """Whether it is written like `:40`."""
+    """Return whether the time has no hour, like `:40`."""
     return text.strip().startswith(":")
 
 
 def parse_time(text: str) -> int:
-    """Up to 47:59, which is on the next day. `:40` counts from the start of an hour."""
+    """Parse a time up to 47:59, which is on the next day. `:40` counts from the start of an hour."""
     found = _TIME.fullmatch(text.strip())
     if found is None:
         raise UsageError(f"{text!r} is not a time; write it like 06:00, or :40 for every hour")
@@ -45,5 +45,7 @@ def parse_quiet_hours(text: str) -> tuple[int, int] | None:
     if max(start, end) > _DAY:
         raise UsageError("the latest time is 24:00; past midnight, write them like 23:00-07:00")
     if start % _DAY == end % _DAY:
-        raise UsageError("they begin when they end, so no alert could go out; write none for no quiet hours")
+        raise UsageError(
+            "they begin when they end, so no alert could be sent; for no quiet hours, write none"
+        )
     return start % _DAY, end % _DAY

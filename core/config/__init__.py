@@ -1,1 +1,1 @@
-"""Reads users' files into the model, and reports their mistakes."""
+"""Reads a project's files into definitions, and reports the mistakes in them."""

@@ -1,4 +1,4 @@
-"""`database:` in dawnline.yaml. It says where the deploys are, so it cannot wait for one."""
+"""Reads `database:` from dawnline.yaml. It says where deploys are stored, so no deploy can hold it."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -9,22 +9,25 @@ from dawnline.core.config.mistakes import Mistakes, read_text
 
 
 class DatabaseSetting(NamedTuple):
+    """Holds the state database's URL and the project's name."""
+
     url: str  # with references in place of its secrets
     project: str | None
 
 
 def read_database_setting(root: Path) -> DatabaseSetting | None:
-    """Raises ProjectError if the file may have one, but cannot be read."""
+    """Return the setting, if any. Raise ProjectError if the file may have it but cannot be read."""
     report = Mistakes()
     if "database" not in (read_text(root, SETTINGS_FILE, report) or "") and not report.mistakes:
-        return None  # without the cost of importing a parser
+        return None  # This avoids the time that importing the parser takes.
     from dawnline.core.config.inline_secrets import conceal_in_url
     from dawnline.core.config.yaml_tree import YamlBlank, read_yaml
 
     written = read_yaml(root, SETTINGS_FILE, report)
     if written is None:
         raise ProjectError(report.mistakes)
-    url, project = written.get("database", YamlBlank()), written.get("project")
+    url = written.get("database", YamlBlank())
+    project = written.get("project")
     if isinstance(url, YamlBlank):
         return None
     if not isinstance(url, str):

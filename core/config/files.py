@@ -1,15 +1,18 @@
-"""Which files make up a project."""
+"""Finds the files that make up a project."""
 
 import os
 from pathlib import Path
 
 SETTINGS_FILE = "dawnline.yaml"
 WORKFLOWS_FOLDER = "workflows"
-_LEFTOVER_PREFIXES = (".", "#", "~")
+_TEMPORARY_FILE_PREFIXES = (".", "#", "~")
 
 
 def workflow_files(root: Path) -> list[str]:
-    """Sorted paths from the root. An unlistable folder raises OSError, or its nodes would vanish."""
+    """Return the sorted paths of the workflow files, from the project's folder.
+
+    A folder that cannot be listed raises OSError. Otherwise its nodes would silently disappear.
+    """
 
     def fail(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
@@ -22,6 +25,6 @@ def workflow_files(root: Path) -> list[str]:
         found += [
             f"{prefix}/{name}"
             for name in files
-            if name.lower().endswith((".yaml", ".yml")) and not name.startswith(_LEFTOVER_PREFIXES)
+            if name.lower().endswith((".yaml", ".yml")) and not name.startswith(_TEMPORARY_FILE_PREFIXES)
         ]
     return sorted(found)

@@ -14,10 +14,12 @@ from dawnline.core.common.names import fold, unknown
 from dawnline.core.config.typo_hints import LIST_HINT, LIST_SIGNS
 
 _WORD_BREAK = re.compile(r"""[\s,:\[\]{}'"]+""")
-_MOST_GUESSES = 50  # a guess compares with every name, and a missing file can orphan thousands
+_MOST_GUESSES = 50  # Each guess compares all names, and one missing file can make thousands unknown.
 
 
 class Place(NamedTuple):
+    """Points to a line of a user's file."""
+
     file: str
     line: int = 0
 
@@ -26,6 +28,8 @@ class Place(NamedTuple):
 
 
 class Mistakes:
+    """Collects mistakes and warnings while a project is read."""
+
     def __init__(self) -> None:
         self.mistakes: list[Mistake] = []
         self.warnings: list[str] = []
@@ -42,14 +46,15 @@ class Mistakes:
         self.warnings.append(f"{place}: {text}")
 
     def stop(self, place: Place, cause: str) -> NoReturn:
-        """For a limit that is passed: reading on would take the time or memory that it is there to save."""
+        """End the check now, because a limit is exceeded. Reading on would take too much time or memory."""
         raise ProjectError([*self.mistakes, Mistake(place.file, place.line, cause)])
 
     def skip(self, text: str) -> None:
-        """Notes a part that could not be read. The names in it may well be declared there."""
+        """Remember text that could not be read. Its words are not reported as unknown names later."""
         self._unread.update(_WORD_BREAK.split(fold(text)))
 
     def may_declare(self, name: str) -> bool:
+        """Return whether text that could not be read may declare this name."""
         return fold(name) in self._unread
 
     def add_unknown(self, place: Place, kind: str, word: str, known: Iterable[str]) -> None:
@@ -60,7 +65,7 @@ class Mistakes:
             self.add(place, unknown(kind, word, known if self._guesses <= _MOST_GUESSES else ()))
 
     def check_parameter(self, place: Place, name: str, known: Collection[str]) -> None:
-        """`name` is what stands in a `${...}`."""
+        """Report `name`, the text inside a `${...}`, if it is unknown or malformed."""
         if name.startswith("env:"):
             try:
                 check_references(f"${{{name}}}")
@@ -70,7 +75,7 @@ class Mistakes:
             self.add_unknown(place, "parameter", name, known)
 
     def look_up(self, place: Place, kind: str, word: str, known: Mapping[str, object]) -> str | None:
-        """The declared spelling of a pool, a connection or the like."""
+        """Return the declared spelling of a name, such as a pool's. If it is unknown, report it."""
         if word in known:
             return word
         name = next((name for name in known if fold(name) == fold(word)), None)
@@ -82,7 +87,7 @@ class Mistakes:
 def read_text(
     root: Path, file: str, report: Mistakes, named_at: Place | None = None, *, most_bytes: int = YAML_BYTES
 ) -> str | None:
-    """The file's text with LF line ends, or None after reporting why not."""
+    """Return the file's text with LF line ends. If it cannot be read, report why and return None."""
     try:
         content = _read_up_to(root / file, most_bytes)
         if content is None:
@@ -108,7 +113,7 @@ def read_text(
 
 
 def _read_up_to(path: Path, most_bytes: int) -> bytes | None:
-    """A pipe has no size, so the read is bounded too."""
+    """Return None if the file is too large. A pipe has no size, so the read is limited too."""
     with path.open("rb") as stream:
         if os.fstat(stream.fileno()).st_size > most_bytes:
             return None

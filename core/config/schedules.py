@@ -1,4 +1,4 @@
-"""The friendly forms of a schedule, and the cron expression that each one means."""
+"""Parses a schedule such as `daily 02:00` into the cron expression that it means."""
 
 import re
 import unicodedata
@@ -34,13 +34,17 @@ _MINUTE = re.compile(r":([0-5][0-9])(?::([0-5][0-9]))?")
 
 
 def parse_schedule(text: str, node: str) -> Schedule:
-    """Where the time is left out, the node's name picks it, which spreads the midnight rush."""
+    """Parse a node's schedule.
+
+    If it has no time, the node's name picks a minute from 00:00 to 00:29, so that not all nodes start at
+    once.
+    """
     plain = unicodedata.normalize("NFKC", text)  # full-width digits, colons and commas
     return _parse(" ".join(plain.split()), zlib.crc32(fold(node).encode()) % 30)
 
 
 @lru_cache(maxsize=4096)
-def _parse(text: str, own_minute: int) -> Schedule:
+def _parse(text: str, default_minute: int) -> Schedule:
     if text.startswith("@"):
         macro = choose("schedule", MACROS, text)
         return Schedule(macro, MACROS[macro])
@@ -50,7 +54,7 @@ def _parse(text: str, own_minute: int) -> Schedule:
         parse_cron(text)
         return Schedule(text, text)
     form, *words = re.sub(r" ?, ?", ",", text.lower()).split()
-    own_time = f"00:{own_minute:02}"
+    default_time = f"00:{default_minute:02}"
     match choose("schedule", _EXAMPLES, form), words:
         case "manual", []:
             return Schedule("manual", None)
@@ -61,18 +65,18 @@ def _parse(text: str, own_minute: int) -> Schedule:
         case "every", [_, *_]:
             return Schedule(f"every {''.join(words)}", _every(text, parse_duration("".join(words))))
         case "daily", [] | [_]:
-            return _at("daily", words[0] if words else own_time)
+            return _at_time("daily", words[0] if words else default_time)
         case "weekly", [days, *times] if len(times) < 2 and ":" not in days:
             numbers = parse_weekdays(days)
             names = ",".join(WEEKDAYS[number] for number in numbers)
-            return _at(f"weekly {names}", times[0] if times else own_time, weekdays=tuple(numbers))
+            return _at_time(f"weekly {names}", times[0] if times else default_time, weekdays=tuple(numbers))
         case "monthly", [days, *times] if len(times) < 2 and ":" not in days:
             field = ",".join(_day_of_month(text, day) for day in days.split(","))
-            return _at(f"monthly {days}", times[0] if times else own_time, days=field)
+            return _at_time(f"monthly {days}", times[0] if times else default_time, days=field)
     raise UsageError(f"bad schedule {text!r}; write it like {_EXAMPLES[form]!r}")
 
 
-def _at(form: str, written: str, days: str = "*", weekdays: tuple[int, ...] = ()) -> Schedule:
+def _at_time(form: str, written: str, days: str = "*", weekdays: tuple[int, ...] = ()) -> Schedule:
     found = _TIME.fullmatch(written)
     if not found:
         raise UsageError(f"bad schedule: {written!r} is not a time of day from 00:00 to 23:59")
@@ -103,7 +107,7 @@ def _every(text: str, seconds: float) -> str:
         return f"{step(1)} * * * * ?"
     raise UsageError(
         f"bad schedule {text!r}: the interval must divide an hour evenly (5m, 20m) or be whole hours "
-        "up to 24h; write any other as cron"
+        "up to 24h; for any other interval, use cron"
     )
 
 
@@ -112,6 +116,6 @@ def _cron(second: str, minute: str, hour: str, days: str = "*", weekdays: tuple[
         weekday = ",".join(str((number + 1) % 7) for number in weekdays) or "*"
         return f"{int(minute)} {hour if hour == '*' else int(hour)} {days} * {weekday}"
     weekday = ",".join(str(number + 1) for number in weekdays) or "?"
-    return (
-        f"{second} {minute} {hour if hour == '*' else hour.zfill(2)} {'?' if weekdays else days} * {weekday}"
-    )
+    if hour != "*":
+        hour = hour.zfill(2)
+    return f"{second} {minute} {hour} {'?' if weekdays else days} * {weekday}"

@@ -1,30 +1,34 @@
-"""Hints for slips of the keyboard that change what YAML reads. None quotes the text: it may be a secret."""
+"""Gives hints about typing mistakes that change what YAML reads.
+
+No hint quotes the user's text, because it may be a secret.
+"""
 
 import re
 
 LIST_HINT = "; write several as a list, with plain brackets and commas: [a, b]"
 LIST_SIGNS = re.compile("[,，、【［]")
-INVISIBLE = re.compile("[\u200b\u2060\ufeff]")  # they come along with text from chats and web pages
+INVISIBLE = re.compile("[\u200b\u2060\ufeff]")  # These come with text copied from chats and web pages.
 _BAD_COLON = re.compile(r"\s*[\w.-]+(?:(：)|:[^ \t])")
 
 
 def colon_hint(text: object) -> str:
-    """For text that was meant as `key: value`. Empty for anything else."""
+    """Return a hint if the text was meant as `key: value`, or else an empty string."""
     found = _BAD_COLON.match(text) if isinstance(text, str) else None
     if found is None:
         return ""
-    return (
-        "; replace the full-width ： with ': '" if found[1] else "; put a plain space after the key's colon"
-    )
+    if found[1]:
+        return "; replace the full-width ： with ': '"
+    return "; put a plain space after the key's colon"
 
 
 def syntax_hint(before: str, written: str) -> str:
-    """The parser often stumbles one line after the slip, so the line before counts too."""
+    """Return a hint for a syntax error. The parser often fails one line late, so check the line before."""
     if "\t" in written[: len(written) - len(written.lstrip())]:
         return "; indent with spaces, not tabs"
-    if odd := re.search(r"[^\S \t]", before + written):
+    if space := re.search(r"[^\S \t]", before + written):
         return (
-            f"; replace the special space U+{ord(odd[0]):04X} on this line or the one before with a plain one"
+            f"; replace the special space U+{ord(space[0]):04X}"
+            " on this line or the one before with a plain one"
         )
     if hidden := INVISIBLE.search(written):
         return f"; delete the invisible character U+{ord(hidden[0]):04X} on this line"

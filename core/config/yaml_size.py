@@ -1,9 +1,10 @@
-"""Measuring YAML before anything is built from it.
+"""Checks the size of YAML before anything is built from it.
 
-A few lines of aliases can stand for gigabytes, and the C parser builds nested values on the C stack.
+A few lines of aliases can expand to gigabytes, and deep nesting can overflow the C parser's stack.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import yaml
 
@@ -11,13 +12,22 @@ from dawnline.core.common import limits
 
 
 class OversizedError(Exception):
+    """The file exceeds a limit at this line."""
+
     def __init__(self, line: int, cause: str) -> None:
-        self.line, self.cause = line, cause
+        self.line = line
+        self.cause = cause
+
+
+class _ExpandedSize(NamedTuple):
+    values: int
+    characters: int
+    depth: int
 
 
 @dataclass(slots=True)
-class _Open:
-    """A list or mapping that has begun, and the totals before it."""
+class _OpenCollection:
+    """Describes a list or a mapping that has started but not ended, with the totals from before it."""
 
     anchor: str | None
     values: int
@@ -26,44 +36,51 @@ class _Open:
 
 
 def check_size(text: str) -> None:
-    """Raises OversizedError at the first value past a limit, or the parser's own error."""
-    anchors: dict[str | None, tuple[int, int, int] | None] = {}  # values, characters, depth; None while open
-    stack = [_Open(None, 0, 0)]
+    """Raise OversizedError at the first value that exceeds a limit. Syntax errors are raised too."""
+    anchors: dict[str | None, _ExpandedSize | None] = {}  # The size is None until the collection ends.
+    stack = [_OpenCollection(None, 0, 0)]
     written = values = characters = 0
     merging = False
     for event in yaml.parse(text, yaml.CBaseLoader):
         depth = 0
         if isinstance(event, yaml.ScalarEvent):
-            values, characters = values + 1, characters + len(event.value)
+            values += 1
+            characters += len(event.value)
             merging = event.value == "<<"
             if event.anchor:
-                anchors[event.anchor] = (1, len(event.value), 0)
+                anchors[event.anchor] = _ExpandedSize(1, len(event.value), 0)
         elif isinstance(event, yaml.CollectionStartEvent):
-            stack.append(_Open(event.anchor, values, characters))
-            values, anchors[event.anchor] = values + 1, None
+            stack.append(_OpenCollection(event.anchor, values, characters))
+            values += 1
+            anchors[event.anchor] = None
         elif isinstance(event, yaml.CollectionEndEvent):
             done = stack.pop()
-            anchors[done.anchor] = (values - done.values, characters - done.characters, done.depth + 1)
+            anchors[done.anchor] = _ExpandedSize(
+                values - done.values, characters - done.characters, done.depth + 1
+            )
             stack[-1].depth = max(stack[-1].depth, done.depth + 1)
             continue
         elif isinstance(event, yaml.AliasEvent):
-            size = anchors.get(event.anchor, (0, 0, 0))  # the parser reports one that is not defined
+            size = anchors.get(event.anchor, _ExpandedSize(0, 0, 0))  # The parser reports unknown anchors.
             if size is None:
-                raise _at(event, f"the anchor &{event.anchor} contains itself")
-            values, characters = values + size[0], characters + size[1]
-            depth = size[2] - merging  # merged keys join the mapping, and add no level
+                raise _error_at(event, f"the anchor &{event.anchor} contains itself")
+            values += size.values
+            characters += size.characters
+            depth = size.depth - 1 if merging else size.depth  # Merged keys add no level.
             stack[-1].depth = max(stack[-1].depth, depth)
             if cause := _excess(values, characters):
-                raise _at(event, f"with its aliases written out, this file would have {cause}")
+                raise _error_at(event, f"with its aliases written out, this file would have {cause}")
         written += 1
         if len(stack) - 1 + depth > limits.YAML_DEPTH:
-            raise _at(event, f"lists and keys are nested more than {limits.YAML_DEPTH} deep")
+            raise _error_at(event, f"lists and keys are nested more than {limits.YAML_DEPTH} deep")
         if written > limits.YAML_VALUES:
-            raise _at(event, f"this file has more than {limits.YAML_VALUES:,} keys and values; split it")
+            raise _error_at(
+                event, f"this file has more than {limits.YAML_VALUES:,} keys and values; split it"
+            )
 
 
 def excess_of_copies(tree: object, copies: int) -> str | None:
-    """The limit that so many copies of a checked file's value would pass, in words."""
+    """Describe the limit that this many copies of a value would exceed, or return None."""
     values = characters = 0
     waiting = [tree]
     while waiting:
@@ -88,5 +105,5 @@ def _excess(values: int, characters: int) -> str | None:
     return None
 
 
-def _at(event: yaml.Event, cause: str) -> OversizedError:
+def _error_at(event: yaml.Event, cause: str) -> OversizedError:
     return OversizedError(event.start_mark.line + 1 if event.start_mark else 0, cause)

@@ -1,6 +1,6 @@
-"""YAML read as text, lists and mappings that remember their lines.
+"""Reads YAML into text, lists and mappings that remember their line numbers.
 
-No scalar is converted here: YAML 1.1 would turn `13:00` into 780 and `no` into false.
+Every single value stays text, because YAML 1.1 would turn `13:00` into 780 and `no` into false.
 """
 
 import re
@@ -15,16 +15,18 @@ from dawnline.core.config.mistakes import Mistakes, Place, read_text
 from dawnline.core.config.typo_hints import INVISIBLE, colon_hint, syntax_hint
 from dawnline.core.config.yaml_size import OversizedError, check_size
 
-_NOTHING = frozenset({"", "~", "null", "Null", "NULL"})
+_NULL_SPELLINGS = frozenset({"", "~", "null", "Null", "NULL"})
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")  # as the parser counts lines
 _IN_CURLY_QUOTES = re.compile("[“”][^“”]*[“”]|[‘’][^‘’]*[‘’]")
 
 
 class YamlBlank(str):
-    """YAML's null. It is no value where a key may be left out, and still text in a parameter."""
+    """Represents YAML's null. An optional key treats it as missing, and a parameter treats it as text."""
 
 
 class YamlList(list[Any]):
+    """Holds a list, and the line of each item."""
+
     __slots__ = ("lines",)
     lines: list[int]
 
@@ -35,15 +37,17 @@ class YamlList(list[Any]):
 
 
 class Source(NamedTuple):
-    """Where a key and its value are written, and how."""
+    """Records where and how a key and its value are written."""
 
     line: int
     block_line: int | None = None  # where its `|` block starts
     style: str | None = None  # such as > or a quote
-    joined_lines: tuple[tuple[str, str], ...] = ()  # each two lines that YAML has joined with a space
+    joined_lines: tuple[tuple[str, str], ...] = ()  # each pair of lines that YAML joined with a space
 
 
 class YamlMapping(dict[str, Any]):
+    """Holds a mapping, and where each key is written."""
+
     __slots__ = ("file", "line", "sources")
 
     def __init__(self, file: str, line: int) -> None:
@@ -52,23 +56,25 @@ class YamlMapping(dict[str, Any]):
         self.sources: dict[str, Source] = {}
 
     def place(self, *path: str | int) -> Place:
-        """The line of the last step of the path that is written in the file."""
+        """Return the place of the deepest step of the path that exists in the file."""
         line = self.line
         value: object = self
         for step in path:
             if isinstance(value, YamlMapping) and isinstance(step, str) and step in value:
-                line, value = value.sources[step].line, value[step]
+                line = value.sources[step].line
+                value = value[step]
             elif isinstance(value, YamlList) and isinstance(step, int) and step < len(value):
-                line, value = value.lines[step], value[step]
+                line = value.lines[step]
+                value = value[step]
         return Place(self.file, line)
 
     def place_in_text(self, key: str, line: int) -> Place:
-        """Only a `|` block keeps its lines; for other text the key's line has to do."""
+        """Return the place of a line in the key's text. Only a `|` block has exact lines."""
         source = self.sources[key]
         return Place(self.file, source.line if source.block_line is None else source.block_line + line - 1)
 
     def over(self, *bases: "YamlMapping") -> "YamlMapping":
-        """A copy in which these keys override those of the bases, and a later base an earlier one."""
+        """Return a copy merged with `bases`. Its own keys win, and a later base wins over an earlier one."""
         merged = YamlMapping(self.file, self.line)
         for layer in (*bases, self):
             merged.update(layer)
@@ -83,14 +89,14 @@ class YamlMapping(dict[str, Any]):
 
 
 def read_yaml(root: Path, file: str, report: Mistakes) -> YamlMapping | None:
-    """The mapping that the file holds, or None after reporting why there is none."""
+    """Return the mapping that the file holds. If there is none, report why and return None."""
     text = read_text(root, file, report)
     if text is None:
         return None
     try:
         check_size(text)
         documents = [node for node in yaml.compose_all(text, yaml.CBaseLoader) if node.value != ""]
-        tree = _Builder(file, text, report).build(documents[0]) if documents else YamlMapping(file, 1)
+        tree = _TreeBuilder(file, text, report).build(documents[0]) if documents else YamlMapping(file, 1)
     except yaml.MarkedYAMLError as error:
         report.add(*syntax_mistake(file, text, error))
     except yaml.reader.ReaderError as error:
@@ -102,7 +108,10 @@ def read_yaml(root: Path, file: str, report: Mistakes) -> YamlMapping | None:
         report.add(Place(file, error.line), error.cause)
     else:
         if len(documents) > 1:
-            report.add(Place(file, _line(documents[1])), "a second YAML document; give it a file of its own")
+            report.add(
+                Place(file, _line(documents[1])),
+                "a second YAML document starts here; move it to its own file",
+            )
         elif isinstance(tree, YamlMapping):
             return tree
         else:
@@ -135,7 +144,9 @@ def syntax_mistake(file: str, text: str, error: yaml.MarkedYAMLError) -> tuple[P
     return Place(file, line), cause + hint
 
 
-class _Builder:
+class _TreeBuilder:
+    """Builds the tree from the parser's nodes, and reports text that YAML would silently misread."""
+
     def __init__(self, file: str, text: str, report: Mistakes) -> None:
         self._file = file
         self._lines = _LINE_BREAK.split(text)
@@ -145,24 +156,24 @@ class _Builder:
 
     def build(self, node: yaml.Node) -> str | YamlList | YamlMapping:
         if self._may_have_tags and self._is_tagged(node):
-            self._refuse(node, "YAML takes a leading ! for a tag; put the text in quotes")
+            self._refuse(node, "YAML reads a leading ! as a tag; put the text in quotes")
         if isinstance(node, yaml.ScalarNode):
             text: str = node.value
             if "\0" in text:
                 self._refuse(node, "text cannot hold a NUL byte")
                 return text.replace("\0", "")
-            return YamlBlank(text) if text in _NOTHING and not node.style else text
+            return YamlBlank(text) if text in _NULL_SPELLINGS and not node.style else text
         if node not in self._built:
             self._built[node] = self._keys(node) if isinstance(node, yaml.MappingNode) else self._items(node)
         return self._built[node]
 
     def _is_tagged(self, node: yaml.Node) -> bool:
-        """The parser drops the `!` of `shell: ! grep ...`, which would invert the command's result."""
+        """Find a leading `!`. The parser drops it from `shell: ! grep ...`, which inverts the result."""
         start = self._text_from(node.start_mark.line, node.start_mark.column)
         return start.startswith("!") and not start.startswith("!!")
 
     def _lacks_colon(self, key: yaml.Node) -> bool:
-        """`{columns: a,b}` would quietly give an empty `b`, and `{password:x}` a key that holds a secret."""
+        """Find a key with no colon. `{columns: a,b}` has the key `b`, and `{password:x}` a secret key."""
         return not self._text_from(key.end_mark.line, key.end_mark.column).lstrip().startswith(":")
 
     def _text_from(self, line: int, column: int) -> str:
@@ -230,7 +241,7 @@ class _Builder:
         return self._lines[line][:column] if line < len(self._lines) else ""
 
     def _check_pasted(self, node: yaml.Node) -> None:
-        """These would quietly give another name or path. In quotes they are taken as meant."""
+        """Refuse pasted characters that would silently change a name or a path, unless they are quoted."""
         if not isinstance(node, yaml.ScalarNode) or node.style or node.value.isascii():
             return
         if _IN_CURLY_QUOTES.fullmatch(node.value):

@@ -1,1 +1,1 @@
-"""From what another scheduler has to new project files."""
+"""Turns the jobs and the history of another scheduler into Dawnline's."""

@@ -1,4 +1,4 @@
-"""Recognising passwords and tokens in imported text, and putting `${env:NAME}` in their place."""
+"""Finds passwords and tokens in imported text, and replaces them with `${env:NAME}`."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -33,8 +33,8 @@ _NAMED = [
 _IN_PROSE = re.compile(
     r"(?i)(?:pass(?:word|wd)|token|secret|api.?key|密码)(?: *[:=：] *| is )(?!\$|\(not )(\S+)"
 )
-# Each with the variable that it gets, since the text gives it no name.
-_SHAPES = {
+# The text gives these secrets no name, so each pattern has the name of the variable to use.
+_UNNAMED = {
     "URL_PASSWORD": r"://[^\s/:@]*:(?P<bare>[^\s/$`'\"][^\s/'\"]*)@",
     "AUTH_TOKEN": r"(?:\bBearer|Authorization: *(?:Basic|[Tt]oken)) +(?P<bare>[\w.~+/=-]{6,})",
     "MYSQL_PASSWORD": rf"\b(?:mysql|mariadb)[\w-]*\s(?:(?:[^|;&\n]|\\\n)*?\s)?-p{_VALUE}",
@@ -47,11 +47,11 @@ _SHAPES = {
     "ACCESS_KEY": r"\b(?P<bare>(?:AKIA|LTAI)[\w-]{12,})",
     "API_TOKEN": r"\b(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk[-_]live[-_])[\w-]{12,})",
 }
-_PATTERNS = [*(("", each) for each in _NAMED), *((name, re.compile(each)) for name, each in _SHAPES.items())]
-# What stands where a value would: a format's field, a pattern, or the other side of a join.
+_PATTERNS = [*(("", each) for each in _NAMED), *((name, re.compile(each)) for name, each in _UNNAMED.items())]
+# These only look like values: a field of a format string, a pattern, or the other side of a join.
 _NO_VALUE = re.compile(r"%s?|\{[^{}]*\}|\?|\[\^.*|\.[*+].*|[A-Za-z]\w?\.\w*(?:token|secret|key|password)")
 NOT_COPIED = "(not copied)"
-_SHORTEST_TELLING = 6  # a shorter secret would be found in innocent words
+_SHORTEST_SEARCHED = 6  # A shorter secret would also be found inside ordinary words.
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -63,7 +63,7 @@ def holds_secret(text: str) -> bool:
 
 
 def without_secrets(text: str) -> str:
-    """For prose, where nothing needs their values."""
+    """Replace the secrets in a description or a comment, where nothing needs their values."""
     text = replace_secrets(text, lambda name, value: "${env:_}").replace("${env:_}", NOT_COPIED)
     return _IN_PROSE.sub(lambda found: found[0].removesuffix(found[1]) + NOT_COPIED, text)
 
@@ -75,24 +75,26 @@ class Credentials:
         self._values: dict[str, str] = {}
 
     def reference(self, name: str, value: str) -> str:
+        """Return the `${env:NAME}` for a secret. A number is added if another secret has the name."""
         stem = re.sub(r"\W+|^(?=\d)", "_", name, flags=re.ASCII)
         if stem == "PWD":  # every shell sets that one
             stem = "PASSWORD"
-        variable, number = stem, 1
+        variable = stem
+        number = 1
         while self._values.setdefault(variable, value) != value:
             number += 1
             variable = f"{stem}_{number}"
         return f"${{env:{variable}}}"
 
     def conceal(self, text: str) -> str:
-        """For a command: the secrets that it gives away itself, and those met before."""
+        """Replace the secrets in a command: those that its own text reveals, and those found earlier."""
         text = replace_secrets(text, lambda name, value: self.reference(name.upper(), value))
         return self.conceal_repeats(text, self._values)
 
     def conceal_repeats(self, text: str, variables: Iterable[str]) -> str:
         for variable in variables:
             value = self._values.get(variable, "")
-            if len(value) >= _SHORTEST_TELLING and any(not sign.islower() for sign in value):
+            if len(value) >= _SHORTEST_SEARCHED and any(not character.islower() for character in value):
                 text = re.sub(rf"(?<![\w:]){re.escape(value)}(?!\w)", f"${{env:{variable}}}", text)
         return text
 
@@ -105,7 +107,7 @@ def variables_in(text: str) -> list[str]:
 
 
 def passed_on(variables: Iterable[str]) -> dict[str, str]:
-    """As a node's `env`, so that a task fails at once without them, and alerts mask them."""
+    """Return the variables as a node's `env`, so a task fails at once without them and alerts mask them."""
     return {variable: f"${{env:{variable}}}" for variable in variables}
 
 
@@ -116,26 +118,24 @@ def is_named_as_secret(name: str, value: str) -> bool:
         return False
     if _PATH.fullmatch(value) and ("." in value or value.islower()):
         return False
-    if (
-        _KEY_NAME.search(name)
-        and not _COLUMN_NAME.search(name)
-        and len(value) >= (16 if len(name) == 3 else 6)
-    ):
+    shortest_key = 16 if len(name) == 3 else 6  # The name `key` alone says less than `ssh_key`.
+    if _KEY_NAME.search(name) and not _COLUMN_NAME.search(name) and len(value) >= shortest_key:
         return True
     return bool(_SECRET_NAME.search(name))
 
 
 def replace_secrets(text: str, replacement: Callable[[str, str], str]) -> str:
-    """`replacement` takes a name and the secret."""
+    """Replace each secret with `replacement(name, secret)`."""
 
-    def replace(shape: str, found: re.Match[str]) -> str:
+    def replace(default_name: str, found: re.Match[str]) -> str:
         groups = found.groupdict()
         group = next(each for each in ("single", "double", "bare") if groups.get(each))
-        name, value = groups.get("name"), found[group]
+        name = groups.get("name")
+        value = found[group]
         if "${env:" in value or _NO_VALUE.fullmatch(value):
             return found[0]
         if name is None or is_named_as_secret(name, value):
-            new = replacement(name or shape, value)
+            new = replacement(name or default_name, value)
         else:
             new = replace_secrets(value, replacement)  # as in --url=https://host/?token=...
         return (
@@ -144,6 +144,6 @@ def replace_secrets(text: str, replacement: Callable[[str, str], str]) -> str:
             + found.string[found.end(group) : found.end()]
         )
 
-    for shape, pattern in _PATTERNS:
-        text = pattern.sub(partial(replace, shape), text)
+    for default_name, pattern in _PATTERNS:
+        text = pattern.sub(partial(replace, default_name), text)
     return text

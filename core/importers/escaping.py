@@ -1,4 +1,4 @@
-"""Writing foreign text into project files so that none of it is taken for an expression."""
+"""Escapes imported text, so that Dawnline does not read any of it as an expression."""
 
 import re
 from collections.abc import Collection
@@ -12,14 +12,14 @@ _QUOTING_OR_REFERENCE = re.compile(f"{QUOTING.pattern} | (?P<bare>{ENV_REFERENCE
 
 
 def as_command(text: str) -> str:
-    """A `shell` keeps `${name}` for the shell; only `$${` and `${env:` are ours."""
+    """Escape text for `shell`. There, Dawnline reads only `$${` and `${env:`, and leaves `${name}` alone."""
     return re.sub(r"(?<=\$)\$\{|\$\{(?=env:)", "$${", text)
 
 
 def as_script(command: str) -> str:
-    """For a shell that Dawnline does not start itself: each `${env:NAME}` becomes the plain variable."""
+    """Turn each `${env:NAME}` into a plain variable, for a shell that Dawnline does not start itself."""
 
-    def respelt(piece: re.Match[str]) -> str:
+    def with_plain_variables(piece: re.Match[str]) -> str:
         text = piece[0]
         if not ENV_REFERENCE.search(text):
             return text
@@ -28,11 +28,11 @@ def as_script(command: str) -> str:
             return "".join(f'"${{{part}}}"' if n % 2 else f"'{part}'" for n, part in parts if part)
         return ENV_REFERENCE.sub(r'"${\1}"' if piece["bare"] else r"${\1}", text)
 
-    return shown(_QUOTING_OR_REFERENCE.sub(respelt, command))
+    return shown(_QUOTING_OR_REFERENCE.sub(with_plain_variables, command))
 
 
 def as_value(text: str, known: Collection[str]) -> str | None:
-    """For `params` and `env`. None if it cannot be written there: a bare `$bizdate` has no escape."""
+    """Escape text for `params` or `env`. Return None if that is impossible: `$bizdate` has no escape."""
     escaped = re.sub(r"\$(?=[{\[])", "$$", text)
     try:
         names = [part for part in parse_expression(escaped) if isinstance(part, NameExpression)]

@@ -1,4 +1,4 @@
-"""What the folder holds before an import, which must be neither repeated nor disturbed."""
+"""Reads what the folder holds before an import, so that the import neither repeats nor changes it."""
 
 import os
 from collections.abc import Container, Iterable, Sequence
@@ -19,6 +19,8 @@ from dawnline.core.model.definitions import Calendar, Settings
 
 @dataclass(frozen=True, slots=True)
 class ExistingProject:
+    """Holds the settings and the names that the project already has."""
+
     root: Path
     settings: Settings | None  # None while there is no dawnline.yaml
     calendars: Sequence[Calendar]
@@ -26,15 +28,18 @@ class ExistingProject:
     marks: dict[SourceComment, str]  # the nodes that earlier imports wrote
 
     def earlier_version(self, mark: SourceComment, unchanged: Container[SourceComment]) -> str | None:
-        """The node that this job was before it changed. `unchanged` are those that the source still has."""
+        """Return the node that an earlier import wrote for this job, if the job has changed since.
+
+        `unchanged` holds the marks that the source still has. Their nodes belong to other jobs.
+        """
         traits = set(mark.traits)
-        kin = (each for each in self.marks if traits.intersection(each.traits) and each not in unchanged)
-        closest = max(kin, key=lambda each: len(traits.intersection(each.traits)), default=None)
+        similar = (each for each in self.marks if traits.intersection(each.traits) and each not in unchanged)
+        closest = max(similar, key=lambda each: len(traits.intersection(each.traits)), default=None)
         return self.marks[closest] if closest else None
 
 
 def read_existing(root: Path) -> ExistingProject:
-    """Raises ProjectError if the project has mistakes: an import could not tell them from its own."""
+    """Read the folder. Raise ProjectError if it has mistakes, which an import would confuse with its own."""
     if os.path.lexists(root) and not root.is_dir():
         raise UsageError(f"{root} is not a folder")
     if any(os.path.lexists(root / name) for name in (SETTINGS_FILE, "dawnline.yml")):
@@ -56,7 +61,8 @@ def _existing(
     def lines_of(file: str) -> list[str]:
         return (read_text(root, file, Mistakes()) or "").split("\n")
 
-    names, marks = {}, {}
+    names = {}
+    marks = {}
     for name, outputs, place in nodes:
         names.update(dict.fromkeys(map(fold, (name, *outputs)), name))
         file, _, line = place.rpartition(":")

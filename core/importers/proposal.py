@@ -1,11 +1,11 @@
-"""What an import would add to a project, under names that are still free."""
+"""Collects what an import would add to a project, under names that are still free."""
 
 import os
 import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from dawnline.core.common.expressions import BUILT_INS
@@ -16,11 +16,13 @@ from dawnline.core.importers.source_comments import SourceComment
 
 _KEYWORDS = ("self", "children")  # `previous` could not name such a node
 _LONGEST_NAME = 128
-_LONGEST_STEM = 50  # at four bytes each, within any file system's limit
+_LONGEST_STEM = 50  # At four bytes a character, this is within any file system's limit.
 
 
 @dataclass(frozen=True, slots=True)
 class NewNode:
+    """Describes a node that an import will write."""
+
     name: str
     mark: SourceComment
     keys: dict[str, Any]  # as in a workflow file
@@ -29,6 +31,8 @@ class NewNode:
 
 @dataclass(frozen=True, slots=True)
 class NewWorkflow:
+    """Describes a workflow file that an import will write."""
+
     name: str
     file: str
     source: str
@@ -36,7 +40,11 @@ class NewWorkflow:
 
 
 class Proposal:
-    """`timezone` is for a new project. So are `connections` and `calendars`: no import edits a file."""
+    """Collects the new files and the warnings of one import.
+
+    `timezone`, `connections` and `calendars` are written only to a new project, because an import never edits
+    a file.
+    """
 
     def __init__(self, existing: ExistingProject, timezone: str) -> None:
         self.existing = existing
@@ -58,7 +66,7 @@ class Proposal:
         self.warnings.append(f"{place}: {text}")
 
     def warn_of(self, node: str, text: str) -> None:
-        """For what often holds for a whole export: one warning names all of its nodes."""
+        """Add a warning that often applies to many nodes. It is shown once, with all their names."""
         self._shared_warnings.setdefault(text, []).append(repr(node))
 
     def all_warnings(self) -> list[str]:
@@ -71,7 +79,7 @@ class Proposal:
         self.warn_of(earlier, "left out, since the project has them from an earlier import")
 
     def add_version(self, earlier: str, mark: SourceComment, place: str) -> NewNode:
-        """For a job that has changed at its source. It is paused, or the job would run twice."""
+        """Return a node for a job that changed at its source. It is paused, or the job would run twice."""
         name = _first_free(earlier[: _LONGEST_NAME - 8], lambda each: fold(each) in self._nodes)
         self._nodes[fold(name)] = name
         advice = f"delete {earlier!r}, give its name and outputs to {name!r}, and remove `paused`"
@@ -85,24 +93,24 @@ class Proposal:
         )
 
     def claim_name(self, wanted: str, place: str, *, is_invented: bool = False) -> str:
-        """Nobody need hear that a name had to be numbered if it was invented anyway."""
+        """Reserve a valid, free node name. If `is_invented`, do not warn that the name got a number."""
         wanted = unicodedata.normalize("NFC", wanted)
-        signs = ("_" if unicodedata.category(sign)[0] == "C" else sign for sign in wanted.strip())
-        fit = re.sub(r"[\s@/=:,，、【［]+", "_", "".join(signs)).lstrip("-")[:_LONGEST_NAME] or "node"
-        name = _first_free(fit, lambda each: fold(each) in self._nodes or fold(each) in _KEYWORDS)
-        if other := self.existing.nodes.get(fold(fit)):
+        characters = ("_" if unicodedata.category(each)[0] == "C" else each for each in wanted.strip())
+        valid = re.sub(r"[\s@/=:,，、【［]+", "_", "".join(characters)).lstrip("-")[:_LONGEST_NAME] or "node"
+        name = _first_free(valid, lambda each: fold(each) in self._nodes or fold(each) in _KEYWORDS)
+        if other := self.existing.nodes.get(fold(valid)):
             self.warn(
                 place,
                 f"the project already has {other!r}, so this is {name!r}; if it is the same job, delete one",
             )
         elif name != wanted and not is_invented:
-            cause = "is not allowed as a name" if name == fit else "is taken"
+            cause = "is not allowed as a name" if name == valid else "is taken"
             self.warn(place, f"{wanted!r} {cause}, so this is {name!r}")
         self._nodes[fold(name)] = name
         return name
 
     def claim_output(self, output: str, node: str) -> str:
-        """Returns the node that has it: another one, if that came first."""
+        """Reserve an output for `node`, and return its owner. That is another node if one came first."""
         return self._nodes.setdefault(fold(output), node)
 
     def add_workflow(self, name: str, source: str) -> NewWorkflow:
@@ -115,7 +123,7 @@ class Proposal:
         return path
 
     def _claim_path(self, folder: str, name: str, extension: str) -> str:
-        """Whatever the name holds, the file is directly in the folder, and needs no quotes in a shell."""
+        """Reserve a path. For any name, the file is directly in the folder and needs no shell quotes."""
 
         def is_taken(stem: str) -> bool:
             path = f"{folder}/{stem}{extension}"
@@ -128,4 +136,5 @@ class Proposal:
 
 
 def _first_free(name: str, is_taken: Callable[[str], bool]) -> str:
-    return next(each for n in count(1) if not is_taken(each := name if n == 1 else f"{name}_{n}"))
+    candidates = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(each for each in candidates if not is_taken(each))

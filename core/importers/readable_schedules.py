@@ -1,4 +1,4 @@
-"""Schedules and durations as a person would write them, where that means exactly the same."""
+"""Writes schedules and durations as a person would, if that means exactly the same."""
 
 import re
 from collections.abc import Collection
@@ -11,7 +11,7 @@ _NUMBERS = re.compile(r"[0-9]+(?:,[0-9]+)*")
 
 
 def friendly_schedule(cron: str) -> str:
-    """Raises UsageError if the expression is bad."""
+    """Return a form such as `daily 02:00`, or else the cron itself. Raise UsageError if it is invalid."""
     times = parse_cron(cron).times
     fields = cron.lower().replace("?", "*").split()
     day, month, weekday, year = [*fields[2 if len(fields) == 5 else 3 :], "*"][:4]
@@ -28,7 +28,10 @@ def friendly_schedule(cron: str) -> str:
 
 
 def cron_field(values: Collection[int], whole: range, *, starred: bool = True) -> str:
-    """The shortest usual spelling. A `*` before a step changes what the two fields for days mean."""
+    """Return the shortest usual spelling of a field.
+
+    `starred` allows `*/step`. In the two fields for days, a leading `*` changes the meaning.
+    """
     ordered = sorted(values)
     if ordered == list(whole):
         return "*"
@@ -42,10 +45,12 @@ def cron_field(values: Collection[int], whole: range, *, starred: bool = True) -
 
 
 def exact_duration(seconds: float) -> str:
-    parts, rest = [], round(seconds * 1000)
+    parts = []
+    rest = round(seconds * 1000)
     for unit, size in (("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)):
         amount, rest = divmod(rest, size)
-        parts += [f"{amount}{unit}"] * bool(amount)
+        if amount:
+            parts.append(f"{amount}{unit}")
     return "".join(parts) or "0s"
 
 
@@ -62,7 +67,7 @@ def _every_day(times: tuple[int, ...]) -> str | None:
 
 
 def _weekday_names(field: str) -> str | None:
-    """In both kinds of cron, 1 is Monday, and Sunday is 0 or 7."""
+    """Return the field as names. In both kinds of cron, 1 is Monday, and Sunday is 0 or 7."""
     if field == "1-5":
         return "mon-fri"
     if all(each in WEEKDAYS for each in field.split(",")):
@@ -73,4 +78,5 @@ def _weekday_names(field: str) -> str | None:
 
 
 def _clock(seconds: int) -> str:
-    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}" + f":{seconds % 60:02}" * bool(seconds % 60)
+    text = f"{seconds // 3600:02}:{seconds // 60 % 60:02}"
+    return f"{text}:{seconds % 60:02}" if seconds % 60 else text

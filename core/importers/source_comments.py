@@ -1,4 +1,4 @@
-"""The comment beside an imported node's name, by which its source is recognised even after edits."""
+"""Writes and reads the comment beside an imported node's name. It identifies the job even after edits."""
 
 import hashlib
 import json
@@ -11,8 +11,10 @@ _COMMENT = "# imported:"
 
 @dataclass(frozen=True, slots=True)
 class SourceComment:
-    content: str
-    traits: tuple[str, ...] = ()  # a job that has one of them is the same job, changed
+    """Identifies an imported job by hashes. The code calls it the node's mark."""
+
+    content: str  # the hash of the whole job
+    traits: tuple[str, ...] = ()  # A job that shares one of these hashes is a changed version of this job.
 
     @property
     def comment(self) -> str:

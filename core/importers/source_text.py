@@ -1,4 +1,4 @@
-"""The text of a file that is to be imported."""
+"""Reads the text of a file to import."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from dawnline.core.common.errors import Mistake, ProjectError
 
 
 def source_text(name: str, read: Callable[[], bytes]) -> str:
-    """With LF line ends. Raises ProjectError."""
+    """Return the text with LF line ends. Raise ProjectError if it cannot be read."""
     try:
         text = read().decode("utf-8-sig")
     except OSError as error:

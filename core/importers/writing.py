@@ -1,4 +1,4 @@
-"""Writes a proposal into the project's folder: all of it, or nothing."""
+"""Writes a proposal into the project's folder. It writes either all the files or none."""
 
 import os
 from contextlib import ExitStack, suppress
@@ -13,8 +13,9 @@ from dawnline.core.importers.yaml_text import settings_text, workflow_text
 
 
 def write_proposal(proposal: Proposal) -> list[str]:
-    """Returns the files that it created. It keeps them only if the project then validates."""
-    root, workflows = proposal.existing.root, [each for each in proposal.workflows if each.nodes]
+    """Create the files and return their paths. Remove them again if the project is then not valid."""
+    root = proposal.existing.root
+    workflows = [each for each in proposal.workflows if each.nodes]
     if not workflows:
         return []
     texts = {each.file: workflow_text(each, proposal.timezone) for each in workflows}
@@ -54,7 +55,7 @@ def _remove_folder(folder: Path) -> None:
 
 
 def _at_source(mistake: Mistake, sources: dict[str, str]) -> Mistake:
-    """The file that the mistake is in is about to be removed."""
+    """Point the mistake at the imported file, because the new file is about to be removed."""
     if mistake.file not in sources:
         return mistake
     return Mistake(sources[mistake.file], 0, f"cannot be imported: {mistake.cause}")

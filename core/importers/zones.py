@@ -1,4 +1,4 @@
-"""Time zones as other systems name them."""
+"""Reads time zones as other systems name them."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.config.keys.values import Zone
 
 _JAVA_OFFSET = re.compile(r"(?:GMT|UTC)?([+-])([0-9]{1,2})(?::?([0-9]{2}))?")
-# The zone database has fixed offsets only for whole hours. These places keep theirs all year.
+# The zone database has fixed offsets only for whole hours. These zones keep one offset all year.
 _BY_OFFSET = {
     "+3:30": "Asia/Tehran",
     "+4:30": "Asia/Kabul",
@@ -31,18 +31,20 @@ def read_zone(text: str) -> str:
 
 
 def read_java_zone(text: str) -> str:
-    """Java's GMT+8 is east of Greenwich, which the zone database calls Etc/GMT-8."""
+    """Read a zone as Java names it. Java's GMT+8 is Etc/GMT-8 in the zone database."""
     found = _JAVA_OFFSET.fullmatch(text)
     if not found:
         return read_zone(text)
-    sign, hours, minutes = found[1], int(found[2]), found[3] or "00"
+    sign = found[1]
+    hours = int(found[2])
+    minutes = found[3] or "00"
     if minutes != "00" or hours > (14 if sign == "+" else 12):
         return read_zone(_BY_OFFSET.get(f"{sign}{hours}:{minutes}", text))
     return f"Etc/GMT{'-' if sign == '+' else '+'}{hours}" if hours else "UTC"
 
 
 def machine_zone() -> str | None:
-    """None if it has no name that the zone database knows."""
+    """Return this machine's zone, or None if the zone database has no name for it."""
     for text in _machine_settings():
         with suppress(UsageError):
             zone = read_zone(re.sub(r"^:|.*zoneinfo[^/]*/(?:posix/)?", "", text))
@@ -51,7 +53,8 @@ def machine_zone() -> str | None:
 
 
 def _machine_settings() -> Iterator[str]:
-    if (variable := os.environ.get("TZ", "/etc/localtime").removeprefix(":")) != "/etc/localtime":
+    variable = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    if variable != "/etc/localtime":
         yield variable or "UTC"
         return
     with suppress(OSError):

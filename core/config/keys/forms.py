@@ -23,7 +23,7 @@ class Form:
         if isinstance(self, BeforeValidator):
             schema = BeforeValidator.__get_pydantic_core_schema__(self, source, handler)
         else:
-            schema = handler(source).copy()
+            schema = dict(handler(source))
         schema["metadata"] = {**schema.get("metadata", {}), METADATA_KEY: self}
         return cast(CoreSchema, schema)
 

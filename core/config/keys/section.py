@@ -1,4 +1,4 @@
-"""What every part of a project file has in common."""
+"""Defines the base class of every group of keys in a project file."""
 
 from typing import Any, ClassVar
 
@@ -8,9 +8,11 @@ from dawnline.core.config.yaml_tree import YamlBlank
 
 
 class Section(BaseModel):
+    """Declares a group of keys. An unknown key is a mistake, and a blank value means the default."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    # An empty value elsewhere means the default; here it would quietly change what runs.
+    # A blank value of these keys does not mean the default, because that would silently change what runs.
     never_blank: ClassVar[tuple[str, ...]] = ()
 
     @classmethod

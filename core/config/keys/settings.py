@@ -10,7 +10,7 @@ from dawnline.core.common.durations import parse_duration
 from dawnline.core.common.env_references import ENV_REFERENCE, check_references
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.times_of_day import parse_quiet_hours
-from dawnline.core.common.urls import BROKER_SCHEMES, url_settings
+from dawnline.core.common.urls import BROKER_SCHEMES, POSTGRES_SCHEMES, parse_url
 from dawnline.core.config.keys import forms
 from dawnline.core.config.keys.forms import WrittenAs
 from dawnline.core.config.keys.section import Section
@@ -136,7 +136,7 @@ class BaselineSection(Section):
 
 def _database_url(text: str) -> str:
     if not ENV_REFERENCE.search(check_references(text)):
-        url_settings(text, "postgres")
+        parse_url(text, POSTGRES_SCHEMES)
     return text
 
 
@@ -231,7 +231,7 @@ class SettingsFile(Section):
     )
     pools: dict[Word, Slots] = Field(
         default_factory=dict,
-        description="How many tasks of each pool run at once. The pool `default` has 8 slots unless you set it.",
+        description="How many tasks of each pool run at once. The pool `default` has 8 unless you set it.",
     )
     connections: Annotated[dict[str, dict[str, Any]], WrittenAs(dict[str, ConnectionSection])] = Field(
         default_factory=dict, description="Databases and other outside systems, by name."

@@ -1,4 +1,4 @@
-"""The kinds of value in project files, each converted from text."""
+"""Defines the types of values in project files. Each is converted from text."""
 
 import re
 from collections.abc import Callable
@@ -23,6 +23,8 @@ Item = TypeVar("Item")
 
 
 def parsed_by(parse: Callable[[str], object], form: TextForm | None = None) -> BeforeValidator:
+    """Return a validator that converts text with `parse`. `form` describes the text to editors."""
+
     def convert(value: object) -> object:
         if not isinstance(value, str):
             raise ValueError("expected a single value, not a list or keys")
@@ -35,14 +37,17 @@ def parsed_by(parse: Callable[[str], object], form: TextForm | None = None) -> B
 
 
 def one_of(choices: type[StrEnum]) -> BeforeValidator:
+    """Return a validator that accepts the values of an enum, in any case."""
     return keyword("value", *(choice.value for choice in choices))
 
 
 def keyword(kind: str, *words: str) -> BeforeValidator:
+    """Return a validator that accepts one of the words, in any case. `kind` names them in messages."""
     return parsed_by(lambda text: choose(kind, words, text), forms.keywords(*words))
 
 
 def short_for(key: str) -> BeforeValidator:
+    """Return a validator that reads plain text as a section with only this key."""
     return ShortFor(lambda written: {key: written} if isinstance(written, str) else written, key=key)
 
 
@@ -55,7 +60,7 @@ def _zone(text: str) -> str:
     try:
         ZoneInfo(text)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        # What is nearest to CST or UTC+8 in spelling is hours away from it.
+        # Do not guess for CST or UTC+8: the zone with the closest spelling is hours away.
         cutoff = 1 if len(text) < 5 or re.search("[0-9]", text) else 0.65
         if likely(text, _zones(), cutoff) is None:
             raise UsageError(f"unknown time zone {text!r}; write it like Asia/Shanghai or UTC") from None
@@ -65,14 +70,15 @@ def _zone(text: str) -> str:
 
 @cache
 def _zones() -> list[str]:
-    """Listing them reads the whole zone database, so it waits until a name is not found."""
+    """List all time zones. This reads the whole zone database, so call it only for an unknown name."""
     return sorted(available_timezones())
 
 
 def _variable_name(text: str) -> str:
     if not VARIABLE_NAME.fullmatch(text):
         raise UsageError(
-            f"{text!r} cannot name an environment variable: use letters, digits and _, and no digit first"
+            f"{text!r} cannot name an environment variable:"
+            " use letters, digits and _, and do not start with a digit"
         )
     return text
 
@@ -84,7 +90,7 @@ def _output(text: str) -> str:
 
 
 def _file_path(text: str) -> str:
-    """A URL may hold a password or a token, and a deploy would store it."""
+    """Refuse a URL, because it may hold a password or a token, which a deploy would store."""
     if re.search(r"://|\?\w+=", text):
         raise UsageError("expected the path of a file, not a URL")
     return check_references(text)
@@ -106,7 +112,7 @@ def _port(text: str) -> str:
 
 def _above_zero(seconds: float) -> float:
     if not seconds:
-        raise ValueError("must be longer than 0s; leave it out for none")
+        raise ValueError("must be longer than 0s; for no limit, leave the key out")
     return seconds
 
 
@@ -122,7 +128,7 @@ def _log_size(text: str) -> int:
         raise UsageError(f"{text!r} is not a size; write it like 500KB, 10MB or 1GB")
     size = TypeAdapter(ByteSize).validate_python(text.strip())
     if size < 1000:
-        raise UsageError(f"{text!r} is too small; the least is 1KB")
+        raise UsageError(f"{text!r} is too small; the minimum is 1KB")
     return int(size)
 
 

@@ -1,1 +1,1 @@
-"""The steps by which `loading` turns the files into definitions, and finds their mistakes."""
+"""Checks the parts of a project's files and turns them into definitions."""

@@ -1,4 +1,4 @@
-"""Reading `baselines`. It comes after the workflows, whose nodes and outputs they name."""
+"""Reads `baselines`. This happens after the workflows are read, because baselines name nodes and outputs."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,14 +14,16 @@ from dawnline.core.config.reading.sections import read_section
 from dawnline.core.config.yaml_tree import YamlBlank, YamlMapping
 from dawnline.core.model.definitions import Baseline, Channel, Node
 
-REQUIRED = {"nodes": "with at least one node", "committed": "like 06:00"}
+_REQUIRED_KEY_HINTS = {"nodes": "with at least one node", "committed": "like 06:00"}
 
 
 class BaselineReader:
-    """After a mistake, what it returns is good only for finding further mistakes."""
+    """Reads the baselines. After a mistake, its result is only good for finding more mistakes."""
 
     def __init__(self, nodes: Mapping[str, Node], channels: Mapping[str, Channel], report: Mistakes) -> None:
-        self._nodes, self._channels, self._report = nodes, channels, report
+        self._nodes = nodes
+        self._channels = channels
+        self._report = report
 
     def read(self, baselines: YamlMapping) -> dict[str, Baseline]:
         found = (self._baseline(name, baselines) for name in baselines)
@@ -36,7 +38,7 @@ class BaselineReader:
             return None
         written: YamlMapping = baselines[name].over()
         written.line = place.line
-        for key, hint in REQUIRED.items():
+        for key, hint in _REQUIRED_KEY_HINTS.items():
             if not written.get(key) or isinstance(written[key], YamlBlank):
                 self._report.add(written.place(key), f"the baseline {name!r} needs {key!r}, {hint}")
                 written.pop(key, None)
@@ -60,7 +62,7 @@ class BaselineReader:
     def _members(self, words: Sequence[str], written: YamlMapping) -> Iterator[str]:
         for position, word in enumerate(words):
             place = written.place("nodes", position)
-            match self._meanings.get(fold(word)):
+            match self._nodes_by_name_or_output.get(fold(word)):
                 case None:
                     outputs = (output for node in self._nodes.values() for output in node.outputs)
                     self._report.add_unknown(place, "node", word, [*self._nodes, *outputs])
@@ -72,8 +74,8 @@ class BaselineReader:
                     )
 
     @cached_property
-    def _meanings(self) -> dict[str, list[str]]:
-        """The nodes that a folded name may stand for. A node's own name comes before any output."""
+    def _nodes_by_name_or_output(self) -> dict[str, list[str]]:
+        """Return the nodes that each folded name may mean. A node's name wins over an output."""
         writers = defaultdict(list)
         for node in self._nodes.values():
             for output in set(map(fold, node.outputs)):
@@ -99,7 +101,8 @@ class BaselineReader:
         hourly: dict[int, int] = {}
         for key, text in times.items():
             try:
-                hour, seconds = parse_hour(key), _time(text)
+                hour = parse_hour(key)
+                seconds = _time(text)
                 if is_within_hour(text):
                     seconds += hour * HOUR
                 if hour in hourly:

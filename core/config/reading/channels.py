@@ -1,4 +1,4 @@
-"""Reading `channels`, and the `notify` keys that name them. No mistake quotes a URL: all of it is secret."""
+"""Reads `channels`, and the `notify` keys that name them. No message quotes a URL, because it is secret."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from dawnline.core.config.reading.sections import read_section
 from dawnline.core.config.yaml_tree import YamlMapping
 from dawnline.core.model.definitions import Channel
 
-_IN_URLS = re.compile("[/@]")
+_URL_CHARACTER = re.compile("[/@]")
 
 
 def read_channels(file: SettingsFile, written: YamlMapping, report: Mistakes) -> dict[str, Channel]:
@@ -21,11 +21,11 @@ def read_channels(file: SettingsFile, written: YamlMapping, report: Mistakes) ->
 def read_notify(
     words: Sequence[str], written: YamlMapping, channels: Mapping[str, Channel], report: Mistakes
 ) -> tuple[str, ...]:
-    """The channels' names as declared."""
+    """Return the declared spelling of each channel that `notify` names."""
     names = []
     for position, word in enumerate(words):
         place = written.place("notify", position)
-        if _IN_URLS.search(word):
+        if _URL_CHARACTER.search(word):
             report.add(
                 place, "notify: expected a channel's name; its URL goes under 'channels' in dawnline.yaml"
             )
@@ -37,15 +37,17 @@ def read_notify(
 def _channel(
     name: str, channels: YamlMapping, quiet_hours: tuple[int, int] | None, report: Mistakes
 ) -> Channel | None:
-    written, place = channels[name], channels.place(name)
+    written = channels[name]
+    place = channels.place(name)
     is_short = not isinstance(written, YamlMapping)
-    if not name.strip() or any(map(_IN_URLS.search, [name] if is_short else [name, *written])):
+    if not name.strip() or any(map(_URL_CHARACTER.search, [name] if is_short else [name, *written])):
         report.add(place, "channels: write a name without / or @, then the URL, like oncall: URL")
         report.skip(name)
         return None
     if is_short:
         keys = YamlMapping(place.file, place.line)
-        keys["url"], keys.sources["url"] = written, channels.sources[name]
+        keys["url"] = written
+        keys.sources["url"] = channels.sources[name]
     else:
         keys = written.over()
     section = read_section(ChannelSection, keys, report, url="json://")
@@ -53,6 +55,6 @@ def _channel(
         report.skip(name)
         return None
     url = conceal(section.url, ("channels", name) if is_short else ("channels", name, "url"))
-    return Channel(
-        name, url, section.quiet_hours if "quiet_hours" in section.model_fields_set else quiet_hours
-    )
+    if "quiet_hours" in section.model_fields_set:
+        quiet_hours = section.quiet_hours
+    return Channel(name, url, quiet_hours)

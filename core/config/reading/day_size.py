@@ -1,6 +1,6 @@
-"""Counting a day's instances and edges from the schedules, without planning it.
+"""Counts a day's instances and edges from the schedules, without planning the day.
 
-The day is an ordinary one, on which every node has its instances and all are in one zone.
+It assumes that every node runs on that day, and that all nodes are in one time zone.
 """
 
 from bisect import bisect_left
@@ -20,13 +20,15 @@ _DAY = 86400
 def within_instance_limit(
     nodes: Iterable[Node], drafts: Mapping[str, NodeDraft], report: Mistakes
 ) -> Iterator[Node]:
-    """Stops as soon as there are too many, since even reading a dense schedule takes time."""
-    total, most, busiest = 0, 0, ""
+    """Yield the nodes. Stop as soon as they have too many instances: parsing dense schedules is slow."""
+    total = most = 0
+    busiest = ""
     for node in nodes:
-        own = len(_times(node.schedule.cron))
-        total += own
-        if own > most:
-            most, busiest = own, node.name
+        daily = len(_times(node.schedule.cron))
+        total += daily
+        if daily > most:
+            most = daily
+            busiest = node.name
         if total > limits.INSTANCES_A_DAY:
             report.stop(
                 drafts[busiest].written.place("schedule"),
@@ -39,12 +41,14 @@ def within_instance_limit(
 def check_edge_limit(
     nodes: Mapping[str, Node], places: Mapping[tuple[str, str], Place], report: Mistakes
 ) -> None:
-    """`places` are by child and parent."""
-    total, most, widest = 0, 0, ("", "")
-    for child, parent, own in edges_a_day(nodes):
-        total += own
-        if own > most:
-            most, widest = own, (child, parent)
+    """Stop if a day has too many edges. `places` holds the place of each edge, by child and parent."""
+    total = most = 0
+    widest = ("", "")
+    for child, parent, daily in edges_a_day(nodes):
+        total += daily
+        if daily > most:
+            most = daily
+            widest = (child, parent)
         if total > limits.EDGES_A_DAY:
             report.stop(
                 places[widest],
@@ -54,7 +58,7 @@ def check_edge_limit(
 
 
 def edges_a_day(nodes: Mapping[str, Node]) -> Iterator[tuple[str, str, int]]:
-    """For each edge among these nodes: the child, the parent, and about how many it makes a day."""
+    """Yield each edge's child and parent, and about how many edges between instances it makes a day."""
     for node in nodes.values():
         for edge in (*node.after, *(Dependency(name, "previous") for name in node.previous)):
             if parent := nodes.get(edge.node):
@@ -63,7 +67,7 @@ def edges_a_day(nodes: Mapping[str, Node]) -> Iterator[tuple[str, str, int]]:
                 yield (
                     node.name,
                     parent.name,
-                    _edges(node.schedule.cron, parent.schedule.cron, match, edge.offsets),
+                    _count_edges(node.schedule.cron, parent.schedule.cron, match, edge.offsets),
                 )
 
 
@@ -72,17 +76,21 @@ def _times(cron: str | None) -> Sequence[int]:
 
 
 @lru_cache(maxsize=4096)
-def _edges(
+def _count_edges(
     child_cron: str | None, parent_cron: str | None, match: Match, offsets: tuple[int, int] | None
 ) -> int:
     child, parent = _times(child_cron), _times(parent_cron)
 
-    def before(moment: int) -> int:
+    def parent_instances_before(moment: int) -> int:
         days, seconds = divmod(moment, _DAY)
         return days * len(parent) + bisect_left(parent, seconds)
 
     if offsets:
-        return max(len(child), sum(before(at + offsets[1] + 1) - before(at + offsets[0]) for at in child))
+        start, end = offsets
+        in_range = (
+            parent_instances_before(at + end + 1) - parent_instances_before(at + start) for at in child
+        )
+        return max(len(child), sum(in_range))
     if match is Match.ALL:
         return len(child) * len(parent)
     return len(child) if match is Match.NEAREST else max(len(child), len(parent))

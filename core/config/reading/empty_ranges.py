@@ -19,7 +19,7 @@ _SAMPLE_INSTANTS = [
 def warn_about_empty_ranges(
     nodes: Mapping[str, Node], places: Mapping[tuple[str, str], Place], report: Mistakes
 ) -> None:
-    """`places` holds the place of each edge, by child and parent."""
+    """Add the warnings. `places` holds the place of each edge, by child and parent."""
     for child in nodes.values():
         for edge in child.after:
             if edge.offsets is None:

@@ -8,7 +8,7 @@ from dawnline.core.config.reading.workflow_file import NodeDraft
 
 
 def check_renames(drafts: Mapping[str, NodeDraft], report: Mistakes) -> None:
-    """An old name must belong to no node, and only one node can take over its history."""
+    """Check that no node still has an old name, and that only one node takes over its history."""
     names = {fold(name): name for name in drafts}
     renamed_to: dict[str, str] = {}
     for name, draft in drafts.items():

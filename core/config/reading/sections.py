@@ -1,4 +1,4 @@
-"""Checking a part of a file against its model, and keeping what is sound in it."""
+"""Checks a part of a file against its model, and keeps the keys that are valid."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,7 +15,7 @@ from dawnline.core.config.yaml_tree import YamlList, YamlMapping
 
 Model = TypeVar("Model", bound=Section)
 
-# What other schedulers call our keys.
+# These are the names that other schedulers use for our keys.
 _OTHER_WORDS = {
     **dict.fromkeys(("depends_on", "depends", "deps", "needs", "requires", "upstream", "parents"), "after"),
     **dict.fromkeys(("command", "cmd", "bash", "run"), "shell"),
@@ -37,9 +37,9 @@ _CAUSES = {
 def read_section(
     model: type[Model], written: YamlMapping, report: Mistakes, **stand_ins: str
 ) -> Model | None:
-    """Reports what is faulty, takes it out of `written` and reads the rest: one mistake hides no other.
+    """Report each invalid key, remove it from `written` and read the rest, so no mistake hides another.
 
-    `stand_ins` replace required keys that are faulty. Without one, such a key gives None.
+    `stand_ins` replace required keys that are invalid. If such a key has no stand-in, return None.
     """
     try:
         return model.model_validate(written)
@@ -48,7 +48,8 @@ def read_section(
     for error in errors:
         report.add(written.place(*error["loc"]), _cause(model, error))
     for key in {str(error["loc"][0]) for error in errors if error["loc"]}.intersection(written):
-        entries = {(*error["loc"], None)[1] for error in errors if error["loc"][:1] == (key,)}
+        paths = [error["loc"] for error in errors if error["loc"][:1] == (key,)]
+        entries = {path[1] if len(path) > 1 else None for path in paths}
         _drop(written, key, entries, report)
     try:
         return model.model_validate(stand_ins | written)
@@ -57,7 +58,7 @@ def read_section(
 
 
 def _drop(written: YamlMapping, key: str, entries: set[str | int | None], report: Mistakes) -> None:
-    """Drops the faulty entries of a list or a mapping where they stand alone, else the whole key."""
+    """Remove the invalid entries of a list or a mapping if they are independent, or else the whole key."""
     value = dropped = written.pop(key)
     if isinstance(value, YamlList) and None not in entries:
         written[key] = value.without(entries)
@@ -89,7 +90,7 @@ def _cause(model: type[Section], error: ErrorDetails) -> str:
     return f"{'.'.join(path)}: {cause}" if path else cause
 
 
-@lru_cache(maxsize=1024)  # an anchor repeats its mistakes in every node
+@lru_cache(maxsize=1024)  # An anchor repeats its mistakes in every node that uses it.
 def _unknown_key(model: type[Section], key: str) -> str:
     keys = model.keys()
     if (meant := _OTHER_WORDS.get(key)) in keys:
@@ -98,7 +99,7 @@ def _unknown_key(model: type[Section], key: str) -> str:
 
 
 def _section_at(model: type[Section], path: list[str]) -> type[Section]:
-    """Steps of the path that are names, such as a calendar's, are passed over."""
+    """Return the section at a path. Steps that are user-chosen names, such as a calendar's, are skipped."""
     for step in path:
         if field := model.model_fields.get(step):
             model = next(_sections_in(field.annotation), model)

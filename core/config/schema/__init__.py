@@ -1,1 +1,1 @@
-"""The JSON Schema of project files, with which editors complete and check them."""
+"""Builds the JSON Schema of project files, which editors use to complete and check them."""

@@ -17,7 +17,7 @@ from dawnline.core.config.keys.section import Section
 from dawnline.core.config.keys.settings import BaselineSection, ChannelSection, SettingsFile
 from dawnline.core.config.keys.values import Many, one_of
 from dawnline.core.config.keys.workflow import NodeSection, WorkflowFile
-from dawnline.core.config.reading.baselines import REQUIRED
+from dawnline.core.config.reading.baselines import _REQUIRED_KEY_HINTS as REQUIRED
 from dawnline.core.config.schema import values
 from dawnline.core.config.schema.descriptions import describe
 from dawnline.core.config.schema.values import NULL, Schema, either

@@ -1,1 +1,1 @@
-"""Importing a crontab."""
+"""Imports a crontab."""

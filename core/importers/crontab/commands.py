@@ -1,4 +1,4 @@
-"""A job's command: its `%`, the script that runs it as cron would, and a name for it."""
+"""Turns a cron job's command into a script that runs it as cron would, and finds a name for it."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from dawnline.core.common.env_references import ENV_REFERENCE, shown
 from dawnline.core.importers.escaping import as_command, as_script
 
-# Programs that say little about a job: what they start says more.
+# These programs only start another one, which gives the job a better name.
 LAUNCHERS = re.compile(
     r"(?:ba|da|z|k)?sh|(?:python|php|perl|ruby)[\d.]*|node|java|Rscript|env|nice|ionice|nohup|timeout|time"
     r"|flock|sudo|exec|chronic|cronic|run-parts|run-one|docker|npm|bundle|uv|poetry|run"
@@ -16,11 +16,11 @@ LAUNCHERS = re.compile(
 PREPARATIONS = frozenset(
     {"cd", "test", "[", "[[", ".", "source", "export", "sleep", "set", "umask", "command"}
 )
-_ASIDES = re.compile(
+_IGNORED_FOR_NAME = re.compile(
     r"\$\{[^}]*\}|\$\([^)]*\)|\d*>&?\s*\S+|\s#.*|\s-e\s+'[^']*'|\b(?:if|then|do|fi|done)\b\s"
 )
 _CRONS_SHELL = "/bin/sh"
-# What bash, which runs every task, may read otherwise than sh does.
+# Every task runs in bash, and bash may read this syntax differently from sh.
 _BASH_DIFFERS = re.compile(
     r"&>|\|&|<<<|[<>]\(|\[\[|(?<!\$)\(\(|==|\$['\[]|=\(|\{[^{}\s]*(?:,|\.\.)[^{}\s]*\}"
     r"|\$\{(?!env:)(?:!|\w+(?:[/^,\[]|:[^-=?+]))|\$\{?(?:0|RANDOM|BASH\w*|E?UID|HOSTNAME|SECONDS|PIPESTATUS)\b"
@@ -31,36 +31,41 @@ _SCRIPT_EXTENSION = re.compile(r"\.(?:sh|bash|py|pl|rb|php|js|jar|R)$")
 
 
 def split_input(written: str) -> tuple[str, str]:
-    r"""The command and its standard input: the first `%` parts them, others end lines, and `\%` is `%`."""
-    pieces = {"%": "\n", r"\%": "%"}
-    command, _, given = re.sub(r"\\.|%", lambda found: pieces.get(found[0], found[0]), written).partition(
-        "\n"
-    )
-    return command.rstrip(), given if given.endswith("\n") or not given else f"{given}\n"
+    r"""Return the command and its standard input.
+
+    As in cron, the first `%` separates the two, each later `%` ends a line, and `\%` is a plain `%`.
+    """
+    replacements = {"%": "\n", r"\%": "%"}
+    text = re.sub(r"\\.|%", lambda found: replacements.get(found[0], found[0]), written)
+    command, _, stdin = text.partition("\n")
+    if stdin and not stdin.endswith("\n"):
+        stdin += "\n"
+    return command.rstrip(), stdin
 
 
-def script_of(command: str, given: str, shell: str | None, exported: Mapping[str, str]) -> str:
+def script_of(command: str, stdin: str, shell: str | None, exported: Mapping[str, str]) -> str:
     lines = [f"export {name}={shlex.quote(value)}" for name, value in exported.items()]
     lines.append("cd ~ || exit")
-    if given:
-        lines.append(_input_of(given))
+    if stdin:
+        lines.append(_here_document(stdin))
     shell = shell or _CRONS_SHELL
     name = PurePosixPath(shell).name
     if name != "bash" and (name != "sh" or _BASH_DIFFERS.search(shown(command))):
-        if name.endswith("sh"):  # it reads the secrets itself: pasted into its command, they would be code
+        if name.endswith("sh"):  # Let the shell read the secrets. Inside its command they would be code.
             command = as_command(as_script(command))
         command = f"exec {shlex.quote(shell)} -c {shlex.quote(command)}"
-    # A line end after a last backslash would remove it.
-    return "\n".join([*lines, command]) + "\n" * (not command.endswith("\\"))
+    script = "\n".join([*lines, command])
+    # The shell would drop a final backslash if a line end followed it.
+    return script if command.endswith("\\") else f"{script}\n"
 
 
-def _input_of(given: str) -> str:
+def _here_document(stdin: str) -> str:
     end = "INPUT"
-    while end in given:
+    while end in stdin:
         end += "_"
-    parts = ENV_REFERENCE.split(given)
+    parts = ENV_REFERENCE.split(stdin)
     if len(parts) == 1:
-        return f"exec <<'{end}'\n{given}{end}"
+        return f"exec <<'{end}'\n{stdin}{end}"
     # Only a here-document without quotes can take a secret.
     texts = (
         f"${{env:{part}}}" if n % 2 else as_command(re.sub(r"([\\$`])", r"\\\1", shown(part)))
@@ -70,8 +75,8 @@ def _input_of(given: str) -> str:
 
 
 def name_for(command: str) -> str:
-    """After the first program that does the work: `cd /srv && nice python report.py -v` is `report`."""
-    for step in re.split(r"[;&|(){}]+", _ASIDES.sub(" ", command)):
+    """Name a job after the first program that does work: `cd /srv && nice python report.py` is `report`."""
+    for step in re.split(r"[;&|(){}]+", _IGNORED_FOR_NAME.sub(" ", command)):
         words = [word.strip("'\"") for word in step.split()]
         if words and words[0] in PREPARATIONS:
             continue

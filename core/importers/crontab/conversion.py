@@ -1,4 +1,4 @@
-"""From a crontab to a workflow."""
+"""Converts a crontab to a workflow."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ from dawnline.core.importers.zones import machine_zone
 STANDARD_INPUT = "<stdin>"
 _ADVICE = {
     "MAILTO": "no mail is sent: output goes to each attempt's log, and `notify` reports failures",
-    "TZ": "TZ is passed to the commands but, as in cron, moves no schedule; a node's `timezone` does",
+    "TZ": "TZ is passed to the commands, but as in cron it moves no schedule; for that, set `timezone`",
     "RANDOM_DELAY": "RANDOM_DELAY has no effect: the jobs start on time",
 }
 
@@ -29,7 +29,7 @@ _ADVICE = {
 def propose_crontab(
     existing: ExistingProject, file: str, text: str, is_system: bool | None, timezone: str | None
 ) -> Proposal:
-    """Where `is_system` or `timezone` is None, the file and this machine decide."""
+    """Convert the text. If `is_system` or `timezone` is None, guess it from the file and this machine."""
     entries = read_lines(file, text)
     jobs = [entry for entry in entries if isinstance(entry, CronJob)]
     zone = timezone or machine_zone()
@@ -45,13 +45,13 @@ def propose_crontab(
             proposal.warn(file, f"the sixth field was taken for {taken}; if it is not, import with {flag}")
     if is_system:
         _check_users(file, jobs, proposal)
-    table = _Table(proposal, file, zone or "UTC", is_system=is_system)
+    converter = _CrontabConverter(proposal, file, zone or "UTC", is_system=is_system)
     for entry in entries:
         if isinstance(entry, CronVariable):
-            table.set_variable(entry)
+            converter.set_variable(entry)
         else:
-            table.note_job(entry)
-    table.add_jobs()
+            converter.read_job(entry)
+    converter.add_jobs()
     return proposal
 
 
@@ -64,32 +64,37 @@ def _check_users(file: str, jobs: list[CronJob], proposal: Proposal) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class _Task:
-    """A job with the variables that hold for it, and without its secrets."""
+class _JobInContext:
+    """Holds a job without its secrets, and the variables that apply to it."""
 
     job: CronJob
     user: str | None
     command: str
-    given: str
+    stdin: str
     plain: dict[str, str]
     concealed: dict[str, str]
 
 
-class _Table:
-    """Goes down the lines, as a variable holds only for the jobs below it."""
+class _CrontabConverter:
+    """Reads the lines in order, because a variable applies only to the jobs below it."""
 
     def __init__(self, proposal: Proposal, file: str, zone: str, *, is_system: bool) -> None:
-        self._proposal, self._file, self._zone, self._is_system = proposal, file, zone, is_system
+        self._proposal = proposal
+        self._file = file
+        self._zone = zone
+        self._is_system = is_system
         name = "crontab" if file == STANDARD_INPUT else PurePath(file).stem.strip(". ") or "crontab"
         self._workflow = proposal.add_workflow(name, file)
         self._credentials = Credentials()
         self._plain: dict[str, str] = {}
         self._concealed: dict[str, str] = {}
         self._seen: Counter[SourceComment] = Counter()
-        self._tasks: dict[SourceComment, _Task] = {}
+        self._tasks: dict[SourceComment, _JobInContext] = {}
 
     def set_variable(self, variable: CronVariable) -> None:
-        name, value, place = variable.name, variable.value, f"{self._file}:{variable.line}"
+        name = variable.name
+        value = variable.value
+        place = f"{self._file}:{variable.line}"
         if not VARIABLE_NAME.fullmatch(name):
             self._proposal.warn(place, f"{name!r} is left out: a shell cannot have a variable of that name")
             return
@@ -97,7 +102,7 @@ class _Table:
         self._concealed.pop(name, None)
         if is_secret(name, value) or self._credentials.conceal(value) != value:
             self._concealed[name] = self._credentials.reference(name, value)
-            self._ask_for(self._concealed[name], place, f"{name} looks like a secret")
+            self._warn_about_secrets(self._concealed[name], place, f"{name} looks like a secret")
             return
         if value or name not in ("MAILTO", "CRON_TZ"):
             self._plain[name] = value
@@ -110,18 +115,19 @@ class _Table:
                 f" if they ran there, change their `timezone` to {self._zone} to keep their times",
             )
         elif name == "PATH" and "$" in value:
-            self._proposal.warn(place, "cron expands nothing in PATH, so its $ stays text here too")
+            self._proposal.warn(place, "cron does not expand variables in PATH, so its $ stays text here too")
 
-    def note_job(self, job: CronJob) -> None:
+    def read_job(self, job: CronJob) -> None:
         user, written = job.rest.split(None, 1) if self._is_system else (None, job.rest)
-        command, given = (self._credentials.conceal(as_command(part)) for part in split_input(written))
-        # The numbers of the variables for secrets depend on the other lines.
-        when, work = job.schedule or job.when, (user, ENV_REFERENCE.sub("", f"{command}\n{given}"))
+        command, stdin = (self._credentials.conceal(as_command(part)) for part in split_input(written))
+        when = job.schedule or job.when
+        # The mark leaves out the variables for secrets, because their numbers depend on the other lines.
+        work = (user, ENV_REFERENCE.sub("", f"{command}\n{stdin}"))
         facts = (when, work, sorted((self._plain | dict.fromkeys(self._concealed, "")).items()))
         self._seen[mark_of(facts)] += 1  # cron runs a repeated line twice
         place = (self._workflow.name, when, name_for(command))
         mark = mark_of((facts, self._seen[mark_of(facts)]), work, place)
-        self._tasks[mark] = _Task(job, user, command, given, dict(self._plain), dict(self._concealed))
+        self._tasks[mark] = _JobInContext(job, user, command, stdin, dict(self._plain), dict(self._concealed))
 
     def add_jobs(self) -> None:
         proposal = self._proposal
@@ -134,16 +140,18 @@ class _Table:
                 node = proposal.add_version(earlier, mark, place)
             else:
                 node = NewNode(proposal.claim_name(name_for(task.command), place, is_invented=True), mark, {})
-            self._describe(node, task, place)
+            self._fill_node(node, task, place)
             self._workflow.nodes.append(node)
 
-    def _describe(self, node: NewNode, task: _Task, place: str) -> None:
-        proposal, name, job, command, given = self._proposal, node.name, task.job, task.command, task.given
+    def _fill_node(self, node: NewNode, task: _JobInContext, place: str) -> None:
+        proposal = self._proposal
+        name = node.name
+        job, command, stdin = task.job, task.command, task.stdin
         plain = {key: value for key, value in task.plain.items() if key != "CRON_TZ"}
         env = {key: as_value(value, proposal.variables) for key, value in plain.items()}
         exported = {key: as_command(plain[key]) for key, value in env.items() if value is None}
         is_reboot = job.when.lower() == REBOOT
-        script = script_of(command, given, plain.get("SHELL"), exported)
+        script = script_of(command, stdin, plain.get("SHELL"), exported)
         secrets = passed_on(each for each in variables_in(command) if each not in variables_in(script))
         keys = {
             "description": self._credentials.conceal_in_prose(job.description),
@@ -158,15 +166,17 @@ class _Table:
         node.keys.update(keys | node.keys)
         if not job.schedule:
             node.comments.append(f"In the crontab: {job.when}")
-        self._ask_for(f"{command} {given}", place, f"the command of {name!r} seems to hold a secret")
+        self._warn_about_secrets(
+            f"{command} {stdin}", place, f"the command of {name!r} seems to hold a secret"
+        )
         if is_reboot:
             proposal.warn(place, f"@reboot cannot be scheduled, so {name!r} is a paused, manual placeholder")
         elif not job.schedule:
             proposal.warn(place, f"{job.when!r} never fires, so {name!r} is manual")
-        if given and re.search(r"\bdate\b[^|;&]*\+\S*$", command):
+        if stdin and re.search(r"\bdate\b[^|;&]*\+\S*$", command):
             proposal.warn(place, rf"as in cron, the command of {name!r} ends at its first %; was \% meant?")
 
-    def _ask_for(self, text: str, place: str, cause: str) -> None:
+    def _warn_about_secrets(self, text: str, place: str, cause: str) -> None:
         if variables := ", ".join(variables_in(text)):
             self._proposal.warn(
                 place, f"{cause}, which was not copied: set {variables} where the engine runs"

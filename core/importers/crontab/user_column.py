@@ -1,4 +1,4 @@
-"""Telling a system crontab, whose sixth field is a user, from a user's own."""
+"""Detects whether a crontab is a system crontab, in which the sixth field is a user."""
 
 import pwd
 import re
@@ -18,6 +18,8 @@ _LEGEND = re.compile(r"^\s*#.*(?:dow|\*)\s+user(?:-?name)?\s+command", re.MULTIL
 
 
 class UserColumnGuess(NamedTuple):
+    """Says whether the crontab has a user column, and whether that is certain."""
+
     is_system: bool
     is_sure: bool = True
 

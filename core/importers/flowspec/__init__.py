@@ -1,1 +1,1 @@
-"""Importing a DataWorks export in FlowSpec."""
+"""Imports a DataWorks export in the FlowSpec format."""

@@ -1,4 +1,4 @@
-"""The rule of a check node, which is JSON in its script, as a `check`."""
+"""Converts the rule of a DataWorks check node, which is JSON in its script, to a `check`."""
 
 import json
 import re
@@ -16,18 +16,17 @@ _PATH_KEYS = ("path", "filePath", "fileName", "file", "objectKey", "object", "os
 
 @dataclass(frozen=True, slots=True)
 class CheckRule:
+    """Holds the keys of a `check`, and the data source that it needs."""
+
     source: str
-    kind: str  # of connection
+    kind: str  # the type of connection
     keys: dict[str, Any]
 
 
 def read_rule(command: str, code: str, datasource: Fields, warn: Callable[[str], None]) -> CheckRule:
-    """Raises UsageError if it is not understood: a guess could release the children too early."""
-    rule = (
-        Fields({"path": code.strip()})
-        if command == "ossinspect" and code.lstrip()[:1] != "{"
-        else _parse(code)
-    )
+    """Convert the rule. Raise UsageError if it is unclear, because a guess could start children too early."""
+    is_only_a_path = command == "ossinspect" and not code.lstrip().startswith("{")
+    rule = Fields({"path": code.strip()}) if is_only_a_path else _parse(code)
     if re.search("sync|realtime|task", rule.word("checkType")):
         raise UsageError("it checks a real-time sync task, and the export lacks the Kafka topic and group")
     path = rule.text(*_PATH_KEYS)
@@ -39,7 +38,8 @@ def read_rule(command: str, code: str, datasource: Fields, warn: Callable[[str],
     if kind in ("maxcompute", "paimon", "postgres", "mysql"):
         keys = _partition(rule)
     elif path:
-        keys = {"path": re.sub(r"^\w+://[^/]*" + "/?" * (kind != "hdfs"), "", path)}
+        server = r"^\w+://[^/]*" if kind == "hdfs" else r"^\w+://[^/]*/?"  # An HDFS path keeps its first /.
+        keys = {"path": re.sub(server, "", path)}
         if kind in ("oss", "s3") and path.endswith("/"):
             keys["folder_object"] = True
     else:
@@ -70,12 +70,10 @@ def _partition(rule: Fields) -> dict[str, Any]:
             pairs += re.findall(r"(\w+)\s*=\s*['\"]?((?:\$\[[^]]*\]|[^/,'\"])+)", item)
         elif isinstance(item, dict):
             each = Fields(item)
-            is_pair = "value" in item
-            pairs += (
-                [(each.text("name", "key"), each.text("value"))]
-                if is_pair
-                else [(k, each.text(k)) for k in item]
-            )
+            if "value" in item:
+                pairs.append((each.text("name", "key"), each.text("value")))
+            else:
+                pairs += [(column, each.text(column)) for column in item]
     if not (table or qualified) or not pairs or not all(map(all, pairs)):
         raise UsageError("its rule names no table and partition")
     if len(dict(pairs)) < len(pairs):
@@ -89,7 +87,7 @@ def _condition(rule: Fields) -> dict[str, Any]:
     if re.search("modif|updat|chang", kind) and (minutes := _number(condition.raw, "minute|duration")):
         return {"unchanged_for": exact_duration(minutes * 60)}
     if not re.fullmatch(r"|(?:partition|file|path|object|dir|directory|folder)?exists?", kind):
-        raise UsageError(f"its condition {condition.text('kind')} has no counterpart")
+        raise UsageError(f"Dawnline cannot check its condition {condition.text('kind')}")
     return {}
 
 
@@ -100,7 +98,8 @@ def _limits(rule: Fields, warn: Callable[[str], None]) -> dict[str, Any]:
     if minutes := _number(settings, "interval"):
         keys["every"] = exact_duration(min(minutes, 30) * 60)
     clocks = (re.search(r"\b([01]?\d|2[0-3]):([0-5]\d)", value) for _, value in _leaves(settings))
-    clock, loops = next(filter(None, clocks), None), _number(settings, "loop|times|count|checks")
+    clock = next(filter(None, clocks), None)
+    loops = _number(settings, "loop|times|count|checks")
     if clock and "loop" not in stop.word("kind"):
         keys["until"] = f"{clock[1]:0>2}:{clock[2]}"
     elif loops:
@@ -111,7 +110,7 @@ def _limits(rule: Fields, warn: Callable[[str], None]) -> dict[str, Any]:
 
 
 def _number(tree: Mapping[str, Any], name: str) -> int:
-    """The names of these settings are not published, so they are known by a word in them."""
+    """Find a number by a word in its key. DataWorks does not publish the exact names of these settings."""
     values = (value for key, value in _leaves(tree) if re.search(name, key, re.IGNORECASE))
     return next((int(value) for value in values if re.fullmatch("[0-9]{1,6}", value)), 0)
 

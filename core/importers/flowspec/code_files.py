@@ -1,4 +1,4 @@
-"""A node's code: in its document, or in a file of the export."""
+"""Finds a node's code, either in its document or in another file of the export."""
 
 import json
 import os
@@ -14,17 +14,21 @@ _OTHER_EXTENSIONS = (".sql", ".py", ".sh", ".json", ".hql", ".mr", ".pl", ".ipyn
 
 
 class Code(NamedTuple):
+    """Holds the code of one node."""
+
     text: str = ""
     extension: str = ""  # of the file that it was in
 
 
 class CodeFiles:
+    """Looks up each node's code, and remembers which files were used."""
+
     def __init__(self, export: Export) -> None:
         self._documents = {os.path.realpath(document.path) for document in export.documents}
         self.used: set[str] = set()  # real paths
 
     def code_of(self, document: SpecDocument, node: Fields, extension: str | None) -> Code:
-        """With an `extension`, a file of another kind will not do."""
+        """Return the node's code. If `extension` is given, only a file with that extension is used."""
         script = node.part("script")
         content = script.raw.get("content") or script.raw.get("code") or ""
         if not isinstance(content, str):
@@ -41,14 +45,18 @@ class CodeFiles:
 
 
 def _candidates(document: SpecDocument, node: Fields, extensions: tuple[str, ...]) -> Iterator[Path]:
-    folder, written = document.path.parent, node.part("script").text("path").replace("\\", "/").lstrip("/")
-    last, name = PurePosixPath(written).name, node.text("name", "id")
+    folder = document.path.parent
+    written = node.part("script").text("path").replace("\\", "/").lstrip("/")
+    last = PurePosixPath(written).name
+    name = node.text("name", "id")
     stems = [
         folder / each for each in (written, last, name, f"{name}/{name}", f".{name}") if each.strip("./")
     ]
-    stems += [document.top / written] * bool(last)
+    if last:
+        stems.append(document.top / written)
     if len(document.spec.parts("nodes")) == 1:
         stems.append(folder / document.stem)
     for stem in stems:
-        yield from [stem] * (stem.suffix in extensions)
+        if stem.suffix in extensions:
+            yield stem
         yield from (Path(f"{stem}{extension}") for extension in extensions)

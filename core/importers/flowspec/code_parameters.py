@@ -1,4 +1,4 @@
-"""DataWorks pastes a parameter's value over each `${name}` in the code. These get the same values there."""
+"""Rewrites code so that it gets its parameters. DataWorks pastes their values over each `${name}`."""
 
 import ast
 import re
@@ -7,41 +7,43 @@ from collections.abc import Mapping
 
 from dawnline.core.common.env_references import NAME_MARK, names_of
 from dawnline.core.common.shell_quotes import QUOTING
+from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.parameters import names_in
 
 
 def for_sql(code: str, names: Mapping[str, str], dialect: str) -> tuple[str, list[str]]:
-    """With the marks that no parameter fills. They stay text, as they do in DataWorks."""
-    unknown = [name for name, _ in names_in(code, dialect) if name not in names]
+    """Return the SQL, and the names that are not parameters. Those stay text, as they do in DataWorks."""
+    unknown = [name for name, _ in names_in(code, find_dialect(dialect)) if name not in names]
 
-    def respelt(mark: re.Match[str]) -> str:
+    def rewritten(mark: re.Match[str]) -> str:
         if mark[1] in names:
             return f"${{{names[mark[1]]}}}"
         return f"${mark[0]}" if mark[1] is None or mark[1] in unknown else mark[0]
 
-    return NAME_MARK.sub(respelt, code), list(dict.fromkeys(unknown))
+    return NAME_MARK.sub(rewritten, code), list(dict.fromkeys(unknown))
 
 
 def for_shell(code: str, names: Mapping[str, str]) -> str | None:
-    """The parameters are variables. None if one is in a quoted here-document, where no shell expands it."""
+    """Make each parameter a shell variable. Return None if one is in a quoted here-document."""
     if any(names.keys() & names_of(each) for each in quoted_documents(code)):
         return None
 
-    def respelt(text: str, form: str) -> str:
+    def rewritten(text: str, form: str) -> str:
         return NAME_MARK.sub(lambda mark: form % names[mark[1]] if mark[1] in names else mark[0], text)
 
     reopened = QUOTING.sub(
-        lambda piece: respelt(piece[0], "'\"${%s}\"'") if piece["single"] else piece[0], code
+        lambda piece: rewritten(piece[0], "'\"${%s}\"'") if piece["single"] else piece[0], code
     )
-    return respelt(reopened, "${%s}")
+    return rewritten(reopened, "${%s}")
 
 
 def quoted_documents(script: str) -> list[str]:
+    """Return the script's quoted here-documents, in which the shell expands nothing."""
     return [piece[0] for piece in QUOTING.finditer(script) if re.match(r"""<<-?\s*['"\\]""", piece[0])]
 
 
 def for_python(code: str, names: Mapping[str, str]) -> str | None:
-    """None if there is a mark anywhere but in a plain string or a comment."""
+    """Read each parameter from os.environ. Return None if one is outside plain strings and comments."""
     if not names.keys() & names_of(code):
         return code
     try:
@@ -49,31 +51,34 @@ def for_python(code: str, names: Mapping[str, str]) -> str | None:
             module = ast.parse(code)
     except (SyntaxError, ValueError):
         return None
-    if any(names.keys() & names_of(ast.unparse(node)) for node in ast.walk(module) if _is_not_plain(node)):
+    if any(
+        names.keys() & names_of(ast.unparse(node)) for node in ast.walk(module) if _is_f_string_or_bytes(node)
+    ):
         return None
-    documenting = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
+    docstrings = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
     lines = code.encode(errors="backslashreplace").split(b"\n")  # the parser counts columns in bytes
-    insertions = []
+    edits = []
     for node in ast.walk(module):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in documenting:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
             marks = (name for name in dict.fromkeys(names_of(node.value)) if name in names)
-            calls = "".join(f""".replace("${{{name}}}", os.environ["{names[name]}"])""" for name in marks)
+            new_code = "".join(f""".replace("${{{name}}}", os.environ["{names[name]}"])""" for name in marks)
             start = end = node.end_col_offset or 0
             whole = NAME_MARK.fullmatch(node.value)
-            if whole and calls and node.lineno == node.end_lineno:
-                start, calls = node.col_offset, f'os.environ["{names[whole[1]]}"]'
-            insertions += [((node.end_lineno or 1) - 1, start, end, calls)] * bool(calls)
-    for line, start, end, calls in sorted(insertions, reverse=True):
-        lines[line] = lines[line][:start] + calls.encode() + lines[line][end:]
-    if insertions:
+            if whole and new_code and node.lineno == node.end_lineno:
+                start = node.col_offset
+                new_code = f'os.environ["{names[whole[1]]}"]'
+            if new_code:
+                edits.append(((node.end_lineno or 1) - 1, start, end, new_code))
+    for line, start, end, new_code in sorted(edits, reverse=True):
+        lines[line] = lines[line][:start] + new_code.encode() + lines[line][end:]
+    if edits:
         first = next(each for each in module.body if not _must_be_first(each))
-        lines.insert(
-            min(each.lineno for each in (first, *getattr(first, "decorator_list", ()))) - 1, b"import os"
-        )
+        first_line = min(each.lineno for each in (first, *getattr(first, "decorator_list", ())))
+        lines.insert(first_line - 1, b"import os")
     return b"\n".join(lines).decode()
 
 
-def _is_not_plain(node: ast.AST) -> bool:
+def _is_f_string_or_bytes(node: ast.AST) -> bool:
     return isinstance(node, ast.JoinedStr) or (
         isinstance(node, ast.Constant) and isinstance(node.value, bytes)
     )

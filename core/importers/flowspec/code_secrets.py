@@ -1,4 +1,4 @@
-"""Finding the secrets in a node's code, by the rules of its language. Each becomes `${env:NAME}`."""
+"""Finds the secrets in a node's code by the rules of its language, and replaces them with `${env:NAME}`."""
 
 import re
 
@@ -15,7 +15,7 @@ _PYTHON = re.compile(rf"(?P<comment>#.*)|{_STRING}")
 _SQL = re.compile(
     rf"(?P<comment>--.*|/\*[\s\S]*?\*/)|(?P<setting>(?i:\bset\s+\w+\.[\w.]+)\s*=[^;'\"]+)|{_STRING}"
 )
-# What comes just before a string that is the value of a name.
+# This matches the name in front of a string, as in `name = "..."`.
 _PYTHON_NAME = re.compile(
     r"""(?:([\w.-]+)(?:['"]\]?|: *str)? *=|['"]([\w.-]+)['"] *:|(?:getenv|environ\.get)\(['"](\w+)['"],)"""
     r"\s*[rub]?\Z"
@@ -31,7 +31,7 @@ _LONGEST_NAME = 120
 
 
 def conceal_code(code: str, extension: str, credentials: Credentials) -> str:
-    """Code of no known language is searched as a program's and as a shell's."""
+    """Replace the secrets. Code in an unknown language is searched both as Python and as shell."""
     if extension == ".sql":
         code = _in_strings(code, _SQL, _SQL_NAME, credentials)
     elif extension != ".sh":
@@ -52,7 +52,8 @@ def _in_strings(code: str, pieces: re.Pattern[str], naming: re.Pattern[str], cre
             return without_secrets(piece[0])
         if not piece["quote"]:
             return _in_words(piece[0], credentials)
-        text, before = piece["text"], code[max(0, piece.start() - _LONGEST_NAME) : piece.start()]
+        text = piece["text"]
+        before = code[max(0, piece.start() - _LONGEST_NAME) : piece.start()]
         found = naming.search(before)
         name = "".join(found.groups("")).upper().replace("IDENTIFIED BY", "PASSWORD") if found else ""
         if _AFTER_KEY_ID.search(before) and re.fullmatch(r"[\w/+]{20,}", text):

@@ -1,4 +1,4 @@
-"""From a FlowSpec export to workflows."""
+"""Converts a FlowSpec export to workflows."""
 
 import os
 from collections import Counter
@@ -20,49 +20,55 @@ from dawnline.core.importers.flowspec.edges import (
     outputs_of,
     referred_output,
 )
-from dawnline.core.importers.flowspec.export_layout import SpecNode, SpecWorkflow, blaming, read_outline
+from dawnline.core.importers.flowspec.export_layout import (
+    SpecNode,
+    SpecWorkflow,
+    locating_errors,
+    read_layout,
+)
 from dawnline.core.importers.flowspec.node_identity import node_mark
 from dawnline.core.importers.flowspec.node_types import type_of
-from dawnline.core.importers.flowspec.parent_lookup import Directory, Parents
+from dawnline.core.importers.flowspec.parent_lookup import NodeIndex, ParentFinder
 from dawnline.core.importers.flowspec.placeholders import placeholder_keys
 from dawnline.core.importers.flowspec.retry_settings import attempt_keys
 from dawnline.core.importers.flowspec.tasks import ImportedTask, TaskConverter
 from dawnline.core.importers.flowspec.triggers import (
     DEFAULT_ZONE,
-    only_in_1970,
     recurrence_of,
     schedule_keys,
+    skipping_schedule,
     zone_of,
 )
 from dawnline.core.importers.proposal import NewNode, Proposal
 from dawnline.core.importers.source_comments import SourceComment, mark_of
 
-_NO_DAYS = "never"  # the calendar of skipped nodes
+_NO_DAYS = "never"  # the name of the empty calendar that skipped nodes get
 
 
 def propose_flowspec(existing: ExistingProject, paths: Sequence[Path], today: date) -> Proposal:
-    """Raises ProjectError."""
+    """Convert the files and folders at `paths`. Raise ProjectError with every mistake."""
     export = read_export(paths)
-    workflows, warnings = read_outline(export.documents)
+    workflows, warnings = read_layout(export.documents)
     nodes = [node for each in workflows for node in (*each.nodes, each.whole) if node]
     zones: dict[SpecNode, str | None] = {}
     _for_each(nodes, lambda node: zones.update({node: zone_of(node)}))
     usual = Counter(filter(None, zones.values())).most_common(1)
     usual_zone = usual[0][0] if usual else DEFAULT_ZONE
-    proposal, files = Proposal(existing, usual_zone), CodeFiles(export)
+    proposal = Proposal(existing, usual_zone)
+    files = CodeFiles(export)
     proposal.warnings += warnings
-    conversion = _Conversion(proposal, files, nodes, today)
+    conversion = _ExportConverter(proposal, files, nodes, today)
     conversion.add(workflows, {node: zone or usual_zone for node, zone in zones.items()})
-    _report_strays(export, files, paths, proposal)
+    _report_unknown_files(export, files, paths, proposal)
     return proposal
 
 
 def _for_each(nodes: Iterable[SpecNode], step: Callable[[SpecNode], object]) -> None:
-    """Goes on after a mistake, so that all are listed at once."""
+    """Run the step for each node. Continue after a mistake, so that all are listed at once."""
     mistakes = []
     for node in nodes:
         try:
-            with blaming(node.document, node.name):
+            with locating_errors(node.document, node.name):
                 step(node)
         except ProjectError as error:
             mistakes += error.mistakes
@@ -70,39 +76,47 @@ def _for_each(nodes: Iterable[SpecNode], step: Callable[[SpecNode], object]) -> 
         raise ProjectError(mistakes)
 
 
-def _report_strays(export: Export, files: CodeFiles, paths: Sequence[Path], proposal: Proposal) -> None:
-    strays = [stray for stray in export.strays if os.path.realpath(stray.path) not in files.used]
-    mistakes = [stray.mistake for stray in strays if stray.is_fatal or not export.documents]
+def _report_unknown_files(
+    export: Export, files: CodeFiles, paths: Sequence[Path], proposal: Proposal
+) -> None:
+    unknown_files = [file for file in export.unknown_files if os.path.realpath(file.path) not in files.used]
+    mistakes = [file.mistake for file in unknown_files if file.is_fatal or not export.documents]
     if not (mistakes or export.documents):
         mistakes = [
             Mistake(str(path), 0, "there is no FlowSpec file (.json or .yaml) in it") for path in paths
         ]
     if mistakes:
         raise ProjectError(mistakes)
-    proposal.warnings += [f"{stray.mistake}; it is left out" for stray in strays]
+    proposal.warnings += [f"{file.mistake}; it is left out" for file in unknown_files]
 
 
-class _Conversion:
+class _ExportConverter:
+    """Converts all the nodes of one export."""
+
     def __init__(self, proposal: Proposal, files: CodeFiles, nodes: Sequence[SpecNode], today: date) -> None:
-        self._proposal, self._files, self._nodes, self._today = proposal, files, nodes, today
-        self._tasks, self._directory = TaskConverter(proposal, files), Directory(nodes, proposal.project)
+        self._proposal = proposal
+        self._files = files
+        self._nodes = nodes
+        self._today = today
+        self._tasks = TaskConverter(proposal, files)
+        self._index = NodeIndex(nodes, proposal.project)
         self._edges: dict[SpecNode, list[SpecEdge]] = {}
         self._code: dict[SpecNode, Code] = {}
         self._names: dict[SpecNode, str] = {}
-        self._twins: dict[tuple[str, SourceComment], str] = {}  # by workflow and mark
+        self._names_by_mark: dict[tuple[str, SourceComment], str] = {}  # by workflow and mark
         self._marks: dict[SpecNode, SourceComment] = {}
         self._new: dict[SpecNode, NewNode] = {}
-        self._parents = Parents(proposal, self._directory, self._names)
+        self._parents = ParentFinder(proposal, self._index, self._names)
 
     def add(self, workflows: Sequence[SpecWorkflow], zones: dict[SpecNode, str]) -> None:
-        """Every name is given before any output, and every output before any placeholder is named."""
+        """Add the workflows. Names are reserved first, then outputs, and the names of placeholders last."""
         project = self._proposal.project
         _for_each(self._nodes, lambda node: self._edges.update({node: edges_of(node, project)}))
-        awaited = {self._directory.find(node, edge) for node, edges in self._edges.items() for edge in edges}
+        awaited = {self._index.find(node, edge) for node, edges in self._edges.items() for edge in edges}
         _for_each((node for node in self._nodes if self._is_needed(node, awaited)), self._read)
         marks = set(self._marks.values())
-        _for_each(self._marks, lambda node: self._name(node, marks))
-        _for_each(self._new, lambda node: self._describe(node, zones[node]))
+        _for_each(self._marks, lambda node: self._choose_name(node, marks))
+        _for_each(self._new, lambda node: self._fill_node(node, zones[node]))
         for workflow in workflows:
             members = [node for node in (*workflow.nodes, workflow.whole) if node and node in self._new]
             if members:
@@ -116,7 +130,10 @@ class _Conversion:
                         self._parents.name_of(node, edge, written, zones[node])
 
     def _is_needed(self, node: SpecNode, awaited: set[SpecNode | None]) -> bool:
-        """A whole workflow is a node only if something waits for it, or may after a later import."""
+        """Return whether to write a node.
+
+        A whole workflow becomes a node only if something waits for it, or may do so after a later import.
+        """
         project = self._proposal.project
         if node is not node.workflow.whole:
             return not referred_output(node, project)
@@ -129,73 +146,77 @@ class _Conversion:
             self._code[node] = self._files.code_of(node.document, node.fields, type_of(node).extension)
         self._marks[node] = node_mark(node, self._code[node], self._edges[node], self._proposal.project)
 
-    def _name(self, node: SpecNode, marks: set[SourceComment]) -> None:
-        """The children of a changed node go on waiting for the version that runs."""
+    def _choose_name(self, node: SpecNode, marks: set[SourceComment]) -> None:
+        """Choose the node's name. The children of a changed node keep waiting for the version that runs."""
         proposal, mark = self._proposal, self._marks[node]
         if name := proposal.existing.marks.get(mark):
             proposal.leave_out(name)
-        elif name := self._twins.get((node.workflow.name, mark)):
+        elif name := self._names_by_mark.get((node.workflow.name, mark)):
             proposal.warn_of(name, "in the export more than once, and imported once")
         elif name := proposal.existing.earlier_version(mark, marks):
             self._new[node] = proposal.add_version(name, mark, node.place)
         else:
             name = proposal.claim_name(node.name, node.place)
             self._new[node] = NewNode(name, mark, {})
-        self._names[node] = self._twins[node.workflow.name, mark] = name
+        self._names[node] = self._names_by_mark[node.workflow.name, mark] = name
 
-    def _describe(self, node: SpecNode, zone: str) -> None:
-        new, settings = self._new[node], node.settings
+    def _fill_node(self, node: SpecNode, zone: str) -> None:
+        new = self._new[node]
+        settings = node.settings
 
         def warn(text: str) -> None:
             self._proposal.warn(node.place, f"{new.name!r} {text}")
 
         if node is not node.workflow.whole:
-            work = self._tasks.work_of(node, new.name, self._code[node], warn)
+            task = self._tasks.convert(node, new.name, self._code[node], warn)
         elif node.workflow.nodes:
-            work = ImportedTask({})
+            task = ImportedTask({})
         else:
             cause = "it is a workflow whose nodes are not in the export; import its whole folder"
-            work = ImportedTask(placeholder_keys(cause), is_placeholder=True)
+            task = ImportedTask(placeholder_keys(cause), is_placeholder=True)
             warn(f"is a paused placeholder: {cause}")
         keys = new.keys
-        keys.update(schedule_keys(node, zone, warn) | attempt_keys(settings, warn) | work.keys)
+        keys.update(schedule_keys(node, zone, warn) | attempt_keys(settings, warn) | task.keys)
         if "valid_until" in keys and keys["valid_until"] < self._today.isoformat():
             advice = "so not scheduled until you remove `valid_until`"
             self._proposal.warn_of(new.name, f"expired on {keys['valid_until']}, {advice}")
         keys["owner"] = settings.text("owner") or node.document.header.part("metadata").text("owner")
         keys["description"] = without_secrets(settings.text("description").replace("\r\n", "\n"))
         keys["outputs"] = [
-            each for each in outputs_of(node, self._proposal.project) if self._keeps(each, node, warn)
+            each for each in outputs_of(node, self._proposal.project) if self._claim_output(each, node, warn)
         ]
-        new.comments.extend(work.comments)
+        new.comments.extend(task.comments)
         recurrence = recurrence_of(node)
         if recurrence == "pause":
             keys["paused"] = True
-        elif recurrence == "skip" and work.is_placeholder:
-            warn("was skipped in DataWorks; to let its children go on, remove its `shell` and `paused`")
+        elif recurrence == "skip" and task.is_placeholder:
+            warn("was skipped in DataWorks; to let its children run, remove its `shell` and `paused`")
         elif recurrence == "skip":
-            keys.update(self._dry_run_keys(new, warn))
+            keys.update(self._skipping_keys(new, warn))
 
-    def _keeps(self, output: str, node: SpecNode, warn: Callable[[str], None]) -> bool:
+    def _claim_output(self, output: str, node: SpecNode, warn: Callable[[str], None]) -> bool:
+        """Reserve the output for the node, and return whether to write it in `outputs`."""
         name = self._new[node].name
         producer = self._proposal.claim_output(output, name)
         if self._proposal.existing.marks.get(mark_of(fold(output))) == producer:
-            warn(f"is what the placeholder {producer!r} stood for: delete that, and name this in its place")
+            warn(f"is what the placeholder {producer!r} stood for: delete it, and use this name instead")
         elif producer not in (name, self._names[node]):
             warn(f"does not get the output {output!r}, which {producer!r} already has")
         return producer == name and output != name
 
-    def _dry_run_keys(self, new: NewNode, warn: Callable[[str], None]) -> dict[str, Any]:
-        """Every day is left out, so the instances are skipped, and the task is kept."""
-        existing, advice = self._proposal.existing, "is skipped, as in DataWorks: its instances do no work"
+    def _skipping_keys(self, new: NewNode, warn: Callable[[str], None]) -> dict[str, Any]:
+        """Return keys that leave out every day. The instances are skipped, and the task is kept."""
+        existing = self._proposal.existing
+        advice = "is skipped, as in DataWorks: its instances do no work"
         calendar = next((each.name for each in existing.calendars if not (each.weekdays or each.also)), None)
         if existing.settings is None:
-            calendar, self._proposal.calendars[_NO_DAYS] = _NO_DAYS, {"weekdays": []}
+            calendar = _NO_DAYS
+            self._proposal.calendars[calendar] = {"weekdays": []}
         if calendar:
             warn(f"{advice} until you remove its `calendar`")
             return {"calendar": calendar}
         schedule = new.keys.get("schedule", "daily")
-        if never := only_in_1970(schedule, new.name):
+        if never := skipping_schedule(schedule, new.name):
             warn(f"{advice} until you set `schedule: {schedule}`")
             new.comments.append(f"Skipped in DataWorks. To run it, write schedule: {schedule}")
             return {"schedule": never}
@@ -203,7 +224,9 @@ class _Conversion:
         return {"paused": True}
 
     def _link(self, node: SpecNode, beside: list[NewNode]) -> None:
-        new, whole = self._new[node], node.workflow.whole
+        """Write the node's `after` and `previous`. Placeholders for missing parents are added to `beside`."""
+        new = self._new[node]
+        whole = node.workflow.whole
         after: list[str | None] = []
         previous: list[str | None] = []
         edges = [(node, edge) for edge in self._edges[node]]
@@ -224,9 +247,9 @@ class _Conversion:
         new.keys["previous"] = list(dict.fromkeys(filter(None, previous)))
 
     def _is_first(self, node: SpecNode) -> bool:
-        """It waits for no other node of its workflow, so it waits for the workflow's parents."""
+        """Return whether the node has no parent in its workflow. Then it waits for the workflow's parents."""
         edges = (edge for edge in self._edges[node] if edge.type is EdgeType.NORMAL)
-        parents = (self._directory.find(node, edge) for edge in edges)
+        parents = (self._index.find(node, edge) for edge in edges)
         return not any(
             each in self._names and each is not node and each.workflow is node.workflow for each in parents
         )

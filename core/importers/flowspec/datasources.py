@@ -1,13 +1,13 @@
-"""The connection for a DataWorks data source. An export names it, but holds none of its settings."""
+"""Chooses the connection for a DataWorks data source. An export has its name, but none of its settings."""
 
 import re
 
 from dawnline.core.common.names import fold
 from dawnline.core.config.files import SETTINGS_FILE
-from dawnline.core.connectors.keys import CONNECTION_TYPES
 from dawnline.core.importers.credentials import variables_in
 from dawnline.core.importers.proposal import Proposal
 from dawnline.core.importers.yaml_text import inline
+from dawnline.core.interfaces.connector import CONNECTORS
 
 _BUCKET = ("endpoint", "bucket", "access_key", "secret_key")
 _SETTINGS = {
@@ -32,22 +32,29 @@ _TYPES = {
 
 
 def connection_type(word: str) -> str | None:
+    """Return the connection type for DataWorks' name of a kind of data source, if there is one."""
     return _TYPES.get(word)
 
 
 class Datasources:
+    """Finds a connection of the project for each data source, or proposes a new one."""
+
     def __init__(self, proposal: Proposal) -> None:
         self._proposal = proposal
         self._chosen: dict[tuple[str, str], tuple[str, bool]] = {}
 
     def connection(self, source: str, kind: str, place: str) -> tuple[str, bool]:
-        """Its name, and whether the project has it or is about to. `source` is empty if it is not named."""
+        """Return the connection's name, and whether the project has it or gets it from this import.
+
+        `source` is empty if the export does not name the data source.
+        """
         if (fold(source), kind) not in self._chosen:
             self._chosen[fold(source), kind] = self._choose(source, kind, place)
         return self._chosen[fold(source), kind]
 
     def _choose(self, source: str, kind: str, place: str) -> tuple[str, bool]:
-        proposal, settings = self._proposal, self._proposal.existing.settings
+        proposal = self._proposal
+        settings = proposal.existing.settings
         present = list(settings.connections.values()) if settings else []
         name = re.sub(r"[^\w.-]+", "_", source) or kind
         fitting = [
@@ -59,9 +66,8 @@ class Datasources:
         taken = {fold(each) for each in (*(each.name for each in present), *proposal.connections)}
         while fold(name) in taken:
             name += f"_{kind}"
-        prefix = re.sub(
-            r"\W+|^(?=\d)", "_", name if name.isascii() else f"{kind}_{len(self._chosen) + 1}"
-        ).upper()
+        ascii_name = name if name.isascii() else f"{kind}_{len(self._chosen) + 1}"
+        prefix = re.sub(r"\W+|^(?=\d)", "_", ascii_name).upper()
         keys = {"type": kind} | {key: f"${{env:{prefix}_{key.upper()}}}" for key in _SETTINGS[kind]}
         if settings:
             entry = inline({name: keys})[1:-1]
@@ -76,6 +82,6 @@ class Datasources:
 
 
 def _can_stand_for(present: str, wanted: str) -> bool:
-    """A DuckDB file may stand for the warehouse, or S3 for OSS."""
-    has, needs = CONNECTION_TYPES[present], CONNECTION_TYPES[wanted]
-    return has.runs_sql >= needs.runs_sql and set(has.checks) >= set(needs.checks)
+    """Return whether one type can do the work of another, as DuckDB for a warehouse or S3 for OSS."""
+    has, needs = CONNECTORS[present], CONNECTORS[wanted]
+    return (has.runs_sql or not needs.runs_sql) and set(has.checks) >= set(needs.checks)

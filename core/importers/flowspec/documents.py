@@ -1,4 +1,4 @@
-"""Finding the FlowSpec documents among the files of an export."""
+"""Finds and parses the FlowSpec documents among the files of an export."""
 
 import json
 import os
@@ -24,6 +24,8 @@ _LISTS = ("workflows", "nodes", "flow", "dependencies", "depends")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SpecDocument:
+    """Holds one parsed FlowSpec document."""
+
     path: Path
     top: Path  # the folder that was given: nothing outside it is read
     header: Fields
@@ -37,7 +39,7 @@ class SpecDocument:
 
 @dataclass(frozen=True, slots=True)
 class UnknownFile:
-    """A file that is no workflow. It does no harm if it turns out to be a node's code."""
+    """Describes a file that is not a workflow. That is no mistake if it turns out to be a node's code."""
 
     path: Path
     mistake: Mistake
@@ -46,15 +48,18 @@ class UnknownFile:
 
 @dataclass(frozen=True, slots=True)
 class Export:
+    """Holds the documents of an export, and its other files."""
+
     documents: list[SpecDocument] = field(default_factory=list)
-    strays: list[UnknownFile] = field(default_factory=list)
+    unknown_files: list[UnknownFile] = field(default_factory=list)
 
 
 class _RepeatedListError(Exception):
-    """The parsers would keep the last of them, and so lose nodes or edges."""
+    """A key that holds a list is repeated. The parsers would keep only the last, and lose nodes or edges."""
 
     def __init__(self, key: str, line: int) -> None:
-        self.key, self.line = key, line
+        self.key = key
+        self.line = line
 
 
 def _refuse_repeats(keys: Iterable[object], line: int = 0) -> None:
@@ -81,11 +86,13 @@ for _tag in ("bool", "int", "float", "timestamp", "value", "binary"):
 
 
 def read_export(paths: Sequence[Path]) -> Export:
-    export, seen = Export(), set()
+    export = Export()
+    seen = set()
     for given in paths:
         is_folder = given.is_dir()
         for path in _files_in(given) if is_folder else [given]:
-            if (real := os.path.realpath(path)) not in seen:
+            real = os.path.realpath(path)
+            if real not in seen:
                 seen.add(real)
                 _read(path, given if is_folder else given.parent, export, is_named=not is_folder)
     return export
@@ -109,12 +116,12 @@ def _read(path: Path, top: Path, export: Export, *, is_named: bool) -> None:
             )
         trees = _parse(path, source_text(str(path), path.read_bytes))
     except ProjectError as error:
-        export.strays.append(UnknownFile(path, error.mistakes[0], is_fatal=True))
+        export.unknown_files.append(UnknownFile(path, error.mistakes[0], is_fatal=True))
         return
     for tree in trees or [None]:
-        if cause := _why_no_workflow(tree):
+        if cause := _why_not_a_workflow(tree):
             mistake = Mistake(str(path), 0, f"not a FlowSpec workflow: {cause}")
-            export.strays.append(UnknownFile(path, mistake, is_fatal=is_named))
+            export.unknown_files.append(UnknownFile(path, mistake, is_fatal=is_named))
         else:
             spec = with_references(tree.get("spec", tree))
             export.documents.append(SpecDocument(path, top, Fields(tree), spec, _properties(path, top)))
@@ -137,7 +144,8 @@ def _parse(path: Path, text: str) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         place, cause = syntax_mistake(str(path), text, error)
         line = place.line
-        cause += '; put a reference in quotes: "{{name}}"' * ("unhashable" in cause)
+        if "unhashable" in cause:
+            cause += '; put a reference in quotes: "{{name}}"'
         if extension not in _EXTENSIONS and not re.search(r"(?m)^(?:kind|spec):", text):
             line, cause = 0, "it is neither JSON nor YAML"
     except yaml.reader.ReaderError as error:
@@ -152,7 +160,7 @@ def _parse(path: Path, text: str) -> list[Any]:
     raise ProjectError([Mistake(str(path), line, f"not a FlowSpec workflow: {cause}")])
 
 
-def _why_no_workflow(tree: Any) -> str | None:
+def _why_not_a_workflow(tree: Any) -> str | None:
     if not tree:
         return "it is empty"
     # Version 1.0 has no `spec` around its sections.
@@ -162,11 +170,12 @@ def _why_no_workflow(tree: Any) -> str | None:
     kind = tree.get("kind")
     if spec.get("nodes") or spec.get("workflows") or (spec.get("name") and str(kind).endswith("Workflow")):
         return None
-    return "it has no 'nodes' or 'workflows'" + f" (its kind is {kind})" * isinstance(kind, str)
+    cause = "it has no 'nodes' or 'workflows'"
+    return f"{cause} (its kind is {kind})" if isinstance(kind, str) else cause
 
 
 def _properties(path: Path, top: Path) -> dict[str, str]:
-    """The values of placeholders such as ${projectIdentifier}. The nearest file wins."""
+    """Return the values for placeholders such as ${projectIdentifier}. The nearest file wins."""
     values: dict[str, str] = {}
     for folder in reversed(path.relative_to(top).parents):
         if (file := top / folder / _PROPERTIES).is_file():

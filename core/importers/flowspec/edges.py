@@ -1,4 +1,4 @@
-"""What a node says of its outputs and its parents, still in the export's own words."""
+"""Reads a node's outputs and parents, with the names that the export uses for them."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from dawnline.core.importers.flowspec.fields import Fields, is_reference
 
 
 class EdgeType(StrEnum):
+    """Lists FlowSpec's types of dependency."""
+
     NORMAL = "normal"
     SELF = "crosscycledependsonself"
     CHILDREN = "crosscycledependsonchildren"
@@ -20,6 +22,8 @@ class EdgeType(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class SpecEdge:
+    """Describes one dependency as the export states it."""
+
     type: EdgeType
     node: str = ""  # an id
     output: str = ""
@@ -38,16 +42,17 @@ def edges_of(node: SpecNode, project: str) -> list[SpecEdge]:
         edges.append(SpecEdge(kind, entry.target("nodeId"), _name(node, output.text("data"), project), label))
         if kind in (EdgeType.NORMAL, EdgeType.OTHER) and not (edges[-1].node or edges[-1].output):
             raise UsageError("a dependency has neither an 'output' nor a 'nodeId'")
-    # Inputs repeat the dependencies without their types, or else stand in for them.
+    # The inputs repeat the dependencies without their types. Some exports have only the inputs.
     listed = {edge.output for edge in edges}
     for each in _artifacts(node, "inputs"):
-        if (name := _name(node, each.text("data"), project)) and name not in listed:
+        name = _name(node, each.text("data"), project)
+        if name and name not in listed:
             edges.append(SpecEdge(EdgeType.NORMAL, output=name, label=each.text("refTableName")))
     return edges
 
 
 def outputs_of(node: SpecNode, project: str) -> list[str]:
-    """A table's guid, odps.shop.orders, is the output shop.orders."""
+    """Return the node's outputs. A table with the guid odps.shop.orders gives the output shop.orders."""
     artifacts = list(_artifacts(node, "outputs"))
     texts = [each.text("data") or re.sub(r"^\w+\.(?=.+\.)", "", each.text("guid")) for each in artifacts]
     texts += [_output(each, "output").text("data") for each in node.fields.part("branch").parts("branches")]
@@ -55,15 +60,14 @@ def outputs_of(node: SpecNode, project: str) -> list[str]:
 
 
 def referred_output(node: SpecNode, project: str) -> str:
-    """Of a node that only stands for one that is defined elsewhere."""
+    """If the node only refers to a node that is defined elsewhere, return the output that it names."""
     written = node.fields.raw.get("reference")
     if not written or node.fields.raw.get("script"):
         return ""
-    output = (
-        _output(node.fields.part("reference"), "output")
-        if isinstance(written, dict)
-        else _output(node.fields, "reference")
-    )
+    if isinstance(written, dict):
+        output = _output(node.fields.part("reference"), "output")
+    else:
+        output = _output(node.fields, "reference")
     return _name(node, output.text("data"), project)
 
 

@@ -1,4 +1,4 @@
-"""The workflows and nodes of an export, whichever way its version lays them out."""
+"""Finds the workflows and nodes of an export. Each version of FlowSpec lays them out differently."""
 
 import os
 import re
@@ -20,6 +20,8 @@ STRUCTURES = (
 
 @dataclass(slots=True, eq=False)
 class SpecNode:
+    """Holds one node of the export."""
+
     document: SpecDocument
     fields: Fields
     name: str
@@ -41,18 +43,20 @@ class SpecNode:
 
     @property
     def settings(self) -> Fields:
-        """Its own keys over those of its workflow."""
+        """Return the node's own keys, with its workflow's keys as defaults."""
         return self.fields.over(self.fields.part("strategy"), self.workflow.settings)
 
 
 @dataclass(slots=True, eq=False)
 class SpecWorkflow:
+    """Holds one workflow of the export."""
+
     document: SpecDocument
     name: str
     fields: Fields
-    is_named: bool  # by the export, rather than after a file
+    is_named: bool  # False if the export gives no name, so that the file's name is used.
     nodes: list[SpecNode] = field(default_factory=list)
-    whole: SpecNode | None = None  # the workflow itself, where it can have parents and children
+    whole: SpecNode | None = None  # the workflow itself as a node, if it can have parents and children
 
     @property
     def settings(self) -> Fields:
@@ -67,7 +71,8 @@ class SpecWorkflow:
 
 
 @contextmanager
-def blaming(document: SpecDocument, node: str | None = None) -> Iterator[None]:
+def locating_errors(document: SpecDocument, node: str | None = None) -> Iterator[None]:
+    """Turn an error into a ProjectError that names the document and the node."""
     try:
         yield
     except ProjectError:
@@ -79,63 +84,71 @@ def blaming(document: SpecDocument, node: str | None = None) -> Iterator[None]:
         ) from None
 
 
-def read_outline(documents: Sequence[SpecDocument]) -> tuple[list[SpecWorkflow], list[str]]:
-    """The workflows, and warnings."""
-    outline = _Outline()
-    for document in sorted(documents, key=_turn):
-        with blaming(document):
-            outline.add(document)
-    for document, entry, nodes in outline.dependencies:
-        with blaming(document):
-            outline.attach(document, entry, nodes)
-    return outline.workflows, outline.warnings
+def read_layout(documents: Sequence[SpecDocument]) -> tuple[list[SpecWorkflow], list[str]]:
+    """Return the workflows and the warnings."""
+    reader = _LayoutReader()
+    for document in sorted(documents, key=_reading_order):
+        with locating_errors(document):
+            reader.add(document)
+    for document, entry, nodes in reader.dependencies:
+        with locating_errors(document):
+            reader.attach(document, entry, nodes)
+    return reader.workflows, reader.warnings
 
 
-def _turn(document: SpecDocument) -> tuple[bool, bool, int]:
-    """A workflow's own file comes before those of its nodes, and a loop's before those of its steps."""
-    return _is_single(document), bool(document.spec.raw.get("nodes")), len(document.path.parts)
+def _reading_order(document: SpecDocument) -> tuple[bool, bool, int]:
+    """Sort a workflow's own file before the files of its nodes, and a loop's file before its steps."""
+    return _is_node_file(document), bool(document.spec.raw.get("nodes")), len(document.path.parts)
 
 
-def _is_single(document: SpecDocument) -> bool:
+def _is_node_file(document: SpecDocument) -> bool:
     return str(document.header.raw.get("kind")).endswith("Node") and not document.spec.raw.get("workflows")
 
 
-class _Outline:
+class _LayoutReader:
+    """Groups the nodes of the documents into workflows, and gives each node its dependencies."""
+
     def __init__(self) -> None:
         self.workflows: list[SpecWorkflow] = []
         self.warnings: list[str] = []
         self.dependencies: list[tuple[SpecDocument, Fields, dict[str, SpecNode]]] = []
         self._by_folder: dict[Path, list[SpecWorkflow]] = {}
         self._by_id: dict[tuple[str, str], SpecWorkflow] = {}
-        self._loose: dict[Path, SpecWorkflow] = {}
+        self._fallback_workflows: dict[Path, SpecWorkflow] = {}
         self._containers: dict[Path, str] = {}
-        self._everywhere: dict[str, SpecNode] = {}
+        self._all_nodes: dict[str, SpecNode] = {}
 
     def add(self, document: SpecDocument) -> None:
-        spec, nodes = document.spec, []
+        spec = document.spec
+        nodes = []
         for fields in spec.parts("workflows"):
             workflow = self._add_workflow(document, fields)
             workflow.whole = SpecNode(document, fields, workflow.name, workflow)
             members = [*self._add_nodes(document, fields, workflow), workflow.whole]
-            self._note_dependencies(document, fields, members)
+            self._collect_dependencies(document, fields, members)
             nodes += members
         if spec.raw.get("nodes") or not nodes:
-            workflow = self._home_of(document) if _is_single(document) else self._add_workflow(document, spec)
+            workflow = (
+                self._workflow_of_node_file(document)
+                if _is_node_file(document)
+                else self._add_workflow(document, spec)
+            )
             nodes = [*self._add_nodes(document, spec, workflow), *nodes]
             if not nodes:
                 workflow.whole = SpecNode(document, spec, workflow.name, workflow)
-        self._note_dependencies(document, spec, nodes)
+        self._collect_dependencies(document, spec, nodes)
 
     def attach(self, document: SpecDocument, entry: Fields, nodes: dict[str, SpecNode]) -> None:
         key = entry.target("nodeId")
-        if node := nodes.get(key) or self._everywhere.get(key):
+        if node := nodes.get(key) or self._all_nodes.get(key):
             node.depends += entry.parts("depends")
         elif entry.parts("depends"):
             self.warnings.append(f"{document.path}: there are dependencies for {key!r}, but no such node")
 
     def _add_workflow(self, document: SpecDocument, fields: Fields) -> SpecWorkflow:
-        name, key = fields.text("name"), (fields.text("name"), fields.text("id"))
-        if all(key) and fields is document.spec and key in self._by_id:  # a file for each of its nodes
+        name = fields.text("name")
+        key = (name, fields.text("id"))
+        if all(key) and fields is document.spec and key in self._by_id:  # Each node has its own file.
             return self._by_id[key]
         workflow = SpecWorkflow(document, name or document.stem, fields, is_named=bool(name))
         self._by_id[key] = workflow
@@ -144,43 +157,44 @@ class _Outline:
             self._by_folder.setdefault(_folder(document), []).append(workflow)
         return workflow
 
-    def _home_of(self, document: SpecDocument) -> SpecWorkflow:
-        """The workflow whose folder the node's file is in, or else one for all nodes that have none."""
+    def _workflow_of_node_file(self, document: SpecDocument) -> SpecWorkflow:
+        """Return the workflow whose folder holds the node's file. Nodes outside all of them share one."""
         folder = _folder(document)
         for each in (folder, *folder.parents):
             if homes := self._by_folder.get(each):
-                steps = {part for node in document.spec.parts("nodes") for part in _steps(node)}
+                steps = {part for node in document.spec.parts("nodes") for part in _script_path_parts(node)}
                 named = [home for home in homes if home.name in (*steps, *folder.relative_to(each).parts)]
                 if named or len(homes) == 1:
                     return (named or homes)[0]
         top = Path(os.path.abspath(document.top))
-        if top not in self._loose:
-            self._loose[top] = SpecWorkflow(document, document.stem, Fields(), is_named=False)
-            self.workflows.append(self._loose[top])
+        if top not in self._fallback_workflows:
+            self._fallback_workflows[top] = SpecWorkflow(document, document.stem, Fields(), is_named=False)
+            self.workflows.append(self._fallback_workflows[top])
         elif top.name:
-            self._loose[top].name = top.name
-        return self._loose[top]
+            self._fallback_workflows[top].name = top.name
+        return self._fallback_workflows[top]
 
     def _add_nodes(self, document: SpecDocument, holder: Fields, workflow: SpecWorkflow) -> list[SpecNode]:
-        folder, nodes = _folder(document), []
+        folder = _folder(document)
+        nodes = []
         container = next(
             (self._containers[each] for each in folder.parents if each in self._containers), None
         )
         for number, fields in enumerate(holder.parts("nodes"), 1):
-            name = fields.text("name", "id") or "".join(_steps(fields)[-1:])
+            name = fields.text("name", "id") or "".join(_script_path_parts(fields)[-1:])
             if not name:
                 raise UsageError(f"node {number} has neither a 'name' nor an 'id'")
-            nodes.append(node := SpecNode(document, fields, name, workflow, container=container))
-            if node.structure and _is_single(document) and folder.name == name:
+            node = SpecNode(document, fields, name, workflow, container=container)
+            nodes.append(node)
+            if node.structure and _is_node_file(document) and folder.name == name:
                 self._containers[folder] = name
         workflow.nodes += nodes
         return nodes
 
-    def _note_dependencies(self, document: SpecDocument, holder: Fields, nodes: list[SpecNode]) -> None:
-        by_key = {node.name: node for node in reversed(nodes)} | {
-            node.id: node for node in reversed(nodes) if node.id
-        }
-        self._everywhere.update(by_key)
+    def _collect_dependencies(self, document: SpecDocument, holder: Fields, nodes: list[SpecNode]) -> None:
+        by_key = {node.name: node for node in reversed(nodes)}
+        by_key |= {node.id: node for node in reversed(nodes) if node.id}
+        self._all_nodes.update(by_key)
         if len(nodes) == 1:
             by_key[""] = nodes[0]
         entries = (*holder.parts("flow"), *holder.parts("dependencies"))
@@ -191,5 +205,5 @@ def _folder(document: SpecDocument) -> Path:
     return Path(os.path.abspath(document.path)).parent
 
 
-def _steps(node: Fields) -> list[str]:
+def _script_path_parts(node: Fields) -> list[str]:
     return re.findall(r"[^/\\]+", node.part("script").text("path"))

@@ -1,4 +1,4 @@
-"""The objects of a FlowSpec document, with `{{...}}` references followed and every scalar as text."""
+"""Reads the objects of a FlowSpec document. It follows `{{...}}` references, and reads values as text."""
 
 import math
 import re
@@ -16,7 +16,7 @@ Declared = Mapping[tuple[str, str], dict[str, Any]]  # by section and id
 
 @dataclass(frozen=True, slots=True)
 class Fields:
-    """What is missing reads as empty. What has the wrong shape raises UsageError."""
+    """Wraps one object. A missing key reads as empty, and a value of the wrong shape raises UsageError."""
 
     raw: Mapping[str, Any] = field(default_factory=dict)
     declared: Declared = field(default_factory=dict)
@@ -25,7 +25,7 @@ class Fields:
         return bool(self.raw)
 
     def verbatim(self, *keys: str) -> str:
-        """The first of the keys that has a value."""
+        """Return the value of the first key that has one, with its spaces."""
         for key in keys:
             value = self.raw.get(key)
             if isinstance(value, dict | list) and value:
@@ -40,7 +40,7 @@ class Fields:
         return self.verbatim(*keys).strip()
 
     def word(self, *keys: str) -> str:
-        """For an enum, which exports spell as FailureAllowed or FAILURE_ALLOWED."""
+        """Return an enum's value in one spelling. Exports write both FailureAllowed and FAILURE_ALLOWED."""
         return re.sub(r"[\s_-]", "", self.text(*keys)).lower()
 
     def number(self, key: str) -> float:
@@ -53,7 +53,7 @@ class Fields:
         return value
 
     def target(self, key: str) -> str:
-        """The id that a value such as `{{nodes.load}}` or `load` names."""
+        """Return the id that a value such as `{{nodes.load}}` or `load` names."""
         value = self.raw.get(key)
         if isinstance(value, dict):
             return self.part(key).text("id", "name")
@@ -61,7 +61,7 @@ class Fields:
         return re.sub(r"^nodes?\.", "", found[1]) if found else self.text(key)
 
     def part(self, key: str, section: str = "") -> "Fields":
-        """`section` is where to look for a reference that names none."""
+        """Return the object under the key. A reference that names no section is looked up in `section`."""
         return self._fields(key, self.raw.get(key), section)
 
     def parts(self, key: str, section: str = "") -> list["Fields"]:
@@ -70,6 +70,7 @@ class Fields:
         return [self._fields(key, item, section) for item in items if item]
 
     def over(self, *bases: "Fields") -> "Fields":
+        """Return these fields, with `bases` as defaults. An earlier base wins over a later one."""
         layers = (*reversed(bases), self)
         raw = {key: value for layer in layers for key, value in layer.raw.items() if value not in (None, "")}
         return Fields(raw, self.declared)

@@ -1,4 +1,4 @@
-"""What makes a node of an export the same as one that was imported before."""
+"""Decides whether a node of an export is the same as a node that was imported before."""
 
 from collections.abc import Sequence
 
@@ -11,15 +11,16 @@ from dawnline.core.importers.flowspec.retry_settings import attempt_keys
 from dawnline.core.importers.flowspec.triggers import recurrence_of, schedule_keys, zone_of
 from dawnline.core.importers.source_comments import SourceComment, mark_of
 
-_SHORTEST_UNIQUE_ID = 8  # DataWorks gives long ones; a person writes 1, or the name
+_SHORTEST_UNIQUE_ID = 8  # DataWorks generates long ids. A person writes 1, or the node's name.
 
 
 def node_mark(node: SpecNode, code: Code, edges: Sequence[SpecEdge], project: str) -> SourceComment:
-    """It holds no secret, since a weak one could be guessed from its hash."""
-    script, workflow = node.fields.part("script"), node.workflow
+    """Return the node's mark. Secrets are left out, because a weak one could be guessed from its hash."""
+    script = node.fields.part("script")
+    workflow = node.workflow
     values = [(each.text("name"), each.text("value")) for each in script.parts("parameters", "variable")]
     content = (
-        # A file's name says something only of a node that has nothing else to tell it by.
+        # A name that comes from the file is used only if the node has no code to identify it.
         workflow.name if workflow.is_named or (workflow.fields and not code.text) else "",
         (node.id, node.name, script.part("runtime").word("command")),
         conceal_code(code.text, "", Credentials()).split(),
@@ -36,4 +37,4 @@ def node_mark(node: SpecNode, code: Code, edges: Sequence[SpecEdge], project: st
 
 
 def _ignore(warning: str) -> None:
-    """It is given when the node is written."""
+    """Drop the warning. It is given later, when the node is written."""

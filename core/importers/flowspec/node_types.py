@@ -1,20 +1,24 @@
-"""Which of our tasks each type of DataWorks node is."""
+"""Maps each type of DataWorks node to a task kind."""
 
 from typing import NamedTuple
 
-from dawnline.core.connectors.keys import CONNECTION_TYPES
 from dawnline.core.importers.flowspec.datasources import connection_type
 from dawnline.core.importers.flowspec.export_layout import SpecNode
+from dawnline.core.interfaces.connector import CONNECTORS
 
 
 class NodeType(NamedTuple):
+    """Gives the task kind, the code's file extension and the connection type for a type of node."""
+
     task: str | None  # None if Dawnline cannot run it
     extension: str | None = None
     connection: str = ""
 
 
-VIRTUAL, UNKNOWN = NodeType("virtual"), NodeType(None)
-_SHELL, _PYTHON = NodeType("shell", ".sh"), NodeType("python", ".py")
+VIRTUAL = NodeType("virtual")
+UNKNOWN = NodeType(None)
+_SHELL = NodeType("shell", ".sh")
+_PYTHON = NodeType("python", ".py")
 _BY_COMMAND = {
     **dict.fromkeys(("virtual", "virtualworkflow"), VIRTUAL),
     **dict.fromkeys(("dideshell", "shell", "bash", "sh"), _SHELL),
@@ -35,7 +39,10 @@ _BY_LANGUAGE = {
 
 
 def type_of(node: SpecNode) -> NodeType:
-    """The language counts only where there is no command: PyODPS is Python too, but needs its own runtime."""
+    """Return the node's type.
+
+    The language is used only if the node has no command. PyODPS is Python too, but needs its own runtime.
+    """
     script = node.fields.part("script")
     if node.structure or node.container:
         return UNKNOWN
@@ -44,7 +51,7 @@ def type_of(node: SpecNode) -> NodeType:
     found = _BY_LANGUAGE.get(script.word("language"), UNKNOWN) if script else VIRTUAL
     if found.task == "sql" and (source := node.settings.part("datasource").word("type")):
         kind = connection_type(source)
-        return found._replace(connection=kind) if kind and CONNECTION_TYPES[kind].runs_sql else UNKNOWN
+        return found._replace(connection=kind) if kind and CONNECTORS[kind].runs_sql else UNKNOWN
     return found
 
 

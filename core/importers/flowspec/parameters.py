@@ -1,4 +1,4 @@
-"""A node's scheduling parameters, as `params`."""
+"""Converts a node's scheduling parameters to `params`."""
 
 import re
 from collections.abc import Callable, Collection
@@ -20,17 +20,20 @@ _FROM_PARENT = ("nodeoutput", "passthrough")
 
 @dataclass(frozen=True, slots=True)
 class Parameters:
+    """Holds a node's converted parameters, and those that could not be converted."""
+
     values: dict[str, str] = field(default_factory=dict)
-    names: dict[str, str] = field(default_factory=dict)  # ours, for each `${name}` that the code may hold
-    from_parents: list[str] = field(default_factory=list)  # those it needs that only DataWorks can pass
+    names: dict[str, str] = field(default_factory=dict)  # the new name for each `${name}` in the code
+    from_parents: list[str] = field(default_factory=list)  # values that only DataWorks can pass to it
     unreadable: list[str] = field(default_factory=list)
 
 
 def read_parameters(
     node: SpecNode, code: str, known: Collection[str], credentials: Credentials, warn: Callable[[str], None]
 ) -> Parameters:
-    """`known` are the names that every node of the project has."""
-    shared, used = _workflow_variables(node), names_of(code)
+    """Convert the node's parameters. `known` holds the names that every node of the project has."""
+    shared = _workflow_variables(node)
+    used = names_of(code)
     own = _in_order(node.fields.part("script").parts("parameters", "variable"))
     own |= {name: shared[name] for name in used if name in shared and name not in own}
     found = Parameters(names={name: name for name in known} | _SYSTEM_NAMES)
@@ -38,11 +41,8 @@ def read_parameters(
     passed = {each.text("inputName", "name") for each in inputs} - own.keys()
     found.from_parents.extend(name for name in dict.fromkeys(used) if name in passed)
     for written, variable in own.items():
-        name = (
-            f"arg{written}"
-            if _ARGUMENT.fullmatch(written)
-            else re.sub(r"\W|^(?=\d)", "_", written, flags=re.ASCII)
-        )
+        is_argument = _ARGUMENT.fullmatch(written)
+        name = f"arg{written}" if is_argument else re.sub(r"\W|^(?=\d)", "_", written, flags=re.ASCII)
         while name in found.values:
             name += "_"
         value = variable.verbatim("value") or shared.get(written, Fields()).verbatim("value")
@@ -51,7 +51,7 @@ def read_parameters(
         if variable.word("type") in _FROM_PARENT or passed.intersection(names_of(value)):
             found.from_parents.append(written)
             expression = as_value(value, visible)
-        elif is_secret(written, value) and not (value.startswith("$") and _is_filled_in(value, visible)):
+        elif is_secret(written, value) and not (value.startswith("$") and _is_expression(value, visible)):
             expression = credentials.reference(name.upper(), value)
             wanted = variables_in(expression)[0]
             warn(f"has a secret in {written!r}, which was not copied: set {wanted} where the engine runs")
@@ -60,7 +60,7 @@ def read_parameters(
             if variable.word("type") != "constant" or expression is None:
                 found.unreadable.append(f"{written}={value}")
         found.values[name] = expression or ""
-        if not _ARGUMENT.fullmatch(written):
+        if not is_argument:
             found.names[written] = name
     return found
 
@@ -71,11 +71,8 @@ def _has_sections(node: Fields) -> bool:
 
 def _workflow_variables(node: SpecNode) -> dict[str, Fields]:
     holders = [node.document.spec, node.workflow.document.spec, node.workflow.fields]
-    holders += (
-        [node.workflow.fields.part("inputs")] * _has_sections(node.workflow.fields)
-        if node.workflow.whole
-        else []
-    )
+    if node.workflow.whole and _has_sections(node.workflow.fields):
+        holders.append(node.workflow.fields.part("inputs"))
     variables = [each for holder in holders for each in holder.parts("variables", "variable")]
     variables += node.workflow.fields.part("script").parts("parameters", "variable")
     shared = {
@@ -89,7 +86,7 @@ def _workflow_variables(node: SpecNode) -> dict[str, Fields]:
 
 
 def _shared_value(mark: re.Match[str], shared: dict[str, Fields]) -> str:
-    """Written out, since a parameter of its own would shift the arguments."""
+    """Insert a workflow variable's value. An extra parameter for it would shift the script's arguments."""
     if mark[1] in _SYSTEM_NAMES:
         return f"${{{_SYSTEM_NAMES[mark[1]]}}}"
     variable = shared.get(mark[1])
@@ -99,7 +96,10 @@ def _shared_value(mark: re.Match[str], shared: dict[str, Fields]) -> str:
 
 
 def _in_order(variables: list[Fields]) -> dict[str, Fields]:
-    """Those named 1, 2... are a script's arguments, so they come first. One named - holds them all."""
+    """Return the variables by name, with a script's arguments first.
+
+    The arguments are named 1, 2 and so on. One variable named - may hold all of them.
+    """
     named: dict[str, Fields] = {}
     for position, variable in enumerate(variables, 1):
         name = variable.text("name", "id") or str(position)
@@ -112,14 +112,14 @@ def _in_order(variables: list[Fields]) -> dict[str, Fields]:
     return {str(number): Fields() for number in range(1, max(numbers, default=0) + 1)} | named
 
 
-def _is_filled_in(value: str, known: Collection[str]) -> bool:
-    """A password may begin with a dollar sign too."""
+def _is_expression(value: str, known: Collection[str]) -> bool:
+    """Return whether the value is an expression, and not a password that starts with a dollar sign."""
     is_bare_name = value[1:] in known or bool(_BARE_FORMAT.match(value))
     return (is_bare_name or value[1:2] in ("{", "[")) and _expression(value, known) is not None
 
 
 def _expression(value: str, known: Collection[str]) -> str | None:
-    """DataWorks' expressions are ours, but an export has no business reading the environment."""
+    """Return the value as an expression, or None. The syntax is the same, but `${env:` is not allowed."""
     text = _BARE_FORMAT.sub(r"${\1}", value)
     if "${env:" in text:
         return None

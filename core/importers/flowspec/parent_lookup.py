@@ -1,40 +1,41 @@
-"""Finding the node that each dependency means: in its file, its workflow, the export, or the project."""
+"""Finds the node that each dependency means: in its file, its workflow, the export or the project."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 from dawnline.core.common.names import fold
 from dawnline.core.importers.flowspec.edges import EdgeType, SpecEdge, outputs_of, referred_output
-from dawnline.core.importers.flowspec.export_layout import SpecNode, blaming
+from dawnline.core.importers.flowspec.export_layout import SpecNode, locating_errors
 from dawnline.core.importers.flowspec.placeholders import placeholder_keys
 from dawnline.core.importers.proposal import NewNode, Proposal
 from dawnline.core.importers.source_comments import mark_of
 
-# Every DataWorks project has this virtual node. Ours is no node: whatever has no parent hangs from it.
+# Every DataWorks project has this virtual root node. Dawnline needs none: a node may have no parent.
 _ROOT = re.compile(r"(?i)[^.]+_root|([^.]+)\.\1_root")
 
 
-class Directory:
-    """The export's nodes, by all that a dependency may call them."""
+class NodeIndex:
+    """Indexes the export's nodes by every name that a dependency may use for them."""
 
     def __init__(self, nodes: Sequence[SpecNode], project: str) -> None:
         self._project = project
         self._nodes: dict[tuple[object, str, str], SpecNode] = {}
         for node in nodes:
-            with blaming(node.document, node.name):
+            with locating_errors(node.document, node.name):
                 outputs = outputs_of(node, project)
                 keys = [*(("output", each) for each in outputs), ("id", node.id), ("name", node.name)]
-                keys += [
-                    ("default", f"{node.id}_out"),
-                    *[("default", node.name)] * (set(outputs) <= {node.id}),
-                ]
-                is_reference = referred_output(node, project)
-            for scope in (node.document, node.workflow, *[None] * (not is_reference)):
+                keys.append(("default", f"{node.id}_out"))
+                if set(outputs) <= {node.id}:
+                    keys.append(("default", node.name))
+                scopes: list[object] = [node.document, node.workflow]
+                if not referred_output(node, project):
+                    scopes.append(None)  # the whole export
+            for scope in scopes:
                 for kind, key in keys:
                     self._nodes.setdefault((scope, kind, fold(key)), node)
 
     def find(self, child: SpecNode, edge: SpecEdge) -> SpecNode | None:
-        """A reference is returned only if what it refers to is not in the export."""
+        """Return the edge's parent. A reference node is returned only if its target is not in the export."""
         by_id = [("id", edge.node), ("name", edge.node)]
         by_output = [("output", edge.output), ("id", edge.output), ("name", edge.output)]
         by_output.append(("default", edge.output.partition(".")[2]))
@@ -49,18 +50,21 @@ class Directory:
         return None
 
 
-class Parents:
-    """Names the parent of each edge, and makes a placeholder for one that is nowhere."""
+class ParentFinder:
+    """Finds the name of each edge's parent, and makes a placeholder for a parent that is missing."""
 
-    def __init__(self, proposal: Proposal, directory: Directory, names: Mapping[SpecNode, str]) -> None:
-        self._proposal, self._directory, self._names = proposal, directory, names
-        self._outside: dict[str, NewNode] = {}
+    def __init__(self, proposal: Proposal, index: NodeIndex, names: Mapping[SpecNode, str]) -> None:
+        self._proposal = proposal
+        self._index = index
+        self._names = names
+        self._placeholders: dict[str, NewNode] = {}
 
     def name_of(self, child: SpecNode, edge: SpecEdge, beside: list[NewNode], zone: str) -> str | None:
-        """None is the root. A placeholder is added to `beside`, in the child's zone."""
+        """Return the parent's name, or None for the root. A placeholder in `zone` may join `beside`."""
         if edge.type in (EdgeType.SELF, EdgeType.CHILDREN):
             return edge.type.name.lower()
-        proposal, node = self._proposal, self._directory.find(child, edge)
+        proposal = self._proposal
+        node = self._index.find(child, edge)
         if node and node in self._names:
             return self._names[node]
         output = referred_output(node, proposal.project) if node else edge.output or edge.node
@@ -69,16 +73,17 @@ class Parents:
                 return known
         if _ROOT.fullmatch(output):
             return None
-        if fold(output) not in self._outside:
-            name = node.name if node else edge.label if edge.label and "." not in output else output
-            self._outside[fold(output)] = self._placeholder(name, output, child.place, zone)
-            beside.append(self._outside[fold(output)])
-        return self._outside[fold(output)].name
+        if fold(output) not in self._placeholders:
+            label = edge.label if edge.label and "." not in output else output
+            name = node.name if node else label
+            self._placeholders[fold(output)] = self._placeholder(name, output, child.place, zone)
+            beside.append(self._placeholders[fold(output)])
+        return self._placeholders[fold(output)].name
 
     def _placeholder(self, wanted: str, output: str, place: str, zone: str) -> NewNode:
         name = self._proposal.claim_name(wanted, place, is_invented=True)
         is_own = self._proposal.claim_output(output, name) == name and name != output
         cause = f"it stands for {output}, a parent outside the export"
         self._proposal.warn(place, f"{name!r} is a paused placeholder: {cause}")
-        keys = {"schedule": "daily 00:00", "timezone": zone, "outputs": [output] * is_own}
+        keys = {"schedule": "daily 00:00", "timezone": zone, "outputs": [output] if is_own else []}
         return NewNode(name, mark_of(fold(output)), keys | placeholder_keys(cause))

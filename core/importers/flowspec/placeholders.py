@@ -1,4 +1,4 @@
-"""Nodes that hold a place in the graph for work that Dawnline cannot do."""
+"""Builds placeholder nodes, which keep a place in the graph for work that Dawnline cannot do."""
 
 import shlex
 from typing import Any
@@ -8,7 +8,7 @@ from dawnline.core.importers.escaping import as_command
 
 
 def placeholder_keys(cause: str) -> dict[str, Any]:
-    """It fails if someone resumes it: a virtual node would succeed, and release its children."""
+    """Return a placeholder's keys. It fails if it is resumed, so that its children do not start."""
     message = shlex.quote(one_line(f"Placeholder: {cause}").replace("'", ""))
     return {
         "paused": True,

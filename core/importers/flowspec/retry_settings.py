@@ -1,4 +1,4 @@
-"""A node's rerun rule, retries, timeout and priority."""
+"""Converts a node's rerun rule, retries, timeout and priority."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,25 +13,31 @@ _RULES = {
     **dict.fromkeys(("denied", "alldenied"), "never"),
 }
 _UNITS = {"": 3600, "day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 0.001}
-_USUAL_INTERVAL = 180_000
-_LONGEST = 3660 * 86400
+_DEFAULT_INTERVAL_MS = 180_000
+_LONGEST_TIMEOUT = 3660 * 86400
 _MOST_LIKELY_HOURS = 24
 
 
 def attempt_keys(settings: Fields, warn: Callable[[str], None]) -> dict[str, Any]:
-    rule, unit = _RULES.get(settings.word("rerunMode")), _UNITS.get(settings.word("timeoutUnit").rstrip("s"))
+    """Return the node's keys. They are hashed into its mark, so their exact values must not change."""
+    rule = _RULES.get(settings.word("rerunMode"))
+    unit = _UNITS.get(settings.word("timeoutUnit").rstrip("s"))
     if rule is None:
         raise UsageError("'rerunMode' should be Allowed, FailureAllowed or Denied")
     if unit is None:
         raise UsageError("'timeoutUnit' should be HOURS, MINUTES or SECONDS")
     keys: dict[str, Any] = {"rerun": rule}
-    if (retries := int(settings.number("rerunTimes"))) > 0 and rule == "never":
+    retries = int(settings.number("rerunTimes"))
+    if retries > 0 and rule == "never":
         warn("may never run twice, so its rerunTimes is left out")
     elif retries > 0:
-        interval = settings.number("rerunInterval") if settings.text("rerunInterval") else _USUAL_INTERVAL
+        interval = (
+            settings.number("rerunInterval") if settings.text("rerunInterval") else _DEFAULT_INTERVAL_MS
+        )
         keys |= {"retries": retries, "retry_delay": interval > 0 and exact_duration(interval / 1000)}
     keys |= _timeout_key(settings, unit, warn)
-    if (priority := int(settings.number("priority"))) > 1:
+    priority = int(settings.number("priority"))
+    if priority > 1:
         keys["priority"] = min(priority, 8)
         if priority > 8:
             warn(f"has priority 8, the highest, in place of {priority}")
@@ -39,7 +45,7 @@ def attempt_keys(settings: Fields, warn: Callable[[str], None]) -> dict[str, Any
 
 
 def _timeout_key(settings: Fields, unit: float, warn: Callable[[str], None]) -> dict[str, str]:
-    """FlowSpec's reference gives `timeout` in seconds, but its sample files have values such as 3 and 4."""
+    """Convert the timeout. FlowSpec's reference says seconds, but its samples have values such as 3 and 4."""
     amount = settings.number("timeout")
     seconds = amount * unit
     if seconds <= 0:
@@ -47,7 +53,7 @@ def _timeout_key(settings: Fields, unit: float, warn: Callable[[str], None]) -> 
     may_be_seconds = not settings.word("timeoutUnit") and amount > _MOST_LIKELY_HOURS
     advice = f"; if it means seconds, write `timeout: {exact_duration(amount)}`" if may_be_seconds else ""
     hours = f"{seconds / 3600:,.0f} hours"
-    if seconds > _LONGEST:
+    if seconds > _LONGEST_TIMEOUT:
         warn(f"has no timeout, because {hours} is too long{advice}")
         return {}
     if may_be_seconds:

@@ -1,9 +1,10 @@
-"""A node's task and parameters, with the files that hold its code."""
+"""Converts a node's task and parameters, and proposes the files that hold its code."""
 
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from dawnline.core.common.env_references import fill
@@ -30,19 +31,23 @@ from dawnline.core.importers.proposal import Proposal
 from dawnline.core.importers.yaml_text import inline
 
 _LONGEST_INLINE = 12  # lines of shell
-_KEPT = "placeholders"
+_PLACEHOLDERS_FOLDER = "placeholders"
 _EXTENSIONS = {"sql": ".sql", "hive": ".sql", "py": ".py", "shell": ".sh", "json": ".json"}
 
 
 @dataclass(frozen=True, slots=True)
 class ImportedTask:
+    """Holds the keys of a converted task, and the comments to write beside them."""
+
     keys: dict[str, Any]
     is_placeholder: bool = False
     comments: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
-class _Subject:
+class _SourceTask:
+    """Holds the node that is being converted, with its code and its parameters."""
+
     node: SpecNode
     name: str
     code: Code
@@ -51,125 +56,132 @@ class _Subject:
 
 
 class TaskConverter:
+    """Converts the task of each node. A task that Dawnline cannot run becomes a placeholder."""
+
     def __init__(self, proposal: Proposal, files: CodeFiles) -> None:
-        self._proposal, self._files = proposal, files
-        self._datasources, self._credentials = Datasources(proposal), Credentials()
+        self._proposal = proposal
+        self._files = files
+        self._datasources = Datasources(proposal)
+        self._credentials = Credentials()
 
-    def work_of(self, node: SpecNode, name: str, code: Code, warn: Callable[[str], None]) -> ImportedTask:
+    def convert(self, node: SpecNode, name: str, code: Code, warn: Callable[[str], None]) -> ImportedTask:
         parameters = read_parameters(node, code.text, self._proposal.variables, self._credentials, warn)
-        work = self._task(_Subject(node, name, code, parameters, warn))
-        work.keys["params"] = parameters.values
+        imported = self._task(_SourceTask(node, name, code, parameters, warn))
+        imported.keys["params"] = parameters.values
         if parameters.unreadable and type_of(node) != VIRTUAL:
-            work.keys["paused"] = True
-            warn(f"is paused until you rewrite what cannot be worked out: {', '.join(parameters.unreadable)}")
-        if (
-            any(node.fields.raw.get(key) for key in ("fileResources", "functions"))
-            or "@resource_reference" in code.text
-        ):
+            imported.keys["paused"] = True
+            unreadable = ", ".join(parameters.unreadable)
+            warn(f"is paused until you rewrite the parameters that Dawnline cannot evaluate: {unreadable}")
+        has_resources = any(node.fields.raw.get(key) for key in ("fileResources", "functions"))
+        if has_resources or "@resource_reference" in code.text:
             warn("uses DataWorks resources or functions, which are not imported")
-        return work
+        return imported
 
-    def _task(self, subject: _Subject) -> ImportedTask:
-        task = type_of(subject.node).task
+    def _task(self, original: _SourceTask) -> ImportedTask:
+        task = type_of(original.node).task
         if task == "virtual":
             return ImportedTask({})
         if task is None:
-            return self._placeholder(subject, why_not_runnable(subject.node))
-        if not subject.code.text.strip():
-            return self._placeholder(subject, "its code is not in the export")
-        if names := ", ".join(subject.parameters.from_parents):
-            return self._placeholder(subject, f"it needs {names} from a parent, and nodes pass no values")
-        return {"shell": self._shell, "python": self._python, "sql": self._sql, "check": self._check}[task](
-            subject
-        )
+            return self._placeholder(original, why_not_runnable(original.node))
+        if not original.code.text.strip():
+            return self._placeholder(original, "its code is not in the export")
+        if names := ", ".join(original.parameters.from_parents):
+            return self._placeholder(original, f"it needs {names} from a parent, and nodes pass no values")
+        converters = {"shell": self._shell, "python": self._python, "sql": self._sql, "check": self._check}
+        return converters[task](original)
 
-    def _shell(self, subject: _Subject) -> ImportedTask:
-        script = for_shell(subject.code.text.strip(), subject.parameters.names)
+    def _shell(self, original: _SourceTask) -> ImportedTask:
+        script = for_shell(original.code.text.strip(), original.parameters.names)
         if script is None:
-            return self._placeholder(subject, "its code has a ${name} in a quoted here-document")
+            return self._placeholder(original, "its code has a ${name} in a quoted here-document")
         interpreter = re.match(r"#! *(?!.*\b(?:ba)?sh\b)(\S.*)", script)
         command = conceal_code(as_command(script), ".sh", self._credentials)
         if any(map(variables_in, [command] if interpreter else quoted_documents(command))):
-            return self._placeholder(subject, "its code has a secret where no variable can take its place")
-        secrets = _ask_for(variables_in(command), subject)
+            return self._placeholder(original, "its code has a secret where no variable can take its place")
+        secrets = _warn_about_secrets(variables_in(command), original)
         # A deploy stores a command, but not the files that it runs.
         is_short = script.count("\n") < _LONGEST_INLINE and len(script) < 2000
         if is_short and not interpreter:
-            return ImportedTask({"shell": command + "\n" * ("\n" in script)})
-        file = self._proposal.add_file("scripts", subject.name, ".sh", as_script(command))
+            return ImportedTask({"shell": f"{command}\n" if "\n" in script else command})
+        file = self._proposal.add_file("scripts", original.name, ".sh", as_script(command))
         program = interpreter[1].strip() if interpreter else "bash"
         return ImportedTask({"shell": as_command(f'{program} {file} "$@"'), "env": passed_on(secrets)})
 
-    def _python(self, subject: _Subject) -> ImportedTask:
-        code = conceal_code(subject.code.text, ".py", self._credentials)
-        secrets = [each for each in variables_in(code) if each not in variables_in(subject.code.text)]
-        script = for_python(code, subject.parameters.names | {f"env:{each}": each for each in secrets})
+    def _python(self, original: _SourceTask) -> ImportedTask:
+        code = conceal_code(original.code.text, ".py", self._credentials)
+        secrets = [each for each in variables_in(code) if each not in variables_in(original.code.text)]
+        script = for_python(code, original.parameters.names | {f"env:{each}": each for each in secrets})
         if script is None:
             what = "a secret or a ${name}" if secrets else "a ${name}"
-            return self._placeholder(subject, f"its code has {what} outside a plain string; use os.environ")
-        file = self._proposal.add_file("scripts", subject.name, ".py", script)
-        return ImportedTask({"python": file, "env": passed_on(_ask_for(secrets, subject))})
+            return self._placeholder(original, f"its code has {what} outside a plain string; use os.environ")
+        file = self._proposal.add_file("scripts", original.name, ".py", script)
+        return ImportedTask({"python": file, "env": passed_on(_warn_about_secrets(secrets, original))})
 
-    def _sql(self, subject: _Subject) -> ImportedTask:
-        kind = type_of(subject.node).connection
-        text, unknown = for_sql(_with_project(subject), subject.parameters.names, kind)
+    def _sql(self, original: _SourceTask) -> ImportedTask:
+        kind = type_of(original.node).connection
+        text, unknown = for_sql(_with_project(original), original.parameters.names, kind)
         if unknown:
-            subject.warn(
+            original.warn(
                 f"has no parameter for {', '.join(f'${{{name}}}' for name in unknown)}, so that stays text"
             )
         text = conceal_code(text, ".sql", self._credentials)
-        _ask_for(variables_in(text), subject)
-        # The export's own dependencies are the graph; the tables in the SQL could add others, or a cycle.
-        keys = {"file": self._proposal.add_file("sql", subject.name, ".sql", text), "parse": False}
-        return self._connected(subject, "sql", keys, kind)
+        _warn_about_secrets(variables_in(text), original)
+        # Use only the export's dependencies. The tables in the SQL could add other edges, or a cycle.
+        keys = {"file": self._proposal.add_file("sql", original.name, ".sql", text), "parse": False}
+        return self._with_connection(original, "sql", keys, kind)
 
-    def _check(self, subject: _Subject) -> ImportedTask:
-        node = subject.node
+    def _check(self, original: _SourceTask) -> ImportedTask:
+        node = original.node
         command = node.fields.part("script").part("runtime").word("command")
         try:
-            rule = read_rule(command, _with_project(subject), node.settings.part("datasource"), subject.warn)
-            keys = _with_names(rule.keys, subject.parameters)
+            rule = read_rule(
+                command, _with_project(original), node.settings.part("datasource"), original.warn
+            )
+            keys = _with_names(rule.keys, original.parameters)
         except UsageError as error:
-            return self._placeholder(subject, str(error))
-        return self._connected(subject, "check", keys, rule.kind, rule.source)
+            return self._placeholder(original, str(error))
+        return self._with_connection(original, "check", keys, rule.kind, rule.source)
 
-    def _connected(
-        self, subject: _Subject, task: str, keys: dict[str, Any], kind: str, source: str = ""
+    def _with_connection(
+        self, original: _SourceTask, task: str, keys: dict[str, Any], kind: str, source: str = ""
     ) -> ImportedTask:
-        node = subject.node
+        node = original.node
         source = fill(node.settings.part("datasource").text("name"), node.document.properties) or source
-        connection, is_there = self._datasources.connection(
-            "" if "${" in source else source, kind, node.place
-        )
+        if "${" in source:
+            source = ""
+        connection, is_there = self._datasources.connection(source, kind, node.place)
         keys = {"connection": connection, **keys}
         if is_there:
             return ImportedTask({task: keys})
         cause = f"the project has no connection {connection!r}"
-        subject.warn(f"is a paused placeholder: {cause}; its real task is in a comment beside it")
+        original.warn(f"is a paused placeholder: {cause}; its real task is in a comment beside it")
         comments = [
             "Once the connection is there, put this in place of `shell` and `paused`:",
             f"{task}: {inline(keys)}",
         ]
         return ImportedTask(placeholder_keys(cause), is_placeholder=True, comments=comments)
 
-    def _placeholder(self, subject: _Subject, cause: str) -> ImportedTask:
-        node, code, kept = subject.node, subject.code, []
+    def _placeholder(self, original: _SourceTask, cause: str) -> ImportedTask:
+        node = original.node
+        code = original.code
+        kept = []
         if code.text.strip():
             extension = _extension(node.fields, code)
             text = conceal_code(code.text, extension, Credentials())
-            kept.append(self._proposal.add_file(_KEPT, subject.name, extension, text))
+            kept.append(self._proposal.add_file(_PLACEHOLDERS_FOLDER, original.name, extension, text))
             if text != code.text:
-                subject.warn(f"has a secret in its code, which was not copied to {kept[0]}")
+                original.warn(f"has a secret in its code, which was not copied to {kept[0]}")
         if node.structure:
             tree = self._with_code(node, {node.structure: node.fields.raw[node.structure]})
             text = json.dumps(tree, indent=2, ensure_ascii=False, default=str)
-            kept.append(self._proposal.add_file(_KEPT, subject.name, ".json", text))
-        cause += f"; see {' and '.join(kept)}" * bool(kept)
-        subject.warn(f"is a paused placeholder: {cause}")
+            kept.append(self._proposal.add_file(_PLACEHOLDERS_FOLDER, original.name, ".json", text))
+        if kept:
+            cause += f"; see {' and '.join(kept)}"
+        original.warn(f"is a paused placeholder: {cause}")
         return ImportedTask(placeholder_keys(cause), is_placeholder=True)
 
     def _with_code(self, node: SpecNode, tree: Any) -> Any:
-        """The steps of a loop, each with its code, wherever that was."""
+        """Return the steps of a loop, each with its code filled in and its secrets removed."""
         if isinstance(tree, list):
             return [self._with_code(node, item) for item in tree]
         if not isinstance(tree, dict):
@@ -180,24 +192,25 @@ class TaskConverter:
             text = conceal_code(code.text, _extension(step, code), Credentials())
             script = {key: value for key, value in step.part("script").raw.items() if key != "code"}
             tree = {**tree, "script": {**script, "content": text}}
-        if isinstance(name := tree.get("name"), str) and holds_secret(f"{name}='{tree.get('value') or ''}'"):
+        name = tree.get("name")
+        if isinstance(name, str) and holds_secret(f"{name}='{tree.get('value') or ''}'"):
             tree = {**tree, "value": "(a secret, not copied)"}
         return {key: self._with_code(node, value) for key, value in tree.items()}
 
 
-def _ask_for(variables: list[str], subject: _Subject) -> list[str]:
+def _warn_about_secrets(variables: list[str], original: _SourceTask) -> list[str]:
     if names := ", ".join(variables):
-        subject.warn(f"has a secret in its code, which was not copied: set {names} where the engine runs")
+        original.warn(f"has a secret in its code, which was not copied: set {names} where the engine runs")
     return variables
 
 
-def _with_project(subject: _Subject) -> str:
-    project = subject.node.document.properties.get("projectIdentifier")
-    return fill(subject.code.text, {"projectIdentifier": project} if project else {})
+def _with_project(original: _SourceTask) -> str:
+    project = original.node.document.properties.get("projectIdentifier")
+    return fill(original.code.text, {"projectIdentifier": project} if project else {})
 
 
 def _with_names(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
-    """A check takes only `${name}`, so each date expression in it becomes a parameter."""
+    """Turn each date expression in a check into a parameter, because a check takes only `${name}`."""
 
     def named(mark: re.Match[str]) -> str:
         if mark[1] in parameters.names:
@@ -205,17 +218,17 @@ def _with_names(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
         if not re.search("yy|mm|dd|hh|^.(?:bizdate|cyctime|gmtdate|bizmonth)$", mark[0]) or "env:" in mark[0]:
             raise UsageError(f"it has no parameter for {mark[0]}")
         parse_expression(mark[0])
-        name = next(
-            f"when{n}" for n in range(1, 999) if parameters.values.setdefault(f"when{n}", mark[0]) == mark[0]
-        )
+        candidates = (f"when{number}" for number in count(1))
+        name = next(each for each in candidates if parameters.values.get(each, mark[0]) == mark[0])
+        parameters.values[name] = mark[0]
         return f"${{{name}}}"
 
     def convert(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: convert(each) for key, each in value.items()}
-        return (
-            re.sub(r"\$\{([^{}]*)\}|\$\[[^]]*\]|\$[a-z]+", named, value) if isinstance(value, str) else value
-        )
+        if isinstance(value, str):
+            return re.sub(r"\$\{([^{}]*)\}|\$\[[^]]*\]|\$[a-z]+", named, value)
+        return value
 
     return {key: convert(value) for key, value in keys.items()}
 

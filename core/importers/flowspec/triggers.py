@@ -1,4 +1,4 @@
-"""A node's trigger, as the keys that say when it has instances."""
+"""Converts a node's trigger to the keys that say when it has instances."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ from dawnline.core.importers.flowspec.fields import Fields
 from dawnline.core.importers.readable_schedules import cron_field, exact_duration, friendly_schedule
 from dawnline.core.importers.zones import read_java_zone
 
-DEFAULT_ZONE = "Asia/Shanghai"  # DataWorks' own
+DEFAULT_ZONE = "Asia/Shanghai"  # This is DataWorks' default.
 
 
 def trigger_of(node: SpecNode) -> Fields:
@@ -29,7 +29,7 @@ def zone_of(node: SpecNode) -> str | None:
 
 
 def recurrence_of(node: SpecNode) -> str:
-    """`normal`, `pause` or `skip`. Pausing or skipping a workflow holds for all of its nodes."""
+    """Return `normal`, `pause` or `skip`. Pausing or skipping a workflow applies to all of its nodes."""
     holders = (node.fields, node.workflow.fields)
     layers = [each.over(each.part("trigger"), each.part("strategy")) for each in holders]
     words = [layer.word("recurrence", "recurrenceType") or "normal" for layer in layers]
@@ -67,13 +67,15 @@ def schedule_keys(node: SpecNode, zone: str, warn: Callable[[str], None]) -> dic
     return keys
 
 
-def only_in_1970(schedule: str, node: str) -> str | None:
-    """The same times of day on no day to come, which makes every instance a dry run. None if manual."""
+def skipping_schedule(schedule: str, node: str) -> str | None:
+    """Return the same times of day, but only in 1970, so every instance is skipped. None if it is manual."""
     cron = parse_schedule(schedule, node).cron
     if cron is None:
         return None
     fields = cron.split()
-    return " ".join([*(["0", *fields] if len(fields) == 5 else fields)[:3], "* * ? 1970"])
+    if len(fields) == 5:
+        fields.insert(0, "0")
+    return " ".join([*fields[:3], "* * ? 1970"])
 
 
 def _delayed(cron: str, delay: int) -> str | None:

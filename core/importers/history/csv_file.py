@@ -32,14 +32,16 @@ _YEARS = range(1970, 3000)
 
 
 def read_history(path: Path, nodes: Mapping[str, Node], now: float) -> dict[str, list[PastRun]]:
-    """By node. Raises ProjectError with every mistake."""
-    report, runs = Mistakes(), dict[str, list[PastRun]]()
+    """Return the past runs of each node. Raise ProjectError with every mistake."""
+    report = Mistakes()
+    runs: dict[str, list[PastRun]] = {}
     text = read_text(Path(), str(path), report, most_bytes=HISTORY_BYTES)
     if text is not None:
         reader = _RowReader(nodes, text, now)
         for line, cells in _rows(text, str(path), report):
-            if row := reader.read(*cells):
-                runs.setdefault(row[0], []).append(row[1])
+            if row := reader.read(cells):
+                node, run = row
+                runs.setdefault(node, []).append(run)
             while reader.causes:
                 report.add(Place(str(path), line), reader.causes.pop())
     if report.mistakes:
@@ -48,10 +50,11 @@ def read_history(path: Path, nodes: Mapping[str, Node], now: float) -> dict[str,
 
 
 def _rows(text: str, file: str, report: Mistakes) -> Iterator[tuple[int, list[str]]]:
-    """The cells of COLUMNS, with the line on which their row begins."""
+    """Yield the line on which each row starts, and its cells in the order of COLUMNS."""
     above, delimiter, header = _header(text, file)
     places = [header.index(column) for column in COLUMNS]
-    width, line = max(places) + 1, above + 1
+    width = max(places) + 1
+    line = above + 1
     body = io.StringIO("".join(text.split("\n", above)[above:]))
     rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
     try:
@@ -73,7 +76,7 @@ def _rows(text: str, file: str, report: Mistakes) -> Iterator[tuple[int, list[st
 
 
 def _is_header(cells: list[str]) -> bool:
-    """Files that were joined repeat it, and the first of its names may keep a byte-order mark."""
+    """Find a header that is repeated because files were joined. It may start with a byte-order mark."""
     return all(
         cell.strip('\ufeff"').lower() == column for cell, column in zip(cells[:2], COLUMNS, strict=False)
     )
@@ -101,48 +104,54 @@ def _header(text: str, file: str) -> tuple[int, str, list[str]]:
 
 
 class _RowReader:
+    """Turns the cells of a row into a past run, and collects what is wrong with them."""
+
     def __init__(self, nodes: Mapping[str, Node], text: str, now: float) -> None:
-        self.causes: list[str] = []  # of what is wrong with the last row
-        self._nodes, self._times, self._timetable = nodes, TimeReader(text), Timetable(nodes)
+        self.causes: list[str] = []  # These say what is wrong with the last row.
+        self._nodes = nodes
+        self._times = TimeReader(text)
+        self._timetable = Timetable(nodes)
         self._latest = now + _CLOCK_SKEW
         self._folded = {fold(name): node for name, node in nodes.items()}
-        self._strangers: dict[str, str] = {}
+        self._unknown_nodes: dict[str, str] = {}
         self._instants: dict[tuple[str, ZoneInfo], int] = {}
 
-    def read(self, *cells: str) -> tuple[str, PastRun] | None:
-        node, ending = self._node(cells[0]), self._ending(cells[4])
+    def read(self, cells: list[str]) -> tuple[str, PastRun] | None:
+        name, scheduled_text, started_text, finished_text, state = cells
+        node = self._node(name)
+        ending = self._ending(state)
         zone = ZoneInfo(node.timezone if node else "UTC")
-        started = self._moment("started", cells[2], zone)
-        finished = self._moment("finished", cells[3], zone)
-        instant = self._instants.get((cells[1], zone)) or self._instant(node, cells[1], zone)
+        started = self._moment("started", started_text, zone)
+        finished = self._moment("finished", finished_text, zone)
+        instant = self._instants.get((scheduled_text, zone)) or self._instant(node, scheduled_text, zone)
         if not (isinstance(started, datetime) and isinstance(finished, datetime)):
             return None
         start, finish = started.timestamp(), finished.timestamp()
-        if finish < start:  # unless the clocks went back meanwhile
+        if finish < start:  # The clocks may have gone back during the run.
             finish = finished.replace(fold=1).timestamp()
         if finish < start:
-            self.causes.append(f"it finished ({cells[3]}) before it started ({cells[2]})")
+            self.causes.append(f"it finished ({finished_text}) before it started ({started_text})")
         elif node and finish > self._latest:
             self.causes.append(
-                f"it finished in the future ({cells[3]}); a time without an offset is read in {zone.key}"
+                f"it finished in the future ({finished_text}); a time without an offset is read in {zone.key}"
             )
         elif node and instant and instant > self._latest and self._is_after_today(instant, zone.key):
-            self.causes.append(f"it is scheduled on a day that has not come yet ({cells[1]})")
+            self.causes.append(f"it is scheduled on a day that has not come yet ({scheduled_text})")
         elif node and ending and instant is not None:
             return node.name, PastRun(start, finish, ending, instant)
         return None
 
     def _is_after_today(self, instant: int, zone: str) -> bool:
-        """Later today will do: the node may have run at another time under the other scheduler."""
+        """Allow a time later today, because the other scheduler may have run the node at another time."""
         return day_of(instant, zone) > day_of(self._latest, zone)
 
     def _node(self, word: str) -> Node | None:
         node = self._folded.get(fold(word))
         if node is None:
-            if word not in self._strangers:
-                known = self._nodes if len(self._strangers) < _MOST_GUESSES else ()
-                self._strangers[word] = unknown("node", word, known) if word else "node is empty"
-            self.causes.append(self._strangers[word])
+            if word not in self._unknown_nodes:
+                known = self._nodes if len(self._unknown_nodes) < _MOST_GUESSES else ()
+                self._unknown_nodes[word] = unknown("node", word, known) if word else "node is empty"
+            self.causes.append(self._unknown_nodes[word])
         return node
 
     def _ending(self, word: str) -> Ending | None:
@@ -165,7 +174,7 @@ class _RowReader:
         return None
 
     def _moment(self, column: str, text: str, zone: ZoneInfo) -> date | None:
-        """A plain date only for `scheduled`."""
+        """Parse a cell. Only `scheduled` may be a date with no time of day."""
         try:
             moment = self._times.parse(text)
             if moment.year not in _YEARS:

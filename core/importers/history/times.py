@@ -1,4 +1,4 @@
-"""Dates and times as other schedulers and spreadsheets write them."""
+"""Parses dates and times as other schedulers and spreadsheets write them."""
 
 import re
 import unicodedata
@@ -23,11 +23,16 @@ _SPELLINGS = (
 
 
 class TimeReader:
+    """Parses the times of one file. The whole file decides whether the day or the month comes first."""
+
     def __init__(self, file_text: str) -> None:
         self._file_text = file_text
 
     def parse(self, text: str) -> date:
-        """A datetime if it has a time of day. Raises ValueError, or UsageError with a cause to show."""
+        """Return a date, or a datetime if the text has a time of day.
+
+        Raise ValueError if it is neither, or UsageError if there is a cause to show.
+        """
         if text[10:11] in ("T", " ") and text[13:14] == ":":
             with suppress(ValueError):
                 return datetime.fromisoformat(text)
@@ -40,7 +45,9 @@ class TimeReader:
         if found["half"]:
             if hour > (12 if found["half"] == "AM" else 23):
                 raise ValueError(text)
-            hour = hour % 12 + 12 * (found["half"] == "PM")
+            hour %= 12
+            if found["half"] == "PM":
+                hour += 12
         offset = found["offset"] or ("Z" if found["utc"] else "")
         return datetime.fromisoformat(f"{day}T{hour:02}{found['rest']}{offset}")
 
@@ -55,7 +62,7 @@ class TimeReader:
 
     @cached_property
     def _day_first(self) -> set[bool]:
-        """What the file's dates say, of those that can be read in one way only."""
+        """Return whether the day comes first, for each date in the file that can be read in only one way."""
         pairs = {pair[:2] for pair in re.findall(rf"\b{_YEAR_LAST}", self._file_text)}
         return {int(one) > 12 for one, other in pairs if (int(one) > 12) != (int(other) > 12)}
 
