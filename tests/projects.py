@@ -16,6 +16,7 @@ from dawnline.core.store.lease import Role
 from dawnline.core.workspace import requests
 from dawnline.core.workspace.deploys import read_deploy
 from dawnline.core.workspace.workspace import Workspace
+from tests.state_templates import create_state
 
 DAY = date(2026, 3, 10)
 
@@ -49,6 +50,9 @@ class FakeExecutor:
         self.running = {}  # id -> (attempt, job)
         self.started = []  # ids, in order
         self.ended, self.hurried, self.served = [], [], set()
+
+    def configure(self, settings):
+        pass
 
     def serves(self, pool):
         return pool in self.served
@@ -85,6 +89,7 @@ class Night:
     def __init__(self, root, nodes, settings="", files=None, *, deployed="00:00", database=None):
         self._database = f"\ndatabase: {database}" if database else ""
         self.root = write_project(root, nodes, dedent(settings) + self._database, files)
+        create_state(root, database)
         self.clock = ManualClock(at(deployed))
         self.executor = FakeExecutor(self.clock)
         self._resources, self._engine_resources = ExitStack(), ExitStack()
@@ -115,14 +120,14 @@ class Night:
 
     def tick(self):
         self.engine.step(0)
-        while self.executor.ended or self.engine._backfills.due or self.engine._chores.wait is not None:
+        while self.executor.ended or self.engine.has_pending_work:
             self.engine.step(0)
 
     def go_to(self, time):
         """Time passes with the engine awake: it is no downtime."""
         self.clock.at = at(time) if isinstance(time, str) else time
         if self.engine:
-            self.engine._covered = self.clock.at
+            self.engine.mark_awake()
             self.tick()
 
     def finish(self, *names, code=0):

@@ -22,7 +22,8 @@ from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
 from dawnline.core.executors.local.executor import LocalExecutor
 from dawnline.core.importers.history.csv_file import COLUMNS
-from dawnline.core.model.definitions import Project
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.definitions import Project, Settings
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.requests import Operation, OperationType
@@ -30,7 +31,6 @@ from dawnline.core.model.states import ACTIVE
 from dawnline.core.scheduling.horizon import DAY, days_between
 from dawnline.core.scheduling.planner import Planner
 from dawnline.core.store import instances
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Role
 from dawnline.core.workspace.history_import import import_history
@@ -91,6 +91,9 @@ class _PacedExecutor(LocalExecutor):
         self.ends: dict[int, float] = {}
         self._hanging = hanging
         self._outcomes: dict[int, Outcome] = {}
+
+    def configure(self, settings: Settings) -> None:
+        """The demo always runs its tasks on this machine."""
 
     def start(self, attempt: Attempt, job: Job) -> None:
         if attempt.has_process:

@@ -62,6 +62,9 @@ class Machine:
     def alive(self):
         return [process for process in self.processes.values() if process.outcome is None]
 
+    def configure(self, settings):
+        pass
+
     def start(self, attempt, job):
         self._fuse.step()
         assert attempt.log not in self.processes, f"{job.instance} started twice"

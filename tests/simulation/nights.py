@@ -22,6 +22,7 @@ from tests.simulation.graphs import Graph
 from tests.simulation.invariants import Referee
 from tests.simulation.machine import Crash, Fuse, Machine, MortalDatabase
 from tests.simulation.promises import PromiseReferee
+from tests.state_templates import create_state
 
 STEPS = 80
 
@@ -33,7 +34,8 @@ def simulate(root, seed):
     clock = ManualClock(at("2026-03-06T00:00") + chance.randrange(24) * 3600)
     if seed % 4 == 2:
         graph.settings["retention"] = "7d"
-    with Workspace.open(graph.write(root), clock=clock) as workspace, ExitStack() as ending:
+    create_state(graph.write(root))
+    with Workspace.open(root, clock=clock) as workspace, ExitStack() as ending:
         ending.enter_context(patch.object(background_jobs, "SLICE", 4 if seed % 2 else background_jobs.SLICE))
         ending.enter_context(patch.object(retention, "HISTORY", 1))
         nights = _Nights(chance, graph, workspace)
@@ -65,9 +67,7 @@ class _Nights:
         while True:
             with suppress(Crash):
                 self._engine = self._engine or self._start_engine()
-                self._engine._next_beat = min(self._engine._next_beat, 1e-9)  # real time decides nothing
-                self._engine._chores._rest_until = 0
-                return self._engine.step(0)
+                return self._engine.tick_now()  # real time decides nothing
             self.stop_engine()
             with self._state.database.write() as connection:
                 lease.note(connection, birth="a process that is gone")
@@ -83,11 +83,7 @@ class _Nights:
         self._fuse.left = None
         calm = 0
         while calm < 3:
-            calm = (
-                0
-                if self.machine.alive or (self._engine and self._engine._chores.wait is not None)
-                else calm + 1
-            )
+            calm = 0 if self.machine.alive or (self._engine and self._engine.has_pending_work) else calm + 1
             for process in self.machine.alive:
                 self.machine.end(process, None if process.stopped else 0)
             self.tick()
@@ -105,7 +101,7 @@ class _Nights:
     def pass_time(self):
         self._clock.at += self._chance.choice([60, 900, 3600, 4 * 3600])
         if self._engine:
-            self._engine._covered = self._clock.at  # it was awake
+            self._engine.mark_awake()
 
     def jump(self):
         self._clock.at += self._chance.choice([-7200, -60, 3600, 30 * 3600] + [8 * 86400] * 3 * self._forgets)
