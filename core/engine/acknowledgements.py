@@ -9,17 +9,20 @@ from dawnline.core.store import events
 from dawnline.core.store.requests import Request
 
 
-def apply_acknowledge(transaction: EngineTransaction, ask: Acknowledge, request: Request) -> RequestResult:
-    event = events.read(transaction.connection, ask.event)
+def apply_acknowledge(transaction: EngineTransaction, body: Acknowledge, request: Request) -> RequestResult:
+    event = events.read(transaction.connection, body.event)
     if event is None:
-        raise UsageError(f"there is no event {ask.event}")
+        raise UsageError(f"there is no event {body.event}")
     if event.closed is not None:
-        raise RefusedError(f"event {ask.event} is over already")
+        raise RefusedError(f"event {body.event} is over already")
     event.user = request.user
-    if ask.seconds is None:
-        event.state, event.muted_until, text = EventState.IGNORED, None, "ignored"
+    if body.seconds is None:
+        event.state = EventState.IGNORED
+        event.muted_until = None
+        text = "ignored"
     else:
-        event.state, event.muted_until = EventState.ACKNOWLEDGED, transaction.now + ask.seconds
-        text = f"muted for {format_duration(ask.seconds)}"
+        event.state = EventState.ACKNOWLEDGED
+        event.muted_until = transaction.now + body.seconds
+        text = f"muted for {format_duration(body.seconds)}"
     events.save(transaction.connection, event)
-    return RequestResult(f"event {ask.event} is {text}")
+    return RequestResult(f"event {body.event} is {text}")

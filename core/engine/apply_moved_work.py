@@ -18,7 +18,7 @@ from dawnline.core.store.edges import Edge
 
 
 def move_work(transaction: EngineTransaction, work: MovedWork) -> None:
-    """Call this once the new version is live and its days are planned."""
+    """Apply the takeovers. Call this after the new version is live and its days are planned."""
     _extend_backfills(transaction, work)
     _store_past_days(transaction, work.takeovers)
     made_real = []
@@ -31,7 +31,7 @@ def move_work(transaction: EngineTransaction, work: MovedWork) -> None:
 
 
 def _extend_backfills(transaction: EngineTransaction, work: MovedWork) -> None:
-    """The days that a backfill has yet to open need the successors of its nodes too."""
+    """Add the successors of a backfill's nodes to it, for the days that it has not yet opened."""
     catalog = transaction.catalog
     for backfill in backfills.running(transaction.connection):
         names = {name for number in backfill.nodes for name in work.successors.get(number, ())}
@@ -102,11 +102,8 @@ def _make_real(transaction: EngineTransaction, instance: Instance, old: Instance
         instance.due = min(instance.due, old.due)
     # Work that had begun, or that a person asked for, is never skipped after downtime.
     if old.backfill is not None:
-        instance.cause, instance.backfill, instance.request = (
-            AttemptCause.BACKFILL,
-            old.backfill,
-            old.backfill,
-        )
+        instance.cause = AttemptCause.BACKFILL
+        instance.backfill = instance.request = old.backfill
     elif old.attempts or old.cause is not AttemptCause.SCHEDULE:
         instance.cause = AttemptCause.RUN
 
@@ -138,7 +135,7 @@ def _keep_waiting(transaction: EngineTransaction, wait: DroppedWait) -> list[Ins
 
 
 def _children_after_deploy(transaction: EngineTransaction, wait: DroppedWait) -> list[Instance]:
-    """The deploy may have renamed the child's node, or changed its time."""
+    """Find the child again, because the deploy may have renamed its node or changed its time."""
     numbers = [transaction.catalog.numbers[name] for name in wait.children]
     found = instances.matching(transaction.connection, days=[wait.child.day], nodes=numbers, states=PENDING)
     same_time = [child for child in found if child.scheduled == wait.child.scheduled]
@@ -146,7 +143,7 @@ def _children_after_deploy(transaction: EngineTransaction, wait: DroppedWait) ->
 
 
 def _relink(transaction: EngineTransaction, child: Instance, wait: DroppedWait, successors: set[int]) -> None:
-    """A child that has run is not planned again, so replace its edge here."""
+    """Replace the edge of a child that has run, because such a child is not planned again."""
     connection, catalog = transaction.connection, transaction.catalog
     stored = {edge.parent: edge for edge in edges.to_parents(connection, [child.key])}
     if wait.parent in stored:
@@ -154,7 +151,9 @@ def _relink(transaction: EngineTransaction, child: Instance, wait: DroppedWait, 
     planner = Planner(catalog.project, instances.kept_instants(connection, catalog.numbers))
     new_edges = []
     for planned in planner.plan(child.day, [catalog.entries[child.node_number].name]):
-        for name, scheduled, kind in planned.parents if planned.scheduled == child.scheduled else ():
+        if planned.scheduled != child.scheduled:
+            continue
+        for name, scheduled, kind in planned.parents:
             parent = instance_key(catalog.numbers[name], scheduled)
             if catalog.numbers[name] in successors and parent not in stored:
                 new_edges.append(Edge(child.key, parent, kind, optional=True))
@@ -163,7 +162,7 @@ def _relink(transaction: EngineTransaction, child: Instance, wait: DroppedWait, 
 
 
 def _follow_real_parents(transaction: EngineTransaction, made_real: list[Instance]) -> None:
-    """A new child was skipped only because its parent was. It runs if no skipped parent is left."""
+    """Run each new child that was skipped only because of its parents, if no skipped parent is left."""
     connection, entries = transaction.connection, transaction.catalog.entries
     while made_real:
         keys = edges.open_children(connection, [parent.key for parent in made_real])
@@ -174,13 +173,10 @@ def _follow_real_parents(transaction: EngineTransaction, made_real: list[Instanc
                 or child.scheduled < entries[child.node_number].since
             ):
                 continue
-            links = [
-                e.parent for e in edges.to_parents(connection, [child.key]) if e.kind is not EdgeKind.PREVIOUS
-            ]
-            if all(
-                p.dry_run is not SkipReason.BEFORE_DEPLOY
-                for p in instances.by_keys(connection, links).values()
-            ):
+            links = edges.to_parents(connection, [child.key])
+            keys_above = [edge.parent for edge in links if edge.kind is not EdgeKind.PREVIOUS]
+            parents = instances.by_keys(connection, keys_above).values()
+            if all(parent.dry_run is not SkipReason.BEFORE_DEPLOY for parent in parents):
                 child.dry_run = None
                 made_real.append(child)
         transaction.save(made_real)

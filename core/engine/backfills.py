@@ -1,4 +1,4 @@
-"""Runs a range of days, resetting each only when its turn comes."""
+"""Runs a range of days. Each day is reset only when its turn comes."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,7 +13,7 @@ from dawnline.core.common.limits import BACKFILL_DAYS
 from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import forget_values
 from dawnline.core.engine.operations import keep_order, rule_of
-from dawnline.core.engine.runs import SelectedNodes, gather, make_real
+from dawnline.core.engine.runs import SelectedNodes, make_real, store_selected
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.definitions import RerunRule
 from dawnline.core.model.ids import day_of
@@ -36,7 +36,7 @@ def _instance_json() -> TypeAdapter[Instance]:
 
 
 def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: float) -> list[int]:
-    """The numbers of those that it runs. Raises if it makes no sense."""
+    """Return the numbers of the nodes that the backfill runs. Raise an error if it is not valid."""
     first, last = backfill.first, backfill.last
     if first > last:
         raise UsageError(f"the first day, {first}, is after the last, {last}")
@@ -78,18 +78,18 @@ def _refuse_edges_across_days(catalog: Catalog, numbers: list[int], days: Iterab
 
 
 def action_in_backfill(instance: Instance, catalog: Catalog) -> InstanceAction | Refusal:
-    """What is already under way counts as it is: a backfill kills nothing."""
-    return (
-        InstanceAction.WAIT if instance.state in OPEN else rerun_action(instance, rule_of(catalog, instance))
-    )
+    """Return what a backfill does to an instance. It kills nothing, and waits for what is already open."""
+    if instance.state in OPEN:
+        return InstanceAction.WAIT
+    return rerun_action(instance, rule_of(catalog, instance))
 
 
-def apply_backfill(transaction: EngineTransaction, ask: Backfill, request: Request) -> RequestResult:
-    numbers = nodes_of(transaction.connection, ask, transaction.catalog, transaction.now)
+def apply_backfill(transaction: EngineTransaction, body: Backfill, request: Request) -> RequestResult:
+    numbers = nodes_of(transaction.connection, body, transaction.catalog, transaction.now)
     backfill = StoredBackfill(
-        request.id, ask.first, ask.last, ask.parallel, ask.reverse, numbers, BackfillState.RUNNING, 0, []
+        request.id, body.first, body.last, body.parallel, body.reverse, numbers, BackfillState.RUNNING, 0, []
     )
-    backfill.fresh_params = ask.fresh_params
+    backfill.fresh_params = body.fresh_params
     backfills.add(transaction.connection, backfill)
     return RequestResult(
         f"backfill {request.id}: {count(len(backfill.days), 'day')} of {count(len(numbers), 'node')}"
@@ -114,15 +114,20 @@ class BackfillTracker:
         self._awaited: list[set[int]] = []
 
     def notice(self, changed: Iterable[Instance]) -> None:
-        for instance in changed if self._awaited else ():
+        if not self._awaited:
+            return
+        for instance in changed:
             for keys in self._awaited:
                 if instance.state in FINISHED and instance.key in keys:
                     keys.remove(instance.key)
-                    self.due |= not keys or instance.state in UNSUCCESSFUL
+                    if not keys or instance.state in UNSUCCESSFUL:
+                        self.due = True
 
     def advance(self, transaction: EngineTransaction) -> bool:
-        """Close the days that are done, and open the next. Returns whether any backfill changed."""
-        self.due, self._awaited, changed = False, [], False
+        """Close the days that are done, and open the next ones. Return whether any backfill changed."""
+        self.due = False
+        self._awaited = []
+        changed = False
         for backfill in backfills.running(transaction.connection):
             before = replace(backfill)
             self._awaited += _advance(transaction, backfill)
@@ -133,6 +138,7 @@ class BackfillTracker:
 
 
 def _advance(transaction: EngineTransaction, backfill: StoredBackfill) -> list[set[int]]:
+    """Open as many days as the backfill allows. Return the keys that each open day still waits for."""
     days = backfill.days
     while True:
         found = [
@@ -146,23 +152,24 @@ def _advance(transaction: EngineTransaction, backfill: StoredBackfill) -> list[s
         if any(instance.state in UNSUCCESSFUL for instance in found):
             backfill.state = BackfillState.FAILED
             return []
-        turns = days[backfill.days_opened :][: backfill.parallel - len(unfinished)]
-        if not turns:
+        next_days = days[backfill.days_opened :][: backfill.parallel - len(unfinished)]
+        if not next_days:
             backfill.state = BackfillState.RUNNING if unfinished else BackfillState.SUCCEEDED
             return [{instance.key for instance in found if instance.day == day} for day in unfinished]
-        for day in turns:
-            _open(transaction, backfill, day)
-        backfill.open_days, backfill.days_opened = (
-            backfill.open_days + turns,
-            backfill.days_opened + len(turns),
-        )
+        for day in next_days:
+            _open_day(transaction, backfill, day)
+        backfill.open_days = backfill.open_days + next_days
+        backfill.days_opened += len(next_days)
 
 
-def _open(transaction: EngineTransaction, backfill: StoredBackfill, day: date) -> None:
+def _open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: date) -> None:
     catalog = transaction.catalog
     live = frozenset(number for number in backfill.nodes if catalog.entries[number].live)
-    found, created = gather(transaction, day, SelectedNodes(live, live))
-    members, taken, left_out, refreshed = [], [], [], []
+    found, created = store_selected(transaction, day, SelectedNodes(live, live))
+    members = []
+    taken = []
+    left_out = []
+    refreshed = []
     for instance in found:
         before = None if instance.key in created else _instance_json().dump_json(instance).decode()
         action = action_in_backfill(instance, catalog)
@@ -176,13 +183,10 @@ def _open(transaction: EngineTransaction, backfill: StoredBackfill, day: date) -
             perform(
                 action, instance, transaction.now, "", paused=catalog.entries[instance.node_number].paused
             )
-        # One that was going to run anyway keeps its place among scheduled work.
+        # An instance that was going to run anyway keeps its place among the scheduled work.
         if make_real(instance, AttemptCause.BACKFILL) or action is InstanceAction.RERUN or before is None:
-            instance.cause, instance.backfill, instance.request = (
-                AttemptCause.BACKFILL,
-                backfill.request,
-                backfill.request,
-            )
+            instance.cause = AttemptCause.BACKFILL
+            instance.backfill = instance.request = backfill.request
             members.append(BackfillMember(backfill.request, day, instance.key, instance.attempts, before))
             taken.append(instance)
     keys = [instance.key for instance in taken]
@@ -195,12 +199,15 @@ def _open(transaction: EngineTransaction, backfill: StoredBackfill, day: date) -
 def unstarted(
     connection: Connection, request: int
 ) -> tuple[StoredBackfill, list[tuple[Instance, str | None]]]:
-    """What cancelling a backfill would restore, each with how it stood before. Raises if it is over."""
+    """Return the backfill, and the instances that cancelling it would restore.
+
+    Each instance comes with the JSON of its earlier state. Raise an error if the backfill is over.
+    """
     backfill = backfill_numbered(connection, request)
     members = {member.instance: member for member in backfills.members_of(connection, request)}
     found = []
     for instance in open_instances(connection, backfill):
-        # One that a deploy has given a new time has no record, and has never run.
+        # An instance that a deploy has given a new time has no record, and has never run.
         member = members.get(instance.key) or BackfillMember(request, instance.day, instance.key, 0, None)
         if (
             instance.state in PENDING
@@ -216,7 +223,7 @@ def unstarted(
 def apply_cancel(transaction: EngineTransaction, cancel: CancelBackfill, request: Request) -> RequestResult:
     backfill, found = unstarted(transaction.connection, cancel.backfill)
     created = {instance.key for instance, before in found if before is None}
-    # A node has all of a day's instances or none, so the rest of a day that it has begun cannot be removed.
+    # A node has all of a day's instances or none. So if it has begun a day, the rest cannot be removed.
     begun = {
         (i.node_number, i.day)
         for i in open_instances(transaction.connection, backfill)

@@ -1,6 +1,5 @@
-"""Long jobs that the engine does a slice at a time, between its other work."""
+"""Runs long jobs a slice at a time, between the engine's other work."""
 
-import time
 from collections.abc import Generator, Iterable, Iterator
 from enum import IntEnum
 from typing import TypeVar
@@ -9,77 +8,83 @@ from dawnline.core.engine.transaction import EngineTransaction
 
 T = TypeVar("T")
 
-# It yields how many instances, or the like, it has dealt with, and is sent the ledger to go on in.
-# It begins with `ledger = yield 0`. Each slice is committed, so a new engine must be able to begin it anew.
+# A job yields how many instances or other items it has handled, and receives the transaction to go on in.
+# It begins with `transaction = yield 0`. Each slice is committed, so a new engine must be able to restart it.
 BackgroundJob = Generator[int, EngineTransaction, None]
 
-SLICE = 500  # takes some hundredths of a second
-_AT_ONCE = 4  # slices to a commit, if no task is being started
-_REST = 2  # after a slice, times as long as it took, if tasks are being started
+SLICE = 500  # so many items take some hundredths of a second
+_SLICES_WHEN_IDLE = 4  # in one commit, while no task is being started
 
 
 class JobName(IntEnum):
-    """The most pressing first."""
+    """Names the background jobs, with the most urgent first."""
 
     TOMORROW = 1
     RETENTION = 2
 
 
 class BackgroundJobs:
+    """Holds the unfinished jobs, and does a little of them in each tick."""
+
     def __init__(self) -> None:
-        self._chores: dict[JobName, BackgroundJob] = {}
-        self._rest_until = 0.0
-        self._is_in_the_way = False
+        self._jobs: dict[JobName, BackgroundJob] = {}
+        self._are_tasks_starting = False
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._jobs)
 
     @property
     def wait(self) -> float | None:
-        """The real seconds until the next slice. None if there is none."""
-        if not self._chores:
-            return None
-        return max(0, self._rest_until - time.monotonic()) if self._is_in_the_way else 0
+        """Return how long the engine may sleep: not at all if a job is unfinished, and else without limit."""
+        return 0 if self._jobs else None
 
     def __contains__(self, name: JobName) -> bool:
-        return name in self._chores
+        return name in self._jobs
 
-    def set(self, name: JobName, chore: BackgroundJob | None) -> None:
-        """In place of any with that name."""
-        self._chores.pop(name, None)
-        if chore:
-            next(chore)
-            self._chores[name], self._is_in_the_way = chore, True
+    def set(self, name: JobName, job: BackgroundJob | None) -> None:
+        """Start a job in place of any job with that name. None only removes the old one."""
+        self._jobs.pop(name, None)
+        if job:
+            next(job)
+            self._jobs[name] = job
+            self.give_way()
 
     def give_way(self) -> None:
-        self._is_in_the_way = True
+        """Do only one slice in the next tick, because tasks are being started."""
+        self._are_tasks_starting = True
 
     def work(self, transaction: EngineTransaction) -> None:
-        began, left = time.monotonic(), SLICE if self._is_in_the_way else _AT_ONCE * SLICE
-        while self._chores and left > 0:
-            name = min(self._chores)
+        remaining = SLICE if self._are_tasks_starting else _SLICES_WHEN_IDLE * SLICE
+        self._are_tasks_starting = False
+        while self._jobs and remaining > 0:
+            name = min(self._jobs)
             try:
-                left -= self._chores[name].send(transaction)
+                remaining -= self._jobs[name].send(transaction)
             except StopIteration:
-                del self._chores[name]
-        ended = time.monotonic()
-        self._rest_until, self._is_in_the_way = ended + _REST * (ended - began), False
+                del self._jobs[name]
 
 
-def finish(chore: BackgroundJob, transaction: EngineTransaction) -> None:
-    """All of it, now."""
-    next(chore)
+def finish(job: BackgroundJob, transaction: EngineTransaction) -> None:
+    """Run the whole job now, in one transaction."""
+    next(job)
     while True:
         try:
-            chore.send(transaction)
+            job.send(transaction)
         except StopIteration:
             return
 
 
-def slices(weighed: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
-    """Each but the last weighs a slice, or as little more as it can."""
-    taken, total = [], 0
-    for item, weight in weighed:
-        taken.append(item)
-        if (total := total + weight) >= SLICE:
-            yield taken
-            taken, total = [], 0
-    if taken:
-        yield taken
+def slices(weighted_items: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
+    """Group items into lists. A list ends as soon as its total weight reaches `SLICE`."""
+    items = []
+    total = 0
+    for item, weight in weighted_items:
+        items.append(item)
+        total += weight
+        if total >= SLICE:
+            yield items
+            items = []
+            total = 0
+    if items:
+        yield items

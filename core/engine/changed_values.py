@@ -14,7 +14,7 @@ from dawnline.core.store.catalog import Catalog
 
 @dataclass(frozen=True, slots=True)
 class ChangedValue:
-    """The values are None for a project's variable, which is named but never shown."""
+    """Describes one changed parameter. For a project's variable, the values are None and never shown."""
 
     instance: str  # its id
     node: str

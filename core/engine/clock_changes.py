@@ -17,12 +17,12 @@ from dawnline.core.store import catalog, downtime, instances, promise_records
 
 
 def went_back(covered: float | None, now: float) -> bool:
-    """`covered` is when a full engine last ran."""
+    """Return whether the clock was put back. `covered` is when a full engine last ran."""
     return covered is not None and covered - now > CLOCK_TOLERANCE_SECONDS
 
 
 def has_future_deploy(transaction: EngineTransaction) -> bool:
-    """A command that deploys while the clock is ahead leaves only this sign."""
+    """Return whether a deploy is dated in the future. That is the only trace of a command's wrong clock."""
     return any(
         entry.since - transaction.now > CLOCK_TOLERANCE_SECONDS
         for entry in transaction.catalog.entries.values()
@@ -50,7 +50,7 @@ def undo_future(transaction: EngineTransaction) -> None:
         was_new = instance.dry_run is SkipReason.BEFORE_DEPLOY and instance.node_number in deployed_early
         if instance.dry_run is SkipReason.CATCHUP or was_new:
             instance.dry_run = None
-        # One that a person marked as succeeded has no start, and one that was run early is already due.
+        # An instance that was marked as succeeded has no start. One that was run early is already due.
         if instance.state is State.SUCCEEDED and instance.started is not None and instance.due > now:
             instance.reopen(instance.cause)
             instance.hold = FreezeReason.PAUSE if entry.paused else None
@@ -62,7 +62,7 @@ def undo_future(transaction: EngineTransaction) -> None:
 
 
 def _with_retries_brought_forward(transaction: EngineTransaction) -> list[Instance]:
-    """A retry's delay was counted from the wrong time."""
+    """Correct the due times of retries, because their delays were counted from the wrong time."""
     changed = []
     for instance in instances.matching(transaction.connection, states=PENDING):
         if instance.attempts:

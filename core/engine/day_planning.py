@@ -15,16 +15,19 @@ from dawnline.core.store.edges import Edge, to_children
 
 
 class DayPlanner:
-    """Plans around what is stored: a node keeps the instants that it already has on a day.
+    """Plans days around what is stored: a node keeps the instants that it already has on a day.
 
-    `redrawn` lists the (node number, day) pairs that may take new ones.
+    `rescheduled` lists the (node number, day) pairs that may get new instants.
     """
 
-    def __init__(self, transaction: EngineTransaction, redrawn: Collection[tuple[int, date]] = ()) -> None:
-        self.transaction, self._redrawn = transaction, redrawn
+    def __init__(
+        self, transaction: EngineTransaction, rescheduled: Collection[tuple[int, date]] = ()
+    ) -> None:
+        self.transaction = transaction
+        self._rescheduled = rescheduled
         self._catalog = transaction.catalog
         self._instants: dict[date, dict[int, list[int]]] = {}
-        self._planner = Planner(self._catalog.project, self._kept)
+        self._planner = Planner(self._catalog.project, self._kept_instants)
 
     def stored(self, day: date) -> dict[int, list[int]]:
         if day not in self._instants:
@@ -32,14 +35,16 @@ class DayPlanner:
         return self._instants[day]
 
     def size(self, number: int, day: date) -> int:
-        """How many instances a node has on a day."""
+        """Return how many instances a node has on a day."""
         return len(self._planner.instants(self._catalog.entries[number].name, day))
 
     def draft(
         self, day: date, numbers: Collection[int], manual: Collection[int] = ()
     ) -> tuple[list[Instance], list[Edge]]:
+        """Return the nodes' instances and edges for the day, without storing them."""
         entries, number_of = self._catalog.entries, self._catalog.numbers
-        names, named = [entries[n].name for n in numbers], {entries[n].name for n in manual}
+        names = [entries[number].name for number in numbers]
+        named = {entries[number].name for number in manual}
         drafts: list[Instance] = []
         edges: list[Edge] = []
         for planned in self._planner.plan(day, names, manual=named):
@@ -53,25 +58,30 @@ class DayPlanner:
                 draft.dry_run = SkipReason.BEFORE_DEPLOY
             drafts.append(draft)
             edges += [
-                Edge(key, instance_key(number_of[node], scheduled), kind, kind is not EdgeKind.SAME_CYCLE)
+                Edge(key, instance_key(number_of[node], scheduled), kind, kind.is_optional)
                 for node, scheduled, kind in planned.parents
             ]
         self._spread_before_deploy(day, numbers, drafts, edges)
         return drafts, edges
 
-    def _kept(self, node: str, day: date) -> Sequence[int] | None:
+    def _kept_instants(self, node: str, day: date) -> Sequence[int] | None:
         number = self._catalog.numbers[node]
-        return None if (number, day) in self._redrawn else self.stored(day).get(number)
+        return None if (number, day) in self._rescheduled else self.stored(day).get(number)
 
     def _spread_before_deploy(
         self, day: date, numbers: Collection[int], drafts: list[Instance], edges: list[Edge]
     ) -> None:
-        """So that nothing new publishes from an import that never ran."""
+        """Skip the new descendants of what is skipped as before its deploy.
+
+        Otherwise a new node could publish data from an import that never ran.
+        """
         entries = self._catalog.entries
         new = {n for n in numbers if day_of(entries[n].since, entries[n].timezone) >= day}
+        if not new:
+            return
         by_key = {draft.key: draft for draft in drafts}
         children: dict[int, list[Instance]] = {}
-        for edge in edges if new else ():
+        for edge in edges:
             if edge.kind is not EdgeKind.PREVIOUS and by_key[edge.child].node_number in new:
                 children.setdefault(edge.parent, []).append(by_key[edge.child])
         outside = instances.by_keys(self.transaction.connection, children.keys() - by_key.keys())
@@ -85,23 +95,26 @@ class DayPlanner:
 def store_day(
     transaction: EngineTransaction, day: date, numbers: Collection[int], manual: Collection[int] = ()
 ) -> set[int]:
-    """Give instances to those of the nodes that have none on the day. Returns their keys."""
-    added, awaiting = store_absent(DayPlanner(transaction), day, numbers, manual)
-    break_deadlocks(transaction, {edge.parent for edge in awaiting})
+    """Store instances for those of the nodes that have none on the day. Return their keys."""
+    added, child_edges = store_absent(DayPlanner(transaction), day, numbers, manual)
+    break_deadlocks(transaction, {edge.parent for edge in child_edges})
     return added
 
 
 def store_absent(
-    drafter: DayPlanner, day: date, numbers: Collection[int], manual: Collection[int] = ()
+    planner: DayPlanner, day: date, numbers: Collection[int], manual: Collection[int] = ()
 ) -> tuple[set[int], list[Edge]]:
-    """Returns their keys, and the edges that led to them already: those may have closed a cycle."""
-    transaction = drafter.transaction
-    absent = [number for number in numbers if number not in drafter.stored(day)]
-    drafts, edges = drafter.draft(day, absent, manual)
+    """Store the missing instances. Return their keys, and the edges that already led to them.
+
+    Those edges may have closed a cycle, and the caller must check that.
+    """
+    transaction = planner.transaction
+    absent = [number for number in numbers if number not in planner.stored(day)]
+    drafts, edges = planner.draft(day, absent, manual)
     # After a change of zone, an instant may already be stored under a neighbouring day.
     taken = instances.by_keys(transaction.connection, (draft.key for draft in drafts))
     added = {draft.key for draft in drafts} - taken.keys()
-    awaiting = to_children(transaction.connection, added)
+    child_edges = to_children(transaction.connection, added)
     transaction.add([draft for draft in drafts if draft.key in added])
     transaction.add_edges([edge for edge in edges if edge.child in added])
-    return added, awaiting
+    return added, child_edges

@@ -20,16 +20,16 @@ _REACH_SECONDS = 3 * 86400  # old and new times differ by less than this, so a c
 
 
 def break_deadlocks(transaction: EngineTransaction, keys: Collection[int]) -> None:
-    """Unlink edges until no cycle passes through these."""
-    while tangled := _tangled(_below(transaction, keys)):
-        # The least loss is an edge across cycles that points to the future.
-        cut = max(tangled, key=lambda e: (e.kind is not EdgeKind.SAME_CYCLE, e.parent - e.child))
+    """Unlink edges until no cycle passes through these instances."""
+    while cyclic := _edges_in_cycles(_edges_below(transaction, keys)):
+        # The safest edge to cut joins two schedule cycles, and has a parent that is later than its child.
+        cut = max(cyclic, key=lambda e: (e.kind is not EdgeKind.SAME_CYCLE, e.parent - e.child))
         transaction.save_edges([cut._replace(unlinked=True)])
         name = transaction.catalog.id_of
         _log.warning("%s was unlinked from %s: they waited for each other", name(cut.child), name(cut.parent))
 
 
-def _below(transaction: EngineTransaction, keys: Collection[int]) -> list[Edge]:
+def _edges_below(transaction: EngineTransaction, keys: Collection[int]) -> list[Edge]:
     limit = split_key(max(keys, default=0))[1] + _REACH_SECONDS
     found: list[Edge] = []
     seen, level = set(keys), set(keys)
@@ -42,8 +42,8 @@ def _below(transaction: EngineTransaction, keys: Collection[int]) -> list[Edge]:
     return found
 
 
-def _tangled(found: list[Edge]) -> list[Edge]:
-    """Peels off what is plainly in order first, which is nearly always everything."""
+def _edges_in_cycles(found: list[Edge]) -> list[Edge]:
+    """Return the edges that lie on a cycle. A topological sort first removes nearly all the others."""
     waits = Counter(edge.child for edge in found)
     children: dict[int, list[int]] = {}
     for edge in found:

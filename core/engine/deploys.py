@@ -1,5 +1,6 @@
 """Makes a project the live one, and replans what has not started."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import date
 from operator import attrgetter
@@ -14,21 +15,21 @@ from dawnline.core.engine.apply_moved_work import move_work
 from dawnline.core.engine.day_planning import DayPlanner, store_day
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.find_moved_work import find_moved_work
-from dawnline.core.engine.operations import hold_node
+from dawnline.core.engine.operations import sync_pause
 from dawnline.core.engine.rollover import roll_over
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance, split_key
 from dawnline.core.model.requests import Deploy
 from dawnline.core.model.states import PENDING, AttemptCause, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.horizon import days_between, horizon
 from dawnline.core.store import catalog, edges, instances, lease
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog, Version
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.requests import Request
 
-_when = attrgetter("schedule.cron", "timezone")
+_timing = attrgetter("schedule.cron", "timezone")
 _shape = attrgetter("schedule.cron", "timezone", "calendar", "valid_from", "valid_until", "after", "previous")
 NodeDay = tuple[int, date]
 
@@ -54,7 +55,7 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
     transaction.reload_catalog()
     new = transaction.catalog
     if old.version:
-        _retire(transaction, set(old.numbers.values()) - set(new.numbers.values()))
+        _remove_pending(transaction, set(old.numbers.values()) - set(new.numbers.values()))
         reshaped = _reshaped(old, new)
         _replan(transaction, old, reshaped)
         first, last = horizon(new.zones, transaction.now)
@@ -62,7 +63,7 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
             store_day(transaction, day, reshaped)
         for number in set(new.numbers.values()) & old.entries.keys():
             if old.entries[number].paused != new.entries[number].paused:
-                hold_node(transaction, number, request)
+                sync_pause(transaction, number, request)
     roll_over(transaction)
     move_work(transaction, moved_work)
     return RequestResult(f"version {version.number} is live, with {count(nodes, 'node')}")
@@ -71,7 +72,7 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
 def earlier_definitions(
     connection: Connection, live: Catalog, running: Collection[Attempt]
 ) -> Iterator[tuple[int, Node]]:
-    """Of the attempts that began under another version, by their instances' keys."""
+    """Yield the instance's key and the node's old definition, for attempts from an earlier version."""
     for version in {attempt.version for attempt in running} - {live.version}:
         project = catalog.read_project(connection, version)
         assert project
@@ -83,7 +84,7 @@ def earlier_definitions(
 
 
 def _identical(old: Catalog, deploy: Deploy) -> bool:
-    """The order of parameters counts, as it is the order of a task's arguments."""
+    """Return whether nothing differs. The order of parameters counts, as it is the order of arguments."""
     live = old.project
     return live == deploy.project and all(
         list(node.params) == list(live.nodes[name].params) for name, node in deploy.project.nodes.items()
@@ -91,7 +92,7 @@ def _identical(old: Catalog, deploy: Deploy) -> bool:
 
 
 def _reshaped(old: Catalog, new: Catalog) -> set[int]:
-    """The nodes whose instances or edges may differ."""
+    """Return the numbers of the nodes whose instances or edges may differ."""
     was_live = set(old.numbers.values())
     changed = {
         name
@@ -99,15 +100,17 @@ def _reshaped(old: Catalog, new: Catalog) -> set[int]:
         if number not in was_live or _shape(old.nodes[number]) != _shape(new.nodes[number])
     }
 
-    def follows_one(node: Node) -> bool:
+    def has_changed_parent(node: Node) -> bool:
         return any(edge.node in changed for edge in node.after) or not changed.isdisjoint(node.previous)
 
     return {
-        new.numbers[name] for name, node in new.project.nodes.items() if name in changed or follows_one(node)
+        new.numbers[name]
+        for name, node in new.project.nodes.items()
+        if name in changed or has_changed_parent(node)
     }
 
 
-def _retire(transaction: EngineTransaction, numbers: Collection[int]) -> None:
+def _remove_pending(transaction: EngineTransaction, numbers: Collection[int]) -> None:
     pending = instances.matching(transaction.connection, nodes=numbers, states=PENDING)
     _discard(transaction, [instance.key for instance in pending if not instance.attempts])
     tried = [instance for instance in pending if instance.attempts]
@@ -123,78 +126,96 @@ def _discard(transaction: EngineTransaction, keys: list[int]) -> None:
 
 
 def _replan(transaction: EngineTransaction, old: Catalog, numbers: set[int]) -> None:
-    connection, new = transaction.connection, transaction.catalog
-    today = horizon(new.zones, transaction.now)[0]
-    pending = instances.matching(connection, nodes=numbers, states=PENDING)
-    unsettled = {(instance.node_number, instance.day) for instance in pending}
-    days = {day for _, day in unsettled} | set(days_between(*horizon(new.zones, transaction.now)))
-    groups: dict[NodeDay, list[Instance]] = {}
-    for instance in instances.matching(connection, nodes=numbers, days=days):
-        if instance.day >= today or (instance.node_number, instance.day) in unsettled:
-            groups.setdefault((instance.node_number, instance.day), []).append(instance)
-    # No day runs twice: once one of a node's instances has run, it keeps that day's times.
-    redrawn = {pair for pair, group in groups.items() if not any(instance.has_run for instance in group)}
-    stored = {instance.key: instance for group in groups.values() for instance in group}
-    unstarted = {key for key, instance in stored.items() if not instance.has_run}
-    old_edges: dict[int, list[Edge]] = {}
-    for edge in edges.to_parents(connection, unstarted):
-        old_edges.setdefault(edge.child, []).append(edge)
+    """Replace the instances of these nodes that have not run, and their edges, with the new version's."""
+    today, last_day = horizon(transaction.catalog.zones, transaction.now)
+    groups = _groups_to_replan(transaction.connection, numbers, today, last_day)
+    # No day runs twice: once one of a node's instances has run, the node keeps that day's times.
+    rescheduled = {node_day for node_day, group in groups.items() if not any(each.has_run for each in group)}
+    unstarted = {instance.key for group in groups.values() for instance in group if not instance.has_run}
+    old_edges: dict[int, list[Edge]] = defaultdict(list)
+    for edge in edges.to_parents(transaction.connection, unstarted):
+        old_edges[edge.child].append(edge)
 
-    drafter = DayPlanner(transaction, redrawn)
-    drafts: dict[NodeDay, list[Instance]] = {pair: [] for pair in groups}
-    new_edges: dict[date, list[Edge]] = {}
-    for day in sorted(days):
-        on_day = [number for number, its_day in groups if its_day == day]
-        asked = [n for n in on_day if any(i.cause is not AttemptCause.SCHEDULE for i in groups[n, day])]
-        day_drafts, new_edges[day] = drafter.draft(day, on_day, asked)
-        for draft in day_drafts:
-            drafts[draft.node_number, day].append(draft)
-
-    elsewhere = instances.by_keys(connection, {d.key for ds in drafts.values() for d in ds} - stored.keys())
+    drafts, draft_edges = _draft_groups(DayPlanner(transaction, rescheduled), groups)
     # After a change of zone, a new instant may be one that a neighbouring day already has.
-    taken = elsewhere.keys() | (stored.keys() - unstarted)
-    kept = {each.key: pair for pair, group in groups.items() if pair not in redrawn for each in group}
+    draft_keys = {draft.key for group in drafts.values() for draft in group}
+    taken = instances.by_keys(transaction.connection, draft_keys - unstarted).keys()
+    kept_by = {each.key: node_day for node_day in groups.keys() - rescheduled for each in groups[node_day]}
     replanned: dict[int, Instance] = {}
-    heirs: dict[int, int] = {}
-    for pair, group in groups.items():
-        keeps_days = pair not in redrawn and _when(old.nodes[pair[0]]) != _when(new.nodes[pair[0]])
-        for draft, before in _pair_off(drafts[pair], group):
-            if draft.key in taken or ((keeper := kept.get(draft.key)) and keeper != pair):
+    old_keys: dict[int, int] = {}  # of the instance whose place each new one takes
+    for node_day, group in groups.items():
+        number = node_day[0]
+        has_new_timing = _timing(old.nodes[number]) != _timing(transaction.catalog.nodes[number])
+        keeps_old_timing = has_new_timing and node_day not in rescheduled
+        for draft, before in _pair_with_old(drafts[node_day], group):
+            if draft.key in taken or kept_by.get(draft.key, node_day) != node_day:
                 continue
-            replanned[draft.key] = _inherit(draft, before, keeps_days=keeps_days) if before else draft
-            heirs[draft.key] = before.key if before else draft.key
+            if before:
+                _inherit(draft, before, keeps_old_timing=keeps_old_timing)
+            replanned[draft.key] = draft
+            old_keys[draft.key] = before.key if before else draft.key
+
+    new_edges = []
+    for day, edges_of_day in draft_edges.items():
+        for edge in edges_of_day:
+            if edge.child in replanned and replanned[edge.child].day == day:
+                new_edges.append(_inherit_edge(edge, old_edges[old_keys[edge.child]], past=day < today))
     _discard(transaction, sorted(unstarted - replanned.keys()))
     transaction.remove(sorted(unstarted & replanned.keys()))
     transaction.add(list(replanned.values()))
-    transaction.add_edges(
-        [
-            _inherit_edge(edge, old_edges.get(heirs[edge.child], []), past=replanned[edge.child].day < today)
-            for day, of_day in new_edges.items()
-            for edge in of_day
-            if edge.child in replanned and replanned[edge.child].day == day
-        ]
-    )
+    transaction.add_edges(new_edges)
     break_deadlocks(transaction, replanned)
 
 
-def _pair_off(drafts: list[Instance], group: list[Instance]) -> list[tuple[Instance, Instance | None]]:
-    """Each new instance with the old one whose place it takes, if any."""
+def _groups_to_replan(
+    connection: Connection, numbers: set[int], today: date, last_day: date
+) -> dict[NodeDay, list[Instance]]:
+    """Return the nodes' instances from today on, and those of earlier days on which a node is pending."""
+    pending = instances.matching(connection, nodes=numbers, states=PENDING)
+    unfinished = {(instance.node_number, instance.day) for instance in pending}
+    days = {day for _, day in unfinished} | set(days_between(today, last_day))
+    groups: dict[NodeDay, list[Instance]] = {}
+    for instance in instances.matching(connection, nodes=numbers, days=days):
+        node_day = (instance.node_number, instance.day)
+        if instance.day >= today or node_day in unfinished:
+            groups.setdefault(node_day, []).append(instance)
+    return groups
+
+
+def _draft_groups(
+    planner: DayPlanner, groups: dict[NodeDay, list[Instance]]
+) -> tuple[dict[NodeDay, list[Instance]], dict[date, list[Edge]]]:
+    """Plan the same nodes and days with the new version. Return the instances, and each day's edges."""
+    drafts: dict[NodeDay, list[Instance]] = {node_day: [] for node_day in groups}
+    edges_by_day: dict[date, list[Edge]] = {}
+    for day in sorted({day for _, day in groups}):
+        numbers = [number for number, its_day in groups if its_day == day]
+        requested = [n for n in numbers if any(i.cause is not AttemptCause.SCHEDULE for i in groups[n, day])]
+        drafts_of_day, edges_by_day[day] = planner.draft(day, numbers, requested)
+        for draft in drafts_of_day:
+            drafts[draft.node_number, day].append(draft)
+    return drafts, edges_by_day
+
+
+def _pair_with_old(drafts: list[Instance], group: list[Instance]) -> list[tuple[Instance, Instance | None]]:
+    """Pair each new instance with the old one whose place it takes, if there is one."""
     if len(drafts) == len(group):
         return list(zip(drafts, group, strict=True))
     by_key = {instance.key: instance for instance in group}
-    alike = len({(each.hold, each.state is State.KILLED, each.cause) for each in group}) == 1
-    return [(draft, by_key.get(draft.key) or (group[0] if alike else None)) for draft in drafts]
+    are_alike = len({(each.hold, each.state is State.KILLED, each.cause) for each in group}) == 1
+    fallback = group[0] if are_alike else None
+    return [(draft, by_key.get(draft.key, fallback)) for draft in drafts]
 
 
-def _inherit(draft: Instance, before: Instance, *, keeps_days: bool) -> Instance:
-    """Keep what people and downtime have done to it."""
+def _inherit(draft: Instance, before: Instance, *, keeps_old_timing: bool) -> None:
+    """Copy to the new instance what people and downtime have done to the old one."""
     draft.cause, draft.backfill, draft.request = before.cause, before.backfill, before.request
     draft.revision = before.revision
     if before.hold is FreezeReason.FREEZE or before.key == draft.key:
         draft.hold = before.hold
     if before.due < before.scheduled:
         draft.due = min(draft.due, before.due)
-    if keeps_days:
+    if keeps_old_timing:
         draft.dry_run = before.dry_run
     elif draft.dry_run is not SkipReason.CALENDAR:
         if before.cause is not AttemptCause.SCHEDULE or before.dry_run is None:  # its children count on it
@@ -207,10 +228,10 @@ def _inherit(draft: Instance, before: Instance, *, keeps_days: bool) -> Instance
     if before.state is State.KILLED or passed:
         draft.state, draft.reason = before.state, before.reason
         draft.started, draft.finished = before.started, before.finished
-    return draft
 
 
 def _inherit_edge(edge: Edge, before: list[Edge], *, past: bool) -> Edge:
+    """Make a new edge optional or unlinked if the child's old edges to the same node were."""
     number = split_key(edge.parent)[0]
     same_node = [each for each in before if split_key(each.parent)[0] == number]
     if not same_node:  # a new parent has no instance on a past day unless somebody asks for one

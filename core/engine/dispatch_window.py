@@ -1,4 +1,4 @@
-"""Which instances the dispatcher holds."""
+"""Chooses which instances the dispatcher holds in memory."""
 
 from collections.abc import Collection, Container
 from math import inf
@@ -16,10 +16,11 @@ _AHEAD_SECONDS = 600
 
 
 class DispatchWindow:
-    """Only what could start soon. The rest costs no memory, and no time at a restart."""
+    """Loads only the instances that could start soon. The others cost no memory, and no time at a restart."""
 
     def __init__(self, dispatcher: Dispatcher, scope: EngineScope, through: float) -> None:
-        self._dispatcher, self._scope = dispatcher, scope
+        self._dispatcher = dispatcher
+        self._scope = scope
         self._through = through  # the latest scheduled time
 
     @classmethod
@@ -41,16 +42,18 @@ class DispatchWindow:
 
     @collector_paused()
     def slide(self, connection: Connection, now: float) -> bool:
-        """Whether it took in more."""
+        """Move the window forward if that is due. Return whether more instances were loaded."""
         if now < self.next_slide:
             return False
-        after, self._through = self._through, now + _AHEAD_SECONDS
-        self._load(connection, found := instances.near(connection, self._through, after=after))
+        after = self._through
+        self._through = now + _AHEAD_SECONDS
+        found = instances.near(connection, self._through, after=after)
+        self._load(connection, found)
         return bool(found)
 
     @collector_paused()
     def reload(self, connection: Connection, touched: set[int], running: Container[int]) -> None:
-        """These have changed in the store, and with them what their children wait for."""
+        """Reload instances that have changed in the store, and their children, which may wait for less."""
         if not touched:
             return
         held = self._dispatcher.instances

@@ -1,4 +1,4 @@
-"""Which instances an engine may start."""
+"""Decides which instances an engine may start."""
 
 from collections.abc import Collection, Iterable
 
@@ -11,10 +11,11 @@ from dawnline.core.store.lease import Role
 
 
 class EngineScope:
-    """All of them for a full engine; for a limited one, those of the requests that it serves."""
+    """Contains every instance for a full engine. For a limited engine, it contains those of its requests."""
 
     def __init__(self, role: Role, serves: Collection[int] = ()) -> None:
-        self._role, self.is_full = role, role.full
+        self._role = role
+        self.is_full = role.full
         self.serves = set(serves)
         self.keys: set[int] = set()
 
@@ -26,7 +27,7 @@ class EngineScope:
             self.serves.add(request)
 
     def refresh(self, connection: Connection, catalog: Catalog) -> set[int]:
-        """Returns the keys that have come into it."""
+        """Read the instances of the served requests again. Return the keys that are new in the scope."""
         own = {key for request in self.serves for key in requests.affected_by(connection, request)}
         for backfill in filter(None, (backfills.read(connection, request) for request in self.serves)):
             own.update(instance.key for instance in open_instances(connection, backfill))
@@ -39,14 +40,14 @@ class EngineScope:
 def _idle_ancestors(
     connection: Connection, catalog: Catalog, keys: Iterable[int], known: set[int]
 ) -> set[int]:
-    """Dry runs and virtual instances that these wait for: letting them pass starts no work."""
+    """Return the skipped and virtual instances that these wait for. Letting them pass starts no work."""
     found: set[int] = set()
     while keys:
         parents = {parent for each in edges.blockers(connection, keys).values() for parent in each}
         keys = {
             key
             for key, instance in instances.by_keys(connection, parents - known - found).items()
-            if instance.dry_run or catalog.entries[instance.node_number].kind == "virtual"
+            if instance.dry_run or catalog.nodes[instance.node_number].task is None
         }
         found |= keys
     return found

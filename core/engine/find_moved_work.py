@@ -21,7 +21,7 @@ _RECENT_SECONDS = 86400
 
 @dataclass(frozen=True, slots=True)
 class Takeover:
-    """Another node does the work of an instance that has not finished."""
+    """Says that another node does the work of an instance that has not finished."""
 
     unfinished: Instance
     old_instants: list[int]  # of all the old node's instances on that day
@@ -42,7 +42,7 @@ class Takeover:
 
 @dataclass(frozen=True, slots=True)
 class DroppedWait:
-    """A child that waits for a parent instance, and whose node loses that parent."""
+    """Describes a child that waits for a parent instance, when the deploy removes that edge."""
 
     child: Instance
     parent: int  # its key; it need not be stored
@@ -53,6 +53,8 @@ class DroppedWait:
 
 @dataclass(frozen=True, slots=True)
 class MovedWork:
+    """Lists the unfinished work that a deploy moves to other nodes."""
+
     successors: dict[int, list[str]]  # by the number of each old node
     new_nodes: set[str]
     takeovers: list[Takeover]
@@ -69,7 +71,7 @@ def find_moved_work(connection: Connection, live: Catalog, new: Project, now: fl
     unfinished = instances.matching(connection, nodes=successors, states=OPEN | UNSUCCESSFUL)
     today = horizon(live.zones, now)[0]
     needed = {each.key for each in unfinished if each.day >= today or _is_expected(each, now)}
-    # An older one is taken over only if something still waits for it.
+    # An older instance is taken over only if something still waits for it.
     kept = {number for name, number in numbers.items() if name in new.nodes}
     while fresh := {
         wait.parent
@@ -104,11 +106,11 @@ def _dropped_waits(
     continued_by: dict[int, list[str]] = {}
     lost_parents: dict[int, set[str]] = {}
     for name, node in old.nodes.items():
-        heirs = [name] if name in new.nodes else successors.get(name, [])
-        kept_parents = [set().union(*parent_names(new.nodes[heir])) for heir in heirs]
+        continuing = [name] if name in new.nodes else successors.get(name, [])
+        kept_parents = [set().union(*parent_names(new.nodes[each_name])) for each_name in continuing]
         lost = {p for p in set().union(*parent_names(node)) if any(p not in each for each in kept_parents)}
         if lost:
-            continued_by[numbers[name]] = heirs
+            continued_by[numbers[name]] = continuing
             lost_parents[numbers[name]] = lost
     pending = instances.matching(connection, nodes=lost_parents, states=PENDING) if lost_parents else []
     blockers = edges.blockers(connection, [child.key for child in pending])
@@ -120,6 +122,6 @@ def _dropped_waits(
             # A child that has run keeps its edges, unless the parent's node is removed.
             if parent in lost_parents[child.node_number] and not (child.has_run and parent in new.nodes):
                 is_skipped = key in stored and stored[key].dry_run is not None
-                heirs = continued_by[child.node_number]
-                waits.append(DroppedWait(child, key, is_skipped, heirs, successors.get(parent, [])))
+                continuing = continued_by[child.node_number]
+                waits.append(DroppedWait(child, key, is_skipped, continuing, successors.get(parent, [])))
     return waits

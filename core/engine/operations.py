@@ -1,4 +1,4 @@
-"""Works out what an operation would touch, which is its preview, and carries it out."""
+"""Computes the preview of an operation, and carries the operation out."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -28,13 +28,15 @@ LEFT_OUT = Refusal("is left out")
 
 @dataclass(frozen=True, slots=True)
 class OperationEffect:
+    """Says what an operation does to one instance, or why it does nothing."""
+
     instance: Instance
     action: InstanceAction | Refusal
     named: bool
 
 
 class StalePreviewError(RefusedError):
-    """An instance is no longer as the preview showed it."""
+    """Reports that an instance is no longer as the preview showed it."""
 
 
 def rule_of(catalog: Catalog, instance: Instance) -> RerunRule | None:
@@ -43,12 +45,12 @@ def rule_of(catalog: Catalog, instance: Instance) -> RerunRule | None:
 
 
 def plan_operation(connection: Connection, catalog: Catalog, operation: Operation) -> list[OperationEffect]:
-    """Reads only. Raises RefusedError if the operation as a whole makes no sense."""
+    """Return the operation's effects, and change nothing. Raise RefusedError if it is refused as a whole."""
     if operation.node is not None:
         entry = catalog.entries[operation.node]
         if entry.paused == (operation.verb is OperationType.PAUSE):
             raise RefusedError(f"{entry.name} is {'already' if entry.paused else 'not'} paused")
-        return _holds(connection, operation.node, pause=not entry.paused)
+        return _pause_effects(connection, operation.node, pause=not entry.paused)
     named = instances.by_keys(connection, operation.instances)
     for key in operation.instances:
         if key not in named:
@@ -62,16 +64,14 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
     effects = [
         effect for effect in effects if effect.instance.key in accepted or effect.instance.key not in below
     ]
-    objections = [effect for effect in effects if isinstance(effect.action, Refusal)]
-    if objections and not (operation.lenient and accepted):
-        raise RefusedError("\n".join(_objection(connection, catalog, effect) for effect in objections))
+    refusals = [effect for effect in effects if isinstance(effect.action, Refusal)]
+    if refusals and not (operation.lenient and accepted):
+        raise RefusedError("\n".join(_refusal_text(connection, catalog, effect) for effect in refusals))
     for key, instance in below.items():
         if key not in accepted:
             action = rerun_action(instance, rule_of(catalog, instance))
-            left_out = key in operation.leave_out and action in (
-                InstanceAction.RERUN,
-                InstanceAction.KILL_AND_RERUN,
-            )
+            is_rerun = action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN)
+            left_out = is_rerun and key in operation.leave_out
             if _needs_refresh(catalog, operation, instance):
                 action = InstanceAction.REFRESH
             effects.append(OperationEffect(instance, LEFT_OUT if left_out else action, named=False))
@@ -103,24 +103,22 @@ def apply_operation(transaction: EngineTransaction, operation: Operation, reques
     return RequestResult(count(len(changed)), [instance.key for instance in changed])
 
 
-def hold_node(transaction: EngineTransaction, number: int, request: Request) -> None:
-    """Bring a node's instances into line with whether it is paused."""
-    _perform(
-        transaction,
-        _holds(transaction.connection, number, pause=transaction.catalog.entries[number].paused),
-        request,
-    )
+def sync_pause(transaction: EngineTransaction, number: int, request: Request) -> None:
+    """Freeze or unfreeze a node's instances, to match whether the node is paused."""
+    is_paused = transaction.catalog.entries[number].paused
+    _perform(transaction, _pause_effects(transaction.connection, number, pause=is_paused), request)
 
 
 def keep_order(
     transaction: EngineTransaction, again: Collection[int], left_out: Collection[Instance]
 ) -> None:
-    """Link instances that run again across those between them that do not."""
-    connection = transaction.connection
+    """Add edges between instances that run again, where the instances between them do not."""
     skipped = {instance.key for instance in left_out if instance.state in (State.SUCCEEDED, *ACTIVE)}
+    if not skipped:
+        return
     pending = set(again)
     parents: dict[int, list[Edge]] = {}
-    for edge in edges.to_parents(connection, [*pending, *skipped] if skipped else ()):
+    for edge in edges.to_parents(transaction.connection, [*pending, *skipped]):
         parents.setdefault(edge.child, []).append(edge)
     links = []
     for child in pending:
@@ -146,7 +144,8 @@ def _perform(
 ) -> list[Instance]:
     rerun_days = {effect.instance.day for effect in effects if effect.action is InstanceAction.RERUN}
     record_finishes(transaction.connection, transaction.catalog, rerun_days, transaction.now)
-    changed, reopened = [], []
+    changed = []
+    reopened = []
     for effect in effects:
         if isinstance(effect.action, InstanceAction) and effect.action is not InstanceAction.WAIT:
             instance = effect.instance
@@ -186,7 +185,7 @@ def _needs_refresh(catalog: Catalog, operation: Operation, instance: Instance) -
     return operation.fresh_params and instance.state in PENDING and bool(changed_values(catalog, [instance]))
 
 
-def _holds(connection: Connection, number: int, *, pause: bool) -> list[OperationEffect]:
+def _pause_effects(connection: Connection, number: int, *, pause: bool) -> list[OperationEffect]:
     found = instances.matching(connection, nodes=[number], states=PENDING if pause else None)
     if pause:
         return [
@@ -202,7 +201,7 @@ def _holds(connection: Connection, number: int, *, pause: bool) -> list[Operatio
 
 
 def _downstream(connection: Connection, operation: Operation, roots: set[int]) -> dict[int, Instance]:
-    """Level by level, so that a preview lists them in the order in which they will run."""
+    """Return the descendants level by level, so that a preview lists them in the order of running."""
     found: dict[int, Instance] = {}
     level = roots
     while level:
@@ -225,15 +224,17 @@ def _check_unchanged(connection: Connection, catalog: Catalog, operation: Operat
         seen = operation.seen[key]
         if instance.revision != seen.revision or seen.attempts not in (None, instance.attempts):
             text = f"{catalog.id_of(key)} has changed since the preview, and is now {instance.state}"
-            raise StalePreviewError(text + _last_hand(connection, catalog, instance))
+            raise StalePreviewError(text + _last_operation_note(connection, catalog, instance))
 
 
-def _objection(connection: Connection, catalog: Catalog, effect: OperationEffect) -> str:
+def _refusal_text(connection: Connection, catalog: Catalog, effect: OperationEffect) -> str:
     instance = effect.instance
-    return f"{catalog.id_of(instance.key)} {effect.action}{_last_hand(connection, catalog, instance)}"
+    return (
+        f"{catalog.id_of(instance.key)} {effect.action}{_last_operation_note(connection, catalog, instance)}"
+    )
 
 
-def _last_hand(connection: Connection, catalog: Catalog, instance: Instance) -> str:
+def _last_operation_note(connection: Connection, catalog: Catalog, instance: Instance) -> str:
     if instance.request is None:
         return ""
     request = requests.read(connection, instance.request)

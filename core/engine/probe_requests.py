@@ -1,7 +1,8 @@
-"""Has a polling check probed at once."""
+"""Makes the engine probe a polling check at once."""
 
 from dawnline.core.common.errors import RefusedError
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.requests import ProbeNow
 from dawnline.core.model.states import State
 from dawnline.core.store import instances, lease
@@ -9,10 +10,10 @@ from dawnline.core.store.lease import Role
 from dawnline.core.store.requests import Request
 
 
-def apply_probe(transaction: EngineTransaction, ask: ProbeNow, request: Request) -> RequestResult:
-    instance = instances.by_keys(transaction.connection, [ask.instance]).get(ask.instance)
-    name = transaction.catalog.id_of(ask.instance)
-    if instance is None or transaction.catalog.entries[instance.node_number].kind != "check":
+def apply_probe(transaction: EngineTransaction, body: ProbeNow, request: Request) -> RequestResult:
+    instance = instances.by_keys(transaction.connection, [body.instance]).get(body.instance)
+    name = transaction.catalog.id_of(body.instance)
+    if instance is None or not task_kind(transaction.catalog.entries[instance.node_number].kind).is_polled:
         raise RefusedError(f"{name} is not a check")
     if instance.state is not State.RUNNING:
         raise RefusedError(f"{name} is not polling: it is {instance.state}")

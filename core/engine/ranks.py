@@ -1,4 +1,4 @@
-"""Keeps the ranks of the days that are in play up to date."""
+"""Keeps the dispatcher's ranks up to date for the days that have open instances."""
 
 import logging
 import threading
@@ -22,30 +22,32 @@ LARGE = 5000  # instances on a day; ranking more would hold up dispatch for over
 
 
 class RankTracker:
-    """Works a day out once, and again only when its instances or the definitions change.
+    """Ranks a day once, and again only when its instances or the definitions change.
 
-    With a `viewer`, large days are worked out in another process, and keep their last ranks meanwhile.
+    If it has a `store`, it ranks large days in another process. They keep their last ranks meanwhile.
     """
 
     def __init__(self, store: Store | None) -> None:
         self._store = store
         self._catalog: Catalog | None = None
         self._days: dict[date, dict[int, Urgency]] = {}
-        self._to_ask: set[date] = set()
+        self._large_days: set[date] = set()
         self._answers: SimpleQueue[tuple[date, str | None]] = SimpleQueue()
         self._thread: threading.Thread | None = None
-        self._sidecar: ForecastProcess | None = None
+        self._process: ForecastProcess | None = None
 
     @property
     def has_news(self) -> bool:
         return not self._answers.empty()
 
     def refresh(self, transaction: EngineTransaction, days: Collection[date]) -> dict[int, Urgency] | None:
-        """None if they are as before."""
-        connection, catalog, before = transaction.connection, transaction.catalog, self._days
+        """Return the urgencies of these days, or None if they have not changed."""
+        connection, catalog = transaction.connection, transaction.catalog
+        before = self._days
         wanted = set(days) if catalog.settings.baselines else set()
         stale = wanted if catalog is not self._catalog else (wanted - before.keys()) | transaction.replanned
-        self._catalog, self._days = catalog, {day: before[day] for day in wanted & before.keys()}
+        self._catalog = catalog
+        self._days = {day: before[day] for day in wanted & before.keys()}
         while self.has_news:
             day, text = self._answers.get()
             if day in wanted and text:
@@ -55,7 +57,7 @@ class RankTracker:
                 self._days[day] = urgencies_on(connection, catalog, day, transaction.now)
         for day in stale & wanted:
             if self._store and instances.more_on_day_than(connection, day, LARGE):
-                self._to_ask.add(day)
+                self._large_days.add(day)
                 if day not in self._days:
                     self._days[day] = unpack(forecast_cache.read_ranks(connection, day))
             else:
@@ -65,27 +67,32 @@ class RankTracker:
         return _merged(self._days.values())
 
     def ask(self) -> None:
-        """After the commit, which the other process must see."""
-        if self._store and self._to_ask and not (self._thread and self._thread.is_alive()):
-            days, self._to_ask = sorted(self._to_ask), set()
-            self._sidecar = ForecastProcess(self._store)
-            arguments = self._store, self._sidecar, days
-            self._thread = threading.Thread(target=self._work, args=arguments, name="ranks", daemon=True)
+        """Start ranking the large days. Call this after the commit, which the other process must see."""
+        if self._store and self._large_days and not (self._thread and self._thread.is_alive()):
+            days = sorted(self._large_days)
+            self._large_days = set()
+            self._process = ForecastProcess(self._store)
+            arguments = self._store, self._process, days
+            self._thread = threading.Thread(
+                target=self._rank_in_child, args=arguments, name="ranks", daemon=True
+            )
             self._thread.start()
 
     def close(self) -> None:
         self._store = None
-        if self._sidecar:
-            self._sidecar.close()
+        if self._process:
+            self._process.close()
         if self._thread:
             self._thread.join()
 
-    def _work(self, store: Store, sidecar: ForecastProcess, days: list[date]) -> None:
-        with closing(sidecar):
-            for day in (each for each in days if self._store):
+    def _rank_in_child(self, store: Store, process: ForecastProcess, days: list[date]) -> None:
+        with closing(process):
+            for day in days:
+                if self._store is None:  # The tracker was closed.
+                    return
                 text = None
                 try:
-                    text = sidecar.call(packed_urgencies, day)
+                    text = process.call(packed_urgencies, day)
                 except (DawnlineError, OSError) as error:
                     if self._store:
                         _log.warning("the engine ranks %s itself, as %s", day, error)

@@ -42,25 +42,27 @@ _APPLY: dict[type, Callable[[EngineTransaction, Any, Request], RequestResult]] =
 
 
 def answer_requests(transaction: EngineTransaction, scope: EngineScope) -> bool:
-    """Whether there were any."""
+    """Apply and answer the pending requests. Return whether there were any."""
     pending = requests.pending(transaction.connection)
     for request in pending:
         catalog = transaction.catalog
         state = RequestState.REFUSED
         try:
             with transaction.connection.begin_nested():
-                ask = requests.ask_of(transaction.connection, request.id)
-                result = _APPLY[type(ask)](transaction, ask, request)
+                body = requests.ask_of(transaction.connection, request.id)
+                result = _APPLY[type(body)](transaction, body, request)
         except DawnlineError as refusal:
-            transaction.catalog, result = catalog, RequestResult(str(refusal))
-        except Exception as error:  # left pending, it would stop every engine that met it
+            transaction.catalog = catalog
+            result = RequestResult(str(refusal))
+        except Exception as error:  # A request that stayed pending would stop every engine that met it.
             if is_database_trouble(transaction.connection, error):
                 raise
             _log.exception("request %s could not be applied", request.id)
-            transaction.catalog, result = catalog, RequestResult(f"the engine could not apply it: {error!r}")
+            transaction.catalog = catalog
+            result = RequestResult(f"the engine could not apply it: {error!r}")
         else:
             state = RequestState.APPLIED
-            if isinstance(ask, Run):
+            if isinstance(body, Run):
                 scope.serve(request.id)
         requests.answer(
             transaction.connection, request.id, state, result.text, transaction.now, list(result.affected)

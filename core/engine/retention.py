@@ -1,8 +1,10 @@
-"""Deletes what is older than `retention` says, and is of no more use."""
+"""Deletes what is older than the `retention` setting allows, unless it is still needed."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from datetime import date
+
+from sqlalchemy import Connection
 
 from dawnline.core.baselines.forecast.durations import HISTORY
 from dawnline.core.baselines.live.recording import record_finishes
@@ -21,9 +23,8 @@ from dawnline.core.store.folder import StateFolder
 
 _log = logging.getLogger(__name__)
 _BEFORE_ALL = date(1000, 1, 1)
-_Part = Generator[
-    int, EngineTransaction, EngineTransaction
-]  # of a chore; it returns the ledger that it ended in
+# A part of a background job returns the transaction in which it ended.
+_JobPart = Generator[int, EngineTransaction, EngineTransaction]
 
 
 def purge(folder: StateFolder) -> BackgroundJob:
@@ -40,13 +41,14 @@ def purge(folder: StateFolder) -> BackgroundJob:
         yield from _purge_instances(transaction, transaction.now - retention.instances)
 
 
-def _purge_copies(transaction: EngineTransaction, seconds: float) -> _Part:
-    """Of the files that are kept for so long."""
-    retention, before, day = transaction.catalog.settings.retention, transaction.now - seconds, _BEFORE_ALL
-    while (found := purging.next_copied_day(transaction.connection, day)) and found < _first_kept(
-        transaction, before
-    ):
-        files = purging.copies_at_rest(transaction.connection, day := found, before)
+def _purge_copies(transaction: EngineTransaction, seconds: float) -> _JobPart:
+    """Delete the database's copies of the files that are kept for this many seconds."""
+    retention = transaction.catalog.settings.retention
+    before = transaction.now - seconds
+    day = _BEFORE_ALL
+    while next_day := _next_old_day(transaction, purging.next_copied_day, day, before):
+        day = next_day
+        files = purging.copies_at_rest(transaction.connection, day, before)
         for some in slices((file, 1) for file in files if kept_for(retention, file) == seconds):
             purging.remove_copies(transaction.connection, some)
             transaction = yield len(some)
@@ -55,34 +57,33 @@ def _purge_copies(transaction: EngineTransaction, seconds: float) -> _Part:
 
 
 def _purge_instances(transaction: EngineTransaction, before: float) -> BackgroundJob:
-    removed, day = 0, _BEFORE_ALL
-    while (found := purging.next_stored_day(transaction.connection, day)) and found < _first_kept(
-        transaction, before
-    ):
-        stored = instances.instants_on(transaction.connection, day := found)
+    removed = 0
+    day = _BEFORE_ALL
+    while next_day := _next_old_day(transaction, purging.next_stored_day, day, before):
+        day = next_day
+        stored = instances.instants_on(transaction.connection, day)
         is_recorded = False
         for numbers in slices((number, len(instants)) for number, instants in stored.items()):
             if any(each.first <= day <= each.last for each in backfills.running(transaction.connection)):
                 break
             keys = [instance_key(number, at) for number in numbers for at in stored[number]]
             fresh = list(instances.by_keys(transaction.connection, keys).values())
-            spent = (
-                _spent(transaction, fresh, before) if len(fresh) == len(keys) else []
-            )  # or replanned since
-            if spent and not is_recorded:  # no engine may have reviewed this day
+            was_replanned = len(fresh) != len(keys)
+            deletable = [] if was_replanned else _deletable(transaction, fresh, before)
+            if deletable and not is_recorded:  # It may be that no engine has reviewed this day.
                 record_finishes(transaction.connection, transaction.catalog, [day], transaction.now)
                 is_recorded = True
-            purging.remove_instances(transaction.connection, day, spent)
-            removed += len(spent)
+            purging.remove_instances(transaction.connection, day, deletable)
+            removed += len(deletable)
             transaction = yield len(fresh)
     purging.remove_messages(transaction.connection, before)
     if removed:
-        transaction.reshape()  # once, as it makes every console read its day again
+        transaction.reshape()  # Only once, because it makes every console read its day again.
         _log.info("retention deleted %s", count(removed))
 
 
-def _spent(transaction: EngineTransaction, of_day: list[Instance], before: float) -> list[int]:
-    """A node has all of a day's instances or none."""
+def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: float) -> list[int]:
+    """Return the keys that can be deleted. A node keeps all of a day's instances or none."""
     holding = purging.awaited(
         transaction.connection, [each.key for each in of_day if each.state in UNSUCCESSFUL]
     )
@@ -97,5 +98,13 @@ def _spent(transaction: EngineTransaction, of_day: list[Instance], before: float
     return [each.key for each in of_day if each.node_number not in needed]
 
 
-def _first_kept(transaction: EngineTransaction, before: float) -> date:
-    return horizon(transaction.catalog.zones, before)[0]
+def _next_old_day(
+    transaction: EngineTransaction,
+    find_next: Callable[[Connection, date], date | None],
+    after: date,
+    before: float,
+) -> date | None:
+    """Return the next day that `find_next` gives, if that day had ended in every zone at `before`."""
+    day = find_next(transaction.connection, after)
+    first_kept = horizon(transaction.catalog.zones, before)[0]
+    return day if day and day < first_kept else None

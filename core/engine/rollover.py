@@ -20,7 +20,7 @@ def roll_over(transaction: EngineTransaction) -> None:
 
 @collector_paused()
 def store_through_today(transaction: EngineTransaction) -> bool:
-    """With the days before, if a full engine has missed them. Returns whether tomorrow is still to do."""
+    """Store today, and the earlier days that a full engine missed. Return whether tomorrow is missing."""
     if not transaction.catalog.version:
         return False
     first, last = horizon(transaction.catalog.zones, transaction.now)
@@ -41,21 +41,25 @@ def store_through_today(transaction: EngineTransaction) -> bool:
 
 
 def store_tomorrow() -> BackgroundJob:
-    """Nothing of it is due for hours, so it can be stored bit by bit. Begin anew if its instances change."""
+    """Store tomorrow in slices, as nothing of it is due for hours. Restart this if its instances change."""
     transaction = yield 0
-    catalog, today = transaction.catalog, lease.read(transaction.connection).planned_through
+    catalog = transaction.catalog
+    today = lease.read(transaction.connection).planned_through
     assert today
     day = today + DAY
     for numbers in slices((number, 1) for number in catalog.numbers.values()):
-        transaction = yield len([catalog.nodes[number] for number in numbers])  # which parses them
-    drafter, added = DayPlanner(transaction), set[int]()
-    # What is there already may be the slices of an earlier try, which never came to look for cycles.
-    awaited = {instance_key(n, at) for n, instants in drafter.stored(day).items() for at in instants}
-    for numbers in slices((number, drafter.size(number, day)) for number in catalog.numbers.values()):
-        fresh, awaiting = store_absent(drafter, day, numbers)
+        nodes = [catalog.nodes[number] for number in numbers]  # This parses their definitions.
+        transaction = yield len(nodes)
+    planner = DayPlanner(transaction)
+    added: set[int] = set()
+    # An earlier try may have stored some slices, and stopped before it looked for cycles.
+    awaited = {instance_key(n, at) for n, instants in planner.stored(day).items() for at in instants}
+    for numbers in slices((number, planner.size(number, day)) for number in catalog.numbers.values()):
+        fresh, child_edges = store_absent(planner, day, numbers)
         added |= fresh
-        awaited.update(edge.parent for edge in awaiting if edge.child not in added)
-        transaction = drafter.transaction = yield len(fresh)
+        awaited.update(edge.parent for edge in child_edges if edge.child not in added)
+        transaction = yield len(fresh)
+        planner.transaction = transaction
     break_deadlocks(transaction, awaited)
     transaction.replanned.update(days_between(*horizon(catalog.zones, transaction.now)))  # history has grown
     lease.note(transaction.connection, planned_through=day)
@@ -67,7 +71,7 @@ def catch_up(transaction: EngineTransaction, covered: float | None) -> None:
     pending = instances.matching(
         transaction.connection, states=PENDING, scheduled_within=(covered or 0, transaction.now)
     )
-    _, passed_over = split_backlog(pending, transaction.catalog.nodes, covered, transaction.now)
-    for instance in passed_over:
+    _, skipped = split_backlog(pending, transaction.catalog.nodes, covered, transaction.now)
+    for instance in skipped:
         instance.dry_run = SkipReason.CATCHUP
-    transaction.save(passed_over)
+    transaction.save(skipped)

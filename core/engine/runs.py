@@ -1,4 +1,4 @@
-"""Takes on a day that a person has asked for."""
+"""Applies a person's request to run a day."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -19,7 +19,7 @@ from dawnline.core.store.requests import Request
 
 @dataclass(frozen=True, slots=True)
 class SelectedNodes:
-    """A selection as node numbers. Only a named manual node gets an instance."""
+    """Holds a selection as node numbers. A manual node gets an instance only if it is named."""
 
     numbers: frozenset[int]
     named: frozenset[int]
@@ -50,10 +50,10 @@ def left_out_nodes(catalog: Catalog, selection: Selection, first: date, last: da
     return reasons
 
 
-def gather(
+def store_selected(
     transaction: EngineTransaction, day: date, chosen: SelectedNodes
 ) -> tuple[list[Instance], set[int]]:
-    """The chosen nodes' instances on a day, and the keys of those that had to be created."""
+    """Store the day for the chosen nodes. Return their instances, and the keys of the new ones."""
     record_finishes(transaction.connection, transaction.catalog, [day], transaction.now)
     transaction.replanned.add(day)
     created = store_day(transaction, day, chosen.numbers, chosen.named)
@@ -70,17 +70,20 @@ def gather(
 
 
 def make_real(instance: Instance, cause: AttemptCause) -> bool:
-    """Whether it was a dry run of a kind that a person's asking overrides."""
+    """Make a skipped instance really run, if a person's request can do that. Return whether it can."""
     if instance.dry_run not in (SkipReason.BEFORE_DEPLOY, SkipReason.CATCHUP):
         return False
-    instance.dry_run, instance.cause = None, cause
+    instance.dry_run = None
+    instance.cause = cause
     if instance.state is State.SUCCEEDED:
         instance.reopen(cause)
     return True
 
 
 def apply_run(transaction: EngineTransaction, run: Run, request: Request) -> RequestResult:
-    found, created = gather(transaction, run.day, SelectedNodes.of(run.selection, transaction.catalog))
+    found, created = store_selected(
+        transaction, run.day, SelectedNodes.of(run.selection, transaction.catalog)
+    )
     if created and retention.is_purged(transaction.connection, run.day):
         raise RefusedError(
             f"retention has deleted instances of {run.day}, so what has run of it is not known;"
@@ -88,13 +91,14 @@ def apply_run(transaction: EngineTransaction, run: Run, request: Request) -> Req
         )
     taken = []
     for instance in found:
-        was_dry = make_real(instance, AttemptCause.RUN)
+        was_skipped = make_real(instance, AttemptCause.RUN)
         unstarted = instance.state in PENDING and instance.cause is not AttemptCause.RETRY
         if unstarted and run.early:
             instance.due = min(instance.due, transaction.now)
-        if was_dry or (unstarted and instance.due <= transaction.now):
+        if was_skipped or (unstarted and instance.due <= transaction.now):
             if instance.cause in (AttemptCause.SCHEDULE, AttemptCause.RUN):
-                instance.cause, instance.request = AttemptCause.RUN, request.id
+                instance.cause = AttemptCause.RUN
+                instance.request = request.id
             taken.append(instance)
     transaction.save(taken)
     return RequestResult(count(len(found)), [instance.key for instance in found])

@@ -1,4 +1,4 @@
-"""One transaction of the engine, through which requests and planning change instances."""
+"""Defines the engine's transaction, through which requests and planning change instances."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from dawnline.core.store.edges import Edge
 
 @dataclass(slots=True)
 class EngineTransaction:
-    """Remembers what was touched, so that the dispatcher reloads that and no more."""
+    """Writes changes and remembers them, so that the dispatcher reloads only what has changed."""
 
     connection: Connection
     catalog: Catalog
@@ -22,7 +22,7 @@ class EngineTransaction:
     stamp: int
     touched: set[int] = field(default_factory=set)
     hurried: set[int] = field(default_factory=set)  # checks to probe at once
-    replanned: set[date] = field(default_factory=set)  # days whose ranks must be worked out again
+    replanned: set[date] = field(default_factory=set)  # days whose ranks must be computed again
     is_reshaped: bool = False
 
     def save(self, changed: Collection[Instance]) -> None:
@@ -61,7 +61,7 @@ class EngineTransaction:
 
 @dataclass(frozen=True, slots=True)
 class RequestResult:
-    """The answer to a request that was applied."""
+    """Holds the answer to a request that was applied."""
 
     text: str
     affected: Iterable[int] = ()

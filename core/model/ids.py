@@ -1,4 +1,4 @@
-"""How instances and days are written, and what people may type to name them."""
+"""Writes the ids of instances, and parses the instances, days and times that people type."""
 
 import re
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _YEARS = range(1900, 3000)
 
 @dataclass(frozen=True, slots=True)
 class InstanceReference:
-    """`node`, `node@DAY` or a full id. The node is as typed; without a day, any instance matches."""
+    """Holds a typed `node`, `node@DAY` or full id. Without a day, any instance of the node matches."""
 
     node: str
     day: date | None = None
@@ -65,7 +65,7 @@ def read_day(text: str, today: date) -> date:
 
 
 def parse_moment(text: str, day: date, zone: str) -> float:
-    """A time on `day`, up to 47:59; or a date and time, in the zone unless it has an offset."""
+    """Parse a time on `day`, up to 47:59, or a date and time. Without an offset, it is in `zone`."""
     try:
         if clock := re.fullmatch(r"([0-3]?[0-9]|4[0-7]):([0-5][0-9])(?::([0-5][0-9]))?", text.strip()):
             hours, minutes, seconds = (int(part or 0) for part in clock.groups())

@@ -1,4 +1,4 @@
-"""A run that took place under another scheduler."""
+"""Defines a run that took place under another scheduler."""
 
 from typing import Literal, NamedTuple
 
@@ -6,7 +6,7 @@ Ending = Literal["succeeded", "failed", "killed", "lost"]
 
 
 class PastRun(NamedTuple):
-    """They sort by start."""
+    """Describes one imported run. Runs sort by their start."""
 
     started: float
     finished: float

@@ -1,4 +1,4 @@
-"""What people can ask of the engine."""
+"""Defines the requests that people can send to the engine."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -10,6 +10,8 @@ from dawnline.core.model.past_run import PastRun
 
 
 class OperationType(StrEnum):
+    """Names the operations on instances and nodes."""
+
     RERUN = "rerun"
     KILL = "kill"
     MARK_SUCCESS = "mark-success"
@@ -22,7 +24,7 @@ class OperationType(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class PreviewedState:
-    """An instance as a preview showed it. `attempts` is None if nobody looked at the preview."""
+    """Records an instance as a preview showed it. `attempts` is None if nobody looked at the preview."""
 
     revision: int
     attempts: int | None
@@ -30,6 +32,8 @@ class PreviewedState:
 
 @dataclass(frozen=True, slots=True)
 class Operation:
+    """Asks for an operation on some instances, or on one node."""
+
     verb: OperationType
     instances: tuple[int, ...] = ()  # their keys
     node: int | None = None  # for pause and resume: its number
@@ -37,7 +41,7 @@ class Operation:
     downstream: bool = False  # for rerun, as are the next two
     through: date | None = None
     leave_out: frozenset[int] = frozenset()
-    lenient: bool = False  # pass over named instances that refuse it, as long as one does not
+    lenient: bool = False  # leave out the named instances that refuse it, if at least one accepts it
     seen: dict[int, PreviewedState] = field(default_factory=dict)
     fresh_params: bool = False  # for rerun: take the live version's parameter values
     kind: Literal["operation"] = "operation"
@@ -45,6 +49,8 @@ class Operation:
 
 @dataclass(frozen=True, slots=True)
 class Deploy:
+    """Asks to make a project the live version."""
+
     project: Project
     files: dict[str, tuple[int, ...]]
     replaces: int  # the version that was live when it was previewed
@@ -56,18 +62,23 @@ class Deploy:
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """Some nodes, by name; all of them if none is named."""
+    """Selects nodes by name. If no node is named, all are selected."""
 
     nodes: tuple[str, ...] = ()
     downstream: bool = False
 
     def __str__(self) -> str:
-        """To follow the days in a subject."""
-        return f" of {', '.join(self.nodes)}{' with downstream' * self.downstream}" if self.nodes else ""
+        """Return the text that follows the days in a request's subject."""
+        if not self.nodes:
+            return ""
+        text = f" of {', '.join(self.nodes)}"
+        return f"{text} with downstream" if self.downstream else text
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """Asks to run what has not yet run of one day."""
+
     day: date
     selection: Selection = Selection()
     early: bool = False  # start what is not yet due
@@ -76,6 +87,8 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Backfill:
+    """Asks to run a range of days."""
+
     first: date
     last: date
     selection: Selection = Selection()
@@ -87,25 +100,33 @@ class Backfill:
 
 @dataclass(frozen=True, slots=True)
 class CancelBackfill:
+    """Asks to cancel a backfill."""
+
     backfill: int
     kind: Literal["cancel-backfill"] = "cancel-backfill"
 
 
 @dataclass(frozen=True, slots=True)
 class ImportHistory:
+    """Asks to record runs that took place under another scheduler."""
+
     runs: dict[str, list[PastRun]]  # by node name
     kind: Literal["import"] = "import"
 
 
 @dataclass(frozen=True, slots=True)
 class Acknowledge:
+    """Asks to mute an event."""
+
     event: int
-    seconds: float | None  # None ignores it for good
+    seconds: float | None  # None mutes it permanently
     kind: Literal["ack"] = "ack"
 
 
 @dataclass(frozen=True, slots=True)
 class ProbeNow:
+    """Asks to probe a polling check at once."""
+
     instance: int
     kind: Literal["probe"] = "probe"
 
@@ -113,9 +134,9 @@ class ProbeNow:
 RequestBody = ProbeNow | Acknowledge | Operation | Deploy | Run | Backfill | CancelBackfill | ImportHistory
 
 
-def verb_of(ask: RequestBody) -> str:
-    if isinstance(ask, Operation):
-        return ask.verb.value
-    if isinstance(ask, CancelBackfill):
+def verb_of(body: RequestBody) -> str:
+    if isinstance(body, Operation):
+        return body.verb.value
+    if isinstance(body, CancelBackfill):
         return "cancel"
-    return "rollback" if isinstance(ask, Deploy) and ask.rollback_to else ask.kind
+    return "rollback" if isinstance(body, Deploy) and body.rollback_to else body.kind

@@ -1,11 +1,13 @@
-"""The states of an instance, and the words that go with them. All are stored by value."""
+"""Defines the states of an instance, and the reasons that go with them. All are stored by value."""
 
 from collections import Counter
 from enum import StrEnum
 
 
 class State(StrEnum):
-    WAITING = "waiting"  # for its time, its parents, a thaw or an engine; holds nothing
+    """Says where an instance is in its life."""
+
+    WAITING = "waiting"  # for its time, its parents, an unfreeze or an engine; it holds nothing
     QUEUED = "queued"  # only a slot, a lock or room under max_parallel is missing
     RUNNING = "running"
     KILLING = "killing"  # told to stop, and something of it is still alive
@@ -25,21 +27,22 @@ CLOCK_TOLERANCE_SECONDS = 60  # a smaller step back is an ordinary correction of
 
 
 class SkipReason(StrEnum):
-    """Why an instance succeeds without doing its work."""
+    """Says why an instance succeeds without doing its work."""
 
-    CALENDAR = "calendar"  # its schedule or calendar leaves the day out; nothing makes it real
+    CALENDAR = "calendar"  # its schedule or calendar leaves the day out; it can never be run
     BEFORE_DEPLOY = "before_deploy"  # it, or a new parent of it, falls before the node's first deploy
-    CATCHUP = "catchup"  # missed during downtime, and the node's `catchup` passes over it
+    CATCHUP = "catchup"  # it was missed during downtime, and the node's `catchup` skips it
 
 
 class SkippedState(StrEnum):
+    """Holds the one state that is shown but never stored."""
+
     SKIPPED = "skipped"
 
 
 SKIPPED = SkippedState.SKIPPED
-ShownState = (
-    State | SkippedState
-)  # people see "skipped" where the store and the JSON say "succeeded" and `dry_run`
+# People see "skipped" where the store and the JSON say "succeeded" and `dry_run`.
+ShownState = State | SkippedState
 
 
 def shown_state(state: State, dry_run: SkipReason | None) -> ShownState:
@@ -55,14 +58,14 @@ def stored_counts(counts: Counter[ShownState]) -> Counter[State]:
 
 
 class FreezeReason(StrEnum):
-    """Why an instance is frozen. Resuming a node thaws only what pausing it froze."""
+    """Says why an instance is frozen. Resuming a node unfreezes only what pausing it froze."""
 
     FREEZE = "freeze"
     PAUSE = "pause"
 
 
 class StopReason(StrEnum):
-    """Why a running attempt is being stopped, which decides what its instance becomes."""
+    """Says why a running attempt is being stopped, which decides the next state of its instance."""
 
     KILL = "kill"
     TIMEOUT = "timeout"
@@ -71,7 +74,7 @@ class StopReason(StrEnum):
 
 
 class AttemptCause(StrEnum):
-    """What led to an attempt."""
+    """Says what led to an attempt."""
 
     SCHEDULE = "schedule"
     RETRY = "retry"

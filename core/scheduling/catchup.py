@@ -1,4 +1,4 @@
-"""Which of the instances missed during downtime are passed over."""
+"""Decides which of the instances that were missed during downtime are skipped."""
 
 from collections.abc import Iterable, Mapping
 
@@ -11,10 +11,10 @@ from dawnline.core.model.states import AttemptCause
 def split_backlog(
     pending: Iterable[Instance], nodes: Mapping[int, Node], covered: float | None, now: float
 ) -> tuple[list[Instance], list[Instance]]:
-    """Of the pending instances, in order of time: the missed ones to run, and those to dry-run.
+    """Split the missed instances into those to run and those to skip.
 
-    `covered` is when a full engine last ran. If none ever did there has been no downtime,
-    and days before today are nobody's backlog. What a person asked for is never passed over.
+    `pending` is in order of time. `covered` is when a full engine last ran. If none ever ran, there was no
+    downtime, and the days before today are skipped. What a person asked for is never skipped.
     """
     missed = [
         instance
@@ -26,7 +26,7 @@ def split_backlog(
     ]
     newest = {instance.node_number: instance for instance in missed}
     to_run: list[Instance] = []
-    to_pass: list[Instance] = []
+    to_skip: list[Instance] = []
     for instance in missed:
         node = nodes[instance.node_number]
         wanted = node.catchup is Catchup.ALL or (
@@ -34,5 +34,8 @@ def split_backlog(
         )
         if covered is None and instance.day < day_of(now, node.timezone):
             wanted = False
-        (to_run if wanted else to_pass).append(instance)
-    return to_run, to_pass
+        if wanted:
+            to_run.append(instance)
+        else:
+            to_skip.append(instance)
+    return to_run, to_skip

@@ -9,21 +9,22 @@ from typing import NamedTuple
 from dawnline.core.model.definitions import Lock, Node
 from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, State
+from dawnline.core.scheduling.parents import is_parent_satisfied
 
 Rank = tuple[bool, int, float, int]  # lower goes first; the last item is the instance's key
 
 
 class Urgency(NamedTuple):
-    """What a promise to finish on time adds to an instance's place in the queue."""
+    """Holds what a baseline adds to an instance's place in the queue."""
 
     priority: int
     latest_start: float
 
 
 class _Needs(NamedTuple):
-    """What an attempt holds while it runs. Instances with equal needs share one queue."""
+    """Lists what an attempt holds while it runs. Instances with equal needs share one queue."""
 
-    pool: str | None  # None for a check, which takes no slot
+    pool: str | None  # None for a task that takes no slot
     locks: tuple[Lock, ...]
     limit: tuple[int, int] | None  # the node's number and its max_parallel
 
@@ -35,23 +36,24 @@ def _needs_for(number: int, node: Node) -> _Needs:
 
 @dataclass(slots=True)
 class DispatchStep:
-    """What the executor has to do after the dispatcher has advanced."""
+    """Lists what the executor must do after the dispatcher has advanced."""
 
     start: list[Instance] = field(default_factory=list)
     time_out: list[Instance] = field(default_factory=list)
 
 
 class Dispatcher:
-    """Holds open instances only, and does work in proportion to what changes.
+    """Decides which instances start. It holds only open instances, and its work grows with what changes.
 
-    It reads no clock and does no I/O, so the engine and a forecast can drive the same one.
-    Heaps are cleaned lazily: an entry counts only while its instance still agrees with it.
+    It reads no clock and does no I/O, so the engine and the forecast can use the same code. The heaps are
+    cleaned lazily: an entry counts only while it still matches its instance.
     """
 
     def __init__(self, nodes: Mapping[int, Node], pools: Mapping[str, int]) -> None:
         self.instances: dict[int, Instance] = {}
         self.changed: dict[int, Instance] = {}  # for the caller to store and clear
-        self._nodes, self._pools = nodes, pools
+        self._nodes = nodes
+        self._pools = pools
         self._urgencies: Mapping[int, Urgency] = {}
         self._needs: dict[int, _Needs] = {}
         self._blockers: dict[int, set[int]] = {}
@@ -68,7 +70,7 @@ class Dispatcher:
         self._writers: dict[str, int] = defaultdict(int)
 
     def put(self, instance: Instance, blockers: Iterable[int] = ()) -> None:
-        """Take an instance as it now stands, with the parents that it still waits for."""
+        """Add or replace an instance. `blockers` are the parents that it still waits for."""
         key = instance.key
         held = self._holding.get(key)
         if key in self.instances:
@@ -86,7 +88,7 @@ class Dispatcher:
             self._unexamined.append(key)
 
     def began_as(self, key: int, node: Node) -> None:
-        """A running attempt holds what this earlier definition of its node needed."""
+        """Make a running attempt hold what this earlier definition of its node needed."""
         instance = self.instances[key]
         self._release(instance)
         self._hold(instance, _needs_for(instance.node_number, node))
@@ -99,7 +101,8 @@ class Dispatcher:
 
     def redefine(self, nodes: Mapping[int, Node], pools: Mapping[str, int]) -> None:
         """Use new definitions. Running attempts keep what they hold."""
-        self._nodes, self._pools = nodes, pools
+        self._nodes = nodes
+        self._pools = pools
         self._needs.clear()
         for key in self._holding:
             self._set_deadline(self.instances[key])
@@ -147,7 +150,7 @@ class Dispatcher:
         return step
 
     def next_timer(self) -> float | None:
-        """When `advance` may next have something to do, if no attempt ends before."""
+        """Return when `advance` may next have something to do, if no attempt ends before then."""
         firsts = self._timers[:1] + self._deadlines[:1]
         return min(firsts)[0] if firsts else None
 
@@ -186,7 +189,7 @@ class Dispatcher:
     def _retire(self, instance: Instance) -> None:
         del self.instances[instance.key]
         self._stop_waiting(instance.key)
-        if instance.state is State.SUCCEEDED:
+        if is_parent_satisfied(instance.state):
             for child in self._waiters.pop(instance.key, ()):
                 blockers = self._blockers[child]
                 blockers.remove(instance.key)
@@ -201,7 +204,7 @@ class Dispatcher:
                 del self._waiters[parent]
 
     def _next_queue(self) -> _Needs | None:
-        """The queue whose head is the best of those that can start."""
+        """Return the queue whose first instance has the best rank among those that can start."""
         heads = []
         for needs, queue in list(self._queues.items()):
             if needs.pool and self._slots[needs.pool] >= self._pools.get(needs.pool, 1):
@@ -213,7 +216,7 @@ class Dispatcher:
             else:
                 del self._queues[needs]
         heads.sort()
-        # A stream of readers must not starve a better-ranked writer that waits for their file.
+        # A stream of readers must not keep a better-ranked writer waiting for their file.
         wanted: set[str] = set()
         for _, needs in heads:
             if needs.limit and self._running[needs.limit[0]] >= needs.limit[1]:
@@ -250,4 +253,5 @@ class Dispatcher:
         self._slots[needs.pool] += change
         self._running[instance.node_number] += change
         for lock in needs.locks:
-            (self._writers if lock.exclusive else self._readers)[lock.file] += change
+            holders = self._writers if lock.exclusive else self._readers
+            holders[lock.file] += change

@@ -1,4 +1,4 @@
-"""Questions about the graph of nodes. networkx is slow to import, so each function does it."""
+"""Answers questions about the graph of nodes. networkx is slow to load, so it is imported late."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -10,7 +10,7 @@ Vertex = TypeVar("Vertex", bound=Hashable)
 
 
 def descendants(project: Project, names: Iterable[str]) -> set[str]:
-    """The nodes that wait, by same-cycle edges, for any of `names`: directly or through others."""
+    """Return the nodes that wait for any of `names` by same-cycle edges, directly or through others."""
     import networkx
 
     graph: networkx.DiGraph[str] = networkx.DiGraph()
@@ -21,7 +21,7 @@ def descendants(project: Project, names: Iterable[str]) -> set[str]:
 
 
 def consumers(project: Project) -> dict[str, list[str]]:
-    """Every output, with the nodes that read it or name it in `after`, in the order of the files."""
+    """Return the nodes that read each output or name it in `after`, in the order of the files."""
     found: dict[str, list[str]] = {output: [] for node in project.nodes.values() for output in node.outputs}
     for node in project.nodes.values():
         for name in node.inputs:
@@ -30,7 +30,7 @@ def consumers(project: Project) -> dict[str, list[str]]:
 
 
 def cyclic_groups(edges: Iterable[tuple[Vertex, Vertex]]) -> list[list[Vertex]]:
-    """The groups in which every vertex leads back to itself, each in the order of the edges."""
+    """Return the groups in which every vertex leads back to itself, each in the order of the edges."""
     edges = list(edges)
     if not _has_loop(edges):
         return []
@@ -55,7 +55,7 @@ def _has_loop(edges: Iterable[tuple[Vertex, Vertex]]) -> bool:
 
 
 def loops(edges: list[tuple[Vertex, Vertex]]) -> list[list[Vertex]]:
-    """One short loop from each tangle. It ends on the vertex that it began with."""
+    """Return one short loop from each cyclic group. A loop ends with the vertex that it starts with."""
     import networkx
 
     groups = cyclic_groups(edges)
@@ -70,7 +70,7 @@ def loops(edges: list[tuple[Vertex, Vertex]]) -> list[list[Vertex]]:
 
 
 def any_loop(successors: Mapping[Vertex, Sequence[Vertex]]) -> list[Vertex] | None:
-    """Like `loops`, for graphs of instances, which are too large to copy into networkx."""
+    """Return one loop, or None. This is for graphs of instances, which are too large for networkx."""
     try:
         TopologicalSorter(successors).prepare()
     except CycleError as error:

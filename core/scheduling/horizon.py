@@ -1,4 +1,4 @@
-"""The days whose instances always exist."""
+"""Computes the range of days whose instances are always stored."""
 
 from collections.abc import Collection, Iterator
 from datetime import date, datetime, time, timedelta
@@ -10,12 +10,13 @@ DAY = timedelta(days=1)
 
 
 def horizon(zones: Collection[str], now: float) -> tuple[date, date]:
-    """From the earliest today to the latest tomorrow, as edges join equal dates across zones."""
+    """Return the earliest today and the latest tomorrow, because edges join equal dates across zones."""
     todays = [day_of(now, zone) for zone in zones]
     return min(todays), max(todays) + DAY
 
 
 def next_rollover(zones: Collection[str], now: float) -> float:
+    """Return the next midnight in any of the zones."""
     return min(
         datetime.combine(day_of(now, zone) + DAY, time(), ZoneInfo(zone)).timestamp() for zone in zones
     )

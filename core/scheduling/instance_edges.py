@@ -1,6 +1,6 @@
-"""What an edge between nodes means: which of the parent's instances each child instance waits for.
+"""Finds which of a parent node's instances each instance of its child waits for.
 
-Each function answers for a whole day: one sequence of the parent's instants per instance of the child.
+Each function answers for a whole day. For each instance of the child, it returns the parent's instants.
 """
 
 from bisect import bisect_right
@@ -40,7 +40,7 @@ def previous_cycle(timetable: Timetable, name: str, child: DayTimes, parent: str
 
 def _by_schedules(child: DayTimes, parent: DayTimes, parent_node: Node) -> Attached:
     instants = parent.instants
-    # Its latest instance succeeds only after the earlier ones, and so stands for them.
+    # The latest instance of a chained parent succeeds only after the earlier ones, so it is enough.
     chained = parent_node.name in parent_node.previous
     if not child.sub_daily and not chained:
         return [instants] * len(child.instants)
@@ -56,6 +56,6 @@ def _by_schedules(child: DayTimes, parent: DayTimes, parent_node: Node) -> Attac
 
 
 def _nearest(instants: Sequence[int], instant: int) -> Sequence[int]:
-    """The latest that is not after `instant`; if there is none, the first."""
+    """Return the latest instant that is not after `instant`, or else the first one."""
     stop = max(bisect_right(instants, instant), 1)
     return instants[stop - 1 : stop]

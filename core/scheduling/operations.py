@@ -1,4 +1,4 @@
-"""What each operation does to one instance, and where it makes no sense."""
+"""Defines what each operation does to one instance, and when it is refused."""
 
 from enum import StrEnum
 
@@ -18,7 +18,7 @@ from dawnline.core.model.states import (
 
 
 class InstanceAction(StrEnum):
-    """Each value completes "this instance will ..." in a preview."""
+    """Names what happens to an instance. Each value completes "this instance will ..." in a preview."""
 
     RERUN = "run again"
     KILL_AND_RERUN = "be killed, then run again"
@@ -35,13 +35,13 @@ class InstanceAction(StrEnum):
 
 
 class Refusal(str):
-    """Why an operation makes no sense for an instance. It completes "this instance ..."."""
+    """Says why an operation is refused for an instance. The text completes "this instance ..."."""
 
     __slots__ = ()
 
 
 def action_for(verb: OperationType, instance: Instance, rule: RerunRule | None) -> InstanceAction | Refusal:
-    """For an instance that the operation names. `rule` is None if its node has been removed."""
+    """Return the action for an instance that the operation names. `rule` is None if its node was removed."""
     state = instance.state
     match verb:
         case OperationType.RERUN if state in PENDING:
@@ -68,12 +68,10 @@ def action_for(verb: OperationType, instance: Instance, rule: RerunRule | None) 
             return InstanceAction.KILL_AND_MARK_SUCCESS if state in ACTIVE else InstanceAction.MARK_SUCCESS
         case OperationType.FREEZE if state in ACTIVE:
             return Refusal(f"is {state}: kill it first, or freeze its children")
+        case OperationType.FREEZE if instance.hold is FreezeReason.FREEZE:
+            return Refusal("is already frozen")
         case OperationType.FREEZE:
-            return (
-                Refusal("is already frozen")
-                if instance.hold is FreezeReason.FREEZE
-                else InstanceAction.FREEZE
-            )
+            return InstanceAction.FREEZE
         case OperationType.UNFREEZE | OperationType.RESUME:
             return InstanceAction.THAW if instance.hold else Refusal("is not frozen")
         case OperationType.PAUSE:
@@ -83,7 +81,7 @@ def action_for(verb: OperationType, instance: Instance, rule: RerunRule | None) 
 
 
 def rerun_action(instance: Instance, rule: RerunRule | None) -> InstanceAction | Refusal:
-    """For any instance that is to run again: named, downstream of one, or in a backfill."""
+    """Return the action for an instance that is rerun, is downstream of a rerun, or is in a backfill."""
     if instance.state in PENDING:
         return InstanceAction.WAIT
     if rule is None:

@@ -1,4 +1,4 @@
-"""The values of an instance's parameters. They keep `${env:NAME}` and `$${` as written."""
+"""Computes the values of an instance's parameters. They keep `${env:NAME}` and `$${` as written."""
 
 import json
 from calendar import monthrange
@@ -19,7 +19,7 @@ from dawnline.core.model.ids import local_time
 
 
 def parameter_values(node: Node, variables: Mapping[str, str], scheduled: int) -> dict[str, str]:
-    """Built-ins, variables, then the node's params. Each may use, or override, those before it."""
+    """Return the built-ins, variables and params, in that order. Each may use or override earlier ones."""
     values = dict(_built_ins(scheduled, node.timezone))
     for name, text in (*variables.items(), *node.params.items()):
         value = _evaluate(text, values, scheduled, node.timezone)
@@ -31,7 +31,11 @@ def parameter_values(node: Node, variables: Mapping[str, str], scheduled: int) -
 def instance_values(
     node: Node, variables: Mapping[str, str], scheduled: int, fixed: str | None
 ) -> dict[str, str]:
-    """`fixed` is the JSON of those that its first attempt saw. Names added since take today's definition."""
+    """Return the values for an attempt.
+
+    `fixed` is the JSON of the values that the first attempt used. A name that was added since then gets its
+    value from the live definition.
+    """
     values = parameter_values(node, variables, scheduled)
     return {**values, **json.loads(fixed)} if fixed else values
 

@@ -1,4 +1,4 @@
-"""A day's instances and their parents."""
+"""Plans a day's instances and their parents."""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
@@ -18,21 +18,24 @@ from dawnline.core.scheduling.timetable import (
 
 
 class Planner:
-    """`stored` is asked afresh by every call, so a planner may be kept while the state changes."""
+    """Plans days for one project. Every call asks `stored` again, so the state may change in between."""
 
     def __init__(self, project: Project, stored: Stored = nothing_stored) -> None:
         self._nodes = project.nodes
         self._stored = stored
 
     def instants(self, node: str, day: date) -> Sequence[int]:
-        """Of the instances that the node has unasked: none if it is manual or not valid that day."""
+        """Return the node's scheduled instants. There are none if it is manual, or not valid on that day."""
         times = Timetable(self._nodes, self._stored).times(node, day)
         return times.instants if _exists(self._nodes[node], times, ()) else ()
 
     def plan(
         self, day: date, nodes: Iterable[str] | None = None, *, manual: Collection[str] = ()
     ) -> list[PlannedInstance]:
-        """By time, then name. A manual node has its instance only if `manual` names it."""
+        """Return the day's instances by time, then by name.
+
+        A manual node has one only if `manual` names it.
+        """
         timetable = Timetable(self._nodes, self._stored)
         planned: list[PlannedInstance] = []
         for name in sorted(self._nodes if nodes is None else set(nodes)):
@@ -60,7 +63,7 @@ def _parents(timetable: Timetable, node: Node, times: DayTimes) -> list[list[Pla
                 parents.append(PlannedParent(name, instant, kind))
     if len({name for name, _, _ in edges}) == len(edges):
         return found
-    return [_once_each(parents) for parents in found]
+    return [_without_duplicates(parents) for parents in found]
 
 
 def _edges(timetable: Timetable, node: Node, times: DayTimes) -> list[tuple[str, EdgeKind, Attached]]:
@@ -73,8 +76,8 @@ def _edges(timetable: Timetable, node: Node, times: DayTimes) -> list[tuple[str,
     return edges
 
 
-def _once_each(parents: list[PlannedParent]) -> list[PlannedParent]:
-    """Where several edges lead to one instance, the edge that always waits for it counts."""
+def _without_duplicates(parents: list[PlannedParent]) -> list[PlannedParent]:
+    """Keep one edge to each parent instance. An edge that always waits is preferred."""
     kept: dict[tuple[str, int], PlannedParent] = {}
     for parent in parents:
         if parent.kind is EdgeKind.SAME_CYCLE or parent[:2] not in kept:

@@ -1,4 +1,4 @@
-"""What differs between two versions of a project."""
+"""Finds the differences between two versions of a project."""
 
 from dataclasses import dataclass, fields
 from typing import NamedTuple
@@ -12,6 +12,8 @@ _SHOWN_AS_EDGES = ("after", "previous", "inputs", "place")
 
 
 class NodeEdge(NamedTuple):
+    """Describes an edge between two nodes, and where it comes from."""
+
     parent: str
     child: str
     origin: str
@@ -19,6 +21,8 @@ class NodeEdge(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ProjectChanges:
+    """Lists what a deploy would add, remove and change."""
+
     added: list[str]
     removed: list[str]
     changed: dict[str, list[str]]  # for each node, its differences in words
@@ -29,7 +33,7 @@ class ProjectChanges:
 
     @property
     def nodes(self) -> list[str]:
-        """All that are touched."""
+        """Return the names of all the nodes that the changes affect."""
         children = (edge.child for edge in (*self.edges_added, *self.edges_removed))
         return list(dict.fromkeys([*self.added, *self.changed, *children, *self.removed]))
 
@@ -76,19 +80,26 @@ def _differences(old: Node | Settings, new: Node | Settings) -> list[str]:
         if isinstance(now, dict):
             found += _differing_keys(name, was, now)
         elif was != now:
-            words = _in_words(name, was), _in_words(name, now)
-            found.append(f"{name}: {words[0]} → {words[1]}" if words[0] != words[1] else f"{name} changed")
+            before, after = _in_words(name, was), _in_words(name, now)
+            found.append(f"{name}: {before} → {after}" if before != after else f"{name} changed")
     return found
 
 
 def _differing_keys(name: str, was: dict[str, object], now: dict[str, object]) -> list[str]:
-    """Values are left out: people put secrets in them."""
-    found = [
-        f"{name}.{key} {'added' if key not in was else 'removed' if key not in now else 'changed'}"
-        for key in {**was, **now}
-        if was.get(key) != now.get(key)
-    ]
-    return found or ([f"{name} reordered"] if name == "params" and list(was) != list(now) else [])
+    """Describe the keys that differ. Values are left out, because people put secrets in them."""
+    found = []
+    for key in {**was, **now}:
+        if was.get(key) == now.get(key):
+            continue
+        if key not in was:
+            found.append(f"{name}.{key} added")
+        elif key not in now:
+            found.append(f"{name}.{key} removed")
+        else:
+            found.append(f"{name}.{key} changed")
+    if not found and name == "params" and list(was) != list(now):
+        return [f"{name} reordered"]
+    return found
 
 
 def _in_words(name: str, value: object) -> str:
@@ -100,7 +111,7 @@ def _in_words(name: str, value: object) -> str:
         case Retention():
             kept = {each.name: getattr(value, each.name) for each in fields(value)}
             periods = (f"{what} {format_duration(seconds)}" for what, seconds in kept.items() if seconds)
-            return ", ".join(periods) or "everything for good"
+            return ", ".join(periods) or "everything permanently"
         case Calendar():
             return value.name
         case int() | float() if name in _DURATIONS:

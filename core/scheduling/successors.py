@@ -39,7 +39,7 @@ def find_successors(old: Project, new: Project) -> dict[str, list[str]]:
 
     A node that has the same name in both versions is the same node.
     """
-    finder = _Finder(old, new)
+    finder = _SuccessorFinder(old, new)
     found = {*finder.by_outputs(), *finder.by_baselines()}
     unexamined = [*found, *((name, name) for name in old.nodes.keys() & new.nodes.keys())]
     while unexamined:
@@ -58,9 +58,10 @@ def parent_names(node: Node) -> tuple[set[str], set[str]]:
     return {edge.node for edge in node.after}, set(node.previous)
 
 
-class _Finder:
+class _SuccessorFinder:
     def __init__(self, old: Project, new: Project) -> None:
-        self._old, self._new = old, new
+        self._old = old
+        self._new = new
         self._old_producers = defaultdict(set)
         for node in old.nodes.values():
             for output in node.outputs:

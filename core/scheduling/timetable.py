@@ -1,4 +1,4 @@
-"""When each node's instances fall on a day."""
+"""Computes the scheduled times of each node on a day."""
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
@@ -8,7 +8,7 @@ from dawnline.core.common.cron import parse_cron
 from dawnline.core.common.time_zones import instants_of
 from dawnline.core.model.definitions import Node
 
-# The instants that a node keeps on a day whatever its schedule says now, or None.
+# Returns the instants that a node keeps on a day, whatever its schedule says now, or None.
 Stored = Callable[[str, date], Sequence[int] | None]
 
 _MANUAL_TIME = "0 0 * * *"
@@ -19,6 +19,8 @@ def nothing_stored(node: str, day: date) -> None:
 
 
 class DayTimes(NamedTuple):
+    """Holds the scheduled times of one node on one day."""
+
     node: str
     day: date
     instants: Sequence[int]
@@ -27,7 +29,7 @@ class DayTimes(NamedTuple):
 
 
 class Timetable:
-    """Remembers its answers, so it serves one round of planning."""
+    """Computes scheduled times and caches them, so use a new one for each round of planning."""
 
     def __init__(self, nodes: Mapping[str, Node], stored: Stored = nothing_stored) -> None:
         self.nodes = nodes
@@ -35,18 +37,18 @@ class Timetable:
         self._times: dict[tuple[str, date], DayTimes] = {}
 
     def times(self, name: str, day: date) -> DayTimes:
-        """Also for a node that is manual or not valid that day: its children wait for these."""
+        """Return the node's times. A manual or expired node has them too, because its children wait."""
         times = self._times.get((name, day))
         if times is None:
-            times = self._times[name, day] = self._work_out(self.nodes[name], day)
+            times = self._times[name, day] = self._compute(self.nodes[name], day)
         return times
 
     def day_before(self, name: str, day: date) -> DayTimes:
-        """Looks past one empty day, which a zone has when it crosses the date line."""
+        """Return the times of the day before. A zone that crosses the date line has one empty day to skip."""
         times = self.times(name, day - timedelta(days=1))
         return times if times.instants else self.times(name, day - timedelta(days=2))
 
-    def _work_out(self, node: Node, day: date) -> DayTimes:
+    def _compute(self, node: Node, day: date) -> DayTimes:
         kept = self._stored(node.name, day)
         if kept is not None:
             return DayTimes(node.name, day, sorted(kept), len(kept) > 1, True)
@@ -56,7 +58,7 @@ class Timetable:
 
 
 def cron_of(node: Node) -> str:
-    """A manual node's instance is at midnight."""
+    """Return the node's cron expression. The instance of a manual node is at midnight."""
     return node.schedule.cron or _MANUAL_TIME
 
 
@@ -65,7 +67,7 @@ def is_valid_on(node: Node, day: date) -> bool:
 
 
 def is_left_out(node: Node, day: date) -> bool:
-    """By its schedule or its calendar. A date in both of the calendar's lists is left out."""
+    """Return whether the schedule or calendar leaves the day out. A date in both of its lists is left out."""
     calendar = node.calendar
     if calendar and (
         day in calendar.excepted or not (day.weekday() in calendar.weekdays or day in calendar.also)

@@ -1,4 +1,4 @@
-"""Why an instance has not succeeded, down to the root causes."""
+"""Explains why an instance has not succeeded, down to the root causes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, AttemptCause, Freez
 
 
 class WaitReasonKind(StrEnum):
-    """In the order of listing: what needs a person comes first."""
+    """Names the kinds of wait reason in the order of listing. Those that need a person come first."""
 
     FAILED = "failed"
     KILLED = "killed"
@@ -37,6 +37,8 @@ NEEDS_PERSON = frozenset(kind for kind in WaitReasonKind if _ORDER[kind] <= _ORD
 
 @dataclass(frozen=True, slots=True)
 class WaitReason:
+    """Describes one thing that keeps an instance from succeeding."""
+
     key: int
     id: str
     kind: WaitReasonKind
@@ -50,24 +52,27 @@ class WaitReason:
 
 @dataclass(frozen=True, slots=True)
 class WaitAnalysis:
-    """Some instances, all their ancestors that they still wait for, and what runs meanwhile."""
+    """Finds wait reasons from some instances, the ancestors that they wait for, and what is running."""
 
     instances: Mapping[int, Instance]
     blockers: Mapping[int, Sequence[int]]
     running: Sequence[Instance]
-    polls: Mapping[int, Poll]  # of the checks among those that run
+    polls: Mapping[int, Poll]  # of the running checks
     nodes: Mapping[int, Node]
     pools: Mapping[str, int]
     id_of: Callable[[int], str]
     no_engine: str | None  # what is wrong with the engine, unless a full one is live
-    dispatching: bool  # whether any engine is, a limited one included
+    dispatching: bool  # whether any engine is live, including a limited one
     now: float
-    whereabouts: Mapping[int, str] = field(default_factory=dict)  # of those that run, where there are workers
+    # the worker of each running instance, as text
+    whereabouts: Mapping[int, str] = field(default_factory=dict)
     unserved: Sequence[str] = ()  # the pools that no worker serves
 
     def wait_reasons(self, *keys: int) -> list[WaitReason]:
         found = []
-        seen, level, depth = set(keys), list(keys), 0
+        seen = set(keys)
+        level = list(keys)
+        depth = 0
         while level:
             above = []
             for each in level:
@@ -76,13 +81,14 @@ class WaitAnalysis:
                 ]
                 above += [parent for parent in self.blockers.get(each, ()) if parent not in seen]
                 seen.update(self.blockers.get(each, ()))
-            level, depth = above, depth + 1
+            level = above
+            depth += 1
         return sorted(
             found, key=lambda wait_reason: (_ORDER[wait_reason.kind], -wait_reason.depth, wait_reason.key)
         )
 
     def stuck(self, lasts: Callable[[int, WaitReasonKind], bool]) -> set[int]:
-        """The instances that are held, themselves or through an ancestor, by something that lasts."""
+        """Return the instances that a lasting reason holds up, directly or through an ancestor."""
         children: dict[int, list[int]] = {}
         for child, parents in self.blockers.items():
             for parent in parents:
@@ -96,7 +102,7 @@ class WaitAnalysis:
         return found
 
     def own(self, key: int) -> Iterator[tuple[WaitReasonKind, str]]:
-        """What holds an instance, apart from its parents."""
+        """Yield the instance's own wait reasons, without those of its parents."""
         node = self.nodes[split_key(key)[0]]
         instance = self.instances.get(key)
         if instance is None:
@@ -118,10 +124,8 @@ class WaitAnalysis:
 
     def _pending(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
         if instance.hold:
-            yield (
-                WaitReasonKind.FROZEN,
-                "is frozen" + (": its node is paused" if instance.hold is FreezeReason.PAUSE else ""),
-            )
+            detail = ": its node is paused" if instance.hold is FreezeReason.PAUSE else ""
+            yield WaitReasonKind.FROZEN, f"is frozen{detail}"
         if instance.due > self.now:
             due = local_time(instance.due, node.timezone)
             today = due.date() == local_time(self.now, node.timezone).date()
@@ -135,10 +139,8 @@ class WaitAnalysis:
             if instance.state is State.QUEUED and self.dispatching:
                 yield from self._queued(instance, node)
             else:
-                yield (
-                    WaitReasonKind.ENGINE,
-                    f"is ready, but {self.no_engine or 'the engine has yet to start it'}",
-                )
+                problem = self.no_engine or "the engine has yet to start it"
+                yield WaitReasonKind.ENGINE, f"is ready, but {problem}"
 
     def _queued(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
         if node.takes_slot and node.pool in self.unserved:
@@ -148,16 +150,19 @@ class WaitAnalysis:
         in_pool = [
             other
             for other in self.running
-            if (its := self.nodes[other.node_number]).pool == node.pool and its.takes_slot
+            if self.nodes[other.node_number].pool == node.pool and self.nodes[other.node_number].takes_slot
         ]
         slots = self.pools.get(node.pool, 1)
         if node.max_parallel and len(siblings) >= node.max_parallel:
             limit = f"max_parallel is {node.max_parallel}"
-            yield WaitReasonKind.MAX_PARALLEL, f"waits its turn: {limit}, taken by {self._some(siblings)}"
+            yield (
+                WaitReasonKind.MAX_PARALLEL,
+                f"waits its turn: {limit}, taken by {self._first_ids(siblings)}",
+            )
             return
         pool_is_full = len(in_pool) >= slots
         for lock in node.locks:
-            # With a slot free, even fellow readers hold it up: a writer is waiting ahead of it.
+            # If a slot is free, even other readers hold it up, because a writer waits ahead of it.
             holders = [
                 other
                 for other in self.running
@@ -165,19 +170,22 @@ class WaitAnalysis:
                 if held.file == lock.file and (held.exclusive or lock.exclusive or not pool_is_full)
             ]
             if holders:
-                yield WaitReasonKind.LOCK, f"waits for {lock.file}, in use by {self._some(holders)}"
+                yield WaitReasonKind.LOCK, f"waits for {lock.file}, in use by {self._first_ids(holders)}"
                 return
-        taken = f"{len(in_pool)} of {slots} taken" + (f" by {self._some(in_pool)}" if in_pool else "")
+        taken = f"{len(in_pool)} of {slots} taken" + (f" by {self._first_ids(in_pool)}" if in_pool else "")
         yield WaitReasonKind.POOL, f"waits for a slot in pool {node.pool}: {taken}"
 
-    def _some(self, instances: Sequence[Instance]) -> str:
+    def _first_ids(self, instances: Sequence[Instance]) -> str:
         named = ", ".join(self.id_of(instance.key) for instance in instances[:2])
         return named + (f" and {len(instances) - 2} more" if len(instances) > 2 else "")
 
 
 def polling(poll: Poll, zone: str) -> str:
-    facts = [f"{count(poll.probes, 'probe')} so far", f"until {local_time(poll.deadline, zone):%m-%d %H:%M}"]
-    facts[1:1] = [f"next at {local_time(poll.next_at, zone):%H:%M:%S}"] if poll.next_at else []
+    """Describe what a polling check waits for. The text completes "this instance ..."."""
+    facts = [f"{count(poll.probes, 'probe')} so far"]
+    if poll.next_at:
+        facts.append(f"next at {local_time(poll.next_at, zone):%H:%M:%S}")
+    facts.append(f"until {local_time(poll.deadline, zone):%m-%d %H:%M}")
     return f"waits for {poll.waits_for}; {poll.seen} ({', '.join(facts)})"
 
 

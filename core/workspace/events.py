@@ -1,4 +1,4 @@
-"""Events and the alerts that they gave rise to."""
+"""Provides the events, and the alert messages about them."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -22,6 +22,8 @@ _FAILED_SHOWN_SECONDS = 86400
 
 @dataclass(frozen=True, slots=True)
 class EventView:
+    """Holds an event as people see it."""
+
     id: int
     kind: EventKind
     state: EventState
@@ -41,22 +43,26 @@ class EventView:
 
     @property
     def is_in_scope(self) -> bool:
-        """Whether it is an error or a slowdown in a baseline's scope."""
+        """Return whether it is an error or a slowdown in a baseline's scope."""
         return self.kind is not EventKind.BASELINE and bool(self.baselines)
 
 
 @dataclass(frozen=True, slots=True)
 class EventCounts:
-    open_events: int  # errors and slowdowns that nobody has answered for
+    """Counts what needs a person's attention."""
+
+    open_events: int  # errors and slowdowns that nobody has muted
     failing_alerts: int  # tried and not yet delivered, or refused while their cause is still open
 
 
 class Events:
+    """Lists and mutes events, and lists alert messages."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
 
     def on_day(self, day: date | None) -> list[EventView]:
-        """Oldest first. With no day: today's, and earlier ones that are not over."""
+        """Return the day's events, oldest first. With no day, return today's and earlier open ones."""
         with self._state.look() as look:
             today = day_of(look.now, look.catalog.settings.timezone)
             return _views(look, events.on_day(look.connection, day or today, and_live=day is None))
@@ -70,18 +76,18 @@ class Events:
     def acknowledge(
         self, number: int, seconds: float | None = MUTE_SECONDS, message: str | None = None
     ) -> RequestAnswer:
-        """Mutes its whole cause for so long; with None, for good."""
+        """Mute all events with the same cause for this many seconds, or permanently if it is None."""
         subject = f"event {number}: {self.get(number).sentence}"
         return submit_request(self._state, Acknowledge(number, seconds), subject, message)
 
     def alerts(self, limit: int = 200) -> list[Alert]:
-        """Newest first, with any that are still undelivered."""
+        """Return the latest alert messages, newest first, and all that are not yet delivered."""
         with self._state.look() as look:
             found = (*outbox.latest(look.connection, limit), *reversed(outbox.pending(look.connection)))
         return list({alert.id: alert for alert in found}.values())
 
     def attention(self) -> EventCounts:
-        """Cheap enough to poll."""
+        """Count the open events and the failing alert messages. This is cheap enough to poll."""
         with self._state.look() as look:
             live = events.live(look.connection)
             retried = outbox.count_retried(look.connection)
@@ -95,7 +101,7 @@ class Events:
 
 
 def _state_of(event: Event, now: float) -> EventState:
-    """A mute runs out whether or not an engine is there to note it."""
+    """Return the event's present state. A mute ends even if no engine is alive to record that."""
     lapsed = event.state is EventState.ACKNOWLEDGED and (event.muted_until or now) <= now
     return EventState.OPEN if lapsed else event.state
 

@@ -1,11 +1,11 @@
-"""What a deploy would do to the baselines."""
+"""Predicts what a deploy would do to the baselines."""
 
 from collections.abc import Callable
 from functools import cache, partial
 
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
 from dawnline.core.baselines.forecast.durations import HISTORY
-from dawnline.core.baselines.forecast.planned_day import rehearse
+from dawnline.core.baselines.forecast.plan_forecast import forecast_from_plan
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.ids import day_of, local_time
 from dawnline.core.model.instance import split_key
@@ -23,10 +23,11 @@ _TROUBLE = {
 
 
 def affected_baselines(old: Project | None, new: Project, changes: ProjectChanges) -> list[str]:
-    """Those that are redefined, or that depend on a node that changes."""
+    """Return the baselines that are redefined, or that depend on a node that changes."""
     touched = {name for name in changes.nodes if name in new.nodes}
     below = touched | descendants(new, touched) if new.settings.baselines else touched
-    before, after = old.settings.baselines if old else {}, new.settings.baselines
+    before = old.settings.baselines if old else {}
+    after = new.settings.baselines
     return [
         name
         for name in {**before, **after}
@@ -35,17 +36,22 @@ def affected_baselines(old: Project | None, new: Project, changes: ProjectChange
 
 
 def broken_promises(look: Snapshot | None, new: Project, now: float) -> list[str]:
-    """Going by tomorrow, or each baseline's next day, forecast from the plan with today's durations."""
+    """Return a warning for each baseline that would be in trouble.
+
+    It forecasts tomorrow, or the baseline's next day, from the plan and with today's durations.
+    """
     if not new.settings.baselines:
         return []
-    tomorrow, runs, paused = day_of(now, new.settings.timezone) + DAY, {}, set()
+    tomorrow = day_of(now, new.settings.timezone) + DAY
+    runs = {}
+    paused = set()
     as_before: Callable[[], dict[str, BaselineForecast]] = dict
     if look and look.catalog.version:
         catalog = look.catalog
         stored = past_durations.recent_runs(look.connection, catalog.entries, now, HISTORY)
         runs = {catalog.entries[number].name: its for number, its in stored.items()}
         paused = {name for name, number in catalog.numbers.items() if catalog.entries[number].paused}
-        as_before = cache(partial(rehearse, catalog.project, tomorrow, runs, paused))
+        as_before = cache(partial(forecast_from_plan, catalog.project, tomorrow, runs, paused))
         entries = catalog.entries_in(new)
         runs = {name: stored[entry.number] for name, entry in entries.items() if entry.number in stored}
         paused = {
@@ -55,25 +61,26 @@ def broken_promises(look: Snapshot | None, new: Project, now: float) -> list[str
         }
     paused |= {name for name, node in new.nodes.items() if node.paused}
     return [
-        _warning(name, standing, as_before().get(name), new)
-        for name, standing in rehearse(new, tomorrow, runs, paused).items()
-        if standing.status in _TROUBLE
+        _warning(name, forecast, as_before().get(name), new)
+        for name, forecast in forecast_from_plan(new, tomorrow, runs, paused).items()
+        if forecast.status in _TROUBLE
     ]
 
 
-def _warning(name: str, standing: BaselineForecast, before: BaselineForecast | None, project: Project) -> str:
+def _warning(name: str, forecast: BaselineForecast, before: BaselineForecast | None, project: Project) -> str:
     def clock(instant: float | None) -> str:
         return f"{local_time(instant or 0, project.settings.timezone):%H:%M}"
 
-    promise = standing.promise
-    facts = f"estimate {clock(standing.estimate)}, committed {clock(promise.committed)}"
+    promise = forecast.promise
+    facts = f"estimate {clock(forecast.estimate)}, committed {clock(promise.committed)}"
     if before:
         facts += f"; without this deploy {before.status}, {clock(before.estimate)}"
-    trouble = _TROUBLE[standing.status]
-    if standing.hazards:
-        hazard = standing.hazards[0]
-        node = list(project.nodes)[split_key(hazard.key)[0]]  # a rehearsal numbers the nodes in order
+    trouble = _TROUBLE[forecast.status]
+    if forecast.hazards:
+        hazard = forecast.hazards[0]
+        # `forecast_from_plan` numbers the nodes in order
+        node = list(project.nodes)[split_key(hazard.key)[0]]
         facts += f"; {node} {hazard.text}"
-    elif standing.status is BaselineStatus.BLOCKED:
+    elif forecast.status is BaselineStatus.BLOCKED:
         trouble += " by a missing or paused node"
-    return f"baseline {name} {trouble} on {promise.day} ({standing.status}): {facts}"
+    return f"baseline {name} {trouble} on {promise.day} ({forecast.status}): {facts}"

@@ -1,4 +1,4 @@
-"""The outbox of alerts, and a test of the channels."""
+"""Defines the command `alerts`, which lists the outbox and tests the channels."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,7 +59,8 @@ def _list(context: typer.Context, limit: int | None, json: bool) -> None:
     from dawnline.core.workspace.events import AlertState
 
     workspace = open_workspace(context, quiet=True)
-    overview, found = workspace.overview(), workspace.events.alerts(limit or 10**9)[::-1]
+    overview = workspace.overview()
+    found = workspace.events.alerts(limit or 10**9)[::-1]
     zone = overview.zone
     if json:
         print_json([_document(alert, zone) for alert in found])

@@ -1,1 +1,1 @@
-"""Delivery of the outbox."""
+"""Delivers the alert messages in the outbox to their channels."""

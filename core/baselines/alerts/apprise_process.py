@@ -1,10 +1,7 @@
-"""Sends the one message on standard input, and prints a receipt or a failure as JSON."""
+"""Sends one message with Apprise in a child process, and reports a receipt or a failure."""
 
-import json
 import logging
 import re
-import signal
-import sys
 from typing import Any
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType, OverflowMode, URLBase
@@ -13,14 +10,17 @@ from dawnline.core.baselines.alerts import incidents
 from dawnline.core.baselines.alerts.failure_causes import CauseLog, Fault, SendFailure, failure_of
 from dawnline.core.baselines.alerts.http_replies import failure_in, record_answers
 from dawnline.core.baselines.alerts.outgoing import OutgoingMessage, Receipt
+from dawnline.core.common.child_process import ParentProcess
 
 # Apprise gives up after 4 s. A slower service would take the message, and then again with every retry.
-_CONNECT_SECONDS, _READ_SECONDS = 10.0, 20.0
+_CONNECT_SECONDS = 10.0
+_READ_SECONDS = 20.0
 _TRUSTS_REDIRECTS = re.compile(r"[?&]redirect=(?:yes|true)\b", re.IGNORECASE)
 
 
 def _send(url: str, message: OutgoingMessage) -> Receipt | SendFailure:
-    URLBase.socket_connect_timeout, URLBase.socket_read_timeout = _CONNECT_SECONDS, _READ_SECONDS
+    URLBase.socket_connect_timeout = _CONNECT_SECONDS
+    URLBase.socket_read_timeout = _READ_SECONDS
     asset = AppriseAsset(interpret_emojis=False, interpret_escapes=False, async_mode=False)
     plugin = Apprise.instantiate(url, asset)
     if plugin is None:
@@ -75,15 +75,12 @@ def _notify(plugin: Any, message: OutgoingMessage, tone: str) -> bool:
     return bool(apprise.notify(message.body or message.title, message.title, tone, NotifyFormat.TEXT))
 
 
-def _main() -> None:
-    request = json.load(sys.stdin)
-    signal.alarm(request["seconds"])  # ends this process even if its parent has died
+def serve(parent: ParentProcess) -> None:
+    """Send the one message that the parent asks for."""
+    url, message, seconds = parent.receive()
+    parent.end_after(seconds)
     try:
-        result = _send(request["url"], OutgoingMessage(**request["message"]))
+        result = _send(url, message)
     except Exception as error:
         result = failure_of(error)
-    print(f"\n{json.dumps(result)}")
-
-
-if __name__ == "__main__":
-    _main()
+    parent.send(result)

@@ -1,4 +1,4 @@
-"""What one channel has yet to be told, and which of that is no longer worth sending."""
+"""Reads the alert messages that wait for one channel, and finds those that are no longer worth sending."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ _DAY_SECONDS = 86400
 
 @dataclass(frozen=True)
 class ChannelBacklog:
-    """The lists hold one channel's alerts, oldest first."""
+    """Holds one channel's alert messages. Each list is oldest first."""
 
     pending: list[Alert]
     sent: list[Alert]  # delivered within `HISTORY_SECONDS`
@@ -25,7 +25,7 @@ class ChannelBacklog:
     incidents: list[Alert]  # their incidents are open at the service
     events: dict[int, Event]  # those of all these alerts
     live_subjects: set[tuple[object, ...]]
-    unheard_subjects: set[tuple[object, ...]]  # every alert about these was dropped
+    unreported_subjects: set[tuple[object, ...]]  # every alert about these was dropped
     rerun_events: set[int | None]  # errors whose instance has been started again
 
     def events_of(self, alert: Alert) -> list[Event]:
@@ -35,14 +35,17 @@ class ChannelBacklog:
         return any(event.kind is EventKind.BASELINE for event in self.events_of(alert))
 
     def is_over(self, alert: Alert) -> bool:
-        """A baseline's alert is over once the baseline has recovered, even if the rerun has not ended."""
+        """Return whether its problem is over.
+
+        For a baseline that has recovered, a rerun need not have ended.
+        """
         live = [event for event in self.events_of(alert) if event.closed is None]
         if self.is_about_baseline(alert):
             live = [event for event in live if event.id not in self.rerun_events]
         return bool(alert.events) and not live
 
     def ended_incidents(self) -> list[Alert]:
-        """A reminder shares the key of an earlier alert, and their incident ends when both are over."""
+        """Return the alerts whose incidents can be closed. A reminder shares its first alert's incident."""
         open_keys = {alert.incident for alert in self.incidents if not self.is_over(alert)}
         return [alert for alert in self.incidents if alert.incident not in open_keys]
 
@@ -58,7 +61,7 @@ class ChannelBacklog:
         if alert.kind is AlertKind.RECOVERY:
             if own and all(event.subject in self.live_subjects for event in own):
                 return "the problem came back before this was sent"
-            if own and all(event.subject in self.unheard_subjects for event in own):
+            if own and all(event.subject in self.unreported_subjects for event in own):
                 return "the problem ended before it was reported"
             return None
         if self.is_over(alert):
@@ -102,15 +105,16 @@ def read_backlog(look: Snapshot, name: str, pending: list[Alert], incidents: lis
     known = events.by_ids(
         connection, {each for alert in (*pending, *sent, *failed, *incidents) for each in alert.events}
     )
-    live_subjects, unheard = set(), set()
+    live_subjects = set()
+    unreported = set()
     recovered = [each for alert in pending if alert.is_ending for each in alert.events if each in known]
     if recovered:
         live_subjects = {event.subject for event in events.live(connection)}
         # An earlier attempt's failure may have been reported, so the search starts before the event.
         since = min(known[number].opened for number in recovered) - 7 * _DAY_SECONDS
-        if unheard := subjects_of(own(AlertState.DROPPED, since)):
-            unheard -= subjects_of(own(AlertState.DELIVERED, since))
+        if unreported := subjects_of(own(AlertState.DROPPED, since)):
+            unreported -= subjects_of(own(AlertState.DELIVERED, since))
     errors = [e for e in known.values() if e.kind is EventKind.ERROR and e.baselines and e.closed is None]
     stored = instances.by_keys(connection, {event.instance or 0 for event in errors})
     rerun = {e.id for e in errors if e.instance in stored and 0 < e.attempt < stored[e.instance].attempts}
-    return ChannelBacklog(pending, sent, failed, incidents, known, live_subjects, unheard, rerun)
+    return ChannelBacklog(pending, sent, failed, incidents, known, live_subjects, unreported, rerun)

@@ -1,4 +1,4 @@
-"""The message for one alert or a digest of many, and its shorter forms for a channel that refuses it."""
+"""Composes the message for one alert or a digest, and shorter forms for a channel that refuses it."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -24,11 +24,15 @@ _SHORT_NOTE = "The full text was refused. See `dawnline alerts`."
 
 
 class MessageForm(NamedTuple):
+    """Holds one wording of a message."""
+
     title: str
     body: str
 
 
 class MessageComposer:
+    """Composes the messages for one channel."""
+
     def __init__(self, backlog: ChannelBacklog, catalog: Catalog, root: str, now: float) -> None:
         self._backlog = backlog
         self._catalog = catalog
@@ -44,7 +48,8 @@ class MessageComposer:
         reason = commonest if len(groups) == 1 and not batch[0].is_ending else None
         headline = self._headline(batch)
         if reason and reason.startswith("failed with ") and headline.endswith("failed"):
-            headline, reason = headline + reason.removeprefix("failed"), None
+            headline += reason.removeprefix("failed")
+            reason = None
         rarest = [name for group in groups for name in self._names_in(group)]
         names = ", ".join(rarest[:_LEAST_NAMES_PER_REASON])
         digest = replace(
@@ -128,7 +133,10 @@ class MessageComposer:
         return lines
 
     def _names_in(self, group: list[Alert]) -> list[str]:
-        """A name that is unlike the others, such as `payroll` among `load_1` to `load_99`, comes first."""
+        """Return the instances' ids.
+
+        An unusual one, such as `payroll` among `load_1` to `load_99`, is first.
+        """
         alike = defaultdict(list)
         for name in map(self._name_of, group):
             alike["".join(letter for letter in name if not letter.isdigit())].append(name)

@@ -1,4 +1,4 @@
-"""One try at one message: what is sent, and what its result changes in the outbox."""
+"""Describes one try to send a message, and what its result changes in the outbox."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +21,8 @@ _CLOSED_AT_ONCE = 10  # each takes a request, and a send has a time limit
 
 @dataclass(frozen=True, slots=True)
 class OutboxChange:
+    """Lists the rows of the outbox to write in one transaction."""
+
     saved: Sequence[Alert] = ()
     added: Sequence[Alert] = ()
     digest: Alert | None = None  # it replaces `merged`
@@ -34,6 +36,8 @@ class OutboxChange:
 
 
 class Delivery:
+    """Holds the message for one try, and turns the try's result into a change of the outbox."""
+
     def __init__(self, batch: list[Alert], backlog: ChannelBacklog, composer: MessageComposer) -> None:
         self.batch = batch
         self._backlog = backlog
@@ -91,7 +95,7 @@ class Delivery:
         return last_try is not None and any((each.delivered or 0) > last_try for each in self._backlog.sent)
 
     def _incident_key(self) -> str:
-        """A reminder joins the incident that it is about. Any other alert opens one, and so pages again."""
+        """Return the incident's key. A reminder joins its incident, and any other alert opens a new one."""
         alert = self._alert
         if alert.kind is AlertKind.REMINDER:
             for earlier in reversed(self._backlog.incidents):

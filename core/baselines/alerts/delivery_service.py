@@ -27,18 +27,20 @@ _log = logging.getLogger(__name__)
 _CLOSING_SECONDS = 5
 
 
-class _Errand(NamedTuple):
+class _ChannelDelivery(NamedTuple):
     channel: Channel
     delivery: Delivery
 
 
 class DeliveryService:
-    """A channel has a thread for as long as it has something due, so one that hangs delays no other."""
+    """Gives each channel a thread while it has something due, so that one that hangs delays no other."""
 
     def __init__(self, store: Store, epoch: int) -> None:
-        self._store, self._epoch = store, epoch
+        self._store = store
+        self._epoch = epoch
         self._sender = Sender(store.folder.root)
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         self._failed_here: set[int | None] = set()  # a new engine tries the others again at once
         self._outages: dict[str, tuple[float, float]] = {}  # when a channel was found down, and its next try
@@ -50,7 +52,7 @@ class DeliveryService:
         with self._lock:
             for name in steps:
                 if not self._is_served(name) and not self._closed.is_set():
-                    thread = threading.Thread(target=self._serve, args=(name,), name="courier", daemon=True)
+                    thread = threading.Thread(target=self._serve, args=(name,), name="delivery", daemon=True)
                     thread.start()
                     self._threads[name] = thread
         return has_pending or bool(steps)
@@ -70,7 +72,7 @@ class DeliveryService:
             self._threads.clear()
 
     def close(self) -> None:
-        """A send that this cuts short stays pending, and counts as no try."""
+        """Stop sending. A message that this interrupts stays pending, and the try is not counted."""
         with self._lock:
             self._closed.set()
         self._sender.close()
@@ -88,7 +90,7 @@ class DeliveryService:
             else:
                 self._try(name, step)
 
-    def _next_steps(self, only: str | None = None) -> tuple[dict[str, _Errand | OutboxChange], bool]:
+    def _next_steps(self, only: str | None = None) -> tuple[dict[str, _ChannelDelivery | OutboxChange], bool]:
         """Return what to do for each channel, by its folded name, and whether any alert is pending."""
         if self._closed.is_set():
             return {}, False
@@ -110,7 +112,9 @@ class DeliveryService:
             return {}, True
         return steps, bool(pending)
 
-    def _next_step(self, look: Snapshot, name: str, backlog: ChannelBacklog) -> _Errand | OutboxChange | None:
+    def _next_step(
+        self, look: Snapshot, name: str, backlog: ChannelBacklog
+    ) -> _ChannelDelivery | OutboxChange | None:
         settings, now = look.catalog.settings, look.now
         channel = next((each for each in settings.channels.values() if fold(each.name) == name), None)
         if channel is None:
@@ -133,7 +137,7 @@ class DeliveryService:
         if not batch:
             return None
         composer = MessageComposer(backlog, look.catalog, str(self._store.folder.root), now)
-        return _Errand(channel, Delivery(batch, backlog, composer))
+        return _ChannelDelivery(channel, Delivery(batch, backlog, composer))
 
     def _due_of(self, alert: Alert, now: float) -> float:
         clock_went_back = (alert.tried or alert.created) > now
@@ -141,8 +145,8 @@ class DeliveryService:
             return now
         return alert.due
 
-    def _try(self, name: str, errand: _Errand) -> None:
-        channel, delivery = errand
+    def _try(self, name: str, step: _ChannelDelivery) -> None:
+        channel, delivery = step
         result = self._sender.send(channel, delivery.message)
         clock = self._store.clock
         now = clock.now()
@@ -160,7 +164,7 @@ class DeliveryService:
             self._record(change)
 
     def _record(self, change: OutboxChange) -> None:
-        """Keep trying: with a full disk, giving up would send the same message again and again."""
+        """Store the change, and retry until that works. Otherwise a full disk would repeat the message."""
         while True:
             with suppress(UnreachableError):
                 with self._store.database.write() as connection:

@@ -1,7 +1,7 @@
-"""Why a message was not sent.
+"""Explains why a message was not sent.
 
-Apprise, its libraries and servers all quote parts of the URL, so none of their text is passed on:
-a cause is made of our own words and of numbers.
+Apprise, its libraries and the servers all quote parts of the URL, which is a secret. So none of their text is
+passed on, and a cause holds only our own words and numbers.
 """
 
 import logging
@@ -22,7 +22,7 @@ _CLOSED_STATUSES = {401, 404, 405, 410, 429}
 
 
 class Fault(StrEnum):
-    """What a failed try says about the next one."""
+    """Says what a failed try means for the next one."""
 
     CHANNEL = "channel"  # no message can pass at present
     MESSAGE = "message"  # the channel works, and refuses this message
@@ -31,6 +31,8 @@ class Fault(StrEnum):
 
 
 class SendFailure(NamedTuple):
+    """Says why a try failed."""
+
     cause: str
     fault: Fault
 
@@ -47,7 +49,10 @@ def failure_of_status(status: int) -> SendFailure:
 
 
 class CauseLog(logging.Handler):
-    """Apprise swallows exceptions, but logs while it handles them."""
+    """Finds the cause of a failure in Apprise's log.
+
+    Apprise hides exceptions, but logs as it handles them.
+    """
 
     failure: SendFailure | None = None
 

@@ -1,7 +1,7 @@
-"""Services on which a message opens an incident, and how each of them closes one.
+"""Opens and closes incidents on the services that keep them, such as PagerDuty.
 
-Apprise matches a recovery to its incident by the title, or by what it remembers in the same process.
-Neither works here, so each incident gets a key of its own.
+Apprise matches a recovery to its incident by the title, or by what it remembers in the same process. Neither
+works here, so each incident gets a key of its own.
 """
 
 import json
@@ -13,6 +13,8 @@ import requests
 
 
 class IncidentService(NamedTuple):
+    """Says how one service names and closes an incident."""
+
     key_attribute: str  # the plugin's attribute that holds the incident's key
     closing_action: str = "resolve"
 

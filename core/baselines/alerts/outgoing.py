@@ -1,4 +1,4 @@
-"""What the process that sends is asked to do, and what it reports when that has worked."""
+"""Defines what the sending process is asked to do, and what it reports when that has worked."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from enum import StrEnum
 
 @dataclass(frozen=True, slots=True)
 class OutgoingMessage:
-    """The last three fields matter only to services that keep incidents, such as PagerDuty."""
+    """Holds one message. The last three fields matter only to services with incidents, such as PagerDuty."""
 
     tone: str
     title: str
@@ -18,6 +18,8 @@ class OutgoingMessage:
 
 
 class Receipt(StrEnum):
+    """Says what was done with a message that did not fail."""
+
     SENT = "sent"
     OPENED = "opened"  # it was sent as an incident, which a recovery can close
     NOTHING_TO_CLOSE = "nothing_to_close"  # a recovery was not sent, because it would open an incident

@@ -26,7 +26,7 @@ def _ended(alert: Alert) -> float:
 
 
 class Pacing:
-    """`due_of` gives the time at which quiet hours and retries allow an alert to be tried."""
+    """Chooses the next message. `due_of` says when quiet hours and retries allow an alert to be tried."""
 
     def __init__(
         self, backlog: ChannelBacklog, now: float, repeat_every: float, due_of: Callable[[Alert], float]

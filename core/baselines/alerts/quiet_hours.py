@@ -1,4 +1,4 @@
-"""The hours in which a channel gets no messages."""
+"""Computes the end of the hours in which a channel gets no messages."""
 
 from dawnline.core.baselines.forecast.promises import wall_seconds, wall_time
 from dawnline.core.model.definitions import Channel

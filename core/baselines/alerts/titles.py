@@ -1,4 +1,4 @@
-"""Titles that fit in a phone's notification and in the services' limits."""
+"""Writes titles that fit in a phone's notification and within the services' limits."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""How a promise stands: its status, its estimate, and the path that decides it."""
+"""Computes each promise's status, its estimated finish, and the key path that decides it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,12 +14,11 @@ from dawnline.core.baselines.forecast.promise_scope import scope_of, urgencies_f
 from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person, run_ahead
 from dawnline.core.baselines.forecast.unknown_rivals import UnknownRivals
-from dawnline.core.model.instance import Instance
 from dawnline.core.scheduling.dispatcher import Urgency
 
 
 class BaselineStatus(StrEnum):
-    """Worst first."""
+    """Says how a promise stands. The worst status comes first."""
 
     OVERTIME = "overtime"  # the estimate is after the committed time, blocked or not
     BLOCKED = "blocked"  # something in scope needs a person, or no engine is alive
@@ -30,19 +29,16 @@ class BaselineStatus(StrEnum):
 
     @property
     def place(self) -> int:
-        """To sort by."""
+        """Return the position for sorting, in which the worst status comes first."""
         return list(BaselineStatus).index(self)
 
 
-SEVERITY = {
-    BaselineStatus.ALERT: 1,
-    BaselineStatus.BLOCKED: 2,
-    BaselineStatus.OVERTIME: 3,
-}  # of those that alert
+# Only these statuses cause alert messages.
+SEVERITY = {BaselineStatus.ALERT: 1, BaselineStatus.BLOCKED: 2, BaselineStatus.OVERTIME: 3}
 
 
 class Restating(NamedTuple):
-    """A finished promise has instances that are unfinished again. This is how that work stands."""
+    """Describes the work of a finished promise that is unfinished again, after a rerun."""
 
     estimate: float
     key_instance: int
@@ -51,9 +47,12 @@ class Restating(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class BaselineForecast:
+    """Holds the forecast for one promise."""
+
     promise: Promise
     status: BaselineStatus
-    estimate: float | None  # the earliest possible if `unknown` names nodes; "if rerun now" if blocked
+    # the earliest possible if `unknown` names nodes, and "if fixed now" if it is blocked
+    estimate: float | None
     finished: bool
     key_path: list[int]
     key_instance: int | None
@@ -63,16 +62,18 @@ class BaselineForecast:
     done: int  # how many in scope have succeeded
     pessimistic: float | None = None
     restating: Restating | None = None
-    hazards: Sequence[Hazard] = ()  # the most pressing first
+    hazards: Sequence[Hazard] = ()  # the most urgent first
 
 
 @dataclass(frozen=True, slots=True)
 class Assessment:
+    """Holds the forecasts for some promises, and the data that they were computed from."""
+
     forecast_input: ForecastInput
     durations: Durations
     urgencies: Mapping[int, Urgency]
-    forecast: SimulatedDay
-    standings: list[BaselineForecast]
+    simulated: SimulatedDay
+    promise_forecasts: list[BaselineForecast]
 
 
 def assess(
@@ -84,46 +85,65 @@ def assess(
     served: bool = True,
     pessimistic: bool = False,
 ) -> Assessment:
-    """`rivals` are other days' promises, which rank competing work. `served`: whether an engine is alive."""
+    """Forecast the promises.
+
+    `rivals` are the promises of other days, which rank the work that competes with these. `served` says
+    whether an engine is alive.
+    """
     scopes = [scope_of(forecast_input, promise.members) for promise in promises]
     wanted = {key: parents for scope in scopes for key, parents in scope.items()}
     urgencies = urgencies_for(forecast_input, [*promises, *rivals], durations, wanted)
-    forecast = run_ahead(forecast_input, durations, urgencies, wanted)
-    hazards = hazards_of(forecast_input, forecast, durations, wanted)
-    rivals_of_unknown_length = UnknownRivals(forecast_input, forecast, durations, urgencies, wanted)
-    standings = []
+    simulated = run_ahead(forecast_input, durations, urgencies, wanted)
+    hazards = hazards_of(forecast_input, simulated, durations, wanted)
+    rivals_of_unknown_length = UnknownRivals(forecast_input, simulated, durations, urgencies, wanted)
+    promise_forecasts = []
     for promise, scope in zip(promises, scopes, strict=True):
-        standing = _standing(forecast_input, forecast, durations, urgencies, hazards, promise, scope, served)
-        standing = _by_first_finish(standing, forecast_input)
-        standings.append(_with_unknown_rivals(standing, rivals_of_unknown_length))
+        forecast = _forecast_promise(
+            forecast_input, simulated, durations, urgencies, hazards, promise, scope, served
+        )
+        forecast = _by_first_finish(forecast, forecast_input)
+        promise_forecasts.append(_with_unknown_rivals(forecast, rivals_of_unknown_length))
     if pessimistic:
         slow = run_ahead(forecast_input, durations.at_worst, urgencies, wanted)
-        standings = [_with_pessimistic(standing, forecast_input, slow) for standing in standings]
-    return Assessment(forecast_input, durations, urgencies, forecast, standings)
+        promise_forecasts = [
+            _with_pessimistic(forecast, forecast_input, slow) for forecast in promise_forecasts
+        ]
+    return Assessment(forecast_input, durations, urgencies, simulated, promise_forecasts)
 
 
 def worst_of(cycles: Sequence[BaselineForecast]) -> BaselineForecast:
-    """Of a baseline's promises on a day: the first of the worst that are unfinished, or else the last."""
-    unfinished = [standing for standing in cycles if standing.key_instance is not None]
+    """Return the first of the worst unfinished promises of a baseline's day, or else its last promise."""
+    unfinished = [forecast for forecast in cycles if forecast.key_instance is not None]
     if unfinished:
-        return min(unfinished, key=lambda standing: standing.status.place)
-    real = [standing for standing in cycles if standing.status is not BaselineStatus.EMPTY]
+        return min(unfinished, key=lambda forecast: forecast.status.place)
+    real = [forecast for forecast in cycles if forecast.status is not BaselineStatus.EMPTY]
     return (real or cycles)[-1]
 
 
 def status_at(finish: float, committed: float, alert_time: float) -> BaselineStatus:
-    return (
-        BaselineStatus.OVERTIME
-        if finish > committed
-        else BaselineStatus.ALERT
-        if finish > alert_time
-        else BaselineStatus.SAFE
-    )
+    if finish > committed:
+        return BaselineStatus.OVERTIME
+    return BaselineStatus.ALERT if finish > alert_time else BaselineStatus.SAFE
 
 
-def _standing(
+def _key_path(
+    forecast_input: ForecastInput, simulated: SimulatedDay, promise: Promise, scope: dict[int, list[int]]
+) -> list[int]:
+    """Start at the member that finishes last, and go up through the parents that finish last."""
+
+    def lateness(key: int) -> tuple[float, bool, int]:
+        # If two finish together, the one that has not finished yet explains more.
+        return _finish(forecast_input, simulated, key), key in simulated.ahead, key
+
+    path = [max(promise.members, key=lateness)]
+    while parents := scope[path[-1]]:
+        path.append(max(parents, key=lateness))
+    return path[::-1]
+
+
+def _forecast_promise(
     forecast_input: ForecastInput,
-    forecast: SimulatedDay,
+    simulated: SimulatedDay,
     durations: Durations,
     urgencies: Mapping[int, Urgency],
     hazards: Mapping[int, Hazard],
@@ -133,19 +153,8 @@ def _standing(
 ) -> BaselineForecast:
     if not promise.members:
         return BaselineForecast(promise, BaselineStatus.EMPTY, None, False, [], None, [], [], {}, 0)
-    path: list[int] = []
-    candidates: Sequence[int] = promise.members
-    while candidates:
-        # Of two that end together, one that has yet to end, or that did real work, explains more.
-        path.append(
-            max(
-                candidates,
-                key=lambda key: (_finish(forecast_input, forecast, key), key in forecast.ahead, key),
-            )
-        )
-        candidates = scope[path[-1]]
-    path.reverse()
-    estimate = _finish(forecast_input, forecast, path[-1])
+    path = _key_path(forecast_input, simulated, promise, scope)
+    estimate = _finish(forecast_input, simulated, path[-1])
     unfinished = [key for key in scope if not forecast_input.has_succeeded(key)]
     on_path = set(path)
 
@@ -186,55 +195,49 @@ def _standing(
     )
 
 
-def _with_unknown_rivals(standing: BaselineForecast, rivals: UnknownRivals) -> BaselineForecast:
-    if standing.finished or standing.status is not BaselineStatus.SAFE:
-        return standing
-    numbers, hazards = rivals.ahead_of(standing.promise, standing.scope)
-    return (
-        replace(standing, status=BaselineStatus.UNKNOWN, unknown=numbers, hazards=hazards)
-        if numbers
-        else standing
-    )
+def _with_unknown_rivals(forecast: BaselineForecast, rivals: UnknownRivals) -> BaselineForecast:
+    if forecast.finished or forecast.status is not BaselineStatus.SAFE:
+        return forecast
+    numbers, hazards = rivals.ahead_of(forecast.promise, forecast.scope)
+    if not numbers:
+        return forecast
+    return replace(forecast, status=BaselineStatus.UNKNOWN, unknown=numbers, hazards=hazards)
 
 
-def _by_first_finish(standing: BaselineForecast, forecast_input: ForecastInput) -> BaselineForecast:
+def _by_first_finish(forecast: BaselineForecast, forecast_input: ForecastInput) -> BaselineForecast:
     """Once a promise has finished, judge it by its first finish and not by its instances' present state."""
-    promise = with_finish(standing.promise, forecast_input)
+    promise = with_finish(forecast.promise, forecast_input)
     if promise.first_finish is None:
-        return standing
+        return forecast
     restating = None
-    if standing.estimate is not None and standing.key_instance is not None:
-        restating = Restating(standing.estimate, standing.key_instance, standing.blocked_by)
+    if forecast.estimate is not None and forecast.key_instance is not None:
+        restating = Restating(forecast.estimate, forecast.key_instance, forecast.blocked_by)
     return BaselineForecast(
         promise=promise,
         status=status_at(promise.first_finish, promise.committed, promise.alert_time),
         estimate=promise.first_finish,
         finished=True,
-        key_path=standing.key_path,
+        key_path=forecast.key_path,
         key_instance=None,
         blocked_by=[],
         unknown=[],
-        scope=standing.scope,
-        done=len(standing.scope),
+        scope=forecast.scope,
+        done=len(forecast.scope),
         restating=restating,
-        hazards=standing.hazards,
+        hazards=forecast.hazards,
     )
 
 
 def _with_pessimistic(
-    standing: BaselineForecast, forecast_input: ForecastInput, slow: SimulatedDay
+    forecast: BaselineForecast, forecast_input: ForecastInput, slow: SimulatedDay
 ) -> BaselineForecast:
-    if standing.estimate is None or standing.finished:
-        return standing
-    ends = (_finish(forecast_input, slow, key) for key in standing.promise.members)
-    return replace(standing, pessimistic=max(standing.estimate, *ends))
+    if forecast.estimate is None or forecast.finished:
+        return forecast
+    ends = (_finish(forecast_input, slow, key) for key in forecast.promise.members)
+    return replace(forecast, pessimistic=max(forecast.estimate, *ends))
 
 
-def _as_it_ends(forecast_input: ForecastInput, forecast: SimulatedDay, key: int) -> Instance:
-    return forecast.ahead.get(key) or forecast_input.instances[key]
-
-
-def _finish(forecast_input: ForecastInput, forecast: SimulatedDay, key: int) -> float:
-    instance = _as_it_ends(forecast_input, forecast, key)
+def _finish(forecast_input: ForecastInput, simulated: SimulatedDay, key: int) -> float:
+    instance = simulated.ahead.get(key) or forecast_input.instances[key]
     assert instance.finished is not None, "nothing in scope stays blocked in a forecast"
     return instance.finished

@@ -1,4 +1,4 @@
-"""How long an instance takes, and how long a running one has left."""
+"""Estimates how long an instance takes, and how long a running one still needs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,49 +6,53 @@ from functools import cached_property
 from statistics import median
 
 from dawnline.core.baselines.forecast.duration_spread import DurationSpread, Ratios
-from dawnline.core.model.definitions import CheckTask, Node
+from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
 
-HISTORY = 10  # runs, or days for a usual finish
-_SLOW_SHARE = 0.9  # of a node's runs are no slower than its pessimistic figure
+HISTORY = 10  # how many runs give a usual duration, and how many days give a usual finish
+_SLOW_SHARE = 0.9  # this share of a node's runs are no slower than its pessimistic duration
 _LEAST_LEFT = 1.0
-_LEAST_SHARE = 0.1  # of its time so far, that an overdue task has left
+_LEAST_SHARE = 0.1  # an overdue task still needs at least this share of its time so far
 
 
 @dataclass(frozen=True)
 class Durations:
+    """Estimates durations from each node's recent runs, or else from its `expected` key."""
+
     nodes: Mapping[int, Node]
     runs: Mapping[int, Sequence[float]]  # each node's last successful ones, oldest first
-    supposed: Mapping[int, float] = field(default_factory=dict)  # by a what-if
+    assumed: Mapping[int, float] = field(default_factory=dict)  # by a what-if
     pessimistic: bool = False
     _known: dict[int, float | None] = field(default_factory=dict, init=False)
 
     def of_node(self, number: int) -> float | None:
-        """Its usual duration. None if there is nothing to go by."""
+        """Return the node's usual duration, or None if it is unknown."""
         if number not in self._known:
-            self._known[number] = self._work_out(number)
+            self._known[number] = self._compute(number)
         return self._known[number]
 
     def of(self, instance: Instance) -> float:
-        """Nothing for what is unknown, so that a forecast with it is the earliest possible."""
+        """Return the usual duration. It is zero if unknown, so that the forecast is the earliest possible."""
         usual = 0.0 if instance.dry_run else self.of_node(instance.node_number) or 0.0
         return max(0, usual - self._head_start(instance)) if instance.node_number in self._checks else usual
 
     def likely(self, instance: Instance) -> float:
-        """The usual duration, unless many nodes like it show that it misleads."""
+        """Return the usual duration, corrected if many similar nodes show that it misleads."""
         usual = self.of(instance)
         ratios = usual and self._ratios(instance.node_number)
-        task = self.nodes[instance.node_number].task
-        rest = (task.unchanged_for or 0) if isinstance(task, CheckTask) else 0
-        return max(rest, usual * ratios.mean if ratios else usual)
+        polling = self.nodes[instance.node_number].polling
+        at_least = (polling.unchanged_for or 0) if polling else 0
+        return max(at_least, usual * ratios.mean if ratios else usual)
 
     def left(self, instance: Instance, now: float) -> float:
-        """Always more than nothing: what is running has not ended, however overdue."""
-        number, elapsed, usual = instance.node_number, now - (instance.started or now), self.of(instance)
+        """Return how long a running instance still needs. That is never zero, however overdue it is."""
+        number = instance.node_number
+        elapsed = now - (instance.started or now)
+        usual = self.of(instance)
         ends = [usual]
         if usual and (ratios := self._ratios(number)):
             ends.append(usual * ratios.beyond(elapsed / usual))
-        if (usual or number in self._checks) and usual <= elapsed and number not in self.supposed:
+        if (usual or number in self._checks) and usual <= elapsed and number not in self.assumed:
             before = self._head_start(instance) if number in self._checks else 0
             longer = [run - before for run in self.runs.get(number, ()) if run - before > elapsed]
             ends += [median(longer or [0]), elapsed * (1 + _LEAST_SHARE), elapsed + (elapsed - usual)]
@@ -56,33 +60,33 @@ class Durations:
 
     @cached_property
     def at_worst(self) -> "Durations":
-        """From each node's slow runs."""
+        """Return the durations that each node's slow runs give."""
         return replace(self, pessimistic=True)
 
     @cached_property
     def _spread(self) -> DurationSpread:
         return DurationSpread(
-            {number: its for number, its in self.runs.items() if number not in self._checks}
+            {number: runs for number, runs in self.runs.items() if number not in self._checks}
         )
 
     @cached_property
     def _checks(self) -> set[int]:
-        """Those that pass at their usual time of day, whenever they start."""
-        return {
-            n for n, its in self.runs.items() if its and self.nodes[n].kind == "check"
-        } - self.supposed.keys()
+        """Return the checks that have history. They pass at their usual time of day, whenever they start."""
+        checks = {number for number, runs in self.runs.items() if runs and self.nodes[number].polling}
+        return checks - self.assumed.keys()
 
     @staticmethod
     def _head_start(instance: Instance) -> float:
         return 0 if instance.started is None else instance.started - instance.scheduled
 
     def _ratios(self, number: int) -> Ratios | None:
-        return None if self.pessimistic or number in self.supposed else self._spread.of(number)
+        return None if self.pessimistic or number in self.assumed else self._spread.of(number)
 
-    def _work_out(self, number: int) -> float | None:
-        if number in self.supposed:
-            return self.supposed[number]
-        node, runs = self.nodes[number], self.runs.get(number)
+    def _compute(self, number: int) -> float | None:
+        if number in self.assumed:
+            return self.assumed[number]
+        node = self.nodes[number]
+        runs = self.runs.get(number)
         if node.task is None:
             return 0.0
         if not runs:

@@ -1,4 +1,4 @@
-"""Events: what has been noticed, who has answered for it, and when people are told."""
+"""Opens, mutes and closes events, and decides when an alert message about them is due."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,41 +11,47 @@ from dawnline.core.model.definitions import AlertRules
 
 
 class EventKind(StrEnum):
-    ERROR = "error"  # an instance has failed for good, or is lost
-    SLOW = "slow"  # one on a key path has run well past its usual duration
-    BASELINE = "baseline"  # a baseline's day is at risk
+    """Names the sorts of problem that Dawnline notices."""
+
+    ERROR = "error"  # an instance has failed with no retry left, or is lost
+    SLOW = "slow"  # an instance on a key path has run much longer than usual
+    BASELINE = "baseline"  # a baseline's status on a day is alert, blocked or overtime
 
 
 class EventState(StrEnum):
+    """Says whether an event still causes alert messages."""
+
     OPEN = "open"
     ACKNOWLEDGED = "acknowledged"  # muted until a stated time
-    IGNORED = "ignored"  # muted for good
-    RESOLVED = "resolved"  # what it was about is over
+    IGNORED = "ignored"  # muted permanently
+    RESOLVED = "resolved"  # the problem is over
 
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """A condition as it is now. Events follow from comparing these with what is stored."""
+    """Describes a problem as it is now. Comparing observations with the stored events updates the events."""
 
     kind: EventKind
     day: date
-    instance: int | None  # a baseline's is its key instance
+    instance: int | None  # for a baseline, its key instance
     baselines: tuple[str, ...]  # none for a failure that only its node's own `notify` reports
     text: str
     attempt: int = 0
     status: BaselineStatus | None = None
-    mending: bool = False  # not over yet, but no cause to open an event or to repeat one
+    recovering: bool = False  # it is not over yet, but is no reason to open an event or to send a reminder
 
 
 @dataclass(slots=True)
 class Event:
+    """Records one problem from when it is noticed until it is over. The fields are the stored columns."""
+
     kind: EventKind
     day: date
     instance: int | None
     baselines: tuple[str, ...]
     text: str
     attempt: int
-    status: BaselineStatus | None  # a baseline's worst so far, which is why it does not flap
+    status: BaselineStatus | None  # a baseline's worst status so far, so that it does not go up and down
     opened: float
     state: EventState = EventState.OPEN
     closed: float | None = None
@@ -62,13 +68,13 @@ class Event:
 
     @property
     def subject(self) -> tuple[object, ...]:
-        """What it is about. The failures of an instance's attempts are separate events with one subject."""
+        """Return what it is about. The failures of an instance's attempts are events with one subject."""
         return _subject(self)
 
 
 @dataclass(slots=True)
 class EventUpdates:
-    """Each list of `causes` is one message."""
+    """Lists the events that need a message. Each list in `causes` becomes one message."""
 
     causes: list[list[Event]] = field(default_factory=list)
     recovered: list[Event] = field(default_factory=list)
@@ -79,52 +85,69 @@ def _subject(each: Event | Observation) -> tuple[object, ...]:
 
 
 def update(
-    live: list[Event], sightings: Iterable[Observation], rules: AlertRules, now: float
+    live: list[Event], observations: Iterable[Observation], rules: AlertRules, now: float
 ) -> EventUpdates:
-    """Bring the live events into line with the sightings, adding to the list, and say what to tell."""
-    unseen, pressing = {_subject(event): event for event in live}, []
-    for sighting in sightings:
-        event = unseen.pop(_subject(sighting), None)
-        if sighting.mending:
+    """Update the live events from the observations, and add new ones to `live`. Return what to report."""
+    unobserved = {_subject(event): event for event in live}
+    active = []
+    for observation in observations:
+        event = unobserved.pop(_subject(observation), None)
+        if observation.recovering:
             continue
-        if event and event.attempt != sighting.attempt:
+        if event and event.attempt != observation.attempt:
             _close(event, now)
             event = None
         if event is None:
-            facts = (sighting.instance, sighting.baselines, sighting.text, sighting.attempt, sighting.status)
-            live.append(event := Event(sighting.kind, sighting.day, *facts, opened=now))
-        elif sighting.status and event.status and SEVERITY[sighting.status] > SEVERITY[event.status]:
-            event.status, event.untold = sighting.status, True
-        event.instance, event.text = sighting.instance, sighting.text
-        event.baselines = tuple(dict.fromkeys((*event.baselines, *sighting.baselines)))
-        if event.told is not None:
-            event.told = min(event.told, now)  # The clock may have been put back.
-        if event.state is EventState.ACKNOWLEDGED and (event.muted_until or now) <= now:
-            event.state = EventState.OPEN
-        pressing.append(event)
-    news = EventUpdates([cause for cause in _by_cause(pressing) if _tell(cause, rules, now)])
-    for event in unseen.values():
-        goes_on = any(e.baselines == event.baselines and e.status and e.day > event.day for e in pressing)
-        was_told = event.told is not None and event.state is not EventState.IGNORED
-        if was_told and event.kind is not EventKind.SLOW and not goes_on:
-            news.recovered.append(event)
+            event = _open(observation, now)
+            live.append(event)
+        _refresh(event, observation, now)
+        active.append(event)
+    updates = EventUpdates()
+    for cause in _by_cause(active):
+        if _is_message_due(cause, rules, now):
+            _record_message(cause, now)
+            updates.causes.append(cause)
+    for event in unobserved.values():
+        is_late_again = any(e.baselines == event.baselines and e.status and e.day > event.day for e in active)
+        was_reported = event.told is not None and event.state is not EventState.IGNORED
+        if was_reported and event.kind is not EventKind.SLOW and not is_late_again:
+            updates.recovered.append(event)
         _close(event, now)
-    return news
+    return updates
 
 
 def next_due(live: Iterable[Event], rules: AlertRules, now: float) -> float:
-    """When a reminder or the end of a muting may next be."""
-    times = (
-        each
-        for e in live
-        for each in (e.muted_until, e.told and e.told + rules.repeat_every)
-        if each and each > now
+    """Return the next time at which a reminder may be due, or a mute ends."""
+    times = []
+    for event in live:
+        if event.muted_until:
+            times.append(event.muted_until)
+        if event.told:
+            times.append(event.told + rules.repeat_every)
+    return min((time for time in times if time > now), default=inf)
+
+
+def _open(seen: Observation, now: float) -> Event:
+    return Event(
+        seen.kind, seen.day, seen.instance, seen.baselines, seen.text, seen.attempt, seen.status, now
     )
-    return min(times, default=inf)
+
+
+def _refresh(event: Event, observation: Observation, now: float) -> None:
+    if observation.status and event.status and SEVERITY[observation.status] > SEVERITY[event.status]:
+        event.status = observation.status
+        event.untold = True
+    event.instance = observation.instance
+    event.text = observation.text
+    event.baselines = tuple(dict.fromkeys((*event.baselines, *observation.baselines)))
+    if event.told is not None:
+        event.told = min(event.told, now)  # The clock may have been put back.
+    if event.state is EventState.ACKNOWLEDGED and (event.muted_until or now) <= now:
+        event.state = EventState.OPEN
 
 
 def _by_cause(events: list[Event]) -> list[list[Event]]:
-    """By instance. A baseline that is late on several days is late for the reason of its first."""
+    """Group events by instance. A baseline that is late on several days has the cause of its first day."""
     first_causes: dict[tuple[str, ...], int | None] = {}
     causes: dict[int | None, list[Event]] = {}
     for event in sorted(events, key=lambda each: (each.kind is EventKind.BASELINE, each.day)):
@@ -137,20 +160,24 @@ def _by_cause(events: list[Event]) -> list[list[Event]]:
     return list(causes.values())
 
 
-def _tell(cause: list[Event], rules: AlertRules, now: float) -> bool:
-    """Whether a message is due. Muting one of a cause's events mutes them all, except for a new failure."""
+def _is_message_due(cause: list[Event], rules: AlertRules, now: float) -> bool:
+    """Return whether to send a message. Muting one event mutes its whole cause, except for a new failure."""
     new_failure = any(each.untold and each.kind is EventKind.ERROR and not each.is_muted for each in cause)
     if any(event.is_muted for event in cause) and not new_failure:
         return False
     if any(event.untold for event in cause):
-        repeats = 0
-    else:
-        repeats = min(event.repeats for event in cause) + 1
-        if repeats > rules.repeats or now < max(event.told or 0 for event in cause) + rules.repeat_every:
-            return False
+        return True
+    has_reminders_left = min(event.repeats for event in cause) < rules.repeats
+    return has_reminders_left and now >= max(event.told or 0 for event in cause) + rules.repeat_every
+
+
+def _record_message(cause: list[Event], now: float) -> None:
+    is_reminder = not any(event.untold for event in cause)
+    repeats = min(event.repeats for event in cause) + 1 if is_reminder else 0
     for event in cause:
-        event.untold, event.told, event.repeats = False, now, repeats
-    return True
+        event.untold = False
+        event.told = now
+        event.repeats = repeats
 
 
 def _close(event: Event, now: float) -> None:

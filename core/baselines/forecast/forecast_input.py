@@ -1,4 +1,4 @@
-"""What a forecast starts from."""
+"""Defines the data that a forecast starts from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,12 +9,13 @@ from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance, instance_key, split_key
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import PENDING, FreezeReason, SkipReason, State
+from dawnline.core.scheduling.parents import is_parent_satisfied
 from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
 
 
 @dataclass(slots=True)
 class ForecastInput:
-    """Instances as they stand at `now`. A parent that is not among them is missing, and waited for."""
+    """Holds the instances as they are at `now`. A parent that is not among them is missing and blocks."""
 
     now: float
     nodes: Mapping[int, Node]
@@ -26,15 +27,19 @@ class ForecastInput:
     polls: dict[int, Poll] = field(default_factory=dict)  # of the checks that poll, or wait for a retry
     unserved: Mapping[str, str] = field(default_factory=dict)  # the pools where nothing can start, and why
 
-    def link(self, child: int, parent: int, *, earlier: bool) -> None:
-        (self.earlier if earlier else self.parents).setdefault(child, []).append(parent)
+    def link(self, child: int, parent: int, *, earlier: bool, optional: bool) -> None:
+        """Add an edge, unless its parent is missing and the child does not wait for that."""
+        if parent in self.instances or not is_parent_satisfied(None, optional=optional):
+            links = self.earlier if earlier else self.parents
+            links.setdefault(child, []).append(parent)
 
     def all_parents(self, key: int) -> list[int]:
-        parents, earlier = self.parents.get(key, []), self.earlier.get(key)
+        parents = self.parents.get(key, [])
+        earlier = self.earlier.get(key)
         return parents + earlier if earlier else parents
 
     def instance_or_missing(self, key: int) -> Instance:
-        """A missing one is given as if somebody had just asked for it."""
+        """Return the instance. For a missing one, return a new one, as if somebody had just asked for it."""
         if (instance := self.instances.get(key)) is None:
             number, scheduled = split_key(key)
             instance = Instance(
@@ -46,8 +51,13 @@ class ForecastInput:
         instance = self.instances.get(key)
         return instance is not None and instance.state is State.SUCCEEDED
 
+    def is_satisfied(self, parent: int) -> bool:
+        """Return whether the children of a linked parent may go on."""
+        instance = self.instances.get(parent)
+        return is_parent_satisfied(instance.state if instance else None)
+
     def is_idle(self, instance: Instance) -> bool:
-        """Whether it passes with no process and no slot."""
+        """Return whether the instance succeeds with no process and no slot."""
         return instance.dry_run is not None or self.nodes[instance.node_number].task is None
 
     def on(self, day: date) -> list[Instance]:
@@ -56,27 +66,25 @@ class ForecastInput:
     def add_plan(
         self, plan: list[PlannedInstance], numbers: Mapping[str, int], paused: set[int]
     ) -> list[int]:
-        """Take instances that are not stored as waiting. Returns their keys."""
+        """Add the planned instances that are not stored, as waiting ones. Return their keys."""
         fresh = {}
         for planned in plan:
             number = numbers[planned.node]
             key = instance_key(number, planned.scheduled)
             if key not in self.instances:
                 fresh[key] = planned
-                instance = self.instances[key] = Instance(
-                    key, number, planned.scheduled, planned.day, planned.scheduled
-                )
+                instance = Instance(key, number, planned.scheduled, planned.day, planned.scheduled)
+                self.instances[key] = instance
                 instance.dry_run = SkipReason.CALENDAR if planned.left_out else None
                 instance.hold = FreezeReason.PAUSE if number in paused else None
         for key, planned in fresh.items():
             for node, scheduled, kind in planned.parents:
                 parent = instance_key(numbers[node], scheduled)
-                if kind is EdgeKind.SAME_CYCLE or parent in self.instances:
-                    self.link(key, parent, earlier=kind is EdgeKind.PREVIOUS)
+                self.link(key, parent, earlier=kind is EdgeKind.PREVIOUS, optional=kind.is_optional)
         return list(fresh)
 
     def pass_idle(self, keys: list[int]) -> None:
-        """Of these, let pass what would have: imported history has no rows for virtual nodes."""
+        """Let those of the instances succeed that would have. Imported history has no virtual instances."""
         waiting = [self.instances[key] for key in keys if self.is_idle(self.instances[key])]
         while ready := [each for each in waiting if self._would_have_passed(each)]:
             for instance in ready:
@@ -86,4 +94,4 @@ class ForecastInput:
     def _would_have_passed(self, instance: Instance) -> bool:
         parents = self.all_parents(instance.key)
         due = instance.state in PENDING and instance.due <= self.now and not instance.hold
-        return due and bool(parents) and all(map(self.has_succeeded, parents))
+        return due and bool(parents) and all(map(self.is_satisfied, parents))

@@ -9,31 +9,36 @@ from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
-from dawnline.core.model.definitions import CheckTask, Node
+from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.polls import deadline_of
 from dawnline.core.model.states import PENDING, State
+from dawnline.core.model.task import PolledTask
 from dawnline.core.scheduling.wait_reasons import probe_failure
 
 
 class HazardKind(Enum):
+    """Says how a hazard affects a promise."""
+
     BLOCKS = auto()  # the instance will not succeed unless a person acts
     RISKS = auto()  # it is overdue, and will probably reach a limit before it ends
     UNKNOWN = auto()  # nobody can tell when it will start
 
 
 class Hazard(NamedTuple):
+    """Describes one instance that threatens a promise, although it has not failed."""
+
     key: int
     kind: HazardKind
     text: str  # completes "this instance ..."
 
 
 def hazards_of(
-    forecast_input: ForecastInput, forecast: SimulatedDay, durations: Durations, keys: Collection[int]
+    forecast_input: ForecastInput, simulated: SimulatedDay, durations: Durations, keys: Collection[int]
 ) -> dict[int, Hazard]:
     """Return the first hazard of each of these instances that has one."""
     found = {}
-    for key, ending in forecast.ahead.items():
+    for key, ending in simulated.ahead.items():
         if (
             key not in keys
             or forecast_input.is_idle(ending)
@@ -63,8 +68,8 @@ def _hazards(
             yield Hazard(instance.key, HazardKind.BLOCKS, text)
         elif instance.state is State.RUNNING:
             yield Hazard(instance.key, HazardKind.RISKS, f"may time out after {limit}, as it is running long")
-    if isinstance(node.task, CheckTask):
-        yield from _giving_up(forecast_input, durations, instance, ending, node.task)
+    if node.polling:
+        yield from _giving_up(forecast_input, durations, instance, ending, node.polling)
 
 
 def _giving_up(
@@ -72,7 +77,7 @@ def _giving_up(
     durations: Durations,
     instance: Instance,
     ending: Instance,
-    check: CheckTask,
+    check: PolledTask,
 ) -> Iterator[Hazard]:
     assert ending.started is not None
     assert ending.finished is not None
@@ -98,7 +103,7 @@ def _giving_up(
 
 
 def _last_probe(
-    forecast_input: ForecastInput, instance: Instance, node: Node, check: CheckTask, started: float
+    forecast_input: ForecastInput, instance: Instance, node: Node, check: PolledTask, started: float
 ) -> float:
     """Return when the check probes for the last time, counting its retries."""
 

@@ -1,4 +1,4 @@
-"""Works out how an instance stood at an earlier time."""
+"""Computes the state that an instance had at an earlier time."""
 
 from collections.abc import Sequence
 from math import inf
@@ -10,6 +10,8 @@ from dawnline.core.model.states import FINISHED, PENDING, AttemptCause, FreezeRe
 
 
 class PastAttempt(Protocol):
+    """Lists the fields of an attempt that are needed to rewind its instance."""
+
     @property
     def state(self) -> State: ...
     @property
@@ -23,7 +25,7 @@ class PastAttempt(Protocol):
 
 
 class PastOperation(NamedTuple):
-    """An operation that changed an instance."""
+    """Records an operation that changed an instance."""
 
     at: float
     request: int
@@ -66,7 +68,7 @@ def rewind(
         since = (last.started, last.request or 0)
     for operation in operations:
         if (operation.at, operation.request) > since and operation.at <= at:
-            _repeat(operation, then)
+            _replay(operation, then)
     return then
 
 
@@ -88,7 +90,7 @@ def frozen_periods(instance: Instance, operations: Sequence[PastOperation]) -> l
     return periods
 
 
-def _repeat(operation: PastOperation, instance: Instance) -> None:
+def _replay(operation: PastOperation, instance: Instance) -> None:
     if operation.verb is OperationType.RERUN:
         instance.reopen(AttemptCause.RERUN)
         instance.due = instance.scheduled

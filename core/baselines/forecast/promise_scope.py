@@ -1,4 +1,4 @@
-"""Which instances a promise depends on, and how late each may be."""
+"""Finds which instances a promise depends on, and how late each of them may be."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from math import inf
@@ -14,12 +14,13 @@ _BEGUN = (State.RUNNING, State.SUCCEEDED)
 
 
 def scope_of(forecast_input: ForecastInput, members: Iterable[int], known: Scope | None = None) -> Scope:
-    """These and their ancestors, each with its parents among them. Parents come before their children.
+    """Return the members and their ancestors, each with its parents. Parents come before their children.
 
-    An earlier cycle counts while it is unfinished. What has begun no longer depends on a parent
-    that is being rerun, or that was overridden by marking its child. It adds to a copy of the `known` scope.
+    An earlier cycle counts while it is unfinished. An instance that has begun does not depend on a parent
+    that is being rerun, or that was overridden by marking its child. The result extends a copy of `known`.
     """
-    scope, entered = dict(known or {}), dict(known or {})
+    scope = dict(known or {})
+    entered = dict(scope)
     stack = list(members)
     while stack:
         key = stack[-1]
@@ -32,21 +33,19 @@ def scope_of(forecast_input: ForecastInput, members: Iterable[int], known: Scope
 
 
 def _parents_that_count(forecast_input: ForecastInput, key: int) -> list[int]:
-    instance, parents = forecast_input.instances.get(key), forecast_input.parents.get(key, [])
+    instance = forecast_input.instances.get(key)
+    parents = forecast_input.parents.get(key, [])
     if instance is not None and instance.state in _BEGUN:
-        return [parent for parent in parents if forecast_input.has_succeeded(parent)]
-    earlier = forecast_input.earlier.get(key)
-    return (
-        parents + [parent for parent in earlier if not forecast_input.has_succeeded(parent)]
-        if earlier
-        else parents
-    )
+        return [parent for parent in parents if forecast_input.is_satisfied(parent)]
+    if earlier := forecast_input.earlier.get(key):
+        return parents + [parent for parent in earlier if not forecast_input.is_satisfied(parent)]
+    return parents
 
 
 def latest_finishes(
     scope: Mapping[int, Sequence[int]], promises: Iterable[Promise], takes: Mapping[int, float]
 ) -> dict[int, float]:
-    """Going back from each alert time. `scope` is that of all the promises together."""
+    """Return each instance's latest finish, counting back from the alert times. `scope` covers them all."""
     latest: dict[int, float] = {}
     for promise in promises:
         for key in promise.members:
@@ -65,7 +64,7 @@ def urgencies_for(
     durations: Durations,
     known: Scope | None = None,
 ) -> dict[int, Urgency]:
-    """What the dispatcher ranks by. The engine and the forecast both take it from here."""
+    """Return the urgencies that the dispatcher ranks by. The engine and the forecast both call this."""
     scope = scope_of(forecast_input, (key for promise in promises for key in promise.members), known)
     takes = {key: durations.of(forecast_input.instance_or_missing(key)) for key in scope}
     latest = latest_finishes(scope, promises, takes)

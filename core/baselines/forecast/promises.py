@@ -1,4 +1,4 @@
-"""A baseline's promises on a day: one, or one for each hourly cycle."""
+"""Lists a baseline's promises on a day: one for the day, or one for each hourly cycle."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ WHOLE_DAY = 0
 
 @dataclass(frozen=True, slots=True)
 class Promise:
+    """Holds a baseline on one day, or in one hour if the baseline is hourly."""
+
     baseline: Baseline
     day: date
     cycle: int  # the instant at which its hour begins, or WHOLE_DAY
@@ -30,12 +32,12 @@ class Promise:
 
 
 def wall_time(day: date, seconds: float, zone: str) -> float:
-    """So long after the day's midnight by the wall clock, which may be on the next day."""
+    """Return the instant that is so long after the day's midnight by the wall clock, even past 24:00."""
     return (datetime.combine(day, time(), ZoneInfo(zone)) + timedelta(seconds=seconds)).timestamp()
 
 
 def wall_seconds(day: date, instant: float, zone: str) -> float:
-    """The inverse of `wall_time`."""
+    """Return the wall-clock seconds since the day's midnight. This is the inverse of `wall_time`."""
     return (local_time(instant, zone).replace(tzinfo=None) - datetime.combine(day, time())).total_seconds()
 
 
@@ -46,25 +48,20 @@ def hour_of(instant: float, zone: str) -> int:
 def promises_on(
     day: date, settings: Settings, numbers: Mapping[str, int], instances: Iterable[Instance]
 ) -> list[Promise]:
-    """Of every enabled baseline, given the day's instances."""
+    """Return the promises of every enabled baseline, given the day's instances."""
     baselines = [baseline for baseline in settings.baselines.values() if baseline.enabled]
     by_node: dict[int, list[Instance]] = {numbers[name]: [] for each in baselines for name in each.nodes}
     for instance in instances:
         if instance.node_number in by_node and instance.day == day:
             by_node[instance.node_number].append(instance)
-    return [
-        promise
-        for baseline in baselines
-        for promise in _of_one(
-            baseline,
-            day,
-            settings.timezone,
-            [each for name in baseline.nodes for each in by_node[numbers[name]]],
-        )
-    ]
+    promises = []
+    for baseline in baselines:
+        members = [instance for name in baseline.nodes for instance in by_node[numbers[name]]]
+        promises += _promises_of(baseline, day, settings.timezone, members)
+    return promises
 
 
-def _of_one(baseline: Baseline, day: date, zone: str, instances: list[Instance]) -> list[Promise]:
+def _promises_of(baseline: Baseline, day: date, zone: str, instances: list[Instance]) -> list[Promise]:
     def promise(cycle: int, committed: float, among: Iterable[Instance]) -> Promise:
         members = tuple(sorted(instance.key for instance in among if not instance.dry_run))
         return Promise(baseline, day, cycle, committed, committed - baseline.margin, members)
@@ -78,6 +75,6 @@ def _of_one(baseline: Baseline, day: date, zone: str, instances: list[Instance])
     for cycle in sorted(cycles):
         hour = local_time(cycle, zone).hour
         if hour in baseline.hourly:
-            # Counted from the cycle's start, so that both passes of a repeated hour get their own.
+            # Count from the start of the cycle, so that each pass of a repeated hour has its own time.
             found.append(promise(cycle, cycle + baseline.hourly[hour] - 3600 * hour, cycles[cycle]))
     return found or [promise(WHOLE_DAY, wall_time(day, max(baseline.hourly.values()), zone), ())]

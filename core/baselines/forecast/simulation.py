@@ -1,4 +1,4 @@
-"""The engine's own dispatcher, run ahead on a virtual clock."""
+"""Runs the engine's own dispatcher ahead on a virtual clock."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,16 +10,22 @@ from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State, StopReason
 from dawnline.core.scheduling.dispatcher import Dispatcher, Urgency
+from dawnline.core.scheduling.parents import is_parent_satisfied
 
 
 @dataclass(frozen=True, slots=True)
 class SimulatedDay:
-    ahead: dict[int, Instance]  # copies of the open ones, as they would come to stand
-    starts: list[int]  # the keys of those that it starts, in order
+    """Holds the result of running the dispatcher ahead."""
+
+    ahead: dict[int, Instance]  # copies of the open instances, as they would end
+    starts: list[int]  # the keys of the instances that it starts, in order
 
 
 def needs_person(instance: Instance | None) -> bool:
-    """None is a missing one. What is being killed for good is as good as killed."""
+    """Return whether only a person can make it go on. None is a missing instance.
+
+    An instance that is being killed counts as killed, unless it will run again by itself.
+    """
     if instance is None:
         return True
     if instance.state is State.KILLING:
@@ -34,12 +40,13 @@ def run_ahead(
     urgencies: Mapping[int, Urgency],
     wanted: Collection[int],
 ) -> SimulatedDay:
-    """Until the wanted instances are done. Those of them that need a person get one at once."""
-    now, instances = forecast_input.now, forecast_input.instances
+    """Simulate until the wanted instances are done. Those that need a person are taken as fixed now."""
+    now = forecast_input.now
+    instances = forecast_input.instances
     dispatcher = Dispatcher(forecast_input.nodes, forecast_input.pools)
     dispatcher.rerank(urgencies)
-    done = {key for key, instance in instances.items() if instance.state is State.SUCCEEDED}
-    awaited = {key for key in wanted if key not in done}
+    satisfied = {key for key, instance in instances.items() if is_parent_satisfied(instance.state)}
+    awaited = {key for key in wanted if key not in satisfied}
     ahead: dict[int, Instance] = {}
     ends: list[tuple[float, int]] = []
     for key in sorted(awaited.union(key for key, instance in instances.items() if instance.state in OPEN)):
@@ -54,10 +61,13 @@ def run_ahead(
                 left = max(durations.left(instance, now), forecast_input.not_before.get(key, now) - now)
             heappush(ends, (now + left, key))
         ahead[key] = instance
-        dispatcher.put(instance, [parent for parent in forecast_input.all_parents(key) if parent not in done])
+        blockers = [parent for parent in forecast_input.all_parents(key) if parent not in satisfied]
+        dispatcher.put(instance, blockers)
 
     starts = []
-    succeeded, killed = State.SUCCEEDED, StopReason.KILL  # looking a member up is slow in Python 3.11
+    # Looking up an enum member is slow in Python 3.11, so it is done before the loop.
+    succeeded = State.SUCCEEDED
+    killed = StopReason.KILL
     while awaited and now < inf:
         while ends and ends[0][0] <= now:
             key = heappop(ends)[1]

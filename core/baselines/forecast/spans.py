@@ -17,6 +17,8 @@ _SHORTEST_WAIT = 1.0  # seconds; the engine itself needs a moment between two ta
 
 
 class SpanKind(StrEnum):
+    """Says what an instance did, or what it waited for, during a span."""
+
     RUNNING = "running"  # an attempt that succeeded, still runs, or is forecast
     FAILED = "failed"  # an attempt that failed, was killed or was lost
     PERSON = "person"  # it needed a rerun or another operation
@@ -29,13 +31,15 @@ class SpanKind(StrEnum):
 
 
 class Span(NamedTuple):
+    """Holds one period of an instance's time."""
+
     kind: SpanKind
     start: float
     end: float
 
 
 class _Period(NamedTuple):
-    """One possible reason for a wait. Time with no kind is not the instance's own, and gets no span."""
+    """Holds one possible reason for a wait. Time with no kind is not the instance's own, and has no span."""
 
     kind: SpanKind | None
     start: float
@@ -43,7 +47,7 @@ class _Period(NamedTuple):
 
 
 class _Gap(NamedTuple):
-    """The time before an attempt, or before the instance ends without one."""
+    """Holds the time before an attempt, or before the instance ends without one."""
 
     start: float
     end: float
@@ -53,6 +57,8 @@ class _Gap(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class EngineHistory:
+    """Holds what is on record about the engine, to explain waits."""
+
     now: float
     downtime: Sequence[tuple[float, float]]
     runs: Sequence[float]  # when a command that brings its own engine was applied
@@ -63,6 +69,8 @@ class EngineHistory:
 
 @dataclass(frozen=True, slots=True)
 class InstanceHistory:
+    """Holds what is on record about one instance, and divides its time into spans."""
+
     node: Node
     instance: Instance
     ending: Instance  # as it has finished, or as the forecast finishes it
@@ -90,9 +98,8 @@ class InstanceHistory:
 
     def _span_of(self, attempt: PastAttempt) -> Span:
         now = self.engine.now
-        if attempt.finished is not None and not (
-            attempt is self.attempts[-1] and self.instance.state in ACTIVE
-        ):
+        is_active = attempt is self.attempts[-1] and self.instance.state in ACTIVE
+        if attempt.finished is not None and not is_active:
             kind = SpanKind.RUNNING if attempt.state is State.SUCCEEDED else SpanKind.FAILED
             return Span(kind, attempt.started, attempt.finished)
         if self.instance.state is State.KILLING:

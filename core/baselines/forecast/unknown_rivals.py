@@ -17,18 +17,18 @@ _ENDLESS_SECONDS = 7 * 86400  # longer than any promise can wait
 
 
 class UnknownRivals:
-    """The forecast gives such work no time at all. This runs it again with that work as long as it can be."""
+    """Repeats the forecast with unknown durations as long as they can be. The normal forecast uses zero."""
 
     def __init__(
         self,
         forecast_input: ForecastInput,
-        forecast: SimulatedDay,
+        simulated: SimulatedDay,
         durations: Durations,
         urgencies: Mapping[int, Urgency],
         wanted: Collection[int],
     ) -> None:
         self._forecast_input = forecast_input
-        self._forecast = forecast
+        self._simulated = simulated
         self._durations = durations
         self._urgencies = urgencies
         self._wanted = wanted
@@ -62,7 +62,7 @@ class UnknownRivals:
     def _delay(self, key: int) -> float:
         if key not in self._slow.ahead:
             return 0
-        return (self._slow.ahead[key].finished or 0) - (self._forecast.ahead[key].finished or 0)
+        return (self._slow.ahead[key].finished or 0) - (self._simulated.ahead[key].finished or 0)
 
     def _inherited_delay(self, key: int) -> float:
         return max(map(self._delay, self._forecast_input.all_parents(key)), default=0)
@@ -85,7 +85,7 @@ class UnknownRivals:
         longest = {
             number: self._forecast_input.nodes[number].timeout or _ENDLESS_SECONDS for number in numbers
         }
-        durations = replace(self._durations, supposed={**self._durations.supposed, **longest})
+        durations = replace(self._durations, assumed={**self._durations.assumed, **longest})
         return run_ahead(self._forecast_input, durations, self._urgencies, self._wanted)
 
 

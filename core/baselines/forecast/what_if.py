@@ -1,4 +1,4 @@
-"""Suppositions for a forecast: `NODE=45m`, `NODE=skip`, `pool:NAME=16`."""
+"""Parses and applies what-ifs for a forecast: `NODE=45m`, `NODE=skip` and `pool:NAME=16`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,19 +12,25 @@ from dawnline.core.model.states import ACTIVE, SkipReason, State
 
 @dataclass(frozen=True, slots=True)
 class WhatIf:
+    """Holds the changes that a forecast should assume."""
+
     durations: dict[int, float]
     skipped: set[int]
     pools: dict[str, int]
 
     def apply_to(self, forecast_input: ForecastInput, keys: Iterable[int]) -> None:
-        """A skipped instance passes at no cost once its parents have, whatever its state now."""
+        """Change the input.
+
+        A skipped instance succeeds as soon as its parents have, whatever its state now.
+        """
         forecast_input.pools = {**forecast_input.pools, **self.pools}
-        for key in keys if self.skipped else ():
+        if not self.skipped:
+            return
+        for key in keys:
             instance = forecast_input.instance_or_missing(key)
             if instance.node_number in self.skipped and instance.state is not State.SUCCEEDED:
-                skipped = forecast_input.instances[key] = replace(
-                    instance, hold=None, stop=None, due=forecast_input.now
-                )
+                skipped = replace(instance, hold=None, stop=None, due=forecast_input.now)
+                forecast_input.instances[key] = skipped
                 if instance.state in ACTIVE:
                     skipped.close(State.SUCCEEDED, forecast_input.now)
                 else:

@@ -1,4 +1,4 @@
-"""A promise's standing in the terms that people are shown."""
+"""Describes the forecast for a promise in the words that people see."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -14,12 +14,14 @@ _MOST_REASONS = 5
 
 
 class NamedInstance(NamedTuple):
+    """Holds an instance's key with its id."""
+
     key: int
     id: str
 
 
 class RestatingView(NamedTuple):
-    """The work that runs again after the first finish."""
+    """Describes the work that runs again after the first finish."""
 
     estimate: float
     key_instance: NamedInstance
@@ -29,6 +31,8 @@ class RestatingView(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class BaselineView:
+    """Holds the forecast for one promise, ready to be shown."""
+
     name: str
     day: date
     cycle: int  # when its hour begins; 0 for a whole day
@@ -40,8 +44,9 @@ class BaselineView:
     pessimistic: float | None
     finished: bool
     key_instance: NamedInstance | None
-    blocked_by: list[NamedInstance]  # if any, the estimate is "if they were rerun now"
-    unknown: list[str]  # nodes with no duration to go by; if any, the estimate is the earliest possible
+    blocked_by: list[NamedInstance]  # if there are any, the estimate is "if fixed now"
+    # nodes with an unknown duration; if there are any, the estimate is the earliest possible
+    unknown: list[str]
     unserved: bool  # no engine is alive, so the estimate is "if one started now"
     done: int
     total: int  # instances in scope
@@ -67,29 +72,31 @@ class BaselineView:
 
     @property
     def title(self) -> str:
-        return (
-            self.name if self.cycle == WHOLE_DAY else f"{self.name} {local_time(self.cycle, self.zone):%H}h"
-        )
+        if self.cycle == WHOLE_DAY:
+            return self.name
+        return f"{self.name} {local_time(self.cycle, self.zone):%H}h"
 
     @property
     def headline(self) -> str:
         words = {
-            BaselineStatus.ALERT: "is at risk",
+            BaselineStatus.ALERT: "is in alert",
             BaselineStatus.OVERTIME: "is late" if self.finished else "will be late",
         }
         return f"{self.title} {words.get(self.status, f'is {self.status}')}"
 
     @property
     def spare(self) -> float | None:
-        """The time between the estimate and the committed time; negative if it is late."""
+        """Return the time from the estimate to the committed time. It is negative if the promise is late."""
         return None if self.estimate is None else self.committed - self.estimate
 
     @property
     def proviso(self) -> str:
-        """What the estimate rests on, to follow it."""
-        ifs = [f"{self.blocked_by[0].id.partition('@')[0]} is mended now"] if self.blocked_by else []
+        """Return the conditions of the estimate, as text that follows it."""
+        ifs = []
         if len(self.blocked_by) > 1:
-            ifs = [f"{len(self.blocked_by)} instances are mended now"]
+            ifs.append(f"{len(self.blocked_by)} instances are fixed now")
+        elif self.blocked_by:
+            ifs.append(f"{self.blocked_by[0].id.partition('@')[0]} is fixed now")
         if self.unserved:
             ifs.append("an engine starts now")
         parts = ["at the earliest"] if self.unknown else []
@@ -98,7 +105,7 @@ class BaselineView:
         return " ".join(parts)
 
     def clock(self, instant: float) -> str:
-        """The time of day, with how many days it lies from the promise's own."""
+        """Return the time of day, with an offset such as `+1d` if it is not on the promise's day."""
         moment = local_time(instant, self.zone)
         days = (moment.date() - self.day).days
         return f"{moment:%H:%M}" + (f"{days:+}d" if days else "")
@@ -107,18 +114,22 @@ class BaselineView:
     def margin_text(self) -> str:
         if self.spare is None:
             return ""
-        length = format_duration(abs(self.spare) if abs(self.spare) < 60 else abs(self.spare) // 60 * 60)
-        return f"{length} {'late' if self.spare < 0 else 'early' if self.finished else 'left'}"
+        seconds = abs(self.spare)
+        length = format_duration(seconds if seconds < 60 else seconds // 60 * 60)
+        if self.spare < 0:
+            return f"{length} late"
+        return f"{length} early" if self.finished else f"{length} to spare"
 
 
-def baseline_view_of(standing: BaselineForecast, catalog: Catalog, *, served: bool) -> BaselineView:
-    promise, key = standing.promise, standing.key_instance
+def baseline_view_of(forecast: BaselineForecast, catalog: Catalog, *, served: bool) -> BaselineView:
+    promise = forecast.promise
+    key = forecast.key_instance
 
     def named(key: int) -> NamedInstance:
         return NamedInstance(key, catalog.id_of(key))
 
     restating = None
-    if rerun := standing.restating:
+    if rerun := forecast.restating:
         blocked_by = list(map(named, rerun.blocked_by))
         restating = RestatingView(rerun.estimate, named(rerun.key_instance), blocked_by, unserved=not served)
     return BaselineView(
@@ -128,17 +139,17 @@ def baseline_view_of(standing: BaselineForecast, catalog: Catalog, *, served: bo
         zone=catalog.settings.timezone,
         committed=promise.committed,
         alert_time=promise.alert_time,
-        status=standing.status,
-        estimate=standing.estimate,
-        pessimistic=standing.pessimistic,
-        finished=standing.finished,
+        status=forecast.status,
+        estimate=forecast.estimate,
+        pessimistic=forecast.pessimistic,
+        finished=forecast.finished,
         key_instance=None if key is None else named(key),
-        blocked_by=list(map(named, standing.blocked_by)),
-        unknown=[catalog.entries[number].name for number in standing.unknown],
+        blocked_by=list(map(named, forecast.blocked_by)),
+        unknown=[catalog.entries[number].name for number in forecast.unknown],
         unserved=not served and key is not None,
-        done=standing.done,
-        total=len(standing.scope),
+        done=forecast.done,
+        total=len(forecast.scope),
         restated=promise.restated,
         restating=restating,
-        reasons=tuple(f"{catalog.id_of(each.key)} {each.text}." for each in standing.hazards[:_MOST_REASONS]),
+        reasons=tuple(f"{catalog.id_of(each.key)} {each.text}." for each in forecast.hazards[:_MOST_REASONS]),
     )

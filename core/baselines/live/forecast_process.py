@@ -1,16 +1,12 @@
-"""Runs forecasts in a process of their own once they are large, so that they never hold up a thread here."""
+"""Runs large forecasts in a child process, so that they do not slow the threads of this one."""
 
 import os
-import pickle
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from dawnline.core.baselines.live.forecaster import Forecaster
+from dawnline.core.common.child_process import ChildEndedError, ChildProcess, ParentProcess
 from dawnline.core.common.clock import ManualClock
 from dawnline.core.common.errors import DawnlineError, UnreachableError
 from dawnline.core.store import instances
@@ -21,19 +17,24 @@ from dawnline.core.store.sqlite import SqliteDatabase
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-LARGE = 300  # instances on a day; a forecast of fewer takes some milliseconds
+LARGE = 300  # nodes, or twice as many open instances; a smaller forecast takes some milliseconds
 
 
 class ForecastProcess:
-    """With `alone`, this process has no other thread to spare, and does all the work itself."""
+    """Calls functions with a forecaster: here for a small project, and in a child process for a large one.
+
+    With `alone`, this process has no other thread to protect, so it does all the work itself.
+    """
 
     def __init__(self, store: Store, *, alone: bool = False) -> None:
-        self._store, self._forecaster, self._alone = store, Forecaster(store), alone
-        self._process: subprocess.Popen[bytes] | None = None
-        self._turn = threading.Lock()
+        self._store = store
+        self._forecaster = Forecaster(store)
+        self._alone = alone
+        self._process: ChildProcess | None = None
+        self._lock = threading.Lock()
 
     @property
-    def is_apart(self) -> bool:
+    def has_child(self) -> bool:
         return self._process is not None
 
     def call(
@@ -42,34 +43,31 @@ class ForecastProcess:
         *arguments: Arguments.args,
         **options: Arguments.kwargs,
     ) -> Result:
-        """`work` is a function at the top of its module, and its arguments and result can be pickled."""
-        with self._turn:
-            if self._process is None and (self._alone or not self._is_large()):
-                return work(self._forecaster, *arguments, **options)
-            command = [sys.executable, "-P", "-m", __name__, str(self._store.folder.root)]
-            pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
-            # Not a session of its own: Linux may share cores by session, and would then ignore its niceness.
-            process = self._process = self._process or subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=nothing, process_group=0
-            )
-            assert process.stdin
-            assert process.stdout
+        """Call `work`, which is a module-level function. Its arguments and result are pickled."""
+        with self._lock:
+            process = self._process
+            if process is None:
+                if self._alone or not self._is_large():
+                    return work(self._forecaster, *arguments, **options)
+                # Linux may share cores by session, and would ignore the niceness of a separate session.
+                process = self._process = ChildProcess(f"{__name__}:serve", own_session=False)
+                process.send(self._store.folder.root)
             try:
-                pickle.dump((self._store.clock.now(), work, arguments, options), process.stdin)
-                process.stdin.flush()
-                answer: Result | DawnlineError = pickle.load(process.stdout)
-            except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+                process.send((self._store.clock.now(), work, arguments, options))
+                answer: Result | DawnlineError = process.receive()
+            except ChildEndedError as error:
                 self.close()
-                raise UnreachableError("the process that forecasts has ended") from error
+                raise UnreachableError("the forecast process has ended") from error
         if isinstance(answer, DawnlineError):
             raise answer
         return answer
 
     def close(self) -> None:
-        process, self._process = self._process, None
+        """End the child process, if there is one. A later call starts another."""
+        process = self._process
+        self._process = None
         if process:
-            with suppress(OSError), process:
-                process.kill()
+            process.close()
 
     def _is_large(self) -> bool:
         with self._store.look() as look:
@@ -78,24 +76,21 @@ class ForecastProcess:
             return len(look.catalog.entries) > LARGE or instances.more_open_than(look.connection, 2 * LARGE)
 
 
-def _serve(folder: StateFolder) -> None:
-    """Until its input ends, as it does when its parent dies."""
+def serve(parent: ParentProcess) -> None:
+    """Answer calls in the child process, until the parent disconnects or dies."""
     os.nice(10)
+    folder = StateFolder(parent.receive())
     clock = ManualClock(0)
     shared = shared_setting(folder)
-    database = open_database(folder, shared) if shared else SqliteDatabase(folder.database)  # creates none
+    # Unlike `open_database`, `SqliteDatabase` does not create a missing database.
+    database = open_database(folder, shared) if shared else SqliteDatabase(folder.database)
     forecaster = Forecaster(Store(folder, database, clock))
-    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
-        clock.at, work, arguments, options = pickle.load(sys.stdin.buffer)
+    for now, work, arguments, options in parent:
+        clock.at = now
         try:
             answer = work(forecaster, *arguments, **options)
         except DawnlineError as error:
             answer = error
         except Exception as error:
             answer = UnreachableError(f"the forecast failed: {error!r}")
-        pickle.dump(answer, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    _serve(StateFolder(Path(sys.argv[1])))
+        parent.send(answer)

@@ -21,16 +21,20 @@ from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import past_durations, workers
 from dawnline.core.store.snapshot import Snapshot, Store
 
-_REUSE = 200  # history is kept for this many times as long as it took to read
-_QUICK_SECONDS = 0.05
+# Reading the history takes as long as the rest of a forecast, so a large history is not read every time.
+_HISTORY_REUSE_FACTOR = 200  # it is kept for this many times as long as it took to read
+_QUICK_READ_SECONDS = 0.05  # a history that is read faster than this is always read again
 _UNDER_WAY = ACTIVE | {State.QUEUED}
 
 
 class Forecaster:
+    """Reads the stored state and the history of durations, and forecasts the baselines."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self._durations = Durations({}, {})
-        self._durations_last = (-1, 0.0)  # the shape that they were read for, and until when they will do
+        self._durations_reshaped = -1  # the lease's `reshaped` number when the durations were read
+        self._durations_expire = 0.0  # on the monotonic clock
 
     @collector_paused()
     def assess(
@@ -44,12 +48,13 @@ class Forecaster:
         pessimistic: bool = False,
     ) -> Assessment:
         catalog = look.catalog
-        supposed = parse_what_if(what_if, catalog.numbers, catalog.settings.pools)
+        assumed = parse_what_if(what_if, catalog.numbers, catalog.settings.pools)
         durations = self._durations_for(look, at)
-        if supposed.durations:
-            durations = replace(durations, supposed=supposed.durations)
+        if assumed.durations:
+            durations = replace(durations, assumed=assumed.durations)
         reader = ForecastInputReader(look.connection, catalog, look.now, at)
-        forecast_input, through = reader.forecast_input, max(days)
+        forecast_input = reader.forecast_input
+        through = max(days)
         reader.add_days(days, through)
         if at is None:
             forecast_input.unserved = _unserved_pools(look, forecast_input)
@@ -62,7 +67,7 @@ class Forecaster:
 
         promises = promises_of(days)
         if what_if:
-            supposed.apply_to(
+            assumed.apply_to(
                 forecast_input, scope_of(forecast_input, (key for each in promises for key in each.members))
             )
 
@@ -76,11 +81,11 @@ class Forecaster:
             )
 
         assessment = once()
-        # Later days compete only if the work spills into them, which is rare enough to find out first.
+        # Later days compete only if the work runs into them. That is rare, so they are read only then.
         ends = [
-            standing.estimate
-            for standing in assessment.standings
-            if standing.estimate and not standing.finished
+            forecast.estimate
+            for forecast in assessment.promise_forecasts
+            if forecast.estimate and not forecast.finished
         ]
         if ends and (last := max(day_of(max(ends), zone) for zone in catalog.zones)) > through:
             size = len(forecast_input.instances)
@@ -89,7 +94,7 @@ class Forecaster:
         return assessment
 
     def _durations_for(self, look: Snapshot, at: float | None) -> Durations:
-        """What is worked out from a large history is kept with it."""
+        """Return the durations as they were known at `at`, or else the present ones, which may be cached."""
 
         def read(until: float) -> Durations:
             runs = past_durations.recent_runs(look.connection, look.catalog.entries, until, HISTORY)
@@ -97,13 +102,12 @@ class Forecaster:
 
         if at is not None:
             return read(at)
-        shape, until = self._durations_last
-        if shape != look.lease.reshaped or time.monotonic() >= until:
+        if self._durations_reshaped != look.lease.reshaped or time.monotonic() >= self._durations_expire:
             began = time.monotonic()
             self._durations = read(look.now)
             took = time.monotonic() - began
-            keep = took * _REUSE if took > _QUICK_SECONDS else 0
-            self._durations_last = look.lease.reshaped, began + keep
+            self._durations_reshaped = look.lease.reshaped
+            self._durations_expire = began + took * _HISTORY_REUSE_FACTOR if took > _QUICK_READ_SECONDS else 0
         return self._durations
 
 

@@ -1,4 +1,4 @@
-"""Reads a scene from the store: as it is now, or as it was known at another time."""
+"""Reads the input of a forecast from the store, as it is now or as it was known at another time."""
 
 from collections.abc import Collection, Iterable
 from datetime import date
@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.past_states import rewind
-from dawnline.core.model.definitions import CheckTask
 from dawnline.core.model.ids import day_of
 from dawnline.core.model.instance import Instance, instance_key
 from dawnline.core.model.polls import is_polling
@@ -20,41 +19,43 @@ from dawnline.core.store.catalog import Catalog
 
 
 class ForecastInputReader:
-    """Whatever it is given, it adds the ancestors that bear on it."""
+    """Builds a ForecastInput. With each instance, it adds the ancestors that matter to it."""
 
     def __init__(self, connection: Connection, catalog: Catalog, now: float, at: float | None = None) -> None:
-        self._connection, self._catalog = connection, catalog
+        self._connection = connection
+        self._catalog = catalog
         self.forecast_input = ForecastInput(now if at is None else at, catalog.nodes, catalog.settings.pools)
         self._today = day_of(now, catalog.settings.timezone)
-        self._its_day = day_of(self.forecast_input.now, catalog.settings.timezone)
+        self._forecast_day = day_of(self.forecast_input.now, catalog.settings.timezone)
         self._in_the_past = self.forecast_input.now < now
-        self._presumed_done = date.min  # seen from a later day, what waits before this one is taken as done
+        # seen from a later day, what is pending before this day counts as done
+        self._presumed_done = date.min
         self._run_again: list[int] = []
 
     def add_days(self, days: Collection[date], through: date) -> None:
-        """These days whole, and all that competes with them up to the day `through`."""
-        if self._its_day > self._today:
-            self._presumed_done = min(self._its_day, *days)
+        """Add all instances of these days, and all that compete with them up to the day `through`."""
+        if self._forecast_day > self._today:
+            self._presumed_done = min(self._forecast_day, *days)
         if self._in_the_past:
             around = days_between(
-                self._its_day - DAY, min(max(through, self._its_day), self._its_day + 3 * DAY)
+                self._forecast_day - DAY, min(max(through, self._forecast_day), self._forecast_day + 3 * DAY)
             )
             self.add(instances.matching(self._connection, days={*days, *around}))
         else:
             self.add(instances.matching(self._connection, days=days))
             self.add(instances.competing(self._connection, through, self.forecast_input.now, days))
         for day in sorted(days):
-            self._complete(day)
+            self._add_planned(day)
         if self._in_the_past:
-            self.forecast_input.pass_idle(
-                self._run_again
-            )  # a virtual node has no attempts to show its first finish
+            # A virtual instance has no attempts that show its first finish.
+            self.forecast_input.pass_idle(self._run_again)
         else:
             self._add_polls()
 
     def add(self, found: Iterable[Instance], *, behind_virtual_only: bool = False) -> None:
         """Add instances with their ancestors, or only with those that virtual nodes lead to."""
-        forecast_input, previous = self.forecast_input, EdgeKind.PREVIOUS.value
+        forecast_input = self.forecast_input
+        previous = EdgeKind.PREVIOUS.value
         level = self._take(found)
         while level:
             if behind_virtual_only:
@@ -63,7 +64,7 @@ class ForecastInputReader:
                     for key in level
                     if forecast_input.nodes[forecast_input.instances[key].node_number].task is None
                 ]
-            # Once an instance has succeeded, the cycles before it no longer matter, nor do all theirs.
+            # Once an instance has succeeded, its earlier cycles and their ancestors do not matter.
             above = [
                 (child, parent, kind, optional)
                 for child, parent, kind, optional in edges.linked_parents(self._connection, level)
@@ -72,8 +73,7 @@ class ForecastInputReader:
             unseen = {parent for _, parent, _, _ in above if parent not in forecast_input.instances}
             fresh = self._take(instances.by_keys(self._connection, unseen).values())
             for child, parent, kind, optional in above:
-                if not optional or parent in forecast_input.instances:
-                    forecast_input.link(child, parent, earlier=kind == previous)
+                forecast_input.link(child, parent, earlier=kind == previous, optional=bool(optional))
             level = fresh
 
     def _add_polls(self) -> None:
@@ -81,8 +81,8 @@ class ForecastInputReader:
         checks = {key: each for key, each in forecast_input.instances.items() if is_polling(each)}
         for key, poll in polls.by_instances(self._connection, checks).items():
             instance = checks[key]
-            task = forecast_input.nodes[instance.node_number].task
-            if isinstance(task, CheckTask) and poll.describes(instance):
+            task = forecast_input.nodes[instance.node_number].polling
+            if task and poll.describes(instance):
                 forecast_input.polls[key] = poll
                 if instance.state is State.RUNNING and poll.attempt == instance.attempts:
                     forecast_input.not_before[key] = poll.soonest(task, forecast_input.now)
@@ -99,7 +99,8 @@ class ForecastInputReader:
         return [instance.key for instance in fresh]
 
     def _rewound(self, found: list[Instance]) -> list[Instance]:
-        at, nodes = self.forecast_input.now, self._catalog.nodes
+        at = self.forecast_input.now
+        nodes = self._catalog.nodes
         history = attempts.of_instances(self._connection, [each.key for each in found if each.attempts])
         requests = past_operations.around(self._connection, found)
         rewound = []
@@ -111,9 +112,10 @@ class ForecastInputReader:
                 self._run_again.append(instance.key)
         return rewound
 
-    def _complete(self, day: date) -> None:
-        """Nodes that never had instances stored on the day get those of the plan."""
-        catalog, numbers = self._catalog, self._catalog.numbers
+    def _add_planned(self, day: date) -> None:
+        """Add planned instances for the nodes that never had any stored on the day."""
+        catalog = self._catalog
+        numbers = catalog.numbers
         stored = {instance.node_number for instance in self.forecast_input.on(day)}
         absent = [name for name, number in numbers.items() if number not in stored]
         absent = [name for name in absent if not catalog.nodes[numbers[name]].schedule.manual]

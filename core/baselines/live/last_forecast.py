@@ -1,4 +1,4 @@
-"""The engine's last forecast of a large project, so that a console has one to show at once."""
+"""Stores the engine's last forecast of a large project, so that a console can show it at once."""
 
 from collections.abc import Iterable
 
@@ -9,13 +9,13 @@ from dawnline.core.baselines.live.baseline_view import BaselineView
 from dawnline.core.store import forecast_cache
 
 
-def save(connection: Connection, at: float, outlooks: Iterable[BaselineView]) -> None:
+def save(connection: Connection, at: float, views: Iterable[BaselineView]) -> None:
     forecast_cache.save_forecast(
-        connection, at, TypeAdapter(list[BaselineView]).dump_json(list(outlooks)).decode()
+        connection, at, TypeAdapter(list[BaselineView]).dump_json(list(views)).decode()
     )
 
 
 def read(connection: Connection) -> tuple[float, list[BaselineView]] | None:
-    """With the time that it was made for."""
+    """Return the time of the last forecast and its results, or None if there is none."""
     found = forecast_cache.read_forecast(connection)
     return found and (found[0], TypeAdapter(list[BaselineView]).validate_json(found[1]))

@@ -1,4 +1,4 @@
-"""How baselines went on earlier days."""
+"""Finds how the baselines finished on earlier days."""
 
 from datetime import date
 from statistics import fmean
@@ -19,23 +19,27 @@ from dawnline.core.store.snapshot import Snapshot
 
 SHOWN_DAYS = 14
 _SEARCHED_DAYS = 75  # enough to hold ten runs of a weekly node
-# What was run by hand on a later day, or finished days late, says nothing of the usual.
-_BY_HAND, _SAME_RUN_SECONDS = (AttemptCause.RUN, AttemptCause.BACKFILL), 3 * 86400
+# What was run by hand on a later day, or finished days late, says nothing about the usual finish.
+_BY_HAND = (AttemptCause.RUN, AttemptCause.BACKFILL)
+_SAME_RUN_SECONDS = 3 * 86400
 
 
 class PastDay(NamedTuple):
+    """Holds how a promise ended on one earlier day."""
+
     day: date
     status: BaselineStatus  # EMPTY if nothing is known of it
     finished: float | None
 
 
 class PastDays:
-    """The days before `day`, as far as they were known at `at`."""
+    """Reads the days before `day`, as far as they were known at `at`."""
 
     def __init__(self, look: Snapshot, day: date, at: float) -> None:
-        catalog, self._at = look.catalog, at
-        settings, numbers = catalog.settings, catalog.numbers
-        self._zone, self._days = settings.timezone, list(days_between(day - _SEARCHED_DAYS * DAY, day - DAY))
+        settings, numbers = look.catalog.settings, look.catalog.numbers
+        self._at = at
+        self._zone = settings.timezone
+        self._days = list(days_between(day - _SEARCHED_DAYS * DAY, day - DAY))
         nodes = {numbers[name] for baseline in settings.baselines.values() for name in baseline.nodes}
         found = instances.matching(look.connection, nodes=nodes, scheduled_within=self._span())
         self._instances = {instance.key: instance for instance in found}
@@ -56,7 +60,7 @@ class PastDays:
         self._leave_out_skipped_work(look)
 
     def _leave_out_skipped_work(self, look: Snapshot) -> None:
-        """A shown day with no record may have had nothing but skipped instances behind a virtual node."""
+        """Leave out the virtual instances that only joined skipped ones, on shown days with no record."""
         reader = ForecastInputReader(look.connection, look.catalog, look.now)
         unrecorded = {
             series: promise
@@ -69,11 +73,12 @@ class PastDays:
             self._promises[series] = without_skipped_work(promise, reader.forecast_input)
 
     def usual_finish(self, promise: Promise) -> float | None:
-        """Each node's average finishing time over its last ten days, then the latest of those."""
+        """Average each node's finishing time over its last ten days, and return the latest average."""
         finishes: dict[int, list[float]] = {}
-        for earlier in filter(
-            None, (self._promises.get((*self._series(promise), day)) for day in self._days)
-        ):
+        for day in self._days:
+            earlier = self._promises.get((*self._series(promise), day))
+            if earlier is None:
+                continue
             of_day: dict[int, list[float | None]] = {}
             for instance in map(self._instances.__getitem__, earlier.members):
                 finish = self._finish(instance)
@@ -87,12 +92,13 @@ class PastDays:
             for number, ends in of_day.items():
                 if None not in ends:
                     seconds = wall_seconds(earlier.day, max(filter(None, ends)), self._zone)
-                    finishes.setdefault(number, []).extend([seconds] * (seconds < _SAME_RUN_SECONDS))
-        means = [fmean(its[-HISTORY:]) for its in finishes.values() if its]
+                    if seconds < _SAME_RUN_SECONDS:
+                        finishes.setdefault(number, []).append(seconds)
+        means = [fmean(its[-HISTORY:]) for its in finishes.values()]
         return wall_time(promise.day, max(means), self._zone) if means else None
 
     def days(self, promise: Promise) -> list[PastDay]:
-        """Oldest first. A day's record stands, whatever has been rerun or redefined since."""
+        """Return the shown days, oldest first. A day's record counts, whatever was rerun or changed since."""
         return [self._day(promise, day) for day in self._days[-SHOWN_DAYS:]]
 
     def _day(self, promise: Promise, day: date) -> PastDay:
@@ -102,14 +108,13 @@ class PastDays:
             return PastDay(day, record.status, record.finished)
         if earlier is None or not earlier.members:
             return PastDay(day, BaselineStatus.EMPTY, None)
-        committed, alert_time = (record or earlier).committed, (record or earlier).alert_time
+        times = record or earlier
         ends = [self._finish(self._instances[key]) for key in earlier.members]
         if None in ends:
-            return PastDay(
-                day, BaselineStatus.OVERTIME if committed < self._at else BaselineStatus.UNKNOWN, None
-            )
+            status = BaselineStatus.OVERTIME if times.committed < self._at else BaselineStatus.UNKNOWN
+            return PastDay(day, status, None)
         finished = max(filter(None, [*ends, record and record.found_missed]))
-        return PastDay(day, status_at(finished, committed, alert_time), finished)
+        return PastDay(day, status_at(finished, times.committed, times.alert_time), finished)
 
     def _finish(self, instance: Instance) -> float | None:
         known = instance.state is State.SUCCEEDED and (instance.finished or 0) <= self._at
@@ -127,6 +132,6 @@ class PastDays:
         return name, None if cycle == WHOLE_DAY else local_time(cycle, self._zone).hour
 
     def _span(self) -> tuple[float, float]:
-        return wall_time(self._days[0] - DAY, 0, self._zone), wall_time(
-            self._days[-1] + 2 * DAY, 0, self._zone
-        )
+        start = wall_time(self._days[0] - DAY, 0, self._zone)
+        end = wall_time(self._days[-1] + 2 * DAY, 0, self._zone)
+        return start, end

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.assessment import Assessment
 from dawnline.core.baselines.forecast.spans import EngineHistory, InstanceHistory, Span, SpanKind
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import attempts, downtime, edges, instances, past_operations
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.snapshot import Snapshot
 
 
 class Timing(NamedTuple):
-    """The times of an instance in scope. They are actual as far as it has come, and forecast from there."""
+    """Holds the times of an instance in scope. They are actual so far, and forecast from there on."""
 
     start: float  # of its last attempt
     finish: float
@@ -30,10 +30,9 @@ def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) 
     forecast_input = assessment.forecast_input
     shown = [forecast_input.instance_or_missing(key) for key in keys]
     parents = {key: set(forecast_input.all_parents(key)) for key in keys}
-    # A scene leaves out the earlier cycles of what has succeeded, but the instance did wait for them.
-    for child, parent, kind, _ in edges.linked_parents(
-        look.connection, filter(forecast_input.has_succeeded, keys)
-    ):
+    # The forecast's input leaves out the earlier cycles of what has succeeded, but it did wait for them.
+    succeeded = filter(forecast_input.has_succeeded, keys)
+    for child, parent, kind, _ in edges.linked_parents(look.connection, succeeded):
         if kind == EdgeKind.PREVIOUS:
             parents[child].add(parent)
     all_parents = set[int]().union(*parents.values())
@@ -58,7 +57,7 @@ def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) 
         its_history = InstanceHistory(
             node=forecast_input.nodes[instance.node_number],
             instance=instance,
-            ending=assessment.forecast.ahead.get(key) or instance,
+            ending=assessment.simulated.ahead.get(key) or instance,
             attempts=history.get(key, [])[: instance.attempts],
             operations=requests.operations_on(instance),
             parent_finishes=[finish for parent in parents[key] for finish in finishes[parent]],
@@ -79,7 +78,7 @@ def _finishes(
     for key in keys:
         successes = [attempt.finished for attempt in history.get(key, ()) if attempt.state is State.SUCCEEDED]
         successes = [finish for finish in successes if finish and finish <= assessment.forecast_input.now]
-        ending = assessment.forecast.ahead.get(key) or known.get(key) or others.get(key)
+        ending = assessment.simulated.ahead.get(key) or known.get(key) or others.get(key)
         if ending and ending.state is State.SUCCEEDED:
             successes.append(ending.finished)
         found[key] = [finish for finish in successes if finish is not None]

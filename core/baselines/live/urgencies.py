@@ -1,4 +1,4 @@
-"""What a day's baselines add to instances' places in the queue."""
+"""Computes what a day's baselines add to each instance's place in the queue."""
 
 import json
 from datetime import date
@@ -23,8 +23,8 @@ def urgencies_on(connection: Connection, catalog: Catalog, day: date, now: float
     found = instances.matching(connection, days=[day], nodes=nodes)
     reader = ForecastInputReader(connection, catalog, now)
     reader.add(found)
-    in_scene = {split_key(key)[0] for key in reader.forecast_input.instances}
-    durations = Durations(catalog.nodes, past_durations.recent_runs(connection, in_scene, now, HISTORY))
+    numbers = {split_key(key)[0] for key in reader.forecast_input.instances}
+    durations = Durations(catalog.nodes, past_durations.recent_runs(connection, numbers, now, HISTORY))
     return urgencies_for(
         reader.forecast_input, promises_on(day, catalog.settings, catalog.numbers, found), durations
     )

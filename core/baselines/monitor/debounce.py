@@ -1,20 +1,26 @@
-"""A long review takes a core from the tasks, and in a rush of starts it is stale before it ends."""
+"""Puts off a long review while tasks keep starting.
 
-_LONG_SECONDS = 0.2
-_PATIENCE, _MOST_PATIENCE = 5, 10.0  # times as long as a review takes, and in seconds
+Such a review takes a core from the tasks, and is out of date before it ends.
+"""
+
+_LONG_REVIEW_SECONDS = 0.2
+_DELAY_FACTOR = 5  # times as long as a review takes
+_LONGEST_DELAY_SECONDS = 10.0
 
 
 class Debounce:
-    """Waits for the state to stand still between two looks, but not for long."""
+    """Waits until the state stays the same between two polls, but only for a limited time."""
 
-    def __init__(self, stamp: int, review_seconds: float) -> None:
-        self._stamp = stamp
-        self._patience = min(_MOST_PATIENCE, review_seconds * _PATIENCE) * (review_seconds > _LONG_SECONDS)
-        self._since: float | None = None
+    def __init__(self, change_number: int, review_seconds: float) -> None:
+        self._change_number = change_number
+        self._longest_delay = 0.0
+        if review_seconds > _LONG_REVIEW_SECONDS:
+            self._longest_delay = min(_LONGEST_DELAY_SECONDS, review_seconds * _DELAY_FACTOR)
+        self._first_change: float | None = None
 
-    def is_awaited(self, stamp: int, now: float) -> bool:
-        before, self._stamp = self._stamp, stamp
-        if stamp == before:
+    def should_wait(self, change_number: int, now: float) -> bool:
+        if change_number == self._change_number:
             return False
-        self._since = self._since or now
-        return now < self._since + self._patience
+        self._change_number = change_number
+        self._first_change = self._first_change or now
+        return now < self._first_change + self._longest_delay

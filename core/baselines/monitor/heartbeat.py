@@ -1,4 +1,4 @@
-"""Calls the heartbeat URL while this engine serves the schedule, for a dead man's switch."""
+"""Calls the heartbeat URL while this engine serves the schedule, so that a monitor notices silence."""
 
 import logging
 import os
@@ -12,32 +12,35 @@ from dawnline.core.store.lease import Health
 from dawnline.core.store.snapshot import Store
 
 _log = logging.getLogger("dawnline.core.engine")
-_PATIENCE_SECONDS = 10
-_LOOK_SECONDS = 5  # for a deploy that adds a URL
+_TIMEOUT_SECONDS = 10
+_RECHECK_SECONDS = 5  # how often to look for a deploy that adds a URL
 
 
 class HeartbeatCaller:
+    """Calls the URL in a thread of its own, one call at a time."""
+
     def __init__(self, store: Store, epoch: int) -> None:
-        self._store, self._epoch = store, epoch
+        self._store = store
+        self._epoch = epoch
         self._next = 0.0
         self._call: threading.Thread | None = None
         self._trouble: str | None = None
 
     def beat_if_due(self) -> None:
-        """It waits for no server. An engine that cannot commit goes stale, and so falls silent."""
+        """Start a call if one is due. An engine that cannot commit goes stale, and then makes no calls."""
         if time.monotonic() < self._next or (self._call and self._call.is_alive()):
             return
         with self._store.look() as look:
             settings, held = look.catalog.settings, look.lease
-        self._next = time.monotonic() + (settings.heartbeat_every if settings.heartbeat else _LOOK_SECONDS)
+        self._next = time.monotonic() + (settings.heartbeat_every if settings.heartbeat else _RECHECK_SECONDS)
         if settings.heartbeat and held.epoch == self._epoch and held.health() is Health.LIVE:
             self._call = threading.Thread(
-                target=self._get, args=(settings.heartbeat,), name="pulse", daemon=True
+                target=self._get, args=(settings.heartbeat,), name="heartbeat", daemon=True
             )
             self._call.start()
 
     def _get(self, setting: str) -> None:
-        """No cause quotes the URL, which is a secret."""
+        """Call the URL, and log a new failure. The log never quotes the URL, which is a secret."""
         from urllib.error import HTTPError, URLError
         from urllib.request import urlopen
 
@@ -46,7 +49,7 @@ class HeartbeatCaller:
             url = Secrets(self._store.folder.root, os.environ).reveal(setting).strip()
             if not url.startswith(("http://", "https://")):
                 raise UsageError("it is not an http or https URL")
-            with urlopen(url, timeout=_PATIENCE_SECONDS) as answer:
+            with urlopen(url, timeout=_TIMEOUT_SECONDS) as answer:
                 content_type = answer.headers.get_content_type()
                 trouble = login_trouble(url, answer.url, content_type, answer.read(PAGE_START_BYTES))
         except UsageError as error:

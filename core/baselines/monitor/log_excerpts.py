@@ -1,4 +1,4 @@
-"""The end of an instance's log and its error line, with secrets masked, for an alert."""
+"""Reads the end of an instance's log and its error line for an alert message, with secrets masked."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.common.plain_text import inert, shortened
 from dawnline.core.common.secret_parts import SECRET_NAME
 from dawnline.core.config.inline_secrets import Secrets
-from dawnline.core.model.compare_definitions import CompareTask
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.instance import split_key
 from dawnline.core.store import attempts, log_chunks
 from dawnline.core.store.folder import StateFolder
@@ -33,12 +33,14 @@ _TIMESTAMP = re.compile(r"\[?\d{2,4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d[.,\d]*(?:
 
 
 class Excerpt(NamedTuple):
+    """Holds the last lines of a log, and the line that best explains the failure."""
+
     lines: list[str]
     error_line: str | None
 
 
 class LogExcerpts:
-    """Reads logs for one look at the state."""
+    """Reads logs for one snapshot of the state."""
 
     def __init__(self, look: Snapshot, folder: StateFolder) -> None:
         self._look = look
@@ -59,14 +61,14 @@ class LogExcerpts:
             self._masks[named] = Mask(self._project_secrets | secrets_in(texts, os.environ))
         mask = self._masks[named]
         lines = _masked_lines(self._end_of(log, _TAIL_BYTES), mask)
-        finding = self._finding(log) if isinstance(node.task, CompareTask) else None
+        finding = self._finding(log) if task_kind(node.kind).leaves_report else None
         error_line = mask(finding) if finding else _error_line(lines[-_SEARCHED_LINES:])
         tail = [shortened(line, _LINE_WIDTH) for line in lines[-_TAIL_LINES:]]
         return Excerpt(tail, error_line and shortened(error_line, 2 * _LINE_WIDTH))
 
     @cached_property
     def _project_secrets(self) -> dict[str, str]:
-        """Any task can print these, because it inherits the engine's environment and can read the project."""
+        """Return the secrets that any task can print, as it has the engine's environment and files."""
         settings = self._look.catalog.settings
         texts = [channel.url for channel in settings.channels.values()]
         texts += filter(None, (settings.heartbeat, settings.broker))

@@ -1,4 +1,4 @@
-"""What an alert says, and which channels it goes to."""
+"""Writes the text of alert messages, and chooses their channels."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -21,30 +21,33 @@ from dawnline.core.store.snapshot import Snapshot
 
 
 class AlertWriter:
+    """Turns events into alert messages for the outbox."""
+
     def __init__(
         self,
         look: Snapshot,
         folder: StateFolder,
-        outlooks: Mapping[tuple[str, date], BaselineView],
+        views: Mapping[tuple[str, date], BaselineView],
         excerpts: Mapping[int, Excerpt],
     ) -> None:
-        """`excerpts` are those that have been read already, by instance."""
+        """Create a writer. `excerpts` holds the logs that were already read, by instance key."""
         self.look = look
         self.folder = folder
-        self.outlooks = outlooks
+        self.views = views
         self._excerpts = excerpts
         self._logs = LogExcerpts(look, folder)
 
-    def trouble(self, cause: list[Event]) -> list[Alert]:
+    def problem(self, cause: list[Event]) -> list[Alert]:
         """Write one message for everything that one instance causes."""
-        channels, first = self._channels(cause), cause[0]
+        channels = self._channels(cause)
+        first = cause[0]
         if not channels:
             return []
         assert first.instance is not None
         name = self.look.catalog.id_of(first.instance)
         excerpt = self._excerpts.get(first.instance) or self._logs.of_instance(first.instance)
-        outlooks = list(self._outlooks_of(cause))
-        headlines = [outlook.headline for outlook in outlooks if outlook.status in SEVERITY][:2]
+        views = list(self._views_of(cause))
+        headlines = [view.headline for view in views if view.status in SEVERITY][:2]
         reason = None
         if first.kind is not EventKind.BASELINE:
             what, _, reason = first.text.partition(": ")
@@ -53,16 +56,16 @@ class AlertWriter:
             headlines.insert(0, f"{name} {what}")
         suffix = f" (reminder {first.repeats})" if first.repeats else ""
         title = title_of(self.look.catalog.settings.project, headlines, reason, suffix)
-        is_grave = any(
+        is_serious = any(
             event.kind is EventKind.ERROR or event.status in (BaselineStatus.BLOCKED, BaselineStatus.OVERTIME)
             for event in cause
         )
         alert = self._alert(
             cause,
             AlertKind.REMINDER if first.repeats else AlertKind.PROBLEM,
-            Tone.FAILURE if is_grave else Tone.WARNING,
+            Tone.FAILURE if is_serious else Tone.WARNING,
             title,
-            self._trouble_body(cause, first.instance, outlooks, excerpt.lines),
+            self._problem_body(cause, first.instance, views, excerpt.lines),
         )
         alert.reason = reason or first.text
         return [self._addressed(alert, channel) for channel in channels]
@@ -78,18 +81,16 @@ class AlertWriter:
                 alerts += self._instance_recovered(event, instance.key, instance.state)
         return [alert for alert in alerts if alert]
 
-    def _trouble_body(
-        self, cause: list[Event], key: int, outlooks: list[BaselineView], tail: list[str]
-    ) -> str:
+    def _problem_body(self, cause: list[Event], key: int, views: list[BaselineView], tail: list[str]) -> str:
         catalog = self.look.catalog
         name = catalog.id_of(key)
         facts = [f"{name} {event.text}." for event in cause if event.kind is not EventKind.BASELINE]
-        facts += map(_standing, outlooks)
-        facts += [reason for outlook in outlooks for reason in outlook.reasons]
-        details = [f"{'Key instance' if outlooks else 'Instance'}: {name}"]
+        facts += map(_status_sentence, views)
+        facts += [reason for view in views for reason in view.reasons]
+        details = [f"{'Key instance' if views else 'Instance'}: {name}"]
         if owner := catalog.entries[split_key(key)[0]].owner:
             details.append(f"Owner: {owner}")
-        commands = [self._command("keypath", each.name, "--day", str(each.day)) for each in outlooks[:1]]
+        commands = [self._command("keypath", each.name, "--day", str(each.day)) for each in views[:1]]
         commands += [self._command("logs" if tail else "why", name), self._command("ack", str(cause[0].id))]
         paragraphs = ["\n".join(dict.fromkeys(facts)), "\n".join(details)]
         paragraphs.append("\n  ".join(["To look further, or to mute this:", *commands]))
@@ -98,7 +99,10 @@ class AlertWriter:
         return "\n\n".join(filter(None, paragraphs))
 
     def _instance_recovered(self, event: Event, key: int, state: State) -> list[Alert]:
-        """An error that no longer matters, or that ends as its baseline recovers, needs no message."""
+        """Write the recovery of an instance.
+
+        There is none if it no longer matters, or its baseline says it.
+        """
         name = self.look.catalog.id_of(key)
         if state is State.SUCCEEDED:
             headline = f"{name} has succeeded"
@@ -106,46 +110,49 @@ class AlertWriter:
             headline = f"{name} can be probed again"
         else:
             return []
-        # A baseline that had finished before the error opened no event, so it tells of no recovery itself.
+        # A baseline that had finished before the error has no event, so it reports no recovery itself.
         restated = [
-            outlook
-            for outlook in self._outlooks_of([event])
-            if outlook.finished and (outlook.estimate or 0) < event.opened
+            view for view in self._views_of([event]) if view.finished and (view.estimate or 0) < event.opened
         ]
-        finished = tuple(outlook.name for outlook in restated)
+        finished = tuple(view.name for view in restated)
         title = title_of(self.look.catalog.settings.project, [headline])
-        body = "\n".join([f"{headline}.", *map(_standing, restated)])
+        body = "\n".join([f"{headline}.", *map(_status_sentence, restated)])
         alert = self._alert([event], AlertKind.RECOVERY, Tone.SUCCESS, title, body)
         unfinished = tuple(name for name in event.baselines if name not in finished)
-        told_by_baseline = self._channels([replace(event, baselines=unfinished, instance=None)])
+        reported_by_baseline = self._channels([replace(event, baselines=unfinished, instance=None)])
         channels = self._channels([replace(event, baselines=finished)])
-        return [self._addressed(alert, channel) for channel in channels if channel not in told_by_baseline]
+        return [
+            self._addressed(alert, channel) for channel in channels if channel not in reported_by_baseline
+        ]
 
     def _baselines_recovered(self, events: list[Event], channel: Channel) -> Alert | None:
-        told, headlines, lines = [], [], []
+        reported = []
+        headlines = []
+        lines = []
         kind = AlertKind.RECOVERY
         for event in events:
-            outlook = next(self._outlooks_of([event]), None)
-            if outlook is None or channel not in self._channels([event]):
+            view = next(self._views_of([event]), None)
+            if view is None or channel not in self._channels([event]):
                 continue
-            if outlook.finished:
-                headlines.append(f"{outlook.title} has finished, {outlook.margin_text}")
-                lines.append(_standing(outlook))
-                if outlook.status is BaselineStatus.OVERTIME:
+            if view.finished:
+                headlines.append(f"{view.title} has finished, {view.margin_text}")
+                lines.append(_status_sentence(view))
+                if view.status is BaselineStatus.OVERTIME:
                     kind = AlertKind.LATE_FINISH
-            elif outlook.key_instance:
-                headlines.append(f"{outlook.title} has recovered")
-                lines.append(f"{_standing(outlook)} {outlook.key_instance.id} has yet to finish.")
+            elif view.key_instance:
+                headlines.append(f"{view.title} has recovered")
+                lines.append(f"{_status_sentence(view)} {view.key_instance.id} has yet to finish.")
             else:
                 continue
-            told.append(event)
-        if not told:
+            reported.append(event)
+        if not reported:
             return None
         title = title_of(self.look.catalog.settings.project, headlines[:3])
-        return self._addressed(self._alert(told, kind, Tone.SUCCESS, title, "\n".join(lines)), channel)
+        return self._addressed(self._alert(reported, kind, Tone.SUCCESS, title, "\n".join(lines)), channel)
 
     def _channels(self, events: list[Event]) -> list[Channel]:
-        catalog, names = self.look.catalog, list[str]()
+        catalog = self.look.catalog
+        names: list[str] = []
         baselines, channels = catalog.settings.baselines, catalog.settings.channels
         for event in events:
             names += [
@@ -163,19 +170,19 @@ class AlertWriter:
         due = end_of_quiet_hours(channel, self.look.now, self.look.catalog.settings.timezone)
         return replace(alert, channel=channel.name, due=due)
 
-    def _outlooks_of(self, events: list[Event]) -> Iterator[BaselineView]:
+    def _views_of(self, events: list[Event]) -> Iterator[BaselineView]:
         pairs = dict.fromkeys((name, event.day) for event in events for name in event.baselines)
-        return (self.outlooks[pair] for pair in pairs if pair in self.outlooks)
+        return (self.views[pair] for pair in pairs if pair in self.views)
 
     def _command(self, *words: str) -> str:
         return join(["dawnline", "-C", str(self.folder.root), *words])
 
 
-def _standing(outlook: BaselineView) -> str:
-    text = f"{outlook.title} of {outlook.day} is {outlook.status}: due {outlook.clock(outlook.committed)}"
-    if outlook.estimate is not None:
-        when = f"{'finished' if outlook.finished else 'estimate'} {outlook.clock(outlook.estimate)}"
-        text += f", {when} {outlook.proviso}".rstrip() + f" ({outlook.margin_text})"
-    if outlook.restatement:
-        text += f", {outlook.restatement}"
+def _status_sentence(view: BaselineView) -> str:
+    text = f"{view.title} of {view.day} is {view.status}: due {view.clock(view.committed)}"
+    if view.estimate is not None:
+        when = f"{'finished' if view.finished else 'estimate'} {view.clock(view.estimate)}"
+        text += f", {when} {view.proviso}".rstrip() + f" ({view.margin_text})"
+    if view.restatement:
+        text += f", {view.restatement}"
     return f"{text}."

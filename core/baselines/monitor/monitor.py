@@ -1,4 +1,4 @@
-"""The thread that reviews the baselines whenever something changes, and sees alerts delivered."""
+"""Runs the thread that reviews the baselines whenever something changes, and starts deliveries."""
 
 import logging
 import threading
@@ -25,28 +25,39 @@ from dawnline.core.store.snapshot import Store
 
 _log = logging.getLogger("dawnline.core.engine")
 _POLL_SECONDS = 1.0
-_RUNNING_SECONDS, _IDLE_SECONDS = 2.0, 30.0  # between reviews when only time passes
-_REST, _LONGEST_REST = 10, 3.0  # after a review: times as long as it took, and in seconds
-_IDLE_REST = 1000  # the same while nothing runs, changes or falls due
-_HUGE = 20_000  # open instances
-_LAST_DELIVERY_SECONDS = 8  # no heartbeat goes out meanwhile
+# These are the pauses between reviews when nothing changes and only time passes.
+_RUNNING_SECONDS = 2.0
+_IDLE_SECONDS = 30.0
+# A review of 100,000 instances takes 3 seconds, so the pauses grow with the time that it took.
+_REST_FACTOR = 10
+_LONGEST_REST_SECONDS = 3.0
+_IDLE_REST_FACTOR = 1000  # while nothing runs, changes or falls due
+_MOST_FOR_BRIEF_REVIEW = 20_000  # open instances; with more, a command would wait too long for the review
+_LAST_DELIVERY_SECONDS = 8  # the lease is not renewed meanwhile
 
 
 class BaselineMonitor:
-    """Lasts as long as one engine's lease. A command's own engine gets a last review as it ends."""
+    """Watches the baselines for as long as one engine holds the lease.
+
+    The engine of a command gets a last review when it ends.
+    """
 
     def __init__(self, store: Store, role: Role, epoch: int) -> None:
-        self._store, self._role, self._epoch = store, role, epoch
-        self._sidecar, self._courier = ForecastProcess(store), DeliveryService(store, epoch)
-        self._pulse = HeartbeatCaller(store, epoch)
-        self._stamp, self._lull = -1, Debounce(-1, 0)
-        self._crew: set[str] = set()
-        self._is_busy = self._has_mail = True  # until a review shows otherwise
+        self._store = store
+        self._role = role
+        self._epoch = epoch
+        self._sidecar = ForecastProcess(store)
+        self._deliveries = DeliveryService(store, epoch)
+        self._heartbeat = HeartbeatCaller(store, epoch)
+        self._change_number = -1  # of the last review
+        self._debounce = Debounce(-1, 0)
+        self._live_workers: set[str] = set()
+        self._is_busy = self._has_alerts = True  # until a review shows otherwise
         self._not_before = self._not_after = self._next_send = 0.0
-        self._needed_until = inf  # after which the process that forecasts may give its memory back
+        self._needed_until = inf  # after this, the forecast process is ended to free its memory
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="watch", daemon=True)
-        self._trouble: str | None = None
+        self._thread = threading.Thread(target=self._run, name="baseline-monitor", daemon=True)
+        self._last_error: str | None = None
 
     def __enter__(self) -> Self:
         if self._role is not Role.BRIEF:
@@ -59,63 +70,69 @@ class BaselineMonitor:
         if self._thread.is_alive():
             self._thread.join()
         try:
-            if not self._role.full and failure is None and self._can_afford_review():
+            if not self._role.full and failure is None and self._should_review_at_exit():
                 self._sidecar.close()  # the thread may have started it again
                 self._sidecar = ForecastProcess(self._store, alone=True)
-                self._guarded(last=True)
+                self._run_round(last=True)
                 if self._role is Role.LIMITED:
-                    self._courier.finish(_LAST_DELIVERY_SECONDS, hurry=True)
+                    self._deliveries.finish(_LAST_DELIVERY_SECONDS, hurry=True)
         finally:
             self._sidecar.close()
-            self._courier.close()
+            self._deliveries.close()
 
     def look(self) -> Review:
         """Review now, and store what follows from it."""
-        found = self._sidecar.call(review, self._stamp, served=self._role.full)
+        result = self._sidecar.call(review, self._change_number, served=self._role.full)
         with self._store.look() as look:
             live = events.live(look.connection)
-            is_quiet = not (found.sightings or found.to_record or found.to_forget or live)
-            # Masking a thousand logs takes seconds, so it is done before the engine has to wait for us.
-            expected = update(live, found.sightings, look.catalog.settings.alerts, look.now)
+            is_quiet = not (result.observations or result.to_record or result.to_forget or live)
+            # Masking a thousand logs takes seconds, so it is done before taking the write lock.
+            expected = update(live, result.observations, look.catalog.settings.alerts, look.now)
             logs = LogExcerpts(look, self._store.folder)
             keys = [cause[0].instance for cause in expected.causes]
             excerpts = {key: logs.of_instance(key) for key in keys if key}
-        if self._sidecar.is_apart and self._role.full:
+        if self._sidecar.has_child and self._role.full:
             with self._store.database.write() as connection:
                 lease.require(connection, self._epoch)
-                last_forecast.save(connection, found.at, found.outlooks.values())
+                last_forecast.save(connection, result.at, result.views.values())
         if not is_quiet:
             with self._store.database.write() as connection:
                 lease.require(connection, self._epoch)
                 look = replace(look, connection=connection)
-                self._save_review(found, AlertWriter(look, self._store.folder, found.outlooks, excerpts))
+                self._save_review(result, AlertWriter(look, self._store.folder, result.views, excerpts))
         with self._store.database.read() as connection:
             due = next_due(events.live(connection), look.catalog.settings.alerts, look.now)
-        self._has_mail = True  # an event that has ended can leave an incident to close
-        found.steady_until = min(found.steady_until, due)
-        self._stamp, self._is_busy = found.stamp, found.is_running
-        return found
+        self._has_alerts = True  # an event that has ended can leave an incident to close
+        result.steady_until = min(result.steady_until, due)
+        self._change_number = result.stamp
+        self._is_busy = result.is_running
+        return result
 
-    def _can_afford_review(self) -> bool:
-        """No operation waits seconds for one: the next engine makes up for it."""
+    def _should_review_at_exit(self) -> bool:
+        """Return whether to review now.
+
+        A command must not wait seconds for it, as the next engine does it.
+        """
         with self._store.database.read() as connection:
-            return self._role is Role.LIMITED or not instances.more_open_than(connection, _HUGE)
+            return self._role is Role.LIMITED or not instances.more_open_than(
+                connection, _MOST_FOR_BRIEF_REVIEW
+            )
 
-    def _save_review(self, found: Review, writer: AlertWriter) -> None:
+    def _save_review(self, result: Review, writer: AlertWriter) -> None:
         connection, settings = writer.look.connection, writer.look.catalog.settings
-        promise_records.remove(connection, found.to_forget)
-        promise_records.save(connection, found.to_record)
+        promise_records.remove(connection, result.to_forget)
+        promise_records.save(connection, result.to_record)
         live = events.live(connection)
         before = {event.id: copy(event) for event in live}
-        news = update(live, found.sightings, settings.alerts, writer.look.now)
+        updates = update(live, result.observations, settings.alerts, writer.look.now)
         for event in live:
             if event != before.get(event.id):
                 events.save(connection, event)
         waiting = {(alert.channel, event) for alert in outbox.pending(connection) for event in alert.events}
-        alerts = writer.recovery(news.recovered)
-        for cause in news.causes:
+        alerts = writer.recovery(updates.recovered)
+        for cause in updates.causes:
             # A reminder adds nothing to a message that has yet to arrive.
-            for alert in writer.trouble(cause):
+            for alert in writer.problem(cause):
                 if alert.kind is not AlertKind.REMINDER or (alert.channel, cause[0].id) not in waiting:
                     alerts.append(alert)
         outbox.add(connection, alerts)
@@ -124,53 +141,58 @@ class BaselineMonitor:
 
     def _run(self) -> None:
         while not self._stopping.is_set():
-            self._guarded(last=False)
+            self._run_round(last=False)
             self._stopping.wait(_POLL_SECONDS / (2 if self._is_busy else 1))
 
-    def _guarded(self, *, last: bool) -> None:
-        """Whatever goes wrong here, scheduling goes on, and delivery goes on without reviews."""
-        steps = [self.look] if last else [self._pulse.beat_if_due, self._look_if_due, self._send]
+    def _run_round(self, *, last: bool) -> None:
+        """Run one round, and log its errors. Scheduling and delivery go on even if reviews fail."""
+        steps = [self.look] if last else [self._heartbeat.beat_if_due, self._review_if_due, self._send]
         for step in steps:
             try:
                 step()
             except Exception as error:
-                if str(error) != self._trouble and (last or not self._stopping.is_set()):
+                if str(error) != self._last_error and (last or not self._stopping.is_set()):
                     unexpected = not isinstance(error, DawnlineError)
                     _log.error("cannot watch the baselines: %s", error, exc_info=unexpected)
-                self._trouble, self._not_before = str(error), time.monotonic() + _RUNNING_SECONDS
+                self._last_error = str(error)
+                self._not_before = time.monotonic() + _RUNNING_SECONDS
 
     def _send(self) -> None:
         began = time.monotonic()
-        if (self._has_mail or self._trouble) and began >= self._next_send:
-            self._has_mail = self._courier.send_due()
+        if (self._has_alerts or self._last_error) and began >= self._next_send:
+            self._has_alerts = self._deliveries.send_due()
             # Thousands of alerts can wait all night, and reading them must not keep a core busy.
-            self._next_send = began + min(_LONGEST_REST, (time.monotonic() - began) * _REST)
+            self._next_send = began + min(_LONGEST_REST_SECONDS, (time.monotonic() - began) * _REST_FACTOR)
 
-    def _look_if_due(self) -> None:
+    def _review_if_due(self) -> None:
         began = time.monotonic()
         if began < self._not_before:
             return
         with self._store.database.read() as connection:
-            stamp = lease.read(connection).stamp
-            changed = stamp != self._stamp
+            change_number = lease.read(connection).stamp
+            changed = change_number != self._change_number
             if self._store.database.is_shared:
-                everyone, before = workers.read(connection).values(), self._crew
-                self._crew = {each.name for each in everyone if each.silence <= workers.LOST_SECONDS}
-                changed |= self._crew != before
-        if self._lull.is_awaited(stamp, began):
+                everyone = workers.read(connection).values()
+                alive = {each.name for each in everyone if each.silence <= workers.LOST_SECONDS}
+                changed = changed or alive != self._live_workers
+                self._live_workers = alive
+        if self._debounce.should_wait(change_number, began):
             return
         if changed or began >= self._not_after:
-            found = self.look()
-            self._rest(found, time.monotonic() - began)
-            self._trouble = None
+            result = self.look()
+            self._plan_next_review(result, time.monotonic() - began)
+            self._last_error = None
         elif began >= self._needed_until:
             self._sidecar.close()
 
-    def _rest(self, found: Review, took: float) -> None:
-        clock, now = self._store.clock, time.monotonic()
-        self._lull = Debounce(found.stamp, took)
-        pause = (_RUNNING_SECONDS if found.is_running else _IDLE_SECONDS) / clock.speed - took
-        if not found.is_running:
-            pause = max(pause, min(took * _IDLE_REST, (found.steady_until - clock.now()) / clock.speed))
-        self._not_before, self._not_after = now + min(_LONGEST_REST, took * _REST), now + pause
+    def _plan_next_review(self, result: Review, took: float) -> None:
+        clock = self._store.clock
+        now = time.monotonic()
+        self._debounce = Debounce(result.stamp, took)
+        pause = (_RUNNING_SECONDS if result.is_running else _IDLE_SECONDS) / clock.speed - took
+        if not result.is_running:
+            steady_seconds = (result.steady_until - clock.now()) / clock.speed
+            pause = max(pause, min(took * _IDLE_REST_FACTOR, steady_seconds))
+        self._not_before = now + min(_LONGEST_REST_SECONDS, took * _REST_FACTOR)
+        self._not_after = now + pause
         self._needed_until = now + _IDLE_SECONDS / 2 if pause > 2 * _IDLE_SECONDS else inf

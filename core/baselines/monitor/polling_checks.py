@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from dawnline.core.baselines.forecast.events import Event, EventKind, Observation
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.polls import Poll, ProbeStatus
 from dawnline.core.scheduling.wait_reasons import probe_failure
 from dawnline.core.store import instances, polls
@@ -14,8 +15,10 @@ _NO_ATTEMPT = 0
 
 
 class PollingChecks:
+    """Reads the latest probes of the checks that are polling."""
+
     def __init__(self, look: Snapshot) -> None:
-        has_checks = any(entry.kind == "check" for entry in look.catalog.entries.values())
+        has_checks = any(task_kind(entry.kind).is_polled for entry in look.catalog.entries.values())
         keys = polls.unfinished_checks(look.connection) if has_checks else []
         found = instances.by_keys(look.connection, keys)
         self._polls: dict[int | None, Poll] = {
@@ -25,14 +28,14 @@ class PollingChecks:
         }
         self.failing = [found[poll.instance] for poll in self._polls.values() if poll.keeps_failing]
 
-    def applied_to(self, sightings: Iterable[Observation], live: Iterable[Event]) -> Iterator[Observation]:
-        """Yield the sightings, with the errors of checks decided by their probes."""
+    def applied_to(self, observations: Iterable[Observation], live: Iterable[Event]) -> Iterator[Observation]:
+        """Yield the observations, with the errors of checks decided by their probes."""
         reported = {e.instance for e in live if e.kind is EventKind.ERROR and e.attempt == _NO_ATTEMPT}
-        for sighting in sightings:
-            poll = self._polls.get(sighting.instance) if sighting.kind is EventKind.ERROR else None
+        for observation in observations:
+            poll = self._polls.get(observation.instance) if observation.kind is EventKind.ERROR else None
             if poll is None:
-                yield sighting
+                yield observation
             elif poll.keeps_failing:
-                yield replace(sighting, text=probe_failure(poll), attempt=_NO_ATTEMPT, mending=False)
-            elif sighting.instance not in reported or poll.finding in (None, ProbeStatus.COULD_NOT_TELL):
-                yield sighting
+                yield replace(observation, text=probe_failure(poll), attempt=_NO_ATTEMPT, recovering=False)
+            elif observation.instance not in reported or poll.finding in (None, ProbeStatus.COULD_NOT_TELL):
+                yield observation

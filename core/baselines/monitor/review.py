@@ -1,4 +1,4 @@
-"""One look at the baselines: what is wrong now, and how each promise stands. It only reads."""
+"""Reviews the baselines: finds what is wrong now, and the status of each promise. It only reads."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -27,28 +27,33 @@ from dawnline.core.store.promise_records import WATCHED_DAYS, PromiseRecord
 from dawnline.core.store.snapshot import Snapshot
 
 _ERRORS = (State.FAILED, State.LOST)
-_FRESH_SECONDS = 86400  # an older failure that nobody has been told of is no news
+_FRESH_SECONDS = 86400  # an older failure that was never reported is not reported now
 _LEAST_BAND = 120  # an estimate must be this far inside the alert time to count as a recovery
 
 
 @dataclass(slots=True)
 class Review:
+    """Holds the result of one review."""
+
     stamp: int
     at: float
-    is_running: bool  # whether anything is, so that things change with time alone
-    steady_until: float = inf  # if nothing runs, time alone changes no status and calls for no alert before
-    sightings: list[Observation] = field(default_factory=list)
-    outlooks: dict[tuple[str, date], BaselineView] = field(
-        default_factory=dict
-    )  # each baseline's worst that day
+    is_running: bool  # whether any instance is running, so that time alone can change a status
+    steady_until: float = inf  # if nothing runs, no status changes and no message is due before this
+    observations: list[Observation] = field(default_factory=list)
+    # This has the worst promise of each baseline on each day.
+    views: dict[tuple[str, date], BaselineView] = field(default_factory=dict)
     to_record: list[PromiseRecord] = field(default_factory=list)
     to_forget: list[PromiseRecord] = field(default_factory=list)
 
 
 def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
-    """`since` is the stamp of the last review. Unless an engine serves the schedule, no estimate alerts."""
+    """Review the state. `since` is the change number of the last review.
+
+    An estimate causes an alert message only if an engine serves the schedule.
+    """
     with forecaster.store.look() as look:
-        connection, nodes = look.connection, look.catalog.nodes
+        connection = look.connection
+        nodes = look.catalog.nodes
         running = [i for i in instances.matching(connection, states=[State.RUNNING]) if i.backfill is None]
         fresh = [
             instance
@@ -58,77 +63,89 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
         ]
         checks = PollingChecks(look)
         troubled = [*fresh, *checks.failing]
-        found = Review(look.lease.stamp, look.now, bool(running))
+        result = Review(look.lease.stamp, look.now, bool(running))
         assessed: set[date] = set()
         if look.catalog.settings.baselines:
-            assessed = _assess(forecaster, look, {each.day for each in (*running, *troubled)}, found, served)
-        seen = {(each.kind, each.instance) for each in found.sightings}
+            assessed = _assess(forecaster, look, {each.day for each in (*running, *troubled)}, result, served)
+        seen = {(each.kind, each.instance) for each in result.observations}
         own = [
             each
             for each in troubled
             if nodes[each.node_number].notify and (EventKind.ERROR, each.key) not in seen
         ]
-        found.sightings += [_error(instance, ()) for instance in own]
+        result.observations += [_error(instance, ()) for instance in own]
         seen.update((EventKind.ERROR, instance.key) for instance in own)
         live = [e for e in events.live(connection) if e.kind is not EventKind.BASELINE]
-        found.sightings += _lasting(look, [e for e in live if (e.kind, e.instance) not in seen], assessed)
-        found.sightings = list(checks.applied_to(found.sightings, live))
-    return found
+        result.observations += _continuing(
+            look, [e for e in live if (e.kind, e.instance) not in seen], assessed
+        )
+        result.observations = list(checks.applied_to(result.observations, live))
+    return result
 
 
 def _assess(
-    forecaster: Forecaster, look: Snapshot, busy: set[date], found: Review, served: bool
+    forecaster: Forecaster, look: Snapshot, busy: set[date], result: Review, served: bool
 ) -> set[date]:
+    """Forecast the days that matter, and add the results to the review. Return those days."""
     today = day_of(look.now, look.catalog.settings.timezone)
-    kept = promise_records.on_days(look.connection, list(days_between(today - WATCHED_DAYS * DAY, today)))
-    still_open = (each.day for each in kept.values() if each.finished is None or each.committed > look.now)
+    records = promise_records.on_days(look.connection, list(days_between(today - WATCHED_DAYS * DAY, today)))
+    still_open = (each.day for each in records.values() if each.finished is None or each.committed > look.now)
     days = {today, *busy, *still_open}
     assessment = forecaster.assess(look, days, served=served)
     cycles: dict[tuple[str, date], list[BaselineForecast]] = {}
     watched = set()
-    for standing in assessment.standings:
-        promise = standing.promise
-        found.steady_until = min(found.steady_until, look.now + _leeway(standing))
-        cycles.setdefault((promise.baseline.name, promise.day), []).append(standing)
-        record = kept.pop(promise.identity, None)
+    for forecast in assessment.promise_forecasts:
+        promise = forecast.promise
+        result.steady_until = min(result.steady_until, look.now + _steady_seconds(forecast))
+        cycles.setdefault((promise.baseline.name, promise.day), []).append(forecast)
+        record = records.pop(promise.identity, None)
         if promise.day == today or (record and record.finished is None):
             watched.add((promise.baseline.name, promise.day))
         elif record is None:
             continue
-        if standing.status is BaselineStatus.EMPTY:
-            found.to_forget += filter(None, [record])
-        elif (latest := PromiseRecord.of(promise, standing.status)) != record:
-            found.to_record.append(latest)
-    found.to_forget += [record for record in kept.values() if record.finished is None]
-    for (name, day), standings in cycles.items():
-        worst = worst_of(standings)
-        outlook = found.outlooks[name, day] = baseline_view_of(worst, look.catalog, served=served)
-        at_risk = not worst.finished and worst.status in SEVERITY
-        if (name, day) in watched and (at_risk or any(map(_is_borderline, standings))):
-            facts = worst.key_instance, (name,), outlook.headline, 0, worst.status
-            found.sightings.append(
-                Observation(EventKind.BASELINE, day, *facts, mending=not (at_risk and served))
+        if forecast.status is BaselineStatus.EMPTY:
+            if record:
+                result.to_forget.append(record)
+        elif (latest := PromiseRecord.of(promise, forecast.status)) != record:
+            result.to_record.append(latest)
+    result.to_forget += [record for record in records.values() if record.finished is None]
+    for (name, day), promise_forecasts in cycles.items():
+        worst = worst_of(promise_forecasts)
+        view = baseline_view_of(worst, look.catalog, served=served)
+        result.views[name, day] = view
+        in_trouble = not worst.finished and worst.status in SEVERITY
+        if (name, day) in watched and (in_trouble or any(map(_is_borderline, promise_forecasts))):
+            observation = Observation(
+                EventKind.BASELINE,
+                day,
+                worst.key_instance,
+                (name,),
+                view.headline,
+                status=worst.status,
+                recovering=not (in_trouble and served),
             )
-    found.sightings += _in_scope(assessment)
+            result.observations.append(observation)
+    result.observations += _problems_in_scope(assessment)
     return days
 
 
-def _leeway(standing: BaselineForecast) -> float:
-    """For how long its status must last, as an estimate slips no faster than the clock runs."""
-    if standing.finished or standing.estimate is None:
+def _steady_seconds(forecast: BaselineForecast) -> float:
+    """Return how long the status must last at least. An estimate moves no faster than the clock."""
+    if forecast.finished or forecast.estimate is None:
         return inf
-    marks = standing.promise.alert_time, standing.promise.committed
-    return min((mark - standing.estimate for mark in marks if mark >= standing.estimate), default=inf)
+    marks = forecast.promise.alert_time, forecast.promise.committed
+    return min((mark - forecast.estimate for mark in marks if mark >= forecast.estimate), default=inf)
 
 
-def _is_borderline(standing: BaselineForecast) -> bool:
-    if standing.finished or standing.estimate is None:
+def _is_borderline(forecast: BaselineForecast) -> bool:
+    if forecast.finished or forecast.estimate is None:
         return False
-    promise = standing.promise
-    return standing.estimate > promise.alert_time - max(_LEAST_BAND, promise.baseline.margin / 5)
+    promise = forecast.promise
+    return forecast.estimate > promise.alert_time - max(_LEAST_BAND, promise.baseline.margin / 5)
 
 
-def _in_scope(assessment: Assessment) -> Iterator[Observation]:
+def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
+    """Yield the errors in each promise's scope, and the slow instances on its key path."""
     forecast_input = assessment.forecast_input
     troubled: dict[int, dict[str, None]] = {}
     slow: dict[int, dict[str, None]] = {}
@@ -137,40 +154,40 @@ def _in_scope(assessment: Assessment) -> Iterator[Observation]:
         for key, each in forecast_input.instances.items()
         if each.attempts and each.state is not State.SUCCEEDED
     }
-    for standing in assessment.standings:
-        baseline = standing.promise.baseline
-        for key in tried & standing.scope.keys():
+    for forecast in assessment.promise_forecasts:
+        baseline = forecast.promise.baseline
+        for key in tried & forecast.scope.keys():
             troubled.setdefault(key, {})[baseline.name] = None
-        for instance in (forecast_input.instances[key] for key in standing.key_path if key in tried):
-            usual, known = (
-                assessment.durations.of(instance),
-                assessment.durations.of_node(instance.node_number),
-            )
-            if instance.state is State.RUNNING and known is not None:
+        for instance in (forecast_input.instances[key] for key in forecast.key_path if key in tried):
+            if (
+                instance.state is State.RUNNING
+                and assessment.durations.of_node(instance.node_number) is not None
+            ):
+                usual = assessment.durations.of(instance)
                 overrun = forecast_input.now - (instance.started or forecast_input.now) - usual
                 if overrun > max(usual * baseline.slow_by, baseline.slow_at_least):
                     slow.setdefault(instance.key, {})[baseline.name] = None
-    yield from (
-        _error(forecast_input.instances[key], tuple(names)) for key, names in sorted(troubled.items())
-    )
+    for key, names in sorted(troubled.items()):
+        yield _error(forecast_input.instances[key], tuple(names))
     for key, names in slow.items():
         instance = forecast_input.instances[key]
-        elapsed, usual = forecast_input.now - (instance.started or 0), assessment.durations.of(instance)
+        elapsed = forecast_input.now - (instance.started or 0)
+        usual = assessment.durations.of(instance)
         text = f"is slow: {format_duration(elapsed)} so far, usually {format_duration(usual)}"
         yield Observation(EventKind.SLOW, instance.day, key, tuple(names), text, instance.attempts)
 
 
 def _error(instance: Instance, baselines: tuple[str, ...]) -> Observation:
-    """An error lasts through its rerun, until that succeeds."""
-    mending = instance.state not in _ERRORS
-    text = "" if mending else how_it_ended(instance)
+    """Return the observation of an error. An error lasts through its rerun, until the rerun succeeds."""
+    recovering = instance.state not in _ERRORS
+    text = "" if recovering else how_it_ended(instance)
     return Observation(
-        EventKind.ERROR, instance.day, instance.key, baselines, text, instance.attempts, None, mending
+        EventKind.ERROR, instance.day, instance.key, baselines, text, instance.attempts, None, recovering
     )
 
 
-def _lasting(look: Snapshot, unseen: list[Event], assessed: set[date]) -> Iterator[Observation]:
-    """Events that no assessed scope accounts for, and that are not over."""
+def _continuing(look: Snapshot, unseen: list[Event], assessed: set[date]) -> Iterator[Observation]:
+    """Yield observations for the events that are in no assessed scope, but are not over."""
     stored = instances.by_keys(look.connection, [event.instance for event in unseen if event.instance])
     for event in unseen:
         instance = stored.get(event.instance or 0)
@@ -178,7 +195,7 @@ def _lasting(look: Snapshot, unseen: list[Event], assessed: set[date]) -> Iterat
             continue
         if event.kind is EventKind.SLOW:
             if instance.state is State.RUNNING and instance.attempts == event.attempt:
-                yield Observation(event.kind, event.day, instance.key, (), "", mending=True)
+                yield Observation(event.kind, event.day, instance.key, (), "", recovering=True)
         elif (
             not event.baselines
             or event.day not in assessed

@@ -64,8 +64,8 @@ def test_one_run_that_hung_hardly_sways_the_others(durations):
     assert hung.likely(running()) == pytest.approx(calm.likely(running()), rel=0.02)
 
 
-def test_a_supposed_duration_is_taken_as_it_is(durations):
-    found = durations(*[UNEVEN] * 12, supposed={0: 50})
+def test_an_assumed_duration_is_taken_as_it_is(durations):
+    found = durations(*[UNEVEN] * 12, assumed={0: 50})
     assert (found.likely(running()), left(found, 20), left(found, 500)) == (50, 30, 1)
 
 

@@ -84,7 +84,7 @@ def test_a_killed_or_frozen_ancestor_is_never_safe(night, verb):
     n.operate(verb, "b")
     found = outlook(n)
     assert (found.status, found.blocked_by, found.estimate) == ("blocked", [found.key_instance], at("03:00"))
-    assert (found.key_instance.id, found.proviso) == (n["b"].id, "if b is mended now")
+    assert (found.key_instance.id, found.proviso) == (n["b"].id, "if b is fixed now")
     n.go_to("05:10")
     assert outlook(n).status == "overtime"
 
@@ -178,7 +178,7 @@ def test_history_gives_the_median_the_usual_finish_and_what_was_known_at_a_time(
     assert outlook(n, DAY, "00:30").estimate == at("10:00")
 
 
-def test_at_a_past_time_a_failure_that_was_mended_later_blocks(night):
+def test_at_a_past_time_a_failure_that_was_fixed_later_blocks(night):
     n = night(CHAIN, promise())
     n.go_to("01:00")
     n.go_to("01:10")
