@@ -65,11 +65,11 @@ def costs(state):
     cold = seconds(lambda: whole(Forecaster(Store(state.folder, state.database, state.clock))))
     forecaster = Forecaster(state)
     found = whole(forecaster)
-    promises = [standing.promise for standing in found.standings]
+    promises = [standing.promise for standing in found.promise_forecasts]
     warm = seconds(lambda: whole(forecaster))
     with collector_paused():
         pure = seconds(lambda: assess(found.forecast_input, promises, found.durations))
-    return len(found.forecast.starts), pure, warm, cold
+    return len(found.simulated.starts), pure, warm, cold
 
 
 def time_served(root, tasks, *, promised, asked):
