@@ -40,9 +40,9 @@ def play(n, minutes, until):
         ends = {
             name: a.started + 60 * minutes[job.node.name] for name, (a, job) in n.executor.running.items()
         }
-        timers = n.engine._dispatcher.next_timer() or at(until), n.engine._window.next_slide
-        next_time = min([*ends.values(), *timers, at(until)])
-        n.clock.at = n.engine._covered = max(next_time, n.clock.at)
+        next_time = min([*ends.values(), n.engine.next_timer, at(until)])
+        n.clock.at = max(next_time, n.clock.at)
+        n.engine.mark_awake()
         n.finish(*(name for name, end in ends.items() if end <= next_time))
         if next_time >= at(until):
             return

@@ -23,7 +23,8 @@ def stored(n, day):
 def at_midnight(night, monkeypatch):
     monkeypatch.setattr(background_jobs, "SLICE", 24)
     n = night(HOURLY, deployed="23:30")
-    n.clock.at = n.engine._covered = at(f"{DAY + timedelta(1)}T00:00")
+    n.clock.at = at(f"{DAY + timedelta(1)}T00:00")
+    n.engine.mark_awake()
     n.engine.step(0)
     return n
 
