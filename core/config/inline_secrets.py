@@ -1,6 +1,6 @@
-"""Secrets that are written in dawnline.yaml itself.
+"""Keeps the secrets that are written in dawnline.yaml out of the stored definitions.
 
-Loading replaces each by a reference to its place, such as `${dawnline.yaml:connections.crm.password}`,
+Loading replaces each with a reference to its place, such as `${dawnline.yaml:connections.crm.password}`,
 or `${dawnline.yaml:connections.crm.url#password}` for a part of a URL. Only the reference is stored,
 and the file is read again where the value is used.
 """
@@ -25,12 +25,15 @@ _RESERVED = re.compile(r"[%.#{}$]")
 
 
 def conceal(text: str, path: KeyPath) -> str:
-    """What to store for the setting at `path`, all of which is secret."""
+    """Return the text to store for the setting at `path`, whose whole value is secret."""
     return _reference(path) if ENV_REFERENCE.sub("", text) else text
 
 
 def conceal_in_url(url: str, path: KeyPath) -> str:
-    """The same for a database URL. The rest of it is kept, so that a new host waits for a deploy."""
+    """Return the text to store for a database URL.
+
+    Only its secret parts are replaced, so that a change to its host takes effect only after a deploy.
+    """
     spans = _spans(url)
     if spans is None:
         return conceal(url, path)
@@ -41,17 +44,18 @@ def conceal_in_url(url: str, path: KeyPath) -> str:
 
 
 class Secrets:
-    """Resolves the references in stored settings. Make one for each use: it reads the file once."""
+    """Resolves the references in stored settings. It reads the file once, so make a new one for each use."""
 
     def __init__(self, root: Path, environ: Mapping[str, str]) -> None:
-        self._root, self._environ = root, environ
+        self._root = root
+        self._environ = environ
 
     def reveal(self, setting: str) -> str:
-        """The setting as a client needs it. Never store or show the result."""
+        """Return the setting as a client needs it. Never store or show the result."""
         return reveal(_REFERENCE.sub(self._written, setting), self._environ)
 
     def behind(self, settings: Iterable[str]) -> dict[str, str]:
-        """The value of each reference to the file, by the reference."""
+        """Return each reference to the file that is in these settings, with its value."""
         return {found[0]: self.reveal(found[0]) for text in settings for found in _REFERENCE.finditer(text)}
 
     @cached_property
@@ -62,7 +66,9 @@ class Secrets:
         return keys
 
     def _written(self, reference: re.Match[str]) -> str:
-        path, part = [unquote(step) for step in reference[1].split(".")], reference[2]
+        """Return the text in the file that a reference stands for."""
+        path = [unquote(step) for step in reference[1].split(".")]
+        part = reference[2]
         value: object = self._file
         for step in path:
             entries = {str(n): item for n, item in enumerate(value)} if isinstance(value, list) else value
@@ -78,7 +84,7 @@ class Secrets:
 
 
 def _spans(url: str) -> dict[str, tuple[int, int]] | None:
-    """Digits stand in for each `${env:NAME}`, since they are at home in any part of a URL."""
+    """Return where the URL's secrets are. Digits, which fit any part of a URL, replace each variable."""
     return secret_spans(ENV_REFERENCE.sub(lambda found: "0" * len(found[0]), url))
 
 

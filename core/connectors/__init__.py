@@ -1,1 +1,1 @@
-"""One folder for each type of connection."""
+"""Holds one folder for each type of connection. Each folder's `connector.py` says what it supports."""

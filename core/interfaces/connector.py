@@ -49,6 +49,11 @@ class Connector(Generic[TypedSettings]):
     is_object_store: ClassVar[bool] = False  # Its paths have no scheme or bucket.
     runs_on_server: ClassVar[bool] = False  # Its statements can keep running after our process has died.
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if (cls.session_path is None) != (cls.dialect_path is None):
+            raise TypeError(f"{cls.__name__} must set both session_path and dialect_path, or neither")
+
     @property
     def keys(self) -> "type[ConnectionSection]":
         section: type[ConnectionSection] = self._load(self.keys_path)
@@ -70,8 +75,7 @@ class Connector(Generic[TypedSettings]):
     def dialect(self) -> "SqlDialect":
         """Return its SQL dialect. Ask `runs_sql` first."""
         if self.dialect_path is None:
-            cause = "states no SQL dialect" if self.runs_sql else "cannot run SQL"
-            raise UsageError(f"a {self.name} connection {cause}")
+            raise UsageError(f"a {self.name} connection cannot run SQL")
         dialect: SqlDialect = self._load(self.dialect_path)
         return dialect
 
@@ -111,18 +115,18 @@ class Connector(Generic[TypedSettings]):
             raise UsageError(f"a {self.name} connection cannot run SQL")
         if read_only and self.read_only_session_path:
             path = self.read_only_session_path
-        connect: Callable[[Mapping[str, str], Path], Session] = self._load(path)
+        connect: Callable[[TypedSettings, Path], Session] = self._load(path)
         try:
-            settings = resolved
+            settings = self.parse_settings(resolved)
         except SettingError as error:
             raise DatabaseError(str(error)) from None
         return connect(settings, root)
 
     def open_prober(self, resolved: Mapping[str, str], root: Path, seconds: float) -> Prober:
         """Connect for checks. `seconds` is the time limit of one probe."""
-        connect: Callable[[Mapping[str, str], Path, float], Prober] = self._load(self.prober_path)
+        connect: Callable[[TypedSettings, Path, float], Prober] = self._load(self.prober_path)
         try:
-            settings = resolved
+            settings = self.parse_settings(resolved)
         except SettingError as error:
             raise ProbeError(str(error)) from None
         return connect(settings, root, seconds)

@@ -1,40 +1,27 @@
-"""A connection type is the module of its name here. It is imported, with its driver, only when used."""
+"""Keeps the old way to reach a connector, until every caller uses CONNECTORS."""
 
-from importlib import import_module
-from types import ModuleType
-from typing import cast
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-from dawnline.core.common.errors import RefusedError, UsageError
-from dawnline.core.interfaces.prober import Probeable
-from dawnline.core.interfaces.session import SqlDriver
+from dawnline.core.interfaces.connector import CONNECTORS, Connector, connector_to_probe
+from dawnline.core.interfaces.session import READ_ONLY, Session
 
-LOCAL = "local"  # what a check with no connection looks at
-_SESSION_MODULES = ("duckdb", "sqlite", "postgres", "mysql")
+LOCAL = "local"
+
+
+class SqlDriver:
+    def __init__(self, connector: Connector[Any]) -> None:
+        self._connector = connector
+        self.SYNTAX = connector.dialect
+
+    def connect(self, settings: Mapping[str, str], root: Path) -> Session:
+        return self._connector.open_session(settings, root, read_only=READ_ONLY in settings)
 
 
 def database_of(connection_type: str) -> SqlDriver:
-    module = _module_of(connection_type)
-    if not hasattr(module, "connect"):
-        raise UsageError(f"a {connection_type} connection cannot run SQL")
-    return cast(SqlDriver, module)
+    return SqlDriver(CONNECTORS[connection_type])
 
 
-def probeable_of(connection_type: str) -> Probeable:
-    return cast(Probeable, _module_of(connection_type))
-
-
-def _module_of(connection_type: str) -> ModuleType:
-    """A driver comes with the extra that is named after its type."""
-    folder = f"dawnline.core.connectors.{connection_type}"
-    name = f"{folder}.{'session' if connection_type in _SESSION_MODULES else 'prober'}"
-    try:
-        return import_module(name)
-    except ImportError as error:
-        if error.name in (folder, name):
-            raise UsageError(f"there is no connection type {connection_type}") from error
-        if error.name == "pyjindo._fs":
-            raise RefusedError("JindoSDK has no build for this Python: use Python 3.11") from error
-        extra = connection_type.replace("_", "-")
-        raise RefusedError(
-            f"the driver for {connection_type} is not installed: pip install 'dawnline[{extra}]'"
-        ) from error
+def probeable_of(connection_type: str) -> Connector[Any]:
+    return connector_to_probe(connection_type)

@@ -1,53 +1,49 @@
-"""What checks need from an outside system, whatever its type."""
+"""Defines what checks need from an outside system, whatever its type."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Protocol
 
 from dawnline.core.common.errors import DawnlineError
 
 
 class ProbeError(DawnlineError):
-    """It could not tell: a refused login, a server that is down, a table with no partitions."""
+    """The probe got no answer. For example, the login was refused or the server is down."""
 
 
 @dataclass(frozen=True, slots=True)
 class ProbeTarget:
-    """One object: a path, a partition of a table, a group's progress in a topic, or a query."""
+    """Names what to probe: a path, a partition of a table, a group's progress in a topic, or a query."""
 
-    path: str | None = None  # a folder's ends in `/`
+    path: str | None = None  # The path of a folder ends in `/`.
     folder_object: bool = False
     table: str | None = None
     partition: dict[str, str] = field(default_factory=dict)
     topic: str | None = None
     group: str | None = None
-    before: float = 0  # the group must be past every record that is stamped before this instant
+    before: float = 0  # The group must have read every record whose timestamp is before this time.
     sql: str | None = None
-    watch: bool = False  # whether a sight must have a fingerprint
+    watch: bool = False  # If this is set, the result must have a fingerprint.
 
 
 @dataclass(frozen=True, slots=True)
 class ProbeResult:
+    """Says whether the target is ready, and what the probe found."""
+
     ready: bool
-    detail: str  # what was seen, for people: "a file of 12 kB", "not there", "a folder, not a file"
-    fingerprint: str | None = None  # changes whenever the object, or anything in it, does
+    detail: str  # This is for people, such as "a file of 12 kB" or "not there".
+    fingerprint: str | None = None  # It changes whenever the object changes, or anything in it.
 
 
 class Prober(Protocol):
-    """One login, used for a few probes in turn. Only the system's own word counts as "not there"."""
+    """Runs a few probes, one after another, with one login."""
 
     def look(self, target: ProbeTarget) -> ProbeResult:
-        """Any error means that it could not tell. ProbeError says why in better words."""
+        """Probe the target once. Report "not there" only if the system itself says so.
+
+        Any exception means that there is no answer. Raise ProbeError to give a clear cause.
+        """
 
     def test(self) -> str:
-        """Prove that the connection works, and say in a few words what answered."""
+        """Prove that the connection works, and return a few words about the system that answered."""
 
     def close(self) -> None: ...
-
-
-class Probeable(Protocol):
-    """The module of a connection type."""
-
-    def open_prober(self, settings: Mapping[str, str], root: Path, seconds: float) -> Prober:
-        """`settings` are resolved. `seconds` is the time limit to give the client."""

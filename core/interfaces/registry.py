@@ -15,7 +15,7 @@ class Registry(Generic[Item]):
     """Maps names to objects that are built in, or that other packages add through an entry point."""
 
     def __init__(self, label: str, entry_point_group: str | None, built_in: Mapping[str, str]) -> None:
-        """`built_in` gives each name's `module:attribute`. `label` is a word for messages."""
+        """`built_in` maps each name to its `module:attribute`. Messages call an item by `label`."""
         self._label = label
         self._entry_point_group = entry_point_group
         self._built_in = built_in
@@ -46,7 +46,7 @@ class Registry(Generic[Item]):
         path = self._installed[name]
         try:
             item = resolve_name(path)
-        except Exception as error:  # another package's code can fail in any way
+        except Exception as error:  # Another package's code can fail in any way.
             raise RefusedError(f"cannot load the {self._label} {name!r} from {path}: {error}") from error
         return item
 

@@ -1,27 +1,29 @@
-"""What SQL tasks need from a database, whatever its type."""
+"""Defines what SQL tasks need from a database, whatever its type."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from dawnline.core.common.errors import DawnlineError
-from dawnline.core.sql.splitting import Syntax
 
 READ_ONLY = "read_only"  # among the settings of a DuckDB connection, if its session will not write
-Notify = Callable[[str], None]  # is given each notice or warning, which may quote a secret
+Notify = Callable[[str], None]  # It is given each notice or warning. The text may quote a secret.
 
 
 def unheard(notice: str) -> None:
-    """For a caller that keeps no log."""
+    """Do nothing. This is the default for a caller that keeps no log."""
 
 
 class DatabaseError(DawnlineError):
-    """The database's own message, which may quote a secret. `line` counts from 1 in the statement."""
+    """Holds the database's own message, which may quote a secret. `line` counts from 1 in the statement."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.line = line
+
+
+class MissingTableError(DatabaseError):
+    """The database itself says that a table does not exist."""
 
 
 class BusyError(DatabaseError):
@@ -34,63 +36,45 @@ class NoAnswerError(DatabaseError):
 
 @dataclass(frozen=True, slots=True)
 class StatementResult:
-    columns: tuple[str, ...] = ()  # none if the statement is not a query
-    rows: Sequence[Sequence[object]] = ()  # the first few
-    changed: int | None = None  # rows written, where the database says
+    """Holds what one statement returned."""
+
+    columns: tuple[str, ...] = ()  # This is empty if the statement is not a query.
+    rows: Sequence[Sequence[object]] = ()  # Only the first few are kept.
+    changed: int | None = None  # This is the number of rows written, if the database reports it.
 
 
 class Session(Protocol):
-    """One open connection. Each statement commits by itself unless the SQL begins a transaction."""
+    """Runs SQL on one open connection. Outside a transaction, each statement commits by itself."""
 
     def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
-        """Runs it to its end, and keeps at most `keep` of its rows."""
+        """Run the statement to its end, and keep at most `keep` of its rows."""
 
     def interrupt(self) -> None:
-        """Called from another thread, perhaps often: makes a `run` that is under way raise.
+        """Make the current `run` raise. This is called from another thread, perhaps many times.
 
-        That `run` returns only once the database has stopped. DatabaseError: it could not be asked to.
+        That `run` must end only when the database has stopped.
+        Raise DatabaseError if the request could not be sent.
         """
 
     def roll_back(self) -> bool:
-        """Whether a transaction was open."""
+        """Roll back the open transaction. Return whether there was one."""
 
     def close(self) -> None: ...
 
 
 @runtime_checkable
 class ServerSession(Session, Protocol):
-    """A session whose statements run on a server, where they can outlive this process."""
+    """Runs statements on a server, where they can keep running after this process has ended."""
 
     @property
     def label(self) -> str:
-        """What a person should look for on the server, such as "session 42". It may be empty."""
+        """Return what a person should look for on the server, such as "session 42". It may be empty."""
 
     def terminate(self) -> None:
-        """Like `interrupt`, but the statement should not be able to catch it. The session is not reused."""
+        """Interrupt in a way that the statement cannot catch, if possible. The session is not used again."""
 
     def confirm_end(self) -> None:
         """After NoAnswerError and `close`, wait until the server shows that the work is over.
 
-        Raises DatabaseError, with the reason, if the server does not show that in time.
+        Raise DatabaseError, with the reason, if the server does not show that in time.
         """
-
-
-class SqlDriver(Protocol):
-    """The module of a connection type that runs SQL."""
-
-    SYNTAX: Syntax
-
-    def connect(self, settings: Mapping[str, str], root: Path) -> Session:
-        """`settings` are resolved. Relative paths start at `root`."""
-
-
-def prepared_file(path: str, root: Path) -> str:
-    """Where an embedded database lives, with its folder made."""
-    if path == ":memory:":
-        return path
-    file = root / Path(path).expanduser()
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise DatabaseError(f"cannot create the folder {file.parent}: {error.strerror}") from error
-    return str(file)

@@ -17,7 +17,7 @@ from typing import Any
 
 import pytest
 
-from dawnline.core.interfaces.drivers import probeable_of
+from dawnline.core.interfaces.connector import connector_to_probe
 from dawnline.core.interfaces.prober import ProbeTarget
 from tests.commands import wait_until
 from tests.servers.running import HOST, driver, missing, prepare, program, server_folder, serving
@@ -44,7 +44,7 @@ class Place:
         return self.using(endpoint=f"http://{HOST}:{port}") if self.client else self.using(port=port)
 
     def open(self, seconds=30):
-        return closing(probeable_of(self.type).open_prober(self.settings, self.folder, seconds))
+        return closing(connector_to_probe(self.type).open_prober(self.settings, self.folder, seconds))
 
     def look(self, path, seconds=30, **options):
         with self.open(seconds) as prober:

@@ -1,4 +1,4 @@
-"""Reading dawnline.yaml."""
+"""Reads dawnline.yaml into the project's settings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -24,21 +24,23 @@ _BUILT_IN_LENGTHS = {name: len(text) for name, text in BUILT_INS.items()}
 
 @dataclass(frozen=True, slots=True)
 class ProjectContext:
-    """What a node may refer to, other than nodes."""
+    """Holds everything that a node may refer to, apart from other nodes."""
 
     root: Path
     settings: Settings
     calendars: dict[str, Calendar]
-    lengths: Mapping[str, int]  # roughly, of the value of each built-in and variable
-    baselines: YamlMapping | None = None  # as written: they need the nodes
+    lengths: Mapping[str, int]  # This is the rough length of the value of each built-in and variable.
+    baselines: YamlMapping | None = None  # They are read later, because they refer to nodes.
 
 
 def read_settings(root: Path, report: Mistakes) -> ProjectContext:
-    """After a mistake the result is partial: good only for finding further mistakes."""
+    """Read dawnline.yaml. After a mistake, the result is incomplete and only helps to find more mistakes."""
     written = read_yaml(root, SETTINGS_FILE, report)
-    declared = [key for key, value in (written or {}).items() if not isinstance(value, YamlBlank)]
-    file = None if written is None else read_section(SettingsFile, written, report, project=root.name or "?")
-    if written is None or file is None:
+    if written is None:
+        return ProjectContext(root, Settings(root.name), {}, _BUILT_IN_LENGTHS)
+    declared = [key for key, value in written.items() if not isinstance(value, YamlBlank)]
+    file = read_section(SettingsFile, written, report, project=root.name or "?")
+    if file is None:
         return ProjectContext(root, Settings(root.name), {}, _BUILT_IN_LENGTHS)
     channels = read_channels(file, written, report)
     for key, names in (
@@ -48,7 +50,7 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         ("baselines", file.baselines),
         ("channels", channels),
     ):
-        _refuse_twins(written, key, names, report)
+        _refuse_case_duplicates(written, key, names, report)
     known = dict(_BUILT_IN_LENGTHS)
     for name, text in file.variables.items():
         known[name] = check_expression(written, ("variables", name), text, known, report)
@@ -83,7 +85,10 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
 def check_expression(
     written: YamlMapping, path: tuple[str, str], text: str, known: Mapping[str, int], report: Mistakes
 ) -> int:
-    """Returns roughly the length of its value, as `known` has it for each name: names can double it."""
+    """Report the mistakes in an expression, and return the rough length of its value.
+
+    `known` has that length for each name. It is limited, because each level of names can double it.
+    """
     length = len(text)
     try:
         for part in parse_expression(text):
@@ -106,7 +111,9 @@ def _warn_of_certificates(file: SettingsFile, written: YamlMapping, report: Mist
         report.warn(written.place("executor", "broker"), f"executor.broker: {warning}")
 
 
-def _refuse_twins(written: YamlMapping, key: str, names: Mapping[str, object], report: Mistakes) -> None:
+def _refuse_case_duplicates(
+    written: YamlMapping, key: str, names: Mapping[str, object], report: Mistakes
+) -> None:
     first: dict[str, str] = {}
     for name in names:
         if first.setdefault(fold(name), name) != name:
@@ -116,32 +123,33 @@ def _refuse_twins(written: YamlMapping, key: str, names: Mapping[str, object], r
 
 
 def _connection(name: str, connections: YamlMapping, report: Mistakes) -> Connection | None:
-    written: YamlMapping = connections[name]
-    kind = _connection_type(name, connections, report)
+    """Return the connection as it is stored: each value is text, with references in place of secrets."""
+    connection_type = _connection_type(name, connections, report)
     section = None
-    if kind:
+    if connection_type:
         try:
-            section = read_section(CONNECTORS[kind].keys, written.over(), report)
+            section = read_section(CONNECTORS[connection_type].keys, connections[name].over(), report)
         except RefusedError as error:  # The type comes from another package, which cannot be loaded.
             report.add(connections.place(name, "type"), str(error))
-    if kind is None or section is None:
+    if connection_type is None or section is None:
         report.skip(name)
         return None
     for key, text in section.warnings():
         report.warn(connections.place(name, key), f"connection {name!r}: {text}")
     settings = {}
     for key, value in section.model_dump(exclude={"type"}, exclude_none=True, by_alias=True).items():
-        text, path = str(value), ("connections", name, key)
+        text = str(value)
+        path = ("connections", name, key)
         if key in section.secret_keys:
             text = conceal(text, path)
         elif key in section.url_keys:
             text = conceal_in_url(text, path)
         settings[key] = text
-    return Connection(name, kind, settings)
+    return Connection(name, connection_type, settings)
 
 
 def _connection_type(name: str, connections: YamlMapping, report: Mistakes) -> str | None:
-    """The mistake does not quote the value, which may be a URL with a password."""
+    """Return the connection's type. A mistake never quotes the value, which may hold a password."""
     word = connections[name].get("type")
     if not isinstance(word, str) or not word:
         report.add(connections.place(name), f"{name!r} needs a 'type': {', '.join(CONNECTORS.names())}")

@@ -1,1 +1,1 @@
-"""The connector for DuckDB files."""
+"""Connects Dawnline to DuckDB files."""

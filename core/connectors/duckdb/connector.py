@@ -13,7 +13,7 @@ class DuckDbConnector(Connector[DatabaseFileSettings]):
     name = "duckdb"
     settings_class = DatabaseFileSettings
     keys_path = f"{__package__}.keys:DuckDbSection"
-    prober_path = f"{__package__}.session:open_prober"
+    prober_path = f"{__package__}.prober:open_prober"
     session_path = f"{__package__}.session:connect"
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:SIDE"

@@ -1,52 +1,39 @@
-"""DuckDB files. A process that has one open for writing shuts out all others."""
+"""Runs SQL on a DuckDB file. While one process has the file open for writing, no other can open it."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
-from dawnline.core.connectors.shared.table_probes import (
-    FileProber,
-    MissingTableError,
-    TableProbeSql,
-    existing_file,
-)
+from dawnline.core.connectors.duckdb.dialect import DIALECT
+from dawnline.core.connectors.shared.database_files import DatabaseFileSettings, prepared_file
 from dawnline.core.interfaces.session import (
-    READ_ONLY,
     BusyError,
     DatabaseError,
+    MissingTableError,
     Notify,
-    Session,
     StatementResult,
-    prepared_file,
     unheard,
 )
-from dawnline.core.sql.splitting import POSTGRES_QUOTED, Syntax, split
-
-SYNTAX = Syntax(quoted=POSTGRES_QUOTED, nested_comments=True)
-_DIALECT = TableProbeSql(
-    "duckdb",
-    SYNTAX,
-    version="select 'DuckDB ' || version()",
-    columns="describe select * from ${table}",
-    checksum=lambda columns: f"hash({', '.join(columns)})",
-)
+from dawnline.core.sql.splitting import split
 
 _DOWNLOAD = re.compile(
     r"(force )?install\b|update extensions\b|(re)?set (\w+ )?autoinstall_known_extensions\b", re.IGNORECASE
 )
 _NO_TABLE = re.compile(r"Catalog Error: Table with name .* does not exist")
-# The excerpt is cut to a fixed width, which can leave part of a secret that no mask would recognise.
+# DuckDB cuts its excerpt of the SQL to a fixed width. That can leave a part of a secret, which is not masked.
 _EXCERPT = re.compile(r"\s*^LINE (\d+):.*", re.DOTALL | re.MULTILINE)
 
 
 class DuckDbSession:
+    """Runs statements on one open DuckDB database."""
+
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
 
     def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
-        if any(_DOWNLOAD.match(part.code) for part in split(statement, SYNTAX)):
+        if any(_DOWNLOAD.match(part.code) for part in split(statement, DIALECT)):
             raise DatabaseError(
                 "SQL tasks do not download DuckDB extensions: install it on this machine first, then LOAD it"
             )
@@ -56,10 +43,10 @@ class DuckDbSession:
                 return StatementResult(changed=cursor.rowcount)
             columns = tuple(column[0] for column in cursor.description or ())
             rows = cursor.fetchmany(keep) if columns else []
-            # Queries stream: without this, an error in a later row would pass unseen.
+            # Rows are computed as they are fetched. Without this, an error in a later row would be missed.
             cursor.complete()
         except duckdb.Error as error:
-            raise _translated(error) from error
+            raise _database_error(error) from error
         if not rows and columns in (("Count",), ("Success",)):
             return StatementResult()
         return StatementResult(columns, rows)
@@ -78,43 +65,33 @@ class DuckDbSession:
         self._connection.close()
 
 
-def connect(settings: Mapping[str, str], root: Path) -> DuckDbSession:
-    file = prepared_file(settings["path"], root)
-    return _open(
-        file, read_only=READ_ONLY in settings and Path(file).is_file()
-    )  # only a writer can create it
+def connect(settings: DatabaseFileSettings, root: Path) -> DuckDbSession:
+    return open_file(prepared_file(settings.path, root), read_only=False)
 
 
-def connect_read_only(settings: Mapping[str, str], root: Path) -> DuckDbSession:
-    return connect({**settings, READ_ONLY: "true"}, root)
+def connect_read_only(settings: DatabaseFileSettings, root: Path) -> DuckDbSession:
+    """Share the file with other readers. A missing file is opened for writing, because that creates it."""
+    file = prepared_file(settings.path, root)
+    return open_file(file, read_only=Path(file).is_file())
 
 
-def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> FileProber:
-    def open_reader() -> Session:
-        path = settings["path"]
-        on_disk = path != ":memory:"
-        session = _open(str(existing_file(path, root)) if on_disk else path, read_only=on_disk)
-        # Or a missing table would be looked for among the variables of this program.
-        session.run("set python_enable_replacements = false", keep=0)
-        return session
-
-    return FileProber(_DIALECT, open_reader, seconds)
-
-
-def _open(file: str, *, read_only: bool) -> DuckDbSession:
+def open_file(file: str, *, read_only: bool) -> DuckDbSession:
     try:
         connection = duckdb.connect(file, read_only=read_only, config={"autoinstall_known_extensions": False})
         connection.execute("set enable_progress_bar = false")
     except duckdb.Error as error:
-        raise _translated(error) from error
+        raise _database_error(error) from error
     return DuckDbSession(connection)
 
 
-def _translated(error: duckdb.Error) -> DatabaseError:
+def _database_error(error: duckdb.Error) -> DatabaseError:
     message = str(error)
     if isinstance(error, duckdb.IOException) and "Conflicting lock is held" in message:
         return BusyError(message.partition(". See also")[0])
-    kind = MissingTableError if _NO_TABLE.match(message) else DatabaseError
+    error_class = MissingTableError if _NO_TABLE.match(message) else DatabaseError
     if excerpt := _EXCERPT.search(message):
-        return kind(message[: excerpt.start()], int(excerpt[1]))
-    return kind(message)
+        return error_class(message[: excerpt.start()], int(excerpt[1]))
+    return error_class(message)
+
+
+SYNTAX: Any = DIALECT  # OLD

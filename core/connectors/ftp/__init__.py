@@ -1,1 +1,1 @@
-"""The connector for FTP servers."""
+"""Connects Dawnline to FTP servers."""

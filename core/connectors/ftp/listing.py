@@ -1,4 +1,4 @@
-"""The lines in which FTP servers list a folder."""
+"""Parses the lines in which FTP servers list a folder."""
 
 import re
 from enum import Enum, auto
@@ -13,17 +13,21 @@ _UNIX = re.compile(
 )
 _WINDOWS = re.compile(r"(?P<time>[-\d]{8,10} +\d\d:\d\d(?:[AP]M)?) +(?:<DIR>|(?P<size>\d+)) +(?P<name>.+)")
 _ADMITS_GAPS = re.compile(r"truncated|incomplete|too many|(unable|failed) to read", re.IGNORECASE)
-# Pure-FTPd's default limit, in new and in old versions. It can be built to reply in other languages.
+# These are Pure-FTPd's default limits, in new and in old versions. Its replies may be in other languages.
 _USUAL_LIMITS = (10_000, 2_000)
 
 
 class FtpEntryKind(Enum):
+    """Says whether an entry is a file, a folder or a link."""
+
     FILE = auto()
     FOLDER = auto()
     LINK = auto()
 
 
 class FtpEntry(NamedTuple):
+    """Describes one entry of a folder. `time` is as the server writes it."""
+
     name: str
     kind: FtpEntryKind
     size: int | None
@@ -31,7 +35,7 @@ class FtpEntry(NamedTuple):
 
 
 def is_partial(last_reply: str, lines: int) -> bool:
-    """Tell from the reply that ends a listing whether the server left something out."""
+    """Return whether the reply that ends a listing says that the server left something out."""
     words = re.sub(r'".*"', "", last_reply)  # Some servers quote the folder's name.
     if _ADMITS_GAPS.search(words):
         return True
@@ -39,19 +43,18 @@ def is_partial(last_reply: str, lines: int) -> bool:
 
 
 def read_facts(line: str) -> FtpEntry | None:
-    """A line of MLSD. None for the folder itself and its parent."""
+    """Parse a line of MLSD. Return None for the folder itself and for its parent."""
     text, _, name = line.partition(" ")
     facts = dict(fact.partition("=")[::2] for fact in text.lower().split(";"))
     if facts.get("type") in ("cdir", "pdir") or name in (".", ".."):
         return None
-    kind = {"file": FtpEntryKind.FILE, "dir": FtpEntryKind.FOLDER}.get(
-        facts.get("type", ""), FtpEntryKind.LINK
-    )
+    kinds = {"file": FtpEntryKind.FILE, "dir": FtpEntryKind.FOLDER}
+    kind = kinds.get(facts.get("type", ""), FtpEntryKind.LINK)
     return FtpEntry(name, kind, int(facts["size"]) if "size" in facts else None, facts.get("modify", ""))
 
 
 def read_columns(line: str) -> FtpEntry | None:
-    """A line of LIST. None for one that names nothing in the folder."""
+    """Parse a line of LIST. Return None if it names nothing in the folder."""
     if found := _UNIX.fullmatch(line):
         kind = {"d": FtpEntryKind.FOLDER, "l": FtpEntryKind.LINK}.get(found["kind"], FtpEntryKind.FILE)
     elif found := _WINDOWS.fullmatch(line):

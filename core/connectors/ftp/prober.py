@@ -1,7 +1,6 @@
-"""An FTP server, with or without TLS.
+"""Runs checks on an FTP server, with or without TLS.
 
-The reply 550 means "not there" and "not allowed" alike, so only a listing counts as the word that
-something is missing.
+The reply 550 can mean "not there" or "not allowed". So only a listing proves that something is missing.
 """
 
 import ftplib
@@ -9,33 +8,36 @@ import posixpath
 import re
 import socket
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dawnline.core.connectors.ftp.connector import FtpSettings
 from dawnline.core.connectors.ftp.listing import FtpEntry, FtpEntryKind, is_partial, read_columns, read_facts
-from dawnline.core.connectors.shared.file_probes import FoundFile, digest, sight_of_path, unwatchable
+from dawnline.core.connectors.shared.file_probes import FoundFile, cannot_watch_error, digest, result_for_path
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 
-# One character for each byte: a stray name in another encoding must not spoil a whole listing.
+# This gives one character for each byte, so that one name in another encoding cannot break a whole listing.
 _WIRE = "latin-1"
 
 
 class _SecureFtp(ftplib.FTP_TLS):
     def ntransfercmd(self, cmd: str, rest: int | str | None = None) -> tuple[socket.socket, int | None]:
-        """Servers demand that a transfer resume the login's TLS session, which ftplib does not do."""
+        """Resume the login's TLS session for a transfer. Servers require this, but ftplib does not do it."""
         assert isinstance(self.sock, ssl.SSLSocket)
         channel, size = ftplib.FTP.ntransfercmd(self, cmd, rest)
         return self.context.wrap_socket(channel, server_hostname=self.host, session=self.sock.session), size
 
 
 class FtpProber:
-    def __init__(self, settings: Mapping[str, str], root: Path, seconds: float) -> None:
+    """Probes files and folders with one FTP login. After an error, it logs in again."""
+
+    def __init__(self, settings: FtpSettings, root: Path, seconds: float) -> None:
         self._settings = settings
-        self._encoding = settings.get("encoding", "utf-8")
-        self._address = settings["host"], int(settings.get("port", 21))
+        self._encoding = settings.encoding
         self._ftp = _client(settings, root, seconds)
-        self._home, self._has_facts = "/", False
+        self._home = "/"
+        self._has_mlsd = False
 
     def log_in(self) -> None:
         with self._session():
@@ -45,8 +47,8 @@ class FtpProber:
         if re.search(r"[\r\n\0]", target.path or ""):
             raise ProbeError("FTP cannot name a path that holds a line break")
         with self._session():
-            path = posixpath.normpath(posixpath.join(self._home, self._sent(target.path or "")))
-            return sight_of_path(target, self._find(path, target.watch))
+            path = posixpath.normpath(posixpath.join(self._home, self._to_wire(target.path or "")))
+            return result_for_path(target, self._find(path, target.watch))
 
     def test(self) -> str:
         with self._session():
@@ -63,16 +65,17 @@ class FtpProber:
                 self._connect()
             yield
         except (ftplib.Error, OSError, EOFError) as error:
-            self.close()  # a late reply would pass for the answer to the next command
-            cause = getattr(error, "strerror", None) or self._shown(str(error)) or "the server hung up"
-            raise ProbeError("{}:{}: {}".format(*self._address, cause)) from error
+            self.close()  # A late reply would be mistaken for the answer to the next command.
+            cause = getattr(error, "strerror", None) or self._from_wire(str(error)) or "the server hung up"
+            raise ProbeError(f"{self._settings.host}:{self._settings.port}: {cause}") from error
 
     def _connect(self) -> None:
         ftp = self._ftp
-        user, password = (self._sent(self._settings.get(key, "")) for key in ("user", "password"))
+        user = self._to_wire(self._settings.user)
+        password = self._to_wire(self._settings.password)
         if re.search(r"[\r\n]", user + password):
             raise ProbeError("the user or the password holds a line break")
-        ftp.connect(*self._address)
+        ftp.connect(self._settings.host, self._settings.port)
         if isinstance(ftp, _SecureFtp):
             ftp.auth()
         try:
@@ -81,15 +84,16 @@ class FtpProber:
             raise ftplib.error_perm(f"login refused: {error}") from error
         if isinstance(ftp, _SecureFtp):
             ftp.prot_p()
-        features = (self._ask("FEAT") or "").upper()
+        features = (self._try_command("FEAT") or "").upper()
         if "UTF8" in features and self._encoding.lower() in ("utf-8", "utf8"):
-            self._ask("OPTS UTF8 ON")
-        ftp.voidcmd("TYPE I")  # SIZE is refused in text mode
-        self._home, self._has_facts = ftp.pwd() or "/", "MLST" in features
+            self._try_command("OPTS UTF8 ON")
+        ftp.voidcmd("TYPE I")  # Servers refuse SIZE in text mode.
+        self._home = ftp.pwd() or "/"
+        self._has_mlsd = "MLST" in features
 
     def _find(self, path: str, watch: bool) -> FoundFile | None:
-        if not self._enters(path):
-            if size := self._ask(f"SIZE {path}"):
+        if not self._try_to_enter(path):
+            if size := self._try_command(f"SIZE {path}"):
                 return self._file(path, int(size.split()[1]), watch)
             entry = self._entry(path)
             if entry is None:
@@ -101,25 +105,27 @@ class FtpProber:
     def _file(self, path: str, size: int | None, watch: bool, listed: str = "") -> FoundFile:
         if not watch:
             return FoundFile(False, size)
-        time = self._ask(f"MDTM {path}") or listed
+        time = self._try_command(f"MDTM {path}") or listed
         if size is None and not time:
-            raise unwatchable(self._shown(path))
+            raise cannot_watch_error(self._from_wire(path))
         return FoundFile(False, size, digest([(size, time)]))
 
     def _entry(self, path: str) -> FtpEntry | None:
-        """What its folder lists for a path that could not be entered."""
+        """Return the entry in the parent folder's listing for a path that could not be entered."""
         folder, name = posixpath.split(path)
-        if name and not self._enters(folder):
+        if name and not self._try_to_enter(folder):
             above = self._entry(folder)
             if above is None or above.kind is FtpEntryKind.FILE:
                 return None
         entry = next((each for each in self._listing(folder) if each.name == name), None)
-        # It may have arrived only now, so it is tried again.
-        if entry is None or entry.kind is FtpEntryKind.FILE or self._enters(path):
+        # A folder may have been created just now, so we try to enter it again.
+        if entry is None or entry.kind is FtpEntryKind.FILE or self._try_to_enter(path):
             return entry
         if entry.kind is FtpEntryKind.LINK:
-            raise ProbeError(f"{self._shown(path)}: a link that is broken, or leads where the login may not")
-        raise ProbeError(f"{self._shown(path)}: permission denied")
+            raise ProbeError(
+                f"{self._from_wire(path)}: a link that is broken, or leads where the login may not"
+            )
+        raise ProbeError(f"{self._from_wire(path)}: permission denied")
 
     def _tree(self, folder: str) -> Iterator[object]:
         for entry in list(self._listing(folder)):
@@ -128,50 +134,51 @@ class FtpProber:
             if entry.kind is FtpEntryKind.FOLDER:
                 yield from self._tree(path)
             elif entry.kind is FtpEntryKind.LINK:
-                if size := self._ask(f"SIZE {path}"):  # It leads to a file.
-                    yield path, size, self._ask(f"MDTM {path}")
+                if size := self._try_command(f"SIZE {path}"):  # It leads to a file.
+                    yield path, size, self._try_command(f"MDTM {path}")
             elif entry.size is None and not entry.time:
-                raise unwatchable(self._shown(path))
+                raise cannot_watch_error(self._from_wire(path))
 
     def _listing(self, folder: str) -> Iterator[FtpEntry]:
         """Yield what the server lists, and then raise ProbeError if that was only a part of the folder.
 
-        It is listed from inside, since LIST would read the folder's name as a pattern or an option.
+        We enter the folder first, because LIST would read the folder's name as a pattern or an option.
         """
-        command, read = ("MLSD", read_facts) if self._has_facts else ("LIST -a", read_columns)
+        command, read = ("MLSD", read_facts) if self._has_mlsd else ("LIST -a", read_columns)
         listing = bytearray()
         try:
             self._ftp.voidcmd(f"CWD {folder}")
             reply = self._ftp.retrbinary(command, listing.extend)
         except ftplib.error_perm as error:
-            raise ProbeError(f"cannot list {self._shown(f'{folder}: {error}')}") from error
-        if "failed to open directory" in reply:  # vsftpd calls this a success
-            raise ProbeError(f"cannot list {self._shown(folder)}: permission denied")
+            raise ProbeError(f"cannot list {self._from_wire(f'{folder}: {error}')}") from error
+        if "failed to open directory" in reply:  # vsftpd sends this with a success code.
+            raise ProbeError(f"cannot list {self._from_wire(folder)}: permission denied")
         lines = [line.decode(_WIRE) for line in listing.splitlines() if line]
         yield from filter(None, map(read, lines))
         if is_partial(reply, len(lines)):
             said = " ".join(reply.split())
-            raise ProbeError(self._shown(f"the server did not list all of {folder}: {said}"))
+            raise ProbeError(self._from_wire(f"the server did not list all of {folder}: {said}"))
 
-    def _enters(self, folder: str) -> bool:
-        return self._ask(f"CWD {folder}") is not None
+    def _try_to_enter(self, folder: str) -> bool:
+        return self._try_command(f"CWD {folder}") is not None
 
-    def _ask(self, command: str) -> str | None:
+    def _try_command(self, command: str) -> str | None:
+        """Send a command, and return the reply. Return None if the server refuses it."""
         try:
             return self._ftp.sendcmd(command)
         except ftplib.error_perm:
             return None
 
-    def _sent(self, text: str) -> str:
+    def _to_wire(self, text: str) -> str:
         return text.encode(self._encoding).decode(_WIRE)
 
-    def _shown(self, text: str) -> str:
+    def _from_wire(self, text: str) -> str:
         return text.encode(_WIRE, "replace").decode(self._encoding, "replace")
 
 
-def _client(settings: Mapping[str, str], root: Path, seconds: float) -> ftplib.FTP:
-    if settings.get("tls") == "True":
-        ca_file = root / Path(settings["ca_file"]).expanduser() if "ca_file" in settings else None
+def _client(settings: FtpSettings, root: Path, seconds: float) -> ftplib.FTP:
+    if settings.tls:
+        ca_file = None if settings.ca_file is None else root / Path(settings.ca_file).expanduser()
         try:
             context = ssl.create_default_context(cafile=ca_file)
         except OSError as error:
@@ -179,11 +186,11 @@ def _client(settings: Mapping[str, str], root: Path, seconds: float) -> ftplib.F
         ftp: ftplib.FTP = _SecureFtp(context=context, timeout=seconds, encoding=_WIRE)
     else:
         ftp = ftplib.FTP(timeout=seconds, encoding=_WIRE)
-    ftp.set_pasv(settings.get("passive") != "False")
+    ftp.set_pasv(settings.passive)
     return ftp
 
 
-def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> FtpProber:
+def open_prober(settings: FtpSettings, root: Path, seconds: float) -> FtpProber:
     prober = FtpProber(settings, root, seconds)
     prober.log_in()
     return prober

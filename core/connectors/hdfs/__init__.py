@@ -1,1 +1,1 @@
-"""The connector for HDFS."""
+"""Connects Dawnline to HDFS."""

@@ -1,53 +1,52 @@
-"""Make the clients for an HDFS address.
+"""Makes the clients for an HDFS address.
 
-A client tries its NameNodes in order, and waits without a limit for one that is silent. So there is
+A client tries its NameNodes in order, and waits without a limit for one that does not answer. So there is
 one client for each NameNode, which tries that NameNode first and then the others.
 """
 
 import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
 from hdfs_native import Client
 
+from dawnline.core.connectors.hdfs.connector import HdfsSettings
 from dawnline.core.interfaces.prober import ProbeError
 
 _SERVICE = "dawnline"  # The client needs a name for a list of NameNodes.
 
 
-def address_of(settings: Mapping[str, str]) -> str:
+def address_of(settings: HdfsSettings) -> str:
     """Return `host:port`, several of those with commas, or a name service."""
-    if "url" in settings:
-        address = re.sub("(?i)hdfs://", "", settings["url"]).replace(" ", "").replace("/,", ",").rstrip("/")
+    if settings.url is not None:
+        address = re.sub("(?i)hdfs://", "", settings.url).replace(" ", "").replace("/,", ",").rstrip("/")
     else:
-        host = f"[{settings['host']}]" if ":" in settings["host"] else settings["host"]
-        address = f"{host}:{settings.get('port', 8020)}"
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        address = f"{host}:{settings.port}"
     if re.search("[/@]", address):
         raise ProbeError("expected a 'url' like hdfs://namenode:8020")
     return address
 
 
-def open_clients(address: str, settings: Mapping[str, str], root: Path) -> list[Client]:
-    if "user" in settings:
-        os.environ["HADOOP_USER_NAME"] = settings["user"]  # The client takes it in no other way.
-    files = {
-        key: str(root / Path(settings[key]).expanduser())
-        for key in ("config_dir", "keytab")
-        if key in settings
-    }
+def open_clients(address: str, settings: HdfsSettings, root: Path) -> list[Client]:
+    def full_path(path: str | None) -> str | None:
+        return None if path is None else str(root / Path(path).expanduser())
+
+    if settings.user is not None:
+        os.environ["HADOOP_USER_NAME"] = settings.user  # The client has no option for the user.
+    config_dir = full_path(settings.config_dir)
     try:
         return [
             Client(
                 f"hdfs://{_SERVICE if ',' in address else address}",
                 config,
-                files.get("config_dir"),
-                kerberos_principal=settings.get("principal"),
-                kerberos_keytab=files.get("keytab"),
+                config_dir,
+                kerberos_principal=settings.principal,
+                kerberos_keytab=full_path(settings.keytab),
             )
-            for config in _client_configs(address, files.get("config_dir"))
+            for config in _client_configs(address, config_dir)
         ]
     except (RuntimeError, ValueError, OSError) as error:
         raise ProbeError(

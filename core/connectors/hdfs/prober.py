@@ -1,10 +1,10 @@
-"""HDFS, through the NameNode's own protocol."""
+"""Runs checks on HDFS, through the NameNode's own protocol."""
 
 import posixpath
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from functools import partial
@@ -13,8 +13,9 @@ from typing import TypeVar
 
 from hdfs_native import Client, FileStatus
 
+from dawnline.core.connectors.hdfs.connector import HdfsSettings
 from dawnline.core.connectors.hdfs.name_nodes import address_of, open_clients
-from dawnline.core.connectors.shared.file_probes import FoundFile, digest, sight_of_path
+from dawnline.core.connectors.shared.file_probes import FoundFile, digest, result_for_path
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 
 Answer = TypeVar("Answer")
@@ -24,6 +25,8 @@ _JAVA_ERROR = re.compile(r'RPCError\("[\w.$]*?(\w+)", "(.*?)(?:\\n|"\)$)')
 
 
 class HdfsProber:
+    """Probes files and folders, through the first NameNode that answers."""
+
     def __init__(self, clients: list[Client], address: str, seconds: float) -> None:
         self._clients = clients
         self._address = address
@@ -34,10 +37,10 @@ class HdfsProber:
         return self._clients[0]
 
     def look(self, target: ProbeTarget) -> ProbeResult:
-        return self._answer(lambda: self._look(target))
+        return self._within_limit(lambda: self._look(target))
 
     def test(self) -> str:
-        self._answer(lambda: self._client.get_file_info("/"))
+        self._within_limit(lambda: self._client.get_file_info("/"))
         return f"the NameNode at {self._address}"
 
     def close(self) -> None:
@@ -48,36 +51,38 @@ class HdfsProber:
         try:
             status = self._client.get_file_info(path)
         except FileNotFoundError as error:
-            if str(error) != path:  # a file of this machine, such as a Kerberos ticket
+            if str(error) != path:  # The missing file is on this machine, such as a Kerberos ticket.
                 raise
-            return sight_of_path(target, None)
-        sight = sight_of_path(target, FoundFile(status.isdir, status.length))
-        if not (sight.ready and target.watch):
-            return sight
+            return result_for_path(target, None)
+        result = result_for_path(target, FoundFile(status.isdir, status.length))
+        if not (result.ready and target.watch):
+            return result
         entries = [status]
         if status.isdir:
             entries += self._client.list_status(path, recursive=True)
-        if name := self._open_file(path, [each for each in entries if not each.isdir]):
+        if name := self._find_unclosed_file(path, [each for each in entries if not each.isdir]):
             return ProbeResult(False, f"{name} is still open for writing")
-        marks = ((each.path, each.length, each.modification_time) for each in entries)
-        return replace(sight, fingerprint=digest(marks))
+        versions = ((each.path, each.length, each.modification_time) for each in entries)
+        return replace(result, fingerprint=digest(versions))
 
-    def _open_file(self, path: str, files: list[FileStatus]) -> str | None:
-        """As a file grows, its length and time stand still for up to a whole block.
+    def _find_unclosed_file(self, path: str, files: list[FileStatus]) -> str | None:
+        """Return the path of a file that is still open for writing, if there is one.
 
-        But until it is closed, the NameNode charges for the whole of its last block.
+        While a file grows, its length and its time may not change for up to a whole block. But until the
+        file is closed, the NameNode counts the whole of its last block as used space.
         """
-        total = (self._client.get_content_summary(path)).space_consumed
+        total = self._client.get_content_summary(path).space_consumed
         if total == sum(each.length * (each.replication or 1) for each in files):
             return None
         for file in sorted(files, key=lambda each: -each.modification_time):
-            charged = (self._client.get_content_summary(file.path)).space_consumed
-            block, copies = file.blocksize or 1, file.replication or 1
-            if charged == (file.length // block + 1) * block * copies:
+            used = self._client.get_content_summary(file.path).space_consumed
+            block = file.blocksize or 1
+            copies = file.replication or 1
+            if used == (file.length // block + 1) * block * copies:
                 return file.path
         return None
 
-    def _answer(self, question: Callable[[], Answer]) -> Answer:
+    def _within_limit(self, question: Callable[[], Answer]) -> Answer:
         deadline = time.monotonic() + self._seconds
         try:
             if len(self._clients) > 1:
@@ -94,7 +99,7 @@ class HdfsProber:
             raise ProbeError(f"{java[1]}: {java[2]}".replace('\\"', '"') if java else str(error)) from error
 
     def _first_to_answer(self) -> Client:
-        """Each client tries every NameNode before it fails, so the first failure is final too."""
+        """Return the client that finishes first, even if it failed: it has then tried every NameNode."""
         asked = {_in_thread(partial(client.get_file_info, "/")): client for client in self._clients}
         answered, _ = wait(asked, self._seconds, FIRST_COMPLETED)
         if not answered:
@@ -103,7 +108,10 @@ class HdfsProber:
 
 
 def _in_thread(question: Callable[[], Answer]) -> Future[Answer]:
-    """The client has no time limit, hence the thread. AsyncClient can deadlock when it is freed."""
+    """Start the call in a thread, because the client has no time limit.
+
+    AsyncClient is not used, because it can deadlock when it is freed.
+    """
     answer: Future[Answer] = Future()
 
     def ask() -> None:
@@ -116,6 +124,6 @@ def _in_thread(question: Callable[[], Answer]) -> Future[Answer]:
     return answer
 
 
-def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> HdfsProber:
+def open_prober(settings: HdfsSettings, root: Path, seconds: float) -> HdfsProber:
     address = address_of(settings)
     return HdfsProber(open_clients(address, settings, root), address, seconds)

@@ -1,1 +1,1 @@
-"""The connector for Kafka clusters."""
+"""Connects Dawnline to Kafka clusters."""

@@ -1,7 +1,7 @@
-"""Kafka: how far a sync job's consumer group has got in a topic.
+"""Checks how far a consumer group has read in a Kafka topic.
 
-It reads the group's commits, and the records after them. It never subscribes or commits, so the
-group does not notice.
+It reads the group's commits, and the records after them. It never subscribes or commits, so it does not
+affect the group.
 """
 
 import logging
@@ -15,28 +15,24 @@ from typing import Any, NamedTuple
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Consumer, KafkaError, KafkaException, TopicPartition
 
 from dawnline.core.common.wording import count
+from dawnline.core.connectors.kafka.connector import KafkaSettings
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 
 # Once the group is known to be behind, the other partitions are read only this far, to describe them.
 _RECORDS_FOR_DETAIL = 10_000
 _SHOWN_PARTITIONS = 3
-_FILES = {
-    "ca_file": "ssl.ca.location",
-    "cert_file": "ssl.certificate.location",
-    "key_file": "ssl.key.location",
-}
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 
 
-class _Unread(NamedTuple):
-    """A partition's first unread record that holds the check back."""
+class _UnreadRecord(NamedTuple):
+    """Describes a partition's first unread record from before the scheduled time."""
 
     offset: int
-    stamp: float | None
+    timestamp: float | None
 
 
-class _Reader:
-    """A client, and the time that it has left."""
+class _TopicReader:
+    """Makes requests with one Kafka client, until a deadline."""
 
     def __init__(self, config: Mapping[str, Any], deadline: float) -> None:
         self._deadline = deadline
@@ -48,45 +44,57 @@ class _Reader:
         self._consumer.close()
 
     def metadata(self, topic: str | None) -> Any:
-        """The client would retry a refusal until the time is up, so ask in spells and look between them."""
-        spell = 1.0
+        """Return the metadata of a topic, or of the whole cluster.
+
+        The client would retry a refusal until the deadline. So we make short tries, and read its errors
+        between them.
+        """
+        timeout = 1.0
         while True:
             try:
-                return self._consumer.list_topics(topic, min(spell, self._left()))
+                return self._consumer.list_topics(topic, min(timeout, self._seconds_left()))
             except KafkaException as error:
                 if error.args[0].code() not in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT):
                     raise
             self._consumer.poll(0)
             codes = [each.code() for each in self._errors]
-            # A second spell, since a name may have an IPv6 address that refuses and an IPv4 one that answers.
-            if KafkaError._AUTHENTICATION in codes or (KafkaError._ALL_BROKERS_DOWN in codes and spell > 1):
+            # Always try twice. A name may have an IPv6 address that refuses and an IPv4 one that answers.
+            is_down = KafkaError._ALL_BROKERS_DOWN in codes and timeout > 1
+            if is_down or KafkaError._AUTHENTICATION in codes:
                 raise ProbeError(self._cause())
-            spell *= 2
+            timeout *= 2
 
     def commits(self, topic: str, partitions: list[int]) -> dict[int, int]:
-        found = self._consumer.committed([TopicPartition(topic, each) for each in partitions], self._left())
+        found = self._consumer.committed(
+            [TopicPartition(topic, each) for each in partitions], self._seconds_left()
+        )
         for each in found:
             if each.error:
                 raise KafkaException(each.error)
         return {each.partition: each.offset for each in found if each.offset >= 0}
 
     def offsets(self, topic: str, partition: int) -> range:
-        return range(*self._consumer.get_watermark_offsets(TopicPartition(topic, partition), self._left()))
+        return range(
+            *self._consumer.get_watermark_offsets(TopicPartition(topic, partition), self._seconds_left())
+        )
 
-    def find_unread(self, topic: str, spans: Mapping[int, range], before: float) -> dict[int, _Unread]:
-        """Find each partition's first early record. Call it once for a reader: it leaves partitions paused.
+    def find_unread(self, topic: str, spans: Mapping[int, range], before: float) -> dict[int, _UnreadRecord]:
+        """Return each partition's first record whose timestamp is earlier than `before`.
 
-        Producers may stamp records out of order, so a late record does not speak for those after it.
+        Call this only once for a reader, because it leaves partitions paused.
+        Producers may write timestamps out of order, so an early record can follow a late one.
         A span may hold no record at all: transaction markers have offsets too, and are never delivered.
         """
         pending = {partition for partition, span in spans.items() if span}
-        found: dict[int, _Unread] = {}
+        found: dict[int, _UnreadRecord] = {}
         self._consumer.assign([TopicPartition(topic, each, spans[each].start) for each in pending])
         while pending:
-            record = self._consumer.poll(self._left())
+            record = self._consumer.poll(self._seconds_left())
             if record is None:
                 continue
-            error, partition, offset = record.error(), record.partition(), record.offset()
+            error = record.error()
+            partition = record.partition()
+            offset = record.offset()
             if error and error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
             if partition is None or offset is None or partition not in pending:
@@ -95,7 +103,9 @@ class _Reader:
                 kind, milliseconds = record.timestamp()
                 has_read_enough = found and offset - spans[partition].start >= _RECORDS_FOR_DETAIL
                 if milliseconds / 1000 < before:
-                    found[partition] = _Unread(offset, milliseconds / 1000 if milliseconds >= 0 else None)
+                    found[partition] = _UnreadRecord(
+                        offset, milliseconds / 1000 if milliseconds >= 0 else None
+                    )
                 elif kind != TIMESTAMP_LOG_APPEND_TIME and not has_read_enough:
                     self._late_records += 1
                     continue
@@ -103,7 +113,7 @@ class _Reader:
             self._consumer.pause([TopicPartition(topic, partition)])
         return found
 
-    def _left(self) -> float:
+    def _seconds_left(self) -> float:
         left = self._deadline - time.monotonic()
         if left <= 0:
             raise ProbeError(self._cause())
@@ -123,12 +133,15 @@ class _Reader:
 
 
 class KafkaProber:
+    """Probes a group's progress in a topic. Each probe has its own clients."""
+
     def __init__(self, config: Mapping[str, Any], seconds: float) -> None:
         self._config = config
         self._seconds = seconds
 
     def look(self, target: ProbeTarget) -> ProbeResult:
-        topic, group = target.topic or "", target.group or ""
+        topic = target.topic or ""
+        group = target.group or ""
         deadline = time.monotonic() + self._seconds
         with self._reader(group, "read_uncommitted", deadline) as reader:
             described = reader.metadata(topic).topics[topic]
@@ -138,7 +151,8 @@ class KafkaProber:
                 raise KafkaException(described.error)
             commits = reader.commits(topic, list(described.partitions))
             spans = {
-                each: _after(commits.get(each), reader.offsets(topic, each)) for each in described.partitions
+                each: _unread_offsets(commits.get(each), reader.offsets(topic, each))
+                for each in described.partitions
             }
             behind = {each: span for each, span in spans.items() if span}
             unread = {}
@@ -156,7 +170,7 @@ class KafkaProber:
                     if each not in unread
                 }
                 unread |= reader.find_unread(topic, unsettled, target.before)
-        return _sight(unread, len(spans), bool(commits), target.before)
+        return _result_for_group(unread, len(spans), bool(commits), target.before)
 
     def test(self) -> str:
         with self._reader("dawnline", "read_uncommitted", time.monotonic() + self._seconds) as reader:
@@ -167,77 +181,85 @@ class KafkaProber:
         pass
 
     @contextmanager
-    def _reader(self, group: str, isolation: str, deadline: float) -> Iterator[_Reader]:
+    def _reader(self, group: str, isolation: str, deadline: float) -> Iterator[_TopicReader]:
         config = {**self._config, "group.id": group, "isolation.level": isolation}
         try:
-            with closing(_Reader(config, deadline)) as reader:
+            with closing(_TopicReader(config, deadline)) as reader:
                 yield reader
         except KafkaException as error:
             raise ProbeError(error.args[0].str()) from error
 
 
-def _after(commit: int | None, offsets: range) -> range:
-    """What is unread. A commit past the end is from an earlier topic of the same name."""
+def _unread_offsets(commit: int | None, offsets: range) -> range:
+    """Return the offsets that the group has not read.
+
+    A commit past the end is from an earlier topic of the same name.
+    """
     if commit is None or commit > offsets.stop:
         return offsets
     return range(max(commit, offsets.start), offsets.stop)
 
 
-def _sight(unread: Mapping[int, _Unread], partitions: int, has_commits: bool, before: float) -> ProbeResult:
+def _result_for_group(
+    unread: Mapping[int, _UnreadRecord], partitions: int, has_commits: bool, before: float
+) -> ProbeResult:
     total = count(partitions, "partition")
     note = "" if has_commits else "the group has no commit on this topic; "
     if not unread:
         return ProbeResult(True, f"{note}nothing from before the scheduled time is unread in {total}")
-    places = [_place(each, unread[each], before) for each in sorted(unread)[:_SHOWN_PARTITIONS]]
+    places = [_describe_lag(each, unread[each], before) for each in sorted(unread)[:_SHOWN_PARTITIONS]]
     more = ", …" if len(unread) > _SHOWN_PARTITIONS else ""
     return ProbeResult(False, f"{note}behind in {len(unread)} of {total}: {', '.join(places)}{more}")
 
 
-def _place(partition: int, record: _Unread, before: float) -> str:
-    lag = (
-        "no timestamp"
-        if record.stamp is None
-        else f"{timedelta(seconds=round(before - record.stamp))} behind"
-    )
+def _describe_lag(partition: int, record: _UnreadRecord, before: float) -> str:
+    if record.timestamp is None:
+        lag = "no timestamp"
+    else:
+        lag = f"{timedelta(seconds=round(before - record.timestamp))} behind"
     return f"partition {partition} at offset {record.offset} ({lag})"
 
 
-def _security(settings: Mapping[str, str], root: Path) -> dict[str, str]:
-    config = {
-        name: str(root / Path(settings[key]).expanduser()) for key, name in _FILES.items() if key in settings
+def _security_config(settings: KafkaSettings, root: Path) -> dict[str, str]:
+    files = {
+        "ssl.ca.location": settings.ca_file,
+        "ssl.certificate.location": settings.cert_file,
+        "ssl.key.location": settings.key_file,
     }
-    has_tls = settings.get("tls", str(bool(config))) == "True"
-    if "user" in settings or "sasl_mechanism" in settings:
+    config = {name: str(root / Path(path).expanduser()) for name, path in files.items() if path is not None}
+    has_tls = bool(config) if settings.tls is None else settings.tls
+    if settings.security_protocol is not None:
+        protocol = settings.security_protocol
+    elif settings.user is not None or settings.sasl_mechanism is not None:
         protocol = "SASL_SSL" if has_tls else "SASL_PLAINTEXT"
     else:
         protocol = "SSL" if has_tls else "PLAINTEXT"
     given = {
-        "security.protocol": settings.get("security_protocol", protocol),
-        "sasl.mechanism": settings.get("sasl_mechanism", "PLAIN").upper(),
-        "sasl.username": settings.get("user"),
-        "sasl.password": settings.get("password", settings.get("sasl_password")),
-        "ssl.key.password": settings.get("key_password"),
-        "ssl.endpoint.identification.algorithm": "none"
-        if settings.get("check_hostname") == "False"
-        else None,
+        "security.protocol": protocol,
+        "sasl.mechanism": "PLAIN" if settings.sasl_mechanism is None else settings.sasl_mechanism.upper(),
+        "sasl.username": settings.user,
+        "sasl.password": settings.password,
+        "ssl.key.password": settings.key_password,
+        "ssl.endpoint.identification.algorithm": None if settings.check_hostname else "none",
     }
     return config | {name: value for name, value in given.items() if value is not None}
 
 
-def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> KafkaProber:
+def open_prober(settings: KafkaSettings, root: Path, seconds: float) -> KafkaProber:
+    if not (settings.bootstrap_servers or settings.host):
+        raise ProbeError("the connection's 'bootstrap_servers' or 'host' is empty")
     config = {
-        "bootstrap.servers": settings.get("bootstrap_servers")
-        or f"{settings['host']}:{settings.get('port', 9092)}",
+        "bootstrap.servers": settings.bootstrap_servers or f"{settings.host}:{settings.port}",
         "client.id": "dawnline",
         "allow.auto.create.topics": False,
         "enable.auto.commit": False,
         "enable.auto.offset.store": False,
         "enable.metrics.push": False,
         "enable.partition.eof": True,
-        "auto.offset.reset": "earliest",  # retention may delete records while it looks
+        "auto.offset.reset": "earliest",  # Retention may delete records during the probe.
         "fetch.wait.max.ms": 10,
         "fetch.queue.backoff.ms": 10,
         "queued.max.messages.kbytes": 8192,
         "logger": _SILENT,
     }
-    return KafkaProber(config | _security(settings, root), seconds)
+    return KafkaProber(config | _security_config(settings, root), seconds)

@@ -1,1 +1,1 @@
-"""The connector for this machine's files."""
+"""Connects Dawnline to this machine's files."""

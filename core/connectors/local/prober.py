@@ -1,17 +1,20 @@
-"""This machine's own files."""
+"""Runs checks on this machine's own files."""
 
 import errno
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from dawnline.core.connectors.shared.file_probes import FoundFile, digest, sight_of_path
+from dawnline.core.connectors.local.connector import LocalSettings
+from dawnline.core.connectors.shared.file_probes import FoundFile, digest, result_for_path
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 
 
 class LocalProber:
+    """Probes files and folders. A relative path starts at the project's folder."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -20,13 +23,13 @@ class LocalProber:
         try:
             status = os.stat(path)
             is_folder = stat.S_ISDIR(status.st_mode)
-            marks = _listing(path) if is_folder else [(status.st_ino, status.st_size, status.st_mtime_ns)]
-            found = FoundFile(is_folder, status.st_size, digest(marks) if target.watch else None)
+            entries = _listing(path) if is_folder else [(status.st_ino, status.st_size, status.st_mtime_ns)]
+            found = FoundFile(is_folder, status.st_size, digest(entries) if target.watch else None)
         except (FileNotFoundError, NotADirectoryError):
-            return sight_of_path(target, None)
+            return result_for_path(target, None)
         except OSError as error:
             raise ProbeError(f"{error.filename}: {error.strerror}") from error
-        return sight_of_path(target, found)
+        return result_for_path(target, found)
 
     def test(self) -> str:
         return "this machine's files"
@@ -38,7 +41,7 @@ class LocalProber:
 def _listing(folder: str) -> Iterator[tuple[str, int, int]]:
     with os.scandir(folder) as entries:
         for entry in entries:
-            with suppress(FileNotFoundError):  # renamed under our eyes, which the next probe will see
+            with suppress(FileNotFoundError):  # It was just renamed. The next probe will see that.
                 status = entry.stat(follow_symlinks=False)
                 yield entry.path, status.st_size, status.st_mtime_ns
                 if entry.is_dir(follow_symlinks=False):
@@ -58,5 +61,5 @@ def _linked_file(link: str) -> os.stat_result | None:
     return status if stat.S_ISREG(status.st_mode) else None
 
 
-def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> LocalProber:
+def open_prober(settings: LocalSettings, root: Path, seconds: float) -> LocalProber:
     return LocalProber(root)

@@ -1,1 +1,1 @@
-"""The connector for MaxCompute projects."""
+"""Connects Dawnline to MaxCompute projects."""

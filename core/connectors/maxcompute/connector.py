@@ -28,7 +28,7 @@ class MaxComputeConnector(Connector[MaxComputeSettings]):
     settings_class = MaxComputeSettings
     keys_path = f"{__package__}.keys:MaxComputeSection"
     prober_path = f"{__package__}.prober:open_prober"
-    session_path = f"{__package__}.prober:connect"
+    session_path = f"{__package__}.session:connect"
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:SIDE"
     checks = ("table", "sql")

@@ -1,4 +1,8 @@
-"""SQL on MaxCompute, where each statement is a job that outlives its client unless it is stopped."""
+"""Runs SQL on MaxCompute.
+
+Each statement is a job, which MaxCompute calls an instance. Unless it is stopped, it keeps running after
+its client has ended.
+"""
 
 import csv
 import io
@@ -10,6 +14,7 @@ import threading
 import time
 from collections.abc import Mapping
 from itertools import islice
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
@@ -18,15 +23,19 @@ from odps.accounts import CloudAccount, StsAccount
 from odps.models import Instance
 
 from dawnline.core.common.error_chain import is_caused_by
-from dawnline.core.connectors.keys.warehouses import key_pair
+from dawnline.core.connectors.maxcompute.connector import CONNECTOR, MaxComputeSettings
 from dawnline.core.connectors.shared.database_servers import CONNECT_SECONDS
-from dawnline.core.interfaces.session import DatabaseError, NoAnswerError, Notify, StatementResult, unheard
+from dawnline.core.interfaces.session import (
+    DatabaseError,
+    NoAnswerError,
+    Notify,
+    StatementResult,
+    unheard,
+)
 
-FAILURES = (
-    errors.BaseODPSError,
-    OSError,
-    ParseError,
-)  # the last, when something else answers at the endpoint
+REQUEST_SECONDS = 120
+# The SDK raises ParseError when something other than MaxCompute answers at the endpoint.
+FAILURES = (errors.BaseODPSError, OSError, ParseError)
 SETTING = re.compile(r"set\s+([\w.:-]+)\s*=\s*(.*)", re.IGNORECASE | re.DOTALL)
 QUERY = re.compile(r"[(\s]*(select|with|from|values)\b", re.IGNORECASE)
 
@@ -38,10 +47,12 @@ _STOPPING_PAUSE_SECONDS = 0.2
 
 
 class MaxComputeSession:
+    """Submits each statement as a job, and polls the job until it ends."""
+
     def __init__(self, client: ODPS, hints: Mapping[str, str] | None = None) -> None:
         self._client = client
         self._hints = dict(hints or {})
-        self.last_instance = ""  # its id, by which the whole result can be downloaded
+        self.last_instance = ""  # The whole result can be downloaded by this id.
         self._abandoned = False
         self._instance: Any = None
         self._stopped = threading.Event()
@@ -57,16 +68,17 @@ class MaxComputeSession:
             return StatementResult()
         self._stopped.clear()
         self._instance = None
-        self._instance = instance = self._submit(statement)
+        instance = self._submit(statement)
+        self._instance = instance
         self.last_instance = instance.id
         notify(self.label)
-        succeeded, text = self._outcome(instance, notify)
-        self._instance = None  # after an error it is kept, as the job may still be running
+        succeeded, text = self._wait_for(instance, notify)
+        self._instance = None  # If polling raised an error, this stays set, as the job may still be running.
         if not succeeded:
             place = _PLACE.search(text)
             raise DatabaseError(text.strip() or "the instance was stopped", int(place[1]) if place else None)
         if QUERY.match(statement):
-            return _table(text, keep)
+            return _parse_result(text, keep)
         if text.strip():
             notify(text.strip())
         return StatementResult()
@@ -77,7 +89,7 @@ class MaxComputeSession:
         try:
             instance.stop()
         except errors.InvalidStateSetting:
-            pass  # it has just ended
+            pass  # The job has just ended.
         except FAILURES as error:
             raise DatabaseError(f"cannot stop the instance {instance.id}: {told(error)}") from error
         self._stopped.set()
@@ -86,11 +98,11 @@ class MaxComputeSession:
         self.interrupt()
 
     def confirm_end(self) -> None:
-        """`run` has already asked for as long as there could be an answer."""
+        """Always raise, because `run` has already polled for as long as an answer was possible."""
         raise DatabaseError("MaxCompute has not said how the job ended")
 
     def abandon(self) -> None:
-        """Makes a `run` raise, and no longer wait, while the service is out of reach."""
+        """Make `run` raise instead of waiting if the service cannot be reached."""
         self._abandoned = True
 
     def roll_back(self) -> bool:
@@ -101,7 +113,7 @@ class MaxComputeSession:
 
     def _submit(self, statement: str) -> Any:
         try:
-            # Asked for here, so that what goes wrong further down concerns the submission itself.
+            # The SDK needs this answer. We ask first, so that any later error is about the submission itself.
             self._client.is_schema_namespace_enabled(self._hints)
         except FAILURES as error:
             raise DatabaseError(told(error)) from error
@@ -112,9 +124,13 @@ class MaxComputeSession:
                 raise DatabaseError(told(error)) from error
             raise NoAnswerError(f"{told(error)}; MaxCompute may have started the statement") from error
 
-    def _outcome(self, instance: Any, notify: Notify) -> tuple[bool, str]:
-        """The job goes on while the service is out of reach, so that is no reason to call it failed."""
-        pause, in_touch = _FIRST_PAUSE_SECONDS, True
+    def _wait_for(self, instance: Any, notify: Notify) -> tuple[bool, str]:
+        """Poll the job until it ends. Return whether it succeeded, and its result or its error.
+
+        The job keeps running while the service cannot be reached, so polling continues.
+        """
+        pause = _FIRST_PAUSE_SECONDS
+        was_reachable = True
         while True:
             try:
                 if instance.is_terminated():
@@ -122,44 +138,54 @@ class MaxComputeSession:
                     states = {task.status for task in tasks}
                     text = "\n".join(instance.get_task_results().values())
                     return states == {Instance.Task.TaskStatus.SUCCESS}, text
-                in_touch = True
+                was_reachable = True
             except FAILURES as error:
                 if _is_refusal(error) or self._abandoned:
                     raise NoAnswerError(
                         f"cannot follow the instance {instance.id}, which may still be running: {told(error)}"
                     ) from error
-                if in_touch:
+                if was_reachable:
                     notify(f"no news of the instance, still asking: {told(error)}")
-                in_touch = False
+                was_reachable = False
             if self._stopped.wait(pause):
                 time.sleep(_STOPPING_PAUSE_SECONDS)
             pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
 
 
-def open_client(settings: Mapping[str, str], seconds: float) -> ODPS:
+def connect(settings: MaxComputeSettings, root: Path) -> MaxComputeSession:
+    return MaxComputeSession(open_client(settings, REQUEST_SECONDS))
+
+
+def open_client(settings: MaxComputeSettings | Mapping[str, str], seconds: float) -> ODPS:
+    if isinstance(settings, Mapping):  # OLD
+        settings = CONNECTOR.parse_settings(settings)  # OLD
     options.retry_times = 0
     options.read_timeout = math.ceil(seconds)
     options.connect_timeout = math.ceil(min(seconds, CONNECT_SECONDS))
     options.sql.parse_set_as_hints = False
-    # With these two the SDK does not ask where its web console is, which would cost a request each.
-    options.use_legacy_logview, options.logview_host = True, settings["endpoint"]
-    keys, token = key_pair(settings), settings.get("security_token")
-    if not all(keys) or not settings["endpoint"] or not settings["project"]:
-        # The SDK would fall back on its own defaults, and on the environment.
+    # With these two options, the SDK makes no extra request to ask where its web console is.
+    options.use_legacy_logview = True
+    options.logview_host = settings.endpoint
+    if not (settings.access_key and settings.secret_key and settings.endpoint and settings.project):
+        # The SDK would use its own defaults and the environment instead.
         raise DatabaseError("the endpoint, the project and the keys cannot be empty")
+    if settings.security_token:
+        account = StsAccount(settings.access_key, settings.secret_key, settings.security_token)
+    else:
+        account = CloudAccount(settings.access_key, settings.secret_key)
     return ODPS(
-        account=StsAccount(*keys, token) if token else CloudAccount(*keys),
-        project=settings["project"],
-        endpoint=settings["endpoint"],
-        schema=settings.get("schema"),
-        region_name=settings.get("region"),
-        quota_name=settings.get("quota"),
+        account=account,
+        project=settings.project,
+        endpoint=settings.endpoint,
+        schema=settings.schema,
+        region_name=settings.region,
+        quota_name=settings.quota,
         overwrite_global=False,
     )
 
 
 def told(error: Exception) -> str:
-    """Without the statement, which the SDK adds to some errors."""
+    """Return the error's message without the statement, which the SDK adds to some errors."""
     if isinstance(error, ParseError):
         return "the endpoint's answer is not MaxCompute's"
     if not isinstance(error, errors.BaseODPSError):
@@ -173,10 +199,12 @@ def _is_refusal(error: Exception) -> bool:
     return 400 <= status < 500 and status not in (408, 429)
 
 
-def _table(text: str, keep: int) -> StatementResult:
+def _parse_result(text: str, keep: int) -> StatementResult:
     csv.field_size_limit(sys.maxsize)
     lines = csv.reader(io.StringIO(text))
     columns = tuple(next(lines, ()))
-    return StatementResult(
-        columns, [[None if cell == _NULL else cell for cell in row or [""]] for row in islice(lines, keep)]
-    )
+    rows = []
+    for line in islice(lines, keep):
+        cells = line or [""]  # An empty line is a row with one empty value.
+        rows.append([None if cell == _NULL else cell for cell in cells])
+    return StatementResult(columns, rows)

@@ -1,1 +1,1 @@
-"""The connector for MySQL and MariaDB servers."""
+"""Connects Dawnline to MySQL and MariaDB servers."""

@@ -28,7 +28,7 @@ class MySqlConnector(Connector[MySqlSettings]):
     name = "mysql"
     settings_class = MySqlSettings
     keys_path = f"{__package__}.keys:MySqlSection"
-    prober_path = f"{__package__}.session:open_prober"
+    prober_path = f"{__package__}.prober:open_prober"
     session_path = f"{__package__}.session:connect"
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:SIDE"

@@ -1,4 +1,4 @@
-"""From a MySQL connection's settings and URL options to the driver's arguments."""
+"""Converts the options of a MySQL URL to the driver's arguments."""
 
 import os
 from collections.abc import Mapping
@@ -23,11 +23,12 @@ _SSL_MODES: dict[str, dict[str, object]] = {
     "verify_ca": {"ssl_verify_cert": True},
     "verify_identity": {"ssl_verify_identity": True},
 }
-_TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+_BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
-def driver_options(settings: Mapping[str, str]) -> dict[str, Any]:
-    written = {mysql_word(key): text for key, text in settings.items()}
+def driver_options(url_options: Mapping[str, str]) -> dict[str, Any]:
+    """Return the arguments for PyMySQL. Raise DatabaseError for an unknown option or a bad value."""
+    written = {mysql_word(key): text for key, text in url_options.items()}
     try:
         address = urlsplit(f"//{written.pop('hosts')}")
         options: dict[str, Any] = {"host": unquote(address.hostname or ""), "port": address.port}
@@ -41,9 +42,10 @@ def driver_options(settings: Mapping[str, str]) -> dict[str, Any]:
         except (KeyError, ValueError):
             raise DatabaseError(f"{key} does not have a valid value") from None
     if options.get("ssl_verify_identity") and not options.get("ssl_ca"):
-        raise DatabaseError("url: checking the server's identity needs ssl_ca")  # the driver would skip it
+        # The driver would silently skip the check.
+        raise DatabaseError("url: checking the server's identity needs ssl_ca")
     if options.get("ssl_ca") and not options.get("ssl_disabled"):
-        options.setdefault("ssl_verify_cert", True)  # the driver would load the CA, and verify nothing
+        options.setdefault("ssl_verify_cert", True)  # The driver would load the CA, but verify nothing.
         if not os.path.exists(options["ssl_ca"]):
             raise DatabaseError(f"ssl_ca: there is no file {options['ssl_ca']}")
     if mysql_word(written.get("ssl_mode", "")) == "verify_ca":
@@ -55,9 +57,9 @@ def _option(key: str, text: str) -> dict[str, object]:
     if key == "ssl_mode":
         return _SSL_MODES[mysql_word(text)]
     if key == "password":
-        return {key: text.encode(errors="surrogateescape")}  # the driver would take Latin-1
+        return {key: text.encode(errors="surrogateescape")}  # The driver would encode it as Latin-1.
     if key in _SWITCHES:
-        return {key: _TRUTHS[text.lower()]}
+        return {key: _BOOLEANS[text.lower()]}
     if key == "charset" and not charset_by_name(text):
         raise ValueError
     return {key: int(text) if key in _NUMBERS else text}

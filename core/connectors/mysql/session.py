@@ -1,9 +1,8 @@
-"""MySQL and MariaDB servers."""
+"""Runs SQL on a MySQL or MariaDB server."""
 
-import math
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,124 +12,92 @@ from pymysql.constants import CLIENT, ER, SERVER_STATUS
 from pymysql.converters import encoders
 from pymysql.cursors import SSCursor
 
+from dawnline.core.connectors.mysql import dialect  # OLD
+from dawnline.core.connectors.mysql.connector import CONNECTOR, MySqlSettings
+from dawnline.core.connectors.mysql.dialect import with_plain_comments
 from dawnline.core.connectors.mysql.options import driver_options
 from dawnline.core.connectors.shared.database_servers import (
     CANCEL_SECONDS,
     refuse_backslashes,
-    server_settings,
     wait_for_end_of_session,
 )
-from dawnline.core.connectors.shared.table_probes import MissingTableError, ServerProber, TableProbeSql
-from dawnline.core.interfaces.session import DatabaseError, NoAnswerError, Notify, StatementResult, unheard
-from dawnline.core.sql.parameters import MYSQL_COMMENT, MYSQL_QUOTED, OVERRIDE_DASHES
-from dawnline.core.sql.splitting import Syntax, words
+from dawnline.core.connectors.shared.private_names import require_private_names
+from dawnline.core.interfaces.session import (
+    DatabaseError,
+    MissingTableError,
+    NoAnswerError,
+    Notify,
+    StatementResult,
+    unheard,
+)
 
-_HAS_BODY = re.compile(
-    r"(?:create|alter)\b[^(]*(?:\(\)[^(]*)?\b(?:procedure|function|trigger|event)\b|begin\s+not\s+atomic\b",
-    re.IGNORECASE,
-)
 _WRITE = re.compile(r"(insert|update|delete|replace|load)\b", re.IGNORECASE)
-_OVERRIDE = re.compile(
-    rf"(?P<override>{OVERRIDE_DASHES}[^\n]*)|(?:{MYSQL_COMMENT})[^\n]*|{MYSQL_QUOTED}|/\*.*?\*/", re.DOTALL
-)
 _LINE = re.compile(r" at line (\d+)$")
 
 
-def _is_complete(text: str) -> bool:
-    """Not inside the BEGIN ... END of a stored program."""
-    if not _HAS_BODY.match(text):
-        return True
-    depth = 0
-    for before, word, after in words(text, SYNTAX):
-        depth += word in ("begin", "case") and before != "end"
-        depth -= word == "end" and after not in ("if", "loop", "while", "repeat", "for")
-    return depth <= 0
-
-
-SYNTAX = Syntax(
-    quoted=MYSQL_QUOTED,
-    line_comment=MYSQL_COMMENT,
-    is_complete=_is_complete,
-    delimiter_command=True,
-)
-_DIALECT = TableProbeSql(
-    "mysql",
-    SYNTAX,
-    version="""select concat(
-        if(version() like '%MariaDB%', 'MariaDB ', 'MySQL '), substring_index(version(), '-', 1))""",
-    columns="show columns from ${table}",
-    checksum=lambda columns: (
-        f"crc32(concat_ws(',', {', '.join(map('ifnull(crc32({}), -1)'.format, columns))}))"
-    ),
-    spellings="""select table_schema, table_name from information_schema.tables
-        where lower(table_name) = lower('${name}') and ('${schema}' <> '' or table_schema = database())""",
-    quote="`",
-)
-
-
-def _with_plain_comments(statement: str) -> str:
-    """To the server, `--@extra_input=a` would be arithmetic on a variable."""
-    return _OVERRIDE.sub(lambda piece: f"-- {piece[0][2:]}" if piece["override"] else piece[0], statement)
-
-
 class MySqlSession:
+    """Runs statements on one MySQL connection, and stops them through a second connection."""
+
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
         self._connection, self._server, self._id = _open(options, options["connect_timeout"])
-        # The limit was for the greeting and the login, which `connect_timeout` does not cover.
+        require_private_names("PyMySQL", self._connection, "_read_timeout", "_result")
+        require_private_names("PyMySQL", self._connection._result, "unbuffered_active")
+        # This limit was only for the greeting and the login, which `connect_timeout` does not cover.
         self._connection._read_timeout = None
         self._running = False
-        self._killed = False  # a KILL was sent during the current statement
-        self._terminated = False  # a KILL was sent for the whole session
-        self.last_types: list[int] = []  # of the last result's columns, as the protocol numbers them
+        self._killed = False  # A KILL was sent during the current statement.
+        self._terminated = False  # A KILL was sent for the whole session.
+        self.last_types: list[int] = []  # These are the protocol's type codes for the last result's columns.
 
     @property
     def label(self) -> str:
         return f"session {self._id}"
 
     def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
-        with self._under_way(statement):
+        with self._running_statement(statement):
             return self._run(statement, keep, notify)
 
     def stream(self, query: str, size: int) -> Iterator[Sequence[Any]]:
-        """All its rows, in batches."""
-        with self._under_way(query):
+        """Yield all the rows of a query, in batches."""
+        with self._running_statement(query):
             cursor = self._connection.cursor(SSCursor)
-            cursor.execute(_with_plain_comments(query))
+            cursor.execute(with_plain_comments(query))
             try:
                 while rows := cursor.fetchmany(size):
                     yield rows
-            except GeneratorExit:  # the driver would read to the end
+            except GeneratorExit:  # Otherwise the driver would read all the remaining rows.
                 self._connection._result.unbuffered_active = False
                 self._connection.close()
                 raise
 
     @contextmanager
-    def _under_way(self, statement: str) -> Iterator[None]:
+    def _running_statement(self, statement: str) -> Iterator[None]:
         if self._connection.server_status & SERVER_STATUS.SERVER_STATUS_NO_BACKSLASH_ESCAPES:
             refuse_backslashes(statement, "the sql_mode NO_BACKSLASH_ESCAPES")
-        self._killed, self._running = False, True
+        self._killed = False
+        self._running = True
         try:
             yield
         except (pymysql.Error, UnicodeError) as error:
             if not self._connection.open and self._connection._result:
-                # Or the driver's finalisers would read on from the closed socket, with a traceback.
+                # Otherwise the driver's finalisers would read from the closed socket, and print a traceback.
                 self._connection._result.unbuffered_active = False
             if self._terminated or not self._connection.open:
-                raise NoAnswerError(str(_translated(error))) from error
-            raise _translated(error) from error
+                raise NoAnswerError(str(_database_error(error))) from error
+            raise _database_error(error) from error
         finally:
             self._running = False
         if self._terminated:
             raise NoAnswerError("interrupted")
-        if self._killed:  # SLEEP() and its like answer a kill by returning early
+        if self._killed:  # After a KILL, functions such as SLEEP() return early with no error.
             raise DatabaseError("interrupted")
 
     def _run(self, statement: str, keep: int, notify: Notify) -> StatementResult:
         result = StatementResult()
         cursor = self._connection.cursor(SSCursor)
-        cursor.execute(_with_plain_comments(statement))
-        while True:  # a procedure gives a result for each of its queries, then its own
+        cursor.execute(with_plain_comments(statement))
+        while True:  # A procedure gives a result for each of its queries, and then its own.
             if cursor.description:
                 self.last_types = [column[1] for column in cursor.description]
                 result = StatementResult(
@@ -139,11 +106,12 @@ class MySqlSession:
                 deque(cursor.fetchall_unbuffered(), maxlen=0)
             elif not result.columns and (cursor.rowcount or _WRITE.match(statement)):
                 result = StatementResult(changed=cursor.rowcount)
-            warned = cursor.warning_count
+            has_warnings = cursor.warning_count > 0
             if not cursor.nextset():
                 break
-        for level, code, message in self._connection.show_warnings() if warned else ():
-            notify(f"{level} {code}: {message}")
+        if has_warnings:
+            for level, code, message in self._connection.show_warnings():
+                notify(f"{level} {code}: {message}")
         return result
 
     def interrupt(self) -> None:
@@ -178,7 +146,7 @@ class MySqlSession:
 
     @contextmanager
     def _second_connection(self) -> Iterator[Any]:
-        """Give a cursor of another session on the same server."""
+        """Yield a cursor of another session on the same server."""
         connection, server, _ = _open(self._options, CANCEL_SECONDS)
         try:
             with connection, connection.cursor() as cursor:
@@ -187,45 +155,40 @@ class MySqlSession:
                     raise DatabaseError("a second connection reached another server")
                 yield cursor
         except pymysql.Error as error:
-            raise _translated(error) from error
+            raise _database_error(error) from error
 
     def roll_back(self) -> bool:
-        self.run("do 0", keep=0)  # the driver notes the server's status only from a reply without rows
+        self.run("do 0", keep=0)  # The driver updates the server's status only from a reply without rows.
         was_open = bool(self._connection.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS)
         if was_open:
             self.run("rollback", keep=0)
         return was_open
 
     def close(self) -> None:
-        # Left to the server, the rollback would go on after the task had ended.
+        # If we left the rollback to the server, it could still be running after the task had ended.
         with suppress(pymysql.Error):
             self._connection.rollback()
         with suppress(pymysql.Error):
             self._connection.close()
 
 
-def connect(settings: Mapping[str, str], root: Path) -> MySqlSession:
-    return MySqlSession(driver_options(server_settings(settings, "mysql")))
-
-
-def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> ServerProber:
-    session = connect({**settings, "connect_timeout": str(math.ceil(seconds))}, root)
-    # The server's own limit holds even if this process is killed. MariaDB and MySQL each know one.
-    for limit in ("max_statement_time = {}", "max_execution_time = {}000"):
-        with suppress(DatabaseError):
-            session.run(f"set {limit.format(math.ceil(seconds + 1))}", keep=0)
-    return ServerProber(_DIALECT, session, "start transaction read only", seconds)
+def connect(settings: MySqlSettings | dict[str, str], root: Path) -> MySqlSession:
+    if isinstance(settings, dict):  # OLD
+        options = CONNECTOR.parse_settings(settings).url_options()  # OLD
+        return MySqlSession(driver_options(options | {"charset": settings["charset"]}))  # OLD
+    return MySqlSession(driver_options(settings.url_options()))
 
 
 def _open(options: dict[str, Any], seconds: float) -> tuple[Any, object, int]:
-    """Return a connection, what tells its server from others, and the number of its session there."""
-    # No decoders: values stay as the server writes them.
+    """Return a connection, the identity of its server, and the id of its session."""
+    # `conv` has no decoders, so values stay as the server writes them.
     options = options | {"connect_timeout": seconds, "read_timeout": seconds, "conv": encoders}
     try:
         connection = pymysql.connect(
             **options,
             autocommit=True,
-            client_flag=CLIENT.MULTI_STATEMENTS,  # what stands between two custom delimiters may be several
+            # There may be several statements between two custom delimiters.
+            client_flag=CLIENT.MULTI_STATEMENTS,
             program_name="dawnline",
         )
         with connection.cursor() as cursor:
@@ -233,13 +196,16 @@ def _open(options: dict[str, Any], seconds: float) -> tuple[Any, object, int]:
             hostname, port, session_id = cursor.fetchall()[0]
             return connection, (hostname, port), int(session_id)
     except (pymysql.Error, OSError, ValueError, RuntimeError) as error:
-        raise _translated(error) from None
+        raise _database_error(error) from None
 
 
-def _translated(error: Exception) -> DatabaseError:
+def _database_error(error: Exception) -> DatabaseError:
     if not isinstance(error, pymysql.Error) or len(error.args) < 2:
         return DatabaseError(str(error))
     code, message = error.args[:2]
     line = _LINE.search(message) if code == ER.PARSE_ERROR else None
-    kind = MissingTableError if code == ER.NO_SUCH_TABLE else DatabaseError
-    return kind(f"{message or 'the connection is closed'} ({code})", int(line[1]) if line else None)
+    error_class = MissingTableError if code == ER.NO_SUCH_TABLE else DatabaseError
+    return error_class(f"{message or 'the connection is closed'} ({code})", int(line[1]) if line else None)
+
+
+SYNTAX: Any = dialect.DIALECT  # OLD

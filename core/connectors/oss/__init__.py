@@ -1,1 +1,1 @@
-"""The connector for Alibaba Cloud OSS buckets."""
+"""Connects Dawnline to Alibaba Cloud OSS buckets."""

@@ -1,1 +1,1 @@
-"""The connector for Alibaba Cloud OSS-HDFS."""
+"""Connects Dawnline to Alibaba Cloud OSS-HDFS."""

@@ -1,1 +1,1 @@
-"""The connector for Apache Paimon tables."""
+"""Connects Dawnline to Apache Paimon tables."""

@@ -1,1 +1,1 @@
-"""The connector for PostgreSQL servers."""
+"""Connects Dawnline to PostgreSQL servers."""

@@ -1,4 +1,4 @@
-"""The PostgreSQL server process behind a connection, as a second connection sees it."""
+"""Finds and ends the PostgreSQL server process of a session, through a second connection."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,17 +13,19 @@ _SERVER = "concat_ws(' ', inet_server_addr(), inet_server_port(), pg_is_in_recov
 _IDENTITY = f"select pid, backend_start::text, {_SERVER} from pg_stat_activity where pid = pg_backend_pid()"
 
 
-class Backend:
+class PostgresBackend:
+    """Identifies the server process that serves one connection."""
+
     def __init__(self, connection: psycopg.Connection, address: str) -> None:
         identity = None
-        with suppress(psycopg.Error):  # other databases speak this protocol, and have other catalogs
+        with suppress(psycopg.Error):  # Other databases use this protocol too, and have other catalogs.
             identity = connection.execute(_IDENTITY).fetchone()
         self.pid, self._started, self._server = identity or (None, None, None)
         self._address = address
         self.is_direct = False
         if identity:
             info = connection.info
-            # A pooler gives its clients other numbers, and may lend this process to another client.
+            # A pooler gives its clients other process ids, and may lend this process to another client.
             self.is_direct = self.pid == info.backend_pid
             self._address = make_conninfo(address, host=info.host, hostaddr=info.hostaddr, port=info.port)
 

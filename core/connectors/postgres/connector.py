@@ -31,7 +31,7 @@ class PostgresConnector(Connector[PostgresSettings]):
     name = "postgres"
     settings_class = PostgresSettings
     keys_path = f"{__package__}.keys:PostgresSection"
-    prober_path = f"{__package__}.session:open_prober"
+    prober_path = f"{__package__}.prober:open_prober"
     session_path = f"{__package__}.session:connect"
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:SIDE"

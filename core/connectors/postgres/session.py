@@ -1,8 +1,6 @@
-"""PostgreSQL servers."""
+"""Runs SQL on a PostgreSQL server."""
 
-import math
 import os
-import re
 import select
 import socket
 import time
@@ -16,68 +14,55 @@ from psycopg.errors import Diagnostic
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from dawnline.core.connectors.postgres.backend import Backend
+from dawnline.core.connectors.postgres.backend import PostgresBackend
+from dawnline.core.connectors.postgres.connector import PostgresSettings
 from dawnline.core.connectors.shared.database_servers import (
     CANCEL_SECONDS,
     refuse_backslashes,
-    server_settings,
     wait_for_end_of_session,
 )
-from dawnline.core.connectors.shared.table_probes import MissingTableError, ServerProber, TableProbeSql
-from dawnline.core.interfaces.session import DatabaseError, NoAnswerError, Notify, StatementResult, unheard
-from dawnline.core.sql.splitting import POSTGRES_QUOTED, Syntax, words
-
-_HAS_BODY = re.compile(r"create\b.*\b(?:atomic|rule)\b", re.IGNORECASE | re.DOTALL)
-_WRITES = (b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"SELECT")  # the last is CREATE TABLE AS
-_PATIENCE_SECONDS = 1
-_UNDEFINED_TABLE = "42P01"
-_CONNECTION_ERRORS = "08"  # the class of SQLSTATE in which a pooler reports that it lost its server
-
-
-def _is_complete(text: str) -> bool:
-    """Not inside BEGIN ATOMIC ... END, or the brackets around a rule's actions."""
-    if not _HAS_BODY.match(text):
-        return True
-    depth = 0
-    for before, word, _ in words(text, SYNTAX):
-        depth += word in ("(", "case") or (before, word) == ("begin", "atomic")
-        depth -= word in (")", "end")
-    return depth <= 0
-
-
-SYNTAX = Syntax(quoted=POSTGRES_QUOTED, nested_comments=True, is_complete=_is_complete)
-_DIALECT = TableProbeSql(
-    "postgres",
-    SYNTAX,
-    version="select 'PostgreSQL ' || current_setting('server_version')",
-    columns="""select attname, format_type(atttypid, atttypmod) from pg_attribute
-        where attrelid = '${table}'::regclass and attnum > 0 and not attisdropped order by attnum""",
-    checksum=lambda columns: f"hashtext(row({', '.join(columns)})::text)",
-    spellings="""select nspname, relname from pg_class c join pg_namespace n on n.oid = relnamespace
-        where lower(relname) = lower('${name}') and ('${schema}' <> '' or pg_table_is_visible(c.oid))""",
+from dawnline.core.interfaces.session import (
+    DatabaseError,
+    MissingTableError,
+    NoAnswerError,
+    Notify,
+    StatementResult,
+    unheard,
 )
+
+_WRITES = (b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"SELECT")  # The last is for CREATE TABLE AS.
+_HANG_UP_AFTER_SECONDS = 1
+_UNDEFINED_TABLE = "42P01"
+_CONNECTION_ERRORS = "08"  # A pooler uses this class of SQLSTATE to report that it lost its server.
 
 
 class PostgresSession:
-    """It works below the driver's cursors, which cannot stream a statement that may return no rows."""
+    """Runs statements on one PostgreSQL connection.
 
-    def __init__(self, connection: psycopg.Connection, backend: Backend) -> None:
+    It calls libpq directly, because the driver's cursors cannot stream a statement that may return no rows.
+    """
+
+    def __init__(self, connection: psycopg.Connection, backend: PostgresBackend) -> None:
         self._connection = connection
         self._backend = backend
         self._tried_to_terminate = False
-        # Our own handle on the socket: the server closes its end only when the session is gone.
+        # This is our own handle on the socket. The server closes its end only when the session is gone.
         self._socket = socket.socket(fileno=os.dup(connection.fileno()))
         self._notify: Notify = unheard
         self._running = False
         self._first_cancel: float | None = None
-        connection.add_notice_handler(lambda notice: self._notify(f"{notice.severity}: {_told(notice)}"))
+        connection.add_notice_handler(
+            lambda notice: self._notify(f"{notice.severity}: {_message_of(notice)}")
+        )
 
     @property
     def label(self) -> str:
         return f"session {self._backend.pid}" if self._backend.is_direct else ""
 
     def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
-        self._notify, self._first_cancel, self._running = notify, None, True
+        self._notify = notify
+        self._first_cancel = None
+        self._running = True
         try:
             if self._connection.info.parameter_status("standard_conforming_strings") == "off":
                 refuse_backslashes(statement, "standard_conforming_strings = off")
@@ -92,7 +77,8 @@ class PostgresSession:
     def _run(self, statement: str, keep: int) -> StatementResult:
         encoding = self._connection.info.encoding
         rows: list[list[str | None]] = []
-        outcome, failure = StatementResult(), None
+        outcome = StatementResult()
+        failure = None
         for result in self._results(statement.encode(encoding)):
             if result.status == ExecStatus.SINGLE_TUPLE:
                 if len(rows) < keep:
@@ -102,18 +88,17 @@ class PostgresSession:
                     )
             elif result.status == ExecStatus.TUPLES_OK:
                 names = (result.fname(column) or b"" for column in range(result.nfields))
-                outcome, rows = (
-                    StatementResult(tuple(name.decode(encoding, "replace") for name in names), rows),
-                    [],
-                )
+                outcome = StatementResult(tuple(name.decode(encoding, "replace") for name in names), rows)
+                rows = []
             elif result.status in (ExecStatus.COPY_IN, ExecStatus.COPY_OUT):
                 raise DatabaseError("COPY with STDIN or STDOUT needs psql: use a shell task")
             elif result.status == ExecStatus.FATAL_ERROR:
                 report = Diagnostic(result, encoding)
                 position = int(report.statement_position or 0)
                 line = statement.count("\n", 0, position - 1) + 1 if position else None
-                kind = _error_class(report)
-                failure = failure or kind(_told(report) or result.get_error_message(encoding), line)
+                if failure is None:
+                    error_class = _error_class(report)
+                    failure = error_class(_message_of(report) or result.get_error_message(encoding), line)
                 if report.severity_nonlocalized == "FATAL":
                     break
             elif (result.command_status or b"").startswith(_WRITES):
@@ -141,7 +126,7 @@ class PostgresSession:
         if not self._running:
             return
         self._first_cancel = self._first_cancel or time.monotonic()
-        if time.monotonic() - self._first_cancel > _PATIENCE_SECONDS:
+        if time.monotonic() - self._first_cancel > _HANG_UP_AFTER_SECONDS:
             # A function can catch a cancellation, but not the end of a session whose client has hung up.
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_WR)
@@ -155,7 +140,7 @@ class PostgresSession:
             return
         if not self._tried_to_terminate:
             self._tried_to_terminate = True
-            with suppress(DatabaseError):  # a cancel request needs no room for a second session
+            with suppress(DatabaseError):  # A cancel request still works if the server is full.
                 if self._backend.terminate():
                     return
         self.interrupt()
@@ -178,44 +163,35 @@ class PostgresSession:
                 pass
 
 
-def connect(settings: Mapping[str, str], root: Path) -> PostgresSession:
-    options = {"fallback_application_name": "dawnline", "client_encoding": "utf8"}
-    options |= server_settings(settings, "postgres")
-    if "database" in options:
-        options["dbname"] = options.pop("database")
+def connect(settings: PostgresSettings, root: Path) -> PostgresSession:
+    return connect_with(settings.libpq_options())
+
+
+def connect_with(libpq_options: Mapping[str, str]) -> PostgresSession:
+    options = dict(libpq_options)
     try:
         address = make_conninfo(f"postgresql://{options.pop('hosts')}", **options)
         connection = psycopg.connect(address, autocommit=True)
     except (psycopg.Error, UnicodeError) as error:
         raise DatabaseError(str(error).strip()) from None
-    # Ends the query even if this process is killed outright. Servers before 14 do not have it.
+    # This ends the query even if our process gets SIGKILL. Servers before version 14 do not have it.
     with suppress(psycopg.Error):
         connection.execute("set client_connection_check_interval = 250")
-    backend = Backend(connection, address)
+    backend = PostgresBackend(connection, address)
     if connection.closed:
         raise DatabaseError("the server closed the connection")
     return PostgresSession(connection, backend)
 
 
-def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> ServerProber:
-    # The limit holds for each host in turn, so a silent one must leave time for the others.
-    given = server_settings(settings, "postgres")
-    hosts = given.get("host", given["hosts"]).split(",")
-    session = connect({**settings, "connect_timeout": str(math.ceil(seconds / len(hosts)))}, root)
-    # The server's own limit holds even if this process is killed.
-    begin = f"begin read only; set local statement_timeout = {math.ceil(seconds + 1)}000"
-    return ServerProber(_DIALECT, session, begin, seconds)
-
-
 def _error_class(report: Diagnostic) -> type[DatabaseError]:
-    if report.sqlstate is None:  # the client library wrote it, not the server
+    if report.sqlstate is None:  # The error comes from the client library, and not from the server.
         return NoAnswerError
     if report.sqlstate.startswith(_CONNECTION_ERRORS) and report.severity_nonlocalized != "ERROR":
         return NoAnswerError
     return MissingTableError if report.sqlstate == _UNDEFINED_TABLE else DatabaseError
 
 
-def _told(report: Diagnostic) -> str:
+def _message_of(report: Diagnostic) -> str:
     more = {"DETAIL": report.message_detail, "HINT": report.message_hint}
     if report.severity_nonlocalized == "ERROR":
         more["CONTEXT"] = report.context

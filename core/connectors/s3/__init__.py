@@ -1,1 +1,1 @@
-"""The connector for S3 buckets."""
+"""Connects Dawnline to S3 buckets."""

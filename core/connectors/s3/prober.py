@@ -1,4 +1,4 @@
-"""A bucket that speaks the S3 API."""
+"""Runs checks on a bucket that has the S3 API."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -9,29 +9,38 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, EndpointConnectionError
 
-from dawnline.core.connectors.keys.buckets import ACCESS_KEY, SECRET_KEY, TOKEN
-from dawnline.core.connectors.shared.file_probes import FoundFile, digest, sight_of_path
+from dawnline.core.connectors.shared.buckets import BucketSettings
+from dawnline.core.connectors.shared.file_probes import FoundFile, digest, result_for_path
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 
-_PAGE = 1000
+_PAGE_SIZE = 1000
 
 
 class BucketProber:
-    """It lists rather than asks for the object: that answer is the same when the bucket is missing."""
+    """Probes the objects and prefixes of one bucket.
+
+    It lists objects instead of asking for one, because a HEAD request gives the same answer for a missing
+    object and for a missing bucket.
+    """
 
     def __init__(self, client: Any, bucket: str) -> None:
-        self._client, self._bucket = client, bucket
+        self._client = client
+        self._bucket = bucket
 
     def look(self, target: ProbeTarget) -> ProbeResult:
         if "://" in (target.path or ""):
             raise ProbeError("a path in an object store has no scheme or bucket: write it like landing/a.csv")
         key = (target.path or "").lstrip("/")
-        with self._explained():
-            if key and not key.endswith("/"):
-                found = self._file(key) or (FoundFile(True) if self._first(f"{key}/") else None)
-            elif key and (first := self._first(key)) is None:
-                found = self._file(key[:-1])
-            elif key and target.folder_object and first != key:
+        with self._as_probe_error():
+            if not key:
+                found: FoundFile | None = self._folder(key, target.watch)
+            elif not key.endswith("/"):
+                found = self._file(key)
+                if found is None and self._first_key(f"{key}/"):
+                    found = FoundFile(is_folder=True)
+            elif (first := self._first_key(key)) is None:
+                found = self._file(key.removesuffix("/"))
+            elif target.folder_object and first != key:
                 return ProbeResult(False, "objects under the prefix, but no folder object")
             else:
                 found = self._folder(key, target.watch)
@@ -39,11 +48,11 @@ class BucketProber:
             return ProbeResult(
                 False, "not there; a path starts inside the bucket, so leave out the bucket's name"
             )
-        return sight_of_path(target, found)
+        return result_for_path(target, found)
 
     def test(self) -> str:
-        with self._explained():
-            self._first("")
+        with self._as_probe_error():
+            self._first_key("")
         return f"the bucket {self._bucket} at {self._client.meta.endpoint_url}"
 
     def close(self) -> None:
@@ -54,27 +63,29 @@ class BucketProber:
             entry = next(self._objects(key, 1), None)
         except ClientError as refusal:
             if refusal.response["Error"].get("Code") == "AccessDenied":
-                with suppress(ClientError):  # a login may be let read an object, but not list
+                with suppress(ClientError):  # A login may be allowed to read an object, but not to list.
                     head = self._client.head_object(Bucket=self._bucket, Key=key)
-                    return FoundFile(False, head["ContentLength"], digest([_mark(head)]))
+                    return FoundFile(False, head["ContentLength"], digest([_version_of(head)]))
             raise
-        return (
-            FoundFile(False, entry["Size"], digest([_mark(entry)])) if entry and entry["Key"] == key else None
-        )
+        if entry is None or entry["Key"] != key:
+            return None
+        return FoundFile(False, entry["Size"], digest([_version_of(entry)]))
 
     def _folder(self, prefix: str, watch: bool) -> FoundFile:
         if watch:
-            return FoundFile(True, None, digest((each["Key"], _mark(each)) for each in self._objects(prefix)))
+            return FoundFile(
+                True, None, digest((each["Key"], _version_of(each)) for each in self._objects(prefix))
+            )
         if not prefix:
-            self._first("")  # the top folder is there if the bucket is
+            self._first_key("")  # The top folder exists if the bucket exists.
         return FoundFile(True)
 
-    def _first(self, prefix: str) -> str | None:
-        """Keys come in order, so an object named exactly `prefix` is the first."""
+    def _first_key(self, prefix: str) -> str | None:
+        """Return the first key with this prefix. A key that equals the prefix always comes first."""
         return next((entry["Key"] for entry in self._objects(prefix, 1)), None)
 
-    def _objects(self, prefix: str, page_size: int = _PAGE) -> Iterator[dict[str, Any]]:
-        """A page may be empty and yet not the last."""
+    def _objects(self, prefix: str, page_size: int = _PAGE_SIZE) -> Iterator[dict[str, Any]]:
+        """Yield every object with this prefix. A page may be empty even if it is not the last."""
         pages = self._client.get_paginator("list_objects_v2")
         for page in pages.paginate(Bucket=self._bucket, Prefix=prefix, MaxKeys=page_size):
             if "Name" not in page:
@@ -85,7 +96,7 @@ class BucketProber:
                 raise ProbeError(f"bucket {self._bucket}: only a part of /{prefix} was listed: {cause}")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_probe_error(self) -> Iterator[None]:
         try:
             yield
         except ClientError as error:
@@ -98,7 +109,7 @@ class BucketProber:
             raise ProbeError(str(error)) from error
 
 
-def _mark(entry: Mapping[str, Any]) -> tuple[object, ...]:
+def _version_of(entry: Mapping[str, Any]) -> tuple[object, ...]:
     return entry.get("ETag"), entry.get("Size"), entry["LastModified"].isoformat()
 
 
@@ -106,30 +117,29 @@ def endpoint_url(endpoint: str) -> str:
     return endpoint if "://" in endpoint else f"https://{endpoint}"
 
 
-def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> BucketProber:
-    def credential(spellings: tuple[str, ...]) -> str | None:
-        return next((settings[key] for key in spellings if key in settings), None)
-
-    if "" in (credential(ACCESS_KEY), credential(SECRET_KEY), settings.get("endpoint")):
-        raise ProbeError("the endpoint, the access key or the secret key is empty")  # else: AWS's defaults
-    endpoint = endpoint_url(settings["endpoint"]) if "endpoint" in settings else None
+def open_prober(settings: BucketSettings, root: Path, seconds: float) -> BucketProber:
+    if "" in (settings.access_key, settings.secret_key, settings.endpoint):
+        # The client would use the defaults of AWS instead.
+        raise ProbeError("the endpoint, the access key or the secret key is empty")
+    endpoint = endpoint_url(settings.endpoint) if settings.endpoint else None
+    default_style = "path" if endpoint else "auto"
     config = Config(
         connect_timeout=seconds,
         read_timeout=seconds,
         retries={"total_max_attempts": 1},
-        s3={"addressing_style": settings.get("addressing_style", "path" if endpoint else "auto")},
+        s3={"addressing_style": settings.addressing_style or default_style},
     )
     try:
         client = boto3.Session().client(
             "s3",
             endpoint_url=endpoint,
-            region_name=settings.get("region"),
-            aws_access_key_id=credential(ACCESS_KEY),
-            aws_secret_access_key=credential(SECRET_KEY),
-            aws_session_token=credential(TOKEN),
-            verify=str(root / Path(settings["ca_file"]).expanduser()) if "ca_file" in settings else None,
+            region_name=settings.region,
+            aws_access_key_id=settings.access_key,
+            aws_secret_access_key=settings.secret_key,
+            aws_session_token=settings.session_token,
+            verify=None if settings.ca_file is None else str(root / Path(settings.ca_file).expanduser()),
             config=config,
         )
     except (BotoCoreError, ValueError) as error:
         raise ProbeError(str(error)) from error
-    return BucketProber(client, settings["bucket"])
+    return BucketProber(client, settings.bucket)

@@ -1,1 +1,1 @@
-"""The connector for SFTP servers."""
+"""Connects Dawnline to SFTP servers."""

@@ -1,11 +1,10 @@
-"""Read the private key of an SSH login.
+"""Reads the private key of an SSH login.
 
 paramiko does not read PKCS#8, so `cryptography` reads every format and passes the key on.
 """
 
 import io
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import paramiko
@@ -13,20 +12,26 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
+from dawnline.core.connectors.sftp.connector import SftpSettings
 from dawnline.core.interfaces.prober import ProbeError
 
 _PUTTY_HEADER = "PuTTY-User-Key-File"
 _UNKNOWN_KEY = "not an Ed25519, ECDSA or RSA private key in OpenSSH, PKCS#8 or PEM format"
 
 
-def private_key(settings: Mapping[str, str], root: Path) -> paramiko.PKey | None:
+def private_key(settings: SftpSettings, root: Path) -> paramiko.PKey | None:
     """Return the connection's key, if it has one. Errors never quote the key."""
-    setting = "key_file" if "key_file" in settings else "private_key"
-    if setting not in settings:
+    if settings.key_file is not None:
+        setting = "key_file"
+        text_or_path = settings.key_file
+    elif settings.private_key is not None:
+        setting = "private_key"
+        text_or_path = settings.private_key
+    else:
         return None
     try:
-        text = _key_text(settings[setting], root)
-        return _for_paramiko(_load(text, settings.get("passphrase") or settings.get("password")))
+        text = _key_text(text_or_path, root)
+        return _for_paramiko(_load(text, settings.passphrase or settings.password))
     except OSError as error:
         raise ProbeError(f"{setting}: {error.strerror}") from None
     except ProbeError as error:

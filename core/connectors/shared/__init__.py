@@ -1,1 +1,1 @@
-"""Code that several connectors use."""
+"""Holds the code that several connectors use."""

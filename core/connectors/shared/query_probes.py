@@ -1,4 +1,4 @@
-"""Checks on a query: what may be asked, how its answer is shown, and how long it may take."""
+"""Holds the rules for checks on a query: what may be run, how the answer is shown, and the time limit."""
 
 import re
 import threading
@@ -15,13 +15,14 @@ _REPEAT_SECONDS = 0.1
 _LONGEST_SHOWN = 80
 
 
-def only_query(statements: list[Statement]) -> str:
+def single_query(statements: list[Statement]) -> str:
+    """Return the text of the only statement. Raise ProbeError unless the SQL is exactly one query."""
     if len(statements) != 1 or not _QUERY.match(statements[0].code):
         raise ProbeError("a check only reads: its sql must be one query, such as a select")
     return statements[0].text
 
 
-def sight_of_result(result: StatementResult) -> ProbeResult:
+def result_for_query(result: StatementResult) -> ProbeResult:
     if not result.columns:
         raise ProbeError("the statement is not a query")
     if not result.rows:
@@ -31,7 +32,7 @@ def sight_of_result(result: StatementResult) -> ProbeResult:
 
 
 def _shown(value: object) -> str:
-    """A value is shown whole or not at all, because part of a secret would escape the mask."""
+    """Return the value for a message. It is never cut, because a part of a secret would not be masked."""
     if value is None:
         return "NULL"
     text = text_of(value)
@@ -41,13 +42,14 @@ def _shown(value: object) -> str:
 
 
 @contextmanager
-def time_limit(session: Session, left: float, seconds: float) -> Iterator[None]:
-    """Stops what the session is running once the `left` of a probe's `seconds` have passed."""
-    done, late = threading.Event(), threading.Event()
+def time_limit(session: Session, seconds_left: float, limit: float) -> Iterator[None]:
+    """Interrupt the session after `seconds_left`. The error names the probe's whole `limit`."""
+    done = threading.Event()
+    late = threading.Event()
 
     def watch() -> None:
-        pause = left
-        # Again and again, as an interruption that comes between two statements is forgotten.
+        pause = seconds_left
+        # The interruption is repeated, because one that comes between two statements is lost.
         while not done.wait(pause):
             late.set()
             with suppress(DatabaseError):
@@ -65,4 +67,4 @@ def time_limit(session: Session, left: float, seconds: float) -> Iterator[None]:
         done.set()
         watcher.join()
     if late.is_set():
-        raise ProbeError(f"timed out: the query took more than {seconds:g}s, and was cancelled")
+        raise ProbeError(f"timed out: the query took more than {limit:g}s, and was cancelled")

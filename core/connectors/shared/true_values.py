@@ -1,6 +1,6 @@
-"""Decide whether the value that a check's query gave is true.
+"""Decides whether the value that a check's query gave is true.
 
-PostgreSQL, MySQL and MaxCompute give every value as text, so the rules go by the text of a value.
+PostgreSQL, MySQL and MaxCompute give every value as text, so the rules look at the text of a value.
 """
 
 import json
@@ -14,7 +14,7 @@ _NEGATIVE_WORDS = re.compile(
     r"|pending|waiting|queued|running|loading|processing|in[ _-]progress|incomplete"
     r"|fail|failed|failure|error|aborted|cancell?ed|killed|not[ _-].*"
 )
-# Zeros with a sign or a unit, such as $0.00, CHF 0.00, 00:00:00, PT0S or 0000-00-00.
+# This matches zeros with a sign or a unit, such as $0.00, CHF 0.00, 00:00:00, PT0S or 0000-00-00.
 _ZERO_AMOUNT = re.compile(r"\D{0,4}0[^1-9]*")
 _BRACKETS = re.compile(r"[\[{(](.*)[\]})]", re.DOTALL)
 
@@ -50,8 +50,7 @@ def _is_true_text(written: str) -> bool:
     try:
         number = Decimal(text)
     except InvalidOperation:
-        has_content = any(character.isalnum() for character in text)
-        return (
-            has_content and not _ZERO_AMOUNT.fullmatch(text) and not _NEGATIVE_WORDS.fullmatch(text.lower())
-        )
+        if _ZERO_AMOUNT.fullmatch(text) or _NEGATIVE_WORDS.fullmatch(text.lower()):
+            return False
+        return any(character.isalnum() for character in text)
     return number.is_finite() and not number.is_zero()

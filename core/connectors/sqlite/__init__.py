@@ -1,1 +1,1 @@
-"""The connector for SQLite files."""
+"""Connects Dawnline to SQLite files."""

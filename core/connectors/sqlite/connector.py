@@ -10,7 +10,7 @@ class SqliteConnector(Connector[DatabaseFileSettings]):
     name = "sqlite"
     settings_class = DatabaseFileSettings
     keys_path = f"{__package__}.keys:SqliteSection"
-    prober_path = f"{__package__}.session:open_prober"
+    prober_path = f"{__package__}.prober:open_prober"
     session_path = f"{__package__}.session:connect"
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:SIDE"

@@ -1,48 +1,21 @@
-"""SQLite files."""
+"""Runs SQL on a SQLite file."""
 
 import re
 import sqlite3
-import zlib
 from collections import deque
-from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
-from dawnline.core.connectors.shared.table_probes import (
-    FileProber,
-    MissingTableError,
-    TableProbeSql,
-    existing_file,
-)
+from dawnline.core.connectors.shared.database_files import DatabaseFileSettings, prepared_file
+from dawnline.core.connectors.sqlite import dialect  # OLD
 from dawnline.core.interfaces.session import (
     BusyError,
     DatabaseError,
+    MissingTableError,
     Notify,
     StatementResult,
-    prepared_file,
     unheard,
-)
-from dawnline.core.sql.splitting import Syntax
-
-SYNTAX = Syntax(quoted=r"""'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?""", is_complete=sqlite3.complete_statement)
-_MOST_ARGUMENTS = 100  # SQLite limits the number of arguments of a function.
-
-
-def _checksum(columns: list[str]) -> str:
-    values = [f"quote({column})" for column in columns]
-    groups = [values[start : start + _MOST_ARGUMENTS] for start in range(0, len(values), _MOST_ARGUMENTS)]
-    arrays = " || ".join(f"json_array({', '.join(group)})" for group in groups)
-    return f"crc32(cast({arrays} as blob))"
-
-
-_DIALECT = TableProbeSql(
-    "sqlite",
-    SYNTAX,
-    version="select 'SQLite ' || sqlite_version() from (select count(*) from sqlite_master)",
-    columns="select name, type from pragma_table_xinfo('${name}')",
-    checksum=_checksum,
-    quote="`",
-    loosely_typed=True,
 )
 
 _DEFERRED_BEGIN = re.compile(r"begin(\s+deferred)?(\s+transaction)?", re.IGNORECASE)
@@ -52,11 +25,14 @@ _BUSY_SECONDS = 0.2
 
 
 class SqliteSession:
+    """Runs statements on one open SQLite database."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
     def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
-        # A transaction that has read cannot wait for the right to write: the other writer waits for it.
+        # Take the write lock at once. A transaction that has already read cannot wait for that lock,
+        # because the other writer is waiting for this transaction.
         if _DEFERRED_BEGIN.fullmatch(statement):
             statement = "begin immediate"
         can_wait = not self._connection.in_transaction or _COMMIT.match(statement)
@@ -64,7 +40,7 @@ class SqliteSession:
         try:
             with closing(self._connection.execute(statement)) as cursor:
                 rows = cursor.fetchmany(keep)
-                deque(cursor, maxlen=0)
+                deque(cursor, maxlen=0)  # Read the other rows too, so that an error in them is raised.
                 if cursor.description:
                     return StatementResult(tuple(column[0] for column in cursor.description), rows)
                 if cursor.rowcount >= 0:
@@ -73,7 +49,9 @@ class SqliteSession:
             if str(error).startswith("no such table: "):
                 raise MissingTableError(str(error)) from error
             busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-            raise (BusyError if busy and can_wait else DatabaseError)(str(error)) from error
+            if busy and can_wait:
+                raise BusyError(str(error)) from error
+            raise DatabaseError(str(error)) from error
         # The driver gives no count for a write that starts with WITH.
         return StatementResult(changed=self._connection.total_changes - changes or None)
 
@@ -89,26 +67,17 @@ class SqliteSession:
         self._connection.close()
 
 
-def connect(settings: Mapping[str, str], root: Path) -> SqliteSession:
-    return SqliteSession(_open(prepared_file(settings["path"], root)))
+def connect(settings: DatabaseFileSettings, root: Path) -> SqliteSession:
+    return SqliteSession(open_file(prepared_file(settings.path, root)))
 
 
-def open_prober(settings: Mapping[str, str], root: Path, seconds: float) -> FileProber:
-    def open_reader() -> SqliteSession:
-        path = settings["path"]
-        connection = _open(
-            path if path == ":memory:" else f"{existing_file(path, root).as_uri()}?mode=ro", uri=True
-        )
-        connection.create_function("crc32", 1, zlib.crc32)
-        return SqliteSession(connection)
-
-    return FileProber(_DIALECT, open_reader, seconds)
-
-
-def _open(file: str, *, uri: bool = False) -> sqlite3.Connection:
+def open_file(file: str, *, uri: bool = False) -> sqlite3.Connection:
     try:
         connection = sqlite3.connect(file, timeout=_BUSY_SECONDS, isolation_level=None, uri=uri)
     except sqlite3.Error as error:
         raise DatabaseError(f"{error}: {file}") from error
     connection.text_factory = lambda stored: stored.decode(errors="replace")
     return connection
+
+
+SYNTAX: Any = dialect.DIALECT  # OLD

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from dawnline.core.interfaces.drivers import probeable_of
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
 from tests.servers.hdfs import write_site
 from tests.servers.running import HOST, free_port
 
 
 def look(hdfs, name, watch=False, seconds=30, **settings):
-    prober = probeable_of("hdfs").open_prober(hdfs.settings | settings, Path("/"), seconds)
+    prober = CONNECTORS["hdfs"].open_prober(hdfs.settings | settings, Path("/"), seconds)
     return prober.look(ProbeTarget(f"{hdfs.folder}/{name}", watch=watch))
 
 
@@ -93,7 +93,7 @@ def test_a_silent_name_node_of_a_name_service_is_passed_over(hdfs, silent, tmp_p
     addresses = {"dfs.namenode.rpc-address.lake.a": silent}
     addresses["dfs.namenode.rpc-address.lake.b"] = f"{HOST}:{hdfs.port}"
     write_site(tmp_path, {"dfs.ha.namenodes.lake": "a,b", **addresses})  # This is HADOOP_CONF_DIR too.
-    prober = probeable_of("hdfs").open_prober({"url": "hdfs://lake", **settings}, tmp_path, 30)
+    prober = CONNECTORS["hdfs"].open_prober({"url": "hdfs://lake", **settings}, tmp_path, 30)
     assert prober.look(ProbeTarget(f"{hdfs.folder}/")).ready
 
 
@@ -110,5 +110,5 @@ def test_a_name_service_is_read_from_hadoops_files(hdfs, tmp_path):
     settings = {"dfs.ha.namenodes.lake": "a", "dfs.namenode.rpc-address.lake.a": f"{HOST}:{hdfs.port}"}
     (tmp_path / "conf").mkdir()
     write_site(tmp_path / "conf", settings)
-    prober = probeable_of("hdfs").open_prober({"url": "hdfs://lake", "config_dir": "conf"}, tmp_path, 30)
+    prober = CONNECTORS["hdfs"].open_prober({"url": "hdfs://lake", "config_dir": "conf"}, tmp_path, 30)
     assert prober.test() == "the NameNode at lake"

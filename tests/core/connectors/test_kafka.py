@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dawnline.core.interfaces.drivers import probeable_of
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
 from tests.servers.running import HOST, driver, free_port
 
@@ -18,7 +18,7 @@ def _driver():
 
 
 def prober(servers, seconds=30, **settings):
-    return probeable_of("kafka").open_prober({"bootstrap_servers": servers, **settings}, Path("/"), seconds)
+    return CONNECTORS["kafka"].open_prober({"bootstrap_servers": servers, **settings}, Path("/"), seconds)
 
 
 def look(servers, **options):
@@ -45,7 +45,7 @@ def test_idle_partitions_and_a_record_at_the_very_time_do_not_block(kafka):
 
 def test_a_group_with_no_commit_is_behind_and_is_neither_joined_nor_committed_for(kafka, monkeypatch, caplog):
     kafka.write("orders", 0, EARLY, LATE)
-    module = probeable_of("kafka")
+    module = driver("dawnline.core.connectors.kafka.prober")
     traced = {"debug": "protocol", "logger": logging.getLogger("requests")}
     monkeypatch.setattr(
         module, "Consumer", lambda config: driver("confluent_kafka").Consumer(config | traced)
@@ -108,7 +108,7 @@ def open_transaction(monkeypatch):
                 low, high = super().get_watermark_offsets(place, *arguments)
                 return (low, stable) if self.reads_committed and place.partition == 0 else (low, high)
 
-        monkeypatch.setattr(probeable_of("kafka"), "Consumer", Consumer)
+        monkeypatch.setattr(driver("dawnline.core.connectors.kafka.prober"), "Consumer", Consumer)
 
     return begin_at
 

@@ -9,8 +9,9 @@ import pytest
 import sqlglot
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.connectors.keys.warehouses import key_pair
-from dawnline.core.interfaces.drivers import database_of, probeable_of
+from dawnline.core.connectors.maxcompute.dialect import DIALECT
+from dawnline.core.connectors.shared.access_keys import key_pair
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 from dawnline.core.interfaces.session import DatabaseError, StatementResult
 from dawnline.core.sql.parameters import fill_sql
@@ -32,7 +33,7 @@ def service(monkeypatch):
 
 
 def prober(service, seconds=30, **settings):
-    return closing(probeable_of("maxcompute").open_prober(service.settings | settings, Path(), seconds))
+    return closing(CONNECTORS["maxcompute"].open_prober(service.settings | settings, Path(), seconds))
 
 
 def look(service, table="orders", **partition):
@@ -41,7 +42,7 @@ def look(service, table="orders", **partition):
 
 
 def session(service):
-    return closing(database_of("maxcompute").connect(service.settings, Path()))
+    return closing(CONNECTORS["maxcompute"].open_session(service.settings, Path()))
 
 
 def project(shell, service, nodes):
@@ -215,11 +216,11 @@ def test_any_value_stays_one_string(service):
     chance, bits = random.Random(5), [*"'\"`\\;#\n é", "--", "/*", "${v}"]
     for script in ["select '${v}'", 'select /* " */ "${v}"'] * 100:
         value = "".join(chance.choices(bits, k=chance.randint(0, 6)))
-        (statement,) = split(fill_sql(script, {"v": value}, "maxcompute"), database_of("maxcompute").SYNTAX)
+        (statement,) = split(fill_sql(script, {"v": value}, DIALECT), DIALECT)
         assert [token.text for token in sqlglot.tokenize(statement.text, "hive")] == ["select", value]
-    assert fill_sql(r"""R"(\d'${v})" '${v}'""", {"v": "\\"}, "maxcompute") == r"""R"(\d'\)" '\\'"""
+    assert fill_sql(r"""R"(\d'${v})" '${v}'""", {"v": "\\"}, DIALECT) == r"""R"(\d'\)" '\\'"""
     with pytest.raises(UsageError, match="would end the raw string"):
-        fill_sql('R"(${v})"', {"v": ')"'}, "maxcompute")
+        fill_sql('R"(${v})"', {"v": ')"'}, DIALECT)
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from dawnline.core.interfaces.drivers import probeable_of
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 from tests.servers.replies import replying
 from tests.servers.running import HOST, driver, free_port
 
 
 def prober(settings, root=Path(), seconds=30):
-    return closing(probeable_of("paimon").open_prober(settings, root, seconds))
+    return closing(CONNECTORS["paimon"].open_prober(settings, root, seconds))
 
 
 def target(table="shop.orders", **partition):

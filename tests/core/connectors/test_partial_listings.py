@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dawnline.core.interfaces.drivers import probeable_of
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 from tests.servers.file_servers import Place
 from tests.servers.replies import replying
@@ -87,7 +87,7 @@ def test_a_bucket_listing_that_is_cut_and_cannot_be_continued_tells_nothing(home
         </ListBucketResult>"""
     with replying(lambda _: (200, page)) as endpoint:
         settings = {"endpoint": endpoint, "bucket": "lake", "access_key": "a", "secret_key": "b"}
-        with closing(probeable_of("s3").open_prober(settings, home, 30)) as prober:
+        with closing(CONNECTORS["s3"].open_prober(settings, home, 30)) as prober:
             assert prober.look(ProbeTarget("in/a")).ready
             with pytest.raises(ProbeError, match="only a part of"):
                 prober.look(ProbeTarget("in/", watch=True))

@@ -1,14 +1,14 @@
 import random
 import socket
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from dawnline.core.common.errors import RefusedError, UsageError
-from dawnline.core.interfaces.drivers import database_of
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.session import DatabaseError, StatementResult
 from dawnline.core.sql.parameters import fill_sql
 from dawnline.core.sql.splitting import split
@@ -56,12 +56,15 @@ ECHOES = {
 
 
 def opened(login, **settings):
-    return closing(database_of(login.type).connect(settings or login.settings, Path()))
+    return closing(CONNECTORS[login.type].open_session(settings or login.settings, Path()))
 
 
 def run_script(session, kind, script, value):
-    statements = split(script, database_of(kind).SYNTAX)
-    return [session.run(fill_sql(each.text, {"v": value}, kind), keep=1) for each in statements]
+    statements = split(script, CONNECTORS[kind].dialect)
+    return [
+        session.run(fill_sql(each.text, {"v": value}, CONNECTORS[kind].dialect), keep=1)
+        for each in statements
+    ]
 
 
 def test_a_script_splits_where_its_server_expects(server):
@@ -90,7 +93,7 @@ def test_any_value_comes_back_as_it_was(server):
 )
 def test_a_value_that_would_end_its_string_is_refused(kind, text, value):
     with pytest.raises(UsageError, match="would"):
-        fill_sql(text, {"v": value}, kind)
+        fill_sql(text, {"v": value}, CONNECTORS[kind].dialect)
 
 
 def test_backslashes_are_refused_in_a_mode_that_reads_them_otherwise(server):
@@ -165,9 +168,9 @@ def test_copy_through_the_client_is_refused_and_does_not_hang(postgres):
 @pytest.mark.parametrize(("kind", "module"), [("postgres", "psycopg"), ("mysql", "pymysql")])
 def test_a_missing_driver_gives_the_command_that_installs_it(monkeypatch, kind, module):
     monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.delitem(sys.modules, f"dawnline.core.connectors.{kind}", raising=False)
+    monkeypatch.delitem(sys.modules, f"dawnline.core.connectors.{kind}.session", raising=False)
     with pytest.raises(RefusedError, match=rf"pip install 'dawnline\[{kind}\]'"):
-        database_of(kind)
+        CONNECTORS[kind].open_session({"host": "127.0.0.1"}, Path())
 
 
 def test_lineage_comments_are_comments_to_every_server(server):
@@ -178,3 +181,20 @@ select 1 --@Exclude_Output = it's, ${none};
     with opened(server) as session:
         (result,) = run_script(session, server.type, script, "v'")
     assert list(map(str, result.rows[0])) == ["1", "--@extra_input=v'", "2"]
+
+
+def test_a_pymysql_without_a_patched_name_is_refused(mysql, monkeypatch):
+    from dawnline.core.connectors.mysql import session
+
+    real_open = session._open
+    with ExitStack() as cleanup:
+
+        def open_newer_connection(*arguments):
+            connection, *identity = real_open(*arguments)
+            cleanup.callback(connection.close)
+            del connection._read_timeout
+            return connection, *identity
+
+        monkeypatch.setattr(session, "_open", open_newer_connection)
+        with pytest.raises(RefusedError, match="PyMySQL is not supported, because it has no _read_timeout"):
+            opened(mysql)

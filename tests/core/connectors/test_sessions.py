@@ -1,14 +1,15 @@
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.interfaces.drivers import database_of
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.session import BusyError, DatabaseError, StatementResult
 
 
 def opened(kind, root, path="store.db"):
-    return closing(database_of(kind).connect({"path": path}, root))
+    return closing(CONNECTORS[kind].open_session({"path": path}, root))
 
 
 @pytest.mark.parametrize(
@@ -74,4 +75,4 @@ def test_sqlite_does_not_wait_where_waiting_would_be_a_deadlock(tmp_path):
 
 def test_a_type_without_sql_is_refused_by_name():
     with pytest.raises(UsageError, match="ftp connection cannot run SQL"):
-        database_of("ftp")
+        CONNECTORS["ftp"].open_session({"host": "127.0.0.1"}, Path())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dawnline.core.interfaces.drivers import database_of, probeable_of
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 from dawnline.core.interfaces.session import DatabaseError
 from tests.commands import wait_until
@@ -29,12 +29,12 @@ class Database:
     root: Path
 
     def run(self, *statements):
-        with closing(database_of(self.type).connect(self.settings, self.root)) as session:
+        with closing(CONNECTORS[self.type].open_session(self.settings, self.root)) as session:
             for statement in statements:
                 session.run(statement.replace('"', "`") if self.type == "mysql" else statement, keep=0)
 
     def prober(self, seconds=30):
-        return closing(probeable_of(self.type).open_prober(self.settings, self.root, seconds))
+        return closing(CONNECTORS[self.type].open_prober(self.settings, self.root, seconds))
 
     def test(self):
         with self.prober() as prober:

@@ -11,7 +11,7 @@ import pytest
 
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.executors.celery.broker import Broker, BrokerDownError
-from dawnline.core.interfaces.drivers import database_of
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.session import DatabaseError
 from tests.commands import wait_until
 from tests.servers.certificates import make_certificates
@@ -48,7 +48,7 @@ def tls_redis(files):
 
 
 def connect(login, options):
-    with closing(database_of(login.type).connect({"url": f"{login.url}?{options}"}, Path())) as session:
+    with closing(CONNECTORS[login.type].open_session({"url": f"{login.url}?{options}"}, Path())) as session:
         return session.run("select 1", keep=1).rows[0][0]
 
 
@@ -116,7 +116,7 @@ def test_a_query_does_not_hang_behind_a_proxy_with_large_tls_records(postgres_ad
     """An older libpq waits on the socket while the end of the reply lies in the TLS library's buffer."""
     with tls_proxy(postgres_admin.port, files) as port:
         url = f"postgresql://{postgres_admin.user}@{HOST}:{port}/postgres?sslmode=require&gssencmode=disable"
-        with closing(database_of("postgres").connect({"url": url}, Path())) as session:
+        with closing(CONNECTORS["postgres"].open_session({"url": url}, Path())) as session:
             result = session.run("select repeat('x', 6000) from generate_series(1, 5)", keep=5)
             assert session.run("select 1", keep=1).rows, "the proxy has given up on the client"
     assert len(result.rows) == 5
