@@ -25,7 +25,7 @@ from dawnline.core.config.keys.values import (
     one_of,
     short_for,
 )
-from dawnline.core.interfaces.task_kind import TASK_KINDS
+from dawnline.core.interfaces.task_kind import TASK_KINDS, UnavailableKind, task_kind
 from dawnline.core.model.definitions import Catchup, Match, RerunRule
 from dawnline.core.tasks.check.keys import CheckSection as CheckSection
 from dawnline.core.tasks.sql.keys import SqlSection as SqlSection
@@ -152,4 +152,20 @@ def node_section(added_kinds: tuple[str, ...]) -> type[NodeSection]:
 def installed_node_section() -> type[NodeSection]:
     """Return the model of a node with every installed task kind. This imports all of them."""
     own_keys = NodeSection.keys()
-    return node_section(tuple(name for name in TASK_KINDS.names() if name not in own_keys))
+    added = [name for name in TASK_KINDS.names() if name not in own_keys]
+    # A broken package is reported where a node uses it.
+    return node_section(tuple(name for name in added if not isinstance(task_kind(name), UnavailableKind)))
+
+
+def installed_workflow_file() -> type[WorkflowFile]:
+    """Return the model of a workflow file with every installed task kind, for the JSON Schema."""
+    node: Any = installed_node_section()
+    if node is NodeSection:
+        return WorkflowFile
+    return create_model(
+        "WorkflowFile",
+        __base__=WorkflowFile,
+        __doc__=WorkflowFile.__doc__,
+        defaults=(node | None, WorkflowFile.model_fields["defaults"]),
+        nodes=(dict[Annotated[str, forms.NODE_NAME], node], WorkflowFile.model_fields["nodes"]),
+    )
