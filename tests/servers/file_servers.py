@@ -36,7 +36,7 @@ class Place:
     client: Any = None  # of a bucket
 
     def using(self, **changes):
-        """None takes a setting away."""
+        """Change the settings. A value of None removes its setting."""
         settings = {key: str(value) for key, value in (self.settings | changes).items() if value is not None}
         return replace(self, settings=settings)
 
@@ -163,7 +163,7 @@ def s3_server():
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    """Keeps the clients from the settings of whoever runs the tests."""
+    """Hide the settings of the user who runs the tests from the clients."""
     for name in list(os.environ):
         if name.startswith("AWS_") or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)

@@ -66,7 +66,11 @@ class FtpProber:
             yield
         except (ftplib.Error, OSError, EOFError) as error:
             self.close()  # A late reply would be mistaken for the answer to the next command.
-            cause = getattr(error, "strerror", None) or self._from_wire(str(error)) or "the server hung up"
+            cause = (
+                getattr(error, "strerror", None)
+                or self._from_wire(str(error))
+                or "the server closed the connection"
+            )
             raise ProbeError(f"{self._settings.host}:{self._settings.port}: {cause}") from error
 
     def _connect(self) -> None:
@@ -123,7 +127,7 @@ class FtpProber:
             return entry
         if entry.kind is FtpEntryKind.LINK:
             raise ProbeError(
-                f"{self._from_wire(path)}: a link that is broken, or leads where the login may not"
+                f"{self._from_wire(path)}: the link is broken, or the login may not open its target"
             )
         raise ProbeError(f"{self._from_wire(path)}: permission denied")
 

@@ -145,7 +145,7 @@ class MaxComputeSession:
                         f"cannot follow the instance {instance.id}, which may still be running: {told(error)}"
                     ) from error
                 if was_reachable:
-                    notify(f"no news of the instance, still asking: {told(error)}")
+                    notify(f"cannot get the job's status, still polling: {told(error)}")
                 was_reachable = False
             if self._stopped.wait(pause):
                 time.sleep(_STOPPING_PAUSE_SECONDS)

@@ -103,7 +103,7 @@ def _as_probe_error(place: str) -> Iterator[None]:
     except (paramiko.SSHException, paramiko.SFTPError, OSError, EOFError) as error:
         if isinstance(error, TimeoutError) or isinstance(error.__context__, TimeoutError):
             raise ProbeError(f"{place}: timed out") from error
-        cause = getattr(error, "strerror", None) or str(error) or "the server hung up"
+        cause = getattr(error, "strerror", None) or str(error) or "the server closed the connection"
         raise ProbeError(f"{place}: {cause}") from error
 
 
@@ -118,7 +118,7 @@ def _log_in(transport: paramiko.Transport, settings: SftpSettings, key: paramiko
     if settings.password is not None and not transport.is_authenticated():
         transport.auth_password(settings.user, settings.password)
     if not transport.is_authenticated():
-        raise paramiko.AuthenticationException("the server demands a further key, password or code")
+        raise paramiko.AuthenticationException("the server requires another key, password or code")
 
 
 def open_prober(settings: SftpSettings, root: Path, seconds: float) -> SftpProber:
