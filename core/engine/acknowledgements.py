@@ -14,7 +14,7 @@ def apply_acknowledge(transaction: EngineTransaction, body: Acknowledge, request
     if event is None:
         raise UsageError(f"there is no event {body.event}")
     if event.closed is not None:
-        raise RefusedError(f"event {body.event} is over already")
+        raise RefusedError(f"event {body.event} is over, so there is nothing to mute")
     event.user = request.user
     if body.seconds is None:
         event.state = EventState.IGNORED

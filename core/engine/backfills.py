@@ -66,7 +66,8 @@ def _refuse_unknown_reruns(connection: Connection, catalog: Catalog, numbers: li
 
 
 def _refuse_edges_across_days(catalog: Catalog, numbers: list[int], days: Iterable[date]) -> None:
-    names, project = {catalog.entries[number].name for number in numbers}, catalog.project
+    names = {catalog.entries[number].name for number in numbers}
+    project = catalog.project
     for day in days:
         for planned in Planner(project).plan(day, names, manual=names):
             for parent, scheduled, _ in planned.parents:

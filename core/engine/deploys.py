@@ -209,7 +209,9 @@ def _pair_with_old(drafts: list[Instance], group: list[Instance]) -> list[tuple[
 
 def _inherit(draft: Instance, before: Instance, *, keeps_old_timing: bool) -> None:
     """Copy to the new instance what people and downtime have done to the old one."""
-    draft.cause, draft.backfill, draft.request = before.cause, before.backfill, before.request
+    draft.cause = before.cause
+    draft.backfill = before.backfill
+    draft.request = before.request
     draft.revision = before.revision
     if before.hold is FreezeReason.FREEZE or before.key == draft.key:
         draft.hold = before.hold
@@ -226,7 +228,8 @@ def _inherit(draft: Instance, before: Instance, *, keeps_old_timing: bool) -> No
             draft.dry_run = before.dry_run
     passed = before.state is State.SUCCEEDED and draft.dry_run and before.key == draft.key
     if before.state is State.KILLED or passed:
-        draft.state, draft.reason = before.state, before.reason
+        draft.state = before.state
+        draft.reason = before.reason
         draft.started, draft.finished = before.started, before.finished
 
 

@@ -82,7 +82,7 @@ class _HistoryImport:
             daily_instant = stored[0] if stored else self._daily_instant(number, planned.instants, instants)
             if len(instants) > 1:
                 self._warn(
-                    "runs once a day, so that day's rows are its attempts",
+                    "runs once a day, so all rows of that day become its attempts",
                     instance_key(number, daily_instant),
                 )
             instants = {daily_instant}
@@ -96,7 +96,8 @@ class _HistoryImport:
         if new_instants := instants.difference(stored):
             if stored and not new_instants.issubset(planned.instants) and day >= self._today(number):
                 self._warn(
-                    "is beside the node's schedule, which goes on", instance_key(number, min(new_instants))
+                    "is not in the node's schedule; the scheduled instances still run",
+                    instance_key(number, min(new_instants)),
                 )
             on_day[number] = sorted(instants.union(stored))
             self._new_keys.update(instance_key(number, instant) for instant in new_instants)
@@ -194,7 +195,7 @@ class _HistoryImport:
                 continue
             as_imported = instance.cause is AttemptCause.IMPORT and instance.state is before[-1].state
             if instance.has_run and not as_imported:
-                self._warn("is left alone: it has run here, or has been operated on", key)
+                self._warn("is left alone: it has run here, or a person has changed it", key)
             elif before and runs[0].started <= before[-1].started:
                 self._warn("is left alone: its rows differ from those that were imported before", key)
             else:
@@ -290,7 +291,7 @@ class _HistoryImport:
             keys = sorted(set(listed))
             lines += [f"{self._catalog.id_of(key)} {text}" for key in keys[:_MOST_WARNINGS]]
             if len(keys) > _MOST_WARNINGS:
-                lines[-1] += f" (and so for {len(keys) - _MOST_WARNINGS} more)"
+                lines[-1] += f" (the same is true of {len(keys) - _MOST_WARNINGS} more)"
         return lines
 
 

@@ -194,7 +194,7 @@ def _pause_effects(connection: Connection, number: int, *, pause: bool) -> list[
             if not instance.hold
         ]
     return [
-        OperationEffect(instance, InstanceAction.THAW, named=False)
+        OperationEffect(instance, InstanceAction.UNFREEZE, named=False)
         for instance in found
         if instance.hold is FreezeReason.PAUSE
     ]

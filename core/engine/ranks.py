@@ -95,7 +95,7 @@ class RankTracker:
                     text = process.call(packed_urgencies, day)
                 except (DawnlineError, OSError) as error:
                     if self._store:
-                        _log.warning("the engine ranks %s itself, as %s", day, error)
+                        _log.warning("the engine ranks %s itself, because %s", day, error)
                 self._answers.put((day, text))
                 ring(store.folder.doorbell)
 

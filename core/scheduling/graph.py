@@ -63,7 +63,8 @@ def loops(edges: list[tuple[Vertex, Vertex]]) -> list[list[Vertex]]:
     graph.add_edges_from(edges if groups else [])
     found = []
     for group in groups:
-        first, members = group[0], set(group)
+        first = group[0]
+        members = set(group)
         second = next(vertex for vertex in graph.successors(first) if vertex in members)
         found.append([first, *networkx.shortest_path(graph, second, first)])
     return found

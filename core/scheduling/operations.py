@@ -30,7 +30,7 @@ class InstanceAction(StrEnum):
     KILL_AND_MARK_SUCCESS = "be killed, then count as succeeded"
     FREEZE = "be frozen"
     PAUSE = "be frozen until resumed"
-    THAW = "be unfrozen"
+    UNFREEZE = "be unfrozen"
     UNLINK = "stop waiting for that parent"
 
 
@@ -73,7 +73,7 @@ def action_for(verb: OperationType, instance: Instance, rule: RerunRule | None) 
         case OperationType.FREEZE:
             return InstanceAction.FREEZE
         case OperationType.UNFREEZE | OperationType.RESUME:
-            return InstanceAction.THAW if instance.hold else Refusal("is not frozen")
+            return InstanceAction.UNFREEZE if instance.hold else Refusal("is not frozen")
         case OperationType.PAUSE:
             return InstanceAction.PAUSE
         case _:
@@ -122,7 +122,7 @@ def perform(action: InstanceAction, instance: Instance, now: float, user: str, *
             instance.hold = FreezeReason.FREEZE
         case InstanceAction.PAUSE:
             instance.hold = FreezeReason.PAUSE
-        case InstanceAction.THAW:
+        case InstanceAction.UNFREEZE:
             instance.hold = None
         case InstanceAction.WAIT | InstanceAction.REFRESH | InstanceAction.UNLINK:
             pass

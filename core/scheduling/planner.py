@@ -39,7 +39,8 @@ class Planner:
         timetable = Timetable(self._nodes, self._stored)
         planned: list[PlannedInstance] = []
         for name in sorted(self._nodes if nodes is None else set(nodes)):
-            node, times = self._nodes[name], timetable.times(name, day)
+            node = self._nodes[name]
+            times = timetable.times(name, day)
             if _exists(node, times, manual):
                 left_out = is_left_out(node, day)
                 for instant, parents in zip(times.instants, _parents(timetable, node, times), strict=True):

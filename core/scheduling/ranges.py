@@ -18,7 +18,7 @@ from dawnline.core.scheduling.timetable import DayTimes, Timetable, cron_of
 DAY_SECONDS = 86400
 
 Offsets = tuple[int, int]
-Span = tuple[int, int]  # the first and the last instant of a range
+Bounds = tuple[int, int]  # the first and the last instant of a range
 
 
 def in_range(
@@ -70,7 +70,7 @@ def _is_near_clock_change(times: DayTimes, offsets: Offsets, zones: set[str]) ->
 
 def _spans_near_clock_change(
     timetable: Timetable, child: Node, times: DayTimes, parent: Node, offsets: Offsets
-) -> list[Span]:
+) -> list[Bounds]:
     spans = _wall_clock_spans(child, times, offsets)
     yesterday = _wall_clock_spans(child, timetable.day_before(child.name, times.day), offsets)
     parent_times = len(parse_cron(cron_of(parent)).times)
@@ -90,7 +90,7 @@ def _spans_near_clock_change(
     return result
 
 
-def _wall_clock_spans(child: Node, times: DayTimes, offsets: Offsets) -> list[Span]:
+def _wall_clock_spans(child: Node, times: DayTimes, offsets: Offsets) -> list[Bounds]:
     every_hour = parse_cron(cron_of(child)).every_hour
     written = {} if every_hour else _written_times(child, times.day)
     spans = []

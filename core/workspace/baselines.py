@@ -228,7 +228,8 @@ def _at_first_finish(
     forecaster: Forecaster, look: Snapshot, assessment: Assessment, forecast: BaselineForecast
 ) -> tuple[Assessment, BaselineForecast] | None:
     """Return the promise as it stood at its first finish, if some of its scope has been reopened since."""
-    promise, forecast_input = forecast.promise, assessment.forecast_input
+    promise = forecast.promise
+    forecast_input = assessment.forecast_input
     if promise.first_finish is None:
         return None
     keys = {

@@ -115,7 +115,8 @@ class DeliveryService:
     def _next_step(
         self, look: Snapshot, name: str, backlog: ChannelBacklog
     ) -> _ChannelDelivery | OutboxChange | None:
-        settings, now = look.catalog.settings, look.now
+        settings = look.catalog.settings
+        now = look.now
         channel = next((each for each in settings.channels.values() if fold(each.name) == name), None)
         if channel is None:
             return _abandoned(backlog)

@@ -9,11 +9,13 @@ from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.dispatcher import Urgency
 
-Scope = dict[int, list[int]]
+PromiseScope = dict[int, list[int]]
 _BEGUN = (State.RUNNING, State.SUCCEEDED)
 
 
-def scope_of(forecast_input: ForecastInput, members: Iterable[int], known: Scope | None = None) -> Scope:
+def scope_of(
+    forecast_input: ForecastInput, members: Iterable[int], known: PromiseScope | None = None
+) -> PromiseScope:
     """Return the members and their ancestors, each with its parents. Parents come before their children.
 
     An earlier cycle counts while it is unfinished. An instance that has begun does not depend on a parent
@@ -62,7 +64,7 @@ def urgencies_for(
     forecast_input: ForecastInput,
     promises: Sequence[Promise],
     durations: Durations,
-    known: Scope | None = None,
+    known: PromiseScope | None = None,
 ) -> dict[int, Urgency]:
     """Return the urgencies that the dispatcher ranks by. The engine and the forecast both call this."""
     scope = scope_of(forecast_input, (key for promise in promises for key in promise.members), known)

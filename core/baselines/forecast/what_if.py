@@ -43,10 +43,10 @@ def parse_what_if(texts: Iterable[str], numbers: Mapping[str, int], pools: Itera
     for text in texts:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals and value):
-            raise UsageError(f"{text!r} is no what-if; write NODE=45m, NODE=skip or pool:NAME=16")
+            raise UsageError(f"{text!r} is not a what-if; write NODE=45m, NODE=skip or pool:NAME=16")
         if name.lower().startswith("pool:"):
             if not (value.isdecimal() and len(value) < 9 and int(value) > 0):
-                raise UsageError(f"{text!r}: a pool's slots are a whole number from 1")
+                raise UsageError(f"{text!r}: the number of slots must be a whole number, at least 1")
             found.pools[choose("pool", pools, name[len("pool:") :])] = int(value)
         elif value.lower() == "skip":
             found.skipped.add(numbers[find_node(numbers, name)])

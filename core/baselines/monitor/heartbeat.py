@@ -31,7 +31,8 @@ class HeartbeatCaller:
         if time.monotonic() < self._next or (self._call and self._call.is_alive()):
             return
         with self._store.look() as look:
-            settings, held = look.catalog.settings, look.lease
+            settings = look.catalog.settings
+            held = look.lease
         self._next = time.monotonic() + (settings.heartbeat_every if settings.heartbeat else _RECHECK_SECONDS)
         if settings.heartbeat and held.epoch == self._epoch and held.health() is Health.LIVE:
             self._call = threading.Thread(

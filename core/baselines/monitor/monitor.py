@@ -119,7 +119,8 @@ class BaselineMonitor:
             )
 
     def _save_review(self, result: Review, writer: AlertWriter) -> None:
-        connection, settings = writer.look.connection, writer.look.catalog.settings
+        connection = writer.look.connection
+        settings = writer.look.catalog.settings
         promise_records.remove(connection, result.to_forget)
         promise_records.save(connection, result.to_record)
         live = events.live(connection)

@@ -150,7 +150,7 @@ def test_copies_of_logs_in_a_shared_database_go_too(tmp_path, postgres_state, re
 
 @pytest.mark.parametrize(
     ("setting", "cause"),
-    [("30", "write it with a unit"), ("2d", "the least is 7d"), ("{instances: 9d, logs: 10d}", "for longer")],
+    [("30", "write it with a unit"), ("2d", "is too short"), ("{instances: 9d, logs: 10d}", "for longer")],
 )
 def test_a_mistaken_retention_is_refused(night, setting, cause):
     with pytest.raises(ProjectError, match=cause):

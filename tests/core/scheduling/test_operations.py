@@ -50,10 +50,10 @@ def assert_answer(answer, expected):
         (OperationType.FREEZE, "frozen", "already frozen"),
         (OperationType.FREEZE, "running", "kill it first"),
         (OperationType.FREEZE, "succeeded", "already succeeded"),
-        (OperationType.UNFREEZE, "frozen", InstanceAction.THAW),
+        (OperationType.UNFREEZE, "frozen", InstanceAction.UNFREEZE),
         (OperationType.UNFREEZE, "waiting", "not frozen"),
         (OperationType.PAUSE, "waiting", InstanceAction.PAUSE),
-        (OperationType.RESUME, "paused", InstanceAction.THAW),
+        (OperationType.RESUME, "paused", InstanceAction.UNFREEZE),
         (OperationType.UNLINK, "waiting", InstanceAction.UNLINK),
     ],
 )
@@ -103,7 +103,7 @@ def test_the_rerun_rule_decides_what_may_run_again(rule, case, expected):
         (InstanceAction.MARK_SUCCESS, "frozen", {"state": State.SUCCEEDED, "hold": None}),
         (InstanceAction.FREEZE, "waiting", {"hold": FreezeReason.FREEZE}),
         (InstanceAction.PAUSE, "waiting", {"hold": FreezeReason.PAUSE}),
-        (InstanceAction.THAW, "frozen", {"hold": None}),
+        (InstanceAction.UNFREEZE, "frozen", {"hold": None}),
     ],
 )
 def test_an_action_changes_the_instance_and_makes_its_previews_stale(action, case, expected):
