@@ -58,6 +58,8 @@ _DIALECTS: Registry[SqlDialect] = Registry(
     },
 )
 DIALECTS = tuple(_DIALECTS.built_in_names())
+# A script that states no dialect is parsed in each of these, in this order.
+CANDIDATES = ("postgres", "spark", "duckdb", "mysql", "sqlite", "databricks", "snowflake", "oracle", "tsql")
 
 _ALIASES = {
     **dict.fromkeys(("postgresql", "pg", "pgsql", "greenplum", "hologres"), "postgres"),
@@ -72,12 +74,15 @@ _ALIASES = {
 # Every other dialect of sqlglot is read by these rules, apart from the differences below.
 _USUAL_RULES = LineageRules("", reads_quoted_files=True, skips_routines=False)
 _OTHER_RULES = {
+    "databricks": replace(_USUAL_RULES, grammar=f"{_GRAMMARS}.hive:DatabricksGrammar"),
     "bigquery": replace(_USUAL_RULES, reads_quoted_files=False),
     "oracle": replace(_USUAL_RULES, has_dual=True, recurses_without_keyword=True),
     "snowflake": replace(_USUAL_RULES, has_dual=True, recurses_without_keyword=True),
-    "tsql": replace(_USUAL_RULES, has_batches=True, recurses_without_keyword=True),
+    "tsql": replace(
+        _USUAL_RULES, grammar=f"{_GRAMMARS}.tsql:TsqlGrammar", has_batches=True, recurses_without_keyword=True
+    ),
 }
-_OTHER_SPELLINGS = {"databricks": SPARK}
+_OTHER_SYNTAX = {"databricks": SPARK}
 
 
 def find_dialect(written: str) -> SqlDialect:
@@ -91,8 +96,9 @@ def find_dialect(written: str) -> SqlDialect:
     from sqlglot.dialects import DIALECT_MODULE_NAMES
 
     if name in DIALECT_MODULE_NAMES:
-        rules = replace(_OTHER_RULES.get(name, _USUAL_RULES), grammar=name)
-        return replace(_OTHER_SPELLINGS.get(name, ANY), name=name, lineage=rules)
+        rules = _OTHER_RULES.get(name, _USUAL_RULES)
+        rules = replace(rules, grammar=rules.grammar or name)
+        return replace(_OTHER_SYNTAX.get(name, ANY), name=name, lineage=rules)
     meant = likely(name, [*DIALECTS, *_ALIASES, *sorted(DIALECT_MODULE_NAMES)])
     hint = f"did you mean {meant!r}?" if meant else f"try one of {', '.join(DIALECTS)}"
     raise UsageError(f"unknown dialect {written!r}; {hint}")

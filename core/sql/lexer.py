@@ -13,6 +13,9 @@ from typing import NamedTuple
 from dawnline.core.common.env_references import NAME_MARK
 from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
 
+# `--@extra_input=` and the like are comments, even in a dialect that needs a space after `--`.
+OVERRIDE_DASHES = r"--(?=@(?i:(?:extra|exclude)_(?:input|output))[ \t]*[=＝])"
+
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 # `$${` stands for a literal `${`, so it opens no string.
 _DOLLAR_STRING = r"(?P<tag>\$(?:[^\W\d]\w*)?\$)(?!\{).*?(?:(?P=tag)|\Z)"

@@ -30,7 +30,7 @@ def split(script: str, dialect: SqlDialect | Syntax) -> list[Statement]:
     statements = []
     line = 1
     counted_to = 0
-    for tokens in _tokens_by_statement(with_plain_values(script, dialect), dialect):
+    for tokens, _ in split_tokens(with_plain_values(script, dialect), dialect):
         start, end = tokens[0].start, tokens[-1].end
         line += script.count("\n", counted_to, start)
         counted_to = start
@@ -38,7 +38,8 @@ def split(script: str, dialect: SqlDialect | Syntax) -> list[Statement]:
     return statements
 
 
-def _tokens_by_statement(script: str, dialect: SqlDialect) -> Iterator[list[SqlToken]]:
+def split_tokens(script: str, dialect: SqlDialect) -> Iterator[tuple[list[SqlToken], str]]:
+    """Yield the tokens of each statement, with the delimiter that is in force there."""
     tokens: list[SqlToken] = []
     delimiter = ";"
     remaining = scan_code(script, dialect)
@@ -54,10 +55,10 @@ def _tokens_by_statement(script: str, dialect: SqlDialect) -> Iterator[list[SqlT
         elif delimiter == ";" and _is_inside_body(script[tokens[0].start : token.end], dialect):
             tokens.append(token)
         else:
-            yield tokens
+            yield tokens, delimiter
             tokens = []
     if tokens:
-        yield tokens
+        yield tokens, delimiter
 
 
 def _is_inside_body(text: str, dialect: SqlDialect) -> bool:

@@ -1,4 +1,4 @@
-"""The `lineage` command: the tables in SQL files, with or without a project."""
+"""Defines the `lineage` command, which lists the tables in SQL files, with or without a project."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from dawnline.tui.cli.options import Json, root_of
 from dawnline.tui.cli.output import complain, print_json, say, table
 
 Files = Annotated[list[str], typer.Argument(metavar="FILE...")]
-Dialect = Annotated[
+DialectName = Annotated[
     str | None,
     typer.Option(
         "--dialect",
@@ -25,7 +25,7 @@ ProjectName = Annotated[
 def lineage(
     context: typer.Context,
     files: Files,
-    dialect: Dialect = None,
+    dialect: DialectName = None,
     project: ProjectName = None,
     json: Json = False,
 ) -> None:
@@ -34,7 +34,7 @@ def lineage(
     dawnline lineage sql/daily_report.sql
     dawnline lineage sql/*.sql --dialect hive --project shop --json
     """
-    from dawnline.core.sql.lineage.dialects import ANY, find_dialect
+    from dawnline.core.sql.dialects import ANY, find_dialect
     from dawnline.core.sql.lineage.files import read_file
 
     if project is not None and not project.strip():

@@ -1,4 +1,4 @@
-"""Loops in which nodes, or some of their instances, would wait for each other for ever."""
+"""Finds cycles, in which nodes or some of their instances would wait for each other forever."""
 
 import math
 from collections import defaultdict
@@ -19,12 +19,12 @@ from dawnline.core.scheduling.timetable import Timetable
 _ORDINARY_DAY = date(2026, 1, 14)
 _YEAR = [_ORDINARY_DAY + timedelta(days=count) for count in range(365)]
 
-_Instance = tuple[str, int]
+_InstanceKey = tuple[str, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Cycle:
-    """`child` waits for `parent`, which is the first step round the loop."""
+    """Describes one cycle. Its first step is that `child` waits for `parent`."""
 
     child: str
     parent: str
@@ -32,7 +32,7 @@ class Cycle:
 
 
 def find_cycles(nodes: Mapping[str, Node]) -> Iterator[Cycle]:
-    """A loop through a range or a previous cycle is fine as long as it leads back in time."""
+    """Yield each cycle. A loop through a range or through `previous` is allowed if it leads back in time."""
     for group in cyclic_groups((node.name, parent) for node in nodes.values() for parent in _parents(node)):
         members = {name: nodes[name] for name in group}
         plain = [(name, edge.node) for name in group for edge in nodes[name].after if edge.offsets is None]
@@ -42,8 +42,8 @@ def find_cycles(nodes: Mapping[str, Node]) -> Iterator[Cycle]:
             yield Cycle(loop[0], loop[1], cause + _inferred_steps(loop, nodes))
         if among_nodes:
             continue
-        if too_long := _too_long_to_follow(members):
-            yield too_long
+        if too_large := _too_large_to_check(members):
+            yield too_large
         elif instances := _instance_loop(members):
             ids = " -> ".join(f"{name}@{time_label(at, nodes[name].timezone)}" for name, at in instances)
             cause = f"cycle among instances, such as {ids} (each waits for the next)"
@@ -51,7 +51,7 @@ def find_cycles(nodes: Mapping[str, Node]) -> Iterator[Cycle]:
 
 
 def _inferred_steps(loop: list[str], nodes: Mapping[str, Node]) -> str:
-    """Nobody wrote these edges, so the loop alone would be a riddle."""
+    """Explain the edges of the loop that come from SQL, because the user did not write them."""
     steps = [
         f"{child}'s {edge.origin}"
         for child, parent in pairwise(loop)
@@ -65,10 +65,10 @@ def _parents(node: Node) -> list[str]:
     return [*(edge.node for edge in node.after), *(name for name in node.previous if name != node.name)]
 
 
-def _too_long_to_follow(nodes: Mapping[str, Node]) -> Cycle | None:
+def _too_large_to_check(nodes: Mapping[str, Node]) -> Cycle | None:
     if not _days_ahead(nodes):
         return None
-    days = sum(len(counts) for _, counts in _spans(nodes))
+    days = sum(len(counts) for _, counts in _days_to_search(nodes))
     if days * sum(count for _, _, count in edges_a_day(nodes)) <= LOOP_EDGES:
         return None
     _, child, parent = max(
@@ -84,15 +84,15 @@ def _too_long_to_follow(nodes: Mapping[str, Node]) -> Cycle | None:
     return Cycle(child, parent, cause)
 
 
-def _instance_loop(nodes: Mapping[str, Node]) -> list[_Instance] | None:
-    for start, counts in _spans(nodes):
-        if loop := any_loop(_waits(nodes, [start + timedelta(days=count) for count in counts])):
+def _instance_loop(nodes: Mapping[str, Node]) -> list[_InstanceKey] | None:
+    for start, counts in _days_to_search(nodes):
+        if loop := any_loop(_instance_parents(nodes, [start + timedelta(days=count) for count in counts])):
             return loop
     return None
 
 
-def _spans(nodes: Mapping[str, Node]) -> list[tuple[date, range]]:
-    """The runs of days in which to look for a loop, each counted from a day."""
+def _days_to_search(nodes: Mapping[str, Node]) -> list[tuple[date, range]]:
+    """Return the periods in which to look for a loop, each as a day and the offsets from it."""
     reach = _days_ahead(nodes)
     zones = {node.timezone for node in nodes.values()}
     changes = [day for day in _YEAR if any(clocks_change(zone, day) for zone in zones)]
@@ -105,7 +105,7 @@ def _spans(nodes: Mapping[str, Node]) -> list[tuple[date, range]]:
 
 
 def _days_ahead(nodes: Mapping[str, Node]) -> int:
-    """How many midnights a loop can span. Only a range leads to a later date, and no loop needs one twice."""
+    """Return how many midnights a loop can span. Only a range leads forward, and no loop needs one twice."""
     days = 0
     for node in nodes.values():
         for edge in node.after:
@@ -115,9 +115,9 @@ def _days_ahead(nodes: Mapping[str, Node]) -> int:
     return min(days, len(_YEAR))
 
 
-def _waits(nodes: Mapping[str, Node], days: list[date]) -> dict[_Instance, list[_Instance]]:
+def _instance_parents(nodes: Mapping[str, Node], days: list[date]) -> dict[_InstanceKey, list[_InstanceKey]]:
     timetable = Timetable(nodes)
-    waits: dict[_Instance, list[_Instance]] = defaultdict(list)
+    waits: dict[_InstanceKey, list[_InstanceKey]] = defaultdict(list)
     for day, node in product(days, nodes.values()):
         times = timetable.times(node.name, day)
         attached = [

@@ -1,8 +1,8 @@
-"""Resolving the names in `after` and `previous`, and the tables that SQL reads, into edges between nodes."""
+"""Turns the names in `after` and `previous`, and the tables that SQL reads, into edges between nodes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from dawnline.core.common.names import fold
 from dawnline.core.config.keys.workflow import AfterSection
@@ -11,9 +11,20 @@ from dawnline.core.config.reading.node_tables import NodeTables
 from dawnline.core.config.reading.optional_edges import OptionalEdge, OptionalEdges
 from dawnline.core.config.reading.producers import Producers
 from dawnline.core.config.reading.workflow_file import NodeDraft
-from dawnline.core.model.definitions import SQL_READS, Dependency, Match, Node, Settings, SqlTask
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.definitions import SQL_READS, Dependency, Match, Node, Settings
 
 _NO_TABLES = NodeTables()
+
+
+@dataclass(slots=True)
+class _TableSources:
+    """Says where the tables that one node reads come from."""
+
+    inputs: list[str] = field(default_factory=list)  # as their producers spell them
+    external: list[str] = field(default_factory=list)  # No node produces these.
+    tables_by_parent: dict[str, dict[str, None]] = field(default_factory=dict)
+    required_parents: set[str] = field(default_factory=set)  # The edges to the other parents are optional.
 
 
 class EdgeResolver:
@@ -21,7 +32,7 @@ class EdgeResolver:
 
     def __init__(self, drafts: Iterable[NodeDraft], report: Mistakes) -> None:
         self._report = report
-        self._producers: dict[str, NodeDraft] = {}  # by the folded name of a node or an output
+        self._owners: dict[str, NodeDraft] = {}  # by the folded name of a node or an output
         self._spellings: list[str] = []
         self.drafts: dict[str, NodeDraft] = {}
         self.places: dict[tuple[str, str], Place] = {}  # by child and parent
@@ -35,79 +46,84 @@ class EdgeResolver:
     def link(
         self, settings: Settings, nodes: Mapping[str, Node], tables: Mapping[str, NodeTables]
     ) -> dict[str, Node]:
-        """The nodes with their outputs and all their edges."""
+        """Return the nodes with their outputs and all their edges."""
         producers = Producers(settings, self.drafts, tables, self._report)
         self._spellings += producers.inferred_names()
         linked = {
-            name: self._same_cycle(node, tables.get(name, _NO_TABLES), producers)
+            name: self._with_same_cycle_edges(node, tables.get(name, _NO_TABLES), producers)
             for name, node in nodes.items()
         }
-        # These come last: `children` means the children by every same-cycle edge.
+        # `previous: children` needs every same-cycle edge, so `previous` is resolved after them.
         children: dict[str, list[str]] = defaultdict(list)
         for node in linked.values():
             for edge in node.after:
                 children[edge.node].append(node.name)
         for name, node in linked.items():
-            if previous := tuple(dict.fromkeys(self._previous(node, children[name], producers))):
+            if previous := tuple(dict.fromkeys(self._previous_parents(node, children[name], producers))):
                 linked[name] = replace(node, previous=previous)
-        # To wait for a table's rows matters more than to wait for its definition, so those edges come first.
+        # These edges come last, because waiting for rows matters more than waiting for a definition.
         for name, own in tables.items():
             self._follow_definers(linked[name], own, producers)
         return OptionalEdges(linked, self.drafts, self._report).add(self._optional)
 
-    def _same_cycle(self, node: Node, tables: NodeTables, producers: Producers) -> Node:
+    def _with_same_cycle_edges(self, node: Node, tables: NodeTables, producers: Producers) -> Node:
         draft = self.drafts[node.name]
         edges: dict[object, Dependency] = {}
-        inputs, external = [], []
+        inputs = []
         for position, entry in enumerate(draft.section.after):
             if parent := self._resolve(node, entry.node, draft.written.place("after", position), producers):
                 edge = _dependency(entry, parent)
                 edges.setdefault((parent, edge.match, edge.offsets), edge)
                 inputs += [name for name in producers.outputs[parent] if fold(name) == fold(entry.node)]
-        read_from: dict[str, dict[str, None]] = defaultdict(dict)  # the tables, by parent
-        required = set()
-        for uses, may_require in ((tables.reads, True), (tables.optional_reads, False)):
-            for use in uses:
-                table, outputs = producers.for_reader(node.name, use)
-                if not outputs:
-                    external.append(table)
-                for output in outputs:
-                    if output.node != node.name:
-                        inputs.append(output.name)
-                        read_from[output.node][table] = None
-                        self.places.setdefault((node.name, output.node), use.place)
-                        if may_require and not output.is_optional:
-                            required.add(output.node)
-        explicit = {edge.node for edge in edges.values()}
+        sources = self._find_sources(node, tables, producers)
+        explicit_parents = {edge.node for edge in edges.values()}
         inferred = []
-        for parent, read in read_from.items():
-            edge = Dependency(parent, f"{SQL_READS} {', '.join(read)}")
-            if parent in explicit:
+        for parent, names in sources.tables_by_parent.items():
+            if parent in explicit_parents:
                 continue
-            if parent in required:
+            edge = Dependency(parent, f"{SQL_READS} {', '.join(names)}")
+            if parent in sources.required_parents:
                 inferred.append(edge)
             else:
-                self._optional.append(
-                    OptionalEdge(node.name, edge, list(read), self.places[node.name, parent])
-                )
+                place = self.places[node.name, parent]
+                self._optional.append(OptionalEdge(node.name, edge, list(names), place))
         return replace(
             node,
             after=(*edges.values(), *inferred),
             outputs=tuple(producers.outputs[node.name]),
-            inputs=tuple(dict.fromkeys(inputs)),
-            external=tuple(dict.fromkeys(external)),
+            inputs=tuple(dict.fromkeys([*inputs, *sources.inputs])),
+            external=tuple(dict.fromkeys(sources.external)),
         )
 
+    def _find_sources(self, node: Node, tables: NodeTables, producers: Producers) -> _TableSources:
+        sources = _TableSources()
+        for uses, is_required in ((tables.reads, True), (tables.optional_reads, False)):
+            for use in uses:
+                table, outputs = producers.for_reader(node.name, use)
+                if not outputs:
+                    sources.external.append(table)
+                for output in outputs:
+                    if output.node == node.name:
+                        continue
+                    sources.inputs.append(output.name)
+                    sources.tables_by_parent.setdefault(output.node, {})[table] = None
+                    self.places.setdefault((node.name, output.node), use.place)
+                    if is_required and not output.is_optional:
+                        sources.required_parents.add(output.node)
+        return sources
+
     def _follow_definers(self, node: Node, tables: NodeTables, producers: Producers) -> None:
-        """A table must exist before it is filled."""
+        """Add an optional edge to each node that defines a table which this node fills."""
         for use in tables.writes:
-            for parent in producers.definers(use) if use.name not in tables.only_defines else ():
+            if use.name in tables.only_defines:
+                continue
+            for parent in producers.definers(use):
                 if parent != node.name and (node.name, parent) not in self.places:
                     self.places[node.name, parent] = use.place
                     edge = Dependency(parent, f"SQL fills {use.name}")
                     self._optional.append(OptionalEdge(node.name, edge, (), use.place))
 
-    def _previous(self, node: Node, children: list[str], producers: Producers) -> Iterator[str]:
+    def _previous_parents(self, node: Node, children: list[str], producers: Producers) -> Iterator[str]:
         draft = self.drafts[node.name]
         for position, word in enumerate(draft.section.previous):
             place = draft.written.place("previous", position)
@@ -119,10 +135,11 @@ class EdgeResolver:
     def _resolve(
         self, child: Node, word: str, place: Place, producers: Producers, keywords: Iterable[str] = ()
     ) -> str | None:
-        if declarer := self._producers.get(fold(word)):
-            parents = [declarer.name]
+        """Return the node that a word names. If there is none, or several, report a mistake."""
+        if owner := self._owners.get(fold(word)):
+            parents = [owner.name]
         else:
-            connection = child.task.connection if isinstance(child.task, SqlTask) else None
+            connection = task_kind(child.kind).output_connection(child.task)
             parents = [output.node for output in producers.named(word, connection)]
         if len(parents) == 1:
             self.places.setdefault((child.name, parents[0]), place)
@@ -136,7 +153,7 @@ class EdgeResolver:
         return None
 
     def _declare_node(self, draft: NodeDraft) -> None:
-        first = self._producers.setdefault(fold(draft.name), draft)
+        first = self._owners.setdefault(fold(draft.name), draft)
         if first is draft:
             self.drafts[draft.name] = draft
             self._spellings.append(draft.name)
@@ -147,7 +164,7 @@ class EdgeResolver:
             self._report.skip(" ".join(draft.section.outputs))
 
     def _declare_output(self, draft: NodeDraft, output: str, place: Place) -> None:
-        first = self._producers.setdefault(fold(output), draft)
+        first = self._owners.setdefault(fold(output), draft)
         if first is draft:
             self._spellings.append(output)
         elif fold(first.name) == fold(output):

@@ -1,10 +1,10 @@
-"""The tables that a node uses by way of what another node has defined: a macro, a schema or a partition."""
+"""Adds the tables that a node uses through a macro, a schema or a partition that another node defines."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from dawnline.core.config.mistakes import Mistakes
-from dawnline.core.config.reading.node_tables import NodeTables, ReadScript, TableUse
+from dawnline.core.config.reading.node_tables import NodeTables, ParsedScript, TableUse
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.sql.lineage.namespace import bare_name
 from dawnline.core.sql.lineage.result import Routine, routines_reached
@@ -13,6 +13,7 @@ from dawnline.core.sql.lineage.result import Routine, routines_reached
 def add_indirect_tables(
     tables: Mapping[str, NodeTables], drafts: Mapping[str, NodeDraft], report: Mistakes
 ) -> None:
+    """Extend the `NodeTables` of each node. Call this after all nodes have been read."""
     routines: dict[str, dict[str, Routine]] = defaultdict(dict)  # by connection and name
     parents: dict[tuple[str, str], str] = {}  # by connection and partition
     written: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)  # by connection and schema
@@ -38,7 +39,7 @@ def add_indirect_tables(
 
 
 def _add_called_tables(
-    own: NodeTables, script: ReadScript, shared: Mapping[str, Routine], draft: NodeDraft, report: Mistakes
+    own: NodeTables, script: ParsedScript, shared: Mapping[str, Routine], draft: NodeDraft, report: Mistakes
 ) -> None:
     lineage = script.lineage
     routines = {**shared, **lineage.routines} if lineage.routines else shared
@@ -51,14 +52,16 @@ def _add_called_tables(
                     f"{draft.name!r} calls the function {name}, whose tables cannot be seen;"
                     " name them with `--@extra_input=TABLE` and `--@extra_output=TABLE`",
                 )
-            if name not in lineage.routines:  # the script's own routines are in its lineage already
-                for names, uses in ((routine.reads, own.optional_reads), (routine.writes, own.publishes)):
-                    unseen = (
-                        set(map(script.namespace.qualify, names))
-                        - lineage.outputs.keys()
-                        - lineage.overridden
-                    )
-                    uses.extend(script.use(table, line) for table in sorted(unseen))
+            if name not in lineage.routines:  # The script's own routines are in its lineage already.
+                own.optional_reads += _new_uses(routine.reads, script, line)
+                own.publishes += _new_uses(routine.writes, script, line)
+
+
+def _new_uses(names: Iterable[str], script: ParsedScript, line: int) -> list[TableUse]:
+    """Return the tables that the script neither writes itself nor names in an override comment."""
+    tables = set(map(script.namespace.qualify, names))
+    tables -= script.lineage.outputs.keys() | script.lineage.overridden
+    return [script.use(table, line) for table in sorted(tables)]
 
 
 def _ancestors(partition: TableUse, parents: Mapping[tuple[str, str], str]) -> list[TableUse]:

@@ -1,41 +1,42 @@
-"""The tables that a node reads and writes: in its SQL, its check or its comparison."""
+"""Collects the tables that one node reads and writes."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dawnline.core.common.env_references import fill
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import fold
-from dawnline.core.config.keys.workflow import SqlSection
 from dawnline.core.config.mistakes import Mistakes, Place
 from dawnline.core.config.reading.node_tasks import place_in_sql
 from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.reading.workflow_file import NodeDraft
-from dawnline.core.connectors.keys import CONNECTION_TYPES
+from dawnline.core.interfaces.connector import CONNECTORS, Connector
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.model.compare_definitions import CompareTask, Dataset, SqlMetric
-from dawnline.core.model.definitions import CheckTask, Connection, SqlTask, Task
-from dawnline.core.sql.lineage.dialects import dialect_for
+from dawnline.core.model.definitions import CheckTask, SqlTask, Task
+from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
-from dawnline.core.sql.lineage.variables import patterns
+from dawnline.core.sql.lineage.variables import variable_values
 
 _OPT_OUT = "if the SQL is right, add `parse: false` under `sql`, and write `after` and `outputs` by hand"
 _QUOTES_AND_PADDING = re.compile(r"""["`\[\]]|\s+(?=\.)|(?<=\.)\s+""")
 
 
 class TableUse(NamedTuple):
+    """Names a table, and the place where a node uses it."""
+
     connection: str
     name: str
     place: Place
     other_names: tuple[str, ...] = ()  # what the name may also mean, further down the search path
 
 
-class ReadScript(NamedTuple):
-    """A piece of SQL, kept for what it means together with the SQL of other nodes."""
+class ParsedScript(NamedTuple):
+    """Keeps the lineage of a piece of SQL, so that it can be combined with that of other nodes."""
 
     connection: str
     namespace: Namespace
@@ -49,91 +50,111 @@ class ReadScript(NamedTuple):
 
 @dataclass(slots=True)
 class NodeTables:
+    """Lists the tables of one node, grouped by the edges that they give."""
+
     reads: list[TableUse] = field(default_factory=list)  # without those that it writes itself
-    optional_reads: list[TableUse] = field(default_factory=list)  # these give an edge only where it is safe
+    optional_reads: list[TableUse] = field(default_factory=list)  # These give an edge only where it is safe.
     writes: list[TableUse] = field(default_factory=list)
     only_defines: set[str] = field(default_factory=set)  # the names of the writes that add no rows
-    publishes: list[TableUse] = field(default_factory=list)  # readers follow it, as well as the producer
-    may_publish: list[TableUse] = field(default_factory=list)  # the same, unless a node fills the table
-    scripts: list[ReadScript] = field(default_factory=list)
+    publishes: list[TableUse] = field(default_factory=list)  # Readers follow this node and the producer.
+    may_publish: list[TableUse] = field(
+        default_factory=list
+    )  # The same holds, unless a node fills the table.
+    scripts: list[ParsedScript] = field(default_factory=list)
 
 
 def read_tables(
     draft: NodeDraft, task: Task | None, scope: ProjectContext, report: Mistakes
 ) -> NodeTables | None:
-    reader = _TableReader(draft, scope, report)
-    if isinstance(task, SqlTask) and draft.section.sql:
-        reader.read_sql(task, draft.section.sql)
+    reader = TableReader(draft, scope, report)
+    written = draft.written
+    if isinstance(task, SqlTask) and (section := draft.section.sql):
+        reader.read_script(
+            task.text,
+            task.connection,
+            partial(place_in_sql, draft, task.file),
+            dialect=section.dialect,
+            dialect_place=written.place("sql", "dialect"),
+            parse=section.parse,
+        )
     elif isinstance(task, CheckTask) and task.connection:
-        reader.read_check(task, task.connection)
+        if task.table:
+            reader.read_table(task.connection, task.table, written.place("check", "table"))
+        if task.sql:
+            reader.read_query(task.sql, task.connection, partial(written["check"].place_in_text, "sql"))
     elif isinstance(task, CompareTask):
-        reader.read_comparison(task)
+        metrics = [metric for metric in task.metrics if isinstance(metric, SqlMetric)]
+        _read_side(reader, draft, "source", task.source, [metric.source_sql for metric in metrics])
+        _read_side(reader, draft, "target", task.target, [metric.target_sql for metric in metrics])
     else:
         return None
     return reader.tables
 
 
-class _TableReader:
+def _read_side(reader: "TableReader", draft: NodeDraft, role: str, side: Dataset, queries: list[str]) -> None:
+    if side.connection is None:
+        return
+    place = partial(draft.written.place, "compare")
+    if side.table:
+        reader.read_table(side.connection, side.table, place(role, "table"))
+    if side.where:
+        reader.read_query(f"select 1 where {side.where}", side.connection, lambda _: place(role, "where"))
+    for query in queries:
+        reader.read_query(query, side.connection, lambda _: place("metrics"))
+
+
+class TableReader:
+    """Collects the tables of one node in `tables`. The node's task kind calls the `read_*` methods.
+
+    Each `place_of` argument turns a line of the SQL into a place in the project's files.
+    """
+
     def __init__(self, draft: NodeDraft, scope: ProjectContext, report: Mistakes) -> None:
         self._draft = draft
         self._settings = scope.settings
         self._report = report
         self.tables = NodeTables()
 
-    def read_sql(self, task: SqlTask, section: SqlSection) -> None:
-        draft, report = self._draft, self._report
+    def read_script(
+        self,
+        text: str,
+        connection: str,
+        place_of: Callable[[int], Place],
+        *,
+        dialect: str | None,
+        dialect_place: Place,
+        parse: bool,
+    ) -> None:
+        """Add the inputs and outputs of a script. SQL that cannot be read is a mistake.
+
+        `dialect` is the name that the node gives in place of its connection's dialect.
+        """
         try:
-            dialect = dialect_for(self._settings.connections[task.connection].type, section.dialect)
+            chosen = find_dialect(dialect) if dialect else self._connector(connection).dialect
         except UsageError as error:
-            report.add(draft.written.place("sql", "dialect"), str(error))
+            self._report.add(dialect_place, str(error))
             return
-        if not section.parse:
+        if not parse:
             return
-        place_of = partial(place_in_sql, draft, task.file)
         try:
-            script = self._read_script(task.text, task.connection, dialect, place_of)
+            script = self._read_lineage(text, connection, chosen, place_of)
         except UnreadableSqlError as error:
-            report.add(
-                place_of(error.line), f"cannot read the SQL of {draft.name!r}: {error.cause}; {_OPT_OUT}"
-            )
+            cause = f"cannot read the SQL of {self._draft.name!r}: {error.cause}; {_OPT_OUT}"
+            self._report.add(place_of(error.line), cause)
+            # Another node may name one of its tables in `after`. That must not be a second mistake.
             project = self._settings.project
-            report.skip(" ".join(f"{word} {project}.{word}" for word in re.findall(r"[\w.]+", task.text)))
+            self._report.skip(" ".join(f"{word} {project}.{word}" for word in re.findall(r"[\w.]+", text)))
             return
         self._add_inputs(script)
         self._add_outputs(script)
 
-    def read_check(self, task: CheckTask, connection: str) -> None:
-        written = self._draft.written
-        if task.table:
-            self.tables.optional_reads.append(
-                self._use(connection, task.table, written.place("check", "table"))
-            )
-        if task.sql:
-            self._read_query(task.sql, connection, partial(written["check"].place_in_text, "sql"))
-
-    def read_comparison(self, task: CompareTask) -> None:
-        metrics = [metric for metric in task.metrics if isinstance(metric, SqlMetric)]
-        self._read_side("source", task.source, [metric.source_sql for metric in metrics])
-        self._read_side("target", task.target, [metric.target_sql for metric in metrics])
-
-    def _read_side(self, role: str, side: Dataset, queries: list[str]) -> None:
-        if side.connection is None:
-            return
-        place = partial(self._draft.written.place, "compare")
-        if side.table:
-            self.tables.optional_reads.append(self._use(side.connection, side.table, place(role, "table")))
-        if side.where:
-            self._read_query(f"select 1 where {side.where}", side.connection, lambda _: place(role, "where"))
-        for query in queries:
-            self._read_query(query, side.connection, lambda _: place("metrics"))
-
-    def _read_query(self, text: str, connection: str, place_of: Callable[[int], Place]) -> None:
-        """Read the SQL of a check or a comparison. That the database can run it is all that is required."""
-        kind = self._settings.connections[connection].type
-        if not CONNECTION_TYPES[kind].runs_sql:
+    def read_query(self, text: str, connection: str, place_of: Callable[[int], Place]) -> None:
+        """Add the tables of a query as optional inputs. SQL that cannot be read gives only a warning."""
+        connector = self._connector(connection)
+        if not connector.runs_sql:
             return
         try:
-            script = self._read_script(text, connection, dialect_for(kind), place_of)
+            script = self._read_lineage(text, connection, connector.dialect, place_of)
         except UnreadableSqlError as error:
             if not self._draft.section.after:
                 self._report.warn(
@@ -144,18 +165,25 @@ class _TableReader:
             return
         self.tables.optional_reads += [script.use(*each) for each in script.lineage.inputs.items()]
 
-    def _read_script(
-        self, text: str, connection: str, dialect: str, place_of: Callable[[int], Place]
-    ) -> ReadScript:
+    def read_table(self, connection: str, name: str, place: Place) -> None:
+        """Add a table, with its name as the user wrote it, as an optional input."""
+        plain = fold(_QUOTES_AND_PADDING.sub("", fill(name, self._values)))
+        self.tables.optional_reads.append(
+            TableUse(connection, self._namespace(connection).qualify(plain), place)
+        )
+
+    def _read_lineage(
+        self, text: str, connection: str, dialect: SqlDialect, place_of: Callable[[int], Place]
+    ) -> ParsedScript:
         from dawnline.core.sql.lineage.script import read_lineage
 
         namespace = self._namespace(connection)
         lineage = read_lineage(text, dialect, namespace, self._values)
-        script = ReadScript(connection, namespace, lineage, place_of)
+        script = ParsedScript(connection, namespace, lineage, place_of)
         self.tables.scripts.append(script)
         return script
 
-    def _add_inputs(self, script: ReadScript) -> None:
+    def _add_inputs(self, script: ParsedScript) -> None:
         lineage = script.lineage
         for table, line in lineage.inputs.items():
             if table in lineage.moved:
@@ -165,8 +193,9 @@ class _TableReader:
         for table in sorted(lineage.defined_and_read):
             self.tables.optional_reads.append(script.use(table, lineage.outputs[table]))
 
-    def _add_outputs(self, script: ReadScript) -> None:
-        lineage, tables = script.lineage, self.tables
+    def _add_outputs(self, script: ParsedScript) -> None:
+        lineage = script.lineage
+        tables = self.tables
         tables.only_defines.update(lineage.defined)
         for table, line in lineage.outputs.items():
             use = script.use(table, line)
@@ -177,18 +206,13 @@ class _TableReader:
             else:
                 tables.publishes.append(use)
 
-    def _use(self, connection: str, written: str, place: Place) -> TableUse:
-        name = fold(_QUOTES_AND_PADDING.sub("", fill(written, self._values)))
-        return TableUse(connection, self._namespace(connection).qualify(name), place)
+    def _connector(self, connection: str) -> Connector[Any]:
+        return CONNECTORS[self._settings.connections[connection].type]
 
     def _namespace(self, connection: str) -> Namespace:
-        return Namespace(fold(self._settings.project), _database(self._settings.connections[connection]))
+        database = self._connector(connection).database_name(self._settings.connections[connection].settings)
+        return Namespace(fold(self._settings.project), database and fold(database))
 
     @cached_property
     def _values(self) -> dict[str, str]:
-        return patterns([*self._settings.variables.items(), *self._draft.section.params.items()])
-
-
-def _database(connection: Connection) -> str | None:
-    """DuckDB names a database after its file."""
-    return fold(PurePath(connection.settings["path"]).stem) if connection.type == "duckdb" else None
+        return variable_values([*self._settings.variables.items(), *self._draft.section.params.items()])

@@ -1,4 +1,4 @@
-"""Which node produces each table: the one that declares it, or else the one whose SQL writes it."""
+"""Decides which node produces each table: the one that declares it, or else the one whose SQL writes it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -8,22 +8,28 @@ from dawnline.core.common.names import fold
 from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.reading.node_tables import NodeTables, TableUse
 from dawnline.core.config.reading.workflow_file import NodeDraft
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.model.definitions import Settings
 from dawnline.core.sql.lineage.namespace import Namespace, bare_name
 
-# The setting whose value may stand before a table's name and change nothing.
-_OWN_NAME_KEYS = {"mysql": "database", "maxcompute": "project"}
-
-_Key = tuple[str, str]  # a table and its connection
+_TableKey = tuple[str, str]  # a table and its connection
 
 
-class Output(NamedTuple):
+class TableOutput(NamedTuple):
+    """Names a table and one node that it comes from."""
+
     node: str
     name: str  # as the node spells it
-    is_optional: bool = False  # readers follow the node only where that is safe
+    is_optional: bool = False  # Readers follow the node only where that is safe.
 
 
 class Producers:
+    """Finds the nodes that a table comes from.
+
+    A node *declares* a table in `outputs`, or *fills* it with SQL. It only *defines* a table that it creates
+    without rows. It *publishes* a table if it moves rows there that were written under another name.
+    """
+
     def __init__(
         self,
         settings: Settings,
@@ -34,10 +40,12 @@ class Producers:
         self._project = fold(settings.project)
         self._connections = settings.connections
         self._tables = tables
-        self._declared: dict[str, list[Output]] = defaultdict(list)
-        self._inferred: dict[str, dict[str, Output]] = defaultdict(dict)  # by table, then connection
-        self._publishers: dict[str, dict[str, list[Output]]] = defaultdict(dict)  # likewise
-        self._definers: dict[_Key, list[str]] = defaultdict(list)  # of the tables that another node fills
+        self._declared: dict[str, list[TableOutput]] = defaultdict(list)
+        self._inferred: dict[str, dict[str, TableOutput]] = defaultdict(dict)  # by table, then connection
+        self._publishers: dict[str, dict[str, list[TableOutput]]] = defaultdict(dict)  # the same keys
+        self._definers: dict[_TableKey, list[str]] = defaultdict(
+            list
+        )  # of the tables that another node fills
         self._filled = {
             (use.name, use.connection)
             for own in tables.values()
@@ -48,7 +56,9 @@ class Producers:
         for name, draft in drafts.items():
             self.outputs[name] = list({fold(output): output for output in draft.section.outputs}.values())
             for output in self.outputs[name]:
-                self._declared[Namespace(self._project).qualify(fold(output))].append(Output(name, output))
+                self._declared[Namespace(self._project).qualify(fold(output))].append(
+                    TableOutput(name, output)
+                )
         for name, own in tables.items():
             for use in own.writes:
                 self._add_writer(name, use, report)
@@ -59,7 +69,7 @@ class Producers:
                 if (use.name, use.connection) not in self._filled:
                     self._add_publisher(name, use)
 
-    def for_reader(self, reader: str, use: TableUse) -> tuple[str, list[Output]]:
+    def for_reader(self, reader: str, use: TableUse) -> tuple[str, list[TableOutput]]:
         """Return the table that the name means, and the nodes that it comes from."""
         for table in (use.name, *use.other_names):
             if found := self._sources(reader, table, use.connection):
@@ -73,8 +83,8 @@ class Producers:
         """Return the nodes that only define a table which another node fills."""
         return self._definers.get((use.name, use.connection), [])
 
-    def named(self, word: str, connection: str | None) -> list[Output]:
-        """The tables that `after` may mean: on any connection, unless the child's own has one."""
+    def named(self, word: str, connection: str | None) -> list[TableOutput]:
+        """Return the outputs that a word in `after` may mean. One on the child's `connection` wins."""
         if inferred := self._inferred.get(fold(word)):
             return [inferred[connection]] if connection in inferred else list(inferred.values())
         published = self._publishers.get(fold(word), {})
@@ -83,6 +93,7 @@ class Producers:
         return [output for outputs in published.values() for output in outputs]
 
     def is_only_published(self, word: str) -> bool:
+        """Say whether no node's SQL writes the table under this name."""
         return not self._inferred.get(fold(word))
 
     def inferred_names(self) -> list[str]:
@@ -95,7 +106,7 @@ class Producers:
         if table in self._tables[name].only_defines and (table, use.connection) in self._filled:
             self._definers[table, use.connection].append(name)
             return
-        first = self._inferred[table].setdefault(use.connection, Output(name, table))
+        first = self._inferred[table].setdefault(use.connection, TableOutput(name, table))
         if first.node == name:
             self.outputs[name].append(table)
             return
@@ -111,7 +122,7 @@ class Producers:
         if self._is_declared(use):
             return
         publishers = self._publishers[use.name].setdefault(use.connection, [])
-        output = Output(name, use.name, is_optional=True)
+        output = TableOutput(name, use.name, is_optional=True)
         if output not in publishers:
             publishers.append(output)
         # Where a table has a producer, its name in `after` or in a baseline means that node alone.
@@ -126,14 +137,14 @@ class Producers:
                 yield from (TableUse(use.connection, name, use.place) for name in use.other_names)
 
     def _is_declared(self, use: TableUse) -> bool:
-        """A node that writes a table of that name in another database does not speak for this one."""
+        """Say whether a node declares the table. One that writes it on another connection does not count."""
         for node, *_ in self._declared.get(use.name, ()):
             writes = self._tables[node].writes if node in self._tables else []
             if all(each.connection == use.connection for each in writes if each.name == use.name):
                 return True
         return False
 
-    def _sources(self, reader: str, table: str, connection: str) -> list[Output]:
+    def _sources(self, reader: str, table: str, connection: str) -> list[TableOutput]:
         found = list(self._declared.get(table, ()))
         if inferred := self._inferred.get(table, {}).get(connection):
             found.append(inferred)
@@ -143,8 +154,8 @@ class Producers:
         return found + (own or publishers)
 
     def _alias(self, use: TableUse) -> str | None:
-        """On a connection to the database `dw`, `dw.orders` and `orders` are one table."""
+        """Return the table's other name. In the database `dw`, `dw.orders` and `orders` are one table."""
         connection = self._connections[use.connection]
-        own_name = fold(connection.settings.get(_OWN_NAME_KEYS.get(connection.type, ""), ""))
+        own_name = fold(CONNECTORS[connection.type].default_schema(connection.settings) or "")
         other_schema = {own_name: self._project, self._project: own_name}.get(use.name.rpartition(".")[0])
         return f"{other_schema}.{bare_name(use.name)}" if other_schema else None

@@ -3,10 +3,8 @@
 import re
 
 from dawnline.core.interfaces.sql_dialect import BACKTICK_NAME, Escape, LineageRules, Quote, SqlDialect
-from dawnline.core.sql.lexer import TokenKind, scan, words
+from dawnline.core.sql.lexer import OVERRIDE_DASHES, TokenKind, scan, words
 
-# MySQL needs a space after `--`. Dawnline also takes `--@extra_input=` and the like as comments.
-_OVERRIDE_DASHES = r"--(?=@(?i:(?:extra|exclude)_(?:input|output))[ \t]*[=＝])"
 _HAS_BODY = re.compile(
     r"(?:create|alter)\b[^(]*(?:\(\)[^(]*)?\b(?:procedure|function|trigger|event)\b|begin\s+not\s+atomic\b",
     re.IGNORECASE,
@@ -38,7 +36,7 @@ DIALECT = SqlDialect(
         "dawnline.core.sql.grammars.mysql:MySqlGrammar", has_dual=True, rename_keeps_schema=False
     ),
     may_read_names_as_strings=True,
-    line_comment=rf"#|--(?!\S)|{_OVERRIDE_DASHES}",
+    line_comment=rf"#|--(?!\S)|{OVERRIDE_DASHES}",
     has_executable_comments=True,
     has_delimiter_command=True,
     is_complete=_is_complete,

@@ -23,7 +23,7 @@ DIALECT = SqlDialect(
     quotes=(STANDARD_STRING, STANDARD_NAME, BACKTICK_NAME, Quote(r"\[", "]", Escape.NONE)),
     name_quote="`",
     lineage=LineageRules(
-        "dawnline.core.sql.grammars.sqlite:SqliteGrammar",
+        "sqlite",
         temporary_schemas=("temp", "temp.main"),
         recurses_without_keyword=True,
         has_in_table=True,

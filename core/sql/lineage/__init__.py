@@ -1,1 +1,1 @@
-"""Which tables a SQL script reads and writes. `script.read_lineage` is the way in, and imports sqlglot."""
+"""Finds the tables that a SQL script reads and writes. Call `script.read_lineage`, which imports sqlglot."""

@@ -1,4 +1,4 @@
-"""The tables that a statement uses through the functions that it calls."""
+"""Finds the tables that a statement uses through the functions that it calls."""
 
 import re
 from collections.abc import Iterator
@@ -14,33 +14,37 @@ _TAKE_A_TABLE = ("max_pt", "table_exists", "partition_exists", "table_changes", 
 _TAKE_A_QUERY = re.compile(r"crosstab[234]?|query_to_xml|ts_stat|query")
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
+    """Gives the place of one call in a statement."""
+
     function: str  # without its schema
     line: int
     statement: Phrase
-    opening: int  # where its bracket is
+    opening: int  # the index of its opening bracket
 
     def arguments(self) -> list[Phrase]:
         return self.statement[self.opening + 1 : self.statement.closing(self.opening)].items()
 
 
-def find_calls(statement: Phrase) -> Iterator[Call]:
-    at, counted = 0, 0
-    for found in _CALL.finditer(statement.shape):
+def find_calls(statement: Phrase) -> Iterator[FunctionCall]:
+    """Yield each call of a function in the statement."""
+    index = 0
+    counted = 0
+    for found in _CALL.finditer(statement.all_words):
         if found["function"]:
-            at += statement.shape.count(" ", counted, found.start())
+            index += statement.all_words.count(" ", counted, found.start())
             counted = found.start()
-            token = statement.tokens[at]
-            yield Call(table_name(token.text), token.line, statement, at + 1)
+            token = statement.tokens[index]
+            yield FunctionCall(table_name(token.text), token.line, statement, index + 1)
 
 
-def named_tables(call: Call) -> list[str]:
+def named_tables(call: FunctionCall) -> list[str]:
     """Return the table that a built-in function is given as a string, as in `max_pt('orders')`."""
     first = call.arguments()[:1] if call.function in _TAKE_A_TABLE else []
     return [_as_table(argument) for argument in first if argument.words in (["'"], ['"'])]
 
 
-def quoted_queries(call: Call) -> list[Phrase]:
+def quoted_queries(call: FunctionCall) -> list[Phrase]:
     """Return the strings that a built-in function runs as queries, as in `crosstab('select ...')`."""
     is_xml_method = call.function == "query" and call.statement.words[call.opening - 2] == "."
     if is_xml_method or not _TAKE_A_QUERY.fullmatch(call.function):
@@ -48,7 +52,7 @@ def quoted_queries(call: Call) -> list[Phrase]:
     return [argument for argument in call.arguments() if argument.words == ["'"]]
 
 
-def argument_tables(call: Call, routine: Routine) -> list[str]:
+def argument_tables(call: FunctionCall, routine: Routine) -> list[str]:
     """Return the tables that are passed to a macro which reads them with `query_table`."""
     given = {}
     for position, argument in enumerate(call.arguments() if routine.table_parameters else ()):

@@ -1,48 +1,61 @@
-"""What a database's own client takes for the end of a statement, as plain semicolons."""
+"""Turns what only a database's own client understands, such as DELIMITER and GO, into plain SQL."""
 
 import re
 
-from dawnline.core.sql.lineage.token_patterns import Phrase, is_routine, tokenize
-from dawnline.core.sql.parameters import MYSQL_COMMENT, MYSQL_QUOTED
-from dawnline.core.sql.splitting import DELIMITER_LINE
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.lexer import TokenKind, scan
+from dawnline.core.sql.lineage.token_patterns import Phrase, is_routine
+from dawnline.core.sql.lineage.tokenizing import tokenize
+from dawnline.core.sql.splitting import DELIMITER_LINE, split_tokens
 
 _GO = re.compile(r"^[ \t]*go(?:[ \t]+\d+)?[ \t\r]*(?=$|--|;)", re.IGNORECASE | re.MULTILINE)
-_COMMENT = rf"(?:{MYSQL_COMMENT})[^\n]*|/\*(?!M?!).*?\*/"
-_VERSION_COMMENT = re.compile(rf"/\*M?!\d{{5,6}}(?P<sql>\s.*?)\*/|{_COMMENT}|{MYSQL_QUOTED}", re.DOTALL)
-_BLANK = re.compile(rf"(?:\s|{_COMMENT})*", re.DOTALL)
+_VERSION_COMMENT = re.compile(r"/\*M?!\d{5,6}(?P<sql>\s.*?)\*/", re.DOTALL)
 
 
-def with_semicolons(script: str, grammar: str) -> str:
-    """Every line keeps its number."""
-    if grammar == "tsql":
+def with_semicolons(script: str, dialect: SqlDialect) -> str:
+    """Return the script with a semicolon at the end of each statement. Every line keeps its number."""
+    if dialect.lineage.has_batches:
         return _GO.sub(";", script)
-    return _without_delimiters(script) if grammar == "mysql" and DELIMITER_LINE.search(script) else script
+    if dialect.has_delimiter_command and DELIMITER_LINE.search(script):
+        return _without_delimiters(script, dialect)
+    return script
 
 
-def without_version_comments(script: str) -> str:
+def without_version_comments(script: str, dialect: SqlDialect) -> str:
     """Uncover the SQL in `/*!50001 ... */`, which MySQL runs. mysqldump writes views in this way."""
-    if "/*!" not in script and "/*M!" not in script:
+    if not dialect.has_executable_comments or not _VERSION_COMMENT.search(script):
         return script
-    return _VERSION_COMMENT.sub(
-        lambda piece: piece[0] if piece["sql"] is None else f" {piece['sql']} ", script
-    )
+    parts = []
+    position = 0
+    for token in scan(script, dialect):
+        if token.start >= position and (comment := _VERSION_COMMENT.match(script, token.start)):
+            parts += [script[position : token.start], f" {comment['sql']} "]
+            position = comment.end()
+    return "".join([*parts, script[position:]])
 
 
-def _without_delimiters(script: str) -> str:
-    """Routines go too: only the delimiter says where one ends, and defining it runs none of it."""
-    parts, delimiter, position = [], ";", 0
-    while position < len(script):
-        blank = _BLANK.match(script, position)
-        start = blank.end() if blank else position
-        parts.append(script[position:start])
-        if command := DELIMITER_LINE.match(script, start):
-            delimiter, position = command[2], command.end()
-            continue
-        pieces = re.compile(rf"(?P<end>{re.escape(delimiter)}|\Z)|{_COMMENT}|{MYSQL_QUOTED}", re.DOTALL)
-        end = next(piece for piece in pieces.finditer(script, start) if piece["end"] is not None)
-        text, position = script[start : end.start()], end.end()
-        in_place = "\n" * script.count("\n", 0, start) + text
-        if delimiter != ";" and is_routine(Phrase(tokenize(in_place, "mysql"), in_place)):
-            text = "\n" * text.count("\n")
-        parts.append(f"{text};")
-    return "".join(parts)
+def _without_delimiters(script: str, dialect: SqlDialect) -> str:
+    """Remove the routines too. Only the delimiter says where one ends, and defining it runs none of it."""
+    parts = []
+    position = 0
+    for tokens, delimiter in split_tokens(script, dialect):
+        start, end = tokens[0].start, tokens[-1].end
+        text = script[start:end]
+        if delimiter != ";":
+            on_its_line = "\n" * script.count("\n", 0, start) + text
+            if is_routine(Phrase(tokenize(on_its_line, dialect), on_its_line)):
+                text = "\n" * text.count("\n")
+        parts += [_only_comments(script[position:start], dialect), text, ";"]
+        position = end
+    return "".join([*parts, _only_comments(script[position:], dialect)])
+
+
+def _only_comments(gap: str, dialect: SqlDialect) -> str:
+    """Return the text between two statements without its delimiters and DELIMITER lines."""
+    parts = []
+    position = 0
+    for token in scan(gap, dialect):
+        if token.kind is TokenKind.COMMENT:
+            parts += ["\n" * gap.count("\n", position, token.start), gap[token.start : token.end]]
+            position = token.end
+    return "".join([*parts, "\n" * gap.count("\n", position)])

@@ -1,4 +1,4 @@
-"""The lineage of a SQL file that belongs to no node."""
+"""Finds the lineage of a SQL file that belongs to no node."""
 
 from pathlib import Path
 
@@ -6,12 +6,14 @@ from dawnline.core.common.errors import Mistake
 from dawnline.core.common.limits import SCRIPT_BYTES
 from dawnline.core.common.names import fold
 from dawnline.core.config.mistakes import Mistakes, read_text
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
 from dawnline.core.sql.lineage.script import read_lineage
 
 
-def read_file(root: Path, file: str, dialect: str, project: str | None) -> Lineage | Mistake:
+def read_file(root: Path, file: str, dialect: SqlDialect, project: str | None) -> Lineage | Mistake:
+    """Return the lineage of the file, or the mistake that prevents reading it."""
     report = Mistakes()
     text = read_text(root, file, report, most_bytes=SCRIPT_BYTES)
     if text is None:

@@ -1,4 +1,4 @@
-"""One name for all the ways of writing a table's name."""
+"""Gives a table one name, however a script writes it."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,10 @@ _DEFAULT_SCHEMAS = ("public", "main", "default", "dbo")
 
 @dataclass(frozen=True, slots=True)
 class Namespace:
-    """With no project, names stay as written."""
+    """Says how to complete the name of a table. With no project, names stay as written."""
 
     project: str | None = None
-    database: str | None = None  # what the connection calls itself in a name
+    database: str | None = None  # the name of the database in `database.schema.table`
     search_path: tuple[str, ...] = ()  # the schemas after USE or SET search_path
 
     def qualify(self, name: str) -> str:
@@ -31,8 +31,8 @@ class Namespace:
         if path and path[0] == self.database:
             del path[0]
         rest = path[1:] if path[:1] == [project] else path
-        at_home = not rest or (len(rest) == 1 and rest[0] in _DEFAULT_SCHEMAS)
-        return ".".join([project, table] if at_home else [*path, table])
+        is_default_schema = not rest or (len(rest) == 1 and rest[0] in _DEFAULT_SCHEMAS)
+        return ".".join([project, table] if is_default_schema else [*path, table])
 
 
 def in_schema_of(table: str, name: str) -> str:
@@ -42,4 +42,5 @@ def in_schema_of(table: str, name: str) -> str:
 
 
 def bare_name(table: str) -> str:
+    """Return the name without its schema."""
     return table.rpartition(".")[2]

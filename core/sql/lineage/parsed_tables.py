@@ -1,4 +1,4 @@
-"""The tables in a parsed statement."""
+"""Finds the tables in a parsed statement."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,50 +6,55 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from dawnline.core.sql.lineage.dialects import ANY
+from dawnline.core.interfaces.sql_dialect import LineageRules
 from dawnline.core.sql.lineage.result import UnreadableSqlError
 from dawnline.core.sql.lineage.variables import table_name
 
 _FILE = re.compile(
     r".*[/\\*].*|.*\.(?:csv|tsv|txt|parquet|orc|avro|json|jsonl|ndjson|xlsx|duckdb|arrow|vortex)(?:\.gz|\.zst)?"
 )
-_READ_NO_FILES = ("bigquery", "postgres", "mysql", "sqlite")
-_RECURSIVE_UNASKED = ("sqlite", "tsql", "oracle", "snowflake")
-_HAVE_DUAL = (ANY, "mysql", "oracle", "snowflake")
-_Ctes = frozenset[str]
+_CteNames = frozenset[str]
 
 
 @dataclass(slots=True)
-class Access:
+class TableAccess:
+    """Lists the tables that one statement uses."""
+
     reads: list[str] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)
     creates: list[str] = field(default_factory=list)
     temporary: list[str] = field(default_factory=list)
 
 
-def access_of(tree: exp.Expr, dialect: str, line: int, indirect_reads: Sequence[str] = ()) -> Access:
-    """`indirect_reads` are the tables of the functions that the statement calls."""
-    access = Access()
-    if indirect_reads:  # a macro can be given a CTE
+def find_access(
+    tree: exp.Expr, rules: LineageRules, line: int, indirect_reads: Sequence[str] = ()
+) -> TableAccess:
+    """Return the tables of the statement. `indirect_reads` are those of the functions that it calls."""
+    access = TableAccess()
+    if indirect_reads:  # A macro can be given the name of a CTE.
         cte_names = {table_name(cte.alias) for cte in tree.find_all(exp.CTE)}
         access.reads += [name for name in indirect_reads if name not in cte_names]
     cleared: list[str] = []
     targets: set[int] = set()
-    for node, ctes in _walk(tree, dialect):
+    for node, ctes in _walk(tree, rules):
         for target, mentions in _targets(node):
             targets.update(map(id, mentions))
-            if name := _name(target, dialect, line):
-                if isinstance(node, exp.Delete):
-                    cleared.append(name)
-                    if node.parent and node.args.get("returning"):  # its rows feed the statement
-                        access.reads.append(name)
-                        access.writes.append(name)
-                elif isinstance(node, exp.Into):
-                    (access.temporary if node.args.get("temporary") else access.creates).append(name)
-                else:
+            name = _name(target, rules, line)
+            if not name:
+                continue
+            if isinstance(node, exp.Delete):
+                cleared.append(name)
+                if node.parent and node.args.get("returning"):  # The rest of the statement reads its rows.
+                    access.reads.append(name)
                     access.writes.append(name)
+            elif not isinstance(node, exp.Into):
+                access.writes.append(name)
+            elif node.args.get("temporary"):
+                access.temporary.append(name)
+            else:
+                access.creates.append(name)
         if id(node) not in targets:
-            names: Sequence[str | None] = _listed_tables(node) or [_read(node, dialect, line)]
+            names: Sequence[str | None] = _listed_tables(node) or [_table_read_by(node, rules, line)]
             # In DuckDB, `recurring.r` is all the rows so far of the recursive CTE `r`.
             access.reads += [name for name in names if name and name.removeprefix("recurring.") not in ctes]
     # Clearing rows away produces nothing, unless other tables decide which rows go.
@@ -60,19 +65,19 @@ def access_of(tree: exp.Expr, dialect: str, line: int, indirect_reads: Sequence[
     return access
 
 
-def _walk(tree: exp.Expr, dialect: str) -> Iterator[tuple[exp.Expr, _Ctes]]:
-    """Each node before its children, with the CTEs in its scope. A long UNION is too deep to recurse."""
-    stack: list[tuple[exp.Expr, _Ctes]] = [(tree, frozenset())]
+def _walk(tree: exp.Expr, rules: LineageRules) -> Iterator[tuple[exp.Expr, _CteNames]]:
+    """Yield each node before its children, with its visible CTEs. A long UNION is too deep to recurse."""
+    stack: list[tuple[exp.Expr, _CteNames]] = [(tree, frozenset())]
     while stack:
         node, ctes = stack.pop()
         clause = node.args.get("with_")
         if isinstance(clause, exp.With):
             names = [table_name(cte.alias) for cte in clause.expressions]
             recursive = clause.args.get("recursive")
-            for at, cte in enumerate(clause.expressions):
-                visible = {*names[:at], *(names[at + 1 :] if recursive else ())}
-                if (recursive or dialect in _RECURSIVE_UNASKED) and cte.this.find(exp.SetOperation):
-                    visible.add(names[at])
+            for index, cte in enumerate(clause.expressions):
+                visible = {*names[:index], *(names[index + 1 :] if recursive else ())}
+                if (recursive or rules.recurses_without_keyword) and cte.this.find(exp.SetOperation):
+                    visible.add(names[index])
                 stack.append((cte.this, ctes | visible))
             ctes = ctes.union(names)
         yield node, ctes
@@ -82,7 +87,7 @@ def _walk(tree: exp.Expr, dialect: str) -> Iterator[tuple[exp.Expr, _Ctes]]:
 
 
 def _targets(node: exp.Expr) -> Iterator[tuple[exp.Table, list[exp.Table]]]:
-    """Each table that the node changes, with its mentions that are not reads."""
+    """Yield each table that the node changes, with its mentions that are not reads."""
     if not isinstance(node, exp.Insert | exp.Into | exp.Merge | exp.Update | exp.Delete):
         return
     this = node.this.this if isinstance(node.this, exp.Schema) else node.this
@@ -105,16 +110,24 @@ def _targets(node: exp.Expr) -> Iterator[tuple[exp.Table, list[exp.Table]]]:
         return
     listed = [table for each in node.args.get("tables") or () for table in _joined(each)]
     for mention in listed or joined:
-        # `DELETE o FROM orders o` and `UPDATE o SET ... FROM orders o` name their target by its label.
-        candidates = () if mention.alias else joined + others if listed else others
-        same = (
-            table
-            for table in candidates
-            if _label(table) == _label(mention) and not (mention.db and table.alias)
-        )
-        loosely = not mention.db and listed
-        table = next((each for each in same if each.alias or loosely or mention.db == each.db), mention)
+        if listed:
+            table = _labelled_table(mention, joined + others, any_schema=not mention.db)
+        else:
+            table = _labelled_table(mention, others, any_schema=False)
         yield table, [table, mention]
+
+
+def _labelled_table(mention: exp.Table, tables: list[exp.Table], *, any_schema: bool) -> exp.Table:
+    """Return the table that a target means. In `DELETE o FROM orders o`, the target `o` means `orders`."""
+    if mention.alias:
+        return mention
+    for table in tables:
+        if _label(table) != _label(mention):
+            continue
+        is_same = not mention.db if table.alias else any_schema or mention.db == table.db
+        if is_same:
+            return table
+    return mention
 
 
 def _joined(node: object) -> list[exp.Table]:
@@ -143,15 +156,15 @@ def _listed_tables(node: exp.Expr) -> list[str]:
     return []
 
 
-def _read(node: exp.Expr, dialect: str, line: int) -> str | None:
+def _table_read_by(node: exp.Expr, rules: LineageRules, line: int) -> str | None:
     if isinstance(node, exp.Table):
-        return None if node.arg_key == "indexed" else _name(node, dialect, line)
+        return None if node.arg_key == "indexed" else _name(node, rules, line)
     if isinstance(node, exp.TableFromRows) and isinstance(node.this, exp.Literal):
         return table_name(node.this.name)
     if isinstance(node, exp.Anonymous) and node.name.lower() == "table":  # an argument, as in f(TABLE(t))
         argument = next(iter(node.expressions), None)
         return _column_as_table(argument) if isinstance(argument, exp.Column) else None
-    if isinstance(node, exp.In) and dialect == "sqlite" and isinstance(node.args.get("field"), exp.Column):
+    if isinstance(node, exp.In) and rules.has_in_table and isinstance(node.args.get("field"), exp.Column):
         return _column_as_table(node.args["field"])
     return None
 
@@ -160,15 +173,15 @@ def _column_as_table(column: exp.Column) -> str:
     return table_name(".".join(part.name for part in column.parts))
 
 
-def _name(table: exp.Table, dialect: str, line: int) -> str | None:
-    """None for a function, a file or a variable."""
+def _name(table: exp.Table, rules: LineageRules, line: int) -> str | None:
+    """Return the name of the table, or None for a function, a file or a variable."""
     this = table.this
     function = this.name.lower() if isinstance(this, exp.Anonymous) else None
     if isinstance(this, exp.DynamicIdentifier) or function in ("query", "query_table", "identifier"):
         argument = next(iter(this.expressions), None) if function else this.this
         if not isinstance(argument, exp.Literal):
-            raise UnreadableSqlError(line, "this statement works out its tables as it runs")
-        if function == "query":  # its string is read as a query of its own
+            raise UnreadableSqlError(line, "this statement chooses its tables only when it runs")
+        if function == "query":  # Its string is read as a separate query.
             return None
         return None if _FILE.fullmatch(argument.name) else table_name(argument.name)
     parts = table.parts
@@ -176,10 +189,10 @@ def _name(table: exp.Table, dialect: str, line: int) -> str | None:
         return None
     name = table_name(".".join(part.name for part in parts))
     last = parts[-1]
-    if last.args.get("quoted") and _FILE.fullmatch(last.name.lower()) and dialect not in _READ_NO_FILES:
+    if last.args.get("quoted") and _FILE.fullmatch(last.name.lower()) and rules.reads_quoted_files:
         return None
-    if dialect == "duckdb" and name.endswith((".csv", ".tsv", ".parquet")):  # it needs no quotes round a file
+    if rules.reads_unquoted_files and name.endswith((".csv", ".tsv", ".parquet")):
         return None
-    if name == "dual" and dialect in _HAVE_DUAL:
+    if name == "dual" and rules.has_dual:
         return None
     return f"#{name}" if last.args.get("temporary") or last.args.get("global_") else name

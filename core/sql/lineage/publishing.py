@@ -1,10 +1,11 @@
-"""Statements that rename, move, swap or drop whole tables."""
+"""Reads the statements that rename, move, swap or drop whole tables."""
 
 import re
 from collections.abc import Callable
 
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lineage.namespace import bare_name, in_schema_of
-from dawnline.core.sql.lineage.tables import Tables
+from dawnline.core.sql.lineage.tables import TableTracker
 from dawnline.core.sql.lineage.token_patterns import NAME, Phrase
 
 RELATION = r"(?:TABLE|VIEW)"
@@ -15,58 +16,58 @@ ALTER = rf"ALTER (?:\w+ )?{RELATION} (?:IF EXISTS )?(?:ONLY )?"
 _PARTITION = r"PART(?:ITION)? (?:\S+ )+?"
 _ON_CLUSTER = r"(?:ON CLUSTER \S+ )?"
 _WAIT = r"(?:WAIT \d+ |NOWAIT )?"
-# In these, a new name without a schema is in the current database. Elsewhere the table stays where it is.
-_RENAME_MOVES = ("mysql", "hive")
 
-_Found = re.Match[str]
+_Match = re.Match[str]
 
 
 class TableMoves:
-    def __init__(self, tables: Tables, dialect: str) -> None:
+    """Tells a `TableTracker` about the statements that move whole tables."""
+
+    def __init__(self, tables: TableTracker, dialect: SqlDialect) -> None:
         self._tables = tables
         self._dialect = dialect
 
     def read(self, statement: Phrase) -> bool:
         """Record the statement and return True, if it is of this kind."""
-        for pattern, handle in _KINDS:
+        for pattern, handle in _HANDLERS:
             if found := statement.match(pattern):
                 handle(self, statement, found)
                 return True
         return False
 
-    def _drop(self, statement: Phrase, found: _Found) -> None:
+    def _drop(self, statement: Phrase, found: _Match) -> None:
         for name in statement.after(found).names():
             self._tables.drop(name)
 
-    def _drop_schema(self, statement: Phrase, found: _Found) -> None:
+    def _drop_schema(self, statement: Phrase, found: _Match) -> None:
         for name in statement.after(found).names():
             self._tables.drop_schema(name)
 
-    def _rename(self, statement: Phrase, found: _Found) -> None:
+    def _rename(self, statement: Phrase, found: _Match) -> None:
         old, new = _source_and_target(statement, found)
-        self._tables.rename(old, new, statement.line, keeps_schema=self._dialect not in _RENAME_MOVES)
+        self._tables.rename(old, new, statement.line, keeps_schema=self._dialect.lineage.rename_keeps_schema)
 
-    def _rename_many(self, statement: Phrase, found: _Found) -> None:
+    def _rename_many(self, statement: Phrase, found: _Match) -> None:
         rest = statement.after(found)
-        for pair in re.finditer(rf"(?:^|, )({NAME}) {_WAIT}TO ({NAME}) ", rest.shape):
+        for pair in re.finditer(rf"(?:^|, )({NAME}) {_WAIT}TO ({NAME}) ", rest.all_words):
             self._tables.rename(rest.name(pair, 1), rest.name(pair, 2), statement.line)
 
-    def _set_schema(self, statement: Phrase, found: _Found) -> None:
+    def _set_schema(self, statement: Phrase, found: _Match) -> None:
         old, schema = _source_and_target(statement, found)
         new = in_schema_of(old.rpartition(".")[0], f"{schema}.{bare_name(old)}")
         self._tables.rename(old, new, statement.line)
 
-    def _rename_schema(self, statement: Phrase, found: _Found) -> None:
+    def _rename_schema(self, statement: Phrase, found: _Match) -> None:
         self._tables.rename_schema(*_source_and_target(statement, found), statement.line)
 
-    def _exchange_names(self, statement: Phrase, found: _Found) -> None:
+    def _exchange_names(self, statement: Phrase, found: _Match) -> None:
         first, second = _source_and_target(statement, found)
-        parked = f"{first} while it is exchanged"
-        for old, new in ((first, parked), (second, first), (parked, second)):
+        temporary = f"{first} while it is exchanged"
+        for old, new in ((first, temporary), (second, first), (temporary, second)):
             self._tables.rename(old, new, statement.line)
 
-    def _swap(self, statement: Phrase, found: _Found) -> None:
-        """A swap can be written either way round. The rows that the script has written are the new ones."""
+    def _swap(self, statement: Phrase, found: _Match) -> None:
+        """Record a swap, in either order. The table that the script has filled holds the new rows."""
         source, target = _source_and_target(statement, found)
         if self._tables.has_filled(target) and not self._tables.has_filled(source):
             self._tables.write(source, statement.line)
@@ -74,16 +75,16 @@ class TableMoves:
             self._tables.read(source, statement.line)
             self._tables.write(target, statement.line)
 
-    def _publish(self, statement: Phrase, found: _Found) -> None:
+    def _publish(self, statement: Phrase, found: _Match) -> None:
         source = statement.name(found, "source") if found.groupdict().get("source") else None
         self._tables.publish(statement.name(found, "target"), statement.line, source)
 
 
-def _source_and_target(statement: Phrase, found: _Found) -> tuple[str, str]:
+def _source_and_target(statement: Phrase, found: _Match) -> tuple[str, str]:
     return statement.name(found, "source"), statement.name(found, "target")
 
 
-_KINDS: list[tuple[str, Callable[[TableMoves, Phrase, _Found], None]]] = [
+_HANDLERS: list[tuple[str, Callable[[TableMoves, Phrase, _Match], None]]] = [
     (rf"DROP (?:\w+ )?{RELATION}S? (?:IF EXISTS )?(?=\S)", TableMoves._drop),
     (r"DROP (?:SCHEMA|DATABASE|NAMESPACE) (?:IF EXISTS )?(?=\S)", TableMoves._drop_schema),
     (rf"{ALTER}{SOURCE} {_WAIT}(?:.*? , )?RENAME (?:TO |AS )?{TARGET} (?:$|, )", TableMoves._rename),

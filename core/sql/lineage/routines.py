@@ -1,4 +1,4 @@
-"""Reading the definition of a macro or a function."""
+"""Reads the definition of a macro or a function."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from sqlglot import TokenType
 
 from dawnline.core.sql.lineage.namespace import bare_name
 from dawnline.core.sql.lineage.result import Lineage, Routine, UnreadableSqlError
-from dawnline.core.sql.lineage.token_patterns import NAME, QUERY, Phrase, made_token, position
+from dawnline.core.sql.lineage.token_patterns import NAME, QUERY, Phrase, synthetic_token, word_index
 from dawnline.core.sql.lineage.variables import table_name
 
 _DEFINITION = (
@@ -54,10 +54,10 @@ def _body(definition: Phrase) -> Iterator[str]:
     elif definition.find("LANGUAGE ") and (found := definition.find("AS (') ")):
         language = definition.find(r"LANGUAGE (\S+) ")
         if not language or definition.name(language) != "sql":
-            raise definition.refusal("the body is not SQL")
+            raise definition.error("the body is not SQL")
         yield definition.part(found, 1).tokens[0].text
     elif definition.find("BEGIN "):
-        raise definition.refusal("the body is procedural")
+        raise definition.error("the body is procedural")
     else:
         for overload in _overloads(definition):
             if found := overload.find("AS TABLE |RETURN ") or overload.find("AS "):
@@ -73,22 +73,25 @@ def _as_query(value: Phrase) -> str:
 
 
 def _overloads(definition: Phrase) -> Iterator[Phrase]:
-    """DuckDB allows several bodies: `(a) as a + 1, (a, b) as a + b`."""
+    """Yield each body. DuckDB allows several: `(a) as a + 1, (a, b) as a + b`."""
     start = 0
-    for comma in re.finditer(r"(?<!\S), \( [~ ]*\) AS (?=TABLE )", definition.outline):
-        end = position(comma, comma.start())
+    for comma in re.finditer(r"(?<!\S), \( [~ ]*\) AS (?=TABLE )", definition.outer_words):
+        end = word_index(comma, comma.start())
         yield definition[start:end]
         start = end + 1
     last = definition[start:]
-    yield from [last] if last.find("AS TABLE |RETURN ") else last.items()
+    if last.find("AS TABLE |RETURN "):
+        yield last
+    else:
+        yield from last.items()
 
 
 def _with_marked_parameters(definition: Phrase, parameters: tuple[str, ...]) -> Phrase:
     """Turn `query_table(name)` into a read of a table that stands for the parameter."""
     tokens = list(definition.tokens)
-    for found in reversed(list(re.finditer(r"QUERY_TABLE \( (\w+ (?::: \w+ )?)\) ", definition.shape))):
-        first = position(found, found.start(1))
+    for found in reversed(list(re.finditer(r"QUERY_TABLE \( (\w+ (?::: \w+ )?)\) ", definition.all_words))):
+        first = word_index(found, found.start(1))
         if (name := table_name(tokens[first].text)) in parameters:
-            mark = made_token(TokenType.STRING, definition.line, f"'{_PARAMETER_MARK}{name}'")
-            tokens[first : position(found, found.end(1))] = [mark]
+            mark = synthetic_token(TokenType.STRING, definition.line, f"'{_PARAMETER_MARK}{name}'")
+            tokens[first : word_index(found, found.end(1))] = [mark]
     return Phrase(tokens, definition.script)

@@ -1,8 +1,8 @@
-"""Statements that choose the schemas in which a name without a schema is looked up."""
+"""Follows the statements that choose the schemas in which a name without a schema is looked up."""
 
 import re
 
-from dawnline.core.sql.lineage.tables import Tables
+from dawnline.core.sql.lineage.tables import TableTracker
 from dawnline.core.sql.lineage.token_patterns import NAME, Phrase
 from dawnline.core.sql.lineage.variables import table_name
 
@@ -18,7 +18,8 @@ _END_OF_TRANSACTION = r"(?:COMMIT|END|ABORT|ROLLBACK) (?!(?:\w+ )?TO )"
 _SKIPPED = ("", "$user", "pg_catalog", "pg_temp")
 
 
-def follow_search_path(statement: Phrase, tables: Tables) -> None:
+def follow_search_path(statement: Phrase, tables: TableTracker) -> None:
+    """Tell `tables` the new search path, if the statement changes it."""
     if found := statement.match(_USE):
         tables.use([statement.name(found)])
     elif found := statement.match(_SET):

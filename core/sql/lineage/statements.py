@@ -1,32 +1,32 @@
-"""What each kind of statement does to tables.
+"""Decides what each kind of statement does to tables.
 
-Queries are parsed in full. Definitions are matched by their words, since their options differ in
-every system and name no table. A statement that is not known here is refused.
+Queries are parsed in full. Other statements are matched by their words, because their options differ in
+every database and name no table, and sqlglot cannot parse many of them. An unknown statement is refused.
 """
 
 import re
 from collections.abc import Callable
 
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lineage.calls import argument_tables, find_calls, named_tables, quoted_queries
-from dawnline.core.sql.lineage.dialects import ANY, DIALECTS
 from dawnline.core.sql.lineage.namespace import Namespace, bare_name
-from dawnline.core.sql.lineage.parsed_tables import Access, access_of
+from dawnline.core.sql.lineage.parsed_tables import TableAccess, find_access
 from dawnline.core.sql.lineage.parsing import parse
 from dawnline.core.sql.lineage.publishing import ALTER, RELATION, SOURCE, TARGET, TableMoves
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError, routines_reached
 from dawnline.core.sql.lineage.routines import read_routine
 from dawnline.core.sql.lineage.search_path import follow_search_path
 from dawnline.core.sql.lineage.table_definitions import TableDefinition, gives_no_rows, query_start
-from dawnline.core.sql.lineage.tables import Tables
+from dawnline.core.sql.lineage.tables import TableTracker
 from dawnline.core.sql.lineage.token_patterns import (
     NAME,
     QUERY,
     Phrase,
     is_routine,
-    position,
     statements,
-    tokenize,
+    word_index,
 )
+from dawnline.core.sql.lineage.tokenizing import tokenize
 
 _PARSED = rf"{QUERY}|(?:INSERT|REPLACE|UPSERT|UPDATE|DELETE|MERGE) "
 _OTHER_OBJECTS = (
@@ -56,65 +56,64 @@ _ANOTHER_STATEMENT = (
     rf"|CREATE (?:OR REPLACE )?(?:\w+ )?VIEW|UPDATE {NAME} (?:\w+ ){{0,2}}(?<!NULL )SET(?! NULL| DEFAULT)) "
 )
 # Some grammar would take each of these for a value or for part of a name, and lose the table.
-_STRAY = re.compile(
+_INVALID_NAME = re.compile(
     r"(?<!\S)(?:FROM|JOIN|INTO|TABLE) (\{ \{|\$ ?[A-Z_\[]|\S*(?:\S \. \S*)?(?: ?\$ [\[\x22]|[；，（）]))"
 )
 _DEFINING = r"(?:CREATE|ALTER) (?:OR (?:REPLACE|ALTER) )?(?:\w*EDITIONABLE |TEMP\w* |SECURE )?"
-# Nothing here can tell where such a body ends, and so what follows it.
-_FOREIGN_BODY = rf"{_DEFINING}(?:PACKAGE |PROC |PROCEDURE {NAME} (?:@ |(?:\( [~ ]*\) )?[AI]S (?!')))"
+# The end of such a body cannot be found, so the statements after it cannot be found either.
+_BODY_WITHOUT_END = rf"{_DEFINING}(?:PACKAGE |PROC |PROCEDURE {NAME} (?:@ |(?:\( [~ ]*\) )?[AI]S (?!')))"
 _PROCEDURAL = rf"{_DEFINING}(?:PROCEDURE |TRIGGER |TYPE BODY |FUNCTION .*?(?<!\S)(?:BEGIN|IS) )"
-# A script of unknown dialect that Spark's grammar reads is most often one for Hive or MySQL.
-_RENAMES_LIKE = {"spark": "hive"}
 _NAME_IN_A_STRING = r"(?:TABLE|VIEW|EXISTS) (?P<whole>IDENTIFIER \( (?P<kept>' )\) )"
-_Found = re.Match[str]
+_Match = re.Match[str]
 
 
-class Reader:
-    """Tells `tables` what each statement does."""
+class StatementReader:
+    """Tells a `TableTracker` what each statement does."""
 
-    def __init__(self, tables: Tables, dialect: str, grammars: list[str]) -> None:
+    def __init__(self, tables: TableTracker, dialect: SqlDialect) -> None:
         self._tables = tables
         self._dialect = dialect
-        self._grammars = grammars
-        self._moves = TableMoves(
-            tables, dialect if dialect != ANY else _RENAMES_LIKE.get(grammars[0], grammars[0])
-        )
+        self._rules = dialect.lineage
+        self._moves = TableMoves(tables, dialect)
 
     def read(self, statement: Phrase) -> None:
+        """Record the tables of the statement, or raise UnreadableSqlError."""
         if self._is_procedural(statement):
-            raise statement.refusal("{} is procedural SQL, whose tables cannot be seen here")
+            raise statement.error("{} is procedural SQL, whose tables cannot be seen here")
         if defined := read_routine(statement, self._lineage_of):
             name, routine = defined
             self._tables.routines[name] = routine
-        if defined or is_routine(statement):  # defining one runs none of it
+        if defined or is_routine(statement):  # Defining a routine runs none of it.
             return None
-        if stray := _STRAY.search(statement.shape):
-            place = statement[position(stray, stray.start(1)) :]
-            raise place.refusal("{} cannot name a table; write a variable as ${{name}}, and use plain signs")
+        if invalid := _INVALID_NAME.search(statement.all_words):
+            place = statement[word_index(invalid, invalid.start(1)) :]
+            raise place.error(
+                "{} cannot name a table; write a variable as ${{name}}, and use ASCII punctuation"
+            )
         statement = statement.unwrapped(_NAME_IN_A_STRING)
         follow_search_path(statement, self._tables)
         if self._moves.read(statement):
-            return self._subqueries(statement)
-        for pattern, handle in _KINDS:
+            return self._read_subqueries(statement)
+        for pattern, handle in _HANDLERS:
             if found := statement.match(pattern):
                 return handle(self, statement, found)
-        raise statement.refusal("no statement that can be read begins with {}")
+        raise statement.error("no statement that can be read begins with {}")
 
     def _is_procedural(self, statement: Phrase) -> bool:
-        if self._dialect == "tsql" and statement.find("(?<!GRANT )EXEC(?:UTE)? (?!ON |TO )"):
-            return True  # it needs no semicolon before it
-        patterns = [_FOREIGN_BODY] if self._dialect in (*DIALECTS, ANY) else [_FOREIGN_BODY, _PROCEDURAL]
-        return any(re.match(pattern, statement.outline) for pattern in patterns)
+        if self._rules.has_batches and statement.find("(?<!GRANT )EXEC(?:UTE)? (?!ON |TO )"):
+            return True  # EXEC needs no semicolon before it.
+        patterns = [_BODY_WITHOUT_END] if self._rules.skips_routines else [_BODY_WITHOUT_END, _PROCEDURAL]
+        return any(re.match(pattern, statement.outer_words) for pattern in patterns)
 
-    def _access(self, query: Phrase) -> Access:
-        tree = parse(query, self._grammars)
+    def _access(self, query: Phrase) -> TableAccess:
+        tree = parse(query, self._dialect)
         called = self._called_tables(query)
-        access = access_of(tree, self._dialect, query.line, called.reads)
+        access = find_access(tree, self._rules, query.line, called.reads)
         access.writes += called.writes
         return access
 
-    def _called_tables(self, query: Phrase) -> Access:
-        access = Access()
+    def _called_tables(self, query: Phrase) -> TableAccess:
+        access = TableAccess()
         routines = self._tables.routines
         for call in find_calls(query):
             self._tables.calls.setdefault(call.function, call.line)
@@ -124,7 +123,7 @@ class Reader:
                     access.reads += self._lineage_of(quoted.tokens[0].text).inputs
                 except UnreadableSqlError as error:
                     # The other functions also take strings that are not queries.
-                    if call.function == "query" and self._dialect in ("duckdb", ANY):
+                    if call.function == "query" and self._rules.runs_query_function:
                         raise UnreadableSqlError(call.line, error.cause) from None
             if call.function in routines:
                 access.reads += argument_tables(call, routines[call.function])
@@ -135,15 +134,15 @@ class Reader:
 
     def _lineage_of(self, text: str) -> Lineage:
         """Read SQL that stands inside a statement, and does not run there. Its names stay as written."""
-        tables = Tables(Namespace(), self._dialect)
+        tables = TableTracker(Namespace(), self._dialect)
         tables.routines.update(self._tables.routines)
-        reader = Reader(tables, self._dialect, self._grammars)
-        for statement in statements(tokenize(text, self._grammars[0]), text):
+        reader = StatementReader(tables, self._dialect)
+        for statement in statements(tokenize(text, self._dialect), text):
             reader.read(statement)
         return tables.lineage(())
 
-    def _query(self, query: Phrase, _: _Found | None = None, *, own_name: str | None = None) -> None:
-        """A recursive view reads itself under `own_name`."""
+    def _read_query(self, query: Phrase, _: _Match | None = None, *, own_name: str | None = None) -> None:
+        """Record the tables of a query. A recursive view reads itself under `own_name`, which is left out."""
         access = self._access(query)
         for name in access.reads:
             if name != own_name:
@@ -155,71 +154,70 @@ class Reader:
         for name in access.temporary:
             self._tables.create_temporary(name)
 
-    def _subqueries(self, phrase: Phrase, _: _Found | None = None) -> None:
-        """For a part that is no query itself, such as the value in a SET."""
+    def _read_subqueries(self, phrase: Phrase, _: _Match | None = None) -> None:
+        """Record the subqueries in a part that is not a query itself, such as the value in a SET."""
         if another := phrase[1:].find(_ANOTHER_STATEMENT):
-            raise phrase[1 + position(another, another.start()) :].refusal("a semicolon is missing before {}")
-        at = 0
-        while at < len(phrase.words):
-            if phrase.words[at] == "(":
-                end = phrase.closing(at)
-                if phrase[at + 1 : at + 2].match("(?:SELECT|WITH|FROM) "):
-                    self._query(phrase[at + 1 : end])
-                    at = end
-            at += 1
+            raise phrase[1 + word_index(another, another.start()) :].error("a semicolon is missing before {}")
+        index = 0
+        while index < len(phrase.words):
+            if phrase.words[index] == "(":
+                end = phrase.closing(index)
+                if phrase[index + 1 : index + 2].match("(?:SELECT|WITH|FROM) "):
+                    self._read_query(phrase[index + 1 : end])
+                    index = end
+            index += 1
 
-    def _nothing(self, statement: Phrase, _: _Found) -> None:
+    def _read_no_tables(self, statement: Phrase, _: _Match) -> None:
         if another := statement.find("(?<!^)INSERT (?:INTO|OVERWRITE) "):
-            raise statement.part(another).refusal("a semicolon is missing before {}")
+            raise statement.part(another).error("a semicolon is missing before {}")
 
-    def _not_run(self, statement: Phrase, _: _Found) -> None:
-        """The statement holds another one, which does not run here."""
+    def _skip(self, statement: Phrase, _: _Match) -> None:
+        """Record nothing, because the statement inside this one does not run here."""
 
-    def _rest(self, statement: Phrase, found: _Found) -> None:
+    def _read_rest(self, statement: Phrase, found: _Match) -> None:
         self.read(statement.after(found))
 
-    def _explain(self, statement: Phrase, found: _Found) -> None:
+    def _read_explain(self, statement: Phrase, found: _Match) -> None:
         if re.search("ANALY[SZ]E (?!FALSE|OFF)", found[0]) and statement.after(found).tokens:
-            self._rest(statement, found)  # it really runs
+            self._read_rest(statement, found)  # EXPLAIN ANALYZE runs the statement.
 
-    def _opaque(self, statement: Phrase, found: _Found) -> None:
-        # DuckDB has no procedures: its CALL runs a table function.
-        if not (self._dialect == "duckdb" and found[0] == "CALL "):
-            raise statement.refusal("{} runs code whose tables cannot be seen here")
-        self._expression(statement)
+    def _read_call(self, statement: Phrase, found: _Match) -> None:
+        if not (self._rules.calls_table_functions and found[0] == "CALL "):
+            raise statement.error("{} runs code whose tables cannot be seen here")
+        self._read_expression(statement)
 
-    def _assign(self, statement: Phrase, found: _Found) -> None:
+    def _read_assignment(self, statement: Phrase, found: _Match) -> None:
         value = statement.after(found)
         if cached := value.match("CACHE ON "):
             value = value.after(cached)
         if value.match(QUERY):
-            self._query(value)
+            self._read_query(value)
         else:
-            self._expression(value)
+            self._read_expression(value)
 
-    def _expression(self, phrase: Phrase, _: _Found | None = None) -> None:
-        self._subqueries(phrase)
+    def _read_expression(self, phrase: Phrase, _: _Match | None = None) -> None:
+        self._read_subqueries(phrase)
         for name in self._called_tables(phrase).reads:
             self._tables.read(name, phrase.line)
 
-    def _load_temporary(self, statement: Phrase, found: _Found) -> None:
+    def _read_temporary_load(self, statement: Phrase, found: _Match) -> None:
         self._tables.create_temporary(statement.name(found))
 
-    def _copy_result(self, statement: Phrase, found: _Found) -> None:
+    def _read_export(self, statement: Phrase, found: _Match) -> None:
         rest = statement.after(found)
-        self._query(rest[1 : rest.closing(0)])
-        self._subqueries(rest[rest.closing(0) :])
+        self._read_query(rest[1 : rest.closing(0)])
+        self._read_subqueries(rest[rest.closing(0) :])
 
-    def _create(self, statement: Phrase, found: _Found) -> None:
+    def _read_definition(self, statement: Phrase, found: _Match) -> None:
         definition = TableDefinition(statement, found)
         name = definition.name
-        self._subqueries(definition.options)
+        self._read_subqueries(definition.options)
         if definition.query.tokens:
-            self._query(definition.query, own_name=bare_name(name) if definition.is_recursive else None)
+            self._read_query(definition.query, own_name=bare_name(name) if definition.is_recursive else None)
         elif definition.lacks_query:
-            raise statement.refusal("cannot find the query of {}")
-        for model, line in definition.models():
-            self._tables.read(model, line)
+            raise statement.error("cannot find the query of {}")
+        for copied, line in definition.copied_tables():
+            self._tables.read(copied, line)
         if definition.is_temporary:
             self._tables.create_temporary(name)
         elif not definition.is_global_view:
@@ -227,17 +225,17 @@ class Reader:
             if parent := definition.parent:
                 self._tables.add_partition(name, parent)
 
-    def _cache(self, statement: Phrase, found: _Found) -> None:
+    def _read_cache(self, statement: Phrase, found: _Match) -> None:
         rest = statement.after(found)
         if (query := rest[query_start(rest) :]).tokens:
             self._tables.cache(statement.name(found), self._access(query).reads)
 
-    def _transfer(self, statement: Phrase, found: _Found) -> None:
-        """The pattern's groups say which table is the `source`, and which the `target`."""
-        self._subqueries(statement)
-        for group, tell in (("source", self._tables.read), ("target", self._tables.write)):
+    def _read_transfer(self, statement: Phrase, found: _Match) -> None:
+        """Record a read of the pattern's group `source`, and a write of its group `target`."""
+        self._read_subqueries(statement)
+        for group, record in (("source", self._tables.read), ("target", self._tables.write)):
             if found.groupdict().get(group):
-                tell(statement.name(found, group), statement.line)
+                record(statement.name(found, group), statement.line)
 
 
 def _line_of(name: str, query: Phrase) -> int:
@@ -246,38 +244,44 @@ def _line_of(name: str, query: Phrase) -> int:
 
 
 _CREATE_ANY = r"CREATE (?:OR REPLACE )?(?:\w+ )?"
-_KINDS: list[tuple[str, Callable[[Reader, Phrase, _Found], None]]] = [
-    (_CREATE, Reader._create),
-    (rf"{ALTER}{TARGET} (?:EXCHANGE .*?WITH TABLE|APPEND FROM) {SOURCE} ", Reader._transfer),
-    (rf"ALTER (?:\S+ )*?(?P<type>VIEW) (?P<name>{NAME}) (?=(?:\( [^()]*\) )?AS )", Reader._create),
-    (rf"REFRESH MATERIALIZED VIEW (?:CONCURRENTLY )?{TARGET} ", Reader._transfer),
-    (rf"ALTER MATERIALIZED VIEW {TARGET} REBUILD ", Reader._transfer),
-    (r"(?:CALL|DO|EXEC|EXECUTE|SOURCE|IMPORT DATABASE|COPY FROM DATABASE) ", Reader._opaque),
-    (rf"COPY INTO {TARGET} ", Reader._transfer),
-    (rf"COPY INTO [^(]*?FROM (?:{SOURCE} |\( )", Reader._transfer),
-    (rf"COPY (?:BINARY )?{TARGET} (?:\( [^()]*\) )?FROM ", Reader._transfer),
-    (rf"COPY (?:BINARY )?{SOURCE} (?:\( [^()]*\) )?TO ", Reader._transfer),
-    (rf"(?:COPY|UNLOAD(?: FROM)?) (?=\( (?:{_PARSED}))", Reader._copy_result),
-    (rf"(?:UNLOAD FROM|EXPORT TABLE) {SOURCE} ", Reader._transfer),
+_HANDLERS: list[tuple[str, Callable[[StatementReader, Phrase, _Match], None]]] = [
+    (_CREATE, StatementReader._read_definition),
+    (rf"{ALTER}{TARGET} (?:EXCHANGE .*?WITH TABLE|APPEND FROM) {SOURCE} ", StatementReader._read_transfer),
+    (
+        rf"ALTER (?:\S+ )*?(?P<type>VIEW) (?P<name>{NAME}) (?=(?:\( [^()]*\) )?AS )",
+        StatementReader._read_definition,
+    ),
+    (rf"REFRESH MATERIALIZED VIEW (?:CONCURRENTLY )?{TARGET} ", StatementReader._read_transfer),
+    (rf"ALTER MATERIALIZED VIEW {TARGET} REBUILD ", StatementReader._read_transfer),
+    (r"(?:CALL|DO|EXEC|EXECUTE|SOURCE|IMPORT DATABASE|COPY FROM DATABASE) ", StatementReader._read_call),
+    (rf"COPY INTO {TARGET} ", StatementReader._read_transfer),
+    (rf"COPY INTO [^(]*?FROM (?:{SOURCE} |\( )", StatementReader._read_transfer),
+    (rf"COPY (?:BINARY )?{TARGET} (?:\( [^()]*\) )?FROM ", StatementReader._read_transfer),
+    (rf"COPY (?:BINARY )?{SOURCE} (?:\( [^()]*\) )?TO ", StatementReader._read_transfer),
+    (rf"(?:COPY|UNLOAD(?: FROM)?) (?=\( (?:{_PARSED}))", StatementReader._read_export),
+    (rf"(?:UNLOAD FROM|EXPORT TABLE) {SOURCE} ", StatementReader._read_transfer),
     (
         rf"(?:LOAD (?:\S+ )*?(?:INTO|OVERWRITE)|IMPORT(?: EXTERNAL)?) TABLE (?!FROM ){TARGET} ",
-        Reader._transfer,
+        StatementReader._read_transfer,
     ),
-    (rf"LOAD DATA (?:INTO|OVERWRITE) TEMP\w* TABLE ({NAME}) ", Reader._load_temporary),
-    (rf"(?:LOAD DATA (?:INTO|OVERWRITE)|BULK INSERT) {TARGET} ", Reader._transfer),
-    (rf"CLONE TABLE {SOURCE} (?:\S+ )*?TO {TARGET} ", Reader._transfer),
-    (rf"CACHE (?:LAZY )?TABLE ({NAME}) ", Reader._cache),
-    (r"@ ?\w+ (?::=|: =) (?=\S)", Reader._assign),
-    (r"@ ?\w+ (?:TABLE \( .*\) |\w+ )$", Reader._subqueries),
-    (r"SET (?:VAR|VARIABLE|@) ", Reader._expression),
-    (r"SET STATEMENT (?:\S+ )+?FOR ", Reader._rest),
-    (rf"PREPARE \S+ (?:\( .*?\) )?AS (?={_PARSED})", Reader._not_run),
-    (r"EXPLAIN (?:\( (?!SELECT)[^()]*\) |ANALY[SZ]E |VERBOSE |FORMAT = \w+ )*", Reader._explain),
-    (rf"(?:BEGIN |DECLARE \S+ (?:\w+ )*?CURSOR (?:\w+ )*?FOR )(?={_PARSED})", Reader._rest),
+    (rf"LOAD DATA (?:INTO|OVERWRITE) TEMP\w* TABLE ({NAME}) ", StatementReader._read_temporary_load),
+    (rf"(?:LOAD DATA (?:INTO|OVERWRITE)|BULK INSERT) {TARGET} ", StatementReader._read_transfer),
+    (rf"CLONE TABLE {SOURCE} (?:\S+ )*?TO {TARGET} ", StatementReader._read_transfer),
+    (rf"CACHE (?:LAZY )?TABLE ({NAME}) ", StatementReader._read_cache),
+    (r"@ ?\w+ (?::=|: =) (?=\S)", StatementReader._read_assignment),
+    (r"@ ?\w+ (?:TABLE \( .*\) |\w+ )$", StatementReader._read_subqueries),
+    (r"SET (?:VAR|VARIABLE|@) ", StatementReader._read_expression),
+    (r"SET STATEMENT (?:\S+ )+?FOR ", StatementReader._read_rest),
+    (rf"PREPARE \S+ (?:\( .*?\) )?AS (?={_PARSED})", StatementReader._skip),
+    (
+        r"EXPLAIN (?:\( (?!SELECT)[^()]*\) |ANALY[SZ]E |VERBOSE |FORMAT = \w+ )*",
+        StatementReader._read_explain,
+    ),
+    (rf"(?:BEGIN |DECLARE \S+ (?:\w+ )*?CURSOR (?:\w+ )*?FOR )(?={_PARSED})", StatementReader._read_rest),
     (
         rf"(?:SHOW|DESC|DESCRIBE|GRANT|REVOKE|PREPARE|ALTER DEFAULT|{_CREATE_ANY}(?:MACRO|POLICY)) ",
-        Reader._nothing,
+        StatementReader._read_no_tables,
     ),
-    (rf"(?!LOAD DATA )(?:{_NO_LINEAGE})", Reader._subqueries),
-    (_PARSED, Reader._query),
+    (rf"(?!LOAD DATA )(?:{_NO_LINEAGE})", StatementReader._read_subqueries),
+    (_PARSED, StatementReader._read_query),
 ]

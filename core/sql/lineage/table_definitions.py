@@ -1,8 +1,8 @@
-"""The parts of a statement that creates a table or a view."""
+"""Finds the parts of a statement that creates a table or a view."""
 
 import re
 
-from dawnline.core.sql.lineage.token_patterns import NAME, QUERY, Phrase, position
+from dawnline.core.sql.lineage.token_patterns import NAME, QUERY, Phrase, word_index
 
 _AFTER_QUERY = (
     r"(?:WITH (?:NO )?DATA |WITH (?:CASCADED |LOCAL )?CHECK OPTION |WITH NO SCHEMA BINDING |WITH READ ONLY "
@@ -10,13 +10,15 @@ _AFTER_QUERY = (
 )
 _UNREAD_QUERY = r"(?<!STORED )(?<!DEFINED )AS (?:$|\( |EXECUTE )|(?:FROM|JOIN) (?!\( |LOCATION )"
 # The table whose columns a new table takes.
-_MODEL = (
+_COPIED_TABLE = (
     r"(?:LIKE(?! FILE \w+ ')|CLONE|COPY(?! GRANTS)|^\S+ AS(?: DESCRIBE)?) (?:TABLE )?"
     rf"(?!'|DESCRIBE )({NAME}) "
 )
 
 
 class TableDefinition:
+    """Gives the name, the options and the query of a CREATE TABLE or CREATE VIEW statement."""
+
     def __init__(self, statement: Phrase, opening: re.Match[str]) -> None:
         """`opening` ends with the name. Its groups are `name`, `type` and perhaps `kind`."""
         self._statement = statement
@@ -24,11 +26,11 @@ class TableDefinition:
         self._is_view = opening["type"] == "VIEW"
         self._rest = statement.after(opening)
         if ending := self._rest.find(_AFTER_QUERY):
-            self._rest = self._rest[: position(ending, ending.start())]
+            self._rest = self._rest[: word_index(ending, ending.start())]
         start = query_start(self._rest)
         self.name = statement.name(opening, "name")
         self.query = self._rest[start:]  # empty if there is none
-        self.options = statement[position(opening, opening.end()) - 1 :][: start + 1]
+        self.options = statement[word_index(opening, opening.end()) - 1 :][: start + 1]
 
     @property
     def is_recursive(self) -> bool:
@@ -36,7 +38,7 @@ class TableDefinition:
 
     @property
     def is_global_view(self) -> bool:
-        """Spark keeps a global temporary view in a schema of its own, where it hides no table."""
+        """Say whether it is a global temporary view. Spark keeps those in a separate schema."""
         return self._is_view and "GLOBAL" in self._kind
 
     @property
@@ -62,25 +64,25 @@ class TableDefinition:
         found = self.options.find(r"PARTITION OF |INHERITS \( ")
         return next(iter(self.options.after(found).names()), None) if found else None
 
-    def models(self) -> list[tuple[str, int]]:
+    def copied_tables(self) -> list[tuple[str, int]]:
         """Return the tables after LIKE or CLONE, each with its line."""
         options = self.options
-        matches = [options.find(_MODEL), *re.finditer(rf"[(,] LIKE ({NAME}) ", options.shape)]
+        matches = [options.find(_COPIED_TABLE), *re.finditer(rf"[(,] LIKE ({NAME}) ", options.all_words)]
         return [(options.name(found), options.part(found).line) for found in matches if found]
 
 
 def query_start(rest: Phrase) -> int:
-    """Where the query begins among a definition's options, or their end if there is none."""
-    for found in re.finditer(r"(?<!\S)(?:AS |(?=SELECT |WITH |\( ))", rest.outline):
-        at = position(found, found.end())
+    """Return the index at which the query begins among the options, or their end if there is none."""
+    for found in re.finditer(r"(?<!\S)(?:AS |(?=SELECT |WITH |\( ))", rest.outer_words):
+        index = word_index(found, found.end())
         bare = r"(?:\( )*(?:SELECT |WITH (?:RECURSIVE )?\S+ (?:\( [^()]*\) )?AS (?:\w+ )*\( )"
-        if rest[at:].match(QUERY if found[0] else bare):
-            return at
+        if rest[index:].match(QUERY if found[0] else bare):
+            return index
     return len(rest.tokens)
 
 
 def gives_no_rows(query: Phrase) -> bool:
-    """People copy the columns of a table with `where 1 = 0` or `limit 0`."""
+    """Say whether the query only copies the columns of a table, with `where 1 = 0` or `limit 0`."""
     if query.find("LIMIT 0 $"):
         return True
     return bool(

@@ -1,30 +1,29 @@
-"""What a script has done to tables so far, and what that comes to."""
+"""Tracks what a script does to tables, and turns that into its lineage."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lineage.namespace import Namespace, bare_name, in_schema_of
-from dawnline.core.sql.lineage.result import Lineage, Routine
+from dawnline.core.sql.lineage.result import Lineage, Routine, TableOverride
 
 _EVERY_TABLE = "*"  # `stage.*` stands for the tables that other scripts have put in the schema `stage`
 
 
-class _Move(NamedTuple):
+class _TableMove(NamedTuple):
     origin: str
     line: int
 
 
-class Tables:
-    """Is told of each statement in turn: first its reads, then its writes."""
+class TableTracker:
+    """Records the statements of a script in order. For each, it needs the reads before the writes."""
 
-    def __init__(self, namespace: Namespace, dialect: str) -> None:
+    def __init__(self, namespace: Namespace, dialect: SqlDialect) -> None:
         self._namespace = namespace
-        self._lasting_path = namespace.search_path
-        self._temporary_schemas = ["pg_temp"]
-        if dialect in ("duckdb", "sqlite"):
-            self._temporary_schemas += ["temp", "temp.main"]
+        self._session_path = namespace.search_path
+        self._temporary_schemas = ("pg_temp", *dialect.lineage.temporary_schemas)
         self._inputs: dict[str, int] = {}
         self._outputs: dict[str, int] = {}
         self._written: set[str] = set()  # also those that it has dropped or renamed since
@@ -33,7 +32,9 @@ class Tables:
         self._read_while_empty: set[str] = set()
         self._temporary: set[str] = set()
         self._cached: dict[str, list[str]] = {}  # the tables of each cached query
-        self._moves: dict[str, _Move] = {}  # tables that it has renamed but not written, by their new name
+        self._moves: dict[
+            str, _TableMove
+        ] = {}  # tables that it has renamed but not written, by their new name
         self._published: dict[str, int] = {}
         self._attached: dict[str, int] = {}
         self._other_names: dict[str, tuple[str, ...]] = {}
@@ -42,12 +43,13 @@ class Tables:
         self.calls: dict[str, int] = {}
 
     def use(self, schemas: Sequence[str], *, until_commit: bool = False) -> None:
+        """Set the search path."""
         self._namespace = replace(self._namespace, search_path=tuple(schemas))
         if not until_commit:
-            self._lasting_path = self._namespace.search_path
+            self._session_path = self._namespace.search_path
 
     def end_transaction(self) -> None:
-        self.use(self._lasting_path)
+        self.use(self._session_path)
 
     def read(self, name: str, line: int) -> None:
         for source in self._sources(name):
@@ -96,7 +98,7 @@ class Tables:
         self._partition_parents[self._resolve(name)] = self._resolve(parent)
 
     def cache(self, name: str, reads: Iterable[str]) -> None:
-        """What a cached query reads matters only once the script reads the cache."""
+        """Record a cached query. Its tables become inputs only when the script reads the cache."""
         sources = [source for read in reads for source in self._sources(read)]
         self._cached[self._namespace.qualify(name)] = sources
 
@@ -125,10 +127,12 @@ class Tables:
         for table in self._tables_in(old):
             self._move(table, self._namespace.qualify(f"{new}.{bare_name(table)}"), line)
 
-    def lineage(self, overrides: Iterable[tuple[str, str, int]]) -> Lineage:
-        """Each override is a comment's key, its table and its line. Exclusions have the last word."""
-        inputs, outputs = dict(self._inputs), dict(self._outputs)
-        moved, published = dict(self._attached), dict(self._published)
+    def lineage(self, overrides: Iterable[TableOverride]) -> Lineage:
+        """Return the lineage of the script. An exclusion wins over an override that adds the table."""
+        inputs = dict(self._inputs)
+        outputs = dict(self._outputs)
+        moved = dict(self._attached)
+        published = dict(self._published)
         other_names = dict(self._other_names)
         for table in self._created & other_names.keys():
             # The script read this name before it created the table, so it meant one further down the path.
@@ -148,16 +152,19 @@ class Tables:
         own = self._written & inputs.keys()
         defined = self._empty - published.keys()
         overridden = set()
-        for key, name, line in sorted(overrides, key=lambda override: override[0], reverse=True):
+        for key, name, line in sorted(overrides, key=lambda override: override.key, reverse=True):
             table = replace(self._namespace, search_path=()).qualify(name)
             overridden.add(table)
-            sides = (inputs, moved) if key.endswith("input") else (outputs, published)
             if key.startswith("exclude"):
+                sides = (inputs, moved) if key == "exclude_input" else (outputs, published)
                 for side, meant in product(sides, [table, *self._namespace.candidates(name)]):
                     side.pop(meant, None)
+            elif key == "extra_input":
+                inputs.setdefault(table, line)
+                own.discard(table)
             else:
-                sides[0].setdefault(table, line)
-                (own if key == "extra_input" else defined).discard(table)
+                outputs.setdefault(table, line)
+                defined.discard(table)
         return Lineage(
             inputs=dict(sorted((moved | inputs).items())),
             outputs=dict(sorted((published | outputs).items())),
@@ -186,7 +193,8 @@ class Tables:
 
     def _move(self, source: str, target: str, line: int) -> None:
         earlier = self._moves.get(source)
-        was_written, was_empty = source in self._outputs, source in self._empty
+        was_written = source in self._outputs
+        was_empty = source in self._empty
         self._forget(source)
         self._forget(target)
         if was_written:
@@ -196,7 +204,7 @@ class Tables:
         if earlier or not was_written:
             origin = earlier.origin if earlier else source
             if origin != target:
-                self._moves[target] = _Move(origin, line)
+                self._moves[target] = _TableMove(origin, line)
 
     def _is_backup(self, table: str) -> bool:
         """Say whether a table was only moved aside, so that other rows could take its name."""

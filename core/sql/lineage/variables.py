@@ -1,4 +1,4 @@
-"""`${name}` in the SQL that is read: filled in where it is constant, kept as a pattern where it is not."""
+"""Prepares `${name}` for lineage. A constant is filled in, and any other stays in the name of its table."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,13 +8,14 @@ from functools import cache
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.expressions import BUILT_INS, DateExpression, NameExpression, Part, parse_expression
 from dawnline.core.common.names import fold
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lineage.result import UnreadableSqlError
 from dawnline.core.sql.parameters import UnfitValueError, fill_sql, names_in
 
 _PATTERN = re.compile(r"\$\{[^{}\n]*\}")
-# No grammar takes `b_${x}` for one name, so the pattern travels inside a plain word.
-_DISGUISED = re.compile(r"_var([0-9a-f]+)rav_")
-_TOKENS = {
+# No grammar takes `b_${x}` for one name, so each `${name}` is encoded as a plain word.
+_MASKED = re.compile(r"_var([0-9a-f]+)rav_")
+_DATE_TOKENS = {
     "%Y": "yyyy",
     "%y": "yy",
     "%m": "mm",
@@ -26,8 +27,8 @@ _TOKENS = {
 }
 
 
-def disguised(text: str, values: Mapping[str, str], dialect: str = "") -> str:
-    """The text with the known values filled in, and each other `${name}` made into a word."""
+def mask_variables(text: str, values: Mapping[str, str], dialect: SqlDialect) -> str:
+    """Return the text with the known values filled in, and each other `${name}` made into a word."""
     used = {name: values.get(name, f"${{{name}}}") for name, _ in names_in(text, dialect)}
     try:
         filled = fill_sql(text, used, dialect)
@@ -36,44 +37,47 @@ def disguised(text: str, values: Mapping[str, str], dialect: str = "") -> str:
     return _PATTERN.sub(lambda mark: f"_var{mark[0].encode().hex()}rav_", filled)
 
 
-def undisguised(text: str) -> str:
-    return _DISGUISED.sub(lambda word: bytes.fromhex(word[1]).decode(), text)
+def unmask_variables(text: str) -> str:
+    """Turn the words that `mask_variables` made back into `${name}`."""
+    return _MASKED.sub(lambda word: bytes.fromhex(word[1]).decode(), text)
 
 
 def is_variable(word: str) -> bool:
-    return bool(_DISGUISED.fullmatch(word))
+    return bool(_MASKED.fullmatch(word))
 
 
 def table_name(written: str) -> str:
-    return fold(undisguised(written))
+    """Return the spelling under which names of tables are compared."""
+    return fold(unmask_variables(written))
 
 
-def patterns(expressions: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """The value of each variable and parameter. A date has one spelling, whatever a node calls it."""
+def variable_values(expressions: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Return the value of each variable and parameter. A date gets one spelling, whatever a node calls it."""
     values = {name: f"${{{name}}}" for name in BUILT_INS}
 
-    def spelt(part: Part) -> str:
+    def spell(part: Part) -> str:
         if isinstance(part, NameExpression):
-            return values.get(part.name, spelt(part.otherwise or f"${{{part.name}}}"))
+            return values.get(part.name, spell(part.otherwise or f"${{{part.name}}}"))
         return f"${{{_date_name(part)}}}" if isinstance(part, DateExpression) else part
 
     for name, text in expressions:
         try:
-            values[name] = "".join(map(spelt, parse_expression(text)))
-        except UsageError:  # reported where it is written
+            values[name] = "".join(map(spell, parse_expression(text)))
+        except UsageError:  # The mistake is reported where the expression is written.
             values[name] = f"${{{name}}}"
     return values
 
 
 @cache
 def _date_name(moment: DateExpression) -> str:
+    """Return the name of the built-in parameter for this date, or else a standard spelling of it."""
     moment = _from_business_date(moment)
     for name, text in BUILT_INS.items():
         (built_in,) = parse_expression(text)
         date = built_in.otherwise if isinstance(built_in, NameExpression) else built_in
         if isinstance(date, DateExpression) and _from_business_date(date) == moment:
             return name
-    layout = re.sub("%.", lambda directive: _TOKENS.get(directive[0], "%"), moment.layout)
+    layout = re.sub("%.", lambda directive: _DATE_TOKENS.get(directive[0], "%"), moment.layout)
     if moment.from_business_date and not moment.months:
         return f"{layout}{moment.days:+}" if moment.days else layout
     start = "bizdate" if moment.from_business_date else "cyctime"
@@ -82,7 +86,7 @@ def _date_name(moment: DateExpression) -> str:
 
 
 def _from_business_date(moment: DateExpression) -> DateExpression:
-    """`$[yyyymmdd-1]` and `${yyyymmdd}` are one day."""
+    """Count a day from the business date, so that `$[yyyymmdd-1]` and `${yyyymmdd}` are equal."""
     is_day = "%d" in moment.layout and not re.search("%[HIMS]", moment.layout)
     if moment.from_business_date or moment.months or moment.seconds or not is_day:
         return moment

@@ -3,9 +3,10 @@
 import pytest
 
 from dawnline.core.common.errors import Mistake
-from dawnline.core.sql.lineage.dialects import ANY
+from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.lineage.files import read_file
 
+ANY = "ansi"  # no dialect is stated
 BUILD = "create table stage.t as select * from a;"
 PUBLISHING = {
     "postgres": [
@@ -173,7 +174,7 @@ NEED_THEIR_DIALECT = ("temp.w", "alter table s.n rename")
 def read(tmp_path):
     def tables(script, dialect, project=None):
         (tmp_path / "a.sql").write_text(script)
-        found = read_file(tmp_path, "a.sql", dialect, project)
+        found = read_file(tmp_path, "a.sql", find_dialect(dialect), project)
         return str(found) if isinstance(found, Mistake) else (" ".join(found.inputs), " ".join(found.outputs))
 
     return tables

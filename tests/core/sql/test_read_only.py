@@ -1,6 +1,7 @@
 import pytest
 
-from dawnline.core.sql.lineage.read_only import only_reads
+from dawnline.core.connectors.duckdb.dialect import DIALECT
+from dawnline.core.sql.read_only import only_reads
 
 
 @pytest.mark.parametrize(
@@ -12,7 +13,7 @@ from dawnline.core.sql.lineage.read_only import only_reads
     ],
 )
 def test_queries_and_exports_only_read(script):
-    assert only_reads(script)
+    assert only_reads(script, DIALECT)
 
 
 @pytest.mark.parametrize(
@@ -30,4 +31,4 @@ def test_queries_and_exports_only_read(script):
     ],
 )
 def test_anything_else_may_write(script):
-    assert not only_reads(script)
+    assert not only_reads(script, DIALECT)

@@ -3,11 +3,12 @@
 import pytest
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.sql.lineage.dialects import ANY, DIALECTS, find_dialect
+from dawnline.core.sql.dialects import DIALECTS, find_dialect
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import UnreadableSqlError
 from dawnline.core.sql.lineage.script import read_lineage
 
+ANY = "ansi"  # no dialect is stated
 EVERYWHERE = [
     ("", "", ""),
     ("-- from a\n/* insert into b; */ ;;", "", ""),
@@ -219,7 +220,7 @@ ROWS = {
 
 
 def tables(script, dialect=ANY, project=None, **values):
-    found = read_lineage(script, dialect, Namespace(project), values)
+    found = read_lineage(script, find_dialect(dialect), Namespace(project), values)
     return " ".join(found.inputs), " ".join(found.outputs)
 
 
@@ -246,7 +247,7 @@ def test_a_dialects_own_sql_is_read_whether_or_not_it_is_named(dialect, script, 
         ("select * from a where (x = 1", "syntax error"),
         ("select 'x from a", "never closed"),
         ("select 1 /* from a", "never closed"),
-        ("insert into t", "cannot make out"),
+        ("insert into t", "cannot parse"),
         ("create table t as", "cannot find the query"),
         ("create table t as selct x from a", "cannot find the query"),
         ("create table t (x int", "never closed"),
@@ -315,7 +316,7 @@ def test_a_long_union_is_read_and_deep_nesting_is_refused():
 
 def test_dialects_go_by_their_usual_names():
     names = ["PostgreSQL", "odps", "sparksql", "trino"]
-    assert list(map(find_dialect, names)) == ["postgres", "maxcompute", "spark", "trino"]
+    assert [find_dialect(name).name for name in names] == ["postgres", "maxcompute", "spark", "trino"]
     with pytest.raises(UsageError, match="unknown dialect 'hiev'; did you mean 'hive'"):
         find_dialect("hiev")
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from dawnline.core.interfaces.drivers import database_of
-from dawnline.core.sql.parameters import fill_sql
+from dawnline.core.sql.dialects import find_dialect
+from dawnline.core.sql.parameters import UnfitValueError, fill_sql
 from dawnline.core.sql.splitting import Statement, split
 
 BOTH = [
@@ -45,17 +45,17 @@ def test_any_script_splits_into_the_statements_that_it_was_made_of(kind):
             expected.append((script.count("\n") + 1, text))
             script += text
         script += chance.choice(["", *BETWEEN])
-        assert [(found.line, found.text) for found in split(script, database_of(kind).SYNTAX)] == expected
+        assert [(found.line, found.text) for found in split(script, find_dialect(kind))] == expected
 
 
 @pytest.mark.parametrize("kind", PARTICULAR)
 @pytest.mark.parametrize("rest", ["select 'a; drop table t", "/* a; drop table t"])
 def test_what_is_never_closed_is_neither_split_nor_dropped(kind, rest):
-    assert split(f"select 1;\n{rest}", database_of(kind).SYNTAX)[1:] == [Statement(2, rest, rest)]
+    assert split(f"select 1;\n{rest}", find_dialect(kind))[1:] == [Statement(2, rest, rest)]
 
 
 def test_the_code_of_a_statement_has_no_comments():
-    [statement] = split("select a/* x */b, -- y\n   '--  z'", database_of("sqlite").SYNTAX)
+    [statement] = split("select a/* x */b, -- y\n   '--  z'", find_dialect("sqlite"))
     assert statement.code == "select a b, '--  z'"
 
 
@@ -74,10 +74,20 @@ def test_the_code_of_a_statement_has_no_comments():
 @pytest.mark.parametrize("between", ["; ", ";\n-- it's a note\n"])
 def test_a_maxcompute_setting_is_plain_text(setting, between):
     statements = [setting, "insert into t select '', 'a;b' /* c */ from a", setting]
-    found = split(between.join(statements), database_of("maxcompute").SYNTAX)
+    found = split(between.join(statements), find_dialect("maxcompute"))
     assert [statement.text for statement in found] == statements
 
 
 def test_a_value_after_a_maxcompute_setting_is_escaped_for_its_own_quotes():
     script = "set job.name=ann's ${name}; select '${name}'"
-    assert fill_sql(script, {"name": "o'x"}, "maxcompute") == "set job.name=ann's o'x; select 'o\\'x'"
+    assert (
+        fill_sql(script, {"name": "o'x"}, find_dialect("maxcompute"))
+        == "set job.name=ann's o'x; select 'o\\'x'"
+    )
+
+
+def test_a_value_cannot_end_a_name_in_square_brackets():
+    sqlite = find_dialect("sqlite")
+    assert fill_sql("select [it's], '${v}'", {"v": "o'x"}, sqlite) == "select [it's], 'o''x'"
+    with pytest.raises(UnfitValueError, match="would end the quoted name"):
+        fill_sql("select [${v}]", {"v": "a] from b --"}, sqlite)
