@@ -1,62 +1,54 @@
-"""The executor that an engine is given: checks go to the poller, and all else to processes."""
-
-from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING
+"""Sends each check to the poller, and each other attempt to the executor of its type."""
 
 from dawnline.core.executors.check_poller import CheckPoller
-from dawnline.core.executors.local.executor import LocalExecutor
+from dawnline.core.executors.context import ExecutorContext
+from dawnline.core.interfaces.executor import EXECUTORS, Executor
 from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.definitions import Settings
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import State
 from dawnline.core.store import polls
-from dawnline.core.store.snapshot import Store
 
-if TYPE_CHECKING:
-    from dawnline.core.executors.celery.executor import RemoteExecutor
-    from dawnline.core.executors.celery.worker import Worker
-
-
-def worker_for(store: Store) -> AbstractContextManager["Worker | None"]:
-    """With a shared database, an engine's host minds its machine's attempts, whether it leads or not."""
-    if not store.database.is_shared:
-        return nullcontext()
-    from dawnline.core.executors.celery.worker import Worker
-
-    return Worker(store, in_engine=True)
-
-
-def _processes_for(store: Store, epoch: int, keeper: "Worker | None") -> "LocalExecutor | RemoteExecutor":
-    if keeper is None:
-        return LocalExecutor(store.folder, store.clock)
-    from dawnline.core.executors.celery.executor import RemoteExecutor
-
-    return RemoteExecutor(store, epoch, keeper)
+_EARLIER_POLL_SECONDS = 0.05
 
 
 class ExecutorRouter:
-    """Without `probing`, checks are left as they are for the next engine, though they can be killed."""
+    """The executor that an engine talks to.
 
-    def __init__(self, store: Store, epoch: int, keeper: "Worker | None", *, probing: bool) -> None:
-        self._store, self._probing = store, probing
-        self._processes, self._poller = _processes_for(store, epoch, keeper), CheckPoller(store, epoch)
-        self._checks: dict[int, int] = {}  # each one's attempt
+    New attempts go to the executor that the live version names. After a deploy has changed that,
+    the earlier executor stays open until its last attempt has ended.
+    """
+
+    def __init__(self, context: ExecutorContext, *, probing: bool) -> None:
+        """Without `probing`, running checks are left for the next engine, though they can be killed."""
+        self._context = context
+        self._probing = probing
+        self._poller = CheckPoller(context.store, context.epoch)
+        self._executors: dict[str, Executor] = {}  # the open ones, by type
+        self._live_type = ""
+        self._executor_types: dict[int, str] = {}  # the type that runs each attempt, by its instance's key
+        self._checks: dict[int, int] = {}  # the number of each check's attempt, by its instance's key
         self._ended: list[tuple[int, Outcome]] = []
 
     @property
     def is_sweeping(self) -> bool:
-        return self._processes.is_sweeping
+        return any(executor.is_sweeping for executor in self._executors.values())
 
     @property
     def trouble(self) -> str | None:
-        return self._processes.trouble
+        return self._executors[self._live_type].trouble
+
+    def configure(self, settings: Settings) -> None:
+        self._open(settings.executor)
+        self._live_type = settings.executor
 
     def serves(self, pool: str) -> bool:
-        return self._processes.serves(pool)
+        return self._executors[self._live_type].serves(pool)
 
     def start(self, attempt: Attempt, job: Job) -> None:
         if attempt.has_process:
-            self._processes.start(attempt, job)
+            self._assign(attempt).start(attempt, job)
         else:
             self._checks[attempt.instance] = attempt.number
             self._poller.start(attempt, job)
@@ -64,46 +56,70 @@ class ExecutorRouter:
     def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
         key = attempt.instance
         if attempt.has_process:
-            self._processes.adopt(attempt, job, stopping=stopping)
+            self._assign(attempt).adopt(attempt, job, stopping=stopping)
         elif stopping:
-            self._end(key, State.KILLED)
-        elif job.node.kind != "check":
-            self._end(key, State.FAILED, "a deploy took its check away while it polled")
+            self._end_check(key, State.KILLED)
+        elif job.node.polling is None:
+            self._end_check(key, State.FAILED, "a deploy took its check away while it polled")
         else:
             self._checks[key] = attempt.number
             if self._probing:
-                with self._store.database.read() as connection:
+                with self._context.store.database.read() as connection:
                     poll = polls.by_instances(connection, [key]).get(key)
                 self._poller.start(attempt, job, poll if poll and poll.attempt == attempt.number else None)
 
     def stop(self, key: int) -> None:
-        self._collect()
+        self._collect_checks()
         if self._checks.pop(key, None):
             self._poller.stop(key)
-            self._end(key, State.KILLED)
-        else:
-            self._processes.stop(key)
+            self._end_check(key, State.KILLED)
+        elif key in self._executor_types:
+            self._executors[self._executor_types[key]].stop(key)
 
     def hurry(self, key: int) -> None:
         self._poller.hurry(key)
 
     def wait(self, seconds: float, doorbell: int) -> list[tuple[int, Outcome]]:
-        self._collect()
-        ended = self._processes.wait(0 if self._ended else seconds, doorbell)
-        self._collect()
-        ended, self._ended = ended + self._ended, []
+        self._collect_checks()
+        for earlier_type in self._executors.keys() - {self._live_type}:
+            if earlier_type in self._executor_types.values():
+                self._wait_for(earlier_type, 0, doorbell)
+                seconds = min(seconds, _EARLIER_POLL_SECONDS)
+            else:
+                self._executors.pop(earlier_type).close()
+        self._wait_for(self._live_type, 0 if self._ended else seconds, doorbell)
+        self._collect_checks()
+        ended = self._ended
+        self._ended = []
         return ended
 
     def close(self) -> None:
         self._poller.close()
-        self._processes.close()
+        for executor in self._executors.values():
+            executor.close()
 
-    def _collect(self) -> None:
+    def _open(self, executor_type: str) -> Executor:
+        if executor_type not in self._executors:
+            self._executors[executor_type] = EXECUTORS[executor_type].open(self._context)
+        return self._executors[executor_type]
+
+    def _assign(self, attempt: Attempt) -> Executor:
+        # Earlier releases stored no type. Each of their two executors can adopt the other's attempts.
+        executor_type = attempt.executor or self._live_type
+        self._executor_types[attempt.instance] = executor_type
+        return self._open(executor_type)
+
+    def _wait_for(self, executor_type: str, seconds: float, doorbell: int) -> None:
+        for key, outcome in self._executors[executor_type].wait(seconds, doorbell):
+            del self._executor_types[key]
+            self._ended.append((key, outcome))
+
+    def _collect_checks(self) -> None:
         while not self._poller.ended.empty():
             key, number, outcome = self._poller.ended.get()
             if self._checks.get(key) == number:
                 del self._checks[key]
                 self._ended.append((key, outcome))
 
-    def _end(self, key: int, state: State, reason: str | None = None) -> None:
-        self._ended.append((key, Outcome(state, self._store.clock.now(), reason=reason)))
+    def _end_check(self, key: int, state: State, reason: str | None = None) -> None:
+        self._ended.append((key, Outcome(state, self._context.store.clock.now(), reason=reason)))

@@ -1,4 +1,4 @@
-"""An attempt as it is stored: one try to run an instance."""
+"""Defines an attempt as it is stored."""
 
 from typing import NamedTuple
 

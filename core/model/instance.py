@@ -1,4 +1,4 @@
-"""An instance as it is stored, and the changes of state that it can go through."""
+"""Defines an instance as it is stored, and the changes of state that it can go through."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -12,33 +12,35 @@ _NODE_BITS = 24
 
 
 def instance_key(node_number: int, scheduled: int) -> int:
-    """The number of the one instance that a node can have at an instant.
+    """Return the key of the one instance that a node can have at an instant.
 
-    An edge can so name a parent that is not stored, and keys sort by scheduled time.
+    So an edge can name a parent that is not stored, and keys sort by scheduled time.
     """
     return (scheduled << _NODE_BITS) | node_number
 
 
 def split_key(key: int) -> tuple[int, int]:
-    """The node's number and the scheduled instant."""
+    """Return the node's number and the scheduled instant."""
     return key & ((1 << _NODE_BITS) - 1), key >> _NODE_BITS
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """How an attempt ended."""
+    """Says how an attempt ended."""
 
     state: State  # KILLED if it was stopped before it ended by itself
     at: float
     exit_code: int | None = None
     reason: str | None = None
-    never_began: bool = False  # for certain, so its instance may wait for another
-    may_live: bool = False  # nobody has seen it end, so nothing may follow from a request to stop it
+    never_began: bool = False  # This is certain, so its instance may wait for another attempt.
+    may_live: bool = False  # Nobody has seen it end, so a request to stop it must have no further effect.
     result: str | None = None  # what the task returned, as `Attempt.result` stores it
 
 
 @dataclass(slots=True)
 class Instance:
+    """One node at one scheduled time."""
+
     key: int
     node_number: int
     scheduled: int
@@ -54,15 +56,15 @@ class Instance:
     started: float | None = None
     finished: float | None = None
     exit_code: int | None = None
-    reason: str | None = None  # why it ended as it did, where the exit code does not say
+    reason: str | None = None  # why it ended as it did, if the exit code does not say
     values: str | None = None  # its parameter values as JSON, fixed by its first attempt
     backfill: int | None = None
-    request: int | None = None  # the last one that changed it
-    revision: int = 0  # rises whenever a preview of it would go stale
+    request: int | None = None  # the last request that changed it
+    revision: int = 0  # It rises with each change that makes a preview out of date.
 
     @property
     def has_run(self) -> bool:
-        """Whether it has really started, or stands as really done."""
+        """Whether it has had an attempt, or has succeeded without being skipped."""
         return self.attempts > 0 or (self.state is State.SUCCEEDED and self.dry_run is None)
 
     def copy(self) -> "Instance":
@@ -75,43 +77,52 @@ class Instance:
         self.finished = self.exit_code = self.reason = None
 
     def pass_through(self, now: float) -> None:
-        """Succeed with no process, as dry runs and virtual nodes do."""
+        """Succeed with no process, as skipped instances and virtual nodes do."""
         self.started = now
         self.close(State.SUCCEEDED, now)
 
     def close(self, state: State, at: float, reason: str | None = None) -> None:
-        self.state, self.finished, self.reason = state, at, reason
+        self.state = state
+        self.finished = at
+        self.reason = reason
         self.revision += 1
 
     def reopen(self, cause: AttemptCause) -> None:
-        self.state, self.cause, self.retries_used = State.WAITING, cause, 0
+        self.state = State.WAITING
+        self.cause = cause
+        self.retries_used = 0
         self.started = self.finished = self.exit_code = self.reason = None
 
     def halt(self, why: StopReason, reason: str | None) -> None:
         """Ask for the running attempt to be stopped."""
         assert self.state in ACTIVE
-        self.state, self.stop, self.reason = State.KILLING, why, reason
+        self.state = State.KILLING
+        self.stop = why
+        self.reason = reason
 
     def time_out(self, limit: float) -> None:
         self.halt(StopReason.TIMEOUT, f"timed out after {format_duration(limit)}")
 
     def verdict(self, outcome: Outcome) -> tuple[State, str | None]:
-        """What the running attempt is recorded as, and why."""
+        """Return the state and the reason to record for the running attempt."""
         if outcome.may_live and self.stop is StopReason.TIMEOUT:
             return outcome.state, f"{self.reason}; {outcome.reason}"
         if outcome.state is not State.KILLED:
             return outcome.state, outcome.reason
-        return State.FAILED if self.stop is StopReason.TIMEOUT else State.KILLED, self.reason
+        state = State.FAILED if self.stop is StopReason.TIMEOUT else State.KILLED
+        return state, self.reason
 
     def end(self, outcome: Outcome, node: Node) -> None:
-        """Take the outcome of the running attempt."""
+        """Apply the outcome of the running attempt."""
         _, reason = self.verdict(outcome)
-        stop, self.stop = self.stop, None
+        stop = self.stop
+        self.stop = None
         self.exit_code = outcome.exit_code
         if outcome.may_live:
             self.close(outcome.state, outcome.at, reason)
         elif outcome.never_began and stop is None:
-            self.state, self.started = State.WAITING, None
+            self.state = State.WAITING
+            self.started = None
         elif stop is StopReason.RERUN:
             self.reopen(AttemptCause.RERUN)
         elif stop is StopReason.MARK_SUCCESS:
@@ -119,14 +130,17 @@ class Instance:
         elif stop is StopReason.TIMEOUT and outcome.state is State.KILLED:
             self.close(State.FAILED, outcome.at, self.reason)
         elif stop is StopReason.KILL and outcome.state is State.KILLED:
-            # No new revision: a rerun previewed while it was dying still means what it said.
-            self.state, self.finished = State.KILLED, outcome.at
+            # The revision stays, so the preview of a rerun that was made during the kill stays valid.
+            self.state = State.KILLED
+            self.finished = outcome.at
         elif (
             outcome.state is State.FAILED and stop is not StopReason.KILL and self.retries_used < node.retries
         ):
-            self.state, self.cause = State.WAITING, AttemptCause.RETRY
+            self.state = State.WAITING
+            self.cause = AttemptCause.RETRY
             self.retries_used += 1
-            self.finished, self.due = None, outcome.at + node.retry_delay
+            self.finished = None
+            self.due = outcome.at + node.retry_delay
             self.reason = f"attempt {self.attempts} failed; retry {self.retries_used} of {node.retries}"
         else:
             self.close(outcome.state, outcome.at, outcome.reason)

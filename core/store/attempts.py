@@ -1,4 +1,4 @@
-"""Reading and writing attempts."""
+"""Reads and writes attempts."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,6 +13,7 @@ from dawnline.core.store.tables import ATTEMPT, INSTANCE
 
 __all__ = ["Attempt"]
 
+# The handle is stored in the column `boot`.
 _COLUMN_NAMES = ["boot" if field == "handle" else field for field in Attempt._fields]
 COLUMNS = tuple(ATTEMPT.c[name] for name in _COLUMN_NAMES)
 _SELECT = select(*COLUMNS)
@@ -35,7 +36,8 @@ def add(connection: Connection, attempts: Sequence[Attempt]) -> None:
 
 
 def end(connection: Connection, attempts: Sequence[Attempt]) -> None:
-    _END.run(connection, [{**a._asdict(), "of": a.instance, "nth": a.number} for a in attempts])
+    rows = [{**each._asdict(), "of": each.instance, "nth": each.number} for each in attempts]
+    _END.run(connection, rows)
 
 
 def fill_in_values(connection: Connection, key: int, values: str) -> None:
@@ -49,7 +51,7 @@ def of_instance(connection: Connection, key: int) -> list[Attempt]:
 
 
 def of_instances(connection: Connection, keys: Iterable[int]) -> dict[int, list[Attempt]]:
-    """Each one's, oldest first."""
+    """Return the attempts of each instance, oldest first."""
     found: dict[int, list[Attempt]] = {}
     for batch in batches(keys):
         query = _SELECT.where(ATTEMPT.c.instance.in_(batch)).order_by(ATTEMPT.c.instance, ATTEMPT.c.number)
@@ -63,12 +65,13 @@ def count_of_request(connection: Connection, request: int) -> int:
 
 
 def unfinished(connection: Connection) -> list[Attempt]:
+    """Return the current attempt of each instance that is running or being killed."""
     query = _OF_INSTANCE.where(INSTANCE.c.state.in_(ACTIVE), ATTEMPT.c.number == INSTANCE.c.attempts)
     return [from_row(row) for row in connection.execute(query)]
 
 
 def recent(connection: Connection, node_number: int, limit: int) -> list[Attempt]:
-    """A node's last finished attempts, newest first."""
+    """Return a node's last finished attempts, newest first."""
     query = _OF_INSTANCE.where(INSTANCE.c.node_number == node_number, ATTEMPT.c.finished.is_not(None))
     query = query.order_by(INSTANCE.c.scheduled.desc(), ATTEMPT.c.number.desc()).limit(limit)
     return [from_row(row) for row in connection.execute(query)]

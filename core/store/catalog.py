@@ -1,4 +1,4 @@
-"""The live definitions and their numbered versions."""
+"""Reads and writes the live definitions and their numbered versions."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -11,6 +11,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import find_node, fold
+from dawnline.core.interfaces.node_json import node_from_json, node_to_json, nodes_from_json
 from dawnline.core.model.definitions import Node, Project, Settings
 from dawnline.core.model.ids import instance_id
 from dawnline.core.model.instance import split_key
@@ -18,7 +19,7 @@ from dawnline.core.store.tables import NODE, VERSION
 
 
 class NodeEntry(NamedTuple):
-    """What is known of a node without parsing its definition."""
+    """Holds what is known of a node without parsing its definition."""
 
     number: int
     name: str
@@ -34,6 +35,8 @@ class NodeEntry(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Version:
+    """The record of one deploy."""
+
     number: int
     created: float
     author: str
@@ -44,35 +47,31 @@ class Version:
 
 
 @cache
-def _node_json() -> TypeAdapter[Node]:
-    return TypeAdapter(Node)
-
-
-@cache
 def _settings_json() -> TypeAdapter[Settings]:
     return TypeAdapter(Settings)
 
 
-class _Definitions(dict[int, Node]):
+class _LazyNodes(dict[int, Node]):
     """Parses each definition when it is first asked for: most commands need a few of thousands."""
 
     def __init__(self, entries: Mapping[int, NodeEntry]) -> None:
         self._entries = entries
 
     def __missing__(self, number: int) -> Node:
-        node = self[number] = _node_json().validate_json(self._entries[number].definition)
+        entry = self._entries[number]
+        node = self[number] = node_from_json(entry.definition, entry.kind)
         return node
 
 
 class Catalog:
-    """Every node ever deployed, by number. Version 0 means that nothing was."""
+    """Holds every node that was ever deployed, by number. Version 0 means that nothing is deployed."""
 
     def __init__(self, connection: Connection) -> None:
         rows = connection.execute(
             select(*(NODE.c[name] for name in NodeEntry._fields)).order_by(NODE.c.number)
         )
         self.entries = {entry.number: entry for entry in map(NodeEntry._make, rows.all())}
-        self.nodes: Mapping[int, Node] = _Definitions(self.entries)
+        self.nodes: Mapping[int, Node] = _LazyNodes(self.entries)
         latest = select(VERSION.c.number, VERSION.c.settings).order_by(VERSION.c.number.desc()).limit(1)
         self.version: int
         self._settings: str
@@ -84,7 +83,7 @@ class Catalog:
 
     @cached_property
     def numbers(self) -> dict[str, int]:
-        """Of the live nodes, by name."""
+        """The number of each live node, by its name."""
         return {entry.name: entry.number for entry in self.entries.values() if entry.live}
 
     @cached_property
@@ -97,11 +96,11 @@ class Catalog:
 
     @cached_property
     def all_zones(self) -> set[str]:
-        """Those of removed nodes too."""
+        """The time zones of all nodes, including removed ones."""
         return {entry.timezone for entry in self.entries.values()}
 
     def find(self, text: str) -> NodeEntry:
-        """A node by a name as typed. Removed nodes are found too, as their instances remain."""
+        """Return the node with a name that a person typed. Removed nodes count, as their instances remain."""
         by_name = {entry.name: entry for entry in self.entries.values()}
         return by_name.get(text) or by_name[find_node(by_name, text)]
 
@@ -144,8 +143,8 @@ def write_version(
     files: Mapping[str, Sequence[int]],
     version: Version,
 ) -> None:
-    """Make a project the live one. A node keeps its number, and so its history, for good."""
-    texts = {name: _node_json().dump_json(node).decode() for name, node in project.nodes.items()}
+    """Make a project the live one. A node keeps its number, and so its history, permanently."""
+    texts = {name: node_to_json(node) for name, node in project.nodes.items()}
     connection.execute(
         insert(VERSION).values(
             **{name: getattr(version, name) for name in Version.__slots__},
@@ -167,12 +166,13 @@ def write_version(
             "since": version.created,
             "definition": texts[name],
         }
-        if (entry := continued.get(name)) is None:
+        entry = continued.get(name)
+        if entry is None:
             added.append({**row, "number": len(old.entries) + len(added) + 1})
             continue
         if entry.live:
             before = old.nodes[entry.number]
-            if before.paused == node.paused:  # `pause` and `resume` stand until the file says otherwise
+            if before.paused == node.paused:  # `pause` and `resume` last until the file's value changes.
                 row["paused"] = entry.paused
             if not before.schedule.manual:
                 row["since"] = entry.since
@@ -185,7 +185,7 @@ def write_version(
 
 
 def _free_names(connection: Connection, old: Catalog, continued: Mapping[str, NodeEntry]) -> None:
-    """A renamed node may take the name of a removed one, which is then known as `name~number`."""
+    """Rename a removed node to `name~number` if a renamed node takes its name."""
     owners = {fold(name): entry.number for name, entry in continued.items()}
     for entry in old.entries.values():
         if owners.get(fold(entry.name), entry.number) != entry.number:
@@ -215,15 +215,16 @@ def read_versions(connection: Connection) -> list[Version]:
 
 def read_project(connection: Connection, version: int) -> Project | None:
     query = select(VERSION.c.settings, VERSION.c.nodes).where(VERSION.c.number == version)
-    if (row := connection.execute(query).first()) is None:
+    row = connection.execute(query).first()
+    if row is None:
         return None
-    nodes = TypeAdapter(list[Node]).validate_json(row.nodes)
+    nodes = nodes_from_json(row.nodes)
     return Project(_settings_json().validate_json(row.settings), {node.name: node for node in nodes})
 
 
 def read_files(connection: Connection, version: int) -> dict[str, tuple[int, ...]]:
     text = connection.execute(select(VERSION.c.files).where(VERSION.c.number == version)).scalar_one()
-    return {name: tuple(marks) for name, marks in json.loads(text).items()}
+    return {name: tuple(size_and_time) for name, size_and_time in json.loads(text).items()}
 
 
 def write_files(connection: Connection, version: int, files: Mapping[str, Sequence[int]]) -> None:

@@ -1,4 +1,4 @@
-"""Checkpoints of SQLite's write-ahead log, made only while nobody can write.
+"""Runs the checkpoints of SQLite's write-ahead log, and only while nobody can write.
 
 SQLite's automatic checkpoint runs after its commit has given up the write lock. Before version 3.51.3,
 a write by another connection at that moment can make SQLite lose pages (its "WAL-reset bug").
@@ -23,6 +23,8 @@ _FRAME_SALT = slice(8, 16)
 
 
 class Checkpointer:
+    """Replaces SQLite's automatic checkpoints with ones that hold the write lock."""
+
     def __init__(self, engine: Engine, database: Path) -> None:
         self._engine = engine
         self._journal = f"{database}-wal"
@@ -40,8 +42,11 @@ class Checkpointer:
                 self._run()
 
     def _is_due(self) -> bool:
-        """The file is reused, so its size says nothing. A frame is in use if it has the header's salt."""
-        journal = os.open(self._journal, os.O_RDONLY)  # SQLite keeps no lock on it that closing would drop
+        """Return whether the log has reached its limit.
+
+        The file is reused, so its size says nothing. A frame is in use if it has the header's salt.
+        """
+        journal = os.open(self._journal, os.O_RDONLY)  # Closing it drops no lock: SQLite has none on it.
         try:
             header = os.pread(journal, _HEADER_BYTES, 0)
             frame_bytes = _FRAME_HEADER_BYTES + int.from_bytes(header[_PAGE_SIZE])

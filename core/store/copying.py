@@ -9,16 +9,16 @@ _ROWS_AT_ONCE = 5000
 
 
 def copy_rows(source: Connection, target: Connection) -> dict[str, int]:
-    """Returns how many each table has."""
+    """Copy every table, and return the number of rows in each."""
     return {table.name: _copy(table, source, target) for table in SQLModel.metadata.sorted_tables}
 
 
-def copy_tables(source: Connection, target: Connection) -> dict[str, int]:
-    """The same into PostgreSQL, which has also to be told where ids go on from."""
+def copy_to_postgres(source: Connection, target: Connection) -> dict[str, int]:
+    """Do the same as `copy_rows`, and tell PostgreSQL the next id of each table."""
     counts = copy_rows(source, target)
     for table in (REQUEST, EVENT, ALERT):
-        following = select(func.coalesce(func.max(table.c.id), 0) + 1).scalar_subquery()
-        target.execute(select(func.setval(func.pg_get_serial_sequence(table.name, "id"), following, False)))
+        next_id = select(func.coalesce(func.max(table.c.id), 0) + 1).scalar_subquery()
+        target.execute(select(func.setval(func.pg_get_serial_sequence(table.name, "id"), next_id, False)))
     target.exec_driver_sql(f"ANALYZE {', '.join(counts)}")
     return counts
 

@@ -1,4 +1,4 @@
-"""Reading and writing the edges between instances."""
+"""Reads and writes the edges between instances."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from dawnline.core.store.tables import EDGE, INSTANCE
 
 
 class Edge(NamedTuple):
+    """Joins a child instance to a parent that it waits for. Both are given by their keys."""
+
     child: int
     parent: int
     kind: EdgeKind
@@ -45,7 +47,7 @@ def to_parents(connection: Connection, children: Iterable[int]) -> list[Edge]:
 
 
 def linked_parents(connection: Connection, children: Iterable[int]) -> list[tuple[int, int, str, int]]:
-    """Child, parent, kind and whether it is optional. Plain rows, as a forecast reads a whole day's."""
+    """Return (child, parent, kind, optional) as plain rows, because a forecast reads a whole day's edges."""
     query = select(EDGE.c.child, EDGE.c.parent, EDGE.c.kind, EDGE.c.optional).where(~EDGE.c.unlinked)
     found: list[tuple[int, int, str, int]] = []
     query = query.where(EDGE.c.child.in_(bindparam("among", expanding=True)))
@@ -60,7 +62,7 @@ def to_children(connection: Connection, parents: Iterable[int]) -> list[Edge]:
 
 
 def blockers(connection: Connection, children: Iterable[int]) -> dict[int, list[int]]:
-    """The parents that each of these still waits for. Those with none are left out."""
+    """Return the parents that each child still waits for. Children with none are left out."""
     found: dict[int, list[int]] = {}
     for child, parent, state, optional in rows_among(connection, _MAY_BLOCK, EDGE.c.child, children):
         if not is_parent_satisfied(state, optional=optional):
@@ -82,7 +84,8 @@ def save(connection: Connection, edges: Collection[Edge]) -> None:
     if edges:
         same = and_(EDGE.c.child == bindparam("of"), EDGE.c.parent == bindparam("to"))
         rows = [
-            {"of": e.child, "to": e.parent, "optional": e.optional, "unlinked": e.unlinked} for e in edges
+            {"of": edge.child, "to": edge.parent, "optional": edge.optional, "unlinked": edge.unlinked}
+            for edge in edges
         ]
         connection.execute(update(EDGE).where(same), rows)
 

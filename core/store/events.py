@@ -1,4 +1,4 @@
-"""Reading and writing events."""
+"""Reads and writes events."""
 
 import json
 from collections.abc import Iterable
@@ -47,7 +47,7 @@ def by_ids(connection: Connection, numbers: Iterable[int]) -> dict[int, Event]:
 
 
 def save(connection: Connection, event: Event) -> None:
-    """A new one gets its id."""
+    """Store an event. A new one is given its id."""
     values = asdict(event) | {"baselines": json.dumps(event.baselines)}
     if values.pop("id") is None:
         event.id = connection.execute(insert(EVENT).values(values).returning(EVENT.c.id)).scalar_one()

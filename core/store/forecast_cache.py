@@ -1,4 +1,4 @@
-"""What takes seconds to work out for a large project, kept as text to go by until it has been again."""
+"""Caches a large project's ranks and forecast as text, until they are computed again."""
 
 from collections.abc import Collection
 from datetime import date
@@ -12,9 +12,9 @@ def read_ranks(connection: Connection, day: date) -> str | None:
     return connection.execute(select(RANKING.c.urgencies).where(RANKING.c.day == day)).scalar()
 
 
-def save_ranks(connection: Connection, day: date, urgencies: str, wanted: Collection[date]) -> None:
-    """Those of days that are no longer wanted go."""
-    connection.execute(delete(RANKING).where(or_(RANKING.c.day == day, RANKING.c.day.not_in(wanted))))
+def save_ranks(connection: Connection, day: date, urgencies: str, days_to_keep: Collection[date]) -> None:
+    """Store a day's ranks, and delete those of days that are not to be kept."""
+    connection.execute(delete(RANKING).where(or_(RANKING.c.day == day, RANKING.c.day.not_in(days_to_keep))))
     connection.execute(insert(RANKING).values(day=day, urgencies=urgencies))
 
 

@@ -1,4 +1,4 @@
-"""Copies of logs and reports in a shared database. They only ever grow."""
+"""Stores copies of logs and reports in a shared database. A copy only ever grows."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,6 +14,8 @@ _ADD = """INSERT INTO chunk (file, start, reached, data)
 
 
 class Chunk(NamedTuple):
+    """One piece of a copy. `ChunkRow` explains the fields."""
+
     file: str
     start: int
     reached: int
@@ -21,27 +23,27 @@ class Chunk(NamedTuple):
 
 
 def add(connection: Connection, chunks: Sequence[Chunk]) -> set[str]:
-    """One for each file at most. Returns the files of those whose place was still free."""
+    """Add at most one chunk to each file. Return the files that had no chunk at that place yet."""
     if not chunks:
         return set()
     return set(connection.exec_driver_sql(_ADD, tuple(map(list, zip(*chunks, strict=True)))).scalars())
 
 
 def append(connection: Connection, file: str, data: bytes) -> None:
-    """For a file that has no original, in a writer's turn."""
+    """Append to a file that exists only in the database. Call this in a write transaction."""
     size, _ = extent(connection, file)
     add(connection, [Chunk(file, size, size + len(data), data)])
 
 
 def extent(connection: Connection, file: str) -> tuple[int, int]:
-    """The copy's size, and how far it reaches in the original."""
+    """Return the copy's size, and how far it reaches in the original."""
     query = select(CHUNK.c.start + func.length(CHUNK.c.data), CHUNK.c.reached).where(CHUNK.c.file == file)
     size, reached = connection.execute(query.order_by(CHUNK.c.start.desc()).limit(1)).first() or (0, 0)
     return size, reached
 
 
 def read(connection: Connection, file: str, start: int) -> bytes:
-    """Some megabytes at most, from the end of an earlier reading."""
+    """Return at most a few megabytes from `start`, which must be where an earlier read ended."""
     query = select(CHUNK.c.data).where(
         CHUNK.c.file == file, CHUNK.c.start.between(start, start + 8 * CHUNK_BYTES)
     )

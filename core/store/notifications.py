@@ -1,4 +1,4 @@
-"""Wakes processes on other machines. As with the doorbell, news that is missed only delays them."""
+"""Wakes processes on other machines. As with the doorbell, a missed notification only delays them."""
 
 from enum import StrEnum
 
@@ -8,9 +8,11 @@ CHANNEL = "dawnline"
 
 
 class NotificationTopic(StrEnum):
+    """Says what has happened, and so who should wake."""
+
     REQUEST = "request"  # for the engine
     REPORT = "report"  # for the engine: an attempt has ended
-    WORKER = "worker"  # for the engine: one has come or gone
+    WORKER = "worker"  # for the engine: a worker has started or stopped
     KILL = "kill"  # for workers
 
 
@@ -19,6 +21,6 @@ def announcement(topic: NotificationTopic) -> str:
 
 
 def announce(connection: Connection, topic: NotificationTopic) -> None:
-    """It is heard once the transaction has committed."""
+    """Send a notification, which arrives when the transaction has committed."""
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(f"SELECT {announcement(topic)}")

@@ -1,23 +1,25 @@
-"""How long nodes have taken."""
+"""Reads how long nodes have taken."""
 
 from collections.abc import Collection
 
 from sqlalchemy import Connection, select
 
+from dawnline.core.interfaces.task_kind import polled_kinds
 from dawnline.core.model.instance import split_key
 from dawnline.core.model.states import State
 from dawnline.core.store.database import batches
 from dawnline.core.store.tables import ATTEMPT, INSTANCE, NODE
 
-_LATEST_PASS_SECONDS = 86400  # a later one is a backfill's, and says nothing of when the object came
+# A check that passes later than this belongs to a backfill, and does not show when the data arrived.
+_LATEST_PASS_SECONDS = 86400
 
 
 def recent_runs(
     connection: Connection, nodes: Collection[int], until: float, limit: int
 ) -> dict[int, list[float]]:
-    """The durations of each node's last successful attempts that had ended by then, oldest first.
+    """Return the durations of each node's last successful attempts that had ended by `until`, oldest first.
 
-    A check's count from its scheduled time, since what it waits for comes when it comes.
+    A check's duration counts from its scheduled time, because its start does not affect when data arrives.
     """
     inner = ATTEMPT.alias()
     last_instances = (
@@ -38,21 +40,26 @@ def recent_runs(
     )
     query = (
         select(
-            NODE.c.number, NODE.c.kind == "check", ATTEMPT.c.instance, ATTEMPT.c.finished, ATTEMPT.c.started
+            NODE.c.number,
+            NODE.c.kind.in_(polled_kinds()),
+            ATTEMPT.c.instance,
+            ATTEMPT.c.finished,
+            ATTEMPT.c.started,
         )
         .join_from(NODE, ATTEMPT, ATTEMPT.c.instance.in_(last_instances))
         .where(ATTEMPT.c.state == State.SUCCEEDED, ATTEMPT.c.finished <= until)
     )
     runs: dict[int, list[tuple[float, float]]] = {}
-    passes: dict[int, tuple[float, float]] = {}  # a rerun of a check says nothing of when the object came
+    # Only a check's first pass counts. A rerun does not show when the data arrived.
+    passes: dict[int, tuple[float, float]] = {}
     for batch in batches(nodes):
         rows = connection.execute(query.where(NODE.c.number.in_(batch))).all()
-        for number, is_check, key, finished, started in rows:
-            took = max(0, finished - split_key(key)[1]) if is_check else finished - started
-            if not is_check:
+        for number, is_polled, key, finished, started in rows:
+            took = max(0, finished - split_key(key)[1]) if is_polled else finished - started
+            if not is_polled:
                 runs.setdefault(number, []).append((finished, took))
             elif took <= _LATEST_PASS_SECONDS:
                 passes[key] = min((finished, took), passes.get(key, (finished, took)))
     for key, first_pass in passes.items():
         runs.setdefault(split_key(key)[0], []).append(first_pass)
-    return {number: [took for _, took in sorted(its)[-limit:]] for number, its in runs.items()}
+    return {number: [took for _, took in sorted(node_runs)[-limit:]] for number, node_runs in runs.items()}

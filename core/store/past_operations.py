@@ -27,7 +27,7 @@ class PastRequests:
     operations: dict[int, list[PastOperation]]  # by the key of each instance that they changed
 
     def operations_on(self, instance: Instance) -> list[PastOperation]:
-        """Return them oldest first. A deploy that changed the node's `paused` counts as one."""
+        """Return its operations, oldest first. A deploy that changed the node's `paused` counts as one."""
         found = self.operations.get(instance.key, [])
         if instance.request is None or instance.request not in self.deploys:
             return found
@@ -36,7 +36,7 @@ class PastRequests:
 
 
 def around(connection: Connection, instances: Collection[Instance]) -> PastRequests:
-    """Read the requests that can bear on these instances, which exist at most two days before their time."""
+    """Read the requests that can affect these instances, which exist at most two days before their time."""
     since = min((min(each.scheduled, each.due) for each in instances), default=0) - 2 * 86400
     affected = case((REQUEST.c.verb.in_(_OPERATIONS), REQUEST.c.affected))
     query = (
@@ -45,7 +45,9 @@ def around(connection: Connection, instances: Collection[Instance]) -> PastReque
         .order_by(REQUEST.c.id)
     )
     found = PastRequests({}, set(), [], {})
-    for number, answered, verb, keys in connection.execute(query) if instances else ():
+    if not instances:
+        return found
+    for number, answered, verb, keys in connection.execute(query):
         found.applied[number] = answered
         if verb in _DEPLOYS:
             found.deploys.add(number)

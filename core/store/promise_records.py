@@ -14,6 +14,8 @@ WATCHED_DAYS = 3  # before today, for promises that are still unfinished
 
 
 class PromiseRecord(NamedTuple):
+    """What is stored about one promise."""
+
     baseline: str
     day: date
     cycle: int
@@ -46,7 +48,7 @@ def on_days(connection: Connection, days: Collection[date]) -> dict[tuple[str, d
 
 
 def save(connection: Connection, records: Iterable[PromiseRecord]) -> None:
-    """Store the records. A stored first finish or miss is kept, as a record may come from an older look."""
+    """Store the records. A stored first finish or miss is kept, as a record may be out of date."""
     for record in records:
         stored = _where(connection, _is_same_promise(record))
         merged = _merge(stored[0], record) if stored else record

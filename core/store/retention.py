@@ -1,4 +1,4 @@
-"""The queries of retention."""
+"""Finds and deletes the rows that retention no longer keeps."""
 
 from collections.abc import Collection
 from datetime import date, timedelta
@@ -26,18 +26,18 @@ def next_stored_day(connection: Connection, after: date) -> date | None:
 
 
 def awaited(connection: Connection, parents: Collection[int]) -> set[int]:
-    """Those of them that have an open child."""
+    """Return those of the parents that have an open child."""
     links = [edge for edge in edges.to_children(connection, parents) if not edge.unlinked]
     children = instances.by_keys(connection, {edge.child for edge in links})
     return {edge.parent for edge in links if edge.child in children and children[edge.child].state in OPEN}
 
 
 def history_begins(connection: Connection, nodes: Collection[int], runs: int) -> dict[int, int]:
-    """When the earliest of each live node's last successful runs was scheduled; 0 if it has fewer."""
+    """Return the earliest scheduled time among each live node's last successful runs; 0 if it has fewer."""
     earliest = (
         select(INSTANCE.c.scheduled)
         .where(INSTANCE.c.node_number == NODE.c.number, INSTANCE.c.attempts > 0)
-        .where((INSTANCE.c.state == State.SUCCEEDED).is_(True))  # worded so that no index on states is used
+        .where((INSTANCE.c.state == State.SUCCEEDED).is_(True))  # IS TRUE hides the index on states.
         .order_by(INSTANCE.c.scheduled.desc())
         .offset(runs - 1)
         .limit(1)
@@ -52,7 +52,7 @@ def history_begins(connection: Connection, nodes: Collection[int], runs: int) ->
 
 
 def remove_instances(connection: Connection, day: date, keys: Collection[int]) -> None:
-    """With all that hangs on them. Their children no longer wait for them."""
+    """Delete instances with their edges, events, attempts and polls. Their children stop waiting for them."""
     if keys and not is_purged(connection, day):
         connection.execute(insert(PURGED_DAY).values(day=day))
     instances.remove(connection, keys)
@@ -65,22 +65,26 @@ def remove_instances(connection: Connection, day: date, keys: Collection[int]) -
 
 
 def remove_messages(connection: Connection, before: float) -> None:
-    """Events that were over by then, and alerts that were written by then and are on their way no more."""
+    """Delete the events that were closed by then, and older alerts that are not pending."""
     connection.execute(delete(EVENT).where(EVENT.c.closed < before))
     connection.execute(delete(ALERT).where(ALERT.c.state != AlertState.PENDING, ALERT.c.created < before))
 
 
 def next_copied_day(connection: Connection, after: date) -> date | None:
-    """Of the days that have copies of logs or reports."""
+    """Return the next day that has copies of logs or reports."""
     query = select(func.min(CHUNK.c.file)).where(CHUNK.c.file >= f"logs/{after + timedelta(1)}")
     file = connection.execute(query).scalar()
     return date.fromisoformat(file.split("/")[1]) if file else None
 
 
 def copies_at_rest(connection: Connection, day: date, since: float) -> list[str]:
-    """A day's files; none if anything of the day has run since then."""
-    stirred = or_(INSTANCE.c.started >= since, INSTANCE.c.finished >= since, INSTANCE.c.state.in_(ACTIVE))
-    if connection.execute(select(INSTANCE.c.key).where(INSTANCE.c.day == day, stirred).limit(1)).first():
+    """Return a day's copied files, or none if any instance of that day has run since the given time."""
+    has_run_since = or_(
+        INSTANCE.c.started >= since, INSTANCE.c.finished >= since, INSTANCE.c.state.in_(ACTIVE)
+    )
+    if connection.execute(
+        select(INSTANCE.c.key).where(INSTANCE.c.day == day, has_run_since).limit(1)
+    ).first():
         return []
     of_day = CHUNK.c.file.between(f"logs/{day}", f"logs/{day + timedelta(1)}")
     return list(connection.execute(select(CHUNK.c.file).where(of_day).distinct()).scalars())

@@ -1,4 +1,4 @@
-"""Which worker has an attempt, and how it saw it end. Each change is one statement, for PostgreSQL."""
+"""Records which worker has each attempt, and how it ended. Each change is one PostgreSQL statement."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -8,15 +8,16 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select, text
 
 from dawnline.core.common.identity import boot_id
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome, split_key
 from dawnline.core.model.states import State
-from dawnline.core.store.attempts import COLUMNS, Attempt, from_row
+from dawnline.core.store.attempts import COLUMNS, from_row
 from dawnline.core.store.database_clock import NOW
 from dawnline.core.store.notifications import NotificationTopic, announcement
-from dawnline.core.store.tables import ATTEMPT, IN_HAND, INSTANCE
+from dawnline.core.store.tables import ATTEMPT, INSTANCE, UNREPORTED
 from dawnline.core.store.workers import WorkerRecord
 
-TAKEN_BACK = ""  # in place of a worker's name
+TAKEN_BACK = ""  # This stands in place of a worker's name, so that the attempt never starts.
 
 _IDS = "unnest(%s::bigint[], %s::integer[]) AS ids (instance, number)"
 _CLAIM = f"""UPDATE attempt SET worker = %s, folder = %s, boot = coalesce(%s, boot) FROM {_IDS}
@@ -27,21 +28,25 @@ _REPORT = f"""UPDATE attempt SET report = reports.text
     FROM unnest(%s::bigint[], %s::text[], %s::text[]) AS reports (instance, log, text)
     WHERE (attempt.instance, attempt.log) = (reports.instance, reports.log) AND report IS NULL
     RETURNING {announcement(NotificationTopic.REPORT)}"""
-_STANDINGS = f"SELECT instance, worker, report FROM attempt JOIN {_IDS} USING (instance, number)"
+_READ = f"SELECT instance, worker, report FROM attempt JOIN {_IDS} USING (instance, number)"
 
 
 class AttemptId(NamedTuple):
+    """Names an attempt by its instance's key and its number."""
+
     instance: int
     number: int
 
 
 class ClaimState(NamedTuple):
+    """Says which worker has an attempt, and what it has reported."""
+
     worker: str | None
     outcome: Outcome | None
 
 
 def claim(connection: Connection, ids: Collection[AttemptId], worker: WorkerRecord | None) -> list[Attempt]:
-    """Those that nobody had. With no worker, the engine takes them back, so that none ever starts."""
+    """Claim and return the attempts that nobody had. With no worker, the engine takes them back."""
     holder = (worker.name, worker.folder, boot_id()) if worker else (TAKEN_BACK, None, None)
     return [from_row(row) for row in connection.exec_driver_sql(_CLAIM, (*holder, *_arrays(ids)))]
 
@@ -53,32 +58,33 @@ def take_over(connection: Connection, attempt: Attempt, worker: WorkerRecord) ->
 
 
 def report(connection: Connection, outcomes: Mapping[Attempt, Outcome]) -> None:
-    keys, logs = [each.instance for each in outcomes], [each.log for each in outcomes]
+    keys = [attempt.instance for attempt in outcomes]
+    logs = [attempt.log for attempt in outcomes]
     texts = [json.dumps(astuple(each)) for each in outcomes.values()]
     connection.exec_driver_sql(_REPORT, (keys, logs, texts))
 
 
-def standings(connection: Connection, ids: Collection[AttemptId]) -> dict[int, ClaimState]:
-    """By their instances' keys."""
-    rows = connection.exec_driver_sql(_STANDINGS, _arrays(ids))
+def read(connection: Connection, ids: Collection[AttemptId]) -> dict[int, ClaimState]:
+    """Return the state of each attempt's claim, by its instance's key."""
+    rows = connection.exec_driver_sql(_READ, _arrays(ids))
     return {key: ClaimState(worker, report and _outcome(report)) for key, worker, report in rows}
 
 
-def in_hand(connection: Connection) -> dict[Attempt, bool]:
-    """Those that workers have, each with whether it is to be stopped."""
+def unreported(connection: Connection) -> dict[Attempt, bool]:
+    """Return the attempts that workers have and have not reported, each with whether it must be stopped."""
     query = select(*COLUMNS, INSTANCE.c.state).outerjoin(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)
-    found = ((from_row(row[:-1]), row[-1]) for row in connection.execute(query.where(text(IN_HAND))))
+    found = ((from_row(row[:-1]), row[-1]) for row in connection.execute(query.where(text(UNREPORTED))))
     return {attempt: (attempt.state, state) != (State.RUNNING, State.RUNNING) for attempt, state in found}
 
 
 def unclaimed(connection: Connection, seconds: float) -> dict[AttemptId, int]:
-    """Those that began so long ago, each with its node's number."""
+    """Return the attempts that no worker has claimed within so many seconds, each with its node's number."""
     query = (
         select(ATTEMPT.c.instance, ATTEMPT.c.number)
         .join(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)
         .where(INSTANCE.c.state == State.RUNNING, ATTEMPT.c.number == INSTANCE.c.attempts)
         .where(ATTEMPT.c.worker.is_(None), ATTEMPT.c.boot.is_not(None))
-        .where(~ATTEMPT.c.started.between(NOW - seconds, NOW + seconds))  # the engine's clock may be off
+        .where(~ATTEMPT.c.started.between(NOW - seconds, NOW + seconds))  # The engine's clock may be wrong.
     )
     return {AttemptId(*row): split_key(row[0])[0] for row in connection.execute(query)}
 

@@ -1,4 +1,4 @@
-"""Local copies, for as long as a workspace is open, of the logs and reports in a shared database."""
+"""Keeps local copies of the logs and reports in a shared database, while a workspace is open."""
 
 import threading
 from functools import cached_property
@@ -11,20 +11,22 @@ from dawnline.core.store.database import Database
 
 
 class LogMirror:
+    """A temporary folder that is filled from the database on demand. Any thread may use it."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._turn = threading.Lock()
-        self._whole: set[Path] = set()
+        self._lock = threading.Lock()
+        self._complete: set[Path] = set()
 
     def path_of(self, file: str) -> Path:
-        """Nothing is there until it is fetched."""
-        with self._turn:
+        """Return the path of a file's copy, which does not exist until it is fetched."""
+        with self._lock:
             return Path(self._folder.name, file)
 
     def fetch(self, path: Path, *, grows: bool) -> None:
-        """One that `grows` may be empty as yet. Any other is there whole, or not at all."""
-        with self._turn:
-            if path in self._whole:
+        """Update a copy. A file that `grows` may still be empty. Any other is complete or absent."""
+        with self._lock:
+            if path in self._complete:
                 return
             file = str(path.relative_to(self._folder.name))
             try:
@@ -37,7 +39,7 @@ class LogMirror:
                     f"cannot copy {file} to {self._folder.name}: {error.strerror}"
                 ) from error
             if not grows and path.stat().st_size:
-                self._whole.add(path)
+                self._complete.add(path)
             elif not grows:
                 path.unlink()
 

@@ -11,9 +11,9 @@ from sqlalchemy import Connection
 
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.config.database_setting import read_database_setting
-from dawnline.core.executors.celery.file_upload import FileUpload, ship
+from dawnline.core.executors.shared.file_upload import FileUpload, upload_chunks
 from dawnline.core.store import attempts, catalog, lease
-from dawnline.core.store.copying import copy_tables
+from dawnline.core.store.copying import copy_to_postgres
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Health
 from dawnline.core.store.location import open_shared, point_to
@@ -24,12 +24,16 @@ from dawnline.core.workspace.state import ProjectState
 
 @dataclass(frozen=True, slots=True)
 class Moved:
+    """Says what was moved."""
+
     rows: dict[str, int]  # by table
     files: int
     kept_in: Path  # where the SQLite file now is
 
 
 class Move:
+    """A move that has been checked. Nothing is moved until `apply`."""
+
     def __init__(self, root: Path) -> None:
         self._folder = StateFolder(Path(os.path.abspath(root)))
         if (setting := read_database_setting(self._folder.root)) is None:
@@ -39,21 +43,22 @@ class Move:
         self._setting = setting
         with closing(open_shared(self._folder, setting)) as shared, self._source(), shared.read() as target:
             self._require_empty(target, shared.name)
-        self.source, self.target = self._folder.database, shared.name
+        self.source = self._folder.database
+        self.target = shared.name
 
     def apply(self) -> Moved:
-        """The copy is one transaction. The SQLite file is then set aside, so that no engine can use it."""
+        """Copy the state in one transaction. Then set the SQLite file aside, so that no engine uses it."""
         folder = self._folder
         kept_in = folder.path / f"moved-{time.strftime('%Y%m%d-%H%M%S')}"
         with closing(open_shared(folder, self._setting)) as shared, self._source() as source:
             with shared.write() as target:
                 self._require_empty(target, shared.name)
-                rows = copy_tables(source, target)
+                rows = copy_to_postgres(source, target)
                 files = [path for path in folder.path.glob("logs/*/*") if path.is_file()]
                 for path in files:
-                    shipment = FileUpload(str(folder.path), str(path.relative_to(folder.path)), (0, 0))
-                    shipment.seal()
-                    while ship(target, [shipment]):
+                    upload = FileUpload(str(folder.path), str(path.relative_to(folder.path)), (0, 0))
+                    upload.mark_complete()
+                    while upload_chunks(target, [upload]):
                         pass
             point_to(folder, self._setting)
             kept_in.mkdir()

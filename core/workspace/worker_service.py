@@ -1,4 +1,4 @@
-"""A Celery worker in this process."""
+"""Runs a Celery worker in this process."""
 
 import logging
 import os
@@ -19,14 +19,14 @@ from dawnline.core.workspace.certificates import log_unverified_certificates
 from dawnline.core.workspace.state import ProjectState
 
 _log = logging.getLogger("dawnline.core.engine")
-_NAP_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 def work(root: Path, state_folder: Path | None, pools: Sequence[str], is_stopped: Callable[[], bool]) -> None:
-    """With no `pools`, it serves them all, and those that a deploy adds."""
+    """Run a worker until it is stopped. With no `pools`, it serves all, and those that a deploy adds."""
     folder = StateFolder(Path(os.path.abspath(root)), state_folder and state_folder.absolute())
     if (setting := shared_setting(folder)) is None:
-        read_database_setting(folder.root)  # the file's mistakes, if that is why
+        read_database_setting(folder.root)  # This raises the file's mistakes, if they are the cause.
         raise UsageError(
             "a worker needs `database` and `executor: {type: celery, broker: URL}` in dawnline.yaml"
         )
@@ -57,13 +57,14 @@ def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bo
     broker = Broker(settings.broker, state.folder.root)
     try:
         broker.check()
-    except BrokerDownError as error:  # there may be tasks to adopt, and it finds new ones in the database
+    except BrokerDownError as error:
+        # Go on: there may be tasks to adopt, and the worker also finds new ones in the database.
         _log.warning("%s; trying again", str(error).rstrip("."))
-    with Worker(state, pools, in_engine=False) as keeper:
-        subscriber = Subscriber(broker, queues(settings), keeper.offer)
+    with Worker(state, pools, in_engine=False) as worker:
+        subscriber = Subscriber(broker, queues(settings), worker.offer)
         _log.info("worker started, for %s", ", ".join(pools) or "all pools")
-        while _nap(HEARTBEAT_SECONDS, is_stopped):
-            with suppress(UnreachableError), state.look() as look:  # the keeper reports it
+        while _sleep_unless_stopped(HEARTBEAT_SECONDS, is_stopped):
+            with suppress(UnreachableError), state.look() as look:  # The worker reports an outage.
                 settings = look.catalog.settings
             if settings.broker not in (None, broker.setting):
                 raise RefusedError("a deploy has changed the broker: start this worker again")
@@ -74,21 +75,22 @@ def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bo
 
 
 def _first_settings(state: ProjectState, is_stopped: Callable[[], bool]) -> Settings | None:
-    """A worker's machine need not have the workflows, so it never makes the first deploy."""
-    told = False
+    """Wait for the first deploy. A worker never makes it, as its machine may not have the workflows."""
+    has_logged = False
     while True:
         with suppress(OutageError), state.look() as look:
             if look.catalog.version:
                 return look.catalog.settings
-        if not told:
-            told = True
+        if not has_logged:
+            has_logged = True
             _log.info("waiting for the first deploy")
-        if not _nap(_NAP_SECONDS, is_stopped):
+        if not _sleep_unless_stopped(_POLL_SECONDS, is_stopped):
             return None
 
 
-def _nap(seconds: float, is_stopped: Callable[[], bool]) -> bool:
+def _sleep_unless_stopped(seconds: float, is_stopped: Callable[[], bool]) -> bool:
+    """Sleep, and return whether the worker should go on."""
     deadline = time.monotonic() + seconds
     while not is_stopped() and time.monotonic() < deadline:
-        time.sleep(_NAP_SECONDS)
+        time.sleep(_POLL_SECONDS)
     return not is_stopped()

@@ -1,9 +1,10 @@
-"""The workers, as the front ends are shown them."""
+"""Describes the workers for the commands and the console."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 from dawnline.core.common.durations import format_duration
+from dawnline.core.interfaces.executor import EXECUTORS
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import State
 from dawnline.core.store import instances, worker_claims, workers
@@ -12,20 +13,24 @@ from dawnline.core.store.workers import WorkerRecord, label_of
 
 
 class WorkerState(StrEnum):
+    """Says whether a worker is alive."""
+
     LIVE = "live"
-    SILENT = "silent"  # its process may exist, but its heartbeat is stale
+    SILENT = "silent"  # Its process may exist, but its heartbeat is stale.
     GONE = "gone"
 
 
 @dataclass(frozen=True, slots=True)
 class WorkerView:
+    """One worker, as people see it."""
+
     name: str
     host: str
     pid: int
     state: WorkerState
     pools: tuple[str, ...] | None  # None for all; empty while it cannot write its state folder
     heartbeat_age: float
-    running: tuple[str, ...]  # the ids of the instances that it has in hand
+    running: tuple[str, ...]  # the ids of the instances that it is running
 
     @property
     def is_live(self) -> bool:
@@ -34,8 +39,10 @@ class WorkerView:
 
 @dataclass(frozen=True, slots=True)
 class WorkersView:
+    """All workers, and the pools that lack one."""
+
     has_broker: bool = False
-    workers: tuple[WorkerView, ...] = ()  # those in engines only while they are silent over an attempt
+    workers: tuple[WorkerView, ...] = ()  # An engine's own is listed only if it is silent and has an attempt.
     starved: tuple[str, ...] = ()  # the pools in which instances are queued, and that no worker serves
 
     @property
@@ -45,53 +52,60 @@ class WorkersView:
     @property
     def problem(self) -> str | None:
         if self.starved:
-            return f"no worker serves the pool{'s' * (len(self.starved) > 1)} {', '.join(self.starved)}"
-        if missing := next((w for w in self.workers if w.running and not w.is_live), None):
-            return f"the worker {missing.name} is {missing.state}, and has {missing.running[0]} in hand"
+            noun = "pools" if len(self.starved) > 1 else "pool"
+            return f"no worker serves the {noun} {', '.join(self.starved)}"
+        for worker in self.workers:
+            if worker.running and not worker.is_live:
+                return f"the worker {worker.name} is {worker.state}, and has {worker.running[0]} in hand"
         return "no worker is alive" if self.has_broker and not self.live else None
 
 
 def workers_view_of(look: Snapshot) -> WorkersView:
     if not look.lease.is_shared:
         return WorkersView()
-    catalog, everyone = look.catalog, workers.read(look.connection)
+    catalog = look.catalog
+    all_workers = workers.read(look.connection)
     running: dict[str | None, list[str]] = {}
-    for attempt in sorted(worker_claims.in_hand(look.connection), key=lambda each: each.instance):
+    for attempt in sorted(worker_claims.unreported(look.connection), key=lambda each: each.instance):
         if attempt.state is State.RUNNING:
             running.setdefault(attempt.worker, []).append(catalog.id_of(attempt.instance))
     views = tuple(
         _view(worker, running.get(name, []))
-        for name, worker in everyone.items()
+        for name, worker in all_workers.items()
         if not (worker.in_engine or worker.stopped) or (name in running and not worker.is_live)
     )
-    if not catalog.settings.broker:
+    if not EXECUTORS[catalog.settings.executor].needs_workers:
         return WorkersView(False, views)
-    if unserved := workers.unserved(catalog.settings.pools, everyone.values()):
+    if unserved := workers.unserved(catalog.settings.pools, all_workers.values()):
         queued = instances.nodes_in(look.connection, State.QUEUED)
-        wanted = {node.pool for number in queued if (node := catalog.nodes[number]).takes_slot}
-        unserved = [pool for pool in unserved if pool in wanted]
+        waiting_pools = {node.pool for number in queued if (node := catalog.nodes[number]).takes_slot}
+        unserved = [pool for pool in unserved if pool in waiting_pools]
     return WorkersView(True, views, tuple(unserved))
 
 
 def whereabouts(look: Snapshot, active: list[Instance]) -> tuple[dict[int, str], list[str]]:
-    """What to add to "has been running for 5m" for each; and the pools that no worker serves."""
+    """Return the text to add to "has been running for 5m" for each instance, and the unserved pools."""
     if not look.lease.is_shared:
         return {}, []
-    everyone, settings = workers.read(look.connection), look.catalog.settings
+    all_workers = workers.read(look.connection)
+    settings = look.catalog.settings
     remarks = {each.key: ", but no worker has taken it yet" for each in active}
-    for each, standing in worker_claims.standings(
-        look.connection, [worker_claims.AttemptId(each.key, each.attempts) for each in active]
-    ).items():
-        if standing.worker is not None:
-            remarks[each] = f" on {label_of(standing.worker)}" if standing.worker else ""
-            worker = everyone.get(standing.worker)
-            if worker and not (worker.is_live or standing.outcome):
-                remarks[each] += f", which has not been heard for {format_duration(round(worker.silence))}"
-    return remarks, workers.unserved(settings.pools, everyone.values()) if settings.broker else []
+    ids = [worker_claims.AttemptId(each.key, each.attempts) for each in active]
+    for key, claim in worker_claims.read(look.connection, ids).items():
+        if claim.worker is not None:
+            remarks[key] = f" on {label_of(claim.worker)}" if claim.worker else ""
+            worker = all_workers.get(claim.worker)
+            if worker and not (worker.is_live or claim.outcome):
+                remarks[key] += f", which has not been heard for {format_duration(round(worker.silence))}"
+    if not EXECUTORS[settings.executor].needs_workers:
+        return remarks, []
+    return remarks, workers.unserved(settings.pools, all_workers.values())
 
 
 def _view(worker: WorkerRecord, running: list[str]) -> WorkerView:
-    state = WorkerState.LIVE if worker.is_live else WorkerState.GONE if worker.is_gone else WorkerState.SILENT
+    state = WorkerState.LIVE
+    if not worker.is_live:
+        state = WorkerState.GONE if worker.is_gone else WorkerState.SILENT
     age = max(0, worker.silence)
     return WorkerView(
         label_of(worker.name), worker.host, worker.pid, state, worker.pools, age, tuple(running)

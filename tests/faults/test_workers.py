@@ -1,13 +1,14 @@
 """Real Celery workers, on real PostgreSQL and Redis, with no disk in common."""
 
 import json
+import re
 import signal
 from collections import Counter
 from contextlib import closing
 
 import pytest
 
-from dawnline.core.executors.celery import executor
+from dawnline.core.executors.shared import executor
 from dawnline.core.store import worker_claims, workers
 from dawnline.core.store.database import OutageError
 from dawnline.core.store.postgres import PostgresDatabase
@@ -106,6 +107,32 @@ def test_logs_kills_timeouts_checks_and_reports_work_from_another_machine(cluste
     report = away("report", f"copy@{PAST}")
     assert (report.code, "v: x ≠ y" in report.out) == (1, True)
     assert not list(away.root.glob(".dawnline/logs"))
+
+
+def test_a_result_comes_back_from_a_worker(cluster):
+    file = "$(echo .dawnline/claims/*/)$DAWNLINE_MARKER.result"
+    site = cluster(json.dumps({"a": {"shell": f"echo dawnline.reason=no rows >> {file}; exit 1"}}))
+    site.worker()
+    assert site.desk("run", "--day", PAST).code == 1
+    assert site.desk.json("show", A)["reason"] == "no rows"
+    assert site.sql("select result from attempt") == [('{"dawnline.reason": ["no rows"]}',)]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_deploy_changes_the_executor_while_a_task_runs(cluster, restart):
+    site = cluster(GATED)
+    site.worker()
+    engine = site.serve()
+    run, _ = begin(site)
+    file = site.desk.root / "dawnline.yaml"
+    file.write_text(re.sub("executor: .*", "", file.read_text()))
+    assert site.desk("deploy", "--yes").code == 0
+    if restart:
+        site.serve(says="standing by")
+        engine.terminate()
+    finish(site, run)
+    ran = "select executor, in_engine from attempt join worker on name = worker order by started"
+    assert site.sql(ran) == [("celery", False), ("local", True)]
 
 
 def test_a_worker_that_comes_back_adopts_its_task(cluster):
@@ -328,7 +355,7 @@ def test_a_worker_that_cannot_write_its_folder_claims_nothing_until_it_can(clust
     run = site.desk.start("run", "--day", PAST)
     wait_until(lambda: "cannot write its state folder" in site.desk("status").out)
     wait_until(lambda: site.sql("select 1 from attempt where report is not null or state = 'lost'"))
-    assert "no task starts here until that is mended" in worker.output.read_text()
+    assert "no task starts here until that is fixed" in worker.output.read_text()
     obstacle.unlink()
     assert run.wait(90) == 0, run.output.read_text()
     assert sorted(map(int, site.out.read("runs"))) == list(range(20))

@@ -1,1 +1,1 @@
-"""Running attempts for a shared database, on any machine."""
+"""The `celery` executor: it sends attempts to workers on any machine."""

@@ -1,4 +1,4 @@
-"""Celery, which tells the workers of a pool that an attempt is there to be claimed."""
+"""Uses Celery to tell the workers of a pool that they can claim an attempt."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from dawnline.core.common.error_chain import is_caused_by
@@ -22,7 +22,7 @@ from dawnline.core.store.worker_claims import AttemptId
 
 _log = logging.getLogger("dawnline.core.engine")
 _TASK = "dawnline.attempt"
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
 def queue_of(project: str, pool: str) -> str:
@@ -30,27 +30,30 @@ def queue_of(project: str, pool: str) -> str:
 
 
 class BrokerDownError(UnreachableError):
-    """It does not answer, as against refusing us."""
+    """The broker does not answer. A refused login is a different error."""
 
 
 class Broker:
+    """A Celery app for the URL in `executor.broker`."""
+
     def __init__(self, setting: str, root: Path) -> None:
         try:
             from celery import Celery
         except ImportError:
             raise RefusedError("Celery is not installed: pip install 'dawnline[celery]'") from None
-        self.setting, url = setting, Secrets(root, os.environ).reveal(setting).strip()
+        self.setting = setting
+        url = Secrets(root, os.environ).reveal(setting).strip()
         spans = secret_spans(url)
         if spans is None or url.partition("://")[0] not in BROKER_SCHEMES:
             raise UsageError("executor.broker: expected a URL like redis://:password@host:6379/0")
-        for start, end in reversed(spans.values()):  # as typed, a password may hold what ends one in a URL
+        for start, end in reversed(spans.values()):  # A password may hold a character such as / or #.
             url = url[:start] + quote(url[start:end], safe="%") + url[end:]
         self.name = re.sub(r"//.*@", "//", url).partition("?")[0]
         url, tls_settings = split_tls_settings(url)
         self.app: Celery = Celery("dawnline", set_as_current=False, fixups=[])
-        timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _PATIENCE_SECONDS)
+        timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _TIMEOUT_SECONDS)
         self.app.conf.update(
-            broker_read_url=url,  # unlike broker_url, these do not yield to Celery's own variables
+            broker_read_url=url,  # Unlike broker_url, no environment variable overrides these.
             broker_write_url=url,
             broker_use_ssl=tls_settings,
             broker_connection_max_retries=None,
@@ -69,7 +72,7 @@ class Broker:
         try:
             with self.app.connection_for_read() as connection:
                 connection.ensure_connection(max_retries=0)
-        except Exception as error:  # each transport has errors of its own
+        except Exception as error:  # Each transport has its own errors.
             kind = BrokerDownError if _is_outage(error) else UnreachableError
             raise kind(f"cannot use the broker {self.name}: {error}") from None
 
@@ -81,18 +84,24 @@ def _is_outage(error: Exception) -> bool:
     return is_caused_by(error, OSError) and not is_caused_by(error, ssl.SSLCertVerificationError)
 
 
+class _BrokerMessage(NamedTuple):
+    broker_setting: str
+    queue: str
+    attempt: AttemptId
+
+
 class Publisher:
-    """Sends on a thread of its own. A message that cannot be sent is dropped, as workers also look."""
+    """Sends on its own thread. It drops what it cannot send, because workers also look in the database."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._messages: SimpleQueue[tuple[str, str, AttemptId] | None] = SimpleQueue()
+        self._messages: SimpleQueue[_BrokerMessage | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
 
     def send(self, setting: str, queue: str, attempt: AttemptId) -> None:
         if self._thread.ident is None:
             self._thread.start()
-        self._messages.put((setting, queue, attempt))
+        self._messages.put(_BrokerMessage(setting, queue, attempt))
 
     def close(self) -> None:
         self._messages.put(None)
@@ -100,37 +109,47 @@ class Publisher:
             self._thread.join(1)
 
     def _run(self) -> None:
-        message, told = self._messages.get(), None
+        message = self._messages.get()
+        has_failed = False
+        logged_error = None
         while message:
             try:
-                with closing(Broker(message[0], self._root)) as broker:
+                with closing(Broker(message.broker_setting, self._root)) as broker:
                     broker.check()
                     with broker.app.connection_for_write() as connection:
                         producer = broker.app.amqp.Producer(connection)
-                        while message and message[0] == broker.setting:
-                            broker.app.send_task(
-                                _TASK, tuple(message[2]), queue=message[1], producer=producer
-                            )
-                            message, told = self._messages.get(), None
+                        while message and message.broker_setting == broker.setting:
+                            arguments = tuple(message.attempt)
+                            broker.app.send_task(_TASK, arguments, queue=message.queue, producer=producer)
+                            has_failed = False
+                            logged_error = None
+                            message = self._messages.get()
             except Exception as error:
-                text = str(error if isinstance(error, DawnlineError) else f"cannot use the broker: {error}")
-                if told is not None:  # the first failure may be no more than a connection gone stale
-                    if told != text:
-                        _log.warning("%s; workers find their tasks a few seconds late", text)
-                    message = self._messages.get()
-                    while message and not self._messages.empty():
-                        message = self._messages.get()
-                told = "" if told is None else text
+                if not has_failed:  # The connection may only be stale, so try the same message again.
+                    has_failed = True
+                    continue
+                text = str(error) if isinstance(error, DawnlineError) else f"cannot use the broker: {error}"
+                if text != logged_error:
+                    _log.warning("%s; workers find their tasks a few seconds late", text)
+                    logged_error = text
+                message = self._newest_message()
+
+    def _newest_message(self) -> _BrokerMessage | None:
+        """Wait for a message, and drop all but the newest."""
+        message = self._messages.get()
+        while message and not self._messages.empty():
+            message = self._messages.get()
+        return message
 
 
 class Subscriber:
-    """A Celery worker in a thread, which only passes ids on."""
+    """Runs a Celery worker in a thread. It only passes the ids of attempts to `offer`."""
 
     def __init__(self, broker: Broker, queues: Collection[str], offer: Callable[[AttemptId], None]) -> None:
         def attempt(instance: int, number: int) -> None:
             offer(AttemptId(int(instance), int(number)))
 
-        broker.app.set_default()  # which is where the worker's thread looks its task up
+        broker.app.set_default()  # The worker's thread looks for its task in the default app.
         broker.app.task(name=_TASK, shared=False)(attempt)
         self._queues = set(queues)
         self._worker: Any = broker.app.WorkController(

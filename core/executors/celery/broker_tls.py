@@ -1,4 +1,4 @@
-"""From the `ssl_` options of a broker's URL to the settings of its driver."""
+"""Turns the `ssl_` options of a broker's URL into the settings of its driver."""
 
 import os
 import ssl
@@ -37,7 +37,7 @@ def split_tls_settings(url: str) -> tuple[str, dict[str, Any] | None]:
         }
     settings = _amqp_files(given) | {"cert_reqs": _REQUIREMENTS[requirement]}
     if checks_name:
-        settings["server_hostname"] = urlsplit(address).hostname  # the driver checks a name only if given one
+        settings["server_hostname"] = urlsplit(address).hostname  # Without this, the driver checks no name.
     return address, settings
 
 

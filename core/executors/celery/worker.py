@@ -1,4 +1,4 @@
-"""A worker's core: it claims attempts, runs them here, and tells the database how they go."""
+"""Claims attempts in the shared database, runs them on this machine, and reports how they end."""
 
 import itertools
 import logging
@@ -17,11 +17,11 @@ from sqlalchemy import Connection
 from dawnline.core.common.errors import UnreachableError
 from dawnline.core.common.identity import birth_of
 from dawnline.core.common.wording import count
-from dawnline.core.executors.celery.file_upload import FileUpload, beside, ship
-from dawnline.core.executors.celery.wakeup import Wakeup
 from dawnline.core.executors.jobs import job_for
 from dawnline.core.executors.local.executor import LocalExecutor
 from dawnline.core.executors.local.old_files import OldFiles
+from dawnline.core.executors.shared.file_upload import FileUpload, reports_beside, upload_chunks
+from dawnline.core.executors.shared.wakeup import Wakeup
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.states import State
@@ -34,53 +34,58 @@ from dawnline.core.store.worker_claims import AttemptId
 from dawnline.core.store.workers import WorkerRecord
 
 _log = logging.getLogger("dawnline.core.engine")
-_SHIP_SECONDS = 0.5
+_UPLOAD_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
-_TIDY_SECONDS, _FILES_AT_ONCE = 6 * 3600, 2000
-_OVERDUE_SECONDS = 2.0  # after which an attempt's message is taken to have been lost
+_CLEANUP_SECONDS = 6 * 3600
+_FILES_AT_ONCE = 2000
+_OVERDUE_SECONDS = 2.0  # After this, the broker's message about an attempt counts as lost.
 
 
 @dataclass(slots=True)
-class _Kept:
+class _ClaimedAttempt:
     attempt: Attempt
-    id: str
-    files: list[FileUpload]  # the log first
-    is_given_up: bool = False  # the engine has recorded it as lost
+    instance_id: str
+    files: list[FileUpload]  # the log comes first
+    is_recorded_as_lost: bool = False
     outcome: Outcome | None = None
 
 
 class Worker:
-    """Its thread does everything, from `with` to its end. The attempts then go on, for the next keeper."""
+    """Does all its work on one thread, inside `with`. Its attempts then go on, for the next worker."""
 
     def __init__(self, store: Store, pools: Sequence[str] = (), *, in_engine: bool) -> None:
         assert isinstance(store.database, PostgresDatabase)
-        self._store, self._database = store, store.database
-        host, pid, folder = socket.gethostname(), os.getpid(), str(store.folder.path.resolve())
+        self._store = store
+        self._database = store.database
+        self._pools = tuple(pools) or None
+        host = socket.gethostname()
+        pid = os.getpid()
         name = f"{host}:{pid}:{os.urandom(3).hex()}"
-        self.worker = WorkerRecord(name, host, pid, birth_of(pid), folder, tuple(pools) or None, in_engine)
-        self._pools = self.worker.pools
-        self._processes = LocalExecutor(store.folder, store.clock)
-        # By a number of our own, since a lost attempt may still be dying when its instance's next begins.
-        self._kept: dict[int, _Kept] = {}
+        folder = str(store.folder.path.resolve())
+        self._record = WorkerRecord(name, host, pid, birth_of(pid), folder, self._pools, in_engine)
+        self._executor = LocalExecutor(store.folder, store.clock)
+        # The keys are our own numbers, because a lost attempt may be alive when its instance's next begins.
+        self._claimed: dict[int, _ClaimedAttempt] = {}
         self._numbers = itertools.count()
         self._offers: set[AttemptId] = set()
-        self._inherited: set[str | None] = set()  # the logs of those that another keeper had
-        self._next_round = self._next_review = self._next_shipping = self._next_tidying = 0.0
-        self._is_known = self._is_behind = self._stopping = False
-        self._trouble: str | None = None
+        self._inherited_logs: set[str | None] = set()  # of the attempts that another worker had
+        self._retry_at = self._next_review = self._next_upload = self._next_cleanup = 0.0
+        self._is_registered = self._has_more_to_upload = self._stopping = False
+        self._last_error: str | None = None
         self.is_sweeping = False
-        self.trouble: str | None = None  # why it claims nothing for now
+        self.trouble: str | None = None  # why it claims nothing at the moment
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
-            self._bell = Wakeup[AttemptId | NotificationTopic]()
-            resources.callback(self._bell.close)
+            self._wakeup = Wakeup[AttemptId | NotificationTopic]()
+            resources.callback(self._wakeup.close)
             resources.callback(self._leave)
-            resources.enter_context(self._database.listening(self._hear))
-            self._exchange([])
-            while self._round(0) or self._is_behind:  # so that an engine's first tick knows what has ended
+            resources.enter_context(self._database.listening(self._on_notification))
+            # Catch up first, so that an engine's first tick knows what has ended.
+            self._sync_with_database([])
+            while self._step(0) or self._has_more_to_upload:
                 pass
-            thread = threading.Thread(target=self._run, name="keeper", daemon=True)
+            thread = threading.Thread(target=self._run, name="worker", daemon=True)
             thread.start()
             resources.callback(thread.join)
             resources.callback(self._stop)
@@ -91,171 +96,199 @@ class Worker:
         self._resources.close()
 
     def offer(self, attempt: AttemptId) -> None:
-        """From any thread. It is run unless somebody has claimed it already."""
-        self._bell.ring(attempt)
+        """Run an attempt, unless somebody has claimed it already. Any thread may call this."""
+        self._wakeup.ring(attempt)
 
-    def _hear(self, topic: NotificationTopic) -> None:
+    def _on_notification(self, topic: NotificationTopic) -> None:
         if topic is NotificationTopic.KILL:
-            self._bell.ring(topic)
+            self._wakeup.ring(topic)
 
     def _stop(self) -> None:
         self._stopping = True
-        self._bell.ring()
+        self._wakeup.ring()
 
     def _leave(self) -> None:
-        self._processes.close()
-        if self._is_known:
+        self._executor.close()
+        if self._is_registered:
             with suppress(UnreachableError), self._database.singly() as connection:
-                workers.leave(connection, self.worker.name)
+                workers.leave(connection, self._record.name)
 
     def _run(self) -> None:
         while not self._stopping:
-            due = min(self._next_review, self._next_shipping) if self._kept else self._next_review
             try:
-                self._round(max(0, max(self._next_round, 0 if self._is_behind else due) - time.monotonic()))
-            except Exception as error:  # the tasks go on, and their ends keep until they can be told
-                if str(error) != self._trouble:
+                self._step(self._seconds_until_due())
+            except Exception as error:  # The tasks go on, and their ends are kept until they can be reported.
+                if str(error) != self._last_error:
                     _log.error("%s; trying again", error, exc_info=not isinstance(error, UnreachableError))
-                self._trouble = str(error)
-                self._next_round, self._next_review = time.monotonic() + _RETRY_SECONDS, 0
+                self._last_error = str(error)
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+                self._next_review = 0
 
-    def _round(self, seconds: float) -> bool:
-        """Whether any attempt ended."""
-        ended = self._processes.wait(seconds, self._bell.fd)
+    def _seconds_until_due(self) -> float:
+        due = self._next_review
+        if self._has_more_to_upload:
+            due = 0
+        elif self._claimed:
+            due = min(due, self._next_upload)
+        return max(0, max(due, self._retry_at) - time.monotonic())
+
+    def _step(self, seconds: float) -> bool:
+        """Sleep until something happens, and deal with it. Return whether any attempt has ended."""
+        ended = self._executor.wait(seconds, self._wakeup.fd)
         for number, outcome in ended:
-            self._close(self._kept[number], outcome)
-        self._exchange(self._bell.take())
+            self._finish(self._claimed[number], outcome)
+        self._sync_with_database(self._wakeup.take())
         return bool(ended)
 
-    def _exchange(self, news: Collection[AttemptId | NotificationTopic]) -> None:
-        self._offers.update(each for each in news if isinstance(each, AttemptId))
-        if time.monotonic() < self._next_round:
+    def _sync_with_database(self, messages: Collection[AttemptId | NotificationTopic]) -> None:
+        self._offers.update(message for message in messages if isinstance(message, AttemptId))
+        if time.monotonic() < self._retry_at:
             return
         with self._database.singly() as connection:
-            self._mind_folder(connection)
-            self._tell(connection)
-            if NotificationTopic.KILL in news or time.monotonic() >= self._next_review:
+            self._check_folder(connection)
+            self._upload_and_report(connection)
+            if NotificationTopic.KILL in messages or time.monotonic() >= self._next_review:
                 self._review(connection)
             if self._offers and not self.trouble:
-                if not self._is_known:
-                    self._beat(connection)
-                claimed, self._offers = worker_claims.claim(connection, self._offers, self.worker), set()
-                self._take_on(connection, dict.fromkeys(claimed, False), are_new=True)
-        self.is_sweeping, self._trouble = self._processes.is_sweeping, None
+                if not self._is_registered:
+                    self._send_heartbeat(connection)
+                claimed = worker_claims.claim(connection, self._offers, self._record)
+                self._offers = set()
+                self._run_attempts(connection, dict.fromkeys(claimed, False), are_new=True)
+        self.is_sweeping = self._executor.is_sweeping
+        self._last_error = None
 
-    def _mind_folder(self, connection: Connection) -> None:
-        """While it cannot be written we serve no pool, so that the engine waits for a worker that can."""
-        self.trouble = self._processes.trouble
-        if (pools := () if self.trouble else self._pools) != self.worker.pools:
-            self.worker = replace(self.worker, pools=pools)
-            self._beat(connection)
-        if self.trouble and not self.worker.in_engine:
-            self._offers.clear()  # the others find them in the database
+    def _check_folder(self, connection: Connection) -> None:
+        """Serve no pool while the state folder cannot be written. The engine then waits for another."""
+        self.trouble = self._executor.trouble
+        pools = () if self.trouble else self._pools
+        if pools != self._record.pools:
+            self._record = replace(self._record, pools=pools)
+            self._send_heartbeat(connection)
+        if self.trouble and not self._record.in_engine:
+            self._offers.clear()  # Other workers find them in the database.
 
-    def _tell(self, connection: Connection) -> None:
-        """An end is reported only once all of its files are there."""
-        every = time.monotonic() >= self._next_shipping or self._is_behind
-        if every:
-            self._next_shipping = time.monotonic() + _SHIP_SECONDS
-        files = [file for kept in self._kept.values() if every or kept.outcome for file in kept.files]
-        behind = ship(connection, files)
-        self._is_behind = bool(behind)
+    def _upload_and_report(self, connection: Connection) -> None:
+        """Upload files, and report the end of each attempt whose files are all in the database."""
+        uploads_all = time.monotonic() >= self._next_upload or self._has_more_to_upload
+        if uploads_all:
+            self._next_upload = time.monotonic() + _UPLOAD_SECONDS
+        due = [claimed for claimed in self._claimed.values() if uploads_all or claimed.outcome]
+        unfinished = upload_chunks(connection, [upload for claimed in due for upload in claimed.files])
+        self._has_more_to_upload = bool(unfinished)
         done = {
-            number: kept.outcome
-            for number, kept in self._kept.items()
-            if kept.outcome and behind.isdisjoint(file.file for file in kept.files)
+            number: claimed.outcome
+            for number, claimed in self._claimed.items()
+            if claimed.outcome and unfinished.isdisjoint(upload.file for upload in claimed.files)
         }
         if done:
-            worker_claims.report(connection, {self._kept[number].attempt: done[number] for number in done})
+            worker_claims.report(connection, {self._claimed[number].attempt: done[number] for number in done})
         for number, outcome in done.items():
-            self._say("%s %s", self._kept.pop(number).id, outcome.state)
+            claimed = self._claimed.pop(number)
+            self._log_progress("%s %s", claimed.instance_id, outcome.state)
 
     def _review(self, connection: Connection) -> None:
-        """The heartbeat; then kills, attempts left by an earlier keeper, and those whose message was lost."""
+        """Send the heartbeat. Then look for kills, and for attempts that need a worker."""
         self._next_review = time.monotonic() + HEARTBEAT_SECONDS
-        is_first = not self._is_known
-        if self._is_known or not self.worker.in_engine:
-            self._beat(connection)
-        in_hand, everyone = worker_claims.in_hand(connection), workers.read(connection)
-        heirless = {name for name, other in everyone.items() if self._succeeds(other)}
-        self._delete_old_files(connection, in_hand)
-        known = {kept.attempt.log: number for number, kept in self._kept.items()}
-        found: dict[Attempt, bool] = {}
-        unstarted: dict[Attempt, bool] = {}
-        for attempt, is_unwanted in in_hand.items():
-            if (number := known.get(attempt.log)) is not None:
-                self._kept[number].is_given_up = attempt.state is State.LOST
-                if is_unwanted:
-                    self._processes.stop(number)
-            elif attempt.worker == self.worker.name:  # the answer to its claim never reached us
-                (found if attempt.log in self._inherited else unstarted)[attempt] = is_unwanted
-            elif attempt.worker in heirless:
-                self._beat(connection)
-                self._inherited.add(attempt.log)
-                if worker_claims.take_over(connection, attempt, self.worker):
-                    found[attempt] = is_unwanted
-        self._take_on(connection, found, are_new=False)
-        self._take_on(connection, unstarted, are_new=True)
-        if found or (is_first and self._is_known):
-            workers.forget(connection, [name for name in heirless if everyone[name].is_gone])
-        if not self.worker.in_engine and (overdue := worker_claims.unclaimed(connection, _OVERDUE_SECONDS)):
-            catalog = self._store.catalog(connection)
-            ours = {each for each, node in overdue.items() if self.worker.takes(catalog.nodes[node].pool)}
-            if catalog.settings.broker and (unannounced := ours - self._offers):
-                _log.warning(
-                    "no message has come for %s, found in the database", count(len(unannounced), "task")
-                )
-                self._offers |= unannounced
+        is_first = not self._is_registered
+        if self._is_registered or not self._record.in_engine:
+            self._send_heartbeat(connection)
+        unreported = worker_claims.unreported(connection)
+        all_workers = workers.read(connection)
+        predecessors = {name for name, other in all_workers.items() if self._is_successor_of(other)}
+        self._delete_old_files(connection, unreported)
+        numbers_by_log = {claimed.attempt.log: number for number, claimed in self._claimed.items()}
+        to_adopt: dict[Attempt, bool] = {}
+        to_start: dict[Attempt, bool] = {}
+        for attempt, must_stop in unreported.items():
+            if attempt.log in numbers_by_log:
+                number = numbers_by_log[attempt.log]
+                self._claimed[number].is_recorded_as_lost = attempt.state is State.LOST
+                if must_stop:
+                    self._executor.stop(number)
+            elif attempt.worker == self._record.name:  # The answer to our claim never reached us.
+                if attempt.log in self._inherited_logs:
+                    to_adopt[attempt] = must_stop
+                else:
+                    to_start[attempt] = must_stop
+            elif attempt.worker in predecessors:
+                self._send_heartbeat(connection)
+                self._inherited_logs.add(attempt.log)
+                if worker_claims.take_over(connection, attempt, self._record):
+                    to_adopt[attempt] = must_stop
+        self._run_attempts(connection, to_adopt, are_new=False)
+        self._run_attempts(connection, to_start, are_new=True)
+        if to_adopt or (is_first and self._is_registered):
+            workers.forget(connection, [name for name in predecessors if all_workers[name].is_gone])
+        if not self._record.in_engine:
+            self._find_missed_offers(connection)
+
+    def _find_missed_offers(self, connection: Connection) -> None:
+        """Take the attempts of our pools whose message from the broker was lost."""
+        overdue = worker_claims.unclaimed(connection, _OVERDUE_SECONDS)
+        if not overdue:
+            return
+        catalog = self._store.catalog(connection)
+        ours = {attempt for attempt, node in overdue.items() if self._record.takes(catalog.nodes[node].pool)}
+        missed = ours - self._offers
+        if missed and catalog.settings.broker:
+            _log.warning("no message has come for %s, found in the database", count(len(missed), "task"))
+            self._offers |= missed
 
     def _delete_old_files(self, connection: Connection, running: Collection[Attempt]) -> None:
-        if time.monotonic() >= self._next_tidying:
-            self._next_tidying = time.monotonic() + _TIDY_SECONDS
+        if time.monotonic() >= self._next_cleanup:
+            self._next_cleanup = time.monotonic() + _CLEANUP_SECONDS
             retention = self._store.catalog(connection).settings.retention
             self._old_files = OldFiles(self._store.folder.path, retention, self._store.clock.now())
         self._old_files.delete_some(running, _FILES_AT_ONCE)
 
-    def _succeeds(self, other: WorkerRecord) -> bool:
-        me = self.worker
-        is_kin = other.folder == me.folder or (other.in_engine and me.in_engine and _is_ours(other.folder))
-        return other.host == me.host and other.name != me.name and is_kin and not other.is_live
+    def _is_successor_of(self, other: WorkerRecord) -> bool:
+        """Return whether the other is a dead or silent worker of this machine whose files we can use."""
+        own = self._record
+        if other.host != own.host or other.name == own.name or other.is_live:
+            return False
+        return other.folder == own.folder or (other.in_engine and own.in_engine and _is_ours(other.folder))
 
-    def _beat(self, connection: Connection) -> None:
-        workers.beat(connection, self.worker)
-        self._is_known = True
+    def _send_heartbeat(self, connection: Connection) -> None:
+        workers.beat(connection, self._record)
+        self._is_registered = True
 
-    def _take_on(self, connection: Connection, attempts: dict[Attempt, bool], *, are_new: bool) -> None:
-        """Each comes with whether it is to be stopped."""
+    def _run_attempts(self, connection: Connection, attempts: dict[Attempt, bool], *, are_new: bool) -> None:
+        """Start or adopt attempts that we have claimed. Each comes with whether it must be stopped."""
         if not attempts:
             return
         catalog = self._store.catalog(connection)
         stored = instances.by_keys(connection, {attempt.instance for attempt in attempts})
-        for attempt, is_unwanted in attempts.items():
+        for attempt, must_stop in attempts.items():
             assert attempt.folder
             assert attempt.log
-            instance, number = stored[attempt.instance], next(self._numbers)
+            instance = stored[attempt.instance]
             job = job_for(instance, catalog, self._store.folder.root)
             log = FileUpload(attempt.folder, attempt.log, (0, 0) if are_new else None)
-            self._kept[number] = _Kept(attempt, job.instance, [log], attempt.state is State.LOST)
-            ours = attempt._replace(instance=number)
-            # We may have been paused since the claim, for so long that the instance has gone on to another.
-            stopping = is_unwanted or (instance.state, instance.attempts) != (State.RUNNING, attempt.number)
+            number = next(self._numbers)
+            self._claimed[number] = _ClaimedAttempt(attempt, job.instance, [log], attempt.state is State.LOST)
+            renumbered = attempt._replace(instance=number)
+            # We may have been paused since the claim, for so long that the instance has a newer attempt.
+            stopping = must_stop or (instance.state, instance.attempts) != (State.RUNNING, attempt.number)
             if are_new and not stopping:
-                self._processes.start(ours, job)
+                self._executor.start(renumbered, job)
             else:
-                self._processes.adopt(ours, job, stopping=stopping)
-            self._say("%s %s, attempt %s", job.instance, "started" if are_new else "adopted", attempt.number)
+                self._executor.adopt(renumbered, job, stopping=stopping)
+            verb = "started" if are_new else "adopted"
+            self._log_progress("%s %s, attempt %s", job.instance, verb, attempt.number)
 
-    def _close(self, kept: _Kept, outcome: Outcome) -> None:
-        log = kept.files[0]
-        if kept.is_given_up and outcome.state is not State.LOST:
+    def _finish(self, claimed: _ClaimedAttempt, outcome: Outcome) -> None:
+        log = claimed.files[0]
+        if claimed.is_recorded_as_lost and outcome.state is not State.LOST:
             how = "killed it" if outcome.state is State.KILLED else f"saw it exit with {outcome.exit_code}"
             with suppress(OSError), Path(log.folder, log.file).open("a") as file:
                 file.write(f"\ndawnline: after it was recorded as lost, its worker came back and {how}\n")
-        log.seal()
-        kept.outcome, kept.files = outcome, [log, *beside(log)]
+        log.mark_complete()
+        claimed.outcome = outcome
+        claimed.files = [log, *reports_beside(log)]
 
-    def _say(self, *message: object) -> None:
-        if not self.worker.in_engine:  # whose engine says the same
+    def _log_progress(self, *message: object) -> None:
+        if not self._record.in_engine:  # An engine logs the same events itself.
             _log.info(*message)
 
 

@@ -1,1 +1,1 @@
-"""Runs attempts as processes on this machine."""
+"""The `local` executor: it runs attempts as processes on the machine of the engine."""

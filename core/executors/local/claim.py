@@ -1,4 +1,4 @@
-"""The file through which an attempt is claimed, and in which its end is recorded.
+"""Reads and writes a claim: the file that lets an attempt start only once, and records its end.
 
 The wrapper creates it exclusively with the lines `pid N` and `pipe N`, and appends `exit N`. Before
 the engine sends a signal it appends `stop`, so the order of the lines tells whether the task ended by itself.
@@ -14,9 +14,11 @@ from dawnline.core.executors.local.log_files import make_folder
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """The content of a claim file."""
+
     pid: int | None
     exit_code: int | None
-    stopped: bool  # before any exit
+    stopped: bool  # whether `stop` came before `exit`
     written: float  # the real time of its last line
     pipe: int | None  # the inode of the task's output, unless an earlier release started it
 
@@ -28,7 +30,8 @@ class Claim:
 def read_claim(path: str) -> Claim | None:
     try:
         with open(path, "rb") as file:
-            lines, written = file.read().split(b"\n")[:-1], os.fstat(file.fileno()).st_mtime
+            lines = file.read().split(b"\n")[:-1]
+            written = os.fstat(file.fileno()).st_mtime
     except (FileNotFoundError, NotADirectoryError):
         return None
     pid = exit_code = pipe = None
@@ -47,15 +50,15 @@ def read_claim(path: str) -> Claim | None:
 
 
 def note_stop(path: str) -> None:
-    """This also takes the claim if no wrapper has yet. A full disk must not prevent a kill."""
+    """Append `stop`, which also takes the claim if no wrapper has it. A full disk must not prevent a kill."""
     with suppress(OSError):
         make_folder(os.path.dirname(path), shared=False)
         with open(path, "ab") as file:
             file.write(b"stop\n")
 
 
-def forestall(path: str) -> bool:
-    """Take the claim, so that no wrapper can. False if one already has."""
+def block_claim(path: str) -> bool:
+    """Take the claim, so that no wrapper can. Return False if one has it already."""
     try:
         make_folder(os.path.dirname(path), shared=False)
         open(path, "xb").close()
@@ -64,7 +67,7 @@ def forestall(path: str) -> bool:
     return True
 
 
-def void(path: str) -> None:
-    """For a claim that was forestalled, or that its wrapper could not write in."""
+def mark_void(path: str) -> None:
+    """Mark an empty claim as void. It was blocked, or its wrapper could not write in it."""
     with suppress(OSError):
         os.utime(path, (0, 0))

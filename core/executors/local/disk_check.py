@@ -1,4 +1,4 @@
-"""Whether attempts can keep their files. While they cannot, every start would fail."""
+"""Tests whether attempts can write their files. While they cannot, every start would fail."""
 
 import logging
 import time
@@ -11,30 +11,31 @@ _RETRY_SECONDS = 1.0
 
 
 class DiskCheck:
-    """It costs nothing until a start has failed."""
+    """After a start has failed, it tests the folders until they can be written. Before, it costs nothing."""
 
     def __init__(self) -> None:
         self._folders: Sequence[tuple[str, bool]] = ()
         self._trouble: str | None = None
-        self._next_trial = 0.0
+        self._next_test = 0.0
 
     @property
     def trouble(self) -> str | None:
-        if self._trouble and time.monotonic() >= self._next_trial:
-            self._try()
+        if self._trouble and time.monotonic() >= self._next_test:
+            self._test_folders()
         return self._trouble
 
-    def examine(self, folders: Sequence[tuple[str, bool]]) -> str | None:
-        """After a start has failed: what is wrong with its folders, if it is they that are to blame."""
+    def check_after_failure(self, folders: Sequence[tuple[str, bool]]) -> str | None:
+        """Return what is wrong with the folders of an attempt that could not start, or None."""
         if not self._trouble:
             self._folders = folders
-            self._try()
+            self._test_folders()
         return self._trouble
 
-    def _try(self) -> None:
-        before, self._trouble = self._trouble, try_writing(self._folders)
-        self._next_trial = time.monotonic() + _RETRY_SECONDS
+    def _test_folders(self) -> None:
+        before = self._trouble
+        self._trouble = try_writing(self._folders)
+        self._next_test = time.monotonic() + _RETRY_SECONDS
         if self._trouble and not before:
-            _log.error("%s; no task starts here until that is mended", self._trouble)
+            _log.error("%s; no task starts here until that is fixed", self._trouble)
         elif before and not self._trouble:
             _log.warning("the state folder can be written again")

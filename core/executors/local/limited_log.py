@@ -11,12 +11,14 @@ from dawnline.core.store.disk import free_bytes
 
 _MOST_END_BYTES = 1 << 20
 _NOTE_BYTES = 256  # room for the two notes of a log that reaches its limit
-_SMALL_BYTES = 64 * 1024  # this much is written even to a disk that is nearly full
+_SMALL_BYTES = 64 * 1024  # This much is written even to a disk that is nearly full.
 _OVER_LIMIT = "the log has reached its size limit (max_log)"
 _NO_ROOM = "the disk has too little room"
 
 
 class LimitedLog:
+    """One log that never grows past its limit, and never fills the disk."""
+
     def __init__(self, file: int, limit: int) -> None:
         """`file` is a descriptor that is open for appending. `limit` is in bytes."""
         self.file = file
@@ -28,7 +30,7 @@ class LimitedLog:
         self._left_out = 0  # bytes that came before those that are held
         self._cause = _OVER_LIMIT
         self._is_explained = False
-        self._is_in_line = False  # the file does not end with a line break
+        self._is_in_line = False  # whether the file's last line has no line break yet
 
     @property
     def is_behind(self) -> bool:
@@ -49,7 +51,7 @@ class LimitedLog:
         self._hold_at_most(self._end_bytes)
 
     def retry(self) -> None:
-        """Catch up if the disk has room again. If not, tell readers once why the log stands still."""
+        """Catch up if the disk has room again. If not, tell readers once why the log has stopped growing."""
         if len(self._held) + _NOTE_BYTES <= self._room():
             self._write_held()
         elif not self._is_explained and self._size + _NOTE_BYTES <= self._limit - self._end_bytes:
@@ -61,7 +63,7 @@ class LimitedLog:
         if not self.is_behind:
             return
         room = self._limit - self._size - _NOTE_BYTES // 2
-        if room < 0:  # an earlier end has used it up, and this output is from a background process
+        if room < 0:  # The end has been written already, so this output is from a background process.
             self._held.clear()
             self._left_out = 0
             return
@@ -69,7 +71,7 @@ class LimitedLog:
         self._write_held()
 
     def _room(self) -> int:
-        """A log never grows larger than the room that it leaves on the disk, so other tasks can go on."""
+        """Return how many bytes may be added. A log leaves at least its own size free, for other tasks."""
         on_disk = max(_SMALL_BYTES - self._size, (self._free_bytes() - self._size) // 2)
         return max(0, min(on_disk, self._start_bytes - self._size))
 

@@ -1,4 +1,4 @@
-"""Creating an attempt's files so that, whatever the umask, only the state's group can read them."""
+"""Creates an attempt's files so that only the owner and the state's group can read them, with any umask."""
 
 import os
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ _TRIAL_BYTES = 64 * 1024
 
 
 def make_folder(folder: str, *, shared: bool) -> None:
-    """A day's folder, and the one above it."""
+    """Create a day's folder and the one above it. If `shared`, the state's group may read them."""
     if not os.path.isdir(folder):
         os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
         os.makedirs(folder, 0o700, exist_ok=True)
@@ -25,13 +25,13 @@ def open_log(path: str, *, shared: bool) -> int:
 
 
 def try_writing(folders: Iterable[tuple[str, bool]]) -> str | None:
-    """Why an attempt could not keep its files in these, each of which comes with whether it is shared."""
+    """Return why one of the folders cannot be written, or None. Each comes with whether it is shared."""
     for folder, shared in folders:
         trial = f"{folder}/.trial-{os.getpid()}"
         try:
             make_folder(folder, shared=shared)
             with open(open_log(trial, shared=False), "wb") as file:
-                file.write(os.urandom(_TRIAL_BYTES))  # zeros take no room on a disk that compresses
+                file.write(os.urandom(_TRIAL_BYTES))  # Zeros would take no room on a disk that compresses.
         except OSError as error:
             return f"cannot write in {folder}: {error.strerror}"
         finally:

@@ -1,4 +1,4 @@
-"""The engine's side of the log writer: it starts that process, and hands it the output of each task.
+"""Starts the log writer, and hands it the output of each task.
 
 A task writes to a pipe, and never to its log. So it cannot erase the log, and the log can have a limit.
 """
@@ -18,14 +18,14 @@ from dawnline.core.executors.local.log_writer_process import DESCRIPTORS_PER_ATT
 _log = logging.getLogger("dawnline.core.engine")
 _COMMAND = (sys.executable, "-P", "-m", "dawnline.core.executors.local.log_writer_process")
 _OWN_DESCRIPTORS = 8
-_PATIENCE_SECONDS = 5
+_SEND_TIMEOUT_SECONDS = 5
 # Descriptors that wait in a socket count against the sender's limit on open files, so few may wait.
 _QUEUE_BYTES = 4096
 
 
 @dataclass(frozen=True, slots=True)
 class TaskOutput:
-    """What a wrapper is given. The engine closes its own copies when the wrapper has started."""
+    """The pipe and the socket that a wrapper is given. The engine closes its copies after the start."""
 
     log: str  # its path
     reading_end: int
@@ -39,11 +39,11 @@ class TaskOutput:
 
 
 class LogWriterClient:
-    """A log writer takes only as many attempts as its limit on open files allows. Then another starts."""
+    """The engine's side. It starts another log writer when one has reached its limit on open files."""
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None
-        self._places = 0
+        self._free_places = 0
 
     def connect(self, path: str, log: int, limit: int) -> TaskOutput:
         """Return a pipe that leads to the log. `log` is its descriptor, which the caller still closes."""
@@ -54,26 +54,26 @@ class LogWriterClient:
             on_failure.pop_all()
             try:
                 self._hand_over((log, reading_end, writer_side.fileno()), limit)
-            except OSError as error:  # the wrapper's standby takes over
+            except OSError as error:  # The wrapper's standby copies the output instead.
                 _log.warning("cannot start the log writer, so %s has no size limit: %s", path, error)
         return TaskOutput(path, reading_end, writing_end, wrapper_side)
 
     def close(self) -> None:
-        """The log writer goes on until the tasks that it serves have ended."""
+        """Disconnect. The log writer goes on until the tasks that it serves have ended."""
         if self._socket:
             self._socket.close()
         self._socket = None
 
     def _hand_over(self, descriptors: tuple[int, int, int], limit: int) -> None:
         message = [str(limit).zfill(MESSAGE_BYTES).encode()]
-        if self._socket and self._places > 0:
-            self._places -= 1
-            with suppress(OSError):  # it may have been killed
+        if self._socket and self._free_places > 0:
+            self._free_places -= 1
+            with suppress(OSError):  # The log writer may have been killed.
                 socket.send_fds(self._socket, message, descriptors)
                 return
         self.close()
         self._socket = _start_process()
-        self._places = _capacity() - 1
+        self._free_places = _capacity() - 1
         socket.send_fds(self._socket, message, descriptors)
 
 
@@ -81,7 +81,7 @@ def _start_process() -> socket.socket:
     ours, theirs = socket.socketpair()
     with theirs, ExitStack() as on_failure:
         on_failure.callback(ours.close)
-        ours.settimeout(_PATIENCE_SECONDS)
+        ours.settimeout(_SEND_TIMEOUT_SECONDS)
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _QUEUE_BYTES)
         nowhere = subprocess.DEVNULL
         process = subprocess.Popen(

@@ -1,4 +1,4 @@
-"""The log writer: one process that copies the output of many tasks from their pipes to their logs.
+"""The log writer is one process that copies the output of many tasks from their pipes to their logs.
 
 Its standard input is a socket, through which an engine hands it each new attempt. It outlives that
 engine, and ends when the last of its pipes is closed. It imports little, so that it starts quickly.
@@ -23,15 +23,17 @@ DESCRIPTORS_PER_ATTEMPT = 3
 MESSAGE_BYTES = 32  # the log's size limit, in digits
 _CHUNK_BYTES = 64 * 1024
 _RETRY_SECONDS = 0.5
-_PATIENCE_SECONDS = 600  # for room on the disk, after a task has ended
+_WAIT_FOR_ROOM_SECONDS = 600  # on a full disk, after a task has ended
 
 
 class LogWriter:
+    """Waits on all pipes and sockets at once, and handles each one that is ready."""
+
     def __init__(self, engine: socket.socket) -> None:
         self._engine = engine
         self._selector = selectors.DefaultSelector()
-        self._behind: set[LimitedLog] = set()  # logs whose pipes are still open
-        self._unfinished: dict[LimitedLog, float] = {}  # the others, each with when to give up
+        self._behind: set[LimitedLog] = set()  # logs with unwritten output, whose pipes are still open
+        self._unfinished: dict[LimitedLog, float] = {}  # those whose pipes are closed, with a deadline
         self._open_pipes: dict[LimitedLog, int] = {}
         self._next_retry = 0.0
         self._listen(engine.fileno(), self._accept)
@@ -51,7 +53,7 @@ class LogWriter:
 
     def _accept(self) -> None:
         limit, descriptors, _, _ = socket.recv_fds(self._engine, MESSAGE_BYTES, DESCRIPTORS_PER_ATTEMPT)
-        if not limit:  # the engine has gone, or has turned to another log writer
+        if not limit:  # The engine has ended, or uses another log writer.
             self._close(self._engine.detach())
             return
         file, pipe, wrapper = descriptors
@@ -59,7 +61,7 @@ class LogWriter:
         os.set_blocking(pipe, False)
         self._open_pipes[log] = pipe
         self._listen(pipe, partial(self._copy, log))
-        self._listen(wrapper, partial(self._answer, wrapper, log))
+        self._listen(wrapper, partial(self._on_task_end, wrapper, log))
 
     def _copy(self, log: LimitedLog) -> None:
         try:
@@ -73,9 +75,9 @@ class LogWriter:
         else:
             self._close(self._open_pipes.pop(log))
             self._behind.discard(log)
-            self._finish(log, time.monotonic() + _PATIENCE_SECONDS)
+            self._finish(log, time.monotonic() + _WAIT_FOR_ROOM_SECONDS)
 
-    def _answer(self, wrapper: int, log: LimitedLog) -> None:
+    def _on_task_end(self, wrapper: int, log: LimitedLog) -> None:
         """The task has ended. Complete its log, without waiting for what it left in the background."""
         if (pipe := self._open_pipes.get(log)) is not None:
             with suppress(BlockingIOError):
@@ -100,7 +102,8 @@ class LogWriter:
         self._behind = {log for log in self._behind if log.is_behind}
         for log in self._behind:
             log.retry()
-        unfinished, self._unfinished = self._unfinished, {}
+        unfinished = self._unfinished
+        self._unfinished = {}
         for log, give_up_at in unfinished.items():
             self._finish(log, give_up_at)
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 
 from dawnline.core.model.attempt import Attempt
@@ -12,30 +13,37 @@ from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX
 
 
 def kept_for(retention: Retention, file: str) -> float | None:
+    """Return for how many seconds a file with this name is kept, or None for no limit."""
     return retention.reports if file.endswith((REPORT_SUFFIX, DIFFERENCES_SUFFIX)) else retention.logs
 
 
 class OldFiles:
-    """Drive it from the thread that starts attempts, or a folder might go just as one is about to use it."""
+    """Deletes old files a few at a time.
+
+    Use it on the thread that starts attempts. Otherwise it might delete a folder that one is about to use.
+    """
 
     def __init__(self, state: Path, retention: Retention, now: float) -> None:
-        self._state, self._retention, self._now = state, retention, now
+        self._state = state
+        self._retention = retention
+        self._now = now
         self._days_in_use: set[str] = set()
         self._steps = self._walk()
 
     def delete_some(self, running: Iterable[Attempt], most: int) -> bool:
-        """Looks at so many files, and returns whether any are left. It spares days that are running."""
+        """Examine up to `most` files, and return whether more are left. Skip days with a running attempt."""
         self._days_in_use = {attempt.log.split("/")[1] for attempt in running if attempt.log}
-        return len(list(zip(range(most), self._steps, strict=False))) == most
+        return len(list(islice(self._steps, most))) == most
 
     def _walk(self) -> Iterator[None]:
-        if not (periods := list(filter(None, (self._retention.logs, self._retention.reports)))):
+        periods = [seconds for seconds in (self._retention.logs, self._retention.reports) if seconds]
+        if not periods:
             return
-        too_recent = datetime.fromtimestamp(self._now - min(periods), UTC).date().isoformat()
+        newest_day = datetime.fromtimestamp(self._now - min(periods), UTC).date().isoformat()
         for kind in ("logs", "claims"):
             for day in sorted(self._state.glob(f"{kind}/????-??-??")):
-                with suppress(OSError):  # not empty, or not ours to delete
-                    if day.name <= too_recent:
+                with suppress(OSError):  # The folder is not empty, or we may not delete it.
+                    if day.name <= newest_day:
                         yield from self._clear(day)
 
     def _clear(self, day: Path) -> Iterator[None]:

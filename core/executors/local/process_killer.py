@@ -12,85 +12,90 @@ from dawnline.core.executors.local.process_table import ProcessInfo, ProcessTabl
 
 @dataclass(slots=True)
 class ProcessKiller:
-    """TERM to its processes, KILL once the grace has passed, and the wrapper last."""
+    """Sends TERM to an attempt's processes, and KILL after the grace period. The wrapper is ended last."""
 
     marker: str
     outputs: Container[str]  # the real path of its log, and the name of the pipe that leads there
     deadline: float  # on the monotonic clock
-    session: int | None  # the wrapper's pid, while it is certain that no stranger has that number
-    claimant: int | None  # the pid in the claim, which may have gone to a stranger long ago
+    session: int | None  # the wrapper's pid, while it is certain that no other process has that number
+    claim_pid: int | None  # the pid in the claim, which another process may have had for a long time
     signalled: set[ProcessInfo] = field(default_factory=set)
 
-    def advance(self, census: ProcessTable, wrapper: int | None, attempts: Container[str]) -> bool:
-        """Whether anything of the attempt was still there.
+    def advance(self, table: ProcessTable, wrapper: int | None, running_markers: Container[str]) -> bool:
+        """Send the signals that are due. Return whether any process of the attempt was still alive.
 
-        `wrapper` is its pid while it lives, and `attempts` are the markers of all that are running.
+        `wrapper` is the wrapper's pid while it lives. `running_markers` are those of all running attempts.
         """
-        self._follow_session(census, wrapper)
-        members = self._members(census, attempts)
-        leader = members.pop(wrapper, None) if wrapper else None
+        self._follow_session(table, wrapper)
+        members = self._members(table, running_markers)
+        wrapper_process = members.pop(wrapper, None) if wrapper else None
         overdue = time.monotonic() >= self.deadline
         if overdue:
             self._send(members.values(), signal.SIGKILL)
-            mixed = {seen.group for pid, seen in census.processes.items() if pid not in members}
-            for group in {seen.group for seen in members.values()} - mixed - {0, 1}:
+            groups_with_outsiders = {
+                process.group for pid, process in table.processes.items() if pid not in members
+            }
+            for group in {process.group for process in members.values()} - groups_with_outsiders - {0, 1}:
                 _kill_group(group)
         else:
-            # Held still meanwhile, so that none takes another's end as the cue for its next step.
-            self._send(self._unwarned(members), signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT)
-        if leader and not members:
-            leader.send(signal.SIGKILL if overdue else signal.SIGCONT)
+            # Stop them all first. Otherwise a script could see its command end, and start its next one.
+            self._send(self._not_yet_warned(members), signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT)
+        if wrapper_process and not members:
+            wrapper_process.send(signal.SIGKILL if overdue else signal.SIGCONT)
         return bool(members or wrapper)
 
-    def _follow_session(self, census: ProcessTable, wrapper: int | None) -> None:
-        everyone = census.processes.values()
+    def _follow_session(self, table: ProcessTable, wrapper: int | None) -> None:
+        """Keep `session` only while it is certain that this session is the attempt's."""
+        processes = table.processes.values()
         if wrapper:
             self.session = wrapper
-        elif any(seen.session == self.claimant and seen.marker == self.marker for seen in everyone):
-            self.session = self.claimant
-        elif self.session in census.processes:
+        elif any(
+            process.session == self.claim_pid and process.marker == self.marker for process in processes
+        ):
+            self.session = self.claim_pid
+        elif self.session in table.processes:
             self.session = None
-        elif self.session and all(seen.session != self.session for seen in everyone):
+        elif self.session and all(process.session != self.session for process in processes):
             _kill_group(self.session)
             self.session = None
 
-    def _members(self, census: ProcessTable, attempts: Container[str]) -> dict[int, ProcessInfo]:
-        """Parents come before their children."""
+    def _members(self, table: ProcessTable, running_markers: Container[str]) -> dict[int, ProcessInfo]:
+        """Return the attempt's processes by pid, parents before children."""
         spared = {
             pid
-            for pid, seen in census.processes.items()
-            if pid == os.getpid() or (seen.marker != self.marker and seen.marker in attempts)
+            for pid, process in table.processes.items()
+            if pid == os.getpid() or (process.marker != self.marker and process.marker in running_markers)
         }
-        if self._bears_marks(census.own):  # this very attempt started us, so our children bear them too
-            spared.update(census.family([os.getpid()]))
-        return census.family(
-            [pid for pid, seen in census.processes.items() if self._bears_marks(seen)], spared
+        if self._belongs_to_attempt(table.own):  # This attempt started us, so our children match too.
+            spared.update(table.family([os.getpid()]))
+        return table.family(
+            [pid for pid, process in table.processes.items() if self._belongs_to_attempt(process)], spared
         )
 
-    def _bears_marks(self, seen: ProcessInfo) -> bool:
+    def _belongs_to_attempt(self, process: ProcessInfo) -> bool:
         return (
-            seen.session == self.session
-            or seen.marker == self.marker
-            or (seen.errors_to is not None and seen.errors_to in self.outputs)
-            or seen in self.signalled
+            process.session == self.session
+            or process.marker == self.marker
+            or (process.errors_to is not None and process.errors_to in self.outputs)
+            or process in self.signalled
         )
 
-    def _unwarned(self, members: dict[int, ProcessInfo]) -> list[ProcessInfo]:
-        """What a process starts after its TERM is its cleaning up, which the grace is for."""
-        cleaning: set[int] = set()
-        for pid, seen in members.items():
-            if seen in self.signalled or seen.parent in cleaning:
-                cleaning.add(pid)
-        return [seen for pid, seen in members.items() if pid not in cleaning]
+    def _not_yet_warned(self, members: dict[int, ProcessInfo]) -> list[ProcessInfo]:
+        """Return those that still need TERM. What a process starts after its TERM is cleanup, and may run."""
+        cleaning_up: set[int] = set()
+        for pid, process in members.items():
+            if process in self.signalled or process.parent in cleaning_up:
+                cleaning_up.add(pid)
+        return [process for pid, process in members.items() if pid not in cleaning_up]
 
     def _send(self, processes: Collection[ProcessInfo], *signals: signal.Signals) -> None:
         self.signalled.update(processes)
         for each in signals:
-            for seen in processes:
-                seen.send(each)
+            for process in processes:
+                process.send(each)
 
 
 def _kill_group(group: int) -> None:
-    """A process that keeps forking and exiting is gone before a signal to its pid, but not to its group."""
+    """Kill a process group. A process that keeps forking escapes a signal to its pid, but not this one."""
     with suppress(OSError):
         os.killpg(group, signal.SIGKILL)

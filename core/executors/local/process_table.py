@@ -1,4 +1,4 @@
-"""The machine's living processes, with what tells whose they are."""
+"""Lists this machine's living processes, with the facts that show which attempt each belongs to."""
 
 import os
 import signal
@@ -15,48 +15,49 @@ _MOST_ROUNDS = 20
 
 @dataclass(frozen=True, slots=True)
 class ProcessInfo:
-    """Equal if it is the same process, and not merely the same pid."""
+    """One process. Two of these are equal if they are the same process, and not only the same pid."""
 
     process: psutil.Process
     parent: int = field(compare=False)
     group: int = field(compare=False)
     session: int = field(compare=False)
     marker: str | None = field(compare=False)
-    errors_to: str | None = field(compare=False)  # not its output, which a person may point at a log
+    errors_to: str | None = field(compare=False)  # not stdout, which a person may send to a log
 
     def send(self, number: signal.Signals) -> None:
-        """One that we may not signal keeps its instance in `killing`, which is the truth."""
+        """Send a signal. If that is not allowed, the instance stays `killing`, which is the truth."""
         with suppress(psutil.Error):
             self.process.send_signal(number)
 
 
 class ProcessTable:
-    """Read once for all the sweeps that are under way."""
+    """All processes at one moment. It is read once for all the kills that are in progress."""
 
     def __init__(self) -> None:
         self.processes: dict[int, ProcessInfo] = {}
         listed = {0, 1}
-        # One that went before it could be read may have left a child that is not in the list.
+        # A process that ended before it could be read may have left a child that is not in the list.
         for _ in range(_MOST_ROUNDS):
             new = set(psutil.pids()) - listed
             listed |= new
-            found = {pid: seen for pid in new if (seen := _look_at(pid))}
+            found = {pid: info for pid in new if (info := _read_process(pid))}
             self.processes |= found
             if len(found) == len(new):
                 break
-        own = _look_at(os.getpid())
+        own = _read_process(os.getpid())
         assert own
         self.own = self.processes[os.getpid()] = own
         self._children: dict[int, list[int]] = {}
-        for pid, seen in self.processes.items():
-            self._children.setdefault(seen.parent, []).append(pid)
+        for pid, info in self.processes.items():
+            self._children.setdefault(info.parent, []).append(pid)
 
-    def family(self, pids: Iterable[int], short_of: Container[int] = ()) -> dict[int, ProcessInfo]:
-        """These and their descendants, parents before children."""
+    def family(self, pids: Iterable[int], excluding: Container[int] = ()) -> dict[int, ProcessInfo]:
+        """Return these processes and their descendants, parents before children."""
         members: set[int] = set()
         stack = list(pids)
         while stack:
-            if (pid := stack.pop()) not in members and pid not in short_of:
+            pid = stack.pop()
+            if pid not in members and pid not in excluding:
                 members.add(pid)
                 stack += self._children.get(pid, ())
         order = [pid for pid in members if self.processes[pid].parent not in members]
@@ -64,14 +65,14 @@ class ProcessTable:
             order += members.intersection(self._children.get(pid, ()))
         return {pid: self.processes[pid] for pid in order}
 
-    def wrapper_with(self, marker: str, claim: str) -> int | None:
+    def find_wrapper(self, marker: str, claim: str) -> int | None:
         leaders = (
-            pid for pid, seen in self.processes.items() if seen.marker == marker and seen.session == pid
+            pid for pid, info in self.processes.items() if info.marker == marker and info.session == pid
         )
         return next((pid for pid in leaders if is_wrapper(pid, claim)), None)
 
 
-def _look_at(pid: int) -> ProcessInfo | None:
+def _read_process(pid: int) -> ProcessInfo | None:
     with suppress(psutil.Error, OSError):
         process = psutil.Process(pid)
         marker = errors_to = None
@@ -89,7 +90,7 @@ def _look_at(pid: int) -> ProcessInfo | None:
 
 
 def is_wrapper(pid: int, claim: str) -> bool:
-    """Its arguments name its claim, which those of a stranger who inherited the pid do not."""
+    """Return whether the process is this claim's wrapper, and not a later process with the same pid."""
     try:
         arguments = psutil.Process(pid).cmdline()
     except psutil.Error:
@@ -99,8 +100,8 @@ def is_wrapper(pid: int, claim: str) -> bool:
     )
 
 
-def serves_another(pid: int, claim: str) -> bool:
-    """Whether it is the wrapper of the original from which this claim was copied."""
+def belongs_to_another_project(pid: int, claim: str) -> bool:
+    """Return whether the process is a wrapper in the project from which this claim was copied."""
     with suppress(psutil.Error, OSError):
         theirs = (
             each for each in psutil.Process(pid).cmdline() if each.endswith(f"/{os.path.basename(claim)}")

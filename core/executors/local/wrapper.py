@@ -11,7 +11,7 @@ from dawnline.core.executors.local.log_writer import TaskOutput
 from dawnline.core.tasks.command import Command
 
 MARKER = "DAWNLINE_MARKER"
-UNCLAIMED = 125
+UNCLAIMED = 125  # the exit code of a wrapper that did not get its claim
 
 # Its arguments are the claim, the pipe's inode, the log, the project folder, bash, the script, and the
 # script's arguments. Descriptor 3 is the reading end of the pipe, and 4 is a socket to the log writer.
@@ -44,6 +44,8 @@ _DEFAULT_SIGNALS = (
 
 
 class Spawner:
+    """Starts wrappers in a project's folder, with the environment that this process had at first."""
+
     def __init__(self, root: Path) -> None:
         self._root = str(root)
         self._environment = dict(os.environ)
@@ -51,7 +53,7 @@ class Spawner:
         self._needs_bash = _needs_bash(self._environment)
 
     def spawn(self, name: str, command: Command, claim: str, marker: str, output: TaskOutput) -> int:
-        """Returns the wrapper's pid, which is also its session's id."""
+        """Start a wrapper. Return its pid, which is also its session's id."""
         environment = {**self._environment, **command.environment, MARKER: marker}
         shell = ["/bin/sh"]
         if self._needs_bash or _needs_bash(command.environment):
@@ -77,5 +79,5 @@ class Spawner:
 
 
 def _needs_bash(environment: Mapping[str, str]) -> bool:
-    """Other shells drop variables with unusual names, exported functions among them."""
+    """Return whether a name is unusual, as an exported function's is. Other shells drop such variables."""
     return not all(map(_IDENTIFIER.fullmatch, environment))

@@ -41,7 +41,7 @@ def test_a_running_task_is_adopted(site):
 
 
 @pytest.mark.parametrize("stopping", [False, True])
-@pytest.mark.parametrize("boot", [{}, {"boot": "an earlier one"}])
+@pytest.mark.parametrize("boot", [{}, {"handle": "an earlier one"}])
 def test_a_task_that_ended_meanwhile_keeps_its_result_and_its_time(site, stopping, boot):
     attempt, job = left_ended(site, "exit 3")
     an_hour_ago = time.time() - 3600
@@ -110,7 +110,7 @@ def test_an_executor_that_cannot_start_what_another_runs_follows_that_one(site, 
     assert_runs_once(site, second)
 
 
-@pytest.mark.parametrize("boot", [{}, {"boot": "an earlier one"}])
+@pytest.mark.parametrize("boot", [{}, {"handle": "an earlier one"}])
 def test_a_reused_pid_is_lost_at_once_and_the_stranger_is_left_alone(site, boot):
     stranger = site.bystander("sleep", "60", start_new_session=True)
     attempt, job = site.commit("touch ran")

@@ -7,8 +7,8 @@ from queue import SimpleQueue
 import pytest
 
 from dawnline.core.common.errors import RefusedError
-from dawnline.core.executors.celery import file_upload
-from dawnline.core.executors.celery.file_upload import FileUpload, ship
+from dawnline.core.executors.shared import file_upload
+from dawnline.core.executors.shared.file_upload import FileUpload, upload_chunks
 from dawnline.core.store import lease, log_chunks
 from dawnline.core.store.notifications import NotificationTopic, announce
 from tests.servers.running import driver
@@ -17,7 +17,7 @@ PAUSED_WRITER = """
 import sys
 from dawnline.core.store import lease, postgres
 with postgres.PostgresDatabase.open(sys.argv[1]).write() as connection:
-    lease.note(connection, reshaped=7)
+    lease.note(connection, last_structure_change=7)
     print(flush=True)
     sys.stdin.read()
 """
@@ -40,11 +40,14 @@ def test_a_writer_that_is_paused_loses_its_turn_and_commits_nothing(opened, post
         paused.stdout.readline()
         paused.send_signal(signal.SIGSTOP)
         with database.write() as connection:
-            lease.note(connection, stamp=1)
+            lease.note(connection, change_number=1)
         paused.send_signal(signal.SIGCONT)
         assert b"OutageError" in paused.communicate()[1]
         with database.read() as connection:
-            assert (lease.read(connection).stamp, lease.read(connection).reshaped) == (1, 0)
+            assert (lease.read(connection).change_number, lease.read(connection).last_structure_change) == (
+                1,
+                0,
+            )
 
 
 def test_news_is_heard_in_its_own_schema_alone(opened, postgres_state):
@@ -71,9 +74,9 @@ def test_a_log_that_is_emptied_or_too_long_is_copied_with_a_note(opened, tmp_pat
         for text in (b"first\n", b"new\n", b"new\n" + b"x" * (3 * log_chunks.CHUNK_BYTES) + b"last\n"):
             log.write_bytes(text)
             if text.endswith(b"last\n"):
-                sent.seal()
-            rival = FileUpload(sent.folder, sent.file, sent.extent, end=sent.end)
-            while ship(connection, [sent]) | ship(connection, [rival]):
+                sent.mark_complete()
+            rival = FileUpload(sent.folder, sent.file, sent.extent, final_size=sent.final_size)
+            while upload_chunks(connection, [sent]) | upload_chunks(connection, [rival]):
                 pass
         copy = log_chunks.read(connection, "a.log", 0)
         assert log_chunks.tail(connection, "a.log", 6) == b"xlast\n"

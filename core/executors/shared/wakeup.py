@@ -9,24 +9,26 @@ T = TypeVar("T")
 
 
 class Wakeup(Generic[T]):
-    """Any thread may ring it, even once it is closed."""
+    """A queue whose `fd` becomes readable when it is rung. Any thread may ring it, even after `close`."""
 
     def __init__(self) -> None:
         self._items: deque[T] = deque()
-        self.fd, ringing = os.pipe()
-        self._ends = open(self.fd, "rb", 0), open(ringing, "wb", 0)  # noqa: SIM115
-        for end in (self.fd, ringing):
+        self.fd, writing_end = os.pipe()
+        self._reader = open(self.fd, "rb", 0)  # noqa: SIM115
+        self._writer = open(writing_end, "wb", 0)  # noqa: SIM115
+        for end in (self.fd, writing_end):
             os.set_blocking(end, False)
 
     def ring(self, *items: T) -> None:
         self._items.extend(items)
         with suppress(ValueError, OSError):
-            self._ends[1].write(b"!")
+            self._writer.write(b"!")
 
     def take(self) -> list[T]:
-        self._ends[0].read(65536)
+        """Return the items that were added since the last call."""
+        self._reader.read(65536)
         return [self._items.popleft() for _ in range(len(self._items))]
 
     def close(self) -> None:
-        for end in self._ends:
-            end.close()
+        self._reader.close()
+        self._writer.close()
