@@ -103,7 +103,7 @@ class Engine:
     @property
     def has_pending_work(self) -> bool:
         """Whether a backfill or a background job needs more ticks, even if nothing else happens."""
-        return self._backfills.due or self._background_jobs.wait is not None
+        return self._backfills.due or self._background_jobs.has_work
 
     @property
     def next_timer(self) -> float:
@@ -129,21 +129,19 @@ class Engine:
         """Run one tick with its housekeeping at once. Unlike `step`, this does not depend on real time."""
         ended = self._executor.wait(0, self._doorbell.fd)
         self._resize_pools()
-        self._tick(ended, housekeeping=True, force_jobs=True)
+        self._tick(ended, housekeeping=True)
 
     def _seconds_to_sleep(self, timer: float, at_most: float) -> float:
-        if self._backfills.due:
+        if self.has_pending_work:
             return 0
         until_timer = (timer - self._clock.now()) / self._clock.speed
         until_heartbeat = self._next_heartbeat - time.monotonic()
-        until_job = self._background_jobs.wait
-        return max(0, min(at_most, until_timer, until_heartbeat, at_most if until_job is None else until_job))
+        return max(0, min(at_most, until_timer, until_heartbeat))
 
     def _is_housekeeping_due(self, now: float) -> bool:
         return (
             time.monotonic() >= self._next_heartbeat
-            or self._backfills.due
-            or self._background_jobs.wait == 0
+            or self.has_pending_work
             or now >= min(self._next_rollover, self._window.next_slide)
             or self._was_down(now)
             or went_back(self._last_scheduled_at, now)
@@ -186,9 +184,7 @@ class Engine:
         self._dispatcher.resize(pools)
         return has_changed
 
-    def _tick(
-        self, ended: Sequence[tuple[int, Outcome]], *, housekeeping: bool, force_jobs: bool = False
-    ) -> None:
+    def _tick(self, ended: Sequence[tuple[int, Outcome]], *, housekeeping: bool) -> None:
         catalog = self._catalog
         change_number = self._change_number + 1
         with self._database.write() as connection:
@@ -201,7 +197,7 @@ class Engine:
             if housekeeping:
                 self._save_instances(connection, change_number)
                 transaction = EngineTransaction(connection, catalog, now, change_number)
-                has_changed |= self._run_housekeeping(transaction, force_jobs=force_jobs)
+                has_changed |= self._run_housekeeping(transaction)
             step = self._dispatcher.advance(now)
             begun = [self._begin_attempt(instance, now) for instance in step.start]
             has_changed |= self._save_instances(connection, change_number)
@@ -259,7 +255,7 @@ class Engine:
         self._backfills.notice(changed)
         return bool(changed)
 
-    def _run_housekeeping(self, transaction: EngineTransaction, *, force_jobs: bool) -> bool:
+    def _run_housekeeping(self, transaction: EngineTransaction) -> bool:
         """Do the rare work: new days, downtime, requests and backfills. Return whether anything changed."""
         connection = transaction.connection
         now = transaction.now
@@ -279,7 +275,7 @@ class Engine:
         if self.role is not Role.SERVE:
             self.yielded = lease.read(connection).is_yield_requested()
         if self.role.full:
-            self._run_background_jobs(transaction, restart=is_new_day or is_redefined, force=force_jobs)
+            self._run_background_jobs(transaction, restart=is_new_day or is_redefined)
         elif is_first or has_answered or transaction.touched:
             transaction.touched |= self._scope.refresh(connection, self._catalog)
         self._window.reload(connection, transaction.touched, self._attempts)
@@ -308,14 +304,14 @@ class Engine:
             catch_up(transaction, self._last_scheduled_at)
         return is_new_day
 
-    def _run_background_jobs(self, transaction: EngineTransaction, *, restart: bool, force: bool) -> None:
+    def _run_background_jobs(self, transaction: EngineTransaction, *, restart: bool) -> None:
         jobs = self._background_jobs
         if restart or (transaction.replanned and JobName.TOMORROW in jobs):
             is_tomorrow_missing = store_through_today(transaction)
             jobs.set(JobName.TOMORROW, store_tomorrow() if is_tomorrow_missing else None)
         if restart:
             jobs.set(JobName.RETENTION, purge(self._folder))
-        if restart or force or jobs.wait == 0:
+        if restart or jobs.has_work:
             jobs.work(transaction)
 
     def _refresh_ranks(self, transaction: EngineTransaction) -> None:

@@ -331,6 +331,7 @@ class LocalExecutor:
             self._report(watched, self._outcome_after_kill(watched))
         now = time.monotonic()
         pause = min(_POLL_SECONDS, (now - self._last_spawn) / 4)  # The end of a short task is noticed soon.
+        # A scan reads every process of the machine. On a busy one, it must leave time for the engine.
         self._next_scan = now + max(pause, 4 * (now - began))
 
     def _advance_kills(self, dying: list[_WatchedAttempt]) -> list[_WatchedAttempt]:
