@@ -61,15 +61,15 @@ class Hosting:
         if not state.database.is_shared or state.folder.home_mark.exists():
             return True
         with state.look() as look:
-            return look.lease.covered is None
+            return look.lease.last_scheduled_at is None
 
     def backlog(self) -> Backlog | None:
         with self._state.look() as look:
-            covered = look.lease.covered
+            last_scheduled_at = look.lease.last_scheduled_at
             due = instances.matching(
-                look.connection, states=PENDING, scheduled_within=(covered or 0, look.now)
+                look.connection, states=PENDING, scheduled_within=(last_scheduled_at or 0, look.now)
             )
-        missed, _ = split_backlog(due, look.catalog.nodes, covered, look.now)
+        missed, _ = split_backlog(due, look.catalog.nodes, last_scheduled_at, look.now)
         work = [each for each in missed if not each.hold and look.catalog.nodes[each.node_number].task]
         return Backlog(len(work), work[0].scheduled) if work else None
 

@@ -11,6 +11,7 @@ from operator import attrgetter
 from dawnline.core.common.env_references import shown
 from dawnline.core.common.errors import UsageError
 from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.ids import day_of, parse_reference
 from dawnline.core.model.instance import Instance, split_key
 from dawnline.core.model.polls import Poll
@@ -20,7 +21,6 @@ from dawnline.core.scheduling.parameters import instance_values
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.scheduling.wait_reasons import WaitAnalysis, WaitReason
 from dawnline.core.store import attempts, edges, instances, polls, requests, retention
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.snapshot import Snapshot
@@ -35,7 +35,7 @@ LARGE_DAY, _GLANCED = 5000, 60  # instances
 @dataclass(frozen=True, slots=True)
 class _CachedDay:
     day: date
-    stamp: int
+    change_number: int
     positions: dict[int, int]  # by key
     in_order: Sequence[InstanceView]
 
@@ -54,10 +54,10 @@ class Instances:
         """
         known = next((each for each in self._days if each.day == day), None)
         with self._state.look() as look:
-            if known and known.stamp < look.lease.reshaped:
+            if known and known.change_number < look.lease.last_structure_change:
                 known = None
             changed = instances.matching(
-                look.connection, days=[day], changed_after=known.stamp if known else None
+                look.connection, days=[day], changed_after=known.change_number if known else None
             )
         positions, in_order = (known.positions, known.in_order) if known else ({}, [])
         views = [view_of(instance, look.catalog) for instance in changed]
@@ -71,7 +71,7 @@ class Instances:
             for view in views:
                 in_order[positions[view.key]] = view
         others = [each for each in self._days if each.day != day]
-        self._days = [_CachedDay(day, look.lease.stamp, positions, in_order), *others[:1]]
+        self._days = [_CachedDay(day, look.lease.change_number, positions, in_order), *others[:1]]
         return in_order
 
     def glance(self, day: date) -> list[InstanceView]:

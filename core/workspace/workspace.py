@@ -147,7 +147,7 @@ class Workspace:
                 look.now,
                 version,
                 look.engine,
-                look.lease.stamp,
+                look.lease.change_number,
                 baselines,
                 workers_view_of(look),
             )

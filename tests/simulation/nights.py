@@ -70,7 +70,7 @@ class _Nights:
                 return self._engine.tick_now()  # real time decides nothing
             self.stop_engine()
             with self._state.database.write() as connection:
-                lease.note(connection, birth="a process that is gone")
+                lease.note(connection, process_identity="a process that is gone")
             self._fuse.blown = False
             self._while_down()
 
