@@ -66,6 +66,7 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         connections={connection.name: connection for connection in connections if connection},
         channels=channels,
         alerts=AlertRules(file.alerts.repeat_every, file.alerts.repeats),
+        executor=file.executor.type,
         broker=file.executor.broker and conceal_in_url(file.executor.broker, ("executor", "broker")),
         retention=Retention(kept.instances, kept.logs or kept.instances, kept.reports or kept.instances),
         max_log=file.max_log,
