@@ -60,7 +60,7 @@ class ExecutorRouter:
         elif stopping:
             self._end_check(key, State.KILLED)
         elif job.node.polling is None:
-            self._end_check(key, State.FAILED, "a deploy took its check away while it polled")
+            self._end_check(key, State.FAILED, "a deploy removed its check while it was polling")
         else:
             self._checks[key] = attempt.number
             if self._probing:

@@ -19,7 +19,7 @@ from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.migrations import upgrade
 from dawnline.core.store.reserve import DiskReserve
 
-DAMAGED = "it is damaged, or not a database: restore a backup, or move it away to begin anew"
+DAMAGED = "it is damaged, or not a database: restore a backup, or move it away to start with no history"
 _CANNOT_WRITE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 

@@ -81,7 +81,7 @@ class Move:
                     raise RefusedError(f"an engine is alive (pid {held.pid}): stop it first")
                 if running := [each for each in attempts.unfinished(connection) if each.has_process]:
                     name = state.catalog(connection).id_of(running[0].instance)
-                    raise RefusedError(f"{name} is running: wait for it, or take `database` out and kill it")
+                    raise RefusedError(f"{name} is running: wait for it, or remove `database` and kill it")
                 yield connection
 
     def _require_empty(self, target: Connection, name: str) -> None:

@@ -69,7 +69,7 @@ def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bo
             if settings.broker not in (None, broker.setting):
                 raise RefusedError("a deploy has changed the broker: start this worker again")
             if not subscriber.is_alive:
-                raise UnreachableError(f"Celery has given up on {broker.name}: start this worker again")
+                raise UnreachableError(f"Celery has stopped using {broker.name}: start this worker again")
             subscriber.add(queues(settings))
     _log.info("worker stopped; running tasks go on")
 

@@ -56,7 +56,7 @@ class WorkersView:
             return f"no worker serves the {noun} {', '.join(self.starved)}"
         for worker in self.workers:
             if worker.running and not worker.is_live:
-                return f"the worker {worker.name} is {worker.state}, and has {worker.running[0]} in hand"
+                return f"the worker {worker.name} is {worker.state}, and was running {worker.running[0]}"
         return "no worker is alive" if self.has_broker and not self.live else None
 
 
@@ -96,7 +96,7 @@ def whereabouts(look: Snapshot, active: list[Instance]) -> tuple[dict[int, str],
             remarks[key] = f" on {label_of(claim.worker)}" if claim.worker else ""
             worker = all_workers.get(claim.worker)
             if worker and not (worker.is_live or claim.outcome):
-                remarks[key] += f", which has not been heard for {format_duration(round(worker.silence))}"
+                remarks[key] += f", which has sent no heartbeat for {format_duration(round(worker.silence))}"
     if not EXECUTORS[settings.executor].needs_workers:
         return remarks, []
     return remarks, workers.unserved(settings.pools, all_workers.values())

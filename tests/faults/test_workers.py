@@ -141,7 +141,7 @@ def test_a_worker_that_comes_back_adopts_its_task(cluster):
     run, _ = begin(site)
     worker.kill()
     worker.wait()
-    assert "which has not been heard for" in site.desk("why", A).out
+    assert "which has sent no heartbeat for" in site.desk("why", A).out
     again = site.worker(on=worker.machine)
     assert [(each["pid"], each["running"]) for each in site.desk.json("status", code=1)["workers"]] == [
         (again.pid, [f"{A}T{site.desk.json('show', A)['scheduled'][11:16]}"])

@@ -232,7 +232,10 @@ class Worker:
         ours = {attempt for attempt, node in overdue.items() if self._record.takes(catalog.nodes[node].pool)}
         missed = ours - self._offers
         if missed and catalog.settings.broker:
-            _log.warning("no message has come for %s, found in the database", count(len(missed), "task"))
+            _log.warning(
+                "no message has come for %s, which this worker found in the database",
+                count(len(missed), "task"),
+            )
             self._offers |= missed
 
     def _delete_old_files(self, connection: Connection, running: Collection[Attempt]) -> None:

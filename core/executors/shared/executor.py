@@ -158,6 +158,8 @@ class SharedExecutor:
             # A command that waits for a kill is the engine for too short a time to watch the whole silence.
             must_watch = STALE_SECONDS if key in self._stopped else workers.LOST_SECONDS
             if time.monotonic() - self._watching_since > must_watch:
-                reason = f"its worker {label_of(worker.name)} fell silent; it may still be running there"
+                reason = (
+                    f"its worker {label_of(worker.name)} stopped answering; it may still be running there"
+                )
                 return Outcome(State.LOST, now, reason=reason, may_live=True)
         return None
