@@ -65,6 +65,7 @@ def _all_candidates() -> list[SqlDialect]:
             grammar=own.grammar,
             skips_routines=own.skips_routines,
             has_batches=own.has_batches,
+            recurses_without_keyword=own.recurses_without_keyword,
             # What Spark's grammar reads is most often for Hive or MySQL, where a rename moves a table.
             rename_keeps_schema=own.rename_keeps_schema and not dialect.has_hive_commands,
         )

@@ -84,7 +84,7 @@ class StatementReader:
             name, routine = defined
             self._tables.routines[name] = routine
         if defined or is_routine(statement):  # Defining a routine runs none of it.
-            return None
+            return
         if invalid := _INVALID_NAME.search(statement.all_words):
             place = statement[word_index(invalid, invalid.start(1)) :]
             raise place.error(
@@ -93,10 +93,12 @@ class StatementReader:
         statement = statement.unwrapped(_NAME_IN_A_STRING)
         follow_search_path(statement, self._tables)
         if self._moves.read(statement):
-            return self._read_subqueries(statement)
+            self._read_subqueries(statement)
+            return
         for pattern, handle in _HANDLERS:
             if found := statement.match(pattern):
-                return handle(self, statement, found)
+                handle(self, statement, found)
+                return
         raise statement.error("no statement that can be read begins with {}")
 
     def _is_procedural(self, statement: Phrase) -> bool:
