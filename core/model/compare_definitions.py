@@ -1,4 +1,4 @@
-"""The definition of a comparison. Like the others, it is stored as JSON. Its texts may hold `${name}`."""
+"""Defines a comparison. The definition is stored as JSON, and its texts may hold `${name}`."""
 
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -7,12 +7,16 @@ from typing import Literal
 
 
 class Ignore(StrEnum):
+    """A kind of difference that counts as equal."""
+
     NULL_VS_ZERO = "null_vs_zero"
     NULL_VS_EMPTY = "null_vs_empty"
     TRAILING_ZEROS = "trailing_zeros"
 
 
 class Aggregate(StrEnum):
+    """An aggregate function that a metric can compare."""
+
     SUM = "sum"
     AVG = "avg"
     MIN = "min"
@@ -21,14 +25,18 @@ class Aggregate(StrEnum):
 
 
 class Mode(StrEnum):
+    """Says whether the target may have rows that the source lacks."""
+
     ROW_BY_ROW = "row_by_row"
-    CONTAINED = "contained"  # every source row is in the target, which may have more
+    CONTAINED = "contained"  # Every source row is in the target, which may have more.
 
 
 @dataclass(frozen=True, slots=True)
 class Threshold:
+    """The largest difference that a rule allows."""
+
     amount: Decimal = Decimal(0)
-    percent: bool = False  # of the source's value
+    percent: bool = False  # The amount is a percentage of the source's value.
     strict: bool = False  # A metric's `within` was written as exact or 0.
 
     @property
@@ -37,11 +45,15 @@ class Threshold:
         return self.strict or bool(self.amount)
 
     def __str__(self) -> str:
-        return f"{self.amount:f}{'%' * self.percent}" if self.amount else "exact"
+        if not self.amount:
+            return "exact"
+        return f"{self.amount:f}%" if self.percent else f"{self.amount:f}"
 
 
 @dataclass(frozen=True, slots=True)
 class Leniency:
+    """The differences between two values that count as equal."""
+
     ignore: tuple[Ignore, ...] = ()
     precision: int | None = None  # decimal places
 
@@ -51,7 +63,9 @@ class Leniency:
 
 @dataclass(frozen=True, slots=True)
 class CsvOptions:
-    delimiter: str | None = None  # None: whichever the first lines use
+    """Says how to read a CSV file."""
+
+    delimiter: str | None = None  # With None, it is found from the first lines.
     header_line: int | None = None
     encoding: str | None = None
     null: tuple[str, ...] = ()  # what stands for NULL, besides a blank
@@ -62,7 +76,7 @@ class CsvOptions:
 
 @dataclass(frozen=True, slots=True)
 class Dataset:
-    """One side: a table on a connection, a file, or just a connection for custom metrics."""
+    """One side: a table on a connection, a file, or only a connection for custom metrics."""
 
     connection: str | None = None
     table: str | None = None
@@ -74,6 +88,8 @@ class Dataset:
 
 @dataclass(frozen=True, slots=True)
 class ColumnMetric:
+    """A metric that compares aggregates of columns."""
+
     of: tuple[Aggregate, ...]
     column: str | None = None  # None for every numeric column that both sides have
     target: str | None = None
@@ -85,6 +101,8 @@ class ColumnMetric:
 
 @dataclass(frozen=True, slots=True)
 class SqlMetric:
+    """A metric that compares the values of two queries."""
+
     name: str
     source_sql: str
     target_sql: str
@@ -95,23 +113,29 @@ class SqlMetric:
 
 @dataclass(frozen=True, slots=True)
 class ColumnRule:
+    """The settings of one column in a `rows` rule."""
+
     target: str | None = None
     leniency: Leniency = Leniency()
 
 
 @dataclass(frozen=True, slots=True)
 class RowsRule:
-    key: tuple[str, ...] = ()  # none: whole rows pair off
+    """The rule that compares every row."""
+
+    key: tuple[str, ...] = ()  # With no key, whole rows are matched.
     mode: Mode = Mode.ROW_BY_ROW
     within: Threshold = Threshold()
     columns: dict[str, ColumnRule] = field(default_factory=dict)  # by their names in the source
     exclude: tuple[str, ...] = ()
     leniency: Leniency = Leniency()
-    store: Dataset | None = None  # with no table, it is named after the node
+    store: Dataset | None = None  # If it has no table, the table is named after the node.
 
 
 @dataclass(frozen=True, slots=True)
 class CompareTask:
+    """A task that succeeds only if the source and the target hold the same data."""
+
     source: Dataset
     target: Dataset
     shard_key: str | None = None

@@ -1,4 +1,4 @@
-"""The reports that comparisons have left beside their logs."""
+"""Reads the reports that comparisons have saved beside their logs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.wording import count
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.states import ACTIVE, PENDING, State
 from dawnline.core.scheduling.wait_reasons import WaitReason, WaitReasonKind
 from dawnline.core.tasks.compare.differences import Differences
@@ -19,8 +20,10 @@ from dawnline.core.workspace.views import AttemptView, InstanceDetail, InstanceV
 
 @dataclass(frozen=True, slots=True)
 class ComparisonView:
+    """An instance of a comparison, with its report or the reason why it has none."""
+
     instance: InstanceView
-    attempt: AttemptView | None  # None while it waits, even if it has run before
+    attempt: AttemptView | None  # It is None while the instance waits, even if it has run before.
     report: CompareReport | None
     absence: str = ""  # why there is no report; it completes "this instance ..."
 
@@ -30,21 +33,25 @@ class ComparisonView:
 
 
 class Comparisons:
+    """Gives the reports of comparisons to the commands and the console."""
+
     def __init__(self, instances: Instances) -> None:
         self._instances = instances
 
     def on_day(self, day: date) -> list[ComparisonView]:
-        """By time."""
-        return [self._view(each) for each in self._instances.on_day(day) if each.kind == "compare"]
+        """Return the comparisons of a day, in order of time."""
+        return [
+            self._view(each) for each in self._instances.on_day(day) if task_kind(each.kind).leaves_report
+        ]
 
     def get(self, instance: InstanceView, number: int | None = None) -> ComparisonView:
-        """As it stands now, or as one of its attempts left it."""
-        if instance.kind != "compare":
+        """Return the instance with the report of attempt `number`, or else of its current attempt."""
+        if not task_kind(instance.kind).leaves_report:
             raise UsageError(f"{instance.node} is not a comparison, but {instance.kind}, so it has no report")
         return self._view(next(iter(self._instances.get([instance.key])), instance), number)
 
     def differences(self, view: ComparisonView) -> Differences | None:
-        """None unless rows were compared."""
+        """Return the differing rows, or None if no rows were compared."""
         if not (view.attempt and view.report and view.report.rows):
             return None
         fetch = partial(view.attempt.fetch, DIFFERENCES_SUFFIX)
@@ -84,7 +91,8 @@ class Comparisons:
         if number is None and (instance.state in PENDING or not instance.attempts):
             return ComparisonView(instance, None, None, _why_not_run(instance))
         attempts = {each.number: each for each in self._instances.attempts(instance.key)}
-        if (attempt := attempts.get(number or instance.attempts)) is None:
+        attempt = attempts.get(number or instance.attempts)
+        if attempt is None:
             raise UsageError(
                 f"{instance.id} has had {count(len(attempts), 'attempt')}, and no attempt {number}"
             )
@@ -97,12 +105,14 @@ def _beside_log(attempt: AttemptView, suffix: str) -> Path:
 
 
 def _outcome(attempt: AttemptView) -> tuple[CompareReport | None, str]:
+    """Return the attempt's report, or None and the reason why it has none."""
     if attempt.state in ACTIVE:
         return None, "is still running; the report comes at its end"
     if attempt.log is None:
-        return None, "did not run here, so it has no report" + f" ({attempt.reason})" * bool(attempt.reason)
+        reason = f" ({attempt.reason})" if attempt.reason else ""
+        return None, f"did not run here, so it has no report{reason}"
     file = _beside_log(attempt, REPORT_SUFFIX)
-    if attempt.state is not State.LOST:  # its worker may be part way through sending one
+    if attempt.state is not State.LOST:  # A lost attempt's worker may have sent only a part of one.
         attempt.fetch(REPORT_SUFFIX)
     try:
         return _read(file, file.stat().st_mtime_ns), ""
@@ -143,6 +153,8 @@ def _why_not_run(instance: InstanceView) -> str:
 def _why_missing(attempt: AttemptView) -> str:
     if attempt.state is State.KILLED:
         return "was killed before it had a report"
+    if attempt.reason and attempt.exit_code in (1, 3):
+        return f"has no report, or it has been deleted; it failed: {attempt.reason}"
     if attempt.reason or attempt.exit_code not in (0, 1, 3):
         return f"ended without a report: {attempt.reason or f'exit code {attempt.exit_code}'}"
     if attempt.exit_code and attempt.log and (attempt.mirror or attempt.log.exists()):

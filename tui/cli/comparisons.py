@@ -1,4 +1,4 @@
-"""Commands that compare data, and that show what a comparison found."""
+"""Defines the commands that compare data and show what a comparison found."""
 
 import sys
 import time
@@ -14,7 +14,6 @@ import typer
 from dawnline.core.common.errors import DawnlineError, RefusedError, UsageError
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
-from dawnline.core.model.compare_definitions import CompareTask
 from dawnline.core.tasks.compare.crashes import cause_of
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeName, chosen_day, open_workspace, root_of
@@ -45,11 +44,12 @@ def compare(
     dawnline compare compare_ledger --day yesterday --csv differences.csv
     """
     with _crash_as_error(), _stoppable("Stopped: it did not finish."):
+        from dawnline.core.tasks.compare.request import comparison_of
         from dawnline.core.workspace.compare_once import compare_now
         from dawnline.core.workspace.file_jobs import job_to_test
 
         job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
-        if csv and isinstance(job.node.task, CompareTask) and not job.node.task.rows:
+        if csv and not comparison_of(job).rows:
             raise _no_rows(job.node.name)
         with _progress_line() as (watch, finish), compare_now(job, watch) as (found, differences):
             finish()
@@ -64,7 +64,7 @@ def report(
     json: Json = False,
     csv: Csv = None,
 ) -> None:
-    """Print the report that a comparison's instance has left.
+    """Print the report of a comparison's instance.
 
     It exits 0 if every rule passed, 1 if the data differed, and 3 if it could not compare or has no report.
 
@@ -74,9 +74,9 @@ def report(
     workspace = open_workspace(context, quiet=True)
     view = workspace.comparisons.get(workspace.instances.find(id), attempt)
     if not (view.attempt and view.report):
-        earlier = view.instance.attempts and not view.attempt
-        way_out = f"; --attempt {view.instance.attempts} shows it" if earlier else ""
-        raise RefusedError(f"{view.id} {view.absence}{way_out}")
+        has_earlier_attempt = view.instance.attempts and not view.attempt
+        hint = f"; --attempt {view.instance.attempts} shows it" if has_earlier_attempt else ""
+        raise RefusedError(f"{view.id} {view.absence}{hint}")
     if csv and not (view.report.rows or view.report.error):
         raise _no_rows(view.instance.node)
     with _crash_as_error(), _stoppable("Stopped."):
@@ -97,7 +97,7 @@ def _tell(
     *,
     json: bool,
 ) -> int:
-    """Returns the exit code."""
+    """Print the report, export the differences if asked, and return the exit code."""
     from dawnline.core.tasks.compare.summary import summary_lines, verdict
 
     written = None
@@ -105,7 +105,7 @@ def _tell(
         try:
             differences.export(csv)
             written = f"Wrote {count(differences.count(), 'differing row')} to {csv}."
-        except DawnlineError as error:  # what may have taken an hour to find is still told
+        except DawnlineError as error:  # The report is still printed: it may have taken an hour.
             found = replace(found, passed=False, error="; ".join(filter(None, (found.error, str(error)))))
     if json:
         print_json(which | asdict(found))
@@ -123,7 +123,8 @@ def _tell(
     if found.error:
         sys.stdout.flush()
         complain(verdict(found), prefix=True)
-    return 3 if found.error else 0 if found.passed else 1
+        return 3
+    return 0 if found.passed else 1
 
 
 def _print_first(differences: "Differences", *, exported: bool) -> None:
@@ -138,13 +139,14 @@ def _print_first(differences: "Differences", *, exported: bool) -> None:
     for row in rows:
         say(f"  {row_line(row, differences.rows)}")
     if more := differences.count() - len(rows):
-        say((f"  and {more:,} more" + "; --csv FILE exports them all" * (not exported), "dim"))
+        hint = "" if exported else "; --csv FILE exports them all"
+        say((f"  and {more:,} more{hint}", "dim"))
     say()
 
 
 @contextmanager
 def _crash_as_error() -> Iterator[None]:
-    """Python would exit with 1 after an unexpected exception, and 1 means that the data differs."""
+    """Turn an unexpected exception into an error. Python would exit with 1, which means "differs"."""
     try:
         yield
     except (DawnlineError, OSError, typer.Exit):
@@ -154,20 +156,21 @@ def _crash_as_error() -> Iterator[None]:
 
 
 @contextmanager
-def _stoppable(farewell: str) -> Iterator[None]:
+def _stoppable(message: str) -> Iterator[None]:
+    """Let a signal stop the block. Then print the message, and exit with that signal's code."""
     with caught_signals(interrupting=True) as caught:
         try:
             yield
-        except BaseException:  # DuckDB turns an interrupt into an error of its own
+        except BaseException:  # DuckDB turns an interrupt into an error of its own.
             if not caught:
                 raise
-            note(farewell)
+            note(message)
             raise typer.Exit(128 + caught[0]) from None
 
 
 @contextmanager
 def _progress_line() -> Iterator[tuple[Callable[[object], None], Callable[[], None]]]:
-    """What shows the progress on a terminal, and what takes it away."""
+    """Yield a function that shows the progress on a terminal, and a function that removes it."""
     if not sys.stderr.isatty():
         yield lambda _: None, lambda: None
         return
@@ -176,7 +179,8 @@ def _progress_line() -> Iterator[tuple[Callable[[object], None], Callable[[], No
     from rich.spinner import Spinner
     from rich.text import Text
 
-    began, spinner = time.monotonic(), Spinner("line", style="cyan")
+    began = time.monotonic()
+    spinner = Spinner("line", style="cyan")
     live = Live(
         spinner, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
     )

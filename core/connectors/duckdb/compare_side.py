@@ -1,9 +1,11 @@
-"""Tables in DuckDB files, which the workbench attaches."""
+"""Reads a table in a DuckDB file as a side of a comparison."""
 
 import threading
+from pathlib import Path
 
 from dawnline.core.common.names import unknown
-from dawnline.core.connectors.shared.table_probes import existing_file
+from dawnline.core.connectors.duckdb.connector import CONNECTOR
+from dawnline.core.connectors.shared.database_files import existing_file
 from dawnline.core.interfaces.session import BusyError
 from dawnline.core.sql.table_names import name_parts
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, literal, quoted
@@ -13,24 +15,30 @@ _attaching = threading.Lock()
 
 
 class DuckDbSide(LocalSide):
+    """A table or a view in a DuckDB file, which the scratch database attaches."""
+
     _table = ""
     _is_view = False
 
     def open(self) -> None:
-        database = self._attach()
-        self.workbench.run(f"use {quoted(database)}", self.connection)
+        file = existing_file(CONNECTOR.parse_settings(self.origin.settings).path, self.origin.root)
+        database = self._attach(file.resolve())
+        self.scratch.run(f"use {quoted(database)}", self.connection)
         if self.origin.table is None:
             return
         wanted = [part.lower() for part in name_parts(self.origin.table)]
-        known = self.workbench.run(
+        known = self.scratch.run(
             f"""select table_schema, table_name, table_type = 'VIEW' from information_schema.tables
             where table_catalog = {literal(database)}"""
         )
-        stem = existing_file(self.origin.settings["path"], self.origin.root).stem.lower()
+        stem = file.stem.lower()
         for schema, name, is_view in known:
-            spellings = [[schema], [stem, schema], *([[], [stem]] if schema == "main" else [])]
-            if wanted in [[part.lower() for part in (*each, name)] for each in spellings]:
-                self._table, self._is_view = quoted(database, schema, name), is_view
+            prefixes = [[schema], [stem, schema]]
+            if schema == "main":
+                prefixes += [[], [stem]]
+            if wanted in [[part.lower() for part in (*each, name)] for each in prefixes]:
+                self._table = quoted(database, schema, name)
+                self._is_view = is_view
                 self.columns = self.described(self._table)
                 return
         names = [name if schema == "main" else f"{schema}.{name}" for schema, name, _ in known]
@@ -46,19 +54,20 @@ class DuckDbSide(LocalSide):
     def is_read_once(self) -> bool:
         return self._is_view or super().is_read_once()
 
-    def _attach(self) -> str:
-        """Under the name that its views may use, unless the other side has it."""
-        file = existing_file(self.origin.settings["path"], self.origin.root).resolve()
+    def _attach(self, file: Path) -> str:
+        """Attach the file, and return its name there. That is the name its views use, unless it is taken."""
         with _attaching:
-            attached = dict(self.workbench.run("select lower(database_name), path from duckdb_databases()"))
+            attached = dict(self.scratch.run("select lower(database_name), path from duckdb_databases()"))
             for name, path in attached.items():
                 if path == str(file):
                     return str(name)
-            name = file.stem.lower() + f"_{self.role}" * (file.stem.lower() in (*attached, "main"))
+            name = file.stem.lower()
+            if name in (*attached, "main"):
+                name += f"_{self.role}"
             try:
-                self.workbench.run(f"attach {literal(str(file))} as {quoted(name)} (type duckdb, read_only)")
+                self.scratch.run(f"attach {literal(str(file))} as {quoted(name)} (type duckdb, read_only)")
             except CompareError as error:
-                if "Conflicting lock is held" in str(error):
+                if "Conflicting lock is held" in str(error):  # DuckDB has no error code for this.
                     raise BusyError(str(error).partition(". See also")[0]) from error
                 raise
         return name

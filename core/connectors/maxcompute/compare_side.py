@@ -1,4 +1,4 @@
-"""Tables in MaxCompute. Each query is an instance there, whose result comes through the tunnel."""
+"""Reads a MaxCompute table as a side of a comparison."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,11 +8,14 @@ from typing import Any
 import pyarrow
 
 from dawnline.core.connectors.maxcompute import compare_types as types
+from dawnline.core.connectors.maxcompute.compare_result_sql import PartitionedResultSql
 from dawnline.core.connectors.maxcompute.compare_tunnel import Download
-from dawnline.core.connectors.maxcompute.prober import REQUEST_SECONDS, SYNTAX, find_table, writes
+from dawnline.core.connectors.maxcompute.connector import CONNECTOR
+from dawnline.core.connectors.maxcompute.prober import find_table, writes
 from dawnline.core.connectors.maxcompute.session import (
     FAILURES,
     QUERY,
+    REQUEST_SECONDS,
     SETTING,
     MaxComputeSession,
     open_client,
@@ -22,80 +25,87 @@ from dawnline.core.interfaces.prober import ProbeError
 from dawnline.core.interfaces.session import DatabaseError, StatementResult
 from dawnline.core.sql.splitting import split
 from dawnline.core.sql.table_names import name_parts
-from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, quoted
+from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.batches import gathered
 from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide
 from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
 
-_LIMB = 10**7  # a BIGINT holds the sum of 900 billion of these
-_SURE_PLACES = 18  # MaxCompute cuts results to this many
-_SURE_DIGITS = 20  # which leaves this many of its 38 before the point
-_WIDENING = 10  # the digits that a sum has beyond its column's
+_LIMB = 10**7  # An integer is summed in parts below this. A BIGINT holds the sum of 900 billion of them.
+_SURE_PLACES = 18  # MaxCompute cuts results to this many decimal places.
+_SURE_DIGITS = 20  # That leaves this many of its 38 digits before the point.
+_WIDENING = 10  # A sum has this many more digits than its column.
 
 Value = tuple[str, TableColumn]
 
 
 class MaxComputeSide(ServerSide):
-    quote = "`"
+    """A table in MaxCompute. Each query is a MaxCompute instance, whose result comes through the tunnel."""
 
-    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
-        super().__init__(origin, workbench)
+    result_table_sql = PartitionedResultSql
+
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
+        super().__init__(origin, scratch)
         self._client: Any = None
         self._session: MaxComputeSession | None = None
-        self._settled: dict[TableColumn, TableColumn] = {}
+        self._actual_columns: dict[TableColumn, TableColumn] = {}
 
     def open(self) -> None:
-        with _explained():
-            self._client = open_client(self.origin.settings, REQUEST_SECONDS)
+        with _as_compare_errors():
+            self._client = open_client(CONNECTOR.parse_settings(self.origin.settings), REQUEST_SECONDS)
             if self.origin.table:
-                if (table := find_table(self._client, self.origin.table)) is None:
+                table = find_table(self._client, self.origin.table)
+                if table is None:
                     raise CompareError(f"the table {self.origin.table} does not exist")
-                self.table = quoted(*name_parts(self.origin.table), quote=self.quote)
+                self.table = self.dialect.quote_name(*name_parts(self.origin.table))
                 self.columns = [types.column_of(each.name, each.type) for each in table.table_schema.columns]
 
-    def texts(self, sql: str) -> Sequence[Sequence[object]]:
+    def query(self, sql: str) -> Sequence[Sequence[object]]:
         return self._run(sql)[0].rows
 
     def count(self) -> int:
-        table = self.one_row([("count(*)", TableColumn.carried_as("", "BIGINT"))])
-        return int(self.workbench.row(f"from {table}")[0])
+        table = self.one_row([("count(*)", TableColumn.of_type("", "BIGINT"))])
+        return int(self.scratch.row(f"from {table}")[0])
 
-    def settled(self, columns: Sequence[TableColumn]) -> list[TableColumn]:
-        """Nanoseconds do not reach the year 9999, which often stands for "no end"."""
-        if new := [c for c in dict.fromkeys(columns) if c.type.endswith("_NS") and c not in self._settled]:
+    def with_actual_types(self, columns: Sequence[TableColumn]) -> list[TableColumn]:
+        """Use microseconds where needed. Nanoseconds do not reach the year 9999, often used for "no end"."""
+        if new := [
+            c for c in dict.fromkeys(columns) if c.type.endswith("_NS") and c not in self._actual_columns
+        ]:
             ends = ", ".join(f"min({name}), max({name})" for name in map(self.name_of, new))
-            (batch,) = self._download(f"select {ends} {self.rows}", limited=True).batches(1)
+            (batch,) = self._download(f"select {ends} {self.from_clause}", limited=True).batches(1)
             for n, column in enumerate(new):
                 seconds = [batch[2 * n + end].flatten()[0][0].as_py() or 0 for end in (0, 1)]
                 fits = max(map(abs, seconds)) < 2**63 // 10**9
-                self._settled[column] = column if fits else types.in_microseconds(column)
-        return [self._settled.get(column, column) for column in columns]
+                self._actual_columns[column] = column if fits else types.in_microseconds(column)
+        return [self._actual_columns.get(column, column) for column in columns]
 
     def load(self, columns: Sequence[TableColumn]) -> str:
-        """One instance, whatever the shard key: each more would read the table, and be billed, again."""
-        return self.fetch([(self.name_of(column), column) for column in columns], [self.rows])
+        """Run one query, whatever the shard key is. Each further one would read the table and be billed."""
+        return self.fetch([(self.name_of(column), column) for column in columns], [self.from_clause])
 
     def fetch(self, values: Sequence[Value], clauses: Sequence[str], *, limited: bool = False) -> str:
         columns = [column for _, column in values]
-        select = ", ".join(f"{types.sent(*value)} as c{n}" for n, value in enumerate(values))
+        select = ", ".join(f"{types.send_sql(*value)} as c{n}" for n, value in enumerate(values))
         (clause,) = clauses
         download = self._download(f"select {select} {clause}", limited=limited)
         return self._table_of(download.batches(SHARDS if self.origin.shard_key else 1), columns)
 
-    def summarizes(self, function: Function, column: TableColumn) -> bool:
+    def can_aggregate(self, function: Function, column: TableColumn) -> bool:
         is_cut = function == "sum" and _digits(column)[1] > _SURE_PLACES
-        return super().summarizes(function, column) and not is_cut
+        return super().can_aggregate(function, column) and not is_cut
 
-    def summary(self, wanted: Sequence[tuple[Function, TableColumn]]) -> tuple[str, list[TableColumn]]:
-        """Each comes with its proof. One that is not proved is worked out again from the column's rows."""
+    def compute_aggregates(
+        self, wanted: Sequence[tuple[Function, TableColumn]]
+    ) -> tuple[str, list[TableColumn]]:
+        """Check each aggregate for overflow and NaN. If one may be wrong, compute it from the rows."""
         plans = [self._plan(function, column) for function, column in wanted]
         values = list(dict.fromkeys(value for parts, *_ in plans for value in parts))
         table = self.one_row(values)
         found = []
         for (function, column), (parts, answer, proof) in zip(wanted, plans, strict=True):
             cells = [f"c{values.index(part)}" for part in parts]
-            if self.workbench.row(f"select {proof.format(*cells)} from {table}")[0] is not False:
+            if self.scratch.row(f"select {proof.format(*cells)} from {table}")[0] is not False:
                 found.append(answer.format(*cells))
             elif column.kind is ColumnKind.NUMERAL:
                 raise CompareError(f"the sum of {column.name} may be too large to be exact: compare its rows")
@@ -108,17 +118,17 @@ class MaxComputeSide(ServerSide):
         return f"(select {select} from {table})", kinds
 
     def one_row(self, values: Sequence[Value]) -> str:
-        table = self.fetch(values, [self.rows], limited=True)
-        check_one_value(1, self.workbench.row(f"select count(*) from {table}")[0])
+        table = self.fetch(values, [self.from_clause], limited=True)
+        check_one_value(1, self.scratch.row(f"select count(*) from {table}")[0])
         return table
 
-    def ask(self, sql: str) -> QueryAnswer:
-        statements = [each.text for each in split(sql, SYNTAX)]
+    def query_value(self, sql: str) -> QueryAnswer:
+        statements = [each.text for each in split(sql, self.dialect)]
         queries = [each for each in statements if not SETTING.fullmatch(each)]
         if len(queries) != 1 or not QUERY.match(queries[0]) or writes(queries[0]):
             raise CompareError("a metric is one query that only reads, after any SET statements")
         result, instance = self._run(*filter(SETTING.fullmatch, statements), queries[0])
-        download = Download(self._client, instance, self.workbench.progress, limited=True)
+        download = Download(self._client, instance, self.scratch.progress, limited=True)
         check_one_value(len(download.types), download.rows)
         column = types.column_of("", download.types[0])
         if column.kind in (ColumnKind.NESTED, ColumnKind.UNREADABLE):
@@ -131,7 +141,7 @@ class MaxComputeSide(ServerSide):
             if column.type.endswith("_NS") and not (batch[0].flatten()[1][0].as_py() or 0) % 1000:
                 column = types.in_microseconds(column)
         table = self._table_of([batch], [column])
-        return QueryAnswer(column, self.workbench.row(f"select c0::varchar from {table}")[0])
+        return QueryAnswer(column, self.scratch.row(f"select c0::varchar from {table}")[0])
 
     def interrupt(self) -> None:
         if session := self._session:
@@ -146,50 +156,55 @@ class MaxComputeSide(ServerSide):
             self._client.rest.session.close()
 
     def _plan(self, function: Function, column: TableColumn) -> tuple[list[Value], str, str]:
-        """What to ask for, then the workbench's SQL over that for the answer, and for whether it is sure."""
-        name, size = self.name_of(column), self.aggregate("size", column)
-        if function == "sum" and column.is_integer:  # in three parts, as a BIGINT's own sum can wrap round
+        """Return the aggregates to ask MaxCompute for, and two pieces of DuckDB SQL over their results.
+
+        The first gives the answer, and the second tells whether that answer can be trusted.
+        """
+        name = self.name_of(column)
+        size = self.aggregate("size", column)
+        if function == "sum" and column.is_integer:
+            # It is summed in three parts, because the sum of a BIGINT can overflow silently.
             whole = f"cast({name} as bigint)"
             middle, high = f"({whole} div {_LIMB})", f"({whole} div {_LIMB**2})"
             limbs = high, f"{middle} - {high} * {_LIMB}", f"{whole} - {middle} * {_LIMB}"
-            parts = [(f"sum({limb})", TableColumn.carried_as(column.name, "BIGINT")) for limb in limbs]
+            parts = [(f"sum({limb})", TableColumn.of_type(column.name, "BIGINT")) for limb in limbs]
             return parts, f"({{0}}::hugeint * {_LIMB} + {{1}}) * {_LIMB} + {{2}}", "true"
-        if (
-            function == "sum" and column.kind is not ColumnKind.FLOATING
-        ):  # no partial sum is larger than the size
+        if function == "sum" and column.kind is not ColumnKind.FLOATING:
+            # No partial sum is larger than the sum of the absolute values.
             digits = min(_digits(column)[0] + _WIDENING, _SURE_DIGITS)
             total = f"sum({name})", TableColumn.numeral(column.name, "DECIMAL")
             return [total, size], "{0}", f"{{1}} < 0.99e{digits}"
-        if (
-            function in ("min", "max") and column.kind is ColumnKind.FLOATING
-        ):  # where a NaN sorts there is not known
+        if function in ("min", "max") and column.kind is ColumnKind.FLOATING:
+            # It is not known where MaxCompute sorts a NaN.
             return [self.aggregate(function, column), size], "{0}", "not isnan({1})"
         return [self.aggregate(function, column)], "{0}", "true"
 
     def _table_of(self, batches: Iterable[Any], columns: Sequence[TableColumn]) -> str:
-        table, names = self.workbench.new_table(columns), [f"c{n}" for n in range(len(columns))]
+        table = self.scratch.new_table(columns)
+        names = [f"c{n}" for n in range(len(columns))]
         arrived = (
-            pyarrow.record_batch(list(map(types.arrived, batch.columns, columns)), names) for batch in batches
+            pyarrow.record_batch(list(map(types.checked_array, batch.columns, columns)), names)
+            for batch in batches
         )
-        with _explained():
-            self.workbench.add_arrow(
+        with _as_compare_errors():
+            self.scratch.add_arrow(
                 table,
-                gathered(arrived, self.workbench.progress),
+                gathered(arrived, self.scratch.progress),
                 self.role,
-                list(map(types.read, names, columns)),
+                list(map(types.read_sql, names, columns)),
             )
         return table
 
     def _download(self, sql: str, *, limited: bool) -> Download:
-        return Download(self._client, self._run(sql)[1], self.workbench.progress, limited=limited)
+        return Download(self._client, self._run(sql)[1], self.scratch.progress, limited=limited)
 
     def _run(self, *statements: str) -> tuple[StatementResult, str]:
-        """The first rows of the last one, as MaxCompute prints them, and its instance."""
-        progress = self.workbench.progress
+        """Run the statements. Return the last one's first rows, as text, and its MaxCompute instance."""
+        progress = self.scratch.progress
         self._session = session = MaxComputeSession(self._client, types.hints_for(self.columns))
-        with _explained():
+        with _as_compare_errors():
             for statement in statements:
-                progress.go_on()
+                progress.raise_if_stopped()
                 result = session.run(
                     statement, 2, lambda news: progress.steps.append(f"the {self.role}: {news}")
                 )
@@ -197,18 +212,18 @@ class MaxComputeSide(ServerSide):
 
 
 def _digits(column: TableColumn) -> tuple[int, int]:
-    """A decimal's, before and after the point."""
+    """Return the digits of a decimal before the point, and after it."""
     found = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", column.declared)
     return (int(found[1]) - int(found[2]), int(found[2])) if found else (_SURE_DIGITS, 0)
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_compare_errors() -> Iterator[None]:
     try:
         yield
     except (*FAILURES, DatabaseError, ProbeError, pyarrow.ArrowException, ValueError) as error:
         cause = told(error)
-        hint = "; name its partitions in 'where'" * ("full scan" in cause)
+        hint = "; name its partitions in 'where'" if "full scan" in cause else ""
         raise CompareError(cause + hint) from error
 
 

@@ -16,13 +16,16 @@ from dawnline.core.connectors.maxcompute.session import told
 from dawnline.core.tasks.compare.columns import CompareError
 from dawnline.core.tasks.compare.progress import CompareProgress
 
-_TRIES = 3  # in a row that bring nothing
-_LOOK_SECONDS = 0.1
+_TRIES = 3  # It gives up after this many tries in a row that bring no rows.
+_POLL_SECONDS = 0.1
 _END = object()
 
 
 class Download:
-    """A protected project gives only a `limited` result, which is cut at 10,000 rows without a word."""
+    """Downloads one result.
+
+    A protected project gives only a `limited` result, which is silently cut at 10,000 rows.
+    """
 
     def __init__(self, client: ODPS, instance: str, progress: CompareProgress, *, limited: bool) -> None:
         self._progress = progress
@@ -31,23 +34,26 @@ class Download:
         self.types = [column.type for column in self._session.schema.columns]
 
     def batches(self, ranges: int) -> Iterator[Any]:
+        """Yield all the rows, read in this many ranges at once."""
         names = [f"c{n}" for n in range(len(self.types))]
         self._session.schema = TableSchema.from_lists(names, list(map(laid_out_as, self.types)))
         cuts = sorted({self.rows * n // ranges for n in range(ranges + 1)})
         return self._awaited([self._range(start, end) for start, end in pairwise(cuts)])
 
     def _range(self, start: int, end: int) -> Iterator[Any]:
-        """A stream that breaks, or simply ends too soon, is taken up where it stopped."""
+        """Yield a range of rows. A stream that breaks, or ends too soon, is resumed where it stopped."""
         tries = 0
         while start < end:
-            tries, cause = tries + 1, "it ended early"
+            tries += 1
+            cause = "it ended early"
             try:
                 with self._session.open_arrow_reader(start, end - start) as reader:
                     for batch in reader:
                         if batch.num_rows:
-                            start, tries = start + batch.num_rows, 0
+                            start += batch.num_rows
+                            tries = 0
                             yield batch
-            except Exception as error:  # the SDK lets through those of urllib3 and Arrow
+            except Exception as error:  # The SDK lets the errors of urllib3 and Arrow through.
                 cause = told(error)
             if tries == _TRIES:
                 raise CompareError(f"the download broke off at row {start:,} of {self.rows:,}: {cause}")
@@ -55,14 +61,17 @@ class Download:
             raise CompareError(f"the download gave more than the {self.rows:,} rows of the result")
 
     def _awaited(self, sources: Sequence[Iterator[Any]]) -> Iterator[Any]:
-        """Each on a thread that a stop can leave behind: the SDK sleeps for minutes when throttled."""
+        """Yield the items of all the sources.
+
+        Each is read on a thread that a stop can abandon, because the SDK sleeps for minutes when throttled.
+        """
         arrivals: Queue[Any] = Queue(maxsize=2)
         over = threading.Event()
 
         def hand_over(item: object) -> bool:
             while not over.is_set():
                 with suppress(Full):
-                    arrivals.put(item, timeout=_LOOK_SECONDS)
+                    arrivals.put(item, timeout=_POLL_SECONDS)
                     return True
             return False
 
@@ -79,9 +88,9 @@ class Download:
         going = len(sources)
         try:
             while going:
-                self._progress.go_on()
+                self._progress.raise_if_stopped()
                 try:
-                    item = arrivals.get(timeout=_LOOK_SECONDS)
+                    item = arrivals.get(timeout=_POLL_SECONDS)
                 except Empty:
                     continue
                 if isinstance(item, Exception):
@@ -98,7 +107,8 @@ def _opened(client: ODPS, instance: str, limited: bool) -> Iterator[Any]:
     try:
         session = InstanceTunnel(client).create_download_session(instance, limit=limited)
     except Exception as error:
-        is_denied = getattr(error, "status_code", None) == 403 and not limited
-        hint = " (rows need the Download permission and no project protection; counts do not)" * is_denied
+        hint = ""
+        if getattr(error, "status_code", None) == 403 and not limited:
+            hint = " (rows need the Download permission and no project protection; counts do not)"
         raise CompareError(f"cannot download the result: {told(error)}{hint}") from error
     yield session

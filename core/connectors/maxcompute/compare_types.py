@@ -1,8 +1,8 @@
-"""How each MaxCompute type reaches the workbench.
+"""Says how each MaxCompute type is transferred to the scratch database.
 
-The tunnel sends Arrow's buffers without their schema, which the SDK makes up. Left to itself it would give
-DECIMAL(p,0) 18 places, shift instants into this machine's zone, and wrap a TIMESTAMP round after 2262.
-So decimals travel as text, and moments as the plain numbers that they are sent as.
+The tunnel sends Arrow's buffers without their schema, so the SDK builds one. With that schema, DECIMAL(p,0)
+would get 18 places, instants would shift into this machine's zone, and a TIMESTAMP would overflow after 2262.
+So decimals are sent as text, and timestamps are read as the plain numbers that the tunnel sends.
 """
 
 from collections.abc import Iterable
@@ -43,11 +43,11 @@ _MOST_DIGITS = 38
 
 def column_of(name: str, type: Any) -> TableColumn:
     declared = str(type).upper()
-    if carried := _CONVERTED.get(_base(type)) or _carried(type):
-        return TableColumn.carried_as(name, carried, declared)
+    if duckdb_type := _CONVERTED.get(_base(type)) or _duckdb_type(type):
+        return TableColumn.of_type(name, duckdb_type, declared)
     if isinstance(type, types.Decimal):
         if type.precision and type.precision <= _MOST_DIGITS:
-            return TableColumn.carried_as(name, f"DECIMAL({type.precision},0)", declared)
+            return TableColumn.of_type(name, f"DECIMAL({type.precision},0)", declared)
         return TableColumn.numeral(name, declared)
     return TableColumn(name, declared, ColumnKind.UNREADABLE, "VARCHAR")
 
@@ -57,7 +57,10 @@ def in_microseconds(column: TableColumn) -> TableColumn:
 
 
 def hints_for(columns: Iterable[TableColumn]) -> dict[str, str]:
-    """Without them a first-edition project refuses newer types. They change SQL, so only if needed."""
+    """Return the settings without which a first-edition project refuses newer types.
+
+    They change the meaning of SQL, so each is given only if a column needs it.
+    """
     declared = {column.declared for column in columns}
     needed = {
         "odps.sql.type.system.odps2": not declared.issubset(_FIRST_EDITION),
@@ -70,33 +73,34 @@ def is_sent_as_text(column: TableColumn) -> bool:
     return column.kind is ColumnKind.JSON or column.declared.startswith("DECIMAL")
 
 
-def sent(sql: str, column: TableColumn) -> str:
-    """SQL for what the server sends."""
+def send_sql(sql: str, column: TableColumn) -> str:
+    """Return SQL for what the server sends."""
     if column.kind is ColumnKind.JSON:
         return f"json_format({sql})"
     return f"cast({sql} as string)" if is_sent_as_text(column) else sql
 
 
-def read(cell: str, column: TableColumn) -> str:
-    """SQL for what the workbench makes of it."""
+def read_sql(cell: str, column: TableColumn) -> str:
+    """Return SQL with which the scratch database reads what was sent."""
     if column.kind is ColumnKind.NUMERAL:
         return f"dl_numeral({cell})"
     return f"rtrim({cell}, ' ')" if column.declared.startswith("CHAR") else cell
 
 
 def laid_out_as(type: Any) -> Any:
-    """A type with the same buffers, which the SDK leaves alone."""
+    """Return a type that has the same buffers, and that the SDK does not convert."""
     return _LAYOUTS.get(_base(type), type)
 
 
-def arrived(array: Any, column: TableColumn) -> Any:
+def checked_array(array: Any, column: TableColumn) -> Any:
+    """Check a downloaded Arrow array, and turn its raw numbers into timestamps where the column has those."""
     try:
-        array.validate(full=True)  # a STRING may hold any bytes
+        array.validate(full=True)  # A STRING may hold any bytes.
     except pyarrow.ArrowInvalid as error:
         raise CompareError(
             f"the column {column.name} cannot be read as {column.declared}: {error}"
         ) from error
-    if column.kind is not ColumnKind.MOMENT or column.type == "DATE":
+    if column.kind is not ColumnKind.DATETIME or column.type == "DATE":
         return array
     zone = "UTC" if column.has_zone else None
     if not pyarrow.types.is_struct(array.type):
@@ -119,8 +123,8 @@ def _base(type: Any) -> str:
     return str(type.name).partition("(")[0].lower()
 
 
-def _carried(type: Any) -> str | None:
-    """DuckDB's type, if the SDK reads this one rightly wherever it is nested."""
+def _duckdb_type(type: Any) -> str | None:
+    """Return DuckDB's type, if the SDK reads this type correctly wherever it is nested."""
     if isinstance(type, types.Decimal):
         return (
             f"DECIMAL({type.precision},{type.scale})"
@@ -128,12 +132,13 @@ def _carried(type: Any) -> str | None:
             else None
         )
     if isinstance(type, types.Array):
-        return (item := _carried(type.value_type)) and f"{item}[]"
+        item = _duckdb_type(type.value_type)
+        return f"{item}[]" if item else None
     if isinstance(type, types.Map):
-        key, value = _carried(type.key_type), _carried(type.value_type)
-        return key and value and f"MAP({key}, {value})"
+        key, value = _duckdb_type(type.key_type), _duckdb_type(type.value_type)
+        return f"MAP({key}, {value})" if key and value else None
     if isinstance(type, types.Struct):
-        fields = {name: _carried(each) for name, each in type.field_types.items()}
+        fields = {name: _duckdb_type(each) for name, each in type.field_types.items()}
         listed = ", ".join(f"{quoted(name)} {each}" for name, each in fields.items())
         return f"STRUCT({listed})" if all(fields.values()) else None
     return _PLAIN.get(_base(type))

@@ -1,4 +1,4 @@
-"""Tables in MySQL and MariaDB. The server makes each row one line of CSV, so the driver has little to do."""
+"""Reads a table in MySQL or MariaDB as a side of a comparison."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,11 @@ from itertools import chain
 from pymysql.constants import FIELD_TYPE
 
 from dawnline.core.connectors.mysql import compare_types as types
-from dawnline.core.connectors.mysql.session import SYNTAX, MySqlSession, connect
+from dawnline.core.connectors.mysql.connector import CONNECTOR
+from dawnline.core.connectors.mysql.options import driver_options
+from dawnline.core.connectors.mysql.session import MySqlSession
 from dawnline.core.interfaces.session import DatabaseError
-from dawnline.core.sql.parameters import fill_sql
+from dawnline.core.sql.parameters import string_literal
 from dawnline.core.sql.table_names import name_parts, spelling
 from dawnline.core.tasks.compare.columns import (
     ColumnKind,
@@ -20,10 +22,10 @@ from dawnline.core.tasks.compare.columns import (
     TableColumn,
     blob_text,
     literal,
-    quoted,
 )
+from dawnline.core.tasks.compare.result_sql import ResultTableSql
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
-from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide, one_query
+from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide
 from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
 
 _BATCH_ROWS = 2000
@@ -40,45 +42,52 @@ _ANSWERS = {
 }
 
 
-class MySqlSide(ServerSide):
-    quote, double = "`", "({} + 0e0)"
-    loose_syntax = SYNTAX
+class _MySqlResultSql(ResultTableSql):
+    text_type = "longtext character set utf8mb4"
 
-    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
-        super().__init__(origin, workbench)
+
+class MySqlSide(ServerSide):
+    """A table in MySQL. The server turns each row into one line of CSV, so the driver has little to do."""
+
+    double = "({} + 0e0)"
+    unknown_column_error = ("Unknown column",)
+    result_table_sql = _MySqlResultSql
+
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
+        super().__init__(origin, scratch)
         self._sessions: list[MySqlSession] = []
         self._others: Mapping[str, TableColumn] = {}
 
     def open(self) -> None:
         self._connect()
         if self.origin.table:
-            self.table = quoted(*self._spelt(name_parts(self.origin.table)), quote="`")
+            self.table = self.dialect.quote_name(*self._actual_name(name_parts(self.origin.table)))
             with self.explaining_quotes(self.origin.filter):
-                self.texts(f"select 1 {self.rows} limit 0")
-            described = self.texts(f"show full columns from {self.table}")
+                self.query(f"select 1 {self.from_clause} limit 0")
+            described = self.query(f"show full columns from {self.table}")
             self.columns = [
                 types.column_of(_text(name), _text(declared), _text(collation or "").partition("_")[0])
                 for name, declared, collation, *_ in described
             ]
             self._find_json_columns()
 
-    def learn(self, others: Mapping[str, TableColumn]) -> None:
+    def set_other_columns(self, others: Mapping[str, TableColumn]) -> None:
         self._others = others
 
-    def texts(self, sql: str) -> Sequence[Sequence[object]]:
-        self.workbench.progress.go_on()
+    def query(self, sql: str) -> Sequence[Sequence[object]]:
+        self.scratch.progress.raise_if_stopped()
         return self._sessions[0].run(sql, _MOST_LISTED).rows
 
     def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
-        table = self.workbench.new_table([column for _, column in values])
+        table = self.scratch.new_table([column for _, column in values])
         sent, read = zip(
             *(
-                types.carriage(sql, column, f"c{n}", self._others.get(column.name))
+                types.transfer_sql(sql, column, f"c{n}", self._others.get(column.name))
                 for n, (sql, column) in enumerate(values)
             ),
             strict=True,
         )
-        # NULL only if the line is longer than the server allows.
+        # A line is NULL only if it is longer than the server allows.
         cells = ", ',', ".join(
             f"if({sql} is null, '', {text})" for (sql, _), text in zip(values, sent, strict=True)
         )
@@ -87,34 +96,37 @@ class MySqlSide(ServerSide):
             self._connect()
 
         def add(session: MySqlSession, clause: str) -> None:
-            spool = self.workbench.new_file()
+            spool = self.scratch.new_file()
             with spool.open("wb") as file:
                 for rows in session.stream(f"select {line} {clause}", _BATCH_ROWS):
                     if (None,) in rows:
                         raise CompareError("a row is larger than the server's max_allowed_packet")
                     file.writelines(chain.from_iterable(rows))
-                    self.workbench.progress.read(self.role, len(rows))
-            self.workbench.add_spool(table, spool, read)
+                    self.scratch.progress.add_rows(self.role, len(rows))
+            self.scratch.add_spool(table, spool, read)
 
         with ThreadPoolExecutor(SHARDS) as pool:
             list(pool.map(add, self._sessions, clauses))
         return table
 
-    def summarizes(self, function: Function, column: TableColumn) -> bool:
-        """Its aggregates of bits and of TIMESTAMPs go through other types."""
+    def can_aggregate(self, function: Function, column: TableColumn) -> bool:
+        """MySQL aggregates bits, TIMESTAMPs and years through other types, so it may only count those."""
         is_odd = column.declared.startswith(("bit", "timestamp", "year"))
-        return super().summarizes(function, column) and (function == "count" or not is_odd)
+        return super().can_aggregate(function, column) and (function == "count" or not is_odd)
 
     def bounds(self, column: TableColumn) -> list[str]:
-        name, rows = self.name_of(column), self.count()
+        name = self.name_of(column)
+        rows = self.count()
         found = (
-            self.texts(f"select {name} {self.rows} order by 1 limit 1 offset {rows * n // SHARDS}")
+            self.query(f"select {name} {self.from_clause} order by 1 limit 1 offset {rows * n // SHARDS}")
             for n in range(1, SHARDS)
         )
-        return [_literal(row[0][0]) for row in found if row and isinstance(row[0][0], str)]
+        return [
+            string_literal(row[0][0], self.dialect) for row in found if row and isinstance(row[0][0], str)
+        ]
 
-    def ask(self, sql: str) -> QueryAnswer:
-        query = self.with_sure_names(one_query(sql, SYNTAX))
+    def query_value(self, sql: str) -> QueryAnswer:
+        query = self.with_strict_names(self.one_query(sql))
         with self.explaining_quotes(sql):
             result = self._sessions[0].run(query, keep=2)
         check_one_value(len(result.columns), len(result.rows))
@@ -122,10 +134,10 @@ class MySqlSide(ServerSide):
         field_type = self._sessions[0].last_types[0]
         subquery = f"(\n{query}\n)"
         if field_type == FIELD_TYPE.FLOAT:  # The server has sent only six digits.
-            answer = self.ask(f"select {subquery} + 0e0")
+            answer = self.query_value(f"select {subquery} + 0e0")
             return answer._replace(column=types.column_of("", "float"))
         if field_type == FIELD_TYPE.BIT:
-            return self.ask(f"select {subquery} + 0")
+            return self.query_value(f"select {subquery} + 0")
         column = types.column_of("", _ANSWERS.get(field_type, "text"))
         if value is None:
             return QueryAnswer(column, None)
@@ -134,14 +146,14 @@ class MySqlSide(ServerSide):
                 return QueryAnswer(column, value.decode())
             except UnicodeDecodeError:
                 return QueryAnswer(types.column_of("", "blob"), blob_text(value))
-        if column.kind is ColumnKind.MOMENT:
-            (value,) = self.workbench.row(
-                f"select {types.moment_from(literal(str(value)), column.type)}::text"
+        if column.kind is ColumnKind.DATETIME:
+            (value,) = self.scratch.row(
+                f"select {types.timestamp_from(literal(str(value)), column.type)}::text"
             )
         elif types.UNKNOWN_CHARACTER.search(str(value)):
-            column = types.column_of("", "text", _text(self.texts(f"select charset({subquery})")[0][0]))
+            column = types.column_of("", "text", _text(self.query(f"select charset({subquery})")[0][0]))
             if column.charset:
-                value = self.texts(f"select {types.unicode_text(subquery, column, None)}")[0][0]
+                value = self.query(f"select {types.unicode_text(subquery, column, None)}")[0][0]
         return QueryAnswer(column, _text(value))
 
     def interrupt(self) -> None:
@@ -153,9 +165,9 @@ class MySqlSide(ServerSide):
             self._sessions.pop().close()
 
     def _connect(self) -> None:
-        self._sessions.append(
-            session := connect({**self.origin.settings, "charset": "utf8mb4"}, self.origin.root)
-        )
+        options = CONNECTOR.parse_settings(self.origin.settings).url_options()
+        session = MySqlSession(driver_options(options | {"charset": "utf8mb4"}))
+        self._sessions.append(session)
         # The server would give up on a reader that is busy with the other side.
         session.run(
             "set net_write_timeout = 3600, sql_mode = replace(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '')",
@@ -166,11 +178,11 @@ class MySqlSide(ServerSide):
         session.run("start transaction with consistent snapshot, read only", keep=0)
 
     def _find_json_columns(self) -> None:
-        """MariaDB's JSON type is a LONGTEXT with a check."""
+        """Mark the JSON columns. In MariaDB, the JSON type is a LONGTEXT with a check."""
         if not any(column.declared == "longtext" for column in self.columns):
             return
         with suppress(DatabaseError):  # The user may not be allowed to see the definition.
-            checked = _JSON_CHECK.findall(_text(self.texts(f"show create table {self.table}")[0][1]))
+            checked = _JSON_CHECK.findall(_text(self.query(f"show create table {self.table}")[0][1]))
             self.columns = [
                 replace(each, kind=ColumnKind.JSON, type="JSON", declared="json")
                 if self.name_of(each) in checked
@@ -178,17 +190,14 @@ class MySqlSide(ServerSide):
                 for each in self.columns
             ]
 
-    def _spelt(self, parts: tuple[str, ...]) -> tuple[str, ...]:
-        alike = self.texts(
+    def _actual_name(self, parts: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the table's name in the case that the server has it."""
+        alike = self.query(
             f"""select table_schema, table_name from information_schema.tables
-            where lower(table_name) = lower({_literal(parts[-1])})
+            where lower(table_name) = lower({string_literal(parts[-1], self.dialect)})
             and ({len(parts) > 1} or table_schema = database())"""
         )
         return spelling(parts, [tuple(map(_text, row))[-len(parts) :] for row in alike]) or parts
-
-
-def _literal(text: str) -> str:
-    return fill_sql("'${text}'", {"text": text}, "mysql")
 
 
 def _text(value: object) -> str:

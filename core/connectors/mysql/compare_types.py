@@ -1,4 +1,4 @@
-"""How each type of MySQL and MariaDB reaches the workbench."""
+"""Says how each type of MySQL and MariaDB is transferred to the scratch database."""
 
 import re
 from dataclasses import replace
@@ -14,7 +14,7 @@ _TYPES = (
     (r"date", "DATE"),
     (r"datetime.*", "TIMESTAMP"),
     (r"timestamp.*", "TIMESTAMPTZ"),
-    (r"time.*", "INTERVAL"),  # it may be negative, or longer than a day
+    (r"time.*", "INTERVAL"),  # It may be negative, or longer than a day.
     (r"uuid", "UUID"),
     (r"json", "JSON"),
     (r"(var)?binary.*|\w*blob|geom\w*|(multi)?(point|linestring|polygon)|vector.*", "BLOB"),
@@ -27,35 +27,35 @@ UNKNOWN_CHARACTER = re.compile("[?\ufffd]")  # The server writes one of these fo
 def column_of(name: str, declared: str, charset: str = "") -> TableColumn:
     if found := re.match(r"decimal(?:\((\d+),(\d+)\))?", declared):
         if found[1] and int(found[1]) <= 38:
-            return TableColumn.carried_as(name, f"DECIMAL({found[1]},{found[2]})", declared)
+            return TableColumn.of_type(name, f"DECIMAL({found[1]},{found[2]})", declared)
         return TableColumn.numeral(name, declared)
     type = next((type for pattern, type in _TYPES if re.fullmatch(pattern, declared)), "VARCHAR")
-    column = TableColumn.carried_as(name, type, declared)
+    column = TableColumn.of_type(name, type, declared)
     return column if charset in _LOSSLESS_CHARSETS else replace(column, charset=charset)
 
 
-def carriage(sql: str, column: TableColumn, cell: str, other: TableColumn | None) -> tuple[str, str]:
-    """Return SQL for a value's text in a line of CSV, and for what the workbench makes of that.
+def transfer_sql(sql: str, column: TableColumn, cell: str, other: TableColumn | None) -> tuple[str, str]:
+    """Return SQL that writes a value into a line of CSV, and SQL that reads it in the scratch database.
 
     `other` is the column that it is compared with.
     """
     read = f"{cell}::{column.type}"
-    if column.kind is ColumnKind.FLOATING:  # a FLOAT is otherwise written with six digits
+    if column.kind is ColumnKind.FLOATING:  # A FLOAT is otherwise written with only six digits.
         return f"concat({sql} + 0e0)", f"{cell}::double::{column.type}"
-    if column.kind in (ColumnKind.EXACT, ColumnKind.NUMERAL):  # without any ZEROFILL
+    if column.kind in (ColumnKind.EXACT, ColumnKind.NUMERAL):  # Adding 0 drops any ZEROFILL.
         return f"concat({sql} + 0)", read
-    if column.has_zone:  # whatever the session's zone is, which `where` still follows
+    if column.has_zone:  # This does not depend on the session's zone, which `where` still follows.
         instant = f"make_timestamptz(({cell}::decimal(20, 6) * 1000000)::bigint)"
         return f"concat(unix_timestamp({sql}))", f"if({cell}::double = 0, {ZERO_DATE}, {instant})"
-    if column.kind is ColumnKind.MOMENT:
-        return f"concat({sql})", moment_from(cell, column.type)
+    if column.kind is ColumnKind.DATETIME:
+        return f"concat({sql})", timestamp_from(cell, column.type)
     if column.kind is ColumnKind.BINARY:
         return f"concat('x', hex({sql}))", f"unhex(substr({cell}, 2))"
     return f"""concat('"', replace({unicode_text(sql, column, other)}, '"', '""'), '"')""", read
 
 
-def moment_from(text: str, type: str) -> str:
-    """Return the workbench's SQL that reads a date or a timestamp, which may be incomplete."""
+def timestamp_from(text: str, type: str) -> str:
+    """Return DuckDB SQL that reads a date or a timestamp, which may be incomplete."""
     return f"coalesce(try_cast({text} as {type}), dl_incomplete_date({text})::{type})"
 
 

@@ -1,4 +1,4 @@
-"""Which columns and partitions of a table a DuckDB query can touch. In any doubt, all of them."""
+"""Finds the columns and partitions of a table that a DuckDB query can read. In doubt, it gives them all."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,18 +21,19 @@ _METHODS: dict[type, str] = {
 
 
 class Condition(NamedTuple):
-    """Every row that the query keeps meets it."""
+    """A condition on a partition key, which every row that the query keeps meets."""
 
     key: str
-    method: str  # of Paimon's PredicateBuilder
+    method: str  # a method of Paimon's PredicateBuilder
     value: object
 
 
-def needs_of(
+def columns_and_partitions(
     query: str, columns: Sequence[TableColumn], keys: Sequence[str]
 ) -> tuple[list[TableColumn], tuple[Condition, ...]]:
-    """At least one column, to count the rows by."""
-    if not (select := _plain_select(query)):
+    """Return the columns and partition conditions. There is at least one column, to count the rows by."""
+    select = _plain_select(query)
+    if not select:
         return list(columns), ()
     partition = {column.name.lower(): column for column in columns if column.name in keys}
     where = select.args.get("where")
@@ -40,7 +41,7 @@ def needs_of(
 
 
 def _plain_select(query: str) -> exp.Select | None:
-    """One that reads a single table once, under its columns' own names."""
+    """Parse the query. Return None unless it reads a single table once, under its columns' own names."""
     try:
         select = sqlglot.parse_one(query, read="duckdb")
     except (sqlglot.errors.SqlglotError, RecursionError):
@@ -54,15 +55,12 @@ def _plain_select(query: str) -> exp.Select | None:
 
 def _named(query: str, select: exp.Select, columns: Sequence[TableColumn]) -> list[TableColumn]:
     known = {column.name.lower() for column in columns}
-    if (
-        select.find(exp.Columns, exp.PositionalColumn)
-        or any(not isinstance(star.parent, exp.Count) for star in select.find_all(exp.Star))
-        or any(
-            each.name.lower() not in known for each in select.find_all(exp.Column)
-        )  # it may be the whole row
-    ):
+    has_star = any(not isinstance(star.parent, exp.Count) for star in select.find_all(exp.Star))
+    # A name that is not a column's may stand for the whole row.
+    has_unknown_name = any(each.name.lower() not in known for each in select.find_all(exp.Column))
+    if has_star or has_unknown_name or select.find(exp.Columns, exp.PositionalColumn):
         return list(columns)
-    # By the text, since a column's name can also parse as a keyword.
+    # The text is searched, because a column's name can also parse as a keyword.
     words = {column: re.escape(column.name.replace('"', '""')) for column in columns}
     named = [
         c for c, word in words.items() if re.search(rf"(?<![a-z_]){word}(?![a-z_])", query, re.IGNORECASE)
@@ -76,11 +74,10 @@ def _conditions(test: exp.Expr, keys: Mapping[str, TableColumn]) -> Iterator[Con
         for part in test.flatten():
             yield from _conditions(part, keys)
         return
-    if not (
-        isinstance(test.this, exp.Column)
-        and not test.this.table
-        and (key := keys.get(test.this.name.lower()))
-    ):
+    if not isinstance(test.this, exp.Column) or test.this.table:
+        return
+    key = keys.get(test.this.name.lower())
+    if key is None:
         return
     if isinstance(test, exp.In):
         values = tuple(_value(each, key) for each in test.expressions)
@@ -96,7 +93,7 @@ def _conditions(test: exp.Expr, keys: Mapping[str, TableColumn]) -> Iterator[Con
 
 
 def _value(written: exp.Expr, key: TableColumn) -> object:
-    """None unless it is a literal that DuckDB and Paimon compare with the key alike."""
+    """Return a literal's value, or None unless DuckDB and Paimon compare it with the key in the same way."""
     if key.type == "DATE" and isinstance(written, exp.Cast) and written.is_type("date"):
         written = written.this
     if not isinstance(written, exp.Literal):

@@ -1,4 +1,4 @@
-"""Paimon tables, read as Arrow into the workbench. All of a side's reads see one snapshot."""
+"""Reads a Paimon table as a side of a comparison."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,24 +10,27 @@ from pypaimon.read.reader.iface.record_batch_reader import RecordBatchReader
 from pypaimon.schema.data_types import PyarrowFieldParser
 
 from dawnline.core.common.errors import DawnlineError
-from dawnline.core.connectors.duckdb.session import SYNTAX
-from dawnline.core.connectors.paimon.compare_pruning import Condition, needs_of
+from dawnline.core.connectors.paimon.compare_pruning import Condition, columns_and_partitions
+from dawnline.core.connectors.paimon.connector import CONNECTOR
 from dawnline.core.connectors.paimon.prober import PaimonCatalog
+from dawnline.core.connectors.shared.private_names import require_private_names
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, quoted
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.batches import gathered
 from dawnline.core.tasks.compare.sides.local import LocalSide
-from dawnline.core.tasks.compare.sides.server import one_query
 from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer
 
 _REQUEST_SECONDS = 120
 
 
 class PaimonSide(LocalSide):
-    """Before each query, it copies the columns and partitions that the query can touch."""
+    """A Paimon table, which is read as Arrow. All its reads see one snapshot.
 
-    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
-        super().__init__(origin, workbench)
+    Before each query, it copies the columns and partitions that the query needs to the scratch database.
+    """
+
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
+        super().__init__(origin, scratch)
         self._catalog: PaimonCatalog | None = None
         self._table: Any = None
         self._has_snapshot = False
@@ -37,17 +40,17 @@ class PaimonSide(LocalSide):
     def open(self) -> None:
         if not self.origin.table:
             raise CompareError("a Paimon side needs a 'table', which its SQL calls data")
-        with _explained():
-            self._catalog = PaimonCatalog(self.origin.settings, self.origin.root, _REQUEST_SECONDS)
+        with _as_compare_errors():
+            settings = CONNECTOR.parse_settings(self.origin.settings)
+            self._catalog = PaimonCatalog(settings, self.origin.root, _REQUEST_SECONDS)
             self._table = self._catalog.table(self.origin.table)
-            if snapshot := self._table.snapshot_manager().get_latest_snapshot():
+            snapshot = self._table.snapshot_manager().get_latest_snapshot()
+            if snapshot:
                 self._table = self._table.copy_without_time_travel({"scan.snapshot-id": str(snapshot.id)})
                 self._has_snapshot = True
             self.columns = [self._column_of(field) for field in self._table.fields]
         # The other side may be a table of the same name.
-        self.workbench.run(
-            f"attach ':memory:' as paimon_{self.role}; use paimon_{self.role}", self.connection
-        )
+        self.scratch.run(f"attach ':memory:' as paimon_{self.role}; use paimon_{self.role}", self.connection)
 
     def relation(self) -> str:
         return f"{self._copy} as {quoted(self._table.identifier.get_table_name())}"
@@ -60,9 +63,9 @@ class PaimonSide(LocalSide):
         self._prepare(f"select {', '.join(quoted(c.name) for c in columns)} from data {self.origin.filter}")
         return super().load(columns)
 
-    def ask(self, sql: str) -> QueryAnswer:
-        self._prepare(one_query(sql, SYNTAX))
-        return super().ask(sql)
+    def query_value(self, sql: str) -> QueryAnswer:
+        self._prepare(self.one_query(sql))
+        return super().query_value(sql)
 
     def close(self) -> None:
         if self._catalog:
@@ -73,11 +76,12 @@ class PaimonSide(LocalSide):
         if "VARIANT" in declared or "MULTISET" in declared:
             return TableColumn(field.name, declared, ColumnKind.UNREADABLE, "VARCHAR")
         shape = pyarrow.table({"c0": pyarrow.nulls(0, PyarrowFieldParser.from_paimon_type(field.type))})
-        return TableColumn.carried_as(field.name, str(self.connection.from_arrow(shape).types[0]), declared)
+        return TableColumn.of_type(field.name, str(self.connection.from_arrow(shape).types[0]), declared)
 
     def _prepare(self, query: str) -> None:
+        """Copy what the query needs, unless a copy has it, and let SQL read it by the name of the table."""
         readable = [column for column in self.columns if column.kind is not ColumnKind.UNREADABLE]
-        columns, conditions = needs_of(query, readable, self._table.partition_keys)
+        columns, conditions = columns_and_partitions(query, readable, self._table.partition_keys)
         names = {column.name for column in columns}
         enough = (copy for copy, has, met in self._copies if names <= has and set(met) <= set(conditions))
         self._copy = next(enough, "")
@@ -88,20 +92,18 @@ class PaimonSide(LocalSide):
         self.expose([name], [f"paimon_{self.role}", database, name])
 
     def _new_copy(self, columns: Sequence[TableColumn], conditions: Sequence[Condition]) -> str:
-        copy = self.workbench.new_name()
-        self.workbench.run(
-            f"create table {copy} ({', '.join(f'{quoted(c.name)} {c.type}' for c in columns)})"
-        )
+        copy = self.scratch.new_name()
+        self.scratch.run(f"create table {copy} ({', '.join(f'{quoted(c.name)} {c.type}' for c in columns)})")
         values = [
             f"rtrim(c{n}, ' ')" if c.declared.startswith("CHAR") else f"c{n}" for n, c in enumerate(columns)
         ]
         if self._has_snapshot:
-            self.workbench.add_arrow(copy, self._batches(columns, conditions), self.role, values)
-            pyarrow.default_memory_pool().release_unused()  # the join that follows needs it
+            self.scratch.add_arrow(copy, self._batches(columns, conditions), self.role, values)
+            pyarrow.default_memory_pool().release_unused()  # The join that follows needs the memory.
         return copy
 
     def _batches(self, columns: Sequence[TableColumn], conditions: Sequence[Condition]) -> Iterator[Any]:
-        with _explained():
+        with _as_compare_errors():
             builder = self._table.new_read_builder().with_read_type(
                 [self._table.field_dict[c.name] for c in columns]
             )
@@ -110,30 +112,31 @@ class PaimonSide(LocalSide):
                 tests = [getattr(maker, each.method)(each.key, each.value) for each in conditions]
                 builder.with_partition_filter(maker.and_predicates(tests))
             reader = builder.new_read().to_arrow_batch_reader(builder.new_scan().plan().splits())
-            yield from gathered(reader, self.workbench.progress)
+            yield from gathered(reader, self.scratch.progress)
 
 
-def _counted(type: Any) -> Any:
-    """The same type, with a whole number in place of each timestamp in nanoseconds."""
+def _with_integer_times(type: Any) -> Any:
+    """Return the same type, with an integer in place of each timestamp in nanoseconds."""
     if isinstance(type, polars.Struct):
-        return polars.Struct({field.name: _counted(field.dtype) for field in type.fields})
+        return polars.Struct({field.name: _with_integer_times(field.dtype) for field in type.fields})
     if isinstance(type, polars.List):
-        return polars.List(_counted(type.inner))
+        return polars.List(_with_integer_times(type.inner))
     return polars.Int64 if isinstance(type, polars.Datetime) and type.time_unit == "ns" else type
 
 
 def _exact_rows(frame: polars.DataFrame) -> Iterator[tuple[Any, ...]]:
-    counted = polars.Schema({name: _counted(type) for name, type in frame.schema.items()})
-    return (frame if counted == frame.schema else frame.cast(counted)).iter_rows()
+    schema = polars.Schema({name: _with_integer_times(type) for name, type in frame.schema.items()})
+    return (frame if schema == frame.schema else frame.cast(schema)).iter_rows()
 
 
 # The library merges a key's versions as Python values, whose datetimes would drop the nanoseconds.
+require_private_names("pypaimon", RecordBatchReader, "_iter_df_rows")
 RecordBatchReader._iter_df_rows = staticmethod(_exact_rows)
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
-    """The library lets through whatever its readers of files and manifests raise."""
+def _as_compare_errors() -> Iterator[None]:
+    """Turn every error into a CompareError. The library lets through whatever its file readers raise."""
     try:
         yield
     except (Exception, polars.exceptions.PanicException) as error:

@@ -1,4 +1,4 @@
-"""Tables in PostgreSQL, read as Arrow through ADBC. All of a side's queries see one snapshot."""
+"""Reads a PostgreSQL table as a side of a comparison."""
 
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -12,10 +12,9 @@ import adbc_driver_postgresql
 import pyarrow
 from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Error
 
-from dawnline.core.connectors.postgres.compare_join import sift
-from dawnline.core.connectors.postgres.compare_types import carriage, column_of, from_text, literal_of
-from dawnline.core.connectors.shared.database_servers import server_settings
-from dawnline.core.sql.splitting import POSTGRES_QUOTED, Syntax
+from dawnline.core.connectors.postgres.compare_join import join_on_server
+from dawnline.core.connectors.postgres.compare_types import column_of, from_text, literal_of, transfer_sql
+from dawnline.core.connectors.postgres.connector import CONNECTOR
 from dawnline.core.sql.table_names import name_parts, spelling
 from dawnline.core.tasks.compare.columns import (
     ColumnKind,
@@ -23,16 +22,14 @@ from dawnline.core.tasks.compare.columns import (
     Spelling,
     TableColumn,
     literal,
-    quoted,
 )
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
-from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide, one_query
-from dawnline.core.tasks.compare.sides.side import Narrowed, Origin, QueryAnswer, Side, check_one_value
+from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide
+from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer, RowsToMatch, Side, check_one_value
 
-_SYNTAX = Syntax(quoted=POSTGRES_QUOTED, nested_comments=True)
 _BATCH_BYTES = 8_000_000
 _BEGIN = "begin isolation level repeatable read read only"
-# The second ends a query even if this process is killed outright. Servers before 14 do not have it.
+# client_connection_check_interval ends a query even if this process is killed. It is new in PostgreSQL 14.
 _SETTINGS = """select count(set_config(name, value, false)) from pg_settings join (values
     ('extra_float_digits', '3'), ('client_connection_check_interval', '250'), ('DateStyle', 'ISO'),
     ('standard_conforming_strings', 'on'), ('bytea_output', 'hex'), ('IntervalStyle', 'postgres')
@@ -52,30 +49,28 @@ _NOISE = re.compile(
 
 
 class PostgresSide(ServerSide):
+    """A table in PostgreSQL, which is read as Arrow through ADBC. All its queries see one snapshot."""
+
     double = "{}::float8"
 
-    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
-        super().__init__(origin, workbench)
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
+        super().__init__(origin, scratch)
         self._database: AdbcDatabase | None = None
         self._connections: list[AdbcConnection] = []
         self._base_types: dict[str, str] = {}
 
     def open(self) -> None:
-        options = {"fallback_application_name": "dawnline"} | server_settings(
-            self.origin.settings, "postgres"
-        )
-        options |= {"client_encoding": "utf8"} | (
-            {"dbname": options.pop("database")} if "database" in options else {}
-        )
-        with _explained():
+        options = CONNECTOR.parse_settings(self.origin.settings).libpq_options()
+        options["client_encoding"] = "utf8"
+        with _as_compare_errors():
             address = f"postgresql://{options.pop('hosts')}?{urlencode(options, quote_via=quote)}"
             self._database = adbc_driver_postgresql.connect(address)
         self._connect()
         if self.origin.table:
-            self.table = quoted(*self._spelt(name_parts(self.origin.table)))
-            self.texts(f"select 1 {self.rows} limit 0")
-            self._warn_of_hidden_rows(f"select 1 {self.rows}")
-            described = self.texts(
+            self.table = self.dialect.quote_name(*self._actual_name(name_parts(self.origin.table)))
+            self.query(f"select 1 {self.from_clause} limit 0")
+            self._warn_of_hidden_rows(f"select 1 {self.from_clause}")
+            described = self.query(
                 f"""select attname::text, format_type(atttypid, atttypmod), {_BASE_TYPE.format("atttypid")}
                 from pg_attribute where attrelid = {literal_of(self.table)}::regclass and attnum > 0
                 and not attisdropped order by attnum"""
@@ -83,7 +78,7 @@ class PostgresSide(ServerSide):
             self.columns = [column_of(*map(str, row)) for row in described]
             self._base_types = {str(name): str(base) for name, _, base in described}
 
-    def learn(self, others: Mapping[str, TableColumn]) -> None:
+    def set_other_columns(self, others: Mapping[str, TableColumn]) -> None:
         for position, column in enumerate(self.columns):
             if column.item_type and column.name in others and others[column.name].item_type:
                 self.columns[position] = replace(column, spelling=Spelling.WITH_BOUNDS)
@@ -93,25 +88,25 @@ class PostgresSide(ServerSide):
         is_special = base in ("record", "money", "xml") or base.endswith("[]")
         return column.as_exported_text() if is_special else None
 
-    def texts(self, sql: str) -> Sequence[Sequence[object]]:
+    def query(self, sql: str) -> Sequence[Sequence[object]]:
         batches = self._batches(self._connections[0], sql)
         return [row for batch in batches for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)]
 
     def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
-        table = self.workbench.new_table([column for _, column in values])
+        table = self.scratch.new_table([column for _, column in values])
         sent: list[str] = []
         read: list[str] = []
         for sql, column in values:
-            cells, value = carriage(sql, column, len(sent))
+            cells, value = transfer_sql(sql, column, len(sent))
             sent += cells
             read.append(value)
         select = ", ".join(f"{sql} as c{n}" for n, sql in enumerate(sent))
         while len(self._connections) < len(clauses):
-            self._connect(snapshot=str(self.texts("select pg_export_snapshot()")[0][0]))
+            self._connect(snapshot=str(self.query("select pg_export_snapshot()")[0][0]))
 
         def add(connection: AdbcConnection, clause: str) -> None:
             with closing(self._batches(connection, f"select {select} {clause}")) as batches:
-                self.workbench.add_arrow(table, batches, self.role, read)
+                self.scratch.add_arrow(table, batches, self.role, read)
 
         with ThreadPoolExecutor(SHARDS) as pool:
             list(pool.map(add, self._connections, clauses))
@@ -120,36 +115,37 @@ class PostgresSide(ServerSide):
     def bounds(self, column: TableColumn) -> list[str]:
         shares = ", ".join(str(n / SHARDS) for n in range(1, SHARDS))
         order = f"within group (order by {self.name_of(column)})"
-        cuts = f"select percentile_disc(array[{shares}]) {order} {self.rows}"
+        cuts = f"select percentile_disc(array[{shares}]) {order} {self.from_clause}"
         return [
             literal_of(str(text))
-            for (text,) in self.texts(f"select unnest(({cuts}))::text")
+            for (text,) in self.query(f"select unnest(({cuts}))::text")
             if text is not None
         ]
 
-    def ask(self, sql: str) -> QueryAnswer:
-        query = f"(\n{one_query(sql, _SYNTAX)}\n)"
+    def query_value(self, sql: str) -> QueryAnswer:
+        query = f"(\n{self.one_query(sql)}\n)"
         with self._statement(self._connections[0], f"select * from {query} q") as statement:
             check_one_value(len(pyarrow.schema(statement.execute_schema())), 1)
         base = _BASE_TYPE.format("pg_typeof(v)")
-        rows = self.texts(f"select pg_typeof(v)::text, {base}, v::text from {query} q (v) limit 2")
+        rows = self.query(f"select pg_typeof(v)::text, {base}, v::text from {query} q (v) limit 2")
         check_one_value(1, len(rows))
         declared, name, text = rows[0]
         self._warn_of_hidden_rows(f"select * from {query} q")
         column = column_of("", str(declared), str(name))
         if column.kind is ColumnKind.BINARY or column.item_type or name in ("record", "money"):
-            column = TableColumn.carried_as("", "VARCHAR")
+            column = TableColumn.of_type("", "VARCHAR")
         if text is None:
             return QueryAnswer(column, None)
-        if column.kind in (ColumnKind.MOMENT, ColumnKind.SPAN):
-            (text,) = self.workbench.row(f"select ({from_text(literal(str(text)), column)})::varchar")
+        if column.kind in (ColumnKind.DATETIME, ColumnKind.DURATION):
+            (text,) = self.scratch.row(f"select ({from_text(literal(str(text)), column)})::varchar")
         return QueryAnswer(column, str(text))
 
-    def narrow(
-        self, target: Side, key: int, pairs: Sequence[tuple[TableColumn, TableColumn]]
-    ) -> Narrowed | None:
-        is_beside = isinstance(target, PostgresSide) and target.origin.settings == self.origin.settings
-        return sift(self, target, key, pairs) if isinstance(target, ServerSide) and is_beside else None
+    def load_unequal_rows(
+        self, target: Side, key_width: int, pairs: Sequence[tuple[TableColumn, TableColumn]]
+    ) -> RowsToMatch | None:
+        if isinstance(target, PostgresSide) and target.origin.settings == self.origin.settings:
+            return join_on_server(self, target, key_width, pairs)
+        return None
 
     def interrupt(self) -> None:
         for connection in list(self._connections):
@@ -164,13 +160,16 @@ class PostgresSide(ServerSide):
                 self._database.close()
 
     def _warn_of_hidden_rows(self, query: str) -> None:
-        """With row_security off, the server refuses a query that a policy would filter, also in a view."""
+        """Add a warning if row-level security may hide rows.
+
+        With row_security off, the server refuses a query that a policy would filter, even through a view.
+        """
         self._execute(self._connections[0], "savepoint probe", "set local row_security = off")
         try:
             self._execute(self._connections[0], f"explain {query}")
         except CompareError as error:
             # The same query has just run with row_security on, so nothing else can be wrong with it.
-            self.workbench.progress.go_on()
+            self.scratch.progress.raise_if_stopped()
             found = _SECURED_TABLE.search(str(error))
             where = f" on the table {found[1]}" if found else ""
             warning = f"row-level security{where} may hide rows from this user; those were not compared"
@@ -178,8 +177,9 @@ class PostgresSide(ServerSide):
                 self.warnings.append(warning)
         self._execute(self._connections[0], "rollback to savepoint probe", "release savepoint probe")
 
-    def _spelt(self, parts: tuple[str, ...]) -> tuple[str, ...]:
-        alike = self.texts(
+    def _actual_name(self, parts: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the table's name in the case that the server has it."""
+        alike = self.query(
             f"""select nspname::text, relname::text
             from pg_class c join pg_namespace n on n.oid = relnamespace
             where lower(relname) = lower({literal_of(parts[-1])})
@@ -189,8 +189,9 @@ class PostgresSide(ServerSide):
 
     def _connect(self, snapshot: str | None = None) -> None:
         assert self._database
-        with _explained():
-            self._connections.append(connection := AdbcConnection(self._database))
+        with _as_compare_errors():
+            connection = AdbcConnection(self._database)
+        self._connections.append(connection)
         self._execute(connection, _SETTINGS, _BEGIN)
         if snapshot:
             self._execute(connection, f"set transaction snapshot {literal_of(snapshot)}")
@@ -202,8 +203,8 @@ class PostgresSide(ServerSide):
 
     @contextmanager
     def _statement(self, connection: AdbcConnection, sql: str) -> Iterator[AdbcStatement]:
-        self.workbench.progress.go_on()
-        with _explained(), AdbcStatement(connection) as statement:
+        self.scratch.progress.raise_if_stopped()
+        with _as_compare_errors(), AdbcStatement(connection) as statement:
             statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
             statement.set_sql_query(sql)
             yield statement
@@ -217,7 +218,7 @@ class PostgresSide(ServerSide):
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_compare_errors() -> Iterator[None]:
     try:
         yield
     except (Error, pyarrow.ArrowException, OSError, UnicodeError) as error:

@@ -1,7 +1,9 @@
-"""How each PostgreSQL type reaches the workbench."""
+"""Says how each PostgreSQL type is transferred to the scratch database."""
 
 from dataclasses import replace
 
+from dawnline.core.connectors.postgres.dialect import DIALECT
+from dawnline.core.sql.parameters import string_literal
 from dawnline.core.tasks.compare.columns import ColumnKind, Spelling, TableColumn
 from dawnline.core.tasks.compare.conversions import Conversion
 
@@ -42,13 +44,13 @@ def column_of(name: str, declared: str, base: str) -> TableColumn:
         return TableColumn.numeral(name, declared)
     if base.endswith("[]"):
         item_type = _TYPES.get(base.removesuffix("[]"), "VARCHAR")
-        return replace(TableColumn.carried_as(name, "JSON", declared), item_type=item_type)
-    column = TableColumn.carried_as(name, _TYPES.get(base, "VARCHAR"), declared)
+        return replace(TableColumn.of_type(name, "JSON", declared), item_type=item_type)
+    column = TableColumn.of_type(name, _TYPES.get(base, "VARCHAR"), declared)
     return replace(column, spelling=_SPELLINGS.get(base, Spelling.PLAIN))
 
 
-def carriage(sql: str, column: TableColumn, position: int) -> tuple[list[str], str]:
-    """Return SQL for the cells that the server sends, and for the value that the workbench makes of them.
+def transfer_sql(sql: str, column: TableColumn, position: int) -> tuple[list[str], str]:
+    """Return SQL for the cells that the server sends, and SQL that reads them in the scratch database.
 
     `position` is the number of the first of those cells.
     """
@@ -72,11 +74,10 @@ def carriage(sql: str, column: TableColumn, position: int) -> tuple[list[str], s
 
 
 def from_text(sql: str, column: TableColumn) -> str:
-    """Return the workbench's SQL that reads a value from the text that PostgreSQL writes for it."""
-    return Conversion(sql, replace(column, kind=ColumnKind.UNTYPED, type="VARCHAR"), "server").as_type_of(
-        column
-    )
+    """Return DuckDB SQL that reads a value from the text that PostgreSQL writes for it."""
+    text = replace(column, kind=ColumnKind.UNTYPED, type="VARCHAR")
+    return Conversion(sql, text, "server").as_type_of(column)
 
 
 def literal_of(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+    return string_literal(text, DIALECT)

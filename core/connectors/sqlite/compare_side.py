@@ -1,4 +1,4 @@
-"""Tables in SQLite files. A column there has no one type, so its kind follows from the values in it."""
+"""Reads a table in a SQLite file as a side of a comparison."""
 
 import csv
 import re
@@ -6,13 +6,13 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from dawnline.core.connectors.shared.table_probes import existing_file
-from dawnline.core.connectors.sqlite.session import SYNTAX
+from dawnline.core.connectors.shared.database_files import existing_file
+from dawnline.core.connectors.sqlite.connector import CONNECTOR
 from dawnline.core.interfaces.session import BusyError
 from dawnline.core.sql.table_names import name_parts
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, blob_text, quoted
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
-from dawnline.core.tasks.compare.sides.server import ServerSide, one_query
+from dawnline.core.tasks.compare.sides.server import ServerSide
 from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
 
 _BATCH_ROWS = 2000
@@ -21,18 +21,20 @@ _CLASSES = {int: "integer", float: "real", str: "text", bytes: "blob", type(None
 
 
 class SqliteSide(ServerSide):
-    loose_syntax = SYNTAX
+    """A table in SQLite. A column there has no fixed type, so its kind follows from the values in it."""
+
+    unknown_column_error = ("no such column",)
     double = "{}"  # A column of floats holds only reals, and a cast would be slow.
 
-    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
-        super().__init__(origin, workbench)
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
+        super().__init__(origin, scratch)
         self._connection: sqlite3.Connection | None = None
-        self._settled: dict[str, TableColumn] = {}
+        self._actual_columns: dict[str, TableColumn] = {}
 
     def open(self) -> None:
         self.close()
-        file = existing_file(self.origin.settings["path"], self.origin.root)
-        with _explained():
+        file = existing_file(CONNECTOR.parse_settings(self.origin.settings).path, self.origin.root)
+        with _as_compare_errors():
             self._connection = sqlite3.connect(
                 f"{file.as_uri()}?mode=ro",
                 timeout=0.2,
@@ -40,62 +42,70 @@ class SqliteSide(ServerSide):
                 isolation_level=None,
                 check_same_thread=False,
             )
-        self.texts("begin")
-        self.texts("select count(*) from sqlite_master")  # from here on it sees one state
+        self.query("begin")
+        self.query("select count(*) from sqlite_master")  # The first read fixes the snapshot.
         if self.origin.table:
             self.table = quoted(*name_parts(self.origin.table))
             declared = {
                 row[1]: row[2]
-                for row in self.texts(f"pragma table_xinfo({quoted(name_parts(self.origin.table)[-1])})")
+                for row in self.query(f"pragma table_xinfo({quoted(name_parts(self.origin.table)[-1])})")
             }
-            with self.explaining_quotes(self.origin.filter), _explained():
-                names = [each[0] for each in self._execute(f"select * {self.rows} limit 0").description]
+            with self.explaining_quotes(self.origin.filter), _as_compare_errors():
+                names = [
+                    each[0] for each in self._execute(f"select * {self.from_clause} limit 0").description
+                ]
             self.columns = [_declared(name, str(declared.get(name, ""))) for name in names]
 
-    def settled(self, columns: Sequence[TableColumn]) -> list[TableColumn]:
-        if new := [column for column in columns if column.name not in self._settled]:
+    def with_actual_types(self, columns: Sequence[TableColumn]) -> list[TableColumn]:
+        if new := [column for column in columns if column.name not in self._actual_columns]:
             surveys = ", ".join(f"group_concat(distinct typeof({self.name_of(column)}))" for column in new)
-            for column, classes in zip(new, self.texts(f"select {surveys} {self.rows}")[0], strict=True):
-                self._settled[column.name] = _holding(column, set(str(classes or "null").split(",")))
-        return [self._settled[column.name] for column in columns]
+            for column, classes in zip(
+                new, self.query(f"select {surveys} {self.from_clause}")[0], strict=True
+            ):
+                self._actual_columns[column.name] = _column_holding(
+                    column, set(str(classes or "null").split(","))
+                )
+        return [self._actual_columns[column.name] for column in columns]
 
-    def texts(self, sql: str) -> Sequence[Sequence[object]]:
-        with _explained():
+    def query(self, sql: str) -> Sequence[Sequence[object]]:
+        with _as_compare_errors():
             return self._execute(sql).fetchall()
 
     def load(self, columns: Sequence[TableColumn]) -> str:
-        return self.fetch([(self.name_of(column), column) for column in columns], [self.rows])
+        return self.fetch([(self.name_of(column), column) for column in columns], [self.from_clause])
 
     def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
-        table, spool = self.workbench.new_table([column for _, column in values]), self.workbench.new_file()
+        table = self.scratch.new_table([column for _, column in values])
+        spool = self.scratch.new_file()
         sent, read = zip(
-            *(_carriage(sql, column, f"c{n}") for n, (sql, column) in enumerate(values)), strict=True
+            *(_transfer_sql(sql, column, f"c{n}") for n, (sql, column) in enumerate(values)), strict=True
         )
-        with _explained(), spool.open("w", encoding="utf-8", newline="") as file:
-            cursor, writer = self._execute(f"select 0, {', '.join(sent)} {clauses[0]}"), csv.writer(file)
+        with _as_compare_errors(), spool.open("w", encoding="utf-8", newline="") as file:
+            cursor = self._execute(f"select 0, {', '.join(sent)} {clauses[0]}")
+            writer = csv.writer(file)
             while rows := cursor.fetchmany(_BATCH_ROWS):
                 writer.writerows(rows)
-                self.workbench.progress.read(self.role, len(rows))
-        self.workbench.add_spool(table, spool, read)
+                self.scratch.progress.add_rows(self.role, len(rows))
+        self.scratch.add_spool(table, spool, read)
         return table
 
-    def summarizes(self, function: Function, column: TableColumn) -> bool:
-        """Its sum of integers overflows, and one of integers and reals is a float."""
+    def can_aggregate(self, function: Function, column: TableColumn) -> bool:
+        """SQLite's sum of integers can overflow, and its sum of integers and reals is a float."""
         return (
             function == "count"
             or column.kind is ColumnKind.FLOATING
             or (column.is_integer and function != "sum")
         )
 
-    def ask(self, sql: str) -> QueryAnswer:
-        with self.explaining_quotes(sql), _explained():
-            cursor = self._execute(self.with_sure_names(one_query(sql, SYNTAX)))
+    def query_value(self, sql: str) -> QueryAnswer:
+        with self.explaining_quotes(sql), _as_compare_errors():
+            cursor = self._execute(self.with_strict_names(self.one_query(sql)))
             rows = cursor.fetchmany(2)
         check_one_value(len(cursor.description or ()), len(rows))
         ((value,),) = rows
         text = blob_text(value) if isinstance(value, bytes) else str(value)
         return QueryAnswer(
-            _holding(_declared("", ""), {_CLASSES[type(value)]}), None if value is None else text
+            _column_holding(_declared("", ""), {_CLASSES[type(value)]}), None if value is None else text
         )
 
     def interrupt(self) -> None:
@@ -112,18 +122,19 @@ class SqliteSide(ServerSide):
 
 
 def _declared(name: str, declared: str) -> TableColumn:
-    """A guess, which is good enough for a CSV's `where`."""
+    """Guess a column's type from its declaration. That is good enough for a CSV's `where`."""
     for pattern, type in (("int", "BIGINT"), ("real|floa|doub|num|dec", "DOUBLE")):
         if re.search(pattern, declared, re.IGNORECASE):
-            return TableColumn.carried_as(name, type, declared)
-    return TableColumn.carried_as(name, "VARCHAR", declared or "untyped")
+            return TableColumn.of_type(name, type, declared)
+    return TableColumn.of_type(name, "VARCHAR", declared or "untyped")
 
 
-def _holding(column: TableColumn, classes: set[str]) -> TableColumn:
+def _column_holding(column: TableColumn, classes: set[str]) -> TableColumn:
+    """Return the column with the type that holds values of these storage classes."""
     classes = classes - {"null"}
     declared = " and ".join(sorted(classes))
     if len(classes) < 2:
-        return TableColumn.carried_as(column.name, _TYPES.get(declared, "NULL"), declared)
+        return TableColumn.of_type(column.name, _TYPES.get(declared, "NULL"), declared)
     if classes == {"blob", "text"}:
         return TableColumn(column.name, declared, ColumnKind.BINARY, "BLOB")
     if classes == {"integer", "real"}:
@@ -131,8 +142,11 @@ def _holding(column: TableColumn, classes: set[str]) -> TableColumn:
     return TableColumn(column.name, declared, ColumnKind.MIXED, "VARCHAR")
 
 
-def _carriage(sql: str, column: TableColumn, cell: str) -> tuple[str, str]:
-    """SQL for what goes into the spool, and for what comes out. A mark tells empty text from NULL."""
+def _transfer_sql(sql: str, column: TableColumn, cell: str) -> tuple[str, str]:
+    """Return SQL that writes a value to the spool file, and SQL that reads it in the scratch database.
+
+    A text or a blob gets a letter in front, so that an empty one differs from NULL.
+    """
     number = (
         f"case when regexp_matches({cell}, '[.en]') then dl_float_numeral({cell}::double) else {cell} end"
     )
@@ -151,12 +165,14 @@ def _carriage(sql: str, column: TableColumn, cell: str) -> tuple[str, str]:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_compare_errors() -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
         is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-        raise (BusyError if is_busy else CompareError)(str(error)) from error
+        if is_busy:
+            raise BusyError(str(error)) from error
+        raise CompareError(str(error)) from error
 
 
 SIDE = SqliteSide

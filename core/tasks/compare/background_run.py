@@ -6,14 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.tasks.compare.comparison import Comparison
 from dawnline.core.tasks.compare.progress import CompareProgress
 from dawnline.core.tasks.compare.report import CompareReport
 from dawnline.core.tasks.compare.request import CompareWork
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
-_LOOK_SECONDS = 0.1
-_SERVER_TYPES = ("postgres", "mysql", "maxcompute")
+_POLL_SECONDS = 0.1
 
 
 def compare(
@@ -23,22 +23,23 @@ def compare(
     watch: Callable[[CompareProgress], None],
     record: ServerWorkRecord | None = None,
 ) -> CompareReport:
-    """Whatever `watch` or a signal raises goes on only once the databases have stopped.
+    """Run the comparison, and call `watch` with its progress. Return the report.
 
-    Until then `record` exists, so that an attempt which is ended sooner is lost and not killed.
+    If `watch` or a signal raises, the queries are stopped before the exception is passed on. `record` exists
+    until they have stopped, so an attempt that ends sooner counts as lost, and not as killed.
     """
     comparison = Comparison(work, root, differences)
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(comparison.run)
         try:
-            while wait([future], _LOOK_SECONDS).not_done:
+            while wait([future], _POLL_SECONDS).not_done:
                 watch(comparison.progress)
         finally:
             if record and not future.done():
                 _record_servers(work, record)
             while not future.done():
                 comparison.interrupt()
-                wait([future], _LOOK_SECONDS)
+                wait([future], _POLL_SECONDS)
             if record and not comparison.may_have_left_work:
                 record.remove()
     watch(comparison.progress)
@@ -46,7 +47,9 @@ def compare(
 
 
 def _record_servers(work: CompareWork, record: ServerWorkRecord) -> None:
-    servers = ", ".join(name for name, each in work.connections.items() if each.type in _SERVER_TYPES)
+    servers = ", ".join(
+        name for name, each in work.connections.items() if CONNECTORS[each.type].runs_on_server
+    )
     if servers:
-        with suppress(DawnlineError):  # a full disk must not prevent the stop
+        with suppress(DawnlineError):  # A full disk must not prevent the stop.
             record.create(f"its query may still be running on {servers}: the stop was not confirmed")

@@ -1,4 +1,4 @@
-"""Which column of the target stands for which of the source."""
+"""Pairs each column of the source with the target's column that it is compared with."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,34 +6,42 @@ from dataclasses import dataclass
 from dawnline.core.common.names import fold, unknown
 from dawnline.core.model.compare_definitions import Leniency, RowsRule
 from dawnline.core.tasks.compare.columns import CompareError, TableColumn
-from dawnline.core.tasks.compare.common_types import CommonTypes, forms_of
+from dawnline.core.tasks.compare.common_types import ComparableValues, comparable_values
 from dawnline.core.tasks.compare.conversions import Conversion
 
 
 @dataclass(frozen=True, slots=True)
 class ColumnPair:
+    """A column of the source and the column of the target that it is compared with."""
+
     source: TableColumn
     target: TableColumn
     leniency: Leniency = Leniency()
-    own: bool = False  # the leniency was asked for this column, not only for all
+    own: bool = False  # The user set the leniency for this column, and not only for all columns.
 
-    def forms(self, source: str, target: str) -> CommonTypes:
-        """Of the values that these two pieces of SQL give."""
-        readings = Conversion(source, self.source, "source"), Conversion(target, self.target, "target")
-        return forms_of(*readings, self.leniency, own=self.own)
+    def comparable(self, source: str, target: str) -> ComparableValues:
+        """Return SQL that converts these two SQL expressions to one type."""
+        conversions = Conversion(source, self.source, "source"), Conversion(target, self.target, "target")
+        return comparable_values(*conversions, self.leniency, own=self.own)
+
+    def check_types(self) -> None:
+        """Raise CompareError if the two types cannot be compared."""
+        self.comparable("c0", "c0")
 
 
 @dataclass(frozen=True, slots=True)
 class ColumnLayout:
-    pairs: list[ColumnPair]  # the key's first
-    key: int  # how many those are
+    """The columns that a `rows` rule compares, and those that only one side has."""
+
+    pairs: list[ColumnPair]  # The key's columns come first.
+    key_width: int  # the number of columns in the key
     only_source: list[str]
     only_target: list[str]
     warnings: list[str]
 
 
 def look_up(name: str, columns: Sequence[TableColumn]) -> TableColumn | None:
-    """The one that is spelt the same, or else the one that differs only in case."""
+    """Return the column that is spelt the same, or else the one that differs only in case."""
     alike = [column for column in columns if fold(column.name) == fold(name)]
     same = [column for column in alike if column.name == name] or alike
     if len(same) > 1:
@@ -42,6 +50,7 @@ def look_up(name: str, columns: Sequence[TableColumn]) -> TableColumn | None:
 
 
 def find(name: str, columns: Sequence[TableColumn], role: str, what: str = "column") -> TableColumn:
+    """Return the column with this name, or raise an error that suggests a similar one."""
     if column := look_up(name, columns):
         return column
     raise CompareError(f"the {role}: {unknown(what, name, [each.name for each in columns])}")
@@ -50,7 +59,10 @@ def find(name: str, columns: Sequence[TableColumn], role: str, what: str = "colu
 def counterparts(
     source: Sequence[TableColumn], target: Sequence[TableColumn], mapped: Mapping[str, str]
 ) -> dict[str, TableColumn]:
-    """By the source's names. A mapping comes first, then the same spelling, then another case."""
+    """Return the target's columns by the source's names.
+
+    The user's mapping is tried first, then the same spelling, then the same name in another case.
+    """
     found = {find(name, source, "source").name: find(to, target, "target") for name, to in mapped.items()}
     for spelling in (str, fold):
         taken = {column.name for column in found.values()}
@@ -62,28 +74,38 @@ def counterparts(
 
 
 def mapping_of(rule: RowsRule | None) -> dict[str, str]:
+    """Return the user's mapping from the source's column names to the target's."""
     return {name: each.target for name, each in rule.columns.items() if each.target} if rule else {}
 
 
 def lay_out(rule: RowsRule, source: Sequence[TableColumn], target: Sequence[TableColumn]) -> ColumnLayout:
+    """Decide which columns a `rows` rule compares."""
     others = counterparts(source, target, mapping_of(rule))
     key = list(dict.fromkeys(find(name, source, "source", "key column") for name in rule.key))
     for column in key:
         if column.name not in others:
             cause = unknown("key column", column.name, [each.name for each in target])
             raise CompareError(
-                f"the target: {cause}; another name is given under rows.columns, as its 'target'"
+                f"the target: {cause}; if it has another name there, give that as 'target' under rows.columns"
             )
     own = {find(name, source, "source").name: each.leniency for name, each in rule.columns.items()}
-    excluded, unwanted, warnings = set(), set(), []  # of the source, and of the target
+    excluded_source = set()
+    excluded_target = set()
+    warnings = []
     for name in rule.exclude:
         if found := look_up(name, source):
-            excluded.add(found)
+            excluded_source.add(found)
         elif found := look_up(name, target):
-            unwanted.add(found)
+            excluded_target.add(found)
         else:
             warnings.append(f"the excluded column {name} is on neither side")
-    rest = [c for c in source if c not in key and c not in excluded and others.get(c.name) not in unwanted]
+    rest = [
+        column
+        for column in source
+        if column not in key
+        and column not in excluded_source
+        and others.get(column.name) not in excluded_target
+    ]
     pairs = [
         ColumnPair(c, others[c.name], _combined(rule.leniency, own.get(c.name)), bool(own.get(c.name)))
         for c in (*key, *rest)
@@ -95,7 +117,7 @@ def lay_out(rule: RowsRule, source: Sequence[TableColumn], target: Sequence[Tabl
         pairs,
         len(key) or len(pairs),
         [column.name for column in rest if column.name not in others],
-        [column.name for column in target if column not in others.values() and column not in unwanted],
+        [column.name for column in target if column not in others.values() and column not in excluded_target],
         warnings,
     )
 

@@ -1,4 +1,4 @@
-"""A side's columns, by what their values mean."""
+"""Describes the columns of a side by what their values mean, whatever database they come from."""
 
 import re
 from dataclasses import dataclass
@@ -9,32 +9,34 @@ from dawnline.core.model.compare_definitions import CsvOptions
 
 
 class CompareError(DawnlineError):
-    """It could not compare. The message may quote a secret."""
+    """The comparison could not be done. The message may quote a secret."""
 
 
 class ColumnKind(Enum):
+    """Says what a column's values mean, which decides how they are compared."""
+
     EXACT = auto()  # an integer or a decimal
-    NUMERAL = auto()  # an exact number of any size, or NaN or Infinity, carried as plain text
+    NUMERAL = auto()  # an exact number of any size, or NaN or Infinity, held as plain text
     FLOATING = auto()
     BOOLEAN = auto()
     TEXT = auto()  # without a CHAR's padding
     UNTYPED = auto()  # a CSV's text, which takes the other side's type
-    MIXED = auto()  # SQLite's numbers and text in one column, carried as text
-    MOMENT = auto()  # a date, or a timestamp with or without a zone
-    SPAN = auto()  # a time of day, or an interval
+    MIXED = auto()  # SQLite's numbers and text in one column, held as text
+    DATETIME = auto()  # a date, or a timestamp with or without a zone
+    DURATION = auto()  # a time of day, or an interval
     UUID = auto()
     BINARY = auto()
     JSON = auto()
     NESTED = auto()  # a list, struct or map
-    NOTHING = auto()  # it has no type, and holds only NULL
-    UNREADABLE = auto()
+    ONLY_NULL = auto()  # a column that has no type, and holds only NULL
+    UNREADABLE = auto()  # a type that cannot be read without loss
 
 
 NUMBERS = (ColumnKind.EXACT, ColumnKind.NUMERAL, ColumnKind.FLOATING)
 
 
 class Spelling(Enum):
-    """What is special about a column's text."""
+    """Says what is special about the way a column's values are written as text."""
 
     PLAIN = auto()
     PADDED = auto()  # It is a CHAR, whose padding is dropped. An export has the padding.
@@ -50,36 +52,35 @@ _KINDS = (
     (r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|DECIMAL.*", ColumnKind.EXACT),
     (r"FLOAT|DOUBLE", ColumnKind.FLOATING),
     (r"BOOLEAN", ColumnKind.BOOLEAN),
-    (r"DATE|TIMESTAMP.*", ColumnKind.MOMENT),
-    (r"TIME|TIME_NS|INTERVAL", ColumnKind.SPAN),
+    (r"DATE|TIMESTAMP.*", ColumnKind.DATETIME),
+    (r"TIME|TIME_NS|INTERVAL", ColumnKind.DURATION),
     (r"UUID", ColumnKind.UUID),
     (r"BLOB", ColumnKind.BINARY),
     (r"JSON|VARIANT", ColumnKind.JSON),
-    (r'"?NULL"?', ColumnKind.NOTHING),
+    (r'"?NULL"?', ColumnKind.ONLY_NULL),
 )
 
 
 @dataclass(frozen=True, slots=True)
 class TableColumn:
+    """One column of a side."""
+
     name: str
-    declared: str  # its type in the side's own words
+    declared: str  # its type, as the side's database names it
     kind: ColumnKind
-    type: str  # DuckDB's, in the workbench
+    type: str  # its DuckDB type in the scratch database
     csv: CsvOptions = CsvOptions()  # how its text spells numbers and dates
     spelling: Spelling = Spelling.PLAIN
-    item_type: str | None = None  # DuckDB's type for the items of an array that is carried as JSON
+    item_type: str | None = None  # DuckDB's type for the items of an array that is held as JSON
     charset: str | None = None  # MySQL's character set, if a conversion to Unicode can lose something
 
     @classmethod
-    def carried_as(cls, name: str, type: str, declared: str | None = None) -> "TableColumn":
-        """`type` is spelt as DuckDB's DESCRIBE spells it. Text is what any other type is compared as."""
-        kind = next(
-            (kind for pattern, kind in _KINDS if re.fullmatch(pattern, type, re.DOTALL)), ColumnKind.TEXT
-        )
-        carried = {ColumnKind.TEXT: "VARCHAR", ColumnKind.JSON: "JSON", ColumnKind.NOTHING: "VARCHAR"}.get(
-            kind, type
-        )
-        return cls(name, declared or type, kind, carried)
+    def of_type(cls, name: str, type: str, declared: str | None = None) -> "TableColumn":
+        """Return a column of a DuckDB type, as DESCRIBE spells it. An unknown type is compared as text."""
+        kinds = (kind for pattern, kind in _KINDS if re.fullmatch(pattern, type, re.DOTALL))
+        kind = next(kinds, ColumnKind.TEXT)
+        held_as = {ColumnKind.TEXT: "VARCHAR", ColumnKind.JSON: "JSON", ColumnKind.ONLY_NULL: "VARCHAR"}
+        return cls(name, declared or type, kind, held_as.get(kind, type))
 
     @classmethod
     def numeral(cls, name: str, declared: str) -> "TableColumn":
@@ -105,10 +106,11 @@ class TableColumn:
 
     @property
     def has_zone(self) -> bool:
-        return self.kind is ColumnKind.MOMENT and ("ZONE" in self.type or "TZ" in self.type)
+        return self.kind is ColumnKind.DATETIME and ("ZONE" in self.type or "TZ" in self.type)
 
 
 def quoted(*parts: str, quote: str = '"') -> str:
+    """Return a quoted SQL name. Several parts are joined with dots."""
     return ".".join(quote + part.replace(quote, quote * 2) + quote for part in parts)
 
 
@@ -118,5 +120,5 @@ def blob_text(value: bytes) -> str:
 
 
 def literal(text: str) -> str:
-    """For DuckDB, whose SQL cannot hold a NUL."""
+    """Return a string literal for DuckDB. Its SQL cannot hold a NUL, so `chr(0)` stands for one."""
     return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"

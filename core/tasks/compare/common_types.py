@@ -1,4 +1,4 @@
-"""The form in which two columns' values meet: one type, in which only equal values are the same."""
+"""Converts the values of two columns to one type, in which two values are the same only if they are equal."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,61 +7,70 @@ from typing import NamedTuple
 from dawnline.core.model.compare_definitions import Ignore, Leniency
 from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, Spelling, TableColumn
 from dawnline.core.tasks.compare.conversions import Conversion
-from dawnline.core.tasks.compare.list_forms import list_forms
+from dawnline.core.tasks.compare.list_items import comparable_lists
 
 _TEXTS = {ColumnKind.TEXT, ColumnKind.UNTYPED, ColumnKind.MIXED}
 _SQLITE_REAL = r"-?((0|[1-9][0-9]*)\.0|[1-9]\.[0-9]+e[-+][0-9]{2,3}|Inf)"  # as it is exported
 _FULL_MASK = r"^([0-9.]+)/32$|/128$"
 
-Form = Callable[[Conversion], str]
+Converter = Callable[[Conversion], str]  # It returns SQL for one side's value in the common type.
 
 
-class CommonTypes(NamedTuple):
+class ComparableValues(NamedTuple):
+    """SQL for the source's value and for the target's value, both in the same type."""
+
     source: str
     target: str
 
 
-def forms_of(source: Conversion, target: Conversion, leniency: Leniency, *, own: bool = False) -> CommonTypes:
-    """`own` is whether the leniency was asked for this very column, which may then be text."""
-    if source.column.kind is ColumnKind.NOTHING:
+def comparable_values(
+    source: Conversion, target: Conversion, leniency: Leniency, *, own: bool = False
+) -> ComparableValues:
+    """Return SQL for both values in one type, with the leniency applied.
+
+    `own` says that the user set the leniency for this column, so its rules for numbers apply to text too.
+    """
+    if source.column.kind is ColumnKind.ONLY_NULL:
         source = Conversion(f"null::{target.column.type}", target.column, source.role)
-    elif target.column.kind is ColumnKind.NOTHING:
+    elif target.column.kind is ColumnKind.ONLY_NULL:
         target = Conversion(f"null::{source.column.type}", source.column, target.role)
     if Ignore.NULL_VS_EMPTY in leniency.ignore:
         source, target = (
             replace(each, sql=f"nullif({each.sql}, '')") if each.is_text else each
             for each in (source, target)
         )
-    source, target = _respelt(source, target.column), _respelt(target, source.column)
+    source, target = _normalized_text(source, target.column), _normalized_text(target, source.column)
     if source.column.type != target.column.type or source.column.item_type:
-        lists = list_forms(source, target, lambda one, other: forms_of(one, other, Leniency()))
+        lists = comparable_lists(source, target, lambda one, other: comparable_values(one, other, Leniency()))
         if lists:
-            return CommonTypes(*lists)
-    form = _form(source, target, leniency, own)
-    return CommonTypes(form(source), form(target))
+            return ComparableValues(*lists)
+    convert = _converter(source, target, leniency, own)
+    return ComparableValues(convert(source), convert(target))
 
 
-def _respelt(reading: Conversion, other: TableColumn) -> Conversion:
+def _normalized_text(conversion: Conversion, other: TableColumn) -> Conversion:
     """Drop the part of a text that has no meaning for the type of either column."""
-    if other.spelling is Spelling.PADDED and reading.column.kind is ColumnKind.UNTYPED:
-        return replace(reading, sql=f"rtrim({reading.sql}, ' ')")
-    if Spelling.ADDRESS in (other.spelling, reading.column.spelling) and reading.is_text:
-        return replace(reading, sql=f"regexp_replace({reading.sql}, '{_FULL_MASK}', '\\1')")
-    return reading
+    if other.spelling is Spelling.PADDED and conversion.column.kind is ColumnKind.UNTYPED:
+        return replace(conversion, sql=f"rtrim({conversion.sql}, ' ')")
+    if Spelling.ADDRESS in (other.spelling, conversion.column.spelling) and conversion.is_text:
+        return replace(conversion, sql=f"regexp_replace({conversion.sql}, '{_FULL_MASK}', '\\1')")
+    return conversion
 
 
-def _form(source: Conversion, target: Conversion, leniency: Leniency, own: bool) -> Form:
+def _converter(source: Conversion, target: Conversion, leniency: Leniency, own: bool) -> Converter:
     kinds = {source.column.kind, target.column.kind}
     types = {each.column.type for each in (source, target) if not each.is_text}
-    typed = kinds - _TEXTS - {ColumnKind.NOTHING}
+    typed = kinds - _TEXTS - {ColumnKind.ONLY_NULL}
     if typed == {ColumnKind.BOOLEAN}:
-        return lambda each: f"coalesce({each.boolean()}, false)" if _zero(leniency) else each.boolean()
+        return lambda each: (
+            f"coalesce({each.boolean()}, false)" if _null_is_zero(leniency) else each.boolean()
+        )
     if typed <= {*NUMBERS, ColumnKind.BOOLEAN}:
         if typed and not kinds & {ColumnKind.TEXT, ColumnKind.MIXED}:
-            return _number_form(kinds, types, leniency)
-        return _text_form(kinds, leniency, numeric=own or kinds != {ColumnKind.TEXT})
-    if typed == {ColumnKind.MOMENT}:
-        return _moment_form(source, target, types)
+            return _number_converter(kinds, types, leniency)
+        return _text_converter(kinds, leniency, numeric=own or kinds != {ColumnKind.TEXT})
+    if typed == {ColumnKind.DATETIME}:
+        return _timestamp_converter(source, target, types)
     if typed <= {ColumnKind.JSON, ColumnKind.NESTED}:
         # To DuckDB, the order of the keys matters in a map, and in JSON.
         has_keys = any("MAP(" in each or "JSON" in each for each in types)
@@ -72,35 +81,35 @@ def _form(source: Conversion, target: Conversion, leniency: Leniency, own: bool)
         if Ignore.NULL_VS_EMPTY in leniency.ignore:
             return lambda each: f"coalesce({each.binary()}, ''::blob)"
         return Conversion.binary
-    if typed in ({ColumnKind.SPAN}, {ColumnKind.UUID}):
-        return Conversion.span if ColumnKind.SPAN in typed else Conversion.uuid
+    if typed in ({ColumnKind.DURATION}, {ColumnKind.UUID}):
+        return Conversion.duration if ColumnKind.DURATION in typed else Conversion.uuid
     raise CompareError(
         f"the column {source.column.name} is {source.column.declared} in the source and "
         f"{target.column.declared} in the target, which cannot be compared: exclude it, or cast it in a view"
     )
 
 
-def _zero(leniency: Leniency) -> bool:
+def _null_is_zero(leniency: Leniency) -> bool:
     return Ignore.NULL_VS_ZERO in leniency.ignore
 
 
-def _number_form(kinds: set[ColumnKind], types: set[str], leniency: Leniency) -> Form:
+def _number_converter(kinds: set[ColumnKind], types: set[str], leniency: Leniency) -> Converter:
     common = None
     if kinds <= {ColumnKind.FLOATING, ColumnKind.UNTYPED}:
         common = "DOUBLE" if "DOUBLE" in types else "FLOAT"
     elif kinds == {ColumnKind.EXACT}:
         common = exact_type(types)
 
-    def form(each: Conversion) -> str:
-        if each.is_text and common:  # a CSV's floats are read as floats before they are rounded
-            each = Conversion(f"({each.floating(common)})", each.column.carried_as("", common), each.role)
+    def convert(each: Conversion) -> str:
+        if each.is_text and common:  # A CSV's floats are read as floats before they are rounded.
+            each = Conversion(f"({each.floating(common)})", each.column.of_type("", common), each.role)
         if leniency.precision is not None:
             value = _rounded(each.numeral(), leniency.precision)
         else:
             value = f"{each.sql}::{common}" if common else each.numeral()
-        return f"coalesce({value}, '0')" if _zero(leniency) else value
+        return f"coalesce({value}, '0')" if _null_is_zero(leniency) else value
 
-    return form
+    return convert
 
 
 def exact_type(types: set[str]) -> str | None:
@@ -109,20 +118,21 @@ def exact_type(types: set[str]) -> str | None:
         return next(iter(types))
     if types <= {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}:
         return "BIGINT"
-    wholes, scales = zip(*(TableColumn.carried_as("", each).digits for each in types), strict=True)
-    return f"DECIMAL({width}, {max(scales)})" if (width := max(wholes) + max(scales)) <= 38 else None
+    wholes, scales = zip(*(TableColumn.of_type("", each).digits for each in types), strict=True)
+    width = max(wholes) + max(scales)
+    return f"DECIMAL({width}, {max(scales)})" if width <= 38 else None
 
 
 def _rounded(numeral: str, places: int) -> str:
-    """Half away from zero. One too large for a decimal is left as it is."""
+    """Return SQL that rounds half away from zero. A number too large for a decimal is left as it is."""
     return f"coalesce(dl_trimmed(try_cast({numeral} as decimal(38, {places}))::varchar), {numeral})"
 
 
-def _text_form(kinds: set[ColumnKind], leniency: Leniency, *, numeric: bool) -> Form:
-    """`numeric` is whether text that reads as a number is taken to be one by a leniency."""
+def _text_converter(kinds: set[ColumnKind], leniency: Leniency, *, numeric: bool) -> Converter:
+    """Compare as text. With `numeric`, the leniency for numbers applies to text that is a number."""
     zeroless = Ignore.TRAILING_ZEROS in leniency.ignore
 
-    def form(each: Conversion) -> str:
+    def convert(each: Conversion) -> str:
         value = each.text()
         if not each.is_text and (zeroless or ColumnKind.MIXED in kinds):
             value = each.numeral()
@@ -133,21 +143,25 @@ def _text_form(kinds: set[ColumnKind], leniency: Leniency, *, numeric: bool) -> 
         if numeric and leniency.precision is not None:
             rounded = _rounded(f"dl_numeral({value})", leniency.precision)
             value = f"case when dl_is_decimal({value}) then {rounded} else {value} end"
-        if numeric and _zero(leniency):
+        if numeric and _null_is_zero(leniency):
             value = f"case when regexp_full_match({value}, '-?0(\\.0+)?') then null else {value} end"
         return f"nullif({value}, '')" if Ignore.NULL_VS_EMPTY in leniency.ignore else value
 
-    return form
+    return convert
 
 
-def _moment_form(source: Conversion, target: Conversion, types: set[str]) -> Form:
+def _timestamp_converter(source: Conversion, target: Conversion, types: set[str]) -> Converter:
     if not (source.is_text or target.is_text) and len(types) == 1:
         return lambda each: each.sql
     zoned = source.column.has_zone or target.column.has_zone
     common = "TIMESTAMPTZ" if zoned else "TIMESTAMP"
     if not any(each.endswith("_NS") for each in types):
-        return lambda each: each.moment(common)
-    # As text, since nanoseconds do not reach the year 9999.
-    return lambda each: (
-        f"{each.moment(common + '_NS' * (each.is_text or each.column.type.endswith('_NS')))}::varchar"
-    )
+        return lambda each: each.timestamp(common)
+
+    def as_text(each: Conversion) -> str:
+        """Compare as text, because a timestamp with nanoseconds does not reach the year 9999."""
+        may_have_nanoseconds = each.is_text or each.column.type.endswith("_NS")
+        type = f"{common}_NS" if may_have_nanoseconds else common
+        return f"{each.timestamp(type)}::varchar"
+
+    return as_text

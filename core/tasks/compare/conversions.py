@@ -1,4 +1,7 @@
-"""SQL that reads a column's values as numbers, moments and so on. Text that is none stops the comparison."""
+"""Writes SQL that reads a column's values as numbers, timestamps and so on.
+
+A text that cannot be read as the wanted type stops the comparison with an error.
+"""
 
 import re
 from dataclasses import dataclass
@@ -12,14 +15,16 @@ _DISTANT_DAY = r"[0-9]{4,7}-[0-9]{2}-[0-9]{2}( \(BC\))?"
 _INCOMPLETE_DAY = r"[0-9]{4}-(0[0-9]|1[0-2])-([0-2][0-9]|3[01])"
 _CLOCK = r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,%d}0*)?)?"
 _OFFSET = r" ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2}){0,2})"
-_SINGLE = re.compile(r"\bFLOAT(?=[,)\[])")  # in a nested type
+_NESTED_FLOAT = re.compile(r"\bFLOAT(?=[,)\[])")
 _EMPTY_HINT = "', an empty text; if it means NULL, ignore null_vs_empty"
 _TRUTHS = {"true": ("true", "t", "yes", "y", "1"), "false": ("false", "f", "no", "n", "0")}
 
 
 @dataclass(frozen=True, slots=True)
 class Conversion:
-    sql: str  # the value as it is carried
+    """One value of a column. Most methods return SQL that converts it to the type in their name."""
+
+    sql: str  # the value as the scratch database holds it
     column: TableColumn
     role: str
 
@@ -28,8 +33,9 @@ class Conversion:
         return self.column.is_text
 
     def shown(self) -> str:
-        if self.column.kind is ColumnKind.MOMENT:
-            return f"dl_moment_text(({self.sql})::varchar)"
+        """Return SQL for the text that a report shows."""
+        if self.column.kind is ColumnKind.DATETIME:
+            return f"dl_timestamp_text(({self.sql})::varchar)"
         return self.text()
 
     def text(self) -> str:
@@ -38,6 +44,7 @@ class Conversion:
         return f"{self.sql}::varchar"
 
     def numeral(self) -> str:
+        """Return SQL for the number as a numeral, which macros.py defines."""
         match self.column.kind:
             case ColumnKind.BOOLEAN:
                 return f"{self.sql}::integer::varchar"
@@ -49,12 +56,12 @@ class Conversion:
                 return f"if({self.sql} ilike '%n%', dl_numeral({self.sql}), dl_trimmed({self.sql}))"
         return self._as_number(f"dl_numeral({self._number})")
 
-    def decimal_type(self, workbench: ScratchDatabase, relation: str, *, adding: bool = False) -> str | None:
+    def decimal_type(self, scratch: ScratchDatabase, relation: str, *, adding: bool = False) -> str | None:
         """Return a type that holds all its numbers exactly, and with `adding` also their sum.
 
         The type is DOUBLE if some are not finite, and None if they have too many digits.
         """
-        whole, scale, is_special, count = workbench.row(
+        whole, scale, is_special, count = scratch.row(
             f"""select max(length(split_part(ltrim(n, '-'), '.', 1))), max(length(split_part(n, '.', 2))),
             bool_or(contains(n, 'n')), count(n) from (select {self.numeral()} as n from {relation})"""
         )
@@ -63,15 +70,15 @@ class Conversion:
         digits = (whole or 0) + (scale or 0) + (len(str(count)) if adding else 0)
         return f"DECIMAL({_MOST_DIGITS}, {scale or 0})" if digits <= _MOST_DIGITS else None
 
-    def holds_only_numbers(self, workbench: ScratchDatabase, relation: str) -> bool:
+    def holds_only_numbers(self, scratch: ScratchDatabase, relation: str) -> bool:
         """Return whether every text is a number. A blank in a CSV is a NULL."""
         test = f"dl_is_number({self._number})"
         if self.column.kind is ColumnKind.UNTYPED:
             test += f" or {self._word} = ''"
-        return not workbench.run(f"select 1 from {relation} where not ({test}) limit 1")
+        return not scratch.run(f"select 1 from {relation} where not ({test}) limit 1")
 
     def floating(self, type: str) -> str:
-        """A text is read as the nearest float, but never as zero or infinity because it is out of range."""
+        """Read a text as the nearest float. One that is out of range is an error, not zero or infinity."""
         if not self.is_text:
             return f"{self.sql}::{type}"
         refusal = literal(f"the {self.role}'s column {self.column.name} holds a number that no {type} can: ")
@@ -87,32 +94,34 @@ class Conversion:
         cases = " ".join(
             f"when lower({self._word}) in {words} then {truth}" for truth, words in _TRUTHS.items()
         )
-        return self._or_refused(cases, "true or false")
+        return self._or_error(cases, "true or false")
 
-    def moment(self, type: str) -> str:
-        """`type` is a timestamp's. One with no zone is in the workbench's, which is the node's."""
+    def timestamp(self, type: str) -> str:
+        """Convert to the timestamp type `type`. A value with no time zone is in the node's zone."""
         if self.column.type == "DATE" and not type.endswith("_NS"):
             return f"coalesce(try_cast({self.sql} as {type}), dl_distant_date({self.sql})::{type})"
         if not self.is_text:
             return f"{self.sql}::{type}"
-        word, clock = self._word, _CLOCK % (9 if type.endswith("_NS") else 6)
+        word = self._word
+        clock = _CLOCK % (9 if type.endswith("_NS") else 6)
         zoned = "TIMESTAMPTZ_NS" if type.endswith("_NS") else "TIMESTAMPTZ"
         # The casts alone would overlook an offset, a PM or a seventh digit.
         with_seconds = rf"""regexp_replace(
             regexp_replace({word}, ' ([-+Z])', '\1'), '([ T][0-9]+:[0-9]+)([-+Z ])', '\1:00\2')"""
-        plain, with_offset = f"'{_DAY}([ T]{clock})?|-?infinity'", f"'{_DAY}[ T]{clock}{_OFFSET}'"
+        plain = f"'{_DAY}([ T]{clock})?|-?infinity'"
+        with_offset = f"'{_DAY}[ T]{clock}{_OFFSET}'"
         readable = [
             *(f"try_strptime({word}, {literal(each)})" for each in self.column.csv.date_format),
             f"if(regexp_full_match({word}, {plain}), try_cast({word} as {type}), null)",
             f"if(regexp_full_match({word}, {with_offset}), try_cast({with_seconds} as {zoned}), null)",
             f"if(regexp_full_match({word}, '[0-9]{{8}}'), try_strptime({word}, '%Y%m%d'), null)",
-            "null" if type.endswith("_NS") else self._unusual_moment(type),
+            "null" if type.endswith("_NS") else self._unusual_timestamp(type),
         ]
         hint = '; if the file spells them otherwise, say how, as in date_format: "%d/%m/%Y"'
-        refusal = self._or_refused("", "a date or a timestamp like the other side's", hint)
+        refusal = self._or_error("", "a date or a timestamp like the other side's", hint)
         return f"coalesce({', '.join(f'({each})::{type}' for each in readable)}, {refusal})"
 
-    def _unusual_moment(self, type: str) -> str:
+    def _unusual_timestamp(self, type: str) -> str:
         """Return SQL that reads incomplete dates, and those before the year 1 or after the year 9999."""
         clock = f"([ T]{_CLOCK % 6})?"
         cases = {
@@ -130,8 +139,8 @@ class Conversion:
         )
         return f"[dl_with_era({self._word})].list_transform(lambda word: try(case {whens} end))[1]"
 
-    def span(self) -> str:
-        """In nanoseconds, with a month as 30 days, as databases compare intervals."""
+    def duration(self) -> str:
+        """Convert a time or an interval to nanoseconds. A month has 30 days, as it has in databases."""
         if self.column.type == "TIME_NS":
             return f"epoch_ns({self.sql})::hugeint"
         if self.column.type == "INTERVAL":
@@ -147,14 +156,14 @@ class Conversion:
             f" when regexp_full_match({word}, '{interval}', 'i') and dl_interval({word}) is not null"
             f" then list_transform([dl_interval({word})], lambda span: dl_nanoseconds(span))[1]"
         )
-        return self._or_refused(cases, "a time")
+        return self._or_error(cases, "a time")
 
     def as_type_of(self, column: TableColumn) -> str:
         """Return SQL that reads this text, which PostgreSQL wrote, as a value of that column."""
         if column.type == "DATE":
             return f"dl_with_era({self.sql})::date"
-        if column.kind is ColumnKind.MOMENT:
-            return self.moment(column.type)
+        if column.kind is ColumnKind.DATETIME:
+            return self.timestamp(column.type)
         if column.type == "INTERVAL":
             refusal = f"error('cannot read the interval ' || {self.sql})"
             return f"if({self.sql} is null, null, coalesce(dl_interval({self.sql}), {refusal}))"
@@ -173,13 +182,16 @@ class Conversion:
         return f"encode({self.sql})" if self.is_text else self.sql
 
     def json(self, other: TableColumn) -> str:
-        """A 32-bit float is widened against a double. Against all else it is its shortest decimal."""
+        """Convert to normalised JSON.
+
+        A 32-bit float is widened if the other column has doubles. Otherwise it is its shortest decimal.
+        """
         if self.column.kind is not ColumnKind.NESTED:
             return f"dl_json({self.sql}::varchar)"
         value = self.sql
-        if _SINGLE.search(self.column.type) and "DOUBLE" not in (other.item_type or other.type):
+        if _NESTED_FLOAT.search(self.column.type) and "DOUBLE" not in (other.item_type or other.type):
             for type in ("VARCHAR", "DOUBLE"):
-                value += f"::{_SINGLE.sub(type, self.column.type)}"
+                value += f"::{_NESTED_FLOAT.sub(type, self.column.type)}"
         return f"dl_json(to_json({value})::varchar)"
 
     @property
@@ -194,10 +206,10 @@ class Conversion:
         number = self._number
         hint = "" if self.column.csv.decimal == "," else '; for decimal commas, add decimal: ","'
         cases = f"when {self._word} = '' then null when dl_is_number({number}) then {value}"
-        return self._or_refused(cases, "a number", hint)
+        return self._or_error(cases, "a number", hint)
 
-    def _or_refused(self, cases: str, wanted: str, hint: str = "") -> str:
-        """A blank is NULL only in a CSV."""
+    def _or_error(self, cases: str, wanted: str, hint: str = "") -> str:
+        """Return a CASE that raises an error if none of `cases` applies. A blank is NULL only in a CSV."""
         before = literal(f"the {self.role}'s column {self.column.name} holds '")
         if self.column.kind is ColumnKind.UNTYPED:
             cases = f"when {self._word} = '' then null {cases}"

@@ -1,4 +1,4 @@
-"""A comparison that crashes could not compare. It must never look like one that found a difference."""
+"""Reports a crash as "could not compare". A crash must never look like a difference in the data."""
 
 import signal
 

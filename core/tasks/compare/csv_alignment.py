@@ -1,4 +1,4 @@
-"""A CSV says little about itself. This settles the rest from the other side, before any rule runs."""
+"""Uses the other side to decide what a CSV file does not say about itself, before any rule runs."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from dawnline.core.tasks.compare.sides.csv import CsvSide
 from dawnline.core.tasks.compare.sides.side import Side
 
 
-def settle_header(task: CompareTask, side: Side, other: Side) -> None:
+def decide_header(task: CompareTask, side: Side, other: Side) -> None:
     """Name the columns of a CSV that has no header, or make sure that its first row is one."""
     if not isinstance(side, CsvSide):
         return
@@ -27,7 +27,7 @@ def settle_header(task: CompareTask, side: Side, other: Side) -> None:
         side.check_header([*used, *names], [], is_alone=not names)
 
 
-def settle_exported_text(side: Side, other: Side, others: Mapping[str, TableColumn]) -> None:
+def decide_exported_text(side: Side, other: Side, others: Mapping[str, TableColumn]) -> None:
     """Read a column as its database exports it, if that is how the CSV on the other side spells it.
 
     For example, a CSV may hold an array as JSON, `[1, 2]`, or as PostgreSQL writes it, `{1,2}`.
@@ -45,15 +45,19 @@ def settle_exported_text(side: Side, other: Side, others: Mapping[str, TableColu
             other.columns[other.columns.index(text)] = replace(text, spelling=Spelling.HEX)
 
 
-def settle_blank_rows(side: Side, other: Side) -> None:
-    """A spreadsheet leaves blank rows behind. But a blank row is data if the other side's table has it."""
+def decide_blank_rows(side: Side, other: Side) -> None:
+    """Decide whether to keep a CSV's blank rows.
+
+    A spreadsheet leaves blank rows behind. But a blank row is data if the other side's table has one too.
+    """
     if not (isinstance(side, CsvSide) and side.blank_rows):
         return
     is_table = bool(other.columns) and not isinstance(other, CsvSide)
-    side.settle_blank_rows(keep=is_table and side.count() < other.count() and _has_blank_row(other))
+    side.decide_blank_rows(keep=is_table and side.count() < other.count() and _has_blank_row(other))
 
 
 def _names_used(task: CompareTask, role: str) -> list[str]:
+    """Return the column names that the rules and the user's SQL may refer to."""
     names: list[str | None] = []
     if task.rows:
         names += [*task.rows.key, *task.rows.columns, *(each.target for each in task.rows.columns.values())]
@@ -74,8 +78,8 @@ def _has_common_spelling(column: TableColumn, csv: CsvSide, text: TableColumn) -
         return False
     relation = csv.all_text_of(text)
     if column.kind is ColumnKind.NUMERAL:
-        return Conversion("c0", text, csv.role).holds_only_numbers(csv.workbench, relation)
-    is_json, has_quotes = csv.workbench.row(
+        return Conversion("c0", text, csv.role).holds_only_numbers(csv.scratch, relation)
+    is_json, has_quotes = csv.scratch.row(
         rf"""select bool_and(json_valid(c0) and regexp_matches(c0, '^\s*["\[{{]')) and bool_or(c0 <> '{{}}'),
         bool_or(contains(c0, '"')) from {relation}"""
     )
@@ -84,8 +88,11 @@ def _has_common_spelling(column: TableColumn, csv: CsvSide, text: TableColumn) -
 
 
 def _is_hex(column: TableColumn, csv: CsvSide, text: TableColumn) -> bool:
-    r"""PostgreSQL writes two bytes as \x00ab. To DuckDB, that is a zero and two letters."""
-    is_hex, is_unlike_duckdb = csv.workbench.row(
+    r"""Return whether the CSV holds bytes as PostgreSQL writes them.
+
+    PostgreSQL writes two bytes as \x00ab. To DuckDB, that is a zero byte and two letters.
+    """
+    is_hex, is_unlike_duckdb = csv.scratch.row(
         rf"""select bool_and(regexp_full_match(c0, '\\x([0-9a-f]{{2}})*')),
         bool_or(try_cast(c0 as blob)::varchar is distinct from c0) from {csv.all_text_of(text)}"""
     )
@@ -93,10 +100,10 @@ def _is_hex(column: TableColumn, csv: CsvSide, text: TableColumn) -> bool:
 
 
 def _has_blank_row(side: Side) -> bool:
-    columns = side.settled(side.columns)
+    columns = side.with_actual_types(side.columns)
     if any(column.kind is ColumnKind.UNREADABLE for column in columns):
         return False
     cells = ", ".join(f"c{position}::varchar" for position in range(len(columns)))
     return bool(
-        side.workbench.run(f"from {side.load(columns)} where trim(concat({cells}), E' \\t') = '' limit 1")
+        side.scratch.run(f"from {side.load(columns)} where trim(concat({cells}), E' \\t') = '' limit 1")
     )

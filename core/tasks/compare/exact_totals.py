@@ -1,4 +1,4 @@
-"""The sum, minimum and maximum of numbers of any size, worked out in Python.
+"""Computes the sum, minimum and maximum of numbers of any size, in Python.
 
 This is slower than SQL, so it is used only where SQL would round or overflow.
 """
@@ -14,7 +14,7 @@ _WITHOUT_TRAPS = Context(prec=EXACTLY.prec, traps=[])  # Infinity minus Infinity
 
 
 class Totals(NamedTuple):
-    """All but the count are None if there is no value."""
+    """The aggregates of one column. All but the count, `values`, are None if there is no value."""
 
     values: int
     sum: Decimal | None
@@ -22,14 +22,14 @@ class Totals(NamedTuple):
     max: Decimal | None
 
 
-def exact_totals(workbench: ScratchDatabase, reading: Conversion, relation: str) -> Totals:
+def exact_totals(scratch: ScratchDatabase, conversion: Conversion, relation: str) -> Totals:
     """Return the totals of the relation's column c0. NaN is the greatest value, as it is in SQL."""
     distinct = f"(select c0, count(*) as times from {relation} group by c0)"
     count = 0
     total = Decimal(0)
     least = greatest = Decimal("NaN")  # Decimal's min() and max() pass over a NaN.
     has_nan = False
-    for text, times in workbench.stream(f"select {reading.numeral()}, times from {distinct}"):
+    for text, times in scratch.stream(f"select {conversion.numeral()}, times from {distinct}"):
         if text is None:
             continue
         value = Decimal(text)

@@ -1,4 +1,4 @@
-"""Accurate sums of floats, from plain SQL that any database can run.
+"""Adds floats accurately, with plain SQL that any database can run.
 
 A database's own sum rounds after each row, so it depends on the order of the rows and can lose small
 values. Here each value is split into parts. `(x + shift) - shift` rounds x to a multiple of a power of two,

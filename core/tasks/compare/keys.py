@@ -53,6 +53,8 @@ def _date_format(text: str) -> str:
 
 Within = Annotated[Threshold, parsed_by(_threshold, forms.THRESHOLD)]
 RowCount = Annotated[int, Field(ge=0)]
+_Ignore = Annotated[Ignore, one_of(Ignore)]
+_IgnoreOrPrecision = _Ignore | dict[Annotated[str, forms.keywords("precision")], int]
 
 
 class DatasetSection(Section):
@@ -87,7 +89,7 @@ class DatasetSection(Section):
 
 
 class _LenientSection(Section):
-    ignore: Many[Annotated[Ignore, one_of(Ignore)]] = Field(
+    ignore: Annotated[Many[_Ignore], forms.WrittenAs(Many[_IgnoreOrPrecision])] = Field(
         default_factory=list, description="Differences that count as equal."
     )
     precision: Annotated[int, Field(ge=0, le=30)] | None = Field(

@@ -1,4 +1,4 @@
-"""How far a comparison has come, and the word to stop. Any thread may use it."""
+"""Tracks how far a comparison has come, and whether it has been asked to stop."""
 
 import threading
 from collections import deque
@@ -7,8 +7,10 @@ from dawnline.core.tasks.compare.columns import CompareError
 
 
 class CompareProgress:
+    """The progress of one comparison. Any thread may use it, and each update raises after a stop."""
+
     def __init__(self) -> None:
-        self.steps: deque[str] = deque()  # lines for the log, which the watcher takes out
+        self.steps: deque[str] = deque()  # These are lines for the log. Whoever logs them takes them out.
         self.stopped = threading.Event()
         self._doing = "starting"
         self._read: dict[str, int] = {}
@@ -16,26 +18,29 @@ class CompareProgress:
         self._lock = threading.Lock()
 
     def begin(self, doing: str) -> None:
-        self.go_on()
+        self.raise_if_stopped()
         with self._lock:
-            self._doing, self._read, self._share = doing, {}, None
+            self._doing = doing
+            self._read = {}
+            self._share = None
         self.steps.append(doing)
 
-    def read(self, role: str, rows: int) -> None:
-        self.go_on()
+    def add_rows(self, role: str, rows: int) -> None:
+        self.raise_if_stopped()
         with self._lock:
             self._read[role] = self._read.get(role, 0) + rows
 
-    def reach(self, share: float) -> None:
-        self.go_on()
+    def set_share_done(self, share: float) -> None:
+        self.raise_if_stopped()
         self._share = share
 
-    def go_on(self) -> None:
+    def raise_if_stopped(self) -> None:
         if self.stopped.is_set():
             raise CompareError("stopped")
 
     def __str__(self) -> str:
         with self._lock:
             details = [f"{rows:,} {role} rows" for role, rows in sorted(self._read.items())]
-        details += [f"{self._share:.0%}"] if self._share is not None else []
+        if self._share is not None:
+            details.append(f"{self._share:.0%}")
         return self._doing + (f": {', '.join(details)}" if details else "")

@@ -1,4 +1,4 @@
-"""Reading a node's `compare`."""
+"""Turns the keys of a node's `compare` into its definition, and reports the mistakes in them."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -10,7 +10,7 @@ from dawnline.core.common.names import fold
 from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.yaml_tree import YamlMapping
-from dawnline.core.connectors.keys import CONNECTION_TYPES
+from dawnline.core.interfaces.connector import CONNECTORS, all_connectors
 from dawnline.core.model.compare_definitions import (
     ColumnMetric,
     ColumnRule,
@@ -21,6 +21,7 @@ from dawnline.core.model.compare_definitions import (
     SqlMetric,
 )
 from dawnline.core.sql.parameters import names_in
+from dawnline.core.tasks.compare.dialects import dialect_of
 from dawnline.core.tasks.compare.keys import (
     CompareSection,
     DatasetSection,
@@ -35,11 +36,15 @@ _KEYWORD = re.compile(r"\s*where\b", re.IGNORECASE)
 
 
 class CompareReader:
+    """Reads the `compare` of one node."""
+
     def __init__(
         self, written: YamlMapping, known: Collection[str], scope: ProjectContext, report: Mistakes
     ) -> None:
         """`written` are the node's keys, and `known` the names that `${name}` may have."""
-        self._written, self._known, self._report = written, known, report
+        self._written = written
+        self._known = known
+        self._report = report
         self._connections = scope.settings.connections
 
     def read(self, section: CompareSection) -> CompareTask:
@@ -67,8 +72,8 @@ class CompareReader:
         connection = self._connection(side.connection, role)
         if (side.connection is None) == (side.file is None) or (side.file and side.table):
             self._add(f"{role}: give either 'connection' and 'table', or 'file'", role)
-        elif connection and "table" not in CONNECTION_TYPES[self._connections[connection].type].checks:
-            types = ", ".join(name for name, each in CONNECTION_TYPES.items() if "table" in each.checks)
+        elif connection and not CONNECTORS[self._connections[connection].type].can_compare:
+            types = ", ".join(each.name for each in all_connectors() if each.can_compare)
             self._add(f"{role}: {connection} has no tables; a side is on {types}", role, "connection")
         kind = side.file and (side.format or _FORMATS.get(PurePath(side.file).suffix.lower()))
         if side.file and not kind:
@@ -84,10 +89,14 @@ class CompareReader:
         if where == "":
             self._add(f"{role}: 'where' has no condition", role, "where")
         self._check_sql(where or "", connection, role, "where")
-        delimiter = side.delimiter or ("\t" if kind == "tsv" else None)
-        nulls, formats = tuple(map(str, side.null_as)), tuple(side.date_format)
         csv = CsvOptions(
-            delimiter, side.header_line, side.encoding, nulls, side.decimal, formats, side.header
+            delimiter=side.delimiter or ("\t" if kind == "tsv" else None),
+            header_line=side.header_line,
+            encoding=side.encoding,
+            null=tuple(map(str, side.null_as)),
+            decimal=side.decimal,
+            date_format=tuple(side.date_format),
+            header=side.header,
         )
         return Dataset(connection, side.table, side.file, kind, where, csv)
 
@@ -120,8 +129,11 @@ class CompareReader:
 
     def _store(self, store: StoreSection) -> Dataset:
         connection = self._connection(store.connection, "rows", "store")
-        if connection and not CONNECTION_TYPES[kind := self._connections[connection].type].runs_sql:
-            self._add(f"store: {connection} is a {kind} connection, which cannot run SQL", "rows", "store")
+        if connection:
+            connector = CONNECTORS[self._connections[connection].type]
+            if not connector.runs_sql:
+                cause = f"store: {connection} is a {connector.name} connection, which cannot run SQL"
+                self._add(cause, "rows", "store")
         self._check_names(names_of(store.table or ""), "rows", "store", "table")
         return Dataset(connection, store.table)
 
@@ -130,7 +142,7 @@ class CompareReader:
         return word and self._report.look_up(place, "connection", word, self._connections)
 
     def _check_sql(self, text: str, connection: str | None, *path: str | int) -> None:
-        dialect = self._connections[connection].type if connection else "duckdb"
+        dialect = dialect_of(self._connections[connection] if connection else None)
         self._check_names([name for name, _ in names_in(text, dialect)], *path)
 
     def _check_names(self, names: list[str], *path: str | int) -> None:
@@ -142,5 +154,6 @@ class CompareReader:
 
 
 def _without_keyword(where: str) -> str:
+    """Return the condition without a leading WHERE or a closing semicolon."""
     found = _KEYWORD.match(where)
     return where[found.end() if found else 0 :].strip().rstrip(";").rstrip()

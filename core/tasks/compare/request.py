@@ -1,4 +1,4 @@
-"""What a comparison is given: all that it needs, with no secret in it. An attempt's scratch file holds it."""
+"""Passes a comparison to its process, through the attempt's scratch file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError, UsageError
 from dawnline.core.model.compare_definitions import CompareTask
 from dawnline.core.model.definitions import Connection
 from dawnline.core.model.job import Job
@@ -16,13 +16,15 @@ from dawnline.core.tasks.python.script import exec_python
 
 @dataclass(frozen=True, slots=True)
 class CompareWork:
+    """Everything that one comparison needs. It holds references to secrets, and never the secrets."""
+
     task: CompareTask
     connections: dict[str, Connection]
     values: dict[str, str]
     node: str
     instance: str
     timezone: str
-    log: str | None  # beside which the report is kept
+    log: str | None  # The report is kept beside it.
 
     @classmethod
     def of(cls, task: CompareTask, job: Job) -> "CompareWork":
@@ -40,6 +42,16 @@ class CompareWork:
         return TypeAdapter(cls).validate_json(text)
 
 
+def comparison_of(job: Job) -> CompareTask:
+    """Return the job's task, or refuse a node that is not a comparison."""
+    if not isinstance(job.node.task, CompareTask):
+        raise UsageError(
+            f"{job.node.name} is not a comparison, but {job.node.kind}; `dawnline test` runs any node"
+        )
+    return job.node.task
+
+
 def script_for(task: CompareTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
+    """Write the request to the scratch file, and return the shell script that runs it."""
     scratch.write_bytes(CompareWork.of(task, job).to_json())
     return with_public_exit_codes(exec_python("-m", "dawnline.core.tasks.compare.process", str(scratch)))

@@ -1,80 +1,68 @@
-"""Writes the differences to a table of the user's: one row each, in place of the instance's last ones."""
+"""Writes the differing rows to a user's table, in place of those from the instance's earlier attempts."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from dawnline.core.interfaces.drivers import database_of
 from dawnline.core.interfaces.session import BusyError, DatabaseError, Session
-from dawnline.core.sql.parameters import fill_sql
+from dawnline.core.sql.parameters import string_literal
 from dawnline.core.sql.table_names import name_parts
-from dawnline.core.tasks.compare.columns import CompareError, quoted
+from dawnline.core.tasks.compare.columns import CompareError
 from dawnline.core.tasks.compare.differences import Difference, Differences, DifferingRow
 from dawnline.core.tasks.compare.progress import CompareProgress
 from dawnline.core.tasks.compare.request import CompareWork
-from dawnline.core.tasks.compare.sides.side import Origin
+from dawnline.core.tasks.compare.sides.side import Origin, Side
 
-_COLUMNS = ("difference", "row_key", "changed_columns", "source_row", "target_row")
-_STATEMENT_LENGTH = 400_000  # characters; MaxCompute takes 2 MB
+_STATEMENT_LENGTH = 400_000  # characters; some databases take only 2 MB
 
 
 class ResultTableWriter:
+    """Stores the differing rows of one instance on the connection that `rows.store` names."""
+
     def __init__(self, origin: Origin, work: CompareWork) -> None:
+        assert origin.connector
         self._origin = origin
+        self._connector = origin.connector
         self._session: Session | None = None
         name = origin.table or "data_comparison_" + re.sub(r"\W", "_", work.node).lower()
-        self._table = quoted(*name_parts(name), quote="`" if origin.type in ("mysql", "maxcompute") else '"')
-        self._instance = self._literal(work.instance)
+        table = origin.dialect.quote_name(*name_parts(name))
+        side_class = self._connector.compare_side_class() if self._connector.can_compare else Side
+        self._sql = side_class.result_table_sql(table, work.instance, origin.dialect)
 
     def store(self, differences: Differences, progress: CompareProgress) -> None:
-        origin = self._origin
         try:
-            with closing(database_of(origin.type).connect(origin.settings, origin.root)) as self._session:
+            self._session = self._connector.open_session(self._origin.settings, self._origin.root)
+            with closing(self._session):
                 for statement in self._statements(differences):
-                    progress.go_on()
-                    progress.read("stored", self._session.run(statement, keep=0).changed or 0)
+                    progress.raise_if_stopped()
+                    progress.add_rows("stored", self._session.run(statement, keep=0).changed or 0)
         except BusyError:
             raise
         except DatabaseError as error:
-            raise CompareError(f"cannot store the differences in {self._table}: {error}") from error
+            raise CompareError(f"cannot store the differences in {self._sql.table}: {error}") from error
 
     def interrupt(self) -> None:
         if self._session:
             self._session.interrupt()
 
     def _statements(self, differences: Differences) -> Iterator[str]:
-        table, kind = self._table, self._origin.type
-        if kind == "maxcompute":  # it has no transactions, and deletes only from special tables
-            columns = ", ".join(f"{name} string" for name in _COLUMNS)
-            yield f"create table if not exists {table} ({columns}) partitioned by (instance string)"
-            value = re.sub(r"[^\w:@.-]", "_", self._instance[1:-1], flags=re.ASCII)
-            part = f"partition (instance = '{value}')"
-            yield f"alter table {table} drop if exists {part}"
-            yield from self._inserts(f"insert into table {table} {part}", "", differences)
-            return
-        text = "longtext character set utf8mb4" if kind == "mysql" else "text"
-        columns = ", ".join(f"{name} {text}" for name in ("instance", *_COLUMNS))
-        yield f"create table if not exists {table} ({columns})"
-        yield "begin"
-        yield f"delete from {table} where instance = {self._instance}"
-        head = f"insert into {table} (instance, {', '.join(_COLUMNS)})"
-        yield from self._inserts(head, f"{self._instance}, ", differences)
-        yield "commit"
-
-    def _inserts(self, head: str, first: str, differences: Differences) -> Iterator[str]:
+        yield from self._sql.before()
         rows: list[str] = []
         length = 0
         for row in differences.everything():
-            rows.append(f"({first}{', '.join(map(self._literal, _cells(row, differences)))})")
-            if (length := length + len(rows[-1])) > _STATEMENT_LENGTH:
-                yield f"{head} values {', '.join(rows)}"
-                rows, length = [], 0
+            rows.append(", ".join(map(self._literal, _cells(row, differences))))
+            length += len(rows[-1]) + len(self._sql.instance)
+            if length > _STATEMENT_LENGTH:
+                yield self._sql.insert(rows)
+                rows = []
+                length = 0
         if rows:
-            yield f"{head} values {', '.join(rows)}"
+            yield self._sql.insert(rows)
+        yield from self._sql.after()
 
     def _literal(self, text: str | None) -> str:
-        return "null" if text is None else fill_sql("'${text}'", {"text": text}, self._origin.type)
+        return "null" if text is None else string_literal(text, self._origin.dialect)
 
 
 def _cells(row: DifferingRow, differences: Differences) -> tuple[str | None, ...]:

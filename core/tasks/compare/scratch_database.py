@@ -1,8 +1,8 @@
-"""The DuckDB in which the two sides meet. It spills to a scratch folder, so its memory is bounded."""
+"""Holds the rows of both sides in a temporary DuckDB. It spills to disk, so its memory is limited."""
 
 import glob
+import json
 import os
-import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,14 +16,10 @@ from dawnline.core.tasks.compare.columns import CompareError, TableColumn, liter
 from dawnline.core.tasks.compare.macros import MACROS
 from dawnline.core.tasks.compare.progress import CompareProgress
 
-_MEMORY = "550MB"  # with Python, the drivers and their batches, the process stays under 1 GB
-_MOST_THREADS = 4  # each needs its own share of that memory
+_MEMORY = "550MB"  # With Python, the drivers and their batches, the process then stays under 1 GB.
+_MOST_THREADS = 4  # Each thread needs its own share of that memory.
 _BATCH_ROWS = 10_000
 _LONGEST_LINE = 32_000_000  # bytes, in a CSV
-# An excerpt is cut to a fixed width, which can leave part of a secret that no mask would recognise.
-_NOISE = re.compile(
-    r"\A[A-Za-z ]+ Error: |\s*^(LINE \d+:|Possible (fixes|Solution)).*", re.DOTALL | re.MULTILINE
-)
 
 
 def open_duckdb(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
@@ -34,12 +30,12 @@ def open_duckdb(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
 
 
 def unglobbed(path: Path) -> str:
-    """DuckDB reads every path as a pattern."""
+    """Escape a path for DuckDB, which reads every path as a pattern."""
     return glob.escape(str(path))
 
 
 def csv_reader(file: Path, cells: Sequence[str], options: str) -> str:
-    """It guesses nothing, and skips no row."""
+    """Return a call of read_csv that reads every cell as text. It guesses nothing, and skips no row."""
     columns = ", ".join(f"{cell}: 'varchar'" for cell in cells)
     return f"""read_csv({literal(unglobbed(file))}, columns = {{{columns}}}, {options}, auto_detect = false,
         quote = '"', escape = '"', compression = 'none', hive_partitioning = false,
@@ -47,10 +43,15 @@ def csv_reader(file: Path, cells: Sequence[str], options: str) -> str:
 
 
 class ScratchDatabase:
-    """Each thread gets a connection of its own. A relation's columns are named c0, c1 and so on."""
+    """The temporary DuckDB of one comparison.
+
+    Each thread gets a connection of its own. A relation's columns are named c0, c1 and so on.
+    """
 
     def __init__(self, folder: Path, root: Path, zone: str, progress: CompareProgress) -> None:
-        self.folder, self.zone, self.progress = folder, zone, progress
+        self.folder = folder
+        self.zone = zone
+        self.progress = progress
         self._numbers = count()
         self._connections: list[duckdb.DuckDBPyConnection] = []
         self._own = threading.local()
@@ -74,23 +75,26 @@ class ScratchDatabase:
 
     def new_connection(self) -> duckdb.DuckDBPyConnection:
         connection = self._database.cursor()
+        # A plain error quotes a part of the query, cut to a fixed width. That can leave a part of a secret,
+        # which no mask would recognise. An error in JSON has no such quote.
         connection.execute(
-            f"set enable_progress_bar = false; set file_search_path = {literal(str(self._root))}"
+            "set enable_progress_bar = false; set errors_as_json = true;"
+            f"set file_search_path = {literal(str(self._root))}"
         )
         self._connections.append(connection)
         return connection
 
     def run(self, sql: str, connection: duckdb.DuckDBPyConnection | None = None) -> list[tuple[Any, ...]]:
-        self.progress.go_on()
-        with _explained():
+        self.progress.raise_if_stopped()
+        with _as_compare_errors():
             return (connection or self._connection).execute(sql).fetchall()
 
     def stream(self, sql: str) -> Iterator[tuple[Any, ...]]:
         """Yield the rows of a query that may have too many to hold in memory."""
-        with _explained():
+        with _as_compare_errors():
             cursor = self._connection.execute(sql)
             while rows := cursor.fetchmany(_BATCH_ROWS):
-                self.progress.go_on()
+                self.progress.raise_if_stopped()
                 yield from rows
 
     def row(self, sql: str) -> tuple[Any, ...]:
@@ -102,16 +106,19 @@ class ScratchDatabase:
         return table
 
     def add_arrow(self, table: str, batches: Iterable[Any], role: str, values: Sequence[str] = ()) -> None:
-        """`values` are SQL for the table's columns, from the batches' c0, c1 and so on."""
+        """Insert Arrow batches. `values` are SQL for the table's columns, over the batches' c0, c1..."""
         for batch in batches:
-            self._connection.register("batch", _Stream(batch))
+            self._connection.register("batch", _ArrowStream(batch))
             names = ", ".join(f"c{n}" for n in range(batch.num_columns))
             self.run(f"insert into {table} select {', '.join(values) or '*'} from batch b({names})")
             self._connection.unregister("batch")
-            self.progress.read(role, batch.num_rows)
+            self.progress.add_rows(role, batch.num_rows)
 
     def add_spool(self, table: str, file: Path, values: Sequence[str]) -> None:
-        """From a CSV with CRLF and no header, which is deleted. A spare first cell keeps no line blank."""
+        """Insert the rows of a CSV that has CRLF line ends and no header, and then delete the file.
+
+        Each line begins with a spare cell, so that a row of NULLs is not an empty line.
+        """
         cells = ["spare", *(f"c{n}" for n in range(len(values)))]
         if file.stat().st_size:
             options = r"header = false, delim = ',', new_line = '\r\n', allow_quoted_nulls = false"
@@ -138,15 +145,23 @@ class ScratchDatabase:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_compare_errors() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        raise CompareError(_NOISE.sub("", str(error))) from error
+        raise CompareError(_message_of(error)) from error
 
 
-class _Stream:
-    """Given pyarrow's own objects, DuckDB would import pandas, which takes longer than a million rows."""
+def _message_of(error: duckdb.Error) -> str:
+    _, _, details = str(error).partition(": ")
+    try:
+        return str(json.loads(details)["exception_message"])
+    except ValueError:  # An error that does not come from a query is not JSON.
+        return str(error)
+
+
+class _ArrowStream:
+    """Hides a pyarrow object from DuckDB, which would import pandas. That is slower than a million rows."""
 
     def __init__(self, batch: Any) -> None:
         self._batch = batch

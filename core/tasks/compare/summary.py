@@ -1,4 +1,4 @@
-"""A report in words, for the end of a log and for a terminal."""
+"""Puts a report into words, for the end of a log and for a terminal."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -24,6 +24,8 @@ Tone = Literal["plain", "good", "bad", "warning"]
 
 
 class SummaryLine(NamedTuple):
+    """One line of a summary. Its tone decides its colour."""
+
     text: str
     tone: Tone = "plain"
 
@@ -36,29 +38,33 @@ def summary_lines(report: CompareReport) -> list[SummaryLine]:
             ("target", report.target, report.target_rows),
         )
     ]
-    lines += [_ruled(each.passed, _measured(each)) for each in report.measures]
-    lines += _row_lines(report.rows) if report.rows else ()
+    lines += [_result_line(each.passed, _measure_text(each)) for each in report.measures]
+    if report.rows:
+        lines += _row_lines(report.rows)
     lines += [SummaryLine(f"! {warning}", "warning") for warning in report.warnings]
-    lines.append(_ruled(report.passed, verdict(report)))
+    lines.append(_result_line(report.passed, verdict(report)))
     return [line._replace(text=one_line(line.text)) for line in lines]
 
 
 def verdict(report: CompareReport) -> str:
+    """Return the last line of a summary, which says whether the comparison passed."""
     if report.error:
         return f"{'could not finish' if report.rows else 'could not compare'}: {report.error}"
     failed = [each.name for each in report.measures if not each.passed]
-    failed += ["rows"] if report.rows and not report.rows.passed else []
+    if report.rows and not report.rows.passed:
+        failed.append("rows")
     return f"differs: {_listed(failed)}" if failed else "passed"
 
 
 def finding(report: CompareReport) -> str:
-    """What is wrong, in one line."""
+    """Return what the comparison found, in one line."""
     if report.error:
         return one_line(verdict(report))
-    rows, failed = report.rows, [each for each in report.measures if not each.passed]
+    rows = report.rows
+    failed = [each for each in report.measures if not each.passed]
     if failed and (rows is None or rows.passed):
         others = f"; also {_listed([each.name for each in failed[1:]], 3)}" if failed[1:] else ""
-        return one_line(_measured(failed[0]) + others)
+        return one_line(_measure_text(failed[0]) + others)
     if rows is None:
         return f"{count(len(report.measures), 'rule')} met"
     kinds = {
@@ -77,7 +83,7 @@ def finding(report: CompareReport) -> str:
 
 
 def spelt(value: str | None) -> str:
-    """So that no two values look alike: a text is quoted and escaped if it could be taken for another."""
+    """Return a value for display. It is quoted and escaped if it could be mistaken for another value."""
     if value is None:
         return "NULL"
     if not unicodedata.is_normalized("NFC", value):
@@ -87,20 +93,24 @@ def spelt(value: str | None) -> str:
 
 
 def abridged(source: str, target: str, longest: int) -> tuple[str, str]:
-    """Two texts that differ, each cut to about `longest` characters around the first place where they do."""
+    """Cut two texts to about `longest` characters each, around the first place where they differ."""
     start = max(0, shared_start(source, target) - longest // 3)
     start = min(start, max(0, len(source) - longest + 1, len(target) - longest + 1)) if start > 1 else 0
-    source, target = ("…" * bool(start) + text[start:] for text in (source, target))
+    if start:
+        source = "…" + source[start:]
+        target = "…" + target[start:]
     return _cut(source, longest), _cut(target, longest)
 
 
 def shared_start(one: str, other: str) -> int:
-    """How many characters they begin alike with."""
+    """Return the length of the prefix that two texts share."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def row_line(row: DifferingRow, rows: RowsResult) -> str:
+    """Describe one differing row in one line."""
+
     def named(name: str, value: str | None) -> str:
         return f"{name}={_cut(spelt(value), _LONGEST_VALUE)}"
 
@@ -121,11 +131,11 @@ def _cut(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def _ruled(passed: bool, text: str) -> SummaryLine:
+def _result_line(passed: bool, text: str) -> SummaryLine:
     return SummaryLine(f"✓ {text}", "good") if passed else SummaryLine(f"✗ {text}", "bad")
 
 
-def _measured(measure: Measure) -> str:
+def _measure_text(measure: Measure) -> str:
     source, target = spelt(measure.source), spelt(measure.target)
     off = f", off by {measure.difference}" if (measure.difference or "").strip("0.") else ""
     return f"{measure.name}: {source} against {target}{off} ({allowance(measure.within)})"
@@ -137,7 +147,7 @@ def allowance(within: str) -> str:
 
 def _row_lines(rows: RowsResult) -> Iterator[SummaryLine]:
     extra = " (allowed)" if rows.mode == "contained" and rows.only_target else ""
-    yield _ruled(
+    yield _result_line(
         rows.passed,
         f"rows: {rows.equal:,} equal, {rows.changed:,} changed, {rows.only_source:,} only in the source, "
         f"{rows.only_target:,} only in the target{extra} ({allowance(rows.within)})",
@@ -148,6 +158,7 @@ def _row_lines(rows: RowsResult) -> Iterator[SummaryLine]:
 
 
 def caveats(rows: RowsResult) -> Iterator[SummaryLine]:
+    """Yield the notes about missing columns, NULL keys and duplicate keys."""
     if rows.only_source_columns:
         yield SummaryLine(
             f"not in the target: {_listed(rows.only_source_columns)}; exclude or map them", "bad"
@@ -161,7 +172,7 @@ def caveats(rows: RowsResult) -> Iterator[SummaryLine]:
             f"({', '.join(map(spelt, each.key))}) {each.source} to {each.target}"
             for each in rows.duplicates[:_DUPLICATES_SHOWN]
         )
-        more = "; ..." * (rows.duplicate_keys > _DUPLICATES_SHOWN)
+        more = "; ..." if rows.duplicate_keys > _DUPLICATES_SHOWN else ""
         yield SummaryLine(f"{count(rows.duplicate_keys, 'duplicate key')}: {first}{more}", "warning")
 
 

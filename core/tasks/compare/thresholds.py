@@ -1,4 +1,4 @@
-"""Whether two numbers are close enough, in exact arithmetic."""
+"""Decides whether two numbers are close enough, in exact arithmetic."""
 
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
@@ -6,13 +6,14 @@ from fractions import Fraction
 from dawnline.core.model.compare_definitions import Ignore, Leniency, Threshold
 from dawnline.core.tasks.compare.report import Measure
 
-Number = Decimal | Fraction  # a fraction is an average
+Number = Decimal | Fraction  # An average is a Fraction.
 
 EXACTLY = Context(prec=200_000)
-_SHOWN_DIGITS = 20  # of an average, unless its whole part needs more
+_SHOWN_DIGITS = 20  # An average is shown with this many digits, unless its whole part needs more.
 
 
 def allows(within: Threshold, difference: Fraction | int, base: Fraction | int) -> bool:
+    """Return whether a difference is within the threshold. A percentage is a share of `base`."""
     amount = Fraction(within.amount)
     return difference <= (amount * abs(Fraction(base)) / 100 if within.percent else amount)
 

@@ -11,12 +11,16 @@ _BYTES = 8_000_000
 
 
 def gathered(batches: Iterable[Any], progress: CompareProgress) -> Iterator[Any]:
-    held, size = [], 0
+    """Yield the batches as Arrow tables of about 8 MB."""
+    held = []
+    size = 0
     for batch in batches:
-        progress.go_on()
+        progress.raise_if_stopped()
         held.append(batch)
-        if (size := size + batch.nbytes) > _BYTES:
+        size += batch.nbytes
+        if size > _BYTES:
             yield pyarrow.Table.from_batches(held)
-            held, size = [], 0
+            held = []
+            size = 0
     if held:
         yield pyarrow.Table.from_batches(held)

@@ -1,4 +1,4 @@
-"""CSV files, whose columns are text until they meet the other side's."""
+"""Reads CSV files as a side of a comparison. Each column is text until it takes the other side's type."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -21,10 +21,13 @@ from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer
 
 
 class CsvSide(LocalSide):
-    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
-        super().__init__(origin, workbench)
-        self._table, self._stem = workbench.new_name(), ""
-        self._files = CsvFiles(origin, workbench)
+    """A CSV file, or all the files that match a pattern."""
+
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
+        super().__init__(origin, scratch)
+        self._table = scratch.new_name()
+        self._stem = ""
+        self._files = CsvFiles(origin, scratch)
         self._guesses: list[str] = []
         self._others: Mapping[str, TableColumn] = {}
         self._custom_sql = ""
@@ -53,7 +56,7 @@ class CsvSide(LocalSide):
         return bool(options.header or options.header_line or is_evident)
 
     def check_header(self, known: Collection[str], other_header: Collection[str], *, is_alone: bool) -> None:
-        """Refuse a header that may be a row. `is_alone` says that the other side has no names to go by."""
+        """Refuse a header that may be a row. `is_alone` says that the other side has no column names."""
         if self.origin.csv.header or self.origin.csv.header_line:
             return
         file, layout = next(iter(self._files.layouts.items()))
@@ -65,7 +68,7 @@ class CsvSide(LocalSide):
             f"{NO_HEADER_HINT}, and otherwise header: true"
         )
         cannot_know = is_alone or not any(each.has_rows for each in self._files.layouts.values())
-        if self.has_sure_header:  # a word above numbers is nearly always a header
+        if self.has_sure_header:  # A word above numbers is nearly always a header.
             if evidence is HeaderEvidence.NONE and not is_alone:
                 self.warnings.append(doubt)
         elif evidence is HeaderEvidence.WEAK or (cannot_know and not has_values(layout.names)):
@@ -84,7 +87,7 @@ class CsvSide(LocalSide):
         own = [column.name for column in self.columns]
         self._set_columns([*names[: len(own)], *own[len(names) :]])
 
-    def settle_blank_rows(self, *, keep: bool) -> None:
+    def decide_blank_rows(self, *, keep: bool) -> None:
         if keep:
             self._create_view(with_blank_rows=True)
         else:
@@ -94,15 +97,18 @@ class CsvSide(LocalSide):
         """Return a relation that has the column as c0, before the filter."""
         return f"(select {self.value_of(column)} as c0 from {self._table})"
 
-    def learn(self, others: Mapping[str, TableColumn]) -> None:
-        """Rows may have been taken for titles, unless a key or a table's columns bear the header out."""
+    def set_other_columns(self, others: Mapping[str, TableColumn]) -> None:
+        """Refuse a guessed header line, unless a key or the other side's table confirms it.
+
+        With a wrong guess, rows would be skipped as titles.
+        """
         self._others = others
         is_sure = self.origin.expected or any(each.kind is not ColumnKind.UNTYPED for each in others.values())
         if self._guesses and not is_sure:
             raise CompareError(f"the {self.role}: {self._guesses[0]}; say where it is with header_line")
 
     def relation(self) -> str:
-        """For `where` and custom SQL, the columns that they name are typed like the other side's."""
+        """Return the rows. A column that `where` or custom SQL names has the other side's type."""
         typed = (
             f"{self._typed(n, column)} as {quoted(column.name)}" for n, column in enumerate(self.columns)
         )
@@ -111,40 +117,43 @@ class CsvSide(LocalSide):
     def value_of(self, column: TableColumn) -> str:
         return cell_name(self.columns.index(column))
 
-    def ask(self, sql: str) -> QueryAnswer:
+    def query_value(self, sql: str) -> QueryAnswer:
         self._custom_sql = sql
         self.expose([self._stem])
-        return super().ask(sql)
+        return super().query_value(sql)
 
     def _typed(self, position: int, column: TableColumn) -> str:
-        reading, other = Conversion(cell_name(position), column, self.role), self._others.get(column.name)
+        conversion = Conversion(cell_name(position), column, self.role)
+        other = self._others.get(column.name)
         name = quoted(column.name)[1:-1].lower()
         if name not in f"{self.origin.where or ''} {self._custom_sql}".lower():
-            return reading.sql
+            return conversion.sql
         if other is None or other.kind is ColumnKind.UNTYPED:
-            is_numeric = self._is_aggregated(name) and reading.holds_only_numbers(self.workbench, self._table)
-            return self._as_decimal(reading) if is_numeric else reading.sql
+            is_numeric = self._is_aggregated(name) and conversion.holds_only_numbers(
+                self.scratch, self._table
+            )
+            return self._as_decimal(conversion) if is_numeric else conversion.sql
         if other.kind is ColumnKind.FLOATING:
-            return reading.floating(other.type)
-        if other.kind in NUMBERS:  # not the other side's own type, which would round
-            return self._as_decimal(reading)
-        if other.kind is ColumnKind.MOMENT:
-            return reading.moment("TIMESTAMPTZ" if other.has_zone else "TIMESTAMP")
-        return reading.boolean() if other.kind is ColumnKind.BOOLEAN else reading.sql
+            return conversion.floating(other.type)
+        if other.kind in NUMBERS:  # The other side's own type would round.
+            return self._as_decimal(conversion)
+        if other.kind is ColumnKind.DATETIME:
+            return conversion.timestamp("TIMESTAMPTZ" if other.has_zone else "TIMESTAMP")
+        return conversion.boolean() if other.kind is ColumnKind.BOOLEAN else conversion.sql
 
     def _is_aggregated(self, name: str) -> bool:
         """Return whether custom SQL takes the column's sum, average, minimum or maximum."""
         call = rf'\b(sum|avg|min|max)\s*\(\s*(distinct\s+)?(\w+\.)?"?{re.escape(name)}"?\s*\)'
         return bool(re.search(call, self._custom_sql, re.IGNORECASE))
 
-    def _as_decimal(self, reading: Conversion) -> str:
-        type = reading.decimal_type(self.workbench, self._table)
+    def _as_decimal(self, conversion: Conversion) -> str:
+        type = conversion.decimal_type(self.scratch, self._table)
         if type is None:
             raise CompareError(
-                f"the {self.role}'s column {reading.column.name} needs more than 38 digits, "
+                f"the {self.role}'s column {conversion.column.name} needs more than 38 digits, "
                 "too many for SQL to calculate with exactly: compare its rows"
             )
-        return f"({reading.numeral()})::{type}"
+        return f"({conversion.numeral()})::{type}"
 
     def _set_columns(self, names: Sequence[str]) -> None:
         self.columns = [
@@ -154,7 +163,4 @@ class CsvSide(LocalSide):
 
     def _create_view(self, *, with_blank_rows: bool) -> None:
         query = self._files.query(len(self.columns), with_blank_rows=with_blank_rows)
-        self.workbench.run(f"create or replace view {self._table} as {query}")
-
-
-SIDE = CsvSide
+        self.scratch.run(f"create or replace view {self._table} as {query}")

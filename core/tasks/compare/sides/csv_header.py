@@ -1,4 +1,4 @@
-"""Decides whether the first row of a CSV is its header. A row that is taken for one is never compared."""
+"""Decides whether the first row of a CSV is its header. A row mistaken for a header is never compared."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -7,7 +7,7 @@ from enum import Enum, auto
 from dawnline.core.common.names import fold
 
 NO_HEADER_HINT = "if the file has no header, add header: false"
-# A number, a date, a time, a UUID or a truth value.
+# This matches a number, a date, a time, a UUID or a boolean.
 _VALUE = re.compile(
     r"[-+$]?\.?[0-9][-+0-9 .,:/etz]*%?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|true|false", re.IGNORECASE
 )
@@ -16,6 +16,8 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\dA-Za-z_]+")
 
 
 class HeaderEvidence(Enum):
+    """Says how sure it is that the first row is a header."""
+
     CLEAR = auto()
     WEAK = auto()  # It may be a row, but the verdict hardly depends on that.
     NONE = auto()
@@ -64,5 +66,5 @@ def _is_value(cell: str) -> bool:
 
 
 def _words_in(names: Iterable[str]) -> set[str]:
-    """`Customer Name`, `customerName` and `customer_name` all have the same two words."""
+    """Split names into words. `Customer Name`, `customerName` and `customer_name` give the same two."""
     return {word.lower() for name in names for word in _WORD.findall(name)}

@@ -1,4 +1,4 @@
-"""Parquet files.
+"""Reads Parquet files as a side of a comparison.
 
 DuckDB gives a column one type in all the files of a list, and rounds the values that do not fit it. So only
 files of the same schema are read together, and their types are united here.
@@ -24,7 +24,7 @@ _FOLDER_KEY = re.compile(r"([^/=]+)=[^/]*/")
 _FILE = "dawnline file"
 
 
-class _Field(NamedTuple):
+class _ParquetField(NamedTuple):
     """A node of a file's schema."""
 
     name: str
@@ -34,7 +34,7 @@ class _Field(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class _Group:
+class _FileGroup:
     """Files that have the same schema."""
 
     relation: str
@@ -42,14 +42,16 @@ class _Group:
 
 
 class ParquetSide(LocalSide):
-    def __init__(self, origin: Origin, workbench: ScratchDatabase) -> None:
-        super().__init__(origin, workbench)
-        self._groups: list[_Group] = []
+    """A Parquet file, or all the files that match a pattern."""
+
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
+        super().__init__(origin, scratch)
+        self._groups: list[_FileGroup] = []
         self._sql_types: dict[str, str] = {}  # for the columns whose type differs between the files
 
     def open(self) -> None:
         paths = files_of(self.origin)
-        schemas = self.workbench.run(
+        schemas = self.scratch.run(
             f"""select list(file_name order by file_name) as files, fields from (
                 select file_name, list((name, num_children, precision, type) order by column_id) as fields,
                     list((converted_type, logical_type, scale, repetition_type) order by column_id) as t
@@ -57,10 +59,11 @@ class ParquetSide(LocalSide):
             ) group by fields, t order by files[1]"""
         )
         self._groups = [
-            self._group(list(map(Path, files)), list(starmap(_Field, fields))) for files, fields in schemas
+            self._group(list(map(Path, files)), list(starmap(_ParquetField, fields)))
+            for files, fields in schemas
         ]
         names = dict.fromkeys(name for group in self._groups for name in group.columns)
-        self.columns = [self._united(name) for name in names]
+        self.columns = [self._merged_column(name) for name in names]
         self.expose([paths[0].stem])
 
     def relation(self) -> str:
@@ -80,7 +83,7 @@ class ParquetSide(LocalSide):
             return _numeral_name(column)
         return f"{quoted(column.name)}::time" if column.type == "TIME" else super().value_of(column)
 
-    def _group(self, paths: Sequence[Path], fields: Sequence[_Field]) -> _Group:
+    def _group(self, paths: Sequence[Path], fields: Sequence[_ParquetField]) -> _FileGroup:
         top_level = list(_top_level(fields))
         int96_type = self._int96_type(
             paths, [each.name for each in top_level if each.physical_type == "INT96"]
@@ -94,15 +97,18 @@ class ParquetSide(LocalSide):
                 columns[column.name.lower()] = replace(column, kind=ColumnKind.UNREADABLE, declared=declared)
             else:
                 columns[column.name.lower()] = _without_zone(column)
-        return _Group(relation, columns)
+        return _FileGroup(relation, columns)
 
     def _int96_type(self, paths: Sequence[Path], names: Sequence[str]) -> str:
-        """Hive's timestamps may have nanoseconds, or reach the year 9999. No type of DuckDB's holds both."""
+        """Return the type in which to read Hive's INT96 timestamps.
+
+        They may have nanoseconds, or reach the year 9999. No type of DuckDB's holds both.
+        """
         if not names:
             return "timestamp"
         nanoseconds = " or ".join(f"epoch_ns({quoted(name)}.time) % 1000 <> 0" for name in names)
         distant = " or ".join(f"year({quoted(name)}.date) not between 1678 and 2261" for name in names)
-        has_nanoseconds, is_distant = self.workbench.row(
+        has_nanoseconds, is_distant = self.scratch.row(
             f"""select bool_or({nanoseconds}), bool_or({distant})
             from read_parquet({_listed(paths)}, hive_partitioning = false, int96_as = 'struct')"""
         )
@@ -113,7 +119,10 @@ class ParquetSide(LocalSide):
         return "timestamp_ns" if has_nanoseconds and not is_distant else "timestamp"
 
     def _with_folders(self, paths: Sequence[Path], own_names: Sequence[str], options: str) -> str:
-        """Under a pattern with `*`, a folder like dt=1 gives a column, unless the file has that column."""
+        """Return a relation for the files.
+
+        Under a pattern with `*`, a folder like dt=1 adds a column, unless the file has that column.
+        """
         files = f"{_listed(paths)}, {options}"
         plain = f"read_parquet({files}, hive_partitioning = false)"
         if "*" not in (self.origin.table or ""):
@@ -125,8 +134,8 @@ class ParquetSide(LocalSide):
         names = [quoted(column.name) for column in added if column.name.lower() not in own]
         if not names:
             return plain
-        folders = self.workbench.new_name()
-        self.workbench.run(
+        folders = self.scratch.new_name()
+        self.scratch.run(
             f"""create table {folders} as select distinct {quoted(_FILE)}, {", ".join(names)}
             from read_parquet({files}, filename = {literal(_FILE)})"""
         )
@@ -134,25 +143,26 @@ class ParquetSide(LocalSide):
             from read_parquet({files}, hive_partitioning = false, filename = {literal(_FILE)})
             join {folders} using ({quoted(_FILE)}))"""
 
-    def _united(self, name: str) -> TableColumn:
+    def _merged_column(self, name: str) -> TableColumn:
         """Return one column for all the files."""
         found = [group.columns[name] for group in self._groups if name in group.columns]
         first = found[0]
-        if unreadable := [each for each in found if each.kind is ColumnKind.UNREADABLE]:
-            return replace(unreadable[0], name=first.name)
-        typed = [each for each in found if each.kind is not ColumnKind.NOTHING] or found
+        for each in found:
+            if each.kind is ColumnKind.UNREADABLE:
+                return replace(each, name=first.name)
+        typed = [each for each in found if each.kind is not ColumnKind.ONLY_NULL] or found
         types = {each.type for each in typed}
         if len(types) == 1:
             return replace(typed[0], name=first.name)
         kinds = {each.kind for each in typed}
         if kinds == {ColumnKind.FLOATING}:
-            return TableColumn.carried_as(first.name, "DOUBLE")
+            return TableColumn.of_type(first.name, "DOUBLE")
         if kinds == {ColumnKind.EXACT} and (exact := exact_type(types)):
-            return TableColumn.carried_as(first.name, exact)
+            return TableColumn.of_type(first.name, exact)
         self._sql_types[first.name] = common = self._common_type(first.name, types)
         if kinds <= {ColumnKind.EXACT, ColumnKind.FLOATING}:
             return TableColumn.numeral(first.name, " and ".join(sorted(types)))
-        return TableColumn.carried_as(first.name, common)
+        return TableColumn.of_type(first.name, common)
 
     def _common_type(self, name: str, types: set[str]) -> str:
         nulls = " union all ".join(f"select null::{type}" for type in sorted(types))
@@ -162,11 +172,11 @@ class ParquetSide(LocalSide):
             listed = " and ".join(sorted(types))
             raise CompareError(f"the column {name} is {listed} in different files") from error
 
-    def _values(self, group: _Group, column: TableColumn) -> Iterator[str]:
+    def _values(self, group: _FileGroup, column: TableColumn) -> Iterator[str]:
         """Yield the column under its own name, and then as numerals if no one type holds all its numbers."""
         name = quoted(column.name)
         own = group.columns.get(column.name.lower())
-        if own and own.kind is ColumnKind.NOTHING:
+        if own and own.kind is ColumnKind.ONLY_NULL:
             own = None
         type = self._sql_types.get(column.name, column.type)
         if own is None:
@@ -195,7 +205,7 @@ def _cast_without_loss(column: TableColumn, type: str) -> str:
     return f"case when {is_kept} then {name}::{type} else error({before} || {name}::varchar) end"
 
 
-def _top_level(fields: Sequence[_Field]) -> Iterator[_Field]:
+def _top_level(fields: Sequence[_ParquetField]) -> Iterator[_ParquetField]:
     """Yield each column, with the most digits of any decimal in it. The first field is the root."""
     rest = iter(fields[1:])
     for column in rest:
@@ -209,8 +219,5 @@ def _top_level(fields: Sequence[_Field]) -> Iterator[_Field]:
 
 
 def _without_zone(column: TableColumn) -> TableColumn:
-    """Writers mark any time of day as UTC."""
-    return TableColumn.carried_as(column.name, "TIME") if column.declared == "TIME WITH TIME ZONE" else column
-
-
-SIDE = ParquetSide
+    """Drop the time zone from a time of day, because Parquet writers mark every one as UTC."""
+    return TableColumn.of_type(column.name, "TIME") if column.declared == "TIME WITH TIME ZONE" else column
