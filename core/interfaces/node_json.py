@@ -36,3 +36,8 @@ def nodes_from_json(text: str) -> list[Node]:
 def _adapter(kind: str) -> TypeAdapter[Node]:
     definition = task_kind(kind).definition
     return TypeAdapter(Node[definition])  # type: ignore[valid-type]
+
+
+def task_class(kind: str) -> type[Any]:
+    """Return the dataclass of a kind's tasks. Pass this as the `context` to parse JSON that holds nodes."""
+    return task_kind(kind).definition
