@@ -34,11 +34,6 @@ class BackgroundJobs:
     def has_work(self) -> bool:
         return bool(self._jobs)
 
-    @property
-    def wait(self) -> float | None:
-        """Return how long the engine may sleep: not at all if a job is unfinished, and else without limit."""
-        return 0 if self._jobs else None
-
     def __contains__(self, name: JobName) -> bool:
         return name in self._jobs
 

@@ -41,7 +41,7 @@ def apply_import(transaction: EngineTransaction, history: ImportHistory, request
         transaction.replanned.update(
             work.days, days_between(*horizon(transaction.catalog.zones, transaction.now))
         )
-        lease.note(transaction.connection, reshaped=transaction.stamp)
+        lease.note(transaction.connection, last_structure_change=transaction.change_number)
     done = f"{count(len(work.imported))}, with {count(len(work.attempts), 'attempt')}"
     return RequestResult("\n".join([done, *work.warnings()]), work.imported)
 
@@ -133,7 +133,7 @@ class _HistoryImport:
         self._child_edges += edges.to_children(connection, created)
         outside = {edge.parent for edge in links} - created.keys()
         absent = outside - instances.by_keys(connection, outside).keys()
-        instances.add(connection, created.values(), self._transaction.stamp)
+        instances.add(connection, created.values(), self._transaction.change_number)
         edges.add(connection, (e._replace(optional=True) if e.parent in absent else e for e in links))
         self._transaction.touched.update(
             key for key, instance in created.items() if instance.state in PENDING

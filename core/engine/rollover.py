@@ -33,7 +33,7 @@ def store_through_today(transaction: EngineTransaction) -> bool:
         if held.planned_through >= last:
             return False
         following = held.planned_through + DAY
-        first = following if held.covered is not None else max(first, following)
+        first = following if held.last_scheduled_at is not None else max(first, following)
     for day in days_between(first, last - DAY):
         store_day(transaction, day, transaction.catalog.numbers.values())
     lease.note(transaction.connection, planned_through=last - DAY)
@@ -65,13 +65,13 @@ def store_tomorrow() -> BackgroundJob:
     lease.note(transaction.connection, planned_through=day)
 
 
-def catch_up(transaction: EngineTransaction, covered: float | None) -> None:
+def catch_up(transaction: EngineTransaction, last_scheduled_at: float | None) -> None:
     """Apply each node's `catchup` to what was missed since a full engine last ran."""
-    downtime.add(transaction.connection, covered, transaction.now)
+    downtime.add(transaction.connection, last_scheduled_at, transaction.now)
     pending = instances.matching(
-        transaction.connection, states=PENDING, scheduled_within=(covered or 0, transaction.now)
+        transaction.connection, states=PENDING, scheduled_within=(last_scheduled_at or 0, transaction.now)
     )
-    _, skipped = split_backlog(pending, transaction.catalog.nodes, covered, transaction.now)
+    _, skipped = split_backlog(pending, transaction.catalog.nodes, last_scheduled_at, transaction.now)
     for instance in skipped:
         instance.dry_run = SkipReason.CATCHUP
     transaction.save(skipped)

@@ -19,18 +19,18 @@ class EngineTransaction:
     connection: Connection
     catalog: Catalog
     now: float
-    stamp: int
+    change_number: int
     touched: set[int] = field(default_factory=set)
     hurried: set[int] = field(default_factory=set)  # checks to probe at once
     replanned: set[date] = field(default_factory=set)  # days whose ranks must be computed again
     is_reshaped: bool = False
 
     def save(self, changed: Collection[Instance]) -> None:
-        instances.save(self.connection, changed, self.stamp)
+        instances.save(self.connection, changed, self.change_number)
         self.touched.update(instance.key for instance in changed)
 
     def add(self, new: Collection[Instance]) -> None:
-        instances.add(self.connection, new, self.stamp)
+        instances.add(self.connection, new, self.change_number)
         self.touched.update(instance.key for instance in new)
         self.replanned.update(instance.day for instance in new)
 
@@ -56,7 +56,7 @@ class EngineTransaction:
     def reshape(self) -> None:
         """Tell readers that nodes have changed or instances have gone."""
         self.is_reshaped = True
-        lease.note(self.connection, reshaped=self.stamp)
+        lease.note(self.connection, last_structure_change=self.change_number)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,12 +9,13 @@ from dawnline.core.model.states import AttemptCause
 
 
 def split_backlog(
-    pending: Iterable[Instance], nodes: Mapping[int, Node], covered: float | None, now: float
+    pending: Iterable[Instance], nodes: Mapping[int, Node], last_scheduled_at: float | None, now: float
 ) -> tuple[list[Instance], list[Instance]]:
     """Split the missed instances into those to run and those to skip.
 
-    `pending` is in order of time. `covered` is when a full engine last ran. If none ever ran, there was no
-    downtime, and the days before today are skipped. What a person asked for is never skipped.
+    `pending` is in order of time. `last_scheduled_at` is when a full engine last ran. If none ever ran,
+    there was no downtime, and the days before today are skipped.
+    What a person asked for is never skipped.
     """
     missed = [
         instance
@@ -22,7 +23,7 @@ def split_backlog(
         if instance.cause is AttemptCause.SCHEDULE
         and not instance.dry_run
         and instance.scheduled <= now
-        and (covered is None or instance.scheduled > covered)
+        and (last_scheduled_at is None or instance.scheduled > last_scheduled_at)
     ]
     newest = {instance.node_number: instance for instance in missed}
     to_run: list[Instance] = []
@@ -32,7 +33,7 @@ def split_backlog(
         wanted = node.catchup is Catchup.ALL or (
             node.catchup is Catchup.LATEST and instance is newest[instance.node_number]
         )
-        if covered is None and instance.day < day_of(now, node.timezone):
+        if last_scheduled_at is None and instance.day < day_of(now, node.timezone):
             wanted = False
         if wanted:
             to_run.append(instance)

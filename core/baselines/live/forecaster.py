@@ -15,6 +15,7 @@ from dawnline.core.baselines.forecast.what_if import parse_what_if
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
 from dawnline.core.baselines.live.recorded_promises import recorded_promises
 from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.interfaces.executor import EXECUTORS
 from dawnline.core.model.ids import day_of
 from dawnline.core.model.states import ACTIVE, OPEN, State
 from dawnline.core.scheduling.horizon import DAY
@@ -33,7 +34,7 @@ class Forecaster:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._durations = Durations({}, {})
-        self._durations_reshaped = -1  # the lease's `reshaped` number when the durations were read
+        self._durations_structure = -1  # the last structure change when the durations were read
         self._durations_expire = 0.0  # on the monotonic clock
 
     @collector_paused()
@@ -102,18 +103,21 @@ class Forecaster:
 
         if at is not None:
             return read(at)
-        if self._durations_reshaped != look.lease.reshaped or time.monotonic() >= self._durations_expire:
+        if (
+            self._durations_structure != look.lease.last_structure_change
+            or time.monotonic() >= self._durations_expire
+        ):
             began = time.monotonic()
             self._durations = read(look.now)
             took = time.monotonic() - began
-            self._durations_reshaped = look.lease.reshaped
+            self._durations_structure = look.lease.last_structure_change
             self._durations_expire = began + took * _HISTORY_REUSE_FACTOR if took > _QUICK_READ_SECONDS else 0
         return self._durations
 
 
 def _unserved_pools(look: Snapshot, forecast_input: ForecastInput) -> dict[str, str]:
     """Return the pools in which nothing can start, each with the reason."""
-    if look.catalog.settings.broker:
+    if EXECUTORS[look.catalog.settings.executor].needs_workers:
         # A worker that is only being restarted blocks nothing.
         heard = [w for w in workers.read(look.connection).values() if w.silence <= workers.LOST_SECONDS]
         unserved = [pool for pool in forecast_input.pools if not any(worker.takes(pool) for worker in heard)]

@@ -41,7 +41,7 @@ def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) 
     requests = past_operations.around(look.connection, shown)
     periods = downtime.since(look.connection, min((each.scheduled for each in shown), default=look.now))
     if look.engine.problem:
-        periods.append((look.lease.covered or 0, look.now))
+        periods.append((look.lease.last_scheduled_at or 0, look.now))
     periods = [(began, min(ended, forecast_input.now)) for began, ended in periods]
     engine = EngineHistory(
         now=forecast_input.now,

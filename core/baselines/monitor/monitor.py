@@ -104,7 +104,7 @@ class BaselineMonitor:
             due = next_due(events.live(connection), look.catalog.settings.alerts, look.now)
         self._has_alerts = True  # an event that has ended can leave an incident to close
         result.steady_until = min(result.steady_until, due)
-        self._change_number = result.stamp
+        self._change_number = result.change_number
         self._is_busy = result.is_running
         return result
 
@@ -170,7 +170,7 @@ class BaselineMonitor:
         if began < self._not_before:
             return
         with self._store.database.read() as connection:
-            change_number = lease.read(connection).stamp
+            change_number = lease.read(connection).change_number
             changed = change_number != self._change_number
             if self._store.database.is_shared:
                 everyone = workers.read(connection).values()
@@ -189,7 +189,7 @@ class BaselineMonitor:
     def _plan_next_review(self, result: Review, took: float) -> None:
         clock = self._store.clock
         now = time.monotonic()
-        self._debounce = Debounce(result.stamp, took)
+        self._debounce = Debounce(result.change_number, took)
         pause = (_RUNNING_SECONDS if result.is_running else _IDLE_SECONDS) / clock.speed - took
         if not result.is_running:
             steady_seconds = (result.steady_until - clock.now()) / clock.speed

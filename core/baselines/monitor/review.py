@@ -35,7 +35,7 @@ _LEAST_BAND = 120  # an estimate must be this far inside the alert time to count
 class Review:
     """Holds the result of one review."""
 
-    stamp: int
+    change_number: int
     at: float
     is_running: bool  # whether any instance is running, so that time alone can change a status
     steady_until: float = inf  # if nothing runs, no status changes and no message is due before this
@@ -63,7 +63,7 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
         ]
         checks = PollingChecks(look)
         troubled = [*fresh, *checks.failing]
-        result = Review(look.lease.stamp, look.now, bool(running))
+        result = Review(look.lease.change_number, look.now, bool(running))
         assessed: set[date] = set()
         if look.catalog.settings.baselines:
             assessed = _assess(forecaster, look, {each.day for each in (*running, *troubled)}, result, served)
