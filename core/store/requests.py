@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 from sqlalchemy import Connection, Row, insert, select, update
 
+from dawnline.core.interfaces.node_json import task_class
 from dawnline.core.model.requests import RequestBody, verb_of
 from dawnline.core.store.notifications import NotificationTopic, announce
 from dawnline.core.store.tables import REQUEST
@@ -84,7 +85,7 @@ def latest(connection: Connection, limit: int | None) -> list[Request]:
 
 def ask_of(connection: Connection, number: int) -> RequestBody:
     text = connection.execute(select(REQUEST.c.arguments).where(REQUEST.c.id == number)).scalar_one()
-    return _body_json().validate_json(text)
+    return _body_json().validate_json(text, context=task_class)
 
 
 def affected_by(connection: Connection, number: int) -> list[int]:
