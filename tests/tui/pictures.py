@@ -90,7 +90,7 @@ async def _tour(workspace):
         await desk.until("▲ alert")
         await desk.until("Events ●1")
         await desk.press("enter")
-        path = _shot(console, "Dawnline's key path: the 06:00 report is at risk, because a download is slow")
+        path = _shot(console, "Dawnline's key path: the 06:00 report is in alert, because a download is slow")
     console.background.wait(30)
     return {"keypath.svg": path, "differences.svg": rows}
 

@@ -1,7 +1,8 @@
 import re
 from pathlib import Path
 
-from dawnline.tui.console.actions import ACTIONS, KeyScope, actions_in
+from dawnline.tui.console.actions import KeyScope
+from dawnline.tui.console.keymap import ACTIONS, actions_in
 from dawnline.tui.console.screens.backfill_form import BackfillForm
 from dawnline.tui.console.screens.backfills import BackfillsPage
 from dawnline.tui.console.screens.confirmation import Confirmation
@@ -44,3 +45,10 @@ def test_enter_is_the_only_key_for_an_instance_that_a_screen_takes_for_its_own()
 
 def test_no_key_is_one_that_tmux_or_a_plain_terminal_swallows():
     assert not [key for action in ACTIONS for key in action.keys if re.search(r"shift|\+enter|\+b$", key)]
+
+
+def test_exactly_the_actions_that_change_the_project_are_dangerous():
+    assert {action.name for action in ACTIONS if action.dangerous} == {
+        *("rerun", "rerun_downstream", "kill", "mark_success", "freeze", "pause", "unlink", "probe"),
+        *("backfill", "cancel_backfill", "deploy", "acknowledge", "ignore"),
+    }

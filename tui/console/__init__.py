@@ -1,1 +1,1 @@
-"""The full-screen console."""
+"""This package is the full-screen console."""

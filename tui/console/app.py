@@ -1,10 +1,14 @@
-"""The console: a stack of pages in a frame, and the way from a key to its action."""
+"""Holds the stack of pages inside the frame, and sends each key to its action.
+
+Keys do not go through Textual's focus and bindings. Keys often arrive in a burst, for example over SSH,
+and Textual would deliver them before a new prompt has the focus, or before a new page has its data.
+"""
 
 import pkgutil
 import time
 from collections import deque
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rich.padding import Padding
 from rich.text import Text
@@ -16,56 +20,82 @@ from textual.widgets import Static
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.workspace.views import Health
 from dawnline.core.workspace.workspace import Workspace
-from dawnline.tui.console import frame
-from dawnline.tui.console.actions import CANCELS, Action, action_for, screen_named
+from dawnline.tui.console import frame, keymap
+from dawnline.tui.console.actions import CANCEL_KEYS, Action, Tab
 from dawnline.tui.console.backfill_progress import RunningBackfills
 from dawnline.tui.console.background import Background
 from dawnline.tui.console.content.chart_rows import ChartQuery
-from dawnline.tui.console.global_actions import GlobalActions
+from dawnline.tui.console.global_handlers import ask_to_start_engine
 from dawnline.tui.console.screens.dialog import Dialog
 from dawnline.tui.console.screens.page import Page
 from dawnline.tui.console.status_poller import StatusPoller
-from dawnline.tui.console.terminal import ExitMode, Terminal
+from dawnline.tui.console.terminal import ExitMode, TerminalDriver
 from dawnline.tui.console.widgets.bar import StatusBar
 from dawnline.tui.console.widgets.divider import Divider
+from dawnline.tui.console.widgets.prompt import Prompt
 
 _TICK_SECONDS = 0.25
-_RELOAD_SECONDS = 2.0  # for what changes with time alone
+_RELOAD_SECONDS = 2.0  # Some things change with time alone, without a new change number.
 _MESSAGE_SECONDS = 8.0
-_TYPE_AHEAD_SECONDS = 5.0  # a key that has waited longer would act on a screen that its user never meant
+_TYPE_AHEAD_SECONDS = 5.0  # A key that has waited longer could act on a screen that the user never meant.
+
+# A tab's module is imported only when the tab is first opened, which keeps start-up short.
+_TAB_PAGES = {
+    Tab.BASELINES: "baselines:BaselinesPage",
+    Tab.INSTANCES: "instances:InstancesPage",
+    Tab.WORKFLOWS: "workflows:WorkflowsPage",
+    Tab.KEY_PATH: "key_path:KeyPathPage",
+    Tab.EVENTS: "events:EventsPage",
+    Tab.COMPARISONS: "comparisons:ComparisonsPage",
+    Tab.BACKFILLS: "backfills:BackfillsPage",
+}
 
 
-class _Press(NamedTuple):
-    key: str
+class _TypedInput(NamedTuple):
+    text: str  # a key, or pasted text
     at: float
+    is_pasted: bool = False
 
 
 class ConsoleApp(App[ExitMode], inherit_bindings=False):
+    """Runs the console. Pages know it only as ConsoleServices."""
+
     CSS_PATH = "console.tcss"
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, workspace: Workspace, *, demo: bool = False) -> None:
-        super().__init__(driver_class=Terminal, ansi_color=True)
-        self.theme = "ansi-dark"  # the terminal's own colours, be it dark or light
-        self.workspace, self.demo = workspace, demo
+        super().__init__(driver_class=TerminalDriver, ansi_color=True)
+        self.theme = "ansi-dark"  # This uses the terminal's own colours, whether it is dark or light.
+        self.workspace = workspace
+        self.demo = demo
         self.pages: list[Page] = []
-        self.screen_name = ""
-        self.baseline: ChartQuery | None = None  # selected on the board, until the key path has turned to it
-        self.told_to_end: ExitMode | None = None  # a plain value, as signal handlers set it
-        self.background = Background(self, self._catch_up)
-        self.commands = GlobalActions(self)
+        self.selected_baseline: ChartQuery | None = None
+        self.exit_request: ExitMode | None = None  # This is a plain value because signal handlers set it.
+        self.background = Background(self, self._process_input)
         self.poller = StatusPoller(
-            workspace, self.background, demo=demo, on_look=self._looked, on_backlog=self.commands.ask_to_host
+            workspace,
+            self.background,
+            demo=demo,
+            on_poll=self._reload_if_needed,
+            on_backlog=partial(ask_to_start_engine, self),
         )
-        self.backfills = RunningBackfills(self)
-        self._homes: dict[str, Page] = {}
-        self._held: deque[_Press] = deque()
-        self._loaded: tuple[object, float] = (None, 0.0)
-        self._said = 0.0
-        self._stage, self._banner, self._message = Container(id="stage"), Static(id="banner"), Divider()
-        self._undelivered = Divider()
+        self.tab = Tab.BASELINES if self.poller.overview.baselines else Tab.INSTANCES
+        self._backfills = RunningBackfills(workspace, self.background, self.say)
+        self._tab_pages: dict[Tab, Page] = {}
+        self._typed_ahead: deque[_TypedInput] = deque()
+        self._loaded_state: object = None
+        self._loaded_at = 0.0
+        self._message_shown_at = 0.0
         self._warning: str | None = None
-        self._bars = [StatusBar(partial(sides, self)) for sides in (frame.header, frame.tabs, frame.footer)]
+        self._footer_prompt: Prompt | None = None
+        self._header = StatusBar(partial(frame.header, self))
+        self._tabs = StatusBar(partial(frame.tabs, self, self._backfills))
+        self._banner = Static(id="banner")
+        self._undelivered = Divider()
+        self._page_area = Container(id="pages")
+        self._message = Divider()
+        self._footer = StatusBar(partial(frame.footer, self))
+        self._footer_area = Container(self._footer, id="footer")
 
     @property
     def now(self) -> float:
@@ -76,139 +106,177 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
         return self.poller.overview.zone
 
     def compose(self) -> ComposeResult:
-        self.switch(screen_named("Baselines" if self.poller.overview.baselines else "Instances"))
-        header, tabs, footer = self._bars
-        yield from (header, tabs, self._banner, self._undelivered, self._stage, self._message, footer)
+        self.switch(self.tab)
+        yield from (self._header, self._tabs, self._banner, self._undelivered)
+        yield from (self._page_area, self._message, self._footer_area)
 
     def on_mount(self) -> None:
-        self.set_interval(_TICK_SECONDS, partial(self.call_later, self.tick))  # in turn with keys
+        self.set_interval(_TICK_SECONDS, partial(self.call_later, self.tick))  # Ticks queue with the keys.
         self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
-        # Beside a live engine, nothing is more pressing than the first screen.
-        self._catch_up() if self.poller.health is Health.LIVE else self.tick()
+        if self.poller.health is Health.LIVE:
+            self._process_input()  # While an engine is live, nothing is more urgent than the first screen.
+        else:
+            self.tick()
 
     def tick(self) -> None:
-        if isinstance(self._driver, Terminal):
+        if isinstance(self._driver, TerminalDriver):
             self._driver.may_suspend = not self.poller.needed
-            if self._driver.lost and self.told_to_end is None:
-                self.told_to_end = ExitMode.HAND_OVER
-        if self.told_to_end:
-            self.exit(self.told_to_end)
+            if self._driver.lost and self.exit_request is None:
+                self.exit_request = ExitMode.HAND_OVER
+        if self.exit_request:
+            self.exit(self.exit_request)
             return
-        if time.monotonic() - self._said > _MESSAGE_SECONDS:
+        if time.monotonic() - self._message_shown_at > _MESSAGE_SECONDS:
             self._message.show(Text())
-        self.poller.look()
-        for page in self._in_view():
+        self.poller.poll()
+        for page in self._visible_pages():
             page.tick()
-        self._catch_up()
+        self._process_input()
 
-    def switch(self, name: str) -> Page:
-        """To one of the numbered screens, which keep their state."""
-        if name not in self._homes:
-            self._homes[name] = pkgutil.resolve_name(name)()
-        self.screen_name, self.pages = name, []
-        self.open(self._homes[name])
-        return self._homes[name]
+    def switch(self, tab: Tab) -> Page:
+        if tab not in self._tab_pages:
+            page_class = pkgutil.resolve_name(f"dawnline.tui.console.screens.{_TAB_PAGES[tab]}")
+            self._tab_pages[tab] = page_class()
+        self.tab = tab
+        self.pages = []
+        self.open(self._tab_pages[tab])
+        return self._tab_pages[tab]
 
     def open(self, page: Page) -> None:
         self.pages.append(page)
         page.reload()
-        self.call_later(self._arrange)
+        self.call_later(self._arrange_pages)
 
     def close(self, page: Page) -> None:
         if page in self.pages[1:]:
             self.pages.remove(page)
             self.reload()
-            self.call_later(self._arrange)
+            self.call_later(self._arrange_pages)
 
     def reload(self) -> None:
-        self.backfills.reload()
-        for page in self._in_view():
+        self._backfills.reload()
+        for page in self._visible_pages():
             page.reload()
 
     def say(self, message: str, style: str = "bold") -> None:
-        """Until the next key, or for a while."""
-        self._said = time.monotonic()
+        self._message_shown_at = time.monotonic()
         self._message.show(Text(one_line(message), style))
 
-    def perform(self, action: Action) -> None:
-        if action.operation and self.workspace.read_only:
+    def hint(self, name: str, label: str | None = None) -> Text:
+        return keymap.hint(name, label)
+
+    def perform(self, action: Action[Any]) -> None:
+        if action.dangerous and self.workspace.read_only:
             self.say("This console is read-only.")
-            return
-        name = f"do_{action.name}"
-        method = getattr(self.pages[-1], name, None) or getattr(self.commands, name)
-        method(*([action.argument] if action.argument else []))
+        else:
+            action.handler(self.pages[-1])
 
     async def on_event(self, event: events.Event) -> None:
+        now = time.monotonic()
         if isinstance(event, events.Key):
             key = event.character if event.is_printable and event.character else event.key
-            if key in CANCELS and self._held and time.monotonic() - self._held[0].at > _TICK_SECONDS:
-                self._held.clear()
-            self._held.append(_Press(key, time.monotonic()))
-            self._catch_up()
-        elif isinstance(event, events.Paste):  # pasted text is never taken for keys
-            if prompt := self.pages[-1].prompt:
-                prompt.insert(event.text.strip())
-                self._catch_up()
+            if key in CANCEL_KEYS and self._typed_ahead and now - self._typed_ahead[0].at > _TICK_SECONDS:
+                self._typed_ahead.clear()
+            self._typed_ahead.append(_TypedInput(key, now))
+            self._process_input()
+        elif isinstance(event, events.Paste):
+            # It waits behind the keys before it, because one of them may open a prompt.
+            self._typed_ahead.append(_TypedInput(event.text.strip(), now, is_pasted=True))
+            self._process_input()
         else:
             await super().on_event(event)
 
-    def _catch_up(self) -> None:
-        """Act on the keys that can be acted on by now, and redraw the frame."""
-        while self._held:
-            key, at = self._held[0]
+    def _process_input(self) -> None:
+        """Handle the input that the page on top is ready for, and then update the frame."""
+        while self._typed_ahead:
+            typed = self._typed_ahead[0]
             page = self.pages[-1]
-            if time.monotonic() - at > _TYPE_AHEAD_SECONDS:
-                self._held.clear()
+            if time.monotonic() - typed.at > _TYPE_AHEAD_SECONDS:
+                self._typed_ahead.clear()
                 self.say("Still waiting for the database, so the last keys were ignored.")
-            elif page.behind and not page.takes_early(key):
+            elif typed.is_pasted:  # Pasted text is never taken for keys.
+                self._typed_ahead.popleft()
+                if page.prompt:
+                    page.prompt.insert(typed.text)
+            elif page.is_waiting and not page.accepts_key_early(typed.text):
                 break
             else:
-                self._held.popleft()
+                self._typed_ahead.popleft()
                 self._message.show(Text())
-                self._press(page, key)
-        if (warning := frame.banner(self.poller)) != self._warning:
-            self._warning, self._banner.display = warning, bool(warning)
-            self._banner.update(Padding(Text(one_line(warning or "")), (0, 1), style="bold reverse red"))
-        self._undelivered.show(frame.undelivered(self.poller))
-        for bar in self._bars:
-            bar.update()
+                self._handle_key(page, typed.text)
+        self._update_frame()
 
-    def _press(self, page: Page, key: str) -> None:
-        page.steered = True
-        if (prompt := page.prompt) and key not in page.keys_past_prompt:
-            if key in ("enter", *CANCELS):
+    def _handle_key(self, page: Page, key: str) -> None:
+        page.has_had_key = True
+        prompt = page.prompt
+        if prompt and page.is_key_for_prompt(key):
+            if key == "enter":
                 page.prompt = None
-                prompt.on_accept(prompt.text) if key == "enter" else prompt.on_cancel()
+                prompt.on_accept(prompt.text)
+            elif key in CANCEL_KEYS:
+                page.prompt = None
+                prompt.on_cancel()
             else:
                 prompt.edit(key)
-        elif isinstance(page, Dialog) and key in (*CANCELS, "q"):
+        elif isinstance(page, Dialog) and key in (*CANCEL_KEYS, "q"):
             page.do_back()
-        elif action := action_for("space" if key == " " else key, page.scopes):
+        elif action := keymap.action_for("space" if key == " " else key, page.scopes):
             self.perform(action)
+        elif isinstance(page, Dialog):
+            self.say("Answer this first, or press Esc.")
         else:
-            self.say(page.why_no_key(key))
+            self.say(keymap.unused_key_message(key))
 
-    def _looked(self) -> None:
-        poller, overview = self.poller, self.poller.overview
+    def _update_frame(self) -> None:
+        warning = frame.banner(self.poller)
+        if warning != self._warning:
+            self._warning = warning
+            self._banner.display = bool(warning)
+            self._banner.update(Padding(Text(one_line(warning or "")), (0, 1), style="bold reverse red"))
+        self._undelivered.show(frame.undelivered(self.poller))
+        for bar in (self._header, self._tabs, self._footer):
+            bar.update()
+        page = self.pages[-1]
+        prompt = None if page.shows_prompt else page.prompt
+        if prompt is not self._footer_prompt:
+            self._footer_prompt = prompt
+            self.call_later(self._arrange_footer)
+
+    def _reload_if_needed(self) -> None:
+        poller = self.poller
+        overview = poller.overview
         engine = overview.engine.health, poller.starting
         state = overview.stamp, engine, overview.today, poller.unreachable, poller.attention
-        if state != self._loaded[0] or time.monotonic() - self._loaded[1] > _RELOAD_SECONDS:
-            self._loaded = state, time.monotonic()
+        if state != self._loaded_state or time.monotonic() - self._loaded_at > _RELOAD_SECONDS:
+            self._loaded_state = state
+            self._loaded_at = time.monotonic()
             self.reload()
 
-    def _in_view(self) -> list[Page]:
-        """The page on top, and under a dialog the page that it floats over."""
-        whole = [page for page in self.pages if not isinstance(page, Dialog)][-1:]
-        return whole + [page for page in self.pages[-1:] if page not in whole]
+    def _visible_pages(self) -> list[Page]:
+        """Return the page on top. If that is a dialog, the full page under it comes first."""
+        full_page = [page for page in self.pages if not isinstance(page, Dialog)][-1:]
+        return full_page + [page for page in self.pages[-1:] if page not in full_page]
 
-    async def _arrange(self) -> None:
+    async def _arrange_pages(self) -> None:
         with self.batch_update():
-            in_view = self._in_view()
-            for child in list(self._stage.children):
-                child.display = child in in_view
-                child.set_class(child is not in_view[-1], "beneath")
-                if child not in self.pages and child not in self._homes.values():
+            visible = self._visible_pages()
+            for child in list(self._page_area.children):
+                child.display = child in visible
+                child.set_class(child is not visible[-1], "beneath")
+                if child not in self.pages and child not in self._tab_pages.values():
                     await child.remove()
-            for page in in_view:
+            for page in visible:
                 if page.parent is None:
-                    await self._stage.mount(page)
+                    await self._page_area.mount(page)
+
+    async def _arrange_footer(self) -> None:
+        """Show the open prompt in place of the footer, and remove the prompts that have closed."""
+        with self.batch_update():
+            shown = self._footer_prompt or self._footer
+            in_use = [self._footer, *(page.prompt for page in (*self.pages, *self._tab_pages.values()))]
+            for child in list(self._footer_area.children):
+                child.display = child is shown
+                if child not in in_use:
+                    await child.remove()
+            if shown.parent is None:
+                await self._footer_area.mount(shown)

@@ -1,46 +1,42 @@
-"""How far backfills have got, for the frame and for their page."""
+"""Follows the running backfills, so that the frame can show their progress."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from dawnline.core.workspace.backfills import BackfillState, BackfillView
-from dawnline.tui.console.background import BackgroundReader
-
-if TYPE_CHECKING:
-    from dawnline.tui.console.app import ConsoleApp
-
-
-def meter(done: int, days: int, width: int, style: str = "cyan") -> Text:
-    """The two parts differ in weight as well as in colour."""
-    filled = width * done // days
-    return Text.assemble(("━" * filled, style), ("┄" * (width - filled), "dim"), f" {done:,}/{days:,}")
+from dawnline.core.workspace.workspace import Workspace
+from dawnline.tui.console.background import Background, BackgroundReader
+from dawnline.tui.console.content.progress_bar import progress_bar
 
 
 class RunningBackfills:
-    """Follows them on every page, as their days are seldom the day in view."""
+    """Follows backfills on every page, because their days are seldom the day that is shown."""
 
     is_open = True
 
-    def __init__(self, console: "ConsoleApp") -> None:
-        self.console = console
+    def __init__(self, workspace: Workspace, background: Background, say: Callable[[str, str], None]) -> None:
+        self.background = background
+        self._workspace = workspace
+        self._say = say
         self._running: list[BackfillView] = []
-        self._reader = BackgroundReader(self, self._show, lambda error: None)  # the banner tells of that
+        self._reader = BackgroundReader(self, self._show, lambda error: None)  # The banner reports errors.
 
     @property
-    def note(self) -> Text:
+    def progress(self) -> Text:
         if not (running := self._running):
             return Text()
         name = "backfill" if len(running) == 1 else f"{len(running)} backfills"
-        done, days = sum(each.days_done for each in running), sum(each.days for each in running)
-        return Text.assemble((f"{name} ", "dim"), meter(done, days, 5))
+        done = sum(each.days_done for each in running)
+        days = sum(each.days for each in running)
+        return Text.assemble((f"{name} ", "dim"), progress_bar(done, days, 5))
 
     def reload(self) -> None:
         self._reader.read(partial(self._read, {each.id for each in self._running}))
 
     def _read(self, followed: set[int]) -> list[BackfillView]:
-        backfills = self.console.workspace.backfills
+        backfills = self._workspace.backfills
         running = backfills.running()
         return [*running, *map(backfills.get, followed - {each.id for each in running})]
 
@@ -49,8 +45,8 @@ class RunningBackfills:
         self._running = [each for each in views if each.state is BackfillState.RUNNING]
         for view in (each for each in views if each.id in followed):
             if view.state is BackfillState.FAILED:
-                self.console.say(
-                    f"✗ Backfill {view.id} has stopped, as a day failed. Press 7 to see it.", "bold red"
+                self._say(
+                    f"✗ Backfill {view.id} has stopped because a day failed. Press 7 to see it.", "bold red"
                 )
             elif view.state is BackfillState.SUCCEEDED:
-                self.console.say(f"✓ Backfill {view.id} has succeeded: {view.request.subject}", "green")
+                self._say(f"✓ Backfill {view.id} has succeeded: {view.request.subject}", "green")

@@ -1,6 +1,4 @@
-"""What surrounds every page: the header, the tabs, the banner and the footer."""
-
-from typing import TYPE_CHECKING
+"""Makes the lines around every page: the header, the tabs, the banner and the footer."""
 
 from rich.text import Text
 
@@ -9,41 +7,39 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.model.ids import business_date, local_time
 from dawnline.core.workspace.views import Health
-from dawnline.tui.console.actions import SCREENS, action_named
+from dawnline.tui.console.actions import KEY_STYLE, Tab
+from dawnline.tui.console.backfill_progress import RunningBackfills
+from dawnline.tui.console.keymap import action_named, hint
+from dawnline.tui.console.screens.page import ConsoleServices
 from dawnline.tui.console.status_poller import StatusPoller
 from dawnline.tui.console.widgets.bar import Sides, first_fitting
-from dawnline.tui.console.widgets.lines import abridged
-
-if TYPE_CHECKING:
-    from dawnline.tui.console.app import ConsoleApp
-
-KEY = "bold cyan"
+from dawnline.tui.console.widgets.lines import shorten_name
 
 
-def header(console: "ConsoleApp", room: int) -> Sides:
+def header(console: ConsoleServices, room: int) -> Sides:
     overview = console.poller.overview
     now = local_time(console.now, overview.zone)
     brand = Text.assemble(("dawnline  ", "bold yellow"))
     time = Text.assemble(f"  {now:%a %H:%M %Z}", (" · bizdate ", "dim"), f"{business_date(now.date()):%m-%d}")
-    health, places = _engine(console.poller)
+    health, places = _engine_health(console.poller)
     spare = room - brand.cell_len - time.cell_len - health.cell_len - 2
-    left = Text.assemble(brand, abridged(Text(one_line(overview.project), "bold"), spare), time)
+    left = Text.assemble(brand, shorten_name(Text(one_line(overview.project), "bold"), spare), time)
     if console.demo:
         speed = f"×{console.workspace.clock.speed:g}"
         labels = (Text(f" {each} ", "reverse magenta") for each in (f"demo · clock {speed}", f"demo {speed}"))
         left = Text.assemble(left, "  ", first_fitting(room - left.cell_len - health.cell_len - 4, *labels))
     if overview.workers_view.has_broker and not console.poller.unreachable:
-        workers_view = Text(
+        workers = Text(
             count(overview.workers_view.live, "worker"),
             "bold red" if overview.workers_view.problem else "green",
         )
-        health = first_fitting(room - left.cell_len - 2, Text.assemble(workers_view, "  ", health), health)
+        health = first_fitting(room - left.cell_len - 2, Text.assemble(workers, "  ", health), health)
     choices = [Text.assemble(health, (f" {place}", "dim")) for place in places]
     return left, first_fitting(room - left.cell_len - 2, *choices, health)
 
 
-def _engine(poller: StatusPoller) -> tuple[Text, list[str]]:
-    """Its health, and ever shorter ways to say where it is."""
+def _engine_health(poller: StatusPoller) -> tuple[Text, list[str]]:
+    """Return the engine's health, and texts that say where it runs, from longest to shortest."""
     engine = poller.overview.engine
     if poller.unreachable:
         return Text("? engine unknown", "bold red"), []
@@ -63,6 +59,7 @@ def _engine(poller: StatusPoller) -> tuple[Text, list[str]]:
 
 
 def banner(poller: StatusPoller) -> str | None:
+    """Return the most important warning, if there is one."""
     engine = poller.overview.engine
     if poller.unreachable:
         return f"NO DATABASE: what is shown may be out of date. {_sentence(poller.unreachable)}"
@@ -70,7 +67,7 @@ def banner(poller: StatusPoller) -> str | None:
         return f"ENGINE IN TROUBLE: states may be out of date. {_sentence(poller.trouble)}"
     if engine.problem is None or poller.starting:
         problem = poller.overview.workers_view.problem
-        return f"WORKERS: {problem}. M lists them." if problem else _ran_early(poller)
+        return f"WORKERS: {problem}. Press M to list them." if problem else _ran_early(poller)
     remedy = "Press E to start one here." if poller.may_host else "Run `dawnline serve`."
     if poller.waits_for_serve and poller.may_host:
         remedy = "Press E, or restart `dawnline serve`."
@@ -107,8 +104,10 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def tabs(console: "ConsoleApp", room: int) -> Sides:
-    notes = [progress] if (progress := console.backfills.note) else []
+def tabs(console: ConsoleServices, backfills: RunningBackfills, room: int) -> Sides:
+    notes = []
+    if progress := backfills.progress:
+        notes.append(progress)
     if console.poller.files_differ and console.workspace.read_only:
         notes.append(Text("files differ from live", "magenta"))
     elif console.poller.files_differ:
@@ -116,46 +115,48 @@ def tabs(console: "ConsoleApp", room: int) -> Sides:
     if console.workspace.read_only:
         notes.append(Text(" read-only ", "reverse"))
     right = Text("  ").join(notes)
-    crumbs = [page.crumb for page in console.pages[1:] if page.crumb]
+    crumbs = [page.breadcrumb for page in console.pages[1:] if page.breadcrumb]
     trails = [
-        Text("".join(f" › {crumb}" for crumb in shown), "bold")
+        Text("".join(f" › {breadcrumb}" for breadcrumb in shown), "bold")
         for shown in (crumbs, ["…", *crumbs[-1:]] if len(crumbs) > 1 else crumbs)
     ]
     choices = [Text.assemble(line, trail) for line in _tab_lines(console) for trail in trails]
-    return first_fitting(room - right.cell_len - 2 * bool(right), *choices), right
+    if right:
+        room -= right.cell_len + 2
+    return first_fitting(room, *choices), right
 
 
-def _tab_lines(console: "ConsoleApp") -> list[Text]:
-    """Ever shorter: the tabs lose their names from the last to the first, but never the current one."""
-    lines, events = [], console.poller.attention.open_events
-    for named in range(len(SCREENS), -1, -1):
-        line = []
-        for place, screen in enumerate(SCREENS):
-            tab, current = Text.assemble((screen.keys[0], KEY)), screen.argument == console.screen_name
-            if current or place < named:
-                tab.append(" ").append(screen.label, "bold underline" if current else "dim")
-            if events and screen.label == "Events":
-                tab.append(f" ●{events:,}", "bold red")
-            line.append(tab)
-        lines += [Text("  ").join(line), *([Text(" ").join(line)] if named == len(SCREENS) - 1 else [])]
+def _tab_lines(console: ConsoleServices) -> list[Text]:
+    """Return ways to draw the tabs, from longest to shortest.
+
+    The tabs lose their names from the last to the first. The current tab always keeps its name.
+    """
+    lines = []
+    open_events = console.poller.attention.open_events
+    for named in range(len(Tab), -1, -1):
+        labels = []
+        for index, tab in enumerate(Tab):
+            label = Text.assemble((tab.key, KEY_STYLE))
+            is_current = tab is console.tab
+            if is_current or index < named:
+                label.append(" ").append(tab.value, "bold underline" if is_current else "dim")
+            if open_events and tab is Tab.EVENTS:
+                label.append(f" ●{open_events:,}", "bold red")
+            labels.append(label)
+        lines.append(Text("  ").join(labels))
+        if named == len(Tab) - 1:
+            lines.append(Text(" ").join(labels))
     return lines
 
 
-def footer(console: "ConsoleApp", room: int) -> Sides:
+def footer(console: ConsoleServices, room: int) -> Sides:
     page = console.pages[-1]
-    if page.prompt and not page.shows_prompt:
-        return page.prompt.line(room), Text()
     right = hint("help") if action_named("help").scope in page.scopes else Text()
     left = Text()
     for name, label in page.footer_hints():
-        if action_named(name).operation and console.workspace.read_only:
+        if action_named(name).dangerous and console.workspace.read_only:
             continue
         longer = Text.assemble(left, "  " if left else "", hint(name, label))
         if longer.cell_len <= room - right.cell_len - 2:
             left = longer
     return left, right
-
-
-def hint(name: str, label: str | None = None) -> Text:
-    action = action_named(name)
-    return Text.assemble((action.key_names[0], KEY), " ", label or action.label)

@@ -1,4 +1,4 @@
-"""Opens the console on the terminal, and sees to the engine when it closes."""
+"""Opens the console, and stops or hands over its engine when the console closes."""
 
 import logging
 import signal
@@ -8,30 +8,34 @@ from contextlib import contextmanager
 
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.app import ConsoleApp
-from dawnline.tui.console.terminal import ExitMode, release_lost_terminal
+from dawnline.tui.console.terminal import ExitMode, check_textual_version, release_lost_terminal
 
 _SIGNALS = {signal.SIGHUP: ExitMode.HAND_OVER, signal.SIGTERM: ExitMode.STOP, signal.SIGINT: ExitMode.STOP}
 _LAST_CALLS_SECONDS = 5
-_TURN_SECONDS = 0.0005  # a key needs a dozen turns, each after the engine's or a reader's
+# One key needs about twelve thread switches, and each one waits for the engine's or a reader's thread.
+_THREAD_SWITCH_SECONDS = 0.0005
 
 
 def open_console(workspace: Workspace, *, demo: bool = False) -> None:
-    sys.setswitchinterval(_TURN_SECONDS)
+    check_textual_version()
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     console = ConsoleApp(workspace, demo=demo)
-    with _ending_on_signals(console), _logging_off_the_screen():
-        ending = console.run(mouse=False)  # which leaves selecting text to the terminal
+    with _exit_on_signals(console), _hide_logging():
+        exit_mode = console.run(mouse=False)  # Without the mouse, the terminal can select text as usual.
         release_lost_terminal()
         console.background.wait(_LAST_CALLS_SECONDS)
-        # With no ending it has crashed, and that is no reason for the night to stop.
         if console.poller.needed and not demo:
-            _stop(workspace) if ending is ExitMode.STOP else _hand_over(workspace)
+            if exit_mode is ExitMode.STOP:
+                _stop(workspace)
+            else:  # This includes a crash of the console, which is no reason to stop scheduling.
+                _hand_over(workspace)
     if console.return_code:
         raise SystemExit(console.return_code)
 
 
 def _stop(workspace: Workspace) -> None:
     workspace.hosting.stop()
-    print("Scheduling has stopped; running tasks go on. `dawnline` or `dawnline serve` resumes it.")
+    print("Scheduling has stopped. Running tasks continue. To resume, run `dawnline` or `dawnline serve`.")
 
 
 def _hand_over(workspace: Workspace) -> None:
@@ -42,24 +46,26 @@ def _hand_over(workspace: Workspace) -> None:
 
 
 @contextmanager
-def _ending_on_signals(console: ConsoleApp) -> Iterator[None]:
-    def note(number: int, _: object) -> None:
-        console.told_to_end = console.told_to_end or _SIGNALS[signal.Signals(number)]
+def _exit_on_signals(console: ConsoleApp) -> Iterator[None]:
+    def request_exit(number: int, _: object) -> None:
+        console.exit_request = console.exit_request or _SIGNALS[signal.Signals(number)]
 
-    before = {number: signal.signal(number, note) for number in _SIGNALS}
+    before = {number: signal.signal(number, request_exit) for number in _SIGNALS}
     try:
         yield
     finally:
-        if console.told_to_end is None:  # otherwise a second signal must not cut the caller's tidying short
+        # After a signal the handlers stay, so that a second signal cannot interrupt the caller's clean-up.
+        if console.exit_request is None:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
 
 @contextmanager
-def _logging_off_the_screen() -> Iterator[None]:
-    """The engine keeps a log file of its own."""
+def _hide_logging() -> Iterator[None]:
+    """Keep log messages off the screen. The engine writes its own log file."""
     root = logging.getLogger()
-    before, root.handlers = root.handlers, [logging.NullHandler()]
+    before = root.handlers
+    root.handlers = [logging.NullHandler()]
     try:
         yield
     finally:

@@ -1,6 +1,7 @@
-"""The terminal driver, made to outlive its terminal.
+"""Provides a terminal driver that keeps working after its terminal has gone.
 
-When a terminal goes away, Textual's reader spins or panics, and its writer dies and then blocks the app.
+When a terminal goes away, Textual's reader spins or crashes, and its writer dies and then blocks the app.
+The fix overrides private parts of Textual's driver, so pyproject.toml pins Textual's minor version.
 """
 
 import os
@@ -10,16 +11,33 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import Any, TextIO, cast
 
+import textual
 from textual.drivers.linux_driver import LinuxDriver
+
+from dawnline.core.common.errors import DawnlineError
+
+_OVERRIDDEN_METHODS = ("run_input_thread", "_sigtstp_application", "_sigcont_application")
 
 
 class ExitMode(Enum):
+    """Says what happens to scheduling when the console that runs the engine exits."""
+
     STOP = auto()
-    HAND_OVER = auto()  # scheduling goes on in the background, if it depends on this console
+    HAND_OVER = auto()  # Scheduling continues in a background process.
 
 
-class _Output:
-    """Drops what can no longer be written."""
+def check_textual_version() -> None:
+    """Raise DawnlineError if Textual no longer has a method that TerminalDriver overrides."""
+    for name in _OVERRIDDEN_METHODS:
+        if not hasattr(LinuxDriver, name):
+            raise DawnlineError(
+                f"the console cannot use Textual {textual.__version__}, which has no LinuxDriver.{name}. "
+                "Install the version of Textual that Dawnline requires"
+            )
+
+
+class _DroppingOutput:
+    """Wraps the terminal's output, and drops what can no longer be written."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
@@ -36,16 +54,19 @@ class _Output:
         return self._file.fileno()
 
 
-class Terminal(LinuxDriver):
+class TerminalDriver(LinuxDriver):
+    """Survives the loss of its terminal, and can refuse to be suspended."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._file = cast(Any, _Output(cast(TextIO, self._file)))
+        # This raises AttributeError if Textual has renamed `_file`.
+        self._file = cast(Any, _DroppingOutput(cast(TextIO, self._file)))
         self.may_suspend = True
         self._suspended = False
 
     @property
     def lost(self) -> bool:
-        """A terminal that has hung up is no longer a terminal, whether or not a signal said so."""
+        """Return whether the terminal has hung up. This works even if no signal was sent."""
         return not os.isatty(self.fileno)
 
     def run_input_thread(self) -> None:
@@ -65,9 +86,9 @@ class Terminal(LinuxDriver):
 
 
 def release_lost_terminal() -> None:
-    """Point the standard streams at nothing if their terminal is gone, so that the process ends cleanly."""
+    """Send the output to /dev/null if the terminal is gone, so that the process can exit cleanly."""
     if not os.isatty(0):
-        with open(os.devnull, "w") as nothing:
+        with open(os.devnull, "w") as null:
             for stream in (sys.stdout, sys.stderr):
-                os.dup2(nothing.fileno(), stream.fileno())
+                os.dup2(null.fileno(), stream.fileno())
         signal.signal(signal.SIGHUP, lambda *_: None)

@@ -1,1 +1,1 @@
-"""Text that both the commands and the console show."""
+"""This package makes the text that both the commands and the console show."""

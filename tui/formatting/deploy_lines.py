@@ -1,4 +1,4 @@
-"""A deploy's preview as lines, for the command and the console."""
+"""Turns a deploy's preview into lines, for the command and the console."""
 
 from typing import TYPE_CHECKING
 
@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
 
 def lines_of(preview: "DeployPreview") -> list[tuple[str, str]]:
-    """Each with its style."""
+    """Return each line of the preview with its style."""
     changes = preview.changes
     return [
         *((f"! {warning}", "bold magenta") for warning in preview.warnings),
@@ -33,7 +33,7 @@ def _added_line(preview: "DeployPreview", name: str) -> str:
 def _changed_lines(preview: "DeployPreview") -> list[str]:
     lines = []
     for name, differences in preview.changes.changed.items():
-        if name in preview.renamed.values():  # the rename has a line of its own
+        if name in preview.renamed.values():  # The rename has its own line.
             differences = [text for text in differences if not text.startswith("renamed_from")]
         if differences:
             lines.append(f"~ {name}  {'; '.join(differences)}")

@@ -1,4 +1,4 @@
-"""How a state looks, in the console and in commands: a glyph and a word as well as a colour."""
+"""Defines how a state looks, in the console and in commands. Each has a sign, a word and a colour."""
 
 from typing import TYPE_CHECKING
 
@@ -7,7 +7,7 @@ from dawnline.core.model.states import SKIPPED, ShownState, SkipReason, State
 if TYPE_CHECKING:
     from rich.text import Text
 
-# Worst first. The colours are the terminal's own, so they suit its background.
+# The worst state is first. The colours are the terminal's own, so they suit its background.
 # Yellow is faint on white, so it is kept for states, marks and bars; a caveat in words is magenta.
 _LOOKS: dict[ShownState, tuple[str, str]] = {
     State.FAILED: ("✗", "bold red"),
@@ -37,7 +37,7 @@ def style(state: ShownState) -> str:
 
 
 def badge(state: ShownState) -> "Text":
-    """The glyph and the word, in the colour."""
-    from rich.text import Text  # commands import this module, and most have no need of rich
+    """Return the state's sign and word, in its colour."""
+    from rich.text import Text  # Most commands import this module but do not need rich.
 
     return Text.assemble((f"{glyph(state)} {state.value}", style(state)))

@@ -1,4 +1,4 @@
-"""How a baseline's status looks, in the console and in commands."""
+"""Defines how a baseline's status looks, in the console and in commands."""
 
 from dawnline.core.baselines.forecast.assessment import BaselineStatus
 
@@ -13,6 +13,6 @@ LOOKS = {
 
 
 def status_badge(status: BaselineStatus) -> tuple[str, str]:
-    """The glyph and the word, with their style."""
+    """Return the status's sign and word, and their style."""
     glyph, style = LOOKS[status]
     return f"{glyph} {status}", style

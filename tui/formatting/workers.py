@@ -1,4 +1,4 @@
-"""A worker in words, for commands and the console."""
+"""Describes a worker, for commands and the console."""
 
 from typing import TYPE_CHECKING
 
@@ -9,16 +9,20 @@ if TYPE_CHECKING:
 
 
 def worker_row(worker: "WorkerView") -> list[tuple[str, str]]:
-    """Texts with their styles."""
-    is_live, running = worker.state == "live", len(worker.running)
+    """Return the cells of a worker's row, each as a text and its style."""
+    is_live = worker.state == "live"
+    if worker.pools == ():
+        pools = ("cannot write its state folder", "bold red")
+    else:
+        pools = (", ".join(worker.pools or ["all pools"]), "")
+    if worker.running:
+        work = (f"{len(worker.running)} {'running' if is_live else 'in hand'}", "")
+    else:
+        work = ("idle" if is_live else "", "dim")
     return [
         ("● live", "green") if is_live else (f"✗ {worker.state}", "bold red"),
         (worker.name, "bold"),
-        ("cannot write its state folder", "bold red")
-        if worker.pools == ()
-        else (", ".join(worker.pools or ["all pools"]), ""),
-        (f"{running} running" if is_live else f"{running} in hand", "")
-        if running
-        else ("idle" * is_live, "dim"),
+        pools,
+        work,
         (f"heard {format_duration(round(worker.heartbeat_age))} ago", "dim"),
     ]

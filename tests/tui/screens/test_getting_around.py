@@ -2,14 +2,14 @@ import random
 
 import pytest
 
-from dawnline.tui.console.actions import ACTIONS
+from dawnline.tui.console.keymap import ACTIONS
 from tests.tui.desk import NARROW, WIDE, desk_at
 
 
 async def test_why_leads_to_the_cause_where_it_can_be_fixed(shop):
     async with desk_at(shop) as desk:
         await desk.press(*"/report", "enter", "w", "enter")
-        assert (desk.console.pages[-1].crumb, desk.selected) == ("details", "fetch_payments")
+        assert (desk.console.pages[-1].breadcrumb, desk.selected) == ("details", "fetch_payments")
         await desk.press("r", "y")
         assert shop.states("fetch_payments") == ["running"]
 
@@ -26,7 +26,7 @@ async def test_why_names_a_failure_ten_levels_up_and_enter_goes_there(night, pin
         await desk.press("U")
         assert "Only a direct parent" in desk.text
         await desk.press("enter")
-        assert (desk.console.pages[-1].crumb, desk.selected) == ("details", "step0")
+        assert (desk.console.pages[-1].breadcrumb, desk.selected) == ("details", "step0")
 
 
 async def test_a_definition_tells_its_tables_and_where_each_edge_came_from(night, pinned):

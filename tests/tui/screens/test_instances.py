@@ -70,7 +70,9 @@ async def test_a_huge_day_draws_only_what_is_in_view(shop, monkeypatch):
     drawn = set()
     monkeypatch.setattr(Instances, "on_day", lambda *_: day)
     monkeypatch.setattr(
-        instances, "took", lambda row, now: drawn.add(row.key) or instance_cells.took(row, now)
+        instances,
+        "duration_text",
+        lambda row, now: drawn.add(row.key) or instance_cells.duration_text(row, now),
     )
     async with desk_at(shop) as desk:
         await desk.press("G")

@@ -18,7 +18,7 @@ def viewing(path, check):
         catch_up(view)
         check(view)
 
-    on_stage(lambda: LogView(lambda: None), opened, size=(22, 3))
+    on_stage(lambda: LogView(None), opened, size=(22, 3))
 
 
 def catch_up(view):

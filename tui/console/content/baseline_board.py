@@ -1,4 +1,4 @@
-"""The board's lines, and what is told of the selected one."""
+"""Builds the lines of the board, and the facts about the selected line."""
 
 from collections.abc import Collection, Sequence
 from datetime import date
@@ -9,54 +9,60 @@ from rich.text import Text
 
 from dawnline.core.baselines.forecast.assessment import BaselineStatus
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.wording import count
 from dawnline.core.workspace.baselines import Board, BoardRow
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.content.baseline_cells import (
     DOT,
     estimate,
-    figures,
+    history_bars,
+    named_times,
     pessimistic,
     proviso,
-    record,
     restatement,
 )
 from dawnline.tui.console.content.chart_rows import Chart, ChartRow, notes
 from dawnline.tui.console.widgets.sheet import Fact, facts
 
-Group = tuple[str, date]
-_MOST_BLOCKERS, _MOST_UNKNOWN = 2, 4
+BaselineDay = tuple[str, date]  # a baseline's name and a day
+_MOST_BLOCKERS = 2
+_MOST_UNKNOWN = 4
 
 
 class BoardForecast(NamedTuple):
+    """Holds the board, and the stored state of its key instances."""
+
     board: Board
-    stored: dict[int, InstanceView]  # of the key instances
+    stored: dict[int, InstanceView]
 
 
 class BoardLine(NamedTuple):
-    """An hourly baseline has one line, for its worst cycle, until it is expanded."""
+    """Holds one line of the board. An hourly baseline shows only its worst cycle until it is expanded."""
 
     row: BoardRow
-    cycles: Sequence[BoardRow]  # all of its baseline's on that day, in order
+    cycles: Sequence[BoardRow]  # all cycles of this baseline on that day, in order
     nested: bool = False
 
     @property
-    def group(self) -> Group:
+    def group(self) -> BaselineDay:
         return self.row.outlook.name, self.row.outlook.day
 
     @property
-    def identity(self) -> tuple[Group, int | None]:
+    def identity(self) -> tuple[BaselineDay, int | None]:
         return self.group, self.row.outlook.cycle if self.nested else None
 
 
-def read_board(workspace: Workspace, day: date | None, *, in_haste: bool) -> BoardForecast:
-    board = (in_haste and day is None and workspace.baselines.last_board()) or workspace.baselines.board(day)
+def read_board(workspace: Workspace, day: date | None, *, accept_stored: bool) -> BoardForecast:
+    """Read the board. With `accept_stored`, use the engine's last forecast if it has stored one."""
+    stored = workspace.baselines.last_board() if accept_stored and day is None else None
+    board = stored or workspace.baselines.board(day)
     keys = {row.key_instance.key for row in board.rows if row.key_instance}
     return BoardForecast(board, {view.key: view for view in workspace.instances.get(keys)})
 
 
-def lines_of(board: Board, expanded: Collection[Group]) -> list[BoardLine]:
-    groups: dict[Group, list[BoardRow]] = {}
+def board_lines(board: Board, expanded: Collection[BaselineDay]) -> list[BoardLine]:
+    groups: dict[BaselineDay, list[BoardRow]] = {}
     for row in board.rows:
         groups.setdefault((row.outlook.name, row.outlook.day), []).append(row)
     lines = []
@@ -68,22 +74,23 @@ def lines_of(board: Board, expanded: Collection[Group]) -> list[BoardLine]:
     return lines
 
 
-def account(line: BoardLine, chart: Chart | None, *, simulated: bool) -> RenderableType:
-    """`chart` is the line's own, once that has been read."""
-    row, outlook = line.row, line.row.outlook
+def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> RenderableType:
+    """Return the facts about a line. `chart` is the line's chart, or None if it is not read yet."""
+    row = line.row
+    outlook = row.outlook
     if outlook.estimate is None:
         why = (
             "retention has deleted this day"
             if chart and chart.is_purged
-            else "none of its nodes really runs on this day"
+            else "none of its nodes runs on this day"
         )
         return facts([("Scope", why), _history(row, simulated)])
-    lanes = {lane.key: lane for lane in chart.lanes} if chart else {}
+    chart_rows = {each.key: each for each in chart.rows} if chart else {}
 
-    def told(key: int, name: str) -> Text:
-        return _culprit(lanes[key], chart) if chart and key in lanes else Text(one_line(name))
+    def describe(key: int, name: str) -> Text:
+        return _instance_line(chart_rows[key], chart) if chart and key in chart_rows else Text(one_line(name))
 
-    blockers = [told(*each) for each in outlook.blocked_by[:_MOST_BLOCKERS]]
+    blockers = [describe(*each) for each in outlook.blocked_by[:_MOST_BLOCKERS]]
     if more := len(outlook.blocked_by[_MOST_BLOCKERS:]):
         blockers.append(Text(f"and {more:,} more", "dim"))
     unknown = ", ".join(outlook.unknown[:_MOST_UNKNOWN])
@@ -91,43 +98,49 @@ def account(line: BoardLine, chart: Chart | None, *, simulated: bool) -> Rendera
         unknown += f" and {more:,} more"
     time = estimate(outlook)
     time.stylize("bold")
-    others = figures(outlook, pessimistic=pessimistic(outlook), usually=row.usual_finish)
-    others += figures(outlook, alert_time=outlook.alert_time)
+    others = named_times(outlook, pessimistic=pessimistic(outlook), usually=row.usual_finish)
+    others += named_times(outlook, alert_time=outlook.alert_time)
     caveat = proviso(outlook)
     figure = Text.assemble(time, " ", caveat, "\n") if caveat else Text.assemble(time, DOT)
     key = outlook.instance_to_watch
     is_restatement_held = outlook.restating is not None and bool(outlook.restating.blocked_by)
-    # A reason that is about the key instance is told on that instance's own line.
+    # A reason that is about the key instance is shown on that instance's own line.
     reasons = [Text(one_line(each)) for each in outlook.reasons if not (key and each.startswith(key.id))]
     pairs: list[Fact] = [
         ("Held by", Text("\n").join(blockers)),
-        ("Waits on", told(*key) if key and not (blockers or is_restatement_held) else None),
+        ("Waits on", describe(*key) if key and not (blockers or is_restatement_held) else None),
         ("Risk", Text("\n").join(reasons[:_MOST_BLOCKERS]) if not blockers else None),
-        ("Unknown", f"neither history nor `expected` for {unknown}" if unknown else None),
+        ("Unknown", f"duration of {unknown}: let it run once, or set `expected`" if unknown else None),
         ("Finished" if outlook.finished else "Estimate", figure + DOT.join(others)),
         ("Rerun", restatement(outlook)),
-        ("Cycles", _kept([_settled(each) for each in line.cycles]) if line.cycles[1:] else None),
+        ("Cycles", _kept_summary([_final_status(each) for each in line.cycles]) if line.cycles[1:] else None),
         _history(row, simulated),
     ]
     return facts(pairs)
 
 
-def _culprit(lane: ChartRow, chart: Chart) -> Text:
-    parts = [*notes(lane, chart.found.at)[:1], Text(one_line(lane.view.owner or ""), "dim")]
-    return Text.assemble(lane.label("bold"), "  ", DOT.join(part for part in parts if part))
+def _instance_line(chart_row: ChartRow, chart: Chart) -> Text:
+    parts = [*notes(chart_row, chart.key_path.at)[:1], Text(one_line(chart_row.view.owner or ""), "dim")]
+    return Text.assemble(chart_row.label("bold"), "  ", DOT.join(part for part in parts if part))
 
 
-def _settled(row: BoardRow) -> BaselineStatus:
+def _final_status(row: BoardRow) -> BaselineStatus:
     return row.outlook.status if row.outlook.finished else BaselineStatus.EMPTY
 
 
 def _history(row: BoardRow, simulated: bool) -> Fact:
-    if not (statuses := [day.status for day in row.past]):
+    statuses = [day.status for day in row.past]
+    if not statuses:
         return "", None
-    return f"{len(statuses)} days", _kept(statuses) + Text(" · simulated history" * simulated, "magenta")
+    summary = _kept_summary(statuses)
+    if simulated:
+        summary.append(" · simulated history", "magenta")
+    return count(len(statuses), "day"), summary
 
 
-def _kept(statuses: Sequence[BaselineStatus]) -> Text:
+def _kept_summary(statuses: Sequence[BaselineStatus]) -> Text:
     kept = sum(status in (BaselineStatus.SAFE, BaselineStatus.ALERT) for status in statuses)
     known = kept + statuses.count(BaselineStatus.OVERTIME)
-    return Text.assemble(record(statuses), (f"  {kept} of {known} kept" if known else "  none so far", "dim"))
+    return Text.assemble(
+        history_bars(statuses), (f"  {kept} of {known} kept" if known else "  none so far", "dim")
+    )

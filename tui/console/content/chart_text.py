@@ -1,4 +1,4 @@
-"""The words above and beneath a Gantt chart."""
+"""Writes the text above and below a Gantt chart."""
 
 from datetime import date
 
@@ -11,57 +11,65 @@ from dawnline.core.workspace.baselines import BaselineView
 from dawnline.tui.console.content.baseline_cells import (
     DOT,
     estimate,
-    figures,
     margin,
+    named_times,
     pessimistic,
     proviso,
     restatement,
-    standing,
+    status_text,
 )
 from dawnline.tui.console.content.chart_rows import Chart, ChartRow, remarks
-from dawnline.tui.console.content.span_text import lost_time, short
+from dawnline.tui.console.content.span_text import lost_time, short_duration
 from dawnline.tui.console.widgets.bar import Sides, first_fitting
-from dawnline.tui.console.widgets.lines import abridged
+from dawnline.tui.console.widgets.lines import shorten_name
 from dawnline.tui.console.widgets.sheet import facts
 from dawnline.tui.formatting.states import badge
 
 
 def heading(chart: Chart, today: date, room: int) -> Sides:
-    outlook = chart.found.outlook
+    outlook = chart.key_path.outlook
     name = Text.assemble(
-        Text.assemble((" what if ", "reverse magenta"), " ") if chart.found.otherwise else "",
+        Text.assemble((" what if ", "reverse magenta"), " ") if chart.key_path.otherwise else "",
         (one_line(outlook.title), "bold"),
-        (f" {outlook.day:%m-%d}" * (outlook.day != today), "magenta"),
+        (f" {outlook.day:%m-%d}" if outlook.day != today else "", "magenta"),
     )
     time = estimate(outlook)
     time.stylize("bold")
     figure = Text.assemble(("finished " if outlook.finished else "estimate ", "dim"), time) if time else time
-    parts = [name, standing(outlook), *figures(outlook, due=outlook.committed), figure, margin(outlook)]
-    extent = Text(f"{'whole scope' if chart.question.whole else 'key path'}", "dim")
-    extent.append(f" · {outlook.done:,}/{outlook.total:,} done" * bool(outlook.total))
+    parts = [
+        name,
+        status_text(outlook),
+        *named_times(outlook, due=outlook.committed),
+        figure,
+        margin(outlook),
+    ]
+    extent = Text("whole scope" if chart.query.whole else "key path", "dim")
+    if outlook.total:
+        extent.append(f" · {outlook.done:,}/{outlook.total:,} done")
     left = first_fitting(room, *(Text(" " * gap).join(filter(None, parts)) for gap in (3, 2)))
-    if (excess := left.cell_len - room) > 0:  # the figures matter more than a long name
-        parts[0] = abridged(name, max(1, name.cell_len - excess))
+    excess = left.cell_len - room
+    if excess > 0:  # The times matter more than a long name.
+        parts[0] = shorten_name(name, max(1, name.cell_len - excess))
         left = Text("  ").join(filter(None, parts))
     return left, first_fitting(room - left.cell_len - 2, extent, Text())
 
 
 def subheading(chart: Chart, age: Text, room: int) -> Sides:
-    """What the estimate rests on comes first, as the rest may be left out."""
-    outlook, otherwise = chart.found.outlook, chart.found.otherwise
-    supposed = "* " if outlook.blocked_by or outlook.unserved else ""
+    """Return the second line. The estimate's assumption comes first, because later parts may be cut."""
+    outlook, otherwise = chart.key_path.outlook, chart.key_path.otherwise
+    mark = "* " if outlook.blocked_by or outlook.unserved else ""
     parts = []
     if outlook.restatement:
         parts.append(restatement(outlook))
     elif outlook.proviso:
-        parts.append(Text.assemble((supposed, "magenta"), proviso(outlook)))
+        parts.append(Text.assemble((mark, "magenta"), proviso(outlook)))
     if otherwise:
         parts.append(_gain(outlook, otherwise))
-        parts.append(Text(one_line(" ".join(chart.question.what_if)), "magenta"))
+        parts.append(Text(one_line(" ".join(chart.query.what_if)), "magenta"))
     else:
-        parts += figures(outlook, pessimistic=pessimistic(outlook), alert_time=outlook.alert_time)
-    if any(lane.view.imported for lane in chart.lanes):
-        reasons = (lane.view.reason for lane in chart.lanes if lane.view.imported and lane.view.reason)
+        parts += named_times(outlook, pessimistic=pessimistic(outlook), alert_time=outlook.alert_time)
+    if any(row.view.imported for row in chart.rows):
+        reasons = (row.view.reason for row in chart.rows if row.view.imported and row.view.reason)
         parts.append(Text(one_line(f"imported history: {next(reasons, '')}".rstrip(": ")), "magenta"))
     if otherwise and DOT.join(parts).cell_len + age.cell_len + 2 > room:
         return DOT.join(parts), Text()
@@ -70,47 +78,54 @@ def subheading(chart: Chart, age: Text, room: int) -> Sides:
 
 
 def _gain(outlook: BaselineView, otherwise: BaselineView) -> Text:
+    """Say how much time a what-if saves, compared with the real forecast."""
     saved = (otherwise.estimate or 0) - (outlook.estimate or 0)
-    gain = (
-        Text(f"buys {short(saved)}", "bold green")
-        if saved > 0
-        else Text(f"costs {short(-saved)}", "bold red")
-    )
     if abs(saved) < 1:
-        gain = Text("buys nothing", "bold")
-    return Text.assemble(gain, (" against ", "dim"), estimate(otherwise), " ", standing(otherwise))
+        gain = Text("saves nothing", "bold")
+    elif saved > 0:
+        gain = Text(f"saves {short_duration(saved)}", "bold green")
+    else:
+        gain = Text(f"costs {short_duration(-saved)}", "bold red")
+    return Text.assemble(gain, (" against ", "dim"), estimate(otherwise), " ", status_text(otherwise))
 
 
-def _times_label(lane: ChartRow) -> str:
-    if lane.bar.instance.state is not State.SUCCEEDED:
+def _times_label(row: ChartRow) -> str:
+    if row.bar.instance.state is not State.SUCCEEDED:
         return "Forecast"
-    return "Skipped" if lane.bar.instance.dry_run else "Ran"
+    return "Skipped" if row.bar.instance.dry_run else "Ran"
 
 
-def lane_facts(lane: ChartRow, chart: Chart) -> RenderableType:
-    """Always four lines, so that the chart above keeps still."""
-    view, timing, outlook = lane.view, lane.bar.timing, chart.found.outlook
-    done = lane.bar.instance.state is State.SUCCEEDED
+def row_facts(row: ChartRow, chart: Chart) -> RenderableType:
+    """Return the facts about a row. There are always four lines, so that the chart above does not move."""
+    view = row.view
+    timing = row.bar.timing
+    outlook = chart.key_path.outlook
+    done = row.bar.instance.state is State.SUCCEEDED
     state = []
-    if not (lane.bar.blocking or lane.bar.rerun):
-        state.append(badge(view.shown_state) if lane.stored else Text("planned", "dim"))
-    state += remarks(lane, chart.found.at)
-    state += [Text("off the key path", "dim")] * (not lane.bar.on_path)
-    state += [Text(one_line(view.owner or ""), "dim")]
+    if not (row.bar.blocking or row.bar.rerun):
+        state.append(badge(view.shown_state) if row.stored else Text("planned", "dim"))
+    state += remarks(row, chart.key_path.at)
+    if not row.bar.on_path:
+        state.append(Text("off the key path", "dim"))
+    state.append(Text(one_line(view.owner or ""), "dim"))
     span = f"{outlook.clock(timing.start)} → {outlook.clock(timing.finish)}"
-    if not done:
-        span += " if mended now" if lane.bar.blocking else " at the earliest" * (timing.usual is None)
-    times = [Text(span), *([Text(f"usually {short(timing.usual)}", "dim")] if timing.usual else [])]
+    if not done and row.bar.blocking:
+        span += " if fixed now"
+    elif not done and timing.usual is None:
+        span += " at the earliest"
+    times = [Text(span), *([Text(f"usually {short_duration(timing.usual)}", "dim")] if timing.usual else [])]
     slack = timing.latest_finish - timing.finish
-    limits = figures(outlook, start_by=timing.latest_start, finish_by=timing.latest_finish)
+    limits = named_times(outlook, start_by=timing.latest_start, finish_by=timing.latest_finish)
     limits.append(
-        Text(f"{short(slack)} to spare", "green") if slack >= 0 else Text(f"{short(-slack)} behind", "yellow")
+        Text(f"{short_duration(slack)} to spare", "green")
+        if slack >= 0
+        else Text(f"{short_duration(-slack)} behind", "yellow")
     )
-    losses = [Text(text) for text in lost_time(timing.spans, chart.found.at).values()]
+    losses = [Text(text) for text in lost_time(timing.spans, chart.key_path.at).values()]
     return facts(
         [
             ("State", DOT.join(filter(None, state))),
-            (_times_label(lane), DOT.join(times)),
+            (_times_label(row), DOT.join(times)),
             ("Delays", DOT.join(losses) or Text("none", "dim")),
             ("Limits", DOT.join(limits)),
         ],

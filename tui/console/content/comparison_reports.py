@@ -1,4 +1,4 @@
-"""A comparison's report: in a word, and as a sheet of its rules."""
+"""Describes a comparison's report, both in one word and as a sheet of its rules."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,9 @@ _LONGEST_VALUE = 200
 
 
 class ComparisonOutcome(NamedTuple):
-    rank: int  # trouble first
+    """Holds the word that sums up a comparison, and how to show it."""
+
+    rank: int  # Trouble has the lowest rank.
     glyph: str
     word: str
     style: str
@@ -31,26 +33,26 @@ class ComparisonOutcome(NamedTuple):
 
 
 def result_of(view: ComparisonView) -> ComparisonOutcome:
-    report, state = view.report, (view.attempt or view.instance).state
+    report = view.report
+    state = (view.attempt or view.instance).state
     if report and report.error:
         return ComparisonOutcome(-1, "!", "error", "bold red")
+    if report and report.passed:
+        return ComparisonOutcome(99, "✓", "passed", "green")
     if report:
-        return (
-            ComparisonOutcome(99, "✓", "passed", "green")
-            if report.passed
-            else ComparisonOutcome(-2, "✗", "differs", "bold red")
-        )
+        return ComparisonOutcome(-2, "✗", "differs", "bold red")
     if state is not State.SUCCEEDED:
         return ComparisonOutcome(WORST_FIRST.index(state), glyph(state), state.value, style(state))
     return ComparisonOutcome(100, "–", "no report", "dim")
 
 
-def gist(view: ComparisonView) -> Text:
+def finding_text(view: ComparisonView) -> Text:
     if view.report is None:
         return Text(one_line(view.absence), "dim")
     overruled = not view.report.passed and view.instance.state is State.SUCCEEDED
     return Text.assemble(
-        ("marked as succeeded · " * overruled, "magenta"), (finding(view.report), "dim" * view.report.passed)
+        ("marked as succeeded · " if overruled else "", "magenta"),
+        (finding(view.report), "dim" if view.report.passed else ""),
     )
 
 
@@ -59,8 +61,8 @@ def report_sheet(report: CompareReport) -> RenderableType:
         facts([("Source", report.source), ("Target", report.target)], label_width=7)
     ]
     if report.error:
-        told = verdict(report)
-        parts += [Text(), inert_text(f"! {told[0].upper()}{told[1:]}", "bold red")]
+        sentence = verdict(report)
+        parts += [Text(), inert_text(f"! {sentence[0].upper()}{sentence[1:]}", "bold red")]
     if report.measures or report.rows:
         parts += [Text(), _rules(report)]
     if report.rows and (report.rows.difference or report.rows.only_target):
@@ -101,15 +103,19 @@ def _breakdown(rows: RowsResult) -> Table:
     lines = [
         *((f"≠ {one_line(name)}", number, "yellow") for name, number in rows.by_column.items()),
         ("- source only", rows.only_source, "red"),
-        ("+ target only" + " (allowed)" * allowed, rows.only_target, "dim" if allowed else "red"),
+        (
+            "+ target only (allowed)" if allowed else "+ target only",
+            rows.only_target,
+            "dim" if allowed else "red",
+        ),
     ]
     most = max(number for _, number, _ in lines)
     table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
     table.add_column("  DIFFERENCE", overflow="fold")
     table.add_column("ROWS", justify="right", no_wrap=True)
     table.add_column(f"{count(rows.equal, 'row')} equal, {rows.changed:,} changed", no_wrap=True)
-    for label, number, look in sorted(lines, key=lambda line: -line[1]):
+    for label, number, text_style in sorted(lines, key=lambda line: -line[1]):
         if number:
-            bar = Text("━" * max(1, _BAR * number // most), look)
-            table.add_row(Text.assemble((label[0], look), label[1:]), f"{number:,}", bar)
+            bar = Text("━" * max(1, _BAR * number // most), text_style)
+            table.add_row(Text.assemble((label[0], text_style), label[1:]), f"{number:,}", bar)
     return table

@@ -1,4 +1,4 @@
-"""All that there is to tell of one instance, or of one node."""
+"""Builds the full description of one instance, or of one node."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
@@ -9,16 +9,15 @@ from rich.text import Text
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import one_line
-from dawnline.core.model.compare_definitions import CompareTask
+from dawnline.core.common.wording import count
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import (
-    CheckTask,
     Dependency,
     Match,
     Node,
     Project,
     RerunRule,
     Settings,
-    ShellTask,
 )
 from dawnline.core.model.ids import business_date, local_time
 from dawnline.core.model.polls import Poll, ProbeStatus
@@ -27,19 +26,19 @@ from dawnline.core.scheduling.graph import consumers
 from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason
 from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, NodeView
 from dawnline.tui.console.content.instance_cells import (
-    ending,
-    has_findings,
-    moment,
-    origin,
-    state_of,
+    cause_text,
+    duration_text,
+    edge_origin,
+    end_reason,
+    found_differences,
+    state_badge,
+    time_text,
     title,
-    took,
 )
 from dawnline.tui.console.widgets.sheet import Fact, facts, inert_text, section
-from dawnline.tui.formatting.compare_facts import compare_facts
 from dawnline.tui.formatting.states import SKIP_REASONS, badge, glyph, style
 
-_MOST = 12  # of a list in a sheet
+_MOST = 12  # A list in a sheet shows at most this many rows.
 _MOST_EDGES = 100
 _CODE_LINES = 200
 _BARS = "▁▂▃▄▅▆▇█"
@@ -53,24 +52,25 @@ def wait_reason_text(wait_reason: WaitReason) -> Text:
 def instance_sheet(
     detail: InstanceDetail, wait_reasons: Sequence[WaitReason], now: float, *, brief: bool = False
 ) -> RenderableType:
+    """Describe an instance. The `brief` form is for a pane, and leaves out the definition."""
     instance, node, request = detail.instance, detail.node, detail.last_request
     pending = instance.state in PENDING
 
     def at(instant: float | None) -> str:
-        return "" if instant is None else moment(instant, node.timezone, now, seconds=True)
+        return "" if instant is None else time_text(instant, node.timezone, now, seconds=True)
 
     held = [wait_reason_text(each) for each in wait_reasons[:3]] if pending else []
-    ran = f"{at(instance.started)} → {at(instance.finished) or 'now'}  ({took(instance, now)})"
+    ran = f"{at(instance.started)} → {at(instance.finished) or 'now'}  ({duration_text(instance, now)})"
     scheduled = local_time(instance.scheduled, node.timezone)
     last = f"{request.verb} by {request.user} at {at(request.created)}" if request else None
     pairs: list[Fact] = [
-        ("Outcome", None if pending else Text(ending(instance), style(instance.state))),
-        ("Report", "v shows it, with the rows that differ" if has_findings(instance) else None),
+        ("Outcome", None if pending else Text(end_reason(instance), style(instance.state))),
+        ("Report", "Press v to see it, with the rows that differ" if found_differences(instance) else None),
         ("Held by", Text("\n").join(held)),
-        *(_poll(detail.poll, at) if detail.poll and instance.state in ACTIVE else []),
-        ("Frozen", "f unfreezes it" if instance.frozen else None),
+        *(_poll_facts(detail.poll, at) if detail.poll and instance.state in ACTIVE else []),
+        ("Frozen", "Press f to unfreeze it" if instance.frozen else None),
         ("Skipped", SKIP_REASONS[instance.dry_run] if instance.dry_run else None),
-        ("Ran", ran if took(instance, now) else None),
+        ("Ran", ran if duration_text(instance, now) else None),
         ("Worker", detail.attempts[-1].worker if detail.attempts and not pending else None),
         ("Scheduled", f"{scheduled:%a %H:%M %Z} · bizdate {business_date(instance.day)}"),
         ("Node", " · ".join(filter(None, (node.workflow, node.kind, node.owner)))),
@@ -79,22 +79,23 @@ def instance_sheet(
         ("Operated", f"{last}: {request.message}" if request and request.message else last),
     ]
     parts: list[RenderableType] = [title(instance), Text(), facts(pairs)]
-    if len(detail.attempts) > brief:
+    if len(detail.attempts) > (1 if brief else 0):
         rows = [
-            _attempt(each, at(each.started), detail.other_params(each)) for each in reversed(detail.attempts)
+            _attempt_row(each, at(each.started), detail.other_params(each))
+            for each in reversed(detail.attempts)
         ]
         parts.append(section("Attempts", _table(rows, len(rows), 3 if brief else _MOST)))
-    for heading, links in (("Parents", detail.parents), ("Children", detail.children)):
-        if links:
-            rows = [_link(link, brief) for link in links[:_MOST]]
-            parts.append(section(heading, _table(rows, len(links), 4 if brief else _MOST)))
+    for heading, edges in (("Parents", detail.parents), ("Children", detail.children)):
+        if edges:
+            rows = [_edge_row(edge, brief) for edge in edges[:_MOST]]
+            parts.append(section(heading, _table(rows, len(edges), 4 if brief else _MOST)))
     if not brief:
         parts += [section("Definition", facts([*_settings(node), ("Outputs", ", ".join(node.outputs))]))]
-        parts += _code(node)
+        parts += _task_sections(node)
     return Group(*parts)
 
 
-def _poll(poll: Poll, at: Callable[[float | None], str]) -> list[Fact]:
+def _poll_facts(poll: Poll, at: Callable[[float | None], str]) -> list[Fact]:
     seen = inert_text(poll.seen, "red" if poll.finding is ProbeStatus.COULD_NOT_TELL else "")
     when = f", the last at {at(poll.probed)}" if poll.probed else ""
     return [
@@ -120,10 +121,10 @@ def node_sheet(
         Text(),
         facts([*about, *_settings(node), params, _recent(recent)]),
     ]
-    parents = [(edge.node, _provenance(edge)) for edge in node.after]
+    parents = [(edge.node, _edge_source(edge)) for edge in node.after]
     parents += [(name, "previous cycle") for name in node.previous]
     children = [
-        (child, _provenance(edge))
+        (child, _edge_source(edge))
         for child in view.children
         for edge in nodes[child].definition.after
         if edge.node == node.name
@@ -140,10 +141,10 @@ def node_sheet(
         if edges:
             rows = [(inert_text(other), inert_text(source, "dim")) for other, source in edges[:_MOST_EDGES]]
             parts.append(section(name, _table(rows, len(edges), _MOST_EDGES)))
-    return Group(*parts, *_code(node))
+    return Group(*parts, *_task_sections(node))
 
 
-def _provenance(edge: Dependency) -> str:
+def _edge_source(edge: Dependency) -> str:
     return edge.origin if edge.match is Match.AUTO else f"{edge.origin} · match {edge.match}"
 
 
@@ -162,7 +163,7 @@ def _settings(node: Node) -> list[Fact]:
         ("Zone", node.timezone),
         ("Calendar", node.calendar.name if node.calendar else None),
         ("Valid", " ".join(valid)),
-        ("Pool", f"{node.pool} · priority {node.priority}{limit}" if node.kind != "check" else None),
+        ("Pool", f"{node.pool} · priority {node.priority}{limit}" if node.polling is None else None),
         ("Retries", f"{node.retries}{delay}" if node.retries else None),
         ("Timeout", format_duration(node.timeout) if node.timeout else None),
         ("Rerun", None if node.rerun is RerunRule.ALWAYS else node.rerun.value),
@@ -171,7 +172,7 @@ def _settings(node: Node) -> list[Fact]:
 
 
 def _recent(attempts: Sequence[AttemptView]) -> Fact:
-    """A bar for each duration, oldest first."""
+    """Return a small bar for the duration of each recent attempt, the oldest first."""
     runs = [(max(0, a.finished - a.started), a.state) for a in reversed(attempts) if a.finished is not None]
     if not runs:
         return "Recent", Text("no runs yet", "dim")
@@ -181,55 +182,42 @@ def _recent(attempts: Sequence[AttemptView]) -> Fact:
         bar = _BARS[round(seconds / longest * (len(_BARS) - 1))]
         line.append(bar if state is State.SUCCEEDED else glyph(state), style(state))
     line.append(f"  last {format_duration(runs[-1][0])}")
-    if len(good := [seconds for seconds, state in runs if state is State.SUCCEEDED]) > 1:
-        line.append(f" · usually {format_duration(median(good))}")
+    successes = [seconds for seconds, state in runs if state is State.SUCCEEDED]
+    if len(successes) > 1:
+        line.append(f" · usually {format_duration(median(successes))}")
     return "Recent", line
 
 
-def _code(node: Node) -> list[RenderableType]:
+def _task_sections(node: Node) -> list[RenderableType]:
+    """Return the facts and the code of the node's task."""
     if node.task is None:
         return []
-    if isinstance(node.task, CheckTask):
-        return [section("Check", facts(_check(node.task)))]
-    if isinstance(node.task, CompareTask):
-        return [section("Comparison", facts(compare_facts(node.task)))]
-    if isinstance(node.task, ShellTask):
-        heading, code = "Command", node.task.command
-    else:
-        heading, code = one_line(node.task.file or "SQL"), node.task.text
-    lines = code.rstrip().splitlines()
-    rest = [f"… {len(lines) - _CODE_LINES:,} more lines"] if len(lines) > _CODE_LINES else []
-    return [section(heading, inert_text("\n".join([*lines[:_CODE_LINES], *rest])))]
+    kind = task_kind(node.kind)
+    sections = []
+    if task_facts := kind.facts(node.task):
+        sections.append(section(kind.title, facts(task_facts)))
+    if source := kind.source_text(node.task):
+        lines = source.text.rstrip().splitlines()
+        if len(lines) > _CODE_LINES:
+            lines[_CODE_LINES:] = [f"… {count(len(lines) - _CODE_LINES, 'more line')}"]
+        sections.append(section(one_line(source.heading), inert_text("\n".join(lines))))
+    return sections
 
 
-def _check(check: CheckTask) -> list[Fact]:
-    limits = [
-        check.until is not None and f"at {check.until // 3600:02}:{check.until // 60 % 60:02}",
-        check.lasts and f"after {format_duration(check.lasts)}",
-        check.max_checks and f"after {check.max_checks:,} probes",
-    ]
-    return [
-        ("Connection", check.connection),
-        *((name.capitalize(), getattr(check, name)) for name in ("path", "table", "topic", "group", "sql")),
-        ("Partition", "/".join(map("=".join, check.partition.items()))),
-        ("Rests for", format_duration(check.unchanged_for) if check.unchanged_for else None),
-        ("Every", format_duration(check.every)),
-        ("Gives up", ", or ".join(each for each in limits if each) or "after 1d"),
-    ]
-
-
-def _attempt(attempt: AttemptView, started: str, other_params: str) -> tuple[Text, ...]:
+def _attempt_row(attempt: AttemptView, started: str, other_params: str) -> tuple[Text, ...]:
     length = "" if attempt.finished is None else format_duration(max(0, attempt.finished - attempt.started))
-    why = inert_text(" · ".join(filter(None, (ending(attempt) or attempt.cause.value, other_params))), "dim")
+    why = inert_text(
+        " · ".join(filter(None, (end_reason(attempt) or cause_text(attempt.cause), other_params))), "dim"
+    )
     return Text(str(attempt.number), "dim"), badge(attempt.state), Text(started), Text(length), why
 
 
-def _link(link: EdgeView, brief: bool) -> tuple[Text, ...]:
-    return state_of(link.instance), inert_text(link.id), *([] if brief else [origin(link)])
+def _edge_row(edge: EdgeView, brief: bool) -> tuple[Text, ...]:
+    return state_badge(edge.instance), inert_text(edge.id), *([] if brief else [edge_origin(edge)])
 
 
-def _table(rows: Iterable[Sequence[Text]], count: int, most: int) -> RenderableType:
+def _table(rows: Iterable[Sequence[Text]], total: int, most: int) -> RenderableType:
     table = Table.grid(padding=(0, 2))
     for row in list(rows)[:most]:
         table.add_row(*row)
-    return Group(table, Text(f"and {count - most:,} more", "dim")) if count > most else table
+    return Group(table, Text(f"and {total - most:,} more", "dim")) if total > most else table

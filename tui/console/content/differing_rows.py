@@ -1,4 +1,4 @@
-"""Differing rows: the ways to filter them, as columns of a list, and one in full."""
+"""Describes the differing rows of a comparison: their filters, their columns, and one row in full."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -12,32 +12,38 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.tasks.compare.differences import Difference, Differences, DifferingRow
 from dawnline.core.tasks.compare.report import RowsResult
 from dawnline.core.tasks.compare.summary import KINDS, abridged, shared_start, spelt
-from dawnline.tui.console.widgets.lines import fitted
+from dawnline.tui.console.widgets.lines import fit_to_width
 from dawnline.tui.console.widgets.virtual_list import Column
 
 SOURCE, TARGET = "green", "red"
 LEGEND = Text.assemble(("source", SOURCE), (" ≠ ", "yellow"), ("target", TARGET))
-_WIDEST = 24  # of one value in a list
+_WIDEST = 24  # A value in a list takes at most this many cells.
 _GAP = 2
 _MARK = " ≠ "
 
 Cell = Callable[[DifferingRow], Text]
 
 
-class Filter(NamedTuple):
+class RowFilter(NamedTuple):
+    """Selects differing rows, by the kind of difference or by a changed column."""
+
     label: str = "all"
     only: Difference | None = None
     column: str | None = None
 
 
-def filters_of(differences: Differences) -> list[Filter]:
-    """Those that leave some rows."""
-    kinds = [Filter(label, kind) for kind, label in KINDS.items() if differences.count(kind)]
-    return [Filter(), *kinds, *(Filter(one_line(name), column=name) for name in differences.rows.by_column)]
+def filters_of(differences: Differences) -> list[RowFilter]:
+    """Return the filters that match at least one row."""
+    kinds = [RowFilter(label, kind) for kind, label in KINDS.items() if differences.count(kind)]
+    return [
+        RowFilter(),
+        *kinds,
+        *(RowFilter(one_line(name), column=name) for name in differences.rows.by_column),
+    ]
 
 
 def column_order(result: RowsResult, first: str | None) -> list[int]:
-    """Places in the report's `columns`: those with the most changes lead."""
+    """Return indexes into the report's `columns`: `first`, and then those with the most changes."""
     names = result.columns
     return sorted(range(len(names)), key=lambda at: (names[at] != first, -result.by_column.get(names[at], 0)))
 
@@ -49,17 +55,21 @@ def list_columns(
     row_at: Callable[[int], DifferingRow | None],
     room: int,
 ) -> tuple[list[Column[int]], int]:
-    """The kind and the key, then as many of `order` as fit; and how many that is."""
+    """Return the columns of the list, and how many of them come from `order`.
+
+    The kind of difference and the key come first. Then come as many columns of `order` as fit.
+    """
 
     def column(title: str, cell: Cell, width: int, *, holds_cursor: bool = False) -> Column[int]:
         def drawn(index: int) -> Text:
-            return cell(row) if (row := row_at(index)) else Text("…" * holds_cursor, "dim")
+            row = row_at(index)
+            return cell(row) if row else Text("…" if holds_cursor else "", "dim")
 
         return Column(title, drawn, max(width, min(cell_len(title), _WIDEST)), holds_cursor=holds_cursor)
 
     kinds = _widest([KINDS[row.difference] for row in sample])
     key_room = room // 3 if order else room - kinds - _GAP
-    title = fitted(", ".join(result.key), key_room).plain.rstrip()
+    title = fit_to_width(", ".join(result.key), key_room).plain.rstrip()
     keys = min(key_room, max([cell_len(title), *(_key(row).cell_len for row in sample)]))
     columns = [column("", _kind, kinds), column(title, _key, keys, holds_cursor=True)]
     room -= kinds + keys + _GAP
@@ -69,9 +79,11 @@ def list_columns(
         left = min(most, _widest([spelt(row.source[at]) for row in sample]))
         right = min(most, _widest([spelt(row.target[at]) for row in sample]))
         if name in result.by_column:
-            cell, width = partial(_pair, name, at, left, right), left + len(_MARK) + right
+            cell = partial(_pair, name, at, left, right)
+            width = left + len(_MARK) + right
         else:
-            cell, width = partial(_unchanged, at), max(left, right)
+            cell = partial(_unchanged, at)
+            width = max(left, right)
         made = column(one_line(name), cell, width)
         room -= made.width + _GAP
         if room < 0 and columns[2:]:
@@ -81,7 +93,7 @@ def list_columns(
 
 
 def row_table(row: DifferingRow, result: RowsResult, *, whole: bool) -> Table:
-    """Source beside target, the changed columns first. Unless `whole`, each takes one line."""
+    """Show source beside target, the changed columns first. Without `whole`, each takes one line."""
     table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
     table.add_column("  COLUMN", max_width=_WIDEST, overflow="fold")
     table.add_column("SOURCE", overflow="fold")
@@ -91,10 +103,13 @@ def row_table(row: DifferingRow, result: RowsResult, *, whole: bool) -> Table:
         if not whole:
             texts = abridged(*texts, _WIDEST) if changed else (_brief(texts[0]), _brief(texts[1]))
         sides = _marked(*texts) if changed else [Text(text, "dim") for text in texts]
-        if row.difference is not Difference.CHANGED:
-            sides = [Text(texts[0], SOURCE), Text(texts[1], TARGET)]
-            sides[row.difference is Difference.ONLY_SOURCE] = Text()
-        label = Text.assemble(("≠ " if changed else "  ", "yellow"), (one_line(name), "bold" * changed))
+        if row.difference is Difference.ONLY_SOURCE:
+            sides = [Text(texts[0], SOURCE), Text()]
+        elif row.difference is Difference.ONLY_TARGET:
+            sides = [Text(), Text(texts[1], TARGET)]
+        label = Text.assemble(
+            ("≠ " if changed else "  ", "yellow"), (one_line(name), "bold" if changed else "")
+        )
         table.add_row(label, *sides)
     return table
 
@@ -124,9 +139,9 @@ def _pair(name: str, at: int, left: int, right: int, row: DifferingRow) -> Text:
     texts = spelt(row.source[at]), spelt(row.target[at])
     if cell_len(texts[0]) > left or cell_len(texts[1]) > right:
         wide = any(cell_len(text) > len(text) for text in texts)
-        texts = abridged(*texts, max(left, right) // (1 + wide))
+        texts = abridged(*texts, max(left, right) // (2 if wide else 1))
     source, target = _marked(*texts)
-    return Text.assemble(fitted(source, left), (_MARK, "bold yellow"), target)
+    return Text.assemble(fit_to_width(source, left), (_MARK, "bold yellow"), target)
 
 
 def _unchanged(at: int, row: DifferingRow) -> Text:
@@ -135,21 +150,21 @@ def _unchanged(at: int, row: DifferingRow) -> Text:
 
 
 def _marked(source: str, target: str) -> list[Text]:
-    """The stretch in which they differ stands out."""
+    """Return both values, with the part in which they differ underlined."""
     start = shared_start(source, target)
     end = shared_start(source[start:][::-1], target[start:][::-1])
     return [
         Text.assemble(
-            (text[:start], look),
-            (text[start : len(text) - end], f"bold underline {look}"),
-            (text[len(text) - end :], look),
+            (text[:start], text_style),
+            (text[start : len(text) - end], f"bold underline {text_style}"),
+            (text[len(text) - end :], text_style),
         )
-        for text, look in ((source, SOURCE), (target, TARGET))
+        for text, text_style in ((source, SOURCE), (target, TARGET))
     ]
 
 
 def _brief(text: str) -> str:
-    return fitted(text, _WIDEST).plain.rstrip()
+    return fit_to_width(text, _WIDEST).plain.rstrip()
 
 
 def _widest(texts: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""Filters, orders and counts a day's instances. It runs off the UI thread, as a day may be huge."""
+"""Filters, sorts and counts a day's instances. This runs in a background thread, as a day can be huge."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -21,6 +21,8 @@ _FIELDS = ("state", "owner", "workflow", "kind", "node")
 
 
 class Order(StrEnum):
+    """Lists the ways in which instances can be sorted."""
+
     STATE = "state"
     TIME = "time"
     NAME = "name"
@@ -29,9 +31,9 @@ class Order(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class ListOptions:
-    """What the user has asked to see."""
+    """Holds what the user has asked to see."""
 
-    day: date | None = None  # today, as that moves on
+    day: date | None = None  # None means today.
     words: str = ""
     trouble_only: bool = False
     order: Order = Order.STATE
@@ -40,14 +42,16 @@ class ListOptions:
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    choice: ListOptions
+    """Holds the rows that match the user's options, and the measurements needed to draw them."""
+
+    options: ListOptions
     source: Sequence[InstanceView]
     rows: Sequence[InstanceView]
-    counts: Counter[ShownState]  # of the whole day
+    counts: Counter[ShownState]  # These count the whole day, not only the rows that match.
     name_width: int
     workflow_width: int
     has_seconds: bool
-    mistake: str | None  # in the filter
+    mistake: str | None  # what is wrong with the filter
 
 
 def is_trouble(instance: InstanceView) -> bool:
@@ -55,20 +59,26 @@ def is_trouble(instance: InstanceView) -> bool:
 
 
 def severity(instance: InstanceView) -> float:
-    """The worst is the lowest. A frozen one needs a person, so it goes before those that run."""
+    """Return a sort key, the worst first.
+
+    A frozen instance needs a person, so it comes before running ones.
+    """
     rank = _RANKS[instance.shown_state]
     return min(rank, _RANKS[State.KILLING] + 0.5) if instance.frozen and is_trouble(instance) else rank
 
 
 def listing_of(
-    source: Sequence[InstanceView], choice: ListOptions, now: float, known: Listing | None = None
+    source: Sequence[InstanceView], options: ListOptions, now: float, known: Listing | None = None
 ) -> Listing:
-    """`source` is in order of time. `known` lends its widths, unless rows have come or gone."""
-    rows = list(filter(is_trouble, source) if choice.trouble_only else source)
+    """Filter and sort `source`, which is in order of time.
+
+    The widths of the earlier listing `known` are reused, unless the number of rows has changed.
+    """
+    rows = list(filter(is_trouble, source) if options.trouble_only else source)
     mistake = None
     try:
-        for word in choice.words.casefold().split():
-            rows = _narrowed(rows, word)
+        for word in options.words.casefold().split():
+            rows = _filter_by_word(rows, word)
     except UsageError as error:
         rows, mistake = [], str(error)
     keys: dict[Order, Callable[[InstanceView], Any]] = {
@@ -76,23 +86,23 @@ def listing_of(
         Order.NAME: lambda row: row.node.casefold(),
         Order.DURATION: lambda row: -(row.duration(now) or 0),
     }
-    if choice.order is not Order.TIME:
-        rows.sort(key=keys[choice.order])
-    if choice.reverse:
+    if options.order is not Order.TIME:
+        rows.sort(key=keys[options.order])
+    if options.reverse:
         rows.reverse()
     counts = Counter(map(attrgetter("shown_state"), source))
-    if known and len(known.source) == len(source) and known.choice == choice:
+    if known and len(known.source) == len(source) and known.options == options:
         return replace(known, source=source, rows=rows, counts=counts)
     widths = _widest({row.node for row in source}), _widest({row.workflow for row in source})
-    return Listing(choice, source, rows, counts, *widths, any(row.scheduled % 60 for row in source), mistake)
+    return Listing(options, source, rows, counts, *widths, any(row.scheduled % 60 for row in source), mistake)
 
 
 def _widest(names: set[str]) -> int:
     return max((len(name) if name.isascii() else cell_len(name) for name in names), default=0)
 
 
-def _narrowed(rows: list[InstanceView], word: str) -> list[InstanceView]:
-    if "@" in word and not word.startswith("owner:"):  # an id, as copied
+def _filter_by_word(rows: list[InstanceView], word: str) -> list[InstanceView]:
+    if "@" in word and not word.startswith("owner:"):  # The word is an instance's id.
         node = word.partition("@")[0]
         return [row for row in rows if node in row.node.casefold() and word in row.id.casefold()]
     field, colon, text = word.partition(":")
@@ -110,7 +120,8 @@ def _narrowed(rows: list[InstanceView], word: str) -> list[InstanceView]:
         if not any(name.startswith(value) for name in names):
             raise UsageError(f"There is no state {value}: use {', '.join(names)}")
     chosen = {name for name in names if name.startswith(values)}
-    frozen, dry = "frozen" in chosen, "dry-run" in chosen
+    frozen = "frozen" in chosen
+    dry = "dry-run" in chosen
     return [
         row for row in rows if row.shown_state in chosen or (frozen and row.frozen) or (dry and row.dry_run)
     ]

@@ -1,10 +1,10 @@
-"""Says in words where an instance's time went, for the console and for commands."""
+"""Describes how an instance spent its time, for the console and for commands."""
 
 from dawnline.core.baselines.forecast.spans import Span, SpanKind
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.wording import count
 
-WORTH_TELLING = 60  # seconds of waiting, or of running over
+NOTABLE_SECONDS = 60  # A shorter wait or overrun is not mentioned.
 _WAITS_FOR = {
     SpanKind.PERSON: " for a person",
     SpanKind.FROZEN: " while frozen",
@@ -16,8 +16,8 @@ _WAITS_FOR = {
 }
 
 
-def short(seconds: float) -> str:
-    """Format a duration to the minute, as forecasts are not good to the second."""
+def short_duration(seconds: float) -> str:
+    """Format a duration to the minute, because forecasts are not accurate to the second."""
     return format_duration(round(seconds) if seconds < 60 else seconds // 60 * 60)
 
 
@@ -27,12 +27,12 @@ def lost_time(spans: list[Span], now: float) -> dict[SpanKind, str]:
     for span in spans:
         by_kind.setdefault(span.kind, []).append(span)
     texts: dict[SpanKind, str] = {}
-    for kind, its in by_kind.items():
-        seconds = sum(span.end - span.start for span in its)
+    for kind, of_kind in by_kind.items():
+        seconds = sum(span.end - span.start for span in of_kind)
         if kind is SpanKind.FAILED:
-            attempts = "" if len(its) == 1 else f" in {count(len(its), 'attempt')}"
-            texts[kind] = f"failed after {short(seconds)}{attempts}"
-        elif kind in _WAITS_FOR and seconds >= WORTH_TELLING:
-            verb = "waits" if its[-1].end > now else "waited"
-            texts[kind] = f"{verb} {short(seconds)}{_WAITS_FOR[kind]}"
+            attempts = "" if len(of_kind) == 1 else f" in {count(len(of_kind), 'attempt')}"
+            texts[kind] = f"failed after {short_duration(seconds)}{attempts}"
+        elif kind in _WAITS_FOR and seconds >= NOTABLE_SECONDS:
+            verb = "waits" if of_kind[-1].end > now else "waited"
+            texts[kind] = f"{verb} {short_duration(seconds)}{_WAITS_FOR[kind]}"
     return texts

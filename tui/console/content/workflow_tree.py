@@ -1,4 +1,4 @@
-"""The tree of workflows and nodes, with how each stands today. It is worked out off the UI thread."""
+"""Builds the tree of workflows and nodes, with today's states. This runs in a background thread."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -9,37 +9,44 @@ from dawnline.core.model.states import ShownState, State
 from dawnline.core.workspace.views import InstanceView, NodeView
 from dawnline.tui.console.content.instance_listing import is_trouble, severity
 
-Path = tuple[str, ...]  # a workflow, one of its nodes, a child of that, and so on
+TreePath = tuple[str, ...]  # a workflow, one of its nodes, a child of that, and so on
 
 
 class Branch(NamedTuple):
-    path: Path
+    """Holds one visible line of the tree."""
+
+    path: TreePath
     node: NodeView | None  # None for a workflow
-    opened: bool | None  # None with nothing below
+    opened: bool | None  # None if nothing is below it
 
 
 @dataclass(frozen=True, slots=True)
 class WorkflowTree:
+    """Groups the nodes by workflow, and today's instances by node."""
+
     nodes: Mapping[str, NodeView]
     source: Sequence[InstanceView]
     workflows: dict[str, list[str]]
     instances: dict[str, list[InstanceView]]  # by node, in order of time
     counts: dict[str, Counter[ShownState]]  # by workflow
 
-    def telling(self, node: str) -> InstanceView | None:
-        """The instance that stands for a node: the worst under way or in trouble, else the latest to run."""
+    def representative(self, node: str) -> InstanceView | None:
+        """Return the instance that represents a node.
+
+        That is the worst one that is active or in trouble. If there is none, it is the latest that ran.
+        """
         instances = self.instances.get(node, [])
-        calm = (State.WAITING, State.SUCCEEDED)
-        if notable := [each for each in instances if each.state not in calm or is_trouble(each)]:
+        ordinary = (State.WAITING, State.SUCCEEDED)
+        if notable := [each for each in instances if each.state not in ordinary or is_trouble(each)]:
             return min(notable, key=severity)
         done = [each for each in instances if each.state is State.SUCCEEDED]
         return done[-1] if done else next(iter(instances), None)
 
-    def branches(self, opened: Collection[Path]) -> list[Branch]:
-        """What is in sight. Children are looked at only below what is open."""
-        return [branch for name in self.workflows for branch in self._from((name,), opened)]
+    def branches(self, opened: Collection[TreePath]) -> list[Branch]:
+        """Return the visible lines. Children are looked up only below the branches that are open."""
+        return [branch for name in self.workflows for branch in self._walk((name,), opened)]
 
-    def _from(self, top: Path, opened: Collection[Path]) -> Iterator[Branch]:
+    def _walk(self, top: TreePath, opened: Collection[TreePath]) -> Iterator[Branch]:
         stack = [top]
         while stack:
             path = stack.pop()
@@ -50,7 +57,7 @@ class WorkflowTree:
                 stack += [(*path, name) for name in reversed(below)]
 
 
-def outline_of(nodes: Mapping[str, NodeView], today: Sequence[InstanceView]) -> WorkflowTree:
+def build_tree(nodes: Mapping[str, NodeView], today: Sequence[InstanceView]) -> WorkflowTree:
     workflows: dict[str, list[str]] = {}
     for name, view in nodes.items():
         workflows.setdefault(view.definition.workflow, []).append(name)

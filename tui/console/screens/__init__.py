@@ -1,1 +1,1 @@
-"""The console's screens."""
+"""This package holds the console's pages and dialogs. None of them imports the app."""

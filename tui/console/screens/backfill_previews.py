@@ -1,4 +1,4 @@
-"""The previews of starting a backfill, and of cancelling one."""
+"""Previews the start of a backfill, and its cancellation."""
 
 from collections.abc import Sequence
 
@@ -14,31 +14,43 @@ from dawnline.tui.console.screens.confirmation import Confirmation
 from dawnline.tui.console.screens.page import Hints, Page
 from dawnline.tui.console.widgets.sheet import facts, inert_text
 
-_LISTED = 200
+_MOST_LISTED = 200
 
 
-def some_of(names: Sequence[str], most: int, between: str = ", ") -> str:
+def join_first(names: Sequence[str], most: int, between: str = ", ") -> str:
+    """Join the first `most` names, and say how many more there are."""
     rest = [f"and {len(names) - most:,} more"] if len(names) > most else []
     return between.join([*names[:most], *rest])
 
 
 class BackfillDialog(Confirmation[BackfillPreview]):
+    """Shows what a backfill would run, and starts it when the user confirms."""
+
     def __init__(self, preview: BackfillPreview, form: Page) -> None:
         super().__init__(f"Backfill {preview.backfill.first} to {preview.backfill.last}")
-        self._worked_out, self._form = preview.with_fresh_params(True), form
+        self._prepared = preview.with_fresh_params(True)
+        self._form = form
 
-    def work_out(self, workspace: Workspace) -> BackfillPreview:
-        return self._worked_out
+    def read_preview(self, workspace: Workspace) -> BackfillPreview:
+        return self._prepared
 
     def present(self, preview: BackfillPreview) -> list[Text]:
-        backfill, stretches = preview.backfill, preview.stretches
+        backfill = preview.backfill
+        stretches = preview.stretches
         warnings = [f"! {warning}" for warning in preview.warnings]
         self.write(
             Group(
                 facts(stretches, label_width=max(len(days) for days, _ in stretches) + 1),
-                *([Text(), inert_text(some_of(warnings, _LISTED, "\n"), "magenta")] if warnings else []),
+                *(
+                    [Text(), inert_text(join_first(warnings, _MOST_LISTED, "\n"), "magenta")]
+                    if warnings
+                    else []
+                ),
                 Text(),
-                facts([(count(len(preview.nodes), "node"), some_of(preview.nodes, _LISTED))], label_width=11),
+                facts(
+                    [(count(len(preview.nodes), "node"), join_first(preview.nodes, _MOST_LISTED))],
+                    label_width=11,
+                ),
             )
         )
         order = ", the newest first" if backfill.reverse else ""
@@ -47,17 +59,17 @@ class BackfillDialog(Confirmation[BackfillPreview]):
             Text(),
             Text(f"{count(len(preview.affected))} will run: {pace}.", "bold"),
             *self.values_summary(preview.changed_values, fresh_params=backfill.fresh_params),
-            *self.without_engine(),
+            *self.no_engine_warning(),
         ]
 
     def options(self) -> Hints:
-        if not self._worked_out.changed_values:
+        if not self._prepared.changed_values:
             return []
-        return [("switch_values", None if self._worked_out.backfill.fresh_params else "live values")]
+        return [("switch_values", None if self._prepared.backfill.fresh_params else "live values")]
 
     def do_switch_values(self) -> None:
         if self.preview and self.preview.changed_values:
-            self._worked_out = self.preview.with_fresh_params(not self.preview.backfill.fresh_params)
+            self._prepared = self.preview.with_fresh_params(not self.preview.backfill.fresh_params)
             self.read_again()
         else:
             super().do_switch_values()
@@ -66,30 +78,38 @@ class BackfillDialog(Confirmation[BackfillPreview]):
         return f"Backfill {workspace.backfills.start(preview, message)} has begun. Press 7 to follow it."
 
     def applied(self) -> None:
-        self._form.operated()
+        self._form.operation_applied()
 
     def footer_hints(self) -> Hints:
         return [(name, "change" if label == "cancel" else label) for name, label in super().footer_hints()]
 
 
 class CancelDialog(Confirmation[list[InstanceView]]):
+    """Shows what cancelling a backfill would change, and cancels it when the user confirms."""
+
     def __init__(self, backfill: BackfillView) -> None:
-        super().__init__(f"Cancel backfill {backfill.id}", grave=True)
+        super().__init__(f"Cancel backfill {backfill.id}", destructive=True)
         self._backfill = backfill
 
-    def work_out(self, workspace: Workspace) -> list[InstanceView]:
+    def read_preview(self, workspace: Workspace) -> list[InstanceView]:
         return workspace.backfills.preview_cancel(self._backfill.id)
 
     def present(self, preview: list[InstanceView]) -> list[Text]:
         subject = inert_text(self._backfill.request.subject, "bold")
-        self.write(Group(subject, *[Text()] * bool(preview), *map(title, preview[:_LISTED])))
-        restored = [Text(f"{count(len(preview))} not yet started will be as before.", "bold")] * bool(preview)
-        return [Text(), *restored, Text("No more days are opened. What is running goes on.")]
+        lines = [Text()]
+        if preview:
+            self.write(Group(subject, Text(), *map(title, preview[:_MOST_LISTED])))
+            lines.append(
+                Text(f"{count(len(preview))} not yet started will be reset to the earlier state.", "bold")
+            )
+        else:
+            self.write(subject)
+        return [*lines, Text("No more days will start. Running instances continue.")]
 
     def apply(self, workspace: Workspace, preview: list[InstanceView], message: str | None) -> str:
         answer = workspace.backfills.cancel(self._backfill.id, message)
         return f"Backfill {self._backfill.id} is cancelled: {answer.text}"
 
     def footer_hints(self) -> Hints:
-        """Here the word "cancel" would be ambiguous."""
+        """Label Esc "keep it", because "cancel" would have two meanings here."""
         return [(name, "keep it" if label == "cancel" else label) for name, label in super().footer_hints()]

@@ -1,4 +1,4 @@
-"""One day's comparisons, and what the selected one found."""
+"""Lists one day's comparisons, and shows what the selected one found."""
 
 from collections import Counter
 from datetime import date
@@ -15,47 +15,51 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.comparison_reports import gist, result_of
+from dawnline.tui.console.content.comparison_reports import finding_text, result_of
 from dawnline.tui.console.content.differing_rows import LEGEND
 from dawnline.tui.console.content.instance_cells import (
-    Count,
+    SummaryCount,
     day_title,
     day_with_counts,
-    moment,
-    next_steps,
-    purged,
-    took,
+    deleted_day_notice,
+    duration_text,
+    instance_hints,
+    time_text,
 )
-from dawnline.tui.console.screens.page import WIDE, DayPage, Hints, Page
+from dawnline.tui.console.screens.difference_list import DifferenceList
+from dawnline.tui.console.screens.page import WIDE, DayPage, Hints, Page, hints_for
 from dawnline.tui.console.screens.report_pane import ReportPane
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
-from dawnline.tui.console.widgets.difference_list import DifferenceList
 from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.sheet import inert_text
-from dawnline.tui.console.widgets.virtual_list import Column, VirtualList, fitting
+from dawnline.tui.console.widgets.virtual_list import Column, VirtualList, fitted_column
 
-_LIST_SHARE = 0.35  # of the page's height, at most
+_LIST_SHARE = 0.35  # The list takes at most this share of the page's height.
 
 
-class _Day(NamedTuple):
+class _ComparisonsOfDay(NamedTuple):
     views: list[ComparisonView]
     is_purged: bool
 
 
-def _read(workspace: Workspace, day: date) -> _Day:
+def _read(workspace: Workspace, day: date) -> _ComparisonsOfDay:
     views = sorted(workspace.comparisons.on_day(day), key=lambda view: result_of(view).rank)
-    return _Day(views, not views and workspace.instances.is_purged(day))
+    return _ComparisonsOfDay(views, not views and workspace.instances.is_purged(day))
 
 
 class ComparisonsPage(DayPage[ComparisonView]):
+    """Lists one day's comparisons, above the report of the selected one."""
+
     scopes = Page.scopes | {KeyScope.COMPARISONS}
-    reader: BackgroundReader[_Day]
+    reader: BackgroundReader[_ComparisonsOfDay]
 
     def __init__(self) -> None:
         super().__init__()
-        self._summary, self._divider = StatusBar(self._summary_sides), Divider()
-        self._report, self._rows = ReportPane(), DifferenceList(self, cursor=False)
+        self._summary = StatusBar(self._summary_sides)
+        self._divider = Divider()
+        self._report = ReportPane(self)
+        self._rows = DifferenceList(self, cursor=False)
         heading = StatusBar(lambda _: (Text("Differing rows", "bold"), LEGEND))
         self._pane = Vertical(heading, self._rows, classes="pane broad")
         self._lower = Horizontal(self._report, self._pane)
@@ -77,38 +81,42 @@ class ComparisonsPage(DayPage[ComparisonView]):
 
     def footer_hints(self) -> Hints:
         steps = [
-            ("open_report" if name == "report" else name, label) for name, label in next_steps(self.instance)
+            ("open_report" if name == "report" else name, label)
+            for name, label in instance_hints(self.instance)
         ]
-        return [*steps, *((name, None) for name in ("previous_day", "next_day", "palette", "quit"))]
+        return steps + hints_for("previous_day", "next_day", "palette", "quit")
 
-    def reload(self, *, anew: bool = False) -> None:
-        self.reader.read(partial(_read, self.workspace, self.day), anew=anew or not self.display)
+    def reload(self, *, query_changed: bool = False) -> None:
+        self.reader.read(
+            partial(_read, self.workspace, self.day), query_changed=query_changed or not self.display
+        )
 
     def tick(self) -> None:
         self._report.tick()
 
     def fail(self, error: DawnlineError) -> None:
         if self.instance and self.instance.day == self.day:
-            self.keep_last(error)
+            self.keep_old_rows(error)
         else:
             super().fail(error)
 
-    def do_open_report(self) -> None:
-        self.console.commands.do_report()
-
-    def _show(self, day: _Day) -> None:
+    def _show(self, day: _ComparisonsOfDay) -> None:
         self.body.columns = self._columns(day.views)
         empty = notice("No comparisons on this day", "A node with `compare:` tells whether two tables agree.")
-        self.body.show(day.views, purged(self.day) if day.is_purged else empty, from_top=not self.steered)
+        self.body.show(
+            day.views, deleted_day_notice(self.day) if day.is_purged else empty, from_top=not self.has_had_key
+        )
 
     def _columns(self, views: list[ComparisonView]) -> list[Column[ComparisonView]]:
-        column, zone, now = partial(fitting, rows=views), self.console.zone, self.console.now
+        column = partial(fitted_column, rows=views)
+        zone = self.console.zone
+        now = self.console.now
         return [
             column("RESULT", lambda view: result_of(view).badge),
             column("COMPARISON", lambda view: view.instance.node, least=20, holds_cursor=True, is_name=True),
-            column("AT", lambda view: moment(view.instance.scheduled, zone, view.instance.scheduled)),
-            column("TOOK", lambda view: took(view.instance, now), drop=1),
-            Column("FINDING", gist, 36, grow=200),
+            column("AT", lambda view: time_text(view.instance.scheduled, zone, view.instance.scheduled)),
+            column("TOOK", lambda view: duration_text(view.instance, now), drop=1),
+            Column("FINDING", finding_text, 36, grow=200),
         ]
 
     def _selected(self) -> None:
@@ -124,10 +132,10 @@ class ComparisonsPage(DayPage[ComparisonView]):
         self._report.show(view)
         differences = self.workspace.comparisons.differences(view) if self.size.width >= WIDE else None
         self._pane.display = bool(differences and differences.count())
-        self._rows.turn_to(differences)
+        self._rows.switch_to(differences)
 
     def _summary_sides(self, room: int) -> Sides:
         day = day_title(self.day, self.console.poller.overview.today)
         results = Counter(map(result_of, self.body.rows))
-        counts = [Count(number, each.word, each.glyph, each.style) for each, number in results.items()]
+        counts = [SummaryCount(number, each.word, each.glyph, each.style) for each, number in results.items()]
         return day_with_counts(day, counts, room), Text()

@@ -1,4 +1,4 @@
-"""What every preview does: it is read once, takes a message, and is applied on `y` or says why not."""
+"""Defines what all previews do: read once, take a message, and apply the change when the user confirms."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,7 +16,6 @@ from dawnline.core.workspace.views import ChangedValue, Health
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.frame import hint
 from dawnline.tui.console.screens.dialog import Dialog
 from dawnline.tui.console.screens.page import Hints
 from dawnline.tui.console.widgets.prompt import Prompt
@@ -24,34 +23,35 @@ from dawnline.tui.console.widgets.sheet import Sheet, inert_text
 from dawnline.tui.formatting.changed_values import changed_value_lines
 
 Shown = TypeVar("Shown")
-_AROUND = 11  # lines of frame, banner, border and padding
-_WIDEST, _SIDES = 100, 4
+_OTHER_LINES = 11  # The frame, the banner, the border and the padding take this many lines.
+_MAX_WIDTH = 100  # as in console.tcss
+_BORDER_WIDTH = 4
 _MOST_VALUES = 3
 
 
 class Confirmation(Dialog, Generic[Shown]):
-    """A part that scrolls, over a few lines that are always in sight."""
+    """Shows a preview: a part that scrolls, above a few lines that are always visible."""
 
     scopes = Dialog.scopes | {KeyScope.PREVIEW}
     reader: BackgroundReader[Shown]
 
-    def __init__(self, heading: str, *, grave: bool = False) -> None:
-        super().__init__(classes="grave" if grave else None)
+    def __init__(self, heading: str, *, destructive: bool = False) -> None:
+        super().__init__(classes="destructive" if destructive else None)
         self.heading = heading
         self.preview: Shown | None = None
         self._message = ""
         self._asked = self._applying = False
         self._summary: list[Text] = []
-        self._text = Text("Working out what it would touch…", "dim")
+        self._text = Text("Preparing the preview…", "dim")
         self._prose = Static(self._text)
         self.body = self._sheet = Sheet(classes="snug")
         self._sheet.display = False
         self.scrollers: list[Widget] = [self._sheet]
         self.reader = BackgroundReader(self, self._show, self._refuse)
-        self.entitle(heading)
+        self.set_title(heading)
 
-    def work_out(self, workspace: Workspace) -> Shown:
-        """Called off the thread that draws."""
+    def read_preview(self, workspace: Workspace) -> Shown:
+        """Read the preview. This runs in a background thread."""
         raise NotImplementedError
 
     def present(self, preview: Shown) -> list[Text]:
@@ -59,21 +59,22 @@ class Confirmation(Dialog, Generic[Shown]):
         raise NotImplementedError
 
     def apply(self, workspace: Workspace, preview: Shown, message: str | None) -> str:
-        """Called off the thread that draws. Returns what to say of it."""
+        """Apply the change, and return a message for the user. This runs in a background thread."""
         raise NotImplementedError
 
     def applied(self) -> None:
-        """Called before it closes."""
+        """React to the applied change, just before the dialog closes."""
 
     def options(self) -> Hints:
+        """Return the hints for the keys that only this kind of preview has."""
         return []
 
     def compose(self) -> ComposeResult:
         yield from (*self.scrollers, self._prose)
 
     @property
-    def behind(self) -> bool:
-        return self._applying or super().behind
+    def is_waiting(self) -> bool:
+        return self._applying or super().is_waiting
 
     def footer_hints(self) -> Hints:
         if self.prompt:
@@ -84,16 +85,16 @@ class Confirmation(Dialog, Generic[Shown]):
         return [("yes", None), ("back", "cancel"), *self.options(), ("message", None), *more]
 
     def reload(self) -> None:
-        """Only once: what is confirmed must be what was read."""
+        """Read the preview only once, because the user must confirm exactly what was shown."""
         if not self._asked:
             self.read_again()
 
     def read_again(self) -> None:
         self._asked = True
-        self.reader.read(partial(self.work_out, self.workspace), anew=True)
+        self.reader.read(partial(self.read_preview, self.workspace), query_changed=True)
 
     def tick(self) -> None:
-        if not self.reader.awaited:
+        if not self.reader.is_pending:
             self._draw()
 
     def write(self, content: RenderableType) -> None:
@@ -103,24 +104,24 @@ class Confirmation(Dialog, Generic[Shown]):
         self.body = self._sheet
         self._sheet.show(content)
 
-    def ask_for(self, sign: str, hint: str, text: str, take: Callable[[str], None]) -> None:
+    def ask_for(self, label: str, hint: str, text: str, take: Callable[[str], None]) -> None:
         def accept(typed: str) -> None:
             take(typed.strip())
             self._draw()
 
-        self.prompt = Prompt(sign, hint, text, on_accept=accept, on_cancel=self._draw)
+        self.prompt = Prompt(label, hint, text, on_accept=accept, on_cancel=self._draw)
         self._draw()
 
-    def without_engine(self) -> list[Text]:
+    def no_engine_warning(self) -> list[Text]:
         live = self.console.poller.health is Health.LIVE
         return [] if live else [Text("Nothing starts until an engine is live.", "magenta")]
 
     def do_message(self) -> None:
         if self._has_preview():
-            self.ask_for("Message:", "why, for the audit trail", self._message, self._take_message)
+            self.ask_for("Message:", "the reason, for the audit trail", self._message, self._take_message)
 
     def do_through(self) -> None:
-        self.console.say("Only a rerun with downstream can go on through later days.")
+        self.console.say("Only a rerun with downstream can include later days.")
 
     def do_switch_values(self) -> None:
         self.console.say("No parameter value has changed since these instances ran.")
@@ -135,7 +136,7 @@ class Confirmation(Dialog, Generic[Shown]):
         return [*lines, Text(f"The {'live' if fresh_params else 'old'} values will be used.", "bold")]
 
     def do_length(self) -> None:
-        self.console.say("Only an event is muted for a time.")
+        self.console.say("Only an event can be muted for a time.")
 
     def do_leave_out(self) -> None:
         self.console.say("Only a downstream instance that would run again can be left out.")
@@ -147,29 +148,29 @@ class Confirmation(Dialog, Generic[Shown]):
             apply = partial(self.apply, self.workspace, self.preview, self._message or None)
             self.console.background.run(apply, self._done, self._refuse)
 
-    def do_no(self) -> None:
-        self.do_back()
-
     def do_back(self) -> None:
         if self._applying:
-            self.console.say("The request has been sent, and still stands.")
+            self.console.say("The request has already been sent, so closing does not cancel it.")
         super().do_back()
 
     def _has_preview(self) -> bool:
         if self.preview is None:
-            self.console.say("There is nothing to confirm. Esc closes this.")
+            self.console.say("There is nothing to confirm. Press Esc to close this.")
         return self.preview is not None
 
     def _take_message(self, text: str) -> None:
         self._message = text
 
     def _show(self, preview: Shown) -> None:
-        self.preview, self._summary = preview, self.present(preview)
-        self.entitle(self.heading)
+        self.preview = preview
+        self._summary = self.present(preview)
+        self.set_title(self.heading)
         self._draw()
 
     def _draw(self) -> None:
-        keys = Text("   ").join(hint(*each) for each in self.footer_hints() if each[0] != "page_down")
+        keys = Text("   ").join(
+            self.console.hint(*each) for each in self.footer_hints() if each[0] != "page_down"
+        )
         lines = [*self._summary]
         if self._message:
             lines.append(Text.assemble(("Message: ", "dim"), one_line(self._message)))
@@ -179,10 +180,10 @@ class Confirmation(Dialog, Generic[Shown]):
         if text != self._text:
             self._text = text
             self._prose.update(text)
-        width, height = self.console.size
-        taken = len(text.wrap(self.console.console, max(1, min(width, _WIDEST) - _SIDES)))
+        width, height = self.app.size
+        taken = len(text.wrap(self.app.console, max(1, min(width, _MAX_WIDTH) - _BORDER_WIDTH)))
         for each in self.scrollers:
-            each.styles.max_height = max(1, height - _AROUND - taken)
+            each.styles.max_height = max(1, height - _OTHER_LINES - taken)
 
     def _done(self, outcome: str) -> None:
         self._applying = False
@@ -191,11 +192,14 @@ class Confirmation(Dialog, Generic[Shown]):
         self.console.say(f"✓ {outcome}", "green")
 
     def _refuse(self, error: DawnlineError) -> None:
-        self.preview, self._applying, self._summary, self._message = None, False, [], ""
+        self.preview = None
+        self._applying = False
+        self._summary = []
+        self._message = ""
         if not self.is_open:
             self.console.say(f"Not done: {error}", "bold red")
             return
-        self.entitle(f"{self.heading}: not done")
-        self.add_class("grave")
+        self.set_title(f"{self.heading}: not done")
+        self.add_class("destructive")
         self.write(inert_text(str(error)))
         self._draw()

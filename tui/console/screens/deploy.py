@@ -1,4 +1,4 @@
-"""Shows how the files differ from what is live, and deploys them once that is confirmed."""
+"""Shows how the files differ from the live version, and deploys them when the user confirms."""
 
 from rich.text import Text
 
@@ -11,10 +11,12 @@ from dawnline.tui.formatting.deploy_lines import lines_of
 
 
 class DeployDialog(Confirmation[DeployPreview]):
+    """Previews a deploy."""
+
     def __init__(self) -> None:
         super().__init__("Deploy")
 
-    def work_out(self, workspace: Workspace) -> DeployPreview:
+    def read_preview(self, workspace: Workspace) -> DeployPreview:
         return workspace.deploys.preview()
 
     def present(self, preview: DeployPreview) -> list[Text]:
@@ -22,11 +24,11 @@ class DeployDialog(Confirmation[DeployPreview]):
         if not preview.changes:
             return [inert_text(*line) for line in lines]
         self.write(Text("\n").join(inert_text(*line) for line in lines))
-        sizes = (
+        summary = (
             f"Version {preview.deploy.replaces + 1} will be live: {count(len(preview.changes.nodes), 'node')}"
         )
         warned = f", with {count(len(preview.warnings), 'warning')}" if preview.warnings else ""
-        return [Text(), Text.assemble((f"{sizes} touched", "bold"), (warned, "bold magenta"), ".")]
+        return [Text(), Text.assemble((f"{summary} affected", "bold"), (warned, "bold magenta"), ".")]
 
     def apply(self, workspace: Workspace, preview: DeployPreview, message: str | None) -> str:
         return workspace.deploys.apply(preview, message).text.capitalize()

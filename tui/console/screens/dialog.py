@@ -1,6 +1,7 @@
-"""Pages that float over the one beneath."""
+"""Defines dialogs, which are pages that float over the page under them."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -8,41 +9,49 @@ from textual.content import Content
 from textual.widgets import Static
 
 from dawnline.core.common.plain_text import one_line
-from dawnline.tui.console.actions import KeyScope
+from dawnline.tui.console.actions import KEY_STYLE, KeyScope
 from dawnline.tui.console.screens.page import Hints, Page
 
 
 class Dialog(Page):
-    """Takes all the keys, so that nothing happens behind it."""
+    """Takes every key, so that nothing happens on the page under it."""
 
     scopes = frozenset({KeyScope.CONFIRM, KeyScope.MOVING})
 
-    def entitle(self, title: str) -> None:
+    def set_title(self, title: str) -> None:
         self.border_title = Content(one_line(title))
 
-    def why_no_key(self, key: str) -> str:
-        return "Answer this first, or press Esc."
+    def do_yes(self) -> None:
+        raise NotImplementedError
+
+    def do_no(self) -> None:
+        self.do_back()
+
+
+class Answer(NamedTuple):
+    """Holds the text of one answer to a question, and what to do if the user chooses it."""
+
+    text: str
+    act: Callable[[], None]
 
 
 class QuestionDialog(Dialog):
+    """Asks a question that the user answers with `y` or `n`."""
+
     scopes = frozenset({KeyScope.CONFIRM})
 
-    def __init__(
-        self,
-        title: str,
-        text: str,
-        *,
-        yes: tuple[str, Callable[[], None]],
-        no: tuple[str, Callable[[], None]],
-    ) -> None:
+    def __init__(self, title: str, text: str, *, yes: Answer, no: Answer) -> None:
         super().__init__()
-        self.entitle(title)
-        self._text, self._yes, self._no = text, yes, no
+        self.set_title(title)
+        self._text = text
+        self._yes = yes
+        self._no = no
 
     def compose(self) -> ComposeResult:
-        key = "bold cyan"
         yield Static(
-            Text.assemble(self._text, "\n\n", ("y  ", key), self._yes[0], ("\nn  ", key), self._no[0])
+            Text.assemble(
+                self._text, "\n\n", ("y  ", KEY_STYLE), self._yes.text, ("\nn  ", KEY_STYLE), self._no.text
+            )
         )
 
     def footer_hints(self) -> Hints:
@@ -50,8 +59,8 @@ class QuestionDialog(Dialog):
 
     def do_yes(self) -> None:
         self.do_back()
-        self._yes[1]()
+        self._yes.act()
 
     def do_no(self) -> None:
         self.do_back()
-        self._no[1]()
+        self._no.act()

@@ -1,29 +1,34 @@
-"""What the board and the key path share: a forecast that may be slow to come, and a day to look at."""
+"""Holds what the board and the key path page share."""
 
 from rich.text import Text
 
-from dawnline.tui.console.actions import SCREENS
-from dawnline.tui.console.content.baseline_cells import age
+from dawnline.tui.console.actions import Tab
+from dawnline.tui.console.content.baseline_cells import forecast_age
 from dawnline.tui.console.screens.page import DayPage
 from dawnline.tui.console.widgets.virtual_list import Row
 
 
 class ForecastPage(DayPage[Row]):
-    forecast_at: float | None = None  # of what is shown
+    """Shows a forecast for one day. A forecast can be slow, so the page also shows its age."""
+
+    forecast_at: float | None = None  # when the forecast on the screen was made
 
     @property
     def too_early(self) -> bool:
-        """While this console's engine comes up, a forecast would call everything blocked."""
+        """Return whether this console's engine is still starting.
+
+        A forecast would then show every baseline as blocked.
+        """
         poller = self.console.poller
         return poller.starting and not poller.unreachable
 
     @property
-    def age(self) -> Text:
+    def age_text(self) -> Text:
         if self.forecast_at is None:
             return Text()
-        if self.behind:
+        if self.is_waiting:
             return Text("forecasting…", "magenta")
-        return age(self.forecast_at, self.console.now, self.workspace.clock.speed)
+        return forecast_age(self.forecast_at, self.console.now, self.workspace.clock.speed)
 
-    def takes_early(self, key: str) -> bool:
-        return super().takes_early(key) or any(key in screen.keys for screen in SCREENS)
+    def accepts_key_early(self, key: str) -> bool:
+        return super().accepts_key_early(key) or any(key == tab.key for tab in Tab)

@@ -1,6 +1,7 @@
-"""Every key, and what the states mean."""
+"""Shows every key, and what the states and statuses mean."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -9,41 +10,44 @@ from textual.app import ComposeResult
 
 from dawnline.core.baselines.forecast.assessment import BaselineStatus
 from dawnline.core.model.states import SKIPPED, ShownState, State
-from dawnline.tui.console.actions import KeyScope, actions_in
+from dawnline.tui.console.actions import KEY_STYLE, Action, KeyScope
 from dawnline.tui.console.screens.page import Hints, Page
 from dawnline.tui.console.widgets.sheet import Sheet
 from dawnline.tui.formatting.states import WORST_FIRST, badge
 from dawnline.tui.formatting.statuses import status_badge
 
 _MEANINGS: dict[ShownState, str] = {
-    State.FAILED: "Exited non-zero or timed out",
-    State.LOST: "Vanished; its outcome is unknown",
-    State.KILLED: "Stopped by a person; nothing is alive",
-    State.KILLING: "Told to stop; something is still alive",
-    State.RUNNING: "An attempt is under way",
-    State.QUEUED: "Lacks only a slot or a lock",
-    State.WAITING: "For its time or its parents",
-    State.SUCCEEDED: "Done; its children may go on",
-    SKIPPED: "Did no work; its children may go on",
+    State.FAILED: "It exited with an error, or timed out",
+    State.LOST: "It vanished, and its result is unknown",
+    State.KILLED: "A person stopped it; nothing is alive",
+    State.KILLING: "It was told to stop, but is still alive",
+    State.RUNNING: "An attempt is running",
+    State.QUEUED: "It waits only for a slot or a lock",
+    State.WAITING: "It waits for its time or its parents",
+    State.SUCCEEDED: "It is done, so its children can start",
+    SKIPPED: "It did no work; its children can start",
 }
 _STATUSES = {
     BaselineStatus.OVERTIME: "It ends after the committed time",
     BaselineStatus.BLOCKED: "It needs a person, or an engine",
-    BaselineStatus.ALERT: "It ends within the margin",
+    BaselineStatus.ALERT: "It ends on time, but within the margin",
     BaselineStatus.UNKNOWN: "A duration is unknown: ≥ is the earliest",
     BaselineStatus.SAFE: "It ends before the alert time",
     BaselineStatus.EMPTY: "None of its nodes runs that day",
 }
-_COLUMN = 52
-_Section = tuple[str, list[tuple[Text, str]]]
+_COLUMN_WIDTH = 52
+_HelpSection = tuple[str, list[tuple[Text, str]]]
 
 
 class HelpPage(Page):
-    scopes = frozenset({KeyScope.MOVING, KeyScope.EVERYWHERE})
-    crumb = "help"
+    """Lists the keys. The keys of the page that the user came from are first."""
 
-    def __init__(self, relevant: Collection[KeyScope]) -> None:
+    scopes = frozenset({KeyScope.MOVING, KeyScope.EVERYWHERE})
+    breadcrumb = "help"
+
+    def __init__(self, actions: Sequence[Action[Any]], relevant: Collection[KeyScope]) -> None:
         super().__init__()
+        self._actions = actions
         self.body = self._sheet = Sheet()
         self._order = sorted(KeyScope, key=lambda scope: (scope not in relevant, scope is KeyScope.MOVING))
 
@@ -51,12 +55,14 @@ class HelpPage(Page):
         yield self._sheet
 
     def on_resize(self) -> None:
-        sections = [(scope.value, _keys(scope)) for scope in self._order]
+        sections = [(scope.value, self._keys(scope)) for scope in self._order]
         sections.append(("States", [(badge(state), _MEANINGS[state]) for state in WORST_FIRST]))
         sections.append(
-            ("Baselines' statuses", [(Text(*status_badge(s)), _STATUSES[s]) for s in BaselineStatus])
+            ("Statuses of baselines", [(Text(*status_badge(s)), _STATUSES[s]) for s in BaselineStatus])
         )
-        stacks: list[list[_Section]] = [[] for _ in range(max(1, min(3, self.size.width // _COLUMN)))]
+        stacks: list[list[_HelpSection]] = [
+            [] for _ in range(max(1, min(3, self.size.width // _COLUMN_WIDTH)))
+        ]
         for section in sections:
             min(stacks, key=lambda stack: sum(len(rows) + 2 for _, rows in stack)).append(section)
         columns = Table.grid(padding=(0, 2))
@@ -66,12 +72,9 @@ class HelpPage(Page):
     def footer_hints(self) -> Hints:
         return [("back", None), ("page_down", "more")]
 
-    def do_help(self) -> None:
-        self.do_back()
-
-
-def _keys(scope: KeyScope) -> list[tuple[Text, str]]:
-    return [(Text(" ".join(action.key_names), "bold cyan"), action.help) for action in actions_in({scope})]
+    def _keys(self, scope: KeyScope) -> list[tuple[Text, str]]:
+        actions = (action for action in self._actions if action.scope is scope)
+        return [(Text(" ".join(action.key_names), KEY_STYLE), action.help) for action in actions]
 
 
 def _section(heading: str, rows: list[tuple[Text, str]]) -> RenderableType:

@@ -1,4 +1,4 @@
-"""One day's instances."""
+"""Lists the instances of one day."""
 
 from dataclasses import replace
 from datetime import date, timedelta
@@ -21,18 +21,18 @@ from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content.instance_cells import (
     OTHER_DAYS,
     STATE_WIDTH,
-    Count,
+    SummaryCount,
     day_title,
     day_with_counts,
-    moment,
-    next_steps,
-    note,
-    purged,
-    took,
+    deleted_day_notice,
+    duration_text,
+    instance_hints,
+    instance_note,
+    time_text,
 )
 from dawnline.tui.console.content.instance_listing import Listing, ListOptions, Order, is_trouble, listing_of
 from dawnline.tui.console.screens.details import InstancePane
-from dawnline.tui.console.screens.page import WIDE, DayPage, Hints, Page
+from dawnline.tui.console.screens.page import WIDE, DayPage, Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.prompt import Prompt
@@ -40,38 +40,43 @@ from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
 
 _DAY = timedelta(days=1)
-_NAME_WIDTH = 22  # a longer name gets more only if there is room
+_NAME_WIDTH = 22  # A longer name gets more cells only if there is room.
 
 
-class _Day(NamedTuple):
+class _InstancesOfDay(NamedTuple):
     listing: Listing
-    trouble_before: int  # so that a failure just before midnight is not missed
-    is_glance: bool = False
+    trouble_yesterday: int  # This counts yesterday's trouble, so that a failure before midnight is seen.
+    is_partial: bool = False  # Only the most important rows of a large day have been read so far.
     is_purged: bool = False
 
 
-def _read(workspace: Workspace, day: date, choice: ListOptions, known: Listing | None) -> _Day:
-    if known is None and choice == ListOptions() and (some := workspace.instances.glance(day)):
-        return _Day(listing_of(some, choice, workspace.clock.now()), 0, is_glance=True)
+def _read(workspace: Workspace, day: date, options: ListOptions, known: Listing | None) -> _InstancesOfDay:
+    if known is None and options == ListOptions():
+        first_rows = workspace.instances.glance(day)
+        if first_rows:
+            return _InstancesOfDay(listing_of(first_rows, options, workspace.clock.now()), 0, is_partial=True)
     source = workspace.comparisons.explained(workspace.instances.on_day(day))
-    if not known or known.source != source or known.choice != choice or choice.order is Order.DURATION:
-        known = listing_of(source, choice, workspace.clock.now(), known)
-    if choice.day:
-        return _Day(known, 0, is_purged=workspace.instances.is_purged(day))
-    return _Day(known, len(workspace.instances.matching(day - _DAY, states=UNSUCCESSFUL)))
+    if not known or known.source != source or known.options != options or options.order is Order.DURATION:
+        known = listing_of(source, options, workspace.clock.now(), known)
+    if options.day:
+        return _InstancesOfDay(known, 0, is_purged=workspace.instances.is_purged(day))
+    return _InstancesOfDay(known, len(workspace.instances.matching(day - _DAY, states=UNSUCCESSFUL)))
 
 
 class InstancesPage(DayPage[InstanceView]):
+    """Lists one day's instances, which the user can filter and sort."""
+
     scopes = Page.scopes | {KeyScope.INSTANCES}
-    reader: BackgroundReader[_Day]
+    reader: BackgroundReader[_InstancesOfDay]
 
     def __init__(self) -> None:
         super().__init__()
-        self._choice = ListOptions()
+        self._options = ListOptions()
         self._listing: Listing | None = None
-        self._trouble_before = self._drawn_at = 0
-        self._is_glance = self._is_purged = False
-        self._summary, self._status = StatusBar(self._summary_sides), StatusBar(self._status_sides)
+        self._trouble_yesterday = self._drawn_at = 0
+        self._is_partial = self._is_purged = False
+        self._summary = StatusBar(self._summary_sides)
+        self._status = StatusBar(self._status_sides)
         self._pane = InstancePane(self)
         self.body = VirtualList([], lambda row: row.key, on_select=self._selected)
         self.reader = BackgroundReader(self, self._show, self.fail)
@@ -90,72 +95,79 @@ class InstancesPage(DayPage[InstanceView]):
 
     def footer_hints(self) -> Hints:
         if self.body.marks:
-            names = ["rerun", "kill", "mark_success", "freeze", "backfill", "mark"]
-            return [*((name, None) for name in names), ("back", "clear")]
-        names = ["filter", "trouble", *["details"] * bool(self.instance), "previous_day", "next_day", "sort"]
-        return [
-            *next_steps(self.instance),
-            *((name, None) for name in [*names, "backfill", "palette", "quit"]),
-        ]
+            return [
+                *hints_for("rerun", "kill", "mark_success", "freeze", "backfill", "mark"),
+                ("back", "clear"),
+            ]
+        hints = instance_hints(self.instance) + hints_for("filter", "trouble")
+        if self.instance:
+            hints.append(("details", None))
+        return hints + hints_for("previous_day", "next_day", "sort", "backfill", "palette", "quit")
 
-    def reload(self, *, anew: bool = False) -> None:
-        self.reader.read(partial(_read, self.workspace, self.day, self._choice, self._listing), anew=anew)
+    def reload(self, *, query_changed: bool = False) -> None:
+        self.reader.read(
+            partial(_read, self.workspace, self.day, self._options, self._listing),
+            query_changed=query_changed,
+        )
 
     def tick(self) -> None:
-        if int(self.console.now) != self._drawn_at:  # durations and countdowns move on
+        if int(self.console.now) != self._drawn_at:  # Durations and countdowns change every second.
             self._drawn_at = int(self.console.now)
             self.body.refresh()
         self._pane.tick()
 
     def fail(self, error: DawnlineError) -> None:
-        if self._listing and self._listing.choice == self._choice:
-            self.keep_last(error)
+        if self._listing and self._listing.options == self._options:
+            self.keep_old_rows(error)
         else:
             self._listing = None
             super().fail(error)
 
     def do_filter(self) -> None:
-        before = self._choice.words
+        before = self._options.words
         self.prompt = Prompt(
             "/",
             "part of a name, or state:failed owner:ops workflow:sales kind:sql",
             before,
-            on_change=lambda words: self._choose(words=words.strip()),
-            on_cancel=lambda: self._choose(words=before),
+            on_change=lambda words: self._change_options(words=words.strip()),
+            on_cancel=lambda: self._change_options(words=before),
         )
 
     def do_trouble(self) -> None:
-        self._choose(trouble_only=not self._choice.trouble_only)
+        self._change_options(trouble_only=not self._options.trouble_only)
 
     def do_sort(self) -> None:
         orders = list(Order)
-        self._choose(order=orders[(orders.index(self._choice.order) + 1) % len(orders)], reverse=False)
+        self._change_options(
+            order=orders[(orders.index(self._options.order) + 1) % len(orders)], reverse=False
+        )
 
     def do_reverse(self) -> None:
-        self._choose(reverse=not self._choice.reverse)
+        self._change_options(reverse=not self._options.reverse)
 
     def do_back(self) -> None:
-        if not self.body.marks and (self._choice.words or self._choice.trouble_only):
-            self._choose(words="", trouble_only=False)
+        if not self.body.marks and (self._options.words or self._options.trouble_only):
+            self._change_options(words="", trouble_only=False)
         else:
             super().do_back()
 
     @property
     def day(self) -> date:
-        return self._choice.day or self.console.poller.overview.today
+        return self._options.day or self.console.poller.overview.today
 
     def go_to(self, day: date | None) -> None:
-        self._choose(day=day)
+        self._change_options(day=day)
 
-    def _choose(self, **changes: Any) -> None:
-        self._choice = replace(self._choice, **changes)
-        self.reload(anew=True)
+    def _change_options(self, **changes: Any) -> None:
+        self._options = replace(self._options, **changes)
+        self.reload(query_changed=True)
 
-    def _show(self, day: _Day) -> None:
-        from_top = self._is_glance and not self.steered
-        before, (listing, self._trouble_before, self._is_glance, self._is_purged) = self._listing, day
+    def _show(self, day: _InstancesOfDay) -> None:
+        from_top = self._is_partial and not self.has_had_key
+        before = self._listing
+        listing, self._trouble_yesterday, self._is_partial, self._is_purged = day
         self._listing = listing
-        if day.is_glance:
+        if day.is_partial:
             self.call_after_refresh(self.reload)
         if listing is before:
             self._selected()
@@ -165,33 +177,36 @@ class InstancesPage(DayPage[InstanceView]):
         self.body.show(listing.rows, self._empty(listing), from_top=from_top)
         now_selected = self.body.selected
         if selected and now_selected:
-            gone = now_selected.key != selected.key and (not before or before.choice != listing.choice)
-            # Until the first key, the cursor seeks the worst trouble.
-            calm = not self.steered and not is_trouble(now_selected)
-            if gone or (calm and (is_trouble(listing.rows[0]) or now_selected.state is State.SUCCEEDED)):
+            gone = now_selected.key != selected.key and (not before or before.options != listing.options)
+            # Until the first key, the cursor moves to the worst trouble.
+            may_move = not self.has_had_key and not is_trouble(now_selected)
+            if gone or (may_move and (is_trouble(listing.rows[0]) or now_selected.state is State.SUCCEEDED)):
                 self.body.move_to_edge(end=False)
 
     def _selected(self) -> None:
-        choice = self._choice
-        self._status.display = bool(choice.words or choice.trouble_only or self.body.marks)
+        options = self._options
+        self._status.display = bool(options.words or options.trouble_only or self.body.marks)
         self._summary.update()
         self._status.update()
         if self._pane.display:
             self._pane.follow(self.instance)
 
     def _columns(self, listing: Listing) -> list[Column[InstanceView]]:
-        console, choice = self.console, listing.choice
+        console = self.console
+        options = listing.options
 
         def heading(title: str, order: Order) -> str:
-            return title + ("↑" if choice.reverse else "↓") * (order is choice.order)
+            if order is not options.order:
+                return title
+            return title + ("↑" if options.reverse else "↓")
 
         def due(row: InstanceView) -> str:
-            return moment(row.scheduled, console.zone, row.scheduled, seconds=listing.has_seconds)
+            return time_text(row.scheduled, console.zone, row.scheduled, seconds=listing.has_seconds)
 
         def began(row: InstanceView) -> str:
             if row.started is None or not row.attempts or row.state in PENDING:
                 return ""
-            text = moment(row.started, console.zone, row.scheduled)
+            text = time_text(row.started, console.zone, row.scheduled)
             return text if " " not in text else f"{local_time(row.started, console.zone):%b %d}"
 
         name = max(5, min(listing.name_width, _NAME_WIDTH))
@@ -210,26 +225,28 @@ class InstancesPage(DayPage[InstanceView]):
             Column("OWNER", lambda row: _dim(row.owner or ""), 10, drop=4),
             Column(heading("TIME", Order.TIME), due, 8 if listing.has_seconds else 5),
             Column("BEGAN", began, 6, drop=2),
-            Column(heading("TOOK", Order.DURATION), lambda row: took(row, console.now), 6, right=True),
+            Column(
+                heading("TOOK", Order.DURATION), lambda row: duration_text(row, console.now), 6, right=True
+            ),
             Column("TRY", lambda row: str(row.attempts) if row.attempts > 1 else "", 3, drop=1, right=True),
             Column("NOTE", self._note, 15, grow=200),
         ]
 
     def _note(self, row: InstanceView) -> Text:
         console = self.console
-        return note(row, console.zone, console.now, served=console.poller.health is Health.LIVE)
+        return instance_note(row, console.zone, console.now, has_engine=console.poller.health is Health.LIVE)
 
     def _empty(self, listing: Listing) -> Text:
         if listing.mistake:
             return notice("That is not a filter", listing.mistake, style="bold red")
         if not listing.source and self._is_purged:
-            return purged(self.day)
+            return deleted_day_notice(self.day)
         if not listing.source:
-            hint = f"`dawnline run --day {self.day}` runs a day.\n{OTHER_DAYS}"
+            hint = f"To run this day, use `dawnline run --day {self.day}`.\n{OTHER_DAYS}"
             return notice(f"No instances on {self.day}", hint)
-        hint = f"Esc shows all {count(len(listing.source), 'instance')}."
-        if listing.choice.words:
-            return notice(f"Nothing matches {listing.choice.words}", hint)
+        hint = f"Press Esc to show all {count(len(listing.source), 'instance')}."
+        if listing.options.words:
+            return notice(f"Nothing matches {listing.options.words}", hint)
         return notice(
             "✓ No trouble", f"Nothing is failed, lost, killed or frozen. {hint}", style="bold green"
         )
@@ -238,22 +255,24 @@ class InstancesPage(DayPage[InstanceView]):
         day = day_title(self.day, self.console.poller.overview.today)
         if self._listing is None:
             return day, Text()
-        if self._is_glance:
+        if self._is_partial:
             return day, Text("reading the rest…", "magenta")
         right = Text(f"{self.body.cursor + 1:,}/{len(self.body.rows):,}" if self.body.rows else "", "dim")
-        if self._trouble_before:
-            right = Text.assemble((f"[ yesterday ✗ {self._trouble_before:,}", "red"), "  ", right)
+        if self._trouble_yesterday:
+            right = Text.assemble((f"[ yesterday ✗ {self._trouble_yesterday:,}", "red"), "  ", right)
         if self._is_purged and self._listing.source:
             right = Text.assemble(("retention deleted the rest", "magenta"), "  ", right)
         states = self._listing.counts
-        counts = [Count(states[each], each, glyph(each), style(each)) for each in WORST_FIRST if states[each]]
+        counts = [
+            SummaryCount(states[each], each, glyph(each), style(each)) for each in WORST_FIRST if states[each]
+        ]
         return day_with_counts(day, counts, room - right.cell_len - 2), right
 
     def _status_sides(self, room: int) -> Sides:
         parts = [
             f"{len(self.body.marks):,} selected" if self.body.marks else "",
-            "trouble only" if self._choice.trouble_only else "",
-            f"/ {self._choice.words}" if self._choice.words else "",
+            "trouble only" if self._options.trouble_only else "",
+            f"/ {self._options.words}" if self._options.words else "",
         ]
         return Text(" · ".join(filter(None, parts)), "bold magenta"), Text("Esc clears", "dim")
 

@@ -1,4 +1,4 @@
-"""The logs of an instance's attempts."""
+"""Shows the logs of an instance's attempts."""
 
 from functools import partial
 from pathlib import Path
@@ -10,23 +10,25 @@ from textual.app import ComposeResult
 
 from dawnline.core.common.errors import DawnlineError, UsageError
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.states import ACTIVE, PENDING
 from dawnline.core.workspace.logs import find_in_log
 from dawnline.core.workspace.views import AttemptView, InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.instance_cells import ending, moment, next_steps, title
-from dawnline.tui.console.screens.page import Hints, Page
+from dawnline.tui.console.content.instance_cells import end_reason, instance_hints, time_text, title
+from dawnline.tui.console.screens.page import Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.divider import Divider
-from dawnline.tui.console.widgets.lines import notice, unreadable
+from dawnline.tui.console.widgets.lines import error_notice, notice
 from dawnline.tui.console.widgets.log_view import LogView
 from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.formatting.states import SKIP_REASONS, badge
 
 
 def show_attempt(view: LogView, instance: InstanceView, attempt: AttemptView | None) -> None:
+    """Show an attempt's log in the view. If there is no log, show the reason."""
     active = attempt is not None and attempt.state in ACTIVE
     if attempt and attempt.log:
         empty = notice("No output yet" if active else "It printed nothing", style="dim")
@@ -34,48 +36,51 @@ def show_attempt(view: LogView, instance: InstanceView, attempt: AttemptView | N
         empty = notice(
             "A skipped instance has no log", f"It does no work: {SKIP_REASONS[instance.dry_run]}.", style=""
         )
-    elif instance.kind == "virtual":
+    elif not task_kind(instance.kind).does_work:
         empty = notice("A virtual node has no log", style="")
     elif instance.state in PENDING:
-        empty = notice("It has not started", "w says why.", style="")
+        empty = notice("It has not started", "Press w to see why.", style="")
     else:
-        empty = notice("It never ran", ending(instance), style="")
-    view.turn_to(
+        empty = notice("It never ran", end_reason(instance), style="")
+    view.switch_to(
         attempt.log if attempt else None,
         empty,
-        awaited=active,
+        may_appear=active,
         fetch=attempt.fetch if attempt and attempt.mirror else None,
     )
 
 
-class _History(NamedTuple):
+class _AttemptHistory(NamedTuple):
     instance: InstanceView
     attempts: list[AttemptView]
 
 
-def _read(workspace: Workspace, instance: InstanceView) -> _History:
+def _read(workspace: Workspace, instance: InstanceView) -> _AttemptHistory:
     if not (found := workspace.instances.get([instance.key])):
         raise UsageError(f"{instance.id} no longer exists")
-    return _History(found[0], workspace.instances.attempts(instance.key))
+    return _AttemptHistory(found[0], workspace.instances.attempts(instance.key))
 
 
 class LogPage(Page):
+    """Shows the log of one attempt, and lets the user search it."""
+
     scopes = Page.scopes | {KeyScope.LOG}
-    crumb = "log"
+    breadcrumb = "log"
     body: LogView
-    reader: BackgroundReader[_History]
+    reader: BackgroundReader[_AttemptHistory]
 
     def __init__(self, instance: InstanceView) -> None:
         super().__init__()
         self._instance = instance
         self._attempts: list[AttemptView] = []
-        self._pinned: int | None = None  # the index of an earlier attempt; otherwise the latest is shown
-        self._search = 0  # rises to cancel the one under way
-        self._title, self._divider = StatusBar(self._sides), Divider()
-        self.body = LogView(self._title.update)
+        self._pinned: int | None = None  # the index of an earlier attempt, or None to show the latest
+        self._search = 0  # Raising this number cancels the running search.
+        self._title = StatusBar(self._sides)
+        self._divider = Divider()
+        self.body = LogView(self, self._title.update)
         self.body.empty = notice("Loading…", style="dim")
         self.reader = BackgroundReader(
-            self, self._show, lambda error: self.body.turn_to(None, unreadable(error))
+            self, self._show, lambda error: self.body.switch_to(None, error_notice(error))
         )
 
     def compose(self) -> ComposeResult:
@@ -89,11 +94,15 @@ class LogPage(Page):
         return self._instance
 
     def footer_hints(self) -> Hints:
-        names = ["next_match", "previous_match"] if self.body.sought else ["search"]
-        names += ["bottom"] * (not self.body.following)
-        names += ["previous_attempt"] * (self._index > 0) + ["next_attempt"] * (self._pinned is not None)
-        steps = [step for step in next_steps(self._instance) if step[0] != "log"]
-        return [*steps[:1], ("back", None), *((name, None) for name in names), *steps[1:], ("wrap", None)]
+        names = ["next_match", "previous_match"] if self.body.search_text else ["search"]
+        if not self.body.following:
+            names.append("bottom")
+        if self._index > 0:
+            names.append("previous_attempt")
+        if self._pinned is not None:
+            names.append("next_attempt")
+        steps = [step for step in instance_hints(self._instance) if step[0] != "log"]
+        return [*steps[:1], ("back", None), *hints_for(*names), *steps[1:], ("wrap", None)]
 
     def reload(self) -> None:
         self.reader.read(partial(_read, self.workspace, self._instance))
@@ -101,29 +110,17 @@ class LogPage(Page):
     def tick(self) -> None:
         self.body.poll()
 
-    def operated(self) -> None:
+    def operation_applied(self) -> None:
         self._pinned = None
 
-    def do_log(self) -> None:
-        self.console.say("This is its log.", "dim")
-
     def do_previous_attempt(self) -> None:
-        self._turn(self._index - 1, "There is no earlier attempt.")
+        self._go_to_attempt(self._index - 1, "There is no earlier attempt.")
 
     def do_next_attempt(self) -> None:
-        self._turn(self._index + 1, "There is no later attempt.")
-
-    def do_wrap(self) -> None:
-        self.body.toggle_wrap()
-
-    def do_pan_left(self) -> None:
-        self._pan(-1)
-
-    def do_pan_right(self) -> None:
-        self._pan(1)
+        self._go_to_attempt(self._index + 1, "There is no later attempt.")
 
     def do_search(self) -> None:
-        self.prompt = Prompt("/", "text to look for", on_accept=self._seek)
+        self.prompt = Prompt("/", "text to look for", on_accept=self._start_search)
 
     def do_next_match(self) -> None:
         self._find(self.body.match.end if self.body.match else self.body.span[0], backwards=False)
@@ -135,32 +132,34 @@ class LogPage(Page):
     def _index(self) -> int:
         return len(self._attempts) - 1 if self._pinned is None else self._pinned
 
-    def _pan(self, direction: int) -> None:
+    def pan(self, direction: int) -> None:
         if self.body.wrapping:
-            self.console.say("Long lines are wrapped. W stops that.")
+            self.console.say("Long lines are wrapped. Press W to stop wrapping.")
         self.body.pan(direction)
 
-    def _turn(self, index: int, otherwise: str) -> None:
+    def _go_to_attempt(self, index: int, otherwise: str) -> None:
         if 0 <= index < len(self._attempts):
             self._pinned = None if index == len(self._attempts) - 1 else index
-            self._show(_History(self._instance, self._attempts))
+            self._show(_AttemptHistory(self._instance, self._attempts))
         else:
             self.console.say(otherwise)
 
-    def _show(self, history: _History) -> None:
+    def _show(self, history: _AttemptHistory) -> None:
         self._instance, self._attempts = history
         attempt = self._attempts[self._index] if self._attempts else None
         show_attempt(self.body, self._instance, attempt)
         self._title.update()
         if attempt:
-            began = moment(attempt.started, self._instance.zone, self.console.now, seconds=True)
+            began = time_text(attempt.started, self._instance.zone, self.console.now, seconds=True)
             parts = [
                 Text(f"attempt {attempt.number} of {len(self._attempts)}"),
                 Text(f"began {began}", "dim"),
             ]
-            parts += [Text(f"on {one_line(attempt.worker)}", "dim")] if attempt.worker else []
-            parts += [badge(attempt.state)] * (attempt.state is not self._instance.state)
-            self._divider.show(Text(" · ").join(filter(None, [*parts, Text(ending(attempt))])))
+            if attempt.worker:
+                parts.append(Text(f"on {one_line(attempt.worker)}", "dim"))
+            if attempt.state is not self._instance.state:
+                parts.append(badge(attempt.state))
+            self._divider.show(Text(" · ").join(filter(None, [*parts, Text(end_reason(attempt))])))
 
     def _sides(self, room: int) -> Sides:
         size = self.body.source.size if self.body.source else 0
@@ -170,30 +169,36 @@ class LogPage(Page):
         right = Text.assemble((f"{decimal(size)} · ", "dim"), place) if size else Text()
         return title(self._instance, room - right.cell_len - 2), right
 
-    def _seek(self, text: str) -> None:
+    def _start_search(self, text: str) -> None:
         self._search += 1
-        self.body.sought, self.body.match = text, None
+        self.body.search_text = text
+        self.body.match = None
         self.body.redraw()
-        if text:  # from the end, the last match is the one of interest
-            self.do_previous_match() if self.body.following else self.do_next_match()
+        if not text:
+            return
+        if self.body.following:  # At the end of the log, the last match is the most useful one.
+            self.do_previous_match()
+        else:
+            self.do_next_match()
 
     def _find(self, offset: int, *, backwards: bool) -> None:
-        log, text = self.body.source, self.body.sought
+        log = self.body.source
+        text = self.body.search_text
         if not text or log is None:
             self.console.say("There is no log to search." if text else "Search with / first.")
             return
         self._search += 1
         search = self._search
 
-        def look(path: Path, start: int) -> int | None:
+        def search_from(path: Path, start: int) -> int | None:
             return find_in_log(
                 path, text, start, backwards=backwards, cancelled=lambda: search != self._search
             )
 
         def work() -> tuple[int | None, bool]:
-            if (found := look(log.path, offset)) is not None:
+            if (found := search_from(log.path, offset)) is not None:
                 return found, False
-            return look(log.path, log.size if backwards else 0), True
+            return search_from(log.path, log.size if backwards else 0), True
 
         def done(result: tuple[int | None, bool]) -> None:
             found, wrapped = result
@@ -203,7 +208,9 @@ class LogPage(Page):
                 self.console.say(f"Not in this log: {text}")
                 return
             self.body.reveal(found)
-            self.console.say(f"Went on from the {'end' if backwards else 'start'}." if wrapped else "", "dim")
+            self.console.say(
+                f"The search continued from the {'end' if backwards else 'start'}." if wrapped else "", "dim"
+            )
 
         def fail(error: DawnlineError) -> None:
             self.console.say(f"The log cannot be searched: {error}", "bold red")

@@ -1,4 +1,4 @@
-"""The preview of acknowledging or ignoring an event."""
+"""Previews acknowledging or ignoring an event."""
 
 from rich.text import Text
 
@@ -6,24 +6,30 @@ from dawnline.core.common.durations import format_duration, parse_duration
 from dawnline.core.common.errors import UsageError
 from dawnline.core.workspace.events import MUTE_SECONDS, EventView
 from dawnline.core.workspace.workspace import Workspace
-from dawnline.tui.console.content.instance_cells import moment
+from dawnline.tui.console.content.instance_cells import time_text
 from dawnline.tui.console.screens.confirmation import Confirmation
 from dawnline.tui.console.screens.page import Hints
 from dawnline.tui.console.widgets.sheet import inert_text
 
 
 class MuteDialog(Confirmation[EventView]):
-    def __init__(self, event: int, *, for_good: bool) -> None:
-        super().__init__(f"{'Ignore' if for_good else 'Acknowledge'} event {event}", grave=for_good)
-        self._event, self._seconds = event, None if for_good else MUTE_SECONDS
+    """Mutes the alerts of an event, for a time or permanently, when the user confirms."""
 
-    def work_out(self, workspace: Workspace) -> EventView:
+    def __init__(self, event: int, *, permanently: bool) -> None:
+        super().__init__(
+            f"{'Ignore' if permanently else 'Acknowledge'} event {event}", destructive=permanently
+        )
+        self._event = event
+        self._seconds = None if permanently else MUTE_SECONDS
+
+    def read_preview(self, workspace: Workspace) -> EventView:
         return workspace.events.get(self._event)
 
     def present(self, preview: EventView) -> list[Text]:
-        length, now = "for good", self.console.now
+        length = "permanently"
+        now = self.console.now
         if self._seconds is not None:
-            until = moment(now + self._seconds, self.console.zone, now)
+            until = time_text(now + self._seconds, self.console.zone, now)
             length = f"for {format_duration(self._seconds)}, until {until}"
         return [inert_text(preview.sentence, "bold"), Text(f"Alerts about its cause will be muted {length}.")]
 

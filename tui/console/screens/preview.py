@@ -1,4 +1,4 @@
-"""Shows what an operation would touch, and applies it once that is confirmed."""
+"""Shows what an operation would change, and applies it when the user confirms."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from dawnline.tui.console.widgets.sheet import inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 from dawnline.tui.formatting.states import badge
 
-_WORDS = {  # the title, and what is said once it is applied
+_WORDS = {  # the dialog's title, and the message after the operation is applied
     OperationType.RERUN: ("Rerun", "To run again"),
     OperationType.KILL: ("Kill", "Told to stop"),
     OperationType.MARK_SUCCESS: ("Mark success", "To count as succeeded"),
@@ -28,26 +28,29 @@ _WORDS = {  # the title, and what is said once it is applied
     OperationType.PAUSE: ("Pause", "Paused"),
     OperationType.RESUME: ("Resume", "Resumed"),
 }
-_GRAVE = (OperationType.KILL, OperationType.MARK_SUCCESS, OperationType.UNLINK)
+_DESTRUCTIVE = (OperationType.KILL, OperationType.MARK_SUCCESS, OperationType.UNLINK)
 
 
 class PreviewDialog(Confirmation[OperationPreview]):
-    """It holds the instances' keys, so it does not matter how the list beneath it moves."""
+    """Previews an operation. It holds the instances' keys, so the list under it can move safely."""
 
     def __init__(self, operation: Operation, origin: Page) -> None:
-        heading = _WORDS[operation.verb][0] + " with downstream" * operation.downstream
-        super().__init__(heading, grave=operation.verb in _GRAVE)
+        heading = _WORDS[operation.verb][0]
+        if operation.downstream:
+            heading += " with downstream"
+        super().__init__(heading, destructive=operation.verb in _DESTRUCTIVE)
         self._operation = replace(operation, fresh_params=operation.verb is OperationType.RERUN)
         self._origin = origin
         self._steps: VirtualList[PreviewStep] = VirtualList([], lambda step: step.instance.key, headed=False)
         self._steps.display = False
         self.scrollers.append(self._steps)
 
-    def work_out(self, workspace: Workspace) -> OperationPreview:
+    def read_preview(self, workspace: Workspace) -> OperationPreview:
         return workspace.operations.preview(self._operation)
 
     def present(self, preview: OperationPreview) -> list[Text]:
-        steps, changing = preview.steps, len(preview.affected)
+        steps = preview.steps
+        changing = len(preview.affected)
         lines = []
         if len(steps) == 1:
             lines += [title(steps[0].instance), inert_text(f"It {steps[0].text}.")]
@@ -55,18 +58,18 @@ class PreviewDialog(Confirmation[OperationPreview]):
             self._steps.columns = _columns(steps)
             same = f"; {len(steps) - changing:,} will not" if len(steps) > changing else ""
             lines += [Text(), Text(f"{count(changing, 'instance')} will change{same}.", "bold")]
-        self.body, self._steps.display, self._steps.styles.height = self._steps, len(steps) > 1, len(steps)
+        self.body = self._steps
+        self._steps.display = len(steps) > 1
+        self._steps.styles.height = len(steps)
         self._steps.show(steps)
         if through := preview.operation.through:
             lines.append(Text(f"Previous-cycle edges are followed through {through}."))
         lines += self.values_summary(preview.changed_values, fresh_params=preview.operation.fresh_params)
-        return lines + (self.without_engine() if preview.operation.verb is OperationType.RERUN else [])
+        return lines + (self.no_engine_warning() if preview.operation.verb is OperationType.RERUN else [])
 
     def apply(self, workspace: Workspace, preview: OperationPreview, message: str | None) -> str:
-        operation, changed = (
-            preview.operation,
-            len(workspace.operations.apply(preview, message).affected),
-        )
+        operation = preview.operation
+        changed = len(workspace.operations.apply(preview, message).affected)
         what = count(changed, "instance")
         if operation.node is not None or operation.parent is not None:
             what = preview.subject
@@ -75,10 +78,10 @@ class PreviewDialog(Confirmation[OperationPreview]):
         return f"{_WORDS[operation.verb][1]}: {what}"
 
     def applied(self) -> None:
-        self._origin.operated()
+        self._origin.operation_applied()
 
     def options(self) -> Hints:
-        hints: list[tuple[str, str | None]] = []
+        hints: Hints = []
         if self.preview and self.preview.changed_values:
             hints.append(("switch_values", None if self._operation.fresh_params else "live values"))
         if any(step.optional for step in self._steps.rows):
@@ -126,13 +129,13 @@ class PreviewDialog(Confirmation[OperationPreview]):
 
 
 class PauseDialog(PreviewDialog):
-    """Pauses a node, or resumes it if it turns out to be paused."""
+    """Previews pausing a node, or resuming it if it is already paused."""
 
     def __init__(self, node: str, origin: Page) -> None:
         super().__init__(Operation(OperationType.PAUSE), origin)
         self._node = node
 
-    def work_out(self, workspace: Workspace) -> OperationPreview:
+    def read_preview(self, workspace: Workspace) -> OperationPreview:
         if (view := workspace.nodes.all().get(self._node)) is None:
             raise UsageError(f"a deploy has removed {self._node}")
         verb = OperationType.RESUME if view.paused else OperationType.PAUSE
@@ -141,13 +144,15 @@ class PauseDialog(PreviewDialog):
     def present(self, preview: OperationPreview) -> list[Text]:
         verb = preview.operation.verb
         self.heading = f"{_WORDS[verb][0]} {self._node}"
-        fate = (
+        effect = (
             "will be frozen until it is resumed" if verb is OperationType.PAUSE else "will run as scheduled"
         )
-        return [*super().present(preview), Text(f"The node's future instances {fate}.")]
+        return [*super().present(preview), Text(f"The node's future instances {effect}.")]
 
 
 class UnlinkDialog(PreviewDialog):
+    """Previews the removal of the edges between one parent instance and some of its children."""
+
     def __init__(self, children: list[int], parent: int, parent_id: str, origin: Page) -> None:
         operation = Operation(OperationType.UNLINK, tuple(children), parent=parent, lenient=len(children) > 1)
         super().__init__(operation, origin)
@@ -158,7 +163,7 @@ class UnlinkDialog(PreviewDialog):
 
 
 def _columns(steps: list[PreviewStep]) -> list[Column[PreviewStep]]:
-    """Without the day where all share it, which leaves room to say in full what will happen."""
+    """Return the columns of the steps. If all are on one day, the day is left out to save room."""
     instances = [step.instance for step in steps]
     one_day = len({instance.day for instance in instances}) == 1
 

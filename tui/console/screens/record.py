@@ -1,4 +1,4 @@
-"""One thing in full, which does not change: an alert, a request, a differing row."""
+"""Shows one record that does not change: an alert, a request or a differing row."""
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
@@ -9,9 +9,14 @@ from dawnline.tui.console.widgets.sheet import Sheet
 
 
 class RecordPage(Page):
-    def __init__(self, crumb: str, content: RenderableType, instance: InstanceView | None = None) -> None:
+    """Shows fixed content that scrolls."""
+
+    def __init__(
+        self, breadcrumb: str, content: RenderableType, instance: InstanceView | None = None
+    ) -> None:
         super().__init__()
-        self.crumb, self._instance = crumb, instance
+        self.breadcrumb = breadcrumb
+        self._instance = instance
         self.body = self._sheet = Sheet()
         self._sheet.show(content)
 
@@ -23,4 +28,7 @@ class RecordPage(Page):
         return self._instance
 
     def footer_hints(self) -> Hints:
-        return [("back", None), *[("page_down", "more")] * bool(self._sheet.max_scroll_y)]
+        hints: Hints = [("back", None)]
+        if self._sheet.max_scroll_y:
+            hints.append(("page_down", "more"))
+        return hints

@@ -1,4 +1,4 @@
-"""Why an instance waits, down to the root causes."""
+"""Shows why an instance waits, down to the root causes."""
 
 from functools import partial
 from typing import NamedTuple
@@ -14,43 +14,47 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content.detail_sheets import wait_reason_text
-from dawnline.tui.console.content.instance_cells import STATE_WIDTH, next_steps, state_of, title
+from dawnline.tui.console.content.instance_cells import STATE_WIDTH, instance_hints, state_badge, title
 from dawnline.tui.console.screens.page import Hints, ListPage
 from dawnline.tui.console.screens.preview import UnlinkDialog
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.sheet import Sheet
-from dawnline.tui.console.widgets.virtual_list import Column, VirtualList, fitting
+from dawnline.tui.console.widgets.virtual_list import Column, VirtualList, fitted_column
 
 
-class _Reasons(NamedTuple):
+class _WaitReasonsRead(NamedTuple):
     wait_reasons: list[WaitReason]
     instances: dict[int, InstanceView]
 
 
-def _read(workspace: Workspace, key: int) -> _Reasons:
+def _read(workspace: Workspace, key: int) -> _WaitReasonsRead:
     wait_reasons = workspace.comparisons.explained_wait_reasons(workspace.instances.why(key))
     found = workspace.instances.get({key, *(wait_reason.key for wait_reason in wait_reasons)})
-    return _Reasons(wait_reasons, {instance.key: instance for instance in found})
+    return _WaitReasonsRead(wait_reasons, {instance.key: instance for instance in found})
 
 
 class WhyPage(ListPage[WaitReason]):
-    crumb = "why"
-    reader: BackgroundReader[_Reasons]
+    """Lists the wait reasons of one instance. The instance keys act on the selected cause."""
+
+    breadcrumb = "why"
+    reader: BackgroundReader[_WaitReasonsRead]
 
     def __init__(self, instance: InstanceView) -> None:
         super().__init__()
-        self._of = instance
+        self._subject = instance
         self._instances: dict[int, InstanceView] = {}
-        self._title, self._divider, self._in_full = StatusBar(self._sides), Divider(), Sheet(classes="snug")
+        self._title = StatusBar(self._sides)
+        self._divider = Divider()
+        self._selected_details = Sheet(classes="snug")
         self.body = VirtualList(
             [], lambda wait_reason: (wait_reason.key, wait_reason.kind), on_select=self._selected
         )
         self.reader = BackgroundReader(self, self._show, self.fail)
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, self.body, self._divider, self._in_full)
+        yield from (self._title, self.body, self._divider, self._selected_details)
 
     def instance_of(self, row: WaitReason) -> InstanceView | None:
         return self._instances.get(row.key)
@@ -61,46 +65,51 @@ class WhyPage(ListPage[WaitReason]):
 
     def footer_hints(self) -> Hints:
         jump = [("details", "go to the cause")] if self.instance else []
-        steps = [step for step in next_steps(self.instance) if step[0] != "why"]
-        is_parent = self.body.selected is not None and self.body.selected.depth == 1
-        return [*jump, *steps, ("back", None), *[("unlink", None)] * is_parent]
+        steps = [step for step in instance_hints(self.instance) if step[0] != "why"]
+        hints: Hints = [*jump, *steps, ("back", None)]
+        if self.body.selected and self.body.selected.depth == 1:
+            hints.append(("unlink", None))
+        return hints
 
     def reload(self) -> None:
-        self.reader.read(partial(_read, self.workspace, self._of.key))
+        self.reader.read(partial(_read, self.workspace, self._subject.key))
 
     def do_unlink(self) -> None:
-        if (wait_reason := self.body.selected) and wait_reason.depth == 1 and not self.body.marks:
-            self.console.open(UnlinkDialog([self._of.key], wait_reason.key, wait_reason.id, self))
+        wait_reason = self.body.selected
+        if wait_reason and wait_reason.depth == 1 and not self.body.marks:
+            self.console.open(UnlinkDialog([self._subject.key], wait_reason.key, wait_reason.id, self))
         else:
             self.console.say("Only a direct parent can be unlinked, one at a time.")
 
     def _sides(self, room: int) -> Sides:
         lead = "What holds "
-        return Text.assemble(lead, title(self._of, room - len(lead))), Text()
+        return Text.assemble(lead, title(self._subject, room - len(lead))), Text()
 
-    def _show(self, reasons: _Reasons) -> None:
+    def _show(self, reasons: _WaitReasonsRead) -> None:
         wait_reasons, self._instances = reasons
-        self._of = self._instances.get(self._of.key, self._of)
+        self._subject = self._instances.get(self._subject.key, self._subject)
         self.body.columns = [
-            Column("STATE", lambda wait_reason: state_of(self.instance_of(wait_reason)), STATE_WIDTH),
-            fitting("CAUSE", _cause, rows=wait_reasons, least=8, is_name=True),
+            Column("STATE", lambda wait_reason: state_badge(self.instance_of(wait_reason)), STATE_WIDTH),
+            fitted_column("CAUSE", _cause, rows=wait_reasons, least=8, is_name=True),
             Column("", _reason, 20, grow=200),
         ]
-        done = "It has succeeded." if self._of.state is State.SUCCEEDED else "It is about to start."
+        done = "It has succeeded." if self._subject.state is State.SUCCEEDED else "It is about to start."
         self.body.show(wait_reasons, notice("Nothing holds it", done))
         self._title.update()
 
     def _selected(self) -> None:
         wait_reason = self.body.selected
-        self._divider.display = self._in_full.display = wait_reason is not None
+        self._divider.display = self._selected_details.display = wait_reason is not None
         if wait_reason:
             where = (
                 f"{count(wait_reason.depth, 'level')} upstream"
                 if wait_reason.depth
                 else "the instance itself"
             )
-            self._divider.show(Text(where + " · needs a person" * (wait_reason.kind in NEEDS_PERSON), "dim"))
-            self._in_full.show(wait_reason_text(wait_reason))
+            if wait_reason.kind in NEEDS_PERSON:
+                where += " · needs a person"
+            self._divider.show(Text(where, "dim"))
+            self._selected_details.show(wait_reason_text(wait_reason))
 
 
 def _cause(wait_reason: WaitReason) -> str:

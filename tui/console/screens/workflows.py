@@ -1,4 +1,4 @@
-"""The tree of workflows and nodes."""
+"""Shows the tree of workflows and nodes."""
 
 from datetime import date
 from functools import partial
@@ -17,44 +17,46 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.instance_cells import next_steps, tally
-from dawnline.tui.console.content.workflow_tree import Branch, Path, WorkflowTree, outline_of
+from dawnline.tui.console.content.instance_cells import instance_hints, state_counts
+from dawnline.tui.console.content.workflow_tree import Branch, TreePath, WorkflowTree, build_tree
 from dawnline.tui.console.screens.definition import DefinitionPage, read_definition
-from dawnline.tui.console.screens.page import WIDE, Hints, ListPage, Page
-from dawnline.tui.console.widgets.lines import notice, unreadable
+from dawnline.tui.console.screens.details import DetailsPage
+from dawnline.tui.console.screens.page import WIDE, Hints, ListPage, Page, hints_for
+from dawnline.tui.console.widgets.lines import error_notice, notice
 from dawnline.tui.console.widgets.sheet import Sheet, facts, inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
 
-_FEW_NODES = 200  # up to this many, the workflows start out open
-_NAME_WIDTH = 30  # a longer name gets more only if there is room
+_FEW_NODES = 200  # With up to this many nodes, all workflows are expanded at first.
+_NAME_WIDTH = 30  # A longer name gets more cells only if there is room.
 
 
 def _read(workspace: Workspace, today: date, known: WorkflowTree | None) -> WorkflowTree:
-    nodes, instances = workspace.nodes.all(), workspace.instances.on_day(today)
-    return (
-        known
-        if known and known.nodes is nodes and known.source is instances
-        else outline_of(nodes, instances)
-    )
+    nodes = workspace.nodes.all()
+    instances = workspace.instances.on_day(today)
+    if known and known.nodes is nodes and known.source is instances:
+        return known
+    return build_tree(nodes, instances)
 
 
 class WorkflowsPage(ListPage[Branch]):
+    """Shows workflows, their nodes and the nodes' children, with today's state of each."""
+
     scopes = Page.scopes | {KeyScope.WORKFLOWS}
     reader: BackgroundReader[WorkflowTree]
 
     def __init__(self) -> None:
         super().__init__()
-        self._outline: WorkflowTree | None = None
-        self._opened: set[Path] = set()
-        self._sought: str | None = None
-        self._described: Path | None = None
+        self._tree: WorkflowTree | None = None
+        self._opened: set[TreePath] = set()
+        self._node_to_reveal: str | None = None
+        self._pane_path: TreePath | None = None
         self._pane = Sheet(classes="pane")
         self._pane.display = False
         self.body = VirtualList([], lambda branch: branch.path, on_select=self._selected)
         self.reader = BackgroundReader(self, self._show, self.fail)
-        self._describer = BackgroundReader(
-            self, self._pane.show, lambda error: self._pane.show(unreadable(error))
+        self._pane_reader = BackgroundReader(
+            self, self._pane.show, lambda error: self._pane.show(error_notice(error))
         )
 
     def compose(self) -> ComposeResult:
@@ -65,7 +67,7 @@ class WorkflowsPage(ListPage[Branch]):
         self._selected()
 
     def instance_of(self, row: Branch) -> InstanceView | None:
-        return self._outline.telling(row.path[-1]) if self._outline and row.node else None
+        return self._tree.representative(row.path[-1]) if self._tree and row.node else None
 
     @property
     def target_nodes(self) -> list[str]:
@@ -83,27 +85,30 @@ class WorkflowsPage(ListPage[Branch]):
         names = ["definition"] if branch and branch.node else []
         if branch and branch.opened is not None:
             names.append("collapse" if branch.opened else "expand")
-        hints = [*next_steps(self.instance)[:2], *((name, None) for name in names)]
+        hints = [*instance_hints(self.instance)[:2], *hints_for(*names)]
         if branch and branch.node:
             hints += [("pause", "resume" if branch.node.paused else None), ("backfill", None)]
-        return [*hints, *((name, None) for name in ["find", *["details"] * bool(self.instance), "quit"])]
+        hints.append(("find", None))
+        if self.instance:
+            hints.append(("details", None))
+        return [*hints, ("quit", None)]
 
-    def reload(self, *, anew: bool = False) -> None:
+    def reload(self, *, query_changed: bool = False) -> None:
         today = self.console.poller.overview.today
-        self.reader.read(partial(_read, self.workspace, today, self._outline), anew=anew)
+        self.reader.read(partial(_read, self.workspace, today, self._tree), query_changed=query_changed)
 
     def reveal(self, node: str) -> None:
-        self._sought = node
-        self.reload(anew=True)
+        self._node_to_reveal = node
+        self.reload(query_changed=True)
 
     def fail(self, error: DawnlineError) -> None:
-        self._outline = None
+        self._tree = None
         super().fail(error)
 
-    def do_details(self) -> None:
+    def do_open(self) -> None:
         branch = self.body.selected
         if self.instance or branch is None:
-            self.console.commands.do_details()
+            self.open_for_instance(DetailsPage)
         elif branch.node:
             self.do_definition()
         else:
@@ -117,15 +122,12 @@ class WorkflowsPage(ListPage[Branch]):
             self.console.say("Select a node first.")
 
     def do_mark(self) -> None:
-        """A node with no instance today can still be backfilled."""
+        """Select a node, even if it has no instance today, because it can still be backfilled."""
         if (branch := self.body.selected) and branch.node:
             self.body.toggle_mark()
             self.body.move(1)
         else:
             super().do_mark()
-
-    def do_find(self) -> None:
-        self.console.commands.do_palette()
 
     def do_expand(self) -> None:
         branch = self.body.selected
@@ -144,21 +146,23 @@ class WorkflowsPage(ListPage[Branch]):
         elif branch:
             self.body.select(branch.path[:-1])
 
-    def _show(self, outline: WorkflowTree) -> None:
-        before, self._outline = self._outline, outline
-        if before is None and len(outline.nodes) <= _FEW_NODES:
-            self._opened |= {(name,) for name in outline.workflows}
-        sought, self._sought = outline.nodes.get(self._sought or ""), None
-        if sought:
-            self._opened.add((sought.definition.workflow,))
-        if sought or before is None or before.nodes is not outline.nodes:
+    def _show(self, tree: WorkflowTree) -> None:
+        before = self._tree
+        self._tree = tree
+        if before is None and len(tree.nodes) <= _FEW_NODES:
+            self._opened |= {(name,) for name in tree.workflows}
+        revealed = tree.nodes.get(self._node_to_reveal or "")
+        self._node_to_reveal = None
+        if revealed:
+            self._opened.add((revealed.definition.workflow,))
+        if revealed or before is None or before.nodes is not tree.nodes:
             self._draw()
-        if sought:
-            self.body.select((sought.definition.workflow, sought.definition.name))
+        if revealed:
+            self.body.select((revealed.definition.workflow, revealed.definition.name))
         self.body.move(0)
 
     def _draw(self) -> None:
-        branches = self._outline.branches(self._opened) if self._outline else []
+        branches = self._tree.branches(self._opened) if self._tree else []
         widest = max((cell_len(branch.path[-1]) + 2 * len(branch.path) for branch in branches), default=0)
         name = max(16, min(widest, _NAME_WIDTH))
         self.body.columns = [
@@ -171,11 +175,12 @@ class WorkflowsPage(ListPage[Branch]):
         self.body.show(branches, notice("No nodes are live", "Add some to a file in workflows/, and deploy."))
 
     def _today(self, branch: Branch) -> Text:
-        if self._outline is None:
+        if self._tree is None:
             return Text()
         if branch.node is None:
-            return tally(self._outline.counts[branch.path[0]])
-        instance, instances = self.instance_of(branch), self._outline.instances.get(branch.path[-1], [])
+            return state_counts(self._tree.counts[branch.path[0]])
+        instance = self.instance_of(branch)
+        instances = self._tree.instances.get(branch.path[-1], [])
         text = badge(instance.shown_state) if instance else Text("– none", "dim")
         if branch.node.paused or (instance and instance.frozen):
             text.append(" paused" if branch.node.paused else " frozen", "bold blue")
@@ -188,23 +193,29 @@ class WorkflowsPage(ListPage[Branch]):
         return text
 
     def _selected(self) -> None:
-        branch, outline = self.body.selected, self._outline
-        if not self._pane.display or branch is None or outline is None:
+        branch = self.body.selected
+        tree = self._tree
+        if not self._pane.display or branch is None or tree is None:
             self._pane.show(Text())
             return
-        anew, self._described = branch.path != self._described, branch.path
+        query_changed = branch.path != self._pane_path
+        self._pane_path = branch.path
         if branch.node:
-            self._describer.read(partial(read_definition, self.workspace, branch.path[-1]), anew=anew)
+            self._pane_reader.read(
+                partial(read_definition, self.workspace, branch.path[-1]), query_changed=query_changed
+            )
         else:
-            self._describer.read(partial(_workflow_sheet, outline, branch.path[0]), anew=anew)
+            self._pane_reader.read(
+                partial(_workflow_sheet, tree, branch.path[0]), query_changed=query_changed
+            )
 
 
 def _name(branch: Branch) -> Text:
     sign = {None: " ", False: "▸", True: "▾"}[branch.opened]
     elsewhere = branch.node and branch.node.definition.workflow != branch.path[0]
-    look = "bold" if branch.node is None else "italic" if elsewhere else ""
+    text_style = "bold" if branch.node is None else "italic" if elsewhere else ""
     return Text.assemble(
-        "  " * (len(branch.path) - 1), (f"{sign} ", "dim"), (one_line(branch.path[-1]), look)
+        "  " * (len(branch.path) - 1), (f"{sign} ", "dim"), (one_line(branch.path[-1]), text_style)
     )
 
 
@@ -216,11 +227,11 @@ def _setting(branch: Branch, name: str) -> Text:
     return Text(one_line(value or ""), "" if name == "schedule" else "dim")
 
 
-def _workflow_sheet(outline: WorkflowTree, workflow: str) -> RenderableType:
-    nodes = [outline.nodes[name].definition for name in outline.workflows[workflow]]
-    counts = outline.counts[workflow]
+def _workflow_sheet(tree: WorkflowTree, workflow: str) -> RenderableType:
+    nodes = [tree.nodes[name].definition for name in tree.workflows[workflow]]
+    counts = tree.counts[workflow]
     today = Text("\n").join(Text(f"{glyph(s)} {counts[s]:,} {s}", style(s)) for s in WORST_FIRST if counts[s])
-    above = {outline.nodes[edge.node].definition.workflow for node in nodes for edge in node.after}
+    upstream = {tree.nodes[edge.node].definition.workflow for node in nodes for edge in node.after}
     return Group(
         Text.assemble(inert_text(workflow, "bold"), (f"  {count(len(nodes), 'node')}", "dim")),
         Text(),
@@ -228,7 +239,7 @@ def _workflow_sheet(outline: WorkflowTree, workflow: str) -> RenderableType:
             [
                 ("Today", today),
                 ("Owners", ", ".join(sorted({node.owner for node in nodes if node.owner}))),
-                ("Waits for", ", ".join(sorted(above - {workflow}))),
+                ("Waits for", ", ".join(sorted(upstream - {workflow}))),
                 ("File", nodes[0].place.rpartition(":")[0]),
             ]
         ),

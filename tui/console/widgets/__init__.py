@@ -1,1 +1,1 @@
-"""Widgets that the screens share."""
+"""This package holds the widgets that the screens share."""

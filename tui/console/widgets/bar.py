@@ -1,4 +1,4 @@
-"""One line of the screen, with a left and a right side."""
+"""Provides a line of the screen that has a left and a right side."""
 
 from collections.abc import Callable
 
@@ -6,18 +6,18 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from dawnline.tui.console.widgets.lines import fitted, strip_of
+from dawnline.tui.console.widgets.lines import fit_to_width, to_strip
 
 Sides = tuple[Text, Text]
 
 
 def first_fitting(room: int, *choices: Text) -> Text:
-    """The first of ever shorter ways to say a thing that fits; failing that, the last."""
+    """Return the first choice that fits in `room` cells. If none fits, return the last."""
     return next((choice for choice in choices if choice.cell_len <= room), choices[-1])
 
 
 class StatusBar(Widget):
-    """`sides` is given the room that there is. The left side is cut short before the right."""
+    """Draws the two texts that `sides` returns for the available width. The left one is cut first."""
 
     def __init__(self, sides: Callable[[int], Sides], *, classes: str | None = None) -> None:
         super().__init__(classes=classes)
@@ -25,17 +25,17 @@ class StatusBar(Widget):
         self._drawn: Text | None = None
 
     def update(self) -> None:
-        """Redraw, unless that would change nothing."""
+        """Redraw the line if it has changed."""
         if self._line() != self._drawn:
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
         self._drawn = self._line()
-        return strip_of(self._drawn, self)
+        return to_strip(self._drawn, self)
 
     def _line(self) -> Text:
         room = max(0, self.size.width - 2)
         left, right = self._sides(room)
         gap = "  " if right else ""
-        left = fitted(left, max(0, room - right.cell_len - len(gap)))
-        return fitted(Text.assemble(" ", left, gap, right), self.size.width)
+        left = fit_to_width(left, max(0, room - right.cell_len - len(gap)))
+        return fit_to_width(Text.assemble(" ", left, gap, right), self.size.width)

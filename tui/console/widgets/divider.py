@@ -1,13 +1,15 @@
-"""A line across the screen, which can carry a few words."""
+"""Provides a horizontal line that can carry a few words."""
 
 from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from dawnline.tui.console.widgets.lines import fitted, strip_of
+from dawnline.tui.console.widgets.lines import fit_to_width, to_strip
 
 
 class Divider(Widget):
+    """Draws a line across the screen, with optional words at its left end."""
+
     def __init__(self) -> None:
         super().__init__()
         self.words = Text()
@@ -21,4 +23,4 @@ class Divider(Widget):
         width = self.size.width
         words = Text.assemble(" ", self.words, " ") if self.words else Text()
         line = Text.assemble(words, ("─" * (width - words.cell_len), "dim"))
-        return strip_of(fitted(line, width), self)
+        return to_strip(fit_to_width(line, width), self)

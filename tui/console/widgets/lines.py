@@ -1,4 +1,4 @@
-"""What the widgets that draw line by line have in common."""
+"""Fits text into lines, for the widgets that draw one line at a time."""
 
 from itertools import accumulate
 from typing import Protocol
@@ -12,11 +12,11 @@ from textual.widget import Widget
 from dawnline.core.common.plain_text import inert, one_line
 
 _WRAPPER = Console()
-_LEAST_NAME = 12  # cells, beside an id's time
+_LEAST_NAME = 12  # An id keeps its time only if this many cells are left for the node's name.
 
 
 class Movable(Protocol):
-    """What the keys for moving act on."""
+    """Describes a widget that the movement keys can act on."""
 
     @property
     def page_height(self) -> int: ...
@@ -26,43 +26,47 @@ class Movable(Protocol):
     def move_to_edge(self, *, end: bool) -> None: ...
 
 
-def strip_of(text: Text, widget: Widget) -> Strip:
-    """One line of text, on the widget's own colours."""
+def to_strip(text: Text, widget: Widget) -> Strip:
+    """Render one line of text with the widget's own colours."""
     whole = Text.assemble(text, end="")  # `render` leaves out the style of a text with no spans
     return Strip(whole.render(widget.app.console)).apply_style(widget.rich_style).simplify()
 
 
-def fitted(text: Text | str, width: int, *, right: bool = False) -> Text:
-    """Cut or padded to exactly `width` cells."""
+def fit_to_width(text: Text | str, width: int, *, right: bool = False) -> Text:
+    """Return the text, cut or padded to exactly `width` cells."""
     text = Text.assemble(one_line(text) if isinstance(text, str) else text)
     text.truncate(width, overflow="ellipsis" if width else "crop")
     text.align("right" if right else "left", width)
     return text
 
 
-def abridged(name: Text | str, width: int) -> Text:
-    """At most `width` cells, cut in the middle: long names often differ only at their ends.
+def shorten_name(name: Text | str, width: int) -> Text:
+    """Return a name in at most `width` cells.
 
-    Of an id, the node's name is cut, and the time is left out only if little else would fit.
+    The name is cut in the middle, because long names often differ only at their ends. In an instance's id,
+    the node's name is cut. The time is left out only if very little of the name would fit.
     """
     name = Text.assemble(one_line(name) if isinstance(name, str) else name)
     if name.cell_len <= width:
         return name
-    if (at := name.plain.rfind("@")) > 0:
+    at = name.plain.rfind("@")
+    if at > 0:
         node, time = name[:at], name[at:]
         room = width - time.cell_len
-        return abridged(node, room) + time if room >= _LEAST_NAME else abridged(node, width)
+        return shorten_name(node, room) + time if room >= _LEAST_NAME else shorten_name(node, width)
     tail = _fitting_count(name.plain[::-1], width * 2 // 5)
     end = name[len(name) - tail :]
-    return name[: _fitting_count(name.plain, width - end.cell_len - 1)].append("…" * (width > 0)) + end
+    start = name[: _fitting_count(name.plain, width - end.cell_len - 1)]
+    return start.append("…" if width > 0 else "") + end
 
 
 def _fitting_count(characters: str, width: int) -> int:
+    """Return how many of the first characters fit in `width` cells."""
     return sum(cells <= width for cells in accumulate(map(cell_len, characters)))
 
 
-def centred(message: Text, y: int, width: int, height: int) -> Text:
-    """Line `y` of an area that holds only `message`, a little above its middle."""
+def centred_line(message: Text, y: int, width: int, height: int) -> Text:
+    """Return line `y` of an area that shows only `message`, a little above its middle."""
     lines = message.wrap(_WRAPPER, max(1, width - 4))
     index = y - max(0, (height - len(lines)) * 2 // 5)
     if not 0 <= index < len(lines):
@@ -71,11 +75,11 @@ def centred(message: Text, y: int, width: int, height: int) -> Text:
 
 
 def notice(headline: str, hint: str = "", *, style: str = "bold") -> Text:
-    """What stands in place of content that is empty, loading or unreadable."""
+    """Return a message to show in place of content that is empty, loading or unreadable."""
     return Text.assemble(
         (one_line(headline), style), "\n\n" if hint else "", (inert(hint, colour=False), "dim")
     )
 
 
-def unreadable(error: Exception) -> Text:
+def error_notice(error: Exception) -> Text:
     return notice("This cannot be shown", str(error), style="bold red")

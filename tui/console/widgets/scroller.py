@@ -1,4 +1,4 @@
-"""The base of what scrolls. Keys reach it through its page, never by focus."""
+"""Provides the base class of the widgets that scroll."""
 
 from typing import Any
 
@@ -11,7 +11,10 @@ _DIM = Style(dim=True)
 
 
 class _ThinBar(ScrollBarRender):
-    """A glyph rather than a colour, so that it shows on any terminal, and unlike the chart's lines."""
+    """Draws a scrollbar with a character instead of a colour.
+
+    It is then visible on any terminal, and does not look like the lines of the chart.
+    """
 
     above = 0  # lines that do not scroll
 
@@ -30,6 +33,8 @@ class _BarUnderHeading(_ThinBar):
 
 
 class Scroller(ScrollView, can_focus=False, inherit_bindings=False):
+    """Scrolls its content. It never has the focus, and gets its keys from its page."""
+
     _heading = 0  # lines that stay in place
 
     def on_mount(self) -> None:

@@ -1,4 +1,4 @@
-"""A page of labelled facts or prose that wraps to the width and scrolls."""
+"""Shows labelled facts or prose that wraps to the width of the screen and scrolls."""
 
 from collections.abc import Iterable
 
@@ -15,11 +15,12 @@ Fact = tuple[str, Text | str | None]
 
 
 def inert_text(text: str, style: str = "") -> Text:
+    """Return a user's text with its control characters made harmless."""
     return Text.assemble((inert(text, colour=False), style))
 
 
 def facts(pairs: Iterable[Fact], *, label_width: int = 10, wrap: bool = True) -> Table:
-    """Labels beside their values. Those with no value are left out."""
+    """Return a table of labels and values. Facts without a value are left out."""
     table = Table.grid(padding=(0, 1), expand=not wrap)
     table.add_column(style="dim", width=label_width, no_wrap=True)
     table.add_column(overflow="fold" if wrap else "ellipsis", no_wrap=not wrap, ratio=1)
@@ -34,7 +35,7 @@ def section(heading: str, content: RenderableType) -> RenderableType:
 
 
 class Sheet(Scroller):
-    """With the class `snug` it is as tall as its content."""
+    """Shows any Rich content. With the CSS class `snug`, it is only as tall as its content."""
 
     def __init__(self, *, classes: str | None = None) -> None:
         super().__init__(classes=classes)

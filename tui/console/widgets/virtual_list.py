@@ -1,4 +1,4 @@
-"""The list behind every table and tree. It draws only what is visible, so its length costs nothing."""
+"""Provides the list behind every table and tree. It draws only the visible rows, so it can be long."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.geometry import Size
 from textual.strip import Strip
 
-from dawnline.tui.console.widgets.lines import abridged, centred, fitted, notice, strip_of
+from dawnline.tui.console.widgets.lines import centred_line, fit_to_width, notice, shorten_name, to_strip
 from dawnline.tui.console.widgets.scroller import Scroller
 
 Row = TypeVar("Row")
@@ -18,17 +18,19 @@ _MARGINS = 2
 
 @dataclass(frozen=True, slots=True)
 class Column(Generic[Row]):
+    """Describes one column of a VirtualList."""
+
     title: str
     cell: Callable[[Row], Text | str]
-    width: int  # the least that it is shown at
-    grow: int = 0  # cells that it takes beyond that, if they are free; earlier columns are served first
-    drop: int = 0  # when room is short, the highest goes first; 0 always stays
+    width: int  # the minimum width
+    grow: int = 0  # It takes up to this many more cells if they are free. Earlier columns grow first.
+    drop: int = 0  # If space is short, the column with the highest number is hidden first. 0 always stays.
     right: bool = False
-    holds_cursor: bool = False  # alone, so that the rest of the selected row keeps its colours
-    is_name: bool = False  # cut in the middle, not at the end
+    holds_cursor: bool = False  # Only this cell is highlighted, so the rest of the row keeps its colours.
+    is_name: bool = False  # A long value is cut in the middle instead of at the end.
 
 
-def fitting(
+def fitted_column(
     title: str,
     cell: Callable[[Row], Text | str],
     *,
@@ -38,14 +40,17 @@ def fitting(
     holds_cursor: bool = False,
     is_name: bool = False,
 ) -> Column[Row]:
-    """As wide as its widest cell, or no narrower than `least` when room is short. For short lists."""
+    """Return a column as wide as its widest cell, which can shrink to `least` if space is short.
+
+    This measures every row, so use it only for short lists.
+    """
     widest = max([len(title), *(Text.assemble(cell(row)).cell_len for row in rows)])
     width = min(widest, least or widest)
     return Column(title, cell, width, widest - width, drop, holds_cursor=holds_cursor, is_name=is_name)
 
 
 def lay_out(columns: Sequence[Column[Row]], room: int) -> list[tuple[Column[Row], int]]:
-    """The columns that fit in `room` cells, each with its width."""
+    """Return the columns that fit in `room` cells, each with its width."""
     kept = list(columns)
 
     def spare() -> int:
@@ -63,7 +68,7 @@ def lay_out(columns: Sequence[Column[Row]], room: int) -> list[tuple[Column[Row]
 
 
 class VirtualList(Scroller, Generic[Row]):
-    """The cursor and the marks hold identities, so they stay with their rows however those move."""
+    """Shows rows in columns. The cursor and the marks stay with their rows when the rows move."""
 
     shows_cursor = True
 
@@ -81,7 +86,7 @@ class VirtualList(Scroller, Generic[Row]):
         self.cursor = 0
         self.marks: set[Hashable] = set()
         self._identity = identity
-        self._heading = int(headed)
+        self._heading = 1 if headed else 0
         self._on_select = on_select
         self.empty = notice("Loading…", style="dim")
 
@@ -102,14 +107,16 @@ class VirtualList(Scroller, Generic[Row]):
         return self.rows[self.scroll_offset.y : self.scroll_offset.y + self.page_height]
 
     def show(self, rows: Sequence[Row], empty: Text | None = None, *, from_top: bool = False) -> None:
-        """Replace the rows. `empty` stands in for them if there are none."""
-        before, line = self.selected, self.cursor - self.scroll_offset.y
-        self.rows, self.empty = rows, empty or Text()
+        """Replace the rows. If there are none, show the message `empty`."""
+        before = self.selected
+        line = self.cursor - self.scroll_offset.y
+        self.rows = rows
+        self.empty = empty or Text()
         self.virtual_size = Size(0, len(rows) + self._heading)
-        self.marks = set(map(self._identity, self.marked))  # nothing is operated on unseen
+        self.marks = set(map(self._identity, self.marked))  # Rows that have gone lose their marks.
         found = 0 if before is None or from_top else self._index_of(self._identity(before))
         cursor = self.cursor if found is None else found
-        if self.scroll_offset.y:  # keep the selection on its line of the screen
+        if self.scroll_offset.y:  # Keep the selected row on the same line of the screen.
             self.put_on_top(cursor - line)
         self._put_cursor(cursor)
 
@@ -141,8 +148,8 @@ class VirtualList(Scroller, Generic[Row]):
         width = self.scrollable_content_region.width
         index = self.scroll_offset.y + y - self._heading
         if not self.rows:
-            line = centred(self.empty, y, width, self.size.height)
-        elif not self.columns:  # they may depend on its width, which it learns only once it is drawn
+            line = centred_line(self.empty, y, width, self.size.height)
+        elif not self.columns:  # They may depend on the width, which is known only after the first draw.
             line = Text()
         elif y < self._heading:
             line = self._line(" ", lambda column: column.title, width)
@@ -150,29 +157,33 @@ class VirtualList(Scroller, Generic[Row]):
         elif index < len(self.rows):
             row = self.rows[index]
             mark = "*" if self._identity(row) in self.marks else " "
-            here = index == self.cursor and self.shows_cursor
-            line = self._line(mark, lambda column: column.cell(row), width, here=here)
-            # Reversed, as no background colour suits every terminal.
-            if here and not any(column.holds_cursor for column in self.columns):
+            has_cursor = index == self.cursor and self.shows_cursor
+            line = self._line(mark, lambda column: column.cell(row), width, has_cursor=has_cursor)
+            # Use reverse video, because no background colour suits every terminal.
+            if has_cursor and not any(column.holds_cursor for column in self.columns):
                 line = Text(line.plain, "reverse bold")
         else:
             line = Text()
-        return strip_of(fitted(line, width), self)
+        return to_strip(fit_to_width(line, width), self)
 
     def _line(
-        self, mark: str, cell: Callable[[Column[Row]], Text | str], width: int, *, here: bool = False
+        self, mark: str, cell: Callable[[Column[Row]], Text | str], width: int, *, has_cursor: bool = False
     ) -> Text:
-        line, lit = Text(mark), None
+        line = Text(mark)
+        highlight = None
         for column, cells in lay_out(self.columns, width - _MARGINS):
             whole = cell(column)
-            text = fitted(abridged(whole, cells) if column.is_name else whole, cells, right=column.right)
-            if here and column.holds_cursor:
-                text, lit = Text(text.plain), (len(line) - 1, len(line) + len(text) + 1)
+            text = fit_to_width(
+                shorten_name(whole, cells) if column.is_name else whole, cells, right=column.right
+            )
+            if has_cursor and column.holds_cursor:
+                text = Text(text.plain)
+                highlight = (len(line) - 1, len(line) + len(text) + 1)
             line.append_text(text).append(" " * _GAP)
-        if lit:
-            line.stylize("reverse bold", *lit)
+        if highlight:
+            line.stylize("reverse bold", *highlight)
         line.right_crop(_GAP)
-        return fitted(line, width)
+        return fit_to_width(line, width)
 
     def _index_of(self, identity: Hashable) -> int | None:
         if self.cursor < len(self.rows) and self._identity(self.rows[self.cursor]) == identity:
@@ -184,8 +195,9 @@ class VirtualList(Scroller, Generic[Row]):
         self._move_to(index)
 
     def _move_to(self, index: int) -> None:
-        """Unless it scrolls, only two lines are drawn again."""
-        before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
+        """Move the cursor. Only two lines are redrawn, unless the list scrolls."""
+        before = self.cursor
+        self.cursor = max(0, min(index, len(self.rows) - 1))
         self._reveal_cursor()
         for row in (before, self.cursor):
             self.refresh_line(self._line_of(row))

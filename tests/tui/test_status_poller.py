@@ -4,6 +4,7 @@ from dawnline.core.engine.host import take_lease
 from dawnline.core.store import lease
 from dawnline.core.store.lease import Role
 from dawnline.core.workspace.hosting import Hosting
+from dawnline.tui.console.global_handlers import quit_console
 from dawnline.tui.console.terminal import ExitMode
 from tests.commands import wait_until
 from tests.projects import at
@@ -23,7 +24,7 @@ def missed(night, pinned):
 
 async def test_with_a_backlog_it_asks_before_starting_the_engine(missed):
     async with desk_at(missed) as desk:
-        assert "runs 1 instance" in desk.text
+        assert "runs 1 overdue" in desk.text
         await desk.press("n")
         assert "NO ENGINE: nothing is being scheduled. Press E" in desk.text
         assert missed.states("load") == ["waiting"]
@@ -36,7 +37,7 @@ async def test_with_a_backlog_it_asks_before_starting_the_engine(missed):
 async def test_the_demo_asks_nothing(missed):
     async with desk_at(missed, demo=True) as desk:
         await desk.until("✓ succeeded")
-        desk.console.commands.do_quit()
+        quit_console(desk.console.pages[-1])
         assert len(desk.console.pages) == 1
 
 
