@@ -41,7 +41,7 @@ def ls(
     workspace = open_workspace(context)
     overview = workspace.overview()
     chosen = chosen_day(day, bizdate, overview.today)
-    views = workspace.comparisons.explained(workspace.instances.matching(chosen, node or (), states))
+    views = workspace.instances.matching(chosen, node or (), states)
     if SKIPPED in words and State.SUCCEEDED not in words:  # `succeeded` includes the skipped, as in JSON
         views = [view for view in views if view.shown_state in words]
     if chosen and workspace.instances.is_purged(chosen):
@@ -62,14 +62,11 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
     dawnline show import_orders@2026-03-01T02:00 --json
     """
     workspace = open_workspace(context)
-    detail = workspace.comparisons.explained_detail(
-        workspace.instances.detail(workspace.instances.find(id).key)
-    )
+    detail = workspace.instances.detail(workspace.instances.find(id).key)
     view = detail.instance
     node = detail.node
     last = detail.last_request
     wait_reasons = workspace.instances.why(view.key) if view.state in (State.WAITING, State.QUEUED) else []
-    wait_reasons = workspace.comparisons.explained_wait_reasons(wait_reasons)
     if json:
         print_json(
             {**json_output.detail(detail), "causes": [json_output.wait_reason(each) for each in wait_reasons]}
@@ -109,7 +106,7 @@ def why(context: typer.Context, id: Id, json: Json = False) -> None:
     """
     workspace = open_workspace(context)
     view = workspace.instances.find(id)
-    wait_reasons = workspace.comparisons.explained_wait_reasons(workspace.instances.why(view.key))
+    wait_reasons = workspace.instances.why(view.key)
     if json:
         print_json(
             {
