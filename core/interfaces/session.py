@@ -6,7 +6,6 @@ from typing import Protocol, runtime_checkable
 
 from dawnline.core.common.errors import DawnlineError
 
-READ_ONLY = "read_only"  # among the settings of a DuckDB connection, if its session will not write
 Notify = Callable[[str], None]  # It is given each notice or warning. The text may quote a secret.
 
 

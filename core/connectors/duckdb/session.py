@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
@@ -92,6 +91,3 @@ def _database_error(error: duckdb.Error) -> DatabaseError:
     if excerpt := _EXCERPT.search(message):
         return error_class(message[: excerpt.start()], int(excerpt[1]))
     return error_class(message)
-
-
-SYNTAX: Any = DIALECT  # OLD

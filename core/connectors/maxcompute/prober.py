@@ -126,7 +126,3 @@ def _load_version(partition: Any) -> tuple[object, ...]:
 
 def open_prober(settings: MaxComputeSettings, root: Path, seconds: float) -> MaxComputeProber:
     return MaxComputeProber(open_client(settings, seconds), seconds)
-
-
-SYNTAX = DIALECT  # OLD
-REQUEST_SECONDS = 120  # OLD

@@ -23,7 +23,7 @@ from odps.accounts import CloudAccount, StsAccount
 from odps.models import Instance
 
 from dawnline.core.common.error_chain import is_caused_by
-from dawnline.core.connectors.maxcompute.connector import CONNECTOR, MaxComputeSettings
+from dawnline.core.connectors.maxcompute.connector import MaxComputeSettings
 from dawnline.core.connectors.shared.database_servers import CONNECT_SECONDS
 from dawnline.core.interfaces.session import (
     DatabaseError,
@@ -156,9 +156,7 @@ def connect(settings: MaxComputeSettings, root: Path) -> MaxComputeSession:
     return MaxComputeSession(open_client(settings, REQUEST_SECONDS))
 
 
-def open_client(settings: MaxComputeSettings | Mapping[str, str], seconds: float) -> ODPS:
-    if isinstance(settings, Mapping):  # OLD
-        settings = CONNECTOR.parse_settings(settings)  # OLD
+def open_client(settings: MaxComputeSettings, seconds: float) -> ODPS:
     options.retry_times = 0
     options.read_timeout = math.ceil(seconds)
     options.connect_timeout = math.ceil(min(seconds, CONNECT_SECONDS))

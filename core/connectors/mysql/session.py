@@ -12,8 +12,7 @@ from pymysql.constants import CLIENT, ER, SERVER_STATUS
 from pymysql.converters import encoders
 from pymysql.cursors import SSCursor
 
-from dawnline.core.connectors.mysql import dialect  # OLD
-from dawnline.core.connectors.mysql.connector import CONNECTOR, MySqlSettings
+from dawnline.core.connectors.mysql.connector import MySqlSettings
 from dawnline.core.connectors.mysql.dialect import with_plain_comments
 from dawnline.core.connectors.mysql.options import driver_options
 from dawnline.core.connectors.shared.database_servers import (
@@ -172,10 +171,7 @@ class MySqlSession:
             self._connection.close()
 
 
-def connect(settings: MySqlSettings | dict[str, str], root: Path) -> MySqlSession:
-    if isinstance(settings, dict):  # OLD
-        options = CONNECTOR.parse_settings(settings).url_options()  # OLD
-        return MySqlSession(driver_options(options | {"charset": settings["charset"]}))  # OLD
+def connect(settings: MySqlSettings, root: Path) -> MySqlSession:
     return MySqlSession(driver_options(settings.url_options()))
 
 
@@ -206,6 +202,3 @@ def _database_error(error: Exception) -> DatabaseError:
     line = _LINE.search(message) if code == ER.PARSE_ERROR else None
     error_class = MissingTableError if code == ER.NO_SUCH_TABLE else DatabaseError
     return error_class(f"{message or 'the connection is closed'} ({code})", int(line[1]) if line else None)
-
-
-SYNTAX: Any = dialect.DIALECT  # OLD

@@ -1,6 +1,6 @@
 """Runs checks on Apache Paimon tables, in a warehouse folder or behind a REST catalog such as DLF."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
@@ -13,7 +13,7 @@ from pypaimon.common.identifier import Identifier
 
 from dawnline.core.common.wording import count
 from dawnline.core.connectors.paimon.catalog_options import catalog_options
-from dawnline.core.connectors.paimon.connector import CONNECTOR, PaimonSettings
+from dawnline.core.connectors.paimon.connector import PaimonSettings
 from dawnline.core.connectors.shared.file_probes import digest
 from dawnline.core.connectors.shared.partitions import (
     parse_timestamp,
@@ -30,9 +30,7 @@ _EPOCH = date(1970, 1, 1)
 class PaimonCatalog:
     """Finds the tables of one Paimon catalog."""
 
-    def __init__(self, settings: PaimonSettings | Mapping[str, str], root: Path, seconds: float) -> None:
-        if isinstance(settings, Mapping):  # OLD
-            settings = CONNECTOR.parse_settings(settings)  # OLD
+    def __init__(self, settings: PaimonSettings, root: Path, seconds: float) -> None:
         options = catalog_options(settings, root, seconds)
         self._database = settings.database
         self._is_rest = "uri" in options

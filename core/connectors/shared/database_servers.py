@@ -1,13 +1,11 @@
 """Holds what the databases that are reached over a network have in common."""
 
-import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.urls import parse_url, url_settings
-from dawnline.core.config.tls import with_postgres_ca_used
+from dawnline.core.common.urls import parse_url
 from dawnline.core.interfaces.session import DatabaseError
 
 CONNECT_SECONDS = 10
@@ -43,18 +41,6 @@ class ServerSettings:
             "database": self.database,
         }
         return options | {key: str(value) for key, value in others.items() if value is not None}
-
-
-def server_settings(settings: Mapping[str, str], connection_type: str) -> dict[str, str]:
-    """What the `url` says, with the other settings laid over it."""
-    others = {key: value for key, value in settings.items() if key != "url"}
-    try:
-        from_url = url_settings(settings["url"], connection_type) if "url" in settings else {}
-    except UsageError as error:
-        raise DatabaseError(f"url: {error}") from None
-    if connection_type == "postgres":
-        from_url = with_postgres_ca_used(from_url, os.environ)
-    return {"hosts": "", "connect_timeout": str(CONNECT_SECONDS), **from_url, **others}
 
 
 def refuse_backslashes(statement: str, mode: str) -> None:

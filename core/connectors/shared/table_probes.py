@@ -10,7 +10,6 @@ from datetime import timedelta
 from typing import TypeVar
 
 from dawnline.core.common.wording import count
-from dawnline.core.connectors.shared import database_files  # OLD
 from dawnline.core.connectors.shared.database_files import MissingFileError
 from dawnline.core.connectors.shared.partitions import (
     NUMBER,
@@ -213,6 +212,3 @@ def _condition(sql: TableProbeSql, column: str, column_type: str, value: str) ->
     if not as_type:  # MySQL would read any such text as 0.
         raise wrong_type_error(column, holds, value)
     return as_type
-
-
-existing_file = database_files.existing_file  # OLD

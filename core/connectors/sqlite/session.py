@@ -5,10 +5,8 @@ import sqlite3
 from collections import deque
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from dawnline.core.connectors.shared.database_files import DatabaseFileSettings, prepared_file
-from dawnline.core.connectors.sqlite import dialect  # OLD
 from dawnline.core.interfaces.session import (
     BusyError,
     DatabaseError,
@@ -78,6 +76,3 @@ def open_file(file: str, *, uri: bool = False) -> sqlite3.Connection:
         raise DatabaseError(f"{error}: {file}") from error
     connection.text_factory = lambda stored: stored.decode(errors="replace")
     return connection
-
-
-SYNTAX: Any = dialect.DIALECT  # OLD
