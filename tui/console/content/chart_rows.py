@@ -98,7 +98,7 @@ def read_chart(workspace: Workspace, query: ChartQuery) -> Chart:
     off_path = [bar for bar in found.scope if bar.blocking and not bar.on_path]
     bars = found.scope if query.whole else [*off_path, *found.path]
     views = workspace.instances.get([bar.instance.key for bar in bars])
-    stored = {view.key: view for view in workspace.comparisons.explained(views)}
+    stored = {view.key: view for view in views}
     events: dict[int, list[EventView]] = {}
     for event in workspace.events.on_day(query.day):
         if event.instance and event.kind is not EventKind.BASELINE:

@@ -30,9 +30,9 @@ class _DetailsRead(NamedTuple):
 
 
 def _read(workspace: Workspace, key: int) -> _DetailsRead:
-    detail = workspace.comparisons.explained_detail(workspace.instances.detail(key))
+    detail = workspace.instances.detail(key)
     wait_reasons = workspace.instances.why(key) if detail.instance.state in PENDING else []
-    return _DetailsRead(detail, workspace.comparisons.explained_wait_reasons(wait_reasons))
+    return _DetailsRead(detail, wait_reasons)
 
 
 class DetailsPage(Page):

@@ -55,7 +55,7 @@ def _read(workspace: Workspace, day: date, options: ListOptions, known: Listing 
         first_rows = workspace.instances.glance(day)
         if first_rows:
             return _InstancesOfDay(listing_of(first_rows, options, workspace.clock.now()), 0, is_partial=True)
-    source = workspace.comparisons.explained(workspace.instances.on_day(day))
+    source = workspace.instances.on_day(day)
     if not known or known.source != source or known.options != options or options.order is Order.DURATION:
         known = listing_of(source, options, workspace.clock.now(), known)
     if options.day:

@@ -30,7 +30,7 @@ class _WaitReasonsRead(NamedTuple):
 
 
 def _read(workspace: Workspace, key: int) -> _WaitReasonsRead:
-    wait_reasons = workspace.comparisons.explained_wait_reasons(workspace.instances.why(key))
+    wait_reasons = workspace.instances.why(key)
     found = workspace.instances.get({key, *(wait_reason.key for wait_reason in wait_reasons)})
     return _WaitReasonsRead(wait_reasons, {instance.key: instance for instance in found})
 
