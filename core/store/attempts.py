@@ -11,8 +11,6 @@ from dawnline.core.store.database import batches
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import ATTEMPT, INSTANCE
 
-__all__ = ["Attempt"]
-
 # The handle is stored in the column `boot`.
 _COLUMN_NAMES = ["boot" if field == "handle" else field for field in Attempt._fields]
 COLUMNS = tuple(ATTEMPT.c[name] for name in _COLUMN_NAMES)

@@ -67,20 +67,6 @@ class Lease:
     now: float = field(compare=False)  # when it was read, by the database's clock
     is_shared: bool
 
-    # ALIASES-BEGIN The stored names, until all callers use the fields.
-    @property
-    def stamp(self) -> int:
-        return self.change_number
-
-    @property
-    def covered(self) -> float | None:
-        return self.last_scheduled_at
-
-    @property
-    def reshaped(self) -> int:
-        return self.last_structure_change
-
-    # ALIASES-END
     def health(self) -> Health:
         if self.role is None or self.pid is None or self.heartbeat is None:
             return Health.NONE
