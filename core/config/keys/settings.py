@@ -75,6 +75,9 @@ class ChannelSection(Section):
     quiet_hours: QuietHours = Field(default=None, description=_QUIET_HOURS)
 
 
+_ChannelOrUrl = Annotated[ChannelSection, short_for("url")]
+
+
 class AlertsSection(Section):
     """Holds the keys of `alerts`."""
 
@@ -177,7 +180,7 @@ class HeartbeatSection(Section):
 def _at_least_days(days: int) -> BeforeValidator:
     def check(text: str) -> float:
         if (seconds := parse_duration(text)) < days * 86400:
-            raise UsageError(f"{text!r} is too short; the least is {days}d")
+            raise UsageError(f"{text!r} is too short; the minimum is {days}d")
         return seconds
 
     return parsed_by(check, forms.DURATION)
@@ -242,8 +245,8 @@ class SettingsFile(Section):
     baselines: Annotated[dict[str, Any], WrittenAs(dict[str, BaselineSection])] = Field(
         default_factory=dict, description="Deadlines for nodes, by name."
     )
-    channels: Annotated[dict[str, Any], WrittenAs(dict[str, Annotated[ChannelSection, short_for("url")]])] = (
-        Field(default_factory=dict, description="Where alerts go: an Apprise URL for each name.")
+    channels: Annotated[dict[str, Any], WrittenAs(dict[str, _ChannelOrUrl])] = Field(
+        default_factory=dict, description="Where alerts go: an Apprise URL for each name."
     )
     alerts: AlertsSection = Field(
         default_factory=AlertsSection, description="How often alerts are repeated, and when they wait."

@@ -12,6 +12,7 @@ from dawnline.core.config.keys.section import Section
 from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.typo_hints import colon_hint
 from dawnline.core.config.yaml_tree import YamlList, YamlMapping
+from dawnline.core.interfaces.task_kind import TASK_KINDS, task_kind
 
 Model = TypeVar("Model", bound=Section)
 
@@ -60,13 +61,14 @@ def read_section(
 def _drop(written: YamlMapping, key: str, entries: set[str | int | None], report: Mistakes) -> None:
     """Remove the invalid entries of a list or a mapping if they are independent, or else the whole key."""
     value = dropped = written.pop(key)
+    is_one_task = key in TASK_KINDS and not task_kind(key).has_independent_keys
     if isinstance(value, YamlList) and None not in entries:
         written[key] = value.without(entries)
-    elif isinstance(value, YamlMapping) and key not in ("sql", "compare") and entries <= value.keys():
+    elif isinstance(value, YamlMapping) and not is_one_task and entries <= value.keys():
         written[key] = value.without(entries)
         dropped = entries
     declares = isinstance(value, YamlMapping) or likely(key, ("outputs", "nodes"), cutoff=0.7)
-    if declares and key not in ("after", "sql", "compare", "env"):
+    if declares and not is_one_task and key not in ("after", "env"):
         report.skip(f"{key} {dropped}")
 
 

@@ -1,4 +1,4 @@
-"""Where a project keeps its schemas, and the line by which a file names its own."""
+"""Builds a project's schema files, and the line with which a project file points to its schema."""
 
 import json
 import posixpath
@@ -10,11 +10,11 @@ SCHEMA_FILES = {kind: f".schemas/dawnline-{kind}.json" for kind in FILES}
 
 
 def schema_texts() -> dict[str, str]:
-    """By path from the project's folder."""
+    """Return the text of each schema file, by its path from the project's folder."""
     return {file: json.dumps(schema_of(kind), indent=1) + "\n" for kind, file in SCHEMA_FILES.items()}
 
 
 def first_line(file: str) -> str:
-    """For the project file at this path from the project's folder."""
+    """Return the comment that tells an editor the schema of `file`, a path from the project's folder."""
     schema = SCHEMA_FILES["project" if file == SETTINGS_FILE else "workflow"]
     return f"# yaml-language-server: $schema={posixpath.relpath(f'/{schema}', posixpath.dirname(f'/{file}'))}"

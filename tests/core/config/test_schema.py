@@ -14,9 +14,7 @@ from dawnline.core.common.errors import ProjectError
 from dawnline.core.config.keys.section import Section
 from dawnline.core.config.keys.settings import SettingsFile
 from dawnline.core.config.keys.values import Duration
-from dawnline.core.config.schema.descriptions import DESCRIPTIONS
 from dawnline.core.config.schema.sections import FILES, schema_of
-from dawnline.core.connectors.keys import CONNECTION_TYPES
 from tests.core.config.projects import SETTINGS, load, nodes
 from tests.docs.manual import as_file, blocks_of
 
@@ -222,20 +220,24 @@ def test_a_new_field_reaches_the_schema_by_itself(monkeypatch):
     class Wider(SettingsFile):
         kept: Annotated[Kept, BeforeValidator(lambda written: written)] | None = None
 
-    monkeypatch.setitem(FILES, "project", Wider)
+    monkeypatch.setitem(FILES, "project", lambda: Wider)
     accepts = Draft7Validator(schema_of("project")).is_valid
     tried = ({"logs": "30d", "days": 2}, "30d", None, {"logs": 30}, {"days": 0}, {"log": "30d"})
     assert [accepts({"project": "a", "kept": kept}) for kept in tried] == [True] * 3 + [False] * 3
     assert "How many." in json.dumps(schema_of("project"))
 
 
-def test_a_nodes_keys_are_described_and_its_words_are_listed():
-    keys = schema_of("workflow")["definitions"]["node"]["properties"]
-    assert all(key["description"] for key in keys.values())
+def test_a_keys_words_are_listed():
+    keys = schema_of("workflow")["definitions"]["NodeSection"]["properties"]
     assert keys["rerun"]["anyOf"][0]["enum"] == ["always", "after_failure", "never"]
 
 
-def test_no_description_outlives_its_key():
-    for model, table in DESCRIPTIONS.items():
-        heirs = [model, *(each for each in CONNECTION_TYPES.values() if issubclass(each, model))]
-        assert table.keys() <= {key for each in heirs for key in each.keys()}  # noqa: SIM118
+@pytest.mark.parametrize("kind", FILES)
+def test_every_key_is_described(kind):
+    schema = schema_of(kind)
+    assert [
+        (name, key)
+        for name, section in [("file", schema), *schema["definitions"].items()]
+        for key, value in section.get("properties", {}).items()
+        if not value.get("description")
+    ] == []
