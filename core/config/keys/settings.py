@@ -30,6 +30,7 @@ from dawnline.core.config.keys.values import (
     short_for,
 )
 from dawnline.core.interfaces.connection_keys import ConnectionSection
+from dawnline.core.interfaces.executor import EXECUTORS
 from dawnline.core.model.definitions import DEFAULT_MAX_LOG
 
 _QUIET_HOURS = "Alerts wait until these hours end. Write them like 23:00-07:00, or none."
@@ -156,7 +157,7 @@ def _url_of(*schemes: str) -> BeforeValidator:
 class ExecutorSection(Section):
     """Holds the keys of `executor`."""
 
-    type: Annotated[str, keyword("executor", "local", "celery")] = Field(
+    type: Annotated[str, keyword("executor", *EXECUTORS.built_in_names())] = Field(
         default="local", description="Run tasks on the engine's machine, or on Celery workers."
     )
     broker: Annotated[Word, _url_of(*BROKER_SCHEMES)] | None = Field(
