@@ -7,6 +7,7 @@ from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from dawnline.core.common.csv_layout import best_sample
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.limits import HISTORY_BYTES
 from dawnline.core.common.names import fold, likely, unknown
@@ -83,13 +84,16 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _header(text: str, file: str) -> tuple[int, str, list[str]]:
-    """Its line, the delimiter and the names: whichever reading has most of the columns."""
-    readings = [
-        (line, delimiter, [name.strip().strip('"').lower() for name in written.split(delimiter)])
-        for line, written in enumerate(text.split("\n", _TITLE_LINES)[:_TITLE_LINES], 1)
-        for delimiter in ",;\t|"
-    ]
-    line, delimiter, names = max(readings, key=lambda reading: len(set(COLUMNS) & set(reading[2])))
+    """Return the header's line, the delimiter and the names. Raise ProjectError if a column is missing."""
+    # The quotes are dropped, so that a stray one in a title cannot hide the header.
+    lines = [line.replace('"', "") for line in text.split("\n", _TITLE_LINES)[:_TITLE_LINES]]
+    try:
+        sample = best_sample(lines, COLUMNS)
+    except csv.Error as error:
+        raise ProjectError([Mistake(file, 1, f"this is not CSV ({error})")]) from error
+    header = sample.header(COLUMNS)
+    line = header.first_line if header else 1
+    names = [name.lower() for name in header.cells] if header else []
     causes = [f"the column {column!r} is there twice" for column in COLUMNS if names.count(column) > 1]
     absent = [column for column in COLUMNS if column not in names]
     if len(absent) == len(COLUMNS):
@@ -100,7 +104,7 @@ def _header(text: str, file: str) -> tuple[int, str, list[str]]:
             causes.append(f"the column {column!r} is missing" + (f"; is it {near!r}?" if near else ""))
     if causes:
         raise ProjectError([Mistake(file, line, cause) for cause in causes])
-    return line, delimiter, names
+    return line, sample.delimiter, names
 
 
 class _RowReader:
