@@ -15,8 +15,7 @@ from dawnline.core.config.reading.day_size import check_edge_limit, within_insta
 from dawnline.core.config.reading.edges import EdgeResolver
 from dawnline.core.config.reading.empty_ranges import warn_about_empty_ranges
 from dawnline.core.config.reading.indirect_tables import add_indirect_tables
-from dawnline.core.config.reading.node_tables import read_tables
-from dawnline.core.config.reading.node_tasks import locks_of, read_task
+from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of
 from dawnline.core.config.reading.renames import check_renames
 from dawnline.core.config.reading.settings_file import ProjectContext, check_expression, read_settings
 from dawnline.core.config.reading.value_sizes import check_value_sizes
@@ -37,11 +36,10 @@ def load_project(root: Path) -> Project:
     nodes = {node.name: node for node in within_instance_limit(unlinked, edges.drafts, report)}
     for name, node in nodes.items():
         check_value_sizes(edges.drafts[name], node, context.settings.variables, report)
-    tables = {
-        name: found
-        for name, draft in edges.drafts.items()
-        if (found := read_tables(draft, nodes[name].task, context, report))
-    }
+    tables = {}
+    for name, node in nodes.items():
+        if node.task and (found := tables_of(edges.drafts[name], node.task, context, report)):
+            tables[name] = found
     add_indirect_tables(tables, edges.drafts, report)
     nodes = edges.link(context.settings, nodes, tables)
     check_edge_limit(nodes, edges.places, report)

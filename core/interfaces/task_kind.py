@@ -1,8 +1,7 @@
-"""The interface of a task kind, and the registry in which task kinds are found by name."""
+"""Defines the interface of a task kind, and the registry that finds a kind by its name."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -10,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from dawnline.core.common.errors import DawnlineError, RefusedError
 from dawnline.core.interfaces.registry import Registry
 from dawnline.core.model.job import Job
-from dawnline.core.model.task import VIRTUAL, PolledTask, Task
+from dawnline.core.model.task import VIRTUAL, PolledTask, Task, UnavailableTask
 
 Definition = TypeVar("Definition", bound=Task)
 
@@ -109,13 +108,6 @@ class _VirtualKind(TaskKind[Any]):
 
     def script(self, task: Any, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
         raise DawnlineError(f"{job.node.name} is a virtual node, so it has nothing to run")
-
-
-@dataclass(frozen=True, slots=True)
-class UnavailableTask(Task):
-    """Stands for a stored task whose kind cannot be loaded here."""
-
-    kind: str
 
 
 class UnavailableKind(TaskKind[UnavailableTask]):

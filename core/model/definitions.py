@@ -8,11 +8,10 @@ Durations are seconds. Node names are spelt as declared wherever they appear.
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any
 
-from dawnline.core.model.compare_definitions import CompareTask
-from dawnline.core.model.task import VIRTUAL, PolledTask
-from dawnline.core.model.task import Task as TaskShape
+from dawnline.core.model.task import VIRTUAL, PolledTask, Task
+from dawnline.core.model.task_json import StoredByKind
 
 SQL_READS = "SQL reads"  # how the origin of an inferred edge begins
 DEFAULT_MAX_LOG = 1_000_000_000
@@ -84,74 +83,13 @@ class Lock:
 
 
 @dataclass(frozen=True, slots=True)
-class ShellTask(TaskShape):
-    command: str
-    kind: Literal["shell"] = "shell"
-
-
-@dataclass(frozen=True, slots=True)
-class PythonTask(TaskShape):
-    file: str
-    text: str
-    kind: Literal["python"] = "python"
-
-
-@dataclass(frozen=True, slots=True)
-class SqlTask(TaskShape):
-    connection: str
-    text: str
-    file: str | None = None
-    kind: Literal["sql"] = "sql"
-
-    @property
-    def connections(self) -> tuple[str, ...]:
-        return (self.connection,)
-
-
-@dataclass(frozen=True, slots=True)
-class CheckTask(PolledTask, TaskShape):
-    """One of `path`, `table`, `topic` and `sql` is set. Its texts may hold `${name}`."""
-
-    connection: str | None = None  # None for this machine's files
-    path: str | None = None
-    folder_object: bool = False
-    table: str | None = None
-    partition: dict[str, str] = field(default_factory=dict)
-    topic: str | None = None
-    group: str | None = None
-    sql: str | None = None
-    unchanged_for: float | None = None
-    every: float = 300
-    max_checks: int | None = None
-    until: int | None = None  # seconds after midnight
-    lasts: float | None = None  # written `for`
-    probe_timeout: float = 20
-    kind: Literal["check"] = "check"
-
-    @property
-    def connections(self) -> tuple[str, ...]:
-        return (self.connection,) if self.connection else ()
-
-
-Task = ShellTask | PythonTask | SqlTask | CheckTask | CompareTask
-
-# Only the stored JSON names a type for the task, as in `Node[ShellTask]`. Other code writes `Node`.
-if TYPE_CHECKING:
-    import typing_extensions
-
-    TaskType_co = typing_extensions.TypeVar("TaskType_co", bound=TaskShape, default=Any, covariant=True)
-else:
-    TaskType_co = TypeVar("TaskType_co", bound=Task, covariant=True)
-
-
-@dataclass(frozen=True, slots=True)
-class Node(Generic[TaskType_co]):
+class Node:
     """Defines a named piece of work, with its schedule and its parents."""
 
     name: str
     workflow: str
     schedule: Schedule
-    task: TaskType_co | None = None  # None for a virtual node
+    task: Annotated[Task | None, StoredByKind()] = None  # None for a virtual node
     timezone: str = "UTC"
     calendar: Calendar | None = None
     valid_from: date | None = None
@@ -284,3 +222,12 @@ class Project:
     settings: Settings
     nodes: dict[str, Node]  # by name, in the order of the files
     warnings: tuple[str, ...] = field(default=(), compare=False)  # from reading the files; not stored
+
+
+def __getattr__(name: str) -> Any:
+    """Keep the old imports of the task classes working, until they are changed."""
+    if name not in ("ShellTask", "PythonTask", "SqlTask", "CheckTask"):
+        raise AttributeError(name)
+    from pkgutil import resolve_name
+
+    return resolve_name(f"dawnline.core.tasks.{name.removesuffix('Task').lower()}.definition:{name}")

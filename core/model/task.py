@@ -1,6 +1,7 @@
-"""What the definitions of all task kinds have in common."""
+"""Defines what the stored definitions of all task kinds have in common."""
 
-from typing import TYPE_CHECKING, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
 
 VIRTUAL = "virtual"  # the kind that is stored for a node without a task
 
@@ -23,7 +24,10 @@ class Task(Protocol):
 
 
 class PolledTask:
-    """Marks a task that the engine probes until it is ready. It has no process and takes no slot."""
+    """Marks a task that the engine probes until it is ready. It has no process and takes no slot.
+
+    Only checks can be polled, so a kind from another package must not use this class.
+    """
 
     __slots__ = ()
 
@@ -32,3 +36,11 @@ class PolledTask:
     max_checks: int | None
     until: int | None  # seconds after midnight
     lasts: float | None  # the key is `for`
+
+
+@dataclass(frozen=True, slots=True)
+class UnavailableTask(Task):
+    """Stands for a stored task whose kind cannot be loaded here. It keeps every field, so nothing is lost."""
+
+    kind: str
+    fields: dict[str, Any]

@@ -12,7 +12,7 @@ from dawnline.core.model.definitions import Connection
 from dawnline.core.model.job import Job
 from dawnline.core.model.polls import Poll, Reading
 from dawnline.core.tasks.check.batch import ProbeBatch, batch_for
-from dawnline.core.tasks.check.keys import DEFAULT_PROBE_SECONDS
+from dawnline.core.tasks.check.definition import DEFAULT_PROBE_SECONDS
 from dawnline.core.tasks.check.targets import check_of, describe_target
 
 _PARALLEL_TESTS = 8

@@ -27,8 +27,6 @@ from dawnline.core.config.keys.values import (
 )
 from dawnline.core.interfaces.task_kind import TASK_KINDS, UnavailableKind, task_kind
 from dawnline.core.model.definitions import Catchup, Match, RerunRule
-from dawnline.core.tasks.check.keys import CheckSection as CheckSection
-from dawnline.core.tasks.sql.keys import SqlSection as SqlSection
 
 Model = TypeVar("Model", bound=Section)
 
@@ -70,10 +68,8 @@ def _with_task_keys(base: type[Model], kinds: Iterable[str]) -> type[Model]:
     return model
 
 
-if TYPE_CHECKING:
-
-    class _BuiltInTaskKeys(Section):
-        sql: SqlSection | None = None
+if TYPE_CHECKING:  # A type checker needs a base class that it can see.
+    _BuiltInTaskKeys = Section
 else:
     _BuiltInTaskKeys = _with_task_keys(Section, TASK_KINDS.built_in_names())
 

@@ -3,20 +3,17 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from dawnline.core.common.env_references import fill
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import fold
 from dawnline.core.config.mistakes import Mistakes, Place
-from dawnline.core.config.reading.node_tasks import place_in_sql
 from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.connector import CONNECTORS, Connector
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.model.compare_definitions import CompareTask, Dataset, SqlMetric
-from dawnline.core.model.definitions import CheckTask, SqlTask, Task
 from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
@@ -61,46 +58,6 @@ class NodeTables:
         default_factory=list
     )  # The same holds, unless a node fills the table.
     scripts: list[ParsedScript] = field(default_factory=list)
-
-
-def read_tables(
-    draft: NodeDraft, task: Task | None, scope: ProjectContext, report: Mistakes
-) -> NodeTables | None:
-    reader = TableReader(draft, scope, report)
-    written = draft.written
-    if isinstance(task, SqlTask) and (section := draft.section.sql):
-        reader.read_script(
-            task.text,
-            task.connection,
-            partial(place_in_sql, draft, task.file),
-            dialect=section.dialect,
-            dialect_place=written.place("sql", "dialect"),
-            parse=section.parse,
-        )
-    elif isinstance(task, CheckTask) and task.connection:
-        if task.table:
-            reader.read_table(task.connection, task.table, written.place("check", "table"))
-        if task.sql:
-            reader.read_query(task.sql, task.connection, partial(written["check"].place_in_text, "sql"))
-    elif isinstance(task, CompareTask):
-        metrics = [metric for metric in task.metrics if isinstance(metric, SqlMetric)]
-        _read_side(reader, draft, "source", task.source, [metric.source_sql for metric in metrics])
-        _read_side(reader, draft, "target", task.target, [metric.target_sql for metric in metrics])
-    else:
-        return None
-    return reader.tables
-
-
-def _read_side(reader: "TableReader", draft: NodeDraft, role: str, side: Dataset, queries: list[str]) -> None:
-    if side.connection is None:
-        return
-    place = partial(draft.written.place, "compare")
-    if side.table:
-        reader.read_table(side.connection, side.table, place(role, "table"))
-    if side.where:
-        reader.read_query(f"select 1 where {side.where}", side.connection, lambda _: place(role, "where"))
-    for query in queries:
-        reader.read_query(query, side.connection, lambda _: place("metrics"))
 
 
 class TableReader:

@@ -5,7 +5,8 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
-from dawnline.core.config.mistakes import Mistakes, Place
+from dawnline.core.config.mistakes import Mistakes
+from dawnline.core.config.reading.node_tables import NodeTables, TableReader
 from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.reading.task_reader import ConnectionUse, TaskReader
 from dawnline.core.config.reading.workflow_file import NodeDraft
@@ -29,6 +30,13 @@ def read_task(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Ta
     return task
 
 
+def tables_of(draft: NodeDraft, task: Task, context: ProjectContext, report: Mistakes) -> NodeTables | None:
+    """Return the tables that the task reads and writes, or None if it has none."""
+    reader = TableReader(draft, context, report)
+    _reader(task.kind, draft, context, report).read_tables(task, reader)
+    return None if reader.tables == NodeTables() else reader.tables
+
+
 def locks_of(
     draft: NodeDraft, task: Task | None, context: ProjectContext, report: Mistakes
 ) -> tuple[Lock, ...]:
@@ -47,10 +55,6 @@ def locks_of(
             file = os.path.normpath(path).removeprefix(f"{context.root}/")
             files[file] = writes or files.get(file, False)
     return tuple(Lock(file, exclusive) for file, exclusive in sorted(files.items()))
-
-
-def place_in_sql(draft: NodeDraft, file: str | None, line: int) -> Place:
-    return Place(file, line) if file else draft.written["sql"].place_in_text("text", line)
 
 
 def _reader(kind: str, draft: NodeDraft, context: ProjectContext, report: Mistakes) -> TaskReader[Any, Any]:

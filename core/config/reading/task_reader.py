@@ -1,6 +1,4 @@
-"""The base class with which a task kind turns its keys into a stored definition."""
-
-from __future__ import annotations
+"""Defines the base class with which a task kind turns its keys into a stored definition."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -20,6 +18,7 @@ from dawnline.core.sql.dialects import ANY
 
 if TYPE_CHECKING:
     pass
+from dawnline.core.config.reading.node_tables import TableReader
 
 Keys = TypeVar("Keys")
 Definition = TypeVar("Definition", bound=Task)
@@ -52,6 +51,9 @@ class TaskReader(ABC, Generic[Keys, Definition]):
     def connection_uses(self, task: Definition) -> list[ConnectionUse]:
         """Return the connections that the task's process opens, so that database files can be locked."""
         return []
+
+    def read_tables(self, task: Definition, tables: TableReader) -> None:
+        """Tell `tables` which tables the task uses. They give the node its parents and outputs."""
 
     def place(self, *path: str | int) -> Place:
         """Return the file and line of the kind's key, or of a key below it."""

@@ -18,8 +18,7 @@ from dawnline.core.config.keys.values import (
     Word,
     parsed_by,
 )
-
-DEFAULT_PROBE_SECONDS = 20
+from dawnline.core.tasks.check.definition import DEFAULT_PROBE_SECONDS
 
 
 def _time_of_day(text: str) -> int:

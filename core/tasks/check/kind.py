@@ -7,8 +7,8 @@ from typing import Any
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.interfaces.task_kind import TaskKind
-from dawnline.core.model.definitions import CheckTask
 from dawnline.core.model.job import Job
+from dawnline.core.tasks.check.definition import CheckTask
 
 
 class CheckKind(TaskKind[CheckTask]):

@@ -1,12 +1,15 @@
 """Reads a node's `check`."""
 
 import re
+from functools import partial
 
 from dawnline.core.common.env_references import names_of
+from dawnline.core.config.reading.node_tables import TableReader
 from dawnline.core.config.reading.task_reader import TaskReader
 from dawnline.core.interfaces.connector import CONNECTORS, all_connectors
-from dawnline.core.model.definitions import CheckTask, Connection
+from dawnline.core.model.definitions import Connection
 from dawnline.core.sql.parameters import names_in
+from dawnline.core.tasks.check.definition import CheckTask
 from dawnline.core.tasks.check.keys import CheckSection
 from dawnline.core.tasks.script_warnings import warn_about_joined_comment
 
@@ -30,6 +33,14 @@ class CheckReader(TaskReader[CheckSection, CheckTask]):
                 self.draft.written["check"], "sql", self.dialect_of(connection), self.report
             )
         return CheckTask(connection.name if connection else None, **keys.model_dump(exclude={"connection"}))
+
+    def read_tables(self, task: CheckTask, tables: TableReader) -> None:
+        if task.connection and task.table:
+            tables.read_table(task.connection, task.table, self.place("table"))
+        if task.connection and task.sql:
+            tables.read_query(
+                task.sql, task.connection, partial(self.draft.written["check"].place_in_text, "sql")
+            )
 
     def _check_target(self, connection: Connection | None) -> None:
         given = list(self.draft.written["check"] or ())

@@ -8,9 +8,9 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeTarget
-from dawnline.core.model.definitions import CheckTask
 from dawnline.core.model.job import Job
 from dawnline.core.sql.parameters import fill_sql, names_in
+from dawnline.core.tasks.check.definition import CheckTask
 
 _LONGEST_QUERY = 120
 

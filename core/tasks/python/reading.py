@@ -3,7 +3,7 @@
 import os
 
 from dawnline.core.config.reading.task_reader import TaskReader
-from dawnline.core.model.definitions import PythonTask
+from dawnline.core.tasks.python.definition import PythonTask
 from dawnline.core.tasks.script_warnings import has_code
 
 

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from dawnline.core.model.definitions import PythonTask
 from dawnline.core.model.job import Job
+from dawnline.core.tasks.python.definition import PythonTask
 
 
 def script_for(task: PythonTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:

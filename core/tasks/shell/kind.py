@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from dawnline.core.interfaces.task_kind import SourceText, TaskKind
-from dawnline.core.model.definitions import ShellTask
 from dawnline.core.model.job import Job
+from dawnline.core.tasks.shell.definition import ShellTask
 
 
 class ShellKind(TaskKind[ShellTask]):

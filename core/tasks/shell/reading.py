@@ -3,8 +3,8 @@
 import re
 
 from dawnline.core.config.reading.task_reader import TaskReader
-from dawnline.core.model.definitions import ShellTask
 from dawnline.core.tasks.script_warnings import has_code
+from dawnline.core.tasks.shell.definition import ShellTask
 
 _ENDS_WITH_OPERATOR = re.compile(r"(?:[;&|({]|\b(?:do|then|else))$")
 _STARTS_WITH_OPERATOR = re.compile(r"[;&|<>]|\d>")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dawnline.core.common.env_references import reveal
 from dawnline.core.common.shell_quotes import QUOTING
-from dawnline.core.model.definitions import ShellTask
 from dawnline.core.model.job import Job
+from dawnline.core.tasks.shell.definition import ShellTask
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{env:(\w+)\}")
 _MOST_ARGUMENT_BYTES = 32 * 1024  # a longer script goes in a file, because Linux limits a process's arguments

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from dawnline.core.interfaces.task_kind import SourceText, TaskKind
-from dawnline.core.model.definitions import SqlTask
 from dawnline.core.model.job import Job
+from dawnline.core.tasks.sql.definition import SqlTask
 
 
 class SqlKind(TaskKind[SqlTask]):

@@ -3,19 +3,21 @@
 import os
 import re
 from contextlib import suppress
+from functools import partial
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.config.mistakes import Place
+from dawnline.core.config.reading.node_tables import TableReader
 from dawnline.core.config.reading.task_reader import ConnectionUse, TaskReader
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.model.definitions import SqlTask
 from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.hive_commands import expand_variables
 from dawnline.core.sql.lexer import bare_code
 from dawnline.core.sql.parameters import names_in
 from dawnline.core.sql.read_only import only_reads
 from dawnline.core.tasks.script_warnings import warn_about_joined_comment
+from dawnline.core.tasks.sql.definition import SqlTask
 from dawnline.core.tasks.sql.keys import SqlSection
 
 
@@ -51,6 +53,16 @@ class SqlReader(TaskReader[SqlSection, SqlTask]):
     def connection_uses(self, task: SqlTask) -> list[ConnectionUse]:
         dialect = self.dialect_of(self.context.settings.connections[task.connection])
         return [ConnectionUse(task.connection, writes=not only_reads(task.text, dialect))]
+
+    def read_tables(self, task: SqlTask, tables: TableReader) -> None:
+        tables.read_script(
+            task.text,
+            task.connection,
+            partial(self._place_of_line, task.file),
+            dialect=self.keys.dialect,
+            dialect_place=self.place("dialect"),
+            parse=self.keys.parse,
+        )
 
     def _with_variables_expanded(self, text: str, dialect: SqlDialect) -> str:
         """Fill in the project's name and the script's own Hive variables, which no instance can change."""

@@ -8,10 +8,11 @@ from pathlib import Path
 from dawnline.core.common.env_references import reveal
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.interfaces.connector import CONNECTORS
-from dawnline.core.model.definitions import Connection, SqlTask
+from dawnline.core.model.definitions import Connection
 from dawnline.core.model.job import Job
 from dawnline.core.sql.parameters import names_in
 from dawnline.core.tasks.python.script import exec_python
+from dawnline.core.tasks.sql.definition import SqlTask
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,11 @@ from pydantic import TypeAdapter
 
 from dawnline.core.common.durations import format_duration, parse_duration
 from dawnline.core.config.fingerprint import files_differ, fingerprint
-from dawnline.core.model.definitions import Lock, Project, ShellTask, SqlTask
+from dawnline.core.interfaces.node_json import node_to_json, nodes_from_json
+from dawnline.core.model.definitions import Lock, Settings
 from dawnline.core.scheduling.graph import descendants
+from dawnline.core.tasks.shell.definition import ShellTask
+from dawnline.core.tasks.sql.definition import SqlTask
 from tests.core.config.projects import SETTINGS, load, nodes
 
 
@@ -52,9 +55,11 @@ def test_definitions_survive_json_and_hold_no_value_from_the_environment(tmp_pat
         "b: {shell: ls, after: {node: a, from: -1d}}",
     ]
     project = load(tmp_path, nodes(*lines), SETTINGS.replace("data/ledger.db", "'${env:TOKEN}'"))
-    stored = TypeAdapter(Project).dump_json(project)
-    assert b"s3cret" not in stored
-    assert TypeAdapter(Project).validate_json(stored) == project
+    settings = TypeAdapter(Settings).dump_json(project.settings).decode()
+    stored = f"[{','.join(map(node_to_json, project.nodes.values()))}]"
+    assert "s3cret" not in settings + stored
+    assert TypeAdapter(Settings).validate_json(settings) == project.settings
+    assert nodes_from_json(stored) == list(project.nodes.values())
 
 
 @pytest.mark.parametrize("file", ["dawnline.yaml", "workflows/sales.yaml", "workflows/new.yaml", "job.py"])
@@ -84,3 +89,15 @@ def test_durations_are_read_and_shown(text, seconds, shown):
 def test_a_long_chain_does_not_overflow_the_stack(tmp_path):
     lines = [f"n{count}: {{after: n{count + 1}, previous: children}}" for count in range(1500)]
     assert len(descendants(load(tmp_path, nodes(*lines, "n1500:")), ["n1500"])) == 1500
+
+
+def test_a_task_is_stored_as_the_released_version_stored_it(tmp_path):
+    project = load(tmp_path, nodes("a: {check: {path: é.csv}}", "b: {shell: ls}", "c:"))
+    check, shell, virtual = map(node_to_json, project.nodes.values())
+    assert (
+        '"task":{"connection":null,"path":"é.csv","folder_object":false,"table":null,"partition":{},'
+        '"topic":null,"group":null,"sql":null,"unchanged_for":null,"every":300.0,"max_checks":null,'
+        '"until":null,"lasts":null,"probe_timeout":20.0,"kind":"check"},'
+    ) in check
+    assert '"task":{"command":"ls","kind":"shell"},' in shell
+    assert '"task":null,' in virtual

@@ -1,7 +1,7 @@
 import pytest
 
-from dawnline.core.model.definitions import CheckTask
 from dawnline.core.model.polls import Poll, ProbeStatus, Reading, deadline_of
+from dawnline.core.tasks.check.definition import CheckTask
 from tests.projects import at
 
 ABSENT, DOWN = (
