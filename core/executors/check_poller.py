@@ -16,6 +16,7 @@ from typing import NamedTuple
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.errors import UnreachableError, UsageError
 from dawnline.core.common.time_zones import local_time
+from dawnline.core.common.wording import count
 from dawnline.core.executors.local.log_files import make_folder, open_log
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
@@ -274,4 +275,4 @@ def _plan(check: _RunningCheck, started: float) -> str:
     task = check_of(check.job)
     deadline = local_time(check.poll.deadline, check.job.node.timezone)
     plan = f"every {format_duration(task.every)}, until {deadline:%Y-%m-%d %H:%M:%S}"
-    return f"{plan} or {task.max_checks} probes" if task.max_checks else plan
+    return f"{plan} or {count(task.max_checks, 'probe')}" if task.max_checks else plan

@@ -6,6 +6,7 @@ from typing import Any
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import TaskKind
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.check.definition import CheckTask
@@ -54,7 +55,7 @@ def _when_it_gives_up(task: CheckTask) -> str:
     if task.lasts:
         limits.append(f"after {format_duration(task.lasts)}")
     if task.max_checks:
-        limits.append(f"after {task.max_checks:,} probes")
+        limits.append(f"after {count(task.max_checks, 'probe')}")
     return ", or ".join(limits) or "after 1d"
 
 
