@@ -1,7 +1,6 @@
 """Reads the reports that comparisons have saved beside their logs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,12 +9,10 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.states import ACTIVE, PENDING, State
-from dawnline.core.scheduling.wait_reasons import WaitReason, WaitReasonKind
 from dawnline.core.tasks.compare.differences import Differences
 from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, CompareReport
-from dawnline.core.tasks.compare.summary import finding
 from dawnline.core.workspace.instances import Instances
-from dawnline.core.workspace.views import AttemptView, InstanceDetail, InstanceView
+from dawnline.core.workspace.views import AttemptView, InstanceView
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,36 +54,6 @@ class Comparisons:
         fetch = partial(view.attempt.fetch, DIFFERENCES_SUFFIX)
         return Differences(_beside_log(view.attempt, DIFFERENCES_SUFFIX), view.report.rows, fetch)
 
-    def explained(self, instances: Sequence[InstanceView]) -> Sequence[InstanceView]:
-        """With what each failed comparison found as its reason. A list with none is given back."""
-        if not any(_is_unexplained(each) for each in instances if each.kind == "compare"):
-            return instances
-        return [
-            each._replace(reason=self._finding(each)) if _is_unexplained(each) else each for each in instances
-        ]
-
-    def explained_detail(self, detail: InstanceDetail) -> InstanceDetail:
-        if detail.instance.kind != "compare":
-            return detail
-        attempts = [replace(each, reason=_reason(each)) for each in detail.attempts]
-        return replace(detail, instance=self.explained([detail.instance])[0], attempts=attempts)
-
-    def explained_wait_reasons(self, wait_reasons: Sequence[WaitReason]) -> list[WaitReason]:
-        failed = self._instances.get(
-            [each.key for each in wait_reasons if each.kind is WaitReasonKind.FAILED]
-        )
-        found = {
-            (each.key, WaitReasonKind.FAILED): self._finding(each) for each in filter(_is_unexplained, failed)
-        }
-        return [
-            replace(each, text=f"failed: {text}") if (text := found.get((each.key, each.kind))) else each
-            for each in wait_reasons
-        ]
-
-    def _finding(self, instance: InstanceView) -> str | None:
-        attempts = self._instances.attempts(instance.key)
-        return _reason(attempts[-1]) if attempts else None
-
     def _view(self, instance: InstanceView, number: int | None = None) -> ComparisonView:
         if number is None and (instance.state in PENDING or not instance.attempts):
             return ComparisonView(instance, None, None, _why_not_run(instance))
@@ -127,17 +94,6 @@ def _outcome(attempt: AttemptView) -> tuple[CompareReport | None, str]:
 @lru_cache(1024)
 def _read(file: Path, _modified: int) -> CompareReport:
     return CompareReport.from_json(file.read_bytes())
-
-
-def _is_unexplained(instance: InstanceView) -> bool:
-    return instance.kind == "compare" and instance.state is State.FAILED and not instance.reason
-
-
-def _reason(attempt: AttemptView) -> str | None:
-    if attempt.state is not State.FAILED or attempt.reason:
-        return attempt.reason
-    report, _ = _outcome(attempt)
-    return finding(report) if report else None
 
 
 def _why_not_run(instance: InstanceView) -> str:
