@@ -10,10 +10,7 @@ from dataclasses import dataclass
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.limits import MEGABYTE, SCRIPT_BYTES
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.sql.dialects import HIVE  # OLD
 from dawnline.core.sql.lexer import scan_code
-
-HIVE_FAMILY = ("hive", "spark", "databricks", "maxcompute")  # OLD
 
 _COMMAND_START = re.compile(
     r"set\s+(?P<key>(?:[\w.:-]|\$\{[^{}\n]*\})+|`[^`\n]+`)\s*=\s*"
@@ -110,7 +107,7 @@ def uses_own_variables(script: str, dialect: SqlDialect) -> bool:
     return False
 
 
-def expand_variables(script: str, parameters: Container[str], dialect: SqlDialect = HIVE) -> str:
+def expand_variables(script: str, parameters: Container[str], dialect: SqlDialect) -> str:
     """Replace `${hiveconf:name}`, `${hivevar:name}` and `${name}` with the value that the script has set.
 
     `${name}` stays if it is one of the `parameters`. A variable that the script has not set means the

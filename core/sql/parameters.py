@@ -10,12 +10,6 @@ from dawnline.core.common.names import unknown
 from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
 from dawnline.core.sql.hive_commands import with_plain_values
 from dawnline.core.sql.lexer import SqlToken, TokenKind, scan
-from dawnline.core.sql.old_signatures import MAXCOMPUTE_QUOTED as MAXCOMPUTE_QUOTED  # OLD
-from dawnline.core.sql.old_signatures import MYSQL_COMMENT as MYSQL_COMMENT  # OLD
-from dawnline.core.sql.old_signatures import MYSQL_QUOTED as MYSQL_QUOTED  # OLD
-from dawnline.core.sql.old_signatures import OVERRIDE_DASHES as OVERRIDE_DASHES  # OLD
-from dawnline.core.sql.old_signatures import as_dialect  # OLD
-from dawnline.core.sql.old_signatures import bare_code as bare_code  # OLD
 
 # After these words a dollar-quoted string is code, with strings and comments of its own.
 _BEFORE_CODE = re.compile(
@@ -37,15 +31,13 @@ class _ParameterUse(NamedTuple):
     tokens: tuple[SqlToken, ...]  # the tokens that hold the mark, from the outside in
 
 
-def names_in(text: str, dialect: SqlDialect | str) -> list[tuple[str, int]]:
+def names_in(text: str, dialect: SqlDialect) -> list[tuple[str, int]]:
     """Return each `${name}` outside comments, with its line. `${env:NAME}` is named "env:NAME"."""
-    dialect = as_dialect(dialect)  # OLD
     return [(mark[1], _line_of(mark)) for mark, _ in _find_uses(text, dialect) if mark[1] is not None]
 
 
-def fill_sql(text: str, values: Mapping[str, str], dialect: SqlDialect | str) -> str:
+def fill_sql(text: str, values: Mapping[str, str], dialect: SqlDialect) -> str:
     """Replace each `${name}` in one pass, so that a `${name}` inside a value stays text."""
-    dialect = as_dialect(dialect)  # OLD
     parts = []
     position = 0
     for use in _find_uses(text, dialect):

@@ -8,16 +8,14 @@ import re
 
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lexer import scan
-from dawnline.core.sql.old_signatures import Syntax, as_dialect  # OLD
 
 QUOTING_HINT = "text in double quotes is a name, so write a string in single quotes"
 
 _DOUBLE_QUOTED = re.compile(r'"(.*)"', re.DOTALL)
 
 
-def with_backtick_names(statement: str, dialect: SqlDialect | Syntax) -> str:
+def with_backtick_names(statement: str, dialect: SqlDialect) -> str:
     """Return the statement with each "name" written as `name`, if the dialect needs that."""
-    dialect = as_dialect(dialect)  # OLD
     if not dialect.may_read_names_as_strings:
         return statement
     parts = []

@@ -7,10 +7,6 @@ from dataclasses import dataclass
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.hive_commands import with_plain_values
 from dawnline.core.sql.lexer import SqlToken, scan_code
-from dawnline.core.sql.old_signatures import POSTGRES_QUOTED as POSTGRES_QUOTED  # OLD
-from dawnline.core.sql.old_signatures import Syntax as Syntax  # OLD
-from dawnline.core.sql.old_signatures import as_dialect  # OLD
-from dawnline.core.sql.old_signatures import words as words  # OLD
 
 DELIMITER_LINE = re.compile(r"""delimiter[ \t]+(['"`]?)(\S+)\1[^\n]*""", re.IGNORECASE)
 
@@ -24,9 +20,8 @@ class Statement:
     code: str  # the same on one line, without comments
 
 
-def split(script: str, dialect: SqlDialect | Syntax) -> list[Statement]:
+def split(script: str, dialect: SqlDialect) -> list[Statement]:
     """Return the statements of the script. Empty statements are left out."""
-    dialect = as_dialect(dialect)  # OLD
     statements = []
     line = 1
     counted_to = 0

@@ -1,4 +1,4 @@
-"""Names of tables and columns as people write them: qualified, perhaps quoted, in any case."""
+"""Reads the names of tables and columns as people write them: with a schema, with quotes, in any case."""
 
 import re
 from collections.abc import Iterable
@@ -12,12 +12,12 @@ _PART = re.compile(
 
 
 def name_parts(written: str) -> tuple[str, ...]:
-    """`sales."Big.Orders"` has the parts `sales` and `Big.Orders`."""
+    """Return the parts of a name. Those of `sales."Big.Orders"` are `sales` and `Big.Orders`."""
     parts: list[str] = []
     position = 0
     while found := _PART.match(written, position):
-        double, back, bracket, bare, dot = found.groups("")
-        parts.append(double.replace('""', '"') or back.replace("``", "`") or bracket or bare)
+        double, backtick, bracket, bare, dot = found.groups("")
+        parts.append(double.replace('""', '"') or backtick.replace("``", "`") or bracket or bare)
         if not dot:
             return tuple(parts)
         position = found.end()
@@ -25,7 +25,7 @@ def name_parts(written: str) -> tuple[str, ...]:
 
 
 def spelling(wanted: tuple[str, ...], known: Iterable[tuple[str, ...]]) -> tuple[str, ...] | None:
-    """The known name that is spelt the same, or else the one that differs only in case."""
+    """Return the known name that is spelt the same, or else the one that differs only in case."""
     alike = sorted({name for name in known if list(map(str.lower, name)) == list(map(str.lower, wanted))})
     if wanted in alike:
         return wanted
@@ -35,6 +35,7 @@ def spelling(wanted: tuple[str, ...], known: Iterable[tuple[str, ...]]) -> tuple
 
 
 def column_named(written: str, columns: Iterable[str], what: str = "column") -> str:
+    """Return the column that a written name means, or raise ProbeError."""
     known = list(columns)
     if written in known:
         return written
