@@ -24,10 +24,6 @@ _OPTION = re.compile(r"([\w-]+)=([^&]*)")
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|key", re.IGNORECASE)
 
 
-def url_settings(url: str, connection_type: str) -> dict[str, str]:
-    return parse_url(url, POSTGRES_SCHEMES if connection_type == "postgres" else ("mysql", "mariadb"))
-
-
 def parse_url(url: str, schemes: tuple[str, ...]) -> dict[str, str]:
     """Return the URL's decoded parts and options.
 

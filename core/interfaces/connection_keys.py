@@ -21,9 +21,6 @@ class ConnectionSection(Section):
     # Give these keys no aliases, because a secret is read from the file again under its own key.
     secret_keys: ClassVar[tuple[str, ...]] = ()
     url_keys: ClassVar[tuple[str, ...]] = ()
-    checks: ClassVar[tuple[str, ...]] = ()  # what a check may name on it: path, table, topic, sql
-    runs_sql: ClassVar[bool] = False
-    is_object_store: ClassVar[bool] = False  # its paths carry no scheme or bucket
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         """Yield a key and a warning for each setting that is valid, but less safe than it looks."""

@@ -24,7 +24,6 @@ def _spelled(*keys: str, description: str) -> Any:
 class KafkaSection(ConnectionSection):
     """Holds the keys of a Kafka cluster."""
 
-    checks = ("topic",)
     secret_keys = ("password", "sasl_password", "key_password")
 
     bootstrap_servers: Annotated[Setting, OrElse(_joined, other=list[str])] | None = _spelled(
