@@ -12,6 +12,7 @@ from dawnline.core.common.limits import MEGABYTE, SCRIPT_BYTES
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lexer import scan_code
 
+# Examples: `set job.name=`, `dfs -ls`, `add jar`
 _COMMAND_START = re.compile(
     r"set\s+(?P<key>(?:[\w.:-]|\$\{[^{}\n]*\})+|`[^`\n]+`)\s*=\s*"
     r"|dfs\s+(?=-)"
@@ -31,6 +32,7 @@ _VALUE_COMMENT = r"(?<=\s)(?:--[^;\n]*(?=\n)|/\*[^;]*?\*/)"
 _VALUE_PIECE = re.compile(
     rf"{_QUOTED}|(?P<comment>{_VALUE_COMMENT})|(?P<sign>['\"`]|--|/\*|\\;(?=\S))|(?P<end>;|\Z)", re.IGNORECASE
 )
+# Examples: ${hiveconf:name}, ${name}
 _VARIABLE = re.compile(r"(?<!\$)\$\{(?:(hiveconf|hivevar|system|spark|sparkconf):)?([\w.-]+)\}")
 _NAMESPACES = ("hivevar", "hiveconf")
 

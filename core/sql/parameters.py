@@ -1,4 +1,4 @@
-"""Finds each `${name}` in SQL, and fills in values so that they stay text."""
+"""Finds each `${name}` in SQL, and fills in its value. A value in quotes is escaped for those quotes."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -12,6 +12,7 @@ from dawnline.core.sql.hive_commands import with_plain_values
 from dawnline.core.sql.lexer import SqlToken, TokenKind, scan
 
 # After these words a dollar-quoted string is code, with strings and comments of its own.
+# Example: the `do` in `do $$ ... $$`
 _BEFORE_CODE = re.compile(
     r"\b(?:as|do|do\s+language\s+\S+|execute|execute\s+format\s*\()(?:\s|--[^\n]*\n|/\*[^*]*\*/)*\Z",
     re.IGNORECASE,
@@ -61,7 +62,9 @@ def _line_of(mark: re.Match[str]) -> int:
 
 def _find_uses(text: str, dialect: SqlDialect) -> Iterator[_ParameterUse]:
     if "${" in text:
-        yield from _uses_between(with_plain_values(text, dialect), dialect, 0, len(text))
+        # The quote in Hive's `set name=ann's` must not open a string. The positions stay the same.
+        plain = with_plain_values(text, dialect)
+        yield from _uses_between(plain, dialect, 0, len(plain))
 
 
 def _uses_between(text: str, dialect: SqlDialect, start: int, end: int) -> Iterator[_ParameterUse]:
@@ -125,9 +128,14 @@ def _escape_in_quotes(value: str, quote: Quote, before: str, mark: re.Match[str]
 
 
 def _would_close(closing: str, before: str, value: str, mark: re.Match[str]) -> bool:
-    """Say whether the value forms `closing`: alone, with the text around it, or with the next value."""
+    """Say whether the value would end the string around it, which `closing` ends.
+
+    With the closing `$$`, the value `a$$b` would. So would `a$`, if a `$` or another parameter follows it.
+    """
     after = mark.string[mark.end() :]
-    if after.startswith("${") and any(value.endswith(closing[:cut]) for cut in range(1, len(closing))):
+    beginnings = tuple(closing[:length] for length in range(1, len(closing)))
+    if after.startswith("${") and value.endswith(beginnings):
         return True
-    reach = len(closing) - 1
-    return closing in before[max(0, len(before) - reach) :] + value + after[:reach]
+    # At most this many characters of the closing can lie outside the value.
+    margin = len(closing) - 1
+    return closing in before[max(0, len(before) - margin) :] + value + after[:margin]

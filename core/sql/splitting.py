@@ -8,6 +8,7 @@ from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.hive_commands import with_plain_values
 from dawnline.core.sql.lexer import SqlToken, scan_code
 
+# Example: DELIMITER //
 DELIMITER_LINE = re.compile(r"""delimiter[ \t]+(['"`]?)(\S+)\1[^\n]*""", re.IGNORECASE)
 
 

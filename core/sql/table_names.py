@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dawnline.core.common.names import unknown
 from dawnline.core.interfaces.prober import ProbeError
 
+# This matches one part of a name, and the dot after it. Examples: "a b", `a b`, [a b], a
 _PART = re.compile(
     r"""\s*(?:"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|\[([^\]]+)\]|([^."`\[]*[^."`\[\s]))\s*(\.|\Z)"""
 )

@@ -13,7 +13,9 @@ from dawnline.core.sql.hive_commands import has_misleading_signs, uses_own_varia
 from dawnline.core.sql.lineage.delimiters import without_version_comments
 from dawnline.core.sql.lineage.result import UnreadableSqlError
 
+# Example: column#1
 _HASH_IN_NAME = re.compile(r"\w#\w")
+# These are most likely comments of MySQL. Examples: `# note` at the start of a line, `#join b`
 _HASH_COMMENT = re.compile(
     r"(?:^#[ #]|#[ #]*(?:left|inner|join|from|where|and|union|select)\s)", re.IGNORECASE | re.MULTILINE
 )

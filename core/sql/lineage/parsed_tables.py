@@ -10,6 +10,7 @@ from dawnline.core.interfaces.sql_dialect import LineageRules
 from dawnline.core.sql.lineage.result import UnreadableSqlError
 from dawnline.core.sql.lineage.variables import table_name
 
+# Examples: data/orders, orders.csv.gz
 _FILE = re.compile(
     r".*[/\\*].*|.*\.(?:csv|tsv|txt|parquet|orc|avro|json|jsonl|ndjson|xlsx|duckdb|arrow|vortex)(?:\.gz|\.zst)?"
 )

@@ -1,4 +1,7 @@
-"""Reads the statements that rename, move, swap or drop whole tables."""
+"""Reads the statements that rename, move, swap or drop whole tables.
+
+The patterns here match words in the form that `Phrase` describes.
+"""
 
 import re
 from collections.abc import Callable
@@ -84,33 +87,53 @@ def _source_and_target(statement: Phrase, found: _Match) -> tuple[str, str]:
     return statement.name(found, "source"), statement.name(found, "target")
 
 
+# The first pattern that matches counts. Each comment gives an example.
 _HANDLERS: list[tuple[str, Callable[[TableMoves, Phrase, _Match], None]]] = [
+    # drop table if exists a, b
     (rf"DROP (?:\w+ )?{RELATION}S? (?:IF EXISTS )?(?=\S)", TableMoves._drop),
+    # drop schema s
     (r"DROP (?:SCHEMA|DATABASE|NAMESPACE) (?:IF EXISTS )?(?=\S)", TableMoves._drop_schema),
+    # alter table s rename to t
     (rf"{ALTER}{SOURCE} {_WAIT}(?:.*? , )?RENAME (?:TO |AS )?{TARGET} (?:$|, )", TableMoves._rename),
+    # rename table t to old, n to t
     (rf"RENAME (?:TABLES? |VIEW )?(?:IF EXISTS )?(?={NAME} {_WAIT}TO )", TableMoves._rename_many),
+    # alter table stage.t set schema mart
     (rf"{ALTER}{SOURCE} SET SCHEMA {TARGET} $", TableMoves._set_schema),
+    # alter schema mart transfer stage.t
     (rf"ALTER SCHEMA {TARGET} TRANSFER (?:OBJECT :: )?{SOURCE} $", TableMoves._set_schema),
+    # alter schema stage rename to mart
     (
         rf"(?:ALTER|RENAME) (?:SCHEMA|DATABASE) (?:IF EXISTS )?{SOURCE} (?:RENAME )?TO {TARGET} $",
         TableMoves._rename_schema,
     ),
+    # exchange tables s and t
     (rf"EXCHANGE TABLES {SOURCE} AND {TARGET} ", TableMoves._exchange_names),
+    # alter table t swap with s
     (rf"{ALTER}{TARGET} SWAP WITH (?:TABLE )?{SOURCE} ", TableMoves._swap),
+    # alter table t attach partition s for values in (1)
     (
         rf"{ALTER}{TARGET} (?:ATTACH PARTITION|CONVERT TABLE) {SOURCE} (?:FOR|DEFAULT|TO) ",
         TableMoves._publish,
     ),
+    # alter table t replace partition 202601 from s
     (
         rf"{ALTER}{TARGET} {_ON_CLUSTER}(?:ATTACH|REPLACE) {_PARTITION}FROM {SOURCE} $",
         TableMoves._publish,
     ),
+    # alter table s move partition 1 to table t
     (rf"{ALTER}{SOURCE} {_ON_CLUSTER}(?:MOVE|CONVERT) {_PARTITION}TO TABLE {TARGET} ", TableMoves._publish),
+    # alter table s switch partition 1 to t
     (rf"{ALTER}{SOURCE} SWITCH (?:{_PARTITION})?TO {TARGET} ", TableMoves._publish),
+    # alter table s inherit t
     (rf"{ALTER}{SOURCE} INHERIT {TARGET} $", TableMoves._publish),
+    # alter table t replace with table s
     (rf"{ALTER}{TARGET} REPLACE WITH TABLE {SOURCE} ", TableMoves._publish),
+    # alter table t add partition (d = 1) location '/x'
     (rf"{ALTER}{TARGET} (?:ADD |SET |PARTITION )(?:\S+ )*?LOCATION ['\"] ", TableMoves._publish),
+    # alter table t import tablespace
     (rf"{ALTER}{TARGET} (?:IMPORT (?:{_PARTITION})?TABLESPACE|REFRESH) $", TableMoves._publish),
+    # restore table t to version as of 3
     (rf"(?:RESTORE|UNDROP|FLASHBACK) TABLE {TARGET} ", TableMoves._publish),
+    # create synonym t for s
     (rf"CREATE (?:OR REPLACE )?(?:PUBLIC )?SYNONYM {TARGET} FOR {SOURCE} $", TableMoves._publish),
 ]

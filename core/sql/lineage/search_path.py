@@ -6,13 +6,18 @@ from dawnline.core.sql.lineage.tables import TableTracker
 from dawnline.core.sql.lineage.token_patterns import NAME, Phrase
 from dawnline.core.sql.lineage.variables import table_name
 
+# Example: use schema mart
 _USE = rf"USE (?:SCHEMA |DATABASE |NAMESPACE )?({NAME}) $"
+# Example: set local search_path to
 _SET = (
     r"(?:ALTER SESSION )?SET (?:(?P<local>LOCAL) |SESSION )?"
     r"(?:SEARCH_PATH|SCHEMA|CURRENT.SCHEMA) (?:TO |= )?(?=\S)"
 )
+# Example: select set_config('search_path', 'mart', false)
 _SET_CONFIG = r"SELECT (?:PG_CATALOG \. )?SET_CONFIG \( (') , (') , (\S+) \) $"
+# Example: reset search_path
 _RESET = r"RESET (?:SESSION )?(?:SEARCH_PATH|SCHEMA|ALL) $|DISCARD ALL $"
+# Example: rollback, but not `rollback to savepoint s`
 _END_OF_TRANSACTION = r"(?:COMMIT|END|ABORT|ROLLBACK) (?!(?:\w+ )?TO )"
 # These hold no table of a pipeline. Hardly any database has the schema that "$user" stands for.
 _SKIPPED = ("", "$user", "pg_catalog", "pg_temp")

@@ -2,6 +2,7 @@
 
 Queries are parsed in full. Other statements are matched by their words, because their options differ in
 every database and name no table, and sqlglot cannot parse many of them. An unknown statement is refused.
+The patterns here match words in the form that `Phrase` describes.
 """
 
 import re
@@ -28,6 +29,7 @@ from dawnline.core.sql.lineage.token_patterns import (
 )
 from dawnline.core.sql.lineage.tokenizing import tokenize
 
+# These statements go to the parser.
 _PARSED = rf"{QUERY}|(?:INSERT|REPLACE|UPSERT|UPDATE|DELETE|MERGE) "
 _OTHER_OBJECTS = (
     "INDEX|SCHEMA|DATABASE|CATALOG|NAMESPACE|SEQUENCE|TYPE|DOMAIN|EXTENSION|MACRO|SECRET|ROLE|USER|GROUP"
@@ -35,6 +37,7 @@ _OTHER_OBJECTS = (
     "|STAGE|FILE_FORMAT|WAREHOUSE|STREAM|SYNONYM|PACKAGE|RESOURCE|VOLUME|WRAPPER|LANGUAGE|VARIABLE"
     "|TEXT SEARCH|CONVERSION|TRANSFORM|CONNECTOR|ACCESS METHOD"
 )
+# These statements use no table, except in a subquery. Example: create unique index
 _NO_LINEAGE = (
     r"(?:ABORT|ADD|ADD_\w+|ALTER|ANALY[SZ]E|ATTACH|CHECK|CHECKPOINT|CHECKSUM|CLEAR|CLOSE|CLUSTER|COMMENT|COMMIT"
     r"|COMPUTE|DEALLOCATE|DECLARE|DETACH|DISCARD|DROP|END|EXPORT DATABASE|FETCH|FLUSH|FORCE"
@@ -47,22 +50,29 @@ _NO_LINEAGE = (
     r"|(?:NOT )?DEFERRABLE) )"
     rf"|CREATE (?:(?!{RELATION} )\w+ ){{0,4}}?(?:{_OTHER_OBJECTS}) "
 )
+# Example: create or replace temp view if not exists s.v
 _CREATE = (
     rf"(?:CREATE|REPLACE(?= TABLE )) (?P<kind>(?:(?!(?:{_OTHER_OBJECTS}) )\S+ ){{0,16}}?)"
     rf"(?P<type>{RELATION}) (?:IF NOT EXISTS )?(?P<name>{NAME}) "
 )
+# In the middle of a statement, these words show that a semicolon is missing. Example: insert into
 _ANOTHER_STATEMENT = (
     r"(?:INSERT (?:INTO|OVERWRITE)|MERGE INTO|DELETE FROM|SELECT|CREATE (?:OR REPLACE )?(?:\w+ )?TABLE"
     rf"|CREATE (?:OR REPLACE )?(?:\w+ )?VIEW|UPDATE {NAME} (?:\w+ ){{0,2}}(?<!NULL )SET(?! NULL| DEFAULT)) "
 )
 # Some grammar would take each of these for a value or for part of a name, and lose the table.
+# Examples: from {{ a }}, from $db.a, from a_$[yyyymmdd]
 _INVALID_NAME = re.compile(
     r"(?<!\S)(?:FROM|JOIN|INTO|TABLE) (\{ \{|\$ ?[A-Z_\[]|\S*(?:\S \. \S*)?(?: ?\$ [\[\x22]|[；，（）]))"
 )
+# Example: create or alter
 _DEFINING = r"(?:CREATE|ALTER) (?:OR (?:REPLACE|ALTER) )?(?:\w*EDITIONABLE |TEMP\w* |SECURE )?"
 # The end of such a body cannot be found, so the statements after it cannot be found either.
+# Example: create procedure p as insert ...
 _BODY_WITHOUT_END = rf"{_DEFINING}(?:PACKAGE |PROC |PROCEDURE {NAME} (?:@ |(?:\( [~ ]*\) )?[AI]S (?!')))"
+# Example: create function f() ... begin
 _PROCEDURAL = rf"{_DEFINING}(?:PROCEDURE |TRIGGER |TYPE BODY |FUNCTION .*?(?<!\S)(?:BEGIN|IS) )"
+# Example: create table identifier('s.t')
 _NAME_IN_A_STRING = r"(?:TABLE|VIEW|EXISTS) (?P<whole>IDENTIFIER \( (?P<kept>' )\) )"
 _Match = re.Match[str]
 
@@ -246,44 +256,72 @@ def _line_of(name: str, query: Phrase) -> int:
 
 
 _CREATE_ANY = r"CREATE (?:OR REPLACE )?(?:\w+ )?"
+# The first pattern that matches counts. Each comment gives an example.
 _HANDLERS: list[tuple[str, Callable[[StatementReader, Phrase, _Match], None]]] = [
+    # create table t ...
     (_CREATE, StatementReader._read_definition),
+    # alter table t exchange partition (d = 1) with table s
     (rf"{ALTER}{TARGET} (?:EXCHANGE .*?WITH TABLE|APPEND FROM) {SOURCE} ", StatementReader._read_transfer),
+    # alter view v as ...
     (
         rf"ALTER (?:\S+ )*?(?P<type>VIEW) (?P<name>{NAME}) (?=(?:\( [^()]*\) )?AS )",
         StatementReader._read_definition,
     ),
+    # refresh materialized view v
     (rf"REFRESH MATERIALIZED VIEW (?:CONCURRENTLY )?{TARGET} ", StatementReader._read_transfer),
+    # alter materialized view v rebuild
     (rf"ALTER MATERIALIZED VIEW {TARGET} REBUILD ", StatementReader._read_transfer),
+    # call p()
     (r"(?:CALL|DO|EXEC|EXECUTE|SOURCE|IMPORT DATABASE|COPY FROM DATABASE) ", StatementReader._read_call),
+    # copy into t from @stage
     (rf"COPY INTO {TARGET} ", StatementReader._read_transfer),
+    # copy into @stage from t
     (rf"COPY INTO [^(]*?FROM (?:{SOURCE} |\( )", StatementReader._read_transfer),
+    # copy t (a, b) from 'x.csv'
     (rf"COPY (?:BINARY )?{TARGET} (?:\( [^()]*\) )?FROM ", StatementReader._read_transfer),
+    # copy t to 'x.csv'
     (rf"COPY (?:BINARY )?{SOURCE} (?:\( [^()]*\) )?TO ", StatementReader._read_transfer),
+    # copy (select ...) to 'x.csv'
     (rf"(?:COPY|UNLOAD(?: FROM)?) (?=\( (?:{_PARSED}))", StatementReader._read_export),
+    # export table t to '/x'
     (rf"(?:UNLOAD FROM|EXPORT TABLE) {SOURCE} ", StatementReader._read_transfer),
+    # load data inpath '/x' into table t
     (
         rf"(?:LOAD (?:\S+ )*?(?:INTO|OVERWRITE)|IMPORT(?: EXTERNAL)?) TABLE (?!FROM ){TARGET} ",
         StatementReader._read_transfer,
     ),
+    # load data into temp table t ...
     (rf"LOAD DATA (?:INTO|OVERWRITE) TEMP\w* TABLE ({NAME}) ", StatementReader._read_temporary_load),
+    # bulk insert t from 'x.csv'
     (rf"(?:LOAD DATA (?:INTO|OVERWRITE)|BULK INSERT) {TARGET} ", StatementReader._read_transfer),
+    # clone table s to t
     (rf"CLONE TABLE {SOURCE} (?:\S+ )*?TO {TARGET} ", StatementReader._read_transfer),
+    # cache table c as select ...
     (rf"CACHE (?:LAZY )?TABLE ({NAME}) ", StatementReader._read_cache),
+    # @x := select ...
     (r"@ ?\w+ (?::=|: =) (?=\S)", StatementReader._read_assignment),
+    # @n bigint
     (r"@ ?\w+ (?:TABLE \( .*\) |\w+ )$", StatementReader._read_subqueries),
+    # set variable v = (select ...)
     (r"SET (?:VAR|VARIABLE|@) ", StatementReader._read_expression),
+    # set statement max_statement_time = 9 for insert ...
     (r"SET STATEMENT (?:\S+ )+?FOR ", StatementReader._read_rest),
+    # prepare p (int) as insert ...
     (rf"PREPARE \S+ (?:\( .*?\) )?AS (?={_PARSED})", StatementReader._skip),
+    # explain analyze insert ...
     (
         r"EXPLAIN (?:\( (?!SELECT)[^()]*\) |ANALY[SZ]E |VERBOSE |FORMAT = \w+ )*",
         StatementReader._read_explain,
     ),
+    # declare c cursor for select ...
     (rf"(?:BEGIN |DECLARE \S+ (?:\w+ )*?CURSOR (?:\w+ )*?FOR )(?={_PARSED})", StatementReader._read_rest),
+    # grant select on t to r
     (
         rf"(?:SHOW|DESC|DESCRIBE|GRANT|REVOKE|PREPARE|ALTER DEFAULT|{_CREATE_ANY}(?:MACRO|POLICY)) ",
         StatementReader._read_no_tables,
     ),
+    # vacuum t
     (rf"(?!LOAD DATA )(?:{_NO_LINEAGE})", StatementReader._read_subqueries),
+    # select ...
     (_PARSED, StatementReader._read_query),
 ]

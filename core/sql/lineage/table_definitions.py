@@ -1,19 +1,26 @@
-"""Finds the parts of a statement that creates a table or a view."""
+"""Finds the parts of a statement that creates a table or a view.
+
+The patterns here match words in the form that `Phrase` describes.
+"""
 
 import re
 
 from dawnline.core.sql.lineage.token_patterns import NAME, QUERY, Phrase, word_index
 
+# These options may follow the query. Example: with no data
 _AFTER_QUERY = (
     r"(?:WITH (?:NO )?DATA |WITH (?:CASCADED |LOCAL )?CHECK OPTION |WITH NO SCHEMA BINDING |WITH READ ONLY "
     r"|DISTRIBUTED (?:BY \( [~ ]*\) |RANDOMLY |REPLICATED )|LIFECYCLE \d+ )+$"
 )
+# These words show a query that was not recognised. Example: the `from` in `as selct x from a`
 _UNREAD_QUERY = r"(?<!STORED )(?<!DEFINED )AS (?:$|\( |EXECUTE )|(?:FROM|JOIN) (?!\( |LOCATION )"
-# The table whose columns a new table takes.
+# This finds the table whose columns a new table takes. Example: like s.orders
 _COPIED_TABLE = (
     r"(?:LIKE(?! FILE \w+ ')|CLONE|COPY(?! GRANTS)|^\S+ AS(?: DESCRIBE)?) (?:TABLE )?"
     rf"(?!'|DESCRIBE )({NAME}) "
 )
+# Without AS, `with (fillfactor = 70)` is an option, but `with w as (` begins the query.
+_QUERY_WITHOUT_AS = r"(?:\( )*(?:SELECT |WITH (?:RECURSIVE )?\S+ (?:\( [^()]*\) )?AS (?:\w+ )*\( )"
 
 
 class TableDefinition:
@@ -75,8 +82,7 @@ def query_start(rest: Phrase) -> int:
     """Return the index at which the query begins among the options, or their end if there is none."""
     for found in re.finditer(r"(?<!\S)(?:AS |(?=SELECT |WITH |\( ))", rest.outer_words):
         index = word_index(found, found.end())
-        bare = r"(?:\( )*(?:SELECT |WITH (?:RECURSIVE )?\S+ (?:\( [^()]*\) )?AS (?:\w+ )*\( )"
-        if rest[index:].match(QUERY if found[0] else bare):
+        if rest[index:].match(QUERY if found[0] else _QUERY_WITHOUT_AS):
             return index
     return len(rest.tokens)
 

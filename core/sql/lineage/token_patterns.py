@@ -11,11 +11,15 @@ from sqlglot.tokenizer_core import Token
 from dawnline.core.sql.lineage.result import UnreadableSqlError
 from dawnline.core.sql.lineage.variables import table_name, unmask_variables
 
+# This matches a name such as `S . ORDERS`, `#TEMP` or `@ X`.
 # The lookaheads stop a pattern from taking `if`, or only a schema, in place of a name that it cannot read.
 NAME = r"""(?!IF (?:NOT )?EXISTS )(?:[#@] )*[\w"'$#]+(?: (?:[.-] )+[\w"'$]+)*(?! \. (?!\*))"""
+# This matches the start of a query, such as `( ( SELECT`.
 QUERY = r"(?:\( )*(?:SELECT|WITH|FROM|VALUES|TABLE|PIVOT|UNPIVOT|SUMMARIZE) "
+# Example: create or replace trigger
 _ROUTINE = re.compile(r"CREATE (?:(?!TABLE |VIEW )\S+ ){0,8}?(?:TRIGGER|PROCEDURE|FUNCTION|EVENT|RULE) ")
 _WORD_END = re.compile(r"\w+")
+# `END IF` and the like do not close a BEGIN or a CASE.
 _NOT_BLOCKS = ("IF", "LOOP", "WHILE", "REPEAT", "FOR")
 
 
@@ -23,6 +27,10 @@ class Phrase:
     """Holds a run of tokens. A pattern sees each token in upper case, with a space after it.
 
     A string is `'` and a quoted name is `"`, so that what they hold is never taken for a keyword.
+    `outer_words` also hides each word inside brackets as `~`. For `copy "T" (a) to 'x.csv'`:
+
+        all_words    COPY " ( A ) TO '
+        outer_words  COPY " ( ~ ) TO '
     """
 
     def __init__(self, tokens: list[Token], script: str) -> None:

@@ -13,6 +13,7 @@ from dawnline.core.sql.grammars.base import load_grammar
 from dawnline.core.sql.lexer import OVERRIDE_DASHES, scan_code
 from dawnline.core.sql.lineage.result import UnreadableSqlError
 
+# Example: --note, but not the arithmetic in `a --1`
 _COMMENT_WITHOUT_SPACE = re.compile(rf"(?<![^\s;])--(?=[^\d\s(])|{OVERRIDE_DASHES}")
 _DIGITS_THEN_LETTERS = re.compile(r"(?<![^\w`]\.)\d+[a-zA-Z]+\b")  # but not the end of `.5d`
 
