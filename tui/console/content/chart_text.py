@@ -56,7 +56,8 @@ def heading(chart: Chart, today: date, room: int) -> Sides:
 
 def subheading(chart: Chart, age: Text, room: int) -> Sides:
     """Return the second line. The estimate's assumption comes first, because later parts may be cut."""
-    outlook, otherwise = chart.key_path.outlook, chart.key_path.otherwise
+    outlook = chart.key_path.outlook
+    otherwise = chart.key_path.otherwise
     mark = "* " if outlook.blocked_by or outlook.unserved else ""
     parts = []
     if outlook.restatement:

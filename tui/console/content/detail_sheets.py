@@ -53,7 +53,9 @@ def instance_sheet(
     detail: InstanceDetail, wait_reasons: Sequence[WaitReason], now: float, *, brief: bool = False
 ) -> RenderableType:
     """Describe an instance. The `brief` form is for a pane, and leaves out the definition."""
-    instance, node, request = detail.instance, detail.node, detail.last_request
+    instance = detail.instance
+    node = detail.node
+    request = detail.last_request
     pending = instance.state in PENDING
 
     def at(instant: float | None) -> str:

@@ -80,7 +80,8 @@ def listing_of(
         for word in options.words.casefold().split():
             rows = _filter_by_word(rows, word)
     except UsageError as error:
-        rows, mistake = [], str(error)
+        rows = []
+        mistake = str(error)
     keys: dict[Order, Callable[[InstanceView], Any]] = {
         Order.STATE: severity,
         Order.NAME: lambda row: row.node.casefold(),

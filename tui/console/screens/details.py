@@ -96,7 +96,8 @@ class InstancePane(Widget):
         self._tail.poll()
 
     def _show(self, read: _DetailsRead) -> None:
-        instance, attempts = read.detail.instance, read.detail.attempts
+        instance = read.detail.instance
+        attempts = read.detail.attempts
         if instance.key == self._key:
             last = attempts[-1] if attempts else None
             self._sheet.show(instance_sheet(*read, self._page.console.now, brief=True))
