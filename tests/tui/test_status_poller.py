@@ -24,7 +24,7 @@ def missed(night, pinned):
 
 async def test_with_a_backlog_it_asks_before_starting_the_engine(missed):
     async with desk_at(missed) as desk:
-        assert "runs 1 overdue" in desk.text
+        assert "runs 1 instance" in desk.text
         await desk.press("n")
         assert "NO ENGINE: nothing is being scheduled. Press E" in desk.text
         assert missed.states("load") == ["waiting"]

@@ -152,12 +152,12 @@ def start_engine(page: Page) -> None:
 
 
 def ask_to_start_engine(console: ConsoleServices, backlog: "Backlog") -> None:
-    """Ask before starting an engine that would at once run overdue instances."""
+    """Ask before starting an engine that would at once run instances whose time has passed."""
     oldest = time_text(backlog.oldest, console.zone, console.now)
     question = QuestionDialog(
         "Start the engine?",
         f"No engine is serving the schedule. If you start one, it runs "
-        f"{count(backlog.count, 'overdue instance')}. The oldest was due at {oldest}.",
+        f"{count(backlog.count, 'instance')} whose time has passed. The oldest was due at {oldest}.",
         yes=Answer("Start it, and catch up", console.poller.host),
         no=Answer("Only look. Press E to start it later", lambda: None),
     )

@@ -252,7 +252,11 @@ _add_attempt_actions(KeyScope.REPORT)
 
 _backfills: _ActionGroup["BackfillsPage"] = _ActionGroup(KeyScope.BACKFILLS)
 _backfills.add(
-    "enter", "open_days", "instances", "List the instances of its open days", lambda page: page.do_open_days()
+    "enter",
+    "open_days",
+    "instances",
+    "List the instances of days in progress",
+    lambda page: page.do_open_days(),
 )
 _backfills.add(
     "x",
@@ -268,14 +272,14 @@ _log.add("/", "search", "search", "Search, ignoring case", lambda page: page.do_
 _log.add("n", "next_match", "next", "Go to the next match", lambda page: page.do_next_match())
 _log.add("N", "previous_match", "previous", "Go to the previous match", lambda page: page.do_previous_match())
 _add_attempt_actions(KeyScope.LOG)
-_log.add("W", "wrap", "wrap", "Wrap long lines, or not", lambda page: page.body.toggle_wrap())
+_log.add("W", "wrap", "wrap", "Turn wrapping of long lines on or off", lambda page: page.body.toggle_wrap())
 _log.add("left", "pan_left", "left", "Scroll left", lambda page: page.pan(-1))
 _log.add("right", "pan_right", "right", "Scroll right", lambda page: page.pan(1))
 
 _form: _ActionGroup["BackfillForm"] = _ActionGroup(KeyScope.FORM)
 _form.add("tab", "next_field", "next", "Go to the next field", lambda page: page.do_down())
-_form.add("left", "less", "less", "A day earlier, one fewer, or switch", lambda page: page.step_value(-1))
-_form.add("right", "more", "more", "A day later, one more, or switch", lambda page: page.step_value(1))
+_form.add("left", "less", "less", "Lower the value, or switch yes and no", lambda page: page.step_value(-1))
+_form.add("right", "more", "more", "Raise the value, or switch yes and no", lambda page: page.step_value(1))
 _form.add("enter", "submit", "preview", "Show the preview", lambda page: page.do_submit())
 
 _dialog: _ActionGroup["Dialog"] = _ActionGroup(KeyScope.CONFIRM)
@@ -285,9 +289,11 @@ _dialog.add("n", "no", "no", "Decline", lambda page: page.do_no())
 _preview: _ActionGroup["Confirmation[Any]"] = _ActionGroup(KeyScope.PREVIEW)
 _preview.add("m", "message", "message", "Add a message for the audit trail", lambda page: page.do_message())
 _preview.add(
-    "space", "leave_out", "leave out", "Leave one out of a rerun, or not", lambda page: page.do_leave_out()
+    "space", "leave_out", "leave out", "Exclude or include the selected row", lambda page: page.do_leave_out()
 )
-_preview.add("t", "through", "through", "Rerun later cycles too, up to a day", lambda page: page.do_through())
+_preview.add(
+    "t", "through", "through", "Rerun later cycles too, until a date", lambda page: page.do_through()
+)
 _preview.add(
     "o",
     "switch_values",

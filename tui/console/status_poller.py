@@ -116,7 +116,7 @@ class StatusPoller:
             )
 
     def offer_to_host(self) -> None:
-        """Start the engine. If there are overdue instances, ask the user first."""
+        """Start the engine. If scheduled times have been missed, ask the user first."""
         self._wants_to_host = self._was_asked = True
         self.poll()
 

@@ -85,7 +85,7 @@ async def test_the_tree_opens_children_across_workflows_and_follows_a_deploy(sho
 async def test_a_key_that_cannot_act_says_why(shop):
     async with desk_at(shop) as desk:
         await desk.press("W")
-        assert "W does nothing here. Log: wrap long lines" in desk.text
+        assert "W does nothing here. Log: turn wrapping of long lines" in desk.text
         await desk.press("3", "r")
         assert "Select a node first." in desk.text
 

@@ -113,7 +113,10 @@ def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> 
         ("Unknown", f"duration of {unknown}: let it run once, or set `expected`" if unknown else None),
         ("Finished" if outlook.finished else "Estimate", figure + DOT.join(others)),
         ("Rerun", restatement(outlook)),
-        ("Cycles", _kept_summary([_final_status(each) for each in line.cycles]) if line.cycles[1:] else None),
+        (
+            "Cycles",
+            _kept_summary([_final_status(each) for each in line.cycles]) if len(line.cycles) > 1 else None,
+        ),
         _history(row, simulated),
     ]
     return facts(pairs)

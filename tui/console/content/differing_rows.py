@@ -45,7 +45,9 @@ def filters_of(differences: Differences) -> list[RowFilter]:
 def column_order(result: RowsResult, first: str | None) -> list[int]:
     """Return indexes into the report's `columns`: `first`, and then those with the most changes."""
     names = result.columns
-    return sorted(range(len(names)), key=lambda at: (names[at] != first, -result.by_column.get(names[at], 0)))
+    return sorted(
+        range(len(names)), key=lambda index: (names[index] != first, -result.by_column.get(names[index], 0))
+    )
 
 
 def list_columns(
@@ -67,29 +69,30 @@ def list_columns(
 
         return Column(title, drawn, max(width, min(cell_len(title), _WIDEST)), holds_cursor=holds_cursor)
 
-    kinds = _widest([KINDS[row.difference] for row in sample])
-    key_room = room // 3 if order else room - kinds - _GAP
+    kind_width = _widest([KINDS[row.difference] for row in sample])
+    key_room = room // 3 if order else room - kind_width - _GAP
     title = fit_to_width(", ".join(result.key), key_room).plain.rstrip()
-    keys = min(key_room, max([cell_len(title), *(_key(row).cell_len for row in sample)]))
-    columns = [column("", _kind, kinds), column(title, _key, keys, holds_cursor=True)]
-    room -= kinds + keys + _GAP
-    most = max(4, min(_WIDEST, (room - _GAP - len(_MARK)) // 2))
-    for at in order:
-        name = result.columns[at]
-        left = min(most, _widest([spelt(row.source[at]) for row in sample]))
-        right = min(most, _widest([spelt(row.target[at]) for row in sample]))
+    key_width = min(key_room, max([cell_len(title), *(_key(row).cell_len for row in sample)]))
+    fixed_columns = [column("", _kind, kind_width), column(title, _key, key_width, holds_cursor=True)]
+    room -= kind_width + key_width + _GAP
+    max_value_width = max(4, min(_WIDEST, (room - _GAP - len(_MARK)) // 2))
+    value_columns: list[Column[int]] = []
+    for index in order:
+        name = result.columns[index]
+        source_width = min(max_value_width, _widest([spelt(row.source[index]) for row in sample]))
+        target_width = min(max_value_width, _widest([spelt(row.target[index]) for row in sample]))
         if name in result.by_column:
-            cell = partial(_pair, name, at, left, right)
-            width = left + len(_MARK) + right
+            cell = partial(_pair, name, index, source_width, target_width)
+            width = source_width + len(_MARK) + target_width
         else:
-            cell = partial(_unchanged, at)
-            width = max(left, right)
-        made = column(one_line(name), cell, width)
-        room -= made.width + _GAP
-        if room < 0 and columns[2:]:
+            cell = partial(_unchanged, index)
+            width = max(source_width, target_width)
+        value_column = column(one_line(name), cell, width)
+        room -= value_column.width + _GAP
+        if room < 0 and value_columns:  # The first one is shown even if it does not fit.
             break
-        columns.append(made)
-    return columns, len(columns) - 2
+        value_columns.append(value_column)
+    return fixed_columns + value_columns, len(value_columns)
 
 
 def row_table(row: DifferingRow, result: RowsResult, *, whole: bool) -> Table:
@@ -133,20 +136,20 @@ def _key(row: DifferingRow) -> Text:
     return Text(", ".join(map(spelt, row.key)))
 
 
-def _pair(name: str, at: int, left: int, right: int, row: DifferingRow) -> Text:
+def _pair(name: str, index: int, source_width: int, target_width: int, row: DifferingRow) -> Text:
     if name not in row.changed:
-        return _unchanged(at, row)
-    texts = spelt(row.source[at]), spelt(row.target[at])
-    if cell_len(texts[0]) > left or cell_len(texts[1]) > right:
+        return _unchanged(index, row)
+    texts = spelt(row.source[index]), spelt(row.target[index])
+    if cell_len(texts[0]) > source_width or cell_len(texts[1]) > target_width:
         wide = any(cell_len(text) > len(text) for text in texts)
-        texts = abridged(*texts, max(left, right) // (2 if wide else 1))
+        texts = abridged(*texts, max(source_width, target_width) // (2 if wide else 1))
     source, target = _marked(*texts)
-    return Text.assemble(fit_to_width(source, left), (_MARK, "bold yellow"), target)
+    return Text.assemble(fit_to_width(source, source_width), (_MARK, "bold yellow"), target)
 
 
-def _unchanged(at: int, row: DifferingRow) -> Text:
+def _unchanged(index: int, row: DifferingRow) -> Text:
     values = row.target if row.difference is Difference.ONLY_TARGET else row.source
-    return Text(spelt(values[at]), "dim" if row.difference is Difference.CHANGED else "")
+    return Text(spelt(values[index]), "dim" if row.difference is Difference.CHANGED else "")
 
 
 def _marked(source: str, target: str) -> list[Text]:

@@ -65,7 +65,7 @@ class BackfillDialog(Confirmation[BackfillPreview]):
     def options(self) -> Hints:
         if not self._prepared.changed_values:
             return []
-        return [("switch_values", None if self._prepared.backfill.fresh_params else "live values")]
+        return [self.switch_values_hint(fresh_params=self._prepared.backfill.fresh_params)]
 
     def do_switch_values(self) -> None:
         if self.preview and self.preview.changed_values:
@@ -100,7 +100,7 @@ class CancelDialog(Confirmation[list[InstanceView]]):
         if preview:
             self.write(Group(subject, Text(), *map(title, preview[:_MOST_LISTED])))
             lines.append(
-                Text(f"{count(len(preview))} not yet started will be reset to the earlier state.", "bold")
+                Text(f"{count(len(preview))} not yet started will be as before this backfill.", "bold")
             )
         else:
             self.write(subject)

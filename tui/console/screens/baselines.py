@@ -117,7 +117,7 @@ class BaselinesPage(ForecastPage[BoardLine]):
         if (line := self.body.selected) is None:
             return [("deploy", None), ("palette", None), ("quit", None)]
         names = ["key_path"]
-        if line.cycles[1:]:
+        if len(line.cycles) > 1:
             names.append("fold_cycles" if line.group in self._expanded else "list_cycles")
         names += ["previous_day", "next_day", "palette", "quit"]
         kill = (
@@ -151,7 +151,7 @@ class BaselinesPage(ForecastPage[BoardLine]):
         self.console.switch(Tab.KEY_PATH)
 
     def do_list_cycles(self) -> None:
-        if (line := self.body.selected) and line.cycles[1:]:
+        if (line := self.body.selected) and len(line.cycles) > 1:
             self._expanded.add(line.group)
             self._show_lines()
         else:
@@ -246,7 +246,7 @@ class BaselinesPage(ForecastPage[BoardLine]):
         if line.nested:
             return Text(f"  {name.rpartition(' ')[2]}")
         sign = ""
-        if line.cycles[1:]:
+        if len(line.cycles) > 1:
             sign = " ▾" if line.group in self._expanded else " ▸"
         is_other_day = self._forecast and outlook.day != self._forecast.board.day
         day = f"{outlook.day:%m-%d} " if is_other_day else ""

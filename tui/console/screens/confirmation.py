@@ -126,6 +126,10 @@ class Confirmation(Dialog, Generic[Shown]):
     def do_switch_values(self) -> None:
         self.console.say("No parameter value has changed since these instances ran.")
 
+    def switch_values_hint(self, *, fresh_params: bool) -> tuple[str, str]:
+        """Return the hint for the key that switches values. It names the values that are not in use."""
+        return "switch_values", "old values" if fresh_params else "live values"
+
     def values_summary(self, changes: Sequence[ChangedValue], *, fresh_params: bool) -> list[Text]:
         """Return the lines that name the changed parameter values, and say which ones will be used."""
         if not changes:

@@ -170,7 +170,7 @@ class KeyPathPage(ForecastPage[ChartRow]):
 
     def step_baseline(self, step: int) -> None:
         names = self.console.poller.overview.baselines
-        if self._query and self._query.name in names and names[1:]:
+        if self._query and self._query.name in names and len(names) > 1:
             name = names[(names.index(self._query.name) + step) % len(names)]
             self._change_query(name=name, hour=None)
         else:

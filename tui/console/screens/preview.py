@@ -83,7 +83,7 @@ class PreviewDialog(Confirmation[OperationPreview]):
     def options(self) -> Hints:
         hints: Hints = []
         if self.preview and self.preview.changed_values:
-            hints.append(("switch_values", None if self._operation.fresh_params else "live values"))
+            hints.append(self.switch_values_hint(fresh_params=self._operation.fresh_params))
         if any(step.optional for step in self._steps.rows):
             hints.append(("leave_out", None))
         if self._operation.downstream:
