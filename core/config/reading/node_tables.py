@@ -14,7 +14,7 @@ from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.connector import CONNECTORS, Connector
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.sql.dialects import find_dialect
+from dawnline.core.sql.dialects import ANY, find_dialect
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
 from dawnline.core.sql.lineage.variables import variable_values
@@ -54,9 +54,7 @@ class NodeTables:
     writes: list[TableUse] = field(default_factory=list)
     only_defines: set[str] = field(default_factory=set)  # the names of the writes that add no rows
     publishes: list[TableUse] = field(default_factory=list)  # Readers follow this node and the producer.
-    may_publish: list[TableUse] = field(
-        default_factory=list
-    )  # The same holds, unless a node fills the table.
+    may_publish: list[TableUse] = field(default_factory=list)  # the same, unless a node fills the table
     scripts: list[ParsedScript] = field(default_factory=list)
 
 
@@ -94,7 +92,10 @@ class TableReader:
         if not parse:
             return
         try:
-            script = self._read_lineage(text, connection, chosen, place_of)
+            if dialect:
+                script = self._read_lineage(text, connection, chosen, place_of)
+            else:
+                script = self._read_for_connection(text, connection, place_of)
         except UnreadableSqlError as error:
             cause = f"cannot read the SQL of {self._draft.name!r}: {error.cause}; {_OPT_OUT}"
             self._report.add(place_of(error.line), cause)
@@ -128,6 +129,27 @@ class TableReader:
         self.tables.optional_reads.append(
             TableUse(connection, self._namespace(connection).qualify(plain), place)
         )
+
+    def _read_for_connection(
+        self, text: str, connection: str, place_of: Callable[[int], Place]
+    ) -> ParsedScript:
+        """Read a script in its connection's dialect, or else, with a warning, in one that parses it.
+
+        Other databases, such as Redshift and StarRocks, are reached through the same types of connection.
+        """
+        try:
+            return self._read_lineage(text, connection, self._connector(connection).dialect, place_of)
+        except UnreadableSqlError as error:
+            try:
+                script = self._read_lineage(text, connection, ANY, place_of)
+            except UnreadableSqlError:
+                raise error from None
+            self._report.warn(
+                place_of(error.line),
+                f"the SQL of {self._draft.name!r} is not in the dialect of {connection}: {error.cause}."
+                " Its tables were read in another dialect; if that is intended, add `dialect` under `sql`",
+            )
+            return script
 
     def _read_lineage(
         self, text: str, connection: str, dialect: SqlDialect, place_of: Callable[[int], Place]

@@ -120,3 +120,10 @@ def test_a_cycle_through_sql_names_the_tables(tmp_path):
     assert "cycle: load -> back -> load" in mistake
     assert "load's SQL reads shop.raw; back's SQL reads shop.orders" in mistake
     assert not load(tmp_path, nodes(LOAD, sql("back", f"{back} --@exclude_input=orders"))).nodes["back"].after
+
+
+def test_sql_that_parses_only_in_another_dialect_keeps_its_edges_with_a_warning(tmp_path):
+    project = load(tmp_path, nodes(sql("a", "insert into `a` select * from `b`")))
+    assert project.nodes["a"].outputs == ("shop.a",)
+    [warning] = project.warnings
+    assert "is not in the dialect of warehouse" in warning
