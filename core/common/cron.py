@@ -12,7 +12,10 @@ from dawnline.core.common.errors import UsageError
 
 _FIELDS = ("second", "minute", "hour", "day of month", "month", "weekday", "year")
 _RANGES = ("0-59", "0-59", "0-23", "1-31 or L", "1-12 or jan-dec", "0-7 or mon-sun", "1970-2099")
+_HOUR = _FIELDS.index("hour")
+_DAY = _FIELDS.index("day of month")
 _WEEKDAY = _FIELDS.index("weekday")
+_RANDOM_VALUE = re.compile(r"(?<![a-z])[hr](?![a-z])")  # H or R alone, but not the letters in thu or fri
 _EVERY_DAY = "* * * *"
 
 
@@ -53,20 +56,24 @@ def _day_rules(day: str, month: str, weekday: str, year: str, *, is_classic: boo
 
 
 def _seven_fields(text: str) -> list[str]:
+    """Return all seven fields, spelled so that croniter reads them correctly."""
     fields = text.lower().split()
     if len(fields) == 5:
         fields.insert(0, "0")
     elif len(fields) in (6, 7):
-        # DataWorks counts weekdays from 1 for Monday, which matters where a step has no end.
+        # DataWorks counts weekdays from 1 (Monday) to 7. So */2 and 1/2 both become 1-7/2.
         weekday = re.sub(r"^\*/", "1/", fields[_WEEKDAY])
         fields[_WEEKDAY] = re.sub(r"^([1-7])/", r"\1-7/", weekday)
     else:
         raise UsageError(f"bad cron {text!r}: it has {len(fields)} fields, not 5 (or 6 or 7, seconds first)")
+    # The last Friday of the month is 5L in Quartz, but L5 in croniter.
     fields[_WEEKDAY] = re.sub(r"^([0-7])l$", r"l\1", fields[_WEEKDAY])
-    for position in (3, _WEEKDAY):
+    for position in (_DAY, _WEEKDAY):
         if fields[position] == "?":
             fields[position] = "*"
-    return [",".join(map(_collapse_range, field.split(","))) for field in [*fields, "*"][:7]]
+    if len(fields) == 6:
+        fields.append("*")  # every year
+    return [",".join(map(_collapse_range, field.split(","))) for field in fields]
 
 
 def _collapse_range(item: str) -> str:
@@ -82,7 +89,7 @@ def _values(text: str, position: int, field: str) -> list[int]:
     fields = ["*"] * len(_FIELDS)
     fields[position] = field
     try:
-        if re.search(r"(?<![a-z])[hr](?![a-z])", field):
+        if _RANDOM_VALUE.search(field):
             raise ValueError("croniter would pick a random value")
         expanded, _ = croniter.expand(" ".join(fields), second_at_beginning=True)
     except ValueError:
@@ -90,14 +97,17 @@ def _values(text: str, position: int, field: str) -> list[int]:
         written = words[position - 1] if len(words) == 5 else words[position]
         cause = f"{written!r} is not a valid {_FIELDS[position]} ({_RANGES[position]})"
         raise UsageError(f"bad cron {text!r}: {cause}") from None
-    if position > 2:
+    if position > _HOUR:
         return []
-    values = expanded[(5, 0, 1)[position]]  # croniter keeps the seconds after the five classic fields
-    return list(range(24 if position == 2 else 60)) if "*" in values else sorted(map(int, values))
+    # croniter puts the seconds after the five classic fields.
+    index_in_croniter = {"minute": 0, "hour": 1, "second": 5}[_FIELDS[position]]
+    values = expanded[index_in_croniter]
+    return list(range(24 if position == _HOUR else 60)) if "*" in values else sorted(map(int, values))
 
 
 @lru_cache(maxsize=4096)
 def _first_day(days: str, start: date, years: int) -> date | None:
+    """Return the first day from `start` that matches the rule `days`, or None if `years` pass without one."""
     from croniter import CroniterBadDateError, croniter
 
     midnight = datetime.combine(start, time(), UTC)

@@ -48,10 +48,11 @@ class CsvSample:
         """
         if not self.records:
             return None
+        # In a wide_records table, accept a header that has one cell too few.
         least_width = self.width if self.width < 4 else self.width - 1
-        wide = [each for each in self.records if len(each.cells) >= least_width]
-        least_filled = min(2, max(each.filled for each in wide))
-        first = next(each for each in wide if each.filled >= least_filled)
+        wide_records = [each for each in self.records if len(each.cells) >= least_width]
+        least_filled = min(2, max(each.filled for each in wide_records))
+        first = next(each for each in wide_records if each.filled >= least_filled)
         named = self.record_with(expected)
         if named and (named.filled > 1 or named.first_line <= first.first_line):
             return named

@@ -9,7 +9,10 @@ from dawnline.core.common.names import unknown
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _FULL_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)|(\d{4})(\d\d)(\d\d)")
+_DATE = re.compile(
+    r"(\d{4})[-/](\d\d?)[-/](\d\d?)"  # 2026-03-01 or 2026/3/1
+    r"|(\d{4})(\d\d)(\d\d)"  # 20260301
+)
 
 
 def parse_date(text: str) -> date:
@@ -27,7 +30,8 @@ def parse_weekdays(text: str) -> list[int]:
         start, dash, end = part.partition("-")
         first = _weekday(start)
         last = _weekday(end) if dash else first
-        days.update((first + step) % 7 for step in range((last - first) % 7 + 1))
+        length = (last - first) % 7 + 1  # A range may pass the end of the week, as fri-mon does.
+        days.update((first + step) % 7 for step in range(length))
     return sorted(days)
 
 

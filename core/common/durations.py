@@ -5,7 +5,7 @@ import re
 from dawnline.core.common.errors import UsageError
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)\s*(ms|[dhms])\s*")
+_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)\s*(ms|[dhms])\s*")  # 30m or 1.5h
 _LONGEST_DAYS = 3660  # This keeps the sum of any time and any duration within the calendar.
 
 
@@ -13,7 +13,8 @@ def parse_duration(text: str) -> float:
     written = text.strip().lower()
     if written == "0":
         return 0.0
-    if not written or _PART.sub("", written):
+    other_text = _PART.sub("", written)
+    if not written or other_text:
         raise UsageError(f"{text!r} is not a duration; write it with a unit, like 90s, 5m, 1h30m or 2d")
     seconds = sum(float(amount) * _UNITS[unit] for amount, unit in _PART.findall(written))
     if seconds > _LONGEST_DAYS * _UNITS["d"]:
@@ -33,12 +34,12 @@ def format_duration(seconds: float) -> str:
     """Format with at most two units, so that it fits a narrow column: 0.4s, 12s, 5m, 1h30m."""
     if seconds < 0:
         return "-" + format_duration(-seconds)
-    if seconds < 9.95:
+    if seconds < 9.95:  # A larger value rounds to 10s or more, which needs no decimal.
         return f"{round(seconds, 1):g}s"
-    whole = round(seconds)
-    for large, small in ("dh", "hm", "ms"):
-        count, rest = divmod(whole, int(_UNITS[large]))
+    whole_seconds = round(seconds)
+    for unit, next_unit in (("d", "h"), ("h", "m"), ("m", "s")):
+        count, seconds_left = divmod(whole_seconds, int(_UNITS[unit]))
         if count:
-            rest //= int(_UNITS[small])
-            return f"{count}{large}{rest}{small}" if rest else f"{count}{large}"
-    return f"{whole}s"
+            next_count = seconds_left // int(_UNITS[next_unit])
+            return f"{count}{unit}{next_count}{next_unit}" if next_count else f"{count}{unit}"
+    return f"{whole_seconds}s"

@@ -10,15 +10,22 @@ from collections.abc import Mapping
 from dawnline.core.common.errors import UsageError
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-ENV_REFERENCE = re.compile(r"(?<!\$)\$\{env:(\w+)\}")
-NAME_MARK = re.compile(r"\$\$\{|\$\{([^{}\n]*)\}")
-_MARK = re.compile(r"\$\$\{|\$\{env:([^}]*)(\}?)")
+ENV_REFERENCE = re.compile(r"(?<!\$)\$\{env:(\w+)\}")  # ${env:NAME}, but not $${env:NAME}
+NAME_MARK = re.compile(
+    r"\$\$\{"  # the escape $${, for which group 1 is None
+    r"|\$\{([^{}\n]*)\}"  # ${name}
+)
+_ESCAPE_OR_REFERENCE = re.compile(
+    r"\$\$\{"  # the escape $${, for which `name` is None
+    r"|\$\{env:(?P<name>[^}]*)(?P<closing_brace>\}?)"  # ${env:NAME}, even if it is malformed
+)
 
 
 def check_references(text: str) -> str:
     """Return the text unchanged. Raise UsageError if a `${env:` in it is malformed."""
-    for mark in _MARK.finditer(text):
-        if mark[1] is not None and not (mark[2] and VARIABLE_NAME.fullmatch(mark[1])):
+    for mark in _ESCAPE_OR_REFERENCE.finditer(text):
+        name = mark["name"]
+        if name is not None and not (mark["closing_brace"] and VARIABLE_NAME.fullmatch(name)):
             raise UsageError("write ${env:NAME}, with only letters, digits and _ in NAME")
     return text
 
@@ -27,14 +34,14 @@ def reveal(text: str, environ: Mapping[str, str]) -> str:
     """Return the text with its references resolved. It may hold secrets, so never store or show it."""
 
     def resolve(mark: re.Match[str]) -> str:
-        name = mark[1]
+        name = mark["name"]
         if name is None:
             return "${"
         if name not in environ:
             raise UsageError(f"the environment variable {name} is not set")
         return environ[name]
 
-    return _MARK.sub(resolve, text)
+    return _ESCAPE_OR_REFERENCE.sub(resolve, text)
 
 
 def names_of(text: str) -> list[str]:

@@ -33,13 +33,23 @@ _DATE_TOKENS = frozenset({"yyyy", "yy", "mm", "dd"})
 _FORMAT_RULE = f"expected a format made of {' '.join(_DIRECTIVES)} in lower case, then an offset such as -1"
 _NO_TIME_OF_DAY = "the business date has no time of day; $[...] counts from the scheduled time"
 _MARK = re.compile(
-    rf"(?P<kept>\$\$\{{|\$\{{env:[^}}]*\}})|(?P<bracket>\$\$\[)|\$\{{(?P<braces>[^}}]*)\}}"
-    rf"|\$\[(?P<brackets>[^\]]*)\]|(?P<open>\$[{{\[])|\$(?P<bare>{VARIABLE_NAME.pattern})"
+    r"(?P<unchanged>\$\$\{|\$\{env:[^}]*\})"  # $${ or ${env:NAME}, which are resolved later
+    r"|(?P<escaped_bracket>\$\$\[)"  # $$[
+    r"|\$\{(?P<in_braces>[^}]*)\}"  # ${region} or ${yyyymmdd-1}
+    r"|\$\[(?P<in_brackets>[^\]]*)\]"  # $[hh24-1/24]
+    r"|(?P<unclosed>\$[{\[])"  # ${ or $[ with no end
+    rf"|\$(?P<bare_name>{VARIABLE_NAME.pattern})"  # $bizdate
 )
-_PRODUCT = r"[0-9]{1,9}(?:\s*[*/]\s*[0-9]{1,9})*"
-_TERM = re.compile(rf"([+-])\s*({_PRODUCT})")
-_SHIFTED = re.compile(rf"(.*?)((?:\s*[+-]\s*{_PRODUCT})*)", re.DOTALL)
-_ADD_MONTHS = re.compile(rf"add_months\s*\(\s*(.*?)\s*,\s*([+-]?)\s*({_PRODUCT})\s*\)")
+_FULL_WIDTH_MARK = re.compile(r"[$＄][｛［【]|＄[{\[]")  # $｛ or ＄{
+_AMOUNT = r"[0-9]{1,9}(?:\s*[*/]\s*[0-9]{1,9})*"  # 1, 7*2 or 1/24
+_OFFSET = re.compile(rf"([+-])\s*({_AMOUNT})")  # -1/24
+_FORMAT_AND_OFFSETS = re.compile(rf"(.*?)((?:\s*[+-]\s*{_AMOUNT})*)", re.DOTALL)  # yyyymmdd-1-1/24
+_ADD_MONTHS = re.compile(rf"add_months\s*\(\s*(.*?)\s*,\s*([+-]?)\s*({_AMOUNT})\s*\)")  # add_months(mm,-1)
+_NOT_A_SEPARATOR = re.compile(
+    r"[a-zA-SU-Y+*()${\[]"  # a letter other than T and Z, or a part of another expression
+    r"|-\s*$"  # an offset with no number, as in yyyymmdd-
+    r"|-\s*[0-9]+[./]"  # a malformed offset, as in yyyymmdd-1.5
+)
 _FARTHEST_YEARS = 200
 
 
@@ -69,7 +79,7 @@ Part = str | DateExpression | NameExpression
 def parse_expression(text: str) -> tuple[Part, ...]:
     """Split a value into its parts. `${env:NAME}` and `$${` stay in the text parts as written."""
     check_references(text)
-    if re.search(r"[$＄][｛［【]|＄[{\[]", text):
+    if _FULL_WIDTH_MARK.search(text):
         raise UsageError("write ${...} or $[...] with plain characters, not full-width ones")
     parts: list[Part] = []
     position = 0
@@ -101,17 +111,17 @@ def check_name(part: NameExpression, known: Collection[str]) -> None:
 
 
 def _part(mark: re.Match[str]) -> Part:
-    if mark["kept"]:
-        return mark["kept"]
-    if mark["bracket"]:
+    if mark["unchanged"]:
+        return mark["unchanged"]
+    if mark["escaped_bracket"]:
         return "$["
-    if mark["open"]:
-        raise UsageError(f"it is never closed; for the text itself, write ${mark['open']}")
-    if mark["bare"]:
-        return NameExpression(mark["bare"], mark[0])
-    if mark["brackets"] is not None:
-        return _from_scheduled_time(mark["brackets"].strip())
-    body = mark["braces"].strip()
+    if mark["unclosed"]:
+        raise UsageError(f"it is never closed; for the text itself, write ${mark['unclosed']}")
+    if mark["bare_name"]:
+        return NameExpression(mark["bare_name"], mark[0])
+    if mark["in_brackets"] is not None:
+        return _from_scheduled_time(mark["in_brackets"].strip())
+    body = mark["in_braces"].strip()
     if not VARIABLE_NAME.fullmatch(body):
         return _from_business_date(body)
     is_date = _is_format(body) and _DATE_TOKENS.issuperset(_TOKEN.findall(body))
@@ -119,12 +129,13 @@ def _part(mark: re.Match[str]) -> Part:
 
 
 def _from_business_date(body: str) -> DateExpression:
-    written, terms = _split(body)
-    layout = _layout(written)
-    units = set(_TOKEN.findall(written))
-    if units - _DATE_TOKENS or any("/" in product for _, product in terms):
+    """Parse the inside of `${...}`. An offset counts in the format's smallest unit: days, months or years."""
+    date_format, offsets = _split(body)
+    layout = _layout(date_format)
+    units = set(_TOKEN.findall(date_format))
+    if units - _DATE_TOKENS or any(_is_fraction(amount) for _, amount in offsets):
         raise UsageError(_NO_TIME_OF_DAY)
-    count = int(sum(_value(*term) for term in terms))
+    count = int(sum(_value(sign, amount) for sign, amount in offsets))
     if "dd" in units:
         return _check_distance(DateExpression(layout, days=count, from_business_date=True))
     months = count if "mm" in units else 12 * count
@@ -132,30 +143,39 @@ def _from_business_date(body: str) -> DateExpression:
 
 
 def _from_scheduled_time(body: str) -> DateExpression:
-    written, terms = _split(body)
+    """Parse the inside of `$[...]`. An offset counts in days."""
+    date_format, offsets = _split(body)
     months = Fraction()
-    if call := _ADD_MONTHS.fullmatch(written):
-        written = call[1]
-        months = _value(call[2], call[3])
-    days = sum(_value(sign, product) for sign, product in terms if "/" not in product)
-    seconds = sum(_value(sign, product) * 86400 for sign, product in terms if "/" in product)
+    if call := _ADD_MONTHS.fullmatch(date_format):
+        date_format = call[1]
+        months = _value(sign=call[2], amount=call[3])
+    days = sum(_value(sign, amount) for sign, amount in offsets if not _is_fraction(amount))
+    seconds = sum(_value(sign, amount) * 86400 for sign, amount in offsets if _is_fraction(amount))
     if months % 1 or seconds % 1:
         raise UsageError("the offset is not a whole number of months or seconds")
-    return _check_distance(DateExpression(_layout(written), int(months), int(days), int(seconds)))
+    return _check_distance(DateExpression(_layout(date_format), int(months), int(days), int(seconds)))
 
 
 def _split(body: str) -> tuple[str, list[tuple[str, str]]]:
-    """Return the format, and the sign and the product of each offset after it."""
-    shifted = _SHIFTED.fullmatch(body)
-    assert shifted  # both groups may be empty
-    terms = _TERM.findall(shifted[2])
-    if shifted[1].endswith("mm") and re.match(r"-0[0-9]", shifted[2]):
-        raise UsageError("-01 could be a day or an offset; write the day after the bracket, or -1")
-    return shifted[1], terms
+    """Return the format, and the sign and amount of each offset: `dd-1` gives `dd` and [("-", "1")]."""
+    found = _FORMAT_AND_OFFSETS.fullmatch(body)
+    assert found  # Any text matches, because both groups may be empty.
+    date_format, offsets = found.groups()
+    if date_format.endswith("mm") and re.match(r"-0[0-9]", offsets):
+        raise UsageError(
+            "-01 could be a day or an offset; for a day, write ${yyyy-mm}-01, and for an offset, write -1"
+        )
+    return date_format, _OFFSET.findall(offsets)
 
 
-def _value(sign: str, product: str) -> Fraction:
-    factors = re.findall(r"([*/]?)\s*([0-9]+)", product)
+def _is_fraction(amount: str) -> bool:
+    """Return whether the amount is written as a fraction of a day. For example, 1/24 is one hour."""
+    return "/" in amount
+
+
+def _value(sign: str, amount: str) -> Fraction:
+    """Calculate an amount such as 7*2 or 30/24/60, and give the result the sign."""
+    factors = re.findall(r"([*/]?)\s*([0-9]+)", amount)
     divisor = math.prod(int(number) for operator, number in factors if operator == "/")
     if not divisor:
         raise UsageError("it divides by zero")
@@ -164,12 +184,13 @@ def _value(sign: str, product: str) -> Fraction:
 
 
 def _is_format(written: str) -> bool:
-    """Return whether it is a date format. The only letters allowed between tokens are ISO 8601's T and Z."""
-    rest, tokens = _TOKEN.subn("#", written)
-    return tokens > 0 and not re.search(r"[a-zA-SU-Y+*()${\[]|-\s*$|-\s*[0-9]+[./]", rest)
+    """Return whether the text has date tokens, such as yyyy, and only separators around them."""
+    without_tokens, token_count = _TOKEN.subn("#", written)
+    return token_count > 0 and not _NOT_A_SEPARATOR.search(without_tokens)
 
 
 def _layout(written: str) -> str:
+    """Convert a format such as yyyy-mm-dd for strftime."""
     if not _is_format(written):
         raise UsageError(_FORMAT_RULE)
     return _TOKEN.sub(lambda token: _DIRECTIVES[token[0]], written.replace("%", "%%"))

@@ -29,10 +29,12 @@ def birth_of(pid: int) -> str | None:
     if sys.platform == "linux":
         # Use the ticks since boot. psutil adds the wall clock, so its answer changes when the clock is set.
         try:
+            # The program's name is in parentheses and may hold spaces, so split only what follows it.
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         except (FileNotFoundError, ProcessLookupError):
             return None
-        return None if fields[0] in (b"Z", b"X") else f"{boot_id()}/{int(fields[19])}"
+        is_dead = fields[0] in (b"Z", b"X")  # The state is "zombie" or "dead".
+        return None if is_dead else f"{boot_id()}/{int(fields[19])}"  # Field 19 is the start time.
     import psutil
 
     try:

@@ -11,7 +11,7 @@ from dawnline.core.common.plain_text import ESCAPE_SEQUENCE
 from dawnline.core.common.secret_parts import looks_random, secret_parts
 
 _REFERENCE = re.compile(r"\$\{env:(\w+)\}")
-_WORD = re.compile(r"[^\W_]+")
+_WORD = re.compile(r"[^\W_]+")  # letters and digits
 _QUOTES = ("'", '"', "`")
 _ELLIPSES = ("...", "…")
 _SHORTEST_WORD = 4
@@ -19,11 +19,16 @@ _SHORTEST_FRAGMENT = 6
 _DISTINCTIVE_LENGTH = 8
 _LONG_FRAGMENT = 12
 
+# This matches a control character, an invisible character, or a byte that did not decode.
 _CONTROL = r"[\x00-\x1f\x7f-\x9f\xad\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
-_LINE_BREAK = r"(?<![ \t])[ \t]*\r?\n[ \t]*"
-_OTHER_SEQUENCES = r"\x9b[0-?]*[ -/]*[@-~]|\\(?:x1b|033|u001b|e)\[[0-9;]*[A-Za-z]|[^\x08]\x08"
-# These can interrupt a printed secret. A stray ESC looks like the start of a sequence that would take
-# the secret's next letter with it, so the text is also searched with only single characters left out.
+_LINE_BREAK = r"(?<![ \t])[ \t]*\r?\n[ \t]*"  # with the spaces around it
+_OTHER_SEQUENCES = (
+    r"\x9b[0-?]*[ -/]*[@-~]"  # an escape sequence that starts with one byte in place of ESC [
+    r"|\\(?:x1b|033|u001b|e)\[[0-9;]*[A-Za-z]"  # an escape sequence printed as text, such as \033[31m
+    r"|[^\x08]\x08"  # a character, and the backspace that erases it
+)
+# These can interrupt a printed secret. The text is searched once without the matches of each pattern.
+# The second pattern is for a stray ESC: the first would remove the secret's next letter together with it.
 _INTERRUPTIONS = (
     re.compile(f"{ESCAPE_SEQUENCE}|{_OTHER_SEQUENCES}|{_LINE_BREAK}|{_CONTROL}"),
     re.compile(_CONTROL),
@@ -56,12 +61,13 @@ class Mask:
         for interruption in _INTERRUPTIONS:
             spans += self._find_across(interruption, text)
         pieces = []
-        done = 0
+        handled_until = 0
         for span in sorted(spans, key=lambda each: (each.start, -each.end)):
-            if span.start >= done:
-                pieces += [text[done : span.start], span.reference]
-            done = max(done, span.end)
-        return "".join(pieces) + text[done:]
+            # If secrets overlap, the reference of the first one replaces them all.
+            if span.start >= handled_until:
+                pieces += [text[handled_until : span.start], span.reference]
+            handled_until = max(handled_until, span.end)
+        return "".join(pieces) + text[handled_until:]
 
     def _find(self, text: str) -> Iterator[_Occurrence]:
         folded = text.casefold()
@@ -71,34 +77,37 @@ class Mask:
                 yield from secret.find_fragments(text)
 
     def _find_across(self, interruption: re.Pattern[str], text: str) -> Iterator[_Occurrence]:
-        """Search the text without the interruptions, and give the places in the text as it is."""
-        places = [0]  # where each gap is in the text without interruptions
+        """Search the text without the interruptions, but yield positions in the original text."""
+        gap_positions = [0]  # where each gap is in the text without interruptions
         removed = [0]  # how many characters were removed up to the end of that gap
         for gap in interruption.finditer(text):
-            places.append(gap.start() - removed[-1])
+            gap_positions.append(gap.start() - removed[-1])
             removed.append(removed[-1] + len(gap[0]))
-        if len(places) == 1:
+        if len(gap_positions) == 1:
             return
         for start, end, reference in self._find(interruption.sub("", text)):
-            start += removed[bisect_right(places, start) - 1]
-            end += removed[bisect_right(places, end - 1) - 1]
+            start += removed[bisect_right(gap_positions, start) - 1]
+            end += removed[bisect_right(gap_positions, end - 1) - 1]
             yield _Occurrence(start, end, reference)
 
 
 class _Secret:
+    """Finds one secret in a text, either whole or in fragments."""
+
     def __init__(self, reference: str, value: str) -> None:
         self._reference = reference
         parts = secret_parts(value)
         lines = [line.strip() for part in parts for line in part.splitlines()]
-        wholes = {value, *parts, *(line for line in lines if len(line) >= _DISTINCTIVE_LENGTH)}
-        forms = {form for whole in wholes for form in _printed_forms(whole) if form}
+        searched_texts = {value, *parts, *(line for line in lines if len(line) >= _DISTINCTIVE_LENGTH)}
+        forms = {form for text in searched_texts for form in _printed_forms(text) if form}
         longest_first = sorted(forms, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(_pattern_of, longest_first)), re.IGNORECASE)
         self._parts = [part.lower() for part in parts]
-        # The words of a path are also the names of tables and schemas.
+        # The words of a path are not masked, because tables and schemas often have the same names.
         phrases = [part for part in self._parts if not part.startswith("/")]
         self._words = {word for phrase in phrases for word in _WORD.findall(phrase)}
         folded = [part.casefold() for part in parts]
+        # A text that holds the secret or a fragment always holds one of these clues.
         self._clues = {form.casefold() for form in forms}
         self._clues.update(word.casefold() for word in self._words if len(word) >= _SHORTEST_WORD)
         for part in folded:
@@ -106,7 +115,7 @@ class _Secret:
             self._clues.update(part[start : start + _SHORTEST_FRAGMENT] for start in starts)
 
     def may_be_in(self, folded_text: str) -> bool:
-        """Make a quick first test. It is much faster than a search, and most texts hold no secret."""
+        """Look for the clues. This is much faster than the full search, and most texts hold no secret."""
         return any(clue in folded_text for clue in self._clues)
 
     def find_whole(self, text: str) -> Iterator[_Occurrence]:
@@ -135,7 +144,7 @@ class _Secret:
 
 
 def _cut_ends(secret: str, text: str) -> Iterator[tuple[int, int]]:
-    """Find the secret's start just before a cut, and its end just after one."""
+    """Find a secret that was cut short: its start before `...` or a line end, and its end after one."""
     if len(secret) <= _SHORTEST_FRAGMENT:
         return
     for found in re.finditer(re.escape(secret[:_SHORTEST_FRAGMENT]), text, re.IGNORECASE):

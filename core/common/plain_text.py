@@ -7,13 +7,15 @@ ESCAPE_SEQUENCE = (
     r"|\x1b\[[0-?]*[ -/]*[@-~]"  # cursor moves, erasing, modes
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links, the clipboard
     r"|\x1b[ -/]*[0-Z\\`-~]"  # character sets, resets
-    r"|\x07"
+    r"|\x07"  # the bell
 )
 _ESCAPE = re.compile(ESCAPE_SEQUENCE)
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
-# This matches control characters, line separators, marks that reorder text, and bytes that did not decode.
 _UNPRINTABLE = re.compile(
-    r"\x1b(?!\[[0-9;:]*m)|[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+    r"\x1b(?!\[[0-9;:]*m)"  # an ESC that does not start a colour
+    r"|[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f-\x9f"  # the other control characters, except tab and newline
+    r"\u2028-\u202e\u2066-\u2069"  # line separators, and marks that reorder text
+    r"\ud800-\udfff]"  # bytes that did not decode
 )
 _RESET = "\x1b[0m"
 
@@ -30,10 +32,10 @@ def inert(text: str, *, colour: bool) -> str:
     if "\r" in text or "\b" in text:
         text = "\n".join(_apply_backspaces(_last_drawn(line)) for line in text.split("\n"))
     text = _UNPRINTABLE.sub(lambda found: _escaped(found[0]), text)
-    codes = _COLOUR.findall(text)
-    if codes and not colour:  # dropping one sequence can join the halves of another
+    colour_codes = _COLOUR.findall(text)
+    if colour_codes and not colour:  # Removing one sequence can join the two halves of another.
         return text.replace("\x1b", _escaped("\x1b"))
-    if codes and codes[-1] not in (_RESET, "\x1b[m"):
+    if colour_codes and colour_codes[-1] not in (_RESET, "\x1b[m"):
         body = text.rstrip("\n")
         return body + _RESET + text[len(body) :]
     return text
@@ -50,13 +52,17 @@ def shortened(text: str, width: int) -> str:
 
 
 def _last_drawn(line: str) -> str:
+    r"""Return the last visible state of a line that was redrawn with `\r`, as a progress bar is."""
     drawings = line.split("\r")
     last = len(drawings) - 1
     while last and not _COLOUR.sub("", drawings[last]).strip():
         last -= 1
-    # A colour set by an earlier drawing still holds.
-    before = _COLOUR.findall(drawings[0])[:1] + _COLOUR.findall(drawings[last - 1]) if last else []
-    return "".join([*before, drawings[last], *_COLOUR.findall("".join(drawings[last + 1 :]))])
+    # A colour that an earlier drawing set still applies.
+    colours_before = []
+    if last:
+        colours_before = _COLOUR.findall(drawings[0])[:1] + _COLOUR.findall(drawings[last - 1])
+    colours_after = _COLOUR.findall("".join(drawings[last + 1 :]))
+    return "".join([*colours_before, drawings[last], *colours_after])
 
 
 def _apply_backspaces(line: str) -> str:

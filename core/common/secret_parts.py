@@ -7,15 +7,23 @@ from dawnline.core.common.urls import secret_spans
 
 SECRET_NAME = re.compile(r"pass|pwd|secret|token|key|sig|auth|credential", re.IGNORECASE)
 _URL = re.compile(
-    r"[\w+:.-]+://(?:(?P<user>[^:/?@]*)(?::(?P<password>.*))?@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL
+    r"[\w+:.-]+://"  # postgresql://
+    r"(?:(?P<user>[^:/?@]*)(?::(?P<password>.*))?@)?"  # user:password@
+    r"(?P<host>[^/?#]*)"  # host:5432
+    r"(?P<rest>.*)",  # /database?sslmode=require
+    re.DOTALL,
 )
-# A setting as in `password=x`, `PWD={x};`, `?token=x&` or `"password": "x"`.
 _SETTING = re.compile(
-    r"""(?<![\w-]) ([\w-]+) (?: \s*=\s* | "\s*:\s* )
-    (?: "((?:\\.|[^"\\])*)" | '((?:\\.|[^'\\])*)' | \{([^}]*)\} | ([^\s;&]+) )""",
+    r"""
+    (?<![\w-]) (?P<name>[\w-]+) (?: \s*=\s* | "\s*:\s* )  # password= or password":
+    (?: "((?:\\.|[^"\\])*)"  # "value"
+      | '((?:\\.|[^'\\])*)'  # 'value'
+      | \{([^}]*)\}          # {value}, as in ODBC
+      | ([^\s;&]+)           # value
+    )""",
     re.VERBOSE,
 )
-_URL_PIECE = re.compile(r"[^/?&=#:@]+")
+_URL_PIECE = re.compile(r"[^/?&=#:@]+")  # the text between two separators of a URL
 _SHORTEST_TOKEN = 8
 _LONGEST_ORDINARY_WORD = 15
 
@@ -23,7 +31,8 @@ _LONGEST_ORDINARY_WORD = 15
 def secret_parts(value: str) -> list[str]:
     """Return the passwords and tokens in a URL or a list of settings. Any other value is one secret."""
     settings = list(_SETTING.finditer(value))
-    parts = [each[each.lastindex or 0] for each in settings if SECRET_NAME.search(each[1])]
+    # The last group that matched holds the setting's value.
+    parts = [each[each.lastindex or 0] for each in settings if SECRET_NAME.search(each["name"])]
     if url := _URL.fullmatch(value):
         parts += _parts_of_url(url)
     elif len(settings) < 2 or not parts:
@@ -56,5 +65,5 @@ def _parts_of_url(url: re.Match[str]) -> list[str]:
 
 
 def _is_token(piece: str) -> bool:
-    words = re.findall(r"[^\W_]{4,}", piece)
+    words = re.findall(r"[^\W_]{4,}", piece)  # four or more letters and digits
     return len(piece) >= _SHORTEST_TOKEN and any(map(looks_random, words))

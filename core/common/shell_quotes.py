@@ -2,15 +2,16 @@
 
 import re
 
-# This matches single-quoted strings, and also each construct in which an apostrophe does not start one.
+# The group `single` matches a single-quoted string. The other alternatives match the places where an
+# apostrophe does not start such a string, so that a search steps over them.
 QUOTING = re.compile(
     r"""
-      \\.
-    | (?<![^\s;&|(]) \# [^\n]*
-    | (?<!<) <<-? [ \t]* ['"\\]? (?P<end>\w+) .*? ^\t*(?P=end)$
-    | " (?: \\. | [^"\\] )* "
-    | \$' (?: \\. | [^'\\] )* '
-    | (?P<single> ' [^']* ' )
+      \\.                                                        # an escaped character: \'
+    | (?<![^\s;&|(]) \# [^\n]*                                   # a comment
+    | (?<!<) <<-? [ \t]* ['"\\]? (?P<end>\w+) .*? ^\t*(?P=end)$  # a here-document: <<END ... END
+    | " (?: \\. | [^"\\] )* "                                    # "text"
+    | \$' (?: \\. | [^'\\] )* '                                  # $'text'
+    | (?P<single> ' [^']* ' )                                    # 'text'
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )

@@ -35,6 +35,7 @@ def time_label(instant: int, zone: str) -> str:
 
 
 def clocks_change(zone: str, day: date) -> bool:
+    """Return whether the zone's offset from UTC changes during the day."""
     ends = (datetime.combine(day, clock, ZoneInfo(zone)) for clock in (time.min, time.max))
     return len({end.replace(fold=fold).utcoffset() for end in ends for fold in (0, 1)}) > 1
 
@@ -49,33 +50,35 @@ def instants_of(cron: str, zone: str, day: date) -> tuple[int, ...]:
         return tuple(start + seconds for seconds in parsed.times)
     instants: set[int] = set()
     for seconds in parsed.times:
-        wall = midnight + timedelta(seconds=seconds)
-        if not (parsed.every_hour and _is_in_gap(wall)):
-            instants.update(instants_at(wall, both_passes=parsed.every_hour))
+        wall_time = midnight + timedelta(seconds=seconds)
+        # An hourly schedule drops the times that the clocks skip, because it runs in the next hour anyway.
+        if not (parsed.every_hour and _is_in_gap(wall_time)):
+            instants.update(instants_at(wall_time, both_passes=parsed.every_hour))
     return tuple(sorted(instant for instant in instants if day_of(instant, zone) == day))
 
 
-def instants_at(wall: datetime, *, both_passes: bool = False) -> tuple[int, ...]:
+def instants_at(wall_time: datetime, *, both_passes: bool = False) -> tuple[int, ...]:
     """Return when a local time happens.
 
     A time that the clocks skip happens just after the gap. A time that they repeat happens the first time
     only, unless `both_passes` is set.
     """
-    first, second = (int(wall.replace(fold=fold).timestamp()) for fold in (0, 1))
+    first, second = (int(wall_time.replace(fold=fold).timestamp()) for fold in (0, 1))
     if first <= second:
         return (first, second) if both_passes else (first,)
-    # In a gap, the clocks change between the two instants. If the gap ends the day, as in Greenland,
-    # the instant after it would have the next day's business date, so the one before it is used.
-    zone = str(wall.tzinfo)
+    # The time is in a gap: the clocks go forward between `second` and `first`. If the gap ends the day, as
+    # in Greenland, the instant after the gap has the next business date. Then use the instant before the gap.
+    zone = str(wall_time.tzinfo)
     after = _end_of_gap(second, first, zone)
-    return (after if day_of(after, zone) == wall.date() else after - 1,)
+    return (after if day_of(after, zone) == wall_time.date() else after - 1,)
 
 
-def _is_in_gap(wall: datetime) -> bool:
-    return wall.replace(fold=0).timestamp() > wall.replace(fold=1).timestamp()
+def _is_in_gap(wall_time: datetime) -> bool:
+    return wall_time.replace(fold=0).timestamp() > wall_time.replace(fold=1).timestamp()
 
 
 def _end_of_gap(before: int, after: int, zone: str) -> int:
+    """Return the first instant that has the new offset from UTC, by binary search."""
     offset = local_time(after, zone).utcoffset()
     span = range(before, after + 1)
     return span[bisect_left(span, True, key=lambda instant: local_time(instant, zone).utcoffset() == offset)]

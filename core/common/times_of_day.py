@@ -6,8 +6,8 @@ from dawnline.core.common.errors import UsageError
 
 HOUR = 3600
 _DAY = 24 * HOUR
-_TIME = re.compile(r"([0-9]{0,2}):([0-9]{2})(?::([0-9]{2}))?")
-_SPAN = re.compile(r"([0-9][0-9:]+)\s*[-–]\s*([0-9][0-9:]+)")
+_TIME = re.compile(r"([0-9]{0,2}):([0-9]{2})(?::([0-9]{2}))?")  # 06:00, 06:00:30 or :40
+_SPAN = re.compile(r"([0-9][0-9:]+)\s*[-–]\s*([0-9][0-9:]+)")  # 23:00-07:00
 
 
 def is_within_hour(text: str) -> bool:
@@ -29,6 +29,7 @@ def parse_time(text: str) -> int:
 
 
 def parse_hour(text: str) -> int:
+    """Parse a whole hour, such as 2 or 02:00."""
     found = re.fullmatch("([0-9]{1,2})(?::00)?", text.strip())
     if found is None or int(found[1]) > 23:
         raise UsageError(f"{text!r} is not an hour from 0 to 23")

@@ -1,4 +1,4 @@
-"""Reads `database:` from dawnline.yaml. It says where deploys are stored, so no deploy can hold it."""
+"""Reads `database:` from dawnline.yaml. Deploys are stored in that database, so it is read from the file."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -16,10 +16,10 @@ class DatabaseSetting(NamedTuple):
 
 
 def read_database_setting(root: Path) -> DatabaseSetting | None:
-    """Return the setting, if any. Raise ProjectError if the file may have it but cannot be read."""
+    """Return the setting, if any. Raise ProjectError if the file may hold one but cannot be read."""
     report = Mistakes()
     if "database" not in (read_text(root, SETTINGS_FILE, report) or "") and not report.mistakes:
-        return None  # This avoids the time that importing the parser takes.
+        return None  # Most projects end here, and so never import the YAML parser, which is slow.
     from dawnline.core.config.inline_secrets import conceal_in_url
     from dawnline.core.config.yaml_tree import YamlBlank, read_yaml
 

@@ -13,7 +13,7 @@ from dawnline.core.common.limits import MEGABYTE, MISTAKES, YAML_BYTES
 from dawnline.core.common.names import fold, unknown
 from dawnline.core.config.typo_hints import LIST_HINT, LIST_SIGNS
 
-_WORD_BREAK = re.compile(r"""[\s,:\[\]{}'"]+""")
+_WORD_BREAK = re.compile(r"""[\s,:\[\]{}'"]+""")  # spaces and YAML's punctuation
 _MOST_GUESSES = 50  # Each guess compares all names, and one missing file can make thousands unknown.
 
 
@@ -33,7 +33,7 @@ class Mistakes:
     def __init__(self) -> None:
         self.mistakes: list[Mistake] = []
         self.warnings: list[str] = []
-        self._unread: set[str] = set()
+        self._unread_words: set[str] = set()
         self._guesses = 0
 
     def add(self, place: Place, cause: str) -> None:
@@ -51,13 +51,14 @@ class Mistakes:
 
     def skip(self, text: str) -> None:
         """Remember text that could not be read. Its words are not reported as unknown names later."""
-        self._unread.update(_WORD_BREAK.split(fold(text)))
+        self._unread_words.update(_WORD_BREAK.split(fold(text)))
 
     def may_declare(self, name: str) -> bool:
         """Return whether text that could not be read may declare this name."""
-        return fold(name) in self._unread
+        return fold(name) in self._unread_words
 
     def add_unknown(self, place: Place, kind: str, word: str, known: Iterable[str]) -> None:
+        """Report an unknown name, unless text that could not be read may declare the name."""
         if LIST_SIGNS.search(word):
             self.add(place, unknown(kind, word, ()) + LIST_HINT)
         elif not self.may_declare(word):

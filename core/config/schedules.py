@@ -29,15 +29,15 @@ _EXAMPLES = {
     "monthly": "monthly 1,last 03:00",
     "manual": "manual",
 }
-_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?")
-_MINUTE = re.compile(r":([0-5][0-9])(?::([0-5][0-9]))?")
+_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?")  # 13:00 or 13:00:30
+_MINUTE = re.compile(r":([0-5][0-9])(?::([0-5][0-9]))?")  # :15 or :15:30
 
 
 def parse_schedule(text: str, node: str) -> Schedule:
     """Parse a node's schedule.
 
-    If it has no time, the node's name picks a minute from 00:00 to 00:29, so that not all nodes start at
-    once.
+    If the schedule has no time, a hash of the node's name picks a minute from 00:00 to 00:29, so that not
+    all nodes start at once.
     """
     plain = unicodedata.normalize("NFKC", text)  # full-width digits, colons and commas
     return _parse(" ".join(plain.split()), zlib.crc32(fold(node).encode()) % 30)
@@ -53,7 +53,7 @@ def _parse(text: str, default_minute: int) -> Schedule:
     if not text[:1].isalpha():
         parse_cron(text)
         return Schedule(text, text)
-    form, *words = re.sub(r" ?, ?", ",", text.lower()).split()
+    form, *words = re.sub(r" ?, ?", ",", text.lower()).split()  # "mon, fri" becomes one word.
     default_time = f"00:{default_minute:02}"
     match choose("schedule", _EXAMPLES, form), words:
         case "manual", []:
@@ -94,6 +94,8 @@ def _day_of_month(text: str, day: str) -> str:
 
 
 def _every(text: str, seconds: float) -> str:
+    """Return the cron expression for an interval. `text` is the schedule as written, for the message."""
+
     def step(unit: int) -> str:
         return "*" if seconds == unit else f"*/{int(seconds // unit)}"
 
@@ -112,6 +114,7 @@ def _every(text: str, seconds: float) -> str:
 
 
 def _cron(second: str, minute: str, hour: str, days: str = "*", weekdays: tuple[int, ...] = ()) -> str:
+    """Return five fields, or six if the seconds are not 0. Monday is 0 in `weekdays`, but 1 in cron."""
     if not int(second):
         weekday = ",".join(str((number + 1) % 7) for number in weekdays) or "*"
         return f"{int(minute)} {hour if hour == '*' else int(hour)} {days} * {weekday}"

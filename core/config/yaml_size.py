@@ -27,26 +27,27 @@ class _ExpandedSize(NamedTuple):
 
 @dataclass(slots=True)
 class _OpenCollection:
-    """Describes a list or a mapping that has started but not ended, with the totals from before it."""
+    """Describes a list or a mapping that has started but not ended."""
 
     anchor: str | None
-    values: int
-    characters: int
-    depth: int = 0  # of what it holds
+    values_before: int  # the file's totals when this collection started
+    characters_before: int
+    depth: int = 0  # how deeply its items are nested
 
 
 def check_size(text: str) -> None:
     """Raise OversizedError at the first value that exceeds a limit. Syntax errors are raised too."""
     anchors: dict[str | None, _ExpandedSize | None] = {}  # The size is None until the collection ends.
     stack = [_OpenCollection(None, 0, 0)]
-    written = values = characters = 0
-    merging = False
+    written_values = 0  # An alias counts as one value here.
+    values = characters = 0  # An alias counts with all that it stands for here.
+    follows_merge_key = False
     for event in yaml.parse(text, yaml.CBaseLoader):
         depth = 0
         if isinstance(event, yaml.ScalarEvent):
             values += 1
             characters += len(event.value)
-            merging = event.value == "<<"
+            follows_merge_key = event.value == "<<"
             if event.anchor:
                 anchors[event.anchor] = _ExpandedSize(1, len(event.value), 0)
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -54,11 +55,11 @@ def check_size(text: str) -> None:
             values += 1
             anchors[event.anchor] = None
         elif isinstance(event, yaml.CollectionEndEvent):
-            done = stack.pop()
-            anchors[done.anchor] = _ExpandedSize(
-                values - done.values, characters - done.characters, done.depth + 1
+            closed = stack.pop()
+            anchors[closed.anchor] = _ExpandedSize(
+                values - closed.values_before, characters - closed.characters_before, closed.depth + 1
             )
-            stack[-1].depth = max(stack[-1].depth, done.depth + 1)
+            stack[-1].depth = max(stack[-1].depth, closed.depth + 1)
             continue
         elif isinstance(event, yaml.AliasEvent):
             size = anchors.get(event.anchor, _ExpandedSize(0, 0, 0))  # The parser reports unknown anchors.
@@ -66,14 +67,14 @@ def check_size(text: str) -> None:
                 raise _error_at(event, f"the anchor &{event.anchor} contains itself")
             values += size.values
             characters += size.characters
-            depth = size.depth - 1 if merging else size.depth  # Merged keys add no level.
+            depth = size.depth - 1 if follows_merge_key else size.depth  # Merged keys add no level.
             stack[-1].depth = max(stack[-1].depth, depth)
             if cause := _excess(values, characters):
                 raise _error_at(event, f"with its aliases written out, this file would have {cause}")
-        written += 1
+        written_values += 1
         if len(stack) - 1 + depth > limits.YAML_DEPTH:
             raise _error_at(event, f"lists and keys are nested more than {limits.YAML_DEPTH} deep")
-        if written > limits.YAML_VALUES:
+        if written_values > limits.YAML_VALUES:
             raise _error_at(
                 event, f"this file has more than {limits.YAML_VALUES:,} keys and values; split it"
             )
@@ -82,16 +83,16 @@ def check_size(text: str) -> None:
 def excess_of_copies(tree: object, copies: int) -> str | None:
     """Describe the limit that this many copies of a value would exceed, or return None."""
     values = characters = 0
-    waiting = [tree]
-    while waiting:
-        value = waiting.pop()
+    unvisited = [tree]
+    while unvisited:
+        value = unvisited.pop()
         values += copies
         if isinstance(value, str):
             characters += copies * len(value)
         elif isinstance(value, dict):
-            waiting += [*value, *value.values()]
+            unvisited += [*value, *value.values()]
         elif isinstance(value, list):
-            waiting += value
+            unvisited += value
         if cause := _excess(values, characters):
             return cause
     return None

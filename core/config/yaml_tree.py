@@ -17,7 +17,7 @@ from dawnline.core.config.yaml_size import OversizedError, check_size
 
 _NULL_SPELLINGS = frozenset({"", "~", "null", "Null", "NULL"})
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")  # as the parser counts lines
-_IN_CURLY_QUOTES = re.compile("[“”][^“”]*[“”]|[‘’][^‘’]*[‘’]")
+_IN_CURLY_QUOTES = re.compile("[“”][^“”]*[“”]|[‘’][^‘’]*[‘’]")  # “text” or ‘text’
 
 
 class YamlBlank(str):
@@ -126,12 +126,14 @@ def _line(node: yaml.Node) -> int:
 
 
 def _is_joined(line: str, next_line: str, value: yaml.ScalarNode) -> bool:
-    if value.style == '"':  # an escape at the end of the line says what is meant there
+    """Return whether YAML joined two lines of a value with a space, which the user may not expect."""
+    if value.style == '"':  # A line that ends in \ or \n shows that the user chose how it ends.
         return not line.endswith(("\\", "\\n"))
     return value.style != ">" or f"{line} {next_line}" in value.value
 
 
 def syntax_mistake(file: str, text: str, error: yaml.MarkedYAMLError) -> tuple[Place, str]:
+    """Return the place and the cause of a syntax error, with a hint if there is one."""
     lines = text.rstrip("\n").split("\n")
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
     cause = f"bad YAML: {error.problem}"
@@ -173,7 +175,7 @@ class _TreeBuilder:
         return start.startswith("!") and not start.startswith("!!")
 
     def _lacks_colon(self, key: yaml.Node) -> bool:
-        """Find a key with no colon. `{columns: a,b}` has the key `b`, and `{password:x}` a secret key."""
+        """Find a key with no colon after it, such as `b` in `{columns: a,b}` or all of `{password:x}`."""
         return not self._text_from(key.end_mark.line, key.end_mark.column).lstrip().startswith(":")
 
     def _text_from(self, line: int, column: int) -> str:
@@ -211,6 +213,7 @@ class _TreeBuilder:
                 )
                 self._report.skip(str(value) if isinstance(value, YamlMapping) else "")
             else:
+                # A description is only shown, so any character is harmless in it.
                 if key != "description":
                     self._check_pasted(value_node)
                 keys[str(key)] = value
@@ -218,6 +221,7 @@ class _TreeBuilder:
         return keys.over(*reversed(bases)) if bases else keys
 
     def _source(self, key: yaml.Node, value: yaml.Node) -> Source:
+        """Record where the key is, how its value is quoted, and which lines of the value YAML joined."""
         first, last = value.start_mark, value.end_mark
         if not isinstance(value, yaml.ScalarNode):
             return Source(_line(key))
@@ -226,6 +230,7 @@ class _TreeBuilder:
         if first.line == last.line:
             return Source(_line(key), style=value.style)
         lines = [*self._lines[first.line : last.line], self._text_until(last.line, last.column)]
+        # Keep only the value's own text, without the key, the `>` and the quotes.
         lines[0] = "" if value.style == ">" else lines[0][first.column :]
         if value.style in ("'", '"'):
             lines[0] = lines[0].removeprefix(value.style)

@@ -6,50 +6,81 @@ from functools import partial
 
 from dawnline.core.common.env_references import ENV_REFERENCE
 
-_PASSWORD = r"passw(?:or)?d|passphrase|(?<![a-z])(?:db|pg|ssh|ftp|smtp)?pass(?![a-z])|[_-]pwd?(?![a-z])|pwd$"
 _SECRET_NAME = re.compile(
-    rf"{_PASSWORD}|secret|token(?![a-z])|credential|webhook|(?<![a-z])(?:auth|authorization|pat|ak|sk)$"
-    r"|(?:api|access|private|app|license|encryption|signing|auth|master|account)[_-]?key",
+    r"passw(?:or)?d|passphrase"
+    r"|(?<![a-z])(?:db|pg|ssh|ftp|smtp)?pass(?![a-z])"  # DB_PASS or PGPASS, but not BYPASS
+    r"|[_-]pwd?(?![a-z])|pwd$"  # DB_PW or MYSQLPWD
+    r"|secret|token(?![a-z])|credential|webhook"
+    r"|(?<![a-z])(?:auth|authorization|pat|ak|sk)$"  # GITHUB_PAT or OSS_SK
+    r"|(?:api|access|private|app|license|encryption|signing|auth|master|account)[_-]?key",  # API_KEY
     re.IGNORECASE,
 )
-_KEY_NAME = re.compile(r"(?<![a-z])key$", re.IGNORECASE)
+_KEY_NAME = re.compile(r"(?<![a-z])key$", re.IGNORECASE)  # KEY or SSH_KEY, but not MONKEY
 _COLUMN_NAME = re.compile(r"(?:partition|primary|sort|join|group|cache|object|s3|row|shard|pt)_key$", re.I)
+# A variable with such a name says something about a secret, but does not hold the secret.
 _ABOUT_A_SECRET = re.compile(
-    r"(?:file|path|dir|name|days|ttl|length|stdin|bucket|host|user|(?:token|auth)_url)$|^oldpwd$"
-    r"|[_.-](?:count|type|table|column|size|num)$",
+    r"(?:file|path|dir|name|days|ttl|length|stdin|bucket|host|user|(?:token|auth)_url)$"  # PASSWORD_FILE
+    r"|^oldpwd$"  # the shell's previous folder
+    r"|[_.-](?:count|type|table|column|size|num)$",  # TOKEN_TYPE
     re.IGNORECASE,
 )
-_SWITCH = re.compile(r"|[01]|true|false|yes|no|on|off|none", re.IGNORECASE)
-_PATH = re.compile(r"(?:~|\.{0,2})/[\w.-]+/[\w./-]+|~/[\w.-]+")
-_VALUE = r"""(?:'(?P<single>[^']+)'|"(?P<double>[^"$`]+)"|(?P<bare>(?:\\.|[^\s'"$`;&|<>()\\])+))"""
+_EMPTY_OR_BOOLEAN = re.compile(r"|[01]|true|false|yes|no|on|off|none", re.IGNORECASE)
+_PATH = re.compile(
+    r"(?:~|\.{0,2})/[\w.-]+/[\w./-]+"  # /etc/app.key or ../keys/app
+    r"|~/[\w.-]+"  # ~/.pgpass
+)
+_VALUE = (
+    r"(?:'(?P<single>[^']+)'"  # 'value'
+    r'|"(?P<double>[^"$`]+)"'  # "value", with no variable or command in it
+    r"""|(?P<bare>(?:\\.|[^\s'"$`;&|<>()\\])+))"""  # value
+)
+# These patterns find a value with a name. The name decides whether the value is a secret.
 _NAMED = [
+    # NAME=value, --name=value or name = 'value'
     re.compile(rf"""(?<![\w$.-])[-.]*(?P<name>[A-Za-z_][\w.-]*)(?:=(?!=)| ?= (?=['"])){_VALUE}"""),
+    # --password value
     re.compile(rf"(?<!\S)--(?!no-|ask-)(?P<name>[\w-]*(?:pass\w*|token|secret|key)) +(?!-|\d*[<>]){_VALUE}"),
+    # -H 'X-Api-Key: value'
     re.compile(
         r"""(?:-H|--header) *['"](?P<name>[\w-]+): *(?! |Bearer |Basic |[Tt]oken )(?P<bare>[^'"$`]+)"""
     ),
+    # "name": "value"
     re.compile(r""""(?P<name>[\w.-]+)\\?" *: *\\?"(?P<double>[^"$`]+?)(?=\\?")"""),
 ]
+# This finds a secret in a sentence, as in "the password is x" or "token: x". 密码 is Chinese for password.
 _IN_PROSE = re.compile(
     r"(?i)(?:pass(?:word|wd)|token|secret|api.?key|密码)(?: *[:=：] *| is )(?!\$|\(not )(\S+)"
 )
+_OTHER_ARGUMENTS = r"(?:(?:[^|;&\n]|\\\n)*?\s)?"  # any words of the same command
 # The text gives these secrets no name, so each pattern has the name of the variable to use.
 _UNNAMED = {
+    # https://user:secret@host
     "URL_PASSWORD": r"://[^\s/:@]*:(?P<bare>[^\s/$`'\"][^\s/'\"]*)@",
+    # Bearer secret, or Authorization: Basic secret
     "AUTH_TOKEN": r"(?:\bBearer|Authorization: *(?:Basic|[Tt]oken)) +(?P<bare>[\w.~+/=-]{6,})",
-    "MYSQL_PASSWORD": rf"\b(?:mysql|mariadb)[\w-]*\s(?:(?:[^|;&\n]|\\\n)*?\s)?-p{_VALUE}",
+    # mysql -psecret
+    "MYSQL_PASSWORD": rf"\b(?:mysql|mariadb)[\w-]*\s{_OTHER_ARGUMENTS}-p{_VALUE}",
+    # sshpass -p secret
     "SSH_PASSWORD": rf"\bsshpass\s+-p\s*{_VALUE}",
-    "REDIS_PASSWORD": rf"\bredis-cli\s(?:(?:[^|;&\n]|\\\n)*?\s)?-a\s*{_VALUE}",
-    "CURL_PASSWORD": r"\bcurl\s(?:(?:[^|;&\n]|\\\n)*?\s)?(?:-u|--user)[ =]*['\"]?[^\s:'\"]+:"
+    # redis-cli -a secret
+    "REDIS_PASSWORD": rf"\bredis-cli\s{_OTHER_ARGUMENTS}-a\s*{_VALUE}",
+    # curl -u user:secret
+    "CURL_PASSWORD": rf"\bcurl\s{_OTHER_ARGUMENTS}(?:-u|--user)[ =]*['\"]?[^\s:'\"]+:"
     r"(?P<bare>[^\s'\"$`;&|]+)",
     "SLACK_HOOK": r"hooks\.slack\.com/services/(?P<bare>[\w/]+)",
+    # the secret that follows an access key of AWS (AKIA...) or Alibaba Cloud (LTAI...)
     "SECRET_KEY": r"""\b(?:AKIA|LTAI)\w{12,}['"]?(?:,\s*['"]|:|\s+-[kp]\s+['"]?)(?P<bare>[\w/+]{20,})""",
     "ACCESS_KEY": r"\b(?P<bare>(?:AKIA|LTAI)[\w-]{12,})",
+    # a token of GitHub (ghp_...), GitLab (glpat-...), Slack (xoxb-...) or Stripe (sk_live_...)
     "API_TOKEN": r"\b(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk[-_]live[-_])[\w-]{12,})",
 }
 _PATTERNS = [*(("", each) for each in _NAMED), *((name, re.compile(each)) for name, each in _UNNAMED.items())]
-# These only look like values: a field of a format string, a pattern, or the other side of a join.
-_NO_VALUE = re.compile(r"%s?|\{[^{}]*\}|\?|\[\^.*|\.[*+].*|[A-Za-z]\w?\.\w*(?:token|secret|key|password)")
+# These texts stand where a value would be, but are not values.
+_NOT_A_VALUE = re.compile(
+    r"%s?|\{[^{}]*\}|\?"  # a placeholder: %s, {name} or ?
+    r"|\[\^.*|\.[*+].*"  # a regular expression: [^&]+ or .*
+    r"|[A-Za-z]\w?\.\w*(?:token|secret|key|password)"  # the column b.token in a.token=b.token
+)
 NOT_COPIED = "(not copied)"
 _SHORTEST_SEARCHED = 6  # A shorter secret would also be found inside ordinary words.
 
@@ -64,6 +95,7 @@ def holds_secret(text: str) -> bool:
 
 def without_secrets(text: str) -> str:
     """Replace the secrets in a description or a comment, where nothing needs their values."""
+    # Insert a reference first, because the later patterns skip references but could match NOT_COPIED.
     text = replace_secrets(text, lambda name, value: "${env:_}").replace("${env:_}", NOT_COPIED)
     return _IN_PROSE.sub(lambda found: found[0].removesuffix(found[1]) + NOT_COPIED, text)
 
@@ -76,8 +108,9 @@ class Credentials:
 
     def reference(self, name: str, value: str) -> str:
         """Return the `${env:NAME}` for a secret. A number is added if another secret has the name."""
+        # Make a valid variable name: db-pass becomes db_pass, and 2fa becomes _2fa.
         stem = re.sub(r"\W+|^(?=\d)", "_", name, flags=re.ASCII)
-        if stem == "PWD":  # every shell sets that one
+        if stem == "PWD":  # Every shell sets PWD to the current folder.
             stem = "PASSWORD"
         variable = stem
         number = 1
@@ -87,11 +120,12 @@ class Credentials:
         return f"${{env:{variable}}}"
 
     def conceal(self, text: str) -> str:
-        """Replace the secrets in a command: those that its own text reveals, and those found earlier."""
+        """Replace the secrets that the patterns find in a command, and repeats of earlier secrets."""
         text = replace_secrets(text, lambda name, value: self.reference(name.upper(), value))
         return self.conceal_repeats(text, self._values)
 
     def conceal_repeats(self, text: str, variables: Iterable[str]) -> str:
+        """Replace the values of these variables wherever they appear, unless they may be ordinary words."""
         for variable in variables:
             value = self._values.get(variable, "")
             if len(value) >= _SHORTEST_SEARCHED and any(not character.islower() for character in value):
@@ -112,7 +146,8 @@ def passed_on(variables: Iterable[str]) -> dict[str, str]:
 
 
 def is_named_as_secret(name: str, value: str) -> bool:
-    if _SWITCH.fullmatch(value) or _NO_VALUE.fullmatch(value) or _ABOUT_A_SECRET.search(name):
+    """Return whether the name suggests a secret, and the value can be one."""
+    if _EMPTY_OR_BOOLEAN.fullmatch(value) or _NOT_A_VALUE.fullmatch(value) or _ABOUT_A_SECRET.search(name):
         return False
     if name.upper() == "PWD" and value.startswith(("/", "~", ".")):
         return False
@@ -132,7 +167,7 @@ def replace_secrets(text: str, replacement: Callable[[str, str], str]) -> str:
         group = next(each for each in ("single", "double", "bare") if groups.get(each))
         name = groups.get("name")
         value = found[group]
-        if "${env:" in value or _NO_VALUE.fullmatch(value):
+        if "${env:" in value or _NOT_A_VALUE.fullmatch(value):
             return found[0]
         if name is None or is_named_as_secret(name, value):
             new = replacement(name or default_name, value)

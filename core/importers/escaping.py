@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import zip_longest
 
 from dawnline.core.common.env_references import ENV_REFERENCE, shown
 from dawnline.core.common.errors import UsageError
@@ -11,8 +12,15 @@ from dawnline.core.common.shell_quotes import QUOTING
 _QUOTING_OR_REFERENCE = re.compile(f"{QUOTING.pattern} | (?P<bare>{ENV_REFERENCE.pattern})", QUOTING.flags)
 
 
+def split_at_references(text: str) -> list[tuple[str, str]]:
+    """Return each piece of plain text with the variable after it: `a${env:X}b` gives (a, X) and (b, "")."""
+    parts = ENV_REFERENCE.split(text)  # Plain texts and variables alternate in this list.
+    return list(zip_longest(parts[::2], parts[1::2], fillvalue=""))
+
+
 def as_command(text: str) -> str:
     """Escape text for `shell`. There, Dawnline reads only `$${` and `${env:`, and leaves `${name}` alone."""
+    # Add one $ to each $${ and to each ${env:.
     return re.sub(r"(?<=\$)\$\{|\$\{(?=env:)", "$${", text)
 
 
@@ -24,8 +32,15 @@ def as_script(command: str) -> str:
         if not ENV_REFERENCE.search(text):
             return text
         if piece["single"]:
-            parts = enumerate(ENV_REFERENCE.split(text[1:-1]))
-            return "".join(f'"${{{part}}}"' if n % 2 else f"'{part}'" for n, part in parts if part)
+            # The shell expands nothing in single quotes, so 'a${env:X}b' becomes 'a'"${X}"'b'.
+            requoted = ""
+            for plain_text, variable in split_at_references(text[1:-1]):
+                if plain_text:
+                    requoted += f"'{plain_text}'"
+                if variable:
+                    requoted += f'"${{{variable}}}"'
+            return requoted
+        # A variable outside all quotes gets double quotes, so that the shell does not split its value.
         return ENV_REFERENCE.sub(r'"${\1}"' if piece["bare"] else r"${\1}", text)
 
     return shown(_QUOTING_OR_REFERENCE.sub(with_plain_variables, command))
@@ -33,7 +48,7 @@ def as_script(command: str) -> str:
 
 def as_value(text: str, known: Collection[str]) -> str | None:
     """Escape text for `params` or `env`. Return None if that is impossible: `$bizdate` has no escape."""
-    escaped = re.sub(r"\$(?=[{\[])", "$$", text)
+    escaped = re.sub(r"\$(?=[{\[])", "$$", text)  # ${ becomes $${, and $[ becomes $$[.
     try:
         names = [part for part in parse_expression(escaped) if isinstance(part, NameExpression)]
         for part in names:

@@ -39,7 +39,7 @@ class ExistingProject:
 
 
 def read_existing(root: Path) -> ExistingProject:
-    """Read the folder. Raise ProjectError if it has mistakes, which an import would confuse with its own."""
+    """Read the folder. Raise ProjectError if it has mistakes, or they would later be blamed on the import."""
     if os.path.lexists(root) and not root.is_dir():
         raise UsageError(f"{root} is not a folder")
     if any(os.path.lexists(root / name) for name in (SETTINGS_FILE, "dawnline.yml")):
@@ -66,6 +66,7 @@ def _existing(
     for name, outputs, place in nodes:
         names.update(dict.fromkeys(map(fold, (name, *outputs)), name))
         file, _, line = place.rpartition(":")
-        if mark := mark_in("".join(lines_of(file)[int(line) - 1 : int(line)])):
+        line_with_name = "".join(lines_of(file)[int(line) - 1 : int(line)])  # empty if there is no such line
+        if mark := mark_in(line_with_name):
             marks[mark] = name
     return ExistingProject(root, settings, calendars, names, marks)

@@ -14,7 +14,8 @@ from dawnline.core.config.files import WORKFLOWS_FOLDER
 from dawnline.core.importers.existing_project import ExistingProject
 from dawnline.core.importers.source_comments import SourceComment
 
-_KEYWORDS = ("self", "children")  # `previous` could not name such a node
+_KEYWORDS = ("self", "children")  # These have a meaning in `previous`, so no node may have them as a name.
+_NOT_ALLOWED_IN_NAME = re.compile(r"[\s@/=:,，、【［]+")  # The last four are Chinese commas and brackets.
 _LONGEST_NAME = 128
 _LONGEST_STEM = 50  # At four bytes a character, this is within any file system's limit.
 
@@ -76,10 +77,12 @@ class Proposal:
         return list(dict.fromkeys((*self.warnings, *shared)))
 
     def leave_out(self, earlier: str) -> None:
+        """Report that a job is not imported, because an earlier import wrote it as the node `earlier`."""
         self.warn_of(earlier, "left out, since the project has them from an earlier import")
 
     def add_version(self, earlier: str, mark: SourceComment, place: str) -> NewNode:
         """Return a node for a job that changed at its source. It is paused, or the job would run twice."""
+        # Cutting 8 characters leaves room for a suffix such as _2.
         name = _first_free(earlier[: _LONGEST_NAME - 8], lambda each: fold(each) in self._nodes)
         self._nodes[fold(name)] = name
         advice = f"delete {earlier!r}, give its name and outputs to {name!r}, and remove `paused`"
@@ -95,8 +98,9 @@ class Proposal:
     def claim_name(self, wanted: str, place: str, *, is_invented: bool = False) -> str:
         """Reserve a valid, free node name. If `is_invented`, do not warn that the name got a number."""
         wanted = unicodedata.normalize("NFC", wanted)
+        # Unicode's category C holds the control characters and other invisible ones.
         characters = ("_" if unicodedata.category(each)[0] == "C" else each for each in wanted.strip())
-        valid = re.sub(r"[\s@/=:,，、【［]+", "_", "".join(characters)).lstrip("-")[:_LONGEST_NAME] or "node"
+        valid = _NOT_ALLOWED_IN_NAME.sub("_", "".join(characters)).lstrip("-")[:_LONGEST_NAME] or "node"
         name = _first_free(valid, lambda each: fold(each) in self._nodes or fold(each) in _KEYWORDS)
         if other := self.existing.nodes.get(fold(valid)):
             self.warn(

@@ -7,20 +7,22 @@ from itertools import groupby
 from dawnline.core.common.cron import parse_cron
 from dawnline.core.common.dates import WEEKDAYS
 
-_NUMBERS = re.compile(r"[0-9]+(?:,[0-9]+)*")
+_NUMBERS = re.compile(r"[0-9]+(?:,[0-9]+)*")  # 1 or 1,15
 
 
 def friendly_schedule(cron: str) -> str:
     """Return a form such as `daily 02:00`, or else the cron itself. Raise UsageError if it is invalid."""
     times = parse_cron(cron).times
     fields = cron.lower().replace("?", "*").split()
-    day, month, weekday, year = [*fields[2 if len(fields) == 5 else 3 :], "*"][:4]
+    day_fields = fields[2:] if len(fields) == 5 else fields[3:]
+    day, month, weekday, year = [*day_fields, "*"][:4]  # The year is optional.
     if (month, year) != ("*", "*"):
         return cron
     if day == weekday == "*":
         return _every_day(times) or cron
     if len(times) == 1 and day == "*" and (names := _weekday_names(weekday)):
         return f"weekly {names} {_clock(times[0])}"
+    # The days must be numbers, or `l` for the last day of the month.
     if len(times) == 1 and weekday == "*" and _NUMBERS.fullmatch(day.replace("l", "0")):
         days = ("last" if each == "l" else each.lstrip("0") for each in day.split(","))
         return f"monthly {','.join(days)} {_clock(times[0])}"
@@ -40,7 +42,9 @@ def cron_field(values: Collection[int], whole: range, *, starred: bool = True) -
         return f"*/{step}"
     if step > 1 and len(ordered) > 4 and ordered == list(range(ordered[0], ordered[-1] + 1, step)):
         return f"{ordered[0]}-{ordered[-1]}/{step}"
-    runs = ([value for _, value in run] for _, run in groupby(enumerate(ordered), lambda p: p[1] - p[0]))
+    # In a run of consecutive numbers, each number minus its position is the same.
+    groups = groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])
+    runs = ([value for _, value in group] for _, group in groups)
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs)
 
 
@@ -55,6 +59,7 @@ def exact_duration(seconds: float) -> str:
 
 
 def _every_day(times: tuple[int, ...]) -> str | None:
+    """Return `daily`, `hourly` or `every` for these times of day, or None if none of those fits."""
     if len(times) == 1:
         return f"daily {_clock(times[0])}"
     step = times[1] - times[0]
@@ -62,8 +67,8 @@ def _every_day(times: tuple[int, ...]) -> str | None:
         return None
     if step == 3600:
         return f"hourly {_clock(times[0])[2:]}" if times[0] else "hourly"
-    is_even = step % 3600 == 0 or (step % 60 == 0 and 3600 % step == 0) or 60 % step == 0
-    return f"every {exact_duration(step)}" if is_even and not times[0] else None
+    is_valid_interval = step % 3600 == 0 or (step % 60 == 0 and 3600 % step == 0) or 60 % step == 0
+    return f"every {exact_duration(step)}" if is_valid_interval and not times[0] else None
 
 
 def _weekday_names(field: str) -> str | None:

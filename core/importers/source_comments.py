@@ -26,6 +26,7 @@ def mark_of(content: object, *traits: object) -> SourceComment:
 
 
 def mark_in(line: str) -> SourceComment | None:
+    """Return the mark in a comment such as `# imported: 1a2b3c4d-5e6f7a8b`, if the line has one."""
     found = re.search(rf"{_COMMENT} (\w+)((?:-\w+)*)", line)
     return found and SourceComment(found[1], tuple(found[2].split("-")[1:]))
 

@@ -22,7 +22,7 @@ _KEY_ORDER = (
     *("params", "env", "outputs", *_RUN_KEYS),
 )
 _ONE_LINE_WIDTH = 96
-_PLAIN_START = re.compile(r"[\w/$]|\.+/")
+_PLAIN_START = re.compile(r"[\w/$]|\.+/")  # Text that starts like name, /path, $x or ./run needs no quotes.
 # ruamel.yaml follows YAML 1.2. A YAML 1.1 parser would also take these for booleans or numbers.
 _TYPED_IN_YAML_1_1 = re.compile(r"(?i:yes|no|on|off)|[\d_:.]+")
 
@@ -72,7 +72,10 @@ def _keys_to_write(keys: Mapping[str, Any], timezone: str) -> dict[str, Any]:
 
 
 def _shared_keys(nodes: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Return the file's `defaults`. Every node must have such a key, because a node cannot unset one."""
+    """Return the file's `defaults`: the values that most nodes share.
+
+    A key becomes a default only if every node sets it, because a node cannot remove a default.
+    """
     defaults: dict[str, Any] = {}
     for key in (*_SCHEDULE_KEYS, *_RUN_KEYS):
         if all(key in node for node in nodes):
@@ -87,6 +90,7 @@ def _shared_keys(nodes: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _without(keys: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keys whose values differ from `defaults`."""
     own = {key: value for key, value in keys.items() if defaults.get(key) != value}
     if isinstance(own.get("env"), Mapping):
         own["env"] = _without(own["env"], defaults.get("env", {}))

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from dawnline.core.common.errors import UsageError
 from dawnline.core.config.keys.values import Zone
 
-_JAVA_OFFSET = re.compile(r"(?:GMT|UTC)?([+-])([0-9]{1,2})(?::?([0-9]{2}))?")
+_JAVA_OFFSET = re.compile(r"(?:GMT|UTC)?([+-])([0-9]{1,2})(?::?([0-9]{2}))?")  # GMT+8 or +05:30
 # The zone database has fixed offsets only for whole hours. These zones keep one offset all year.
 _BY_OFFSET = {
     "+3:30": "Asia/Tehran",
@@ -47,6 +47,7 @@ def machine_zone() -> str | None:
     """Return this machine's zone, or None if the zone database has no name for it."""
     for text in _machine_settings():
         with suppress(UsageError):
+            # Keep only the name from a path such as /usr/share/zoneinfo/Asia/Tokyo.
             zone = read_zone(re.sub(r"^:|.*zoneinfo[^/]*/(?:posix/)?", "", text))
             return "UTC" if zone == "Etc/UTC" else zone
     return None

@@ -16,7 +16,7 @@ METADATA_KEY = "dawnline_form"
 
 
 class Form:
-    """An annotation that leaves itself in pydantic's metadata, where the JSON Schema finds it."""
+    """Marks a type with its written form. The form is saved in pydantic's metadata for the JSON Schema."""
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         schema: Any
@@ -81,11 +81,11 @@ def keywords(*words: str) -> TextForm:
     return TextForm(f"one of {', '.join(words)}", any_case(*words), lambda: words)
 
 
-_LENGTH = rf"([0-9]+(\.[0-9]+)?\s*({any_case('ms', 'd', 'h', 'm', 's')})\s*)+"
-_CLOCK = "[0-9]{1,2}:[0-5][0-9](:[0-5][0-9])?"
-_SEXAGESIMAL = (60, 48 * 3600)  # YAML 1.1 reads 13:00 as 780
-_WEEKDAY = rf"({any_case('mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun')})[a-zA-Z]*"
-_FRIENDLY = any_case("daily", "hourly", "every", "weekly", "monthly", "manual")
+_LENGTH = rf"([0-9]+(\.[0-9]+)?\s*({any_case('ms', 'd', 'h', 'm', 's')})\s*)+"  # 1h30m
+_CLOCK = "[0-9]{1,2}:[0-5][0-9](:[0-5][0-9])?"  # 04:00 or 04:00:30
+_CLOCK_AS_NUMBER = (60, 48 * 3600)  # YAML 1.1 reads 13:00 as the number 780.
+_WEEKDAY = rf"({any_case('mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun')})[a-zA-Z]*"  # mon or Monday
+_SCHEDULE_WORD = any_case("daily", "hourly", "every", "weekly", "monthly", "manual")
 
 DURATION = TextForm("a duration, like 90s, 5m, 1h30m or 2d", f"0|{_LENGTH}", numbers=(0, 0))
 OFFSET = TextForm("an offset, like -24h", rf"[-+]?\s*(0|{_LENGTH})", numbers=(0, 0))
@@ -97,9 +97,9 @@ DATE = TextForm(
     numbers=(1_00_00, 9999_12_31),
     is_date=True,
 )
-TIME_OF_DAY = TextForm("a time, like 04:00", _CLOCK, numbers=_SEXAGESIMAL)
+TIME_OF_DAY = TextForm("a time, like 04:00", _CLOCK, numbers=_CLOCK_AS_NUMBER)
 COMMITTED = TextForm(
-    "a time, like 06:00, or :40 for every hour", f"{_CLOCK}|(:[0-5][0-9]){{1,2}}", numbers=_SEXAGESIMAL
+    "a time, like 06:00, or :40 for every hour", f"{_CLOCK}|(:[0-5][0-9]){{1,2}}", numbers=_CLOCK_AS_NUMBER
 )
 QUIET_HOURS = TextForm(
     "hours like 23:00-07:00, or none",
@@ -113,8 +113,10 @@ WEEKDAYS = TextForm(
 )
 SCHEDULE = TextForm(
     "a schedule, like daily 13:00, hourly, every 15m, weekly mon 03:00, monthly 1 03:00, manual, or cron",
-    # The parser reads full-width characters as plain ones, so the pattern allows all text that is not ASCII.
-    rf"({_FRIENDLY})(\s[\s\S]*)?|@[a-zA-Z]+|[^\sa-zA-Z]\S*(\s+\S+){{4,6}}|[\s\S]*[^\x00-\x7f][\s\S]*",
+    rf"({_SCHEDULE_WORD})(\s[\s\S]*)?"  # daily 13:00
+    r"|@[a-zA-Z]+"  # @hourly
+    r"|[^\sa-zA-Z]\S*(\s+\S+){4,6}"  # cron, with five to seven fields
+    r"|[\s\S]*[^\x00-\x7f][\s\S]*",  # any text that is not ASCII, as the parser accepts full-width characters
     examples=("daily 02:00", "hourly", "every 15m", "weekly mon 03:00", "monthly 1 03:00", "manual"),
 )
 PERCENTAGE = TextForm("a percentage, like 50%", r"[0-9.]+\s*%")

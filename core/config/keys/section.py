@@ -22,6 +22,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _read_blanks(cls, written: Any) -> Any:
+        """Remove each optional key that is blank, so its default applies. Other blanks become empty text."""
         if isinstance(written, YamlBlank):
             return {}
         if not isinstance(written, dict) or YamlBlank not in map(type, written.values()):

@@ -49,7 +49,7 @@ class CalendarSection(Section):
 
 
 def _channel_url(text: str) -> str:
-    """Check only the URL's form. Apprise checks it on sending: importing Apprise slows every command."""
+    """Check only the URL's form. Importing Apprise is slow, so the full check waits for the first alert."""
     if not (ENV_REFERENCE.search(check_references(text)) or re.match(r"\s*\w+://", text)):
         raise UsageError("expected an Apprise URL, like json://host/path, or ${env:NAME}")
     return text
@@ -109,7 +109,7 @@ _CommittedTime = Annotated[str, forms.COMMITTED]
 class BaselineSection(Section):
     """Holds the keys of one baseline.
 
-    BaselineReader checks that the required keys are there and parses `committed`, so that it can name lines.
+    BaselineReader checks the required keys and parses `committed`, so that each mistake gets its own line.
     """
 
     model_config = ConfigDict(json_schema_extra={"required": ["nodes", "committed"]})

@@ -91,15 +91,15 @@ def _output(text: str) -> str:
 
 def _file_path(text: str) -> str:
     """Refuse a URL, because it may hold a password or a token, which a deploy would store."""
-    if re.search(r"://|\?\w+=", text):
+    if re.search(r"://|\?\w+=", text):  # https://host/file or file?token=x
         raise UsageError("expected the path of a file, not a URL")
     return check_references(text)
 
 
 def _host(text: str) -> str:
-    if re.search(r"://|[@=]", text):
+    if re.search(r"://|[@=]", text):  # ftp://host, user@host or host=x
         raise UsageError("expected a host's name or address; a URL goes in 'url'")
-    if re.fullmatch(r"[^:]+:\d+", text):
+    if re.fullmatch(r"[^:]+:\d+", text):  # host:5432
         raise UsageError("give the port in 'port'")
     return check_references(text)
 

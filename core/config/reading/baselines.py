@@ -18,7 +18,7 @@ _REQUIRED_KEY_HINTS = {"nodes": "with at least one node", "committed": "like 06:
 
 
 class BaselineReader:
-    """Reads the baselines. After a mistake, its result is only good for finding more mistakes."""
+    """Reads the baselines. After a mistake the result is incomplete, and only helps to find more mistakes."""
 
     def __init__(self, nodes: Mapping[str, Node], channels: Mapping[str, Channel], report: Mistakes) -> None:
         self._nodes = nodes
@@ -36,6 +36,7 @@ class BaselineReader:
                 place, "a baseline is a name with keys, like daily: {nodes: [a], committed: 06:00}"
             )
             return None
+        # Work on a copy, because invalid keys are removed from it.
         written: YamlMapping = baselines[name].over()
         written.line = place.line
         for key, hint in _REQUIRED_KEY_HINTS.items():
@@ -83,6 +84,7 @@ class BaselineReader:
         return dict(writers) | {fold(name): [name] for name in self._nodes}
 
     def _committed(self, written: YamlMapping) -> tuple[int | None, dict[int, int]]:
+        """Return the daily committed time and the committed times by hour. At most one of the two is set."""
         times = written.get("committed")
         if isinstance(times, YamlMapping):
             return None, self._by_hour(times)

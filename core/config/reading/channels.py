@@ -10,7 +10,7 @@ from dawnline.core.config.reading.sections import read_section
 from dawnline.core.config.yaml_tree import YamlMapping
 from dawnline.core.model.definitions import Channel
 
-_URL_CHARACTER = re.compile("[/@]")
+_SIGN_OF_URL = re.compile("[/@]")
 
 
 def read_channels(file: SettingsFile, written: YamlMapping, report: Mistakes) -> dict[str, Channel]:
@@ -25,7 +25,7 @@ def read_notify(
     names = []
     for position, word in enumerate(words):
         place = written.place("notify", position)
-        if _URL_CHARACTER.search(word):
+        if _SIGN_OF_URL.search(word):
             report.add(
                 place, "notify: expected a channel's name; its URL goes under 'channels' in dawnline.yaml"
             )
@@ -39,22 +39,24 @@ def _channel(
 ) -> Channel | None:
     written = channels[name]
     place = channels.place(name)
-    is_short = not isinstance(written, YamlMapping)
-    if not name.strip() or any(map(_URL_CHARACTER.search, [name] if is_short else [name, *written])):
+    is_only_url = not isinstance(written, YamlMapping)
+    # A URL in the place of a name or a key must be refused here, or a later message would quote it.
+    if not name.strip() or any(map(_SIGN_OF_URL.search, [name] if is_only_url else [name, *written])):
         report.add(place, "channels: write a name without / or @, then the URL, like oncall: URL")
         report.skip(name)
         return None
-    if is_short:
+    if is_only_url:
         keys = YamlMapping(place.file, place.line)
         keys["url"] = written
         keys.sources["url"] = channels.sources[name]
     else:
         keys = written.over()
+    # If the URL is invalid, a stand-in takes its place, so that the other keys are still checked.
     section = read_section(ChannelSection, keys, report, url="json://")
     if section is None:
         report.skip(name)
         return None
-    url = conceal(section.url, ("channels", name) if is_short else ("channels", name, "url"))
+    url = conceal(section.url, ("channels", name) if is_only_url else ("channels", name, "url"))
     if "quiet_hours" in section.model_fields_set:
         quiet_hours = section.quiet_hours
     return Channel(name, url, quiet_hours)

@@ -17,7 +17,7 @@ from dawnline.core.interfaces.task_kind import TASK_KINDS, task_kind
 Model = TypeVar("Model", bound=Section)
 
 # These are the names that other schedulers use for our keys.
-_OTHER_WORDS = {
+_KEY_BY_SYNONYM = {
     **dict.fromkeys(("depends_on", "depends", "deps", "needs", "requires", "upstream", "parents"), "after"),
     **dict.fromkeys(("command", "cmd", "bash", "run"), "shell"),
     **dict.fromkeys(("tasks", "jobs"), "nodes"),
@@ -50,25 +50,29 @@ def read_section(
         report.add(written.place(*error["loc"]), _cause(model, error))
     for key in {str(error["loc"][0]) for error in errors if error["loc"]}.intersection(written):
         paths = [error["loc"] for error in errors if error["loc"][:1] == (key,)]
-        entries = {path[1] if len(path) > 1 else None for path in paths}
-        _drop(written, key, entries, report)
+        invalid_entries = {path[1] if len(path) > 1 else None for path in paths}
+        _drop(written, key, invalid_entries, report)
     try:
         return model.model_validate(stand_ins | written)
     except ValidationError:
         return None
 
 
-def _drop(written: YamlMapping, key: str, entries: set[str | int | None], report: Mistakes) -> None:
-    """Remove the invalid entries of a list or a mapping if they are independent, or else the whole key."""
+def _drop(written: YamlMapping, key: str, invalid_entries: set[str | int | None], report: Mistakes) -> None:
+    """Remove a key's invalid entries, or the whole key if its entries depend on each other.
+
+    An entry is a position in a list or a key of a mapping. None means that the whole value is invalid.
+    """
     value = dropped = written.pop(key)
     is_one_task = key in TASK_KINDS and not task_kind(key).has_independent_keys
-    if isinstance(value, YamlList) and None not in entries:
-        written[key] = value.without(entries)
-    elif isinstance(value, YamlMapping) and not is_one_task and entries <= value.keys():
-        written[key] = value.without(entries)
-        dropped = entries
-    declares = isinstance(value, YamlMapping) or likely(key, ("outputs", "nodes"), cutoff=0.7)
-    if declares and not is_one_task and key not in ("after", "env"):
+    if isinstance(value, YamlList) and None not in invalid_entries:
+        written[key] = value.without(invalid_entries)
+    elif isinstance(value, YamlMapping) and not is_one_task and invalid_entries <= value.keys():
+        written[key] = value.without(invalid_entries)
+        dropped = invalid_entries
+    # The removed text may declare names, such as nodes or pools. Their uses must not be reported as unknown.
+    may_declare_names = isinstance(value, YamlMapping) or likely(key, ("outputs", "nodes"), cutoff=0.7)
+    if may_declare_names and not is_one_task and key not in ("after", "env"):
         report.skip(f"{key} {dropped}")
 
 
@@ -95,7 +99,7 @@ def _cause(model: type[Section], error: ErrorDetails) -> str:
 @lru_cache(maxsize=1024)  # An anchor repeats its mistakes in every node that uses it.
 def _unknown_key(model: type[Section], key: str) -> str:
     keys = model.keys()
-    if (meant := _OTHER_WORDS.get(key)) in keys:
+    if (meant := _KEY_BY_SYNONYM.get(key)) in keys:
         return f"unknown key {key!r}; did you mean {meant!r}?"
     return unknown("key", key, keys)
 

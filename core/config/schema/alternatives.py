@@ -32,7 +32,10 @@ def _add(new: Schema, choices: list[Schema]) -> None:
 
 
 def _can_merge(one: Schema, other: Schema) -> bool:
-    """Merging is safe because each keyword that we use applies to one type and ignores the others."""
+    """Return whether two schemas have different types and share no keyword other than `type`.
+
+    Merging them is then safe, because each keyword that we use applies to one type and ignores the others.
+    """
     if not all(isinstance(each.get("type"), list) and "allOf" not in each for each in (one, other)):
         return False
     return set(one["type"]).isdisjoint(other["type"]) and one.keys() & other.keys() == {"type"}

@@ -32,6 +32,7 @@ def written_schema(model: type[Section]) -> Schema:
 
 class _Generator(GenerateJsonSchema):
     def generate_inner(self, schema: Any) -> Schema:
+        """Describe a value by its Form, if it has one."""
         match schema.get("metadata", {}).get(forms.METADATA_KEY):
             case (TextForm() as form) | Parsed(form=form):
                 return self._text(form)
@@ -64,7 +65,7 @@ class _Generator(GenerateJsonSchema):
         return section
 
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> Schema:
-        """A field's validator that states no form most likely accepts a short form, so allow any text."""
+        """Allow any text if a field's validator has no Form. Such a validator usually reads a short form."""
         inner = super().function_before_schema(schema)
         is_model_validator = "properties" in inner
         return inner if is_model_validator else either(inner, self._any_text())
@@ -84,11 +85,11 @@ class _Generator(GenerateJsonSchema):
         return self._any_text()
 
     def int_schema(self, schema: core_schema.IntSchema) -> Schema:
-        digits = _pattern(r"[-+]?[0-9][0-9_]*(\.0*)?", "a whole number")
+        digits = _pattern(r"[-+]?[0-9][0-9_]*(\.0*)?", "a whole number")  # 1_000 or 3.0
         return super().int_schema(schema) | {"type": ["integer", "string"], **digits}
 
     def float_schema(self, schema: core_schema.FloatSchema) -> Schema:
-        digits = _pattern(r"[-+]?[0-9_.]+([eE][-+]?[0-9]+)?", "a number")
+        digits = _pattern(r"[-+]?[0-9_.]+([eE][-+]?[0-9]+)?", "a number")  # 0.5 or 1e-3
         return super().float_schema(schema) | {"type": ["number", "string"], **digits}
 
     def bool_schema(self, schema: core_schema.BoolSchema) -> Schema:
@@ -117,10 +118,11 @@ class _Generator(GenerateJsonSchema):
         return False
 
     def sort(self, value: Schema, parent_key: str | None = None) -> Schema:
+        """Keep the keys in the order in which the models declare them."""
         return value
 
     def _of_type(self, annotation: Any) -> Schema:
-        # Pydantic takes no config for a bare model. The `None` does not reach the schema.
+        # Pydantic refuses a config for a model alone, so `| None` is added. `nullable_schema` drops the None.
         adapter: TypeAdapter[Any] = TypeAdapter(
             annotation | None, config=ConfigDict(arbitrary_types_allowed=True)
         )

@@ -19,6 +19,7 @@ from dawnline.core.importers.source_comments import SourceComment, mark_of
 from dawnline.core.importers.zones import machine_zone
 
 STANDARD_INPUT = "<stdin>"
+_ENDS_IN_DATE_FORMAT = re.compile(r"\bdate\b[^|;&]*\+\S*$")  # what is left of `date +%F` after cron cuts it
 _ADVICE = {
     "MAILTO": "no mail is sent: output goes to each attempt's log, and `notify` reports failures",
     "TZ": "TZ is passed to the commands, but as in cron it moves no schedule; for that, set `timezone`",
@@ -71,8 +72,8 @@ class _JobInContext:
     user: str | None
     command: str
     stdin: str
-    plain: dict[str, str]
-    concealed: dict[str, str]
+    plain: dict[str, str]  # the variables that are not secret
+    concealed: dict[str, str]  # the secret variables, each with a `${env:NAME}` in place of its value
 
 
 class _CrontabConverter:
@@ -86,9 +87,9 @@ class _CrontabConverter:
         name = "crontab" if file == STANDARD_INPUT else PurePath(file).stem.strip(". ") or "crontab"
         self._workflow = proposal.add_workflow(name, file)
         self._credentials = Credentials()
-        self._plain: dict[str, str] = {}
-        self._concealed: dict[str, str] = {}
-        self._seen: Counter[SourceComment] = Counter()
+        self._plain_variables: dict[str, str] = {}
+        self._secret_variables: dict[str, str] = {}
+        self._times_seen: Counter[SourceComment] = Counter()
         self._tasks: dict[SourceComment, _JobInContext] = {}
 
     def set_variable(self, variable: CronVariable) -> None:
@@ -98,14 +99,14 @@ class _CrontabConverter:
         if not VARIABLE_NAME.fullmatch(name):
             self._proposal.warn(place, f"{name!r} is left out: a shell cannot have a variable of that name")
             return
-        self._plain.pop(name, None)
-        self._concealed.pop(name, None)
+        self._plain_variables.pop(name, None)
+        self._secret_variables.pop(name, None)
         if is_secret(name, value) or self._credentials.conceal(value) != value:
-            self._concealed[name] = self._credentials.reference(name, value)
-            self._warn_about_secrets(self._concealed[name], place, f"{name} looks like a secret")
+            self._secret_variables[name] = self._credentials.reference(name, value)
+            self._warn_about_secrets(self._secret_variables[name], place, f"{name} looks like a secret")
             return
         if value or name not in ("MAILTO", "CRON_TZ"):
-            self._plain[name] = value
+            self._plain_variables[name] = value
         if value and name in _ADVICE:
             self._proposal.warn(place, _ADVICE[name])
         elif name == "CRON_TZ" and value not in ("", self._zone):
@@ -123,11 +124,16 @@ class _CrontabConverter:
         when = job.schedule or job.when
         # The mark leaves out the variables for secrets, because their numbers depend on the other lines.
         work = (user, ENV_REFERENCE.sub("", f"{command}\n{stdin}"))
-        facts = (when, work, sorted((self._plain | dict.fromkeys(self._concealed, "")).items()))
-        self._seen[mark_of(facts)] += 1  # cron runs a repeated line twice
-        place = (self._workflow.name, when, name_for(command))
-        mark = mark_of((facts, self._seen[mark_of(facts)]), work, place)
-        self._tasks[mark] = _JobInContext(job, user, command, stdin, dict(self._plain), dict(self._concealed))
+        variables = self._plain_variables | dict.fromkeys(self._secret_variables, "")
+        content = (when, work, sorted(variables.items()))
+        # Cron runs a repeated line twice, so each repeat gets its own mark.
+        self._times_seen[mark_of(content)] += 1
+        # A later import takes a job with the same work, or the same time and name, for a changed version.
+        time_and_name = (self._workflow.name, when, name_for(command))
+        mark = mark_of((content, self._times_seen[mark_of(content)]), work, time_and_name)
+        self._tasks[mark] = _JobInContext(
+            job, user, command, stdin, dict(self._plain_variables), dict(self._secret_variables)
+        )
 
     def add_jobs(self) -> None:
         proposal = self._proposal
@@ -149,6 +155,7 @@ class _CrontabConverter:
         job, command, stdin = task.job, task.command, task.stdin
         plain = {key: value for key, value in task.plain.items() if key != "CRON_TZ"}
         env = {key: as_value(value, proposal.variables) for key, value in plain.items()}
+        # The script itself exports each value that cannot be escaped for `env`.
         exported = {key: as_command(plain[key]) for key, value in env.items() if value is None}
         is_reboot = job.when.lower() == REBOOT
         script = script_of(command, stdin, plain.get("SHELL"), exported)
@@ -173,7 +180,7 @@ class _CrontabConverter:
             proposal.warn(place, f"@reboot cannot be scheduled, so {name!r} is a paused, manual placeholder")
         elif not job.schedule:
             proposal.warn(place, f"{job.when!r} never fires, so {name!r} is manual")
-        if stdin and re.search(r"\bdate\b[^|;&]*\+\S*$", command):
+        if stdin and _ENDS_IN_DATE_FORMAT.search(command):
             proposal.warn(place, rf"as in cron, the command of {name!r} ends at its first %; was \% meant?")
 
     def _warn_about_secrets(self, text: str, place: str, cause: str) -> None:

@@ -9,7 +9,10 @@ from dawnline.core.config.schedules import MACROS
 from dawnline.core.importers.readable_schedules import cron_field, friendly_schedule
 
 REBOOT = "@reboot"
-_ITEM = re.compile(r"(?:\*|([0-9]{1,4}|[a-z]+)(?:-([0-9]{1,4}|[a-z]+))?)(?:/([0-9]{1,4}))?")
+_ITEM = re.compile(
+    r"(?:\*|(?P<first>[0-9]{1,4}|[a-z]+)(?:-(?P<last>[0-9]{1,4}|[a-z]+))?)"  # *, 5, 1-5 or mon-fri
+    r"(?:/(?P<step>[0-9]{1,4}))?"  # /15
+)
 _LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _WEEK = range(7)
 
@@ -42,19 +45,21 @@ def schedule_of(written: str) -> str | None:
         written = MACROS[macro]
     texts = written.lower().split()
     minutes, hours, days, months, weekdays = map(_values, texts, _FIELDS)
-    weekdays = {day % 7 for day in weekdays}
-    is_possible = min(days) <= max(_LONGEST_MONTHS[month - 1] for month in months)
+    weekdays = {day % 7 for day in weekdays}  # Both 0 and 7 mean Sunday.
+    date_exists = min(days) <= max(_LONGEST_MONTHS[month - 1] for month in months)
     day = cron_field(days, _DAY.values, starred=False)
     weekday = cron_field(weekdays, _WEEK, starred=False)
-    if "*" not in (texts[2][0], texts[4][0]):  # A day must match only one of the two fields.
+    day_has_star = texts[2].startswith("*")
+    weekday_has_star = texts[4].startswith("*")
+    if not (day_has_star or weekday_has_star):  # Cron runs the job if either of the two fields matches.
         if "*" in (day, weekday):
             day = weekday = "*"
-        elif not is_possible:
+        elif not date_exists:
             day = "*"
-    elif not is_possible:
+    elif not date_exists:
         return None
-    elif "*" not in (day, weekday):  # A day must match both fields, and only a leading * says that.
-        if texts[2][0] == "*":
+    elif "*" not in (day, weekday):  # Both fields must match. To say so, one of them must start with *.
+        if day_has_star:
             day = _starred(days, _DAY.values)
         else:
             weekday = _starred(weekdays, _WEEK)
@@ -66,6 +71,7 @@ def schedule_of(written: str) -> str | None:
 
 
 def _starred(values: set[int], whole: range) -> str:
+    """Spell the values as a field that starts with a star, such as `*/10,5`."""
     step = next(step for step in range(2, len(whole) + 1) if values.issuperset(whole[::step]))
     return ",".join([f"*/{step}", *map(str, sorted(values.difference(whole[::step])))])
 
@@ -74,23 +80,23 @@ def _values(text: str, field: _CronField) -> set[int]:
     values: set[int] = set()
     for item in text.split(","):
         found = _ITEM.fullmatch(item)
-        if not found or not int(found[3] or 1):
+        if not found or not int(found["step"] or 1):
             raise _invalid(item or text, field)
         first, last = field.values[0], field.values[-1]
-        if found[1]:
-            first = _number(found[1], field)
-            if found[2]:
-                last = _number(found[2], field)
-            elif not found[3]:
+        if found["first"]:
+            first = _number(found["first"], field)
+            if found["last"]:
+                last = _number(found["last"], field)
+            elif not found["step"]:
                 last = first
-        if field is _WEEKDAY and first and not last:
+        if field is _WEEKDAY and first > 0 and last == 0:  # as in fri-sun
             last = 7
         if first > last:
             raise UsageError(
                 f"the {field.name} range {item!r} runs backwards, and versions of cron disagree about it;"
                 f" write it as {first}-{field.values[-1]},{field.values[0]}-{last}"
             )
-        values.update(range(first, last + 1, int(found[3] or 1)))
+        values.update(range(first, last + 1, int(found["step"] or 1)))
     return values
 
 

@@ -12,9 +12,13 @@ from dawnline.core.common.errors import Mistake, ProjectError
 from dawnline.core.importers.crontab.commands import LAUNCHERS, PREPARATIONS
 from dawnline.core.importers.crontab.lines import CronJob
 
+# This matches "root /bin/backup", but not "backup -v" or "backup > log".
 USER_COLUMN = re.compile(r"(?P<user>[A-Za-z_][\w.-]*\$?)\s+(?P<command>[^\s<>|&;#%-].*)")
 _USUAL_USERS = frozenset({"root", "nobody", "www-data", "apache", "postgres", "ubuntu", "ec2-user"})
-_LEGEND = re.compile(r"^\s*#.*(?:dow|\*)\s+user(?:-?name)?\s+command", re.MULTILINE | re.IGNORECASE)
+# This matches a comment that names the columns, such as "# m h dom mon dow user command".
+_HEADING_WITH_USER = re.compile(
+    r"^\s*#.*(?:dow|\*)\s+user(?:-?name)?\s+command", re.MULTILINE | re.IGNORECASE
+)
 
 
 class UserColumnGuess(NamedTuple):
@@ -28,24 +32,24 @@ def find_user_column(file: str, text: str, jobs: Sequence[CronJob]) -> UserColum
     path = PurePath(file)
     if path.parent.name == "cron.d" or path.parts[-2:] == ("etc", "crontab"):
         return UserColumnGuess(True)
-    splits = [found for job in jobs if (found := USER_COLUMN.fullmatch(job.rest))]
-    if len(splits) < len(jobs):
-        if any(found["user"] == "root" for found in splits):
+    matches = [found for job in jobs if (found := USER_COLUMN.fullmatch(job.rest))]
+    if len(matches) < len(jobs):
+        if any(found["user"] == "root" for found in matches):
             line = next(job.line for job in jobs if not USER_COLUMN.fullmatch(job.rest))
             cause = "other lines name a user, but this one does not; add one, or give --user"
             raise ProjectError([Mistake(file, line, cause)])
         return UserColumnGuess(False)
-    words = {found["user"] for found in splits}
-    programs = set(filter(_is_program, words))
-    if _LEGEND.search(text) or words & _USUAL_USERS:
+    sixth_fields = {found["user"] for found in matches}
+    programs = set(filter(_is_program, sixth_fields))
+    if _HEADING_WITH_USER.search(text) or sixth_fields & _USUAL_USERS:
         return UserColumnGuess(True)
     if any(not _is_user(word) for word in programs):
         return UserColumnGuess(False)
-    commands = (found["command"].split()[0] for found in splits)
+    seventh_fields = (found["command"].split()[0] for found in matches)
     is_command_next = all(
-        word.startswith(("/", "./", "~/", "[", "(")) or _is_program(word) for word in commands
+        word.startswith(("/", "./", "~/", "[", "(")) or _is_program(word) for word in seventh_fields
     )
-    return UserColumnGuess(is_command_next or any(map(_is_user, words - programs)), is_sure=False)
+    return UserColumnGuess(is_command_next or any(map(_is_user, sixth_fields - programs)), is_sure=False)
 
 
 def _is_program(word: str) -> bool:

@@ -12,6 +12,13 @@ from dawnline.core.importers.flowspec.fields import Fields
 from dawnline.core.importers.readable_schedules import exact_duration
 
 _PATH_KEYS = ("path", "filePath", "fileName", "file", "objectKey", "object", "ossPath", "ftpPath")
+_SCHEME = re.compile(r"^(\w+)://")  # oss://
+_PARTITION_PAIR = re.compile(
+    r"(\w+)\s*=\s*['\"]?"  # dt= or dt='
+    r"((?:\$\[[^]]*\]|[^/,'\"])+)"  # the value; a / or a comma ends it, except inside $[...]
+)
+_EMPTY_OR_EXISTS = re.compile(r"|(?:partition|file|path|object|dir|directory|folder)?exists?")
+_TIME_OF_DAY = re.compile(r"\b([01]?\d|2[0-3]):([0-5]\d)")  # 06:30
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +37,11 @@ def read_rule(command: str, code: str, datasource: Fields, warn: Callable[[str],
     if re.search("sync|realtime|task", rule.word("checkType")):
         raise UsageError("it checks a real-time sync task, and the export lacks the Kafka topic and group")
     path = rule.text(*_PATH_KEYS)
-    words = [rule.word("dataSourceType"), datasource.word("type"), *re.findall(r"^(\w+)://", path)]
-    words += re.findall("odps|maxcompute|osshdfs|hdfs|oss|ftp", rule.word("checkType") + command)
-    kind = next(filter(None, map(connection_type, words)), None if path or any(words) else "maxcompute")
+    # Several places may name the kind of data source. The first known name wins.
+    type_names = [rule.word("dataSourceType"), datasource.word("type"), *_SCHEME.findall(path)]
+    type_names += re.findall("odps|maxcompute|osshdfs|hdfs|oss|ftp", rule.word("checkType") + command)
+    default_kind = None if path or any(type_names) else "maxcompute"
+    kind = next(filter(None, map(connection_type, type_names)), default_kind)
     if kind is None:
         raise UsageError("its kind of data source is not one that Dawnline can check")
     if kind in ("maxcompute", "paimon", "postgres", "mysql"):
@@ -62,19 +71,20 @@ def _parse(code: str) -> Fields:
 
 def _partition(rule: Fields) -> dict[str, Any]:
     table = rule.text("table", "tableName")
-    qualified = rule.text("tableGuid").partition(".")[2]
+    qualified = rule.text("tableGuid").partition(".")[2]  # odps.shop.orders gives shop.orders.
     written = rule.raw.get("partitions") or rule.raw.get("partition") or []
     pairs: list[tuple[str, str]] = []
     for item in written if isinstance(written, list) else [written]:
         if isinstance(item, str):
-            pairs += re.findall(r"(\w+)\s*=\s*['\"]?((?:\$\[[^]]*\]|[^/,'\"])+)", item)
+            pairs += _PARTITION_PAIR.findall(item)
         elif isinstance(item, dict):
             each = Fields(item)
             if "value" in item:
                 pairs.append((each.text("name", "key"), each.text("value")))
             else:
                 pairs += [(column, each.text(column)) for column in item]
-    if not (table or qualified) or not pairs or not all(map(all, pairs)):
+    is_complete = all(column and value for column, value in pairs)
+    if not (table or qualified) or not pairs or not is_complete:
         raise UsageError("its rule names no table and partition")
     if len(dict(pairs)) < len(pairs):
         raise UsageError("it waits for several partitions, and a check waits for one")
@@ -84,20 +94,22 @@ def _partition(rule: Fields) -> dict[str, Any]:
 def _condition(rule: Fields) -> dict[str, Any]:
     condition = rule.part("condition")
     kind = condition.word("kind")
-    if re.search("modif|updat|chang", kind) and (minutes := _number(condition.raw, "minute|duration")):
+    is_about_changes = re.search("modif|updat|chang", kind)  # as in "notModified" or "noUpdate"
+    if is_about_changes and (minutes := _number(condition.raw, "minute|duration")):
         return {"unchanged_for": exact_duration(minutes * 60)}
-    if not re.fullmatch(r"|(?:partition|file|path|object|dir|directory|folder)?exists?", kind):
+    if not _EMPTY_OR_EXISTS.fullmatch(kind):
         raise UsageError(f"Dawnline cannot check its condition {condition.text('kind')}")
     return {}
 
 
 def _limits(rule: Fields, warn: Callable[[str], None]) -> dict[str, Any]:
+    """Return the keys that say how often the check tries, and when it gives up."""
     stop = rule.part("stopStrategy")
     settings = {"stop": stop.raw, "config": rule.raw.get("config")}
     keys: dict[str, Any] = {}
     if minutes := _number(settings, "interval"):
         keys["every"] = exact_duration(min(minutes, 30) * 60)
-    clocks = (re.search(r"\b([01]?\d|2[0-3]):([0-5]\d)", value) for _, value in _leaves(settings))
+    clocks = (_TIME_OF_DAY.search(value) for _, value in _leaves(settings))
     clock = next(filter(None, clocks), None)
     loops = _number(settings, "loop|times|count|checks")
     if clock and "loop" not in stop.word("kind"):
@@ -109,9 +121,9 @@ def _limits(rule: Fields, warn: Callable[[str], None]) -> dict[str, Any]:
     return keys
 
 
-def _number(tree: Mapping[str, Any], name: str) -> int:
+def _number(tree: Mapping[str, Any], key_pattern: str) -> int:
     """Find a number by a word in its key. DataWorks does not publish the exact names of these settings."""
-    values = (value for key, value in _leaves(tree) if re.search(name, key, re.IGNORECASE))
+    values = (value for key, value in _leaves(tree) if re.search(key_pattern, key, re.IGNORECASE))
     return next((int(value) for value in values if re.fullmatch("[0-9]{1,6}", value)), 0)
 
 

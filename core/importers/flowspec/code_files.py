@@ -37,23 +37,23 @@ class CodeFiles:
             return Code(with_lf(script.verbatim("content", "code")).removeprefix("\ufeff"))
         top = Path(os.path.realpath(document.top))
         for path in _candidates(document, node, (extension,) if extension else _OTHER_EXTENSIONS):
-            real = os.path.realpath(path) if os.path.isfile(path) else None
-            if real and real not in self._documents and Path(real).is_relative_to(top):
-                self.used.add(real)
+            real_path = os.path.realpath(path) if os.path.isfile(path) else None
+            if real_path and real_path not in self._documents and Path(real_path).is_relative_to(top):
+                self.used.add(real_path)
                 return Code(source_text(str(path), path.read_bytes), path.suffix)
         return Code()
 
 
 def _candidates(document: SpecDocument, node: Fields, extensions: tuple[str, ...]) -> Iterator[Path]:
+    """Yield the paths at which the different kinds of export keep a node's code, the most likely first."""
     folder = document.path.parent
-    written = node.part("script").text("path").replace("\\", "/").lstrip("/")
-    last = PurePosixPath(written).name
+    script_path = node.part("script").text("path").replace("\\", "/").lstrip("/")
+    script_name = PurePosixPath(script_path).name
     name = node.text("name", "id")
-    stems = [
-        folder / each for each in (written, last, name, f"{name}/{name}", f".{name}") if each.strip("./")
-    ]
-    if last:
-        stems.append(document.top / written)
+    relative_paths = (script_path, script_name, name, f"{name}/{name}", f".{name}")
+    stems = [folder / each for each in relative_paths if each.strip("./")]
+    if script_name:
+        stems.append(document.top / script_path)
     if len(document.spec.parts("nodes")) == 1:
         stems.append(folder / document.stem)
     for stem in stems:

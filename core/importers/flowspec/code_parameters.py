@@ -18,7 +18,8 @@ def for_sql(code: str, names: Mapping[str, str], dialect: str) -> tuple[str, lis
     def rewritten(mark: re.Match[str]) -> str:
         if mark[1] in names:
             return f"${{{names[mark[1]]}}}"
-        return f"${mark[0]}" if mark[1] is None or mark[1] in unknown else mark[0]
+        needs_escape = mark[1] is None or mark[1] in unknown  # `$${`, or a name that is not a parameter
+        return f"${mark[0]}" if needs_escape else mark[0]
 
     return NAME_MARK.sub(rewritten, code), list(dict.fromkeys(unknown))
 
@@ -28,17 +29,18 @@ def for_shell(code: str, names: Mapping[str, str]) -> str | None:
     if any(names.keys() & names_of(each) for each in quoted_documents(code)):
         return None
 
-    def rewritten(text: str, form: str) -> str:
-        return NAME_MARK.sub(lambda mark: form % names[mark[1]] if mark[1] in names else mark[0], text)
+    def rewritten(text: str, template: str) -> str:
+        return NAME_MARK.sub(lambda mark: template % names[mark[1]] if mark[1] in names else mark[0], text)
 
-    reopened = QUOTING.sub(
+    # The shell expands nothing in single quotes, so 'a${day}b' becomes 'a'"${day}"'b'.
+    requoted = QUOTING.sub(
         lambda piece: rewritten(piece[0], "'\"${%s}\"'") if piece["single"] else piece[0], code
     )
-    return rewritten(reopened, "${%s}")
+    return rewritten(requoted, "${%s}")
 
 
 def quoted_documents(script: str) -> list[str]:
-    """Return the script's quoted here-documents, in which the shell expands nothing."""
+    """Return the script's quoted here-documents, such as <<'END', in which the shell expands nothing."""
     return [piece[0] for piece in QUOTING.finditer(script) if re.match(r"""<<-?\s*['"\\]""", piece[0])]
 
 
@@ -60,15 +62,18 @@ def for_python(code: str, names: Mapping[str, str]) -> str | None:
     edits = []
     for node in ast.walk(module):
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
-            marks = (name for name in dict.fromkeys(names_of(node.value)) if name in names)
-            new_code = "".join(f""".replace("${{{name}}}", os.environ["{names[name]}"])""" for name in marks)
+            # A string that holds a parameter gets `.replace("${day}", os.environ["day"])` after it.
+            used = (name for name in dict.fromkeys(names_of(node.value)) if name in names)
+            new_code = "".join(f""".replace("${{{name}}}", os.environ["{names[name]}"])""" for name in used)
             start = end = node.end_col_offset or 0
-            whole = NAME_MARK.fullmatch(node.value)
-            if whole and new_code and node.lineno == node.end_lineno:
+            # A string that is only a parameter is replaced with `os.environ["day"]`.
+            only_parameter = NAME_MARK.fullmatch(node.value)
+            if only_parameter and new_code and node.lineno == node.end_lineno:
                 start = node.col_offset
-                new_code = f'os.environ["{names[whole[1]]}"]'
+                new_code = f'os.environ["{names[only_parameter[1]]}"]'
             if new_code:
                 edits.append(((node.end_lineno or 1) - 1, start, end, new_code))
+    # Edit from the end, so that each edit leaves the positions of the remaining ones valid.
     for line, start, end, new_code in sorted(edits, reverse=True):
         lines[line] = lines[line][:start] + new_code.encode() + lines[line][end:]
     if edits:
@@ -85,6 +90,7 @@ def _is_f_string_or_bytes(node: ast.AST) -> bool:
 
 
 def _must_be_first(statement: ast.stmt) -> bool:
+    """Return whether `import os` must come after this statement: a docstring or a `__future__` import."""
     if isinstance(statement, ast.ImportFrom):
         return statement.module == "__future__"
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

@@ -52,8 +52,8 @@ def propose_flowspec(existing: ExistingProject, paths: Sequence[Path], today: da
     nodes = [node for each in workflows for node in (*each.nodes, each.whole) if node]
     zones: dict[SpecNode, str | None] = {}
     _for_each(nodes, lambda node: zones.update({node: zone_of(node)}))
-    usual = Counter(filter(None, zones.values())).most_common(1)
-    usual_zone = usual[0][0] if usual else DEFAULT_ZONE
+    most_common = Counter(filter(None, zones.values())).most_common(1)
+    usual_zone = most_common[0][0] if most_common else DEFAULT_ZONE
     proposal = Proposal(existing, usual_zone)
     files = CodeFiles(export)
     proposal.warnings += warnings
@@ -105,7 +105,7 @@ class _ExportConverter:
         self._names: dict[SpecNode, str] = {}
         self._names_by_mark: dict[tuple[str, SourceComment], str] = {}  # by workflow and mark
         self._marks: dict[SpecNode, SourceComment] = {}
-        self._new: dict[SpecNode, NewNode] = {}
+        self._new_nodes: dict[SpecNode, NewNode] = {}
         self._parents = ParentFinder(proposal, self._index, self._names)
 
     def add(self, workflows: Sequence[SpecWorkflow], zones: dict[SpecNode, str]) -> None:
@@ -116,23 +116,25 @@ class _ExportConverter:
         _for_each((node for node in self._nodes if self._is_needed(node, awaited)), self._read)
         marks = set(self._marks.values())
         _for_each(self._marks, lambda node: self._choose_name(node, marks))
-        _for_each(self._new, lambda node: self._fill_node(node, zones[node]))
+        _for_each(self._new_nodes, lambda node: self._fill_node(node, zones[node]))
         for workflow in workflows:
-            members = [node for node in (*workflow.nodes, workflow.whole) if node and node in self._new]
+            members = [node for node in (*workflow.nodes, workflow.whole) if node and node in self._new_nodes]
             if members:
-                written = self._proposal.add_workflow(workflow.name, str(workflow.document.path)).nodes
-                written += [self._new[node] for node in members]
+                file_nodes = self._proposal.add_workflow(workflow.name, str(workflow.document.path)).nodes
+                file_nodes += [self._new_nodes[node] for node in members]
                 for node in members:
-                    self._link(node, written)
+                    self._link(node, file_nodes)
+                # A node may only refer to one outside the export. Looking it up creates a placeholder for it.
                 for node in workflow.nodes:
                     if referred_output(node, project):
                         edge = SpecEdge(EdgeType.NORMAL, node.id or node.name)
-                        self._parents.name_of(node, edge, written, zones[node])
+                        self._parents.name_of(node, edge, file_nodes, zones[node])
 
     def _is_needed(self, node: SpecNode, awaited: set[SpecNode | None]) -> bool:
         """Return whether to write a node.
 
-        A whole workflow becomes a node only if something waits for it, or may do so after a later import.
+        A whole workflow becomes a node only if another node waits for the workflow, now or after a later
+        import, or if the workflow has no nodes.
         """
         project = self._proposal.project
         if node is not node.workflow.whole:
@@ -141,27 +143,31 @@ class _ExportConverter:
         return is_awaited or not node.workflow.nodes or bool(set(outputs_of(node, project)) - {node.id})
 
     def _read(self, node: SpecNode) -> None:
+        """Find the node's code, and compute its mark."""
         self._code[node] = Code()
         if node is not node.workflow.whole and type_of(node).task != "virtual":
             self._code[node] = self._files.code_of(node.document, node.fields, type_of(node).extension)
         self._marks[node] = node_mark(node, self._code[node], self._edges[node], self._proposal.project)
 
     def _choose_name(self, node: SpecNode, marks: set[SourceComment]) -> None:
-        """Choose the node's name. The children of a changed node keep waiting for the version that runs."""
+        """Choose the node's name.
+
+        A node that changed since an earlier import gets a paused copy. Its children use the earlier name.
+        """
         proposal, mark = self._proposal, self._marks[node]
         if name := proposal.existing.marks.get(mark):
             proposal.leave_out(name)
         elif name := self._names_by_mark.get((node.workflow.name, mark)):
             proposal.warn_of(name, "in the export more than once, and imported once")
         elif name := proposal.existing.earlier_version(mark, marks):
-            self._new[node] = proposal.add_version(name, mark, node.place)
+            self._new_nodes[node] = proposal.add_version(name, mark, node.place)
         else:
             name = proposal.claim_name(node.name, node.place)
-            self._new[node] = NewNode(name, mark, {})
+            self._new_nodes[node] = NewNode(name, mark, {})
         self._names[node] = self._names_by_mark[node.workflow.name, mark] = name
 
     def _fill_node(self, node: SpecNode, zone: str) -> None:
-        new = self._new[node]
+        new = self._new_nodes[node]
         settings = node.settings
 
         def warn(text: str) -> None:
@@ -196,7 +202,7 @@ class _ExportConverter:
 
     def _claim_output(self, output: str, node: SpecNode, warn: Callable[[str], None]) -> bool:
         """Reserve the output for the node, and return whether to write it in `outputs`."""
-        name = self._new[node].name
+        name = self._new_nodes[node].name
         producer = self._proposal.claim_output(output, name)
         if self._proposal.existing.marks.get(mark_of(fold(output))) == producer:
             warn(f"is what the placeholder {producer!r} stood for: delete it, and use this name instead")
@@ -223,22 +229,24 @@ class _ExportConverter:
         warn("is paused, since it was skipped in DataWorks")
         return {"paused": True}
 
-    def _link(self, node: SpecNode, beside: list[NewNode]) -> None:
-        """Write the node's `after` and `previous`. Placeholders for missing parents are added to `beside`."""
-        new = self._new[node]
+    def _link(self, node: SpecNode, file_nodes: list[NewNode]) -> None:
+        """Write the node's `after` and `previous`. Placeholders for missing parents join `file_nodes`."""
+        new = self._new_nodes[node]
         whole = node.workflow.whole
         after: list[str | None] = []
         previous: list[str | None] = []
         edges = [(node, edge) for edge in self._edges[node]]
         if node is whole and node.workflow.nodes:
+            # The node for a whole workflow waits for all the members, so it ends when they have ended.
             edges = [(node, edge) for _, edge in edges if edge.type is EdgeType.CHILDREN]
             after += [self._names.get(member) for member in node.workflow.nodes]
-        elif whole and node is not whole and self._is_first(node):
+        elif whole and node is not whole and self._is_first_in_workflow(node):
+            # The first members of a workflow take over the workflow's own dependencies.
             edges += [(whole, edge) for edge in self._edges[whole] if edge.type is not EdgeType.CHILDREN]
-        for holder, edge in edges:
-            parent = self._parents.name_of(holder, edge, beside, new.keys["timezone"])
-            if holder is not node and edge.type is EdgeType.SELF:
-                parent = self._names[holder]
+        for edge_owner, edge in edges:
+            parent = self._parents.name_of(edge_owner, edge, file_nodes, new.keys["timezone"])
+            if edge_owner is not node and edge.type is EdgeType.SELF:
+                parent = self._names[edge_owner]
             if edge.type is not EdgeType.NORMAL:
                 previous.append("self" if parent == self._names[node] else parent)
             elif parent != self._names[node]:
@@ -246,7 +254,7 @@ class _ExportConverter:
         new.keys["after"] = list(dict.fromkeys(filter(None, after)))
         new.keys["previous"] = list(dict.fromkeys(filter(None, previous)))
 
-    def _is_first(self, node: SpecNode) -> bool:
+    def _is_first_in_workflow(self, node: SpecNode) -> bool:
         """Return whether the node has no parent in its workflow. Then it waits for the workflow's parents."""
         edges = (edge for edge in self._edges[node] if edge.type is EdgeType.NORMAL)
         parents = (self._index.find(node, edge) for edge in edges)

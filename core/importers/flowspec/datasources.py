@@ -55,22 +55,23 @@ class Datasources:
     def _choose(self, source: str, kind: str, place: str) -> tuple[str, bool]:
         proposal = self._proposal
         settings = proposal.existing.settings
-        present = list(settings.connections.values()) if settings else []
+        existing = list(settings.connections.values()) if settings else []
         name = re.sub(r"[^\w.-]+", "_", source) or kind
-        fitting = [
-            each for each in present if fold(each.name) == fold(name) and _can_stand_for(each.type, kind)
+        matching = [
+            each for each in existing if fold(each.name) == fold(name) and _can_stand_for(each.type, kind)
         ]
-        fitting = fitting or [each for each in present if each.type == kind and not source]
-        if len(fitting) == 1:
-            return fitting[0].name, True
-        taken = {fold(each) for each in (*(each.name for each in present), *proposal.connections)}
+        matching = matching or [each for each in existing if each.type == kind and not source]
+        if len(matching) == 1:
+            return matching[0].name, True
+        taken = {fold(each.name) for each in existing} | set(map(fold, proposal.connections))
         while fold(name) in taken:
             name += f"_{kind}"
+        # The settings come from environment variables, whose names must be ASCII and not start with a digit.
         ascii_name = name if name.isascii() else f"{kind}_{len(self._chosen) + 1}"
         prefix = re.sub(r"\W+|^(?=\d)", "_", ascii_name).upper()
         keys = {"type": kind} | {key: f"${{env:{prefix}_{key.upper()}}}" for key in _SETTINGS[kind]}
         if settings:
-            entry = inline({name: keys})[1:-1]
+            entry = inline({name: keys})[1:-1]  # without the outer braces
             proposal.warn(
                 place, f"the project lacks a connection; add under `connections` in {SETTINGS_FILE}: {entry}"
             )
@@ -81,7 +82,7 @@ class Datasources:
         return name, True
 
 
-def _can_stand_for(present: str, wanted: str) -> bool:
+def _can_stand_for(existing: str, wanted: str) -> bool:
     """Return whether one type can do the work of another, as DuckDB for a warehouse or S3 for OSS."""
-    has, needs = CONNECTORS[present], CONNECTORS[wanted]
-    return (has.runs_sql or not needs.runs_sql) and set(has.checks) >= set(needs.checks)
+    offered, needed = CONNECTORS[existing], CONNECTORS[wanted]
+    return (offered.runs_sql or not needed.runs_sql) and set(offered.checks) >= set(needed.checks)

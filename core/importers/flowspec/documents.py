@@ -18,8 +18,9 @@ from dawnline.core.importers.flowspec.fields import Fields, with_references
 from dawnline.core.importers.source_text import source_text
 
 _EXTENSIONS = (".json", ".yaml", ".yml")
-_PROPERTIES = "dataworks.properties"
-_LISTS = ("workflows", "nodes", "flow", "dependencies", "depends")
+_PROPERTIES_FILE = "dataworks.properties"
+_LIST_KEYS = ("workflows", "nodes", "flow", "dependencies", "depends")
+_PROPERTY_LINE = re.compile(r"(?m)^[ \t]*([\w.]+)[ \t]*=[ \t]*(.*\S)")  # name = value
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,6 +35,7 @@ class SpecDocument:
 
     @property
     def stem(self) -> str:
+        """Return the file's name without its endings: `orders.spec.json` gives `orders`."""
         return re.sub(r"\.(?:spec|schedule|flow)$", "", self.path.stem).strip() or "imported"
 
 
@@ -63,7 +65,7 @@ class _RepeatedListError(Exception):
 
 
 def _refuse_repeats(keys: Iterable[object], line: int = 0) -> None:
-    for key, times in Counter(str(key) for key in keys if key in _LISTS).items():
+    for key, times in Counter(str(key) for key in keys if key in _LIST_KEYS).items():
         if times > 1:
             raise _RepeatedListError(key, line)
 
@@ -94,7 +96,7 @@ def read_export(paths: Sequence[Path]) -> Export:
             real = os.path.realpath(path)
             if real not in seen:
                 seen.add(real)
-                _read(path, given if is_folder else given.parent, export, is_named=not is_folder)
+                _read(path, given if is_folder else given.parent, export, is_given_by_user=not is_folder)
     return export
 
 
@@ -108,7 +110,8 @@ def _files_in(top: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names))
 
 
-def _read(path: Path, top: Path, export: Export, *, is_named: bool) -> None:
+def _read(path: Path, top: Path, export: Export, *, is_given_by_user: bool) -> None:
+    """Add the file's documents to the export. A file that the user gave by name must hold a workflow."""
     try:
         if path.suffix.lower() == ".zip":
             raise ProjectError(
@@ -121,7 +124,7 @@ def _read(path: Path, top: Path, export: Export, *, is_named: bool) -> None:
     for tree in trees or [None]:
         if cause := _why_not_a_workflow(tree):
             mistake = Mistake(str(path), 0, f"not a FlowSpec workflow: {cause}")
-            export.unknown_files.append(UnknownFile(path, mistake, is_fatal=is_named))
+            export.unknown_files.append(UnknownFile(path, mistake, is_fatal=is_given_by_user))
         else:
             spec = with_references(tree.get("spec", tree))
             export.documents.append(SpecDocument(path, top, Fields(tree), spec, _properties(path, top)))
@@ -144,6 +147,7 @@ def _parse(path: Path, text: str) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         place, cause = syntax_mistake(str(path), text, error)
         line = place.line
+        # Without quotes, YAML reads {{name}} as a mapping whose key is a mapping.
         if "unhashable" in cause:
             cause += '; put a reference in quotes: "{{name}}"'
         if extension not in _EXTENSIONS and not re.search(r"(?m)^(?:kind|spec):", text):
@@ -178,7 +182,7 @@ def _properties(path: Path, top: Path) -> dict[str, str]:
     """Return the values for placeholders such as ${projectIdentifier}. The nearest file wins."""
     values: dict[str, str] = {}
     for folder in reversed(path.relative_to(top).parents):
-        if (file := top / folder / _PROPERTIES).is_file():
+        if (file := top / folder / _PROPERTIES_FILE).is_file():
             text = source_text(str(file), file.read_bytes)
-            values.update(re.findall(r"(?m)^[ \t]*([\w.]+)[ \t]*=[ \t]*(.*\S)", text))
+            values.update(_PROPERTY_LINE.findall(text))
     return values

@@ -112,11 +112,11 @@ class _LayoutReader:
         self.workflows: list[SpecWorkflow] = []
         self.warnings: list[str] = []
         self.dependencies: list[tuple[SpecDocument, Fields, dict[str, SpecNode]]] = []
-        self._by_folder: dict[Path, list[SpecWorkflow]] = {}
-        self._by_id: dict[tuple[str, str], SpecWorkflow] = {}
-        self._fallback_workflows: dict[Path, SpecWorkflow] = {}
-        self._containers: dict[Path, str] = {}
-        self._all_nodes: dict[str, SpecNode] = {}
+        self._by_folder: dict[Path, list[SpecWorkflow]] = {}  # workflows whose nodes are in other files
+        self._by_id: dict[tuple[str, str], SpecWorkflow] = {}  # by name and id
+        self._fallback_workflows: dict[Path, SpecWorkflow] = {}  # for nodes that belong to no workflow
+        self._containers: dict[Path, str] = {}  # the name of each loop or branch, by the folder of its steps
+        self._all_nodes: dict[str, SpecNode] = {}  # by name and by id
 
     def add(self, document: SpecDocument) -> None:
         spec = document.spec
@@ -139,6 +139,7 @@ class _LayoutReader:
         self._collect_dependencies(document, spec, nodes)
 
     def attach(self, document: SpecDocument, entry: Fields, nodes: dict[str, SpecNode]) -> None:
+        """Give the entry's dependencies to the node that the entry names. Look in `nodes` first."""
         key = entry.target("nodeId")
         if node := nodes.get(key) or self._all_nodes.get(key):
             node.depends += entry.parts("depends")
@@ -148,7 +149,8 @@ class _LayoutReader:
     def _add_workflow(self, document: SpecDocument, fields: Fields) -> SpecWorkflow:
         name = fields.text("name")
         key = (name, fields.text("id"))
-        if all(key) and fields is document.spec and key in self._by_id:  # Each node has its own file.
+        # If each node has its own file, all those files repeat the workflow's name and id.
+        if all(key) and fields is document.spec and key in self._by_id:
             return self._by_id[key]
         workflow = SpecWorkflow(document, name or document.stem, fields, is_named=bool(name))
         self._by_id[key] = workflow
@@ -161,11 +163,17 @@ class _LayoutReader:
         """Return the workflow whose folder holds the node's file. Nodes outside all of them share one."""
         folder = _folder(document)
         for each in (folder, *folder.parents):
-            if homes := self._by_folder.get(each):
-                steps = {part for node in document.spec.parts("nodes") for part in _script_path_parts(node)}
-                named = [home for home in homes if home.name in (*steps, *folder.relative_to(each).parts)]
-                if named or len(homes) == 1:
-                    return (named or homes)[0]
+            if candidates := self._by_folder.get(each):
+                path_parts = {
+                    part for node in document.spec.parts("nodes") for part in _script_path_parts(node)
+                }
+                named = [
+                    workflow
+                    for workflow in candidates
+                    if workflow.name in (*path_parts, *folder.relative_to(each).parts)
+                ]
+                if named or len(candidates) == 1:
+                    return (named or candidates)[0]
         top = Path(os.path.abspath(document.top))
         if top not in self._fallback_workflows:
             self._fallback_workflows[top] = SpecWorkflow(document, document.stem, Fields(), is_named=False)
@@ -192,11 +200,12 @@ class _LayoutReader:
         return nodes
 
     def _collect_dependencies(self, document: SpecDocument, holder: Fields, nodes: list[SpecNode]) -> None:
+        """Save the dependencies for later, because they may name a node in a file that is not read yet."""
         by_key = {node.name: node for node in reversed(nodes)}
         by_key |= {node.id: node for node in reversed(nodes) if node.id}
         self._all_nodes.update(by_key)
         if len(nodes) == 1:
-            by_key[""] = nodes[0]
+            by_key[""] = nodes[0]  # A dependency that names no node belongs to the only one.
         entries = (*holder.parts("flow"), *holder.parts("dependencies"))
         self.dependencies += [(document, entry, by_key) for entry in entries]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from dawnline.core.common.errors import UsageError
 
-_REFERENCE = re.compile(r"\{\{\s*([^{}]+?)\s*\}\}")
-_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
+_REFERENCE = re.compile(r"\{\{\s*([^{}]+?)\s*\}\}")  # {{scripts.load}}
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")  # NUL, or half of a surrogate pair
 
 Declared = Mapping[tuple[str, str], dict[str, Any]]  # by section and id
 
@@ -48,7 +48,7 @@ class Fields:
             value = float(self.text(key) or 0)
         except ValueError:
             value = math.nan
-        if not abs(value) < 1e15:
+        if math.isnan(value) or abs(value) >= 1e15:
             raise UsageError(f"{key!r} should be a number, not {self.text(key)!r}")
         return value
 
@@ -81,14 +81,16 @@ class Fields:
         found = _REFERENCE.fullmatch(value.strip()) if isinstance(value, str) else None
         if not found:
             raise UsageError(f"{key!r} should hold objects, or references like {{{{scripts.load}}}}")
+        # The text before the dot may be a section, a part of the id, or a prefix that means nothing.
         prefix, _, rest = found[1].partition(".")
-        for place in ((_singular(prefix), rest), (section or key, found[1]), (section or key, rest)):
-            if place in self.declared:
-                return Fields(self.declared[place], self.declared)
+        for section_and_id in ((_singular(prefix), rest), (section or key, found[1]), (section or key, rest)):
+            if section_and_id in self.declared:
+                return Fields(self.declared[section_and_id], self.declared)
         raise UsageError(f"{key!r} refers to {found[0]}, which the file does not declare")
 
 
 def with_references(spec: Mapping[str, Any]) -> Fields:
+    """Wrap a document's `spec`, so that references to the objects that it declares can be followed."""
     return Fields(spec, dict(_declarations(spec)))
 
 
@@ -97,6 +99,7 @@ def is_reference(text: str) -> bool:
 
 
 def _declarations(sections: Mapping[str, Any], within: str = "") -> Iterator[tuple[tuple[str, str], Any]]:
+    """Yield each object that a reference can name, after its section and id."""
     for name, items in sections.items():
         if name == "artifacts" and isinstance(items, dict):
             yield from _declarations(items, "artifact")

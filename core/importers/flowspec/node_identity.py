@@ -20,7 +20,7 @@ def node_mark(node: SpecNode, code: Code, edges: Sequence[SpecEdge], project: st
     workflow = node.workflow
     values = [(each.text("name"), each.text("value")) for each in script.parts("parameters", "variable")]
     content = (
-        # A name that comes from the file is used only if the node has no code to identify it.
+        # A workflow name that was taken from the file's name counts only if the node has no code.
         workflow.name if workflow.is_named or (workflow.fields and not code.text) else "",
         (node.id, node.name, script.part("runtime").word("command")),
         conceal_code(code.text, "", Credentials()).split(),
@@ -29,6 +29,7 @@ def node_mark(node: SpecNode, code: Code, edges: Sequence[SpecEdge], project: st
         [value for value in values if not is_secret(*value)],
         [(edge.type, edge.node, edge.output) for edge in edges],
     )
+    # A later import takes a node with the same workflow and name, or the same id, for a changed version.
     traits: list[object] = [(workflow.name, node.name)]
     if node.id not in ("", node.name):
         is_unique = len(node.id) >= _SHORTEST_UNIQUE_ID and any(map(str.isdigit, node.id))

@@ -13,9 +13,12 @@ from dawnline.core.importers.flowspec.export_layout import SpecNode
 from dawnline.core.importers.flowspec.fields import Fields
 
 _SYSTEM_NAMES = {f"bdp.system.{name}": name for name in ("bizdate", "cyctime")}
-_BARE_FORMAT = re.compile(r"\$((?:yyyy|mm|dd)+)(?!\w)")
-_ARGUMENT = re.compile("[1-9][0-9]{0,2}")
-_FROM_PARENT = ("nodeoutput", "passthrough")
+_BARE_FORMAT = re.compile(r"\$((?:yyyy|mm|dd)+)(?!\w)")  # $yyyymmdd, with no braces
+_ARGUMENT = re.compile("[1-9][0-9]{0,2}")  # A script's arguments are named 1 to 999.
+_BEFORE_ARGUMENT_NUMBER = re.compile(r"^\$?0*(?=[1-9][0-9]*$)")  # the $ in $1, or the 0 in 01
+_ARGUMENT_VALUE = re.compile(r"(?:\$\[[^]]*\]|\$\{[^}]*\}|\S)+")  # has spaces only inside $[...] or ${...}
+_NAME_IN_BRACES = re.compile(r"\$\{([\w.]+)\}")  # ${region} or ${workflow.region}
+_FROM_PARENT = ("nodeoutput", "passthrough")  # the types of variable whose value a parent passes
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,43 +36,51 @@ def read_parameters(
 ) -> Parameters:
     """Convert the node's parameters. `known` holds the names that every node of the project has."""
     shared = _workflow_variables(node)
-    used = names_of(code)
+    used_names = names_of(code)
     own = _in_order(node.fields.part("script").parts("parameters", "variable"))
-    own |= {name: shared[name] for name in used if name in shared and name not in own}
-    found = Parameters(names={name: name for name in known} | _SYSTEM_NAMES)
+    own |= {name: shared[name] for name in used_names if name in shared and name not in own}
+    parameters = Parameters(names={name: name for name in known} | _SYSTEM_NAMES)
     inputs = node.fields.part("inputs").parts("variables", "variable") if _has_sections(node.fields) else []
-    passed = {each.text("inputName", "name") for each in inputs} - own.keys()
-    found.from_parents.extend(name for name in dict.fromkeys(used) if name in passed)
-    for written, variable in own.items():
-        is_argument = _ARGUMENT.fullmatch(written)
-        name = f"arg{written}" if is_argument else re.sub(r"\W|^(?=\d)", "_", written, flags=re.ASCII)
-        while name in found.values:
+    passed_by_parents = {each.text("inputName", "name") for each in inputs} - own.keys()
+    parameters.from_parents.extend(name for name in dict.fromkeys(used_names) if name in passed_by_parents)
+    for original_name, variable in own.items():
+        is_argument = _ARGUMENT.fullmatch(original_name)
+        name = (
+            f"arg{original_name}"
+            if is_argument
+            else re.sub(r"\W|^(?=\d)", "_", original_name, flags=re.ASCII)
+        )
+        while name in parameters.values:
             name += "_"
-        value = variable.verbatim("value") or shared.get(written, Fields()).verbatim("value")
-        value = re.sub(r"\$\{([\w.]+)\}", lambda mark: _shared_value(mark, shared), value)
-        visible = [*known, *found.values]
-        if variable.word("type") in _FROM_PARENT or passed.intersection(names_of(value)):
-            found.from_parents.append(written)
-            expression = as_value(value, visible)
-        elif is_secret(written, value) and not (value.startswith("$") and _is_expression(value, visible)):
+        value = variable.verbatim("value") or shared.get(original_name, Fields()).verbatim("value")
+        value = _NAME_IN_BRACES.sub(lambda mark: _shared_value(mark, shared), value)
+        visible_names = [*known, *parameters.values]
+        if variable.word("type") in _FROM_PARENT or passed_by_parents.intersection(names_of(value)):
+            parameters.from_parents.append(original_name)
+            expression = as_value(value, visible_names)
+        elif is_secret(original_name, value) and not (
+            value.startswith("$") and _is_expression(value, visible_names)
+        ):
             expression = credentials.reference(name.upper(), value)
-            wanted = variables_in(expression)[0]
-            warn(f"has a secret in {written!r}, which was not copied: set {wanted} where the engine runs")
-        elif (expression := _expression(value, visible)) is None:
-            expression = as_value(value, visible)
+            advice = f"set {variables_in(expression)[0]} where the engine runs"
+            warn(f"has a secret in {original_name!r}, which was not copied: {advice}")
+        elif (expression := _expression(value, visible_names)) is None:
+            expression = as_value(value, visible_names)
             if variable.word("type") != "constant" or expression is None:
-                found.unreadable.append(f"{written}={value}")
-        found.values[name] = expression or ""
+                parameters.unreadable.append(f"{original_name}={value}")
+        parameters.values[name] = expression or ""
         if not is_argument:
-            found.names[written] = name
-    return found
+            parameters.names[original_name] = name
+    return parameters
 
 
 def _has_sections(node: Fields) -> bool:
+    """Return whether `inputs` is divided into sections, such as `variables`. Otherwise it is one list."""
     return isinstance(node.raw.get("inputs"), dict)
 
 
 def _workflow_variables(node: SpecNode) -> dict[str, Fields]:
+    """Return the variables that a workflow's nodes share, as `name`, `workflow.name` and `workspace.name`."""
     holders = [node.document.spec, node.workflow.document.spec, node.workflow.fields]
     if node.workflow.whole and _has_sections(node.workflow.fields):
         holders.append(node.workflow.fields.part("inputs"))
@@ -92,7 +103,7 @@ def _shared_value(mark: re.Match[str], shared: dict[str, Fields]) -> str:
     variable = shared.get(mark[1])
     if variable is None or is_secret(mark[1], value := variable.verbatim("value")):
         return mark[0]
-    return re.sub(r"^\$(\w+)$", r"${\1}", value)
+    return re.sub(r"^\$(\w+)$", r"${\1}", value)  # $bizdate needs braces, because more text may follow it.
 
 
 def _in_order(variables: list[Fields]) -> dict[str, Fields]:
@@ -104,10 +115,11 @@ def _in_order(variables: list[Fields]) -> dict[str, Fields]:
     for position, variable in enumerate(variables, 1):
         name = variable.text("name", "id") or str(position)
         if name == "-" or variable.word("type") == "nokvvariableexpression":
-            words = re.findall(r"(?:\$\[[^]]*\]|\$\{[^}]*\}|\S)+", variable.text("value"))
+            words = _ARGUMENT_VALUE.findall(variable.text("value"))
             named |= {str(number): Fields({"value": word}) for number, word in enumerate(words, 1)}
         else:
-            named[re.sub(r"^\$?0*(?=[1-9][0-9]*$)", "", name)] = variable
+            named[_BEFORE_ARGUMENT_NUMBER.sub("", name)] = variable
+    # A missing argument gets an empty value, so that the later arguments keep their positions.
     numbers = [int(name) for name in named if _ARGUMENT.fullmatch(name)]
     return {str(number): Fields() for number in range(1, max(numbers, default=0) + 1)} | named
 

@@ -33,6 +33,13 @@ from dawnline.core.importers.yaml_text import inline
 _LONGEST_INLINE = 12  # lines of shell
 _PLACEHOLDERS_FOLDER = "placeholders"
 _EXTENSIONS = {"sql": ".sql", "hive": ".sql", "py": ".py", "shell": ".sh", "json": ".json"}
+_OTHER_INTERPRETER = re.compile(r"#! *(?!.*\b(?:ba)?sh\b)(\S.*)")  # #!/usr/bin/perl, but not sh or bash
+_EXPRESSION = re.compile(
+    r"\$\{([^{}]*)\}"  # ${name} or ${yyyymmdd}
+    r"|\$\[[^]]*\]"  # $[yyyymmdd-1]
+    r"|\$[a-z]+"  # $bizdate
+)
+_SIGN_OF_DATE = re.compile("yy|mm|dd|hh|^.(?:bizdate|cyctime|gmtdate|bizmonth)$")  # ${yyyy} or $bizdate
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,12 +101,14 @@ class TaskConverter:
         script = for_shell(original.code.text.strip(), original.parameters.names)
         if script is None:
             return self._placeholder(original, "its code has a ${name} in a quoted here-document")
-        interpreter = re.match(r"#! *(?!.*\b(?:ba)?sh\b)(\S.*)", script)
+        interpreter = _OTHER_INTERPRETER.match(script)
         command = conceal_code(as_command(script), ".sh", self._credentials)
-        if any(map(variables_in, [command] if interpreter else quoted_documents(command))):
+        # The shell expands no variable in a quoted here-document, or in the code of another interpreter.
+        unexpanded_texts = [command] if interpreter else quoted_documents(command)
+        if any(map(variables_in, unexpanded_texts)):
             return self._placeholder(original, "its code has a secret where no variable can take its place")
         secrets = _warn_about_secrets(variables_in(command), original)
-        # A deploy stores a command, but not the files that it runs.
+        # A short script stays in the workflow file, because a deploy stores commands but not script files.
         is_short = script.count("\n") < _LONGEST_INLINE and len(script) < 2000
         if is_short and not interpreter:
             return ImportedTask({"shell": f"{command}\n" if "\n" in script else command})
@@ -149,9 +158,9 @@ class TaskConverter:
         source = fill(node.settings.part("datasource").text("name"), node.document.properties) or source
         if "${" in source:
             source = ""
-        connection, is_there = self._datasources.connection(source, kind, node.place)
+        connection, connection_exists = self._datasources.connection(source, kind, node.place)
         keys = {"connection": connection, **keys}
-        if is_there:
+        if connection_exists:
             return ImportedTask({task: keys})
         cause = f"the project has no connection {connection!r}"
         original.warn(f"is a paused placeholder: {cause}; its real task is in a comment beside it")
@@ -162,21 +171,22 @@ class TaskConverter:
         return ImportedTask(placeholder_keys(cause), is_placeholder=True, comments=comments)
 
     def _placeholder(self, original: _SourceTask, cause: str) -> ImportedTask:
+        """Return a placeholder task, and save the node's code in a file so that the user can convert it."""
         node = original.node
         code = original.code
-        kept = []
+        saved_files = []
         if code.text.strip():
             extension = _extension(node.fields, code)
             text = conceal_code(code.text, extension, Credentials())
-            kept.append(self._proposal.add_file(_PLACEHOLDERS_FOLDER, original.name, extension, text))
+            saved_files.append(self._proposal.add_file(_PLACEHOLDERS_FOLDER, original.name, extension, text))
             if text != code.text:
-                original.warn(f"has a secret in its code, which was not copied to {kept[0]}")
+                original.warn(f"has a secret in its code, which was not copied to {saved_files[0]}")
         if node.structure:
             tree = self._with_code(node, {node.structure: node.fields.raw[node.structure]})
             text = json.dumps(tree, indent=2, ensure_ascii=False, default=str)
-            kept.append(self._proposal.add_file(_PLACEHOLDERS_FOLDER, original.name, ".json", text))
-        if kept:
-            cause += f"; see {' and '.join(kept)}"
+            saved_files.append(self._proposal.add_file(_PLACEHOLDERS_FOLDER, original.name, ".json", text))
+        if saved_files:
+            cause += f"; see {' and '.join(saved_files)}"
         original.warn(f"is a paused placeholder: {cause}")
         return ImportedTask(placeholder_keys(cause), is_placeholder=True)
 
@@ -205,6 +215,7 @@ def _warn_about_secrets(variables: list[str], original: _SourceTask) -> list[str
 
 
 def _with_project(original: _SourceTask) -> str:
+    """Return the node's code with ${projectIdentifier} filled in, if the export gives its value."""
     project = original.node.document.properties.get("projectIdentifier")
     return fill(original.code.text, {"projectIdentifier": project} if project else {})
 
@@ -212,12 +223,13 @@ def _with_project(original: _SourceTask) -> str:
 def _with_names(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
     """Turn each date expression in a check into a parameter, because a check takes only `${name}`."""
 
-    def named(mark: re.Match[str]) -> str:
+    def as_parameter(mark: re.Match[str]) -> str:
         if mark[1] in parameters.names:
             return f"${{{parameters.names[mark[1]]}}}"
-        if not re.search("yy|mm|dd|hh|^.(?:bizdate|cyctime|gmtdate|bizmonth)$", mark[0]) or "env:" in mark[0]:
+        if not _SIGN_OF_DATE.search(mark[0]) or "env:" in mark[0]:
             raise UsageError(f"it has no parameter for {mark[0]}")
-        parse_expression(mark[0])
+        parse_expression(mark[0])  # This raises UsageError if the expression is invalid.
+        # Use the first of when1, when2 and so on that is free or already has this value.
         candidates = (f"when{number}" for number in count(1))
         name = next(each for each in candidates if parameters.values.get(each, mark[0]) == mark[0])
         parameters.values[name] = mark[0]
@@ -227,7 +239,7 @@ def _with_names(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
         if isinstance(value, dict):
             return {key: convert(each) for key, each in value.items()}
         if isinstance(value, str):
-            return re.sub(r"\$\{([^{}]*)\}|\$\[[^]]*\]|\$[a-z]+", named, value)
+            return _EXPRESSION.sub(as_parameter, value)
         return value
 
     return {key: convert(value) for key, value in keys.items()}

@@ -17,6 +17,7 @@ from dawnline.core.importers.readable_schedules import cron_field, exact_duratio
 from dawnline.core.importers.zones import read_java_zone
 
 DEFAULT_ZONE = "Asia/Shanghai"  # This is DataWorks' default.
+_INSTANT_IN_YEAR_9999 = 253380000000  # Python has no dates after that year.
 
 
 def trigger_of(node: SpecNode) -> Fields:
@@ -55,6 +56,7 @@ def schedule_keys(node: SpecNode, zone: str, warn: Callable[[str], None]) -> dic
         if delayed is None:
             warn(f"starts without its delay of {exact_duration(delay)}, which its schedule cannot express")
     start, end = _day(trigger, "startTime", zone), _day(trigger, "endTime", zone)
+    # DataWorks writes the years 1970 and 9999 for "no start" and "no end".
     if start and start.year > 1970:
         keys["valid_from"] = start.isoformat()
     if end and end.year < 9999:
@@ -79,19 +81,22 @@ def skipping_schedule(schedule: str, node: str) -> str | None:
 
 
 def _delayed(cron: str, delay: int) -> str | None:
+    """Return the expression with its times `delay` seconds later, or None if cron cannot express that."""
     times = [time + delay for time in parse_cron(cron).times]
     seconds, minutes, hours = ({time // unit % 60 for time in times} for unit in (1, 60, 3600))
+    # Cron fires at every combination of its seconds, minutes and hours, and cannot pass midnight.
     if times[-1] >= 86400 or len(seconds) * len(minutes) * len(hours) != len(times):
         return None
     fields = cron.split()
     clock = [cron_field(seconds, range(60)), cron_field(minutes, range(60)), cron_field(hours, range(24))]
-    return " ".join([*clock, *fields[2 if len(fields) == 5 else 3 :]])
+    day_fields = fields[2:] if len(fields) == 5 else fields[3:]
+    return " ".join([*clock, *day_fields])
 
 
 def _day(trigger: Fields, key: str, zone: str) -> date | None:
     text = trigger.text(key)
     if re.fullmatch(r"0|[0-9]{12,15}", text):  # milliseconds since 1970
-        return datetime.fromtimestamp(min(int(text) / 1000, 253380000000), ZoneInfo(zone)).date()
+        return datetime.fromtimestamp(min(int(text) / 1000, _INSTANT_IN_YEAR_9999), ZoneInfo(zone)).date()
     try:
         return parse_date(re.split(r"[ T]", text)[0]) if text else None
     except UsageError:

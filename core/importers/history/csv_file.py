@@ -19,16 +19,16 @@ from dawnline.core.model.past_run import Ending, PastRun
 from dawnline.core.scheduling.timetable import Timetable
 
 COLUMNS = ("node", "scheduled", "started", "finished", "state")
-_WORDS: dict[Ending, tuple[str, ...]] = {
+_SYNONYMS: dict[Ending, tuple[str, ...]] = {
     "succeeded": ("success", "successful", "succeed", "ok", "done", "complete", "completed"),
     "failed": ("failure", "fail", "error", "timeout", "timed_out"),
     "killed": ("kill", "cancelled", "canceled", "aborted", "terminated", "stopped"),
     "lost": ("crashed", "zombie"),
 }
-_ENDINGS = {word: ending for ending, words in _WORDS.items() for word in (ending, *words)}
-_TITLE_LINES = 20  # may come before the header
-_MOST_GUESSES = 50  # a guess compares with every name
-_CLOCK_SKEW = 300  # by which the other scheduler's clock may be ahead
+_ENDINGS = {word: ending for ending, words in _SYNONYMS.items() for word in (ending, *words)}
+_TITLE_LINES = 20  # The header must be within this many lines.
+_MOST_GUESSES = 50  # Each "did you mean" compares all the node names, which is slow.
+_CLOCK_SKEW = 300  # The other scheduler's clock may be ahead by this many seconds.
 _YEARS = range(1970, 3000)
 
 
@@ -52,26 +52,28 @@ def read_history(path: Path, nodes: Mapping[str, Node], now: float) -> dict[str,
 
 def _rows(text: str, file: str, report: Mistakes) -> Iterator[tuple[int, list[str]]]:
     """Yield the line on which each row starts, and its cells in the order of COLUMNS."""
-    above, delimiter, header = _header(text, file)
-    places = [header.index(column) for column in COLUMNS]
-    width = max(places) + 1
-    line = above + 1
-    body = io.StringIO("".join(text.split("\n", above)[above:]))
+    header_line, delimiter, header = _header(text, file)
+    positions = [header.index(column) for column in COLUMNS]
+    width = max(positions) + 1
+    line = header_line + 1
+    body = io.StringIO("".join(text.split("\n", header_line)[header_line:]))
     rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
     try:
         for row in rows:
             row += [""] * (width - len(row))
-            cells = [row[place].strip() for place in places]
-            if sum(map(bool, cells)) == 1 and not any(row[1:]):
+            cells = [row[position].strip() for position in positions]
+            has_only_first_cell = sum(map(bool, cells)) == 1 and not any(row[1:])
+            if has_only_first_cell:
                 cause = f"expected cells with {delimiter!r} between them; delete the line if it is a note"
                 report.add(Place(file, line), cause)
             elif any(cells) and not _is_header(cells):
                 yield line, cells
+            # An extra cell that holds whole rows means a missing quote. Those rows would be lost silently.
             if row[width:] and any(
-                cell.count("\n") and cell.count(delimiter) >= len(COLUMNS) for cell in row[width:]
+                "\n" in cell and cell.count(delimiter) >= len(COLUMNS) for cell in row[width:]
             ):
                 report.add(Place(file, line), "a quote that opens here takes in the next rows; close it")
-            line = above + rows.line_num + 1
+            line = header_line + rows.line_num + 1
     except csv.Error as error:
         report.add(Place(file, line), f"this is not CSV ({error}); look for a quote that is not closed")
 
@@ -121,6 +123,7 @@ class _RowReader:
         self._instants: dict[tuple[str, ZoneInfo], int] = {}
 
     def read(self, cells: list[str]) -> tuple[str, PastRun] | None:
+        """Return the node's name and its run. If the row is invalid, add to `causes` and return None."""
         name, scheduled_text, started_text, finished_text, state = cells
         node = self._node(name)
         ending = self._ending(state)
@@ -161,11 +164,13 @@ class _RowReader:
     def _ending(self, word: str) -> Ending | None:
         ending = _ENDINGS.get(word.lower().replace(" ", "_").replace("-", "_"))
         if ending is None:
-            cause = unknown("state", word, _WORDS) if word else "state is empty"
-            self.causes.append(cause if "?" in cause else f"{cause}; import only runs that have ended")
+            cause = unknown("state", word, _SYNONYMS) if word else "state is empty"
+            has_suggestion = "?" in cause  # as in "did you mean 'failed'?"
+            self.causes.append(cause if has_suggestion else f"{cause}; import only runs that have ended")
         return ending
 
     def _instant(self, node: Node | None, text: str, zone: ZoneInfo) -> int | None:
+        """Return the scheduled time. A date alone is enough if the node has one instance on that day."""
         scheduled = self._moment("scheduled", text, zone)
         if isinstance(scheduled, datetime):
             return self._instants.setdefault((text, zone), int(scheduled.timestamp()))
