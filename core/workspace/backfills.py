@@ -62,16 +62,16 @@ class BackfillPreview:
 
     backfill: Backfill
     nodes: list[str]
-    paused: list[str]  # of those nodes: their instances will hold it up
-    days: list[DayPreview]  # in the order of their turns
-    left_out: dict[str, str]  # the nodes downstream that it does not run, each with the reason
+    paused: list[str]  # the paused ones among `nodes`; the backfill will wait for their instances
+    days: list[DayPreview]  # in the order in which they will run
+    left_out: dict[str, str]  # the nodes downstream that will not run, each with the reason
 
     @property
     def subject(self) -> str:
         subject = f"{self.backfill.first} to {self.backfill.last}{self.backfill.selection}"
-        return (
-            f"{subject} with fresh params" if self.backfill.fresh_params and self.changed_values else subject
-        )
+        if self.backfill.fresh_params and self.changed_values:
+            subject += " with fresh params"
+        return subject
 
     def with_fresh_params(self, fresh_params: bool) -> "BackfillPreview":
         return replace(self, backfill=replace(self.backfill, fresh_params=fresh_params))
@@ -91,11 +91,14 @@ class BackfillPreview:
     @property
     def stretches(self) -> list[tuple[str, str]]:
         """Group consecutive days that are alike. Return each group's days, and what happens on one day."""
-        found = []
+        groups = []
         for text, alike in groupby(self.days, lambda day: day.text):
             first, *rest = (day.day for day in alike)
-            found.append((f"{first} to {rest[-1]}", f"each day: {text}") if rest else (str(first), text))
-        return found
+            if rest:
+                groups.append((f"{first} to {rest[-1]}", f"each day: {text}"))
+            else:
+                groups.append((str(first), text))
+        return groups
 
     @property
     def affected(self) -> list[str]:
@@ -111,9 +114,9 @@ class BackfillView:
     state: BackfillState
     days: int
     days_done: int
-    open_days: list[date]  # whose turn has come, and that have not succeeded
+    open_days: list[date]  # the days that have started and have not succeeded
     instances: list[InstanceView]  # of those days
-    next_day: date | None  # the first whose turn has not come
+    next_day: date | None  # the first day that has not started
 
     @property
     def counts(self) -> Counter[ShownState]:
@@ -129,7 +132,7 @@ class Backfills:
     def preview(self, backfill: Backfill) -> BackfillPreview:
         with self._state.look() as look:
             numbers = nodes_of(look.connection, backfill, look.catalog, look.now)
-            days = [_day(look, day, numbers) for day in days_between(backfill.first, backfill.last)]
+            days = [_preview_day(look, day, numbers) for day in days_between(backfill.first, backfill.last)]
         entries = [look.catalog.entries[number] for number in numbers]
         names = [entry.name for entry in entries]
         paused = [entry.name for entry in entries if entry.paused]
@@ -143,8 +146,9 @@ class Backfills:
     def recent(self, limit: int = 50) -> list[BackfillView]:
         """Return the latest backfills, newest first, and any older ones that still run."""
         with self._state.look() as look:
-            found = (*backfills.latest(look.connection, limit), *backfills.running(look.connection))
-            return [_view(look, each) for each in {each.request: each for each in found}.values()]
+            listed = (*backfills.latest(look.connection, limit), *backfills.running(look.connection))
+            unique = {backfill.request: backfill for backfill in listed}
+            return [_view(look, backfill) for backfill in unique.values()]
 
     def running(self) -> list[BackfillView]:
         with self._state.look() as look:
@@ -157,7 +161,8 @@ class Backfills:
     def preview_cancel(self, number: int) -> list[InstanceView]:
         """Return the instances that cancelling would restore. Running attempts go on."""
         with self._state.look() as look:
-            return [view_of(instance, look.catalog) for instance, _ in unstarted(look.connection, number)[1]]
+            _, to_restore = unstarted(look.connection, number)
+            return [view_of(instance, look.catalog) for instance, _ in to_restore]
 
     def cancel(self, number: int, message: str | None = None) -> RequestAnswer:
         return submit_request(self._state, CancelBackfill(number), f"backfill {number}", message)
@@ -169,25 +174,26 @@ class Backfills:
 
         def check(look: Snapshot) -> "RunResult | None":
             backfill = backfill_numbered(look.connection, number)
-            found = open_instances(look.connection, backfill)
+            of_open_days = open_instances(look.connection, backfill)
             stage = f"day {backfill.days_opened} of {len(backfill.days)}"
-            ending = ending_of(look, {instance.key for instance in found}, report, stage)
-            unfinished = {instance.day for instance in found if instance.state is not State.SUCCEEDED}
-            failed = any(instance.state in UNSUCCESSFUL for instance in found)
+            ending = ending_of(look, {instance.key for instance in of_open_days}, report, stage)
+            unfinished = {instance.day for instance in of_open_days if instance.state is not State.SUCCEEDED}
+            failed = any(instance.state in UNSUCCESSFUL for instance in of_open_days)
+            # After a failure or a finished day, the engine has yet to end the backfill or start a new day.
             engine_is_due = failed or not unfinished or len(unfinished) < len(backfill.open_days)
             if ending is None or (backfill.state is BackfillState.RUNNING and engine_is_due):
                 return None
             opened = backfill.days[: backfill.days_opened]
-            all_of_it = instances.matching(look.connection, days=opened, nodes=backfill.nodes)
-            return replace(ending, instances=[view_of(instance, look.catalog) for instance in all_of_it])
+            all_instances = instances.matching(look.connection, days=opened, nodes=backfill.nodes)
+            return replace(ending, instances=[view_of(instance, look.catalog) for instance in all_instances])
 
         return follow(self._state, number, check)
 
 
 def _view(look: Snapshot, backfill: StoredBackfill) -> BackfillView:
     days = backfill.days
-    found = open_instances(look.connection, backfill)
-    unfinished = {instance.day for instance in found if instance.state is not State.SUCCEEDED}
+    of_open_days = open_instances(look.connection, backfill)
+    unfinished = {instance.day for instance in of_open_days if instance.state is not State.SUCCEEDED}
     return BackfillView(
         id=backfill.request,
         request=requests.read(look.connection, backfill.request),
@@ -195,12 +201,12 @@ def _view(look: Snapshot, backfill: StoredBackfill) -> BackfillView:
         days=len(days),
         days_done=backfill.days_opened - len(unfinished),
         open_days=[day for day in backfill.open_days if day in unfinished],
-        instances=[view_of(each, look.catalog) for each in found if each.day in unfinished],
+        instances=[view_of(each, look.catalog) for each in of_open_days if each.day in unfinished],
         next_day=next(iter(days[backfill.days_opened :]), None),
     )
 
 
-def _day(look: Snapshot, day: date, numbers: list[int]) -> DayPreview:
+def _preview_day(look: Snapshot, day: date, numbers: list[int]) -> DayPreview:
     catalog = look.catalog
     preview = DayPreview(day, [], [], [], {}, [])
     stored = instances.matching(look.connection, days=[day], nodes=numbers)
@@ -213,11 +219,15 @@ def _day(look: Snapshot, day: date, numbers: list[int]) -> DayPreview:
             preview.left_alone[name] = str(action)
         elif action is InstanceAction.WAIT and instance.dry_run in (None, SkipReason.CALENDAR):
             preview.under_way.append(name)
+        elif instance.has_run:
+            preview.again.append(name)
         else:
-            (preview.again if instance.has_run else preview.first_time).append(name)
-    absent = {catalog.entries[n].name for n in set(numbers) - {instance.node_number for instance in stored}}
-    unstored = preview.again if retention.is_purged(look.connection, day) else preview.first_time
+            preview.first_time.append(name)
+    missing_numbers = set(numbers) - {instance.node_number for instance in stored}
+    absent = {catalog.entries[number].name for number in missing_numbers}
+    # If retention has deleted from this day, an instance that is not stored counts as having run before.
+    group = preview.again if retention.is_purged(look.connection, day) else preview.first_time
     for planned in Planner(catalog.project).plan(day, absent, manual=absent):
         zone = catalog.project.nodes[planned.node].timezone
-        unstored.append(instance_id(planned.node, planned.scheduled, zone))
+        group.append(instance_id(planned.node, planned.scheduled, zone))
     return preview

@@ -14,7 +14,7 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose
 from dawnline.core.store.outbox import Tone
 
-_AT_ONCE = 8
+_PARALLEL_SENDS = 8
 
 
 def send_test_alerts(root: Path, words: Sequence[str]) -> dict[str, str | None]:
@@ -37,5 +37,5 @@ def send_test_alerts(root: Path, words: Sequence[str]) -> dict[str, str | None]:
         result = sender.send(settings.channels[name], message)
         return result.cause if isinstance(result, SendFailure) else None
 
-    with ThreadPoolExecutor(_AT_ONCE) as pool, closing(Sender(root)) as sender:
+    with ThreadPoolExecutor(_PARALLEL_SENDS) as pool, closing(Sender(root)) as sender:
         return dict(zip(names, pool.map(send, names), strict=True))

@@ -55,8 +55,8 @@ def open_demo() -> Iterator[Workspace]:
         clock = ManualClock(datetime.combine(today, time_of_day(), zone).timestamp())
         opening = datetime.combine(today, time_of_day.fromisoformat(script["opens_at"]), zone).timestamp()
         with Workspace.open(root, clock=clock) as preparation:
-            past = days_between(today - script["history"]["days"] * DAY, today - DAY)
-            history = _simulate(root / script["history"]["script"], project, list(past))
+            past_days = days_between(today - script["history"]["days"] * DAY, today - DAY)
+            history = _simulate(root / script["history"]["script"], project, list(past_days))
             import_history(preparation.state, history, "simulated")
             try:
                 os.environ.update(script["env"])
@@ -81,14 +81,16 @@ def fast_forward(state: ProjectState, clock: ManualClock, until: float, hanging:
     with Engine(state.folder, state.database, held, executor, clock) as engine:
         while clock.at < until:
             next_step = clock.at + _STEP_SECONDS - clock.at % _STEP_SECONDS
-            clock.at = min(until, next_step, *executor.ends.values())
+            clock.at = min(until, next_step, *executor.end_times.values())
             engine.step(0)
 
 
 class _PacedExecutor(LocalExecutor):
+    """Runs each task for real, but reports its end only when its `expected` time has passed on the clock."""
+
     def __init__(self, folder: StateFolder, clock: ManualClock, hanging: Collection[str]) -> None:
         super().__init__(folder, clock)
-        self.ends: dict[int, float] = {}
+        self.end_times: dict[int, float] = {}
         self._hanging = hanging
         self._outcomes: dict[int, Outcome] = {}
 
@@ -97,35 +99,36 @@ class _PacedExecutor(LocalExecutor):
 
     def start(self, attempt: Attempt, job: Job) -> None:
         if attempt.has_process:
-            self._pace(attempt, job)
+            self._plan_end(attempt, job)
             super().start(attempt, job)
 
     def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
         if attempt.has_process:
-            self._pace(attempt, job)
+            self._plan_end(attempt, job)
             super().adopt(attempt, job, stopping=stopping)
 
     def hurry(self, key: int) -> None:
         """Do nothing, because no check is probed before the demo opens."""
 
     def wait(self, seconds: float, doorbell: int) -> list[tuple[int, Outcome]]:
-        due = [key for key, end in self.ends.items() if end <= self._clock.now()]
+        due = [key for key, end in self.end_times.items() if end <= self._clock.now()]
         while not self._outcomes.keys() >= set(due):
             self._outcomes.update(super().wait(1, doorbell))
-        return [(key, replace(self._outcomes.pop(key), at=self.ends.pop(key))) for key in due]
+        return [(key, replace(self._outcomes.pop(key), at=self.end_times.pop(key))) for key in due]
 
-    def _pace(self, attempt: Attempt, job: Job) -> None:
+    def _plan_end(self, attempt: Attempt, job: Job) -> None:
         if job.node.name not in self._hanging:
-            self.ends[attempt.instance] = attempt.started + (job.node.expected or 0)
+            self.end_times[attempt.instance] = attempt.started + (job.node.expected or 0)
 
 
 def _simulate(script: Path, project: Project, days: list[date]) -> Path:
     """Let the script invent past runs for these days. Return the file that holds them."""
-    plans = [[each for each in Planner(project).plan(day) if not each.left_out] for day in days]
+    plans = [[planned for planned in Planner(project).plan(day) if not planned.left_out] for day in days]
     expected = {name: node.expected for name, node in project.nodes.items() if node.task}
+    simulate = runpy.run_path(str(script))["simulate"]
     path = script.with_suffix(".csv")
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([COLUMNS, *runpy.run_path(str(script))["simulate"](plans, expected)])
+        csv.writer(file).writerows([COLUMNS, *simulate(plans, expected)])
     return path
 
 

@@ -28,7 +28,7 @@ class DeployPreview:
     deploy: Deploy
     changes: ProjectChanges
     warnings: list[str]
-    baselines: list[str]  # those that it affects
+    baselines: list[str]  # the baselines that the deploy affects
     renamed: dict[str, str] = field(default_factory=dict)  # the new name of each renamed node
     today: dict[str, str] = field(default_factory=dict)  # what each new node does today
 
@@ -95,6 +95,7 @@ def _preview_without_state(deploy: Deploy, now: float) -> DeployPreview:
 
 
 def read_deploy(root: Path, replaces: int) -> Deploy:
+    """Read the project's files into a deploy request. `replaces` is the live version, or 0 for none."""
     from dawnline.core.config.loading import load_project
 
     project = load_project(root)

@@ -31,10 +31,10 @@ def import_history(state: ProjectState, path: Path, message: str | None = None) 
     with state.look() as look:
         nodes = look.catalog.project.nodes
     subject = f"history from {path.name.encode(errors='backslashreplace').decode()}"
-    answer = submit_request(
-        state, ImportHistory(read_history(path, nodes, state.clock.now())), subject, message
-    )
+    request = ImportHistory(read_history(path, nodes, state.clock.now()))
+    answer = submit_request(state, request, subject, message)
     with state.look() as look:
         added = attempts.count_of_request(look.connection, answer.request)
     names = {look.catalog.entries[split_key(key)[0]].name for key in answer.affected}
-    return Imported(len(answer.affected), added, sorted(names), answer.text.splitlines()[1:])
+    warnings = answer.text.splitlines()[1:]  # the first line is a summary
+    return Imported(len(answer.affected), added, sorted(names), warnings)

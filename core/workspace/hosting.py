@@ -55,7 +55,7 @@ class Hosting:
     def is_at_home(self) -> bool:
         """Return whether a console may start an engine here without being asked.
 
-        It may not on a machine, such as a laptop, that has only looked at a shared database.
+        The answer is no on a machine, such as a laptop, that has only read a shared database.
         """
         state = self._state
         if not state.database.is_shared or state.folder.home_mark.exists():
@@ -85,7 +85,7 @@ class Hosting:
             self._thread.start()
 
     def take_over(self) -> None:
-        """Start although `serve` had the engine last, because a person has asked. It yields to `serve`."""
+        """Start at a person's request, although `serve` had the engine last. `serve` can take it back."""
         with self._state.database.write() as connection:
             held = lease.read(connection)
             if held.health() is not Health.LIVE:

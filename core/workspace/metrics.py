@@ -33,8 +33,9 @@ def serving_metrics(workspace: Workspace, host: str, port: int) -> Iterator[int]
 
 def _gauge(name: str, text: str, values: float | Mapping[Any, float], *labels: str) -> GaugeMetricFamily:
     gauge = GaugeMetricFamily(f"dawnline_{name}", text, labels=labels)
-    for key, value in (values if isinstance(values, Mapping) else {(): values}).items():
-        gauge.add_metric(key, value)
+    by_labels = values if isinstance(values, Mapping) else {(): values}
+    for label_values, value in by_labels.items():
+        gauge.add_metric(label_values, value)
     return gauge
 
 
@@ -44,10 +45,10 @@ class _Collector:
 
     def collect(self) -> list[GaugeMetricFamily]:
         try:
-            found = [*self._engine(), *self._work(), *self._baselines()]
+            gauges = [*self._engine(), *self._work(), *self._baselines()]
         except DawnlineError:
-            found = []
-        return [_gauge("up", "Whether the state could be read.", bool(found)), *found]
+            gauges = []
+        return [_gauge("up", "Whether the state could be read.", bool(gauges)), *gauges]
 
     def _engine(self) -> Iterator[GaugeMetricFamily]:
         overview = self._workspace.overview()
@@ -66,14 +67,17 @@ class _Collector:
         counts = self._workspace.instances.counts_today()
         pools = self._workspace.instances.pools()
         yield _gauge("instances", "Today's instances.", {(state,): counts[state] for state in State}, "state")
-        yield _gauge("pool_slots", "Slots in all.", {(name,): pools[name][1] for name in pools}, "pool")
-        yield _gauge("pool_slots_used", "Slots in use.", {(name,): pools[name][0] for name in pools}, "pool")
+        slots = {(name,): total for name, (_, total) in pools.items()}
+        slots_used = {(name,): used for name, (used, _) in pools.items()}
+        yield _gauge("pool_slots", "Slots in all.", slots, "pool")
+        yield _gauge("pool_slots_used", "Slots in use.", slots_used, "pool")
         failing = self._workspace.events.attention().failing_alerts
         yield _gauge("alerts_failing", "Alerts that their channel has not taken.", failing)
 
     def _baselines(self) -> Iterator[GaugeMetricFamily]:
         """Yield each baseline's metrics, for the worst of its promises on the board."""
         outlooks = [row.outlook for row in self._workspace.baselines.board().rows]
+        # The board lists the worst promise first, so the first view of each baseline must win.
         worst = {outlook.name: outlook for outlook in reversed(outlooks)}
         margins = {
             (name,): each.committed - each.estimate

@@ -14,19 +14,23 @@ class Nodes:
 
     def __init__(self, state: ProjectState) -> None:
         self._state = state
-        self._known: tuple[Catalog, Mapping[str, NodeView]] | None = None
+        self._cached: tuple[Catalog, Mapping[str, NodeView]] | None = None
 
     def all(self) -> Mapping[str, NodeView]:
         """Return the nodes by name. The same mapping is returned until a deploy or a pause changes it."""
         with self._state.look() as look:
             catalog = look.catalog
-            known = self._known
-        if known is None or known[0] is not catalog:
-            known = self._known = catalog, _views(catalog)
-        return known[1]
+            cached = self._cached
+        if cached is not None:
+            cached_catalog, views = cached
+            if cached_catalog is catalog:
+                return views
+        views = _views(catalog)
+        self._cached = catalog, views
+        return views
 
     def find(self, text: str) -> int:
-        """Return the number of the node with this name, in any case."""
+        """Return the number of the node with this name. Upper and lower case are the same."""
         with self._state.look() as look:
             return look.catalog.find_live(text).number
 
@@ -38,6 +42,7 @@ class Nodes:
 
 
 def _views(catalog: Catalog) -> dict[str, NodeView]:
+    # Each inner dict is used as a set that keeps its order.
     children: dict[str, dict[str, None]] = {name: {} for name in catalog.numbers}
     for node in catalog.project.nodes.values():
         for edge in node.after:

@@ -36,7 +36,7 @@ class PreviewStep:
     instance: InstanceView
     text: str  # completes "this instance ..."
     changes: bool
-    named: bool  # by the operation, rather than reached from one that is
+    named: bool  # True if the operation names this instance, False if it was reached from a named one
     optional: bool  # whether `leave_out` applies to it
     revision: int
 
@@ -89,6 +89,7 @@ class Operations:
         self, preview: OperationPreview, message: str | None = None, *, was_shown: bool = True
     ) -> RequestAnswer:
         """Apply the operation and wait. Raises RefusedError if an instance has changed since the preview."""
+        # The engine compares these with the stored instances, and refuses if they differ.
         seen = {
             step.instance.key: PreviewedState(step.revision, step.instance.attempts if was_shown else None)
             for step in preview.steps

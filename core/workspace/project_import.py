@@ -32,8 +32,12 @@ def import_flowspec(root: Path, paths: Sequence[Path]) -> Written:
 def import_crontab(root: Path, path: Path, *, is_system: bool | None, timezone: str | None) -> Written:
     """Import a crontab. The path `-` means standard input."""
     zone = read_zone(timezone) if timezone else None
-    name, read = (STANDARD_INPUT, sys.stdin.buffer.read) if str(path) == "-" else (str(path), path.read_bytes)
-    text = source_text(name, read)
+    if str(path) == "-":
+        name = STANDARD_INPUT
+        text = source_text(name, sys.stdin.buffer.read)
+    else:
+        name = str(path)
+        text = source_text(name, path.read_bytes)
     return _write(propose_crontab(read_existing(root), name, text, is_system, zone))
 
 

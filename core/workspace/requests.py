@@ -1,4 +1,4 @@
-"""Stores a request and waits for its answer. If no engine is alive, it runs one briefly."""
+"""Stores a request and waits for its answer. If no engine is alive, this process runs one briefly."""
 
 import time
 from collections.abc import Iterator
@@ -31,21 +31,22 @@ class RequestAnswer:
 
 
 def submit_request(
-    state: ProjectState, what: RequestBody, subject: str, message: str | None = None
+    state: ProjectState, body: RequestBody, subject: str, message: str | None = None
 ) -> RequestAnswer:
     """Submit a request and wait for the answer. Raises RefusedError with the engine's reason."""
-    with pending(state, what, subject, message) as number:
+    with pending(state, body, subject, message) as number:
         while True:
             with state.look() as look:
                 if answer := answer_to(look, number):
                     return answer
                 require_engine(state, look)
-            if not (state.may_host and host_briefly(state)):
+            has_hosted = state.may_host and host_briefly(state)
+            if not has_hosted:
                 time.sleep(POLL_SECONDS)
 
 
 @contextmanager
-def pending(state: ProjectState, what: RequestBody, subject: str, message: str | None) -> Iterator[int]:
+def pending(state: ProjectState, body: RequestBody, subject: str, message: str | None) -> Iterator[int]:
     """Store a request and yield its number.
 
     If the sender stops waiting, the request is withdrawn, so that no later engine applies it.
@@ -54,12 +55,13 @@ def pending(state: ProjectState, what: RequestBody, subject: str, message: str |
         raise RefusedError("this console is read-only")
     message = message and message.encode(errors="backslashreplace").decode()
     with state.database.write() as connection:
-        number = requests.append(connection, what, subject, user_name(), message, state.clock.now())
+        number = requests.append(connection, body, subject, user_name(), message, state.clock.now())
     ring(state.folder.doorbell)
     try:
         yield number
     except BaseException as error:
-        if not _withdraw(state, number) and isinstance(error, UnreachableError):
+        is_withdrawn = _withdraw(state, number)
+        if not is_withdrawn and isinstance(error, UnreachableError):
             raise type(error)(f"{error}. The request is stored, so an engine may yet act on it") from error
         raise
 
@@ -75,6 +77,7 @@ def _withdraw(state: ProjectState, number: int) -> bool:
 
 
 def answer_to(look: Snapshot, number: int) -> RequestAnswer | None:
+    """Return the answer, or None while the request is pending. Raises RefusedError if it was not applied."""
     request = requests.read(look.connection, number)
     if request.state is RequestState.PENDING:
         return None
@@ -84,6 +87,7 @@ def answer_to(look: Snapshot, number: int) -> RequestAnswer | None:
 
 
 def require_engine(state: ProjectState, look: Snapshot) -> None:
+    """Raise UnreachableError if no engine is working and this process may not run one."""
     engine = look.engine
     if not state.may_host and engine.health in (Health.NONE, Health.STALLED):
         raise UnreachableError(f"{engine.problem}, and only {state.who_may_host} can start one")
@@ -109,8 +113,9 @@ def reconcile(state: ProjectState) -> None:
     with state.look() as look:
         if not state.may_host or look.engine.health is not Health.NONE:
             return
-        planned = look.lease.planned_through
-        behind = planned is None or planned < horizon(look.catalog.zones, look.now)[1]
-        needed = behind or instances.any_in(look.connection, {*ACTIVE, State.QUEUED})
-    if needed:
+        planned_through = look.lease.planned_through
+        _, last_day = horizon(look.catalog.zones, look.now)
+        has_days_to_plan = planned_through is None or planned_through < last_day
+        needs_engine = has_days_to_plan or instances.any_in(look.connection, {*ACTIVE, State.QUEUED})
+    if needs_engine:
         host_briefly(state)

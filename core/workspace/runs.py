@@ -47,7 +47,9 @@ class RunResult:
     wait_reasons: list[WaitReason]  # the root causes of whatever did not succeed
     lacks_worker: bool = False  # more could run if a worker started
     left_out: dict[str, str] = field(default_factory=dict)  # selected nodes with no instance, and why
-    earlier: list[InstanceView] = field(default_factory=list)  # those that had ended before it was asked
+    earlier: list[InstanceView] = field(
+        default_factory=list
+    )  # the instances that had ended before the request
     started_any: bool = True
 
 
@@ -55,14 +57,14 @@ Report = Callable[[RunProgress], None] | None
 Check = Callable[[Snapshot], RunResult | None]
 
 
-def run(state: ProjectState, what: Run, report: Report) -> RunResult:
+def run(state: ProjectState, request: Run, report: Report) -> RunResult:
     with state.look() as look:
-        numbers = SelectedNodes.of(what.selection, look.catalog).numbers
+        numbers = SelectedNodes.of(request.selection, look.catalog).numbers
         before = {
-            each.key: each for each in instances.matching(look.connection, days=[what.day], nodes=numbers)
+            each.key: each for each in instances.matching(look.connection, days=[request.day], nodes=numbers)
         }
-        left_out = left_out_nodes(look.catalog, what.selection, what.day, what.day)
-    with pending(state, what, f"{what.day}{what.selection}", None) as number:
+        left_out = left_out_nodes(look.catalog, request.selection, request.day, request.day)
+    with pending(state, request, f"{request.day}{request.selection}", None) as number:
 
         def check(look: Snapshot) -> RunResult | None:
             answer = answer_to(look, number)
@@ -83,8 +85,9 @@ def _had_ended(view: InstanceView, before: Instance | None) -> bool:
 
 
 def _has_started(view: InstanceView, before: Instance | None) -> bool:
-    """A virtual instance starts with no attempt. A skipped one does not count."""
-    return view.started is not None and not view.dry_run and view.started != (before and before.started)
+    """Return whether this run started the instance. A virtual instance counts, and a skipped one does not."""
+    started_before = before.started if before else None
+    return view.started is not None and not view.dry_run and view.started != started_before
 
 
 def follow(state: ProjectState, request: int, check: Check) -> RunResult:
@@ -92,6 +95,7 @@ def follow(state: ProjectState, request: int, check: Check) -> RunResult:
     last_served = time.monotonic()
 
     def check_patiently(look: Snapshot) -> RunResult | None:
+        """Hold back a result that only lacks a worker, because a worker may still start."""
         nonlocal last_served
         ending = check(look)
         if not (ending and ending.lacks_worker):
@@ -110,7 +114,7 @@ def _follow_once(state: ProjectState, request: int, check: Check) -> RunResult |
     if state.may_host:
         hosted = engine_as(Role.LIMITED, state.folder, state.database, state.clock, [request])
         with suppress(LeaseLostError), hosted as engine:
-            if engine and (ending := _host(state, engine, check)):
+            if engine and (ending := _run_engine(state, engine, check)):
                 return ending
     time.sleep(_LOOK_SECONDS)
     return None
@@ -118,30 +122,33 @@ def _follow_once(state: ProjectState, request: int, check: Check) -> RunResult |
 
 def _through_outages(step: Callable[[], RunResult | None]) -> RunResult:
     """Repeat `step` until it has a result, even if the database server restarts meanwhile."""
-    first = last = float("-inf")
+    outage_began = last_failure = float("-inf")
     while True:
         try:
             if ending := step():
                 return ending
         except OutageError:
             now = time.monotonic()
-            first = first if now - last < _OUTAGE_SECONDS / 2 else now
-            last = now
-            if now - first > _OUTAGE_SECONDS:
+            if now - last_failure >= _OUTAGE_SECONDS / 2:  # the earlier outage is over, and this is a new one
+                outage_began = now
+            last_failure = now
+            if now - outage_began > _OUTAGE_SECONDS:
                 raise
             time.sleep(1)
 
 
-def _host(state: ProjectState, engine: Engine, check: Check) -> RunResult | None:
-    next_look = time.monotonic() + _LOOK_SECONDS
+def _run_engine(state: ProjectState, engine: Engine, check: Check) -> RunResult | None:
+    """Run the engine until `check` has a result. Return None if another engine takes over first."""
+    next_check = time.monotonic() + _LOOK_SECONDS
     while not engine.yielded:
-        if not engine.is_busy or time.monotonic() >= next_look:
+        if not engine.is_busy or time.monotonic() >= next_check:
             began = time.thread_time()
             with state.look() as look:
                 if (ending := check(look)) and not engine.is_killing:
                     return ending
-            next_look = time.monotonic() + max(_LOOK_SECONDS, (time.thread_time() - began) / _LOOK_SHARE)
-        engine.step(max(0, next_look - time.monotonic()))
+            check_seconds = time.thread_time() - began
+            next_check = time.monotonic() + max(_LOOK_SECONDS, check_seconds / _LOOK_SHARE)
+        engine.step(max(0, next_check - time.monotonic()))
     return None
 
 
@@ -150,33 +157,37 @@ def ending_of(look: Snapshot, keys: set[int], report: Report, stage: str = "") -
     active = instances.matching(look.connection, states=ACTIVE)
     running = [view_of(each, look.catalog) for each in active if each.key in keys]
     if report:
-        stage = stage if running else workers_view_of(look).problem or stage
+        if not running:
+            stage = workers_view_of(look).problem or stage
         report(RunProgress(instances.count_states(look.connection, keys), running, stage))
     if running:
         return None
-    found = instances.by_keys(look.connection, keys)
-    unfinished = [instance for instance in found.values() if instance.state is not State.SUCCEEDED]
+    requested = instances.by_keys(look.connection, keys)
+    unfinished = [instance for instance in requested.values() if instance.state is not State.SUCCEEDED]
     analysis = situation(look, unfinished)
 
-    starved = {
+    without_worker = {
         key
         for key, each in analysis.instances.items()
         if each.state is State.QUEUED and analysis.nodes[each.node_number].pool in analysis.unserved
     }
 
     def is_lasting(key: int, kind: WaitReasonKind) -> bool:
-        if kind is WaitReasonKind.ENGINE and analysis.no_engine and key not in found:
-            # This engine lets an instance outside the request pass only if that starts no work.
+        """Return whether this reason to wait will last, so that the run should not wait for it."""
+        if kind is WaitReasonKind.ENGINE and analysis.no_engine and key not in requested:
+            # For an instance outside the request, this engine acts only if no task has to run.
             outsider = analysis.instances[key]
             return not outsider.dry_run and analysis.nodes[outsider.node_number].task is not None
         return (
             kind in NEEDS_PERSON
             or kind is WaitReasonKind.TIME
-            or (kind is WaitReasonKind.POOL and key in starved)
+            or (kind is WaitReasonKind.POOL and key in without_worker)
         )
 
     stuck = analysis.stuck(is_lasting)
     if any(instance.state in PENDING and instance.key not in stuck for instance in unfinished):
         return None
-    views = [view_of(instance, look.catalog) for instance in found.values()]
-    return RunResult(views, analysis.wait_reasons(*(instance.key for instance in unfinished)), bool(starved))
+    views = [view_of(instance, look.catalog) for instance in requested.values()]
+    return RunResult(
+        views, analysis.wait_reasons(*(instance.key for instance in unfinished)), bool(without_worker)
+    )

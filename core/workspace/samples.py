@@ -26,14 +26,15 @@ def create_starter(root: Path) -> list[str]:
     name = re.sub(r"\W+", "_", root.resolve().name).strip("_") or "starter"
     quoted = name if name.isidentifier() else json.dumps(name, ensure_ascii=False)
     texts[SETTINGS_FILE] = texts[SETTINGS_FILE].replace("project: starter", f"project: {quoted}")
+    # Each YAML file begins with a line that tells editors where its schema is.
     texts |= {file: f"{first_line(file)}\n{text}" for file, text in texts.items() if file.endswith(".yaml")}
     texts |= schema_texts()
-    ignored = texts.pop("gitignore")
+    gitignore_text = texts.pop("gitignore")
     try:
-        if taken := [file for file in texts if (root / file).exists()]:
-            raise RefusedError(f"{root / taken[0]} already exists; nothing was written")
+        if existing := [file for file in texts if (root / file).exists()]:
+            raise RefusedError(f"{root / existing[0]} already exists; nothing was written")
         if not (root / ".gitignore").exists():
-            texts[".gitignore"] = ignored
+            texts[".gitignore"] = gitignore_text
         for file, text in texts.items():
             (root / file).parent.mkdir(parents=True, exist_ok=True)
             (root / file).write_text(text, "utf-8")

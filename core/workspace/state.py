@@ -8,21 +8,21 @@ from dawnline.core.workspace.log_mirror import LogMirror
 
 
 class ProjectState(Store):
-    """Is the store of one project, with the rights of this process."""
+    """Gives access to one project's store, and knows whether this process may write or run an engine."""
 
     def __init__(self, folder: StateFolder, database: Database, clock: Clock, *, read_only: bool) -> None:
         super().__init__(folder, database, clock)
         self.read_only = read_only
-        self._is_mine = folder.is_mine() and database.lets_us_lead()
+        self._has_engine_rights = folder.is_mine() and database.lets_us_lead()
         self.mirror = LogMirror(database)
 
     @property
     def may_host(self) -> bool:
-        return self._is_mine and not self.read_only
+        return self._has_engine_rights and not self.read_only
 
     @property
     def who_may_host(self) -> str:
-        if self.folder.is_mine() and not self._is_mine:
+        if self.folder.is_mine() and not self._has_engine_rights:
             return f"a role that may update the tables in {self.database.name}"
         return f"the owner of {self.folder.path}"
 

@@ -80,16 +80,16 @@ class InstanceView(NamedTuple):
         return self.cause is AttemptCause.IMPORT
 
     def ran_early(self, now: float) -> bool:
-        """Return whether it has started although it is not due. Only a clock that was ahead does that."""
+        """Return whether it has started although it is not due. This happens if the clock was ahead."""
         has_started = self.attempts > 0 and self.state not in PENDING and not self.imported
         return has_started and min(self.due, self.scheduled) > now + CLOCK_TOLERANCE_SECONDS
 
     def duration(self, now: float) -> float | None:
         """Return how long its last attempt took, or has taken so far."""
         end = now if self.state in ACTIVE else self.finished
-        return (
-            None if self.started is None or end is None or not self.attempts else max(0, end - self.started)
-        )
+        if self.started is None or end is None or not self.attempts:
+            return None
+        return max(0, end - self.started)
 
 
 def view_of(instance: Instance, catalog: Catalog) -> InstanceView:
@@ -130,12 +130,14 @@ class AttemptView:
     exit_code: int | None
     reason: str | None
     log: Path | None
-    worker: str | None = None  # its host and pid
-    mirror: LogMirror | None = field(default=None, compare=False)  # set if its files are not on this machine
-    values: dict[str, str] | None = field(default=None, compare=False)  # of its parameters, if recorded
+    worker: str | None = None  # the host and pid of the worker that ran it
+    # `mirror` is set if the attempt's files are not on this machine.
+    mirror: LogMirror | None = field(default=None, compare=False)
+    # `values` holds the values of the parameters, if they were recorded.
+    values: dict[str, str] | None = field(default=None, compare=False)
 
     def params_of(self, node: Node) -> dict[str, str] | None:
-        """Return the values that it had for the node's parameters, if they were recorded."""
+        """Return the values that this attempt had for the node's parameters, if they were recorded."""
         if self.values is None:
             return None
         return {name: self.values[name] for name in node.params if name in self.values}
@@ -184,7 +186,7 @@ class NodeView:
     number: int
     definition: Node
     paused: bool
-    children: tuple[str, ...]  # by same-cycle edges
+    children: tuple[str, ...]  # the nodes that wait for this one in the same cycle
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,8 +198,8 @@ class Overview:
     now: float
     version: int
     engine: EngineStatus
-    stamp: int  # changes whenever an instance, a node or a request has
-    baselines: tuple[str, ...]  # those that are enabled
+    stamp: int  # changes whenever an instance, a node or a request changes
+    baselines: tuple[str, ...]  # the names of the enabled baselines
     workers_view: WorkersView
 
     @property

@@ -54,7 +54,8 @@ class Workspace:
             raise RefusedError(f"{folder.path} is private to its owner; `state_group` shares it")
         shared = shared_setting(folder)
         is_new = not (shared or os.path.exists(folder.database))
-        first = _first_deploy(folder) if is_new and deploy_if_new else None  # bad files leave no state
+        # Read the files before the database is created, so that files with mistakes leave no state behind.
+        first_deploy = _first_deploy(folder) if is_new and deploy_if_new else None
         try:
             database = open_database(folder, shared)
         except OSError as error:
@@ -64,8 +65,10 @@ class Workspace:
             with state.look() as look:
                 version = look.catalog.version
             if deploy_if_new and not version:
-                submit_request(state, first or _first_deploy(folder), "the project's files", "first use")
-            state.read_only = read_only
+                submit_request(
+                    state, first_deploy or _first_deploy(folder), "the project's files", "first use"
+                )
+            state.read_only = read_only  # set only now, because the first deploy has to write
             reconcile(state)
         except BaseException:
             database.close()
@@ -82,6 +85,7 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
+        # A cached property is in `vars` only after its first use. An unused part needs no closing.
         if "hosting" in vars(self):
             self.hosting.stop()
         if "baselines" in vars(self):
@@ -161,8 +165,9 @@ class Workspace:
         folder = self.state.folder
         if self.state.database.is_shared:
             return None
-        why = obstacle_to_writing(folder.path, *(("logs", "claims") if folder.is_mine() else ()))
-        return why and f"cannot write in {folder.path}: {why}"
+        subfolders = ("logs", "claims") if folder.is_mine() else ()
+        reason = obstacle_to_writing(folder.path, *subfolders)
+        return f"cannot write in {folder.path}: {reason}" if reason else None
 
     def staleness_warning(self) -> str | None:
         """Return why the stored states may be out of date, if there is a reason."""

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.backfills import BackfillPreview, BackfillView
     from dawnline.core.workspace.workspace import Workspace
 
-_LISTED = 12
+_MOST_WARNINGS = 12
 
 
 def backfill(
@@ -72,10 +72,12 @@ def backfill(
     workspace = open_workspace(context)
     today = workspace.overview().today
     selection = Selection(tuple(node or ()), downstream)
-    ask = Backfill(read_day(first, today), read_day(last, today), selection, parallel, reverse, fresh_params)
-    preview = workspace.backfills.preview(ask)
+    request = Backfill(
+        read_day(first, today), read_day(last, today), selection, parallel, reverse, fresh_params
+    )
+    preview = workspace.backfills.preview(request)
     if consent.wants_preview:
-        _show(preview, consent)
+        _print_preview(preview, consent)
     unchanged = [{"id": name, "text": text} for day in preview.days for name, text in day.left_alone.items()]
     document: json_output.Document = {
         "affected": preview.affected,
@@ -114,7 +116,7 @@ def backfills(context: typer.Context, json: Json = False) -> None:
 
 def _row(view: "BackfillView", zone: str) -> list[Cell]:
     counts = "".join(cell if isinstance(cell, str) else cell[0] for cell in tally(view.counts))
-    at = f"{', '.join(map(str, view.open_days[:2]))}  {counts}" if view.open_days else ""
+    position = f"{', '.join(map(str, view.open_days[:2]))}  {counts}" if view.open_days else ""
     request = view.request
     begun = clock_time(request.created, zone)
     return [
@@ -122,20 +124,20 @@ def _row(view: "BackfillView", zone: str) -> list[Cell]:
         view.state,
         f"{view.days_done}/{view.days}",
         request.subject,
-        at,
+        position,
         request.user,
         begun,
     ]
 
 
-def _show(preview: "BackfillPreview", consent: ConfirmationFlags) -> None:
+def _print_preview(preview: "BackfillPreview", consent: ConfirmationFlags) -> None:
     pace = f"{preview.backfill.parallel} at a time"
     sizes = f"{count(len(preview.nodes), 'node')}, {count(len(preview.days), 'day')}, {pace}"
     say((f"Backfill {preview.subject}", "bold"), f"  ({sizes})", stream=consent.stream)
     table(([days, text] for days, text in preview.stretches), indent=2, stream=consent.stream)
     lines = preview.warnings
-    if len(lines) > _LISTED:
-        lines = [*lines[:_LISTED], f"and {len(lines) - _LISTED} more"]
+    if len(lines) > _MOST_WARNINGS:
+        lines = [*lines[:_MOST_WARNINGS], f"and {len(lines) - _MOST_WARNINGS} more"]
     for line in lines:
         say((f"  ! {line}", "yellow"), stream=consent.stream)
 
@@ -151,10 +153,10 @@ def _wait(workspace: "Workspace", number: int, document: json_output.Document | 
             document | {"state": view.state, "instances": list(map(json_output.instance, ending.instances))}
         )
     if view.state != "succeeded":
-        fate = {"running": "is waiting, and an engine continues it when it can", "failed": "has stopped"}
-        rest = f"; days from {view.next_day} on are untouched" if view.next_day else ""
-        done = f"{view.days_done} of {view.days} done"
-        note(f"Backfill {number} {fate.get(view.state, 'was cancelled')}: {done}{rest}.")
+        outcomes = {"running": "is waiting, and an engine continues it when it can", "failed": "has stopped"}
+        outcome = outcomes.get(view.state, "was cancelled")
+        untouched = f"; days from {view.next_day} on are untouched" if view.next_day else ""
+        note(f"Backfill {number} {outcome}: {view.days_done} of {view.days} done{untouched}.")
         raise typer.Exit(1)
 
 
@@ -163,11 +165,8 @@ def _cancel(workspace: "Workspace", number: int, consent: ConfirmationFlags) -> 
     if consent.wants_preview:
         title = f"Cancel backfill {number}, {workspace.backfills.get(number).request.subject}"
         say((title, "bold"), "\n  No more days are started. Running tasks go on.", stream=consent.stream)
-        table(
-            ([badge(v.shown_state), v.id, "will be as it was before"] for v in views),
-            indent=2,
-            stream=consent.stream,
-        )
+        rows = ([badge(view.shown_state), view.id, "will be as it was before"] for view in views)
+        table(rows, indent=2, stream=consent.stream)
     document: json_output.Document = {"affected": [view.id for view in views], "backfill": number}
     consent.obtain(document)
     answer = workspace.backfills.cancel(number, consent.message)

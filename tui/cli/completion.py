@@ -20,9 +20,8 @@ def baselines(context: typer.Context, incomplete: str) -> list[str]:
     from dawnline.core.config.loading import load_project
 
     with suppress(DawnlineError):
-        return [
-            name for name in load_project(_root(context)).settings.baselines if name.startswith(incomplete)
-        ]
+        names = load_project(_root(context)).settings.baselines
+        return [name for name in names if name.startswith(incomplete)]
     return []
 
 
@@ -33,15 +32,17 @@ def instances(context: typer.Context, incomplete: str) -> list[str]:
     if not Workspace.exists(_root(context)):
         return nodes(context, incomplete)
     with suppress(DawnlineError), Workspace.open(_root(context), read_only=True) as workspace:
-        ids: dict[str, list[str]] = {}
+        ids_by_node: dict[str, list[str]] = {}
         for view in workspace.instances.matching(None):
             if view.id.startswith(incomplete):
-                ids.setdefault(view.node, []).append(view.id)
-        if "@" not in incomplete and len(ids) > 1:
-            return list(ids)
-        return [
-            each for name, its in ids.items() for each in (its if "@" in incomplete or its[1:] else [name])
-        ]
+                ids_by_node.setdefault(view.node, []).append(view.id)
+        if "@" in incomplete:
+            return [instance_id for node_ids in ids_by_node.values() for instance_id in node_ids]
+        if len(ids_by_node) == 1:
+            [node_ids] = ids_by_node.values()
+            if len(node_ids) > 1:  # the node is clear, so the user must choose among its instances
+                return node_ids
+        return list(ids_by_node)
     return []
 
 

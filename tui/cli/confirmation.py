@@ -27,7 +27,7 @@ class ConfirmationFlags:
 
     @property
     def stream(self) -> TextIO:
-        """Return the stream for the preview. It is never mixed with JSON."""
+        """Return the stream for the preview. The preview is never mixed with JSON."""
         return sys.stderr if self.json else sys.stdout
 
     @property
@@ -53,7 +53,7 @@ class ConfirmationFlags:
     def obtain_for_values(
         self, document: dict[str, object], changes: Sequence["ChangedValue"], *, fresh_params: bool
     ) -> bool:
-        """Like `obtain`, for instances that run again. Returns whether they take the live values."""
+        """Do as `obtain` does, for instances that run again. Return whether they take the live values."""
         document["changed_params"] = [asdict(change) for change in changes]
         if self.wants_preview:
             for line in changed_value_lines(changes, _MOST_LINES):

@@ -35,15 +35,17 @@ def deploy(
     root = root_of(context)
     consent = ConfirmationFlags(yes, dry_run, message, json)
 
-    def opened() -> Workspace:
+    def open_without_deploying() -> Workspace:
         return context.with_resource(Workspace.open(root, deploy_if_new=False))
 
-    workspace = opened() if Workspace.exists(root) else None
+    workspace = open_without_deploying() if Workspace.exists(root) else None
     preview = workspace.deploys.preview() if workspace else preview_first(root)
-    if workspace and sys.stdin.isatty() and not (json or preview.changes or workspace.files_differ()):
-        consent = replace(consent, yes=True)  # nothing differs, so there is nothing to confirm
+    if workspace and sys.stdin.isatty() and not json:
+        has_changes = preview.changes or workspace.files_differ()
+        if not has_changes:  # there is nothing to confirm
+            consent = replace(consent, yes=True)
     _confirm(preview, consent)
-    _apply(workspace or opened(), preview, consent)
+    _apply(workspace or open_without_deploying(), preview, consent)
 
 
 def rollback(
@@ -74,34 +76,34 @@ def versions(context: typer.Context, json: Json = False) -> None:
     """
     workspace = open_workspace(context)
     zone = workspace.overview().zone
-    found = workspace.deploys.versions()
+    history = workspace.deploys.versions()
     if json:
         print_json(
             [
                 {
-                    "version": each.number,
-                    "live": each is found[-1],
-                    "created": json_output.iso(each.created, zone),
-                    "author": each.author,
-                    "message": each.message,
-                    "git_commit": each.git_commit,
-                    "modified": each.git_modified,
-                    "nodes": each.node_count,
+                    "version": version.number,
+                    "live": version is history[-1],
+                    "created": json_output.iso(version.created, zone),
+                    "author": version.author,
+                    "message": version.message,
+                    "git_commit": version.git_commit,
+                    "modified": version.git_modified,
+                    "nodes": version.node_count,
                 }
-                for each in found
+                for version in history
             ]
         )
         return
     rows = (
         [
-            f"{each.number} live" if each is found[-1] else str(each.number),
-            clock_time(each.created, zone),
-            each.author,
-            str(each.node_count),
-            _commit_label(each.git_commit, each.git_modified),
-            each.message or "",
+            f"{version.number} live" if version is history[-1] else str(version.number),
+            clock_time(version.created, zone),
+            version.author,
+            str(version.node_count),
+            _commit_label(version.git_commit, version.git_modified),
+            version.message or "",
         ]
-        for each in found
+        for version in history
     )
     table(rows, ("version", "deployed", "by", "nodes", "commit", "message"))
 

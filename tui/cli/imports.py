@@ -65,14 +65,18 @@ def history(
     """
     from dawnline.core.workspace.history_import import import_history
 
-    done = import_history(open_workspace(context).state, file)
+    imported = import_history(open_workspace(context).state, file)
     if json:
-        print_json(asdict(done))
+        print_json(asdict(imported))
         return
-    for warning in done.warnings:
+    for warning in imported.warnings:
         note(warning)
-    added = f"{count(done.instances)} of {count(len(done.nodes), 'node')}"
-    say(f"Imported {added}, with {count(done.attempts, 'attempt')}." if done.instances else "Nothing new.")
+    added = f"{count(imported.instances)} of {count(len(imported.nodes), 'node')}"
+    say(
+        f"Imported {added}, with {count(imported.attempts, 'attempt')}."
+        if imported.instances
+        else "Nothing new."
+    )
 
 
 def _report(written: "Written", json: bool) -> None:

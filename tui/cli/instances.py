@@ -36,7 +36,8 @@ def ls(
     dawnline ls --state failed
     dawnline ls --day 2026-03-01 --node daily_report --json
     """
-    words = [choose("state", map(str, WORST_FIRST), word) for each in state or () for word in each.split(",")]
+    typed_words = [word for option in state or () for word in option.split(",")]
+    words = [choose("state", map(str, WORST_FIRST), word) for word in typed_words]
     states = [State.SUCCEEDED if word == SKIPPED else State(word) for word in words]
     workspace = open_workspace(context)
     overview = workspace.overview()
@@ -52,7 +53,8 @@ def ls(
         print_instances(views, overview.now)
         print_tally(views)
     else:
-        note(f"No {' or '.join(words) + ' ' if words else ''}instances on {chosen or overview.today}.")
+        wanted = f"{' or '.join(words)} instances" if words else "instances"
+        note(f"No {wanted} on {chosen or overview.today}.")
 
 
 def show(context: typer.Context, id: Id, json: Json = False) -> None:
@@ -65,7 +67,7 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
     detail = workspace.instances.detail(workspace.instances.find(id).key)
     view = detail.instance
     node = detail.node
-    last = detail.last_request
+    request = detail.last_request
     wait_reasons = workspace.instances.why(view.key) if view.state in (State.WAITING, State.QUEUED) else []
     if json:
         print_json(
@@ -73,26 +75,27 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
         )
         return
     say((view.id, "bold"), "  ", badge(view.shown_state), f"  {remark(view)}".rstrip())
-    cron = node.schedule.cron
+    cron = f" ({node.schedule.cron})" if node.schedule.cron else ""
     facts = {
         "node": f"{node.kind}, in {node.workflow} ({node.place})",
         "about": node.description,
         "owner": node.owner,
-        "schedule": node.schedule.text + (f" ({cron})" if cron else "") + f", {view.zone}",
+        "schedule": f"{node.schedule.text}{cron}, {view.zone}",
         "bizdate": str(business_date(view.day)),
         "pool": node.pool if node.takes_slot else None,
         "check": polling(detail.poll, view.zone) if detail.poll and view.state is State.RUNNING else None,
-        "operated": last and f"{last.verb} by {last.user} at {clock_time(last.created, view.zone)}",
+        "operated": request
+        and f"{request.verb} by {request.user} at {clock_time(request.created, view.zone)}",
     }
     table(([(name, "dim"), str(fact)] for name, fact in facts.items() if fact), indent=2)
     kind = task_kind(node.kind)
     if node.task and kind.facts_in_show:
-        _section(kind.title, [[(label.lower(), "dim"), text] for label, text in kind.facts(node.task)])
-    _section("Parameters", [[name, value] for name, value in detail.params.items()])
-    _section("Parents", [_link(link) for link in detail.parents])
-    _section("Children", [_link(link) for link in detail.children])
-    _section(
-        "Attempts", [[*_attempt(each, view.zone), detail.other_params(each)] for each in detail.attempts]
+        _print_section(kind.title, [[(label.lower(), "dim"), text] for label, text in kind.facts(node.task)])
+    _print_section("Parameters", [[name, value] for name, value in detail.params.items()])
+    _print_section("Parents", [_edge_row(edge) for edge in detail.parents])
+    _print_section("Children", [_edge_row(edge) for edge in detail.children])
+    _print_section(
+        "Attempts", [[*_attempt_row(each, view.zone), detail.other_params(each)] for each in detail.attempts]
     )
     if wait_reasons:
         say(("\nHeld by", "bold"))
@@ -125,27 +128,26 @@ def why(context: typer.Context, id: Id, json: Json = False) -> None:
     print_wait_reasons(wait_reasons)
 
 
-def _section(title: str, rows: list[list[Cell]]) -> None:
+def _print_section(title: str, rows: list[list[Cell]]) -> None:
     if rows:
         say((f"\n{title}", "bold"))
         table(rows, indent=2)
 
 
-def _link(link: "EdgeView") -> list[Cell]:
-    state = badge(link.instance.shown_state) if link.instance else ("- absent", "dim")
-    return [state, link.id, (link.origin, "dim"), link.note or ""]
+def _edge_row(edge: "EdgeView") -> list[Cell]:
+    state = badge(edge.instance.shown_state) if edge.instance else ("- absent", "dim")
+    return [state, edge.id, (edge.origin, "dim"), edge.note or ""]
 
 
-def _attempt(attempt: "AttemptView", zone: str) -> list[Cell]:
+def _attempt_row(attempt: "AttemptView", zone: str) -> list[Cell]:
+    origin = f"{attempt.cause}, version {attempt.version}"
+    if attempt.worker:
+        origin += f", on {attempt.worker}"
     return [
         str(attempt.number),
         badge(attempt.state),
         clock_time(attempt.started, zone),
         "" if attempt.finished is None else format_duration(attempt.finished - attempt.started),
-        (
-            f"{attempt.cause}, version {attempt.version}"
-            + (f", on {attempt.worker}" if attempt.worker else ""),
-            "dim",
-        ),
+        (origin, "dim"),
         attempt.reason or (f"exit code {attempt.exit_code}" if attempt.exit_code else ""),
     ]

@@ -59,34 +59,34 @@ def instance(view: "InstanceView") -> Document:
     }
 
 
-def detail(found: "InstanceDetail") -> Document:
+def detail(view: "InstanceDetail") -> Document:
     return {
-        **instance(found.instance),
-        "kind": found.instance.kind,
-        "owner": found.instance.owner,
-        "pool": found.node.pool,
-        "params": found.params,
-        "parents": [_link(link) for link in found.parents],
-        "children": [_link(link) for link in found.children],
-        "check": _poll(found.poll, found.instance.zone) if found.poll else None,
-        "history": [_attempt(each, found.node, found.instance.zone) for each in found.attempts],
+        **instance(view.instance),
+        "kind": view.instance.kind,
+        "owner": view.instance.owner,
+        "pool": view.node.pool,
+        "params": view.params,
+        "parents": [_edge(edge) for edge in view.parents],
+        "children": [_edge(edge) for edge in view.children],
+        "check": _poll(view.poll, view.instance.zone) if view.poll else None,
+        "history": [_attempt(each, view.node, view.instance.zone) for each in view.attempts],
     }
 
 
-def wait_reason(found: "WaitReason") -> Document:
-    return {"id": found.id, "kind": found.kind, "text": f"{found.id} {found.text}"}
+def wait_reason(view: "WaitReason") -> Document:
+    return {"id": view.id, "kind": view.kind, "text": f"{view.id} {view.text}"}
 
 
-def request(found: "Request", zone: str) -> Document:
+def request(view: "Request", zone: str) -> Document:
     return {
-        "id": found.id,
-        "time": iso(found.created, zone),
-        "user": found.user,
-        "action": found.verb,
-        "subject": found.subject,
-        "message": found.message,
-        "state": found.state,
-        "answer": found.answer,
+        "id": view.id,
+        "time": iso(view.created, zone),
+        "user": view.user,
+        "action": view.verb,
+        "subject": view.subject,
+        "message": view.message,
+        "state": view.state,
+        "answer": view.answer,
     }
 
 
@@ -110,9 +110,9 @@ def _poll(poll: "Poll", zone: str) -> Document:
     return facts | {name: iso(instant, zone) for name, instant in times.items()}
 
 
-def _link(link: "EdgeView") -> Document:
-    state = link.instance.state if link.instance else None
-    return {"id": link.id, "state": state, "kind": link.kind, "origin": link.origin, "note": link.note}
+def _edge(edge: "EdgeView") -> Document:
+    state = edge.instance.state if edge.instance else None
+    return {"id": edge.id, "state": state, "kind": edge.kind, "origin": edge.origin, "note": edge.note}
 
 
 def _attempt(attempt: "AttemptView", node: Node, zone: str) -> Document:

@@ -20,12 +20,20 @@ def badge(state: ShownState) -> Cell:
 
 
 def remark(view: "InstanceView") -> str:
-    exited = f"exit code {view.exit_code}" if view.state is State.FAILED and view.exit_code else None
-    dry_run = view.dry_run and SKIP_REASONS[view.dry_run]
-    if dry_run and view.shown_state is not SKIPPED:
-        dry_run = f"will be skipped: {dry_run}"
-    remarks = (view.frozen and "frozen", view.imported and "imported", dry_run, view.reason or exited)
-    return "; ".join(each for each in remarks if each)
+    """Return what else a reader should know about an instance, such as why it failed or was skipped."""
+    remarks = []
+    if view.frozen:
+        remarks.append("frozen")
+    if view.imported:
+        remarks.append("imported")
+    if view.dry_run:
+        skip_reason = SKIP_REASONS[view.dry_run]
+        remarks.append(skip_reason if view.shown_state is SKIPPED else f"will be skipped: {skip_reason}")
+    if view.reason:
+        remarks.append(view.reason)
+    elif view.state is State.FAILED and view.exit_code:
+        remarks.append(f"exit code {view.exit_code}")
+    return "; ".join(remarks)
 
 
 def print_instances(views: Sequence["InstanceView"], now: float) -> None:
@@ -48,7 +56,7 @@ def tally(counts: Mapping[ShownState, int]) -> list[Cell]:
     for state in WORST_FIRST:
         if counts.get(state):
             cells += [(f"{glyph(state)} {counts[state]} {state}", style(state)), "  "]
-    return cells[:-1]
+    return cells[:-1]  # without the last separator
 
 
 def print_tally(views: Sequence["InstanceView"]) -> None:

@@ -1,9 +1,9 @@
 """Defines the command that prints a log."""
 
 import codecs
-import json as encoding
 import sys
 from collections.abc import Iterable, Iterator
+from json import dumps
 from typing import Annotated
 
 import typer
@@ -36,11 +36,11 @@ def logs(
     stream = LogStream(workspace, view, attempt, follow=follow)
     chunks = stream.chunks(tail, note)
     if json:
-        # Piece by piece, as the log may be larger than memory.
-        print(f'{{"id": {encoding.dumps(view.id)}, "text": "', end="")
+        # The document is printed piece by piece, because the log may be larger than memory.
+        print(f'{{"id": {dumps(view.id)}, "text": "', end="")
         for text in _decoded(chunks):
-            print(encoding.dumps(text)[1:-1], end="")
-        print(f'", "attempt": {encoding.dumps(stream.number)}}}')
+            print(dumps(text)[1:-1], end="")  # without the quotes around the piece
+        print(f'", "attempt": {dumps(stream.number)}}}')
     elif raw:
         for chunk in chunks:
             sys.stdout.buffer.write(chunk)

@@ -67,7 +67,7 @@ def rerun(
     _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
 
-def _on_instances(verb: OperationType, help: str) -> Callable[..., None]:
+def _instance_command(verb: OperationType, help: str) -> Callable[..., None]:
     def command(
         context: typer.Context,
         ids: Ids,
@@ -77,16 +77,15 @@ def _on_instances(verb: OperationType, help: str) -> Callable[..., None]:
         json: Json = False,
     ) -> None:
         workspace = open_workspace(context)
-        _operate(
-            workspace, Operation(verb, _keys(workspace, ids)), ConfirmationFlags(yes, dry_run, message, json)
-        )
+        operation = Operation(verb, _keys(workspace, ids))
+        _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
     command.__name__ = verb.value
     command.__doc__ = help
     return command
 
 
-def _on_node(verb: OperationType, help: str) -> Callable[..., None]:
+def _node_command(verb: OperationType, help: str) -> Callable[..., None]:
     def command(
         context: typer.Context,
         node: NodeName,
@@ -96,39 +95,36 @@ def _on_node(verb: OperationType, help: str) -> Callable[..., None]:
         json: Json = False,
     ) -> None:
         workspace = open_workspace(context)
-        _operate(
-            workspace,
-            Operation(verb, node=workspace.nodes.find(node)),
-            ConfirmationFlags(yes, dry_run, message, json),
-        )
+        operation = Operation(verb, node=workspace.nodes.find(node))
+        _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
     command.__name__ = verb.value
     command.__doc__ = help
     return command
 
 
-kill = _on_instances(
+kill = _instance_command(
     OperationType.KILL,
     "Kill instances, with all their processes. It returns once they are dead.\n\n"
     "dawnline kill fetch_clicks --yes",
 )
-mark_success = _on_instances(
+mark_success = _instance_command(
     OperationType.MARK_SUCCESS,
     "Count instances as succeeded, so that their children go on.\n\n"
     'dawnline mark-success fetch_fx_rates -m "loaded by hand"',
 )
-freeze = _on_instances(
+freeze = _instance_command(
     OperationType.FREEZE,
     "Stop instances from starting. Their descendants wait too.\n\ndawnline freeze publish_report@2026-03-01",
 )
-unfreeze = _on_instances(
+unfreeze = _instance_command(
     OperationType.UNFREEZE, "Let frozen instances start again.\n\ndawnline unfreeze publish_report@2026-03-01"
 )
-pause = _on_node(
+pause = _node_command(
     OperationType.PAUSE,
     "Freeze a node's unstarted and future instances, until it is resumed.\n\ndawnline pause poll_stock",
 )
-resume = _on_node(
+resume = _node_command(
     OperationType.RESUME, "Unfreeze the instances of a paused node.\n\ndawnline resume poll_stock"
 )
 
@@ -163,27 +159,25 @@ def _operate(workspace: "Workspace", operation: Operation, consent: Confirmation
     if consent.wants_preview:
         say((f"{operation.verb.capitalize()} {preview.subject}", "bold"), stream=consent.stream)
         rows = (
-            [badge(s.instance.shown_state), s.instance.id, (s.text, "" if s.changes else "dim")]
-            for s in preview.steps
+            [badge(step.instance.shown_state), step.instance.id, (step.text, "" if step.changes else "dim")]
+            for step in preview.steps
         )
         table(rows, indent=2, stream=consent.stream)
     unchanged = [{"id": step.instance.id, "text": step.text} for step in preview.steps if not step.changes]
     document: dict[str, object] = {"affected": [view.id for view in preview.affected], "unchanged": unchanged}
-    if operation.verb is not OperationType.RERUN:
+    if operation.verb is OperationType.RERUN:
+        use_live_values = consent.obtain_for_values(
+            document, preview.changed_values, fresh_params=operation.fresh_params
+        )
+        if use_live_values:
+            preview = preview.with_fresh_params()
+    else:
         consent.obtain(document)
-    elif consent.obtain_for_values(document, preview.changed_values, fresh_params=operation.fresh_params):
-        preview = preview.with_fresh_params()
     keys = workspace.operations.apply(preview, consent.message, was_shown=not consent.yes).affected
     workspace.operations.await_kills(keys)
     views = workspace.instances.get(keys)
     if alive := [view.id for view in views if view.state is State.KILLING]:
-        for worker in workspace.overview().workers_view.workers:
-            if not worker.is_live and (unheard := [each for each in alive if each in worker.running]):
-                raise RefusedError(
-                    f"{', '.join(unheard)} may still be running: its worker {worker.name} is {worker.state},"
-                    " and will kill it when it comes back"
-                )
-        raise RefusedError(f"{', '.join(alive)} was signalled, but a process of it is still alive")
+        raise RefusedError(_why_still_alive(workspace, alive))
     if consent.json:
         print_json({**document, "affected": [view.id for view in views], "applied": True})
     else:
@@ -197,3 +191,15 @@ def _operate(workspace: "Workspace", operation: Operation, consent: Confirmation
     ready = [view for view in views if view.state in PENDING and not view.frozen]
     if problem and ready:
         note(f"Nothing starts yet: {problem}. Use `dawnline serve`, or `dawnline run --day {ready[0].day}`.")
+
+
+def _why_still_alive(workspace: "Workspace", ids: list[str]) -> str:
+    """Explain why the kill of these instances is not complete."""
+    for worker in workspace.overview().workers_view.workers:
+        on_worker = [instance_id for instance_id in ids if instance_id in worker.running]
+        if on_worker and not worker.is_live:
+            return (
+                f"{', '.join(on_worker)} may still be running: its worker {worker.name} is {worker.state},"
+                " and will kill it when it comes back"
+            )
+    return f"{', '.join(ids)} was signalled, but a process of it is still alive"

@@ -24,7 +24,7 @@ def print_json(document: object) -> None:
 def say(*cells: Cell, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     colour = in_colour(stream)
-    print("".join(_styled(*_parts(cell), colour=colour) for cell in cells), file=stream)
+    print("".join(_styled(*_text_and_style(cell), colour=colour) for cell in cells), file=stream)
 
 
 def note(text: str) -> None:
@@ -52,16 +52,20 @@ def table(
 
     stream = stream or sys.stdout
     colour = in_colour(stream)
-    body = [[_parts(cell, one_line=True) for cell in row] for row in rows]
-    grid = [[(heading.upper(), "dim") for heading in headings], *body] if headings else body
-    shown = [any(text for text, _ in column) for column in zip(*body, strict=True)]
-    widths = [max(cell_len(text) for text, _ in column) for column in zip(*grid, strict=True)]
-    for row in grid if body else ():
-        cells = (
-            _styled(text, style, colour=colour) + " " * (width - cell_len(text))
-            for (text, style), width, wanted in zip(row, widths, shown, strict=True)
-            if wanted
-        )
+    body = [[_text_and_style(cell, one_line=True) for cell in row] for row in rows]
+    if not body:
+        return
+    heading_row = [(heading.upper(), "dim") for heading in headings]
+    all_rows = [heading_row, *body] if headings else body
+    # A column that has no text below its heading is not printed.
+    has_text = [any(text for text, _ in column) for column in zip(*body, strict=True)]
+    widths = [max(cell_len(text) for text, _ in column) for column in zip(*all_rows, strict=True)]
+    for row in all_rows:
+        cells = []
+        for (text, style), width, is_printed in zip(row, widths, has_text, strict=True):
+            if is_printed:
+                padding = " " * (width - cell_len(text))
+                cells.append(_styled(text, style, colour=colour) + padding)
         print(" " * indent + "  ".join(cells).rstrip(), file=stream)
 
 
@@ -73,10 +77,12 @@ def clock_time(instant: float | None, zone: str, day: date | None = None) -> str
     return f"{moment:%H:%M:%S}" if moment.date() == day else f"{moment:%Y-%m-%d %H:%M:%S}"
 
 
-def _parts(cell: Cell, *, one_line: bool = False) -> tuple[str, str]:
+def _text_and_style(cell: Cell, *, one_line: bool = False) -> tuple[str, str]:
     text, style = (cell, "") if isinstance(cell, str) else cell
     text = inert(text, colour=False)
-    return text.replace("\n", " ").replace("\t", " ") if one_line else text, style
+    if one_line:
+        text = text.replace("\n", " ").replace("\t", " ")
+    return text, style
 
 
 def _styled(text: str, style: str, *, colour: bool) -> str:

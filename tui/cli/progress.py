@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
     from dawnline.core.workspace.runs import Report, RunProgress
 
-_WIDTH = 20
+_BAR_WIDTH = 20
 
 
 @contextmanager
-def progress_bar(to_stop: str) -> Iterator["Report"]:
+def progress_bar(how_to_stop: str) -> Iterator["Report"]:
     try:
         if sys.stderr.isatty():
             from rich.console import Console
@@ -32,7 +32,7 @@ def progress_bar(to_stop: str) -> Iterator["Report"]:
     except KeyboardInterrupt:
         note(
             "Interrupted, not cancelled. Tasks that have started go on, and the next engine runs the rest.\n"
-            + to_stop
+            + how_to_stop
         )
         raise
 
@@ -42,11 +42,11 @@ def _line(progress: "RunProgress") -> "Text":
 
     total = progress.counts.total()
     done = sum(stored_counts(progress.counts)[state] for state in FINISHED)
-    filled = _WIDTH * done // max(1, total)
+    filled = _BAR_WIDTH * done // max(1, total)
     line = Text.assemble(
         f"{progress.stage} " if progress.stage else "",
         ("━" * filled, "green"),
-        ("─" * (_WIDTH - filled), "dim"),
+        ("─" * (_BAR_WIDTH - filled), "dim"),
         f" {done}/{total}  ",
         *tally(progress.counts),
         ("  " + ", ".join(view.node for view in progress.running[:5]), "dim"),

@@ -19,8 +19,8 @@ from dawnline.tui.cli.progress import progress_bar
 if TYPE_CHECKING:
     from dawnline.core.workspace.runs import RunResult
 
-_LISTED = 60  # past this many, only those that did not succeed are listed
-_NAMED = 5  # of the instances that had already run
+_MOST_LISTED = 60  # with more instances than this, only those that did not succeed are listed
+_MOST_NAMED = 5  # how many of the instances that had already run are named
 
 
 def run(
@@ -69,9 +69,11 @@ def _what_was_not_run(ending: "RunResult") -> list[str]:
         return lines
     if ending.instances:
         lines.append("Nothing was started.")
-    lines += [f"{view.id} already ran at {clock_time(view.started, view.zone)}." for view in ran[:_NAMED]]
-    if len(ran) > _NAMED:
-        lines.append(f"The same is true of {len(ran) - _NAMED:,} more.")
+    lines += [
+        f"{view.id} already ran at {clock_time(view.started, view.zone)}." for view in ran[:_MOST_NAMED]
+    ]
+    if len(ran) > _MOST_NAMED:
+        lines.append(f"The same is true of {len(ran) - _MOST_NAMED:,} more.")
     if ran:
         lines.append("`dawnline rerun` runs an instance again.")
     return lines
@@ -82,13 +84,17 @@ def print_ending(ending: "RunResult", now: float) -> None:
     if not views:
         note("There are no instances to run.")
         return
-    print_instances(
-        [view for view in views if len(views) <= _LISTED or view.state is not State.SUCCEEDED], now
-    )
+    if len(views) <= _MOST_LISTED:
+        print_instances(views, now)
+    else:
+        print_instances([view for view in views if view.state is not State.SUCCEEDED], now)
     print_tally(views)
     if ending.wait_reasons:
         say(("\nHeld by", "bold"))
         print_wait_reasons(ending.wait_reasons)
     if failed := next((view for view in views if view.state in UNSUCCESSFUL and view.attempts), None):
-        command = join(["dawnline", "logs", *(["--"] if failed.id.startswith("-") else []), failed.id])
+        words = ["dawnline", "logs"]
+        if failed.id.startswith("-"):  # without `--`, this id would be read as an option
+            words.append("--")
+        command = join([*words, failed.id])
         note(f"See `{command}`; `dawnline rerun` tries it again.")

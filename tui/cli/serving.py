@@ -17,7 +17,7 @@ from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.options import DryRun, Json, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import print_json, say
 
-_STOPS = (signal.SIGINT, signal.SIGTERM)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LEAVING_SECONDS = 10
 
 
@@ -44,22 +44,23 @@ def _log_to_terminal(name: str, level: int, formatter: type[logging.Formatter]) 
 def _on_stop(stop: Callable[[], None]) -> None:
     """Call `stop` on a signal. Exit if that takes too long, for example because the database hangs.
 
-    That is as safe as a crash.
+    Such an exit is safe, because the next engine recovers from it as it does from a crash.
     """
 
-    def begin(*_: object) -> None:
-        signal.alarm(signal.alarm(0) or _LEAVING_SECONDS)
+    def begin_stopping(*_: object) -> None:
+        seconds_left = signal.alarm(0)  # a second signal must not restart the countdown
+        signal.alarm(seconds_left or _LEAVING_SECONDS)
         stop()
 
-    def leave(*_: object) -> None:
+    def exit_at_once(*_: object) -> None:
         try:
             os.write(2, b"stopped without waiting any longer for the database; running tasks go on\n")
         finally:
             os._exit(0)
 
-    signal.signal(signal.SIGALRM, leave)
-    for number in _STOPS:
-        signal.signal(number, begin)
+    signal.signal(signal.SIGALRM, exit_at_once)
+    for number in _STOP_SIGNALS:
+        signal.signal(number, begin_stopping)
 
 
 def serve(
@@ -90,10 +91,11 @@ def serve(
 
 
 def _address(text: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(?:\[?(.*?)\]?:)?([0-9]{1,5})", text.strip())
-    if not found or int(found[2]) > 65535:
+    """Parse `PORT`, `HOST:PORT` or `[HOST]:PORT`."""
+    match = re.fullmatch(r"(?:\[?(.*?)\]?:)?([0-9]{1,5})", text.strip())
+    if not match or int(match[2]) > 65535:
         raise UsageError(f"--metrics: {text!r} is not a port, or a host and a port like 0.0.0.0:9464")
-    return found[1] or "127.0.0.1", int(found[2])
+    return match[1] or "127.0.0.1", int(match[2])
 
 
 def worker(
@@ -116,9 +118,9 @@ def worker(
 
     _log_to_terminal("dawnline", logging.INFO, _InertFormatter)
     _log_to_terminal("celery", logging.WARNING, _CeleryFormatter)
-    caught: list[bool] = []
-    _on_stop(lambda: caught.append(True))
-    work(root_of(context), state and state.expanduser(), pool or (), lambda: bool(caught))
+    stop_requests: list[bool] = []
+    _on_stop(lambda: stop_requests.append(True))
+    work(root_of(context), state and state.expanduser(), pool or (), lambda: bool(stop_requests))
 
 
 def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False, json: Json = False) -> None:

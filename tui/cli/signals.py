@@ -17,6 +17,9 @@ def caught_signals(*, interrupting: bool = False) -> Iterator[list[int]]:
 
     with ExitStack() as restoring:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-                restoring.callback(signal.signal, number, signal.signal(number, catch))
+            if (
+                signal.getsignal(number) is not signal.SIG_IGN
+            ):  # an ignored signal stays ignored, as under nohup
+                previous_handler = signal.signal(number, catch)
+                restoring.callback(signal.signal, number, previous_handler)
         yield caught
