@@ -109,7 +109,8 @@ class Engine:
     def next_timer(self) -> float:
         """The next time, by the engine's clock, at which it has something to do."""
         housekeeping = min(self._next_rollover, self._window.next_slide)
-        return min(self._dispatcher.next_timer() or housekeeping, housekeeping)
+        dispatcher_timer = self._dispatcher.next_timer()
+        return min(dispatcher_timer, housekeeping) if dispatcher_timer else housekeeping
 
     def mark_awake(self) -> None:
         """Record that the engine has been awake until now, so the time since its last tick is no downtime."""
@@ -122,7 +123,8 @@ class Engine:
         ended = self._executor.wait(self._seconds_to_sleep(timer, at_most), self._doorbell.fd)
         now = self._clock.now()
         housekeeping = self._doorbell.has_rung() or self._is_housekeeping_due(now)
-        if self._resize_pools() or ended or housekeeping or now >= timer:
+        pools_have_changed = self._resize_pools()
+        if pools_have_changed or ended or housekeeping or now >= timer:
             self._tick(ended, housekeeping=housekeeping)
 
     def tick_now(self) -> None:
@@ -207,6 +209,7 @@ class Engine:
             if self.role.full:
                 self._last_scheduled_at = now
             lease.renew(connection, self._epoch, self._change_number, self._last_scheduled_at)
+        # The decisions are committed. Only now may tasks be started or stopped.
         if self._catalog is not catalog:
             self._executor.configure(self._catalog.settings)
         for attempt, job in begun:

@@ -130,20 +130,20 @@ class EngineHost:
                     engine.step()
             except UnreachableError as error:
                 if not isinstance(error, StateGoneError):
-                    self._note_trouble(error)  # Releasing the lease may wait for the same lock.
+                    self._note_trouble(error)  # Do this now, because releasing the lease may wait long.
                 raise
             finally:
                 self.leading = False
             _log.info("engine stopped; running tasks go on")
-            if self._role is Role.BACKGROUND:  # It has yielded to `serve`, or was told to stop.
+            if self._role is Role.BACKGROUND:  # This engine has yielded to `serve`, or was told to stop.
                 self._stopping = True
             return True
 
     def _note_trouble(self, error: Exception) -> None:
-        expected = isinstance(error, UnreachableError | OSError)
-        trouble = str(error) if expected else f"the engine failed: {error!r}"
+        is_expected = isinstance(error, UnreachableError | OSError)
+        trouble = str(error) if is_expected else f"the engine failed: {error!r}"
         if trouble != self.trouble:
-            _log.error("%s; trying again", trouble, exc_info=not expected)
+            _log.error("%s; trying again", trouble, exc_info=not is_expected)
         self.trouble = trouble
 
     def _sleep(self, seconds: float) -> None:

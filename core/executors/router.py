@@ -66,7 +66,8 @@ class ExecutorRouter:
             if self._probing:
                 with self._context.store.database.read() as connection:
                     poll = polls.by_instances(connection, [key]).get(key)
-                self._poller.start(attempt, job, poll if poll and poll.attempt == attempt.number else None)
+                is_of_this_attempt = poll is not None and poll.attempt == attempt.number
+                self._poller.start(attempt, job, poll if is_of_this_attempt else None)
 
     def stop(self, key: int) -> None:
         self._collect_checks()

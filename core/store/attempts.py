@@ -15,11 +15,11 @@ from dawnline.core.store.tables import ATTEMPT, INSTANCE
 _COLUMN_NAMES = ["boot" if field == "handle" else field for field in Attempt._fields]
 COLUMNS = tuple(ATTEMPT.c[name] for name in _COLUMN_NAMES)
 _SELECT = select(*COLUMNS)
-_OF_INSTANCE = _SELECT.join(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)
+_SELECT_WITH_INSTANCE = _SELECT.join(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)
 _INSERT = Prepared(insert(ATTEMPT).values({name: bindparam(name) for name in _COLUMN_NAMES}))
 _END = Prepared(
     update(ATTEMPT)
-    .where(ATTEMPT.c.instance == bindparam("of"), ATTEMPT.c.number == bindparam("nth"))
+    .where(ATTEMPT.c.instance == bindparam("instance_key"), ATTEMPT.c.number == bindparam("attempt_number"))
     .values({name: bindparam(name) for name in ("state", "finished", "exit_code", "reason", "result")})
 )
 
@@ -34,7 +34,9 @@ def add(connection: Connection, attempts: Sequence[Attempt]) -> None:
 
 
 def end(connection: Connection, attempts: Sequence[Attempt]) -> None:
-    rows = [{**each._asdict(), "of": each.instance, "nth": each.number} for each in attempts]
+    rows = [
+        {**each._asdict(), "instance_key": each.instance, "attempt_number": each.number} for each in attempts
+    ]
     _END.run(connection, rows)
 
 
@@ -50,12 +52,12 @@ def of_instance(connection: Connection, key: int) -> list[Attempt]:
 
 def of_instances(connection: Connection, keys: Iterable[int]) -> dict[int, list[Attempt]]:
     """Return the attempts of each instance, oldest first."""
-    found: dict[int, list[Attempt]] = {}
+    by_instance: dict[int, list[Attempt]] = {}
     for batch in batches(keys):
         query = _SELECT.where(ATTEMPT.c.instance.in_(batch)).order_by(ATTEMPT.c.instance, ATTEMPT.c.number)
         for row in connection.execute(query):
-            found.setdefault(row[0], []).append(from_row(row))
-    return found
+            by_instance.setdefault(row[0], []).append(from_row(row))
+    return by_instance
 
 
 def count_of_request(connection: Connection, request: int) -> int:
@@ -64,12 +66,14 @@ def count_of_request(connection: Connection, request: int) -> int:
 
 def unfinished(connection: Connection) -> list[Attempt]:
     """Return the current attempt of each instance that is running or being killed."""
-    query = _OF_INSTANCE.where(INSTANCE.c.state.in_(ACTIVE), ATTEMPT.c.number == INSTANCE.c.attempts)
+    query = _SELECT_WITH_INSTANCE.where(INSTANCE.c.state.in_(ACTIVE), ATTEMPT.c.number == INSTANCE.c.attempts)
     return [from_row(row) for row in connection.execute(query)]
 
 
 def recent(connection: Connection, node_number: int, limit: int) -> list[Attempt]:
     """Return a node's last finished attempts, newest first."""
-    query = _OF_INSTANCE.where(INSTANCE.c.node_number == node_number, ATTEMPT.c.finished.is_not(None))
+    query = _SELECT_WITH_INSTANCE.where(
+        INSTANCE.c.node_number == node_number, ATTEMPT.c.finished.is_not(None)
+    )
     query = query.order_by(INSTANCE.c.scheduled.desc(), ATTEMPT.c.number.desc()).limit(limit)
     return [from_row(row) for row in connection.execute(query)]

@@ -100,9 +100,8 @@ def add_members(connection: Connection, members: Sequence[BackfillMember]) -> No
 
 def members_of(connection: Connection, request: int) -> list[BackfillMember]:
     query = select(*(BACKFILL_MEMBER.c[name] for name in BackfillMember._fields))
-    return [
-        BackfillMember(*row) for row in connection.execute(query.where(BACKFILL_MEMBER.c.backfill == request))
-    ]
+    query = query.where(BACKFILL_MEMBER.c.backfill == request)
+    return [BackfillMember(*row) for row in connection.execute(query)]
 
 
 def forget_members(connection: Connection, request: int, days: Collection[date]) -> None:

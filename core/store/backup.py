@@ -42,6 +42,6 @@ def _is_intact(copy: sqlite3.Connection) -> bool:
     try:
         return copy.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:  # The low byte is the main error code.
             raise
         return False

@@ -58,8 +58,7 @@ class _LazyNodes(dict[int, Node]):
         self._entries = entries
 
     def __missing__(self, number: int) -> Node:
-        entry = self._entries[number]
-        node = self[number] = node_from_json(entry.definition, entry.kind)
+        node = self[number] = node_from_json(self._entries[number].definition)
         return node
 
 
@@ -112,18 +111,20 @@ class Catalog:
 
     def entries_in(self, project: Project) -> dict[str, NodeEntry]:
         """Return the stored node that each node of another version continues. New nodes are left out."""
-        known = {fold(entry.name): entry for entry in self.entries.values()}
-        found = {name: known[fold(name)] for name in project.nodes if fold(name) in known}
+        stored = {fold(entry.name): entry for entry in self.entries.values()}
+        continued = {name: stored[fold(name)] for name in project.nodes if fold(name) in stored}
         for name, node in project.nodes.items():
-            earlier = known.get(fold(node.renamed_from or ""))
-            if earlier and (name not in found or (earlier.live and not found[name].live)):
-                found[name] = earlier
+            earlier = stored.get(fold(node.renamed_from or ""))
+            # A stored node with the same name wins, unless it was removed and the earlier node is live.
+            if earlier and (name not in continued or (earlier.live and not continued[name].live)):
+                continued[name] = earlier
         # A rollback, or a revert of the files, undoes a rename.
-        unmatched = {fold(name): name for name in project.nodes if name not in found}
-        for number in set(self.numbers.values()) - {entry.number for entry in found.values()}:
-            if old_name := unmatched.get(fold(self.nodes[number].renamed_from or "")):
-                found[old_name] = self.entries[number]
-        return found
+        unmatched_names = {fold(name): name for name in project.nodes if name not in continued}
+        unmatched_numbers = set(self.numbers.values()) - {entry.number for entry in continued.values()}
+        for number in unmatched_numbers:
+            if old_name := unmatched_names.get(fold(self.nodes[number].renamed_from or "")):
+                continued[old_name] = self.entries[number]
+        return continued
 
     def renames_in(self, project: Project) -> dict[str, str]:
         """Return the new name of each live node that has another name in that version."""
@@ -188,7 +189,8 @@ def _free_names(connection: Connection, old: Catalog, continued: Mapping[str, No
     """Rename a removed node to `name~number` if a renamed node takes its name."""
     owners = {fold(name): entry.number for name, entry in continued.items()}
     for entry in old.entries.values():
-        if owners.get(fold(entry.name), entry.number) != entry.number:
+        new_owner = owners.get(fold(entry.name))
+        if new_owner is not None and new_owner != entry.number:
             name = f"{entry.name}~{entry.number}"
             connection.execute(
                 update(NODE).where(NODE.c.number == entry.number).values(name=name, folded=fold(name))

@@ -36,7 +36,7 @@ class Checkpointer:
         connection.execute("PRAGMA wal_autocheckpoint=0")
 
     def run_if_due(self) -> None:
-        """Call this after a commit. If it fails, the commit stands, and the next writer tries again."""
+        """Call this after a commit. If the checkpoint fails, the commit stays and the next writer retries."""
         with suppress(OSError, DatabaseError, sqlite3.DatabaseError):
             if self._is_due():
                 self._run()
@@ -56,7 +56,7 @@ class Checkpointer:
         return any(header) and frame[_FRAME_SALT] == header[_HEADER_SALT]
 
     def _run(self) -> None:
-        # It takes two connections, because SQLite refuses a checkpoint inside a transaction.
+        # Two connections are needed, because SQLite refuses a checkpoint inside a transaction.
         with self._engine.connect() as lock_holder, self._engine.connect() as worker:
             lock_holder.exec_driver_sql("PRAGMA busy_timeout=0")
             try:

@@ -55,7 +55,7 @@ class Database(ABC):
         """Return the stored format, or None if the tables have not been created."""
 
     def _migrated(self) -> Self:
-        """Migrate to the newest format, or refuse a later release's unchanged. Close on any failure."""
+        """Migrate to the newest format. Refuse a database from a later release. Close on any failure."""
         try:
             stored = self._format()
             if stored is not None and stored not in FORMATS:

@@ -12,7 +12,7 @@ class _DatabaseNow(FunctionElement[float]):
 
 @compiles(_DatabaseNow, "sqlite")
 def _in_sqlite(*_: object, **__: object) -> str:
-    return "((julianday('now') - 2440587.5) * 86400)"
+    return "((julianday('now') - 2440587.5) * 86400)"  # Julian day 2440587.5 is the Unix epoch.
 
 
 @compiles(_DatabaseNow, "postgresql")

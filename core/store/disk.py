@@ -24,7 +24,10 @@ def lack_of_room(disk: os.statvfs_result) -> str | None:
 
 
 def obstacle_to_writing(folder: os.PathLike[str], *inside: str) -> str | None:
-    """Return why the folder or these files in it cannot be written. It writes nothing, so misses quotas."""
+    """Return why the folder, or one of these files in it, cannot be written.
+
+    This function does not try a write, so it does not notice an exceeded quota.
+    """
     with suppress(OSError):
         disk = os.statvfs(folder)
         if disk.f_flag & os.ST_RDONLY:

@@ -25,7 +25,7 @@ class Doorbell:
 
 
 def ring(path: Path) -> None:
-    """Wake the engine. If that fails, nothing is lost: it also looks for requests at each heartbeat."""
+    """Wake the engine. A failure is harmless: the engine also looks for requests at each heartbeat."""
     with suppress(OSError):
         fd = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
         try:

@@ -34,7 +34,7 @@ _MAY_BLOCK = (
 )
 
 
-def _read(connection: Connection, end: Column[int], keys: Iterable[int]) -> list[Edge]:
+def _read_by_end(connection: Connection, end: Column[int], keys: Iterable[int]) -> list[Edge]:
     query = select(*(EDGE.c[name] for name in Edge._fields))
     return [
         Edge(child, parent, _KINDS[kind], optional, unlinked)
@@ -43,7 +43,7 @@ def _read(connection: Connection, end: Column[int], keys: Iterable[int]) -> list
 
 
 def to_parents(connection: Connection, children: Iterable[int]) -> list[Edge]:
-    return _read(connection, EDGE.c.child, children)
+    return _read_by_end(connection, EDGE.c.child, children)
 
 
 def linked_parents(connection: Connection, children: Iterable[int]) -> list[tuple[int, int, str, int]]:
@@ -58,7 +58,7 @@ def linked_parents(connection: Connection, children: Iterable[int]) -> list[tupl
 
 
 def to_children(connection: Connection, parents: Iterable[int]) -> list[Edge]:
-    return _read(connection, EDGE.c.parent, parents)
+    return _read_by_end(connection, EDGE.c.parent, parents)
 
 
 def blockers(connection: Connection, children: Iterable[int]) -> dict[int, list[int]]:
@@ -82,12 +82,12 @@ def add(connection: Connection, edges: Iterable[Edge]) -> None:
 
 def save(connection: Connection, edges: Collection[Edge]) -> None:
     if edges:
-        same = and_(EDGE.c.child == bindparam("of"), EDGE.c.parent == bindparam("to"))
+        is_same_edge = and_(EDGE.c.child == bindparam("of"), EDGE.c.parent == bindparam("to"))
         rows = [
             {"of": edge.child, "to": edge.parent, "optional": edge.optional, "unlinked": edge.unlinked}
             for edge in edges
         ]
-        connection.execute(update(EDGE).where(same), rows)
+        connection.execute(update(EDGE).where(is_same_edge), rows)
 
 
 def remove_to_parents(connection: Connection, children: Iterable[int], kind: EdgeKind | None = None) -> None:

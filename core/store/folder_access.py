@@ -16,7 +16,7 @@ _WRITTEN_BY_TEAMMATES = ("state.db", "state.db-wal", "state.db-shm", "doorbell")
 def share(folder: Path, group: str | None) -> None:
     """Let a group read the state and append requests, or close it to all but its owner.
 
-    Every engine does this as it starts, so it visits the logs only when the group has changed.
+    Every engine calls this when it starts. To be quick, it visits the logs only if the group has changed.
     """
     try:
         _set_access(folder, None if group is None else _group_id(group))
@@ -39,7 +39,7 @@ def _set_access(folder: Path, group: int | None) -> None:
     before = folder.stat()
     shared_with = before.st_gid if stat.S_IMODE(before.st_mode) == _OPEN else None
     if shared_with != group:
-        # It stays closed until the end, so a change that is interrupted is made again.
+        # The folder stays closed until the end. So if this change is interrupted, the next call repeats it.
         _set_mode(folder, _CLOSED, None)
     if group is not None and before.st_gid != group:
         os.chown(folder, -1, group)

@@ -29,7 +29,7 @@ from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import INSTANCE, NODE
 
 _NAMES = tuple(field.name for field in fields(Instance))
-_MUTABLE = _NAMES[4:]
+_MUTABLE = _NAMES[4:]  # The key, the node, the scheduled time and the day never change.
 _SELECT = select(*(INSTANCE.c[name] for name in _NAMES)).order_by(INSTANCE.c.key)
 _INSERT = Prepared(insert(INSTANCE))
 _UPDATE = Prepared(
@@ -81,7 +81,7 @@ def matching(
         conditions.append(INSTANCE.c.stamp > changed_after)
     if scheduled_within is not None:
         conditions.append(INSTANCE.c.scheduled.between(*scheduled_within))
-    if nodes is not None and len(nodes) < 500:
+    if nodes is not None and len(nodes) < 500:  # A longer list is applied only below, in Python.
         conditions.append(INSTANCE.c.node_number.in_(nodes))
     node_filter = None if nodes is None else set(nodes)
     rows = connection.execute(_SELECT.order_by(None).where(*conditions)).all()
@@ -98,14 +98,16 @@ def near(
     query = _SELECT.order_by(None).where(
         or_(INSTANCE.c.state != State.WAITING, INSTANCE.c.hold.is_(None) & soon)
     )
-    by_key = query.where(INSTANCE.c.state.not_in(FINISHED))  # NOT IN hides the index on states.
+    key_query = query.where(INSTANCE.c.state.not_in(FINISHED))  # NOT IN hides the index on states.
     if among is not None:
-        return list(map(_instance, rows_among(connection, by_key, INSTANCE.c.key, sorted(among))))
+        return list(map(_instance, rows_among(connection, key_query, INSTANCE.c.key, sorted(among))))
     if after is None:
         query = query.where(INSTANCE.c.state.in_(OPEN))
     else:
-        first, last = (instance_key(0, int(each) + 1) for each in (after, through))
-        query = by_key.where(INSTANCE.c.key.between(first, last - 1))
+        # Keys sort by scheduled time, so a range of times is a range of keys.
+        first_key = instance_key(0, int(after) + 1)
+        last_key = instance_key(0, int(through) + 1) - 1
+        query = key_query.where(INSTANCE.c.key.between(first_key, last_key))
     return list(map(_instance, connection.execute(query).all()))
 
 
@@ -135,8 +137,11 @@ def more_on_day_than(connection: Connection, day: date, number: int) -> bool:
 
 def next_on_day(connection: Connection, day: date, now: float, limit: int) -> list[Instance]:
     """Return the day's first instances that are scheduled from now on."""
-    keys = INSTANCE.c.key.between(instance_key(0, int(now)), instance_key(0, int(now) + 2 * 86400))
-    query = _SELECT.where(keys, (INSTANCE.c.day == day).is_(True)).limit(limit)
+    in_next_two_days = INSTANCE.c.key.between(
+        instance_key(0, int(now)), instance_key(0, int(now) + 2 * 86400)
+    )
+    on_day = (INSTANCE.c.day == day).is_(True)  # IS TRUE hides the index on days.
+    query = _SELECT.where(in_next_two_days, on_day).limit(limit)
     return list(map(_instance, connection.execute(query)))
 
 
@@ -154,10 +159,9 @@ def count_on_days(connection: Connection, days: Mapping[str, date]) -> Counter[S
     """Count the states of each node's instances, on the day that is given for its time zone."""
     groups = NODE.c.timezone, INSTANCE.c.day, INSTANCE.c.state, INSTANCE.c.dry_run
     query = select(*groups, func.count()).join(NODE, NODE.c.number == INSTANCE.c.node_number)
+    query = query.where(INSTANCE.c.day.in_(set(days.values()))).group_by(*groups)
     counts: Counter[ShownState] = Counter()
-    for zone, day, state, dry_run, number in connection.execute(
-        query.where(INSTANCE.c.day.in_(set(days.values()))).group_by(*groups)
-    ):
+    for zone, day, state, dry_run, number in connection.execute(query):
         if days[zone] == day:
             counts[shown_state(_STATES[state], dry_run)] += number
     return counts

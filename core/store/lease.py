@@ -17,7 +17,7 @@ from dawnline.core.store.tables import ENGINE
 
 HEARTBEAT_SECONDS = 3.0
 STALE_SECONDS = 12.0
-_YIELD_REQUEST_SECONDS = 3.0  # For so long, a full engine's request keeps limited engines away.
+_YIELD_REQUEST_SECONDS = 3.0  # how long a full engine's request keeps limited engines away
 
 
 class Role(StrEnum):
@@ -70,9 +70,8 @@ class Lease:
     def health(self) -> Health:
         if self.role is None or self.pid is None or self.heartbeat is None:
             return Health.NONE
-        if self.host == socket.gethostname() and has_ended(
-            self.pid, self.process_identity, is_ours=not self.is_shared
-        ):
+        is_on_this_host = self.host == socket.gethostname()
+        if is_on_this_host and has_ended(self.pid, self.process_identity, is_ours=not self.is_shared):
             return Health.NONE
         if self.now - self.heartbeat > STALE_SECONDS:
             return Health.STALLED
@@ -87,7 +86,8 @@ class Lease:
     def is_open_to(self, role: Role) -> bool:
         if role in (Role.CONSOLE, Role.BACKGROUND) and self.reserved:
             return False
-        return self.health() in (Health.NONE, Health.STALLED) and (role.full or not self.is_yield_requested())
+        is_free = self.health() in (Health.NONE, Health.STALLED)
+        return is_free and (role.full or not self.is_yield_requested())
 
     def yields_to(self, role: Role) -> bool:
         """Return whether the holder must give way: a command to a full engine, and a console to `serve`."""

@@ -32,7 +32,7 @@ def shared_setting(folder: StateFolder) -> DatabaseSetting | None:
 
 
 def open_database(folder: StateFolder, setting: DatabaseSetting | None) -> Database:
-    """Open the state. Never let a project have two, because each one's engine would run everything."""
+    """Open the state. A project must never have two states, because two engines would run everything."""
     if setting is None:
         if not os.path.exists(folder.database):
             folder.create()

@@ -26,7 +26,8 @@ def add(connection: Connection, chunks: Sequence[Chunk]) -> set[str]:
     """Add at most one chunk to each file. Return the files that had no chunk at that place yet."""
     if not chunks:
         return set()
-    return set(connection.exec_driver_sql(_ADD, tuple(map(list, zip(*chunks, strict=True)))).scalars())
+    columns = tuple(list(column) for column in zip(*chunks, strict=True))
+    return set(connection.exec_driver_sql(_ADD, columns).scalars())
 
 
 def append(connection: Connection, file: str, data: bytes) -> None:
@@ -51,7 +52,9 @@ def read(connection: Connection, file: str, start: int) -> bytes:
 
 
 def tail(connection: Connection, file: str, size: int) -> bytes:
-    start = extent(connection, file)[0] - size
+    """Return the last `size` bytes of the copy."""
+    copy_size, _ = extent(connection, file)
+    start = copy_size - size
     query = select(CHUNK.c.data).where(
         CHUNK.c.file == file, CHUNK.c.start + func.length(CHUNK.c.data) > start
     )

@@ -108,7 +108,7 @@ def save(connection: Connection, *alerts: Alert) -> None:
 
 
 def merge(connection: Connection, members: Iterable[Alert], digest: Alert) -> None:
-    """Replace alerts by the digest that was sent for them. It has the id of one of them."""
+    """Replace alerts by the digest that was sent for them. The digest keeps the id of one of them."""
     connection.execute(update(ALERT).where(ALERT.c.id == digest.id).values(_values(digest)))
     for batch in batches(member.id for member in members if member.id != digest.id):
         connection.execute(delete(ALERT).where(ALERT.c.id.in_(batch)))

@@ -55,11 +55,15 @@ def recent_runs(
     for batch in batches(nodes):
         rows = connection.execute(query.where(NODE.c.number.in_(batch))).all()
         for number, is_polled, key, finished, started in rows:
-            took = max(0, finished - split_key(key)[1]) if is_polled else finished - started
             if not is_polled:
-                runs.setdefault(number, []).append((finished, took))
-            elif took <= _LATEST_PASS_SECONDS:
-                passes[key] = min((finished, took), passes.get(key, (finished, took)))
+                runs.setdefault(number, []).append((finished, finished - started))
+                continue
+            _, scheduled = split_key(key)
+            took = max(0, finished - scheduled)
+            if took <= _LATEST_PASS_SECONDS:
+                this_pass = finished, took
+                passes[key] = min(this_pass, passes.get(key, this_pass))
     for key, first_pass in passes.items():
-        runs.setdefault(split_key(key)[0], []).append(first_pass)
+        number, _ = split_key(key)
+        runs.setdefault(number, []).append(first_pass)
     return {number: [took for _, took in sorted(node_runs)[-limit:]] for number, node_runs in runs.items()}

@@ -28,15 +28,15 @@ class PastRequests:
 
     def operations_on(self, instance: Instance) -> list[PastOperation]:
         """Return its operations, oldest first. A deploy that changed the node's `paused` counts as one."""
-        found = self.operations.get(instance.key, [])
+        operations = self.operations.get(instance.key, [])
         if instance.request is None or instance.request not in self.deploys:
-            return found
+            return operations
         verb = OperationType.PAUSE if instance.hold else OperationType.RESUME
-        return [*found, PastOperation(self.applied[instance.request], instance.request, verb)]
+        return [*operations, PastOperation(self.applied[instance.request], instance.request, verb)]
 
 
 def around(connection: Connection, instances: Collection[Instance]) -> PastRequests:
-    """Read the requests that can affect these instances, which exist at most two days before their time."""
+    """Read the requests that can affect these instances. An instance is stored at most two days ahead."""
     since = min((min(each.scheduled, each.due) for each in instances), default=0) - 2 * 86400
     affected = case((REQUEST.c.verb.in_(_OPERATIONS), REQUEST.c.affected))
     query = (
@@ -44,15 +44,15 @@ def around(connection: Connection, instances: Collection[Instance]) -> PastReque
         .where(REQUEST.c.state == RequestState.APPLIED, REQUEST.c.answered >= since)
         .order_by(REQUEST.c.id)
     )
-    found = PastRequests({}, set(), [], {})
+    past = PastRequests({}, set(), [], {})
     if not instances:
-        return found
+        return past
     for number, answered, verb, keys in connection.execute(query):
-        found.applied[number] = answered
+        past.applied[number] = answered
         if verb in _DEPLOYS:
-            found.deploys.add(number)
+            past.deploys.add(number)
         elif verb in _RUNS:
-            found.runs.append(answered)
+            past.runs.append(answered)
         for key in json.loads(keys or "[]"):
-            found.operations.setdefault(key, []).append(PastOperation(answered, number, OperationType(verb)))
-    return found
+            past.operations.setdefault(key, []).append(PastOperation(answered, number, OperationType(verb)))
+    return past

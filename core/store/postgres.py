@@ -103,15 +103,14 @@ class PostgresDatabase(Database):
 
     def lets_us_lead(self) -> bool:
         with self.read() as connection:
-            return bool(
-                connection.exec_driver_sql("SELECT has_table_privilege('instance', 'UPDATE')").scalar()
-            )
+            query = "SELECT has_table_privilege('instance', 'UPDATE')"
+            return bool(connection.exec_driver_sql(query).scalar())
 
     @contextmanager
     def listening(self, callback: Callable[[NotificationTopic], None]) -> Iterator[None]:
         """Call `callback` on another thread for each notification.
 
-        Whenever notifications may have been missed, it is called once for every topic.
+        Whenever notifications may have been missed, `callback` is called once for every topic.
         """
         lock = threading.Lock()
         stopped = threading.Event()
@@ -232,8 +231,8 @@ class PostgresDatabase(Database):
             )
         with self.write() as connection:
             # CREATE SCHEMA IF NOT EXISTS would need the right to create one, even if it is there.
-            if not connection.exec_driver_sql(
-                "SELECT FROM pg_namespace WHERE nspname = %s", (self._schema,)
-            ).rowcount:
+            query = "SELECT FROM pg_namespace WHERE nspname = %s"
+            has_schema = connection.exec_driver_sql(query, (self._schema,)).rowcount
+            if not has_schema:
                 connection.exec_driver_sql(f"CREATE SCHEMA {name}")
         return None

@@ -25,8 +25,10 @@ class Prepared:
         dialect = connection.dialect
         if dialect.name not in self._compiled:
             compiled = self._statement.compile(dialect=dialect)
+            # SQLite's driver takes values by position, and PostgreSQL's takes them by name.
             order = compiled.positiontup
-            self._compiled[dialect.name] = str(compiled), itemgetter(*order) if order else dict
+            to_parameters = itemgetter(*order) if order else dict
+            self._compiled[dialect.name] = str(compiled), to_parameters
         text, arrange = self._compiled[dialect.name]
         with closing(connection.connection.cursor()) as cursor:
             cursor.executemany(text, [arrange(row) for row in rows])

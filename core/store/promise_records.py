@@ -10,7 +10,7 @@ from dawnline.core.baselines.forecast.assessment import BaselineStatus
 from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.store.tables import BASELINE_INSTANCE as TABLE
 
-WATCHED_DAYS = 3  # before today, for promises that are still unfinished
+WATCHED_DAYS = 3  # An unfinished promise is watched for this many days after its own day.
 
 
 class PromiseRecord(NamedTuple):
@@ -43,8 +43,8 @@ _SELECT = select(*(TABLE.c[name] for name in PromiseRecord._fields))
 
 
 def on_days(connection: Connection, days: Collection[date]) -> dict[tuple[str, date, int], PromiseRecord]:
-    found = _where(connection, TABLE.c.day.in_(days))
-    return {record[:3]: record for record in found}
+    records = _where(connection, TABLE.c.day.in_(days))
+    return {(record.baseline, record.day, record.cycle): record for record in records}
 
 
 def save(connection: Connection, records: Iterable[PromiseRecord]) -> None:

@@ -1,8 +1,8 @@
 """Sets disk space aside, so that timeouts, kills and alerts still work when a task fills the disk.
 
 There are two parts. SQLite's write-ahead log is allocated before it is needed, so no task can take that
-room, however fast it writes. It exists only while the database is open. The files in `reserve/` are
-deleted one at a time, to make room for new files: a task's claim and log, or a new write-ahead log.
+room, however fast it writes. That log exists only while the database is open. The files in `reserve/`
+are deleted one at a time, to make room for new files: a task's claim and log, or a new write-ahead log.
 """
 
 import logging
@@ -69,7 +69,8 @@ class DiskReserve:
         self._last_refill = now
         with suppress(OSError):
             self._files.mkdir(0o700, exist_ok=True)
-            for name in sorted({str(number) for number in range(self._file_count)} - self._names()):
+            wanted = {str(number) for number in range(self._file_count)}
+            for name in sorted(wanted - self._names()):
                 if free_bytes(os.statvfs(self._folder)) < 4 * self._file_bytes:
                     return
                 _allocate(str(self._files / name), self._file_bytes, os.O_CREAT | os.O_EXCL)

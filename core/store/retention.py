@@ -27,9 +27,11 @@ def next_stored_day(connection: Connection, after: date) -> date | None:
 
 def awaited(connection: Connection, parents: Collection[int]) -> set[int]:
     """Return those of the parents that have an open child."""
-    links = [edge for edge in edges.to_children(connection, parents) if not edge.unlinked]
-    children = instances.by_keys(connection, {edge.child for edge in links})
-    return {edge.parent for edge in links if edge.child in children and children[edge.child].state in OPEN}
+    linked_edges = [edge for edge in edges.to_children(connection, parents) if not edge.unlinked]
+    children = instances.by_keys(connection, {edge.child for edge in linked_edges})
+    return {
+        edge.parent for edge in linked_edges if edge.child in children and children[edge.child].state in OPEN
+    }
 
 
 def history_begins(connection: Connection, nodes: Collection[int], runs: int) -> dict[int, int]:
@@ -82,9 +84,8 @@ def copies_at_rest(connection: Connection, day: date, since: float) -> list[str]
     has_run_since = or_(
         INSTANCE.c.started >= since, INSTANCE.c.finished >= since, INSTANCE.c.state.in_(ACTIVE)
     )
-    if connection.execute(
-        select(INSTANCE.c.key).where(INSTANCE.c.day == day, has_run_since).limit(1)
-    ).first():
+    recently_run = select(INSTANCE.c.key).where(INSTANCE.c.day == day, has_run_since).limit(1)
+    if connection.execute(recently_run).first():
         return []
     of_day = CHUNK.c.file.between(f"logs/{day}", f"logs/{day + timedelta(1)}")
     return list(connection.execute(select(CHUNK.c.file).where(of_day).distinct()).scalars())

@@ -80,6 +80,10 @@ class Store:
         """Return the catalog. It is read again only if nodes may have changed."""
         last_structure_change = (held or lease.read(connection)).last_structure_change
         cached = self._catalog
-        if cached is None or cached[0] != last_structure_change:
-            cached = self._catalog = last_structure_change, Catalog(connection)
-        return cached[1]
+        if cached is not None:
+            cached_change, catalog = cached
+            if cached_change == last_structure_change:
+                return catalog
+        catalog = Catalog(connection)
+        self._catalog = last_structure_change, catalog
+        return catalog

@@ -81,7 +81,7 @@ class SqliteDatabase(Database):
             cause = driver_error(error)
             if isinstance(cause, sqlite3.IntegrityError | sqlite3.ProgrammingError):
                 raise
-            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF  # The low byte is the main error code.
             if code == sqlite3.SQLITE_READONLY:
                 self._engine.dispose()  # A connection that was opened read-only stays read-only.
             why = self._describe_error(code, str(cause))

@@ -71,10 +71,13 @@ def read(connection: Connection, ids: Collection[AttemptId]) -> dict[int, ClaimS
 
 
 def unreported(connection: Connection) -> dict[Attempt, bool]:
-    """Return the attempts that workers have and have not reported, each with whether it must be stopped."""
+    """Return the claimed attempts that have no report yet, each with whether it must be stopped."""
     query = select(*COLUMNS, INSTANCE.c.state).outerjoin(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)
-    found = ((from_row(row[:-1]), row[-1]) for row in connection.execute(query.where(text(UNREPORTED))))
-    return {attempt: (attempt.state, state) != (State.RUNNING, State.RUNNING) for attempt, state in found}
+    must_stop = {}
+    for *attempt_columns, instance_state in connection.execute(query.where(text(UNREPORTED))):
+        attempt = from_row(attempt_columns)
+        must_stop[attempt] = attempt.state != State.RUNNING or instance_state != State.RUNNING
+    return must_stop
 
 
 def unclaimed(connection: Connection, seconds: float) -> dict[AttemptId, int]:
@@ -86,7 +89,7 @@ def unclaimed(connection: Connection, seconds: float) -> dict[AttemptId, int]:
         .where(ATTEMPT.c.worker.is_(None), ATTEMPT.c.boot.is_not(None))
         .where(~ATTEMPT.c.started.between(NOW - seconds, NOW + seconds))  # The engine's clock may be wrong.
     )
-    return {AttemptId(*row): split_key(row[0])[0] for row in connection.execute(query)}
+    return {AttemptId(key, number): split_key(key)[0] for key, number in connection.execute(query)}
 
 
 def _arrays(ids: Collection[AttemptId]) -> tuple[list[int], list[int]]:

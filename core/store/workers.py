@@ -58,20 +58,22 @@ def unserved(pools: Iterable[str], workers: Collection[WorkerRecord]) -> list[st
 
 def read(connection: Connection) -> dict[str, WorkerRecord]:
     query = select(WORKER, (NOW - WORKER.c.heartbeat).label("silence")).order_by(WORKER.c.name)
-    found = {}
+    by_name = {}
     for row in connection.execute(query):
         fields = row._asdict()
         del fields["heartbeat"]
         fields["process_identity"] = fields.pop("birth")
         fields["pools"] = row.pools and tuple(json.loads(row.pools))
-        found[row.name] = WorkerRecord(**fields)
-    return found
+        by_name[row.name] = WorkerRecord(**fields)
+    return by_name
 
 
 def beat(connection: Connection, worker: WorkerRecord) -> None:
-    fresh = {"pools": None if worker.pools is None else json.dumps(worker.pools), "heartbeat": NOW}
-    if not connection.execute(update(WORKER).where(WORKER.c.name == worker.name).values(fresh)).rowcount:
-        row = asdict(worker) | fresh
+    """Store the worker's heartbeat and pools. The first call adds its row."""
+    values = {"pools": None if worker.pools is None else json.dumps(worker.pools), "heartbeat": NOW}
+    updated = connection.execute(update(WORKER).where(WORKER.c.name == worker.name).values(values))
+    if not updated.rowcount:
+        row = asdict(worker) | values
         row["birth"] = row.pop("process_identity")
         del row["silence"]
         connection.execute(insert(WORKER).values(row))

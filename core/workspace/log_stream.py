@@ -60,10 +60,10 @@ class LogStream:
             tell(f"--- attempt {self.number}")
 
     def _await_attempt(self, tell: Callable[[str], None]) -> AttemptView | None:
-        told = False
+        has_told = False
         while (attempt := self._attempt()) is None and self._more_to_come(self.number - 1):
-            if not told:
-                told = True
+            if not has_told:
+                has_told = True
                 problem = self._workspace.overview().engine.problem
                 obstacle = f", but {problem}" if problem else ""
                 tell(f"Waiting for {self._view.id} to start{obstacle}.")
@@ -79,7 +79,8 @@ class LogStream:
             attempt.fetch()
             if os.access(attempt.log, os.R_OK):
                 with attempt.log.open("rb") as file:
-                    file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
+                    is_truncated = offset > os.fstat(file.fileno()).st_size
+                    file.seek(0 if is_truncated else offset)
                     while chunk := file.read(_CHUNK_BYTES):
                         yield chunk + file.readline(_CHUNK_BYTES)
                     offset = file.tell()
@@ -92,6 +93,7 @@ class LogStream:
         return next((attempt for attempt in attempts if attempt.number == self.number), None)
 
     def _more_to_come(self, after: int | None = None) -> bool:
+        """Return whether the instance has, or may get, an attempt later than `after` or the current one."""
         after = self.number if after is None else after
         views = self._workspace.instances.get([self._view.key])
         return any(view.state in OPEN or view.attempts > after for view in views)

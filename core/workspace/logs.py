@@ -31,9 +31,8 @@ class Log:
         self.path = path
         self.size = 0
         self.error: OSError | None = None  # why it cannot be read
-        self.restarts = (
-            0  # It rises when the file is truncated, replaced or deleted. Old offsets are then wrong.
-        )
+        # This rises when the file is truncated, replaced or deleted. Old offsets are then wrong.
+        self.restarts = 0
         self._file: int | None = None
 
     def poll(self) -> bool:
@@ -103,11 +102,13 @@ class Log:
         block = self._read(boundary - _BLOCK_BYTES, boundary)
         if b"\n" in block:
             return None
-        if b"\r" in block and (
-            boundary % _PROGRESS_BAR_BYTES or b"\n" in self._read(boundary - _PROGRESS_BAR_BYTES, boundary)
-        ):
-            return None
+        if b"\r" in block:  # This is a progress bar, which is cut only after a much longer stretch.
+            if boundary % _PROGRESS_BAR_BYTES != 0:
+                return None
+            if b"\n" in self._read(boundary - _PROGRESS_BAR_BYTES, boundary):
+                return None
         after = self._read(boundary, boundary + 4)
+        # Skip the bytes that continue a UTF-8 character. Their top two bits are 10.
         cut = next((index for index, byte in enumerate(after) if byte & 0xC0 != 0x80), len(after))
         return None if after[cut : cut + 1] in (b"\r", b"\n") else boundary + cut
 
@@ -139,7 +140,7 @@ def find_in_log(
             length = offset - start if backwards else _SEARCH_STEP
             data = os.pread(file.fileno(), length + overlap, start).lower()
             pattern = coloured if b"\x1b" in data else plain
-            places = (start + found.start() for found in pattern.finditer(data) if found.start() < length)
+            places = (start + match.start() for match in pattern.finditer(data) if match.start() < length)
             place = max(places, default=None) if backwards else next(places, None)
             if place is not None:
                 return place

@@ -68,10 +68,10 @@ class Move:
 
     @contextmanager
     def _source(self) -> Iterator[Connection]:
+        """Hold the write lock of the SQLite state. Refuse if an engine or a task is running."""
         folder = self._folder
-        with closing(
-            ProjectState(folder, SqliteDatabase.open(folder.database), folder.clock(), read_only=False)
-        ) as state:
+        database = SqliteDatabase.open(folder.database)
+        with closing(ProjectState(folder, database, folder.clock(), read_only=False)) as state:
             if not state.may_host:
                 raise RefusedError(f"only the owner of {folder.path} can move it")
             reconcile(state)

@@ -47,9 +47,7 @@ class RunResult:
     wait_reasons: list[WaitReason]  # the root causes of whatever did not succeed
     lacks_worker: bool = False  # more could run if a worker started
     left_out: dict[str, str] = field(default_factory=dict)  # selected nodes with no instance, and why
-    earlier: list[InstanceView] = field(
-        default_factory=list
-    )  # the instances that had ended before the request
+    earlier: list[InstanceView] = field(default_factory=list)  # those that had ended before the request
     started_any: bool = True
 
 

@@ -30,9 +30,8 @@ def work(root: Path, state_folder: Path | None, pools: Sequence[str], is_stopped
         raise UsageError(
             "a worker needs `database` and `executor: {type: celery, broker: URL}` in dawnline.yaml"
         )
-    with closing(
-        ProjectState(folder, open_database(folder, setting), folder.clock(), read_only=False)
-    ) as state:
+    database = open_database(folder, setting)
+    with closing(ProjectState(folder, database, folder.clock(), read_only=False)) as state:
         _work(state, pools, is_stopped)
 
 
@@ -75,7 +74,7 @@ def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bo
 
 
 def _first_settings(state: ProjectState, is_stopped: Callable[[], bool]) -> Settings | None:
-    """Wait for the first deploy. A worker never makes it, as its machine may not have the workflows."""
+    """Wait for the first deploy. A worker never deploys, because its machine may lack the workflows."""
     has_logged = False
     while True:
         with suppress(OutageError), state.look() as look:

@@ -42,7 +42,8 @@ class WorkersView:
     """All workers, and the pools that lack one."""
 
     has_broker: bool = False
-    workers: tuple[WorkerView, ...] = ()  # An engine's own is listed only if it is silent and has an attempt.
+    # The worker inside an engine is listed only if it is silent and has an attempt.
+    workers: tuple[WorkerView, ...] = ()
     starved: tuple[str, ...] = ()  # the pools in which instances are queued, and that no worker serves
 
     @property
@@ -78,7 +79,8 @@ def workers_view_of(look: Snapshot) -> WorkersView:
         return WorkersView(False, views)
     if unserved := workers.unserved(catalog.settings.pools, all_workers.values()):
         queued = instances.nodes_in(look.connection, State.QUEUED)
-        waiting_pools = {node.pool for number in queued if (node := catalog.nodes[number]).takes_slot}
+        queued_nodes = (catalog.nodes[number] for number in queued)
+        waiting_pools = {node.pool for node in queued_nodes if node.takes_slot}
         unserved = [pool for pool in unserved if pool in waiting_pools]
     return WorkersView(True, views, tuple(unserved))
 

@@ -71,12 +71,11 @@ def history(
         return
     for warning in imported.warnings:
         note(warning)
-    added = f"{count(imported.instances)} of {count(len(imported.nodes), 'node')}"
-    say(
-        f"Imported {added}, with {count(imported.attempts, 'attempt')}."
-        if imported.instances
-        else "Nothing new."
-    )
+    if imported.instances:
+        added = f"{count(imported.instances)} of {count(len(imported.nodes), 'node')}"
+        say(f"Imported {added}, with {count(imported.attempts, 'attempt')}.")
+    else:
+        say("Nothing new.")
 
 
 def _report(written: "Written", json: bool) -> None:

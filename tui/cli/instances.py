@@ -67,7 +67,6 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
     detail = workspace.instances.detail(workspace.instances.find(id).key)
     view = detail.instance
     node = detail.node
-    request = detail.last_request
     wait_reasons = workspace.instances.why(view.key) if view.state in (State.WAITING, State.QUEUED) else []
     if json:
         print_json(
@@ -76,6 +75,9 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
         return
     say((view.id, "bold"), "  ", badge(view.shown_state), f"  {remark(view)}".rstrip())
     cron = f" ({node.schedule.cron})" if node.schedule.cron else ""
+    operated = None
+    if request := detail.last_request:
+        operated = f"{request.verb} by {request.user} at {clock_time(request.created, view.zone)}"
     facts = {
         "node": f"{node.kind}, in {node.workflow} ({node.place})",
         "about": node.description,
@@ -84,8 +86,7 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
         "bizdate": str(business_date(view.day)),
         "pool": node.pool if node.takes_slot else None,
         "check": polling(detail.poll, view.zone) if detail.poll and view.state is State.RUNNING else None,
-        "operated": request
-        and f"{request.verb} by {request.user} at {clock_time(request.created, view.zone)}",
+        "operated": operated,
     }
     table(([(name, "dim"), str(fact)] for name, fact in facts.items() if fact), indent=2)
     kind = task_kind(node.kind)

@@ -73,8 +73,8 @@ def detail(view: "InstanceDetail") -> Document:
     }
 
 
-def wait_reason(view: "WaitReason") -> Document:
-    return {"id": view.id, "kind": view.kind, "text": f"{view.id} {view.text}"}
+def wait_reason(reason: "WaitReason") -> Document:
+    return {"id": reason.id, "kind": reason.kind, "text": f"{reason.id} {reason.text}"}
 
 
 def request(view: "Request", zone: str) -> Document:

@@ -48,7 +48,7 @@ class Broker:
             raise UsageError("executor.broker: expected a URL like redis://:password@host:6379/0")
         for start, end in reversed(spans.values()):  # A password may hold a character such as / or #.
             url = url[:start] + quote(url[start:end], safe="%") + url[end:]
-        self.name = re.sub(r"//.*@", "//", url).partition("?")[0]
+        self.name = re.sub(r"//.*@", "//", url).partition("?")[0]  # the URL without its secrets
         url, tls_settings = split_tls_settings(url)
         self.app: Celery = Celery("dawnline", set_as_current=False, fixups=[])
         timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _TIMEOUT_SECONDS)
@@ -73,8 +73,8 @@ class Broker:
             with self.app.connection_for_read() as connection:
                 connection.ensure_connection(max_retries=0)
         except Exception as error:  # Each transport has its own errors.
-            kind = BrokerDownError if _is_outage(error) else UnreachableError
-            raise kind(f"cannot use the broker {self.name}: {error}") from None
+            error_class = BrokerDownError if _is_outage(error) else UnreachableError
+            raise error_class(f"cannot use the broker {self.name}: {error}") from None
 
     def close(self) -> None:
         self.app.close()

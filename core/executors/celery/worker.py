@@ -51,7 +51,7 @@ class _ClaimedAttempt:
 
 
 class Worker:
-    """Does all its work on one thread, inside `with`. Its attempts then go on, for the next worker."""
+    """Does all its work on one thread, inside `with`. When it stops, its attempts keep running."""
 
     def __init__(self, store: Store, pools: Sequence[str] = (), *, in_engine: bool) -> None:
         assert isinstance(store.database, PostgresDatabase)
@@ -64,13 +64,15 @@ class Worker:
         folder = str(store.folder.path.resolve())
         self._record = WorkerRecord(name, host, pid, birth_of(pid), folder, self._pools, in_engine)
         self._executor = LocalExecutor(store.folder, store.clock)
-        # The keys are our own numbers, because a lost attempt may be alive when its instance's next begins.
+        # The keys are our own numbers, because one instance can have a lost attempt and a new one here.
         self._claimed: dict[int, _ClaimedAttempt] = {}
         self._numbers = itertools.count()
         self._offers: set[AttemptId] = set()
         self._inherited_logs: set[str | None] = set()  # of the attempts that another worker had
         self._retry_at = self._next_review = self._next_upload = self._next_cleanup = 0.0
-        self._is_registered = self._has_more_to_upload = self._stopping = False
+        self._is_registered = False
+        self._has_more_to_upload = False
+        self._stopping = False
         self._last_error: str | None = None
         self.is_sweeping = False
         self.trouble: str | None = None  # why it claims nothing at the moment
@@ -159,7 +161,7 @@ class Worker:
         self._last_error = None
 
     def _check_folder(self, connection: Connection) -> None:
-        """Serve no pool while the state folder cannot be written. The engine then waits for another."""
+        """Serve no pool while the state folder cannot be written. The engine waits for another worker."""
         self.trouble = self._executor.trouble
         pools = () if self.trouble else self._pools
         if pools != self._record.pools:
@@ -272,7 +274,8 @@ class Worker:
             self._claimed[number] = _ClaimedAttempt(attempt, job.instance, [log], attempt.state is State.LOST)
             renumbered = attempt._replace(instance=number)
             # We may have been paused since the claim, for so long that the instance has a newer attempt.
-            stopping = must_stop or (instance.state, instance.attempts) != (State.RUNNING, attempt.number)
+            is_current = instance.state is State.RUNNING and instance.attempts == attempt.number
+            stopping = must_stop or not is_current
             if are_new and not stopping:
                 self._executor.start(renumbered, job)
             else:

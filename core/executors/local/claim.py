@@ -2,7 +2,8 @@
 
 The wrapper creates it exclusively with the lines `pid N` and `pipe N`, and appends `exit N`. Before
 the engine sends a signal it appends `stop`, so the order of the lines tells whether the task ended by itself.
-A claim with no lines whose time is zero is void: its attempt never began. That needs no room on the disk.
+An empty claim whose modification time is zero is void: its attempt never began. Marking a claim in this way
+needs no room on the disk.
 """
 
 import os

@@ -11,7 +11,7 @@ _RETRY_SECONDS = 1.0
 
 
 class DiskCheck:
-    """After a start has failed, it tests the folders until they can be written. Before, it costs nothing."""
+    """Does nothing until a start has failed. Then it tests the folders until they can be written again."""
 
     def __init__(self) -> None:
         self._folders: Sequence[tuple[str, bool]] = ()
@@ -32,10 +32,10 @@ class DiskCheck:
         return self._trouble
 
     def _test_folders(self) -> None:
-        before = self._trouble
+        earlier_trouble = self._trouble
         self._trouble = try_writing(self._folders)
         self._next_test = time.monotonic() + _RETRY_SECONDS
-        if self._trouble and not before:
+        if self._trouble and not earlier_trouble:
             _log.error("%s; no task starts here until that is fixed", self._trouble)
-        elif before and not self._trouble:
+        elif earlier_trouble and not self._trouble:
             _log.warning("the state folder can be written again")

@@ -158,10 +158,10 @@ class LocalExecutor:
 
     def _never_ran(self, watched: _WatchedAttempt) -> bool:
         """Return whether an attempt without a claim surely never ran. The claim may have been deleted."""
-        if os.path.exists(watched.log) and (
-            os.path.getsize(watched.log) or not os.path.isdir(os.path.dirname(watched.claim))
-        ):
-            return False
+        if os.path.exists(watched.log):
+            has_output = os.path.getsize(watched.log) > 0
+            if has_output or not os.path.isdir(os.path.dirname(watched.claim)):
+                return False
         return self._has_all_claims and not ProcessTable().find_wrapper(watched.marker, watched.claim)
 
     def _register(self, attempt: Attempt) -> _WatchedAttempt:
@@ -169,9 +169,11 @@ class LocalExecutor:
         self._reserve.refill()
         state = attempt.folder or self._state_folder
         log = f"{state}/{attempt.log}"
+        # A log's path is logs/DAY/NAME.MARKER.log.
+        day = attempt.log.split("/")[1]
         marker = attempt.log.rsplit(".", 2)[1]
         # Claims are kept apart from logs, so deleting logs cannot make an attempt look unclaimed.
-        claim = f"{state}/claims/{attempt.log.split('/')[1]}/{marker}"
+        claim = f"{state}/claims/{day}/{marker}"
         watched = self._watched[attempt.instance] = _WatchedAttempt(attempt.instance, log, claim, marker)
         return watched
 
@@ -266,9 +268,10 @@ class LocalExecutor:
         self._unwatch(watched)
         watched.alive = False
         code = _reap(watched.pid) if watched.child else None
-        if code is None or code < 0 or (watched.killer and (code or watched.killer.signalled)):
+        may_be_killed = watched.killer and (code or watched.killer.signalled)
+        if code is None or code < 0 or may_be_killed:  # The exit code does not show how the task ended.
             self._reconcile(watched)
-        elif code != UNCLAIMED or _holds_claim(watched):  # A task can exit with that code too.
+        elif code != UNCLAIMED or _holds_claim(watched):  # A task can exit with UNCLAIMED too.
             self._report(watched, _outcome_of_exit(code, self._clock.now()))
         elif not self._attach_to_wrapper(watched):
             self._claim_failed(watched)
@@ -327,11 +330,12 @@ class LocalExecutor:
                 self._wrapper_ended(watched)
         dying = [watched for watched in self._watched.values() if watched.killer]
         # Look twice, because a process shows no environment in the instant that it starts a program.
-        for watched in self._advance_kills(self._advance_kills(dying)):
+        seemingly_dead = self._advance_kills(dying)
+        for watched in self._advance_kills(seemingly_dead):
             self._report(watched, self._outcome_after_kill(watched))
         now = time.monotonic()
         pause = min(_POLL_SECONDS, (now - self._last_spawn) / 4)  # The end of a short task is noticed soon.
-        # A scan reads every process of the machine. On a busy one, it must leave time for the engine.
+        # A scan reads every process of the machine. On a busy machine, scans must leave time for the engine.
         self._next_scan = now + max(pause, 4 * (now - began))
 
     def _advance_kills(self, dying: list[_WatchedAttempt]) -> list[_WatchedAttempt]:
@@ -340,12 +344,12 @@ class LocalExecutor:
             return []
         table = ProcessTable()
         markers = {watched.marker for watched in self._watched.values()}
-        return [
-            watched
-            for watched in dying
-            if watched.killer
-            and not watched.killer.advance(table, watched.pid if watched.alive else None, markers)
-        ]
+        dead = []
+        for watched in dying:
+            wrapper = watched.pid if watched.alive else None
+            if watched.killer and not watched.killer.advance(table, wrapper, markers):
+                dead.append(watched)
+        return dead
 
     def _outcome_after_kill(self, watched: _WatchedAttempt) -> Outcome:
         if watched.vanished:
@@ -357,8 +361,8 @@ class LocalExecutor:
         """Return the outcome of a task that ended by itself, and None for any other."""
         if claim is None or claim.exit_code is None or claim.stopped:
             return None
-        ago = max(0, time.time() - claim.written) * self._clock.speed
-        return _outcome_of_exit(claim.exit_code, self._clock.now() - ago)
+        seconds_ago = max(0, time.time() - claim.written) * self._clock.speed
+        return _outcome_of_exit(claim.exit_code, self._clock.now() - seconds_ago)
 
     def _report(self, watched: _WatchedAttempt, outcome: Outcome) -> None:
         del self._watched[watched.key]
@@ -379,11 +383,13 @@ class LocalExecutor:
 
 
 def _folders_of(watched: _WatchedAttempt) -> tuple[tuple[str, bool], ...]:
-    """Return its two folders, each with whether the state's group may read it.
+    """Return the attempt's two folders, each with whether the state's group may read it.
 
     Claims are never shared, because the wrapper creates them under the task's umask.
     """
-    return (watched.claim.rpartition("/")[0], False), (watched.log.rpartition("/")[0], watched.shared)
+    claim_folder = watched.claim.rpartition("/")[0]
+    log_folder = watched.log.rpartition("/")[0]
+    return (claim_folder, False), (log_folder, watched.shared)
 
 
 def _holds_claim(watched: _WatchedAttempt) -> bool:

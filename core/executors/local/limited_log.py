@@ -30,7 +30,7 @@ class LimitedLog:
         self._left_out = 0  # bytes that came before those that are held
         self._cause = _OVER_LIMIT
         self._is_explained = False
-        self._is_in_line = False  # whether the file's last line has no line break yet
+        self._has_open_line = False  # whether the file's last line has no line break yet
 
     @property
     def is_behind(self) -> bool:
@@ -41,7 +41,8 @@ class LimitedLog:
         if not self.is_behind:
             room = self._room()
             fitting = output if len(output) <= room else _whole_lines(output[:room])
-            output = output[self._write(fitting) :]
+            written = self._write(fitting)
+            output = output[written:]
             if not output:
                 return
             is_at_limit = self._size + len(output) > self._start_bytes
@@ -96,10 +97,11 @@ class LimitedLog:
             if self._write(note) < len(note):
                 return
             self._left_out = 0
-        del self._held[: self._write(bytes(self._held))]
+        written = self._write(bytes(self._held))
+        del self._held[:written]
 
     def _note(self, text: str) -> bytes:
-        line_break = "\n" if self._is_in_line else ""
+        line_break = "\n" if self._has_open_line else ""
         return f"{line_break}dawnline: {text}\n".encode()
 
     def _write(self, data: bytes) -> int:
@@ -109,7 +111,7 @@ class LimitedLog:
             written = os.write(self.file, data)
         if written:
             self._size += written
-            self._is_in_line = not data.endswith(b"\n", 0, written)
+            self._has_open_line = not data.endswith(b"\n", 0, written)
         return written
 
 

@@ -1,6 +1,6 @@
 """Starts the log writer, and hands it the output of each task.
 
-A task writes to a pipe, and never to its log. So it cannot erase the log, and the log can have a limit.
+A task writes to a pipe, and never to its log. So a task cannot erase its log, and a log can have a limit.
 """
 
 import logging

@@ -20,7 +20,7 @@ def kept_for(retention: Retention, file: str) -> float | None:
 class OldFiles:
     """Deletes old files a few at a time.
 
-    Use it on the thread that starts attempts. Otherwise it might delete a folder that one is about to use.
+    Use it on the thread that starts attempts. Otherwise it might delete a folder that an attempt needs.
     """
 
     def __init__(self, state: Path, retention: Retention, now: float) -> None:
@@ -33,7 +33,8 @@ class OldFiles:
     def delete_some(self, running: Iterable[Attempt], most: int) -> bool:
         """Examine up to `most` files, and return whether more are left. Skip days with a running attempt."""
         self._days_in_use = {attempt.log.split("/")[1] for attempt in running if attempt.log}
-        return len(list(islice(self._steps, most))) == most
+        examined = list(islice(self._steps, most))  # Each step examines one file.
+        return len(examined) == most
 
     def _walk(self) -> Iterator[None]:
         periods = [seconds for seconds in (self._retention.logs, self._retention.reports) if seconds]

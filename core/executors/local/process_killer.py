@@ -35,7 +35,9 @@ class ProcessKiller:
             groups_with_outsiders = {
                 process.group for pid, process in table.processes.items() if pid not in members
             }
-            for group in {process.group for process in members.values()} - groups_with_outsiders - {0, 1}:
+            member_groups = {process.group for process in members.values()}
+            # Kill a whole group only if all its processes are the attempt's. Never signal group 0 or 1.
+            for group in member_groups - groups_with_outsiders - {0, 1}:
                 _kill_group(group)
         else:
             # Stop them all first. Otherwise a script could see its command end, and start its next one.
@@ -53,7 +55,7 @@ class ProcessKiller:
             process.session == self.claim_pid and process.marker == self.marker for process in processes
         ):
             self.session = self.claim_pid
-        elif self.session in table.processes:
+        elif self.session in table.processes:  # The wrapper has ended, so this is another process.
             self.session = None
         elif self.session and all(process.session != self.session for process in processes):
             _kill_group(self.session)
@@ -68,9 +70,8 @@ class ProcessKiller:
         }
         if self._belongs_to_attempt(table.own):  # This attempt started us, so our children match too.
             spared.update(table.family([os.getpid()]))
-        return table.family(
-            [pid for pid, process in table.processes.items() if self._belongs_to_attempt(process)], spared
-        )
+        matching = [pid for pid, process in table.processes.items() if self._belongs_to_attempt(process)]
+        return table.family(matching, spared)
 
     def _belongs_to_attempt(self, process: ProcessInfo) -> bool:
         return (

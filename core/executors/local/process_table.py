@@ -61,7 +61,7 @@ class ProcessTable:
                 members.add(pid)
                 stack += self._children.get(pid, ())
         order = [pid for pid in members if self.processes[pid].parent not in members]
-        for pid in order:
+        for pid in order:  # The list grows during the loop, so descendants are visited too.
             order += members.intersection(self._children.get(pid, ()))
         return {pid: self.processes[pid] for pid in order}
 
@@ -95,16 +95,16 @@ def is_wrapper(pid: int, claim: str) -> bool:
         arguments = psutil.Process(pid).cmdline()
     except psutil.Error:
         return False
-    return "-c" in arguments and any(
-        argument.endswith(f"/{os.path.basename(claim)}") for argument in arguments
-    )
+    claim_ending = f"/{os.path.basename(claim)}"
+    return "-c" in arguments and any(argument.endswith(claim_ending) for argument in arguments)
 
 
 def belongs_to_another_project(pid: int, claim: str) -> bool:
     """Return whether the process is a wrapper in the project from which this claim was copied."""
     with suppress(psutil.Error, OSError):
-        theirs = (
-            each for each in psutil.Process(pid).cmdline() if each.endswith(f"/{os.path.basename(claim)}")
+        claim_ending = f"/{os.path.basename(claim)}"
+        its_claims = (
+            argument for argument in psutil.Process(pid).cmdline() if argument.endswith(claim_ending)
         )
-        return any(not os.path.samefile(each, claim) for each in theirs)
+        return any(not os.path.samefile(path, claim) for path in its_claims)
     return False

@@ -139,7 +139,7 @@ class SharedExecutor:
             announce(connection, topic)
 
     def _is_stranded(self, key: int, claim: ClaimState) -> bool:
-        """Return whether no worker will claim it. A deploy may have changed its pool or the executor."""
+        """Return whether no worker will claim the attempt, for example after a deploy changed its pool."""
         if claim.worker is not None:
             return False
         offer = self._offers[key]
@@ -155,9 +155,9 @@ class SharedExecutor:
             return Outcome(State.LOST, now, reason="no worker took it, so it never began", never_began=True)
         worker = self._workers.get(claim.worker or "")
         if workers_are_fresh and worker and worker.silence > workers.LOST_SECONDS:
-            # A command that waits for a kill is the engine for too short a time to watch the whole silence.
-            must_watch = STALE_SECONDS if key in self._stopped else workers.LOST_SECONDS
-            if time.monotonic() - self._watching_since > must_watch:
+            # A command that waits for a kill runs the engine only briefly, so it watches for less time.
+            seconds_to_watch = STALE_SECONDS if key in self._stopped else workers.LOST_SECONDS
+            if time.monotonic() - self._watching_since > seconds_to_watch:
                 reason = (
                     f"its worker {label_of(worker.name)} stopped answering; it may still be running there"
                 )
