@@ -1,4 +1,7 @@
-"""Makes the nodes that take over unfinished work really run, and makes the children wait for them."""
+"""Makes the nodes that take over unfinished work really run, and makes the children wait for them.
+
+A "real" instance is one that does its work and is not skipped. See find_moved_work.py for the reason.
+"""
 
 from collections import defaultdict
 from datetime import date
@@ -45,13 +48,13 @@ def _extend_backfills(transaction: EngineTransaction, work: MovedWork) -> None:
 def _store_past_days(transaction: EngineTransaction, takeovers: list[Takeover]) -> None:
     """Give a new node its instances on the earlier days that it takes over."""
     catalog = transaction.catalog
-    wanted: dict[date, set[int]] = defaultdict(set)
+    nodes_by_day: dict[date, set[int]] = defaultdict(set)
     for takeover in takeovers:
         entry = catalog.entries[catalog.numbers[takeover.successor]]
         if takeover.unfinished.day < day_of(entry.since, entry.timezone):
-            wanted[takeover.unfinished.day].add(entry.number)
+            nodes_by_day[takeover.unfinished.day].add(entry.number)
     created: set[int] = set()
-    for day, numbers in sorted(wanted.items()):
+    for day, numbers in sorted(nodes_by_day.items()):
         created |= store_day(transaction, day, numbers)
     # As in a backfill, a parent that has no instance on that day is not waited for.
     transaction.save_edges(
@@ -60,6 +63,7 @@ def _store_past_days(transaction: EngineTransaction, takeovers: list[Takeover]) 
 
 
 def _take_over(transaction: EngineTransaction, takeover: Takeover, *, is_new: bool) -> list[Instance]:
+    """Make the successor's matching instances really run. Return the instances that changed."""
     old = takeover.unfinished
     if old.dry_run:
         return []
@@ -98,6 +102,7 @@ def _make_real(transaction: EngineTransaction, instance: Instance, old: Instance
         return
     if must_freeze(old, transaction.catalog.nodes[instance.node_number].rerun):
         instance.hold = instance.hold or FreezeReason.FREEZE
+    # If a person asked for the old instance to run early, the new one does too.
     if old.due < old.scheduled:
         instance.due = min(instance.due, old.due)
     # Work that had begun, or that a person asked for, is never skipped after downtime.
@@ -126,6 +131,7 @@ def _keep_waiting(transaction: EngineTransaction, wait: DroppedWait) -> list[Ins
         missing = [edge for edge in links if edge.parent not in parents and edge.kind is EdgeKind.SAME_CYCLE]
         transaction.save_edges([edge._replace(optional=False) for edge in missing])
     skipped = [parent for parent in parents.values() if parent.dry_run is SkipReason.BEFORE_DEPLOY]
+    # If all the new parents are skipped, the child would start without its data. So they must really run.
     if len(skipped) < len(parents) or wait.parent_is_skipped:
         return []
     for parent in skipped:
@@ -173,9 +179,9 @@ def _follow_real_parents(transaction: EngineTransaction, made_real: list[Instanc
                 or child.scheduled < entries[child.node_number].since
             ):
                 continue
-            links = edges.to_parents(connection, [child.key])
-            keys_above = [edge.parent for edge in links if edge.kind is not EdgeKind.PREVIOUS]
-            parents = instances.by_keys(connection, keys_above).values()
+            parent_edges = edges.to_parents(connection, [child.key])
+            parent_keys = [edge.parent for edge in parent_edges if edge.kind is not EdgeKind.PREVIOUS]
+            parents = instances.by_keys(connection, parent_keys).values()
             if all(parent.dry_run is not SkipReason.BEFORE_DEPLOY for parent in parents):
                 child.dry_run = None
                 made_real.append(child)

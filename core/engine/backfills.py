@@ -45,7 +45,11 @@ def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: 
     if last >= horizon(catalog.zones, now)[1]:
         raise UsageError(f"{last} has not come yet; `dawnline run --day {last} --now` runs a day early")
     chosen = SelectedNodes.of(backfill.selection, catalog)
-    numbers = sorted(n for n in chosen.numbers if n in chosen.named or not catalog.nodes[n].schedule.manual)
+    numbers = sorted(
+        number
+        for number in chosen.numbers
+        if number in chosen.named or not catalog.nodes[number].schedule.manual
+    )
     if backfill.reverse and first < last:
         _refuse_edges_across_days(catalog, numbers, (first, last))
     for day in retention.purged_days(connection, first, last):
@@ -54,6 +58,7 @@ def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: 
 
 
 def _refuse_unknown_reruns(connection: Connection, catalog: Catalog, numbers: list[int], day: date) -> None:
+    """Refuse if a node may not always run twice, and retention has deleted whether it ran that day."""
     guarded = {number for number in numbers if catalog.nodes[number].rerun is not RerunRule.ALWAYS}
     if guarded:
         guarded -= {each.node_number for each in instances.matching(connection, days=[day], nodes=guarded)}
@@ -142,21 +147,23 @@ def _advance(transaction: EngineTransaction, backfill: StoredBackfill) -> list[s
     """Open as many days as the backfill allows. Return the keys that each open day still waits for."""
     days = backfill.days
     while True:
-        found = [
-            i for i in open_instances(transaction.connection, backfill) if i.state is not State.SUCCEEDED
-        ]
-        unfinished = {instance.day for instance in found}
+        of_open_days = open_instances(transaction.connection, backfill)
+        not_succeeded = [instance for instance in of_open_days if instance.state is not State.SUCCEEDED]
+        unfinished_days = {instance.day for instance in not_succeeded}
         backfills.forget_members(
-            transaction.connection, backfill.request, set(backfill.open_days) - unfinished
+            transaction.connection, backfill.request, set(backfill.open_days) - unfinished_days
         )
-        backfill.open_days = [day for day in backfill.open_days if day in unfinished]
-        if any(instance.state in UNSUCCESSFUL for instance in found):
+        backfill.open_days = [day for day in backfill.open_days if day in unfinished_days]
+        if any(instance.state in UNSUCCESSFUL for instance in not_succeeded):
             backfill.state = BackfillState.FAILED
             return []
-        next_days = days[backfill.days_opened :][: backfill.parallel - len(unfinished)]
+        room = backfill.parallel - len(unfinished_days)
+        next_days = days[backfill.days_opened :][:room]
         if not next_days:
-            backfill.state = BackfillState.RUNNING if unfinished else BackfillState.SUCCEEDED
-            return [{instance.key for instance in found if instance.day == day} for day in unfinished]
+            backfill.state = BackfillState.RUNNING if unfinished_days else BackfillState.SUCCEEDED
+            return [
+                {instance.key for instance in not_succeeded if instance.day == day} for day in unfinished_days
+            ]
         for day in next_days:
             _open_day(transaction, backfill, day)
         backfill.open_days = backfill.open_days + next_days
@@ -168,11 +175,12 @@ def _open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: dat
     live = frozenset(number for number in backfill.nodes if catalog.entries[number].live)
     found, created = store_selected(transaction, day, SelectedNodes(live, live))
     members = []
-    taken = []
+    in_backfill = []
     left_out = []
     refreshed = []
     for instance in found:
-        before = None if instance.key in created else _instance_json().dump_json(instance).decode()
+        # Cancelling the backfill restores this state.
+        saved_state = None if instance.key in created else _instance_json().dump_json(instance).decode()
         action = action_in_backfill(instance, catalog)
         if isinstance(action, Refusal):
             left_out.append(instance)
@@ -185,13 +193,19 @@ def _open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: dat
                 action, instance, transaction.now, "", paused=catalog.entries[instance.node_number].paused
             )
         # An instance that was going to run anyway keeps its place among the scheduled work.
-        if make_real(instance, AttemptCause.BACKFILL) or action is InstanceAction.RERUN or before is None:
+        if (
+            make_real(instance, AttemptCause.BACKFILL)
+            or action is InstanceAction.RERUN
+            or saved_state is None
+        ):
             instance.cause = AttemptCause.BACKFILL
             instance.backfill = instance.request = backfill.request
-            members.append(BackfillMember(backfill.request, day, instance.key, instance.attempts, before))
-            taken.append(instance)
-    keys = [instance.key for instance in taken]
-    transaction.save([*refreshed, *taken])
+            members.append(
+                BackfillMember(backfill.request, day, instance.key, instance.attempts, saved_state)
+            )
+            in_backfill.append(instance)
+    keys = [instance.key for instance in in_backfill]
+    transaction.save([*refreshed, *in_backfill])
     backfills.add_members(transaction.connection, members)
     edges.remove_to_parents(transaction.connection, keys, EdgeKind.ORDER)
     keep_order(transaction, keys, left_out)
@@ -223,20 +237,20 @@ def unstarted(
 
 def apply_cancel(transaction: EngineTransaction, cancel: CancelBackfill, request: Request) -> RequestResult:
     backfill, found = unstarted(transaction.connection, cancel.backfill)
-    created = {instance.key for instance, before in found if before is None}
+    created = {instance.key for instance, saved_state in found if saved_state is None}
     # A node has all of a day's instances or none. So if it has begun a day, the rest cannot be removed.
-    begun = {
-        (i.node_number, i.day)
-        for i in open_instances(transaction.connection, backfill)
-        if i.key not in created
+    begun_node_days = {
+        (each.node_number, each.day)
+        for each in open_instances(transaction.connection, backfill)
+        if each.key not in created
     }
     restored = []
-    for instance, before in found:
-        if before is not None:
-            earlier = _instance_json().validate_json(before)
+    for instance, saved_state in found:
+        if saved_state is not None:
+            earlier = _instance_json().validate_json(saved_state)
             hold = instance.hold if earlier.state is not State.SUCCEEDED else None
             restored.append(replace(earlier, hold=hold, revision=instance.revision + 1))
-        elif (instance.node_number, instance.day) in begun:
+        elif (instance.node_number, instance.day) in begun_node_days:
             instance.close(State.KILLED, transaction.now, f"its backfill was cancelled by {request.user}")
             restored.append(instance)
     transaction.save(restored)

@@ -12,7 +12,7 @@ T = TypeVar("T")
 # It begins with `transaction = yield 0`. Each slice is committed, so a new engine must be able to restart it.
 BackgroundJob = Generator[int, EngineTransaction, None]
 
-SLICE = 500  # so many items take some hundredths of a second
+SLICE = 500  # this many items take a few hundredths of a second
 _SLICES_WHEN_IDLE = 4  # in one commit, while no task is being started
 
 

@@ -1,4 +1,4 @@
-"""Repairs the schedule after the clock was ahead and has been put right.
+"""Repairs the schedule after the clock was ahead and has been corrected.
 
 Nobody can know which of the two clocks was right, so this changes no instance that has really run.
 """
@@ -22,7 +22,7 @@ def went_back(last_scheduled_at: float | None, now: float) -> bool:
 
 
 def has_future_deploy(transaction: EngineTransaction) -> bool:
-    """Return whether a deploy is dated in the future. That is the only trace of a command's wrong clock."""
+    """Return whether a deploy is dated in the future. Nothing else shows that its clock was wrong."""
     return any(
         entry.since - transaction.now > CLOCK_TOLERANCE_SECONDS
         for entry in transaction.catalog.entries.values()
@@ -34,7 +34,7 @@ def undo_future(transaction: EngineTransaction) -> None:
     connection, now = transaction.connection, transaction.now
     versions = catalog.read_versions(connection)
     if not versions or now < versions[0].created - CLOCK_TOLERANCE_SECONDS:
-        return  # the project did not exist yet, so it is this clock that is wrong
+        return  # The present time is before the first deploy, so the present clock is the wrong one.
     promise_records.forget_after(connection, now)
     downtime.forget_after(connection, now)
     deployed_early = {entry.number for entry in transaction.catalog.entries.values() if entry.since > now}

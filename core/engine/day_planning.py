@@ -15,7 +15,7 @@ from dawnline.core.store.edges import Edge, to_children
 
 
 class DayPlanner:
-    """Plans days around what is stored: a node keeps the instants that it already has on a day.
+    """Plans days without moving what is stored: a node keeps the instants that it already has on a day.
 
     `rescheduled` lists the (node number, day) pairs that may get new instants.
     """
@@ -71,21 +71,25 @@ class DayPlanner:
     def _spread_before_deploy(
         self, day: date, numbers: Collection[int], drafts: list[Instance], edges: list[Edge]
     ) -> None:
-        """Skip the new descendants of what is skipped as before its deploy.
+        """Skip the new nodes below an instance that is skipped because its time was before its deploy.
 
         Otherwise a new node could publish data from an import that never ran.
         """
         entries = self._catalog.entries
-        new = {n for n in numbers if day_of(entries[n].since, entries[n].timezone) >= day}
-        if not new:
+        new_nodes = {
+            number for number in numbers if day_of(entries[number].since, entries[number].timezone) >= day
+        }
+        if not new_nodes:
             return
         by_key = {draft.key: draft for draft in drafts}
         children: dict[int, list[Instance]] = {}
         for edge in edges:
-            if edge.kind is not EdgeKind.PREVIOUS and by_key[edge.child].node_number in new:
+            if edge.kind is not EdgeKind.PREVIOUS and by_key[edge.child].node_number in new_nodes:
                 children.setdefault(edge.parent, []).append(by_key[edge.child])
-        outside = instances.by_keys(self.transaction.connection, children.keys() - by_key.keys())
-        stack = [each for each in (*drafts, *outside.values()) if each.dry_run is SkipReason.BEFORE_DEPLOY]
+        stored_parents = instances.by_keys(self.transaction.connection, children.keys() - by_key.keys())
+        stack = [
+            each for each in (*drafts, *stored_parents.values()) if each.dry_run is SkipReason.BEFORE_DEPLOY
+        ]
         while stack:
             for child in children.pop(stack.pop().key, ()):
                 child.dry_run = child.dry_run or SkipReason.BEFORE_DEPLOY
@@ -112,8 +116,8 @@ def store_absent(
     absent = [number for number in numbers if number not in planner.stored(day)]
     drafts, edges = planner.draft(day, absent, manual)
     # After a change of zone, an instant may already be stored under a neighbouring day.
-    taken = instances.by_keys(transaction.connection, (draft.key for draft in drafts))
-    added = {draft.key for draft in drafts} - taken.keys()
+    already_stored = instances.by_keys(transaction.connection, (draft.key for draft in drafts))
+    added = {draft.key for draft in drafts} - already_stored.keys()
     child_edges = to_children(transaction.connection, added)
     transaction.add([draft for draft in drafts if draft.key in added])
     transaction.add_edges([edge for edge in edges if edge.child in added])

@@ -22,11 +22,15 @@ _REACH_SECONDS = 3 * 86400  # old and new times differ by less than this, so a c
 def break_deadlocks(transaction: EngineTransaction, keys: Collection[int]) -> None:
     """Unlink edges until no cycle passes through these instances."""
     while cyclic := _edges_in_cycles(_edges_below(transaction, keys)):
-        # The safest edge to cut joins two schedule cycles, and has a parent that is later than its child.
-        cut = max(cyclic, key=lambda e: (e.kind is not EdgeKind.SAME_CYCLE, e.parent - e.child))
+        cut = max(cyclic, key=_safety_of_cutting)
         transaction.save_edges([cut._replace(unlinked=True)])
         name = transaction.catalog.id_of
         _log.warning("%s was unlinked from %s: they waited for each other", name(cut.child), name(cut.parent))
+
+
+def _safety_of_cutting(edge: Edge) -> tuple[bool, int]:
+    """Prefer an edge between two schedule cycles, then the one whose parent is furthest after its child."""
+    return edge.kind is not EdgeKind.SAME_CYCLE, edge.parent - edge.child
 
 
 def _edges_below(transaction: EngineTransaction, keys: Collection[int]) -> list[Edge]:
@@ -34,27 +38,29 @@ def _edges_below(transaction: EngineTransaction, keys: Collection[int]) -> list[
     found: list[Edge] = []
     seen, level = set(keys), set(keys)
     while level:
-        fresh = edges.to_children(transaction.connection, level)
-        fresh = [edge for edge in fresh if not edge.unlinked and split_key(edge.child)[1] <= limit]
-        found += fresh
-        level = {edge.child for edge in fresh} - seen
+        level_edges = edges.to_children(transaction.connection, level)
+        level_edges = [
+            edge for edge in level_edges if not edge.unlinked and split_key(edge.child)[1] <= limit
+        ]
+        found += level_edges
+        level = {edge.child for edge in level_edges} - seen
         seen |= level
     return found
 
 
-def _edges_in_cycles(found: list[Edge]) -> list[Edge]:
+def _edges_in_cycles(all_edges: list[Edge]) -> list[Edge]:
     """Return the edges that lie on a cycle. A topological sort first removes nearly all the others."""
-    waits = Counter(edge.child for edge in found)
+    parents_left = Counter(edge.child for edge in all_edges)
     children: dict[int, list[int]] = {}
-    for edge in found:
+    for edge in all_edges:
         children.setdefault(edge.parent, []).append(edge.child)
-    free = [key for key in children if not waits[key]]
-    while free:
-        for child in children.pop(free.pop(), ()):
-            waits[child] -= 1
-            if not waits[child]:
-                free.append(child)
-    rest = [edge for edge in found if edge.parent in children]
-    groups = cyclic_groups((edge.parent, edge.child) for edge in rest) if rest else []
+    without_parents = [key for key in children if not parents_left[key]]
+    while without_parents:
+        for child in children.pop(without_parents.pop(), ()):
+            parents_left[child] -= 1
+            if not parents_left[child]:
+                without_parents.append(child)
+    remaining = [edge for edge in all_edges if edge.parent in children]
+    groups = cyclic_groups((edge.parent, edge.child) for edge in remaining) if remaining else []
     group_of = {key: number for number, group in enumerate(groups) for key in group}
-    return [edge for edge in rest if group_of.get(edge.parent, -1) == group_of.get(edge.child)]
+    return [edge for edge in remaining if group_of.get(edge.parent, -1) == group_of.get(edge.child)]

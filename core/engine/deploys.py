@@ -44,11 +44,17 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
         live = catalog.read_versions(transaction.connection)[-1]
         raise RefusedError(f"{live.author} deployed version {live.number} after this preview was made")
     record_before_deploy(transaction.connection, old, transaction.now)
-    nodes = len(deploy.project.nodes)
+    node_count = len(deploy.project.nodes)
     rollback = f"rollback to version {deploy.rollback_to}" if deploy.rollback_to else None
     message = ": ".join(filter(None, (rollback, request.message))) or None
     version = Version(
-        old.version + 1, transaction.now, request.user, message, deploy.git_commit, nodes, deploy.git_modified
+        old.version + 1,
+        transaction.now,
+        request.user,
+        message,
+        deploy.git_commit,
+        node_count,
+        deploy.git_modified,
     )
     moved_work = find_moved_work(transaction.connection, old, deploy.project, transaction.now)
     catalog.write_version(transaction.connection, old, deploy.project, deploy.files, version)
@@ -66,7 +72,7 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
                 sync_pause(transaction, number, request)
     roll_over(transaction)
     move_work(transaction, moved_work)
-    return RequestResult(f"version {version.number} is live, with {count(nodes, 'node')}")
+    return RequestResult(f"version {version.number} is live, with {count(node_count, 'node')}")
 
 
 def earlier_definitions(
@@ -113,10 +119,10 @@ def _reshaped(old: Catalog, new: Catalog) -> set[int]:
 def _remove_pending(transaction: EngineTransaction, numbers: Collection[int]) -> None:
     pending = instances.matching(transaction.connection, nodes=numbers, states=PENDING)
     _discard(transaction, [instance.key for instance in pending if not instance.attempts])
-    tried = [instance for instance in pending if instance.attempts]
-    for instance in tried:
+    with_attempts = [instance for instance in pending if instance.attempts]
+    for instance in with_attempts:
         instance.close(State.KILLED, transaction.now, "killed by a deploy that removed its node")
-    transaction.save(tried)
+    transaction.save(with_attempts)
 
 
 def _discard(transaction: EngineTransaction, keys: list[int]) -> None:
@@ -139,8 +145,10 @@ def _replan(transaction: EngineTransaction, old: Catalog, numbers: set[int]) -> 
     drafts, draft_edges = _draft_groups(DayPlanner(transaction, rescheduled), groups)
     # After a change of zone, a new instant may be one that a neighbouring day already has.
     draft_keys = {draft.key for group in drafts.values() for draft in group}
-    taken = instances.by_keys(transaction.connection, draft_keys - unstarted).keys()
-    kept_by = {each.key: node_day for node_day in groups.keys() - rescheduled for each in groups[node_day]}
+    already_stored = instances.by_keys(transaction.connection, draft_keys - unstarted).keys()
+    node_day_of_kept = {
+        each.key: node_day for node_day in groups.keys() - rescheduled for each in groups[node_day]
+    }
     replanned: dict[int, Instance] = {}
     old_keys: dict[int, int] = {}  # of the instance whose place each new one takes
     for node_day, group in groups.items():
@@ -148,7 +156,7 @@ def _replan(transaction: EngineTransaction, old: Catalog, numbers: set[int]) -> 
         has_new_timing = _timing(old.nodes[number]) != _timing(transaction.catalog.nodes[number])
         keeps_old_timing = has_new_timing and node_day not in rescheduled
         for draft, before in _pair_with_old(drafts[node_day], group):
-            if draft.key in taken or kept_by.get(draft.key, node_day) != node_day:
+            if draft.key in already_stored or node_day_of_kept.get(draft.key, node_day) != node_day:
                 continue
             if before:
                 _inherit(draft, before, keeps_old_timing=keeps_old_timing)
@@ -190,7 +198,12 @@ def _draft_groups(
     edges_by_day: dict[date, list[Edge]] = {}
     for day in sorted({day for _, day in groups}):
         numbers = [number for number, its_day in groups if its_day == day]
-        requested = [n for n in numbers if any(i.cause is not AttemptCause.SCHEDULE for i in groups[n, day])]
+        # A manual node is planned only if a person had asked for it on that day.
+        requested = [
+            number
+            for number in numbers
+            if any(instance.cause is not AttemptCause.SCHEDULE for instance in groups[number, day])
+        ]
         drafts_of_day, edges_by_day[day] = planner.draft(day, numbers, requested)
         for draft in drafts_of_day:
             drafts[draft.node_number, day].append(draft)
@@ -202,45 +215,47 @@ def _pair_with_old(drafts: list[Instance], group: list[Instance]) -> list[tuple[
     if len(drafts) == len(group):
         return list(zip(drafts, group, strict=True))
     by_key = {instance.key: instance for instance in group}
+    # If all the old instances were treated alike, such as all frozen, any of them can stand for the rest.
     are_alike = len({(each.hold, each.state is State.KILLED, each.cause) for each in group}) == 1
     fallback = group[0] if are_alike else None
     return [(draft, by_key.get(draft.key, fallback)) for draft in drafts]
 
 
-def _inherit(draft: Instance, before: Instance, *, keeps_old_timing: bool) -> None:
+def _inherit(draft: Instance, old: Instance, *, keeps_old_timing: bool) -> None:
     """Copy to the new instance what people and downtime have done to the old one."""
-    draft.cause = before.cause
-    draft.backfill = before.backfill
-    draft.request = before.request
-    draft.revision = before.revision
-    if before.hold is FreezeReason.FREEZE or before.key == draft.key:
-        draft.hold = before.hold
-    if before.due < before.scheduled:
-        draft.due = min(draft.due, before.due)
+    draft.cause = old.cause
+    draft.backfill = old.backfill
+    draft.request = old.request
+    draft.revision = old.revision
+    if old.hold is FreezeReason.FREEZE or old.key == draft.key:
+        draft.hold = old.hold
+    if old.due < old.scheduled:
+        draft.due = min(draft.due, old.due)
     if keeps_old_timing:
-        draft.dry_run = before.dry_run
+        draft.dry_run = old.dry_run
     elif draft.dry_run is not SkipReason.CALENDAR:
-        if before.cause is not AttemptCause.SCHEDULE or before.dry_run is None:  # its children count on it
+        if old.cause is not AttemptCause.SCHEDULE or old.dry_run is None:
+            # The old instance was going to really run, and its children rely on that.
             draft.dry_run = None
-        elif before.dry_run is SkipReason.CATCHUP or (
-            before.key == draft.key and before.dry_run is not SkipReason.CALENDAR
+        elif old.dry_run is SkipReason.CATCHUP or (
+            old.key == draft.key and old.dry_run is not SkipReason.CALENDAR
         ):
-            draft.dry_run = before.dry_run
-    passed = before.state is State.SUCCEEDED and draft.dry_run and before.key == draft.key
-    if before.state is State.KILLED or passed:
-        draft.state = before.state
-        draft.reason = before.reason
-        draft.started, draft.finished = before.started, before.finished
+            draft.dry_run = old.dry_run
+    stays_skipped = old.state is State.SUCCEEDED and draft.dry_run and old.key == draft.key
+    if old.state is State.KILLED or stays_skipped:
+        draft.state = old.state
+        draft.reason = old.reason
+        draft.started, draft.finished = old.started, old.finished
 
 
-def _inherit_edge(edge: Edge, before: list[Edge], *, past: bool) -> Edge:
+def _inherit_edge(edge: Edge, old_edges: list[Edge], *, past: bool) -> Edge:
     """Make a new edge optional or unlinked if the child's old edges to the same node were."""
     number = split_key(edge.parent)[0]
-    same_node = [each for each in before if split_key(each.parent)[0] == number]
+    same_node = [each for each in old_edges if split_key(each.parent)[0] == number]
     if not same_node:  # a new parent has no instance on a past day unless somebody asks for one
         return edge._replace(optional=edge.optional or past)
-    same = [each for each in same_node if each.parent == edge.parent] or same_node
+    matching = [each for each in same_node if each.parent == edge.parent] or same_node
     return edge._replace(
-        optional=edge.optional or all(each.optional for each in same),
-        unlinked=all(each.unlinked for each in same),
+        optional=edge.optional or all(each.optional for each in matching),
+        unlinked=all(each.unlinked for each in matching),
     )

@@ -53,11 +53,13 @@ class DispatchWindow:
 
     @collector_paused()
     def reload(self, connection: Connection, touched: set[int], running: Container[int]) -> None:
-        """Reload instances that have changed in the store, and their children, which may wait for less."""
+        """Reload instances that have changed in the store, and their children, which may now be ready."""
         if not touched:
             return
-        held = self._dispatcher.instances
-        keys = touched | (edges.open_children(connection, touched) & held.keys()) if held else touched
+        loaded = self._dispatcher.instances
+        keys = touched
+        if loaded:
+            keys = touched | (edges.open_children(connection, touched) & loaded.keys())
         wanted = {key for key in keys if key in self._scope or key in running}
         found = instances.near(connection, self._through, among=wanted)
         for key in wanted - {instance.key for instance in found}:

@@ -11,7 +11,7 @@ from dawnline.core.store.lease import Role
 
 
 class EngineScope:
-    """Contains every instance for a full engine. For a limited engine, it contains those of its requests."""
+    """Contains all instances for `serve`. For a command such as `run`, it contains the requested ones."""
 
     def __init__(self, role: Role, serves: Collection[int] = ()) -> None:
         self._role = role
@@ -28,13 +28,13 @@ class EngineScope:
 
     def refresh(self, connection: Connection, catalog: Catalog) -> set[int]:
         """Read the instances of the served requests again. Return the keys that are new in the scope."""
-        own = {key for request in self.serves for key in requests.affected_by(connection, request)}
+        requested = {key for request in self.serves for key in requests.affected_by(connection, request)}
         for backfill in filter(None, (backfills.read(connection, request) for request in self.serves)):
-            own.update(instance.key for instance in open_instances(connection, backfill))
-        fresh = own - self.keys
-        fresh |= _idle_ancestors(connection, catalog, fresh, own)
-        self.keys |= fresh
-        return fresh
+            requested.update(instance.key for instance in open_instances(connection, backfill))
+        new_keys = requested - self.keys
+        new_keys |= _idle_ancestors(connection, catalog, new_keys, requested)
+        self.keys |= new_keys
+        return new_keys
 
 
 def _idle_ancestors(

@@ -28,7 +28,11 @@ class Takeover:
     successor: str
 
     def instants_among(self, new_instants: list[int]) -> list[int]:
-        """Return which of the successor's instances on that day do this work."""
+        """Return which of the successor's instances on that day do this work.
+
+        With equal counts, they match by position. Otherwise the old instance stands for the time since the
+        instance before it, and the day's last one also for the rest of the day.
+        """
         old = self.old_instants
         position = old.index(self.unfinished.scheduled)
         if len(old) == len(new_instants):
@@ -65,25 +69,26 @@ def find_moved_work(connection: Connection, live: Catalog, new: Project, now: fl
     renames = live.renames_in(new)
     old = with_renames(live.project, renames)
     numbers = {renames.get(name, name): number for name, number in live.numbers.items()}
-    by_name = find_successors(old, new)
-    successors = {numbers[name]: found for name, found in by_name.items()}
-    waits = _dropped_waits(connection, old, new, numbers, by_name)
+    successors_by_name = find_successors(old, new)
+    successors = {numbers[name]: found for name, found in successors_by_name.items()}
+    waits = _dropped_waits(connection, old, new, numbers, successors_by_name)
     unfinished = instances.matching(connection, nodes=successors, states=OPEN | UNSUCCESSFUL)
     today = horizon(live.zones, now)[0]
     needed = {each.key for each in unfinished if each.day >= today or _is_expected(each, now)}
     # An older instance is taken over only if something still waits for it.
-    kept = {number for name, number in numbers.items() if name in new.nodes}
-    while fresh := {
-        wait.parent
-        for wait in waits
-        if wait.parent not in needed and (wait.child.node_number in kept or wait.child.key in needed)
-    }:
-        needed |= fresh
-    taken = [instance for instance in unfinished if instance.key in needed]
-    instants = {day: instances.instants_on(connection, day) for day in {each.day for each in taken}}
+    kept_nodes = {number for name, number in numbers.items() if name in new.nodes}
+    while True:
+        awaited = {
+            wait.parent for wait in waits if wait.child.node_number in kept_nodes or wait.child.key in needed
+        }
+        if awaited <= needed:
+            break
+        needed |= awaited
+    taken_over = [instance for instance in unfinished if instance.key in needed]
+    instants = {day: instances.instants_on(connection, day) for day in {each.day for each in taken_over}}
     takeovers = [
         Takeover(instance, instants[instance.day][instance.node_number], successor)
-        for instance in taken
+        for instance in taken_over
         for successor in successors[instance.node_number]
     ]
     return MovedWork(successors, new.nodes.keys() - old.nodes.keys(), takeovers, waits)
@@ -108,7 +113,8 @@ def _dropped_waits(
     for name, node in old.nodes.items():
         continuing = [name] if name in new.nodes else successors.get(name, [])
         kept_parents = [set().union(*parent_names(new.nodes[each_name])) for each_name in continuing]
-        lost = {p for p in set().union(*parent_names(node)) if any(p not in each for each in kept_parents)}
+        old_parents = set().union(*parent_names(node))
+        lost = {parent for parent in old_parents if any(parent not in each for each in kept_parents)}
         if lost:
             continued_by[numbers[name]] = continuing
             lost_parents[numbers[name]] = lost

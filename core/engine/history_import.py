@@ -47,6 +47,8 @@ def apply_import(transaction: EngineTransaction, history: ImportHistory, request
 
 
 class _HistoryImport:
+    """Holds the state of one import. `apply_import` calls its steps in order."""
+
     def __init__(self, transaction: EngineTransaction, request: Request) -> None:
         self.imported: dict[int, Instance] = {}
         self.attempts: list[Attempt] = []
@@ -87,9 +89,8 @@ class _HistoryImport:
                 )
             instants = {daily_instant}
         for run in runs:
-            self._runs[
-                instance_key(number, run.scheduled if daily_instant is None else daily_instant)
-            ].append(run)
+            scheduled = run.scheduled if daily_instant is None else daily_instant
+            self._runs[instance_key(number, scheduled)].append(run)
         # A node has all of a day's instances or none. Otherwise `run` could not run the rest.
         if not stored and is_valid_on(node, day) and instants.issubset(planned.instants):
             instants = set(planned.instants)
@@ -117,7 +118,7 @@ class _HistoryImport:
         # After a change of zone, an instant may already be stored under a neighbouring day.
         self._new_keys -= instances.by_keys(connection, self._new_keys).keys()
         created: dict[int, Instance] = {}
-        links: list[Edge] = []
+        new_edges: list[Edge] = []
         for day, numbers in sorted(self.days.items()):
             drafts, parent_edges = self._planner.draft(day, numbers)
             new = {draft.key: draft for draft in drafts if draft.key in self._new_keys}
@@ -128,13 +129,13 @@ class _HistoryImport:
                 else:
                     self._skip(draft)
             created |= new
-            links += [edge for edge in parent_edges if edge.child in new]
-            links += self._add_virtual(day, numbers, created)
+            new_edges += [edge for edge in parent_edges if edge.child in new]
+            new_edges += self._add_virtual(day, numbers, created)
         self._child_edges += edges.to_children(connection, created)
-        outside = {edge.parent for edge in links} - created.keys()
+        outside = {edge.parent for edge in new_edges} - created.keys()
         absent = outside - instances.by_keys(connection, outside).keys()
         instances.add(connection, created.values(), self._transaction.change_number)
-        edges.add(connection, (e._replace(optional=True) if e.parent in absent else e for e in links))
+        edges.add(connection, (e._replace(optional=True) if e.parent in absent else e for e in new_edges))
         self._transaction.touched.update(
             key for key, instance in created.items() if instance.state in PENDING
         )
@@ -188,15 +189,18 @@ class _HistoryImport:
         history = attempts.of_instances(connection, [key for key, each in found.items() if each.attempts])
         changed = []
         for key, instance in found.items():
-            before = history.get(key, [])
-            known = {(each.started, each.finished, each.state.value) for each in before}
+            old_attempts = history.get(key, [])
+            known = {(each.started, each.finished, each.state.value) for each in old_attempts}
+            # Leave out the runs that were imported before: those with the same start, finish and state.
             runs = [run for run in self._runs[key] if run[:3] not in known]
             if not runs:
                 continue
-            as_imported = instance.cause is AttemptCause.IMPORT and instance.state is before[-1].state
-            if instance.has_run and not as_imported:
+            is_unchanged_import = (
+                instance.cause is AttemptCause.IMPORT and instance.state is old_attempts[-1].state
+            )
+            if instance.has_run and not is_unchanged_import:
                 self._warn("is left alone: it has run here, or a person has changed it", key)
-            elif before and runs[0].started <= before[-1].started:
+            elif old_attempts and runs[0].started <= old_attempts[-1].started:
                 self._warn("is left alone: its rows differ from those that were imported before", key)
             else:
                 self._record(instance, runs)
@@ -240,12 +244,12 @@ class _HistoryImport:
                     released.add(edge.child)
         self._make_real({edge.child for edge in child_edges if edge.parent in self.imported})
         blocked = edges.blockers(connection, released)
-        past = [
+        ready_on_past_day = [
             child
             for key, child in children.items()
             if key in released and key not in blocked and child.day < self._today(child.node_number)
         ]
-        frozen = [child for child in past if not child.hold and child.backfill is None]
+        frozen = [child for child in ready_on_past_day if not child.hold and child.backfill is None]
         for child in frozen:
             child.hold = FreezeReason.FREEZE
             child.request = self._request.id
@@ -275,7 +279,7 @@ class _HistoryImport:
             return False
         parent_edges = edges.to_parents(connection, [instance.key])
         parents = instances.by_keys(
-            connection, (e.parent for e in parent_edges if e.kind is not EdgeKind.PREVIOUS)
+            connection, (edge.parent for edge in parent_edges if edge.kind is not EdgeKind.PREVIOUS)
         )
         return all(parent.dry_run is not SkipReason.BEFORE_DEPLOY for parent in parents.values())
 
@@ -301,8 +305,8 @@ def _virtual_ancestors(catalog: Catalog, numbers: Iterable[int]) -> list[int]:
     seen: set[int] = set()
     stack = [(number, False) for number in numbers]
     while stack:
-        number, entered = stack.pop()
-        if entered:
+        number, parents_done = stack.pop()
+        if parents_done:
             found[number] = None
         elif number not in seen:
             seen.add(number)

@@ -32,7 +32,7 @@ class OperationEffect:
 
     instance: Instance
     action: InstanceAction | Refusal
-    named: bool
+    named: bool  # whether the person named this instance, and not only its ancestor or node
 
 
 class StalePreviewError(RefusedError):
@@ -60,14 +60,17 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
         for instance in named.values()
     ]
     accepted = {effect.instance.key for effect in effects if isinstance(effect.action, InstanceAction)}
-    below = _downstream(connection, operation, accepted) if operation.downstream else {}
+    descendants = _downstream(connection, operation, accepted) if operation.downstream else {}
+    # A named instance that is refused may still be rerun as a descendant of another one, so drop its refusal.
     effects = [
-        effect for effect in effects if effect.instance.key in accepted or effect.instance.key not in below
+        effect
+        for effect in effects
+        if effect.instance.key in accepted or effect.instance.key not in descendants
     ]
     refusals = [effect for effect in effects if isinstance(effect.action, Refusal)]
     if refusals and not (operation.lenient and accepted):
         raise RefusedError("\n".join(_refusal_text(connection, catalog, effect) for effect in refusals))
-    for key, instance in below.items():
+    for key, instance in descendants.items():
         if key not in accepted:
             action = rerun_action(instance, rule_of(catalog, instance))
             is_rerun = action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN)
@@ -97,9 +100,8 @@ def apply_operation(transaction: EngineTransaction, operation: Operation, reques
         )
     elif operation.verb is OperationType.RERUN:
         left_out = [effect.instance for effect in effects if isinstance(effect.action, Refusal)]
-        keep_order(
-            transaction, [e.instance.key for e in effects if isinstance(e.action, InstanceAction)], left_out
-        )
+        again = [effect.instance.key for effect in effects if isinstance(effect.action, InstanceAction)]
+        keep_order(transaction, again, left_out)
     return RequestResult(count(len(changed)), [instance.key for instance in changed])
 
 
@@ -112,19 +114,22 @@ def sync_pause(transaction: EngineTransaction, number: int, request: Request) ->
 def keep_order(
     transaction: EngineTransaction, again: Collection[int], left_out: Collection[Instance]
 ) -> None:
-    """Add edges between instances that run again, where the instances between them do not."""
-    skipped = {instance.key for instance in left_out if instance.state in (State.SUCCEEDED, *ACTIVE)}
-    if not skipped:
+    """Keep the order of the instances that run again, when an instance between them is left out.
+
+    For example, in a chain A, B, C where only A and C run again, this adds an edge so that C waits for A.
+    """
+    not_rerun = {instance.key for instance in left_out if instance.state in (State.SUCCEEDED, *ACTIVE)}
+    if not not_rerun:
         return
     pending = set(again)
     parents: dict[int, list[Edge]] = {}
-    for edge in edges.to_parents(transaction.connection, [*pending, *skipped]):
+    for edge in edges.to_parents(transaction.connection, [*pending, *not_rerun]):
         parents.setdefault(edge.child, []).append(edge)
-    links = []
+    order_edges = []
     for child in pending:
-        direct = {edge.parent for edge in parents.get(child, ())}
+        direct_parents = {edge.parent for edge in parents.get(child, ())}
         stack = [
-            edge.parent for edge in parents.get(child, ()) if edge.parent in skipped and not edge.unlinked
+            edge.parent for edge in parents.get(child, ()) if edge.parent in not_rerun and not edge.unlinked
         ]
         seen = set(stack)
         while stack:
@@ -132,11 +137,11 @@ def keep_order(
                 if edge.unlinked or edge.parent in seen:
                     continue
                 seen.add(edge.parent)
-                if edge.parent in skipped:
+                if edge.parent in not_rerun:
                     stack.append(edge.parent)
-                elif edge.parent in pending and edge.parent not in direct:
-                    links.append(Edge(child, edge.parent, EdgeKind.ORDER, optional=True))
-    transaction.add_edges(links)
+                elif edge.parent in pending and edge.parent not in direct_parents:
+                    order_edges.append(Edge(child, edge.parent, EdgeKind.ORDER, optional=True))
+    transaction.add_edges(order_edges)
 
 
 def _perform(
@@ -166,9 +171,8 @@ def _action(
     if operation.verb is OperationType.UNLINK:
         assert operation.parent is not None
         parent = catalog.id_of(operation.parent)
-        edge = next(
-            (e for e in edges.to_parents(connection, [instance.key]) if e.parent == operation.parent), None
-        )
+        parent_edges = edges.to_parents(connection, [instance.key])
+        edge = next((each for each in parent_edges if each.parent == operation.parent), None)
         if edge is None:
             return Refusal(f"does not wait for {parent}")
         if edge.unlinked:
@@ -205,17 +209,18 @@ def _downstream(connection: Connection, operation: Operation, roots: set[int]) -
     found: dict[int, Instance] = {}
     level = roots
     while level:
+        # The value is False for a child that only a previous-cycle edge reaches. It counts up to `through`.
         reached: dict[int, bool] = {}
         for edge in edges.to_children(connection, level):
             if not edge.unlinked and edge.kind is not EdgeKind.ORDER and edge.child not in found:
                 reached[edge.child] = reached.get(edge.child, False) or edge.kind is not EdgeKind.PREVIOUS
-        fresh = {
+        next_level = {
             key: instance
             for key, instance in instances.by_keys(connection, reached).items()
             if reached[key] or (operation.through and instance.day <= operation.through)
         }
-        found |= fresh
-        level = set(fresh)
+        found |= next_level
+        level = set(next_level)
     return found
 
 

@@ -1,4 +1,7 @@
-"""Keeps the dispatcher's ranks up to date for the days that have open instances."""
+"""Keeps the dispatcher's ranks up to date for the days that have open instances.
+
+A rank is an instance's place in the queue. Baselines decide a part of it, which is the instance's `Urgency`.
+"""
 
 import logging
 import threading
@@ -24,7 +27,7 @@ LARGE = 5000  # instances on a day; ranking more would hold up dispatch for over
 class RankTracker:
     """Ranks a day once, and again only when its instances or the definitions change.
 
-    If it has a `store`, it ranks large days in another process. They keep their last ranks meanwhile.
+    With a `store`, another process ranks the large days. Until it answers, those days keep their old ranks.
     """
 
     def __init__(self, store: Store | None) -> None:
@@ -45,7 +48,9 @@ class RankTracker:
         connection, catalog = transaction.connection, transaction.catalog
         before = self._days
         wanted = set(days) if catalog.settings.baselines else set()
-        stale = wanted if catalog is not self._catalog else (wanted - before.keys()) | transaction.replanned
+        new_days = wanted - before.keys()
+        # A new catalog can change the ranks of every day.
+        stale = wanted if catalog is not self._catalog else new_days | transaction.replanned
         self._catalog = catalog
         self._days = {day: before[day] for day in wanted & before.keys()}
         while self.has_news:
@@ -53,7 +58,7 @@ class RankTracker:
             if day in wanted and text:
                 forecast_cache.save_ranks(connection, day, text, wanted)
                 self._days[day] = unpack(text)
-            elif day in wanted:
+            elif day in wanted:  # The other process failed.
                 self._days[day] = urgencies_on(connection, catalog, day, transaction.now)
         for day in stale & wanted:
             if self._store and instances.more_on_day_than(connection, day, LARGE):

@@ -45,6 +45,7 @@ def answer_requests(transaction: EngineTransaction, scope: EngineScope) -> bool:
     """Apply and answer the pending requests. Return whether there were any."""
     pending = requests.pending(transaction.connection)
     for request in pending:
+        # A failed deploy may have replaced the catalog, so keep this one to put back.
         catalog = transaction.catalog
         state = RequestState.REFUSED
         try:

@@ -49,9 +49,9 @@ def _purge_copies(transaction: EngineTransaction, seconds: float) -> _JobPart:
     while next_day := _next_old_day(transaction, purging.next_copied_day, day, before):
         day = next_day
         files = purging.copies_at_rest(transaction.connection, day, before)
-        for some in slices((file, 1) for file in files if kept_for(retention, file) == seconds):
-            purging.remove_copies(transaction.connection, some)
-            transaction = yield len(some)
+        for batch in slices((file, 1) for file in files if kept_for(retention, file) == seconds):
+            purging.remove_copies(transaction.connection, batch)
+            transaction = yield len(batch)
         transaction = yield len(files)
     return transaction
 
@@ -67,15 +67,15 @@ def _purge_instances(transaction: EngineTransaction, before: float) -> Backgroun
             if any(each.first <= day <= each.last for each in backfills.running(transaction.connection)):
                 break
             keys = [instance_key(number, at) for number in numbers for at in stored[number]]
-            fresh = list(instances.by_keys(transaction.connection, keys).values())
-            was_replanned = len(fresh) != len(keys)
-            deletable = [] if was_replanned else _deletable(transaction, fresh, before)
-            if deletable and not is_recorded:  # It may be that no engine has reviewed this day.
+            current = list(instances.by_keys(transaction.connection, keys).values())
+            was_replanned = len(current) != len(keys)
+            deletable = [] if was_replanned else _deletable(transaction, current, before)
+            if deletable and not is_recorded:  # The day's finishes may not be on record yet.
                 record_finishes(transaction.connection, transaction.catalog, [day], transaction.now)
                 is_recorded = True
             purging.remove_instances(transaction.connection, day, deletable)
             removed += len(deletable)
-            transaction = yield len(fresh)
+            transaction = yield len(current)
     purging.remove_messages(transaction.connection, before)
     if removed:
         transaction.reshape()  # Only once, because it makes every console read its day again.
@@ -84,18 +84,22 @@ def _purge_instances(transaction: EngineTransaction, before: float) -> Backgroun
 
 def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: float) -> list[int]:
     """Return the keys that can be deleted. A node keeps all of a day's instances or none."""
-    holding = purging.awaited(
+    still_awaited = purging.awaited(
         transaction.connection, [each.key for each in of_day if each.state in UNSUCCESSFUL]
     )
-    needed = {
+    kept_nodes = {
         each.node_number
         for each in of_day
-        if each.state not in FINISHED or (each.finished or 0) >= before or each.key in holding
+        if each.state not in FINISHED or (each.finished or 0) >= before or each.key in still_awaited
     }
-    runs = [i for i in of_day if i.node_number not in needed and i.attempts and i.state is State.SUCCEEDED]
-    begins = purging.history_begins(transaction.connection, {each.node_number for each in runs}, HISTORY)
-    needed.update(i.node_number for i in runs if i.scheduled >= begins.get(i.node_number, i.scheduled + 1))
-    return [each.key for each in of_day if each.node_number not in needed]
+    # A node's last successful runs are kept too, because forecasts take its duration from them.
+    succeeded = (each for each in of_day if each.attempts and each.state is State.SUCCEEDED)
+    runs = [each for each in succeeded if each.node_number not in kept_nodes]
+    starts = purging.history_begins(transaction.connection, {run.node_number for run in runs}, HISTORY)
+    for run in runs:
+        if run.node_number in starts and run.scheduled >= starts[run.node_number]:
+            kept_nodes.add(run.node_number)
+    return [each.key for each in of_day if each.node_number not in kept_nodes]
 
 
 def _next_old_day(

@@ -24,16 +24,16 @@ def store_through_today(transaction: EngineTransaction) -> bool:
     if not transaction.catalog.version:
         return False
     first, last = horizon(transaction.catalog.zones, transaction.now)
-    held = lease.read(transaction.connection)
-    if held.planned_through is not None:
-        if held.planned_through > last:
+    lease_row = lease.read(transaction.connection)
+    if lease_row.planned_through is not None:
+        if lease_row.planned_through > last:
             # The clock has been ahead. The days that it jumped over may lack nodes, or be absent.
-            for day in (*days_between(first, last), held.planned_through):
+            for day in (*days_between(first, last), lease_row.planned_through):
                 store_day(transaction, day, transaction.catalog.numbers.values())
-        if held.planned_through >= last:
+        if lease_row.planned_through >= last:
             return False
-        following = held.planned_through + DAY
-        first = following if held.last_scheduled_at is not None else max(first, following)
+        first_unplanned = lease_row.planned_through + DAY
+        first = first_unplanned if lease_row.last_scheduled_at is not None else max(first, first_unplanned)
     for day in days_between(first, last - DAY):
         store_day(transaction, day, transaction.catalog.numbers.values())
     lease.note(transaction.connection, planned_through=last - DAY)
@@ -41,7 +41,7 @@ def store_through_today(transaction: EngineTransaction) -> bool:
 
 
 def store_tomorrow() -> BackgroundJob:
-    """Store tomorrow in slices, as nothing of it is due for hours. Restart this if its instances change."""
+    """Store tomorrow in slices, as it is not due for hours. Restart the job if its instances change."""
     transaction = yield 0
     catalog = transaction.catalog
     today = lease.read(transaction.connection).planned_through
@@ -53,15 +53,16 @@ def store_tomorrow() -> BackgroundJob:
     planner = DayPlanner(transaction)
     added: set[int] = set()
     # An earlier try may have stored some slices, and stopped before it looked for cycles.
-    awaited = {instance_key(n, at) for n, instants in planner.stored(day).items() for at in instants}
+    keys_to_check = {instance_key(n, at) for n, instants in planner.stored(day).items() for at in instants}
     for numbers in slices((number, planner.size(number, day)) for number in catalog.numbers.values()):
-        fresh, child_edges = store_absent(planner, day, numbers)
-        added |= fresh
-        awaited.update(edge.parent for edge in child_edges if edge.child not in added)
-        transaction = yield len(fresh)
+        slice_keys, child_edges = store_absent(planner, day, numbers)
+        added |= slice_keys
+        keys_to_check.update(edge.parent for edge in child_edges if edge.child not in added)
+        transaction = yield len(slice_keys)
         planner.transaction = transaction
-    break_deadlocks(transaction, awaited)
-    transaction.replanned.update(days_between(*horizon(catalog.zones, transaction.now)))  # history has grown
+    break_deadlocks(transaction, keys_to_check)
+    # There is one more day of durations, so the ranks must be computed again.
+    transaction.replanned.update(days_between(*horizon(catalog.zones, transaction.now)))
     lease.note(transaction.connection, planned_through=day)
 
 

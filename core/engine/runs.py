@@ -70,7 +70,7 @@ def store_selected(
 
 
 def make_real(instance: Instance, cause: AttemptCause) -> bool:
-    """Make a skipped instance really run, if a person's request can do that. Return whether it can."""
+    """Make a skipped instance really run, unless its calendar skipped it. Return whether it changed."""
     if instance.dry_run not in (SkipReason.BEFORE_DEPLOY, SkipReason.CATCHUP):
         return False
     instance.dry_run = None
@@ -89,7 +89,7 @@ def apply_run(transaction: EngineTransaction, run: Run, request: Request) -> Req
             f"retention has deleted instances of {run.day}, so what has run of it is not known;"
             f" `dawnline backfill --from {run.day} --to {run.day}` runs it again"
         )
-    taken = []
+    changed = []
     for instance in found:
         was_skipped = make_real(instance, AttemptCause.RUN)
         unstarted = instance.state in PENDING and instance.cause is not AttemptCause.RETRY
@@ -99,6 +99,6 @@ def apply_run(transaction: EngineTransaction, run: Run, request: Request) -> Req
             if instance.cause in (AttemptCause.SCHEDULE, AttemptCause.RUN):
                 instance.cause = AttemptCause.RUN
                 instance.request = request.id
-            taken.append(instance)
-    transaction.save(taken)
+            changed.append(instance)
+    transaction.save(changed)
     return RequestResult(count(len(found)), [instance.key for instance in found])

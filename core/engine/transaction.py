@@ -20,7 +20,7 @@ class EngineTransaction:
     catalog: Catalog
     now: float
     change_number: int
-    touched: set[int] = field(default_factory=set)
+    touched: set[int] = field(default_factory=set)  # instances that the dispatcher must reload
     hurried: set[int] = field(default_factory=set)  # checks to probe at once
     replanned: set[date] = field(default_factory=set)  # days whose ranks must be computed again
     is_reshaped: bool = False

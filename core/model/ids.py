@@ -60,6 +60,7 @@ def parse_day(text: str) -> date:
 
 
 def read_day(text: str, today: date) -> date:
+    """Parse a date, or one of the words `yesterday`, `today` and `tomorrow`."""
     offset = _RELATIVE_DAYS.get(text.strip().lower())
     return parse_day(text) if offset is None else today + timedelta(days=offset)
 
@@ -95,4 +96,5 @@ def parse_reference(text: str) -> InstanceReference:
 
 
 def _padded(clock: str) -> str:
+    """Add a zero before a one-digit hour, so that "2:00" becomes "02:00"."""
     return f"0{clock}" if clock[1:2] == ":" else clock

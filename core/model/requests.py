@@ -38,11 +38,11 @@ class Operation:
     instances: tuple[int, ...] = ()  # their keys
     node: int | None = None  # for pause and resume: its number
     parent: int | None = None  # for unlink: its key
-    downstream: bool = False  # for rerun, as are the next two
-    through: date | None = None
-    leave_out: frozenset[int] = frozenset()
+    downstream: bool = False  # for rerun: also rerun the descendants
+    through: date | None = None  # for rerun: follow previous-cycle edges up to this day
+    leave_out: frozenset[int] = frozenset()  # for rerun: the keys of descendants that do not run again
     lenient: bool = False  # leave out the named instances that refuse it, if at least one accepts it
-    seen: dict[int, PreviewedState] = field(default_factory=dict)
+    seen: dict[int, PreviewedState] = field(default_factory=dict)  # what the preview showed, by key
     fresh_params: bool = False  # for rerun: take the live version's parameter values
     kind: Literal["operation"] = "operation"
 

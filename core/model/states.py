@@ -10,10 +10,10 @@ class State(StrEnum):
     WAITING = "waiting"  # for its time, its parents, an unfreeze or an engine; it holds nothing
     QUEUED = "queued"  # only a slot, a lock or room under max_parallel is missing
     RUNNING = "running"
-    KILLING = "killing"  # told to stop, and something of it is still alive
+    KILLING = "killing"  # it was told to stop, and some of its processes are still alive
     SUCCEEDED = "succeeded"
     FAILED = "failed"  # its last attempt exited non-zero or timed out, and no retry is left
-    KILLED = "killed"  # stopped by a person, and nothing of it is alive
+    KILLED = "killed"  # stopped by a person, and none of its processes is alive
     LOST = "lost"  # it vanished, and its outcome is unknown
 
 
@@ -30,7 +30,7 @@ class SkipReason(StrEnum):
     """Says why an instance succeeds without doing its work."""
 
     CALENDAR = "calendar"  # its schedule or calendar leaves the day out; it can never be run
-    BEFORE_DEPLOY = "before_deploy"  # it, or a new parent of it, falls before the node's first deploy
+    BEFORE_DEPLOY = "before_deploy"  # it, or a new parent, was scheduled before its node's first deploy
     CATCHUP = "catchup"  # it was missed during downtime, and the node's `catchup` skips it
 
 

@@ -30,12 +30,12 @@ def split_backlog(
     to_skip: list[Instance] = []
     for instance in missed:
         node = nodes[instance.node_number]
-        wanted = node.catchup is Catchup.ALL or (
+        should_run = node.catchup is Catchup.ALL or (
             node.catchup is Catchup.LATEST and instance is newest[instance.node_number]
         )
         if last_scheduled_at is None and instance.day < day_of(now, node.timezone):
-            wanted = False
-        if wanted:
+            should_run = False
+        if should_run:
             to_run.append(instance)
         else:
             to_skip.append(instance)

@@ -55,15 +55,16 @@ class Dispatcher:
         self._nodes = nodes
         self._pools = pools
         self._urgencies: Mapping[int, Urgency] = {}
-        self._needs: dict[int, _Needs] = {}
-        self._blockers: dict[int, set[int]] = {}
-        self._waiters: dict[int, set[int]] = defaultdict(set)
-        self._unexamined: list[int] = []
-        self._timers: list[tuple[float, int]] = []
-        self._deadlines: list[tuple[float, int]] = []
-        self._queues: dict[_Needs, list[Rank]] = {}
-        self._queued: dict[int, Rank] = {}
-        self._holding: dict[int, _Needs] = {}
+        self._needs: dict[int, _Needs] = {}  # by node number
+        self._blockers: dict[int, set[int]] = {}  # the parents that each child still waits for
+        self._waiters: dict[int, set[int]] = defaultdict(set)  # the children that wait for each parent
+        self._unexamined: list[int] = []  # instances that may have become ready
+        self._timers: list[tuple[float, int]] = []  # a heap of (due time, key)
+        self._deadlines: list[tuple[float, int]] = []  # a heap of (time of the timeout, key)
+        self._queues: dict[_Needs, list[Rank]] = {}  # heaps of the instances that are ready
+        self._queued: dict[int, Rank] = {}  # the valid entry of each instance in `_queues`
+        self._holding: dict[int, _Needs] = {}  # what each running attempt holds
+        # These count the running attempts: by pool, by node number, and by database file.
         self._slots: dict[str | None, int] = defaultdict(int)
         self._running: dict[int, int] = defaultdict(int)
         self._readers: dict[str, int] = defaultdict(int)
@@ -127,6 +128,7 @@ class Dispatcher:
         return instance
 
     def advance(self, now: float) -> DispatchStep:
+        """Move to `now`. Return the instances to start, and those that have reached their timeout."""
         step = DispatchStep()
         while self._timers and self._timers[0][0] <= now:
             self._unexamined.append(heappop(self._timers)[1])
@@ -155,6 +157,7 @@ class Dispatcher:
         return min(firsts)[0] if firsts else None
 
     def _examine(self, key: int, now: float) -> None:
+        """Decide whether a pending instance waits, joins a queue, or succeeds at once with no task."""
         instance = self.instances.get(key)
         if instance is None or instance.state not in PENDING or key in self._queued:
             return
@@ -178,6 +181,7 @@ class Dispatcher:
             self.changed[key] = instance
 
     def _rank(self, instance: Instance, node: Node) -> Rank:
+        """Order by: scheduled work before backfills, higher priority, earlier latest start, earlier time."""
         priority, latest_start = self._urgencies.get(instance.key) or (1, float("inf"))
         return instance.backfill is not None, -max(node.priority, priority), latest_start, instance.key
 
@@ -187,6 +191,7 @@ class Dispatcher:
         self._queues.clear()
 
     def _retire(self, instance: Instance) -> None:
+        """Forget a finished instance. If it succeeded, its children stop waiting for it."""
         del self.instances[instance.key]
         self._stop_waiting(instance.key)
         if is_parent_satisfied(instance.state):
@@ -209,6 +214,7 @@ class Dispatcher:
         for needs, queue in list(self._queues.items()):
             if needs.pool and self._slots[needs.pool] >= self._pools.get(needs.pool, 1):
                 continue
+            # Remove the entries of instances that have left the queue.
             while queue and self._queued.get(queue[0][-1]) is not queue[0]:
                 heappop(queue)
             if queue:
@@ -216,14 +222,17 @@ class Dispatcher:
             else:
                 del self._queues[needs]
         heads.sort()
-        # A stream of readers must not keep a better-ranked writer waiting for their file.
-        wanted: set[str] = set()
+        # A waiting task reserves its file. Otherwise new readers could keep a writer waiting for ever.
+        reserved_files: set[str] = set()
         for _, needs in heads:
             if needs.limit and self._running[needs.limit[0]] >= needs.limit[1]:
                 continue
-            if not (needs.locks and any(lock.file in wanted or self._is_taken(lock) for lock in needs.locks)):
+            if not (
+                needs.locks
+                and any(lock.file in reserved_files or self._is_taken(lock) for lock in needs.locks)
+            ):
                 return needs
-            wanted.update(lock.file for lock in needs.locks if self._is_taken(lock))
+            reserved_files.update(lock.file for lock in needs.locks if self._is_taken(lock))
         return None
 
     def _is_taken(self, lock: Lock) -> bool:

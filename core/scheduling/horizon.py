@@ -10,7 +10,10 @@ DAY = timedelta(days=1)
 
 
 def horizon(zones: Collection[str], now: float) -> tuple[date, date]:
-    """Return the earliest today and the latest tomorrow, because edges join equal dates across zones."""
+    """Return today in the zone that is furthest behind, and tomorrow in the zone that is furthest ahead.
+
+    An edge joins instances of the same date even across zones, so every zone needs all of these days.
+    """
     todays = [day_of(now, zone) for zone in zones]
     return min(todays), max(todays) + DAY
 

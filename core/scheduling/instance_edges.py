@@ -30,22 +30,27 @@ def previous_cycle(timetable: Timetable, name: str, child: DayTimes, parent: str
     if not child.instants:
         return []
     if parent == name:
-        return [timetable.day_before(name, child.day).instants[-1:], *((at,) for at in child.instants[:-1])]
+        # The first instance waits for yesterday's last one. Each other waits for the one before it.
+        last_of_yesterday = timetable.day_before(name, child.day).instants[-1:]
+        return [last_of_yesterday, *((at,) for at in child.instants[:-1])]
     if not timetable.times(parent, child.day).sub_daily:
         return [timetable.day_before(parent, child.day).instants] * len(child.instants)
+    # Each instance waits for the parents that the child's previous instance would have in its own cycle.
     edge = Dependency(parent, "previous")
     yesterday = same_cycle(timetable, timetable.day_before(name, child.day), edge)
     return [yesterday[-1] if yesterday else (), *same_cycle(timetable, child, edge)[:-1]]
 
 
 def _by_schedules(child: DayTimes, parent: DayTimes, parent_node: Node) -> Attached:
+    """Match the instances by the two schedules, for a parent that runs several times a day."""
     instants = parent.instants
-    # The latest instance of a chained parent succeeds only after the earlier ones, so it is enough.
+    # A chained parent waits for its own previous cycle, so waiting for its latest instance is enough.
     chained = parent_node.name in parent_node.previous
     if not child.sub_daily and not chained:
         return [instants] * len(child.instants)
     if child.sub_daily and len(child.instants) == len(instants):
         return [(instant,) for instant in instants]
+    # Each instance of the child waits for the parent's instances since the child's previous one.
     attached: Attached = []
     start = 0
     for instant in child.instants:

@@ -23,7 +23,7 @@ def parameter_values(node: Node, variables: Mapping[str, str], scheduled: int) -
     values = dict(_built_ins(scheduled, node.timezone))
     for name, text in (*variables.items(), *node.params.items()):
         value = _evaluate(text, values, scheduled, node.timezone)
-        values.pop(name, None)  # an override takes its own place in the order
+        values.pop(name, None)  # so that an overridden name moves to the end of the order
         values[name] = value
     return values
 
@@ -61,16 +61,16 @@ def _evaluate(text: str, values: Mapping[str, str], scheduled: int, zone: str) -
     return "".join(map(value_of, parse_expression(text)))
 
 
-def _format(moment: DateExpression, scheduled: int, zone: str) -> str:
+def _format(expression: DateExpression, scheduled: int, zone: str) -> str:
     when = local_time(scheduled, zone)
-    if moment.from_business_date:
+    if expression.from_business_date:
         when -= timedelta(days=1)
-    # Arithmetic forgets which pass of a repeated hour this is, so it is done only when needed.
-    if moment.months or moment.days:
-        when = _add_months(when, moment.months) + timedelta(days=moment.days)
-    if moment.seconds:
-        when = local_time(when.timestamp() + moment.seconds, zone)
-    return when.strftime(moment.layout)
+    # An hour happens twice when the clocks go back. Adding even zero would lose which of the two this is.
+    if expression.months or expression.days:
+        when = _add_months(when, expression.months) + timedelta(days=expression.days)
+    if expression.seconds:
+        when = local_time(when.timestamp() + expression.seconds, zone)
+    return when.strftime(expression.layout)
 
 
 def _add_months(when: datetime, months: int) -> datetime:

@@ -56,15 +56,16 @@ def _exists(node: Node, times: DayTimes, manual: Collection[str]) -> bool:
 
 
 def _parents(timetable: Timetable, node: Node, times: DayTimes) -> list[list[PlannedParent]]:
-    found: list[list[PlannedParent]] = [[] for _ in times.instants]
+    parents_by_instance: list[list[PlannedParent]] = [[] for _ in times.instants]
     edges = _edges(timetable, node, times)
     for name, kind, attached in edges:
-        for parents, instants in zip(found, attached, strict=True):
+        for parents, instants in zip(parents_by_instance, attached, strict=True):
             for instant in instants:
                 parents.append(PlannedParent(name, instant, kind))
+    # Duplicates are possible only if two edges lead to the same node.
     if len({name for name, _, _ in edges}) == len(edges):
-        return found
-    return [_without_duplicates(parents) for parents in found]
+        return parents_by_instance
+    return [_without_duplicates(parents) for parents in parents_by_instance]
 
 
 def _edges(timetable: Timetable, node: Node, times: DayTimes) -> list[tuple[str, EdgeKind, Attached]]:
@@ -81,6 +82,7 @@ def _without_duplicates(parents: list[PlannedParent]) -> list[PlannedParent]:
     """Keep one edge to each parent instance. An edge that always waits is preferred."""
     kept: dict[tuple[str, int], PlannedParent] = {}
     for parent in parents:
-        if parent.kind is EdgeKind.SAME_CYCLE or parent[:2] not in kept:
-            kept[parent[:2]] = parent
+        identity = parent[:2]  # its node and scheduled time
+        if parent.kind is EdgeKind.SAME_CYCLE or identity not in kept:
+            kept[identity] = parent
     return list(kept.values())

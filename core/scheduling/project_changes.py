@@ -68,38 +68,39 @@ def _edges(nodes: dict[str, Node]) -> dict[object, NodeEdge]:
     return found
 
 
-def _orphaned(was: Node, node: Node) -> list[str]:
-    produced = set(map(fold, was.inputs))
+def _orphaned(old_node: Node, node: Node) -> list[str]:
+    """Return the tables that the node reads, and that had a producer only in the old version."""
+    produced = set(map(fold, old_node.inputs))
     return [table for table in node.external if fold(table) in produced]
 
 
 def _differences(old: Node | Settings, new: Node | Settings) -> list[str]:
-    found = []
+    differences = []
     for name in (field.name for field in fields(new) if field.name not in _SHOWN_AS_EDGES):
-        was, now = getattr(old, name), getattr(new, name)
-        if isinstance(now, dict):
-            found += _differing_keys(name, was, now)
-        elif was != now:
-            before, after = _in_words(name, was), _in_words(name, now)
-            found.append(f"{name}: {before} → {after}" if before != after else f"{name} changed")
-    return found
+        old_value, new_value = getattr(old, name), getattr(new, name)
+        if isinstance(new_value, dict):
+            differences += _differing_keys(name, old_value, new_value)
+        elif old_value != new_value:
+            before, after = _in_words(name, old_value), _in_words(name, new_value)
+            differences.append(f"{name}: {before} → {after}" if before != after else f"{name} changed")
+    return differences
 
 
-def _differing_keys(name: str, was: dict[str, object], now: dict[str, object]) -> list[str]:
+def _differing_keys(name: str, old: dict[str, object], new: dict[str, object]) -> list[str]:
     """Describe the keys that differ. Values are left out, because people put secrets in them."""
-    found = []
-    for key in {**was, **now}:
-        if was.get(key) == now.get(key):
+    differences = []
+    for key in {**old, **new}:
+        if old.get(key) == new.get(key):
             continue
-        if key not in was:
-            found.append(f"{name}.{key} added")
-        elif key not in now:
-            found.append(f"{name}.{key} removed")
+        if key not in old:
+            differences.append(f"{name}.{key} added")
+        elif key not in new:
+            differences.append(f"{name}.{key} removed")
         else:
-            found.append(f"{name}.{key} changed")
-    if not found and name == "params" and list(was) != list(now):
+            differences.append(f"{name}.{key} changed")
+    if not differences and name == "params" and list(old) != list(new):
         return [f"{name} reordered"]
-    return found
+    return differences
 
 
 def _in_words(name: str, value: object) -> str:

@@ -54,14 +54,14 @@ def _matched_times(child_cron: str, parent_cron: str, offsets: Offsets, shift: i
     matched = 0
     for seconds in parse_cron(parent_cron).times:
         seconds = (seconds + shift) % DAY_SECONDS
-        latest_start = starts[bisect_right(starts, seconds) - 1]  # before the first, it is yesterday's last
+        latest_start = starts[bisect_right(starts, seconds) - 1]  # index -1 is yesterday's last range
         if (seconds - latest_start) % DAY_SECONDS <= end - start:
             matched += 1
     return matched
 
 
 def _is_near_clock_change(times: DayTimes, offsets: Offsets, zones: set[str]) -> bool:
-    """Look two days to each side, because the range of the instance before matters too."""
+    """Return whether the clocks change within two days. The previous instance's range matters too."""
     instants = [
         times.instants[0] + offset + days * DAY_SECONDS for offset in (0, *offsets) for days in (-2, 0, 2)
     ]
@@ -81,7 +81,8 @@ def _spans_near_clock_change(
         # clock change puts between two ranges goes to the later one.
         if any(matched_times(child, parent, offsets, at) == parent_times for at in (previous_end, start)):
             start = min(start, previous_end + 1)
-        # A gap can move an earlier time to the child's own instant. In a loop of nodes, that is a cycle.
+        # When the clocks go forward, an earlier time can move to the child's own instant. If the parent also
+        # waits for the child, the two instances would then wait for each other.
         if offsets[1] < 0 and end >= instant and _depends_on(timetable.nodes, parent, child):
             start = min(start, instant + offsets[0])
             end = instant - 1
@@ -95,20 +96,20 @@ def _wall_clock_spans(child: Node, times: DayTimes, offsets: Offsets) -> list[Bo
     written = {} if every_hour else _written_times(child, times.day)
     spans = []
     for instant in times.instants:
-        walls = written.get(instant) or [local_time(instant, child.timezone)]
-        ends = []
+        wall_times = written.get(instant) or [local_time(instant, child.timezone)]
+        bounds = []
         for offset in offsets:
             if offset == 0 or (every_hour and offset % DAY_SECONDS):
-                ends.append(instant + offset)
+                bounds.append(instant + offset)
                 continue
-            for wall in walls:
-                ends += instants_at(wall + timedelta(seconds=offset), both_passes=every_hour)
-        spans.append((min(ends), max(ends)))
+            for wall in wall_times:
+                bounds += instants_at(wall + timedelta(seconds=offset), both_passes=every_hour)
+        spans.append((min(bounds), max(bounds)))
     return spans
 
 
 def _written_times(child: Node, day: date) -> dict[int, list[datetime]]:
-    """Return the schedule's times for each instant. A gap can move several of them to one instant."""
+    """Return the schedule's times for each instant. Several share one when the clocks go forward."""
     midnight = datetime.combine(day, time(), ZoneInfo(child.timezone))
     written: dict[int, list[datetime]] = {}
     for seconds in parse_cron(cron_of(child)).times:

@@ -40,14 +40,14 @@ def find_successors(old: Project, new: Project) -> dict[str, list[str]]:
     A node that has the same name in both versions is the same node.
     """
     finder = _SuccessorFinder(old, new)
-    found = {*finder.by_outputs(), *finder.by_baselines()}
-    unexamined = [*found, *((name, name) for name in old.nodes.keys() & new.nodes.keys())]
+    pairs = {*finder.by_outputs(), *finder.by_baselines()}
+    unexamined = [*pairs, *((name, name) for name in old.nodes.keys() & new.nodes.keys())]
     while unexamined:
-        fresh = set(finder.by_parents(*unexamined.pop())) - found
-        found |= fresh
-        unexamined += fresh
+        new_pairs = set(finder.by_parents(*unexamined.pop())) - pairs
+        pairs |= new_pairs
+        unexamined += new_pairs
     successors = defaultdict(list)
-    for name, successor in sorted(found):
+    for name, successor in sorted(pairs):
         if name != successor:
             successors[name].append(successor)
     return dict(successors)
@@ -96,7 +96,10 @@ class _SuccessorFinder:
                 yield old_name, parent
 
     def _moves(self, before: set[str], after: set[str]) -> Iterator[Pair]:
-        """Any name that is added may replace any that is gone, unless it clearly replaces another one."""
+        """Pair each name that is gone with the added names that may replace it.
+
+        An added name may replace any name that is gone, unless it has the outputs or task of a different one.
+        """
         gone, added = before - after, after - before
         if not gone:
             return
@@ -112,11 +115,12 @@ class _SuccessorFinder:
         return self._earlier_producers(name) | same_task
 
     def _earlier_producers(self, name: str) -> set[str]:
+        """Return the old nodes that wrote one of this node's outputs, and do not write it any more."""
         found = set()
         for output in map(fold, self._new.nodes[name].outputs):
             for producer in self._old_producers.get(output, ()):
-                kept = self._new.nodes.get(producer)
-                if kept is None or output not in map(fold, kept.outputs):
+                new_definition = self._new.nodes.get(producer)
+                if new_definition is None or output not in map(fold, new_definition.outputs):
                     found.add(producer)
         return found
 

@@ -8,7 +8,7 @@ from dawnline.core.common.cron import parse_cron
 from dawnline.core.common.time_zones import instants_of
 from dawnline.core.model.definitions import Node
 
-# Returns the instants that a node keeps on a day, whatever its schedule says now, or None.
+# Returns a node's stored instants on a day, or None. They are kept even if its schedule has changed.
 Stored = Callable[[str, date], Sequence[int] | None]
 
 _MANUAL_TIME = "0 0 * * *"
@@ -24,7 +24,7 @@ class DayTimes(NamedTuple):
     node: str
     day: date
     instants: Sequence[int]
-    sub_daily: bool
+    sub_daily: bool  # whether the node runs more than once a day
     stored: bool
 
 
@@ -44,7 +44,7 @@ class Timetable:
         return times
 
     def day_before(self, name: str, day: date) -> DayTimes:
-        """Return the times of the day before. A zone that crosses the date line has one empty day to skip."""
+        """Return the times of the day before. Go back two days if the zone skipped that date altogether."""
         times = self.times(name, day - timedelta(days=1))
         return times if times.instants else self.times(name, day - timedelta(days=2))
 
@@ -67,7 +67,7 @@ def is_valid_on(node: Node, day: date) -> bool:
 
 
 def is_left_out(node: Node, day: date) -> bool:
-    """Return whether the schedule or calendar leaves the day out. A date in both of its lists is left out."""
+    """Return whether the schedule or calendar leaves the day out. An excepted date is always left out."""
     calendar = node.calendar
     if calendar and (
         day in calendar.excepted or not (day.weekday() in calendar.weekdays or day in calendar.also)

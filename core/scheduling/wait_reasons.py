@@ -69,22 +69,23 @@ class WaitAnalysis:
     unserved: Sequence[str] = ()  # the pools that no worker serves
 
     def wait_reasons(self, *keys: int) -> list[WaitReason]:
-        found = []
+        """Return the wait reasons of these instances, and of all the ancestors that they wait for."""
+        reasons = []
         seen = set(keys)
         level = list(keys)
         depth = 0
         while level:
-            above = []
+            next_level = []
             for each in level:
-                found += [
+                reasons += [
                     WaitReason(each, self.id_of(each), kind, text, depth) for kind, text in self.own(each)
                 ]
-                above += [parent for parent in self.blockers.get(each, ()) if parent not in seen]
+                next_level += [parent for parent in self.blockers.get(each, ()) if parent not in seen]
                 seen.update(self.blockers.get(each, ()))
-            level = above
+            level = next_level
             depth += 1
         return sorted(
-            found, key=lambda wait_reason: (_ORDER[wait_reason.kind], -wait_reason.depth, wait_reason.key)
+            reasons, key=lambda wait_reason: (_ORDER[wait_reason.kind], -wait_reason.depth, wait_reason.key)
         )
 
     def stuck(self, lasts: Callable[[int, WaitReasonKind], bool]) -> set[int]:
@@ -93,13 +94,14 @@ class WaitAnalysis:
         for child, parents in self.blockers.items():
             for parent in parents:
                 children.setdefault(parent, []).append(child)
-        stack = [key for key in {*self.instances, *children} if any(lasts(key, k) for k, _ in self.own(key))]
-        found = set(stack)
+        keys = {*self.instances, *children}
+        stack = [key for key in keys if any(lasts(key, kind) for kind, _ in self.own(key))]
+        stuck = set(stack)
         while stack:
-            fresh = set(children.get(stack.pop(), ())) - found
-            found |= fresh
-            stack += fresh
-        return found
+            newly_stuck = set(children.get(stack.pop(), ())) - stuck
+            stuck |= newly_stuck
+            stack += newly_stuck
+        return stuck
 
     def own(self, key: int) -> Iterator[tuple[WaitReasonKind, str]]:
         """Yield the instance's own wait reasons, without those of its parents."""
@@ -162,7 +164,7 @@ class WaitAnalysis:
             return
         pool_is_full = len(in_pool) >= slots
         for lock in node.locks:
-            # If a slot is free, even other readers hold it up, because a writer waits ahead of it.
+            # If a slot is free and a reader still waits, a writer is queued first. So name the readers too.
             holders = [
                 other
                 for other in self.running

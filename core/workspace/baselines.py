@@ -92,7 +92,10 @@ class Baselines:
                 each for each in saved if each.name in names and (each.day == today or each.key_instance)
             ]
             keys = [each.instance_to_watch.key for each in shown if each.instance_to_watch]
-            views = {k: view_of(i, look.catalog) for k, i in instances.by_keys(look.connection, keys).items()}
+            views = {
+                key: view_of(instance, look.catalog)
+                for key, instance in instances.by_keys(look.connection, keys).items()
+            }
         rows = []
         for each in shown:
             watched = each.instance_to_watch
@@ -130,19 +133,19 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
     with forecaster.store.look() as look:
         now = look.now if at is None else at
         settings = look.catalog.settings
-        shown = day or day_of(now, settings.timezone)
+        board_day = day or day_of(now, settings.timezone)
         if not settings.baselines:
-            return Board(shown, now, [])
-        overdue = _carried_over(look, shown, at) if day is None else set()
+            return Board(board_day, now, [])
+        carried_over = _carried_over(look, board_day, at) if day is None else set()
         served = _is_served(look, at)
-        days = {shown, *(each for _, each in overdue)}
+        days = {board_day, *(each for _, each in carried_over)}
         assessment = forecaster.assess(look, days, at=at, served=served, pessimistic=True)
         past_days = {each: PastDays(look, each, now) for each in days}
         rows = []
         for forecast in assessment.promise_forecasts:
             promise = forecast.promise
-            is_carried_over = (promise.baseline.name, promise.day) in overdue and forecast.key_instance
-            if promise.day != shown and not is_carried_over:
+            is_carried_over = (promise.baseline.name, promise.day) in carried_over and forecast.key_instance
+            if promise.day != board_day and not is_carried_over:
                 continue
             outlook = baseline_view_of(forecast, look.catalog, served=served)
             view = None
@@ -150,7 +153,7 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
                 view = view_of(assessment.forecast_input.instance_or_missing(watched.key), look.catalog)
             past = past_days[promise.day]
             rows.append(BoardRow(outlook, past.usual_finish(promise), past.days(promise), view))
-    return Board(shown, now, _worst_first(rows))
+    return Board(board_day, now, _worst_first(rows))
 
 
 def _worst_first(rows: list[BoardRow]) -> list[BoardRow]:
@@ -160,11 +163,12 @@ def _worst_first(rows: list[BoardRow]) -> list[BoardRow]:
 
 def _carried_over(look: Snapshot, day: date, at: float | None) -> set[tuple[str, date]]:
     """Return (baseline, earlier day) pairs that are on record as unfinished, or that fall due on `day`."""
-    before = list(days_between(day - WATCHED_DAYS * DAY, day - DAY))
-    kept = promise_records.on_days(look.connection, before).values()
-    found = {record[:2] for record in kept if record.finished is None or (at and record.finished > at)}
+    earlier_days = list(days_between(day - WATCHED_DAYS * DAY, day - DAY))
+    records = promise_records.on_days(look.connection, earlier_days).values()
+    found = {record[:2] for record in records if record.finished is None or (at and record.finished > at)}
     catalog = look.catalog
     for baseline in catalog.settings.baselines.values():
+        # A committed time of 24:00 or later means that yesterday's promise is due today.
         if max([baseline.committed or 0, *baseline.hourly.values()]) >= DAY.total_seconds():
             nodes = [catalog.numbers[name] for name in baseline.nodes]
             if instances.matching(look.connection, days=[day - DAY], nodes=nodes):
@@ -195,16 +199,18 @@ def _key_path(
         otherwise = None
         if what_if:
             otherwise = baseline_view_of(forecast, catalog, served=served)
-            place = next(n for n, each in enumerate(assessment.promise_forecasts) if each is forecast)
+            position = next(
+                index for index, each in enumerate(assessment.promise_forecasts) if each is forecast
+            )
             assessment = forecaster.assess(
                 look, days, at=at, what_if=what_if, served=served, pessimistic=True
             )
-            forecast = assessment.promise_forecasts[place]
+            forecast = assessment.promise_forecasts[position]
         outlook = baseline_view_of(forecast, catalog, served=served)
-        first = _at_first_finish(forecaster, look, assessment, forecast)
-        shown_assessment, shown = first or (assessment, forecast)
+        at_first_finish = _at_first_finish(forecaster, look, assessment, forecast)
+        shown_assessment, shown = at_first_finish or (assessment, forecast)
         bars = _bars(look, shown_assessment, shown, whole=whole)
-        if first:
+        if at_first_finish:
             bars = {key: _with_rerun(bar, assessment, look) for key, bar in bars.items()}
     path = [bars[key] for key in shown.key_path]
     scope = sorted(bars.values(), key=lambda bar: bar.timing.start) if whole else []

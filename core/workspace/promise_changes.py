@@ -25,13 +25,13 @@ _TROUBLE = {
 def affected_baselines(old: Project | None, new: Project, changes: ProjectChanges) -> list[str]:
     """Return the baselines that are redefined, or that depend on a node that changes."""
     touched = {name for name in changes.nodes if name in new.nodes}
-    below = touched | descendants(new, touched) if new.settings.baselines else touched
+    affected_nodes = touched | descendants(new, touched) if new.settings.baselines else touched
     before = old.settings.baselines if old else {}
     after = new.settings.baselines
     return [
         name
         for name in {**before, **after}
-        if before.get(name) != after.get(name) or not below.isdisjoint(after[name].nodes)
+        if before.get(name) != after.get(name) or not affected_nodes.isdisjoint(after[name].nodes)
     ]
 
 
@@ -45,23 +45,25 @@ def broken_promises(look: Snapshot | None, new: Project, now: float) -> list[str
     tomorrow = day_of(now, new.settings.timezone) + DAY
     runs = {}
     paused = set()
-    as_before: Callable[[], dict[str, BaselineForecast]] = dict
+    # This forecast runs only if a warning needs it. Before the first deploy, it is empty.
+    without_deploy: Callable[[], dict[str, BaselineForecast]] = dict
     if look and look.catalog.version:
         catalog = look.catalog
         stored = past_durations.recent_runs(look.connection, catalog.entries, now, HISTORY)
-        runs = {catalog.entries[number].name: its for number, its in stored.items()}
+        runs = {catalog.entries[number].name: node_runs for number, node_runs in stored.items()}
         paused = {name for name, number in catalog.numbers.items() if catalog.entries[number].paused}
-        as_before = cache(partial(forecast_from_plan, catalog.project, tomorrow, runs, paused))
+        without_deploy = cache(partial(forecast_from_plan, catalog.project, tomorrow, runs, paused))
         entries = catalog.entries_in(new)
         runs = {name: stored[entry.number] for name, entry in entries.items() if entry.number in stored}
         paused = {
             name
             for name, entry in entries.items()
+            # A pause by a person outlasts the deploy. A pause in the old files does not.
             if entry.live and entry.paused and not catalog.nodes[entry.number].paused
         }
     paused |= {name for name, node in new.nodes.items() if node.paused}
     return [
-        _warning(name, forecast, as_before().get(name), new)
+        _warning(name, forecast, without_deploy().get(name), new)
         for name, forecast in forecast_from_plan(new, tomorrow, runs, paused).items()
         if forecast.status in _TROUBLE
     ]

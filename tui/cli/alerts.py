@@ -43,15 +43,15 @@ def alerts(
 def _test(context: typer.Context, channels: list[str], json: bool) -> None:
     from dawnline.core.workspace.channel_test import send_test_alerts
 
-    causes = send_test_alerts(root_of(context), channels)
+    errors = send_test_alerts(root_of(context), channels)
     if json:
-        print_json([{"channel": name, "ok": not cause, "error": cause} for name, cause in causes.items()])
+        print_json([{"channel": name, "ok": not error, "error": error} for name, error in errors.items()])
     else:
         table(
-            [("✗ not sent", "bold red") if cause else ("✓ sent", "green"), name, cause or ""]
-            for name, cause in causes.items()
+            [("✗ not sent", "bold red") if error else ("✓ sent", "green"), name, error or ""]
+            for name, error in errors.items()
         )
-    if any(causes.values()):
+    if any(errors.values()):
         raise typer.Exit(3)
 
 

@@ -109,6 +109,7 @@ def keypath(
 def _open(
     context: typer.Context, day: str | None, bizdate: str | None, at: str | None
 ) -> tuple["Baselines", date | None, float | None]:
+    """Return the baselines, and the day and the time that the options choose."""
     from dawnline.core.workspace.baselines import Baselines
 
     workspace = open_workspace(context)
@@ -238,21 +239,23 @@ def _bar_row(bar: "KeyPathBar", promise: "BaselineView", now: float, *, marked: 
 
 
 def _warnings(promise: "BaselineView") -> list[str]:
-    found = []
+    warnings = []
     if promise.unserved:
-        found.append("No engine is serving the schedule: estimates are as if one started now.")
+        warnings.append("No engine is serving the schedule: estimates are as if one started now.")
     if promise.restatement and promise.estimate is not None:
-        first = promise.clock(promise.estimate)
-        found.append(f"{promise.title} first finished at {first}, and that stands ({promise.restatement}).")
+        first_finish = promise.clock(promise.estimate)
+        warnings.append(
+            f"{promise.title} first finished at {first_finish}, and that stands ({promise.restatement})."
+        )
     if promise.blocked_by:
         names = _first_names([each.id for each in promise.blocked_by])
-        found.append(f"{promise.name} is held by {names}: its estimate is as if that were fixed now.")
+        warnings.append(f"{promise.name} is held by {names}: its estimate is as if that were fixed now.")
     if promise.unknown:
-        found.append(
+        warnings.append(
             f"The duration of {_first_names(promise.unknown)} is unknown, so {promise.name} may finish"
             " later than estimated. Let it run once, or set `expected` on the node."
         )
-    return [*found, *promise.reasons]
+    return [*warnings, *promise.reasons]
 
 
 def _first_names(names: list[str]) -> str:

@@ -12,7 +12,7 @@ from dawnline.core.baselines.alerts.http_replies import failure_in, record_answe
 from dawnline.core.baselines.alerts.outgoing import OutgoingMessage, Receipt
 from dawnline.core.common.child_process import ParentProcess
 
-# Apprise gives up after 4 s. A slower service would take the message, and then again with every retry.
+# Apprise's own limit is 4 seconds. With it, a slow service would get a copy of the message at every retry.
 _CONNECT_SECONDS = 10.0
 _READ_SECONDS = 20.0
 _TRUSTS_REDIRECTS = re.compile(r"[?&]redirect=(?:yes|true)\b", re.IGNORECASE)
@@ -27,16 +27,20 @@ def _send(url: str, message: OutgoingMessage) -> Receipt | SendFailure:
         is_web = url.lower().startswith(("http://", "https://"))
         hint = "; a plain webhook starts with json:// or jsons://" if is_web else ""
         return SendFailure(f"not a URL that Apprise knows{hint}", Fault.CHANNEL)
-    # Sent whole, a message that is too long for the service would be refused.
+    # Cut a message that is too long, because the service would refuse it.
     plugin.overflow_mode = OverflowMode.TRUNCATE
     plugin.optional = False  # Apprise reports success for an optional service that has failed.
     log = CauseLog()
     logging.getLogger("apprise").addHandler(log)
     logging.getLogger("apprise").setLevel(logging.DEBUG)
     answers = record_answers()
-    receipt = _recover(plugin, message) if message.opens is None else _report(plugin, message, message.opens)
-    # A plugin may handle an error in an earlier request itself, such as a token that has expired.
+    receipt = (
+        _send_recovery(plugin, message)
+        if message.opens is None
+        else _send_problem(plugin, message, message.opens)
+    )
     trusts_redirects = bool(_TRUSTS_REDIRECTS.search(url))
+    # Only the last answer counts. A plugin may fix an earlier error itself, such as an expired token.
     for answer in answers[-1:]:
         if failure := failure_in(answer, accepted=receipt is not None, trusts_redirects=trusts_redirects):
             return failure
@@ -45,7 +49,8 @@ def _send(url: str, message: OutgoingMessage) -> Receipt | SendFailure:
     return receipt or log.failure or SendFailure("the service did not take the message", Fault.SUSPECT)
 
 
-def _report(plugin: Any, message: OutgoingMessage, key: str) -> Receipt | None:
+def _send_problem(plugin: Any, message: OutgoingMessage, key: str) -> Receipt | None:
+    """Send a message about a problem. Return None if Apprise reports a failure."""
     if not incidents.keeps_incidents(plugin):
         return Receipt.SENT if _notify(plugin, message, message.tone) else None
     incidents.set_key(plugin, incidents.key_in_url(plugin) or key)
@@ -54,7 +59,8 @@ def _report(plugin: Any, message: OutgoingMessage, key: str) -> Receipt | None:
     return Receipt.OPENED if _notify(plugin, message, tone) else None
 
 
-def _recover(plugin: Any, message: OutgoingMessage) -> Receipt | None:
+def _send_recovery(plugin: Any, message: OutgoingMessage) -> Receipt | None:
+    """Send a recovery, or close its incidents. Return None if that fails."""
     if incidents.only_opens_incidents(plugin):
         return Receipt.NOTHING_TO_CLOSE
     if not incidents.keeps_incidents(plugin):

@@ -22,8 +22,8 @@ class ChannelBacklog:
     pending: list[Alert]
     sent: list[Alert]  # delivered within `HISTORY_SECONDS`
     failed: list[Alert]  # given up within the same time
-    incidents: list[Alert]  # their incidents are open at the service
-    events: dict[int, Event]  # those of all these alerts
+    incidents: list[Alert]  # delivered alerts whose incidents are still open at the service
+    events: dict[int, Event]  # the events of all the alerts above, by id
     live_subjects: set[tuple[object, ...]]
     unreported_subjects: set[tuple[object, ...]]  # every alert about these was dropped
     rerun_events: set[int | None]  # errors whose instance has been started again
@@ -35,9 +35,10 @@ class ChannelBacklog:
         return any(event.kind is EventKind.BASELINE for event in self.events_of(alert))
 
     def is_over(self, alert: Alert) -> bool:
-        """Return whether its problem is over.
+        """Return whether the alert's problem is over.
 
-        For a baseline that has recovered, a rerun need not have ended.
+        An alert about a baseline is over once the baseline has recovered, even if the rerun of the failed
+        instance has not ended yet.
         """
         live = [event for event in self.events_of(alert) if event.closed is None]
         if self.is_about_baseline(alert):
@@ -55,18 +56,18 @@ class ChannelBacklog:
         return [replace(alert, state=AlertState.DROPPED, error=why) for alert, why in reasons if why]
 
     def _why_stale(self, alert: Alert) -> str | None:
-        own = self.events_of(alert)
+        alert_events = self.events_of(alert)
         if not alert.events or alert.kind is AlertKind.LATE_FINISH:
             return None
         if alert.kind is AlertKind.RECOVERY:
-            if own and all(event.subject in self.live_subjects for event in own):
+            if alert_events and all(event.subject in self.live_subjects for event in alert_events):
                 return "the problem came back before this was sent"
-            if own and all(event.subject in self.unreported_subjects for event in own):
+            if alert_events and all(event.subject in self.unreported_subjects for event in alert_events):
                 return "the problem ended before it was reported"
             return None
         if self.is_over(alert):
             return "resolved before it was sent"
-        live = [event for event in own if event.closed is None]
+        live = [event for event in alert_events if event.closed is None]
         if alert.kind is AlertKind.REMINDER and any(event.is_muted for event in live):
             return "muted before it was sent"
         if all(self._latest_reports.get(event.id, 0) > (alert.id or 0) for event in live):
@@ -92,29 +93,36 @@ def by_channel(alerts: Iterable[Alert]) -> dict[str, list[Alert]]:
 def read_backlog(look: Snapshot, name: str, pending: list[Alert], incidents: list[Alert]) -> ChannelBacklog:
     connection = look.connection
 
-    def own(state: AlertState, since: float) -> list[Alert]:
+    def channel_alerts(state: AlertState, since: float) -> list[Alert]:
         return by_channel(outbox.in_state_since(connection, state, since)).get(name, [])
 
     def subjects_of(alerts: list[Alert]) -> set[tuple[object, ...]]:
-        numbers = {number for alert in alerts if not alert.is_ending for number in alert.events}
-        return {event.subject for event in events.by_ids(connection, numbers).values()}
+        event_ids = {number for alert in alerts if not alert.is_ending for number in alert.events}
+        return {event.subject for event in events.by_ids(connection, event_ids).values()}
 
-    sent = own(AlertState.DELIVERED, look.now - HISTORY_SECONDS)
+    sent = channel_alerts(AlertState.DELIVERED, look.now - HISTORY_SECONDS)
     sent = [alert for alert in sent if (alert.delivered or 0) <= look.now]  # The clock may have gone back.
-    failed = own(AlertState.FAILED, look.now - HISTORY_SECONDS)
-    known = events.by_ids(
+    failed = channel_alerts(AlertState.FAILED, look.now - HISTORY_SECONDS)
+    events_by_id = events.by_ids(
         connection, {each for alert in (*pending, *sent, *failed, *incidents) for each in alert.events}
     )
     live_subjects = set()
     unreported = set()
-    recovered = [each for alert in pending if alert.is_ending for each in alert.events if each in known]
+    recovered = [
+        each for alert in pending if alert.is_ending for each in alert.events if each in events_by_id
+    ]
     if recovered:
         live_subjects = {event.subject for event in events.live(connection)}
         # An earlier attempt's failure may have been reported, so the search starts before the event.
-        since = min(known[number].opened for number in recovered) - 7 * _DAY_SECONDS
-        if unreported := subjects_of(own(AlertState.DROPPED, since)):
-            unreported -= subjects_of(own(AlertState.DELIVERED, since))
-    errors = [e for e in known.values() if e.kind is EventKind.ERROR and e.baselines and e.closed is None]
+        since = min(events_by_id[number].opened for number in recovered) - 7 * _DAY_SECONDS
+        if unreported := subjects_of(channel_alerts(AlertState.DROPPED, since)):
+            unreported -= subjects_of(channel_alerts(AlertState.DELIVERED, since))
+    open_events = (event for event in events_by_id.values() if event.closed is None)
+    errors = [event for event in open_events if event.kind is EventKind.ERROR and event.baselines]
     stored = instances.by_keys(connection, {event.instance or 0 for event in errors})
-    rerun = {e.id for e in errors if e.instance in stored and 0 < e.attempt < stored[e.instance].attempts}
-    return ChannelBacklog(pending, sent, failed, incidents, known, live_subjects, unreported, rerun)
+    rerun = {
+        event.id
+        for event in errors
+        if event.instance in stored and 0 < event.attempt < stored[event.instance].attempts
+    }
+    return ChannelBacklog(pending, sent, failed, incidents, events_by_id, live_subjects, unreported, rerun)

@@ -44,32 +44,34 @@ class MessageComposer:
         if len(batch) == 1:
             return batch[0], [self._dated(batch[0]), self._short_form(batch[0])]
         groups = self._grouped(batch)
-        commonest = groups[-1][0].reason
-        reason = commonest if len(groups) == 1 and not batch[0].is_ending else None
+        commonest_reason = groups[-1][0].reason
+        reason = commonest_reason if len(groups) == 1 and not batch[0].is_ending else None
         headline = self._headline(batch)
+        # Avoid saying "failed" twice, as in "9 instances failed: failed with exit code 1".
         if reason and reason.startswith("failed with ") and headline.endswith("failed"):
             headline += reason.removeprefix("failed")
             reason = None
-        rarest = [name for group in groups for name in self._names_in(group)]
-        names = ", ".join(rarest[:_LEAST_NAMES_PER_REASON])
+        names_rarest_first = [name for group in groups for name in self._names_in(group)]
+        first_names = ", ".join(names_rarest_first[:_LEAST_NAMES_PER_REASON])
         digest = replace(
             batch[-1],
             events=tuple(dict.fromkeys(number for alert in batch for number in alert.events)),
             tone=Tone.FAILURE if any(alert.tone is Tone.FAILURE for alert in batch) else batch[0].tone,
             title=self._title(
-                [headline if len(groups) == 1 else f"{headline}, including {rarest[0]}"], reason
+                [headline if len(groups) == 1 else f"{headline}, including {names_rarest_first[0]}"], reason
             ),
             body=self._digest_body(headline, groups),
-            reason=commonest,
+            reason=commonest_reason,
         )
         title = self._title([headline])
         return digest, [
             self._dated(digest),
-            MessageForm(title, f"They include {shortened(names, _SHORT_BODY_WIDTH)}.\n{_SHORT_NOTE}"),
+            MessageForm(title, f"They include {shortened(first_names, _SHORT_BODY_WIDTH)}.\n{_SHORT_NOTE}"),
             MessageForm(title, _SHORT_NOTE),
         ]
 
     def _dated(self, alert: Alert) -> MessageForm:
+        """Return the alert's full text. If the alert is sent late, add when it was raised."""
         if self._now - alert.created < _LATE_SECONDS:
             return MessageForm(alert.title, alert.body)
         raised = local_time(alert.created, self._catalog.settings.timezone)
@@ -77,10 +79,10 @@ class MessageComposer:
 
     def _short_form(self, alert: Alert) -> MessageForm:
         """Leave out all that a task printed, since a word in it may be why the message was refused."""
-        own = self._backlog.events_of(alert)
-        if alert.is_ending or not own:
+        alert_events = self._backlog.events_of(alert)
+        if alert.is_ending or not alert_events:
             return MessageForm(alert.title, _SHORT_NOTE)
-        return MessageForm(self._title([self._summary(event) for event in own[:3]]), _SHORT_NOTE)
+        return MessageForm(self._title([self._summary(event) for event in alert_events[:3]]), _SHORT_NOTE)
 
     def _summary(self, event: Event) -> str:
         if event.kind is EventKind.BASELINE or event.instance is None:
@@ -91,15 +93,15 @@ class MessageComposer:
         return title_of(self._catalog.settings.project, headlines, reason)
 
     def _headline(self, batch: list[Alert]) -> str:
-        number = f"{len(batch):,} instances"
+        how_many = f"{len(batch):,} instances"
         if batch[0].is_ending:
-            return f"{number} have recovered"
+            return f"{how_many} have recovered"
         if batch[0].kind is AlertKind.REMINDER:
-            return f"{number} still need attention (reminder)"
-        own = [event for alert in batch for event in self._backlog.events_of(alert)]
-        if all(event.text.startswith("failed") for event in own):
-            return f"{number} failed"
-        return f"{number} need attention"
+            return f"{how_many} still need attention (reminder)"
+        alert_events = [event for alert in batch for event in self._backlog.events_of(alert)]
+        if all(event.text.startswith("failed") for event in alert_events):
+            return f"{how_many} failed"
+        return f"{how_many} need attention"
 
     def _grouped(self, batch: list[Alert]) -> list[list[Alert]]:
         """Group alerts by reason, newest first. Rare reasons come first, so a flood does not hide them."""
@@ -109,9 +111,11 @@ class MessageComposer:
         return sorted(groups.values(), key=len)
 
     def _digest_body(self, headline: str, groups: list[list[Alert]]) -> str:
-        own = [event for group in groups for alert in group for event in self._backlog.events_of(alert)]
+        alert_events = [
+            event for group in groups for alert in group for event in self._backlog.events_of(alert)
+        ]
         lines = [f"{headline}."]
-        if baselines := list(dict.fromkeys(name for event in own for name in event.baselines)):
+        if baselines := list(dict.fromkeys(name for event in alert_events for name in event.baselines)):
             lines.append(
                 f"Baselines that need some of them: {shortened(', '.join(baselines), _REASON_WIDTH)}"
             )
@@ -133,13 +137,11 @@ class MessageComposer:
         return lines
 
     def _names_in(self, group: list[Alert]) -> list[str]:
-        """Return the instances' ids.
-
-        An unusual one, such as `payroll` among `load_1` to `load_99`, is first.
-        """
+        """Return the instances' ids, with unusual ones first: `payroll` before `load_1` to `load_99`."""
         alike = defaultdict(list)
         for name in map(self._name_of, group):
-            alike["".join(letter for letter in name if not letter.isdigit())].append(name)
+            without_digits = "".join(letter for letter in name if not letter.isdigit())
+            alike[without_digits].append(name)
         return [name for similar in sorted(alike.values(), key=len) for name in similar]
 
     def _name_of(self, alert: Alert) -> str:

@@ -15,8 +15,8 @@ from dawnline.core.store.outbox import Alert, AlertKind, AlertState
 
 _FIRST_RETRY_SECONDS = 2
 _LONGEST_RETRY_SECONDS = 60
-_SUSPECT_REFUSALS = 3
-_CLOSED_AT_ONCE = 10  # each takes a request, and a send has a time limit
+_SUSPECT_REFUSALS = 3  # a message is given up after this many refusals with `Fault.SUSPECT`
+_CLOSED_AT_ONCE = 10  # each incident needs its own HTTP request, and a send has a time limit
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +45,7 @@ class Delivery:
         self._tries = max(alert.tries for alert in batch)
         self._refusals = min(alert.refusals for alert in batch)
         self._closed: list[Alert] = []
+        # After each refusal, use the next shorter form of the message.
         form = self._forms[min(self._refusals, len(self._forms) - 1)]
         self.message = OutgoingMessage(self._alert.tone, form.title, form.body)
         if self._alert.is_ending:
@@ -68,7 +69,8 @@ class Delivery:
 
     def failed(self, failure: SendFailure, now: float, clock_speed: float) -> OutboxChange:
         refusals = self._refusals
-        due = now + min(_FIRST_RETRY_SECONDS << min(self._tries, 5), _LONGEST_RETRY_SECONDS) * clock_speed
+        delay = min(_FIRST_RETRY_SECONDS * 2 ** min(self._tries, 5), _LONGEST_RETRY_SECONDS)
+        due = now + delay * clock_speed
         is_final = False
         if failure.fault is Fault.MESSAGE:
             refusals += 1

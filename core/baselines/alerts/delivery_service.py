@@ -33,7 +33,7 @@ class _ChannelDelivery(NamedTuple):
 
 
 class DeliveryService:
-    """Gives each channel a thread while it has something due, so that one that hangs delays no other."""
+    """Sends each channel's messages in its own thread, so that a channel that hangs delays no other."""
 
     def __init__(self, store: Store, epoch: int) -> None:
         self._store = store
@@ -42,7 +42,7 @@ class DeliveryService:
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
-        self._failed_here: set[int | None] = set()  # a new engine tries the others again at once
+        self._failed_here: set[int | None] = set()  # the ids of alerts that this engine failed to send
         self._outages: dict[str, tuple[float, float]] = {}  # when a channel was found down, and its next try
         self._is_hurried = False
 
@@ -51,14 +51,17 @@ class DeliveryService:
         steps, has_pending = self._next_steps()
         with self._lock:
             for name in steps:
-                if not self._is_served(name) and not self._closed.is_set():
+                if not self._has_live_thread(name) and not self._closed.is_set():
                     thread = threading.Thread(target=self._serve, args=(name,), name="delivery", daemon=True)
                     thread.start()
                     self._threads[name] = thread
         return has_pending or bool(steps)
 
     def finish(self, seconds: float, *, hurry: bool = False) -> None:
-        """Return once all that is due has had its try, or after `seconds`. With `hurry`, digests are due."""
+        """Wait until every due message has been tried, for at most `seconds`.
+
+        With `hurry`, alerts do not wait to be collected into a digest.
+        """
         self._is_hurried = hurry
         deadline = time.monotonic() + seconds
         while True:
@@ -80,7 +83,7 @@ class DeliveryService:
         for thread in self._threads.values():
             thread.join(max(0, deadline - time.monotonic()))
 
-    def _is_served(self, name: str) -> bool:
+    def _has_live_thread(self, name: str) -> bool:
         return name in self._threads and self._threads[name].is_alive()
 
     def _serve(self, name: str) -> None:
@@ -101,9 +104,10 @@ class DeliveryService:
                     return {}, False
                 pending = by_channel(outbox.pending(look.connection))
                 incidents = by_channel(outbox.with_open_incident(look.connection))
-                names = (
-                    [only] if only else [name for name in pending | incidents if not self._is_served(name)]
-                )
+                if only:
+                    names = [only]
+                else:
+                    names = [name for name in pending | incidents if not self._has_live_thread(name)]
                 for name in names:
                     backlog = read_backlog(look, name, pending.get(name, []), incidents.get(name, []))
                     if step := self._next_step(look, name, backlog):
@@ -119,7 +123,7 @@ class DeliveryService:
         now = look.now
         channel = next((each for each in settings.channels.values() if fold(each.name) == name), None)
         if channel is None:
-            return _abandoned(backlog)
+            return _drop_removed_channel(backlog)
         if stale := backlog.stale():
             return OutboxChange(stale)
         if (ended := backlog.ended_incidents()) and not any(alert.is_ending for alert in backlog.pending):
@@ -141,6 +145,7 @@ class DeliveryService:
         return _ChannelDelivery(channel, Delivery(batch, backlog, composer))
 
     def _due_of(self, alert: Alert, now: float) -> float:
+        """Return when the alert may be tried. If an earlier engine failed to send it, that is at once."""
         clock_went_back = (alert.tried or alert.created) > now
         if clock_went_back or (alert.tries and alert.id not in self._failed_here):
             return now
@@ -151,13 +156,13 @@ class DeliveryService:
         result = self._sender.send(channel, delivery.message)
         clock = self._store.clock
         now = clock.now()
-        numbers = {alert.id for alert in delivery.batch}
+        alert_ids = {alert.id for alert in delivery.batch}
         if not isinstance(result, SendFailure):
             self._record(delivery.succeeded(result, now))
-            self._failed_here -= numbers
+            self._failed_here -= alert_ids
         elif not self._closed.is_set():
             change = delivery.failed(result, now, clock.speed)
-            self._failed_here |= numbers
+            self._failed_here |= alert_ids
             if result.fault is Fault.CHANNEL:
                 self._outages[name] = now, change.saved[0].due
             if change.digest:
@@ -176,7 +181,7 @@ class DeliveryService:
                 return
 
 
-def _abandoned(backlog: ChannelBacklog) -> OutboxChange | None:
+def _drop_removed_channel(backlog: ChannelBacklog) -> OutboxChange | None:
     why = "the channel has been removed"
     changed = [replace(alert, state=AlertState.DROPPED, error=why) for alert in backlog.pending]
     changed += [replace(alert, incident=None) for alert in backlog.incidents]

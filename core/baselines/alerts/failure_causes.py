@@ -17,8 +17,8 @@ from typing import NamedTuple
 _STATUS = re.compile(r"\b(?:error|status|code)[=: ]+([1-5][0-9]{2})\b", re.IGNORECASE)
 _REFUSED_RECIPIENT = "the mail server refused a recipient"
 _REFUSING_STATUSES = {400, 406, 409, 413, 414, 415, 422, 431, 451}
-_SUSPECT_STATUSES = {403, 500}  # a firewall or a faulty receiver answers these to one message, or to all
-_CLOSED_STATUSES = {401, 404, 405, 410, 429}
+_SUSPECT_STATUSES = {403, 500}  # these can mean a problem with one message, or with the whole channel
+_CHANNEL_STATUSES = {401, 404, 405, 410, 429}
 
 
 class Fault(StrEnum):
@@ -43,7 +43,7 @@ def failure_of_status(status: int) -> SendFailure:
         fault = Fault.MESSAGE
     elif status in _SUSPECT_STATUSES:
         fault = Fault.SUSPECT
-    elif status in _CLOSED_STATUSES:
+    elif status in _CHANNEL_STATUSES:
         fault = Fault.CHANNEL
     return SendFailure(f"HTTP {status}", fault)
 
@@ -51,7 +51,7 @@ def failure_of_status(status: int) -> SendFailure:
 class CauseLog(logging.Handler):
     """Finds the cause of a failure in Apprise's log.
 
-    Apprise hides exceptions, but logs as it handles them.
+    Apprise catches its exceptions, but it logs while it handles them, so `sys.exception()` shows them here.
     """
 
     failure: SendFailure | None = None
@@ -70,11 +70,11 @@ class CauseLog(logging.Handler):
 def failure_of(error: BaseException) -> SendFailure:
     """Describe the innermost known error. The outer ones only say that a request failed."""
     failure = SendFailure(f"sending failed with {type(error).__name__}", Fault.UNKNOWN)
-    link: BaseException | None = error
-    while link:
-        if cause := _in_words(link):
-            failure = SendFailure(cause, _fault_of(link))
-        link = link.__cause__ or link.__context__
+    current: BaseException | None = error
+    while current:
+        if cause := _in_words(current):
+            failure = SendFailure(cause, _fault_of(current))
+        current = current.__cause__ or current.__context__
     return failure
 
 

@@ -1,4 +1,4 @@
-"""Reads the HTTP answers that Apprise gets, because it takes many refusals with status 200 for success."""
+"""Reads the HTTP answers that Apprise gets, because Apprise counts many refusals with HTTP 200 as success."""
 
 import re
 from typing import Any
@@ -27,7 +27,7 @@ _BUSY_TEXT = re.compile(r"too (?:fast|many|frequent)|freq|rate.?limit|busy", re.
 
 
 def record_answers() -> list[requests.Response]:
-    """Return a list that gets every later answer in this process. Apprise has no hook for that."""
+    """Patch `requests`, and return a list that collects every later answer. Apprise has no such hook."""
     answers: list[requests.Response] = []
     request = requests.Session.request
 
@@ -71,8 +71,9 @@ def _failure_in_body(answer: requests.Response, accepted: bool) -> SendFailure |
         return None
     if not isinstance(document, dict):
         return None
-    # Some services answer `"code": 200` for success, so that key only explains a known failure.
-    for key in ("errcode",) if accepted else ("errcode", "code"):
+    # Some services answer `"code": 200` for success, so read that key only if Apprise reported a failure.
+    code_keys = ("errcode",) if accepted else ("errcode", "code")
+    for key in code_keys:
         code = str(document.get(key))
         if _CODE.fullmatch(code) and int(code):
             text = str(document.get("errmsg") or document.get("msg"))

@@ -78,7 +78,7 @@ def close(plugin: Any, key: str, title: str, note: str) -> bool:
 
 
 def _close_by_alias(plugin: Any, alias: str, note: str) -> bool:
-    """Apprise can close an Opsgenie or Jira alert only by an id that it does not have."""
+    """Close an Opsgenie or Jira alert directly. Apprise would need an id that this process lacks."""
     addresses = getattr(import_module(type(plugin).__module__), _ADDRESS_TABLES[_name_of(plugin)])
     return requests.post(
         f"{addresses[plugin.region_name]}/{quote(alias, safe='')}/close",

@@ -10,7 +10,7 @@ _HTML = re.compile(rb"\s*<(?:!doctype html|html|head|body|form)", re.IGNORECASE)
 
 
 def login_trouble(asked_url: str, final_url: str, content_type: str, content: bytes) -> str | None:
-    """Say why an answer cannot be the webhook's own. A move to https or to another endpoint is fine."""
+    """Return the reason if the answer looks like a login page. A redirect to another webhook is fine."""
     asked, final = urlsplit(asked_url), urlsplit(final_url)
     has_password_field = bool(_PASSWORD_FIELD.search(content[:PAGE_START_BYTES]))
     if asked.path.rstrip("/") == final.path.rstrip("/"):

@@ -17,11 +17,11 @@ _RECOVERY_SECONDS = 300
 
 
 def reason_pattern(alert: Alert) -> str:
-    """Failures are alike if their reasons differ only in numbers, such as times and process ids."""
+    """Return the reason without its numbers, so that times and process ids do not make failures differ."""
     return re.sub(r"\d+", "#", alert.reason or "")
 
 
-def _ended(alert: Alert) -> float:
+def _sent_at(alert: Alert) -> float:
     return alert.delivered or alert.tried or alert.created
 
 
@@ -35,24 +35,26 @@ class Pacing:
         self._now = now
         self._repeat_every = repeat_every
         self._due_of = due_of
-        # One refused message delays no other. More of them count, or a flood would be refused one by one.
+        # Refused messages count towards the limits, or a flood would be sent and refused one by one.
+        # The first refusal is left out, so that one refused message delays no other.
         counted = [*backlog.sent, *backlog.failed[1:]]
         self._sent = [alert for alert in counted if not backlog.is_about_baseline(alert)]
 
     def next_batch(self, *, hurry: bool) -> list[Alert]:
         """Return the alerts of the next message, or none. With `hurry`, nothing waits for a digest."""
-        reported_later = {
+        unsent_problems = {
             each for alert in self._backlog.pending if not alert.is_ending for each in alert.events
         }
-        ordinary: dict[AlertKind, list[Alert]] = {kind: [] for kind in AlertKind}
+        by_kind: dict[AlertKind, list[Alert]] = {kind: [] for kind in AlertKind}
         for alert in self._backlog.pending:
-            if alert.is_ending and not reported_later.isdisjoint(alert.events):
+            # A recovery waits until the message about its problem has been sent.
+            if alert.is_ending and not unsent_problems.isdisjoint(alert.events):
                 continue
             if not self._backlog.is_about_baseline(alert):
-                ordinary[alert.kind].append(alert)
+                by_kind[alert.kind].append(alert)
             elif self._is_due(alert):
                 return [alert]
-        for kind, alerts in ordinary.items():
+        for kind, alerts in by_kind.items():
             # Alerts that have failed are never mixed with new ones, which they could make fail too.
             refused = [alert for alert in alerts if alert.refusals and self._is_due(alert)]
             failing = [alert for alert in alerts if alert.tries and not alert.refusals]
@@ -71,27 +73,31 @@ class Pacing:
         return self._due_of(alert) <= self._now
 
     def _retry(self, failing: list[Alert]) -> list[Alert]:
+        """Return the alerts to try again: all in one digest if there are many, or else the first due one."""
         due = [alert for alert in failing if self._is_due(alert)]
         if due and len(failing) > _SINGLE_PROBLEMS:
             return failing
         return due[:1]
 
     def _problems(self, new: list[Alert], failing: list[Alert], hurry: bool) -> list[Alert]:
+        """Return the new failures and slowdowns to send now: one alert, several for a digest, or none."""
         recent = self._sent_within(AlertKind.PROBLEM, _HOUR_SECONDS)
-        used = len(recent) + len(failing)
-        if used < _SINGLE_PROBLEMS:
+        messages_this_hour = len(recent) + len(failing)
+        if messages_this_hour < _SINGLE_PROBLEMS:
+            # Prefer an alert that matters to a baseline.
             return [next(filter(self._is_in_scope, new), new[0])]
-        if used == _SINGLE_PROBLEMS or hurry:
+        if messages_this_hour == _SINGLE_PROBLEMS or hurry:
             return new
-        last = self._last_message(recent, failing)
-        reported = {reason_pattern(alert) for alert in recent}
+        last_message_at = self._last_message(recent, failing)
+        reported_reasons = {reason_pattern(alert) for alert in recent}
+        # After many digests, failures with known reasons wait until no new one has come for a while.
         if (
-            used >= _SINGLE_PROBLEMS + _FREQUENT_DIGESTS
-            and self._now < min(last + _REPEATED_DIGEST_SECONDS, new[-1].created + _DIGEST_SECONDS)
-            and all(reason_pattern(alert) in reported for alert in new)
+            messages_this_hour >= _SINGLE_PROBLEMS + _FREQUENT_DIGESTS
+            and self._now < min(last_message_at + _REPEATED_DIGEST_SECONDS, new[-1].created + _DIGEST_SECONDS)
+            and all(reason_pattern(alert) in reported_reasons for alert in new)
         ):
             return []
-        return new if self._now >= last + _DIGEST_SECONDS else []
+        return new if self._now >= last_message_at + _DIGEST_SECONDS else []
 
     def _next_follow_up(self, kind: AlertKind, failing: list[Alert]) -> float:
         """Return when the next reminder or recovery may be sent."""
@@ -103,14 +109,17 @@ class Pacing:
 
     @property
     def _is_flooded(self) -> bool:
+        """Return whether the channel has recently had a large digest."""
         return any(len(alert.events) > _SINGLE_FOLLOW_UPS for alert in self._sent)
 
     def _is_in_scope(self, alert: Alert) -> bool:
         return any(event.baselines for event in self._backlog.events_of(alert))
 
     def _sent_within(self, kind: AlertKind, seconds: float) -> list[Alert]:
-        return [each for each in self._sent if each.kind is kind and 0 <= self._now - _ended(each) < seconds]
+        return [
+            each for each in self._sent if each.kind is kind and 0 <= self._now - _sent_at(each) < seconds
+        ]
 
     def _last_message(self, sent: list[Alert], failing: list[Alert]) -> float:
-        times = [_ended(alert) for alert in sent] + [alert.created for alert in failing]
+        times = [_sent_at(alert) for alert in sent] + [alert.created for alert in failing]
         return max((each for each in times if each <= self._now), default=-inf)

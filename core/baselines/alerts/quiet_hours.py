@@ -4,6 +4,8 @@ from dawnline.core.baselines.forecast.promises import wall_seconds, wall_time
 from dawnline.core.model.definitions import Channel
 from dawnline.core.model.ids import day_of
 
+_DAY_SECONDS = 86400
+
 
 def end_of_quiet_hours(channel: Channel, now: float, zone: str) -> float:
     """Return when the channel's quiet hours end, or `now` if it is not in them."""
@@ -12,6 +14,10 @@ def end_of_quiet_hours(channel: Channel, now: float, zone: str) -> float:
     start, end = channel.quiet_hours
     today = day_of(now, zone)
     seconds = wall_seconds(today, now, zone)
-    if (seconds - start) % 86400 >= (end - start) % 86400:
+    # Quiet hours can cross midnight, so each difference is taken modulo one day.
+    since_start = (seconds - start) % _DAY_SECONDS
+    length = (end - start) % _DAY_SECONDS
+    if since_start >= length:
         return now
-    return max(now, wall_time(today, seconds + (end - seconds) % 86400, zone))
+    until_end = (end - seconds) % _DAY_SECONDS
+    return max(now, wall_time(today, seconds + until_end, zone))

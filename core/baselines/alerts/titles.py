@@ -26,5 +26,5 @@ def _shortened_inside(text: str, width: int) -> str:
     """Keep both ends: an error often starts with its kind, and ends with its cause."""
     if len(text) <= width:
         return text
-    kept_end = width // 2
-    return shortened(text, width - kept_end) + text[-kept_end:]
+    end_width = width // 2
+    return shortened(text, width - end_width) + text[-end_width:]

@@ -25,7 +25,7 @@ class BaselineStatus(StrEnum):
     ALERT = "alert"  # the estimate is after the alert time, or an overdue instance may reach its limit
     UNKNOWN = "unknown"  # a duration that matters is not known, and the rest is in time
     SAFE = "safe"
-    EMPTY = "empty"  # it has no real instance
+    EMPTY = "empty"  # it has no instance, or only skipped ones
 
     @property
     def place(self) -> int:
@@ -51,7 +51,7 @@ class BaselineForecast:
 
     promise: Promise
     status: BaselineStatus
-    # the earliest possible if `unknown` names nodes, and "if fixed now" if it is blocked
+    # The estimate counts unknown durations as zero, and assumes that whatever blocks it is fixed now.
     estimate: float | None
     finished: bool
     key_path: list[int]
@@ -87,15 +87,15 @@ def assess(
 ) -> Assessment:
     """Forecast the promises.
 
-    `rivals` are the promises of other days, which rank the work that competes with these. `served` says
-    whether an engine is alive.
+    `rivals` are the promises of other days. They are not forecast, but they give a priority to the work that
+    competes for slots. `served` says whether an engine is alive.
     """
     scopes = [scope_of(forecast_input, promise.members) for promise in promises]
-    wanted = {key: parents for scope in scopes for key, parents in scope.items()}
-    urgencies = urgencies_for(forecast_input, [*promises, *rivals], durations, wanted)
-    simulated = run_ahead(forecast_input, durations, urgencies, wanted)
-    hazards = hazards_of(forecast_input, simulated, durations, wanted)
-    rivals_of_unknown_length = UnknownRivals(forecast_input, simulated, durations, urgencies, wanted)
+    all_scopes = {key: parents for scope in scopes for key, parents in scope.items()}
+    urgencies = urgencies_for(forecast_input, [*promises, *rivals], durations, all_scopes)
+    simulated = run_ahead(forecast_input, durations, urgencies, all_scopes)
+    hazards = hazards_of(forecast_input, simulated, durations, all_scopes)
+    rivals_of_unknown_length = UnknownRivals(forecast_input, simulated, durations, urgencies, all_scopes)
     promise_forecasts = []
     for promise, scope in zip(promises, scopes, strict=True):
         forecast = _forecast_promise(
@@ -104,9 +104,9 @@ def assess(
         forecast = _by_first_finish(forecast, forecast_input)
         promise_forecasts.append(_with_unknown_rivals(forecast, rivals_of_unknown_length))
     if pessimistic:
-        slow = run_ahead(forecast_input, durations.at_worst, urgencies, wanted)
+        slow_day = run_ahead(forecast_input, durations.at_worst, urgencies, all_scopes)
         promise_forecasts = [
-            _with_pessimistic(forecast, forecast_input, slow) for forecast in promise_forecasts
+            _with_pessimistic(forecast, forecast_input, slow_day) for forecast in promise_forecasts
         ]
     return Assessment(forecast_input, durations, urgencies, simulated, promise_forecasts)
 
@@ -116,11 +116,12 @@ def worst_of(cycles: Sequence[BaselineForecast]) -> BaselineForecast:
     unfinished = [forecast for forecast in cycles if forecast.key_instance is not None]
     if unfinished:
         return min(unfinished, key=lambda forecast: forecast.status.place)
-    real = [forecast for forecast in cycles if forecast.status is not BaselineStatus.EMPTY]
-    return (real or cycles)[-1]
+    not_empty = [forecast for forecast in cycles if forecast.status is not BaselineStatus.EMPTY]
+    return (not_empty or cycles)[-1]
 
 
 def status_at(finish: float, committed: float, alert_time: float) -> BaselineStatus:
+    """Return the status that this finishing time gives, if nothing else is wrong."""
     if finish > committed:
         return BaselineStatus.OVERTIME
     return BaselineStatus.ALERT if finish > alert_time else BaselineStatus.SAFE
@@ -131,13 +132,13 @@ def _key_path(
 ) -> list[int]:
     """Start at the member that finishes last, and go up through the parents that finish last."""
 
-    def lateness(key: int) -> tuple[float, bool, int]:
+    def finish_order(key: int) -> tuple[float, bool, int]:
         # If two finish together, the one that has not finished yet explains more.
         return _finish(forecast_input, simulated, key), key in simulated.ahead, key
 
-    path = [max(promise.members, key=lateness)]
+    path = [max(promise.members, key=finish_order)]
     while parents := scope[path[-1]]:
-        path.append(max(parents, key=lateness))
+        path.append(max(parents, key=finish_order))
     return path[::-1]
 
 
@@ -158,20 +159,20 @@ def _forecast_promise(
     unfinished = [key for key in scope if not forecast_input.has_succeeded(key)]
     on_path = set(path)
 
-    def urgency(key: int) -> tuple[bool, float, int]:
+    def most_urgent_first(key: int) -> tuple[bool, float, int]:
         return key not in on_path, urgencies[key].latest_start, key
 
-    found = [hazards[key] for key in sorted(hazards.keys() & scope.keys(), key=urgency)]
-    blocking = [hazard for hazard in found if hazard.kind is HazardKind.BLOCKS]
-    risks = [hazard for hazard in found if hazard.kind is HazardKind.RISKS]
+    hazards_in_scope = [hazards[key] for key in sorted(hazards.keys() & scope.keys(), key=most_urgent_first)]
+    blocking = [hazard for hazard in hazards_in_scope if hazard.kind is HazardKind.BLOCKS]
+    risks = [hazard for hazard in hazards_in_scope if hazard.kind is HazardKind.RISKS]
     blocked_by = sorted(
-        (key for key in unfinished if needs_person(forecast_input.instances.get(key))), key=urgency
+        (key for key in unfinished if needs_person(forecast_input.instances.get(key))), key=most_urgent_first
     )
     blocked_by += [hazard.key for hazard in blocking]
-    real = {
+    nodes_to_run = {
         each.node_number for each in map(forecast_input.instance_or_missing, unfinished) if not each.dry_run
     }
-    unknown = sorted(number for number in real if durations.of_node(number) is None)
+    unknown = sorted(number for number in nodes_to_run if durations.of_node(number) is None)
     status = status_at(estimate, promise.committed, promise.alert_time)
     if status is not BaselineStatus.OVERTIME and unfinished and (blocked_by or not served):
         status = BaselineStatus.BLOCKED
@@ -196,6 +197,7 @@ def _forecast_promise(
 
 
 def _with_unknown_rivals(forecast: BaselineForecast, rivals: UnknownRivals) -> BaselineForecast:
+    """Change a safe promise to `unknown` if work of unknown length could make it wait too long."""
     if forecast.finished or forecast.status is not BaselineStatus.SAFE:
         return forecast
     numbers, hazards = rivals.ahead_of(forecast.promise, forecast.scope)

@@ -11,7 +11,7 @@ from dawnline.core.model.instance import Instance
 
 HISTORY = 10  # how many runs give a usual duration, and how many days give a usual finish
 _SLOW_SHARE = 0.9  # this share of a node's runs are no slower than its pessimistic duration
-_LEAST_LEFT = 1.0
+_LEAST_SECONDS_LEFT = 1.0
 _LEAST_SHARE = 0.1  # an overdue task still needs at least this share of its time so far
 
 
@@ -34,10 +34,13 @@ class Durations:
     def of(self, instance: Instance) -> float:
         """Return the usual duration. It is zero if unknown, so that the forecast is the earliest possible."""
         usual = 0.0 if instance.dry_run else self.of_node(instance.node_number) or 0.0
-        return max(0, usual - self._head_start(instance)) if instance.node_number in self._checks else usual
+        if instance.node_number in self._checks:
+            # A check's duration counts from its scheduled time, so a late start shortens its wait.
+            return max(0, usual - self._start_delay(instance))
+        return usual
 
     def likely(self, instance: Instance) -> float:
-        """Return the usual duration, corrected if many similar nodes show that it misleads."""
+        """Return the usual duration, with the correction for uneven nodes (see `DurationSpread`)."""
         usual = self.of(instance)
         ratios = usual and self._ratios(instance.node_number)
         polling = self.nodes[instance.node_number].polling
@@ -49,14 +52,20 @@ class Durations:
         number = instance.node_number
         elapsed = now - (instance.started or now)
         usual = self.of(instance)
-        ends = [usual]
+        possible_totals = [usual]
         if usual and (ratios := self._ratios(number)):
-            ends.append(usual * ratios.beyond(elapsed / usual))
-        if (usual or number in self._checks) and usual <= elapsed and number not in self.assumed:
-            before = self._head_start(instance) if number in self._checks else 0
-            longer = [run - before for run in self.runs.get(number, ()) if run - before > elapsed]
-            ends += [median(longer or [0]), elapsed * (1 + _LEAST_SHARE), elapsed + (elapsed - usual)]
-        return max(_LEAST_LEFT, max(ends) - elapsed)
+            possible_totals.append(usual * ratios.beyond(elapsed / usual))
+        is_overdue = (usual or number in self._checks) and usual <= elapsed
+        if is_overdue and number not in self.assumed:
+            delay = self._start_delay(instance) if number in self._checks else 0
+            longer_runs = [run - delay for run in self.runs.get(number, ()) if run - delay > elapsed]
+            overdue_by = elapsed - usual
+            possible_totals += [
+                median(longer_runs or [0]),
+                elapsed * (1 + _LEAST_SHARE),
+                elapsed + overdue_by,
+            ]
+        return max(_LEAST_SECONDS_LEFT, max(possible_totals) - elapsed)
 
     @cached_property
     def at_worst(self) -> "Durations":
@@ -76,7 +85,7 @@ class Durations:
         return checks - self.assumed.keys()
 
     @staticmethod
-    def _head_start(instance: Instance) -> float:
+    def _start_delay(instance: Instance) -> float:
         return 0 if instance.started is None else instance.started - instance.scheduled
 
     def _ratios(self, number: int) -> Ratios | None:

@@ -38,7 +38,7 @@ class Observation:
     text: str
     attempt: int = 0
     status: BaselineStatus | None = None
-    recovering: bool = False  # it is not over yet, but is no reason to open an event or to send a reminder
+    recovering: bool = False  # if true, an open event stays open, but no event opens and no reminder is sent
 
 
 @dataclass(slots=True)
@@ -68,7 +68,7 @@ class Event:
 
     @property
     def subject(self) -> tuple[object, ...]:
-        """Return what it is about. The failures of an instance's attempts are events with one subject."""
+        """Return what the event is about. All failures of one instance have the same subject."""
         return _subject(self)
 
 
@@ -94,6 +94,7 @@ def update(
         event = unobserved.pop(_subject(observation), None)
         if observation.recovering:
             continue
+        # The failure of another attempt is a new event.
         if event and event.attempt != observation.attempt:
             _close(event, now)
             event = None
@@ -107,8 +108,12 @@ def update(
         if _is_message_due(cause, rules, now):
             _record_message(cause, now)
             updates.causes.append(cause)
+    # An event that was not observed this time is over.
     for event in unobserved.values():
-        is_late_again = any(e.baselines == event.baselines and e.status and e.day > event.day for e in active)
+        # Do not report a baseline's recovery while the same baseline is in trouble on a later day.
+        is_late_again = any(
+            other.baselines == event.baselines and other.status and other.day > event.day for other in active
+        )
         was_reported = event.told is not None and event.state is not EventState.IGNORED
         if was_reported and event.kind is not EventKind.SLOW and not is_late_again:
             updates.recovered.append(event)
@@ -127,9 +132,16 @@ def next_due(live: Iterable[Event], rules: AlertRules, now: float) -> float:
     return min((time for time in times if time > now), default=inf)
 
 
-def _open(seen: Observation, now: float) -> Event:
+def _open(observation: Observation, now: float) -> Event:
     return Event(
-        seen.kind, seen.day, seen.instance, seen.baselines, seen.text, seen.attempt, seen.status, now
+        observation.kind,
+        observation.day,
+        observation.instance,
+        observation.baselines,
+        observation.text,
+        observation.attempt,
+        observation.status,
+        now,
     )
 
 
@@ -152,9 +164,9 @@ def _by_cause(events: list[Event]) -> list[list[Event]]:
     causes: dict[int | None, list[Event]] = {}
     for event in sorted(events, key=lambda each: (each.kind is EventKind.BASELINE, each.day)):
         cause = event.instance
-        if event.kind is EventKind.BASELINE and cause not in causes:
-            cause = first_causes.get(event.baselines, cause)
         if event.kind is EventKind.BASELINE:
+            if cause not in causes:
+                cause = first_causes.get(event.baselines, cause)
             first_causes.setdefault(event.baselines, cause)
         causes.setdefault(cause, []).append(event)
     return list(causes.values())

@@ -22,44 +22,45 @@ def with_finish(promise: Promise, forecast_input: ForecastInput) -> Promise:
 
 
 def without_skipped_work(promise: Promise, forecast_input: ForecastInput) -> Promise:
-    """Return the promise without the instances whose end says nothing about it."""
+    """Return the promise without the members whose finishing time does not show whether it was kept."""
     members = (forecast_input.instances[key] for key in promise.members)
-    real = [
+    counted = [
         each
         for each in members
-        if not (_ran_early(each, forecast_input) or _joins_only_skipped(each, forecast_input))
+        if not (_ran_early(each, forecast_input) or _waits_only_for_skipped(each, forecast_input))
     ]
-    return replace(promise, members=tuple(each.key for each in real))
+    return replace(promise, members=tuple(each.key for each in counted))
 
 
 def _ran_early(member: Instance, forecast_input: ForecastInput) -> bool:
-    """Return whether it succeeded while the clock was ahead, so that its finish has not come yet."""
+    """Return whether the member's finish is in the future, because it ran while the clock was wrong."""
     limit = forecast_input.now + CLOCK_TOLERANCE_SECONDS
     return member.state is State.SUCCEEDED and min(member.due, member.finished or 0) > limit
 
 
-def _joins_only_skipped(member: Instance, forecast_input: ForecastInput) -> bool:
+def _waits_only_for_skipped(member: Instance, forecast_input: ForecastInput) -> bool:
+    """Return whether the member is virtual, and all the tasks that it waits for were skipped."""
     if forecast_input.nodes[member.node_number].task is not None:
         return False
     has_skipped = False
     seen = {member.key}
-    virtual = [member]
-    while virtual:
-        child = virtual.pop()
+    virtual_to_visit = [member]
+    while virtual_to_visit:
+        child = virtual_to_visit.pop()
         for key in set(forecast_input.parents.get(child.key, ())) - seen:
             seen.add(key)
             parent = forecast_input.instance_or_missing(key)
-            if parent.dry_run or _was_made_real_after(parent, child):
+            if parent.dry_run or _was_run_by_hand_after(parent, child):
                 has_skipped = True
             elif forecast_input.nodes[parent.node_number].task is None:
-                virtual.append(parent)
+                virtual_to_visit.append(parent)
             else:
                 return False
     return has_skipped
 
 
-def _was_made_real_after(parent: Instance, child: Instance) -> bool:
-    """Return whether `run` or `backfill` took the parent on only after its virtual child had passed."""
+def _was_run_by_hand_after(parent: Instance, child: Instance) -> bool:
+    """Return whether `run` or `backfill` started the parent only after its virtual child had succeeded."""
     if (
         child.state is not State.SUCCEEDED
         or child.reason

@@ -61,37 +61,43 @@ class ForecastInput:
         return instance.dry_run is not None or self.nodes[instance.node_number].task is None
 
     def on(self, day: date) -> list[Instance]:
+        """Return the instances of one day."""
         return [instance for instance in self.instances.values() if instance.day == day]
 
     def add_plan(
         self, plan: list[PlannedInstance], numbers: Mapping[str, int], paused: set[int]
     ) -> list[int]:
         """Add the planned instances that are not stored, as waiting ones. Return their keys."""
-        fresh = {}
+        added = {}
         for planned in plan:
             number = numbers[planned.node]
             key = instance_key(number, planned.scheduled)
             if key not in self.instances:
-                fresh[key] = planned
+                added[key] = planned
                 instance = Instance(key, number, planned.scheduled, planned.day, planned.scheduled)
                 self.instances[key] = instance
                 instance.dry_run = SkipReason.CALENDAR if planned.left_out else None
                 instance.hold = FreezeReason.PAUSE if number in paused else None
-        for key, planned in fresh.items():
+        for key, planned in added.items():
             for node, scheduled, kind in planned.parents:
                 parent = instance_key(numbers[node], scheduled)
                 self.link(key, parent, earlier=kind is EdgeKind.PREVIOUS, optional=kind.is_optional)
-        return list(fresh)
+        return list(added)
 
     def pass_idle(self, keys: list[int]) -> None:
-        """Let those of the instances succeed that would have. Imported history has no virtual instances."""
+        """Mark these virtual or skipped instances as succeeded, if they are due and their parents are done.
+
+        The engine would have done so. This is needed because imported history has no virtual instances.
+        """
         waiting = [self.instances[key] for key in keys if self.is_idle(self.instances[key])]
         while ready := [each for each in waiting if self._would_have_passed(each)]:
             for instance in ready:
-                ends = (self.instances[key].finished or 0 for key in self.all_parents(instance.key))
-                instance.pass_through(max(instance.due, *ends))
+                parent_finishes = (
+                    self.instances[key].finished or 0 for key in self.all_parents(instance.key)
+                )
+                instance.pass_through(max(instance.due, *parent_finishes))
 
     def _would_have_passed(self, instance: Instance) -> bool:
         parents = self.all_parents(instance.key)
-        due = instance.state in PENDING and instance.due <= self.now and not instance.hold
-        return due and bool(parents) and all(map(self.is_satisfied, parents))
+        is_due = instance.state in PENDING and instance.due <= self.now and not instance.hold
+        return is_due and bool(parents) and all(map(self.is_satisfied, parents))

@@ -37,31 +37,34 @@ def hazards_of(
     forecast_input: ForecastInput, simulated: SimulatedDay, durations: Durations, keys: Collection[int]
 ) -> dict[int, Hazard]:
     """Return the first hazard of each of these instances that has one."""
-    found = {}
-    for key, ending in simulated.ahead.items():
+    hazards = {}
+    for key, predicted in simulated.ahead.items():
         if (
             key not in keys
-            or forecast_input.is_idle(ending)
+            or forecast_input.is_idle(predicted)
             or needs_person(forecast_input.instances.get(key))
         ):
             continue
-        if hazard := next(_hazards(forecast_input, durations, forecast_input.instances[key], ending), None):
-            found[key] = hazard
-    return found
+        if hazard := next(
+            _hazards(forecast_input, durations, forecast_input.instances[key], predicted), None
+        ):
+            hazards[key] = hazard
+    return hazards
 
 
 def _hazards(
-    forecast_input: ForecastInput, durations: Durations, instance: Instance, ending: Instance
+    forecast_input: ForecastInput, durations: Durations, instance: Instance, predicted: Instance
 ) -> Iterator[Hazard]:
+    """Yield the instance's hazards. `predicted` is the same instance at the end of the simulation."""
     node = forecast_input.nodes[instance.node_number]
     if node.pool in forecast_input.unserved and node.takes_slot and instance.state in PENDING:
         yield Hazard(instance.key, HazardKind.BLOCKS, f"cannot start: {forecast_input.unserved[node.pool]}")
     if (poll := forecast_input.polls.get(instance.key)) and poll.keeps_failing:
         yield Hazard(instance.key, HazardKind.BLOCKS, probe_failure(poll))
-    if ending.started is None or ending.finished is None:
+    if predicted.started is None or predicted.finished is None:
         return
-    if node.timeout is not None and ending.finished > ending.started + node.timeout:
-        usual = durations.of(ending)
+    if node.timeout is not None and predicted.finished > predicted.started + node.timeout:
+        usual = durations.of(predicted)
         limit = format_duration(node.timeout)
         if usual > node.timeout:
             text = f"will time out after {limit}, as it needs {format_duration(usual)}"
@@ -69,34 +72,37 @@ def _hazards(
         elif instance.state is State.RUNNING:
             yield Hazard(instance.key, HazardKind.RISKS, f"may time out after {limit}, as it is running long")
     if node.polling:
-        yield from _giving_up(forecast_input, durations, instance, ending, node.polling)
+        yield from _giving_up(forecast_input, durations, instance, predicted, node.polling)
 
 
 def _giving_up(
     forecast_input: ForecastInput,
     durations: Durations,
     instance: Instance,
-    ending: Instance,
+    predicted: Instance,
     check: PolledTask,
 ) -> Iterator[Hazard]:
-    assert ending.started is not None
-    assert ending.finished is not None
+    """Yield a hazard if the check is forecast to give up before it is ready."""
+    assert predicted.started is not None
+    assert predicted.finished is not None
     node = forecast_input.nodes[instance.node_number]
-    last_probe = _last_probe(forecast_input, instance, node, check, ending.started)
-    if ending.finished <= last_probe:
+    last_probe = _last_probe(forecast_input, instance, node, check, predicted.started)
+    if predicted.finished <= last_probe:
         return
 
     def clock(instant: float) -> str:
         return f"{local_time(instant, node.timezone):%H:%M}"
 
-    ready = ending.started + max(durations.of(ending), check.unchanged_for or 0)
-    if last_probe <= ending.started:
-        # It gets a single probe, which passes if what it waits for has come by then.
-        ready = instance.scheduled + (durations.of_node(instance.node_number) or 0)
-        if ready <= last_probe:
+    ready_at = predicted.started + max(durations.of(predicted), check.unchanged_for or 0)
+    if last_probe <= predicted.started:
+        # The check starts so late that it gets only one probe. That passes if the data is ready by then.
+        ready_at = instance.scheduled + (durations.of_node(instance.node_number) or 0)
+        if ready_at <= last_probe:
             return
-    if ready > last_probe:
-        text = f"will give up at {clock(last_probe)}, and is not expected to be ready before {clock(ready)}"
+    if ready_at > last_probe:
+        text = (
+            f"will give up at {clock(last_probe)}, and is not expected to be ready before {clock(ready_at)}"
+        )
         yield Hazard(instance.key, HazardKind.BLOCKS, text)
     elif instance.state is State.RUNNING and last_probe > forecast_input.now:
         yield Hazard(instance.key, HazardKind.RISKS, f"may give up at {clock(last_probe)}, as it is overdue")

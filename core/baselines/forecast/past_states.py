@@ -39,37 +39,40 @@ def rewind(
     at: float,
     retry_delay: float,
 ) -> Instance:
-    """Return the instance as it stood then. Its attempts and operations are given oldest first."""
+    """Return the instance as it was at `at`. Its attempts and operations are given oldest first."""
     begun = [attempt for attempt in attempts if attempt.started <= at]
     later = attempts[len(begun) :]
     if not later and instance.state in FINISHED and (instance.finished or 0) <= at:
         return instance
-    then = Instance(instance.key, instance.node_number, instance.scheduled, instance.day, instance.scheduled)
-    then.dry_run = instance.dry_run
-    then.attempts = len(begun)
+    rewound = Instance(
+        instance.key, instance.node_number, instance.scheduled, instance.day, instance.scheduled
+    )
+    rewound.dry_run = instance.dry_run
+    rewound.attempts = len(begun)
     if any(start <= at < end for start, end in frozen_periods(instance, operations)):
-        then.hold = instance.hold or FreezeReason.FREEZE
-    since = (-inf, 0)
+        rewound.hold = instance.hold or FreezeReason.FREEZE
+    last_start = (-inf, 0)
     if begun:
         last = begun[-1]
-        then.started = last.started
+        rewound.started = last.started
         if last.finished is None or last.finished > at:
-            then.state = State.RUNNING
-            then.hold = None
-            return then
+            rewound.state = State.RUNNING
+            rewound.hold = None
+            return rewound
         next_cause = later[0].cause if later else instance.cause
         is_retried = next_cause is AttemptCause.RETRY and bool(later or instance.state not in FINISHED)
         if last.state is State.FAILED and is_retried:
-            then.cause = AttemptCause.RETRY
-            then.due = last.finished + retry_delay
+            rewound.cause = AttemptCause.RETRY
+            rewound.due = last.finished + retry_delay
         else:
-            then.state = last.state
-            then.finished = last.finished
-        since = (last.started, last.request or 0)
+            rewound.state = last.state
+            rewound.finished = last.finished
+        last_start = (last.started, last.request or 0)
+    # Replay the operations that came after the last attempt began. The request number decides a tie.
     for operation in operations:
-        if (operation.at, operation.request) > since and operation.at <= at:
-            _replay(operation, then)
-    return then
+        if (operation.at, operation.request) > last_start and operation.at <= at:
+            _replay(operation, rewound)
+    return rewound
 
 
 def frozen_periods(instance: Instance, operations: Sequence[PastOperation]) -> list[tuple[float, float]]:

@@ -19,20 +19,23 @@ def forecast_from_plan(
     """Return each enabled baseline's worst promise, on the first day from `day` on which it has one."""
     numbers = {name: number for number, name in enumerate(project.nodes)}
     nodes = dict(enumerate(project.nodes.values()))
-    durations = Durations(nodes, {numbers[name]: its for name, its in runs.items() if name in numbers})
+    durations = Durations(
+        nodes, {numbers[name]: node_runs for name, node_runs in runs.items() if name in numbers}
+    )
     planner = Planner(project)
     worst: dict[str, BaselineForecast] = {}
     for each_day in (day + timedelta(days=offset) for offset in range(_DAYS_AHEAD)):
-        baselines = [b for b in project.settings.baselines.values() if b.enabled and b.name not in worst]
-        if all(each.left_out for each in planner.plan(each_day, {n for b in baselines for n in b.nodes})):
+        baselines = project.settings.baselines.values()
+        remaining = [each for each in baselines if each.enabled and each.name not in worst]
+        promised_nodes = {name for baseline in remaining for name in baseline.nodes}
+        if all(planned.left_out for planned in planner.plan(each_day, promised_nodes)):
             continue
         plan = planner.plan(each_day)
         forecast_input = ForecastInput(plan[0].scheduled, nodes, project.settings.pools)
         forecast_input.add_plan(plan, numbers, {numbers[name] for name in paused})
         promises = promises_on(each_day, project.settings, numbers, forecast_input.instances.values())
-        for forecast in sorted(
-            assess(forecast_input, promises, durations).promise_forecasts, key=_worst_first
-        ):
+        assessment = assess(forecast_input, promises, durations)
+        for forecast in sorted(assessment.promise_forecasts, key=_worst_first):
             if forecast.status is not BaselineStatus.EMPTY:
                 worst.setdefault(forecast.promise.baseline.name, forecast)
     return worst

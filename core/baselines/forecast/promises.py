@@ -21,7 +21,7 @@ class Promise:
     cycle: int  # the instant at which its hour begins, or WHOLE_DAY
     committed: float
     alert_time: float
-    members: tuple[int, ...]  # the keys of its real instances
+    members: tuple[int, ...]  # the keys of the instances of the baseline's nodes, without skipped ones
     first_finish: float | None = None  # it decides the status, whatever runs again later
     restated: float | None = None  # the latest finish after the first
     found_missed: float | None = None  # when a deploy found it unfinished after its committed time
@@ -32,7 +32,7 @@ class Promise:
 
 
 def wall_time(day: date, seconds: float, zone: str) -> float:
-    """Return the instant that is so long after the day's midnight by the wall clock, even past 24:00."""
+    """Return the instant that is `seconds` after the day's midnight by the wall clock, even past 24:00."""
     return (datetime.combine(day, time(), ZoneInfo(zone)) + timedelta(seconds=seconds)).timestamp()
 
 
@@ -42,6 +42,7 @@ def wall_seconds(day: date, instant: float, zone: str) -> float:
 
 
 def hour_of(instant: float, zone: str) -> int:
+    """Return the instant at which the local hour began."""
     return int(local_time(instant, zone).replace(minute=0, second=0, microsecond=0).timestamp())
 
 
@@ -71,10 +72,12 @@ def _promises_of(baseline: Baseline, day: date, zone: str, instances: list[Insta
     cycles: dict[int, list[Instance]] = {}
     for instance in instances:
         cycles.setdefault(hour_of(instance.scheduled, zone), []).append(instance)
-    found = []
+    promises = []
     for cycle in sorted(cycles):
         hour = local_time(cycle, zone).hour
         if hour in baseline.hourly:
-            # Count from the start of the cycle, so that each pass of a repeated hour has its own time.
-            found.append(promise(cycle, cycle + baseline.hourly[hour] - 3600 * hour, cycles[cycle]))
-    return found or [promise(WHOLE_DAY, wall_time(day, max(baseline.hourly.values()), zone), ())]
+            # An hour happens twice when the clocks go back. So count from the cycle's start, not midnight.
+            committed = cycle + baseline.hourly[hour] - 3600 * hour
+            promises.append(promise(cycle, committed, cycles[cycle]))
+    # An hourly baseline with no instance in its hours still gets one promise, which is empty.
+    return promises or [promise(WHOLE_DAY, wall_time(day, max(baseline.hourly.values()), zone), ())]

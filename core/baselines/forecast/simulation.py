@@ -1,4 +1,4 @@
-"""Runs the engine's own dispatcher ahead on a virtual clock."""
+"""Simulates the remaining work, by running the engine's own dispatcher on a virtual clock."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class SimulatedDay:
 
 
 def needs_person(instance: Instance | None) -> bool:
-    """Return whether only a person can make it go on. None is a missing instance.
+    """Return whether the instance can go on only if a person acts. None is a missing instance.
 
     An instance that is being killed counts as killed, unless it will run again by itself.
     """
@@ -48,7 +48,8 @@ def run_ahead(
     satisfied = {key for key, instance in instances.items() if is_parent_satisfied(instance.state)}
     awaited = {key for key in wanted if key not in satisfied}
     ahead: dict[int, Instance] = {}
-    ends: list[tuple[float, int]] = []
+    finish_heap: list[tuple[float, int]] = []
+    # Load every open instance, because work that is not wanted still competes for slots.
     for key in sorted(awaited.union(key for key, instance in instances.items() if instance.state in OPEN)):
         instance = forecast_input.instance_or_missing(key).copy()
         if key in awaited and needs_person(instances.get(key)):
@@ -56,10 +57,12 @@ def run_ahead(
             instance.hold = instance.stop = None
             instance.due = min(instance.due, max(now, instance.scheduled))
         elif instance.state in ACTIVE:
-            left = 0.0
+            seconds_left = 0.0
             if instance.state is State.RUNNING:
-                left = max(durations.left(instance, now), forecast_input.not_before.get(key, now) - now)
-            heappush(ends, (now + left, key))
+                seconds_left = max(
+                    durations.left(instance, now), forecast_input.not_before.get(key, now) - now
+                )
+            heappush(finish_heap, (now + seconds_left, key))
         ahead[key] = instance
         blockers = [parent for parent in forecast_input.all_parents(key) if parent not in satisfied]
         dispatcher.put(instance, blockers)
@@ -69,16 +72,17 @@ def run_ahead(
     succeeded = State.SUCCEEDED
     killed = StopReason.KILL
     while awaited and now < inf:
-        while ends and ends[0][0] <= now:
-            key = heappop(ends)[1]
+        while finish_heap and finish_heap[0][0] <= now:
+            key = heappop(finish_heap)[1]
             dispatcher.end(key, Outcome(State.KILLED if ahead[key].stop is killed else succeeded, now))
         for instance in dispatcher.advance(now).start:
             starts.append(instance.key)
-            heappush(ends, (now + durations.likely(instance), instance.key))
+            heappush(finish_heap, (now + durations.likely(instance), instance.key))
         for key, instance in dispatcher.changed.items():
             if instance.state is succeeded:
                 awaited.discard(key)
         dispatcher.changed.clear()
         timer = dispatcher.next_timer()
-        now = min(ends[0][0] if ends else inf, inf if timer is None else timer)
+        # Jump to the next time at which a task ends or an instance becomes due.
+        now = min(finish_heap[0][0] if finish_heap else inf, inf if timer is None else timer)
     return SimulatedDay(ahead, starts)

@@ -39,7 +39,7 @@ class Span(NamedTuple):
 
 
 class _Period(NamedTuple):
-    """Holds one possible reason for a wait. Time with no kind is not the instance's own, and has no span."""
+    """Holds one possible reason for a wait. If `kind` is None, as while parents run, no span is shown."""
 
     kind: SpanKind | None
     start: float
@@ -61,10 +61,10 @@ class EngineHistory:
 
     now: float
     downtime: Sequence[tuple[float, float]]
-    runs: Sequence[float]  # when a command that brings its own engine was applied
+    runs: Sequence[float]  # the times of commands, such as `run`, that start an engine of their own
     deploys: Sequence[float]
     applied: Mapping[int, float]  # when each request was applied
-    is_present: bool  # False for another time, at which queued instances show as waiting
+    is_present: bool  # False when showing a past time, where queued instances look like waiting ones
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,19 +82,19 @@ class InstanceHistory:
 
     def spans(self) -> list[Span]:
         """Return the spans in order, from when its parents were done until it finishes."""
-        found: list[Span] = []
+        spans: list[Span] = []
         before: PastAttempt | None = None
         for attempt in self.attempts:
-            found += self._waits(before, attempt, attempt.started)
-            found.append(self._span_of(attempt))
+            spans += self._waits(before, attempt, attempt.started)
+            spans.append(self._span_of(attempt))
             before = attempt
         finish = self.ending.finished or self.engine.now
         if self.ending.attempts > self.instance.attempts and self.ending.started is not None:
-            found += self._waits(before, None, self.ending.started)
-            found.append(Span(SpanKind.RUNNING, self.ending.started, finish))
+            spans += self._waits(before, None, self.ending.started)
+            spans.append(Span(SpanKind.RUNNING, self.ending.started, finish))
         elif self.instance.state not in ACTIVE:
-            found += self._waits(before, None, finish)
-        return found
+            spans += self._waits(before, None, finish)
+        return spans
 
     def _span_of(self, attempt: PastAttempt) -> Span:
         now = self.engine.now
@@ -107,6 +107,7 @@ class InstanceHistory:
         return Span(SpanKind.RUNNING, attempt.started, self.ending.finished or now)
 
     def _waits(self, before: PastAttempt | None, after: PastAttempt | None, end: float) -> list[Span]:
+        """Return the spans of the wait between two attempts. The wait is over at `end`."""
         due = min(self.instance.scheduled, self.instance.due, end)
         ready = max((finish for finish in self.parent_finishes if finish <= end), default=due)
         start = ready if before is None else before.finished or self.engine.now
@@ -135,15 +136,16 @@ class InstanceHistory:
 
     def _asked_at(self, gap: _Gap) -> float:
         """Return when a person asked for the attempt that follows the gap."""
-        follower = gap.after or self.instance
+        next_attempt = gap.after or self.instance
         if (
-            follower.cause not in (AttemptCause.RERUN, AttemptCause.RUN, AttemptCause.BACKFILL)
-            or follower.request is None
+            next_attempt.cause not in (AttemptCause.RERUN, AttemptCause.RUN, AttemptCause.BACKFILL)
+            or next_attempt.request is None
         ):
             return -inf
-        return self.engine.applied.get(follower.request, -inf)
+        return self.engine.applied.get(next_attempt.request, -inf)
 
     def _is_retried(self, gap: _Gap) -> bool:
+        """Return whether the gap began as the wait for an automatic retry."""
         if gap.before is None or gap.before.state is not State.FAILED:
             return False
         verbs = [
@@ -201,17 +203,18 @@ class InstanceHistory:
         is_queued = gap.after is None and self.instance.state is State.QUEUED
         for began, ended in self.engine.downtime:
             if gap.end < ended or (is_queued and ended >= self.engine.now):
-                # It was taken on during the downtime, so the engine of a command was alive by then.
+                # The instance started or was queued during the downtime, so a command's engine was alive.
                 runs = (run for run in self.engine.runs if began <= run <= gap.end)
                 yield _Period(SpanKind.NO_ENGINE, began, max(runs, default=ended))
             else:
                 yield _Period(SpanKind.NO_ENGINE, began, ended)
 
     def _other_past_wait(self, gap: _Gap) -> SpanKind:
+        """Return the kind of a past wait that no other period explains."""
         can_queue = (self.node.takes_slot or self.node.max_parallel) and not self.instance.dry_run
         is_imported = (gap.after or self.instance).cause is AttemptCause.IMPORT
         is_waiting = gap.after is None and self.engine.is_present and self.instance.state is State.WAITING
-        # A deploy that let it start may have removed a parent or moved its time, which leaves no trace.
+        # If the wait ended at a deploy, that deploy may have removed a parent or changed the schedule.
         is_released = any(0 <= gap.end - deploy < _SHORTEST_WAIT for deploy in self.engine.deploys)
         if is_imported or is_waiting or is_released or not can_queue:
             return SpanKind.UNKNOWN
@@ -220,9 +223,9 @@ class InstanceHistory:
 
 def _divide(start: float, end: float, periods: Sequence[_Period]) -> list[Span]:
     """Give each moment from start to end to the first period that covers it."""
-    edges = {edge for period in periods for edge in (period.start, period.end) if start < edge < end}
+    boundaries = {edge for period in periods for edge in (period.start, period.end) if start < edge < end}
     spans: list[Span] = []
-    for left, right in pairwise(sorted({start, end, *edges})):
+    for left, right in pairwise(sorted({start, end, *boundaries})):
         kind = next(period.kind for period in periods if period.start <= left and right <= period.end)
         if kind is None:
             continue

@@ -37,19 +37,25 @@ class UnknownRivals:
         """Return the numbers of the nodes that can make the promise pass its alert time, and how."""
         if not self._rivals:
             return [], []
-        slow = self._slow.ahead
-        if all((slow[key].finished or 0) <= promise.alert_time for key in promise.members if key in slow):
+        slowest = self._slowest_day.ahead
+        if all(
+            (slowest[key].finished or 0) <= promise.alert_time for key in promise.members if key in slowest
+        ):
             return [], []
-        delayed = [key for key in scope if key in slow and self._delay(key) > 0]
+        delayed = [key for key in scope if key in slowest and self._delay(key) > 0]
         if not delayed:
             return [], []
         # A delay passes on to descendants, so blame the instance that adds the most to it.
-        first = max(delayed, key=lambda key: self._delay(key) - self._inherited_delay(key))
-        node = self._forecast_input.nodes[slow[first].node_number]
-        started = slow[first].started or 0
-        before = [slow[key] for key in self._rivals if (slow[key].started or started) < started]
-        direct = [each for each in before if _compete(node, self._forecast_input.nodes[each.node_number])]
-        numbers = sorted({each.node_number for each in direct or before})
+        most_delayed = max(delayed, key=lambda key: self._delay(key) - self._inherited_delay(key))
+        node = self._forecast_input.nodes[slowest[most_delayed].node_number]
+        started = slowest[most_delayed].started or 0
+        started_earlier = [
+            slowest[key] for key in self._rivals if (slowest[key].started or started) < started
+        ]
+        competing = [
+            each for each in started_earlier if _compete(node, self._forecast_input.nodes[each.node_number])
+        ]
+        numbers = sorted({each.node_number for each in competing or started_earlier})
         if not numbers:
             return [], []
         name = self._forecast_input.nodes[numbers[0]].name
@@ -57,18 +63,20 @@ class UnknownRivals:
             text = f"may wait behind {name}, whose duration is unknown"
         else:
             text = f"may wait behind {name} and {len(numbers) - 1} more, whose durations are unknown"
-        return numbers, [Hazard(first, HazardKind.UNKNOWN, text)]
+        return numbers, [Hazard(most_delayed, HazardKind.UNKNOWN, text)]
 
     def _delay(self, key: int) -> float:
-        if key not in self._slow.ahead:
+        """Return how much later the instance finishes if the unknown durations are as long as they can be."""
+        if key not in self._slowest_day.ahead:
             return 0
-        return (self._slow.ahead[key].finished or 0) - (self._simulated.ahead[key].finished or 0)
+        return (self._slowest_day.ahead[key].finished or 0) - (self._simulated.ahead[key].finished or 0)
 
     def _inherited_delay(self, key: int) -> float:
         return max(map(self._delay, self._forecast_input.all_parents(key)), default=0)
 
     @cached_property
     def _rivals(self) -> list[int]:
+        """Return the keys of the open instances that need a slot and have an unknown duration."""
         forecast_input = self._forecast_input
         return [
             key
@@ -80,7 +88,7 @@ class UnknownRivals:
         ]
 
     @cached_property
-    def _slow(self) -> SimulatedDay:
+    def _slowest_day(self) -> SimulatedDay:
         numbers = {self._forecast_input.instances[key].node_number for key in self._rivals}
         longest = {
             number: self._forecast_input.nodes[number].timeout or _ENDLESS_SECONDS for number in numbers
@@ -90,5 +98,6 @@ class UnknownRivals:
 
 
 def _compete(one: Node, other: Node) -> bool:
+    """Return whether the two nodes use the same pool or the same database file."""
     files = {lock.file for lock in one.locks}
     return one.pool == other.pool or any(lock.file in files for lock in other.locks)

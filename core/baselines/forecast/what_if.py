@@ -19,10 +19,7 @@ class WhatIf:
     pools: dict[str, int]
 
     def apply_to(self, forecast_input: ForecastInput, keys: Iterable[int]) -> None:
-        """Change the input.
-
-        A skipped instance succeeds as soon as its parents have, whatever its state now.
-        """
+        """Change the input. A skipped instance succeeds once its parents have, whatever its state now."""
         forecast_input.pools = {**forecast_input.pools, **self.pools}
         if not self.skipped:
             return
@@ -39,7 +36,7 @@ class WhatIf:
 
 
 def parse_what_if(texts: Iterable[str], numbers: Mapping[str, int], pools: Iterable[str]) -> WhatIf:
-    found = WhatIf({}, set(), {})
+    what_if = WhatIf({}, set(), {})
     for text in texts:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals and value):
@@ -47,9 +44,9 @@ def parse_what_if(texts: Iterable[str], numbers: Mapping[str, int], pools: Itera
         if name.lower().startswith("pool:"):
             if not (value.isdecimal() and len(value) < 9 and int(value) > 0):
                 raise UsageError(f"{text!r}: the number of slots must be a whole number, at least 1")
-            found.pools[choose("pool", pools, name[len("pool:") :])] = int(value)
+            what_if.pools[choose("pool", pools, name[len("pool:") :])] = int(value)
         elif value.lower() == "skip":
-            found.skipped.add(numbers[find_node(numbers, name)])
+            what_if.skipped.add(numbers[find_node(numbers, name)])
         else:
-            found.durations[numbers[find_node(numbers, name)]] = parse_duration(value)
-    return found
+            what_if.durations[numbers[find_node(numbers, name)]] = parse_duration(value)
+    return what_if

@@ -91,17 +91,17 @@ class BaselineView:
 
     @property
     def proviso(self) -> str:
-        """Return the conditions of the estimate, as text that follows it."""
-        ifs = []
+        """Return the words that follow the estimate, such as "if load is fixed now"."""
+        conditions = []
         if len(self.blocked_by) > 1:
-            ifs.append(f"{len(self.blocked_by)} instances are fixed now")
+            conditions.append(f"{len(self.blocked_by)} instances are fixed now")
         elif self.blocked_by:
-            ifs.append(f"{self.blocked_by[0].id.partition('@')[0]} is fixed now")
+            conditions.append(f"{self.blocked_by[0].id.partition('@')[0]} is fixed now")
         if self.unserved:
-            ifs.append("an engine starts now")
+            conditions.append("an engine starts now")
         parts = ["at the earliest"] if self.unknown else []
-        if ifs:
-            parts.append(f"if {' and '.join(ifs)}")
+        if conditions:
+            parts.append(f"if {' and '.join(conditions)}")
         return " ".join(parts)
 
     def clock(self, instant: float) -> str:
@@ -112,6 +112,7 @@ class BaselineView:
 
     @property
     def margin_text(self) -> str:
+        """Return the distance from the committed time, such as "24m to spare" or "10m late"."""
         if self.spare is None:
             return ""
         seconds = abs(self.spare)

@@ -17,7 +17,7 @@ from dawnline.core.store.sqlite import SqliteDatabase
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-LARGE = 300  # nodes, or twice as many open instances; a smaller forecast takes some milliseconds
+LARGE = 300  # a project is large above this many nodes, or above twice as many open instances
 
 
 class ForecastProcess:
@@ -49,7 +49,7 @@ class ForecastProcess:
             if process is None:
                 if self._alone or not self._is_large():
                     return work(self._forecaster, *arguments, **options)
-                # Linux may share cores by session, and would ignore the niceness of a separate session.
+                # Linux may divide CPU time by session. In a session of its own, `nice` would do nothing.
                 process = self._process = ChildProcess(f"{__name__}:serve", own_session=False)
                 process.send(self._store.folder.root)
             try:

@@ -48,6 +48,7 @@ class Forecaster:
         served: bool = True,
         pessimistic: bool = False,
     ) -> Assessment:
+        """Forecast the promises of these days. With `at`, use only what was known at that time."""
         catalog = look.catalog
         assumed = parse_what_if(what_if, catalog.numbers, catalog.settings.pools)
         durations = self._durations_for(look, at)
@@ -68,30 +69,33 @@ class Forecaster:
 
         promises = promises_of(days)
         if what_if:
-            assumed.apply_to(
-                forecast_input, scope_of(forecast_input, (key for each in promises for key in each.members))
-            )
+            members = (key for promise in promises for key in promise.members)
+            assumed.apply_to(forecast_input, scope_of(forecast_input, members))
 
-        def once() -> Assessment:
-            others = {
-                i.day for i in forecast_input.instances.values() if i.state in OPEN and i.backfill is None
-            }
-            rivals = promises_of(others - set(days))
+        def assess_input() -> Assessment:
+            instances = forecast_input.instances.values()
+            open_days = {each.day for each in instances if each.state in OPEN and each.backfill is None}
+            rivals = promises_of(open_days - set(days))
             return assess(
                 forecast_input, promises, durations, rivals=rivals, served=served, pessimistic=pessimistic
             )
 
-        assessment = once()
+        assessment = assess_input()
         # Later days compete only if the work runs into them. That is rare, so they are read only then.
-        ends = [
+        estimates = [
             forecast.estimate
             for forecast in assessment.promise_forecasts
             if forecast.estimate and not forecast.finished
         ]
-        if ends and (last := max(day_of(max(ends), zone) for zone in catalog.zones)) > through:
-            size = len(forecast_input.instances)
-            reader.add_days(days, min(last, day_of(forecast_input.now, catalog.settings.timezone) + 2 * DAY))
-            return once() if len(forecast_input.instances) > size else assessment
+        if not estimates:
+            return assessment
+        finish_day = max(day_of(max(estimates), zone) for zone in catalog.zones)
+        if finish_day > through:
+            count_before = len(forecast_input.instances)
+            furthest_day = day_of(forecast_input.now, catalog.settings.timezone) + 2 * DAY
+            reader.add_days(days, min(finish_day, furthest_day))
+            if len(forecast_input.instances) > count_before:
+                return assess_input()
         return assessment
 
     def _durations_for(self, look: Snapshot, at: float | None) -> Durations:
@@ -119,8 +123,10 @@ def _unserved_pools(look: Snapshot, forecast_input: ForecastInput) -> dict[str, 
     """Return the pools in which nothing can start, each with the reason."""
     if EXECUTORS[look.catalog.settings.executor].needs_workers:
         # A worker that is only being restarted blocks nothing.
-        heard = [w for w in workers.read(look.connection).values() if w.silence <= workers.LOST_SECONDS]
-        unserved = [pool for pool in forecast_input.pools if not any(worker.takes(pool) for worker in heard)]
+        alive = [
+            each for each in workers.read(look.connection).values() if each.silence <= workers.LOST_SECONDS
+        ]
+        unserved = [pool for pool in forecast_input.pools if not any(worker.takes(pool) for worker in alive)]
         return {pool: f"no worker serves pool {pool}" for pool in unserved}
     under_way = (each for each in forecast_input.instances.values() if each.state in _UNDER_WAY)
     states = {each.state for each in under_way if forecast_input.nodes[each.node_number].takes_slot}

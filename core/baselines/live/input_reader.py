@@ -28,7 +28,7 @@ class ForecastInputReader:
         self._today = day_of(now, catalog.settings.timezone)
         self._forecast_day = day_of(self.forecast_input.now, catalog.settings.timezone)
         self._in_the_past = self.forecast_input.now < now
-        # seen from a later day, what is pending before this day counts as done
+        # When `at` is on a future day, the pending instances before this day are assumed to have succeeded.
         self._presumed_done = date.min
         self._run_again: list[int] = []
 
@@ -53,10 +53,13 @@ class ForecastInputReader:
             self._add_polls()
 
     def add(self, found: Iterable[Instance], *, behind_virtual_only: bool = False) -> None:
-        """Add instances with their ancestors, or only with those that virtual nodes lead to."""
+        """Add instances with their ancestors.
+
+        With `behind_virtual_only`, follow only the parents of virtual nodes, and stop at each task.
+        """
         forecast_input = self.forecast_input
         previous = EdgeKind.PREVIOUS.value
-        level = self._take(found)
+        level = self._add_new(found)
         while level:
             if behind_virtual_only:
                 level = [
@@ -65,16 +68,16 @@ class ForecastInputReader:
                     if forecast_input.nodes[forecast_input.instances[key].node_number].task is None
                 ]
             # Once an instance has succeeded, its earlier cycles and their ancestors do not matter.
-            above = [
+            parent_edges = [
                 (child, parent, kind, optional)
                 for child, parent, kind, optional in edges.linked_parents(self._connection, level)
                 if kind != previous or not forecast_input.has_succeeded(child)
             ]
-            unseen = {parent for _, parent, _, _ in above if parent not in forecast_input.instances}
-            fresh = self._take(instances.by_keys(self._connection, unseen).values())
-            for child, parent, kind, optional in above:
+            unseen = {parent for _, parent, _, _ in parent_edges if parent not in forecast_input.instances}
+            next_level = self._add_new(instances.by_keys(self._connection, unseen).values())
+            for child, parent, kind, optional in parent_edges:
                 forecast_input.link(child, parent, earlier=kind == previous, optional=bool(optional))
-            level = fresh
+            level = next_level
 
     def _add_polls(self) -> None:
         forecast_input = self.forecast_input
@@ -87,16 +90,17 @@ class ForecastInputReader:
                 if instance.state is State.RUNNING and poll.attempt == instance.attempts:
                     forecast_input.not_before[key] = poll.soonest(task, forecast_input.now)
 
-    def _take(self, found: Iterable[Instance]) -> list[int]:
+    def _add_new(self, found: Iterable[Instance]) -> list[int]:
+        """Add the instances that the input does not have yet, without their parents. Return their keys."""
         known = self.forecast_input.instances
-        fresh = [instance for instance in found if instance.key not in known]
+        new = [instance for instance in found if instance.key not in known]
         if self._in_the_past:
-            fresh = self._rewound(fresh)
-        for instance in fresh:
+            new = self._rewound(new)
+        for instance in new:
             if instance.day < self._presumed_done and instance.state in PENDING:
                 instance.close(State.SUCCEEDED, min(instance.due, self.forecast_input.now))
             known[instance.key] = instance
-        return [instance.key for instance in fresh]
+        return [instance.key for instance in new]
 
     def _rewound(self, found: list[Instance]) -> list[Instance]:
         at = self.forecast_input.now
@@ -122,7 +126,11 @@ class ForecastInputReader:
         if not absent or retention.is_purged(self._connection, day):
             return
         plan = Planner(catalog.project, instances.kept_instants(self._connection, numbers)).plan(day, absent)
-        parents = {instance_key(numbers[p.node], p.scheduled) for planned in plan for p in planned.parents}
+        parents = {
+            instance_key(numbers[parent.node], parent.scheduled)
+            for planned in plan
+            for parent in planned.parents
+        }
         self.add(instances.by_keys(self._connection, parents - self.forecast_input.instances.keys()).values())
-        paused = {n for n in numbers.values() if catalog.entries[n].paused and day >= self._today}
+        paused = {each for each in numbers.values() if catalog.entries[each].paused and day >= self._today}
         self.forecast_input.pass_idle(self.forecast_input.add_plan(plan, numbers, paused))

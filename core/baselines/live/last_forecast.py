@@ -18,4 +18,7 @@ def save(connection: Connection, at: float, views: Iterable[BaselineView]) -> No
 def read(connection: Connection) -> tuple[float, list[BaselineView]] | None:
     """Return the time of the last forecast and its results, or None if there is none."""
     found = forecast_cache.read_forecast(connection)
-    return found and (found[0], TypeAdapter(list[BaselineView]).validate_json(found[1]))
+    if found is None:
+        return None
+    at, views_json = found
+    return at, TypeAdapter(list[BaselineView]).validate_json(views_json)

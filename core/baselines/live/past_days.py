@@ -41,7 +41,7 @@ class PastDays:
         self._zone = settings.timezone
         self._days = list(days_between(day - _SEARCHED_DAYS * DAY, day - DAY))
         nodes = {numbers[name] for baseline in settings.baselines.values() for name in baseline.nodes}
-        found = instances.matching(look.connection, nodes=nodes, scheduled_within=self._span())
+        found = instances.matching(look.connection, nodes=nodes, scheduled_within=self._searched_period())
         self._instances = {instance.key: instance for instance in found}
         by_day: dict[date, list[Instance]] = {}
         for instance in found:
@@ -53,14 +53,14 @@ class PastDays:
             if each_day in by_day
             for promise in promises_on(each_day, settings, numbers, by_day[each_day])
         }
-        self._cycles = {
+        self._records_by_series = {
             (*self._series_of(name, cycle), its_day): record
             for (name, its_day, cycle), record in self._records.items()
         }
         self._leave_out_skipped_work(look)
 
     def _leave_out_skipped_work(self, look: Snapshot) -> None:
-        """Leave out the virtual instances that only joined skipped ones, on shown days with no record."""
+        """Leave out the virtual instances that waited only for skipped ones, on days with no record."""
         reader = ForecastInputReader(look.connection, look.catalog, look.now)
         unrecorded = {
             series: promise
@@ -79,22 +79,24 @@ class PastDays:
             earlier = self._promises.get((*self._series(promise), day))
             if earlier is None:
                 continue
-            of_day: dict[int, list[float | None]] = {}
+            finishes_of_day: dict[int, list[float | None]] = {}
             for instance in map(self._instances.__getitem__, earlier.members):
                 finish = self._finish(instance)
-                first = self._first_finish(self._records.get(earlier.identity))
-                if first is not None and (finish is None or finish > first):
-                    finish = first  # it was rerun, or it is not the node that was promised then
-                caught_up = (
+                recorded_finish = self._first_finish(self._records.get(earlier.identity))
+                if recorded_finish is not None and (finish is None or finish > recorded_finish):
+                    finish = recorded_finish  # the node was rerun, or joined the baseline later
+                was_run_by_hand_later = (
                     instance.cause in _BY_HAND and finish and day_of(finish, self._zone) > instance.day
                 )
-                of_day.setdefault(instance.node_number, []).append(None if caught_up else finish)
-            for number, ends in of_day.items():
-                if None not in ends:
-                    seconds = wall_seconds(earlier.day, max(filter(None, ends)), self._zone)
+                finishes_of_day.setdefault(instance.node_number, []).append(
+                    None if was_run_by_hand_later else finish
+                )
+            for number, cycle_finishes in finishes_of_day.items():
+                if None not in cycle_finishes:
+                    seconds = wall_seconds(earlier.day, max(filter(None, cycle_finishes)), self._zone)
                     if seconds < _SAME_RUN_SECONDS:
                         finishes.setdefault(number, []).append(seconds)
-        means = [fmean(its[-HISTORY:]) for its in finishes.values()]
+        means = [fmean(node_finishes[-HISTORY:]) for node_finishes in finishes.values()]
         return wall_time(promise.day, max(means), self._zone) if means else None
 
     def days(self, promise: Promise) -> list[PastDay]:
@@ -103,18 +105,18 @@ class PastDays:
 
     def _day(self, promise: Promise, day: date) -> PastDay:
         earlier = self._promises.get((*self._series(promise), day))
-        record = self._cycles.get((*self._series(promise), day))
+        record = self._records_by_series.get((*self._series(promise), day))
         if record and self._first_finish(record) is not None:
             return PastDay(day, record.status, record.finished)
         if earlier is None or not earlier.members:
             return PastDay(day, BaselineStatus.EMPTY, None)
-        times = record or earlier
-        ends = [self._finish(self._instances[key]) for key in earlier.members]
-        if None in ends:
-            status = BaselineStatus.OVERTIME if times.committed < self._at else BaselineStatus.UNKNOWN
+        promised = record or earlier
+        finishes = [self._finish(self._instances[key]) for key in earlier.members]
+        if None in finishes:
+            status = BaselineStatus.OVERTIME if promised.committed < self._at else BaselineStatus.UNKNOWN
             return PastDay(day, status, None)
-        finished = max(filter(None, [*ends, record and record.found_missed]))
-        return PastDay(day, status_at(finished, times.committed, times.alert_time), finished)
+        finished = max(filter(None, [*finishes, record and record.found_missed]))
+        return PastDay(day, status_at(finished, promised.committed, promised.alert_time), finished)
 
     def _finish(self, instance: Instance) -> float | None:
         known = instance.state is State.SUCCEEDED and (instance.finished or 0) <= self._at
@@ -126,12 +128,13 @@ class PastDays:
         return record.finished
 
     def _series(self, promise: Promise) -> tuple[str, int | None]:
+        """Return the baseline's name and local hour, which identify the same promise on every day."""
         return self._series_of(promise.baseline.name, promise.cycle)
 
     def _series_of(self, name: str, cycle: int) -> tuple[str, int | None]:
         return name, None if cycle == WHOLE_DAY else local_time(cycle, self._zone).hour
 
-    def _span(self) -> tuple[float, float]:
+    def _searched_period(self) -> tuple[float, float]:
         start = wall_time(self._days[0] - DAY, 0, self._zone)
         end = wall_time(self._days[-1] + 2 * DAY, 0, self._zone)
         return start, end

@@ -37,11 +37,13 @@ def recorded_promises(
             # A deploy may have taken this cycle away after it had finished.
             without_members = Promise(baseline, day, cycle, record.committed, record.alert_time, ())
             promises.setdefault(without_members.identity, without_members)
-    found = []
+    with_records = []
     for identity, promise in promises.items():
-        found.append(_with_record(promise, stored.get(identity), forecast_input, today, known_at))
-    places = {name: place for place, name in enumerate(settings.baselines)}
-    return sorted(found, key=lambda promise: (promise.day, places[promise.baseline.name], promise.cycle))
+        with_records.append(_with_record(promise, stored.get(identity), forecast_input, today, known_at))
+    positions = {name: place for place, name in enumerate(settings.baselines)}
+    return sorted(
+        with_records, key=lambda promise: (promise.day, positions[promise.baseline.name], promise.cycle)
+    )
 
 
 def _with_record(
@@ -53,6 +55,7 @@ def _with_record(
 ) -> Promise:
     if record is None or record.finished is None:
         promise = without_skipped_work(promise, forecast_input)
+    # A promise that is not finished, missed or of a past day follows the live definitions.
     if record is None or (record.finished is None and record.found_missed is None and record.day >= today):
         return promise
 

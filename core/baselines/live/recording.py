@@ -1,7 +1,7 @@
 """Puts finishes on record before a request changes the instances or definitions that show them.
 
 Reviews record finishes too, but a rerun can come before the next review. These functions run in the
-request's own transaction, so no finish is lost, whenever an engine stops.
+request's own transaction, so no finish is lost even if the engine stops.
 """
 
 from collections.abc import Collection
@@ -43,7 +43,7 @@ def record_before_deploy(connection: Connection, catalog: Catalog, now: float) -
         for promise, updated in _promises_with_finishes(connection, catalog, day, now):
             if updated != promise:
                 _save_finish(connection, updated)
-            # A time that was already over when it was deployed was never promised, so it can be corrected.
+            # Record a miss, so that the deploy cannot hide it by moving the committed time.
             elif (day == today or promise.identity in watched) and _was_missed(promise, live_since, now):
                 promise_records.save(
                     connection,
@@ -52,6 +52,11 @@ def record_before_deploy(connection: Connection, catalog: Catalog, now: float) -
 
 
 def _was_missed(promise: Promise, since: float, now: float) -> bool:
+    """Return whether the promise is unfinished after its committed time, with no miss on record yet.
+
+    `since` is when the live version was deployed. A committed time before that was never promised, so a
+    deploy may still correct it.
+    """
     is_open = bool(promise.members) and promise.first_finish is None and promise.found_missed is None
     return is_open and since <= promise.committed < now
 
@@ -73,7 +78,7 @@ def _promises_with_finishes(
     absent = names - {catalog.entries[member.node_number].name for member in members}
     reader = ForecastInputReader(connection, catalog, now)
     if absent and Planner(catalog.project).plan(day, absent):
-        reader.add_days([day], day)  # which takes the absent ones from the plan, as the board does
+        reader.add_days([day], day)  # This takes the absent nodes from the plan, as the board does.
     else:
         reader.add(members, behind_virtual_only=True)
     today = day_of(now, catalog.settings.timezone)

@@ -30,22 +30,22 @@ def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) 
     forecast_input = assessment.forecast_input
     shown = [forecast_input.instance_or_missing(key) for key in keys]
     parents = {key: set(forecast_input.all_parents(key)) for key in keys}
-    # The forecast's input leaves out the earlier cycles of what has succeeded, but it did wait for them.
+    # A succeeded instance did wait for its earlier cycles, but the input leaves them out. Add them back.
     succeeded = filter(forecast_input.has_succeeded, keys)
     for child, parent, kind, _ in edges.linked_parents(look.connection, succeeded):
         if kind == EdgeKind.PREVIOUS:
             parents[child].add(parent)
     all_parents = set[int]().union(*parents.values())
-    history = attempts.of_instances(look.connection, all_parents.union(keys))
-    finishes = _finishes(look, assessment, all_parents, history)
+    attempts_by_key = attempts.of_instances(look.connection, all_parents.union(keys))
+    finishes = _finishes(look, assessment, all_parents, attempts_by_key)
     requests = past_operations.around(look.connection, shown)
-    periods = downtime.since(look.connection, min((each.scheduled for each in shown), default=look.now))
+    downtimes = downtime.since(look.connection, min((each.scheduled for each in shown), default=look.now))
     if look.engine.problem:
-        periods.append((look.lease.last_scheduled_at or 0, look.now))
-    periods = [(began, min(ended, forecast_input.now)) for began, ended in periods]
+        downtimes.append((look.lease.last_scheduled_at or 0, look.now))
+    downtimes = [(began, min(ended, forecast_input.now)) for began, ended in downtimes]
     engine = EngineHistory(
         now=forecast_input.now,
-        downtime=periods,
+        downtime=downtimes,
         runs=requests.runs,
         deploys=[requests.applied[number] for number in requests.deploys],
         applied=requests.applied,
@@ -54,17 +54,17 @@ def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) 
     timings = {}
     for instance in shown:
         key = instance.key
-        its_history = InstanceHistory(
+        instance_history = InstanceHistory(
             node=forecast_input.nodes[instance.node_number],
             instance=instance,
             ending=assessment.simulated.ahead.get(key) or instance,
-            attempts=history.get(key, [])[: instance.attempts],
+            attempts=attempts_by_key.get(key, [])[: instance.attempts],
             operations=requests.operations_on(instance),
             parent_finishes=[finish for parent in parents[key] for finish in finishes[parent]],
             engine=engine,
             deployed=look.catalog.entries[instance.node_number].since,
         )
-        timings[key] = _timing(assessment, its_history)
+        timings[key] = _timing(assessment, instance_history)
     return timings
 
 
@@ -74,15 +74,15 @@ def _finishes(
     """Return every time at which each instance succeeded, or is forecast to."""
     known = assessment.forecast_input.instances
     others = instances.by_keys(look.connection, keys - known.keys())
-    found = {}
+    finishes = {}
     for key in keys:
         successes = [attempt.finished for attempt in history.get(key, ()) if attempt.state is State.SUCCEEDED]
         successes = [finish for finish in successes if finish and finish <= assessment.forecast_input.now]
         ending = assessment.simulated.ahead.get(key) or known.get(key) or others.get(key)
         if ending and ending.state is State.SUCCEEDED:
             successes.append(ending.finished)
-        found[key] = [finish for finish in successes if finish is not None]
-    return found
+        finishes[key] = [finish for finish in successes if finish is not None]
+    return finishes
 
 
 def _timing(assessment: Assessment, history: InstanceHistory) -> Timing:

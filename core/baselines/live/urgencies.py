@@ -19,18 +19,20 @@ from dawnline.core.store.catalog import Catalog
 
 @collector_paused()
 def urgencies_on(connection: Connection, catalog: Catalog, day: date, now: float) -> dict[int, Urgency]:
+    """Return the priority and latest start of each instance in the scopes of the day's promises."""
     nodes = {catalog.numbers[name] for each in catalog.settings.baselines.values() for name in each.nodes}
-    found = instances.matching(connection, days=[day], nodes=nodes)
+    members = instances.matching(connection, days=[day], nodes=nodes)
     reader = ForecastInputReader(connection, catalog, now)
-    reader.add(found)
+    reader.add(members)
     numbers = {split_key(key)[0] for key in reader.forecast_input.instances}
     durations = Durations(catalog.nodes, past_durations.recent_runs(connection, numbers, now, HISTORY))
     return urgencies_for(
-        reader.forecast_input, promises_on(day, catalog.settings, catalog.numbers, found), durations
+        reader.forecast_input, promises_on(day, catalog.settings, catalog.numbers, members), durations
     )
 
 
 def packed_urgencies(forecaster: Forecaster, day: date) -> str:
+    """Return the day's urgencies as JSON text, which `unpack` reads."""
     with forecaster.store.look() as look:
         found = urgencies_on(look.connection, look.catalog, day, look.now)
     return json.dumps([(key, *urgency) for key, urgency in found.items()])

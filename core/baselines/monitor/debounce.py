@@ -1,10 +1,10 @@
-"""Puts off a long review while tasks keep starting.
+"""Delays a long review while tasks keep starting.
 
-Such a review takes a core from the tasks, and is out of date before it ends.
+Such a review takes CPU time from the tasks, and is out of date before it ends.
 """
 
 _LONG_REVIEW_SECONDS = 0.2
-_DELAY_FACTOR = 5  # times as long as a review takes
+_DELAY_FACTOR = 5  # the longest delay is this many times the length of a review
 _LONGEST_DELAY_SECONDS = 10.0
 
 

@@ -22,45 +22,47 @@ class HeartbeatCaller:
     def __init__(self, store: Store, epoch: int) -> None:
         self._store = store
         self._epoch = epoch
-        self._next = 0.0
-        self._call: threading.Thread | None = None
-        self._trouble: str | None = None
+        self._next_call_at = 0.0
+        self._call_thread: threading.Thread | None = None
+        self._last_failure: str | None = None
 
     def beat_if_due(self) -> None:
-        """Start a call if one is due. An engine that cannot commit goes stale, and then makes no calls."""
-        if time.monotonic() < self._next or (self._call and self._call.is_alive()):
+        """Start a call if one is due. An engine that cannot commit is not live, so it makes no calls."""
+        if time.monotonic() < self._next_call_at or (self._call_thread and self._call_thread.is_alive()):
             return
         with self._store.look() as look:
             settings = look.catalog.settings
-            held = look.lease
-        self._next = time.monotonic() + (settings.heartbeat_every if settings.heartbeat else _RECHECK_SECONDS)
-        if settings.heartbeat and held.epoch == self._epoch and held.health() is Health.LIVE:
-            self._call = threading.Thread(
+            lease = look.lease
+        self._next_call_at = time.monotonic() + (
+            settings.heartbeat_every if settings.heartbeat else _RECHECK_SECONDS
+        )
+        if settings.heartbeat and lease.epoch == self._epoch and lease.health() is Health.LIVE:
+            self._call_thread = threading.Thread(
                 target=self._get, args=(settings.heartbeat,), name="heartbeat", daemon=True
             )
-            self._call.start()
+            self._call_thread.start()
 
     def _get(self, setting: str) -> None:
         """Call the URL, and log a new failure. The log never quotes the URL, which is a secret."""
         from urllib.error import HTTPError, URLError
         from urllib.request import urlopen
 
-        trouble = None
+        failure = None
         try:
             url = Secrets(self._store.folder.root, os.environ).reveal(setting).strip()
             if not url.startswith(("http://", "https://")):
                 raise UsageError("it is not an http or https URL")
             with urlopen(url, timeout=_TIMEOUT_SECONDS) as answer:
                 content_type = answer.headers.get_content_type()
-                trouble = login_trouble(url, answer.url, content_type, answer.read(PAGE_START_BYTES))
+                failure = login_trouble(url, answer.url, content_type, answer.read(PAGE_START_BYTES))
         except UsageError as error:
-            trouble = str(error)
+            failure = str(error)
         except HTTPError as error:
             with error:
-                trouble = f"the server answered {error.code}"
+                failure = f"the server answered {error.code}"
         except Exception as error:
             cause = error.reason if isinstance(error, URLError) else error
-            trouble = getattr(cause, "strerror", None) or type(cause).__name__
-        if trouble and trouble != self._trouble:
-            _log.warning("cannot call the heartbeat URL: %s", trouble)
-        self._trouble = trouble
+            failure = getattr(cause, "strerror", None) or type(cause).__name__
+        if failure and failure != self._last_failure:
+            _log.warning("cannot call the heartbeat URL: %s", failure)
+        self._last_failure = failure

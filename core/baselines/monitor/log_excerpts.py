@@ -53,13 +53,13 @@ class LogExcerpts:
         node = look.catalog.nodes[split_key(key)[0]]
         texts = [*look.catalog.settings.variables.values(), *node.params.values(), *node.env.values()]
         texts.append(repr(node.task))
-        named = frozenset(name for text in texts for name in ENV_REFERENCE.findall(text))
+        env_names = frozenset(name for text in texts for name in ENV_REFERENCE.findall(text))
         # A secret that only a worker knows cannot be masked here.
-        if not log or (look.lease.is_shared and not named <= os.environ.keys()):
+        if not log or (look.lease.is_shared and not env_names <= os.environ.keys()):
             return Excerpt([], None)
-        if named not in self._masks:
-            self._masks[named] = Mask(self._project_secrets | secrets_in(texts, os.environ))
-        mask = self._masks[named]
+        if env_names not in self._masks:
+            self._masks[env_names] = Mask(self._project_secrets | secrets_in(texts, os.environ))
+        mask = self._masks[env_names]
         lines = _masked_lines(self._end_of(log, _TAIL_BYTES), mask)
         finding = self._finding(log) if task_kind(node.kind).leaves_report else None
         error_line = mask(finding) if finding else _error_line(lines[-_SEARCHED_LINES:])
@@ -76,12 +76,12 @@ class LogExcerpts:
             texts += [
                 text for key, text in connection.settings.items() if key == "url" or SECRET_NAME.search(key)
             ]
-        found = secrets_in(texts, os.environ)
-        file = Secrets(self._folder.root, os.environ)
+        secrets = secrets_in(texts, os.environ)
+        project_file = Secrets(self._folder.root, os.environ)
         for text in texts:
             with suppress(UsageError):  # The file has changed since the deploy.
-                found |= file.behind([text])
-        return found
+                secrets |= project_file.behind([text])
+        return secrets
 
     def _finding(self, log: str) -> str | None:
         from dawnline.core.tasks.compare.report import REPORT_SUFFIX, CompareReport
@@ -119,12 +119,16 @@ def _masked_lines(end: bytes, mask: Mask) -> list[str]:
 
 
 def _error_line(lines: list[str]) -> str | None:
-    """Return the last line that names an error, or else the last line. Stack frames are indented."""
+    """Return the last line that names an error, or else the last line.
+
+    Indented lines are stack frames, and do not count as errors. In a Python traceback, the first line after
+    the frames names the exception.
+    """
     unindented = [line for line in lines if not line[0].isspace()]
     errors = [
         line
-        for before, line in zip(["", *unindented], unindented, strict=False)
-        if _ERROR.search(line) or before.startswith("Traceback (")
+        for previous, line in zip(["", *unindented], unindented, strict=False)
+        if _ERROR.search(line) or previous.startswith("Traceback (")
     ]
     if not lines:
         return None

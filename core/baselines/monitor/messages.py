@@ -50,10 +50,10 @@ class AlertWriter:
         headlines = [view.headline for view in views if view.status in SEVERITY][:2]
         reason = None
         if first.kind is not EventKind.BASELINE:
-            what, _, reason = first.text.partition(": ")
+            what_happened, _, reason = first.text.partition(": ")
             if first.kind is EventKind.ERROR and not reason and excerpt.error_line:
-                what, reason = "failed", excerpt.error_line
-            headlines.insert(0, f"{name} {what}")
+                what_happened, reason = "failed", excerpt.error_line
+            headlines.insert(0, f"{name} {what_happened}")
         suffix = f" (reminder {first.repeats})" if first.repeats else ""
         title = title_of(self.look.catalog.settings.project, headlines, reason, suffix)
         is_serious = any(
@@ -99,9 +99,10 @@ class AlertWriter:
         return "\n\n".join(filter(None, paragraphs))
 
     def _instance_recovered(self, event: Event, key: int, state: State) -> list[Alert]:
-        """Write the recovery of an instance.
+        """Write the messages that say that an instance has recovered.
 
-        There is none if it no longer matters, or its baseline says it.
+        There is none if the instance only left the scope. A channel also gets none if it will get the
+        recovery of a baseline that the instance held up.
         """
         name = self.look.catalog.id_of(key)
         if state is State.SUCCEEDED:
@@ -153,20 +154,22 @@ class AlertWriter:
     def _channels(self, events: list[Event]) -> list[Channel]:
         catalog = self.look.catalog
         names: list[str] = []
-        baselines, channels = catalog.settings.baselines, catalog.settings.channels
+        baselines = catalog.settings.baselines
+        channels = catalog.settings.channels
         for event in events:
-            names += [
-                each for name in event.baselines if name in baselines for each in baselines[name].notify
-            ]
+            for name in event.baselines:
+                if name in baselines:
+                    names += baselines[name].notify
             if event.kind is EventKind.ERROR and event.instance:
                 names += catalog.nodes[split_key(event.instance)[0]].notify
         return [channels[name] for name in dict.fromkeys(names) if name in channels]
 
     def _alert(self, events: list[Event], kind: AlertKind, tone: Tone, title: str, body: str) -> Alert:
-        numbers = tuple(event.id for event in events if event.id)
-        return Alert("", numbers, tone, title, body, self.look.now, self.look.now, kind=kind)
+        event_ids = tuple(event.id for event in events if event.id)
+        return Alert("", event_ids, tone, title, body, self.look.now, self.look.now, kind=kind)
 
     def _addressed(self, alert: Alert, channel: Channel) -> Alert:
+        """Return a copy of the alert for this channel. It is due when the channel's quiet hours end."""
         due = end_of_quiet_hours(channel, self.look.now, self.look.catalog.settings.timezone)
         return replace(alert, channel=channel.name, due=due)
 

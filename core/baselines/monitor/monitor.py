@@ -31,7 +31,7 @@ _IDLE_SECONDS = 30.0
 # A review of 100,000 instances takes 3 seconds, so the pauses grow with the time that it took.
 _REST_FACTOR = 10
 _LONGEST_REST_SECONDS = 3.0
-_IDLE_REST_FACTOR = 1000  # while nothing runs, changes or falls due
+_IDLE_REST_FACTOR = 1000  # used instead while nothing runs, changes or becomes due
 _MOST_FOR_BRIEF_REVIEW = 20_000  # open instances; with more, a command would wait too long for the review
 _LAST_DELIVERY_SECONDS = 8  # the lease is not renewed meanwhile
 
@@ -39,7 +39,7 @@ _LAST_DELIVERY_SECONDS = 8  # the lease is not renewed meanwhile
 class BaselineMonitor:
     """Watches the baselines for as long as one engine holds the lease.
 
-    The engine of a command gets a last review when it ends.
+    If a command such as `run` started the engine, one last review runs when the command ends.
     """
 
     def __init__(self, store: Store, role: Role, epoch: int) -> None:
@@ -53,6 +53,7 @@ class BaselineMonitor:
         self._debounce = Debounce(-1, 0)
         self._live_workers: set[str] = set()
         self._is_busy = self._has_alerts = True  # until a review shows otherwise
+        # These are times on the monotonic clock. The first two limit when the next review starts.
         self._not_before = self._not_after = self._next_send = 0.0
         self._needed_until = inf  # after this, the forecast process is ended to free its memory
         self._stopping = threading.Event()
@@ -85,7 +86,7 @@ class BaselineMonitor:
         result = self._sidecar.call(review, self._change_number, served=self._role.full)
         with self._store.look() as look:
             live = events.live(look.connection)
-            is_quiet = not (result.observations or result.to_record or result.to_forget or live)
+            has_nothing_to_save = not (result.observations or result.to_record or result.to_forget or live)
             # Masking a thousand logs takes seconds, so it is done before taking the write lock.
             expected = update(live, result.observations, look.catalog.settings.alerts, look.now)
             logs = LogExcerpts(look, self._store.folder)
@@ -95,7 +96,7 @@ class BaselineMonitor:
             with self._store.database.write() as connection:
                 lease.require(connection, self._epoch)
                 last_forecast.save(connection, result.at, result.views.values())
-        if not is_quiet:
+        if not has_nothing_to_save:
             with self._store.database.write() as connection:
                 lease.require(connection, self._epoch)
                 look = replace(look, connection=connection)
@@ -109,10 +110,7 @@ class BaselineMonitor:
         return result
 
     def _should_review_at_exit(self) -> bool:
-        """Return whether to review now.
-
-        A command must not wait seconds for it, as the next engine does it.
-        """
+        """Return whether to review at exit. A brief command leaves a long review to the next engine."""
         with self._store.database.read() as connection:
             return self._role is Role.LIMITED or not instances.more_open_than(
                 connection, _MOST_FOR_BRIEF_REVIEW
@@ -132,7 +130,7 @@ class BaselineMonitor:
         waiting = {(alert.channel, event) for alert in outbox.pending(connection) for event in alert.events}
         alerts = writer.recovery(updates.recovered)
         for cause in updates.causes:
-            # A reminder adds nothing to a message that has yet to arrive.
+            # Send no reminder while an earlier message about the cause still waits for delivery.
             for alert in writer.problem(cause):
                 if alert.kind is not AlertKind.REMINDER or (alert.channel, cause[0].id) not in waiting:
                     alerts.append(alert)
@@ -187,6 +185,7 @@ class BaselineMonitor:
             self._sidecar.close()
 
     def _plan_next_review(self, result: Review, took: float) -> None:
+        """Set the earliest and latest time of the next review. The last one lasted `took` seconds."""
         clock = self._store.clock
         now = time.monotonic()
         self._debounce = Debounce(result.change_number, took)

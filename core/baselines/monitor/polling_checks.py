@@ -30,12 +30,15 @@ class PollingChecks:
 
     def applied_to(self, observations: Iterable[Observation], live: Iterable[Event]) -> Iterator[Observation]:
         """Yield the observations, with the errors of checks decided by their probes."""
-        reported = {e.instance for e in live if e.kind is EventKind.ERROR and e.attempt == _NO_ATTEMPT}
+        reported = {
+            event.instance for event in live if event.kind is EventKind.ERROR and event.attempt == _NO_ATTEMPT
+        }
         for observation in observations:
             poll = self._polls.get(observation.instance) if observation.kind is EventKind.ERROR else None
             if poll is None:
                 yield observation
             elif poll.keeps_failing:
                 yield replace(observation, text=probe_failure(poll), attempt=_NO_ATTEMPT, recovering=False)
+            # If a reported check has had a working probe, nothing is yielded, and its event closes.
             elif observation.instance not in reported or poll.finding in (None, ProbeStatus.COULD_NOT_TELL):
                 yield observation

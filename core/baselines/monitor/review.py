@@ -27,8 +27,8 @@ from dawnline.core.store.promise_records import WATCHED_DAYS, PromiseRecord
 from dawnline.core.store.snapshot import Snapshot
 
 _ERRORS = (State.FAILED, State.LOST)
-_FRESH_SECONDS = 86400  # an older failure that was never reported is not reported now
-_LEAST_BAND = 120  # an estimate must be this far inside the alert time to count as a recovery
+_RECENT_SECONDS = 86400  # an older failure that was never reported is not reported now
+_LEAST_RECOVERY_SECONDS = 120  # a recovery needs an estimate at least this long before the alert time
 
 
 @dataclass(slots=True)
@@ -54,43 +54,46 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
     with forecaster.store.look() as look:
         connection = look.connection
         nodes = look.catalog.nodes
-        running = [i for i in instances.matching(connection, states=[State.RUNNING]) if i.backfill is None]
-        fresh = [
+        running = [
+            each for each in instances.matching(connection, states=[State.RUNNING]) if each.backfill is None
+        ]
+        new_failures = [
             instance
             for instance in instances.matching(connection, states=_ERRORS, changed_after=since)
             if instance.cause is not AttemptCause.IMPORT
-            and look.now - (instance.finished or 0) < _FRESH_SECONDS
+            and look.now - (instance.finished or 0) < _RECENT_SECONDS
         ]
         checks = PollingChecks(look)
-        troubled = [*fresh, *checks.failing]
+        troubled = [*new_failures, *checks.failing]
         result = Review(look.lease.change_number, look.now, bool(running))
         assessed: set[date] = set()
         if look.catalog.settings.baselines:
             assessed = _assess(forecaster, look, {each.day for each in (*running, *troubled)}, result, served)
         seen = {(each.kind, each.instance) for each in result.observations}
-        own = [
+        # A node with its own `notify` reports its failures even if no baseline depends on it.
+        outside_scopes = [
             each
             for each in troubled
             if nodes[each.node_number].notify and (EventKind.ERROR, each.key) not in seen
         ]
-        result.observations += [_error(instance, ()) for instance in own]
-        seen.update((EventKind.ERROR, instance.key) for instance in own)
-        live = [e for e in events.live(connection) if e.kind is not EventKind.BASELINE]
+        result.observations += [_error(instance, ()) for instance in outside_scopes]
+        seen.update((EventKind.ERROR, instance.key) for instance in outside_scopes)
+        live = [event for event in events.live(connection) if event.kind is not EventKind.BASELINE]
         result.observations += _continuing(
-            look, [e for e in live if (e.kind, e.instance) not in seen], assessed
+            look, [event for event in live if (event.kind, event.instance) not in seen], assessed
         )
         result.observations = list(checks.applied_to(result.observations, live))
     return result
 
 
 def _assess(
-    forecaster: Forecaster, look: Snapshot, busy: set[date], result: Review, served: bool
+    forecaster: Forecaster, look: Snapshot, busy_days: set[date], result: Review, served: bool
 ) -> set[date]:
     """Forecast the days that matter, and add the results to the review. Return those days."""
     today = day_of(look.now, look.catalog.settings.timezone)
     records = promise_records.on_days(look.connection, list(days_between(today - WATCHED_DAYS * DAY, today)))
     still_open = (each.day for each in records.values() if each.finished is None or each.committed > look.now)
-    days = {today, *busy, *still_open}
+    days = {today, *busy_days, *still_open}
     assessment = forecaster.assess(look, days, served=served)
     cycles: dict[tuple[str, date], list[BaselineForecast]] = {}
     watched = set()
@@ -108,6 +111,7 @@ def _assess(
                 result.to_forget.append(record)
         elif (latest := PromiseRecord.of(promise, forecast.status)) != record:
             result.to_record.append(latest)
+    # The records that are left belong to promises that do not exist any more.
     result.to_forget += [record for record in records.values() if record.finished is None]
     for (name, day), promise_forecasts in cycles.items():
         worst = worst_of(promise_forecasts)
@@ -133,32 +137,36 @@ def _steady_seconds(forecast: BaselineForecast) -> float:
     """Return how long the status must last at least. An estimate moves no faster than the clock."""
     if forecast.finished or forecast.estimate is None:
         return inf
-    marks = forecast.promise.alert_time, forecast.promise.committed
-    return min((mark - forecast.estimate for mark in marks if mark >= forecast.estimate), default=inf)
+    limits = forecast.promise.alert_time, forecast.promise.committed
+    return min((limit - forecast.estimate for limit in limits if limit >= forecast.estimate), default=inf)
 
 
 def _is_borderline(forecast: BaselineForecast) -> bool:
+    """Return whether the estimate is too late to count as a recovery, although it may be `safe`."""
     if forecast.finished or forecast.estimate is None:
         return False
     promise = forecast.promise
-    return forecast.estimate > promise.alert_time - max(_LEAST_BAND, promise.baseline.margin / 5)
+    return forecast.estimate > promise.alert_time - max(_LEAST_RECOVERY_SECONDS, promise.baseline.margin / 5)
 
 
 def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
     """Yield the errors in each promise's scope, and the slow instances on its key path."""
     forecast_input = assessment.forecast_input
+    # These two map an instance's key to baseline names. The inner dict is an ordered set.
     troubled: dict[int, dict[str, None]] = {}
     slow: dict[int, dict[str, None]] = {}
-    tried = {
+    started_not_succeeded = {
         key
         for key, each in forecast_input.instances.items()
         if each.attempts and each.state is not State.SUCCEEDED
     }
     for forecast in assessment.promise_forecasts:
         baseline = forecast.promise.baseline
-        for key in tried & forecast.scope.keys():
+        for key in started_not_succeeded & forecast.scope.keys():
             troubled.setdefault(key, {})[baseline.name] = None
-        for instance in (forecast_input.instances[key] for key in forecast.key_path if key in tried):
+        for instance in (
+            forecast_input.instances[key] for key in forecast.key_path if key in started_not_succeeded
+        ):
             if (
                 instance.state is State.RUNNING
                 and assessment.durations.of_node(instance.node_number) is not None

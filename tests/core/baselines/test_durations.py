@@ -3,7 +3,7 @@ from statistics import median
 
 import pytest
 
-from dawnline.core.baselines.forecast.duration_spread import _held_out
+from dawnline.core.baselines.forecast.duration_spread import _runs_by_median_of_others
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.config.loading import load_project
 from dawnline.core.model.instance import Instance
@@ -83,4 +83,4 @@ def test_what_runs_always_has_time_left_and_its_end_never_moves_earlier(duration
 def test_each_run_is_set_against_the_median_of_the_others(count):
     runs = sorted(random.Random(count).sample(range(1, 500), count))
     expected = {run: median(set(runs) - {run}) for run in runs}
-    assert {run: usual for usual, its in _held_out(runs) for run in its} == expected
+    assert {run: usual for usual, its in _runs_by_median_of_others(runs) for run in its} == expected
