@@ -93,6 +93,7 @@ def _outcome(attempt: AttemptView) -> tuple[CompareReport | None, str]:
 
 @lru_cache(1024)
 def _read(file: Path, _modified: int) -> CompareReport:
+    """Read a report. `_modified` is only a part of the cache's key, so that a changed file is read again."""
     return CompareReport.from_json(file.read_bytes())
 
 
@@ -107,6 +108,7 @@ def _why_not_run(instance: InstanceView) -> str:
 
 
 def _why_missing(attempt: AttemptView) -> str:
+    """Explain a missing report. Exit codes are 0 for passed, 1 for differs, and 3 for could not compare."""
     if attempt.state is State.KILLED:
         return "was killed before it had a report"
     if attempt.reason and attempt.exit_code in (1, 3):

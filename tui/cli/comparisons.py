@@ -50,10 +50,10 @@ def compare(
 
         job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
         if csv and not comparison_of(job).rows:
-            raise _no_rows(job.node.name)
+            raise _no_rows_error(job.node.name)
         with _progress_line() as (watch, finish), compare_now(job, watch) as (found, differences):
             finish()
-            code = _tell({"id": job.instance}, found, differences, csv, json=json)
+            code = _print_report({"id": job.instance}, found, differences, csv, json=json)
     raise typer.Exit(code)
 
 
@@ -78,19 +78,19 @@ def report(
         hint = f"; --attempt {view.instance.attempts} shows it" if has_earlier_attempt else ""
         raise RefusedError(f"{view.id} {view.absence}{hint}")
     if csv and not (view.report.rows or view.report.error):
-        raise _no_rows(view.instance.node)
+        raise _no_rows_error(view.instance.node)
     with _crash_as_error(), _stoppable("Stopped."):
-        which: dict[str, object] = {"id": view.id, "attempt": view.attempt.number}
-        code = _tell(which, view.report, workspace.comparisons.differences(view), csv, json=json)
+        identity: dict[str, object] = {"id": view.id, "attempt": view.attempt.number}
+        code = _print_report(identity, view.report, workspace.comparisons.differences(view), csv, json=json)
     raise typer.Exit(code)
 
 
-def _no_rows(node: str) -> UsageError:
+def _no_rows_error(node: str) -> UsageError:
     return UsageError(f"{node} has no `rows` rule, so there are no differing rows for --csv")
 
 
-def _tell(
-    which: dict[str, object],
+def _print_report(
+    identity: dict[str, object],
     found: "CompareReport",
     differences: "Differences | None",
     csv: Path | None,
@@ -105,17 +105,19 @@ def _tell(
         try:
             differences.export(csv)
             written = f"Wrote {count(differences.count(), 'differing row')} to {csv}."
-        except DawnlineError as error:  # The report is still printed: it may have taken an hour.
+        except DawnlineError as error:  # Still print the report, which may have taken an hour to make.
             found = replace(found, passed=False, error="; ".join(filter(None, (found.error, str(error)))))
     if json:
-        print_json(which | asdict(found))
+        print_json(identity | asdict(found))
     else:
         *lines, last = summary_lines(found)
-        say((str(which["id"]), "bold"), f"  attempt {which['attempt']}" if "attempt" in which else "")
+        say(
+            (str(identity["id"]), "bold"), f"  attempt {identity['attempt']}" if "attempt" in identity else ""
+        )
         for text, tone in lines:
             say((text, _TONES[tone]))
         if differences and differences.count():
-            _print_first(differences, exported=bool(csv))
+            _print_first_rows(differences, exported=bool(csv))
         if not found.error:
             say((last.text, f"bold {_TONES[last.tone]}"))
     if csv:
@@ -127,7 +129,7 @@ def _tell(
     return 0 if found.passed else 1
 
 
-def _print_first(differences: "Differences", *, exported: bool) -> None:
+def _print_first_rows(differences: "Differences", *, exported: bool) -> None:
     from dawnline.core.tasks.compare.summary import row_line
 
     try:

@@ -11,7 +11,7 @@ from dawnline.core.sql.table_names import name_parts
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, literal, quoted
 from dawnline.core.tasks.compare.sides.local import LocalSide
 
-_attaching = threading.Lock()
+_attaching = threading.Lock()  # Both sides open at once, and may name the same file.
 
 
 class DuckDbSide(LocalSide):
@@ -26,22 +26,23 @@ class DuckDbSide(LocalSide):
         self.scratch.run(f"use {quoted(database)}", self.connection)
         if self.origin.table is None:
             return
-        wanted = [part.lower() for part in name_parts(self.origin.table)]
-        known = self.scratch.run(
+        wanted_parts = [part.lower() for part in name_parts(self.origin.table)]
+        tables = self.scratch.run(
             f"""select table_schema, table_name, table_type = 'VIEW' from information_schema.tables
             where table_catalog = {literal(database)}"""
         )
-        stem = file.stem.lower()
-        for schema, name, is_view in known:
-            prefixes = [[schema], [stem, schema]]
+        file_stem = file.stem.lower()
+        for schema, name, is_view in tables:
+            # In shop.duckdb, the user may write main.orders, shop.main.orders, orders or shop.orders.
+            prefixes = [[schema], [file_stem, schema]]
             if schema == "main":
-                prefixes += [[], [stem]]
-            if wanted in [[part.lower() for part in (*each, name)] for each in prefixes]:
+                prefixes += [[], [file_stem]]
+            if wanted_parts in [[part.lower() for part in (*each, name)] for each in prefixes]:
                 self._table = quoted(database, schema, name)
                 self._is_view = is_view
                 self.columns = self.described(self._table)
                 return
-        names = [name if schema == "main" else f"{schema}.{name}" for schema, name, _ in known]
+        names = [name if schema == "main" else f"{schema}.{name}" for schema, name, _ in tables]
         raise CompareError(unknown("table", self.origin.table, names))
 
     def relation(self) -> str:
@@ -55,7 +56,10 @@ class DuckDbSide(LocalSide):
         return self._is_view or super().is_read_once()
 
     def _attach(self, file: Path) -> str:
-        """Attach the file, and return its name there. That is the name its views use, unless it is taken."""
+        """Attach the file to the scratch database, and return the name that it has there.
+
+        The name is the file's stem if that is free, because the views in the file may use that name.
+        """
         with _attaching:
             attached = dict(self.scratch.run("select lower(database_name), path from duckdb_databases()"))
             for name, path in attached.items():

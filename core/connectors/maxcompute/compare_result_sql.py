@@ -24,5 +24,6 @@ class PartitionedResultSql(ResultTableSql):
 
     @property
     def _partition(self) -> str:
+        # Remove the quotes of the SQL literal, and replace characters that a partition's value may not have.
         value = re.sub(r"[^\w:@.-]", "_", self.instance[1:-1], flags=re.ASCII)
         return f"partition (instance = '{value}')"

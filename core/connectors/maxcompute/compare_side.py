@@ -31,16 +31,16 @@ from dawnline.core.tasks.compare.sides.batches import gathered
 from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide
 from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
 
-_LIMB = 10**7  # An integer is summed in parts below this. A BIGINT holds the sum of 900 billion of them.
-_SURE_PLACES = 18  # MaxCompute cuts results to this many decimal places.
-_SURE_DIGITS = 20  # That leaves this many of its 38 digits before the point.
-_WIDENING = 10  # A sum has this many more digits than its column.
+_PART_BASE = 10**7  # An integer is summed in parts below this. A BIGINT holds the sum of 900 billion of them.
+_EXACT_PLACES = 18  # MaxCompute cuts results to this many decimal places.
+_EXACT_WHOLE_DIGITS = 20  # That leaves this many of its 38 digits before the point.
+_EXTRA_SUM_DIGITS = 10  # A sum has this many more digits than its column.
 
-Value = tuple[str, TableColumn]
+Value = tuple[str, TableColumn]  # a SQL expression, and a column that describes its result
 
 
 class MaxComputeSide(ServerSide):
-    """A table in MaxCompute. Each query is a MaxCompute instance, whose result comes through the tunnel."""
+    """A table in MaxCompute. The result of each query is downloaded from MaxCompute's Tunnel service."""
 
     result_table_sql = PartitionedResultSql
 
@@ -68,20 +68,24 @@ class MaxComputeSide(ServerSide):
         return int(self.scratch.row(f"from {table}")[0])
 
     def with_actual_types(self, columns: Sequence[TableColumn]) -> list[TableColumn]:
-        """Use microseconds where needed. Nanoseconds do not reach the year 9999, often used for "no end"."""
-        if new := [
+        """Read a timestamp column in microseconds if its values are out of range for nanoseconds.
+
+        64 bits of nanoseconds do not reach the year 9999, which tables often use to mean "no end".
+        """
+        if unchecked := [
             c for c in dict.fromkeys(columns) if c.type.endswith("_NS") and c not in self._actual_columns
         ]:
-            ends = ", ".join(f"min({name}), max({name})" for name in map(self.name_of, new))
-            (batch,) = self._download(f"select {ends} {self.from_clause}", limited=True).batches(1)
-            for n, column in enumerate(new):
+            min_and_max = ", ".join(f"min({name}), max({name})" for name in map(self.name_of, unchecked))
+            (batch,) = self._download(f"select {min_and_max} {self.from_clause}", limited=True).batches(1)
+            for n, column in enumerate(unchecked):
+                # Each minimum and maximum arrives as a struct, whose first field is the seconds since 1970.
                 seconds = [batch[2 * n + end].flatten()[0][0].as_py() or 0 for end in (0, 1)]
-                fits = max(map(abs, seconds)) < 2**63 // 10**9
-                self._actual_columns[column] = column if fits else types.in_microseconds(column)
+                fits_nanoseconds = max(map(abs, seconds)) < 2**63 // 10**9
+                self._actual_columns[column] = column if fits_nanoseconds else types.in_microseconds(column)
         return [self._actual_columns.get(column, column) for column in columns]
 
     def load(self, columns: Sequence[TableColumn]) -> str:
-        """Run one query, whatever the shard key is. Each further one would read the table and be billed."""
+        """Run one query, whatever the shard key is. MaxCompute bills each query for reading the table."""
         return self.fetch([(self.name_of(column), column) for column in columns], [self.from_clause])
 
     def fetch(self, values: Sequence[Value], clauses: Sequence[str], *, limited: bool = False) -> str:
@@ -89,11 +93,11 @@ class MaxComputeSide(ServerSide):
         select = ", ".join(f"{types.send_sql(*value)} as c{n}" for n, value in enumerate(values))
         (clause,) = clauses
         download = self._download(f"select {select} {clause}", limited=limited)
-        return self._table_of(download.batches(SHARDS if self.origin.shard_key else 1), columns)
+        return self._store_batches(download.batches(SHARDS if self.origin.shard_key else 1), columns)
 
     def can_aggregate(self, function: Function, column: TableColumn) -> bool:
-        is_cut = function == "sum" and _digits(column)[1] > _SURE_PLACES
-        return super().can_aggregate(function, column) and not is_cut
+        loses_places = function == "sum" and _digits(column)[1] > _EXACT_PLACES
+        return super().can_aggregate(function, column) and not loses_places
 
     def compute_aggregates(
         self, wanted: Sequence[tuple[Function, TableColumn]]
@@ -102,20 +106,21 @@ class MaxComputeSide(ServerSide):
         plans = [self._plan(function, column) for function, column in wanted]
         values = list(dict.fromkeys(value for parts, *_ in plans for value in parts))
         table = self.one_row(values)
-        found = []
-        for (function, column), (parts, answer, proof) in zip(wanted, plans, strict=True):
+        answers = []
+        for (function, column), (parts, answer_sql, is_exact_sql) in zip(wanted, plans, strict=True):
             cells = [f"c{values.index(part)}" for part in parts]
-            if self.scratch.row(f"select {proof.format(*cells)} from {table}")[0] is not False:
-                found.append(answer.format(*cells))
+            if self.scratch.row(f"select {is_exact_sql.format(*cells)} from {table}")[0] is not False:
+                answers.append(answer_sql.format(*cells))
             elif column.kind is ColumnKind.NUMERAL:
                 raise CompareError(f"the sum of {column.name} may be too large to be exact: compare its rows")
             else:
-                found.append(f"(select {function}(x.c0) from {self.load([column])} x)")
-        kinds = [self.aggregate(function, column)[1] for function, column in wanted]
+                answers.append(f"(select {function}(x.c0) from {self.load([column])} x)")
+        result_columns = [self.aggregate(function, column)[1] for function, column in wanted]
         select = ", ".join(
-            f"({sql})::{c.type} as c{n}" for n, (sql, c) in enumerate(zip(found, kinds, strict=True))
+            f"({sql})::{c.type} as c{n}"
+            for n, (sql, c) in enumerate(zip(answers, result_columns, strict=True))
         )
-        return f"(select {select} from {table})", kinds
+        return f"(select {select} from {table})", result_columns
 
     def one_row(self, values: Sequence[Value]) -> str:
         table = self.fetch(values, [self.from_clause], limited=True)
@@ -138,9 +143,10 @@ class MaxComputeSide(ServerSide):
             batch = pyarrow.record_batch([pyarrow.array(result.rows[0], "string")], ["c0"])
         else:
             (batch,) = download.batches(1)
+            # The struct's second field is the nanoseconds. Use microseconds if they lose nothing.
             if column.type.endswith("_NS") and not (batch[0].flatten()[1][0].as_py() or 0) % 1000:
                 column = types.in_microseconds(column)
-        table = self._table_of([batch], [column])
+        table = self._store_batches([batch], [column])
         return QueryAnswer(column, self.scratch.row(f"select c0::varchar from {table}")[0])
 
     def interrupt(self) -> None:
@@ -158,28 +164,34 @@ class MaxComputeSide(ServerSide):
     def _plan(self, function: Function, column: TableColumn) -> tuple[list[Value], str, str]:
         """Return the aggregates to ask MaxCompute for, and two pieces of DuckDB SQL over their results.
 
-        The first gives the answer, and the second tells whether that answer can be trusted.
+        The first piece gives the answer, and the second tells whether that answer can be trusted.
+        In both, {0}, {1} and {2} stand for the results of the aggregates.
         """
         name = self.name_of(column)
-        size = self.aggregate("size", column)
+        absolute_sum = self.aggregate("size", column)
         if function == "sum" and column.is_integer:
-            # It is summed in three parts, because the sum of a BIGINT can overflow silently.
+            # The sum of a BIGINT can overflow silently. So each integer is cut into three groups of digits,
+            # MaxCompute sums each group, and DuckDB combines the three sums in 128 bits.
             whole = f"cast({name} as bigint)"
-            middle, high = f"({whole} div {_LIMB})", f"({whole} div {_LIMB**2})"
-            limbs = high, f"{middle} - {high} * {_LIMB}", f"{whole} - {middle} * {_LIMB}"
-            parts = [(f"sum({limb})", TableColumn.of_type(column.name, "BIGINT")) for limb in limbs]
-            return parts, f"({{0}}::hugeint * {_LIMB} + {{1}}) * {_LIMB} + {{2}}", "true"
+            middle, high = f"({whole} div {_PART_BASE})", f"({whole} div {_PART_BASE**2})"
+            part_expressions = high, f"{middle} - {high} * {_PART_BASE}", f"{whole} - {middle} * {_PART_BASE}"
+            parts = [
+                (f"sum({expression})", TableColumn.of_type(column.name, "BIGINT"))
+                for expression in part_expressions
+            ]
+            return parts, f"({{0}}::hugeint * {_PART_BASE} + {{1}}) * {_PART_BASE} + {{2}}", "true"
         if function == "sum" and column.kind is not ColumnKind.FLOATING:
-            # No partial sum is larger than the sum of the absolute values.
-            digits = min(_digits(column)[0] + _WIDENING, _SURE_DIGITS)
+            # If the sum of the absolute values fits the type, the real sum cannot overflow at any step.
+            digits = min(_digits(column)[0] + _EXTRA_SUM_DIGITS, _EXACT_WHOLE_DIGITS)
             total = f"sum({name})", TableColumn.numeral(column.name, "DECIMAL")
-            return [total, size], "{0}", f"{{1}} < 0.99e{digits}"
+            return [total, absolute_sum], "{0}", f"{{1}} < 0.99e{digits}"
         if function in ("min", "max") and column.kind is ColumnKind.FLOATING:
-            # It is not known where MaxCompute sorts a NaN.
-            return [self.aggregate(function, column), size], "{0}", "not isnan({1})"
+            # We do not know where MaxCompute sorts a NaN. The sum is NaN if any value is, so check the sum.
+            return [self.aggregate(function, column), absolute_sum], "{0}", "not isnan({1})"
         return [self.aggregate(function, column)], "{0}", "true"
 
-    def _table_of(self, batches: Iterable[Any], columns: Sequence[TableColumn]) -> str:
+    def _store_batches(self, batches: Iterable[Any], columns: Sequence[TableColumn]) -> str:
+        """Insert downloaded batches into a new scratch table, and return the table's name."""
         table = self.scratch.new_table(columns)
         names = [f"c{n}" for n in range(len(columns))]
         arrived = (
@@ -214,7 +226,7 @@ class MaxComputeSide(ServerSide):
 def _digits(column: TableColumn) -> tuple[int, int]:
     """Return the digits of a decimal before the point, and after it."""
     found = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", column.declared)
-    return (int(found[1]) - int(found[2]), int(found[2])) if found else (_SURE_DIGITS, 0)
+    return (int(found[1]) - int(found[2]), int(found[2])) if found else (_EXACT_WHOLE_DIGITS, 0)
 
 
 @contextmanager

@@ -1,4 +1,7 @@
-"""Downloads the result of a MaxCompute instance as Arrow: all of its rows, or an error."""
+"""Downloads a query's result as Arrow from Tunnel, MaxCompute's download service.
+
+It gives all the rows or raises an error. Here an "instance" is MaxCompute's word for one run of a query.
+"""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,36 +14,37 @@ from odps import ODPS
 from odps.models import TableSchema
 from odps.tunnel import InstanceTunnel
 
-from dawnline.core.connectors.maxcompute.compare_types import laid_out_as
+from dawnline.core.connectors.maxcompute.compare_types import download_type
 from dawnline.core.connectors.maxcompute.session import told
 from dawnline.core.tasks.compare.columns import CompareError
 from dawnline.core.tasks.compare.progress import CompareProgress
 
-_TRIES = 3  # It gives up after this many tries in a row that bring no rows.
+_TRIES = 3  # A download fails after this many tries in a row that bring no rows.
 _POLL_SECONDS = 0.1
-_END = object()
+_END = object()  # A thread sends this after the last item of its source.
 
 
 class Download:
     """Downloads one result.
 
-    A protected project gives only a `limited` result, which is silently cut at 10,000 rows.
+    A `limited` download is silently cut at 10,000 rows. A MaxCompute project with data protection turned on
+    allows no other kind.
     """
 
     def __init__(self, client: ODPS, instance: str, progress: CompareProgress, *, limited: bool) -> None:
         self._progress = progress
-        (self._session,) = self._awaited([_opened(client, instance, limited)])
+        (self._session,) = self._read_on_threads([_open_session(client, instance, limited)])
         self.rows = int(self._session.count)
         self.types = [column.type for column in self._session.schema.columns]
 
     def batches(self, ranges: int) -> Iterator[Any]:
         """Yield all the rows, read in this many ranges at once."""
         names = [f"c{n}" for n in range(len(self.types))]
-        self._session.schema = TableSchema.from_lists(names, list(map(laid_out_as, self.types)))
-        cuts = sorted({self.rows * n // ranges for n in range(ranges + 1)})
-        return self._awaited([self._range(start, end) for start, end in pairwise(cuts)])
+        self._session.schema = TableSchema.from_lists(names, list(map(download_type, self.types)))
+        boundaries = sorted({self.rows * n // ranges for n in range(ranges + 1)})
+        return self._read_on_threads([self._read_range(start, end) for start, end in pairwise(boundaries)])
 
-    def _range(self, start: int, end: int) -> Iterator[Any]:
+    def _read_range(self, start: int, end: int) -> Iterator[Any]:
         """Yield a range of rows. A stream that breaks, or ends too soon, is resumed where it stopped."""
         tries = 0
         while start < end:
@@ -60,16 +64,18 @@ class Download:
         if start > end:
             raise CompareError(f"the download gave more than the {self.rows:,} rows of the result")
 
-    def _awaited(self, sources: Sequence[Iterator[Any]]) -> Iterator[Any]:
+    def _read_on_threads(self, sources: Sequence[Iterator[Any]]) -> Iterator[Any]:
         """Yield the items of all the sources.
 
-        Each is read on a thread that a stop can abandon, because the SDK sleeps for minutes when throttled.
+        The SDK sleeps for minutes when the server limits its requests. So each source is read on its own
+        thread, and a comparison that is stopped does not wait for that thread.
         """
         arrivals: Queue[Any] = Queue(maxsize=2)
-        over = threading.Event()
+        reader_left = threading.Event()
 
         def hand_over(item: object) -> bool:
-            while not over.is_set():
+            """Put the item in the queue. Return False if nobody reads the queue any more."""
+            while not reader_left.is_set():
                 with suppress(Full):
                     arrivals.put(item, timeout=_POLL_SECONDS)
                     return True
@@ -85,9 +91,9 @@ class Download:
 
         for source in sources:
             threading.Thread(target=drain, args=(source,), daemon=True).start()
-        going = len(sources)
+        unfinished_sources = len(sources)
         try:
-            while going:
+            while unfinished_sources:
                 self._progress.raise_if_stopped()
                 try:
                     item = arrivals.get(timeout=_POLL_SECONDS)
@@ -96,14 +102,15 @@ class Download:
                 if isinstance(item, Exception):
                     raise item
                 if item is _END:
-                    going -= 1
+                    unfinished_sources -= 1
                 else:
                     yield item
         finally:
-            over.set()
+            reader_left.set()
 
 
-def _opened(client: ODPS, instance: str, limited: bool) -> Iterator[Any]:
+def _open_session(client: ODPS, instance: str, limited: bool) -> Iterator[Any]:
+    """Yield one download session. This is a generator so that `_read_on_threads` can run it."""
     try:
         session = InstanceTunnel(client).create_download_session(instance, limit=limited)
     except Exception as error:

@@ -1,4 +1,7 @@
-"""Finds the columns and partitions of a table that a DuckDB query can read. In doubt, it gives them all."""
+"""Finds the columns and partitions that a DuckDB query needs, so that the rest need not be read.
+
+If the query is too complex to be sure, the result is all of them.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +14,7 @@ from sqlglot import exp
 
 from dawnline.core.tasks.compare.columns import ColumnKind, TableColumn
 
-_METHODS: dict[type, str] = {
+_PREDICATE_METHODS: dict[type, str] = {
     exp.EQ: "equal",
     exp.LT: "less_than",
     exp.LTE: "less_or_equal",
@@ -21,7 +24,7 @@ _METHODS: dict[type, str] = {
 
 
 class Condition(NamedTuple):
-    """A condition on a partition key, which every row that the query keeps meets."""
+    """A condition on a partition key, such as dt = '2026-03-01'. Every row that the query keeps meets it."""
 
     key: str
     method: str  # a method of Paimon's PredicateBuilder
@@ -37,7 +40,7 @@ def columns_and_partitions(
         return list(columns), ()
     partition = {column.name.lower(): column for column in columns if column.name in keys}
     where = select.args.get("where")
-    return _named(query, select, columns), tuple(_conditions(where.this, partition) if where else ())
+    return _columns_used(query, select, columns), tuple(_conditions(where.this, partition) if where else ())
 
 
 def _plain_select(query: str) -> exp.Select | None:
@@ -49,18 +52,19 @@ def _plain_select(query: str) -> exp.Select | None:
     tables = list(select.find_all(exp.Table))
     if not isinstance(select, exp.Select) or len(tables) != 1 or tables[0].alias_column_names:
         return None
-    is_alone = len(list(select.find_all(exp.Query))) == 1
-    return select if is_alone and not select.find(exp.Join, exp.Pivot, exp.TableSample) else None
+    has_no_subquery = len(list(select.find_all(exp.Query))) == 1
+    return select if has_no_subquery and not select.find(exp.Join, exp.Pivot, exp.TableSample) else None
 
 
-def _named(query: str, select: exp.Select, columns: Sequence[TableColumn]) -> list[TableColumn]:
+def _columns_used(query: str, select: exp.Select, columns: Sequence[TableColumn]) -> list[TableColumn]:
+    """Return the columns that the query may read."""
     known = {column.name.lower() for column in columns}
     has_star = any(not isinstance(star.parent, exp.Count) for star in select.find_all(exp.Star))
     # A name that is not a column's may stand for the whole row.
     has_unknown_name = any(each.name.lower() not in known for each in select.find_all(exp.Column))
     if has_star or has_unknown_name or select.find(exp.Columns, exp.PositionalColumn):
         return list(columns)
-    # The text is searched, because a column's name can also parse as a keyword.
+    # Search the query's text for each name as a whole word. The parser may take a column for a keyword.
     words = {column: re.escape(column.name.replace('"', '""')) for column in columns}
     named = [
         c for c, word in words.items() if re.search(rf"(?<![a-z_]){word}(?![a-z_])", query, re.IGNORECASE)
@@ -68,31 +72,36 @@ def _named(query: str, select: exp.Select, columns: Sequence[TableColumn]) -> li
     return named or [columns[0]]
 
 
-def _conditions(test: exp.Expr, keys: Mapping[str, TableColumn]) -> Iterator[Condition]:
-    test = test.unnest()
-    if isinstance(test, exp.And):
-        for part in test.flatten():
+def _conditions(predicate: exp.Expr, keys: Mapping[str, TableColumn]) -> Iterator[Condition]:
+    """Yield the parts of a WHERE clause that compare a partition key with literals and are joined by AND."""
+    predicate = predicate.unnest()
+    if isinstance(predicate, exp.And):
+        for part in predicate.flatten():
             yield from _conditions(part, keys)
         return
-    if not isinstance(test.this, exp.Column) or test.this.table:
+    if not isinstance(predicate.this, exp.Column) or predicate.this.table:
         return
-    key = keys.get(test.this.name.lower())
+    key = keys.get(predicate.this.name.lower())
     if key is None:
         return
-    if isinstance(test, exp.In):
-        values = tuple(_value(each, key) for each in test.expressions)
+    if isinstance(predicate, exp.In):
+        values = tuple(_literal_value(each, key) for each in predicate.expressions)
         if values and None not in values:
             yield Condition(key.name, "is_in", values)
         return
-    bounds = {_METHODS[type(test)]: test.expression} if type(test) in _METHODS else {}
-    if isinstance(test, exp.Between) and not test.args.get("symmetric"):
-        bounds = {"greater_or_equal": test.args["low"], "less_or_equal": test.args["high"]}
+    bounds = (
+        {_PREDICATE_METHODS[type(predicate)]: predicate.expression}
+        if type(predicate) in _PREDICATE_METHODS
+        else {}
+    )
+    if isinstance(predicate, exp.Between) and not predicate.args.get("symmetric"):
+        bounds = {"greater_or_equal": predicate.args["low"], "less_or_equal": predicate.args["high"]}
     for method, bound in bounds.items():
-        if (value := _value(bound, key)) is not None:
+        if (value := _literal_value(bound, key)) is not None:
             yield Condition(key.name, method, value)
 
 
-def _value(written: exp.Expr, key: TableColumn) -> object:
+def _literal_value(written: exp.Expr, key: TableColumn) -> object:
     """Return a literal's value, or None unless DuckDB and Paimon compare it with the key in the same way."""
     if key.type == "DATE" and isinstance(written, exp.Cast) and written.is_type("date"):
         written = written.this
@@ -101,7 +110,7 @@ def _value(written: exp.Expr, key: TableColumn) -> object:
     text = written.name
     if key.kind is ColumnKind.TEXT and written.is_string and not key.declared.startswith("CHAR"):
         return text
-    if key.is_integer and re.fullmatch(r"[0-9]{1,18}", text):
+    if key.is_integer and re.fullmatch(r"[0-9]{1,18}", text):  # 18 digits always fit in 64 bits.
         return int(text)
     if key.type == "DATE" and re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
         with suppress(ValueError):

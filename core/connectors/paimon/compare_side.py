@@ -34,8 +34,9 @@ class PaimonSide(LocalSide):
         self._catalog: PaimonCatalog | None = None
         self._table: Any = None
         self._has_snapshot = False
+        # For each copy: its scratch table, its columns' names, and the conditions that chose its partitions.
         self._copies: list[tuple[str, set[str], tuple[Condition, ...]]] = []
-        self._copy = ""
+        self._current_copy = ""
 
     def open(self) -> None:
         if not self.origin.table:
@@ -49,11 +50,11 @@ class PaimonSide(LocalSide):
                 self._table = self._table.copy_without_time_travel({"scan.snapshot-id": str(snapshot.id)})
                 self._has_snapshot = True
             self.columns = [self._column_of(field) for field in self._table.fields]
-        # The other side may be a table of the same name.
+        # Each side gets its own database for its views, because both tables may have the same name.
         self.scratch.run(f"attach ':memory:' as paimon_{self.role}; use paimon_{self.role}", self.connection)
 
     def relation(self) -> str:
-        return f"{self._copy} as {quoted(self._table.identifier.get_table_name())}"
+        return f"{self._current_copy} as {quoted(self._table.identifier.get_table_name())}"
 
     def count(self) -> int:
         self._prepare(f"select 1 from data {self.origin.filter}")
@@ -75,19 +76,29 @@ class PaimonSide(LocalSide):
         declared = str(field.type).removesuffix(" NOT NULL")
         if "VARIANT" in declared or "MULTISET" in declared:
             return TableColumn(field.name, declared, ColumnKind.UNREADABLE, "VARCHAR")
-        shape = pyarrow.table({"c0": pyarrow.nulls(0, PyarrowFieldParser.from_paimon_type(field.type))})
-        return TableColumn.of_type(field.name, str(self.connection.from_arrow(shape).types[0]), declared)
+        # DuckDB tells which of its types it would use for an empty Arrow column of this type.
+        empty_table = pyarrow.table({"c0": pyarrow.nulls(0, PyarrowFieldParser.from_paimon_type(field.type))})
+        return TableColumn.of_type(
+            field.name, str(self.connection.from_arrow(empty_table).types[0]), declared
+        )
 
     def _prepare(self, query: str) -> None:
-        """Copy what the query needs, unless a copy has it, and let SQL read it by the name of the table."""
+        """Copy the data that the query needs, unless an earlier copy has that data.
+
+        Then create views, so that the query finds the copy under the Paimon table's name.
+        """
         readable = [column for column in self.columns if column.kind is not ColumnKind.UNREADABLE]
         columns, conditions = columns_and_partitions(query, readable, self._table.partition_keys)
         names = {column.name for column in columns}
-        enough = (copy for copy, has, met in self._copies if names <= has and set(met) <= set(conditions))
-        self._copy = next(enough, "")
-        if not self._copy:
-            self._copy = self._new_copy(columns, conditions)
-            self._copies.append((self._copy, names, conditions))
+        usable_copies = (
+            copy
+            for copy, copied_names, copied_conditions in self._copies
+            if names <= copied_names and set(copied_conditions) <= set(conditions)
+        )
+        self._current_copy = next(usable_copies, "")
+        if not self._current_copy:
+            self._current_copy = self._new_copy(columns, conditions)
+            self._copies.append((self._current_copy, names, conditions))
         database, name = self._table.identifier.get_database_name(), self._table.identifier.get_table_name()
         self.expose([name], [f"paimon_{self.role}", database, name])
 
@@ -108,9 +119,11 @@ class PaimonSide(LocalSide):
                 [self._table.field_dict[c.name] for c in columns]
             )
             if conditions:
-                maker = self._table.new_read_builder().new_predicate_builder()
-                tests = [getattr(maker, each.method)(each.key, each.value) for each in conditions]
-                builder.with_partition_filter(maker.and_predicates(tests))
+                predicate_builder = self._table.new_read_builder().new_predicate_builder()
+                predicates = [
+                    getattr(predicate_builder, each.method)(each.key, each.value) for each in conditions
+                ]
+                builder.with_partition_filter(predicate_builder.and_predicates(predicates))
             reader = builder.new_read().to_arrow_batch_reader(builder.new_scan().plan().splits())
             yield from gathered(reader, self.scratch.progress)
 
@@ -125,11 +138,13 @@ def _with_integer_times(type: Any) -> Any:
 
 
 def _exact_rows(frame: polars.DataFrame) -> Iterator[tuple[Any, ...]]:
+    """Return the frame's rows as tuples, with nanosecond timestamps as integers."""
     schema = polars.Schema({name: _with_integer_times(type) for name, type in frame.schema.items()})
     return (frame if schema == frame.schema else frame.cast(schema)).iter_rows()
 
 
-# The library merges a key's versions as Python values, whose datetimes would drop the nanoseconds.
+# pypaimon turns rows into Python values to merge the versions of a primary key. Python's datetime has no
+# nanoseconds, so we replace the private method that does this.
 require_private_names("pypaimon", RecordBatchReader, "_iter_df_rows")
 RecordBatchReader._iter_df_rows = staticmethod(_exact_rows)
 

@@ -30,10 +30,13 @@ from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer, RowsToMa
 _BATCH_BYTES = 8_000_000
 _BEGIN = "begin isolation level repeatable read read only"
 # client_connection_check_interval ends a query even if this process is killed. It is new in PostgreSQL 14.
+# These settings fix how values are written as text. The join skips any setting that the server lacks.
 _SETTINGS = """select count(set_config(name, value, false)) from pg_settings join (values
     ('extra_float_digits', '3'), ('client_connection_check_interval', '250'), ('DateStyle', 'ISO'),
     ('standard_conforming_strings', 'on'), ('bytea_output', 'hex'), ('IntervalStyle', 'postgres')
 ) wanted (name, value) using (name)"""
+# This subquery gives the name of the type whose OID is {0}, in the form that `column_of` expects.
+# It follows a domain (typtype 'd') to its base type. Category 'A' is an array, and 'C' is a composite type.
 _BASE_TYPE = """(with recursive chain as (
     select typname, typtype, typbasetype, typcategory, typelem from pg_type where oid = {0} union all
     select t.typname, t.typtype, t.typbasetype, t.typcategory, t.typelem
@@ -42,7 +45,9 @@ _BASE_TYPE = """(with recursive chain as (
     when 'C' then 'record' else typname::text end
 from chain where typtype <> 'd')"""
 _SECURED_TABLE = re.compile(r'row-level security policy for table (".*?")')
-_NOISE = re.compile(
+# This matches what the driver puts around the server's message: a prefix up to "ERROR:" or "[libpq]",
+# and an ending that quotes the query or gives the SQLSTATE.
+_ERROR_DECORATION = re.compile(
     r"\A.*?(ERROR|FATAL):  |\A.*?\[libpq\] |\s*(^LINE \d+:|Query was:|\. SQLSTATE:).*",
     re.DOTALL | re.MULTILINE,
 )
@@ -79,6 +84,7 @@ class PostgresSide(ServerSide):
             self._base_types = {str(name): str(base) for name, _, base in described}
 
     def set_other_columns(self, others: Mapping[str, TableColumn]) -> None:
+        """Compare the first index of arrays too, if both sides are PostgreSQL arrays."""
         for position, column in enumerate(self.columns):
             if column.item_type and column.name in others and others[column.name].item_type:
                 self.columns[position] = replace(column, spelling=Spelling.WITH_BOUNDS)
@@ -94,25 +100,26 @@ class PostgresSide(ServerSide):
 
     def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
         table = self.scratch.new_table([column for _, column in values])
-        sent: list[str] = []
-        read: list[str] = []
+        send_sql: list[str] = []
+        read_sql: list[str] = []
         for sql, column in values:
-            cells, value = transfer_sql(sql, column, len(sent))
-            sent += cells
-            read.append(value)
-        select = ", ".join(f"{sql} as c{n}" for n, sql in enumerate(sent))
+            cells, value = transfer_sql(sql, column, len(send_sql))
+            send_sql += cells
+            read_sql.append(value)
+        select = ", ".join(f"{sql} as c{n}" for n, sql in enumerate(send_sql))
         while len(self._connections) < len(clauses):
             self._connect(snapshot=str(self.query("select pg_export_snapshot()")[0][0]))
 
-        def add(connection: AdbcConnection, clause: str) -> None:
+        def load_shard(connection: AdbcConnection, clause: str) -> None:
             with closing(self._batches(connection, f"select {select} {clause}")) as batches:
-                self.scratch.add_arrow(table, batches, self.role, read)
+                self.scratch.add_arrow(table, batches, self.role, read_sql)
 
         with ThreadPoolExecutor(SHARDS) as pool:
-            list(pool.map(add, self._connections, clauses))
+            list(pool.map(load_shard, self._connections, clauses))
         return table
 
     def bounds(self, column: TableColumn) -> list[str]:
+        # For four shards, the bounds are the values at 25%, 50% and 75% of the sorted column.
         shares = ", ".join(str(n / SHARDS) for n in range(1, SHARDS))
         order = f"within group (order by {self.name_of(column)})"
         cuts = f"select percentile_disc(array[{shares}]) {order} {self.from_clause}"
@@ -178,16 +185,17 @@ class PostgresSide(ServerSide):
         self._execute(self._connections[0], "rollback to savepoint probe", "release savepoint probe")
 
     def _actual_name(self, parts: tuple[str, ...]) -> tuple[str, ...]:
-        """Return the table's name in the case that the server has it."""
-        alike = self.query(
+        """Return the table's name with the upper and lower case that the server uses."""
+        candidates = self.query(
             f"""select nspname::text, relname::text
             from pg_class c join pg_namespace n on n.oid = relnamespace
             where lower(relname) = lower({literal_of(parts[-1])})
             and ({len(parts) > 1} or pg_table_is_visible(c.oid))"""
         )
-        return spelling(parts, [(*parts[:-2], *map(str, row))[-len(parts) :] for row in alike]) or parts
+        return spelling(parts, [(*parts[:-2], *map(str, row))[-len(parts) :] for row in candidates]) or parts
 
     def _connect(self, snapshot: str | None = None) -> None:
+        """Open one more connection. With `snapshot`, it sees the same data as the first connection."""
         assert self._database
         with _as_compare_errors():
             connection = AdbcConnection(self._database)
@@ -222,7 +230,7 @@ def _as_compare_errors() -> Iterator[None]:
     try:
         yield
     except (Error, pyarrow.ArrowException, OSError, UnicodeError) as error:
-        raise CompareError(" ".join(_NOISE.sub("", str(error)).split())) from None
+        raise CompareError(" ".join(_ERROR_DECORATION.sub("", str(error)).split())) from None
 
 
 SIDE = PostgresSide

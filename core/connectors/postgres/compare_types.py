@@ -7,6 +7,7 @@ from dawnline.core.sql.parameters import string_literal
 from dawnline.core.tasks.compare.columns import ColumnKind, Spelling, TableColumn
 from dawnline.core.tasks.compare.conversions import Conversion
 
+# This maps the names in pg_type to DuckDB's types.
 _TYPES = {
     "int2": "SMALLINT",
     "int4": "INTEGER",
@@ -25,9 +26,13 @@ _TYPES = {
     "jsonb": "JSON",
     "record": "JSON",
 }
-_SENT_AS = {ours: theirs for theirs, ours in _TYPES.items()} | {"UUID": "text", "VARCHAR": "text"}
+_POSTGRES_TYPES = {duckdb_type: postgres_type for postgres_type, duckdb_type in _TYPES.items()} | {
+    "UUID": "text",
+    "VARCHAR": "text",
+}
 _SPELLINGS = {"bpchar": Spelling.PADDED, "inet": Spelling.ADDRESS}
-# The driver overflows on other values of these types, so those travel as text in a second cell.
+# For each type, this SQL tests whether the driver can read the value {0} without an overflow.
+# A value that fails the test is sent as text, in a second cell.
 _FITS_DRIVER = {
     **dict.fromkeys(("DATE", "TIMESTAMP", "TIMESTAMPTZ"), "({0} > '-infinity' and {0} < '294000-01-01')"),
     "INTERVAL": "(abs(date_part('hour', {0})) < 2000000)",
@@ -58,14 +63,15 @@ def transfer_sql(sql: str, column: TableColumn, position: int) -> tuple[list[str
     if column.spelling is Spelling.EXPORTED:  # concat() writes a value as COPY does, and a cast may not.
         return [f"case when num_nulls({sql}) = 0 then concat({sql}) end"], cell
     if column.spelling is Spelling.WITH_BOUNDS:
-        bounded = f"json_build_object('bounds', array_dims({sql}), 'items', {sql})"
-        has_bounds = f"array_dims({sql}) !~ '^(\\[1:\\d+\\])+$'"
-        return [f"(case when {has_bounds} then {bounded} else to_json({sql}) end)::text"], cell
+        with_bounds = f"json_build_object('bounds', array_dims({sql}), 'items', {sql})"
+        # array_dims gives a text like [1:3][1:2]. The bounds are sent only if one does not begin at 1.
+        has_custom_bounds = f"array_dims({sql}) !~ '^(\\[1:\\d+\\])+$'"
+        return [f"(case when {has_custom_bounds} then {with_bounds} else to_json({sql}) end)::text"], cell
     if column.kind is ColumnKind.JSON:
         return [f"to_json({sql})::text"], cell
     if column.kind is ColumnKind.NUMERAL:
         return [f"{sql}::numeric::text"], cell
-    sent = f"{sql}::{_SENT_AS[column.type]}"
+    sent = f"{sql}::{_POSTGRES_TYPES[column.type]}"
     if column.type not in _FITS_DRIVER:
         return [sent], cell
     fits = _FITS_DRIVER[column.type].format(sent)

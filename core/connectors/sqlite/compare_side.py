@@ -16,8 +16,9 @@ from dawnline.core.tasks.compare.sides.server import ServerSide
 from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
 
 _BATCH_ROWS = 2000
-_TYPES = {"integer": "BIGINT", "real": "DOUBLE", "text": "VARCHAR", "blob": "BLOB"}
-_CLASSES = {int: "integer", float: "real", str: "text", bytes: "blob", type(None): "null"}
+# SQLite calls the type of a single value its "storage class". typeof() returns it.
+_DUCKDB_TYPES = {"integer": "BIGINT", "real": "DOUBLE", "text": "VARCHAR", "blob": "BLOB"}
+_STORAGE_CLASSES = {int: "integer", float: "real", str: "text", bytes: "blob", type(None): "null"}
 
 
 class SqliteSide(ServerSide):
@@ -54,13 +55,16 @@ class SqliteSide(ServerSide):
                 names = [
                     each[0] for each in self._execute(f"select * {self.from_clause} limit 0").description
                 ]
-            self.columns = [_declared(name, str(declared.get(name, ""))) for name in names]
+            self.columns = [_column_from_declaration(name, str(declared.get(name, ""))) for name in names]
 
     def with_actual_types(self, columns: Sequence[TableColumn]) -> list[TableColumn]:
-        if new := [column for column in columns if column.name not in self._actual_columns]:
-            surveys = ", ".join(f"group_concat(distinct typeof({self.name_of(column)}))" for column in new)
+        if unchecked := [column for column in columns if column.name not in self._actual_columns]:
+            # For each column, the query gives the storage classes of its values, such as "integer,null".
+            class_lists = ", ".join(
+                f"group_concat(distinct typeof({self.name_of(column)}))" for column in unchecked
+            )
             for column, classes in zip(
-                new, self.query(f"select {surveys} {self.from_clause}")[0], strict=True
+                unchecked, self.query(f"select {class_lists} {self.from_clause}")[0], strict=True
             ):
                 self._actual_columns[column.name] = _column_holding(
                     column, set(str(classes or "null").split(","))
@@ -77,16 +81,17 @@ class SqliteSide(ServerSide):
     def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
         table = self.scratch.new_table([column for _, column in values])
         spool = self.scratch.new_file()
-        sent, read = zip(
+        send_sql, read_sql = zip(
             *(_transfer_sql(sql, column, f"c{n}") for n, (sql, column) in enumerate(values)), strict=True
         )
         with _as_compare_errors(), spool.open("w", encoding="utf-8", newline="") as file:
-            cursor = self._execute(f"select 0, {', '.join(sent)} {clauses[0]}")
+            # The 0 is the spare first cell that `add_spool` expects.
+            cursor = self._execute(f"select 0, {', '.join(send_sql)} {clauses[0]}")
             writer = csv.writer(file)
             while rows := cursor.fetchmany(_BATCH_ROWS):
                 writer.writerows(rows)
                 self.scratch.progress.add_rows(self.role, len(rows))
-        self.scratch.add_spool(table, spool, read)
+        self.scratch.add_spool(table, spool, read_sql)
         return table
 
     def can_aggregate(self, function: Function, column: TableColumn) -> bool:
@@ -105,7 +110,8 @@ class SqliteSide(ServerSide):
         ((value,),) = rows
         text = blob_text(value) if isinstance(value, bytes) else str(value)
         return QueryAnswer(
-            _column_holding(_declared("", ""), {_CLASSES[type(value)]}), None if value is None else text
+            _column_holding(_column_from_declaration("", ""), {_STORAGE_CLASSES[type(value)]}),
+            None if value is None else text,
         )
 
     def interrupt(self) -> None:
@@ -121,8 +127,8 @@ class SqliteSide(ServerSide):
         return self._connection.execute(sql)
 
 
-def _declared(name: str, declared: str) -> TableColumn:
-    """Guess a column's type from its declaration. That is good enough for a CSV's `where`."""
+def _column_from_declaration(name: str, declared: str) -> TableColumn:
+    """Guess a column's type from its declaration. A CSV on the other side uses it in its `where`."""
     for pattern, type in (("int", "BIGINT"), ("real|floa|doub|num|dec", "DOUBLE")):
         if re.search(pattern, declared, re.IGNORECASE):
             return TableColumn.of_type(name, type, declared)
@@ -134,7 +140,7 @@ def _column_holding(column: TableColumn, classes: set[str]) -> TableColumn:
     classes = classes - {"null"}
     declared = " and ".join(sorted(classes))
     if len(classes) < 2:
-        return TableColumn.of_type(column.name, _TYPES.get(declared, "NULL"), declared)
+        return TableColumn.of_type(column.name, _DUCKDB_TYPES.get(declared, "NULL"), declared)
     if classes == {"blob", "text"}:
         return TableColumn(column.name, declared, ColumnKind.BINARY, "BLOB")
     if classes == {"integer", "real"}:
@@ -147,6 +153,7 @@ def _transfer_sql(sql: str, column: TableColumn, cell: str) -> tuple[str, str]:
 
     A text or a blob gets a letter in front, so that an empty one differs from NULL.
     """
+    # The text of a float has a point, an exponent or the n of "inf". The text of an integer has none.
     number = (
         f"case when regexp_matches({cell}, '[.en]') then dl_float_numeral({cell}::double) else {cell} end"
     )
@@ -156,7 +163,7 @@ def _transfer_sql(sql: str, column: TableColumn, cell: str) -> tuple[str, str]:
         case ColumnKind.BINARY:
             return f"case when {sql} is not null then 'x' || hex({sql}) end", f"unhex(substr({cell}, 2))"
         case ColumnKind.MIXED | ColumnKind.NUMERAL:
-            blob = f"'t' || char(65533) || quote({sql})"  # It must not look like a text.
+            blob = f"'t' || char(65533) || quote({sql})"  # U+FFFD makes a blob differ from a text.
             marked = (
                 f"case typeof({sql}) when 'text' then 't' || {sql} when 'blob' then {blob} else {sql} end"
             )

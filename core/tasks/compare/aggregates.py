@@ -15,7 +15,7 @@ from dawnline.core.tasks.compare.exact_totals import exact_totals
 from dawnline.core.tasks.compare.float_sums import Sum
 from dawnline.core.tasks.compare.sides.side import Function, Side
 
-_SAFE_DIGITS = 26  # DuckDB's sum has 38 digits, so it holds 10^12 values of this many.
+_SAFE_DIGITS = 26  # DuckDB's sum has 38 digits, so 10^12 values of 26 digits cannot overflow it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class AggregateRequest:
     column: TableColumn
     expression: str | None = None  # what is aggregated, as SQL over c0; None for the column's numbers
     lenient: bool = False  # The expression makes some values equal that differ in the side's database.
-    floats: str | None = None  # the type that text takes, if the other side has floats
+    floats: str | None = None  # FLOAT or DOUBLE, if the other side's column has that type
 
     @property
     def float_type(self) -> str | None:
@@ -52,24 +52,35 @@ class SideAggregates:
         self._side = side
         self._scratch = side.scratch
         self._loaded: dict[TableColumn, str] = {}
-        sums = [
+        float_sum_requests = [
             request for request in dict.fromkeys(requests) if request.function == "sum" and request.float_type
         ]
-        ranges = [replace(request, function=each) for request in sums for each in ("count", "min", "max")]
-        self._aggregate([request for request in dict.fromkeys([*requests, *ranges]) if request not in sums])
-        self._add_floats(sums)
+        # An accurate sum of floats needs their count, minimum and maximum first.
+        supporting_requests = [
+            replace(request, function=each)
+            for request in float_sum_requests
+            for each in ("count", "min", "max")
+        ]
+        self._aggregate(
+            [
+                request
+                for request in dict.fromkeys([*requests, *supporting_requests])
+                if request not in float_sum_requests
+            ]
+        )
+        self._add_floats(float_sum_requests)
 
     def decimal_sum(self, request: AggregateRequest) -> Decimal | None:
-        """Return the exact sum of the decimals that the floats stand for. This is slow."""
+        """Write each float as a decimal, such as 0.1, and return the exact sum of those. This is slow."""
         floats = Conversion("c0", TableColumn.of_type("", str(request.float_type)), self.role)
-        relation = f"(select {self._number(request)} as c0 from {self._relation(request.column)})"
+        relation = f"(select {self._number_sql(request)} as c0 from {self._relation(request.column)})"
         total = exact_totals(self._scratch, floats, relation).sum
         if total is not None and total.is_finite() and total.copy_abs() > sys.float_info.max:
             return Decimal("Infinity").copy_sign(total)
         return total
 
     def _aggregate(self, requests: list[AggregateRequest]) -> None:
-        on_side = [request for request in requests if self._is_done_on_side(request)]
+        on_side = [request for request in requests if self._is_computed_by_side(request)]
         if on_side:
             relation, columns = self._side.compute_aggregates(
                 [(request.function, request.column) for request in on_side]
@@ -81,16 +92,17 @@ class SideAggregates:
                     value = f"dl_float_text(c0::{request.float_type})"
                 else:
                     value = Conversion("c0", column, "").text()
-                one = f"(select c{position} as c0 from {relation})"
-                (self.values[request],) = self._scratch.row(f"select {value} from {one}")
-        rest = [request for request in requests if request not in on_side]
-        self._load([request.column for request in rest])
-        for first in dict.fromkeys(replace(request, function="count") for request in rest):
+                result_cell = f"(select c{position} as c0 from {relation})"
+                (self.values[request],) = self._scratch.row(f"select {value} from {result_cell}")
+        local_requests = [request for request in requests if request not in on_side]
+        self._load([request.column for request in local_requests])
+        # Requests that differ only in their function form a group. "count" is only a placeholder here.
+        for group in dict.fromkeys(replace(request, function="count") for request in local_requests):
             self._aggregate_locally(
-                [request for request in rest if replace(request, function="count") == first]
+                [request for request in local_requests if replace(request, function="count") == group]
             )
 
-    def _is_done_on_side(self, request: AggregateRequest) -> bool:
+    def _is_computed_by_side(self, request: AggregateRequest) -> bool:
         """Return whether the side's own database computes the aggregate."""
         is_plain = request.column.kind in NUMBERS if request.expression is None else not request.lenient
         # Text that is converted to another type may turn out to be blank, and is then not counted.
@@ -102,7 +114,7 @@ class SideAggregates:
         """Compute aggregates that differ only in their functions, with one query."""
         first = requests[0]
         relation = self._relation(first.column)
-        value = first.expression or self._number(
+        value = first.expression or self._number_sql(
             first, adding=any(request.function == "sum" for request in requests)
         )
         if value is None:
@@ -128,28 +140,29 @@ class SideAggregates:
         limits: dict[AggregateRequest, tuple[int, float]] = {}
         for request in requests:
             count = int(self.values[replace(request, function="count")] or 0)
-            ends = [abs(float(self.values[replace(request, function=end)] or 0)) for end in ("max", "min")]
-            if count and float_sums.can_split(count, sum(ends)):
-                limits[request] = count, max(ends)
+            extremes = [
+                abs(float(self.values[replace(request, function=end)] or 0)) for end in ("max", "min")
+            ]
+            if count and float_sums.can_split(count, sum(extremes)):
+                limits[request] = count, max(extremes)
             else:
                 total = self.decimal_sum(request) if count else None
                 self.values[request] = None if total is None else str(total)
         aggregates = {request: float_sums.aggregates_for(*limit) for request, limit in limits.items()}
-        on_side = [request for request in aggregates if self._is_done_on_side(request)]
+        on_side = [request for request in aggregates if self._is_computed_by_side(request)]
         wanted = [(sql, request.column) for request in on_side for sql in aggregates[request]]
         from_side = iter(self._side.aggregate_doubles(wanted) if wanted else ())
-        for request, own in aggregates.items():
+        for request, queries in aggregates.items():
             if request in on_side:
-                results = [next(from_side) for _ in own]
+                results = [next(from_side) for _ in queries]
             else:
-                select = ", ".join(sql.format(x="v") for sql in own)
-                doubles = (
-                    f"(select ({self._number(request)})::double as v from {self._relation(request.column)})"
-                )
+                select = ", ".join(sql.format(x="v") for sql in queries)
+                relation = self._relation(request.column)
+                doubles = f"(select ({self._number_sql(request)})::double as v from {relation})"
                 results = list(self._scratch.row(f"select {select} from {doubles}"))
             self.float_sums[request] = float_sums.sum_from(results, *limits[request], str(request.float_type))
 
-    def _number(self, request: AggregateRequest, *, adding: bool = False) -> str | None:
+    def _number_sql(self, request: AggregateRequest, *, adding: bool = False) -> str | None:
         """Return SQL for the column's numbers, or None if no type of DuckDB's can hold them exactly."""
         column = request.column
         conversion = Conversion("c0", column, self.role)
@@ -167,6 +180,7 @@ class SideAggregates:
         return None if type in (None, "DOUBLE") else f"({conversion.numeral()})::{type}"
 
     def _may_overflow(self, column: TableColumn) -> bool:
+        """Return whether DuckDB's sum of this integer or decimal column may overflow or be rounded."""
         if column.type == "UHUGEINT":  # DuckDB adds these as doubles.
             return True
         whole, scale = column.digits

@@ -25,8 +25,9 @@ def compare(
 ) -> CompareReport:
     """Run the comparison, and call `watch` with its progress. Return the report.
 
-    If `watch` or a signal raises, the queries are stopped before the exception is passed on. `record` exists
-    until they have stopped, so an attempt that ends sooner counts as lost, and not as killed.
+    If `watch` or a signal raises, the queries are stopped before the exception is passed on.
+    While they are stopping, `record` notes that a query may still be running on a server. If the process
+    dies before that note is removed, the attempt counts as lost, and not as killed.
     """
     comparison = Comparison(work, root, differences)
     with ThreadPoolExecutor(1) as pool:

@@ -20,7 +20,9 @@ class ChildResult(NamedTuple):
     """The last message of the child process. Its earlier messages are texts about its progress."""
 
     report: CompareReport
-    first_page: list[DifferingRow] | None = None  # With it, the parent need not import DuckDB too.
+    first_page: list[DifferingRow] | None = (
+        None  # The child reads these rows, because DuckDB is slow to import.
+    )
 
 
 def compare_in_child(

@@ -63,13 +63,17 @@ def counterparts(
 
     The user's mapping is tried first, then the same spelling, then the same name in another case.
     """
-    found = {find(name, source, "source").name: find(to, target, "target") for name, to in mapped.items()}
-    for spelling in (str, fold):
+    found = {
+        find(name, source, "source").name: find(target_name, target, "target")
+        for name, target_name in mapped.items()
+    }
+    # `str` leaves a name as it is, and `fold` ignores its case.
+    for normalize in (str, fold):
         taken = {column.name for column in found.values()}
-        free = {spelling(column.name): column for column in reversed(target) if column.name not in taken}
+        unpaired = {normalize(column.name): column for column in reversed(target) if column.name not in taken}
         for column in source:
-            if column.name not in found and spelling(column.name) in free:
-                found[column.name] = free.pop(spelling(column.name))
+            if column.name not in found and normalize(column.name) in unpaired:
+                found[column.name] = unpaired.pop(normalize(column.name))
     return found
 
 
@@ -80,15 +84,17 @@ def mapping_of(rule: RowsRule | None) -> dict[str, str]:
 
 def lay_out(rule: RowsRule, source: Sequence[TableColumn], target: Sequence[TableColumn]) -> ColumnLayout:
     """Decide which columns a `rows` rule compares."""
-    others = counterparts(source, target, mapping_of(rule))
+    target_by_source_name = counterparts(source, target, mapping_of(rule))
     key = list(dict.fromkeys(find(name, source, "source", "key column") for name in rule.key))
     for column in key:
-        if column.name not in others:
+        if column.name not in target_by_source_name:
             cause = unknown("key column", column.name, [each.name for each in target])
             raise CompareError(
                 f"the target: {cause}; if it has another name there, give that as 'target' under rows.columns"
             )
-    own = {find(name, source, "source").name: each.leniency for name, each in rule.columns.items()}
+    leniency_by_column = {
+        find(name, source, "source").name: each.leniency for name, each in rule.columns.items()
+    }
     excluded_source = set()
     excluded_target = set()
     warnings = []
@@ -99,30 +105,40 @@ def lay_out(rule: RowsRule, source: Sequence[TableColumn], target: Sequence[Tabl
             excluded_target.add(found)
         else:
             warnings.append(f"the excluded column {name} is on neither side")
-    rest = [
+    value_columns = [
         column
         for column in source
         if column not in key
         and column not in excluded_source
-        and others.get(column.name) not in excluded_target
+        and target_by_source_name.get(column.name) not in excluded_target
     ]
     pairs = [
-        ColumnPair(c, others[c.name], _combined(rule.leniency, own.get(c.name)), bool(own.get(c.name)))
-        for c in (*key, *rest)
-        if c.name in others
+        ColumnPair(
+            c,
+            target_by_source_name[c.name],
+            _combined(rule.leniency, leniency_by_column.get(c.name)),
+            bool(leniency_by_column.get(c.name)),
+        )
+        for c in (*key, *value_columns)
+        if c.name in target_by_source_name
     ]
     if not pairs:
         raise CompareError("the two sides have no column in common")
     return ColumnLayout(
         pairs,
         len(key) or len(pairs),
-        [column.name for column in rest if column.name not in others],
-        [column.name for column in target if column not in others.values() and column not in excluded_target],
+        [column.name for column in value_columns if column.name not in target_by_source_name],
+        [
+            column.name
+            for column in target
+            if column not in target_by_source_name.values() and column not in excluded_target
+        ],
         warnings,
     )
 
 
 def _combined(for_all: Leniency, own: Leniency | None) -> Leniency:
+    """Add a column's own leniency to the leniency for all columns. The column's precision wins."""
     if own is None:
         return for_all
     return Leniency(

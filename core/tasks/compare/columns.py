@@ -43,10 +43,12 @@ class Spelling(Enum):
     ADDRESS = auto()  # It is an IP address, and may end in a mask that covers all of it, like /32.
     EXPORTED = auto()  # Whatever its type is, it is read as the text that its database exports.
     HEX = auto()  # It is a CSV's column of bytes, written as PostgreSQL writes them.
-    WITH_BOUNDS = auto()  # It is a PostgreSQL array, and it matters at which index it begins.
+    WITH_BOUNDS = auto()  # It is a PostgreSQL array whose first index is compared too.
 
 
+# This is the most digits that each integer type can have, with or without a sign.
 _WHOLE_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 20}
+# Each pattern matches names of DuckDB's types, and the first match wins. A list's type ends in `]`.
 _KINDS = (
     (r".*\]|STRUCT|(STRUCT|MAP|UNION|TUPLE)\(.*", ColumnKind.NESTED),
     (r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|DECIMAL.*", ColumnKind.EXACT),
@@ -84,6 +86,7 @@ class TableColumn:
 
     @classmethod
     def numeral(cls, name: str, declared: str) -> "TableColumn":
+        """Return a column of exact numbers that are held as text, because they may not fit a DECIMAL."""
         return cls(name, declared, ColumnKind.NUMERAL, "VARCHAR")
 
     def as_exported_text(self) -> "TableColumn":

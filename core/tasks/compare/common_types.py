@@ -10,7 +10,9 @@ from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.list_items import comparable_lists
 
 _TEXTS = {ColumnKind.TEXT, ColumnKind.UNTYPED, ColumnKind.MIXED}
-_SQLITE_REAL = r"-?((0|[1-9][0-9]*)\.0|[1-9]\.[0-9]+e[-+][0-9]{2,3}|Inf)"  # as it is exported
+# This matches the floats that SQLite exports in a special form, such as 2.0, 1.5e+20 and Inf.
+_SQLITE_REAL = r"-?((0|[1-9][0-9]*)\.0|[1-9]\.[0-9]+e[-+][0-9]{2,3}|Inf)"
+# This matches an IP address's mask that changes nothing: /32 for IPv4, or /128 for IPv6.
 _FULL_MASK = r"^([0-9.]+)/32$|/128$"
 
 Converter = Callable[[Conversion], str]  # It returns SQL for one side's value in the common type.
@@ -28,7 +30,8 @@ def comparable_values(
 ) -> ComparableValues:
     """Return SQL for both values in one type, with the leniency applied.
 
-    `own` says that the user set the leniency for this column, so its rules for numbers apply to text too.
+    The leniency lists the differences to ignore. `own` says that the user set it for this one column.
+    Then `precision` and `null_vs_zero` also apply to numbers in a text column.
     """
     if source.column.kind is ColumnKind.ONLY_NULL:
         source = Conversion(f"null::{target.column.type}", target.column, source.role)
@@ -49,7 +52,7 @@ def comparable_values(
 
 
 def _normalized_text(conversion: Conversion, other: TableColumn) -> Conversion:
-    """Drop the part of a text that has no meaning for the type of either column."""
+    """Drop a CHAR's padding or an IP address's full mask from a text, if the columns' types call for it."""
     if other.spelling is Spelling.PADDED and conversion.column.kind is ColumnKind.UNTYPED:
         return replace(conversion, sql=f"rtrim({conversion.sql}, ' ')")
     if Spelling.ADDRESS in (other.spelling, conversion.column.spelling) and conversion.is_text:
@@ -58,31 +61,33 @@ def _normalized_text(conversion: Conversion, other: TableColumn) -> Conversion:
 
 
 def _converter(source: Conversion, target: Conversion, leniency: Leniency, own: bool) -> Converter:
+    """Choose the conversion that both sides use, from the kinds of the two columns."""
     kinds = {source.column.kind, target.column.kind}
     types = {each.column.type for each in (source, target) if not each.is_text}
-    typed = kinds - _TEXTS - {ColumnKind.ONLY_NULL}
-    if typed == {ColumnKind.BOOLEAN}:
+    non_text_kinds = kinds - _TEXTS - {ColumnKind.ONLY_NULL}
+    if non_text_kinds == {ColumnKind.BOOLEAN}:
         return lambda each: (
             f"coalesce({each.boolean()}, false)" if _null_is_zero(leniency) else each.boolean()
         )
-    if typed <= {*NUMBERS, ColumnKind.BOOLEAN}:
-        if typed and not kinds & {ColumnKind.TEXT, ColumnKind.MIXED}:
+    if non_text_kinds <= {*NUMBERS, ColumnKind.BOOLEAN}:
+        if non_text_kinds and not kinds & {ColumnKind.TEXT, ColumnKind.MIXED}:
             return _number_converter(kinds, types, leniency)
         return _text_converter(kinds, leniency, numeric=own or kinds != {ColumnKind.TEXT})
-    if typed == {ColumnKind.DATETIME}:
+    if non_text_kinds == {ColumnKind.DATETIME}:
         return _timestamp_converter(source, target, types)
-    if typed <= {ColumnKind.JSON, ColumnKind.NESTED}:
-        # To DuckDB, the order of the keys matters in a map, and in JSON.
+    if non_text_kinds <= {ColumnKind.JSON, ColumnKind.NESTED}:
+        # DuckDB calls two maps or JSON objects different if their keys are in another order.
+        # So those are compared as normalised JSON.
         has_keys = any("MAP(" in each or "JSON" in each for each in types)
         if kinds == {ColumnKind.NESTED} and len(types) == 1 and not has_keys:
             return lambda each: each.sql
         return lambda each: each.json(target.column if each is source else source.column)
-    if typed == {ColumnKind.BINARY}:
+    if non_text_kinds == {ColumnKind.BINARY}:
         if Ignore.NULL_VS_EMPTY in leniency.ignore:
             return lambda each: f"coalesce({each.binary()}, ''::blob)"
         return Conversion.binary
-    if typed in ({ColumnKind.DURATION}, {ColumnKind.UUID}):
-        return Conversion.duration if ColumnKind.DURATION in typed else Conversion.uuid
+    if non_text_kinds in ({ColumnKind.DURATION}, {ColumnKind.UUID}):
+        return Conversion.duration if ColumnKind.DURATION in non_text_kinds else Conversion.uuid
     raise CompareError(
         f"the column {source.column.name} is {source.column.declared} in the source and "
         f"{target.column.declared} in the target, which cannot be compared: exclude it, or cast it in a view"
@@ -130,13 +135,13 @@ def _rounded(numeral: str, places: int) -> str:
 
 def _text_converter(kinds: set[ColumnKind], leniency: Leniency, *, numeric: bool) -> Converter:
     """Compare as text. With `numeric`, the leniency for numbers applies to text that is a number."""
-    zeroless = Ignore.TRAILING_ZEROS in leniency.ignore
+    ignores_trailing_zeros = Ignore.TRAILING_ZEROS in leniency.ignore
 
     def convert(each: Conversion) -> str:
         value = each.text()
-        if not each.is_text and (zeroless or ColumnKind.MIXED in kinds):
+        if not each.is_text and (ignores_trailing_zeros or ColumnKind.MIXED in kinds):
             value = each.numeral()
-        elif zeroless:
+        elif ignores_trailing_zeros:
             value = f"dl_zeroless({value})"
         if kinds == {ColumnKind.MIXED, ColumnKind.UNTYPED}:
             value = f"if(regexp_full_match({value}, '{_SQLITE_REAL}'), dl_numeral({value}), {value})"
@@ -144,6 +149,7 @@ def _text_converter(kinds: set[ColumnKind], leniency: Leniency, *, numeric: bool
             rounded = _rounded(f"dl_numeral({value})", leniency.precision)
             value = f"case when dl_is_decimal({value}) then {rounded} else {value} end"
         if numeric and _null_is_zero(leniency):
+            # A zero, such as 0 or -0.00, becomes NULL, so that the two are equal.
             value = f"case when regexp_full_match({value}, '-?0(\\.0+)?') then null else {value} end"
         return f"nullif({value}, '')" if Ignore.NULL_VS_EMPTY in leniency.ignore else value
 
@@ -153,8 +159,8 @@ def _text_converter(kinds: set[ColumnKind], leniency: Leniency, *, numeric: bool
 def _timestamp_converter(source: Conversion, target: Conversion, types: set[str]) -> Converter:
     if not (source.is_text or target.is_text) and len(types) == 1:
         return lambda each: each.sql
-    zoned = source.column.has_zone or target.column.has_zone
-    common = "TIMESTAMPTZ" if zoned else "TIMESTAMP"
+    has_zone = source.column.has_zone or target.column.has_zone
+    common = "TIMESTAMPTZ" if has_zone else "TIMESTAMP"
     if not any(each.endswith("_NS") for each in types):
         return lambda each: each.timestamp(common)
 

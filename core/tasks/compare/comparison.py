@@ -47,7 +47,7 @@ class Comparison:
         self._resolver = ParameterResolver(work, root)
         self.progress = CompareProgress()
         self._sides: list[Side] = []
-        self._busy: list[Side | ScratchDatabase | ResultTableWriter] = []
+        self._interruptible: list[Side | ScratchDatabase | ResultTableWriter] = []
         self._warnings: list[str] = []
         self.may_have_left_work = False  # It is true if a server never said how a query ended.
 
@@ -64,9 +64,9 @@ class Comparison:
             if task.rows and task.rows.store and report.rows:
                 self.progress.begin(f"storing the differences on {task.rows.store.connection}")
                 writer = ResultTableWriter(self._resolver.origin("store", task.rows.store), self._work)
-                self._busy = [writer]
+                self._interruptible = [writer]
                 differences = Differences(self._file, report.rows)
-                self._when_free(lambda: writer.store(differences, self.progress))
+                self._retry_while_busy(lambda: writer.store(differences, self.progress))
         except Exception as error:
             self.may_have_left_work = is_caused_by(error, NoAnswerError)
             report = replace(report, passed=False, error=self._resolver.mask(cause_of(error)))
@@ -78,7 +78,7 @@ class Comparison:
     def interrupt(self) -> None:
         """Stop the work. Another thread calls this again and again, until `run` has returned."""
         self.progress.stopped.set()
-        for each in list(self._busy):
+        for each in list(self._interruptible):
             with suppress(Exception):  # It may be closing.
                 each.interrupt()
 
@@ -88,12 +88,12 @@ class Comparison:
         scratch = ScratchDatabase(folder, self._root, self._work.timezone, self.progress)
         stack.callback(scratch.close)
         key = task.rows.key if task.rows else ()
-        mapped = tuple(mapping_of(task.rows).get(name, name) for name in key)
-        for role, dataset, expected in (("source", task.source, key), ("target", task.target, mapped)):
+        target_key = tuple(mapping_of(task.rows).get(name, name) for name in key)
+        for role, dataset, expected in (("source", task.source, key), ("target", task.target, target_key)):
             self._sides.append(side_for(self._resolver.origin(role, dataset, expected), scratch))
             stack.callback(self._sides[-1].close)
-        self._busy = [scratch, *self._sides]
-        self._on_both(lambda side: self._when_free(side.open))
+        self._interruptible = [scratch, *self._sides]
+        self._on_both_sides(lambda side: self._retry_while_busy(side.open))
         return scratch
 
     def _compare(self, report: CompareReport, scratch: ScratchDatabase) -> CompareReport:
@@ -114,7 +114,7 @@ class Comparison:
             rows, counts = self._match_rows(task.rows, self._layout(task.rows), scratch)
         else:
             self.progress.begin("counting rows")
-            counts = self._on_both(lambda side: side.count() if side.origin.table else None)
+            counts = self._on_both_sides(lambda side: side.count() if side.origin.table else None)
         report = replace(report, source_rows=counts[0], target_rows=counts[1], rows=rows)
         report = self._with_counts(replace(report, metrics=self._measure(rules, counts, scratch)))
         return replace(report, passed=all(each.passed for each in (*report.measures, rows) if each))
@@ -123,8 +123,8 @@ class Comparison:
         """Let each side adapt to the other. Return the target's columns, by the source's names."""
         source, target = self._sides
         both_ways = ((source, target), (target, source))
-        # A side that has a header is checked before the other one takes its names.
-        for side, other in sorted(both_ways, key=lambda two: two[0].origin.csv.header is False):
+        # A CSV without a header copies the other side's column names, so that other side goes first.
+        for side, other in sorted(both_ways, key=lambda sides: sides[0].origin.csv.header is False):
             csv_alignment.decide_header(self._task, side, other)
         for side, other in both_ways:
             csv_alignment.decide_exported_text(side, other, self._counterparts(side))
@@ -144,7 +144,7 @@ class Comparison:
 
     def _layout(self, rule: RowsRule) -> ColumnLayout:
         layout = lay_out(rule, self._sides[0].columns, self._sides[1].columns)
-        actual = self._on_both(
+        actual = self._on_both_sides(
             lambda side: side.with_actual_types([getattr(p, side.role) for p in layout.pairs])
         )
         pairs = [replace(p, source=s, target=t) for p, s, t in zip(layout.pairs, *actual, strict=True)]
@@ -163,11 +163,14 @@ class Comparison:
         source, target = self._sides
         self.progress.begin("reading both sides")
         sides = None
+        # Two tables on one server can be joined there, so that equal rows need not be downloaded.
         if rule.key and not any(pair.leniency for pair in layout.pairs[: layout.key_width]):
             columns = [(pair.source, pair.target) for pair in layout.pairs]
             sides = source.load_unequal_rows(target, layout.key_width, columns)
         if sides is None:
-            loaded = self._on_both(lambda side: side.load([getattr(p, side.role) for p in layout.pairs]))
+            loaded = self._on_both_sides(
+                lambda side: side.load([getattr(p, side.role) for p in layout.pairs])
+            )
             sides = RowsToMatch(loaded[0], loaded[1], 0)
         self.progress.begin("matching rows")
         matcher = RowMatcher(scratch, rule, layout, sides)
@@ -181,32 +184,32 @@ class Comparison:
     ) -> list[Measure]:
         if self._task.metrics:
             self.progress.begin("computing the metrics")
-        every = [rule for each in rules.values() for rule in each]
+        all_rules = [rule for each in rules.values() for rule in each]
         self._warnings += [
             f"{rule.name} is compared as text, in which 9 follows 10, because not all its values are numbers"
-            for rule in every
+            for rule in all_rules
             if rule.may_misorder_numbers
         ]
-        both_sides = self._on_both(
+        both_sides = self._on_both_sides(
             lambda side: SideAggregates(
                 side,
                 counts[self._sides.index(side)] or 0,
-                [request for rule in every for request in rule.requests(side.role).values()],
+                [request for rule in all_rules for request in rule.requests(side.role).values()],
             )
         )
         found: list[Measure] = []
         for metric in self._task.metrics:
             if isinstance(metric, SqlMetric):
-                own = [self._measure_queries(metric, scratch)]
+                measures = [self._measure_queries(metric, scratch)]
             else:
-                own = [metrics.judge(rule, both_sides) for rule in rules[metric]]
-            self._warnings += [text for each in own for text in metrics.warnings_about(each, metric)]
-            found += own
+                measures = [metrics.judge(rule, both_sides) for rule in rules[metric]]
+            self._warnings += [text for each in measures for text in metrics.warnings_about(each, metric)]
+            found += measures
         return found
 
     def _measure_queries(self, metric: SqlMetric, scratch: ScratchDatabase) -> Measure:
         try:
-            source, target = self._on_both(
+            source, target = self._on_both_sides(
                 lambda side: side.query_value(
                     self._resolver.sql(getattr(metric, f"{side.role}_sql"), getattr(self._task, side.role))
                 )
@@ -222,6 +225,7 @@ class Comparison:
         )
 
     def _with_counts(self, report: CompareReport) -> CompareReport:
+        """Return the report with the results of the `min_rows` and `row_count` rules."""
         task = self._task
         source, target = report.source_rows, report.target_rows
         if source is None or target is None:
@@ -240,7 +244,7 @@ class Comparison:
             )
         return report
 
-    def _on_both(self, action: Callable[[Side], T]) -> list[T]:
+    def _on_both_sides(self, action: Callable[[Side], T]) -> list[T]:
         """Run the action on both sides at once. If one fails, the other is stopped."""
         with ThreadPoolExecutor(2) as pool:
             futures = {pool.submit(action, side): side for side in self._sides}
@@ -254,17 +258,17 @@ class Comparison:
                 raise CompareError(f"{prefix}{error}") from error
         return [future.result() for future in futures]
 
-    def _when_free(self, action: Callable[[], None]) -> None:
+    def _retry_while_busy(self, action: Callable[[], None]) -> None:
         """Run the action, and try again for as long as its database is locked."""
-        told = False
+        has_logged = False
         while True:
             try:
                 return action()
             except BusyError as error:
-                if not told:
+                if not has_logged:
                     self.progress.begin(
                         f"waiting for a database that is busy: {self._resolver.mask(str(error))}"
                     )
-                told = True
+                has_logged = True
                 self.progress.stopped.wait(_PAUSE_SECONDS)
                 self.progress.raise_if_stopped()

@@ -10,14 +10,16 @@ from dawnline.core.tasks.compare.columns import ColumnKind, Spelling, TableColum
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 
 _MOST_DIGITS = 38
-_DAY = r"[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"
-_DISTANT_DAY = r"[0-9]{4,7}-[0-9]{2}-[0-9]{2}( \(BC\))?"
-_INCOMPLETE_DAY = r"[0-9]{4}-(0[0-9]|1[0-2])-([0-2][0-9]|3[01])"
-_CLOCK = r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,%d}0*)?)?"
-_OFFSET = r" ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2}){0,2})"
-_NESTED_FLOAT = re.compile(r"\bFLOAT(?=[,)\[])")
+_DAY = r"[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"  # 2026-03-01 or 2026/3/1
+_DISTANT_DAY = r"[0-9]{4,7}-[0-9]{2}-[0-9]{2}( \(BC\))?"  # 12026-03-01 or 0044-03-15 (BC)
+_INCOMPLETE_DAY = r"[0-9]{4}-(0[0-9]|1[0-2])-([0-2][0-9]|3[01])"  # 1980-00-00, which MySQL allows
+_TIME_OF_DAY = (
+    r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,%d}0*)?)?"  # 9:30 or 09:30:00.25; %d limits the fraction
+)
+_OFFSET = r" ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2}){0,2})"  # Z, UTC, +08 or -05:30
+_NESTED_FLOAT = re.compile(r"\bFLOAT(?=[,)\[])")  # the FLOAT in FLOAT[] or in STRUCT(a FLOAT)
 _EMPTY_HINT = "', an empty text; if it means NULL, ignore null_vs_empty"
-_TRUTHS = {"true": ("true", "t", "yes", "y", "1"), "false": ("false", "f", "no", "n", "0")}
+_BOOLEAN_WORDS = {"true": ("true", "t", "yes", "y", "1"), "false": ("false", "f", "no", "n", "0")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +41,14 @@ class Conversion:
         return self.text()
 
     def text(self) -> str:
-        if re.fullmatch(r"DECIMAL\((\d+), ?\1\)", self.column.type):  # DuckDB writes it as .5
+        if re.fullmatch(
+            r"DECIMAL\((\d+), ?\1\)", self.column.type
+        ):  # DuckDB writes 0.5 in DECIMAL(1,1) as .5
             return f"replace({self.sql}::varchar, '.', '0.')"
         return f"{self.sql}::varchar"
 
     def numeral(self) -> str:
-        """Return SQL for the number as a numeral, which macros.py defines."""
+        """Return SQL for the number as a numeral: exact text in one plain form, such as 1.5 for +1.50."""
         match self.column.kind:
             case ColumnKind.BOOLEAN:
                 return f"{self.sql}::integer::varchar"
@@ -53,46 +57,54 @@ class Conversion:
             case ColumnKind.FLOATING:
                 return f"dl_float_numeral({self.sql})"
             case ColumnKind.NUMERAL:
+                # Only NaN and Infinity have an n in them.
                 return f"if({self.sql} ilike '%n%', dl_numeral({self.sql}), dl_trimmed({self.sql}))"
-        return self._as_number(f"dl_numeral({self._number})")
+        return self._as_number(f"dl_numeral({self._number_text})")
 
     def decimal_type(self, scratch: ScratchDatabase, relation: str, *, adding: bool = False) -> str | None:
         """Return a type that holds all its numbers exactly, and with `adding` also their sum.
 
         The type is DOUBLE if some are not finite, and None if they have too many digits.
         """
-        whole, scale, is_special, count = scratch.row(
+        # Find the most digits before and after the point. Only `nan` and `inf` contain an n.
+        whole, scale, has_nan_or_inf, count = scratch.row(
             f"""select max(length(split_part(ltrim(n, '-'), '.', 1))), max(length(split_part(n, '.', 2))),
             bool_or(contains(n, 'n')), count(n) from (select {self.numeral()} as n from {relation})"""
         )
-        if is_special:
+        if has_nan_or_inf:
             return "DOUBLE"
         digits = (whole or 0) + (scale or 0) + (len(str(count)) if adding else 0)
         return f"DECIMAL({_MOST_DIGITS}, {scale or 0})" if digits <= _MOST_DIGITS else None
 
     def holds_only_numbers(self, scratch: ScratchDatabase, relation: str) -> bool:
         """Return whether every text is a number. A blank in a CSV is a NULL."""
-        test = f"dl_is_number({self._number})"
+        test = f"dl_is_number({self._number_text})"
         if self.column.kind is ColumnKind.UNTYPED:
-            test += f" or {self._word} = ''"
+            test += f" or {self._trimmed} = ''"
         return not scratch.run(f"select 1 from {relation} where not ({test}) limit 1")
 
     def floating(self, type: str) -> str:
         """Read a text as the nearest float. One that is out of range is an error, not zero or infinity."""
         if not self.is_text:
             return f"{self.sql}::{type}"
-        refusal = literal(f"the {self.role}'s column {self.column.name} holds a number that no {type} can: ")
-        number = self._number
-        is_lost = f"{number}::{type} in (0, 'inf', '-inf') and regexp_matches({number}, '^[^eE]*[1-9]')"
+        message_start = literal(
+            f"the {self.role}'s column {self.column.name} holds a number that no {type} can: "
+        )
+        number = self._number_text
+        # A number is out of range if it has a digit from 1 to 9, but is read as zero or infinity.
+        is_out_of_range = (
+            f"{number}::{type} in (0, 'inf', '-inf') and regexp_matches({number}, '^[^eE]*[1-9]')"
+        )
+        # A short number with no exponent is always in range, so it skips that slow test.
         is_short = f"length({number}) < 38 and not contains({number}, 'e') and not contains({number}, 'E')"
-        checked = f"if({is_lost}, error({refusal} || left({number}, 200)), {number}::{type})"
+        checked = f"if({is_out_of_range}, error({message_start} || left({number}, 200)), {number}::{type})"
         return self._as_number(f"if({is_short}, {number}::{type}, {checked})")
 
     def boolean(self) -> str:
         if not self.is_text:
             return self.sql
         cases = " ".join(
-            f"when lower({self._word}) in {words} then {truth}" for truth, words in _TRUTHS.items()
+            f"when lower({self._trimmed}) in {words} then {truth}" for truth, words in _BOOLEAN_WORDS.items()
         )
         return self._or_error(cases, "true or false")
 
@@ -102,10 +114,11 @@ class Conversion:
             return f"coalesce(try_cast({self.sql} as {type}), dl_distant_date({self.sql})::{type})"
         if not self.is_text:
             return f"{self.sql}::{type}"
-        word = self._word
-        clock = _CLOCK % (9 if type.endswith("_NS") else 6)
+        word = self._trimmed
+        clock = _TIME_OF_DAY % (9 if type.endswith("_NS") else 6)
         zoned = "TIMESTAMPTZ_NS" if type.endswith("_NS") else "TIMESTAMPTZ"
-        # The casts alone would overlook an offset, a PM or a seventh digit.
+        # A cast alone would ignore an offset, a PM or extra digits, so patterns check the text first.
+        # This rewrites 09:30 +08 as 09:30:00+08, which DuckDB can cast.
         with_seconds = rf"""regexp_replace(
             regexp_replace({word}, ' ([-+Z])', '\1'), '([ T][0-9]+:[0-9]+)([-+Z ])', '\1:00\2')"""
         plain = f"'{_DAY}([ T]{clock})?|-?infinity'"
@@ -118,26 +131,27 @@ class Conversion:
             "null" if type.endswith("_NS") else self._unusual_timestamp(type),
         ]
         hint = '; if the file spells them otherwise, say how, as in date_format: "%d/%m/%Y"'
-        refusal = self._or_error("", "a date or a timestamp like the other side's", hint)
-        return f"coalesce({', '.join(f'({each})::{type}' for each in readable)}, {refusal})"
+        error_sql = self._or_error("", "a date or a timestamp like the other side's", hint)
+        return f"coalesce({', '.join(f'({each})::{type}' for each in readable)}, {error_sql})"
 
     def _unusual_timestamp(self, type: str) -> str:
         """Return SQL that reads incomplete dates, and those before the year 1 or after the year 9999."""
-        clock = f"([ T]{_CLOCK % 6})?"
+        clock = f"([ T]{_TIME_OF_DAY % 6})?"
         cases = {
             f"{_INCOMPLETE_DAY}{clock}": "dl_incomplete_date(word)",
             _DISTANT_DAY: f"coalesce(try_cast(word as {type}), dl_distant_date(word::date))",
         }
-        for offset, its_type in (("", type), (_OFFSET, "TIMESTAMPTZ")):
-            late = f"dl_late_text(word)::{its_type} - dl_late_shift()"
+        for offset, read_type in (("", type), (_OFFSET, "TIMESTAMPTZ")):
+            # PostgreSQL's last years, up to 294276, are beyond DuckDB's. macros.py gives them stand-ins.
+            late = f"dl_late_text(word)::{read_type} - dl_late_shift()"
             cases[f"2942[4-7][0-9]-[0-9-]{{5}}{clock}{offset}"] = (
-                f"coalesce(try_cast(word as {its_type}), {late})"
+                f"coalesce(try_cast(word as {read_type}), {late})"
             )
-            cases[f"{_DISTANT_DAY}{clock}{offset}"] = f"word::{its_type}"
+            cases[f"{_DISTANT_DAY}{clock}{offset}"] = f"word::{read_type}"
         whens = " ".join(
             f"when regexp_full_match(word, '{each}') then ({sql})::{type}" for each, sql in cases.items()
         )
-        return f"[dl_with_era({self._word})].list_transform(lambda word: try(case {whens} end))[1]"
+        return f"[dl_with_era({self._trimmed})].list_transform(lambda word: try(case {whens} end))[1]"
 
     def duration(self) -> str:
         """Convert a time or an interval to nanoseconds. A month has 30 days, as it has in databases."""
@@ -147,11 +161,12 @@ class Conversion:
             return f"dl_nanoseconds({self.sql})"
         if not self.is_text:
             return f"epoch_us({self.sql})::hugeint * 1000"
-        word = self._word
-        # The casts alone would overlook an offset, a PM or a last digit.
-        interval = f"([-+]?[0-9.]+ ?[a-z]+ ?)*([-+]?[0-9]*{_CLOCK % 6})?"
+        word = self._trimmed
+        # A cast alone would ignore an offset, a PM or extra digits, so patterns check the text first.
+        # This one matches an interval like `1 mon 2 days -03:00:00`.
+        interval = f"([-+]?[0-9.]+ ?[a-z]+ ?)*([-+]?[0-9]*{_TIME_OF_DAY % 6})?"
         cases = (
-            f"when regexp_full_match({word}, '{_CLOCK % 9}')"
+            f"when regexp_full_match({word}, '{_TIME_OF_DAY % 9}')"
             f" and try_cast({word} as time_ns) is not null then epoch_ns({word}::time_ns)::hugeint"
             f" when regexp_full_match({word}, '{interval}', 'i') and dl_interval({word}) is not null"
             f" then list_transform([dl_interval({word})], lambda span: dl_nanoseconds(span))[1]"
@@ -165,8 +180,8 @@ class Conversion:
         if column.kind is ColumnKind.DATETIME:
             return self.timestamp(column.type)
         if column.type == "INTERVAL":
-            refusal = f"error('cannot read the interval ' || {self.sql})"
-            return f"if({self.sql} is null, null, coalesce(dl_interval({self.sql}), {refusal}))"
+            error_sql = f"error('cannot read the interval ' || {self.sql})"
+            return f"if({self.sql} is null, null, coalesce(dl_interval({self.sql}), {error_sql}))"
         if column.kind is ColumnKind.BINARY:
             return f"unhex(substr({self.sql}, 3))"
         return f"{self.sql}::{column.type}"
@@ -184,39 +199,42 @@ class Conversion:
     def json(self, other: TableColumn) -> str:
         """Convert to normalised JSON.
 
-        A 32-bit float is widened if the other column has doubles. Otherwise it is its shortest decimal.
+        If the other column has doubles, a 32-bit float keeps its exact value, as in 0.10000000149.
+        Otherwise it becomes its shortest decimal, as in 0.1.
         """
         if self.column.kind is not ColumnKind.NESTED:
             return f"dl_json({self.sql}::varchar)"
         value = self.sql
         if _NESTED_FLOAT.search(self.column.type) and "DOUBLE" not in (other.item_type or other.type):
+            # A cast through text turns the float 0.1 into the double 0.1, and not into 0.10000000149.
             for type in ("VARCHAR", "DOUBLE"):
                 value += f"::{_NESTED_FLOAT.sub(type, self.column.type)}"
         return f"dl_json(to_json({value})::varchar)"
 
     @property
-    def _word(self) -> str:
+    def _trimmed(self) -> str:
         return f"trim({self.sql})"
 
     @property
-    def _number(self) -> str:
-        return f"translate({self._word}, ',.', '.,')" if self.column.csv.decimal == "," else self._word
+    def _number_text(self) -> str:
+        """Return SQL for the trimmed text with a decimal point, even if the file uses a decimal comma."""
+        return f"translate({self._trimmed}, ',.', '.,')" if self.column.csv.decimal == "," else self._trimmed
 
     def _as_number(self, value: str) -> str:
-        number = self._number
+        number = self._number_text
         hint = "" if self.column.csv.decimal == "," else '; for decimal commas, add decimal: ","'
-        cases = f"when {self._word} = '' then null when dl_is_number({number}) then {value}"
+        cases = f"when {self._trimmed} = '' then null when dl_is_number({number}) then {value}"
         return self._or_error(cases, "a number", hint)
 
     def _or_error(self, cases: str, wanted: str, hint: str = "") -> str:
         """Return a CASE that raises an error if none of `cases` applies. A blank is NULL only in a CSV."""
-        before = literal(f"the {self.role}'s column {self.column.name} holds '")
+        message_start = literal(f"the {self.role}'s column {self.column.name} holds '")
         if self.column.kind is ColumnKind.UNTYPED:
-            cases = f"when {self._word} = '' then null {cases}"
+            cases = f"when {self._trimmed} = '' then null {cases}"
             hint += "; if it means NULL, add it to null_as"
         else:
             hint = ""
-        after = literal(f"', which is not {wanted}{hint}")
-        refusal = f"error({before} || left({self.sql}, 200) || {after})"
-        empty = f"when {self.sql} = '' then error({before} || {literal(_EMPTY_HINT)})"
-        return f"case when {self.sql} is null then null {cases} {empty} else {refusal} end"
+        message_end = literal(f"', which is not {wanted}{hint}")
+        error_sql = f"error({message_start} || left({self.sql}, 200) || {message_end})"
+        empty = f"when {self.sql} = '' then error({message_start} || {literal(_EMPTY_HINT)})"
+        return f"case when {self.sql} is null then null {cases} {empty} else {error_sql} end"

@@ -8,6 +8,7 @@ COULD_NOT_COMPARE = 3
 # The comparison's process reports a difference with this code, because Python exits with 1 when it crashes.
 DIFFERS = 71
 
+# This shell script runs the command %s. It turns DIFFERS into 1, and every crash into COULD_NOT_COMPARE.
 _SCRIPT = f"""(%s)
 code=$?
 case $code in

@@ -12,7 +12,7 @@ from dawnline.core.tasks.compare.sides.side import Side
 
 
 def decide_header(task: CompareTask, side: Side, other: Side) -> None:
-    """Name the columns of a CSV that has no header, or make sure that its first row is one."""
+    """Name the columns of a CSV that has no header, or check that a CSV's first row is really a header."""
     if not isinstance(side, CsvSide):
         return
     if side.origin.csv.header is False:
@@ -35,14 +35,14 @@ def decide_exported_text(side: Side, other: Side, others: Mapping[str, TableColu
     if not isinstance(other, CsvSide):
         return
     for position, column in enumerate(side.columns):
-        text = others.get(column.name)
-        if text is None:
+        csv_column = others.get(column.name)
+        if csv_column is None:
             continue
         exported = side.as_exported(column)
-        if exported and not _has_common_spelling(column, other, text):
+        if exported and not _has_common_spelling(column, other, csv_column):
             side.columns[position] = exported
-        elif column.kind is ColumnKind.BINARY and _is_hex(column, other, text):
-            other.columns[other.columns.index(text)] = replace(text, spelling=Spelling.HEX)
+        elif column.kind is ColumnKind.BINARY and _is_hex(column, other, csv_column):
+            other.columns[other.columns.index(csv_column)] = replace(csv_column, spelling=Spelling.HEX)
 
 
 def decide_blank_rows(side: Side, other: Side) -> None:
@@ -67,18 +67,21 @@ def _names_used(task: CompareTask, role: str) -> list[str]:
             names += [metric.column, metric.target]
         else:
             queries.append(getattr(metric, f"{role}_sql"))
+    # The pattern skips each 'string', and captures each "quoted name" and each plain word.
     for quoted_name, word in re.findall(r"""'[^']*'|"([^"]*)"|([^\W\d]\w*)""", "\n".join(queries)):
         names.append(quoted_name or word)
     return [name for name in names if name]
 
 
-def _has_common_spelling(column: TableColumn, csv: CsvSide, text: TableColumn) -> bool:
+def _has_common_spelling(column: TableColumn, csv: CsvSide, csv_column: TableColumn) -> bool:
     """Return whether the CSV holds plain numbers for a number, or JSON for a nested value."""
     if column.kind is ColumnKind.TEXT:
         return False
-    relation = csv.all_text_of(text)
+    relation = csv.all_text_of(csv_column)
     if column.kind is ColumnKind.NUMERAL:
-        return Conversion("c0", text, csv.role).holds_only_numbers(csv.scratch, relation)
+        return Conversion("c0", csv_column, csv.role).holds_only_numbers(csv.scratch, relation)
+    # Every cell must be a JSON string, array or object. `{}` proves nothing, because it is also how
+    # PostgreSQL writes an empty array.
     is_json, has_quotes = csv.scratch.row(
         rf"""select bool_and(json_valid(c0) and regexp_matches(c0, '^\s*["\[{{]')) and bool_or(c0 <> '{{}}'),
         bool_or(contains(c0, '"')) from {relation}"""
@@ -87,14 +90,15 @@ def _has_common_spelling(column: TableColumn, csv: CsvSide, text: TableColumn) -
     return bool(is_json and (has_quotes or not re.search("VARCHAR|ENUM", column.type)))
 
 
-def _is_hex(column: TableColumn, csv: CsvSide, text: TableColumn) -> bool:
+def _is_hex(column: TableColumn, csv: CsvSide, csv_column: TableColumn) -> bool:
     r"""Return whether the CSV holds bytes as PostgreSQL writes them.
 
     PostgreSQL writes two bytes as \x00ab. To DuckDB, that is a zero byte and two letters.
     """
+    # The second test finds a cell that DuckDB would not have written in this way.
     is_hex, is_unlike_duckdb = csv.scratch.row(
         rf"""select bool_and(regexp_full_match(c0, '\\x([0-9a-f]{{2}})*')),
-        bool_or(try_cast(c0 as blob)::varchar is distinct from c0) from {csv.all_text_of(text)}"""
+        bool_or(try_cast(c0 as blob)::varchar is distinct from c0) from {csv.all_text_of(csv_column)}"""
     )
     return bool(is_hex and (is_unlike_duckdb or column.declared == "bytea"))
 

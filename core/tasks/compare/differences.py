@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     import duckdb
 
 _FIRST_ROWS = 5
-_LONGEST_CELL = 2000  # characters, in a page
-# This matches what a spreadsheet would run as a formula. Chinese versions also accept full-width signs.
-_UNSAFE = r"^\s*[=+@＝＋＠－-]|^[\t\r]"
-_PLAIN_NUMBER = r"-[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?"
+_LONGEST_CELL = 2000  # A page shows at most this many characters of a value.
+# This matches what a spreadsheet would run as a formula. Chinese Excel also accepts full-width signs.
+_FORMULA_START = r"^\s*[=+@＝＋＠－-]|^[\t\r]"
+_PLAIN_NUMBER = r"-[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?"  # -1.5 begins like a formula, but is safe.
 
 
 class Difference(StrEnum):
@@ -53,6 +53,7 @@ def headings(key: Sequence[str], columns: Sequence[str]) -> list[str]:
 
 
 def _shortened(cell: str) -> str:
+    """Return SQL that cuts a long value, and adds its full length."""
     rest = f"'… (' || length({cell}) || ' characters)'"
     return f"if(length({cell}) > {_LONGEST_CELL}, left({cell}, {_LONGEST_CELL}) || {rest}, {cell})"
 
@@ -81,6 +82,7 @@ class Differences:
         return f"read_parquet({literal(unglobbed(self.path))}, hive_partitioning = false) d({names})"
 
     def count(self, only: Difference | None = None, column: str | None = None) -> int:
+        """Return the number of differing rows. `only` and `column` filter them as they do in `page`."""
         if column is not None:
             return self.rows.by_column.get(column, 0)
         if only is Difference.ONLY_TARGET and self.rows.mode == "contained":
@@ -95,18 +97,18 @@ class Differences:
         if column is not None:
             wanted = f"list_contains(changed, {literal(column)})"
         with self._connected() as connection:
-            numbers = list(range(start, start + size))
+            row_numbers = list(range(start, start + size))
             if wanted != "true":  # Find the row numbers first, which reads only the two small columns.
                 query = f"select file_row_number from {self.relation} where {wanted}"
-                numbers = [
+                row_numbers = [
                     n for (n,) in connection.execute(f"{query} limit {size} offset {start}").fetchall()
                 ]
-            if not numbers:
+            if not row_numbers:
                 return []
             cells = ", ".join(map(_shortened, self._cells))
             found = connection.execute(
                 f"select difference, changed, {cells} from {self.relation}"
-                f" where file_row_number between {numbers[0]} and {numbers[-1]} and {wanted}"
+                f" where file_row_number between {row_numbers[0]} and {row_numbers[-1]} and {wanted}"
             ).fetchall()
         return list(map(self._row, found))
 
@@ -126,7 +128,7 @@ class Differences:
         heading = [f"safe({literal(name)})" for name in self._headings]
         with self._connected() as connection, TemporaryDirectory(prefix="dawnline-export-") as folder:
             connection.execute(
-                f"""create macro safe(x) as case when regexp_matches(x, '{_UNSAFE}')
+                f"""create macro safe(x) as case when regexp_matches(x, '{_FORMULA_START}')
                 and not regexp_full_match(x, '{_PLAIN_NUMBER}') then '''' || x else x end"""
             )
             (names,) = connection.execute(f"select {', '.join(heading)}").fetchall()
@@ -137,9 +139,9 @@ class Differences:
                 f" to {literal(str(body))} (format csv, header false)"
             )
             try:
-                with file.open("wb") as whole, body.open("rb") as rows:
-                    whole.write((",".join(map(quoted, names)) + "\n").encode("utf-8-sig"))
-                    shutil.copyfileobj(rows, whole)
+                with file.open("wb") as output, body.open("rb") as rows:
+                    output.write((",".join(map(quoted, names)) + "\n").encode("utf-8-sig"))
+                    shutil.copyfileobj(rows, output)
             except OSError as error:
                 raise RefusedError(f"cannot write {file}: {error.strerror}") from error
 

@@ -10,7 +10,7 @@ from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.thresholds import EXACTLY
 
-_WITHOUT_TRAPS = Context(prec=EXACTLY.prec, traps=[])  # Infinity minus Infinity gives NaN.
+_WITHOUT_TRAPS = Context(prec=EXACTLY.prec, traps=[])  # Infinity minus Infinity gives NaN, not an error.
 
 
 class Totals(NamedTuple):
@@ -34,7 +34,7 @@ def exact_totals(scratch: ScratchDatabase, conversion: Conversion, relation: str
             continue
         value = Decimal(text)
         count += times
-        total = _WITHOUT_TRAPS.fma(value, times, total)
+        total = _WITHOUT_TRAPS.fma(value, times, total)  # value * times + total
         least = _WITHOUT_TRAPS.min(least, value)
         greatest = _WITHOUT_TRAPS.max(greatest, value)
         has_nan = has_nan or value.is_nan()

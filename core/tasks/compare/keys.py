@@ -15,6 +15,7 @@ from dawnline.core.config.keys.values import FilePath, Many, Script, Word, keywo
 from dawnline.core.config.yaml_tree import YamlBlank
 from dawnline.core.model.compare_definitions import Aggregate, Ignore, Leniency, Mode, Threshold
 
+# This matches 5, 0.01, 1e-6 or 0.1%. Its groups are the number and the percent sign.
 _THRESHOLD = re.compile(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?)\s*(%?)", re.IGNORECASE)
 _DELIMITERS = {"tab": "\t", r"\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _MIN_ROWS = "Fail if a side has fewer rows."
@@ -156,6 +157,7 @@ class ColumnSection(_LenientSection):
 
 
 def _as_column(written: Any) -> Any:
+    """Expand the short form: `amount: total` means `amount: {target: total}`."""
     return {"target": written} if isinstance(written, str) else written
 
 
@@ -190,6 +192,7 @@ class RowsSection(_LenientSection):
 
 
 def _as_row_count(written: Any) -> Any:
+    """Expand the short forms: `row_count: 1%` sets `within`, and true or false turns the rule on or off."""
     if not isinstance(written, str):
         return written
     word = written.strip().lower()

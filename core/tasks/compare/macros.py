@@ -6,9 +6,10 @@ A *numeral* is a number as text in its one plain form: no exponent, no plus sign
 zeros; or `nan`, `inf` or `-inf`. Numerals have any size, so no digit is lost on the way to one.
 """
 
-_DECIMAL = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?"
-_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?"
-_SPECIAL = r"[-+]?(nan|inf|infinity)"
+_DECIMAL = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?"  # -1.50
+_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?"  # also +01, .5 and 1e3
+_NAN_OR_INFINITY = r"[-+]?(nan|inf|infinity)"
+# For the text x = '-12.5e3', these three give '12', '5' and 3.
 _WHOLE = r"regexp_extract(x, '^[-+]?([0-9]*)', 1)"
 _FRACTION = r"regexp_extract(x, '\.([0-9]*)', 1)"
 _EXPONENT = r"coalesce(try_cast(regexp_extract(x, '[eE](.*)', 1) as integer), 0)"
@@ -19,7 +20,7 @@ create macro dl_trimmed(x) as case when contains(x, '.') then rtrim(rtrim(x, '0'
 -- Tells whether a text is a plain decimal, such as -1.50.
 create macro dl_is_decimal(x) as regexp_full_match(x, '{_DECIMAL}');
 -- Tells whether a text is a number in any spelling, such as +1e3 or NaN.
-create macro dl_is_number(x) as regexp_full_match(x, '{_NUMBER}|{_SPECIAL}', 'i');
+create macro dl_is_number(x) as regexp_full_match(x, '{_NUMBER}|{_NAN_OR_INFINITY}', 'i');
 
 -- Builds a numeral by putting the decimal point after `point` digits: ('-', '15', 3) gives -150.
 create macro dl_pointed(sign, digits, point) as case when trim(digits, '0') = '' then '0' else sign
@@ -31,7 +32,7 @@ create macro dl_numeral(x) as case
     when dl_is_decimal(x) then case when dl_trimmed(x) = '-0' then '0' else dl_trimmed(x) end
     when regexp_full_match(x, '{_NUMBER}', 'i') then dl_pointed(
         if(starts_with(x, '-'), '-', ''), {_WHOLE} || {_FRACTION}, length({_WHOLE})::integer + {_EXPONENT})
-    when regexp_full_match(x, '{_SPECIAL}', 'i') then replace(x::double::varchar, '-nan', 'nan')
+    when regexp_full_match(x, '{_NAN_OR_INFINITY}', 'i') then replace(x::double::varchar, '-nan', 'nan')
     else x end;
 
 -- Turns a float into a numeral. It is its shortest decimal, but a whole number within 64 bits is exact.
@@ -48,16 +49,17 @@ create macro dl_zeroless(x) as case
     when regexp_full_match(x, '-?[0-9]+\.[0-9]*') then dl_trimmed(x) else x end;
 """
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_JSON_TOKEN = rf'{_STRING}|-?[0-9][-+.eE0-9]*|[^"0-9-]+|-'
-_LONG_NUMBER = r"-?[0-9][0-9.]{15,}"
+_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
+# This cuts a JSON text into strings, numbers and the text between them.
+_JSON_TOKEN = rf'{_JSON_STRING}|-?[0-9][-+.eE0-9]*|[^"0-9-]+|-'
+_LONG_NUMBER = r"-?[0-9][0-9.]{15,}"  # It may have more digits than a double can hold.
 # A number that is not in its plain form: it has an exponent, is long and ends in a zero, or is
 # a negative zero. A match inside a string only costs time.
 _UNTIDY_NUMBER = r"(^|[\[,:])\s*(-?[0-9.]+[eE]|(-?[0-9.]{15,}0|-0(\.0+)?)\s*([\],}]|$))"
 
 # json_normalize sorts the keys, but it reads numbers as doubles. So each long number first becomes a string
-# that begins with a NUL. It is marked with the characters 1 and 2, which valid JSON never holds.
-# At the end, 1.0 becomes 1.
+# that begins with a NUL, called a "marked string" below. While that is done, chr(1) and chr(2) stand for its
+# two quotes, because valid JSON never holds those characters.
 _JSON_MACROS = rf"""
 -- Writes the numbers in a JSON text as numerals. One with a huge exponent becomes a marked string.
 create macro dl_json_plain(x) as case when not regexp_matches(x, '{_UNTIDY_NUMBER}') then x
@@ -69,12 +71,12 @@ create macro dl_json_plain(x) as case when not regexp_matches(x, '{_UNTIDY_NUMBE
 -- Turns each long number into a marked string, so that it keeps all its digits.
 create macro dl_json_quoted(x) as case when not regexp_matches(x, '[0-9.]{{16}}') then x
     else replace(replace(replace(
-        regexp_replace(x, '({_STRING})|({_LONG_NUMBER})', '\1' || chr(1) || '\2' || chr(2), 'g'),
+        regexp_replace(x, '({_JSON_STRING})|({_LONG_NUMBER})', '\1' || chr(1) || '\2' || chr(2), 'g'),
         chr(1) || chr(2), ''), chr(1), '"\u0000'), chr(2), '"') end;
 
 -- Drops the .0 from whole numbers, outside strings.
 create macro dl_json_whole(x) as case when not regexp_matches(x, '\.0\b') then x
-    else regexp_replace(x, '({_STRING})|\.0\b', '\1', 'g') end;
+    else regexp_replace(x, '({_JSON_STRING})|\.0\b', '\1', 'g') end;
 
 -- Normalises a JSON text, so that equal values have the same text. Invalid JSON stays as it is.
 -- The steps are lambdas, because a macro would compute its argument again for each use.
@@ -83,8 +85,8 @@ create macro dl_json(x) as case when json_valid(x) then [dl_json_plain(x)]
     .list_transform(lambda sorted: dl_json_whole(sorted))[1] else x end;
 """
 
-# Some databases hold dates that DuckDB's types cannot. Each gets a stand-in of its own, in a past so
-# distant that neither PostgreSQL nor MySQL has a date there.
+# Some databases hold dates that DuckDB's types cannot. Each such date is replaced by a "stand-in": a date so
+# far in the past that neither PostgreSQL nor MySQL can hold it. No two dates share a stand-in.
 ZERO_DATE = "date '9999-01-01 (BC)'"  # It stands for 0000-00-00. Other incomplete dates come before it.
 _DAYS_IN_400_YEARS = 146_097
 _EPOCH = "date '1970-01-01'"

@@ -16,9 +16,11 @@ from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.side import Function, QueryAnswer, Side
 from dawnline.core.tasks.compare.thresholds import Number, measure
 
-# The rounding in a custom query's sum is unknown. Adding 0.1 ten million times is off by a sixth of this.
+# We cannot know how a custom query rounds its floats, so its two values may differ by this share.
+# For comparison, adding 0.1 ten million times gives an error six times smaller.
 _CUSTOM_ALLOWANCE = Fraction(1, 10**9)
-_LARGEST_COUNT = 10**12  # Rounding does not turn a float below this into another whole number.
+_LARGEST_COUNT = 10**12  # Whole numbers below this must be equal, because they may be counts.
+# These are the functions that each aggregate needs from a side. The last one gives its value.
 _FUNCTIONS: dict[Aggregate, tuple[Function, ...]] = {
     Aggregate.COUNT: ("count",),
     Aggregate.SUM: ("count", "sum"),
@@ -26,8 +28,12 @@ _FUNCTIONS: dict[Aggregate, tuple[Function, ...]] = {
     Aggregate.MIN: ("count", "min"),
     Aggregate.MAX: ("count", "max"),
 }
-_ADDING = {Aggregate.SUM, Aggregate.AVG}
-_LOOSE = (ColumnKind.UNTYPED, ColumnKind.ONLY_NULL, ColumnKind.MIXED)  # These kinds have no fixed type.
+_SUM_OR_AVG = {Aggregate.SUM, Aggregate.AVG}
+_KINDS_WITHOUT_TYPE = (
+    ColumnKind.UNTYPED,
+    ColumnKind.ONLY_NULL,
+    ColumnKind.MIXED,
+)  # These kinds have no fixed type.
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +92,7 @@ def rules_of(
 def _is_read_as_numbers(pair: ColumnPair, metric: ColumnMetric, source: Side, target: Side) -> bool:
     """Return whether to read the values as numbers. As text, 9 would be greater than 10."""
     kinds = {pair.source.kind, pair.target.kind}
-    if _ADDING.intersection(metric.of) or (kinds & set(NUMBERS) and ColumnKind.TEXT not in kinds):
+    if _SUM_OR_AVG.intersection(metric.of) or (kinds & set(NUMBERS) and ColumnKind.TEXT not in kinds):
         return True
     if metric.of == (Aggregate.COUNT,) or not _may_hold_numbers(pair):
         return False
@@ -98,23 +104,27 @@ def _is_read_as_numbers(pair: ColumnPair, metric: ColumnMetric, source: Side, ta
 
 
 def _may_hold_numbers(pair: ColumnPair) -> bool:
+    """Return whether the two columns may hold numbers, even if one or both hold them as text."""
     kinds = {pair.source.kind, pair.target.kind}
     if kinds == {ColumnKind.UNTYPED}:
         return True
-    return kinds <= {*NUMBERS, *_LOOSE, ColumnKind.TEXT} and not kinds.isdisjoint(
+    return kinds <= {*NUMBERS, *_KINDS_WITHOUT_TYPE, ColumnKind.TEXT} and not kinds.isdisjoint(
         (*NUMBERS, ColumnKind.MIXED)
     )
 
 
 def _is_numeric(pair: ColumnPair) -> bool:
+    """Return whether one column has a numeric type, and the other is numeric too or has no fixed type."""
     kinds = {pair.source.kind, pair.target.kind}
-    return kinds <= {*NUMBERS, *_LOOSE} and not kinds.isdisjoint(NUMBERS)
+    return kinds <= {*NUMBERS, *_KINDS_WITHOUT_TYPE} and not kinds.isdisjoint(NUMBERS)
 
 
 def judge(rule: MetricRule, both_sides: Sequence[SideAggregates]) -> Measure:
     """Compare the two sides' aggregates. The source's come first."""
     metric = rule.metric
-    if rule.of in _ADDING and any(rule.requests(each.role)["sum"] in each.float_sums for each in both_sides):
+    if rule.of in _SUM_OR_AVG and any(
+        rule.requests(each.role)["sum"] in each.float_sums for each in both_sides
+    ):
         return _judge_float_sums(rule, both_sides)
     if not rule.is_numeric and rule.of is not Aggregate.COUNT:
         function = _FUNCTIONS[rule.of][-1]
@@ -123,13 +133,17 @@ def judge(rule: MetricRule, both_sides: Sequence[SideAggregates]) -> Measure:
     source, target = (_value(rule, each) for each in both_sides)
     leniency = replace(metric.leniency, precision=None) if rule.of is Aggregate.COUNT else metric.leniency
     found = measure(rule.name, source, target, metric.within, leniency)
-    if rule.of not in _ADDING and found.source == found.target != "NaN":
+    if rule.of not in _SUM_OR_AVG and found.source == found.target != "NaN":
         return replace(found, passed=True)  # Infinity can truly be the greatest value.
     return found
 
 
 def _judge_float_sums(rule: MetricRule, both_sides: Sequence[SideAggregates]) -> Measure:
-    """Judge by the quick sums. If their last digits could decide, add the decimals exactly."""
+    """Compare sums or averages of floats.
+
+    The quick sums have known error bounds. If the rule passes even when the sums are farthest apart, or
+    fails even when they are nearest, that decides. Otherwise the values are added again, exactly and slowly.
+    """
     estimates = [_float_sum(rule, each) for each in both_sides]
     allowance = sum((each.allowance for each in estimates if each), Fraction(0))
 
@@ -140,13 +154,15 @@ def _judge_float_sums(rule: MetricRule, both_sides: Sequence[SideAggregates]) ->
     source, target = estimates
     if source is None or target is None:
         return shown
-    up = 1 if target.value >= source.value else -1  # This is the direction from the source to the target.
-    farthest = measured(source.value - up * source.error, target.value + up * target.error)
+    direction = (
+        1 if target.value >= source.value else -1
+    )  # This is the direction from the source to the target.
+    farthest = measured(source.value - direction * source.error, target.value + direction * target.error)
     if farthest.passed and (shown.passed or not rule.metric.within.is_explicit):
         return replace(shown, passed=True)
-    nearest_source = source.value + up * (source.error + source.decimal_gap)
-    nearest_target = target.value - up * (target.error + target.decimal_gap)
-    are_apart = up * (nearest_target - nearest_source) > 0
+    nearest_source = source.value + direction * (source.error + source.decimal_gap)
+    nearest_target = target.value - direction * (target.error + target.decimal_gap)
+    are_apart = direction * (nearest_target - nearest_source) > 0
     if are_apart and not shown.passed and not measured(nearest_source, nearest_target).passed:
         return shown
     return measured(*(_value(rule, each, exactly=True) for each in both_sides))
@@ -170,6 +186,7 @@ def _counts(rule: MetricRule, aggregates: SideAggregates) -> tuple[int, int]:
 
 
 def _value(rule: MetricRule, aggregates: SideAggregates, *, exactly: bool = False) -> Number | None:
+    """Return one side's value for the rule. With `exactly`, floats are added in the slow, exact way."""
     of = rule.of
     count, nulls = _counts(rule, aggregates)
     if of is Aggregate.COUNT:
@@ -188,7 +205,7 @@ def _value(rule: MetricRule, aggregates: SideAggregates, *, exactly: bool = Fals
         return None
     if of is Aggregate.AVG and value.is_finite():
         return Fraction(value) / (count + nulls)
-    if nulls and of not in _ADDING:  # The NULLs count as zeros, and NaN is the greatest value.
+    if nulls and of not in _SUM_OR_AVG:  # The NULLs count as zeros, so the minimum or maximum may be 0.
         is_negative = not value.is_nan() and value < 0
         return value if is_negative == (of is Aggregate.MIN) else Decimal(0)
     return value
@@ -224,6 +241,7 @@ def _number_text(value: str, column: TableColumn) -> str:
 
 
 def _custom_allowance(source: Decimal | None, target: Decimal | None) -> Fraction:
+    """Return how much the floats from two custom queries may differ and still count as equal."""
     if source is None or target is None or not (source.is_finite() and target.is_finite()):
         return Fraction(0)
     if all(abs(each) < _LARGEST_COUNT and each == int(each) for each in (source, target)):
@@ -238,8 +256,8 @@ def warnings_about(found: Measure, metric: ColumnMetric | SqlMetric) -> Iterator
             f"{found.name} is {found.source} on both sides, which hides the other values; "
             "leave such rows out with 'where', or compare the rows"
         )
-    is_off = found.difference is not None and Decimal(found.difference) != 0
-    if isinstance(metric, SqlMetric) and found.passed and is_off and not metric.within.is_explicit:
+    has_difference = found.difference is not None and Decimal(found.difference) != 0
+    if isinstance(metric, SqlMetric) and found.passed and has_difference and not metric.within.is_explicit:
         yield (
             f"{found.name} is off by {found.difference}, which is taken to be the rounding of floats; "
             "set 'within' to choose the limit"

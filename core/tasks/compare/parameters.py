@@ -25,6 +25,7 @@ class ParameterResolver:
         self.mask = Mask(secrets_in([repr(work)], os.environ) | self._secrets.behind(settings))
 
     def origin(self, role: str, dataset: Dataset, expected: tuple[str, ...] = ()) -> Origin:
+        """Return where a side's rows are, with parameters and secrets filled in."""
         connection = self._work.connections.get(dataset.connection or "")
         stored = connection.settings if connection else {}
         name = dataset.table or dataset.file
@@ -55,6 +56,7 @@ class ParameterResolver:
         return text
 
     def _filled(self, text: str, dataset: Dataset, *, hidden: bool) -> str:
+        """Fill in the SQL's parameters. With `hidden`, the result is safe to show: it has no secrets."""
         dialect = dialect_of(self._work.connections.get(dataset.connection or ""))
         written = {name: self._work.values.get(name, f"${{{name}}}") for name, _ in names_in(text, dialect)}
         values = {name: shown(each) if hidden else reveal(each, os.environ) for name, each in written.items()}

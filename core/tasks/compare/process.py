@@ -1,4 +1,4 @@
-"""Is the main module of a comparison's process. It logs the progress, and saves the report beside the log."""
+"""Runs a comparison as an attempt's process. It logs the progress, and saves the report beside the log."""
 
 import os
 import shutil
@@ -18,26 +18,29 @@ from dawnline.core.tasks.compare.summary import finding, summary_lines
 from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
-_NEWS_SECONDS = 5  # A long step logs its progress this often.
+_LOG_INTERVAL_SECONDS = 5  # A long step logs its progress this often.
 
 
 class _ProgressLogger:
     def __init__(self) -> None:
-        self._began = self._last = time.monotonic()
+        self._began = self._last_logged = time.monotonic()
 
     def __call__(self, progress: CompareProgress) -> None:
         while progress.steps:
-            self._say(progress.steps.popleft())
-        if time.monotonic() - self._last > _NEWS_SECONDS:
-            self._say(str(progress))
+            self._log(progress.steps.popleft())
+        if time.monotonic() - self._last_logged > _LOG_INTERVAL_SECONDS:
+            self._log(str(progress))
 
-    def _say(self, text: str) -> None:
-        self._last = time.monotonic()
-        print(f"{self._last - self._began:6.1f}s  {text}")
+    def _log(self, text: str) -> None:
+        self._last_logged = time.monotonic()
+        print(f"{self._last_logged - self._began:6.1f}s  {text}")
 
 
 def _save(report: CompareReport, log: Path) -> None:
-    """Save the report last and in one step, because it tells readers that the differences are complete."""
+    """Write both files to disk, and only then give the report its final name.
+
+    A reader that finds the report assumes that the file of differences is complete.
+    """
     draft = log.with_suffix(".draft")
     draft.write_text(report.to_json())
     for file in (draft, log.with_suffix(DIFFERENCES_SUFFIX)):

@@ -12,27 +12,27 @@ class CompareProgress:
     def __init__(self) -> None:
         self.steps: deque[str] = deque()  # These are lines for the log. Whoever logs them takes them out.
         self.stopped = threading.Event()
-        self._doing = "starting"
-        self._read: dict[str, int] = {}
-        self._share: float | None = None
+        self._current_step = "starting"
+        self._rows_by_role: dict[str, int] = {}
+        self._share_done: float | None = None
         self._lock = threading.Lock()
 
-    def begin(self, doing: str) -> None:
+    def begin(self, step: str) -> None:
         self.raise_if_stopped()
         with self._lock:
-            self._doing = doing
-            self._read = {}
-            self._share = None
-        self.steps.append(doing)
+            self._current_step = step
+            self._rows_by_role = {}
+            self._share_done = None
+        self.steps.append(step)
 
     def add_rows(self, role: str, rows: int) -> None:
         self.raise_if_stopped()
         with self._lock:
-            self._read[role] = self._read.get(role, 0) + rows
+            self._rows_by_role[role] = self._rows_by_role.get(role, 0) + rows
 
     def set_share_done(self, share: float) -> None:
         self.raise_if_stopped()
-        self._share = share
+        self._share_done = share
 
     def raise_if_stopped(self) -> None:
         if self.stopped.is_set():
@@ -40,7 +40,7 @@ class CompareProgress:
 
     def __str__(self) -> str:
         with self._lock:
-            details = [f"{rows:,} {role} rows" for role, rows in sorted(self._read.items())]
-        if self._share is not None:
-            details.append(f"{self._share:.0%}")
-        return self._doing + (f": {', '.join(details)}" if details else "")
+            details = [f"{rows:,} {role} rows" for role, rows in sorted(self._rows_by_role.items())]
+        if self._share_done is not None:
+            details.append(f"{self._share_done:.0%}")
+        return self._current_step + (f": {', '.join(details)}" if details else "")

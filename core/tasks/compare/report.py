@@ -33,7 +33,7 @@ class DuplicateKey:
     """A key that several rows of one side have."""
 
     key: list[str | None]
-    source: int  # how many rows have it
+    source: int  # how many rows of the source have this key
     target: int
 
 
@@ -47,13 +47,13 @@ class RowsResult:
     equal: int
     duplicate_keys: int
     null_keys: int  # rows with a NULL in the key; a matched pair counts as one
-    by_column: dict[str, int]  # changed rows, most first; columns with none are left out
+    by_column: dict[str, int]  # the number of changed rows for each column that has any, largest first
     passed: bool
     difference: int  # how many rows are stored as differences
     within: str
     mode: str
-    key: list[str]  # Columns have their names in the source.
-    columns: list[str]  # the others that were compared
+    key: list[str]  # the key's columns; all columns are named as in the source
+    columns: list[str]  # the compared columns that are not in the key
     only_source_columns: list[str]  # Any of these fails the rule.
     only_target_columns: list[str]
     duplicates: list[DuplicateKey]  # the first few

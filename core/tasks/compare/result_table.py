@@ -14,7 +14,7 @@ from dawnline.core.tasks.compare.progress import CompareProgress
 from dawnline.core.tasks.compare.request import CompareWork
 from dawnline.core.tasks.compare.sides.side import Origin, Side
 
-_STATEMENT_LENGTH = 400_000  # characters; some databases take only 2 MB
+_STATEMENT_LENGTH = 400_000  # An INSERT has about this many characters. Some databases take only 2 MB.
 
 
 class ResultTableWriter:
@@ -66,15 +66,16 @@ class ResultTableWriter:
 
 
 def _cells(row: DifferingRow, differences: Differences) -> tuple[str | None, ...]:
+    """Return the row's values in the order of RESULT_COLUMNS."""
     rows = differences.rows
     return (
         row.difference,
-        _object(rows.key, row.key),
+        _json_object(rows.key, row.key),
         json.dumps(row.changed, ensure_ascii=False),
-        None if row.difference is Difference.ONLY_TARGET else _object(rows.columns, row.source),
-        None if row.difference is Difference.ONLY_SOURCE else _object(rows.columns, row.target),
+        None if row.difference is Difference.ONLY_TARGET else _json_object(rows.columns, row.source),
+        None if row.difference is Difference.ONLY_SOURCE else _json_object(rows.columns, row.target),
     )
 
 
-def _object(names: Sequence[str], values: Sequence[str | None]) -> str:
+def _json_object(names: Sequence[str], values: Sequence[str | None]) -> str:
     return json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False)

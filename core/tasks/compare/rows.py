@@ -15,10 +15,11 @@ from dawnline.core.tasks.compare.sides.side import RowsToMatch
 from dawnline.core.tasks.compare.thresholds import allows
 
 _INTEGERS = {f"{sign}{name}" for sign in ("", "U") for name in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")}
-_SLICE_CELLS = 6_000_000  # A join of this many cells is quickest.
-_WIDER = 4  # A join that is this many times larger still fits in memory.
+# A large join is done in slices. Each slice is a range of the key's values.
+_SLICE_CELLS = 6_000_000  # A slice of this many cells (rows times columns) is quickest.
+_LARGE_SLICE_FACTOR = 4  # A join that is this many times larger still fits in memory.
 _MOST_SCANS = 4  # Beyond this many scans of the rows, it is cheaper to spill to disk.
-_MOST_BITS = 2**28  # This takes 32 MB for each thread.
+_MOST_BITS = 2**28  # the limit for the bitmap in `_is_unique`, which takes 32 MB for each thread
 _SAMPLE_ROWS = 100_000
 _DUPLICATES_SHOWN = 20
 _CELLS_IN_GROUP = 400_000  # The Parquet file is written and paged one row group at a time.
@@ -53,7 +54,7 @@ class RowMatcher:
         self._sides = sides
         self._pairs = layout.pairs
         self._keys = [f"k{n}" for n in range(layout.key_width)]
-        self._values = list(enumerate(self._pairs))[layout.key_width :]
+        self._value_pairs = list(enumerate(self._pairs))[layout.key_width :]
         self._contained = rule.mode is Mode.CONTAINED
         self._differences = scratch.new_name()
         self._duplicates = scratch.new_name()
@@ -64,7 +65,9 @@ class RowMatcher:
         scratch = self._scratch
         has_null = " or ".join(f"{key} is null" for key in self._keys)
         (source, _), (target, target_nulls) = (
-            scratch.row(f"select count(*), count(*) filter ({has_null}) from {self._side(role, 'true')}")
+            scratch.row(
+                f"select count(*), count(*) filter ({has_null}) from {self._side_subquery(role, 'true')}"
+            )
             for role in ("source", "target")
         )
         self.source_rows = source + self._sides.equal
@@ -73,14 +76,14 @@ class RowMatcher:
         only_source, changed, unmatched_nulls, *by_column = scratch.row(
             f"""select count(*) filter (t is null), count(*) filter (s and t),
             count(*) filter (t is null and ({has_null}))
-            {"".join(f", count(*) filter (d{n})" for n, _ in self._values)} from {self._differences}"""
+            {"".join(f", count(*) filter (d{n})" for n, _ in self._value_pairs)} from {self._differences}"""
         )
         equal = self.source_rows - only_source - changed
         only_target = self.target_rows - changed - equal
         difference = only_source + changed + (0 if self._contained else only_target)
         scratch.progress.begin(f"writing {difference:,} differences")
         self._write(file)
-        counts = {pair.source.name: n for (_, pair), n in zip(self._values, by_column, strict=True) if n}
+        counts = {pair.source.name: n for (_, pair), n in zip(self._value_pairs, by_column, strict=True) if n}
         return RowsResult(
             only_source=only_source,
             only_target=only_target,
@@ -94,7 +97,7 @@ class RowMatcher:
             within=str(self._rule.within),
             mode=self._rule.mode,
             key=[pair.source.name for pair in self._pairs[: self._layout.key_width]],
-            columns=[pair.source.name for _, pair in self._values],
+            columns=[pair.source.name for _, pair in self._value_pairs],
             only_source_columns=self._layout.only_source,
             only_target_columns=self._layout.only_target,
             duplicates=self._first_duplicates(),
@@ -103,48 +106,53 @@ class RowMatcher:
     def _find_differences(self) -> None:
         """Fill the tables of differences and of duplicate keys, one slice of the keys at a time."""
         scratch = self._scratch
+        # The filter `false` selects no rows, so these two statements create empty tables.
         scratch.run(f"create table {self._differences} as {self._differing_rows('false', unique=False)}")
         scratch.run(f"create table {self._duplicates} as {self._duplicate_keys('false')}")
         ranges = self._key_ranges()
         slices = self._slices(ranges)
         is_unique = bool(ranges) and all(map(self._is_unique, ranges))
-        for done, within in enumerate(slices):
+        for done, key_filter in enumerate(slices):
             scratch.progress.set_share_done(done / len(slices))
-            shared = 0
+            duplicate_count = 0
             if not is_unique:
-                (shared,) = scratch.row(f"insert into {self._duplicates} {self._duplicate_keys(within)}")
-            scratch.run(f"insert into {self._differences} {self._differing_rows(within, unique=shared > 0)}")
-            if shared:
-                scratch.run(f"insert into {self._differences} by name {self._unpaired(within)}")
+                (duplicate_count,) = scratch.row(
+                    f"insert into {self._duplicates} {self._duplicate_keys(key_filter)}"
+                )
+            differing_rows = self._differing_rows(key_filter, unique=duplicate_count > 0)
+            scratch.run(f"insert into {self._differences} {differing_rows}")
+            if duplicate_count:
+                scratch.run(f"insert into {self._differences} by name {self._unpaired(key_filter)}")
 
-    def _side(self, role: str, within: str) -> str:
+    def _side_subquery(self, role: str, key_filter: str) -> str:
+        """Return one side's rows in a slice. After an outer join, `here` is NULL for a missing row."""
         keys = self._pairs[: self._layout.key_width]
         values = (
             f"{getattr(pair.comparable(f'c{n}', f'c{n}'), role)} as k{n}" for n, pair in enumerate(keys)
         )
         relation = getattr(self._sides, role)
-        return f"(select true as here, {', '.join(values)}, * from {relation} where {within})"
+        return f"(select true as here, {', '.join(values)}, * from {relation} where {key_filter})"
 
     def _same_key(self, one: str, other: str) -> str:
         return " and ".join(f"{one}.{key} is not distinct from {other}.{key}" for key in self._keys)
 
-    def _duplicate_keys(self, within: str) -> str:
+    def _duplicate_keys(self, key_filter: str) -> str:
         """Return a query for the keys that several rows of one side have."""
         keys = ", ".join(self._keys)
         return f"""select {keys}, sum(s)::bigint as s, count(*) - sum(s)::bigint as t from (
-            select {keys}, 1::tinyint as s from {self._side("source", within)} union all
-            select {keys}, 0::tinyint from {self._side("target", within)}
+            select {keys}, 1::tinyint as s from {self._side_subquery("source", key_filter)} union all
+            select {keys}, 0::tinyint from {self._side_subquery("target", key_filter)}
         ) group by {keys} having sum(s) > 1 or count(*) - sum(s) > 1"""
 
-    def _differing_rows(self, within: str, *, unique: bool) -> str:
+    def _differing_rows(self, key_filter: str, *, unique: bool) -> str:
         """Return a query for the rows that differ. With `unique`, it leaves out rows with a duplicate key."""
-        source, target = self._side("source", within), self._side("target", within)
+        source, target = self._side_subquery("source", key_filter), self._side_subquery("target", key_filter)
         if unique:
             source, target = (
                 f"(select x.* from {side} x anti join {self._duplicates} d on {self._same_key('x', 'd')})"
                 for side in (source, target)
             )
-        differs = {n: _differs(pair, f"s.c{n}", f"t.c{n}") for n, pair in self._values}
+        differs = {n: _differs(pair, f"s.c{n}", f"t.c{n}") for n, pair in self._value_pairs}
         columns = [
             "s.here as s, t.here as t",
             *(f"if(s.here, s.{key}, t.{key}) as {key}" for key in self._keys),
@@ -155,7 +163,7 @@ class RowMatcher:
         wanted = " or ".join(["s.here is null or t.here is null", *differs.values()])
         return f"select {', '.join(columns)} from {source} s {join} where {wanted}"
 
-    def _unpaired(self, within: str) -> str:
+    def _unpaired(self, key_filter: str) -> str:
         """Return a query for the rows with a duplicate key that have no equal row on the other side."""
         sides = []
         for role in ("source", "target"):
@@ -163,21 +171,26 @@ class RowMatcher:
                 f"true as {role[0]}",
                 *(f"x.{key}" for key in self._keys),
                 *(f"c{n} as {role[0]}{n}" for n in range(len(self._pairs))),
-                *(f"{getattr(pair.comparable(f'c{n}', f'c{n}'), role)} as f{n}" for n, pair in self._values),
+                *(
+                    f"{getattr(pair.comparable(f'c{n}', f'c{n}'), role)} as f{n}"
+                    for n, pair in self._value_pairs
+                ),
             ]
-            shared = f"semi join {self._duplicates} d on {self._same_key('x', 'd')}"
-            sides.append(f"select {', '.join(columns)} from {self._side(role, within)} x {shared}")
-        values = [f"f{n}" for n, _ in self._values]
-        alike = f"partition by {', '.join([*self._keys, *values])}"
-        # The source's rows come first among those that are alike, then the target's.
+            with_duplicate_key = f"semi join {self._duplicates} d on {self._same_key('x', 'd')}"
+            subquery = self._side_subquery(role, key_filter)
+            sides.append(f"select {', '.join(columns)} from {subquery} x {with_duplicate_key}")
+        values = [f"f{n}" for n, _ in self._value_pairs]
+        same_values = f"partition by {', '.join([*self._keys, *values])}"
+        # Each group of equal rows is numbered, the source's rows first. With 3 in the source and 1 in the
+        # target, rows 2 and 3 are unpaired. With 1 and 3, rows 1 and 2 are a pair, and 3 and 4 are unpaired.
         return f"""select * exclude ({", ".join([*values, "nth", "sources", "targets"])}) from (
-            select *, row_number() over ({alike} order by s nulls last) as nth,
-                count(s) over ({alike}) as sources, count(t) over ({alike}) as targets
+            select *, row_number() over ({same_values} order by s nulls last) as nth,
+                count(s) over ({same_values}) as sources, count(t) over ({same_values}) as targets
             from ({" union all by name ".join(sides)})
         ) where if(s, nth > targets, {not self._contained} and nth > 2 * sources)"""
 
     def _key_ranges(self) -> list[_KeyRange]:
-        """Return the range on each side, or none unless the key begins with a plain integer."""
+        """Return the key's range on each side. The list is empty unless the key begins with an integer."""
         first = self._pairs[0]
         ranges = []
         if first.leniency or not {first.source.type, first.target.type} <= _INTEGERS:
@@ -206,32 +219,37 @@ class RowMatcher:
         because each one scans all the rows.
         """
         cells = max((key_range.rows for key_range in ranges), default=0) * len(self._pairs)
-        number = cells // _SLICE_CELLS + 1
-        if number > 1 and not all(self._is_in_order(key_range, number) for key_range in ranges):
-            number = cells // (_SLICE_CELLS * _WIDER) + 1
-            if number > _MOST_SCANS:
+        slice_count = cells // _SLICE_CELLS + 1
+        if slice_count > 1 and not all(self._is_in_order(key_range, slice_count) for key_range in ranges):
+            slice_count = cells // (_SLICE_CELLS * _LARGE_SLICE_FACTOR) + 1
+            if slice_count > _MOST_SCANS:
                 return ["true"]
-        if number == 1:
+        if slice_count == 1:
             return ["true"]
         _, _, low, high = ranges[0]
-        bounds = [low + (high - low) * n // number for n in range(1, number)]
+        bounds = [low + (high - low) * n // slice_count for n in range(1, slice_count)]
         middle = [f"c0 >= {start} and c0 < {end}" for start, end in pairwise(bounds)]
         return ["c0 is null", f"c0 < {bounds[0]}", *middle, f"c0 >= {bounds[-1]}"]
 
     def _is_in_order(self, key_range: _KeyRange, slices: int) -> bool:
-        """Judge the order by the steps between neighbours, as the sample may come from several places."""
+        """Return whether the rows are stored roughly in the key's order.
+
+        They are if 90% of neighbouring keys differ by at most a tenth of a slice's width. A strict test of
+        order would fail, because the sample may come from several parts of the table.
+        """
         sample = f"(select c0::hugeint as c0 from {key_range.relation} limit {_SAMPLE_ROWS})"
         steps = f"(select abs(c0 - lag(c0) over ()) as step from {sample})"
         (step,) = self._scratch.row(f"select quantile_disc(step, 0.9) from {steps}")
         return step is not None and step * 10 * slices <= key_range.high - key_range.low
 
     def _write(self, file: Path) -> None:
+        """Write the differing rows to a Parquet file, in the form that differences.py describes."""
         shown = [
             (Conversion(f"s{n}", pair.source, "").shown(), Conversion(f"t{n}", pair.target, "").shown())
             for n, pair in enumerate(self._pairs)
         ]
         names = [pair.source.name for pair in self._pairs]
-        changed = ", ".join(f"if(d{n}, {literal(names[n])}, null)" for n, _ in self._values)
+        changed = ", ".join(f"if(d{n}, {literal(names[n])}, null)" for n, _ in self._value_pairs)
         cells = [
             "case when t is null then 'only_source' when s is null then 'only_target' else 'changed' end",
             f"list_filter([{changed}]::varchar[], lambda name: name is not null)",

@@ -54,7 +54,7 @@ class ScratchDatabase:
         self.progress = progress
         self._numbers = count()
         self._connections: list[duckdb.DuckDBPyConnection] = []
-        self._own = threading.local()
+        self._thread_local = threading.local()
         self._database = open_duckdb(
             {
                 "memory_limit": _MEMORY,
@@ -68,6 +68,7 @@ class ScratchDatabase:
         self.run(f"set global TimeZone = {literal(zone)}; set global Calendar = 'gregorian'; {MACROS}")
 
     def new_name(self) -> str:
+        """Return an unused name for a table or a view."""
         return f"memory.main.dawnline_{next(self._numbers)}"
 
     def new_file(self) -> Path:
@@ -138,9 +139,9 @@ class ScratchDatabase:
 
     @property
     def _connection(self) -> duckdb.DuckDBPyConnection:
-        if not hasattr(self._own, "connection"):
-            self._own.connection = self.new_connection()
-        connection: duckdb.DuckDBPyConnection = self._own.connection
+        if not hasattr(self._thread_local, "connection"):
+            self._thread_local.connection = self.new_connection()
+        connection: duckdb.DuckDBPyConnection = self._thread_local.connection
         return connection
 
 
@@ -161,7 +162,10 @@ def _message_of(error: duckdb.Error) -> str:
 
 
 class _ArrowStream:
-    """Hides a pyarrow object from DuckDB, which would import pandas. That is slower than a million rows."""
+    """Wraps a pyarrow object, so that DuckDB sees only an Arrow stream.
+
+    Given the object itself, DuckDB would import pandas, which takes longer than inserting a million rows.
+    """
 
     def __init__(self, batch: Any) -> None:
         self._batch = batch

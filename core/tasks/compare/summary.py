@@ -53,7 +53,7 @@ def verdict(report: CompareReport) -> str:
     failed = [each.name for each in report.measures if not each.passed]
     if report.rows and not report.rows.passed:
         failed.append("rows")
-    return f"differs: {_listed(failed)}" if failed else "passed"
+    return f"differs: {_join_names(failed)}" if failed else "passed"
 
 
 def finding(report: CompareReport) -> str:
@@ -63,7 +63,7 @@ def finding(report: CompareReport) -> str:
     rows = report.rows
     failed = [each for each in report.measures if not each.passed]
     if failed and (rows is None or rows.passed):
-        others = f"; also {_listed([each.name for each in failed[1:]], 3)}" if failed[1:] else ""
+        others = f"; also {_join_names([each.name for each in failed[1:]], 3)}" if failed[1:] else ""
         return one_line(_measure_text(failed[0]) + others)
     if rows is None:
         return f"{count(len(report.measures), 'rule')} met"
@@ -72,14 +72,15 @@ def finding(report: CompareReport) -> str:
         "only in the source": rows.only_source,
         "only in the target": rows.difference - rows.changed - rows.only_source,
     }
+    # Only the first count has the word "rows", as in "3 rows changed, 2 only in the source".
     (first, number), *rest = [each for each in kinds.items() if each[1]] or [("equal", rows.equal)]
     text = ", ".join([f"{count(number, 'row')} {first}", *(f"{number:,} {kind}" for kind, number in rest)])
     if rows.passed:
         return f"{text} ({allowance(rows.within)})" if rows.difference else text
     if rows.only_source_columns:
-        text = f"the target lacks {_listed(rows.only_source_columns, 3)}; {text}"
+        text = f"the target lacks {_join_names(rows.only_source_columns, 3)}; {text}"
     names = [*rows.by_column, *(each.name for each in failed)]
-    return one_line(f"{text}; differs in {_listed(names, 3)}" if names else text)
+    return one_line(f"{text}; differs in {_join_names(names, 3)}" if names else text)
 
 
 def spelt(value: str | None) -> str:
@@ -94,6 +95,7 @@ def spelt(value: str | None) -> str:
 
 def abridged(source: str, target: str, longest: int) -> tuple[str, str]:
     """Cut two texts to about `longest` characters each, around the first place where they differ."""
+    # Begin a little before the first difference, but not so late that room is left unused at the end.
     start = max(0, shared_start(source, target) - longest // 3)
     start = min(start, max(0, len(source) - longest + 1, len(target) - longest + 1)) if start > 1 else 0
     if start:
@@ -123,8 +125,8 @@ def row_line(row: DifferingRow, rows: RowsResult) -> str:
     else:
         values = row.source if row.difference is Difference.ONLY_SOURCE else row.target
         cells = list(map(named, rows.columns, values))
-    key = _listed(list(map(named, rows.key, row.key)))
-    return one_line(f"{KINDS[row.difference]:13}  {key}  {_listed(cells, _CELLS_SHOWN)}".rstrip())
+    key = _join_names(list(map(named, rows.key, row.key)))
+    return one_line(f"{KINDS[row.difference]:13}  {key}  {_join_names(cells, _CELLS_SHOWN)}".rstrip())
 
 
 def _cut(text: str, longest: int) -> str:
@@ -142,6 +144,7 @@ def _measure_text(measure: Measure) -> str:
 
 
 def allowance(within: str) -> str:
+    """Return a threshold in words: `0.1%` becomes `within 0.1%`, and `exact` stays as it is."""
     return f"within {within}" if within[0].isdigit() else within
 
 
@@ -153,7 +156,9 @@ def _row_lines(rows: RowsResult) -> Iterator[SummaryLine]:
         f"{rows.only_target:,} only in the target{extra} ({allowance(rows.within)})",
     )
     if rows.by_column:
-        yield SummaryLine(f"    changed: {_listed([f'{name} {n:,}' for name, n in rows.by_column.items()])}")
+        yield SummaryLine(
+            f"    changed: {_join_names([f'{name} {n:,}' for name, n in rows.by_column.items()])}"
+        )
     yield from (SummaryLine(f"    {text}", tone) for text, tone in caveats(rows))
 
 
@@ -161,10 +166,12 @@ def caveats(rows: RowsResult) -> Iterator[SummaryLine]:
     """Yield the notes about missing columns, NULL keys and duplicate keys."""
     if rows.only_source_columns:
         yield SummaryLine(
-            f"not in the target: {_listed(rows.only_source_columns)}; exclude or map them", "bad"
+            f"not in the target: {_join_names(rows.only_source_columns)}; exclude or map them", "bad"
         )
     if rows.only_target_columns:
-        yield SummaryLine(f"not compared, as only the target has them: {_listed(rows.only_target_columns)}")
+        yield SummaryLine(
+            f"not compared, as only the target has them: {_join_names(rows.only_target_columns)}"
+        )
     if rows.null_keys:
         yield SummaryLine(f"{count(rows.null_keys, 'row')} with a NULL in the key", "warning")
     if rows.duplicate_keys:
@@ -176,6 +183,6 @@ def caveats(rows: RowsResult) -> Iterator[SummaryLine]:
         yield SummaryLine(f"{count(rows.duplicate_keys, 'duplicate key')}: {first}{more}", "warning")
 
 
-def _listed(names: list[str], most: int = _NAMES_SHOWN) -> str:
+def _join_names(names: list[str], most: int = _NAMES_SHOWN) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

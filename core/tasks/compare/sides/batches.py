@@ -1,4 +1,4 @@
-"""Gathers Arrow batches that are too small to be worth a statement each."""
+"""Joins small Arrow batches into larger tables, because one INSERT for each small batch is slow."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -7,20 +7,20 @@ import pyarrow
 
 from dawnline.core.tasks.compare.progress import CompareProgress
 
-_BYTES = 8_000_000
+_TABLE_BYTES = 8_000_000
 
 
 def gathered(batches: Iterable[Any], progress: CompareProgress) -> Iterator[Any]:
     """Yield the batches as Arrow tables of about 8 MB."""
-    held = []
-    size = 0
+    pending = []
+    pending_bytes = 0
     for batch in batches:
         progress.raise_if_stopped()
-        held.append(batch)
-        size += batch.nbytes
-        if size > _BYTES:
-            yield pyarrow.Table.from_batches(held)
-            held = []
-            size = 0
-    if held:
-        yield pyarrow.Table.from_batches(held)
+        pending.append(batch)
+        pending_bytes += batch.nbytes
+        if pending_bytes > _TABLE_BYTES:
+            yield pyarrow.Table.from_batches(pending)
+            pending = []
+            pending_bytes = 0
+    if pending:
+        yield pyarrow.Table.from_batches(pending)

@@ -26,23 +26,23 @@ class CsvSide(LocalSide):
     def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
         super().__init__(origin, scratch)
         self._table = scratch.new_name()
-        self._stem = ""
+        self._file_stem = ""
         self._files = CsvFiles(origin, scratch)
-        self._guesses: list[str] = []
-        self._others: Mapping[str, TableColumn] = {}
+        self._header_guesses: list[str] = []
+        self._other_columns: Mapping[str, TableColumn] = {}
         self._custom_sql = ""
 
     def open(self) -> None:
         files = files_of(self.origin)
         for file in files:
             self._files.add(file)
-        self._guesses = [
+        self._header_guesses = [
             f"the header of {file.name} was taken to be line {layout.header_line}"
             for file, layout in self._files.layouts.items()
-            if layout.titles
+            if layout.title_rows
         ]
-        self.warnings += self._guesses
-        self._stem = files[0].stem
+        self.warnings += self._header_guesses
+        self._file_stem = files[0].stem
         self._set_columns(self._files.names or ["column 1"])
 
     @property
@@ -51,30 +51,35 @@ class CsvSide(LocalSide):
 
     @property
     def has_sure_header(self) -> bool:
+        """Return whether the user said that there is a header, or the rows of a file show it."""
         options = self.origin.csv
         is_evident = any(layout.is_header_evident for layout in self._files.layouts.values())
         return bool(options.header or options.header_line or is_evident)
 
     def check_header(self, known: Collection[str], other_header: Collection[str], *, is_alone: bool) -> None:
-        """Refuse a header that may be a row. `is_alone` says that the other side has no column names."""
+        """Warn or raise an error if the line that was read as the header may be a row of data.
+
+        `evidence_from_names` explains `known` and `other_header`.
+        `is_alone` says that the other side has no column names to check against.
+        """
         if self.origin.csv.header or self.origin.csv.header_line:
             return
         file, layout = next(iter(self._files.layouts.items()))
         evidence = evidence_from_names(layout.names, known, other_header)
         if evidence is HeaderEvidence.CLEAR:
             return
-        doubt = (
+        message = (
             f"line {layout.header_line} of {file.name} may be a row and not a header; "
             f"{NO_HEADER_HINT}, and otherwise header: true"
         )
         cannot_know = is_alone or not any(each.has_rows for each in self._files.layouts.values())
         if self.has_sure_header:  # A word above numbers is nearly always a header.
             if evidence is HeaderEvidence.NONE and not is_alone:
-                self.warnings.append(doubt)
+                self.warnings.append(message)
         elif evidence is HeaderEvidence.WEAK or (cannot_know and not has_values(layout.names)):
-            self.warnings.append(doubt)
+            self.warnings.append(message)
         else:
-            raise CompareError(f"the {self.role}: {doubt}")
+            raise CompareError(f"the {self.role}: {message}")
 
     def take_names(self, names: Sequence[str]) -> None:
         """Give the columns of a file without a header the names of the other side's, in their order."""
@@ -100,17 +105,20 @@ class CsvSide(LocalSide):
     def set_other_columns(self, others: Mapping[str, TableColumn]) -> None:
         """Refuse a guessed header line, unless a key or the other side's table confirms it.
 
-        With a wrong guess, rows would be skipped as titles.
+        With a wrong guess, the rows of data above that line would never be compared.
         """
-        self._others = others
+        self._other_columns = others
         is_sure = self.origin.expected or any(each.kind is not ColumnKind.UNTYPED for each in others.values())
-        if self._guesses and not is_sure:
-            raise CompareError(f"the {self.role}: {self._guesses[0]}; say where it is with header_line")
+        if self._header_guesses and not is_sure:
+            raise CompareError(
+                f"the {self.role}: {self._header_guesses[0]}; say where it is with header_line"
+            )
 
     def relation(self) -> str:
         """Return the rows. A column that `where` or custom SQL names has the other side's type."""
         typed = (
-            f"{self._typed(n, column)} as {quoted(column.name)}" for n, column in enumerate(self.columns)
+            f"{self._typed_value_sql(n, column)} as {quoted(column.name)}"
+            for n, column in enumerate(self.columns)
         )
         return f"(select {', '.join(typed)}, * from {self._table})"
 
@@ -119,12 +127,13 @@ class CsvSide(LocalSide):
 
     def query_value(self, sql: str) -> QueryAnswer:
         self._custom_sql = sql
-        self.expose([self._stem])
+        self.expose([self._file_stem])
         return super().query_value(sql)
 
-    def _typed(self, position: int, column: TableColumn) -> str:
+    def _typed_value_sql(self, position: int, column: TableColumn) -> str:
+        """Return SQL for a column. If the user's SQL names the column, give it a suitable type."""
         conversion = Conversion(cell_name(position), column, self.role)
-        other = self._others.get(column.name)
+        other = self._other_columns.get(column.name)
         name = quoted(column.name)[1:-1].lower()
         if name not in f"{self.origin.where or ''} {self._custom_sql}".lower():
             return conversion.sql
@@ -143,10 +152,12 @@ class CsvSide(LocalSide):
 
     def _is_aggregated(self, name: str) -> bool:
         """Return whether custom SQL takes the column's sum, average, minimum or maximum."""
+        # This matches a call like sum(amount) or MAX(distinct t."amount").
         call = rf'\b(sum|avg|min|max)\s*\(\s*(distinct\s+)?(\w+\.)?"?{re.escape(name)}"?\s*\)'
         return bool(re.search(call, self._custom_sql, re.IGNORECASE))
 
     def _as_decimal(self, conversion: Conversion) -> str:
+        """Return SQL that reads the column's text as a decimal type that holds all its numbers."""
         type = conversion.decimal_type(self.scratch, self._table)
         if type is None:
             raise CompareError(

@@ -34,7 +34,9 @@ class CsvFiles:
         self.names: list[str] = []  # the columns' names; an empty file without a header has none
         self.layouts: dict[Path, CsvLayout] = {}
         self.blank_rows = 0
-        self._parts: list[tuple[str, str]] = []  # For each file, a query and a test for its blank rows.
+        self._parts: list[
+            tuple[str, str]
+        ] = []  # For each file: its query, and SQL that is true for a blank row.
 
     def query(self, width: int, *, with_blank_rows: bool) -> str:
         """Return a query for the rows of all the files. `width` is used if no file has columns."""
@@ -73,29 +75,35 @@ class CsvFiles:
 
     def _add_rows(self, file: Path, layout: CsvLayout) -> None:
         cells = [f"f{n}" for n in range(len(layout.names))]
-        raw = self._cells_of(file, layout, cells)
-        blank = f"trim(concat({', '.join(cells)}), E' \\t') = ''"
-        blanks, *filled = self.scratch.row(
-            f"select count(*) filter ({blank}), {', '.join(f'count({cell})' for cell in cells)} from {raw}"
+        table = self._read_into_table(file, layout, cells)
+        is_blank_sql = f"trim(concat({', '.join(cells)}), E' \\t') = ''"
+        counts = ", ".join(f"count({cell})" for cell in cells)
+        blank_rows_in_file, *value_counts = self.scratch.row(
+            f"select count(*) filter ({is_blank_sql}), {counts} from {table}"
         )
-        kept = {
-            name or f"column {n + 1}": cells[n] for n, name in enumerate(layout.names) if name or filled[n]
+        # A column with no name and no value is dropped. A delimiter at the end of each line makes one.
+        cell_by_name = {
+            name or f"column {n + 1}": cells[n]
+            for n, name in enumerate(layout.names)
+            if name or value_counts[n]
         }
-        if self.names and set(self.names) != set(kept):
+        if self.names and set(self.names) != set(cell_by_name):
             hint = f"; {NO_HEADER_HINT}" if layout.header_line else ""
-            raise CompareError(f"its columns are not those of the first file: {', '.join(kept)}{hint}")
-        self.names = self.names or list(kept)
-        values = ", ".join(f"{kept[name]} as {cell_name(n)}" for n, name in enumerate(self.names))
-        self._parts.append((f"select {values} from {raw}", blank if blanks else "false"))
-        self.blank_rows += blanks
+            raise CompareError(
+                f"its columns are not those of the first file: {', '.join(cell_by_name)}{hint}"
+            )
+        self.names = self.names or list(cell_by_name)
+        values = ", ".join(f"{cell_by_name[name]} as {cell_name(n)}" for n, name in enumerate(self.names))
+        self._parts.append((f"select {values} from {table}", is_blank_sql if blank_rows_in_file else "false"))
+        self.blank_rows += blank_rows_in_file
 
-    def _cells_of(self, file: Path, layout: CsvLayout, cells: list[str]) -> str:
+    def _read_into_table(self, file: Path, layout: CsvLayout, cells: list[str]) -> str:
         """Read the file into a new table, and return the table's name."""
         table = self.scratch.new_name()
         nulls = ", ".join(map(literal, ("", *self.origin.csv.null)))
         header = f"header = true, skip = {layout.header_line - 1}" if layout.header_line else "header = false"
         options = f"""{header}, delim = {literal(layout.delimiter)},
-            nullstr = [{nulls}], allow_quoted_nulls = {layout.quotes_all}"""
+            nullstr = [{nulls}], allow_quoted_nulls = {layout.quotes_every_cell}"""
         # Most files can be read as they are, which is much quicker than making a tidy copy. But after a
         # title or a header of several lines, DuckDB may silently find no row.
         if layout.header_end <= 1:
@@ -112,7 +120,10 @@ class CsvFiles:
         return table
 
     def _tidy_copy(self, file: Path, layout: CsvLayout) -> Path:
-        """Bytes that are not UTF-8 are copied too, so that DuckDB can tell on which line they are."""
+        """Return a copy of the file whose lines have passed through `tidy_lines`.
+
+        Bytes that are not UTF-8 are copied too, so that DuckDB can tell on which line they are.
+        """
         copy = self.scratch.new_file()
         with (
             file.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as old,

@@ -8,8 +8,8 @@ from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableC
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer, Side, check_one_value
 
-# A filter with one of these words must run only once. The names in a subquery mean something only on the
-# side's own connection, and the functions may choose other rows each time.
+# A filter with one of these words must run only once. `select` and `from` show a subquery, whose tables
+# exist only on the side's own connection. Functions like random() and now() may choose other rows each time.
 _UNREPEATABLE = re.compile(
     r"\b(select|from|random|now|today|(get_)?current_\w+|localtime\w*)\b", re.IGNORECASE
 )
@@ -61,7 +61,9 @@ class LocalSide(Side):
         values = ", ".join(f"{self.value_of(column)} as c{n}" for n, column in enumerate(columns))
         query = f"select {values} from (from {self.relation()} {self.origin.filter})"
         if not self.is_read_once():
-            self.scratch.run(f"describe {query}", self.connection)  # Any error then names this side.
+            self.scratch.run(
+                f"describe {query}", self.connection
+            )  # Fail now, while the error can name this side.
             return f"({query})"
         table = self.scratch.new_name()
         ((rows,),) = self.scratch.run(f"create table {table} as {query}", self.connection)

@@ -1,7 +1,7 @@
 """Reads Parquet files as a side of a comparison.
 
 DuckDB gives a column one type in all the files of a list, and rounds the values that do not fit it. So only
-files of the same schema are read together, and their types are united here.
+files of the same schema are read together, and this module chooses a type that suits all the groups.
 """
 
 import re
@@ -20,8 +20,8 @@ from dawnline.core.tasks.compare.sides.local import LocalSide
 from dawnline.core.tasks.compare.sides.side import Origin
 
 _MOST_DIGITS = 38  # DuckDB reads a wider decimal as a double.
-_FOLDER_KEY = re.compile(r"([^/=]+)=[^/]*/")
-_FILE = "dawnline file"
+_FOLDER_KEY = re.compile(r"([^/=]+)=[^/]*/")  # It finds `dt` in sales/dt=2026-03-01/part.parquet.
+_FILE_NAME_COLUMN = "dawnline file"
 
 
 class _ParquetField(NamedTuple):
@@ -51,11 +51,12 @@ class ParquetSide(LocalSide):
 
     def open(self) -> None:
         paths = files_of(self.origin)
+        # The inner query gives each file's schema. The outer query groups the files by schema.
         schemas = self.scratch.run(
             f"""select list(file_name order by file_name) as files, fields from (
                 select file_name, list((name, num_children, precision, type) order by column_id) as fields,
                     list((converted_type, logical_type, scale, repetition_type) order by column_id) as t
-                from parquet_schema({_listed(paths)}) group by file_name
+                from parquet_schema({_path_list_sql(paths)}) group by file_name
             ) group by fields, t order by files[1]"""
         )
         self._groups = [
@@ -107,10 +108,10 @@ class ParquetSide(LocalSide):
         if not names:
             return "timestamp"
         nanoseconds = " or ".join(f"epoch_ns({quoted(name)}.time) % 1000 <> 0" for name in names)
-        distant = " or ".join(f"year({quoted(name)}.date) not between 1678 and 2261" for name in names)
+        distant_years = " or ".join(f"year({quoted(name)}.date) not between 1678 and 2261" for name in names)
         has_nanoseconds, is_distant = self.scratch.row(
-            f"""select bool_or({nanoseconds}), bool_or({distant})
-            from read_parquet({_listed(paths)}, hive_partitioning = false, int96_as = 'struct')"""
+            f"""select bool_or({nanoseconds}), bool_or({distant_years})
+            from read_parquet({_path_list_sql(paths)}, hive_partitioning = false, int96_as = 'struct')"""
         )
         if has_nanoseconds and is_distant:
             self.warnings.append(
@@ -123,28 +124,30 @@ class ParquetSide(LocalSide):
 
         Under a pattern with `*`, a folder like dt=1 adds a column, unless the file has that column.
         """
-        files = f"{_listed(paths)}, {options}"
-        plain = f"read_parquet({files}, hive_partitioning = false)"
+        files = f"{_path_list_sql(paths)}, {options}"
+        without_folders = f"read_parquet({files}, hive_partitioning = false)"
         if "*" not in (self.origin.table or ""):
-            return plain
-        own = {name.lower() for name in own_names}
-        if own.isdisjoint(key.lower() for key in _FOLDER_KEY.findall(str(paths[0]))):
+            return without_folders
+        lower_names = {name.lower() for name in own_names}
+        if lower_names.isdisjoint(key.lower() for key in _FOLDER_KEY.findall(str(paths[0]))):
             return f"read_parquet({files})"
-        added = self.described(f"read_parquet({files})")[len(own_names) :]
-        names = [quoted(column.name) for column in added if column.name.lower() not in own]
+        # A folder has the name of one of the file's columns, and DuckDB would use the folder's value.
+        # So read the files without folders, and join the other folders' values by the file's name.
+        folder_columns = self.described(f"read_parquet({files})")[len(own_names) :]
+        names = [quoted(column.name) for column in folder_columns if column.name.lower() not in lower_names]
         if not names:
-            return plain
+            return without_folders
         folders = self.scratch.new_name()
         self.scratch.run(
-            f"""create table {folders} as select distinct {quoted(_FILE)}, {", ".join(names)}
-            from read_parquet({files}, filename = {literal(_FILE)})"""
+            f"""create table {folders} as select distinct {quoted(_FILE_NAME_COLUMN)}, {", ".join(names)}
+            from read_parquet({files}, filename = {literal(_FILE_NAME_COLUMN)})"""
         )
-        return f"""(select * exclude ({quoted(_FILE)})
-            from read_parquet({files}, hive_partitioning = false, filename = {literal(_FILE)})
-            join {folders} using ({quoted(_FILE)}))"""
+        return f"""(select * exclude ({quoted(_FILE_NAME_COLUMN)})
+            from read_parquet({files}, hive_partitioning = false, filename = {literal(_FILE_NAME_COLUMN)})
+            join {folders} using ({quoted(_FILE_NAME_COLUMN)}))"""
 
     def _merged_column(self, name: str) -> TableColumn:
-        """Return one column for all the files."""
+        """Return the column with a type that suits its values in all the files."""
         found = [group.columns[name] for group in self._groups if name in group.columns]
         first = found[0]
         for each in found:
@@ -165,15 +168,19 @@ class ParquetSide(LocalSide):
         return TableColumn.of_type(first.name, common)
 
     def _common_type(self, name: str, types: set[str]) -> str:
-        nulls = " union all ".join(f"select null::{type}" for type in sorted(types))
+        """Return the type that DuckDB chooses for a UNION of these types."""
+        null_selects = " union all ".join(f"select null::{type}" for type in sorted(types))
         try:
-            return self.described(f"({nulls})")[0].declared
+            return self.described(f"({null_selects})")[0].declared
         except CompareError as error:
             listed = " and ".join(sorted(types))
             raise CompareError(f"the column {name} is {listed} in different files") from error
 
     def _values(self, group: _FileGroup, column: TableColumn) -> Iterator[str]:
-        """Yield the column under its own name, and then as numerals if no one type holds all its numbers."""
+        """Yield the SQL that selects a column from one group of files.
+
+        If no single type holds all the column's numbers, also yield a second column with them as exact text.
+        """
         name = quoted(column.name)
         own = group.columns.get(column.name.lower())
         if own and own.kind is ColumnKind.ONLY_NULL:
@@ -190,7 +197,7 @@ class ParquetSide(LocalSide):
             yield f"({numeral})::varchar as {_numeral_name(column)}"
 
 
-def _listed(paths: Sequence[Path]) -> str:
+def _path_list_sql(paths: Sequence[Path]) -> str:
     return f"[{', '.join(literal(unglobbed(path)) for path in paths)}]"
 
 
@@ -199,23 +206,30 @@ def _numeral_name(column: TableColumn) -> str:
 
 
 def _cast_without_loss(column: TableColumn, type: str) -> str:
+    """Return SQL that casts the column, and raises an error for a value that the cast would change."""
     name = quoted(column.name)
-    before = literal(f"the column {column.name} has different types in the files, and {type} cannot hold ")
-    is_kept = f"try_cast(try_cast({name} as {type}) as {column.type}) is not distinct from {name}"
-    return f"case when {is_kept} then {name}::{type} else error({before} || {name}::varchar) end"
+    message_start = literal(
+        f"the column {column.name} has different types in the files, and {type} cannot hold "
+    )
+    survives_round_trip = f"try_cast(try_cast({name} as {type}) as {column.type}) is not distinct from {name}"
+    error_sql = f"error({message_start} || {name}::varchar)"
+    return f"case when {survives_round_trip} then {name}::{type} else {error_sql} end"
 
 
 def _top_level(fields: Sequence[_ParquetField]) -> Iterator[_ParquetField]:
-    """Yield each column, with the most digits of any decimal in it. The first field is the root."""
+    """Yield each top-level column. Its `digits` are those of the widest decimal nested in it.
+
+    `fields` lists the schema's tree depth first, and begins with the root.
+    """
     rest = iter(fields[1:])
     for column in rest:
-        most = column.digits or 0
-        pending = column.children or 0
-        while pending:
+        most_digits = column.digits or 0
+        unread_children = column.children or 0
+        while unread_children:
             inner = next(rest)
-            pending += (inner.children or 0) - 1
-            most = max(most, inner.digits or 0)
-        yield column._replace(digits=most)
+            unread_children += (inner.children or 0) - 1
+            most_digits = max(most_digits, inner.digits or 0)
+        yield column._replace(digits=most_digits)
 
 
 def _without_zone(column: TableColumn) -> TableColumn:

@@ -11,14 +11,14 @@ from dawnline.core.sql.quoted_names import QUOTING_HINT, with_backtick_names
 from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, TableColumn
 from dawnline.core.tasks.compare.sides.side import Function, Side
 
-SHARDS = 4
+SHARDS = 4  # With a shard key, this many ranges of its values are read at once.
 
 
 class ServerSide(Side):
     """A side whose database computes the aggregates itself, and sends its rows in ranges of the shard key."""
 
     double: ClassVar[str] = "cast({} as double)"  # SQL that converts a value to a double
-    unknown_column_error: ClassVar[tuple[str, ...]] = ()  # how the database's message for that begins
+    unknown_column_error: ClassVar[tuple[str, ...]] = ()  # how the error for an unknown column begins
     table = ""  # `open` sets it to the table's quoted name.
 
     @abstractmethod
@@ -56,11 +56,11 @@ class ServerSide(Side):
 
     def load(self, columns: Sequence[TableColumn]) -> str:
         values = [(self.name_of(column), column) for column in columns]
-        return self.fetch(values, [f"{self.from_clause} and {shard}" for shard in self._shards()])
+        return self.fetch(values, [f"{self.from_clause} and {shard}" for shard in self._shard_conditions()])
 
     def can_aggregate(self, function: Function, column: TableColumn) -> bool:
-        orders_alike = column.kind is ColumnKind.DATETIME and function in ("min", "max")
-        return function == "count" or column.kind in NUMBERS or orders_alike
+        has_same_order = column.kind is ColumnKind.DATETIME and function in ("min", "max")
+        return function == "count" or column.kind in NUMBERS or has_same_order
 
     def compute_aggregates(
         self, wanted: Sequence[tuple[Function, TableColumn]]
@@ -95,7 +95,7 @@ class ServerSide(Side):
         """Return literals that cut a column which is not numeric into parts of about equal size."""
         return []
 
-    def _shards(self) -> list[str]:
+    def _shard_conditions(self) -> list[str]:
         """Return the conditions of the ranges. Each row is in exactly one, whatever the bounds are."""
         column = next((each for each in self.columns if each.name == self.origin.shard_key), None)
         if column is None:
@@ -103,11 +103,13 @@ class ServerSide(Side):
         name = self.name_of(column)
         is_plain_number = column.kind in NUMBERS and not column.declared.startswith(("bit", "money"))
         bounds = self._even_bounds(name) if is_plain_number else self.bounds(column)
+        # For the bounds 10 and 20, the ranges are: NULL or below both; from 10 and below 20; from 20.
         below = [f"{name} < {bound}" for bound in bounds]
         first = f"({name} is null or {' and '.join(below) or '1 = 1'})"
         return [first, *(" and ".join([f"{name} >= {b}", *below[n + 1 :]]) for n, b in enumerate(bounds))]
 
     def _even_bounds(self, name: str) -> list[str]:
+        """Return integers that cut a numeric column's range into parts of equal width."""
         ends = self.query(f"select min({name}), max({name}) {self.from_clause}")[0]
         low, high = (Decimal("NaN" if end is None else str(end)) for end in ends)
         if not (low.is_finite() and high.is_finite()):

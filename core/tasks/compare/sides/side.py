@@ -26,9 +26,9 @@ class Origin:
     role: str  # source, target or store
     connector: Connector[Any] | None  # It is None for a file.
     settings: Mapping[str, str]
-    dialect: SqlDialect  # of `where` and of custom SQL
+    dialect: SqlDialect  # the dialect of `where` and of custom SQL
     root: Path
-    table: str | None  # It is the table or the file, or None if the side only runs custom SQL.
+    table: str | None  # the table or the file; None if the side only runs custom SQL.
     where: str | None = None
     shard_key: str | None = None  # The side may read several ranges of this column at once.
     file_format: str = "csv"  # or parquet
@@ -54,7 +54,7 @@ class Side(ABC):
     One thread uses it at a time, but any thread may call `interrupt`.
     """
 
-    result_table_sql: ClassVar[type[ResultTableSql]] = ResultTableSql  # for `store` on such a connection
+    result_table_sql: ClassVar[type[ResultTableSql]] = ResultTableSql  # writes the SQL for `rows.store`
 
     def __init__(self, origin: Origin, scratch: "ScratchDatabase") -> None:
         self.origin = origin
@@ -81,18 +81,21 @@ class Side(ABC):
         """Run a user's query, and return its one value."""
 
     def with_actual_types(self, columns: Sequence[TableColumn]) -> list[TableColumn]:
-        """Return the columns with the types that their data really has. Later calls are given only these."""
+        """Return the columns with the types that their data really has.
+
+        The caller must pass these columns, and not the original ones, to the other methods.
+        """
         return list(columns)
 
     def set_other_columns(self, others: Mapping[str, TableColumn]) -> None:  # noqa: B027
         """Receive the other side's columns, by this side's names. It is called before any rule runs."""
 
     def as_exported(self, column: TableColumn) -> TableColumn | None:
-        """Return the column as text, if its database exports it in a spelling of its own."""
+        """Return the column as text if the database has its own way to write it in a CSV, or else None."""
         return None
 
     def can_aggregate(self, function: Function, column: TableColumn) -> bool:
-        """Return whether its own database is sure to compute the same answer as the scratch database."""
+        """Return whether the side's database is sure to give the same answer as the scratch database."""
         return False
 
     def compute_aggregates(
@@ -102,7 +105,7 @@ class Side(ABC):
         raise NotImplementedError
 
     def aggregate_doubles(self, wanted: Sequence[tuple[str, TableColumn]]) -> Sequence[float]:
-        """Run SQL aggregates in which `{x}` stands for a column of floats whose sum it can compute."""
+        """Run SQL aggregates, each with its column of floats in place of `{x}`. Return the results."""
         raise NotImplementedError
 
     def load_unequal_rows(
