@@ -18,7 +18,7 @@ def node_to_json(node: Node) -> str:
     return _node_adapter().dump_json(node).decode()
 
 
-def node_from_json(text: str, kind: str = "") -> Node:
+def node_from_json(text: str) -> Node:
     return _node_adapter().validate_json(text, context=task_class)
 
 
