@@ -111,7 +111,7 @@ class WaitAnalysis:
             yield WaitReasonKind.MISSING, _absence(node, key)
         elif instance.state in UNSUCCESSFUL:
             yield WaitReasonKind(instance.state), how_it_ended(instance)
-        elif instance.state is State.RUNNING and node.kind == "check":
+        elif instance.state is State.RUNNING and node.polling:
             poll = self.polls.get(key)
             yield WaitReasonKind.CHECK, polling(poll, node.timezone) if poll else "is about to probe"
             if not self.dispatching:
