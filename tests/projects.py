@@ -42,7 +42,7 @@ def write_project(root, nodes, settings="", files=None):
 class FakeExecutor:
     """Attempts run until the test ends them, and die as soon as they are stopped."""
 
-    is_sweeping = False
+    is_killing_processes = False
     trouble = None
 
     def __init__(self, clock):

@@ -42,5 +42,9 @@ def test_every_module_and_public_class_has_a_sentence_for_a_docstring():
 
 
 def test_nothing_is_multiplied_by_a_boolean():
-    products = [(f, node) for f, node in NODES if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)]
-    assert [f"{f}:{node.lineno}" for f, node in products if is_boolean(node.left) or is_boolean(node.right)] == []
+    products = [
+        (f, node) for f, node in NODES if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
+    ]
+    assert [
+        f"{f}:{node.lineno}" for f, node in products if is_boolean(node.left) or is_boolean(node.right)
+    ] == []

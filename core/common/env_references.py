@@ -44,7 +44,7 @@ def reveal(text: str, environ: Mapping[str, str]) -> str:
     return _ESCAPE_OR_REFERENCE.sub(resolve, text)
 
 
-def names_of(text: str) -> list[str]:
+def parameter_names_in(text: str) -> list[str]:
     """Return the name in each `${name}`. The name of `${env:NAME}` is "env:NAME"."""
     return [mark[1] for mark in NAME_MARK.finditer(text) if mark[1] is not None]
 

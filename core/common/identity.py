@@ -24,7 +24,7 @@ def boot_id() -> str:
     return str(round(psutil.boot_time()))
 
 
-def birth_of(pid: int) -> str | None:
+def process_start_id(pid: int) -> str | None:
     """Return a text that no other process with this pid will have, or None if the process is dead."""
     if sys.platform == "linux":
         # Use the ticks since boot. psutil adds the wall clock, so its answer changes when the clock is set.
@@ -50,4 +50,4 @@ def has_ended(pid: int, birth: str | None, *, is_ours: bool) -> bool:
     A process from another boot may be alive on another machine with the same name. It counts as ended only if
     `is_ours` says that it ran on this machine.
     """
-    return (is_ours or str(birth).startswith(boot_id())) and birth_of(pid) != birth
+    return (is_ours or str(birth).startswith(boot_id())) and process_start_id(pid) != birth

@@ -20,7 +20,7 @@ _UNPRINTABLE = re.compile(
 _RESET = "\x1b[0m"
 
 
-def inert(text: str, *, colour: bool) -> str:
+def terminal_safe(text: str, *, colour: bool) -> str:
     r"""Remove everything that a terminal would act on, except newlines, tabs and, if asked, colours.
 
     Escape sequences are dropped. A line that was redrawn with `\r` or backspaces is given in its last state.
@@ -43,7 +43,11 @@ def inert(text: str, *, colour: bool) -> str:
 
 def one_line(text: str) -> str:
     """Return `text` as one safe line, for a cell of a table."""
-    return text if text.isprintable() else inert(text, colour=False).replace("\n", " ").replace("\t", " ")
+    return (
+        text
+        if text.isprintable()
+        else terminal_safe(text, colour=False).replace("\n", " ").replace("\t", " ")
+    )
 
 
 def shortened(text: str, width: int) -> str:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dawnline.core.common.errors import ProjectError
+from dawnline.core.common.mistakes import Mistakes, read_text
 from dawnline.core.config.files import SETTINGS_FILE
-from dawnline.core.config.mistakes import Mistakes, read_text
 
 
 class DatabaseSetting(NamedTuple):
@@ -20,8 +20,8 @@ def read_database_setting(root: Path) -> DatabaseSetting | None:
     report = Mistakes()
     if "database" not in (read_text(root, SETTINGS_FILE, report) or "") and not report.mistakes:
         return None  # Most projects end here, and so never import the YAML parser, which is slow.
+    from dawnline.core.common.yaml_tree import YamlBlank, read_yaml
     from dawnline.core.config.inline_secrets import conceal_in_url
-    from dawnline.core.config.yaml_tree import YamlBlank, read_yaml
 
     written = read_yaml(root, SETTINGS_FILE, report)
     if written is None:

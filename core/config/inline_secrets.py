@@ -13,10 +13,10 @@ from urllib.parse import unquote
 
 from dawnline.core.common.env_references import ENV_REFERENCE, reveal
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.urls import secret_spans
+from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping, read_yaml
 from dawnline.core.config.files import SETTINGS_FILE
-from dawnline.core.config.mistakes import Mistakes
-from dawnline.core.config.yaml_tree import YamlBlank, YamlMapping, read_yaml
 
 KeyPath = Sequence[str | int]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, workflow_files
-from dawnline.core.config.mistakes import Mistakes, Place
 from dawnline.core.config.reading.baselines import BaselineReader
 from dawnline.core.config.reading.channels import read_notify
 from dawnline.core.config.reading.cycles import find_cycles

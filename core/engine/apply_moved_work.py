@@ -154,7 +154,7 @@ def _relink(transaction: EngineTransaction, child: Instance, wait: DroppedWait, 
     stored = {edge.parent: edge for edge in edges.to_parents(connection, [child.key])}
     if wait.parent in stored:
         transaction.save_edges([stored[wait.parent]._replace(unlinked=True)])
-    planner = Planner(catalog.project, instances.kept_instants(connection, catalog.numbers))
+    planner = Planner(catalog.project, instances.stored_instants_reader(connection, catalog.numbers))
     new_edges = []
     for planned in planner.plan(child.day, [catalog.entries[child.node_number].name]):
         if planned.scheduled != child.scheduled:

@@ -16,7 +16,7 @@ from dawnline.core.model.states import (
 from dawnline.core.store import catalog, downtime, instances, promise_records
 
 
-def went_back(last_scheduled_at: float | None, now: float) -> bool:
+def clock_went_back(last_scheduled_at: float | None, now: float) -> bool:
     """Return whether the clock was put back. `last_scheduled_at` is when a full engine last ran."""
     return last_scheduled_at is not None and last_scheduled_at - now > CLOCK_TOLERANCE_SECONDS
 

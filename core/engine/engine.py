@@ -14,7 +14,7 @@ from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.engine.backfills import BackfillTracker
 from dawnline.core.engine.background_jobs import BackgroundJobs, JobName
-from dawnline.core.engine.clock_changes import has_future_deploy, undo_future, went_back
+from dawnline.core.engine.clock_changes import clock_went_back, has_future_deploy, undo_future
 from dawnline.core.engine.deploys import earlier_definitions
 from dawnline.core.engine.dispatch_window import DispatchWindow
 from dawnline.core.engine.engine_scope import EngineScope
@@ -93,7 +93,7 @@ class Engine:
     @property
     def is_killing(self) -> bool:
         states = (self._dispatcher.instances[key].state for key in self._attempts)
-        return self._executor.is_sweeping or State.KILLING in states
+        return self._executor.is_killing_processes or State.KILLING in states
 
     @property
     def is_busy(self) -> bool:
@@ -146,7 +146,7 @@ class Engine:
             or self.has_pending_work
             or now >= min(self._next_rollover, self._window.next_slide)
             or self._was_down(now)
-            or went_back(self._last_scheduled_at, now)
+            or clock_went_back(self._last_scheduled_at, now)
         )
 
     def _recover(self) -> None:
@@ -195,7 +195,7 @@ class Engine:
             now = self._clock.now()
             attempts.end(connection, [self._end_attempt(key, outcome) for key, outcome in ended])
             has_changed = bool(ended)
-            housekeeping = housekeeping or went_back(self._last_scheduled_at, now)
+            housekeeping = housekeeping or clock_went_back(self._last_scheduled_at, now)
             if housekeeping:
                 self._save_instances(connection, change_number)
                 transaction = EngineTransaction(connection, catalog, now, change_number)
@@ -286,7 +286,7 @@ class Engine:
         for key in transaction.hurried:
             self._executor.hurry(key)
         has_changed = has_answered or bool(transaction.touched)
-        if is_first or has_changed or has_slid or transaction.replanned or self._ranks.has_news:
+        if is_first or has_changed or has_slid or transaction.replanned or self._ranks.has_new_ranks:
             self._refresh_ranks(transaction)
         return has_changed or transaction.is_reshaped
 
@@ -294,7 +294,7 @@ class Engine:
         """Deal with a clock that was set back, a new day and downtime. Return whether the day is new."""
         now = transaction.now
         is_new_day = now >= self._next_rollover
-        if went_back(self._last_scheduled_at, now) or (is_first and has_future_deploy(transaction)):
+        if clock_went_back(self._last_scheduled_at, now) or (is_first and has_future_deploy(transaction)):
             undo_future(transaction)
             if self._last_scheduled_at:
                 self._last_scheduled_at = now

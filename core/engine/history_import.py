@@ -146,7 +146,7 @@ class _HistoryImport:
         if draft.scheduled <= self._transaction.now:
             draft.hold = None
             draft.dry_run = draft.dry_run or SkipReason.CATCHUP
-            draft.pass_through(draft.scheduled)
+            draft.succeed_without_running(draft.scheduled)
 
     def _add_virtual(self, day: date, numbers: Collection[int], created: dict[int, Instance]) -> list[Edge]:
         """Add the virtual instances that join imported ones, where all their parents have succeeded."""
@@ -162,7 +162,7 @@ class _HistoryImport:
             if not instances.by_keys(self._transaction.connection, finishes):
                 for draft in drafts:
                     draft.hold = draft.dry_run = None
-                    draft.pass_through(finishes[draft.key])
+                    draft.succeed_without_running(finishes[draft.key])
                     created[draft.key] = draft
             links += [edge for edge in parent_edges if edge.child in created]
         return links

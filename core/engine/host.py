@@ -20,7 +20,7 @@ from dawnline.core.store.lease import Lease, LeaseLostError, Role
 from dawnline.core.store.snapshot import Store
 
 if TYPE_CHECKING:
-    from dawnline.core.executors.celery.worker import Worker
+    from dawnline.core.executors.shared.worker import Worker
 
 _log = logging.getLogger(__name__)
 _STAND_BY_SECONDS = 0.25

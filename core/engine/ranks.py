@@ -40,7 +40,7 @@ class RankTracker:
         self._process: ForecastProcess | None = None
 
     @property
-    def has_news(self) -> bool:
+    def has_new_ranks(self) -> bool:
         return not self._answers.empty()
 
     def refresh(self, transaction: EngineTransaction, days: Collection[date]) -> dict[int, Urgency] | None:
@@ -53,7 +53,7 @@ class RankTracker:
         stale = wanted if catalog is not self._catalog else new_days | transaction.replanned
         self._catalog = catalog
         self._days = {day: before[day] for day in wanted & before.keys()}
-        while self.has_news:
+        while self.has_new_ranks:
             day, text = self._answers.get()
             if day in wanted and text:
                 forecast_cache.save_ranks(connection, day, text, wanted)

@@ -50,7 +50,7 @@ def answer_requests(transaction: EngineTransaction, scope: EngineScope) -> bool:
         state = RequestState.REFUSED
         try:
             with transaction.connection.begin_nested():
-                body = requests.ask_of(transaction.connection, request.id)
+                body = requests.read_body(transaction.connection, request.id)
                 result = _APPLY[type(body)](transaction, body, request)
         except DawnlineError as refusal:
             transaction.catalog = catalog

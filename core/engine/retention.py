@@ -12,7 +12,7 @@ from dawnline.core.common.wording import count
 from dawnline.core.engine import background_jobs
 from dawnline.core.engine.background_jobs import BackgroundJob, slices
 from dawnline.core.engine.transaction import EngineTransaction
-from dawnline.core.executors.local.old_files import OldFiles, kept_for
+from dawnline.core.executors.local.old_files import OldFiles, retention_seconds
 from dawnline.core.model.definitions import Retention
 from dawnline.core.model.instance import Instance, instance_key
 from dawnline.core.model.states import FINISHED, UNSUCCESSFUL, State
@@ -48,8 +48,8 @@ def _purge_copies(transaction: EngineTransaction, seconds: float) -> _JobPart:
     day = _BEFORE_ALL
     while next_day := _next_old_day(transaction, purging.next_copied_day, day, before):
         day = next_day
-        files = purging.copies_at_rest(transaction.connection, day, before)
-        for batch in slices((file, 1) for file in files if kept_for(retention, file) == seconds):
+        files = purging.idle_day_copies(transaction.connection, day, before)
+        for batch in slices((file, 1) for file in files if retention_seconds(retention, file) == seconds):
             purging.remove_copies(transaction.connection, batch)
             transaction = yield len(batch)
         transaction = yield len(files)
@@ -84,7 +84,7 @@ def _purge_instances(transaction: EngineTransaction, before: float) -> Backgroun
 
 def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: float) -> list[int]:
     """Return the keys that can be deleted. A node keeps all of a day's instances or none."""
-    still_awaited = purging.awaited(
+    still_awaited = purging.parents_with_open_children(
         transaction.connection, [each.key for each in of_day if each.state in UNSUCCESSFUL]
     )
     kept_nodes = {
@@ -95,7 +95,7 @@ def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: f
     # A node's last successful runs are kept too, because forecasts take its duration from them.
     succeeded = (each for each in of_day if each.attempts and each.state is State.SUCCEEDED)
     runs = [each for each in succeeded if each.node_number not in kept_nodes]
-    starts = purging.history_begins(transaction.connection, {run.node_number for run in runs}, HISTORY)
+    starts = purging.history_start_times(transaction.connection, {run.node_number for run in runs}, HISTORY)
     for run in runs:
         if run.node_number in starts and run.scheduled >= starts[run.node_number]:
             kept_nodes.add(run.node_number)

@@ -21,7 +21,7 @@ from dawnline.core.executors.local.log_files import make_folder, open_log
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
-from dawnline.core.model.polls import Poll, ProbeStatus, Reading, deadline_of
+from dawnline.core.model.polls import Poll, ProbeOutcome, ProbeStatus, deadline_of
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.store import lease, log_chunks, polls
 from dawnline.core.store.doorbell import ring
@@ -198,7 +198,7 @@ class CheckPoller:
             for job, outcome in batch.probe([check.job for check in checks]):
                 self._inbox.put(partial(self._record_probe, left.pop(id(job)), outcome, self._clock.now()))
         except Exception as error:
-            failed = Reading(ProbeStatus.COULD_NOT_TELL, f"the probe failed: {type(error).__name__}")
+            failed = ProbeOutcome(ProbeStatus.COULD_NOT_TELL, f"the probe failed: {type(error).__name__}")
             for check in left.values():
                 self._inbox.put(partial(self._record_probe, check, failed, self._clock.now()))
             left.clear()
@@ -208,7 +208,7 @@ class CheckPoller:
         del self._batches[group]
         self._waiting[group] = [*not_probed, *self._waiting.get(group, ())]
 
-    def _record_probe(self, check: _RunningCheck, outcome: Reading, at: float) -> None:
+    def _record_probe(self, check: _RunningCheck, outcome: ProbeOutcome, at: float) -> None:
         if not self._is_running(check):
             return
         check.poll.take(outcome, check_of(check.job), at, extra=check.is_extra_probe)

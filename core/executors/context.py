@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from dawnline.core.store.snapshot import Store
 
 if TYPE_CHECKING:
-    from dawnline.core.executors.celery.worker import Worker
+    from dawnline.core.executors.shared.worker import Worker
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,6 @@ def own_worker_for(store: Store) -> AbstractContextManager["Worker | None"]:
     """
     if not store.database.is_shared:
         return nullcontext()
-    from dawnline.core.executors.celery.worker import Worker
+    from dawnline.core.executors.shared.worker import Worker
 
     return Worker(store, in_engine=True)

@@ -32,8 +32,8 @@ class ExecutorRouter:
         self._ended: list[tuple[int, Outcome]] = []
 
     @property
-    def is_sweeping(self) -> bool:
-        return any(executor.is_sweeping for executor in self._executors.values())
+    def is_killing_processes(self) -> bool:
+        return any(executor.is_killing_processes for executor in self._executors.values())
 
     @property
     def trouble(self) -> str | None:

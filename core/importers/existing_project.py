@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.mistakes import Mistakes, read_text
 from dawnline.core.common.names import fold
 from dawnline.core.config.files import SETTINGS_FILE, workflow_files
 from dawnline.core.config.loading import load_project
-from dawnline.core.config.mistakes import Mistakes, read_text
 from dawnline.core.config.reading.settings_file import read_settings
 from dawnline.core.config.reading.workflow_file import read_workflow
 from dawnline.core.importers.source_comments import SourceComment, mark_in

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.config.keys.values import Zone
+from dawnline.core.interfaces.keys.values import Zone
 
 _JAVA_OFFSET = re.compile(r"(?:GMT|UTC)?([+-])([0-9]{1,2})(?::?([0-9]{2}))?")  # GMT+8 or +05:30
 # The zone database has fixed offsets only for whole hours. These zones keep one offset all year.

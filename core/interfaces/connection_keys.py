@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from dawnline.core.common.env_references import check_references
-from dawnline.core.config.keys.section import Section
-from dawnline.core.config.keys.values import Word, parsed_by
+from dawnline.core.interfaces.keys.section import Section
+from dawnline.core.interfaces.keys.values import Word, parsed_by
 
 Secret = Annotated[str, parsed_by(check_references)]
 

@@ -15,7 +15,7 @@ class Executor(Protocol):
     """Runs attempts. It knows each by its instance's key, and reports each as ended exactly once."""
 
     @property
-    def is_sweeping(self) -> bool:
+    def is_killing_processes(self) -> bool:
         """Whether it is ending the processes of an attempt that was killed, or is about to be lost."""
 
     @property

@@ -9,7 +9,7 @@ from dawnline.core.common.errors import DawnlineError
 Notify = Callable[[str], None]  # It is given each notice or warning. The text may quote a secret.
 
 
-def unheard(notice: str) -> None:
+def ignore_notice(notice: str) -> None:
     """Do nothing. This is the default for a caller that keeps no log."""
 
 
@@ -45,7 +45,7 @@ class StatementResult:
 class Session(Protocol):
     """Runs SQL on one open connection. Outside a transaction, each statement commits by itself."""
 
-    def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
+    def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         """Run the statement to its end, and keep at most `keep` of its rows."""
 
     def interrupt(self) -> None:

@@ -8,7 +8,7 @@ Durations are seconds. Node names are spelt as declared wherever they appear.
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 from dawnline.core.model.task import VIRTUAL, PolledTask, Task
 from dawnline.core.model.task_json import StoredByKind
@@ -222,12 +222,3 @@ class Project:
     settings: Settings
     nodes: dict[str, Node]  # by name, in the order of the files
     warnings: tuple[str, ...] = field(default=(), compare=False)  # from reading the files; not stored
-
-
-def __getattr__(name: str) -> Any:
-    """Keep the old imports of the task classes working, until they are changed."""
-    if name not in ("ShellTask", "PythonTask", "SqlTask", "CheckTask"):
-        raise AttributeError(name)
-    from pkgutil import resolve_name
-
-    return resolve_name(f"dawnline.core.tasks.{name.removesuffix('Task').lower()}.definition:{name}")

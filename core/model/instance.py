@@ -76,7 +76,7 @@ class Instance:
         self.started = now
         self.finished = self.exit_code = self.reason = None
 
-    def pass_through(self, now: float) -> None:
+    def succeed_without_running(self, now: float) -> None:
         """Succeed with no process, as skipped instances and virtual nodes do."""
         self.started = now
         self.close(State.SUCCEEDED, now)
@@ -93,7 +93,7 @@ class Instance:
         self.retries_used = 0
         self.started = self.finished = self.exit_code = self.reason = None
 
-    def halt(self, why: StopReason, reason: str | None) -> None:
+    def request_stop(self, why: StopReason, reason: str | None) -> None:
         """Ask for the running attempt to be stopped."""
         assert self.state in ACTIVE
         self.state = State.KILLING
@@ -101,7 +101,7 @@ class Instance:
         self.reason = reason
 
     def time_out(self, limit: float) -> None:
-        self.halt(StopReason.TIMEOUT, f"timed out after {format_duration(limit)}")
+        self.request_stop(StopReason.TIMEOUT, f"timed out after {format_duration(limit)}")
 
     def verdict(self, outcome: Outcome) -> tuple[State, str | None]:
         """Return the state and the reason to record for the running attempt."""

@@ -25,7 +25,7 @@ class ProbeStatus(StrEnum):
     COULD_NOT_TELL = "could not tell"  # This never means "not there".
 
 
-class Reading(NamedTuple):
+class ProbeOutcome(NamedTuple):
     """Holds the outcome of one probe, with secrets masked."""
 
     finding: ProbeStatus
@@ -77,7 +77,7 @@ class Poll:
         probe = max(now, self.next_at or now)
         return max(probe, (self.steady_since or probe) + (check.unchanged_for or 0))
 
-    def take(self, outcome: Reading, check: PolledTask, now: float, *, extra: bool = False) -> None:
+    def take(self, outcome: ProbeOutcome, check: PolledTask, now: float, *, extra: bool = False) -> None:
         """Record a probe, and decide when the next one is due.
 
         An extra probe is one that a person asked for. It can pass the check, but it is not counted.
@@ -101,7 +101,7 @@ class Poll:
         else:
             self.next_at = None
 
-    def _require_unchanged(self, outcome: Reading, needed: float, now: float) -> None:
+    def _require_unchanged(self, outcome: ProbeOutcome, needed: float, now: float) -> None:
         """Count only the time between our own probes, because a server's clock or zone may be wrong."""
         if outcome.finding is ProbeStatus.NOT_READY:
             self.fingerprint = self.steady_since = None

@@ -168,7 +168,7 @@ class Dispatcher:
         elif instance.due > now:
             heappush(self._timers, (instance.due, key))
         elif instance.dry_run or node.task is None:
-            instance.pass_through(now)
+            instance.succeed_without_running(now)
             self.changed[key] = instance
             self._retire(instance)
             return

@@ -102,13 +102,13 @@ def perform(action: InstanceAction, instance: Instance, now: float, user: str, *
             if action is InstanceAction.RERUN:
                 instance.reopen(AttemptCause.RERUN)
             else:
-                instance.halt(StopReason.RERUN, f"killed by {user} for a rerun")
+                instance.request_stop(StopReason.RERUN, f"killed by {user} for a rerun")
             instance.backfill = None
             instance.due = min(instance.due, max(now, instance.scheduled))  # no retry delay is left over
             if paused and not instance.hold:
                 instance.hold = FreezeReason.PAUSE
         case InstanceAction.KILL:
-            instance.halt(StopReason.KILL, f"killed by {user}")
+            instance.request_stop(StopReason.KILL, f"killed by {user}")
         case InstanceAction.CANCEL:
             moment = "its retry" if instance.cause is AttemptCause.RETRY else "it started"
             instance.started = None
@@ -117,7 +117,7 @@ def perform(action: InstanceAction, instance: Instance, now: float, user: str, *
             instance.hold = None
             instance.close(State.SUCCEEDED, now, f"marked as succeeded by {user}")
         case InstanceAction.KILL_AND_MARK_SUCCESS:
-            instance.halt(StopReason.MARK_SUCCESS, f"marked as succeeded by {user}")
+            instance.request_stop(StopReason.MARK_SUCCESS, f"marked as succeeded by {user}")
         case InstanceAction.FREEZE:
             instance.hold = FreezeReason.FREEZE
         case InstanceAction.PAUSE:

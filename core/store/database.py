@@ -43,7 +43,7 @@ class Database(ABC):
     def write(self) -> AbstractContextManager[Connection]:
         """Wait for the write lock and begin a transaction. It is on disk when the block ends."""
 
-    def lets_us_lead(self) -> bool:
+    def can_run_engine(self) -> bool:
         """Return whether we have the rights that an engine needs."""
         return True
 

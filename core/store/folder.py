@@ -30,7 +30,7 @@ class StateFolder:
         return self.path / "database"
 
     @property
-    def home_mark(self) -> Path:
+    def served_marker(self) -> Path:
         """The file that exists if a full engine has run from this folder on a shared database."""
         return self.path / "served"
 

@@ -186,7 +186,7 @@ def instants_on(connection: Connection, day: date) -> dict[int, list[int]]:
     return instants
 
 
-def kept_instants(connection: Connection, numbers: Mapping[str, int]) -> Stored:
+def stored_instants_reader(connection: Connection, numbers: Mapping[str, int]) -> Stored:
     """Return a function that gives a planner the stored times of a node on a day."""
     on_day = cache(partial(instants_on, connection))
     return lambda node, day: on_day(day).get(numbers[node])

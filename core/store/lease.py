@@ -9,7 +9,7 @@ from enum import StrEnum
 from sqlalchemy import Connection, bindparam, func, select, update
 
 from dawnline.core.common.errors import DawnlineError, RefusedError
-from dawnline.core.common.identity import birth_of, has_ended
+from dawnline.core.common.identity import has_ended, process_start_id
 from dawnline.core.store.database_clock import NOW
 from dawnline.core.store.notifications import NotificationTopic, announce
 from dawnline.core.store.prepared import Prepared
@@ -141,7 +141,7 @@ def take(connection: Connection, role: Role) -> Lease | None:
         role=role,
         host=socket.gethostname(),
         pid=os.getpid(),
-        process_identity=birth_of(os.getpid()),
+        process_identity=process_start_id(os.getpid()),
         heartbeat=NOW,
         yield_requested_at=None,
     )

@@ -97,11 +97,11 @@ class PostgresDatabase(Database):
             finally:
                 self._writer = None
 
-    def singly(self) -> AbstractContextManager[Connection]:
+    def autocommit(self) -> AbstractContextManager[Connection]:
         """Commit each statement by itself, without the write lock. So a paused worker blocks nobody."""
         return self._transaction(lambda _: None)
 
-    def lets_us_lead(self) -> bool:
+    def can_run_engine(self) -> bool:
         with self.read() as connection:
             query = "SELECT has_table_privilege('instance', 'UPDATE')"
             return bool(connection.exec_driver_sql(query).scalar())

@@ -83,7 +83,7 @@ def latest(connection: Connection, limit: int | None) -> list[Request]:
     return [_request(row) for row in connection.execute(_SELECT.order_by(REQUEST.c.id.desc()).limit(limit))]
 
 
-def ask_of(connection: Connection, number: int) -> RequestBody:
+def read_body(connection: Connection, number: int) -> RequestBody:
     text = connection.execute(select(REQUEST.c.arguments).where(REQUEST.c.id == number)).scalar_one()
     return _body_json().validate_json(text, context=task_class)
 

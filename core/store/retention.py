@@ -25,7 +25,7 @@ def next_stored_day(connection: Connection, after: date) -> date | None:
     return connection.execute(select(func.min(INSTANCE.c.day)).where(INSTANCE.c.day > after)).scalar()
 
 
-def awaited(connection: Connection, parents: Collection[int]) -> set[int]:
+def parents_with_open_children(connection: Connection, parents: Collection[int]) -> set[int]:
     """Return those of the parents that have an open child."""
     linked_edges = [edge for edge in edges.to_children(connection, parents) if not edge.unlinked]
     children = instances.by_keys(connection, {edge.child for edge in linked_edges})
@@ -34,7 +34,7 @@ def awaited(connection: Connection, parents: Collection[int]) -> set[int]:
     }
 
 
-def history_begins(connection: Connection, nodes: Collection[int], runs: int) -> dict[int, int]:
+def history_start_times(connection: Connection, nodes: Collection[int], runs: int) -> dict[int, int]:
     """Return the earliest scheduled time among each live node's last successful runs; 0 if it has fewer."""
     earliest = (
         select(INSTANCE.c.scheduled)
@@ -79,7 +79,7 @@ def next_copied_day(connection: Connection, after: date) -> date | None:
     return date.fromisoformat(file.split("/")[1]) if file else None
 
 
-def copies_at_rest(connection: Connection, day: date, since: float) -> list[str]:
+def idle_day_copies(connection: Connection, day: date, since: float) -> list[str]:
     """Return a day's copied files, or none if any instance of that day has run since the given time."""
     has_run_since = or_(
         INSTANCE.c.started >= since, INSTANCE.c.finished >= since, INSTANCE.c.state.in_(ACTIVE)

@@ -68,7 +68,7 @@ def read(connection: Connection) -> dict[str, WorkerRecord]:
     return by_name
 
 
-def beat(connection: Connection, worker: WorkerRecord) -> None:
+def send_heartbeat(connection: Connection, worker: WorkerRecord) -> None:
     """Store the worker's heartbeat and pools. The first call adds its row."""
     values = {"pools": None if worker.pools is None else json.dumps(worker.pools), "heartbeat": NOW}
     updated = connection.execute(update(WORKER).where(WORKER.c.name == worker.name).values(values))

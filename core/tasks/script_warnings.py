@@ -2,8 +2,8 @@
 
 import re
 
-from dawnline.core.config.mistakes import Mistakes
-from dawnline.core.config.yaml_tree import YamlMapping
+from dawnline.core.common.mistakes import Mistakes
+from dawnline.core.common.yaml_tree import YamlMapping
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lexer import bare_code
 

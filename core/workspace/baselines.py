@@ -32,7 +32,7 @@ _LAST_BOARD_SECONDS = 7200  # an idle engine rarely forecasts, because nothing c
 class BoardRow:
     """Holds one promise on the board."""
 
-    outlook: BaselineView
+    baseline_view: BaselineView
     usual_finish: float | None
     past: list[PastDay]  # the 14 days before it, oldest first
     key_instance: InstanceView | None  # as it stood at the board's time; it need not be stored
@@ -64,7 +64,7 @@ class KeyPath:
     """Holds one promise with its key path."""
 
     at: float
-    outlook: BaselineView
+    baseline_view: BaselineView
     otherwise: BaselineView | None  # how it stands without the what-if, if there is one
     path: list[KeyPathBar]  # first to last
     scope: list[KeyPathBar]  # by start; empty unless asked for
@@ -75,7 +75,7 @@ class Baselines:
 
     def __init__(self, state: ProjectState, *, alone: bool = False) -> None:
         self._state = state
-        self._sidecar = ForecastProcess(state, alone=alone)
+        self._forecast_process = ForecastProcess(state, alone=alone)
 
     def last_board(self) -> Board | None:
         """Return today's board from the engine's last forecast, with no history.
@@ -107,7 +107,7 @@ class Baselines:
 
         With `at`, it uses only what was known at that time.
         """
-        return self._sidecar.call(_board, day, at)
+        return self._forecast_process.call(_board, day, at)
 
     def key_path(
         self,
@@ -123,10 +123,10 @@ class Baselines:
 
         For an hourly baseline with no `hour`, it takes the worst unfinished cycle, or else the last one.
         """
-        return self._sidecar.call(_key_path, name, day, at, hour, tuple(what_if), whole)
+        return self._forecast_process.call(_key_path, name, day, at, hour, tuple(what_if), whole)
 
     def close(self) -> None:
-        self._sidecar.close()
+        self._forecast_process.close()
 
 
 def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
@@ -147,18 +147,24 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
             is_carried_over = (promise.baseline.name, promise.day) in carried_over and forecast.key_instance
             if promise.day != board_day and not is_carried_over:
                 continue
-            outlook = baseline_view_of(forecast, look.catalog, served=served)
+            baseline_view = baseline_view_of(forecast, look.catalog, served=served)
             view = None
-            if watched := outlook.instance_to_watch:
+            if watched := baseline_view.instance_to_watch:
                 view = view_of(assessment.forecast_input.instance_or_missing(watched.key), look.catalog)
             past = past_days[promise.day]
-            rows.append(BoardRow(outlook, past.usual_finish(promise), past.days(promise), view))
+            rows.append(BoardRow(baseline_view, past.usual_finish(promise), past.days(promise), view))
     return Board(board_day, now, _worst_first(rows))
 
 
 def _worst_first(rows: list[BoardRow]) -> list[BoardRow]:
-    rows.sort(key=lambda row: (row.outlook.finished, row.outlook.status.place, row.outlook.committed))
-    return sorted(rows, key=lambda row: row.outlook.status is BaselineStatus.EMPTY)
+    rows.sort(
+        key=lambda row: (
+            row.baseline_view.finished,
+            row.baseline_view.status.place,
+            row.baseline_view.committed,
+        )
+    )
+    return sorted(rows, key=lambda row: row.baseline_view.status is BaselineStatus.EMPTY)
 
 
 def _carried_over(look: Snapshot, day: date, at: float | None) -> set[tuple[str, date]]:
@@ -206,7 +212,7 @@ def _key_path(
                 look, days, at=at, what_if=what_if, served=served, pessimistic=True
             )
             forecast = assessment.promise_forecasts[position]
-        outlook = baseline_view_of(forecast, catalog, served=served)
+        baseline_view = baseline_view_of(forecast, catalog, served=served)
         at_first_finish = _at_first_finish(forecaster, look, assessment, forecast)
         shown_assessment, shown = at_first_finish or (assessment, forecast)
         bars = _bars(look, shown_assessment, shown, whole=whole)
@@ -214,7 +220,7 @@ def _key_path(
             bars = {key: _with_rerun(bar, assessment, look) for key, bar in bars.items()}
     path = [bars[key] for key in shown.key_path]
     scope = sorted(bars.values(), key=lambda bar: bar.timing.start) if whole else []
-    return KeyPath(assessment.forecast_input.now, outlook, otherwise, path, scope)
+    return KeyPath(assessment.forecast_input.now, baseline_view, otherwise, path, scope)
 
 
 def _bars(

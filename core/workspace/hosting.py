@@ -58,7 +58,7 @@ class Hosting:
         The answer is no on a machine, such as a laptop, that has only read a shared database.
         """
         state = self._state
-        if not state.database.is_shared or state.folder.home_mark.exists():
+        if not state.database.is_shared or state.folder.served_marker.exists():
             return True
         with state.look() as look:
             return look.lease.last_scheduled_at is None
@@ -120,7 +120,7 @@ class Hosting:
         if not state.may_host:
             raise RefusedError(f"only {state.who_may_host} can run its engine")
         if state.database.is_shared:
-            state.folder.home_mark.touch()
+            state.folder.served_marker.touch()
         self._host = EngineHost(role, state.folder, state.database, state.clock)
         return self._host
 

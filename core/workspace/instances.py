@@ -27,7 +27,7 @@ from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.store.workers import label_of
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import AttemptView, EdgeView, Health, InstanceDetail, InstanceView, view_of
-from dawnline.core.workspace.workers import whereabouts
+from dawnline.core.workspace.workers import worker_remarks
 
 LARGE_DAY = 5000  # a day with more instances than this is slow to read
 _UPCOMING_IN_GLANCE = 60
@@ -236,7 +236,7 @@ def situation(look: Snapshot, wanted: Collection[Instance]) -> WaitAnalysis:
     catalog = look.catalog
     engine = look.engine
     running = instances.matching(look.connection, states=ACTIVE)
-    remarks, unserved = whereabouts(look, running)
+    remarks, unserved = worker_remarks(look, running)
     return WaitAnalysis(
         instances=known,
         blockers=blockers,

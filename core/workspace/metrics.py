@@ -76,9 +76,9 @@ class _Collector:
 
     def _baselines(self) -> Iterator[GaugeMetricFamily]:
         """Yield each baseline's metrics, for the worst of its promises on the board."""
-        outlooks = [row.outlook for row in self._workspace.baselines.board().rows]
+        outlooks = [row.baseline_view for row in self._workspace.baselines.board().rows]
         # The board lists the worst promise first, so the first view of each baseline must win.
-        worst = {outlook.name: outlook for outlook in reversed(outlooks)}
+        worst = {baseline_view.name: baseline_view for baseline_view in reversed(outlooks)}
         margins = {
             (name,): each.committed - each.estimate
             for name, each in worst.items()
@@ -92,7 +92,9 @@ class _Collector:
         restating = {(name,): any(each.restating for each in outlooks if each.name == name) for name in worst}
         yield _gauge("baseline_restating", "1 while it runs again after a finish.", restating, "baseline")
         restated: dict[tuple[str], float] = {}
-        for outlook in outlooks:
-            if outlook.restated is not None:
-                restated[outlook.name,] = max(outlook.restated, restated.get((outlook.name,), 0))
+        for baseline_view in outlooks:
+            if baseline_view.restated is not None:
+                restated[baseline_view.name,] = max(
+                    baseline_view.restated, restated.get((baseline_view.name,), 0)
+                )
         yield _gauge("baseline_restated_timestamp_seconds", "When it finished again.", restated, "baseline")

@@ -23,7 +23,7 @@ from dawnline.core.workspace.state import ProjectState
 
 
 @dataclass(frozen=True, slots=True)
-class Moved:
+class StateMoveResult:
     """Says what was moved."""
 
     rows: dict[str, int]  # by table
@@ -31,7 +31,7 @@ class Moved:
     kept_in: Path  # where the SQLite file now is
 
 
-class Move:
+class StateMove:
     """A move that has been checked. Nothing is moved until `apply`."""
 
     def __init__(self, root: Path) -> None:
@@ -46,7 +46,7 @@ class Move:
         self.source = self._folder.database
         self.target = shared.name
 
-    def apply(self) -> Moved:
+    def apply(self) -> StateMoveResult:
         """Copy the state in one transaction. Then set the SQLite file aside, so that no engine uses it."""
         folder = self._folder
         kept_in = folder.path / f"moved-{time.strftime('%Y%m%d-%H%M%S')}"
@@ -64,7 +64,7 @@ class Move:
             kept_in.mkdir()
             for path in sorted(folder.path.glob(f"{folder.database.name}*")):
                 path.rename(kept_in / path.name)
-        return Moved(rows, len(files), kept_in)
+        return StateMoveResult(rows, len(files), kept_in)
 
     @contextmanager
     def _source(self) -> Iterator[Connection]:

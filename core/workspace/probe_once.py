@@ -10,7 +10,7 @@ from dawnline.core.common.durations import format_duration
 from dawnline.core.common.errors import UsageError
 from dawnline.core.model.definitions import Connection
 from dawnline.core.model.job import Job
-from dawnline.core.model.polls import Poll, Reading
+from dawnline.core.model.polls import Poll, ProbeOutcome
 from dawnline.core.tasks.check.batch import ProbeBatch, batch_for
 from dawnline.core.tasks.check.definition import DEFAULT_PROBE_SECONDS
 from dawnline.core.tasks.check.targets import check_of, describe_target
@@ -36,10 +36,10 @@ def probe_once(job: Job, tell: Callable[[str], None]) -> Poll:
     return poll
 
 
-def try_connections(root: Path, connections: list[Connection]) -> list[Reading]:
+def try_connections(root: Path, connections: list[Connection]) -> list[ProbeOutcome]:
     """Log in to each connection, and return the outcomes in the same order."""
 
-    def test(connection: Connection) -> Reading:
+    def test(connection: Connection) -> ProbeOutcome:
         return ProbeBatch(root.absolute(), connection, DEFAULT_PROBE_SECONDS).test()
 
     with ThreadPoolExecutor(_PARALLEL_TESTS) as pool:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from dawnline.core.common.errors import RefusedError
+from dawnline.core.common.mistakes import Mistakes, read_text
 from dawnline.core.config.files import SETTINGS_FILE, workflow_files
 from dawnline.core.config.loading import require_project
-from dawnline.core.config.mistakes import Mistakes, read_text
 from dawnline.core.config.schema.files import first_line, schema_texts
 
 

@@ -13,7 +13,7 @@ class ProjectState(Store):
     def __init__(self, folder: StateFolder, database: Database, clock: Clock, *, read_only: bool) -> None:
         super().__init__(folder, database, clock)
         self.read_only = read_only
-        self._has_engine_rights = folder.is_mine() and database.lets_us_lead()
+        self._has_engine_rights = folder.is_mine() and database.can_run_engine()
         self.mirror = LogMirror(database)
 
     @property

@@ -37,7 +37,7 @@ def work(root: Path, state_folder: Path | None, pools: Sequence[str], is_stopped
 
 def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bool]) -> None:
     from dawnline.core.executors.celery.broker import Broker, BrokerDownError, Subscriber, queue_of
-    from dawnline.core.executors.celery.worker import Worker
+    from dawnline.core.executors.shared.worker import Worker
 
     def queues(settings: Settings) -> list[str]:
         return [queue_of(settings.project, pool) for pool in pools or settings.pools]

@@ -85,7 +85,7 @@ def workers_view_of(look: Snapshot) -> WorkersView:
     return WorkersView(True, views, tuple(unserved))
 
 
-def whereabouts(look: Snapshot, active: list[Instance]) -> tuple[dict[int, str], list[str]]:
+def worker_remarks(look: Snapshot, active: list[Instance]) -> tuple[dict[int, str], list[str]]:
     """Return the text to add to "has been running for 5m" for each instance, and the unserved pools."""
     if not look.lease.is_shared:
         return {}, []

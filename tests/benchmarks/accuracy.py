@@ -96,7 +96,9 @@ def errors(root, nights):
     begin, took = midnight(DAYS[-1]), length(nights[-1])
     with Workspace.open(root) as workspace:
         rows = [workspace.baselines.board(DAYS[-1], begin + share * took).rows[0] for share in SHARES]
-    return [[abs(x - begin - took) / took for x in (row.outlook.estimate, row.usual_finish)] for row in rows]
+    return [
+        [abs(x - begin - took) / took for x in (row.baseline_view.estimate, row.usual_finish)] for row in rows
+    ]
 
 
 def read_trace(path):

@@ -6,7 +6,7 @@ import pytest
 
 from dawnline.core.config.keys.settings import BaselineSection, SettingsFile
 from dawnline.core.config.keys.workflow import NodeSection
-from dawnline.core.config.schema.sections import FILES, schema_of
+from dawnline.core.config.schema.file_schemas import FILES, schema_of
 from dawnline.core.interfaces.connector import CONNECTORS
 from tests.docs.manual import DOCS, PAGES, blocks_of, code_in, prose_of, rows_under
 

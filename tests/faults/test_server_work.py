@@ -7,7 +7,8 @@ import psutil
 import pytest
 
 from dawnline.core.executors.local.executor import GRACE_SECONDS
-from dawnline.core.model.definitions import Connection, SqlTask
+from dawnline.core.model.definitions import Connection
+from dawnline.core.tasks.sql.definition import SqlTask
 from tests.commands import PAST, wait_until
 from tests.core.executors.site import Site
 from tests.servers.maxcompute import MaxCompute, error

@@ -317,7 +317,7 @@ def test_a_worker_starts_while_the_broker_is_down_but_not_with_a_wrong_password(
 def test_sigterm_ends_an_engine_and_a_worker_whose_database_hangs(cluster, postgres_state):
     site = cluster(GATED)
     both = [site.serve(), site.worker()]
-    with closing(PostgresDatabase.open(postgres_state)) as database, database.singly() as connection:
+    with closing(PostgresDatabase.open(postgres_state)) as database, database.autocommit() as connection:
         connection.exec_driver_sql("begin; lock table worker")
         for process in both:
             process.terminate()

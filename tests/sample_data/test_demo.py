@@ -30,10 +30,12 @@ def test_the_report_goes_from_blocked_to_alert_to_safe_for_a_user_who_takes_thre
         submit_request(demo.state, Operation(verb, (demo.instances.find(node).key,), **options), node)
 
     def report():
-        return next(r for r in demo.baselines.board(at=clock.at).rows if r.outlook.name == "morning_report")
+        return next(
+            r for r in demo.baselines.board(at=clock.at).rows if r.baseline_view.name == "morning_report"
+        )
 
     def standing():
-        return report().outlook.status, report().key_instance.node
+        return report().baseline_view.status, report().key_instance.node
 
     assert Counter(day.status for day in report().past) == {"safe": 10, "alert": 3, "overtime": 1}
     assert {(v.imported, v.reason) for v in demo.instances.on_day(report().past[0].day) if v.attempts} == {
@@ -63,5 +65,5 @@ def test_the_report_goes_from_blocked_to_alert_to_safe_for_a_user_who_takes_thre
     operate(OperationType.RERUN, "fetch_clicks")
     assert standing() == ("safe", "fetch_clicks")
     go_to(135)
-    assert (report().outlook.status, report().outlook.finished) == ("safe", True)
+    assert (report().baseline_view.status, report().baseline_view.finished) == ("safe", True)
     assert len(list(demo.root.glob("data/reports/*.txt"))) == 1

@@ -51,7 +51,7 @@ class Process:
 class Machine:
     """The executor. `processes` is the truth, by each attempt's log."""
 
-    is_sweeping = False
+    is_killing_processes = False
     trouble = None
 
     def __init__(self, clock, fuse):

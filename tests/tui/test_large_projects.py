@@ -40,9 +40,12 @@ async def test_the_engines_last_forecast_stands_in_only_until_there_is_a_board(n
     monkeypatch.setattr(forecast_process, "LARGE", 1)
     n = night(NODES, PROMISE)
     n.review()
-    n._watch._sidecar.close()
+    n._watch._forecast_process.close()
     [sketched], [whole] = n.workspace.baselines.last_board().rows, n.workspace.baselines.board().rows
-    assert (sketched.outlook.estimate, sketched.key_instance) == (whole.outlook.estimate, whole.key_instance)
+    assert (sketched.baseline_view.estimate, sketched.key_instance) == (
+        whole.baseline_view.estimate,
+        whole.key_instance,
+    )
     async with desk_at(n) as desk:
         await desk.until("14 days")
     n.stop_engine()

@@ -43,10 +43,11 @@ def baselines(
     source, chosen, moment = _open(context, day, bizdate, at)
     rows = source.board(chosen, moment).rows
     if json:
-        by_time = sorted(rows, key=lambda row: row.outlook.committed)
+        by_time = sorted(rows, key=lambda row: row.baseline_view.committed)
         print_json(
             [
-                _promise_document(row.outlook) | {"usual_finish": iso(row.usual_finish, row.outlook.zone)}
+                _promise_document(row.baseline_view)
+                | {"usual_finish": iso(row.usual_finish, row.baseline_view.zone)}
                 for row in by_time
             ]
         )
@@ -55,7 +56,7 @@ def baselines(
             map(_board_row, rows),
             ("status", "baseline", "due", "estimate", "margin", "usually", "done", "key instance"),
         )
-        for line in dict.fromkeys(line for row in rows for line in _warnings(row.outlook)):
+        for line in dict.fromkeys(line for row in rows for line in _warnings(row.baseline_view)):
             say((line, "yellow"))
     else:
         note("There are no baselines: add one under `baselines:` in dawnline.yaml, and deploy.")
@@ -85,7 +86,7 @@ def keypath(
 
     source, chosen, moment = _open(context, day, bizdate, at)
     found = source.key_path(baseline, chosen, moment, hour=hour, what_if=what_if or (), whole=whole or json)
-    promise, otherwise = found.outlook, found.otherwise
+    promise, otherwise = found.baseline_view, found.otherwise
     if json:
         lists = {
             "key_path": [bar.instance.id for bar in found.path],
@@ -198,7 +199,7 @@ def _margin(promise: "BaselineView") -> str:
 def _board_row(row: "BoardRow") -> list[Cell]:
     from dawnline.tui.formatting.statuses import status_badge
 
-    promise = row.outlook
+    promise = row.baseline_view
     restatement = promise.restatement.partition(",")[0]
     return [
         status_badge(promise.status),
@@ -213,7 +214,7 @@ def _board_row(row: "BoardRow") -> list[Cell]:
 
 
 def _bar_row(bar: "KeyPathBar", promise: "BaselineView", now: float, *, marked: bool) -> list[Cell]:
-    from dawnline.tui.console.content.span_text import lost_time
+    from dawnline.tui.formatting.span_text import lost_time
 
     view, timing = bar.instance, bar.timing
     remarks = []

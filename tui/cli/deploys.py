@@ -10,7 +10,7 @@ from dawnline.tui.cli import json_output
 from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.options import DryRun, Json, Message, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import clock_time, note, print_json, say, table
-from dawnline.tui.formatting.deploy_lines import lines_of
+from dawnline.tui.formatting.deploy_lines import deploy_preview_lines
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.deploys import DeployPreview
@@ -118,7 +118,7 @@ def _confirm(preview: "DeployPreview", consent: ConfirmationFlags) -> None:
     if consent.wants_preview:
         title = f"{'Roll back' if preview.deploy.rollback_to else 'Deploy'} {preview.subject}"
         say((title, "bold"), stream=consent.stream)
-        for line in lines_of(preview):
+        for line in deploy_preview_lines(preview):
             say("  ", line, stream=consent.stream)
     consent.obtain(_document(preview))
 

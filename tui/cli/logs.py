@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dawnline.core.common.plain_text import inert
+from dawnline.core.common.plain_text import terminal_safe
 from dawnline.tui.cli.options import Id, Json, open_workspace
 from dawnline.tui.cli.output import in_colour, note
 
@@ -47,7 +47,7 @@ def logs(
             sys.stdout.buffer.flush()
     else:
         for text in _decoded(chunks):
-            print(inert(text, colour=in_colour(sys.stdout)), end="", flush=True)
+            print(terminal_safe(text, colour=in_colour(sys.stdout)), end="", flush=True)
 
 
 def _decoded(chunks: Iterable[bytes]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import typer
 
-from dawnline.core.common.plain_text import inert
+from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.model.states import State
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeName, chosen_day, root_of
@@ -92,7 +92,7 @@ def _run(job: "Job", stream: TextIO, caught: list[int]) -> "Outcome":
 
     def show(chunk: bytes, *, final: bool = False) -> None:
         nonlocal last_character
-        if text := inert(decoder.decode(chunk, final), colour=in_colour(stream)):
+        if text := terminal_safe(decoder.decode(chunk, final), colour=in_colour(stream)):
             print(text, end="", file=stream, flush=True)
             last_character = text[-1]
 

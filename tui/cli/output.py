@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import TextIO
 
-from dawnline.core.common.plain_text import inert
+from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.common.time_zones import local_time
 
 Cell = str | tuple[str, str]  # a text, with a style if it has one
@@ -79,7 +79,7 @@ def clock_time(instant: float | None, zone: str, day: date | None = None) -> str
 
 def _text_and_style(cell: Cell, *, one_line: bool = False) -> tuple[str, str]:
     text, style = (cell, "") if isinstance(cell, str) else cell
-    text = inert(text, colour=False)
+    text = terminal_safe(text, colour=False)
     if one_line:
         text = text.replace("\n", " ").replace("\t", " ")
     return text, style

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.plain_text import inert
+from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.common.wording import count
 from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.options import DryRun, Json, Yes, open_workspace, root_of
@@ -23,7 +23,7 @@ _LEAVING_SECONDS = 10
 
 class _InertFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return inert(super().format(record), colour=False)
+        return terminal_safe(super().format(record), colour=False)
 
 
 class _CeleryFormatter(_InertFormatter):
@@ -130,9 +130,9 @@ def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False
 
     dawnline move-state --yes
     """
-    from dawnline.core.workspace.move_state import Move
+    from dawnline.core.workspace.move_state import StateMove
 
-    move = Move(root_of(context))
+    move = StateMove(root_of(context))
     consent = ConfirmationFlags(yes, dry_run, None, json)
     document: dict[str, object] = {"source": str(move.source), "target": move.target}
     if consent.wants_preview:

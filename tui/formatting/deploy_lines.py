@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.deploys import DeployPreview
 
 
-def lines_of(preview: "DeployPreview") -> list[tuple[str, str]]:
+def deploy_preview_lines(preview: "DeployPreview") -> list[tuple[str, str]]:
     """Return each line of the preview with its style."""
     changes = preview.changes
     return [

@@ -10,7 +10,7 @@ from dawnline.core.baselines.alerts.outgoing import OutgoingMessage, Receipt
 from dawnline.core.common.child_process import ChildEndedError, ChildProcess
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.plain_text import inert, one_line
+from dawnline.core.common.plain_text import one_line, terminal_safe
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.model.definitions import Channel
 
@@ -33,7 +33,9 @@ class Sender:
             url = Secrets(self._root, os.environ).reveal(channel.url).strip()
         except UsageError as error:
             return SendFailure(str(error), Fault.CHANNEL)
-        message = replace(message, title=one_line(message.title), body=inert(message.body, colour=False))
+        message = replace(
+            message, title=one_line(message.title), body=terminal_safe(message.body, colour=False)
+        )
         try:
             return self._run(url, message)
         except OSError as error:

@@ -95,7 +95,7 @@ class ForecastInput:
                 parent_finishes = (
                     self.instances[key].finished or 0 for key in self.all_parents(instance.key)
                 )
-                instance.pass_through(max(instance.due, *parent_finishes))
+                instance.succeed_without_running(max(instance.due, *parent_finishes))
 
     def _would_have_passed(self, instance: Instance) -> bool:
         parents = self.all_parents(instance.key)

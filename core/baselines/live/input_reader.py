@@ -125,7 +125,9 @@ class ForecastInputReader:
         absent = [name for name in absent if not catalog.nodes[numbers[name]].schedule.manual]
         if not absent or retention.is_purged(self._connection, day):
             return
-        plan = Planner(catalog.project, instances.kept_instants(self._connection, numbers)).plan(day, absent)
+        plan = Planner(catalog.project, instances.stored_instants_reader(self._connection, numbers)).plan(
+            day, absent
+        )
         parents = {
             instance_key(numbers[parent.node], parent.scheduled)
             for planned in plan

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dawnline.core.common.env_references import ENV_REFERENCE
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.masking import Mask, secrets_in
-from dawnline.core.common.plain_text import inert, shortened
+from dawnline.core.common.plain_text import shortened, terminal_safe
 from dawnline.core.common.secret_parts import SECRET_NAME
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.interfaces.task_kind import task_kind
@@ -107,7 +107,7 @@ class LogExcerpts:
 def _masked_lines(end: bytes, mask: Mask) -> list[str]:
     # Masking comes first, because dropping a redrawn line can leave half a secret. It also comes last,
     # because dropping control sequences can join the halves of one.
-    text = mask(inert(mask(end.decode(errors="surrogateescape")), colour=False))
+    text = mask(terminal_safe(mask(end.decode(errors="surrogateescape")), colour=False))
     lines = [line for line in text.split("\n") if line.strip()]
     if len(end) < _TAIL_BYTES or not lines:
         return lines

@@ -46,7 +46,7 @@ class BaselineMonitor:
         self._store = store
         self._role = role
         self._epoch = epoch
-        self._sidecar = ForecastProcess(store)
+        self._forecast_process = ForecastProcess(store)
         self._deliveries = DeliveryService(store, epoch)
         self._heartbeat = HeartbeatCaller(store, epoch)
         self._change_number = -1  # of the last review
@@ -67,23 +67,23 @@ class BaselineMonitor:
 
     def __exit__(self, failure: object, *_: object) -> None:
         self._stopping.set()
-        self._sidecar.close()
+        self._forecast_process.close()
         if self._thread.is_alive():
             self._thread.join()
         try:
             if not self._role.full and failure is None and self._should_review_at_exit():
-                self._sidecar.close()  # the thread may have started it again
-                self._sidecar = ForecastProcess(self._store, alone=True)
+                self._forecast_process.close()  # the thread may have started it again
+                self._forecast_process = ForecastProcess(self._store, alone=True)
                 self._run_round(last=True)
                 if self._role is Role.LIMITED:
                     self._deliveries.finish(_LAST_DELIVERY_SECONDS, hurry=True)
         finally:
-            self._sidecar.close()
+            self._forecast_process.close()
             self._deliveries.close()
 
     def look(self) -> Review:
         """Review now, and store what follows from it."""
-        result = self._sidecar.call(review, self._change_number, served=self._role.full)
+        result = self._forecast_process.call(review, self._change_number, served=self._role.full)
         with self._store.look() as look:
             live = events.live(look.connection)
             has_nothing_to_save = not (result.observations or result.to_record or result.to_forget or live)
@@ -92,7 +92,7 @@ class BaselineMonitor:
             logs = LogExcerpts(look, self._store.folder)
             keys = [cause[0].instance for cause in expected.causes]
             excerpts = {key: logs.of_instance(key) for key in keys if key}
-        if self._sidecar.has_child and self._role.full:
+        if self._forecast_process.has_child and self._role.full:
             with self._store.database.write() as connection:
                 lease.require(connection, self._epoch)
                 last_forecast.save(connection, result.at, result.views.values())
@@ -182,7 +182,7 @@ class BaselineMonitor:
             self._plan_next_review(result, time.monotonic() - began)
             self._last_error = None
         elif began >= self._needed_until:
-            self._sidecar.close()
+            self._forecast_process.close()
 
     def _plan_next_review(self, result: Review, took: float) -> None:
         """Set the earliest and latest time of the next review. The last one lasted `took` seconds."""

@@ -11,10 +11,12 @@ from dawnline.core.common.env_references import ENV_REFERENCE, check_references
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.times_of_day import parse_quiet_hours
 from dawnline.core.common.urls import BROKER_SCHEMES, POSTGRES_SCHEMES, parse_url
-from dawnline.core.config.keys import forms
-from dawnline.core.config.keys.forms import WrittenAs
-from dawnline.core.config.keys.section import Section
-from dawnline.core.config.keys.values import (
+from dawnline.core.interfaces.connection_keys import ConnectionSection
+from dawnline.core.interfaces.executor import EXECUTORS
+from dawnline.core.interfaces.keys import forms
+from dawnline.core.interfaces.keys.forms import WrittenAs
+from dawnline.core.interfaces.keys.section import Section
+from dawnline.core.interfaces.keys.values import (
     Count,
     Day,
     Duration,
@@ -29,8 +31,6 @@ from dawnline.core.config.keys.values import (
     parsed_by,
     short_for,
 )
-from dawnline.core.interfaces.connection_keys import ConnectionSection
-from dawnline.core.interfaces.executor import EXECUTORS
 from dawnline.core.model.definitions import DEFAULT_MAX_LOG
 
 _QUIET_HOURS = "Alerts wait until these hours end. Write them like 23:00-07:00, or none."

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import Field, create_model, model_validator
 
-from dawnline.core.config.keys import forms
-from dawnline.core.config.keys.section import Section
-from dawnline.core.config.keys.values import (
+from dawnline.core.interfaces.keys import forms
+from dawnline.core.interfaces.keys.section import Section
+from dawnline.core.interfaces.keys.values import (
     Count,
     Day,
     Duration,

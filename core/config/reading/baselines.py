@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.names import fold
 from dawnline.core.common.times_of_day import HOUR, is_within_hour, parse_hour, parse_time
+from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping
 from dawnline.core.config.keys.settings import BaselineSection
-from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.reading.channels import read_notify
 from dawnline.core.config.reading.sections import read_section
-from dawnline.core.config.yaml_tree import YamlBlank, YamlMapping
 from dawnline.core.model.definitions import Baseline, Channel, Node
 
 _REQUIRED_KEY_HINTS = {"nodes": "with at least one node", "committed": "like 06:00"}

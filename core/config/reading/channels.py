@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from dawnline.core.common.mistakes import Mistakes
+from dawnline.core.common.yaml_tree import YamlMapping
 from dawnline.core.config.inline_secrets import conceal
 from dawnline.core.config.keys.settings import ChannelSection, SettingsFile
-from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.reading.sections import read_section
-from dawnline.core.config.yaml_tree import YamlMapping
 from dawnline.core.model.definitions import Channel
 
 _SIGN_OF_URL = re.compile("[/@]")

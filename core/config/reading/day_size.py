@@ -9,8 +9,8 @@ from functools import lru_cache
 
 from dawnline.core.common import limits
 from dawnline.core.common.cron import parse_cron
+from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.wording import count
-from dawnline.core.config.mistakes import Mistakes, Place
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.model.definitions import Dependency, Match, Node
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.names import fold
 from dawnline.core.config.keys.workflow import AfterSection
-from dawnline.core.config.mistakes import Mistakes, Place
 from dawnline.core.config.reading.node_tables import NodeTables
 from dawnline.core.config.reading.optional_edges import OptionalEdge, OptionalEdges
 from dawnline.core.config.reading.producers import Producers

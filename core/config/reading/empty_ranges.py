@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from dawnline.core.common.durations import format_duration
-from dawnline.core.config.mistakes import Mistakes, Place
+from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.model.definitions import Node
 from dawnline.core.scheduling.ranges import matched_times
 

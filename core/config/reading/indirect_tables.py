@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from dawnline.core.config.mistakes import Mistakes
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.config.reading.node_tables import NodeTables, ParsedScript, TableUse
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.sql.lineage.namespace import bare_name

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from dawnline.core.common.env_references import fill
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.names import fold
-from dawnline.core.config.mistakes import Mistakes, Place
 from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.connector import CONNECTORS, Connector

@@ -5,7 +5,7 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
-from dawnline.core.config.mistakes import Mistakes
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.config.reading.node_tables import NodeTables, TableReader
 from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.reading.task_reader import ConnectionUse, TaskReader

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
+from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.names import fold
-from dawnline.core.config.mistakes import Mistakes, Place
 from dawnline.core.config.reading.cycles import find_cycles
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.model.definitions import Dependency, Node

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.names import fold
-from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.reading.node_tables import NodeTables, TableUse
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.connector import CONNECTORS

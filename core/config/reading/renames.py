@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.names import fold
-from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.reading.workflow_file import NodeDraft
 
 

@@ -7,11 +7,11 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.names import likely, unknown
-from dawnline.core.config.keys.section import Section
-from dawnline.core.config.mistakes import Mistakes
-from dawnline.core.config.typo_hints import colon_hint
-from dawnline.core.config.yaml_tree import YamlList, YamlMapping
+from dawnline.core.common.typo_hints import colon_hint
+from dawnline.core.common.yaml_tree import YamlList, YamlMapping
+from dawnline.core.interfaces.keys.section import Section
 from dawnline.core.interfaces.task_kind import TASK_KINDS, task_kind
 
 Model = TypeVar("Model", bound=Section)

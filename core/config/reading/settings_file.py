@@ -7,15 +7,15 @@ from pathlib import Path
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.expressions import BUILT_INS, NameExpression, check_name, parse_expression
 from dawnline.core.common.limits import PARAMETER_CHARACTERS
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.names import fold, likely
+from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping, read_yaml
 from dawnline.core.config.files import SETTINGS_FILE
 from dawnline.core.config.inline_secrets import conceal, conceal_in_url
 from dawnline.core.config.keys.settings import CalendarSection, SettingsFile
-from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.reading.channels import read_channels
 from dawnline.core.config.reading.sections import read_section
 from dawnline.core.config.tls_warnings import broker_url_warning, postgres_url_warning
-from dawnline.core.config.yaml_tree import YamlBlank, YamlMapping, read_yaml
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.model.definitions import AlertRules, Calendar, Connection, Retention, Settings
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.expressions import BUILT_INS
 from dawnline.core.common.limits import SCRIPT_BYTES
-from dawnline.core.config.mistakes import Mistakes, Place, read_text
+from dawnline.core.common.mistakes import Mistakes, Place, read_text
 from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.connector import CONNECTORS

@@ -7,8 +7,8 @@ from functools import lru_cache
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.expressions import BUILT_INS, DateExpression, NameExpression, Part, parse_expression
 from dawnline.core.common.limits import PROCESS_TOTAL_BYTES, PROCESS_VALUE_BYTES
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.config.files import SETTINGS_FILE
-from dawnline.core.config.mistakes import Mistakes
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.model.definitions import Node
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dawnline.core.common.errors import RefusedError
+from dawnline.core.common.mistakes import Mistakes, Place
+from dawnline.core.common.typo_hints import colon_hint
+from dawnline.core.common.yaml_size import excess_of_copies
+from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping, read_yaml
 from dawnline.core.config.keys.workflow import NodeSection, WorkflowFile, node_section
-from dawnline.core.config.mistakes import Mistakes, Place
 from dawnline.core.config.reading.sections import read_section
-from dawnline.core.config.typo_hints import colon_hint
-from dawnline.core.config.yaml_size import excess_of_copies
-from dawnline.core.config.yaml_tree import YamlBlank, YamlMapping, read_yaml
 from dawnline.core.interfaces.task_kind import TASK_KINDS
 
 _NOT_IN_NAMES = re.compile(r"[\s\u200b\ufeff@/=:]")

@@ -4,7 +4,7 @@ import json
 import posixpath
 
 from dawnline.core.config.files import SETTINGS_FILE
-from dawnline.core.config.schema.sections import FILES, schema_of
+from dawnline.core.config.schema.file_schemas import FILES, schema_of
 
 SCHEMA_FILES = {kind: f".schemas/dawnline-{kind}.json" for kind in FILES}
 

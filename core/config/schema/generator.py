@@ -10,12 +10,12 @@ from pydantic import AliasChoices, ConfigDict, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from dawnline.core.config.keys import forms
-from dawnline.core.config.keys.forms import OneOrMore, OrElse, Parsed, ShortFor, TextForm, WrittenAs
-from dawnline.core.config.keys.section import Section
 from dawnline.core.config.schema.alternatives import NULL, Schema, either
 from dawnline.core.interfaces.connection_keys import ConnectionSection
 from dawnline.core.interfaces.connector import all_connectors
+from dawnline.core.interfaces.keys import forms
+from dawnline.core.interfaces.keys.forms import OneOrMore, OrElse, Parsed, ShortFor, TextForm, WrittenAs
+from dawnline.core.interfaces.keys.section import Section
 
 _FLAG_WORDS = forms.any_case("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")
 _JSON_TYPES = ["string", "number", "boolean", "null", "array", "object"]

@@ -13,7 +13,7 @@ from dawnline.core.interfaces.session import (
     MissingTableError,
     Notify,
     StatementResult,
-    unheard,
+    ignore_notice,
 )
 from dawnline.core.sql.splitting import split
 
@@ -31,7 +31,7 @@ class DuckDbSession:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
 
-    def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
+    def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         if any(_DOWNLOAD.match(part.code) for part in split(statement, DIALECT)):
             raise DatabaseError(
                 "SQL tasks do not download DuckDB extensions: install it on this machine first, then LOAD it"

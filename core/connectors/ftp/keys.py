@@ -4,9 +4,9 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from dawnline.core.config.keys.values import FilePath, Word
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.connectors.shared.file_server_keys import FileServerSection
+from dawnline.core.interfaces.keys.values import FilePath, Word
 
 
 class FtpSection(FileServerSection):

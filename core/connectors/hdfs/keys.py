@@ -6,9 +6,9 @@ from typing import Self
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from dawnline.core.common.env_references import ENV_REFERENCE
-from dawnline.core.config.keys.values import FilePath, Host, Port, Setting
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.interfaces.connection_keys import ConnectionSection
+from dawnline.core.interfaces.keys.values import FilePath, Host, Port, Setting
 
 _NAME_NODE = r"(hdfs://)?[^\s/@?#,]+/?"
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
-from dawnline.core.config.keys.forms import OrElse
-from dawnline.core.config.keys.values import FilePath, Host, Port, Setting
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.interfaces.connection_keys import ConnectionSection, Secret
+from dawnline.core.interfaces.keys.forms import OrElse
+from dawnline.core.interfaces.keys.values import FilePath, Host, Port, Setting
 
 
 def _joined(written: Any) -> Any:

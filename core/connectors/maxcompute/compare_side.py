@@ -18,8 +18,8 @@ from dawnline.core.connectors.maxcompute.session import (
     REQUEST_SECONDS,
     SETTING,
     MaxComputeSession,
+    error_message,
     open_client,
-    told,
 )
 from dawnline.core.interfaces.prober import ProbeError
 from dawnline.core.interfaces.session import DatabaseError, StatementResult
@@ -234,7 +234,7 @@ def _as_compare_errors() -> Iterator[None]:
     try:
         yield
     except (*FAILURES, DatabaseError, ProbeError, pyarrow.ArrowException, ValueError) as error:
-        cause = told(error)
+        cause = error_message(error)
         hint = "; name its partitions in 'where'" if "full scan" in cause else ""
         raise CompareError(cause + hint) from error
 

@@ -15,7 +15,7 @@ from odps.models import TableSchema
 from odps.tunnel import InstanceTunnel
 
 from dawnline.core.connectors.maxcompute.compare_types import download_type
-from dawnline.core.connectors.maxcompute.session import told
+from dawnline.core.connectors.maxcompute.session import error_message
 from dawnline.core.tasks.compare.columns import CompareError
 from dawnline.core.tasks.compare.progress import CompareProgress
 
@@ -58,7 +58,7 @@ class Download:
                             tries = 0
                             yield batch
             except Exception as error:  # The SDK lets the errors of urllib3 and Arrow through.
-                cause = told(error)
+                cause = error_message(error)
             if tries == _TRIES:
                 raise CompareError(f"the download broke off at row {start:,} of {self.rows:,}: {cause}")
         if start > end:
@@ -117,5 +117,5 @@ def _open_session(client: ODPS, instance: str, limited: bool) -> Iterator[Any]:
         hint = ""
         if getattr(error, "status_code", None) == 403 and not limited:
             hint = " (rows need the Download permission and no project protection; counts do not)"
-        raise CompareError(f"cannot download the result: {told(error)}{hint}") from error
+        raise CompareError(f"cannot download the result: {error_message(error)}{hint}") from error
     yield session

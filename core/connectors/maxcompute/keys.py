@@ -4,9 +4,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from dawnline.core.config.keys.values import Setting
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.connectors.shared.warehouse_keys import Address, SignedSection
+from dawnline.core.interfaces.keys.values import Setting
 
 
 class MaxComputeSection(SignedSection):

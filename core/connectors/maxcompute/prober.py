@@ -13,8 +13,8 @@ from dawnline.core.connectors.maxcompute.session import (
     FAILURES,
     SETTING,
     MaxComputeSession,
+    error_message,
     open_client,
-    told,
 )
 from dawnline.core.connectors.shared.file_probes import digest
 from dawnline.core.connectors.shared.partitions import (
@@ -47,13 +47,13 @@ class MaxComputeProber:
                 return self._probe_partitions(target)
             return self._probe_query(target.sql)
         except (*FAILURES, DatabaseError) as error:
-            raise ProbeError(told(error)) from error
+            raise ProbeError(error_message(error)) from error
 
     def test(self) -> str:
         try:
             self._client.get_project().reload()
         except FAILURES as error:
-            raise ProbeError(told(error)) from error
+            raise ProbeError(error_message(error)) from error
         return f"the MaxCompute project {self._client.project}"
 
     def close(self) -> None:
@@ -86,7 +86,7 @@ class MaxComputeProber:
             # The SDK is lazy. Only loading a single partition shows whether it exists.
             versions = [_load_version(each) for each in found] if is_whole or target.watch else []
         except errors.NoSuchObject as error:
-            if not (isinstance(error, errors.NoSuchPartition) or "partition" in told(error).lower()):
+            if not (isinstance(error, errors.NoSuchPartition) or "partition" in error_message(error).lower()):
                 raise
             found = []
             versions = []
@@ -112,7 +112,7 @@ def find_table(client: ODPS, written: str) -> Any:
         table.reload()
     except errors.NoSuchObject as error:
         # The SDK's `exist_table` would also report a missing project, or a proxy's 404, as a missing table.
-        if not (isinstance(error, errors.NoSuchTable) or "table not found" in told(error).lower()):
+        if not (isinstance(error, errors.NoSuchTable) or "table not found" in error_message(error).lower()):
             raise
         return None
     return table

@@ -30,7 +30,7 @@ from dawnline.core.interfaces.session import (
     NoAnswerError,
     Notify,
     StatementResult,
-    unheard,
+    ignore_notice,
 )
 
 REQUEST_SECONDS = 120
@@ -62,7 +62,7 @@ class MaxComputeSession:
         instance = self._instance
         return "" if instance is None else f"MaxCompute instance {instance.id}"
 
-    def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
+    def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         if setting := SETTING.fullmatch(statement):
             self._hints[setting[1]] = setting[2].strip()
             return StatementResult()
@@ -91,7 +91,7 @@ class MaxComputeSession:
         except errors.InvalidStateSetting:
             pass  # The job has just ended.
         except FAILURES as error:
-            raise DatabaseError(f"cannot stop the instance {instance.id}: {told(error)}") from error
+            raise DatabaseError(f"cannot stop the instance {instance.id}: {error_message(error)}") from error
         self._stopped.set()
 
     def terminate(self) -> None:
@@ -116,13 +116,15 @@ class MaxComputeSession:
             # The SDK needs this answer. We ask first, so that any later error is about the submission itself.
             self._client.is_schema_namespace_enabled(self._hints)
         except FAILURES as error:
-            raise DatabaseError(told(error)) from error
+            raise DatabaseError(error_message(error)) from error
         try:
             return self._client.run_sql(statement, hints=dict(self._hints))
         except FAILURES as error:
             if _is_refusal(error) or is_caused_by(error, ConnectionRefusedError, socket.gaierror):
-                raise DatabaseError(told(error)) from error
-            raise NoAnswerError(f"{told(error)}; MaxCompute may have started the statement") from error
+                raise DatabaseError(error_message(error)) from error
+            raise NoAnswerError(
+                f"{error_message(error)}; MaxCompute may have started the statement"
+            ) from error
 
     def _wait_for(self, instance: Any, notify: Notify) -> tuple[bool, str]:
         """Poll the job until it ends. Return whether it succeeded, and its result or its error.
@@ -142,10 +144,10 @@ class MaxComputeSession:
             except FAILURES as error:
                 if _is_refusal(error) or self._abandoned:
                     raise NoAnswerError(
-                        f"cannot follow the instance {instance.id}, which may still be running: {told(error)}"
+                        f"cannot follow the instance {instance.id}, which may still be running: {error_message(error)}"
                     ) from error
                 if was_reachable:
-                    notify(f"cannot get the job's status, still polling: {told(error)}")
+                    notify(f"cannot get the job's status, still polling: {error_message(error)}")
                 was_reachable = False
             if self._stopped.wait(pause):
                 time.sleep(_STOPPING_PAUSE_SECONDS)
@@ -182,7 +184,7 @@ def open_client(settings: MaxComputeSettings, seconds: float) -> ODPS:
     )
 
 
-def told(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     """Return the error's message without the statement, which the SDK adds to some errors."""
     if isinstance(error, ParseError):
         return "the endpoint's answer is not MaxCompute's"

@@ -27,7 +27,7 @@ from dawnline.core.interfaces.session import (
     NoAnswerError,
     Notify,
     StatementResult,
-    unheard,
+    ignore_notice,
 )
 
 _WRITE = re.compile(r"(insert|update|delete|replace|load)\b", re.IGNORECASE)
@@ -53,7 +53,7 @@ class MySqlSession:
     def label(self) -> str:
         return f"session {self._id}"
 
-    def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
+    def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         with self._running_statement(statement):
             return self._run(statement, keep, notify)
 

@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import AliasChoices, Field, model_validator
 
-from dawnline.core.config.keys.values import Setting
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.connectors.shared.bucket_keys import BucketSection
 from dawnline.core.connectors.shared.buckets import ACCESS_KEY
+from dawnline.core.interfaces.keys.values import Setting
 
 
 class OssSection(BucketSection):

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from pydantic import Field, field_validator
 
-from dawnline.core.config.keys.values import Setting
 from dawnline.core.connectors.oss.keys import OssSection
 from dawnline.core.connectors.shared import key_descriptions as described
+from dawnline.core.interfaces.keys.values import Setting
 
 
 class OssHdfsSection(OssSection):

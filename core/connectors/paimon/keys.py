@@ -5,11 +5,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from dawnline.core.config.keys.values import Setting, Word
 from dawnline.core.connectors.paimon.connector import BUCKET_WAREHOUSE
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.connectors.shared.warehouse_keys import Address, SignedSection
 from dawnline.core.interfaces.connection_keys import Secret
+from dawnline.core.interfaces.keys.values import Setting, Word
 
 
 class PaimonSection(SignedSection):

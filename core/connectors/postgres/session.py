@@ -27,7 +27,7 @@ from dawnline.core.interfaces.session import (
     NoAnswerError,
     Notify,
     StatementResult,
-    unheard,
+    ignore_notice,
 )
 
 _WRITES = (b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"SELECT")  # The last is for CREATE TABLE AS.
@@ -48,7 +48,7 @@ class PostgresSession:
         self._tried_to_terminate = False
         # This is our own handle on the socket. The server closes its end only when the session is gone.
         self._socket = socket.socket(fileno=os.dup(connection.fileno()))
-        self._notify: Notify = unheard
+        self._notify: Notify = ignore_notice
         self._running = False
         self._first_cancel: float | None = None
         connection.add_notice_handler(
@@ -59,7 +59,7 @@ class PostgresSession:
     def label(self) -> str:
         return f"session {self._backend.pid}" if self._backend.is_direct else ""
 
-    def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
+    def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         self._notify = notify
         self._first_cancel = None
         self._running = True

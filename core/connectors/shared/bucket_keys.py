@@ -7,10 +7,10 @@ from typing import Self
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from dawnline.core.common.env_references import ENV_REFERENCE
-from dawnline.core.config.keys.values import FilePath, Setting
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.connectors.shared.buckets import ACCESS_KEY, SECRET_KEY, TOKEN
 from dawnline.core.interfaces.connection_keys import ConnectionSection, Secret
+from dawnline.core.interfaces.keys.values import FilePath, Setting
 
 
 class BucketSection(ConnectionSection):

@@ -9,10 +9,10 @@ from dawnline.core.common.env_references import ENV_REFERENCE
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import fold
 from dawnline.core.common.urls import parse_url
-from dawnline.core.config.keys.values import FilePath, Host, Port, Setting
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.interfaces.connection_keys import ConnectionSection, Secret
 from dawnline.core.interfaces.connector import CONNECTORS
+from dawnline.core.interfaces.keys.values import FilePath, Host, Port, Setting
 
 
 class FileDatabaseSection(ConnectionSection):

@@ -4,9 +4,9 @@ import re
 
 from pydantic import AliasChoices, Field, field_validator
 
-from dawnline.core.config.keys.values import Host, Port, Setting
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.interfaces.connection_keys import ConnectionSection, Secret
+from dawnline.core.interfaces.keys.values import Host, Port, Setting
 
 
 class FileServerSection(ConnectionSection):

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from dawnline.core.common.env_references import ENV_REFERENCE, check_references
 from dawnline.core.common.errors import UsageError
-from dawnline.core.config.keys.values import Setting, Word, parsed_by
 from dawnline.core.connectors.shared import key_descriptions as described
 from dawnline.core.connectors.shared.access_keys import SECRET_NAMES, key_pair
 from dawnline.core.interfaces.connection_keys import ConnectionSection, Secret
+from dawnline.core.interfaces.keys.values import Setting, Word, parsed_by
 
 
 def _check_address(text: str) -> str:

@@ -13,7 +13,7 @@ from dawnline.core.interfaces.session import (
     MissingTableError,
     Notify,
     StatementResult,
-    unheard,
+    ignore_notice,
 )
 
 _DEFERRED_BEGIN = re.compile(r"begin(\s+deferred)?(\s+transaction)?", re.IGNORECASE)
@@ -28,7 +28,7 @@ class SqliteSession:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
+    def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         # Take the write lock at once. A transaction that has already read cannot wait for that lock,
         # because the other writer is waiting for this transaction.
         if _DEFERRED_BEGIN.fullmatch(statement):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import DawnlineError
-from dawnline.core.common.identity import birth_of, boot_id
+from dawnline.core.common.identity import boot_id, process_start_id
 from dawnline.core.executors.local.claim import Claim, block_claim, mark_void, note_stop, read_claim
 from dawnline.core.executors.local.disk_check import DiskCheck
 from dawnline.core.executors.local.log_files import make_folder, open_log
@@ -84,7 +84,7 @@ class LocalExecutor:
         self._most_pidfds = (soft_limit - _OWN_DESCRIPTORS) // 2
 
     @property
-    def is_sweeping(self) -> bool:
+    def is_killing_processes(self) -> bool:
         return any(watched.killer for watched in self._watched.values())
 
     @property
@@ -405,7 +405,7 @@ def _has_ended(watched: _WatchedAttempt) -> bool:
     try:
         return os.waitid(os.P_PID, watched.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
     except (AttributeError, ChildProcessError):
-        return birth_of(watched.pid) is None
+        return process_start_id(watched.pid) is None
 
 
 def _describe_start_error(error: Exception) -> str:

@@ -12,7 +12,7 @@ from dawnline.core.model.definitions import Retention
 from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX
 
 
-def kept_for(retention: Retention, file: str) -> float | None:
+def retention_seconds(retention: Retention, file: str) -> float | None:
     """Return for how many seconds a file with this name is kept, or None for no limit."""
     return retention.reports if file.endswith((REPORT_SUFFIX, DIFFERENCES_SUFFIX)) else retention.logs
 
@@ -53,7 +53,7 @@ class OldFiles:
                 if day.name in self._days_in_use:
                     return
                 with suppress(OSError):
-                    seconds = kept_for(self._retention, file.name)
+                    seconds = retention_seconds(self._retention, file.name)
                     if seconds and file.stat(follow_symlinks=False).st_mtime < self._now - seconds:
                         os.unlink(file)
                 yield

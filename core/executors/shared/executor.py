@@ -51,8 +51,8 @@ class SharedExecutor:
         self._resources.enter_context(self._database.listening(self._on_notification))
 
     @property
-    def is_sweeping(self) -> bool:
-        return self._own_worker.is_sweeping
+    def is_killing_processes(self) -> bool:
+        return self._own_worker.is_killing_processes
 
     @property
     def trouble(self) -> str | None:
@@ -112,7 +112,7 @@ class SharedExecutor:
             self._wakeup.ring(topic)
 
     def _collect_ended(self, *, review_workers: bool) -> list[tuple[int, Outcome]]:
-        with self._database.singly() as connection:
+        with self._database.autocommit() as connection:
             claims = worker_claims.read(connection, [offer.attempt for offer in self._offers.values()])
             if review_workers:
                 self._workers = workers.read(connection)

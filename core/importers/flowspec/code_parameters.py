@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Mapping
 
-from dawnline.core.common.env_references import NAME_MARK, names_of
+from dawnline.core.common.env_references import NAME_MARK, parameter_names_in
 from dawnline.core.common.shell_quotes import QUOTING
 from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.parameters import names_in
@@ -26,7 +26,7 @@ def for_sql(code: str, names: Mapping[str, str], dialect: str) -> tuple[str, lis
 
 def for_shell(code: str, names: Mapping[str, str]) -> str | None:
     """Make each parameter a shell variable. Return None if one is in a quoted here-document."""
-    if any(names.keys() & names_of(each) for each in quoted_documents(code)):
+    if any(names.keys() & parameter_names_in(each) for each in quoted_documents(code)):
         return None
 
     def rewritten(text: str, template: str) -> str:
@@ -46,7 +46,7 @@ def quoted_documents(script: str) -> list[str]:
 
 def for_python(code: str, names: Mapping[str, str]) -> str | None:
     """Read each parameter from os.environ. Return None if one is outside plain strings and comments."""
-    if not names.keys() & names_of(code):
+    if not names.keys() & parameter_names_in(code):
         return code
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -54,7 +54,9 @@ def for_python(code: str, names: Mapping[str, str]) -> str | None:
     except (SyntaxError, ValueError):
         return None
     if any(
-        names.keys() & names_of(ast.unparse(node)) for node in ast.walk(module) if _is_f_string_or_bytes(node)
+        names.keys() & parameter_names_in(ast.unparse(node))
+        for node in ast.walk(module)
+        if _is_f_string_or_bytes(node)
     ):
         return None
     docstrings = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
@@ -63,7 +65,7 @@ def for_python(code: str, names: Mapping[str, str]) -> str | None:
     for node in ast.walk(module):
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
             # A string that holds a parameter gets `.replace("${day}", os.environ["day"])` after it.
-            used = (name for name in dict.fromkeys(names_of(node.value)) if name in names)
+            used = (name for name in dict.fromkeys(parameter_names_in(node.value)) if name in names)
             new_code = "".join(f""".replace("${{{name}}}", os.environ["{names[name]}"])""" for name in used)
             start = end = node.end_col_offset or 0
             # A string that is only a parameter is replaced with `os.environ["day"]`.

@@ -12,8 +12,8 @@ from typing import Any
 import yaml
 
 from dawnline.core.common.errors import Mistake, ProjectError
-from dawnline.core.config.yaml_size import OversizedError, check_size
-from dawnline.core.config.yaml_tree import syntax_mistake
+from dawnline.core.common.yaml_size import OversizedError, check_size
+from dawnline.core.common.yaml_tree import syntax_mistake
 from dawnline.core.importers.flowspec.fields import Fields, with_references
 from dawnline.core.importers.source_text import source_text
 

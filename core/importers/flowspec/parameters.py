@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from dawnline.core.common.env_references import names_of
+from dawnline.core.common.env_references import parameter_names_in
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.expressions import NameExpression, check_name, parse_expression
 from dawnline.core.importers.credentials import Credentials, is_secret, variables_in
@@ -36,7 +36,7 @@ def read_parameters(
 ) -> Parameters:
     """Convert the node's parameters. `known` holds the names that every node of the project has."""
     shared = _workflow_variables(node)
-    used_names = names_of(code)
+    used_names = parameter_names_in(code)
     own = _in_order(node.fields.part("script").parts("parameters", "variable"))
     own |= {name: shared[name] for name in used_names if name in shared and name not in own}
     parameters = Parameters(names={name: name for name in known} | _SYSTEM_NAMES)
@@ -55,7 +55,7 @@ def read_parameters(
         value = variable.verbatim("value") or shared.get(original_name, Fields()).verbatim("value")
         value = _NAME_IN_BRACES.sub(lambda mark: _shared_value(mark, shared), value)
         visible_names = [*known, *parameters.values]
-        if variable.word("type") in _FROM_PARENT or passed_by_parents.intersection(names_of(value)):
+        if variable.word("type") in _FROM_PARENT or passed_by_parents.intersection(parameter_names_in(value)):
             parameters.from_parents.append(original_name)
             expression = as_value(value, visible_names)
         elif is_secret(original_name, value) and not (

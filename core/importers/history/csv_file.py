@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 from dawnline.core.common.csv_layout import best_sample
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.limits import HISTORY_BYTES
+from dawnline.core.common.mistakes import Mistakes, Place, read_text
 from dawnline.core.common.names import fold, likely, unknown
 from dawnline.core.common.time_zones import day_of
-from dawnline.core.config.mistakes import Mistakes, Place, read_text
 from dawnline.core.importers.history.times import TimeReader
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.past_run import Ending, PastRun

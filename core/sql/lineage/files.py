@@ -4,8 +4,8 @@ from pathlib import Path
 
 from dawnline.core.common.errors import Mistake
 from dawnline.core.common.limits import SCRIPT_BYTES
+from dawnline.core.common.mistakes import Mistakes, read_text
 from dawnline.core.common.names import fold
-from dawnline.core.config.mistakes import Mistakes, read_text
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.config.typo_hints import INVISIBLE
+from dawnline.core.common.typo_hints import INVISIBLE
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.dialects import ANY
 from dawnline.core.sql.hive_commands import HiveCommand, expand_variables, find_commands

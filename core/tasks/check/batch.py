@@ -18,7 +18,7 @@ from dawnline.core.interfaces.connector import LOCAL
 from dawnline.core.interfaces.prober import ProbeTarget
 from dawnline.core.model.definitions import Connection
 from dawnline.core.model.job import Job
-from dawnline.core.model.polls import ProbeStatus, Reading
+from dawnline.core.model.polls import ProbeOutcome, ProbeStatus
 from dawnline.core.tasks.check.probe_process import EXTRA_SECONDS, ProbeBatchRequest, ProbeReply, run_probes
 from dawnline.core.tasks.check.targets import check_of, target_of
 
@@ -37,7 +37,7 @@ class ProbeBatch:
         self._child: ChildProcess | None = None
         self._is_aborted = False
 
-    def probe(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Reading]]:
+    def probe(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, ProbeOutcome]]:
         """Yield each job with its outcome.
 
         After a time-out this may stop early. The caller must then probe the other jobs in a new batch.
@@ -49,7 +49,7 @@ class ProbeBatch:
             try:
                 targets.append(target_of(job))
             except UsageError as error:
-                yield job, Reading(ProbeStatus.COULD_NOT_TELL, str(error))
+                yield job, ProbeOutcome(ProbeStatus.COULD_NOT_TELL, str(error))
                 continue
             probed_jobs.append(job)
             texts.update(text for text in (*job.values.values(), repr(check_of(job))) if "${env:" in text)
@@ -57,7 +57,7 @@ class ProbeBatch:
             for index, outcome in enumerate(self._outcomes(targets, texts)):
                 yield probed_jobs[index], outcome
 
-    def test(self) -> Reading:
+    def test(self) -> ProbeOutcome:
         """Test the connection itself."""
         (outcome,) = self._outcomes([None], ())
         return outcome
@@ -68,7 +68,9 @@ class ProbeBatch:
         if self._child:
             self._child.kill()
 
-    def _outcomes(self, targets: Sequence[ProbeTarget | None], texts: Iterable[str]) -> Iterator[Reading]:
+    def _outcomes(
+        self, targets: Sequence[ProbeTarget | None], texts: Iterable[str]
+    ) -> Iterator[ProbeOutcome]:
         stored = self._connection.settings if self._connection else {}
         try:
             secrets = Secrets(self._root, os.environ)
@@ -76,13 +78,13 @@ class ProbeBatch:
             mask = Mask(secrets_in([*texts, *stored.values()], os.environ) | secrets.behind(stored.values()))
             receive = self._start(settings, targets)
         except (UsageError, OSError) as error:
-            yield from [Reading(ProbeStatus.COULD_NOT_TELL, str(error))] * len(targets)
+            yield from [ProbeOutcome(ProbeStatus.COULD_NOT_TELL, str(error))] * len(targets)
             return
         try:
             for index, target in enumerate(targets):
                 reply = self._next_reply(receive)
                 detail = one_line(mask(reply.detail))[:_LONGEST_DETAIL]
-                outcome = Reading(_STATUSES[reply.ready], detail, reply.fingerprint, reply.timed_out)
+                outcome = ProbeOutcome(_STATUSES[reply.ready], detail, reply.fingerprint, reply.timed_out)
                 yield outcome
                 # A slow query or mount says nothing about the other targets, but a silent server does.
                 is_server_silent = reply.timed_out and self._connection and not (target and target.sql)

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.times_of_day import is_within_hour, parse_time
-from dawnline.core.config.keys import forms
-from dawnline.core.config.keys.forms import OrElse
-from dawnline.core.config.keys.section import Section
-from dawnline.core.config.keys.values import (
+from dawnline.core.interfaces.keys import forms
+from dawnline.core.interfaces.keys.forms import OrElse
+from dawnline.core.interfaces.keys.section import Section
+from dawnline.core.interfaces.keys.values import (
     Interval,
     Limit,
     Script,

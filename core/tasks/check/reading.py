@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from dawnline.core.common.env_references import names_of
+from dawnline.core.common.env_references import parameter_names_in
 from dawnline.core.config.reading.node_tables import TableReader
 from dawnline.core.config.reading.task_reader import TaskReader
 from dawnline.core.interfaces.connector import CONNECTORS, all_connectors
@@ -82,7 +82,7 @@ class CheckReader(TaskReader[CheckSection, CheckTask]):
         keys = self.keys
         texts = {key: getattr(keys, key) or "" for key in ("path", "table", "topic", "group")}
         texts["partition"] = "\n".join(keys.partition.values())
-        found = {key: names_of(text) for key, text in texts.items()}
+        found = {key: parameter_names_in(text) for key, text in texts.items()}
         found["sql"] = [name for name, _ in names_in(keys.sql or "", self.dialect_of(connection))]
         for key, names in found.items():
             for name in names:

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dawnline.core.common.names import fold, unknown
-from dawnline.core.model.compare_definitions import Leniency, RowsRule
 from dawnline.core.tasks.compare.columns import CompareError, TableColumn
 from dawnline.core.tasks.compare.common_types import ComparableValues, comparable_values
 from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.definition import Leniency, RowsRule
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from dawnline.core.common.errors import DawnlineError
-from dawnline.core.model.compare_definitions import CsvOptions
+from dawnline.core.tasks.compare.definition import CsvOptions
 
 
 class CompareError(DawnlineError):

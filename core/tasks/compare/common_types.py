@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from dawnline.core.model.compare_definitions import Ignore, Leniency
 from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, Spelling, TableColumn
 from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.definition import Ignore, Leniency
 from dawnline.core.tasks.compare.list_items import comparable_lists
 
 _TEXTS = {ColumnKind.TEXT, ColumnKind.UNTYPED, ColumnKind.MIXED}

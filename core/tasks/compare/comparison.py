@@ -13,12 +13,12 @@ from typing import TypeVar
 from dawnline.core.common.error_chain import is_caused_by
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.interfaces.session import BusyError, NoAnswerError
-from dawnline.core.model.compare_definitions import ColumnMetric, RowsRule, SqlMetric
 from dawnline.core.tasks.compare import csv_alignment, metrics
 from dawnline.core.tasks.compare.aggregates import SideAggregates
 from dawnline.core.tasks.compare.column_pairs import ColumnLayout, counterparts, find, lay_out, mapping_of
 from dawnline.core.tasks.compare.columns import CompareError, TableColumn
 from dawnline.core.tasks.compare.crashes import cause_of
+from dawnline.core.tasks.compare.definition import ColumnMetric, RowsRule, SqlMetric
 from dawnline.core.tasks.compare.differences import Differences
 from dawnline.core.tasks.compare.parameters import ParameterResolver
 from dawnline.core.tasks.compare.progress import CompareProgress

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from dawnline.core.model.compare_definitions import ColumnMetric, CompareTask
 from dawnline.core.tasks.compare.columns import ColumnKind, Spelling, TableColumn
 from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.definition import ColumnMetric, CompareTask
 from dawnline.core.tasks.compare.sides.csv import CsvSide
 from dawnline.core.tasks.compare.sides.side import Side
 

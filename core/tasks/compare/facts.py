@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dawnline.core.model.compare_definitions import (
+from dawnline.core.tasks.compare.definition import (
     ColumnMetric,
     CompareTask,
     Dataset,

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.config.keys import forms
-from dawnline.core.config.keys.forms import OrElse, ShortFor
-from dawnline.core.config.keys.section import Section
-from dawnline.core.config.keys.values import FilePath, Many, Script, Word, keyword, one_of, parsed_by
-from dawnline.core.config.yaml_tree import YamlBlank
-from dawnline.core.model.compare_definitions import Aggregate, Ignore, Leniency, Mode, Threshold
+from dawnline.core.common.yaml_tree import YamlBlank
+from dawnline.core.interfaces.keys import forms
+from dawnline.core.interfaces.keys.forms import OrElse, ShortFor
+from dawnline.core.interfaces.keys.section import Section
+from dawnline.core.interfaces.keys.values import FilePath, Many, Script, Word, keyword, one_of, parsed_by
+from dawnline.core.tasks.compare.definition import Aggregate, Ignore, Leniency, Mode, Threshold
 
 # This matches 5, 0.01, 1e-6 or 0.1%. Its groups are the number and the percent sign.
 _THRESHOLD = re.compile(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?)\s*(%?)", re.IGNORECASE)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from dawnline.core.interfaces.task_kind import TaskKind
-from dawnline.core.model.compare_definitions import CompareTask
 from dawnline.core.model.job import Job
+from dawnline.core.tasks.compare.definition import CompareTask
 
 
 class CompareKind(TaskKind[CompareTask]):

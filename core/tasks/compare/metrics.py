@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 
-from dawnline.core.model.compare_definitions import Aggregate, ColumnMetric, Ignore, SqlMetric
 from dawnline.core.tasks.compare.aggregates import AggregateRequest, SideAggregates
 from dawnline.core.tasks.compare.column_pairs import ColumnPair, find
 from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, TableColumn, literal
 from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.definition import Aggregate, ColumnMetric, Ignore, SqlMetric
 from dawnline.core.tasks.compare.float_sums import Sum
 from dawnline.core.tasks.compare.report import Measure
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase

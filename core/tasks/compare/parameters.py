@@ -7,8 +7,8 @@ from dawnline.core.common.env_references import fill, reveal, shown
 from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.interfaces.connector import CONNECTORS
-from dawnline.core.model.compare_definitions import Dataset
 from dawnline.core.sql.parameters import fill_sql, names_in
+from dawnline.core.tasks.compare.definition import Dataset
 from dawnline.core.tasks.compare.dialects import dialect_of
 from dawnline.core.tasks.compare.request import CompareWork
 from dawnline.core.tasks.compare.sides.side import Origin

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
-from dawnline.core.common.env_references import names_of
+from dawnline.core.common.env_references import parameter_names_in
+from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.names import fold
-from dawnline.core.config.mistakes import Mistakes
+from dawnline.core.common.yaml_tree import YamlMapping
 from dawnline.core.config.reading.settings_file import ProjectContext
-from dawnline.core.config.yaml_tree import YamlMapping
 from dawnline.core.interfaces.connector import CONNECTORS, all_connectors
-from dawnline.core.model.compare_definitions import (
+from dawnline.core.sql.parameters import names_in
+from dawnline.core.tasks.compare.definition import (
     ColumnMetric,
     ColumnRule,
     CompareTask,
@@ -20,7 +21,6 @@ from dawnline.core.model.compare_definitions import (
     RowsRule,
     SqlMetric,
 )
-from dawnline.core.sql.parameters import names_in
 from dawnline.core.tasks.compare.dialects import dialect_of
 from dawnline.core.tasks.compare.keys import (
     CompareSection,
@@ -88,7 +88,7 @@ class CompareReader:
                 f"{role}: 'header_line' cannot be used with 'header: false'", role, "header_line"
             )
         for key in ("table", "file"):
-            self._check_parameters(names_of(getattr(side, key) or ""), role, key)
+            self._check_parameters(parameter_names_in(getattr(side, key) or ""), role, key)
         where = side.where and _without_keyword(side.where)
         if where == "":
             self._add_mistake(f"{role}: 'where' has no condition", role, "where")
@@ -140,7 +140,7 @@ class CompareReader:
             if not connector.runs_sql:
                 cause = f"store: {connection} is a {connector.name} connection, which cannot run SQL"
                 self._add_mistake(cause, "rows", "store")
-        self._check_parameters(names_of(store.table or ""), "rows", "store", "table")
+        self._check_parameters(parameter_names_in(store.table or ""), "rows", "store", "table")
         return Dataset(connection, store.table)
 
     def _connection(self, word: str | None, *path: str) -> str | None:

@@ -7,10 +7,10 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from dawnline.core.common.errors import DawnlineError, UsageError
-from dawnline.core.model.compare_definitions import CompareTask
 from dawnline.core.model.definitions import Connection
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.compare.crashes import with_public_exit_codes
+from dawnline.core.tasks.compare.definition import CompareTask
 from dawnline.core.tasks.python.script import exec_python
 
 

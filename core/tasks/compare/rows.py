@@ -4,10 +4,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from dawnline.core.model.compare_definitions import Mode, RowsRule
 from dawnline.core.tasks.compare.column_pairs import ColumnLayout, ColumnPair
 from dawnline.core.tasks.compare.columns import ColumnKind, literal, quoted
 from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.definition import Mode, RowsRule
 from dawnline.core.tasks.compare.differences import headings
 from dawnline.core.tasks.compare.report import DuplicateKey, RowsResult
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase

@@ -14,7 +14,7 @@ _DUPLICATES_SHOWN = 5
 _CELLS_SHOWN = 4
 _LONGEST_VALUE = 40
 
-KINDS = {  # a glyph and a word for each
+DIFFERENCE_LABELS = {  # a glyph and a word for each
     Difference.CHANGED: "≠ changed",
     Difference.ONLY_SOURCE: "- source only",
     Difference.ONLY_TARGET: "+ target only",
@@ -76,14 +76,14 @@ def finding(report: CompareReport) -> str:
     (first, number), *rest = [each for each in kinds.items() if each[1]] or [("equal", rows.equal)]
     text = ", ".join([f"{count(number, 'row')} {first}", *(f"{number:,} {kind}" for kind, number in rest)])
     if rows.passed:
-        return f"{text} ({allowance(rows.within)})" if rows.difference else text
+        return f"{text} ({threshold_text(rows.within)})" if rows.difference else text
     if rows.only_source_columns:
         text = f"the target lacks {_join_names(rows.only_source_columns, 3)}; {text}"
     names = [*rows.by_column, *(each.name for each in failed)]
     return one_line(f"{text}; differs in {_join_names(names, 3)}" if names else text)
 
 
-def spelt(value: str | None) -> str:
+def display_value(value: str | None) -> str:
     """Return a value for display. It is quoted and escaped if it could be mistaken for another value."""
     if value is None:
         return "NULL"
@@ -96,7 +96,7 @@ def spelt(value: str | None) -> str:
 def abridged(source: str, target: str, longest: int) -> tuple[str, str]:
     """Cut two texts to about `longest` characters each, around the first place where they differ."""
     # Begin a little before the first difference, but not so late that room is left unused at the end.
-    start = max(0, shared_start(source, target) - longest // 3)
+    start = max(0, common_prefix_length(source, target) - longest // 3)
     start = min(start, max(0, len(source) - longest + 1, len(target) - longest + 1)) if start > 1 else 0
     if start:
         source = "…" + source[start:]
@@ -104,7 +104,7 @@ def abridged(source: str, target: str, longest: int) -> tuple[str, str]:
     return _cut(source, longest), _cut(target, longest)
 
 
-def shared_start(one: str, other: str) -> int:
+def common_prefix_length(one: str, other: str) -> int:
     """Return the length of the prefix that two texts share."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
@@ -114,11 +114,11 @@ def row_line(row: DifferingRow, rows: RowsResult) -> str:
     """Describe one differing row in one line."""
 
     def named(name: str, value: str | None) -> str:
-        return f"{name}={_cut(spelt(value), _LONGEST_VALUE)}"
+        return f"{name}={_cut(display_value(value), _LONGEST_VALUE)}"
 
     if row.difference is Difference.CHANGED:
         cells = [
-            f"{name}: {' ≠ '.join(abridged(spelt(source), spelt(target), _LONGEST_VALUE))}"
+            f"{name}: {' ≠ '.join(abridged(display_value(source), display_value(target), _LONGEST_VALUE))}"
             for name, source, target in zip(rows.columns, row.source, row.target, strict=True)
             if name in row.changed
         ]
@@ -126,7 +126,9 @@ def row_line(row: DifferingRow, rows: RowsResult) -> str:
         values = row.source if row.difference is Difference.ONLY_SOURCE else row.target
         cells = list(map(named, rows.columns, values))
     key = _join_names(list(map(named, rows.key, row.key)))
-    return one_line(f"{KINDS[row.difference]:13}  {key}  {_join_names(cells, _CELLS_SHOWN)}".rstrip())
+    return one_line(
+        f"{DIFFERENCE_LABELS[row.difference]:13}  {key}  {_join_names(cells, _CELLS_SHOWN)}".rstrip()
+    )
 
 
 def _cut(text: str, longest: int) -> str:
@@ -138,12 +140,12 @@ def _result_line(passed: bool, text: str) -> SummaryLine:
 
 
 def _measure_text(measure: Measure) -> str:
-    source, target = spelt(measure.source), spelt(measure.target)
+    source, target = display_value(measure.source), display_value(measure.target)
     off = f", off by {measure.difference}" if (measure.difference or "").strip("0.") else ""
-    return f"{measure.name}: {source} against {target}{off} ({allowance(measure.within)})"
+    return f"{measure.name}: {source} against {target}{off} ({threshold_text(measure.within)})"
 
 
-def allowance(within: str) -> str:
+def threshold_text(within: str) -> str:
     """Return a threshold in words: `0.1%` becomes `within 0.1%`, and `exact` stays as it is."""
     return f"within {within}" if within[0].isdigit() else within
 
@@ -153,7 +155,7 @@ def _row_lines(rows: RowsResult) -> Iterator[SummaryLine]:
     yield _result_line(
         rows.passed,
         f"rows: {rows.equal:,} equal, {rows.changed:,} changed, {rows.only_source:,} only in the source, "
-        f"{rows.only_target:,} only in the target{extra} ({allowance(rows.within)})",
+        f"{rows.only_target:,} only in the target{extra} ({threshold_text(rows.within)})",
     )
     if rows.by_column:
         yield SummaryLine(
@@ -176,7 +178,7 @@ def caveats(rows: RowsResult) -> Iterator[SummaryLine]:
         yield SummaryLine(f"{count(rows.null_keys, 'row')} with a NULL in the key", "warning")
     if rows.duplicate_keys:
         first = "; ".join(
-            f"({', '.join(map(spelt, each.key))}) {each.source} to {each.target}"
+            f"({', '.join(map(display_value, each.key))}) {each.source} to {each.target}"
             for each in rows.duplicates[:_DUPLICATES_SHOWN]
         )
         more = "; ..." if rows.duplicate_keys > _DUPLICATES_SHOWN else ""

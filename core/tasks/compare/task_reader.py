@@ -2,7 +2,7 @@
 
 from dawnline.core.config.reading.node_tables import TableReader
 from dawnline.core.config.reading.task_reader import ConnectionUse, TaskReader
-from dawnline.core.model.compare_definitions import CompareTask, Dataset, SqlMetric
+from dawnline.core.tasks.compare.definition import CompareTask, Dataset, SqlMetric
 from dawnline.core.tasks.compare.keys import CompareSection
 from dawnline.core.tasks.compare.reading import CompareReader
 

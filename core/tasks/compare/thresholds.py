@@ -3,7 +3,7 @@
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 
-from dawnline.core.model.compare_definitions import Ignore, Leniency, Threshold
+from dawnline.core.tasks.compare.definition import Ignore, Leniency, Threshold
 from dawnline.core.tasks.compare.report import Measure
 
 Number = Decimal | Fraction  # An average is a Fraction.

@@ -17,7 +17,7 @@ class PythonKind(TaskKind[PythonTask]):
     reader = "dawnline.core.tasks.python.reading:PythonReader"
 
     def keys(self) -> Any:
-        from dawnline.core.config.keys.values import Word
+        from dawnline.core.interfaces.keys.values import Word
 
         return Word
 

@@ -17,7 +17,7 @@ class ShellKind(TaskKind[ShellTask]):
     reader = "dawnline.core.tasks.shell.reading:ShellReader"
 
     def keys(self) -> Any:
-        from dawnline.core.config.keys.values import Script
+        from dawnline.core.interfaces.keys.values import Script
 
         return Script
 

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from dawnline.core.config.keys.section import Section
-from dawnline.core.config.keys.values import (
+from dawnline.core.interfaces.keys.section import Section
+from dawnline.core.interfaces.keys.values import (
     Script,
     Word,
 )

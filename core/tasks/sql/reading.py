@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.config.mistakes import Place
+from dawnline.core.common.mistakes import Place
 from dawnline.core.config.reading.node_tables import TableReader
 from dawnline.core.config.reading.task_reader import ConnectionUse, TaskReader
 from dawnline.core.interfaces.connector import CONNECTORS

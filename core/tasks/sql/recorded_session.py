@@ -8,7 +8,7 @@ from dawnline.core.interfaces.session import (
     Notify,
     ServerSession,
     StatementResult,
-    unheard,
+    ignore_notice,
 )
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
@@ -36,7 +36,7 @@ class RecordedSession:
             text += f" ({label})"
         return f"{text}: {self.stop_error or 'the server has not confirmed that it stopped'}"
 
-    def run(self, statement: str, keep: int, notify: Notify = unheard) -> StatementResult:
+    def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         def notify_and_record(notice: str) -> None:
             self._record.update(self.unconfirmed_work)  # MaxCompute's first notice brings the job's id
             notify(notice)

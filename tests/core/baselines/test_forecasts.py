@@ -30,8 +30,8 @@ def row(n, day=None, time=None):
     return only
 
 
-def outlook(n, *arguments):
-    return row(n, *arguments).outlook
+def baseline_view(n, *arguments):
+    return row(n, *arguments).baseline_view
 
 
 def play(n, minutes, until):
@@ -74,7 +74,7 @@ def test_the_latest_times_of_the_worked_example(night):
     [("03:15", "safe"), ("03:14", "alert"), ("03:00", "alert"), ("02:59", "overtime")],
 )
 def test_the_status_follows_from_the_estimate(night, committed, status):
-    found = outlook(night(CHAIN, promise(committed)))
+    found = baseline_view(night(CHAIN, promise(committed)))
     assert (found.status, found.estimate, found.key_instance.id) == (status, at("03:00"), f"a@{DAY}T01:00")
 
 
@@ -82,20 +82,20 @@ def test_the_status_follows_from_the_estimate(night, committed, status):
 def test_a_killed_or_frozen_ancestor_is_never_safe(night, verb):
     n = night(CHAIN, promise())
     n.operate(verb, "b")
-    found = outlook(n)
+    found = baseline_view(n)
     assert (found.status, found.blocked_by, found.estimate) == ("blocked", [found.key_instance], at("03:00"))
     assert (found.key_instance.id, found.proviso) == (n["b"].id, "if b is fixed now")
     n.go_to("05:10")
-    assert outlook(n).status == "overtime"
+    assert baseline_view(n).status == "overtime"
 
 
 def test_a_missing_parent_blocks_and_a_failed_side_branch_does_not(night):
     n = night(CHAIN + "    hand: {shell: x, schedule: manual}", promise())
     play(n, {"a": 60, "b": 30, "side": 99}, "02:10")
     n.finish("side", code=1)
-    assert outlook(n).status == "safe"
+    assert baseline_view(n).status == "safe"
     n.deploy(CHAIN.replace("[b]", "[b, hand]") + "    hand: {shell: x, schedule: manual}", promise())
-    assert (outlook(n).status, outlook(n).blocked_by[0].id[:5]) == ("blocked", "hand@")
+    assert (baseline_view(n).status, baseline_view(n).blocked_by[0].id[:5]) == ("blocked", "hand@")
 
 
 def test_a_failure_behind_an_instance_marked_as_succeeded_no_longer_blocks(night):
@@ -103,29 +103,32 @@ def test_a_failure_behind_an_instance_marked_as_succeeded_no_longer_blocks(night
     n.go_to("01:00")
     n.finish("a", code=1)
     n.operate("mark-success", "b")
-    assert (outlook(n).status, outlook(n).estimate) == ("safe", at("01:30"))
+    assert (baseline_view(n).status, baseline_view(n).estimate) == ("safe", at("01:30"))
 
 
 def test_with_no_engine_the_present_is_blocked_but_a_stated_time_is_not(night):
     n = night(CHAIN, promise(), engine=False)
-    assert [outlook(n).status, outlook(n, None, "00:00").status] == ["blocked", "safe"]
+    assert [baseline_view(n).status, baseline_view(n, None, "00:00").status] == ["blocked", "safe"]
 
 
 def test_unknown_names_its_nodes_unless_the_known_part_is_late(night):
     nodes = CHAIN.replace("expected: 30m, after: [a]", "after: [a]")
-    assert (outlook(n := night(nodes, promise())).status, outlook(n).unknown) == ("unknown", ["b"])
-    assert outlook(night(nodes, promise("02:00"))).status == "overtime"
+    assert (baseline_view(n := night(nodes, promise())).status, baseline_view(n).unknown) == (
+        "unknown",
+        ["b"],
+    )
+    assert baseline_view(night(nodes, promise("02:00"))).status == "overtime"
 
 
 def test_a_day_of_dry_runs_is_empty(night):
-    assert outlook(night("report: {shell: x, schedule: weekly sun 01:00}", promise())).status == "empty"
+    assert baseline_view(night("report: {shell: x, schedule: weekly sun 01:00}", promise())).status == "empty"
 
 
 def test_an_overdue_instance_is_never_taken_as_ended(night):
     n = night(CHAIN, promise())
     n.go_to("01:00")
     n.go_to("04:00")
-    assert outlook(n).estimate > at("05:00")
+    assert baseline_view(n).estimate > at("05:00")
 
 
 def test_competing_work_and_the_clock_are_counted_and_shown_as_waiting(night):
@@ -154,14 +157,14 @@ def test_work_that_spills_into_tomorrow_competes_with_tomorrows(night):
         """,
         promise("30:00") + "\npools: {default: 1, other: 1}",
     )
-    assert outlook(n).estimate == at("2026-03-11T03:40")
+    assert baseline_view(n).estimate == at("2026-03-11T03:40")
 
 
 def test_an_unfinished_earlier_cycle_is_in_scope(night):
     n = night("report: {shell: x, expected: 1m, previous: [self]}", promise())
     n.go_to("01:00")
     n.finish("report", code=1)
-    assert outlook(n, DAY + timedelta(days=1)).blocked_by[0].id == n["report"].id
+    assert baseline_view(n, DAY + timedelta(days=1)).blocked_by[0].id == n["report"].id
 
 
 def test_history_gives_the_median_the_usual_finish_and_what_was_known_at_a_time(night):
@@ -170,12 +173,12 @@ def test_history_gives_the_median_the_usual_finish_and_what_was_known_at_a_time(
         play(n, {"report": minutes}, f"2026-03-{day}T12:00")
     today = DAY + timedelta(days=3)
     finished, then = row(n), row(n, today, f"{today}T01:05")
-    assert (finished.outlook.finished, finished.outlook.status) == (True, "alert")
+    assert (finished.baseline_view.finished, finished.baseline_view.status) == (True, "alert")
     assert [each.status for each in finished.past[-4:]] == ["empty", "safe", "safe", "overtime"]
-    assert (then.outlook.finished, then.key_instance.state) == (False, "running")
-    assert (then.outlook.estimate, then.usual_finish) == (at(f"{today}T01:20"), at(f"{today}T01:40"))
-    assert then.outlook.pessimistic == at(f"{today}T02:30")
-    assert outlook(n, DAY, "00:30").estimate == at("10:00")
+    assert (then.baseline_view.finished, then.key_instance.state) == (False, "running")
+    assert (then.baseline_view.estimate, then.usual_finish) == (at(f"{today}T01:20"), at(f"{today}T01:40"))
+    assert then.baseline_view.pessimistic == at(f"{today}T02:30")
+    assert baseline_view(n, DAY, "00:30").estimate == at("10:00")
 
 
 def test_at_a_past_time_a_failure_that_was_fixed_later_blocks(night):
@@ -186,7 +189,7 @@ def test_at_a_past_time_a_failure_that_was_fixed_later_blocks(night):
     n.go_to("01:30")
     n.operate("rerun", "a")
     play(n, {"a": 60, "b": 30, "report": 30, "side": 1}, "12:00")
-    assert [outlook(n, DAY, time).status for time in ("01:05", "01:20", "01:40")] == [
+    assert [baseline_view(n, DAY, time).status for time in ("01:05", "01:20", "01:40")] == [
         "safe",
         "blocked",
         "safe",
@@ -202,7 +205,7 @@ def test_a_days_record_outlasts_a_backfill_and_a_new_committed_time(night):
     n.ask(Backfill(DAY, DAY))
     n.finish_all()
     n.review()
-    found = outlook(n, DAY)
+    found = baseline_view(n, DAY)
     assert (found.status, found.estimate, found.committed) == ("safe", at("03:00"), at("06:00"))
 
 
@@ -210,7 +213,10 @@ def test_an_hourly_baseline_makes_a_promise_for_each_real_hour(night):
     nodes = "report: {shell: x, schedule: hourly :10, expected: 20m}"
     n = night(nodes, promise(":40", "margin: 5m") + "\ntimezone: America/New_York")
     rows = n.workspace.baselines.board(DAY.replace(month=11, day=1), at("2026-11-01T04:00")).rows
-    assert (len({each.outlook.committed for each in rows}), {each.outlook.spare for each in rows}) == (
+    assert (
+        len({each.baseline_view.committed for each in rows}),
+        {each.baseline_view.spare for each in rows},
+    ) == (
         25,
         {600},
     )
@@ -221,7 +227,7 @@ def test_an_hourly_baseline_makes_a_promise_for_each_real_hour(night):
 )
 def test_what_if(night, what_if, estimate):
     found = night(CHAIN, promise()).workspace.baselines.key_path("m", what_if=[what_if])
-    assert (found.outlook.estimate, found.otherwise.estimate) == (at(estimate), at("03:00"))
+    assert (found.baseline_view.estimate, found.otherwise.estimate) == (at(estimate), at("03:00"))
 
 
 @pytest.mark.parametrize("what_if", ["a", "a=soon", "zz=1m", "pool:default=0", "pool:zz=1"])
@@ -235,7 +241,7 @@ def test_a_large_forecast_gives_the_same_from_a_process_of_its_own(night, monkey
     here = n.workspace.baselines.board()
     monkeypatch.setattr(forecast_process, "LARGE", 0)
     assert n.workspace.baselines.board() == here
-    assert n.workspace.baselines._sidecar._process is not None
+    assert n.workspace.baselines._forecast_process._process is not None
     with pytest.raises(UsageError, match="unknown baseline"):
         n.workspace.baselines.key_path("nobody")
 
@@ -306,11 +312,12 @@ def test_a_check_passes_at_its_usual_time_of_day_whenever_it_starts_and_takes_no
     )
     play(n, {"a": 10, "file": 110, "report": 10}, "2026-03-11T00:30")
     estimates = [
-        n.workspace.baselines.key_path("m", what_if=[f"a={a}"]).outlook.estimate for a in ("1m", "1h", "3h")
+        n.workspace.baselines.key_path("m", what_if=[f"a={a}"]).baseline_view.estimate
+        for a in ("1m", "1h", "3h")
     ]
     assert estimates == [at(f"2026-03-11T{time}") for time in ("03:10", "03:10", "04:10")]
     play(n, {"a": 60, "file": 999}, "2026-03-11T03:30")
-    assert outlook(n).estimate == at("2026-03-11T04:10")
+    assert baseline_view(n).estimate == at("2026-03-11T04:10")
 
 
 @pytest.mark.parametrize(
@@ -321,7 +328,7 @@ def test_a_check_cannot_pass_before_its_next_probe_or_before_it_has_rested(night
     n.go_to("01:00")
     with n.workspace.state.database.write() as connection:
         polls.save(connection, [Poll(n["report"].key, 1, "f", at("23:00"), at("01:30"), probes=1)])
-    assert outlook(n).estimate == at(estimate)
+    assert baseline_view(n).estimate == at(estimate)
 
 
 def test_a_backfill_changes_neither_the_record_nor_the_usual_finish_of_a_day_that_nobody_watched(night):
@@ -329,7 +336,7 @@ def test_a_backfill_changes_neither_the_record_nor_the_usual_finish_of_a_day_tha
     play(n, {"report": 60}, "2026-03-11T12:00")
     n.ask(Backfill(DAY, DAY))
     n.finish_all()
-    assert (outlook(n, DAY).estimate, row(n, DAY + timedelta(days=2)).usual_finish) == (
+    assert (baseline_view(n, DAY).estimate, row(n, DAY + timedelta(days=2)).usual_finish) == (
         at("02:00"),
         at("2026-03-12T02:00"),
     )
@@ -339,12 +346,15 @@ def test_yesterdays_promise_for_this_morning_is_on_the_board_of_a_past_time(nigh
     n = night("report: {shell: x, schedule: daily 23:00, expected: 1h}", promise("30:00"))
     play(n, {"report": 600}, "2026-03-11T12:00")
     then = at("2026-03-11T05:00")
-    found = [(each.outlook.day, each.outlook.status) for each in n.workspace.baselines.board(at=then).rows]
+    found = [
+        (each.baseline_view.day, each.baseline_view.status)
+        for each in n.workspace.baselines.board(at=then).rows
+    ]
     assert found == [(DAY, "overtime"), (DAY + timedelta(days=1), "safe")]
-    assert n.workspace.baselines.key_path("m", at=then, what_if=["report=7h"]).outlook.day == DAY
+    assert n.workspace.baselines.key_path("m", at=then, what_if=["report=7h"]).baseline_view.day == DAY
 
 
 def test_a_large_project_with_no_baseline_starts_no_process_for_forecasts(night, monkeypatch):
     monkeypatch.setattr(forecast_process, "LARGE", 0)
     n = night(CHAIN)
-    assert (n.review(), n._watch._sidecar._process) == ([], None)
+    assert (n.review(), n._watch._forecast_process._process) == ([], None)

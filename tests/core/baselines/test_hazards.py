@@ -2,11 +2,11 @@
 
 import pytest
 
-from dawnline.core.model.definitions import CheckTask
 from dawnline.core.model.instance import split_key
-from dawnline.core.model.polls import Poll, ProbeStatus, Reading
+from dawnline.core.model.polls import Poll, ProbeOutcome, ProbeStatus
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.store import polls
+from dawnline.core.tasks.check.definition import CheckTask
 from tests.projects import DAY, at, write_project
 
 SETTINGS = """
@@ -19,7 +19,7 @@ REPORT = "report: {shell: x, schedule: daily 01:00, expected: 10m}\n"
 
 def verdict(n):
     (row,) = n.workspace.baselines.board().rows
-    return row.outlook.status, " ".join(row.outlook.reasons).replace(f"@{DAY}T01:00", "")
+    return row.baseline_view.status, " ".join(row.baseline_view.reasons).replace(f"@{DAY}T01:00", "")
 
 
 @pytest.mark.parametrize("time", ["00:00", "00:30", "01:30"])
@@ -28,7 +28,7 @@ def test_a_task_behind_one_of_unknown_length_is_not_safe(night, time):
     n.go_to(min(time, "00:30"))
     n.go_to(time)
     assert verdict(n) == ("unknown", "report may wait behind hog, whose duration is unknown.")
-    assert n.workspace.baselines.board().rows[0].outlook.unknown == ["hog"]
+    assert n.workspace.baselines.board().rows[0].baseline_view.unknown == ["hog"]
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,9 @@ class Prober:
 
     def probe(self, finding, times=1):
         for _ in range(times):
-            self._poll.take(Reading(finding, "login refused"), CheckTask(path="f"), self._night.clock.now())
+            self._poll.take(
+                ProbeOutcome(finding, "login refused"), CheckTask(path="f"), self._night.clock.now()
+            )
         with self._night.workspace.state.database.write() as connection:
             polls.save(connection, [self._poll])
         return self._night.review()

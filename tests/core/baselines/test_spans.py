@@ -87,7 +87,7 @@ def test_an_instance_that_a_person_holds_back_is_not_queued(night, stop, go, kin
     n.operate(go, "load")
     assert spans(n) == expected
     n.go_to("02:05")
-    assert n.workspace.baselines.board(DAY, at("01:30")).rows[0].outlook.status == "blocked"
+    assert n.workspace.baselines.board(DAY, at("01:30")).rows[0].baseline_view.status == "blocked"
 
 
 def test_a_node_that_a_deploy_resumes_was_frozen_until_then(night):

@@ -8,8 +8,8 @@ import pytest
 
 from dawnline.core.common import limits
 from dawnline.core.common.errors import ProjectError
+from dawnline.core.common.mistakes import Mistakes, read_text
 from dawnline.core.config.loading import load_project
-from dawnline.core.config.mistakes import Mistakes, read_text
 from dawnline.core.config.reading.day_size import edges_a_day
 from dawnline.core.scheduling.planner import Planner
 from tests.core.config.projects import SETTINGS, load, mistakes, nodes

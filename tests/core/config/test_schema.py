@@ -11,10 +11,10 @@ from jsonschema import Draft7Validator
 from pydantic import BeforeValidator, Field
 
 from dawnline.core.common.errors import ProjectError
-from dawnline.core.config.keys.section import Section
 from dawnline.core.config.keys.settings import SettingsFile
-from dawnline.core.config.keys.values import Duration
-from dawnline.core.config.schema.sections import FILES, schema_of
+from dawnline.core.config.schema.file_schemas import FILES, schema_of
+from dawnline.core.interfaces.keys.section import Section
+from dawnline.core.interfaces.keys.values import Duration
 from tests.core.config.projects import SETTINGS, load, nodes
 from tests.docs.manual import as_file, blocks_of
 

@@ -5,7 +5,7 @@ import pytest
 
 from dawnline.core.common.errors import ProjectError, RefusedError, UsageError
 from dawnline.core.engine import background_jobs
-from dawnline.core.executors.celery.worker import Worker
+from dawnline.core.executors.shared.worker import Worker
 from dawnline.core.model.requests import Backfill, Run, Selection
 from dawnline.core.store import attempts, edges, log_chunks
 from dawnline.core.store.folder import StateFolder
@@ -101,7 +101,7 @@ def test_a_deleted_day_is_not_forecast_as_if_it_had_never_run(night):
     live_through(n, 0, 0)
     n.review()
     live_through(n, 1, 12)
-    shown = [n.workspace.baselines.board(day(each)).rows[0].outlook for each in (0, 1)]
+    shown = [n.workspace.baselines.board(day(each)).rows[0].baseline_view for each in (0, 1)]
     # A review recorded the first day, and retention recorded the second before it deleted it.
     assert [(each.status, each.finished) for each in shown] == [("safe", True), ("safe", True)]
 

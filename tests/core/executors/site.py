@@ -11,10 +11,10 @@ from dawnline.core.common.clock import SystemClock
 from dawnline.core.common.identity import boot_id
 from dawnline.core.executors.local.executor import LocalExecutor
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.definitions import ShellTask
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.store.doorbell import Doorbell
 from dawnline.core.store.folder import StateFolder
+from dawnline.core.tasks.shell.definition import ShellTask
 from tests.commands import wait_until
 from tests.core.tasks.attempts import job_of
 

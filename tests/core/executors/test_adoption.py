@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dawnline.core.model.definitions import PythonTask
 from dawnline.core.model.states import State
+from dawnline.core.tasks.python.definition import PythonTask
 from tests.commands import is_alive, wait_until
 from tests.core.executors.site import UNTIL_GO
 

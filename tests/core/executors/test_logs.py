@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from dawnline.core.executors.local.limited_log import LimitedLog
-from dawnline.core.model.definitions import PythonTask
 from dawnline.core.model.states import State
+from dawnline.core.tasks.python.definition import PythonTask
 from tests.commands import is_alive, wait_until
 from tests.core.executors.site import UNTIL_GO
 

@@ -1,7 +1,7 @@
 import random
 
-from dawnline.core.config.mistakes import Mistakes
-from dawnline.core.config.yaml_tree import read_yaml
+from dawnline.core.common.mistakes import Mistakes
+from dawnline.core.common.yaml_tree import read_yaml
 from dawnline.core.importers.existing_project import read_existing
 from dawnline.core.importers.proposal import NewNode, Proposal
 from dawnline.core.importers.source_comments import SourceComment, mark_in

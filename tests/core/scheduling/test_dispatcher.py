@@ -138,7 +138,7 @@ def test_a_stop_or_a_loss_uses_no_retry(stop, outcome, state):
     dispatcher, stopped = dispatching(node(retries=3))
     starts(dispatcher)
     if stop:
-        stopped.halt(stop, "why")
+        stopped.request_stop(stop, "why")
     end(dispatcher, stopped, outcome)
     assert (stopped.state, stopped.stop, stopped.retries_used) == (state, None, 0)
 

@@ -1,17 +1,17 @@
 import pytest
 
-from dawnline.core.model.polls import Poll, ProbeStatus, Reading, deadline_of
+from dawnline.core.model.polls import Poll, ProbeOutcome, ProbeStatus, deadline_of
 from dawnline.core.tasks.check.definition import CheckTask
 from tests.projects import at
 
 ABSENT, DOWN = (
-    Reading(ProbeStatus.NOT_READY, "not there"),
-    Reading(ProbeStatus.COULD_NOT_TELL, "login refused"),
+    ProbeOutcome(ProbeStatus.NOT_READY, "not there"),
+    ProbeOutcome(ProbeStatus.COULD_NOT_TELL, "login refused"),
 )
 
 
 def there(fingerprint="same"):
-    return Reading(ProbeStatus.READY, "a file", fingerprint)
+    return ProbeOutcome(ProbeStatus.READY, "a file", fingerprint)
 
 
 def play(readings, deadline=86400, **keys):

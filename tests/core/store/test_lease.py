@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dawnline.core.common.identity import birth_of, boot_id
+from dawnline.core.common.identity import boot_id, process_start_id
 from dawnline.core.store import lease
 from dawnline.core.store.lease import STALE_SECONDS, Health, LeaseLostError, Role
 
@@ -33,7 +33,7 @@ def test_of_many_that_want_it_at_once_one_gets_it(database):
 def test_it_is_taken_over_as_soon_as_its_holder_is_dead(database):
     do(database, lease.take, Role.SERVE)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as holder:
-        do(database, lease.note, pid=holder.pid, process_identity=birth_of(holder.pid))
+        do(database, lease.note, pid=holder.pid, process_identity=process_start_id(holder.pid))
         assert do(database, lease.take, Role.SERVE) is None
     assert do(database, lease.take, Role.SERVE)
 

@@ -70,7 +70,7 @@ def test_a_schema_of_another_program_is_left_alone(opened, postgres):
 def test_a_log_that_is_emptied_or_too_long_is_copied_with_a_note(opened, tmp_path, monkeypatch):
     monkeypatch.setattr(file_upload, "MOST_LOG_BYTES", 20)
     log, sent = tmp_path / "a.log", FileUpload(str(tmp_path), "a.log")
-    with opened() as database, database.singly() as connection:
+    with opened() as database, database.autocommit() as connection:
         for text in (b"first\n", b"new\n", b"new\n" + b"x" * (3 * log_chunks.CHUNK_BYTES) + b"last\n"):
             log.write_bytes(text)
             if text.endswith(b"last\n"):

@@ -12,7 +12,7 @@ PACKAGE = """
 import shlex
 from dataclasses import dataclass
 
-from dawnline.core.config.keys.section import Section
+from dawnline.core.interfaces.keys.section import Section
 from dawnline.core.config.reading.task_reader import TaskReader
 from dawnline.core.interfaces.task_kind import TaskKind
 from dawnline.core.model.task import Task

@@ -46,11 +46,11 @@ class BoardLine(NamedTuple):
 
     @property
     def group(self) -> BaselineDay:
-        return self.row.outlook.name, self.row.outlook.day
+        return self.row.baseline_view.name, self.row.baseline_view.day
 
     @property
     def identity(self) -> tuple[BaselineDay, int | None]:
-        return self.group, self.row.outlook.cycle if self.nested else None
+        return self.group, self.row.baseline_view.cycle if self.nested else None
 
 
 def read_board(workspace: Workspace, day: date | None, *, accept_stored: bool) -> BoardForecast:
@@ -64,10 +64,10 @@ def read_board(workspace: Workspace, day: date | None, *, accept_stored: bool) -
 def board_lines(board: Board, expanded: Collection[BaselineDay]) -> list[BoardLine]:
     groups: dict[BaselineDay, list[BoardRow]] = {}
     for row in board.rows:
-        groups.setdefault((row.outlook.name, row.outlook.day), []).append(row)
+        groups.setdefault((row.baseline_view.name, row.baseline_view.day), []).append(row)
     lines = []
     for group, rows in groups.items():
-        cycles = sorted(rows, key=lambda row: row.outlook.cycle)
+        cycles = sorted(rows, key=lambda row: row.baseline_view.cycle)
         lines.append(BoardLine(rows[0], cycles))
         if group in expanded:
             lines += [BoardLine(row, cycles, nested=True) for row in cycles]
@@ -77,8 +77,8 @@ def board_lines(board: Board, expanded: Collection[BaselineDay]) -> list[BoardLi
 def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> RenderableType:
     """Return the facts about a line. `chart` is the line's chart, or None if it is not read yet."""
     row = line.row
-    outlook = row.outlook
-    if outlook.estimate is None:
+    baseline_view = row.baseline_view
+    if baseline_view.estimate is None:
         why = (
             "retention has deleted this day"
             if chart and chart.is_purged
@@ -90,29 +90,31 @@ def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> 
     def describe(key: int, name: str) -> Text:
         return _instance_line(chart_rows[key], chart) if chart and key in chart_rows else Text(one_line(name))
 
-    blockers = [describe(*each) for each in outlook.blocked_by[:_MOST_BLOCKERS]]
-    if more := len(outlook.blocked_by[_MOST_BLOCKERS:]):
+    blockers = [describe(*each) for each in baseline_view.blocked_by[:_MOST_BLOCKERS]]
+    if more := len(baseline_view.blocked_by[_MOST_BLOCKERS:]):
         blockers.append(Text(f"and {more:,} more", "dim"))
-    unknown = ", ".join(outlook.unknown[:_MOST_UNKNOWN])
-    if more := len(outlook.unknown[_MOST_UNKNOWN:]):
+    unknown = ", ".join(baseline_view.unknown[:_MOST_UNKNOWN])
+    if more := len(baseline_view.unknown[_MOST_UNKNOWN:]):
         unknown += f" and {more:,} more"
-    time = estimate(outlook)
+    time = estimate(baseline_view)
     time.stylize("bold")
-    others = named_times(outlook, pessimistic=pessimistic(outlook), usually=row.usual_finish)
-    others += named_times(outlook, alert_time=outlook.alert_time)
-    caveat = proviso(outlook)
+    others = named_times(baseline_view, pessimistic=pessimistic(baseline_view), usually=row.usual_finish)
+    others += named_times(baseline_view, alert_time=baseline_view.alert_time)
+    caveat = proviso(baseline_view)
     figure = Text.assemble(time, " ", caveat, "\n") if caveat else Text.assemble(time, DOT)
-    key = outlook.instance_to_watch
-    is_restatement_held = outlook.restating is not None and bool(outlook.restating.blocked_by)
+    key = baseline_view.instance_to_watch
+    is_restatement_held = baseline_view.restating is not None and bool(baseline_view.restating.blocked_by)
     # A reason that is about the key instance is shown on that instance's own line.
-    reasons = [Text(one_line(each)) for each in outlook.reasons if not (key and each.startswith(key.id))]
+    reasons = [
+        Text(one_line(each)) for each in baseline_view.reasons if not (key and each.startswith(key.id))
+    ]
     pairs: list[Fact] = [
         ("Held by", Text("\n").join(blockers)),
         ("Waits on", describe(*key) if key and not (blockers or is_restatement_held) else None),
         ("Risk", Text("\n").join(reasons[:_MOST_BLOCKERS]) if not blockers else None),
         ("Unknown", f"duration of {unknown}: let it run once, or set `expected`" if unknown else None),
-        ("Finished" if outlook.finished else "Estimate", figure + DOT.join(others)),
-        ("Rerun", restatement(outlook)),
+        ("Finished" if baseline_view.finished else "Estimate", figure + DOT.join(others)),
+        ("Rerun", restatement(baseline_view)),
         (
             "Cycles",
             _kept_summary([_final_status(each) for each in line.cycles]) if len(line.cycles) > 1 else None,
@@ -128,7 +130,7 @@ def _instance_line(chart_row: ChartRow, chart: Chart) -> Text:
 
 
 def _final_status(row: BoardRow) -> BaselineStatus:
-    return row.outlook.status if row.outlook.finished else BaselineStatus.EMPTY
+    return row.baseline_view.status if row.baseline_view.finished else BaselineStatus.EMPTY
 
 
 def _history(row: BoardRow, simulated: bool) -> Fact:

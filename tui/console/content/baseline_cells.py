@@ -7,8 +7,8 @@ from rich.text import Text
 from dawnline.core.baselines.forecast.assessment import BaselineStatus
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.workspace.baselines import BaselineView
-from dawnline.tui.console.content.span_text import short_duration
 from dawnline.tui.console.widgets.lines import notice
+from dawnline.tui.formatting.span_text import short_duration
 from dawnline.tui.formatting.statuses import LOOKS, status_badge
 
 DOT = Text.assemble((" · ", "dim"))  # A style on the whole Text would spread to the parts that it joins.
@@ -22,58 +22,58 @@ _FRESH_SECONDS = 5
 _STALE_SECONDS = 30
 
 
-def status_text(outlook: BaselineView) -> Text:
-    return Text.assemble(status_badge(outlook.status))
+def status_text(baseline_view: BaselineView) -> Text:
+    return Text.assemble(status_badge(baseline_view.status))
 
 
-def estimate(outlook: BaselineView, *, worded: bool = False) -> Text:
+def estimate(baseline_view: BaselineView, *, worded: bool = False) -> Text:
     """Return the estimated finish.
 
     An estimate that depends on an assumption always gets a sign, or a few words if `worded` is set.
     """
-    if outlook.estimate is None:
+    if baseline_view.estimate is None:
         return Text()
-    time = outlook.clock(outlook.estimate)
+    time = baseline_view.clock(baseline_view.estimate)
     if not worded:
-        before = "≥" if outlook.unknown else ""
-        after = "*" if outlook.blocked_by or outlook.unserved else ""
+        before = "≥" if baseline_view.unknown else ""
+        after = "*" if baseline_view.blocked_by or baseline_view.unserved else ""
         return Text.assemble((before, "magenta"), time, (after, "magenta"))
     text = Text(time)
-    if outlook.blocked_by:
+    if baseline_view.blocked_by:
         text.append(" if fixed now", "magenta")
-    elif outlook.unserved:
+    elif baseline_view.unserved:
         text.append(" if an engine starts", "magenta")
-    elif outlook.unknown:
+    elif baseline_view.unknown:
         text.append(" at the earliest", "magenta")
-    if outlook.finished:
+    if baseline_view.finished:
         text.append(" done", "dim")
     return text
 
 
-def restatement(outlook: BaselineView) -> Text:
-    is_held = outlook.restating is not None and bool(outlook.restating.blocked_by)
-    return Text.assemble((one_line(outlook.restatement), "bold red" if is_held else "magenta"))
+def restatement(baseline_view: BaselineView) -> Text:
+    is_held = baseline_view.restating is not None and bool(baseline_view.restating.blocked_by)
+    return Text.assemble((one_line(baseline_view.restatement), "bold red" if is_held else "magenta"))
 
 
-def proviso(outlook: BaselineView) -> Text:
-    return Text.assemble((one_line(outlook.proviso), "magenta"))
+def proviso(baseline_view: BaselineView) -> Text:
+    return Text.assemble((one_line(baseline_view.proviso), "magenta"))
 
 
-def margin(outlook: BaselineView) -> Text:
+def margin(baseline_view: BaselineView) -> Text:
     """Return the time to spare. It is empty if the duration of some instance is unknown."""
-    if outlook.status is BaselineStatus.UNKNOWN:
+    if baseline_view.status is BaselineStatus.UNKNOWN:
         return Text()
-    return Text.assemble((outlook.margin_text, LOOKS[outlook.status][1]))
+    return Text.assemble((baseline_view.margin_text, LOOKS[baseline_view.status][1]))
 
 
-def named_times(outlook: BaselineView, **instants: float | None) -> list[Text]:
+def named_times(baseline_view: BaselineView, **instants: float | None) -> list[Text]:
     """Return each time that is known, after its name."""
     known = ((name.replace("_", " "), at) for name, at in instants.items() if at is not None)
-    return [Text.assemble((f"{name} ", "dim"), outlook.clock(at)) for name, at in known]
+    return [Text.assemble((f"{name} ", "dim"), baseline_view.clock(at)) for name, at in known]
 
 
-def pessimistic(outlook: BaselineView) -> float | None:
-    return None if outlook.unknown else outlook.pessimistic
+def pessimistic(baseline_view: BaselineView) -> float | None:
+    return None if baseline_view.unknown else baseline_view.pessimistic
 
 
 def history_bars(statuses: Iterable[BaselineStatus]) -> Text:

@@ -18,7 +18,7 @@ from dawnline.core.workspace.events import EventView
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.content.instance_cells import end_reason
-from dawnline.tui.console.content.span_text import NOTABLE_SECONDS, lost_time, short_duration
+from dawnline.tui.formatting.span_text import NOTABLE_SECONDS, lost_time, short_duration
 from dawnline.tui.formatting.states import glyph, style
 
 
@@ -79,9 +79,9 @@ class Chart(NamedTuple):
     is_purged: bool = False  # whether retention has deleted the rows
 
 
-def query_for(outlook: BaselineView, today: date) -> ChartQuery:
-    hour = local_time(outlook.cycle, outlook.zone).hour if outlook.cycle else None
-    return ChartQuery(outlook.name, None if outlook.day == today else outlook.day, hour)
+def query_for(baseline_view: BaselineView, today: date) -> ChartQuery:
+    hour = local_time(baseline_view.cycle, baseline_view.zone).hour if baseline_view.cycle else None
+    return ChartQuery(baseline_view.name, None if baseline_view.day == today else baseline_view.day, hour)
 
 
 def read_chart(workspace: Workspace, query: ChartQuery) -> Chart:
@@ -93,7 +93,7 @@ def read_chart(workspace: Workspace, query: ChartQuery) -> Chart:
         )
 
     found = ask(query.whole)
-    if not query.whole and len(found.outlook.blocked_by) > sum(bar.blocking for bar in found.path):
+    if not query.whole and len(found.baseline_view.blocked_by) > sum(bar.blocking for bar in found.path):
         found = ask(True)
     off_path = [bar for bar in found.scope if bar.blocking and not bar.on_path]
     bars = found.scope if query.whole else [*off_path, *found.path]
@@ -104,7 +104,7 @@ def read_chart(workspace: Workspace, query: ChartQuery) -> Chart:
         if event.instance and event.kind is not EventKind.BASELINE:
             events.setdefault(event.instance.key, []).append(event)
     rows = [ChartRow(bar, stored.get(bar.instance.key), events.get(bar.instance.key, ())) for bar in bars]
-    return Chart(query, found, rows, not rows and workspace.instances.is_purged(found.outlook.day))
+    return Chart(query, found, rows, not rows and workspace.instances.is_purged(found.baseline_view.day))
 
 
 def why_not_stored(view: InstanceView, *, blocking: bool) -> str:

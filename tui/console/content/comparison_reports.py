@@ -10,7 +10,7 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import State
 from dawnline.core.tasks.compare.report import CompareReport, Measure, RowsResult
-from dawnline.core.tasks.compare.summary import caveats, finding, spelt, verdict
+from dawnline.core.tasks.compare.summary import caveats, display_value, finding, verdict
 from dawnline.core.workspace.comparisons import ComparisonView
 from dawnline.tui.console.widgets.sheet import facts, inert_text, section
 from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
@@ -91,7 +91,7 @@ def _rules(report: CompareReport) -> Table:
         sign = ("✓ ", "green") if each.passed else ("✗ ", "bold red")
         table.add_row(
             Text.assemble(sign, one_line(each.name)),
-            *(Text(spelt(value)[:_LONGEST_VALUE]) for value in (each.source, each.target)),
+            *(Text(display_value(value)[:_LONGEST_VALUE]) for value in (each.source, each.target)),
             Text(each.difference or "", "dim" if each.passed else "bold red"),
             Text(each.within, "dim"),
         )

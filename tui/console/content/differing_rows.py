@@ -11,7 +11,12 @@ from rich.text import Text
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.tasks.compare.differences import Difference, Differences, DifferingRow
 from dawnline.core.tasks.compare.report import RowsResult
-from dawnline.core.tasks.compare.summary import KINDS, abridged, shared_start, spelt
+from dawnline.core.tasks.compare.summary import (
+    DIFFERENCE_LABELS,
+    abridged,
+    common_prefix_length,
+    display_value,
+)
 from dawnline.tui.console.widgets.lines import fit_to_width
 from dawnline.tui.console.widgets.virtual_list import Column
 
@@ -34,7 +39,7 @@ class RowFilter(NamedTuple):
 
 def filters_of(differences: Differences) -> list[RowFilter]:
     """Return the filters that match at least one row."""
-    kinds = [RowFilter(label, kind) for kind, label in KINDS.items() if differences.count(kind)]
+    kinds = [RowFilter(label, kind) for kind, label in DIFFERENCE_LABELS.items() if differences.count(kind)]
     return [
         RowFilter(),
         *kinds,
@@ -69,7 +74,7 @@ def list_columns(
 
         return Column(title, drawn, max(width, min(cell_len(title), _WIDEST)), holds_cursor=holds_cursor)
 
-    kind_width = _widest([KINDS[row.difference] for row in sample])
+    kind_width = _widest([DIFFERENCE_LABELS[row.difference] for row in sample])
     key_room = room // 3 if order else room - kind_width - _GAP
     title = fit_to_width(", ".join(result.key), key_room).plain.rstrip()
     key_width = min(key_room, max([cell_len(title), *(_key(row).cell_len for row in sample)]))
@@ -79,8 +84,8 @@ def list_columns(
     value_columns: list[Column[int]] = []
     for index in order:
         name = result.columns[index]
-        source_width = min(max_value_width, _widest([spelt(row.source[index]) for row in sample]))
-        target_width = min(max_value_width, _widest([spelt(row.target[index]) for row in sample]))
+        source_width = min(max_value_width, _widest([display_value(row.source[index]) for row in sample]))
+        target_width = min(max_value_width, _widest([display_value(row.target[index]) for row in sample]))
         if name in result.by_column:
             cell = partial(_pair, name, index, source_width, target_width)
             width = source_width + len(_MARK) + target_width
@@ -102,7 +107,7 @@ def row_table(row: DifferingRow, result: RowsResult, *, whole: bool) -> Table:
     table.add_column("SOURCE", overflow="fold")
     table.add_column("TARGET", overflow="fold")
     for name, source, target, changed in _cells(row, result):
-        texts = spelt(source), spelt(target)
+        texts = display_value(source), display_value(target)
         if not whole:
             texts = abridged(*texts, _WIDEST) if changed else (_brief(texts[0]), _brief(texts[1]))
         sides = _marked(*texts) if changed else [Text(text, "dim") for text in texts]
@@ -129,17 +134,17 @@ def _cells(row: DifferingRow, result: RowsResult) -> Iterator[tuple[str, str | N
 
 
 def _kind(row: DifferingRow) -> Text:
-    return Text(KINDS[row.difference], "" if row.difference is Difference.CHANGED else "red")
+    return Text(DIFFERENCE_LABELS[row.difference], "" if row.difference is Difference.CHANGED else "red")
 
 
 def _key(row: DifferingRow) -> Text:
-    return Text(", ".join(map(spelt, row.key)))
+    return Text(", ".join(map(display_value, row.key)))
 
 
 def _pair(name: str, index: int, source_width: int, target_width: int, row: DifferingRow) -> Text:
     if name not in row.changed:
         return _unchanged(index, row)
-    texts = spelt(row.source[index]), spelt(row.target[index])
+    texts = display_value(row.source[index]), display_value(row.target[index])
     if cell_len(texts[0]) > source_width or cell_len(texts[1]) > target_width:
         wide = any(cell_len(text) > len(text) for text in texts)
         texts = abridged(*texts, max(source_width, target_width) // (2 if wide else 1))
@@ -149,13 +154,13 @@ def _pair(name: str, index: int, source_width: int, target_width: int, row: Diff
 
 def _unchanged(index: int, row: DifferingRow) -> Text:
     values = row.target if row.difference is Difference.ONLY_TARGET else row.source
-    return Text(spelt(values[index]), "dim" if row.difference is Difference.CHANGED else "")
+    return Text(display_value(values[index]), "dim" if row.difference is Difference.CHANGED else "")
 
 
 def _marked(source: str, target: str) -> list[Text]:
     """Return both values, with the part in which they differ underlined."""
-    start = shared_start(source, target)
-    end = shared_start(source[start:][::-1], target[start:][::-1])
+    start = common_prefix_length(source, target)
+    end = common_prefix_length(source[start:][::-1], target[start:][::-1])
     return [
         Text.assemble(
             (text[:start], text_style),

@@ -80,7 +80,7 @@ def window_of(chart: Chart) -> TimeWindow:
 
     Its ends are rounded, so that the chart does not move with each forecast.
     """
-    outlook = chart.key_path.outlook
+    baseline_view = chart.key_path.baseline_view
     now = chart.key_path.at
     timings = [row.bar.timing for row in chart.rows]
     starts = [each.start for each in timings if each.finish > each.start or each.usual is None]
@@ -88,8 +88,8 @@ def window_of(chart: Chart) -> TimeWindow:
     # A wait of days, as before a backfill, would leave no room for the bars.
     waits = (span for each in timings for span in each.spans if span.kind is not SpanKind.CLOCK)
     starts += [span.start for span in waits if span.end - span.start < _LONGEST_SHOWN_WAIT]
-    start = min([*(starts or (each.start for each in timings)), outlook.alert_time])
-    end = max(outlook.committed, outlook.estimate or 0, *(each.finish for each in timings))
+    start = min([*(starts or (each.start for each in timings)), baseline_view.alert_time])
+    end = max(baseline_view.committed, baseline_view.estimate or 0, *(each.finish for each in timings))
     if now > start - (end - start):
         start = min(start, now)
     step = next((each for each in _STEPS if each * 24 >= end - start), _STEPS[-1])
@@ -102,13 +102,13 @@ class Timeline:
 
     window: TimeWindow
     width: int
-    outlook: BaselineView
+    baseline_view: BaselineView
     now: float
 
     def axis(self) -> Text:
         least = self.window.span / self.width * _TICK_CELLS
         step = next((each for each in _STEPS if each >= least), ceil(least / _STEPS[-1]) * _STEPS[-1])
-        zone = self.outlook.zone
+        zone = self.baseline_view.zone
         cells = [_BLANK] * self.width
         offset = (local_time(self.window.start, zone).utcoffset() or timedelta()).total_seconds()
         for tick in range(ceil((self.window.start + offset) / step), ceil((self.window.end + offset) / step)):
@@ -123,9 +123,9 @@ class Timeline:
         cells = [_BLANK] * self.width
         for name, instant, (_, text_style) in sorted(self._lines(), key=lambda line: line[0] == "alert"):
             column = self._column(instant)
-            labels = [name] if name == "now" else [f"{name} {self.outlook.clock(instant)}", name]
+            labels = [name] if name == "now" else [f"{name} {self.baseline_view.clock(instant)}", name]
             if not 0 <= column < self.width:
-                if self.outlook.finished:
+                if self.baseline_view.finished:
                     continue
                 labels = [f"‹ {name}" if column < 0 else f"{name} ›"]
             for label in labels:
@@ -163,8 +163,8 @@ class Timeline:
 
     def _lines(self) -> list[tuple[str, float, Cell]]:
         return [
-            ("due", self.outlook.committed, ("┃", "red")),
-            ("alert", self.outlook.alert_time, ("┆", "yellow")),
+            ("due", self.baseline_view.committed, ("┃", "red")),
+            ("alert", self.baseline_view.alert_time, ("┆", "yellow")),
             ("now", self.now, ("│", "cyan")),
         ]
 
@@ -174,7 +174,7 @@ class Timeline:
         Later pieces are drawn over earlier ones, and each gets at least one cell.
         """
         timing = row.bar.timing
-        outlook = self.outlook
+        baseline_view = self.baseline_view
         done = row.bar.instance.state is State.SUCCEEDED
         has_run_to_end = any(s.kind is SpanKind.RUNNING and s.end == timing.finish for s in timing.spans)
         takes_no_time = timing.finish == timing.start or not has_run_to_end
@@ -185,7 +185,7 @@ class Timeline:
         elif not done:
             start = max(timing.start, self.now)
             yield start, timing.finish, (_FORECAST, "cyan")
-            for limit, text_style in ((outlook.alert_time, "yellow"), (outlook.committed, "red")):
+            for limit, text_style in ((baseline_view.alert_time, "yellow"), (baseline_view.committed, "red")):
                 if timing.finish > limit:
                     yield max(start, limit), timing.finish, (_FORECAST, text_style)
         failures = [span for span in timing.spans if span.kind is SpanKind.FAILED]

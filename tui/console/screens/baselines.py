@@ -108,10 +108,10 @@ class BaselinesPage(ForecastPage[BoardLine]):
     def why_no_instance(self) -> str:
         if (line := self.body.selected) is None:
             return "No baseline is selected."
-        outlook = line.row.outlook
+        baseline_view = line.row.baseline_view
         if line.row.key_instance:
-            return why_not_stored(line.row.key_instance, blocking=bool(outlook.blocked_by))
-        return f"{outlook.title} waits for nothing, so it has no key instance."
+            return why_not_stored(line.row.key_instance, blocking=bool(baseline_view.blocked_by))
+        return f"{baseline_view.title} waits for nothing, so it has no key instance."
 
     def footer_hints(self) -> Hints:
         if (line := self.body.selected) is None:
@@ -188,14 +188,14 @@ class BaselinesPage(ForecastPage[BoardLine]):
         self._summary.update()
         if line is None:
             return
-        outlook = line.row.outlook
-        query = query_for(outlook, self.console.poller.overview.today)
+        baseline_view = line.row.baseline_view
+        query = query_for(baseline_view, self.console.poller.overview.today)
         query_changed = query != self._chart_query
         self._chart_query = query
         if query_changed:
             self._gantt.blank(forecasting())
             self.console.selected_baseline = query
-        scope_fits = outlook.total <= self.size.height - listed - _ABOVE_CHART
+        scope_fits = baseline_view.total <= self.size.height - listed - _ABOVE_CHART
         self._chart_reader.read(
             partial(read_chart, self.workspace, replace(query, whole=scope_fits)), query_changed=query_changed
         )
@@ -220,8 +220,8 @@ class BaselinesPage(ForecastPage[BoardLine]):
             self._explain(line)
 
     def _explain(self, line: BoardLine) -> None:
-        outlook = line.row.outlook
-        self._headline.show(Text(one_line(outlook.headline), f"bold {LOOKS[outlook.status][1]}"))
+        baseline_view = line.row.baseline_view
+        self._headline.show(Text(one_line(baseline_view.headline), f"bold {LOOKS[baseline_view.status][1]}"))
         self._facts.show(baseline_facts(line, self._gantt.chart, simulated=self.console.demo))
 
     def _columns(self, lines: list[BoardLine]) -> list[Column[BoardLine]]:
@@ -229,11 +229,11 @@ class BaselinesPage(ForecastPage[BoardLine]):
         column = partial(fitted_column, rows=lines)
         days = "SIMULATED DAYS" if self.console.demo else "LAST 14 DAYS"
         return [
-            column("STATUS", lambda line: status_text(line.row.outlook)),
+            column("STATUS", lambda line: status_text(line.row.baseline_view)),
             column("BASELINE", self._title, least=16, holds_cursor=True, is_name=True),
-            column("DUE", lambda line: _clock(line, line.row.outlook.committed)),
-            column("ESTIMATE", lambda line: estimate(line.row.outlook, worded=wide)),
-            column("MARGIN", lambda line: margin(line.row.outlook)),
+            column("DUE", lambda line: _clock(line, line.row.baseline_view.committed)),
+            column("ESTIMATE", lambda line: estimate(line.row.baseline_view, worded=wide)),
+            column("MARGIN", lambda line: margin(line.row.baseline_view)),
             column("USUALLY", lambda line: _clock(line, line.row.usual_finish, "dim"), drop=3),
             column("DONE", partial(_progress, width=10 if wide else 0), drop=1),
             column("KEY INSTANCE", _key_instance, least=14, is_name=True),
@@ -241,20 +241,20 @@ class BaselinesPage(ForecastPage[BoardLine]):
         ]
 
     def _title(self, line: BoardLine) -> Text:
-        outlook = line.row.outlook
-        name = one_line(outlook.title)
+        baseline_view = line.row.baseline_view
+        name = one_line(baseline_view.title)
         if line.nested:
             return Text(f"  {name.rpartition(' ')[2]}")
         sign = ""
         if len(line.cycles) > 1:
             sign = " ▾" if line.group in self._expanded else " ▸"
-        is_other_day = self._forecast and outlook.day != self._forecast.board.day
-        day = f"{outlook.day:%m-%d} " if is_other_day else ""
+        is_other_day = self._forecast and baseline_view.day != self._forecast.board.day
+        day = f"{baseline_view.day:%m-%d} " if is_other_day else ""
         return Text.assemble((day, "magenta"), name, (sign, "dim"))
 
     def _summary_sides(self, room: int) -> Sides:
         day = day_title(self.day, self.console.poller.overview.today)
-        statuses = Counter(line.row.outlook.status for line in self.body.rows if not line.nested)
+        statuses = Counter(line.row.baseline_view.status for line in self.body.rows if not line.nested)
         counts = [
             SummaryCount(statuses[each], each, *LOOKS[each]) for each in BaselineStatus if statuses[each]
         ]
@@ -263,23 +263,26 @@ class BaselinesPage(ForecastPage[BoardLine]):
 
 
 def _clock(line: BoardLine, instant: float | None, text_style: str = "") -> Text:
-    return Text("" if instant is None else line.row.outlook.clock(instant), text_style)
+    return Text("" if instant is None else line.row.baseline_view.clock(instant), text_style)
 
 
 def _progress(line: BoardLine, *, width: int) -> Text:
-    outlook = line.row.outlook
-    if not outlook.total:
+    baseline_view = line.row.baseline_view
+    if not baseline_view.total:
         return Text()
-    drawn = progress_bar(outlook.done, outlook.total, width, "green")
+    drawn = progress_bar(baseline_view.done, baseline_view.total, width, "green")
     return drawn if width else drawn[1:]
 
 
 def _key_instance(line: BoardLine) -> Text:
     key = line.row.key_instance
-    outlook = line.row.outlook
+    baseline_view = line.row.baseline_view
     if key is None:
         return Text(
-            "" if outlook.restated is None else f"restated {outlook.clock(outlook.restated)}", "magenta"
+            ""
+            if baseline_view.restated is None
+            else f"restated {baseline_view.clock(baseline_view.restated)}",
+            "magenta",
         )
     label = Text.assemble((f"{glyph(key.shown_state)} ", style(key.shown_state)), one_line(key.node))
-    return label + Text(" (rerun)", "magenta") if outlook.restating else label
+    return label + Text(" (rerun)", "magenta") if baseline_view.restating else label

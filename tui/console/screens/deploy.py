@@ -7,7 +7,7 @@ from dawnline.core.workspace.deploys import DeployPreview
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.screens.confirmation import Confirmation
 from dawnline.tui.console.widgets.sheet import inert_text
-from dawnline.tui.formatting.deploy_lines import lines_of
+from dawnline.tui.formatting.deploy_lines import deploy_preview_lines
 
 
 class DeployDialog(Confirmation[DeployPreview]):
@@ -20,7 +20,7 @@ class DeployDialog(Confirmation[DeployPreview]):
         return workspace.deploys.preview()
 
     def present(self, preview: DeployPreview) -> list[Text]:
-        lines = lines_of(preview)
+        lines = deploy_preview_lines(preview)
         if not preview.changes:
             return [inert_text(*line) for line in lines]
         self.write(Text("\n").join(inert_text(*line) for line in lines))

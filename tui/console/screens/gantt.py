@@ -53,7 +53,7 @@ class Gantt(VirtualList[ChartRow]):
 
         A finished baseline has no key instance, so its last row is selected.
         """
-        key = self.chart.key_path.outlook.instance_to_watch if self.chart else None
+        key = self.chart.key_path.baseline_view.instance_to_watch if self.chart else None
         unfinished = (row for row in self.rows if row.view.state is not State.SUCCEEDED)
         keys = [*([key.key] if key else []), *(row.key for row in islice(unfinished, 1))]
         if not any(map(self.select, keys)):
@@ -86,7 +86,9 @@ class Gantt(VirtualList[ChartRow]):
         width = self.scrollable_content_region.width
         found = self.chart.key_path
         names = min(self._name_width + 3, width // 3)
-        timeline = Timeline(self.zoomed or self._whole, max(1, width - names - 3), found.outlook, found.at)
+        timeline = Timeline(
+            self.zoomed or self._whole, max(1, width - names - 3), found.baseline_view, found.at
+        )
         last = min(len(self.rows), self.page_height)
         label = Text()
         index = self.scroll_offset.y + y - 1

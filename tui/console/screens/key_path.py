@@ -49,7 +49,7 @@ def _read(workspace: Workspace, query: ChartQuery | None) -> Chart | None:
         board = workspace.baselines.board()
         if not board.rows:
             return None
-        query = query_for(board.rows[0].outlook, board.day)
+        query = query_for(board.rows[0].baseline_view, board.day)
     return read_chart(workspace, query)
 
 
@@ -200,12 +200,12 @@ class KeyPathPage(ForecastPage[ChartRow]):
             return
         self._query = chart.query
         self.forecast_at = chart.key_path.at
-        outlook = chart.key_path.outlook
+        baseline_view = chart.key_path.baseline_view
         hint = "Press [ or ] to change the day, or n for the next baseline."
-        idle = notice(f"None of its nodes runs on {outlook.day}", hint)
-        self.body.draw(chart, deleted_day_notice(outlook.day) if chart.is_purged else idle)
-        shown = before.key_path.outlook if before else None
-        if not shown or (shown.title, shown.day) != (outlook.title, outlook.day):
+        idle = notice(f"None of its nodes runs on {baseline_view.day}", hint)
+        self.body.draw(chart, deleted_day_notice(baseline_view.day) if chart.is_purged else idle)
+        shown = before.key_path.baseline_view if before else None
+        if not shown or (shown.title, shown.day) != (baseline_view.title, baseline_view.day):
             self.body.fit()
             self.body.go_to_key_instance()
         elif not (self.has_had_key and selected and self.body.select(selected.key)):
@@ -234,8 +234,8 @@ class KeyPathPage(ForecastPage[ChartRow]):
     def _subheading_sides(self, room: int) -> Sides:
         if self.body.chart is None:
             return Text(), Text()
-        outlook = self.body.chart.key_path.outlook
-        is_final = outlook.finished and not outlook.restating and not self.is_waiting
+        baseline_view = self.body.chart.key_path.baseline_view
+        is_final = baseline_view.finished and not baseline_view.restating and not self.is_waiting
         return subheading(self.body.chart, Text() if is_final else self.age_text, room)
 
     def _legend_sides(self, room: int) -> Sides:

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from dawnline.core.common.plain_text import inert, one_line
+from dawnline.core.common.plain_text import one_line, terminal_safe
 
 _WRAPPER = Console()
 _LEAST_NAME = 12  # An id keeps its time only if this many cells are left for the node's name.
@@ -77,7 +77,7 @@ def centred_line(message: Text, y: int, width: int, height: int) -> Text:
 def notice(headline: str, hint: str = "", *, style: str = "bold") -> Text:
     """Return a message to show in place of content that is empty, loading or unreadable."""
     return Text.assemble(
-        (one_line(headline), style), "\n\n" if hint else "", (inert(hint, colour=False), "dim")
+        (one_line(headline), style), "\n\n" if hint else "", (terminal_safe(hint, colour=False), "dim")
     )
 
 

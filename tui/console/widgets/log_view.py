@@ -12,7 +12,7 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from dawnline.core.common.plain_text import inert
+from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.workspace.logs import Log, LogLine
 from dawnline.tui.console.background import ReaderOwner
 from dawnline.tui.console.widgets.lines import centred_line, notice, to_strip
@@ -29,7 +29,7 @@ class _ScreenRow(NamedTuple):
 @lru_cache(maxsize=256)
 def _parts(printed: str, width: int | None, search_text: str) -> list[Text]:
     """Return the screen rows of one log line, with the search text highlighted."""
-    text = Text.from_ansi(inert(printed, colour=True))
+    text = Text.from_ansi(terminal_safe(printed, colour=True))
     text.expand_tabs(8)
     if search_text:
         text.highlight_regex(re.compile(re.escape(search_text), re.IGNORECASE), _MATCH)

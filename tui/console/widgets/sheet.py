@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.geometry import Size
 from textual.strip import Strip
 
-from dawnline.core.common.plain_text import inert
+from dawnline.core.common.plain_text import terminal_safe
 from dawnline.tui.console.widgets.scroller import Scroller
 
 Fact = tuple[str, Text | str | None]
@@ -16,7 +16,7 @@ Fact = tuple[str, Text | str | None]
 
 def inert_text(text: str, style: str = "") -> Text:
     """Return a user's text with its control characters made harmless."""
-    return Text.assemble((inert(text, colour=False), style))
+    return Text.assemble((terminal_safe(text, colour=False), style))
 
 
 def facts(pairs: Iterable[Fact], *, label_width: int = 10, wrap: bool = True) -> Table:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dawnline.core.common.csv_layout import DELIMITERS, CsvRecord, best_sample
-from dawnline.core.model.compare_definitions import CsvOptions
 from dawnline.core.tasks.compare.columns import CompareError
+from dawnline.core.tasks.compare.definition import CsvOptions
 from dawnline.core.tasks.compare.sides.csv_header import NO_HEADER_HINT, has_name_above_values
 
 _HIVE_DELIMITER = "\x01"

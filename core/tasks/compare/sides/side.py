@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from dawnline.core.interfaces.connector import Connector
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.model.compare_definitions import CsvOptions
 from dawnline.core.sql.splitting import split
 from dawnline.core.tasks.compare.columns import CompareError, TableColumn
+from dawnline.core.tasks.compare.definition import CsvOptions
 from dawnline.core.tasks.compare.result_sql import ResultTableSql
 
 if TYPE_CHECKING:

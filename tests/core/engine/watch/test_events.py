@@ -166,7 +166,7 @@ def test_a_promise_stays_watched_past_midnight_and_says_when_it_has_finished(nig
     n.operate("freeze", "a")
     assert titles_at(n, "23:10") == ["m is blocked; also is blocked"]
     assert titles_at(n, "2026-03-11T00:10")[0].startswith("m will be late")
-    assert n.workspace.baselines.board().rows[0].outlook.day.day == 10
+    assert n.workspace.baselines.board().rows[0].baseline_view.day.day == 10
     n.operate("unfreeze", "a@2026-03-10")
     n.finish_all()
     assert n.review()[0].title.startswith("[shop] m has finished, 20m early")

@@ -15,7 +15,7 @@ from typing import Self
 from sqlalchemy import Connection
 
 from dawnline.core.common.errors import UnreachableError
-from dawnline.core.common.identity import birth_of
+from dawnline.core.common.identity import process_start_id
 from dawnline.core.common.wording import count
 from dawnline.core.executors.jobs import job_for
 from dawnline.core.executors.local.executor import LocalExecutor
@@ -62,7 +62,7 @@ class Worker:
         pid = os.getpid()
         name = f"{host}:{pid}:{os.urandom(3).hex()}"
         folder = str(store.folder.path.resolve())
-        self._record = WorkerRecord(name, host, pid, birth_of(pid), folder, self._pools, in_engine)
+        self._record = WorkerRecord(name, host, pid, process_start_id(pid), folder, self._pools, in_engine)
         self._executor = LocalExecutor(store.folder, store.clock)
         # The keys are our own numbers, because one instance can have a lost attempt and a new one here.
         self._claimed: dict[int, _ClaimedAttempt] = {}
@@ -74,7 +74,7 @@ class Worker:
         self._has_more_to_upload = False
         self._stopping = False
         self._last_error: str | None = None
-        self.is_sweeping = False
+        self.is_killing_processes = False
         self.trouble: str | None = None  # why it claims nothing at the moment
 
     def __enter__(self) -> Self:
@@ -112,7 +112,7 @@ class Worker:
     def _leave(self) -> None:
         self._executor.close()
         if self._is_registered:
-            with suppress(UnreachableError), self._database.singly() as connection:
+            with suppress(UnreachableError), self._database.autocommit() as connection:
                 workers.leave(connection, self._record.name)
 
     def _run(self) -> None:
@@ -146,7 +146,7 @@ class Worker:
         self._offers.update(message for message in messages if isinstance(message, AttemptId))
         if time.monotonic() < self._retry_at:
             return
-        with self._database.singly() as connection:
+        with self._database.autocommit() as connection:
             self._check_folder(connection)
             self._upload_and_report(connection)
             if NotificationTopic.KILL in messages or time.monotonic() >= self._next_review:
@@ -157,7 +157,7 @@ class Worker:
                 claimed = worker_claims.claim(connection, self._offers, self._record)
                 self._offers = set()
                 self._run_attempts(connection, dict.fromkeys(claimed, False), are_new=True)
-        self.is_sweeping = self._executor.is_sweeping
+        self.is_killing_processes = self._executor.is_killing_processes
         self._last_error = None
 
     def _check_folder(self, connection: Connection) -> None:
@@ -255,7 +255,7 @@ class Worker:
         return other.folder == own.folder or (other.in_engine and own.in_engine and _is_ours(other.folder))
 
     def _send_heartbeat(self, connection: Connection) -> None:
-        workers.beat(connection, self._record)
+        workers.send_heartbeat(connection, self._record)
         self._is_registered = True
 
     def _run_attempts(self, connection: Connection, attempts: dict[Attempt, bool], *, are_new: bool) -> None:

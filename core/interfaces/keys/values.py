@@ -15,9 +15,9 @@ from dawnline.core.common.durations import parse_duration, parse_offset
 from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME, check_references
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose, likely
-from dawnline.core.config.keys import forms
-from dawnline.core.config.keys.forms import OneOrMore, Parsed, ShortFor, TextForm
-from dawnline.core.config.typo_hints import LIST_HINT, LIST_SIGNS
+from dawnline.core.common.typo_hints import LIST_HINT, LIST_SIGNS
+from dawnline.core.interfaces.keys import forms
+from dawnline.core.interfaces.keys.forms import OneOrMore, Parsed, ShortFor, TextForm
 
 Item = TypeVar("Item")
 

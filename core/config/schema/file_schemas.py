@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from dawnline.core.config.keys.section import Section
 from dawnline.core.config.keys.settings import SettingsFile
 from dawnline.core.config.keys.workflow import installed_workflow_file
 from dawnline.core.config.schema.alternatives import Schema
 from dawnline.core.config.schema.generator import written_schema
+from dawnline.core.interfaces.keys.section import Section
 
 FILES: dict[str, Callable[[], type[Section]]] = {
     "project": lambda: SettingsFile,

@@ -11,7 +11,7 @@ from dawnline.core.common.env_references import check_references
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.limits import MEGABYTE, MISTAKES, YAML_BYTES
 from dawnline.core.common.names import fold, unknown
-from dawnline.core.config.typo_hints import LIST_HINT, LIST_SIGNS
+from dawnline.core.common.typo_hints import LIST_HINT, LIST_SIGNS
 
 _WORD_BREAK = re.compile(r"""[\s,:\[\]{}'"]+""")  # spaces and YAML's punctuation
 _MOST_GUESSES = 50  # Each guess compares all names, and one missing file can make thousands unknown.

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from dawnline.core.config.mistakes import Mistakes, Place, read_text
-from dawnline.core.config.typo_hints import INVISIBLE, colon_hint, syntax_hint
-from dawnline.core.config.yaml_size import OversizedError, check_size
+from dawnline.core.common.mistakes import Mistakes, Place, read_text
+from dawnline.core.common.typo_hints import INVISIBLE, colon_hint, syntax_hint
+from dawnline.core.common.yaml_size import OversizedError, check_size
 
 _NULL_SPELLINGS = frozenset({"", "~", "null", "Null", "NULL"})
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")  # as the parser counts lines

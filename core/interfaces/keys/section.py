@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from dawnline.core.config.yaml_tree import YamlBlank
+from dawnline.core.common.yaml_tree import YamlBlank
 
 
 class Section(BaseModel):
