@@ -15,7 +15,7 @@ _postgres_script = []
 
 
 def create_state(root, url=None):
-    """Give a project an empty state of the newest format: in its folder, or in the schema that `url` names."""
+    """Give a project an empty state of the newest format, in its folder or in the schema of `url`."""
     if url:
         _create_postgres_state(url)
         return

@@ -200,9 +200,9 @@ class InstanceHistory:
     def _downtime(self, gap: _Gap) -> Iterator[_Period]:
         if (gap.after or self.instance).cause is AttemptCause.IMPORT:
             return
-        is_queued = gap.after is None and self.instance.state is State.QUEUED
+        is_dispatched = gap.after is not None or self.instance.state is State.QUEUED
         for began, ended in self.engine.downtime:
-            if gap.end < ended or (is_queued and ended >= self.engine.now):
+            if gap.end < ended or (is_dispatched and ended >= self.engine.now):
                 # The instance started or was queued during the downtime, so a command's engine was alive.
                 runs = (run for run in self.engine.runs if began <= run <= gap.end)
                 yield _Period(SpanKind.NO_ENGINE, began, max(runs, default=ended))

@@ -144,7 +144,8 @@ class MaxComputeSession:
             except FAILURES as error:
                 if _is_refusal(error) or self._abandoned:
                     raise NoAnswerError(
-                        f"cannot follow the instance {instance.id}, which may still be running: {error_message(error)}"
+                        f"cannot follow the instance {instance.id}, which may still be running: "
+                        f"{error_message(error)}"
                     ) from error
                 if was_reachable:
                     notify(f"cannot get the job's status, still polling: {error_message(error)}")
