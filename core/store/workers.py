@@ -14,21 +14,23 @@ from dawnline.core.store.database_clock import NOW
 from dawnline.core.store.notifications import NotificationTopic, announce
 from dawnline.core.store.tables import ATTEMPT, UNREPORTED, WORKER
 
-LOST_SECONDS = 45.0  # After a worker has been silent for so long, its attempts are lost.
-_SHOWN_SECONDS = 86400  # A worker that has vanished is still listed for so long.
+LOST_SECONDS = 45.0  # A worker's attempts are lost after this long without a heartbeat.
+_SHOWN_SECONDS = 86400  # A worker that has vanished is listed for this long after its last heartbeat.
 
 
 @dataclass(frozen=True, slots=True)
 class WorkerRecord:
-    """What is stored about one worker process."""
+    """Holds what is stored about one worker process."""
 
     name: str  # HOST:PID:RANDOM
     host: str
     pid: int
-    process_identity: str | None  # tells the process from a later one with its pid
+    process_identity: str | None  # This distinguishes the process from a later one with the same pid.
     folder: str
-    pools: tuple[str, ...] | None  # None for all; empty while it cannot write its state folder
-    in_engine: bool  # it runs what its own process's engine starts, and takes nothing from a broker
+    # None means all pools. The tuple is empty while the worker cannot write to its state folder.
+    pools: tuple[str, ...] | None
+    # A worker inside an engine's process runs the attempts of that engine, and takes none from a broker.
+    in_engine: bool
     stopped: bool = False
     silence: float = 0  # seconds since its last heartbeat
 
@@ -51,7 +53,7 @@ def label_of(name: str) -> str:
 
 
 def unserved(pools: Iterable[str], workers: Collection[WorkerRecord]) -> list[str]:
-    """Return the pools that no live worker takes."""
+    """Return the pools whose attempts no live worker accepts."""
     live = [worker for worker in workers if worker.is_live]
     return [pool for pool in pools if not any(worker.takes(pool) for worker in live)]
 
@@ -81,13 +83,17 @@ def send_heartbeat(connection: Connection, worker: WorkerRecord) -> None:
 
 
 def leave(connection: Connection, name: str) -> None:
+    """Record that the worker has stopped, and delete the rows of obsolete workers."""
     connection.execute(update(WORKER).where(WORKER.c.name == name).values(stopped=True, heartbeat=NOW))
     forget(connection, ())
     announce(connection, NotificationTopic.WORKER)
 
 
 def forget(connection: Connection, replaced: Collection[str]) -> None:
-    """Delete these workers, and those that stopped or vanished long ago, unless they still have attempts."""
+    """Delete the workers in `replaced`, and those that stopped or vanished long ago.
+
+    A worker is kept if it has claimed an attempt and has not reported the end of it.
+    """
     has_left = WORKER.c.stopped & (WORKER.c.in_engine | (WORKER.c.heartbeat < NOW - LOST_SECONDS))
     is_obsolete = or_(WORKER.c.name.in_(replaced), has_left, WORKER.c.heartbeat < NOW - _SHOWN_SECONDS)
     busy = select(ATTEMPT.c.worker).where(text(UNREPORTED))

@@ -54,7 +54,7 @@ class LogExcerpts:
         texts = [*look.catalog.settings.variables.values(), *node.params.values(), *node.env.values()]
         texts.append(repr(node.task))
         env_names = frozenset(name for text in texts for name in ENV_REFERENCE.findall(text))
-        # A secret that only a worker knows cannot be masked here.
+        # A secret that only a worker knows cannot be masked here, so in that case no log is shown.
         if not log or (look.lease.is_shared and not env_names <= os.environ.keys()):
             return Excerpt([], None)
         if env_names not in self._masks:
@@ -68,7 +68,10 @@ class LogExcerpts:
 
     @cached_property
     def _project_secrets(self) -> dict[str, str]:
-        """Return the secrets that any task can print, as it has the engine's environment and files."""
+        """Return the project's secrets.
+
+        Any task can print them, because it has the engine's environment and files.
+        """
         settings = self._look.catalog.settings
         texts = [channel.url for channel in settings.channels.values()]
         texts += filter(None, (settings.heartbeat, settings.broker))
@@ -84,6 +87,7 @@ class LogExcerpts:
         return secrets
 
     def _finding(self, log: str) -> str | None:
+        """Return one line about what a comparison found, from the report beside its log."""
         from dawnline.core.tasks.compare.report import REPORT_SUFFIX, CompareReport
         from dawnline.core.tasks.compare.summary import finding
 
@@ -91,7 +95,7 @@ class LogExcerpts:
             report = CompareReport.from_json(
                 self._end_of(str(PurePosixPath(log).with_suffix(REPORT_SUFFIX)), _REPORT_BYTES)
             )
-        except ValueError:  # It ended before it wrote a report.
+        except ValueError:  # The comparison ended before it wrote a report.
             return None
         return finding(report)
 
@@ -105,13 +109,14 @@ class LogExcerpts:
 
 
 def _masked_lines(end: bytes, mask: Mask) -> list[str]:
-    # Masking comes first, because dropping a redrawn line can leave half a secret. It also comes last,
-    # because dropping control sequences can join the halves of one.
+    # The text is masked both before and after `terminal_safe`. That function drops text that a terminal
+    # would overwrite, which can leave half a secret that the mask would not find. It also drops control
+    # sequences, which can join two halves into a whole secret.
     text = mask(terminal_safe(mask(end.decode(errors="surrogateescape")), colour=False))
     lines = [line for line in text.split("\n") if line.strip()]
     if len(end) < _TAIL_BYTES or not lines:
         return lines
-    # The first line has been cut, perhaps inside a secret.
+    # Only the end of the log was read, so the first line may begin in the middle of a secret.
     if len(lines) > 1:
         return lines[1:]
     _, _, whole_words = lines[0].partition(" ")

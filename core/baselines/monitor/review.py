@@ -27,8 +27,8 @@ from dawnline.core.store.promise_records import WATCHED_DAYS, PromiseRecord
 from dawnline.core.store.snapshot import Snapshot
 
 _ERRORS = (State.FAILED, State.LOST)
-_RECENT_SECONDS = 86400  # an older failure that was never reported is not reported now
-_LEAST_RECOVERY_SECONDS = 120  # a recovery needs an estimate at least this long before the alert time
+_RECENT_SECONDS = 86400  # A failure that is older than this does not count as new.
+_LEAST_RECOVERY_SECONDS = 120  # To recover, an estimate must be at least this long before the alert time.
 
 
 @dataclass(slots=True)
@@ -38,7 +38,8 @@ class Review:
     change_number: int
     at: float
     is_running: bool  # whether any instance is running, so that time alone can change a status
-    steady_until: float = inf  # if nothing runs, no status changes and no message is due before this
+    # If no instance is running, then no status changes and no message is due before this time.
+    steady_until: float = inf
     observations: list[Observation] = field(default_factory=list)
     # This has the worst promise of each baseline on each day.
     views: dict[tuple[str, date], BaselineView] = field(default_factory=dict)
@@ -49,7 +50,7 @@ class Review:
 def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
     """Review the state. `since` is the change number of the last review.
 
-    An estimate causes an alert message only if an engine serves the schedule.
+    `served` says whether an engine serves the schedule. If not, an estimate causes no alert message.
     """
     with forecaster.store.look() as look:
         connection = look.connection
@@ -96,7 +97,7 @@ def _assess(
     days = {today, *busy_days, *still_open}
     assessment = forecaster.assess(look, days, served=served)
     cycles: dict[tuple[str, date], list[BaselineForecast]] = {}
-    watched = set()
+    watched = set()  # Only these can have an event: today's promises, and those recorded as unfinished.
     for forecast in assessment.promise_forecasts:
         promise = forecast.promise
         result.steady_until = min(result.steady_until, look.now + _steady_seconds(forecast))
@@ -134,7 +135,11 @@ def _assess(
 
 
 def _steady_seconds(forecast: BaselineForecast) -> float:
-    """Return how long the status must last at least. An estimate moves no faster than the clock."""
+    """Return the seconds for which time alone cannot change the status.
+
+    An estimate moves no faster than the clock. So an estimate of 05:10 needs at least 20 minutes to pass
+    an alert time of 05:30.
+    """
     if forecast.finished or forecast.estimate is None:
         return inf
     limits = forecast.promise.alert_time, forecast.promise.committed
@@ -142,7 +147,10 @@ def _steady_seconds(forecast: BaselineForecast) -> float:
 
 
 def _is_borderline(forecast: BaselineForecast) -> bool:
-    """Return whether the estimate is too late to count as a recovery, although it may be `safe`."""
+    """Return whether the estimate is too late to count as a recovery, although the status may be `safe`.
+
+    With an alert time of 05:30 and a margin of 30 minutes, an estimate after 05:24 is too late.
+    """
     if forecast.finished or forecast.estimate is None:
         return False
     promise = forecast.promise
@@ -186,7 +194,7 @@ def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
 
 
 def _error(instance: Instance, baselines: tuple[str, ...]) -> Observation:
-    """Return the observation of an error. An error lasts through its rerun, until the rerun succeeds."""
+    """Return the observation of an error. During a rerun the error stays open, until the rerun succeeds."""
     recovering = instance.state not in _ERRORS
     text = "" if recovering else how_it_ended(instance)
     return Observation(
@@ -195,7 +203,11 @@ def _error(instance: Instance, baselines: tuple[str, ...]) -> Observation:
 
 
 def _continuing(look: Snapshot, unseen: list[Event], assessed: set[date]) -> Iterator[Observation]:
-    """Yield observations for the events that are in no assessed scope, but are not over."""
+    """Yield an observation for each event in `unseen` whose problem continues, so that it stays open.
+
+    `unseen` has the unresolved events that this review has not observed so far. `assessed` has the days
+    that it has forecast.
+    """
     stored = instances.by_keys(look.connection, [event.instance for event in unseen if event.instance])
     for event in unseen:
         instance = stored.get(event.instance or 0)

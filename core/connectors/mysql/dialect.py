@@ -5,6 +5,7 @@ import re
 from dawnline.core.interfaces.sql_dialect import BACKTICK_NAME, Escape, LineageRules, Quote, SqlDialect
 from dawnline.core.sql.lexer import OVERRIDE_DASHES, TokenKind, scan, words
 
+# This matches the start of a stored program, whose body may contain semicolons.
 _HAS_BODY = re.compile(
     r"(?:create|alter)\b[^(]*(?:\(\)[^(]*)?\b(?:procedure|function|trigger|event)\b|begin\s+not\s+atomic\b",
     re.IGNORECASE,
@@ -12,7 +13,7 @@ _HAS_BODY = re.compile(
 
 
 def _is_complete(text: str) -> bool:
-    """Return False inside the BEGIN ... END of a stored program."""
+    """Return False if the text stops inside the BEGIN ... END of a stored program."""
     if not _HAS_BODY.match(text):
         return True
     depth = 0
@@ -44,7 +45,11 @@ DIALECT = SqlDialect(
 
 
 def with_plain_comments(statement: str) -> str:
-    """Put a space into each `--@extra_input=a`, which the server would read as arithmetic on a variable."""
+    """Change each lineage comment such as `--@extra_input=a` to `-- @extra_input=a`.
+
+    In MySQL, `--` starts a comment only if a space follows. Without the space, the server would read two
+    minus signs and the variable `@extra_input`.
+    """
     if "--@" not in statement:
         return statement
     parts = []

@@ -8,7 +8,10 @@ from dawnline.core.store.worker_claims import AttemptId
 
 
 class CeleryExecutor(SharedExecutor):
-    """The broker carries only an attempt's id. Its claim and its end go through the database."""
+    """Sends the id of each attempt, and nothing else, to the broker.
+
+    A worker claims the attempt in the database, and reports there how it ended.
+    """
 
     def __init__(self, context: ExecutorContext) -> None:
         super().__init__(context)
@@ -21,7 +24,7 @@ class CeleryExecutor(SharedExecutor):
     def _offer(self, attempt: AttemptId, job: Job) -> None:
         if job.settings.broker:
             self._publisher.send(job.settings.broker, queue_of(job.settings.project, job.node.pool), attempt)
-        else:  # A deploy has removed the broker since the attempt began.
+        else:  # A deploy has removed the broker since the attempt began, so use the engine's own worker.
             super()._offer(attempt, job)
 
     def _has_worker_for(self, job: Job) -> bool:

@@ -29,6 +29,11 @@ class UserColumnGuess(NamedTuple):
 
 
 def find_user_column(file: str, text: str, jobs: Sequence[CronJob]) -> UserColumnGuess:
+    """Guess whether the sixth field is a user, from the file's path and then from its jobs.
+
+    In `0 2 * * * root /bin/backup`, the sixth field is `root` and the seventh is `/bin/backup`.
+    Raise ProjectError if one job names `root` and another job names no user.
+    """
     path = PurePath(file)
     if path.parent.name == "cron.d" or path.parts[-2:] == ("etc", "crontab"):
         return UserColumnGuess(True)
@@ -43,8 +48,11 @@ def find_user_column(file: str, text: str, jobs: Sequence[CronJob]) -> UserColum
     programs = set(filter(_is_program, sixth_fields))
     if _HEADING_WITH_USER.search(text) or sixth_fields & _USUAL_USERS:
         return UserColumnGuess(True)
+    # If a sixth field names a program and not a user, it is the start of the command.
     if any(not _is_user(word) for word in programs):
         return UserColumnGuess(False)
+    # Nothing is certain now. Guess that there is a user column if every seventh field looks like a command,
+    # or if a sixth field is a user on this machine and not also a program.
     seventh_fields = (found["command"].split()[0] for found in matches)
     is_command_next = all(
         word.startswith(("/", "./", "~/", "[", "(")) or _is_program(word) for word in seventh_fields

@@ -20,9 +20,13 @@ from dawnline.core.sql.lineage.token_patterns import statements
 from dawnline.core.sql.lineage.tokenizing import tokenize
 from dawnline.core.sql.lineage.variables import mask_variables, unmask_variables
 
+# This matches invisible characters and non-ASCII punctuation, which often come with pasted text.
 _PASTED_SIGN = re.compile(f"{INVISIBLE.pattern}|[“”‘’．。]")
 _BEGINS_QUERY = re.compile(r"[\s(]*(?:select|with|insert|from)\b", re.IGNORECASE)
-# Job names such as `daily insert into orders` are common, so on the same line only a whole statement counts.
+# This finds a SQL statement inside a Hive command such as `set name=value`, which means that the command
+# lacks its semicolon. At the start of a line, a keyword is enough. Later in a line, more of the statement
+# must match, because values such as the job name `daily insert into orders` are common.
+# The group `skipped` matches parentheses, strings and comments, so that their content is ignored.
 _STATEMENT_IN_VALUE = re.compile(
     r"""(?P<skipped>\([^()]*\)|(?<!\w)'[^'\n]*'|(?<!\w)"[^"\n]*"|(?<!\S)--[^\n]*)"""
     r"|^[ \t]*(?:insert|select|with|create|merge|update|delete)\s"
@@ -35,7 +39,8 @@ _STATEMENT_IN_VALUE = re.compile(
 def read_lineage(text: str, dialect: SqlDialect, namespace: Namespace, values: Mapping[str, str]) -> Lineage:
     """Return the tables that the script reads and writes, or raise UnreadableSqlError.
 
-    `values` fill in `${name}`. A `${name}` that has no value stays in the name of its table.
+    Each `${name}` is replaced with its value from `values`. If it has none, it stays in the table's name,
+    as in `orders_${region}`. If the dialect is `ANY`, several dialects are tried in turn.
     """
     if project := namespace.project:
         spellings = [name for name in re.findall(r"\$\{(\w+)\}", text) if name.lower() == project]
@@ -70,7 +75,8 @@ def _read_in(
 
     uncovered = without_version_comments(text, dialect)
     if uncovered != text:
-        # If the SQL in version comments cannot be read, they most likely hold options of the server.
+        # MySQL runs the SQL in a version comment, `/*!50001 ... */`. If that SQL cannot be parsed, it most
+        # likely holds server options. Then the script is read again, with these comments ignored.
         with suppress(UnreadableSqlError):
             return read(uncovered)
     return read(text)
@@ -93,6 +99,7 @@ def _plain_script(text: str, dialect: SqlDialect, values: Mapping[str, str]) -> 
 
 
 def _refuse_missing_semicolon(script: str, command: HiveCommand) -> None:
+    """Raise UnreadableSqlError if the command has no semicolon, and so includes the next statement."""
     if _BEGINS_QUERY.match(command.value):  # The variable holds a query.
         return
     for found in _STATEMENT_IN_VALUE.finditer(script, command.start + 1, command.end):
@@ -103,7 +110,10 @@ def _refuse_missing_semicolon(script: str, command: HiveCommand) -> None:
 
 
 def _refuse_pasted_signs(lineage: Lineage) -> None:
-    """Refuse signs that sqlglot takes for letters, because the name would then match no table."""
+    """Raise UnreadableSqlError if a table's name has an invisible character, or punctuation such as `“`.
+
+    sqlglot reads these characters as letters of the name, so the name would match no table.
+    """
     for name, line in (*lineage.inputs.items(), *lineage.outputs.items()):
         if sign := _PASTED_SIGN.search(name):
             cause = f"{name!r} cannot name a table, as it holds U+{ord(sign[0]):04X}; use ASCII punctuation"

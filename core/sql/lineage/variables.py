@@ -1,4 +1,8 @@
-"""Prepares `${name}` for lineage. A constant is filled in, and any other stays in the name of its table."""
+"""Prepares each `${name}` in a script, so that the script can be parsed for lineage.
+
+A variable with a constant value is replaced with that value. Any other variable stays in the table's name,
+as in `orders_${bizdate}`.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -13,7 +17,8 @@ from dawnline.core.sql.lineage.result import UnreadableSqlError
 from dawnline.core.sql.parameters import UnfitValueError, fill_sql, names_in
 
 _PATTERN = re.compile(r"\$\{[^{}\n]*\}")
-# No grammar takes `b_${x}` for one name, so each `${name}` is encoded as a plain word.
+# No SQL grammar reads `b_${x}` as one name. So each `${name}` is encoded as a plain word: `_var`, then
+# its bytes in hexadecimal, then `rav_`.
 _MASKED = re.compile(r"_var([0-9a-f]+)rav_")
 _DATE_TOKENS = {
     "%Y": "yyyy",
@@ -47,12 +52,16 @@ def is_variable(word: str) -> bool:
 
 
 def table_name(written: str) -> str:
-    """Return the spelling under which names of tables are compared."""
+    """Return a table's name in the standard form that is used to compare names."""
     return fold(unmask_variables(written))
 
 
 def variable_values(expressions: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Return the value of each variable and parameter. A date gets one spelling, whatever a node calls it."""
+    """Return the value of each variable and parameter.
+
+    A date is not calculated. It gets one standard spelling, so that a table's name is the same in all nodes.
+    For example, both `${yyyymmdd}` and `$[yyyymmdd-1]` become `${bizdate}`.
+    """
     values = {name: f"${{{name}}}" for name in BUILT_INS}
 
     def spell(part: Part) -> str:
@@ -86,7 +95,10 @@ def _date_name(moment: DateExpression) -> str:
 
 
 def _from_business_date(moment: DateExpression) -> DateExpression:
-    """Count a day from the business date, so that `$[yyyymmdd-1]` and `${yyyymmdd}` are equal."""
+    """Rewrite an offset in days so that it counts from the business date, not from the scheduled time.
+
+    This makes `$[yyyymmdd-1]` equal to `${yyyymmdd}`. Other kinds of expression are not changed.
+    """
     is_day = "%d" in moment.layout and not re.search("%[HIMS]", moment.layout)
     if moment.from_business_date or moment.months or moment.seconds or not is_day:
         return moment

@@ -44,7 +44,7 @@ class ProbeBatch:
         """
         probed_jobs = []
         targets = []
-        texts: set[str] = set()  # those that may name a secret
+        texts: set[str] = set()  # These texts have an `${env:NAME}`, whose value may be a secret.
         for job in jobs:
             try:
                 targets.append(target_of(job))
@@ -71,6 +71,7 @@ class ProbeBatch:
     def _outcomes(
         self, targets: Sequence[ProbeTarget | None], texts: Iterable[str]
     ) -> Iterator[ProbeOutcome]:
+        """Yield the outcomes in the order of `targets`. A target of None tests the connection itself."""
         stored = self._connection.settings if self._connection else {}
         try:
             secrets = Secrets(self._root, os.environ)
@@ -86,7 +87,8 @@ class ProbeBatch:
                 detail = one_line(mask(reply.detail))[:_LONGEST_DETAIL]
                 outcome = ProbeOutcome(_STATUSES[reply.ready], detail, reply.fingerprint, reply.timed_out)
                 yield outcome
-                # A slow query or mount says nothing about the other targets, but a silent server does.
+                # If a SQL query or a local file times out, the other targets may still answer. Any other
+                # time-out means that the server does not answer, so the other targets get the same outcome.
                 is_server_silent = reply.timed_out and self._connection and not (target and target.sql)
                 if reply.applies_to_all or is_server_silent:
                     yield from [outcome._replace(timed_out=False)] * (len(targets) - index - 1)
@@ -111,7 +113,7 @@ class ProbeBatch:
         if self._is_aborted:
             self._child.kill()
         limit = self._seconds + EXTRA_SECONDS
-        with suppress(TimeoutError):  # The child was killed, and the first reply says that it has ended.
+        with suppress(TimeoutError):  # After a time-out the child is killed. The first reply reports that.
             self._child.send(request, limit)
         return partial(self._child.receive, limit)
 
