@@ -126,10 +126,8 @@ def test_a_check_that_starts_after_its_deadline_can_pass_on_its_one_probe(night)
 
 
 def test_a_pool_with_no_worker_blocks_before_the_task_is_due(night, postgres_state):
-    n = night(
-        REPORT,
-        f"{SETTINGS}    database: {postgres_state}\n    executor: {{type: celery, broker: 'redis://queue'}}",
-    )
+    settings = f"{SETTINGS}    executor: {{type: celery, broker: 'redis://queue'}}"
+    n = night(REPORT, settings, database=postgres_state)
     assert verdict(n) == ("blocked", "report cannot start: no worker serves pool default.")
 
 
