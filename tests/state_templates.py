@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Engine, event
+from sqlalchemy import Engine, event, inspect
 
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.sqlite import SqliteDatabase
@@ -43,6 +43,8 @@ def _create_postgres_state(url):
         return
     schema = url.rpartition("schema=")[2]
     with closing(PostgresDatabase(url)) as database, database.write() as connection:
+        if inspect(connection).has_schema(schema):
+            return
         script = ";\n".join([f'CREATE SCHEMA "{schema}"', *_postgres_script])
         connection.connection.driver_connection.execute(script, prepare=False)
 
