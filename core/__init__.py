@@ -1,1 +1,1 @@
-"""This package holds everything except the commands and the console."""
+"""Everything but the front ends."""

@@ -1,1 +1,1 @@
-"""This package holds the two front ends: the commands and the console."""
+"""The front ends: commands and the console."""

@@ -1,1 +1,1 @@
-"""Forecasts whether each promise will be kept, and tells people when it will not."""
+"""Pure: promises, their scope, latest times, the forecast, the key path and events."""

@@ -1,1 +1,1 @@
-"""Runs the loop that joins planning, dispatch, the store and an executor."""
+"""The loop that joins planning, dispatch, the store and an executor."""

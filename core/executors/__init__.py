@@ -1,1 +1,1 @@
-"""Executors run attempts. Each type has a folder here, and a line in `interfaces.executor.EXECUTORS`."""
+"""Where an attempt runs."""

@@ -1,1 +1,1 @@
-"""The store holds all state. This package has its tables, migrations and queries, and the lease."""
+"""The database: tables, migrations, queries, the lease and requests."""

@@ -1,4 +1,4 @@
-"""Defines the state database and its two kinds of transaction."""
+"""The state database, and its two kinds of transaction."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from sqlalchemy import Column, Connection, Engine, Select, bindparam
 from sqlalchemy.exc import DBAPIError
 
-from dawnline.core.common.errors import RefusedError, UnreachableError
+from dawnline.core.errors import RefusedError, UnreachableError
 from dawnline.core.store import lease
 from dawnline.core.store.migrations import FORMATS, upgrade
 
@@ -23,28 +23,25 @@ class StateGoneError(UnreachableError):
 
 
 class OutageError(UnreachableError):
-    """The database's server does not answer. It may be back soon."""
+    """The database's server does not answer, and may well be back soon."""
 
 
 class Database(ABC):
-    """The part of the store that differs between SQLite and PostgreSQL."""
-
-    is_shared: ClassVar[bool]  # whether several machines can use it
+    is_shared: ClassVar[bool]  # between machines
 
     def __init__(self, engine: Engine, name: str) -> None:
-        self._engine = engine
-        self.name = name
+        self._engine, self.name = engine, name
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Connection]:
-        """Begin a transaction that sees one consistent state, and blocks no writer."""
+        """One consistent view, which holds up no writer."""
 
     @abstractmethod
     def write(self) -> AbstractContextManager[Connection]:
-        """Wait for the write lock and begin a transaction. It is on disk when the block ends."""
+        """Waits its turn among writers, and is on disk when the block ends."""
 
-    def can_run_engine(self) -> bool:
-        """Return whether we have the rights that an engine needs."""
+    def lets_us_lead(self) -> bool:
+        """Whether we have the rights that an engine needs."""
         return True
 
     def close(self) -> None:
@@ -52,10 +49,10 @@ class Database(ABC):
 
     @abstractmethod
     def _format(self) -> str | None:
-        """Return the stored format, or None if the tables have not been created."""
+        """None if its tables are yet to be created."""
 
     def _migrated(self) -> Self:
-        """Migrate to the newest format. Refuse a database from a later release. Close on any failure."""
+        """One from a later release is refused untouched. On any failure it is closed."""
         try:
             stored = self._format()
             if stored is not None and stored not in FORMATS:
@@ -72,12 +69,12 @@ class Database(ABC):
 
 
 def driver_error(error: BaseException) -> BaseException:
-    """Return the driver's own error. SQLAlchemy wraps it, except in prepared statements."""
+    """Prepared statements raise the driver's own errors, which SQLAlchemy otherwise wraps."""
     return error.orig if isinstance(error, DBAPIError) and error.orig else error
 
 
 def is_database_trouble(connection: Connection, error: BaseException) -> bool:
-    """Return whether the database itself has failed, and not only one statement."""
+    """As against a fault in what was asked of it."""
     driver = connection.dialect.loaded_dbapi
     return connection.invalidated or isinstance(driver_error(error), driver.OperationalError)
 
@@ -85,17 +82,14 @@ def is_database_trouble(connection: Connection, error: BaseException) -> bool:
 def rows_among(
     connection: Connection, query: Select[Any], column: Column[int], values: Iterable[int]
 ) -> Iterator[Sequence[Any]]:
-    """Yield the query's rows whose column has one of the values.
-
-    The list is passed as one parameter, because SQLAlchemy would examine each literal value.
-    """
+    """As a parameter, a long list is spared the look that SQLAlchemy takes at each literal value."""
     query = query.where(column.in_(bindparam("among", expanding=True)))
     for batch in batches(values):
         yield from connection.execute(query, {"among": batch}).all()
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:
-    """Split values into lists that are short enough for SQL's IN."""
+    """Split values for an IN list, which databases limit."""
     iterator = iter(items)
     while batch := list(islice(iterator, 5000)):
         yield batch

@@ -1,1 +1,1 @@
-"""Holds one folder for each task kind, and the code that they share."""
+"""What an attempt does."""

@@ -57,7 +57,7 @@ def _configure(folder, port):
 
 @pytest.fixture(scope="session")
 def name_node():
-    """Start the servers, and yield the NameNode's port."""
+    """Its port."""
     driver("hdfs_native")
     java = program("java")
     if not all(each.exists() for each in (_HADOOP, *_JERSEY)):

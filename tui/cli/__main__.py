@@ -1,4 +1,4 @@
-"""Runs the commands as `python -m dawnline.tui.cli`."""
+"""`python -m dawnline.tui.cli`."""
 
 from dawnline.tui.cli.main import main
 

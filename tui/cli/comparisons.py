@@ -1,4 +1,4 @@
-"""Defines the commands that compare data and show what a comparison found."""
+"""Commands that compare data, and that show what a comparison found."""
 
 import sys
 import time
@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.common.errors import DawnlineError, RefusedError, UsageError
-from dawnline.core.common.plain_text import one_line
-from dawnline.core.common.wording import count
+from dawnline.core.errors import DawnlineError, RefusedError, UsageError
+from dawnline.core.plain_text import one_line
+from dawnline.core.project.compare_definitions import CompareTask
 from dawnline.core.tasks.compare.crashes import cause_of
+from dawnline.core.wording import count
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeName, chosen_day, open_workspace, root_of
 from dawnline.tui.cli.output import complain, note, print_json, say
@@ -22,7 +23,7 @@ from dawnline.tui.cli.signals import caught_signals
 
 if TYPE_CHECKING:
     from dawnline.core.tasks.compare.differences import Differences
-    from dawnline.core.tasks.compare.report import CompareReport
+    from dawnline.core.tasks.compare.report import Report
 
 Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write every differing row to FILE.")]
 _TONES = {"plain": "", "good": "green", "bad": "red", "warning": "yellow"}
@@ -44,16 +45,15 @@ def compare(
     dawnline compare compare_ledger --day yesterday --csv differences.csv
     """
     with _crash_as_error(), _stoppable("Stopped: it did not finish."):
-        from dawnline.core.tasks.compare.request import comparison_of
-        from dawnline.core.workspace.compare_once import compare_now
+        from dawnline.core.workspace.comparing import compare_now
         from dawnline.core.workspace.file_jobs import job_to_test
 
         job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
-        if csv and not comparison_of(job).rows:
-            raise _no_rows_error(job.node.name)
+        if csv and isinstance(job.node.task, CompareTask) and not job.node.task.rows:
+            raise _no_rows(job.node.name)
         with _progress_line() as (watch, finish), compare_now(job, watch) as (found, differences):
             finish()
-            code = _print_report({"id": job.instance}, found, differences, csv, json=json)
+            code = _tell({"id": job.instance}, found, differences, csv, json=json)
     raise typer.Exit(code)
 
 
@@ -64,7 +64,7 @@ def report(
     json: Json = False,
     csv: Csv = None,
 ) -> None:
-    """Print the report of a comparison's instance.
+    """Print the report that a comparison's instance has left.
 
     It exits 0 if every rule passed, 1 if the data differed, and 3 if it could not compare or has no report.
 
@@ -74,30 +74,30 @@ def report(
     workspace = open_workspace(context, quiet=True)
     view = workspace.comparisons.get(workspace.instances.find(id), attempt)
     if not (view.attempt and view.report):
-        has_earlier_attempt = view.instance.attempts and not view.attempt
-        hint = f"; --attempt {view.instance.attempts} shows it" if has_earlier_attempt else ""
-        raise RefusedError(f"{view.id} {view.absence}{hint}")
+        earlier = view.instance.attempts and not view.attempt
+        way_out = f"; --attempt {view.instance.attempts} shows it" if earlier else ""
+        raise RefusedError(f"{view.id} {view.absence}{way_out}")
     if csv and not (view.report.rows or view.report.error):
-        raise _no_rows_error(view.instance.node)
+        raise _no_rows(view.instance.node)
     with _crash_as_error(), _stoppable("Stopped."):
-        identity: dict[str, object] = {"id": view.id, "attempt": view.attempt.number}
-        code = _print_report(identity, view.report, workspace.comparisons.differences(view), csv, json=json)
+        which: dict[str, object] = {"id": view.id, "attempt": view.attempt.number}
+        code = _tell(which, view.report, workspace.comparisons.differences(view), csv, json=json)
     raise typer.Exit(code)
 
 
-def _no_rows_error(node: str) -> UsageError:
+def _no_rows(node: str) -> UsageError:
     return UsageError(f"{node} has no `rows` rule, so there are no differing rows for --csv")
 
 
-def _print_report(
-    identity: dict[str, object],
-    found: "CompareReport",
+def _tell(
+    which: dict[str, object],
+    found: "Report",
     differences: "Differences | None",
     csv: Path | None,
     *,
     json: bool,
 ) -> int:
-    """Print the report, export the differences if asked, and return the exit code."""
+    """Returns the exit code."""
     from dawnline.core.tasks.compare.summary import summary_lines, verdict
 
     written = None
@@ -105,19 +105,17 @@ def _print_report(
         try:
             differences.export(csv)
             written = f"Wrote {count(differences.count(), 'differing row')} to {csv}."
-        except DawnlineError as error:  # Still print the report, which may have taken an hour to make.
+        except DawnlineError as error:  # what may have taken an hour to find is still told
             found = replace(found, passed=False, error="; ".join(filter(None, (found.error, str(error)))))
     if json:
-        print_json(identity | asdict(found))
+        print_json(which | asdict(found))
     else:
         *lines, last = summary_lines(found)
-        say(
-            (str(identity["id"]), "bold"), f"  attempt {identity['attempt']}" if "attempt" in identity else ""
-        )
+        say((str(which["id"]), "bold"), f"  attempt {which['attempt']}" if "attempt" in which else "")
         for text, tone in lines:
             say((text, _TONES[tone]))
         if differences and differences.count():
-            _print_first_rows(differences, exported=bool(csv))
+            _print_first(differences, exported=bool(csv))
         if not found.error:
             say((last.text, f"bold {_TONES[last.tone]}"))
     if csv:
@@ -125,11 +123,10 @@ def _print_report(
     if found.error:
         sys.stdout.flush()
         complain(verdict(found), prefix=True)
-        return 3
-    return 0 if found.passed else 1
+    return 3 if found.error else 0 if found.passed else 1
 
 
-def _print_first_rows(differences: "Differences", *, exported: bool) -> None:
+def _print_first(differences: "Differences", *, exported: bool) -> None:
     from dawnline.core.tasks.compare.summary import row_line
 
     try:
@@ -141,14 +138,13 @@ def _print_first_rows(differences: "Differences", *, exported: bool) -> None:
     for row in rows:
         say(f"  {row_line(row, differences.rows)}")
     if more := differences.count() - len(rows):
-        hint = "" if exported else "; --csv FILE exports them all"
-        say((f"  and {more:,} more{hint}", "dim"))
+        say((f"  and {more:,} more" + "; --csv FILE exports them all" * (not exported), "dim"))
     say()
 
 
 @contextmanager
 def _crash_as_error() -> Iterator[None]:
-    """Turn an unexpected exception into an error. Python would exit with 1, which means "differs"."""
+    """Python would exit with 1 after an unexpected exception, and 1 means that the data differs."""
     try:
         yield
     except (DawnlineError, OSError, typer.Exit):
@@ -158,21 +154,20 @@ def _crash_as_error() -> Iterator[None]:
 
 
 @contextmanager
-def _stoppable(message: str) -> Iterator[None]:
-    """Let a signal stop the block. Then print the message, and exit with that signal's code."""
+def _stoppable(farewell: str) -> Iterator[None]:
     with caught_signals(interrupting=True) as caught:
         try:
             yield
-        except BaseException:  # DuckDB turns an interrupt into an error of its own.
+        except BaseException:  # DuckDB turns an interrupt into an error of its own
             if not caught:
                 raise
-            note(message)
+            note(farewell)
             raise typer.Exit(128 + caught[0]) from None
 
 
 @contextmanager
 def _progress_line() -> Iterator[tuple[Callable[[object], None], Callable[[], None]]]:
-    """Yield a function that shows the progress on a terminal, and a function that removes it."""
+    """What shows the progress on a terminal, and what takes it away."""
     if not sys.stderr.isatty():
         yield lambda _: None, lambda: None
         return
@@ -181,8 +176,7 @@ def _progress_line() -> Iterator[tuple[Callable[[object], None], Callable[[], No
     from rich.spinner import Spinner
     from rich.text import Text
 
-    began = time.monotonic()
-    spinner = Spinner("line", style="cyan")
+    began, spinner = time.monotonic(), Spinner("line", style="cyan")
     live = Live(
         spinner, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
     )

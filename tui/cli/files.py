@@ -1,21 +1,21 @@
-"""Defines the commands that read only the project's files, and do not use the state."""
+"""Commands that work from the project's files, and touch no state."""
 
 import time
 
 import typer
 
-from dawnline.core.common.names import find_node
-from dawnline.core.common.wording import count
-from dawnline.core.model.definitions import Project
-from dawnline.core.model.ids import business_date, day_of, instance_id
-from dawnline.core.scheduling.graph import consumers
-from dawnline.tui.cli import json_output
+from dawnline.core.planning.ids import business_date, day_of, instance_id
+from dawnline.core.project.definitions import Project
+from dawnline.core.project.graph import consumers
+from dawnline.core.project.names import find_node
+from dawnline.core.wording import count
+from dawnline.tui.cli import documents
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeNames, chosen_day, root_of
-from dawnline.tui.cli.output import Cell, note, print_json, say, table, warn
+from dawnline.tui.cli.output import note, print_json, say, table, warn
 
 
 def load(context: typer.Context) -> Project:
-    from dawnline.core.config.loading import load_project
+    from dawnline.core.project.loading import load_project
 
     return load_project(root_of(context))
 
@@ -36,11 +36,8 @@ def init(context: typer.Context, json: Json = False) -> None:
     say(f"Created a project in {root.resolve()}")
     table(([file] for file in written), indent=2)
     say("\nNext, in that folder:")
-    next_steps: list[list[Cell]] = [
-        [("dawnline run --day yesterday", "cyan"), "runs one day"],
-        [("dawnline", "cyan"), "opens the console, and schedules every day"],
-    ]
-    table(next_steps, indent=2)
+    steps = {"run --day yesterday": "runs one day", "": "opens the console, and schedules every day"}
+    table(([(f"dawnline {command}", "cyan"), does] for command, does in steps.items()), indent=2)
 
 
 def schema(context: typer.Context, json: Json = False) -> None:
@@ -53,8 +50,7 @@ def schema(context: typer.Context, json: Json = False) -> None:
     from dawnline.core.workspace.schemas import missing_lines, write_schemas
 
     root = root_of(context)
-    written = write_schemas(root)
-    lines = missing_lines(root)
+    written, lines = write_schemas(root), missing_lines(root)
     if json:
         print_json({"files": written, "missing_lines": lines})
         return
@@ -98,10 +94,9 @@ def nodes(context: typer.Context, json: Json = False) -> None:
     dawnline nodes --json
     """
     project = load(context)
-    definitions = project.nodes.values()
-    readers = consumers(project)
+    found, readers = project.nodes.values(), consumers(project)
     if json:
-        print_json([json_output.node(node, readers) for node in definitions])
+        print_json([documents.node(node, readers) for node in found])
         return
     rows = (
         [
@@ -117,7 +112,7 @@ def nodes(context: typer.Context, json: Json = False) -> None:
                 f"{name} (for {' '.join(readers[name])})" if readers[name] else name for name in node.outputs
             ),
         ]
-        for node in definitions
+        for node in found
     )
     table(rows, ("node", "workflow", "kind", "schedule", "cron", "parents", "inputs", "external", "outputs"))
 
@@ -134,44 +129,44 @@ def plan(
     dawnline plan --day 2026-03-01
     dawnline plan --day tomorrow --node daily_report --json
     """
-    from dawnline.core.common.env_references import shown
-    from dawnline.core.scheduling.parameters import parameter_values
-    from dawnline.core.scheduling.planner import Planner
+    from dawnline.core.planning.parameters import parameter_values
+    from dawnline.core.planning.planner import Planner
+    from dawnline.core.project.references import shown
 
     project = load(context)
     today = day_of(time.time(), project.settings.timezone)
     chosen = chosen_day(day, bizdate, today) or today
-    selected = [find_node(project.nodes, name) for name in node] if node else None
-    documents = []
-    rows = []
-    for planned in Planner(project).plan(chosen, selected):
-        definition = project.nodes[planned.node]
-        params = {}
-        if definition.params:
-            values = parameter_values(definition, project.settings.variables, planned.scheduled)
-            params = {name: shown(values[name]) for name in definition.params}
+    listed, rows = [], []
+    for planned in Planner(project).plan(
+        chosen, [find_node(project.nodes, n) for n in node] if node else None
+    ):
+        its = project.nodes[planned.node]
+        values = parameter_values(its, project.settings.variables, planned.scheduled) if its.params else {}
+        params = {name: shown(values[name]) for name in its.params}
         parents = [instance_id(name, at, project.nodes[name].timezone) for name, at, _ in planned.parents]
-        planned_id = instance_id(definition.name, planned.scheduled, definition.timezone)
-        documents.append(
+        own = instance_id(its.name, planned.scheduled, its.timezone)
+        listed.append(
             {
-                "id": planned_id,
-                "node": definition.name,
-                "scheduled": json_output.iso(planned.scheduled, definition.timezone),
+                "id": own,
+                "node": its.name,
+                "scheduled": documents.iso(planned.scheduled, its.timezone),
                 "bizdate": business_date(planned.day).isoformat(),
                 "dry_run": planned.left_out,
                 "params": params,
                 "parents": parents,
             }
         )
-        shown_parents = parents
-        if len(parents) > 3 and not node:  # with --node, every parent is listed
-            shown_parents = [*parents[:2], f"{len(parents) - 2} more"]
-        params_text = " ".join(f"{name}={value}" for name, value in params.items())
+        some = parents if len(parents) <= 3 or node else [*parents[:2], f"{len(parents) - 2} more"]
         rows.append(
-            [planned_id, "skipped" if planned.left_out else "", ", ".join(shown_parents), params_text]
+            [
+                own,
+                "skipped" if planned.left_out else "",
+                ", ".join(some),
+                " ".join(map("=".join, params.items())),
+            ]
         )
     if json:
-        print_json(documents)
+        print_json(listed)
     elif rows:
         table(rows, ("instance", "note", "waits for", "params"))
     else:

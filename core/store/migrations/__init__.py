@@ -1,10 +1,10 @@
-"""Lists the stored formats, and migrates from each to the next."""
+"""The stored formats, and the way from each to the next."""
 
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-# The oldest is first. They are listed here so that opening an up-to-date database need not import Alembic.
+# Oldest first. Listed here so that opening an up-to-date database need not import Alembic.
 FORMATS = ("0001", "0002", "0003", "0004", "0005", "0006")
 
 

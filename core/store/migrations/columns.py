@@ -1,4 +1,4 @@
-"""Gives short ways to write columns. Released migrations use them, so what they give must never change."""
+"""Short ways to write columns. Released migrations use them, so what they give must never change."""
 
 from typing import Any
 

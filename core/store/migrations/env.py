@@ -1,4 +1,4 @@
-"""Runs the migrations when Alembic asks for them."""
+"""Alembic's entry point."""
 
 from alembic import context
 

@@ -1,6 +1,6 @@
 import pytest
 
-from dawnline.core.common.masking import Mask
+from dawnline.core.tasks.masking import Mask
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Adds baseline instances, events and the outbox of alerts."""
+"""Baseline instances, events and the outbox of alerts."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Date, Double, Integer, Text

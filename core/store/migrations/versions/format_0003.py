@@ -1,4 +1,4 @@
-"""Adds the progress of checks."""
+"""The progress of checks."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Double, Integer, Text

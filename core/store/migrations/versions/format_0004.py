@@ -1,4 +1,4 @@
-"""Adds workers, their claims, and the files that they send."""
+"""Workers, their claims, and the files that they send."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Double, Integer, LargeBinary, Text, text

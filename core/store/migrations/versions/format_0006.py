@@ -1,4 +1,4 @@
-"""Adds attempts' values and results, modified versions, restatements, downtime, failed probes and digests."""
+"""Adds attempts' values, modified versions, restatements, downtime, failed probes and digests."""
 
 from alembic import op
 from sqlalchemy import Boolean, Column, Double, Integer, Text
@@ -10,8 +10,6 @@ down_revision = "0005"
 def upgrade() -> None:
     op.add_column("version", Column("git_modified", Boolean))
     op.add_column("attempt", Column("values", Text))
-    op.add_column("attempt", Column("result", Text))
-    op.add_column("attempt", Column("executor", Text))
     op.add_column("baseline_instance", Column("restated", Double))
     op.add_column("baseline_instance", Column("found_missed", Double))
     op.create_table(

@@ -1,4 +1,4 @@
-"""Finds the files of a side."""
+"""Finding a side's file."""
 
 import glob
 from pathlib import Path
@@ -8,12 +8,12 @@ from dawnline.core.tasks.compare.sides.side import Origin
 
 
 def files_of(origin: Origin) -> list[Path]:
-    """Return the file that has exactly this name, or else the files that match it as a pattern."""
+    """The one of that very name, or else those that it matches as a pattern."""
     written = origin.table or ""
     path = origin.root / Path(written).expanduser()
     if path.is_dir():
         raise CompareError(
-            f"{written} is a folder; name its files, like {written.rstrip('/')}/*.{origin.file_format}"
+            f"{written} is a folder; name its files, like {written.rstrip('/')}/*.{origin.type}"
         )
     if path.exists():
         return [path]

@@ -1,1 +1,0 @@
-"""Delivers the alert messages in the outbox to their channels."""

@@ -1,1 +1,0 @@
-"""Reads the stored state, and turns it into forecasts and records."""

@@ -1,1 +1,0 @@
-"""Declares the keys that project files may have. Task kinds and connectors declare their own."""

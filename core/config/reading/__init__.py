@@ -1,1 +1,0 @@
-"""Checks the parts of a project's files and turns them into definitions."""

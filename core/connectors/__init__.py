@@ -1,1 +1,0 @@
-"""Holds one folder for each type of connection. Each folder's `connector.py` says what it supports."""

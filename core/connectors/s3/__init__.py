@@ -1,1 +1,0 @@
-"""Connects Dawnline to S3 buckets."""

@@ -1,1 +1,0 @@
-"""Connects Dawnline to SFTP servers."""

@@ -1,1 +1,0 @@
-"""Holds the code that several connectors use."""

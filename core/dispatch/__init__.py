@@ -1,0 +1,1 @@
+"""Pure: instance states, readiness, order and reasons for waiting."""

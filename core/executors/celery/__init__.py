@@ -1,1 +1,0 @@
-"""The `celery` executor: it sends attempts to workers on any machine."""

@@ -1,1 +1,0 @@
-"""The `local` executor: it runs attempts as processes on the machine of the engine."""

@@ -1,0 +1,1 @@
+"""Running attempts for a shared database, on any machine."""

@@ -1,1 +1,0 @@
-"""Turns the jobs and the history of another scheduler into Dawnline's."""

@@ -1,1 +1,0 @@
-"""Imports a DataWorks export in the FlowSpec format."""

@@ -1,1 +1,0 @@
-"""Reads past runs that another scheduler has exported."""

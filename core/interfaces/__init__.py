@@ -1,1 +1,0 @@
-"""What a task kind, a connector, a SQL dialect and an executor must provide, and their registry."""

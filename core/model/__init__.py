@@ -1,1 +1,0 @@
-"""The things that Dawnline works with: nodes, instances, states, requests and ids."""

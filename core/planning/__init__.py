@@ -1,0 +1,1 @@
+"""Pure: a day's instances, their parameter values and their parents."""

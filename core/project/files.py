@@ -1,0 +1,27 @@
+"""Which files make up a project."""
+
+import os
+from pathlib import Path
+
+SETTINGS_FILE = "dawnline.yaml"
+WORKFLOWS_FOLDER = "workflows"
+_LEFTOVER_PREFIXES = (".", "#", "~")
+
+
+def workflow_files(root: Path) -> list[str]:
+    """Sorted paths from the root. An unlistable folder raises OSError, or its nodes would vanish."""
+
+    def fail(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise error
+
+    found = []
+    for folder, folders, files in os.walk(root / WORKFLOWS_FOLDER, onerror=fail, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        prefix = os.path.relpath(folder, root)
+        found += [
+            f"{prefix}/{name}"
+            for name in files
+            if name.lower().endswith((".yaml", ".yml")) and not name.startswith(_LEFTOVER_PREFIXES)
+        ]
+    return sorted(found)

@@ -1,0 +1,1 @@
+"""From what another scheduler has to new project files."""

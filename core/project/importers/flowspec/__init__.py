@@ -1,0 +1,1 @@
+"""Importing a DataWorks export in FlowSpec."""

@@ -1,0 +1,96 @@
+"""A node's trigger, as the keys that say when it has instances."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from datetime import date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from dawnline.core.errors import UsageError
+from dawnline.core.project.cron import parse_cron
+from dawnline.core.project.dates import parse_date
+from dawnline.core.project.importers.flowspec.fields import Fields
+from dawnline.core.project.importers.flowspec.outline import SpecNode
+from dawnline.core.project.importers.friendly import cron_field, exact_duration, friendly_schedule
+from dawnline.core.project.importers.zones import read_java_zone
+from dawnline.core.project.schedules import parse_schedule
+
+DEFAULT_ZONE = "Asia/Shanghai"  # DataWorks' own
+
+
+def trigger_of(node: SpecNode) -> Fields:
+    return node.fields.part("trigger").over(node.workflow.fields.part("trigger"))
+
+
+def zone_of(node: SpecNode) -> str | None:
+    written = trigger_of(node).text("timezone", "timeZone")
+    return read_java_zone(written) if written else None
+
+
+def recurrence_of(node: SpecNode) -> str:
+    """`normal`, `pause` or `skip`. Pausing or skipping a workflow holds for all of its nodes."""
+    holders = (node.fields, node.workflow.fields)
+    layers = [each.over(each.part("trigger"), each.part("strategy")) for each in holders]
+    words = [layer.word("recurrence", "recurrenceType") or "normal" for layer in layers]
+    if set(words) - {"normal", "pause", "skip", "noneauto"}:
+        raise UsageError("'recurrence' should be Normal, Pause or Skip")
+    return next((word for word in ("pause", "skip") if word in words), "normal")
+
+
+def schedule_keys(node: SpecNode, zone: str, warn: Callable[[str], None]) -> dict[str, Any]:
+    trigger = trigger_of(node)
+    kind = trigger.word("type").removesuffix("trigger")
+    is_manual = node.workflow.is_manual or node.document.header.word("kind").startswith("manual")
+    if is_manual or kind == "manual" or node.fields.word("recurrence") == "noneauto":
+        return {"schedule": "manual", "timezone": zone}
+    if kind not in ("", "scheduler") or node.workflow.document.header.word("kind") == "triggerworkflow":
+        warn("is started by an event, not by the clock, so it is manual")
+        return {"schedule": "manual", "timezone": zone}
+    keys: dict[str, Any] = {"timezone": zone}
+    if cron := " ".join(unicodedata.normalize("NFKC", trigger.text("cron")).split()):
+        delay = int(trigger.number("delaySeconds"))
+        delayed = _delayed(cron, delay) if delay > 0 else cron
+        keys["schedule"] = friendly_schedule(delayed or cron)
+        if delayed is None:
+            warn(f"starts without its delay of {exact_duration(delay)}, which its schedule cannot express")
+    start, end = _day(trigger, "startTime", zone), _day(trigger, "endTime", zone)
+    if start and start.year > 1970:
+        keys["valid_from"] = start.isoformat()
+    if end and end.year < 9999:
+        keys["valid_until"] = end.isoformat()
+        if start and start > end:
+            raise UsageError("its 'endTime' is before its 'startTime'")
+    if trigger.text("calendarId") not in ("", "0"):
+        keys["paused"] = True
+        warn(f"is paused, as its calendar {trigger.text('calendarId')} is not in the export")
+    return keys
+
+
+def only_in_1970(schedule: str, node: str) -> str | None:
+    """The same times of day on no day to come, which makes every instance a dry run. None if manual."""
+    cron = parse_schedule(schedule, node).cron
+    if cron is None:
+        return None
+    fields = cron.split()
+    return " ".join([*(["0", *fields] if len(fields) == 5 else fields)[:3], "* * ? 1970"])
+
+
+def _delayed(cron: str, delay: int) -> str | None:
+    times = [time + delay for time in parse_cron(cron).times]
+    seconds, minutes, hours = ({time // unit % 60 for time in times} for unit in (1, 60, 3600))
+    if times[-1] >= 86400 or len(seconds) * len(minutes) * len(hours) != len(times):
+        return None
+    fields = cron.split()
+    clock = [cron_field(seconds, range(60)), cron_field(minutes, range(60)), cron_field(hours, range(24))]
+    return " ".join([*clock, *fields[2 if len(fields) == 5 else 3 :]])
+
+
+def _day(trigger: Fields, key: str, zone: str) -> date | None:
+    text = trigger.text(key)
+    if re.fullmatch(r"0|[0-9]{12,15}", text):  # milliseconds since 1970
+        return datetime.fromtimestamp(min(int(text) / 1000, 253380000000), ZoneInfo(zone)).date()
+    try:
+        return parse_date(re.split(r"[ T]", text)[0]) if text else None
+    except UsageError:
+        raise UsageError(f"{key!r} should be like 2026-03-01 00:00:00, not {text!r}") from None

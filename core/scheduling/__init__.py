@@ -1,1 +1,0 @@
-"""Plans each day's instances and decides what starts next. It does no input or output."""

@@ -1,1 +1,0 @@
-"""Splits SQL, fills in its parameters and finds its tables."""

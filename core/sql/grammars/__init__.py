@@ -1,1 +1,0 @@
-"""Subclasses of sqlglot's dialects, which add the syntax that its parsers lack."""

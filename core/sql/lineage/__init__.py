@@ -1,1 +1,0 @@
-"""Finds the tables that a SQL script reads and writes. Call `script.read_lineage`, which imports sqlglot."""

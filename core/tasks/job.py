@@ -1,0 +1,18 @@
+"""Everything that one attempt needs to know in order to do its work."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dawnline.core.project.definitions import Node, Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    root: Path  # the project folder, where the task runs
+    settings: Settings
+    node: Node
+    instance: str  # its id
+    scheduled: int  # seconds since the epoch
+    attempt: int
+    values: dict[str, str]  # built-ins, variables and parameters, with `${env:NAME}` unresolved
+    log: str | None = None  # its path, for a task that keeps files beside it

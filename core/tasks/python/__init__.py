@@ -1,1 +1,0 @@
-"""Defines the tasks that run a Python file."""

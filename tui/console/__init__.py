@@ -1,1 +1,0 @@
-"""This package is the full-screen console."""

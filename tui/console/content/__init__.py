@@ -1,1 +1,0 @@
-"""This package turns the workspace's views into the text, tables and charts that screens show."""

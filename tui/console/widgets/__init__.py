@@ -1,1 +1,0 @@
-"""This package holds the widgets that the screens share."""

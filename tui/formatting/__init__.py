@@ -1,1 +1,0 @@
-"""This package makes the text that both the commands and the console show."""

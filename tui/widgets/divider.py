@@ -1,0 +1,24 @@
+"""A line across the screen, which can carry a few words."""
+
+from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
+
+from dawnline.tui.widgets.lines import fitted, strip_of
+
+
+class Divider(Widget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.words = Text()
+
+    def show(self, words: Text) -> None:
+        if words != self.words or words.style != self.words.style:
+            self.words = words
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        width = self.size.width
+        words = Text.assemble(" ", self.words, " ") if self.words else Text()
+        line = Text.assemble(words, ("─" * (width - words.cell_len), "dim"))
+        return strip_of(fitted(line, width), self)
