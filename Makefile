@@ -2,18 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-rest test-all lint check bench simulate chaos snapshots pictures clean
+.PHONY: demo test test-all lint check bench simulate chaos snapshots pictures clean
 
 demo: $(VENV)/.base
 	$(BIN)/dawnline demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto -m 'not slow and not server'
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'not slow and not server'
 
-test-rest: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto -m 'slow or server'
-
-test-all: test test-rest
+test-all: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,1 +1,1 @@
-"""Everything but the front ends."""
+"""This package holds everything except the commands and the console."""

@@ -41,7 +41,7 @@ class Cluster:
         return process
 
     def sql(self, statement):
-        with closing(PostgresDatabase.open(self._database)) as database, database.singly() as connection:
+        with closing(PostgresDatabase.open(self._database)) as database, database.autocommit() as connection:
             result = connection.exec_driver_sql(statement)
             return result.all() if result.returns_rows else None
 

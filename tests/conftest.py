@@ -41,8 +41,8 @@ def night(tmp_path, monkeypatch, state_url):
     monkeypatch.setattr(lease, "STALE_SECONDS", 3600)  # its engine beats only when the test ticks
     made = []
 
-    def make(*arguments, engine=True, **options):
-        database = state_url and f"{state_url}_{len(made)}"
+    def make(*arguments, engine=True, database=None, **options):
+        database = database or (state_url and f"{state_url}_{len(made)}")
         made.append(Night(tmp_path / f"project{len(made) or ''}", *arguments, database=database, **options))
         return made[-1].start_engine() if engine else made[-1]
 

@@ -4,18 +4,19 @@ from contextlib import ExitStack
 from datetime import UTC, date, datetime
 from textwrap import dedent, indent
 
-from dawnline.core.clock import ManualClock
-from dawnline.core.dispatch.instance import Outcome
-from dawnline.core.dispatch.requests import Operation, Verb
-from dawnline.core.dispatch.states import State
+from dawnline.core.baselines.monitor.monitor import BaselineMonitor
+from dawnline.core.common.clock import ManualClock
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
-from dawnline.core.engine.watch.watch import Watch
-from dawnline.core.store import attempts, chunks
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.model.states import State
+from dawnline.core.store import attempts, log_chunks
 from dawnline.core.store.lease import Role
-from dawnline.core.workspace import asking
+from dawnline.core.workspace import requests
 from dawnline.core.workspace.deploys import read_deploy
 from dawnline.core.workspace.workspace import Workspace
+from tests.state_templates import create_state
 
 DAY = date(2026, 3, 10)
 
@@ -41,7 +42,7 @@ def write_project(root, nodes, settings="", files=None):
 class FakeExecutor:
     """Attempts run until the test ends them, and die as soon as they are stopped."""
 
-    is_sweeping = False
+    is_killing_processes = False
     trouble = None
 
     def __init__(self, clock):
@@ -49,6 +50,9 @@ class FakeExecutor:
         self.running = {}  # id -> (attempt, job)
         self.started = []  # ids, in order
         self.ended, self.hurried, self.served = [], [], set()
+
+    def configure(self, settings):
+        pass
 
     def serves(self, pool):
         return pool in self.served
@@ -85,6 +89,7 @@ class Night:
     def __init__(self, root, nodes, settings="", files=None, *, deployed="00:00", database=None):
         self._database = f"\ndatabase: {database}" if database else ""
         self.root = write_project(root, nodes, dedent(settings) + self._database, files)
+        create_state(root, database)
         self.clock = ManualClock(at(deployed))
         self.executor = FakeExecutor(self.clock)
         self._resources, self._engine_resources = ExitStack(), ExitStack()
@@ -100,7 +105,7 @@ class Night:
         held = take_lease(role, state.folder, state.database)
         engine = Engine(state.folder, state.database, held, self.executor, self.clock, serves)
         self.engine = self._engine_resources.enter_context(engine)
-        self._watch = Watch(state, role, held.epoch)
+        self._watch = BaselineMonitor(state, role, held.epoch)
         return self
 
     def review(self):
@@ -115,14 +120,14 @@ class Night:
 
     def tick(self):
         self.engine.step(0)
-        while self.executor.ended or self.engine._backfills.due or self.engine._chores.wait is not None:
+        while self.executor.ended or self.engine.has_pending_work:
             self.engine.step(0)
 
     def go_to(self, time):
         """Time passes with the engine awake: it is no downtime."""
         self.clock.at = at(time) if isinstance(time, str) else time
         if self.engine:
-            self.engine._covered = self.clock.at
+            self.engine.mark_awake()
             self.tick()
 
     def finish(self, *names, code=0):
@@ -149,15 +154,15 @@ class Night:
     def ask(self, what, message=None):
         state = self.workspace.state
         if self.engine is None:
-            return asking.ask(state, what, "a test", message)
-        with asking.pending(state, what, "a test", message) as number:
+            return requests.submit_request(state, what, "a test", message)
+        with requests.pending(state, what, "a test", message) as number:
             self.tick()
         with state.look() as look:
-            return asking.answer_to(look, number)
+            return requests.answer_to(look, number)
 
     def operate(self, verb, *names, **options):
         """Returns the ids of those that it changed."""
-        operation = Operation(Verb(verb), tuple(self[name].key for name in names), **options)
+        operation = Operation(OperationType(verb), tuple(self[name].key for name in names), **options)
         return [view.id for view in self.workspace.instances.get(self.ask(operation).affected)]
 
     def deploy(self, nodes, settings="", files=None):
@@ -170,7 +175,7 @@ class Night:
         with state.database.write() as connection:
             log = attempts.of_instance(connection, self[name].key)[-1].log
             if state.database.is_shared:
-                return chunks.append(connection, log, data)
+                return log_chunks.append(connection, log, data)
         (state.folder.path / log).parent.mkdir(parents=True, exist_ok=True)
         with (state.folder.path / log).open("ab") as file:
             return file.write(data)

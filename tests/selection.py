@@ -1,8 +1,10 @@
 """Decides which tests `make test` runs: those that need no server and are not slow."""
 
+import re
+
 import pytest
 
-# The fixtures that start a server, and the parameters by which a test asks for one.
+# The fixtures that start a server, and the words in the name of a test that asks for one while it runs.
 _SERVER_FIXTURES = {
     "postgres_admin",
     "mysql_admin",
@@ -15,7 +17,7 @@ _SERVER_FIXTURES = {
     "redis",
     "cluster",
 }
-_SERVER_PARAMETERS = {"postgres", "mysql", "ftp", "ftps", "sftp", "s3", "oss", "hdfs", "oss_hdfs"}
+_SERVER_WORDS = {"postgres", "mysql", "mariadb", "ftp", "ftps", "sftp", "s3", "oss", "hdfs"}
 
 
 def pytest_configure(config):
@@ -25,7 +27,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        words = {value for value in parameters if isinstance(value, str)}
-        if words & _SERVER_PARAMETERS or _SERVER_FIXTURES.intersection(item.fixturenames):
+        words = set(re.findall("[a-z0-9]+", item.name))
+        asks_by_name = "request" in item.fixturenames and words & _SERVER_WORDS
+        if asks_by_name or _SERVER_FIXTURES.intersection(item.fixturenames):
             item.add_marker("server")

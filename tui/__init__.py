@@ -1,1 +1,1 @@
-"""The front ends: commands and the console."""
+"""This package holds the two front ends: the commands and the console."""

@@ -1,1 +1,1 @@
-"""Pure: promises, their scope, latest times, the forecast, the key path and events."""
+"""Forecasts whether each promise will be kept, and tells people when it will not."""

@@ -1,1 +1,1 @@
-"""The loop that joins planning, dispatch, the store and an executor."""
+"""Runs the loop that joins planning, dispatch, the store and an executor."""

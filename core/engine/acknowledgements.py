@@ -1,25 +1,28 @@
 """Mutes an event."""
 
-from dawnline.core.baselines.events import EventState
-from dawnline.core.dispatch.requests import Acknowledge
-from dawnline.core.engine.ledger import Ledger, Result
-from dawnline.core.errors import RefusedError, UsageError
-from dawnline.core.project.durations import format_duration
+from dawnline.core.baselines.forecast.events import EventState
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.model.requests import Acknowledge
 from dawnline.core.store import events
 from dawnline.core.store.requests import Request
 
 
-def apply_acknowledge(ledger: Ledger, ask: Acknowledge, request: Request) -> Result:
-    event = events.read(ledger.connection, ask.event)
+def apply_acknowledge(transaction: EngineTransaction, body: Acknowledge, request: Request) -> RequestResult:
+    event = events.read(transaction.connection, body.event)
     if event is None:
-        raise UsageError(f"there is no event {ask.event}")
+        raise UsageError(f"there is no event {body.event}")
     if event.closed is not None:
-        raise RefusedError(f"event {ask.event} is over already")
+        raise RefusedError(f"event {body.event} is over, so there is nothing to mute")
     event.user = request.user
-    if ask.seconds is None:
-        event.state, event.muted_until, text = EventState.IGNORED, None, "ignored"
+    if body.seconds is None:
+        event.state = EventState.IGNORED
+        event.muted_until = None
+        text = "ignored"
     else:
-        event.state, event.muted_until = EventState.ACKNOWLEDGED, ledger.now + ask.seconds
-        text = f"muted for {format_duration(ask.seconds)}"
-    events.save(ledger.connection, event)
-    return Result(f"event {ask.event} is {text}")
+        event.state = EventState.ACKNOWLEDGED
+        event.muted_until = transaction.now + body.seconds
+        text = f"muted for {format_duration(body.seconds)}"
+    events.save(transaction.connection, event)
+    return RequestResult(f"event {body.event} is {text}")

@@ -1,4 +1,4 @@
-"""Runs a range of days, resetting each only when its turn comes."""
+"""Runs a range of days. Each day is reset only when its turn comes."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,26 +8,26 @@ from functools import cache
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.operations import Action, Objection, perform, rerun_action
-from dawnline.core.dispatch.requests import Backfill, CancelBackfill
-from dawnline.core.dispatch.states import ACTIVE, FINISHED, OPEN, PENDING, UNSUCCESSFUL, Cause, State
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.common.limits import BACKFILL_DAYS
+from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import forget_values
-from dawnline.core.engine.ledger import Ledger, Result
 from dawnline.core.engine.operations import keep_order, rule_of
-from dawnline.core.engine.runs import Chosen, gather, make_real
-from dawnline.core.errors import RefusedError, UsageError
-from dawnline.core.planning.horizon import horizon
-from dawnline.core.planning.ids import day_of
-from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.planning.planner import Planner
-from dawnline.core.project.definitions import RerunRule
-from dawnline.core.project.limits import BACKFILL_DAYS
-from dawnline.core.store import backfills, edges, instances, purging
-from dawnline.core.store.backfills import BackfillState, Member, StoredBackfill
+from dawnline.core.engine.runs import SelectedNodes, make_real, store_selected
+from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.model.definitions import RerunRule
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.requests import Backfill, CancelBackfill
+from dawnline.core.model.states import ACTIVE, FINISHED, OPEN, PENDING, UNSUCCESSFUL, AttemptCause, State
+from dawnline.core.scheduling.horizon import horizon
+from dawnline.core.scheduling.operations import InstanceAction, Refusal, perform, rerun_action
+from dawnline.core.scheduling.planned_instances import EdgeKind
+from dawnline.core.scheduling.planner import Planner
+from dawnline.core.store import backfills, edges, instances, retention
+from dawnline.core.store.backfills import BackfillMember, BackfillState, StoredBackfill
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.requests import Request
-from dawnline.core.wording import count
 
 
 @cache
@@ -36,7 +36,7 @@ def _instance_json() -> TypeAdapter[Instance]:
 
 
 def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: float) -> list[int]:
-    """The numbers of those that it runs. Raises if it makes no sense."""
+    """Return the numbers of the nodes that the backfill runs. Raise an error if it is not valid."""
     first, last = backfill.first, backfill.last
     if first > last:
         raise UsageError(f"the first day, {first}, is after the last, {last}")
@@ -44,16 +44,21 @@ def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: 
         raise UsageError(f"a backfill may span at most {BACKFILL_DAYS} days")
     if last >= horizon(catalog.zones, now)[1]:
         raise UsageError(f"{last} has not come yet; `dawnline run --day {last} --now` runs a day early")
-    chosen = Chosen.of(backfill.selection, catalog)
-    numbers = sorted(n for n in chosen.numbers if n in chosen.named or not catalog.nodes[n].schedule.manual)
+    chosen = SelectedNodes.of(backfill.selection, catalog)
+    numbers = sorted(
+        number
+        for number in chosen.numbers
+        if number in chosen.named or not catalog.nodes[number].schedule.manual
+    )
     if backfill.reverse and first < last:
         _refuse_edges_across_days(catalog, numbers, (first, last))
-    for day in purging.purged_days(connection, first, last):
+    for day in retention.purged_days(connection, first, last):
         _refuse_unknown_reruns(connection, catalog, numbers, day)
     return numbers
 
 
 def _refuse_unknown_reruns(connection: Connection, catalog: Catalog, numbers: list[int], day: date) -> None:
+    """Refuse if a node may not always run twice, and retention has deleted whether it ran that day."""
     guarded = {number for number in numbers if catalog.nodes[number].rerun is not RerunRule.ALWAYS}
     if guarded:
         guarded -= {each.node_number for each in instances.matching(connection, days=[day], nodes=guarded)}
@@ -66,7 +71,8 @@ def _refuse_unknown_reruns(connection: Connection, catalog: Catalog, numbers: li
 
 
 def _refuse_edges_across_days(catalog: Catalog, numbers: list[int], days: Iterable[date]) -> None:
-    names, project = {catalog.entries[number].name for number in numbers}, catalog.project
+    names = {catalog.entries[number].name for number in numbers}
+    project = catalog.project
     for day in days:
         for planned in Planner(project).plan(day, names, manual=names):
             for parent, scheduled, _ in planned.parents:
@@ -77,19 +83,21 @@ def _refuse_edges_across_days(catalog: Catalog, numbers: list[int], days: Iterab
                     )
 
 
-def action_in_backfill(instance: Instance, catalog: Catalog) -> Action | Objection:
-    """What is already under way counts as it is: a backfill kills nothing."""
-    return Action.WAIT if instance.state in OPEN else rerun_action(instance, rule_of(catalog, instance))
+def action_in_backfill(instance: Instance, catalog: Catalog) -> InstanceAction | Refusal:
+    """Return what a backfill does to an instance. It kills nothing, and waits for what is already open."""
+    if instance.state in OPEN:
+        return InstanceAction.WAIT
+    return rerun_action(instance, rule_of(catalog, instance))
 
 
-def apply_backfill(ledger: Ledger, ask: Backfill, request: Request) -> Result:
-    numbers = nodes_of(ledger.connection, ask, ledger.catalog, ledger.now)
+def apply_backfill(transaction: EngineTransaction, body: Backfill, request: Request) -> RequestResult:
+    numbers = nodes_of(transaction.connection, body, transaction.catalog, transaction.now)
     backfill = StoredBackfill(
-        request.id, ask.first, ask.last, ask.parallel, ask.reverse, numbers, BackfillState.RUNNING, 0, []
+        request.id, body.first, body.last, body.parallel, body.reverse, numbers, BackfillState.RUNNING, 0, []
     )
-    backfill.fresh_params = ask.fresh_params
-    backfills.add(ledger.connection, backfill)
-    return Result(
+    backfill.fresh_params = body.fresh_params
+    backfills.add(transaction.connection, backfill)
+    return RequestResult(
         f"backfill {request.id}: {count(len(backfill.days), 'day')} of {count(len(numbers), 'node')}"
     )
 
@@ -104,7 +112,7 @@ def open_instances(connection: Connection, backfill: StoredBackfill) -> list[Ins
     return instances.matching(connection, days=backfill.open_days, nodes=backfill.nodes)
 
 
-class Backfills:
+class BackfillTracker:
     """Remembers what each open day still waits for, so that a tick need not read it."""
 
     def __init__(self) -> None:
@@ -112,88 +120,110 @@ class Backfills:
         self._awaited: list[set[int]] = []
 
     def notice(self, changed: Iterable[Instance]) -> None:
-        for instance in changed if self._awaited else ():
+        if not self._awaited:
+            return
+        for instance in changed:
             for keys in self._awaited:
                 if instance.state in FINISHED and instance.key in keys:
                     keys.remove(instance.key)
-                    self.due |= not keys or instance.state in UNSUCCESSFUL
+                    if not keys or instance.state in UNSUCCESSFUL:
+                        self.due = True
 
-    def advance(self, ledger: Ledger) -> bool:
-        """Close the days that are done, and open the next. Returns whether any backfill changed."""
-        self.due, self._awaited, changed = False, [], False
-        for backfill in backfills.running(ledger.connection):
+    def advance(self, transaction: EngineTransaction) -> bool:
+        """Close the days that are done, and open the next ones. Return whether any backfill changed."""
+        self.due = False
+        self._awaited = []
+        changed = False
+        for backfill in backfills.running(transaction.connection):
             before = replace(backfill)
-            self._awaited += _advance(ledger, backfill)
+            self._awaited += _advance(transaction, backfill)
             if backfill != before:
-                backfills.save(ledger.connection, backfill)
+                backfills.save(transaction.connection, backfill)
                 changed = True
         return changed
 
 
-def _advance(ledger: Ledger, backfill: StoredBackfill) -> list[set[int]]:
+def _advance(transaction: EngineTransaction, backfill: StoredBackfill) -> list[set[int]]:
+    """Open as many days as the backfill allows. Return the keys that each open day still waits for."""
     days = backfill.days
     while True:
-        found = [i for i in open_instances(ledger.connection, backfill) if i.state is not State.SUCCEEDED]
-        unfinished = {instance.day for instance in found}
-        backfills.forget_members(ledger.connection, backfill.request, set(backfill.open_days) - unfinished)
-        backfill.open_days = [day for day in backfill.open_days if day in unfinished]
-        if any(instance.state in UNSUCCESSFUL for instance in found):
+        of_open_days = open_instances(transaction.connection, backfill)
+        not_succeeded = [instance for instance in of_open_days if instance.state is not State.SUCCEEDED]
+        unfinished_days = {instance.day for instance in not_succeeded}
+        backfills.forget_members(
+            transaction.connection, backfill.request, set(backfill.open_days) - unfinished_days
+        )
+        backfill.open_days = [day for day in backfill.open_days if day in unfinished_days]
+        if any(instance.state in UNSUCCESSFUL for instance in not_succeeded):
             backfill.state = BackfillState.FAILED
             return []
-        turns = days[backfill.days_opened :][: backfill.parallel - len(unfinished)]
-        if not turns:
-            backfill.state = BackfillState.RUNNING if unfinished else BackfillState.SUCCEEDED
-            return [{instance.key for instance in found if instance.day == day} for day in unfinished]
-        for day in turns:
-            _open(ledger, backfill, day)
-        backfill.open_days, backfill.days_opened = (
-            backfill.open_days + turns,
-            backfill.days_opened + len(turns),
-        )
+        room = backfill.parallel - len(unfinished_days)
+        next_days = days[backfill.days_opened :][:room]
+        if not next_days:
+            backfill.state = BackfillState.RUNNING if unfinished_days else BackfillState.SUCCEEDED
+            return [
+                {instance.key for instance in not_succeeded if instance.day == day} for day in unfinished_days
+            ]
+        for day in next_days:
+            _open_day(transaction, backfill, day)
+        backfill.open_days = backfill.open_days + next_days
+        backfill.days_opened += len(next_days)
 
 
-def _open(ledger: Ledger, backfill: StoredBackfill, day: date) -> None:
-    catalog = ledger.catalog
+def _open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: date) -> None:
+    catalog = transaction.catalog
     live = frozenset(number for number in backfill.nodes if catalog.entries[number].live)
-    found, created = gather(ledger, day, Chosen(live, live))
-    members, taken, left_out, refreshed = [], [], [], []
+    found, created = store_selected(transaction, day, SelectedNodes(live, live))
+    members = []
+    in_backfill = []
+    left_out = []
+    refreshed = []
     for instance in found:
-        before = None if instance.key in created else _instance_json().dump_json(instance).decode()
+        # Cancelling the backfill restores this state.
+        saved_state = None if instance.key in created else _instance_json().dump_json(instance).decode()
         action = action_in_backfill(instance, catalog)
-        if isinstance(action, Objection):
+        if isinstance(action, Refusal):
             left_out.append(instance)
             continue
         if backfill.fresh_params and instance.values and instance.state not in ACTIVE:
-            forget_values(ledger, instance)
+            forget_values(transaction, instance)
             refreshed.append(instance)
-        if action is Action.RERUN:
-            perform(action, instance, ledger.now, "", paused=catalog.entries[instance.node_number].paused)
-        # One that was going to run anyway keeps its place among scheduled work.
-        if make_real(instance, Cause.BACKFILL) or action is Action.RERUN or before is None:
-            instance.cause, instance.backfill, instance.request = (
-                Cause.BACKFILL,
-                backfill.request,
-                backfill.request,
+        if action is InstanceAction.RERUN:
+            perform(
+                action, instance, transaction.now, "", paused=catalog.entries[instance.node_number].paused
             )
-            members.append(Member(backfill.request, day, instance.key, instance.attempts, before))
-            taken.append(instance)
-    keys = [instance.key for instance in taken]
-    ledger.save([*refreshed, *taken])
-    backfills.add_members(ledger.connection, members)
-    edges.remove_to_parents(ledger.connection, keys, EdgeKind.ORDER)
-    keep_order(ledger, keys, left_out)
+        # An instance that was going to run anyway keeps its place among the scheduled work.
+        if (
+            make_real(instance, AttemptCause.BACKFILL)
+            or action is InstanceAction.RERUN
+            or saved_state is None
+        ):
+            instance.cause = AttemptCause.BACKFILL
+            instance.backfill = instance.request = backfill.request
+            members.append(
+                BackfillMember(backfill.request, day, instance.key, instance.attempts, saved_state)
+            )
+            in_backfill.append(instance)
+    keys = [instance.key for instance in in_backfill]
+    transaction.save([*refreshed, *in_backfill])
+    backfills.add_members(transaction.connection, members)
+    edges.remove_to_parents(transaction.connection, keys, EdgeKind.ORDER)
+    keep_order(transaction, keys, left_out)
 
 
 def unstarted(
     connection: Connection, request: int
 ) -> tuple[StoredBackfill, list[tuple[Instance, str | None]]]:
-    """What cancelling a backfill would restore, each with how it stood before. Raises if it is over."""
+    """Return the backfill, and the instances that cancelling it would restore.
+
+    Each instance comes with the JSON of its earlier state. Raise an error if the backfill is over.
+    """
     backfill = backfill_numbered(connection, request)
     members = {member.instance: member for member in backfills.members_of(connection, request)}
     found = []
     for instance in open_instances(connection, backfill):
-        # One that a deploy has given a new time has no record, and has never run.
-        member = members.get(instance.key) or Member(request, instance.day, instance.key, 0, None)
+        # An instance that a deploy has given a new time has no record, and has never run.
+        member = members.get(instance.key) or BackfillMember(request, instance.day, instance.key, 0, None)
         if (
             instance.state in PENDING
             and instance.backfill == request
@@ -205,25 +235,27 @@ def unstarted(
     return backfill, found
 
 
-def apply_cancel(ledger: Ledger, cancel: CancelBackfill, request: Request) -> Result:
-    backfill, found = unstarted(ledger.connection, cancel.backfill)
-    created = {instance.key for instance, before in found if before is None}
-    # A node has all of a day's instances or none, so the rest of a day that it has begun cannot be removed.
-    begun = {
-        (i.node_number, i.day) for i in open_instances(ledger.connection, backfill) if i.key not in created
+def apply_cancel(transaction: EngineTransaction, cancel: CancelBackfill, request: Request) -> RequestResult:
+    backfill, found = unstarted(transaction.connection, cancel.backfill)
+    created = {instance.key for instance, saved_state in found if saved_state is None}
+    # A node has all of a day's instances or none. So if it has begun a day, the rest cannot be removed.
+    begun_node_days = {
+        (each.node_number, each.day)
+        for each in open_instances(transaction.connection, backfill)
+        if each.key not in created
     }
     restored = []
-    for instance, before in found:
-        if before is not None:
-            earlier = _instance_json().validate_json(before)
+    for instance, saved_state in found:
+        if saved_state is not None:
+            earlier = _instance_json().validate_json(saved_state)
             hold = instance.hold if earlier.state is not State.SUCCEEDED else None
             restored.append(replace(earlier, hold=hold, revision=instance.revision + 1))
-        elif (instance.node_number, instance.day) in begun:
-            instance.close(State.KILLED, ledger.now, f"its backfill was cancelled by {request.user}")
+        elif (instance.node_number, instance.day) in begun_node_days:
+            instance.close(State.KILLED, transaction.now, f"its backfill was cancelled by {request.user}")
             restored.append(instance)
-    ledger.save(restored)
-    edges.remove_to_parents(ledger.connection, [instance.key for instance in restored], EdgeKind.ORDER)
-    ledger.remove(created - {instance.key for instance in restored})
-    backfills.forget_members(ledger.connection, backfill.request, backfill.open_days)
-    backfills.save(ledger.connection, replace(backfill, state=BackfillState.CANCELLED))
-    return Result(f"{count(len(found))} restored", [instance.key for instance, _ in found])
+    transaction.save(restored)
+    edges.remove_to_parents(transaction.connection, [instance.key for instance in restored], EdgeKind.ORDER)
+    transaction.remove(created - {instance.key for instance in restored})
+    backfills.forget_members(transaction.connection, backfill.request, backfill.open_days)
+    backfills.save(transaction.connection, replace(backfill, state=BackfillState.CANCELLED))
+    return RequestResult(f"{count(len(found))} restored", [instance.key for instance, _ in found])

@@ -4,17 +4,17 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.engine.ledger import Ledger
-from dawnline.core.planning.parameters import parameter_values
-from dawnline.core.project.references import shown
+from dawnline.core.common.env_references import shown
+from dawnline.core.engine.transaction import EngineTransaction
+from dawnline.core.model.instance import Instance
+from dawnline.core.scheduling.parameters import parameter_values
 from dawnline.core.store import attempts
 from dawnline.core.store.catalog import Catalog
 
 
 @dataclass(frozen=True, slots=True)
 class ChangedValue:
-    """The values are None for a project's variable, which is named but never shown."""
+    """Describes one changed parameter. For a project's variable, the values are None and never shown."""
 
     instance: str  # its id
     node: str
@@ -39,8 +39,8 @@ def changed_values(catalog: Catalog, found: Iterable[Instance]) -> list[ChangedV
     return changes
 
 
-def forget_values(ledger: Ledger, instance: Instance) -> None:
+def forget_values(transaction: EngineTransaction, instance: Instance) -> None:
     """Make the instance's next attempt take the live version's values. The caller saves it."""
     if instance.values is not None:
-        attempts.fill_in_values(ledger.connection, instance.key, instance.values)
+        attempts.fill_in_values(transaction.connection, instance.key, instance.values)
         instance.values = None

@@ -1,64 +1,72 @@
-"""Repairs the schedule after the clock was ahead and has been put right.
+"""Repairs the schedule after the clock was ahead and has been corrected.
 
 Nobody can know which of the two clocks was right, so this changes no instance that has really run.
 """
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.states import CLOCK_TOLERANCE_SECONDS, PENDING, Cause, DryRun, Hold, State
-from dawnline.core.engine.ledger import Ledger
-from dawnline.core.store import catalog, downtime, instances, records
+from dawnline.core.engine.transaction import EngineTransaction
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.states import (
+    CLOCK_TOLERANCE_SECONDS,
+    PENDING,
+    AttemptCause,
+    FreezeReason,
+    SkipReason,
+    State,
+)
+from dawnline.core.store import catalog, downtime, instances, promise_records
 
 
-def went_back(covered: float | None, now: float) -> bool:
-    """`covered` is when a full engine last ran."""
-    return covered is not None and covered - now > CLOCK_TOLERANCE_SECONDS
+def clock_went_back(last_scheduled_at: float | None, now: float) -> bool:
+    """Return whether the clock was put back. `last_scheduled_at` is when a full engine last ran."""
+    return last_scheduled_at is not None and last_scheduled_at - now > CLOCK_TOLERANCE_SECONDS
 
 
-def has_future_deploy(ledger: Ledger) -> bool:
-    """A command that deploys while the clock is ahead leaves only this sign."""
+def has_future_deploy(transaction: EngineTransaction) -> bool:
+    """Return whether a deploy is dated in the future. Nothing else shows that its clock was wrong."""
     return any(
-        entry.since - ledger.now > CLOCK_TOLERANCE_SECONDS for entry in ledger.catalog.entries.values()
+        entry.since - transaction.now > CLOCK_TOLERANCE_SECONDS
+        for entry in transaction.catalog.entries.values()
     )
 
 
-def undo_future(ledger: Ledger) -> None:
+def undo_future(transaction: EngineTransaction) -> None:
     """Make the future instances that were only skipped, or passed with no work, wait again."""
-    connection, now = ledger.connection, ledger.now
+    connection, now = transaction.connection, transaction.now
     versions = catalog.read_versions(connection)
     if not versions or now < versions[0].created - CLOCK_TOLERANCE_SECONDS:
-        return  # the project did not exist yet, so it is this clock that is wrong
-    records.forget_after(connection, now)
+        return  # The present time is before the first deploy, so the present clock is the wrong one.
+    promise_records.forget_after(connection, now)
     downtime.forget_after(connection, now)
-    deployed_early = {entry.number for entry in ledger.catalog.entries.values() if entry.since > now}
+    deployed_early = {entry.number for entry in transaction.catalog.entries.values() if entry.since > now}
     if deployed_early:
         catalog.set_since(connection, deployed_early, now)
-        ledger.reload_catalog()
+        transaction.reload_catalog()
     changed = []
     for instance in instances.scheduled_after(connection, now):
-        entry = ledger.catalog.entries[instance.node_number]
-        if instance.attempts or instance.cause is Cause.IMPORT or not entry.live:
+        entry = transaction.catalog.entries[instance.node_number]
+        if instance.attempts or instance.cause is AttemptCause.IMPORT or not entry.live:
             continue
         before = instance.copy()
-        was_new = instance.dry_run is DryRun.BEFORE_DEPLOY and instance.node_number in deployed_early
-        if instance.dry_run is DryRun.CATCHUP or was_new:
+        was_new = instance.dry_run is SkipReason.BEFORE_DEPLOY and instance.node_number in deployed_early
+        if instance.dry_run is SkipReason.CATCHUP or was_new:
             instance.dry_run = None
-        # One that a person marked as succeeded has no start, and one that was run early is already due.
+        # An instance that was marked as succeeded has no start. One that was run early is already due.
         if instance.state is State.SUCCEEDED and instance.started is not None and instance.due > now:
             instance.reopen(instance.cause)
-            instance.hold = Hold.PAUSE if entry.paused else None
+            instance.hold = FreezeReason.PAUSE if entry.paused else None
         if instance != before or instance.state is State.QUEUED:  # the dispatcher must look at it again
             instance.revision += 1
             changed.append(instance)
-    ledger.save([*changed, *_with_retries_brought_forward(ledger)])
-    ledger.replanned.update(instance.day for instance in changed)
+    transaction.save([*changed, *_with_retries_brought_forward(transaction)])
+    transaction.replanned.update(instance.day for instance in changed)
 
 
-def _with_retries_brought_forward(ledger: Ledger) -> list[Instance]:
-    """A retry's delay was counted from the wrong time."""
+def _with_retries_brought_forward(transaction: EngineTransaction) -> list[Instance]:
+    """Correct the due times of retries, because their delays were counted from the wrong time."""
     changed = []
-    for instance in instances.matching(ledger.connection, states=PENDING):
+    for instance in instances.matching(transaction.connection, states=PENDING):
         if instance.attempts:
-            delay = ledger.catalog.nodes[instance.node_number].retry_delay
-            instance.due = min(instance.due, max(instance.scheduled, ledger.now + delay))
+            delay = transaction.catalog.nodes[instance.node_number].retry_delay
+            instance.due = min(instance.due, max(instance.scheduled, transaction.now + delay))
             changed.append(instance)
     return changed

@@ -1,4 +1,4 @@
-"""The loop: sleep until something happens, decide, commit once, then act."""
+"""Runs the engine's loop: sleep until something happens, decide, commit once, and then act."""
 
 import json
 import logging
@@ -10,67 +10,75 @@ from typing import Self
 
 from sqlalchemy import Connection
 
-from dawnline.core.clock import Clock
-from dawnline.core.dispatch.dispatcher import Dispatcher
-from dawnline.core.dispatch.instance import Instance, Outcome
-from dawnline.core.dispatch.states import State
-from dawnline.core.engine.answers import answer_requests
-from dawnline.core.engine.backfills import Backfills
-from dawnline.core.engine.chores import Chores, Errand
-from dawnline.core.engine.clock_changes import has_future_deploy, undo_future, went_back
+from dawnline.core.common.clock import Clock
+from dawnline.core.common.errors import RefusedError, UnreachableError
+from dawnline.core.engine.backfills import BackfillTracker
+from dawnline.core.engine.background_jobs import BackgroundJobs, JobName
+from dawnline.core.engine.clock_changes import clock_went_back, has_future_deploy, undo_future
 from dawnline.core.engine.deploys import earlier_definitions
-from dawnline.core.engine.ledger import Ledger
-from dawnline.core.engine.ranks import Ranks
+from dawnline.core.engine.dispatch_window import DispatchWindow
+from dawnline.core.engine.engine_scope import EngineScope
+from dawnline.core.engine.ranks import RankTracker
+from dawnline.core.engine.requests import answer_requests
 from dawnline.core.engine.retention import purge
 from dawnline.core.engine.rollover import catch_up, roll_over, store_through_today, store_tomorrow
-from dawnline.core.engine.scope import Scope
-from dawnline.core.engine.window import Window
-from dawnline.core.errors import RefusedError, UnreachableError
-from dawnline.core.executors.executor import Executor
+from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.executors.jobs import attempt_for, job_for
-from dawnline.core.planning.horizon import DAY, days_between, horizon, next_rollover
+from dawnline.core.interfaces.executor import EXECUTORS, EngineExecutor
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.instance import Instance, Outcome
+from dawnline.core.model.job import Job
+from dawnline.core.model.states import State
+from dawnline.core.scheduling.dispatcher import Dispatcher
+from dawnline.core.scheduling.horizon import DAY, days_between, horizon, next_rollover
 from dawnline.core.store import attempts, instances, lease
-from dawnline.core.store.attempts import Attempt
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.doorbell import Doorbell
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import HEARTBEAT_SECONDS, Lease, Role
-from dawnline.core.store.snapshot import Viewer
-from dawnline.core.tasks.job import Job
+from dawnline.core.store.snapshot import Store
 
 _log = logging.getLogger(__name__)
-_DOWNTIME_SECONDS = 60  # a longer gap between ticks means a suspended machine, or a clock set forward
+# A longer gap between two ticks means that the machine was suspended, or that the clock was set forward.
+_DOWNTIME_SECONDS = 60
 
 
 class Engine:
-    """Holds the lease from `with` to its end. After any error its memory is void: make a new one."""
+    """Holds the lease inside `with`. After any error its memory is not valid, so create a new engine."""
 
     def __init__(
         self,
         folder: StateFolder,
         database: Database,
         held: Lease,
-        executor: Executor,
+        executor: EngineExecutor,
         clock: Clock,
         serves: Collection[int] = (),
     ) -> None:
         assert held.role
         self.role = held.role
-        self.yielded = False  # an engine that outranks this one wants the lease
-        self._folder, self._database, self._executor, self._clock = folder, database, executor, clock
-        self._epoch, self._stamp, self._covered = held.epoch, held.stamp, held.covered
-        self._scope = Scope(held.role, serves)
-        self._backfills, self._chores = Backfills(), Chores()
-        self._ranks = Ranks(Viewer(folder, database, clock) if held.role.full else None)
-        self._attempts: dict[int, Attempt] = {}
+        self.yielded = False  # whether an engine with a higher role wants the lease
+        self._folder = folder
+        self._database = database
+        self._executor = executor
+        self._clock = clock
+        self._epoch = held.epoch
+        self._change_number = held.change_number
+        self._last_scheduled_at = held.last_scheduled_at
+        self._scope = EngineScope(held.role, serves)
+        self._backfills = BackfillTracker()
+        self._background_jobs = BackgroundJobs()
+        self._ranks = RankTracker(Store(folder, database, clock) if held.role.full else None)
+        self._attempts: dict[int, Attempt] = {}  # the unfinished ones, by their instances' keys
         self._pools: dict[str, int] = {}
-        self._next_beat = self._rollover = 0.0
+        self._next_heartbeat = 0.0  # on the monotonic clock; 0 until the first housekeeping
+        self._next_rollover = 0.0
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
-            resources.callback(self._release)
+            resources.callback(self._release_lease)
             resources.callback(self._executor.close)
             self._doorbell = Doorbell(self._folder.doorbell)
             resources.callback(self._doorbell.close)
@@ -85,187 +93,257 @@ class Engine:
     @property
     def is_killing(self) -> bool:
         states = (self._dispatcher.instances[key].state for key in self._attempts)
-        return self._executor.is_sweeping or State.KILLING in states
+        return self._executor.is_killing_processes or State.KILLING in states
 
     @property
     def is_busy(self) -> bool:
-        """Whether something in its scope is running."""
+        """Whether an instance in its scope is running."""
         return any(key in self._scope for key in self._attempts)
+
+    @property
+    def has_pending_work(self) -> bool:
+        """Whether a backfill or a background job needs more ticks, even if nothing else happens."""
+        return self._backfills.due or self._background_jobs.has_work
+
+    @property
+    def next_timer(self) -> float:
+        """The next time, by the engine's clock, at which it has something to do."""
+        housekeeping = min(self._next_rollover, self._window.next_slide)
+        dispatcher_timer = self._dispatcher.next_timer()
+        return min(dispatcher_timer, housekeeping) if dispatcher_timer else housekeeping
+
+    def mark_awake(self) -> None:
+        """Record that the engine has been awake until now, so the time since its last tick is no downtime."""
+        if self.role.full:
+            self._last_scheduled_at = self._clock.now()
 
     def step(self, at_most: float = HEARTBEAT_SECONDS) -> None:
         """Sleep until something happens, but no longer than so many real seconds, and deal with it."""
-        rare = min(self._rollover, self._window.next_slide)
-        timer = min(self._dispatcher.next_timer() or rare, rare)
-        until_timer = (timer - self._clock.now()) / self._clock.speed
-        until_chore = at_most if self._chores.wait is None else self._chores.wait
-        seconds = max(0, min(at_most, until_timer, until_chore, self._next_beat - time.monotonic()))
-        ended = self._executor.wait(0 if self._backfills.due else seconds, self._doorbell.fd)
+        timer = self.next_timer
+        ended = self._executor.wait(self._seconds_to_sleep(timer, at_most), self._doorbell.fd)
         now = self._clock.now()
-        attentive = (
-            self._doorbell.has_rung()
-            or time.monotonic() >= self._next_beat
-            or self._backfills.due
-            or self._chores.wait == 0
-            or now >= rare
+        housekeeping = self._doorbell.has_rung() or self._is_housekeeping_due(now)
+        pools_have_changed = self._resize_pools()
+        if pools_have_changed or ended or housekeeping or now >= timer:
+            self._tick(ended, housekeeping=housekeeping)
+
+    def tick_now(self) -> None:
+        """Run one tick with its housekeeping at once. Unlike `step`, this does not depend on real time."""
+        ended = self._executor.wait(0, self._doorbell.fd)
+        self._resize_pools()
+        self._tick(ended, housekeeping=True)
+
+    def _seconds_to_sleep(self, timer: float, at_most: float) -> float:
+        if self.has_pending_work:
+            return 0
+        until_timer = (timer - self._clock.now()) / self._clock.speed
+        until_heartbeat = self._next_heartbeat - time.monotonic()
+        return max(0, min(at_most, until_timer, until_heartbeat))
+
+    def _is_housekeeping_due(self, now: float) -> bool:
+        return (
+            time.monotonic() >= self._next_heartbeat
+            or self.has_pending_work
+            or now >= min(self._next_rollover, self._window.next_slide)
             or self._was_down(now)
-            or went_back(self._covered, now)
+            or clock_went_back(self._last_scheduled_at, now)
         )
-        if self._resize() or ended or attentive or now >= timer:
-            self._tick(ended, attentive=attentive)
 
     def _recover(self) -> None:
         """Load the state, and take over what an earlier engine left running."""
         with self._database.write() as connection:
-            self._stamp += 1
-            lease.renew(connection, self._epoch, self._stamp, None)
-            instances.unqueue(connection, self._stamp)
+            self._change_number += 1
+            lease.renew(connection, self._epoch, self._change_number, None)
+            instances.unqueue(connection, self._change_number)
             self._catalog = Catalog(connection)
             self._dispatcher = Dispatcher(self._catalog.nodes, self._pools)
-            self._window = Window.open(connection, self._dispatcher, self._scope, self._clock.now())
+            self._window = DispatchWindow.open(connection, self._dispatcher, self._scope, self._clock.now())
             self._attempts = {attempt.instance: attempt for attempt in attempts.unfinished(connection)}
             for key, node in earlier_definitions(connection, self._catalog, self._attempts.values()):
                 self._dispatcher.began_as(key, node)
-        self._share()
+        self._executor.configure(self._catalog.settings)
+        self._share_folder()
         for key, attempt in self._attempts.items():
             instance = self._dispatcher.instances[key]
             job = job_for(instance, self._catalog, self._folder.root)
             self._executor.adopt(attempt, job, stopping=instance.state is State.KILLING)
             _log.info("%s adopted", job.instance)
-        ended = self._executor.wait(0, self._doorbell.fd)
-        self._resize()
-        self._tick(ended, attentive=True)
+        self.tick_now()
 
-    def _resize(self) -> bool:
-        """A pool that no worker serves has no slots, so its instances show as queued and not as running."""
-        settings, before = self._catalog.settings, self._pools
-        self._pools = settings.pools
+    def _resize_pools(self) -> bool:
+        """Give the dispatcher the slots that can be used now, and return whether they have changed.
+
+        A pool that no worker serves has no slots, so its instances show as queued and not as running.
+        """
+        settings = self._catalog.settings
+        pools = settings.pools
         if self._executor.trouble:
-            self._pools = dict.fromkeys(self._pools, 0)
-        elif settings.broker:
-            self._pools = {pool: slots * self._executor.serves(pool) for pool, slots in self._pools.items()}
-        self._dispatcher.resize(self._pools)
-        return self._pools != before
+            pools = dict.fromkeys(pools, 0)
+        elif EXECUTORS[settings.executor].needs_workers:
+            pools = {pool: slots if self._executor.serves(pool) else 0 for pool, slots in pools.items()}
+        has_changed = pools != self._pools
+        self._pools = pools
+        self._dispatcher.resize(pools)
+        return has_changed
 
-    def _tick(self, ended: Sequence[tuple[int, Outcome]], *, attentive: bool) -> None:
-        catalog, stamp = self._catalog, self._stamp + 1
+    def _tick(self, ended: Sequence[tuple[int, Outcome]], *, housekeeping: bool) -> None:
+        catalog = self._catalog
+        change_number = self._change_number + 1
         with self._database.write() as connection:
-            lease.renew(connection, self._epoch, self._stamp, None)  # or its stale memory would meet new rows
+            # This comes first, so an engine that has lost the lease never mixes its memory with newer rows.
+            lease.renew(connection, self._epoch, self._change_number, None)
             now = self._clock.now()
-            attempts.end(connection, [self._end(key, outcome) for key, outcome in ended])
-            attentive = attentive or went_back(self._covered, now)
-            changed = attentive and self._attend(Ledger(connection, catalog, now, stamp))
+            attempts.end(connection, [self._end_attempt(key, outcome) for key, outcome in ended])
+            has_changed = bool(ended)
+            housekeeping = housekeeping or clock_went_back(self._last_scheduled_at, now)
+            if housekeeping:
+                self._save_instances(connection, change_number)
+                transaction = EngineTransaction(connection, catalog, now, change_number)
+                has_changed |= self._run_housekeeping(transaction)
             step = self._dispatcher.advance(now)
-            begun = [self._begin(instance, now) for instance in step.start]
-            changed |= self._flush(connection, stamp)
+            begun = [self._begin_attempt(instance, now) for instance in step.start]
+            has_changed |= self._save_instances(connection, change_number)
             attempts.add(connection, [attempt for attempt, _ in begun])
-            self._stamp = stamp if changed or ended else self._stamp
-            self._covered = now if self.role.full else self._covered
-            lease.renew(connection, self._epoch, self._stamp, self._covered)
+            if has_changed:
+                self._change_number = change_number
+            if self.role.full:
+                self._last_scheduled_at = now
+            lease.renew(connection, self._epoch, self._change_number, self._last_scheduled_at)
+        # The decisions are committed. Only now may tasks be started or stopped.
+        if self._catalog is not catalog:
+            self._executor.configure(self._catalog.settings)
         for attempt, job in begun:
             self._executor.start(attempt, job)
             _log.info("%s started, attempt %s", job.instance, attempt.number)
         if begun:
-            self._chores.give_way()
-        if attentive:
+            self._background_jobs.give_way()
+        if housekeeping:
             self._ranks.ask()
-        if attentive or step.time_out:
+        if housekeeping or step.time_out:
             for key in self._attempts:
                 if self._dispatcher.instances[key].state is State.KILLING:
                     self._executor.stop(key)
         if self._catalog is not catalog:
-            self._share()
+            self._share_folder()
 
-    def _end(self, key: int, outcome: Outcome) -> Attempt:
+    def _end_attempt(self, key: int, outcome: Outcome) -> Attempt:
         attempt = self._attempts.pop(key)
-        outcome = replace(outcome, at=attempt.started) if outcome.at < attempt.started else outcome
+        if outcome.at < attempt.started:
+            outcome = replace(outcome, at=attempt.started)
         state, reason = self._dispatcher.instances[key].verdict(outcome)
         self._dispatcher.end(key, outcome)
         if key not in self._scope:
             self._dispatcher.drop(key)
         if _log.isEnabledFor(logging.INFO):
             _log.info("%s %s%s", self._catalog.id_of(key), state, f": {reason}" if reason else "")
-        return attempt._replace(state=state, finished=outcome.at, exit_code=outcome.exit_code, reason=reason)
+        return attempt._replace(
+            state=state,
+            finished=outcome.at,
+            exit_code=outcome.exit_code,
+            reason=reason,
+            result=outcome.result,
+        )
 
-    def _begin(self, instance: Instance, now: float) -> tuple[Attempt, Job]:
+    def _begin_attempt(self, instance: Instance, now: float) -> tuple[Attempt, Job]:
         job = job_for(instance, self._catalog, self._folder.root)
         instance.values = json.dumps(job.values)
-        attempt = self._attempts[instance.key] = attempt_for(instance, self._catalog, now)
+        attempt = self._attempts[instance.key] = attempt_for(instance, job, self._catalog, now)
         return attempt, job
 
-    def _flush(self, connection: Connection, stamp: int) -> bool:
-        changed, self._dispatcher.changed = self._dispatcher.changed, {}
-        instances.save(connection, changed.values(), stamp)
-        self._backfills.notice(changed.values())
+    def _save_instances(self, connection: Connection, change_number: int) -> bool:
+        """Store the instances that the dispatcher has changed, and return whether there were any."""
+        changed = self._dispatcher.changed.values()
+        self._dispatcher.changed = {}
+        instances.save(connection, changed, change_number)
+        self._backfills.notice(changed)
         return bool(changed)
 
-    def _attend(self, ledger: Ledger) -> bool:
-        """The rare work: new days, downtime, requests and backfills. Returns whether anything changed."""
-        connection, now = ledger.connection, ledger.now
-        self._flush(connection, ledger.stamp)
-        first, is_new_day = not self._next_beat, now >= self._rollover
-        self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
-        if went_back(self._covered, now) or (first and has_future_deploy(ledger)):
-            undo_future(ledger)
-            self._covered = self._covered and now
-            is_new_day = True
-        if is_new_day:
-            (store_through_today if self.role.full else roll_over)(ledger)
-        if self.role.full and (first or self._was_down(now)):
-            catch_up(ledger, self._covered)
-        answered = answer_requests(ledger, self._scope)
-        if first or answered or self._backfills.due:
-            answered |= self._backfills.advance(ledger)
-        if is_redefined := ledger.catalog is not self._catalog:
-            self._catalog = ledger.catalog
+    def _run_housekeeping(self, transaction: EngineTransaction) -> bool:
+        """Do the rare work: new days, downtime, requests and backfills. Return whether anything changed."""
+        connection = transaction.connection
+        now = transaction.now
+        is_first = not self._next_heartbeat
+        self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+        is_new_day = self._follow_clock(transaction, is_first=is_first)
+        has_answered = answer_requests(transaction, self._scope)
+        if is_first or has_answered or self._backfills.due:
+            has_answered |= self._backfills.advance(transaction)
+        is_redefined = transaction.catalog is not self._catalog
+        if is_redefined:
+            self._catalog = transaction.catalog
             self._dispatcher.redefine(self._catalog.nodes, self._pools)
-            self._resize()
-        if is_new_day or answered:
-            self._rollover = max(next_rollover(self._catalog.zones, now), now + 1)
+            self._resize_pools()
+        if is_new_day or has_answered:
+            self._next_rollover = max(next_rollover(self._catalog.zones, now), now + 1)
         if self.role is not Role.SERVE:
-            self.yielded = lease.read(connection).is_wanted()
+            self.yielded = lease.read(connection).is_yield_requested()
         if self.role.full:
-            self._do_chores(ledger, afresh=is_new_day or is_redefined)
-        elif first or answered or ledger.touched:
-            ledger.touched |= self._scope.refresh(connection, self._catalog)
-        self._window.reload(connection, ledger.touched, self._attempts)
+            self._run_background_jobs(transaction, restart=is_new_day or is_redefined)
+        elif is_first or has_answered or transaction.touched:
+            transaction.touched |= self._scope.refresh(connection, self._catalog)
+        self._window.reload(connection, transaction.touched, self._attempts)
         has_slid = self._window.slide(connection, now)
-        for key in ledger.hurried:
+        for key in transaction.hurried:
             self._executor.hurry(key)
-        if first or answered or ledger.touched or ledger.replanned or has_slid or self._ranks.has_news:
-            self._rank(ledger)
-        return answered or bool(ledger.touched) or ledger.is_reshaped
+        has_changed = has_answered or bool(transaction.touched)
+        if is_first or has_changed or has_slid or transaction.replanned or self._ranks.has_new_ranks:
+            self._refresh_ranks(transaction)
+        return has_changed or transaction.is_reshaped
 
-    def _do_chores(self, ledger: Ledger, *, afresh: bool) -> None:
-        if afresh or (ledger.replanned and Errand.TOMORROW in self._chores):
-            self._chores.set(Errand.TOMORROW, store_tomorrow() if store_through_today(ledger) else None)
-        if afresh:
-            self._chores.set(Errand.RETENTION, purge(self._folder))
-        if afresh or self._chores.wait == 0:
-            self._chores.work(ledger)
+    def _follow_clock(self, transaction: EngineTransaction, *, is_first: bool) -> bool:
+        """Deal with a clock that was set back, a new day and downtime. Return whether the day is new."""
+        now = transaction.now
+        is_new_day = now >= self._next_rollover
+        if clock_went_back(self._last_scheduled_at, now) or (is_first and has_future_deploy(transaction)):
+            undo_future(transaction)
+            if self._last_scheduled_at:
+                self._last_scheduled_at = now
+            is_new_day = True
+        if is_new_day and self.role.full:
+            store_through_today(transaction)
+        elif is_new_day:
+            roll_over(transaction)
+        if self.role.full and (is_first or self._was_down(now)):
+            catch_up(transaction, self._last_scheduled_at)
+        return is_new_day
 
-    def _rank(self, ledger: Ledger) -> None:
+    def _run_background_jobs(self, transaction: EngineTransaction, *, restart: bool) -> None:
+        jobs = self._background_jobs
+        if restart or (transaction.replanned and JobName.TOMORROW in jobs):
+            is_tomorrow_missing = store_through_today(transaction)
+            jobs.set(JobName.TOMORROW, store_tomorrow() if is_tomorrow_missing else None)
+        if restart:
+            jobs.set(JobName.RETENTION, purge(self._folder))
+        if restart or jobs.has_work:
+            jobs.work(transaction)
+
+    def _refresh_ranks(self, transaction: EngineTransaction) -> None:
         if self.role is Role.BRIEF:
             return
         days = {each.day for each in self._dispatcher.instances.values() if each.backfill is None}
         if self.role.full:
-            first, last = horizon(self._catalog.zones, ledger.now)
-            days.update(days_between(first, last - DAY if Errand.TOMORROW in self._chores else last))
-        if (urgencies := self._ranks.refresh(ledger, days)) is not None:
+            first, last = horizon(self._catalog.zones, transaction.now)
+            if JobName.TOMORROW in self._background_jobs:  # The last day is not whole yet.
+                last -= DAY
+            days.update(days_between(first, last))
+        urgencies = self._ranks.refresh(transaction, days)
+        if urgencies is not None:
             self._dispatcher.rerank(urgencies)
 
     def _was_down(self, now: float) -> bool:
-        limit = _DOWNTIME_SECONDS * self._clock.speed
-        return self.role.full and self._covered is not None and now - self._covered > limit
+        if not self.role.full or self._last_scheduled_at is None:
+            return False
+        return now - self._last_scheduled_at > _DOWNTIME_SECONDS * self._clock.speed
 
-    def _share(self) -> None:
+    def _share_folder(self) -> None:
         try:
             self._folder.share_with(self._catalog.settings.state_group)
         except RefusedError as error:
             _log.warning("%s", error)
 
-    def _release(self) -> None:
+    def _release_lease(self) -> None:
         with suppress(UnreachableError), self._database.write() as connection:
             if lease.release(connection, self._epoch):
-                stamp = lease.read(connection).stamp + 1
-                instances.unqueue(connection, stamp)
-                lease.note(connection, stamp=stamp)
+                change_number = lease.read(connection).change_number + 1
+                instances.unqueue(connection, change_number)
+                lease.note(connection, change_number=change_number)

@@ -1,40 +1,42 @@
-"""Works out what an operation would touch, which is its preview, and carries it out."""
+"""Computes the preview of an operation, and carries the operation out."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.operations import Action, Objection, action_for, perform, rerun_action
-from dawnline.core.dispatch.requests import Operation, Verb
-from dawnline.core.dispatch.states import ACTIVE, PENDING, Hold, State
+from dawnline.core.baselines.live.recording import record_finishes
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import changed_values, forget_values
-from dawnline.core.engine.ledger import Ledger, Result
-from dawnline.core.errors import RefusedError
-from dawnline.core.forecasting.recording import record_finishes
-from dawnline.core.planning.ids import local_time
-from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.project.definitions import RerunRule
+from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.model.definitions import RerunRule
+from dawnline.core.model.ids import local_time
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.model.states import ACTIVE, PENDING, FreezeReason, State
+from dawnline.core.scheduling.operations import InstanceAction, Refusal, action_for, perform, rerun_action
+from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import catalog as stored_catalog
 from dawnline.core.store import edges, instances, requests
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.requests import Request
-from dawnline.core.wording import count
 
-LEFT_OUT = Objection("is left out")
+LEFT_OUT = Refusal("is left out")
 
 
 @dataclass(frozen=True, slots=True)
-class Effect:
+class OperationEffect:
+    """Says what an operation does to one instance, or why it does nothing."""
+
     instance: Instance
-    action: Action | Objection
-    named: bool
+    action: InstanceAction | Refusal
+    named: bool  # whether the person named this instance, and not only its ancestor or node
 
 
-class StaleError(RefusedError):
-    """An instance is no longer as the preview showed it."""
+class StalePreviewError(RefusedError):
+    """Reports that an instance is no longer as the preview showed it."""
 
 
 def rule_of(catalog: Catalog, instance: Instance) -> RerunRule | None:
@@ -42,78 +44,92 @@ def rule_of(catalog: Catalog, instance: Instance) -> RerunRule | None:
     return catalog.nodes[number].rerun if catalog.entries[number].live else None
 
 
-def work_out(connection: Connection, catalog: Catalog, operation: Operation) -> list[Effect]:
-    """Reads only. Raises RefusedError if the operation as a whole makes no sense."""
+def plan_operation(connection: Connection, catalog: Catalog, operation: Operation) -> list[OperationEffect]:
+    """Return the operation's effects, and change nothing. Raise RefusedError if it is refused as a whole."""
     if operation.node is not None:
         entry = catalog.entries[operation.node]
-        if entry.paused == (operation.verb is Verb.PAUSE):
+        if entry.paused == (operation.verb is OperationType.PAUSE):
             raise RefusedError(f"{entry.name} is {'already' if entry.paused else 'not'} paused")
-        return _holds(connection, operation.node, pause=not entry.paused)
+        return _pause_effects(connection, operation.node, pause=not entry.paused)
     named = instances.by_keys(connection, operation.instances)
     for key in operation.instances:
         if key not in named:
             raise RefusedError(f"{catalog.id_of(key)} no longer exists: a deploy replanned it")
     effects = [
-        Effect(instance, _action(connection, catalog, operation, instance), named=True)
+        OperationEffect(instance, _action(connection, catalog, operation, instance), named=True)
         for instance in named.values()
     ]
-    accepted = {effect.instance.key for effect in effects if isinstance(effect.action, Action)}
-    below = _downstream(connection, operation, accepted) if operation.downstream else {}
+    accepted = {effect.instance.key for effect in effects if isinstance(effect.action, InstanceAction)}
+    descendants = _downstream(connection, operation, accepted) if operation.downstream else {}
+    # A named instance that is refused may still be rerun as a descendant of another one, so drop its refusal.
     effects = [
-        effect for effect in effects if effect.instance.key in accepted or effect.instance.key not in below
+        effect
+        for effect in effects
+        if effect.instance.key in accepted or effect.instance.key not in descendants
     ]
-    objections = [effect for effect in effects if isinstance(effect.action, Objection)]
-    if objections and not (operation.lenient and accepted):
-        raise RefusedError("\n".join(_objection(connection, catalog, effect) for effect in objections))
-    for key, instance in below.items():
+    refusals = [effect for effect in effects if isinstance(effect.action, Refusal)]
+    if refusals and not (operation.lenient and accepted):
+        raise RefusedError("\n".join(_refusal_text(connection, catalog, effect) for effect in refusals))
+    for key, instance in descendants.items():
         if key not in accepted:
             action = rerun_action(instance, rule_of(catalog, instance))
-            left_out = key in operation.leave_out and action in (Action.RERUN, Action.KILL_AND_RERUN)
+            is_rerun = action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN)
+            left_out = is_rerun and key in operation.leave_out
             if _needs_refresh(catalog, operation, instance):
-                action = Action.REFRESH
-            effects.append(Effect(instance, LEFT_OUT if left_out else action, named=False))
+                action = InstanceAction.REFRESH
+            effects.append(OperationEffect(instance, LEFT_OUT if left_out else action, named=False))
     return effects
 
 
-def apply_operation(ledger: Ledger, operation: Operation, request: Request) -> Result:
-    connection, catalog = ledger.connection, ledger.catalog
+def apply_operation(transaction: EngineTransaction, operation: Operation, request: Request) -> RequestResult:
+    connection, catalog = transaction.connection, transaction.catalog
     _check_unchanged(connection, catalog, operation)
-    effects = work_out(connection, catalog, operation)
+    effects = plan_operation(connection, catalog, operation)
     if operation.fresh_params:
         for effect in effects:
-            if effect.action in (Action.RERUN, Action.KILL_AND_RERUN, Action.REFRESH):
-                forget_values(ledger, effect.instance)
-    changed = _perform(ledger, effects, request)
+            if effect.action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN, InstanceAction.REFRESH):
+                forget_values(transaction, effect.instance)
+    changed = _perform(transaction, effects, request)
     if operation.node is not None:
-        stored_catalog.set_paused(connection, operation.node, operation.verb is Verb.PAUSE)
-        ledger.reload_catalog()
-    elif operation.verb is Verb.UNLINK:
+        stored_catalog.set_paused(connection, operation.node, operation.verb is OperationType.PAUSE)
+        transaction.reload_catalog()
+    elif operation.verb is OperationType.UNLINK:
         found = edges.to_parents(connection, operation.instances)
-        ledger.save_edges([edge._replace(unlinked=True) for edge in found if edge.parent == operation.parent])
-    elif operation.verb is Verb.RERUN:
-        left_out = [effect.instance for effect in effects if isinstance(effect.action, Objection)]
-        keep_order(ledger, [e.instance.key for e in effects if isinstance(e.action, Action)], left_out)
-    return Result(count(len(changed)), [instance.key for instance in changed])
+        transaction.save_edges(
+            [edge._replace(unlinked=True) for edge in found if edge.parent == operation.parent]
+        )
+    elif operation.verb is OperationType.RERUN:
+        left_out = [effect.instance for effect in effects if isinstance(effect.action, Refusal)]
+        again = [effect.instance.key for effect in effects if isinstance(effect.action, InstanceAction)]
+        keep_order(transaction, again, left_out)
+    return RequestResult(count(len(changed)), [instance.key for instance in changed])
 
 
-def hold_node(ledger: Ledger, number: int, request: Request) -> None:
-    """Bring a node's instances into line with whether it is paused."""
-    _perform(ledger, _holds(ledger.connection, number, pause=ledger.catalog.entries[number].paused), request)
+def sync_pause(transaction: EngineTransaction, number: int, request: Request) -> None:
+    """Freeze or unfreeze a node's instances, to match whether the node is paused."""
+    is_paused = transaction.catalog.entries[number].paused
+    _perform(transaction, _pause_effects(transaction.connection, number, pause=is_paused), request)
 
 
-def keep_order(ledger: Ledger, again: Collection[int], left_out: Collection[Instance]) -> None:
-    """Link instances that run again across those between them that do not."""
-    connection = ledger.connection
-    skipped = {instance.key for instance in left_out if instance.state in (State.SUCCEEDED, *ACTIVE)}
+def keep_order(
+    transaction: EngineTransaction, again: Collection[int], left_out: Collection[Instance]
+) -> None:
+    """Keep the order of the instances that run again, when an instance between them is left out.
+
+    For example, in a chain A, B, C where only A and C run again, this adds an edge so that C waits for A.
+    """
+    not_rerun = {instance.key for instance in left_out if instance.state in (State.SUCCEEDED, *ACTIVE)}
+    if not not_rerun:
+        return
     pending = set(again)
     parents: dict[int, list[Edge]] = {}
-    for edge in edges.to_parents(connection, [*pending, *skipped] if skipped else ()):
+    for edge in edges.to_parents(transaction.connection, [*pending, *not_rerun]):
         parents.setdefault(edge.child, []).append(edge)
-    links = []
+    order_edges = []
     for child in pending:
-        direct = {edge.parent for edge in parents.get(child, ())}
+        direct_parents = {edge.parent for edge in parents.get(child, ())}
         stack = [
-            edge.parent for edge in parents.get(child, ()) if edge.parent in skipped and not edge.unlinked
+            edge.parent for edge in parents.get(child, ()) if edge.parent in not_rerun and not edge.unlinked
         ]
         seen = set(stack)
         while stack:
@@ -121,48 +137,50 @@ def keep_order(ledger: Ledger, again: Collection[int], left_out: Collection[Inst
                 if edge.unlinked or edge.parent in seen:
                     continue
                 seen.add(edge.parent)
-                if edge.parent in skipped:
+                if edge.parent in not_rerun:
                     stack.append(edge.parent)
-                elif edge.parent in pending and edge.parent not in direct:
-                    links.append(Edge(child, edge.parent, EdgeKind.ORDER, optional=True))
-    ledger.add_edges(links)
+                elif edge.parent in pending and edge.parent not in direct_parents:
+                    order_edges.append(Edge(child, edge.parent, EdgeKind.ORDER, optional=True))
+    transaction.add_edges(order_edges)
 
 
-def _perform(ledger: Ledger, effects: list[Effect], request: Request) -> list[Instance]:
-    rerun_days = {effect.instance.day for effect in effects if effect.action is Action.RERUN}
-    record_finishes(ledger.connection, ledger.catalog, rerun_days, ledger.now)
-    changed, reopened = [], []
+def _perform(
+    transaction: EngineTransaction, effects: list[OperationEffect], request: Request
+) -> list[Instance]:
+    rerun_days = {effect.instance.day for effect in effects if effect.action is InstanceAction.RERUN}
+    record_finishes(transaction.connection, transaction.catalog, rerun_days, transaction.now)
+    changed = []
+    reopened = []
     for effect in effects:
-        if isinstance(effect.action, Action) and effect.action is not Action.WAIT:
+        if isinstance(effect.action, InstanceAction) and effect.action is not InstanceAction.WAIT:
             instance = effect.instance
-            paused = ledger.catalog.entries[instance.node_number].paused
-            perform(effect.action, instance, ledger.now, request.user, paused=paused)
+            paused = transaction.catalog.entries[instance.node_number].paused
+            perform(effect.action, instance, transaction.now, request.user, paused=paused)
             instance.request = request.id
             changed.append(instance)
-            if effect.action is Action.RERUN:
+            if effect.action is InstanceAction.RERUN:
                 reopened.append(instance.key)
-    edges.remove_to_parents(ledger.connection, reopened, EdgeKind.ORDER)
-    ledger.save(changed)
+    edges.remove_to_parents(transaction.connection, reopened, EdgeKind.ORDER)
+    transaction.save(changed)
     return changed
 
 
 def _action(
     connection: Connection, catalog: Catalog, operation: Operation, instance: Instance
-) -> Action | Objection:
-    if operation.verb is Verb.UNLINK:
+) -> InstanceAction | Refusal:
+    if operation.verb is OperationType.UNLINK:
         assert operation.parent is not None
         parent = catalog.id_of(operation.parent)
-        edge = next(
-            (e for e in edges.to_parents(connection, [instance.key]) if e.parent == operation.parent), None
-        )
+        parent_edges = edges.to_parents(connection, [instance.key])
+        edge = next((each for each in parent_edges if each.parent == operation.parent), None)
         if edge is None:
-            return Objection(f"does not wait for {parent}")
+            return Refusal(f"does not wait for {parent}")
         if edge.unlinked:
-            return Objection(f"is already unlinked from {parent}")
+            return Refusal(f"is already unlinked from {parent}")
         if instance.state is State.SUCCEEDED:
-            return Objection("has already succeeded")
+            return Refusal("has already succeeded")
     if _needs_refresh(catalog, operation, instance):
-        return Action.REFRESH
+        return InstanceAction.REFRESH
     return action_for(operation.verb, instance, rule_of(catalog, instance))
 
 
@@ -171,29 +189,38 @@ def _needs_refresh(catalog: Catalog, operation: Operation, instance: Instance) -
     return operation.fresh_params and instance.state in PENDING and bool(changed_values(catalog, [instance]))
 
 
-def _holds(connection: Connection, number: int, *, pause: bool) -> list[Effect]:
+def _pause_effects(connection: Connection, number: int, *, pause: bool) -> list[OperationEffect]:
     found = instances.matching(connection, nodes=[number], states=PENDING if pause else None)
     if pause:
-        return [Effect(instance, Action.PAUSE, named=False) for instance in found if not instance.hold]
-    return [Effect(instance, Action.THAW, named=False) for instance in found if instance.hold is Hold.PAUSE]
+        return [
+            OperationEffect(instance, InstanceAction.PAUSE, named=False)
+            for instance in found
+            if not instance.hold
+        ]
+    return [
+        OperationEffect(instance, InstanceAction.UNFREEZE, named=False)
+        for instance in found
+        if instance.hold is FreezeReason.PAUSE
+    ]
 
 
 def _downstream(connection: Connection, operation: Operation, roots: set[int]) -> dict[int, Instance]:
-    """Level by level, so that a preview lists them in the order in which they will run."""
+    """Return the descendants level by level, so that a preview lists them in the order of running."""
     found: dict[int, Instance] = {}
     level = roots
     while level:
+        # The value is False for a child that only a previous-cycle edge reaches. It counts up to `through`.
         reached: dict[int, bool] = {}
         for edge in edges.to_children(connection, level):
             if not edge.unlinked and edge.kind is not EdgeKind.ORDER and edge.child not in found:
                 reached[edge.child] = reached.get(edge.child, False) or edge.kind is not EdgeKind.PREVIOUS
-        fresh = {
+        next_level = {
             key: instance
             for key, instance in instances.by_keys(connection, reached).items()
             if reached[key] or (operation.through and instance.day <= operation.through)
         }
-        found |= fresh
-        level = set(fresh)
+        found |= next_level
+        level = set(next_level)
     return found
 
 
@@ -202,15 +229,17 @@ def _check_unchanged(connection: Connection, catalog: Catalog, operation: Operat
         seen = operation.seen[key]
         if instance.revision != seen.revision or seen.attempts not in (None, instance.attempts):
             text = f"{catalog.id_of(key)} has changed since the preview, and is now {instance.state}"
-            raise StaleError(text + _last_hand(connection, catalog, instance))
+            raise StalePreviewError(text + _last_operation_note(connection, catalog, instance))
 
 
-def _objection(connection: Connection, catalog: Catalog, effect: Effect) -> str:
+def _refusal_text(connection: Connection, catalog: Catalog, effect: OperationEffect) -> str:
     instance = effect.instance
-    return f"{catalog.id_of(instance.key)} {effect.action}{_last_hand(connection, catalog, instance)}"
+    return (
+        f"{catalog.id_of(instance.key)} {effect.action}{_last_operation_note(connection, catalog, instance)}"
+    )
 
 
-def _last_hand(connection: Connection, catalog: Catalog, instance: Instance) -> str:
+def _last_operation_note(connection: Connection, catalog: Catalog, instance: Instance) -> str:
     if instance.request is None:
         return ""
     request = requests.read(connection, instance.request)

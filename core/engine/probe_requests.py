@@ -1,22 +1,23 @@
-"""Has a polling check probed at once."""
+"""Makes the engine probe a polling check at once."""
 
-from dawnline.core.dispatch.requests import ProbeNow
-from dawnline.core.dispatch.states import State
-from dawnline.core.engine.ledger import Ledger, Result
-from dawnline.core.errors import RefusedError
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.requests import ProbeNow
+from dawnline.core.model.states import State
 from dawnline.core.store import instances, lease
 from dawnline.core.store.lease import Role
 from dawnline.core.store.requests import Request
 
 
-def apply_probe(ledger: Ledger, ask: ProbeNow, request: Request) -> Result:
-    instance = instances.by_keys(ledger.connection, [ask.instance]).get(ask.instance)
-    name = ledger.catalog.id_of(ask.instance)
-    if instance is None or ledger.catalog.entries[instance.node_number].kind != "check":
+def apply_probe(transaction: EngineTransaction, body: ProbeNow, request: Request) -> RequestResult:
+    instance = instances.by_keys(transaction.connection, [body.instance]).get(body.instance)
+    name = transaction.catalog.id_of(body.instance)
+    if instance is None or not task_kind(transaction.catalog.entries[instance.node_number].kind).is_polled:
         raise RefusedError(f"{name} is not a check")
     if instance.state is not State.RUNNING:
         raise RefusedError(f"{name} is not polling: it is {instance.state}")
-    if lease.read(ledger.connection).role is Role.BRIEF:
+    if lease.read(transaction.connection).role is Role.BRIEF:
         raise RefusedError("no engine is alive to probe it")
-    ledger.hurried.add(instance.key)
-    return Result("it is being probed", [instance.key])
+    transaction.hurried.add(instance.key)
+    return RequestResult("it is being probed", [instance.key])

@@ -1,4 +1,7 @@
-"""Keeps the ranks of the days that are in play up to date."""
+"""Keeps the dispatcher's ranks up to date for the days that have open instances.
+
+A rank is an instance's place in the queue. Baselines decide a part of it, which is the instance's `Urgency`.
+"""
 
 import logging
 import threading
@@ -7,90 +10,99 @@ from contextlib import closing
 from datetime import date
 from queue import SimpleQueue
 
-from dawnline.core.dispatch.dispatcher import Urgency
-from dawnline.core.engine.ledger import Ledger
-from dawnline.core.errors import DawnlineError
-from dawnline.core.forecasting.sidecar import Sidecar
-from dawnline.core.forecasting.urgencies import packed_urgencies, unpack, urgencies_on
-from dawnline.core.store import instances, workings
+from dawnline.core.baselines.live.forecast_process import ForecastProcess
+from dawnline.core.baselines.live.urgencies import packed_urgencies, unpack, urgencies_on
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.engine.transaction import EngineTransaction
+from dawnline.core.scheduling.dispatcher import Urgency
+from dawnline.core.store import forecast_cache, instances
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.doorbell import ring
-from dawnline.core.store.snapshot import Viewer
+from dawnline.core.store.snapshot import Store
 
 _log = logging.getLogger(__name__)
 LARGE = 5000  # instances on a day; ranking more would hold up dispatch for over half a second
 
 
-class Ranks:
-    """Works a day out once, and again only when its instances or the definitions change.
+class RankTracker:
+    """Ranks a day once, and again only when its instances or the definitions change.
 
-    With a `viewer`, large days are worked out in another process, and keep their last ranks meanwhile.
+    With a `store`, another process ranks the large days. Until it answers, those days keep their old ranks.
     """
 
-    def __init__(self, viewer: Viewer | None) -> None:
-        self._viewer = viewer
+    def __init__(self, store: Store | None) -> None:
+        self._store = store
         self._catalog: Catalog | None = None
         self._days: dict[date, dict[int, Urgency]] = {}
-        self._to_ask: set[date] = set()
+        self._large_days: set[date] = set()
         self._answers: SimpleQueue[tuple[date, str | None]] = SimpleQueue()
         self._thread: threading.Thread | None = None
-        self._sidecar: Sidecar | None = None
+        self._process: ForecastProcess | None = None
 
     @property
-    def has_news(self) -> bool:
+    def has_new_ranks(self) -> bool:
         return not self._answers.empty()
 
-    def refresh(self, ledger: Ledger, days: Collection[date]) -> dict[int, Urgency] | None:
-        """None if they are as before."""
-        connection, catalog, before = ledger.connection, ledger.catalog, self._days
+    def refresh(self, transaction: EngineTransaction, days: Collection[date]) -> dict[int, Urgency] | None:
+        """Return the urgencies of these days, or None if they have not changed."""
+        connection, catalog = transaction.connection, transaction.catalog
+        before = self._days
         wanted = set(days) if catalog.settings.baselines else set()
-        stale = wanted if catalog is not self._catalog else (wanted - before.keys()) | ledger.replanned
-        self._catalog, self._days = catalog, {day: before[day] for day in wanted & before.keys()}
-        while self.has_news:
+        new_days = wanted - before.keys()
+        # A new catalog can change the ranks of every day.
+        stale = wanted if catalog is not self._catalog else new_days | transaction.replanned
+        self._catalog = catalog
+        self._days = {day: before[day] for day in wanted & before.keys()}
+        while self.has_new_ranks:
             day, text = self._answers.get()
             if day in wanted and text:
-                workings.save_ranks(connection, day, text, wanted)
+                forecast_cache.save_ranks(connection, day, text, wanted)
                 self._days[day] = unpack(text)
-            elif day in wanted:
-                self._days[day] = urgencies_on(connection, catalog, day, ledger.now)
+            elif day in wanted:  # The other process failed.
+                self._days[day] = urgencies_on(connection, catalog, day, transaction.now)
         for day in stale & wanted:
-            if self._viewer and instances.more_on_day_than(connection, day, LARGE):
-                self._to_ask.add(day)
+            if self._store and instances.more_on_day_than(connection, day, LARGE):
+                self._large_days.add(day)
                 if day not in self._days:
-                    self._days[day] = unpack(workings.read_ranks(connection, day))
+                    self._days[day] = unpack(forecast_cache.read_ranks(connection, day))
             else:
-                self._days[day] = urgencies_on(connection, catalog, day, ledger.now)
+                self._days[day] = urgencies_on(connection, catalog, day, transaction.now)
         if before.keys() == wanted and all(before[day] is self._days[day] for day in wanted):
             return None
         return _merged(self._days.values())
 
     def ask(self) -> None:
-        """After the commit, which the other process must see."""
-        if self._viewer and self._to_ask and not (self._thread and self._thread.is_alive()):
-            days, self._to_ask = sorted(self._to_ask), set()
-            self._sidecar = Sidecar(self._viewer)
-            arguments = self._viewer, self._sidecar, days
-            self._thread = threading.Thread(target=self._work, args=arguments, name="ranks", daemon=True)
+        """Start ranking the large days. Call this after the commit, which the other process must see."""
+        if self._store and self._large_days and not (self._thread and self._thread.is_alive()):
+            days = sorted(self._large_days)
+            self._large_days = set()
+            self._process = ForecastProcess(self._store)
+            arguments = self._store, self._process, days
+            self._thread = threading.Thread(
+                target=self._rank_in_child, args=arguments, name="ranks", daemon=True
+            )
             self._thread.start()
 
     def close(self) -> None:
-        self._viewer = None
-        if self._sidecar:
-            self._sidecar.close()
+        self._store = None
+        if self._process:
+            self._process.close()
         if self._thread:
             self._thread.join()
 
-    def _work(self, viewer: Viewer, sidecar: Sidecar, days: list[date]) -> None:
-        with closing(sidecar):
-            for day in (each for each in days if self._viewer):
+    def _rank_in_child(self, store: Store, process: ForecastProcess, days: list[date]) -> None:
+        with closing(process):
+            for day in days:
+                if self._store is None:  # The tracker was closed.
+                    return
                 text = None
                 try:
-                    text = sidecar.call(packed_urgencies, day)
+                    text = process.call(packed_urgencies, day)
                 except (DawnlineError, OSError) as error:
-                    if self._viewer:
-                        _log.warning("the engine ranks %s itself, as %s", day, error)
+                    if self._store:
+                        _log.warning("the engine ranks %s itself, because %s", day, error)
                 self._answers.put((day, text))
-                ring(viewer.folder.doorbell)
+                ring(store.folder.doorbell)
 
 
 def _merged(days: Collection[dict[int, Urgency]]) -> dict[int, Urgency]:

@@ -1,90 +1,114 @@
-"""Deletes what is older than `retention` says, and is of no more use."""
+"""Deletes what is older than the `retention` setting allows, unless it is still needed."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from datetime import date
 
-from dawnline.core.baselines.durations import HISTORY
-from dawnline.core.dispatch.instance import Instance, instance_key
-from dawnline.core.dispatch.states import FINISHED, UNSUCCESSFUL, State
-from dawnline.core.engine import chores
-from dawnline.core.engine.chores import Chore, slices
-from dawnline.core.engine.ledger import Ledger
-from dawnline.core.executors.old_files import OldFiles, kept_for
-from dawnline.core.forecasting.recording import record_finishes
-from dawnline.core.planning.horizon import horizon
-from dawnline.core.project.definitions import Retention
-from dawnline.core.store import attempts, backfills, instances, purging
+from sqlalchemy import Connection
+
+from dawnline.core.baselines.forecast.durations import HISTORY
+from dawnline.core.baselines.live.recording import record_finishes
+from dawnline.core.common.wording import count
+from dawnline.core.engine import background_jobs
+from dawnline.core.engine.background_jobs import BackgroundJob, slices
+from dawnline.core.engine.transaction import EngineTransaction
+from dawnline.core.executors.local.old_files import OldFiles, retention_seconds
+from dawnline.core.model.definitions import Retention
+from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.states import FINISHED, UNSUCCESSFUL, State
+from dawnline.core.scheduling.horizon import horizon
+from dawnline.core.store import attempts, backfills, instances
+from dawnline.core.store import retention as purging
 from dawnline.core.store.folder import StateFolder
-from dawnline.core.wording import count
 
 _log = logging.getLogger(__name__)
 _BEFORE_ALL = date(1000, 1, 1)
-_Part = Generator[int, Ledger, Ledger]  # of a chore; it returns the ledger that it ended in
+# A part of a background job returns the transaction in which it ended.
+_JobPart = Generator[int, EngineTransaction, EngineTransaction]
 
 
-def purge(folder: StateFolder) -> Chore:
-    ledger = yield 0
-    retention = ledger.catalog.settings.retention
+def purge(folder: StateFolder) -> BackgroundJob:
+    transaction = yield 0
+    retention = transaction.catalog.settings.retention
     if retention == Retention():
         return
-    files = OldFiles(folder.path, retention, ledger.now)
-    while files.delete_some(attempts.unfinished(ledger.connection), chores.SLICE):
-        ledger = yield chores.SLICE
+    files = OldFiles(folder.path, retention, transaction.now)
+    while files.delete_some(attempts.unfinished(transaction.connection), background_jobs.SLICE):
+        transaction = yield background_jobs.SLICE
     for seconds in set(filter(None, (retention.logs, retention.reports))):
-        ledger = yield from _purge_copies(ledger, seconds)
+        transaction = yield from _purge_copies(transaction, seconds)
     if retention.instances:
-        yield from _purge_instances(ledger, ledger.now - retention.instances)
+        yield from _purge_instances(transaction, transaction.now - retention.instances)
 
 
-def _purge_copies(ledger: Ledger, seconds: float) -> _Part:
-    """Of the files that are kept for so long."""
-    retention, before, day = ledger.catalog.settings.retention, ledger.now - seconds, _BEFORE_ALL
-    while (found := purging.next_copied_day(ledger.connection, day)) and found < _first_kept(ledger, before):
-        files = purging.copies_at_rest(ledger.connection, day := found, before)
-        for some in slices((file, 1) for file in files if kept_for(retention, file) == seconds):
-            purging.remove_copies(ledger.connection, some)
-            ledger = yield len(some)
-        ledger = yield len(files)
-    return ledger
+def _purge_copies(transaction: EngineTransaction, seconds: float) -> _JobPart:
+    """Delete the database's copies of the files that are kept for this many seconds."""
+    retention = transaction.catalog.settings.retention
+    before = transaction.now - seconds
+    day = _BEFORE_ALL
+    while next_day := _next_old_day(transaction, purging.next_copied_day, day, before):
+        day = next_day
+        files = purging.idle_day_copies(transaction.connection, day, before)
+        for batch in slices((file, 1) for file in files if retention_seconds(retention, file) == seconds):
+            purging.remove_copies(transaction.connection, batch)
+            transaction = yield len(batch)
+        transaction = yield len(files)
+    return transaction
 
 
-def _purge_instances(ledger: Ledger, before: float) -> Chore:
-    removed, day = 0, _BEFORE_ALL
-    while (found := purging.next_stored_day(ledger.connection, day)) and found < _first_kept(ledger, before):
-        stored = instances.instants_on(ledger.connection, day := found)
+def _purge_instances(transaction: EngineTransaction, before: float) -> BackgroundJob:
+    removed = 0
+    day = _BEFORE_ALL
+    while next_day := _next_old_day(transaction, purging.next_stored_day, day, before):
+        day = next_day
+        stored = instances.instants_on(transaction.connection, day)
         is_recorded = False
         for numbers in slices((number, len(instants)) for number, instants in stored.items()):
-            if any(each.first <= day <= each.last for each in backfills.running(ledger.connection)):
+            if any(each.first <= day <= each.last for each in backfills.running(transaction.connection)):
                 break
             keys = [instance_key(number, at) for number in numbers for at in stored[number]]
-            fresh = list(instances.by_keys(ledger.connection, keys).values())
-            spent = _spent(ledger, fresh, before) if len(fresh) == len(keys) else []  # or replanned since
-            if spent and not is_recorded:  # no engine may have reviewed this day
-                record_finishes(ledger.connection, ledger.catalog, [day], ledger.now)
+            current = list(instances.by_keys(transaction.connection, keys).values())
+            was_replanned = len(current) != len(keys)
+            deletable = [] if was_replanned else _deletable(transaction, current, before)
+            if deletable and not is_recorded:  # The day's finishes may not be on record yet.
+                record_finishes(transaction.connection, transaction.catalog, [day], transaction.now)
                 is_recorded = True
-            purging.remove_instances(ledger.connection, day, spent)
-            removed += len(spent)
-            ledger = yield len(fresh)
-    purging.remove_messages(ledger.connection, before)
+            purging.remove_instances(transaction.connection, day, deletable)
+            removed += len(deletable)
+            transaction = yield len(current)
+    purging.remove_messages(transaction.connection, before)
     if removed:
-        ledger.reshape()  # once, as it makes every console read its day again
+        transaction.reshape()  # Only once, because it makes every console read its day again.
         _log.info("retention deleted %s", count(removed))
 
 
-def _spent(ledger: Ledger, of_day: list[Instance], before: float) -> list[int]:
-    """A node has all of a day's instances or none."""
-    holding = purging.awaited(ledger.connection, [each.key for each in of_day if each.state in UNSUCCESSFUL])
-    needed = {
+def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: float) -> list[int]:
+    """Return the keys that can be deleted. A node keeps all of a day's instances or none."""
+    still_awaited = purging.parents_with_open_children(
+        transaction.connection, [each.key for each in of_day if each.state in UNSUCCESSFUL]
+    )
+    kept_nodes = {
         each.node_number
         for each in of_day
-        if each.state not in FINISHED or (each.finished or 0) >= before or each.key in holding
+        if each.state not in FINISHED or (each.finished or 0) >= before or each.key in still_awaited
     }
-    runs = [i for i in of_day if i.node_number not in needed and i.attempts and i.state is State.SUCCEEDED]
-    begins = purging.history_begins(ledger.connection, {each.node_number for each in runs}, HISTORY)
-    needed.update(i.node_number for i in runs if i.scheduled >= begins.get(i.node_number, i.scheduled + 1))
-    return [each.key for each in of_day if each.node_number not in needed]
+    # A node's last successful runs are kept too, because forecasts take its duration from them.
+    succeeded = (each for each in of_day if each.attempts and each.state is State.SUCCEEDED)
+    runs = [each for each in succeeded if each.node_number not in kept_nodes]
+    starts = purging.history_start_times(transaction.connection, {run.node_number for run in runs}, HISTORY)
+    for run in runs:
+        if run.node_number in starts and run.scheduled >= starts[run.node_number]:
+            kept_nodes.add(run.node_number)
+    return [each.key for each in of_day if each.node_number not in kept_nodes]
 
 
-def _first_kept(ledger: Ledger, before: float) -> date:
-    return horizon(ledger.catalog.zones, before)[0]
+def _next_old_day(
+    transaction: EngineTransaction,
+    find_next: Callable[[Connection, date], date | None],
+    after: date,
+    before: float,
+) -> date | None:
+    """Return the next day that `find_next` gives, if that day had ended in every zone at `before`."""
+    day = find_next(transaction.connection, after)
+    first_kept = horizon(transaction.catalog.zones, before)[0]
+    return day if day and day < first_kept else None

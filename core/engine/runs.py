@@ -1,31 +1,31 @@
-"""Takes on a day that a person has asked for."""
+"""Applies a person's request to run a day."""
 
 from dataclasses import dataclass
 from datetime import date
 
-from dawnline.core.dispatch.instance import Instance, split_key
-from dawnline.core.dispatch.requests import Run, Selection
-from dawnline.core.dispatch.states import PENDING, Cause, DryRun, State
-from dawnline.core.engine.days import store_day
-from dawnline.core.engine.ledger import Ledger, Result
-from dawnline.core.errors import RefusedError
-from dawnline.core.forecasting.recording import record_finishes
-from dawnline.core.project.graph import descendants
-from dawnline.core.store import edges, instances, purging
+from dawnline.core.baselines.live.recording import record_finishes
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.common.wording import count
+from dawnline.core.engine.day_planning import store_day
+from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.requests import Run, Selection
+from dawnline.core.model.states import PENDING, AttemptCause, SkipReason, State
+from dawnline.core.scheduling.graph import descendants
+from dawnline.core.store import edges, instances, retention
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.requests import Request
-from dawnline.core.wording import count
 
 
 @dataclass(frozen=True, slots=True)
-class Chosen:
-    """A selection as node numbers. Only a named manual node gets an instance."""
+class SelectedNodes:
+    """Holds a selection as node numbers. A manual node gets an instance only if it is named."""
 
     numbers: frozenset[int]
     named: frozenset[int]
 
     @classmethod
-    def of(cls, selection: Selection, catalog: Catalog) -> "Chosen":
+    def of(cls, selection: Selection, catalog: Catalog) -> "SelectedNodes":
         entries = [catalog.find_live(name) for name in selection.nodes]
         names = {entry.name for entry in entries} or set(catalog.numbers)
         if selection.downstream and entries:
@@ -37,7 +37,7 @@ def left_out_nodes(catalog: Catalog, selection: Selection, first: date, last: da
     """Return the selected nodes that get no instance on any of these days, each with the reason."""
     if not selection.nodes:
         return {}
-    chosen = Chosen.of(selection, catalog)
+    chosen = SelectedNodes.of(selection, catalog)
     reasons = {}
     for number in sorted(chosen.numbers):
         node = catalog.nodes[number]
@@ -50,49 +50,55 @@ def left_out_nodes(catalog: Catalog, selection: Selection, first: date, last: da
     return reasons
 
 
-def gather(ledger: Ledger, day: date, chosen: Chosen) -> tuple[list[Instance], set[int]]:
-    """The chosen nodes' instances on a day, and the keys of those that had to be created."""
-    record_finishes(ledger.connection, ledger.catalog, [day], ledger.now)
-    ledger.replanned.add(day)
-    created = store_day(ledger, day, chosen.numbers, chosen.named)
-    found = instances.matching(ledger.connection, days=[day], nodes=chosen.numbers)
+def store_selected(
+    transaction: EngineTransaction, day: date, chosen: SelectedNodes
+) -> tuple[list[Instance], set[int]]:
+    """Store the day for the chosen nodes. Return their instances, and the keys of the new ones."""
+    record_finishes(transaction.connection, transaction.catalog, [day], transaction.now)
+    transaction.replanned.add(day)
+    created = store_day(transaction, day, chosen.numbers, chosen.named)
+    found = instances.matching(transaction.connection, days=[day], nodes=chosen.numbers)
     # Parents outside the selection count only if they exist.
-    ledger.save_edges(
+    transaction.save_edges(
         [
             edge._replace(optional=True)
-            for edge in edges.to_parents(ledger.connection, [instance.key for instance in found])
+            for edge in edges.to_parents(transaction.connection, [instance.key for instance in found])
             if not edge.optional and split_key(edge.parent)[0] not in chosen.numbers
         ]
     )
     return found, created
 
 
-def make_real(instance: Instance, cause: Cause) -> bool:
-    """Whether it was a dry run of a kind that a person's asking overrides."""
-    if instance.dry_run not in (DryRun.BEFORE_DEPLOY, DryRun.CATCHUP):
+def make_real(instance: Instance, cause: AttemptCause) -> bool:
+    """Make a skipped instance really run, unless its calendar skipped it. Return whether it changed."""
+    if instance.dry_run not in (SkipReason.BEFORE_DEPLOY, SkipReason.CATCHUP):
         return False
-    instance.dry_run, instance.cause = None, cause
+    instance.dry_run = None
+    instance.cause = cause
     if instance.state is State.SUCCEEDED:
         instance.reopen(cause)
     return True
 
 
-def apply_run(ledger: Ledger, run: Run, request: Request) -> Result:
-    found, created = gather(ledger, run.day, Chosen.of(run.selection, ledger.catalog))
-    if created and purging.is_purged(ledger.connection, run.day):
+def apply_run(transaction: EngineTransaction, run: Run, request: Request) -> RequestResult:
+    found, created = store_selected(
+        transaction, run.day, SelectedNodes.of(run.selection, transaction.catalog)
+    )
+    if created and retention.is_purged(transaction.connection, run.day):
         raise RefusedError(
             f"retention has deleted instances of {run.day}, so what has run of it is not known;"
             f" `dawnline backfill --from {run.day} --to {run.day}` runs it again"
         )
-    taken = []
+    changed = []
     for instance in found:
-        was_dry = make_real(instance, Cause.RUN)
-        unstarted = instance.state in PENDING and instance.cause is not Cause.RETRY
+        was_skipped = make_real(instance, AttemptCause.RUN)
+        unstarted = instance.state in PENDING and instance.cause is not AttemptCause.RETRY
         if unstarted and run.early:
-            instance.due = min(instance.due, ledger.now)
-        if was_dry or (unstarted and instance.due <= ledger.now):
-            if instance.cause in (Cause.SCHEDULE, Cause.RUN):
-                instance.cause, instance.request = Cause.RUN, request.id
-            taken.append(instance)
-    ledger.save(taken)
-    return Result(count(len(found)), [instance.key for instance in found])
+            instance.due = min(instance.due, transaction.now)
+        if was_skipped or (unstarted and instance.due <= transaction.now):
+            if instance.cause in (AttemptCause.SCHEDULE, AttemptCause.RUN):
+                instance.cause = AttemptCause.RUN
+                instance.request = request.id
+            changed.append(instance)
+    transaction.save(changed)
+    return RequestResult(count(len(found)), [instance.key for instance in found])

@@ -1,16 +1,16 @@
-"""What is committed, and what is handed to the executor, when an attempt begins."""
+"""Builds the two records of a new attempt: the `Attempt` to commit, and the `Job` for its executor."""
 
 import os
 from pathlib import Path
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.states import Cause, State
-from dawnline.core.identity import boot_id
-from dawnline.core.planning.ids import local_time
-from dawnline.core.planning.parameters import instance_values
-from dawnline.core.store.attempts import Attempt
+from dawnline.core.interfaces.executor import EXECUTORS
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.ids import local_time
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.job import Job
+from dawnline.core.model.states import AttemptCause, State
+from dawnline.core.scheduling.parameters import instance_values
 from dawnline.core.store.catalog import Catalog
-from dawnline.core.tasks.job import Job
 
 
 def job_for(instance: Instance, catalog: Catalog, root: Path) -> Job:
@@ -26,20 +26,22 @@ def job_for(instance: Instance, catalog: Catalog, root: Path) -> Job:
     )
 
 
-def attempt_for(instance: Instance, catalog: Catalog, now: float) -> Attempt:
+def attempt_for(instance: Instance, job: Job, catalog: Catalog, now: float) -> Attempt:
     entry = catalog.entries[instance.node_number]
     when = local_time(instance.scheduled, entry.timezone)
-    # The random part keeps a restored database from taking an old attempt's files for a new one's.
+    # With the random part, a restored database cannot mistake an old attempt's files for a new one's.
     name = f"{entry.name[:40]}@{when.hour:02}{when.minute:02}.{instance.attempts}.{os.urandom(8).hex()}.log"
+    executor = job.settings.executor if job.node.polling is None else None  # A check has no process.
     return Attempt(
         instance=instance.key,
         number=instance.attempts,
         state=State.RUNNING,
         cause=instance.cause,
-        request=None if instance.cause in (Cause.SCHEDULE, Cause.RETRY) else instance.request,
+        request=None if instance.cause in (AttemptCause.SCHEDULE, AttemptCause.RETRY) else instance.request,
         version=catalog.version,
         started=now,
         log=f"logs/{instance.day}/{name}",
-        boot=None if entry.kind == "check" else boot_id(),
+        handle=EXECUTORS[executor].new_handle(job) if executor else None,
+        executor=executor,
         values=instance.values,
     )

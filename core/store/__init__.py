@@ -1,1 +1,1 @@
-"""The database: tables, migrations, queries, the lease and requests."""
+"""The store holds all state. This package has its tables, migrations and queries, and the lease."""

@@ -1,60 +1,43 @@
-"""Reading and writing attempts."""
+"""Reads and writes attempts."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
-from dawnline.core.dispatch.states import ACTIVE, Cause, State
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.states import ACTIVE, AttemptCause, State
 from dawnline.core.store.database import batches
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import ATTEMPT, INSTANCE
 
-
-class Attempt(NamedTuple):
-    instance: int
-    number: int
-    state: State
-    cause: Cause
-    request: int | None
-    version: int
-    started: float
-    log: str | None
-    boot: str | None
-    finished: float | None = None
-    exit_code: int | None = None
-    reason: str | None = None
-    worker: str | None = None
-    folder: str | None = None
-    values: str | None = None  # JSON; None if an earlier release stored the attempt
-
-    @property
-    def has_process(self) -> bool:
-        return self.boot is not None
-
-
-COLUMNS = tuple(ATTEMPT.c[name] for name in Attempt._fields)
+# The handle is stored in the column `boot`.
+_COLUMN_NAMES = ["boot" if field == "handle" else field for field in Attempt._fields]
+COLUMNS = tuple(ATTEMPT.c[name] for name in _COLUMN_NAMES)
 _SELECT = select(*COLUMNS)
-_OF_INSTANCE = _SELECT.join(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)
-_INSERT = Prepared(insert(ATTEMPT).values({name: bindparam(name) for name in Attempt._fields}))
+_SELECT_WITH_INSTANCE = _SELECT.join(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)
+_INSERT = Prepared(insert(ATTEMPT).values({name: bindparam(name) for name in _COLUMN_NAMES}))
 _END = Prepared(
     update(ATTEMPT)
-    .where(ATTEMPT.c.instance == bindparam("of"), ATTEMPT.c.number == bindparam("nth"))
-    .values({name: bindparam(name) for name in ("state", "finished", "exit_code", "reason")})
+    .where(ATTEMPT.c.instance == bindparam("instance_key"), ATTEMPT.c.number == bindparam("attempt_number"))
+    .values({name: bindparam(name) for name in ("state", "finished", "exit_code", "reason", "result")})
 )
 
 
 def from_row(row: Sequence[Any]) -> Attempt:
     instance, number, state, cause, *rest = row
-    return Attempt(instance, number, State(state), Cause(cause), *rest)
+    return Attempt(instance, number, State(state), AttemptCause(cause), *rest)
 
 
 def add(connection: Connection, attempts: Sequence[Attempt]) -> None:
-    _INSERT.run(connection, [attempt._asdict() for attempt in attempts])
+    _INSERT.run(connection, [dict(zip(_COLUMN_NAMES, attempt, strict=True)) for attempt in attempts])
 
 
 def end(connection: Connection, attempts: Sequence[Attempt]) -> None:
-    _END.run(connection, [{**a._asdict(), "of": a.instance, "nth": a.number} for a in attempts])
+    rows = [
+        {**each._asdict(), "instance_key": each.instance, "attempt_number": each.number} for each in attempts
+    ]
+    _END.run(connection, rows)
 
 
 def fill_in_values(connection: Connection, key: int, values: str) -> None:
@@ -68,13 +51,13 @@ def of_instance(connection: Connection, key: int) -> list[Attempt]:
 
 
 def of_instances(connection: Connection, keys: Iterable[int]) -> dict[int, list[Attempt]]:
-    """Each one's, oldest first."""
-    found: dict[int, list[Attempt]] = {}
+    """Return the attempts of each instance, oldest first."""
+    by_instance: dict[int, list[Attempt]] = {}
     for batch in batches(keys):
         query = _SELECT.where(ATTEMPT.c.instance.in_(batch)).order_by(ATTEMPT.c.instance, ATTEMPT.c.number)
         for row in connection.execute(query):
-            found.setdefault(row[0], []).append(from_row(row))
-    return found
+            by_instance.setdefault(row[0], []).append(from_row(row))
+    return by_instance
 
 
 def count_of_request(connection: Connection, request: int) -> int:
@@ -82,12 +65,15 @@ def count_of_request(connection: Connection, request: int) -> int:
 
 
 def unfinished(connection: Connection) -> list[Attempt]:
-    query = _OF_INSTANCE.where(INSTANCE.c.state.in_(ACTIVE), ATTEMPT.c.number == INSTANCE.c.attempts)
+    """Return the current attempt of each instance that is running or being killed."""
+    query = _SELECT_WITH_INSTANCE.where(INSTANCE.c.state.in_(ACTIVE), ATTEMPT.c.number == INSTANCE.c.attempts)
     return [from_row(row) for row in connection.execute(query)]
 
 
 def recent(connection: Connection, node_number: int, limit: int) -> list[Attempt]:
-    """A node's last finished attempts, newest first."""
-    query = _OF_INSTANCE.where(INSTANCE.c.node_number == node_number, ATTEMPT.c.finished.is_not(None))
+    """Return a node's last finished attempts, newest first."""
+    query = _SELECT_WITH_INSTANCE.where(
+        INSTANCE.c.node_number == node_number, ATTEMPT.c.finished.is_not(None)
+    )
     query = query.order_by(INSTANCE.c.scheduled.desc(), ATTEMPT.c.number.desc()).limit(limit)
     return [from_row(row) for row in connection.execute(query)]

@@ -1,4 +1,4 @@
-"""Reading and writing backfills, and what they would restore if cancelled."""
+"""Reads and writes backfills, and what each would restore if it were cancelled."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -13,14 +13,18 @@ from dawnline.core.store.tables import BACKFILL, BACKFILL_MEMBER
 
 
 class BackfillState(StrEnum):
-    RUNNING = "running"  # it opens each day as its turn comes
+    """The stored states of a backfill."""
+
+    RUNNING = "running"  # It opens each day when that day's turn comes.
     SUCCEEDED = "succeeded"
-    FAILED = "failed"  # a day was unsuccessful, so no more are opened
+    FAILED = "failed"  # A day was unsuccessful, so no more days are opened.
     CANCELLED = "cancelled"
 
 
 @dataclass(slots=True)
 class StoredBackfill:
+    """A backfill and its progress. It is known by the number of its request."""
+
     request: int
     first: date
     last: date
@@ -34,12 +38,14 @@ class StoredBackfill:
 
     @property
     def days(self) -> list[date]:
-        """In the order of their turns."""
+        """All its days, in the order in which they are opened."""
         days = [self.first + timedelta(days=n) for n in range((self.last - self.first).days + 1)]
         return days[::-1] if self.reverse else days
 
 
-class Member(NamedTuple):
+class BackfillMember(NamedTuple):
+    """An instance that a backfill has taken. `BackfillMemberRow` explains the fields."""
+
     backfill: int
     day: date
     instance: int
@@ -82,19 +88,20 @@ def running(connection: Connection) -> list[StoredBackfill]:
 
 
 def latest(connection: Connection, limit: int) -> list[StoredBackfill]:
-    """Newest first."""
+    """Return the last backfills, newest first."""
     query = select(BACKFILL).order_by(BACKFILL.c.request.desc()).limit(limit)
     return [_backfill(row) for row in connection.execute(query)]
 
 
-def add_members(connection: Connection, members: Sequence[Member]) -> None:
+def add_members(connection: Connection, members: Sequence[BackfillMember]) -> None:
     if members:
         connection.execute(insert(BACKFILL_MEMBER), [member._asdict() for member in members])
 
 
-def members_of(connection: Connection, request: int) -> list[Member]:
-    query = select(*(BACKFILL_MEMBER.c[name] for name in Member._fields))
-    return [Member(*row) for row in connection.execute(query.where(BACKFILL_MEMBER.c.backfill == request))]
+def members_of(connection: Connection, request: int) -> list[BackfillMember]:
+    query = select(*(BACKFILL_MEMBER.c[name] for name in BackfillMember._fields))
+    query = query.where(BACKFILL_MEMBER.c.backfill == request)
+    return [BackfillMember(*row) for row in connection.execute(query)]
 
 
 def forget_members(connection: Connection, request: int, days: Collection[date]) -> None:

@@ -1,4 +1,4 @@
-"""The live definitions and their numbered versions."""
+"""Reads and writes the live definitions and their numbered versions."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -9,16 +9,17 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
-from dawnline.core.dispatch.instance import split_key
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import instance_id
-from dawnline.core.project.definitions import Node, Project, Settings
-from dawnline.core.project.names import find_node, fold
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import find_node, fold
+from dawnline.core.interfaces.node_json import node_from_json, node_to_json, nodes_from_json
+from dawnline.core.model.definitions import Node, Project, Settings
+from dawnline.core.model.ids import instance_id
+from dawnline.core.model.instance import split_key
 from dawnline.core.store.tables import NODE, VERSION
 
 
-class Entry(NamedTuple):
-    """What is known of a node without parsing its definition."""
+class NodeEntry(NamedTuple):
+    """Holds what is known of a node without parsing its definition."""
 
     number: int
     name: str
@@ -34,6 +35,8 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Version:
+    """The record of one deploy."""
+
     number: int
     created: float
     author: str
@@ -44,33 +47,30 @@ class Version:
 
 
 @cache
-def _node_json() -> TypeAdapter[Node]:
-    return TypeAdapter(Node)
-
-
-@cache
 def _settings_json() -> TypeAdapter[Settings]:
     return TypeAdapter(Settings)
 
 
-class _Definitions(dict[int, Node]):
+class _LazyNodes(dict[int, Node]):
     """Parses each definition when it is first asked for: most commands need a few of thousands."""
 
-    def __init__(self, entries: Mapping[int, Entry]) -> None:
+    def __init__(self, entries: Mapping[int, NodeEntry]) -> None:
         self._entries = entries
 
     def __missing__(self, number: int) -> Node:
-        node = self[number] = _node_json().validate_json(self._entries[number].definition)
+        node = self[number] = node_from_json(self._entries[number].definition)
         return node
 
 
 class Catalog:
-    """Every node ever deployed, by number. Version 0 means that nothing was."""
+    """Holds every node that was ever deployed, by number. Version 0 means that nothing is deployed."""
 
     def __init__(self, connection: Connection) -> None:
-        rows = connection.execute(select(*(NODE.c[name] for name in Entry._fields)).order_by(NODE.c.number))
-        self.entries = {entry.number: entry for entry in map(Entry._make, rows.all())}
-        self.nodes: Mapping[int, Node] = _Definitions(self.entries)
+        rows = connection.execute(
+            select(*(NODE.c[name] for name in NodeEntry._fields)).order_by(NODE.c.number)
+        )
+        self.entries = {entry.number: entry for entry in map(NodeEntry._make, rows.all())}
+        self.nodes: Mapping[int, Node] = _LazyNodes(self.entries)
         latest = select(VERSION.c.number, VERSION.c.settings).order_by(VERSION.c.number.desc()).limit(1)
         self.version: int
         self._settings: str
@@ -82,7 +82,7 @@ class Catalog:
 
     @cached_property
     def numbers(self) -> dict[str, int]:
-        """Of the live nodes, by name."""
+        """The number of each live node, by its name."""
         return {entry.name: entry.number for entry in self.entries.values() if entry.live}
 
     @cached_property
@@ -95,34 +95,36 @@ class Catalog:
 
     @cached_property
     def all_zones(self) -> set[str]:
-        """Those of removed nodes too."""
+        """The time zones of all nodes, including removed ones."""
         return {entry.timezone for entry in self.entries.values()}
 
-    def find(self, text: str) -> Entry:
-        """A node by a name as typed. Removed nodes are found too, as their instances remain."""
+    def find(self, text: str) -> NodeEntry:
+        """Return the node with a name that a person typed. Removed nodes count, as their instances remain."""
         by_name = {entry.name: entry for entry in self.entries.values()}
         return by_name.get(text) or by_name[find_node(by_name, text)]
 
-    def find_live(self, text: str) -> Entry:
+    def find_live(self, text: str) -> NodeEntry:
         entry = self.find(text)
         if not entry.live:
             raise UsageError(f"{entry.name} has been removed from the project")
         return entry
 
-    def entries_in(self, project: Project) -> dict[str, Entry]:
+    def entries_in(self, project: Project) -> dict[str, NodeEntry]:
         """Return the stored node that each node of another version continues. New nodes are left out."""
-        known = {fold(entry.name): entry for entry in self.entries.values()}
-        found = {name: known[fold(name)] for name in project.nodes if fold(name) in known}
+        stored = {fold(entry.name): entry for entry in self.entries.values()}
+        continued = {name: stored[fold(name)] for name in project.nodes if fold(name) in stored}
         for name, node in project.nodes.items():
-            earlier = known.get(fold(node.renamed_from or ""))
-            if earlier and (name not in found or (earlier.live and not found[name].live)):
-                found[name] = earlier
+            earlier = stored.get(fold(node.renamed_from or ""))
+            # A stored node with the same name wins, unless it was removed and the earlier node is live.
+            if earlier and (name not in continued or (earlier.live and not continued[name].live)):
+                continued[name] = earlier
         # A rollback, or a revert of the files, undoes a rename.
-        unmatched = {fold(name): name for name in project.nodes if name not in found}
-        for number in set(self.numbers.values()) - {entry.number for entry in found.values()}:
-            if old_name := unmatched.get(fold(self.nodes[number].renamed_from or "")):
-                found[old_name] = self.entries[number]
-        return found
+        unmatched_names = {fold(name): name for name in project.nodes if name not in continued}
+        unmatched_numbers = set(self.numbers.values()) - {entry.number for entry in continued.values()}
+        for number in unmatched_numbers:
+            if old_name := unmatched_names.get(fold(self.nodes[number].renamed_from or "")):
+                continued[old_name] = self.entries[number]
+        return continued
 
     def renames_in(self, project: Project) -> dict[str, str]:
         """Return the new name of each live node that has another name in that version."""
@@ -142,8 +144,8 @@ def write_version(
     files: Mapping[str, Sequence[int]],
     version: Version,
 ) -> None:
-    """Make a project the live one. A node keeps its number, and so its history, for good."""
-    texts = {name: _node_json().dump_json(node).decode() for name, node in project.nodes.items()}
+    """Make a project the live one. A node keeps its number, and so its history, permanently."""
+    texts = {name: node_to_json(node) for name, node in project.nodes.items()}
     connection.execute(
         insert(VERSION).values(
             **{name: getattr(version, name) for name in Version.__slots__},
@@ -165,12 +167,13 @@ def write_version(
             "since": version.created,
             "definition": texts[name],
         }
-        if (entry := continued.get(name)) is None:
+        entry = continued.get(name)
+        if entry is None:
             added.append({**row, "number": len(old.entries) + len(added) + 1})
             continue
         if entry.live:
             before = old.nodes[entry.number]
-            if before.paused == node.paused:  # `pause` and `resume` stand until the file says otherwise
+            if before.paused == node.paused:  # `pause` and `resume` last until the file's value changes.
                 row["paused"] = entry.paused
             if not before.schedule.manual:
                 row["since"] = entry.since
@@ -182,11 +185,12 @@ def write_version(
         connection.execute(insert(NODE), added)
 
 
-def _free_names(connection: Connection, old: Catalog, continued: Mapping[str, Entry]) -> None:
-    """A renamed node may take the name of a removed one, which is then known as `name~number`."""
+def _free_names(connection: Connection, old: Catalog, continued: Mapping[str, NodeEntry]) -> None:
+    """Rename a removed node to `name~number` if a renamed node takes its name."""
     owners = {fold(name): entry.number for name, entry in continued.items()}
     for entry in old.entries.values():
-        if owners.get(fold(entry.name), entry.number) != entry.number:
+        new_owner = owners.get(fold(entry.name))
+        if new_owner is not None and new_owner != entry.number:
             name = f"{entry.name}~{entry.number}"
             connection.execute(
                 update(NODE).where(NODE.c.number == entry.number).values(name=name, folded=fold(name))
@@ -213,15 +217,16 @@ def read_versions(connection: Connection) -> list[Version]:
 
 def read_project(connection: Connection, version: int) -> Project | None:
     query = select(VERSION.c.settings, VERSION.c.nodes).where(VERSION.c.number == version)
-    if (row := connection.execute(query).first()) is None:
+    row = connection.execute(query).first()
+    if row is None:
         return None
-    nodes = TypeAdapter(list[Node]).validate_json(row.nodes)
+    nodes = nodes_from_json(row.nodes)
     return Project(_settings_json().validate_json(row.settings), {node.name: node for node in nodes})
 
 
 def read_files(connection: Connection, version: int) -> dict[str, tuple[int, ...]]:
     text = connection.execute(select(VERSION.c.files).where(VERSION.c.number == version)).scalar_one()
-    return {name: tuple(marks) for name, marks in json.loads(text).items()}
+    return {name: tuple(size_and_time) for name, size_and_time in json.loads(text).items()}
 
 
 def write_files(connection: Connection, version: int, files: Mapping[str, Sequence[int]]) -> None:

@@ -1,4 +1,4 @@
-"""Checkpoints of SQLite's write-ahead log, made only while nobody can write.
+"""Runs the checkpoints of SQLite's write-ahead log, and only while nobody can write.
 
 SQLite's automatic checkpoint runs after its commit has given up the write lock. Before version 3.51.3,
 a write by another connection at that moment can make SQLite lose pages (its "WAL-reset bug").
@@ -23,6 +23,8 @@ _FRAME_SALT = slice(8, 16)
 
 
 class Checkpointer:
+    """Replaces SQLite's automatic checkpoints with ones that hold the write lock."""
+
     def __init__(self, engine: Engine, database: Path) -> None:
         self._engine = engine
         self._journal = f"{database}-wal"
@@ -34,14 +36,17 @@ class Checkpointer:
         connection.execute("PRAGMA wal_autocheckpoint=0")
 
     def run_if_due(self) -> None:
-        """Call this after a commit. If it fails, the commit stands, and the next writer tries again."""
+        """Call this after a commit. If the checkpoint fails, the commit stays and the next writer retries."""
         with suppress(OSError, DatabaseError, sqlite3.DatabaseError):
             if self._is_due():
                 self._run()
 
     def _is_due(self) -> bool:
-        """The file is reused, so its size says nothing. A frame is in use if it has the header's salt."""
-        journal = os.open(self._journal, os.O_RDONLY)  # SQLite keeps no lock on it that closing would drop
+        """Return whether the log has reached its limit.
+
+        The file is reused, so its size says nothing. A frame is in use if it has the header's salt.
+        """
+        journal = os.open(self._journal, os.O_RDONLY)  # Closing it drops no lock: SQLite has none on it.
         try:
             header = os.pread(journal, _HEADER_BYTES, 0)
             frame_bytes = _FRAME_HEADER_BYTES + int.from_bytes(header[_PAGE_SIZE])
@@ -51,7 +56,7 @@ class Checkpointer:
         return any(header) and frame[_FRAME_SALT] == header[_HEADER_SALT]
 
     def _run(self) -> None:
-        # It takes two connections, because SQLite refuses a checkpoint inside a transaction.
+        # Two connections are needed, because SQLite refuses a checkpoint inside a transaction.
         with self._engine.connect() as lock_holder, self._engine.connect() as worker:
             lock_holder.exec_driver_sql("PRAGMA busy_timeout=0")
             try:

@@ -1,4 +1,4 @@
-"""The state database, and its two kinds of transaction."""
+"""Defines the state database and its two kinds of transaction."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from sqlalchemy import Column, Connection, Engine, Select, bindparam
 from sqlalchemy.exc import DBAPIError
 
-from dawnline.core.errors import RefusedError, UnreachableError
+from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.store import lease
 from dawnline.core.store.migrations import FORMATS, upgrade
 
@@ -23,25 +23,28 @@ class StateGoneError(UnreachableError):
 
 
 class OutageError(UnreachableError):
-    """The database's server does not answer, and may well be back soon."""
+    """The database's server does not answer. It may be back soon."""
 
 
 class Database(ABC):
-    is_shared: ClassVar[bool]  # between machines
+    """The part of the store that differs between SQLite and PostgreSQL."""
+
+    is_shared: ClassVar[bool]  # whether several machines can use it
 
     def __init__(self, engine: Engine, name: str) -> None:
-        self._engine, self.name = engine, name
+        self._engine = engine
+        self.name = name
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Connection]:
-        """One consistent view, which holds up no writer."""
+        """Begin a transaction that sees one consistent state, and blocks no writer."""
 
     @abstractmethod
     def write(self) -> AbstractContextManager[Connection]:
-        """Waits its turn among writers, and is on disk when the block ends."""
+        """Wait for the write lock and begin a transaction. It is on disk when the block ends."""
 
-    def lets_us_lead(self) -> bool:
-        """Whether we have the rights that an engine needs."""
+    def can_run_engine(self) -> bool:
+        """Return whether we have the rights that an engine needs."""
         return True
 
     def close(self) -> None:
@@ -49,10 +52,10 @@ class Database(ABC):
 
     @abstractmethod
     def _format(self) -> str | None:
-        """None if its tables are yet to be created."""
+        """Return the stored format, or None if the tables have not been created."""
 
     def _migrated(self) -> Self:
-        """One from a later release is refused untouched. On any failure it is closed."""
+        """Migrate to the newest format. Refuse a database from a later release. Close on any failure."""
         try:
             stored = self._format()
             if stored is not None and stored not in FORMATS:
@@ -69,12 +72,12 @@ class Database(ABC):
 
 
 def driver_error(error: BaseException) -> BaseException:
-    """Prepared statements raise the driver's own errors, which SQLAlchemy otherwise wraps."""
+    """Return the driver's own error. SQLAlchemy wraps it, except in prepared statements."""
     return error.orig if isinstance(error, DBAPIError) and error.orig else error
 
 
 def is_database_trouble(connection: Connection, error: BaseException) -> bool:
-    """As against a fault in what was asked of it."""
+    """Return whether the database itself has failed, and not only one statement."""
     driver = connection.dialect.loaded_dbapi
     return connection.invalidated or isinstance(driver_error(error), driver.OperationalError)
 
@@ -82,14 +85,17 @@ def is_database_trouble(connection: Connection, error: BaseException) -> bool:
 def rows_among(
     connection: Connection, query: Select[Any], column: Column[int], values: Iterable[int]
 ) -> Iterator[Sequence[Any]]:
-    """As a parameter, a long list is spared the look that SQLAlchemy takes at each literal value."""
+    """Yield the query's rows whose column has one of the values.
+
+    The list is passed as one parameter, because SQLAlchemy would examine each literal value.
+    """
     query = query.where(column.in_(bindparam("among", expanding=True)))
     for batch in batches(values):
         yield from connection.execute(query, {"among": batch}).all()
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:
-    """Split values for an IN list, which databases limit."""
+    """Split values into lists that are short enough for SQL's IN."""
     iterator = iter(items)
     while batch := list(islice(iterator, 5000)):
         yield batch

@@ -1,14 +1,14 @@
-"""How much room a disk has, and why state cannot be written, which SQLite's own errors do not say."""
+"""Finds how much room a disk has, and why state cannot be written. SQLite's own errors do not say why."""
 
 import os
 import sys
 from contextlib import suppress
 
-_LEAST_BYTES = 128 * 1024  # a write that has just failed may have left a little
+_LEAST_BYTES = 128 * 1024  # A write that has just failed may have left a little room.
 
 
 def free_bytes(disk: os.statvfs_result) -> int:
-    """Return how much this user may still write. A disk that reports no size counts as endless."""
+    """Return how much this user may still write. A disk that reports no size counts as unlimited."""
     if not disk.f_blocks:
         return sys.maxsize
     return (disk.f_bfree if os.getuid() == 0 else disk.f_bavail) * disk.f_frsize
@@ -24,7 +24,10 @@ def lack_of_room(disk: os.statvfs_result) -> str | None:
 
 
 def obstacle_to_writing(folder: os.PathLike[str], *inside: str) -> str | None:
-    """It only looks, so it knows nothing of quotas."""
+    """Return why the folder, or one of these files in it, cannot be written.
+
+    This function does not try a write, so it does not notice an exceeded quota.
+    """
     with suppress(OSError):
         disk = os.statvfs(folder)
         if disk.f_flag & os.ST_RDONLY:

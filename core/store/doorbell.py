@@ -1,4 +1,4 @@
-"""Wakes the engine when a request has been appended. It carries nothing; the database does."""
+"""Wakes the engine when a request has been appended. The request itself is in the database."""
 
 import os
 from contextlib import suppress
@@ -6,12 +6,12 @@ from pathlib import Path
 
 
 class Doorbell:
-    """The engine's end: a named pipe to wait on."""
+    """A named pipe on which the engine waits."""
 
     def __init__(self, path: Path) -> None:
         with suppress(FileExistsError):
             os.mkfifo(path, 0o600)
-        # Open for writing too, or it would read as ended whenever no ringer has it open.
+        # It is open for writing too, or reads would give end-of-file while no other writer has it open.
         self.fd = os.open(path, os.O_RDWR | os.O_NONBLOCK)
 
     def has_rung(self) -> bool:
@@ -25,7 +25,7 @@ class Doorbell:
 
 
 def ring(path: Path) -> None:
-    """A ring that nobody hears is no loss: an engine also looks for requests at each heartbeat."""
+    """Wake the engine. A failure is harmless: the engine also looks for requests at each heartbeat."""
     with suppress(OSError):
         fd = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
         try:

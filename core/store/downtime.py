@@ -8,7 +8,7 @@ from dawnline.core.store.tables import DOWNTIME
 def add(connection: Connection, began: float | None, ended: float) -> None:
     """Store one period. `began` is None if no engine has served the schedule before."""
     if began is None or began < ended:
-        connection.execute(delete(DOWNTIME).where(DOWNTIME.c.ended == ended))  # the clock was set back
+        connection.execute(delete(DOWNTIME).where(DOWNTIME.c.ended == ended))  # The clock was set back.
         connection.execute(insert(DOWNTIME).values(began=began or 0, ended=ended))
 
 

@@ -1,18 +1,21 @@
-"""Reading and writing the edges between instances."""
+"""Reads and writes the edges between instances."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from sqlalchemy import Column, Connection, and_, bindparam, delete, insert, or_, select, update
 
-from dawnline.core.dispatch.states import OPEN, State
-from dawnline.core.planning.instances import EdgeKind
+from dawnline.core.model.states import OPEN
+from dawnline.core.scheduling.parents import SATISFIED_STATES, is_parent_satisfied
+from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store.database import batches, rows_among
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import EDGE, INSTANCE
 
 
 class Edge(NamedTuple):
+    """Joins a child instance to a parent that it waits for. Both are given by their keys."""
+
     child: int
     parent: int
     kind: EdgeKind
@@ -22,15 +25,16 @@ class Edge(NamedTuple):
 
 _KINDS = {kind.value: kind for kind in EdgeKind}
 _INSERT = Prepared(insert(EDGE))
-_BLOCKING = (
-    select(EDGE.c.child, EDGE.c.parent)
+# Most parents are satisfied by their state alone, so the database leaves those out.
+_MAY_BLOCK = (
+    select(EDGE.c.child, EDGE.c.parent, INSTANCE.c.state, EDGE.c.optional)
     .outerjoin(INSTANCE, INSTANCE.c.key == EDGE.c.parent)
     .where(~EDGE.c.unlinked)
-    .where(or_(INSTANCE.c.state != State.SUCCEEDED, and_(INSTANCE.c.key.is_(None), ~EDGE.c.optional)))
+    .where(or_(INSTANCE.c.key.is_(None), INSTANCE.c.state.not_in(SATISFIED_STATES)))
 )
 
 
-def _read(connection: Connection, end: Column[int], keys: Iterable[int]) -> list[Edge]:
+def _read_by_end(connection: Connection, end: Column[int], keys: Iterable[int]) -> list[Edge]:
     query = select(*(EDGE.c[name] for name in Edge._fields))
     return [
         Edge(child, parent, _KINDS[kind], optional, unlinked)
@@ -39,11 +43,11 @@ def _read(connection: Connection, end: Column[int], keys: Iterable[int]) -> list
 
 
 def to_parents(connection: Connection, children: Iterable[int]) -> list[Edge]:
-    return _read(connection, EDGE.c.child, children)
+    return _read_by_end(connection, EDGE.c.child, children)
 
 
 def linked_parents(connection: Connection, children: Iterable[int]) -> list[tuple[int, int, str, int]]:
-    """Child, parent, kind and whether it is optional. Plain rows, as a forecast reads a whole day's."""
+    """Return (child, parent, kind, optional) as plain rows, because a forecast reads a whole day's edges."""
     query = select(EDGE.c.child, EDGE.c.parent, EDGE.c.kind, EDGE.c.optional).where(~EDGE.c.unlinked)
     found: list[tuple[int, int, str, int]] = []
     query = query.where(EDGE.c.child.in_(bindparam("among", expanding=True)))
@@ -54,14 +58,15 @@ def linked_parents(connection: Connection, children: Iterable[int]) -> list[tupl
 
 
 def to_children(connection: Connection, parents: Iterable[int]) -> list[Edge]:
-    return _read(connection, EDGE.c.parent, parents)
+    return _read_by_end(connection, EDGE.c.parent, parents)
 
 
 def blockers(connection: Connection, children: Iterable[int]) -> dict[int, list[int]]:
-    """The parents that each of these still waits for. Those with none are left out."""
+    """Return the parents that each child still waits for. Children with none are left out."""
     found: dict[int, list[int]] = {}
-    for child, parent in rows_among(connection, _BLOCKING, EDGE.c.child, children):
-        found.setdefault(child, []).append(parent)
+    for child, parent, state, optional in rows_among(connection, _MAY_BLOCK, EDGE.c.child, children):
+        if not is_parent_satisfied(state, optional=optional):
+            found.setdefault(child, []).append(parent)
     return found
 
 
@@ -77,11 +82,12 @@ def add(connection: Connection, edges: Iterable[Edge]) -> None:
 
 def save(connection: Connection, edges: Collection[Edge]) -> None:
     if edges:
-        same = and_(EDGE.c.child == bindparam("of"), EDGE.c.parent == bindparam("to"))
+        is_same_edge = and_(EDGE.c.child == bindparam("of"), EDGE.c.parent == bindparam("to"))
         rows = [
-            {"of": e.child, "to": e.parent, "optional": e.optional, "unlinked": e.unlinked} for e in edges
+            {"of": edge.child, "to": edge.parent, "optional": edge.optional, "unlinked": edge.unlinked}
+            for edge in edges
         ]
-        connection.execute(update(EDGE).where(same), rows)
+        connection.execute(update(EDGE).where(is_same_edge), rows)
 
 
 def remove_to_parents(connection: Connection, children: Iterable[int], kind: EdgeKind | None = None) -> None:

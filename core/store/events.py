@@ -1,4 +1,4 @@
-"""Reading and writing events."""
+"""Reads and writes events."""
 
 import json
 from collections.abc import Iterable
@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, insert, or_, select, update
 
-from dawnline.core.baselines.events import Event, EventKind, EventState
-from dawnline.core.baselines.standing import Status
+from dawnline.core.baselines.forecast.assessment import BaselineStatus
+from dawnline.core.baselines.forecast.events import Event, EventKind, EventState
 from dawnline.core.store.database import batches
 from dawnline.core.store.tables import EVENT
 
@@ -18,7 +18,7 @@ def _event(row: Row[Any]) -> Event:
     parsed: dict[str, Any] = {
         "kind": EventKind(row.kind),
         "state": EventState(row.state),
-        "status": row.status and Status(row.status),
+        "status": row.status and BaselineStatus(row.status),
         "baselines": tuple(json.loads(row.baselines)),
     }
     return Event(**row._asdict() | parsed)
@@ -47,7 +47,7 @@ def by_ids(connection: Connection, numbers: Iterable[int]) -> dict[int, Event]:
 
 
 def save(connection: Connection, event: Event) -> None:
-    """A new one gets its id."""
+    """Store an event. A new one is given its id."""
     values = asdict(event) | {"baselines": json.dumps(event.baselines)}
     if values.pop("id") is None:
         event.id = connection.execute(insert(EVENT).values(values).returning(EVENT.c.id)).scalar_one()

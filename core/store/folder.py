@@ -1,16 +1,18 @@
-"""The state folder beside a project's files."""
+"""Names the files in the state folder, which is beside a project's files."""
 
 import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from dawnline.core.clock import Clock, StagedClock, SystemClock
-from dawnline.core.store.sharing import share
+from dawnline.core.common.clock import Clock, StagedClock, SystemClock
+from dawnline.core.store.folder_access import share
 
 
 @dataclass(frozen=True, slots=True)
 class StateFolder:
+    """The folder `.dawnline`, or the one that a worker was given in its place."""
+
     root: Path  # the project folder
     elsewhere: Path | None = None  # for a worker that keeps its files apart
 
@@ -24,12 +26,12 @@ class StateFolder:
 
     @property
     def pointer(self) -> Path:
-        """Holds the `database` that was last used here, without its secrets."""
+        """The file that holds the `database` that was last used here, without its secrets."""
         return self.path / "database"
 
     @property
-    def home_mark(self) -> Path:
-        """There if a full engine has run from this folder on a shared database."""
+    def served_marker(self) -> Path:
+        """The file that exists if a full engine has run from this folder on a shared database."""
         return self.path / "served"
 
     @property
@@ -42,18 +44,19 @@ class StateFolder:
 
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=self.elsewhere is not None, exist_ok=True)
-        if not (ignore := self.path / ".gitignore").exists() or not ignore.stat().st_size:
+        ignore = self.path / ".gitignore"
+        if not ignore.exists() or not ignore.stat().st_size:
             ignore.write_text("*\n")
 
     def is_mine(self) -> bool:
-        """Tasks run as whoever holds the lease, so only the owner of the state may take it."""
+        """Return whether we own it. Tasks run as the lease's holder, so only the owner may take the lease."""
         return self.path.stat().st_uid == os.getuid()
 
     def share_with(self, group: str | None) -> None:
         share(self.path, group)
 
     def clock(self) -> Clock:
-        """The system's, unless one was staged: every process on this state must agree on the time."""
+        """Return the system's clock, unless another was staged. All processes must agree on the time."""
         staged = self.path / "clock.json"
         return StagedClock(**json.loads(staged.read_text())) if os.path.exists(staged) else SystemClock()
 

@@ -1,4 +1,4 @@
-"""Reading and writing instances."""
+"""Reads and writes instances."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,26 +10,26 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
 
-from dawnline.core.dispatch.instance import Instance, instance_key
-from dawnline.core.dispatch.states import (
+from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.states import (
     ACTIVE,
     FINISHED,
     OPEN,
-    Cause,
-    DryRun,
-    Hold,
+    AttemptCause,
+    FreezeReason,
     ShownState,
+    SkipReason,
     State,
-    Stop,
+    StopReason,
     shown_state,
 )
-from dawnline.core.project.timetable import Stored
+from dawnline.core.scheduling.timetable import Stored
 from dawnline.core.store.database import batches, rows_among
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import INSTANCE, NODE
 
 _NAMES = tuple(field.name for field in fields(Instance))
-_MUTABLE = _NAMES[4:]
+_MUTABLE = _NAMES[4:]  # The key, the node, the scheduled time and the day never change.
 _SELECT = select(*(INSTANCE.c[name] for name in _NAMES)).order_by(INSTANCE.c.key)
 _INSERT = Prepared(insert(INSTANCE))
 _UPDATE = Prepared(
@@ -38,21 +38,25 @@ _UPDATE = Prepared(
     .values({name: bindparam(name) for name in (*_MUTABLE, "stamp")})
 )
 _END_OF_TIME = 2**38
-_COMMON = {State.WAITING, State.SUCCEEDED}
-_all_values, _mutable_values = attrgetter(*_NAMES), attrgetter(*_MUTABLE)
-_STATES, _CAUSES = {state.value: state for state in State}, {cause.value: cause for cause in Cause}
+_COMMON_STATES = {State.WAITING, State.SUCCEEDED}
+_all_values = attrgetter(*_NAMES)
+_mutable_values = attrgetter(*_MUTABLE)
+_STATES = {state.value: state for state in State}
+_CAUSES = {cause.value: cause for cause in AttemptCause}
 
 
 def _instance(row: Sequence[Any]) -> Instance:
     key, number, scheduled, day, due, state, hold, dry_run, cause, stop, *rest = row
-    hold, dry_run, stop = hold and Hold(hold), dry_run and DryRun(dry_run), stop and Stop(stop)
+    hold = hold and FreezeReason(hold)
+    dry_run = dry_run and SkipReason(dry_run)
+    stop = stop and StopReason(stop)
     return Instance(
         key, number, scheduled, day, due, _STATES[state], hold, dry_run, _CAUSES[cause], stop, *rest
     )
 
 
 def by_keys(connection: Connection, keys: Iterable[int]) -> dict[int, Instance]:
-    """Those of them that are stored."""
+    """Return those of the instances that are stored."""
     return {row[0]: _instance(row) for row in rows_among(connection, _SELECT, INSTANCE.c.key, sorted(keys))}
 
 
@@ -65,11 +69,11 @@ def matching(
     changed_after: int | None = None,
     scheduled_within: tuple[float, float] | None = None,
 ) -> list[Instance]:
-    """In order of scheduled time."""
+    """Return the instances that meet every given condition, in order of scheduled time."""
     conditions: list[ColumnElement[bool]] = []
     if days is not None:
-        is_rare = states is not None and _COMMON.isdisjoint(states)
-        # Worded so that the index on states is used, if that leads to fewer rows than the one on days.
+        is_rare = states is not None and _COMMON_STATES.isdisjoint(states)
+        # IS TRUE hides the index on days. For rare states, the index on states leads to fewer rows.
         conditions.append(INSTANCE.c.day.in_(days).is_(True) if is_rare else INSTANCE.c.day.in_(days))
     if states is not None:
         conditions.append(INSTANCE.c.state.in_(states))
@@ -77,11 +81,11 @@ def matching(
         conditions.append(INSTANCE.c.stamp > changed_after)
     if scheduled_within is not None:
         conditions.append(INSTANCE.c.scheduled.between(*scheduled_within))
-    if nodes is not None and len(nodes) < 500:
+    if nodes is not None and len(nodes) < 500:  # A longer list is applied only below, in Python.
         conditions.append(INSTANCE.c.node_number.in_(nodes))
-    wanted = None if nodes is None else set(nodes)
+    node_filter = None if nodes is None else set(nodes)
     rows = connection.execute(_SELECT.order_by(None).where(*conditions)).all()
-    found = [_instance(row) for row in rows if wanted is None or row[1] in wanted]
+    found = [_instance(row) for row in rows if node_filter is None or row[1] in node_filter]
     found.sort(key=attrgetter("key"))
     return found
 
@@ -89,19 +93,21 @@ def matching(
 def near(
     connection: Connection, through: float, *, after: float | None = None, among: Iterable[int] | None = None
 ) -> list[Instance]:
-    """The open ones, but for those that are frozen or only wait for a scheduled time beyond `through`."""
+    """Return the open instances, except those that are frozen or wait for a time later than `through`."""
     soon = or_(INSTANCE.c.scheduled <= min(through, _END_OF_TIME), INSTANCE.c.due != INSTANCE.c.scheduled)
     query = _SELECT.order_by(None).where(
         or_(INSTANCE.c.state != State.WAITING, INSTANCE.c.hold.is_(None) & soon)
     )
-    by_key = query.where(INSTANCE.c.state.not_in(FINISHED))  # worded so that no index on states is used
+    key_query = query.where(INSTANCE.c.state.not_in(FINISHED))  # NOT IN hides the index on states.
     if among is not None:
-        return list(map(_instance, rows_among(connection, by_key, INSTANCE.c.key, sorted(among))))
+        return list(map(_instance, rows_among(connection, key_query, INSTANCE.c.key, sorted(among))))
     if after is None:
         query = query.where(INSTANCE.c.state.in_(OPEN))
     else:
-        first, last = (instance_key(0, int(each) + 1) for each in (after, through))
-        query = by_key.where(INSTANCE.c.key.between(first, last - 1))
+        # Keys sort by scheduled time, so a range of times is a range of keys.
+        first_key = instance_key(0, int(after) + 1)
+        last_key = instance_key(0, int(through) + 1) - 1
+        query = key_query.where(INSTANCE.c.key.between(first_key, last_key))
     return list(map(_instance, connection.execute(query).all()))
 
 
@@ -113,7 +119,7 @@ def scheduled_after(connection: Connection, instant: float, *, only_tried: bool 
 
 
 def competing(connection: Connection, through: date, now: float, besides: Collection[date]) -> list[Instance]:
-    """The open ones up to a day, and those of later days that were started early."""
+    """Return the open instances up to a day, and those of later days that were started early."""
     soon = or_(INSTANCE.c.day <= through, INSTANCE.c.due <= now, INSTANCE.c.state.in_(ACTIVE))
     query = _SELECT.order_by(None).where(INSTANCE.c.state.in_(OPEN), soon, INSTANCE.c.day.not_in(besides))
     return [_instance(row) for row in connection.execute(query)]
@@ -130,9 +136,12 @@ def more_on_day_than(connection: Connection, day: date, number: int) -> bool:
 
 
 def next_on_day(connection: Connection, day: date, now: float, limit: int) -> list[Instance]:
-    """The first that are scheduled from now on."""
-    keys = INSTANCE.c.key.between(instance_key(0, int(now)), instance_key(0, int(now) + 2 * 86400))
-    query = _SELECT.where(keys, (INSTANCE.c.day == day).is_(True)).limit(limit)
+    """Return the day's first instances that are scheduled from now on."""
+    in_next_two_days = INSTANCE.c.key.between(
+        instance_key(0, int(now)), instance_key(0, int(now) + 2 * 86400)
+    )
+    on_day = (INSTANCE.c.day == day).is_(True)  # IS TRUE hides the index on days.
+    query = _SELECT.where(in_next_two_days, on_day).limit(limit)
     return list(map(_instance, connection.execute(query)))
 
 
@@ -147,13 +156,12 @@ def count_states(connection: Connection, keys: Iterable[int]) -> Counter[ShownSt
 
 
 def count_on_days(connection: Connection, days: Mapping[str, date]) -> Counter[ShownState]:
-    """Each node's instances on the day that is given for its zone."""
+    """Count the states of each node's instances, on the day that is given for its time zone."""
     groups = NODE.c.timezone, INSTANCE.c.day, INSTANCE.c.state, INSTANCE.c.dry_run
     query = select(*groups, func.count()).join(NODE, NODE.c.number == INSTANCE.c.node_number)
+    query = query.where(INSTANCE.c.day.in_(set(days.values()))).group_by(*groups)
     counts: Counter[ShownState] = Counter()
-    for zone, day, state, dry_run, number in connection.execute(
-        query.where(INSTANCE.c.day.in_(set(days.values()))).group_by(*groups)
-    ):
+    for zone, day, state, dry_run, number in connection.execute(query):
         if days[zone] == day:
             counts[shown_state(_STATES[state], dry_run)] += number
     return counts
@@ -170,7 +178,7 @@ def any_in(connection: Connection, states: Collection[State]) -> bool:
 
 
 def instants_on(connection: Connection, day: date) -> dict[int, list[int]]:
-    """Each node's stored scheduled times on a day, in order."""
+    """Return each node's stored scheduled times on a day, in order."""
     instants: dict[int, list[int]] = {}
     query = select(INSTANCE.c.node_number, INSTANCE.c.scheduled).where(INSTANCE.c.day == day)
     for number, scheduled in sorted(map(tuple, connection.execute(query))):
@@ -178,24 +186,24 @@ def instants_on(connection: Connection, day: date) -> dict[int, list[int]]:
     return instants
 
 
-def kept_instants(connection: Connection, numbers: Mapping[str, int]) -> Stored:
-    """For a planner that plans around what is stored."""
+def stored_instants_reader(connection: Connection, numbers: Mapping[str, int]) -> Stored:
+    """Return a function that gives a planner the stored times of a node on a day."""
     on_day = cache(partial(instants_on, connection))
     return lambda node, day: on_day(day).get(numbers[node])
 
 
-def add(connection: Connection, instances: Iterable[Instance], stamp: int) -> None:
+def add(connection: Connection, instances: Iterable[Instance], change_number: int) -> None:
     for batch in batches(instances):
         rows = [
-            dict(zip(_NAMES, _all_values(each), strict=True), day=each.day.isoformat(), stamp=stamp)
+            dict(zip(_NAMES, _all_values(each), strict=True), day=each.day.isoformat(), stamp=change_number)
             for each in batch
         ]
         _INSERT.run(connection, rows)
 
 
-def save(connection: Connection, instances: Iterable[Instance], stamp: int) -> None:
+def save(connection: Connection, instances: Iterable[Instance], change_number: int) -> None:
     rows = [
-        dict(zip(_MUTABLE, _mutable_values(instance), strict=True), of=instance.key, stamp=stamp)
+        dict(zip(_MUTABLE, _mutable_values(instance), strict=True), of=instance.key, stamp=change_number)
         for instance in instances
     ]
     _UPDATE.run(connection, rows)
@@ -206,7 +214,7 @@ def remove(connection: Connection, keys: Iterable[int]) -> None:
         connection.execute(delete(INSTANCE).where(INSTANCE.c.key.in_(batch)))
 
 
-def unqueue(connection: Connection, stamp: int) -> None:
-    """Without an engine, more than a slot is missing."""
+def unqueue(connection: Connection, change_number: int) -> None:
+    """Make queued instances wait. They are queued only while an engine would start them."""
     queued = INSTANCE.c.state == State.QUEUED
-    connection.execute(update(INSTANCE).where(queued).values(state=State.WAITING, stamp=stamp))
+    connection.execute(update(INSTANCE).where(queued).values(state=State.WAITING, stamp=change_number))

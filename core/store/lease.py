@@ -1,4 +1,4 @@
-"""The right to change instance state, which one process has at a time."""
+"""Keeps the lease: the right to change instances, which only one process has at a time."""
 
 import os
 import socket
@@ -8,19 +8,21 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
-from dawnline.core.errors import DawnlineError, RefusedError
-from dawnline.core.identity import birth_of, has_ended
-from dawnline.core.store.news import Topic, announce
+from dawnline.core.common.errors import DawnlineError, RefusedError
+from dawnline.core.common.identity import has_ended, process_start_id
+from dawnline.core.store.database_clock import NOW
+from dawnline.core.store.notifications import NotificationTopic, announce
 from dawnline.core.store.prepared import Prepared
-from dawnline.core.store.real_time import NOW
 from dawnline.core.store.tables import ENGINE
 
 HEARTBEAT_SECONDS = 3.0
 STALE_SECONDS = 12.0
-_WANTED_SECONDS = 3.0  # how long a full engine's claim keeps limited ones away
+_YIELD_REQUEST_SECONDS = 3.0  # how long a full engine's request keeps limited engines away
 
 
 class Role(StrEnum):
+    """The kinds of process that can hold the lease."""
+
     SERVE = "serve"
     CONSOLE = "console"
     BACKGROUND = "background"  # the engine that a console leaves behind; it has the console's rights
@@ -29,13 +31,16 @@ class Role(StrEnum):
 
     @property
     def full(self) -> bool:
+        """Whether an engine with this role serves the whole schedule."""
         return self in (Role.SERVE, Role.CONSOLE, Role.BACKGROUND)
 
 
 class Health(StrEnum):
+    """Says whether an engine is serving the schedule."""
+
     LIVE = "live"
     LIMITED = "limited"  # alive, but the schedule is not being served
-    STALLED = "stalled"  # its process may exist, but its heartbeat is stale
+    STALLED = "stalled"  # Its process may exist, but its heartbeat is stale.
     NONE = "none"
 
 
@@ -45,39 +50,44 @@ class LeaseLostError(DawnlineError):
 
 @dataclass(frozen=True, slots=True)
 class Lease:
-    """The `engine` row as read; its columns are explained there."""
+    """The `engine` row as it was read. `EngineRow` explains its columns."""
 
     epoch: int
     role: Role | None
     host: str | None
     pid: int | None
-    birth: str | None
+    process_identity: str | None
     heartbeat: float | None
-    wanted: float | None
+    yield_requested_at: float | None
     reserved: bool | None
-    covered: float | None
+    last_scheduled_at: float | None
     planned_through: date | None
-    stamp: int
-    reshaped: int
+    change_number: int
+    last_structure_change: int
     now: float = field(compare=False)  # when it was read, by the database's clock
     is_shared: bool
 
     def health(self) -> Health:
         if self.role is None or self.pid is None or self.heartbeat is None:
             return Health.NONE
-        if self.host == socket.gethostname() and has_ended(self.pid, self.birth, is_ours=not self.is_shared):
+        is_on_this_host = self.host == socket.gethostname()
+        if is_on_this_host and has_ended(self.pid, self.process_identity, is_ours=not self.is_shared):
             return Health.NONE
         if self.now - self.heartbeat > STALE_SECONDS:
             return Health.STALLED
         return Health.LIVE if self.role.full else Health.LIMITED
 
-    def is_wanted(self) -> bool:
-        return self.wanted is not None and abs(self.now - self.wanted) < _WANTED_SECONDS
+    def is_yield_requested(self) -> bool:
+        return (
+            self.yield_requested_at is not None
+            and abs(self.now - self.yield_requested_at) < _YIELD_REQUEST_SECONDS
+        )
 
     def is_open_to(self, role: Role) -> bool:
         if role in (Role.CONSOLE, Role.BACKGROUND) and self.reserved:
             return False
-        return self.health() in (Health.NONE, Health.STALLED) and (role.full or not self.is_wanted())
+        is_free = self.health() in (Health.NONE, Health.STALLED)
+        return is_free and (role.full or not self.is_yield_requested())
 
     def yields_to(self, role: Role) -> bool:
         """Return whether the holder must give way: a command to a full engine, and a console to `serve`."""
@@ -86,24 +96,34 @@ class Lease:
         return role is Role.SERVE or (role.full and not self.role.full and not self.reserved)
 
 
-_READ = select(ENGINE, NOW.label("now"))
+# These fields of `Lease` are stored under other names.
+_COLUMNS = {
+    "process_identity": "birth",
+    "yield_requested_at": "wanted",
+    "last_scheduled_at": "covered",
+    "change_number": "stamp",
+    "last_structure_change": "reshaped",
+}
+_FIELDS = {column: name for name, column in _COLUMNS.items()}
+_READ = select(
+    *(column.label(_FIELDS.get(column.name, column.name)) for column in ENGINE.c if column.name != "id"),
+    NOW.label("now"),
+)
 
 
 def read(connection: Connection) -> Lease:
     row = connection.execute(_READ).one()._asdict()
-    del row["id"]
-    return Lease(
-        **{**row, "role": row["role"] and Role(row["role"])}, is_shared=connection.dialect.name != "sqlite"
-    )
+    row["role"] = row["role"] and Role(row["role"])
+    return Lease(**row, is_shared=connection.dialect.name != "sqlite")
 
 
 def refuse_older_engine(connection: Connection) -> None:
     """Call this before a migration. An engine of an earlier release would apply new requests wrongly."""
     columns = ENGINE.c.role, ENGINE.c.host, ENGINE.c.pid, ENGINE.c.birth, NOW - ENGINE.c.heartbeat
-    role, host, pid, birth, silence = connection.execute(select(*columns)).one()
+    role, host, pid, identity, silence = connection.execute(select(*columns)).one()
     if role is None or silence > STALE_SECONDS:
         return
-    if host == socket.gethostname() and has_ended(pid, birth, is_ours=connection.dialect.name == "sqlite"):
+    if host == socket.gethostname() and has_ended(pid, identity, is_ours=connection.dialect.name == "sqlite"):
         return
     raise RefusedError(
         f"an earlier release of Dawnline is running this project's engine (pid {pid} on {host}). "
@@ -112,22 +132,30 @@ def refuse_older_engine(connection: Connection) -> None:
 
 
 def take(connection: Connection, role: Role) -> Lease | None:
+    """Take the lease for this process, or return None if it is not open to the role."""
     if not read(connection).is_open_to(role):
         return None
-    pid = os.getpid()
-    holder = {"role": role, "host": socket.gethostname(), "pid": pid, "birth": birth_of(pid)}
-    connection.execute(update(ENGINE).values(epoch=ENGINE.c.epoch + 1, heartbeat=NOW, wanted=None, **holder))
+    note(
+        connection,
+        epoch=ENGINE.c.epoch + 1,
+        role=role,
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        process_identity=process_start_id(os.getpid()),
+        heartbeat=NOW,
+        yield_requested_at=None,
+    )
     if role is Role.SERVE:
         note(connection, reserved=True)
     return read(connection)
 
 
-def want(connection: Connection, role: Role) -> None:
+def request_yield(connection: Connection, role: Role) -> None:
     """Ask the holder to yield to an engine with this role."""
-    note(connection, wanted=NOW)
+    note(connection, yield_requested_at=NOW)
     if role is Role.SERVE:
         note(connection, reserved=True)
-    announce(connection, Topic.REQUEST)
+    announce(connection, NotificationTopic.REQUEST)
 
 
 _RENEW = Prepared(
@@ -135,29 +163,32 @@ _RENEW = Prepared(
     .where(ENGINE.c.epoch == bindparam("held"))
     .values(
         heartbeat=NOW,
-        stamp=bindparam("new_stamp"),
-        covered=func.coalesce(bindparam("covers"), ENGINE.c.covered),
+        stamp=bindparam("change_number"),
+        covered=func.coalesce(bindparam("last_scheduled_at"), ENGINE.c.covered),
     )
 )
 
 
-def renew(connection: Connection, epoch: int, stamp: int, covered: float | None) -> None:
-    """Part of every commit of the engine, so one that has lost the lease commits nothing."""
-    values = {"held": epoch, "new_stamp": stamp, "covers": covered}
+def renew(connection: Connection, epoch: int, change_number: int, last_scheduled_at: float | None) -> None:
+    """Write the heartbeat. Each commit of an engine does this, so one without the lease commits nothing."""
+    values = {"held": epoch, "change_number": change_number, "last_scheduled_at": last_scheduled_at}
     if _RENEW.run(connection, [values]) != 1:
         raise LeaseLostError("another engine has taken over")
 
 
-def note(connection: Connection, **columns: object) -> None:
-    connection.execute(update(ENGINE).values(**columns))
+def note(connection: Connection, **fields: object) -> None:
+    """Store new values for some fields of `Lease`."""
+    values = {_COLUMNS.get(name, name): value for name, value in fields.items()}
+    connection.execute(update(ENGINE).values(values))
 
 
 def release(connection: Connection, epoch: int) -> bool:
+    """Give up the lease. Return False if another engine has taken it already."""
     statement = update(ENGINE).where(ENGINE.c.epoch == epoch).values(role=None)
     return connection.execute(statement).rowcount == 1
 
 
 def require(connection: Connection, epoch: int) -> None:
-    """For a write beside the engine's own commits."""
+    """Raise LeaseLostError unless the lease is still ours. This is for writes outside the engine's tick."""
     if read(connection).epoch != epoch:
         raise LeaseLostError("another engine has taken over")

@@ -1,12 +1,12 @@
-"""Where a project's state is: in its folder, or in the database that dawnline.yaml names."""
+"""Opens a project's state, which is in its folder or in the database that dawnline.yaml names."""
 
 import os
 from contextlib import ExitStack
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from dawnline.core.errors import ProjectError, RefusedError, UsageError
-from dawnline.core.project.database_setting import DatabaseSetting, read_database_setting
+from dawnline.core.common.errors import ProjectError, RefusedError, UsageError
+from dawnline.core.config.database_setting import DatabaseSetting, read_database_setting
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.folder import StateFolder
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def shared_setting(folder: StateFolder) -> DatabaseSetting | None:
-    """None for SQLite. While the file is broken, the state stays where it was."""
+    """Return the `database` setting, or None for SQLite. If the file is broken, use the last setting."""
     last = _last_used(folder)
     try:
         setting = read_database_setting(folder.root)
@@ -32,7 +32,7 @@ def shared_setting(folder: StateFolder) -> DatabaseSetting | None:
 
 
 def open_database(folder: StateFolder, setting: DatabaseSetting | None) -> Database:
-    """It never lets one project have two states, whose engines would each run everything."""
+    """Open the state. A project must never have two states, because two engines would run everything."""
     if setting is None:
         if not os.path.exists(folder.database):
             folder.create()
@@ -47,11 +47,11 @@ def open_database(folder: StateFolder, setting: DatabaseSetting | None) -> Datab
         on_failure.callback(database.close)
         if _last_used(folder) != setting.url:
             with database.read() as connection:
-                held = Catalog(connection).settings.project
-            if held and setting.project not in (None, held):
+                stored_project = Catalog(connection).settings.project
+            if stored_project and setting.project not in (None, stored_project):
                 raise RefusedError(
-                    f"{database.name} holds the project {held}: give {setting.project} a schema of its own,"
-                    " with ?schema=NAME at the end of `database`"
+                    f"{database.name} holds the project {stored_project}: give {setting.project} a schema"
+                    " of its own, with ?schema=NAME at the end of `database`"
                 )
             point_to(folder, setting)
         on_failure.pop_all()
@@ -59,7 +59,7 @@ def open_database(folder: StateFolder, setting: DatabaseSetting | None) -> Datab
 
 
 def open_shared(folder: StateFolder, setting: DatabaseSetting) -> "PostgresDatabase":
-    from dawnline.core.project.secrets import Secrets
+    from dawnline.core.config.inline_secrets import Secrets
 
     try:
         import_module("psycopg")

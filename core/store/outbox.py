@@ -1,4 +1,4 @@
-"""Alerts on their way to a channel, and those that have been sent."""
+"""Stores the alert messages that wait for a channel, and those that have been sent."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -13,6 +13,8 @@ from dawnline.core.store.tables import ALERT
 
 
 class AlertState(StrEnum):
+    """The stored states of an alert message."""
+
     PENDING = "pending"
     DELIVERED = "delivered"
     FAILED = "failed"  # the channel refused it, also in a shorter form
@@ -20,6 +22,8 @@ class AlertState(StrEnum):
 
 
 class AlertKind(StrEnum):
+    """Says why an alert message is sent."""
+
     PROBLEM = "problem"
     REMINDER = "reminder"
     RECOVERY = "recovery"
@@ -27,7 +31,7 @@ class AlertKind(StrEnum):
 
 
 class Tone(StrEnum):
-    """The values are Apprise's."""
+    """How serious a message is. The values are those of Apprise."""
 
     FAILURE = "failure"
     WARNING = "warning"
@@ -36,6 +40,8 @@ class Tone(StrEnum):
 
 @dataclass(slots=True)
 class Alert:
+    """One message for one channel, and the record of its delivery."""
+
     channel: str
     events: tuple[int, ...]
     tone: Tone
@@ -102,14 +108,14 @@ def save(connection: Connection, *alerts: Alert) -> None:
 
 
 def merge(connection: Connection, members: Iterable[Alert], digest: Alert) -> None:
-    """Replace alerts by the digest that was sent for them. It has the id of one of them."""
+    """Replace alerts by the digest that was sent for them. The digest keeps the id of one of them."""
     connection.execute(update(ALERT).where(ALERT.c.id == digest.id).values(_values(digest)))
     for batch in batches(member.id for member in members if member.id != digest.id):
         connection.execute(delete(ALERT).where(ALERT.c.id.in_(batch)))
 
 
 def pending(connection: Connection) -> list[Alert]:
-    """Oldest first."""
+    """Return the alerts that wait to be sent, oldest first."""
     return _where(connection, ALERT.c.state == AlertState.PENDING)
 
 
@@ -131,5 +137,5 @@ def count_retried(connection: Connection) -> int:
 
 
 def latest(connection: Connection, limit: int) -> list[Alert]:
-    """Newest first."""
+    """Return the last alerts, newest first."""
     return [_alert(row) for row in connection.execute(select(ALERT).order_by(ALERT.c.id.desc()).limit(limit))]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, case, select
 
-from dawnline.core.baselines.rewind import PastOperation
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.requests import Verb
+from dawnline.core.baselines.forecast.past_states import PastOperation
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.requests import OperationType
 from dawnline.core.store.requests import RequestState
 from dawnline.core.store.tables import REQUEST
 
-_OPERATIONS = [verb.value for verb in Verb]
+_OPERATIONS = [verb.value for verb in OperationType]
 _DEPLOYS = ("deploy", "rollback")
 _RUNS = ("run", "backfill")
 
@@ -27,16 +27,16 @@ class PastRequests:
     operations: dict[int, list[PastOperation]]  # by the key of each instance that they changed
 
     def operations_on(self, instance: Instance) -> list[PastOperation]:
-        """Return them oldest first. A deploy that changed the node's `paused` counts as one."""
-        found = self.operations.get(instance.key, [])
+        """Return its operations, oldest first. A deploy that changed the node's `paused` counts as one."""
+        operations = self.operations.get(instance.key, [])
         if instance.request is None or instance.request not in self.deploys:
-            return found
-        verb = Verb.PAUSE if instance.hold else Verb.RESUME
-        return [*found, PastOperation(self.applied[instance.request], instance.request, verb)]
+            return operations
+        verb = OperationType.PAUSE if instance.hold else OperationType.RESUME
+        return [*operations, PastOperation(self.applied[instance.request], instance.request, verb)]
 
 
 def around(connection: Connection, instances: Collection[Instance]) -> PastRequests:
-    """Read the requests that can bear on these instances, which exist at most two days before their time."""
+    """Read the requests that can affect these instances. An instance is stored at most two days ahead."""
     since = min((min(each.scheduled, each.due) for each in instances), default=0) - 2 * 86400
     affected = case((REQUEST.c.verb.in_(_OPERATIONS), REQUEST.c.affected))
     query = (
@@ -44,13 +44,15 @@ def around(connection: Connection, instances: Collection[Instance]) -> PastReque
         .where(REQUEST.c.state == RequestState.APPLIED, REQUEST.c.answered >= since)
         .order_by(REQUEST.c.id)
     )
-    found = PastRequests({}, set(), [], {})
-    for number, answered, verb, keys in connection.execute(query) if instances else ():
-        found.applied[number] = answered
+    past = PastRequests({}, set(), [], {})
+    if not instances:
+        return past
+    for number, answered, verb, keys in connection.execute(query):
+        past.applied[number] = answered
         if verb in _DEPLOYS:
-            found.deploys.add(number)
+            past.deploys.add(number)
         elif verb in _RUNS:
-            found.runs.append(answered)
+            past.runs.append(answered)
         for key in json.loads(keys or "[]"):
-            found.operations.setdefault(key, []).append(PastOperation(answered, number, Verb(verb)))
-    return found
+            past.operations.setdefault(key, []).append(PastOperation(answered, number, OperationType(verb)))
+    return past

@@ -1,12 +1,13 @@
-"""Reading and writing how far checks have come."""
+"""Reads and writes the progress of checks."""
 
 from collections.abc import Collection, Iterable
 from operator import attrgetter
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from dawnline.core.dispatch.polls import Finding, Poll
-from dawnline.core.dispatch.states import OPEN
+from dawnline.core.interfaces.task_kind import polled_kinds
+from dawnline.core.model.polls import Poll, ProbeStatus
+from dawnline.core.model.states import OPEN
 from dawnline.core.store.database import batches
 from dawnline.core.store.prepared import Prepared
 from dawnline.core.store.tables import INSTANCE, NODE, POLL
@@ -17,7 +18,7 @@ _DELETE = delete(POLL).where(POLL.c.instance == bindparam("of"))
 
 
 def by_instances(connection: Connection, keys: Iterable[int]) -> dict[int, Poll]:
-    """Each one's, of its last attempt that has probed."""
+    """Return the poll of each instance, from its last attempt that has probed."""
     query = select(*(POLL.c[name] for name in _NAMES))
     found = [
         Poll(*row)
@@ -25,14 +26,14 @@ def by_instances(connection: Connection, keys: Iterable[int]) -> dict[int, Poll]
         for row in connection.execute(query.where(POLL.c.instance.in_(batch)))
     ]
     for poll in found:
-        poll.finding = Finding(poll.finding) if poll.finding else None
-        poll.failed_probes = poll.failed_probes or 0  # it is NULL in rows from before format 0006
+        poll.finding = ProbeStatus(poll.finding) if poll.finding else None
+        poll.failed_probes = poll.failed_probes or 0  # It is NULL in rows from before format 0006.
     return {poll.instance: poll for poll in found}
 
 
 def unfinished_checks(connection: Connection) -> list[int]:
     """Return the keys of the checks' instances that have begun and have not ended."""
-    checks = select(NODE.c.number).where(NODE.c.kind == "check")
+    checks = select(NODE.c.number).where(NODE.c.kind.in_(polled_kinds()))
     query = select(INSTANCE.c.key).where(
         INSTANCE.c.state.in_(OPEN), INSTANCE.c.attempts > 0, INSTANCE.c.node_number.in_(checks)
     )

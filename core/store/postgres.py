@@ -1,4 +1,4 @@
-"""State in a schema of a PostgreSQL database, which many machines share."""
+"""Keeps the state in a schema of a PostgreSQL database, which many machines share."""
 
 import os
 import threading
@@ -16,52 +16,53 @@ from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from dawnline.core.errors import RefusedError, UnreachableError
-from dawnline.core.project.tls import with_postgres_ca_used
-from dawnline.core.project.urls import url_settings
+from dawnline.core.common.errors import RefusedError, UnreachableError
+from dawnline.core.common.urls import POSTGRES_SCHEMES, parse_url
+from dawnline.core.config.tls import with_postgres_ca_used
 from dawnline.core.store.database import BUSY_SECONDS, Database, OutageError, driver_error
-from dawnline.core.store.news import CHANNEL, Topic
+from dawnline.core.store.notifications import CHANNEL, NotificationTopic
 
 _DEFAULTS = {
     "connect_timeout": "10",
     "fallback_application_name": "dawnline",
-    # A server that has vanished is noticed within some 20 seconds.
+    # A server that has vanished is noticed within about 20 seconds.
     "keepalives_idle": "5",
     "keepalives_interval": "5",
     "keepalives_count": "3",
     "tcp_user_timeout": "20000",
 }
-# Work is started on the strength of a commit, so that must be on disk whatever the server's default is.
+# Tasks start after a commit, so each commit must reach the disk, whatever the server's default is.
 _SESSION = """SET search_path = {}; SET jit = off; SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
-_SILENT_SECONDS = 8  # a writer that says nothing for so long is paused or cut off, and loses its turn
+_SILENT_SECONDS = 8  # A writer that is silent for so long is paused or disconnected, and loses the lock.
 _BEGIN_WRITE = f"""BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{_SILENT_SECONDS}s';
     SET LOCAL lock_timeout = '1s'; SELECT pg_advisory_xact_lock({{}});
     SET LOCAL lock_timeout = '{BUSY_SECONDS}s'"""
-# The server's own timeout misses one that was paused in the middle of a statement.
-_EVICT = f"""ROLLBACK; SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+# The server's own timeout misses a writer that was paused in the middle of a statement.
+_END_SILENT_WRITER = f"""ROLLBACK; SELECT pg_terminate_backend(pid)
+    FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND granted AND objid = {{}} AND datname = current_database()
     AND wait_event_type = 'Client' AND state_change < now() - interval '{_SILENT_SECONDS}s'"""
-_ENCODINGS_FOR_ALL_TEXT = ("UTF8", "SQL_ASCII")  # the second stores our UTF-8 unchanged
+_ENCODINGS_FOR_ALL_TEXT = ("UTF8", "SQL_ASCII")  # SQL_ASCII stores our UTF-8 unchanged.
 _TABLES = """SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
     WHERE nspname = %s AND relkind IN ('r', 'p')"""
 
 
 class _TextDumper(StrDumperUnknown):
-    """What a server or a task has said may hold a NUL, which PostgreSQL's text cannot."""
+    """Escapes NUL, which a message from a server or a task may hold, and PostgreSQL's text cannot."""
 
     def dump(self, obj: str) -> bytes:
         return obj.replace("\0", "\\x00").encode(errors="backslashreplace")
 
 
 class PostgresDatabase(Database):
-    """Writers take turns by an advisory lock, as they do in SQLite."""
+    """An advisory lock lets only one transaction write at a time, as in SQLite."""
 
     is_shared = True
 
     def __init__(self, url: str) -> None:
-        given = with_postgres_ca_used(url_settings(url, "postgres"), os.environ)
+        given = with_postgres_ca_used(parse_url(url, POSTGRES_SCHEMES), os.environ)
         self._options = _DEFAULTS | given | {"client_encoding": "utf8"}
         self._schema = self._options.pop("schema", "dawnline")
         if "database" in self._options:
@@ -70,7 +71,7 @@ class PostgresDatabase(Database):
         self._lock = zlib.crc32(f"dawnline {self._schema}".encode())
         self._writer: psycopg.Connection | None = None
         self._closed = threading.Event()
-        self._murmur = threading.Thread(target=self._keep_turn, name="turn", daemon=True)
+        self._keep_alive = threading.Thread(target=self._keep_writer_alive, name="keep alive", daemon=True)
         engine = create_engine(
             "postgresql+psycopg://", creator=self._connect, max_overflow=-1, use_native_hstore=False
         )
@@ -78,7 +79,7 @@ class PostgresDatabase(Database):
 
     @classmethod
     def open(cls, url: str) -> Self:
-        """Create or migrate it as needed."""
+        """Open the database, and create or migrate its tables as needed."""
         return cls(url)._migrated()
 
     def read(self) -> AbstractContextManager[Connection]:
@@ -87,41 +88,44 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with self._transaction(self._await_turn) as connection:
+        with self._transaction(self._begin_write) as connection:
             self._writer = connection.connection.driver_connection
-            if self._murmur.ident is None:
-                self._murmur.start()
+            if self._keep_alive.ident is None:
+                self._keep_alive.start()
             try:
                 yield connection
             finally:
                 self._writer = None
 
-    def singly(self) -> AbstractContextManager[Connection]:
-        """Each statement commits by itself, out of turn. So a worker that is paused holds up nobody."""
+    def autocommit(self) -> AbstractContextManager[Connection]:
+        """Commit each statement by itself, without the write lock. So a paused worker blocks nobody."""
         return self._transaction(lambda _: None)
 
-    def lets_us_lead(self) -> bool:
+    def can_run_engine(self) -> bool:
         with self.read() as connection:
-            return bool(
-                connection.exec_driver_sql("SELECT has_table_privilege('instance', 'UPDATE')").scalar()
-            )
+            query = "SELECT has_table_privilege('instance', 'UPDATE')"
+            return bool(connection.exec_driver_sql(query).scalar())
 
     @contextmanager
-    def listening(self, hear: Callable[[Topic], None]) -> Iterator[None]:
-        """`hear` is called on another thread; and for every topic whenever news may have been missed."""
-        turn, over = threading.Lock(), threading.Event()
+    def listening(self, callback: Callable[[NotificationTopic], None]) -> Iterator[None]:
+        """Call `callback` on another thread for each notification.
 
-        def tell(topic: Topic) -> None:
-            with turn:
-                if not over.is_set():
-                    hear(topic)
+        Whenever notifications may have been missed, `callback` is called once for every topic.
+        """
+        lock = threading.Lock()
+        stopped = threading.Event()
 
-        threading.Thread(target=self._listen, args=(tell, over), name="listener", daemon=True).start()
+        def deliver(topic: NotificationTopic) -> None:
+            with lock:
+                if not stopped.is_set():
+                    callback(topic)
+
+        threading.Thread(target=self._listen, args=(deliver, stopped), name="listener", daemon=True).start()
         try:
             yield
         finally:
-            with turn:
-                over.set()
+            with lock:
+                stopped.set()
 
     def close(self) -> None:
         self._closed.set()
@@ -138,35 +142,38 @@ class PostgresDatabase(Database):
     @contextmanager
     def _transaction(self, begin: Callable[[psycopg.Connection], object]) -> Iterator[Connection]:
         try:
-            with self._begun(begin) as connection, connection.begin():
+            with self._connect_and_begin(begin) as connection, connection.begin():
                 yield connection
         except (DBAPIError, psycopg.Error) as error:
             cause = driver_error(error)
             if isinstance(cause, psycopg.IntegrityError | psycopg.DataError):
                 raise
-            self._engine.dispose()  # the idle connections have most likely gone too
-            passing = isinstance(cause, psycopg.OperationalError | psycopg.InternalError)
-            text = f"cannot use the state database {self.name}: {str(cause).strip().partition(chr(10))[0]}"
-            raise (OutageError if passing else UnreachableError)(text) from None
+            self._engine.dispose()  # The idle connections are probably broken too.
+            is_temporary = isinstance(cause, psycopg.OperationalError | psycopg.InternalError)
+            error_class = OutageError if is_temporary else UnreachableError
+            first_line = str(cause).strip().partition("\n")[0]
+            raise error_class(f"cannot use the state database {self.name}: {first_line}") from None
 
-    def _begun(self, begin: Callable[[psycopg.Connection], object], *, again: bool = True) -> Connection:
-        """A connection that has lain idle across a restart of the server is replaced."""
+    def _connect_and_begin(
+        self, begin: Callable[[psycopg.Connection], object], *, may_retry: bool = True
+    ) -> Connection:
+        """Begin a transaction. Replace a connection that was idle while the server restarted."""
         connection = self._engine.connect()
         driver = connection.connection.driver_connection
         assert driver
         try:
             begin(driver)
         except BaseException as error:
-            was_cut = driver.broken and isinstance(error, psycopg.Error)
+            was_disconnected = driver.broken and isinstance(error, psycopg.Error)
             connection.invalidate()
             connection.close()
-            if not (again and was_cut):
+            if not (may_retry and was_disconnected):
                 raise
             self._engine.dispose()
-            return self._begun(begin, again=False)
+            return self._connect_and_begin(begin, may_retry=False)
         return connection
 
-    def _await_turn(self, driver: psycopg.Connection) -> None:
+    def _begin_write(self, driver: psycopg.Connection) -> None:
         deadline = time.monotonic() + BUSY_SECONDS
         run = partial(driver.execute, prepare=False)
         while True:
@@ -177,27 +184,27 @@ class PostgresDatabase(Database):
                 if time.monotonic() > deadline:
                     raise
                 with suppress(psycopg.errors.InsufficientPrivilege):
-                    run(_EVICT.format(self._lock))
+                    run(_END_SILENT_WRITER.format(self._lock))
 
-    def _keep_turn(self) -> None:
-        """Tells the server that a writer which is busy computing is not paused."""
+    def _keep_writer_alive(self) -> None:
+        """Show the server that a writer is not paused while it is busy computing."""
         while not self._closed.wait(_SILENT_SECONDS / 4):
             with suppress(psycopg.Error):
                 if driver := self._writer:
                     driver.execute("", prepare=False)
 
-    def _listen(self, tell: Callable[[Topic], None], over: threading.Event) -> None:
-        topics = {f"{self._schema} {topic}": topic for topic in Topic}
-        while not over.is_set():
+    def _listen(self, deliver: Callable[[NotificationTopic], None], stopped: threading.Event) -> None:
+        topics = {f"{self._schema} {topic}": topic for topic in NotificationTopic}
+        while not stopped.is_set():
             with suppress(psycopg.Error), self._connect() as driver:
                 driver.execute(f"LISTEN {CHANNEL}")
-                for topic in Topic:
-                    tell(topic)
-                while not over.is_set():
-                    for news in driver.notifies(timeout=1):
-                        if news.payload in topics:
-                            tell(topics[news.payload])
-            over.wait(1)
+                for topic in NotificationTopic:
+                    deliver(topic)
+                while not stopped.is_set():
+                    for notification in driver.notifies(timeout=1):
+                        if notification.payload in topics:
+                            deliver(topics[notification.payload])
+            stopped.wait(1)
 
     def _check_encoding(self, connection: Connection) -> None:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
@@ -214,7 +221,7 @@ class PostgresDatabase(Database):
             self._check_encoding(connection)
             tables = connection.exec_driver_sql(_TABLES, (self._schema,)).scalars().all()
             if "alembic_version" in tables:
-                # Named in full, as the search path hides a schema that this role may not use.
+                # The name is qualified, because the search path hides a schema that this role may not use.
                 query = f"SELECT version_num FROM {name}.alembic_version"
                 return str(connection.exec_driver_sql(query).scalar())
         if tables:
@@ -224,8 +231,8 @@ class PostgresDatabase(Database):
             )
         with self.write() as connection:
             # CREATE SCHEMA IF NOT EXISTS would need the right to create one, even if it is there.
-            if not connection.exec_driver_sql(
-                "SELECT FROM pg_namespace WHERE nspname = %s", (self._schema,)
-            ).rowcount:
+            query = "SELECT FROM pg_namespace WHERE nspname = %s"
+            has_schema = connection.exec_driver_sql(query, (self._schema,)).rowcount
+            if not has_schema:
                 connection.exec_driver_sql(f"CREATE SCHEMA {name}")
         return None

@@ -1,4 +1,4 @@
-"""Statements of the engine's tick, compiled once."""
+"""Compiles the statements of the engine's tick only once."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Insert, Update
 
 
 class Prepared:
-    """Skips what SQLAlchemy does per call, which costs as much as the commit itself.
+    """A statement that skips SQLAlchemy's work for each call, which costs as much as the commit itself.
 
     Values go to the driver as they are, so they must be numbers, text or None.
     """
@@ -19,13 +19,16 @@ class Prepared:
         self._compiled: dict[str, tuple[str, Callable[[Any], Any]]] = {}
 
     def run(self, connection: Connection, rows: Sequence[Mapping[str, object]]) -> int:
+        """Run the statement once for each row of values. Return how many stored rows it changed."""
         if not rows:
             return 0
         dialect = connection.dialect
         if dialect.name not in self._compiled:
             compiled = self._statement.compile(dialect=dialect)
+            # SQLite's driver takes values by position, and PostgreSQL's takes them by name.
             order = compiled.positiontup
-            self._compiled[dialect.name] = str(compiled), itemgetter(*order) if order else dict
+            to_parameters = itemgetter(*order) if order else dict
+            self._compiled[dialect.name] = str(compiled), to_parameters
         text, arrange = self._compiled[dialect.name]
         with closing(connection.connection.cursor()) as cursor:
             cursor.executemany(text, [arrange(row) for row in rows])

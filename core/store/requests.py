@@ -1,4 +1,4 @@
-"""Appending requests and answering them. The rows are the audit trail."""
+"""Appends requests and answers them. The rows are the audit trail."""
 
 import json
 from collections.abc import Sequence
@@ -10,12 +10,15 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 from sqlalchemy import Connection, Row, insert, select, update
 
-from dawnline.core.dispatch.requests import Ask, verb_of
-from dawnline.core.store.news import Topic, announce
+from dawnline.core.interfaces.node_json import task_class
+from dawnline.core.model.requests import RequestBody, verb_of
+from dawnline.core.store.notifications import NotificationTopic, announce
 from dawnline.core.store.tables import REQUEST
 
 
 class RequestState(StrEnum):
+    """The stored states of a request."""
+
     PENDING = "pending"
     APPLIED = "applied"
     REFUSED = "refused"
@@ -24,6 +27,8 @@ class RequestState(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """A stored request and its answer, without its arguments."""
+
     id: int
     created: float
     user: str
@@ -39,26 +44,28 @@ _SELECT = select(*(REQUEST.c[name] for name in Request.__slots__))
 
 
 @cache
-def _ask_json() -> TypeAdapter[Ask]:
-    return TypeAdapter(Annotated[Ask, Field(discriminator="kind")])
+def _body_json() -> TypeAdapter[RequestBody]:
+    return TypeAdapter(Annotated[RequestBody, Field(discriminator="kind")])
 
 
 def _request(row: Row[Any]) -> Request:
     return Request(**{**row._asdict(), "state": RequestState(row.state)})
 
 
-def append(connection: Connection, ask: Ask, subject: str, user: str, message: str | None, now: float) -> int:
+def append(
+    connection: Connection, body: RequestBody, subject: str, user: str, message: str | None, now: float
+) -> int:
     statement = insert(REQUEST).values(
         created=now,
         user=user,
-        verb=verb_of(ask),
+        verb=verb_of(body),
         subject=subject,
         message=message,
         state=RequestState.PENDING,
-        arguments=_ask_json().dump_json(ask).decode(),
+        arguments=_body_json().dump_json(body).decode(),
     )
     number: int = connection.execute(statement.returning(REQUEST.c.id)).scalar_one()
-    announce(connection, Topic.REQUEST)
+    announce(connection, NotificationTopic.REQUEST)
     return number
 
 
@@ -72,13 +79,13 @@ def read(connection: Connection, number: int) -> Request:
 
 
 def latest(connection: Connection, limit: int | None) -> list[Request]:
-    """Newest first."""
+    """Return the last requests, newest first."""
     return [_request(row) for row in connection.execute(_SELECT.order_by(REQUEST.c.id.desc()).limit(limit))]
 
 
-def ask_of(connection: Connection, number: int) -> Ask:
+def read_body(connection: Connection, number: int) -> RequestBody:
     text = connection.execute(select(REQUEST.c.arguments).where(REQUEST.c.id == number)).scalar_one()
-    return _ask_json().validate_json(text)
+    return _body_json().validate_json(text, context=task_class)
 
 
 def affected_by(connection: Connection, number: int) -> list[int]:
@@ -94,7 +101,7 @@ def answer(
     now: float,
     affected: Sequence[int] = (),
 ) -> bool:
-    """False if it had been answered already."""
+    """Store the answer. Return False if the request had been answered already."""
     statement = update(REQUEST).where(REQUEST.c.id == number, REQUEST.c.state == RequestState.PENDING)
     values = {"state": state, "answer": text, "answered": now, "affected": json.dumps(affected)}
     return connection.execute(statement.values(arguments=None, **values)).rowcount == 1

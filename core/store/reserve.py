@@ -1,8 +1,8 @@
-"""Disk space that is set aside, so that timeouts, kills and alerts still work when a task fills the disk.
+"""Sets disk space aside, so that timeouts, kills and alerts still work when a task fills the disk.
 
 There are two parts. SQLite's write-ahead log is allocated before it is needed, so no task can take that
-room, however fast it writes. It exists only while the database is open. The files in `reserve/` are
-deleted one at a time, to make room for new files: a task's claim and log, or a new write-ahead log.
+room, however fast it writes. That log exists only while the database is open. The files in `reserve/`
+are deleted one at a time, to make room for new files: a task's claim and log, or a new write-ahead log.
 """
 
 import logging
@@ -28,7 +28,7 @@ _SMALLEST_FILE_BYTES = 256 << 10
 
 
 class DiskReserve:
-    """No method raises an error: without a reserve, everything works as long as the disk has room."""
+    """The reserve of one state folder. No method raises an error, because only a full disk needs it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -69,7 +69,8 @@ class DiskReserve:
         self._last_refill = now
         with suppress(OSError):
             self._files.mkdir(0o700, exist_ok=True)
-            for name in sorted({str(number) for number in range(self._file_count)} - self._names()):
+            wanted = {str(number) for number in range(self._file_count)}
+            for name in sorted(wanted - self._names()):
                 if free_bytes(os.statvfs(self._folder)) < 4 * self._file_bytes:
                     return
                 _allocate(str(self._files / name), self._file_bytes, os.O_CREAT | os.O_EXCL)
@@ -82,7 +83,7 @@ class DiskReserve:
                 _log.warning("the disk of %s is full, so its reserve is being used", self._folder)
 
     def remove(self) -> None:
-        """Give the room back when no task is running, if it is this object that has kept the files."""
+        """Give the room back when no task is running, if this object has maintained the files."""
         if self._last_refill is not None:
             shutil.rmtree(self._files, ignore_errors=True)
             self._last_refill = None

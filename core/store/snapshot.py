@@ -1,4 +1,4 @@
-"""Consistent looks at the stored state."""
+"""Gives readers a consistent snapshot of the stored state."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from dawnline.core.clock import Clock
+from dawnline.core.common.clock import Clock
 from dawnline.core.store import lease
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
@@ -15,18 +15,20 @@ from dawnline.core.store.lease import Health, Lease, Role
 
 
 @dataclass(frozen=True, slots=True)
-class EngineView:
+class EngineStatus:
+    """Describes the engine that holds the lease, for people."""
+
     health: Health
-    role: Role | None  # None with no engine, as are the rest
+    role: Role | None  # This and the next three are None if there is no engine.
     host: str | None
     pid: int | None
     heartbeat_age: float | None
-    lag: float | None = None  # since a full engine last ticked, if one ever has
+    lag: float | None = None  # the seconds since a full engine last ticked, if one ever has
     reserved: bool = False  # for `serve`, so a console starts an engine only when it is asked to
 
     @property
     def problem(self) -> str | None:
-        """Why the schedule is not being served."""
+        """The reason why the schedule is not being served, or None."""
         match self.health:
             case Health.LIVE:
                 return None
@@ -40,27 +42,32 @@ class EngineView:
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """The state at one moment. It is valid only inside `Store.look`."""
+
     connection: Connection
     catalog: Catalog
     lease: Lease
     now: float
 
     @property
-    def engine(self) -> EngineView:
-        held, health = self.lease, self.lease.health()
-        lag = None if held.covered is None else max(0, self.now - held.covered)
+    def engine(self) -> EngineStatus:
+        held = self.lease
+        health = held.health()
+        lag = None if held.last_scheduled_at is None else max(0, self.now - held.last_scheduled_at)
         if health is Health.NONE or held.heartbeat is None:
-            return EngineView(health, None, None, None, None, lag, bool(held.reserved))
+            return EngineStatus(health, None, None, None, None, lag, bool(held.reserved))
         age = max(0, held.now - held.heartbeat)
-        role = Role.SERVE if held.role is Role.BACKGROUND else held.role  # its command is `serve`
-        return EngineView(health, role, held.host, held.pid, age, lag, bool(held.reserved))
+        role = Role.SERVE if held.role is Role.BACKGROUND else held.role  # Its command is `serve`.
+        return EngineStatus(health, role, held.host, held.pid, age, lag, bool(held.reserved))
 
 
-class Viewer:
-    """Any thread may use it."""
+class Store:
+    """A project's state folder, database and clock. Any thread may use it."""
 
     def __init__(self, folder: StateFolder, database: Database, clock: Clock) -> None:
-        self.folder, self.database, self.clock = folder, database, clock
+        self.folder = folder
+        self.database = database
+        self.clock = clock
         self._catalog: tuple[int, Catalog] | None = None
 
     @contextmanager
@@ -70,7 +77,13 @@ class Viewer:
             yield Snapshot(connection, self.catalog(connection, held), held, self.clock.now())
 
     def catalog(self, connection: Connection, held: Lease | None = None) -> Catalog:
-        reshaped, cached = (held or lease.read(connection)).reshaped, self._catalog
-        if cached is None or cached[0] != reshaped:
-            cached = self._catalog = reshaped, Catalog(connection)
-        return cached[1]
+        """Return the catalog. It is read again only if nodes may have changed."""
+        last_structure_change = (held or lease.read(connection)).last_structure_change
+        cached = self._catalog
+        if cached is not None:
+            cached_change, catalog = cached
+            if cached_change == last_structure_change:
+                return catalog
+        catalog = Catalog(connection)
+        self._catalog = last_structure_change, catalog
+        return catalog

@@ -1,4 +1,4 @@
-"""State in a SQLite file."""
+"""Keeps the state in a SQLite file."""
 
 import os
 import shutil
@@ -12,18 +12,20 @@ from typing import Self
 from sqlalchemy import URL, Connection, create_engine, event, inspect
 from sqlalchemy.exc import DatabaseError
 
-from dawnline.core.errors import RefusedError, UnreachableError
+from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.store.checkpoints import Checkpointer
 from dawnline.core.store.database import BUSY_SECONDS, Database, StateGoneError, driver_error
 from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.migrations import upgrade
 from dawnline.core.store.reserve import DiskReserve
 
-DAMAGED = "it is damaged, or not a database: restore a backup, or move it away to begin anew"
+DAMAGED = "it is damaged, or not a database: restore a backup, or move it away to start with no history"
 _CANNOT_WRITE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
 class SqliteDatabase(Database):
+    """The state of a project that runs on one machine."""
+
     is_shared = False
 
     def __init__(self, path: Path) -> None:
@@ -36,7 +38,7 @@ class SqliteDatabase(Database):
             connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
             max_overflow=-1,
         )
-        event.listen(engine, "do_connect", lambda *_: _free_journals(path))
+        event.listen(engine, "do_connect", lambda *_: _make_journals_writable(path))
         event.listen(engine, "do_connect", lambda *_: self._reserve.make_room_for_journal(path))
         event.listen(engine, "connect", _configure)
         event.listen(engine, "connect", lambda connection, _: self._reserve.limit_journal(connection))
@@ -46,7 +48,7 @@ class SqliteDatabase(Database):
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        """Create or migrate it as needed."""
+        """Open the database, and create or migrate it as needed."""
         if not path.exists():
             try:
                 cls._create(path)
@@ -79,26 +81,26 @@ class SqliteDatabase(Database):
             cause = driver_error(error)
             if isinstance(cause, sqlite3.IntegrityError | sqlite3.ProgrammingError):
                 raise
-            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF  # The low byte is the main error code.
             if code == sqlite3.SQLITE_READONLY:
-                self._engine.dispose()  # a connection that was opened read-only stays so
-            why = self._explained(code, str(cause))
+                self._engine.dispose()  # A connection that was opened read-only stays read-only.
+            why = self._describe_error(code, str(cause))
             if code in _CANNOT_WRITE:
-                self._reserve.release_if_full()  # for the next try
+                self._reserve.release_if_full()  # This makes room for the next try.
             raise UnreachableError(f"cannot use the state database {self.path}: {why}") from error
 
-    def _explained(self, code: int, said: str) -> str:
+    def _describe_error(self, code: int, message: str) -> str:
         if code == sqlite3.SQLITE_BUSY:
             return "another process keeps it locked"
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or said.startswith("Could not decode"):
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or message.startswith("Could not decode"):
             return DAMAGED
         if code in _CANNOT_WRITE:
             names = (self.path.name + suffix for suffix in ("", "-wal", "-shm"))
-            return obstacle_to_writing(self.path.parent, *names) or said
-        return said
+            return obstacle_to_writing(self.path.parent, *names) or message
+        return message
 
     def _is_in_place(self) -> bool:
-        """SQLite would go on using a file that nobody else can find."""
+        """Return whether the file is still at its path. SQLite would go on using a moved or deleted one."""
         try:
             return os.path.samestat(self._file, os.stat(self.path))
         except OSError:
@@ -112,7 +114,7 @@ class SqliteDatabase(Database):
 
     @classmethod
     def _create(cls, path: Path) -> None:
-        """Build it aside and link it into place, so that nobody sees half of one."""
+        """Build the file under another name and link it into place, so that nobody sees a partial one."""
         draft = path.with_name(f"draft-{os.urandom(4).hex()}.db")
         draft.touch(0o600)
         database = cls(draft)
@@ -129,8 +131,8 @@ class SqliteDatabase(Database):
             draft.unlink()
 
 
-def _free_journals(path: Path) -> None:
-    """Those that SQLite made while the database was read-only stay so, and would shut out every writer."""
+def _make_journals_writable(path: Path) -> None:
+    """Fix journals that SQLite made while the database was read-only. They would block every writer."""
     for journal in (f"{path}-wal", f"{path}-shm"):
         with suppress(OSError):
             if not os.stat(journal).st_mode & stat.S_IWUSR:

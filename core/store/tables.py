@@ -1,4 +1,4 @@
-"""The stored format. Instants are seconds since the epoch, and so UTC.
+"""Declares the stored format. Instants are seconds since the epoch, and so UTC.
 
 Any change here needs a migration; a test proves that the migrations give exactly this schema.
 """
@@ -8,30 +8,32 @@ from datetime import date
 from sqlalchemy import BigInteger, Double, Index, LargeBinary, Table, Text, text
 from sqlmodel import Field, SQLModel
 
-IN_HAND = "worker <> '' AND report IS NULL"  # an attempt that a worker has claimed, and not seen end
+UNREPORTED = "worker <> '' AND report IS NULL"  # A worker has claimed the attempt, and not reported its end.
 
 
 class EngineRow(SQLModel, table=True):
-    """The single row that holds the lease."""
+    """The single row that holds the lease. `store.lease.Lease` has plainer names for some columns."""
 
     __tablename__ = "engine"
 
     id: int = Field(primary_key=True)
-    epoch: int = Field(sa_type=BigInteger)  # rises with each new holder, and fences out the last
+    epoch: int = Field(sa_type=BigInteger)  # It rises with each new holder, so the last one cannot commit.
     role: str | None = Field(sa_type=Text)  # None while nobody holds the lease
     host: str | None = Field(sa_type=Text)
     pid: int | None
     birth: str | None = Field(sa_type=Text)  # tells the process from a later one with its pid
-    heartbeat: float | None = Field(sa_type=Double)  # real time, whatever clock schedules follow
+    heartbeat: float | None = Field(sa_type=Double)  # real time, even if schedules follow another clock
     wanted: float | None = Field(sa_type=Double)  # when a full engine last asked a limited one to yield
     reserved: bool | None  # `serve` had the lease last, or wants it, so no console takes it unasked
     covered: float | None = Field(sa_type=Double)  # when a full engine last ran: downtime starts there
     planned_through: date | None
-    stamp: int = Field(sa_type=BigInteger)  # rises with each commit that changes anything shown
-    reshaped: int = Field(sa_type=BigInteger)  # the last stamp that changed nodes or removed instances
+    stamp: int = Field(sa_type=BigInteger)  # the change number: it rises whenever anything shown changes
+    reshaped: int = Field(sa_type=BigInteger)  # the last change of nodes, or removal of instances
 
 
 class VersionRow(SQLModel, table=True):
+    """The definitions of one deploy."""
+
     __tablename__ = "version"
 
     number: int = Field(primary_key=True)
@@ -65,7 +67,7 @@ class NodeRow(SQLModel, table=True):
 
 
 class InstanceRow(SQLModel, table=True):
-    """The columns of `dispatch.instance.Instance`, where they are explained, and a stamp."""
+    """The fields of `model.instance.Instance`, which explains them, and a change number."""
 
     __tablename__ = "instance"
     __table_args__ = (
@@ -94,7 +96,7 @@ class InstanceRow(SQLModel, table=True):
     backfill: int | None
     request: int | None
     revision: int
-    stamp: int = Field(sa_type=BigInteger)  # of the commit that last wrote it
+    stamp: int = Field(sa_type=BigInteger)  # the change number of the commit that last wrote it
 
 
 class EdgeRow(SQLModel, table=True):
@@ -111,10 +113,12 @@ class EdgeRow(SQLModel, table=True):
 
 
 class AttemptRow(SQLModel, table=True):
+    """The fields of `model.attempt.Attempt`, and a worker's report."""
+
     __tablename__ = "attempt"
     __table_args__ = (
-        # Partial in PostgreSQL too, but to say so here would make every command import that dialect.
-        Index("attempt_in_hand", "worker", sqlite_where=text(IN_HAND)),
+        # It is partial in PostgreSQL too, but saying so here would make every command import that dialect.
+        Index("attempt_in_hand", "worker", sqlite_where=text(UNREPORTED)),
         {"sqlite_with_rowid": False},
     )
 
@@ -129,7 +133,9 @@ class AttemptRow(SQLModel, table=True):
     exit_code: int | None
     reason: str | None = Field(sa_type=Text)
     log: str | None = Field(sa_type=Text)  # below the state folder; unique, so it names the attempt too
-    boot: str | None = Field(sa_type=Text)  # the machine's, at its start; None if it has no process
+    executor: str | None = Field(sa_type=Text)  # the type of the executor that runs it
+    boot: str | None = Field(sa_type=Text)  # that executor's handle; None if the attempt has no process
+    result: str | None = Field(sa_type=Text)  # JSON: what the task returned
     values: str | None = Field(sa_type=Text)  # JSON: the parameter values that it ran with
     # In a shared database only:
     worker: str | None = Field(sa_type=Text)  # who has claimed it; empty if the engine has taken it back
@@ -138,7 +144,7 @@ class AttemptRow(SQLModel, table=True):
 
 
 class WorkerRow(SQLModel, table=True):
-    """The columns of `store.workers.Worker`."""
+    """The fields of `store.workers.WorkerRecord`. `birth` is its `process_identity`."""
 
     __tablename__ = "worker"
 
@@ -159,8 +165,8 @@ class ChunkRow(SQLModel, table=True):
     __tablename__ = "chunk"
 
     file: str = Field(primary_key=True, sa_type=Text)  # below the state folder
-    start: int = Field(primary_key=True, sa_type=BigInteger)  # in the copy
-    reached: int = Field(sa_type=BigInteger)  # in the original, of which a long log leaves parts out
+    start: int = Field(primary_key=True, sa_type=BigInteger)  # its offset in the copy
+    reached: int = Field(sa_type=BigInteger)  # its end in the original; a long log's copy leaves parts out
     data: bytes = Field(sa_type=LargeBinary)
 
 
@@ -184,6 +190,8 @@ class RequestRow(SQLModel, table=True):
 
 
 class BackfillRow(SQLModel, table=True):
+    """The fields of `store.backfills.StoredBackfill`."""
+
     __tablename__ = "backfill"
 
     request: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
@@ -228,7 +236,7 @@ class BaselineInstanceRow(SQLModel, table=True):
 
 
 class EventRow(SQLModel, table=True):
-    """The columns of `baselines.events.Event`."""
+    """The columns of `baselines.forecast.events.Event`."""
 
     __tablename__ = "event"
     __table_args__ = (Index("event_by_day", "day"), Index("event_by_end", "closed"))
@@ -277,7 +285,7 @@ class AlertRow(SQLModel, table=True):
 
 
 class PollRow(SQLModel, table=True):
-    """The columns of `dispatch.polls.Poll`."""
+    """The columns of `model.polls.Poll`."""
 
     __tablename__ = "poll"
 
@@ -313,7 +321,7 @@ class DowntimeRow(SQLModel, table=True):
 
 
 class RankingRow(SQLModel, table=True):
-    """A large day's ranks, which a new engine goes by until it has worked them out afresh."""
+    """A large day's ranks, which a new engine uses until it has computed them again."""
 
     __tablename__ = "ranking"
 
@@ -322,7 +330,7 @@ class RankingRow(SQLModel, table=True):
 
 
 class ForecastRow(SQLModel, table=True):
-    """The engine's last of a large project, which a console shows until it has its own."""
+    """The engine's last forecast of a large project, which a console shows until it has its own."""
 
     __tablename__ = "forecast"
 
@@ -334,7 +342,7 @@ def _table(name: str) -> Table:
     return SQLModel.metadata.tables[name]
 
 
-# Queries use the Core tables: the ORM is some twenty times slower.
+# Queries use the Core tables: the ORM is about twenty times slower.
 ENGINE = _table("engine")
 VERSION = _table("version")
 NODE = _table("node")

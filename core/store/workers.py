@@ -1,40 +1,43 @@
-"""The processes that run attempts for a shared database, and their heartbeats."""
+"""Stores the workers of a shared database, and their heartbeats."""
 
 import json
 import socket
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from sqlalchemy import Connection, delete, insert, or_, select, text, update
 
-from dawnline.core.identity import has_ended
-from dawnline.core.project.names import fold
+from dawnline.core.common.identity import has_ended
+from dawnline.core.common.names import fold
 from dawnline.core.store import lease
-from dawnline.core.store.news import Topic, announce
-from dawnline.core.store.real_time import NOW
-from dawnline.core.store.tables import ATTEMPT, IN_HAND, WORKER
+from dawnline.core.store.database_clock import NOW
+from dawnline.core.store.notifications import NotificationTopic, announce
+from dawnline.core.store.tables import ATTEMPT, UNREPORTED, WORKER
 
-LOST_SECONDS = 45.0  # of silence, after which a worker's attempts are given up
-_SHOWN_SECONDS = 86400  # for so long, one that vanished is still listed
+LOST_SECONDS = 45.0  # A worker's attempts are lost after this long without a heartbeat.
+_SHOWN_SECONDS = 86400  # A worker that has vanished is listed for this long after its last heartbeat.
 
 
 @dataclass(frozen=True, slots=True)
-class Worker:
+class WorkerRecord:
+    """Holds what is stored about one worker process."""
+
     name: str  # HOST:PID:RANDOM
     host: str
     pid: int
-    birth: str | None
+    process_identity: str | None  # This distinguishes the process from a later one with the same pid.
     folder: str
-    pools: tuple[str, ...] | None  # None for all; empty while it cannot write its state folder
-    in_engine: bool  # it runs what its own process's engine starts, and takes nothing from a broker
+    # None means all pools. The tuple is empty while the worker cannot write to its state folder.
+    pools: tuple[str, ...] | None
+    # A worker inside an engine's process runs the attempts of that engine, and takes none from a broker.
+    in_engine: bool
     stopped: bool = False
     silence: float = 0  # seconds since its last heartbeat
 
     @property
     def is_gone(self) -> bool:
         is_here = self.host == socket.gethostname()
-        return self.stopped or (is_here and has_ended(self.pid, self.birth, is_ours=False))
+        return self.stopped or (is_here and has_ended(self.pid, self.process_identity, is_ours=False))
 
     @property
     def is_live(self) -> bool:
@@ -45,44 +48,53 @@ class Worker:
 
 
 def label_of(name: str) -> str:
-    """A worker's name for people: its host and pid."""
+    """Return a worker's name for people: its host and pid."""
     return name.rpartition(":")[0]
 
 
-def unserved(pools: Iterable[str], workers: Collection[Worker]) -> list[str]:
+def unserved(pools: Iterable[str], workers: Collection[WorkerRecord]) -> list[str]:
+    """Return the pools whose attempts no live worker accepts."""
     live = [worker for worker in workers if worker.is_live]
     return [pool for pool in pools if not any(worker.takes(pool) for worker in live)]
 
 
-def read(connection: Connection) -> dict[str, Worker]:
-    columns = (column for column in WORKER.c if column.name != "heartbeat")
-    query = select(*columns, (NOW - WORKER.c.heartbeat).label("silence")).order_by(WORKER.c.name)
-    found = (Worker(**row._asdict() | _pools_of(row.pools)) for row in connection.execute(query))
-    return {worker.name: worker for worker in found}
+def read(connection: Connection) -> dict[str, WorkerRecord]:
+    query = select(WORKER, (NOW - WORKER.c.heartbeat).label("silence")).order_by(WORKER.c.name)
+    by_name = {}
+    for row in connection.execute(query):
+        fields = row._asdict()
+        del fields["heartbeat"]
+        fields["process_identity"] = fields.pop("birth")
+        fields["pools"] = row.pools and tuple(json.loads(row.pools))
+        by_name[row.name] = WorkerRecord(**fields)
+    return by_name
 
 
-def _pools_of(text: str | None) -> dict[str, Any]:
-    return {"pools": text and tuple(json.loads(text))}
-
-
-def beat(connection: Connection, worker: Worker) -> None:
-    fresh = {"pools": None if worker.pools is None else json.dumps(worker.pools), "heartbeat": NOW}
-    if not connection.execute(update(WORKER).where(WORKER.c.name == worker.name).values(fresh)).rowcount:
-        row = asdict(worker) | fresh
+def send_heartbeat(connection: Connection, worker: WorkerRecord) -> None:
+    """Store the worker's heartbeat and pools. The first call adds its row."""
+    values = {"pools": None if worker.pools is None else json.dumps(worker.pools), "heartbeat": NOW}
+    updated = connection.execute(update(WORKER).where(WORKER.c.name == worker.name).values(values))
+    if not updated.rowcount:
+        row = asdict(worker) | values
+        row["birth"] = row.pop("process_identity")
         del row["silence"]
         connection.execute(insert(WORKER).values(row))
-        announce(connection, Topic.WORKER)
+        announce(connection, NotificationTopic.WORKER)
 
 
 def leave(connection: Connection, name: str) -> None:
+    """Record that the worker has stopped, and delete the rows of obsolete workers."""
     connection.execute(update(WORKER).where(WORKER.c.name == name).values(stopped=True, heartbeat=NOW))
     forget(connection, ())
-    announce(connection, Topic.WORKER)
+    announce(connection, NotificationTopic.WORKER)
 
 
 def forget(connection: Connection, replaced: Collection[str]) -> None:
-    """These, and those that have stopped for good or are long gone; unless they have attempts in hand."""
-    left = WORKER.c.stopped & (WORKER.c.in_engine | (WORKER.c.heartbeat < NOW - LOST_SECONDS))
-    over = or_(WORKER.c.name.in_(replaced), left, WORKER.c.heartbeat < NOW - _SHOWN_SECONDS)
-    busy = select(ATTEMPT.c.worker).where(text(IN_HAND))
-    connection.execute(delete(WORKER).where(over, WORKER.c.name.not_in(busy)))
+    """Delete the workers in `replaced`, and those that stopped or vanished long ago.
+
+    A worker is kept if it has claimed an attempt and has not reported the end of it.
+    """
+    has_left = WORKER.c.stopped & (WORKER.c.in_engine | (WORKER.c.heartbeat < NOW - LOST_SECONDS))
+    is_obsolete = or_(WORKER.c.name.in_(replaced), has_left, WORKER.c.heartbeat < NOW - _SHOWN_SECONDS)
+    busy = select(ATTEMPT.c.worker).where(text(UNREPORTED))
+    connection.execute(delete(WORKER).where(is_obsolete, WORKER.c.name.not_in(busy)))

@@ -1,1 +1,1 @@
-"""What an attempt does."""
+"""Holds one folder for each task kind, and the code that they share."""

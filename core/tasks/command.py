@@ -1,33 +1,23 @@
-"""From a job to the bash script that does its work."""
+"""Turns a job into the bash script, the arguments and the environment that do its work."""
 
 import os
 import sys
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from dawnline.core.errors import DawnlineError
-from dawnline.core.planning.parameters import environment_values
-from dawnline.core.project.limits import PROCESS_VALUE_BYTES
-from dawnline.core.project.references import reveal
-from dawnline.core.tasks import python, shell, sql
-from dawnline.core.tasks.compare import work as comparison
-from dawnline.core.tasks.job import Job
-
-# Each is given the task, its job, its scratch file and the whole environment that it will see.
-_SCRIPTS: dict[str, Callable[[Any, Job, Path, Mapping[str, str]], str]] = {
-    "shell": shell.script_for,
-    "python": python.script_for,
-    "sql": sql.script_for,
-    "compare": comparison.script_for,
-}
+from dawnline.core.common.env_references import reveal
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.limits import PROCESS_VALUE_BYTES
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.job import Job
+from dawnline.core.scheduling.parameters import environment_values
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    """`arguments` and `environment` may hold resolved secrets: neither is to be stored or logged."""
+    """Says how to start a task. `arguments` and `environment` may hold secrets: never store or log them."""
 
     script: str
     arguments: tuple[str, ...]
@@ -35,10 +25,8 @@ class Command:
 
 
 def command_for(job: Job, scratch: Path) -> Command:
-    """May write the file `scratch`, which must then last as long as the attempt."""
+    """Return the job's command. This may write the file `scratch`, which must last as long as the attempt."""
     node = job.node
-    if node.task is None or node.kind not in _SCRIPTS:
-        raise DawnlineError(f"{node.name} is a {node.kind} node, so it has nothing to run")
     values = _revealed(job.values)
     environment = {
         "PYTHONUNBUFFERED": "1",
@@ -51,14 +39,18 @@ def command_for(job: Job, scratch: Path) -> Command:
     }
     _refuse_large_values(environment)
     try:
-        script = _SCRIPTS[node.task.kind](node.task, job, scratch, ChainMap(environment, os.environ))
+        script = task_kind(node.kind).script(node.task, job, scratch, ChainMap(environment, os.environ))
+    except DawnlineError:
+        raise
     except OSError as error:
         raise DawnlineError(f"cannot write {scratch}: {error.strerror}") from error
+    except Exception as error:  # A mistake in another package's kind must not stop the engine.
+        raise DawnlineError(f"the task kind {node.kind!r} failed with {type(error).__name__}") from error
     return Command(script, tuple(values[name] for name in node.params), environment)
 
 
 def _refuse_large_values(environment: Mapping[str, str]) -> None:
-    """`validate` cannot know the size of a `${env:NAME}`, or of a value that is given later."""
+    """Check the sizes again, because `validate` cannot know a `${env:NAME}` or a value given later."""
     for name, value in environment.items():
         size = len(os.fsencode(value))
         most = PROCESS_VALUE_BYTES - len(f"{name}=")

@@ -1,4 +1,4 @@
-"""A file that exists for as long as an attempt's work may be alive on a database server.
+"""Keeps a file for as long as an attempt's work may be running on a database server.
 
 A server can go on with a statement after the task's process has ended. So the process creates this
 record before it sends any work, and removes it only when the server has confirmed that the work is over.
@@ -9,9 +9,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from dawnline.core.dispatch.instance import Outcome
-from dawnline.core.dispatch.states import State
-from dawnline.core.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.states import State
 
 # The size never changes, so the text can be replaced on a full disk.
 _RECORD_BYTES = 1024
@@ -19,6 +19,8 @@ _UNKNOWN_WORK = "its work may still be running on the database server"
 
 
 class ServerWorkRecord:
+    """Creates, reads and removes that file for one attempt."""
+
     def __init__(self, attempt_file: Path) -> None:
         """`attempt_file` is the attempt's claim or its scratch file. Both names begin with its marker."""
         marker = attempt_file.name.partition(".")[0]

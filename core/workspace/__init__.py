@@ -1,1 +1,1 @@
-"""The one door for both front ends: read models and operations."""
+"""The commands and the console reach everything else through this package."""

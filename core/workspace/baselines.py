@@ -1,4 +1,4 @@
-"""The board of baselines, and one baseline's key path."""
+"""Provides the board of baselines, and the key path of one baseline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,31 +6,33 @@ from datetime import date
 from math import inf
 from typing import NamedTuple
 
-from dawnline.core.baselines.standing import Assessment, Standing, Status, worst_of
-from dawnline.core.errors import UsageError
-from dawnline.core.forecasting import last_forecast
-from dawnline.core.forecasting.forecaster import Forecaster
-from dawnline.core.forecasting.outlook import Outlook, outlook_of
-from dawnline.core.forecasting.past import Past, PastDay
-from dawnline.core.forecasting.sidecar import Sidecar
-from dawnline.core.forecasting.timings import Timing, read_timings
-from dawnline.core.planning.horizon import DAY, days_between
-from dawnline.core.planning.ids import day_of, local_time
-from dawnline.core.project.names import choose
-from dawnline.core.store import instances, records
-from dawnline.core.store.records import WATCHED_DAYS
+from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast, BaselineStatus, worst_of
+from dawnline.core.baselines.live import last_forecast
+from dawnline.core.baselines.live.baseline_view import BaselineView, baseline_view_of
+from dawnline.core.baselines.live.forecast_process import ForecastProcess
+from dawnline.core.baselines.live.forecaster import Forecaster
+from dawnline.core.baselines.live.past_days import PastDay, PastDays
+from dawnline.core.baselines.live.timings import Timing, read_timings
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import choose
+from dawnline.core.model.ids import day_of, local_time
+from dawnline.core.scheduling.horizon import DAY, days_between
+from dawnline.core.store import instances, promise_records
+from dawnline.core.store.promise_records import WATCHED_DAYS
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-__all__ = ["Bar", "Baselines", "Board", "KeyPath", "Outlook", "Row"]
+__all__ = ["BaselineView", "Baselines", "Board", "BoardRow", "KeyPath", "KeyPathBar"]
 
-_LAST_BOARD_SECONDS = 7200  # an idle engine forecasts seldom, as nothing changes
+_LAST_BOARD_SECONDS = 7200  # an idle engine rarely forecasts, because nothing changes
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
-    outlook: Outlook
+class BoardRow:
+    """Holds one promise on the board."""
+
+    baseline_view: BaselineView
     usual_finish: float | None
     past: list[PastDay]  # the 14 days before it, oldest first
     key_instance: InstanceView | None  # as it stood at the board's time; it need not be stored
@@ -38,55 +40,74 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Board:
+    """Lists the promises of one day."""
+
     day: date
-    at: float  # the time that it was worked out for
-    rows: list[Row]  # worst first, and the unfinished before the finished
-    is_sketch: bool = False  # the whole board is still to be asked for
+    at: float  # the time that it was computed for
+    rows: list[BoardRow]  # worst first, and the unfinished before the finished
+    is_sketch: bool = False  # it is the engine's last forecast, and the full board must still be read
 
 
-class Bar(NamedTuple):
+class KeyPathBar(NamedTuple):
+    """Holds one instance in the chart of a key path or a scope."""
+
     instance: InstanceView  # as it stood at the key path's time; it need not be stored
     timing: Timing
     on_path: bool
-    blocking: bool  # it needs a person, so its forecast is "if it were mended now"
+    blocking: bool  # it needs a person, so its forecast is "if fixed now"
     hazard: str | None = None  # what threatens it; the text completes "this instance ..."
     rerun: InstanceView | None = None  # how it stands now, if it was reopened after the promise had finished
 
 
 @dataclass(frozen=True, slots=True)
 class KeyPath:
+    """Holds one promise with its key path."""
+
     at: float
-    outlook: Outlook
-    otherwise: Outlook | None  # how it stands without the what-if, if there is one
-    path: list[Bar]  # first to last
-    scope: list[Bar]  # by start; empty unless asked for
+    baseline_view: BaselineView
+    otherwise: BaselineView | None  # how it stands without the what-if, if there is one
+    path: list[KeyPathBar]  # first to last
+    scope: list[KeyPathBar]  # by start; empty unless asked for
 
 
 class Baselines:
-    """Large forecasts run in a process of their own, unless this one has nothing else to do."""
+    """Answers questions about baselines. Large forecasts run in a child process, unless `alone` is set."""
 
     def __init__(self, state: ProjectState, *, alone: bool = False) -> None:
-        self._state, self._sidecar = state, Sidecar(state, alone=alone)
+        self._state = state
+        self._forecast_process = ForecastProcess(state, alone=alone)
 
     def last_board(self) -> Board | None:
-        """Today's as the live engine last saw it, with no history. Only a large project has one."""
+        """Return today's board from the engine's last forecast, with no history.
+
+        Only large projects have one.
+        """
         with self._state.look() as look:
-            at, outlooks = last_forecast.read(look.connection) or (0, [])
-            today, names = _today(look), look.catalog.settings.baselines
+            at, saved = last_forecast.read(look.connection) or (0, [])
             if look.engine.problem or look.now - at > _LAST_BOARD_SECONDS:
                 return None
-            outlooks = [o for o in outlooks if o.name in names and (o.day == today or o.key_instance)]
-            keys = [each.instance_to_watch.key for each in outlooks if each.instance_to_watch]
-            views = {k: view_of(i, look.catalog) for k, i in instances.by_keys(look.connection, keys).items()}
+            today = _today(look)
+            names = look.catalog.settings.baselines
+            shown = [
+                each for each in saved if each.name in names and (each.day == today or each.key_instance)
+            ]
+            keys = [each.instance_to_watch.key for each in shown if each.instance_to_watch]
+            views = {
+                key: view_of(instance, look.catalog)
+                for key, instance in instances.by_keys(look.connection, keys).items()
+            }
         rows = []
-        for outlook in outlooks:
-            watched = outlook.instance_to_watch
-            rows.append(Row(outlook, None, [], views.get(watched.key) if watched else None))
+        for each in shown:
+            watched = each.instance_to_watch
+            rows.append(BoardRow(each, None, [], views.get(watched.key) if watched else None))
         return Board(today, at, _worst_first(rows), is_sketch=True) if rows else None
 
     def board(self, day: date | None = None, at: float | None = None) -> Board:
-        """With no day: today's, and recent unfinished ones. `at` goes by what was known then."""
-        return self._sidecar.call(_board, day, at)
+        """Return the day's board. With no day, it has today's promises and recent unfinished ones.
+
+        With `at`, it uses only what was known at that time.
+        """
+        return self._forecast_process.call(_board, day, at)
 
     def key_path(
         self,
@@ -98,49 +119,62 @@ class Baselines:
         what_if: Sequence[str] = (),
         whole: bool = False,
     ) -> KeyPath:
-        """Of an hourly baseline with no `hour`: its worst unfinished cycle, or else its last."""
-        return self._sidecar.call(_key_path, name, day, at, hour, tuple(what_if), whole)
+        """Return a baseline's key path.
+
+        For an hourly baseline with no `hour`, it takes the worst unfinished cycle, or else the last one.
+        """
+        return self._forecast_process.call(_key_path, name, day, at, hour, tuple(what_if), whole)
 
     def close(self) -> None:
-        self._sidecar.close()
+        self._forecast_process.close()
 
 
 def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
-    with forecaster.viewer.look() as look:
-        now, settings = look.now if at is None else at, look.catalog.settings
-        shown = day or day_of(now, settings.timezone)
+    with forecaster.store.look() as look:
+        now = look.now if at is None else at
+        settings = look.catalog.settings
+        board_day = day or day_of(now, settings.timezone)
         if not settings.baselines:
-            return Board(shown, now, [])
-        overdue = _carried_over(look, shown, at) if day is None else set()
-        served, days = _is_served(look, at), {shown, *(each for _, each in overdue)}
+            return Board(board_day, now, [])
+        carried_over = _carried_over(look, board_day, at) if day is None else set()
+        served = _is_served(look, at)
+        days = {board_day, *(each for _, each in carried_over)}
         assessment = forecaster.assess(look, days, at=at, served=served, pessimistic=True)
-        pasts, rows = {each: Past(look, each, now) for each in days}, []
-        for standing in assessment.standings:
-            promise = standing.promise
-            is_carried_over = (promise.baseline.name, promise.day) in overdue and standing.key_instance
-            if promise.day != shown and not is_carried_over:
+        past_days = {each: PastDays(look, each, now) for each in days}
+        rows = []
+        for forecast in assessment.promise_forecasts:
+            promise = forecast.promise
+            is_carried_over = (promise.baseline.name, promise.day) in carried_over and forecast.key_instance
+            if promise.day != board_day and not is_carried_over:
                 continue
-            outlook = outlook_of(standing, look.catalog, served=served)
+            baseline_view = baseline_view_of(forecast, look.catalog, served=served)
             view = None
-            if watched := outlook.instance_to_watch:
-                view = view_of(assessment.scene.instance_or_missing(watched.key), look.catalog)
-            past = pasts[promise.day]
-            rows.append(Row(outlook, past.usual_finish(promise), past.days(promise), view))
-    return Board(shown, now, _worst_first(rows))
+            if watched := baseline_view.instance_to_watch:
+                view = view_of(assessment.forecast_input.instance_or_missing(watched.key), look.catalog)
+            past = past_days[promise.day]
+            rows.append(BoardRow(baseline_view, past.usual_finish(promise), past.days(promise), view))
+    return Board(board_day, now, _worst_first(rows))
 
 
-def _worst_first(rows: list[Row]) -> list[Row]:
-    rows.sort(key=lambda row: (row.outlook.finished, row.outlook.status.place, row.outlook.committed))
-    return sorted(rows, key=lambda row: row.outlook.status is Status.EMPTY)
+def _worst_first(rows: list[BoardRow]) -> list[BoardRow]:
+    rows.sort(
+        key=lambda row: (
+            row.baseline_view.finished,
+            row.baseline_view.status.place,
+            row.baseline_view.committed,
+        )
+    )
+    return sorted(rows, key=lambda row: row.baseline_view.status is BaselineStatus.EMPTY)
 
 
 def _carried_over(look: Snapshot, day: date, at: float | None) -> set[tuple[str, date]]:
-    """Baselines and earlier days that may be unfinished: as watched, or because they fall due on this day."""
-    before = list(days_between(day - WATCHED_DAYS * DAY, day - DAY))
-    kept = records.on_days(look.connection, before).values()
-    found = {record[:2] for record in kept if record.finished is None or (at and record.finished > at)}
+    """Return (baseline, earlier day) pairs that are on record as unfinished, or that fall due on `day`."""
+    earlier_days = list(days_between(day - WATCHED_DAYS * DAY, day - DAY))
+    records = promise_records.on_days(look.connection, earlier_days).values()
+    found = {record[:2] for record in records if record.finished is None or (at and record.finished > at)}
     catalog = look.catalog
     for baseline in catalog.settings.baselines.values():
+        # A committed time of 24:00 or later means that yesterday's promise is due today.
         if max([baseline.committed or 0, *baseline.hourly.values()]) >= DAY.total_seconds():
             nodes = [catalog.numbers[name] for name in baseline.nodes]
             if instances.matching(look.connection, days=[day - DAY], nodes=nodes):
@@ -157,8 +191,9 @@ def _key_path(
     what_if: tuple[str, ...],
     whole: bool,
 ) -> KeyPath:
-    with forecaster.viewer.look() as look:
-        catalog, served = look.catalog, _is_served(look, at)
+    with forecaster.store.look() as look:
+        catalog = look.catalog
+        served = _is_served(look, at)
         baseline = catalog.settings.baselines[choose("baseline", catalog.settings.baselines, name)]
         if not baseline.enabled:
             raise UsageError(f"the baseline {baseline.name} is not enabled")
@@ -166,67 +201,81 @@ def _key_path(
         if day is None and (baseline.name, days[0] - DAY) in _carried_over(look, days[0], at):
             days.insert(0, days[0] - DAY)
         assessment = forecaster.assess(look, days, at=at, served=served, pessimistic=not what_if)
-        standing, otherwise = _pick(assessment, baseline.name, hour, catalog.settings.timezone), None
+        forecast = _pick(assessment, baseline.name, hour, catalog.settings.timezone)
+        otherwise = None
         if what_if:
-            otherwise = outlook_of(standing, catalog, served=served)
-            place = next(n for n, each in enumerate(assessment.standings) if each is standing)
+            otherwise = baseline_view_of(forecast, catalog, served=served)
+            position = next(
+                index for index, each in enumerate(assessment.promise_forecasts) if each is forecast
+            )
             assessment = forecaster.assess(
                 look, days, at=at, what_if=what_if, served=served, pessimistic=True
             )
-            standing = assessment.standings[place]
-        outlook = outlook_of(standing, catalog, served=served)
-        first = _at_first_finish(forecaster, look, assessment, standing)
-        bars = _bars(look, *(first or (assessment, standing)), whole=whole)
-        if first:
+            forecast = assessment.promise_forecasts[position]
+        baseline_view = baseline_view_of(forecast, catalog, served=served)
+        at_first_finish = _at_first_finish(forecaster, look, assessment, forecast)
+        shown_assessment, shown = at_first_finish or (assessment, forecast)
+        bars = _bars(look, shown_assessment, shown, whole=whole)
+        if at_first_finish:
             bars = {key: _with_rerun(bar, assessment, look) for key, bar in bars.items()}
-    path = [bars[key] for key in (first[1] if first else standing).key_path]
+    path = [bars[key] for key in shown.key_path]
     scope = sorted(bars.values(), key=lambda bar: bar.timing.start) if whole else []
-    return KeyPath(assessment.scene.now, outlook, otherwise, path, scope)
+    return KeyPath(assessment.forecast_input.now, baseline_view, otherwise, path, scope)
 
 
-def _bars(look: Snapshot, assessment: Assessment, standing: Standing, *, whole: bool) -> dict[int, Bar]:
-    on_path = set(standing.key_path)
-    blocking = set((standing.restating or standing).blocked_by)
-    hazards = {hazard.key: hazard.text for hazard in standing.hazards}
+def _bars(
+    look: Snapshot, assessment: Assessment, forecast: BaselineForecast, *, whole: bool
+) -> dict[int, KeyPathBar]:
+    on_path = set(forecast.key_path)
+    blocking = set((forecast.restating or forecast).blocked_by)
+    hazards = {hazard.key: hazard.text for hazard in forecast.hazards}
     bars = {}
-    for key, timing in read_timings(look, assessment, standing.scope if whole else standing.key_path).items():
-        view = view_of(assessment.scene.instance_or_missing(key), look.catalog)
-        bars[key] = Bar(view, timing, key in on_path, key in blocking, hazards.get(key))
+    for key, timing in read_timings(look, assessment, forecast.scope if whole else forecast.key_path).items():
+        view = view_of(assessment.forecast_input.instance_or_missing(key), look.catalog)
+        bars[key] = KeyPathBar(view, timing, key in on_path, key in blocking, hazards.get(key))
     return bars
 
 
 def _at_first_finish(
-    forecaster: Forecaster, look: Snapshot, assessment: Assessment, standing: Standing
-) -> tuple[Assessment, Standing] | None:
+    forecaster: Forecaster, look: Snapshot, assessment: Assessment, forecast: BaselineForecast
+) -> tuple[Assessment, BaselineForecast] | None:
     """Return the promise as it stood at its first finish, if some of its scope has been reopened since."""
-    promise, scene = standing.promise, assessment.scene
+    promise = forecast.promise
+    forecast_input = assessment.forecast_input
     if promise.first_finish is None:
         return None
-    keys = {*standing.scope, *(parent for key in standing.scope for parent in scene.parents.get(key, ()))}
-    if all((scene.instance_or_missing(key).finished or inf) <= promise.first_finish for key in keys):
+    keys = {
+        *forecast.scope,
+        *(parent for key in forecast.scope for parent in forecast_input.parents.get(key, ())),
+    }
+    if all((forecast_input.instance_or_missing(key).finished or inf) <= promise.first_finish for key in keys):
         return None
     then = forecaster.assess(look, [promise.day], at=promise.first_finish)
-    same = next((each for each in then.standings if each.promise.identity == promise.identity), None)
+    same = next((each for each in then.promise_forecasts if each.promise.identity == promise.identity), None)
     # If a deploy has given the baseline other nodes, they had not finished by then.
     return (then, same) if same and same.restating is None else None
 
 
-def _with_rerun(bar: Bar, assessment: Assessment, look: Snapshot) -> Bar:
-    present = assessment.scene.instances.get(bar.instance.key)
+def _with_rerun(bar: KeyPathBar, assessment: Assessment, look: Snapshot) -> KeyPathBar:
+    present = assessment.forecast_input.instances.get(bar.instance.key)
     if present is None or present.finished == bar.instance.finished:
         return bar
     return bar._replace(rerun=view_of(present, look.catalog))
 
 
-def _pick(assessment: Assessment, name: str, hour: int | None, zone: str) -> Standing:
-    its = [standing for standing in assessment.standings if standing.promise.baseline.name == name]
+def _pick(assessment: Assessment, name: str, hour: int | None, zone: str) -> BaselineForecast:
+    forecasts = [
+        forecast for forecast in assessment.promise_forecasts if forecast.promise.baseline.name == name
+    ]
     if hour is not None:
-        its = [
-            each for each in its if each.promise.cycle and local_time(each.promise.cycle, zone).hour == hour
+        forecasts = [
+            each
+            for each in forecasts
+            if each.promise.cycle and local_time(each.promise.cycle, zone).hour == hour
         ]
-        if not its:
+        if not forecasts:
             raise UsageError(f"{name} makes no promise for hour {hour} of that day")
-    return worst_of(its)
+    return worst_of(forecasts)
 
 
 def _is_served(look: Snapshot, at: float | None) -> bool:

@@ -4,29 +4,32 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from dawnline.core.dispatch.instance import Instance, split_key
-from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, DryRun, shown_state
-from dawnline.core.engine.moved_work import must_freeze
-from dawnline.core.engine.takeovers import MovedWork, Takeover, find_moved_work
-from dawnline.core.planning.ids import day_of
-from dawnline.core.planning.instances import EdgeKind, PlannedInstance
-from dawnline.core.planning.planner import Planner
-from dawnline.core.project.changes import Changes
-from dawnline.core.project.definitions import Project
-from dawnline.core.project.names import fold, unknown
+from dawnline.core.common.names import fold, unknown
+from dawnline.core.common.wording import count
+from dawnline.core.engine.apply_moved_work import must_freeze
+from dawnline.core.engine.find_moved_work import MovedWork, Takeover, find_moved_work
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, SkipReason, shown_state
+from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
+from dawnline.core.scheduling.planner import Planner
+from dawnline.core.scheduling.project_changes import ProjectChanges
 from dawnline.core.store import instances
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.wording import count
 
 
 class DeployEffects:
-    """Answers for one deploy, which replaces a live version."""
+    """Describes the effects of one deploy that replaces a live version."""
 
-    def __init__(self, look: Snapshot, new: Project, changes: Changes) -> None:
-        self._look, self._live, self._new, self._changes = look, look.catalog, new, changes
+    def __init__(self, look: Snapshot, new: Project, changes: ProjectChanges) -> None:
+        self._look = look
+        self._live = look.catalog
+        self._new = new
+        self._changes = changes
         self._entries = self._live.entries_in(new)
         self._planner = Planner(new)
-        self._work: MovedWork = find_moved_work(look.connection, self._live, new, look.now)
+        self._moved_work: MovedWork = find_moved_work(look.connection, self._live, new, look.now)
 
     def warnings(self) -> list[str]:
         return [
@@ -43,13 +46,15 @@ class DeployEffects:
         """Say what each new node does today."""
         planned = self._plan_new_nodes()
         skipped = self._skipped_among(planned)
-        by_node = defaultdict(list)
-        for each in planned:
-            by_node[each.node].append(each.left_out or (each.node, each.scheduled) in skipped)
-        return {name: self._returning(name) or _describe_day(by_node[name]) for name in self._changes.added}
+        skips = defaultdict(list)
+        for instance in planned:
+            skips[instance.node].append(instance.left_out or (instance.node, instance.scheduled) in skipped)
+        return {
+            name: self._describe_return(name) or _describe_day(skips[name]) for name in self._changes.added
+        }
 
-    def _returning(self, name: str) -> str | None:
-        """A node that was removed earlier today comes back with the instances that it had."""
+    def _describe_return(self, name: str) -> str | None:
+        """Describe a node that was removed earlier today. It comes back with the instances that it had."""
         if name not in self._entries:
             return None
         number = self._entries[name].number
@@ -59,7 +64,11 @@ class DeployEffects:
 
     def _abandoned_work(self) -> Iterator[str]:
         """Name today's unfinished work of removed nodes that no other node takes over."""
-        numbers = {self._live.numbers[name] for name in self._changes.removed} - self._work.successors.keys()
+        if not self._changes.added:  # without a new node, this deploy cannot be a rename
+            return
+        numbers = {
+            self._live.numbers[name] for name in self._changes.removed
+        } - self._moved_work.successors.keys()
         today = day_of(self._look.now, self._live.settings.timezone)
         found = instances.matching(
             self._look.connection, days=[today], nodes=numbers, states=PENDING | UNSUCCESSFUL
@@ -67,7 +76,7 @@ class DeployEffects:
         due = {
             each.node_number: each for each in found if each.scheduled <= self._look.now and not each.dry_run
         }
-        for number, instance in due.items() if self._changes.added else ():
+        for number, instance in due.items():
             yield (
                 f"{self._live.id_of(instance.key)} ({instance.state}) is removed, and no node takes it over."
                 f" If this is a rename, add `renamed_from: {self._live.entries[number].name}`"
@@ -83,10 +92,14 @@ class DeployEffects:
         return [each for day, names in by_day.items() for each in self._planner.plan(day, names)]
 
     def _skipped_among(self, planned: list[PlannedInstance]) -> set[tuple[str, int]]:
-        """Return those that fall before the deploy or wait for one that does, and take nothing over."""
-        taken = {
+        """Return the node and time of each instance that will be skipped.
+
+        An instance is skipped if its time is before the deploy, or if it waits for a skipped instance.
+        An instance that takes over unfinished work is not skipped.
+        """
+        taking_over = {
             (takeover.successor, instant)
-            for takeover in self._work.takeovers
+            for takeover in self._moved_work.takeovers
             if not takeover.unfinished.dry_run
             for instant in takeover.instants_among(
                 list(self._planner.instants(takeover.successor, takeover.unfinished.day))
@@ -96,25 +109,32 @@ class DeployEffects:
         for each in planned:
             for parent in each.parents:
                 if parent.kind is not EdgeKind.PREVIOUS:
-                    children[parent[:2]].append((each.node, each.scheduled))
+                    parent_node, parent_time, _ = parent
+                    children[parent_node, parent_time].append((each.node, each.scheduled))
         names = {entry.number: name for name, entry in self._entries.items()}
         stored = instances.matching(self._look.connection, days={each.day for each in planned}, nodes=names)
         stack = [(each.node, each.scheduled) for each in planned if each.scheduled < self._look.now]
-        stack += [(names[i.node_number], i.scheduled) for i in stored if i.dry_run is DryRun.BEFORE_DEPLOY]
+        stack += [
+            (names[instance.node_number], instance.scheduled)
+            for instance in stored
+            if instance.dry_run is SkipReason.BEFORE_DEPLOY
+        ]
         skipped = set()
         while stack:
-            if (each_skipped := stack.pop()) not in taken:
-                skipped.add(each_skipped)
-                stack += children.pop(each_skipped, ())
+            candidate = stack.pop()
+            if candidate not in taking_over:
+                skipped.add(candidate)
+                stack += children.pop(candidate, ())
         return skipped
 
     def _takeovers(self) -> Iterator[str]:
         groups: dict[tuple[int, str], list[Instance]] = defaultdict(list)
-        for takeover in self._work.takeovers:
+        for takeover in self._moved_work.takeovers:
             if self._changes_anything(takeover):
                 groups[takeover.unfinished.node_number, takeover.successor].append(takeover.unfinished)
         for (number, successor), unfinished in groups.items():
-            first, node = unfinished[0], self._new.nodes[successor]
+            first = unfinished[0]
+            node = self._new.nodes[successor]
             text = f"{successor} takes over from {self._live.id_of(first.key)} ({first.state})"
             if len(unfinished) > 1:
                 text += f" and {len(unfinished) - 1} more"
@@ -140,17 +160,18 @@ class DeployEffects:
         own = instances.matching(self._look.connection, days=[old.day], nodes=[entry.number]) if entry else []
         if not own:
             return takeover.successor in self._changes.added
-        return any(instance.dry_run is DryRun.BEFORE_DEPLOY for instance in own)
+        return any(instance.dry_run is SkipReason.BEFORE_DEPLOY for instance in own)
 
     def _released_children(self) -> Iterator[str]:
         """Name the children that stop waiting for a parent that is due, with nothing in its place."""
-        waits = [wait for wait in self._work.dropped_waits if not wait.successors]
+        waits = [wait for wait in self._moved_work.dropped_waits if not wait.successors]
         parents = instances.by_keys(self._look.connection, [wait.parent for wait in waits])
         seen = set()
         for wait in waits:
             parent = parents.get(wait.parent)
             state = parent.state if parent else "missing"
-            pair = wait.child.node_number, split_key(wait.parent)[0]
+            parent_number, _ = split_key(wait.parent)
+            pair = wait.child.node_number, parent_number  # one warning is enough for each pair of nodes
             is_kept = wait.child.has_run and parent and parent.attempts
             is_urgent = wait.child.due <= self._look.now or state in UNSUCCESSFUL | ACTIVE
             if is_urgent and not is_kept and pair not in seen:
@@ -167,9 +188,9 @@ class DeployEffects:
             if name not in self._entries:
                 cause = unknown("node", node.renamed_from, self._changes.removed)
                 yield f"{name} is a new node, because its renamed_from names an {cause}"
-            elif (
-                old and old != self._entries[name] and "renamed_from" in str(self._changes.changed.get(name))
-            ):
+                continue
+            names_other_node = old and old != self._entries[name]
+            if names_other_node and "renamed_from" in str(self._changes.changed.get(name)):
                 yield f"renamed_from has no effect: {name} was deployed before, and has a history of its own"
 
     def _lost_producers(self) -> Iterator[str]:
@@ -179,7 +200,8 @@ class DeployEffects:
 
     def _new_schedules(self) -> Iterator[str]:
         for name in self._changes.changed:
-            number, new = self._entries[name].number, self._new.nodes[name]
+            number = self._entries[name].number
+            new = self._new.nodes[name]
             old = self._live.nodes[number]
             if (old.schedule.cron, old.timezone) == (new.schedule.cron, new.timezone):
                 continue
@@ -199,7 +221,7 @@ class DeployEffects:
 
 
 def _describe_day(skipped: list[bool]) -> str:
-    """`skipped` has one entry for each of a node's instances today."""
+    """Say what a new node does today. `skipped` has one entry for each of its instances."""
     if not skipped:
         return "has no instance today"
     if all(skipped):

@@ -1,21 +1,21 @@
-"""Making the files, or an earlier version, the live definitions."""
+"""Previews and applies deploys and rollbacks."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dawnline.core.clock import SystemClock
-from dawnline.core.dispatch.requests import Deploy
-from dawnline.core.errors import UsageError
-from dawnline.core.project.changes import Changes, compare
-from dawnline.core.project.fingerprint import fingerprint
-from dawnline.core.project.names import fold
-from dawnline.core.project.successors import with_renames
+from dawnline.core.common.clock import SystemClock
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import fold
+from dawnline.core.config.fingerprint import fingerprint
+from dawnline.core.model.requests import Deploy
+from dawnline.core.scheduling.project_changes import ProjectChanges, compare
+from dawnline.core.scheduling.successors import with_renames
 from dawnline.core.store import catalog
 from dawnline.core.store.catalog import Version
-from dawnline.core.workspace.asking import Answer, ask
 from dawnline.core.workspace.deploy_effects import DeployEffects
 from dawnline.core.workspace.git_state import read_git_state
 from dawnline.core.workspace.promise_changes import affected_baselines, broken_promises
+from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 
 __all__ = ["DeployPreview", "Deploys", "preview_first", "read_deploy"]
@@ -23,10 +23,12 @@ __all__ = ["DeployPreview", "Deploys", "preview_first", "read_deploy"]
 
 @dataclass(frozen=True, slots=True)
 class DeployPreview:
+    """Says what a deploy would change."""
+
     deploy: Deploy
-    changes: Changes
+    changes: ProjectChanges
     warnings: list[str]
-    baselines: list[str]  # those that it affects
+    baselines: list[str]  # the baselines that the deploy affects
     renamed: dict[str, str] = field(default_factory=dict)  # the new name of each renamed node
     today: dict[str, str] = field(default_factory=dict)  # what each new node does today
 
@@ -36,11 +38,13 @@ class DeployPreview:
 
 
 class Deploys:
+    """Gives the front ends access to deploys and versions."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
 
     def preview(self) -> DeployPreview:
-        """Of the files. Raises ProjectError with their mistakes."""
+        """Preview a deploy of the files. Raises ProjectError if they have mistakes."""
         with self._state.look() as look:
             live = look.catalog.version
         return self._preview(read_deploy(self._state.folder.root, live))
@@ -55,12 +59,12 @@ class Deploys:
             version = catalog.read_versions(look.connection)[number - 1]
         return self._preview(Deploy(project, files, live, version.git_commit, number, version.git_modified))
 
-    def apply(self, preview: DeployPreview, message: str | None = None) -> Answer:
-        """Refused if somebody has deployed since the preview."""
-        return ask(self._state, preview.deploy, preview.subject, message)
+    def apply(self, preview: DeployPreview, message: str | None = None) -> RequestAnswer:
+        """Apply the deploy. It is refused if somebody else has deployed since the preview."""
+        return submit_request(self._state, preview.deploy, preview.subject, message)
 
     def versions(self) -> list[Version]:
-        """Oldest first; the last is live."""
+        """Return every version, oldest first. The last one is live."""
         with self._state.look() as look:
             return catalog.read_versions(look.connection)
 
@@ -80,7 +84,7 @@ class Deploys:
 
 
 def preview_first(root: Path) -> DeployPreview:
-    """For a project that has no state yet."""
+    """Preview the first deploy of a project that has no state yet."""
     return _preview_without_state(read_deploy(root, 0), SystemClock().now())
 
 
@@ -91,7 +95,8 @@ def _preview_without_state(deploy: Deploy, now: float) -> DeployPreview:
 
 
 def read_deploy(root: Path, replaces: int) -> Deploy:
-    from dawnline.core.project.loading import load_project
+    """Read the project's files into a deploy request. `replaces` is the live version, or 0 for none."""
+    from dawnline.core.config.loading import load_project
 
     project = load_project(root)
     files = dict(fingerprint(root, project))

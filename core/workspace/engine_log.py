@@ -1,4 +1,4 @@
-"""The file that keeps the engine's warnings and errors."""
+"""Writes the engine's warnings and errors to a file."""
 
 import logging
 import os
@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_MOST_BYTES = 10_000_000  # after which it becomes engine.log.1
+_MOST_BYTES = 10_000_000  # a larger file is renamed to engine.log.1
 
 
 class _EngineLog(logging.Handler):
-    """It holds nothing open, so the file may be deleted, and a full disk costs only the line."""
+    """Opens the file for each line, so that the file can be deleted, and a full disk loses only that line."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(logging.WARNING)  # the database has the rest
+        super().__init__(logging.WARNING)  # less serious events are in the database
         self.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
         self._path = path
 
@@ -22,7 +22,8 @@ class _EngineLog(logging.Handler):
             if self._path.stat().st_size > _MOST_BYTES:
                 self._path.replace(f"{self._path}.1")
         with suppress(OSError), open(self._path, "ab", opener=self._open) as file:
-            os.fchmod(file.fileno(), 0o600 | self._path.parent.stat().st_mode & 0o040)
+            group_may_read = self._path.parent.stat().st_mode & 0o040  # the file follows its folder
+            os.fchmod(file.fileno(), 0o600 | group_may_read)
             file.write(f"{self.format(record)}\n".encode(errors="backslashreplace"))
 
     @staticmethod
@@ -32,7 +33,8 @@ class _EngineLog(logging.Handler):
 
 @contextmanager
 def keeping_engine_log(path: Path) -> Iterator[None]:
-    logger, handler = logging.getLogger("dawnline.core.engine"), _EngineLog(path)
+    logger = logging.getLogger("dawnline.core.engine")
+    handler = _EngineLog(path)
     logger.addHandler(handler)
     try:
         yield

@@ -1,20 +1,20 @@
-"""Events and the alerts that they gave rise to."""
+"""Provides the events, and the alert messages about them."""
 
 from dataclasses import dataclass
 from datetime import date
 
-from dawnline.core.baselines.events import Event, EventKind, EventState
-from dawnline.core.dispatch.requests import Acknowledge
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import day_of
+from dawnline.core.baselines.forecast.events import Event, EventKind, EventState
+from dawnline.core.common.errors import UsageError
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.requests import Acknowledge
 from dawnline.core.store import events, instances, outbox
 from dawnline.core.store.outbox import Alert, AlertState
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.asking import Answer, ask
+from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-__all__ = ["Alert", "AlertState", "Attention", "EventView", "Events"]
+__all__ = ["Alert", "AlertState", "EventCounts", "EventView", "Events"]
 
 MUTE_SECONDS = 3600.0
 _FAILED_SHOWN_SECONDS = 86400
@@ -22,6 +22,8 @@ _FAILED_SHOWN_SECONDS = 86400
 
 @dataclass(frozen=True, slots=True)
 class EventView:
+    """Holds an event as people see it."""
+
     id: int
     kind: EventKind
     state: EventState
@@ -41,22 +43,26 @@ class EventView:
 
     @property
     def is_in_scope(self) -> bool:
-        """Whether it is an error or a slowdown in a baseline's scope."""
+        """Return whether it is an error or a slowdown in a baseline's scope."""
         return self.kind is not EventKind.BASELINE and bool(self.baselines)
 
 
 @dataclass(frozen=True, slots=True)
-class Attention:
-    open_events: int  # errors and slowdowns that nobody has answered for
+class EventCounts:
+    """Counts what needs a person's attention."""
+
+    open_events: int  # errors and slowdowns that nobody has muted
     failing_alerts: int  # tried and not yet delivered, or refused while their cause is still open
 
 
 class Events:
+    """Lists and mutes events, and lists alert messages."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
 
     def on_day(self, day: date | None) -> list[EventView]:
-        """Oldest first. With no day: today's, and earlier ones that are not over."""
+        """Return the day's events, oldest first. With no day, return today's and earlier open ones."""
         with self._state.look() as look:
             today = day_of(look.now, look.catalog.settings.timezone)
             return _views(look, events.on_day(look.connection, day or today, and_live=day is None))
@@ -69,19 +75,19 @@ class Events:
 
     def acknowledge(
         self, number: int, seconds: float | None = MUTE_SECONDS, message: str | None = None
-    ) -> Answer:
-        """Mutes its whole cause for so long; with None, for good."""
+    ) -> RequestAnswer:
+        """Mute all events with the same cause for this many seconds, or permanently if it is None."""
         subject = f"event {number}: {self.get(number).sentence}"
-        return ask(self._state, Acknowledge(number, seconds), subject, message)
+        return submit_request(self._state, Acknowledge(number, seconds), subject, message)
 
     def alerts(self, limit: int = 200) -> list[Alert]:
-        """Newest first, with any that are still undelivered."""
+        """Return the latest alert messages, newest first, and all that are not yet delivered."""
         with self._state.look() as look:
             found = (*outbox.latest(look.connection, limit), *reversed(outbox.pending(look.connection)))
         return list({alert.id: alert for alert in found}.values())
 
-    def attention(self) -> Attention:
-        """Cheap enough to poll."""
+    def attention(self) -> EventCounts:
+        """Count the open events and the failing alert messages. This is cheap enough to poll."""
         with self._state.look() as look:
             live = events.live(look.connection)
             retried = outbox.count_retried(look.connection)
@@ -91,11 +97,11 @@ class Events:
         still_open = {event.id: event for event in live if _state_of(event, look.now) is EventState.OPEN}
         unanswered = [event for event in still_open.values() if event.kind is not EventKind.BASELINE]
         refused = [alert for alert in failed if not still_open.keys().isdisjoint(alert.events)]
-        return Attention(len(unanswered), retried + len(refused))
+        return EventCounts(len(unanswered), retried + len(refused))
 
 
 def _state_of(event: Event, now: float) -> EventState:
-    """A mute runs out whether or not an engine is there to note it."""
+    """Return the event's present state. A mute ends even if no engine is alive to record that."""
     lapsed = event.state is EventState.ACKNOWLEDGED and (event.muted_until or now) <= now
     return EventState.OPEN if lapsed else event.state
 

@@ -1,4 +1,4 @@
-"""A job straight from the files, for the commands that try one node."""
+"""Makes a job straight from the files, for the commands that try one node."""
 
 import re
 import time
@@ -6,19 +6,22 @@ from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import Reference, day_of, instance_id, parse_reference
-from dawnline.core.planning.parameters import parameter_values
-from dawnline.core.project.definitions import Project
-from dawnline.core.project.names import find_node
-from dawnline.core.project.timetable import Timetable
-from dawnline.core.tasks.job import Job
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import find_node
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.ids import InstanceReference, day_of, instance_id, parse_reference
+from dawnline.core.model.job import Job
+from dawnline.core.scheduling.parameters import parameter_values
+from dawnline.core.scheduling.timetable import Timetable
 
 _TIME_ALONE = re.compile(r"@(?=\d\d?:)")
 
 
 def job_to_test(root: Path, project: Project, text: str, choose_day: Callable[[date], date | None]) -> Job:
-    """`text` is `node`, `node@05:00` or an id. `choose_day` is given today's date in the node's zone."""
+    """Return the job that `text` names. It is `node`, `node@05:00` or an instance's id.
+
+    `choose_day` is given today's date in the node's zone, and returns the day that the user asked for.
+    """
     node = project.nodes[find_node(project.nodes, text.strip().partition("@")[0])]
     today = day_of(time.time(), node.timezone)
     chosen = choose_day(today)
@@ -27,10 +30,10 @@ def job_to_test(root: Path, project: Project, text: str, choose_day: Callable[[d
         raise UsageError(f"{text} is not on {chosen}: give the day once")
     day = reference.day or chosen or today
     instants = Timetable(project.nodes).times(node.name, day).instants
-    wanted = Reference(node.name, day, reference.clock)
+    wanted = InstanceReference(node.name, day, reference.clock)
     scheduled = next((instant for instant in instants if wanted.matches(instant, node.timezone)), None)
     if scheduled is None:
         raise UsageError(f"{text} matches no instance on {day}; the node's schedule is {node.schedule.text}")
     values = parameter_values(node, project.settings.variables, scheduled)
-    own = instance_id(node.name, scheduled, node.timezone)
-    return Job(root.absolute(), project.settings, node, own, scheduled, 1, values)
+    instance = instance_id(node.name, scheduled, node.timezone)
+    return Job(root.absolute(), project.settings, node, instance, scheduled, 1, values)

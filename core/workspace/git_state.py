@@ -9,7 +9,8 @@ from pathlib import Path
 def read_git_state(root: Path, files: Iterable[str]) -> tuple[str | None, bool | None]:
     """Return the commit, and whether the project differs from it. Both are None outside a repository.
 
-    It differs if a tracked file in its folder has changed, or if one of `files` has changed or is untracked.
+    The project differs if a tracked file in its folder has changed, or if one of `files` has changed or
+    is untracked.
     """
     commit = _git(root, "rev-parse", "HEAD")
     top = _git(root, "rev-parse", "--show-toplevel")

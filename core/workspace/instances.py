@@ -1,4 +1,4 @@
-"""Finding instances and reading about them."""
+"""Finds instances, and reads their details."""
 
 import json
 import os
@@ -8,88 +8,99 @@ from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
 
-from dawnline.core.dispatch.holdups import Holdup, Situation
-from dawnline.core.dispatch.instance import Instance, split_key
-from dawnline.core.dispatch.polls import Poll
-from dawnline.core.dispatch.states import ACTIVE, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.horizon import DAY
-from dawnline.core.planning.ids import day_of, parse_reference
-from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.planning.parameters import instance_values
-from dawnline.core.project.references import shown
-from dawnline.core.store import attempts, edges, instances, polls, purging, requests
-from dawnline.core.store.attempts import Attempt
+from dawnline.core.common.env_references import shown
+from dawnline.core.common.errors import UsageError
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.ids import day_of, parse_reference
+from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.polls import Poll
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
+from dawnline.core.scheduling.horizon import DAY
+from dawnline.core.scheduling.parameters import instance_values
+from dawnline.core.scheduling.planned_instances import EdgeKind
+from dawnline.core.scheduling.wait_reasons import WaitAnalysis, WaitReason
+from dawnline.core.store import attempts, edges, instances, polls, requests, retention
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.store.workers import label_of
-from dawnline.core.workspace.crew import whereabouts
 from dawnline.core.workspace.state import ProjectState
-from dawnline.core.workspace.views import AttemptView, Health, InstanceDetail, InstanceView, Link, view_of
+from dawnline.core.workspace.views import AttemptView, EdgeView, Health, InstanceDetail, InstanceView, view_of
+from dawnline.core.workspace.workers import worker_remarks
 
-LARGE_DAY, _GLANCED = 5000, 60  # instances
+LARGE_DAY = 5000  # a day with more instances than this is slow to read
+_UPCOMING_IN_GLANCE = 60
 
 
 @dataclass(frozen=True, slots=True)
-class _Day:
+class _CachedDay:
     day: date
-    stamp: int
-    places: dict[int, int]  # by key
+    change_number: int
+    positions: dict[int, int]  # the index in `in_order` of each instance, by its key
     in_order: Sequence[InstanceView]
 
 
 class Instances:
+    """Gives the front ends access to instances."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
-        self._days: list[_Day] = []
+        self._cached_days: list[_CachedDay] = []
 
     def on_day(self, day: date) -> Sequence[InstanceView]:
-        """By time. It reads only what changed since the last call, and gives the same list if nothing did."""
-        known = next((each for each in self._days if each.day == day), None)
+        """Return a day's instances in order of time.
+
+        Only the changes since the last call are read. If nothing has changed, the same list is returned.
+        """
+        cached = next((each for each in self._cached_days if each.day == day), None)
         with self._state.look() as look:
-            if known and known.stamp < look.lease.reshaped:
-                known = None
-            changed = instances.matching(
-                look.connection, days=[day], changed_after=known.stamp if known else None
-            )
-        places, in_order = (known.places, known.in_order) if known else ({}, [])
-        views = [view_of(instance, look.catalog) for instance in changed]
-        if any(view.key not in places for view in views):
-            in_order = sorted(
-                {view.key: view for view in (*in_order, *views)}.values(), key=attrgetter("key")
-            )
-            places = {view.key: place for place, view in enumerate(in_order)}
-        elif views:
-            in_order = list(in_order)
-            for view in views:
-                in_order[places[view.key]] = view
-        others = [each for each in self._days if each.day != day]
-        self._days = [_Day(day, look.lease.stamp, places, in_order), *others[:1]]
+            if cached and cached.change_number < look.lease.last_structure_change:
+                cached = None
+            changed_after = cached.change_number if cached else None
+            changed = instances.matching(look.connection, days=[day], changed_after=changed_after)
+        positions = cached.positions if cached else {}
+        in_order = cached.in_order if cached else []
+        changed_views = [view_of(instance, look.catalog) for instance in changed]
+        has_new_instances = any(view.key not in positions for view in changed_views)
+        if has_new_instances:
+            by_key = {view.key: view for view in (*in_order, *changed_views)}
+            in_order = sorted(by_key.values(), key=attrgetter("key"))
+            positions = {view.key: position for position, view in enumerate(in_order)}
+        elif changed_views:
+            in_order = list(in_order)  # a copy, because callers still hold the old list
+            for view in changed_views:
+                in_order[positions[view.key]] = view
+        # The cache holds two days: this one, and the one that was read before it.
+        other_days = [each for each in self._cached_days if each.day != day]
+        self._cached_days = [_CachedDay(day, look.lease.change_number, positions, in_order), *other_days[:1]]
         return in_order
 
     def glance(self, day: date) -> list[InstanceView]:
-        """Of a day that takes long to read: what has gone wrong, what runs and what is next. Else none."""
+        """For a day that is slow to read, return what has failed, is running or is next.
+
+        For any other day, return an empty list.
+        """
         with self._state.look() as look:
-            if self._days or not instances.more_on_day_than(look.connection, day, LARGE_DAY):
+            if self._cached_days or not instances.more_on_day_than(look.connection, day, LARGE_DAY):
                 return []
             found = instances.matching(look.connection, days=[day], states=UNSUCCESSFUL | ACTIVE)
-            found += instances.next_on_day(look.connection, day, look.now, _GLANCED)
+            found += instances.next_on_day(look.connection, day, look.now, _UPCOMING_IN_GLANCE)
         return sorted({view_of(instance, look.catalog) for instance in found}, key=attrgetter("key"))
 
     def matching(
         self, day: date | None, nodes: Collection[str] = (), states: Collection[State] = ()
     ) -> list[InstanceView]:
-        """With no day, each node's today."""
+        """Return the instances that match. With no day, use today in each node's own zone."""
         with self._state.look() as look:
             catalog = look.catalog
-            todays = {zone: day or day_of(look.now, zone) for zone in catalog.all_zones}
+            day_by_zone = {zone: day or day_of(look.now, zone) for zone in catalog.all_zones}
             numbers = {catalog.find(name).number for name in nodes}
             found = instances.matching(
-                look.connection, days=set(todays.values()), nodes=numbers or None, states=states or None
+                look.connection, days=set(day_by_zone.values()), nodes=numbers or None, states=states or None
             )
         views = (view_of(instance, catalog) for instance in found)
-        return [view for view in views if view.day == todays[view.zone]]
+        return [view for view in views if view.day == day_by_zone[view.zone]]
 
     def counts_today(self) -> Counter[State]:
         """Count each node's instances of today by their stored state."""
@@ -104,73 +115,76 @@ class Instances:
 
     def shown_counts_today(self) -> Counter[ShownState]:
         with self._state.look() as look:
-            todays = {zone: day_of(look.now, zone) for zone in look.catalog.all_zones}
-            return instances.count_on_days(look.connection, todays)
+            day_by_zone = {zone: day_of(look.now, zone) for zone in look.catalog.all_zones}
+            return instances.count_on_days(look.connection, day_by_zone)
 
     def is_purged(self, day: date) -> bool:
-        """Whether retention has deleted any of its instances."""
+        """Return whether retention has deleted any instance of that day."""
         with self._state.look() as look:
-            return purging.is_purged(look.connection, day)
+            return retention.is_purged(look.connection, day)
 
     def find(self, text: str) -> InstanceView:
-        """By its id, by `node@DAY` or by `node`, if that names just one."""
+        """Find an instance by its id. `node@DAY` or `node` is enough if it names only one."""
         reference = parse_reference(text)
         with self._state.look() as look:
             entry = look.catalog.find(reference.node)
             day = reference.day or day_of(look.now, entry.timezone)
-            # After a change of zone, an id may spell a date beside the day that its instance belongs to.
-            near = instances.matching(look.connection, days=[day - DAY, day, day + DAY], nodes=[entry.number])
-        around = [view_of(instance, look.catalog) for instance in near]
-        found = views = [view for view in around if view.day == day]
-        if reference.clock is not None:
-            found = [view for view in around if reference.matches(view.scheduled, view.zone)]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise UsageError(f"{text} could be any of {len(found)} instances: {_some(found)}")
-        if views:
-            raise UsageError(f"there is no instance {text}; that day has {_some(views)}")
+            # After a change of zone, the date in an id may be one day before or after the instance's day.
+            stored = instances.matching(
+                look.connection, days=[day - DAY, day, day + DAY], nodes=[entry.number]
+            )
+        nearby = [view_of(instance, look.catalog) for instance in stored]
+        on_day = [view for view in nearby if view.day == day]
+        if reference.clock is None:
+            matches = on_day
+        else:
+            matches = [view for view in nearby if reference.matches(view.scheduled, view.zone)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise UsageError(f"{text} could be any of {len(matches)} instances: {_short_id_list(matches)}")
+        if on_day:
+            raise UsageError(f"there is no instance {text}; that day has {_short_id_list(on_day)}")
         if self.is_purged(day):
             raise UsageError(f"{entry.name} has no instance on {day}: retention has deleted from that day")
         create = f"; `dawnline run --day {day} --node {entry.name}` runs it" if entry.live else ""
         raise UsageError(f"{entry.name} has no instance on {day}{create}")
 
-    def find_parent(self, key: int, text: str) -> Link:
-        """One of an instance's parents, which need not be stored."""
-        reference, detail = parse_reference(text), self.detail(key)
+    def find_parent(self, key: int, text: str) -> EdgeView:
+        """Find the edge to one of an instance's parents. The parent need not be stored."""
+        reference = parse_reference(text)
+        detail = self.detail(key)
         with self._state.look() as look:
             entry = look.catalog.find(reference.node)
-        found = [
-            link
-            for link in detail.parents
-            if split_key(link.key)[0] == entry.number
-            and reference.matches(split_key(link.key)[1], entry.timezone)
-        ]
-        if len(found) > 1:
-            raise UsageError(f"{text} could be any of {len(found)} parents: {_some(found)}")
-        if not found:
-            its = f"its parents are {_some(detail.parents)}" if detail.parents else "it has none"
-            raise UsageError(f"{text} is not a parent of {detail.instance.id}; {its}")
-        return found[0]
+        matches = []
+        for edge in detail.parents:
+            node_number, scheduled = split_key(edge.key)
+            if node_number == entry.number and reference.matches(scheduled, entry.timezone):
+                matches.append(edge)
+        if len(matches) > 1:
+            raise UsageError(f"{text} could be any of {len(matches)} parents: {_short_id_list(matches)}")
+        if not matches:
+            hint = f"its parents are {_short_id_list(detail.parents)}" if detail.parents else "it has none"
+            raise UsageError(f"{text} is not a parent of {detail.instance.id}; {hint}")
+        return matches[0]
 
     def get(self, keys: Collection[int]) -> list[InstanceView]:
-        """Those of them that are stored, by time."""
+        """Return the stored instances with these keys, in order of time."""
         with self._state.look() as look:
             found = instances.by_keys(look.connection, keys)
         return [view_of(instance, look.catalog) for instance in found.values()]
 
     def polls(self) -> dict[int, Poll]:
-        """Of the checks that are polling, by their keys."""
+        """Return the progress of each running check, by the key of its instance."""
         with self._state.look() as look:
             return _polls(look, instances.matching(look.connection, states=[State.RUNNING]))
 
     def pools(self) -> dict[str, tuple[int, int]]:
-        """Each pool's slots in use, and in all."""
+        """Return, for each pool, how many slots are in use and how many it has."""
         with self._state.look() as look:
             running = instances.matching(look.connection, states=ACTIVE)
-        used = Counter(
-            node.pool for each in running if (node := look.catalog.nodes[each.node_number]).takes_slot
-        )
+        nodes = (look.catalog.nodes[instance.node_number] for instance in running)
+        used = Counter(node.pool for node in nodes if node.takes_slot)
         return {name: (used[name], slots) for name, slots in look.catalog.settings.pools.items()}
 
     def attempts(self, key: int) -> list[AttemptView]:
@@ -179,44 +193,51 @@ class Instances:
 
     def detail(self, key: int) -> InstanceDetail:
         with self._state.look() as look:
-            connection, catalog = look.connection, look.catalog
-            instance = _stored(look, key)
+            connection = look.connection
+            catalog = look.catalog
+            instance = _read_instance(look, key)
             node = catalog.nodes[instance.node_number]
             values = instance_values(node, catalog.settings.variables, instance.scheduled, instance.values)
-            above, below = edges.to_parents(connection, [key]), edges.to_children(connection, [key])
-            ends = instances.by_keys(connection, [*(e.parent for e in above), *(e.child for e in below)])
+            parent_edges = edges.to_parents(connection, [key])
+            child_edges = edges.to_children(connection, [key])
+            neighbour_keys = [edge.parent for edge in parent_edges] + [edge.child for edge in child_edges]
+            neighbours = instances.by_keys(connection, neighbour_keys)
             return InstanceDetail(
                 instance=view_of(instance, catalog),
                 node=node,
                 params={name: shown(values[name]) for name in node.params},
-                parents=[_link(edge, edge.parent, ends, catalog) for edge in above],
-                children=[_link(edge, edge.child, ends, catalog) for edge in below],
-                attempts=[attempt_view(a, self._state) for a in attempts.of_instance(connection, key)],
+                parents=[_edge_view(edge, edge.parent, neighbours, catalog) for edge in parent_edges],
+                children=[_edge_view(edge, edge.child, neighbours, catalog) for edge in child_edges],
+                attempts=[attempt_view(each, self._state) for each in attempts.of_instance(connection, key)],
                 poll=_polls(look, [instance]).get(key),
                 last_request=requests.read(connection, instance.request) if instance.request else None,
             )
 
-    def why(self, key: int) -> list[Holdup]:
-        """What holds it, with what needs a person first. Empty if it has succeeded."""
+    def why(self, key: int) -> list[WaitReason]:
+        """Return why an instance has not succeeded. Reasons that need a person come first."""
         with self._state.look() as look:
-            return situation(look, [_stored(look, key)]).holdups(key)
+            return situation(look, [_read_instance(look, key)]).wait_reasons(key)
 
 
-def situation(look: Snapshot, wanted: Collection[Instance]) -> Situation:
+def situation(look: Snapshot, wanted: Collection[Instance]) -> WaitAnalysis:
+    """Read these instances and, level by level, the ancestors that block them. Return their analysis."""
     known = {instance.key: instance for instance in wanted}
     blockers: dict[int, list[int]] = {}
     level = wanted
     while level:
-        above = edges.blockers(look.connection, [each.key for each in level if each.state in PENDING])
-        blockers |= above
-        unseen = {parent for parents in above.values() for parent in parents if parent not in known}
-        fresh = instances.by_keys(look.connection, unseen)
-        known |= fresh
-        level = fresh.values()
-    catalog, engine = look.catalog, look.engine
+        level_blockers = edges.blockers(
+            look.connection, [each.key for each in level if each.state in PENDING]
+        )
+        blockers |= level_blockers
+        unseen = {parent for parents in level_blockers.values() for parent in parents if parent not in known}
+        next_level = instances.by_keys(look.connection, unseen)
+        known |= next_level
+        level = next_level.values()
+    catalog = look.catalog
+    engine = look.engine
     running = instances.matching(look.connection, states=ACTIVE)
-    remarks, unserved = whereabouts(look, running)
-    return Situation(
+    remarks, unserved = worker_remarks(look, running)
+    return WaitAnalysis(
         instances=known,
         blockers=blockers,
         running=running,
@@ -233,54 +254,75 @@ def situation(look: Snapshot, wanted: Collection[Instance]) -> Situation:
 
 
 def attempt_view(attempt: Attempt, state: ProjectState) -> AttemptView:
-    log, mirror = state.folder.path / attempt.log if attempt.log else None, None
-    if (
-        attempt.log
-        and state.database.is_shared
-        and not (log and attempt.has_process and os.access(log, os.R_OK))
-    ):
-        log, mirror = state.mirror.path_of(attempt.log), state.mirror
-    same = {name: getattr(attempt, name) for name in AttemptView.__slots__[:-4]}
-    values = (
-        {name: shown(text) for name, text in json.loads(attempt.values).items()} if attempt.values else None
-    )
+    log = None
+    mirror = None
+    if attempt.log:
+        log = state.folder.path / attempt.log
+        # With a shared database, a log that is not on this machine is read from a local copy.
+        if state.database.is_shared and not (attempt.has_process and os.access(log, os.R_OK)):
+            mirror = state.mirror
+            log = mirror.path_of(attempt.log)
+    values = None
+    if attempt.values:
+        values = {name: shown(text) for name, text in json.loads(attempt.values).items()}
     return AttemptView(
-        **same, log=log, worker=label_of(attempt.worker or "") or None, mirror=mirror, values=values
+        instance=attempt.instance,
+        number=attempt.number,
+        state=attempt.state,
+        cause=attempt.cause,
+        version=attempt.version,
+        started=attempt.started,
+        finished=attempt.finished,
+        exit_code=attempt.exit_code,
+        reason=attempt.reason,
+        log=log,
+        worker=label_of(attempt.worker or "") or None,
+        mirror=mirror,
+        values=values,
     )
 
 
 def _polls(look: Snapshot, among: Collection[Instance]) -> dict[int, Poll]:
-    """Of their present attempts."""
-    checks = {
-        each.key: each.attempts for each in among if look.catalog.entries[each.node_number].kind == "check"
+    """Return the progress of the current attempt of each check among these instances."""
+    current_attempts = {
+        each.key: each.attempts
+        for each in among
+        if task_kind(look.catalog.entries[each.node_number].kind).is_polled
     }
     return {
         key: poll
-        for key, poll in polls.by_instances(look.connection, checks).items()
-        if poll.attempt == checks[key]
+        for key, poll in polls.by_instances(look.connection, current_attempts).items()
+        if poll.attempt == current_attempts[key]
     }
 
 
-def _stored(look: Snapshot, key: int) -> Instance:
+def _read_instance(look: Snapshot, key: int) -> Instance:
     if (instance := instances.by_keys(look.connection, [key]).get(key)) is None:
         raise UsageError(f"{look.catalog.id_of(key)} does not exist")
     return instance
 
 
-def _link(edge: Edge, key: int, stored: dict[int, Instance], catalog: Catalog) -> Link:
+def _edge_view(edge: Edge, key: int, stored: dict[int, Instance], catalog: Catalog) -> EdgeView:
+    """Return the view of an edge. `key` is the instance at the far end."""
     other = stored.get(key)
     note = None
     if edge.unlinked:
         note = "unlinked, so not waited for"
     elif other is None:
         note = "not stored, so not waited for" if edge.optional else "missing"
-    origin = "previous cycle" if edge.kind is EdgeKind.PREVIOUS else "order of a rerun"
+
     if edge.kind in (EdgeKind.SAME_CYCLE, EdgeKind.RANGE):
-        child, parent = catalog.nodes[split_key(edge.child)[0]], catalog.entries[split_key(edge.parent)[0]]
+        child = catalog.nodes[split_key(edge.child)[0]]
+        parent = catalog.entries[split_key(edge.parent)[0]]
         origin = next((each.origin for each in child.after if each.node == parent.name), "an earlier version")
-    return Link(key, catalog.id_of(key), view_of(other, catalog) if other else None, edge.kind, origin, note)
+    elif edge.kind is EdgeKind.PREVIOUS:
+        origin = "previous cycle"
+    else:
+        origin = "order of a rerun"
+    other_view = view_of(other, catalog) if other else None
+    return EdgeView(key, catalog.id_of(key), other_view, edge.kind, origin, note)
 
 
-def _some(found: Sequence[InstanceView | Link]) -> str:
+def _short_id_list(found: Sequence[InstanceView | EdgeView]) -> str:
     ids = [each.id for each in found]
     return ", ".join(ids if len(ids) <= 4 else [*ids[:2], "...", ids[-1]])

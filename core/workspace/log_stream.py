@@ -1,4 +1,4 @@
-"""An instance's log from start to end, across attempts while it is followed."""
+"""Reads an instance's log from start to end. When following, it goes on with later attempts."""
 
 import os
 import time
@@ -6,30 +6,36 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from dawnline.core.dispatch.states import ACTIVE, OPEN
-from dawnline.core.errors import RefusedError, UsageError
-from dawnline.core.wording import count
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.states import ACTIVE, OPEN
 from dawnline.core.workspace.logs import Log
 from dawnline.core.workspace.views import AttemptView, InstanceView
 from dawnline.core.workspace.workspace import Workspace
 
-_CHUNK = 1 << 20
+_CHUNK_BYTES = 1 << 20
 _POLL_SECONDS = 0.1
-_SETTLE_SECONDS = 1.0
-_BEGINNING_SECONDS = 5  # an attempt is committed before its log is created
+_RECONCILE_SECONDS = 1.0
+_BEGINNING_SECONDS = 5  # An attempt is committed before its log is created.
 
 
 class LogStream:
+    """The output of `dawnline logs`. Creating one raises an error if there is no log to show."""
+
     def __init__(self, workspace: Workspace, view: InstanceView, number: int | None, *, follow: bool) -> None:
-        self._workspace, self._view, self._follow, self._pinned = workspace, view, follow, number is not None
-        self._next_settle = time.monotonic() + _SETTLE_SECONDS
+        self._workspace = workspace
+        self._view = view
+        self._follow = follow
+        self._is_one_attempt = number is not None
+        self._next_reconcile = time.monotonic() + _RECONCILE_SECONDS
         self.number = number or view.attempts or 1
         attempts = workspace.instances.attempts(view.key)
         if number and attempts and number > len(attempts):
             raise UsageError(
                 f"{view.id} has had {count(len(attempts), 'attempt')}, so there is no attempt {number}"
             )
-        if not attempts and (view.dry_run or view.kind == "virtual"):
+        if not attempts and (view.dry_run or not task_kind(view.kind).does_work):
             raise RefusedError(f"{view.id} has no log: it is {'skipped' if view.dry_run else 'virtual'}")
         if not attempts and not (follow and view.state in OPEN):
             raise RefusedError(f"{view.id} has no log: it has not started")
@@ -44,56 +50,59 @@ class LogStream:
                 raise RefusedError(f"the log of {view.id} is gone, or cannot be read: {attempt.log}")
 
     def chunks(self, tail: int | None, tell: Callable[[str], None]) -> Iterator[bytes]:
-        """`tell` is given remarks that are no part of the log."""
+        """Yield the log's bytes. `tell` is given remarks that are not part of the log."""
         while attempt := self._await_attempt(tell):
-            yield from self._of_attempt(attempt, tail)
-            if self._pinned or not self._follow or not self._more_to_come():
+            yield from self._read_attempt(attempt, tail)
+            if self._is_one_attempt or not self._follow or not self._more_to_come():
                 return
-            self.number, tail = self.number + 1, None
+            self.number += 1
+            tail = None
             tell(f"--- attempt {self.number}")
 
     def _await_attempt(self, tell: Callable[[str], None]) -> AttemptView | None:
-        told = False
+        has_told = False
         while (attempt := self._attempt()) is None and self._more_to_come(self.number - 1):
-            if not told:
-                told = True
+            if not has_told:
+                has_told = True
                 problem = self._workspace.overview().engine.problem
-                tell(f"Waiting for {self._view.id} to start{f', but {problem}' if problem else ''}.")
+                obstacle = f", but {problem}" if problem else ""
+                tell(f"Waiting for {self._view.id} to start{obstacle}.")
             self._pause()
         return attempt
 
-    def _of_attempt(self, attempt: AttemptView, tail: int | None) -> Iterator[bytes]:
+    def _read_attempt(self, attempt: AttemptView, tail: int | None) -> Iterator[bytes]:
         assert attempt.log
         attempt.fetch()
         offset = 0 if tail is None else _start_of_tail(attempt.log, tail)
         while True:
-            latest = self._attempt()  # before reading, so that nothing written at its end is missed
+            latest = self._attempt()  # This comes before the read, so that the last output is not missed.
             attempt.fetch()
             if os.access(attempt.log, os.R_OK):
                 with attempt.log.open("rb") as file:
-                    file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
-                    while chunk := file.read(_CHUNK):
-                        yield chunk + file.readline(_CHUNK)
+                    is_truncated = offset > os.fstat(file.fileno()).st_size
+                    file.seek(0 if is_truncated else offset)
+                    while chunk := file.read(_CHUNK_BYTES):
+                        yield chunk + file.readline(_CHUNK_BYTES)
                     offset = file.tell()
             if not (self._follow and latest and latest.state in ACTIVE):
                 return
             self._pause()
 
     def _attempt(self) -> AttemptView | None:
-        return next(
-            (a for a in self._workspace.instances.attempts(self._view.key) if a.number == self.number), None
-        )
+        attempts = self._workspace.instances.attempts(self._view.key)
+        return next((attempt for attempt in attempts if attempt.number == self.number), None)
 
     def _more_to_come(self, after: int | None = None) -> bool:
+        """Return whether the instance has, or may get, an attempt later than `after` or the current one."""
         after = self.number if after is None else after
         views = self._workspace.instances.get([self._view.key])
         return any(view.state in OPEN or view.attempts > after for view in views)
 
     def _pause(self) -> None:
         time.sleep(_POLL_SECONDS)
-        if time.monotonic() >= self._next_settle:
+        if time.monotonic() >= self._next_reconcile:
             self._workspace.settle()
-            self._next_settle = time.monotonic() + _SETTLE_SECONDS
+            self._next_reconcile = time.monotonic() + _RECONCILE_SECONDS
 
 
 def _start_of_tail(path: Path, lines: int) -> int:

@@ -10,40 +10,44 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-_BLOCK = 4096  # a block with no line end or carriage return in it ends a piece
-_STRETCH = 256 * _BLOCK  # as does this much of a progress bar that redraws one line
-_SEARCH_STEP = 64 * _BLOCK  # small enough that a search soon lets other threads run
+_BLOCK_BYTES = 4096  # A block with no line break or carriage return in it ends a piece.
+_PROGRESS_BAR_BYTES = 256 * _BLOCK_BYTES  # So does this much of a progress bar that redraws one line.
+_SEARCH_STEP = 64 * _BLOCK_BYTES  # This is small, so a search soon lets other threads run.
 
 
 @dataclass(frozen=True, slots=True)
 class LogLine:
+    """One line of a log, or one piece of a very long line."""
+
     start: int
     end: int  # where the next one starts
     text: str  # as printed, control codes included; a byte that is not UTF-8 is spelt `\x80`
 
 
 class Log:
-    """A log as it stood at the last `poll`. The file may grow, shrink, vanish or not be there yet."""
+    """A log as it was at the last `poll`. The file may grow, shrink, vanish or not exist yet."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.size = 0
         self.error: OSError | None = None  # why it cannot be read
-        self.restarts = 0  # rises when it is truncated, replaced or deleted, which voids all offsets
+        # This rises when the file is truncated, replaced or deleted. Old offsets are then wrong.
+        self.restarts = 0
         self._file: int | None = None
 
     def poll(self) -> bool:
-        """Catch up with the file, and tell whether anything changed."""
+        """Examine the file again, and return whether anything changed."""
         before = (self.size, self.restarts, type(self.error))
         try:
-            now = self.path.stat()
+            status = self.path.stat()
             if self._file is not None and (
-                now.st_size < self.size or not os.path.samestat(now, os.fstat(self._file))
+                status.st_size < self.size or not os.path.samestat(status, os.fstat(self._file))
             ):
                 self.close()
             if self._file is None:
                 self._file = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
-            self.size, self.error = now.st_size, None
+            self.size = status.st_size
+            self.error = None
         except OSError as error:
             self.close()
             self.error = error
@@ -52,56 +56,61 @@ class Log:
     def close(self) -> None:
         if self._file is not None:
             os.close(self._file)
-            self._file, self.size = None, 0
+            self._file = None
+            self.size = 0
             self.restarts += 1
 
     def line_from(self, start: int) -> LogLine | None:
-        """The line that begins at `start`; None at the end of the log."""
+        """Return the line that begins at `start`, or None at the end of the log."""
         if start >= self.size:
             return None
         end = self._end_after(start)
         # A piece longer than this is a progress bar, and what comes earlier was drawn over.
-        data = self._read(max(start, end - 3 * _BLOCK), end).removesuffix(b"\n")
+        data = self._read(max(start, end - 3 * _BLOCK_BYTES), end).removesuffix(b"\n")
         return LogLine(start, end, data.decode(errors="backslashreplace"))
 
     def line_before(self, offset: int) -> LogLine | None:
-        """The line that holds the byte before `offset`; None at the start of the log."""
+        """Return the line that holds the byte before `offset`, or None at the start of the log."""
         offset = min(offset, self.size)
         return self.line_from(self._start_of(offset - 1)) if offset > 0 else None
 
     def _end_after(self, start: int) -> int:
         at = start
         while at < self.size:
-            edge = (at // _BLOCK + 1) * _BLOCK
-            if (newline := self._read(at, edge).find(b"\n")) >= 0:
+            boundary = (at // _BLOCK_BYTES + 1) * _BLOCK_BYTES
+            if (newline := self._read(at, boundary).find(b"\n")) >= 0:
                 return at + newline + 1
-            if (cut := self._cut_near(edge)) is not None:
+            if (cut := self._cut_near(boundary)) is not None:
                 return cut
-            at = edge
+            at = boundary
         return self.size
 
     def _start_of(self, offset: int) -> int:
         at = offset
         while True:
-            edge = at // _BLOCK * _BLOCK
-            if (newline := self._read(edge, min(offset, edge + _BLOCK)).rfind(b"\n")) >= 0:
-                return edge + newline + 1
-            if edge == 0:
+            boundary = at // _BLOCK_BYTES * _BLOCK_BYTES
+            if (newline := self._read(boundary, min(offset, boundary + _BLOCK_BYTES)).rfind(b"\n")) >= 0:
+                return boundary + newline + 1
+            if boundary == 0:
                 return 0
-            if (cut := self._cut_near(edge)) is not None and cut <= offset:
+            if (cut := self._cut_near(boundary)) is not None and cut <= offset:
                 return cut
-            at = edge - 1
+            at = boundary - 1
 
-    def _cut_near(self, edge: int) -> int | None:
-        """Where a piece ends at this edge between blocks, if one does: never inside a character."""
-        block = self._read(edge - _BLOCK, edge)
+    def _cut_near(self, boundary: int) -> int | None:
+        """Return where a piece ends at this block boundary, if one does. It is never inside a character."""
+        block = self._read(boundary - _BLOCK_BYTES, boundary)
         if b"\n" in block:
             return None
-        if b"\r" in block and (edge % _STRETCH or b"\n" in self._read(edge - _STRETCH, edge)):
-            return None
-        after = self._read(edge, edge + 4)
+        if b"\r" in block:  # This is a progress bar, which is cut only after a much longer stretch.
+            if boundary % _PROGRESS_BAR_BYTES != 0:
+                return None
+            if b"\n" in self._read(boundary - _PROGRESS_BAR_BYTES, boundary):
+                return None
+        after = self._read(boundary, boundary + 4)
+        # Skip the bytes that continue a UTF-8 character. Their top two bits are 10.
         cut = next((index for index, byte in enumerate(after) if byte & 0xC0 != 0x80), len(after))
-        return None if after[cut : cut + 1] in (b"\r", b"\n") else edge + cut
+        return None if after[cut : cut + 1] in (b"\r", b"\n") else boundary + cut
 
     def _read(self, start: int, end: int) -> bytes:
         if self._file is None:
@@ -116,14 +125,14 @@ class Log:
 def find_in_log(
     path: Path, text: str, offset: int, *, backwards: bool, cancelled: Callable[[], bool] = lambda: False
 ) -> int | None:
-    """The nearest place where `text` begins, at or after `offset` or else before it.
+    """Return the nearest offset at which `text` begins: from `offset` on, or before it if `backwards`.
 
-    Case and colour codes are ignored. Slow on a large log; raises OSError if it cannot be read.
+    Case and colour codes are ignored. This is slow on a large log. It raises OSError if it cannot read.
     """
     letters = [_either_case(letter) for letter in text]
     plain = re.compile(b"".join(letters))
     coloured = re.compile(rb"(?:\x1b\[[0-9;:]*[mk])*".join(letters))
-    overlap = _BLOCK + 4 * len(text)
+    overlap = _BLOCK_BYTES + 4 * len(text)
     with path.open("rb", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
         while (offset > 0 if backwards else offset < size) and not cancelled():
@@ -131,7 +140,7 @@ def find_in_log(
             length = offset - start if backwards else _SEARCH_STEP
             data = os.pread(file.fileno(), length + overlap, start).lower()
             pattern = coloured if b"\x1b" in data else plain
-            places = (start + found.start() for found in pattern.finditer(data) if found.start() < length)
+            places = (start + match.start() for match in pattern.finditer(data) if match.start() < length)
             place = max(places, default=None) if backwards else next(places, None)
             if place is not None:
                 return place
@@ -140,6 +149,6 @@ def find_in_log(
 
 
 def _either_case(letter: str) -> bytes:
-    """`bytes.lower` folds ASCII only, so other letters are looked for in both forms."""
+    """Return a pattern for a letter in either case. `bytes.lower` changes only ASCII letters."""
     forms = {re.escape(form.encode(errors="replace").lower()) for form in (letter.lower(), letter.upper())}
     return forms.pop() if len(forms) == 1 else b"(?:" + b"|".join(sorted(forms)) + b")"

@@ -1,4 +1,4 @@
-"""The project's health, for Prometheus. It is read from the database, so a standby tells the same."""
+"""Serves metrics for Prometheus. They come from the database, so a standby serves the same values."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -8,16 +8,16 @@ from typing import Any
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import GaugeMetricFamily
 
-from dawnline.core.baselines.standing import Status
-from dawnline.core.dispatch.states import State
-from dawnline.core.errors import DawnlineError, RefusedError
-from dawnline.core.workspace.crew import WorkerState
+from dawnline.core.baselines.forecast.assessment import BaselineStatus
+from dawnline.core.common.errors import DawnlineError, RefusedError
+from dawnline.core.model.states import State
+from dawnline.core.workspace.workers import WorkerState
 from dawnline.core.workspace.workspace import Workspace
 
 
 @contextmanager
 def serving_metrics(workspace: Workspace, host: str, port: int) -> Iterator[int]:
-    """Gives the port."""
+    """Serve the metrics, and yield the port."""
     registry = CollectorRegistry()
     registry.register(_Collector(workspace))
     try:
@@ -33,8 +33,9 @@ def serving_metrics(workspace: Workspace, host: str, port: int) -> Iterator[int]
 
 def _gauge(name: str, text: str, values: float | Mapping[Any, float], *labels: str) -> GaugeMetricFamily:
     gauge = GaugeMetricFamily(f"dawnline_{name}", text, labels=labels)
-    for key, value in (values if isinstance(values, Mapping) else {(): values}).items():
-        gauge.add_metric(key, value)
+    by_labels = values if isinstance(values, Mapping) else {(): values}
+    for label_values, value in by_labels.items():
+        gauge.add_metric(label_values, value)
     return gauge
 
 
@@ -44,10 +45,10 @@ class _Collector:
 
     def collect(self) -> list[GaugeMetricFamily]:
         try:
-            found = [*self._engine(), *self._work(), *self._baselines()]
+            gauges = [*self._engine(), *self._work(), *self._baselines()]
         except DawnlineError:
-            found = []
-        return [_gauge("up", "Whether the state could be read.", bool(found)), *found]
+            gauges = []
+        return [_gauge("up", "Whether the state could be read.", bool(gauges)), *gauges]
 
     def _engine(self) -> Iterator[GaugeMetricFamily]:
         overview = self._workspace.overview()
@@ -57,23 +58,27 @@ class _Collector:
             yield _gauge(
                 "engine_lag_seconds", "Since an engine last served the schedule.", overview.engine.lag
             )
-        states = Counter(worker.state for worker in overview.crew.workers)
+        states = Counter(worker.state for worker in overview.workers_view.workers)
         yield _gauge(
             "workers", "Celery workers.", {(state,): states[state] for state in WorkerState}, "state"
         )
 
     def _work(self) -> Iterator[GaugeMetricFamily]:
-        counts, pools = self._workspace.instances.counts_today(), self._workspace.instances.pools()
+        counts = self._workspace.instances.counts_today()
+        pools = self._workspace.instances.pools()
         yield _gauge("instances", "Today's instances.", {(state,): counts[state] for state in State}, "state")
-        yield _gauge("pool_slots", "Slots in all.", {(name,): pools[name][1] for name in pools}, "pool")
-        yield _gauge("pool_slots_used", "Slots in use.", {(name,): pools[name][0] for name in pools}, "pool")
+        slots = {(name,): total for name, (_, total) in pools.items()}
+        slots_used = {(name,): used for name, (used, _) in pools.items()}
+        yield _gauge("pool_slots", "Slots in all.", slots, "pool")
+        yield _gauge("pool_slots_used", "Slots in use.", slots_used, "pool")
         failing = self._workspace.events.attention().failing_alerts
         yield _gauge("alerts_failing", "Alerts that their channel has not taken.", failing)
 
     def _baselines(self) -> Iterator[GaugeMetricFamily]:
-        """Of each baseline, the worst of its days and cycles that the board shows."""
-        outlooks = [row.outlook for row in self._workspace.baselines.board().rows]
-        worst = {outlook.name: outlook for outlook in reversed(outlooks)}
+        """Yield each baseline's metrics, for the worst of its promises on the board."""
+        outlooks = [row.baseline_view for row in self._workspace.baselines.board().rows]
+        # The board lists the worst promise first, so the first view of each baseline must win.
+        worst = {baseline_view.name: baseline_view for baseline_view in reversed(outlooks)}
         margins = {
             (name,): each.committed - each.estimate
             for name, each in worst.items()
@@ -81,13 +86,15 @@ class _Collector:
         }
         yield _gauge("baseline_margin_seconds", "The committed time less the estimate.", margins, "baseline")
         statuses = {
-            (name, status): each.status is status for name, each in worst.items() for status in Status
+            (name, status): each.status is status for name, each in worst.items() for status in BaselineStatus
         }
         yield _gauge("baseline_status", "1 for the status that it has.", statuses, "baseline", "status")
         restating = {(name,): any(each.restating for each in outlooks if each.name == name) for name in worst}
         yield _gauge("baseline_restating", "1 while it runs again after a finish.", restating, "baseline")
         restated: dict[tuple[str], float] = {}
-        for outlook in outlooks:
-            if outlook.restated is not None:
-                restated[outlook.name,] = max(outlook.restated, restated.get((outlook.name,), 0))
+        for baseline_view in outlooks:
+            if baseline_view.restated is not None:
+                restated[baseline_view.name,] = max(
+                    baseline_view.restated, restated.get((baseline_view.name,), 0)
+                )
         yield _gauge("baseline_restated_timestamp_seconds", "When it finished again.", restated, "baseline")

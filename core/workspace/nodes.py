@@ -1,4 +1,4 @@
-"""The live nodes."""
+"""Reads the live nodes."""
 
 from collections.abc import Mapping
 
@@ -10,31 +10,39 @@ from dawnline.core.workspace.views import AttemptView, NodeView
 
 
 class Nodes:
+    """Gives the front ends access to the live nodes."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
-        self._known: tuple[Catalog, Mapping[str, NodeView]] | None = None
+        self._cached: tuple[Catalog, Mapping[str, NodeView]] | None = None
 
     def all(self) -> Mapping[str, NodeView]:
-        """By name. It is the same mapping until a deploy or a pause changes it."""
+        """Return the nodes by name. The same mapping is returned until a deploy or a pause changes it."""
         with self._state.look() as look:
-            catalog, known = look.catalog, self._known
-        if known is None or known[0] is not catalog:
-            known = self._known = catalog, _views(catalog)
-        return known[1]
+            catalog = look.catalog
+            cached = self._cached
+        if cached is not None:
+            cached_catalog, views = cached
+            if cached_catalog is catalog:
+                return views
+        views = _views(catalog)
+        self._cached = catalog, views
+        return views
 
     def find(self, text: str) -> int:
-        """The number of a node, by its name as typed."""
+        """Return the number of the node with this name. Upper and lower case are the same."""
         with self._state.look() as look:
             return look.catalog.find_live(text).number
 
     def recent(self, number: int, limit: int = 10) -> list[AttemptView]:
-        """Its last finished attempts, newest first."""
+        """Return the node's last finished attempts, newest first."""
         with self._state.look() as look:
             found = attempts.recent(look.connection, number, limit)
         return [attempt_view(attempt, self._state) for attempt in found]
 
 
 def _views(catalog: Catalog) -> dict[str, NodeView]:
+    # Each inner dict is used as a set that keeps its order.
     children: dict[str, dict[str, None]] = {name: {} for name in catalog.numbers}
     for node in catalog.project.nodes.values():
         for edge in node.after:

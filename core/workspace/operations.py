@@ -1,97 +1,118 @@
-"""Operations on instances and nodes: first a preview, then the request."""
+"""Previews and applies operations on instances and nodes, such as rerun and kill."""
 
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from dawnline.core.dispatch.operations import Action
-from dawnline.core.dispatch.requests import Operation, ProbeNow, Seen
-from dawnline.core.dispatch.states import State
 from dawnline.core.engine.changed_values import ChangedValue, changed_values
-from dawnline.core.engine.operations import LEFT_OUT, work_out
+from dawnline.core.engine.operations import LEFT_OUT, plan_operation
+from dawnline.core.model.requests import Operation, PreviewedState, ProbeNow
+from dawnline.core.model.states import State
+from dawnline.core.scheduling.operations import InstanceAction
 from dawnline.core.store import instances
 from dawnline.core.store.catalog import Catalog
-from dawnline.core.workspace.asking import KILL_PATIENCE_SECONDS, POLL_SECONDS, Answer, ask, settle
+from dawnline.core.workspace.requests import (
+    KILL_PATIENCE_SECONDS,
+    POLL_SECONDS,
+    RequestAnswer,
+    reconcile,
+    submit_request,
+)
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-_RUNS_AGAIN = (Action.RERUN, Action.KILL_AND_RERUN, Action.REFRESH, Action.WAIT)
+_RUNS_AGAIN = (
+    InstanceAction.RERUN,
+    InstanceAction.KILL_AND_RERUN,
+    InstanceAction.REFRESH,
+    InstanceAction.WAIT,
+)
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PreviewStep:
+    """Says what an operation would do to one instance."""
+
     instance: InstanceView
     text: str  # completes "this instance ..."
     changes: bool
-    named: bool  # by the operation, rather than reached from one that is
+    named: bool  # True if the operation names this instance, False if it was reached from a named one
     optional: bool  # whether `leave_out` applies to it
     revision: int
 
 
 @dataclass(frozen=True, slots=True)
-class Preview:
+class OperationPreview:
+    """Says what an operation would do."""
+
     operation: Operation
     subject: str
-    steps: list[Step]
+    steps: list[PreviewStep]
     changed_values: list[ChangedValue]  # of the instances that will run again
 
     @property
     def affected(self) -> list[InstanceView]:
         return [step.instance for step in self.steps if step.changes]
 
-    def with_fresh_params(self) -> "Preview":
+    def with_fresh_params(self) -> "OperationPreview":
         return replace(self, operation=replace(self.operation, fresh_params=True))
 
 
 class Operations:
+    """Gives the front ends access to operations."""
+
     def __init__(self, state: ProjectState) -> None:
         self._state = state
 
-    def preview(self, operation: Operation) -> Preview:
-        """Raises RefusedError, with the reason, where it makes no sense."""
+    def preview(self, operation: Operation) -> OperationPreview:
+        """Preview the operation. Raises RefusedError, with the reason, if it makes no sense."""
         with self._state.look() as look:
-            effects = work_out(look.connection, look.catalog, operation)
+            effects = plan_operation(look.connection, look.catalog, operation)
         steps = []
         for effect in effects:
-            action, instance = effect.action, effect.instance
-            changes = isinstance(action, Action) and action is not Action.WAIT
-            can_change = (changes and action is not Action.REFRESH) or action is LEFT_OUT
+            action = effect.action
+            instance = effect.instance
+            changes = isinstance(action, InstanceAction) and action is not InstanceAction.WAIT
+            can_change = (changes and action is not InstanceAction.REFRESH) or action is LEFT_OUT
             optional = operation.downstream and not effect.named and can_change
-            text = f"will {action}" if isinstance(action, Action) else str(action)
+            text = f"will {action}" if isinstance(action, InstanceAction) else str(action)
             paused = look.catalog.entries[instance.node_number].paused
-            if action in (Action.RERUN, Action.KILL_AND_RERUN) and (instance.hold or paused):
+            if action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN) and (instance.hold or paused):
                 text += " once it is unfrozen"
             view = view_of(instance, look.catalog)
-            steps.append(Step(view, text, changes, effect.named, optional, instance.revision))
+            steps.append(PreviewStep(view, text, changes, effect.named, optional, instance.revision))
         again = [effect.instance for effect in effects if effect.action in _RUNS_AGAIN]
         subject = _subject(operation, look.catalog)
-        return Preview(operation, subject, steps, changed_values(look.catalog, again))
+        return OperationPreview(operation, subject, steps, changed_values(look.catalog, again))
 
-    def apply(self, preview: Preview, message: str | None = None, *, was_shown: bool = True) -> Answer:
-        """Returns once applied. Raises RefusedError if an instance has changed since the preview."""
+    def apply(
+        self, preview: OperationPreview, message: str | None = None, *, was_shown: bool = True
+    ) -> RequestAnswer:
+        """Apply the operation and wait. Raises RefusedError if an instance has changed since the preview."""
+        # The engine compares these with the stored instances, and refuses if they differ.
         seen = {
-            step.instance.key: Seen(step.revision, step.instance.attempts if was_shown else None)
+            step.instance.key: PreviewedState(step.revision, step.instance.attempts if was_shown else None)
             for step in preview.steps
             if step.named or (was_shown and preview.operation.downstream)
         }
         subject = preview.subject
         if preview.operation.fresh_params and preview.changed_values:
             subject += " with fresh params"
-        return ask(self._state, replace(preview.operation, seen=seen), subject, message)
+        return submit_request(self._state, replace(preview.operation, seen=seen), subject, message)
 
-    def probe_now(self, view: InstanceView) -> Answer:
-        """It needs no preview: an extra probe uses up nothing."""
-        return ask(self._state, ProbeNow(view.key), view.id)
+    def probe_now(self, view: InstanceView) -> RequestAnswer:
+        """Probe a check now. This needs no preview, because an extra probe counts toward no limit."""
+        return submit_request(self._state, ProbeNow(view.key), view.id)
 
     def await_kills(self, keys: Collection[int]) -> None:
-        """Until none of them is `killing`, or it is plain that one will not die soon."""
+        """Wait until none of these instances is `killing`, or until waiting longer is pointless."""
         deadline = time.monotonic() + KILL_PATIENCE_SECONDS
         while time.monotonic() < deadline:
             with self._state.look() as look:
                 killing = instances.matching(look.connection, states=[State.KILLING])
             if {instance.key for instance in killing}.isdisjoint(keys):
                 return
-            settle(self._state)
+            reconcile(self._state)
             time.sleep(POLL_SECONDS)
 
 

@@ -1,12 +1,12 @@
-"""The projects that ship with the product: the starter for `init`, and the shop for `demo`."""
+"""Copies the projects that come with Dawnline: the starter for `init`, and the shop for `demo`."""
 
 import json
 import re
 import shutil
 from pathlib import Path
 
-from dawnline.core.errors import RefusedError
-from dawnline.core.project.files import SETTINGS_FILE
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.config.files import SETTINGS_FILE
 
 SAMPLE = Path(__file__).parents[2] / "sample_data"
 _STARTER = SAMPLE / "starter"
@@ -18,22 +18,23 @@ def copy_shop(root: Path) -> None:
 
 
 def create_starter(root: Path) -> list[str]:
-    """Returns the files that it wrote. It overwrites none."""
-    from dawnline.core.project.schema.files import first_line, schema_texts
+    """Write the starter project and return its files. No file is overwritten."""
+    from dawnline.core.config.schema.files import first_line, schema_texts
 
     sources = (path for path in _STARTER.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     texts = {str(path.relative_to(_STARTER)): path.read_text("utf-8") for path in sorted(sources)}
     name = re.sub(r"\W+", "_", root.resolve().name).strip("_") or "starter"
     quoted = name if name.isidentifier() else json.dumps(name, ensure_ascii=False)
     texts[SETTINGS_FILE] = texts[SETTINGS_FILE].replace("project: starter", f"project: {quoted}")
+    # Each YAML file begins with a line that tells editors where its schema is.
     texts |= {file: f"{first_line(file)}\n{text}" for file, text in texts.items() if file.endswith(".yaml")}
     texts |= schema_texts()
-    ignored = texts.pop("gitignore")
+    gitignore_text = texts.pop("gitignore")
     try:
-        if taken := [file for file in texts if (root / file).exists()]:
-            raise RefusedError(f"{root / taken[0]} already exists; nothing was written")
+        if existing := [file for file in texts if (root / file).exists()]:
+            raise RefusedError(f"{root / existing[0]} already exists; nothing was written")
         if not (root / ".gitignore").exists():
-            texts[".gitignore"] = ignored
+            texts[".gitignore"] = gitignore_text
         for file, text in texts.items():
             (root / file).parent.mkdir(parents=True, exist_ok=True)
             (root / file).write_text(text, "utf-8")

@@ -1,16 +1,16 @@
-"""Gives a project the schemas of this version."""
+"""Writes this release's JSON Schemas into a project."""
 
 from pathlib import Path
 
-from dawnline.core.errors import RefusedError
-from dawnline.core.project.files import SETTINGS_FILE, workflow_files
-from dawnline.core.project.loading import require_project
-from dawnline.core.project.report import Report, read_text
-from dawnline.core.project.schema.files import first_line, schema_texts
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.common.mistakes import Mistakes, read_text
+from dawnline.core.config.files import SETTINGS_FILE, workflow_files
+from dawnline.core.config.loading import require_project
+from dawnline.core.config.schema.files import first_line, schema_texts
 
 
 def write_schemas(root: Path) -> list[str]:
-    """Replaces those that are there, and returns their paths. The project's files may have mistakes."""
+    """Write or replace the schemas, and return their paths. The project's files may have mistakes."""
     require_project(root.absolute())
     texts = schema_texts()
     try:
@@ -23,6 +23,8 @@ def write_schemas(root: Path) -> list[str]:
 
 
 def missing_lines(root: Path) -> dict[str, str]:
-    """For each project file that does not name its schema, the line that would."""
+    """Return the first line to add to each project file that does not name its schema."""
     lines = {file: first_line(file) for file in (SETTINGS_FILE, *workflow_files(root))}
-    return {file: line for file, line in lines.items() if line not in (read_text(root, file, Report()) or "")}
+    return {
+        file: line for file, line in lines.items() if line not in (read_text(root, file, Mistakes()) or "")
+    }

@@ -1,40 +1,40 @@
-"""What the front ends are shown. Instants are seconds since the epoch."""
+"""Defines the data that the commands and the console show. Times are seconds since the epoch."""
 
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.dispatch.polls import Poll
-from dawnline.core.dispatch.states import (
+from dawnline.core.engine.changed_values import ChangedValue
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.ids import day_of, instance_id
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.polls import Poll
+from dawnline.core.model.states import (
     ACTIVE,
     CLOCK_TOLERANCE_SECONDS,
     PENDING,
-    Cause,
-    DryRun,
+    AttemptCause,
     ShownState,
+    SkipReason,
     State,
     shown_state,
 )
-from dawnline.core.engine.changed_values import ChangedValue
-from dawnline.core.planning.ids import day_of, instance_id
-from dawnline.core.planning.instances import EdgeKind
-from dawnline.core.project.definitions import Node
+from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.lease import Health, Role
 from dawnline.core.store.requests import Request, RequestState
-from dawnline.core.store.snapshot import EngineView
-from dawnline.core.workspace.crew import Crew
-from dawnline.core.workspace.mirror import Mirror
+from dawnline.core.store.snapshot import EngineStatus
+from dawnline.core.workspace.log_mirror import LogMirror
+from dawnline.core.workspace.workers import WorkersView
 
 __all__ = [
     "AttemptView",
     "ChangedValue",
+    "EdgeView",
     "Health",
     "InstanceDetail",
     "InstanceView",
-    "Link",
     "NodeView",
     "Overview",
     "Request",
@@ -45,7 +45,9 @@ __all__ = [
 
 
 class InstanceView(NamedTuple):
-    key: int  # its identity; keys sort by scheduled time
+    """Shows one instance, with the names of its node."""
+
+    key: int  # identifies the instance; keys sort by scheduled time
     node: str
     workflow: str
     kind: str
@@ -56,8 +58,8 @@ class InstanceView(NamedTuple):
     due: float
     state: State
     frozen: bool
-    dry_run: DryRun | None
-    cause: Cause
+    dry_run: SkipReason | None
+    cause: AttemptCause
     attempts: int
     started: float | None
     finished: float | None
@@ -74,20 +76,20 @@ class InstanceView(NamedTuple):
 
     @property
     def imported(self) -> bool:
-        """Whether its result comes from another scheduler."""
-        return self.cause is Cause.IMPORT
+        """Return whether its result comes from another scheduler."""
+        return self.cause is AttemptCause.IMPORT
 
     def ran_early(self, now: float) -> bool:
-        """Return whether it has started although it is not due. Only a clock that was ahead does that."""
+        """Return whether it has started although it is not due. This happens if the clock was ahead."""
         has_started = self.attempts > 0 and self.state not in PENDING and not self.imported
         return has_started and min(self.due, self.scheduled) > now + CLOCK_TOLERANCE_SECONDS
 
     def duration(self, now: float) -> float | None:
-        """Of its last attempt, or so far."""
+        """Return how long its last attempt took, or has taken so far."""
         end = now if self.state in ACTIVE else self.finished
-        return (
-            None if self.started is None or end is None or not self.attempts else max(0, end - self.started)
-        )
+        if self.started is None or end is None or not self.attempts:
+            return None
+        return max(0, end - self.started)
 
 
 def view_of(instance: Instance, catalog: Catalog) -> InstanceView:
@@ -116,51 +118,57 @@ def view_of(instance: Instance, catalog: Catalog) -> InstanceView:
 
 @dataclass(frozen=True, slots=True)
 class AttemptView:
+    """Shows one attempt, and where its log is."""
+
     instance: int
     number: int
     state: State
-    cause: Cause
+    cause: AttemptCause
     version: int
     started: float
     finished: float | None
     exit_code: int | None
     reason: str | None
     log: Path | None
-    worker: str | None = None  # its host and pid
-    mirror: Mirror | None = field(default=None, compare=False)  # set if its files are not on this machine
-    values: dict[str, str] | None = field(default=None, compare=False)  # of its parameters, if recorded
+    worker: str | None = None  # the host and pid of the worker that ran it
+    # `mirror` is set if the attempt's files are not on this machine.
+    mirror: LogMirror | None = field(default=None, compare=False)
+    # `values` holds the values of the parameters, if they were recorded.
+    values: dict[str, str] | None = field(default=None, compare=False)
 
     def params_of(self, node: Node) -> dict[str, str] | None:
-        """Return the values that it had for the node's parameters, if they were recorded."""
+        """Return the values that this attempt had for the node's parameters, if they were recorded."""
         if self.values is None:
             return None
         return {name: self.values[name] for name in node.params if name in self.values}
 
     def fetch(self, suffix: str = ".log") -> None:
-        """Bring its log, or the file beside that, up to date."""
+        """Update the local copy of its log, or of another file of this attempt."""
         if self.mirror and self.log:
             self.mirror.fetch(self.log.with_suffix(suffix), grows=suffix == ".log")
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
-    """An edge, seen from one end. `instance` is the other end, or None if that is not stored."""
+class EdgeView:
+    """Shows an edge from one end. `instance` is the other end, or None if that is not stored."""
 
     key: int
     id: str
     instance: InstanceView | None
     kind: EdgeKind
     origin: str  # where the edge came from
-    note: str | None  # why it is not waited for, or is missing
+    note: str | None  # says why the parent is not waited for, or that it is missing
 
 
 @dataclass(frozen=True, slots=True)
 class InstanceDetail:
+    """Shows everything about one instance."""
+
     instance: InstanceView
     node: Node
     params: dict[str, str]
-    parents: list[Link]
-    children: list[Link]
+    parents: list[EdgeView]
+    children: list[EdgeView]
     attempts: list[AttemptView]
     poll: Poll | None  # how far a check's last attempt has come
     last_request: Request | None
@@ -173,22 +181,26 @@ class InstanceDetail:
 
 @dataclass(frozen=True, slots=True)
 class NodeView:
+    """Shows one live node."""
+
     number: int
     definition: Node
     paused: bool
-    children: tuple[str, ...]  # by same-cycle edges
+    children: tuple[str, ...]  # the nodes that wait for this one in the same cycle
 
 
 @dataclass(frozen=True, slots=True)
 class Overview:
+    """Shows the state of the project and its engine."""
+
     project: str
     zone: str
     now: float
     version: int
-    engine: EngineView
-    stamp: int  # changes whenever an instance, a node or a request has
-    baselines: tuple[str, ...]  # those that are enabled
-    crew: Crew
+    engine: EngineStatus
+    stamp: int  # changes whenever an instance, a node or a request changes
+    baselines: tuple[str, ...]  # the names of the enabled baselines
+    workers_view: WorkersView
 
     @property
     def today(self) -> date:

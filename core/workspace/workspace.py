@@ -1,27 +1,27 @@
-"""The door. Its parts are imported when first used, so that a command pays only for its own."""
+"""Opens a project. Each part is imported when it is first used, so that commands start quickly."""
 
 import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from dawnline.core.clock import Clock
-from dawnline.core.errors import RefusedError, UnreachableError
-from dawnline.core.project.fingerprint import files_differ
+from dawnline.core.common.clock import Clock
+from dawnline.core.common.errors import RefusedError, UnreachableError
+from dawnline.core.config.fingerprint import files_differ
 from dawnline.core.store import catalog, requests
 from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Health
 from dawnline.core.store.location import open_database, shared_setting
-from dawnline.core.workspace.asking import ask, settle
-from dawnline.core.workspace.crew import crew_of
 from dawnline.core.workspace.instances import Instances
 from dawnline.core.workspace.nodes import Nodes
+from dawnline.core.workspace.requests import reconcile, submit_request
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import Overview, Request
+from dawnline.core.workspace.workers import workers_view_of
 
 if TYPE_CHECKING:
-    from dawnline.core.dispatch.requests import Deploy
+    from dawnline.core.model.requests import Deploy
     from dawnline.core.workspace.backfills import Backfills
     from dawnline.core.workspace.baselines import Baselines
     from dawnline.core.workspace.comparisons import Comparisons
@@ -32,12 +32,18 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    """Any thread may call it. Calls block, and raise DawnlineError with a message for people."""
+    """Gives access to one project.
+
+    Any thread may call it. Calls block, and raise DawnlineError with a message for the user.
+    """
 
     def __init__(self, state: ProjectState) -> None:
         self.state = state
-        self.root, self.clock, self.read_only = state.folder.root, state.clock, state.read_only
-        self.instances, self.nodes = Instances(state), Nodes(state)
+        self.root = state.folder.root
+        self.clock = state.clock
+        self.read_only = state.read_only
+        self.instances = Instances(state)
+        self.nodes = Nodes(state)
 
     @classmethod
     def open(
@@ -48,7 +54,8 @@ class Workspace:
             raise RefusedError(f"{folder.path} is private to its owner; `state_group` shares it")
         shared = shared_setting(folder)
         is_new = not (shared or os.path.exists(folder.database))
-        first = _first_deploy(folder) if is_new and deploy_if_new else None  # bad files leave no state
+        # Read the files before the database is created, so that files with mistakes leave no state behind.
+        first_deploy = _first_deploy(folder) if is_new and deploy_if_new else None
         try:
             database = open_database(folder, shared)
         except OSError as error:
@@ -58,9 +65,11 @@ class Workspace:
             with state.look() as look:
                 version = look.catalog.version
             if deploy_if_new and not version:
-                ask(state, first or _first_deploy(folder), "the project's files", "first use")
-            state.read_only = read_only
-            settle(state)
+                submit_request(
+                    state, first_deploy or _first_deploy(folder), "the project's files", "first use"
+                )
+            state.read_only = read_only  # set only now, because the first deploy has to write
+            reconcile(state)
         except BaseException:
             database.close()
             raise
@@ -68,7 +77,7 @@ class Workspace:
 
     @staticmethod
     def exists(root: Path) -> bool:
-        """Whether the project has state."""
+        """Return whether the project has any stored state."""
         folder = StateFolder(root)
         return os.path.exists(folder.database) or shared_setting(folder) is not None
 
@@ -76,6 +85,7 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
+        # A cached property is in `vars` only after its first use. An unused part needs no closing.
         if "hosting" in vars(self):
             self.hosting.stop()
         if "baselines" in vars(self):
@@ -84,7 +94,7 @@ class Workspace:
 
     @property
     def may_host(self) -> bool:
-        """Whether this is the state's owner, and not read-only."""
+        """Return whether this process may run an engine: it owns the state, and is not read-only."""
         return self.state.may_host
 
     @cached_property
@@ -130,9 +140,10 @@ class Workspace:
         return Hosting(self.state)
 
     def overview(self) -> Overview:
-        """Cheap enough to poll."""
+        """Return the overview. It is quick enough to call several times a second."""
         with self.state.look() as look:
-            settings, version = look.catalog.settings, look.catalog.version
+            settings = look.catalog.settings
+            version = look.catalog.version
             baselines = tuple(name for name, each in settings.baselines.items() if each.enabled)
             return Overview(
                 settings.project,
@@ -140,25 +151,26 @@ class Workspace:
                 look.now,
                 version,
                 look.engine,
-                look.lease.stamp,
+                look.lease.change_number,
                 baselines,
-                crew_of(look),
+                workers_view_of(look),
             )
 
     def settle(self) -> None:
-        """If no engine is alive, record what has ended and store today. It starts no work."""
-        settle(self.state)
+        """If no engine is alive, record what has ended and store today's instances. This starts no task."""
+        reconcile(self.state)
 
     def obstacle(self) -> str | None:
-        """What keeps an engine on this machine from recording or starting anything."""
+        """Return why an engine on this machine could not record or start anything, if there is a reason."""
         folder = self.state.folder
         if self.state.database.is_shared:
             return None
-        why = obstacle_to_writing(folder.path, *("logs", "claims") * folder.is_mine())
-        return why and f"cannot write in {folder.path}: {why}"
+        subfolders = ("logs", "claims") if folder.is_mine() else ()
+        reason = obstacle_to_writing(folder.path, *subfolders)
+        return f"cannot write in {folder.path}: {reason}" if reason else None
 
-    def doubt(self) -> str | None:
-        """Why the stored states may be behind what has really happened."""
+    def staleness_warning(self) -> str | None:
+        """Return why the stored states may be out of date, if there is a reason."""
         with self.state.look() as look:
             engine = look.engine
         if engine.health is Health.STALLED or (engine.health is Health.NONE and not self.may_host):
@@ -166,7 +178,7 @@ class Workspace:
         return self.obstacle()
 
     def files_differ(self) -> bool:
-        """From the live version, going by size and time."""
+        """Return whether the files differ from the live version, judged by their sizes and times."""
         with self.state.look() as look:
             recorded = catalog.read_files(look.connection, look.catalog.version)
         return files_differ(self.root, recorded)
@@ -177,7 +189,7 @@ class Workspace:
         back_up(self.state.database, file)
 
     def audit(self, limit: int | None = None) -> list[Request]:
-        """Newest first."""
+        """Return the latest requests, newest first."""
         with self.state.look() as look:
             return requests.latest(look.connection, limit)
 

@@ -10,12 +10,12 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean, median
 
-from dawnline.core.baselines.durations import Durations
-from dawnline.core.baselines.forecast import run_ahead
-from dawnline.core.baselines.promises import promises_on
-from dawnline.core.baselines.scene import Scene
-from dawnline.core.baselines.scope import urgencies_for
-from dawnline.core.planning.planner import Planner
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.promise_scope import urgencies_for
+from dawnline.core.baselines.forecast.promises import promises_on
+from dawnline.core.baselines.forecast.simulation import run_ahead
+from dawnline.core.scheduling.planner import Planner
 from dawnline.core.workspace.deploys import read_deploy
 from dawnline.core.workspace.workspace import Workspace
 from tests.commands import PAST, Shell
@@ -44,12 +44,14 @@ def dispatched(project, seconds, history):
     """Each task's start and end, ranked as the engine would by the medians of `history`."""
     numbers = {name: number for number, name in enumerate(project.nodes)}
     nodes, begin = dict(enumerate(project.nodes.values())), midnight(DAYS[0])
-    scene = Scene(begin, nodes, project.settings.pools)
-    scene.add_plan(Planner(project).plan(DAYS[0]), numbers, set())
-    promises = promises_on(DAYS[0], project.settings, numbers, scene.instances.values())
+    forecast_input = ForecastInput(begin, nodes, project.settings.pools)
+    forecast_input.add_plan(Planner(project).plan(DAYS[0]), numbers, set())
+    promises = promises_on(DAYS[0], project.settings, numbers, forecast_input.instances.values())
     usual = Durations(nodes, {number: [run[name] for run in history] for name, number in numbers.items()})
     actual = Durations(nodes, {number: [seconds[name]] for name, number in numbers.items()})
-    ran = run_ahead(scene, actual, urgencies_for(scene, promises, usual), scene.instances).ahead.values()
+    ran = run_ahead(
+        forecast_input, actual, urgencies_for(forecast_input, promises, usual), forecast_input.instances
+    ).ahead.values()
     return {nodes[each.node_number].name: (each.started - begin, each.finished - begin) for each in ran}
 
 
@@ -94,7 +96,9 @@ def errors(root, nights):
     begin, took = midnight(DAYS[-1]), length(nights[-1])
     with Workspace.open(root) as workspace:
         rows = [workspace.baselines.board(DAYS[-1], begin + share * took).rows[0] for share in SHARES]
-    return [[abs(x - begin - took) / took for x in (row.outlook.estimate, row.usual_finish)] for row in rows]
+    return [
+        [abs(x - begin - took) / took for x in (row.baseline_view.estimate, row.usual_finish)] for row in rows
+    ]
 
 
 def read_trace(path):

@@ -5,15 +5,15 @@ import time
 from datetime import timedelta
 from statistics import median
 
-from dawnline.core.baselines.durations import HISTORY
-from dawnline.core.baselines.standing import assess
-from dawnline.core.clock import ManualClock
-from dawnline.core.collector import collector_paused
-from dawnline.core.dispatch.requests import ImportHistory
-from dawnline.core.forecasting.forecaster import Forecaster
-from dawnline.core.project.past_run import PastRun
-from dawnline.core.store.snapshot import Viewer
-from dawnline.core.workspace.asking import ask
+from dawnline.core.baselines.forecast.assessment import assess
+from dawnline.core.baselines.forecast.durations import HISTORY
+from dawnline.core.baselines.live.forecaster import Forecaster
+from dawnline.core.common.clock import ManualClock
+from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.model.past_run import PastRun
+from dawnline.core.model.requests import ImportHistory
+from dawnline.core.store.snapshot import Store
+from dawnline.core.workspace.requests import submit_request
 from dawnline.core.workspace.workspace import Workspace
 from tests.benchmarks.dispatch import ROUNDS, elapsed, layered, with_marks
 from tests.commands import Shell, wait_until
@@ -43,7 +43,7 @@ def with_history(root, layers, width):
         name: [PastRun(day, day + 5 + n % 47 + day % 7, "succeeded", int(day)) for day in days]
         for n, name in enumerate(tasks)
     }
-    ask(workspace.state, ImportHistory(runs), "history")
+    submit_request(workspace.state, ImportHistory(runs), "history")
     return workspace
 
 
@@ -59,17 +59,17 @@ def seconds(work):
 
 def costs(state):
     def whole(forecaster):
-        with forecaster.viewer.look() as look:
+        with forecaster.store.look() as look:
             return forecaster.assess(look, [DAY])
 
-    cold = seconds(lambda: whole(Forecaster(Viewer(state.folder, state.database, state.clock))))
+    cold = seconds(lambda: whole(Forecaster(Store(state.folder, state.database, state.clock))))
     forecaster = Forecaster(state)
     found = whole(forecaster)
-    promises = [standing.promise for standing in found.standings]
+    promises = [standing.promise for standing in found.promise_forecasts]
     warm = seconds(lambda: whole(forecaster))
     with collector_paused():
-        pure = seconds(lambda: assess(found.scene, promises, found.durations))
-    return len(found.forecast.starts), pure, warm, cold
+        pure = seconds(lambda: assess(found.forecast_input, promises, found.durations))
+    return len(found.simulated.starts), pure, warm, cold
 
 
 def time_served(root, tasks, *, promised, asked):

@@ -12,8 +12,8 @@ import time
 from contextlib import closing
 from datetime import timedelta
 
-from dawnline.core.clock import ManualClock, StagedClock
-from dawnline.core.dispatch.instance import instance_key
+from dawnline.core.common.clock import ManualClock, StagedClock
+from dawnline.core.model.instance import instance_key
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.workspace.workspace import Workspace
 from tests.projects import DAY, at, write_project

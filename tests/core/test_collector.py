@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from dawnline.core.collector import collector_paused
+from dawnline.core.common.garbage_collection import collector_paused
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from dawnline.core.plain_text import inert, one_line
+from dawnline.core.common.plain_text import one_line, terminal_safe
 
 
 @pytest.mark.parametrize(
@@ -21,12 +21,12 @@ from dawnline.core.plain_text import inert, one_line
     ],
 )
 def test_control_codes_become_readable_text(printed, shown):
-    assert inert(printed, colour=False) == shown
+    assert terminal_safe(printed, colour=False) == shown
 
 
 def test_colours_are_kept_but_do_not_outlast_the_text():
-    assert inert("\x1b[31mred\x1b[0m\x1b[K", colour=True) == "\x1b[31mred\x1b[0m"
-    assert inert("\x1b[1;32mgreen\n", colour=True) == "\x1b[1;32mgreen\x1b[0m\n"
+    assert terminal_safe("\x1b[31mred\x1b[0m\x1b[K", colour=True) == "\x1b[31mred\x1b[0m"
+    assert terminal_safe("\x1b[1;32mgreen\n", colour=True) == "\x1b[1;32mgreen\x1b[0m\n"
 
 
 @pytest.mark.parametrize("colour", [True, False])
@@ -34,7 +34,7 @@ def test_no_mix_of_fragments_leaves_a_live_control_code(colour):
     chance = random.Random(1)
     for _ in range(3000):
         printed = "".join(chance.choices([*"\x1b\x1b[[]31;mJ\r\b\n\x07\x9b\\P", "\x1b[0m", "\x1b[K"], k=12))
-        shown = inert(printed, colour=colour)
+        shown = terminal_safe(printed, colour=colour)
         assert (re.sub(r"\x1b\[[0-9;]*m", "", shown) if colour else shown).replace("\n", "").isprintable()
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from dawnline.core.project.keys.settings import SettingsFile
-from dawnline.core.project.keys.workflow import NodeSection, WorkflowFile
+from dawnline.core.config.keys.settings import SettingsFile
+from dawnline.core.config.keys.workflow import NodeSection, WorkflowFile
 
 CHECKOUT = Path(__file__).parents[2]
 DOCS = CHECKOUT / "docs"

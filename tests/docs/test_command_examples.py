@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 import typer
 
-from dawnline.core.clock import StagedClock
+from dawnline.core.common.clock import StagedClock
 from dawnline.core.store.folder import StateFolder
 from dawnline.tui.cli.main import build
 from tests.commands import Shell

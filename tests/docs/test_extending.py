@@ -1,8 +1,9 @@
-"""The page's example, added to a copy of the source as the page says."""
+"""The page's example package, installed into a temporary folder and used with an unchanged Dawnline."""
 
 import json
 import os
-import shutil
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -13,12 +14,15 @@ from tests.docs.reader import Reader, steps_of
 
 PAGE = DOCS / "extending.md"
 TOKEN = "the-right-token"
+PROJECT = "project: shop\nconnections:\n  partner: {type: web, host: 127.0.0.1}\n"
 
 
 class Partner(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        is_known = self.headers["Authorization"] == f"Bearer {TOKEN}"
-        self.send_response(401 if not is_known else 200 if self.path == "/prices/20250309.csv" else 404)
+        if self.headers["Authorization"] != f"Bearer {TOKEN}":
+            self.send_response(401)
+        else:
+            self.send_response(200 if self.path == "/prices/20250309.csv" else 404)
         self.end_headers()
 
     def log_message(self, *_):
@@ -33,42 +37,63 @@ def port():
         server.shutdown()
 
 
-def extend(package):
-    for block in blocks_of("python", "diff", pages=[PAGE]):
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Write the page's files, and return the folder into which pip has installed them, offline."""
+    folder = tmp_path_factory.mktemp("extending")
+    for block in blocks_of("python", "toml", pages=[PAGE]):
         title, _, body = block.text.partition("\n")
-        file = package / title.split()[-1]
-        file.write_text(body if block.language == "python" else patched(file.read_text(), body))
+        file = folder / title.removeprefix("# ")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(body)
+    offline = ["--no-index", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check"]
+    command = [sys.executable, "-m", "pip", "install", *offline, "--target", "site", "./dawnline-web"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return folder / "site"
 
 
-def patched(text, diff):
-    for hunk in diff.split("@@\n"):
-        lines = hunk.splitlines(keepends=True)
-        old, new = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
-        assert text.count(old) == 1, old
-        text = text.replace(old, new)
-    return text
+def reader_with(folder, *packages, **variables):
+    paths = [*map(str, packages), os.environ.get("PYTHONPATH")]
+    return Reader(folder, PYTHONPATH=os.pathsep.join(filter(None, paths)), **variables)
 
 
-def test_the_example_type_serves_a_check(tmp_path, port):
-    source = tmp_path / "source"
-    shutil.copytree(CHECKOUT / "core", source / "dawnline/core")
-    extend(source / "dawnline")
-    path = os.pathsep.join([str(source), str(CHECKOUT / ".dev")])
-    reader = Reader(tmp_path, PYTHONPATH=path, WEB_HOST="127.0.0.1", WEB_PORT=str(port), WEB_TOKEN=TOKEN)
+def test_the_example_package_serves_a_check(tmp_path, installed, port):
+    reader = reader_with(tmp_path, installed, WEB_HOST="127.0.0.1", WEB_PORT=str(port), WEB_TOKEN=TOKEN)
     (step,) = steps_of(PAGE)
     reader.follow(*step)
 
+    code, printed = reader.paste("dawnline validate")
+    assert code == 0, printed
     code, printed = reader.paste("dawnline check prices_arrived --day 2025-03-11 --json")
     assert (code, json.loads(printed)["detail"]) == (1, "not there")
     code, printed = reader.paste("WEB_TOKEN=another dawnline connections --test --json")
     assert (code, json.loads(printed)[0]["detail"]) == (3, "the server answered 401 Unauthorized")
 
 
+def test_validate_knows_the_keys_of_the_example(tmp_path, installed):
+    reader = reader_with(tmp_path, installed)
+    (reader.folder / "dawnline.yaml").write_text(PROJECT.replace("}", ", tokn: abc}"))
+    code, printed = reader.paste("dawnline validate")
+    assert code != 0
+    assert "did you mean 'token'" in printed
+
+
+def test_a_package_that_cannot_be_loaded_is_a_mistake_at_its_connection(tmp_path, installed):
+    (tmp_path / "dawnline_web.py").write_text("raise RuntimeError('it is broken')")
+    reader = reader_with(tmp_path, tmp_path, installed)
+    (reader.folder / "dawnline.yaml").write_text(PROJECT)
+    code, printed = reader.paste("dawnline validate")
+    assert code != 0
+    assert "dawnline.yaml:3" in printed
+    assert (
+        "cannot load the connection type 'web' from dawnline_web.connector:CONNECTOR: it is broken" in printed
+    )
+    assert "Traceback" not in printed
+
+
 def test_the_files_that_it_names_exist():
-    named = [
-        word for word in code_in(prose_of(PAGE)) if "/" in word and " " not in word and "TYPE" not in word
-    ]
+    named = [word for word in code_in(prose_of(PAGE)) if "/" in word and " " not in word]
     assert named
-    assert [
-        path for path in named if not any((CHECKOUT / top / path).exists() for top in (".", "core"))
-    ] == []
+    tops = (CHECKOUT, CHECKOUT / "core/connectors")
+    assert [path for path in named if not any((top / path).exists() for top in tops)] == []

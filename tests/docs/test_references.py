@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from dawnline.core.project.connection_keys import CONNECTION_TYPES
-from dawnline.core.project.keys.settings import BaselineSection, SettingsFile
-from dawnline.core.project.keys.workflow import NodeSection
-from dawnline.core.project.schema.sections import FILES, schema_of
+from dawnline.core.config.keys.settings import BaselineSection, SettingsFile
+from dawnline.core.config.keys.workflow import NodeSection
+from dawnline.core.config.schema.file_schemas import FILES, schema_of
+from dawnline.core.interfaces.connector import CONNECTORS
 from tests.docs.manual import DOCS, PAGES, blocks_of, code_in, prose_of, rows_under
 
 REFERENCE = DOCS / "project-files.md"
@@ -54,7 +54,7 @@ def test_the_reference_has_a_row_for_each_key(model):
 
 def test_the_reference_lists_exactly_the_connection_types_that_there_are():
     assert {name for row in rows_under(REFERENCE, "`type`") for name in code_in(row[0])} == set(
-        CONNECTION_TYPES
+        CONNECTORS.built_in_names()
     )
 
 

@@ -2,7 +2,7 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 
-from dawnline.core.clock import StagedClock
+from dawnline.core.common.clock import StagedClock
 from dawnline.core.store.folder import StateFolder
 from tests.commands import DAWNLINE, Shell, wait_until
 from tests.docs.manual import DOCS, blocks_of

@@ -35,3 +35,13 @@ def test_each_row_of_the_history_example_becomes_an_attempt(shell):
     assert {each["node"]: (each["state"], each["attempts"], each["imported"]) for each in listed} == {
         node: ("succeeded", count, True) for node, count in attempts.items()
     }
+
+
+def test_the_children_in_the_scheduling_example_wait_for_what_its_table_says(shell):
+    page = DOCS / "scheduling.md"
+    (example,) = blocks_of("yaml", pages=[page])
+    dawnline = shell("a: {}")
+    (dawnline.root / "workflows/main.yaml").write_text(example.text)
+    planned = {each["node"]: each["parents"] for each in dawnline.json("plan", "--day", "2026-03-02")}
+    stated = {code_in(row[0])[0]: code_in(row[1]) for row in rows_under(page, "Child on 2026-03-02")}
+    assert {name: parents for name, parents in planned.items() if name != "load"} == stated

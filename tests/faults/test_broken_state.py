@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from dawnline.core.errors import UnreachableError
+from dawnline.core.common.errors import UnreachableError
 from dawnline.core.store import lease
-from dawnline.core.workspace import asking
+from dawnline.core.workspace import requests
 from dawnline.core.workspace.workspace import Workspace
 from tests.commands import PAST, Shell, is_alive, wait_until
 from tests.faults.mishaps import GATED, HASTY, A, B, ends_well, heed_modes, leave_running, open_gate, says
@@ -51,7 +51,7 @@ def test_a_request_that_can_be_neither_answered_nor_withdrawn_is_said_to_be_stor
         fail()
 
     assert dawnline("ls").code == 0
-    monkeypatch.setattr(asking, "host_briefly", break_database)
+    monkeypatch.setattr(requests, "host_briefly", break_database)
     assert "an engine may yet act on it" in dawnline("pause", "a", "--yes").err
 
 

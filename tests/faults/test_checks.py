@@ -6,7 +6,7 @@ from datetime import date
 import psutil
 import pytest
 
-from dawnline.core.errors import RefusedError
+from dawnline.core.common.errors import RefusedError
 from dawnline.core.workspace.workspace import Workspace
 from tests.commands import PAST, wait_until
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from dawnline.core.executors.local import GRACE_SECONDS
-from dawnline.core.project.definitions import Connection, SqlTask
+from dawnline.core.executors.local.executor import GRACE_SECONDS
+from dawnline.core.model.definitions import Connection
+from dawnline.core.tasks.sql.definition import SqlTask
 from tests.commands import PAST, wait_until
 from tests.core.executors.site import Site
 from tests.servers.maxcompute import MaxCompute, error
@@ -127,7 +128,7 @@ def test_a_task_that_is_shot_is_lost_for_every_engine_that_adopts_it(locked, sit
     outcomes = [
         site.outcome(executor),
         site.outcome(site.adopt(attempt, job)),
-        site.outcome(site.adopt(attempt._replace(boot="an earlier boot"), job, stopping=True)),
+        site.outcome(site.adopt(attempt._replace(handle="an earlier boot"), job, stopping=True)),
     ]
     assert [(each.state, each.may_live) for each in outcomes] == [("lost", True)] * 3
     assert "SIGKILL" in outcomes[0].reason

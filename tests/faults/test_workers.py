@@ -1,17 +1,18 @@
 """Real Celery workers, on real PostgreSQL and Redis, with no disk in common."""
 
 import json
+import re
 import signal
 from collections import Counter
 from contextlib import closing
 
 import pytest
 
-from dawnline.core.executors.remote import delegate
-from dawnline.core.store import claims, workers
+from dawnline.core.executors.shared import executor
+from dawnline.core.store import worker_claims, workers
 from dawnline.core.store.database import OutageError
 from dawnline.core.store.postgres import PostgresDatabase
-from dawnline.core.workspace import asking, operations, runs
+from dawnline.core.workspace import operations, requests, runs
 from dawnline.core.workspace.samples import copy_shop
 from dawnline.core.workspace.workspace import Workspace
 from tests.benchmarks.dispatch import layered
@@ -72,8 +73,8 @@ def test_a_pool_waits_for_its_worker_and_messages_hold_only_ids(cluster, redis):
 
 
 def test_a_message_that_comes_again_starts_nothing(cluster, redis):
-    from dawnline.core.executors.remote.broker import Publisher
-    from dawnline.core.store.claims import AttemptId
+    from dawnline.core.executors.celery.broker import Publisher
+    from dawnline.core.store.worker_claims import AttemptId
 
     site = cluster(GATED)
     site.worker(), site.worker()
@@ -108,13 +109,39 @@ def test_logs_kills_timeouts_checks_and_reports_work_from_another_machine(cluste
     assert not list(away.root.glob(".dawnline/logs"))
 
 
+def test_a_result_comes_back_from_a_worker(cluster):
+    file = "$(echo .dawnline/claims/*/)$DAWNLINE_MARKER.result"
+    site = cluster(json.dumps({"a": {"shell": f"echo dawnline.reason=no rows >> {file}; exit 1"}}))
+    site.worker()
+    assert site.desk("run", "--day", PAST).code == 1
+    assert site.desk.json("show", A)["reason"] == "no rows"
+    assert site.sql("select result from attempt") == [('{"dawnline.reason": ["no rows"]}',)]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_deploy_changes_the_executor_while_a_task_runs(cluster, restart):
+    site = cluster(GATED)
+    site.worker()
+    engine = site.serve()
+    run, _ = begin(site)
+    file = site.desk.root / "dawnline.yaml"
+    file.write_text(re.sub("executor: .*", "", file.read_text()))
+    assert site.desk("deploy", "--yes").code == 0
+    if restart:
+        site.serve(says="standing by")
+        engine.terminate()
+    finish(site, run)
+    ran = "select executor, in_engine from attempt join worker on name = worker order by started"
+    assert site.sql(ran) == [("celery", False), ("local", True)]
+
+
 def test_a_worker_that_comes_back_adopts_its_task(cluster):
     site = cluster(GATED)
     worker = site.worker()
     run, _ = begin(site)
     worker.kill()
     worker.wait()
-    assert "which has not been heard for" in site.desk("why", A).out
+    assert "which has sent no heartbeat for" in site.desk("why", A).out
     again = site.worker(on=worker.machine)
     assert [(each["pid"], each["running"]) for each in site.desk.json("status", code=1)["workers"]] == [
         (again.pid, [f"{A}T{site.desk.json('show', A)['scheduled'][11:16]}"])
@@ -234,7 +261,7 @@ def test_run_gives_up_on_a_worker_that_never_comes(cluster, monkeypatch):
 
 
 def test_an_offer_that_no_live_worker_claims_is_taken_back(cluster, monkeypatch):
-    monkeypatch.setattr(delegate, "UNCLAIMED_SECONDS", 0)
+    monkeypatch.setattr(executor, "UNCLAIMED_SECONDS", 0)
     site = cluster(GATED)
     site.worker().send_signal(signal.SIGSTOP)
     site.sql("update worker set heartbeat = heartbeat + 3600")
@@ -246,15 +273,15 @@ def test_an_offer_that_no_live_worker_claims_is_taken_back(cluster, monkeypatch)
 
 
 def after_the_first_claim(monkeypatch, mishap):
-    claim = claims.claim
+    claim = worker_claims.claim
 
     def claim_once(*arguments):
-        monkeypatch.setattr(claims, "claim", claim)
+        monkeypatch.setattr(worker_claims, "claim", claim)
         claimed = claim(*arguments)
         mishap()
         return claimed
 
-    monkeypatch.setattr(claims, "claim", claim_once)
+    monkeypatch.setattr(worker_claims, "claim", claim_once)
 
 
 def test_a_claim_whose_answer_is_lost_still_runs_once(cluster, monkeypatch):
@@ -290,7 +317,7 @@ def test_a_worker_starts_while_the_broker_is_down_but_not_with_a_wrong_password(
 def test_sigterm_ends_an_engine_and_a_worker_whose_database_hangs(cluster, postgres_state):
     site = cluster(GATED)
     both = [site.serve(), site.worker()]
-    with closing(PostgresDatabase.open(postgres_state)) as database, database.singly() as connection:
+    with closing(PostgresDatabase.open(postgres_state)) as database, database.autocommit() as connection:
         connection.exec_driver_sql("begin; lock table worker")
         for process in both:
             process.terminate()
@@ -313,11 +340,11 @@ def test_with_no_engine_a_kill_names_a_dead_worker_and_ends_as_lost(cluster, mon
         process.kill()
         process.wait()
     with monkeypatch.context() as hurried:
-        for module in (asking, operations):
+        for module in (requests, operations):
             hurried.setattr(module, "KILL_PATIENCE_SECONDS", 0)
         assert "is gone, and will kill it when it comes back" in site.desk("kill", A, "--yes").err
     site.sql("update worker set heartbeat = heartbeat - 100")
-    monkeypatch.setattr(delegate, "STALE_SECONDS", 2)
+    monkeypatch.setattr(executor, "STALE_SECONDS", 2)
     assert wait_until(lambda: site.desk.states()["a"] == "lost")
 
 
@@ -328,7 +355,7 @@ def test_a_worker_that_cannot_write_its_folder_claims_nothing_until_it_can(clust
     run = site.desk.start("run", "--day", PAST)
     wait_until(lambda: "cannot write its state folder" in site.desk("status").out)
     wait_until(lambda: site.sql("select 1 from attempt where report is not null or state = 'lost'"))
-    assert "no task starts here until that is mended" in worker.output.read_text()
+    assert "no task starts here until that is fixed" in worker.output.read_text()
     obstacle.unlink()
     assert run.wait(90) == 0, run.output.read_text()
     assert sorted(map(int, site.out.read("runs"))) == list(range(20))

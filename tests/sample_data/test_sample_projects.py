@@ -10,9 +10,9 @@ import psutil
 import pytest
 import yaml
 
-from dawnline.core.planning.parameters import parameter_values
-from dawnline.core.project.loading import load_project
-from dawnline.core.tasks.job import Job
+from dawnline.core.config.loading import load_project
+from dawnline.core.model.job import Job
+from dawnline.core.scheduling.parameters import parameter_values
 from tests.core.tasks.attempts import read_until, run, started
 
 SAMPLE = Path(__file__).parents[2] / "sample_data"

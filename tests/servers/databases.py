@@ -39,7 +39,7 @@ class Login:
         return {key: str(getattr(self, key)) for key in ("host", "port", "user", "password", "database")}
 
     def connect(self):
-        """The driver's own connection, on which each statement commits."""
+        """Return the driver's own connection, on which each statement commits."""
         address = {"host": self.host, "port": self.port, "user": self.user, "autocommit": True}
         if self.type == "postgres":
             return driver("psycopg").connect(**address, password=self.password, dbname=self.database)
@@ -48,14 +48,14 @@ class Login:
         )
 
     def rows(self, *statements):
-        """Runs them, and gives the rows of the last."""
+        """Run the statements, and return the rows of the last one."""
         with closing(self.connect()) as connection, connection.cursor() as cursor:
             for statement in statements:
                 cursor.execute(statement)
             return list(cursor.fetchall()) if cursor.description else []
 
     def queries(self):
-        """What the server shows of the other sessions in this database."""
+        """Return what the server shows of the other sessions in this database."""
         if self.type == "postgres":
             listing = "select query from pg_stat_activity where datname = current_database()"
             return [text for (text,) in self.rows(f"{listing} and pid <> pg_backend_pid()")]
@@ -79,7 +79,7 @@ def _schemas(postgres_admin):
 
 @pytest.fixture
 def postgres_state(_schemas):
-    """A URL for `database:`."""
+    """Return a URL for `database:`."""
     return f"{_schemas.url}?schema=state{next(_NUMBERS)}"
 
 

@@ -17,8 +17,8 @@ from typing import Any
 
 import pytest
 
-from dawnline.core.connections.probes import Target
-from dawnline.core.connections.types import probeable_of
+from dawnline.core.interfaces.connector import connector_to_probe
+from dawnline.core.interfaces.prober import ProbeTarget
 from tests.commands import wait_until
 from tests.servers.running import HOST, driver, missing, prepare, program, server_folder, serving
 
@@ -36,7 +36,7 @@ class Place:
     client: Any = None  # of a bucket
 
     def using(self, **changes):
-        """None takes a setting away."""
+        """Change the settings. A value of None removes its setting."""
         settings = {key: str(value) for key, value in (self.settings | changes).items() if value is not None}
         return replace(self, settings=settings)
 
@@ -44,11 +44,11 @@ class Place:
         return self.using(endpoint=f"http://{HOST}:{port}") if self.client else self.using(port=port)
 
     def open(self, seconds=30):
-        return closing(probeable_of(self.type).open_prober(self.settings, self.folder, seconds))
+        return closing(connector_to_probe(self.type).open_prober(self.settings, self.folder, seconds))
 
     def look(self, path, seconds=30, **options):
         with self.open(seconds) as prober:
-            return prober.look(Target(path=self.prefix + path, **options))
+            return prober.look(ProbeTarget(path=self.prefix + path, **options))
 
     def on_disk(self, path):
         return self.folder / self.prefix / path
@@ -163,7 +163,7 @@ def s3_server():
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    """Keeps the clients from the settings of whoever runs the tests."""
+    """Hide the settings of the user who runs the tests from the clients."""
     for name in list(os.environ):
         if name.startswith("AWS_") or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)

@@ -57,7 +57,7 @@ def _configure(folder, port):
 
 @pytest.fixture(scope="session")
 def name_node():
-    """Its port."""
+    """Start the servers, and yield the NameNode's port."""
     driver("hdfs_native")
     java = program("java")
     if not all(each.exists() for each in (_HADOOP, *_JERSEY)):

@@ -35,7 +35,7 @@ class Cluster:
         assert producer.flush(30) == 0
 
     def transaction(self, topic, partition, *stamps):
-        """Gives the producer, with the transaction still open."""
+        """Return the producer, with the transaction still open."""
         producer = self._kafka.Producer({**self._config, "transactional.id": f"{topic}-{partition}"})
         producer.list_topics(topic, 30)
         producer.init_transactions(30)

@@ -21,8 +21,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from dawnline.core.connections.probes import ProbeError, Target
-from dawnline.core.connections.types import probeable_of
+from dawnline.core.interfaces.connector import CONNECTORS
+from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
 from tests.servers.running import HOST, free_port, missing, program
 
 _PAGE = 2
@@ -85,8 +85,8 @@ def _probe(server, files, path=None, is_down=False, **settings):
     endpoint = f"http://{HOST}:{free_port() if is_down else server.server_port}/.oss-dls.aliyuncs.com"
     login = {"endpoint": endpoint, "bucket": "lake", "access_key": "right", "secret_key": "x", "user": "etl"}
     try:
-        with closing(probeable_of("oss_hdfs").open_prober(login | settings, Path("/"), 10)) as prober:
-            return asdict(prober.look(Target(path, watch=True))) if path else prober.test()
+        with closing(CONNECTORS["oss_hdfs"].open_prober(login | settings, Path("/"), 10)) as prober:
+            return asdict(prober.look(ProbeTarget(path, watch=True))) if path else prober.test()
     except ProbeError as error:
         return {"error": str(error)}
 

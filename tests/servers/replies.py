@@ -41,7 +41,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def replying(reply):
-    """Gives its address. `reply` turns a Request into a status, a body and any (name, value) headers."""
+    """Yield its address. `reply` turns a Request into a status, a body and any (name, value) headers."""
     with ThreadingHTTPServer((HOST, 0), _Handler) as server:
         server.reply = reply
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -18,7 +18,7 @@ HOST = "127.0.0.1"
 
 
 def missing(what):
-    """A skip, except in CI, where it would hide that the tests never ran."""
+    """Skip the test. In CI, fail it, because a skip would hide that it never ran."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
 
 
@@ -48,7 +48,7 @@ def _unprivileged():
 
 @contextmanager
 def server_folder():
-    """Not under pytest's own, which another user cannot enter and is too deep for a socket's path."""
+    """Make a folder outside pytest's, which is closed to other users and too deep for a socket's path."""
     with TemporaryDirectory(prefix="dawnline-server-") as folder:
         if owner := _unprivileged():
             os.chown(folder, owner["user"], owner["group"])
@@ -67,7 +67,7 @@ def prepare(command, folder):
 
 
 class Server:
-    """Up once its output says `ready`. It can be stopped, and started again on its port."""
+    """Runs a server, which is up once it prints `ready`. It can be restarted on the same port."""
 
     def __init__(self, command_for, folder, ready, stop_signal):
         self._command_for, self._folder, self._ready, self._signal = command_for, folder, ready, stop_signal
@@ -103,6 +103,6 @@ class Server:
 
 @contextmanager
 def serving(*arguments):
-    """Gives the port of a `Server`."""
+    """Start a `Server`, and yield its port."""
     with Server(*arguments) as server:
         yield server.port

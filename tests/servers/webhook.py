@@ -61,7 +61,7 @@ class Webhook:
         return [message["title"] for message in self.messages]
 
     def up(self):
-        """Ends `down` and `hang`."""
+        """Answer again, after `down` or `hang`."""
         self._answering.set()
         if self._server is None:
             self._server = ThreadingHTTPServer((HOST, self.port), _Handler, bind_and_activate=False)

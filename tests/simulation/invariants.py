@@ -2,19 +2,21 @@
 
 from collections import Counter
 
-from dawnline.core.dispatch.requests import Deploy, Operation, Verb
-from dawnline.core.dispatch.states import ACTIVE, OPEN, PENDING, Cause, State
+from dawnline.core.model.requests import Deploy, Operation, OperationType
+from dawnline.core.model.states import ACTIVE, OPEN, PENDING, AttemptCause, State
 from dawnline.core.store import attempts, edges, instances, requests
 from tests.simulation.renames import RenameReferee
 
 _AFTER = {
-    Verb.KILL: lambda each: each.state in (State.KILLING, State.KILLED),
-    Verb.MARK_SUCCESS: lambda each: each.state in (State.KILLING, State.SUCCEEDED),
-    Verb.FREEZE: lambda each: each.hold,
-    Verb.UNFREEZE: lambda each: not each.hold,
-    Verb.PAUSE: lambda each: each.hold,
-    Verb.RESUME: lambda each: not each.hold,
-    Verb.RERUN: lambda each: each.state in OPEN or each.state is State.SUCCEEDED,  # at once, if it is virtual
+    OperationType.KILL: lambda each: each.state in (State.KILLING, State.KILLED),
+    OperationType.MARK_SUCCESS: lambda each: each.state in (State.KILLING, State.SUCCEEDED),
+    OperationType.FREEZE: lambda each: each.hold,
+    OperationType.UNFREEZE: lambda each: not each.hold,
+    OperationType.PAUSE: lambda each: each.hold,
+    OperationType.RESUME: lambda each: not each.hold,
+    OperationType.RERUN: lambda each: (
+        each.state in OPEN or each.state is State.SUCCEEDED
+    ),  # at once, if it is virtual
 }
 
 
@@ -64,7 +66,7 @@ class Referee:
         name, node = look.catalog.id_of(instance.key), look.catalog.nodes[instance.node_number]
         assert (instance.hold, instance.dry_run, instance.due <= self._latest) == (None, None, True), name
         if instance.attempts == 1 and any(p.key == instance.key for p in self._machine.processes.values()):
-            assert instance.cause is not Cause.SCHEDULE, f"{name} was deleted, and runs again unasked"
+            assert instance.cause is not AttemptCause.SCHEDULE, f"{name} was deleted, and runs again unasked"
         assert not _awaited(look, stored, instance.key), f"{name} started before a parent"
         assert (
             Counter(self._pools[each.log] for each in running)[node.pool]
@@ -102,7 +104,7 @@ class Referee:
             assert not touched, request
         elif isinstance(ask, Deploy):
             assert look.catalog.project == ask.project
-        elif isinstance(ask, Operation) and ask.verb is Verb.UNLINK:
+        elif isinstance(ask, Operation) and ask.verb is OperationType.UNLINK:
             # It leaves a finished instance finished, so the same commit may backfill or delete that.
             links = edges.to_parents(look.connection, ask.instances)
             assert [e.unlinked for e in links if e.parent == ask.parent] == [True] * (
@@ -112,9 +114,9 @@ class Referee:
             assert touched == set(requests.affected_by(look.connection, request.id)), request
             assert all(_AFTER[ask.verb](stored[key]) for key in touched), request
             if ask.node is not None:
-                assert look.catalog.entries[ask.node].paused == (ask.verb is Verb.PAUSE)
+                assert look.catalog.entries[ask.node].paused == (ask.verb is OperationType.PAUSE)
                 unstarted = (i for i in stored.values() if i.node_number == ask.node and i.state in PENDING)
-                assert ask.verb is Verb.RESUME or all(each.hold for each in unstarted)
+                assert ask.verb is OperationType.RESUME or all(each.hold for each in unstarted)
             else:
                 assert touched >= set(ask.instances), request
 

@@ -3,9 +3,9 @@
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dawnline.core.dispatch.instance import Outcome
-from dawnline.core.dispatch.states import State
-from dawnline.core.errors import UnreachableError
+from dawnline.core.common.errors import UnreachableError
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.states import State
 
 
 class Crash(BaseException):
@@ -51,7 +51,7 @@ class Process:
 class Machine:
     """The executor. `processes` is the truth, by each attempt's log."""
 
-    is_sweeping = False
+    is_killing_processes = False
     trouble = None
 
     def __init__(self, clock, fuse):
@@ -61,6 +61,9 @@ class Machine:
     @property
     def alive(self):
         return [process for process in self.processes.values() if process.outcome is None]
+
+    def configure(self, settings):
+        pass
 
     def start(self, attempt, job):
         self._fuse.step()

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from dawnline.core.planning.ids import day_of
+from dawnline.core.model.ids import day_of
 
 
 class PromiseReferee:
@@ -17,9 +17,14 @@ class PromiseReferee:
         for day in {today - timedelta(1), today, *(self.finishes if all_days else ())}:
             finish = None
             for row in self._workspace.baselines.board(day).rows:
-                outlook = row.outlook
-                if outlook.finished:
-                    finish = outlook.status, outlook.estimate, outlook.committed, outlook.alert_time
+                baseline_view = row.baseline_view
+                if baseline_view.finished:
+                    finish = (
+                        baseline_view.status,
+                        baseline_view.estimate,
+                        baseline_view.committed,
+                        baseline_view.alert_time,
+                    )
             if finish or day in self.finishes:
                 assert self.finishes.setdefault(day, finish) == finish, (day, self.finishes[day], finish)
 

@@ -1,8 +1,8 @@
 """The invariant that no instance starts because a deploy replaced its unfinished parent."""
 
-from dawnline.core.dispatch.instance import split_key
-from dawnline.core.dispatch.states import PENDING, DryRun, State
-from dawnline.core.planning.instances import EdgeKind
+from dawnline.core.model.instance import split_key
+from dawnline.core.model.states import PENDING, SkipReason, State
+from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import edges
 
 
@@ -26,7 +26,9 @@ class RenameReferee:
                 self._check_children(look, stored, old, new)
         self._must_run &= stored.keys()
         for key in self._must_run:
-            assert stored[key].dry_run is not DryRun.BEFORE_DEPLOY, f"{look.catalog.id_of(key)} is skipped"
+            assert stored[key].dry_run is not SkipReason.BEFORE_DEPLOY, (
+                f"{look.catalog.id_of(key)} is skipped"
+            )
         pending = [key for key, each in stored.items() if each.state in PENDING]
         self._before = look.catalog, stored, edges.to_parents(look.connection, pending)
 

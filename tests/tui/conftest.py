@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from dawnline.core.engine import host
-from dawnline.core.workspace import asking
-from dawnline.tui import background
+from dawnline.core.workspace import requests
+from dawnline.tui.console import background
 from tests.tui.desk import SHOP, troubled
 
 
@@ -18,7 +18,7 @@ def _in_colour(monkeypatch):
 @pytest.fixture
 def pinned(monkeypatch):
     """The same user and host on any machine, and no pauses that depend on its speed."""
-    monkeypatch.setattr(asking, "user_name", lambda: "ops")
+    monkeypatch.setattr(requests, "user_name", lambda: "ops")
     monkeypatch.setattr(socket, "gethostname", lambda: "etl-1")
     monkeypatch.setattr(background, "_QUICK_SECONDS", float("inf"))
     monkeypatch.setattr(host, "_STAND_BY_SECONDS", 0.05)

@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import duckdb
 
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.states import State
+from dawnline.core.tasks.compare.background_run import compare
 from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX
-from dawnline.core.tasks.compare.watching import compare
-from dawnline.core.tasks.compare.work import CompareWork
+from dawnline.core.tasks.compare.request import CompareWork
+from dawnline.core.tasks.compare.summary import finding
 
 SETTINGS = "baselines: {morning: {nodes: [publish], committed: '06:00'}}"
 NODES = """
@@ -54,8 +57,14 @@ def finish_comparing(night, name):
     log = night.workspace.instances.attempts(night[name].key)[-1].log
     report = compare(CompareWork.of(job.node.task, job), night.root, log.with_suffix(DIFFERENCES_SUFFIX), str)
     error = report.error and report.error.replace(f"{night.root}/", "")
-    log.with_suffix(REPORT_SUFFIX).write_text(replace(report, error=error).to_json())
-    night.finish(name, code=3 if error else 0 if report.passed else 1)
+    report = replace(report, error=error)
+    log.with_suffix(REPORT_SUFFIX).write_text(report.to_json())
+    if report.passed:
+        night.finish(name)
+        return
+    failure = Outcome(State.FAILED, night.clock.now(), 3 if error else 1, reason=finding(report))
+    night.executor.end(night[name].id, failure)
+    night.tick()
 
 
 def copying(night, **sides):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from textual import events
 
 from dawnline.core.workspace.workspace import Workspace
-from dawnline.tui.app import Console
+from dawnline.tui.console.app import ConsoleApp
 
 NARROW, WIDE = (80, 24), (160, 45)
 SHOP = {
@@ -127,7 +127,7 @@ async def desk_at(night, size=NARROW, *, read_only=False, demo=False):
             return replace(seen, engine=pinned) if seen.engine.pid == os.getpid() else seen
 
         workspace.overview = overview
-        console = Console(workspace, demo=demo)
+        console = ConsoleApp(workspace, demo=demo)
         async with console.run_test(size=size) as pilot:
             desk = Desk(night, console, pilot)
             await desk.settle()

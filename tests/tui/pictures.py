@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from dawnline.core.workspace.demo import open_demo
-from dawnline.tui.app import Console
+from dawnline.tui.console.app import ConsoleApp
 from tests.tui.desk import Desk
 
 WIDTH, HEIGHT, MARGIN = 9, 20, 16  # of a cell and around them all, in pixels
@@ -80,7 +80,7 @@ def _shot(console, title):
 
 async def _tour(workspace):
     """Once the failed download and the bad copy are rerun, the hung download alone is a risk."""
-    console = Console(workspace, demo=True)
+    console = ConsoleApp(workspace, demo=True)
     async with console.run_test(size=(100, 24)) as pilot:
         desk = Desk(SimpleNamespace(engine=None), console, pilot)
         await desk.until("slow: ")
@@ -90,7 +90,7 @@ async def _tour(workspace):
         await desk.until("▲ alert")
         await desk.until("Events ●1")
         await desk.press("enter")
-        path = _shot(console, "Dawnline's key path: the 06:00 report is at risk, because a download is slow")
+        path = _shot(console, "Dawnline's key path: the 06:00 report is in alert, because a download is slow")
     console.background.wait(30)
     return {"keypath.svg": path, "differences.svg": rows}
 

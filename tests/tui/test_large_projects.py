@@ -1,6 +1,6 @@
 """With the thresholds lowered, so that a small project takes the ways of a large one."""
 
-from dawnline.core.forecasting import sidecar
+from dawnline.core.baselines.live import forecast_process
 from dawnline.core.workspace import instances
 from tests.projects import DAY
 from tests.tui.desk import desk_at
@@ -37,12 +37,15 @@ async def test_the_whole_day_follows_the_glance(night, monkeypatch):
 
 
 async def test_the_engines_last_forecast_stands_in_only_until_there_is_a_board(night, monkeypatch):
-    monkeypatch.setattr(sidecar, "LARGE", 1)
+    monkeypatch.setattr(forecast_process, "LARGE", 1)
     n = night(NODES, PROMISE)
     n.review()
-    n._watch._sidecar.close()
+    n._watch._forecast_process.close()
     [sketched], [whole] = n.workspace.baselines.last_board().rows, n.workspace.baselines.board().rows
-    assert (sketched.outlook.estimate, sketched.key_instance) == (whole.outlook.estimate, whole.key_instance)
+    assert (sketched.baseline_view.estimate, sketched.key_instance) == (
+        whole.baseline_view.estimate,
+        whole.key_instance,
+    )
     async with desk_at(n) as desk:
         await desk.until("14 days")
     n.stop_engine()

@@ -1,7 +1,7 @@
 import pytest
 from rich.cells import cell_len
 
-from dawnline.tui.widgets.lines import abridged
+from dawnline.tui.console.widgets.lines import shorten_name
 from tests.tui.desk import desk_at
 
 STEM = "从第三方支付平台下载每日结算对账文件并校验签名"
@@ -32,12 +32,12 @@ def regions(night, pinned):
     ],
 )
 def test_a_long_name_is_cut_in_the_middle(name, width, shown):
-    assert abridged(name, width).plain == shown
+    assert shorten_name(name, width).plain == shown
 
 
 def test_a_cut_name_never_overflows():
     for width in range(-2, 80):
-        assert cell_len(abridged(f"{STEM}_a@2026-03-10T01:00", width).plain) <= max(0, width)
+        assert cell_len(shorten_name(f"{STEM}_a@2026-03-10T01:00", width).plain) <= max(0, width)
 
 
 @pytest.mark.parametrize("keys", ["2", "3", "4s", ":从", "2Gw", "2Gu"])

@@ -29,7 +29,7 @@ async def test_reading_a_failure_and_fixing_it_takes_three_keys(night, size):
         await desk.press("l", "r", "y")
         assert project.states("payments") == ["running"]
         await desk.press("escape")
-        assert "morning is at risk" in desk.text
+        assert "morning is in alert" in desk.text
         assert desk.selected == "clean"
 
 

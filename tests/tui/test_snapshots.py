@@ -6,9 +6,9 @@ import threading
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from dawnline.core.errors import UnreachableError
+from dawnline.core.common.errors import UnreachableError
 from dawnline.core.workspace.instances import Instances
-from dawnline.tui import app
+from dawnline.tui.console import app
 from tests.projects import write_project
 from tests.tui.copies import copying
 from tests.tui.desk import NARROW, SHOP, WIDE, desk_at

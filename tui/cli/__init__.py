@@ -1,1 +1,1 @@
-"""The commands. Each imports what it needs when it runs, so that all start quickly."""
+"""This package holds the commands. Each imports what it needs only when it runs, so it starts quickly."""

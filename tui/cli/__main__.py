@@ -1,4 +1,4 @@
-"""`python -m dawnline.tui.cli`."""
+"""Runs the commands as `python -m dawnline.tui.cli`."""
 
 from dawnline.tui.cli.main import main
 

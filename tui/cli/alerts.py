@@ -1,12 +1,12 @@
-"""The outbox of alerts, and a test of the channels."""
+"""Defines the command `alerts`, which lists the outbox and tests the channels."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.errors import UsageError
-from dawnline.core.project.wall_clock import day_of
-from dawnline.tui.cli.documents import Document, iso
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.time_zones import day_of
+from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.options import Json, open_workspace, root_of
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, table
 
@@ -41,17 +41,17 @@ def alerts(
 
 
 def _test(context: typer.Context, channels: list[str], json: bool) -> None:
-    from dawnline.core.workspace.channels import send_test_alerts
+    from dawnline.core.workspace.channel_test import send_test_alerts
 
-    causes = send_test_alerts(root_of(context), channels)
+    errors = send_test_alerts(root_of(context), channels)
     if json:
-        print_json([{"channel": name, "ok": not cause, "error": cause} for name, cause in causes.items()])
+        print_json([{"channel": name, "ok": not error, "error": error} for name, error in errors.items()])
     else:
         table(
-            [("✗ not sent", "bold red") if cause else ("✓ sent", "green"), name, cause or ""]
-            for name, cause in causes.items()
+            [("✗ not sent", "bold red") if error else ("✓ sent", "green"), name, error or ""]
+            for name, error in errors.items()
         )
-    if any(causes.values()):
+    if any(errors.values()):
         raise typer.Exit(3)
 
 
@@ -59,7 +59,8 @@ def _list(context: typer.Context, limit: int | None, json: bool) -> None:
     from dawnline.core.workspace.events import AlertState
 
     workspace = open_workspace(context, quiet=True)
-    overview, found = workspace.overview(), workspace.events.alerts(limit or 10**9)[::-1]
+    overview = workspace.overview()
+    found = workspace.events.alerts(limit or 10**9)[::-1]
     zone = overview.zone
     if json:
         print_json([_document(alert, zone) for alert in found])

@@ -1,15 +1,15 @@
-"""Commands that run a range of days."""
+"""Defines the commands that run a range of days."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.dispatch.requests import Backfill, Selection
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import read_day
-from dawnline.core.wording import count
-from dawnline.tui.cli import documents
-from dawnline.tui.cli.confirming import Consent
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.model.ids import read_day
+from dawnline.core.model.requests import Backfill, Selection
+from dawnline.tui.cli import json_output
+from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import (
     Downstream,
@@ -29,16 +29,20 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.backfills import BackfillPreview, BackfillView
     from dawnline.core.workspace.workspace import Workspace
 
-_LISTED = 12
+_MOST_WARNINGS = 12
 
 
 def backfill(
     context: typer.Context,
     first: Annotated[str | None, typer.Option("--from", metavar="D", help="The first scheduled day.")] = None,
-    last: Annotated[str | None, typer.Option("--to", metavar="D", help="The last, included.")] = None,
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="D", help="The last day, which is included.")
+    ] = None,
     node: NodeNames = None,
     downstream: Downstream = False,
-    parallel: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="Days at a time.")] = 1,
+    parallel: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10_000, help="How many days run at once.")
+    ] = 1,
     reverse: Annotated[bool, typer.Option("--reverse", help="The newest day first.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Return once nothing more of it can run.")] = False,
     cancel: Annotated[
@@ -50,14 +54,14 @@ def backfill(
     message: Message = None,
     json: Json = False,
 ) -> None:
-    """Run a range of days, again if need be.
+    """Run a range of days, including days that have already run.
 
     Each day is reset only when its turn comes, and a failed day stops the rest. Scheduled work goes first.
 
     dawnline backfill --from 2026-03-01 --to 2026-03-07 --node import_orders --downstream --wait
     dawnline backfill --cancel 12
     """
-    consent = Consent(yes, dry_run, message, json)
+    consent = ConfirmationFlags(yes, dry_run, message, json)
     if cancel is not None:
         if first or last or node:
             raise UsageError("--cancel takes no days or nodes")
@@ -66,13 +70,16 @@ def backfill(
     if first is None or last is None:
         raise UsageError("say which days to run, with --from and --to")
     workspace = open_workspace(context)
-    today, selection = workspace.overview().today, Selection(tuple(node or ()), downstream)
-    ask = Backfill(read_day(first, today), read_day(last, today), selection, parallel, reverse, fresh_params)
-    preview = workspace.backfills.preview(ask)
+    today = workspace.overview().today
+    selection = Selection(tuple(node or ()), downstream)
+    request = Backfill(
+        read_day(first, today), read_day(last, today), selection, parallel, reverse, fresh_params
+    )
+    preview = workspace.backfills.preview(request)
     if consent.wants_preview:
-        _show(preview, consent)
+        _print_preview(preview, consent)
     unchanged = [{"id": name, "text": text} for day in preview.days for name, text in day.left_alone.items()]
-    document: documents.Document = {
+    document: json_output.Document = {
         "affected": preview.affected,
         "unchanged": unchanged,
         "left_out": preview.left_out,
@@ -97,9 +104,10 @@ def backfills(context: typer.Context, json: Json = False) -> None:
     dawnline backfills
     """
     workspace = open_workspace(context, quiet=True)
-    zone, views = workspace.overview().zone, workspace.backfills.recent()[::-1]
+    zone = workspace.overview().zone
+    views = workspace.backfills.recent()[::-1]
     if json:
-        print_json([documents.backfill(view, zone) for view in views])
+        print_json([json_output.backfill(view, zone) for view in views])
     elif views:
         table((_row(view, zone) for view in views), ("id", "state", "days done", "of", "at", "by", "begun"))
     else:
@@ -108,7 +116,7 @@ def backfills(context: typer.Context, json: Json = False) -> None:
 
 def _row(view: "BackfillView", zone: str) -> list[Cell]:
     counts = "".join(cell if isinstance(cell, str) else cell[0] for cell in tally(view.counts))
-    at = f"{', '.join(map(str, view.open_days[:2]))}  {counts}" if view.open_days else ""
+    position = f"{', '.join(map(str, view.open_days[:2]))}  {counts}" if view.open_days else ""
     request = view.request
     begun = clock_time(request.created, zone)
     return [
@@ -116,25 +124,25 @@ def _row(view: "BackfillView", zone: str) -> list[Cell]:
         view.state,
         f"{view.days_done}/{view.days}",
         request.subject,
-        at,
+        position,
         request.user,
         begun,
     ]
 
 
-def _show(preview: "BackfillPreview", consent: Consent) -> None:
+def _print_preview(preview: "BackfillPreview", consent: ConfirmationFlags) -> None:
     pace = f"{preview.backfill.parallel} at a time"
     sizes = f"{count(len(preview.nodes), 'node')}, {count(len(preview.days), 'day')}, {pace}"
     say((f"Backfill {preview.subject}", "bold"), f"  ({sizes})", stream=consent.stream)
     table(([days, text] for days, text in preview.stretches), indent=2, stream=consent.stream)
     lines = preview.warnings
-    if len(lines) > _LISTED:
-        lines = [*lines[:_LISTED], f"and {len(lines) - _LISTED} more"]
+    if len(lines) > _MOST_WARNINGS:
+        lines = [*lines[:_MOST_WARNINGS], f"and {len(lines) - _MOST_WARNINGS} more"]
     for line in lines:
         say((f"  ! {line}", "yellow"), stream=consent.stream)
 
 
-def _wait(workspace: "Workspace", number: int, document: documents.Document | None) -> None:
+def _wait(workspace: "Workspace", number: int, document: json_output.Document | None) -> None:
     with progress_bar(f"`dawnline backfill --cancel {number}` cancels it.") as report:
         ending = workspace.backfills.wait(number, report)
     view = workspace.backfills.get(number)
@@ -142,27 +150,24 @@ def _wait(workspace: "Workspace", number: int, document: documents.Document | No
         print_ending(ending, workspace.clock.now())
     else:
         print_json(
-            document | {"state": view.state, "instances": list(map(documents.instance, ending.instances))}
+            document | {"state": view.state, "instances": list(map(json_output.instance, ending.instances))}
         )
     if view.state != "succeeded":
-        fate = {"running": "is held up, and goes on under an engine once it can", "failed": "has stopped"}
-        rest = f"; days from {view.next_day} on are untouched" if view.next_day else ""
-        done = f"{view.days_done} of {view.days} done"
-        note(f"Backfill {number} {fate.get(view.state, 'was cancelled')}: {done}{rest}.")
+        outcomes = {"running": "is waiting, and an engine continues it when it can", "failed": "has stopped"}
+        outcome = outcomes.get(view.state, "was cancelled")
+        untouched = f"; days from {view.next_day} on are untouched" if view.next_day else ""
+        note(f"Backfill {number} {outcome}: {view.days_done} of {view.days} done{untouched}.")
         raise typer.Exit(1)
 
 
-def _cancel(workspace: "Workspace", number: int, consent: Consent) -> None:
+def _cancel(workspace: "Workspace", number: int, consent: ConfirmationFlags) -> None:
     views = workspace.backfills.preview_cancel(number)
     if consent.wants_preview:
         title = f"Cancel backfill {number}, {workspace.backfills.get(number).request.subject}"
-        say((title, "bold"), "\n  No more days are opened. What is running goes on.", stream=consent.stream)
-        table(
-            ([badge(v.shown_state), v.id, "will be as it was before"] for v in views),
-            indent=2,
-            stream=consent.stream,
-        )
-    document: documents.Document = {"affected": [view.id for view in views], "backfill": number}
+        say((title, "bold"), "\n  No more days are started. Running tasks go on.", stream=consent.stream)
+        rows = ([badge(view.shown_state), view.id, "will be as it was before"] for view in views)
+        table(rows, indent=2, stream=consent.stream)
+    document: json_output.Document = {"affected": [view.id for view in views], "backfill": number}
     consent.obtain(document)
     answer = workspace.backfills.cancel(number, consent.message)
     if consent.json:

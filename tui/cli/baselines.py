@@ -1,26 +1,26 @@
-"""Commands about baselines."""
+"""Defines the commands `baselines` and `keypath`."""
 
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.planning.ids import parse_moment
+from dawnline.core.model.ids import parse_moment
 from dawnline.tui.cli import completion
-from dawnline.tui.cli.documents import Document, iso
+from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.listings import badge
 from dawnline.tui.cli.options import Bizdate, Day, Json, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, note, print_json, say, table
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.baselines import Bar, Baselines, Outlook, Row
+    from dawnline.core.workspace.baselines import Baselines, BaselineView, BoardRow, KeyPathBar
 
 At = Annotated[
     str | None,
-    typer.Option("--at", metavar="TIME", help="Go by what was known then: 03:00, or 2026-03-01T03:00."),
+    typer.Option("--at", metavar="TIME", help="Use only what was known then: 03:00, or 2026-03-01T03:00."),
 ]
 
-# The JSON keys that give the seconds of each kind of span.
+# These JSON keys give the total seconds of each kind of span.
 _TOTALS = {
     "waits_for_clock": "clock",
     "waits_for_slot": "queued",
@@ -43,19 +43,20 @@ def baselines(
     source, chosen, moment = _open(context, day, bizdate, at)
     rows = source.board(chosen, moment).rows
     if json:
-        by_time = sorted(rows, key=lambda row: row.outlook.committed)
+        by_time = sorted(rows, key=lambda row: row.baseline_view.committed)
         print_json(
             [
-                _outlook(row.outlook) | {"usual_finish": iso(row.usual_finish, row.outlook.zone)}
+                _promise_document(row.baseline_view)
+                | {"usual_finish": iso(row.usual_finish, row.baseline_view.zone)}
                 for row in by_time
             ]
         )
     elif rows:
         table(
-            map(_row, rows),
+            map(_board_row, rows),
             ("status", "baseline", "due", "estimate", "margin", "usually", "done", "key instance"),
         )
-        for line in dict.fromkeys(line for row in rows for line in _caveats(row.outlook)):
+        for line in dict.fromkeys(line for row in rows for line in _warnings(row.baseline_view)):
             say((line, "yellow"))
     else:
         note("There are no baselines: add one under `baselines:` in dawnline.yaml, and deploy.")
@@ -71,7 +72,7 @@ def keypath(
         list[str] | None, typer.Option(metavar="X", help="NODE=45m, NODE=skip or pool:NAME=16; repeatable.")
     ] = None,
     hour: Annotated[
-        int | None, typer.Option(metavar="H", min=0, max=23, help="An hourly one's cycle.")
+        int | None, typer.Option(metavar="H", min=0, max=23, help="The hour, for an hourly baseline.")
     ] = None,
     whole: Annotated[bool, typer.Option("--all", help="List the whole scope.")] = False,
     json: Json = False,
@@ -81,29 +82,35 @@ def keypath(
     dawnline keypath morning_report
     dawnline keypath morning_report --what-if clean_orders=10m --what-if pool:default=16
     """
-    from dawnline.tui.statuses import status_badge
+    from dawnline.tui.formatting.statuses import status_badge
 
     source, chosen, moment = _open(context, day, bizdate, at)
     found = source.key_path(baseline, chosen, moment, hour=hour, what_if=what_if or (), whole=whole or json)
-    outlook, otherwise = found.outlook, found.otherwise
+    promise, otherwise = found.baseline_view, found.otherwise
     if json:
-        lists = {"key_path": [bar.instance.id for bar in found.path], "scope": list(map(_bar, found.scope))}
-        without = _outlook(otherwise) if otherwise else None
-        print_json({"baseline": outlook.name, **_outlook(outlook), **lists, "without_what_if": without})
+        lists = {
+            "key_path": [bar.instance.id for bar in found.path],
+            "scope": list(map(_bar_document, found.scope)),
+        }
+        without = _promise_document(otherwise) if otherwise else None
+        print_json(
+            {"baseline": promise.name, **_promise_document(promise), **lists, "without_what_if": without}
+        )
         return
-    due = f"  due {outlook.clock(outlook.committed)}  {_estimate(outlook)}  {_margin(outlook)}"
-    say((outlook.title, "bold"), f" {outlook.day}  ", status_badge(outlook.status), due.rstrip())
+    due = f"  due {promise.clock(promise.committed)}  {_estimate(promise)}  {_margin(promise)}"
+    say((promise.title, "bold"), f" {promise.day}  ", status_badge(promise.status), due.rstrip())
     if otherwise:
         say("without the what-if  ", status_badge(otherwise.status), f"  {_estimate(otherwise)}")
-    rows = (_step(bar, outlook, found.at, marked=whole) for bar in found.scope or found.path)
+    rows = (_bar_row(bar, promise, found.at, marked=whole) for bar in found.scope or found.path)
     table(rows, ("", "state", "instance", "start", "finish", "start by", "note"))
-    for line in _caveats(outlook):
+    for line in _warnings(promise):
         say((line, "yellow"))
 
 
 def _open(
     context: typer.Context, day: str | None, bizdate: str | None, at: str | None
 ) -> tuple["Baselines", date | None, float | None]:
+    """Return the baselines, and the day and the time that the options choose."""
     from dawnline.core.workspace.baselines import Baselines
 
     workspace = open_workspace(context)
@@ -113,43 +120,43 @@ def _open(
     return Baselines(workspace.state, alone=True), chosen, moment
 
 
-def _outlook(outlook: "Outlook") -> Document:
-    zone = outlook.zone
+def _promise_document(promise: "BaselineView") -> Document:
+    zone = promise.zone
     return {
-        "name": outlook.name,
-        "day": outlook.day.isoformat(),
-        "cycle": iso(outlook.cycle or None, zone),
-        "committed": iso(outlook.committed, zone),
-        "alert_time": iso(outlook.alert_time, zone),
-        "estimated_finish": None if outlook.status == "unknown" else iso(outlook.estimate, zone),
-        "earliest_finish": iso(outlook.estimate, zone) if outlook.unknown else None,
-        "pessimistic_finish": None if outlook.unknown else iso(outlook.pessimistic, zone),
-        "status": outlook.status,
-        "finished": iso(outlook.estimate, zone) if outlook.finished else None,
-        "restated": iso(outlook.restated, zone),
-        "restating": _restating(outlook),
-        "key_instance": outlook.key_instance.id if outlook.key_instance else None,
-        "blocked_by": [each.id for each in outlook.blocked_by],
-        "unknown": outlook.unknown,
-        "reasons": list(outlook.reasons),
-        "proviso": outlook.proviso or None,
-        "done": outlook.done,
-        "total": outlook.total,
+        "name": promise.name,
+        "day": promise.day.isoformat(),
+        "cycle": iso(promise.cycle or None, zone),
+        "committed": iso(promise.committed, zone),
+        "alert_time": iso(promise.alert_time, zone),
+        "estimated_finish": None if promise.status == "unknown" else iso(promise.estimate, zone),
+        "earliest_finish": iso(promise.estimate, zone) if promise.unknown else None,
+        "pessimistic_finish": None if promise.unknown else iso(promise.pessimistic, zone),
+        "status": promise.status,
+        "finished": iso(promise.estimate, zone) if promise.finished else None,
+        "restated": iso(promise.restated, zone),
+        "restating": _restating(promise),
+        "key_instance": promise.key_instance.id if promise.key_instance else None,
+        "blocked_by": [each.id for each in promise.blocked_by],
+        "unknown": promise.unknown,
+        "reasons": list(promise.reasons),
+        "proviso": promise.proviso or None,
+        "done": promise.done,
+        "total": promise.total,
     }
 
 
-def _restating(outlook: "Outlook") -> Document | None:
-    if outlook.restating is None:
+def _restating(promise: "BaselineView") -> Document | None:
+    if promise.restating is None:
         return None
     return {
-        "estimated_finish": iso(outlook.restating.estimate, outlook.zone),
-        "key_instance": outlook.restating.key_instance.id,
-        "blocked_by": [each.id for each in outlook.restating.blocked_by],
+        "estimated_finish": iso(promise.restating.estimate, promise.zone),
+        "key_instance": promise.restating.key_instance.id,
+        "blocked_by": [each.id for each in promise.restating.blocked_by],
     }
 
 
-def _bar(bar: "Bar") -> Document:
-    from dawnline.core.baselines.spans import SpanKind
+def _bar_document(bar: "KeyPathBar") -> Document:
+    from dawnline.core.baselines.forecast.spans import SpanKind
 
     view, timing = bar.instance, bar.timing
     times = {
@@ -175,37 +182,39 @@ def _bar(bar: "Bar") -> Document:
     }
 
 
-def _estimate(outlook: "Outlook") -> str:
-    if outlook.estimate is None:
+def _estimate(promise: "BaselineView") -> str:
+    if promise.estimate is None:
         return ""
-    word = "finished " if outlook.finished else "estimate ≥" if outlook.unknown else "estimate "
-    return word + outlook.clock(outlook.estimate)
+    clock = promise.clock(promise.estimate)
+    if promise.finished:
+        return f"finished {clock}"
+    return f"estimate ≥{clock}" if promise.unknown else f"estimate {clock}"
 
 
-def _margin(outlook: "Outlook") -> str:
-    """Where a duration is unknown, so is the time to spare."""
-    return "" if outlook.status == "unknown" else outlook.margin_text
+def _margin(promise: "BaselineView") -> str:
+    """Return the time to spare. It is left out if a duration is unknown."""
+    return "" if promise.status == "unknown" else promise.margin_text
 
 
-def _row(row: "Row") -> list[Cell]:
-    from dawnline.tui.statuses import status_badge
+def _board_row(row: "BoardRow") -> list[Cell]:
+    from dawnline.tui.formatting.statuses import status_badge
 
-    outlook = row.outlook
-    restatement = outlook.restatement.partition(",")[0]
+    promise = row.baseline_view
+    restatement = promise.restatement.partition(",")[0]
     return [
-        status_badge(outlook.status),
-        f"{outlook.title} {outlook.day:%m-%d}",
-        outlook.clock(outlook.committed),
-        _estimate(outlook).removeprefix("estimate "),
-        _margin(outlook),
-        outlook.clock(row.usual_finish) if row.usual_finish else "",
-        f"{outlook.done}/{outlook.total}" if outlook.total else "",
-        outlook.key_instance.id if outlook.key_instance else restatement,
+        status_badge(promise.status),
+        f"{promise.title} {promise.day:%m-%d}",
+        promise.clock(promise.committed),
+        _estimate(promise).removeprefix("estimate "),
+        _margin(promise),
+        promise.clock(row.usual_finish) if row.usual_finish else "",
+        f"{promise.done}/{promise.total}" if promise.total else "",
+        promise.key_instance.id if promise.key_instance else restatement,
     ]
 
 
-def _step(bar: "Bar", outlook: "Outlook", now: float, *, marked: bool) -> list[Cell]:
-    from dawnline.tui.span_text import lost_time
+def _bar_row(bar: "KeyPathBar", promise: "BaselineView", now: float, *, marked: bool) -> list[Cell]:
+    from dawnline.tui.formatting.span_text import lost_time
 
     view, timing = bar.instance, bar.timing
     remarks = []
@@ -217,33 +226,38 @@ def _step(bar: "Bar", outlook: "Outlook", now: float, *, marked: bool) -> list[C
         remarks.append(view.reason)
     remarks += lost_time(timing.spans, now).values()
     if bar.rerun:
-        ended = f" at {outlook.clock(bar.rerun.finished)}" if bar.rerun.finished else ""
+        ended = f" at {promise.clock(bar.rerun.finished)}" if bar.rerun.finished else ""
         remarks.append(f"rerun: {bar.rerun.state}{ended}")
     return [
         "*" if marked and bar.on_path else "",
         badge(view.shown_state),
         view.id,
-        outlook.clock(timing.start),
-        outlook.clock(timing.finish),
-        (outlook.clock(timing.latest_start), "yellow" if timing.start > timing.latest_start else ""),
+        promise.clock(timing.start),
+        promise.clock(timing.finish),
+        (promise.clock(timing.latest_start), "yellow" if timing.start > timing.latest_start else ""),
         "; ".join(remarks),
     ]
 
 
-def _caveats(outlook: "Outlook") -> list[str]:
-    found = []
-    if outlook.unserved:
-        found.append("No engine is serving the schedule: estimates are as if one started now.")
-    if outlook.restatement and outlook.estimate is not None:
-        first = outlook.clock(outlook.estimate)
-        found.append(f"{outlook.title} first finished at {first}, and that stands ({outlook.restatement}).")
-    if outlook.blocked_by:
-        names = _some([each.id for each in outlook.blocked_by])
-        found.append(f"{outlook.name} is held by {names}: its estimate is as if that were fixed now.")
-    if outlook.unknown:
-        found.append(f"{outlook.name} has neither history nor `expected` for {_some(outlook.unknown)}.")
-    return [*found, *outlook.reasons]
+def _warnings(promise: "BaselineView") -> list[str]:
+    warnings = []
+    if promise.unserved:
+        warnings.append("No engine is serving the schedule: estimates are as if one started now.")
+    if promise.restatement and promise.estimate is not None:
+        first_finish = promise.clock(promise.estimate)
+        warnings.append(
+            f"{promise.title} first finished at {first_finish}, and that stands ({promise.restatement})."
+        )
+    if promise.blocked_by:
+        names = _first_names([each.id for each in promise.blocked_by])
+        warnings.append(f"{promise.name} is held by {names}: its estimate is as if that were fixed now.")
+    if promise.unknown:
+        warnings.append(
+            f"The duration of {_first_names(promise.unknown)} is unknown, so {promise.name} may finish"
+            " later than estimated. Let it run once, or set `expected` on the node."
+        )
+    return [*warnings, *promise.reasons]
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+def _first_names(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -1,19 +1,20 @@
-"""Commands that reach outside systems, from the files."""
+"""Defines the commands that reach outside systems as the files define them."""
 
 from functools import partial
 from typing import Annotated
 
 import typer
 
-from dawnline.core.dispatch.polls import Finding
+from dawnline.core.model.polls import ProbeStatus
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeName, chosen_day, root_of
 from dawnline.tui.cli.output import Cell, note, print_json, say, table
 
-_LOOKS = {
-    Finding.READY: ("✓", "green", 0),
-    Finding.NOT_READY: ("·", "yellow", 1),
-    Finding.COULD_NOT_TELL: ("?", "red", 3),
+# Each status has a sign, a colour and an exit code.
+_STATUSES = {
+    ProbeStatus.READY: ("✓", "green", 0),
+    ProbeStatus.NOT_READY: ("·", "yellow", 1),
+    ProbeStatus.COULD_NOT_TELL: ("?", "red", 3),
 }
 
 
@@ -28,11 +29,11 @@ def check(
     dawnline check orders_arrived --day yesterday --json
     """
     from dawnline.core.workspace.file_jobs import job_to_test
-    from dawnline.core.workspace.probing import probe_once
+    from dawnline.core.workspace.probe_once import probe_once
 
     job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
     poll = probe_once(job, note)
-    glyph, style, code = _LOOKS[poll.finding or Finding.COULD_NOT_TELL]
+    glyph, style, code = _STATUSES[poll.finding or ProbeStatus.COULD_NOT_TELL]
     if json:
         detail = poll.seen if code == 3 else poll.detail
         facts = {"id": job.instance, "waits_for": poll.waits_for, "finding": poll.finding}
@@ -44,7 +45,9 @@ def check(
 
 def connections(
     context: typer.Context,
-    test: Annotated[bool, typer.Option("--test", help="Try each; exit 3 if any fails.")] = False,
+    test: Annotated[
+        bool, typer.Option("--test", help="Try each connection, and exit 3 if any fails.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """List the connections in the files.
@@ -58,22 +61,23 @@ def connections(
         for name in node.connections:
             users[name].append(node.name)
     documents: list[dict[str, object]] = [
-        {"name": c.name, "type": c.type, "nodes": users[c.name]} for c in found
+        {"name": each.name, "type": each.type, "nodes": users[each.name]} for each in found
     ]
     rows: list[list[Cell]] = [[each.name, each.type, str(len(users[each.name]))] for each in found]
+    headings = ["connection", "type", "nodes"]
     if test:
-        from dawnline.core.workspace.probing import try_connections
+        from dawnline.core.workspace.probe_once import try_connections
 
-        for document, row, reading in zip(
-            documents, rows, try_connections(root_of(context), found), strict=True
-        ):
-            glyph, style, code = _LOOKS[reading.finding]
-            document |= {"ok": code == 0, "detail": reading.detail}
-            row.append((f"{glyph if code == 0 else '✗'} {reading.detail}", style))
+        headings.append("test")
+        outcomes = try_connections(root_of(context), found)
+        for document, row, outcome in zip(documents, rows, outcomes, strict=True):
+            glyph, style, code = _STATUSES[outcome.finding]
+            document |= {"ok": code == 0, "detail": outcome.detail}
+            row.append((f"{glyph if code == 0 else '✗'} {outcome.detail}", style))
     if json:
         print_json(documents)
     elif rows:
-        table(rows, ("connection", "type", "nodes", *["test"] * test))
+        table(rows, headings)
     else:
         note("There are no connections in dawnline.yaml.")
     if any(document.get("ok") is False for document in documents):

@@ -1,4 +1,4 @@
-"""Commands that compare data, and that show what a comparison found."""
+"""Defines the commands that compare data and show what a comparison found."""
 
 import sys
 import time
@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.errors import DawnlineError, RefusedError, UsageError
-from dawnline.core.plain_text import one_line
-from dawnline.core.project.compare_definitions import CompareTask
+from dawnline.core.common.errors import DawnlineError, RefusedError, UsageError
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.wording import count
 from dawnline.core.tasks.compare.crashes import cause_of
-from dawnline.core.wording import count
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeName, chosen_day, open_workspace, root_of
 from dawnline.tui.cli.output import complain, note, print_json, say
@@ -23,7 +22,7 @@ from dawnline.tui.cli.signals import caught_signals
 
 if TYPE_CHECKING:
     from dawnline.core.tasks.compare.differences import Differences
-    from dawnline.core.tasks.compare.report import Report
+    from dawnline.core.tasks.compare.report import CompareReport
 
 Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write every differing row to FILE.")]
 _TONES = {"plain": "", "good": "green", "bad": "red", "warning": "yellow"}
@@ -45,15 +44,16 @@ def compare(
     dawnline compare compare_ledger --day yesterday --csv differences.csv
     """
     with _crash_as_error(), _stoppable("Stopped: it did not finish."):
-        from dawnline.core.workspace.comparing import compare_now
+        from dawnline.core.tasks.compare.request import comparison_of
+        from dawnline.core.workspace.compare_once import compare_now
         from dawnline.core.workspace.file_jobs import job_to_test
 
         job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
-        if csv and isinstance(job.node.task, CompareTask) and not job.node.task.rows:
-            raise _no_rows(job.node.name)
+        if csv and not comparison_of(job).rows:
+            raise _no_rows_error(job.node.name)
         with _progress_line() as (watch, finish), compare_now(job, watch) as (found, differences):
             finish()
-            code = _tell({"id": job.instance}, found, differences, csv, json=json)
+            code = _print_report({"id": job.instance}, found, differences, csv, json=json)
     raise typer.Exit(code)
 
 
@@ -64,7 +64,7 @@ def report(
     json: Json = False,
     csv: Csv = None,
 ) -> None:
-    """Print the report that a comparison's instance has left.
+    """Print the report of a comparison's instance.
 
     It exits 0 if every rule passed, 1 if the data differed, and 3 if it could not compare or has no report.
 
@@ -74,30 +74,30 @@ def report(
     workspace = open_workspace(context, quiet=True)
     view = workspace.comparisons.get(workspace.instances.find(id), attempt)
     if not (view.attempt and view.report):
-        earlier = view.instance.attempts and not view.attempt
-        way_out = f"; --attempt {view.instance.attempts} shows it" if earlier else ""
-        raise RefusedError(f"{view.id} {view.absence}{way_out}")
+        has_earlier_attempt = view.instance.attempts and not view.attempt
+        hint = f"; --attempt {view.instance.attempts} shows it" if has_earlier_attempt else ""
+        raise RefusedError(f"{view.id} {view.absence}{hint}")
     if csv and not (view.report.rows or view.report.error):
-        raise _no_rows(view.instance.node)
+        raise _no_rows_error(view.instance.node)
     with _crash_as_error(), _stoppable("Stopped."):
-        which: dict[str, object] = {"id": view.id, "attempt": view.attempt.number}
-        code = _tell(which, view.report, workspace.comparisons.differences(view), csv, json=json)
+        identity: dict[str, object] = {"id": view.id, "attempt": view.attempt.number}
+        code = _print_report(identity, view.report, workspace.comparisons.differences(view), csv, json=json)
     raise typer.Exit(code)
 
 
-def _no_rows(node: str) -> UsageError:
+def _no_rows_error(node: str) -> UsageError:
     return UsageError(f"{node} has no `rows` rule, so there are no differing rows for --csv")
 
 
-def _tell(
-    which: dict[str, object],
-    found: "Report",
+def _print_report(
+    identity: dict[str, object],
+    found: "CompareReport",
     differences: "Differences | None",
     csv: Path | None,
     *,
     json: bool,
 ) -> int:
-    """Returns the exit code."""
+    """Print the report, export the differences if asked, and return the exit code."""
     from dawnline.core.tasks.compare.summary import summary_lines, verdict
 
     written = None
@@ -105,17 +105,19 @@ def _tell(
         try:
             differences.export(csv)
             written = f"Wrote {count(differences.count(), 'differing row')} to {csv}."
-        except DawnlineError as error:  # what may have taken an hour to find is still told
+        except DawnlineError as error:  # Still print the report, which may have taken an hour to make.
             found = replace(found, passed=False, error="; ".join(filter(None, (found.error, str(error)))))
     if json:
-        print_json(which | asdict(found))
+        print_json(identity | asdict(found))
     else:
         *lines, last = summary_lines(found)
-        say((str(which["id"]), "bold"), f"  attempt {which['attempt']}" if "attempt" in which else "")
+        say(
+            (str(identity["id"]), "bold"), f"  attempt {identity['attempt']}" if "attempt" in identity else ""
+        )
         for text, tone in lines:
             say((text, _TONES[tone]))
         if differences and differences.count():
-            _print_first(differences, exported=bool(csv))
+            _print_first_rows(differences, exported=bool(csv))
         if not found.error:
             say((last.text, f"bold {_TONES[last.tone]}"))
     if csv:
@@ -123,10 +125,11 @@ def _tell(
     if found.error:
         sys.stdout.flush()
         complain(verdict(found), prefix=True)
-    return 3 if found.error else 0 if found.passed else 1
+        return 3
+    return 0 if found.passed else 1
 
 
-def _print_first(differences: "Differences", *, exported: bool) -> None:
+def _print_first_rows(differences: "Differences", *, exported: bool) -> None:
     from dawnline.core.tasks.compare.summary import row_line
 
     try:
@@ -138,13 +141,14 @@ def _print_first(differences: "Differences", *, exported: bool) -> None:
     for row in rows:
         say(f"  {row_line(row, differences.rows)}")
     if more := differences.count() - len(rows):
-        say((f"  and {more:,} more" + "; --csv FILE exports them all" * (not exported), "dim"))
+        hint = "" if exported else "; --csv FILE exports them all"
+        say((f"  and {more:,} more{hint}", "dim"))
     say()
 
 
 @contextmanager
 def _crash_as_error() -> Iterator[None]:
-    """Python would exit with 1 after an unexpected exception, and 1 means that the data differs."""
+    """Turn an unexpected exception into an error. Python would exit with 1, which means "differs"."""
     try:
         yield
     except (DawnlineError, OSError, typer.Exit):
@@ -154,20 +158,21 @@ def _crash_as_error() -> Iterator[None]:
 
 
 @contextmanager
-def _stoppable(farewell: str) -> Iterator[None]:
+def _stoppable(message: str) -> Iterator[None]:
+    """Let a signal stop the block. Then print the message, and exit with that signal's code."""
     with caught_signals(interrupting=True) as caught:
         try:
             yield
-        except BaseException:  # DuckDB turns an interrupt into an error of its own
+        except BaseException:  # DuckDB turns an interrupt into an error of its own.
             if not caught:
                 raise
-            note(farewell)
+            note(message)
             raise typer.Exit(128 + caught[0]) from None
 
 
 @contextmanager
 def _progress_line() -> Iterator[tuple[Callable[[object], None], Callable[[], None]]]:
-    """What shows the progress on a terminal, and what takes it away."""
+    """Yield a function that shows the progress on a terminal, and a function that removes it."""
     if not sys.stderr.isatty():
         yield lambda _: None, lambda: None
         return
@@ -176,7 +181,8 @@ def _progress_line() -> Iterator[tuple[Callable[[object], None], Callable[[], No
     from rich.spinner import Spinner
     from rich.text import Text
 
-    began, spinner = time.monotonic(), Spinner("line", style="cyan")
+    began = time.monotonic()
+    spinner = Spinner("line", style="cyan")
     live = Live(
         spinner, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
     )

@@ -1,15 +1,15 @@
-"""What the shell offers for nodes and instances. It never creates or changes state."""
+"""Completes the names of nodes and instances in the shell. It never creates or changes state."""
 
 from contextlib import suppress
 from pathlib import Path
 
 import typer
 
-from dawnline.core.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError
 
 
 def nodes(context: typer.Context, incomplete: str) -> list[str]:
-    from dawnline.core.project.loading import load_project
+    from dawnline.core.config.loading import load_project
 
     with suppress(DawnlineError):
         return [name for name in load_project(_root(context)).nodes if name.startswith(incomplete)]
@@ -17,36 +17,37 @@ def nodes(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def baselines(context: typer.Context, incomplete: str) -> list[str]:
-    from dawnline.core.project.loading import load_project
+    from dawnline.core.config.loading import load_project
 
     with suppress(DawnlineError):
-        return [
-            name for name in load_project(_root(context)).settings.baselines if name.startswith(incomplete)
-        ]
+        names = load_project(_root(context)).settings.baselines
+        return [name for name in names if name.startswith(incomplete)]
     return []
 
 
 def instances(context: typer.Context, incomplete: str) -> list[str]:
-    """Today's. A node with one instance is offered by its name alone."""
+    """Complete today's instances. A node with only one instance is offered by its name."""
     from dawnline.core.workspace.workspace import Workspace
 
     if not Workspace.exists(_root(context)):
         return nodes(context, incomplete)
     with suppress(DawnlineError), Workspace.open(_root(context), read_only=True) as workspace:
-        ids: dict[str, list[str]] = {}
+        ids_by_node: dict[str, list[str]] = {}
         for view in workspace.instances.matching(None):
             if view.id.startswith(incomplete):
-                ids.setdefault(view.node, []).append(view.id)
-        if "@" not in incomplete and len(ids) > 1:
-            return list(ids)
-        return [
-            each for name, its in ids.items() for each in (its if "@" in incomplete or its[1:] else [name])
-        ]
+                ids_by_node.setdefault(view.node, []).append(view.id)
+        if "@" in incomplete:
+            return [instance_id for node_ids in ids_by_node.values() for instance_id in node_ids]
+        if len(ids_by_node) == 1:
+            [node_ids] = ids_by_node.values()
+            if len(node_ids) > 1:  # the node is clear, so the user must choose among its instances
+                return node_ids
+        return list(ids_by_node)
     return []
 
 
 def states(incomplete: str) -> list[str]:
-    from dawnline.tui.states import WORST_FIRST
+    from dawnline.tui.formatting.states import WORST_FIRST
 
     return [state.value for state in WORST_FIRST if state.startswith(incomplete)]
 

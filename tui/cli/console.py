@@ -1,11 +1,11 @@
-"""Commands that open the console."""
+"""Defines the commands that open the console."""
 
 import sys
 from typing import Annotated
 
 import typer
 
-from dawnline.core.errors import UsageError
+from dawnline.core.common.errors import UsageError
 from dawnline.tui.cli.options import open_workspace
 
 
@@ -15,26 +15,26 @@ def console(
         bool, typer.Option("--read-only", help="Look only: no operations, no engine.")
     ] = False,
 ) -> None:
-    """Open the console. It runs the engine too, unless one is alive.
+    """Open the console. It also runs the engine, unless `serve` or another console does.
 
     dawnline
     dawnline console --read-only
     """
     _require_terminal()
     workspace = open_workspace(context, read_only=read_only, quiet=True)
-    from dawnline.tui.console import open_console
+    from dawnline.tui.console.launch import open_console
 
     open_console(workspace)
 
 
 def demo() -> None:
-    """Watch a shop's pipeline run, in a temporary copy, and mend its night.
+    """Watch a sample shop's pipeline run in a temporary copy, and fix its failures.
 
     dawnline demo
     """
     _require_terminal()
     from dawnline.core.workspace.demo import open_demo
-    from dawnline.tui.console import open_console
+    from dawnline.tui.console.launch import open_console
 
     with open_demo() as workspace:
         open_console(workspace, demo=True)

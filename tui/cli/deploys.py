@@ -1,4 +1,4 @@
-"""Commands that change which definitions are live."""
+"""Defines the commands that change which definitions are live."""
 
 import sys
 from dataclasses import asdict, replace
@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.tui.cli import documents
-from dawnline.tui.cli.confirming import Consent
+from dawnline.tui.cli import json_output
+from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.options import DryRun, Json, Message, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import clock_time, note, print_json, say, table
-from dawnline.tui.deploy_lines import lines_of
+from dawnline.tui.formatting.deploy_lines import deploy_preview_lines
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.deploys import DeployPreview
@@ -32,17 +32,20 @@ def deploy(
     from dawnline.core.workspace.deploys import preview_first
     from dawnline.core.workspace.workspace import Workspace
 
-    root, consent = root_of(context), Consent(yes, dry_run, message, json)
+    root = root_of(context)
+    consent = ConfirmationFlags(yes, dry_run, message, json)
 
-    def opened() -> Workspace:
+    def open_without_deploying() -> Workspace:
         return context.with_resource(Workspace.open(root, deploy_if_new=False))
 
-    workspace = opened() if Workspace.exists(root) else None
+    workspace = open_without_deploying() if Workspace.exists(root) else None
     preview = workspace.deploys.preview() if workspace else preview_first(root)
-    if workspace and sys.stdin.isatty() and not (json or preview.changes or workspace.files_differ()):
-        consent = replace(consent, yes=True)  # there is nothing to agree to
+    if workspace and sys.stdin.isatty() and not json:
+        has_changes = preview.changes or workspace.files_differ()
+        if not has_changes:  # there is nothing to confirm
+            consent = replace(consent, yes=True)
     _confirm(preview, consent)
-    _apply(workspace or opened(), preview, consent)
+    _apply(workspace or open_without_deploying(), preview, consent)
 
 
 def rollback(
@@ -53,11 +56,12 @@ def rollback(
     message: Message = None,
     json: Json = False,
 ) -> None:
-    """Make an earlier version live again, as a new version. The files stay as they are.
+    """Make an earlier version live again, as a new version. Your files are not changed.
 
     dawnline rollback 3 -m "the new query is too slow"
     """
-    workspace, consent = open_workspace(context, quiet=True), Consent(yes, dry_run, message, json)
+    workspace = open_workspace(context, quiet=True)
+    consent = ConfirmationFlags(yes, dry_run, message, json)
     preview = workspace.deploys.preview_rollback(version)
     _confirm(preview, consent)
     _apply(workspace, preview, consent)
@@ -71,34 +75,35 @@ def versions(context: typer.Context, json: Json = False) -> None:
     dawnline versions
     """
     workspace = open_workspace(context)
-    zone, found = workspace.overview().zone, workspace.deploys.versions()
+    zone = workspace.overview().zone
+    history = workspace.deploys.versions()
     if json:
         print_json(
             [
                 {
-                    "version": each.number,
-                    "live": each is found[-1],
-                    "created": documents.iso(each.created, zone),
-                    "author": each.author,
-                    "message": each.message,
-                    "git_commit": each.git_commit,
-                    "modified": each.git_modified,
-                    "nodes": each.node_count,
+                    "version": version.number,
+                    "live": version is history[-1],
+                    "created": json_output.iso(version.created, zone),
+                    "author": version.author,
+                    "message": version.message,
+                    "git_commit": version.git_commit,
+                    "modified": version.git_modified,
+                    "nodes": version.node_count,
                 }
-                for each in found
+                for version in history
             ]
         )
         return
     rows = (
         [
-            f"{each.number}{' live' * (each is found[-1])}",
-            clock_time(each.created, zone),
-            each.author,
-            str(each.node_count),
-            _commit_label(each.git_commit, each.git_modified),
-            each.message or "",
+            f"{version.number} live" if version is history[-1] else str(version.number),
+            clock_time(version.created, zone),
+            version.author,
+            str(version.node_count),
+            _commit_label(version.git_commit, version.git_modified),
+            version.message or "",
         ]
-        for each in found
+        for version in history
     )
     table(rows, ("version", "deployed", "by", "nodes", "commit", "message"))
 
@@ -109,16 +114,16 @@ def _commit_label(commit: str | None, is_modified: bool | None) -> str:
     return f"{commit[:10]} (modified)" if is_modified else commit[:10]
 
 
-def _confirm(preview: "DeployPreview", consent: Consent) -> None:
+def _confirm(preview: "DeployPreview", consent: ConfirmationFlags) -> None:
     if consent.wants_preview:
         title = f"{'Roll back' if preview.deploy.rollback_to else 'Deploy'} {preview.subject}"
         say((title, "bold"), stream=consent.stream)
-        for line in lines_of(preview):
+        for line in deploy_preview_lines(preview):
             say("  ", line, stream=consent.stream)
     consent.obtain(_document(preview))
 
 
-def _apply(workspace: "Workspace", preview: "DeployPreview", consent: Consent) -> None:
+def _apply(workspace: "Workspace", preview: "DeployPreview", consent: ConfirmationFlags) -> None:
     answer = workspace.deploys.apply(preview, consent.message)
     if consent.json:
         print_json({**_document(preview), "applied": True, "version": workspace.overview().version})
@@ -126,7 +131,7 @@ def _apply(workspace: "Workspace", preview: "DeployPreview", consent: Consent) -
         say(f"{answer.text.capitalize()}.")
 
 
-def _document(preview: "DeployPreview") -> documents.Document:
+def _document(preview: "DeployPreview") -> json_output.Document:
     changes = preview.changes
     edges = {
         name: [edge._asdict() for edge in getattr(changes, name)] for name in ("edges_added", "edges_removed")

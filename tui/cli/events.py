@@ -1,11 +1,11 @@
-"""Commands about events."""
+"""Defines the commands `events` and `ack`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.project.durations import parse_duration
-from dawnline.tui.cli.documents import Document, iso
+from dawnline.core.common.durations import parse_duration
+from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.options import Bizdate, Day, Json, Message, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
 
@@ -18,7 +18,8 @@ def events(
     day: Day = None,
     bizdate: Bizdate = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Also baselines at risk, and failures that only `notify` reports.")
+        bool,
+        typer.Option("--all", help="Also baselines in trouble, and failures that only `notify` reports."),
     ] = False,
     json: Json = False,
 ) -> None:
@@ -56,7 +57,7 @@ def ack(
     context: typer.Context,
     event: Annotated[int, typer.Argument(metavar="EVENT", min=1, max=10**9)],
     length: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long to mute it.")] = "1h",
-    ignore: Annotated[bool, typer.Option("--ignore", help="Mute it for good.")] = False,
+    ignore: Annotated[bool, typer.Option("--ignore", help="Mute it permanently.")] = False,
     message: Message = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
     json: Json = False,

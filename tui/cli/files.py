@@ -1,21 +1,21 @@
-"""Commands that work from the project's files, and touch no state."""
+"""Defines the commands that read only the project's files, and do not use the state."""
 
 import time
 
 import typer
 
-from dawnline.core.planning.ids import business_date, day_of, instance_id
-from dawnline.core.project.definitions import Project
-from dawnline.core.project.graph import consumers
-from dawnline.core.project.names import find_node
-from dawnline.core.wording import count
-from dawnline.tui.cli import documents
+from dawnline.core.common.names import find_node
+from dawnline.core.common.wording import count
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.ids import business_date, day_of, instance_id
+from dawnline.core.scheduling.graph import consumers
+from dawnline.tui.cli import json_output
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeNames, chosen_day, root_of
-from dawnline.tui.cli.output import note, print_json, say, table, warn
+from dawnline.tui.cli.output import Cell, note, print_json, say, table, warn
 
 
 def load(context: typer.Context) -> Project:
-    from dawnline.core.project.loading import load_project
+    from dawnline.core.config.loading import load_project
 
     return load_project(root_of(context))
 
@@ -36,8 +36,11 @@ def init(context: typer.Context, json: Json = False) -> None:
     say(f"Created a project in {root.resolve()}")
     table(([file] for file in written), indent=2)
     say("\nNext, in that folder:")
-    steps = {"run --day yesterday": "runs one day", "": "opens the console, and schedules every day"}
-    table(([(f"dawnline {command}", "cyan"), does] for command, does in steps.items()), indent=2)
+    next_steps: list[list[Cell]] = [
+        [("dawnline run --day yesterday", "cyan"), "runs one day"],
+        [("dawnline", "cyan"), "opens the console, and schedules every day"],
+    ]
+    table(next_steps, indent=2)
 
 
 def schema(context: typer.Context, json: Json = False) -> None:
@@ -50,7 +53,8 @@ def schema(context: typer.Context, json: Json = False) -> None:
     from dawnline.core.workspace.schemas import missing_lines, write_schemas
 
     root = root_of(context)
-    written, lines = write_schemas(root), missing_lines(root)
+    written = write_schemas(root)
+    lines = missing_lines(root)
     if json:
         print_json({"files": written, "missing_lines": lines})
         return
@@ -94,9 +98,10 @@ def nodes(context: typer.Context, json: Json = False) -> None:
     dawnline nodes --json
     """
     project = load(context)
-    found, readers = project.nodes.values(), consumers(project)
+    definitions = project.nodes.values()
+    readers = consumers(project)
     if json:
-        print_json([documents.node(node, readers) for node in found])
+        print_json([json_output.node(node, readers) for node in definitions])
         return
     rows = (
         [
@@ -112,7 +117,7 @@ def nodes(context: typer.Context, json: Json = False) -> None:
                 f"{name} (for {' '.join(readers[name])})" if readers[name] else name for name in node.outputs
             ),
         ]
-        for node in found
+        for node in definitions
     )
     table(rows, ("node", "workflow", "kind", "schedule", "cron", "parents", "inputs", "external", "outputs"))
 
@@ -129,44 +134,44 @@ def plan(
     dawnline plan --day 2026-03-01
     dawnline plan --day tomorrow --node daily_report --json
     """
-    from dawnline.core.planning.parameters import parameter_values
-    from dawnline.core.planning.planner import Planner
-    from dawnline.core.project.references import shown
+    from dawnline.core.common.env_references import shown
+    from dawnline.core.scheduling.parameters import parameter_values
+    from dawnline.core.scheduling.planner import Planner
 
     project = load(context)
     today = day_of(time.time(), project.settings.timezone)
     chosen = chosen_day(day, bizdate, today) or today
-    listed, rows = [], []
-    for planned in Planner(project).plan(
-        chosen, [find_node(project.nodes, n) for n in node] if node else None
-    ):
-        its = project.nodes[planned.node]
-        values = parameter_values(its, project.settings.variables, planned.scheduled) if its.params else {}
-        params = {name: shown(values[name]) for name in its.params}
+    selected = [find_node(project.nodes, name) for name in node] if node else None
+    documents = []
+    rows = []
+    for planned in Planner(project).plan(chosen, selected):
+        definition = project.nodes[planned.node]
+        params = {}
+        if definition.params:
+            values = parameter_values(definition, project.settings.variables, planned.scheduled)
+            params = {name: shown(values[name]) for name in definition.params}
         parents = [instance_id(name, at, project.nodes[name].timezone) for name, at, _ in planned.parents]
-        own = instance_id(its.name, planned.scheduled, its.timezone)
-        listed.append(
+        planned_id = instance_id(definition.name, planned.scheduled, definition.timezone)
+        documents.append(
             {
-                "id": own,
-                "node": its.name,
-                "scheduled": documents.iso(planned.scheduled, its.timezone),
+                "id": planned_id,
+                "node": definition.name,
+                "scheduled": json_output.iso(planned.scheduled, definition.timezone),
                 "bizdate": business_date(planned.day).isoformat(),
                 "dry_run": planned.left_out,
                 "params": params,
                 "parents": parents,
             }
         )
-        some = parents if len(parents) <= 3 or node else [*parents[:2], f"{len(parents) - 2} more"]
+        shown_parents = parents
+        if len(parents) > 3 and not node:  # with --node, every parent is listed
+            shown_parents = [*parents[:2], f"{len(parents) - 2} more"]
+        params_text = " ".join(f"{name}={value}" for name, value in params.items())
         rows.append(
-            [
-                own,
-                "skipped" if planned.left_out else "",
-                ", ".join(some),
-                " ".join(map("=".join, params.items())),
-            ]
+            [planned_id, "skipped" if planned.left_out else "", ", ".join(shown_parents), params_text]
         )
     if json:
-        print_json(listed)
+        print_json(documents)
     elif rows:
         table(rows, ("instance", "note", "waits for", "params"))
     else:

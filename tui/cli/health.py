@@ -1,25 +1,30 @@
-"""Commands about the scheduler itself."""
+"""Defines the commands about the scheduler itself."""
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.dispatch.states import SKIPPED, State, stored_counts
-from dawnline.core.project.durations import format_duration
-from dawnline.core.wording import count
-from dawnline.tui.cli import documents
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.wording import count
+from dawnline.core.model.states import SKIPPED, State, stored_counts
+from dawnline.tui.cli import json_output
 from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import Json, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, print_json, say, table
-from dawnline.tui.workers import worker_row
+from dawnline.tui.formatting.workers import worker_row
 
-_LISTED = 30
+if TYPE_CHECKING:
+    from dawnline.core.workspace.views import InstanceView, Overview, Request
+    from dawnline.core.workspace.workers import WorkersView
+
+_MOST_EARLY_INSTANCES = 30
+_LABEL_WIDTH = 9
 
 
 def status(context: typer.Context, json: Json = False) -> None:
-    """Say whether an engine is alive, and how today stands.
+    """Say whether an engine is alive, and count today's instances.
 
     It exits 1 if no engine serves the schedule, or if instances ran early because the clock was ahead.
 
@@ -27,9 +32,11 @@ def status(context: typer.Context, json: Json = False) -> None:
     dawnline status --json
     """
     workspace = open_workspace(context, quiet=True)
-    overview, differ = workspace.overview(), workspace.files_differ()
+    overview = workspace.overview()
+    files_differ = workspace.files_differ()
     engine = overview.engine
-    counts, crew = workspace.instances.shown_counts_today(), overview.crew
+    counts = workspace.instances.shown_counts_today()
+    workers_view = overview.workers_view
     early = workspace.instances.ran_early()
     pools = workspace.instances.pools()
     failing_alerts = workspace.events.attention().failing_alerts
@@ -39,52 +46,64 @@ def status(context: typer.Context, json: Json = False) -> None:
             {
                 "project": overview.project,
                 "version": overview.version,
-                "files_differ": differ,
+                "files_differ": files_differ,
                 "engine": {"state": engine.health, **holder},
                 "day": overview.today.isoformat(),
                 "counts": {state: stored_counts(counts)[state] for state in State},
                 "skipped": counts[SKIPPED],
                 "ran_early": [view.id for view in early],
                 "pools": {name: {"used": used, "slots": slots} for name, (used, slots) in pools.items()},
-                "workers": [asdict(worker) for worker in crew.workers],
-                "unserved_pools": crew.starved,
+                "workers": [asdict(worker) for worker in workers_view.workers],
+                "unserved_pools": workers_view.starved,
                 "failing_alerts": failing_alerts,
             }
         )
     else:
-        where: list[Cell] = [("● live", "green"), f": {engine.role}, pid {engine.pid} on {engine.host}"]
-        if engine.problem:
-            beat = engine.heartbeat_age
-            rest = "start one with `dawnline serve`" if beat is None else f"heard {format_duration(beat)} ago"
-            where = [(f"✗ {engine.health}", "bold red"), f": {engine.problem}; {rest}"]
-        files = "; the files differ, and `dawnline deploy` applies them" * differ
-        say(("project  ", "dim"), f"{overview.project}, version {overview.version}{files}")
-        say(("engine   ", "dim"), *where)
-        say(("today    ", "dim"), f"{overview.today}  ", *tally(counts))
-        say(
-            ("slots    ", "dim"), "  ".join(f"{name} {used}/{slots}" for name, (used, slots) in pools.items())
-        )
-        if crew.has_broker or crew.workers:
-            say(
-                ("workers  ", "dim"),
-                f"{crew.live} live",
-                (f"; {crew.problem}" * bool(crew.problem), "bold red"),
-            )
-            table(map(worker_row, crew.workers), indent=9)
+        files_hint = "; the files differ, and `dawnline deploy` applies them" if files_differ else ""
+        _say_labelled("project", f"{overview.project}, version {overview.version}{files_hint}")
+        _print_engine(overview)
+        _say_labelled("today", f"{overview.today}  ", *tally(counts))
+        _say_labelled("slots", "  ".join(f"{name} {used}/{slots}" for name, (used, slots) in pools.items()))
+        if workers_view.has_broker or workers_view.workers:
+            _print_workers(workers_view)
         if failing_alerts:
             warning = f"✗ {count(failing_alerts, 'alert')} cannot be delivered"
-            say(("alerts   ", "dim"), (warning, "bold red"), "; `dawnline alerts` shows why")
+            _say_labelled("alerts", (warning, "bold red"), "; `dawnline alerts` shows why")
         if early:
-            say(
-                ("clock    ", "dim"),
-                (f"✗ {count(len(early))} ran early, while the clock was ahead", "bold red"),
-            )
-            table(([badge(view.state), view.id] for view in early[:_LISTED]), indent=9)
-            if len(early) > _LISTED:
-                say(f"         and {len(early) - _LISTED:,} more, which --json lists")
-            say("         `dawnline rerun` makes each of them run again at its time.")
+            _print_early_instances(early)
     if engine.problem or early:
         raise typer.Exit(1)
+
+
+def _say_labelled(label: str, *cells: Cell) -> None:
+    say((label.ljust(_LABEL_WIDTH), "dim"), *cells)
+
+
+def _print_engine(overview: "Overview") -> None:
+    engine = overview.engine
+    if not engine.problem:
+        _say_labelled("engine", ("● live", "green"), f": {engine.role}, pid {engine.pid} on {engine.host}")
+        return
+    if engine.heartbeat_age is None:
+        hint = "start one with `dawnline serve`"
+    else:
+        hint = f"its last sign of life was {format_duration(engine.heartbeat_age)} ago"
+    _say_labelled("engine", (f"✗ {engine.health}", "bold red"), f": {engine.problem}; {hint}")
+
+
+def _print_workers(view: "WorkersView") -> None:
+    problem = f"; {view.problem}" if view.problem else ""
+    _say_labelled("workers", f"{view.live} live", (problem, "bold red"))
+    table(map(worker_row, view.workers), indent=_LABEL_WIDTH)
+
+
+def _print_early_instances(early: list["InstanceView"]) -> None:
+    _say_labelled("clock", (f"✗ {count(len(early))} ran early, while the clock was ahead", "bold red"))
+    table(([badge(view.state), view.id] for view in early[:_MOST_EARLY_INSTANCES]), indent=_LABEL_WIDTH)
+    indent = " " * _LABEL_WIDTH
+    if len(early) > _MOST_EARLY_INSTANCES:
+        say(f"{indent}and {len(early) - _MOST_EARLY_INSTANCES:,} more, which --json lists")
+    say(f"{indent}`dawnline rerun` makes each of them run again at its time.")
 
 
 def audit(
@@ -99,23 +118,21 @@ def audit(
     dawnline audit -n 20
     """
     workspace = open_workspace(context, quiet=True)
-    zone, requests = workspace.overview().zone, workspace.audit(limit)[::-1]
+    zone = workspace.overview().zone
+    requests = workspace.audit(limit)[::-1]
     if json:
-        print_json([documents.request(each, zone) for each in requests])
+        print_json([json_output.request(each, zone) for each in requests])
         return
-    rows: list[list[Cell]] = [
-        [
-            clock_time(each.created, zone),
-            each.user,
-            f"{each.verb} {each.subject}",
-            (each.answer or "", "")
-            if each.state == "applied"
-            else (f"{each.state}: {each.answer or ''}", "red"),
-            each.message or "",
-        ]
-        for each in requests
-    ]
+    rows = (_audit_row(request, zone) for request in requests)
     table(rows, ("time", "user", "request", "answer", "message"))
+
+
+def _audit_row(request: "Request", zone: str) -> list[Cell]:
+    answer: Cell = request.answer or ""
+    if request.state != "applied":
+        answer = (f"{request.state}: {answer}", "red")
+    action = f"{request.verb} {request.subject}"
+    return [clock_time(request.created, zone), request.user, action, answer, request.message or ""]
 
 
 def backup(

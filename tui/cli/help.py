@@ -1,4 +1,4 @@
-"""The layout of `--help`."""
+"""Lays out `--help`."""
 
 from collections.abc import Callable, Sequence
 from inspect import cleandoc, signature
@@ -9,7 +9,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 
 class CommandGroup(NamedTuple):
-    """Commands that share their first word. `text` is laid out like a command's docstring."""
+    """Groups commands that share their first word. `text` is laid out like a command's docstring."""
 
     name: str
     text: str
@@ -24,7 +24,8 @@ class SectionedGroup(TyperGroup):
         width = max(len(command.name or "") for command in commands)
         for title, section in groupby(commands, lambda command: command.rich_help_panel):
             with formatter.section(title):
-                formatter.write_dl([(f"{c.name:{width}}", c.get_short_help_str(200)) for c in section])
+                rows = [(f"{command.name:{width}}", command.get_short_help_str(200)) for command in section]
+                formatter.write_dl(rows)
 
 
 class PlainCommand(TyperCommand):
@@ -32,17 +33,21 @@ class PlainCommand(TyperCommand):
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         options = (param for param in self.get_params(ctx) if isinstance(param, TyperOption))
+        records = (option.get_help_record(ctx) for option in options)  # a hidden option has no record
         with formatter.section("Options"):
-            formatter.write_dl([record for option in options if (record := option.get_help_record(ctx))])
+            formatter.write_dl([record for record in records if record])
 
 
 def help_of(command: Callable[..., None] | CommandGroup) -> dict[str, Any]:
-    """A docstring's last paragraph is its examples."""
-    written = command.text if isinstance(command, CommandGroup) else command.__doc__
-    *text, examples = cleandoc(written or "").split("\n\n")
-    if callable(command) and {"id", "ids"} & signature(command).parameters.keys():
-        text.append(
-            "An ID is node@2026-03-01T02:00; or node@2026-03-01, or node for today, if that names just one."
+    """Return the help settings of a command. The last paragraph of its docstring holds its examples."""
+    docstring = command.text if isinstance(command, CommandGroup) else command.__doc__
+    *paragraphs, examples = cleandoc(docstring or "").split("\n\n")
+    takes_ids = callable(command) and {"id", "ids"} & signature(command).parameters.keys()
+    if takes_ids:
+        paragraphs.append(
+            "An ID looks like node@2026-03-01T02:00. "
+            "You can write node@2026-03-01, or just node for today, if that names only one instance."
         )
     lines = "\n".join(f"  {line}" for line in examples.splitlines())
-    return {"help": "\n\n".join(text), "epilog": f"\b\nExamples:\n{lines}"}
+    # The \b tells Typer not to wrap the examples.
+    return {"help": "\n\n".join(paragraphs), "epilog": f"\b\nExamples:\n{lines}"}

@@ -1,4 +1,4 @@
-"""Commands that bring in what another scheduler has."""
+"""Defines the commands that import from another scheduler."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.wording import count
+from dawnline.core.common.wording import count
 from dawnline.tui.cli.help import CommandGroup
 from dawnline.tui.cli.options import Json, open_workspace, root_of
 from dawnline.tui.cli.output import note, print_json, say, table
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.file_imports import Written
+    from dawnline.core.workspace.project_import import Written
 
 
 def flowspec(
@@ -25,7 +25,7 @@ def flowspec(
 
     dawnline -C pipelines import flowspec export/
     """
-    from dawnline.core.workspace.file_imports import import_flowspec
+    from dawnline.core.workspace.project_import import import_flowspec
 
     _report(import_flowspec(root_of(context), paths), json)
 
@@ -34,7 +34,7 @@ def crontab(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE")],
     system: Annotated[
-        bool | None, typer.Option("--system/--user", help="Whether a user stands before each command.")
+        bool | None, typer.Option("--system/--user", help="Whether each line names a user.")
     ] = None,
     timezone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="For jobs without CRON_TZ; this machine's by default.")
@@ -48,7 +48,7 @@ def crontab(
     dawnline -C pipelines import crontab /etc/cron.d/reports
     dawnline import crontab jobs.txt --user --timezone Europe/Berlin
     """
-    from dawnline.core.workspace.file_imports import import_crontab
+    from dawnline.core.workspace.project_import import import_crontab
 
     _report(import_crontab(root_of(context), file, is_system=system, timezone=timezone), json)
 
@@ -63,16 +63,19 @@ def history(
 
     dawnline import history runs.csv
     """
-    from dawnline.core.workspace.imports import import_history
+    from dawnline.core.workspace.history_import import import_history
 
-    done = import_history(open_workspace(context).state, file)
+    imported = import_history(open_workspace(context).state, file)
     if json:
-        print_json(asdict(done))
+        print_json(asdict(imported))
         return
-    for warning in done.warnings:
+    for warning in imported.warnings:
         note(warning)
-    added = f"{count(done.instances)} of {count(len(done.nodes), 'node')}"
-    say(f"Imported {added}, with {count(done.attempts, 'attempt')}." if done.instances else "Nothing new.")
+    if imported.instances:
+        added = f"{count(imported.instances)} of {count(len(imported.nodes), 'node')}"
+        say(f"Imported {added}, with {count(imported.attempts, 'attempt')}.")
+    else:
+        say("Nothing new.")
 
 
 def _report(written: "Written", json: bool) -> None:
@@ -86,12 +89,12 @@ def _report(written: "Written", json: bool) -> None:
         return
     say(f"Imported {count(len(written.nodes), 'node')}, with {count(len(written.warnings), 'warning')}:")
     table(([file] for file in written.files), indent=2)
-    say("\nLook them over with `dawnline plan`, and stop the old scheduler's jobs before these run.")
+    say("\nReview them with `dawnline plan`, and stop the old scheduler's jobs before these run.")
 
 
 import_ = CommandGroup(
     "import",
-    """Bring in what another scheduler has.
+    """Import jobs or past runs from another scheduler.
 
     dawnline import flowspec export/
     dawnline import crontab jobs.txt

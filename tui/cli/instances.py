@@ -1,24 +1,23 @@
-"""Commands that look at instances."""
+"""Defines the commands that show instances."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.dispatch.holdups import polling
-from dawnline.core.dispatch.states import SKIPPED, State
-from dawnline.core.planning.ids import business_date
-from dawnline.core.project.compare_definitions import CompareTask
-from dawnline.core.project.durations import format_duration
-from dawnline.core.project.names import choose
-from dawnline.tui.cli import completion, documents
-from dawnline.tui.cli.listings import badge, print_holdups, print_instances, print_tally, remark
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.names import choose
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.ids import business_date
+from dawnline.core.model.states import SKIPPED, State
+from dawnline.core.scheduling.wait_reasons import polling
+from dawnline.tui.cli import completion, json_output
+from dawnline.tui.cli.listings import badge, print_instances, print_tally, print_wait_reasons, remark
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeNames, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
-from dawnline.tui.compare_facts import compare_facts
-from dawnline.tui.states import WORST_FIRST
+from dawnline.tui.formatting.states import WORST_FIRST
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.views import AttemptView, Link
+    from dawnline.core.workspace.views import AttemptView, EdgeView
 
 
 def ls(
@@ -37,23 +36,25 @@ def ls(
     dawnline ls --state failed
     dawnline ls --day 2026-03-01 --node daily_report --json
     """
-    words = [choose("state", map(str, WORST_FIRST), word) for each in state or () for word in each.split(",")]
+    typed_words = [word for option in state or () for word in option.split(",")]
+    words = [choose("state", map(str, WORST_FIRST), word) for word in typed_words]
     states = [State.SUCCEEDED if word == SKIPPED else State(word) for word in words]
     workspace = open_workspace(context)
     overview = workspace.overview()
     chosen = chosen_day(day, bizdate, overview.today)
-    views = workspace.comparisons.explained(workspace.instances.matching(chosen, node or (), states))
+    views = workspace.instances.matching(chosen, node or (), states)
     if SKIPPED in words and State.SUCCEEDED not in words:  # `succeeded` includes the skipped, as in JSON
         views = [view for view in views if view.shown_state in words]
     if chosen and workspace.instances.is_purged(chosen):
         note(f"Retention has deleted instances of {chosen}.")
     if json:
-        print_json([documents.instance(view) for view in views])
+        print_json([json_output.instance(view) for view in views])
     elif views:
         print_instances(views, overview.now)
         print_tally(views)
     else:
-        note(f"No {' or '.join(words) + ' ' if words else ''}instances on {chosen or overview.today}.")
+        wanted = f"{' or '.join(words)} instances" if words else "instances"
+        note(f"No {wanted} on {chosen or overview.today}.")
 
 
 def show(context: typer.Context, id: Id, json: Json = False) -> None:
@@ -63,78 +64,91 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
     dawnline show import_orders@2026-03-01T02:00 --json
     """
     workspace = open_workspace(context)
-    detail = workspace.comparisons.explained_detail(
-        workspace.instances.detail(workspace.instances.find(id).key)
-    )
-    view, node, last = detail.instance, detail.node, detail.last_request
-    holdups = workspace.instances.why(view.key) if view.state in (State.WAITING, State.QUEUED) else []
-    holdups = workspace.comparisons.explained_holdups(holdups)
+    detail = workspace.instances.detail(workspace.instances.find(id).key)
+    view = detail.instance
+    node = detail.node
+    wait_reasons = workspace.instances.why(view.key) if view.state in (State.WAITING, State.QUEUED) else []
     if json:
-        print_json({**documents.detail(detail), "causes": [documents.holdup(each) for each in holdups]})
+        print_json(
+            {**json_output.detail(detail), "causes": [json_output.wait_reason(each) for each in wait_reasons]}
+        )
         return
     say((view.id, "bold"), "  ", badge(view.shown_state), f"  {remark(view)}".rstrip())
-    cron = node.schedule.cron
+    cron = f" ({node.schedule.cron})" if node.schedule.cron else ""
+    operated = None
+    if request := detail.last_request:
+        operated = f"{request.verb} by {request.user} at {clock_time(request.created, view.zone)}"
     facts = {
         "node": f"{node.kind}, in {node.workflow} ({node.place})",
         "about": node.description,
         "owner": node.owner,
-        "schedule": node.schedule.text + (f" ({cron})" if cron else "") + f", {view.zone}",
+        "schedule": f"{node.schedule.text}{cron}, {view.zone}",
         "bizdate": str(business_date(view.day)),
         "pool": node.pool if node.takes_slot else None,
         "check": polling(detail.poll, view.zone) if detail.poll and view.state is State.RUNNING else None,
-        "operated": last and f"{last.verb} by {last.user} at {clock_time(last.created, view.zone)}",
+        "operated": operated,
     }
     table(([(name, "dim"), str(fact)] for name, fact in facts.items() if fact), indent=2)
-    if isinstance(node.task, CompareTask):
-        _section("Comparison", [[(label.lower(), "dim"), text] for label, text in compare_facts(node.task)])
-    _section("Parameters", [[name, value] for name, value in detail.params.items()])
-    _section("Parents", [_link(link) for link in detail.parents])
-    _section("Children", [_link(link) for link in detail.children])
-    _section(
-        "Attempts", [[*_attempt(each, view.zone), detail.other_params(each)] for each in detail.attempts]
+    kind = task_kind(node.kind)
+    if node.task and kind.facts_in_show:
+        _print_section(kind.title, [[(label.lower(), "dim"), text] for label, text in kind.facts(node.task)])
+    _print_section("Parameters", [[name, value] for name, value in detail.params.items()])
+    _print_section("Parents", [_edge_row(edge) for edge in detail.parents])
+    _print_section("Children", [_edge_row(edge) for edge in detail.children])
+    _print_section(
+        "Attempts", [[*_attempt_row(each, view.zone), detail.other_params(each)] for each in detail.attempts]
     )
-    if holdups:
+    if wait_reasons:
         say(("\nHeld by", "bold"))
-        print_holdups(holdups)
+        print_wait_reasons(wait_reasons)
 
 
 def why(context: typer.Context, id: Id, json: Json = False) -> None:
-    """Say what holds an instance, down to the root causes.
+    """Say why an instance is waiting, down to the root causes.
 
     dawnline why daily_report
     """
     workspace = open_workspace(context)
     view = workspace.instances.find(id)
-    holdups = workspace.comparisons.explained_holdups(workspace.instances.why(view.key))
+    wait_reasons = workspace.instances.why(view.key)
     if json:
         print_json(
-            {"id": view.id, "state": view.state, "causes": [documents.holdup(each) for each in holdups]}
+            {
+                "id": view.id,
+                "state": view.state,
+                "causes": [json_output.wait_reason(each) for each in wait_reasons],
+            }
         )
         return
-    say((view.id, "bold"), "  ", badge(view.shown_state), "" if holdups else "  nothing holds it")
-    print_holdups(holdups)
+    say(
+        (view.id, "bold"),
+        "  ",
+        badge(view.shown_state),
+        "" if wait_reasons else "  it is not waiting for anything",
+    )
+    print_wait_reasons(wait_reasons)
 
 
-def _section(title: str, rows: list[list[Cell]]) -> None:
+def _print_section(title: str, rows: list[list[Cell]]) -> None:
     if rows:
         say((f"\n{title}", "bold"))
         table(rows, indent=2)
 
 
-def _link(link: "Link") -> list[Cell]:
-    state = badge(link.instance.shown_state) if link.instance else ("- absent", "dim")
-    return [state, link.id, (link.origin, "dim"), link.note or ""]
+def _edge_row(edge: "EdgeView") -> list[Cell]:
+    state = badge(edge.instance.shown_state) if edge.instance else ("- absent", "dim")
+    return [state, edge.id, (edge.origin, "dim"), edge.note or ""]
 
 
-def _attempt(attempt: "AttemptView", zone: str) -> list[Cell]:
+def _attempt_row(attempt: "AttemptView", zone: str) -> list[Cell]:
+    origin = f"{attempt.cause}, version {attempt.version}"
+    if attempt.worker:
+        origin += f", on {attempt.worker}"
     return [
         str(attempt.number),
         badge(attempt.state),
         clock_time(attempt.started, zone),
         "" if attempt.finished is None else format_duration(attempt.finished - attempt.started),
-        (
-            f"{attempt.cause}, version {attempt.version}" + f", on {attempt.worker}" * bool(attempt.worker),
-            "dim",
-        ),
+        (origin, "dim"),
         attempt.reason or (f"exit code {attempt.exit_code}" if attempt.exit_code else ""),
     ]

@@ -1,15 +1,15 @@
-"""The `lineage` command: the tables in SQL files, with or without a project."""
+"""Defines the `lineage` command, which lists the tables in SQL files, with or without a project."""
 
 from typing import Annotated
 
 import typer
 
-from dawnline.core.errors import Mistake, UsageError
+from dawnline.core.common.errors import Mistake, UsageError
 from dawnline.tui.cli.options import Json, root_of
 from dawnline.tui.cli.output import complain, print_json, say, table
 
 Files = Annotated[list[str], typer.Argument(metavar="FILE...")]
-Dialect = Annotated[
+DialectName = Annotated[
     str | None,
     typer.Option(
         "--dialect",
@@ -25,7 +25,7 @@ ProjectName = Annotated[
 def lineage(
     context: typer.Context,
     files: Files,
-    dialect: Dialect = None,
+    dialect: DialectName = None,
     project: ProjectName = None,
     json: Json = False,
 ) -> None:
@@ -34,8 +34,8 @@ def lineage(
     dawnline lineage sql/daily_report.sql
     dawnline lineage sql/*.sql --dialect hive --project shop --json
     """
-    from dawnline.core.project.lineage.dialects import ANY, find_dialect
-    from dawnline.core.project.lineage.files import read_file
+    from dawnline.core.sql.dialects import ANY, find_dialect
+    from dawnline.core.sql.lineage.files import read_file
 
     if project is not None and not project.strip():
         raise UsageError("--project needs a name")

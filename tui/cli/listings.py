@@ -1,17 +1,17 @@
-"""Instances and their holdups as text."""
+"""Prints instances, their counts and their reasons for waiting."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from dawnline.core.dispatch.states import SKIPPED, ShownState, State
-from dawnline.core.project.durations import format_duration
-from dawnline.core.project.wall_clock import day_of
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.states import SKIPPED, ShownState, State
 from dawnline.tui.cli.output import Cell, clock_time, say, table
-from dawnline.tui.states import SKIP_REASONS, WORST_FIRST, glyph, style
+from dawnline.tui.formatting.states import SKIP_REASONS, WORST_FIRST, glyph, style
 
 if TYPE_CHECKING:
-    from dawnline.core.dispatch.holdups import Holdup
+    from dawnline.core.scheduling.wait_reasons import WaitReason
     from dawnline.core.workspace.views import InstanceView
 
 
@@ -20,12 +20,20 @@ def badge(state: ShownState) -> Cell:
 
 
 def remark(view: "InstanceView") -> str:
-    exited = f"exit code {view.exit_code}" if view.state is State.FAILED and view.exit_code else None
-    dry_run = view.dry_run and SKIP_REASONS[view.dry_run]
-    if dry_run and view.shown_state is not SKIPPED:
-        dry_run = f"will be skipped: {dry_run}"
-    remarks = (view.frozen and "frozen", view.imported and "imported", dry_run, view.reason or exited)
-    return "; ".join(each for each in remarks if each)
+    """Return what else a reader should know about an instance, such as why it failed or was skipped."""
+    remarks = []
+    if view.frozen:
+        remarks.append("frozen")
+    if view.imported:
+        remarks.append("imported")
+    if view.dry_run:
+        skip_reason = SKIP_REASONS[view.dry_run]
+        remarks.append(skip_reason if view.shown_state is SKIPPED else f"will be skipped: {skip_reason}")
+    if view.reason:
+        remarks.append(view.reason)
+    elif view.state is State.FAILED and view.exit_code:
+        remarks.append(f"exit code {view.exit_code}")
+    return "; ".join(remarks)
 
 
 def print_instances(views: Sequence["InstanceView"], now: float) -> None:
@@ -48,16 +56,16 @@ def tally(counts: Mapping[ShownState, int]) -> list[Cell]:
     for state in WORST_FIRST:
         if counts.get(state):
             cells += [(f"{glyph(state)} {counts[state]} {state}", style(state)), "  "]
-    return cells[:-1]
+    return cells[:-1]  # without the last separator
 
 
 def print_tally(views: Sequence["InstanceView"]) -> None:
     say(*tally(Counter(view.shown_state for view in views)))
 
 
-def print_holdups(holdups: Sequence["Holdup"], stream: TextIO | None = None) -> None:
+def print_wait_reasons(wait_reasons: Sequence["WaitReason"], stream: TextIO | None = None) -> None:
     rows: list[list[Cell]] = [
         [(each.kind, "bold red" if each.needs_person else "dim"), f"{each.id} {each.text}"]
-        for each in holdups
+        for each in wait_reasons
     ]
     table(rows, indent=2, stream=stream)

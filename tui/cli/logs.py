@@ -1,14 +1,14 @@
-"""The command that prints a log."""
+"""Defines the command that prints a log."""
 
 import codecs
-import json as encoding
 import sys
 from collections.abc import Iterable, Iterator
+from json import dumps
 from typing import Annotated
 
 import typer
 
-from dawnline.core.plain_text import inert
+from dawnline.core.common.plain_text import terminal_safe
 from dawnline.tui.cli.options import Id, Json, open_workspace
 from dawnline.tui.cli.output import in_colour, note
 
@@ -36,18 +36,18 @@ def logs(
     stream = LogStream(workspace, view, attempt, follow=follow)
     chunks = stream.chunks(tail, note)
     if json:
-        # Piece by piece, as the log may be larger than memory.
-        print(f'{{"id": {encoding.dumps(view.id)}, "text": "', end="")
+        # The document is printed piece by piece, because the log may be larger than memory.
+        print(f'{{"id": {dumps(view.id)}, "text": "', end="")
         for text in _decoded(chunks):
-            print(encoding.dumps(text)[1:-1], end="")
-        print(f'", "attempt": {encoding.dumps(stream.number)}}}')
+            print(dumps(text)[1:-1], end="")  # without the quotes around the piece
+        print(f'", "attempt": {dumps(stream.number)}}}')
     elif raw:
         for chunk in chunks:
             sys.stdout.buffer.write(chunk)
             sys.stdout.buffer.flush()
     else:
         for text in _decoded(chunks):
-            print(inert(text, colour=in_colour(sys.stdout)), end="", flush=True)
+            print(terminal_safe(text, colour=in_colour(sys.stdout)), end="", flush=True)
 
 
 def _decoded(chunks: Iterable[bytes]) -> Iterator[str]:

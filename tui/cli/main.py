@@ -1,6 +1,7 @@
-"""The table of commands, and how each outcome becomes an exit code.
+"""Lists the commands, runs one, and turns its outcome into an exit code.
 
-A command pays only for its own: its module is imported when it is named, and imports the core inside it.
+To start quickly, only the module of the named command is imported. Each command imports the parts of the
+core that it needs inside its function.
 """
 
 import gc
@@ -15,14 +16,14 @@ from typing import Annotated, Any
 
 import typer
 
-from dawnline.core.errors import DawnlineError, ProjectError, UnreachableError, UsageError
+from dawnline.core.common.errors import DawnlineError, ProjectError, UnreachableError, UsageError
 from dawnline.tui.cli.help import CommandGroup, PlainCommand, SectionedGroup, help_of
 from dawnline.tui.cli.output import complain, print_json
 
-# Each as its module and its name there.
+# Each command is written as module.function, under its heading in --help.
 COMMANDS = {
     "Start": "console.demo files.init console.console",
-    "Project files": "files.validate files.nodes files.plan smoke_test.test lineage.lineage files.schema",
+    "Project files": "files.validate files.nodes files.plan node_test.test lineage.lineage files.schema",
     "Deploy": "deploys.deploy deploys.versions deploys.rollback",
     "Run": "serving.serve serving.worker running.run backfills.backfill backfills.backfills",
     "Look": "instances.ls instances.show instances.why logs.logs health.status health.audit alerts.alerts",
@@ -31,9 +32,10 @@ COMMANDS = {
     "Baselines": "baselines.baselines baselines.keypath events.events events.ack",
     "Operate": """operations.rerun operations.kill operations.mark_success operations.freeze
         operations.unfreeze operations.unlink operations.pause operations.resume health.backup""",
-    "Move in": "imports.import_ serving.move_state",
+    "Import": "imports.import_ serving.move_state",
 }
-_YOUNG_OBJECTS = 100_000  # between runs of the collector of cycles, whose default costs imports a tenth
+# Python collects garbage after this many new objects. Its default makes imports 10% slower.
+_YOUNG_OBJECTS = 100_000
 
 
 class _Root(SectionedGroup):
@@ -69,19 +71,35 @@ def _root(
 
 
 def build(arguments: Sequence[str] = ("--help",)) -> typer.Typer:
-    """With only the command that the arguments name, if they name one: all take a tenth of a second."""
-    unnamed = None if "_DAWNLINE_COMPLETE" in os.environ else "console"  # the shell may be asking for names
-    first = next(iter(arguments[2:] if arguments and arguments[0] == "-C" else arguments), unnamed)
-    every = [(path, section) for section, paths in COMMANDS.items() for path in paths.split()]
+    """Build the app with only the command that the arguments name, or with all if they name none.
+
+    Loading all the commands takes a tenth of a second.
+    """
+    requested = _requested_command(arguments)
+    all_commands = [(path, section) for section, paths in COMMANDS.items() for path in paths.split()]
+    matching = [(path, section) for path, section in all_commands if _name_of(path) == requested]
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
     app = typer.Typer(cls=_Root, context_settings=settings, rich_markup_mode=None)
     app.callback(invoke_without_command=True, **help_of(_root))(_root)
-    for path, section in [each for each in every if _name_of(each[0]) == first] or every:
-        _add(app, pkgutil.resolve_name(f"{__package__}.{path.replace('.', ':')}"), section)
+    for path, section in matching or all_commands:
+        module, function = path.split(".")
+        _add(app, pkgutil.resolve_name(f"{__package__}.{module}:{function}"), section)
     return app
 
 
+def _requested_command(arguments: Sequence[str]) -> str | None:
+    """Return the word that should name the command, or None if all commands are needed."""
+    if arguments and arguments[0] == "-C":
+        arguments = arguments[2:]
+    if arguments:
+        return arguments[0]
+    if "_DAWNLINE_COMPLETE" in os.environ:  # the shell may be asking for the names of the commands
+        return None
+    return "console"
+
+
 def _name_of(path: str) -> str:
+    """Return the command's name: `serving.move_state` gives `move-state`."""
     return path.rpartition(".")[2].rstrip("_").replace("_", "-")
 
 
@@ -130,8 +148,9 @@ def main() -> None:
     try:
         sys.stdout.flush()
     except OSError as error:
+        # Python flushes again when it exits. Discard the output, so that it does not fail a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             code = _fail(UnreachableError(f"cannot write the answer: {error.strerror}"), ())
-    gc.freeze()  # or the last collection would take longer than many commands do
+    gc.freeze()  # skips the last garbage collection, which takes longer than many commands
     sys.exit(code)

@@ -1,4 +1,4 @@
-"""Commands that operate on instances and nodes."""
+"""Defines the commands that operate on instances and nodes."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.dispatch.requests import Operation, Verb
-from dawnline.core.dispatch.states import PENDING, State
-from dawnline.core.errors import RefusedError, UsageError
-from dawnline.core.planning.ids import read_day
-from dawnline.core.wording import count
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.model.ids import read_day
+from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.model.states import PENDING, State
 from dawnline.tui.cli import completion
-from dawnline.tui.cli.confirming import Consent
+from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import (
     DryRun,
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 def rerun(
     context: typer.Context,
     ids: Ids,
-    downstream: Annotated[bool, typer.Option("--downstream", help="And all its descendants.")] = False,
+    downstream: Annotated[bool, typer.Option("--downstream", help="Also rerun all its descendants.")] = False,
     through: Annotated[
         str | None, typer.Option(metavar="D", help="Follow previous-cycle edges too, up to this day.")
     ] = None,
@@ -57,17 +57,17 @@ def rerun(
         raise UsageError(f"{'--through' if through else '--leave-out'} needs --downstream")
     workspace = open_workspace(context)
     operation = Operation(
-        Verb.RERUN,
+        OperationType.RERUN,
         _keys(workspace, ids),
         downstream=downstream,
         through=read_day(through, workspace.overview().today) if through else None,
         leave_out=frozenset(_keys(workspace, leave_out or [])),
         fresh_params=fresh_params,
     )
-    _operate(workspace, operation, Consent(yes, dry_run, message, json))
+    _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
 
-def _on_instances(verb: Verb, help: str) -> Callable[..., None]:
+def _instance_command(verb: OperationType, help: str) -> Callable[..., None]:
     def command(
         context: typer.Context,
         ids: Ids,
@@ -77,13 +77,15 @@ def _on_instances(verb: Verb, help: str) -> Callable[..., None]:
         json: Json = False,
     ) -> None:
         workspace = open_workspace(context)
-        _operate(workspace, Operation(verb, _keys(workspace, ids)), Consent(yes, dry_run, message, json))
+        operation = Operation(verb, _keys(workspace, ids))
+        _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
-    command.__name__, command.__doc__ = verb.value, help
+    command.__name__ = verb.value
+    command.__doc__ = help
     return command
 
 
-def _on_node(verb: Verb, help: str) -> Callable[..., None]:
+def _node_command(verb: OperationType, help: str) -> Callable[..., None]:
     def command(
         context: typer.Context,
         node: NodeName,
@@ -93,35 +95,38 @@ def _on_node(verb: Verb, help: str) -> Callable[..., None]:
         json: Json = False,
     ) -> None:
         workspace = open_workspace(context)
-        _operate(
-            workspace, Operation(verb, node=workspace.nodes.find(node)), Consent(yes, dry_run, message, json)
-        )
+        operation = Operation(verb, node=workspace.nodes.find(node))
+        _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
-    command.__name__, command.__doc__ = verb.value, help
+    command.__name__ = verb.value
+    command.__doc__ = help
     return command
 
 
-kill = _on_instances(
-    Verb.KILL,
+kill = _instance_command(
+    OperationType.KILL,
     "Kill instances, with all their processes. It returns once they are dead.\n\n"
     "dawnline kill fetch_clicks --yes",
 )
-mark_success = _on_instances(
-    Verb.MARK_SUCCESS,
-    "Count instances as succeeded, which releases their children.\n\n"
+mark_success = _instance_command(
+    OperationType.MARK_SUCCESS,
+    "Count instances as succeeded, so that their children go on.\n\n"
     'dawnline mark-success fetch_fx_rates -m "loaded by hand"',
 )
-freeze = _on_instances(
-    Verb.FREEZE, "Hold instances, and so their descendants.\n\ndawnline freeze publish_report@2026-03-01"
+freeze = _instance_command(
+    OperationType.FREEZE,
+    "Stop instances from starting. Their descendants wait too.\n\ndawnline freeze publish_report@2026-03-01",
 )
-unfreeze = _on_instances(
-    Verb.UNFREEZE, "Release frozen instances.\n\ndawnline unfreeze publish_report@2026-03-01"
+unfreeze = _instance_command(
+    OperationType.UNFREEZE, "Let frozen instances start again.\n\ndawnline unfreeze publish_report@2026-03-01"
 )
-pause = _on_node(
-    Verb.PAUSE,
+pause = _node_command(
+    OperationType.PAUSE,
     "Freeze a node's unstarted and future instances, until it is resumed.\n\ndawnline pause poll_stock",
 )
-resume = _on_node(Verb.RESUME, "Release what pausing a node froze.\n\ndawnline resume poll_stock")
+resume = _node_command(
+    OperationType.RESUME, "Unfreeze the instances of a paused node.\n\ndawnline resume poll_stock"
+)
 
 
 def unlink(
@@ -133,46 +138,46 @@ def unlink(
     message: Message = None,
     json: Json = False,
 ) -> None:
-    """Drop one parent from one instance.
+    """Make one instance stop waiting for one parent.
 
     dawnline unlink daily_report fetch_clicks -m "publish without clicks today"
     """
     workspace = open_workspace(context)
     key = workspace.instances.find(id).key
-    operation = Operation(Verb.UNLINK, (key,), parent=workspace.instances.find_parent(key, parent).key)
-    _operate(workspace, operation, Consent(yes, dry_run, message, json))
+    operation = Operation(
+        OperationType.UNLINK, (key,), parent=workspace.instances.find_parent(key, parent).key
+    )
+    _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
 
 def _keys(workspace: "Workspace", ids: list[str]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(workspace.instances.find(text).key for text in ids))
 
 
-def _operate(workspace: "Workspace", operation: Operation, consent: Consent) -> None:
+def _operate(workspace: "Workspace", operation: Operation, consent: ConfirmationFlags) -> None:
     preview = workspace.operations.preview(operation)
     if consent.wants_preview:
         say((f"{operation.verb.capitalize()} {preview.subject}", "bold"), stream=consent.stream)
         rows = (
-            [badge(s.instance.shown_state), s.instance.id, (s.text, "" if s.changes else "dim")]
-            for s in preview.steps
+            [badge(step.instance.shown_state), step.instance.id, (step.text, "" if step.changes else "dim")]
+            for step in preview.steps
         )
         table(rows, indent=2, stream=consent.stream)
     unchanged = [{"id": step.instance.id, "text": step.text} for step in preview.steps if not step.changes]
     document: dict[str, object] = {"affected": [view.id for view in preview.affected], "unchanged": unchanged}
-    if operation.verb is not Verb.RERUN:
+    if operation.verb is OperationType.RERUN:
+        use_live_values = consent.obtain_for_values(
+            document, preview.changed_values, fresh_params=operation.fresh_params
+        )
+        if use_live_values:
+            preview = preview.with_fresh_params()
+    else:
         consent.obtain(document)
-    elif consent.obtain_for_values(document, preview.changed_values, fresh_params=operation.fresh_params):
-        preview = preview.with_fresh_params()
     keys = workspace.operations.apply(preview, consent.message, was_shown=not consent.yes).affected
     workspace.operations.await_kills(keys)
     views = workspace.instances.get(keys)
     if alive := [view.id for view in views if view.state is State.KILLING]:
-        for worker in workspace.overview().crew.workers:
-            if not worker.is_live and (unheard := [each for each in alive if each in worker.running]):
-                raise RefusedError(
-                    f"{', '.join(unheard)} may still be running: its worker {worker.name} is {worker.state},"
-                    " and will kill it when it comes back"
-                )
-        raise RefusedError(f"{', '.join(alive)} was signalled, but a process of it is still alive")
+        raise RefusedError(_why_still_alive(workspace, alive))
     if consent.json:
         print_json({**document, "affected": [view.id for view in views], "applied": True})
     else:
@@ -180,9 +185,21 @@ def _operate(workspace: "Workspace", operation: Operation, consent: Consent) -> 
         say(
             f"Applied to {count(len(views))}  ",
             *tally(Counter(view.shown_state for view in views)),
-            f", {frozen} frozen" * bool(frozen),
+            f", {frozen} frozen" if frozen else "",
         )
     problem = workspace.overview().engine.problem
     ready = [view for view in views if view.state in PENDING and not view.frozen]
     if problem and ready:
         note(f"Nothing starts yet: {problem}. Use `dawnline serve`, or `dawnline run --day {ready[0].day}`.")
+
+
+def _why_still_alive(workspace: "Workspace", ids: list[str]) -> str:
+    """Explain why the kill of these instances is not complete."""
+    for worker in workspace.overview().workers_view.workers:
+        on_worker = [instance_id for instance_id in ids if instance_id in worker.running]
+        if on_worker and not worker.is_live:
+            return (
+                f"{', '.join(on_worker)} may still be running: its worker {worker.name} is {worker.state},"
+                " and will kill it when it comes back"
+            )
+    return f"{', '.join(ids)} was signalled, but a process of it is still alive"

@@ -1,4 +1,4 @@
-"""Options that several commands share, and the way from them to the workspace."""
+"""Defines the options that several commands share, and opens the workspace that they name."""
 
 from datetime import date, timedelta
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.errors import UsageError
-from dawnline.core.planning.ids import read_day
+from dawnline.core.common.errors import UsageError
+from dawnline.core.model.ids import read_day
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.output import note
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the preview, and change nothing.")]
 FreshParams = Annotated[
     bool,
@@ -25,7 +25,7 @@ FreshParams = Annotated[
     ),
 ]
 Message = Annotated[
-    str | None, typer.Option("--message", "-m", metavar="TEXT", help="Why, for the audit trail.")
+    str | None, typer.Option("--message", "-m", metavar="TEXT", help="A reason, for the audit trail.")
 ]
 Day = Annotated[
     str | None,
@@ -39,7 +39,7 @@ NodeNames = Annotated[
     typer.Option("--node", metavar="N", help="Only this node; repeatable.", autocompletion=completion.nodes),
 ]
 NodeName = Annotated[str, typer.Argument(metavar="NODE", autocompletion=completion.nodes)]
-Downstream = Annotated[bool, typer.Option("--downstream", help="And everything that waits for them.")]
+Downstream = Annotated[bool, typer.Option("--downstream", help="Also everything that waits for these nodes.")]
 Id = Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.instances)]
 Ids = Annotated[list[str], typer.Argument(metavar="ID", autocompletion=completion.instances)]
 
@@ -49,12 +49,12 @@ def root_of(context: typer.Context) -> Path:
 
 
 def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bool = False) -> "Workspace":
-    """It is closed when the command ends."""
+    """Open the project's workspace. It is closed when the command ends."""
     from dawnline.core.workspace.workspace import Workspace
 
     workspace = context.with_resource(Workspace.open(root_of(context), read_only=read_only))
-    if not read_only and (doubt := workspace.doubt()):
-        note(f"States may be out of date: {doubt}.")
+    if not read_only and (staleness_warning := workspace.staleness_warning()):
+        note(f"States may be out of date: {staleness_warning}.")
     if not quiet and workspace.files_differ():
         note("The files differ from what is live; `dawnline deploy` applies them.")
     return workspace

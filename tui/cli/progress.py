@@ -1,4 +1,4 @@
-"""One line on a terminal that shows how a run is going."""
+"""Shows the progress of a run on one line of the terminal."""
 
 import shutil
 import sys
@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from dawnline.core.dispatch.states import FINISHED, stored_counts
+from dawnline.core.model.states import FINISHED, stored_counts
 from dawnline.tui.cli.listings import tally
 from dawnline.tui.cli.output import note
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from dawnline.core.workspace.runs import Progress, Report
+    from dawnline.core.workspace.runs import Report, RunProgress
 
-_WIDTH = 20
+_BAR_WIDTH = 20
 
 
 @contextmanager
-def progress_bar(to_stop: str) -> Iterator["Report"]:
+def progress_bar(how_to_stop: str) -> Iterator["Report"]:
     try:
         if sys.stderr.isatty():
             from rich.console import Console
@@ -31,21 +31,22 @@ def progress_bar(to_stop: str) -> Iterator["Report"]:
             yield None
     except KeyboardInterrupt:
         note(
-            "Interrupted, not cancelled: started tasks go on, and the rest runs under the next engine.\n"
-            + to_stop
+            "Interrupted, not cancelled. Tasks that have started go on, and the next engine runs the rest.\n"
+            + how_to_stop
         )
         raise
 
 
-def _line(progress: "Progress") -> "Text":
+def _line(progress: "RunProgress") -> "Text":
     from rich.text import Text
 
-    total, done = progress.counts.total(), sum(stored_counts(progress.counts)[state] for state in FINISHED)
-    filled = _WIDTH * done // max(1, total)
+    total = progress.counts.total()
+    done = sum(stored_counts(progress.counts)[state] for state in FINISHED)
+    filled = _BAR_WIDTH * done // max(1, total)
     line = Text.assemble(
-        f"{progress.stage} " * bool(progress.stage),
+        f"{progress.stage} " if progress.stage else "",
         ("━" * filled, "green"),
-        ("─" * (_WIDTH - filled), "dim"),
+        ("─" * (_BAR_WIDTH - filled), "dim"),
         f" {done}/{total}  ",
         *tally(progress.counts),
         ("  " + ", ".join(view.node for view in progress.running[:5]), "dim"),

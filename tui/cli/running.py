@@ -1,4 +1,4 @@
-"""Commands that run work."""
+"""Defines the command that runs a day."""
 
 import sys
 from shlex import join
@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.dispatch.requests import Run, Selection
-from dawnline.core.dispatch.states import UNSUCCESSFUL, State
-from dawnline.core.errors import UsageError
-from dawnline.core.wording import count
-from dawnline.tui.cli import documents
-from dawnline.tui.cli.listings import print_holdups, print_instances, print_tally
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.model.requests import Run, Selection
+from dawnline.core.model.states import UNSUCCESSFUL, State
+from dawnline.tui.cli import json_output
+from dawnline.tui.cli.listings import print_instances, print_tally, print_wait_reasons
 from dawnline.tui.cli.options import Bizdate, Day, Downstream, Json, NodeNames, chosen_day, open_workspace
 from dawnline.tui.cli.output import clock_time, note, print_json, say
 from dawnline.tui.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.runs import Ending
+    from dawnline.core.workspace.runs import RunResult
 
-_LISTED = 60  # past this many, only those that did not succeed are listed
-_NAMED = 5  # of the instances that had already run
+_MOST_LISTED = 60  # with more instances than this, only those that did not succeed are listed
+_MOST_NAMED = 5  # how many of the instances that had already run are named
 
 
 def run(
@@ -32,7 +32,7 @@ def run(
     now: Annotated[bool, typer.Option("--now", help="Also start what is not yet due.")] = False,
     json: Json = False,
 ) -> None:
-    """Run what has not yet run of a day, and return once nothing more can.
+    """Run a day's instances that have not run yet. It returns once nothing more can run.
 
     It exits 1 unless everything succeeded. It repeats nothing: `rerun` and `backfill` do.
 
@@ -49,18 +49,18 @@ def run(
     with progress_bar("`dawnline ls` shows them, and `dawnline kill` stops one.") as report:
         ending = runs.run(workspace.state, Run(chosen, Selection(tuple(node or ()), downstream), now), report)
     if json:
-        print_json([documents.instance(view) for view in ending.instances])
+        print_json([json_output.instance(view) for view in ending.instances])
     else:
         print_ending(ending, workspace.clock.now())
     for line in _what_was_not_run(ending):
         say(line, stream=sys.stderr if json else sys.stdout)
-    if any(holdup.kind == "time" for holdup in ending.holdups):
+    if any(wait_reason.kind == "time" for wait_reason in ending.wait_reasons):
         note("What is not yet due runs at its time under `dawnline serve`; --now starts it early.")
     if any(view.state is not State.SUCCEEDED for view in ending.instances):
         raise typer.Exit(1)
 
 
-def _what_was_not_run(ending: "Ending") -> list[str]:
+def _what_was_not_run(ending: "RunResult") -> list[str]:
     lines = [f"{name} was left out: {reason}." for name, reason in ending.left_out.items()]
     ran = [view for view in ending.earlier if view.started is not None and not view.dry_run]
     if ending.started_any:
@@ -69,26 +69,32 @@ def _what_was_not_run(ending: "Ending") -> list[str]:
         return lines
     if ending.instances:
         lines.append("Nothing was started.")
-    lines += [f"{view.id} already ran at {clock_time(view.started, view.zone)}." for view in ran[:_NAMED]]
-    if len(ran) > _NAMED:
-        lines.append(f"The same is true of {len(ran) - _NAMED:,} more.")
+    lines += [
+        f"{view.id} already ran at {clock_time(view.started, view.zone)}." for view in ran[:_MOST_NAMED]
+    ]
+    if len(ran) > _MOST_NAMED:
+        lines.append(f"The same is true of {len(ran) - _MOST_NAMED:,} more.")
     if ran:
         lines.append("`dawnline rerun` runs an instance again.")
     return lines
 
 
-def print_ending(ending: "Ending", now: float) -> None:
+def print_ending(ending: "RunResult", now: float) -> None:
     views = ending.instances
     if not views:
         note("There are no instances to run.")
         return
-    print_instances(
-        [view for view in views if len(views) <= _LISTED or view.state is not State.SUCCEEDED], now
-    )
+    if len(views) <= _MOST_LISTED:
+        print_instances(views, now)
+    else:
+        print_instances([view for view in views if view.state is not State.SUCCEEDED], now)
     print_tally(views)
-    if ending.holdups:
+    if ending.wait_reasons:
         say(("\nHeld by", "bold"))
-        print_holdups(ending.holdups)
+        print_wait_reasons(ending.wait_reasons)
     if failed := next((view for view in views if view.state in UNSUCCESSFUL and view.attempts), None):
-        command = join(["dawnline", "logs", *["--"] * failed.id.startswith("-"), failed.id])
+        words = ["dawnline", "logs"]
+        if failed.id.startswith("-"):  # without `--`, this id would be read as an option
+            words.append("--")
+        command = join([*words, failed.id])
         note(f"See `{command}`; `dawnline rerun` tries it again.")

@@ -1,4 +1,4 @@
-"""Commands that run until they are stopped, and the one that moves their state."""
+"""Defines `serve`, `worker` and `move-state`."""
 
 import logging
 import os
@@ -10,24 +10,24 @@ from typing import Annotated
 
 import typer
 
-from dawnline.core.errors import UsageError
-from dawnline.core.plain_text import inert
-from dawnline.core.wording import count
-from dawnline.tui.cli.confirming import Consent
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.plain_text import terminal_safe
+from dawnline.core.common.wording import count
+from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.options import DryRun, Json, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import print_json, say
 
-_STOPS = (signal.SIGINT, signal.SIGTERM)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LEAVING_SECONDS = 10
 
 
 class _InertFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return inert(super().format(record), colour=False)
+        return terminal_safe(super().format(record), colour=False)
 
 
 class _CeleryFormatter(_InertFormatter):
-    """Celery logs a traceback whenever the broker restarts."""
+    """Leaves out tracebacks, because Celery logs one whenever the broker restarts."""
 
     def format(self, record: logging.LogRecord) -> str:
         record.exc_info = None
@@ -42,21 +42,25 @@ def _log_to_terminal(name: str, level: int, formatter: type[logging.Formatter]) 
 
 
 def _on_stop(stop: Callable[[], None]) -> None:
-    """A database that hangs must not hold us: whatever is left undone is as safe as after a crash."""
+    """Call `stop` on a signal. Exit if that takes too long, for example because the database hangs.
 
-    def begin(*_: object) -> None:
-        signal.alarm(signal.alarm(0) or _LEAVING_SECONDS)
+    Such an exit is safe, because the next engine recovers from it as it does from a crash.
+    """
+
+    def begin_stopping(*_: object) -> None:
+        seconds_left = signal.alarm(0)  # a second signal must not restart the countdown
+        signal.alarm(seconds_left or _LEAVING_SECONDS)
         stop()
 
-    def leave(*_: object) -> None:
+    def exit_at_once(*_: object) -> None:
         try:
             os.write(2, b"stopped without waiting any longer for the database; running tasks go on\n")
         finally:
             os._exit(0)
 
-    signal.signal(signal.SIGALRM, leave)
-    for number in _STOPS:
-        signal.signal(number, begin)
+    signal.signal(signal.SIGALRM, exit_at_once)
+    for number in _STOP_SIGNALS:
+        signal.signal(number, begin_stopping)
 
 
 def serve(
@@ -67,7 +71,7 @@ def serve(
     ] = None,
     for_console: Annotated[bool, typer.Option("--for-console", hidden=True)] = False,
 ) -> None:
-    """Run the engine, headless. Stopping it leaves tasks running, for the next engine to adopt.
+    """Run the engine without a screen. If you stop it, tasks keep running for the next engine.
 
     It takes the engine from a console. If another `serve` is alive, this one waits until that one ends.
 
@@ -87,10 +91,11 @@ def serve(
 
 
 def _address(text: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(?:\[?(.*?)\]?:)?([0-9]{1,5})", text.strip())
-    if not found or int(found[2]) > 65535:
+    """Parse `PORT`, `HOST:PORT` or `[HOST]:PORT`."""
+    match = re.fullmatch(r"(?:\[?(.*?)\]?:)?([0-9]{1,5})", text.strip())
+    if not match or int(match[2]) > 65535:
         raise UsageError(f"--metrics: {text!r} is not a port, or a host and a port like 0.0.0.0:9464")
-    return found[1] or "127.0.0.1", int(found[2])
+    return match[1] or "127.0.0.1", int(match[2])
 
 
 def worker(
@@ -102,20 +107,20 @@ def worker(
         Path | None, typer.Option(metavar="DIR", help="Where its logs and claims go, if not to .dawnline/.")
     ] = None,
 ) -> None:
-    """Run tasks on this machine, for an engine on any. Stopping it leaves them running.
+    """Run tasks on this machine, for an engine on any machine. If you stop it, they keep running.
 
-    Started again within 45 seconds, with the same state folder, it adopts them. Otherwise they are lost.
+    If it restarts within 45 seconds with the same state folder, it takes them over. If not, they are lost.
 
     dawnline worker
     dawnline worker --pool exports
     """
-    from dawnline.core.workspace.working import work
+    from dawnline.core.workspace.worker_service import work
 
     _log_to_terminal("dawnline", logging.INFO, _InertFormatter)
     _log_to_terminal("celery", logging.WARNING, _CeleryFormatter)
-    caught: list[bool] = []
-    _on_stop(lambda: caught.append(True))
-    work(root_of(context), state and state.expanduser(), pool or (), lambda: bool(caught))
+    stop_requests: list[bool] = []
+    _on_stop(lambda: stop_requests.append(True))
+    work(root_of(context), state and state.expanduser(), pool or (), lambda: bool(stop_requests))
 
 
 def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False, json: Json = False) -> None:
@@ -125,9 +130,10 @@ def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False
 
     dawnline move-state --yes
     """
-    from dawnline.core.workspace.moving import Move
+    from dawnline.core.workspace.move_state import StateMove
 
-    move, consent = Move(root_of(context)), Consent(yes, dry_run, None, json)
+    move = StateMove(root_of(context))
+    consent = ConfirmationFlags(yes, dry_run, None, json)
     document: dict[str, object] = {"source": str(move.source), "target": move.target}
     if consent.wants_preview:
         say(f"The state in {move.source}, with its logs, will move to {move.target}.", stream=consent.stream)

@@ -1,4 +1,4 @@
-"""Signals that end a command, which first has something to stop."""
+"""Catches the signals that end a command, so that it can stop its work first."""
 
 import signal
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 @contextmanager
 def caught_signals(*, interrupting: bool = False) -> Iterator[list[int]]:
-    """Noted, and at most the first is raised, so that a second Ctrl-C cannot cut the stopping short."""
+    """Record each signal. Raise at most the first, so that a second Ctrl-C cannot interrupt the clean-up."""
     caught: list[int] = []
 
     def catch(number: int, _: object) -> None:
@@ -17,6 +17,9 @@ def caught_signals(*, interrupting: bool = False) -> Iterator[list[int]]:
 
     with ExitStack() as restoring:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-                restoring.callback(signal.signal, number, signal.signal(number, catch))
+            if (
+                signal.getsignal(number) is not signal.SIG_IGN
+            ):  # an ignored signal stays ignored, as under nohup
+                previous_handler = signal.signal(number, catch)
+                restoring.callback(signal.signal, number, previous_handler)
         yield caught

@@ -1,11 +1,11 @@
-"""The stored formats, and the way from each to the next."""
+"""Lists the stored formats, and migrates from each to the next."""
 
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-# Oldest first. Listed here so that opening an up-to-date database need not import Alembic.
-FORMATS = ("0001", "0002", "0003", "0004", "0005", "0006")
+# The oldest is first. They are listed here so that opening an up-to-date database need not import Alembic.
+FORMATS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007")
 
 
 def upgrade(connection: Connection, to: str = "head") -> None:

@@ -1,4 +1,4 @@
-"""Short ways to write columns. Released migrations use them, so what they give must never change."""
+"""Gives short ways to write columns. Released migrations use them, so what they give must never change."""
 
 from typing import Any
 

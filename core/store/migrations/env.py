@@ -1,4 +1,4 @@
-"""Alembic's entry point."""
+"""Runs the migrations when Alembic asks for them."""
 
 from alembic import context
 

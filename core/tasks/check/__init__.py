@@ -1,1 +1,1 @@
-"""Checks: what one waits for, and probing it."""
+"""Defines the tasks that wait until a file, a partition, a query or a stream is ready."""

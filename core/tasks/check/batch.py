@@ -1,151 +1,138 @@
 """Runs probes on one connection in turn, each within its time limit, and keeps secrets out of the answers."""
 
-import json
 import os
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from dawnline.core.connections.probes import Target
-from dawnline.core.connections.types import LOCAL
-from dawnline.core.dispatch.polls import Finding, Reading
-from dawnline.core.errors import UsageError
-from dawnline.core.plain_text import one_line
-from dawnline.core.project.definitions import Connection
-from dawnline.core.project.durations import format_duration
-from dawnline.core.project.secrets import Secrets
-from dawnline.core.tasks.check import probe_process
-from dawnline.core.tasks.check.probe_process import SLACK_SECONDS, Reply
+from dawnline.core.common.child_process import ChildEndedError, ChildProcess
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.masking import Mask, secrets_in
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.config.inline_secrets import Secrets
+from dawnline.core.interfaces.connector import LOCAL
+from dawnline.core.interfaces.prober import ProbeTarget
+from dawnline.core.model.definitions import Connection
+from dawnline.core.model.job import Job
+from dawnline.core.model.polls import ProbeOutcome, ProbeStatus
+from dawnline.core.tasks.check.probe_process import EXTRA_SECONDS, ProbeBatchRequest, ProbeReply, run_probes
 from dawnline.core.tasks.check.targets import check_of, target_of
-from dawnline.core.tasks.job import Job
-from dawnline.core.tasks.masking import Mask, secrets_in
 
-_FINDINGS = {True: Finding.READY, False: Finding.NOT_READY, None: Finding.COULD_NOT_TELL}
+_STATUSES = {True: ProbeStatus.READY, False: ProbeStatus.NOT_READY, None: ProbeStatus.COULD_NOT_TELL}
 _LONGEST_DETAIL = 500
-_PARTING_SECONDS = 1
+_LOGOUT_SECONDS = 1
 
 
-class Batch:
-    """`connection` is None for this machine's files, which need no process."""
+class ProbeBatch:
+    """Probes several checks with one login. `connection` is None for this machine's files."""
 
     def __init__(self, root: Path, connection: Connection | None, seconds: float) -> None:
-        self._root, self._connection, self._seconds = root, connection, seconds
-        self._process: subprocess.Popen[bytes] | None = None
-        self._aborted = False
+        self._root = root
+        self._connection = connection
+        self._seconds = seconds
+        self._child: ChildProcess | None = None
+        self._is_aborted = False
 
-    def probe(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Reading]]:
-        """After a time-out it may stop early. Those that it left out are to be probed in another batch."""
-        ready, targets = [], []
+    def probe(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, ProbeOutcome]]:
+        """Yield each job with its outcome.
+
+        After a time-out this may stop early. The caller must then probe the other jobs in a new batch.
+        """
+        probed_jobs = []
+        targets = []
+        texts: set[str] = set()  # These texts have an `${env:NAME}`, whose value may be a secret.
         for job in jobs:
             try:
                 targets.append(target_of(job))
-                ready.append(job)
             except UsageError as error:
-                yield job, Reading(Finding.COULD_NOT_TELL, str(error))
-        texts = {
-            text for job in ready for text in (*job.values.values(), repr(check_of(job))) if "${env:" in text
-        }
-        for index, reading in enumerate(self._readings(targets, texts) if targets else ()):
-            yield ready[index], reading
+                yield job, ProbeOutcome(ProbeStatus.COULD_NOT_TELL, str(error))
+                continue
+            probed_jobs.append(job)
+            texts.update(text for text in (*job.values.values(), repr(check_of(job))) if "${env:" in text)
+        if targets:
+            for index, outcome in enumerate(self._outcomes(targets, texts)):
+                yield probed_jobs[index], outcome
 
-    def test(self) -> Reading:
-        return next(iter([*self._readings([None], ())]))
+    def test(self) -> ProbeOutcome:
+        """Test the connection itself."""
+        (outcome,) = self._outcomes([None], ())
+        return outcome
 
     def abort(self) -> None:
-        """From any thread."""
-        self._aborted = True
-        if self._process:
-            self._process.kill()
+        """End the child process. Any thread may call this."""
+        self._is_aborted = True
+        if self._child:
+            self._child.kill()
 
-    def _readings(self, targets: Sequence[Target | None], texts: Iterable[str]) -> Iterator[Reading]:
+    def _outcomes(
+        self, targets: Sequence[ProbeTarget | None], texts: Iterable[str]
+    ) -> Iterator[ProbeOutcome]:
+        """Yield the outcomes in the order of `targets`. A target of None tests the connection itself."""
         stored = self._connection.settings if self._connection else {}
         try:
             secrets = Secrets(self._root, os.environ)
             settings = {key: secrets.reveal(text) for key, text in stored.items()}
             mask = Mask(secrets_in([*texts, *stored.values()], os.environ) | secrets.behind(stored.values()))
-            source = self._start(settings, targets)
+            receive = self._start(settings, targets)
         except (UsageError, OSError) as error:
-            yield from [Reading(Finding.COULD_NOT_TELL, str(error))] * len(targets)
+            yield from [ProbeOutcome(ProbeStatus.COULD_NOT_TELL, str(error))] * len(targets)
             return
-        answers: SimpleQueue[Reply | None] = SimpleQueue()
-        pump = threading.Thread(target=_pump, args=(source, answers), name="probe", daemon=True)
-        pump.start()
         try:
             for index, target in enumerate(targets):
-                reply = self._next(answers)
+                reply = self._next_reply(receive)
                 detail = one_line(mask(reply.detail))[:_LONGEST_DETAIL]
-                reading = Reading(_FINDINGS[reply.ready], detail, reply.fingerprint, reply.timed_out)
-                yield reading
-                # A slow query or mount says nothing of the others; a silent server does.
-                if reply.for_all or (reply.timed_out and self._connection and not (target and target.sql)):
-                    yield from [reading._replace(timed_out=False)] * (len(targets) - index - 1)
-                if reply.for_all or reply.timed_out:
+                outcome = ProbeOutcome(_STATUSES[reply.ready], detail, reply.fingerprint, reply.timed_out)
+                yield outcome
+                # If a SQL query or a local file times out, the other targets may still answer. Any other
+                # time-out means that the server does not answer, so the other targets get the same outcome.
+                is_server_silent = reply.timed_out and self._connection and not (target and target.sql)
+                if reply.applies_to_all or is_server_silent:
+                    yield from [outcome._replace(timed_out=False)] * (len(targets) - index - 1)
+                if reply.applies_to_all or reply.timed_out:
                     self.abort()
                     return
         finally:
-            self._end(pump)
+            if self._child:
+                self._child.close(grace=_LOGOUT_SECONDS)
 
     def _start(
-        self, settings: dict[str, str], targets: Sequence[Target | None]
-    ) -> Callable[[], Iterable[Reply]]:
-        if self._connection is None:
-            return lambda: probe_process.replies(LOCAL, settings, self._root, self._seconds, targets)
-        order = {
-            "kind": self._connection.type,
-            "settings": settings,
-            "root": str(self._root),
-            "seconds": self._seconds,
-        }
-        text = json.dumps(order | {"targets": [target and asdict(target) for target in targets]})
-        command, pipe = [sys.executable, "-P", "-m", probe_process.__name__], subprocess.PIPE
-        process = self._process = subprocess.Popen(
-            command,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=subprocess.DEVNULL,
-            cwd=self._root,
-            start_new_session=True,
-        )
-        if self._aborted:
-            process.kill()
+        self, settings: dict[str, str], targets: Sequence[ProbeTarget | None]
+    ) -> Callable[[], ProbeReply]:
+        """Start the probes, and return a function that waits for the next reply."""
+        connection_type = self._connection.type if self._connection else LOCAL
+        request = ProbeBatchRequest(connection_type, settings, self._root, self._seconds, targets)
+        if self._connection is None:  # Local files need no driver, so a thread is enough.
+            replies: SimpleQueue[ProbeReply] = SimpleQueue()
+            threading.Thread(target=_probe_into, args=(request, replies), name="probe", daemon=True).start()
+            return partial(replies.get, timeout=self._seconds)
+        self._child = ChildProcess("dawnline.core.tasks.check.probe_process:serve", cwd=self._root)
+        if self._is_aborted:
+            self._child.kill()
+        limit = self._seconds + EXTRA_SECONDS
+        with suppress(TimeoutError):  # After a time-out the child is killed. The first reply reports that.
+            self._child.send(request, limit)
+        return partial(self._child.receive, limit)
 
-        def converse() -> Iterator[Reply]:
-            assert process.stdin
-            assert process.stdout
-            with process.stdout, suppress(OSError, ValueError):
-                with process.stdin:
-                    process.stdin.write(text.encode())
-                yield from (Reply(*json.loads(line)) for line in process.stdout)
-
-        return converse
-
-    def _next(self, answers: SimpleQueue[Reply | None]) -> Reply:
+    def _next_reply(self, receive: Callable[[], ProbeReply]) -> ProbeReply:
         try:
-            reply = answers.get(timeout=self._seconds + SLACK_SECONDS * bool(self._process))
-        except Empty:
-            return Reply(None, f"no answer within {format_duration(self._seconds)}", timed_out=True)
-        return reply or Reply(None, "the process that probes ended without an answer", for_all=True)
-
-    def _end(self, pump: threading.Thread) -> None:
-        if self._process:
-            pump.join(_PARTING_SECONDS)  # time to log out
-            self._process.kill()
-            self._process.wait()
-            pump.join(_PARTING_SECONDS)
+            return receive()
+        except (Empty, TimeoutError):
+            return ProbeReply(None, f"no answer within {format_duration(self._seconds)}", timed_out=True)
+        except ChildEndedError:
+            return ProbeReply(None, "the process that probes ended without an answer", applies_to_all=True)
 
 
-def batch_for(job: Job) -> Batch:
+def batch_for(job: Job) -> ProbeBatch:
+    """Return a new batch with the connection and the time limit of this job's check."""
     check = check_of(job)
     connection = job.settings.connections[check.connection] if check.connection else None
-    return Batch(job.root, connection, check.probe_timeout)
+    return ProbeBatch(job.root, connection, check.probe_timeout)
 
 
-def _pump(source: Callable[[], Iterable[Reply]], answers: SimpleQueue[Reply | None]) -> None:
-    for reply in source():
-        answers.put(reply)
-    answers.put(None)
+def _probe_into(request: ProbeBatchRequest, replies: SimpleQueue[ProbeReply]) -> None:
+    for reply in run_probes(request):
+        replies.put(reply)

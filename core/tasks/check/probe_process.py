@@ -1,48 +1,61 @@
-"""A batch of probes on one connection. As a child process it can be ended, and takes its driver along."""
+"""Runs a batch of probes on one connection.
 
-import json
-import math
-import os
-import signal
-import sys
+It runs in a child process, so that a probe which hangs can be ended together with its driver.
+"""
+
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dawnline.core.connections.probes import Prober, Sight, Target
-from dawnline.core.connections.types import probeable_of
-from dawnline.core.errors import DawnlineError
+from dawnline.core.common.child_process import ParentProcess
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.interfaces.connector import connector_to_probe
+from dawnline.core.interfaces.prober import Prober, ProbeResult, ProbeTarget
 
-SLACK_SECONDS = 5  # beyond a probe's limit: for starting, and for the client to name its own time-out
+# This is added to a probe's time limit, so that the process can start and the driver can time out first.
+EXTRA_SECONDS = 5
 
 
-class Reply(NamedTuple):
+class ProbeBatchRequest(NamedTuple):
+    """Says what to probe, and where. It holds resolved secrets."""
+
+    connection_type: str
+    settings: Mapping[str, str]
+    root: Path
+    seconds: float  # the time limit of one probe
+    targets: Sequence[ProbeTarget | None]  # None tests the connection itself
+
+
+class ProbeReply(NamedTuple):
+    """Holds the answer for one target, before secrets are masked."""
+
     ready: bool | None  # None if it could not tell
     detail: str
     fingerprint: str | None = None
     timed_out: bool = False
-    for_all: bool = False  # the login failed, and one refusal is enough for any server
+    applies_to_all: bool = False  # The login failed, so it is not tried again for the other targets.
 
 
-def replies(
-    kind: str, settings: Mapping[str, str], root: Path, seconds: float, targets: Sequence[Target | None]
-) -> Iterator[Reply]:
-    """A target of None tests the connection."""
+def run_probes(request: ProbeBatchRequest) -> Iterator[ProbeReply]:
+    """Yield a reply for each target. One login serves them all, unless a probe fails."""
     prober: Prober | None = None
     try:
-        for target in targets:
+        for target in request.targets:
             began = time.monotonic()
             try:
-                prober = prober or probeable_of(kind).open_prober(settings, root, seconds)
-                sight = prober.look(target) if target else Sight(True, prober.test())
-                reply = Reply(sight.ready, sight.detail, sight.fingerprint)
+                if prober is None:
+                    connector = connector_to_probe(request.connection_type)
+                    prober = connector.open_prober(request.settings, request.root, request.seconds)
+                result = prober.look(target) if target else ProbeResult(True, prober.test())
+                reply = ProbeReply(result.ready, result.detail, result.fingerprint)
             except Exception as error:
                 cause = str(error) if isinstance(error, DawnlineError) else f"{type(error).__name__}: {error}"
-                reply = Reply(None, cause, None, time.monotonic() - began > 0.9 * seconds, prober is None)
+                timed_out = time.monotonic() - began > 0.9 * request.seconds
+                reply = ProbeReply(None, cause, timed_out=timed_out, applies_to_all=prober is None)
             yield reply
-            if reply.ready is None:  # the session may be in any state now
+            if reply.ready is None:  # After an error, the session may be in any state.
                 _close(prober)
                 prober = None
     finally:
@@ -50,25 +63,18 @@ def replies(
 
 
 def _close(prober: Prober | None) -> None:
-    with suppress(Exception):
-        if prober:
+    if prober:
+        with suppress(Exception):
             prober.close()
 
 
-def main() -> None:
-    order = json.load(sys.stdin)
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever a driver prints is no answer
-    targets = [target and Target(**target) for target in order["targets"]]
-    limit = math.ceil(order["seconds"]) + 2 * SLACK_SECONDS  # in case the parent has died
-    signal.alarm(limit)
-    for reply in replies(order["kind"], order["settings"], Path(order["root"]), order["seconds"], targets):
-        print(json.dumps(reply), file=answers, flush=True)
-        if reply.for_all:
+def serve(parent: ParentProcess) -> None:
+    """Answer one request. This is the main function of the child process."""
+    request: ProbeBatchRequest = parent.receive()
+    limit = request.seconds + 2 * EXTRA_SECONDS  # The parent ends a slow probe sooner, unless it has died.
+    parent.end_after(limit)
+    for reply in run_probes(request):
+        parent.send(reply)
+        if reply.applies_to_all:
             break
-        signal.alarm(limit)
-    os._exit(0)  # a driver's threads may never end
-
-
-if __name__ == "__main__":
-    main()
+        parent.end_after(limit)

@@ -1,46 +1,54 @@
-"""From a check and an instance's values to the object that it waits for."""
+"""Works out what a check waits for, from its definition and an instance's values."""
 
 import os
 from collections.abc import Callable
 
-from dawnline.core.connections.probes import Target
-from dawnline.core.plain_text import one_line
-from dawnline.core.project.definitions import CheckTask
-from dawnline.core.project.references import fill, reveal, shown
-from dawnline.core.project.sql_text import fill_sql, names_in
-from dawnline.core.project.wall_clock import local_time
-from dawnline.core.tasks.job import Job
+from dawnline.core.common.env_references import fill, reveal, shown
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.time_zones import local_time
+from dawnline.core.interfaces.connector import CONNECTORS
+from dawnline.core.interfaces.prober import ProbeTarget
+from dawnline.core.model.job import Job
+from dawnline.core.sql.parameters import fill_sql, names_in
+from dawnline.core.tasks.check.definition import CheckTask
 
 _LONGEST_QUERY = 120
 
 
 def check_of(job: Job) -> CheckTask:
+    """Return the task of a job that is known to be a check."""
     assert isinstance(job.node.task, CheckTask)
     return job.node.task
 
 
-def target_of(job: Job) -> Target:
-    """It may hold secrets. Raises UsageError if one is not set."""
+def target_of(job: Job) -> ProbeTarget:
+    """Return what to probe. It may hold secrets, and UsageError is raised if one is not set."""
     return _target(job, lambda text: reveal(text, os.environ))
 
 
-def described(job: Job) -> str:
-    """What it waits for, with secrets left as references."""
-    target, check = _target(job, shown), check_of(job)
+def describe_target(job: Job) -> str:
+    """Say what the check waits for. Secrets stay as references."""
+    target = _target(job, shown)
+    check = check_of(job)
     if target.path is not None:
         text = f"the {'folder' if target.path.endswith('/') else 'file'} {target.path}"
     elif target.table is not None:
-        text = f"the partition {'/'.join(map('='.join, target.partition.items()))} of {target.table}"
+        partition = "/".join(f"{column}={value}" for column, value in target.partition.items())
+        text = f"the partition {partition} of {target.table}"
     elif target.topic is not None:
         until = local_time(target.before, job.node.timezone)
         text = f"the group {target.group} to read {target.topic} up to {until:%Y-%m-%d %H:%M}"
     else:
         query = " ".join((target.sql or "").split())
-        text = f"a true answer to `{query[:_LONGEST_QUERY]}{'…' * (len(query) > _LONGEST_QUERY)}`"
-    return one_line(text + (f" on {check.connection}" if check.connection else ""))
+        if len(query) > _LONGEST_QUERY:
+            query = f"{query[:_LONGEST_QUERY]}…"
+        text = f"the query `{query}` to return true"
+    if check.connection:
+        text += f" on {check.connection}"
+    return one_line(text)
 
 
-def _target(job: Job, resolve: Callable[[str], str]) -> Target:
+def _target(job: Job, resolve: Callable[[str], str]) -> ProbeTarget:
     check = check_of(job)
 
     def filled(text: str | None) -> str | None:
@@ -48,12 +56,11 @@ def _target(job: Job, resolve: Callable[[str], str]) -> Target:
 
     sql = None
     if check.sql and check.connection:
-        dialect = job.settings.connections[check.connection].type
+        dialect = CONNECTORS[job.settings.connections[check.connection].type].dialect
         names = (name for name, _ in names_in(check.sql, dialect))
-        sql = fill_sql(
-            check.sql, {name: resolve(job.values.get(name, f"${{{name}}}")) for name in names}, dialect
-        )
-    return Target(
+        values = {name: resolve(job.values.get(name, f"${{{name}}}")) for name in names}
+        sql = fill_sql(check.sql, values, dialect)
+    return ProbeTarget(
         path=filled(check.path),
         folder_object=check.folder_object,
         table=filled(check.table),

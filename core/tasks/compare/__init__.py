@@ -1,1 +1,4 @@
-"""Tells whether two tables agree. Values meet in one engine, the workbench, wherever they came from."""
+"""Tells whether two tables hold the same data.
+
+Each side is read into one temporary DuckDB, the scratch database, so the same rules apply to every side.
+"""

@@ -1,63 +1,60 @@
 """Runs a comparison in a child process, so that the command can report a crash of any kind."""
 
-import multiprocessing
 import signal
 import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
+from dawnline.core.common.child_process import ChildEndedError, ChildProcess, ParentProcess
 from dawnline.core.tasks.compare.crashes import cause_of, cause_of_exit
 from dawnline.core.tasks.compare.differences import Differences, DifferingRow
-from dawnline.core.tasks.compare.report import Report
-from dawnline.core.tasks.compare.resolving import Resolver
-from dawnline.core.tasks.compare.work import CompareWork
+from dawnline.core.tasks.compare.parameters import ParameterResolver
+from dawnline.core.tasks.compare.report import CompareReport
+from dawnline.core.tasks.compare.request import CompareWork
 
 
 class ChildResult(NamedTuple):
-    report: Report
-    first_page: list[DifferingRow] | None = None  # With it, the parent need not import DuckDB too.
+    """The last message of the child process. Its earlier messages are texts about its progress."""
+
+    report: CompareReport
+    first_page: list[DifferingRow] | None = (
+        None  # The child reads these rows, because DuckDB is slow to import.
+    )
 
 
 def compare_in_child(
     work: CompareWork, root: Path, differences: Path, watch: Callable[[str], None]
 ) -> ChildResult:
-    """Return what it found. If `watch` or a signal raises, the databases are stopped first.
+    """Run the comparison, and return its result. If `watch` or a signal raises, the queries stop first.
 
     The child keeps its scratch files in the folder of `differences`, which the caller deletes.
     """
     # A fork is much quicker, but it is not safe once DuckDB has started its threads.
     is_fork_safe = sys.platform == "linux" and "duckdb" not in sys.modules
-    context = multiprocessing.get_context("fork") if is_fork_safe else multiprocessing.get_context("spawn")
-    reader, writer = context.Pipe(duplex=False)
-    child = context.Process(target=_run, args=(work, root, differences, reader, writer))
-    child.start()
+    child = ChildProcess(f"{__name__}:serve", fork=is_fork_safe)
     try:
-        writer.close()
-        with suppress(EOFError):
-            while not isinstance(message := reader.recv(), ChildResult):
-                watch(message)
-            return message
+        child.send((work, root, differences))
+        while not isinstance(message := child.receive(), ChildResult):
+            watch(message)
+        return message
+    except ChildEndedError as ended:
+        return _failure(work, root, cause_of_exit(ended.exit_code))
     finally:
-        reader.close()
-        child.join()
-    return _failure(work, root, cause_of_exit(child.exitcode or 0))
+        child.close(grace=None)
 
 
-def _run(work: CompareWork, root: Path, differences: Path, reader: Connection, writer: Connection) -> None:
-    """Send the progress and then the result. It stops when the parent closes the pipe or dies."""
-    reader.close()
-    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):  # A terminal sends these to both.
-        signal.signal(number, signal.SIG_IGN)
+def serve(parent: ParentProcess) -> None:
+    """Send the progress and then the result. The comparison stops when the parent disconnects or dies."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    work, root, differences = parent.receive()
     tempfile.tempdir = str(differences.parent)
     try:
-        from dawnline.core.tasks.compare.watching import compare
+        from dawnline.core.tasks.compare.background_run import compare
 
-        report = compare(work, root, differences, lambda progress: writer.send(str(progress)))
+        report = compare(work, root, differences, lambda progress: parent.send(str(progress)))
         result = ChildResult(report)
         if report.rows and report.rows.difference:
             result = ChildResult(report, Differences(differences, report.rows).first_rows())
@@ -66,10 +63,10 @@ def _run(work: CompareWork, root: Path, differences: Path, reader: Connection, w
     except Exception as error:
         result = _failure(work, root, cause_of(error))
     with suppress(BrokenPipeError):
-        writer.send(result)
+        parent.send(result)
 
 
 def _failure(work: CompareWork, root: Path, cause: str) -> ChildResult:
-    resolver = Resolver(work, root)
+    resolver = ParameterResolver(work, root)
     source, target = resolver.described(work.task.source), resolver.described(work.task.target)
-    return ChildResult(Report(False, source, target, error=resolver.mask(cause)))
+    return ChildResult(CompareReport(False, source, target, error=resolver.mask(cause)))

@@ -1,96 +1,104 @@
-"""A side's columns, by what their values mean."""
+"""Describes the columns of a side by what their values mean, whatever database they come from."""
 
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from dawnline.core.errors import DawnlineError
-from dawnline.core.project.compare_definitions import CsvOptions
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.tasks.compare.definition import CsvOptions
 
 
 class CompareError(DawnlineError):
-    """It could not compare. The message may quote a secret."""
+    """The comparison could not be done. The message may quote a secret."""
 
 
-class Kind(Enum):
+class ColumnKind(Enum):
+    """Says what a column's values mean, which decides how they are compared."""
+
     EXACT = auto()  # an integer or a decimal
-    NUMERAL = auto()  # an exact number of any size, or NaN or Infinity, carried as plain text
+    NUMERAL = auto()  # an exact number of any size, or NaN or Infinity, held as plain text
     FLOATING = auto()
     BOOLEAN = auto()
     TEXT = auto()  # without a CHAR's padding
     UNTYPED = auto()  # a CSV's text, which takes the other side's type
-    MIXED = auto()  # SQLite's numbers and text in one column, carried as text
-    MOMENT = auto()  # a date, or a timestamp with or without a zone
-    SPAN = auto()  # a time of day, or an interval
+    MIXED = auto()  # SQLite's numbers and text in one column, held as text
+    DATETIME = auto()  # a date, or a timestamp with or without a zone
+    DURATION = auto()  # a time of day, or an interval
     UUID = auto()
     BINARY = auto()
     JSON = auto()
     NESTED = auto()  # a list, struct or map
-    NOTHING = auto()  # it has no type, and holds only NULL
-    UNREADABLE = auto()
+    ONLY_NULL = auto()  # a column that has no type, and holds only NULL
+    UNREADABLE = auto()  # a type that cannot be read without loss
 
 
-NUMBERS = (Kind.EXACT, Kind.NUMERAL, Kind.FLOATING)
+NUMBERS = (ColumnKind.EXACT, ColumnKind.NUMERAL, ColumnKind.FLOATING)
 
 
 class Spelling(Enum):
-    """What is special about a column's text."""
+    """Says what is special about the way a column's values are written as text."""
 
     PLAIN = auto()
     PADDED = auto()  # It is a CHAR, whose padding is dropped. An export has the padding.
     ADDRESS = auto()  # It is an IP address, and may end in a mask that covers all of it, like /32.
     EXPORTED = auto()  # Whatever its type is, it is read as the text that its database exports.
     HEX = auto()  # It is a CSV's column of bytes, written as PostgreSQL writes them.
-    WITH_BOUNDS = auto()  # It is a PostgreSQL array, and it matters at which index it begins.
+    WITH_BOUNDS = auto()  # It is a PostgreSQL array whose first index is compared too.
 
 
+# This is the most digits that each integer type can have, with or without a sign.
 _WHOLE_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 20}
+# Each pattern matches names of DuckDB's types, and the first match wins. A list's type ends in `]`.
 _KINDS = (
-    (r".*\]|STRUCT|(STRUCT|MAP|UNION|TUPLE)\(.*", Kind.NESTED),
-    (r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|DECIMAL.*", Kind.EXACT),
-    (r"FLOAT|DOUBLE", Kind.FLOATING),
-    (r"BOOLEAN", Kind.BOOLEAN),
-    (r"DATE|TIMESTAMP.*", Kind.MOMENT),
-    (r"TIME|TIME_NS|INTERVAL", Kind.SPAN),
-    (r"UUID", Kind.UUID),
-    (r"BLOB", Kind.BINARY),
-    (r"JSON|VARIANT", Kind.JSON),
-    (r'"?NULL"?', Kind.NOTHING),
+    (r".*\]|STRUCT|(STRUCT|MAP|UNION|TUPLE)\(.*", ColumnKind.NESTED),
+    (r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|DECIMAL.*", ColumnKind.EXACT),
+    (r"FLOAT|DOUBLE", ColumnKind.FLOATING),
+    (r"BOOLEAN", ColumnKind.BOOLEAN),
+    (r"DATE|TIMESTAMP.*", ColumnKind.DATETIME),
+    (r"TIME|TIME_NS|INTERVAL", ColumnKind.DURATION),
+    (r"UUID", ColumnKind.UUID),
+    (r"BLOB", ColumnKind.BINARY),
+    (r"JSON|VARIANT", ColumnKind.JSON),
+    (r'"?NULL"?', ColumnKind.ONLY_NULL),
 )
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class TableColumn:
+    """One column of a side."""
+
     name: str
-    declared: str  # its type in the side's own words
-    kind: Kind
-    type: str  # DuckDB's, in the workbench
+    declared: str  # its type, as the side's database names it
+    kind: ColumnKind
+    type: str  # its DuckDB type in the scratch database
     csv: CsvOptions = CsvOptions()  # how its text spells numbers and dates
     spelling: Spelling = Spelling.PLAIN
-    item_type: str | None = None  # DuckDB's type for the items of an array that is carried as JSON
+    item_type: str | None = None  # DuckDB's type for the items of an array that is held as JSON
     charset: str | None = None  # MySQL's character set, if a conversion to Unicode can lose something
 
     @classmethod
-    def carried_as(cls, name: str, type: str, declared: str | None = None) -> "Column":
-        """`type` is spelt as DuckDB's DESCRIBE spells it. Text is what any other type is compared as."""
-        kind = next((kind for pattern, kind in _KINDS if re.fullmatch(pattern, type, re.DOTALL)), Kind.TEXT)
-        carried = {Kind.TEXT: "VARCHAR", Kind.JSON: "JSON", Kind.NOTHING: "VARCHAR"}.get(kind, type)
-        return cls(name, declared or type, kind, carried)
+    def of_type(cls, name: str, type: str, declared: str | None = None) -> "TableColumn":
+        """Return a column of a DuckDB type, as DESCRIBE spells it. An unknown type is compared as text."""
+        kinds = (kind for pattern, kind in _KINDS if re.fullmatch(pattern, type, re.DOTALL))
+        kind = next(kinds, ColumnKind.TEXT)
+        held_as = {ColumnKind.TEXT: "VARCHAR", ColumnKind.JSON: "JSON", ColumnKind.ONLY_NULL: "VARCHAR"}
+        return cls(name, declared or type, kind, held_as.get(kind, type))
 
     @classmethod
-    def numeral(cls, name: str, declared: str) -> "Column":
-        return cls(name, declared, Kind.NUMERAL, "VARCHAR")
+    def numeral(cls, name: str, declared: str) -> "TableColumn":
+        """Return a column of exact numbers that are held as text, because they may not fit a DECIMAL."""
+        return cls(name, declared, ColumnKind.NUMERAL, "VARCHAR")
 
-    def as_exported_text(self) -> "Column":
-        return Column(self.name, self.declared, Kind.TEXT, "VARCHAR", spelling=Spelling.EXPORTED)
+    def as_exported_text(self) -> "TableColumn":
+        return TableColumn(self.name, self.declared, ColumnKind.TEXT, "VARCHAR", spelling=Spelling.EXPORTED)
 
     @property
     def is_integer(self) -> bool:
-        return self.kind is Kind.EXACT and not self.type.startswith("DECIMAL")
+        return self.kind is ColumnKind.EXACT and not self.type.startswith("DECIMAL")
 
     @property
     def is_text(self) -> bool:
-        return self.kind in (Kind.TEXT, Kind.UNTYPED, Kind.MIXED)
+        return self.kind in (ColumnKind.TEXT, ColumnKind.UNTYPED, ColumnKind.MIXED)
 
     @property
     def digits(self) -> tuple[int, int]:
@@ -101,10 +109,11 @@ class Column:
 
     @property
     def has_zone(self) -> bool:
-        return self.kind is Kind.MOMENT and ("ZONE" in self.type or "TZ" in self.type)
+        return self.kind is ColumnKind.DATETIME and ("ZONE" in self.type or "TZ" in self.type)
 
 
 def quoted(*parts: str, quote: str = '"') -> str:
+    """Return a quoted SQL name. Several parts are joined with dots."""
     return ".".join(quote + part.replace(quote, quote * 2) + quote for part in parts)
 
 
@@ -114,5 +123,5 @@ def blob_text(value: bytes) -> str:
 
 
 def literal(text: str) -> str:
-    """For DuckDB, whose SQL cannot hold a NUL."""
+    """Return a string literal for DuckDB. Its SQL cannot hold a NUL, so `chr(0)` stands for one."""
     return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"

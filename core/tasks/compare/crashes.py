@@ -1,13 +1,14 @@
-"""A comparison that crashes could not compare. It must never look like one that found a difference."""
+"""Reports a crash as "could not compare". A crash must never look like a difference in the data."""
 
 import signal
 
-from dawnline.core.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError
 
 COULD_NOT_COMPARE = 3
 # The comparison's process reports a difference with this code, because Python exits with 1 when it crashes.
 DIFFERS = 71
 
+# This shell script runs the command %s. It turns DIFFERS into 1, and every crash into COULD_NOT_COMPARE.
 _SCRIPT = f"""(%s)
 code=$?
 case $code in

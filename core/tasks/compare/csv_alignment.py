@@ -1,18 +1,18 @@
-"""A CSV says little about itself. This settles the rest from the other side, before any rule runs."""
+"""Uses the other side to decide what a CSV file does not say about itself, before any rule runs."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from dawnline.core.project.compare_definitions import ColumnMetric, CompareTask
-from dawnline.core.tasks.compare.columns import Column, Kind, Spelling
-from dawnline.core.tasks.compare.readings import Reading
+from dawnline.core.tasks.compare.columns import ColumnKind, Spelling, TableColumn
+from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.definition import ColumnMetric, CompareTask
 from dawnline.core.tasks.compare.sides.csv import CsvSide
 from dawnline.core.tasks.compare.sides.side import Side
 
 
-def settle_header(task: CompareTask, side: Side, other: Side) -> None:
-    """Name the columns of a CSV that has no header, or make sure that its first row is one."""
+def decide_header(task: CompareTask, side: Side, other: Side) -> None:
+    """Name the columns of a CSV that has no header, or check that a CSV's first row is really a header."""
     if not isinstance(side, CsvSide):
         return
     if side.origin.csv.header is False:
@@ -27,7 +27,7 @@ def settle_header(task: CompareTask, side: Side, other: Side) -> None:
         side.check_header([*used, *names], [], is_alone=not names)
 
 
-def settle_exported_text(side: Side, other: Side, others: Mapping[str, Column]) -> None:
+def decide_exported_text(side: Side, other: Side, others: Mapping[str, TableColumn]) -> None:
     """Read a column as its database exports it, if that is how the CSV on the other side spells it.
 
     For example, a CSV may hold an array as JSON, `[1, 2]`, or as PostgreSQL writes it, `{1,2}`.
@@ -35,25 +35,29 @@ def settle_exported_text(side: Side, other: Side, others: Mapping[str, Column]) 
     if not isinstance(other, CsvSide):
         return
     for position, column in enumerate(side.columns):
-        text = others.get(column.name)
-        if text is None:
+        csv_column = others.get(column.name)
+        if csv_column is None:
             continue
         exported = side.as_exported(column)
-        if exported and not _has_common_spelling(column, other, text):
+        if exported and not _has_common_spelling(column, other, csv_column):
             side.columns[position] = exported
-        elif column.kind is Kind.BINARY and _is_hex(column, other, text):
-            other.columns[other.columns.index(text)] = replace(text, spelling=Spelling.HEX)
+        elif column.kind is ColumnKind.BINARY and _is_hex(column, other, csv_column):
+            other.columns[other.columns.index(csv_column)] = replace(csv_column, spelling=Spelling.HEX)
 
 
-def settle_blank_rows(side: Side, other: Side) -> None:
-    """A spreadsheet leaves blank rows behind. But a blank row is data if the other side's table has it."""
+def decide_blank_rows(side: Side, other: Side) -> None:
+    """Decide whether to keep a CSV's blank rows.
+
+    A spreadsheet leaves blank rows behind. But a blank row is data if the other side's table has one too.
+    """
     if not (isinstance(side, CsvSide) and side.blank_rows):
         return
     is_table = bool(other.columns) and not isinstance(other, CsvSide)
-    side.settle_blank_rows(keep=is_table and side.count() < other.count() and _has_blank_row(other))
+    side.decide_blank_rows(keep=is_table and side.count() < other.count() and _has_blank_row(other))
 
 
 def _names_used(task: CompareTask, role: str) -> list[str]:
+    """Return the column names that the rules and the user's SQL may refer to."""
     names: list[str | None] = []
     if task.rows:
         names += [*task.rows.key, *task.rows.columns, *(each.target for each in task.rows.columns.values())]
@@ -63,19 +67,22 @@ def _names_used(task: CompareTask, role: str) -> list[str]:
             names += [metric.column, metric.target]
         else:
             queries.append(getattr(metric, f"{role}_sql"))
+    # The pattern skips each 'string', and captures each "quoted name" and each plain word.
     for quoted_name, word in re.findall(r"""'[^']*'|"([^"]*)"|([^\W\d]\w*)""", "\n".join(queries)):
         names.append(quoted_name or word)
     return [name for name in names if name]
 
 
-def _has_common_spelling(column: Column, csv: CsvSide, text: Column) -> bool:
+def _has_common_spelling(column: TableColumn, csv: CsvSide, csv_column: TableColumn) -> bool:
     """Return whether the CSV holds plain numbers for a number, or JSON for a nested value."""
-    if column.kind is Kind.TEXT:
+    if column.kind is ColumnKind.TEXT:
         return False
-    relation = csv.all_text_of(text)
-    if column.kind is Kind.NUMERAL:
-        return Reading("c0", text, csv.role).holds_only_numbers(csv.workbench, relation)
-    is_json, has_quotes = csv.workbench.row(
+    relation = csv.all_text_of(csv_column)
+    if column.kind is ColumnKind.NUMERAL:
+        return Conversion("c0", csv_column, csv.role).holds_only_numbers(csv.scratch, relation)
+    # Every cell must be a JSON string, array or object. `{}` proves nothing, because it is also how
+    # PostgreSQL writes an empty array.
+    is_json, has_quotes = csv.scratch.row(
         rf"""select bool_and(json_valid(c0) and regexp_matches(c0, '^\s*["\[{{]')) and bool_or(c0 <> '{{}}'),
         bool_or(contains(c0, '"')) from {relation}"""
     )
@@ -83,20 +90,24 @@ def _has_common_spelling(column: Column, csv: CsvSide, text: Column) -> bool:
     return bool(is_json and (has_quotes or not re.search("VARCHAR|ENUM", column.type)))
 
 
-def _is_hex(column: Column, csv: CsvSide, text: Column) -> bool:
-    r"""PostgreSQL writes two bytes as \x00ab. To DuckDB, that is a zero and two letters."""
-    is_hex, is_unlike_duckdb = csv.workbench.row(
+def _is_hex(column: TableColumn, csv: CsvSide, csv_column: TableColumn) -> bool:
+    r"""Return whether the CSV holds bytes as PostgreSQL writes them.
+
+    PostgreSQL writes two bytes as \x00ab. To DuckDB, that is a zero byte and two letters.
+    """
+    # The second test finds a cell that DuckDB would not have written in this way.
+    is_hex, is_unlike_duckdb = csv.scratch.row(
         rf"""select bool_and(regexp_full_match(c0, '\\x([0-9a-f]{{2}})*')),
-        bool_or(try_cast(c0 as blob)::varchar is distinct from c0) from {csv.all_text_of(text)}"""
+        bool_or(try_cast(c0 as blob)::varchar is distinct from c0) from {csv.all_text_of(csv_column)}"""
     )
     return bool(is_hex and (is_unlike_duckdb or column.declared == "bytea"))
 
 
 def _has_blank_row(side: Side) -> bool:
-    columns = side.settled(side.columns)
-    if any(column.kind is Kind.UNREADABLE for column in columns):
+    columns = side.with_actual_types(side.columns)
+    if any(column.kind is ColumnKind.UNREADABLE for column in columns):
         return False
     cells = ", ".join(f"c{position}::varchar" for position in range(len(columns)))
     return bool(
-        side.workbench.run(f"from {side.load(columns)} where trim(concat({cells}), E' \\t') = '' limit 1")
+        side.scratch.run(f"from {side.load(columns)} where trim(concat({cells}), E' \\t') = '' limit 1")
     )

@@ -1,8 +1,8 @@
-"""The Parquet file of a report's differing rows, in order of key.
+"""Reads the Parquet file that holds a report's differing rows, in order of key.
 
 Its columns are `difference`, `changed_columns`, the key's, and then two for each other column: the
 source's value and the target's. Values are text. They are read by position, as users' names may clash.
-DuckDB is slow to import, and is left alone until rows are asked for.
+DuckDB is slow to import, so it is imported only when rows are asked for.
 """
 
 import shutil
@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from dawnline.core.errors import RefusedError
+from dawnline.core.common.errors import RefusedError
 from dawnline.core.tasks.compare.columns import literal, quoted
 from dawnline.core.tasks.compare.report import RowsResult
 
@@ -22,13 +22,15 @@ if TYPE_CHECKING:
     import duckdb
 
 _FIRST_ROWS = 5
-_LONGEST_CELL = 2000  # characters, in a page
-# What a spreadsheet would run as a formula, with the full-width signs that Chinese versions accept.
-_UNSAFE = r"^\s*[=+@＝＋＠－-]|^[\t\r]"
-_PLAIN_NUMBER = r"-[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?"
+_LONGEST_CELL = 2000  # A page shows at most this many characters of a value.
+# This matches what a spreadsheet would run as a formula. Chinese Excel also accepts full-width signs.
+_FORMULA_START = r"^\s*[=+@＝＋＠－-]|^[\t\r]"
+_PLAIN_NUMBER = r"-[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?"  # -1.5 begins like a formula, but is safe.
 
 
 class Difference(StrEnum):
+    """Says how a row differs."""
+
     ONLY_SOURCE = "only_source"
     ONLY_TARGET = "only_target"
     CHANGED = "changed"
@@ -36,6 +38,8 @@ class Difference(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class DifferingRow:
+    """One row that differs, with its values on both sides."""
+
     difference: Difference
     changed: tuple[str, ...]
     key: tuple[str | None, ...]
@@ -49,29 +53,36 @@ def headings(key: Sequence[str], columns: Sequence[str]) -> list[str]:
 
 
 def _shortened(cell: str) -> str:
+    """Return SQL that cuts a long value, and adds its full length."""
     rest = f"'… (' || length({cell}) || ' characters)'"
     return f"if(length({cell}) > {_LONGEST_CELL}, left({cell}, {_LONGEST_CELL}) || {rest}, {cell})"
 
 
 class Differences:
-    """Any thread may use it. Each call opens the file anew, and holds only what it returns."""
+    """Gives access to the differing rows of one report.
+
+    Any thread may use it. Each call opens the file again, and holds only the rows that it returns.
+    """
 
     def __init__(self, path: Path, rows: RowsResult, fetch: Callable[[], None] = lambda: None) -> None:
-        """`fetch` brings the file here."""
-        self.path, self.rows, self._fetch = path, rows, fetch
-        self.first_page: list[DifferingRow] | None = None  # It is set by one who has read it already.
+        """`fetch` copies the file to this machine, if a worker wrote it."""
+        self.path = path
+        self.rows = rows
+        self._fetch = fetch
+        self.first_page: list[DifferingRow] | None = None  # A caller that has read it already may set it.
         self._headings = headings(rows.key, rows.columns)
         self._cells = [f"v{position}" for position in range(len(self._headings) - 2)]
 
     @property
     def relation(self) -> str:
-        """For DuckDB: `difference`, `changed`, then `v0`, `v1` and so on."""
-        from dawnline.core.tasks.compare.workbench import unglobbed
+        """Return a DuckDB relation with the columns `difference`, `changed`, `v0`, `v1` and so on."""
+        from dawnline.core.tasks.compare.scratch_database import unglobbed
 
         names = ", ".join(["difference", "changed", *self._cells])
         return f"read_parquet({literal(unglobbed(self.path))}, hive_partitioning = false) d({names})"
 
     def count(self, only: Difference | None = None, column: str | None = None) -> int:
+        """Return the number of differing rows. `only` and `column` filter them as they do in `page`."""
         if column is not None:
             return self.rows.by_column.get(column, 0)
         if only is Difference.ONLY_TARGET and self.rows.mode == "contained":
@@ -81,23 +92,23 @@ class Differences:
     def page(
         self, start: int, size: int, only: Difference | None = None, column: str | None = None
     ) -> list[DifferingRow]:
-        """Of all the rows, those of one kind, or those in which a column has changed."""
+        """Return a page of all the rows, of those of one kind, or of those in which a column has changed."""
         wanted = f"difference = {literal(only)}" if only else "true"
         if column is not None:
             wanted = f"list_contains(changed, {literal(column)})"
         with self._connected() as connection:
-            numbers = list(range(start, start + size))
-            if wanted != "true":  # found by the narrow columns alone
+            row_numbers = list(range(start, start + size))
+            if wanted != "true":  # Find the row numbers first, which reads only the two small columns.
                 query = f"select file_row_number from {self.relation} where {wanted}"
-                numbers = [
+                row_numbers = [
                     n for (n,) in connection.execute(f"{query} limit {size} offset {start}").fetchall()
                 ]
-            if not numbers:
+            if not row_numbers:
                 return []
             cells = ", ".join(map(_shortened, self._cells))
             found = connection.execute(
                 f"select difference, changed, {cells} from {self.relation}"
-                f" where file_row_number between {numbers[0]} and {numbers[-1]} and {wanted}"
+                f" where file_row_number between {row_numbers[0]} and {row_numbers[-1]} and {wanted}"
             ).fetchall()
         return list(map(self._row, found))
 
@@ -112,40 +123,43 @@ class Differences:
                 yield from map(self._row, found)
 
     def export(self, file: Path) -> None:
-        """As CSV in which no cell is a formula, with the mark that tells a spreadsheet that it is UTF-8."""
+        """Write a CSV in which no cell is a formula. A byte-order mark tells spreadsheets it is UTF-8."""
         cells = ["difference", "nullif(array_to_string(changed, ', '), '')", *self._cells]
         heading = [f"safe({literal(name)})" for name in self._headings]
         with self._connected() as connection, TemporaryDirectory(prefix="dawnline-export-") as folder:
             connection.execute(
-                f"""create macro safe(x) as case when regexp_matches(x, '{_UNSAFE}')
+                f"""create macro safe(x) as case when regexp_matches(x, '{_FORMULA_START}')
                 and not regexp_full_match(x, '{_PLAIN_NUMBER}') then '''' || x else x end"""
             )
             (names,) = connection.execute(f"select {', '.join(heading)}").fetchall()
-            # Apart, so that `file` is untouched until every row has been read.
+            # The rows go to another file first, so that `file` is untouched until all have been read.
             body = Path(folder, "body.csv")
             connection.execute(
                 f"copy (select {', '.join(f'safe({cell})' for cell in cells)} from {self.relation})"
                 f" to {literal(str(body))} (format csv, header false)"
             )
             try:
-                with file.open("wb") as whole, body.open("rb") as rows:
-                    whole.write((",".join(map(quoted, names)) + "\n").encode("utf-8-sig"))
-                    shutil.copyfileobj(rows, whole)
+                with file.open("wb") as output, body.open("rb") as rows:
+                    output.write((",".join(map(quoted, names)) + "\n").encode("utf-8-sig"))
+                    shutil.copyfileobj(rows, output)
             except OSError as error:
                 raise RefusedError(f"cannot write {file}: {error.strerror}") from error
 
     def _row(self, found: Sequence[object]) -> DifferingRow:
         difference, changed, *cells = found
         assert isinstance(changed, list)
-        texts, keys = [None if cell is None else str(cell) for cell in cells], len(self.rows.key)
-        key, source, target = tuple(texts[:keys]), tuple(texts[keys::2]), tuple(texts[keys + 1 :: 2])
+        texts = [None if cell is None else str(cell) for cell in cells]
+        key_width = len(self.rows.key)
+        key = tuple(texts[:key_width])
+        source = tuple(texts[key_width::2])
+        target = tuple(texts[key_width + 1 :: 2])
         return DifferingRow(Difference(str(difference)), tuple(changed), key, source, target)
 
     @contextmanager
     def _connected(self) -> Iterator["duckdb.DuckDBPyConnection"]:
         import duckdb
 
-        from dawnline.core.tasks.compare.workbench import open_duckdb
+        from dawnline.core.tasks.compare.scratch_database import open_duckdb
 
         self._fetch()
         if not self.path.exists():
@@ -154,4 +168,4 @@ class Differences:
             with open_duckdb({"memory_limit": "500MB", "threads": "2", "temp_directory": ""}) as connection:
                 yield connection
         except duckdb.Error as error:
-            raise RefusedError(f"the differences: {str(error).splitlines()[0]}") from error
+            raise RefusedError(f"cannot read the differing rows: {str(error).splitlines()[0]}") from error

@@ -1,4 +1,4 @@
-"""The sum, minimum and maximum of numbers of any size, worked out in Python.
+"""Computes the sum, minimum and maximum of numbers of any size, in Python.
 
 This is slower than SQL, so it is used only where SQL would round or overflow.
 """
@@ -6,15 +6,15 @@ This is slower than SQL, so it is used only where SQL would round or overflow.
 from decimal import Context, Decimal
 from typing import NamedTuple
 
-from dawnline.core.tasks.compare.readings import Reading
+from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.thresholds import EXACTLY
-from dawnline.core.tasks.compare.workbench import Workbench
 
-_WITHOUT_TRAPS = Context(prec=EXACTLY.prec, traps=[])  # Infinity minus Infinity gives NaN.
+_WITHOUT_TRAPS = Context(prec=EXACTLY.prec, traps=[])  # Infinity minus Infinity gives NaN, not an error.
 
 
 class Totals(NamedTuple):
-    """All but the count are None if there is no value."""
+    """The aggregates of one column. All but the count, `values`, are None if there is no value."""
 
     values: int
     sum: Decimal | None
@@ -22,19 +22,19 @@ class Totals(NamedTuple):
     max: Decimal | None
 
 
-def exact_totals(workbench: Workbench, reading: Reading, relation: str) -> Totals:
+def exact_totals(scratch: ScratchDatabase, conversion: Conversion, relation: str) -> Totals:
     """Return the totals of the relation's column c0. NaN is the greatest value, as it is in SQL."""
     distinct = f"(select c0, count(*) as times from {relation} group by c0)"
     count = 0
     total = Decimal(0)
     least = greatest = Decimal("NaN")  # Decimal's min() and max() pass over a NaN.
     has_nan = False
-    for text, times in workbench.stream(f"select {reading.numeral()}, times from {distinct}"):
+    for text, times in scratch.stream(f"select {conversion.numeral()}, times from {distinct}"):
         if text is None:
             continue
         value = Decimal(text)
         count += times
-        total = _WITHOUT_TRAPS.fma(value, times, total)
+        total = _WITHOUT_TRAPS.fma(value, times, total)  # value * times + total
         least = _WITHOUT_TRAPS.min(least, value)
         greatest = _WITHOUT_TRAPS.max(greatest, value)
         has_nan = has_nan or value.is_nan()

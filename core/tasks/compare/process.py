@@ -1,4 +1,4 @@
-"""Inside a comparison's process: logs its progress, and keeps its report beside the log."""
+"""Runs a comparison as an attempt's process. It logs the progress, and saves the report beside the log."""
 
 import os
 import shutil
@@ -8,34 +8,39 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from dawnline.core.tasks.compare.background_run import compare
 from dawnline.core.tasks.compare.crashes import COULD_NOT_COMPARE, DIFFERS, cause_of
-from dawnline.core.tasks.compare.progress import Progress
-from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, Report
-from dawnline.core.tasks.compare.summary import summary_lines
-from dawnline.core.tasks.compare.watching import compare
-from dawnline.core.tasks.compare.work import CompareWork
+from dawnline.core.tasks.compare.parameters import ParameterResolver
+from dawnline.core.tasks.compare.progress import CompareProgress
+from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, CompareReport
+from dawnline.core.tasks.compare.request import CompareWork
+from dawnline.core.tasks.compare.summary import finding, summary_lines
+from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
-_NEWS_SECONDS = 5
+_LOG_INTERVAL_SECONDS = 5  # A long step logs its progress this often.
 
 
-class _Logger:
+class _ProgressLogger:
     def __init__(self) -> None:
-        self._began = self._last = time.monotonic()
+        self._began = self._last_logged = time.monotonic()
 
-    def __call__(self, progress: Progress) -> None:
+    def __call__(self, progress: CompareProgress) -> None:
         while progress.steps:
-            self._say(progress.steps.popleft())
-        if time.monotonic() - self._last > _NEWS_SECONDS:
-            self._say(str(progress))
+            self._log(progress.steps.popleft())
+        if time.monotonic() - self._last_logged > _LOG_INTERVAL_SECONDS:
+            self._log(str(progress))
 
-    def _say(self, text: str) -> None:
-        self._last = time.monotonic()
-        print(f"{self._last - self._began:6.1f}s  {text}")
+    def _log(self, text: str) -> None:
+        self._last_logged = time.monotonic()
+        print(f"{self._last_logged - self._began:6.1f}s  {text}")
 
 
-def _keep(report: Report, log: Path) -> None:
-    """The report comes last and whole, since it tells readers that the differences are there."""
+def _save(report: CompareReport, log: Path) -> None:
+    """Write both files to disk, and only then give the report its final name.
+
+    A reader that finds the report assumes that the file of differences is complete.
+    """
     draft = log.with_suffix(".draft")
     draft.write_text(report.to_json())
     for file in (draft, log.with_suffix(DIFFERENCES_SUFFIX)):
@@ -47,24 +52,26 @@ def _keep(report: Report, log: Path) -> None:
 
 
 def main(scratch: Path) -> int:
+    """Run the comparison that the scratch file describes, and return the exit code."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     work = CompareWork.from_json(scratch.read_bytes())
     assert work.log
     log = Path(work.log)
     try:
         differences = log.with_suffix(DIFFERENCES_SUFFIX)
-        report = compare(work, Path.cwd(), differences, _Logger(), ServerWorkRecord(scratch))
-        _keep(report, log)
+        report = compare(work, Path.cwd(), differences, _ProgressLogger(), ServerWorkRecord(scratch))
+        _save(report, log)
     except KeyboardInterrupt:
-        print("interrupted: nothing is known of whether the two sides agree")
+        print("interrupted: it is not known whether the two sides agree")
         return 128 + signal.SIGTERM
     except Exception as error:
         print(f"could not compare: {cause_of(error)}")
         return COULD_NOT_COMPARE
     print("", *(line.text for line in summary_lines(report)), sep="\n")
-    if report.error:
-        return COULD_NOT_COMPARE
-    return 0 if report.passed else DIFFERS
+    if report.passed:
+        return 0
+    ResultFile(scratch).set_failure_reason(ParameterResolver(work, Path.cwd()).mask(finding(report)))
+    return COULD_NOT_COMPARE if report.error else DIFFERS
 
 
 if __name__ == "__main__":

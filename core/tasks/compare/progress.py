@@ -1,4 +1,4 @@
-"""How far a comparison has come, and the word to stop. Any thread may use it."""
+"""Tracks how far a comparison has come, and whether it has been asked to stop."""
 
 import threading
 from collections import deque
@@ -6,36 +6,41 @@ from collections import deque
 from dawnline.core.tasks.compare.columns import CompareError
 
 
-class Progress:
+class CompareProgress:
+    """The progress of one comparison. Any thread may use it, and each update raises after a stop."""
+
     def __init__(self) -> None:
-        self.steps: deque[str] = deque()  # lines for the log, which the watcher takes out
+        self.steps: deque[str] = deque()  # These are lines for the log. Whoever logs them takes them out.
         self.stopped = threading.Event()
-        self._doing = "starting"
-        self._read: dict[str, int] = {}
-        self._share: float | None = None
+        self._current_step = "starting"
+        self._rows_by_role: dict[str, int] = {}
+        self._share_done: float | None = None
         self._lock = threading.Lock()
 
-    def begin(self, doing: str) -> None:
-        self.go_on()
+    def begin(self, step: str) -> None:
+        self.raise_if_stopped()
         with self._lock:
-            self._doing, self._read, self._share = doing, {}, None
-        self.steps.append(doing)
+            self._current_step = step
+            self._rows_by_role = {}
+            self._share_done = None
+        self.steps.append(step)
 
-    def read(self, role: str, rows: int) -> None:
-        self.go_on()
+    def add_rows(self, role: str, rows: int) -> None:
+        self.raise_if_stopped()
         with self._lock:
-            self._read[role] = self._read.get(role, 0) + rows
+            self._rows_by_role[role] = self._rows_by_role.get(role, 0) + rows
 
-    def reach(self, share: float) -> None:
-        self.go_on()
-        self._share = share
+    def set_share_done(self, share: float) -> None:
+        self.raise_if_stopped()
+        self._share_done = share
 
-    def go_on(self) -> None:
+    def raise_if_stopped(self) -> None:
         if self.stopped.is_set():
             raise CompareError("stopped")
 
     def __str__(self) -> str:
         with self._lock:
-            details = [f"{rows:,} {role} rows" for role, rows in sorted(self._read.items())]
-        details += [f"{self._share:.0%}"] if self._share is not None else []
-        return self._doing + (f": {', '.join(details)}" if details else "")
+            details = [f"{rows:,} {role} rows" for role, rows in sorted(self._rows_by_role.items())]
+        if self._share_done is not None:
+            details.append(f"{self._share_done:.0%}")
+        return self._current_step + (f": {', '.join(details)}" if details else "")

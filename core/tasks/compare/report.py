@@ -1,18 +1,24 @@
-"""What a comparison found. It is stored as JSON beside the attempt's log, so a new field needs a default."""
+"""Holds what a comparison found.
+
+The report is stored as JSON beside the attempt's log, so a new field needs a default.
+"""
 
 import json
 from dataclasses import asdict, dataclass, field
 
 from pydantic import TypeAdapter
 
-# They replace the `.log` of an attempt's log.
+# These suffixes replace the `.log` of an attempt's log.
 REPORT_SUFFIX = ".report.json"
 DIFFERENCES_SUFFIX = ".differences.parquet"
 
 
 @dataclass(frozen=True, slots=True)
 class Measure:
-    """A rule on one value from each side. Values are text, so that no digit is lost, or None for NULL."""
+    """The result of a rule that compares one value from each side.
+
+    Values are text, so that no digit is lost. None stands for NULL.
+    """
 
     name: str
     source: str | None
@@ -24,35 +30,41 @@ class Measure:
 
 @dataclass(frozen=True, slots=True)
 class DuplicateKey:
+    """A key that several rows of one side have."""
+
     key: list[str | None]
-    source: int  # how many rows have it
+    source: int  # how many rows of the source have this key
     target: int
 
 
 @dataclass(frozen=True, slots=True)
 class RowsResult:
+    """The result of the `rows` rule."""
+
     only_source: int
     only_target: int
     changed: int
     equal: int
     duplicate_keys: int
-    null_keys: int  # rows, of which a matched pair is one
-    by_column: dict[str, int]  # changed rows, most first; columns with none are left out
+    null_keys: int  # rows with a NULL in the key; a matched pair counts as one
+    by_column: dict[str, int]  # the number of changed rows for each column that has any, largest first
     passed: bool
     difference: int  # how many rows are stored as differences
     within: str
     mode: str
-    key: list[str]  # columns go by their names in the source
-    columns: list[str]  # the others that were compared
-    only_source_columns: list[str]  # any of these fails the rule
+    key: list[str]  # the key's columns; all columns are named as in the source
+    columns: list[str]  # the compared columns that are not in the key
+    only_source_columns: list[str]  # Any of these fails the rule.
     only_target_columns: list[str]
     duplicates: list[DuplicateKey]  # the first few
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class CompareReport:
+    """The results of all the rules of one comparison."""
+
     passed: bool
-    source: str  # what was read, for people
+    source: str  # a description of what was read
     target: str
     source_rows: int | None = None  # None after an error, or for a side with no table
     target_rows: int | None = None
@@ -72,5 +84,5 @@ class Report:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "Report":
+    def from_json(cls, text: str | bytes) -> "CompareReport":
         return TypeAdapter(cls).validate_json(text)

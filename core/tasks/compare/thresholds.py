@@ -1,18 +1,19 @@
-"""Whether two numbers are close enough, in exact arithmetic."""
+"""Decides whether two numbers are close enough, in exact arithmetic."""
 
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 
-from dawnline.core.project.compare_definitions import Ignore, Leniency, Threshold
+from dawnline.core.tasks.compare.definition import Ignore, Leniency, Threshold
 from dawnline.core.tasks.compare.report import Measure
 
-Number = Decimal | Fraction  # a fraction is an average
+Number = Decimal | Fraction  # An average is a Fraction.
 
-EXACTLY = Context(prec=200_000)
-_SHOWN_DIGITS = 20  # of an average, unless its whole part needs more
+EXACTLY = Context(prec=200_000)  # It has so many digits that adding and subtracting never round.
+_SHOWN_DIGITS = 20  # An average is shown with this many digits, unless its whole part needs more.
 
 
 def allows(within: Threshold, difference: Fraction | int, base: Fraction | int) -> bool:
+    """Return whether a difference is within the threshold. A percentage is a share of `base`."""
     amount = Fraction(within.amount)
     return difference <= (amount * abs(Fraction(base)) / 100 if within.percent else amount)
 
@@ -25,9 +26,10 @@ def measure(
     leniency: Leniency | None = None,
     allowance: Fraction = Fraction(0),
 ) -> Measure:
-    """Judge two values. `allowance` is for the rounding of floats, and an explicit `within` replaces it.
+    """Judge two values. They may differ by `within` if the user set it, and otherwise by `allowance`.
 
-    NaN and infinity never pass, because they hide the values that went into them.
+    `allowance` covers the rounding of floats. NaN and infinity never pass, because a sum that is NaN or
+    infinite says nothing about the other values.
     """
     if leniency:
         source, target = _lenient(source, leniency), _lenient(target, leniency)
@@ -43,6 +45,7 @@ def measure(
 
 
 def _lenient(value: Number | None, leniency: Leniency) -> Number | None:
+    """Apply `null_vs_zero` and `precision` to a value."""
     if value is None:
         return Decimal(0) if Ignore.NULL_VS_ZERO in leniency.ignore else None
     if leniency.precision is None or not _is_finite(value):
@@ -57,6 +60,7 @@ def _is_finite(value: Number) -> bool:
 
 
 def _shown(value: Number | None) -> str | None:
+    """Return a number's text for the report. Only a very large or very small number has an exponent."""
     if isinstance(value, Fraction):
         digits = max(_SHOWN_DIGITS, Decimal(int(value)).adjusted() + 7)
         value = Context(prec=digits).divide(value.numerator, value.denominator)

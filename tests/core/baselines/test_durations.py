@@ -3,10 +3,10 @@ from statistics import median
 
 import pytest
 
-from dawnline.core.baselines.durations import Durations
-from dawnline.core.baselines.spread import _held_out
-from dawnline.core.dispatch.instance import Instance
-from dawnline.core.project.loading import load_project
+from dawnline.core.baselines.forecast.duration_spread import _runs_by_median_of_others
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.config.loading import load_project
+from dawnline.core.model.instance import Instance
 from tests.projects import DAY, write_project
 
 START = 1000.0
@@ -64,8 +64,8 @@ def test_one_run_that_hung_hardly_sways_the_others(durations):
     assert hung.likely(running()) == pytest.approx(calm.likely(running()), rel=0.02)
 
 
-def test_a_supposed_duration_is_taken_as_it_is(durations):
-    found = durations(*[UNEVEN] * 12, supposed={0: 50})
+def test_an_assumed_duration_is_taken_as_it_is(durations):
+    found = durations(*[UNEVEN] * 12, assumed={0: 50})
     assert (found.likely(running()), left(found, 20), left(found, 500)) == (50, 30, 1)
 
 
@@ -83,4 +83,4 @@ def test_what_runs_always_has_time_left_and_its_end_never_moves_earlier(duration
 def test_each_run_is_set_against_the_median_of_the_others(count):
     runs = sorted(random.Random(count).sample(range(1, 500), count))
     expected = {run: median(set(runs) - {run}) for run in runs}
-    assert {run: usual for usual, its in _held_out(runs) for run in its} == expected
+    assert {run: usual for usual, its in _runs_by_median_of_others(runs) for run in its} == expected

@@ -2,11 +2,11 @@
 
 import pytest
 
-from dawnline.core.dispatch.instance import split_key
-from dawnline.core.dispatch.polls import Finding, Poll, Reading
-from dawnline.core.dispatch.requests import Operation, Verb
-from dawnline.core.project.definitions import CheckTask
+from dawnline.core.model.instance import split_key
+from dawnline.core.model.polls import Poll, ProbeOutcome, ProbeStatus
+from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.store import polls
+from dawnline.core.tasks.check.definition import CheckTask
 from tests.projects import DAY, at, write_project
 
 SETTINGS = """
@@ -19,7 +19,7 @@ REPORT = "report: {shell: x, schedule: daily 01:00, expected: 10m}\n"
 
 def verdict(n):
     (row,) = n.workspace.baselines.board().rows
-    return row.outlook.status, " ".join(row.outlook.reasons).replace(f"@{DAY}T01:00", "")
+    return row.baseline_view.status, " ".join(row.baseline_view.reasons).replace(f"@{DAY}T01:00", "")
 
 
 @pytest.mark.parametrize("time", ["00:00", "00:30", "01:30"])
@@ -28,7 +28,7 @@ def test_a_task_behind_one_of_unknown_length_is_not_safe(night, time):
     n.go_to(min(time, "00:30"))
     n.go_to(time)
     assert verdict(n) == ("unknown", "report may wait behind hog, whose duration is unknown.")
-    assert n.workspace.baselines.board().rows[0].outlook.unknown == ["hog"]
+    assert n.workspace.baselines.board().rows[0].baseline_view.unknown == ["hog"]
 
 
 @pytest.mark.parametrize(
@@ -126,10 +126,8 @@ def test_a_check_that_starts_after_its_deadline_can_pass_on_its_one_probe(night)
 
 
 def test_a_pool_with_no_worker_blocks_before_the_task_is_due(night, postgres_state):
-    n = night(
-        REPORT,
-        f"{SETTINGS}    database: {postgres_state}\n    executor: {{type: celery, broker: 'redis://queue'}}",
-    )
+    settings = f"{SETTINGS}    executor: {{type: celery, broker: 'redis://queue'}}"
+    n = night(REPORT, settings, database=postgres_state)
     assert verdict(n) == ("blocked", "report cannot start: no worker serves pool default.")
 
 
@@ -146,7 +144,7 @@ def test_a_rerun_that_will_be_frozen_once_its_task_has_died_blocks(night):
     )
     n.go_to("01:00")
     n.finish("load")
-    n.ask(Operation(Verb.PAUSE, node=split_key(n["report"].key)[0]))
+    n.ask(Operation(OperationType.PAUSE, node=split_key(n["report"].key)[0]))
     n.executor.stop = lambda key: None
     n.operate("rerun", "load", downstream=True)
     assert (n["report"].state, verdict(n)[0]) == ("killing", "blocked")
@@ -161,7 +159,9 @@ class Prober:
 
     def probe(self, finding, times=1):
         for _ in range(times):
-            self._poll.take(Reading(finding, "login refused"), CheckTask(path="f"), self._night.clock.now())
+            self._poll.take(
+                ProbeOutcome(finding, "login refused"), CheckTask(path="f"), self._night.clock.now()
+            )
         with self._night.workspace.state.database.write() as connection:
             polls.save(connection, [self._poll])
         return self._night.review()
@@ -174,14 +174,14 @@ def test_a_check_that_cannot_be_probed_blocks_until_a_probe_works(night):
     n = night(CHECK, SETTINGS)
     n.go_to("01:00")
     prober = Prober(n)
-    assert (prober.probe(Finding.COULD_NOT_TELL, 2), verdict(n)) == ([], ("safe", ""))
+    assert (prober.probe(ProbeStatus.COULD_NOT_TELL, 2), verdict(n)) == ([], ("safe", ""))
 
-    (alert,) = prober.probe(Finding.COULD_NOT_TELL)
+    (alert,) = prober.probe(ProbeStatus.COULD_NOT_TELL)
     assert "cannot be probed: login refused" in alert.body
     assert verdict(n) == ("blocked", "report cannot be probed: login refused.")
-    assert prober.probe(Finding.COULD_NOT_TELL) == []
+    assert prober.probe(ProbeStatus.COULD_NOT_TELL) == []
 
-    prober.probe(Finding.NOT_READY)
+    prober.probe(ProbeStatus.NOT_READY)
     assert verdict(n) == ("safe", "")
     assert {(e.kind, e.state) for e in n.workspace.events.on_day(None)} >= {("error", "resolved")}
     assert all(event.closed for event in n.workspace.events.on_day(None))
@@ -191,11 +191,11 @@ def test_a_checks_own_notify_hears_of_failing_probes_and_then_of_its_failure(nig
     n = night(CHECK, "channels: {c: 'json://127.0.0.1:9'}")
     n.go_to("01:00")
     prober = Prober(n)
-    (alert,) = prober.probe(Finding.COULD_NOT_TELL, 3)
+    (alert,) = prober.probe(ProbeStatus.COULD_NOT_TELL, 3)
     assert "cannot be probed: login refused" in alert.body
-    (alert,) = prober.probe(Finding.NOT_READY)
+    (alert,) = prober.probe(ProbeStatus.NOT_READY)
     assert "can be probed again" in alert.title
-    assert prober.probe(Finding.COULD_NOT_TELL, 3)
+    assert prober.probe(ProbeStatus.COULD_NOT_TELL, 3)
     n.finish("report", code=1)
     (alert,) = n.review()
     assert "failed" in alert.title

@@ -5,7 +5,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from dawnline.core.dispatch.requests import Backfill, Run, Selection
+from dawnline.core.model.requests import Backfill, Run, Selection
 from dawnline.core.workspace.metrics import serving_metrics
 from tests.projects import DAY, at
 
@@ -34,13 +34,13 @@ def finished_night(night, committed="06:00"):
     return n
 
 
-def outlook(n, day=DAY, time=None):
+def baseline_view(n, day=DAY, time=None):
     (row,) = n.workspace.baselines.board(day, time and at(time)).rows
-    return row.outlook
+    return row.baseline_view
 
 
 def record(n):
-    found = outlook(n)
+    found = baseline_view(n)
     return found.status, found.finished and found.estimate, found.committed
 
 
@@ -54,22 +54,22 @@ def test_a_kept_promise_stays_kept_through_a_rerun(night, reviewed):
         n.review()
     n.operate("rerun", "load", downstream=True)
     assert record(n) == KEPT
-    assert outlook(n).restatement == "being restated, estimate 17:00"
+    assert baseline_view(n).restatement == "being restated, estimate 17:00"
     assert n.review() == []
 
     n.go_to("15:30")
     n.finish_all()
     assert record(n) == KEPT
-    assert (outlook(n).restated, outlook(n).restating) == (at("15:30"), None)
+    assert (baseline_view(n).restated, baseline_view(n).restating) == (at("15:30"), None)
 
     n.operate("rerun", "report")
-    assert outlook(n).restated == at("15:30")
+    assert baseline_view(n).restated == at("15:30")
     n.go_to("16:00")
     n.finish_all()
     n.review()
     n.go_to("2026-03-11T00:30")
     (row,) = n.workspace.baselines.board().rows
-    assert (record(n), outlook(n).restated) == (KEPT, at("16:00"))
+    assert (record(n), baseline_view(n).restated) == (KEPT, at("16:00"))
     assert (row.past[-1].status, row.usual_finish) == ("safe", at("2026-03-11T03:00"))
 
 
@@ -79,14 +79,14 @@ def test_a_rerun_that_fails_is_an_error_but_not_a_late_baseline(night):
     n.finish("report", code=1)
     (alert,) = n.review()
     assert record(n) == KEPT
-    assert outlook(n).restatement == f"being restated, but held by {n['report'].id}"
+    assert baseline_view(n).restatement == f"being restated, but held by {n['report'].id}"
     assert "late" not in alert.title
     assert "finished 03:00 (3h early), being restated" in alert.body
     assert [event.kind for event in n.workspace.events.on_day(None)] == ["error"]
 
     n.go_to("15:10")
     n.operate("mark-success", "report")
-    assert (record(n), outlook(n).restated) == (KEPT, at("15:10"))
+    assert (record(n), baseline_view(n).restated) == (KEPT, at("15:10"))
     (recovery,) = n.review()
     assert "restated at 15:10" in recovery.body
 
@@ -96,7 +96,7 @@ def test_a_backfill_of_today_is_a_restatement(night):
     n.ask(Backfill(DAY, DAY))
     assert record(n) == KEPT
     n.finish_all()
-    assert (record(n), outlook(n).restated) == (KEPT, at("15:00"))
+    assert (record(n), baseline_view(n).restated) == (KEPT, at("15:00"))
 
 
 def test_the_metrics_go_by_the_first_finish_and_show_the_restatement(night):
@@ -126,7 +126,7 @@ def test_a_rerun_of_a_check_does_not_move_the_time_at_which_it_usually_passes(ni
     n.go_to("15:00")
     n.operate("rerun", "report")
     n.finish_all()
-    assert outlook(n, TOMORROW).estimate == at("2026-03-11T02:00")
+    assert baseline_view(n, TOMORROW).estimate == at("2026-03-11T02:00")
 
 
 def test_a_missed_promise_keeps_its_first_finish(night):
@@ -143,7 +143,7 @@ def test_a_rerun_with_no_engine_loses_no_finish(night):
     n.stop_engine()
     n.operate("rerun", "report")
     assert record(n) == KEPT
-    assert outlook(n).restatement == "being restated, but no engine is alive"
+    assert baseline_view(n).restatement == "being restated, but no engine is alive"
 
 
 def test_a_finish_by_mark_success_stands(night):
@@ -153,7 +153,7 @@ def test_a_finish_by_mark_success_stands(night):
     n.go_to("15:00")
     n.operate("rerun", "report")
     n.finish_all()
-    assert (record(n), outlook(n).restated) == (KEPT, at("15:00"))
+    assert (record(n), baseline_view(n).restated) == (KEPT, at("15:00"))
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_a_time_that_was_already_over_when_it_was_deployed_can_be_corrected(nigh
     for committed, status in (("00:30", "overtime"), ("23:00", "safe")):
         n.deploy(NODES, settings(committed))
         n.review()
-        assert outlook(n).status == status
+        assert baseline_view(n).status == status
 
 
 def test_each_hourly_cycle_keeps_its_own_first_finish(night):
@@ -208,7 +208,7 @@ def test_each_hourly_cycle_keeps_its_own_first_finish(night):
     n.operate("rerun", f"report@{DAY}T00:10")
     n.finish_all()
     n.deploy(nodes, settings().replace("'06:00'", "{5: ':40'}"))
-    cycles = [row.outlook for row in n.workspace.baselines.board().rows if row.outlook.finished]
+    cycles = [row.baseline_view for row in n.workspace.baselines.board().rows if row.baseline_view.finished]
     assert [(each.status, each.estimate, each.restated) for each in cycles] == [
         ("safe", at("00:10"), at("01:10")),
         ("safe", at("01:10"), None),
@@ -221,7 +221,7 @@ def test_a_past_time_knows_only_the_finishes_before_it(night):
     n.go_to("15:30")
     n.finish_all()
     n.review()
-    views = [outlook(n, DAY, time) for time in ("02:30", "12:00", "15:10", "16:00")]
+    views = [baseline_view(n, DAY, time) for time in ("02:30", "12:00", "15:10", "16:00")]
     assert [(each.status, each.finished, bool(each.restating), each.restated) for each in views] == [
         ("safe", False, False, None),
         ("safe", True, False, None),
@@ -242,13 +242,13 @@ def test_skipped_instances_make_no_finish(night, member):
     n.start_engine().go_to("03:00")
     n.review()
     assert n.states("report", "ready") == ["succeeded", "succeeded"]
-    assert outlook(n).status == "empty"
+    assert baseline_view(n).status == "empty"
     assert n.workspace.baselines.board(TOMORROW).rows[0].past[-1].status == "empty"
 
     n.go_to("15:00")
     n.ask(Backfill(DAY, DAY))
     n.finish_all()
-    assert (record(n), outlook(n).restated) == (("overtime", at("15:00"), at("06:00")), None)
+    assert (record(n), baseline_view(n).restated) == (("overtime", at("15:00"), at("06:00")), None)
 
 
 def test_a_day_of_which_only_one_node_was_run_has_not_finished(night):
@@ -257,4 +257,4 @@ def test_a_day_of_which_only_one_node_was_run_has_not_finished(night):
     n.ask(Run(day, Selection(("load",))))
     n.finish_all()
     n.operate("rerun", f"load@{day}")
-    assert not outlook(n, day).finished
+    assert not baseline_view(n, day).finished

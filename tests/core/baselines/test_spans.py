@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dawnline.core.dispatch.requests import Run, Verb
+from dawnline.core.model.requests import OperationType, Run
 from dawnline.core.store.lease import Role
 from tests.projects import DAY, at
 
@@ -87,7 +87,7 @@ def test_an_instance_that_a_person_holds_back_is_not_queued(night, stop, go, kin
     n.operate(go, "load")
     assert spans(n) == expected
     n.go_to("02:05")
-    assert n.workspace.baselines.board(DAY, at("01:30")).rows[0].outlook.status == "blocked"
+    assert n.workspace.baselines.board(DAY, at("01:30")).rows[0].baseline_view.status == "blocked"
 
 
 def test_a_node_that_a_deploy_resumes_was_frozen_until_then(night):
@@ -100,7 +100,7 @@ def test_a_node_that_a_deploy_resumes_was_frozen_until_then(night):
 def test_a_child_waited_for_a_person_until_it_was_unlinked(night):
     n = failed_night(night)
     n.go_to("02:00")
-    n.operate(Verb.UNLINK, "report", parent=n["load"].key)
+    n.operate(OperationType.UNLINK, "report", parent=n["load"].key)
     assert spans(n, "report") == ["person 01:00-02:00", "running 02:00-02:10"]
 
 

@@ -2,8 +2,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from dawnline.core.dispatch.requests import Backfill, CancelBackfill, Run, Selection
-from dawnline.core.errors import RefusedError, UsageError
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.model.requests import Backfill, CancelBackfill, Run, Selection
 from tests.projects import DAY
 
 PAIR = "a: {shell: x, schedule: daily 02:00}\nb: {shell: x, schedule: daily 02:00, after: [a]}"

@@ -100,8 +100,8 @@ def test_a_run_under_the_wrong_clock_does_not_miss_a_future_promise(night):
     n.finish_all()
     n.review()
     set_clock(n, "01:01")
-    assert [row.outlook.status for row in n.workspace.baselines.board(DAY).rows] == ["empty"]
+    assert [row.baseline_view.status for row in n.workspace.baselines.board(DAY).rows] == ["empty"]
     n.operate("rerun", "a")
     n.go_to("05:00")
     n.finish_all()
-    assert [row.outlook.status for row in n.workspace.baselines.board(DAY).rows] == ["safe"]
+    assert [row.baseline_view.status for row in n.workspace.baselines.board(DAY).rows] == ["safe"]

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from dawnline.core.dispatch.requests import Run
-from dawnline.core.errors import ProjectError
+from dawnline.core.common.errors import ProjectError
+from dawnline.core.model.requests import Run
 from tests.projects import DAY, at
 
 TOMORROW = DAY + timedelta(days=1)

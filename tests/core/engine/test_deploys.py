@@ -1,6 +1,6 @@
 import pytest
 
-from dawnline.core.errors import RefusedError
+from dawnline.core.common.errors import RefusedError
 from dawnline.core.workspace.deploys import read_deploy
 from tests.projects import DAY, write_project
 

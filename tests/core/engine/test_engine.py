@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from dawnline.core.dispatch.requests import Run, Selection
 from dawnline.core.engine.host import take_lease
+from dawnline.core.model.requests import Run, Selection
 from dawnline.core.store import lease
 from dawnline.core.store.lease import LeaseLostError, Role
 from tests.projects import DAY, at

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from dawnline.core.dispatch.requests import Backfill, ImportHistory, Run, Selection
-from dawnline.core.project.past_run import PastRun
+from dawnline.core.model.past_run import PastRun
+from dawnline.core.model.requests import Backfill, ImportHistory, Run, Selection
 from tests.projects import DAY, Night, at
 
 CHAIN = """

@@ -2,10 +2,10 @@
 
 from datetime import timedelta
 
-from dawnline.core.dispatch.requests import Run, Selection
-from dawnline.core.engine import chores, ranks
-from dawnline.core.forecasting import sidecar
-from dawnline.core.store import edges, workings
+from dawnline.core.baselines.live import forecast_process
+from dawnline.core.engine import background_jobs, ranks
+from dawnline.core.model.requests import Run, Selection
+from dawnline.core.store import edges, forecast_cache
 from tests.commands import wait_until
 from tests.projects import DAY, at
 
@@ -21,9 +21,10 @@ def stored(n, day):
 
 
 def at_midnight(night, monkeypatch):
-    monkeypatch.setattr(chores, "SLICE", 24)
+    monkeypatch.setattr(background_jobs, "SLICE", 24)
     n = night(HOURLY, deployed="23:30")
-    n.clock.at = n.engine._covered = at(f"{DAY + timedelta(1)}T00:00")
+    n.clock.at = at(f"{DAY + timedelta(1)}T00:00")
+    n.engine.mark_awake()
     n.engine.step(0)
     return n
 
@@ -60,14 +61,14 @@ def test_the_engine_holds_only_what_could_start_soon(night):
 
 def test_a_large_day_is_ranked_aside_and_a_new_engine_goes_by_those_ranks_at_once(night, monkeypatch):
     monkeypatch.setattr(ranks, "LARGE", 1)
-    monkeypatch.setattr(sidecar, "LARGE", 1)
+    monkeypatch.setattr(forecast_process, "LARGE", 1)
     nodes = "\n".join(f"{name}: {{shell: x, schedule: daily 01:00}}" for name in ("a", "b", "urgent"))
     n = night(nodes, "pools: {default: 1}\nbaselines: {up: {nodes: [urgent], committed: '06:00'}}")
 
     def is_ranked():
         n.tick()
         with n.workspace.state.look() as look:
-            return workings.read_ranks(look.connection, DAY)
+            return forecast_cache.read_ranks(look.connection, DAY)
 
     wait_until(is_ranked)
     n.stop_engine()

@@ -1,7 +1,7 @@
 import pytest
 
-from dawnline.core.dispatch.requests import Operation, Verb
-from dawnline.core.errors import RefusedError
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.model.requests import Operation, OperationType
 from tests.projects import DAY
 
 PAIR = "a: {shell: x}\nb: {shell: x, after: [a]}"
@@ -56,7 +56,7 @@ def test_of_two_people_who_rerun_at_once_the_second_is_told_who_was_first(pair):
     pair.finish("a", code=1)
     pair.stop_engine()
     operations = pair.workspace.operations
-    first, second = (operations.preview(Operation(Verb.RERUN, (pair["a"].key,))) for _ in range(2))
+    first, second = (operations.preview(Operation(OperationType.RERUN, (pair["a"].key,))) for _ in range(2))
     operations.apply(first, "fixed the export")
     pair.start_engine()
     pair.finish("a", code=1)

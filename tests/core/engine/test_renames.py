@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from dawnline.core.dispatch.requests import Backfill
-from dawnline.core.errors import ProjectError
+from dawnline.core.common.errors import ProjectError
+from dawnline.core.model.requests import Backfill
 from tests.projects import DAY, write_project
 
 TOMORROW = DAY + timedelta(1)

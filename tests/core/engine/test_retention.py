@@ -3,13 +3,13 @@ from datetime import timedelta
 
 import pytest
 
-from dawnline.core.dispatch.requests import Backfill, Run, Selection
-from dawnline.core.engine import chores
-from dawnline.core.errors import ProjectError, RefusedError, UsageError
-from dawnline.core.executors.remote.keeper import Keeper
-from dawnline.core.store import attempts, chunks, edges
+from dawnline.core.common.errors import ProjectError, RefusedError, UsageError
+from dawnline.core.engine import background_jobs
+from dawnline.core.executors.shared.worker import Worker
+from dawnline.core.model.requests import Backfill, Run, Selection
+from dawnline.core.store import attempts, edges, log_chunks
 from dawnline.core.store.folder import StateFolder
-from dawnline.core.store.snapshot import Viewer
+from dawnline.core.store.snapshot import Store
 from tests.projects import DAY, Night, at
 
 PAIR = "a: {shell: x, schedule: daily 01:00}\nb: {shell: x, schedule: daily 01:00, after: [a]}"
@@ -17,7 +17,7 @@ PAIR = "a: {shell: x, schedule: daily 01:00}\nb: {shell: x, schedule: daily 01:0
 
 @pytest.fixture(autouse=True)
 def small_slices(monkeypatch):
-    monkeypatch.setattr(chores, "SLICE", 2)
+    monkeypatch.setattr(background_jobs, "SLICE", 2)
 
 
 def day(number):
@@ -101,7 +101,7 @@ def test_a_deleted_day_is_not_forecast_as_if_it_had_never_run(night):
     live_through(n, 0, 0)
     n.review()
     live_through(n, 1, 12)
-    shown = [n.workspace.baselines.board(day(each)).rows[0].outlook for each in (0, 1)]
+    shown = [n.workspace.baselines.board(day(each)).rows[0].baseline_view for each in (0, 1)]
     # A review recorded the first day, and retention recorded the second before it deleted it.
     assert [(each.status, each.finished) for each in shown] == [("safe", True), ("safe", True)]
 
@@ -140,12 +140,17 @@ def test_copies_of_logs_in_a_shared_database_go_too(tmp_path, postgres_state, re
         with n.workspace.state.look() as look:
             logs.append(attempts.of_instance(look.connection, n["a"].key)[0].log)
     with n.workspace.state.look() as look:
-        assert [chunks.read(look.connection, log, 0) for log in logs] == [b"", b"hello", b"hello", b"hello"]
+        assert [log_chunks.read(look.connection, log, 0) for log in logs] == [
+            b"",
+            b"hello",
+            b"hello",
+            b"hello",
+        ]
 
 
 @pytest.mark.parametrize(
     ("setting", "cause"),
-    [("30", "write it with a unit"), ("2d", "the least is 7d"), ("{instances: 9d, logs: 10d}", "for longer")],
+    [("30", "write it with a unit"), ("2d", "is too short"), ("{instances: 9d, logs: 10d}", "for longer")],
 )
 def test_a_mistaken_retention_is_refused(night, setting, cause):
     with pytest.raises(ProjectError, match=cause):
@@ -159,6 +164,6 @@ def test_a_worker_deletes_the_old_files_in_its_own_folder(tmp_path, postgres_sta
     old.parent.mkdir(parents=True)
     old.touch()
     os.utime(old, (0, at(f"{day(-3)}T01:00")))
-    viewer = Viewer(StateFolder(tmp_path, tmp_path / "worker"), n.workspace.state.database, n.clock)
-    with Keeper(viewer, in_engine=False):
+    store = Store(StateFolder(tmp_path, tmp_path / "worker"), n.workspace.state.database, n.clock)
+    with Worker(store, in_engine=False):
         assert not old.parent.exists()

@@ -7,14 +7,14 @@ from contextlib import ExitStack, suppress
 
 import psutil
 
-from dawnline.core.clock import SystemClock
-from dawnline.core.dispatch.states import Cause, State
-from dawnline.core.executors.local import LocalExecutor
-from dawnline.core.identity import boot_id
-from dawnline.core.project.definitions import ShellTask
-from dawnline.core.store.attempts import Attempt
+from dawnline.core.common.clock import SystemClock
+from dawnline.core.common.identity import boot_id
+from dawnline.core.executors.local.executor import LocalExecutor
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.store.doorbell import Doorbell
 from dawnline.core.store.folder import StateFolder
+from dawnline.core.tasks.shell.definition import ShellTask
 from tests.commands import wait_until
 from tests.core.tasks.attempts import job_of
 
@@ -42,7 +42,9 @@ class Site:
         (self.folder.path / "claims").mkdir(exist_ok=True)  # as the executor of an engine has by then
         self._keys += 1
         log = f"logs/2026-03-01/load@0200.1.{os.urandom(8).hex()}.log"
-        attempt = Attempt(self._keys, 1, State.RUNNING, Cause.SCHEDULE, None, 1, time.time(), log, boot_id())
+        attempt = Attempt(
+            self._keys, 1, State.RUNNING, AttemptCause.SCHEDULE, None, 1, time.time(), log, boot_id()
+        )
         return attempt, job_of(self.root, ShellTask(task) if isinstance(task, str) else task, **keys)
 
     def start(self, task, grace=0.1, **keys):

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dawnline.core.dispatch.states import State
-from dawnline.core.project.definitions import PythonTask
+from dawnline.core.model.states import State
+from dawnline.core.tasks.python.definition import PythonTask
 from tests.commands import is_alive, wait_until
 from tests.core.executors.site import UNTIL_GO
 
@@ -41,7 +41,7 @@ def test_a_running_task_is_adopted(site):
 
 
 @pytest.mark.parametrize("stopping", [False, True])
-@pytest.mark.parametrize("boot", [{}, {"boot": "an earlier one"}])
+@pytest.mark.parametrize("boot", [{}, {"handle": "an earlier one"}])
 def test_a_task_that_ended_meanwhile_keeps_its_result_and_its_time(site, stopping, boot):
     attempt, job = left_ended(site, "exit 3")
     an_hour_ago = time.time() - 3600
@@ -110,7 +110,7 @@ def test_an_executor_that_cannot_start_what_another_runs_follows_that_one(site, 
     assert_runs_once(site, second)
 
 
-@pytest.mark.parametrize("boot", [{}, {"boot": "an earlier one"}])
+@pytest.mark.parametrize("boot", [{}, {"handle": "an earlier one"}])
 def test_a_reused_pid_is_lost_at_once_and_the_stranger_is_left_alone(site, boot):
     stranger = site.bystander("sleep", "60", start_new_session=True)
     attempt, job = site.commit("touch ran")
@@ -132,7 +132,7 @@ def test_a_strangers_session_with_the_old_number_is_left_alone(site):
 
 def test_after_a_reboot_a_missing_claim_proves_nothing(site):
     attempt, job = site.commit("touch ran")
-    outcome = site.outcome(site.adopt(attempt._replace(boot="an earlier one"), job))
+    outcome = site.outcome(site.adopt(attempt._replace(handle="an earlier one"), job))
     assert (outcome.state, outcome.reason) == (State.LOST, "the machine restarted while it ran")
 
 

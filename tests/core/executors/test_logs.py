@@ -8,9 +8,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from dawnline.core.dispatch.states import State
-from dawnline.core.executors.limited_log import LimitedLog
-from dawnline.core.project.definitions import PythonTask
+from dawnline.core.executors.local.limited_log import LimitedLog
+from dawnline.core.model.states import State
+from dawnline.core.tasks.python.definition import PythonTask
 from tests.commands import is_alive, wait_until
 from tests.core.executors.site import UNTIL_GO
 

@@ -8,8 +8,8 @@ import sys
 import psutil
 import pytest
 
-from dawnline.core.dispatch.states import State
-from dawnline.core.executors.wrapper import MARKER
+from dawnline.core.executors.local.wrapper import MARKER
+from dawnline.core.model.states import State
 from tests.commands import is_alive, wait_until
 from tests.core.executors.site import UNTIL_GO
 
@@ -82,7 +82,7 @@ def test_a_task_that_traps_term_and_exits_0_is_killed_after_cleaning_up(site):
 
 
 def test_a_killed_script_does_not_go_on_to_its_next_step(site):
-    executor, attempt, _ = site.start("(echo >ready; exec sleep 60) | (cat; echo >loaded); echo >published")
+    executor, attempt, _ = site.start("sleep 60 | (echo >ready; cat; echo >loaded); echo >published")
     site.line("ready")
     site.stop(executor, attempt)
     assert {path.name for path in site.root.iterdir()} == {".dawnline", "ready"}

@@ -11,8 +11,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 from sqlmodel import SQLModel
 
-from dawnline.core.dispatch.requests import Run
-from dawnline.core.errors import RefusedError
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.model.requests import Run
 from dawnline.core.store import lease, migrations, requests
 
 
@@ -45,18 +45,18 @@ def test_text_that_a_database_cannot_hold_is_no_error(database):
 
 def test_a_reader_keeps_its_view_and_holds_up_no_writer(database):
     with database.read() as reader:
-        assert lease.read(reader).stamp == 0
+        assert lease.read(reader).change_number == 0
         with database.write() as writer:
-            lease.note(writer, stamp=1)
-        assert lease.read(reader).stamp == 0
+            lease.note(writer, change_number=1)
+        assert lease.read(reader).change_number == 0
     with database.read() as reader:
-        assert lease.read(reader).stamp == 1
+        assert lease.read(reader).change_number == 1
 
 
 WRITER = """
 import datetime, pathlib, sys
 import alembic.command
-from dawnline.core.dispatch.requests import Run
+from dawnline.core.model.requests import Run
 from dawnline.core.store import lease, requests
 from dawnline.core.store.postgres import PostgresDatabase
 from dawnline.core.store.sqlite import SqliteDatabase
@@ -66,7 +66,7 @@ for _ in range(20):
     place = sys.argv[1]
     database = PostgresDatabase.open(place) if '://' in place else SqliteDatabase.open(pathlib.Path(place))
     with database.write() as connection:
-        lease.note(connection, stamp=lease.read(connection).stamp + 1)
+        lease.note(connection, change_number=lease.read(connection).change_number + 1)
         requests.append(connection, Run(datetime.date(2026, 3, 1)), "a day", "data-eng", None, 0)
     database.close()
 """
@@ -83,5 +83,5 @@ def test_many_processes_create_and_write_one_state_at_once(tmp_path, state_url, 
             writer.stdin.close()
         assert [writer.wait() for writer in writers] == [0] * 6
     with closing(open_state()) as database, database.read() as connection:
-        assert lease.read(connection).stamp == len(requests.pending(connection)) == 120
+        assert lease.read(connection).change_number == len(requests.pending(connection)) == 120
     assert not list(tmp_path.glob("draft*"))

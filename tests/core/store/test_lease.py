@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dawnline.core.identity import birth_of, boot_id
+from dawnline.core.common.identity import boot_id, process_start_id
 from dawnline.core.store import lease
 from dawnline.core.store.lease import STALE_SECONDS, Health, LeaseLostError, Role
 
@@ -33,7 +33,7 @@ def test_of_many_that_want_it_at_once_one_gets_it(database):
 def test_it_is_taken_over_as_soon_as_its_holder_is_dead(database):
     do(database, lease.take, Role.SERVE)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as holder:
-        do(database, lease.note, pid=holder.pid, birth=birth_of(holder.pid))
+        do(database, lease.note, pid=holder.pid, process_identity=process_start_id(holder.pid))
         assert do(database, lease.take, Role.SERVE) is None
     assert do(database, lease.take, Role.SERVE)
 
@@ -41,9 +41,9 @@ def test_it_is_taken_over_as_soon_as_its_holder_is_dead(database):
 @pytest.mark.parametrize(
     ("age", "columns", "health"),
     [
-        (0, {"birth": f"{boot_id()}/an earlier process with this pid"}, Health.NONE),
+        (0, {"process_identity": f"{boot_id()}/an earlier process with this pid"}, Health.NONE),
         (STALE_SECONDS + 1, {}, Health.STALLED),
-        (0, {"host": "another", "birth": "unknown here"}, Health.LIVE),
+        (0, {"host": "another", "process_identity": "unknown here"}, Health.LIVE),
         (STALE_SECONDS + 1, {"host": "another"}, Health.STALLED),
     ],
 )
@@ -60,7 +60,7 @@ def test_renewing_revives_it_and_a_limited_engine_covers_no_time(database):
     do(database, lease.renew, held.epoch, 7, 1000.0)
     do(database, lease.renew, held.epoch, 8, None)
     renewed = do(database, lease.read)
-    assert (renewed.health(), renewed.stamp, renewed.covered) == (Health.LIVE, 8, 1000)
+    assert (renewed.health(), renewed.change_number, renewed.last_scheduled_at) == (Health.LIVE, 8, 1000)
 
 
 def test_a_holder_that_was_fenced_out_commits_nothing_and_releases_nothing(database):
@@ -69,7 +69,7 @@ def test_a_holder_that_was_fenced_out_commits_nothing_and_releases_nothing(datab
     new = do(database, lease.take, Role.SERVE)
 
     def tick(connection):
-        lease.note(connection, reshaped=5)
+        lease.note(connection, last_structure_change=5)
         lease.renew(connection, old.epoch, 5, None)
 
     with pytest.raises(LeaseLostError):
@@ -79,6 +79,6 @@ def test_a_holder_that_was_fenced_out_commits_nothing_and_releases_nothing(datab
 
 
 def test_once_a_full_engine_wants_it_no_limited_one_slips_in(database):
-    do(database, lease.want, Role.CONSOLE)
+    do(database, lease.request_yield, Role.CONSOLE)
     assert do(database, lease.take, Role.BRIEF) is None
-    assert not do(database, lease.take, Role.SERVE).is_wanted()
+    assert not do(database, lease.take, Role.SERVE).is_yield_requested()

@@ -6,18 +6,18 @@ from queue import SimpleQueue
 
 import pytest
 
-from dawnline.core.errors import RefusedError
-from dawnline.core.executors.remote import shipment
-from dawnline.core.executors.remote.shipment import Shipment, ship
-from dawnline.core.store import chunks, lease
-from dawnline.core.store.news import Topic, announce
+from dawnline.core.common.errors import RefusedError
+from dawnline.core.executors.shared import file_upload
+from dawnline.core.executors.shared.file_upload import FileUpload, upload_chunks
+from dawnline.core.store import lease, log_chunks
+from dawnline.core.store.notifications import NotificationTopic, announce
 from tests.servers.running import driver
 
 PAUSED_WRITER = """
 import sys
 from dawnline.core.store import lease, postgres
 with postgres.PostgresDatabase.open(sys.argv[1]).write() as connection:
-    lease.note(connection, reshaped=7)
+    lease.note(connection, last_structure_change=7)
     print(flush=True)
     sys.stdin.read()
 """
@@ -40,21 +40,24 @@ def test_a_writer_that_is_paused_loses_its_turn_and_commits_nothing(opened, post
         paused.stdout.readline()
         paused.send_signal(signal.SIGSTOP)
         with database.write() as connection:
-            lease.note(connection, stamp=1)
+            lease.note(connection, change_number=1)
         paused.send_signal(signal.SIGCONT)
         assert b"OutageError" in paused.communicate()[1]
         with database.read() as connection:
-            assert (lease.read(connection).stamp, lease.read(connection).reshaped) == (1, 0)
+            assert (lease.read(connection).change_number, lease.read(connection).last_structure_change) == (
+                1,
+                0,
+            )
 
 
 def test_news_is_heard_in_its_own_schema_alone(opened, postgres_state):
     heard = SimpleQueue()
     with opened() as ours, opened(f"{postgres_state}_other") as theirs, ours.listening(heard.put):
-        assert [heard.get() for _ in Topic] == list(Topic)
-        for database, topic in ((theirs, Topic.KILL), (ours, Topic.REPORT)):
+        assert [heard.get() for _ in NotificationTopic] == list(NotificationTopic)
+        for database, topic in ((theirs, NotificationTopic.KILL), (ours, NotificationTopic.REPORT)):
             with database.write() as connection:
                 announce(connection, topic)
-        assert heard.get() is Topic.REPORT
+        assert heard.get() is NotificationTopic.REPORT
 
 
 def test_a_schema_of_another_program_is_left_alone(opened, postgres):
@@ -65,19 +68,19 @@ def test_a_schema_of_another_program_is_left_alone(opened, postgres):
 
 
 def test_a_log_that_is_emptied_or_too_long_is_copied_with_a_note(opened, tmp_path, monkeypatch):
-    monkeypatch.setattr(shipment, "MOST_LOG_BYTES", 20)
-    log, sent = tmp_path / "a.log", Shipment(str(tmp_path), "a.log")
-    with opened() as database, database.singly() as connection:
-        for text in (b"first\n", b"new\n", b"new\n" + b"x" * (3 * chunks.CHUNK_BYTES) + b"last\n"):
+    monkeypatch.setattr(file_upload, "MOST_LOG_BYTES", 20)
+    log, sent = tmp_path / "a.log", FileUpload(str(tmp_path), "a.log")
+    with opened() as database, database.autocommit() as connection:
+        for text in (b"first\n", b"new\n", b"new\n" + b"x" * (3 * log_chunks.CHUNK_BYTES) + b"last\n"):
             log.write_bytes(text)
             if text.endswith(b"last\n"):
-                sent.seal()
-            rival = Shipment(sent.folder, sent.file, sent.extent, end=sent.end)
-            while ship(connection, [sent]) | ship(connection, [rival]):
+                sent.mark_complete()
+            rival = FileUpload(sent.folder, sent.file, sent.extent, final_size=sent.final_size)
+            while upload_chunks(connection, [sent]) | upload_chunks(connection, [rival]):
                 pass
-        copy = chunks.read(connection, "a.log", 0)
-        assert chunks.tail(connection, "a.log", 6) == b"xlast\n"
+        copy = log_chunks.read(connection, "a.log", 0)
+        assert log_chunks.tail(connection, "a.log", 6) == b"xlast\n"
     assert copy.startswith(
         b"first\n\ndawnline: the task has emptied its log\nnew\n\ndawnline: 2,097,157 bytes are left"
     )
-    assert len(copy) < chunks.CHUNK_BYTES + 1000
+    assert len(copy) < log_chunks.CHUNK_BYTES + 1000

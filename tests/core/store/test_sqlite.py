@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import event
 
-from dawnline.core.errors import DawnlineError, RefusedError, UnreachableError
+from dawnline.core.common.errors import DawnlineError, RefusedError, UnreachableError
 from dawnline.core.store.sqlite import SqliteDatabase
 
 

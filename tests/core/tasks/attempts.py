@@ -4,9 +4,9 @@ import os
 import subprocess
 from contextlib import contextmanager
 
-from dawnline.core.project.definitions import Node, Schedule, Settings
+from dawnline.core.model.definitions import Node, Schedule, Settings
+from dawnline.core.model.job import Job
 from dawnline.core.tasks.command import command_for
-from dawnline.core.tasks.job import Job
 
 MARCH_FIRST = 1772330400  # 2026-03-01 02:00 UTC
 

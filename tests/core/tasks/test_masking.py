@@ -1,6 +1,6 @@
 import pytest
 
-from dawnline.core.tasks.masking import Mask
+from dawnline.core.common.masking import Mask
 
 
 @pytest.mark.parametrize(

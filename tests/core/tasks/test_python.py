@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from dawnline.core.errors import DawnlineError
-from dawnline.core.project.definitions import PythonTask
+from dawnline.core.common.errors import DawnlineError
 from dawnline.core.tasks.command import command_for
+from dawnline.core.tasks.python.definition import PythonTask
 from tests.core.tasks.attempts import job_of, run
 
 FILE = "my scripts/job.py"

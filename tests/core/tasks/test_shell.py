@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
-from dawnline.core.errors import DawnlineError
-from dawnline.core.project.definitions import ShellTask, SqlTask
+from dawnline.core.common.errors import DawnlineError
 from dawnline.core.tasks.command import command_for
+from dawnline.core.tasks.shell.definition import ShellTask
+from dawnline.core.tasks.sql.definition import SqlTask
 from tests.core.tasks.attempts import job_of, run
 
 AWKWARD = 'it\'s "a" $(touch ran) `touch ran`; * ${HOME} 上海\nnext'

@@ -5,8 +5,9 @@ from contextlib import closing
 import duckdb
 import pytest
 
-from dawnline.core.errors import DawnlineError
-from dawnline.core.project.definitions import Connection, SqlTask
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.model.definitions import Connection
+from dawnline.core.tasks.sql.definition import SqlTask
 from tests.core.tasks.attempts import job_of, read_until, run, scratch_of, started
 
 ENDLESS = "with recursive n(i) as (select 1 union all select i + 1 from n) select count(*) from n"

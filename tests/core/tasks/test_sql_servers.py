@@ -6,7 +6,8 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from dawnline.core.project.definitions import Connection, SqlTask
+from dawnline.core.model.definitions import Connection
+from dawnline.core.tasks.sql.definition import SqlTask
 from tests.commands import PAST, wait_until
 from tests.core.tasks.attempts import job_of, read_until, run, started
 from tests.servers.running import HOST

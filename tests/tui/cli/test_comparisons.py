@@ -1,5 +1,6 @@
 import csv
 import signal
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -87,7 +88,7 @@ def test_compare_shows_progress_on_a_terminal_and_a_signal_leaves_nothing(shell,
     duckdb.connect(dawnline.root / "a.duckdb").close()
     scratch.mkdir()
     with closing(Terminal([*DAWNLINE, "-C", str(dawnline.root), "compare", "endless"], scratch)) as terminal:
-        terminal.expect("working out the metrics")
+        terminal.expect("computing the metrics")
         terminal.process.send_signal(number)
         assert terminal.exit_code() == 128 + number
         assert (b"Stopped" in terminal.output, b"Traceback" in terminal.output) == (True, False)
@@ -133,3 +134,23 @@ def test_show_why_and_ls_say_what_differs(night):
         said = dawnline(*words).out
         assert (line in said, "exit code" in said) == (True, False), said
     assert "sum of amount · within 0.01" in dawnline("show", f"check_copy@{DAY}").out
+
+
+def test_the_finding_is_stored_as_the_reason_and_outlives_the_report(dawnline):
+    (dawnline.root / "copy.sh").touch(0o755)
+    dawnline("run", "--day", PAST)
+    for file in dawnline.root.glob(".dawnline/logs/*/*.json"):
+        file.unlink()
+    reasons = {each["node"]: each["reason"] for each in dawnline.json("ls", "--day", PAST)}
+    assert reasons["check_copy"].startswith("4 rows changed")
+    assert reasons["no_file"].startswith("could not compare: ")
+    assert "has been deleted" in dawnline("report", f"check_copy@{PAST}").err
+
+
+def test_an_attempt_of_the_released_version_has_no_reason_and_still_shows_its_report(night):
+    dawnline = Shell(copying(night).root)
+    (database,) = dawnline.root.glob(".dawnline/*.db")
+    with closing(sqlite3.connect(database, isolation_level=None)) as state:
+        state.execute("update attempt set reason = null, result = null")
+        state.execute("update instance set reason = null")
+    assert dawnline.json("report", f"check_copy@{DAY}", code=1)["rows"]["changed"] == 4

@@ -51,7 +51,7 @@ def test_yes_alone_keeps_the_old_values_with_a_warning(fixed, command):
 @pytest.mark.parametrize("command", [RERUN, BACKFILL])
 @pytest.mark.parametrize(("answer", "value"), [("y", "reports"), ("what\no", "reprots")])
 def test_a_terminal_offers_the_live_values_first(fixed, monkeypatch, command, answer, value):
-    monkeypatch.setattr("dawnline.tui.cli.confirming.Consent.will_ask", True)
+    monkeypatch.setattr("dawnline.tui.cli.confirmation.ConfirmationFlags.will_ask", True)
     monkeypatch.setattr("sys.stdin", io.StringIO(f"{answer}\n"))
     assert "Go ahead with the live values?" in fixed(*command).out
     assert second_value(fixed) == value

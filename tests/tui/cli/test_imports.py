@@ -1,6 +1,6 @@
 import pytest
 
-from dawnline.core.project.limits import HISTORY_BYTES
+from dawnline.core.common.limits import HISTORY_BYTES
 from tests.commands import PAST
 
 NODES = """

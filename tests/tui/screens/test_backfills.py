@@ -52,7 +52,7 @@ async def test_a_failed_day_is_announced_on_any_page(shop):
     async with desk_at(shop) as desk:
         await desk.press(*LAST_TWO_DAYS, "enter", "y")
         shop.finish("fetch_payments@2026-03-08", code=1)
-        await desk.until("has stopped, as a day failed")
+        await desk.until("has stopped because a day failed")
         await desk.press("7", "enter", "r", "y")
         assert shop.states("fetch_payments@2026-03-08") == ["running"]
 

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from dawnline.core.errors import UnreachableError
+from dawnline.core.common.errors import UnreachableError
 from dawnline.core.workspace.baselines import Baselines
 from tests.tui.desk import WIDE, desk_at
 from tests.tui.promises import NODES, promising
@@ -99,7 +99,7 @@ async def test_the_last_forecast_stays_with_its_age_while_none_can_be_made(night
         desk.console.reload()
         await desk.settle()
         assert "forecast 2m old" in desk.text
-        assert "morning is at risk" in desk.text
+        assert "morning is in alert" in desk.text
         await desk.press("[")
         assert "This cannot be shown" in desk.text
         assert "morning" not in desk.text
@@ -111,9 +111,9 @@ async def test_a_slow_forecast_does_not_hold_up_the_other_screens(night, monkeyp
     async with desk_at(project) as desk:
         monkeypatch.setattr(Baselines, "board", lambda *arguments: answered.wait(30) and board(*arguments))
         await desk.pilot.press("]")
-        assert desk.console.pages[0].age.plain == "forecasting…"
+        assert desk.console.pages[0].age_text.plain == "forecasting…"
         await desk.pilot.press("2")
-        assert desk.console.screen_name.endswith("InstancesPage")
+        assert desk.console.tab.value == "Instances"
         answered.set()
 
 

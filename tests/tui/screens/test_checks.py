@@ -1,6 +1,6 @@
 import pytest
 
-from dawnline.core.dispatch.polls import Finding, Poll
+from dawnline.core.model.polls import Poll, ProbeStatus
 from dawnline.core.store import polls
 from tests.projects import at
 from tests.tui.desk import desk_at
@@ -15,7 +15,7 @@ async def test_a_polling_check_shows_how_far_it_is_and_a_key_probes_it(night):
     """)
     n.go_to("01:00")
     poll = Poll(n["arrived"].key, 1, "the file in/[b]", at("04:00"), at("01:05"), 3, at("01:00"))
-    poll.finding, poll.detail = Finding.COULD_NOT_TELL, "login refused"
+    poll.finding, poll.detail = ProbeStatus.COULD_NOT_TELL, "login refused"
     with n.workspace.state.database.write() as connection:
         polls.save(connection, [poll])
     async with desk_at(n) as desk:

@@ -65,5 +65,5 @@ async def test_a_refused_alert_is_shown_as_failed(night):
         outbox.save(connection, alert)
     async with desk_at(project) as desk:
         await desk.press("5", "tab")
-        for wanted in ("✗ 1 alert cannot be delivered", "✗ failed", "refused in 2 attempts", "HTTP 400"):
+        for wanted in ("✗ 1 alert cannot be delivered", "✗ failed", "refused on try 2", "HTTP 400"):
             assert wanted in desk.text

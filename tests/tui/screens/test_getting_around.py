@@ -2,14 +2,14 @@ import random
 
 import pytest
 
-from dawnline.tui.keys import ACTIONS
+from dawnline.tui.console.keymap import ACTIONS
 from tests.tui.desk import NARROW, WIDE, desk_at
 
 
 async def test_why_leads_to_the_cause_where_it_can_be_fixed(shop):
     async with desk_at(shop) as desk:
         await desk.press(*"/report", "enter", "w", "enter")
-        assert (desk.console.pages[-1].crumb, desk.selected) == ("details", "fetch_payments")
+        assert (desk.console.pages[-1].breadcrumb, desk.selected) == ("details", "fetch_payments")
         await desk.press("r", "y")
         assert shop.states("fetch_payments") == ["running"]
 
@@ -26,7 +26,7 @@ async def test_why_names_a_failure_ten_levels_up_and_enter_goes_there(night, pin
         await desk.press("U")
         assert "Only a direct parent" in desk.text
         await desk.press("enter")
-        assert (desk.console.pages[-1].crumb, desk.selected) == ("details", "step0")
+        assert (desk.console.pages[-1].breadcrumb, desk.selected) == ("details", "step0")
 
 
 async def test_a_definition_tells_its_tables_and_where_each_edge_came_from(night, pinned):
@@ -85,7 +85,7 @@ async def test_the_tree_opens_children_across_workflows_and_follows_a_deploy(sho
 async def test_a_key_that_cannot_act_says_why(shop):
     async with desk_at(shop) as desk:
         await desk.press("W")
-        assert "W does nothing here. Log: wrap long lines" in desk.text
+        assert "W does nothing here. Log: turn wrapping of long lines" in desk.text
         await desk.press("3", "r")
         assert "Select a node first." in desk.text
 

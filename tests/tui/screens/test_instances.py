@@ -1,8 +1,8 @@
 from rich.cells import cell_len
 
 from dawnline.core.workspace.instances import Instances
-from dawnline.tui import cells
-from dawnline.tui.screens import instances
+from dawnline.tui.console.content import instance_cells
+from dawnline.tui.console.screens import instances
 from tests.tui.desk import SHOP, WIDE, desk_at
 
 
@@ -69,7 +69,11 @@ async def test_a_huge_day_draws_only_what_is_in_view(shop, monkeypatch):
     day = [model._replace(key=model.key + (1 + n) * 2**40, node=f"n{n}") for n in range(100_000)]
     drawn = set()
     monkeypatch.setattr(Instances, "on_day", lambda *_: day)
-    monkeypatch.setattr(instances, "took", lambda row, now: drawn.add(row.key) or cells.took(row, now))
+    monkeypatch.setattr(
+        instances,
+        "duration_text",
+        lambda row, now: drawn.add(row.key) or instance_cells.duration_text(row, now),
+    )
     async with desk_at(shop) as desk:
         await desk.press("G")
         assert "n99999" in desk.text

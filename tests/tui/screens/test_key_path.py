@@ -42,7 +42,7 @@ async def test_a_what_if_says_what_it_buys_and_changes_nothing(night):
         before = desk.text
         await desk.press("i", *"skip facts = 1h", "enter")
         assert "✓ safe   due 06:00   estimate 04:40" in desk.text
-        assert re.search(r"buys \w+ against 05:\d\d ▲ alert", desk.text)
+        assert re.search(r"saves \w+ against 05:\d\d ▲ alert", desk.text)
         assert "▶ clean" in desk.text
         await desk.press("escape")
         assert desk.text == before
@@ -55,7 +55,7 @@ async def test_a_mistake_in_a_what_if_is_mended_in_place(night):
         assert "'30' is not a duration" in desk.lines[-2]
         assert desk.lines[-1] == " What if facts=30"
         await desk.press("m", "enter")
-        assert "buys 40m" in desk.text
+        assert "saves 40m" in desk.text
 
 
 async def test_zooming_widens_the_bars_and_panning_moves_them(night):

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from dawnline.core.store import claims, workers
-from dawnline.core.store.workers import Worker
+from dawnline.core.store import worker_claims, workers
+from dawnline.core.store.workers import WorkerRecord
 from tests.tui.desk import desk_at
 
 SETTINGS = "executor: {type: celery, broker: 'redis://queue'}\npools: {exports: 2}"
-WORKER = Worker("etl-2:77:a", "etl-2", 77, None, "/srv", ("default",), in_engine=False)
+WORKER = WorkerRecord("etl-2:77:a", "etl-2", 77, None, "/srv", ("default",), in_engine=False)
 
 
 @pytest.fixture
@@ -19,12 +19,12 @@ async def test_workers_and_their_logs_show_and_so_does_a_pool_that_has_none(nigh
     n = night("load: {shell: x}\nexport: {shell: x, pool: exports}", SETTINGS)
     n.executor.served.add("default")
     n.go_to("01:00")
-    with n.workspace.state.database.singly() as connection:
-        workers.beat(connection, WORKER)
-        workers.beat(connection, replace(WORKER, name="etl-3:5:b", host="etl-3", pools=None))
+    with n.workspace.state.database.autocommit() as connection:
+        workers.send_heartbeat(connection, WORKER)
+        workers.send_heartbeat(connection, replace(WORKER, name="etl-3:5:b", host="etl-3", pools=None))
         connection.exec_driver_sql("update worker set heartbeat = heartbeat + 600 where pools is not null")
         connection.exec_driver_sql("update worker set heartbeat = heartbeat - 7200 where pools is null")
-        claims.claim(connection, [claims.AttemptId(n["load"].key, 1)], WORKER)
+        worker_claims.claim(connection, [worker_claims.AttemptId(n["load"].key, 1)], WORKER)
     n.write_log("load", b"first\n")
     async with desk_at(n) as desk:
         assert "1 worker  ● engine live" in desk.text

@@ -3,7 +3,7 @@ import tracemalloc
 import pytest
 
 from dawnline.core.workspace.logs import Log
-from dawnline.tui.widgets.log_view import LogView
+from dawnline.tui.console.widgets.log_view import LogView
 from tests.tui.widgets.stage import lines_of, on_stage
 
 
@@ -18,7 +18,7 @@ def viewing(path, check):
         catch_up(view)
         check(view)
 
-    on_stage(lambda: LogView(lambda: None), opened, size=(22, 3))
+    on_stage(lambda: LogView(None), opened, size=(22, 3))
 
 
 def catch_up(view):

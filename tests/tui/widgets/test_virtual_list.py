@@ -1,6 +1,6 @@
 from rich.cells import cell_len
 
-from dawnline.tui.widgets.virtual_list import Column, VirtualList, lay_out
+from dawnline.tui.console.widgets.virtual_list import Column, VirtualList, lay_out
 from tests.tui.widgets.stage import lines_of, on_stage
 
 

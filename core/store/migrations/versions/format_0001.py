@@ -1,4 +1,4 @@
-"""Nodes, instances, attempts, requests, backfills and the lease."""
+"""Creates nodes, instances, attempts, requests, backfills and the lease."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Date, Double, Integer, Text

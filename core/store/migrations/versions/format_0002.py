@@ -1,4 +1,4 @@
-"""Baseline instances, events and the outbox of alerts."""
+"""Adds baseline instances, events and the outbox of alerts."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Date, Double, Integer, Text

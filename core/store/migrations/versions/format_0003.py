@@ -1,4 +1,4 @@
-"""The progress of checks."""
+"""Adds the progress of checks."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Double, Integer, Text

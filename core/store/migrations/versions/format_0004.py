@@ -1,4 +1,4 @@
-"""Workers, their claims, and the files that they send."""
+"""Adds workers, their claims, and the files that they send."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Double, Integer, LargeBinary, Text, text

@@ -1,4 +1,4 @@
-"""The days that retention has deleted from, and a large project's last ranks and forecast."""
+"""Adds the days that retention has deleted from, and a large project's last ranks and forecast."""
 
 from alembic import op
 from sqlalchemy import Date, Double, Text

@@ -1,22 +1,22 @@
-"""One module for each type of connection or file. It is imported, with its driver, only when used."""
+"""Reads the sides of a comparison. Files are read here, and each connector has its own subclass of Side."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from dawnline.core.errors import RefusedError
 from dawnline.core.tasks.compare.sides.side import Origin, Side
 
-if TYPE_CHECKING:  # Importing the workbench imports DuckDB, which is slow.
-    from dawnline.core.tasks.compare.workbench import Workbench
+if TYPE_CHECKING:  # Importing the scratch database imports DuckDB, which is slow.
+    from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
+
+_FILE_SIDES = {"csv": f"{__name__}.csv:CsvSide", "parquet": f"{__name__}.parquet:ParquetSide"}
 
 
-def side_for(origin: Origin, workbench: "Workbench") -> Side:
-    """It is not yet open."""
-    try:
-        module = import_module(f"{__package__}.{origin.type}")
-    except ImportError as error:
-        raise RefusedError(
-            f"the driver for {origin.type} is not installed: pip install 'dawnline[{origin.type}]'"
-        ) from error
-    side: Side = module.SIDE(origin, workbench)
+def side_for(origin: Origin, scratch: "ScratchDatabase") -> Side:
+    """Return a side that is not open yet. Only its own driver is imported."""
+    side_class: type[Side]
+    if origin.connector:
+        side_class = origin.connector.compare_side_class()
+    else:
+        side_class = resolve_name(_FILE_SIDES[origin.file_format])
+    side: Side = side_class(origin, scratch)
     return side

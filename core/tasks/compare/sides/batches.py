@@ -1,22 +1,26 @@
-"""Gathers Arrow batches that are too small to be worth a statement each."""
+"""Joins small Arrow batches into larger tables, because one INSERT for each small batch is slow."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow
 
-from dawnline.core.tasks.compare.progress import Progress
+from dawnline.core.tasks.compare.progress import CompareProgress
 
-_BYTES = 8_000_000
+_TABLE_BYTES = 8_000_000
 
 
-def gathered(batches: Iterable[Any], progress: Progress) -> Iterator[Any]:
-    held, size = [], 0
+def gathered(batches: Iterable[Any], progress: CompareProgress) -> Iterator[Any]:
+    """Yield the batches as Arrow tables of about 8 MB."""
+    pending = []
+    pending_bytes = 0
     for batch in batches:
-        progress.go_on()
-        held.append(batch)
-        if (size := size + batch.nbytes) > _BYTES:
-            yield pyarrow.Table.from_batches(held)
-            held, size = [], 0
-    if held:
-        yield pyarrow.Table.from_batches(held)
+        progress.raise_if_stopped()
+        pending.append(batch)
+        pending_bytes += batch.nbytes
+        if pending_bytes > _TABLE_BYTES:
+            yield pyarrow.Table.from_batches(pending)
+            pending = []
+            pending_bytes = 0
+    if pending:
+        yield pyarrow.Table.from_batches(pending)

@@ -1,32 +1,42 @@
-"""Reads CSV files into the workbench as text, and explains what is wrong with them."""
+"""Reads CSV files into the scratch database as text, and explains what is wrong with them."""
 
-import re
 import shutil
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from dawnline.core.tasks.compare.columns import CompareError, literal, quoted
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase, csv_reader
 from dawnline.core.tasks.compare.sides.csv_header import NO_HEADER_HINT
 from dawnline.core.tasks.compare.sides.csv_layout import CsvLayout, find_layout, tidy_lines
 from dawnline.core.tasks.compare.sides.side import Origin
-from dawnline.core.tasks.compare.workbench import Workbench, csv_reader
 
 _FIRST_LINES = 200
-# What DuckDB says of mixed line ends, and of a line of spaces.
-_UNTIDY = r"invalid state|unterminated quote|Expected Number of Columns"
 _ENCODING_HINT = "save it as UTF-8, or name its encoding, as in encoding: gbk"
+_LAYOUT_HINT = "if the header or what separates the columns was misread, give header_line or delimiter"
+# The keys are the error types in DuckDB's table of rejected lines.
+_REJECTIONS = {
+    "TOO MANY COLUMNS": "it has more cells than the expected {width}; " + _LAYOUT_HINT,
+    "MISSING COLUMNS": "it has fewer cells than the expected {width}; " + _LAYOUT_HINT,
+    "INVALID ENCODING": "this is not UTF-8 text: " + _ENCODING_HINT,
+    "UNQUOTED VALUE": "a quote is not closed",
+    "INVALID STATE": "it has a stray quote",
+    "LINE SIZE OVER MAXIMUM": "it is too long",
+}
 
 
 class CsvFiles:
-    """Each file is read once, into a table of its text."""
+    """The CSV files of one side. Each is read once, into a table of its text."""
 
-    def __init__(self, origin: Origin, workbench: Workbench) -> None:
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
         self.origin = origin
-        self.workbench = workbench
-        self.names: list[str] = []  # of the columns; an empty file without a header has none
+        self.scratch = scratch
+        self.names: list[str] = []  # the columns' names; an empty file without a header has none
         self.layouts: dict[Path, CsvLayout] = {}
         self.blank_rows = 0
-        self._parts: list[tuple[str, str]] = []  # For each file, a query and a test for its blank rows.
+        self._parts: list[
+            tuple[str, str]
+        ] = []  # For each file: its query, and SQL that is true for a blank row.
 
     def query(self, width: int, *, with_blank_rows: bool) -> str:
         """Return a query for the rows of all the files. `width` is used if no file has columns."""
@@ -35,9 +45,9 @@ class CsvFiles:
         return " union all ".join(parts) or f"select {nulls} where false"
 
     def add(self, file: Path) -> None:
-        """Add its rows. A file after the first must have the same columns."""
+        """Add a file's rows. A file after the first must have the same columns."""
         try:
-            text, layout = self._examined(file)
+            text, layout = self._text_and_layout(file)
             if layout.names:
                 self._add_rows(text, layout)
         except UnicodeError as error:
@@ -45,13 +55,15 @@ class CsvFiles:
                 f"{file.name} is not {self.origin.csv.encoding or 'UTF-8'} text: {_ENCODING_HINT}"
             ) from error
         except CompareError as error:
-            raise CompareError(f"{file.name}: {_explained(str(error))}") from error
+            raise CompareError(f"{file.name}: {error}") from error
         self.layouts[file] = layout
 
-    def _examined(self, file: Path) -> tuple[Path, CsvLayout]:
+    def _text_and_layout(self, file: Path) -> tuple[Path, CsvLayout]:
+        """Return the file, or a copy in UTF-8 if it has another encoding, and its layout."""
         options = self.origin.csv
         if options.encoding not in (None, "utf-8", "utf-8-sig"):
-            original, file = file, self.workbench.new_file()
+            original = file
+            file = self.scratch.new_file()
             with (
                 original.open(encoding=options.encoding, newline="") as old,
                 file.open("w", encoding="utf-8", newline="") as new,
@@ -63,65 +75,77 @@ class CsvFiles:
 
     def _add_rows(self, file: Path, layout: CsvLayout) -> None:
         cells = [f"f{n}" for n in range(len(layout.names))]
-        raw = self._cells_of(file, layout, cells)
-        blank = f"trim(concat({', '.join(cells)}), E' \\t') = ''"
-        blanks, *filled = self.workbench.row(
-            f"select count(*) filter ({blank}), {', '.join(f'count({cell})' for cell in cells)} from {raw}"
+        table = self._read_into_table(file, layout, cells)
+        is_blank_sql = f"trim(concat({', '.join(cells)}), E' \\t') = ''"
+        counts = ", ".join(f"count({cell})" for cell in cells)
+        blank_rows_in_file, *value_counts = self.scratch.row(
+            f"select count(*) filter ({is_blank_sql}), {counts} from {table}"
         )
-        kept = {
-            name or f"column {n + 1}": cells[n] for n, name in enumerate(layout.names) if name or filled[n]
+        # A column with no name and no value is dropped. A delimiter at the end of each line makes one.
+        cell_by_name = {
+            name or f"column {n + 1}": cells[n]
+            for n, name in enumerate(layout.names)
+            if name or value_counts[n]
         }
-        if self.names and set(self.names) != set(kept):
+        if self.names and set(self.names) != set(cell_by_name):
             hint = f"; {NO_HEADER_HINT}" if layout.header_line else ""
-            raise CompareError(f"its columns are not those of the first file: {', '.join(kept)}{hint}")
-        self.names = self.names or list(kept)
-        values = ", ".join(f"{kept[name]} as {cell_name(n)}" for n, name in enumerate(self.names))
-        self._parts.append((f"select {values} from {raw}", blank if blanks else "false"))
-        self.blank_rows += blanks
+            raise CompareError(
+                f"its columns are not those of the first file: {', '.join(cell_by_name)}{hint}"
+            )
+        self.names = self.names or list(cell_by_name)
+        values = ", ".join(f"{cell_by_name[name]} as {cell_name(n)}" for n, name in enumerate(self.names))
+        self._parts.append((f"select {values} from {table}", is_blank_sql if blank_rows_in_file else "false"))
+        self.blank_rows += blank_rows_in_file
 
-    def _cells_of(self, file: Path, layout: CsvLayout, cells: list[str]) -> str:
-        """A table of them. Past a title or a header of several lines, DuckDB may silently find no row."""
-        table, nulls = self.workbench.new_name(), ", ".join(map(literal, ("", *self.origin.csv.null)))
+    def _read_into_table(self, file: Path, layout: CsvLayout, cells: list[str]) -> str:
+        """Read the file into a new table, and return the table's name."""
+        table = self.scratch.new_name()
+        nulls = ", ".join(map(literal, ("", *self.origin.csv.null)))
         header = f"header = true, skip = {layout.header_line - 1}" if layout.header_line else "header = false"
         options = f"""{header}, delim = {literal(layout.delimiter)},
-            nullstr = [{nulls}], allow_quoted_nulls = {layout.quotes_all}"""
+            nullstr = [{nulls}], allow_quoted_nulls = {layout.quotes_every_cell}"""
+        # Most files can be read as they are, which is much quicker than making a tidy copy. But after a
+        # title or a header of several lines, DuckDB may silently find no row.
         if layout.header_end <= 1:
-            try:
-                self.workbench.run(f"create table {table} as from {csv_reader(file, cells, options)}")
-            except CompareError as error:
-                if not re.search(_UNTIDY, str(error)):
-                    raise
-            else:
+            with suppress(CompareError):  # For example, DuckDB refuses mixed line ends.
+                self.scratch.run(f"create table {table} as from {csv_reader(file, cells, options)}")
                 return table
-        copy = self.workbench.new_file()
-        with file.open(encoding="utf-8-sig", newline="") as old, copy.open("w", encoding="utf-8") as new:
-            for line in tidy_lines(old, layout):
-                self.workbench.progress.go_on()
-                new.write(line)
+        copy = self._tidy_copy(file, layout)
         options += r", new_line = '\n'"
-        self.workbench.run(f"create table {table} as from {csv_reader(copy, cells, options)}")
+        try:
+            self.scratch.run(f"create table {table} as from {csv_reader(copy, cells, options)}")
+        except CompareError as error:
+            raise CompareError(self._first_bad_line(copy, cells, options) or str(error)) from error
         copy.unlink()
         return table
 
+    def _tidy_copy(self, file: Path, layout: CsvLayout) -> Path:
+        """Return a copy of the file whose lines have passed through `tidy_lines`.
+
+        Bytes that are not UTF-8 are copied too, so that DuckDB can tell on which line they are.
+        """
+        copy = self.scratch.new_file()
+        with (
+            file.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as old,
+            copy.open("w", encoding="utf-8", errors="surrogateescape") as new,
+        ):
+            for line in tidy_lines(old, layout):
+                self.scratch.progress.raise_if_stopped()
+                new.write(line)
+        return copy
+
+    def _first_bad_line(self, file: Path, cells: list[str], options: str) -> str | None:
+        """Describe the first line that DuckDB rejects. Return None if no single line is to blame."""
+        connection = self.scratch.new_connection()  # Each connection has its own table of rejected lines.
+        reader = csv_reader(file, cells, f"{options}, store_rejects = true, rejects_limit = 1000")
+        with suppress(CompareError):
+            self.scratch.run(f"select count(columns(*)) from {reader}", connection)
+            first = "select line, error_type from reject_errors order by line, byte_position limit 1"
+            for line, kind in self.scratch.run(first, connection):
+                return f"line {line}: {_REJECTIONS.get(kind, kind.lower()).format(width=len(cells))}"
+        return None
+
 
 def cell_name(position: int) -> str:
-    """No name in a header ends in a space."""
+    """Return the name of a raw cell. It ends in a space, so no name in a header can be the same."""
     return quoted(f"cell {position + 1} ")
-
-
-def _explained(message: str) -> str:
-    """DuckDB's advice names options of its own."""
-    line = found[0].replace("Line: ", "line ") + ": " if (found := re.search(r"Line: \d+", message)) else ""
-    if found := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
-        more = int(found[2]) > int(found[1])
-        return (
-            f"{line}it has {'more' if more else 'fewer'} cells than the expected {found[1]}; if the header "
-            "or what separates the columns was misread, give header_line or delimiter"
-        )
-    if "Invalid unicode" in message:
-        return f"{line}this is not UTF-8 text: {_ENCODING_HINT}"
-    if "unterminated quote" in message:
-        return f"{line}a quote is not closed"
-    if "invalid state" in message:
-        return "it has a stray quote"
-    return message

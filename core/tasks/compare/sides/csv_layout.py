@@ -1,4 +1,4 @@
-"""Finds the delimiter and the header in the first lines of a CSV."""
+"""Decides how to read a side's CSV file, from its options and its first lines."""
 
 import csv
 import re
@@ -6,66 +6,63 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from dawnline.core.project.compare_definitions import CsvOptions
-from dawnline.core.project.names import fold
+from dawnline.core.common.csv_layout import DELIMITERS, CsvRecord, best_sample
 from dawnline.core.tasks.compare.columns import CompareError
+from dawnline.core.tasks.compare.definition import CsvOptions
 from dawnline.core.tasks.compare.sides.csv_header import NO_HEADER_HINT, has_name_above_values
 
-_DELIMITERS = (",", ";", "\t", "|")
 _HIVE_DELIMITER = "\x01"
-_HINT = "say where it is with header_line, or what separates the columns with delimiter"
+_LAYOUT_HINT = "say where it is with header_line, or what separates the columns with delimiter"
 
 
 @dataclass(frozen=True, slots=True)
 class CsvLayout:
+    """Says where a CSV file's header is, and what separates its columns."""
+
     delimiter: str
-    names: list[str]  # blank for a column with no name
-    header_line: int  # 0 if there is no header
-    header_end: int  # its last line
-    titles: int  # lines above it that are not blank
-    quotes_all: bool  # so "" is no more than a blank
-    first_cells: list[str]  # of the header, or of the first row if there is no header
+    names: list[str]  # The name is "" if the header gives the column none.
+    header_line: int  # the header's first line, counted from 1; 0 if there is no header
+    header_end: int  # the header's last line
+    title_rows: int  # how many rows of text, such as a report's title, are above the header
+    quotes_every_cell: bool  # If true, the cell "" means NULL. Otherwise it means an empty text.
+    first_cells: list[str]  # the cells of the header, or of the first row if there is no header
     has_rows: bool = True
-    is_header_evident: bool = False  # The rows below it show that it is a header.
-
-
-@dataclass(frozen=True, slots=True)
-class _Record:
-    first: int
-    last: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+    is_header_evident: bool = False  # A column has a word in the header, and numbers or dates below.
 
 
 def find_layout(lines: Sequence[str], options: CsvOptions, expected: Sequence[str]) -> CsvLayout:
-    """`expected` are names that the header should have."""
+    """Return the layout of a file that begins with these lines. Its header should have `expected` names."""
+    # By default, Python refuses a cell of more than 128 KB.
+    csv.field_size_limit(2**31 - 1)
     if options.header is False:
         return _layout_without_header(lines, options)
-    delimiter, skip = options.delimiter, (options.header_line or 1) - 1
-    if lines and len(said := lines[0].rstrip("\r\n").strip('"')) == 5 and said.lower().startswith("sep="):
-        delimiter, skip = delimiter or said[4], skip or 1
-    readings = {sign: _records(lines, sign, skip) for sign in ([delimiter] if delimiter else _DELIMITERS)}
-    wanted = set(map(fold, expected))
-    delimiter = max(readings, key=lambda sign: _fit(readings[sign], wanted))
-    records = readings[delimiter]
-    if not records:
+    delimiter = options.delimiter
+    lines_to_skip = (options.header_line or 1) - 1
+    first_line = lines[0].rstrip("\r\n").strip('"') if lines else ""
+    if first_line[:-1].lower() == "sep=":  # A first line like `sep=;` tells Excel the delimiter.
+        delimiter = delimiter or first_line[-1]
+        lines_to_skip = lines_to_skip or 1
+    sample = best_sample(lines, expected, [delimiter] if delimiter else DELIMITERS, skip=lines_to_skip)
+    header = sample.header(expected)
+    if header is None:
         raise CompareError(f"the file is empty: it needs at least a header; {NO_HEADER_HINT}")
-    header = records[0] if options.header_line else _header(records, wanted)
+    if options.header_line:
+        header = sample.records[0]
     _check_names(header)
-    text = "".join(lines[header.first - 1 : header.last]).strip()
-    quotes_all = text.startswith('"') and text.count(f'"{delimiter}"') == len(header.cells) - 1
-    titles = records.index(header)
-    rows = [record.cells for record in records[titles + 1 :]]
+    header_text = "".join(lines[header.first_line - 1 : header.last_line]).strip()
+    # If the header is like "a","b","c", we assume that the file quotes every cell.
+    quotes_every_cell = (
+        header_text.startswith('"') and header_text.count(f'"{sample.delimiter}"') == len(header.cells) - 1
+    )
+    title_rows = sample.records.index(header)
+    rows = [record.cells for record in sample.records[title_rows + 1 :]]
     return CsvLayout(
-        delimiter,
+        sample.delimiter,
         header.cells,
-        header.first,
-        header.last,
-        titles,
-        quotes_all,
+        header.first_line,
+        header.last_line,
+        title_rows,
+        quotes_every_cell,
         first_cells=header.cells,
         has_rows=bool(rows),
         is_header_evident=has_name_above_values(header.cells, rows, options.null),
@@ -73,31 +70,39 @@ def find_layout(lines: Sequence[str], options: CsvOptions, expected: Sequence[st
 
 
 def _layout_without_header(lines: Sequence[str], options: CsvOptions) -> CsvLayout:
-    """An empty file has no columns."""
-    signs = [options.delimiter] if options.delimiter else [_HIVE_DELIMITER, *_DELIMITERS]
-    readings = {sign: _records(lines, sign, 0, with_blanks=True) for sign in signs}
-    delimiter = max(readings, key=lambda sign: _fit(readings[sign], set()))
-    if not options.delimiter and any(_HIVE_DELIMITER in line for line in lines[:1]):
-        delimiter = _HIVE_DELIMITER
-    records = readings[delimiter]
-    width = _usual_width(records)[0] if records else min(len(lines), 1)
+    """Return a layout whose columns are named by their positions. An empty file has no columns."""
+    if options.delimiter:
+        delimiters = [options.delimiter]
+    elif lines and _HIVE_DELIMITER in lines[0]:
+        delimiters = [_HIVE_DELIMITER]
+    else:
+        delimiters = [_HIVE_DELIMITER, *DELIMITERS]
+    sample = best_sample(lines, (), delimiters, with_blanks=True)
+    width = sample.width if sample.records else min(len(lines), 1)
     names = [f"column {position + 1}" for position in range(width)]
-    first_cells = records[0].cells if records else []
-    return CsvLayout(delimiter, names, 0, 0, 0, quotes_all=False, first_cells=first_cells)
+    first_cells = sample.records[0].cells if sample.records else []
+    return CsvLayout(sample.delimiter, names, 0, 0, 0, quotes_every_cell=False, first_cells=first_cells)
 
 
 def tidy_lines(lines: Iterable[str], layout: CsvLayout) -> Iterator[str]:
-    """Each ends in LF, a title is blank, and spaces alone are empty cells. What is in quotes stays."""
+    """Yield the lines as DuckDB can read them. Text in quotes does not change.
+
+    Each line ends in LF. A line above the header becomes empty, and a line of spaces becomes empty cells.
+    """
+    # This matches a cell that begins with a quote, like ,"a ""b"" c". Its group captures the closing quote,
+    # and is empty if the cell continues on the next line.
     quoted_cell = re.compile(rf'(?:^|{re.escape(layout.delimiter)}) ?"(?:[^"]+|"")*+("?)')
-    in_quotes = False
+    ends_inside_quotes = False
     for number, line in enumerate(lines, 1):
         if number < layout.header_line:
             yield "\n"
             continue
         if '"' in line:
-            in_quotes = "" in quoted_cell.findall('"' * in_quotes + line)
+            # If a cell continues from the line before, repeat its opening quote so that the pattern finds it.
+            closing_quotes = quoted_cell.findall(f'"{line}' if ends_inside_quotes else line)
+            ends_inside_quotes = not all(closing_quotes)
         text = line.rstrip("\r\n")
-        if in_quotes:
+        if ends_inside_quotes:
             yield line
         elif text and not text.strip(" \t"):
             yield layout.delimiter * (len(layout.names) - 1) + "\n"
@@ -105,46 +110,11 @@ def tidy_lines(lines: Iterable[str], layout: CsvLayout) -> Iterator[str]:
             yield text + "\n"
 
 
-def _records(lines: Sequence[str], delimiter: str, skip: int, *, with_blanks: bool = False) -> list[_Record]:
-    """Return the records that are not blank. `with_blanks` adds those that hold only delimiters."""
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(lines[skip:], delimiter=delimiter, skipinitialspace=delimiter != " ")
-    records, last = [], skip
-    for cells in reader:
-        first, last = last + 1, skip + reader.line_num
-        records.append(_Record(first, last, [cell.strip() for cell in cells]))
-    return [record for record in records if record.filled or (with_blanks and len(record.cells) > 1)]
-
-
-def _usual_width(records: list[_Record]) -> tuple[int, int]:
-    """With how many have it. Among a few lines, the last are the table."""
-    widths = Counter(len(record.cells) for record in reversed(records))
-    return widths.most_common(1)[0] if widths else (0, 0)
-
-
-def _naming(records: list[_Record], wanted: set[str]) -> _Record | None:
-    return next((each for each in records if wanted and wanted <= set(map(fold, each.cells))), None)
-
-
-def _fit(records: list[_Record], wanted: set[str]) -> tuple[bool, bool, int, int]:
-    width, agreeing = _usual_width(records)
-    return _naming(records, wanted) is not None, width > 1, agreeing, width
-
-
-def _header(records: list[_Record], wanted: set[str]) -> _Record:
-    """A title has fewer cells than the table, or only one that is filled."""
-    width, _ = _usual_width(records)
-    wide = [each for each in records if len(each.cells) >= width - 1 + (width < 4)]
-    fullest = max(each.filled for each in wide)
-    plain = next(each for each in wide if each.filled >= min(2, fullest))
-    named = _naming(records, wanted)
-    return named if named and (named.filled > 1 or named.first <= plain.first) else plain
-
-
-def _check_names(header: _Record) -> None:
+def _check_names(header: CsvRecord) -> None:
+    """Refuse a header that has the same name twice."""
     named = [name for name in header.cells if name]
-    if twice := [name for name, times in Counter(named).items() if times > 1]:
+    if repeated := [name for name, times in Counter(named).items() if times > 1]:
         raise CompareError(
-            f"line {header.first} has the name {twice[0]!r} twice; {NO_HEADER_HINT}; "
-            f"if the header is elsewhere, {_HINT}"
+            f"line {header.first_line} has the name {repeated[0]!r} twice; {NO_HEADER_HINT}; "
+            f"if the header is elsewhere, {_LAYOUT_HINT}"
         )

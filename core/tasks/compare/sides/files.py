@@ -1,4 +1,4 @@
-"""Finding a side's file."""
+"""Finds the files of a side."""
 
 import glob
 from pathlib import Path
@@ -8,12 +8,12 @@ from dawnline.core.tasks.compare.sides.side import Origin
 
 
 def files_of(origin: Origin) -> list[Path]:
-    """The one of that very name, or else those that it matches as a pattern."""
+    """Return the file that has exactly this name, or else the files that match it as a pattern."""
     written = origin.table or ""
     path = origin.root / Path(written).expanduser()
     if path.is_dir():
         raise CompareError(
-            f"{written} is a folder; name its files, like {written.rstrip('/')}/*.{origin.type}"
+            f"{written} is a folder; name its files, like {written.rstrip('/')}/*.{origin.file_format}"
         )
     if path.exists():
         return [path]

@@ -1,84 +1,87 @@
-"""Sides that the workbench reads itself."""
+"""Defines the base class of the sides that the scratch database reads itself."""
 
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from dawnline.core.connections.duckdb import SYNTAX
-from dawnline.core.tasks.compare.columns import Column, CompareError, Kind, quoted
-from dawnline.core.tasks.compare.sides.server import one_query
-from dawnline.core.tasks.compare.sides.side import Answer, Origin, Side, check_one_value
-from dawnline.core.tasks.compare.workbench import Workbench
+from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, quoted
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
+from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer, Side, check_one_value
 
-# A subquery's names mean something only to its side, and the rest may choose other rows each time.
+# A filter with one of these words must run only once. `select` and `from` show a subquery, whose tables
+# exist only on the side's own connection. Functions like random() and now() may choose other rows each time.
 _UNREPEATABLE = re.compile(
     r"\b(select|from|random|now|today|(get_)?current_\w+|localtime\w*)\b", re.IGNORECASE
 )
 
 
 class LocalSide(Side):
-    """Its own connection is where the user's SQL finds the side's names."""
+    """A side that DuckDB reads. It has its own connection, on which the user's SQL finds its tables."""
 
-    def __init__(self, origin: Origin, workbench: Workbench) -> None:
-        super().__init__(origin, workbench)
-        self.connection = workbench.new_connection()
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
+        super().__init__(origin, scratch)
+        self.connection = scratch.new_connection()
 
     @abstractmethod
     def relation(self) -> str:
-        """Before the filter, with the columns under their own names."""
+        """Return SQL for the rows before the filter, with the columns under their own names."""
 
     def exposed_columns(self) -> str:
         """Return SQL for the columns of `relation` that custom SQL may see."""
         return "*"
 
-    def value_of(self, column: Column) -> str:
+    def value_of(self, column: TableColumn) -> str:
+        """Return SQL that reads a column of `relation` as the column's `type`."""
         name = quoted(column.name)
-        if column.kind is Kind.TEXT:
+        if column.kind is ColumnKind.TEXT:
             return f'{name}::varchar collate "binary"'
-        return f"{name}::{column.type}" if column.kind in (Kind.JSON, Kind.NOTHING) else name
+        return f"{name}::{column.type}" if column.kind in (ColumnKind.JSON, ColumnKind.ONLY_NULL) else name
 
-    def described(self, relation: str) -> list[Column]:
-        found = self.workbench.run(f"describe from {relation}", self.connection)
-        return [Column.carried_as(name, type) for name, type, *_ in found]
+    def described(self, relation: str) -> list[TableColumn]:
+        """Return the columns of a relation."""
+        found = self.scratch.run(f"describe from {relation}", self.connection)
+        return [TableColumn.of_type(name, type) for name, type, *_ in found]
 
     def expose(self, *names: Sequence[str]) -> None:
-        """To custom SQL, as `data` and under these names."""
+        """Let custom SQL read the rows as `data`, and under each of these names."""
         for *schema, name in (["data"], *names):
             if schema:
-                self.workbench.run(f"create schema if not exists {quoted(*schema)}", self.connection)
+                self.scratch.run(f"create schema if not exists {quoted(*schema)}", self.connection)
             view = quoted(*schema, name)
             query = f"select {self.exposed_columns()} from {self.relation()}"
-            self.workbench.run(
+            self.scratch.run(
                 f"create or replace {'' if schema else 'temp'} view {view} as {query}", self.connection
             )
 
     def count(self) -> int:
         query = f"select count(*) from {self.relation()} {self.origin.filter}"
-        return int(self.workbench.run(query, self.connection)[0][0])
+        return int(self.scratch.run(query, self.connection)[0][0])
 
-    def load(self, columns: Sequence[Column]) -> str:
+    def load(self, columns: Sequence[TableColumn]) -> str:
         values = ", ".join(f"{self.value_of(column)} as c{n}" for n, column in enumerate(columns))
         query = f"select {values} from (from {self.relation()} {self.origin.filter})"
         if not self.is_read_once():
-            self.workbench.run(f"describe {query}", self.connection)  # so that a mistake names its side
+            self.scratch.run(
+                f"describe {query}", self.connection
+            )  # Fail now, while the error can name this side.
             return f"({query})"
-        table = self.workbench.new_name()
-        ((rows,),) = self.workbench.run(f"create table {table} as {query}", self.connection)
-        self.workbench.progress.read(self.role, rows)
+        table = self.scratch.new_name()
+        ((rows,),) = self.scratch.run(f"create table {table} as {query}", self.connection)
+        self.scratch.progress.add_rows(self.role, rows)
         return table
 
     def is_read_once(self) -> bool:
-        """Otherwise each step reads it where it is."""
+        """Return whether the rows must be copied first. If not, each step reads them where they are."""
         return bool(_UNREPEATABLE.search(self.origin.where or ""))
 
-    def ask(self, sql: str) -> Answer:
-        query = f"(\n{one_query(sql, SYNTAX)}\n)"
+    def query_value(self, sql: str) -> QueryAnswer:
+        query = f"(\n{self.one_query(sql)}\n)"
         columns = self.described(query)
         check_one_value(len(columns), 1)
-        if columns[0].kind is Kind.NESTED:
+        if columns[0].kind is ColumnKind.NESTED:
             raise CompareError(f"the query must give one value, but gives a {columns[0].declared}")
-        rows = self.workbench.run(
+        rows = self.scratch.run(
             f"select v::{columns[0].type}::varchar from {query} q(v) limit 2", self.connection
         )
         check_one_value(1, len(rows))
-        return Answer(columns[0], rows[0][0])
+        return QueryAnswer(columns[0], rows[0][0])

@@ -1,7 +1,7 @@
-"""Parquet files.
+"""Reads Parquet files as a side of a comparison.
 
 DuckDB gives a column one type in all the files of a list, and rounds the values that do not fit it. So only
-files of the same schema are read together, and their types are united here.
+files of the same schema are read together, and this module chooses a type that suits all the groups.
 """
 
 import re
@@ -11,20 +11,20 @@ from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
-from dawnline.core.tasks.compare.columns import Column, CompareError, Kind, literal, quoted
-from dawnline.core.tasks.compare.forms import exact_type
-from dawnline.core.tasks.compare.readings import Reading
+from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, literal, quoted
+from dawnline.core.tasks.compare.common_types import exact_type
+from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase, unglobbed
 from dawnline.core.tasks.compare.sides.files import files_of
 from dawnline.core.tasks.compare.sides.local import LocalSide
 from dawnline.core.tasks.compare.sides.side import Origin
-from dawnline.core.tasks.compare.workbench import Workbench, unglobbed
 
 _MOST_DIGITS = 38  # DuckDB reads a wider decimal as a double.
-_FOLDER_KEY = re.compile(r"([^/=]+)=[^/]*/")
-_FILE = "dawnline file"
+_FOLDER_KEY = re.compile(r"([^/=]+)=[^/]*/")  # It finds `dt` in sales/dt=2026-03-01/part.parquet.
+_FILE_NAME_COLUMN = "dawnline file"
 
 
-class _Field(NamedTuple):
+class _ParquetField(NamedTuple):
     """A node of a file's schema."""
 
     name: str
@@ -34,33 +34,37 @@ class _Field(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class _Group:
+class _FileGroup:
     """Files that have the same schema."""
 
     relation: str
-    columns: dict[str, Column]  # by their names in lower case
+    columns: dict[str, TableColumn]  # by their names in lower case
 
 
 class ParquetSide(LocalSide):
-    def __init__(self, origin: Origin, workbench: Workbench) -> None:
-        super().__init__(origin, workbench)
-        self._groups: list[_Group] = []
+    """A Parquet file, or all the files that match a pattern."""
+
+    def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
+        super().__init__(origin, scratch)
+        self._groups: list[_FileGroup] = []
         self._sql_types: dict[str, str] = {}  # for the columns whose type differs between the files
 
     def open(self) -> None:
         paths = files_of(self.origin)
-        schemas = self.workbench.run(
+        # The inner query gives each file's schema. The outer query groups the files by schema.
+        schemas = self.scratch.run(
             f"""select list(file_name order by file_name) as files, fields from (
                 select file_name, list((name, num_children, precision, type) order by column_id) as fields,
                     list((converted_type, logical_type, scale, repetition_type) order by column_id) as t
-                from parquet_schema({_listed(paths)}) group by file_name
+                from parquet_schema({_path_list_sql(paths)}) group by file_name
             ) group by fields, t order by files[1]"""
         )
         self._groups = [
-            self._group(list(map(Path, files)), list(starmap(_Field, fields))) for files, fields in schemas
+            self._group(list(map(Path, files)), list(starmap(_ParquetField, fields)))
+            for files, fields in schemas
         ]
         names = dict.fromkeys(name for group in self._groups for name in group.columns)
-        self.columns = [self._united(name) for name in names]
+        self.columns = [self._merged_column(name) for name in names]
         self.expose([paths[0].stem])
 
     def relation(self) -> str:
@@ -75,12 +79,12 @@ class ParquetSide(LocalSide):
     def exposed_columns(self) -> str:
         return ", ".join(quoted(column.name) for column in self.columns)
 
-    def value_of(self, column: Column) -> str:
-        if column.kind is Kind.NUMERAL:
+    def value_of(self, column: TableColumn) -> str:
+        if column.kind is ColumnKind.NUMERAL:
             return _numeral_name(column)
         return f"{quoted(column.name)}::time" if column.type == "TIME" else super().value_of(column)
 
-    def _group(self, paths: Sequence[Path], fields: Sequence[_Field]) -> _Group:
+    def _group(self, paths: Sequence[Path], fields: Sequence[_ParquetField]) -> _FileGroup:
         top_level = list(_top_level(fields))
         int96_type = self._int96_type(
             paths, [each.name for each in top_level if each.physical_type == "INT96"]
@@ -91,20 +95,23 @@ class ParquetSide(LocalSide):
         for column in self.described(relation):
             if digits.get(column.name, 0) > _MOST_DIGITS:
                 declared = f"a decimal of {digits[column.name]} digits"
-                columns[column.name.lower()] = replace(column, kind=Kind.UNREADABLE, declared=declared)
+                columns[column.name.lower()] = replace(column, kind=ColumnKind.UNREADABLE, declared=declared)
             else:
                 columns[column.name.lower()] = _without_zone(column)
-        return _Group(relation, columns)
+        return _FileGroup(relation, columns)
 
     def _int96_type(self, paths: Sequence[Path], names: Sequence[str]) -> str:
-        """Hive's timestamps may have nanoseconds, or reach the year 9999. No type of DuckDB's holds both."""
+        """Return the type in which to read Hive's INT96 timestamps.
+
+        They may have nanoseconds, or reach the year 9999. No type of DuckDB's holds both.
+        """
         if not names:
             return "timestamp"
         nanoseconds = " or ".join(f"epoch_ns({quoted(name)}.time) % 1000 <> 0" for name in names)
-        distant = " or ".join(f"year({quoted(name)}.date) not between 1678 and 2261" for name in names)
-        has_nanoseconds, is_distant = self.workbench.row(
-            f"""select bool_or({nanoseconds}), bool_or({distant})
-            from read_parquet({_listed(paths)}, hive_partitioning = false, int96_as = 'struct')"""
+        distant_years = " or ".join(f"year({quoted(name)}.date) not between 1678 and 2261" for name in names)
+        has_nanoseconds, is_distant = self.scratch.row(
+            f"""select bool_or({nanoseconds}), bool_or({distant_years})
+            from read_parquet({_path_list_sql(paths)}, hive_partitioning = false, int96_as = 'struct')"""
         )
         if has_nanoseconds and is_distant:
             self.warnings.append(
@@ -113,60 +120,70 @@ class ParquetSide(LocalSide):
         return "timestamp_ns" if has_nanoseconds and not is_distant else "timestamp"
 
     def _with_folders(self, paths: Sequence[Path], own_names: Sequence[str], options: str) -> str:
-        """Under a pattern with `*`, a folder like dt=1 gives a column, unless the file has that column."""
-        files = f"{_listed(paths)}, {options}"
-        plain = f"read_parquet({files}, hive_partitioning = false)"
-        if "*" not in (self.origin.table or ""):
-            return plain
-        own = {name.lower() for name in own_names}
-        if own.isdisjoint(key.lower() for key in _FOLDER_KEY.findall(str(paths[0]))):
-            return f"read_parquet({files})"
-        added = self.described(f"read_parquet({files})")[len(own_names) :]
-        names = [quoted(column.name) for column in added if column.name.lower() not in own]
-        if not names:
-            return plain
-        folders = self.workbench.new_name()
-        self.workbench.run(
-            f"""create table {folders} as select distinct {quoted(_FILE)}, {", ".join(names)}
-            from read_parquet({files}, filename = {literal(_FILE)})"""
-        )
-        return f"""(select * exclude ({quoted(_FILE)})
-            from read_parquet({files}, hive_partitioning = false, filename = {literal(_FILE)})
-            join {folders} using ({quoted(_FILE)}))"""
+        """Return a relation for the files.
 
-    def _united(self, name: str) -> Column:
-        """Return one column for all the files."""
+        Under a pattern with `*`, a folder like dt=1 adds a column, unless the file has that column.
+        """
+        files = f"{_path_list_sql(paths)}, {options}"
+        without_folders = f"read_parquet({files}, hive_partitioning = false)"
+        if "*" not in (self.origin.table or ""):
+            return without_folders
+        lower_names = {name.lower() for name in own_names}
+        if lower_names.isdisjoint(key.lower() for key in _FOLDER_KEY.findall(str(paths[0]))):
+            return f"read_parquet({files})"
+        # A folder has the name of one of the file's columns, and DuckDB would use the folder's value.
+        # So read the files without folders, and join the other folders' values by the file's name.
+        folder_columns = self.described(f"read_parquet({files})")[len(own_names) :]
+        names = [quoted(column.name) for column in folder_columns if column.name.lower() not in lower_names]
+        if not names:
+            return without_folders
+        folders = self.scratch.new_name()
+        self.scratch.run(
+            f"""create table {folders} as select distinct {quoted(_FILE_NAME_COLUMN)}, {", ".join(names)}
+            from read_parquet({files}, filename = {literal(_FILE_NAME_COLUMN)})"""
+        )
+        return f"""(select * exclude ({quoted(_FILE_NAME_COLUMN)})
+            from read_parquet({files}, hive_partitioning = false, filename = {literal(_FILE_NAME_COLUMN)})
+            join {folders} using ({quoted(_FILE_NAME_COLUMN)}))"""
+
+    def _merged_column(self, name: str) -> TableColumn:
+        """Return the column with a type that suits its values in all the files."""
         found = [group.columns[name] for group in self._groups if name in group.columns]
         first = found[0]
-        if unreadable := [each for each in found if each.kind is Kind.UNREADABLE]:
-            return replace(unreadable[0], name=first.name)
-        typed = [each for each in found if each.kind is not Kind.NOTHING] or found
+        for each in found:
+            if each.kind is ColumnKind.UNREADABLE:
+                return replace(each, name=first.name)
+        typed = [each for each in found if each.kind is not ColumnKind.ONLY_NULL] or found
         types = {each.type for each in typed}
         if len(types) == 1:
             return replace(typed[0], name=first.name)
         kinds = {each.kind for each in typed}
-        if kinds == {Kind.FLOATING}:
-            return Column.carried_as(first.name, "DOUBLE")
-        if kinds == {Kind.EXACT} and (exact := exact_type(types)):
-            return Column.carried_as(first.name, exact)
+        if kinds == {ColumnKind.FLOATING}:
+            return TableColumn.of_type(first.name, "DOUBLE")
+        if kinds == {ColumnKind.EXACT} and (exact := exact_type(types)):
+            return TableColumn.of_type(first.name, exact)
         self._sql_types[first.name] = common = self._common_type(first.name, types)
-        if kinds <= {Kind.EXACT, Kind.FLOATING}:
-            return Column.numeral(first.name, " and ".join(sorted(types)))
-        return Column.carried_as(first.name, common)
+        if kinds <= {ColumnKind.EXACT, ColumnKind.FLOATING}:
+            return TableColumn.numeral(first.name, " and ".join(sorted(types)))
+        return TableColumn.of_type(first.name, common)
 
     def _common_type(self, name: str, types: set[str]) -> str:
-        nulls = " union all ".join(f"select null::{type}" for type in sorted(types))
+        """Return the type that DuckDB chooses for a UNION of these types."""
+        null_selects = " union all ".join(f"select null::{type}" for type in sorted(types))
         try:
-            return self.described(f"({nulls})")[0].declared
+            return self.described(f"({null_selects})")[0].declared
         except CompareError as error:
             listed = " and ".join(sorted(types))
             raise CompareError(f"the column {name} is {listed} in different files") from error
 
-    def _values(self, group: _Group, column: Column) -> Iterator[str]:
-        """Yield the column under its own name, and then as numerals if no one type holds all its numbers."""
+    def _values(self, group: _FileGroup, column: TableColumn) -> Iterator[str]:
+        """Yield the SQL that selects a column from one group of files.
+
+        If no single type holds all the column's numbers, also yield a second column with them as exact text.
+        """
         name = quoted(column.name)
         own = group.columns.get(column.name.lower())
-        if own and own.kind is Kind.NOTHING:
+        if own and own.kind is ColumnKind.ONLY_NULL:
             own = None
         type = self._sql_types.get(column.name, column.type)
         if own is None:
@@ -175,42 +192,46 @@ class ParquetSide(LocalSide):
             yield f"{_cast_without_loss(own, type)} as {name}"
         else:
             yield f"{name}::{type} as {name}"
-        if column.kind is Kind.NUMERAL:
-            numeral = Reading(name, own, self.role).numeral() if own else "null"
+        if column.kind is ColumnKind.NUMERAL:
+            numeral = Conversion(name, own, self.role).numeral() if own else "null"
             yield f"({numeral})::varchar as {_numeral_name(column)}"
 
 
-def _listed(paths: Sequence[Path]) -> str:
+def _path_list_sql(paths: Sequence[Path]) -> str:
     return f"[{', '.join(literal(unglobbed(path)) for path in paths)}]"
 
 
-def _numeral_name(column: Column) -> str:
+def _numeral_name(column: TableColumn) -> str:
     return quoted(f"dawnline numerals of {column.name}")
 
 
-def _cast_without_loss(column: Column, type: str) -> str:
+def _cast_without_loss(column: TableColumn, type: str) -> str:
+    """Return SQL that casts the column, and raises an error for a value that the cast would change."""
     name = quoted(column.name)
-    before = literal(f"the column {column.name} has different types in the files, and {type} cannot hold ")
-    is_kept = f"try_cast(try_cast({name} as {type}) as {column.type}) is not distinct from {name}"
-    return f"case when {is_kept} then {name}::{type} else error({before} || {name}::varchar) end"
+    message_start = literal(
+        f"the column {column.name} has different types in the files, and {type} cannot hold "
+    )
+    survives_round_trip = f"try_cast(try_cast({name} as {type}) as {column.type}) is not distinct from {name}"
+    error_sql = f"error({message_start} || {name}::varchar)"
+    return f"case when {survives_round_trip} then {name}::{type} else {error_sql} end"
 
 
-def _top_level(fields: Sequence[_Field]) -> Iterator[_Field]:
-    """Yield each column, with the most digits of any decimal in it. The first field is the root."""
+def _top_level(fields: Sequence[_ParquetField]) -> Iterator[_ParquetField]:
+    """Yield each top-level column. Its `digits` are those of the widest decimal nested in it.
+
+    `fields` lists the schema's tree depth first, and begins with the root.
+    """
     rest = iter(fields[1:])
     for column in rest:
-        most = column.digits or 0
-        pending = column.children or 0
-        while pending:
+        most_digits = column.digits or 0
+        unread_children = column.children or 0
+        while unread_children:
             inner = next(rest)
-            pending += (inner.children or 0) - 1
-            most = max(most, inner.digits or 0)
-        yield column._replace(digits=most)
+            unread_children += (inner.children or 0) - 1
+            most_digits = max(most_digits, inner.digits or 0)
+        yield column._replace(digits=most_digits)
 
 
-def _without_zone(column: Column) -> Column:
-    """Writers mark any time of day as UTC."""
-    return Column.carried_as(column.name, "TIME") if column.declared == "TIME WITH TIME ZONE" else column
-
-
-SIDE = ParquetSide
+def _without_zone(column: TableColumn) -> TableColumn:
+    """Drop the time zone from a time of day, because Parquet writers mark every one as UTC."""
+    return TableColumn.of_type(column.name, "TIME") if column.declared == "TIME WITH TIME ZONE" else column

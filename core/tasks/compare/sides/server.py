@@ -1,120 +1,117 @@
-"""Sides that run SQL of their own: aggregates go to the data, and rows come back in ranges."""
+"""Defines the base class of the sides whose own database runs the SQL."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from typing import ClassVar
 
-from dawnline.core.connections.quoted_names import QUOTING_HINT, with_backtick_names
-from dawnline.core.connections.statements import Syntax, split
-from dawnline.core.errors import DawnlineError
-from dawnline.core.tasks.compare.columns import NUMBERS, Column, CompareError, Kind, quoted
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.sql.quoted_names import QUOTING_HINT, with_backtick_names
+from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, TableColumn
 from dawnline.core.tasks.compare.sides.side import Function, Side
 
-SHARDS = 4
-_UNKNOWN_COLUMN = re.compile("no such column|Unknown column")
+SHARDS = 4  # With a shard key, this many ranges of its values are read at once.
 
 
 class ServerSide(Side):
-    quote: ClassVar[str] = '"'
-    double: ClassVar[str] = "cast({} as double)"
-    # The syntax of a database that may read "name" as a string. Such names are given backticks.
-    loose_syntax: ClassVar[Syntax | None] = None
-    table = ""  # quoted, once it is open
+    """A side whose database computes the aggregates itself, and sends its rows in ranges of the shard key."""
+
+    double: ClassVar[str] = "cast({} as double)"  # SQL that converts a value to a double
+    unknown_column_error: ClassVar[tuple[str, ...]] = ()  # how the error for an unknown column begins
+    table = ""  # `open` sets it to the table's quoted name.
 
     @abstractmethod
-    def texts(self, sql: str) -> Sequence[Sequence[object]]:
-        """The few rows of a query of ours."""
+    def query(self, sql: str) -> Sequence[Sequence[object]]:
+        """Run one of Dawnline's own queries, and return its few rows."""
 
     @abstractmethod
-    def fetch(self, values: Sequence[tuple[str, Column]], clauses: Sequence[str]) -> str:
-        """A workbench table of these expressions, from each of the FROM clauses."""
+    def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
+        """Select these expressions with each FROM clause, and return a scratch table of all the rows."""
 
     @property
-    def rows(self) -> str:
-        return f"from {self.table} {self.with_sure_names(self.origin.filter)}"
+    def from_clause(self) -> str:
+        """Return the FROM and WHERE clauses that select the side's rows."""
+        return f"from {self.table} {self.with_strict_names(self.origin.filter)}"
 
-    def with_sure_names(self, sql: str) -> str:
-        """Return a user's SQL in a form in which a misspelt "name" is an error."""
-        return with_backtick_names(sql, self.loose_syntax) if self.loose_syntax else sql
+    def with_strict_names(self, sql: str) -> str:
+        """Rewrite a user's SQL so that a misspelt "name" is an error, and is not read as a string."""
+        return with_backtick_names(sql, self.dialect)
 
     @contextmanager
     def explaining_quotes(self, sql: str) -> Iterator[None]:
+        """Add a hint to an error about an unknown column, if the user may have meant a string."""
         try:
             yield
         except DawnlineError as error:
-            if _UNKNOWN_COLUMN.match(str(error)) and self.with_sure_names(sql) != sql:
+            if str(error).startswith(self.unknown_column_error) and self.with_strict_names(sql) != sql:
                 raise CompareError(f"{error}; {QUOTING_HINT}") from error
             raise
 
-    def name_of(self, column: Column) -> str:
-        return quoted(column.name, quote=self.quote)
+    def name_of(self, column: TableColumn) -> str:
+        return self.dialect.quote_name(column.name)
 
     def count(self) -> int:
-        return int(str(self.texts(f"select count(*) {self.rows}")[0][0]))
+        return int(str(self.query(f"select count(*) {self.from_clause}")[0][0]))
 
-    def load(self, columns: Sequence[Column]) -> str:
+    def load(self, columns: Sequence[TableColumn]) -> str:
         values = [(self.name_of(column), column) for column in columns]
-        return self.fetch(values, [f"{self.rows} and {shard}" for shard in self._shards()])
+        return self.fetch(values, [f"{self.from_clause} and {shard}" for shard in self._shard_conditions()])
 
-    def summarizes(self, function: Function, column: Column) -> bool:
-        orders_alike = column.kind is Kind.MOMENT and function in ("min", "max")
-        return function == "count" or column.kind in NUMBERS or orders_alike
+    def can_aggregate(self, function: Function, column: TableColumn) -> bool:
+        has_same_order = column.kind is ColumnKind.DATETIME and function in ("min", "max")
+        return function == "count" or column.kind in NUMBERS or has_same_order
 
-    def summary(self, wanted: Sequence[tuple[Function, Column]]) -> tuple[str, list[Column]]:
+    def compute_aggregates(
+        self, wanted: Sequence[tuple[Function, TableColumn]]
+    ) -> tuple[str, list[TableColumn]]:
         values = [self.aggregate(function, column) for function, column in wanted]
         return self.one_row(values), [column for _, column in values]
 
-    def aggregate_doubles(self, wanted: Sequence[tuple[str, Column]]) -> Sequence[float]:
-        double = Column.carried_as("", "DOUBLE")
+    def aggregate_doubles(self, wanted: Sequence[tuple[str, TableColumn]]) -> Sequence[float]:
+        double = TableColumn.of_type("", "DOUBLE")
         values = [(sql.format(x=self.double.format(self.name_of(column))), double) for sql, column in wanted]
-        return self.workbench.row(f"from {self.one_row(values)}")
+        return self.scratch.row(f"from {self.one_row(values)}")
 
-    def one_row(self, values: Sequence[tuple[str, Column]]) -> str:
-        """Return a workbench table that holds these aggregates."""
-        return self.fetch(values, [self.rows])
+    def one_row(self, values: Sequence[tuple[str, TableColumn]]) -> str:
+        """Return a scratch table that holds these aggregates."""
+        return self.fetch(values, [self.from_clause])
 
-    def aggregate(self, function: Function, column: Column) -> tuple[str, Column]:
+    def aggregate(self, function: Function, column: TableColumn) -> tuple[str, TableColumn]:
+        """Return the SQL of an aggregate, and a column that describes its result."""
         name = self.name_of(column)
         if function == "count":
-            return f"count({name})", Column.carried_as(column.name, "BIGINT")
+            return f"count({name})", TableColumn.of_type(column.name, "BIGINT")
         if function in ("min", "max"):
             return f"{function}({name})", column
-        if function == "sum" and column.kind is not Kind.FLOATING:
-            return f"sum({name})", Column.numeral(column.name, "numeric")
-        double = self.double.format(name)
-        return f"sum({f'abs({double})' if function == 'size' else double})", Column.carried_as(
-            column.name, "DOUBLE"
-        )
+        if function == "sum" and column.kind is not ColumnKind.FLOATING:
+            return f"sum({name})", TableColumn.numeral(column.name, "numeric")
+        value = self.double.format(name)
+        if function == "size":
+            value = f"abs({value})"
+        return f"sum({value})", TableColumn.of_type(column.name, "DOUBLE")
 
-    def bounds(self, column: Column) -> list[str]:
-        """SQL for values that cut a column which is no number into about equal parts."""
+    def bounds(self, column: TableColumn) -> list[str]:
+        """Return literals that cut a column which is not numeric into parts of about equal size."""
         return []
 
-    def _shards(self) -> list[str]:
-        """Each row is in exactly one, whatever the bounds are."""
+    def _shard_conditions(self) -> list[str]:
+        """Return the conditions of the ranges. Each row is in exactly one, whatever the bounds are."""
         column = next((each for each in self.columns if each.name == self.origin.shard_key), None)
         if column is None:
             return ["1 = 1"]
         name = self.name_of(column)
         is_plain_number = column.kind in NUMBERS and not column.declared.startswith(("bit", "money"))
         bounds = self._even_bounds(name) if is_plain_number else self.bounds(column)
+        # For the bounds 10 and 20, the ranges are: NULL or below both; from 10 and below 20; from 20.
         below = [f"{name} < {bound}" for bound in bounds]
         first = f"({name} is null or {' and '.join(below) or '1 = 1'})"
         return [first, *(" and ".join([f"{name} >= {b}", *below[n + 1 :]]) for n, b in enumerate(bounds))]
 
     def _even_bounds(self, name: str) -> list[str]:
-        ends = self.texts(f"select min({name}), max({name}) {self.rows}")[0]
+        """Return integers that cut a numeric column's range into parts of equal width."""
+        ends = self.query(f"select min({name}), max({name}) {self.from_clause}")[0]
         low, high = (Decimal("NaN" if end is None else str(end)) for end in ends)
         if not (low.is_finite() and high.is_finite()):
             return []
         return list(dict.fromkeys(str(int(low + (high - low) * n / SHARDS)) for n in range(1, SHARDS)))
-
-
-def one_query(sql: str, syntax: Syntax) -> str:
-    statements = split(sql, syntax)
-    if len(statements) != 1:
-        raise CompareError(f"a metric is one query, but this has {len(statements)} statements")
-    return statements[0].text

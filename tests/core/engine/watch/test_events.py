@@ -2,8 +2,8 @@
 
 import pytest
 
-from dawnline.core.dispatch.requests import Acknowledge
-from dawnline.core.errors import ProjectError, RefusedError
+from dawnline.core.common.errors import ProjectError, RefusedError
+from dawnline.core.model.requests import Acknowledge
 from tests.projects import at
 
 NODES = """
@@ -50,7 +50,7 @@ def test_a_failure_is_one_message_for_all_that_it_blocks_with_what_a_person_need
     (alert,) = n.review()
     assert alert.title == f"[shop] {n['a'].id} failed: no space left; m is blocked; also is blocked"
     for wanted in (
-        "estimate 02:00 if a is mended now",
+        "estimate 02:00 if a is fixed now",
         "Owner: data-eng",
         "log:\n  no space left",
         "keypath m",
@@ -139,7 +139,7 @@ def test_an_estimate_that_hovers_at_the_threshold_does_not_flap(night):
     for expected in ("41m", "39m", "41m", "39m", "30m"):
         n.deploy(NODES.replace("40m", expected), settings("02:15"))
         told += [alert.title for alert in n.review()]
-    assert told == ["[shop] m is at risk", "[shop] m has recovered"]
+    assert told == ["[shop] m is in alert", "[shop] m has recovered"]
 
 
 def test_an_always_late_hourly_job_that_resumes_after_six_hours_is_one_alert(night):
@@ -166,7 +166,7 @@ def test_a_promise_stays_watched_past_midnight_and_says_when_it_has_finished(nig
     n.operate("freeze", "a")
     assert titles_at(n, "23:10") == ["m is blocked; also is blocked"]
     assert titles_at(n, "2026-03-11T00:10")[0].startswith("m will be late")
-    assert n.workspace.baselines.board().rows[0].outlook.day.day == 10
+    assert n.workspace.baselines.board().rows[0].baseline_view.day.day == 10
     n.operate("unfreeze", "a@2026-03-10")
     n.finish_all()
     assert n.review()[0].title.startswith("[shop] m has finished, 20m early")

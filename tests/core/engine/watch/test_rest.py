@@ -2,7 +2,7 @@
 
 from math import inf
 
-from dawnline.core.engine.watch.lull import Lull
+from dawnline.core.baselines.monitor.debounce import Debounce
 from tests.projects import at
 
 NODE = "a: {shell: x, schedule: daily 01:00, expected: 1h}"
@@ -23,11 +23,11 @@ def test_a_review_holds_until_a_status_could_slip_or_a_reminder_is_due(night):
 
 
 def test_a_long_review_waits_for_a_lull_but_not_for_ever_and_a_short_one_not_at_all():
-    rush, passing = Lull(1, review_seconds=3), Lull(1, review_seconds=3)
-    assert [rush.is_awaited(stamp, now) for stamp, now in ((2, 100), (3, 109), (4, 110))] == [
+    rush, passing = Debounce(1, review_seconds=3), Debounce(1, review_seconds=3)
+    assert [rush.should_wait(stamp, now) for stamp, now in ((2, 100), (3, 109), (4, 110))] == [
         True,
         True,
         False,
     ]
-    assert [passing.is_awaited(2, now) for now in (100, 101)] == [True, False]
-    assert not Lull(1, review_seconds=0.01).is_awaited(2, 100)
+    assert [passing.should_wait(2, now) for now in (100, 101)] == [True, False]
+    assert not Debounce(1, review_seconds=0.01).should_wait(2, 100)

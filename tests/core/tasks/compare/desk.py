@@ -7,10 +7,10 @@ from itertools import count
 
 import duckdb
 
-from dawnline.core.project.loading import load_project
+from dawnline.core.config.loading import load_project
+from dawnline.core.tasks.compare.background_run import compare
 from dawnline.core.tasks.compare.differences import Differences
-from dawnline.core.tasks.compare.watching import compare
-from dawnline.core.tasks.compare.work import CompareWork
+from dawnline.core.tasks.compare.request import CompareWork
 from dawnline.core.workspace.file_jobs import job_to_test
 from tests.projects import DAY, write_project
 

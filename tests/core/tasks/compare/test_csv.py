@@ -117,3 +117,8 @@ def test_a_number_out_of_range_is_not_read_as_zero_or_infinity(compare, places, 
 def test_no_name_in_a_header_hides_another_column(compare, places):
     sides = [places.file(f"id,v,dawnline_1,cell 2 \n1,{value},b,b\n") for value in "az"]
     assert compare.counts(*sides) == (0, 0, 1, 0)
+
+
+def test_a_bad_byte_far_into_a_file_is_reported_with_its_line(compare, places):
+    saved = places.file("id,v\n" + "1,a\n" * 5000 + "2,é\n", encoding="latin-1")
+    assert "line 5002: this is not UTF-8" in compare(saved, saved, row_count={}).error

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dawnline.core.errors import ProjectError
+from dawnline.core.common.errors import ProjectError
 
 
 @pytest.mark.parametrize(

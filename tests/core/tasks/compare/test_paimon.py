@@ -154,8 +154,8 @@ def test_leaving_out_partitions_and_columns_changes_no_answer(compare, days, cop
 def test_a_commit_half_way_is_not_seen(compare, lake, copy_of, monkeypatch):
     lake.create("select 1 as id, 1 as n")
     lake.write("select 1 as id, 1 as n")
-    side = driver("dawnline.core.tasks.compare.sides.paimon").PaimonSide
-    monkeypatch.setattr(side, "learn", lambda *_: lake.write("select 2 as id, 1 as n"))
+    side = driver("dawnline.core.connectors.paimon.compare_side").PaimonSide
+    monkeypatch.setattr(side, "set_other_columns", lambda *_: lake.write("select 2 as id, 1 as n"))
     assert compare.counts(ORDERS, copy_of("select 1 as id, 1 as n")) == (0, 0, 0, 1)
 
 

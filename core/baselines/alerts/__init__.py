@@ -1,0 +1,1 @@
+"""Delivers the alert messages in the outbox to their channels."""

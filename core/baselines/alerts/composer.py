@@ -1,0 +1,149 @@
+"""Composes the message for one alert or a digest, and shorter forms for a channel that refuses it."""
+
+from collections import defaultdict
+from dataclasses import replace
+from shlex import join
+from typing import NamedTuple
+
+from dawnline.core.baselines.alerts.backlog import ChannelBacklog
+from dawnline.core.baselines.alerts.pacing import reason_pattern
+from dawnline.core.baselines.alerts.titles import title_of
+from dawnline.core.baselines.forecast.events import Event, EventKind
+from dawnline.core.common.plain_text import shortened
+from dawnline.core.common.time_zones import local_time
+from dawnline.core.store.catalog import Catalog
+from dawnline.core.store.outbox import Alert, AlertKind, Tone
+
+_REASONS_SHOWN = 20
+_NAMES_SHOWN = 40
+_LEAST_NAMES_PER_REASON = 4
+_REASON_WIDTH = 120
+_SHORT_BODY_WIDTH = 200
+_LATE_SECONDS = 900
+_SHORT_NOTE = "The full text was refused. See `dawnline alerts`."
+
+
+class MessageForm(NamedTuple):
+    """Holds one wording of a message."""
+
+    title: str
+    body: str
+
+
+class MessageComposer:
+    """Composes the messages for one channel."""
+
+    def __init__(self, backlog: ChannelBacklog, catalog: Catalog, root: str, now: float) -> None:
+        self._backlog = backlog
+        self._catalog = catalog
+        self._root = root
+        self._now = now
+
+    def message(self, batch: list[Alert]) -> tuple[Alert, list[MessageForm]]:
+        """Return the alert that stands for the batch, and its forms from the longest to the shortest."""
+        if len(batch) == 1:
+            return batch[0], [self._dated(batch[0]), self._short_form(batch[0])]
+        groups = self._grouped(batch)
+        commonest_reason = groups[-1][0].reason
+        reason = commonest_reason if len(groups) == 1 and not batch[0].is_ending else None
+        headline = self._headline(batch)
+        # Avoid saying "failed" twice, as in "9 instances failed: failed with exit code 1".
+        if reason and reason.startswith("failed with ") and headline.endswith("failed"):
+            headline += reason.removeprefix("failed")
+            reason = None
+        names_rarest_first = [name for group in groups for name in self._names_in(group)]
+        first_names = ", ".join(names_rarest_first[:_LEAST_NAMES_PER_REASON])
+        digest = replace(
+            batch[-1],
+            events=tuple(dict.fromkeys(number for alert in batch for number in alert.events)),
+            tone=Tone.FAILURE if any(alert.tone is Tone.FAILURE for alert in batch) else batch[0].tone,
+            title=self._title(
+                [headline if len(groups) == 1 else f"{headline}, including {names_rarest_first[0]}"], reason
+            ),
+            body=self._digest_body(headline, groups),
+            reason=commonest_reason,
+        )
+        title = self._title([headline])
+        return digest, [
+            self._dated(digest),
+            MessageForm(title, f"They include {shortened(first_names, _SHORT_BODY_WIDTH)}.\n{_SHORT_NOTE}"),
+            MessageForm(title, _SHORT_NOTE),
+        ]
+
+    def _dated(self, alert: Alert) -> MessageForm:
+        """Return the alert's full text. If the alert is sent late, add when it was raised."""
+        if self._now - alert.created < _LATE_SECONDS:
+            return MessageForm(alert.title, alert.body)
+        raised = local_time(alert.created, self._catalog.settings.timezone)
+        return MessageForm(alert.title, f"This alert was raised at {raised:%Y-%m-%d %H:%M}.\n{alert.body}")
+
+    def _short_form(self, alert: Alert) -> MessageForm:
+        """Leave out all that a task printed, since a word in it may be why the message was refused."""
+        alert_events = self._backlog.events_of(alert)
+        if alert.is_ending or not alert_events:
+            return MessageForm(alert.title, _SHORT_NOTE)
+        return MessageForm(self._title([self._summary(event) for event in alert_events[:3]]), _SHORT_NOTE)
+
+    def _summary(self, event: Event) -> str:
+        if event.kind is EventKind.BASELINE or event.instance is None:
+            return event.text
+        return f"{self._catalog.id_of(event.instance)} {event.text.partition(': ')[0]}"
+
+    def _title(self, headlines: list[str], reason: str | None = None) -> str:
+        return title_of(self._catalog.settings.project, headlines, reason)
+
+    def _headline(self, batch: list[Alert]) -> str:
+        how_many = f"{len(batch):,} instances"
+        if batch[0].is_ending:
+            return f"{how_many} have recovered"
+        if batch[0].kind is AlertKind.REMINDER:
+            return f"{how_many} still need attention (reminder)"
+        alert_events = [event for alert in batch for event in self._backlog.events_of(alert)]
+        if all(event.text.startswith("failed") for event in alert_events):
+            return f"{how_many} failed"
+        return f"{how_many} need attention"
+
+    def _grouped(self, batch: list[Alert]) -> list[list[Alert]]:
+        """Group alerts by reason, newest first. Rare reasons come first, so a flood does not hide them."""
+        groups = defaultdict(list)
+        for alert in reversed(batch):
+            groups[reason_pattern(alert)].append(alert)
+        return sorted(groups.values(), key=len)
+
+    def _digest_body(self, headline: str, groups: list[list[Alert]]) -> str:
+        alert_events = [
+            event for group in groups for alert in group for event in self._backlog.events_of(alert)
+        ]
+        lines = [f"{headline}."]
+        if baselines := list(dict.fromkeys(name for event in alert_events for name in event.baselines)):
+            lines.append(
+                f"Baselines that need some of them: {shortened(', '.join(baselines), _REASON_WIDTH)}"
+            )
+        shown = groups if len(groups) <= _REASONS_SHOWN else [*groups[: _REASONS_SHOWN - 1], groups[-1]]
+        for group in shown:
+            if group[0].reason:
+                lines += ["", shortened(group[0].reason, _REASON_WIDTH)]
+            lines += self._listed(group, max(_LEAST_NAMES_PER_REASON, _NAMES_SHOWN // len(shown)))
+        if others := sum(map(len, groups)) - sum(map(len, shown)):
+            lines += ["", f"{others:,} more have other reasons."]
+        lines += ["", "To list them all:", f"  {join(['dawnline', '-C', self._root, 'events', '--all'])}"]
+        return "\n".join(lines)
+
+    def _listed(self, group: list[Alert], most: int) -> list[str]:
+        names = self._names_in(group)
+        lines = [f"  {name}" for name in names[:most]]
+        if len(names) > most:
+            lines.append(f"  and {len(names) - most:,} more")
+        return lines
+
+    def _names_in(self, group: list[Alert]) -> list[str]:
+        """Return the instances' ids, with unusual ones first: `payroll` before `load_1` to `load_99`."""
+        alike = defaultdict(list)
+        for name in map(self._name_of, group):
+            without_digits = "".join(letter for letter in name if not letter.isdigit())
+            alike[without_digits].append(name)
+        return [name for similar in sorted(alike.values(), key=len) for name in similar]
+
+    def _name_of(self, alert: Alert) -> str:
+        keys = [event.instance for event in self._backlog.events_of(alert) if event.instance]
+        return self._catalog.id_of(keys[0]) if keys else alert.title

@@ -1,0 +1,25 @@
+"""Defines what the sending process is asked to do, and what it reports when that has worked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+@dataclass(frozen=True, slots=True)
+class OutgoingMessage:
+    """Holds one message. The last three fields matter only to services with incidents, such as PagerDuty."""
+
+    tone: str
+    title: str
+    body: str
+    opens: str | None = None  # the key of the incident to open; None for a recovery
+    closes: Sequence[str] = ()  # the keys of the incidents that a recovery ends
+    closes_all: bool = False  # whether the channel has no other open incident
+
+
+class Receipt(StrEnum):
+    """Says what was done with a message that did not fail."""
+
+    SENT = "sent"
+    OPENED = "opened"  # it was sent as an incident, which a recovery can close
+    NOTHING_TO_CLOSE = "nothing_to_close"  # a recovery was not sent, because it would open an incident

@@ -1,0 +1,245 @@
+"""Computes each promise's status, its estimated finish, and the key path that decides it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import chain
+from typing import NamedTuple
+
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.baselines.forecast.finishes import with_finish
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.hazards import Hazard, HazardKind, hazards_of
+from dawnline.core.baselines.forecast.promise_scope import scope_of, urgencies_for
+from dawnline.core.baselines.forecast.promises import Promise
+from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person, run_ahead
+from dawnline.core.baselines.forecast.unknown_rivals import UnknownRivals
+from dawnline.core.scheduling.dispatcher import Urgency
+
+
+class BaselineStatus(StrEnum):
+    """Says how a promise stands. The worst status comes first."""
+
+    OVERTIME = "overtime"  # the estimate is after the committed time, blocked or not
+    BLOCKED = "blocked"  # something in scope needs a person, or no engine is alive
+    ALERT = "alert"  # the estimate is after the alert time, or an overdue instance may reach its limit
+    UNKNOWN = "unknown"  # a duration that matters is not known, and the rest is in time
+    SAFE = "safe"
+    EMPTY = "empty"  # it has no instance, or only skipped ones
+
+    @property
+    def place(self) -> int:
+        """Return the position for sorting, in which the worst status comes first."""
+        return list(BaselineStatus).index(self)
+
+
+# Only these statuses cause alert messages.
+SEVERITY = {BaselineStatus.ALERT: 1, BaselineStatus.BLOCKED: 2, BaselineStatus.OVERTIME: 3}
+
+
+class Restating(NamedTuple):
+    """Describes the work of a finished promise that is unfinished again, after a rerun."""
+
+    estimate: float
+    key_instance: int
+    blocked_by: list[int]
+
+
+@dataclass(frozen=True, slots=True)
+class BaselineForecast:
+    """Holds the forecast for one promise."""
+
+    promise: Promise
+    status: BaselineStatus
+    # The estimate counts unknown durations as zero, and assumes that whatever blocks it is fixed now.
+    estimate: float | None
+    finished: bool
+    key_path: list[int]
+    key_instance: int | None
+    blocked_by: list[int]
+    unknown: list[int]  # the numbers of nodes with neither history nor `expected`
+    scope: dict[int, list[int]]
+    done: int  # how many in scope have succeeded
+    pessimistic: float | None = None
+    restating: Restating | None = None
+    hazards: Sequence[Hazard] = ()  # the most urgent first
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """Holds the forecasts for some promises, and the data that they were computed from."""
+
+    forecast_input: ForecastInput
+    durations: Durations
+    urgencies: Mapping[int, Urgency]
+    simulated: SimulatedDay
+    promise_forecasts: list[BaselineForecast]
+
+
+def assess(
+    forecast_input: ForecastInput,
+    promises: Sequence[Promise],
+    durations: Durations,
+    *,
+    rivals: Sequence[Promise] = (),
+    served: bool = True,
+    pessimistic: bool = False,
+) -> Assessment:
+    """Forecast the promises.
+
+    `rivals` are the promises of other days. They are not forecast, but they give a priority to the work that
+    competes for slots. `served` says whether an engine is alive.
+    """
+    scopes = [scope_of(forecast_input, promise.members) for promise in promises]
+    all_scopes = {key: parents for scope in scopes for key, parents in scope.items()}
+    urgencies = urgencies_for(forecast_input, [*promises, *rivals], durations, all_scopes)
+    simulated = run_ahead(forecast_input, durations, urgencies, all_scopes)
+    hazards = hazards_of(forecast_input, simulated, durations, all_scopes)
+    rivals_of_unknown_length = UnknownRivals(forecast_input, simulated, durations, urgencies, all_scopes)
+    promise_forecasts = []
+    for promise, scope in zip(promises, scopes, strict=True):
+        forecast = _forecast_promise(
+            forecast_input, simulated, durations, urgencies, hazards, promise, scope, served
+        )
+        forecast = _by_first_finish(forecast, forecast_input)
+        promise_forecasts.append(_with_unknown_rivals(forecast, rivals_of_unknown_length))
+    if pessimistic:
+        slow_day = run_ahead(forecast_input, durations.at_worst, urgencies, all_scopes)
+        promise_forecasts = [
+            _with_pessimistic(forecast, forecast_input, slow_day) for forecast in promise_forecasts
+        ]
+    return Assessment(forecast_input, durations, urgencies, simulated, promise_forecasts)
+
+
+def worst_of(cycles: Sequence[BaselineForecast]) -> BaselineForecast:
+    """Return the first of the worst unfinished promises of a baseline's day, or else its last promise."""
+    unfinished = [forecast for forecast in cycles if forecast.key_instance is not None]
+    if unfinished:
+        return min(unfinished, key=lambda forecast: forecast.status.place)
+    not_empty = [forecast for forecast in cycles if forecast.status is not BaselineStatus.EMPTY]
+    return (not_empty or cycles)[-1]
+
+
+def status_at(finish: float, committed: float, alert_time: float) -> BaselineStatus:
+    """Return the status that this finishing time gives, if nothing else is wrong."""
+    if finish > committed:
+        return BaselineStatus.OVERTIME
+    return BaselineStatus.ALERT if finish > alert_time else BaselineStatus.SAFE
+
+
+def _key_path(
+    forecast_input: ForecastInput, simulated: SimulatedDay, promise: Promise, scope: dict[int, list[int]]
+) -> list[int]:
+    """Start at the member that finishes last, and go up through the parents that finish last."""
+
+    def finish_order(key: int) -> tuple[float, bool, int]:
+        # If two finish together, the one that has not finished yet explains more.
+        return _finish(forecast_input, simulated, key), key in simulated.ahead, key
+
+    path = [max(promise.members, key=finish_order)]
+    while parents := scope[path[-1]]:
+        path.append(max(parents, key=finish_order))
+    return path[::-1]
+
+
+def _forecast_promise(
+    forecast_input: ForecastInput,
+    simulated: SimulatedDay,
+    durations: Durations,
+    urgencies: Mapping[int, Urgency],
+    hazards: Mapping[int, Hazard],
+    promise: Promise,
+    scope: dict[int, list[int]],
+    served: bool,
+) -> BaselineForecast:
+    if not promise.members:
+        return BaselineForecast(promise, BaselineStatus.EMPTY, None, False, [], None, [], [], {}, 0)
+    path = _key_path(forecast_input, simulated, promise, scope)
+    estimate = _finish(forecast_input, simulated, path[-1])
+    unfinished = [key for key in scope if not forecast_input.has_succeeded(key)]
+    on_path = set(path)
+
+    def most_urgent_first(key: int) -> tuple[bool, float, int]:
+        return key not in on_path, urgencies[key].latest_start, key
+
+    hazards_in_scope = [hazards[key] for key in sorted(hazards.keys() & scope.keys(), key=most_urgent_first)]
+    blocking = [hazard for hazard in hazards_in_scope if hazard.kind is HazardKind.BLOCKS]
+    risks = [hazard for hazard in hazards_in_scope if hazard.kind is HazardKind.RISKS]
+    blocked_by = sorted(
+        (key for key in unfinished if needs_person(forecast_input.instances.get(key))), key=most_urgent_first
+    )
+    blocked_by += [hazard.key for hazard in blocking]
+    nodes_to_run = {
+        each.node_number for each in map(forecast_input.instance_or_missing, unfinished) if not each.dry_run
+    }
+    unknown = sorted(number for number in nodes_to_run if durations.of_node(number) is None)
+    status = status_at(estimate, promise.committed, promise.alert_time)
+    if status is not BaselineStatus.OVERTIME and unfinished and (blocked_by or not served):
+        status = BaselineStatus.BLOCKED
+    elif status is BaselineStatus.SAFE and risks:
+        status = BaselineStatus.ALERT
+    elif status is BaselineStatus.SAFE and unknown:
+        status = BaselineStatus.UNKNOWN
+    on_path_unfinished = (key for key in path if not forecast_input.has_succeeded(key))
+    return BaselineForecast(
+        promise=promise,
+        status=status,
+        estimate=estimate,
+        finished=not unfinished,
+        key_path=path,
+        key_instance=next(chain(blocked_by, (risk.key for risk in risks), on_path_unfinished), None),
+        blocked_by=blocked_by,
+        unknown=unknown,
+        scope=scope,
+        done=len(scope) - len(unfinished),
+        hazards=[*blocking, *risks],
+    )
+
+
+def _with_unknown_rivals(forecast: BaselineForecast, rivals: UnknownRivals) -> BaselineForecast:
+    """Change a safe promise to `unknown` if work of unknown length could make it wait too long."""
+    if forecast.finished or forecast.status is not BaselineStatus.SAFE:
+        return forecast
+    numbers, hazards = rivals.ahead_of(forecast.promise, forecast.scope)
+    if not numbers:
+        return forecast
+    return replace(forecast, status=BaselineStatus.UNKNOWN, unknown=numbers, hazards=hazards)
+
+
+def _by_first_finish(forecast: BaselineForecast, forecast_input: ForecastInput) -> BaselineForecast:
+    """Once a promise has finished, judge it by its first finish and not by its instances' present state."""
+    promise = with_finish(forecast.promise, forecast_input)
+    if promise.first_finish is None:
+        return forecast
+    restating = None
+    if forecast.estimate is not None and forecast.key_instance is not None:
+        restating = Restating(forecast.estimate, forecast.key_instance, forecast.blocked_by)
+    return BaselineForecast(
+        promise=promise,
+        status=status_at(promise.first_finish, promise.committed, promise.alert_time),
+        estimate=promise.first_finish,
+        finished=True,
+        key_path=forecast.key_path,
+        key_instance=None,
+        blocked_by=[],
+        unknown=[],
+        scope=forecast.scope,
+        done=len(forecast.scope),
+        restating=restating,
+        hazards=forecast.hazards,
+    )
+
+
+def _with_pessimistic(
+    forecast: BaselineForecast, forecast_input: ForecastInput, slow: SimulatedDay
+) -> BaselineForecast:
+    if forecast.estimate is None or forecast.finished:
+        return forecast
+    ends = (_finish(forecast_input, slow, key) for key in forecast.promise.members)
+    return replace(forecast, pessimistic=max(forecast.estimate, *ends))
+
+
+def _finish(forecast_input: ForecastInput, simulated: SimulatedDay, key: int) -> float:
+    instance = simulated.ahead.get(key) or forecast_input.instances[key]
+    assert instance.finished is not None, "nothing in scope stays blocked in a forecast"
+    return instance.finished

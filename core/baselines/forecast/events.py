@@ -1,0 +1,198 @@
+"""Opens, mutes and closes events, and decides when an alert message about them is due."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from math import inf
+
+from dawnline.core.baselines.forecast.assessment import SEVERITY, BaselineStatus
+from dawnline.core.model.definitions import AlertRules
+
+
+class EventKind(StrEnum):
+    """Names the sorts of problem that Dawnline notices."""
+
+    ERROR = "error"  # an instance has failed with no retry left, or is lost
+    SLOW = "slow"  # an instance on a key path has run much longer than usual
+    BASELINE = "baseline"  # a baseline's status on a day is alert, blocked or overtime
+
+
+class EventState(StrEnum):
+    """Says whether an event still causes alert messages."""
+
+    OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"  # muted until a stated time
+    IGNORED = "ignored"  # muted permanently
+    RESOLVED = "resolved"  # the problem is over
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """Describes a problem as it is now. Comparing observations with the stored events updates the events."""
+
+    kind: EventKind
+    day: date
+    instance: int | None  # for a baseline, its key instance
+    baselines: tuple[str, ...]  # none for a failure that only its node's own `notify` reports
+    text: str
+    attempt: int = 0
+    status: BaselineStatus | None = None
+    recovering: bool = False  # if true, an open event stays open, but no event opens and no reminder is sent
+
+
+@dataclass(slots=True)
+class Event:
+    """Records one problem from when it is noticed until it is over. The fields are the stored columns."""
+
+    kind: EventKind
+    day: date
+    instance: int | None
+    baselines: tuple[str, ...]
+    text: str
+    attempt: int
+    status: BaselineStatus | None  # a baseline's worst status so far, so that it does not go up and down
+    opened: float
+    state: EventState = EventState.OPEN
+    closed: float | None = None
+    muted_until: float | None = None
+    user: str | None = None  # who muted it
+    untold: bool = True  # it has opened or worsened since its last message
+    told: float | None = None  # when its last message was written
+    repeats: int = 0
+    id: int | None = None
+
+    @property
+    def is_muted(self) -> bool:
+        return self.state in (EventState.ACKNOWLEDGED, EventState.IGNORED)
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """Return what the event is about. All failures of one instance have the same subject."""
+        return _subject(self)
+
+
+@dataclass(slots=True)
+class EventUpdates:
+    """Lists the events that need a message. Each list in `causes` becomes one message."""
+
+    causes: list[list[Event]] = field(default_factory=list)
+    recovered: list[Event] = field(default_factory=list)
+
+
+def _subject(each: Event | Observation) -> tuple[object, ...]:
+    return (each.baselines, each.day) if each.kind is EventKind.BASELINE else (each.kind, each.instance)
+
+
+def update(
+    live: list[Event], observations: Iterable[Observation], rules: AlertRules, now: float
+) -> EventUpdates:
+    """Update the live events from the observations, and add new ones to `live`. Return what to report."""
+    unobserved = {_subject(event): event for event in live}
+    active = []
+    for observation in observations:
+        event = unobserved.pop(_subject(observation), None)
+        if observation.recovering:
+            continue
+        # The failure of another attempt is a new event.
+        if event and event.attempt != observation.attempt:
+            _close(event, now)
+            event = None
+        if event is None:
+            event = _open(observation, now)
+            live.append(event)
+        _refresh(event, observation, now)
+        active.append(event)
+    updates = EventUpdates()
+    for cause in _by_cause(active):
+        if _is_message_due(cause, rules, now):
+            _record_message(cause, now)
+            updates.causes.append(cause)
+    # An event that was not observed this time is over.
+    for event in unobserved.values():
+        # Do not report a baseline's recovery while the same baseline is in trouble on a later day.
+        is_late_again = any(
+            other.baselines == event.baselines and other.status and other.day > event.day for other in active
+        )
+        was_reported = event.told is not None and event.state is not EventState.IGNORED
+        if was_reported and event.kind is not EventKind.SLOW and not is_late_again:
+            updates.recovered.append(event)
+        _close(event, now)
+    return updates
+
+
+def next_due(live: Iterable[Event], rules: AlertRules, now: float) -> float:
+    """Return the next time at which a reminder may be due, or a mute ends."""
+    times = []
+    for event in live:
+        if event.muted_until:
+            times.append(event.muted_until)
+        if event.told:
+            times.append(event.told + rules.repeat_every)
+    return min((time for time in times if time > now), default=inf)
+
+
+def _open(observation: Observation, now: float) -> Event:
+    return Event(
+        observation.kind,
+        observation.day,
+        observation.instance,
+        observation.baselines,
+        observation.text,
+        observation.attempt,
+        observation.status,
+        now,
+    )
+
+
+def _refresh(event: Event, observation: Observation, now: float) -> None:
+    if observation.status and event.status and SEVERITY[observation.status] > SEVERITY[event.status]:
+        event.status = observation.status
+        event.untold = True
+    event.instance = observation.instance
+    event.text = observation.text
+    event.baselines = tuple(dict.fromkeys((*event.baselines, *observation.baselines)))
+    if event.told is not None:
+        event.told = min(event.told, now)  # The clock may have been put back.
+    if event.state is EventState.ACKNOWLEDGED and (event.muted_until or now) <= now:
+        event.state = EventState.OPEN
+
+
+def _by_cause(events: list[Event]) -> list[list[Event]]:
+    """Group events by instance. A baseline that is late on several days has the cause of its first day."""
+    first_causes: dict[tuple[str, ...], int | None] = {}
+    causes: dict[int | None, list[Event]] = {}
+    for event in sorted(events, key=lambda each: (each.kind is EventKind.BASELINE, each.day)):
+        cause = event.instance
+        if event.kind is EventKind.BASELINE:
+            if cause not in causes:
+                cause = first_causes.get(event.baselines, cause)
+            first_causes.setdefault(event.baselines, cause)
+        causes.setdefault(cause, []).append(event)
+    return list(causes.values())
+
+
+def _is_message_due(cause: list[Event], rules: AlertRules, now: float) -> bool:
+    """Return whether to send a message. Muting one event mutes its whole cause, except for a new failure."""
+    new_failure = any(each.untold and each.kind is EventKind.ERROR and not each.is_muted for each in cause)
+    if any(event.is_muted for event in cause) and not new_failure:
+        return False
+    if any(event.untold for event in cause):
+        return True
+    has_reminders_left = min(event.repeats for event in cause) < rules.repeats
+    return has_reminders_left and now >= max(event.told or 0 for event in cause) + rules.repeat_every
+
+
+def _record_message(cause: list[Event], now: float) -> None:
+    is_reminder = not any(event.untold for event in cause)
+    repeats = min(event.repeats for event in cause) + 1 if is_reminder else 0
+    for event in cause:
+        event.untold = False
+        event.told = now
+        event.repeats = repeats
+
+
+def _close(event: Event, now: float) -> None:
+    event.closed = now
+    if event.state is not EventState.IGNORED:
+        event.state = EventState.RESOLVED

@@ -1,0 +1,103 @@
+"""Defines the data that a forecast starts from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+
+from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.instance import Instance, instance_key, split_key
+from dawnline.core.model.polls import Poll
+from dawnline.core.model.states import PENDING, FreezeReason, SkipReason, State
+from dawnline.core.scheduling.parents import is_parent_satisfied
+from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
+
+
+@dataclass(slots=True)
+class ForecastInput:
+    """Holds the instances as they are at `now`. A parent that is not among them is missing and blocks."""
+
+    now: float
+    nodes: Mapping[int, Node]
+    pools: Mapping[str, int]
+    instances: dict[int, Instance] = field(default_factory=dict)
+    parents: dict[int, list[int]] = field(default_factory=dict)  # of the same cycle
+    earlier: dict[int, list[int]] = field(default_factory=dict)  # previous-cycle parents
+    not_before: dict[int, float] = field(default_factory=dict)  # the soonest that polling checks can pass
+    polls: dict[int, Poll] = field(default_factory=dict)  # of the checks that poll, or wait for a retry
+    unserved: Mapping[str, str] = field(default_factory=dict)  # the pools where nothing can start, and why
+
+    def link(self, child: int, parent: int, *, earlier: bool, optional: bool) -> None:
+        """Add an edge, unless its parent is missing and the child does not wait for that."""
+        if parent in self.instances or not is_parent_satisfied(None, optional=optional):
+            links = self.earlier if earlier else self.parents
+            links.setdefault(child, []).append(parent)
+
+    def all_parents(self, key: int) -> list[int]:
+        parents = self.parents.get(key, [])
+        earlier = self.earlier.get(key)
+        return parents + earlier if earlier else parents
+
+    def instance_or_missing(self, key: int) -> Instance:
+        """Return the instance. For a missing one, return a new one, as if somebody had just asked for it."""
+        if (instance := self.instances.get(key)) is None:
+            number, scheduled = split_key(key)
+            instance = Instance(
+                key, number, scheduled, day_of(scheduled, self.nodes[number].timezone), scheduled
+            )
+        return instance
+
+    def has_succeeded(self, key: int) -> bool:
+        instance = self.instances.get(key)
+        return instance is not None and instance.state is State.SUCCEEDED
+
+    def is_satisfied(self, parent: int) -> bool:
+        """Return whether the children of a linked parent may go on."""
+        instance = self.instances.get(parent)
+        return is_parent_satisfied(instance.state if instance else None)
+
+    def is_idle(self, instance: Instance) -> bool:
+        """Return whether the instance succeeds with no process and no slot."""
+        return instance.dry_run is not None or self.nodes[instance.node_number].task is None
+
+    def on(self, day: date) -> list[Instance]:
+        """Return the instances of one day."""
+        return [instance for instance in self.instances.values() if instance.day == day]
+
+    def add_plan(
+        self, plan: list[PlannedInstance], numbers: Mapping[str, int], paused: set[int]
+    ) -> list[int]:
+        """Add the planned instances that are not stored, as waiting ones. Return their keys."""
+        added = {}
+        for planned in plan:
+            number = numbers[planned.node]
+            key = instance_key(number, planned.scheduled)
+            if key not in self.instances:
+                added[key] = planned
+                instance = Instance(key, number, planned.scheduled, planned.day, planned.scheduled)
+                self.instances[key] = instance
+                instance.dry_run = SkipReason.CALENDAR if planned.left_out else None
+                instance.hold = FreezeReason.PAUSE if number in paused else None
+        for key, planned in added.items():
+            for node, scheduled, kind in planned.parents:
+                parent = instance_key(numbers[node], scheduled)
+                self.link(key, parent, earlier=kind is EdgeKind.PREVIOUS, optional=kind.is_optional)
+        return list(added)
+
+    def pass_idle(self, keys: list[int]) -> None:
+        """Mark these virtual or skipped instances as succeeded, if they are due and their parents are done.
+
+        The engine would have done so. This is needed because imported history has no virtual instances.
+        """
+        waiting = [self.instances[key] for key in keys if self.is_idle(self.instances[key])]
+        while ready := [each for each in waiting if self._would_have_passed(each)]:
+            for instance in ready:
+                parent_finishes = (
+                    self.instances[key].finished or 0 for key in self.all_parents(instance.key)
+                )
+                instance.succeed_without_running(max(instance.due, *parent_finishes))
+
+    def _would_have_passed(self, instance: Instance) -> bool:
+        parents = self.all_parents(instance.key)
+        is_due = instance.state in PENDING and instance.due <= self.now and not instance.hold
+        return is_due and bool(parents) and all(map(self.is_satisfied, parents))

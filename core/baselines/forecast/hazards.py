@@ -1,0 +1,127 @@
+"""Finds the reasons why an estimate cannot be trusted, although nothing in scope has failed."""
+
+from collections.abc import Collection, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.time_zones import local_time
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.polls import deadline_of
+from dawnline.core.model.states import PENDING, State
+from dawnline.core.model.task import PolledTask
+from dawnline.core.scheduling.wait_reasons import probe_failure
+
+
+class HazardKind(Enum):
+    """Says how a hazard affects a promise."""
+
+    BLOCKS = auto()  # the instance will not succeed unless a person acts
+    RISKS = auto()  # it is overdue, and will probably reach a limit before it ends
+    UNKNOWN = auto()  # nobody can tell when it will start
+
+
+class Hazard(NamedTuple):
+    """Describes one instance that threatens a promise, although it has not failed."""
+
+    key: int
+    kind: HazardKind
+    text: str  # completes "this instance ..."
+
+
+def hazards_of(
+    forecast_input: ForecastInput, simulated: SimulatedDay, durations: Durations, keys: Collection[int]
+) -> dict[int, Hazard]:
+    """Return the first hazard of each of these instances that has one."""
+    hazards = {}
+    for key, predicted in simulated.ahead.items():
+        if (
+            key not in keys
+            or forecast_input.is_idle(predicted)
+            or needs_person(forecast_input.instances.get(key))
+        ):
+            continue
+        if hazard := next(
+            _hazards(forecast_input, durations, forecast_input.instances[key], predicted), None
+        ):
+            hazards[key] = hazard
+    return hazards
+
+
+def _hazards(
+    forecast_input: ForecastInput, durations: Durations, instance: Instance, predicted: Instance
+) -> Iterator[Hazard]:
+    """Yield the instance's hazards. `predicted` is the same instance at the end of the simulation."""
+    node = forecast_input.nodes[instance.node_number]
+    if node.pool in forecast_input.unserved and node.takes_slot and instance.state in PENDING:
+        yield Hazard(instance.key, HazardKind.BLOCKS, f"cannot start: {forecast_input.unserved[node.pool]}")
+    if (poll := forecast_input.polls.get(instance.key)) and poll.keeps_failing:
+        yield Hazard(instance.key, HazardKind.BLOCKS, probe_failure(poll))
+    if predicted.started is None or predicted.finished is None:
+        return
+    if node.timeout is not None and predicted.finished > predicted.started + node.timeout:
+        usual = durations.of(predicted)
+        limit = format_duration(node.timeout)
+        if usual > node.timeout:
+            text = f"will time out after {limit}, as it needs {format_duration(usual)}"
+            yield Hazard(instance.key, HazardKind.BLOCKS, text)
+        elif instance.state is State.RUNNING:
+            yield Hazard(instance.key, HazardKind.RISKS, f"may time out after {limit}, as it is running long")
+    if node.polling:
+        yield from _giving_up(forecast_input, durations, instance, predicted, node.polling)
+
+
+def _giving_up(
+    forecast_input: ForecastInput,
+    durations: Durations,
+    instance: Instance,
+    predicted: Instance,
+    check: PolledTask,
+) -> Iterator[Hazard]:
+    """Yield a hazard if the check is forecast to give up before it is ready."""
+    assert predicted.started is not None
+    assert predicted.finished is not None
+    node = forecast_input.nodes[instance.node_number]
+    last_probe = _last_probe(forecast_input, instance, node, check, predicted.started)
+    if predicted.finished <= last_probe:
+        return
+
+    def clock(instant: float) -> str:
+        return f"{local_time(instant, node.timezone):%H:%M}"
+
+    ready_at = predicted.started + max(durations.of(predicted), check.unchanged_for or 0)
+    if last_probe <= predicted.started:
+        # The check starts so late that it gets only one probe. That passes if the data is ready by then.
+        ready_at = instance.scheduled + (durations.of_node(instance.node_number) or 0)
+        if ready_at <= last_probe:
+            return
+    if ready_at > last_probe:
+        text = (
+            f"will give up at {clock(last_probe)}, and is not expected to be ready before {clock(ready_at)}"
+        )
+        yield Hazard(instance.key, HazardKind.BLOCKS, text)
+    elif instance.state is State.RUNNING and last_probe > forecast_input.now:
+        yield Hazard(instance.key, HazardKind.RISKS, f"may give up at {clock(last_probe)}, as it is overdue")
+
+
+def _last_probe(
+    forecast_input: ForecastInput, instance: Instance, node: Node, check: PolledTask, started: float
+) -> float:
+    """Return when the check probes for the last time, counting its retries."""
+
+    def last_of_attempt(start: float) -> float:
+        last = max(start, deadline_of(check, instance.scheduled, node.timezone, start))
+        return min(last, start + (check.max_checks - 1) * check.every) if check.max_checks else last
+
+    last = last_of_attempt(started)
+    if instance.state is State.RUNNING and (poll := forecast_input.polls.get(instance.key)) and poll.next_at:
+        last = max(poll.deadline, poll.next_at)
+        if check.max_checks:
+            last = min(last, poll.next_at + max(0, check.max_checks - poll.probes - 1) * check.every)
+    for _ in range(node.retries - instance.retries_used):
+        last = last_of_attempt(last + node.retry_delay)
+    return last

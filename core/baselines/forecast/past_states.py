@@ -1,0 +1,103 @@
+"""Computes the state that an instance had at an earlier time."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple, Protocol
+
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.requests import OperationType
+from dawnline.core.model.states import FINISHED, PENDING, AttemptCause, FreezeReason, State
+
+
+class PastAttempt(Protocol):
+    """Lists the fields of an attempt that are needed to rewind its instance."""
+
+    @property
+    def state(self) -> State: ...
+    @property
+    def cause(self) -> AttemptCause: ...
+    @property
+    def request(self) -> int | None: ...
+    @property
+    def started(self) -> float: ...
+    @property
+    def finished(self) -> float | None: ...
+
+
+class PastOperation(NamedTuple):
+    """Records an operation that changed an instance."""
+
+    at: float
+    request: int
+    verb: OperationType
+
+
+def rewind(
+    instance: Instance,
+    attempts: Sequence[PastAttempt],
+    operations: Sequence[PastOperation],
+    at: float,
+    retry_delay: float,
+) -> Instance:
+    """Return the instance as it was at `at`. Its attempts and operations are given oldest first."""
+    begun = [attempt for attempt in attempts if attempt.started <= at]
+    later = attempts[len(begun) :]
+    if not later and instance.state in FINISHED and (instance.finished or 0) <= at:
+        return instance
+    rewound = Instance(
+        instance.key, instance.node_number, instance.scheduled, instance.day, instance.scheduled
+    )
+    rewound.dry_run = instance.dry_run
+    rewound.attempts = len(begun)
+    if any(start <= at < end for start, end in frozen_periods(instance, operations)):
+        rewound.hold = instance.hold or FreezeReason.FREEZE
+    last_start = (-inf, 0)
+    if begun:
+        last = begun[-1]
+        rewound.started = last.started
+        if last.finished is None or last.finished > at:
+            rewound.state = State.RUNNING
+            rewound.hold = None
+            return rewound
+        next_cause = later[0].cause if later else instance.cause
+        is_retried = next_cause is AttemptCause.RETRY and bool(later or instance.state not in FINISHED)
+        if last.state is State.FAILED and is_retried:
+            rewound.cause = AttemptCause.RETRY
+            rewound.due = last.finished + retry_delay
+        else:
+            rewound.state = last.state
+            rewound.finished = last.finished
+        last_start = (last.started, last.request or 0)
+    # Replay the operations that came after the last attempt began. The request number decides a tie.
+    for operation in operations:
+        if (operation.at, operation.request) > last_start and operation.at <= at:
+            _replay(operation, rewound)
+    return rewound
+
+
+def frozen_periods(instance: Instance, operations: Sequence[PastOperation]) -> list[tuple[float, float]]:
+    """Return when the instance was frozen. With no operation that froze it, it was frozen from the start."""
+    periods: list[tuple[float, float]] = []
+    start: float | None = None
+    for operation in operations:
+        if operation.verb in (OperationType.FREEZE, OperationType.PAUSE) and start is None:
+            start = operation.at
+        elif operation.verb in (OperationType.UNFREEZE, OperationType.RESUME):
+            periods.append((-inf if start is None else start, operation.at))
+            start = None
+        elif operation.verb is OperationType.MARK_SUCCESS and start is not None:
+            periods.append((start, operation.at))
+            start = None
+    if instance.hold:
+        periods.append((-inf if start is None else start, inf))
+    return periods
+
+
+def _replay(operation: PastOperation, instance: Instance) -> None:
+    if operation.verb is OperationType.RERUN:
+        instance.reopen(AttemptCause.RERUN)
+        instance.due = instance.scheduled
+    elif operation.verb is OperationType.MARK_SUCCESS:
+        instance.close(State.SUCCEEDED, max(operation.at, instance.finished or 0))
+    elif operation.verb is OperationType.KILL and instance.state in PENDING:
+        instance.close(State.KILLED, operation.at)

@@ -1,0 +1,45 @@
+"""Forecasts a day from its plan alone, to show whether a project can keep its promises at all."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, timedelta
+
+from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus, assess
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.promises import promises_on
+from dawnline.core.model.definitions import Project
+from dawnline.core.scheduling.planner import Planner
+
+_DAYS_AHEAD = 31  # to find a day on which a weekly or monthly baseline is not empty
+
+
+def forecast_from_plan(
+    project: Project, day: date, runs: Mapping[str, Sequence[float]], paused: Collection[str] = ()
+) -> dict[str, BaselineForecast]:
+    """Return each enabled baseline's worst promise, on the first day from `day` on which it has one."""
+    numbers = {name: number for number, name in enumerate(project.nodes)}
+    nodes = dict(enumerate(project.nodes.values()))
+    durations = Durations(
+        nodes, {numbers[name]: node_runs for name, node_runs in runs.items() if name in numbers}
+    )
+    planner = Planner(project)
+    worst: dict[str, BaselineForecast] = {}
+    for each_day in (day + timedelta(days=offset) for offset in range(_DAYS_AHEAD)):
+        baselines = project.settings.baselines.values()
+        remaining = [each for each in baselines if each.enabled and each.name not in worst]
+        promised_nodes = {name for baseline in remaining for name in baseline.nodes}
+        if all(planned.left_out for planned in planner.plan(each_day, promised_nodes)):
+            continue
+        plan = planner.plan(each_day)
+        forecast_input = ForecastInput(plan[0].scheduled, nodes, project.settings.pools)
+        forecast_input.add_plan(plan, numbers, {numbers[name] for name in paused})
+        promises = promises_on(each_day, project.settings, numbers, forecast_input.instances.values())
+        assessment = assess(forecast_input, promises, durations)
+        for forecast in sorted(assessment.promise_forecasts, key=_worst_first):
+            if forecast.status is not BaselineStatus.EMPTY:
+                worst.setdefault(forecast.promise.baseline.name, forecast)
+    return worst
+
+
+def _worst_first(forecast: BaselineForecast) -> tuple[int, float]:
+    return forecast.status.place, forecast.promise.committed - (forecast.estimate or 0)

@@ -1,0 +1,87 @@
+"""Finds which instances a promise depends on, and how late each of them may be."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf
+
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.promises import Promise
+from dawnline.core.model.states import State
+from dawnline.core.scheduling.dispatcher import Urgency
+
+PromiseScope = dict[int, list[int]]
+_BEGUN = (State.RUNNING, State.SUCCEEDED)
+
+
+def scope_of(
+    forecast_input: ForecastInput, members: Iterable[int], known: PromiseScope | None = None
+) -> PromiseScope:
+    """Return the members and their ancestors, each with its parents. Parents come before their children.
+
+    The result extends a copy of `known`.
+    """
+    scope = dict(known or {})
+    visited = dict(scope)
+    # A key stays on the stack until its parents are in `scope`. This puts parents first.
+    stack = list(members)
+    while stack:
+        key = stack[-1]
+        if key in visited:
+            scope.setdefault(stack.pop(), visited[key])
+        else:
+            parents = visited[key] = _parents_that_count(forecast_input, key)
+            stack += [parent for parent in parents if parent not in visited]
+    return scope
+
+
+def _parents_that_count(forecast_input: ForecastInput, key: int) -> list[int]:
+    """Return the parents that are in scope because of this instance.
+
+    An instance that has begun does not wait any more. So a parent is left out if it is being rerun, or if it
+    never succeeded and a person marked the child as succeeded. An earlier cycle counts only while it is
+    unfinished.
+    """
+    instance = forecast_input.instances.get(key)
+    parents = forecast_input.parents.get(key, [])
+    if instance is not None and instance.state in _BEGUN:
+        return [parent for parent in parents if forecast_input.is_satisfied(parent)]
+    if earlier := forecast_input.earlier.get(key):
+        return parents + [parent for parent in earlier if not forecast_input.is_satisfied(parent)]
+    return parents
+
+
+def latest_finishes(
+    scope: Mapping[int, Sequence[int]], promises: Iterable[Promise], durations: Mapping[int, float]
+) -> dict[int, float]:
+    """Return each instance's latest finish, counting back from the alert times. `scope` covers them all."""
+    latest: dict[int, float] = {}
+    for promise in promises:
+        for key in promise.members:
+            latest[key] = min(latest.get(key, inf), promise.alert_time)
+    for key in reversed(list(scope)):
+        latest_start = latest.setdefault(key, inf) - durations[key]
+        for parent in scope[key]:
+            if latest_start < latest.get(parent, inf):
+                latest[parent] = latest_start
+    return latest
+
+
+def urgencies_for(
+    forecast_input: ForecastInput,
+    promises: Sequence[Promise],
+    durations: Durations,
+    known: PromiseScope | None = None,
+) -> dict[int, Urgency]:
+    """Return the urgencies that the dispatcher ranks by. The engine and the forecast both call this."""
+    scope = scope_of(forecast_input, (key for promise in promises for key in promise.members), known)
+    usual_seconds = {key: durations.of(forecast_input.instance_or_missing(key)) for key in scope}
+    latest_finish = latest_finishes(scope, promises, usual_seconds)
+    priorities: dict[int, int] = {}
+    # The highest priority goes first, so each ancestor keeps the first priority that reaches it.
+    for promise in sorted(promises, key=lambda each: -each.baseline.priority):
+        stack = list(promise.members) if promise.baseline.priority > 1 else []
+        while stack:
+            if (key := stack.pop()) not in priorities:
+                priorities[key] = promise.baseline.priority
+                stack += forecast_input.parents.get(key, ())
+    return {key: Urgency(priorities.get(key, 1), latest_finish[key] - usual_seconds[key]) for key in scope}

@@ -1,0 +1,88 @@
+"""Simulates the remaining work, by running the engine's own dispatcher on a virtual clock."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from math import inf
+
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.model.instance import Instance, Outcome
+from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State, StopReason
+from dawnline.core.scheduling.dispatcher import Dispatcher, Urgency
+from dawnline.core.scheduling.parents import is_parent_satisfied
+
+
+@dataclass(frozen=True, slots=True)
+class SimulatedDay:
+    """Holds the result of running the dispatcher ahead."""
+
+    ahead: dict[int, Instance]  # copies of the open instances, as they would end
+    starts: list[int]  # the keys of the instances that it starts, in order
+
+
+def needs_person(instance: Instance | None) -> bool:
+    """Return whether the instance can go on only if a person acts. None is a missing instance.
+
+    An instance that is being killed counts as killed, unless it will run again by itself.
+    """
+    if instance is None:
+        return True
+    if instance.state is State.KILLING:
+        is_frozen_next = instance.stop is StopReason.RERUN and instance.hold is not None
+        return instance.stop in (StopReason.KILL, StopReason.TIMEOUT) or is_frozen_next
+    return instance.state in UNSUCCESSFUL or (instance.hold is not None and instance.state in OPEN)
+
+
+def run_ahead(
+    forecast_input: ForecastInput,
+    durations: Durations,
+    urgencies: Mapping[int, Urgency],
+    wanted: Collection[int],
+) -> SimulatedDay:
+    """Simulate until the wanted instances are done. Those that need a person are taken as fixed now."""
+    now = forecast_input.now
+    instances = forecast_input.instances
+    dispatcher = Dispatcher(forecast_input.nodes, forecast_input.pools)
+    dispatcher.rerank(urgencies)
+    satisfied = {key for key, instance in instances.items() if is_parent_satisfied(instance.state)}
+    awaited = {key for key in wanted if key not in satisfied}
+    ahead: dict[int, Instance] = {}
+    finish_heap: list[tuple[float, int]] = []
+    # Load every open instance, because work that is not wanted still competes for slots.
+    for key in sorted(awaited.union(key for key, instance in instances.items() if instance.state in OPEN)):
+        instance = forecast_input.instance_or_missing(key).copy()
+        if key in awaited and needs_person(instances.get(key)):
+            instance.reopen(instance.cause)
+            instance.hold = instance.stop = None
+            instance.due = min(instance.due, max(now, instance.scheduled))
+        elif instance.state in ACTIVE:
+            seconds_left = 0.0
+            if instance.state is State.RUNNING:
+                seconds_left = max(
+                    durations.left(instance, now), forecast_input.not_before.get(key, now) - now
+                )
+            heappush(finish_heap, (now + seconds_left, key))
+        ahead[key] = instance
+        blockers = [parent for parent in forecast_input.all_parents(key) if parent not in satisfied]
+        dispatcher.put(instance, blockers)
+
+    starts = []
+    # Looking up an enum member is slow in Python 3.11, so it is done before the loop.
+    succeeded = State.SUCCEEDED
+    killed = StopReason.KILL
+    while awaited and now < inf:
+        while finish_heap and finish_heap[0][0] <= now:
+            key = heappop(finish_heap)[1]
+            dispatcher.end(key, Outcome(State.KILLED if ahead[key].stop is killed else succeeded, now))
+        for instance in dispatcher.advance(now).start:
+            starts.append(instance.key)
+            heappush(finish_heap, (now + durations.likely(instance), instance.key))
+        for key, instance in dispatcher.changed.items():
+            if instance.state is succeeded:
+                awaited.discard(key)
+        dispatcher.changed.clear()
+        timer = dispatcher.next_timer()
+        # Jump to the next time at which a task ends or an instance becomes due.
+        now = min(finish_heap[0][0] if finish_heap else inf, inf if timer is None else timer)
+    return SimulatedDay(ahead, starts)

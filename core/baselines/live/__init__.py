@@ -1,0 +1,1 @@
+"""Reads the stored state, and turns it into forecasts and records."""

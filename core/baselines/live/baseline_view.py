@@ -1,0 +1,156 @@
+"""Describes the forecast for a promise in the words that people see."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
+from dawnline.core.baselines.forecast.promises import WHOLE_DAY
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.time_zones import local_time
+from dawnline.core.store.catalog import Catalog
+
+_MOST_REASONS = 5
+
+
+class NamedInstance(NamedTuple):
+    """Holds an instance's key with its id."""
+
+    key: int
+    id: str
+
+
+class RestatingView(NamedTuple):
+    """Describes the work that runs again after the first finish."""
+
+    estimate: float
+    key_instance: NamedInstance
+    blocked_by: list[NamedInstance]
+    unserved: bool  # no engine is alive
+
+
+@dataclass(frozen=True, slots=True)
+class BaselineView:
+    """Holds the forecast for one promise, ready to be shown."""
+
+    name: str
+    day: date
+    cycle: int  # when its hour begins; 0 for a whole day
+    zone: str
+    committed: float
+    alert_time: float
+    status: BaselineStatus
+    estimate: float | None  # the first finish once there is one; None if it is empty
+    pessimistic: float | None
+    finished: bool
+    key_instance: NamedInstance | None
+    blocked_by: list[NamedInstance]  # if there are any, the estimate is "if fixed now"
+    # nodes with an unknown duration; if there are any, the estimate is the earliest possible
+    unknown: list[str]
+    unserved: bool  # no engine is alive, so the estimate is "if one started now"
+    done: int
+    total: int  # instances in scope
+    restated: float | None = None  # the latest finish after the first
+    restating: RestatingView | None = None
+    reasons: tuple[str, ...] = ()  # sentences on what threatens it, other than a failure or a late estimate
+
+    @property
+    def instance_to_watch(self) -> NamedInstance | None:
+        """Return the key instance of the promise, or of its restatement."""
+        return self.restating.key_instance if self.restating else self.key_instance
+
+    @property
+    def restatement(self) -> str:
+        """Describe what has happened since the first finish."""
+        if self.restating is None:
+            return "" if self.restated is None else f"restated at {self.clock(self.restated)}"
+        if self.restating.blocked_by:
+            return f"being restated, but held by {self.restating.blocked_by[0].id}"
+        if self.restating.unserved:
+            return "being restated, but no engine is alive"
+        return f"being restated, estimate {self.clock(self.restating.estimate)}"
+
+    @property
+    def title(self) -> str:
+        if self.cycle == WHOLE_DAY:
+            return self.name
+        return f"{self.name} {local_time(self.cycle, self.zone):%H}h"
+
+    @property
+    def headline(self) -> str:
+        words = {
+            BaselineStatus.ALERT: "is in alert",
+            BaselineStatus.OVERTIME: "is late" if self.finished else "will be late",
+        }
+        return f"{self.title} {words.get(self.status, f'is {self.status}')}"
+
+    @property
+    def spare(self) -> float | None:
+        """Return the time from the estimate to the committed time. It is negative if the promise is late."""
+        return None if self.estimate is None else self.committed - self.estimate
+
+    @property
+    def proviso(self) -> str:
+        """Return the words that follow the estimate, such as "if load is fixed now"."""
+        conditions = []
+        if len(self.blocked_by) > 1:
+            conditions.append(f"{len(self.blocked_by)} instances are fixed now")
+        elif self.blocked_by:
+            conditions.append(f"{self.blocked_by[0].id.partition('@')[0]} is fixed now")
+        if self.unserved:
+            conditions.append("an engine starts now")
+        parts = ["at the earliest"] if self.unknown else []
+        if conditions:
+            parts.append(f"if {' and '.join(conditions)}")
+        return " ".join(parts)
+
+    def clock(self, instant: float) -> str:
+        """Return the time of day, with an offset such as `+1d` if it is not on the promise's day."""
+        moment = local_time(instant, self.zone)
+        days = (moment.date() - self.day).days
+        return f"{moment:%H:%M}" + (f"{days:+}d" if days else "")
+
+    @property
+    def margin_text(self) -> str:
+        """Return the distance from the committed time, such as "24m to spare" or "10m late"."""
+        if self.spare is None:
+            return ""
+        seconds = abs(self.spare)
+        length = format_duration(seconds if seconds < 60 else seconds // 60 * 60)
+        if self.spare < 0:
+            return f"{length} late"
+        return f"{length} early" if self.finished else f"{length} to spare"
+
+
+def baseline_view_of(forecast: BaselineForecast, catalog: Catalog, *, served: bool) -> BaselineView:
+    promise = forecast.promise
+    key = forecast.key_instance
+
+    def named(key: int) -> NamedInstance:
+        return NamedInstance(key, catalog.id_of(key))
+
+    restating = None
+    if rerun := forecast.restating:
+        blocked_by = list(map(named, rerun.blocked_by))
+        restating = RestatingView(rerun.estimate, named(rerun.key_instance), blocked_by, unserved=not served)
+    return BaselineView(
+        name=promise.baseline.name,
+        day=promise.day,
+        cycle=promise.cycle,
+        zone=catalog.settings.timezone,
+        committed=promise.committed,
+        alert_time=promise.alert_time,
+        status=forecast.status,
+        estimate=forecast.estimate,
+        pessimistic=forecast.pessimistic,
+        finished=forecast.finished,
+        key_instance=None if key is None else named(key),
+        blocked_by=list(map(named, forecast.blocked_by)),
+        unknown=[catalog.entries[number].name for number in forecast.unknown],
+        unserved=not served and key is not None,
+        done=forecast.done,
+        total=len(forecast.scope),
+        restated=promise.restated,
+        restating=restating,
+        reasons=tuple(f"{catalog.id_of(each.key)} {each.text}." for each in forecast.hazards[:_MOST_REASONS]),
+    )

@@ -1,0 +1,138 @@
+"""Reads the input of a forecast from the store, as it is now or as it was known at another time."""
+
+from collections.abc import Collection, Iterable
+from datetime import date
+
+from sqlalchemy import Connection
+
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.past_states import rewind
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.polls import is_polling
+from dawnline.core.model.states import PENDING, AttemptCause, State
+from dawnline.core.scheduling.horizon import DAY, days_between
+from dawnline.core.scheduling.planned_instances import EdgeKind
+from dawnline.core.scheduling.planner import Planner
+from dawnline.core.store import attempts, edges, instances, past_operations, polls, retention
+from dawnline.core.store.catalog import Catalog
+
+
+class ForecastInputReader:
+    """Builds a ForecastInput. With each instance, it adds the ancestors that matter to it."""
+
+    def __init__(self, connection: Connection, catalog: Catalog, now: float, at: float | None = None) -> None:
+        self._connection = connection
+        self._catalog = catalog
+        self.forecast_input = ForecastInput(now if at is None else at, catalog.nodes, catalog.settings.pools)
+        self._today = day_of(now, catalog.settings.timezone)
+        self._forecast_day = day_of(self.forecast_input.now, catalog.settings.timezone)
+        self._in_the_past = self.forecast_input.now < now
+        # When `at` is on a future day, the pending instances before this day are assumed to have succeeded.
+        self._presumed_done = date.min
+        self._run_again: list[int] = []
+
+    def add_days(self, days: Collection[date], through: date) -> None:
+        """Add all instances of these days, and all that compete with them up to the day `through`."""
+        if self._forecast_day > self._today:
+            self._presumed_done = min(self._forecast_day, *days)
+        if self._in_the_past:
+            around = days_between(
+                self._forecast_day - DAY, min(max(through, self._forecast_day), self._forecast_day + 3 * DAY)
+            )
+            self.add(instances.matching(self._connection, days={*days, *around}))
+        else:
+            self.add(instances.matching(self._connection, days=days))
+            self.add(instances.competing(self._connection, through, self.forecast_input.now, days))
+        for day in sorted(days):
+            self._add_planned(day)
+        if self._in_the_past:
+            # A virtual instance has no attempts that show its first finish.
+            self.forecast_input.pass_idle(self._run_again)
+        else:
+            self._add_polls()
+
+    def add(self, found: Iterable[Instance], *, behind_virtual_only: bool = False) -> None:
+        """Add instances with their ancestors.
+
+        With `behind_virtual_only`, follow only the parents of virtual nodes, and stop at each task.
+        """
+        forecast_input = self.forecast_input
+        previous = EdgeKind.PREVIOUS.value
+        level = self._add_new(found)
+        while level:
+            if behind_virtual_only:
+                level = [
+                    key
+                    for key in level
+                    if forecast_input.nodes[forecast_input.instances[key].node_number].task is None
+                ]
+            # Once an instance has succeeded, its earlier cycles and their ancestors do not matter.
+            parent_edges = [
+                (child, parent, kind, optional)
+                for child, parent, kind, optional in edges.linked_parents(self._connection, level)
+                if kind != previous or not forecast_input.has_succeeded(child)
+            ]
+            unseen = {parent for _, parent, _, _ in parent_edges if parent not in forecast_input.instances}
+            next_level = self._add_new(instances.by_keys(self._connection, unseen).values())
+            for child, parent, kind, optional in parent_edges:
+                forecast_input.link(child, parent, earlier=kind == previous, optional=bool(optional))
+            level = next_level
+
+    def _add_polls(self) -> None:
+        forecast_input = self.forecast_input
+        checks = {key: each for key, each in forecast_input.instances.items() if is_polling(each)}
+        for key, poll in polls.by_instances(self._connection, checks).items():
+            instance = checks[key]
+            task = forecast_input.nodes[instance.node_number].polling
+            if task and poll.describes(instance):
+                forecast_input.polls[key] = poll
+                if instance.state is State.RUNNING and poll.attempt == instance.attempts:
+                    forecast_input.not_before[key] = poll.soonest(task, forecast_input.now)
+
+    def _add_new(self, found: Iterable[Instance]) -> list[int]:
+        """Add the instances that the input does not have yet, without their parents. Return their keys."""
+        known = self.forecast_input.instances
+        new = [instance for instance in found if instance.key not in known]
+        if self._in_the_past:
+            new = self._rewound(new)
+        for instance in new:
+            if instance.day < self._presumed_done and instance.state in PENDING:
+                instance.close(State.SUCCEEDED, min(instance.due, self.forecast_input.now))
+            known[instance.key] = instance
+        return [instance.key for instance in new]
+
+    def _rewound(self, found: list[Instance]) -> list[Instance]:
+        at = self.forecast_input.now
+        nodes = self._catalog.nodes
+        history = attempts.of_instances(self._connection, [each.key for each in found if each.attempts])
+        requests = past_operations.around(self._connection, found)
+        rewound = []
+        for instance in found:
+            operations = requests.operations_on(instance)
+            delay = nodes[instance.node_number].retry_delay
+            rewound.append(rewind(instance, history.get(instance.key, ()), operations, at, delay))
+            if instance.cause in (AttemptCause.RERUN, AttemptCause.BACKFILL):
+                self._run_again.append(instance.key)
+        return rewound
+
+    def _add_planned(self, day: date) -> None:
+        """Add planned instances for the nodes that never had any stored on the day."""
+        catalog = self._catalog
+        numbers = catalog.numbers
+        stored = {instance.node_number for instance in self.forecast_input.on(day)}
+        absent = [name for name, number in numbers.items() if number not in stored]
+        absent = [name for name in absent if not catalog.nodes[numbers[name]].schedule.manual]
+        if not absent or retention.is_purged(self._connection, day):
+            return
+        plan = Planner(catalog.project, instances.stored_instants_reader(self._connection, numbers)).plan(
+            day, absent
+        )
+        parents = {
+            instance_key(numbers[parent.node], parent.scheduled)
+            for planned in plan
+            for parent in planned.parents
+        }
+        self.add(instances.by_keys(self._connection, parents - self.forecast_input.instances.keys()).values())
+        paused = {each for each in numbers.values() if catalog.entries[each].paused and day >= self._today}
+        self.forecast_input.pass_idle(self.forecast_input.add_plan(plan, numbers, paused))

@@ -1,0 +1,96 @@
+"""Reads the history that explains where the time of each instance in a scope went."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from dawnline.core.baselines.forecast.assessment import Assessment
+from dawnline.core.baselines.forecast.spans import EngineHistory, InstanceHistory, Span, SpanKind
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.states import State
+from dawnline.core.scheduling.planned_instances import EdgeKind
+from dawnline.core.store import attempts, downtime, edges, instances, past_operations
+from dawnline.core.store.snapshot import Snapshot
+
+
+class Timing(NamedTuple):
+    """Holds the times of an instance in scope. They are actual so far, and forecast from there on."""
+
+    start: float  # of its last attempt
+    finish: float
+    latest_start: float
+    latest_finish: float
+    usual: float | None
+    spans: list[Span]
+
+    def seconds(self, kind: SpanKind) -> float:
+        return sum(span.end - span.start for span in self.spans if span.kind is kind)
+
+
+def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) -> dict[int, Timing]:
+    forecast_input = assessment.forecast_input
+    shown = [forecast_input.instance_or_missing(key) for key in keys]
+    parents = {key: set(forecast_input.all_parents(key)) for key in keys}
+    # A succeeded instance did wait for its earlier cycles, but the input leaves them out. Add them back.
+    succeeded = filter(forecast_input.has_succeeded, keys)
+    for child, parent, kind, _ in edges.linked_parents(look.connection, succeeded):
+        if kind == EdgeKind.PREVIOUS:
+            parents[child].add(parent)
+    all_parents = set[int]().union(*parents.values())
+    attempts_by_key = attempts.of_instances(look.connection, all_parents.union(keys))
+    finishes = _finishes(look, assessment, all_parents, attempts_by_key)
+    requests = past_operations.around(look.connection, shown)
+    downtimes = downtime.since(look.connection, min((each.scheduled for each in shown), default=look.now))
+    if look.engine.problem:
+        downtimes.append((look.lease.last_scheduled_at or 0, look.now))
+    downtimes = [(began, min(ended, forecast_input.now)) for began, ended in downtimes]
+    engine = EngineHistory(
+        now=forecast_input.now,
+        downtime=downtimes,
+        runs=requests.runs,
+        deploys=[requests.applied[number] for number in requests.deploys],
+        applied=requests.applied,
+        is_present=forecast_input.now >= look.now,
+    )
+    timings = {}
+    for instance in shown:
+        key = instance.key
+        instance_history = InstanceHistory(
+            node=forecast_input.nodes[instance.node_number],
+            instance=instance,
+            ending=assessment.simulated.ahead.get(key) or instance,
+            attempts=attempts_by_key.get(key, [])[: instance.attempts],
+            operations=requests.operations_on(instance),
+            parent_finishes=[finish for parent in parents[key] for finish in finishes[parent]],
+            engine=engine,
+            deployed=look.catalog.entries[instance.node_number].since,
+        )
+        timings[key] = _timing(assessment, instance_history)
+    return timings
+
+
+def _finishes(
+    look: Snapshot, assessment: Assessment, keys: set[int], history: dict[int, list[Attempt]]
+) -> dict[int, list[float]]:
+    """Return every time at which each instance succeeded, or is forecast to."""
+    known = assessment.forecast_input.instances
+    others = instances.by_keys(look.connection, keys - known.keys())
+    finishes = {}
+    for key in keys:
+        successes = [attempt.finished for attempt in history.get(key, ()) if attempt.state is State.SUCCEEDED]
+        successes = [finish for finish in successes if finish and finish <= assessment.forecast_input.now]
+        ending = assessment.simulated.ahead.get(key) or known.get(key) or others.get(key)
+        if ending and ending.state is State.SUCCEEDED:
+            successes.append(ending.finished)
+        finishes[key] = [finish for finish in successes if finish is not None]
+    return finishes
+
+
+def _timing(assessment: Assessment, history: InstanceHistory) -> Timing:
+    instance, ending = history.instance, history.ending
+    finish = ending.finished or assessment.forecast_input.now
+    start = finish if ending.started is None else ending.started
+    latest_start = assessment.urgencies[instance.key].latest_start
+    usual = None
+    if instance.dry_run or assessment.durations.of_node(instance.node_number) is not None:
+        usual = assessment.durations.of(instance)
+    return Timing(start, finish, latest_start, latest_start + (usual or 0), usual, history.spans())

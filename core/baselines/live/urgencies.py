@@ -1,0 +1,43 @@
+"""Computes what a day's baselines add to each instance's place in the queue."""
+
+import json
+from datetime import date
+
+from sqlalchemy import Connection
+
+from dawnline.core.baselines.forecast.durations import HISTORY, Durations
+from dawnline.core.baselines.forecast.promise_scope import urgencies_for
+from dawnline.core.baselines.forecast.promises import promises_on
+from dawnline.core.baselines.live.forecaster import Forecaster
+from dawnline.core.baselines.live.input_reader import ForecastInputReader
+from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.model.instance import split_key
+from dawnline.core.scheduling.dispatcher import Urgency
+from dawnline.core.store import instances, past_durations
+from dawnline.core.store.catalog import Catalog
+
+
+@collector_paused()
+def urgencies_on(connection: Connection, catalog: Catalog, day: date, now: float) -> dict[int, Urgency]:
+    """Return the priority and latest start of each instance in the scopes of the day's promises."""
+    nodes = {catalog.numbers[name] for each in catalog.settings.baselines.values() for name in each.nodes}
+    members = instances.matching(connection, days=[day], nodes=nodes)
+    reader = ForecastInputReader(connection, catalog, now)
+    reader.add(members)
+    numbers = {split_key(key)[0] for key in reader.forecast_input.instances}
+    durations = Durations(catalog.nodes, past_durations.recent_runs(connection, numbers, now, HISTORY))
+    return urgencies_for(
+        reader.forecast_input, promises_on(day, catalog.settings, catalog.numbers, members), durations
+    )
+
+
+def packed_urgencies(forecaster: Forecaster, day: date) -> str:
+    """Return the day's urgencies as JSON text, which `unpack` reads."""
+    with forecaster.store.look() as look:
+        found = urgencies_on(look.connection, look.catalog, day, look.now)
+    return json.dumps([(key, *urgency) for key, urgency in found.items()])
+
+
+@collector_paused()
+def unpack(text: str | None) -> dict[int, Urgency]:
+    return {key: Urgency(priority, latest) for key, priority, latest in json.loads(text or "[]")}

@@ -1,0 +1,143 @@
+"""Reads the end of an instance's log and its error line for an alert message, with secrets masked."""
+
+import os
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from dawnline.core.common.env_references import ENV_REFERENCE
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.masking import Mask, secrets_in
+from dawnline.core.common.plain_text import shortened, terminal_safe
+from dawnline.core.common.secret_parts import SECRET_NAME
+from dawnline.core.config.inline_secrets import Secrets
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.instance import split_key
+from dawnline.core.store import attempts, log_chunks
+from dawnline.core.store.folder import StateFolder
+from dawnline.core.store.snapshot import Snapshot
+
+_TAIL_LINES = 10
+_TAIL_BYTES = 16384
+_LINE_WIDTH = 200
+_REPORT_BYTES = 1 << 20
+_SEARCHED_LINES = 100
+_ERROR = re.compile(
+    r"(?:error|exception)\b(?!\s*[:=]\s*0\b)"
+    r"|\b(?:fatal|panic|failed(?!\s*[:=]\s*0\b)|denied|refused|cannot|not found|no such)\b",
+    re.IGNORECASE,
+)
+_TIMESTAMP = re.compile(r"\[?\d{2,4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d[.,\d]*(?:Z|[+-]\d\d:?\d\d)?\]?\s+")
+
+
+class Excerpt(NamedTuple):
+    """Holds the last lines of a log, and the line that best explains the failure."""
+
+    lines: list[str]
+    error_line: str | None
+
+
+class LogExcerpts:
+    """Reads logs for one snapshot of the state."""
+
+    def __init__(self, look: Snapshot, folder: StateFolder) -> None:
+        self._look = look
+        self._folder = folder
+        self._masks: dict[frozenset[str], Mask] = {}
+
+    def of_instance(self, key: int) -> Excerpt:
+        look = self._look
+        log = next((each.log for each in reversed(attempts.of_instance(look.connection, key))), None)
+        node = look.catalog.nodes[split_key(key)[0]]
+        texts = [*look.catalog.settings.variables.values(), *node.params.values(), *node.env.values()]
+        texts.append(repr(node.task))
+        env_names = frozenset(name for text in texts for name in ENV_REFERENCE.findall(text))
+        # A secret that only a worker knows cannot be masked here, so in that case no log is shown.
+        if not log or (look.lease.is_shared and not env_names <= os.environ.keys()):
+            return Excerpt([], None)
+        if env_names not in self._masks:
+            self._masks[env_names] = Mask(self._project_secrets | secrets_in(texts, os.environ))
+        mask = self._masks[env_names]
+        lines = _masked_lines(self._end_of(log, _TAIL_BYTES), mask)
+        finding = self._finding(log) if task_kind(node.kind).leaves_report else None
+        error_line = mask(finding) if finding else _error_line(lines[-_SEARCHED_LINES:])
+        tail = [shortened(line, _LINE_WIDTH) for line in lines[-_TAIL_LINES:]]
+        return Excerpt(tail, error_line and shortened(error_line, 2 * _LINE_WIDTH))
+
+    @cached_property
+    def _project_secrets(self) -> dict[str, str]:
+        """Return the project's secrets.
+
+        Any task can print them, because it has the engine's environment and files.
+        """
+        settings = self._look.catalog.settings
+        texts = [channel.url for channel in settings.channels.values()]
+        texts += filter(None, (settings.heartbeat, settings.broker))
+        for connection in settings.connections.values():
+            texts += [
+                text for key, text in connection.settings.items() if key == "url" or SECRET_NAME.search(key)
+            ]
+        secrets = secrets_in(texts, os.environ)
+        project_file = Secrets(self._folder.root, os.environ)
+        for text in texts:
+            with suppress(UsageError):  # The file has changed since the deploy.
+                secrets |= project_file.behind([text])
+        return secrets
+
+    def _finding(self, log: str) -> str | None:
+        """Return one line about what a comparison found, from the report beside its log."""
+        from dawnline.core.tasks.compare.report import REPORT_SUFFIX, CompareReport
+        from dawnline.core.tasks.compare.summary import finding
+
+        try:
+            report = CompareReport.from_json(
+                self._end_of(str(PurePosixPath(log).with_suffix(REPORT_SUFFIX)), _REPORT_BYTES)
+            )
+        except ValueError:  # The comparison ended before it wrote a report.
+            return None
+        return finding(report)
+
+    def _end_of(self, name: str, size: int) -> bytes:
+        if self._look.lease.is_shared:
+            return log_chunks.tail(self._look.connection, name, size)
+        with suppress(OSError), (self._folder.path / name).open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+            return file.read(size)
+        return b""
+
+
+def _masked_lines(end: bytes, mask: Mask) -> list[str]:
+    # The text is masked both before and after `terminal_safe`. That function drops text that a terminal
+    # would overwrite, which can leave half a secret that the mask would not find. It also drops control
+    # sequences, which can join two halves into a whole secret.
+    text = mask(terminal_safe(mask(end.decode(errors="surrogateescape")), colour=False))
+    lines = [line for line in text.split("\n") if line.strip()]
+    if len(end) < _TAIL_BYTES or not lines:
+        return lines
+    # Only the end of the log was read, so the first line may begin in the middle of a secret.
+    if len(lines) > 1:
+        return lines[1:]
+    _, _, whole_words = lines[0].partition(" ")
+    return ["…" + whole_words[1 - _LINE_WIDTH :]]
+
+
+def _error_line(lines: list[str]) -> str | None:
+    """Return the last line that names an error, or else the last line.
+
+    Indented lines are stack frames, and do not count as errors. In a Python traceback, the first line after
+    the frames names the exception.
+    """
+    unindented = [line for line in lines if not line[0].isspace()]
+    errors = [
+        line
+        for previous, line in zip(["", *unindented], unindented, strict=False)
+        if _ERROR.search(line) or previous.startswith("Traceback (")
+    ]
+    if not lines:
+        return None
+    line = " ".join((errors or lines)[-1].split())
+    if timestamp := _TIMESTAMP.match(line):
+        line = line[timestamp.end() :]
+    return line.removeprefix("error: ")

@@ -1,0 +1,224 @@
+"""Reviews the baselines: finds what is wrong now, and the status of each promise. It only reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from math import inf
+
+from dawnline.core.baselines.forecast.assessment import (
+    SEVERITY,
+    Assessment,
+    BaselineForecast,
+    BaselineStatus,
+    worst_of,
+)
+from dawnline.core.baselines.forecast.events import Event, EventKind, Observation
+from dawnline.core.baselines.live.baseline_view import BaselineView, baseline_view_of
+from dawnline.core.baselines.live.forecaster import Forecaster
+from dawnline.core.baselines.monitor.polling_checks import PollingChecks
+from dawnline.core.common.durations import format_duration
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.states import AttemptCause, State
+from dawnline.core.scheduling.horizon import DAY, days_between
+from dawnline.core.scheduling.wait_reasons import how_it_ended
+from dawnline.core.store import events, instances, promise_records
+from dawnline.core.store.promise_records import WATCHED_DAYS, PromiseRecord
+from dawnline.core.store.snapshot import Snapshot
+
+_ERRORS = (State.FAILED, State.LOST)
+_RECENT_SECONDS = 86400  # A failure that is older than this does not count as new.
+_LEAST_RECOVERY_SECONDS = 120  # To recover, an estimate must be at least this long before the alert time.
+
+
+@dataclass(slots=True)
+class Review:
+    """Holds the result of one review."""
+
+    change_number: int
+    at: float
+    is_running: bool  # whether any instance is running, so that time alone can change a status
+    # If no instance is running, then no status changes and no message is due before this time.
+    steady_until: float = inf
+    observations: list[Observation] = field(default_factory=list)
+    # This has the worst promise of each baseline on each day.
+    views: dict[tuple[str, date], BaselineView] = field(default_factory=dict)
+    to_record: list[PromiseRecord] = field(default_factory=list)
+    to_forget: list[PromiseRecord] = field(default_factory=list)
+
+
+def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
+    """Review the state. `since` is the change number of the last review.
+
+    `served` says whether an engine serves the schedule. If not, an estimate causes no alert message.
+    """
+    with forecaster.store.look() as look:
+        connection = look.connection
+        nodes = look.catalog.nodes
+        running = [
+            each for each in instances.matching(connection, states=[State.RUNNING]) if each.backfill is None
+        ]
+        new_failures = [
+            instance
+            for instance in instances.matching(connection, states=_ERRORS, changed_after=since)
+            if instance.cause is not AttemptCause.IMPORT
+            and look.now - (instance.finished or 0) < _RECENT_SECONDS
+        ]
+        checks = PollingChecks(look)
+        troubled = [*new_failures, *checks.failing]
+        result = Review(look.lease.change_number, look.now, bool(running))
+        assessed: set[date] = set()
+        if look.catalog.settings.baselines:
+            assessed = _assess(forecaster, look, {each.day for each in (*running, *troubled)}, result, served)
+        seen = {(each.kind, each.instance) for each in result.observations}
+        # A node with its own `notify` reports its failures even if no baseline depends on it.
+        outside_scopes = [
+            each
+            for each in troubled
+            if nodes[each.node_number].notify and (EventKind.ERROR, each.key) not in seen
+        ]
+        result.observations += [_error(instance, ()) for instance in outside_scopes]
+        seen.update((EventKind.ERROR, instance.key) for instance in outside_scopes)
+        live = [event for event in events.live(connection) if event.kind is not EventKind.BASELINE]
+        result.observations += _continuing(
+            look, [event for event in live if (event.kind, event.instance) not in seen], assessed
+        )
+        result.observations = list(checks.applied_to(result.observations, live))
+    return result
+
+
+def _assess(
+    forecaster: Forecaster, look: Snapshot, busy_days: set[date], result: Review, served: bool
+) -> set[date]:
+    """Forecast the days that matter, and add the results to the review. Return those days."""
+    today = day_of(look.now, look.catalog.settings.timezone)
+    records = promise_records.on_days(look.connection, list(days_between(today - WATCHED_DAYS * DAY, today)))
+    still_open = (each.day for each in records.values() if each.finished is None or each.committed > look.now)
+    days = {today, *busy_days, *still_open}
+    assessment = forecaster.assess(look, days, served=served)
+    cycles: dict[tuple[str, date], list[BaselineForecast]] = {}
+    watched = set()  # Only these can have an event: today's promises, and those recorded as unfinished.
+    for forecast in assessment.promise_forecasts:
+        promise = forecast.promise
+        result.steady_until = min(result.steady_until, look.now + _steady_seconds(forecast))
+        cycles.setdefault((promise.baseline.name, promise.day), []).append(forecast)
+        record = records.pop(promise.identity, None)
+        if promise.day == today or (record and record.finished is None):
+            watched.add((promise.baseline.name, promise.day))
+        elif record is None:
+            continue
+        if forecast.status is BaselineStatus.EMPTY:
+            if record:
+                result.to_forget.append(record)
+        elif (latest := PromiseRecord.of(promise, forecast.status)) != record:
+            result.to_record.append(latest)
+    # The records that are left belong to promises that do not exist any more.
+    result.to_forget += [record for record in records.values() if record.finished is None]
+    for (name, day), promise_forecasts in cycles.items():
+        worst = worst_of(promise_forecasts)
+        view = baseline_view_of(worst, look.catalog, served=served)
+        result.views[name, day] = view
+        in_trouble = not worst.finished and worst.status in SEVERITY
+        if (name, day) in watched and (in_trouble or any(map(_is_borderline, promise_forecasts))):
+            observation = Observation(
+                EventKind.BASELINE,
+                day,
+                worst.key_instance,
+                (name,),
+                view.headline,
+                status=worst.status,
+                recovering=not (in_trouble and served),
+            )
+            result.observations.append(observation)
+    result.observations += _problems_in_scope(assessment)
+    return days
+
+
+def _steady_seconds(forecast: BaselineForecast) -> float:
+    """Return the seconds for which time alone cannot change the status.
+
+    An estimate moves no faster than the clock. So an estimate of 05:10 needs at least 20 minutes to pass
+    an alert time of 05:30.
+    """
+    if forecast.finished or forecast.estimate is None:
+        return inf
+    limits = forecast.promise.alert_time, forecast.promise.committed
+    return min((limit - forecast.estimate for limit in limits if limit >= forecast.estimate), default=inf)
+
+
+def _is_borderline(forecast: BaselineForecast) -> bool:
+    """Return whether the estimate is too late to count as a recovery, although the status may be `safe`.
+
+    With an alert time of 05:30 and a margin of 30 minutes, an estimate after 05:24 is too late.
+    """
+    if forecast.finished or forecast.estimate is None:
+        return False
+    promise = forecast.promise
+    return forecast.estimate > promise.alert_time - max(_LEAST_RECOVERY_SECONDS, promise.baseline.margin / 5)
+
+
+def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
+    """Yield the errors in each promise's scope, and the slow instances on its key path."""
+    forecast_input = assessment.forecast_input
+    # These two map an instance's key to baseline names. The inner dict is an ordered set.
+    troubled: dict[int, dict[str, None]] = {}
+    slow: dict[int, dict[str, None]] = {}
+    started_not_succeeded = {
+        key
+        for key, each in forecast_input.instances.items()
+        if each.attempts and each.state is not State.SUCCEEDED
+    }
+    for forecast in assessment.promise_forecasts:
+        baseline = forecast.promise.baseline
+        for key in started_not_succeeded & forecast.scope.keys():
+            troubled.setdefault(key, {})[baseline.name] = None
+        for instance in (
+            forecast_input.instances[key] for key in forecast.key_path if key in started_not_succeeded
+        ):
+            if (
+                instance.state is State.RUNNING
+                and assessment.durations.of_node(instance.node_number) is not None
+            ):
+                usual = assessment.durations.of(instance)
+                overrun = forecast_input.now - (instance.started or forecast_input.now) - usual
+                if overrun > max(usual * baseline.slow_by, baseline.slow_at_least):
+                    slow.setdefault(instance.key, {})[baseline.name] = None
+    for key, names in sorted(troubled.items()):
+        yield _error(forecast_input.instances[key], tuple(names))
+    for key, names in slow.items():
+        instance = forecast_input.instances[key]
+        elapsed = forecast_input.now - (instance.started or 0)
+        usual = assessment.durations.of(instance)
+        text = f"is slow: {format_duration(elapsed)} so far, usually {format_duration(usual)}"
+        yield Observation(EventKind.SLOW, instance.day, key, tuple(names), text, instance.attempts)
+
+
+def _error(instance: Instance, baselines: tuple[str, ...]) -> Observation:
+    """Return the observation of an error. During a rerun the error stays open, until the rerun succeeds."""
+    recovering = instance.state not in _ERRORS
+    text = "" if recovering else how_it_ended(instance)
+    return Observation(
+        EventKind.ERROR, instance.day, instance.key, baselines, text, instance.attempts, None, recovering
+    )
+
+
+def _continuing(look: Snapshot, unseen: list[Event], assessed: set[date]) -> Iterator[Observation]:
+    """Yield an observation for each event in `unseen` whose problem continues, so that it stays open.
+
+    `unseen` has the unresolved events that this review has not observed so far. `assessed` has the days
+    that it has forecast.
+    """
+    stored = instances.by_keys(look.connection, [event.instance for event in unseen if event.instance])
+    for event in unseen:
+        instance = stored.get(event.instance or 0)
+        if instance is None or instance.state is State.SUCCEEDED:
+            continue
+        if event.kind is EventKind.SLOW:
+            if instance.state is State.RUNNING and instance.attempts == event.attempt:
+                yield Observation(event.kind, event.day, instance.key, (), "", recovering=True)
+        elif (
+            not event.baselines
+            or event.day not in assessed
+            or look.catalog.nodes[instance.node_number].notify
+        ):
+            yield _error(instance, event.baselines)

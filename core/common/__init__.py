@@ -1,0 +1,1 @@
+"""Provides small tools that every layer may use, such as the clock, errors, durations and names."""

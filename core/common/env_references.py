@@ -1,0 +1,59 @@
+"""Handles `${env:NAME}` references and the escape `$${`.
+
+Definitions and parameter values keep both as written, so that they can be stored without secrets. The
+references in a text are resolved once, just before the text is used.
+"""
+
+import re
+from collections.abc import Mapping
+
+from dawnline.core.common.errors import UsageError
+
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+ENV_REFERENCE = re.compile(r"(?<!\$)\$\{env:(\w+)\}")  # ${env:NAME}, but not $${env:NAME}
+NAME_MARK = re.compile(
+    r"\$\$\{"  # the escape $${, for which group 1 is None
+    r"|\$\{([^{}\n]*)\}"  # ${name}
+)
+_ESCAPE_OR_REFERENCE = re.compile(
+    r"\$\$\{"  # the escape $${, for which `name` is None
+    r"|\$\{env:(?P<name>[^}]*)(?P<closing_brace>\}?)"  # ${env:NAME}, even if it is malformed
+)
+
+
+def check_references(text: str) -> str:
+    """Return the text unchanged. Raise UsageError if a `${env:` in it is malformed."""
+    for mark in _ESCAPE_OR_REFERENCE.finditer(text):
+        name = mark["name"]
+        if name is not None and not (mark["closing_brace"] and VARIABLE_NAME.fullmatch(name)):
+            raise UsageError("write ${env:NAME}, with only letters, digits and _ in NAME")
+    return text
+
+
+def reveal(text: str, environ: Mapping[str, str]) -> str:
+    """Return the text with its references resolved. It may hold secrets, so never store or show it."""
+
+    def resolve(mark: re.Match[str]) -> str:
+        name = mark["name"]
+        if name is None:
+            return "${"
+        if name not in environ:
+            raise UsageError(f"the environment variable {name} is not set")
+        return environ[name]
+
+    return _ESCAPE_OR_REFERENCE.sub(resolve, text)
+
+
+def parameter_names_in(text: str) -> list[str]:
+    """Return the name in each `${name}`. The name of `${env:NAME}` is "env:NAME"."""
+    return [mark[1] for mark in NAME_MARK.finditer(text) if mark[1] is not None]
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    """Replace each `${name}` in one pass. The result must still go through `reveal` or `shown`."""
+    return NAME_MARK.sub(lambda mark: values.get(mark[1], mark[0]), text)
+
+
+def shown(text: str) -> str:
+    """Return the text for screens and JSON. It is unescaped, and `${env:NAME}` stays as written."""
+    return text.replace("$${", "${")

@@ -1,0 +1,26 @@
+"""Sets how large a project may be. Each limit is far above real use. docs/project-files.md lists them."""
+
+MEGABYTE = 2**20
+
+YAML_BYTES = 32 * MEGABYTE
+SCRIPT_BYTES = 8 * MEGABYTE
+HISTORY_BYTES = 256 * MEGABYTE
+
+YAML_DEPTH = 100
+YAML_VALUES = 1_000_000  # keys, values, lists and mappings, as written in one file
+# These limit the same file after its aliases or its `defaults` are expanded.
+EXPANDED_VALUES = 5_000_000
+EXPANDED_CHARACTERS = 250_000_000
+
+PARAMETER_CHARACTERS = 1_000_000  # of one value, with the names in it filled in
+# Linux passes no more than this to a new process. It allows 2 MiB in all, and the rest of that
+# is left for the engine's own environment.
+PROCESS_VALUE_BYTES = 128 * 1024 - 1  # of one argument, or of one NAME=value
+PROCESS_TOTAL_BYTES = 2_000_000
+
+INSTANCES_A_DAY = 1_000_000
+EDGES_A_DAY = 5_000_000
+LOOP_EDGES = 1_000_000  # edges followed to prove that a loop with a future range is not a cycle
+BACKFILL_DAYS = 3660
+
+MISTAKES = 20_000  # listed at once

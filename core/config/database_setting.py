@@ -1,0 +1,38 @@
+"""Reads `database:` from dawnline.yaml. Deploys are stored in that database, so it is read from the file."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from dawnline.core.common.errors import ProjectError
+from dawnline.core.common.mistakes import Mistakes, read_text
+from dawnline.core.config.files import SETTINGS_FILE
+
+
+class DatabaseSetting(NamedTuple):
+    """Holds the state database's URL and the project's name."""
+
+    url: str  # with references in place of its secrets
+    project: str | None
+
+
+def read_database_setting(root: Path) -> DatabaseSetting | None:
+    """Return the setting, if any. Raise ProjectError if the file may hold one but cannot be read."""
+    report = Mistakes()
+    if "database" not in (read_text(root, SETTINGS_FILE, report) or "") and not report.mistakes:
+        return None  # Most projects end here, and so never import the YAML parser, which is slow.
+    from dawnline.core.common.yaml_tree import YamlBlank, read_yaml
+    from dawnline.core.config.inline_secrets import conceal_in_url
+
+    written = read_yaml(root, SETTINGS_FILE, report)
+    if written is None:
+        raise ProjectError(report.mistakes)
+    url = written.get("database", YamlBlank())
+    project = written.get("project")
+    if isinstance(url, YamlBlank):
+        return None
+    if not isinstance(url, str):
+        report.add(written.place("database"), "database: expected a PostgreSQL URL")
+        raise ProjectError(report.mistakes)
+    return DatabaseSetting(
+        conceal_in_url(url.strip(), ("database",)), project.strip() if isinstance(project, str) else None
+    )

@@ -1,0 +1,49 @@
+"""Tells whether the files have changed since a deploy, without parsing them."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from dawnline.core.config.files import SETTINGS_FILE, workflow_files
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.definitions import Project
+
+_ABSENT = (0, -1)
+
+
+def fingerprint(root: Path, project: Project) -> dict[str, tuple[int, ...]]:
+    """Return the time in nanoseconds, the size and the checksum of each file that the project uses."""
+    scripts = {file for node in project.nodes.values() for file in task_kind(node.kind).files(node.task)}
+    files = [SETTINGS_FILE, *workflow_files(root), *sorted(scripts)]
+    return {file: (*_time_and_size(root / file), _checksum(root / file)) for file in files}
+
+
+def files_differ(root: Path, recorded: Mapping[str, Sequence[int]]) -> bool:
+    """Return whether a file was added, removed or changed since the fingerprint was recorded."""
+    try:
+        if any(file not in recorded for file in workflow_files(root)):
+            return True
+    except OSError:
+        return True
+    return any(_differs(root / file, numbers) for file, numbers in recorded.items())
+
+
+def _differs(path: Path, recorded: Sequence[int]) -> bool:
+    """Read the file only if nothing but its time differs, as in a checkout on another machine."""
+    time, size = _time_and_size(path)
+    return size != recorded[1] or (time != recorded[0] and [_checksum(path)] != list(recorded[2:]))
+
+
+def _checksum(path: Path) -> int:
+    try:
+        return zlib.crc32(path.read_bytes())
+    except OSError:
+        return -1
+
+
+def _time_and_size(path: Path) -> tuple[int, int]:
+    try:
+        status = path.stat()
+    except OSError:
+        return _ABSENT
+    return status.st_mtime_ns, status.st_size

@@ -1,0 +1,1 @@
+"""Declares the keys that project files may have. Task kinds and connectors declare their own."""

@@ -1,0 +1,167 @@
+"""Defines the keys of a workflow file. Each task kind adds one key to a node."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
+
+from pydantic import Field, create_model, model_validator
+
+from dawnline.core.interfaces.keys import forms
+from dawnline.core.interfaces.keys.section import Section
+from dawnline.core.interfaces.keys.values import (
+    Count,
+    Day,
+    Duration,
+    Limit,
+    LogSize,
+    Many,
+    Offset,
+    Output,
+    Slots,
+    VariableName,
+    Word,
+    Zone,
+    keyword,
+    one_of,
+    short_for,
+)
+from dawnline.core.interfaces.task_kind import TASK_KINDS, UnavailableKind, task_kind
+from dawnline.core.model.definitions import Catchup, Match, RerunRule
+
+Model = TypeVar("Model", bound=Section)
+
+
+class AfterSection(Section):
+    """Names one parent, and says which of its instances to wait for."""
+
+    node: Word = Field(description="A node or an output.")
+    match: Annotated[Match, keyword("value", "all", "nearest")] | None = Field(
+        None, description="Wait for all of the parent's instances that day, or for the nearest."
+    )
+    start: Offset | None = Field(
+        None,
+        alias="from",
+        description="The start of a range, as an offset from this instance's time, like -24h.",
+    )
+    end: Offset | None = Field(None, alias="to", description="The end of that range, included. Default: 0s.")
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.start is None:
+            if self.end is not None:
+                raise ValueError("'to' needs 'from'")
+        elif self.match:
+            raise ValueError("give either 'match' or a range with 'from' and 'to', not both")
+        elif self.start > (self.end or 0):
+            raise ValueError("'from' is later than 'to'; an offset into the past is negative, like -24h")
+        return self
+
+
+def _with_task_keys(base: type[Model], kinds: Iterable[str]) -> type[Model]:
+    """Return a subclass of a model that has one more key for each task kind."""
+    fields: dict[str, Any] = {}
+    for name in kinds:
+        kind = TASK_KINDS[name]
+        fields[name] = (kind.keys() | None, Field(None, description=kind.description))
+    model = create_model("NodeSection", __base__=base, __doc__=base.__doc__, **fields)
+    model.never_blank = (*base.never_blank, *fields)
+    return model
+
+
+if TYPE_CHECKING:  # A type checker needs a base class that it can see.
+    _BuiltInTaskKeys = Section
+else:
+    _BuiltInTaskKeys = _with_task_keys(Section, TASK_KINDS.built_in_names())
+
+
+class NodeSection(_BuiltInTaskKeys):
+    """Defines one node: what it does, when it runs and what it waits for."""
+
+    schedule: Annotated[Word, forms.SCHEDULE] = Field(
+        "daily", description="When it runs: a friendly form such as daily 02:00, or cron. Default: daily."
+    )
+    timezone: Zone | None = Field(None, description="The zone of its schedule. Default: the project's.")
+    calendar: Word | None = Field(
+        None, description="A calendar in dawnline.yaml. On other days its instances are skipped."
+    )
+    valid_from: Day | None = Field(None, description="The first day on which it has instances.")
+    valid_until: Day | None = Field(None, description="The last day on which it has instances.")
+    catchup: Annotated[Catchup, one_of(Catchup)] = Field(
+        Catchup.ALL, description="Which of the instances missed in downtime run. Default: all."
+    )
+    paused: bool = Field(False, description="true freezes its instances.")
+    after: Many[Annotated[AfterSection, short_for("node")]] = Field(
+        default_factory=list, description="The nodes or outputs that it waits for."
+    )
+    previous: Many[Word] = Field(
+        default_factory=list, description="Whose previous cycle it waits for: self, children, or nodes."
+    )
+    outputs: Many[Output] = Field(
+        default_factory=list, description="Names that other nodes may wait for, by convention project.table."
+    )
+    params: dict[VariableName, str] = Field(
+        default_factory=dict, description="Parameters, which may hold expressions like ${yyyy-mm-dd}."
+    )
+    env: dict[VariableName, str] = Field(default_factory=dict, description="Environment variables.")
+    rerun: Annotated[RerunRule, one_of(RerunRule)] = Field(
+        RerunRule.ALWAYS, description="When it may run again. Default: always."
+    )
+    retries: Count = Field(0, description="Further attempts after a failure. Default: 0.")
+    retry_delay: Duration = Field(0, description="The pause before each retry. Default: 0s.")
+    timeout: Limit | None = Field(None, description="An attempt that takes longer is killed, and fails.")
+    pool: Word = Field("default", description="The pool whose slots it takes. Default: default.")
+    priority: int = Field(1, ge=1, le=8, description="1 (the default) to 8, which is served first.")
+    max_parallel: Slots | None = Field(None, description="How many of its instances run at once.")
+    uses: Many[Word] = Field(default_factory=list, description="Connections that its task opens itself.")
+    expected: Duration | None = Field(
+        None, description="How long it is expected to take. This is used until it has a history."
+    )
+    owner: Word | None = Field(None, description="Who is responsible for it.")
+    description: Word | None = Field(None, description="What it is for.")
+    notify: Many[Word] = Field(default_factory=list, description="The channels that are told when it fails.")
+    max_log: LogSize | None = Field(
+        None, description="The size limit of each attempt's log, like 10MB. The start and the end are kept."
+    )
+    renamed_from: Word | None = Field(
+        None, description="The node's earlier name. It keeps that node's state and history."
+    )
+
+
+class WorkflowFile(Section):
+    """Holds the nodes of one workflow."""
+
+    workflow: Word | None = Field(None, description="The workflow's name. Default: the file's.")
+    defaults: NodeSection | None = Field(
+        None, description="Keys that every node in this file has, unless it has its own."
+    )
+    nodes: dict[Annotated[str, forms.NODE_NAME], NodeSection] = Field(
+        default_factory=dict, description="The nodes, by name. Each name must be unique in the project."
+    )
+
+
+@cache
+def node_section(added_kinds: tuple[str, ...]) -> type[NodeSection]:
+    """Return the model of a node that may also use these task kinds from other packages."""
+    return _with_task_keys(NodeSection, added_kinds) if added_kinds else NodeSection
+
+
+def installed_node_section() -> type[NodeSection]:
+    """Return the model of a node with every installed task kind. This imports all of them."""
+    own_keys = NodeSection.keys()
+    added = [name for name in TASK_KINDS.names() if name not in own_keys]
+    # A broken package is reported where a node uses it.
+    return node_section(tuple(name for name in added if not isinstance(task_kind(name), UnavailableKind)))
+
+
+def installed_workflow_file() -> type[WorkflowFile]:
+    """Return the model of a workflow file with every installed task kind, for the JSON Schema."""
+    node: Any = installed_node_section()
+    if node is NodeSection:
+        return WorkflowFile
+    return create_model(
+        "WorkflowFile",
+        __base__=WorkflowFile,
+        __doc__=WorkflowFile.__doc__,
+        defaults=(node | None, WorkflowFile.model_fields["defaults"]),
+        nodes=(dict[Annotated[str, forms.NODE_NAME], node], WorkflowFile.model_fields["nodes"]),
+    )

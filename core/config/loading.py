@@ -1,0 +1,140 @@
+"""Reads a project's folder into validated definitions."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from dawnline.core.common.errors import Mistake, ProjectError, UsageError
+from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.common.mistakes import Mistakes, Place
+from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, workflow_files
+from dawnline.core.config.reading.baselines import BaselineReader
+from dawnline.core.config.reading.channels import read_notify
+from dawnline.core.config.reading.cycles import find_cycles
+from dawnline.core.config.reading.day_size import check_edge_limit, within_instance_limit
+from dawnline.core.config.reading.edges import EdgeResolver
+from dawnline.core.config.reading.empty_ranges import warn_about_empty_ranges
+from dawnline.core.config.reading.indirect_tables import add_indirect_tables
+from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of
+from dawnline.core.config.reading.renames import check_renames
+from dawnline.core.config.reading.settings_file import ProjectContext, check_expression, read_settings
+from dawnline.core.config.reading.value_sizes import check_value_sizes
+from dawnline.core.config.reading.workflow_file import NodeDraft, read_workflow
+from dawnline.core.config.schedules import parse_schedule
+from dawnline.core.model.definitions import Calendar, Node, Project, Schedule
+
+
+@collector_paused()
+def load_project(root: Path) -> Project:
+    """Return the project's definitions, or raise ProjectError with every mistake in its files."""
+    root = Path(os.path.abspath(root))
+    require_project(root)
+    report = Mistakes()
+    context = read_settings(root, report)
+    edges = EdgeResolver(_drafts(root, report), report)
+    unlinked = (_node(draft, context, report) for draft in edges.drafts.values())
+    nodes = {node.name: node for node in within_instance_limit(unlinked, edges.drafts, report)}
+    for name, node in nodes.items():
+        check_value_sizes(edges.drafts[name], node, context.settings.variables, report)
+    tables = {}
+    for name, node in nodes.items():
+        if node.task and (found := tables_of(edges.drafts[name], node.task, context, report)):
+            tables[name] = found
+    add_indirect_tables(tables, edges.drafts, report)
+    nodes = edges.link(context.settings, nodes, tables)
+    check_edge_limit(nodes, edges.places, report)
+    warn_about_empty_ranges(nodes, edges.places, report)
+    check_renames(edges.drafts, report)
+    for cycle in find_cycles(nodes):
+        report.add(edges.places[cycle.child, cycle.parent], cycle.cause)
+    reader = BaselineReader(nodes, context.settings.channels, report)
+    baselines = reader.read(context.baselines) if context.baselines else {}
+    if report.mistakes:
+        raise ProjectError(report.mistakes)
+    warnings = tuple(dict.fromkeys(report.warnings))
+    return Project(replace(context.settings, baselines=baselines), nodes, warnings)
+
+
+def require_project(root: Path) -> None:
+    """Raise ProjectError unless the folder has a dawnline.yaml."""
+    try:
+        (root / SETTINGS_FILE).lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        cause = f"not found in {root}; create a project with `dawnline init`, or name its folder with -C"
+        if os.path.exists(root / "dawnline.yml"):
+            cause = f"not found in {root}; rename dawnline.yml to {SETTINGS_FILE}"
+        raise ProjectError([Mistake(SETTINGS_FILE, 0, cause)]) from None
+    except OSError as error:
+        raise ProjectError([Mistake(SETTINGS_FILE, 0, f"cannot read {root}: {error.strerror}")]) from None
+
+
+def _drafts(root: Path, report: Mistakes) -> list[NodeDraft]:
+    try:
+        files = workflow_files(root)
+    except OSError as error:
+        folder = os.path.relpath(error.filename or root / WORKFLOWS_FOLDER, root)
+        report.add(Place(folder), f"cannot list this folder: {error.strerror}")
+        return []
+    return [draft for file in files for draft in read_workflow(root, file, report)]
+
+
+def _node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Node:
+    section, written = draft.section, draft.written
+    if section.valid_from and section.valid_until and section.valid_from > section.valid_until:
+        report.add(
+            written.place("valid_until"), "valid_until is before valid_from, so the node can never run"
+        )
+    _check_expressions(draft, context, report)
+    task = read_task(draft, context, report)
+    return Node(
+        name=draft.name,
+        workflow=draft.workflow,
+        schedule=_schedule(draft, report),
+        task=task,
+        timezone=section.timezone or context.settings.timezone,
+        calendar=_calendar(draft, context, report),
+        valid_from=section.valid_from,
+        valid_until=section.valid_until,
+        catchup=section.catchup,
+        paused=section.paused,
+        params=section.params,
+        env=section.env,
+        rerun=section.rerun,
+        retries=section.retries,
+        retry_delay=section.retry_delay,
+        timeout=section.timeout,
+        pool=report.look_up(written.place("pool"), "pool", section.pool, context.settings.pools)
+        or section.pool,
+        priority=section.priority,
+        max_parallel=section.max_parallel,
+        locks=locks_of(draft, task, context, report),
+        expected=section.expected,
+        owner=section.owner,
+        description=section.description,
+        notify=read_notify(section.notify, written, context.settings.channels, report),
+        max_log=section.max_log or context.settings.max_log,
+        renamed_from=section.renamed_from,
+        place=str(draft.place),
+    )
+
+
+def _schedule(draft: NodeDraft, report: Mistakes) -> Schedule:
+    try:
+        return parse_schedule(draft.section.schedule, draft.name)
+    except UsageError as error:
+        report.add(draft.written.place("schedule"), str(error))
+        return parse_schedule("daily", draft.name)
+
+
+def _calendar(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Calendar | None:
+    word = draft.section.calendar
+    name = word and report.look_up(draft.written.place("calendar"), "calendar", word, context.calendars)
+    return context.calendars[name] if name else None
+
+
+def _check_expressions(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> None:
+    known = dict(context.lengths)
+    for name, text in draft.section.params.items():
+        known[name] = check_expression(draft.written, ("params", name), text, known, report)
+    for name, text in draft.section.env.items():
+        check_expression(draft.written, ("env", name), text, known, report)

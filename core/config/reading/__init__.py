@@ -1,0 +1,1 @@
+"""Checks the parts of a project's files and turns them into definitions."""

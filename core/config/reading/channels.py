@@ -1,0 +1,62 @@
+"""Reads `channels`, and the `notify` keys that name them. No message quotes a URL, because it is secret."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from dawnline.core.common.mistakes import Mistakes
+from dawnline.core.common.yaml_tree import YamlMapping
+from dawnline.core.config.inline_secrets import conceal
+from dawnline.core.config.keys.settings import ChannelSection, SettingsFile
+from dawnline.core.config.reading.sections import read_section
+from dawnline.core.model.definitions import Channel
+
+_SIGN_OF_URL = re.compile("[/@]")
+
+
+def read_channels(file: SettingsFile, written: YamlMapping, report: Mistakes) -> dict[str, Channel]:
+    found = (_channel(name, written["channels"], file.alerts.quiet_hours, report) for name in file.channels)
+    return {channel.name: channel for channel in found if channel}
+
+
+def read_notify(
+    words: Sequence[str], written: YamlMapping, channels: Mapping[str, Channel], report: Mistakes
+) -> tuple[str, ...]:
+    """Return the declared spelling of each channel that `notify` names."""
+    names = []
+    for position, word in enumerate(words):
+        place = written.place("notify", position)
+        if _SIGN_OF_URL.search(word):
+            report.add(
+                place, "notify: expected a channel's name; its URL goes under 'channels' in dawnline.yaml"
+            )
+        elif name := report.look_up(place, "channel", word, channels):
+            names.append(name)
+    return tuple(dict.fromkeys(names))
+
+
+def _channel(
+    name: str, channels: YamlMapping, quiet_hours: tuple[int, int] | None, report: Mistakes
+) -> Channel | None:
+    written = channels[name]
+    place = channels.place(name)
+    is_only_url = not isinstance(written, YamlMapping)
+    # A URL in the place of a name or a key must be refused here, or a later message would quote it.
+    if not name.strip() or any(map(_SIGN_OF_URL.search, [name] if is_only_url else [name, *written])):
+        report.add(place, "channels: write a name without / or @, then the URL, like oncall: URL")
+        report.skip(name)
+        return None
+    if is_only_url:
+        keys = YamlMapping(place.file, place.line)
+        keys["url"] = written
+        keys.sources["url"] = channels.sources[name]
+    else:
+        keys = written.over()
+    # If the URL is invalid, a stand-in takes its place, so that the other keys are still checked.
+    section = read_section(ChannelSection, keys, report, url="json://")
+    if section is None:
+        report.skip(name)
+        return None
+    url = conceal(section.url, ("channels", name) if is_only_url else ("channels", name, "url"))
+    if "quiet_hours" in section.model_fields_set:
+        quiet_hours = section.quiet_hours
+    return Channel(name, url, quiet_hours)

@@ -1,0 +1,182 @@
+"""Turns the names in `after` and `previous`, and the tables that SQL reads, into edges between nodes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from dawnline.core.common.mistakes import Mistakes, Place
+from dawnline.core.common.names import fold
+from dawnline.core.config.keys.workflow import AfterSection
+from dawnline.core.config.reading.node_tables import NodeTables
+from dawnline.core.config.reading.optional_edges import OptionalEdge, OptionalEdges
+from dawnline.core.config.reading.producers import Producers
+from dawnline.core.config.reading.workflow_file import NodeDraft
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.definitions import SQL_READS, Dependency, Match, Node, Settings
+
+_NO_TABLES = NodeTables()
+
+
+@dataclass(slots=True)
+class _TableSources:
+    """Says where the tables that one node reads come from."""
+
+    inputs: list[str] = field(default_factory=list)  # as their producers spell them
+    external: list[str] = field(default_factory=list)  # No node produces these.
+    tables_by_parent: dict[str, dict[str, None]] = field(default_factory=dict)
+    required_parents: set[str] = field(default_factory=set)  # The edges to the other parents are optional.
+
+
+class EdgeResolver:
+    """Knows which node each name stands for, and where each edge was written."""
+
+    def __init__(self, drafts: Iterable[NodeDraft], report: Mistakes) -> None:
+        self._report = report
+        self._owners: dict[str, NodeDraft] = {}  # by the folded name of a node or an output
+        self._spellings: list[str] = []
+        self.drafts: dict[str, NodeDraft] = {}
+        self.places: dict[tuple[str, str], Place] = {}  # by child and parent
+        self._optional: list[OptionalEdge] = []
+        for draft in drafts:
+            self._declare_node(draft)
+        for draft in self.drafts.values():
+            for position, output in enumerate(draft.section.outputs):
+                self._declare_output(draft, output, draft.written.place("outputs", position))
+
+    def link(
+        self, settings: Settings, nodes: Mapping[str, Node], tables: Mapping[str, NodeTables]
+    ) -> dict[str, Node]:
+        """Return the nodes with their outputs and all their edges."""
+        producers = Producers(settings, self.drafts, tables, self._report)
+        self._spellings += producers.inferred_names()
+        linked = {
+            name: self._with_same_cycle_edges(node, tables.get(name, _NO_TABLES), producers)
+            for name, node in nodes.items()
+        }
+        # `previous: children` needs every same-cycle edge, so `previous` is resolved after them.
+        children: dict[str, list[str]] = defaultdict(list)
+        for node in linked.values():
+            for edge in node.after:
+                children[edge.node].append(node.name)
+        for name, node in linked.items():
+            if previous := tuple(dict.fromkeys(self._previous_parents(node, children[name], producers))):
+                linked[name] = replace(node, previous=previous)
+        # These edges come last, because waiting for rows matters more than waiting for a definition.
+        for name, own in tables.items():
+            self._follow_definers(linked[name], own, producers)
+        return OptionalEdges(linked, self.drafts, self._report).add(self._optional)
+
+    def _with_same_cycle_edges(self, node: Node, tables: NodeTables, producers: Producers) -> Node:
+        draft = self.drafts[node.name]
+        edges: dict[object, Dependency] = {}
+        inputs = []
+        for position, entry in enumerate(draft.section.after):
+            if parent := self._resolve(node, entry.node, draft.written.place("after", position), producers):
+                edge = _dependency(entry, parent)
+                edges.setdefault((parent, edge.match, edge.offsets), edge)
+                inputs += [name for name in producers.outputs[parent] if fold(name) == fold(entry.node)]
+        sources = self._find_sources(node, tables, producers)
+        explicit_parents = {edge.node for edge in edges.values()}
+        inferred = []
+        for parent, names in sources.tables_by_parent.items():
+            if parent in explicit_parents:
+                continue
+            edge = Dependency(parent, f"{SQL_READS} {', '.join(names)}")
+            if parent in sources.required_parents:
+                inferred.append(edge)
+            else:
+                place = self.places[node.name, parent]
+                self._optional.append(OptionalEdge(node.name, edge, list(names), place))
+        return replace(
+            node,
+            after=(*edges.values(), *inferred),
+            outputs=tuple(producers.outputs[node.name]),
+            inputs=tuple(dict.fromkeys([*inputs, *sources.inputs])),
+            external=tuple(dict.fromkeys(sources.external)),
+        )
+
+    def _find_sources(self, node: Node, tables: NodeTables, producers: Producers) -> _TableSources:
+        sources = _TableSources()
+        for uses, is_required in ((tables.reads, True), (tables.optional_reads, False)):
+            for use in uses:
+                table, outputs = producers.for_reader(node.name, use)
+                if not outputs:
+                    sources.external.append(table)
+                for output in outputs:
+                    if output.node == node.name:
+                        continue
+                    sources.inputs.append(output.name)
+                    sources.tables_by_parent.setdefault(output.node, {})[table] = None
+                    self.places.setdefault((node.name, output.node), use.place)
+                    if is_required and not output.is_optional:
+                        sources.required_parents.add(output.node)
+        return sources
+
+    def _follow_definers(self, node: Node, tables: NodeTables, producers: Producers) -> None:
+        """Add an optional edge to each node that defines a table which this node fills."""
+        for use in tables.writes:
+            if use.name in tables.only_defines:
+                continue
+            for parent in producers.definers(use):
+                if parent != node.name and (node.name, parent) not in self.places:
+                    self.places[node.name, parent] = use.place
+                    edge = Dependency(parent, f"SQL fills {use.name}")
+                    self._optional.append(OptionalEdge(node.name, edge, (), use.place))
+
+    def _previous_parents(self, node: Node, children: list[str], producers: Producers) -> Iterator[str]:
+        draft = self.drafts[node.name]
+        for position, word in enumerate(draft.section.previous):
+            place = draft.written.place("previous", position)
+            keywords = {"self": [draft.name], "children": children}
+            for name in keywords.get(fold(word), [word]):
+                if parent := self._resolve(node, name, place, producers, keywords):
+                    yield parent
+
+    def _resolve(
+        self, child: Node, word: str, place: Place, producers: Producers, keywords: Iterable[str] = ()
+    ) -> str | None:
+        """Return the node that a word names. If there is none, or several, report a mistake."""
+        if owner := self._owners.get(fold(word)):
+            parents = [owner.name]
+        else:
+            connection = task_kind(child.kind).output_connection(child.task)
+            parents = [output.node for output in producers.named(word, connection)]
+        if len(parents) == 1:
+            self.places.setdefault((child.name, parents[0]), place)
+            return parents[0]
+        if parents:
+            writers = " and ".join(map(repr, parents))
+            where = "" if producers.is_only_published(word) else " on different connections"
+            self._report.add(place, f"{writers} write {word}{where}; name one of the nodes")
+        else:
+            self._report.add_unknown(place, "parent", word, [*keywords, *self._spellings])
+        return None
+
+    def _declare_node(self, draft: NodeDraft) -> None:
+        first = self._owners.setdefault(fold(draft.name), draft)
+        if first is draft:
+            self.drafts[draft.name] = draft
+            self._spellings.append(draft.name)
+        else:
+            self._report.add(
+                draft.place, f"duplicate node {draft.name!r}; {first.name!r} is at {first.place}"
+            )
+            self._report.skip(" ".join(draft.section.outputs))
+
+    def _declare_output(self, draft: NodeDraft, output: str, place: Place) -> None:
+        first = self._owners.setdefault(fold(output), draft)
+        if first is draft:
+            self._spellings.append(output)
+        elif fold(first.name) == fold(output):
+            self._report.add(place, f"the output {output!r} has the name of the node at {first.place}")
+        else:
+            self._report.add(
+                place, f"duplicate output {output!r}; {first.name!r} at {first.place} has it too"
+            )
+
+
+def _dependency(entry: AfterSection, parent: str) -> Dependency:
+    origin = "after" if fold(entry.node) == fold(parent) else f"after {entry.node}"
+    if entry.start is not None:
+        return Dependency(parent, origin, Match.RANGE, (entry.start, entry.end or 0))
+    return Dependency(parent, origin, entry.match or Match.AUTO)

@@ -1,0 +1,197 @@
+"""Collects the tables that one node reads and writes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from dawnline.core.common.env_references import fill
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.mistakes import Mistakes, Place
+from dawnline.core.common.names import fold
+from dawnline.core.config.reading.settings_file import ProjectContext
+from dawnline.core.config.reading.workflow_file import NodeDraft
+from dawnline.core.interfaces.connector import CONNECTORS, Connector
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.dialects import ANY, find_dialect
+from dawnline.core.sql.lineage.namespace import Namespace
+from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
+from dawnline.core.sql.lineage.variables import variable_values
+
+_OPT_OUT = "if the SQL is right, add `parse: false` under `sql`, and write `after` and `outputs` by hand"
+_QUOTES_AND_PADDING = re.compile(r"""["`\[\]]|\s+(?=\.)|(?<=\.)\s+""")
+
+
+class TableUse(NamedTuple):
+    """Names a table, and the place where a node uses it."""
+
+    connection: str
+    name: str
+    place: Place
+    other_names: tuple[str, ...] = ()  # what the name may also mean, further down the search path
+
+
+class ParsedScript(NamedTuple):
+    """Keeps the lineage of a piece of SQL, so that it can be combined with that of other nodes."""
+
+    connection: str
+    namespace: Namespace
+    lineage: Lineage
+    place_of: Callable[[int], Place]
+
+    def use(self, table: str, line: int) -> TableUse:
+        other_names = self.lineage.other_names.get(table, ())
+        return TableUse(self.connection, table, self.place_of(line), other_names)
+
+
+@dataclass(slots=True)
+class NodeTables:
+    """Lists the tables of one node, grouped by the edges that they give."""
+
+    reads: list[TableUse] = field(default_factory=list)  # without those that it writes itself
+    optional_reads: list[TableUse] = field(default_factory=list)  # These give an edge only where it is safe.
+    writes: list[TableUse] = field(default_factory=list)
+    only_defines: set[str] = field(default_factory=set)  # the names of the writes that add no rows
+    publishes: list[TableUse] = field(default_factory=list)  # Readers follow this node and the producer.
+    may_publish: list[TableUse] = field(default_factory=list)  # the same, unless a node fills the table
+    scripts: list[ParsedScript] = field(default_factory=list)
+
+
+class TableReader:
+    """Collects the tables of one node in `tables`. The node's task kind calls the `read_*` methods.
+
+    Each `place_of` argument turns a line of the SQL into a place in the project's files.
+    """
+
+    def __init__(self, draft: NodeDraft, scope: ProjectContext, report: Mistakes) -> None:
+        self._draft = draft
+        self._settings = scope.settings
+        self._report = report
+        self.tables = NodeTables()
+
+    def read_script(
+        self,
+        text: str,
+        connection: str,
+        place_of: Callable[[int], Place],
+        *,
+        dialect: str | None,
+        dialect_place: Place,
+        parse: bool,
+    ) -> None:
+        """Add the inputs and outputs of a script. SQL that cannot be read is a mistake.
+
+        `dialect` is the name that the node gives in place of its connection's dialect.
+        """
+        try:
+            chosen = find_dialect(dialect) if dialect else self._connector(connection).dialect
+        except UsageError as error:
+            self._report.add(dialect_place, str(error))
+            return
+        if not parse:
+            return
+        try:
+            if dialect:
+                script = self._read_lineage(text, connection, chosen, place_of)
+            else:
+                script = self._read_for_connection(text, connection, place_of)
+        except UnreadableSqlError as error:
+            cause = f"cannot read the SQL of {self._draft.name!r}: {error.cause}; {_OPT_OUT}"
+            self._report.add(place_of(error.line), cause)
+            # Another node may name one of its tables in `after`. That must not be a second mistake.
+            project = self._settings.project
+            self._report.skip(" ".join(f"{word} {project}.{word}" for word in re.findall(r"[\w.]+", text)))
+            return
+        self._add_inputs(script)
+        self._add_outputs(script)
+
+    def read_query(self, text: str, connection: str, place_of: Callable[[int], Place]) -> None:
+        """Add the tables of a query as optional inputs. SQL that cannot be read gives only a warning."""
+        connector = self._connector(connection)
+        if not connector.runs_sql:
+            return
+        try:
+            script = self._read_lineage(text, connection, connector.dialect, place_of)
+        except UnreadableSqlError as error:
+            if not self._draft.section.after:
+                self._report.warn(
+                    place_of(error.line),
+                    f"cannot read the SQL of {self._draft.name!r}: {error.cause}. It does not wait for the"
+                    " nodes that write the tables in this SQL; name them in `after`",
+                )
+            return
+        self.tables.optional_reads += [script.use(*each) for each in script.lineage.inputs.items()]
+
+    def read_table(self, connection: str, name: str, place: Place) -> None:
+        """Add a table, with its name as the user wrote it, as an optional input."""
+        plain = fold(_QUOTES_AND_PADDING.sub("", fill(name, self._values)))
+        self.tables.optional_reads.append(
+            TableUse(connection, self._namespace(connection).qualify(plain), place)
+        )
+
+    def _read_for_connection(
+        self, text: str, connection: str, place_of: Callable[[int], Place]
+    ) -> ParsedScript:
+        """Read a script in its connection's dialect, or else, with a warning, in one that parses it.
+
+        Other databases, such as Redshift and StarRocks, are reached through the same types of connection.
+        """
+        try:
+            return self._read_lineage(text, connection, self._connector(connection).dialect, place_of)
+        except UnreadableSqlError as error:
+            try:
+                script = self._read_lineage(text, connection, ANY, place_of)
+            except UnreadableSqlError:
+                raise error from None
+            self._report.warn(
+                place_of(error.line),
+                f"the SQL of {self._draft.name!r} is not in the dialect of {connection}: {error.cause}."
+                " Its tables were read in another dialect; if that is intended, add `dialect` under `sql`",
+            )
+            return script
+
+    def _read_lineage(
+        self, text: str, connection: str, dialect: SqlDialect, place_of: Callable[[int], Place]
+    ) -> ParsedScript:
+        from dawnline.core.sql.lineage.script import read_lineage
+
+        namespace = self._namespace(connection)
+        lineage = read_lineage(text, dialect, namespace, self._values)
+        script = ParsedScript(connection, namespace, lineage, place_of)
+        self.tables.scripts.append(script)
+        return script
+
+    def _add_inputs(self, script: ParsedScript) -> None:
+        lineage = script.lineage
+        for table, line in lineage.inputs.items():
+            if table in lineage.moved:
+                self.tables.optional_reads.append(script.use(table, line))
+            elif table not in lineage.own:
+                self.tables.reads.append(script.use(table, line))
+        for table in sorted(lineage.defined_and_read):
+            self.tables.optional_reads.append(script.use(table, lineage.outputs[table]))
+
+    def _add_outputs(self, script: ParsedScript) -> None:
+        lineage = script.lineage
+        tables = self.tables
+        tables.only_defines.update(lineage.defined)
+        for table, line in lineage.outputs.items():
+            use = script.use(table, line)
+            if table not in lineage.published:
+                tables.writes.append(use)
+            elif table in lineage.swapped:
+                tables.may_publish.append(use)
+            else:
+                tables.publishes.append(use)
+
+    def _connector(self, connection: str) -> Connector[Any]:
+        return CONNECTORS[self._settings.connections[connection].type]
+
+    def _namespace(self, connection: str) -> Namespace:
+        database = self._connector(connection).database_name(self._settings.connections[connection].settings)
+        return Namespace(fold(self._settings.project), database and fold(database))
+
+    @cached_property
+    def _values(self) -> dict[str, str]:
+        return variable_values([*self._settings.variables.items(), *self._draft.section.params.items()])

@@ -1,0 +1,67 @@
+"""Reads a draft's task through its task kind, and finds the database files that the node locks."""
+
+import os
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
+
+from dawnline.core.common.mistakes import Mistakes
+from dawnline.core.config.reading.node_tables import NodeTables, TableReader
+from dawnline.core.config.reading.settings_file import ProjectContext
+from dawnline.core.config.reading.task_reader import ConnectionUse, TaskReader
+from dawnline.core.config.reading.workflow_file import NodeDraft
+from dawnline.core.interfaces.connector import CONNECTORS
+from dawnline.core.interfaces.task_kind import TASK_KINDS
+from dawnline.core.model.definitions import Lock
+from dawnline.core.model.task import Task
+
+
+def read_task(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Task | None:
+    """Return the node's task. It is None for a virtual node, and after some mistakes."""
+    given = draft.task_keys
+    if len(given) > 1:
+        report.add(
+            draft.written.place(given[1]), f"a node does one thing, but this has {' and '.join(given)}"
+        )
+        given.sort(key=draft.section.keys().index)  # Only one is read, whatever their order in the file.
+    if not given or getattr(draft.section, given[0]) is None:
+        return None
+    task: Task | None = _reader(given[0], draft, context, report).read()
+    return task
+
+
+def tables_of(draft: NodeDraft, task: Task, context: ProjectContext, report: Mistakes) -> NodeTables | None:
+    """Return the tables that the task reads and writes, or None if it has none."""
+    reader = TableReader(draft, context, report)
+    _reader(task.kind, draft, context, report).read_tables(task, reader)
+    return None if reader.tables == NodeTables() else reader.tables
+
+
+def locks_of(
+    draft: NodeDraft, task: Task | None, context: ProjectContext, report: Mistakes
+) -> tuple[Lock, ...]:
+    """Return the database files that the node needs. While one process writes such a file, others wait."""
+    connections = context.settings.connections
+    uses = []
+    if task is not None:
+        uses += _reader(task.kind, draft, context, report).connection_uses(task)
+    for position, word in enumerate(draft.section.uses):
+        if name := report.look_up(draft.written.place("uses", position), "connection", word, connections):
+            uses.append(ConnectionUse(name, writes=True))
+    files: dict[str, bool] = {}
+    for name, writes in uses:
+        connection = connections[name]
+        if path := CONNECTORS[connection.type].locked_file(connection.settings):
+            file = os.path.normpath(path).removeprefix(f"{context.root}/")
+            files[file] = writes or files.get(file, False)
+    return tuple(Lock(file, exclusive) for file, exclusive in sorted(files.items()))
+
+
+def _reader(kind: str, draft: NodeDraft, context: ProjectContext, report: Mistakes) -> TaskReader[Any, Any]:
+    return _reader_class(kind)(kind, draft, context, report)
+
+
+@cache
+def _reader_class(kind: str) -> type[TaskReader[Any, Any]]:
+    reader: type[TaskReader[Any, Any]] = resolve_name(TASK_KINDS[kind].reader)
+    return reader

@@ -1,0 +1,161 @@
+"""Decides which node produces each table: the one that declares it, or else the one whose SQL writes it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from dawnline.core.common.mistakes import Mistakes
+from dawnline.core.common.names import fold
+from dawnline.core.config.reading.node_tables import NodeTables, TableUse
+from dawnline.core.config.reading.workflow_file import NodeDraft
+from dawnline.core.interfaces.connector import CONNECTORS
+from dawnline.core.model.definitions import Settings
+from dawnline.core.sql.lineage.namespace import Namespace, bare_name
+
+_TableKey = tuple[str, str]  # a table and its connection
+
+
+class TableOutput(NamedTuple):
+    """Names a table and one node that it comes from."""
+
+    node: str
+    name: str  # as the node spells it
+    is_optional: bool = False  # Readers follow the node only where that is safe.
+
+
+class Producers:
+    """Finds the nodes that a table comes from.
+
+    A node *declares* a table in `outputs`, or *fills* it with SQL. It only *defines* a table that it creates
+    without rows. It *publishes* a table if it moves rows there that were written under another name.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        drafts: Mapping[str, NodeDraft],
+        tables: Mapping[str, NodeTables],
+        report: Mistakes,
+    ) -> None:
+        self._project = fold(settings.project)
+        self._connections = settings.connections
+        self._tables = tables
+        self._declared: dict[str, list[TableOutput]] = defaultdict(list)
+        self._inferred: dict[str, dict[str, TableOutput]] = defaultdict(dict)  # by table, then connection
+        self._publishers: dict[str, dict[str, list[TableOutput]]] = defaultdict(dict)  # the same keys
+        self._definers: dict[_TableKey, list[str]] = defaultdict(
+            list
+        )  # of the tables that another node fills
+        self._filled = {
+            (use.name, use.connection)
+            for own in tables.values()
+            for use in own.writes
+            if use.name not in own.only_defines
+        }
+        self.outputs: dict[str, list[str]] = {}  # by node
+        for name, draft in drafts.items():
+            self.outputs[name] = list({fold(output): output for output in draft.section.outputs}.values())
+            for output in self.outputs[name]:
+                self._declared[Namespace(self._project).qualify(fold(output))].append(
+                    TableOutput(name, output)
+                )
+        for name, own in tables.items():
+            for use in own.writes:
+                self._add_writer(name, use, report)
+        for name, own in tables.items():
+            for use in own.publishes:
+                self._add_publisher(name, use)
+            for use in self._uncertain_outputs(own):
+                if (use.name, use.connection) not in self._filled:
+                    self._add_publisher(name, use)
+
+    def for_reader(self, reader: str, use: TableUse) -> tuple[str, list[TableOutput]]:
+        """Return the table that the name means, and the nodes that it comes from."""
+        for table in (use.name, *use.other_names):
+            if found := self._sources(reader, table, use.connection):
+                return table, found
+        alias = self._alias(use)
+        if alias and (found := self._sources(reader, alias, use.connection)):
+            return alias, [output._replace(is_optional=True) for output in found]
+        return use.name, []
+
+    def definers(self, use: TableUse) -> list[str]:
+        """Return the nodes that only define a table which another node fills."""
+        return self._definers.get((use.name, use.connection), [])
+
+    def named(self, word: str, connection: str | None) -> list[TableOutput]:
+        """Return the outputs that a word in `after` may mean. One on the child's `connection` wins."""
+        if inferred := self._inferred.get(fold(word)):
+            return [inferred[connection]] if connection in inferred else list(inferred.values())
+        published = self._publishers.get(fold(word), {})
+        if connection in published:
+            return published[connection]
+        return [output for outputs in published.values() for output in outputs]
+
+    def is_only_published(self, word: str) -> bool:
+        """Say whether no node's SQL writes the table under this name."""
+        return not self._inferred.get(fold(word))
+
+    def inferred_names(self) -> list[str]:
+        return list({**self._inferred, **self._publishers})
+
+    def _add_writer(self, name: str, use: TableUse, report: Mistakes) -> None:
+        table = use.name
+        if any(self._is_declared(use._replace(name=each)) for each in (table, *use.other_names)):
+            return
+        if table in self._tables[name].only_defines and (table, use.connection) in self._filled:
+            self._definers[table, use.connection].append(name)
+            return
+        first = self._inferred[table].setdefault(use.connection, TableOutput(name, table))
+        if first.node == name:
+            self.outputs[name].append(table)
+            return
+        first_place = next(each.place for each in self._tables[first.node].writes if each.name == table)
+        report.add(
+            use.place,
+            f"{name!r} and {first.node!r} (at {first_place}) both write"
+            f" {table}; name its producer, which readers wait for, with `outputs: [{table}]`"
+            f" on one node, or put `--@exclude_output={table}` in the SQL of the others",
+        )
+
+    def _add_publisher(self, name: str, use: TableUse) -> None:
+        if self._is_declared(use):
+            return
+        publishers = self._publishers[use.name].setdefault(use.connection, [])
+        output = TableOutput(name, use.name, is_optional=True)
+        if output not in publishers:
+            publishers.append(output)
+        # Where a table has a producer, its name in `after` or in a baseline means that node alone.
+        if not self._inferred.get(use.name) and use.name not in self.outputs[name]:
+            self.outputs[name].append(use.name)
+
+    def _uncertain_outputs(self, own: NodeTables) -> Iterator[TableUse]:
+        yield from own.may_publish
+        for use in own.writes:
+            # Unless a node defines the table in the first schema, the rows may go to a later one.
+            if not self.definers(use):
+                yield from (TableUse(use.connection, name, use.place) for name in use.other_names)
+
+    def _is_declared(self, use: TableUse) -> bool:
+        """Say whether a node declares the table. One that writes it on another connection does not count."""
+        for node, *_ in self._declared.get(use.name, ()):
+            writes = self._tables[node].writes if node in self._tables else []
+            if all(each.connection == use.connection for each in writes if each.name == use.name):
+                return True
+        return False
+
+    def _sources(self, reader: str, table: str, connection: str) -> list[TableOutput]:
+        found = list(self._declared.get(table, ()))
+        if inferred := self._inferred.get(table, {}).get(connection):
+            found.append(inferred)
+        publishers = self._publishers.get(table, {}).get(connection, [])
+        own = [output for output in publishers if output.node == reader]
+        # Two nodes that each attach a partition to one table do not wait for each other.
+        return found + (own or publishers)
+
+    def _alias(self, use: TableUse) -> str | None:
+        """Return the table's other name. In the database `dw`, `dw.orders` and `orders` are one table."""
+        connection = self._connections[use.connection]
+        own_name = fold(CONNECTORS[connection.type].default_schema(connection.settings) or "")
+        other_schema = {own_name: self._project, self._project: own_name}.get(use.name.rpartition(".")[0])
+        return f"{other_schema}.{bare_name(use.name)}" if other_schema else None

@@ -1,0 +1,170 @@
+"""Reads dawnline.yaml into the project's settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.common.expressions import BUILT_INS, NameExpression, check_name, parse_expression
+from dawnline.core.common.limits import PARAMETER_CHARACTERS
+from dawnline.core.common.mistakes import Mistakes
+from dawnline.core.common.names import fold, likely
+from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping, read_yaml
+from dawnline.core.config.files import SETTINGS_FILE
+from dawnline.core.config.inline_secrets import conceal, conceal_in_url
+from dawnline.core.config.keys.settings import CalendarSection, SettingsFile
+from dawnline.core.config.reading.channels import read_channels
+from dawnline.core.config.reading.sections import read_section
+from dawnline.core.config.tls_warnings import broker_url_warning, postgres_url_warning
+from dawnline.core.interfaces.connector import CONNECTORS
+from dawnline.core.model.definitions import AlertRules, Calendar, Connection, Retention, Settings
+
+_BUILT_IN_LENGTHS = {name: len(text) for name, text in BUILT_INS.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectContext:
+    """Holds everything that a node may refer to, apart from other nodes."""
+
+    root: Path
+    settings: Settings
+    calendars: dict[str, Calendar]
+    lengths: Mapping[str, int]  # This is the rough length of the value of each built-in and variable.
+    baselines: YamlMapping | None = None  # They are read later, because they refer to nodes.
+
+
+def read_settings(root: Path, report: Mistakes) -> ProjectContext:
+    """Read dawnline.yaml. After a mistake, the result is incomplete and only helps to find more mistakes."""
+    written = read_yaml(root, SETTINGS_FILE, report)
+    if written is None:
+        return ProjectContext(root, Settings(root.name), {}, _BUILT_IN_LENGTHS)
+    declared = [key for key, value in written.items() if not isinstance(value, YamlBlank)]
+    file = read_section(SettingsFile, written, report, project=root.name or "?")
+    if file is None:
+        return ProjectContext(root, Settings(root.name), {}, _BUILT_IN_LENGTHS)
+    channels = read_channels(file, written, report)
+    for key, names in (
+        ("pools", file.pools),
+        ("connections", file.connections),
+        ("calendars", file.calendars),
+        ("baselines", file.baselines),
+        ("channels", channels),
+    ):
+        _refuse_case_duplicates(written, key, names, report)
+    known = dict(_BUILT_IN_LENGTHS)
+    for name, text in file.variables.items():
+        known[name] = check_expression(written, ("variables", name), text, known, report)
+    pools = {"default" if fold(name) == "default" else name: slots for name, slots in file.pools.items()}
+    connections = [_connection(name, written["connections"], report) for name in file.connections]
+    kept = file.retention
+    settings = Settings(
+        project=file.project,
+        timezone=file.timezone,
+        state_group=file.state_group,
+        variables=file.variables,
+        pools=Settings(file.project).pools | pools,
+        connections={connection.name: connection for connection in connections if connection},
+        channels=channels,
+        alerts=AlertRules(file.alerts.repeat_every, file.alerts.repeats),
+        executor=file.executor.type,
+        broker=file.executor.broker and conceal_in_url(file.executor.broker, ("executor", "broker")),
+        retention=Retention(kept.instances, kept.logs or kept.instances, kept.reports or kept.instances),
+        max_log=file.max_log,
+    )
+    if file.executor.broker and "database" not in declared:
+        cause = "executor: Celery's workers need a 'database' in PostgreSQL, which they can all reach"
+        report.add(written.place("executor"), cause)
+    _warn_of_certificates(file, written, report)
+    if file.heartbeat:
+        path = ("heartbeat", "url") if isinstance(written["heartbeat"], YamlMapping) else ("heartbeat",)
+        url = conceal(file.heartbeat.url, path)
+        settings = replace(settings, heartbeat=url, heartbeat_every=file.heartbeat.every)
+    calendars = {name: _calendar(name, days) for name, days in file.calendars.items()}
+    return ProjectContext(root, settings, calendars, known, written["baselines"] if file.baselines else None)
+
+
+def check_expression(
+    written: YamlMapping, path: tuple[str, str], text: str, known: Mapping[str, int], report: Mistakes
+) -> int:
+    """Report the mistakes in an expression, and return the rough length of its value.
+
+    `known` has that length for each name. It is limited, because each level of names can double it.
+    """
+    length = len(text)
+    try:
+        for part in parse_expression(text):
+            if isinstance(part, NameExpression):
+                length += known.get(part.name, 0)
+                if not report.may_declare(part.name):
+                    check_name(part, known)
+    except UsageError as error:
+        report.add(written.place(*path), f"{'.'.join(path)}: {error}")
+    if length > PARAMETER_CHARACTERS:
+        cause = f"its value would be longer than {PARAMETER_CHARACTERS:,} characters"
+        report.stop(written.place(*path), f"{'.'.join(path)}: {cause}")
+    return length
+
+
+def _warn_of_certificates(file: SettingsFile, written: YamlMapping, report: Mistakes) -> None:
+    if file.database and (warning := postgres_url_warning(file.database)):
+        report.warn(written.place("database"), f"database: {warning}")
+    if file.executor.broker and (warning := broker_url_warning(file.executor.broker)):
+        report.warn(written.place("executor", "broker"), f"executor.broker: {warning}")
+
+
+def _refuse_case_duplicates(
+    written: YamlMapping, key: str, names: Mapping[str, object], report: Mistakes
+) -> None:
+    first: dict[str, str] = {}
+    for name in names:
+        if first.setdefault(fold(name), name) != name:
+            report.add(
+                written.place(key, name), f"{key}: {name!r} and {first[fold(name)]!r} differ only in case"
+            )
+
+
+def _connection(name: str, connections: YamlMapping, report: Mistakes) -> Connection | None:
+    """Return the connection as it is stored: each value is text, with references in place of secrets."""
+    connection_type = _connection_type(name, connections, report)
+    section = None
+    if connection_type:
+        try:
+            section = read_section(CONNECTORS[connection_type].keys, connections[name].over(), report)
+        except RefusedError as error:  # The type comes from another package, which cannot be loaded.
+            report.add(connections.place(name, "type"), str(error))
+    if connection_type is None or section is None:
+        report.skip(name)
+        return None
+    for key, text in section.warnings():
+        report.warn(connections.place(name, key), f"connection {name!r}: {text}")
+    settings = {}
+    for key, value in section.model_dump(exclude={"type"}, exclude_none=True, by_alias=True).items():
+        text = str(value)
+        path = ("connections", name, key)
+        if key in section.secret_keys:
+            text = conceal(text, path)
+        elif key in section.url_keys:
+            text = conceal_in_url(text, path)
+        settings[key] = text
+    return Connection(name, connection_type, settings)
+
+
+def _connection_type(name: str, connections: YamlMapping, report: Mistakes) -> str | None:
+    """Return the connection's type. A mistake never quotes the value, which may hold a password."""
+    word = connections[name].get("type")
+    if not isinstance(word, str) or not word:
+        report.add(connections.place(name), f"{name!r} needs a 'type': {', '.join(CONNECTORS.names())}")
+    elif fold(word) in CONNECTORS:
+        return fold(word)
+    else:
+        meant = likely(word, CONNECTORS.names())
+        hint = f"; did you mean {meant!r}?" if meant else f" (known: {', '.join(CONNECTORS.names())})"
+        report.add(connections.place(name, "type"), f"unknown connection type for {name!r}{hint}")
+    return None
+
+
+def _calendar(name: str, section: CalendarSection) -> Calendar:
+    weekdays = range(7) if section.weekdays is None else {day for days in section.weekdays for day in days}
+    return Calendar(
+        name, tuple(sorted(weekdays)), tuple(sorted(section.excepted)), tuple(sorted(section.also))
+    )

@@ -1,0 +1,1 @@
+"""Builds the JSON Schema of project files, which editors use to complete and check them."""

@@ -1,0 +1,33 @@
+"""Finds the warning, if any, for a URL whose server's certificate is not verified.
+
+No warning quotes the URL, because it may hold a password.
+"""
+
+import os
+
+from dawnline.core.common.env_references import ENV_REFERENCE
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.urls import POSTGRES_SCHEMES, parse_url, split_options
+from dawnline.core.config.tls import broker_warning, postgres_warning
+
+
+def postgres_url_warning(url: str) -> str | None:
+    return postgres_warning(options_for_warning(url, POSTGRES_SCHEMES), os.environ)
+
+
+def broker_url_warning(url: str) -> str | None:
+    url = _with_variables(url)
+    return broker_warning(url.partition("://")[0], split_options(url)[1])
+
+
+def options_for_warning(url: str, schemes: tuple[str, ...]) -> dict[str, str]:
+    """Return the options of a database URL. A malformed URL has none, and is reported elsewhere."""
+    try:
+        return parse_url(_with_variables(url), schemes)
+    except UsageError:
+        return {}
+
+
+def _with_variables(url: str) -> str:
+    """Fill in `${env:NAME}`. A digit replaces a variable that is not set, as it fits any part of a URL."""
+    return ENV_REFERENCE.sub(lambda found: os.environ.get(found[1], "0"), url).strip()

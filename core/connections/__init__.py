@@ -1,1 +1,0 @@
-"""One module per outside system."""

@@ -1,0 +1,1 @@
+"""Connects Dawnline to HDFS."""

@@ -1,0 +1,211 @@
+"""Runs SQL on MaxCompute.
+
+Each statement is a job, which MaxCompute calls an instance. Unless it is stopped, it keeps running after
+its client has ended.
+"""
+
+import csv
+import io
+import math
+import re
+import socket
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+from odps import ODPS, errors, options
+from odps.accounts import CloudAccount, StsAccount
+from odps.models import Instance
+
+from dawnline.core.common.error_chain import is_caused_by
+from dawnline.core.connectors.maxcompute.connector import MaxComputeSettings
+from dawnline.core.connectors.shared.database_servers import CONNECT_SECONDS
+from dawnline.core.interfaces.session import (
+    DatabaseError,
+    NoAnswerError,
+    Notify,
+    StatementResult,
+    ignore_notice,
+)
+
+REQUEST_SECONDS = 120
+# The SDK raises ParseError when something other than MaxCompute answers at the endpoint.
+FAILURES = (errors.BaseODPSError, OSError, ParseError)
+SETTING = re.compile(r"set\s+([\w.:-]+)\s*=\s*(.*)", re.IGNORECASE | re.DOTALL)
+QUERY = re.compile(r"[(\s]*(select|with|from|values)\b", re.IGNORECASE)
+
+_PLACE = re.compile(r"ODPS-\d+:\s*\[(\d+),\d+\]")
+_NULL = r"\N"
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 3
+_STOPPING_PAUSE_SECONDS = 0.2
+
+
+class MaxComputeSession:
+    """Submits each statement as a job, and polls the job until it ends."""
+
+    def __init__(self, client: ODPS, hints: Mapping[str, str] | None = None) -> None:
+        self._client = client
+        self._hints = dict(hints or {})
+        self.last_instance = ""  # The whole result can be downloaded by this id.
+        self._abandoned = False
+        self._instance: Any = None
+        self._stopped = threading.Event()
+
+    @property
+    def label(self) -> str:
+        instance = self._instance
+        return "" if instance is None else f"MaxCompute instance {instance.id}"
+
+    def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
+        if setting := SETTING.fullmatch(statement):
+            self._hints[setting[1]] = setting[2].strip()
+            return StatementResult()
+        self._stopped.clear()
+        self._instance = None
+        instance = self._submit(statement)
+        self._instance = instance
+        self.last_instance = instance.id
+        notify(self.label)
+        succeeded, text = self._wait_for(instance, notify)
+        self._instance = None  # If polling raised an error, this stays set, as the job may still be running.
+        if not succeeded:
+            place = _PLACE.search(text)
+            raise DatabaseError(text.strip() or "the instance was stopped", int(place[1]) if place else None)
+        if QUERY.match(statement):
+            return _parse_result(text, keep)
+        if text.strip():
+            notify(text.strip())
+        return StatementResult()
+
+    def interrupt(self) -> None:
+        if (instance := self._instance) is None or self._stopped.is_set():
+            return
+        try:
+            instance.stop()
+        except errors.InvalidStateSetting:
+            pass  # The job has just ended.
+        except FAILURES as error:
+            raise DatabaseError(f"cannot stop the instance {instance.id}: {error_message(error)}") from error
+        self._stopped.set()
+
+    def terminate(self) -> None:
+        self.interrupt()
+
+    def confirm_end(self) -> None:
+        """Always raise, because `run` has already polled for as long as an answer was possible."""
+        raise DatabaseError("MaxCompute has not said how the job ended")
+
+    def abandon(self) -> None:
+        """Make `run` raise instead of waiting if the service cannot be reached."""
+        self._abandoned = True
+
+    def roll_back(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._client.rest.session.close()
+
+    def _submit(self, statement: str) -> Any:
+        try:
+            # The SDK needs this answer. We ask first, so that any later error is about the submission itself.
+            self._client.is_schema_namespace_enabled(self._hints)
+        except FAILURES as error:
+            raise DatabaseError(error_message(error)) from error
+        try:
+            return self._client.run_sql(statement, hints=dict(self._hints))
+        except FAILURES as error:
+            if _is_refusal(error) or is_caused_by(error, ConnectionRefusedError, socket.gaierror):
+                raise DatabaseError(error_message(error)) from error
+            raise NoAnswerError(
+                f"{error_message(error)}; MaxCompute may have started the statement"
+            ) from error
+
+    def _wait_for(self, instance: Any, notify: Notify) -> tuple[bool, str]:
+        """Poll the job until it ends. Return whether it succeeded, and its result or its error.
+
+        The job keeps running while the service cannot be reached, so polling continues.
+        """
+        pause = _FIRST_PAUSE_SECONDS
+        was_reachable = True
+        while True:
+            try:
+                if instance.is_terminated():
+                    tasks = instance.get_task_statuses(status_only=True).values()
+                    states = {task.status for task in tasks}
+                    text = "\n".join(instance.get_task_results().values())
+                    return states == {Instance.Task.TaskStatus.SUCCESS}, text
+                was_reachable = True
+            except FAILURES as error:
+                if _is_refusal(error) or self._abandoned:
+                    raise NoAnswerError(
+                        f"cannot follow the instance {instance.id}, which may still be running: "
+                        f"{error_message(error)}"
+                    ) from error
+                if was_reachable:
+                    notify(f"cannot get the job's status, still polling: {error_message(error)}")
+                was_reachable = False
+            if self._stopped.wait(pause):
+                time.sleep(_STOPPING_PAUSE_SECONDS)
+            pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+
+
+def connect(settings: MaxComputeSettings, root: Path) -> MaxComputeSession:
+    return MaxComputeSession(open_client(settings, REQUEST_SECONDS))
+
+
+def open_client(settings: MaxComputeSettings, seconds: float) -> ODPS:
+    options.retry_times = 0
+    options.read_timeout = math.ceil(seconds)
+    options.connect_timeout = math.ceil(min(seconds, CONNECT_SECONDS))
+    options.sql.parse_set_as_hints = False
+    # With these two options, the SDK makes no extra request to ask where its web console is.
+    options.use_legacy_logview = True
+    options.logview_host = settings.endpoint
+    if not (settings.access_key and settings.secret_key and settings.endpoint and settings.project):
+        # The SDK would use its own defaults and the environment instead.
+        raise DatabaseError("the endpoint, the project and the keys cannot be empty")
+    if settings.security_token:
+        account = StsAccount(settings.access_key, settings.secret_key, settings.security_token)
+    else:
+        account = CloudAccount(settings.access_key, settings.secret_key)
+    return ODPS(
+        account=account,
+        project=settings.project,
+        endpoint=settings.endpoint,
+        schema=settings.schema,
+        region_name=settings.region,
+        quota_name=settings.quota,
+        overwrite_global=False,
+    )
+
+
+def error_message(error: Exception) -> str:
+    """Return the error's message without the statement, which the SDK adds to some errors."""
+    if isinstance(error, ParseError):
+        return "the endpoint's answer is not MaxCompute's"
+    if not isinstance(error, errors.BaseODPSError):
+        return str(error)
+    message = str(error.args[0]).strip()
+    return message if not error.code or error.code in message else f"{error.code}: {message}"
+
+
+def _is_refusal(error: Exception) -> bool:
+    status = getattr(error, "status_code", None) or 0
+    return 400 <= status < 500 and status not in (408, 429)
+
+
+def _parse_result(text: str, keep: int) -> StatementResult:
+    csv.field_size_limit(sys.maxsize)
+    lines = csv.reader(io.StringIO(text))
+    columns = tuple(next(lines, ()))
+    rows = []
+    for line in islice(lines, keep):
+        cells = line or [""]  # An empty line is a row with one empty value.
+        rows.append([None if cell == _NULL else cell for cell in cells])
+    return StatementResult(columns, rows)

@@ -1,0 +1,1 @@
+"""Connects Dawnline to MySQL and MariaDB servers."""

@@ -1,0 +1,45 @@
+"""Registers the connection type `mysql`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dawnline.core.config.tls_warnings import options_for_warning
+from dawnline.core.connectors.mysql.tls import mysql_warning
+from dawnline.core.connectors.shared.database_servers import ServerSettings
+from dawnline.core.interfaces.connector import Connector
+
+MYSQL_SCHEMES = ("mysql", "mariadb")
+
+
+@dataclass(frozen=True, repr=False)
+class MySqlSettings(ServerSettings):
+    """Holds the address and the login of a MySQL or MariaDB server."""
+
+    port: int | None = None
+
+    def url_options(self) -> dict[str, str]:
+        """Return every setting as an option of a URL."""
+        return self._merged_options(MYSQL_SCHEMES, self.port)
+
+
+class MySqlConnector(Connector[MySqlSettings]):
+    """Connects to MySQL and MariaDB servers."""
+
+    name = "mysql"
+    settings_class = MySqlSettings
+    keys_path = f"{__package__}.keys:MySqlSection"
+    prober_path = f"{__package__}.prober:open_prober"
+    session_path = f"{__package__}.session:connect"
+    dialect_path = f"{__package__}.dialect:DIALECT"
+    compare_side_path = f"{__package__}.compare_side:SIDE"
+    checks = ("table", "sql")
+    runs_on_server = True
+
+    def default_schema(self, stored: Mapping[str, str]) -> str | None:
+        return stored.get("database")
+
+    def certificate_warning(self, url: str) -> str | None:
+        return mysql_warning(options_for_warning(url, MYSQL_SCHEMES))
+
+
+CONNECTOR = MySqlConnector()

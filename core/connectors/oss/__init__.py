@@ -1,0 +1,1 @@
+"""Connects Dawnline to Alibaba Cloud OSS buckets."""

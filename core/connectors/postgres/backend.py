@@ -1,0 +1,59 @@
+"""Finds and ends the PostgreSQL server process of a session, through a second connection."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psycopg
+from psycopg.conninfo import make_conninfo
+
+from dawnline.core.connectors.shared.database_servers import CANCEL_SECONDS
+from dawnline.core.interfaces.session import DatabaseError
+
+_SERVER = "concat_ws(' ', inet_server_addr(), inet_server_port(), pg_is_in_recovery())"
+_IDENTITY = f"select pid, backend_start::text, {_SERVER} from pg_stat_activity where pid = pg_backend_pid()"
+
+
+class PostgresBackend:
+    """Identifies the server process that serves one connection."""
+
+    def __init__(self, connection: psycopg.Connection, address: str) -> None:
+        identity = None
+        with suppress(psycopg.Error):  # Other databases use this protocol too, and have other catalogs.
+            identity = connection.execute(_IDENTITY).fetchone()
+        self.pid, self._started, self._server = identity or (None, None, None)
+        self._address = address
+        self.is_direct = False
+        if identity:
+            info = connection.info
+            # A pooler gives its clients other process ids, and may lend this process to another client.
+            self.is_direct = self.pid == info.backend_pid
+            self._address = make_conninfo(address, host=info.host, hostaddr=info.hostaddr, port=info.port)
+
+    def terminate(self) -> bool:
+        """End the session, which no statement can catch. Return whether the server was told to."""
+        if not self.is_direct:
+            return False
+        query = (
+            "select pg_terminate_backend(pid) from pg_stat_activity"
+            " where pid = %s and backend_start::text = %s"
+        )
+        with self._second_connection() as connection:
+            return connection.execute(query, [self.pid, self._started]).fetchone() == (True,)
+
+    def is_listed(self) -> bool:
+        """Return whether the session may still exist."""
+        if not self.is_direct:
+            raise DatabaseError("the session cannot be identified, as happens behind a connection pooler")
+        with self._second_connection() as connection:
+            listed = connection.execute("select 1 from pg_stat_activity where pid = %s", [self.pid])
+            return listed.fetchone() is not None
+
+    @contextmanager
+    def _second_connection(self) -> Iterator[psycopg.Connection]:
+        try:
+            with psycopg.connect(self._address, autocommit=True, connect_timeout=CANCEL_SECONDS) as second:
+                if second.execute(f"select {_SERVER}").fetchone() != (self._server,):
+                    raise DatabaseError("a second connection reached another server")
+                yield second
+        except psycopg.Error as error:
+            raise DatabaseError(str(error).strip()) from None

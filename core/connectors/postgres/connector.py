@@ -1,0 +1,45 @@
+"""Registers the connection type `postgres`."""
+
+import os
+from dataclasses import dataclass
+
+from dawnline.core.common.urls import POSTGRES_SCHEMES
+from dawnline.core.config.tls import with_postgres_ca_used
+from dawnline.core.config.tls_warnings import postgres_url_warning
+from dawnline.core.connectors.shared.database_servers import ServerSettings
+from dawnline.core.interfaces.connector import Connector
+
+
+@dataclass(frozen=True, repr=False)
+class PostgresSettings(ServerSettings):
+    """Holds the address and the login of a PostgreSQL server."""
+
+    port: str | None = None  # This is text, because libpq also takes a list with one port for each host.
+
+    def libpq_options(self) -> dict[str, str]:
+        """Return the options by libpq's names. `hosts` is the part of the URL that names the servers."""
+        options = {"fallback_application_name": "dawnline", "client_encoding": "utf8"}
+        options |= with_postgres_ca_used(self._merged_options(POSTGRES_SCHEMES, self.port), os.environ)
+        if "database" in options:
+            options["dbname"] = options.pop("database")
+        return options
+
+
+class PostgresConnector(Connector[PostgresSettings]):
+    """Connects to PostgreSQL servers."""
+
+    name = "postgres"
+    settings_class = PostgresSettings
+    keys_path = f"{__package__}.keys:PostgresSection"
+    prober_path = f"{__package__}.prober:open_prober"
+    session_path = f"{__package__}.session:connect"
+    dialect_path = f"{__package__}.dialect:DIALECT"
+    compare_side_path = f"{__package__}.compare_side:SIDE"
+    checks = ("table", "sql")
+    runs_on_server = True
+
+    def certificate_warning(self, url: str) -> str | None:
+        return postgres_url_warning(url)
+
+
+CONNECTOR = PostgresConnector()

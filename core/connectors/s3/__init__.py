@@ -1,0 +1,1 @@
+"""Connects Dawnline to S3 buckets."""

@@ -1,0 +1,44 @@
+"""Holds what the databases that live in a file have in common."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dawnline.core.interfaces.prober import ProbeError
+from dawnline.core.interfaces.session import DatabaseError
+
+IN_MEMORY = ":memory:"
+
+
+@dataclass(frozen=True)
+class DatabaseFileSettings:
+    """Holds the path of a database file, as it is written, or IN_MEMORY."""
+
+    path: str
+
+
+class MissingFileError(ProbeError):
+    """Nothing has written the database file yet."""
+
+
+def prepared_file(path: str, root: Path) -> str:
+    """Create the folder of a database file, and return the file's path."""
+    if path == IN_MEMORY:
+        return path
+    file = root / Path(path).expanduser()
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DatabaseError(f"cannot create the folder {file.parent}: {error.strerror}") from error
+    return str(file)
+
+
+def existing_file(path: str, root: Path) -> Path:
+    """Return the absolute path of a database file, or raise MissingFileError."""
+    file = root / Path(path).expanduser()
+    try:
+        file.stat()
+    except FileNotFoundError:
+        raise MissingFileError(f"the database file {path} does not exist") from None
+    except OSError as error:
+        raise ProbeError(f"{path}: {error.strerror}") from error
+    return file.absolute()

@@ -1,0 +1,70 @@
+"""Holds the rules for checks on a query: what may be run, how the answer is shown, and the time limit."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from dawnline.core.connectors.shared.true_values import is_true, text_of
+from dawnline.core.interfaces.prober import ProbeError, ProbeResult
+from dawnline.core.interfaces.session import DatabaseError, Session, StatementResult
+from dawnline.core.sql.splitting import Statement
+
+_QUERY = re.compile(r"[( ]*(select|with|values|from|table|show)\b", re.IGNORECASE)
+_REPEAT_SECONDS = 0.1
+_LONGEST_SHOWN = 80
+
+
+def single_query(statements: list[Statement]) -> str:
+    """Return the text of the only statement. Raise ProbeError unless the SQL is exactly one query."""
+    if len(statements) != 1 or not _QUERY.match(statements[0].code):
+        raise ProbeError("a check only reads: its sql must be one query, such as a select")
+    return statements[0].text
+
+
+def result_for_query(result: StatementResult) -> ProbeResult:
+    if not result.columns:
+        raise ProbeError("the statement is not a query")
+    if not result.rows:
+        return ProbeResult(False, "the query gave no rows")
+    value = result.rows[0][0]
+    return ProbeResult(is_true(value), f"the query gave {_shown(value)}")
+
+
+def _shown(value: object) -> str:
+    """Return the value for a message. It is never cut, because a part of a secret would not be masked."""
+    if value is None:
+        return "NULL"
+    text = text_of(value)
+    if len(text) > _LONGEST_SHOWN:
+        return "a long value"
+    return text.strip() or "''"
+
+
+@contextmanager
+def time_limit(session: Session, seconds_left: float, limit: float) -> Iterator[None]:
+    """Interrupt the session after `seconds_left`. The error names the probe's whole `limit`."""
+    done = threading.Event()
+    late = threading.Event()
+
+    def watch() -> None:
+        pause = seconds_left
+        # The interruption is repeated, because one that comes between two statements is lost.
+        while not done.wait(pause):
+            late.set()
+            with suppress(DatabaseError):
+                session.interrupt()
+            pause = _REPEAT_SECONDS
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    except DatabaseError:
+        if not late.is_set():
+            raise
+    finally:
+        done.set()
+        watcher.join()
+    if late.is_set():
+        raise ProbeError(f"timed out: the query took more than {limit:g}s, and was cancelled")

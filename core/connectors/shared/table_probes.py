@@ -1,0 +1,214 @@
+"""Runs checks on a plain database, where a partition is the rows that have certain values."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+from dawnline.core.common.wording import count
+from dawnline.core.connectors.shared.database_files import MissingFileError
+from dawnline.core.connectors.shared.partitions import (
+    NUMBER,
+    NUMBER_TYPE,
+    parse_day,
+    parse_timestamp,
+    result_for_missing_table,
+    wrong_type_error,
+)
+from dawnline.core.connectors.shared.query_probes import result_for_query, single_query, time_limit
+from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
+from dawnline.core.interfaces.session import BusyError, DatabaseError, MissingTableError, Session
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.parameters import fill_sql, string_literal
+from dawnline.core.sql.quoted_names import QUOTING_HINT, with_backtick_names
+from dawnline.core.sql.splitting import split
+from dawnline.core.sql.table_names import column_named, name_parts, spelling
+
+Returned = TypeVar("Returned")
+
+_UNKNOWN_COLUMN = re.compile("no such column|Unknown column")
+_MOST_LISTED = 10_000
+_BUSY_PAUSE_SECONDS = 0.05
+_LAST_TRY_SECONDS = 0.4  # With less time left, a busy database would be reported as a slow query.
+
+
+@dataclass(frozen=True, slots=True)
+class TableProbeSql:
+    """Holds the SQL that differs between databases.
+
+    In a query, `${table}` is the table's quoted name. `${schema}` and `${name}` are its parts.
+    """
+
+    dialect: SqlDialect
+    version: str  # This query gives the database's name and version.
+    columns: str  # This query gives the name and the type of each column.
+    checksum: Callable[[list[str]], str]  # From a row's quoted columns, it makes an expression for a number.
+    # If case matters in names, this query gives the schema and the name of each table that is spelled alike.
+    spellings: str | None = None
+    loosely_typed: bool = False  # A column may hold values of any type.
+
+
+class _TableProber(ABC):
+    def __init__(self, sql: TableProbeSql, seconds: float) -> None:
+        self._sql = sql
+        self._seconds = seconds
+
+    def look(self, target: ProbeTarget) -> ProbeResult:
+        try:
+            if target.sql is None:
+                return self._read(lambda session: _probe_rows(session, self._sql, target))
+            query = single_query(split(target.sql, self._sql.dialect))
+            return self._read(lambda session: _probe_query(session, self._sql.dialect, query))
+        except MissingFileError as error:
+            return ProbeResult(False, str(error))
+
+    def test(self) -> str:
+        return self._read(lambda session: str(session.run(self._sql.version, keep=1).rows[0][0]))
+
+    def _read(self, action: Callable[[Session], Returned]) -> Returned:
+        """Run the action within the time limit, and try again while the database is busy."""
+        deadline = time.monotonic() + self._seconds
+        while True:
+            try:
+                with (
+                    self._reader() as session,
+                    time_limit(session, deadline - time.monotonic(), self._seconds),
+                ):
+                    return action(session)
+            except BusyError as error:
+                if time.monotonic() + _LAST_TRY_SECONDS > deadline:
+                    raise ProbeError(f"still busy after {self._seconds:g}s: {error}") from error
+                time.sleep(_BUSY_PAUSE_SECONDS)
+            except DatabaseError as error:
+                raise ProbeError(" ".join(str(error).split())) from error
+
+    @abstractmethod
+    def _reader(self) -> AbstractContextManager[Session]: ...
+
+
+class FileProber(_TableProber):
+    """Probes a database file. It closes the file after each probe, so that writers can open it."""
+
+    def __init__(self, sql: TableProbeSql, open_reader: Callable[[], Session], seconds: float) -> None:
+        """`open_reader` returns a session that cannot write."""
+        super().__init__(sql, seconds)
+        self._open_reader = open_reader
+
+    def close(self) -> None:
+        pass
+
+    def _reader(self) -> AbstractContextManager[Session]:
+        return closing(self._open_reader())
+
+
+class ServerProber(_TableProber):
+    """Probes a database server. Each probe has its own transaction, so it leaves no locks behind."""
+
+    def __init__(self, sql: TableProbeSql, session: Session, begin: str, seconds: float) -> None:
+        """`begin` is the SQL that starts a transaction that cannot write."""
+        super().__init__(sql, seconds)
+        self._session = session
+        self._begin = begin
+
+    def close(self) -> None:
+        self._session.close()
+
+    @contextmanager
+    def _reader(self) -> Iterator[Session]:
+        try:
+            self._session.run(self._begin, keep=0)
+            yield self._session
+        finally:
+            with suppress(DatabaseError):
+                self._session.roll_back()
+
+
+def _probe_query(session: Session, dialect: SqlDialect, written: str) -> ProbeResult:
+    query = with_backtick_names(written, dialect)
+    try:
+        return result_for_query(session.run(query, keep=1))
+    except DatabaseError as error:
+        if query != written and _UNKNOWN_COLUMN.match(str(error)):
+            raise DatabaseError(f"{error}; {QUOTING_HINT}") from error
+        raise
+
+
+def _probe_rows(session: Session, sql: TableProbeSql, target: ProbeTarget) -> ProbeResult:
+    quote_name = sql.dialect.quote_name
+    table = _find_table(session, sql, name_parts(target.table or ""))
+    if table is None:
+        return result_for_missing_table(target)
+    columns = _query_about(session, sql.dialect, sql.columns, table)
+    types = {str(name): str(column_type).lower() for name, column_type, *_ in columns}
+    conditions = []
+    for written, value in target.partition.items():
+        column = column_named(written, types)
+        conditions.append(_condition(sql, column, types[column], value))
+    from_where = f"from {quote_name(*table)} where {' and '.join(conditions) or '1 = 1'}"
+    if not session.run(f"select 1 {from_where} limit 1", keep=1).rows:
+        return ProbeResult(False, "no rows")
+    if not target.watch:
+        return ProbeResult(True, "has rows")
+    checksum = sql.checksum([quote_name(column) for column in types])
+    counted, total = session.run(f"select count(*), sum({checksum}) {from_where}", keep=1).rows[0]
+    size = int(str(counted))
+    return ProbeResult(size > 0, count(size, "row"), f"{size}:{total}")
+
+
+def _find_table(session: Session, sql: TableProbeSql, parts: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Return the parts of the table's name as the database spells them, or None if it does not exist."""
+    if sql.spellings:
+        rows = _query_about(session, sql.dialect, sql.spellings, parts)
+        full_names = [(*parts[:-2], *map(str, row)) for row in rows]
+        parts = spelling(parts, [name[-len(parts) :] for name in full_names]) or parts
+    try:
+        _query_about(session, sql.dialect, "select 1 from ${table} limit 0", parts)
+    except MissingTableError as error:
+        first_line = str(error).split("\n")[0]
+        if not re.search(rf"(?<!\w){re.escape(parts[-1])}(?!\w)", first_line, re.IGNORECASE):
+            raise  # The target is a view, and the missing table is one that it reads.
+        return None
+    return parts
+
+
+def _query_about(
+    session: Session, dialect: SqlDialect, query: str, table: tuple[str, ...]
+) -> Sequence[Sequence[object]]:
+    """Fill the table's name into the query, and return the query's rows."""
+    schema = table[-2] if len(table) > 1 else ""
+    names = {"table": dialect.quote_name(*table), "schema": schema, "name": table[-1]}
+    return session.run(fill_sql(query, names, dialect), _MOST_LISTED).rows
+
+
+def _condition(sql: TableProbeSql, column: str, column_type: str, value: str) -> str:
+    """Return SQL that tests the column. It has no cast, so that an index or a partition can be used."""
+    name = sql.dialect.quote_name(column)
+    as_text = f"{name} = {string_literal(value, sql.dialect)}"
+    day = parse_day(value)
+    as_type = None
+    if NUMBER_TYPE.match(column_type):
+        holds = "numbers"
+        if NUMBER.fullmatch(value):
+            return f"{name} = {value}"
+        if day:
+            as_type = f"{name} = {day:%Y%m%d}"
+    elif column_type.startswith(("date", "timestamp")):
+        holds = "dates"
+        if day:
+            as_type = f"{name} >= '{day}' and {name} < '{day + timedelta(days=1)}'"
+        elif timestamp := parse_timestamp(value):
+            as_type = f"{name} = '{timestamp}'"
+    else:
+        is_text = "text" in column_type or "char" in column_type
+        if sql.loosely_typed and NUMBER.fullmatch(value) and not is_text:
+            return f"({as_text} or {name} = {value})"
+        return as_text
+    if sql.loosely_typed:
+        return f"({as_text} or {as_type})" if as_type else as_text
+    if not as_type:  # MySQL would read any such text as 0.
+        raise wrong_type_error(column, holds, value)
+    return as_type

@@ -1,0 +1,20 @@
+"""Registers the connection type `sqlite`."""
+
+from dawnline.core.connectors.shared.database_files import DatabaseFileSettings
+from dawnline.core.interfaces.connector import Connector
+
+
+class SqliteConnector(Connector[DatabaseFileSettings]):
+    """Connects to SQLite files."""
+
+    name = "sqlite"
+    settings_class = DatabaseFileSettings
+    keys_path = f"{__package__}.keys:SqliteSection"
+    prober_path = f"{__package__}.prober:open_prober"
+    session_path = f"{__package__}.session:connect"
+    dialect_path = f"{__package__}.dialect:DIALECT"
+    compare_side_path = f"{__package__}.compare_side:SIDE"
+    checks = ("table", "sql")
+
+
+CONNECTOR = SqliteConnector()

@@ -1,1 +1,0 @@
-"""Pure: instance states, readiness, order and reasons for waiting."""

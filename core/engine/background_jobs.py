@@ -1,0 +1,85 @@
+"""Runs long jobs a slice at a time, between the engine's other work."""
+
+from collections.abc import Generator, Iterable, Iterator
+from enum import IntEnum
+from typing import TypeVar
+
+from dawnline.core.engine.transaction import EngineTransaction
+
+T = TypeVar("T")
+
+# A job yields how many instances or other items it has handled, and receives the transaction to go on in.
+# It begins with `transaction = yield 0`. Each slice is committed, so a new engine must be able to restart it.
+BackgroundJob = Generator[int, EngineTransaction, None]
+
+SLICE = 500  # this many items take a few hundredths of a second
+_SLICES_WHEN_IDLE = 4  # in one commit, while no task is being started
+
+
+class JobName(IntEnum):
+    """Names the background jobs, with the most urgent first."""
+
+    TOMORROW = 1
+    RETENTION = 2
+
+
+class BackgroundJobs:
+    """Holds the unfinished jobs, and does a little of them in each tick."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[JobName, BackgroundJob] = {}
+        self._are_tasks_starting = False
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._jobs)
+
+    def __contains__(self, name: JobName) -> bool:
+        return name in self._jobs
+
+    def set(self, name: JobName, job: BackgroundJob | None) -> None:
+        """Start a job in place of any job with that name. None only removes the old one."""
+        self._jobs.pop(name, None)
+        if job:
+            next(job)
+            self._jobs[name] = job
+            self.give_way()
+
+    def give_way(self) -> None:
+        """Do only one slice in the next tick, because tasks are being started."""
+        self._are_tasks_starting = True
+
+    def work(self, transaction: EngineTransaction) -> None:
+        remaining = SLICE if self._are_tasks_starting else _SLICES_WHEN_IDLE * SLICE
+        self._are_tasks_starting = False
+        while self._jobs and remaining > 0:
+            name = min(self._jobs)
+            try:
+                remaining -= self._jobs[name].send(transaction)
+            except StopIteration:
+                del self._jobs[name]
+
+
+def finish(job: BackgroundJob, transaction: EngineTransaction) -> None:
+    """Run the whole job now, in one transaction."""
+    next(job)
+    while True:
+        try:
+            job.send(transaction)
+        except StopIteration:
+            return
+
+
+def slices(weighted_items: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
+    """Group items into lists. A list ends as soon as its total weight reaches `SLICE`."""
+    items = []
+    total = 0
+    for item, weight in weighted_items:
+        items.append(item)
+        total += weight
+        if total >= SLICE:
+            yield items
+            items = []
+            total = 0
+    if items:
+        yield items

@@ -1,0 +1,124 @@
+"""Turns the plan for a day into stored instances."""
+
+from collections.abc import Collection, Sequence
+from datetime import date
+
+from dawnline.core.engine.deadlocks import break_deadlocks
+from dawnline.core.engine.transaction import EngineTransaction
+from dawnline.core.model.ids import day_of
+from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.states import FreezeReason, SkipReason
+from dawnline.core.scheduling.planned_instances import EdgeKind
+from dawnline.core.scheduling.planner import Planner
+from dawnline.core.store import instances
+from dawnline.core.store.edges import Edge, to_children
+
+
+class DayPlanner:
+    """Plans days without moving what is stored: a node keeps the instants that it already has on a day.
+
+    `rescheduled` lists the (node number, day) pairs that may get new instants.
+    """
+
+    def __init__(
+        self, transaction: EngineTransaction, rescheduled: Collection[tuple[int, date]] = ()
+    ) -> None:
+        self.transaction = transaction
+        self._rescheduled = rescheduled
+        self._catalog = transaction.catalog
+        self._instants: dict[date, dict[int, list[int]]] = {}
+        self._planner = Planner(self._catalog.project, self._kept_instants)
+
+    def stored(self, day: date) -> dict[int, list[int]]:
+        if day not in self._instants:
+            self._instants[day] = instances.instants_on(self.transaction.connection, day)
+        return self._instants[day]
+
+    def size(self, number: int, day: date) -> int:
+        """Return how many instances a node has on a day."""
+        return len(self._planner.instants(self._catalog.entries[number].name, day))
+
+    def draft(
+        self, day: date, numbers: Collection[int], manual: Collection[int] = ()
+    ) -> tuple[list[Instance], list[Edge]]:
+        """Return the nodes' instances and edges for the day, without storing them."""
+        entries, number_of = self._catalog.entries, self._catalog.numbers
+        names = [entries[number].name for number in numbers]
+        named = {entries[number].name for number in manual}
+        drafts: list[Instance] = []
+        edges: list[Edge] = []
+        for planned in self._planner.plan(day, names, manual=named):
+            entry = entries[number_of[planned.node]]
+            key = instance_key(entry.number, planned.scheduled)
+            draft = Instance(key, entry.number, planned.scheduled, day, planned.scheduled)
+            draft.hold = FreezeReason.PAUSE if entry.paused else None
+            if planned.left_out:
+                draft.dry_run = SkipReason.CALENDAR
+            elif planned.scheduled < entry.since:
+                draft.dry_run = SkipReason.BEFORE_DEPLOY
+            drafts.append(draft)
+            edges += [
+                Edge(key, instance_key(number_of[node], scheduled), kind, kind.is_optional)
+                for node, scheduled, kind in planned.parents
+            ]
+        self._spread_before_deploy(day, numbers, drafts, edges)
+        return drafts, edges
+
+    def _kept_instants(self, node: str, day: date) -> Sequence[int] | None:
+        number = self._catalog.numbers[node]
+        return None if (number, day) in self._rescheduled else self.stored(day).get(number)
+
+    def _spread_before_deploy(
+        self, day: date, numbers: Collection[int], drafts: list[Instance], edges: list[Edge]
+    ) -> None:
+        """Skip the new nodes below an instance that is skipped because its time was before its deploy.
+
+        Otherwise a new node could publish data from an import that never ran.
+        """
+        entries = self._catalog.entries
+        new_nodes = {
+            number for number in numbers if day_of(entries[number].since, entries[number].timezone) >= day
+        }
+        if not new_nodes:
+            return
+        by_key = {draft.key: draft for draft in drafts}
+        children: dict[int, list[Instance]] = {}
+        for edge in edges:
+            if edge.kind is not EdgeKind.PREVIOUS and by_key[edge.child].node_number in new_nodes:
+                children.setdefault(edge.parent, []).append(by_key[edge.child])
+        stored_parents = instances.by_keys(self.transaction.connection, children.keys() - by_key.keys())
+        stack = [
+            each for each in (*drafts, *stored_parents.values()) if each.dry_run is SkipReason.BEFORE_DEPLOY
+        ]
+        while stack:
+            for child in children.pop(stack.pop().key, ()):
+                child.dry_run = child.dry_run or SkipReason.BEFORE_DEPLOY
+                stack.append(child)
+
+
+def store_day(
+    transaction: EngineTransaction, day: date, numbers: Collection[int], manual: Collection[int] = ()
+) -> set[int]:
+    """Store instances for those of the nodes that have none on the day. Return their keys."""
+    added, child_edges = store_absent(DayPlanner(transaction), day, numbers, manual)
+    break_deadlocks(transaction, {edge.parent for edge in child_edges})
+    return added
+
+
+def store_absent(
+    planner: DayPlanner, day: date, numbers: Collection[int], manual: Collection[int] = ()
+) -> tuple[set[int], list[Edge]]:
+    """Store the missing instances. Return their keys, and the edges that already led to them.
+
+    Those edges may have closed a cycle, and the caller must check that.
+    """
+    transaction = planner.transaction
+    absent = [number for number in numbers if number not in planner.stored(day)]
+    drafts, edges = planner.draft(day, absent, manual)
+    # After a change of zone, an instant may already be stored under a neighbouring day.
+    already_stored = instances.by_keys(transaction.connection, (draft.key for draft in drafts))
+    added = {draft.key for draft in drafts} - already_stored.keys()
+    child_edges = to_children(transaction.connection, added)
+    transaction.add([draft for draft in drafts if draft.key in added])
+    transaction.add_edges([edge for edge in edges if edge.child in added])
+    return added, child_edges

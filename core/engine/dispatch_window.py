@@ -1,0 +1,72 @@
+"""Chooses which instances the dispatcher holds in memory."""
+
+from collections.abc import Collection, Container
+from math import inf
+
+from sqlalchemy import Connection
+
+from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.engine.engine_scope import EngineScope
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.states import ACTIVE
+from dawnline.core.scheduling.dispatcher import Dispatcher
+from dawnline.core.store import edges, instances
+
+_AHEAD_SECONDS = 600
+
+
+class DispatchWindow:
+    """Loads only the instances that could start soon. The others cost no memory, and no time at a restart."""
+
+    def __init__(self, dispatcher: Dispatcher, scope: EngineScope, through: float) -> None:
+        self._dispatcher = dispatcher
+        self._scope = scope
+        self._through = through  # the latest scheduled time
+
+    @classmethod
+    @collector_paused()
+    def open(
+        cls, connection: Connection, dispatcher: Dispatcher, scope: EngineScope, now: float
+    ) -> "DispatchWindow":
+        if scope.is_full:
+            window = cls(dispatcher, scope, now + _AHEAD_SECONDS)
+            window._load(connection, instances.near(connection, window._through))
+        else:
+            window = cls(dispatcher, scope, inf)
+            window._load(connection, instances.matching(connection, states=ACTIVE))
+        return window
+
+    @property
+    def next_slide(self) -> float:
+        return self._through - _AHEAD_SECONDS / 2
+
+    @collector_paused()
+    def slide(self, connection: Connection, now: float) -> bool:
+        """Move the window forward if that is due. Return whether more instances were loaded."""
+        if now < self.next_slide:
+            return False
+        after = self._through
+        self._through = now + _AHEAD_SECONDS
+        found = instances.near(connection, self._through, after=after)
+        self._load(connection, found)
+        return bool(found)
+
+    @collector_paused()
+    def reload(self, connection: Connection, touched: set[int], running: Container[int]) -> None:
+        """Reload instances that have changed in the store, and their children, which may now be ready."""
+        if not touched:
+            return
+        loaded = self._dispatcher.instances
+        keys = touched
+        if loaded:
+            keys = touched | (edges.open_children(connection, touched) & loaded.keys())
+        wanted = {key for key in keys if key in self._scope or key in running}
+        found = instances.near(connection, self._through, among=wanted)
+        for key in wanted - {instance.key for instance in found}:
+            self._dispatcher.drop(key)
+        self._load(connection, found)
+
+    def _load(self, connection: Connection, found: Collection[Instance]) -> None:
+        blockers = edges.blockers(connection, [instance.key for instance in found])
+        for instance in found:
+            self._dispatcher.put(instance, blockers.get(instance.key, ()))

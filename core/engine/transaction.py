@@ -1,0 +1,67 @@
+"""Defines the engine's transaction, through which requests and planning change instances."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from datetime import date
+
+from sqlalchemy import Connection
+
+from dawnline.core.model.instance import Instance
+from dawnline.core.store import edges, instances, lease
+from dawnline.core.store.catalog import Catalog
+from dawnline.core.store.edges import Edge
+
+
+@dataclass(slots=True)
+class EngineTransaction:
+    """Writes changes and remembers them, so that the dispatcher reloads only what has changed."""
+
+    connection: Connection
+    catalog: Catalog
+    now: float
+    change_number: int
+    touched: set[int] = field(default_factory=set)  # instances that the dispatcher must reload
+    hurried: set[int] = field(default_factory=set)  # checks to probe at once
+    replanned: set[date] = field(default_factory=set)  # days whose ranks must be computed again
+    is_reshaped: bool = False
+
+    def save(self, changed: Collection[Instance]) -> None:
+        instances.save(self.connection, changed, self.change_number)
+        self.touched.update(instance.key for instance in changed)
+
+    def add(self, new: Collection[Instance]) -> None:
+        instances.add(self.connection, new, self.change_number)
+        self.touched.update(instance.key for instance in new)
+        self.replanned.update(instance.day for instance in new)
+
+    def remove(self, keys: Collection[int]) -> None:
+        if keys:
+            instances.remove(self.connection, keys)
+            edges.remove_to_parents(self.connection, keys)
+            self.touched.update(keys)
+            self.reshape()
+
+    def add_edges(self, new: Collection[Edge]) -> None:
+        edges.add(self.connection, new)
+        self.touched.update(edge.child for edge in new)
+
+    def save_edges(self, changed: Collection[Edge]) -> None:
+        edges.save(self.connection, changed)
+        self.touched.update(edge.child for edge in changed)
+
+    def reload_catalog(self) -> None:
+        self.catalog = Catalog(self.connection)
+        self.reshape()
+
+    def reshape(self) -> None:
+        """Tell readers that nodes have changed or instances have gone."""
+        self.is_reshaped = True
+        lease.note(self.connection, last_structure_change=self.change_number)
+
+
+@dataclass(frozen=True, slots=True)
+class RequestResult:
+    """Holds the answer to a request that was applied."""
+
+    text: str
+    affected: Iterable[int] = ()

@@ -1,0 +1,1 @@
+"""The `celery` executor: it sends attempts to workers on any machine."""

@@ -1,0 +1,74 @@
+"""Reads and writes a claim: the file that lets an attempt start only once, and records its end.
+
+The wrapper creates it exclusively with the lines `pid N` and `pipe N`, and appends `exit N`. Before
+the engine sends a signal it appends `stop`, so the order of the lines tells whether the task ended by itself.
+An empty claim whose modification time is zero is void: its attempt never began. Marking a claim in this way
+needs no room on the disk.
+"""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+
+from dawnline.core.executors.local.log_files import make_folder
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """The content of a claim file."""
+
+    pid: int | None
+    exit_code: int | None
+    stopped: bool  # whether `stop` came before `exit`
+    written: float  # the real time of its last line
+    pipe: int | None  # the inode of the task's output, unless an earlier release started it
+
+    @property
+    def is_void(self) -> bool:
+        return self.pid is None and not self.stopped and self.written == 0
+
+
+def read_claim(path: str) -> Claim | None:
+    try:
+        with open(path, "rb") as file:
+            lines = file.read().split(b"\n")[:-1]
+            written = os.fstat(file.fileno()).st_mtime
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    pid = exit_code = pipe = None
+    stopped = False
+    for line in lines:
+        word, _, number = line.partition(b" ")
+        if word == b"stop" and exit_code is None:
+            stopped = True
+        elif word == b"pid" and number.isdigit():
+            pid = int(number)
+        elif word == b"pipe" and number.isdigit():
+            pipe = int(number)
+        elif word == b"exit" and number.isdigit():
+            exit_code = int(number)
+    return Claim(pid, exit_code, stopped, written, pipe)
+
+
+def note_stop(path: str) -> None:
+    """Append `stop`, which also takes the claim if no wrapper has it. A full disk must not prevent a kill."""
+    with suppress(OSError):
+        make_folder(os.path.dirname(path), shared=False)
+        with open(path, "ab") as file:
+            file.write(b"stop\n")
+
+
+def block_claim(path: str) -> bool:
+    """Take the claim, so that no wrapper can. Return False if one has it already."""
+    try:
+        make_folder(os.path.dirname(path), shared=False)
+        open(path, "xb").close()
+    except OSError:
+        return not os.path.exists(path)
+    return True
+
+
+def mark_void(path: str) -> None:
+    """Mark an empty claim as void. It was blocked, or its wrapper could not write in it."""
+    with suppress(OSError):
+        os.utime(path, (0, 0))

@@ -1,0 +1,429 @@
+"""Runs attempts as processes on this machine."""
+
+import errno
+import os
+import resource
+import select
+import signal
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dawnline.core.common.clock import Clock
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.identity import boot_id, process_start_id
+from dawnline.core.executors.local.claim import Claim, block_claim, mark_void, note_stop, read_claim
+from dawnline.core.executors.local.disk_check import DiskCheck
+from dawnline.core.executors.local.log_files import make_folder, open_log
+from dawnline.core.executors.local.log_writer import LogWriterClient
+from dawnline.core.executors.local.process_killer import ProcessKiller
+from dawnline.core.executors.local.process_table import ProcessTable, belongs_to_another_project, is_wrapper
+from dawnline.core.executors.local.wrapper import UNCLAIMED, Spawner
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.job import Job
+from dawnline.core.model.states import State
+from dawnline.core.store.folder import StateFolder
+from dawnline.core.store.reserve import DiskReserve
+from dawnline.core.tasks.command import command_for
+from dawnline.core.tasks.result_file import ResultFile
+from dawnline.core.tasks.server_work import ServerWorkRecord
+
+GRACE_SECONDS = 5.0
+_POLL_SECONDS = 0.05  # between the rounds of a kill, and between polls of wrappers that have no pidfd
+_OWN_DESCRIPTORS = 64  # for the database, alerts and the start of a task
+
+
+@dataclass(slots=True)
+class _WatchedAttempt:
+    key: int
+    log: str  # Paths are text, because Path objects would cost a tenth of the engine's time.
+    claim: str
+    marker: str
+    adopted: bool = False
+    shared: bool = False  # whether the state's group may read its log
+    scratch: str | None = None
+    pid: int | None = None  # the wrapper's pid, once the wrapper has been seen alive
+    alive: bool = False  # whether the wrapper is alive
+    child: bool = False  # whether this process started the wrapper
+    pidfd: int | None = None
+    killer: ProcessKiller | None = None  # set once its processes are being ended
+    vanished: bool = False  # The wrapper ended without an exit code, before anyone stopped it.
+
+
+class LocalExecutor:
+    """Starts each attempt under a wrapper, watches that wrapper, and kills the attempt when asked."""
+
+    def __init__(
+        self, folder: StateFolder, clock: Clock, grace: float = GRACE_SECONDS, *, files: Path | None = None
+    ) -> None:
+        """Logs and claims go to `files` if it is given, and else to the state folder."""
+        self._state_folder = str((files or folder.path).resolve())
+        self._clock = clock
+        self._grace = grace
+        self._spawner = Spawner(folder.root.absolute())
+        # The suffix is random, or an engine that loses a claim would rewrite the winner's scratch file.
+        self._scratch_suffix = f".{os.urandom(4).hex()}.job"
+        self._watched: dict[int, _WatchedAttempt] = {}
+        self._by_pidfd: dict[int, _WatchedAttempt] = {}
+        self._known_folders: set[str] = set()  # seen to exist since the last wait
+        self._poll = select.poll()
+        self._ended: list[tuple[int, Outcome]] = []
+        self._next_scan = self._last_spawn = 0.0
+        # This folder is made before any attempt is committed. If it is missing, claims were deleted.
+        self._has_all_claims = os.path.isdir(f"{self._state_folder}/claims")
+        os.makedirs(f"{self._state_folder}/claims", 0o700, exist_ok=True)
+        self._disk_check = DiskCheck()
+        self._log_writer = LogWriterClient()
+        self._reserve = DiskReserve(Path(self._state_folder))
+        # Further wrappers are polled, so the limit on open files does not limit the number of tasks.
+        soft_limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._most_pidfds = (soft_limit - _OWN_DESCRIPTORS) // 2
+
+    @property
+    def is_killing_processes(self) -> bool:
+        return any(watched.killer for watched in self._watched.values())
+
+    @property
+    def trouble(self) -> str | None:
+        return self._disk_check.trouble
+
+    def serves(self, pool: str) -> bool:
+        return False
+
+    def start(self, attempt: Attempt, job: Job) -> None:
+        self._spawn(self._register(attempt), job)
+
+    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
+        watched = self._register(attempt)
+        watched.adopted = True
+        claim = read_claim(watched.claim)
+        if attempt.handle != boot_id():
+            # Claims are not synced to disk, so after a reboot a missing one proves nothing.
+            lost = Outcome(State.LOST, self._clock.now(), reason="the machine restarted while it ran")
+            killed = Outcome(State.KILLED, self._clock.now())
+            self._report(watched, self._own_outcome(claim) or (killed if stopping else lost))
+            return
+        if claim and claim.is_void and not stopping:
+            self._report(watched, self._never_began("its files could not be written"))
+            return
+        if claim and claim.pid and belongs_to_another_project(claim.pid, watched.claim):
+            reason = "it belongs to the project that this one was copied from"
+            self._report(watched, Outcome(State.LOST, self._clock.now(), reason=reason))
+            return
+        if stopping:
+            self._begin_kill(watched)
+        if claim is None and not stopping and self._never_ran(watched):
+            self._spawn(watched, job)  # If another wrapper is starting too, only one gets the claim.
+        else:
+            self._reconcile(watched)
+
+    def stop(self, key: int) -> None:
+        watched = self._watched.get(key)
+        if watched and not watched.killer:
+            self._begin_kill(watched)
+
+    def wait(self, seconds: float, doorbell: int) -> list[tuple[int, Outcome]]:
+        self._known_folders.clear()
+        self._poll.register(doorbell, select.POLLIN)
+        deadline = time.monotonic() + seconds
+        while True:
+            polled = [each for each in self._watched.values() if each.killer or each.pidfd is None]
+            pause = 0 if self._ended else max(0, deadline - time.monotonic())
+            if polled:
+                pause = min(pause, max(0, self._next_scan - time.monotonic()))
+            ready = [descriptor for descriptor, _ in self._poll.poll(pause * 1000)]
+            for descriptor in ready:
+                if descriptor != doorbell:
+                    self._wrapper_ended(self._by_pidfd[descriptor])
+            if polled and time.monotonic() >= self._next_scan:
+                self._scan(polled)
+            if self._ended or doorbell in ready or time.monotonic() >= deadline:
+                ended = self._ended
+                self._ended = []
+                return ended
+
+    def close(self) -> None:
+        if not self._watched:
+            self._reserve.remove()
+        for watched in self._watched.values():
+            self._unwatch(watched)
+            if watched.child and watched.alive:  # Otherwise it would stay a zombie while we live.
+                threading.Thread(target=_reap, args=(watched.pid,), daemon=True).start()
+        self._watched.clear()
+        self._log_writer.close()
+
+    def _never_ran(self, watched: _WatchedAttempt) -> bool:
+        """Return whether an attempt without a claim surely never ran. The claim may have been deleted."""
+        if os.path.exists(watched.log):
+            has_output = os.path.getsize(watched.log) > 0
+            if has_output or not os.path.isdir(os.path.dirname(watched.claim)):
+                return False
+        return self._has_all_claims and not ProcessTable().find_wrapper(watched.marker, watched.claim)
+
+    def _register(self, attempt: Attempt) -> _WatchedAttempt:
+        assert attempt.log
+        self._reserve.refill()
+        state = attempt.folder or self._state_folder
+        log = f"{state}/{attempt.log}"
+        # A log's path is logs/DAY/NAME.MARKER.log.
+        day = attempt.log.split("/")[1]
+        marker = attempt.log.rsplit(".", 2)[1]
+        # Claims are kept apart from logs, so deleting logs cannot make an attempt look unclaimed.
+        claim = f"{state}/claims/{day}/{marker}"
+        watched = self._watched[attempt.instance] = _WatchedAttempt(attempt.instance, log, claim, marker)
+        return watched
+
+    def _spawn(self, watched: _WatchedAttempt, job: Job) -> None:
+        log = None
+        watched.shared = job.settings.state_group is not None
+        watched.scratch = watched.claim + self._scratch_suffix
+        self._reserve.release_if_full()
+        if task_kind(job.node.kind).leaves_report:
+            job = replace(job, log=watched.log)
+        try:
+            log = self._open_log(watched)
+            command = command_for(job, Path(watched.scratch))
+            with closing(self._log_writer.connect(watched.log, log, job.node.max_log)) as output:
+                pid = self._spawner.spawn(job.node.name, command, watched.claim, watched.marker, output)
+        except (DawnlineError, OSError, ValueError) as error:
+            if not block_claim(watched.claim):
+                self._reconcile(watched)
+                return
+            reason = f"could not start: {_describe_start_error(error)}"
+            if log is not None:
+                with suppress(OSError):
+                    os.write(log, f"dawnline: {reason}\n".encode(errors="replace"))
+            self._not_started(watched, reason, may_be_disk=isinstance(error.__cause__ or error, OSError))
+        else:
+            self._watch(watched, pid, child=True)
+            if watched.pidfd is None:
+                self._last_spawn = time.monotonic()
+                self._next_scan = min(self._next_scan, self._last_spawn)
+        finally:
+            if log is not None:
+                os.close(log)
+
+    def _not_started(self, watched: _WatchedAttempt, reason: str, *, may_be_disk: bool) -> None:
+        """Fail the attempt, unless the disk is to blame. Then its instance waits for another attempt."""
+        if may_be_disk and (trouble := self._disk_check.check_after_failure(_folders_of(watched))):
+            self._requeue(watched, trouble)
+        else:
+            self._report(watched, Outcome(State.FAILED, self._clock.now(), reason=reason))
+
+    def _requeue(self, watched: _WatchedAttempt, why: str) -> None:
+        mark_void(watched.claim)  # This tells the next engine, if the database has no room either.
+        self._report(watched, self._never_began(why))
+
+    def _never_began(self, why: str) -> Outcome:
+        return Outcome(State.LOST, self._clock.now(), reason=f"it never began: {why}", never_began=True)
+
+    def _open_log(self, watched: _WatchedAttempt) -> int:
+        for folder, shared in _folders_of(watched):
+            if folder not in self._known_folders:
+                make_folder(folder, shared=shared)
+                self._known_folders.add(folder)
+        return open_log(watched.log, shared=watched.shared)
+
+    def _watch(self, watched: _WatchedAttempt, pid: int, *, child: bool) -> None:
+        watched.pid = pid
+        watched.alive = True
+        watched.child = child
+        if len(self._by_pidfd) >= self._most_pidfds:
+            return
+        with suppress(AttributeError, OSError):  # Without a pidfd, `wait` polls.
+            watched.pidfd = os.pidfd_open(pid)
+            self._by_pidfd[watched.pidfd] = watched
+            self._poll.register(watched.pidfd, select.POLLIN)
+
+    def _unwatch(self, watched: _WatchedAttempt) -> None:
+        if watched.pidfd is not None:
+            self._poll.unregister(watched.pidfd)
+            del self._by_pidfd[watched.pidfd]
+            os.close(watched.pidfd)
+            watched.pidfd = None
+
+    def _attach_to_wrapper(self, watched: _WatchedAttempt) -> bool:
+        """Watch a wrapper that another engine started. Return whether one is alive."""
+        claim = read_claim(watched.claim)
+        earlier_pid = watched.pid
+        if claim and claim.exit_code is not None:
+            return False
+        pid = (claim and claim.pid) or ProcessTable().find_wrapper(watched.marker, watched.claim)
+        if pid is None:
+            return False
+        # Watch it first, so that another process cannot get the pid after the test below.
+        self._watch(watched, pid, child=False)
+        if not is_wrapper(pid, watched.claim):
+            self._unwatch(watched)
+            watched.pid = earlier_pid
+            watched.alive = False
+        return watched.alive
+
+    def _wrapper_ended(self, watched: _WatchedAttempt) -> None:
+        assert watched.pid
+        self._unwatch(watched)
+        watched.alive = False
+        code = _reap(watched.pid) if watched.child else None
+        may_be_killed = watched.killer and (code or watched.killer.signalled)
+        if code is None or code < 0 or may_be_killed:  # The exit code does not show how the task ended.
+            self._reconcile(watched)
+        elif code != UNCLAIMED or _holds_claim(watched):  # A task can exit with UNCLAIMED too.
+            self._report(watched, _outcome_of_exit(code, self._clock.now()))
+        elif not self._attach_to_wrapper(watched):
+            self._claim_failed(watched)
+
+    def _claim_failed(self, watched: _WatchedAttempt) -> None:
+        """Handle a wrapper that did not get its claim: another had it, or the disk was full."""
+        claim = read_claim(watched.claim)
+        if claim and (claim.pid or claim.stopped):
+            self._reconcile(watched)
+        elif claim and claim.exit_code is None:
+            # The wrapper created the claim and could not write in it. There may be room again by now.
+            trouble = self._disk_check.check_after_failure(_folders_of(watched))
+            self._requeue(watched, trouble or f"could not write {watched.claim}; the disk was full")
+        else:
+            reason = f"could not write {watched.claim}; is the disk full?"
+            self._not_started(watched, reason, may_be_disk=True)
+
+    def _reconcile(self, watched: _WatchedAttempt) -> None:
+        """Find out what became of an attempt whose wrapper we are not watching.
+
+        Watch its wrapper if one is alive. Report its exit if it ended by itself. Otherwise kill what is left.
+        """
+        block_claim(watched.claim)
+        if self._attach_to_wrapper(watched):
+            return
+        claim = read_claim(watched.claim)
+        outcome = self._own_outcome(claim)
+        if outcome and not (watched.killer and watched.killer.signalled):
+            self._report(watched, outcome)
+            return
+        if not watched.killer:
+            watched.vanished = True
+            watched.killer = self._killer_for(watched, claim)
+        self._next_scan = 0
+
+    def _begin_kill(self, watched: _WatchedAttempt) -> None:
+        if self._own_outcome(read_claim(watched.claim)):
+            return  # Writing in the claim now would change the time at which the task seems to have ended.
+        note_stop(watched.claim)
+        claim = read_claim(watched.claim)
+        if self._own_outcome(claim) is None:
+            watched.killer = self._killer_for(watched, claim)
+            self._next_scan = 0
+
+    def _killer_for(self, watched: _WatchedAttempt, claim: Claim | None) -> ProcessKiller:
+        outputs = {os.path.realpath(watched.log)}
+        if claim and claim.pipe:
+            outputs.add(f"pipe:[{claim.pipe}]")
+        deadline = time.monotonic() + self._grace
+        return ProcessKiller(watched.marker, outputs, deadline, watched.pid, claim.pid if claim else None)
+
+    def _scan(self, polled: list[_WatchedAttempt]) -> None:
+        began = time.monotonic()
+        for watched in polled:
+            if watched.alive and watched.pidfd is None and _has_ended(watched):
+                self._wrapper_ended(watched)
+        dying = [watched for watched in self._watched.values() if watched.killer]
+        # Look twice, because a process shows no environment in the instant that it starts a program.
+        seemingly_dead = self._advance_kills(dying)
+        for watched in self._advance_kills(seemingly_dead):
+            self._report(watched, self._outcome_after_kill(watched))
+        now = time.monotonic()
+        pause = min(_POLL_SECONDS, (now - self._last_spawn) / 4)  # The end of a short task is noticed soon.
+        # A scan reads every process of the machine. On a busy machine, scans must leave time for the engine.
+        self._next_scan = now + max(pause, 4 * (now - began))
+
+    def _advance_kills(self, dying: list[_WatchedAttempt]) -> list[_WatchedAttempt]:
+        """Signal the processes of these attempts. Return the attempts that have no process left."""
+        if not dying:
+            return []
+        table = ProcessTable()
+        markers = {watched.marker for watched in self._watched.values()}
+        dead = []
+        for watched in dying:
+            wrapper = watched.pid if watched.alive else None
+            if watched.killer and not watched.killer.advance(table, wrapper, markers):
+                dead.append(watched)
+        return dead
+
+    def _outcome_after_kill(self, watched: _WatchedAttempt) -> Outcome:
+        if watched.vanished:
+            return Outcome(State.LOST, self._clock.now(), reason="its process vanished without an exit code")
+        claim = read_claim(watched.claim)
+        return Outcome(State.KILLED, self._clock.now(), claim.exit_code if claim else None)
+
+    def _own_outcome(self, claim: Claim | None) -> Outcome | None:
+        """Return the outcome of a task that ended by itself, and None for any other."""
+        if claim is None or claim.exit_code is None or claim.stopped:
+            return None
+        seconds_ago = max(0, time.time() - claim.written) * self._clock.speed
+        return _outcome_of_exit(claim.exit_code, self._clock.now() - seconds_ago)
+
+    def _report(self, watched: _WatchedAttempt, outcome: Outcome) -> None:
+        del self._watched[watched.key]
+        if outcome.state is State.SUCCEEDED or outcome.state is State.FAILED:
+            outcome = ResultFile(watched.claim).add_to(outcome)
+        if outcome.state is not State.SUCCEEDED:
+            # The record is left for retention: the next engine needs it if this one cannot commit.
+            outcome = ServerWorkRecord(Path(watched.claim)).correct(outcome)
+        self._ended.append((watched.key, outcome))
+        if outcome.state is not State.SUCCEEDED and not outcome.never_began:
+            self._reserve.release_if_full()  # This may be the task that filled the disk.
+        with suppress(OSError):
+            if watched.adopted:
+                for scratch in Path(watched.claim).parent.glob(f"{watched.marker}.*.job"):
+                    scratch.unlink()
+            elif watched.scratch:
+                os.unlink(watched.scratch)
+
+
+def _folders_of(watched: _WatchedAttempt) -> tuple[tuple[str, bool], ...]:
+    """Return the attempt's two folders, each with whether the state's group may read it.
+
+    Claims are never shared, because the wrapper creates them under the task's umask.
+    """
+    claim_folder = watched.claim.rpartition("/")[0]
+    log_folder = watched.log.rpartition("/")[0]
+    return (claim_folder, False), (log_folder, watched.shared)
+
+
+def _holds_claim(watched: _WatchedAttempt) -> bool:
+    claim = read_claim(watched.claim)
+    return claim is not None and claim.pid == watched.pid
+
+
+def _has_ended(watched: _WatchedAttempt) -> bool:
+    assert watched.pid
+    if not watched.child:
+        return not is_wrapper(watched.pid, watched.claim)
+    # `is_wrapper` is no use here: a process that has only just started does not show its arguments yet.
+    try:
+        return os.waitid(os.P_PID, watched.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+    except (AttributeError, ChildProcessError):
+        return process_start_id(watched.pid) is None
+
+
+def _describe_start_error(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno == errno.E2BIG:
+        return "its parameters and its environment together are larger than this machine allows"
+    return str(error)
+
+
+def _reap(pid: int) -> int | None:
+    """Return a child's exit code. Return None if the system has reaped it, because SIGCHLD is ignored."""
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except ChildProcessError:
+        return None
+
+
+def _outcome_of_exit(code: int, at: float) -> Outcome:
+    reason = None
+    if code - 128 in (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV):
+        reason = f"exit code {code}, which usually means {signal.Signals(code - 128).name}"
+    return Outcome(State.FAILED if code else State.SUCCEEDED, at, code, reason)

@@ -1,1 +1,0 @@
-"""Running attempts for a shared database, on any machine."""

@@ -1,0 +1,1 @@
+"""Turns the jobs and the history of another scheduler into Dawnline's."""

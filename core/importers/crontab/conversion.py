@@ -1,0 +1,190 @@
+"""Converts a crontab to a workflow."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME
+from dawnline.core.common.errors import Mistake, ProjectError
+from dawnline.core.importers.credentials import Credentials, is_secret, passed_on, variables_in
+from dawnline.core.importers.crontab.commands import name_for, script_of, split_input
+from dawnline.core.importers.crontab.lines import CronJob, CronVariable, read_lines
+from dawnline.core.importers.crontab.times import REBOOT
+from dawnline.core.importers.crontab.user_column import USER_COLUMN, find_user_column
+from dawnline.core.importers.escaping import as_command, as_value
+from dawnline.core.importers.existing_project import ExistingProject
+from dawnline.core.importers.proposal import NewNode, Proposal
+from dawnline.core.importers.source_comments import SourceComment, mark_of
+from dawnline.core.importers.zones import machine_zone
+
+STANDARD_INPUT = "<stdin>"
+_ENDS_IN_DATE_FORMAT = re.compile(r"\bdate\b[^|;&]*\+\S*$")  # what is left of `date +%F` after cron cuts it
+_ADVICE = {
+    "MAILTO": "no mail is sent: output goes to each attempt's log, and `notify` reports failures",
+    "TZ": "TZ is passed to the commands, but as in cron it moves no schedule; for that, set `timezone`",
+    "RANDOM_DELAY": "RANDOM_DELAY has no effect: the jobs start on time",
+}
+
+
+def propose_crontab(
+    existing: ExistingProject, file: str, text: str, is_system: bool | None, timezone: str | None
+) -> Proposal:
+    """Convert the text. If `is_system` or `timezone` is None, guess it from the file and this machine."""
+    entries = read_lines(file, text)
+    jobs = [entry for entry in entries if isinstance(entry, CronJob)]
+    zone = timezone or machine_zone()
+    proposal = Proposal(existing, zone or "UTC")
+    if zone is None:
+        proposal.warn(
+            file, "this machine's zone has no name, so jobs without CRON_TZ are in UTC; see --timezone"
+        )
+    if is_system is None:
+        is_system, is_sure = find_user_column(file, text, jobs)
+        if not is_sure:
+            taken, flag = ("a user", "--user") if is_system else ("the start of the command", "--system")
+            proposal.warn(file, f"the sixth field was taken for {taken}; if it is not, import with {flag}")
+    if is_system:
+        _check_users(file, jobs, proposal)
+    converter = _CrontabConverter(proposal, file, zone or "UTC", is_system=is_system)
+    for entry in entries:
+        if isinstance(entry, CronVariable):
+            converter.set_variable(entry)
+        else:
+            converter.read_job(entry)
+    converter.add_jobs()
+    return proposal
+
+
+def _check_users(file: str, jobs: list[CronJob], proposal: Proposal) -> None:
+    cause = "expected a user and then a command; for a crontab without users, give --user"
+    if mistakes := [Mistake(file, job.line, cause) for job in jobs if not USER_COLUMN.fullmatch(job.rest)]:
+        raise ProjectError(mistakes)
+    users = ", ".join(sorted({job.rest.split()[0] for job in jobs}))
+    proposal.warn(file, f"tasks run as the engine's user, not as {users}; the user is kept as `owner`")
+
+
+@dataclass(frozen=True, slots=True)
+class _JobInContext:
+    """Holds a job without its secrets, and the variables that apply to it."""
+
+    job: CronJob
+    user: str | None
+    command: str
+    stdin: str
+    plain: dict[str, str]  # the variables that are not secret
+    concealed: dict[str, str]  # the secret variables, each with a `${env:NAME}` in place of its value
+
+
+class _CrontabConverter:
+    """Reads the lines in order, because a variable applies only to the jobs below it."""
+
+    def __init__(self, proposal: Proposal, file: str, zone: str, *, is_system: bool) -> None:
+        self._proposal = proposal
+        self._file = file
+        self._zone = zone
+        self._is_system = is_system
+        name = "crontab" if file == STANDARD_INPUT else PurePath(file).stem.strip(". ") or "crontab"
+        self._workflow = proposal.add_workflow(name, file)
+        self._credentials = Credentials()
+        self._plain_variables: dict[str, str] = {}
+        self._secret_variables: dict[str, str] = {}
+        self._times_seen: Counter[SourceComment] = Counter()
+        self._tasks: dict[SourceComment, _JobInContext] = {}
+
+    def set_variable(self, variable: CronVariable) -> None:
+        name = variable.name
+        value = variable.value
+        place = f"{self._file}:{variable.line}"
+        if not VARIABLE_NAME.fullmatch(name):
+            self._proposal.warn(place, f"{name!r} is left out: a shell cannot have a variable of that name")
+            return
+        self._plain_variables.pop(name, None)
+        self._secret_variables.pop(name, None)
+        if is_secret(name, value) or self._credentials.conceal(value) != value:
+            self._secret_variables[name] = self._credentials.reference(name, value)
+            self._warn_about_secrets(self._secret_variables[name], place, f"{name} looks like a secret")
+            return
+        if value or name not in ("MAILTO", "CRON_TZ"):
+            self._plain_variables[name] = value
+        if value and name in _ADVICE:
+            self._proposal.warn(place, _ADVICE[name])
+        elif name == "CRON_TZ" and value not in ("", self._zone):
+            self._proposal.warn(
+                place,
+                f"the jobs below are scheduled in {value}, but the cron of Debian and Ubuntu ignores CRON_TZ;"
+                f" if they ran there, change their `timezone` to {self._zone} to keep their times",
+            )
+        elif name == "PATH" and "$" in value:
+            self._proposal.warn(place, "cron does not expand variables in PATH, so its $ stays text here too")
+
+    def read_job(self, job: CronJob) -> None:
+        user, written = job.rest.split(None, 1) if self._is_system else (None, job.rest)
+        command, stdin = (self._credentials.conceal(as_command(part)) for part in split_input(written))
+        when = job.schedule or job.when
+        # The mark leaves out the variables for secrets, because their numbers depend on the other lines.
+        work = (user, ENV_REFERENCE.sub("", f"{command}\n{stdin}"))
+        variables = self._plain_variables | dict.fromkeys(self._secret_variables, "")
+        content = (when, work, sorted(variables.items()))
+        # Cron runs a repeated line twice, so each repeat gets its own mark.
+        self._times_seen[mark_of(content)] += 1
+        # A later import takes a job with the same work, or the same time and name, for a changed version.
+        time_and_name = (self._workflow.name, when, name_for(command))
+        mark = mark_of((content, self._times_seen[mark_of(content)]), work, time_and_name)
+        self._tasks[mark] = _JobInContext(
+            job, user, command, stdin, dict(self._plain_variables), dict(self._secret_variables)
+        )
+
+    def add_jobs(self) -> None:
+        proposal = self._proposal
+        for mark, task in self._tasks.items():
+            place = f"{self._file}:{task.job.line}"
+            if earlier := proposal.existing.marks.get(mark):
+                proposal.leave_out(earlier)
+                continue
+            if earlier := proposal.existing.earlier_version(mark, self._tasks):
+                node = proposal.add_version(earlier, mark, place)
+            else:
+                node = NewNode(proposal.claim_name(name_for(task.command), place, is_invented=True), mark, {})
+            self._fill_node(node, task, place)
+            self._workflow.nodes.append(node)
+
+    def _fill_node(self, node: NewNode, task: _JobInContext, place: str) -> None:
+        proposal = self._proposal
+        name = node.name
+        job, command, stdin = task.job, task.command, task.stdin
+        plain = {key: value for key, value in task.plain.items() if key != "CRON_TZ"}
+        env = {key: as_value(value, proposal.variables) for key, value in plain.items()}
+        # The script itself exports each value that cannot be escaped for `env`.
+        exported = {key: as_command(plain[key]) for key, value in env.items() if value is None}
+        is_reboot = job.when.lower() == REBOOT
+        script = script_of(command, stdin, plain.get("SHELL"), exported)
+        secrets = passed_on(each for each in variables_in(command) if each not in variables_in(script))
+        keys = {
+            "description": self._credentials.conceal_in_prose(job.description),
+            "paused": is_reboot,
+            "schedule": job.schedule or "manual",
+            "timezone": task.plain.get("CRON_TZ", self._zone),
+            "catchup": "none",
+            "shell": script,
+            "env": {key: value for key, value in env.items() if value is not None} | task.concealed | secrets,
+            "owner": task.user,
+        }
+        node.keys.update(keys | node.keys)
+        if not job.schedule:
+            node.comments.append(f"In the crontab: {job.when}")
+        self._warn_about_secrets(
+            f"{command} {stdin}", place, f"the command of {name!r} seems to hold a secret"
+        )
+        if is_reboot:
+            proposal.warn(place, f"@reboot cannot be scheduled, so {name!r} is a paused, manual placeholder")
+        elif not job.schedule:
+            proposal.warn(place, f"{job.when!r} never fires, so {name!r} is manual")
+        if stdin and _ENDS_IN_DATE_FORMAT.search(command):
+            proposal.warn(place, rf"as in cron, the command of {name!r} ends at its first %; was \% meant?")
+
+    def _warn_about_secrets(self, text: str, place: str, cause: str) -> None:
+        if variables := ", ".join(variables_in(text)):
+            self._proposal.warn(
+                place, f"{cause}, which was not copied: set {variables} where the engine runs"
+            )

@@ -1,0 +1,58 @@
+"""Escapes imported text, so that Dawnline does not read any of it as an expression."""
+
+import re
+from collections.abc import Collection
+from itertools import zip_longest
+
+from dawnline.core.common.env_references import ENV_REFERENCE, shown
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.expressions import NameExpression, check_name, parse_expression
+from dawnline.core.common.shell_quotes import QUOTING
+
+_QUOTING_OR_REFERENCE = re.compile(f"{QUOTING.pattern} | (?P<bare>{ENV_REFERENCE.pattern})", QUOTING.flags)
+
+
+def split_at_references(text: str) -> list[tuple[str, str]]:
+    """Return each piece of plain text with the variable after it: `a${env:X}b` gives (a, X) and (b, "")."""
+    parts = ENV_REFERENCE.split(text)  # Plain texts and variables alternate in this list.
+    return list(zip_longest(parts[::2], parts[1::2], fillvalue=""))
+
+
+def as_command(text: str) -> str:
+    """Escape text for `shell`. There, Dawnline reads only `$${` and `${env:`, and leaves `${name}` alone."""
+    # Add one $ to each $${ and to each ${env:.
+    return re.sub(r"(?<=\$)\$\{|\$\{(?=env:)", "$${", text)
+
+
+def as_script(command: str) -> str:
+    """Turn each `${env:NAME}` into a plain variable, for a shell that Dawnline does not start itself."""
+
+    def with_plain_variables(piece: re.Match[str]) -> str:
+        text = piece[0]
+        if not ENV_REFERENCE.search(text):
+            return text
+        if piece["single"]:
+            # The shell expands nothing in single quotes, so 'a${env:X}b' becomes 'a'"${X}"'b'.
+            requoted = ""
+            for plain_text, variable in split_at_references(text[1:-1]):
+                if plain_text:
+                    requoted += f"'{plain_text}'"
+                if variable:
+                    requoted += f'"${{{variable}}}"'
+            return requoted
+        # A variable outside all quotes gets double quotes, so that the shell does not split its value.
+        return ENV_REFERENCE.sub(r'"${\1}"' if piece["bare"] else r"${\1}", text)
+
+    return shown(_QUOTING_OR_REFERENCE.sub(with_plain_variables, command))
+
+
+def as_value(text: str, known: Collection[str]) -> str | None:
+    """Escape text for `params` or `env`. Return None if that is impossible: `$bizdate` has no escape."""
+    escaped = re.sub(r"\$(?=[{\[])", "$$", text)  # ${ becomes $${, and $[ becomes $$[.
+    try:
+        names = [part for part in parse_expression(escaped) if isinstance(part, NameExpression)]
+        for part in names:
+            check_name(part, ())
+    except UsageError:
+        return None
+    return None if any(part.name in known for part in names) else escaped

@@ -1,0 +1,1 @@
+"""Imports a DataWorks export in the FlowSpec format."""

@@ -1,0 +1,63 @@
+"""Maps each type of DataWorks node to a task kind."""
+
+from typing import NamedTuple
+
+from dawnline.core.importers.flowspec.datasources import connection_type
+from dawnline.core.importers.flowspec.export_layout import SpecNode
+from dawnline.core.interfaces.connector import CONNECTORS
+
+
+class NodeType(NamedTuple):
+    """Gives the task kind, the code's file extension and the connection type for a type of node."""
+
+    task: str | None  # None if Dawnline cannot run it
+    extension: str | None = None
+    connection: str = ""
+
+
+VIRTUAL = NodeType("virtual")
+UNKNOWN = NodeType(None)
+_SHELL = NodeType("shell", ".sh")
+_PYTHON = NodeType("python", ".py")
+_BY_COMMAND = {
+    **dict.fromkeys(("virtual", "virtualworkflow"), VIRTUAL),
+    **dict.fromkeys(("dideshell", "shell", "bash", "sh"), _SHELL),
+    **dict.fromkeys(("python", "python3"), _PYTHON),
+    **dict.fromkeys(("checknode", "ftpcheck", "ossinspect"), NodeType("check")),
+    **dict.fromkeys(("odpssql", "maxcomputesql"), NodeType("sql", ".sql", "maxcompute")),
+    **dict.fromkeys(("mysql", "mariadb", "polardbmysql"), NodeType("sql", ".sql", "mysql")),
+    **dict.fromkeys(
+        ("postgresql", "polardbpostgresql", "adbforpostgresql", "hologressql", "hologresdevelop"),
+        NodeType("sql", ".sql", "postgres"),
+    ),
+}
+_BY_LANGUAGE = {
+    **dict.fromkeys(("shell", "shellscript", "bash", "sh"), _SHELL),
+    **dict.fromkeys(("python", "python3"), _PYTHON),
+    **dict.fromkeys(("sql", "odps", "odpssql"), _BY_COMMAND["odpssql"]),
+}
+
+
+def type_of(node: SpecNode) -> NodeType:
+    """Return the node's type.
+
+    The language is used only if the node has no command. PyODPS is Python too, but needs its own runtime.
+    """
+    script = node.fields.part("script")
+    if node.structure or node.container:
+        return UNKNOWN
+    if command := script.part("runtime").word("command"):
+        return _BY_COMMAND.get(command, UNKNOWN)
+    found = _BY_LANGUAGE.get(script.word("language"), UNKNOWN) if script else VIRTUAL
+    if found.task == "sql" and (source := node.settings.part("datasource").word("type")):
+        kind = connection_type(source)
+        return found._replace(connection=kind) if kind and CONNECTORS[kind].runs_sql else UNKNOWN
+    return found
+
+
+def why_not_runnable(node: SpecNode) -> str:
+    if node.container:
+        return f"it is a step of {node.container!r}, which Dawnline cannot run"
+    script = node.fields.part("script")
+    name = script.part("runtime").text("command") or node.structure or script.text("language")
+    return f"Dawnline cannot run {name} nodes" if name else "its type and code are not in the export"

@@ -1,0 +1,144 @@
+"""Converts a node's scheduling parameters to `params`."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from dawnline.core.common.env_references import parameter_names_in
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.expressions import NameExpression, check_name, parse_expression
+from dawnline.core.importers.credentials import Credentials, is_secret, variables_in
+from dawnline.core.importers.escaping import as_value
+from dawnline.core.importers.flowspec.export_layout import SpecNode
+from dawnline.core.importers.flowspec.fields import Fields
+
+_SYSTEM_NAMES = {f"bdp.system.{name}": name for name in ("bizdate", "cyctime")}
+_BARE_FORMAT = re.compile(r"\$((?:yyyy|mm|dd)+)(?!\w)")  # $yyyymmdd, with no braces
+_ARGUMENT = re.compile("[1-9][0-9]{0,2}")  # A script's arguments are named 1 to 999.
+_BEFORE_ARGUMENT_NUMBER = re.compile(r"^\$?0*(?=[1-9][0-9]*$)")  # the $ in $1, or the 0 in 01
+_ARGUMENT_VALUE = re.compile(r"(?:\$\[[^]]*\]|\$\{[^}]*\}|\S)+")  # has spaces only inside $[...] or ${...}
+_NAME_IN_BRACES = re.compile(r"\$\{([\w.]+)\}")  # ${region} or ${workflow.region}
+_FROM_PARENT = ("nodeoutput", "passthrough")  # the types of variable whose value a parent passes
+
+
+@dataclass(frozen=True, slots=True)
+class Parameters:
+    """Holds a node's converted parameters, and those that could not be converted."""
+
+    values: dict[str, str] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)  # the new name for each `${name}` in the code
+    from_parents: list[str] = field(default_factory=list)  # values that only DataWorks can pass to it
+    unreadable: list[str] = field(default_factory=list)
+
+
+def read_parameters(
+    node: SpecNode, code: str, known: Collection[str], credentials: Credentials, warn: Callable[[str], None]
+) -> Parameters:
+    """Convert the node's parameters. `known` holds the names that every node of the project has."""
+    shared = _workflow_variables(node)
+    used_names = parameter_names_in(code)
+    own = _in_order(node.fields.part("script").parts("parameters", "variable"))
+    own |= {name: shared[name] for name in used_names if name in shared and name not in own}
+    parameters = Parameters(names={name: name for name in known} | _SYSTEM_NAMES)
+    inputs = node.fields.part("inputs").parts("variables", "variable") if _has_sections(node.fields) else []
+    passed_by_parents = {each.text("inputName", "name") for each in inputs} - own.keys()
+    parameters.from_parents.extend(name for name in dict.fromkeys(used_names) if name in passed_by_parents)
+    for original_name, variable in own.items():
+        is_argument = _ARGUMENT.fullmatch(original_name)
+        name = (
+            f"arg{original_name}"
+            if is_argument
+            else re.sub(r"\W|^(?=\d)", "_", original_name, flags=re.ASCII)
+        )
+        while name in parameters.values:
+            name += "_"
+        value = variable.verbatim("value") or shared.get(original_name, Fields()).verbatim("value")
+        value = _NAME_IN_BRACES.sub(lambda mark: _shared_value(mark, shared), value)
+        visible_names = [*known, *parameters.values]
+        if variable.word("type") in _FROM_PARENT or passed_by_parents.intersection(parameter_names_in(value)):
+            parameters.from_parents.append(original_name)
+            expression = as_value(value, visible_names)
+        elif is_secret(original_name, value) and not (
+            value.startswith("$") and _is_expression(value, visible_names)
+        ):
+            expression = credentials.reference(name.upper(), value)
+            advice = f"set {variables_in(expression)[0]} where the engine runs"
+            warn(f"has a secret in {original_name!r}, which was not copied: {advice}")
+        elif (expression := _expression(value, visible_names)) is None:
+            expression = as_value(value, visible_names)
+            if variable.word("type") != "constant" or expression is None:
+                parameters.unreadable.append(f"{original_name}={value}")
+        parameters.values[name] = expression or ""
+        if not is_argument:
+            parameters.names[original_name] = name
+    return parameters
+
+
+def _has_sections(node: Fields) -> bool:
+    """Return whether `inputs` is divided into sections, such as `variables`. Otherwise it is one list."""
+    return isinstance(node.raw.get("inputs"), dict)
+
+
+def _workflow_variables(node: SpecNode) -> dict[str, Fields]:
+    """Return the variables that a workflow's nodes share, as `name`, `workflow.name` and `workspace.name`."""
+    holders = [node.document.spec, node.workflow.document.spec, node.workflow.fields]
+    if node.workflow.whole and _has_sections(node.workflow.fields):
+        holders.append(node.workflow.fields.part("inputs"))
+    variables = [each for holder in holders for each in holder.parts("variables", "variable")]
+    variables += node.workflow.fields.part("script").parts("parameters", "variable")
+    shared = {
+        each.text("name"): each
+        for each in variables
+        if each.word("scope") not in ("nodeparameter", "nodecontext")
+    }
+    return shared | {
+        f"{scope}.{name}": each for name, each in shared.items() for scope in ("workflow", "workspace")
+    }
+
+
+def _shared_value(mark: re.Match[str], shared: dict[str, Fields]) -> str:
+    """Insert a workflow variable's value. An extra parameter for it would shift the script's arguments."""
+    if mark[1] in _SYSTEM_NAMES:
+        return f"${{{_SYSTEM_NAMES[mark[1]]}}}"
+    variable = shared.get(mark[1])
+    if variable is None or is_secret(mark[1], value := variable.verbatim("value")):
+        return mark[0]
+    return re.sub(r"^\$(\w+)$", r"${\1}", value)  # $bizdate needs braces, because more text may follow it.
+
+
+def _in_order(variables: list[Fields]) -> dict[str, Fields]:
+    """Return the variables by name, with a script's arguments first.
+
+    The arguments are named 1, 2 and so on. One variable named - may hold all of them.
+    """
+    named: dict[str, Fields] = {}
+    for position, variable in enumerate(variables, 1):
+        name = variable.text("name", "id") or str(position)
+        if name == "-" or variable.word("type") == "nokvvariableexpression":
+            words = _ARGUMENT_VALUE.findall(variable.text("value"))
+            named |= {str(number): Fields({"value": word}) for number, word in enumerate(words, 1)}
+        else:
+            named[_BEFORE_ARGUMENT_NUMBER.sub("", name)] = variable
+    # A missing argument gets an empty value, so that the later arguments keep their positions.
+    numbers = [int(name) for name in named if _ARGUMENT.fullmatch(name)]
+    return {str(number): Fields() for number in range(1, max(numbers, default=0) + 1)} | named
+
+
+def _is_expression(value: str, known: Collection[str]) -> bool:
+    """Return whether the value is an expression, and not a password that starts with a dollar sign."""
+    is_bare_name = value[1:] in known or bool(_BARE_FORMAT.match(value))
+    return (is_bare_name or value[1:2] in ("{", "[")) and _expression(value, known) is not None
+
+
+def _expression(value: str, known: Collection[str]) -> str | None:
+    """Return the value as an expression, or None. The syntax is the same, but `${env:` is not allowed."""
+    text = _BARE_FORMAT.sub(r"${\1}", value)
+    if "${env:" in text:
+        return None
+    try:
+        for part in parse_expression(text):
+            if isinstance(part, NameExpression):
+                check_name(part, known)
+    except UsageError:
+        return None
+    return text

@@ -1,0 +1,252 @@
+"""Converts a node's task and parameters, and proposes the files that hold its code."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from dawnline.core.common.env_references import fill
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.expressions import parse_expression
+from dawnline.core.importers.credentials import Credentials, holds_secret, passed_on, variables_in
+from dawnline.core.importers.escaping import as_command, as_script
+from dawnline.core.importers.flowspec.checks import read_rule
+from dawnline.core.importers.flowspec.code_files import Code, CodeFiles
+from dawnline.core.importers.flowspec.code_parameters import (
+    for_python,
+    for_shell,
+    for_sql,
+    quoted_documents,
+)
+from dawnline.core.importers.flowspec.code_secrets import conceal_code
+from dawnline.core.importers.flowspec.datasources import Datasources
+from dawnline.core.importers.flowspec.export_layout import SpecNode
+from dawnline.core.importers.flowspec.fields import Fields
+from dawnline.core.importers.flowspec.node_types import VIRTUAL, type_of, why_not_runnable
+from dawnline.core.importers.flowspec.parameters import Parameters, read_parameters
+from dawnline.core.importers.flowspec.placeholders import placeholder_keys
+from dawnline.core.importers.proposal import Proposal
+from dawnline.core.importers.yaml_text import inline
+
+_LONGEST_INLINE = 12  # lines of shell
+_PLACEHOLDERS_FOLDER = "placeholders"
+_EXTENSIONS = {"sql": ".sql", "hive": ".sql", "py": ".py", "shell": ".sh", "json": ".json"}
+_OTHER_INTERPRETER = re.compile(r"#! *(?!.*\b(?:ba)?sh\b)(\S.*)")  # #!/usr/bin/perl, but not sh or bash
+_EXPRESSION = re.compile(
+    r"\$\{([^{}]*)\}"  # ${name} or ${yyyymmdd}
+    r"|\$\[[^]]*\]"  # $[yyyymmdd-1]
+    r"|\$[a-z]+"  # $bizdate
+)
+_SIGN_OF_DATE = re.compile("yy|mm|dd|hh|^.(?:bizdate|cyctime|gmtdate|bizmonth)$")  # ${yyyy} or $bizdate
+
+
+@dataclass(frozen=True, slots=True)
+class ImportedTask:
+    """Holds the keys of a converted task, and the comments to write beside them."""
+
+    keys: dict[str, Any]
+    is_placeholder: bool = False
+    comments: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class _SourceTask:
+    """Holds the node that is being converted, with its code and its parameters."""
+
+    node: SpecNode
+    name: str
+    code: Code
+    parameters: Parameters
+    warn: Callable[[str], None]
+
+
+class TaskConverter:
+    """Converts the task of each node. A task that Dawnline cannot run becomes a placeholder."""
+
+    def __init__(self, proposal: Proposal, files: CodeFiles) -> None:
+        self._proposal = proposal
+        self._files = files
+        self._datasources = Datasources(proposal)
+        self._credentials = Credentials()
+
+    def convert(self, node: SpecNode, name: str, code: Code, warn: Callable[[str], None]) -> ImportedTask:
+        parameters = read_parameters(node, code.text, self._proposal.variables, self._credentials, warn)
+        imported = self._task(_SourceTask(node, name, code, parameters, warn))
+        imported.keys["params"] = parameters.values
+        if parameters.unreadable and type_of(node) != VIRTUAL:
+            imported.keys["paused"] = True
+            unreadable = ", ".join(parameters.unreadable)
+            warn(f"is paused until you rewrite the parameters that Dawnline cannot evaluate: {unreadable}")
+        has_resources = any(node.fields.raw.get(key) for key in ("fileResources", "functions"))
+        if has_resources or "@resource_reference" in code.text:
+            warn("uses DataWorks resources or functions, which are not imported")
+        return imported
+
+    def _task(self, original: _SourceTask) -> ImportedTask:
+        task = type_of(original.node).task
+        if task == "virtual":
+            return ImportedTask({})
+        if task is None:
+            return self._placeholder(original, why_not_runnable(original.node))
+        if not original.code.text.strip():
+            return self._placeholder(original, "its code is not in the export")
+        if names := ", ".join(original.parameters.from_parents):
+            return self._placeholder(original, f"it needs {names} from a parent, and nodes pass no values")
+        converters = {"shell": self._shell, "python": self._python, "sql": self._sql, "check": self._check}
+        return converters[task](original)
+
+    def _shell(self, original: _SourceTask) -> ImportedTask:
+        script = for_shell(original.code.text.strip(), original.parameters.names)
+        if script is None:
+            return self._placeholder(original, "its code has a ${name} in a quoted here-document")
+        interpreter = _OTHER_INTERPRETER.match(script)
+        command = conceal_code(as_command(script), ".sh", self._credentials)
+        # The shell expands no variable in a quoted here-document, or in the code of another interpreter.
+        unexpanded_texts = [command] if interpreter else quoted_documents(command)
+        if any(map(variables_in, unexpanded_texts)):
+            return self._placeholder(original, "its code has a secret where no variable can take its place")
+        secrets = _warn_about_secrets(variables_in(command), original)
+        # A short script stays in the workflow file, because a deploy stores commands but not script files.
+        is_short = script.count("\n") < _LONGEST_INLINE and len(script) < 2000
+        if is_short and not interpreter:
+            return ImportedTask({"shell": f"{command}\n" if "\n" in script else command})
+        file = self._proposal.add_file("scripts", original.name, ".sh", as_script(command))
+        program = interpreter[1].strip() if interpreter else "bash"
+        return ImportedTask({"shell": as_command(f'{program} {file} "$@"'), "env": passed_on(secrets)})
+
+    def _python(self, original: _SourceTask) -> ImportedTask:
+        code = conceal_code(original.code.text, ".py", self._credentials)
+        secrets = [each for each in variables_in(code) if each not in variables_in(original.code.text)]
+        script = for_python(code, original.parameters.names | {f"env:{each}": each for each in secrets})
+        if script is None:
+            what = "a secret or a ${name}" if secrets else "a ${name}"
+            return self._placeholder(original, f"its code has {what} outside a plain string; use os.environ")
+        file = self._proposal.add_file("scripts", original.name, ".py", script)
+        return ImportedTask({"python": file, "env": passed_on(_warn_about_secrets(secrets, original))})
+
+    def _sql(self, original: _SourceTask) -> ImportedTask:
+        kind = type_of(original.node).connection
+        text, unknown = for_sql(_with_project(original), original.parameters.names, kind)
+        if unknown:
+            original.warn(
+                f"has no parameter for {', '.join(f'${{{name}}}' for name in unknown)}, so that stays text"
+            )
+        text = conceal_code(text, ".sql", self._credentials)
+        _warn_about_secrets(variables_in(text), original)
+        # Use only the export's dependencies. The tables in the SQL could add other edges, or a cycle.
+        keys = {"file": self._proposal.add_file("sql", original.name, ".sql", text), "parse": False}
+        return self._with_connection(original, "sql", keys, kind)
+
+    def _check(self, original: _SourceTask) -> ImportedTask:
+        node = original.node
+        command = node.fields.part("script").part("runtime").word("command")
+        try:
+            rule = read_rule(
+                command, _with_project(original), node.settings.part("datasource"), original.warn
+            )
+            keys = _with_names(rule.keys, original.parameters)
+        except UsageError as error:
+            return self._placeholder(original, str(error))
+        return self._with_connection(original, "check", keys, rule.kind, rule.source)
+
+    def _with_connection(
+        self, original: _SourceTask, task: str, keys: dict[str, Any], kind: str, source: str = ""
+    ) -> ImportedTask:
+        node = original.node
+        source = fill(node.settings.part("datasource").text("name"), node.document.properties) or source
+        if "${" in source:
+            source = ""
+        connection, connection_exists = self._datasources.connection(source, kind, node.place)
+        keys = {"connection": connection, **keys}
+        if connection_exists:
+            return ImportedTask({task: keys})
+        cause = f"the project has no connection {connection!r}"
+        original.warn(f"is a paused placeholder: {cause}; its real task is in a comment beside it")
+        comments = [
+            "Once the connection is there, put this in place of `shell` and `paused`:",
+            f"{task}: {inline(keys)}",
+        ]
+        return ImportedTask(placeholder_keys(cause), is_placeholder=True, comments=comments)
+
+    def _placeholder(self, original: _SourceTask, cause: str) -> ImportedTask:
+        """Return a placeholder task, and save the node's code in a file so that the user can convert it."""
+        node = original.node
+        code = original.code
+        saved_files = []
+        if code.text.strip():
+            extension = _extension(node.fields, code)
+            text = conceal_code(code.text, extension, Credentials())
+            saved_files.append(self._proposal.add_file(_PLACEHOLDERS_FOLDER, original.name, extension, text))
+            if text != code.text:
+                original.warn(f"has a secret in its code, which was not copied to {saved_files[0]}")
+        if node.structure:
+            tree = self._with_code(node, {node.structure: node.fields.raw[node.structure]})
+            text = json.dumps(tree, indent=2, ensure_ascii=False, default=str)
+            saved_files.append(self._proposal.add_file(_PLACEHOLDERS_FOLDER, original.name, ".json", text))
+        if saved_files:
+            cause += f"; see {' and '.join(saved_files)}"
+        original.warn(f"is a paused placeholder: {cause}")
+        return ImportedTask(placeholder_keys(cause), is_placeholder=True)
+
+    def _with_code(self, node: SpecNode, tree: Any) -> Any:
+        """Return the steps of a loop, each with its code filled in and its secrets removed."""
+        if isinstance(tree, list):
+            return [self._with_code(node, item) for item in tree]
+        if not isinstance(tree, dict):
+            return tree
+        if tree.get("script"):
+            step = Fields(tree, node.fields.declared)
+            code = self._files.code_of(node.document, step, None)
+            text = conceal_code(code.text, _extension(step, code), Credentials())
+            script = {key: value for key, value in step.part("script").raw.items() if key != "code"}
+            tree = {**tree, "script": {**script, "content": text}}
+        name = tree.get("name")
+        if isinstance(name, str) and holds_secret(f"{name}='{tree.get('value') or ''}'"):
+            tree = {**tree, "value": "(a secret, not copied)"}
+        return {key: self._with_code(node, value) for key, value in tree.items()}
+
+
+def _warn_about_secrets(variables: list[str], original: _SourceTask) -> list[str]:
+    if names := ", ".join(variables):
+        original.warn(f"has a secret in its code, which was not copied: set {names} where the engine runs")
+    return variables
+
+
+def _with_project(original: _SourceTask) -> str:
+    """Return the node's code with ${projectIdentifier} filled in, if the export gives its value."""
+    project = original.node.document.properties.get("projectIdentifier")
+    return fill(original.code.text, {"projectIdentifier": project} if project else {})
+
+
+def _with_names(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
+    """Turn each date expression in a check into a parameter, because a check takes only `${name}`."""
+
+    def as_parameter(mark: re.Match[str]) -> str:
+        if mark[1] in parameters.names:
+            return f"${{{parameters.names[mark[1]]}}}"
+        if not _SIGN_OF_DATE.search(mark[0]) or "env:" in mark[0]:
+            raise UsageError(f"it has no parameter for {mark[0]}")
+        parse_expression(mark[0])  # This raises UsageError if the expression is invalid.
+        # Use the first of when1, when2 and so on that is free or already has this value.
+        candidates = (f"when{number}" for number in count(1))
+        name = next(each for each in candidates if parameters.values.get(each, mark[0]) == mark[0])
+        parameters.values[name] = mark[0]
+        return f"${{{name}}}"
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: convert(each) for key, each in value.items()}
+        if isinstance(value, str):
+            return _EXPRESSION.sub(as_parameter, value)
+        return value
+
+    return {key: convert(value) for key, value in keys.items()}
+
+
+def _extension(node: Fields, code: Code) -> str:
+    script = node.part("script")
+    hints = script.part("runtime").word("command") + script.word("language")
+    guess = next((extension for word, extension in _EXTENSIONS.items() if word in hints), ".txt")
+    return code.extension or (".json" if code.text.lstrip().startswith("{") else guess)

@@ -1,0 +1,1 @@
+"""Reads past runs that another scheduler has exported."""

@@ -1,0 +1,183 @@
+"""Defines a connector, which is everything that Dawnline knows about one type of connection.
+
+Settings have three forms. Users write *keys* in dawnline.yaml. A deploy keeps them as *stored* text,
+with references in place of secrets. They are *resolved* where they are used, and the connector gets
+them as a typed object.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.interfaces.prober import ProbeError, Prober
+from dawnline.core.interfaces.registry import Registry
+from dawnline.core.interfaces.session import DatabaseError, Session
+from dawnline.core.interfaces.typed_settings import SettingError, typed_settings
+
+if TYPE_CHECKING:  # A task's process reads no keys, and importing pydantic is slow.
+    from dawnline.core.interfaces.connection_keys import ConnectionSection
+    from dawnline.core.interfaces.sql_dialect import SqlDialect
+
+TypedSettings = TypeVar("TypedSettings")
+
+LOCAL = "local"  # A check with no connection looks at this machine's files. No connection has this type.
+
+
+class Connector(Generic[TypedSettings]):
+    """Describes one type of connection. A subclass sets the attributes, and an instance is registered.
+
+    Each `..._path` is a `module:attribute`. It is imported when it is first needed, so that a command
+    loads only the drivers that it uses.
+    """
+
+    name: ClassVar[str]
+    settings_class: type[TypedSettings]  # a dataclass; see `typed_settings`
+
+    keys_path: ClassVar[str]  # a subclass of ConnectionSection
+    prober_path: ClassVar[str]  # a function (settings, root, seconds) -> Prober
+    # A type that runs SQL has both of these. There is no default dialect, because wrong escaping is silent.
+    session_path: ClassVar[str | None] = None  # a function (settings, root) -> Session
+    dialect_path: ClassVar[str | None] = None  # a SqlDialect
+    # A type has this if a session that only reads lets other processes in.
+    read_only_session_path: ClassVar[str | None] = None
+    compare_side_path: ClassVar[str | None] = None  # a subclass of the comparisons' Side
+
+    checks: ClassVar[tuple[str, ...]] = ()  # what a check may name on it: path, table, topic or sql
+    is_object_store: ClassVar[bool] = False  # Its paths have no scheme or bucket.
+    runs_on_server: ClassVar[bool] = False  # Its statements can keep running after our process has died.
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if (cls.session_path is None) != (cls.dialect_path is None):
+            raise TypeError(f"{cls.__name__} must set both session_path and dialect_path, or neither")
+
+    @property
+    def keys(self) -> "type[ConnectionSection]":
+        section: type[ConnectionSection] = self._load(self.keys_path)
+        return section
+
+    @property
+    def runs_sql(self) -> bool:
+        return self.session_path is not None
+
+    @property
+    def has_read_only_sessions(self) -> bool:
+        return self.read_only_session_path is not None
+
+    @property
+    def can_compare(self) -> bool:
+        return self.compare_side_path is not None
+
+    @property
+    def dialect(self) -> "SqlDialect":
+        """Return its SQL dialect. Ask `runs_sql` first."""
+        if self.dialect_path is None:
+            raise UsageError(f"a {self.name} connection cannot run SQL")
+        dialect: SqlDialect = self._load(self.dialect_path)
+        return dialect
+
+    def locked_file(self, stored: Mapping[str, str]) -> str | None:
+        """Return the file, as it is written, that no other process can open while one writes to it."""
+        return None
+
+    def database_name(self, stored: Mapping[str, str]) -> str | None:
+        """Return the name of the default database, which SQL may write in front of `schema.table`."""
+        return None
+
+    def default_schema(self, stored: Mapping[str, str]) -> str | None:
+        """Return the name `dw` for which `dw.orders` and `orders` are the same table."""
+        return None
+
+    def certificate_warning(self, url: str) -> str | None:
+        """Return a warning if the server's certificate is not verified with this `url` setting."""
+        return None
+
+    def missing_driver_message(self, error: ImportError) -> str:
+        if not type(self).__module__.startswith("dawnline."):
+            return f"the driver for {self.name} is not installed: {error}"
+        extra = self.name.replace("_", "-")
+        return f"the driver for {self.name} is not installed: pip install 'dawnline[{extra}]'"
+
+    def parse_settings(self, resolved: Mapping[str, str]) -> TypedSettings:
+        """Convert resolved text to typed settings. Raise SettingError if a value does not fit."""
+        return typed_settings(self.settings_class, resolved)
+
+    def open_session(self, resolved: Mapping[str, str], root: Path, *, read_only: bool = False) -> Session:
+        """Connect for SQL. Relative paths start at `root`.
+
+        Pass `read_only` if the SQL will not write. It has an effect only with `has_read_only_sessions`.
+        """
+        path = self.session_path
+        if path is None:
+            raise UsageError(f"a {self.name} connection cannot run SQL")
+        if read_only and self.read_only_session_path:
+            path = self.read_only_session_path
+        connect: Callable[[TypedSettings, Path], Session] = self._load(path)
+        try:
+            settings = self.parse_settings(resolved)
+        except SettingError as error:
+            raise DatabaseError(str(error)) from None
+        return connect(settings, root)
+
+    def open_prober(self, resolved: Mapping[str, str], root: Path, seconds: float) -> Prober:
+        """Connect for checks. `seconds` is the time limit of one probe."""
+        connect: Callable[[TypedSettings, Path, float], Prober] = self._load(self.prober_path)
+        try:
+            settings = self.parse_settings(resolved)
+        except SettingError as error:
+            raise ProbeError(str(error)) from None
+        return connect(settings, root, seconds)
+
+    def compare_side_class(self) -> type[Any]:
+        """Return the class that reads its tables for a comparison. Ask `can_compare` first."""
+        if self.compare_side_path is None:
+            raise UsageError(f"a {self.name} connection has no tables to compare")
+        side_class: type[Any] = self._load(self.compare_side_path)
+        return side_class
+
+    def _load(self, path: str) -> Any:
+        try:
+            return resolve_name(path)
+        except ImportError as error:
+            raise RefusedError(self.missing_driver_message(error)) from error
+
+
+CONNECTORS: Registry[Connector[Any]] = Registry(
+    "connection type",
+    "dawnline.connectors",
+    {
+        "duckdb": "dawnline.core.connectors.duckdb.connector:CONNECTOR",
+        "sqlite": "dawnline.core.connectors.sqlite.connector:CONNECTOR",
+        "postgres": "dawnline.core.connectors.postgres.connector:CONNECTOR",
+        "mysql": "dawnline.core.connectors.mysql.connector:CONNECTOR",
+        "maxcompute": "dawnline.core.connectors.maxcompute.connector:CONNECTOR",
+        "paimon": "dawnline.core.connectors.paimon.connector:CONNECTOR",
+        "ftp": "dawnline.core.connectors.ftp.connector:CONNECTOR",
+        "sftp": "dawnline.core.connectors.sftp.connector:CONNECTOR",
+        "s3": "dawnline.core.connectors.s3.connector:CONNECTOR",
+        "oss": "dawnline.core.connectors.oss.connector:CONNECTOR",
+        "hdfs": "dawnline.core.connectors.hdfs.connector:CONNECTOR",
+        "oss_hdfs": "dawnline.core.connectors.oss_hdfs.connector:CONNECTOR",
+        "kafka": "dawnline.core.connectors.kafka.connector:CONNECTOR",
+    },
+)
+
+
+def connector_to_probe(name: str) -> Connector[Any]:
+    """Return the connector for a check. `name` is a connection type, or LOCAL."""
+    if name != LOCAL:
+        return CONNECTORS[name]
+    connector: Connector[Any] = resolve_name("dawnline.core.connectors.local.connector:CONNECTOR")
+    return connector
+
+
+def all_connectors() -> list[Connector[Any]]:
+    """Return every connector that can be loaded. This is slow, so use it only for messages and schemas."""
+    connectors = []
+    for name in CONNECTORS.names():
+        with suppress(RefusedError):  # A broken package is reported where a connection uses it.
+            connectors.append(CONNECTORS[name])
+    return connectors

@@ -1,0 +1,74 @@
+"""Defines what the engine needs of an executor, and lists the types of executor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from dawnline.core.interfaces.registry import Registry
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.definitions import Settings
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.job import Job
+
+
+class Executor(Protocol):
+    """Runs attempts. It knows each by its instance's key, and reports each as ended exactly once."""
+
+    @property
+    def is_killing_processes(self) -> bool:
+        """Whether it is ending the processes of an attempt that was killed, or is about to be lost."""
+
+    @property
+    def trouble(self) -> str | None:
+        """The reason why it cannot start any attempt at the moment, or None."""
+
+    def serves(self, pool: str) -> bool:
+        """Return whether a live worker takes this pool's attempts. See `ExecutorType.needs_workers`."""
+
+    def start(self, attempt: Attempt, job: Job) -> None:
+        """Begin an attempt that has been committed."""
+
+    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
+        """Take over an earlier engine's attempt, or start it if it was never claimed."""
+
+    def stop(self, key: int) -> None:
+        """Kill an attempt. It is reported as ended once nothing of it is alive."""
+
+    def wait(self, seconds: float, doorbell: int) -> list[tuple[int, Outcome]]:
+        """Sleep until attempts end, the file descriptor is readable, or the real seconds pass."""
+
+    def close(self) -> None:
+        """Stop watching. The attempts go on."""
+
+
+class EngineExecutor(Executor, Protocol):
+    """The one executor that an engine talks to. It also runs checks, and follows deploys."""
+
+    def configure(self, settings: Settings) -> None:
+        """Take the live settings. The engine calls this first, and again after each deploy."""
+
+    def hurry(self, key: int) -> None:
+        """Probe a check now."""
+
+
+@dataclass(frozen=True, slots=True)
+class ExecutorType:
+    """The registration of one value of `executor.type` in dawnline.yaml."""
+
+    # Creates the executor for one engine, from an `executors.context.ExecutorContext`.
+    open: Callable[[Any], Executor]
+    # Returns the text by which the executor finds an attempt's work again, such as a container's name.
+    # It is committed before the work starts, so the next engine has it whenever this one dies.
+    new_handle: Callable[[Job], str]
+    # If this is true, a pool has slots only while the executor `serves` it.
+    needs_workers: bool = False
+
+
+EXECUTORS: Registry[ExecutorType] = Registry(
+    "executor",
+    None,
+    {
+        "local": "dawnline.core.executors.local.registration:LOCAL",
+        "celery": "dawnline.core.executors.celery.registration:CELERY",
+    },
+)

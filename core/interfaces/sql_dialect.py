@@ -1,0 +1,77 @@
+"""States how the SQL of one database differs, as data.
+
+Splitting, parameters and lineage read a `SqlDialect`, and never test the name of a database.
+There is no default dialect, because a value that is escaped for the wrong database gives no error.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Escape(Enum):
+    """Says how quoted text can hold its own closing quote."""
+
+    DOUBLED = auto()  # 'it''s'. A backslash is an ordinary character.
+    DOUBLED_OR_BACKSLASH = auto()  # 'it''s' or 'it\'s'
+    BACKSLASH = auto()  # only 'it\'s'. A line break is written as \n.
+    NONE = auto()  # It cannot, as in [name] or in a raw string.
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """Describes one way to write a string or a quoted name."""
+
+    opening: str  # a regular expression
+    closing: str  # plain text; one character, unless `escape` is NONE
+    escape: Escape
+    continues_on_next_line: bool = False  # A string that begins the next line is part of this one.
+
+
+@dataclass(frozen=True, slots=True)
+class LineageRules:
+    """Says how to find the tables in a dialect's statements."""
+
+    # One of sqlglot's dialects, such as "trino", or a subclass of one as "module:Class".
+    grammar: str
+    temporary_schemas: tuple[str, ...] = ()
+    has_dual: bool = False  # `dual` is no real table.
+    reads_quoted_files: bool = False  # In `from "orders.csv"`, the name is a file.
+    reads_unquoted_files: bool = False  # In `from orders.csv`, the name is a file.
+    runs_query_function: bool = False  # `query('select ...')` always runs its string.
+    recurses_without_keyword: bool = False  # A CTE can read itself without RECURSIVE.
+    has_in_table: bool = False  # `x in t` reads the table t.
+    rename_keeps_schema: bool = True  # After `alter table s.a rename to b`, the table is s.b.
+    calls_table_functions: bool = False  # CALL runs a table function, because there are no procedures.
+    skips_routines: bool = True  # The end of a procedure or a trigger can be found. If not, it is refused.
+    has_batches: bool = False  # A line with GO ends a statement, and EXEC needs no semicolon before it.
+
+
+@dataclass(frozen=True, slots=True)
+class SqlDialect:
+    """Describes the quotes, comments and statements of one database. It imports no driver or parser."""
+
+    name: str
+    quotes: tuple[Quote, ...]  # The first one that matches counts.
+    name_quote: str  # Dawnline writes this character around a name.
+    lineage: LineageRules
+    has_dollar_quotes: bool = False  # $$text$$ and $tag$text$tag$
+    may_read_names_as_strings: bool = False  # "amount" can be a string, but `amount` is always a name.
+    line_comment: str = "--"  # a regular expression for the start of one
+    has_nested_comments: bool = False
+    has_executable_comments: bool = False  # The server runs the SQL in /*! ... */.
+    has_delimiter_command: bool = False  # A line such as `DELIMITER //` changes what ends a statement.
+    has_hive_commands: bool = False  # The value in `set name=value` is plain text, and sets a variable.
+    # This is given a statement up to a semicolon. It returns False inside the body of a trigger or routine.
+    is_complete: Callable[[str], bool] | None = None
+
+    def quote_name(self, *parts: str) -> str:
+        """Return a quoted name, such as `"sales"."orders"`."""
+        quote = self.name_quote
+        return ".".join(quote + part.replace(quote, quote * 2) + quote for part in parts)
+
+
+STANDARD_STRING = Quote("'", "'", Escape.DOUBLED)
+STANDARD_NAME = Quote('"', '"', Escape.DOUBLED)
+BACKTICK_NAME = Quote("`", "`", Escape.DOUBLED)
+ESCAPE_STRING = Quote("[eE]'", "'", Escape.DOUBLED_OR_BACKSLASH, continues_on_next_line=True)

@@ -1,0 +1,146 @@
+"""Defines the interface of a task kind, and the registry that finds a kind by its name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from dawnline.core.common.errors import DawnlineError, RefusedError
+from dawnline.core.interfaces.registry import Registry
+from dawnline.core.model.job import Job
+from dawnline.core.model.task import VIRTUAL, PolledTask, Task, UnavailableTask
+
+Definition = TypeVar("Definition", bound=Task)
+
+
+class SourceText(NamedTuple):
+    """Holds the code that a task runs, with the heading under which it is shown."""
+
+    heading: str
+    text: str
+
+
+class TaskKind(ABC, Generic[Definition]):
+    """Describes one sort of task, and makes the script that runs it.
+
+    Most commands import the module that defines a kind. That module must therefore import little, and
+    import the rest inside the methods that need it.
+    """
+
+    description: str  # one sentence, which an editor shows beside the kind's key
+    definition: type[Definition]  # the dataclass that a deploy stores
+    reader: str  # `module:attribute` of the TaskReader that reads the kind's keys in a workflow file
+    title = "Task"  # the heading above `facts`
+
+    does_work = True  # If not, an instance succeeds when its parents have, with no attempt and no log.
+    leaves_report = False  # An attempt writes a comparison report beside its log, at `Job.log`.
+    facts_in_show = False  # `dawnline show` prints the facts too, not only the console.
+    has_independent_keys = False  # After a mistake in one of its keys, the others can still be checked.
+
+    @property
+    def is_polled(self) -> bool:
+        """Return whether the engine probes the task until it is ready, instead of starting a process."""
+        return issubclass(self.definition, PolledTask)
+
+    @property
+    def takes_slot(self) -> bool:
+        """Return whether an attempt runs as a process, and so takes a slot in a pool."""
+        return self.does_work and not self.is_polled
+
+    @abstractmethod
+    def keys(self) -> Any:
+        """Return the type of the value under the kind's key in a node: a Section, or a type of text."""
+
+    def is_whole_task(self, keys: Collection[str]) -> bool:
+        """Return whether these keys, in a workflow's `defaults`, give a task to the nodes that have none.
+
+        If not, they only complete the nodes of this kind, as `sql: {connection: shop}` does.
+        """
+        return False
+
+    @abstractmethod
+    def script(self, task: Definition, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
+        """Return the bash script that does the work of one attempt.
+
+        The script runs with `environment`. This method may write the file `scratch`, which lasts as long
+        as the attempt. It raises DawnlineError if the attempt cannot start.
+        """
+
+    def facts(self, task: Definition) -> list[tuple[str, str]]:
+        """Return labels and values for a details screen. A blank label continues the line above."""
+        return []
+
+    def source_text(self, task: Definition) -> SourceText | None:
+        """Return the code that the task runs, if it has any."""
+        return None
+
+    def files(self, task: Definition) -> tuple[str, ...]:
+        """Return the project's files whose text is in the definition. An edit to one needs a deploy."""
+        return ()
+
+    def output_connection(self, task: Definition) -> str | None:
+        """Return the connection that holds the tables which the task writes, if it has one."""
+        return None
+
+
+TASK_KINDS: Registry[TaskKind[Any]] = Registry(
+    "task kind",
+    "dawnline.task_kinds",
+    {
+        "shell": "dawnline.core.tasks.shell.kind:SHELL",
+        "python": "dawnline.core.tasks.python.kind:PYTHON",
+        "sql": "dawnline.core.tasks.sql.kind:SQL",
+        "check": "dawnline.core.tasks.check.kind:CHECK",
+        "compare": "dawnline.core.tasks.compare.kind:COMPARE",
+    },
+)
+
+
+class _VirtualKind(TaskKind[Any]):
+    """Answers for a node that has no task."""
+
+    definition = type(None)
+    does_work = False
+
+    def keys(self) -> Any:
+        return None
+
+    def script(self, task: Any, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
+        raise DawnlineError(f"{job.node.name} is a virtual node, so it has nothing to run")
+
+
+class UnavailableKind(TaskKind[UnavailableTask]):
+    """Answers for a stored kind whose package is missing or broken. Only its own nodes fail."""
+
+    definition = UnavailableTask
+
+    def __init__(self, cause: str) -> None:
+        self.cause = cause
+
+    def keys(self) -> Any:
+        return None
+
+    def script(self, task: UnavailableTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
+        raise DawnlineError(f"{self.cause}; install its package, then restart the engine and its workers")
+
+    def facts(self, task: UnavailableTask) -> list[tuple[str, str]]:
+        return [("Problem", self.cause)]
+
+
+@cache
+def task_kind(name: str) -> TaskKind[Any]:
+    """Return the kind with a stored name. Unlike TASK_KINDS, this has an answer for every name."""
+    if name == VIRTUAL:
+        return _VirtualKind()
+    if name not in TASK_KINDS:
+        return UnavailableKind(f"the task kind {name!r} is not installed")
+    try:
+        return TASK_KINDS[name]
+    except RefusedError as error:
+        return UnavailableKind(str(error))
+
+
+def polled_kinds() -> list[str]:
+    """Return the names of the kinds that are polled, for use in a query. Only built-in kinds can be."""
+    return [name for name in TASK_KINDS.built_in_names() if TASK_KINDS[name].is_polled]

@@ -1,0 +1,31 @@
+"""Defines an attempt as it is stored."""
+
+from typing import NamedTuple
+
+from dawnline.core.model.states import AttemptCause, State
+
+
+class Attempt(NamedTuple):
+    """One try to run an instance. It is committed before anything starts."""
+
+    instance: int  # the instance's key
+    number: int
+    state: State
+    cause: AttemptCause
+    request: int | None
+    version: int
+    started: float
+    log: str | None  # its path below the state folder
+    handle: str | None  # only its executor knows what this means; None if the attempt has no process
+    finished: float | None = None
+    exit_code: int | None = None
+    reason: str | None = None
+    worker: str | None = None  # in a shared database: the worker that has claimed it
+    folder: str | None = None  # that worker's state folder
+    values: str | None = None  # its parameter values as JSON; None if an earlier release stored it
+    result: str | None = None  # what the task returned, as JSON: a list of texts for each name
+    executor: str | None = None  # the executor's type; None without a process, or from an earlier release
+
+    @property
+    def has_process(self) -> bool:
+        return self.handle is not None

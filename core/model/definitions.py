@@ -1,0 +1,224 @@
+"""Defines what a project's files mean, once defaults are applied and references are resolved.
+
+A deploy stores these as JSON, so they are a stored format: a new field needs a default, and
+nothing is renamed without a migration. They hold no secret: `${env:NAME}` stays as written.
+Durations are seconds. Node names are spelt as declared wherever they appear.
+"""
+
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from typing import Annotated
+
+from dawnline.core.model.task import VIRTUAL, PolledTask, Task
+from dawnline.core.model.task_json import StoredByKind
+
+SQL_READS = "SQL reads"  # how the origin of an inferred edge begins
+DEFAULT_MAX_LOG = 1_000_000_000
+
+
+class RerunRule(StrEnum):
+    """Says when an instance may run again."""
+
+    ALWAYS = "always"
+    AFTER_FAILURE = "after_failure"
+    NEVER = "never"
+
+
+class Catchup(StrEnum):
+    """Says which of the instances that were missed during downtime really run."""
+
+    ALL = "all"
+    LATEST = "latest"
+    NONE = "none"
+
+
+class Match(StrEnum):
+    """Says which of a parent's instances a child instance waits for."""
+
+    AUTO = "auto"  # follows from the two schedules
+    ALL = "all"
+    NEAREST = "nearest"
+    RANGE = "range"
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """Says at which times a node has instances."""
+
+    text: str  # the friendly form, such as "daily 02:00"
+    cron: str | None  # five fields, or six or seven with seconds first; None for a manual node
+
+    @property
+    def manual(self) -> bool:
+        return self.cron is None
+
+
+@dataclass(frozen=True, slots=True)
+class Calendar:
+    """Lists the days on which a node really runs. On other days, its instances are skipped."""
+
+    name: str
+    weekdays: tuple[int, ...] = (0, 1, 2, 3, 4, 5, 6)  # Monday is 0
+    excepted: tuple[date, ...] = ()
+    also: tuple[date, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Dependency:
+    """Joins a node to one parent in the same cycle."""
+
+    node: str
+    origin: str  # where the edge came from, for people: "after", "after shop.a", "SQL reads shop.b"
+    match: Match = Match.AUTO
+    offsets: tuple[int, int] | None = None  # for RANGE: from the child's time, both ends included
+
+
+@dataclass(frozen=True, slots=True)
+class Lock:
+    """Names a database file that a task needs. A writer needs it alone, but readers can share it."""
+
+    file: str
+    exclusive: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """Defines a named piece of work, with its schedule and its parents."""
+
+    name: str
+    workflow: str
+    schedule: Schedule
+    task: Annotated[Task | None, StoredByKind()] = None  # None for a virtual node
+    timezone: str = "UTC"
+    calendar: Calendar | None = None
+    valid_from: date | None = None
+    valid_until: date | None = None
+    catchup: Catchup = Catchup.ALL
+    paused: bool = False
+    after: tuple[Dependency, ...] = ()
+    previous: tuple[str, ...] = ()  # previous-cycle parents; `self` and `children` are spelt out
+    outputs: tuple[str, ...] = ()  # those declared, then the tables that its SQL writes
+    inputs: tuple[str, ...] = ()  # outputs of other nodes that its SQL reads or its `after` names
+    external: tuple[str, ...] = ()  # tables that its SQL reads and no node outputs
+    params: dict[str, str] = field(default_factory=dict)  # expressions, in the order declared
+    env: dict[str, str] = field(default_factory=dict)
+    rerun: RerunRule = RerunRule.ALWAYS
+    retries: int = 0
+    retry_delay: float = 0
+    timeout: float | None = None
+    pool: str = "default"
+    priority: int = 1
+    max_parallel: int | None = None
+    locks: tuple[Lock, ...] = ()
+    expected: float | None = None
+    owner: str | None = None
+    description: str | None = None
+    notify: tuple[str, ...] = ()  # the channels that are told when it fails
+    max_log: int = DEFAULT_MAX_LOG  # the most bytes that one attempt's log keeps
+    renamed_from: str | None = None  # the node whose state and history it takes over
+    place: str = field(default="", compare=False)  # "workflows/sales.yaml:12"
+
+    @property
+    def kind(self) -> str:
+        return self.task.kind if self.task else VIRTUAL
+
+    @property
+    def connections(self) -> tuple[str, ...]:
+        """Return the names of the connections that its task uses."""
+        return self.task.connections if self.task else ()
+
+    @property
+    def takes_slot(self) -> bool:
+        """Return whether an attempt runs as a process, and so takes a slot in a pool."""
+        return self.task is not None and not isinstance(self.task, PolledTask)
+
+    @property
+    def polling(self) -> PolledTask | None:
+        """Return the task if the engine polls it. It says how often to probe, and when to give up."""
+        return self.task if isinstance(self.task, PolledTask) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    """Holds the settings for one outside system, as text and with references in place of secrets."""
+
+    name: str
+    type: str
+    settings: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    """Sets a deadline for some nodes. Times are seconds after the day's midnight."""
+
+    name: str
+    nodes: tuple[str, ...]
+    committed: int | None = None  # None if it is hourly
+    hourly: dict[int, int] = field(default_factory=dict)  # the committed time of each hour's cycle
+    margin: float = 900
+    priority: int = 1
+    notify: tuple[str, ...] = ()
+    enabled: bool = True
+    slow_by: float = 0.5  # a share of the usual duration
+    slow_at_least: float = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    """Says where alert messages are sent."""
+
+    name: str
+    url: str  # a reference, never the secret itself
+    quiet_hours: tuple[int, int] | None = None  # from and until, in seconds after midnight
+
+
+@dataclass(frozen=True, slots=True)
+class AlertRules:
+    """Says how often an alert message is repeated."""
+
+    repeat_every: float = 1800
+    repeats: int = 3  # after the first message
+
+
+@dataclass(frozen=True, slots=True)
+class Retention:
+    """Says how long finished work is kept. None keeps it permanently."""
+
+    instances: float | None = None
+    logs: float | None = None
+    reports: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """Holds what dawnline.yaml says."""
+
+    project: str
+    timezone: str = "UTC"
+    state_group: str | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    pools: dict[str, int] = field(default_factory=lambda: {"default": 8})
+    connections: dict[str, Connection] = field(default_factory=dict)
+    baselines: dict[str, Baseline] = field(default_factory=dict)
+    channels: dict[str, Channel] = field(default_factory=dict)
+    alerts: AlertRules = AlertRules()
+    broker: str | None = None  # Celery's; without one, tasks run on the engine's machine
+    heartbeat: str | None = None  # the URL to call
+    heartbeat_every: float = 60
+    retention: Retention = Retention()
+    max_log: int = DEFAULT_MAX_LOG  # for nodes that have no limit of their own
+    executor: str = "local"  # the type of the executor
+
+    def __post_init__(self) -> None:
+        if self.broker and self.executor == "local":  # Earlier releases stored only Celery's broker.
+            object.__setattr__(self, "executor", "celery")
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """Holds all the definitions of one version."""
+
+    settings: Settings
+    nodes: dict[str, Node]  # by name, in the order of the files
+    warnings: tuple[str, ...] = field(default=(), compare=False)  # from reading the files; not stored

@@ -1,0 +1,100 @@
+"""Writes the ids of instances, and parses the instances, days and times that people type."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from dawnline.core.common.dates import parse_date
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.time_zones import day_of, local_time, time_label
+
+__all__ = [
+    "InstanceReference",
+    "business_date",
+    "day_of",
+    "instance_id",
+    "local_time",
+    "parse_day",
+    "parse_moment",
+    "parse_reference",
+    "read_day",
+]
+
+_RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_YEARS = range(1900, 3000)
+
+
+@dataclass(frozen=True, slots=True)
+class InstanceReference:
+    """Holds a typed `node`, `node@DAY` or full id. Without a day, any instance of the node matches."""
+
+    node: str
+    day: date | None = None
+    clock: time | None = None
+
+    def matches(self, scheduled: int, zone: str) -> bool:
+        moment = local_time(scheduled, zone)
+        if self.clock is None:
+            return self.day in (None, moment.date())
+        return (
+            moment.date() == self.day
+            and moment.time() == self.clock.replace(tzinfo=None)
+            and self.clock.utcoffset() in (None, moment.utcoffset())
+        )
+
+
+def instance_id(node: str, scheduled: int, zone: str) -> str:
+    return f"{node}@{time_label(scheduled, zone)}"
+
+
+def business_date(day: date) -> date:
+    return day - timedelta(days=1)
+
+
+def parse_day(text: str) -> date:
+    day = parse_date(text)
+    if day.year not in _YEARS:
+        raise UsageError(f"{text!r} is not in the years {_YEARS[0]} to {_YEARS[-1]}")
+    return day
+
+
+def read_day(text: str, today: date) -> date:
+    """Parse a date, or one of the words `yesterday`, `today` and `tomorrow`."""
+    offset = _RELATIVE_DAYS.get(text.strip().lower())
+    return parse_day(text) if offset is None else today + timedelta(days=offset)
+
+
+def parse_moment(text: str, day: date, zone: str) -> float:
+    """Parse a time on `day`, up to 47:59, or a date and time. Without an offset, it is in `zone`."""
+    try:
+        if clock := re.fullmatch(r"([0-3]?[0-9]|4[0-7]):([0-5][0-9])(?::([0-5][0-9]))?", text.strip()):
+            hours, minutes, seconds = (int(part or 0) for part in clock.groups())
+            moment = datetime.combine(day, time()) + timedelta(hours=hours, minutes=minutes, seconds=seconds)
+        else:
+            moment = datetime.fromisoformat(text.strip().upper())
+            parse_day(moment.date().isoformat())
+    except ValueError:
+        raise UsageError(f"{text!r} is not a time; write it like 03:00 or 2026-03-01T03:00") from None
+    return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp()
+
+
+def parse_reference(text: str) -> InstanceReference:
+    node, at, when = text.strip().partition("@")
+    malformed = f"{text!r} is not an instance; write it like node@2026-03-01T02:00, node@2026-03-01 or node"
+    if not node or (at and not when):
+        raise UsageError(malformed)
+    if not at:
+        return InstanceReference(node)
+    day, *clock = re.split("[T ]", when.upper(), maxsplit=1)
+    try:
+        return InstanceReference(
+            node, parse_day(day), time.fromisoformat(_padded(clock[0])) if clock else None
+        )
+    except ValueError:
+        raise UsageError(malformed) from None
+
+
+def _padded(clock: str) -> str:
+    """Add a zero before a one-digit hour, so that "2:00" becomes "02:00"."""
+    return f"0{clock}" if clock[1:2] == ":" else clock

@@ -1,0 +1,149 @@
+"""Defines an instance as it is stored, and the changes of state that it can go through."""
+
+from dataclasses import dataclass
+from datetime import date
+from operator import attrgetter
+
+from dawnline.core.common.durations import format_duration
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.states import ACTIVE, AttemptCause, FreezeReason, SkipReason, State, StopReason
+
+_NODE_BITS = 24
+
+
+def instance_key(node_number: int, scheduled: int) -> int:
+    """Return the key of the one instance that a node can have at an instant.
+
+    So an edge can name a parent that is not stored, and keys sort by scheduled time.
+    """
+    return (scheduled << _NODE_BITS) | node_number
+
+
+def split_key(key: int) -> tuple[int, int]:
+    """Return the node's number and the scheduled instant."""
+    return key & ((1 << _NODE_BITS) - 1), key >> _NODE_BITS
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """Says how an attempt ended."""
+
+    state: State  # KILLED if it was stopped before it ended by itself
+    at: float
+    exit_code: int | None = None
+    reason: str | None = None
+    never_began: bool = False  # This is certain, so its instance may wait for another attempt.
+    may_live: bool = False  # Nobody has seen it end, so a request to stop it must have no further effect.
+    result: str | None = None  # what the task returned, as `Attempt.result` stores it
+
+
+@dataclass(slots=True)
+class Instance:
+    """One node at one scheduled time."""
+
+    key: int
+    node_number: int
+    scheduled: int
+    day: date
+    due: float  # the scheduled time, unless it was started early or waits to be retried
+    state: State = State.WAITING
+    hold: FreezeReason | None = None
+    dry_run: SkipReason | None = None
+    cause: AttemptCause = AttemptCause.SCHEDULE  # of its next attempt, or of the one that runs
+    stop: StopReason | None = None
+    attempts: int = 0
+    retries_used: int = 0
+    started: float | None = None
+    finished: float | None = None
+    exit_code: int | None = None
+    reason: str | None = None  # why it ended as it did, if the exit code does not say
+    values: str | None = None  # its parameter values as JSON, fixed by its first attempt
+    backfill: int | None = None
+    request: int | None = None  # the last request that changed it
+    revision: int = 0  # It rises with each change that makes a preview out of date.
+
+    @property
+    def has_run(self) -> bool:
+        """Whether it has had an attempt, or has succeeded without being skipped."""
+        return self.attempts > 0 or (self.state is State.SUCCEEDED and self.dry_run is None)
+
+    def copy(self) -> "Instance":
+        return Instance(*_values(self))
+
+    def begin(self, now: float) -> None:
+        self.state = State.RUNNING
+        self.attempts += 1
+        self.started = now
+        self.finished = self.exit_code = self.reason = None
+
+    def succeed_without_running(self, now: float) -> None:
+        """Succeed with no process, as skipped instances and virtual nodes do."""
+        self.started = now
+        self.close(State.SUCCEEDED, now)
+
+    def close(self, state: State, at: float, reason: str | None = None) -> None:
+        self.state = state
+        self.finished = at
+        self.reason = reason
+        self.revision += 1
+
+    def reopen(self, cause: AttemptCause) -> None:
+        self.state = State.WAITING
+        self.cause = cause
+        self.retries_used = 0
+        self.started = self.finished = self.exit_code = self.reason = None
+
+    def request_stop(self, why: StopReason, reason: str | None) -> None:
+        """Ask for the running attempt to be stopped."""
+        assert self.state in ACTIVE
+        self.state = State.KILLING
+        self.stop = why
+        self.reason = reason
+
+    def time_out(self, limit: float) -> None:
+        self.request_stop(StopReason.TIMEOUT, f"timed out after {format_duration(limit)}")
+
+    def verdict(self, outcome: Outcome) -> tuple[State, str | None]:
+        """Return the state and the reason to record for the running attempt."""
+        if outcome.may_live and self.stop is StopReason.TIMEOUT:
+            return outcome.state, f"{self.reason}; {outcome.reason}"
+        if outcome.state is not State.KILLED:
+            return outcome.state, outcome.reason
+        state = State.FAILED if self.stop is StopReason.TIMEOUT else State.KILLED
+        return state, self.reason
+
+    def end(self, outcome: Outcome, node: Node) -> None:
+        """Apply the outcome of the running attempt."""
+        _, reason = self.verdict(outcome)
+        stop = self.stop
+        self.stop = None
+        self.exit_code = outcome.exit_code
+        if outcome.may_live:
+            self.close(outcome.state, outcome.at, reason)
+        elif outcome.never_began and stop is None:
+            self.state = State.WAITING
+            self.started = None
+        elif stop is StopReason.RERUN:
+            self.reopen(AttemptCause.RERUN)
+        elif stop is StopReason.MARK_SUCCESS:
+            self.close(State.SUCCEEDED, outcome.at, self.reason)
+        elif stop is StopReason.TIMEOUT and outcome.state is State.KILLED:
+            self.close(State.FAILED, outcome.at, self.reason)
+        elif stop is StopReason.KILL and outcome.state is State.KILLED:
+            # The revision stays, so the preview of a rerun that was made during the kill stays valid.
+            self.state = State.KILLED
+            self.finished = outcome.at
+        elif (
+            outcome.state is State.FAILED and stop is not StopReason.KILL and self.retries_used < node.retries
+        ):
+            self.state = State.WAITING
+            self.cause = AttemptCause.RETRY
+            self.retries_used += 1
+            self.finished = None
+            self.due = outcome.at + node.retry_delay
+            self.reason = f"attempt {self.attempts} failed; retry {self.retries_used} of {node.retries}"
+        else:
+            self.close(outcome.state, outcome.at, outcome.reason)
+
+
+_values = attrgetter(*Instance.__slots__)

@@ -1,0 +1,20 @@
+"""Defines the job that an executor is given."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dawnline.core.model.definitions import Node, Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """Holds everything that one attempt needs to know in order to do its work."""
+
+    root: Path  # the project folder, where the task runs
+    settings: Settings
+    node: Node
+    instance: str  # its id
+    scheduled: int  # seconds since the epoch
+    attempt: int
+    values: dict[str, str]  # built-ins, variables and parameters, with `${env:NAME}` unresolved
+    log: str | None = None  # its path, for a task that keeps files beside it

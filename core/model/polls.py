@@ -1,0 +1,141 @@
+"""Decides when a check probes, and when it passes or gives up."""
+
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from enum import StrEnum
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.time_zones import day_of
+from dawnline.core.common.wording import count
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.states import PENDING, AttemptCause, State
+from dawnline.core.model.task import PolledTask
+
+LONGEST_SECONDS = 86400  # No attempt of a check lasts longer.
+_MOST_FAILED_PROBES = 3
+
+
+class ProbeStatus(StrEnum):
+    """Says what a probe found."""
+
+    READY = "ready"
+    NOT_READY = "not ready"
+    COULD_NOT_TELL = "could not tell"  # This never means "not there".
+
+
+class ProbeOutcome(NamedTuple):
+    """Holds the outcome of one probe, with secrets masked."""
+
+    finding: ProbeStatus
+    detail: str
+    fingerprint: str | None = None
+    timed_out: bool = False
+
+
+@dataclass(slots=True)
+class Poll:
+    """Holds the stored progress of one attempt of a check."""
+
+    instance: int
+    attempt: int
+    waits_for: str
+    deadline: float
+    next_at: float | None  # None once it has passed or given up
+    probes: int = 0
+    probed: float | None = None
+    finding: ProbeStatus | None = None
+    detail: str | None = None
+    fingerprint: str | None = None
+    steady_since: float | None = None  # when that fingerprint was first seen
+    failed_probes: int = 0  # how many of the latest probes in a row could not tell
+
+    @property
+    def keeps_failing(self) -> bool:
+        """Return whether so many probes in a row could not tell that a person should look."""
+        return self.failed_probes >= _MOST_FAILED_PROBES
+
+    @property
+    def seen(self) -> str:
+        """Say what the latest probe found."""
+        return f"{self.finding}: {self.detail}" if self.finding else "not probed yet"
+
+    @property
+    def failure(self) -> str:
+        """Say why the attempt failed, once it has given up."""
+        return f"gave up waiting for {self.waits_for} after {count(self.probes, 'probe')}; {self.seen}"
+
+    def describes(self, instance: Instance) -> bool:
+        """Return whether this is the latest poll of an instance that is still trying."""
+        # The poll of a retry is stored a moment after the retry has begun.
+        is_just_retried = instance.cause is AttemptCause.RETRY and self.attempt == instance.attempts - 1
+        return is_polling(instance) and (self.attempt == instance.attempts or is_just_retried)
+
+    def soonest(self, check: PolledTask, now: float) -> float:
+        """Return the earliest time to pass: at the next probe, and after `unchanged_for` is over."""
+        probe = max(now, self.next_at or now)
+        return max(probe, (self.steady_since or probe) + (check.unchanged_for or 0))
+
+    def take(self, outcome: ProbeOutcome, check: PolledTask, now: float, *, extra: bool = False) -> None:
+        """Record a probe, and decide when the next one is due.
+
+        An extra probe is one that a person asked for. It can pass the check, but it is not counted.
+        """
+        if not extra:
+            self.probes += 1
+        self.probed = now
+        self.finding = outcome.finding
+        self.detail = outcome.detail
+        if check.unchanged_for:
+            self._require_unchanged(outcome, check.unchanged_for, now)
+        self.failed_probes = self.failed_probes + 1 if self.finding is ProbeStatus.COULD_NOT_TELL else 0
+        if self.finding is ProbeStatus.READY:
+            self.next_at = None
+        elif extra:
+            return
+        elif now < self.deadline and (check.max_checks is None or self.probes < check.max_checks):
+            self.next_at = min(now + check.every, self.deadline)
+        elif self.probes == 1 and check.unchanged_for and outcome.finding is ProbeStatus.READY:
+            self.next_at = now + check.unchanged_for  # one probe cannot show that nothing changes
+        else:
+            self.next_at = None
+
+    def _require_unchanged(self, outcome: ProbeOutcome, needed: float, now: float) -> None:
+        """Count only the time between our own probes, because a server's clock or zone may be wrong."""
+        if outcome.finding is ProbeStatus.NOT_READY:
+            self.fingerprint = self.steady_since = None
+        elif outcome.finding is ProbeStatus.READY:
+            changed = self.steady_since is not None and outcome.fingerprint != self.fingerprint
+            if self.steady_since is None or changed:
+                self.fingerprint = outcome.fingerprint
+                self.steady_since = now
+            steady = now - self.steady_since
+            if outcome.fingerprint is None:
+                self.finding = ProbeStatus.COULD_NOT_TELL
+                self.detail = f"{outcome.detail}, but there is no way to see whether it changes"
+            elif steady < needed:
+                so_far = "still changing" if changed else f"unchanged for {format_duration(steady)}"
+                self.finding = ProbeStatus.NOT_READY
+                self.detail = (
+                    f"{outcome.detail}, {so_far}; it must stay unchanged for {format_duration(needed)}"
+                )
+            else:
+                self.detail = f"{outcome.detail}, unchanged for {format_duration(steady)}"
+
+
+def is_polling(instance: Instance) -> bool:
+    """Return whether a check's instance is still trying: it runs, or it waits for a retry."""
+    return instance.state is State.RUNNING or (
+        instance.state in PENDING and instance.cause is AttemptCause.RETRY
+    )
+
+
+def deadline_of(check: PolledTask, scheduled: int, zone: str, started: float) -> float:
+    """Return when an attempt gives up. `until` means the first such time from the scheduled time on."""
+    limits = [started + LONGEST_SECONDS, started + (check.lasts or LONGEST_SECONDS)]
+    if check.until is not None:
+        midnight = datetime.combine(day_of(scheduled, zone), time(), ZoneInfo(zone))
+        times = ((midnight + timedelta(days=days, seconds=check.until)).timestamp() for days in (0, 1))
+        limits.append(next(each for each in times if each >= scheduled))
+    return min(limits)

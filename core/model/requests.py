@@ -1,0 +1,142 @@
+"""Defines the requests that people can send to the engine."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from typing import Literal
+
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.past_run import PastRun
+
+
+class OperationType(StrEnum):
+    """Names the operations on instances and nodes."""
+
+    RERUN = "rerun"
+    KILL = "kill"
+    MARK_SUCCESS = "mark-success"
+    FREEZE = "freeze"
+    UNFREEZE = "unfreeze"
+    UNLINK = "unlink"
+    PAUSE = "pause"
+    RESUME = "resume"
+
+
+@dataclass(frozen=True, slots=True)
+class PreviewedState:
+    """Records an instance as a preview showed it. `attempts` is None if nobody looked at the preview."""
+
+    revision: int
+    attempts: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """Asks for an operation on some instances, or on one node."""
+
+    verb: OperationType
+    instances: tuple[int, ...] = ()  # their keys
+    node: int | None = None  # for pause and resume: its number
+    parent: int | None = None  # for unlink: its key
+    downstream: bool = False  # for rerun: also rerun the descendants
+    through: date | None = None  # for rerun: follow previous-cycle edges up to this day
+    leave_out: frozenset[int] = frozenset()  # for rerun: the keys of descendants that do not run again
+    lenient: bool = False  # leave out the named instances that refuse it, if at least one accepts it
+    seen: dict[int, PreviewedState] = field(default_factory=dict)  # what the preview showed, by key
+    fresh_params: bool = False  # for rerun: take the live version's parameter values
+    kind: Literal["operation"] = "operation"
+
+
+@dataclass(frozen=True, slots=True)
+class Deploy:
+    """Asks to make a project the live version."""
+
+    project: Project
+    files: dict[str, tuple[int, ...]]
+    replaces: int  # the version that was live when it was previewed
+    git_commit: str | None = None
+    rollback_to: int | None = None
+    git_modified: bool | None = None  # whether the files differ from that commit
+    kind: Literal["deploy"] = "deploy"
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Selects nodes by name. If no node is named, all are selected."""
+
+    nodes: tuple[str, ...] = ()
+    downstream: bool = False
+
+    def __str__(self) -> str:
+        """Return the text that follows the days in a request's subject."""
+        if not self.nodes:
+            return ""
+        text = f" of {', '.join(self.nodes)}"
+        return f"{text} with downstream" if self.downstream else text
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """Asks to run what has not yet run of one day."""
+
+    day: date
+    selection: Selection = Selection()
+    early: bool = False  # start what is not yet due
+    kind: Literal["run"] = "run"
+
+
+@dataclass(frozen=True, slots=True)
+class Backfill:
+    """Asks to run a range of days."""
+
+    first: date
+    last: date
+    selection: Selection = Selection()
+    parallel: int = 1
+    reverse: bool = False
+    fresh_params: bool = False  # take the live version's parameter values
+    kind: Literal["backfill"] = "backfill"
+
+
+@dataclass(frozen=True, slots=True)
+class CancelBackfill:
+    """Asks to cancel a backfill."""
+
+    backfill: int
+    kind: Literal["cancel-backfill"] = "cancel-backfill"
+
+
+@dataclass(frozen=True, slots=True)
+class ImportHistory:
+    """Asks to record runs that took place under another scheduler."""
+
+    runs: dict[str, list[PastRun]]  # by node name
+    kind: Literal["import"] = "import"
+
+
+@dataclass(frozen=True, slots=True)
+class Acknowledge:
+    """Asks to mute an event."""
+
+    event: int
+    seconds: float | None  # None mutes it permanently
+    kind: Literal["ack"] = "ack"
+
+
+@dataclass(frozen=True, slots=True)
+class ProbeNow:
+    """Asks to probe a polling check at once."""
+
+    instance: int
+    kind: Literal["probe"] = "probe"
+
+
+RequestBody = ProbeNow | Acknowledge | Operation | Deploy | Run | Backfill | CancelBackfill | ImportHistory
+
+
+def verb_of(body: RequestBody) -> str:
+    if isinstance(body, Operation):
+        return body.verb.value
+    if isinstance(body, CancelBackfill):
+        return "cancel"
+    return "rollback" if isinstance(body, Deploy) and body.rollback_to else body.kind

@@ -1,1 +1,0 @@
-"""Pure: a day's instances, their parameter values and their parents."""

@@ -1,1 +1,0 @@
-"""From what another scheduler has to new project files."""

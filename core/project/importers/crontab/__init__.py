@@ -1,1 +1,0 @@
-"""Importing a crontab."""

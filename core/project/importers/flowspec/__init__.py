@@ -1,1 +1,0 @@
-"""Importing a DataWorks export in FlowSpec."""

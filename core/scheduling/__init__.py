@@ -1,0 +1,1 @@
+"""Plans each day's instances and decides what starts next. It does no input or output."""

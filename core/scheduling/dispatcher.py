@@ -1,0 +1,266 @@
+"""Decides what is ready and what starts next, given the time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+from dawnline.core.model.definitions import Lock, Node
+from dawnline.core.model.instance import Instance, Outcome
+from dawnline.core.model.states import ACTIVE, OPEN, PENDING, State
+from dawnline.core.scheduling.parents import is_parent_satisfied
+
+Rank = tuple[bool, int, float, int]  # lower goes first; the last item is the instance's key
+
+
+class Urgency(NamedTuple):
+    """Holds what a baseline adds to an instance's place in the queue."""
+
+    priority: int
+    latest_start: float
+
+
+class _Needs(NamedTuple):
+    """Lists what an attempt holds while it runs. Instances with equal needs share one queue."""
+
+    pool: str | None  # None for a task that takes no slot
+    locks: tuple[Lock, ...]
+    limit: tuple[int, int] | None  # the node's number and its max_parallel
+
+
+def _needs_for(number: int, node: Node) -> _Needs:
+    limit = (number, node.max_parallel) if node.max_parallel else None
+    return _Needs(node.pool, node.locks, limit) if node.takes_slot else _Needs(None, (), limit)
+
+
+@dataclass(slots=True)
+class DispatchStep:
+    """Lists what the executor must do after the dispatcher has advanced."""
+
+    start: list[Instance] = field(default_factory=list)
+    time_out: list[Instance] = field(default_factory=list)
+
+
+class Dispatcher:
+    """Decides which instances start. It holds only open instances, and its work grows with what changes.
+
+    It reads no clock and does no I/O, so the engine and the forecast can use the same code. The heaps are
+    cleaned lazily: an entry counts only while it still matches its instance.
+    """
+
+    def __init__(self, nodes: Mapping[int, Node], pools: Mapping[str, int]) -> None:
+        self.instances: dict[int, Instance] = {}
+        self.changed: dict[int, Instance] = {}  # for the caller to store and clear
+        self._nodes = nodes
+        self._pools = pools
+        self._urgencies: Mapping[int, Urgency] = {}
+        self._needs: dict[int, _Needs] = {}  # by node number
+        self._blockers: dict[int, set[int]] = {}  # the parents that each child still waits for
+        self._waiters: dict[int, set[int]] = defaultdict(set)  # the children that wait for each parent
+        self._unexamined: list[int] = []  # instances that may have become ready
+        self._timers: list[tuple[float, int]] = []  # a heap of (due time, key)
+        self._deadlines: list[tuple[float, int]] = []  # a heap of (time of the timeout, key)
+        self._queues: dict[_Needs, list[Rank]] = {}  # heaps of the instances that are ready
+        self._queued: dict[int, Rank] = {}  # the valid entry of each instance in `_queues`
+        self._holding: dict[int, _Needs] = {}  # what each running attempt holds
+        # These count the running attempts: by pool, by node number, and by database file.
+        self._slots: dict[str | None, int] = defaultdict(int)
+        self._running: dict[int, int] = defaultdict(int)
+        self._readers: dict[str, int] = defaultdict(int)
+        self._writers: dict[str, int] = defaultdict(int)
+
+    def put(self, instance: Instance, blockers: Iterable[int] = ()) -> None:
+        """Add or replace an instance. `blockers` are the parents that it still waits for."""
+        key = instance.key
+        held = self._holding.get(key)
+        if key in self.instances:
+            self.drop(key)
+        if instance.state not in OPEN:
+            return
+        self.instances[key] = instance
+        if waits_for := set(blockers):
+            self._blockers[key] = waits_for
+            for parent in waits_for:
+                self._waiters[parent].add(key)
+        if instance.state in ACTIVE:
+            self._hold(instance, held or self._needs_of(instance))
+        elif not waits_for or instance.state is State.QUEUED:
+            self._unexamined.append(key)
+
+    def began_as(self, key: int, node: Node) -> None:
+        """Make a running attempt hold what this earlier definition of its node needed."""
+        instance = self.instances[key]
+        self._release(instance)
+        self._hold(instance, _needs_for(instance.node_number, node))
+
+    def drop(self, key: int) -> None:
+        if (instance := self.instances.pop(key, None)) is not None:
+            self._stop_waiting(key)
+            self._queued.pop(key, None)
+            self._release(instance)
+
+    def redefine(self, nodes: Mapping[int, Node], pools: Mapping[str, int]) -> None:
+        """Use new definitions. Running attempts keep what they hold."""
+        self._nodes = nodes
+        self._pools = pools
+        self._needs.clear()
+        for key in self._holding:
+            self._set_deadline(self.instances[key])
+        self._requeue()
+
+    def resize(self, pools: Mapping[str, int]) -> None:
+        self._pools = pools
+
+    def rerank(self, urgencies: Mapping[int, Urgency]) -> None:
+        self._urgencies = urgencies
+        self._requeue()
+
+    def end(self, key: int, outcome: Outcome) -> Instance:
+        instance = self.instances[key]
+        self._release(instance)
+        instance.end(outcome, self._nodes[instance.node_number])
+        self.changed[key] = instance
+        if instance.state is State.WAITING:
+            self._unexamined.append(key)
+        else:
+            self._retire(instance)
+        return instance
+
+    def advance(self, now: float) -> DispatchStep:
+        """Move to `now`. Return the instances to start, and those that have reached their timeout."""
+        step = DispatchStep()
+        while self._timers and self._timers[0][0] <= now:
+            self._unexamined.append(heappop(self._timers)[1])
+        while self._unexamined:
+            self._examine(self._unexamined.pop(), now)
+        while self._deadlines and self._deadlines[0][0] <= now:
+            instance = self.instances.get(heappop(self._deadlines)[1])
+            if instance and instance.state is State.RUNNING and instance.started is not None:
+                limit = self._nodes[instance.node_number].timeout
+                if limit is not None and instance.started + limit <= now:
+                    instance.time_out(limit)
+                    self.changed[instance.key] = instance
+                    step.time_out.append(instance)
+        while self._queued and (needs := self._next_queue()):
+            key = heappop(self._queues[needs])[-1]
+            del self._queued[key]
+            instance = self.changed[key] = self.instances[key]
+            instance.begin(now)
+            self._hold(instance, needs)
+            step.start.append(instance)
+        return step
+
+    def next_timer(self) -> float | None:
+        """Return when `advance` may next have something to do, if no attempt ends before then."""
+        firsts = self._timers[:1] + self._deadlines[:1]
+        return min(firsts)[0] if firsts else None
+
+    def _examine(self, key: int, now: float) -> None:
+        """Decide whether a pending instance waits, joins a queue, or succeeds at once with no task."""
+        instance = self.instances.get(key)
+        if instance is None or instance.state not in PENDING or key in self._queued:
+            return
+        state = State.WAITING
+        node = self._nodes[instance.node_number]
+        if instance.hold or key in self._blockers:
+            pass
+        elif instance.due > now:
+            heappush(self._timers, (instance.due, key))
+        elif instance.dry_run or node.task is None:
+            instance.succeed_without_running(now)
+            self.changed[key] = instance
+            self._retire(instance)
+            return
+        else:
+            state = State.QUEUED
+            rank = self._queued[key] = self._rank(instance, node)
+            heappush(self._queues.setdefault(self._needs_of(instance), []), rank)
+        if instance.state is not state:
+            instance.state = state
+            self.changed[key] = instance
+
+    def _rank(self, instance: Instance, node: Node) -> Rank:
+        """Order by: scheduled work before backfills, higher priority, earlier latest start, earlier time."""
+        priority, latest_start = self._urgencies.get(instance.key) or (1, float("inf"))
+        return instance.backfill is not None, -max(node.priority, priority), latest_start, instance.key
+
+    def _requeue(self) -> None:
+        self._unexamined.extend(self._queued)
+        self._queued.clear()
+        self._queues.clear()
+
+    def _retire(self, instance: Instance) -> None:
+        """Forget a finished instance. If it succeeded, its children stop waiting for it."""
+        del self.instances[instance.key]
+        self._stop_waiting(instance.key)
+        if is_parent_satisfied(instance.state):
+            for child in self._waiters.pop(instance.key, ()):
+                blockers = self._blockers[child]
+                blockers.remove(instance.key)
+                if not blockers:
+                    del self._blockers[child]
+                    self._unexamined.append(child)
+
+    def _stop_waiting(self, key: int) -> None:
+        for parent in self._blockers.pop(key, ()):
+            self._waiters[parent].remove(key)
+            if not self._waiters[parent]:
+                del self._waiters[parent]
+
+    def _next_queue(self) -> _Needs | None:
+        """Return the queue whose first instance has the best rank among those that can start."""
+        heads = []
+        for needs, queue in list(self._queues.items()):
+            if needs.pool and self._slots[needs.pool] >= self._pools.get(needs.pool, 1):
+                continue
+            # Remove the entries of instances that have left the queue.
+            while queue and self._queued.get(queue[0][-1]) is not queue[0]:
+                heappop(queue)
+            if queue:
+                heads.append((queue[0], needs))
+            else:
+                del self._queues[needs]
+        heads.sort()
+        # A waiting task reserves its file. Otherwise new readers could keep a writer waiting for ever.
+        reserved_files: set[str] = set()
+        for _, needs in heads:
+            if needs.limit and self._running[needs.limit[0]] >= needs.limit[1]:
+                continue
+            if not (
+                needs.locks
+                and any(lock.file in reserved_files or self._is_taken(lock) for lock in needs.locks)
+            ):
+                return needs
+            reserved_files.update(lock.file for lock in needs.locks if self._is_taken(lock))
+        return None
+
+    def _is_taken(self, lock: Lock) -> bool:
+        return bool(self._writers[lock.file] or (lock.exclusive and self._readers[lock.file]))
+
+    def _needs_of(self, instance: Instance) -> _Needs:
+        number = instance.node_number
+        if (needs := self._needs.get(number)) is None:
+            needs = self._needs[number] = _needs_for(number, self._nodes[number])
+        return needs
+
+    def _hold(self, instance: Instance, needs: _Needs) -> None:
+        self._holding[instance.key] = needs
+        self._count(instance, needs, 1)
+        self._set_deadline(instance)
+
+    def _set_deadline(self, instance: Instance) -> None:
+        timeout = self._nodes[instance.node_number].timeout
+        if timeout is not None and instance.started is not None:
+            heappush(self._deadlines, (instance.started + timeout, instance.key))
+
+    def _release(self, instance: Instance) -> None:
+        if (needs := self._holding.pop(instance.key, None)) is not None:
+            self._count(instance, needs, -1)
+
+    def _count(self, instance: Instance, needs: _Needs, change: int) -> None:
+        self._slots[needs.pool] += change
+        self._running[instance.node_number] += change
+        for lock in needs.locks:
+            holders = self._writers if lock.exclusive else self._readers
+            holders[lock.file] += change

@@ -1,0 +1,215 @@
+"""Explains why an instance has not succeeded, down to the root causes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.wording import count
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.ids import local_time
+from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.polls import Poll
+from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, AttemptCause, FreezeReason, State
+
+
+class WaitReasonKind(StrEnum):
+    """Names the kinds of wait reason in the order of listing. Those that need a person come first."""
+
+    FAILED = "failed"
+    KILLED = "killed"
+    LOST = "lost"
+    FROZEN = "frozen"
+    MISSING = "missing"
+    ENGINE = "engine"
+    CHECK = "check"
+    RUNNING = "running"
+    RETRY = "retry"
+    LOCK = "lock"
+    MAX_PARALLEL = "max_parallel"
+    POOL = "pool"
+    TIME = "time"
+
+
+_ORDER = {kind: place for place, kind in enumerate(WaitReasonKind)}
+NEEDS_PERSON = frozenset(kind for kind in WaitReasonKind if _ORDER[kind] <= _ORDER[WaitReasonKind.MISSING])
+
+
+@dataclass(frozen=True, slots=True)
+class WaitReason:
+    """Describes one thing that keeps an instance from succeeding."""
+
+    key: int
+    id: str
+    kind: WaitReasonKind
+    text: str  # completes "this instance ..."
+    depth: int  # levels above the instance that was asked about
+
+    @property
+    def needs_person(self) -> bool:
+        return self.kind in NEEDS_PERSON
+
+
+@dataclass(frozen=True, slots=True)
+class WaitAnalysis:
+    """Finds wait reasons from some instances, the ancestors that they wait for, and what is running."""
+
+    instances: Mapping[int, Instance]
+    blockers: Mapping[int, Sequence[int]]
+    running: Sequence[Instance]
+    polls: Mapping[int, Poll]  # of the running checks
+    nodes: Mapping[int, Node]
+    pools: Mapping[str, int]
+    id_of: Callable[[int], str]
+    no_engine: str | None  # what is wrong with the engine, unless a full one is live
+    dispatching: bool  # whether any engine is live, including a limited one
+    now: float
+    # the worker of each running instance, as text
+    whereabouts: Mapping[int, str] = field(default_factory=dict)
+    unserved: Sequence[str] = ()  # the pools that no worker serves
+
+    def wait_reasons(self, *keys: int) -> list[WaitReason]:
+        """Return the wait reasons of these instances, and of all the ancestors that they wait for."""
+        reasons = []
+        seen = set(keys)
+        level = list(keys)
+        depth = 0
+        while level:
+            next_level = []
+            for each in level:
+                reasons += [
+                    WaitReason(each, self.id_of(each), kind, text, depth) for kind, text in self.own(each)
+                ]
+                next_level += [parent for parent in self.blockers.get(each, ()) if parent not in seen]
+                seen.update(self.blockers.get(each, ()))
+            level = next_level
+            depth += 1
+        return sorted(
+            reasons, key=lambda wait_reason: (_ORDER[wait_reason.kind], -wait_reason.depth, wait_reason.key)
+        )
+
+    def stuck(self, lasts: Callable[[int, WaitReasonKind], bool]) -> set[int]:
+        """Return the instances that a lasting reason holds up, directly or through an ancestor."""
+        children: dict[int, list[int]] = {}
+        for child, parents in self.blockers.items():
+            for parent in parents:
+                children.setdefault(parent, []).append(child)
+        keys = {*self.instances, *children}
+        stack = [key for key in keys if any(lasts(key, kind) for kind, _ in self.own(key))]
+        stuck = set(stack)
+        while stack:
+            newly_stuck = set(children.get(stack.pop(), ())) - stuck
+            stuck |= newly_stuck
+            stack += newly_stuck
+        return stuck
+
+    def own(self, key: int) -> Iterator[tuple[WaitReasonKind, str]]:
+        """Yield the instance's own wait reasons, without those of its parents."""
+        node = self.nodes[split_key(key)[0]]
+        instance = self.instances.get(key)
+        if instance is None:
+            yield WaitReasonKind.MISSING, _absence(node, key)
+        elif instance.state in UNSUCCESSFUL:
+            yield WaitReasonKind(instance.state), how_it_ended(instance)
+        elif instance.state is State.RUNNING and node.polling:
+            poll = self.polls.get(key)
+            yield WaitReasonKind.CHECK, polling(poll, node.timezone) if poll else "is about to probe"
+            if not self.dispatching:
+                yield WaitReasonKind.ENGINE, f"is not being probed, as {self.no_engine}"
+        elif instance.state in ACTIVE:
+            elapsed = format_duration(max(0, self.now - (instance.started or self.now)))
+            killing = instance.state is State.KILLING
+            doing = "is being killed" if killing else f"has been running for {elapsed}"
+            yield WaitReasonKind.RUNNING, doing + self.whereabouts.get(key, "")
+        elif instance.state is not State.SUCCEEDED:
+            yield from self._pending(instance, node)
+
+    def _pending(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
+        if instance.hold:
+            detail = ": its node is paused" if instance.hold is FreezeReason.PAUSE else ""
+            yield WaitReasonKind.FROZEN, f"is frozen{detail}"
+        if instance.due > self.now:
+            due = local_time(instance.due, node.timezone)
+            today = due.date() == local_time(self.now, node.timezone).date()
+            when = f"{due:%H:%M}" if today else f"{due:%Y-%m-%d %H:%M}"
+            when += f", in {format_duration(instance.due - self.now)}"
+            if instance.cause is AttemptCause.RETRY:
+                yield WaitReasonKind.RETRY, f"failed, and will be retried at {when}"
+            else:
+                yield WaitReasonKind.TIME, f"is not due until {when}"
+        elif not instance.hold and instance.key not in self.blockers:
+            if instance.state is State.QUEUED and self.dispatching:
+                yield from self._queued(instance, node)
+            else:
+                problem = self.no_engine or "the engine has yet to start it"
+                yield WaitReasonKind.ENGINE, f"is ready, but {problem}"
+
+    def _queued(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
+        if node.takes_slot and node.pool in self.unserved:
+            yield WaitReasonKind.POOL, f"waits for a worker: none serves pool {node.pool}"
+            return
+        siblings = [other for other in self.running if other.node_number == instance.node_number]
+        in_pool = [
+            other
+            for other in self.running
+            if self.nodes[other.node_number].pool == node.pool and self.nodes[other.node_number].takes_slot
+        ]
+        slots = self.pools.get(node.pool, 1)
+        if node.max_parallel and len(siblings) >= node.max_parallel:
+            limit = f"max_parallel is {node.max_parallel}"
+            yield (
+                WaitReasonKind.MAX_PARALLEL,
+                f"waits its turn: {limit}, taken by {self._first_ids(siblings)}",
+            )
+            return
+        pool_is_full = len(in_pool) >= slots
+        for lock in node.locks:
+            # If a slot is free and a reader still waits, a writer is queued first. So name the readers too.
+            holders = [
+                other
+                for other in self.running
+                for held in self.nodes[other.node_number].locks
+                if held.file == lock.file and (held.exclusive or lock.exclusive or not pool_is_full)
+            ]
+            if holders:
+                yield WaitReasonKind.LOCK, f"waits for {lock.file}, in use by {self._first_ids(holders)}"
+                return
+        taken = f"{len(in_pool)} of {slots} taken" + (f" by {self._first_ids(in_pool)}" if in_pool else "")
+        yield WaitReasonKind.POOL, f"waits for a slot in pool {node.pool}: {taken}"
+
+    def _first_ids(self, instances: Sequence[Instance]) -> str:
+        named = ", ".join(self.id_of(instance.key) for instance in instances[:2])
+        return named + (f" and {len(instances) - 2} more" if len(instances) > 2 else "")
+
+
+def polling(poll: Poll, zone: str) -> str:
+    """Describe what a polling check waits for. The text completes "this instance ..."."""
+    facts = [f"{count(poll.probes, 'probe')} so far"]
+    if poll.next_at:
+        facts.append(f"next at {local_time(poll.next_at, zone):%H:%M:%S}")
+    facts.append(f"until {local_time(poll.deadline, zone):%m-%d %H:%M}")
+    return f"waits for {poll.waits_for}; {poll.seen} ({', '.join(facts)})"
+
+
+def probe_failure(poll: Poll) -> str:
+    """Describe a check whose probes keep failing. The text completes "this instance ..."."""
+    return f"cannot be probed: {poll.detail}"
+
+
+def how_it_ended(instance: Instance) -> str:
+    if instance.state is State.KILLED:
+        return f"was {instance.reason or 'killed'}"
+    if instance.state is State.LOST:
+        return f"was lost: {instance.reason}"
+    return f"failed: {instance.reason}" if instance.reason else f"failed with exit code {instance.exit_code}"
+
+
+def _absence(node: Node, key: int) -> str:
+    day = local_time(split_key(key)[1], node.timezone).date()
+    if node.schedule.manual:
+        return f"does not exist: {node.name} is manual, and has not been run for {day}"
+    if node.valid_until and day > node.valid_until:
+        return f"does not exist: {node.name} expired on {node.valid_until}"
+    if node.valid_from and day < node.valid_from:
+        return f"does not exist: {node.name} is not valid until {node.valid_from}"
+    return f"does not exist: {node.name} has not been run for {day}"

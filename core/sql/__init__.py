@@ -1,0 +1,1 @@
+"""Splits SQL, fills in its parameters and finds its tables."""

@@ -1,0 +1,104 @@
+"""Finds a dialect by the name that a user writes, and defines the dialects that have no connector."""
+
+from dataclasses import replace
+
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import fold, likely
+from dawnline.core.interfaces.registry import Registry
+from dawnline.core.interfaces.sql_dialect import (
+    BACKTICK_NAME,
+    ESCAPE_STRING,
+    STANDARD_NAME,
+    STANDARD_STRING,
+    Escape,
+    LineageRules,
+    Quote,
+    SqlDialect,
+)
+
+_GRAMMARS = "dawnline.core.sql.grammars"
+
+# This stands for "no dialect was stated". Only lineage uses it: no SQL that runs is escaped by its rules.
+ANY = SqlDialect(
+    name="ansi",
+    quotes=(ESCAPE_STRING, STANDARD_STRING, STANDARD_NAME, BACKTICK_NAME),
+    name_quote='"',
+    lineage=LineageRules("", has_dual=True, reads_quoted_files=True, runs_query_function=True),
+    has_dollar_quotes=True,
+)
+HIVE = SqlDialect(
+    name="hive",
+    quotes=(
+        # Nothing is escaped in R"(...)". Two quotes in a row are two strings, which are joined.
+        Quote(r"[rR]'\((?=.*?\)')", ")'", Escape.NONE),
+        Quote(r'[rR]"\((?=.*?\)")', ')"', Escape.NONE),
+        Quote("'", "'", Escape.BACKSLASH),
+        Quote('"', '"', Escape.BACKSLASH),
+        BACKTICK_NAME,
+    ),
+    name_quote="`",
+    lineage=LineageRules(f"{_GRAMMARS}.hive:HiveGrammar", reads_quoted_files=True, rename_keeps_schema=False),
+    has_hive_commands=True,
+)
+SPARK = replace(
+    HIVE, name="spark", lineage=LineageRules(f"{_GRAMMARS}.hive:SparkGrammar", reads_quoted_files=True)
+)
+
+_DIALECTS: Registry[SqlDialect] = Registry(
+    "dialect",
+    None,
+    {
+        "duckdb": "dawnline.core.connectors.duckdb.dialect:DIALECT",
+        "sqlite": "dawnline.core.connectors.sqlite.dialect:DIALECT",
+        "postgres": "dawnline.core.connectors.postgres.dialect:DIALECT",
+        "mysql": "dawnline.core.connectors.mysql.dialect:DIALECT",
+        "hive": f"{__name__}:HIVE",
+        "spark": f"{__name__}:SPARK",
+        "maxcompute": "dawnline.core.connectors.maxcompute.dialect:DIALECT",
+    },
+)
+DIALECTS = tuple(_DIALECTS.built_in_names())
+# A script that states no dialect is parsed in each of these, in this order.
+CANDIDATES = ("postgres", "spark", "duckdb", "mysql", "sqlite", "databricks", "snowflake", "oracle", "tsql")
+
+_ALIASES = {
+    **dict.fromkeys(("postgresql", "pg", "pgsql", "greenplum", "hologres"), "postgres"),
+    **dict.fromkeys(("sparksql", "spark-sql", "spark_sql", "spark3"), "spark"),
+    **dict.fromkeys(("odps", "odpssql", "odps_sql"), "maxcompute"),
+    **dict.fromkeys(("hiveql", "hql", "impala"), "hive"),
+    **dict.fromkeys(("mssql", "sqlserver", "t-sql"), "tsql"),
+    "mariadb": "mysql",
+    "sqlite3": "sqlite",
+}
+
+# Every other dialect of sqlglot is read by these rules, apart from the differences below.
+_USUAL_RULES = LineageRules("", reads_quoted_files=True, skips_routines=False)
+_OTHER_RULES = {
+    "databricks": replace(_USUAL_RULES, grammar=f"{_GRAMMARS}.hive:DatabricksGrammar"),
+    "bigquery": replace(_USUAL_RULES, reads_quoted_files=False),
+    "oracle": replace(_USUAL_RULES, has_dual=True, recurses_without_keyword=True),
+    "snowflake": replace(_USUAL_RULES, has_dual=True, recurses_without_keyword=True),
+    "tsql": replace(
+        _USUAL_RULES, grammar=f"{_GRAMMARS}.tsql:TsqlGrammar", has_batches=True, recurses_without_keyword=True
+    ),
+}
+_OTHER_SYNTAX = {"databricks": SPARK}
+
+
+def find_dialect(written: str) -> SqlDialect:
+    """Return the dialect that `dialect:` or `--dialect` names, or raise UsageError."""
+    name = fold(written.strip())
+    name = _ALIASES.get(name, name)
+    if name in _DIALECTS:
+        return _DIALECTS[name]
+    if name == ANY.name:
+        return ANY
+    from sqlglot.dialects import DIALECT_MODULE_NAMES
+
+    if name in DIALECT_MODULE_NAMES:
+        rules = _OTHER_RULES.get(name, _USUAL_RULES)
+        rules = replace(rules, grammar=rules.grammar or name)
+        return replace(_OTHER_SYNTAX.get(name, ANY), name=name, lineage=rules)
+    meant = likely(name, [*DIALECTS, *_ALIASES, *sorted(DIALECT_MODULE_NAMES)])
+    hint = f"did you mean {meant!r}?" if meant else f"try one of {', '.join(DIALECTS)}"
+    raise UsageError(f"unknown dialect {written!r}; {hint}")

@@ -1,0 +1,140 @@
+"""Cuts SQL into tokens by the rules of its dialect.
+
+Splitting and parameters both use this lexer, so they agree on where each string and comment ends.
+It does not use sqlglot, whose import would about double the start-up time of every SQL task.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from dawnline.core.common.env_references import NAME_MARK
+from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
+
+# `--@extra_input=` and the like are comments, even in a dialect that needs a space after `--`.
+OVERRIDE_DASHES = r"--(?=@(?i:(?:extra|exclude)_(?:input|output))[ \t]*[=＝])"
+
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+# `$${` stands for a literal `${`, so it opens no string.
+_DOLLAR_STRING = r"(?P<tag>\$(?:[^\W\d]\w*)?\$)(?!\{).*?(?:(?P=tag)|\Z)"
+
+
+class TokenKind(Enum):
+    """Says what a token is. A `${name}` outside quotes is a PARAMETER."""
+
+    CODE = auto()
+    PARAMETER = auto()
+    QUOTED = auto()
+    DOLLAR_QUOTED = auto()
+    COMMENT = auto()
+    UNCLOSED_COMMENT = auto()
+
+
+class SqlToken(NamedTuple):
+    """Gives the position of one token. A string that is never closed runs to the end of the text."""
+
+    kind: TokenKind
+    start: int
+    end: int
+    quote: Quote | None = None  # only for QUOTED
+
+
+def scan(
+    text: str, dialect: SqlDialect, start: int = 0, end: int | None = None, delimiter: str = ";"
+) -> Iterator[SqlToken]:
+    """Yield every token between `start` and `end`. The delimiter is always a token of its own."""
+    pattern = _token_pattern(dialect, delimiter)
+    end = len(text) if end is None else end
+    position = start
+    while found := pattern.search(text, position, end):
+        start, position = found.span()
+        group = found.lastgroup
+        if group is None:
+            yield SqlToken(TokenKind.CODE, start, position)
+        elif group == "block":
+            position = _comment_end(text, position, end, dialect)
+            if position < 0:
+                yield SqlToken(TokenKind.UNCLOSED_COMMENT, start, end)
+                return
+            yield SqlToken(TokenKind.COMMENT, start, position)
+        elif group.startswith("quote"):
+            yield SqlToken(
+                TokenKind.QUOTED, start, position, dialect.quotes[int(group.removeprefix("quote"))]
+            )
+        else:
+            yield SqlToken(TokenKind[group], start, position)
+
+
+def scan_code(text: str, dialect: SqlDialect, start: int = 0, delimiter: str = ";") -> Iterator[SqlToken]:
+    """Yield the tokens that are not comments. An unclosed comment stays, so that the database reports it."""
+    tokens = scan(text, dialect, start, delimiter=delimiter)
+    return (token for token in tokens if token.kind is not TokenKind.COMMENT)
+
+
+def words(text: str, dialect: SqlDialect) -> Iterator[tuple[str, str, str]]:
+    """Yield each token that may be a keyword as (previous token, token, next token), in lower case."""
+    found = ["", *(text[token.start : token.end].lower() for token in scan_code(text, dialect)), ""]
+    for before, word, after in zip(found, found[1:], found[2:], strict=False):
+        if before not in (".", "@"):
+            yield before, word, after
+
+
+def bare_code(text: str, dialect: SqlDialect) -> str:
+    """Return the text without its comments, and with ` ' ` in place of each string and quoted name."""
+    parts = []
+    position = 0
+    for token in scan(text, dialect):
+        if token.kind not in (TokenKind.CODE, TokenKind.PARAMETER):
+            is_comment = token.kind in (TokenKind.COMMENT, TokenKind.UNCLOSED_COMMENT)
+            parts += [text[position : token.start], " " if is_comment else " ' "]
+            position = token.end
+    return "".join([*parts, text[position:]])
+
+
+def _comment_end(text: str, position: int, end: int, dialect: SqlDialect) -> int:
+    """Return the position after the block comment that is open at `position`, or -1 if it never ends."""
+    if not dialect.has_nested_comments:
+        closing = text.find("*/", position, end)
+        return closing + 2 if closing >= 0 else -1
+    depth = 1
+    for edge in _COMMENT_EDGE.finditer(text, position, end):
+        depth += 1 if edge[0] == "/*" else -1
+        if not depth:
+            return edge.end()
+    return -1
+
+
+@cache
+def _token_pattern(dialect: SqlDialect, delimiter: str) -> re.Pattern[str]:
+    statement_end = re.escape(delimiter)
+    if delimiter.endswith("$"):
+        statement_end += r"(?!\{)"
+    choices = [
+        statement_end,
+        f"(?P<PARAMETER>{NAME_MARK.pattern})",
+        rf"(?P<COMMENT>(?:{dialect.line_comment})[^\n]*)",
+        r"(?P<block>/\*(?!M?!))" if dialect.has_executable_comments else r"(?P<block>/\*)",
+        *(f"(?P<quote{index}>{_quoted_pattern(quote)})" for index, quote in enumerate(dialect.quotes)),
+    ]
+    if dialect.has_dollar_quotes:
+        choices.append(f"(?P<DOLLAR_QUOTED>{_DOLLAR_STRING})")
+    # Do not use possessive repeats: early releases of Python 3.11 match them wrongly around a lookahead.
+    choices += [rf"\w(?:(?!{statement_end}|\$\$?\{{)[\w$])*", r"\S"]
+    return re.compile("|".join(choices), re.DOTALL)
+
+
+def _quoted_pattern(quote: Quote) -> str:
+    closing = re.escape(quote.closing)
+    if quote.escape is Escape.NONE:
+        return rf"(?:{quote.opening}).*?(?:{closing}|\Z)"
+    plain = rf"[^{closing}]*" if quote.escape is Escape.DOUBLED else rf"[^{closing}\\]*"
+    escapes = []
+    if quote.escape is not Escape.DOUBLED:
+        escapes.append(r"\\.")
+    if quote.escape is not Escape.BACKSLASH:
+        escapes.append(closing * 2)
+    if quote.continues_on_next_line:
+        escapes.append(rf"{closing}[ \t\r]*\n\s*{closing}")
+    return f"(?:{quote.opening}){plain}(?:(?:{'|'.join(escapes)}){plain})*{closing}?"

@@ -1,0 +1,68 @@
+"""Finds the tables that a statement uses through the functions that it calls."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dawnline.core.sql.lineage.result import Routine
+from dawnline.core.sql.lineage.token_patterns import NAME, Phrase
+from dawnline.core.sql.lineage.variables import table_name
+
+# A table's name can be followed by a bracket too, as in `insert into t (a, b)`.
+_CALL = re.compile(rf"(?<!\S)(?:(?:INTO|TABLE|EXISTS|REFERENCES) {NAME} |(?P<function>[\w\"]+) (?=\( ))")
+_TAKE_A_TABLE = ("max_pt", "table_exists", "partition_exists", "table_changes", "table_to_xml")
+_TAKE_A_QUERY = re.compile(r"crosstab[234]?|query_to_xml|ts_stat|query")
+
+
+class FunctionCall(NamedTuple):
+    """Gives the place of one call in a statement."""
+
+    function: str  # without its schema
+    line: int
+    statement: Phrase
+    opening: int  # the index of its opening bracket
+
+    def arguments(self) -> list[Phrase]:
+        return self.statement[self.opening + 1 : self.statement.closing(self.opening)].items()
+
+
+def find_calls(statement: Phrase) -> Iterator[FunctionCall]:
+    """Yield each call of a function in the statement."""
+    index = 0
+    counted = 0
+    for found in _CALL.finditer(statement.all_words):
+        if found["function"]:
+            index += statement.all_words.count(" ", counted, found.start())
+            counted = found.start()
+            token = statement.tokens[index]
+            yield FunctionCall(table_name(token.text), token.line, statement, index + 1)
+
+
+def named_tables(call: FunctionCall) -> list[str]:
+    """Return the table that a built-in function is given as a string, as in `max_pt('orders')`."""
+    first = call.arguments()[:1] if call.function in _TAKE_A_TABLE else []
+    return [_as_table(argument) for argument in first if argument.words in (["'"], ['"'])]
+
+
+def quoted_queries(call: FunctionCall) -> list[Phrase]:
+    """Return the strings that a built-in function runs as queries, as in `crosstab('select ...')`."""
+    is_xml_method = call.function == "query" and call.statement.words[call.opening - 2] == "."
+    if is_xml_method or not _TAKE_A_QUERY.fullmatch(call.function):
+        return []
+    return [argument for argument in call.arguments() if argument.words == ["'"]]
+
+
+def argument_tables(call: FunctionCall, routine: Routine) -> list[str]:
+    """Return the tables that are passed to a macro which reads them with `query_table`."""
+    given = {}
+    for position, argument in enumerate(call.arguments() if routine.table_parameters else ()):
+        if named := argument.match(r"(\S+) (?::=|=>) "):
+            given[argument.name(named)] = argument.after(named)
+        elif position < len(routine.parameters):
+            given[routine.parameters[position]] = argument
+    passed = (given[name] for name in routine.table_parameters if name in given)
+    return [_as_table(argument) for argument in passed if argument.match(rf"{NAME} $")]
+
+
+def _as_table(argument: Phrase) -> str:
+    return table_name(re.sub('[`"]', "", "".join(token.text for token in argument.tokens)).strip())

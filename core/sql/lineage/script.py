@@ -1,0 +1,120 @@
+"""Finds the lineage of a whole script."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.typo_hints import INVISIBLE
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.dialects import ANY
+from dawnline.core.sql.hive_commands import HiveCommand, expand_variables, find_commands
+from dawnline.core.sql.lineage.delimiters import with_semicolons, without_version_comments
+from dawnline.core.sql.lineage.guessing import WrongDialectError, candidate_dialects, refuse_foreign_signs
+from dawnline.core.sql.lineage.namespace import Namespace
+from dawnline.core.sql.lineage.overrides import find_overrides
+from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
+from dawnline.core.sql.lineage.statements import StatementReader
+from dawnline.core.sql.lineage.tables import TableTracker
+from dawnline.core.sql.lineage.token_patterns import statements
+from dawnline.core.sql.lineage.tokenizing import tokenize
+from dawnline.core.sql.lineage.variables import mask_variables, unmask_variables
+
+# This matches invisible characters and non-ASCII punctuation, which often come with pasted text.
+_PASTED_SIGN = re.compile(f"{INVISIBLE.pattern}|[“”‘’．。]")
+_BEGINS_QUERY = re.compile(r"[\s(]*(?:select|with|insert|from)\b", re.IGNORECASE)
+# This finds a SQL statement inside a Hive command such as `set name=value`, which means that the command
+# lacks its semicolon. At the start of a line, a keyword is enough. Later in a line, more of the statement
+# must match, because values such as the job name `daily insert into orders` are common.
+# The group `skipped` matches parentheses, strings and comments, so that their content is ignored.
+_STATEMENT_IN_VALUE = re.compile(
+    r"""(?P<skipped>\([^()]*\)|(?<!\w)'[^'\n]*'|(?<!\w)"[^"\n]*"|(?<!\S)--[^\n]*)"""
+    r"|^[ \t]*(?:insert|select|with|create|merge|update|delete)\s"
+    r"|(?<=\s)insert\s+(?:into|overwrite)\b.*?\b(?:select|values)\b"
+    r"|(?<=\s)create\s+(?:\w+\s+){0,3}?(?:table|view)\s.*?(?:\(|\b(?:as|like)\b)",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+)
+
+
+def read_lineage(text: str, dialect: SqlDialect, namespace: Namespace, values: Mapping[str, str]) -> Lineage:
+    """Return the tables that the script reads and writes, or raise UnreadableSqlError.
+
+    Each `${name}` is replaced with its value from `values`. If it has none, it stays in the table's name,
+    as in `orders_${region}`. If the dialect is `ANY`, several dialects are tried in turn.
+    """
+    if project := namespace.project:
+        spellings = [name for name in re.findall(r"\$\{(\w+)\}", text) if name.lower() == project]
+        values = dict.fromkeys(spellings, project) | dict(values)
+    if dialect is not ANY:
+        return _read_in(dialect, text, namespace, values, is_guess=False)
+    errors = []
+    for candidate in candidate_dialects(text):
+        try:
+            return _read_in(candidate, text, namespace, values, is_guess=True)
+        except UnreadableSqlError as error:
+            errors.append(error)
+    # The dialect that read the most lines is most likely the right one.
+    raise max(errors, key=lambda error: (not isinstance(error, WrongDialectError), error.line))
+
+
+def _read_in(
+    dialect: SqlDialect, text: str, namespace: Namespace, values: Mapping[str, str], *, is_guess: bool
+) -> Lineage:
+    def read(sql: str) -> Lineage:
+        script = _plain_script(sql, dialect, values)
+        tokens = tokenize(script, dialect)
+        if is_guess:
+            refuse_foreign_signs(tokens, script)
+        tables = TableTracker(namespace, dialect)
+        reader = StatementReader(tables, dialect)
+        for statement in statements(tokens, script):
+            reader.read(statement)
+        lineage = tables.lineage(find_overrides(script, tokens, values))
+        _refuse_pasted_signs(lineage)
+        return lineage
+
+    uncovered = without_version_comments(text, dialect)
+    if uncovered != text:
+        # MySQL runs the SQL in a version comment, `/*!50001 ... */`. If that SQL cannot be parsed, it most
+        # likely holds server options. Then the script is read again, with these comments ignored.
+        with suppress(UnreadableSqlError):
+            return read(uncovered)
+    return read(text)
+
+
+def _plain_script(text: str, dialect: SqlDialect, values: Mapping[str, str]) -> str:
+    """Return the SQL with its variables filled in, and without the commands that are not SQL."""
+    try:
+        expanded = expand_variables(text, values, dialect)
+    except UsageError as error:
+        raise UnreadableSqlError(1, str(error)) from None
+    script = with_semicolons(mask_variables(expanded, values, dialect), dialect)
+    parts = []
+    position = 0
+    for command in find_commands(script, dialect):
+        _refuse_missing_semicolon(script, command)
+        parts += [script[position : command.start], "\n" * script.count("\n", command.start, command.end)]
+        position = command.end
+    return "".join([*parts, script[position:]])
+
+
+def _refuse_missing_semicolon(script: str, command: HiveCommand) -> None:
+    """Raise UnreadableSqlError if the command has no semicolon, and so includes the next statement."""
+    if _BEGINS_QUERY.match(command.value):  # The variable holds a query.
+        return
+    for found in _STATEMENT_IN_VALUE.finditer(script, command.start + 1, command.end):
+        if not found["skipped"]:
+            words = unmask_variables(" ".join(script[found.start() : command.end].split()[:3]))
+            line = script.count("\n", 0, found.start()) + 1
+            raise UnreadableSqlError(line, f"a semicolon is missing before {words!r}")
+
+
+def _refuse_pasted_signs(lineage: Lineage) -> None:
+    """Raise UnreadableSqlError if a table's name has an invisible character, or punctuation such as `“`.
+
+    sqlglot reads these characters as letters of the name, so the name would match no table.
+    """
+    for name, line in (*lineage.inputs.items(), *lineage.outputs.items()):
+        if sign := _PASTED_SIGN.search(name):
+            cause = f"{name!r} cannot name a table, as it holds U+{ord(sign[0]):04X}; use ASCII punctuation"
+            raise UnreadableSqlError(line, cause)

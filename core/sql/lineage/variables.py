@@ -1,0 +1,105 @@
+"""Prepares each `${name}` in a script, so that the script can be parsed for lineage.
+
+A variable with a constant value is replaced with that value. Any other variable stays in the table's name,
+as in `orders_${bizdate}`.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.expressions import BUILT_INS, DateExpression, NameExpression, Part, parse_expression
+from dawnline.core.common.names import fold
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.lineage.result import UnreadableSqlError
+from dawnline.core.sql.parameters import UnfitValueError, fill_sql, names_in
+
+_PATTERN = re.compile(r"\$\{[^{}\n]*\}")
+# No SQL grammar reads `b_${x}` as one name. So each `${name}` is encoded as a plain word: `_var`, then
+# its bytes in hexadecimal, then `rav_`.
+_MASKED = re.compile(r"_var([0-9a-f]+)rav_")
+_DATE_TOKENS = {
+    "%Y": "yyyy",
+    "%y": "yy",
+    "%m": "mm",
+    "%d": "dd",
+    "%H": "hh24",
+    "%I": "hh12",
+    "%M": "mi",
+    "%S": "ss",
+}
+
+
+def mask_variables(text: str, values: Mapping[str, str], dialect: SqlDialect) -> str:
+    """Return the text with the known values filled in, and each other `${name}` made into a word."""
+    used = {name: values.get(name, f"${{{name}}}") for name, _ in names_in(text, dialect)}
+    try:
+        filled = fill_sql(text, used, dialect)
+    except UnfitValueError as error:
+        raise UnreadableSqlError(error.line, str(error)) from None
+    return _PATTERN.sub(lambda mark: f"_var{mark[0].encode().hex()}rav_", filled)
+
+
+def unmask_variables(text: str) -> str:
+    """Turn the words that `mask_variables` made back into `${name}`."""
+    return _MASKED.sub(lambda word: bytes.fromhex(word[1]).decode(), text)
+
+
+def is_variable(word: str) -> bool:
+    return bool(_MASKED.fullmatch(word))
+
+
+def table_name(written: str) -> str:
+    """Return a table's name in the standard form that is used to compare names."""
+    return fold(unmask_variables(written))
+
+
+def variable_values(expressions: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Return the value of each variable and parameter.
+
+    A date is not calculated. It gets one standard spelling, so that a table's name is the same in all nodes.
+    For example, both `${yyyymmdd}` and `$[yyyymmdd-1]` become `${bizdate}`.
+    """
+    values = {name: f"${{{name}}}" for name in BUILT_INS}
+
+    def spell(part: Part) -> str:
+        if isinstance(part, NameExpression):
+            return values.get(part.name, spell(part.otherwise or f"${{{part.name}}}"))
+        return f"${{{_date_name(part)}}}" if isinstance(part, DateExpression) else part
+
+    for name, text in expressions:
+        try:
+            values[name] = "".join(map(spell, parse_expression(text)))
+        except UsageError:  # The mistake is reported where the expression is written.
+            values[name] = f"${{{name}}}"
+    return values
+
+
+@cache
+def _date_name(moment: DateExpression) -> str:
+    """Return the name of the built-in parameter for this date, or else a standard spelling of it."""
+    moment = _from_business_date(moment)
+    for name, text in BUILT_INS.items():
+        (built_in,) = parse_expression(text)
+        date = built_in.otherwise if isinstance(built_in, NameExpression) else built_in
+        if isinstance(date, DateExpression) and _from_business_date(date) == moment:
+            return name
+    layout = re.sub("%.", lambda directive: _DATE_TOKENS.get(directive[0], "%"), moment.layout)
+    if moment.from_business_date and not moment.months:
+        return f"{layout}{moment.days:+}" if moment.days else layout
+    start = "bizdate" if moment.from_business_date else "cyctime"
+    offsets = zip((moment.months, moment.days, moment.seconds), ("mo", "d", "s"), strict=True)
+    return f"{start}{''.join(f'{count:+}{unit}' for count, unit in offsets if count)}:{layout}"
+
+
+def _from_business_date(moment: DateExpression) -> DateExpression:
+    """Rewrite an offset in days so that it counts from the business date, not from the scheduled time.
+
+    This makes `$[yyyymmdd-1]` equal to `${yyyymmdd}`. Other kinds of expression are not changed.
+    """
+    is_day = "%d" in moment.layout and not re.search("%[HIMS]", moment.layout)
+    if moment.from_business_date or moment.months or moment.seconds or not is_day:
+        return moment
+    return replace(moment, days=moment.days + 1, from_business_date=True)

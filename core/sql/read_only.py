@@ -1,0 +1,27 @@
+"""Decides whether a script only reads, so that it can share a database file with other readers."""
+
+import re
+
+from dawnline.core.common.expressions import BUILT_INS
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.lexer import bare_code
+
+_QUERY_OR_EXPORT = re.compile(
+    r"[\s(]*(?:select|with|from|values|table|summarize|describe|show)\b"
+    r"|\s*copy\s*(?:\(.*\)|[\w.'\s]+)\s*\bto\s+'",
+    re.IGNORECASE | re.DOTALL,
+)
+# A parameter outside quotes can hold any SQL, unless it is built in: those hold only digits.
+_MAY_WRITE = re.compile(
+    r"\b(?:insert|update|delete|merge|truncate|into|nextval|setval|(?:force_)?checkpoint|query|dbgen|dsdgen)\b"
+    rf"|\$\{{(?!(?:{'|'.join(BUILT_INS)})\}})",
+    re.IGNORECASE,
+)
+
+
+def only_reads(script: str, dialect: SqlDialect) -> bool:
+    """Return True for queries and exports. If in doubt, return False: that only makes the task wait."""
+    code = bare_code(script, dialect)
+    if _MAY_WRITE.search(code):
+        return False
+    return all(_QUERY_OR_EXPORT.match(statement) for statement in code.split(";") if statement.strip())

@@ -1,0 +1,72 @@
+"""Splits a SQL script into statements, before its `${name}` parameters are filled in."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.hive_commands import with_plain_values
+from dawnline.core.sql.lexer import SqlToken, scan_code
+
+# Example: DELIMITER //
+DELIMITER_LINE = re.compile(r"""delimiter[ \t]+(['"`]?)(\S+)\1[^\n]*""", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """Holds one statement of a script, and the line on which it begins."""
+
+    line: int
+    text: str  # from its first word to its last, without the semicolon
+    code: str  # the same on one line, without comments
+
+
+def split(script: str, dialect: SqlDialect) -> list[Statement]:
+    """Return the statements of the script. Empty statements are left out."""
+    statements = []
+    line = 1
+    counted_to = 0
+    for tokens, _ in split_tokens(with_plain_values(script, dialect), dialect):
+        start, end = tokens[0].start, tokens[-1].end
+        line += script.count("\n", counted_to, start)
+        counted_to = start
+        statements.append(Statement(line, script[start:end], _on_one_line(script, tokens)))
+    return statements
+
+
+def split_tokens(script: str, dialect: SqlDialect) -> Iterator[tuple[list[SqlToken], str]]:
+    """Yield the tokens of each statement, with the delimiter that is in force there."""
+    tokens: list[SqlToken] = []
+    delimiter = ";"
+    remaining = scan_code(script, dialect)
+    while token := next(remaining, None):
+        may_be_command = dialect.has_delimiter_command and not tokens
+        if may_be_command and (command := DELIMITER_LINE.match(script, token.start)):
+            delimiter = command[2]
+            remaining = scan_code(script, dialect, command.end(), delimiter)
+        elif script[token.start : token.end] != delimiter:
+            tokens.append(token)
+        elif not tokens:
+            continue
+        elif delimiter == ";" and _is_inside_body(script[tokens[0].start : token.end], dialect):
+            tokens.append(token)
+        else:
+            yield tokens, delimiter
+            tokens = []
+    if tokens:
+        yield tokens, delimiter
+
+
+def _is_inside_body(text: str, dialect: SqlDialect) -> bool:
+    return dialect.is_complete is not None and not dialect.is_complete(text)
+
+
+def _on_one_line(script: str, tokens: list[SqlToken]) -> str:
+    pieces = []
+    previous_end = tokens[0].start
+    for token in tokens:
+        if token.start > previous_end:
+            pieces.append(" ")
+        pieces.append(script[token.start : token.end])
+        previous_end = token.end
+    return "".join(pieces)

@@ -1,0 +1,45 @@
+"""Reads the names of tables and columns as people write them: with a schema, with quotes, in any case."""
+
+import re
+from collections.abc import Iterable
+
+from dawnline.core.common.names import unknown
+from dawnline.core.interfaces.prober import ProbeError
+
+# This matches one part of a name, and the dot after it. Examples: "a b", `a b`, [a b], a
+_PART = re.compile(
+    r"""\s*(?:"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|\[([^\]]+)\]|([^."`\[]*[^."`\[\s]))\s*(\.|\Z)"""
+)
+
+
+def name_parts(written: str) -> tuple[str, ...]:
+    """Return the parts of a name. Those of `sales."Big.Orders"` are `sales` and `Big.Orders`."""
+    parts: list[str] = []
+    position = 0
+    while found := _PART.match(written, position):
+        double, backtick, bracket, bare, dot = found.groups("")
+        parts.append(double.replace('""', '"') or backtick.replace("``", "`") or bracket or bare)
+        if not dot:
+            return tuple(parts)
+        position = found.end()
+    raise ProbeError(f"{written!r} is not a name; write it like orders or sales.orders")
+
+
+def spelling(wanted: tuple[str, ...], known: Iterable[tuple[str, ...]]) -> tuple[str, ...] | None:
+    """Return the known name that is spelt the same, or else the one that differs only in case."""
+    alike = sorted({name for name in known if list(map(str.lower, name)) == list(map(str.lower, wanted))})
+    if wanted in alike:
+        return wanted
+    if len(alike) > 1:
+        raise ProbeError(f"{'.'.join(wanted)} could be {' or '.join(map('.'.join, alike))}")
+    return alike[0] if alike else None
+
+
+def column_named(written: str, columns: Iterable[str], what: str = "column") -> str:
+    """Return the column that a written name means, or raise ProbeError."""
+    known = list(columns)
+    if written in known:
+        return written
+    if found := spelling(name_parts(written), [(name,) for name in known]):
+        return found[0]
+    raise ProbeError(unknown(what, written, known))

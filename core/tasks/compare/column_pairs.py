@@ -1,0 +1,146 @@
+"""Pairs each column of the source with the target's column that it is compared with."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from dawnline.core.common.names import fold, unknown
+from dawnline.core.tasks.compare.columns import CompareError, TableColumn
+from dawnline.core.tasks.compare.common_types import ComparableValues, comparable_values
+from dawnline.core.tasks.compare.conversions import Conversion
+from dawnline.core.tasks.compare.definition import Leniency, RowsRule
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnPair:
+    """A column of the source and the column of the target that it is compared with."""
+
+    source: TableColumn
+    target: TableColumn
+    leniency: Leniency = Leniency()
+    own: bool = False  # The user set the leniency for this column, and not only for all columns.
+
+    def comparable(self, source: str, target: str) -> ComparableValues:
+        """Return SQL that converts these two SQL expressions to one type."""
+        conversions = Conversion(source, self.source, "source"), Conversion(target, self.target, "target")
+        return comparable_values(*conversions, self.leniency, own=self.own)
+
+    def check_types(self) -> None:
+        """Raise CompareError if the two types cannot be compared."""
+        self.comparable("c0", "c0")
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnLayout:
+    """The columns that a `rows` rule compares, and those that only one side has."""
+
+    pairs: list[ColumnPair]  # The key's columns come first.
+    key_width: int  # the number of columns in the key
+    only_source: list[str]
+    only_target: list[str]
+    warnings: list[str]
+
+
+def look_up(name: str, columns: Sequence[TableColumn]) -> TableColumn | None:
+    """Return the column that is spelt the same, or else the one that differs only in case."""
+    alike = [column for column in columns if fold(column.name) == fold(name)]
+    same = [column for column in alike if column.name == name] or alike
+    if len(same) > 1:
+        raise CompareError(f"the column {name} could be {' or '.join(column.name for column in same)}")
+    return same[0] if same else None
+
+
+def find(name: str, columns: Sequence[TableColumn], role: str, what: str = "column") -> TableColumn:
+    """Return the column with this name, or raise an error that suggests a similar one."""
+    if column := look_up(name, columns):
+        return column
+    raise CompareError(f"the {role}: {unknown(what, name, [each.name for each in columns])}")
+
+
+def counterparts(
+    source: Sequence[TableColumn], target: Sequence[TableColumn], mapped: Mapping[str, str]
+) -> dict[str, TableColumn]:
+    """Return the target's columns by the source's names.
+
+    The user's mapping is tried first, then the same spelling, then the same name in another case.
+    """
+    found = {
+        find(name, source, "source").name: find(target_name, target, "target")
+        for name, target_name in mapped.items()
+    }
+    # `str` leaves a name as it is, and `fold` ignores its case.
+    for normalize in (str, fold):
+        taken = {column.name for column in found.values()}
+        unpaired = {normalize(column.name): column for column in reversed(target) if column.name not in taken}
+        for column in source:
+            if column.name not in found and normalize(column.name) in unpaired:
+                found[column.name] = unpaired.pop(normalize(column.name))
+    return found
+
+
+def mapping_of(rule: RowsRule | None) -> dict[str, str]:
+    """Return the user's mapping from the source's column names to the target's."""
+    return {name: each.target for name, each in rule.columns.items() if each.target} if rule else {}
+
+
+def lay_out(rule: RowsRule, source: Sequence[TableColumn], target: Sequence[TableColumn]) -> ColumnLayout:
+    """Decide which columns a `rows` rule compares."""
+    target_by_source_name = counterparts(source, target, mapping_of(rule))
+    key = list(dict.fromkeys(find(name, source, "source", "key column") for name in rule.key))
+    for column in key:
+        if column.name not in target_by_source_name:
+            cause = unknown("key column", column.name, [each.name for each in target])
+            raise CompareError(
+                f"the target: {cause}; if it has another name there, give that as 'target' under rows.columns"
+            )
+    leniency_by_column = {
+        find(name, source, "source").name: each.leniency for name, each in rule.columns.items()
+    }
+    excluded_source = set()
+    excluded_target = set()
+    warnings = []
+    for name in rule.exclude:
+        if found := look_up(name, source):
+            excluded_source.add(found)
+        elif found := look_up(name, target):
+            excluded_target.add(found)
+        else:
+            warnings.append(f"the excluded column {name} is on neither side")
+    value_columns = [
+        column
+        for column in source
+        if column not in key
+        and column not in excluded_source
+        and target_by_source_name.get(column.name) not in excluded_target
+    ]
+    pairs = [
+        ColumnPair(
+            c,
+            target_by_source_name[c.name],
+            _combined(rule.leniency, leniency_by_column.get(c.name)),
+            bool(leniency_by_column.get(c.name)),
+        )
+        for c in (*key, *value_columns)
+        if c.name in target_by_source_name
+    ]
+    if not pairs:
+        raise CompareError("the two sides have no column in common")
+    return ColumnLayout(
+        pairs,
+        len(key) or len(pairs),
+        [column.name for column in value_columns if column.name not in target_by_source_name],
+        [
+            column.name
+            for column in target
+            if column not in target_by_source_name.values() and column not in excluded_target
+        ],
+        warnings,
+    )
+
+
+def _combined(for_all: Leniency, own: Leniency | None) -> Leniency:
+    """Add a column's own leniency to the leniency for all columns. The column's precision wins."""
+    if own is None:
+        return for_all
+    return Leniency(
+        for_all.ignore + own.ignore, for_all.precision if own.precision is None else own.precision
+    )

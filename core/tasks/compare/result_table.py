@@ -1,0 +1,81 @@
+"""Writes the differing rows to a user's table, in place of those from the instance's earlier attempts."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from dawnline.core.interfaces.session import BusyError, DatabaseError, Session
+from dawnline.core.sql.parameters import string_literal
+from dawnline.core.sql.table_names import name_parts
+from dawnline.core.tasks.compare.columns import CompareError
+from dawnline.core.tasks.compare.differences import Difference, Differences, DifferingRow
+from dawnline.core.tasks.compare.progress import CompareProgress
+from dawnline.core.tasks.compare.request import CompareWork
+from dawnline.core.tasks.compare.sides.side import Origin, Side
+
+_STATEMENT_LENGTH = 400_000  # An INSERT has about this many characters. Some databases take only 2 MB.
+
+
+class ResultTableWriter:
+    """Stores the differing rows of one instance on the connection that `rows.store` names."""
+
+    def __init__(self, origin: Origin, work: CompareWork) -> None:
+        assert origin.connector
+        self._origin = origin
+        self._connector = origin.connector
+        self._session: Session | None = None
+        name = origin.table or "data_comparison_" + re.sub(r"\W", "_", work.node).lower()
+        table = origin.dialect.quote_name(*name_parts(name))
+        side_class = self._connector.compare_side_class() if self._connector.can_compare else Side
+        self._sql = side_class.result_table_sql(table, work.instance, origin.dialect)
+
+    def store(self, differences: Differences, progress: CompareProgress) -> None:
+        try:
+            self._session = self._connector.open_session(self._origin.settings, self._origin.root)
+            with closing(self._session):
+                for statement in self._statements(differences):
+                    progress.raise_if_stopped()
+                    progress.add_rows("stored", self._session.run(statement, keep=0).changed or 0)
+        except BusyError:
+            raise
+        except DatabaseError as error:
+            raise CompareError(f"cannot store the differences in {self._sql.table}: {error}") from error
+
+    def interrupt(self) -> None:
+        if self._session:
+            self._session.interrupt()
+
+    def _statements(self, differences: Differences) -> Iterator[str]:
+        yield from self._sql.before()
+        rows: list[str] = []
+        length = 0
+        for row in differences.everything():
+            rows.append(", ".join(map(self._literal, _cells(row, differences))))
+            length += len(rows[-1]) + len(self._sql.instance)
+            if length > _STATEMENT_LENGTH:
+                yield self._sql.insert(rows)
+                rows = []
+                length = 0
+        if rows:
+            yield self._sql.insert(rows)
+        yield from self._sql.after()
+
+    def _literal(self, text: str | None) -> str:
+        return "null" if text is None else string_literal(text, self._origin.dialect)
+
+
+def _cells(row: DifferingRow, differences: Differences) -> tuple[str | None, ...]:
+    """Return the row's values in the order of RESULT_COLUMNS."""
+    rows = differences.rows
+    return (
+        row.difference,
+        _json_object(rows.key, row.key),
+        json.dumps(row.changed, ensure_ascii=False),
+        None if row.difference is Difference.ONLY_TARGET else _json_object(rows.columns, row.source),
+        None if row.difference is Difference.ONLY_SOURCE else _json_object(rows.columns, row.target),
+    )
+
+
+def _json_object(names: Sequence[str], values: Sequence[str | None]) -> str:
+    return json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False)

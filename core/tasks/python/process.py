@@ -1,0 +1,59 @@
+"""Runs the deployed text in a Python task's process, as `python file.py` would run the file.
+
+This module imports very little, so that it starts quickly and does not hide the task's own modules.
+"""
+
+import os
+import sys
+
+
+def run(namespace: dict[str, object], file: str, path: str, text: str) -> None:
+    """Run the text in the scratch file's namespace: `__main__`, or its copy in a multiprocessing worker."""
+    if _working_copy(path) != text:
+        _hide_working_copy(str(namespace["__file__"]), path, text)
+    namespace["__file__"] = path
+    sys.argv[0] = file
+    if namespace["__name__"] == "__main__":
+        sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    try:
+        exec(compile(text, path, "exec", dont_inherit=True), namespace)
+    except SystemExit:
+        raise
+    except BaseException as error:
+        if isinstance(error, SyntaxError) and error.filename == path and error.lineno:
+            # The compiler quotes the file on disk, whatever text it was given.
+            error.text = "".join(text.split("\n")[error.lineno - 1 : error.lineno]) + "\n"
+        task_frames = error.__traceback__.tb_next if error.__traceback__ else None
+        sys.excepthook(type(error), error.with_traceback(task_frames), task_frames)
+        sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
+
+
+def _working_copy(path: str) -> str | None:
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return None
+
+
+def _hide_working_copy(scratch: str, path: str, text: str) -> None:
+    """Make tracebacks and spawned workers use the deployed text, because the file on disk has changed."""
+    import linecache
+    import threading
+    import traceback
+    from multiprocessing import spawn
+
+    def report(failure: threading.ExceptHookArgs) -> None:
+        if failure.exc_type is not SystemExit:
+            print(f"Exception in thread {failure.thread and failure.thread.name}:", file=sys.stderr)
+            traceback.print_exception(failure.exc_value)
+
+    def prepare_worker(name: str) -> dict[str, object]:
+        return usual_preparation(name) | {"init_main_from_path": scratch}
+
+    # With no modification time, the entry is never checked against the disk.
+    linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
+    sys.excepthook = traceback.print_exception
+    threading.excepthook = report
+    usual_preparation = spawn.get_preparation_data
+    spawn.get_preparation_data = prepare_worker

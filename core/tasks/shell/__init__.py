@@ -1,0 +1,1 @@
+"""Defines the tasks that run a shell command."""

@@ -1,0 +1,45 @@
+"""Makes the script of a shell task. The shell expands `${env:NAME}`, so the script holds no secret."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from dawnline.core.common.env_references import reveal
+from dawnline.core.common.shell_quotes import QUOTING
+from dawnline.core.model.job import Job
+from dawnline.core.tasks.shell.definition import ShellTask
+
+_REFERENCE = re.compile(r"\$\$\{|\$\{env:(\w+)\}")
+_MOST_ARGUMENT_BYTES = 32 * 1024  # a longer script goes in a file, because Linux limits a process's arguments
+
+
+def script_for(task: ShellTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
+    script = _with_expansions(task, environment)
+    encoded = os.fsencode(script)
+    if len(encoded) <= _MOST_ARGUMENT_BYTES:
+        return script
+    scratch.write_bytes(encoded)
+    # The assignment makes the task fail if the file cannot be read. `eval` alone would succeed.
+    read = f"dawnline_script=$(< {shlex.quote(str(scratch))}) || exit"
+    return f'{read}; eval -- "$dawnline_script"'
+
+
+def _with_expansions(task: ShellTask, environment: Mapping[str, str]) -> str:
+    if "$${" not in task.command and "${env:" not in task.command:
+        return task.command
+    # In a pipeline or a $(...), a failed expansion ends only that part, and the task could still succeed.
+    reveal(task.command, environment)
+    return _REFERENCE.sub(_expansion, QUOTING.sub(_outside_single_quotes, task.command))
+
+
+def _expansion(reference: re.Match[str]) -> str:
+    return f"${{{reference[1]}?is not set}}" if reference[1] else "${"
+
+
+def _outside_single_quotes(piece: re.Match[str]) -> str:
+    """Close single quotes around each reference, because the shell expands nothing inside them."""
+    if piece["single"] is None:
+        return piece[0]
+    return _REFERENCE.sub(lambda found: f"'\"{found[0]}\"'" if found[1] else found[0], piece[0])

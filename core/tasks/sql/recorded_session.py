@@ -1,0 +1,80 @@
+"""Keeps a SQL task's record of server work true while its statements run."""
+
+from collections.abc import Callable
+
+from dawnline.core.interfaces.session import (
+    DatabaseError,
+    NoAnswerError,
+    Notify,
+    ServerSession,
+    StatementResult,
+    ignore_notice,
+)
+from dawnline.core.tasks.server_work import ServerWorkRecord
+
+
+class RecordedSession:
+    """Wraps a session on a server. The record exists from the first statement until the work has ended."""
+
+    def __init__(
+        self, session: ServerSession, record: ServerWorkRecord, connection: str, mask: Callable[[str], str]
+    ) -> None:
+        self._session = session
+        self._record = record
+        self._connection = connection
+        self._mask = mask
+        self._is_recorded = False
+        self._awaits_answer = False
+        self.stop_error = ""  # the latest reason why the work could not be stopped, without secrets
+        self.place = ""  # where the next statement is written, such as "load.sql:3"
+
+    @property
+    def unconfirmed_work(self) -> str:
+        """Say what may still be running, where to look for it, and why it was not stopped."""
+        text = f"{self.place} may still be running on {self._connection}"
+        if label := self._session.label:
+            text += f" ({label})"
+        return f"{text}: {self.stop_error or 'the server has not confirmed that it stopped'}"
+
+    def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
+        def notify_and_record(notice: str) -> None:
+            self._record.update(self.unconfirmed_work)  # MaxCompute's first notice brings the job's id
+            notify(notice)
+
+        if self._is_recorded:
+            self._record.update(self.unconfirmed_work)
+        else:
+            self._record.create(self.unconfirmed_work)
+            self._is_recorded = True
+        self._awaits_answer = True
+        try:
+            result = self._session.run(statement, keep, notify_and_record)
+        except DatabaseError as error:
+            self._awaits_answer = isinstance(error, NoAnswerError)
+            raise
+        self._awaits_answer = False
+        return result
+
+    def interrupt(self) -> None:
+        try:
+            self._session.terminate()
+        except DatabaseError as error:
+            self._record_stop_error(error)
+
+    def roll_back(self) -> bool:
+        return self._session.roll_back()
+
+    def close(self) -> None:
+        self._session.close()
+        try:
+            if self._awaits_answer:
+                self._session.confirm_end()
+        except DatabaseError as error:
+            self._record_stop_error(error)
+            print(f"warning: {self.unconfirmed_work}")
+        else:
+            self._record.remove()
+
+    def _record_stop_error(self, error: DatabaseError) -> None:
+        self.stop_error = self._mask(str(error))
+        self._record.update(self.unconfirmed_work)

@@ -1,0 +1,92 @@
+"""Moves a project's state from its folder to the database that dawnline.yaml names."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.config.database_setting import read_database_setting
+from dawnline.core.executors.shared.file_upload import FileUpload, upload_chunks
+from dawnline.core.store import attempts, catalog, lease
+from dawnline.core.store.copying import copy_to_postgres
+from dawnline.core.store.folder import StateFolder
+from dawnline.core.store.lease import Health
+from dawnline.core.store.location import open_shared, point_to
+from dawnline.core.store.sqlite import SqliteDatabase
+from dawnline.core.workspace.requests import reconcile
+from dawnline.core.workspace.state import ProjectState
+
+
+@dataclass(frozen=True, slots=True)
+class StateMoveResult:
+    """Says what was moved."""
+
+    rows: dict[str, int]  # by table
+    files: int
+    kept_in: Path  # where the SQLite file now is
+
+
+class StateMove:
+    """A move that has been checked. Nothing is moved until `apply`."""
+
+    def __init__(self, root: Path) -> None:
+        self._folder = StateFolder(Path(os.path.abspath(root)))
+        if (setting := read_database_setting(self._folder.root)) is None:
+            raise UsageError("add `database: URL` to dawnline.yaml first: it says where the state is to go")
+        if not os.path.exists(self._folder.database):
+            raise RefusedError(f"there is no state to move: {self._folder.database} does not exist")
+        self._setting = setting
+        with closing(open_shared(self._folder, setting)) as shared, self._source(), shared.read() as target:
+            self._require_empty(target, shared.name)
+        self.source = self._folder.database
+        self.target = shared.name
+
+    def apply(self) -> StateMoveResult:
+        """Copy the state in one transaction. Then set the SQLite file aside, so that no engine uses it."""
+        folder = self._folder
+        kept_in = folder.path / f"moved-{time.strftime('%Y%m%d-%H%M%S')}"
+        with closing(open_shared(folder, self._setting)) as shared, self._source() as source:
+            with shared.write() as target:
+                self._require_empty(target, shared.name)
+                rows = copy_to_postgres(source, target)
+                files = [path for path in folder.path.glob("logs/*/*") if path.is_file()]
+                for path in files:
+                    upload = FileUpload(str(folder.path), str(path.relative_to(folder.path)), (0, 0))
+                    upload.mark_complete()
+                    while upload_chunks(target, [upload]):
+                        pass
+            point_to(folder, self._setting)
+            kept_in.mkdir()
+            for path in sorted(folder.path.glob(f"{folder.database.name}*")):
+                path.rename(kept_in / path.name)
+        return StateMoveResult(rows, len(files), kept_in)
+
+    @contextmanager
+    def _source(self) -> Iterator[Connection]:
+        """Hold the write lock of the SQLite state. Refuse if an engine or a task is running."""
+        folder = self._folder
+        database = SqliteDatabase.open(folder.database)
+        with closing(ProjectState(folder, database, folder.clock(), read_only=False)) as state:
+            if not state.may_host:
+                raise RefusedError(f"only the owner of {folder.path} can move it")
+            reconcile(state)
+            with state.database.write() as connection:
+                held = lease.read(connection)
+                if held.health() is not Health.NONE:
+                    raise RefusedError(f"an engine is alive (pid {held.pid}): stop it first")
+                if running := [each for each in attempts.unfinished(connection) if each.has_process]:
+                    name = state.catalog(connection).id_of(running[0].instance)
+                    raise RefusedError(f"{name} is running: wait for it, or remove `database` and kill it")
+                yield connection
+
+    def _require_empty(self, target: Connection, name: str) -> None:
+        if catalog.live_version(target):
+            raise RefusedError(
+                f"{name} already holds state. If it is this project's, delete {self._folder.database};"
+                " if not, name another schema with ?schema=NAME"
+            )

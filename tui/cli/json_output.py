@@ -1,0 +1,131 @@
+"""Builds the JSON that commands print. Users' programs read it, so never rename or remove a key."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.ids import business_date, local_time
+from dawnline.core.model.states import stored_counts
+
+if TYPE_CHECKING:
+    from dawnline.core.model.polls import Poll
+    from dawnline.core.scheduling.wait_reasons import WaitReason
+    from dawnline.core.workspace.backfills import BackfillView
+    from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, InstanceView, Request
+
+Document = dict[str, object]
+
+
+def iso(instant: float | None, zone: str) -> str | None:
+    return None if instant is None else local_time(instant, zone).isoformat()
+
+
+def node(definition: Node, consumers: Mapping[str, list[str]]) -> Document:
+    return {
+        "name": definition.name,
+        "workflow": definition.workflow,
+        "kind": definition.kind,
+        "schedule": definition.schedule.text,
+        "cron": definition.schedule.cron,
+        "timezone": definition.timezone,
+        "owner": definition.owner,
+        "outputs": list(definition.outputs),
+        "inputs": list(definition.inputs),
+        "external": list(definition.external),
+        "consumers": {output: consumers[output] for output in definition.outputs},
+        "parents": list(dict.fromkeys(edge.node for edge in definition.after)),
+        "previous": list(definition.previous),
+        "edges": [{"parent": edge.node, "origin": edge.origin} for edge in definition.after],
+    }
+
+
+def instance(view: "InstanceView") -> Document:
+    return {
+        "id": view.id,
+        "node": view.node,
+        "workflow": view.workflow,
+        "scheduled": iso(view.scheduled, view.zone),
+        "bizdate": business_date(view.day).isoformat(),
+        "state": view.state,
+        "frozen": view.frozen,
+        "dry_run": view.dry_run is not None,
+        "dry_run_reason": view.dry_run,
+        "imported": view.imported,
+        "attempts": view.attempts,
+        "started": iso(view.started, view.zone),
+        "finished": iso(view.finished, view.zone),
+        "exit_code": view.exit_code,
+        "reason": view.reason,
+    }
+
+
+def detail(view: "InstanceDetail") -> Document:
+    return {
+        **instance(view.instance),
+        "kind": view.instance.kind,
+        "owner": view.instance.owner,
+        "pool": view.node.pool,
+        "params": view.params,
+        "parents": [_edge(edge) for edge in view.parents],
+        "children": [_edge(edge) for edge in view.children],
+        "check": _poll(view.poll, view.instance.zone) if view.poll else None,
+        "history": [_attempt(each, view.node, view.instance.zone) for each in view.attempts],
+    }
+
+
+def wait_reason(reason: "WaitReason") -> Document:
+    return {"id": reason.id, "kind": reason.kind, "text": f"{reason.id} {reason.text}"}
+
+
+def request(view: "Request", zone: str) -> Document:
+    return {
+        "id": view.id,
+        "time": iso(view.created, zone),
+        "user": view.user,
+        "action": view.verb,
+        "subject": view.subject,
+        "message": view.message,
+        "state": view.state,
+        "answer": view.answer,
+    }
+
+
+def backfill(view: "BackfillView", zone: str) -> Document:
+    return {
+        "id": view.id,
+        "state": view.state,
+        "subject": view.request.subject,
+        "user": view.request.user,
+        "time": iso(view.request.created, zone),
+        "days": view.days,
+        "days_done": view.days_done,
+        "open_days": [day.isoformat() for day in view.open_days],
+        "counts": stored_counts(view.counts),
+    }
+
+
+def _poll(poll: "Poll", zone: str) -> Document:
+    facts = {name: getattr(poll, name) for name in ("waits_for", "probes", "finding", "detail")}
+    times = {"probed": poll.probed, "next_probe": poll.next_at, "deadline": poll.deadline}
+    return facts | {name: iso(instant, zone) for name, instant in times.items()}
+
+
+def _edge(edge: "EdgeView") -> Document:
+    state = edge.instance.state if edge.instance else None
+    return {"id": edge.id, "state": state, "kind": edge.kind, "origin": edge.origin, "note": edge.note}
+
+
+def _attempt(attempt: "AttemptView", node: Node, zone: str) -> Document:
+    return {
+        "number": attempt.number,
+        "state": attempt.state,
+        "cause": attempt.cause,
+        "version": attempt.version,
+        "started": iso(attempt.started, zone),
+        "finished": iso(attempt.finished, zone),
+        "exit_code": attempt.exit_code,
+        "reason": attempt.reason,
+        "log": str(attempt.log) if attempt.log and not attempt.mirror else None,
+        "worker": attempt.worker,
+        "params": attempt.params_of(node),
+    }

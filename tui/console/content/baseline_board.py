@@ -1,0 +1,151 @@
+"""Builds the lines of the board, and the facts about the selected line."""
+
+from collections.abc import Collection, Sequence
+from datetime import date
+from typing import NamedTuple
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from dawnline.core.baselines.forecast.assessment import BaselineStatus
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.wording import count
+from dawnline.core.workspace.baselines import Board, BoardRow
+from dawnline.core.workspace.views import InstanceView
+from dawnline.core.workspace.workspace import Workspace
+from dawnline.tui.console.content.baseline_cells import (
+    DOT,
+    estimate,
+    history_bars,
+    named_times,
+    pessimistic,
+    proviso,
+    restatement,
+)
+from dawnline.tui.console.content.chart_rows import Chart, ChartRow, notes
+from dawnline.tui.console.widgets.sheet import Fact, facts
+
+BaselineDay = tuple[str, date]  # a baseline's name and a day
+_MOST_BLOCKERS = 2
+_MOST_UNKNOWN = 4
+
+
+class BoardForecast(NamedTuple):
+    """Holds the board, and the stored state of its key instances."""
+
+    board: Board
+    stored: dict[int, InstanceView]
+
+
+class BoardLine(NamedTuple):
+    """Holds one line of the board. An hourly baseline shows only its worst cycle until it is expanded."""
+
+    row: BoardRow
+    cycles: Sequence[BoardRow]  # all cycles of this baseline on that day, in order
+    nested: bool = False
+
+    @property
+    def group(self) -> BaselineDay:
+        return self.row.baseline_view.name, self.row.baseline_view.day
+
+    @property
+    def identity(self) -> tuple[BaselineDay, int | None]:
+        return self.group, self.row.baseline_view.cycle if self.nested else None
+
+
+def read_board(workspace: Workspace, day: date | None, *, accept_stored: bool) -> BoardForecast:
+    """Read the board. With `accept_stored`, use the engine's last forecast if it has stored one."""
+    stored = workspace.baselines.last_board() if accept_stored and day is None else None
+    board = stored or workspace.baselines.board(day)
+    keys = {row.key_instance.key for row in board.rows if row.key_instance}
+    return BoardForecast(board, {view.key: view for view in workspace.instances.get(keys)})
+
+
+def board_lines(board: Board, expanded: Collection[BaselineDay]) -> list[BoardLine]:
+    groups: dict[BaselineDay, list[BoardRow]] = {}
+    for row in board.rows:
+        groups.setdefault((row.baseline_view.name, row.baseline_view.day), []).append(row)
+    lines = []
+    for group, rows in groups.items():
+        cycles = sorted(rows, key=lambda row: row.baseline_view.cycle)
+        lines.append(BoardLine(rows[0], cycles))
+        if group in expanded:
+            lines += [BoardLine(row, cycles, nested=True) for row in cycles]
+    return lines
+
+
+def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> RenderableType:
+    """Return the facts about a line. `chart` is the line's chart, or None if it is not read yet."""
+    row = line.row
+    baseline_view = row.baseline_view
+    if baseline_view.estimate is None:
+        why = (
+            "retention has deleted this day"
+            if chart and chart.is_purged
+            else "none of its nodes runs on this day"
+        )
+        return facts([("Scope", why), _history(row, simulated)])
+    chart_rows = {each.key: each for each in chart.rows} if chart else {}
+
+    def describe(key: int, name: str) -> Text:
+        return _instance_line(chart_rows[key], chart) if chart and key in chart_rows else Text(one_line(name))
+
+    blockers = [describe(*each) for each in baseline_view.blocked_by[:_MOST_BLOCKERS]]
+    if more := len(baseline_view.blocked_by[_MOST_BLOCKERS:]):
+        blockers.append(Text(f"and {more:,} more", "dim"))
+    unknown = ", ".join(baseline_view.unknown[:_MOST_UNKNOWN])
+    if more := len(baseline_view.unknown[_MOST_UNKNOWN:]):
+        unknown += f" and {more:,} more"
+    time = estimate(baseline_view)
+    time.stylize("bold")
+    others = named_times(baseline_view, pessimistic=pessimistic(baseline_view), usually=row.usual_finish)
+    others += named_times(baseline_view, alert_time=baseline_view.alert_time)
+    caveat = proviso(baseline_view)
+    figure = Text.assemble(time, " ", caveat, "\n") if caveat else Text.assemble(time, DOT)
+    key = baseline_view.instance_to_watch
+    is_restatement_held = baseline_view.restating is not None and bool(baseline_view.restating.blocked_by)
+    # A reason that is about the key instance is shown on that instance's own line.
+    reasons = [
+        Text(one_line(each)) for each in baseline_view.reasons if not (key and each.startswith(key.id))
+    ]
+    pairs: list[Fact] = [
+        ("Held by", Text("\n").join(blockers)),
+        ("Waits on", describe(*key) if key and not (blockers or is_restatement_held) else None),
+        ("Risk", Text("\n").join(reasons[:_MOST_BLOCKERS]) if not blockers else None),
+        ("Unknown", f"duration of {unknown}: let it run once, or set `expected`" if unknown else None),
+        ("Finished" if baseline_view.finished else "Estimate", figure + DOT.join(others)),
+        ("Rerun", restatement(baseline_view)),
+        (
+            "Cycles",
+            _kept_summary([_final_status(each) for each in line.cycles]) if len(line.cycles) > 1 else None,
+        ),
+        _history(row, simulated),
+    ]
+    return facts(pairs)
+
+
+def _instance_line(chart_row: ChartRow, chart: Chart) -> Text:
+    parts = [*notes(chart_row, chart.key_path.at)[:1], Text(one_line(chart_row.view.owner or ""), "dim")]
+    return Text.assemble(chart_row.label("bold"), "  ", DOT.join(part for part in parts if part))
+
+
+def _final_status(row: BoardRow) -> BaselineStatus:
+    return row.baseline_view.status if row.baseline_view.finished else BaselineStatus.EMPTY
+
+
+def _history(row: BoardRow, simulated: bool) -> Fact:
+    statuses = [day.status for day in row.past]
+    if not statuses:
+        return "", None
+    summary = _kept_summary(statuses)
+    if simulated:
+        summary.append(" · simulated history", "magenta")
+    return count(len(statuses), "day"), summary
+
+
+def _kept_summary(statuses: Sequence[BaselineStatus]) -> Text:
+    kept = sum(status in (BaselineStatus.SAFE, BaselineStatus.ALERT) for status in statuses)
+    known = kept + statuses.count(BaselineStatus.OVERTIME)
+    return Text.assemble(
+        history_bars(statuses), (f"  {kept} of {known} kept" if known else "  none so far", "dim")
+    )

@@ -1,0 +1,189 @@
+"""Reads the rows of a Gantt chart, and writes the notes about each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from rich.text import Text
+
+from dawnline.core.baselines.forecast.events import EventKind
+from dawnline.core.baselines.forecast.spans import SpanKind
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.ids import local_time
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, State
+from dawnline.core.workspace.baselines import BaselineView, KeyPath, KeyPathBar
+from dawnline.core.workspace.events import EventView
+from dawnline.core.workspace.views import InstanceView
+from dawnline.core.workspace.workspace import Workspace
+from dawnline.tui.console.content.instance_cells import end_reason
+from dawnline.tui.formatting.span_text import NOTABLE_SECONDS, lost_time, short_duration
+from dawnline.tui.formatting.states import glyph, style
+
+
+@dataclass(frozen=True, slots=True)
+class ChartQuery:
+    """Says which key path to read."""
+
+    name: str
+    day: date | None = None  # None means today.
+    hour: int | None = None  # the cycle of an hourly baseline, or None for its worst cycle
+    what_if: tuple[str, ...] = ()
+    whole: bool = False
+
+
+class ChartRow(NamedTuple):
+    """Holds one instance of the chart: its forecast, its stored state and its events."""
+
+    bar: KeyPathBar  # In a what-if, the bar's instance has the assumed state.
+    stored: InstanceView | None
+    events: Sequence[EventView]
+
+    @property
+    def key(self) -> int:
+        return self.bar.instance.key
+
+    @property
+    def view(self) -> InstanceView:
+        return self.stored or self.bar.instance
+
+    @property
+    def begun(self) -> bool:
+        """Return whether the start time is a fact rather than a forecast."""
+        state = self.bar.instance.state
+        return state in (State.RUNNING, State.SUCCEEDED) or (state is State.KILLING and not self.bar.blocking)
+
+    @property
+    def is_slow(self) -> bool:
+        """Return whether an event says that the last attempt is slow."""
+        began = self.view.started or 0
+        return any(event.kind is EventKind.SLOW and event.opened >= began for event in self.events)
+
+    @property
+    def is_hung(self) -> bool:
+        """Return whether it is running and slow. A check that polls for a long time has not hung."""
+        return self.view.state is State.RUNNING and self.is_slow and not task_kind(self.view.kind).is_polled
+
+    def label(self, text_style: str = "") -> Text:
+        state = self.view.shown_state
+        return Text.assemble((f"{glyph(state)} ", style(state)), (one_line(self.view.node), text_style))
+
+
+class Chart(NamedTuple):
+    """Holds a key path as it was read, with the rows to draw."""
+
+    query: ChartQuery
+    key_path: KeyPath
+    rows: list[ChartRow]
+    is_purged: bool = False  # whether retention has deleted the rows
+
+
+def query_for(baseline_view: BaselineView, today: date) -> ChartQuery:
+    hour = local_time(baseline_view.cycle, baseline_view.zone).hour if baseline_view.cycle else None
+    return ChartQuery(baseline_view.name, None if baseline_view.day == today else baseline_view.day, hour)
+
+
+def read_chart(workspace: Workspace, query: ChartQuery) -> Chart:
+    """Read a chart. An instance that needs a person is always included, even off the key path."""
+
+    def ask(whole: bool) -> KeyPath:
+        return workspace.baselines.key_path(
+            query.name, query.day, hour=query.hour, what_if=query.what_if, whole=whole
+        )
+
+    found = ask(query.whole)
+    if not query.whole and len(found.baseline_view.blocked_by) > sum(bar.blocking for bar in found.path):
+        found = ask(True)
+    off_path = [bar for bar in found.scope if bar.blocking and not bar.on_path]
+    bars = found.scope if query.whole else [*off_path, *found.path]
+    views = workspace.instances.get([bar.instance.key for bar in bars])
+    stored = {view.key: view for view in views}
+    events: dict[int, list[EventView]] = {}
+    for event in workspace.events.on_day(query.day):
+        if event.instance and event.kind is not EventKind.BASELINE:
+            events.setdefault(event.instance.key, []).append(event)
+    rows = [ChartRow(bar, stored.get(bar.instance.key), events.get(bar.instance.key, ())) for bar in bars]
+    return Chart(query, found, rows, not rows and workspace.instances.is_purged(found.baseline_view.day))
+
+
+def why_not_stored(view: InstanceView, *, blocking: bool) -> str:
+    if blocking:
+        return f"{view.id} is missing. Backfill its day, or unlink it from its child."
+    return f"{view.id} is only planned: its day has not begun."
+
+
+def remarks(row: ChartRow, now: float) -> list[Text]:
+    """Describe a row's state, the most important thing first. The text before a comma can stand alone."""
+    view = row.view
+    timing = row.bar.timing
+    if rerun := row.bar.rerun:
+        ended = f" at {local_time(rerun.finished, view.zone):%H:%M}" if rerun.finished else ""
+        return [Text(f"rerun {rerun.state}{ended}", "bold red" if rerun.state in UNSUCCESSFUL else "magenta")]
+    if row.bar.instance.dry_run and not view.dry_run:
+        return [Text("skipped", "magenta")]
+    found = []
+    if row.bar.hazard:
+        found.append(Text(one_line(row.bar.hazard), "bold red" if row.bar.blocking else "magenta"))
+    elif row.bar.blocking:
+        found.append(_blocking_reason(row))
+    if view.state in (*ACTIVE, State.SUCCEEDED):
+        ran = _last_run(row, now)
+        if ran is not None:
+            found += _duration_remarks(row, ran)
+    if view.state in PENDING and view.cause is AttemptCause.RETRY:
+        found.append(Text("to be retried", "yellow"))
+    if timing.usual is None and view.state is not State.SUCCEEDED:
+        found.append(Text("duration unknown", "magenta"))
+    if timing.seconds(SpanKind.CLOCK) >= NOTABLE_SECONDS and view.state in PENDING and view.scheduled > now:
+        found.append(Text(f"not before {local_time(view.scheduled, view.zone):%H:%M}", "dim"))
+    if view.dry_run and view.state is not State.SUCCEEDED:
+        found.append(Text("will be skipped", "dim"))
+    return found
+
+
+def notes(row: ChartRow, now: float) -> list[Text]:
+    """Return what to write beside a row's bar, the most important first.
+
+    Lost time comes before routine remarks.
+    """
+    timing = row.bar.timing
+    found = remarks(row, now)
+    texts = lost_time(timing.spans, now)
+    texts.pop(SpanKind.CLOCK, None)
+    kinds = sorted(texts, key=timing.seconds, reverse=True)
+    losses = [Text(texts[kind], "magenta") for kind in kinds]
+    return [*(each for each in found if each.style != "dim"), *losses, *found]
+
+
+def _last_run(row: ChartRow, now: float) -> float | None:
+    """Return how long the last attempt has run, or None if it failed and was marked as succeeded."""
+    attempts = [span for span in row.bar.timing.spans if span.kind in (SpanKind.RUNNING, SpanKind.FAILED)]
+    is_marked = row.view.state is State.SUCCEEDED and attempts and attempts[-1].kind is SpanKind.FAILED
+    return None if is_marked else row.view.duration(now)
+
+
+def _blocking_reason(row: ChartRow) -> Text:
+    view = row.view
+    if view.state in UNSUCCESSFUL or view.state is State.KILLING:
+        how = end_reason(view)
+        return Text(how if how.startswith(view.state) else f"{view.state}, {how}".rstrip(", "), "bold red")
+    return Text("frozen", "bold blue") if view.frozen else Text("missing", "bold red")
+
+
+def _duration_remarks(row: ChartRow, ran: float) -> list[Text]:
+    usual = row.bar.timing.usual
+    running = row.view.state in ACTIVE
+    usually = f", usually {short_duration(usual)}" if usual else ""
+    if row.is_slow:
+        return [Text(f"slow: {short_duration(ran)}{usually}", "bold yellow")]
+    over = overran(row, ran)
+    if running:
+        return [Text(f"{short_duration(ran)} so far{usually}", "yellow" if over else "dim")]
+    return [Text(f"took {short_duration(ran)}{usually}", "yellow")] if over else []
+
+
+def overran(row: ChartRow, ran: float) -> bool:
+    """Return whether it ran longer than usual, by more than the normal variation between days."""
+    usual = row.bar.timing.usual
+    return bool(usual and ran - usual > max(NOTABLE_SECONDS, usual / 4))

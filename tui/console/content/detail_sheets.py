@@ -1,0 +1,225 @@
+"""Builds the full description of one instance, or of one node."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import median
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.wording import count
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.definitions import (
+    Dependency,
+    Match,
+    Node,
+    Project,
+    RerunRule,
+    Settings,
+)
+from dawnline.core.model.ids import business_date, local_time
+from dawnline.core.model.polls import Poll, ProbeStatus
+from dawnline.core.model.states import ACTIVE, PENDING, State
+from dawnline.core.scheduling.graph import consumers
+from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason
+from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, NodeView
+from dawnline.tui.console.content.instance_cells import (
+    cause_text,
+    duration_text,
+    edge_origin,
+    end_reason,
+    found_differences,
+    state_badge,
+    time_text,
+    title,
+)
+from dawnline.tui.console.widgets.sheet import Fact, facts, inert_text, section
+from dawnline.tui.formatting.states import SKIP_REASONS, badge, glyph, style
+
+_MOST = 12  # A list in a sheet shows at most this many rows.
+_MOST_EDGES = 100
+_CODE_LINES = 200
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def wait_reason_text(wait_reason: WaitReason) -> Text:
+    who = wait_reason.id if wait_reason.depth else "It"
+    return inert_text(f"{who} {wait_reason.text}", "red" if wait_reason.kind in NEEDS_PERSON else "")
+
+
+def instance_sheet(
+    detail: InstanceDetail, wait_reasons: Sequence[WaitReason], now: float, *, brief: bool = False
+) -> RenderableType:
+    """Describe an instance. The `brief` form is for a pane, and leaves out the definition."""
+    instance = detail.instance
+    node = detail.node
+    request = detail.last_request
+    pending = instance.state in PENDING
+
+    def at(instant: float | None) -> str:
+        return "" if instant is None else time_text(instant, node.timezone, now, seconds=True)
+
+    held = [wait_reason_text(each) for each in wait_reasons[:3]] if pending else []
+    ran = f"{at(instance.started)} → {at(instance.finished) or 'now'}  ({duration_text(instance, now)})"
+    scheduled = local_time(instance.scheduled, node.timezone)
+    last = f"{request.verb} by {request.user} at {at(request.created)}" if request else None
+    pairs: list[Fact] = [
+        ("Outcome", None if pending else Text(end_reason(instance), style(instance.state))),
+        ("Report", "Press v to see it, with the rows that differ" if found_differences(instance) else None),
+        ("Held by", Text("\n").join(held)),
+        *(_poll_facts(detail.poll, at) if detail.poll and instance.state in ACTIVE else []),
+        ("Frozen", "Press f to unfreeze it" if instance.frozen else None),
+        ("Skipped", SKIP_REASONS[instance.dry_run] if instance.dry_run else None),
+        ("Ran", ran if duration_text(instance, now) else None),
+        ("Worker", detail.attempts[-1].worker if detail.attempts and not pending else None),
+        ("Scheduled", f"{scheduled:%a %H:%M %Z} · bizdate {business_date(instance.day)}"),
+        ("Node", " · ".join(filter(None, (node.workflow, node.kind, node.owner)))),
+        ("About", node.description),
+        ("Params", "\n".join(f"{name} = {value}" for name, value in detail.params.items())),
+        ("Operated", f"{last}: {request.message}" if request and request.message else last),
+    ]
+    parts: list[RenderableType] = [title(instance), Text(), facts(pairs)]
+    if len(detail.attempts) > (1 if brief else 0):
+        rows = [
+            _attempt_row(each, at(each.started), detail.other_params(each))
+            for each in reversed(detail.attempts)
+        ]
+        parts.append(section("Attempts", _table(rows, len(rows), 3 if brief else _MOST)))
+    for heading, edges in (("Parents", detail.parents), ("Children", detail.children)):
+        if edges:
+            rows = [_edge_row(edge, brief) for edge in edges[:_MOST]]
+            parts.append(section(heading, _table(rows, len(edges), 4 if brief else _MOST)))
+    if not brief:
+        parts += [section("Definition", facts([*_settings(node), ("Outputs", ", ".join(node.outputs))]))]
+        parts += _task_sections(node)
+    return Group(*parts)
+
+
+def _poll_facts(poll: Poll, at: Callable[[float | None], str]) -> list[Fact]:
+    seen = inert_text(poll.seen, "red" if poll.finding is ProbeStatus.COULD_NOT_TELL else "")
+    when = f", the last at {at(poll.probed)}" if poll.probed else ""
+    return [
+        ("Waits for", poll.waits_for),
+        ("Last saw", seen),
+        ("Probes", f"{poll.probes:,}{when}" + (f" · next at {at(poll.next_at)}" if poll.next_at else "")),
+        ("Deadline", at(poll.deadline)),
+    ]
+
+
+def node_sheet(
+    view: NodeView, nodes: Mapping[str, NodeView], recent: Sequence[AttemptView]
+) -> RenderableType:
+    node = view.definition
+    heading = Text.assemble(inert_text(node.name, "bold"), ("  paused" if view.paused else "", "bold blue"))
+    about: list[Fact] = [
+        ("About", node.description),
+        ("Node", " · ".join(filter(None, (node.workflow, node.kind, node.owner)))),
+    ]
+    params: Fact = "Params", "\n".join(f"{name} = {value}" for name, value in node.params.items())
+    parts: list[RenderableType] = [
+        heading,
+        Text(),
+        facts([*about, *_settings(node), params, _recent(recent)]),
+    ]
+    parents = [(edge.node, _edge_source(edge)) for edge in node.after]
+    parents += [(name, "previous cycle") for name in node.previous]
+    children = [
+        (child, _edge_source(edge))
+        for child in view.children
+        for edge in nodes[child].definition.after
+        if edge.node == node.name
+    ]
+    children += [
+        (name, "previous cycle") for name, each in nodes.items() if node.name in each.definition.previous
+    ]
+    consumed = consumers(Project(Settings(""), {name: each.definition for name, each in nodes.items()}))
+    outputs = [(name, _consumed_by(consumed[name])) for name in node.outputs]
+    reads = [(name, "") for name in node.inputs] + [
+        (name, "external: no node outputs it") for name in node.external
+    ]
+    for name, edges in (("Parents", parents), ("Children", children), ("Reads", reads), ("Outputs", outputs)):
+        if edges:
+            rows = [(inert_text(other), inert_text(source, "dim")) for other, source in edges[:_MOST_EDGES]]
+            parts.append(section(name, _table(rows, len(edges), _MOST_EDGES)))
+    return Group(*parts, *_task_sections(node))
+
+
+def _edge_source(edge: Dependency) -> str:
+    return edge.origin if edge.match is Match.AUTO else f"{edge.origin} · match {edge.match}"
+
+
+def _consumed_by(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _MOST_EDGES:,} more" if len(names) > _MOST_EDGES else ""
+    return f"→ {', '.join(names[:_MOST_EDGES])}{rest}" if names else "no node consumes it"
+
+
+def _settings(node: Node) -> list[Fact]:
+    cron = f"  cron {node.schedule.cron}" if node.schedule.cron else ""
+    valid = [f"{word} {day}" for word, day in (("from", node.valid_from), ("until", node.valid_until)) if day]
+    delay = f", {format_duration(node.retry_delay)} apart" if node.retry_delay else ""
+    limit = f" · {node.max_parallel} at a time" if node.max_parallel else ""
+    return [
+        ("Schedule", Text.assemble(inert_text(node.schedule.text), (cron, "dim"))),
+        ("Zone", node.timezone),
+        ("Calendar", node.calendar.name if node.calendar else None),
+        ("Valid", " ".join(valid)),
+        ("Pool", f"{node.pool} · priority {node.priority}{limit}" if node.polling is None else None),
+        ("Retries", f"{node.retries}{delay}" if node.retries else None),
+        ("Timeout", format_duration(node.timeout) if node.timeout else None),
+        ("Rerun", None if node.rerun is RerunRule.ALWAYS else node.rerun.value),
+        ("File", node.place),
+    ]
+
+
+def _recent(attempts: Sequence[AttemptView]) -> Fact:
+    """Return a small bar for the duration of each recent attempt, the oldest first."""
+    runs = [(max(0, a.finished - a.started), a.state) for a in reversed(attempts) if a.finished is not None]
+    if not runs:
+        return "Recent", Text("no runs yet", "dim")
+    longest = max(seconds for seconds, _ in runs) or 1
+    line = Text()
+    for seconds, state in runs:
+        bar = _BARS[round(seconds / longest * (len(_BARS) - 1))]
+        line.append(bar if state is State.SUCCEEDED else glyph(state), style(state))
+    line.append(f"  last {format_duration(runs[-1][0])}")
+    successes = [seconds for seconds, state in runs if state is State.SUCCEEDED]
+    if len(successes) > 1:
+        line.append(f" · usually {format_duration(median(successes))}")
+    return "Recent", line
+
+
+def _task_sections(node: Node) -> list[RenderableType]:
+    """Return the facts and the code of the node's task."""
+    if node.task is None:
+        return []
+    kind = task_kind(node.kind)
+    sections = []
+    if task_facts := kind.facts(node.task):
+        sections.append(section(kind.title, facts(task_facts)))
+    if source := kind.source_text(node.task):
+        lines = source.text.rstrip().splitlines()
+        if len(lines) > _CODE_LINES:
+            lines[_CODE_LINES:] = [f"… {count(len(lines) - _CODE_LINES, 'more line')}"]
+        sections.append(section(one_line(source.heading), inert_text("\n".join(lines))))
+    return sections
+
+
+def _attempt_row(attempt: AttemptView, started: str, other_params: str) -> tuple[Text, ...]:
+    length = "" if attempt.finished is None else format_duration(max(0, attempt.finished - attempt.started))
+    why = inert_text(
+        " · ".join(filter(None, (end_reason(attempt) or cause_text(attempt.cause), other_params))), "dim"
+    )
+    return Text(str(attempt.number), "dim"), badge(attempt.state), Text(started), Text(length), why
+
+
+def _edge_row(edge: EdgeView, brief: bool) -> tuple[Text, ...]:
+    return state_badge(edge.instance), inert_text(edge.id), *([] if brief else [edge_origin(edge)])
+
+
+def _table(rows: Iterable[Sequence[Text]], total: int, most: int) -> RenderableType:
+    table = Table.grid(padding=(0, 2))
+    for row in list(rows)[:most]:
+        table.add_row(*row)
+    return Group(table, Text(f"and {total - most:,} more", "dim")) if total > most else table

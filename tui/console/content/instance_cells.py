@@ -1,0 +1,168 @@
+"""Describes an instance in a few words, for the cells of lists and for titles."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from math import ceil
+from typing import NamedTuple
+
+from rich.text import Text
+
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.ids import local_time
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, ShownState, State
+from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceView
+from dawnline.tui.console.widgets.bar import first_fitting
+from dawnline.tui.console.widgets.lines import notice, shorten_name
+from dawnline.tui.formatting.states import SKIP_REASONS, WORST_FIRST, badge, glyph, style
+
+STATE_WIDTH = 11
+OTHER_DAYS = "Press [ or ] to change the day, or t to go to today."
+_CAUSE_TEXTS = {
+    AttemptCause.RUN: "manual run",
+    AttemptCause.IMPORT: "imported",
+}
+
+
+class SummaryCount(NamedTuple):
+    """Holds one count in a day's summary line, such as "✗ 2 failed"."""
+
+    number: int
+    word: str
+    glyph: str
+    style: str
+
+
+def time_text(instant: float, zone: str, beside: float, *, seconds: bool = False) -> str:
+    """Return the time of day. The date is added if it differs from the date of `beside`."""
+    local = local_time(instant, zone)
+    day = "" if local.date() == local_time(beside, zone).date() else f"{local:%m-%d} "
+    return day + local.strftime("%H:%M:%S" if seconds else "%H:%M")
+
+
+def day_title(day: date, today: date) -> Text:
+    distance = (day - today).days
+    near = {0: "today", -1: "yesterday", 1: "tomorrow"}.get(distance, f"{distance:+} days")
+    return Text.assemble((f"{day:%a %Y-%m-%d}", "bold"), (f" {near}", "magenta" if distance else "dim"))
+
+
+def day_with_counts(day: Text, counts: Sequence[SummaryCount], room: int) -> Text:
+    """Return a day's summary line. If room is short, the counts lose their words, the last one first."""
+
+    def line(worded: int) -> Text:
+        parts = (
+            Text(f"{each.glyph} {each.number:,}" + (f" {each.word}" if place < worded else ""), each.style)
+            for place, each in enumerate(counts)
+        )
+        return Text("  ").join([day, *parts])
+
+    return first_fitting(room, *map(line, range(len(counts), -1, -1)))
+
+
+def deleted_day_notice(day: date) -> Text:
+    return notice(
+        f"Retention has deleted {day}",
+        f"`retention` in dawnline.yaml says how long days are kept.\n{OTHER_DAYS}",
+    )
+
+
+def duration_text(instance: InstanceView, now: float) -> str:
+    seconds = instance.duration(now)
+    if seconds is None or instance.state in PENDING:
+        return ""
+    return format_duration(int(seconds) if instance.state in ACTIVE else seconds)
+
+
+def cause_text(cause: AttemptCause) -> str:
+    """Say what started an attempt."""
+    return _CAUSE_TEXTS.get(cause, cause.value)
+
+
+def end_reason(ended: InstanceView | AttemptView) -> str:
+    return one_line(ended.reason or (f"exit code {ended.exit_code}" if ended.exit_code else ""))
+
+
+def instance_note(instance: InstanceView, zone: str, now: float, *, has_engine: bool) -> Text:
+    """Return an instance's flags, and what its state alone does not say.
+
+    `has_engine` says whether an engine is live.
+    """
+    parts = []
+    if instance.frozen:
+        parts.append(Text("frozen", "bold blue"))
+    if instance.dry_run:
+        is_over = instance.state is State.SUCCEEDED
+        parts.append(Text(SKIP_REASONS[instance.dry_run] if is_over else "will be skipped", "dim"))
+    elif instance.ran_early(now):
+        parts.append(Text("ran early", "bold red"))
+    if instance.state is State.RUNNING and task_kind(instance.kind).is_polled:
+        parts.append(Text("polling", "dim") if has_engine else Text("not polled", "magenta"))
+    elif instance.state not in PENDING:
+        parts.append(Text(end_reason(instance), "" if instance.state in UNSUCCESSFUL else "dim"))
+    elif instance.cause is AttemptCause.RETRY:
+        parts.append(Text(f"retry at {time_text(instance.due, zone, now)}", "magenta"))
+    elif instance.due > now and not parts:
+        minutes = ceil((instance.due - now) / 60)
+        parts.append(Text(f"in {format_duration(minutes * 60)}", "dim"))
+    elif has_engine and instance.state is State.WAITING and not parts:
+        parts.append(Text("for its parents", "dim"))
+    if (
+        instance.cause not in (AttemptCause.SCHEDULE, AttemptCause.RETRY)
+        and instance.state not in UNSUCCESSFUL
+    ):
+        parts.append(Text(cause_text(instance.cause), "dim"))
+    return Text(" · ").join(part for part in parts if part)
+
+
+def state_badge(instance: InstanceView | None) -> Text:
+    return badge(instance.shown_state) if instance else Text("– absent", "dim")
+
+
+def state_counts(counts: Counter[ShownState]) -> Text:
+    return Text("  ").join(Text(f"{glyph(s)} {counts[s]:,}", style(s)) for s in WORST_FIRST if counts[s])
+
+
+def edge_origin(edge: EdgeView) -> Text:
+    return Text.assemble((one_line(edge.origin), "dim"), (f" · {edge.note}" if edge.note else "", "magenta"))
+
+
+def title(instance: InstanceView, room: int | None = None) -> Text:
+    """Return an instance's id and state. If `room` is short, the id is cut and the state stays whole."""
+    node, _, when = instance.id.rpartition("@")
+    name = Text.assemble((one_line(node), "bold"), (f"@{when}", "dim"))
+    state = badge(instance.shown_state)
+    return Text.assemble(name if room is None else shorten_name(name, room - state.cell_len - 2), "  ", state)
+
+
+def found_differences(instance: InstanceView) -> bool:
+    """Return whether the instance is a comparison that failed because the data differs."""
+    return (
+        instance.state is State.FAILED and instance.exit_code == 1 and task_kind(instance.kind).leaves_report
+    )
+
+
+def instance_hints(instance: InstanceView | None) -> list[tuple[str, str | None]]:
+    """Return footer hints for the actions that are most useful in the instance's state."""
+    if instance is None:
+        return []
+    names: tuple[str, ...] = ("log", "rerun", "rerun_downstream")
+    labels: dict[str, str] = {}
+    if instance.state is State.KILLING:
+        names = ("log", "rerun")
+    elif instance.state in ACTIVE:
+        names = ("log", "probe", "kill") if task_kind(instance.kind).is_polled else ("log", "kill")
+    elif instance.state in PENDING:
+        names = ("why",) if instance.frozen else ("why", "freeze")
+    elif found_differences(instance):
+        names = ("report", "parents", "log", "rerun")
+        labels = {"report": "differences", "parents": "producers"}
+    elif instance.dry_run and instance.state is State.SUCCEEDED:
+        names = ()  # It has no log, and a rerun would be refused.
+    elif instance.state is not State.SUCCEEDED:
+        names = ("log", "rerun", "mark_success")
+    elif task_kind(instance.kind).leaves_report:
+        names = ("report", *names)
+    unfreeze: list[tuple[str, str | None]] = [("freeze", "unfreeze")] if instance.frozen else []
+    return [*((name, labels.get(name)) for name in names), *unfreeze]

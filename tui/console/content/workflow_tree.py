@@ -1,0 +1,71 @@
+"""Builds the tree of workflows and nodes, with today's states. This runs in a background thread."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dawnline.core.model.states import ShownState, State
+from dawnline.core.workspace.views import InstanceView, NodeView
+from dawnline.tui.console.content.instance_listing import is_trouble, severity
+
+TreePath = tuple[str, ...]  # a workflow, one of its nodes, a child of that, and so on
+
+
+class Branch(NamedTuple):
+    """Holds one visible line of the tree."""
+
+    path: TreePath
+    node: NodeView | None  # None for a workflow
+    opened: bool | None  # None if nothing is below it
+
+
+@dataclass(frozen=True, slots=True)
+class WorkflowTree:
+    """Groups the nodes by workflow, and today's instances by node."""
+
+    nodes: Mapping[str, NodeView]
+    source: Sequence[InstanceView]
+    workflows: dict[str, list[str]]
+    instances: dict[str, list[InstanceView]]  # by node, in order of time
+    counts: dict[str, Counter[ShownState]]  # by workflow
+
+    def representative(self, node: str) -> InstanceView | None:
+        """Return the instance that represents a node.
+
+        That is the worst one that is active or in trouble. If there is none, it is the latest that ran.
+        """
+        instances = self.instances.get(node, [])
+        ordinary = (State.WAITING, State.SUCCEEDED)
+        if notable := [each for each in instances if each.state not in ordinary or is_trouble(each)]:
+            return min(notable, key=severity)
+        done = [each for each in instances if each.state is State.SUCCEEDED]
+        return done[-1] if done else next(iter(instances), None)
+
+    def branches(self, opened: Collection[TreePath]) -> list[Branch]:
+        """Return the visible lines. Children are looked up only below the branches that are open."""
+        return [branch for name in self.workflows for branch in self._walk((name,), opened)]
+
+    def _walk(self, top: TreePath, opened: Collection[TreePath]) -> Iterator[Branch]:
+        stack = [top]
+        while stack:
+            path = stack.pop()
+            node = self.nodes[path[-1]] if len(path) > 1 else None
+            below = node.children if node else self.workflows[path[0]]
+            yield Branch(path, node, path in opened if below else None)
+            if path in opened:
+                stack += [(*path, name) for name in reversed(below)]
+
+
+def build_tree(nodes: Mapping[str, NodeView], today: Sequence[InstanceView]) -> WorkflowTree:
+    workflows: dict[str, list[str]] = {}
+    for name, view in nodes.items():
+        workflows.setdefault(view.definition.workflow, []).append(name)
+    instances: dict[str, list[InstanceView]] = {}
+    for instance in today:
+        instances.setdefault(instance.node, []).append(instance)
+    counts = {
+        workflow: Counter(instance.shown_state for name in names for instance in instances.get(name, ()))
+        for workflow, names in workflows.items()
+    }
+    return WorkflowTree(nodes, today, dict(sorted(workflows.items())), instances, counts)

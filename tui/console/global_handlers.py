@@ -1,0 +1,202 @@
+"""Carries out the actions that work in the same way on every page. Each handler gets the page on top."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dawnline.core.common.wording import count
+from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.workspace.views import Health, InstanceView
+from dawnline.tui.console.actions import Tab
+from dawnline.tui.console.content.instance_cells import time_text
+from dawnline.tui.console.screens.backfill_form import BackfillForm
+from dawnline.tui.console.screens.deploy import DeployDialog
+from dawnline.tui.console.screens.details import DetailsPage
+from dawnline.tui.console.screens.dialog import Answer, QuestionDialog
+from dawnline.tui.console.screens.log import LogPage
+from dawnline.tui.console.screens.machines import MachinesPage
+from dawnline.tui.console.screens.page import ConsoleServices, Page
+from dawnline.tui.console.screens.parents_and_children import RelativesPage
+from dawnline.tui.console.screens.preview import PauseDialog, PreviewDialog
+from dawnline.tui.console.screens.report import ReportPage
+from dawnline.tui.console.screens.why import WhyPage
+from dawnline.tui.console.terminal import ExitMode
+
+if TYPE_CHECKING:
+    from dawnline.core.workspace.hosting import Backlog
+
+
+def show_details(page: Page) -> None:
+    if isinstance(page, DetailsPage):
+        page.console.say("These are its details. Press u for its parents, or d for its children.", "dim")
+    else:
+        page.open_for_instance(DetailsPage)
+
+
+def show_log(page: Page) -> None:
+    if isinstance(page, LogPage):
+        page.console.say("This is its log.", "dim")
+    else:
+        page.open_for_instance(LogPage)
+
+
+def show_wait_reasons(page: Page) -> None:
+    page.open_for_instance(WhyPage)
+
+
+def show_report(page: Page) -> None:
+    instance = page.instance
+    if isinstance(page, ReportPage):
+        page.console.say("This is its report.", "dim")
+    elif instance and not task_kind(instance.kind).leaves_report:
+        page.console.say(f"Only a comparison has a report, and {instance.node} is a {instance.kind} node.")
+    else:
+        page.open_for_instance(ReportPage)
+
+
+def show_parents(page: Page) -> None:
+    page.open_for_instance(partial(RelativesPage, parents=True))
+
+
+def show_children(page: Page) -> None:
+    page.open_for_instance(partial(RelativesPage, parents=False))
+
+
+def copy_ids(page: Page) -> None:
+    if targets := _require_targets(page):
+        page.console.copy_to_clipboard(" ".join(each.id for each in targets))
+        copied = targets[0].id if len(targets) == 1 else f"{len(targets)} ids"
+        page.console.say(f"Copied {copied}", "green")
+
+
+def preview_operation(page: Page, verb: OperationType, *, downstream: bool = False) -> None:
+    if targets := _require_targets(page):
+        keys = tuple(each.key for each in targets)
+        operation = Operation(verb, keys, downstream=downstream, lenient=len(keys) > 1)
+        page.console.open(PreviewDialog(operation, page))
+
+
+def kill(page: Page) -> None:
+    if hung := page.hung_instance:
+        # Open its log first, so that the preview, and a rerun after it, apply to the hung instance.
+        page = LogPage(hung)
+        page.console.open(page)
+    preview_operation(page, OperationType.KILL)
+
+
+def toggle_frozen(page: Page) -> None:
+    all_frozen = all(each.frozen for each in page.targets)
+    preview_operation(page, OperationType.UNFREEZE if all_frozen else OperationType.FREEZE)
+
+
+def backfill(page: Page) -> None:
+    if nodes := _require_nodes(page):
+        today = page.console.poller.overview.today
+        days = [each.day for each in page.targets] or [today]
+        page.console.open(BackfillForm(nodes, min(days), max(days), today, page))
+
+
+def toggle_paused(page: Page) -> None:
+    nodes = _require_nodes(page)
+    if len(nodes) > 1:
+        page.console.say(f"Nodes are paused one at a time, and {len(nodes):,} are selected.")
+    elif nodes:
+        page.console.open(PauseDialog(nodes[0], page))
+
+
+def probe(page: Page) -> None:
+    console = page.console
+    instance = page.instance
+    if instance is None:
+        console.say(page.why_no_instance())
+    elif not task_kind(instance.kind).is_polled:
+        console.say(f"Only a check can be probed, and {instance.node} is a {instance.kind} node.")
+    else:
+        console.background.run(
+            partial(console.workspace.operations.probe_now, instance),
+            lambda _: console.say(f"Probing {instance.id}. Its log will show the result.", "green"),
+            lambda error: console.say(str(error)),
+        )
+
+
+def deploy(page: Page) -> None:
+    page.console.open(DeployDialog())
+
+
+def switch_tab(page: Page, tab: Tab) -> None:
+    page.console.switch(tab)
+
+
+def toggle_machines(page: Page) -> None:
+    if isinstance(page, MachinesPage):
+        page.do_back()
+    else:
+        page.console.open(MachinesPage())
+
+
+def start_engine(page: Page) -> None:
+    console = page.console
+    poller = console.poller
+    if console.workspace.read_only:
+        console.say("This console is read-only, so it runs no engine.")
+    elif not poller.may_host:
+        console.say("Only the owner of the project's state can run its engine.")
+    elif poller.leading:
+        console.say("The engine is already running in this console.")
+    elif poller.waits_for_serve and poller.health is Health.LIVE:
+        console.say("`dawnline serve` runs the engine, so this console does not start one.")
+    elif poller.started:
+        console.say("This console is on standby, and takes over if the engine dies.")
+    else:
+        poller.offer_to_host()
+
+
+def ask_to_start_engine(console: ConsoleServices, backlog: "Backlog") -> None:
+    """Ask before starting an engine that would at once run instances whose time has passed."""
+    oldest = time_text(backlog.oldest, console.zone, console.now)
+    question = QuestionDialog(
+        "Start the engine?",
+        f"No engine is serving the schedule. If you start one, it runs "
+        f"{count(backlog.count, 'instance')} whose time has passed. The oldest was due at {oldest}.",
+        yes=Answer("Start it, and catch up", console.poller.host),
+        no=Answer("Only look. Press E to start it later", lambda: None),
+    )
+    console.open(question)
+
+
+def suspend(page: Page) -> None:
+    if page.console.poller.needed:
+        page.console.say("Suspending would stop the engine, which runs in this console.")
+    else:
+        page.app.action_suspend_process()
+
+
+def quit_console(page: Page) -> None:
+    console = page.console
+    if console.demo or not console.poller.needed:
+        # The other engine may have died at this very moment, and nobody has agreed to stop scheduling.
+        console.exit(ExitMode.HAND_OVER)
+        return
+    question = QuestionDialog(
+        "Leave scheduling running?",
+        "The engine runs in this console. Running tasks continue in both cases.",
+        yes=Answer("Quit, and keep scheduling in the background", partial(console.exit, ExitMode.HAND_OVER)),
+        no=Answer("Quit, and stop scheduling", partial(console.exit, ExitMode.STOP)),
+    )
+    console.open(question)
+
+
+def _require_targets(page: Page) -> list[InstanceView]:
+    """Return the selected instances. If there are none, tell the user why."""
+    targets = page.targets
+    if not targets:
+        page.console.say(page.why_no_instance())
+    return targets
+
+
+def _require_nodes(page: Page) -> list[str]:
+    """Return the selected nodes. If there are none, tell the user why."""
+    nodes = page.target_nodes
+    if not nodes:
+        page.console.say(page.why_no_instance())
+    return nodes

@@ -1,0 +1,339 @@
+"""Lists every action with its keys and its handler.
+
+The footer, the help, the palette and the manual all follow this one table.
+"""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic
+
+from rich.text import Text
+
+from dawnline.core.model.requests import OperationType
+from dawnline.tui.console import global_handlers as handlers
+from dawnline.tui.console.actions import KEY_STYLE, Action, KeyScope, PageType, Tab, key_name
+from dawnline.tui.console.screens.help import HelpPage
+from dawnline.tui.console.screens.page import DayPage, Page
+from dawnline.tui.console.screens.palette import Palette
+
+if TYPE_CHECKING:
+    from dawnline.tui.console.screens.backfill_form import BackfillForm
+    from dawnline.tui.console.screens.backfills import BackfillsPage
+    from dawnline.tui.console.screens.baselines import BaselinesPage
+    from dawnline.tui.console.screens.comparisons import ComparisonsPage
+    from dawnline.tui.console.screens.confirmation import Confirmation
+    from dawnline.tui.console.screens.dialog import Dialog
+    from dawnline.tui.console.screens.events import EventsPage
+    from dawnline.tui.console.screens.instances import InstancesPage
+    from dawnline.tui.console.screens.key_path import KeyPathPage
+    from dawnline.tui.console.screens.log import LogPage
+    from dawnline.tui.console.screens.report import ReportPage
+    from dawnline.tui.console.screens.workflows import WorkflowsPage
+
+ACTIONS: list[Action[Any]] = []
+
+
+def actions_in(scopes: Collection[KeyScope]) -> list[Action[Any]]:
+    """Return the actions of some scopes. A page's own action replaces an instance action with its key."""
+    found = [action for action in ACTIONS if action.scope in scopes]
+    own = {key for action in found if action.scope is not KeyScope.INSTANCE for key in action.keys}
+    return [
+        action for action in found if action.scope is not KeyScope.INSTANCE or own.isdisjoint(action.keys)
+    ]
+
+
+def action_for(key: str, scopes: Collection[KeyScope]) -> Action[Any] | None:
+    return next((action for action in actions_in(scopes) if key in action.keys), None)
+
+
+def action_named(name: str) -> Action[Any]:
+    return next(action for action in ACTIONS if action.name == name)
+
+
+def hint(name: str, label: str | None = None) -> Text:
+    """Return an action's first key and its label, as the footer shows them."""
+    action = action_named(name)
+    return Text.assemble((action.key_names[0], KEY_STYLE), " ", label or action.label)
+
+
+def unused_key_message(key: str) -> str:
+    """Return what to say about a key that does nothing on the current page."""
+    elsewhere = next((action for action in ACTIONS if key in action.keys), None)
+    if elsewhere is None:
+        return "That key does nothing. Press ? to list the keys."
+    return f"{key_name(key)} does nothing here. {elsewhere.scope.value}: {elsewhere.help.lower()}."
+
+
+def _open_palette(page: Page) -> None:
+    page.console.open(Palette(actions_in(page.scopes - {KeyScope.MOVING})))
+
+
+def _toggle_help(page: Page) -> None:
+    if isinstance(page, HelpPage):
+        page.do_back()
+    else:
+        page.console.open(HelpPage(ACTIONS, page.scopes))
+
+
+class _ActionGroup(Generic[PageType]):
+    """Adds the actions of one scope to the table. Its type is that of the pages that have the scope."""
+
+    def __init__(self, scope: KeyScope) -> None:
+        self._scope = scope
+
+    def add(
+        self,
+        keys: str,
+        name: str,
+        label: str,
+        help: str,
+        handler: Callable[[PageType], object],
+        *,
+        dangerous: bool = False,
+    ) -> None:
+        ACTIONS.append(Action(self._scope, tuple(keys.split()), name, label, help, handler, dangerous))
+
+
+def _add_day_actions(scope: KeyScope) -> None:
+    days = _ActionGroup[DayPage[Any]](scope)
+    days.add("[", "previous_day", "previous day", "Go to the previous day", lambda page: page.step_days(-1))
+    days.add("]", "next_day", "next day", "Go to the next day", lambda page: page.step_days(1))
+    days.add("t", "today", "today", "Go to today", lambda page: page.go_to(None))
+
+
+def _add_attempt_actions(scope: KeyScope) -> None:
+    attempts: _ActionGroup[LogPage | ReportPage] = _ActionGroup(scope)
+    attempts.add(
+        "[",
+        "previous_attempt",
+        "earlier attempt",
+        "Show the previous attempt",
+        lambda page: page.do_previous_attempt(),
+    )
+    attempts.add(
+        "]", "next_attempt", "later attempt", "Show the next attempt", lambda page: page.do_next_attempt()
+    )
+
+
+_instance = _ActionGroup[Page](KeyScope.INSTANCE)
+_instance.add("enter", "details", "details", "Show its details", handlers.show_details)
+_instance.add("l", "log", "log", "Open its log", handlers.show_log)
+_instance.add("w", "why", "why", "Show why it waits, and the root cause", handlers.show_wait_reasons)
+_instance.add("v", "report", "report", "View what a comparison found", handlers.show_report)
+_rerun = partial(handlers.preview_operation, verb=OperationType.RERUN)
+_instance.add("r", "rerun", "rerun", "Rerun it", _rerun, dangerous=True)
+_instance.add(
+    "R",
+    "rerun_downstream",
+    "with downstream",
+    "Rerun it and all that is downstream",
+    partial(_rerun, downstream=True),
+    dangerous=True,
+)
+_instance.add("x", "kill", "kill", "Kill it", handlers.kill, dangerous=True)
+_mark_success = partial(handlers.preview_operation, verb=OperationType.MARK_SUCCESS)
+_instance.add("m", "mark_success", "mark success", "Mark it as succeeded", _mark_success, dangerous=True)
+_instance.add("f", "freeze", "freeze", "Freeze or unfreeze it", handlers.toggle_frozen, dangerous=True)
+_instance.add("P", "probe", "probe now", "Probe a polling check now", handlers.probe, dangerous=True)
+_instance.add(
+    "b", "backfill", "backfill", "Backfill its node over some days", handlers.backfill, dangerous=True
+)
+_instance.add("p", "pause", "pause", "Pause or resume its node", handlers.toggle_paused, dangerous=True)
+_instance.add(
+    "U",
+    "unlink",
+    "unlink",
+    "Unlink the listed parent or child",
+    lambda page: page.do_unlink(),
+    dangerous=True,
+)
+_instance.add("u", "parents", "parents", "List its parents", handlers.show_parents)
+_instance.add("d", "children", "children", "List its children", handlers.show_children)
+_instance.add("c", "copy", "copy", "Copy its id", handlers.copy_ids)
+_instance.add("space", "mark", "select", "Select several for an operation", lambda page: page.do_mark())
+
+_board: _ActionGroup["BaselinesPage"] = _ActionGroup(KeyScope.BASELINES)
+_board.add("enter", "key_path", "key path", "Open its key path", lambda page: page.do_key_path())
+_board.add(
+    "right", "list_cycles", "cycles", "List an hourly baseline's cycles", lambda page: page.do_list_cycles()
+)
+_board.add("left", "fold_cycles", "fold", "Fold its cycles into one line", lambda page: page.do_fold_cycles())
+_add_day_actions(KeyScope.BASELINES)
+
+_list: _ActionGroup["InstancesPage"] = _ActionGroup(KeyScope.INSTANCES)
+_list.add("/", "filter", "filter", "Filter: state:failed owner:ops sales", lambda page: page.do_filter())
+_list.add("!", "trouble", "trouble", "Show trouble only, or everything", lambda page: page.do_trouble())
+_add_day_actions(KeyScope.INSTANCES)
+_list.add("s", "sort", "sort", "Sort by state, time, name or duration", lambda page: page.do_sort())
+_list.add("S", "reverse", "reverse", "Reverse the order", lambda page: page.do_reverse())
+
+_tree: _ActionGroup["WorkflowsPage"] = _ActionGroup(KeyScope.WORKFLOWS)
+_tree.add(
+    "enter", "open_branch", "details", "Show details, or expand a workflow", lambda page: page.do_open()
+)
+_tree.add("right", "expand", "expand", "Expand a workflow or a node", lambda page: page.do_expand())
+_tree.add("left", "collapse", "collapse", "Collapse, or go up a level", lambda page: page.do_collapse())
+_tree.add("i", "definition", "definition", "Show the node's definition", lambda page: page.do_definition())
+_tree.add("/", "find", "find", "Find a node", _open_palette)
+
+_chart: _ActionGroup["KeyPathPage"] = _ActionGroup(KeyScope.KEY_PATH)
+_chart.add(
+    "i", "what_if", "what-if", "What if: NODE=45m, NODE=skip, pool:P=16", lambda page: page.do_what_if()
+)
+_chart.add(
+    "s", "whole_scope", "scope", "Show the whole scope, or the key path", lambda page: page.do_whole_scope()
+)
+_chart.add("+ =", "zoom_in", "zoom", "Zoom in on the selected instance", lambda page: page.body.zoom(0.5))
+_chart.add("-", "zoom_out", "zoom out", "Zoom out", lambda page: page.body.zoom(2))
+_chart.add("0", "fit", "fit", "Fit the whole chart on the screen", lambda page: page.body.fit())
+_chart.add("left", "pan_earlier", "pan", "Pan to earlier times", lambda page: page.pan(-1))
+_chart.add("right", "pan_later", "pan", "Pan to later times", lambda page: page.pan(1))
+_chart.add(
+    "n", "next_baseline", "next baseline", "Go to the next baseline", lambda page: page.step_baseline(1)
+)
+_chart.add(
+    "N", "previous_baseline", "previous", "Go to the previous baseline", lambda page: page.step_baseline(-1)
+)
+_add_day_actions(KeyScope.KEY_PATH)
+
+_events: _ActionGroup["EventsPage"] = _ActionGroup(KeyScope.EVENTS)
+_events.add("enter", "open", "details", "Show the instance, message or request", lambda page: page.do_open())
+_events.add(
+    "a",
+    "acknowledge",
+    "acknowledge",
+    "Acknowledge: mute its alerts for a time",
+    lambda page: page.mute(permanently=False),
+    dangerous=True,
+)
+_events.add(
+    "i",
+    "ignore",
+    "ignore",
+    "Ignore: mute its alerts permanently",
+    lambda page: page.mute(permanently=True),
+    dangerous=True,
+)
+_events.add(
+    "tab right",
+    "next_section",
+    "next",
+    "Next list: events, alerts, audit trail",
+    lambda page: page.step_section(1),
+)
+_events.add(
+    "left", "previous_section", "previous", "Go to the previous list", lambda page: page.step_section(-1)
+)
+_add_day_actions(KeyScope.EVENTS)
+
+_comparisons: _ActionGroup["ComparisonsPage"] = _ActionGroup(KeyScope.COMPARISONS)
+_comparisons.add(
+    "enter", "open_report", "report", "Open its report and its differing rows", handlers.show_report
+)
+_add_day_actions(KeyScope.COMPARISONS)
+
+_report: _ActionGroup["ReportPage"] = _ActionGroup(KeyScope.REPORT)
+_report.add("enter", "open_row", "row", "Show the differing row in full", lambda page: page.do_open_row())
+_report.add(
+    "tab", "toggle_rules", "rules", "Switch between rows and rules", lambda page: page.do_toggle_rules()
+)
+_report.add(
+    "/", "choose_rows", "filter", "Filter by column or kind of difference", lambda page: page.do_choose_rows()
+)
+_report.add(
+    "n", "next_filter", "next filter", "Filter by the next kind or column", lambda page: page.step_filter(1)
+)
+_report.add(
+    "N", "previous_filter", "previous", "Filter by the previous one", lambda page: page.step_filter(-1)
+)
+_report.add("right", "later_columns", "columns", "Show the columns to the right", lambda page: page.pan(1))
+_report.add("left", "earlier_columns", "columns", "Show the columns to the left", lambda page: page.pan(-1))
+_add_attempt_actions(KeyScope.REPORT)
+
+_backfills: _ActionGroup["BackfillsPage"] = _ActionGroup(KeyScope.BACKFILLS)
+_backfills.add(
+    "enter",
+    "open_days",
+    "instances",
+    "List the instances of days in progress",
+    lambda page: page.do_open_days(),
+)
+_backfills.add(
+    "x",
+    "cancel_backfill",
+    "cancel",
+    "Cancel the backfill",
+    lambda page: page.do_cancel_backfill(),
+    dangerous=True,
+)
+
+_log: _ActionGroup["LogPage"] = _ActionGroup(KeyScope.LOG)
+_log.add("/", "search", "search", "Search, ignoring case", lambda page: page.do_search())
+_log.add("n", "next_match", "next", "Go to the next match", lambda page: page.do_next_match())
+_log.add("N", "previous_match", "previous", "Go to the previous match", lambda page: page.do_previous_match())
+_add_attempt_actions(KeyScope.LOG)
+_log.add("W", "wrap", "wrap", "Turn wrapping of long lines on or off", lambda page: page.body.toggle_wrap())
+_log.add("left", "pan_left", "left", "Scroll left", lambda page: page.pan(-1))
+_log.add("right", "pan_right", "right", "Scroll right", lambda page: page.pan(1))
+
+_form: _ActionGroup["BackfillForm"] = _ActionGroup(KeyScope.FORM)
+_form.add("tab", "next_field", "next", "Go to the next field", lambda page: page.do_down())
+_form.add("left", "less", "less", "Lower the value, or switch yes and no", lambda page: page.step_value(-1))
+_form.add("right", "more", "more", "Raise the value, or switch yes and no", lambda page: page.step_value(1))
+_form.add("enter", "submit", "preview", "Show the preview", lambda page: page.do_submit())
+
+_dialog: _ActionGroup["Dialog"] = _ActionGroup(KeyScope.CONFIRM)
+_dialog.add("y", "yes", "confirm", "Confirm", lambda page: page.do_yes())
+_dialog.add("n", "no", "no", "Decline", lambda page: page.do_no())
+
+_preview: _ActionGroup["Confirmation[Any]"] = _ActionGroup(KeyScope.PREVIEW)
+_preview.add("m", "message", "message", "Add a message for the audit trail", lambda page: page.do_message())
+_preview.add(
+    "space", "leave_out", "leave out", "Exclude or include the selected row", lambda page: page.do_leave_out()
+)
+_preview.add(
+    "t", "through", "through", "Rerun later cycles too, until a date", lambda page: page.do_through()
+)
+_preview.add(
+    "o",
+    "switch_values",
+    "old values",
+    "Use old parameter values, or live ones",
+    lambda page: page.do_switch_values(),
+)
+_preview.add("a", "length", "how long", "Say how long to mute an event", lambda page: page.do_length())
+
+_moving = _ActionGroup[Page](KeyScope.MOVING)
+_moving.add("j down", "down", "down", "Down", lambda page: page.do_down())
+_moving.add("k up", "up", "up", "Up", lambda page: page.do_up())
+_moving.add("pagedown ctrl+d", "page_down", "page down", "Down a page", lambda page: page.move_pages(1))
+_moving.add("pageup ctrl+u", "page_up", "page up", "Up a page", lambda page: page.move_pages(-1))
+_moving.add("g home", "top", "top", "To the top", lambda page: page.body.move_to_edge(end=False))
+_moving.add(
+    "G end",
+    "bottom",
+    "follow",
+    "To the bottom; a log then follows",
+    lambda page: page.body.move_to_edge(end=True),
+)
+
+_everywhere = _ActionGroup[Page](KeyScope.EVERYWHERE)
+_TAB_HELP = {
+    Tab.BASELINES: "Baselines: will we be late, and why",
+    Tab.INSTANCES: "Instances: one day's work",
+    Tab.WORKFLOWS: "Workflows: nodes and definitions",
+    Tab.KEY_PATH: "Key path: a baseline's Gantt chart",
+    Tab.EVENTS: "Events, alerts and the audit trail",
+    Tab.COMPARISONS: "Comparisons: do the copies agree",
+    Tab.BACKFILLS: "Backfills: progress and cancelling",
+}
+for _tab in Tab:
+    _everywhere.add(_tab.key, "switch", _tab.value, _TAB_HELP[_tab], partial(handlers.switch_tab, tab=_tab))
+_everywhere.add("escape", "back", "back", "Go back, cancel, or clear a filter", lambda page: page.do_back())
+_everywhere.add(":", "palette", "go to", "Jump to a node, or run any action", _open_palette)
+_everywhere.add("D", "deploy", "deploy", "Deploy the project's files", handlers.deploy, dangerous=True)
+_everywhere.add("E", "host", "start engine", "Start the engine in this console", handlers.start_engine)
+_everywhere.add("M", "machines", "machines", "Show the engine, pools and workers", handlers.toggle_machines)
+_everywhere.add("?", "help", "help", "Show help", _toggle_help)
+_everywhere.add("ctrl+z", "suspend", "suspend", "Suspend, unless the engine runs here", handlers.suspend)
+_everywhere.add("q ctrl+c", "quit", "quit", "Quit", handlers.quit_console)

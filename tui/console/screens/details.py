@@ -1,0 +1,114 @@
+"""Shows the details of one instance, on their own page or in a pane beside a list."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.model.states import PENDING
+from dawnline.core.scheduling.wait_reasons import WaitReason
+from dawnline.core.workspace.views import InstanceDetail, InstanceView
+from dawnline.core.workspace.workspace import Workspace
+from dawnline.tui.console.background import BackgroundReader
+from dawnline.tui.console.content.detail_sheets import instance_sheet
+from dawnline.tui.console.content.instance_cells import instance_hints
+from dawnline.tui.console.screens.log import show_attempt
+from dawnline.tui.console.screens.page import Hints, Page, hints_for
+from dawnline.tui.console.widgets.divider import Divider
+from dawnline.tui.console.widgets.lines import error_notice
+from dawnline.tui.console.widgets.log_view import LogView
+from dawnline.tui.console.widgets.sheet import Sheet
+
+
+class _DetailsRead(NamedTuple):
+    detail: InstanceDetail
+    wait_reasons: Sequence[WaitReason]
+
+
+def _read(workspace: Workspace, key: int) -> _DetailsRead:
+    detail = workspace.instances.detail(key)
+    wait_reasons = workspace.instances.why(key) if detail.instance.state in PENDING else []
+    return _DetailsRead(detail, wait_reasons)
+
+
+class DetailsPage(Page):
+    """Shows everything about one instance."""
+
+    breadcrumb = "details"
+    body: Sheet
+    reader: BackgroundReader[_DetailsRead]
+
+    def __init__(self, instance: InstanceView) -> None:
+        super().__init__()
+        self._instance = instance
+        self.body = Sheet()
+        self.reader = BackgroundReader(self, self._show, lambda error: self.body.show(error_notice(error)))
+
+    def compose(self) -> ComposeResult:
+        yield self.body
+
+    @property
+    def instance(self) -> InstanceView:
+        return self._instance
+
+    def footer_hints(self) -> Hints:
+        return instance_hints(self.instance) + hints_for("back", "parents", "children", "copy")
+
+    def reload(self) -> None:
+        self.reader.read(partial(_read, self.workspace, self._instance.key))
+
+    def _show(self, read: _DetailsRead) -> None:
+        self._instance = read.detail.instance
+        self.body.show(instance_sheet(*read, self.console.now))
+
+
+class InstancePane(Widget):
+    """Shows the main facts about an instance, above the end of its log."""
+
+    def __init__(self, page: Page, *, log_only: bool = False) -> None:
+        super().__init__(classes="tail" if log_only else "pane")
+        self.display = False
+        self._page = page
+        self._key: int | None = None
+        self._sheet = Sheet(classes="snug")
+        self._divider = Divider()
+        self._tail = LogView(page)
+        self._reader = BackgroundReader(page, self._show, self._fail)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._sheet, self._divider, self._tail)
+
+    def follow(self, instance: InstanceView | None) -> None:
+        before = self._key
+        self._key = instance.key if instance else None
+        if self._key is None:
+            self._blank(Text())
+        else:
+            self._reader.read(
+                partial(_read, self._page.workspace, self._key), query_changed=self._key != before
+            )
+
+    def tick(self) -> None:
+        self._tail.poll()
+
+    def _show(self, read: _DetailsRead) -> None:
+        instance = read.detail.instance
+        attempts = read.detail.attempts
+        if instance.key == self._key:
+            last = attempts[-1] if attempts else None
+            self._sheet.show(instance_sheet(*read, self._page.console.now, brief=True))
+            self._divider.display = True
+            self._divider.show(Text(f"log of attempt {last.number}" if last else "log", "dim"))
+            show_attempt(self._tail, instance, last)
+
+    def _fail(self, error: DawnlineError) -> None:
+        self._blank(error_notice(error))
+
+    def _blank(self, message: Text) -> None:
+        self._sheet.show(message)
+        self._divider.display = False
+        self._tail.switch_to(None, Text())

@@ -1,0 +1,66 @@
+"""Defines dialogs, which are pages that float over the page under them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Static
+
+from dawnline.core.common.plain_text import one_line
+from dawnline.tui.console.actions import KEY_STYLE, KeyScope
+from dawnline.tui.console.screens.page import Hints, Page
+
+
+class Dialog(Page):
+    """Takes every key, so that nothing happens on the page under it."""
+
+    scopes = frozenset({KeyScope.CONFIRM, KeyScope.MOVING})
+
+    def set_title(self, title: str) -> None:
+        self.border_title = Content(one_line(title))
+
+    def do_yes(self) -> None:
+        raise NotImplementedError
+
+    def do_no(self) -> None:
+        self.do_back()
+
+
+class Answer(NamedTuple):
+    """Holds the text of one answer to a question, and what to do if the user chooses it."""
+
+    text: str
+    act: Callable[[], None]
+
+
+class QuestionDialog(Dialog):
+    """Asks a question that the user answers with `y` or `n`."""
+
+    scopes = frozenset({KeyScope.CONFIRM})
+
+    def __init__(self, title: str, text: str, *, yes: Answer, no: Answer) -> None:
+        super().__init__()
+        self.set_title(title)
+        self._text = text
+        self._yes = yes
+        self._no = no
+
+    def compose(self) -> ComposeResult:
+        yield Static(
+            Text.assemble(
+                self._text, "\n\n", ("y  ", KEY_STYLE), self._yes.text, ("\nn  ", KEY_STYLE), self._no.text
+            )
+        )
+
+    def footer_hints(self) -> Hints:
+        return [("yes", "yes"), ("no", "no"), ("back", "cancel")]
+
+    def do_yes(self) -> None:
+        self.do_back()
+        self._yes.act()
+
+    def do_no(self) -> None:
+        self.do_back()
+        self._no.act()

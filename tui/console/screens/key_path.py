@@ -1,0 +1,244 @@
+"""Shows one baseline's key path, or its whole scope, as a Gantt chart."""
+
+import re
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import Any
+
+from rich.text import Text
+from textual.app import ComposeResult
+
+from dawnline.core.common.errors import DawnlineError, UsageError
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.workspace.views import InstanceView
+from dawnline.core.workspace.workspace import Workspace
+from dawnline.tui.console.actions import KeyScope, Tab
+from dawnline.tui.console.background import BackgroundReader
+from dawnline.tui.console.content.baseline_cells import no_baselines
+from dawnline.tui.console.content.chart_rows import (
+    Chart,
+    ChartQuery,
+    ChartRow,
+    query_for,
+    read_chart,
+    why_not_stored,
+)
+from dawnline.tui.console.content.chart_text import heading, row_facts, subheading
+from dawnline.tui.console.content.instance_cells import deleted_day_notice, instance_hints
+from dawnline.tui.console.content.timeline import legend
+from dawnline.tui.console.screens.details import InstancePane
+from dawnline.tui.console.screens.forecast_page import ForecastPage
+from dawnline.tui.console.screens.gantt import AXIS_LINES, Gantt
+from dawnline.tui.console.screens.page import Hints, Page, hints_for
+from dawnline.tui.console.widgets.bar import Sides, StatusBar
+from dawnline.tui.console.widgets.divider import Divider
+from dawnline.tui.console.widgets.lines import error_notice, notice
+from dawnline.tui.console.widgets.prompt import Prompt
+from dawnline.tui.console.widgets.sheet import Sheet
+
+_WHAT_IF_FORMS = "NODE=45m, NODE=skip or pool:NAME=16"
+_WHAT_IF_SEPARATOR = re.compile(r",|\s+(?=[^\s=]+\s*=)")
+_BESIDE_CHART = 11  # The headings, the legend, the facts and the gaps take this many lines.
+_MIN_LOG_LINES = 6
+
+
+def _read(workspace: Workspace, query: ChartQuery | None) -> Chart | None:
+    """Read the chart. Without a query, read the chart of the worst baseline."""
+    if query is None:
+        board = workspace.baselines.board()
+        if not board.rows:
+            return None
+        query = query_for(board.rows[0].baseline_view, board.day)
+    return read_chart(workspace, query)
+
+
+class KeyPathPage(ForecastPage[ChartRow]):
+    """Shows the chart, with the facts and the log of the selected instance."""
+
+    scopes = Page.scopes | {KeyScope.KEY_PATH}
+    body: Gantt
+    reader: BackgroundReader[Chart | None]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._query: ChartQuery | None = None
+        self._heading = StatusBar(self._heading_sides)
+        self._subheading = StatusBar(self._subheading_sides, classes="spaced")
+        self._legend = StatusBar(self._legend_sides)
+        self._divider = Divider()
+        self._facts = Sheet(classes="snug")
+        self._log = InstancePane(self, log_only=True)
+        self._divider.display = self._facts.display = False
+        self.body = Gantt(interactive=True, on_select=self._selected)
+        self.reader = BackgroundReader(self, self._show, self.fail)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self._subheading, self.body, self._legend)
+        yield from (self._divider, self._facts, self._log)
+
+    def on_resize(self) -> None:
+        self._selected()
+
+    @property
+    def day(self) -> date:
+        return (self._query and self._query.day) or self.console.poller.overview.today
+
+    def go_to(self, day: date | None) -> None:
+        self._change_query(day=day)
+
+    def instance_of(self, row: ChartRow) -> InstanceView | None:
+        return row.stored
+
+    def why_no_instance(self) -> str:
+        row = self.body.selected
+        return why_not_stored(row.view, blocking=row.bar.blocking) if row else super().why_no_instance()
+
+    def footer_hints(self) -> Hints:
+        if self._query is None:
+            return [("deploy", None), ("palette", None), ("quit", None)]
+        if self.body.selected is None:
+            return hints_for("previous_day", "next_day", "next_baseline", "back")
+        hints: Hints = [*instance_hints(self.instance)[:2], ("what_if", None)]
+        if self._query.what_if:
+            hints.append(("back", "clear"))
+        hints.append(("zoom_in", None))
+        if self.body.zoomed:
+            hints += hints_for("pan_later", "fit")
+        hints.append(("whole_scope", "key path only" if self._query.whole else None))
+        if len(self.console.poller.overview.baselines) > 1:
+            hints.append(("next_baseline", None))
+        return hints + hints_for("previous_day", "next_day")
+
+    def reload(self, *, query_changed: bool = False) -> None:
+        before = self._query
+        if self.console.selected_baseline:
+            self._query = self.console.selected_baseline
+            self.console.selected_baseline = None
+            self.has_had_key = False
+        if self._query and self._query.name not in self.console.poller.overview.baselines:
+            self._query = None
+        if not self.too_early:
+            query_changed |= before != self._query or not self.display
+            self.reader.read(partial(_read, self.workspace, self._query), query_changed=query_changed)
+
+    def tick(self) -> None:
+        self._heading.update()
+        self._subheading.update()
+        self._log.tick()
+
+    def fail(self, error: DawnlineError) -> None:
+        chart = self.body.chart
+        asked = self._query
+        if chart and asked == chart.query:
+            self.keep_old_rows(error)
+        elif chart and asked and asked.what_if != chart.query.what_if and isinstance(error, UsageError):
+            self._query = chart.query
+            self._ask_what_if(" ".join(asked.what_if))
+            self.console.say(str(error), "bold red")
+        else:
+            self.forecast_at = None
+            self.body.blank(error_notice(error))
+
+    def do_what_if(self) -> None:
+        row = self.body.selected
+        if not (self._query and row):
+            self.console.say("There is no forecast to try a what-if on.")
+            return
+        parts = list(self._query.what_if)
+        prefix = f"{row.view.node}="
+        if not any(each.startswith(prefix) for each in parts):
+            parts.append(prefix)
+        self._ask_what_if(" ".join(parts))
+        self.console.say(f"{_WHAT_IF_FORMS}. It changes nothing.", "dim")
+
+    def do_whole_scope(self) -> None:
+        self._change_query(whole=not (self._query and self._query.whole))
+
+    def do_back(self) -> None:
+        if self.body.marks:
+            super().do_back()
+        elif self._query and self._query.what_if:
+            self._change_query(what_if=())
+        else:
+            self.console.switch(Tab.BASELINES)
+
+    def pan(self, direction: int) -> None:
+        if self.body.zoomed is None:
+            self.console.say("The whole chart is visible. Press + to zoom in.")
+        self.body.pan(direction)
+
+    def step_baseline(self, step: int) -> None:
+        names = self.console.poller.overview.baselines
+        if self._query and self._query.name in names and len(names) > 1:
+            name = names[(names.index(self._query.name) + step) % len(names)]
+            self._change_query(name=name, hour=None)
+        else:
+            self.console.say("There is no other baseline.")
+
+    def _ask_what_if(self, text: str) -> None:
+        def accept(typed: str) -> None:
+            self._change_query(
+                what_if=tuple(part.strip() for part in _WHAT_IF_SEPARATOR.split(typed) if part.strip())
+            )
+
+        self.prompt = Prompt("What if", _WHAT_IF_FORMS, text, on_accept=accept)
+
+    def _change_query(self, **changes: Any) -> None:
+        if self._query is None:
+            self.console.say("There are no baselines.")
+        else:
+            self._query = replace(self._query, **changes)
+            self.reload(query_changed=True)
+
+    def _show(self, chart: Chart | None) -> None:
+        before = self.body.chart
+        selected = self.body.selected
+        if chart is None:
+            self.forecast_at = None
+            self.body.blank(no_baselines())
+            return
+        self._query = chart.query
+        self.forecast_at = chart.key_path.at
+        baseline_view = chart.key_path.baseline_view
+        hint = "Press [ or ] to change the day, or n for the next baseline."
+        idle = notice(f"None of its nodes runs on {baseline_view.day}", hint)
+        self.body.draw(chart, deleted_day_notice(baseline_view.day) if chart.is_purged else idle)
+        shown = before.key_path.baseline_view if before else None
+        if not shown or (shown.title, shown.day) != (baseline_view.title, baseline_view.day):
+            self.body.fit()
+            self.body.go_to_key_instance()
+        elif not (self.has_had_key and selected and self.body.select(selected.key)):
+            self.body.go_to_key_instance()
+
+    def _selected(self) -> None:
+        chart = self.body.chart
+        row = self.body.selected
+        rows = len(self.body.rows)
+        self._divider.display = self._facts.display = self._legend.display = row is not None
+        spare = self.size.height - _BESIDE_CHART - rows - AXIS_LINES
+        self._log.display = row is not None and spare >= _MIN_LOG_LINES
+        self.body.styles.height = rows + AXIS_LINES + 1 if self._log.display else "1fr"
+        self.tick()
+        self._legend.update()
+        if chart and row:
+            self._divider.show(Text(one_line(row.view.id), "bold"))
+            self._facts.show(row_facts(row, chart))
+        if self._log.display:
+            self._log.follow(self.instance)
+
+    def _heading_sides(self, room: int) -> Sides:
+        chart = self.body.chart
+        return heading(chart, self.console.poller.overview.today, room) if chart else (Text(), Text())
+
+    def _subheading_sides(self, room: int) -> Sides:
+        if self.body.chart is None:
+            return Text(), Text()
+        baseline_view = self.body.chart.key_path.baseline_view
+        is_final = baseline_view.finished and not baseline_view.restating and not self.is_waiting
+        return subheading(self.body.chart, Text() if is_final else self.age_text, room)
+
+    def _legend_sides(self, room: int) -> Sides:
+        place = Text(f"{self.body.cursor + 1:,}/{len(self.body.rows):,}", "dim")
+        signs = legend(self.body.chart, room) if self.body.chart else Text()
+        return signs, place if signs.cell_len + place.cell_len + 2 <= room else Text()

@@ -1,0 +1,185 @@
+"""Shows what an operation would change, and applies it when the user confirms."""
+
+from dataclasses import replace
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.wording import count
+from dawnline.core.model.ids import read_day
+from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.workspace.operations import OperationPreview, PreviewStep
+from dawnline.core.workspace.workspace import Workspace
+from dawnline.tui.console.content.instance_cells import title
+from dawnline.tui.console.screens.confirmation import Confirmation
+from dawnline.tui.console.screens.page import Hints, Page
+from dawnline.tui.console.widgets.sheet import inert_text
+from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
+from dawnline.tui.formatting.states import badge
+
+_WORDS = {  # the dialog's title, and the message after the operation is applied
+    OperationType.RERUN: ("Rerun", "To run again"),
+    OperationType.KILL: ("Kill", "Told to stop"),
+    OperationType.MARK_SUCCESS: ("Mark success", "To count as succeeded"),
+    OperationType.FREEZE: ("Freeze", "Frozen"),
+    OperationType.UNFREEZE: ("Unfreeze", "Unfrozen"),
+    OperationType.UNLINK: ("Unlink", "Unlinked"),
+    OperationType.PAUSE: ("Pause", "Paused"),
+    OperationType.RESUME: ("Resume", "Resumed"),
+}
+_DESTRUCTIVE = (OperationType.KILL, OperationType.MARK_SUCCESS, OperationType.UNLINK)
+
+
+class PreviewDialog(Confirmation[OperationPreview]):
+    """Previews an operation. It holds the instances' keys, so the list under it can move safely."""
+
+    def __init__(self, operation: Operation, origin: Page) -> None:
+        heading = _WORDS[operation.verb][0]
+        if operation.downstream:
+            heading += " with downstream"
+        super().__init__(heading, destructive=operation.verb in _DESTRUCTIVE)
+        self._operation = replace(operation, fresh_params=operation.verb is OperationType.RERUN)
+        self._origin = origin
+        self._steps: VirtualList[PreviewStep] = VirtualList([], lambda step: step.instance.key, headed=False)
+        self._steps.display = False
+        self.scrollers.append(self._steps)
+
+    def read_preview(self, workspace: Workspace) -> OperationPreview:
+        return workspace.operations.preview(self._operation)
+
+    def present(self, preview: OperationPreview) -> list[Text]:
+        steps = preview.steps
+        changing = len(preview.affected)
+        lines = []
+        if len(steps) == 1:
+            lines += [title(steps[0].instance), inert_text(f"It {steps[0].text}.")]
+        elif steps:
+            self._steps.columns = _columns(steps)
+            same = f"; {len(steps) - changing:,} will not" if len(steps) > changing else ""
+            lines += [Text(), Text(f"{count(changing, 'instance')} will change{same}.", "bold")]
+        self.body = self._steps
+        self._steps.display = len(steps) > 1
+        self._steps.styles.height = len(steps)
+        self._steps.show(steps)
+        if through := preview.operation.through:
+            lines.append(Text(f"Previous-cycle edges are followed through {through}."))
+        lines += self.values_summary(preview.changed_values, fresh_params=preview.operation.fresh_params)
+        return lines + (self.no_engine_warning() if preview.operation.verb is OperationType.RERUN else [])
+
+    def apply(self, workspace: Workspace, preview: OperationPreview, message: str | None) -> str:
+        operation = preview.operation
+        changed = len(workspace.operations.apply(preview, message).affected)
+        what = count(changed, "instance")
+        if operation.node is not None or operation.parent is not None:
+            what = preview.subject
+        elif changed == 1:
+            what = preview.affected[0].id
+        return f"{_WORDS[operation.verb][1]}: {what}"
+
+    def applied(self) -> None:
+        self._origin.operation_applied()
+
+    def options(self) -> Hints:
+        hints: Hints = []
+        if self.preview and self.preview.changed_values:
+            hints.append(self.switch_values_hint(fresh_params=self._operation.fresh_params))
+        if any(step.optional for step in self._steps.rows):
+            hints.append(("leave_out", None))
+        if self._operation.downstream:
+            hints.append(("through", None))
+        return hints
+
+    def do_switch_values(self) -> None:
+        if self.preview and self.preview.changed_values:
+            self._operation = replace(self._operation, fresh_params=not self._operation.fresh_params)
+            self.read_again()
+        else:
+            super().do_switch_values()
+
+    def do_leave_out(self) -> None:
+        step = self._steps.selected
+        if self.preview and step and step.optional:
+            left_out = self._operation.leave_out ^ {step.instance.key}
+            self._operation = replace(self._operation, leave_out=left_out)
+            self.read_again()
+        else:
+            super().do_leave_out()
+
+    def do_through(self) -> None:
+        if self.preview and self._operation.downstream:
+            self._ask_through(str(self._operation.through or ""))
+        else:
+            super().do_through()
+
+    def _ask_through(self, text: str) -> None:
+        today = self.console.poller.overview.today
+        hint = f"the last day to follow previous-cycle edges to: {today}, or today"
+        self.ask_for("Through:", hint, text, self._take_through)
+
+    def _take_through(self, text: str) -> None:
+        try:
+            day = read_day(text, self.console.poller.overview.today) if text else None
+        except UsageError as error:
+            self.console.say(str(error), "bold red")
+            self._ask_through(text)
+            return
+        self._operation = replace(self._operation, through=day)
+        self.read_again()
+
+
+class PauseDialog(PreviewDialog):
+    """Previews pausing a node, or resuming it if it is already paused."""
+
+    def __init__(self, node: str, origin: Page) -> None:
+        super().__init__(Operation(OperationType.PAUSE), origin)
+        self._node = node
+
+    def read_preview(self, workspace: Workspace) -> OperationPreview:
+        if (view := workspace.nodes.all().get(self._node)) is None:
+            raise UsageError(f"a deploy has removed {self._node}")
+        verb = OperationType.RESUME if view.paused else OperationType.PAUSE
+        return workspace.operations.preview(Operation(verb, node=view.number))
+
+    def present(self, preview: OperationPreview) -> list[Text]:
+        verb = preview.operation.verb
+        self.heading = f"{_WORDS[verb][0]} {self._node}"
+        effect = (
+            "will be frozen until it is resumed" if verb is OperationType.PAUSE else "will run as scheduled"
+        )
+        return [*super().present(preview), Text(f"The node's future instances {effect}.")]
+
+
+class UnlinkDialog(PreviewDialog):
+    """Previews the removal of the edges between one parent instance and some of its children."""
+
+    def __init__(self, children: list[int], parent: int, parent_id: str, origin: Page) -> None:
+        operation = Operation(OperationType.UNLINK, tuple(children), parent=parent, lenient=len(children) > 1)
+        super().__init__(operation, origin)
+        self.heading = f"Unlink from {parent_id}"
+
+    def present(self, preview: OperationPreview) -> list[Text]:
+        return [*super().present(preview), Text("Other instances keep the edge.", "dim")]
+
+
+def _columns(steps: list[PreviewStep]) -> list[Column[PreviewStep]]:
+    """Return the columns of the steps. If all are on one day, the day is left out to save room."""
+    instances = [step.instance for step in steps]
+    one_day = len({instance.day for instance in instances}) == 1
+
+    def when(step: PreviewStep) -> str:
+        label = step.instance.id.rpartition("@")[2]
+        return label.partition("T")[2] if one_day else label
+
+    name = max(map(cell_len, {instance.node for instance in instances}))
+    times = {step.instance.scheduled: step for step in steps}.values()
+    return [
+        Column(
+            "",
+            lambda step: badge(step.instance.shown_state),
+            max(len(each.shown_state) for each in instances) + 2,
+        ),
+        Column("", lambda step: step.instance.node, min(name, 24), grow=max(0, name - 24), is_name=True),
+        Column("", when, max(len(when(step)) for step in times)),
+        Column("", lambda step: inert_text(step.text, "" if step.changes else "dim"), 20, grow=200),
+    ]

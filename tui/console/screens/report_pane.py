@@ -1,0 +1,57 @@
+"""Shows the rules of a comparison's report."""
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from dawnline.core.model.states import PENDING
+from dawnline.core.workspace.comparisons import ComparisonView
+from dawnline.tui.console.background import ReaderOwner
+from dawnline.tui.console.content.comparison_reports import report_sheet, result_of
+from dawnline.tui.console.screens.log import show_attempt
+from dawnline.tui.console.widgets.log_view import LogView
+from dawnline.tui.console.widgets.sheet import Sheet, inert_text
+
+
+class ReportPane(Vertical):
+    """Shows a report's rules. If there is no report, it shows the reason and the end of the log."""
+
+    def __init__(self, owner: ReaderOwner) -> None:
+        super().__init__()
+        self.sheet = Sheet()
+        self._tail = LogView(owner)
+        self._tail.display = False
+        self._view: ComparisonView | None = None
+        self.sheet.show(Text("Loading…", "dim"))
+
+    def compose(self) -> ComposeResult:
+        yield from (self.sheet, self._tail)
+
+    def tick(self) -> None:
+        self._tail.poll()
+
+    def show(self, view: ComparisonView) -> None:
+        if view == self._view:
+            return
+        self._view = view
+        logged = view.attempt if view.attempt and view.attempt.log and not view.report else None
+        self._tail.display = logged is not None
+        self.sheet.styles.height = 3 if logged else "1fr"
+        show_attempt(self._tail, view.instance, logged)
+        if view.report:
+            self.sheet.show(report_sheet(view.report))
+        else:
+            hint = (
+                "\n\nPress w to see what it waits for."
+                if not view.attempt and view.instance.state in PENDING
+                else ""
+            )
+            self.sheet.show(
+                Text.assemble(inert_text(f"It {view.absence}.", result_of(view).style), (hint, "dim"))
+            )
+
+    def fail(self, message: Text) -> None:
+        self._view = None
+        self._tail.display = False
+        self.sheet.styles.height = "1fr"
+        self.sheet.show(message)

@@ -1,0 +1,246 @@
+"""Shows the tree of workflows and nodes."""
+
+from datetime import date
+from functools import partial
+
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.wording import count
+from dawnline.core.model.states import State
+from dawnline.core.workspace.views import InstanceView
+from dawnline.core.workspace.workspace import Workspace
+from dawnline.tui.console.actions import KeyScope
+from dawnline.tui.console.background import BackgroundReader
+from dawnline.tui.console.content.instance_cells import instance_hints, state_counts
+from dawnline.tui.console.content.workflow_tree import Branch, TreePath, WorkflowTree, build_tree
+from dawnline.tui.console.screens.definition import DefinitionPage, read_definition
+from dawnline.tui.console.screens.details import DetailsPage
+from dawnline.tui.console.screens.page import WIDE, Hints, ListPage, Page, hints_for
+from dawnline.tui.console.widgets.lines import error_notice, notice
+from dawnline.tui.console.widgets.sheet import Sheet, facts, inert_text
+from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
+from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
+
+_FEW_NODES = 200  # With up to this many nodes, all workflows are expanded at first.
+_NAME_WIDTH = 30  # A longer name gets more cells only if there is room.
+
+
+def _read(workspace: Workspace, today: date, known: WorkflowTree | None) -> WorkflowTree:
+    nodes = workspace.nodes.all()
+    instances = workspace.instances.on_day(today)
+    if known and known.nodes is nodes and known.source is instances:
+        return known
+    return build_tree(nodes, instances)
+
+
+class WorkflowsPage(ListPage[Branch]):
+    """Shows workflows, their nodes and the nodes' children, with today's state of each."""
+
+    scopes = Page.scopes | {KeyScope.WORKFLOWS}
+    reader: BackgroundReader[WorkflowTree]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tree: WorkflowTree | None = None
+        self._opened: set[TreePath] = set()
+        self._node_to_reveal: str | None = None
+        self._pane_path: TreePath | None = None
+        self._pane = Sheet(classes="pane")
+        self._pane.display = False
+        self.body = VirtualList([], lambda branch: branch.path, on_select=self._selected)
+        self.reader = BackgroundReader(self, self._show, self.fail)
+        self._pane_reader = BackgroundReader(
+            self, self._pane.show, lambda error: self._pane.show(error_notice(error))
+        )
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(self.body, self._pane)
+
+    def on_resize(self) -> None:
+        self._pane.display = self.size.width >= WIDE
+        self._selected()
+
+    def instance_of(self, row: Branch) -> InstanceView | None:
+        return self._tree.representative(row.path[-1]) if self._tree and row.node else None
+
+    @property
+    def target_nodes(self) -> list[str]:
+        branches = self.body.marked or ([self.body.selected] if self.body.selected else [])
+        return list(dict.fromkeys(branch.path[-1] for branch in branches if branch.node))
+
+    def why_no_instance(self) -> str:
+        branch = self.body.selected
+        return (
+            f"{branch.path[-1]} has no instance today." if branch and branch.node else "Select a node first."
+        )
+
+    def footer_hints(self) -> Hints:
+        branch = self.body.selected
+        names = ["definition"] if branch and branch.node else []
+        if branch and branch.opened is not None:
+            names.append("collapse" if branch.opened else "expand")
+        hints = [*instance_hints(self.instance)[:2], *hints_for(*names)]
+        if branch and branch.node:
+            hints += [("pause", "resume" if branch.node.paused else None), ("backfill", None)]
+        hints.append(("find", None))
+        if self.instance:
+            hints.append(("details", None))
+        return [*hints, ("quit", None)]
+
+    def reload(self, *, query_changed: bool = False) -> None:
+        today = self.console.poller.overview.today
+        self.reader.read(partial(_read, self.workspace, today, self._tree), query_changed=query_changed)
+
+    def reveal(self, node: str) -> None:
+        self._node_to_reveal = node
+        self.reload(query_changed=True)
+
+    def fail(self, error: DawnlineError) -> None:
+        self._tree = None
+        super().fail(error)
+
+    def do_open(self) -> None:
+        branch = self.body.selected
+        if self.instance or branch is None:
+            self.open_for_instance(DetailsPage)
+        elif branch.node:
+            self.do_definition()
+        else:
+            self._opened ^= {branch.path}
+            self._draw()
+
+    def do_definition(self) -> None:
+        if (branch := self.body.selected) and branch.node:
+            self.console.open(DefinitionPage(branch.path[-1], self.instance))
+        else:
+            self.console.say("Select a node first.")
+
+    def do_mark(self) -> None:
+        """Select a node, even if it has no instance today, because it can still be backfilled."""
+        if (branch := self.body.selected) and branch.node:
+            self.body.toggle_mark()
+            self.body.move(1)
+        else:
+            super().do_mark()
+
+    def do_expand(self) -> None:
+        branch = self.body.selected
+        if branch is None or branch.opened is None:
+            self.console.say("It has no children.")
+        elif branch.opened:
+            self.body.move(1)
+        else:
+            self._opened.add(branch.path)
+            self._draw()
+
+    def do_collapse(self) -> None:
+        if (branch := self.body.selected) and branch.opened:
+            self._opened.remove(branch.path)
+            self._draw()
+        elif branch:
+            self.body.select(branch.path[:-1])
+
+    def _show(self, tree: WorkflowTree) -> None:
+        before = self._tree
+        self._tree = tree
+        if before is None and len(tree.nodes) <= _FEW_NODES:
+            self._opened |= {(name,) for name in tree.workflows}
+        revealed = tree.nodes.get(self._node_to_reveal or "")
+        self._node_to_reveal = None
+        if revealed:
+            self._opened.add((revealed.definition.workflow,))
+        if revealed or before is None or before.nodes is not tree.nodes:
+            self._draw()
+        if revealed:
+            self.body.select((revealed.definition.workflow, revealed.definition.name))
+        self.body.move(0)
+
+    def _draw(self) -> None:
+        branches = self._tree.branches(self._opened) if self._tree else []
+        widest = max((cell_len(branch.path[-1]) + 2 * len(branch.path) for branch in branches), default=0)
+        name = max(16, min(widest, _NAME_WIDTH))
+        self.body.columns = [
+            Column("WORKFLOW / NODE", _name, name, grow=max(0, widest - name), is_name=True),
+            Column("TODAY", self._today, 22),
+            Column("SCHEDULE", lambda branch: _setting(branch, "schedule"), 18, grow=6),
+            Column("KIND", lambda branch: _setting(branch, "kind"), 7, drop=1),
+            Column("OWNER", lambda branch: _setting(branch, "owner"), 12, grow=20, drop=2),
+        ]
+        self.body.show(branches, notice("No nodes are live", "Add some to a file in workflows/, and deploy."))
+
+    def _today(self, branch: Branch) -> Text:
+        if self._tree is None:
+            return Text()
+        if branch.node is None:
+            return state_counts(self._tree.counts[branch.path[0]])
+        instance = self.instance_of(branch)
+        instances = self._tree.instances.get(branch.path[-1], [])
+        text = badge(instance.shown_state) if instance else Text("– none", "dim")
+        if branch.node.paused or (instance and instance.frozen):
+            text.append(" paused" if branch.node.paused else " frozen", "bold blue")
+        elif len(instances) > 1:
+            text.append(
+                f" {sum(each.state is State.SUCCEEDED for each in instances)}/{len(instances)}", "dim"
+            )
+        elif instance and instance.dry_run and instance.state is not State.SUCCEEDED:
+            text.append(" to skip", "dim")
+        return text
+
+    def _selected(self) -> None:
+        branch = self.body.selected
+        tree = self._tree
+        if not self._pane.display or branch is None or tree is None:
+            self._pane.show(Text())
+            return
+        query_changed = branch.path != self._pane_path
+        self._pane_path = branch.path
+        if branch.node:
+            self._pane_reader.read(
+                partial(read_definition, self.workspace, branch.path[-1]), query_changed=query_changed
+            )
+        else:
+            self._pane_reader.read(
+                partial(_workflow_sheet, tree, branch.path[0]), query_changed=query_changed
+            )
+
+
+def _name(branch: Branch) -> Text:
+    sign = {None: " ", False: "▸", True: "▾"}[branch.opened]
+    elsewhere = branch.node and branch.node.definition.workflow != branch.path[0]
+    text_style = "bold" if branch.node is None else "italic" if elsewhere else ""
+    return Text.assemble(
+        "  " * (len(branch.path) - 1), (f"{sign} ", "dim"), (one_line(branch.path[-1]), text_style)
+    )
+
+
+def _setting(branch: Branch, name: str) -> Text:
+    if branch.node is None:
+        return Text()
+    node = branch.node.definition
+    value = node.schedule.text if name == "schedule" else getattr(node, name)
+    return Text(one_line(value or ""), "" if name == "schedule" else "dim")
+
+
+def _workflow_sheet(tree: WorkflowTree, workflow: str) -> RenderableType:
+    nodes = [tree.nodes[name].definition for name in tree.workflows[workflow]]
+    counts = tree.counts[workflow]
+    today = Text("\n").join(Text(f"{glyph(s)} {counts[s]:,} {s}", style(s)) for s in WORST_FIRST if counts[s])
+    upstream = {tree.nodes[edge.node].definition.workflow for node in nodes for edge in node.after}
+    return Group(
+        Text.assemble(inert_text(workflow, "bold"), (f"  {count(len(nodes), 'node')}", "dim")),
+        Text(),
+        facts(
+            [
+                ("Today", today),
+                ("Owners", ", ".join(sorted({node.owner for node in nodes if node.owner}))),
+                ("Waits for", ", ".join(sorted(upstream - {workflow}))),
+                ("File", nodes[0].place.rpartition(":")[0]),
+            ]
+        ),
+    )

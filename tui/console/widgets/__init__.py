@@ -1,0 +1,1 @@
+"""This package holds the widgets that the screens share."""

@@ -1,0 +1,212 @@
+"""Provides the list behind every table and tree. It draws only the visible rows, so it can be long."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from rich.text import Text
+from textual.geometry import Size
+from textual.strip import Strip
+
+from dawnline.tui.console.widgets.lines import centred_line, fit_to_width, notice, shorten_name, to_strip
+from dawnline.tui.console.widgets.scroller import Scroller
+
+Row = TypeVar("Row")
+_GAP = 2
+_MARGINS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Column(Generic[Row]):
+    """Describes one column of a VirtualList."""
+
+    title: str
+    cell: Callable[[Row], Text | str]
+    width: int  # the minimum width
+    grow: int = 0  # It takes up to this many more cells if they are free. Earlier columns grow first.
+    drop: int = 0  # If space is short, the column with the highest number is hidden first. 0 always stays.
+    right: bool = False
+    holds_cursor: bool = False  # Only this cell is highlighted, so the rest of the row keeps its colours.
+    is_name: bool = False  # A long value is cut in the middle instead of at the end.
+
+
+def fitted_column(
+    title: str,
+    cell: Callable[[Row], Text | str],
+    *,
+    rows: Sequence[Row],
+    least: int | None = None,
+    drop: int = 0,
+    holds_cursor: bool = False,
+    is_name: bool = False,
+) -> Column[Row]:
+    """Return a column as wide as its widest cell, which can shrink to `least` if space is short.
+
+    This measures every row, so use it only for short lists.
+    """
+    widest = max([len(title), *(Text.assemble(cell(row)).cell_len for row in rows)])
+    width = min(widest, least or widest)
+    return Column(title, cell, width, widest - width, drop, holds_cursor=holds_cursor, is_name=is_name)
+
+
+def lay_out(columns: Sequence[Column[Row]], room: int) -> list[tuple[Column[Row], int]]:
+    """Return the columns that fit in `room` cells, each with its width."""
+    kept = list(columns)
+
+    def spare() -> int:
+        return room - sum(column.width for column in kept) - _GAP * (len(kept) - 1)
+
+    while spare() < 0 and any(column.drop for column in kept):
+        kept.remove(max(kept, key=lambda column: column.drop))
+    left = spare()
+    widths = []
+    for column in kept:
+        extra = max(min(column.grow, left), 1 - column.width) if column.grow else 0
+        widths.append((column, column.width + extra))
+        left -= extra
+    return widths
+
+
+class VirtualList(Scroller, Generic[Row]):
+    """Shows rows in columns. The cursor and the marks stay with their rows when the rows move."""
+
+    shows_cursor = True
+
+    def __init__(
+        self,
+        columns: Sequence[Column[Row]],
+        identity: Callable[[Row], Hashable],
+        *,
+        headed: bool = True,
+        on_select: Callable[[], None] = lambda: None,
+    ) -> None:
+        super().__init__()
+        self.columns = columns
+        self.rows: Sequence[Row] = ()
+        self.cursor = 0
+        self.marks: set[Hashable] = set()
+        self._identity = identity
+        self._heading = 1 if headed else 0
+        self._on_select = on_select
+        self.empty = notice("Loading…", style="dim")
+
+    @property
+    def selected(self) -> Row | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    @property
+    def marked(self) -> list[Row]:
+        return [row for row in self.rows if self._identity(row) in self.marks] if self.marks else []
+
+    @property
+    def page_height(self) -> int:
+        return max(1, self.size.height - self._heading)
+
+    @property
+    def visible_rows(self) -> Sequence[Row]:
+        return self.rows[self.scroll_offset.y : self.scroll_offset.y + self.page_height]
+
+    def show(self, rows: Sequence[Row], empty: Text | None = None, *, from_top: bool = False) -> None:
+        """Replace the rows. If there are none, show the message `empty`."""
+        before = self.selected
+        line = self.cursor - self.scroll_offset.y
+        self.rows = rows
+        self.empty = empty or Text()
+        self.virtual_size = Size(0, len(rows) + self._heading)
+        self.marks = set(map(self._identity, self.marked))  # Rows that have gone lose their marks.
+        found = 0 if before is None or from_top else self._index_of(self._identity(before))
+        cursor = self.cursor if found is None else found
+        if self.scroll_offset.y:  # Keep the selected row on the same line of the screen.
+            self.put_on_top(cursor - line)
+        self._put_cursor(cursor)
+
+    def select(self, identity: Hashable) -> bool:
+        index = self._index_of(identity)
+        if index is not None:
+            self._put_cursor(index)
+        return index is not None
+
+    def toggle_mark(self) -> None:
+        if self.selected is not None:
+            self.marks ^= {self._identity(self.selected)}
+            self.refresh()
+
+    def clear_marks(self) -> None:
+        self.marks = set()
+        self._put_cursor(self.cursor)
+
+    def move(self, rows: int) -> None:
+        self._move_to(self.cursor + rows)
+
+    def move_to_edge(self, *, end: bool) -> None:
+        self._move_to(len(self.rows) if end else 0)
+
+    def on_resize(self) -> None:
+        self._reveal_cursor()
+
+    def render_line(self, y: int) -> Strip:
+        width = self.scrollable_content_region.width
+        index = self.scroll_offset.y + y - self._heading
+        if not self.rows:
+            line = centred_line(self.empty, y, width, self.size.height)
+        elif not self.columns:  # They may depend on the width, which is known only after the first draw.
+            line = Text()
+        elif y < self._heading:
+            line = self._line(" ", lambda column: column.title, width)
+            line.stylize("dim")
+        elif index < len(self.rows):
+            row = self.rows[index]
+            mark = "*" if self._identity(row) in self.marks else " "
+            has_cursor = index == self.cursor and self.shows_cursor
+            line = self._line(mark, lambda column: column.cell(row), width, has_cursor=has_cursor)
+            # Use reverse video, because no background colour suits every terminal.
+            if has_cursor and not any(column.holds_cursor for column in self.columns):
+                line = Text(line.plain, "reverse bold")
+        else:
+            line = Text()
+        return to_strip(fit_to_width(line, width), self)
+
+    def _line(
+        self, mark: str, cell: Callable[[Column[Row]], Text | str], width: int, *, has_cursor: bool = False
+    ) -> Text:
+        line = Text(mark)
+        highlight = None
+        for column, cells in lay_out(self.columns, width - _MARGINS):
+            whole = cell(column)
+            text = fit_to_width(
+                shorten_name(whole, cells) if column.is_name else whole, cells, right=column.right
+            )
+            if has_cursor and column.holds_cursor:
+                text = Text(text.plain)
+                highlight = (len(line) - 1, len(line) + len(text) + 1)
+            line.append_text(text).append(" " * _GAP)
+        if highlight:
+            line.stylize("reverse bold", *highlight)
+        line.right_crop(_GAP)
+        return fit_to_width(line, width)
+
+    def _index_of(self, identity: Hashable) -> int | None:
+        if self.cursor < len(self.rows) and self._identity(self.rows[self.cursor]) == identity:
+            return self.cursor
+        return next((index for index, row in enumerate(self.rows) if self._identity(row) == identity), None)
+
+    def _put_cursor(self, index: int) -> None:
+        self.refresh()
+        self._move_to(index)
+
+    def _move_to(self, index: int) -> None:
+        """Move the cursor. Only two lines are redrawn, unless the list scrolls."""
+        before = self.cursor
+        self.cursor = max(0, min(index, len(self.rows) - 1))
+        self._reveal_cursor()
+        for row in (before, self.cursor):
+            self.refresh_line(self._line_of(row))
+        self._on_select()
+
+    def _line_of(self, index: int) -> int:
+        return index + self._heading
+
+    def _reveal_cursor(self) -> None:
+        if self.size.height:
+            top = min(self.cursor, max(self.scroll_offset.y, self.cursor - self.page_height + 1))
+            self.put_on_top(top)

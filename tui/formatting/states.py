@@ -1,0 +1,43 @@
+"""Defines how a state looks, in the console and in commands. Each has a sign, a word and a colour."""
+
+from typing import TYPE_CHECKING
+
+from dawnline.core.model.states import SKIPPED, ShownState, SkipReason, State
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+# The worst state is first. The colours are the terminal's own, so they suit its background.
+# Yellow is faint on white, so it is kept for states, marks and bars; a caveat in words is magenta.
+_LOOKS: dict[ShownState, tuple[str, str]] = {
+    State.FAILED: ("✗", "bold red"),
+    State.LOST: ("?", "bold red"),
+    State.KILLED: ("■", "magenta"),
+    State.KILLING: ("□", "magenta"),
+    State.RUNNING: ("▶", "cyan"),
+    State.QUEUED: ("○", "yellow"),
+    State.WAITING: ("·", "dim"),
+    State.SUCCEEDED: ("✓", "green"),
+    SKIPPED: ("»", "dim"),
+}
+WORST_FIRST = tuple(_LOOKS)
+SKIP_REASONS = {
+    SkipReason.CALENDAR: "its schedule or calendar leaves this day out",
+    SkipReason.BEFORE_DEPLOY: "it falls before the node was deployed",
+    SkipReason.CATCHUP: "it was missed during downtime",
+}
+
+
+def glyph(state: ShownState) -> str:
+    return _LOOKS[state][0]
+
+
+def style(state: ShownState) -> str:
+    return _LOOKS[state][1]
+
+
+def badge(state: ShownState) -> "Text":
+    """Return the state's sign and word, in its colour."""
+    from rich.text import Text  # Most commands import this module but do not need rich.
+
+    return Text.assemble((f"{glyph(state)} {state.value}", style(state)))
