@@ -11,11 +11,11 @@ from dawnline.core.sql.table_names import name_parts
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, literal, quoted
 from dawnline.core.tasks.compare.sides.local import LocalSide
 
-_attaching = threading.Lock()  # Both sides open at once, and may name the same file.
+_attach_lock = threading.Lock()  # Source and target are opened at the same time, and may name the same file.
 
 
 class DuckDbSide(LocalSide):
-    """A table or a view in a DuckDB file, which the scratch database attaches."""
+    """A table or a view in a DuckDB file. The comparison's scratch database attaches the file to read it."""
 
     _table = ""
     _is_view = False
@@ -37,7 +37,8 @@ class DuckDbSide(LocalSide):
             prefixes = [[schema], [file_stem, schema]]
             if schema == "main":
                 prefixes += [[], [file_stem]]
-            if wanted_parts in [[part.lower() for part in (*each, name)] for each in prefixes]:
+            accepted_names = [[part.lower() for part in (*prefix, name)] for prefix in prefixes]
+            if wanted_parts in accepted_names:
                 self._table = quoted(database, schema, name)
                 self._is_view = is_view
                 self.columns = self.described(self._table)
@@ -49,8 +50,8 @@ class DuckDbSide(LocalSide):
         return self._table
 
     def as_exported(self, column: TableColumn) -> TableColumn | None:
-        is_special = column.kind is ColumnKind.NESTED or column.declared == "VARIANT"
-        return column.as_exported_text() if is_special else None
+        is_exported_as_text = column.kind is ColumnKind.NESTED or column.declared == "VARIANT"
+        return column.as_exported_text() if is_exported_as_text else None
 
     def is_read_once(self) -> bool:
         return self._is_view or super().is_read_once()
@@ -58,9 +59,9 @@ class DuckDbSide(LocalSide):
     def _attach(self, file: Path) -> str:
         """Attach the file to the scratch database, and return the name that it has there.
 
-        The name is the file's stem if that is free, because the views in the file may use that name.
+        shop.duckdb is attached as `shop` if that name is free, because views in the file may refer to it.
         """
-        with _attaching:
+        with _attach_lock:
             attached = dict(self.scratch.run("select lower(database_name), path from duckdb_databases()"))
             for name, path in attached.items():
                 if path == str(file):

@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 
 from dawnline.core.connectors.duckdb.dialect import DIALECT
-from dawnline.core.connectors.shared.database_files import DatabaseFileSettings, prepared_file
+from dawnline.core.connectors.shared.database_files import DatabaseFileSettings, prepare_file
 from dawnline.core.interfaces.session import (
     BusyError,
     DatabaseError,
@@ -17,12 +17,12 @@ from dawnline.core.interfaces.session import (
 )
 from dawnline.core.sql.splitting import split
 
-_DOWNLOAD = re.compile(
+_EXTENSION_DOWNLOAD = re.compile(
     r"(force )?install\b|update extensions\b|(re)?set (\w+ )?autoinstall_known_extensions\b", re.IGNORECASE
 )
 _NO_TABLE = re.compile(r"Catalog Error: Table with name .* does not exist")
-# DuckDB cuts its excerpt of the SQL to a fixed width. That can leave a part of a secret, which is not masked.
-_EXCERPT = re.compile(r"\s*^LINE (\d+):.*", re.DOTALL | re.MULTILINE)
+# DuckDB's errors quote the SQL, cut to a fixed width. We remove it, because a cut secret would not be masked.
+_SQL_EXCERPT = re.compile(r"\s*^LINE (\d+):.*", re.DOTALL | re.MULTILINE)
 
 
 class DuckDbSession:
@@ -32,7 +32,7 @@ class DuckDbSession:
         self._connection = connection
 
     def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
-        if any(_DOWNLOAD.match(part.code) for part in split(statement, DIALECT)):
+        if any(_EXTENSION_DOWNLOAD.match(part.code) for part in split(statement, DIALECT)):
             raise DatabaseError(
                 "SQL tasks do not download DuckDB extensions: install it on this machine first, then LOAD it"
             )
@@ -46,6 +46,7 @@ class DuckDbSession:
             cursor.complete()
         except duckdb.Error as error:
             raise _database_error(error) from error
+        # DuckDB gives one of these columns for a statement that is not a query.
         if not rows and columns in (("Count",), ("Success",)):
             return StatementResult()
         return StatementResult(columns, rows)
@@ -65,12 +66,12 @@ class DuckDbSession:
 
 
 def connect(settings: DatabaseFileSettings, root: Path) -> DuckDbSession:
-    return open_file(prepared_file(settings.path, root), read_only=False)
+    return open_file(prepare_file(settings.path, root), read_only=False)
 
 
 def connect_read_only(settings: DatabaseFileSettings, root: Path) -> DuckDbSession:
     """Share the file with other readers. A missing file is opened for writing, because that creates it."""
-    file = prepared_file(settings.path, root)
+    file = prepare_file(settings.path, root)
     return open_file(file, read_only=Path(file).is_file())
 
 
@@ -88,6 +89,6 @@ def _database_error(error: duckdb.Error) -> DatabaseError:
     if isinstance(error, duckdb.IOException) and "Conflicting lock is held" in message:
         return BusyError(message.partition(". See also")[0])
     error_class = MissingTableError if _NO_TABLE.match(message) else DatabaseError
-    if excerpt := _EXCERPT.search(message):
+    if excerpt := _SQL_EXCERPT.search(message):
         return error_class(message[: excerpt.start()], int(excerpt[1]))
     return error_class(message)

@@ -13,12 +13,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dawnline.core.connectors.ftp.connector import FtpSettings
-from dawnline.core.connectors.ftp.listing import FtpEntry, FtpEntryKind, is_partial, read_columns, read_facts
+from dawnline.core.connectors.ftp.listing import (
+    FtpEntry,
+    FtpEntryKind,
+    is_partial,
+    parse_list_line,
+    parse_mlsd_line,
+)
 from dawnline.core.connectors.shared.file_probes import FoundFile, cannot_watch_error, digest, result_for_path
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 
-# This gives one character for each byte, so that one name in another encoding cannot break a whole listing.
-_WIRE = "latin-1"
+# ftplib is given this encoding because it can decode any byte. So one name in an unexpected encoding cannot
+# break a whole listing. `_to_wire` and `_from_wire` convert from and to the connection's real encoding.
+_WIRE_ENCODING = "latin-1"
 
 
 class _SecureFtp(ftplib.FTP_TLS):
@@ -40,26 +47,27 @@ class FtpProber:
         self._has_mlsd = False
 
     def log_in(self) -> None:
-        with self._session():
+        with self._logged_in():
             pass
 
     def look(self, target: ProbeTarget) -> ProbeResult:
         if re.search(r"[\r\n\0]", target.path or ""):
             raise ProbeError("FTP cannot name a path that holds a line break")
-        with self._session():
+        with self._logged_in():
             path = posixpath.normpath(posixpath.join(self._home, self._to_wire(target.path or "")))
             return result_for_path(target, self._find(path, target.watch))
 
     def test(self) -> str:
-        with self._session():
+        with self._logged_in():
             next(self._listing(self._home), None)  # A firewall may allow the login, but no transfer.
-        return f"an FTP server{', over TLS' if isinstance(self._ftp, _SecureFtp) else ''}"
+        return "an FTP server, over TLS" if isinstance(self._ftp, _SecureFtp) else "an FTP server"
 
     def close(self) -> None:
         self._ftp.close()
 
     @contextmanager
-    def _session(self) -> Iterator[None]:
+    def _logged_in(self) -> Iterator[None]:
+        """Log in if needed. After an FTP or network error, disconnect and raise ProbeError."""
         try:
             if self._ftp.sock is None:
                 self._connect()
@@ -87,39 +95,40 @@ class FtpProber:
         except ftplib.error_perm as error:
             raise ftplib.error_perm(f"login refused: {error}") from error
         if isinstance(ftp, _SecureFtp):
-            ftp.prot_p()
+            ftp.prot_p()  # Encrypt the transfers too.
         features = (self._try_command("FEAT") or "").upper()
         if "UTF8" in features and self._encoding.lower() in ("utf-8", "utf8"):
             self._try_command("OPTS UTF8 ON")
-        ftp.voidcmd("TYPE I")  # Servers refuse SIZE in text mode.
+        ftp.voidcmd("TYPE I")  # Use binary mode, because servers refuse SIZE in text mode.
         self._home = ftp.pwd() or "/"
         self._has_mlsd = "MLST" in features
 
     def _find(self, path: str, watch: bool) -> FoundFile | None:
+        """Return the file or the folder at the path, or None. With `watch`, it has a fingerprint."""
         if not self._try_to_enter(path):
             if size := self._try_command(f"SIZE {path}"):
-                return self._file(path, int(size.split()[1]), watch)
-            entry = self._entry(path)
+                return self._found_file(path, int(size.split()[1]), watch)
+            entry = self._entry_in_parent(path)
             if entry is None:
                 return None
             if entry.kind is FtpEntryKind.FILE:
-                return self._file(path, entry.size, watch, entry.time)
-        return FoundFile(True, None, digest(self._tree(path)) if watch else None)
+                return self._found_file(path, entry.size, watch, entry.time)
+        return FoundFile(True, None, digest(self._walk(path)) if watch else None)
 
-    def _file(self, path: str, size: int | None, watch: bool, listed: str = "") -> FoundFile:
+    def _found_file(self, path: str, size: int | None, watch: bool, listed_time: str = "") -> FoundFile:
         if not watch:
             return FoundFile(False, size)
-        time = self._try_command(f"MDTM {path}") or listed
+        time = self._try_command(f"MDTM {path}") or listed_time
         if size is None and not time:
             raise cannot_watch_error(self._from_wire(path))
         return FoundFile(False, size, digest([(size, time)]))
 
-    def _entry(self, path: str) -> FtpEntry | None:
+    def _entry_in_parent(self, path: str) -> FtpEntry | None:
         """Return the entry in the parent folder's listing for a path that could not be entered."""
         folder, name = posixpath.split(path)
         if name and not self._try_to_enter(folder):
-            above = self._entry(folder)
-            if above is None or above.kind is FtpEntryKind.FILE:
+            parent_entry = self._entry_in_parent(folder)
+            if parent_entry is None or parent_entry.kind is FtpEntryKind.FILE:
                 return None
         entry = next((each for each in self._listing(folder) if each.name == name), None)
         # A folder may have been created just now, so we try to enter it again.
@@ -131,24 +140,26 @@ class FtpProber:
             )
         raise ProbeError(f"{self._from_wire(path)}: permission denied")
 
-    def _tree(self, folder: str) -> Iterator[object]:
+    def _walk(self, folder: str) -> Iterator[object]:
+        """Yield the values for a folder's fingerprint, from all its files and subfolders."""
         for entry in list(self._listing(folder)):
             path = posixpath.join(folder, entry.name)
             yield folder, entry
             if entry.kind is FtpEntryKind.FOLDER:
-                yield from self._tree(path)
+                yield from self._walk(path)
             elif entry.kind is FtpEntryKind.LINK:
-                if size := self._try_command(f"SIZE {path}"):  # It leads to a file.
+                if size := self._try_command(f"SIZE {path}"):  # The link leads to a file.
                     yield path, size, self._try_command(f"MDTM {path}")
             elif entry.size is None and not entry.time:
                 raise cannot_watch_error(self._from_wire(path))
 
     def _listing(self, folder: str) -> Iterator[FtpEntry]:
-        """Yield what the server lists, and then raise ProbeError if that was only a part of the folder.
+        """Yield the folder's entries. After the last one, raise ProbeError if the listing was incomplete.
 
         We enter the folder first, because LIST would read the folder's name as a pattern or an option.
         """
-        command, read = ("MLSD", read_facts) if self._has_mlsd else ("LIST -a", read_columns)
+        command = "MLSD" if self._has_mlsd else "LIST -a"
+        parse_line = parse_mlsd_line if self._has_mlsd else parse_list_line
         listing = bytearray()
         try:
             self._ftp.voidcmd(f"CWD {folder}")
@@ -157,11 +168,11 @@ class FtpProber:
             raise ProbeError(f"cannot list {self._from_wire(f'{folder}: {error}')}") from error
         if "failed to open directory" in reply:  # vsftpd sends this with a success code.
             raise ProbeError(f"cannot list {self._from_wire(folder)}: permission denied")
-        lines = [line.decode(_WIRE) for line in listing.splitlines() if line]
-        yield from filter(None, map(read, lines))
+        lines = [line.decode(_WIRE_ENCODING) for line in listing.splitlines() if line]
+        yield from filter(None, map(parse_line, lines))
         if is_partial(reply, len(lines)):
-            said = " ".join(reply.split())
-            raise ProbeError(self._from_wire(f"the server did not list all of {folder}: {said}"))
+            reply_line = " ".join(reply.split())
+            raise ProbeError(self._from_wire(f"the server did not list all of {folder}: {reply_line}"))
 
     def _try_to_enter(self, folder: str) -> bool:
         return self._try_command(f"CWD {folder}") is not None
@@ -174,10 +185,10 @@ class FtpProber:
             return None
 
     def _to_wire(self, text: str) -> str:
-        return text.encode(self._encoding).decode(_WIRE)
+        return text.encode(self._encoding).decode(_WIRE_ENCODING)
 
     def _from_wire(self, text: str) -> str:
-        return text.encode(_WIRE, "replace").decode(self._encoding, "replace")
+        return text.encode(_WIRE_ENCODING, "replace").decode(self._encoding, "replace")
 
 
 def _client(settings: FtpSettings, root: Path, seconds: float) -> ftplib.FTP:
@@ -187,9 +198,9 @@ def _client(settings: FtpSettings, root: Path, seconds: float) -> ftplib.FTP:
             context = ssl.create_default_context(cafile=ca_file)
         except OSError as error:
             raise ProbeError(f"ca_file {ca_file}: {error.strerror}") from error
-        ftp: ftplib.FTP = _SecureFtp(context=context, timeout=seconds, encoding=_WIRE)
+        ftp: ftplib.FTP = _SecureFtp(context=context, timeout=seconds, encoding=_WIRE_ENCODING)
     else:
-        ftp = ftplib.FTP(timeout=seconds, encoding=_WIRE)
+        ftp = ftplib.FTP(timeout=seconds, encoding=_WIRE_ENCODING)
     ftp.set_pasv(settings.passive)
     return ftp
 

@@ -1,7 +1,8 @@
-"""Makes the clients for an HDFS address.
+"""Creates the HDFS clients with which a check reaches a cluster's NameNodes.
 
 A client tries its NameNodes in order, and waits without a limit for one that does not answer. So there is
-one client for each NameNode, which tries that NameNode first and then the others.
+one client for each NameNode, which tries that NameNode first and then the others. The prober keeps the
+client that answers first.
 """
 
 import os
@@ -15,11 +16,11 @@ from hdfs_native import Client
 from dawnline.core.connectors.hdfs.connector import HdfsSettings
 from dawnline.core.interfaces.prober import ProbeError
 
-_SERVICE = "dawnline"  # The client needs a name for a list of NameNodes.
+_SERVICE = "dawnline"  # The client accepts a list of NameNodes only as a name service, so we invent one.
 
 
 def address_of(settings: HdfsSettings) -> str:
-    """Return `host:port`, several of those with commas, or a name service."""
+    """Return an address like `nn1:8020` or `nn1:8020,nn2:8020`, or the name of a name service."""
     if settings.url is not None:
         address = re.sub("(?i)hdfs://", "", settings.url).replace(" ", "").replace("/,", ",").rstrip("/")
     else:
@@ -37,10 +38,11 @@ def open_clients(address: str, settings: HdfsSettings, root: Path) -> list[Clien
     if settings.user is not None:
         os.environ["HADOOP_USER_NAME"] = settings.user  # The client has no option for the user.
     config_dir = full_path(settings.config_dir)
+    url = f"hdfs://{_SERVICE if ',' in address else address}"
     try:
         return [
             Client(
-                f"hdfs://{_SERVICE if ',' in address else address}",
+                url,
                 config,
                 config_dir,
                 kerberos_principal=settings.principal,
@@ -55,7 +57,8 @@ def open_clients(address: str, settings: HdfsSettings, root: Path) -> list[Clien
 
 
 def _client_configs(address: str, config_dir: str | None) -> list[dict[str, str]]:
-    if re.fullmatch(r"[^,]+:\d+", address):
+    """Return the Hadoop settings of each client. Each client starts at a different NameNode."""
+    if re.fullmatch(r"[^,]+:\d+", address):  # There is only one NameNode.
         return [{"dfs.client.failover.max.attempts": "0"}]
     config = {
         # This is enough to get past standby NameNodes, with no wait between them.

@@ -20,7 +20,8 @@ from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 
 Answer = TypeVar("Answer")
 
-# The client gives a Java exception as Rust prints it, with its stack trace.
+# The client reports a Java exception like RPCError("java.io.IOException", "message\n stack trace").
+# The groups are the short name of the class and the first line of the message.
 _JAVA_ERROR = re.compile(r'RPCError\("[\w.$]*?(\w+)", "(.*?)(?:\\n|"\)$)')
 
 
@@ -37,16 +38,16 @@ class HdfsProber:
         return self._clients[0]
 
     def look(self, target: ProbeTarget) -> ProbeResult:
-        return self._within_limit(lambda: self._look(target))
+        return self._call_with_timeout(lambda: self._probe_path(target))
 
     def test(self) -> str:
-        self._within_limit(lambda: self._client.get_file_info("/"))
+        self._call_with_timeout(lambda: self._client.get_file_info("/"))
         return f"the NameNode at {self._address}"
 
     def close(self) -> None:
         pass
 
-    def _look(self, target: ProbeTarget) -> ProbeResult:
+    def _probe_path(self, target: ProbeTarget) -> ProbeResult:
         path = posixpath.normpath(re.sub("/+", "/", target.path or ""))
         try:
             status = self._client.get_file_info(path)
@@ -82,12 +83,13 @@ class HdfsProber:
                 return file.path
         return None
 
-    def _within_limit(self, question: Callable[[], Answer]) -> Answer:
+    def _call_with_timeout(self, call: Callable[[], Answer]) -> Answer:
+        """Make the call within the time limit, and turn the client's errors into ProbeError."""
         deadline = time.monotonic() + self._seconds
         try:
             if len(self._clients) > 1:
                 self._clients = [self._first_to_answer()]
-            return _in_thread(question).result(max(deadline - time.monotonic(), 0))
+            return _start_in_thread(call).result(max(deadline - time.monotonic(), 0))
         except TimeoutError as error:
             raise ProbeError(f"timed out: the NameNode at {self._address} did not answer") from error
         except FileNotFoundError as error:
@@ -95,19 +97,20 @@ class HdfsProber:
         except OSError as error:
             raise ProbeError(f"cannot reach the NameNode at {self._address}: {error}") from error
         except RuntimeError as error:
-            java = _JAVA_ERROR.search(str(error))
-            raise ProbeError(f"{java[1]}: {java[2]}".replace('\\"', '"') if java else str(error)) from error
+            if java_error := _JAVA_ERROR.search(str(error)):
+                raise ProbeError(f"{java_error[1]}: {java_error[2]}".replace('\\"', '"')) from error
+            raise ProbeError(str(error)) from error
 
     def _first_to_answer(self) -> Client:
         """Return the client that finishes first, even if it failed: it has then tried every NameNode."""
-        asked = {_in_thread(partial(client.get_file_info, "/")): client for client in self._clients}
+        asked = {_start_in_thread(partial(client.get_file_info, "/")): client for client in self._clients}
         answered, _ = wait(asked, self._seconds, FIRST_COMPLETED)
         if not answered:
             raise TimeoutError
         return asked[answered.pop()]
 
 
-def _in_thread(question: Callable[[], Answer]) -> Future[Answer]:
+def _start_in_thread(call: Callable[[], Answer]) -> Future[Answer]:
     """Start the call in a thread, because the client has no time limit.
 
     AsyncClient is not used, because it can deadlock when it is freed.
@@ -116,8 +119,8 @@ def _in_thread(question: Callable[[], Answer]) -> Future[Answer]:
 
     def ask() -> None:
         try:
-            answer.set_result(question())
-        except BaseException as error:  # A panic in the client is not an Exception.
+            answer.set_result(call())
+        except BaseException as error:  # A panic in the client's Rust code is not an Exception.
             answer.set_exception(error)
 
     threading.Thread(target=ask, daemon=True).start()

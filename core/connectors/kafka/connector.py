@@ -17,7 +17,7 @@ class KafkaSettings:
     password: str | None = None
     sasl_mechanism: str | None = None
     security_protocol: str | None = None
-    tls: bool | None = None  # With None, TLS is used if one of the three files is given.
+    tls: bool | None = None  # With None, TLS is used if `ca_file`, `cert_file` or `key_file` is given.
     check_hostname: bool = True
     ca_file: str | None = None
     cert_file: str | None = None

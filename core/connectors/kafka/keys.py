@@ -11,13 +11,14 @@ from dawnline.core.interfaces.keys.forms import OrElse
 from dawnline.core.interfaces.keys.values import FilePath, Host, Port, Setting
 
 
-def _joined(written: Any) -> Any:
+def _join_list(written: Any) -> Any:
+    """Join a list of strings with commas. Return any other value unchanged."""
     is_list = isinstance(written, list) and all(isinstance(each, str) for each in written)
     return ",".join(written) if is_list else written
 
 
-def _spelled(*keys: str, description: str) -> Any:
-    """Return an optional field with several spellings. Do not use this for a secret."""
+def _field_with_aliases(*keys: str, description: str) -> Any:
+    """Return an optional field. Do not use this for a secret, which is read again under its own key."""
     return Field(None, validation_alias=AliasChoices(*keys), description=description)
 
 
@@ -26,7 +27,7 @@ class KafkaSection(ConnectionSection):
 
     secret_keys = ("password", "sasl_password", "key_password")
 
-    bootstrap_servers: Annotated[Setting, OrElse(_joined, other=list[str])] | None = _spelled(
+    bootstrap_servers: Annotated[Setting, OrElse(_join_list, other=list[str])] | None = _field_with_aliases(
         "bootstrap_servers",
         "brokers",
         "servers",
@@ -36,31 +37,33 @@ class KafkaSection(ConnectionSection):
     )
     host: Host | None = Field(None, description=described.HOST)
     port: Port | None = Field(None, description=described.PORT)
-    user: Setting | None = _spelled("user", "username", "sasl_username", description=described.USER)
+    user: Setting | None = _field_with_aliases(
+        "user", "username", "sasl_username", description=described.USER
+    )
     password: Secret | None = Field(None, description=described.PASSWORD)
     sasl_password: Secret | None = Field(None, description="Another name for `password`.")
-    sasl_mechanism: Setting | None = _spelled(
+    sasl_mechanism: Setting | None = _field_with_aliases(
         "sasl_mechanism", "mechanism", description="PLAIN (the default), SCRAM-SHA-256 or SCRAM-SHA-512."
     )
     security_protocol: Setting | None = Field(
         None, description="Kafka's own name for the protocol, such as SASL_SSL."
     )
-    tls: bool | None = _spelled("tls", "ssl", description=described.TLS)
-    check_hostname: bool | None = _spelled(
+    tls: bool | None = _field_with_aliases("tls", "ssl", description=described.TLS)
+    check_hostname: bool | None = _field_with_aliases(
         "check_hostname",
         "ssl_check_hostname",
         description="Set this to false to accept a certificate for another name.",
     )
-    ca_file: FilePath | None = _spelled(
+    ca_file: FilePath | None = _field_with_aliases(
         "ca_file", "ssl_cafile", "ssl_ca_location", description=described.CA_FILE
     )
-    cert_file: FilePath | None = _spelled(
+    cert_file: FilePath | None = _field_with_aliases(
         "cert_file",
         "ssl_certfile",
         "ssl_certificate_location",
         description="A client certificate, in PEM format.",
     )
-    key_file: FilePath | None = _spelled(
+    key_file: FilePath | None = _field_with_aliases(
         "key_file", "ssl_keyfile", "ssl_key_location", description="The private key of `cert_file`."
     )
     key_password: Secret | None = Field(

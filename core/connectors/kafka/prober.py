@@ -1,7 +1,8 @@
 """Checks how far a consumer group has read in a Kafka topic.
 
-It reads the group's commits, and the records after them. It never subscribes or commits, so it does not
-affect the group.
+The check is ready when the group has read every record from before the scheduled time. The prober reads the
+group's committed offsets, and the records after them. It never subscribes or commits, so it does not affect
+the group.
 """
 
 import logging
@@ -18,10 +19,11 @@ from dawnline.core.common.wording import count
 from dawnline.core.connectors.kafka.connector import KafkaSettings
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 
-# Once the group is known to be behind, the other partitions are read only this far, to describe them.
+# After one partition shows that the group is behind, the others matter only for the result's detail.
+# So at most this many records are read from each of them.
 _RECORDS_FOR_DETAIL = 10_000
 _SHOWN_PARTITIONS = 3
-_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
+_SILENT_LOGGER = logging.Logger(__name__, logging.CRITICAL + 1)
 
 
 class _UnreadRecord(NamedTuple):
@@ -37,7 +39,7 @@ class _TopicReader:
     def __init__(self, config: Mapping[str, Any], deadline: float) -> None:
         self._deadline = deadline
         self._errors: list[KafkaError] = []
-        self._late_records = 0
+        self._newer_records = 0  # how many records were passed over because their timestamp is too new
         self._consumer = Consumer({**config, "error_cb": self._errors.append})
 
     def close(self) -> None:
@@ -58,13 +60,15 @@ class _TopicReader:
                     raise
             self._consumer.poll(0)
             codes = [each.code() for each in self._errors]
-            # Always try twice. A name may have an IPv6 address that refuses and an IPv4 one that answers.
-            is_down = KafkaError._ALL_BROKERS_DOWN in codes and timeout > 1
+            # Always try twice. A host may refuse on its IPv6 address but answer on its IPv4 address.
+            is_first_try = timeout == 1.0
+            is_down = KafkaError._ALL_BROKERS_DOWN in codes and not is_first_try
             if is_down or KafkaError._AUTHENTICATION in codes:
-                raise ProbeError(self._cause())
+                raise ProbeError(self._failure_message())
             timeout *= 2
 
     def commits(self, topic: str, partitions: list[int]) -> dict[int, int]:
+        """Return the group's committed offset for each partition that has one."""
         found = self._consumer.committed(
             [TopicPartition(topic, each) for each in partitions], self._seconds_left()
         )
@@ -74,13 +78,16 @@ class _TopicReader:
         return {each.partition: each.offset for each in found if each.offset >= 0}
 
     def offsets(self, topic: str, partition: int) -> range:
-        return range(
-            *self._consumer.get_watermark_offsets(TopicPartition(topic, partition), self._seconds_left())
+        """Return the offsets that the partition holds now."""
+        start, end = self._consumer.get_watermark_offsets(
+            TopicPartition(topic, partition), self._seconds_left()
         )
+        return range(start, end)
 
     def find_unread(self, topic: str, spans: Mapping[int, range], before: float) -> dict[int, _UnreadRecord]:
         """Return each partition's first record whose timestamp is earlier than `before`.
 
+        `spans` gives the offsets to search in each partition.
         Call this only once for a reader, because it leaves partitions paused.
         Producers may write timestamps out of order, so an early record can follow a late one.
         A span may hold no record at all: transaction markers have offsets too, and are never delivered.
@@ -100,34 +107,35 @@ class _TopicReader:
             if partition is None or offset is None or partition not in pending:
                 continue
             if not error and offset in spans[partition]:
-                kind, milliseconds = record.timestamp()
+                timestamp_type, milliseconds = record.timestamp()
                 has_read_enough = found and offset - spans[partition].start >= _RECORDS_FOR_DETAIL
                 if milliseconds / 1000 < before:
-                    found[partition] = _UnreadRecord(
-                        offset, milliseconds / 1000 if milliseconds >= 0 else None
-                    )
-                elif kind != TIMESTAMP_LOG_APPEND_TIME and not has_read_enough:
-                    self._late_records += 1
+                    timestamp = milliseconds / 1000 if milliseconds >= 0 else None
+                    found[partition] = _UnreadRecord(offset, timestamp)
+                # If the broker writes the timestamps, they are in order, and no older record can follow.
+                elif timestamp_type != TIMESTAMP_LOG_APPEND_TIME and not has_read_enough:
+                    self._newer_records += 1
                     continue
             pending.remove(partition)
             self._consumer.pause([TopicPartition(topic, partition)])
         return found
 
     def _seconds_left(self) -> float:
+        """Return the time until the deadline. Raise ProbeError if it has passed."""
         left = self._deadline - time.monotonic()
         if left <= 0:
-            raise ProbeError(self._cause())
+            raise ProbeError(self._failure_message())
         return max(left, 0.01)
 
-    def _cause(self) -> str:
+    def _failure_message(self) -> str:
         for error in reversed(self._errors):
             if error.code() == KafkaError._AUTHENTICATION:
                 return f"the login was refused: {error.str()}"
         causes = [each.str() for each in self._errors if each.code() != KafkaError._ALL_BROKERS_DOWN]
         if self._errors:
             return f"cannot reach Kafka: {causes[-1] if causes else self._errors[-1].str()}"
-        if self._late_records:
-            read = count(self._late_records, "unread record")
+        if self._newer_records:
+            read = count(self._newer_records, "unread record")
             return f"timed out after {read}, with more still to examine; raise probe_timeout"
         return "timed out: Kafka did not answer"
 
@@ -144,32 +152,34 @@ class KafkaProber:
         group = target.group or ""
         deadline = time.monotonic() + self._seconds
         with self._reader(group, "read_uncommitted", deadline) as reader:
-            described = reader.metadata(topic).topics[topic]
-            if described.error and described.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            topic_metadata = reader.metadata(topic).topics[topic]
+            if topic_metadata.error and topic_metadata.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return ProbeResult(False, "the topic is not there")
-            if described.error:
-                raise KafkaException(described.error)
-            commits = reader.commits(topic, list(described.partitions))
+            if topic_metadata.error:
+                raise KafkaException(topic_metadata.error)
+            commits = reader.commits(topic, list(topic_metadata.partitions))
             spans = {
                 each: _unread_offsets(commits.get(each), reader.offsets(topic, each))
-                for each in described.partitions
+                for each in topic_metadata.partitions
             }
             behind = {each: span for each, span in spans.items() if span}
             unread = {}
             if behind:
                 # This reader leaves out aborted records, which the job will never read. Its partitions
                 # end at the last stable offset, where the oldest open transaction begins.
-                with self._reader(group, "read_committed", deadline) as strict:
-                    stable = {each: strict.offsets(topic, each).stop for each in behind}
-                    settled = {each: range(span.start, stable[each]) for each, span in behind.items()}
-                    unread = strict.find_unread(topic, settled, target.before)
-                # The records after that offset may still be committed, so they count.
-                unsettled = {
-                    each: range(max(stable[each], span.start), span.stop)
+                with self._reader(group, "read_committed", deadline) as committed_reader:
+                    stable_ends = {each: committed_reader.offsets(topic, each).stop for each in behind}
+                    stable_spans = {
+                        each: range(span.start, stable_ends[each]) for each, span in behind.items()
+                    }
+                    unread = committed_reader.find_unread(topic, stable_spans, target.before)
+                # The records after the last stable offset may still be committed, so they count as unread.
+                open_spans = {
+                    each: range(max(stable_ends[each], span.start), span.stop)
                     for each, span in behind.items()
                     if each not in unread
                 }
-                unread |= reader.find_unread(topic, unsettled, target.before)
+                unread |= reader.find_unread(topic, open_spans, target.before)
         return _result_for_group(unread, len(spans), bool(commits), target.before)
 
     def test(self) -> str:
@@ -193,7 +203,7 @@ class KafkaProber:
 def _unread_offsets(commit: int | None, offsets: range) -> range:
     """Return the offsets that the group has not read.
 
-    A commit past the end is from an earlier topic of the same name.
+    A commit past the last offset is ignored, because it belongs to a deleted topic of the same name.
     """
     if commit is None or commit > offsets.stop:
         return offsets
@@ -260,6 +270,6 @@ def open_prober(settings: KafkaSettings, root: Path, seconds: float) -> KafkaPro
         "fetch.wait.max.ms": 10,
         "fetch.queue.backoff.ms": 10,
         "queued.max.messages.kbytes": 8192,
-        "logger": _SILENT,
+        "logger": _SILENT_LOGGER,
     }
     return KafkaProber(config | _security_config(settings, root), seconds)

@@ -1,4 +1,4 @@
-"""Describes this machine's own files, which a check with no connection looks at."""
+"""Defines the connector that a check uses when it names no connection. It reads this machine's files."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ class LocalSettings:
 
 
 class LocalConnector(Connector[LocalSettings]):
-    """Looks at this machine's files. It has no keys and is not registered, so no connection can have it."""
+    """Probes this machine's files. It is not registered, so users cannot write it as a connection's type."""
 
     name = LOCAL
     settings_class = LocalSettings

@@ -23,7 +23,7 @@ class LocalProber:
         try:
             status = os.stat(path)
             is_folder = stat.S_ISDIR(status.st_mode)
-            entries = _listing(path) if is_folder else [(status.st_ino, status.st_size, status.st_mtime_ns)]
+            entries = _walk(path) if is_folder else [(status.st_ino, status.st_size, status.st_mtime_ns)]
             found = FoundFile(is_folder, status.st_size, digest(entries) if target.watch else None)
         except (FileNotFoundError, NotADirectoryError):
             return result_for_path(target, None)
@@ -38,20 +38,21 @@ class LocalProber:
         pass
 
 
-def _listing(folder: str) -> Iterator[tuple[str, int, int]]:
+def _walk(folder: str) -> Iterator[tuple[str, int, int]]:
+    """Yield the path, the size and the modification time of everything in the folder and its subfolders."""
     with os.scandir(folder) as entries:
         for entry in entries:
-            with suppress(FileNotFoundError):  # It was just renamed. The next probe will see that.
+            with suppress(FileNotFoundError):  # The entry was just renamed. The next probe will see that.
                 status = entry.stat(follow_symlinks=False)
                 yield entry.path, status.st_size, status.st_mtime_ns
                 if entry.is_dir(follow_symlinks=False):
-                    yield from _listing(entry.path)
+                    yield from _walk(entry.path)
                 elif entry.is_symlink() and (linked := _linked_file(entry.path)):
                     yield entry.path, linked.st_size, linked.st_mtime_ns
 
 
 def _linked_file(link: str) -> os.stat_result | None:
-    """Return None if the link is broken, or leads to something other than a file."""
+    """Return the status of the link's target, or None if the target is missing or is not a file."""
     try:
         status = os.stat(link)
     except OSError as error:

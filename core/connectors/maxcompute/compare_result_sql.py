@@ -1,4 +1,4 @@
-"""Stores a comparison's differing rows in MaxCompute."""
+"""Builds the SQL that stores a comparison's differing rows in a MaxCompute table."""
 
 import re
 
@@ -6,7 +6,10 @@ from dawnline.core.tasks.compare.result_sql import RESULT_COLUMNS, ResultTableSq
 
 
 class PartitionedResultSql(ResultTableSql):
-    """Gives each instance a partition. MaxCompute has no transactions, and most tables allow no DELETE."""
+    """Stores each instance's rows in their own partition, so that a rerun can drop them.
+
+    MaxCompute has no transactions, and most of its tables do not allow DELETE.
+    """
 
     def before(self) -> list[str]:
         columns = ", ".join(f"{name} string" for name in RESULT_COLUMNS)

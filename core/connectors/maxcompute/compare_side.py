@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow
 
@@ -11,12 +11,12 @@ from dawnline.core.connectors.maxcompute import compare_types as types
 from dawnline.core.connectors.maxcompute.compare_result_sql import PartitionedResultSql
 from dawnline.core.connectors.maxcompute.compare_tunnel import Download
 from dawnline.core.connectors.maxcompute.connector import CONNECTOR
-from dawnline.core.connectors.maxcompute.prober import find_table, writes
+from dawnline.core.connectors.maxcompute.prober import find_table, is_write
 from dawnline.core.connectors.maxcompute.session import (
-    FAILURES,
     QUERY,
     REQUEST_SECONDS,
-    SETTING,
+    SDK_ERRORS,
+    SET_STATEMENT,
     MaxComputeSession,
     error_message,
     open_client,
@@ -31,12 +31,21 @@ from dawnline.core.tasks.compare.sides.batches import gathered
 from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide
 from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
 
-_PART_BASE = 10**7  # An integer is summed in parts below this. A BIGINT holds the sum of 900 billion of them.
+# An integer is summed in groups of seven digits. A BIGINT can hold the sum of 900 billion such groups.
+_PART_BASE = 10**7
 _EXACT_PLACES = 18  # MaxCompute cuts results to this many decimal places.
-_EXACT_WHOLE_DIGITS = 20  # That leaves this many of its 38 digits before the point.
+_EXACT_WHOLE_DIGITS = 20  # A decimal has 38 digits, so this many are left before the point.
 _EXTRA_SUM_DIGITS = 10  # A sum has this many more digits than its column.
 
 Value = tuple[str, TableColumn]  # a SQL expression, and a column that describes its result
+
+
+class _AggregatePlan(NamedTuple):
+    """Says how to compute one aggregate. In the SQL, {0}, {1} and {2} stand for the results of `parts`."""
+
+    parts: list[Value]  # the aggregates that MaxCompute computes
+    answer_sql: str = "{0}"  # DuckDB SQL that gives the answer
+    is_exact_sql: str = "true"  # DuckDB SQL that tells whether the answer can be trusted
 
 
 class MaxComputeSide(ServerSide):
@@ -61,7 +70,8 @@ class MaxComputeSide(ServerSide):
                 self.columns = [types.column_of(each.name, each.type) for each in table.table_schema.columns]
 
     def query(self, sql: str) -> Sequence[Sequence[object]]:
-        return self._run(sql)[0].rows
+        result, _ = self._run(sql)
+        return result.rows
 
     def count(self) -> int:
         table = self.one_row([("count(*)", TableColumn.of_type("", "BIGINT"))])
@@ -72,9 +82,9 @@ class MaxComputeSide(ServerSide):
 
         64 bits of nanoseconds do not reach the year 9999, which tables often use to mean "no end".
         """
-        if unchecked := [
-            c for c in dict.fromkeys(columns) if c.type.endswith("_NS") and c not in self._actual_columns
-        ]:
+        nanosecond_columns = [column for column in dict.fromkeys(columns) if column.type.endswith("_NS")]
+        unchecked = [column for column in nanosecond_columns if column not in self._actual_columns]
+        if unchecked:
             min_and_max = ", ".join(f"min({name}), max({name})" for name in map(self.name_of, unchecked))
             (batch,) = self._download(f"select {min_and_max} {self.from_clause}", limited=True).batches(1)
             for n, column in enumerate(unchecked):
@@ -96,7 +106,8 @@ class MaxComputeSide(ServerSide):
         return self._store_batches(download.batches(SHARDS if self.origin.shard_key else 1), columns)
 
     def can_aggregate(self, function: Function, column: TableColumn) -> bool:
-        loses_places = function == "sum" and _digits(column)[1] > _EXACT_PLACES
+        _, places = _digits(column)
+        loses_places = function == "sum" and places > _EXACT_PLACES
         return super().can_aggregate(function, column) and not loses_places
 
     def compute_aggregates(
@@ -104,13 +115,14 @@ class MaxComputeSide(ServerSide):
     ) -> tuple[str, list[TableColumn]]:
         """Check each aggregate for overflow and NaN. If one may be wrong, compute it from the rows."""
         plans = [self._plan(function, column) for function, column in wanted]
-        values = list(dict.fromkeys(value for parts, *_ in plans for value in parts))
+        values = list(dict.fromkeys(value for plan in plans for value in plan.parts))
         table = self.one_row(values)
         answers = []
-        for (function, column), (parts, answer_sql, is_exact_sql) in zip(wanted, plans, strict=True):
-            cells = [f"c{values.index(part)}" for part in parts]
-            if self.scratch.row(f"select {is_exact_sql.format(*cells)} from {table}")[0] is not False:
-                answers.append(answer_sql.format(*cells))
+        for (function, column), plan in zip(wanted, plans, strict=True):
+            cells = [f"c{values.index(part)}" for part in plan.parts]
+            is_exact = self.scratch.row(f"select {plan.is_exact_sql.format(*cells)} from {table}")[0]
+            if is_exact is not False:  # It is NULL if the column has no values.
+                answers.append(plan.answer_sql.format(*cells))
             elif column.kind is ColumnKind.NUMERAL:
                 raise CompareError(f"the sum of {column.name} may be too large to be exact: compare its rows")
             else:
@@ -129,10 +141,10 @@ class MaxComputeSide(ServerSide):
 
     def query_value(self, sql: str) -> QueryAnswer:
         statements = [each.text for each in split(sql, self.dialect)]
-        queries = [each for each in statements if not SETTING.fullmatch(each)]
-        if len(queries) != 1 or not QUERY.match(queries[0]) or writes(queries[0]):
+        queries = [each for each in statements if not SET_STATEMENT.fullmatch(each)]
+        if len(queries) != 1 or not QUERY.match(queries[0]) or is_write(queries[0]):
             raise CompareError("a metric is one query that only reads, after any SET statements")
-        result, instance = self._run(*filter(SETTING.fullmatch, statements), queries[0])
+        result, instance = self._run(*filter(SET_STATEMENT.fullmatch, statements), queries[0])
         download = Download(self._client, instance, self.scratch.progress, limited=True)
         check_one_value(len(download.types), download.rows)
         column = types.column_of("", download.types[0])
@@ -143,9 +155,11 @@ class MaxComputeSide(ServerSide):
             batch = pyarrow.record_batch([pyarrow.array(result.rows[0], "string")], ["c0"])
         else:
             (batch,) = download.batches(1)
-            # The struct's second field is the nanoseconds. Use microseconds if they lose nothing.
-            if column.type.endswith("_NS") and not (batch[0].flatten()[1][0].as_py() or 0) % 1000:
-                column = types.in_microseconds(column)
+            if column.type.endswith("_NS"):
+                # The value is a struct of seconds and nanoseconds. Use microseconds if they lose nothing.
+                nanoseconds = batch[0].flatten()[1][0].as_py() or 0
+                if nanoseconds % 1000 == 0:
+                    column = types.in_microseconds(column)
         table = self._store_batches([batch], [column])
         return QueryAnswer(column, self.scratch.row(f"select c0::varchar from {table}")[0])
 
@@ -161,79 +175,82 @@ class MaxComputeSide(ServerSide):
         if self._client:
             self._client.rest.session.close()
 
-    def _plan(self, function: Function, column: TableColumn) -> tuple[list[Value], str, str]:
-        """Return the aggregates to ask MaxCompute for, and two pieces of DuckDB SQL over their results.
-
-        The first piece gives the answer, and the second tells whether that answer can be trusted.
-        In both, {0}, {1} and {2} stand for the results of the aggregates.
-        """
+    def _plan(self, function: Function, column: TableColumn) -> _AggregatePlan:
         name = self.name_of(column)
         absolute_sum = self.aggregate("size", column)
         if function == "sum" and column.is_integer:
             # The sum of a BIGINT can overflow silently. So each integer is cut into three groups of digits,
             # MaxCompute sums each group, and DuckDB combines the three sums in 128 bits.
             whole = f"cast({name} as bigint)"
-            middle, high = f"({whole} div {_PART_BASE})", f"({whole} div {_PART_BASE**2})"
-            part_expressions = high, f"{middle} - {high} * {_PART_BASE}", f"{whole} - {middle} * {_PART_BASE}"
-            parts = [
-                (f"sum({expression})", TableColumn.of_type(column.name, "BIGINT"))
-                for expression in part_expressions
-            ]
-            return parts, f"({{0}}::hugeint * {_PART_BASE} + {{1}}) * {_PART_BASE} + {{2}}", "true"
+            without_low = f"({whole} div {_PART_BASE})"
+            high = f"({whole} div {_PART_BASE**2})"
+            middle = f"{without_low} - {high} * {_PART_BASE}"
+            low = f"{whole} - {without_low} * {_PART_BASE}"
+            bigint = TableColumn.of_type(column.name, "BIGINT")
+            parts = [(f"sum({group})", bigint) for group in (high, middle, low)]
+            return _AggregatePlan(parts, f"({{0}}::hugeint * {_PART_BASE} + {{1}}) * {_PART_BASE} + {{2}}")
         if function == "sum" and column.kind is not ColumnKind.FLOATING:
             # If the sum of the absolute values fits the type, the real sum cannot overflow at any step.
-            digits = min(_digits(column)[0] + _EXTRA_SUM_DIGITS, _EXACT_WHOLE_DIGITS)
+            whole_digits, _ = _digits(column)
+            digits = min(whole_digits + _EXTRA_SUM_DIGITS, _EXACT_WHOLE_DIGITS)
             total = f"sum({name})", TableColumn.numeral(column.name, "DECIMAL")
-            return [total, absolute_sum], "{0}", f"{{1}} < 0.99e{digits}"
+            return _AggregatePlan([total, absolute_sum], is_exact_sql=f"{{1}} < 0.99e{digits}")
         if function in ("min", "max") and column.kind is ColumnKind.FLOATING:
             # We do not know where MaxCompute sorts a NaN. The sum is NaN if any value is, so check the sum.
-            return [self.aggregate(function, column), absolute_sum], "{0}", "not isnan({1})"
-        return [self.aggregate(function, column)], "{0}", "true"
+            parts = [self.aggregate(function, column), absolute_sum]
+            return _AggregatePlan(parts, is_exact_sql="not isnan({1})")
+        return _AggregatePlan([self.aggregate(function, column)])
 
     def _store_batches(self, batches: Iterable[Any], columns: Sequence[TableColumn]) -> str:
         """Insert downloaded batches into a new scratch table, and return the table's name."""
         table = self.scratch.new_table(columns)
         names = [f"c{n}" for n in range(len(columns))]
-        arrived = (
+        checked_batches = (
             pyarrow.record_batch(list(map(types.checked_array, batch.columns, columns)), names)
             for batch in batches
         )
         with _as_compare_errors():
             self.scratch.add_arrow(
                 table,
-                gathered(arrived, self.scratch.progress),
+                gathered(checked_batches, self.scratch.progress),
                 self.role,
                 list(map(types.read_sql, names, columns)),
             )
         return table
 
     def _download(self, sql: str, *, limited: bool) -> Download:
-        return Download(self._client, self._run(sql)[1], self.scratch.progress, limited=limited)
+        _, instance = self._run(sql)
+        return Download(self._client, instance, self.scratch.progress, limited=limited)
 
     def _run(self, *statements: str) -> tuple[StatementResult, str]:
-        """Run the statements. Return the last one's first rows, as text, and its MaxCompute instance."""
+        """Run the statements. Return the first rows of the last one, as text, and the id of its job."""
         progress = self.scratch.progress
         self._session = session = MaxComputeSession(self._client, types.hints_for(self.columns))
         with _as_compare_errors():
             for statement in statements:
                 progress.raise_if_stopped()
                 result = session.run(
-                    statement, 2, lambda news: progress.steps.append(f"the {self.role}: {news}")
+                    statement,
+                    keep=2,
+                    notify=lambda notice: progress.steps.append(f"the {self.role}: {notice}"),
                 )
         return result, session.last_instance
 
 
 def _digits(column: TableColumn) -> tuple[int, int]:
-    """Return the digits of a decimal before the point, and after it."""
+    """Return how many digits a decimal has before and after the point. DECIMAL(10,2) gives (8, 2)."""
     found = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", column.declared)
-    return (int(found[1]) - int(found[2]), int(found[2])) if found else (_EXACT_WHOLE_DIGITS, 0)
+    if not found:
+        return _EXACT_WHOLE_DIGITS, 0
+    precision, scale = map(int, found.groups())
+    return precision - scale, scale
 
 
 @contextmanager
 def _as_compare_errors() -> Iterator[None]:
     try:
         yield
-    except (*FAILURES, DatabaseError, ProbeError, pyarrow.ArrowException, ValueError) as error:
+    except (*SDK_ERRORS, DatabaseError, ProbeError, pyarrow.ArrowException, ValueError) as error:
         cause = error_message(error)
         hint = "; name its partitions in 'where'" if "full scan" in cause else ""
         raise CompareError(cause + hint) from error

@@ -1,6 +1,7 @@
 """Downloads a query's result as Arrow from Tunnel, MaxCompute's download service.
 
-It gives all the rows or raises an error. Here an "instance" is MaxCompute's word for one run of a query.
+Comparisons use it. A download gives all its rows or raises an error.
+In this file, "instance" is MaxCompute's word for one run of a query.
 """
 
 import threading
@@ -28,7 +29,7 @@ class Download:
     """Downloads one result.
 
     A `limited` download is silently cut at 10,000 rows. A MaxCompute project with data protection turned on
-    allows no other kind.
+    allows only limited downloads.
     """
 
     def __init__(self, client: ODPS, instance: str, progress: CompareProgress, *, limited: bool) -> None:
@@ -38,7 +39,7 @@ class Download:
         self.types = [column.type for column in self._session.schema.columns]
 
     def batches(self, ranges: int) -> Iterator[Any]:
-        """Yield all the rows, read in this many ranges at once."""
+        """Yield all the rows as Arrow batches. They are split into `ranges` parts, which are read at once."""
         names = [f"c{n}" for n in range(len(self.types))]
         self._session.schema = TableSchema.from_lists(names, list(map(download_type, self.types)))
         boundaries = sorted({self.rows * n // ranges for n in range(ranges + 1)})
@@ -57,7 +58,7 @@ class Download:
                             start += batch.num_rows
                             tries = 0
                             yield batch
-            except Exception as error:  # The SDK lets the errors of urllib3 and Arrow through.
+            except Exception as error:  # The SDK does not wrap the errors of urllib3 and Arrow.
                 cause = error_message(error)
             if tries == _TRIES:
                 raise CompareError(f"the download broke off at row {start:,} of {self.rows:,}: {cause}")
@@ -70,33 +71,35 @@ class Download:
         The SDK sleeps for minutes when the server limits its requests. So each source is read on its own
         thread, and a comparison that is stopped does not wait for that thread.
         """
-        arrivals: Queue[Any] = Queue(maxsize=2)
-        reader_left = threading.Event()
+        queue: Queue[Any] = Queue(maxsize=2)
+        reader_stopped = threading.Event()
 
-        def hand_over(item: object) -> bool:
+        def put(item: object) -> bool:
             """Put the item in the queue. Return False if nobody reads the queue any more."""
-            while not reader_left.is_set():
+            while not reader_stopped.is_set():
                 with suppress(Full):
-                    arrivals.put(item, timeout=_POLL_SECONDS)
+                    queue.put(item, timeout=_POLL_SECONDS)
                     return True
             return False
 
-        def drain(source: Any) -> None:
+        def copy_to_queue(source: Any) -> None:
             try:
                 with closing(source):
-                    if all(map(hand_over, source)):
-                        hand_over(_END)
+                    for item in source:
+                        if not put(item):
+                            return
+                    put(_END)
             except Exception as error:
-                hand_over(error)
+                put(error)
 
         for source in sources:
-            threading.Thread(target=drain, args=(source,), daemon=True).start()
+            threading.Thread(target=copy_to_queue, args=(source,), daemon=True).start()
         unfinished_sources = len(sources)
         try:
             while unfinished_sources:
                 self._progress.raise_if_stopped()
                 try:
-                    item = arrivals.get(timeout=_POLL_SECONDS)
+                    item = queue.get(timeout=_POLL_SECONDS)
                 except Empty:
                     continue
                 if isinstance(item, Exception):
@@ -106,7 +109,7 @@ class Download:
                 else:
                     yield item
         finally:
-            reader_left.set()
+            reader_stopped.set()
 
 
 def _open_session(client: ODPS, instance: str, limited: bool) -> Iterator[Any]:

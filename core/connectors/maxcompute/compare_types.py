@@ -1,4 +1,4 @@
-"""Says how each MaxCompute type is transferred to the scratch database.
+"""Says how each MaxCompute type is transferred to the scratch database, where DuckDB compares the data.
 
 Rows come from Tunnel, MaxCompute's download service. Tunnel sends Arrow data without a schema, so
 MaxCompute's Python SDK (pyodps) builds one. That schema has three faults:
@@ -50,7 +50,7 @@ _RAW_TIMESTAMP_TYPES = {
     "timestamp_ntz": _SECONDS_AND_NANOS,
 }
 _VERSION_1_TYPES = ("BIGINT", "DOUBLE", "BOOLEAN", "STRING", "DATETIME", "DECIMAL")
-_MOST_DIGITS = 38  # the limit of DuckDB's DECIMAL
+_MAX_DECIMAL_DIGITS = 38  # the limit of DuckDB's DECIMAL
 
 
 def column_of(name: str, type: Any) -> TableColumn:
@@ -59,7 +59,7 @@ def column_of(name: str, type: Any) -> TableColumn:
     if duckdb_type := _CONVERTED_TYPES.get(_base_name(type)) or _type_without_conversion(type):
         return TableColumn.of_type(name, duckdb_type, declared)
     if isinstance(type, types.Decimal):
-        if type.precision and type.precision <= _MOST_DIGITS:
+        if type.precision and type.precision <= _MAX_DECIMAL_DIGITS:
             return TableColumn.of_type(name, f"DECIMAL({type.precision},0)", declared)
         return TableColumn.numeral(name, declared)
     return TableColumn(name, declared, ColumnKind.UNREADABLE, "VARCHAR")
@@ -96,19 +96,19 @@ def send_sql(sql: str, column: TableColumn) -> str:
 
 
 def read_sql(cell: str, column: TableColumn) -> str:
-    """Return SQL with which the scratch database reads what was sent."""
+    """Return the DuckDB SQL that reads a downloaded value from the column named `cell`."""
     if column.kind is ColumnKind.NUMERAL:
         return f"dl_numeral({cell})"
     return f"rtrim({cell}, ' ')" if column.declared.startswith("CHAR") else cell
 
 
 def download_type(type: Any) -> Any:
-    """Return the type to tell the SDK. A timestamp is declared as numbers, so the SDK does not convert it."""
+    """Return the type for the download's schema. A timestamp is numbers there, so it is not converted."""
     return _RAW_TIMESTAMP_TYPES.get(_base_name(type), type)
 
 
 def checked_array(array: Any, column: TableColumn) -> Any:
-    """Check a downloaded Arrow array, and turn its raw numbers into timestamps where the column has those."""
+    """Validate a downloaded Arrow array. For a timestamp column, convert the raw numbers to timestamps."""
     try:
         array.validate(full=True)  # A STRING may hold any bytes.
     except pyarrow.ArrowInvalid as error:
@@ -147,14 +147,15 @@ def _type_without_conversion(type: Any) -> str | None:
     """
     if isinstance(type, types.Decimal):
         # The SDK treats a scale of 0 like a missing scale, and uses 18 for both.
-        if not type.scale or type.precision > _MOST_DIGITS:
+        if not type.scale or type.precision > _MAX_DECIMAL_DIGITS:
             return None
         return f"DECIMAL({type.precision},{type.scale})"
     if isinstance(type, types.Array):
         item = _type_without_conversion(type.value_type)
         return f"{item}[]" if item else None
     if isinstance(type, types.Map):
-        key, value = _type_without_conversion(type.key_type), _type_without_conversion(type.value_type)
+        key = _type_without_conversion(type.key_type)
+        value = _type_without_conversion(type.value_type)
         return f"MAP({key}, {value})" if key and value else None
     if isinstance(type, types.Struct):
         fields = {name: _type_without_conversion(each) for name, each in type.field_types.items()}

@@ -10,8 +10,8 @@ from odps.types import PartitionSpec
 from dawnline.core.connectors.maxcompute.connector import MaxComputeSettings
 from dawnline.core.connectors.maxcompute.dialect import DIALECT
 from dawnline.core.connectors.maxcompute.session import (
-    FAILURES,
-    SETTING,
+    SDK_ERRORS,
+    SET_STATEMENT,
     MaxComputeSession,
     error_message,
     open_client,
@@ -29,8 +29,9 @@ from dawnline.core.sql.lexer import words
 from dawnline.core.sql.splitting import split
 from dawnline.core.sql.table_names import name_parts
 
-_WRITES = ("insert", "update", "delete", "merge")
+_WRITE_KEYWORDS = ("insert", "update", "delete", "merge")
 # The SDK writes a partition as k='v',... with no escapes.
+# So it cannot send a value that is blank or has one of these characters.
 _UNSAFE_VALUE = re.compile(r"""[,=<>'"\\]|\A\s*\Z""")
 
 
@@ -46,13 +47,13 @@ class MaxComputeProber:
             if target.sql is None:
                 return self._probe_partitions(target)
             return self._probe_query(target.sql)
-        except (*FAILURES, DatabaseError) as error:
+        except (*SDK_ERRORS, DatabaseError) as error:
             raise ProbeError(error_message(error)) from error
 
     def test(self) -> str:
         try:
             self._client.get_project().reload()
-        except FAILURES as error:
+        except SDK_ERRORS as error:
             raise ProbeError(error_message(error)) from error
         return f"the MaxCompute project {self._client.project}"
 
@@ -61,45 +62,50 @@ class MaxComputeProber:
 
     def _probe_query(self, sql: str) -> ProbeResult:
         statements = split(sql, DIALECT)
-        query = single_query([each for each in statements if not SETTING.fullmatch(each.text)])
-        if writes(query):
+        query = single_query([each for each in statements if not SET_STATEMENT.fullmatch(each.text)])
+        if is_write(query):
             raise ProbeError("a check only reads, and this statement writes")
         session = MaxComputeSession(self._client)
         for each in statements:
-            if SETTING.fullmatch(each.text):
+            if SET_STATEMENT.fullmatch(each.text):
                 session.run(each.text, keep=0)
         with time_limit(session, self._seconds, self._seconds):
             return result_for_query(session.run(query, keep=1))
 
     def _probe_partitions(self, target: ProbeTarget) -> ProbeResult:
-        if (table := find_table(self._client, target.table or "")) is None:
+        table = find_table(self._client, target.table or "")
+        if table is None:
             return result_for_missing_table(target)
-        keys = {column.name: str(column.type) for column in table.table_schema.partitions or ()}
-        wanted = wanted_values(target, keys)
+        key_types = {column.name: str(column.type) for column in table.table_schema.partitions or ()}
+        wanted = wanted_values(target, key_types)
         for value in wanted.values():
             if _UNSAFE_VALUE.search(value):
                 raise ProbeError(f"{value!r} cannot be the value of a MaxCompute partition")
-        is_whole = len(wanted) == len(keys)
+        has_all_keys = len(wanted) == len(key_types)
         try:
             spec = PartitionSpec(wanted)
-            found = [table.get_partition(spec)] if is_whole else list(table.iterate_partitions(spec or None))
-            # The SDK is lazy. Only loading a single partition shows whether it exists.
-            versions = [_load_version(each) for each in found] if is_whole or target.watch else []
+            if has_all_keys:
+                found = [table.get_partition(spec)]
+            else:
+                found = list(table.iterate_partitions(spec or None))
+            # `get_partition` makes no request, so only loading the partition shows whether it exists.
+            versions = [_load_version(each) for each in found] if has_all_keys or target.watch else []
         except errors.NoSuchObject as error:
             if not (isinstance(error, errors.NoSuchPartition) or "partition" in error_message(error).lower()):
                 raise
             found = []
             versions = []
         fingerprint = digest(versions) if target.watch else None
-        return result_for_partitions(len(found), is_whole, fingerprint=fingerprint)
+        return result_for_partitions(len(found), has_all_keys, fingerprint=fingerprint)
 
 
-def writes(query: str) -> bool:
+def is_write(query: str) -> bool:
     """Return whether the statement writes.
 
     MaxCompute has no read-only session, and a statement that begins with WITH or FROM may write.
     """
-    return any(word in _WRITES and after != "(" for _, word, after in words(query, DIALECT))
+    # If `(` follows the keyword, it is the name of a function.
+    return any(word in _WRITE_KEYWORDS and after != "(" for _, word, after in words(query, DIALECT))
 
 
 def find_table(client: ODPS, written: str) -> Any:

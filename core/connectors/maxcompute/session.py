@@ -1,7 +1,7 @@
 """Runs SQL on MaxCompute.
 
-Each statement is a job, which MaxCompute calls an instance. Unless it is stopped, it keeps running after
-its client has ended.
+Each statement is a job, which MaxCompute calls an instance. Unless a job is stopped, it keeps running
+after its client has ended.
 """
 
 import csv
@@ -35,11 +35,11 @@ from dawnline.core.interfaces.session import (
 
 REQUEST_SECONDS = 120
 # The SDK raises ParseError when something other than MaxCompute answers at the endpoint.
-FAILURES = (errors.BaseODPSError, OSError, ParseError)
-SETTING = re.compile(r"set\s+([\w.:-]+)\s*=\s*(.*)", re.IGNORECASE | re.DOTALL)
+SDK_ERRORS = (errors.BaseODPSError, OSError, ParseError)
+SET_STATEMENT = re.compile(r"set\s+([\w.:-]+)\s*=\s*(.*)", re.IGNORECASE | re.DOTALL)
 QUERY = re.compile(r"[(\s]*(select|with|from|values)\b", re.IGNORECASE)
 
-_PLACE = re.compile(r"ODPS-\d+:\s*\[(\d+),\d+\]")
+_ERROR_LINE = re.compile(r"ODPS-\d+:\s*\[(\d+),\d+\]")  # In "ODPS-0130161:[3,8]", the line is 3.
 _NULL = r"\N"
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 3
@@ -51,8 +51,8 @@ class MaxComputeSession:
 
     def __init__(self, client: ODPS, hints: Mapping[str, str] | None = None) -> None:
         self._client = client
-        self._hints = dict(hints or {})
-        self.last_instance = ""  # The whole result can be downloaded by this id.
+        self._hints = dict(hints or {})  # the settings that are sent with each job; SET adds to them
+        self.last_instance = ""  # the id of the last job, which is needed to download its whole result
         self._abandoned = False
         self._instance: Any = None
         self._stopped = threading.Event()
@@ -63,7 +63,7 @@ class MaxComputeSession:
         return "" if instance is None else f"MaxCompute instance {instance.id}"
 
     def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
-        if setting := SETTING.fullmatch(statement):
+        if setting := SET_STATEMENT.fullmatch(statement):
             self._hints[setting[1]] = setting[2].strip()
             return StatementResult()
         self._stopped.clear()
@@ -75,8 +75,9 @@ class MaxComputeSession:
         succeeded, text = self._wait_for(instance, notify)
         self._instance = None  # If polling raised an error, this stays set, as the job may still be running.
         if not succeeded:
-            place = _PLACE.search(text)
-            raise DatabaseError(text.strip() or "the instance was stopped", int(place[1]) if place else None)
+            found = _ERROR_LINE.search(text)
+            line = int(found[1]) if found else None
+            raise DatabaseError(text.strip() or "the instance was stopped", line)
         if QUERY.match(statement):
             return _parse_result(text, keep)
         if text.strip():
@@ -90,7 +91,7 @@ class MaxComputeSession:
             instance.stop()
         except errors.InvalidStateSetting:
             pass  # The job has just ended.
-        except FAILURES as error:
+        except SDK_ERRORS as error:
             raise DatabaseError(f"cannot stop the instance {instance.id}: {error_message(error)}") from error
         self._stopped.set()
 
@@ -113,13 +114,14 @@ class MaxComputeSession:
 
     def _submit(self, statement: str) -> Any:
         try:
-            # The SDK needs this answer. We ask first, so that any later error is about the submission itself.
+            # `run_sql` needs this answer, and would make the request itself. We make it first, so that an
+            # error from `run_sql` is always about the submission.
             self._client.is_schema_namespace_enabled(self._hints)
-        except FAILURES as error:
+        except SDK_ERRORS as error:
             raise DatabaseError(error_message(error)) from error
         try:
             return self._client.run_sql(statement, hints=dict(self._hints))
-        except FAILURES as error:
+        except SDK_ERRORS as error:
             if _is_refusal(error) or is_caused_by(error, ConnectionRefusedError, socket.gaierror):
                 raise DatabaseError(error_message(error)) from error
             raise NoAnswerError(
@@ -141,7 +143,7 @@ class MaxComputeSession:
                     text = "\n".join(instance.get_task_results().values())
                     return states == {Instance.Task.TaskStatus.SUCCESS}, text
                 was_reachable = True
-            except FAILURES as error:
+            except SDK_ERRORS as error:
                 if _is_refusal(error) or self._abandoned:
                     raise NoAnswerError(
                         f"cannot follow the instance {instance.id}, which may still be running: "
@@ -168,7 +170,7 @@ def open_client(settings: MaxComputeSettings, seconds: float) -> ODPS:
     options.use_legacy_logview = True
     options.logview_host = settings.endpoint
     if not (settings.access_key and settings.secret_key and settings.endpoint and settings.project):
-        # The SDK would use its own defaults and the environment instead.
+        # For an empty value, the SDK would use its own default or an environment variable.
         raise DatabaseError("the endpoint, the project and the keys cannot be empty")
     if settings.security_token:
         account = StsAccount(settings.access_key, settings.secret_key, settings.security_token)
@@ -192,15 +194,19 @@ def error_message(error: Exception) -> str:
     if not isinstance(error, errors.BaseODPSError):
         return str(error)
     message = str(error.args[0]).strip()
-    return message if not error.code or error.code in message else f"{error.code}: {message}"
+    if error.code and error.code not in message:
+        return f"{error.code}: {message}"
+    return message
 
 
 def _is_refusal(error: Exception) -> bool:
+    """Return whether the request was rejected. Timeouts (408) and rate limits (429) do not count."""
     status = getattr(error, "status_code", None) or 0
     return 400 <= status < 500 and status not in (408, 429)
 
 
 def _parse_result(text: str, keep: int) -> StatementResult:
+    """Parse a job's result, which is CSV with a header line. Keep at most `keep` rows."""
     csv.field_size_limit(sys.maxsize)
     lines = csv.reader(io.StringIO(text))
     columns = tuple(next(lines, ()))

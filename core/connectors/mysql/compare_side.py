@@ -29,7 +29,7 @@ from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide
 from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
 
 _BATCH_ROWS = 2000
-_MOST_QUERY_ROWS = 10_000
+_MAX_QUERY_ROWS = 10_000
 # This matches a line of SHOW CREATE TABLE, like: `doc` longtext DEFAULT NULL CHECK (json_valid(`doc`))
 _JSON_CHECK = re.compile(r"^  (`(?:[^`]|``)+`) longtext .* CHECK \(json_valid\(\1\)\)", re.MULTILINE)
 # For a custom query's result, this maps the driver's type code to a type that `column_of` knows.
@@ -72,30 +72,27 @@ class MySqlSide(ServerSide):
                 types.column_of(_text(name), _text(declared), _text(collation or "").partition("_")[0])
                 for name, declared, collation, *_ in described
             ]
-            self._find_json_columns()
+            self._mark_json_columns()
 
     def set_other_columns(self, others: Mapping[str, TableColumn]) -> None:
         self._other_columns = others
 
     def query(self, sql: str) -> Sequence[Sequence[object]]:
         self.scratch.progress.raise_if_stopped()
-        return self._sessions[0].run(sql, _MOST_QUERY_ROWS).rows
+        return self._sessions[0].run(sql, _MAX_QUERY_ROWS).rows
 
     def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
         table = self.scratch.new_table([column for _, column in values])
-        send_sql, read_sql = zip(
-            *(
-                types.transfer_sql(sql, column, f"c{n}", self._other_columns.get(column.name))
-                for n, (sql, column) in enumerate(values)
-            ),
-            strict=True,
-        )
-        cells = ", ',', ".join(
-            f"if({sql} is null, '', {text})" for (sql, _), text in zip(values, send_sql, strict=True)
-        )
-        # A line has the spare first cell and the CRLF that `add_spool` expects.
+        cells = []
+        read_sql = []
+        for n, (sql, column) in enumerate(values):
+            send, read = types.transfer_sql(sql, column, f"c{n}", self._other_columns.get(column.name))
+            cells.append(f"if({sql} is null, '', {send})")
+            read_sql.append(read)
+        joined_cells = ", ',', ".join(cells)
+        # `add_spool` loads the CSV file. It expects each line to start with an unused cell and end in CRLF.
         # The server gives NULL for a line only if the line is longer than max_allowed_packet.
-        line = f"cast(concat('0,', {cells}, x'0D0A') as binary)"
+        line = f"cast(concat('0,', {joined_cells}, x'0D0A') as binary)"
         while len(self._sessions) < len(clauses):
             self._connect()
 
@@ -120,14 +117,14 @@ class MySqlSide(ServerSide):
 
     def bounds(self, column: TableColumn) -> list[str]:
         name = self.name_of(column)
-        rows = self.count()
-        found = (
-            self.query(f"select {name} {self.from_clause} order by 1 limit 1 offset {rows * n // SHARDS}")
-            for n in range(1, SHARDS)
-        )
-        return [
-            string_literal(row[0][0], self.dialect) for row in found if row and isinstance(row[0][0], str)
-        ]
+        row_count = self.count()
+        literals = []
+        for shard in range(1, SHARDS):
+            offset = row_count * shard // SHARDS
+            rows = self.query(f"select {name} {self.from_clause} order by 1 limit 1 offset {offset}")
+            if rows and isinstance(rows[0][0], str):
+                literals.append(string_literal(rows[0][0], self.dialect))
+        return literals
 
     def query_value(self, sql: str) -> QueryAnswer:
         query = self.with_strict_names(self.one_query(sql))
@@ -135,9 +132,9 @@ class MySqlSide(ServerSide):
             result = self._sessions[0].run(query, keep=2)
         check_one_value(len(result.columns), len(result.rows))
         value = result.rows[0][0]
-        field_type = self._sessions[0].last_types[0]
+        field_type = self._sessions[0].last_type_codes[0]
         subquery = f"(\n{query}\n)"
-        if field_type == FIELD_TYPE.FLOAT:  # The server has sent only six digits.
+        if field_type == FIELD_TYPE.FLOAT:  # A FLOAT arrives with only six digits, so ask for a double.
             answer = self.query_value(f"select {subquery} + 0e0")
             return answer._replace(column=types.column_of("", "float"))
         if field_type == FIELD_TYPE.BIT:
@@ -151,12 +148,12 @@ class MySqlSide(ServerSide):
             except UnicodeDecodeError:
                 return QueryAnswer(types.column_of("", "blob"), blob_text(value))
         if column.kind is ColumnKind.DATETIME:
-            (value,) = self.scratch.row(
-                f"select {types.timestamp_from(literal(str(value)), column.type)}::text"
-            )
+            timestamp_sql = types.timestamp_from(literal(str(value)), column.type)
+            (value,) = self.scratch.row(f"select {timestamp_sql}::text")
         # The conversion to Unicode may have lost a character. If so, fetch the text with its bytes.
         elif types.UNKNOWN_CHARACTER.search(str(value)):
-            column = types.column_of("", "text", _text(self.query(f"select charset({subquery})")[0][0]))
+            charset = _text(self.query(f"select charset({subquery})")[0][0])
+            column = types.column_of("", "text", charset)
             if column.charset:
                 value = self.query(f"select {types.unicode_text(subquery, column, None)}")[0][0]
         return QueryAnswer(column, _text(value))
@@ -170,6 +167,7 @@ class MySqlSide(ServerSide):
             self._sessions.pop().close()
 
     def _connect(self) -> None:
+        """Open one more session, and start a read-only transaction in it."""
         options = CONNECTOR.parse_settings(self.origin.settings).url_options()
         session = MySqlSession(driver_options(options | {"charset": "utf8mb4"}))
         self._sessions.append(session)
@@ -184,18 +182,18 @@ class MySqlSide(ServerSide):
         session.run("set transaction isolation level repeatable read", keep=0)
         session.run("start transaction with consistent snapshot, read only", keep=0)
 
-    def _find_json_columns(self) -> None:
-        """Mark the JSON columns. In MariaDB, the JSON type is a LONGTEXT with a check."""
+    def _mark_json_columns(self) -> None:
+        """Give JSON columns their type. MariaDB reports them as LONGTEXT, with a CHECK constraint."""
         if not any(column.declared == "longtext" for column in self.columns):
             return
         with suppress(DatabaseError):  # The user may not be allowed to see the definition.
-            json_columns = _JSON_CHECK.findall(_text(self.query(f"show create table {self.table}")[0][1]))
-            self.columns = [
-                replace(each, kind=ColumnKind.JSON, type="JSON", declared="json")
-                if self.name_of(each) in json_columns
-                else each
-                for each in self.columns
-            ]
+            definition = _text(self.query(f"show create table {self.table}")[0][1])
+            json_columns = _JSON_CHECK.findall(definition)
+            for position, column in enumerate(self.columns):
+                if self.name_of(column) in json_columns:
+                    self.columns[position] = replace(
+                        column, kind=ColumnKind.JSON, type="JSON", declared="json"
+                    )
 
     def _actual_name(self, parts: tuple[str, ...]) -> tuple[str, ...]:
         """Return the table's name with the upper and lower case that the server uses."""
@@ -204,7 +202,8 @@ class MySqlSide(ServerSide):
             where lower(table_name) = lower({string_literal(parts[-1], self.dialect)})
             and ({len(parts) > 1} or table_schema = database())"""
         )
-        return spelling(parts, [tuple(map(_text, row))[-len(parts) :] for row in candidates]) or parts
+        full_names = [tuple(map(_text, row)) for row in candidates]
+        return spelling(parts, [name[-len(parts) :] for name in full_names]) or parts
 
 
 def _text(value: object) -> str:

@@ -1,4 +1,4 @@
-"""Says how each type of MySQL and MariaDB is transferred to the scratch database."""
+"""Says how each MySQL and MariaDB type is transferred to the scratch database, where DuckDB compares data."""
 
 import re
 from dataclasses import replace
@@ -22,14 +22,14 @@ _TYPES = (
 )
 # These character sets convert to Unicode without loss.
 _LOSSLESS_CHARSETS = ("utf8mb4", "utf8mb3", "utf8", "latin1", "binary", "")
-# The server writes one of these two in place of a character that Unicode lacks.
+# The server writes `?` or U+FFFD in place of a character that it cannot convert to Unicode.
 UNKNOWN_CHARACTER = re.compile("[?\ufffd]")
 
 
 def column_of(name: str, declared: str, charset: str = "") -> TableColumn:
     """Describe a column. `declared` is its type as SHOW COLUMNS gives it, such as `decimal(10,2)`."""
     if found := re.match(r"decimal(?:\((\d+),(\d+)\))?", declared):
-        if found[1] and int(found[1]) <= 38:
+        if found[1] and int(found[1]) <= 38:  # DuckDB's DECIMAL has at most 38 digits.
             return TableColumn.of_type(name, f"DECIMAL({found[1]},{found[2]})", declared)
         return TableColumn.numeral(name, declared)
     type = next((type for pattern, type in _TYPES if re.fullmatch(pattern, declared)), "VARCHAR")
@@ -59,7 +59,7 @@ def transfer_sql(sql: str, column: TableColumn, cell: str, other: TableColumn | 
 
 
 def timestamp_from(text: str, type: str) -> str:
-    """Return DuckDB SQL that reads a date or a timestamp, which may be incomplete."""
+    """Return DuckDB SQL that reads a date or a timestamp. MySQL allows incomplete ones, like 2025-03-00."""
     return f"coalesce(try_cast({text} as {type}), dl_incomplete_date({text})::{type})"
 
 

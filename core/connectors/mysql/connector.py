@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dawnline.core.config.tls_warnings import options_for_warning
-from dawnline.core.connectors.mysql.tls import mysql_warning
+from dawnline.core.connectors.mysql.tls import unverified_certificate_warning
 from dawnline.core.connectors.shared.database_servers import ServerSettings
 from dawnline.core.interfaces.connector import Connector
 
@@ -39,7 +39,7 @@ class MySqlConnector(Connector[MySqlSettings]):
         return stored.get("database")
 
     def certificate_warning(self, url: str) -> str | None:
-        return mysql_warning(options_for_warning(url, MYSQL_SCHEMES))
+        return unverified_certificate_warning(options_for_warning(url, MYSQL_SCHEMES))
 
 
 CONNECTOR = MySqlConnector()

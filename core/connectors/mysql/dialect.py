@@ -5,7 +5,8 @@ import re
 from dawnline.core.interfaces.sql_dialect import BACKTICK_NAME, Escape, LineageRules, Quote, SqlDialect
 from dawnline.core.sql.lexer import OVERRIDE_DASHES, TokenKind, scan, words
 
-# This matches the start of a stored program, whose body may contain semicolons.
+# This matches the start of a stored program, whose body may contain semicolons. Examples are
+# CREATE PROCEDURE, CREATE DEFINER = CURRENT_USER() TRIGGER and BEGIN NOT ATOMIC.
 _HAS_BODY = re.compile(
     r"(?:create|alter)\b[^(]*(?:\(\)[^(]*)?\b(?:procedure|function|trigger|event)\b|begin\s+not\s+atomic\b",
     re.IGNORECASE,

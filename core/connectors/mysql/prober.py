@@ -31,7 +31,7 @@ _SQL = TableProbeSql(
 def open_prober(settings: MySqlSettings, root: Path, seconds: float) -> ServerProber:
     options = settings.url_options() | {"connect_timeout": str(math.ceil(seconds))}
     session = MySqlSession(driver_options(options))
-    # The server's own limit applies even if this process is killed.
+    # Set a time limit on the server too, because that limit applies even if this process is killed.
     # MariaDB has only the first of these settings, and MySQL has only the second.
     limit = math.ceil(seconds + 1)
     for setting in (f"max_statement_time = {limit}", f"max_execution_time = {limit * 1000}"):

@@ -30,8 +30,8 @@ from dawnline.core.interfaces.session import (
     ignore_notice,
 )
 
-_WRITE = re.compile(r"(insert|update|delete|replace|load)\b", re.IGNORECASE)
-_LINE = re.compile(r" at line (\d+)$")
+_WRITE_STATEMENT = re.compile(r"(insert|update|delete|replace|load)\b", re.IGNORECASE)
+_ERROR_LINE = re.compile(r" at line (\d+)$")
 
 
 class MySqlSession:
@@ -39,19 +39,20 @@ class MySqlSession:
 
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
-        self._connection, self._server, self._id = _open(options, options["connect_timeout"])
+        self._connection, self._server_identity, self._session_id = _open(options, options["connect_timeout"])
         require_private_names("PyMySQL", self._connection, "_read_timeout", "_result")
         require_private_names("PyMySQL", self._connection._result, "unbuffered_active")
-        # This limit was only for the greeting and the login, which `connect_timeout` does not cover.
+        # `_open` set a read timeout, because `connect_timeout` does not cover the greeting and the login.
+        # Remove it, so that a statement may run for any length of time.
         self._connection._read_timeout = None
         self._running = False
         self._killed = False  # A KILL was sent during the current statement.
         self._terminated = False  # A KILL was sent for the whole session.
-        self.last_types: list[int] = []  # These are the protocol's type codes for the last result's columns.
+        self.last_type_codes: list[int] = []  # the protocol's type code for each column of the last result
 
     @property
     def label(self) -> str:
-        return f"session {self._id}"
+        return f"session {self._session_id}"
 
     def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         with self._running_statement(statement):
@@ -72,6 +73,7 @@ class MySqlSession:
 
     @contextmanager
     def _running_statement(self, statement: str) -> Iterator[None]:
+        """Mark the session as busy. Turn a driver's error, or a KILL, into a DatabaseError."""
         if self._connection.server_status & SERVER_STATUS.SERVER_STATUS_NO_BACKSLASH_ESCAPES:
             refuse_backslashes(statement, "the sql_mode NO_BACKSLASH_ESCAPES")
         self._killed = False
@@ -96,14 +98,14 @@ class MySqlSession:
         result = StatementResult()
         cursor = self._connection.cursor(SSCursor)
         cursor.execute(with_plain_comments(statement))
-        while True:  # A procedure gives a result for each of its queries, and then its own.
+        while True:  # A procedure gives a result for each of its queries, and then one for the call.
             if cursor.description:
-                self.last_types = [column[1] for column in cursor.description]
+                self.last_type_codes = [column[1] for column in cursor.description]
                 result = StatementResult(
                     tuple(column[0] for column in cursor.description), cursor.fetchmany(keep)
                 )
-                deque(cursor.fetchall_unbuffered(), maxlen=0)
-            elif not result.columns and (cursor.rowcount or _WRITE.match(statement)):
+                deque(cursor.fetchall_unbuffered(), maxlen=0)  # Read and drop the other rows.
+            elif not result.columns and (cursor.rowcount or _WRITE_STATEMENT.match(statement)):
                 result = StatementResult(changed=cursor.rowcount)
             has_warnings = cursor.warning_count > 0
             if not cursor.nextset():
@@ -117,7 +119,7 @@ class MySqlSession:
         self._kill(whole_session=False)
 
     def terminate(self) -> None:
-        # A procedure's handler can catch KILL QUERY and go on to its next statement.
+        # KILL QUERY is not enough, because a procedure can catch it and go on to its next statement.
         self._kill(whole_session=True)
 
     def confirm_end(self) -> None:
@@ -127,7 +129,7 @@ class MySqlSession:
         if not self._running:
             return
         with self._second_connection() as cursor:
-            if not self._running:
+            if not self._running:  # The statement ended while we were connecting.
                 return
             self._killed = True
             self._terminated = whole_session
@@ -139,8 +141,9 @@ class MySqlSession:
                     raise
 
     def _is_listed(self) -> bool:
+        """Return whether the server still has this session in its process list."""
         with self._second_connection() as cursor:
-            cursor.execute("select id from information_schema.processlist where id = %s", [self._id])
+            cursor.execute("select id from information_schema.processlist where id = %s", [self._session_id])
             return cursor.fetchone() is not None
 
     @contextmanager
@@ -149,8 +152,8 @@ class MySqlSession:
         connection, server, _ = _open(self._options, CANCEL_SECONDS)
         try:
             with connection, connection.cursor() as cursor:
-                # Behind a load balancer, the same number on another server is somebody else's session.
-                if server != self._server:
+                # Behind a load balancer, the same session id on another server belongs to somebody else.
+                if server != self._server_identity:
                     raise DatabaseError("a second connection reached another server")
                 yield cursor
         except pymysql.Error as error:
@@ -199,6 +202,7 @@ def _database_error(error: Exception) -> DatabaseError:
     if not isinstance(error, pymysql.Error) or len(error.args) < 2:
         return DatabaseError(str(error))
     code, message = error.args[:2]
-    line = _LINE.search(message) if code == ER.PARSE_ERROR else None
+    found = _ERROR_LINE.search(message) if code == ER.PARSE_ERROR else None
+    line = int(found[1]) if found else None
     error_class = MissingTableError if code == ER.NO_SUCH_TABLE else DatabaseError
-    return error_class(f"{message or 'the connection is closed'} ({code})", int(line[1]) if line else None)
+    return error_class(f"{message or 'the connection is closed'} ({code})", line)

@@ -30,7 +30,7 @@ def _rest_options(settings: PaimonSettings) -> dict[str, str | None]:
     return {
         "metastore": "rest",
         "uri": settings.uri,
-        "token.provider": "dlf" if settings.access_key else "bear",
+        "token.provider": "dlf" if settings.access_key else "bear",  # Paimon spells "bearer" this way.
         "token": settings.token,
         "dlf.access-key-id": settings.access_key,
         "dlf.access-key-secret": settings.secret_key,
@@ -41,7 +41,7 @@ def _rest_options(settings: PaimonSettings) -> dict[str, str | None]:
 
 def _bucket_options(settings: PaimonSettings) -> dict[str, str | None]:
     if not (settings.access_key and settings.secret_key and settings.endpoint):
-        # The client would look for a login of its own instead.
+        # For an empty value, the client would look for other credentials on this machine.
         raise ProbeError("a warehouse in a bucket needs an endpoint, an access_key and a secret_key")
     prefix = "fs.oss" if settings.warehouse.startswith("oss:") else "fs.s3"
     return {

@@ -1,6 +1,6 @@
-"""Finds the columns and partitions that a DuckDB query needs, so that the rest need not be read.
+"""Finds the columns and partitions of a Paimon table that a comparison's DuckDB query needs.
 
-If the query is too complex to be sure, the result is all of them.
+The rest of the table is then not read. If the query is too complex to analyse, the whole table is read.
 """
 
 import re
@@ -34,17 +34,21 @@ class Condition(NamedTuple):
 def columns_and_partitions(
     query: str, columns: Sequence[TableColumn], keys: Sequence[str]
 ) -> tuple[list[TableColumn], tuple[Condition, ...]]:
-    """Return the columns and partition conditions. There is at least one column, to count the rows by."""
+    """Return the columns that the query needs, and its conditions on the partition `keys`.
+
+    At least one column is returned, because rows cannot be counted without a column.
+    """
     select = _plain_select(query)
     if not select:
         return list(columns), ()
-    partition = {column.name.lower(): column for column in columns if column.name in keys}
+    key_columns = {column.name.lower(): column for column in columns if column.name in keys}
     where = select.args.get("where")
-    return _columns_used(query, select, columns), tuple(_conditions(where.this, partition) if where else ())
+    conditions = tuple(_conditions(where.this, key_columns)) if where else ()
+    return _columns_used(query, select, columns), conditions
 
 
 def _plain_select(query: str) -> exp.Select | None:
-    """Parse the query. Return None unless it reads a single table once, under its columns' own names."""
+    """Parse the query. Return None unless it reads a single table once, and renames no column in FROM."""
     try:
         select = sqlglot.parse_one(query, read="duckdb")
     except (sqlglot.errors.SqlglotError, RecursionError):
@@ -64,12 +68,15 @@ def _columns_used(query: str, select: exp.Select, columns: Sequence[TableColumn]
     has_unknown_name = any(each.name.lower() not in known for each in select.find_all(exp.Column))
     if has_star or has_unknown_name or select.find(exp.Columns, exp.PositionalColumn):
         return list(columns)
-    # Search the query's text for each name as a whole word. The parser may take a column for a keyword.
-    words = {column: re.escape(column.name.replace('"', '""')) for column in columns}
-    named = [
-        c for c, word in words.items() if re.search(rf"(?<![a-z_]){word}(?![a-z_])", query, re.IGNORECASE)
-    ]
+    # Search the query's text, because the parser may mistake a column's name for a keyword.
+    named = [column for column in columns if _contains_name(query, column.name)]
     return named or [columns[0]]
+
+
+def _contains_name(query: str, name: str) -> bool:
+    """Return whether the query has the name as a whole word, with or without quotes."""
+    word = re.escape(name.replace('"', '""'))
+    return bool(re.search(rf"(?<![a-z_]){word}(?![a-z_])", query, re.IGNORECASE))
 
 
 def _conditions(predicate: exp.Expr, keys: Mapping[str, TableColumn]) -> Iterator[Condition]:
@@ -89,11 +96,9 @@ def _conditions(predicate: exp.Expr, keys: Mapping[str, TableColumn]) -> Iterato
         if values and None not in values:
             yield Condition(key.name, "is_in", values)
         return
-    bounds = (
-        {_PREDICATE_METHODS[type(predicate)]: predicate.expression}
-        if type(predicate) in _PREDICATE_METHODS
-        else {}
-    )
+    bounds = {}
+    if type(predicate) in _PREDICATE_METHODS:
+        bounds = {_PREDICATE_METHODS[type(predicate)]: predicate.expression}
     if isinstance(predicate, exp.Between) and not predicate.args.get("symmetric"):
         bounds = {"greater_or_equal": predicate.args["low"], "less_or_equal": predicate.args["high"]}
     for method, bound in bounds.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars
 import pyarrow
@@ -23,6 +23,14 @@ from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer
 _REQUEST_SECONDS = 120
 
 
+class _PartialCopy(NamedTuple):
+    """Describes a scratch table that holds some columns and partitions of the Paimon table."""
+
+    table: str
+    column_names: set[str]
+    conditions: set[Condition]  # the conditions that chose its partitions
+
+
 class PaimonSide(LocalSide):
     """A Paimon table, which is read as Arrow. All its reads see one snapshot.
 
@@ -34,8 +42,7 @@ class PaimonSide(LocalSide):
         self._catalog: PaimonCatalog | None = None
         self._table: Any = None
         self._has_snapshot = False
-        # For each copy: its scratch table, its columns' names, and the conditions that chose its partitions.
-        self._copies: list[tuple[str, set[str], tuple[Condition, ...]]] = []
+        self._copies: list[_PartialCopy] = []
         self._current_copy = ""
 
     def open(self) -> None:
@@ -78,9 +85,8 @@ class PaimonSide(LocalSide):
             return TableColumn(field.name, declared, ColumnKind.UNREADABLE, "VARCHAR")
         # DuckDB tells which of its types it would use for an empty Arrow column of this type.
         empty_table = pyarrow.table({"c0": pyarrow.nulls(0, PyarrowFieldParser.from_paimon_type(field.type))})
-        return TableColumn.of_type(
-            field.name, str(self.connection.from_arrow(empty_table).types[0]), declared
-        )
+        duckdb_type = str(self.connection.from_arrow(empty_table).types[0])
+        return TableColumn.of_type(field.name, duckdb_type, declared)
 
     def _prepare(self, query: str) -> None:
         """Copy the data that the query needs, unless an earlier copy has that data.
@@ -91,24 +97,28 @@ class PaimonSide(LocalSide):
         columns, conditions = columns_and_partitions(query, readable, self._table.partition_keys)
         names = {column.name for column in columns}
         usable_copies = (
-            copy
-            for copy, copied_names, copied_conditions in self._copies
-            if names <= copied_names and set(copied_conditions) <= set(conditions)
+            copy.table
+            for copy in self._copies
+            if names <= copy.column_names and copy.conditions <= set(conditions)
         )
         self._current_copy = next(usable_copies, "")
         if not self._current_copy:
             self._current_copy = self._new_copy(columns, conditions)
-            self._copies.append((self._current_copy, names, conditions))
-        database, name = self._table.identifier.get_database_name(), self._table.identifier.get_table_name()
+            self._copies.append(_PartialCopy(self._current_copy, names, set(conditions)))
+        database = self._table.identifier.get_database_name()
+        name = self._table.identifier.get_table_name()
         self.expose([name], [f"paimon_{self.role}", database, name])
 
     def _new_copy(self, columns: Sequence[TableColumn], conditions: Sequence[Condition]) -> str:
+        """Copy these columns and partitions to a new scratch table, and return that table's name."""
         copy = self.scratch.new_name()
-        self.scratch.run(f"create table {copy} ({', '.join(f'{quoted(c.name)} {c.type}' for c in columns)})")
+        definitions = ", ".join(f"{quoted(column.name)} {column.type}" for column in columns)
+        self.scratch.run(f"create table {copy} ({definitions})")
+        # The padding of a CHAR value is removed.
         values = [
             f"rtrim(c{n}, ' ')" if c.declared.startswith("CHAR") else f"c{n}" for n, c in enumerate(columns)
         ]
-        if self._has_snapshot:
+        if self._has_snapshot:  # A table with no snapshot has no rows.
             self.scratch.add_arrow(copy, self._batches(columns, conditions), self.role, values)
             pyarrow.default_memory_pool().release_unused()  # The join that follows needs the memory.
         return copy
@@ -144,14 +154,14 @@ def _exact_rows(frame: polars.DataFrame) -> Iterator[tuple[Any, ...]]:
 
 
 # pypaimon turns rows into Python values to merge the versions of a primary key. Python's datetime has no
-# nanoseconds, so we replace the private method that does this.
+# nanoseconds, so we replace the private method that converts the rows.
 require_private_names("pypaimon", RecordBatchReader, "_iter_df_rows")
 RecordBatchReader._iter_df_rows = staticmethod(_exact_rows)
 
 
 @contextmanager
 def _as_compare_errors() -> Iterator[None]:
-    """Turn every error into a CompareError. The library lets through whatever its file readers raise."""
+    """Turn every error into a CompareError. pypaimon does not wrap the errors of its file readers."""
     try:
         yield
     except (Exception, polars.exceptions.PanicException) as error:

@@ -12,7 +12,7 @@ BUCKET_WAREHOUSE = re.compile(r"(s3a?|oss)://")
 
 @dataclass(frozen=True, repr=False)
 class PaimonSettings:
-    """Holds the place and the login of a Paimon catalog. A key that is not given is empty."""
+    """Holds the address and the login of a Paimon catalog. `access_key` and `secret_key` may be empty."""
 
     warehouse: str
     access_key: str

@@ -1,4 +1,7 @@
-"""Runs checks on Apache Paimon tables, in a warehouse folder or behind a REST catalog such as DLF."""
+"""Runs checks on Apache Paimon tables, and finds those tables for comparisons.
+
+The tables are in a warehouse folder, or behind a REST catalog such as Alibaba Cloud's DLF.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,10 +43,11 @@ class PaimonCatalog:
                 raise ProbeError(f"the warehouse {options['warehouse']} does not exist")
 
     def table(self, written: str) -> Any:
+        """Return pypaimon's table for a name as the user wrote it. Raise ProbeError if it does not exist."""
         name = self._identifier(written)
         with _as_probe_error():
             if self._schema(name) is None:
-                self._catalog.get_database(name.get_database_name())
+                self._catalog.get_database(name.get_database_name())  # This raises for a missing database.
                 raise ProbeError(f"the table {written} does not exist")
             return self._catalog.get_table(name)
 
@@ -82,16 +86,16 @@ class PaimonProber(PaimonCatalog):
         table = self._identifier(target.table or "")
         with _as_probe_error():
             if (schema := self._schema(table)) is None:
-                # This raises if the database is missing, which is a mistake and not a delay.
+                # This raises if the database is missing. That is a wrong name, so waiting would not help.
                 self._catalog.get_database(table.get_database_name())
                 return result_for_missing_table(target)
             types = {field.name: str(field.type) for field in schema.fields}
-            keys = {key: types[key] for key in schema.partition_keys or ()}
-            wanted = wanted_values(target, keys)
+            key_types = {key: types[key] for key in schema.partition_keys or ()}
+            wanted = wanted_values(target, key_types)
             found = [
-                each
-                for each in self._partitions(table)
-                if all(_is_same(each.spec.get(key), value, keys[key]) for key, value in wanted.items())
+                partition
+                for partition in self._partitions(table)
+                if all(_is_same_value(partition.spec.get(key), wanted[key], key_types[key]) for key in wanted)
             ]
         versions = [
             (
@@ -104,8 +108,9 @@ class PaimonProber(PaimonCatalog):
             for each in found
         ]
         records = sum(each.record_count for each in found)
-        more = f", with {count(records, 'record')}"
-        return result_for_partitions(len(found), len(wanted) == len(keys), more, digest(versions))
+        has_all_keys = len(wanted) == len(key_types)
+        extra_detail = f", with {count(records, 'record')}"
+        return result_for_partitions(len(found), has_all_keys, extra_detail, digest(versions))
 
     def test(self) -> str:
         with _as_probe_error():
@@ -119,7 +124,8 @@ class PaimonProber(PaimonCatalog):
         while True:
             page = self._catalog.list_partitions_paged(table, page_token=token)
             yield from page.elements
-            if not (token := page.next_page_token):
+            token = page.next_page_token
+            if not token:
                 return
 
 
@@ -127,14 +133,14 @@ def open_prober(settings: PaimonSettings, root: Path, seconds: float) -> PaimonP
     return PaimonProber(settings, root, seconds)
 
 
-def _is_same(stored: str | None, wanted: str, kind: str) -> bool:
+def _is_same_value(stored: str | None, wanted: str, key_type: str) -> bool:
     if stored is None:
         return False
-    if kind.startswith("DATE") and stored.isdigit():  # Java's writers store a date as days since 1970.
+    if key_type.startswith("DATE") and stored.isdigit():  # Java's writers store a date as days since 1970.
         return str(_EPOCH + timedelta(days=int(stored))) == wanted
-    if kind.startswith("TIMESTAMP") and (moment := parse_timestamp(wanted)):
+    if key_type.startswith("TIMESTAMP") and (moment := parse_timestamp(wanted)):
         return parse_timestamp(stored) == moment
-    return stored == wanted or (kind.startswith("BOOLEAN") and stored.lower() == wanted.lower())
+    return stored == wanted or (key_type.startswith("BOOLEAN") and stored.lower() == wanted.lower())
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Finds and ends the PostgreSQL server process of a session, through a second connection."""
+"""Finds and ends the PostgreSQL server process (the "backend") of a session, through a second connection."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,8 +9,11 @@ from psycopg.conninfo import make_conninfo
 from dawnline.core.connectors.shared.database_servers import CANCEL_SECONDS
 from dawnline.core.interfaces.session import DatabaseError
 
-_SERVER = "concat_ws(' ', inet_server_addr(), inet_server_port(), pg_is_in_recovery())"
-_IDENTITY = f"select pid, backend_start::text, {_SERVER} from pg_stat_activity where pid = pg_backend_pid()"
+_SERVER_IDENTITY_SQL = "concat_ws(' ', inet_server_addr(), inet_server_port(), pg_is_in_recovery())"
+_BACKEND_QUERY = (
+    f"select pid, backend_start::text, {_SERVER_IDENTITY_SQL} from pg_stat_activity"
+    " where pid = pg_backend_pid()"
+)
 
 
 class PostgresBackend:
@@ -18,11 +21,11 @@ class PostgresBackend:
 
     def __init__(self, connection: psycopg.Connection, address: str) -> None:
         identity = None
-        with suppress(psycopg.Error):  # Other databases use this protocol too, and have other catalogs.
-            identity = connection.execute(_IDENTITY).fetchone()
-        self.pid, self._started, self._server = identity or (None, None, None)
+        with suppress(psycopg.Error):  # Another database with this protocol may lack pg_stat_activity.
+            identity = connection.execute(_BACKEND_QUERY).fetchone()
+        self.pid, self._started, self._server_identity = identity or (None, None, None)
         self._address = address
-        self.is_direct = False
+        self.is_direct = False  # True if no connection pooler is between us and the server.
         if identity:
             info = connection.info
             # A pooler gives its clients other process ids, and may lend this process to another client.
@@ -30,7 +33,7 @@ class PostgresBackend:
             self._address = make_conninfo(address, host=info.host, hostaddr=info.hostaddr, port=info.port)
 
     def terminate(self) -> bool:
-        """End the session, which no statement can catch. Return whether the server was told to."""
+        """End the session in a way that no statement can catch. Return whether the signal was sent."""
         if not self.is_direct:
             return False
         query = (
@@ -52,7 +55,7 @@ class PostgresBackend:
     def _second_connection(self) -> Iterator[psycopg.Connection]:
         try:
             with psycopg.connect(self._address, autocommit=True, connect_timeout=CANCEL_SECONDS) as second:
-                if second.execute(f"select {_SERVER}").fetchone() != (self._server,):
+                if second.execute(f"select {_SERVER_IDENTITY_SQL}").fetchone() != (self._server_identity,):
                     raise DatabaseError("a second connection reached another server")
                 yield second
         except psycopg.Error as error:

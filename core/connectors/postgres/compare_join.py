@@ -1,7 +1,8 @@
-"""Joins two tables on one PostgreSQL server.
+"""Speeds up a comparison of two tables on the same PostgreSQL server, by joining them on that server.
 
-The server only removes the pairs of rows that are identical. The scratch database judges all the others, and
-all rows with a NULL in the key. So the server's collations and text formats never decide the result.
+The server only removes the pairs of rows that are identical. All other rows, and all rows with a NULL in the
+key, are downloaded and compared in the scratch database. So the server's collations and text formats never
+decide the result.
 """
 
 from collections.abc import Sequence
@@ -19,11 +20,13 @@ def join_on_server(
 ) -> RowsToMatch | None:
     """Return the rows that are not identical. Every query runs in the source's snapshot.
 
+    `pairs` holds each source column with its target column. The first `key_width` pairs are the key.
     Return None if a type or a duplicate key could change the result.
     """
     if not all(_is_compared_alike(*pair) for pair in pairs):
         return None
-    source_columns, target_columns = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    source_columns = [column for column, _ in pairs]
+    target_columns = [column for _, column in pairs]
     # The planner expects most rows to differ, and so would find a parallel plan too costly.
     source.query("select set_config('jit', 'off', true), set_config('parallel_tuple_cost', '0', true)")
     if not _has_unique_index(source, target, target_columns[:key_width]):
@@ -35,27 +38,26 @@ def join_on_server(
     # The server can run a left join in parallel, but that join misses rows that only the target has.
     # If the keys are unique, the row counts below show whether there are such rows.
     join_type = "left" if _has_unique_index(source, source, source_columns[:key_width]) else "full"
-    s, t = f"{_subquery(source, source_columns)} s", f"{_subquery(target, target_columns)} t"
+    source_rows = f"{_subquery(source, source_columns)} s"
+    target_rows = f"{_subquery(target, target_columns)} t"
     same_key = " and ".join(f"s.c{n} = t.c{n}" for n in range(key_width))
     differs = "".join(f" or s.c{n} is distinct from t.c{n}" for n in range(key_width, len(pairs)))
-    values = [
-        [(f"{side}.c{n}", c) for n, c in enumerate(side_columns)]
-        for side, side_columns in (("s", source_columns), ("t", target_columns))
-    ]
-    # In this table, c0 and c1 are NULL if the source or the target lacks the row.
-    # The source's columns follow them, and then the target's.
+    source_values = [(f"s.c{n}", column) for n, column in enumerate(source_columns)]
+    target_values = [(f"t.c{n}", column) for n, column in enumerate(target_columns)]
+    join = f"{source_rows} {join_type} join {target_rows} on {same_key}"
+    # In this table, c0 is NULL if the source lacks the row, and c1 is NULL if the target lacks it.
+    # The source's columns come next, and then the target's.
     table = source.fetch(
-        [("s.here", _PRESENCE_COLUMN), ("t.here", _PRESENCE_COLUMN), *values[0], *values[1]],
-        [f"from {s} {join_type} join {t} on {same_key} where s.here is null or t.here is null{differs}"],
+        [("s.here", _PRESENCE_COLUMN), ("t.here", _PRESENCE_COLUMN), *source_values, *target_values],
+        [f"from {join} where s.here is null or t.here is null{differs}"],
     )
-    fetched_counts = source.scratch.row(f"select count(c0), count(c1) from {table}")
-    (totals,) = source.query(
+    fetched_sources, fetched_targets = source.scratch.row(f"select count(c0), count(c1) from {table}")
+    source_total, target_total = source.query(
         f"select (select count(*) {source.from_clause}), (select count(*) {target.from_clause})"
-    )
+    )[0]
     # Each source row that was not fetched has an identical row in the target.
-    equal, unfetched_targets = (
-        int(str(total)) - fetched for total, fetched in zip(totals, fetched_counts, strict=True)
-    )
+    equal = int(str(source_total)) - fetched_sources
+    unfetched_targets = int(str(target_total)) - fetched_targets
     if unfetched_targets < equal:  # Two rows of the source have matched one row of the target.
         return None
 
@@ -66,8 +68,8 @@ def join_on_server(
 
     unmatched = ""
     if unfetched_targets > equal:  # The left join has missed rows that only the target has.
-        rest = source.fetch(values[1], [f"from {t} where not exists (select from {s} where {same_key})"])
-        unmatched = f" union all from {rest}"
+        only_in_target = f"from {target_rows} where not exists (select from {source_rows} where {same_key})"
+        unmatched = f" union all from {source.fetch(target_values, [only_in_target])}"
     return RowsToMatch(f"({rows_of(0)})", f"({rows_of(1)}{unmatched})", equal)
 
 
@@ -109,6 +111,6 @@ def _subquery(side: ServerSide, columns: Sequence[TableColumn]) -> str:
 
 
 def _comparable_sql(side: ServerSide, column: TableColumn) -> str:
-    """Return SQL for a column, with text free of its collation and padding, and money as a number."""
+    """Return SQL for a column. Text loses its collation and padding, and money becomes a number."""
     casts = {ColumnKind.TEXT: '::text collate "C"', ColumnKind.NUMERAL: "::numeric"}
     return side.name_of(column) + casts.get(column.kind, "")

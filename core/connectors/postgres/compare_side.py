@@ -30,7 +30,7 @@ from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer, RowsToMa
 _BATCH_BYTES = 8_000_000
 _BEGIN = "begin isolation level repeatable read read only"
 # client_connection_check_interval ends a query even if this process is killed. It is new in PostgreSQL 14.
-# These settings fix how values are written as text. The join skips any setting that the server lacks.
+# The other settings fix how values are written as text. The join skips any setting that the server lacks.
 _SETTINGS = """select count(set_config(name, value, false)) from pg_settings join (values
     ('extra_float_digits', '3'), ('client_connection_check_interval', '250'), ('DateStyle', 'ISO'),
     ('standard_conforming_strings', 'on'), ('bytea_output', 'hex'), ('IntervalStyle', 'postgres')
@@ -84,19 +84,21 @@ class PostgresSide(ServerSide):
             self._base_types = {str(name): str(base) for name, _, base in described}
 
     def set_other_columns(self, others: Mapping[str, TableColumn]) -> None:
-        """Compare the first index of arrays too, if both sides are PostgreSQL arrays."""
+        """If a column is a PostgreSQL array on both sides, compare the arrays' starting indexes too."""
         for position, column in enumerate(self.columns):
             if column.item_type and column.name in others and others[column.name].item_type:
                 self.columns[position] = replace(column, spelling=Spelling.WITH_BOUNDS)
 
     def as_exported(self, column: TableColumn) -> TableColumn | None:
         base = self._base_types[column.name]
-        is_special = base in ("record", "money", "xml") or base.endswith("[]")
-        return column.as_exported_text() if is_special else None
+        is_exported_as_text = base in ("record", "money", "xml") or base.endswith("[]")
+        return column.as_exported_text() if is_exported_as_text else None
 
     def query(self, sql: str) -> Sequence[Sequence[object]]:
-        batches = self._batches(self._connections[0], sql)
-        return [row for batch in batches for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)]
+        rows: list[Sequence[object]] = []
+        for batch in self._batches(self._connections[0], sql):
+            rows += zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        return rows
 
     def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
         table = self.scratch.new_table([column for _, column in values])
@@ -120,12 +122,12 @@ class PostgresSide(ServerSide):
 
     def bounds(self, column: TableColumn) -> list[str]:
         # For four shards, the bounds are the values at 25%, 50% and 75% of the sorted column.
-        shares = ", ".join(str(n / SHARDS) for n in range(1, SHARDS))
+        fractions = ", ".join(str(n / SHARDS) for n in range(1, SHARDS))
         order = f"within group (order by {self.name_of(column)})"
-        cuts = f"select percentile_disc(array[{shares}]) {order} {self.from_clause}"
+        percentiles = f"select percentile_disc(array[{fractions}]) {order} {self.from_clause}"
         return [
             literal_of(str(text))
-            for (text,) in self.query(f"select unnest(({cuts}))::text")
+            for (text,) in self.query(f"select unnest(({percentiles}))::text")
             if text is not None
         ]
 
@@ -133,13 +135,13 @@ class PostgresSide(ServerSide):
         query = f"(\n{self.one_query(sql)}\n)"
         with self._statement(self._connections[0], f"select * from {query} q") as statement:
             check_one_value(len(pyarrow.schema(statement.execute_schema())), 1)
-        base = _BASE_TYPE.format("pg_typeof(v)")
-        rows = self.query(f"select pg_typeof(v)::text, {base}, v::text from {query} q (v) limit 2")
+        base_sql = _BASE_TYPE.format("pg_typeof(v)")
+        rows = self.query(f"select pg_typeof(v)::text, {base_sql}, v::text from {query} q (v) limit 2")
         check_one_value(1, len(rows))
-        declared, name, text = rows[0]
+        declared, base, text = rows[0]
         self._warn_of_hidden_rows(f"select * from {query} q")
-        column = column_of("", str(declared), str(name))
-        if column.kind is ColumnKind.BINARY or column.item_type or name in ("record", "money"):
+        column = column_of("", str(declared), str(base))
+        if column.kind is ColumnKind.BINARY or column.item_type or base in ("record", "money"):
             column = TableColumn.of_type("", "VARCHAR")
         if text is None:
             return QueryAnswer(column, None)
@@ -192,7 +194,8 @@ class PostgresSide(ServerSide):
             where lower(relname) = lower({literal_of(parts[-1])})
             and ({len(parts) > 1} or pg_table_is_visible(c.oid))"""
         )
-        return spelling(parts, [(*parts[:-2], *map(str, row))[-len(parts) :] for row in candidates]) or parts
+        full_names = [(*parts[:-2], *map(str, row)) for row in candidates]
+        return spelling(parts, [name[-len(parts) :] for name in full_names]) or parts
 
     def _connect(self, snapshot: str | None = None) -> None:
         """Open one more connection. With `snapshot`, it sees the same data as the first connection."""

@@ -1,4 +1,4 @@
-"""Says how each PostgreSQL type is transferred to the scratch database."""
+"""Says how each PostgreSQL type is transferred to the scratch database, where DuckDB compares the data."""
 
 from dataclasses import replace
 
@@ -26,6 +26,7 @@ _TYPES = {
     "jsonb": "JSON",
     "record": "JSON",
 }
+# This maps DuckDB's types to the types that the server casts values to before it sends them.
 _POSTGRES_TYPES = {duckdb_type: postgres_type for postgres_type, duckdb_type in _TYPES.items()} | {
     "UUID": "text",
     "VARCHAR": "text",
@@ -42,8 +43,8 @@ _FITS_DRIVER = {
 def column_of(name: str, declared: str, base: str) -> TableColumn:
     """Return a column. `base` is its type's name in pg_type, or that of a domain's base type.
 
-    For a composite type it is `record`, and for an array it is the items' name with `[]`.
-    A type that is not listed here is compared as its text.
+    `base` is `record` for a composite type, and a name like `int4[]` for an array.
+    A type that this module does not know is compared as text.
     """
     if base in ("numeric", "money"):
         return TableColumn.numeral(name, declared)
@@ -57,7 +58,7 @@ def column_of(name: str, declared: str, base: str) -> TableColumn:
 def transfer_sql(sql: str, column: TableColumn, position: int) -> tuple[list[str], str]:
     """Return SQL for the cells that the server sends, and SQL that reads them in the scratch database.
 
-    `position` is the number of the first of those cells.
+    A value needs one or two cells. They are named c0, c1 and so on, and `position` numbers the first one.
     """
     cell = f"c{position}"
     if column.spelling is Spelling.EXPORTED:  # concat() writes a value as COPY does, and a cast may not.

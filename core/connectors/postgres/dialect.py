@@ -11,6 +11,7 @@ from dawnline.core.interfaces.sql_dialect import (
 )
 from dawnline.core.sql.lexer import words
 
+# This matches a statement whose body may contain semicolons: a function with BEGIN ATOMIC, or a rule.
 _HAS_BODY = re.compile(r"create\b.*\b(?:atomic|rule)\b", re.IGNORECASE | re.DOTALL)
 
 

@@ -21,9 +21,9 @@ _SQL = TableProbeSql(
 
 def open_prober(settings: PostgresSettings, root: Path, seconds: float) -> ServerProber:
     options = settings.libpq_options()
-    # The limit applies to each host in turn, so a host that does not answer must leave time for the others.
+    # connect_timeout applies to each host in turn. Divide the time, so that every host can be tried.
     hosts = options.get("host", options["hosts"]).split(",")
     options["connect_timeout"] = str(math.ceil(seconds / len(hosts)))
-    # The server's own limit applies even if this process is killed.
+    # Set a time limit on the server too, because that limit applies even if this process is killed.
     begin = f"begin read only; set local statement_timeout = {math.ceil(seconds + 1)}000"
     return ServerProber(_SQL, connect_with(options), begin, seconds)

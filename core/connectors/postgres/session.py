@@ -30,7 +30,8 @@ from dawnline.core.interfaces.session import (
     ignore_notice,
 )
 
-_WRITES = (b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"SELECT")  # The last is for CREATE TABLE AS.
+# The server's status for a statement that writes rows starts with one of these. CREATE TABLE AS gives SELECT.
+_WRITE_STATUSES = (b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"SELECT")
 _HANG_UP_AFTER_SECONDS = 1
 _UNDEFINED_TABLE = "42P01"
 _CONNECTION_ERRORS = "08"  # A pooler uses this class of SQLSTATE to report that it lost its server.
@@ -50,7 +51,7 @@ class PostgresSession:
         self._socket = socket.socket(fileno=os.dup(connection.fileno()))
         self._notify: Notify = ignore_notice
         self._running = False
-        self._first_cancel: float | None = None
+        self._first_cancel_at: float | None = None
         connection.add_notice_handler(
             lambda notice: self._notify(f"{notice.severity}: {_message_of(notice)}")
         )
@@ -61,7 +62,7 @@ class PostgresSession:
 
     def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         self._notify = notify
-        self._first_cancel = None
+        self._first_cancel_at = None
         self._running = True
         try:
             if self._connection.info.parameter_status("standard_conforming_strings") == "off":
@@ -101,13 +102,14 @@ class PostgresSession:
                     failure = error_class(_message_of(report) or result.get_error_message(encoding), line)
                 if report.severity_nonlocalized == "FATAL":
                     break
-            elif (result.command_status or b"").startswith(_WRITES):
+            elif (result.command_status or b"").startswith(_WRITE_STATUSES):
                 outcome = StatementResult(changed=result.command_tuples)
         if failure:
             raise failure
         return outcome
 
     def _results(self, statement: bytes) -> Iterator[PGresult]:
+        """Send the statement, and yield libpq's results. Each row is a separate result."""
         server = self._connection.pgconn
         server.send_query(statement)
         server.set_single_row_mode()
@@ -125,9 +127,10 @@ class PostgresSession:
     def interrupt(self) -> None:
         if not self._running:
             return
-        self._first_cancel = self._first_cancel or time.monotonic()
-        if time.monotonic() - self._first_cancel > _HANG_UP_AFTER_SECONDS:
-            # A function can catch a cancellation, but not the end of a session whose client has hung up.
+        self._first_cancel_at = self._first_cancel_at or time.monotonic()
+        if time.monotonic() - self._first_cancel_at > _HANG_UP_AFTER_SECONDS:
+            # The statement is still running, so a function may be catching the cancel requests.
+            # Close our end of the socket. The server then ends the session, which no function can catch.
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_WR)
         try:
@@ -140,7 +143,7 @@ class PostgresSession:
             return
         if not self._tried_to_terminate:
             self._tried_to_terminate = True
-            with suppress(DatabaseError):  # A cancel request still works if the server is full.
+            with suppress(DatabaseError):  # If the server has no free connection, we can still cancel.
                 if self._backend.terminate():
                     return
         self.interrupt()
@@ -159,7 +162,7 @@ class PostgresSession:
         with self._socket, suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
             self._socket.settimeout(CANCEL_SECONDS)
-            while self._socket.recv(65536):
+            while self._socket.recv(65536):  # Wait until the server closes its end.
                 pass
 
 
@@ -192,8 +195,8 @@ def _error_class(report: Diagnostic) -> type[DatabaseError]:
 
 
 def _message_of(report: Diagnostic) -> str:
-    more = {"DETAIL": report.message_detail, "HINT": report.message_hint}
+    extra_fields = {"DETAIL": report.message_detail, "HINT": report.message_hint}
     if report.severity_nonlocalized == "ERROR":
-        more["CONTEXT"] = report.context
-    lines = [f"{label}: {text}" for label, text in more.items() if text]
+        extra_fields["CONTEXT"] = report.context
+    lines = [f"{label}: {text}" for label, text in extra_fields.items() if text]
     return "\n".join([report.message_primary or "", *lines])

@@ -32,18 +32,18 @@ class BucketProber:
             raise ProbeError("a path in an object store has no scheme or bucket: write it like landing/a.csv")
         key = (target.path or "").lstrip("/")
         with self._as_probe_error():
-            if not key:
-                found: FoundFile | None = self._folder(key, target.watch)
-            elif not key.endswith("/"):
-                found = self._file(key)
+            if not key:  # The path is the top of the bucket.
+                found: FoundFile | None = self._found_folder(key, target.watch)
+            elif not key.endswith("/"):  # The check waits for a file.
+                found = self._find_file(key)
                 if found is None and self._first_key(f"{key}/"):
                     found = FoundFile(is_folder=True)
-            elif (first := self._first_key(key)) is None:
-                found = self._file(key.removesuffix("/"))
-            elif target.folder_object and first != key:
+            elif (first := self._first_key(key)) is None:  # There is no such folder, but maybe a file.
+                found = self._find_file(key.removesuffix("/"))
+            elif target.folder_object and first != key:  # No object has the folder's own key.
                 return ProbeResult(False, "objects under the prefix, but no folder object")
             else:
-                found = self._folder(key, target.watch)
+                found = self._found_folder(key, target.watch)
         if found is None and key.startswith(f"{self._bucket}/"):
             return ProbeResult(
                 False, "not there; a path starts inside the bucket, so leave out the bucket's name"
@@ -58,7 +58,7 @@ class BucketProber:
     def close(self) -> None:
         self._client.close()
 
-    def _file(self, key: str) -> FoundFile | None:
+    def _find_file(self, key: str) -> FoundFile | None:
         try:
             entry = next(self._objects(key, 1), None)
         except ClientError as refusal:
@@ -71,14 +71,13 @@ class BucketProber:
             return None
         return FoundFile(False, entry["Size"], digest([_version_of(entry)]))
 
-    def _folder(self, prefix: str, watch: bool) -> FoundFile:
+    def _found_folder(self, prefix: str, watch: bool) -> FoundFile:
         if watch:
-            return FoundFile(
-                True, None, digest((each["Key"], _version_of(each)) for each in self._objects(prefix))
-            )
+            versions = ((each["Key"], _version_of(each)) for each in self._objects(prefix))
+            return FoundFile(is_folder=True, fingerprint=digest(versions))
         if not prefix:
-            self._first_key("")  # The top folder exists if the bucket exists.
-        return FoundFile(True)
+            self._first_key("")  # This raises if the bucket is missing. Otherwise its top folder exists.
+        return FoundFile(is_folder=True)
 
     def _first_key(self, prefix: str) -> str | None:
         """Return the first key with this prefix. A key that equals the prefix always comes first."""
@@ -100,16 +99,18 @@ class BucketProber:
         try:
             yield
         except ClientError as error:
-            code, message = (error.response["Error"].get(part, "") for part in ("Code", "Message"))
+            code = error.response["Error"].get("Code", "")
+            message = error.response["Error"].get("Message", "")
             raise ProbeError(f"bucket {self._bucket}: {message.rstrip('.')} ({code})") from error
         except EndpointConnectionError as error:
-            cause = str(error.kwargs.get("error", "")).rpartition("] ")[2]
+            cause = str(error.kwargs.get("error", "")).rpartition("] ")[2]  # the text after "[Errno 111] "
             raise ProbeError(f"cannot connect to {self._client.meta.endpoint_url}: {cause}") from error
         except BotoCoreError as error:
             raise ProbeError(str(error)) from error
 
 
 def _version_of(entry: Mapping[str, Any]) -> tuple[object, ...]:
+    """Return values that change whenever the object changes."""
     return entry.get("ETag"), entry.get("Size"), entry["LastModified"].isoformat()
 
 
@@ -119,7 +120,7 @@ def endpoint_url(endpoint: str) -> str:
 
 def open_prober(settings: BucketSettings, root: Path, seconds: float) -> BucketProber:
     if "" in (settings.access_key, settings.secret_key, settings.endpoint):
-        # The client would use the defaults of AWS instead.
+        # For an empty value, the client would use the AWS defaults of this machine.
         raise ProbeError("the endpoint, the access key or the secret key is empty")
     endpoint = endpoint_url(settings.endpoint) if settings.endpoint else None
     default_style = "path" if endpoint else "auto"

@@ -42,7 +42,7 @@ class SftpProber:
             is_folder = stat.S_ISDIR(status.st_mode or 0)
             fingerprint = None
             if target.watch:
-                fingerprint = digest(self._tree(path) if is_folder else [_size_and_time(path, status)])
+                fingerprint = digest(self._walk(path) if is_folder else [_size_and_time(path, status)])
         return result_for_path(target, FoundFile(is_folder, status.st_size, fingerprint))
 
     def test(self) -> str:
@@ -53,7 +53,8 @@ class SftpProber:
     def close(self) -> None:
         self._transport.close()
 
-    def _tree(self, folder: str) -> Iterator[object]:
+    def _walk(self, folder: str) -> Iterator[object]:
+        """Yield the values for a folder's fingerprint, from all its files and subfolders."""
         entries = []
         # A folder that is not found was just renamed. The next probe will see that.
         with _as_probe_error(folder), suppress(FileNotFoundError):
@@ -64,7 +65,7 @@ class SftpProber:
             path = posixpath.join(folder, entry.filename)
             if stat.S_ISDIR(entry.st_mode or 0):
                 yield path, entry.st_size, entry.st_mtime
-                yield from self._tree(path)
+                yield from self._walk(path)
                 continue
             yield path, *_size_and_time(path, entry)
             if stat.S_ISLNK(entry.st_mode or 0) and (linked := self._linked_file(path)):
@@ -75,10 +76,12 @@ class SftpProber:
         try:
             self._sftp.stat(posixpath.join(folder, "."))
         except OSError as error:
-            if isinstance(error, PermissionError | TimeoutError):  # Other servers may not know such a path.
+            # Ignore other errors, because some servers do not understand a path that ends in `/.`.
+            if isinstance(error, PermissionError | TimeoutError):
                 raise
 
     def _linked_file(self, link: str) -> paramiko.SFTPAttributes | None:
+        """Return the status of the link's target, or None if the target is missing or is not a file."""
         with _as_probe_error(link), suppress(FileNotFoundError):
             status = self._sftp.stat(link)
             if stat.S_ISREG(status.st_mode or 0):
@@ -122,7 +125,7 @@ def _log_in(transport: paramiko.Transport, settings: SftpSettings, key: paramiko
 
 
 def open_prober(settings: SftpSettings, root: Path, seconds: float) -> SftpProber:
-    known = HostKeys(settings, root)
+    trusted_keys = HostKeys(settings, root)
     key = private_key(settings, root)
     with _as_probe_error(f"{settings.host}:{settings.port}"), ExitStack() as on_failure:
         connection = socket.create_connection((settings.host, settings.port), seconds)
@@ -131,12 +134,13 @@ def open_prober(settings: SftpSettings, root: Path, seconds: float) -> SftpProbe
         transport = on_failure.enter_context(paramiko.Transport(connection))
         transport.banner_timeout = transport.auth_timeout = seconds
         options = transport.get_security_options()
-        options.key_types = sorted(options.key_types, key=known.preference)
+        options.key_types = sorted(options.key_types, key=trusted_keys.algorithm_order)
         transport.start_client(timeout=seconds)
-        if not transport.initial_kex_done:
+        if not transport.initial_kex_done:  # `start_client` returns without an error when it times out.
             raise TimeoutError
         host_key = transport.get_remote_server_key()
-        known.verify(host_key.get_name(), host_key.get_base64())  # Do this before any password is sent.
+        # Verify the server before any password is sent.
+        trusted_keys.verify(host_key.get_name(), host_key.get_base64())
         _log_in(transport, settings, key)
         prober = SftpProber(transport, seconds)
         on_failure.pop_all()

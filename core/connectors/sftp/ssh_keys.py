@@ -1,6 +1,6 @@
 """Reads the private key of an SSH login.
 
-paramiko does not read PKCS#8, so `cryptography` reads every format and passes the key on.
+paramiko does not read PKCS#8, so we read every format with `cryptography` and convert the key for paramiko.
 """
 
 import io
@@ -16,7 +16,7 @@ from dawnline.core.connectors.sftp.connector import SftpSettings
 from dawnline.core.interfaces.prober import ProbeError
 
 _PUTTY_HEADER = "PuTTY-User-Key-File"
-_UNKNOWN_KEY = "not an Ed25519, ECDSA or RSA private key in OpenSSH, PKCS#8 or PEM format"
+_UNKNOWN_KEY_MESSAGE = "not an Ed25519, ECDSA or RSA private key in OpenSSH, PKCS#8 or PEM format"
 
 
 def private_key(settings: SftpSettings, root: Path) -> paramiko.PKey | None:
@@ -37,7 +37,7 @@ def private_key(settings: SftpSettings, root: Path) -> paramiko.PKey | None:
     except ProbeError as error:
         raise ProbeError(f"{setting}: {error}") from None
     except (ValueError, UnsupportedAlgorithm, paramiko.SSHException):
-        raise ProbeError(f"{setting}: {_UNKNOWN_KEY}") from None
+        raise ProbeError(f"{setting}: {_UNKNOWN_KEY_MESSAGE}") from None
 
 
 def _key_text(text_or_path: str, root: Path) -> str:
@@ -47,7 +47,7 @@ def _key_text(text_or_path: str, root: Path) -> str:
         text = (root / Path(text_or_path).expanduser()).read_text("utf-8-sig")
     if _PUTTY_HEADER in text:
         raise ProbeError("this is a PuTTY key; convert it with: puttygen KEY.ppk -O private-openssh -o KEY")
-    return re.sub(r"(?m)^[ \t]+", "", text)
+    return re.sub(r"(?m)^[ \t]+", "", text)  # Remove the indentation of each line.
 
 
 def _load(text: str, passphrase: str | None) -> object:
@@ -74,4 +74,4 @@ def _for_paramiko(key: object) -> paramiko.PKey:
             serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
         )
         return paramiko.Ed25519Key.from_private_key(io.StringIO(text.decode()))
-    raise ProbeError(_UNKNOWN_KEY)
+    raise ProbeError(_UNKNOWN_KEY_MESSAGE)

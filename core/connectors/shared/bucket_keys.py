@@ -1,4 +1,4 @@
-"""Defines the keys that S3, OSS and OSS-HDFS connections have."""
+"""Defines and validates the keys that S3, OSS and OSS-HDFS connections have in the project file."""
 
 import re
 from collections.abc import Iterator
@@ -55,13 +55,14 @@ class BucketSection(ConnectionSection):
         return endpoint
 
     def _is_given(self, spellings: tuple[str, ...]) -> bool:
+        """Return whether the setting is given. Raise ValueError if it is given under two spellings."""
         keys = [key for key in spellings if getattr(self, key) is not None]
         if len(keys) > 1:
             raise ValueError(f"{keys[0]!r} and {keys[1]!r} are the same setting: keep one")
         return bool(keys)
 
     @model_validator(mode="after")
-    def _check_pair(self) -> Self:
+    def _check_id_and_secret(self) -> Self:
         has_id = self._is_given(ACCESS_KEY)
         has_secret = self._is_given(SECRET_KEY)
         has_token = self._is_given(TOKEN)

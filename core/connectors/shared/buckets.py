@@ -35,8 +35,8 @@ class BucketConnector(Connector[BucketSettings]):
 
     def parse_settings(self, resolved: Mapping[str, str]) -> BucketSettings:
         settings = dict(resolved)
-        for ours, *others in (ACCESS_KEY, SECRET_KEY, TOKEN):
-            for key in others:
+        for our_spelling, *vendor_spellings in (ACCESS_KEY, SECRET_KEY, TOKEN):
+            for key in vendor_spellings:
                 if key in resolved:
-                    settings.setdefault(ours, resolved[key])
+                    settings.setdefault(our_spelling, resolved[key])
         return super().parse_settings(settings)

@@ -1,4 +1,4 @@
-"""Holds what the databases that live in a file have in common."""
+"""Finds the database file of a SQLite or DuckDB connection."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +11,16 @@ IN_MEMORY = ":memory:"
 
 @dataclass(frozen=True)
 class DatabaseFileSettings:
-    """Holds the path of a database file, as it is written, or IN_MEMORY."""
+    """Holds the path of a database file as the user wrote it, or IN_MEMORY."""
 
     path: str
 
 
 class MissingFileError(ProbeError):
-    """Nothing has written the database file yet."""
+    """The database file does not exist yet."""
 
 
-def prepared_file(path: str, root: Path) -> str:
+def prepare_file(path: str, root: Path) -> str:
     """Create the folder of a database file, and return the file's path."""
     if path == IN_MEMORY:
         return path

@@ -1,4 +1,4 @@
-"""Defines the keys that several databases have."""
+"""Defines and validates the connection keys of database files (SQLite, DuckDB) and of database servers."""
 
 from collections.abc import Iterator
 from typing import ClassVar, Self
@@ -52,5 +52,7 @@ class ServerDatabaseSection(ConnectionSection):
         return self
 
     def warnings(self) -> Iterator[tuple[str, str]]:
-        if self.url and (warning := CONNECTORS[fold(self.type)].certificate_warning(self.url)):
+        if not self.url:
+            return
+        if warning := CONNECTORS[fold(self.type)].certificate_warning(self.url):
             yield "url", warning

@@ -1,4 +1,4 @@
-"""Holds what the databases that are reached over a network have in common."""
+"""Holds the settings, time limits and session checks that the connectors of database servers share."""
 
 import time
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from dawnline.core.common.urls import parse_url
 from dawnline.core.interfaces.session import DatabaseError
 
 CONNECT_SECONDS = 10
-CANCEL_SECONDS = 2  # This is for one try. A kill allows five seconds in all.
-_CONFIRM_SECONDS = 10
+CANCEL_SECONDS = 2  # the limit for one try to cancel a statement; a whole kill may take five seconds
+_CONFIRM_SECONDS = 10  # how long to wait for the server to show that a session has ended
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 0.5
 
@@ -26,27 +26,28 @@ class ServerSettings:
     database: str | None = None
 
     def _merged_options(self, schemes: tuple[str, ...], port: int | str | None) -> dict[str, str]:
-        """Return the parts and the options of the `url`. The other settings override them."""
+        """Return the parts and the options of `url`. A separate setting, such as `user`, overrides them."""
         options = {"hosts": "", "connect_timeout": str(CONNECT_SECONDS)}
         if self.url is not None:
             try:
                 options |= parse_url(self.url, schemes)
             except UsageError as error:
                 raise DatabaseError(f"url: {error}") from None
-        others = {
+        overrides = {
             "host": self.host,
             "port": port,
             "user": self.user,
             "password": self.password,
             "database": self.database,
         }
-        return options | {key: str(value) for key, value in others.items() if value is not None}
+        return options | {key: str(value) for key, value in overrides.items() if value is not None}
 
 
 def refuse_backslashes(statement: str, mode: str) -> None:
-    """Raise DatabaseError if the statement has a backslash. Call this if the server is in an unusual `mode`.
+    """Raise DatabaseError if the statement has a backslash.
 
-    The script was split, and its values were escaped, for the server's usual reading of a backslash.
+    Call this when a server setting, named by `mode`, changes what a backslash in a string means. Dawnline
+    has already split the script and escaped its values for the default meaning.
     """
     if "\\" in statement:
         raise DatabaseError(f"a backslash would be misread under {mode}: change that earlier in the script")
@@ -60,10 +61,10 @@ def wait_for_end_of_session(is_listed: Callable[[], bool]) -> None:
         try:
             if not is_listed():
                 return
-            obstacle = "the server still lists the session"
+            reason = "the server still lists the session"
         except DatabaseError as error:
-            obstacle = f"cannot ask the server: {error}"
+            reason = f"cannot ask the server: {error}"
         if time.monotonic() > deadline:
-            raise DatabaseError(obstacle)
+            raise DatabaseError(reason)
         time.sleep(pause)
         pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)

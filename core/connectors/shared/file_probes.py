@@ -1,4 +1,4 @@
-"""Holds what checks on files and folders have in common, on any system."""
+"""Builds the results and fingerprints of checks on files and folders, for every connector that has paths."""
 
 import hashlib
 from collections.abc import Iterable
@@ -13,11 +13,11 @@ class FoundFile(NamedTuple):
 
     is_folder: bool
     size: int | None = None  # of a file, in bytes
-    fingerprint: str | None = None
+    fingerprint: str | None = None  # It changes when the file, or anything in the folder, changes.
 
 
 def result_for_path(target: ProbeTarget, found: FoundFile | None) -> ProbeResult:
-    """Return the probe's result. `found` is what is at the path, with or without its trailing `/`."""
+    """Return the probe's result. `found` is None if neither a file nor a folder has the path's name."""
     if found is None:
         return ProbeResult(False, "not there")
     wants_folder = (target.path or "").endswith("/")

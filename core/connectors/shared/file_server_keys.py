@@ -1,4 +1,4 @@
-"""Defines the keys that FTP and SFTP connections have."""
+"""Defines and validates the keys that FTP and SFTP connections have in the project file."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Holds the descriptions of the keys that mean the same in several types of connection."""
+"""Holds the help texts of the keys that several types of connection share. They go into the JSON Schema."""
 
 HOST = "The server's name or address."
 PORT = "The server's port."

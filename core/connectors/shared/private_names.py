@@ -1,4 +1,4 @@
-"""Guards the places where a connector uses a private part of its driver."""
+"""Checks that the installed version of a driver has the private attributes that a connector uses."""
 
 from dawnline.core.common.errors import RefusedError
 
@@ -6,7 +6,7 @@ from dawnline.core.common.errors import RefusedError
 def require_private_names(package: str, owner: object, *names: str) -> None:
     """Raise RefusedError unless `owner` has each of these attributes.
 
-    Setting an attribute that the library no longer reads would otherwise do nothing, and give no error.
+    Without this check, setting an attribute that a newer driver has dropped would silently have no effect.
     """
     for name in names:
         if not hasattr(owner, name):

@@ -11,8 +11,8 @@ from dawnline.core.interfaces.session import DatabaseError, Session, StatementRe
 from dawnline.core.sql.splitting import Statement
 
 _QUERY = re.compile(r"[( ]*(select|with|values|from|table|show)\b", re.IGNORECASE)
-_REPEAT_SECONDS = 0.1
-_LONGEST_SHOWN = 80
+_REPEAT_INTERRUPT_SECONDS = 0.1
+_MAX_SHOWN_LENGTH = 80
 
 
 def single_query(statements: list[Statement]) -> str:
@@ -23,48 +23,49 @@ def single_query(statements: list[Statement]) -> str:
 
 
 def result_for_query(result: StatementResult) -> ProbeResult:
+    """Return the probe's result. It is ready if the first value of the first row counts as true."""
     if not result.columns:
         raise ProbeError("the statement is not a query")
     if not result.rows:
         return ProbeResult(False, "the query gave no rows")
     value = result.rows[0][0]
-    return ProbeResult(is_true(value), f"the query gave {_shown(value)}")
+    return ProbeResult(is_true(value), f"the query gave {_describe_value(value)}")
 
 
-def _shown(value: object) -> str:
-    """Return the value for a message. It is never cut, because a part of a secret would not be masked."""
+def _describe_value(value: object) -> str:
+    """Return the value for a message. A long value is left out, because a cut secret would not be masked."""
     if value is None:
         return "NULL"
     text = text_of(value)
-    if len(text) > _LONGEST_SHOWN:
+    if len(text) > _MAX_SHOWN_LENGTH:
         return "a long value"
     return text.strip() or "''"
 
 
 @contextmanager
 def time_limit(session: Session, seconds_left: float, limit: float) -> Iterator[None]:
-    """Interrupt the session after `seconds_left`. The error names the probe's whole `limit`."""
+    """Interrupt the session after `seconds_left`, and raise ProbeError. `limit` is only for its message."""
     done = threading.Event()
-    late = threading.Event()
+    timed_out = threading.Event()
 
-    def watch() -> None:
+    def interrupt_when_late() -> None:
         pause = seconds_left
-        # The interruption is repeated, because one that comes between two statements is lost.
+        # Keep interrupting, because an interrupt that arrives between two statements has no effect.
         while not done.wait(pause):
-            late.set()
+            timed_out.set()
             with suppress(DatabaseError):
                 session.interrupt()
-            pause = _REPEAT_SECONDS
+            pause = _REPEAT_INTERRUPT_SECONDS
 
-    watcher = threading.Thread(target=watch, daemon=True)
+    watcher = threading.Thread(target=interrupt_when_late, daemon=True)
     watcher.start()
     try:
         yield
     except DatabaseError:
-        if not late.is_set():
+        if not timed_out.is_set():
             raise
     finally:
         done.set()
         watcher.join()
-    if late.is_set():
+    if timed_out.is_set():
         raise ProbeError(f"timed out: the query took more than {limit:g}s, and was cancelled")

@@ -1,4 +1,8 @@
-"""Runs checks on a plain database, where a partition is the rows that have certain values."""
+"""Runs table checks and query checks on SQLite, DuckDB, PostgreSQL and MySQL.
+
+In these databases, a check's partition is a filter on rows. For example, the partition `dt=2025-03-10` is
+ready when the table has a row with that value in the column `dt`.
+"""
 
 import re
 import time
@@ -31,9 +35,9 @@ from dawnline.core.sql.table_names import column_named, name_parts, spelling
 Returned = TypeVar("Returned")
 
 _UNKNOWN_COLUMN = re.compile("no such column|Unknown column")
-_MOST_LISTED = 10_000
+_MAX_METADATA_ROWS = 10_000
 _BUSY_PAUSE_SECONDS = 0.05
-_LAST_TRY_SECONDS = 0.4  # With less time left, a busy database would be reported as a slow query.
+_MIN_RETRY_SECONDS = 0.4  # A retry with less time left would report a busy database as a slow query.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,13 +50,16 @@ class TableProbeSql:
     dialect: SqlDialect
     version: str  # This query gives the database's name and version.
     columns: str  # This query gives the name and the type of each column.
-    checksum: Callable[[list[str]], str]  # From a row's quoted columns, it makes an expression for a number.
-    # If case matters in names, this query gives the schema and the name of each table that is spelled alike.
+    checksum: Callable[[list[str]], str]  # Given the quoted columns, it returns SQL for a row's checksum.
+    # This query gives the schema and the name of each table whose name matches when case is ignored.
+    # Only a database with case-sensitive names needs it.
     spellings: str | None = None
     loosely_typed: bool = False  # A column may hold values of any type.
 
 
 class _TableProber(ABC):
+    """Probes tables and queries. A subclass provides the session for each probe."""
+
     def __init__(self, sql: TableProbeSql, seconds: float) -> None:
         self._sql = sql
         self._seconds = seconds
@@ -60,34 +67,34 @@ class _TableProber(ABC):
     def look(self, target: ProbeTarget) -> ProbeResult:
         try:
             if target.sql is None:
-                return self._read(lambda session: _probe_rows(session, self._sql, target))
+                return self._run_with_retries(lambda session: _probe_rows(session, self._sql, target))
             query = single_query(split(target.sql, self._sql.dialect))
-            return self._read(lambda session: _probe_query(session, self._sql.dialect, query))
+            return self._run_with_retries(lambda session: _probe_query(session, self._sql.dialect, query))
         except MissingFileError as error:
             return ProbeResult(False, str(error))
 
     def test(self) -> str:
-        return self._read(lambda session: str(session.run(self._sql.version, keep=1).rows[0][0]))
+        return self._run_with_retries(lambda session: str(session.run(self._sql.version, keep=1).rows[0][0]))
 
-    def _read(self, action: Callable[[Session], Returned]) -> Returned:
+    def _run_with_retries(self, action: Callable[[Session], Returned]) -> Returned:
         """Run the action within the time limit, and try again while the database is busy."""
         deadline = time.monotonic() + self._seconds
         while True:
             try:
                 with (
-                    self._reader() as session,
+                    self._read_only_session() as session,
                     time_limit(session, deadline - time.monotonic(), self._seconds),
                 ):
                     return action(session)
             except BusyError as error:
-                if time.monotonic() + _LAST_TRY_SECONDS > deadline:
+                if time.monotonic() + _MIN_RETRY_SECONDS > deadline:
                     raise ProbeError(f"still busy after {self._seconds:g}s: {error}") from error
                 time.sleep(_BUSY_PAUSE_SECONDS)
             except DatabaseError as error:
                 raise ProbeError(" ".join(str(error).split())) from error
 
     @abstractmethod
-    def _reader(self) -> AbstractContextManager[Session]: ...
+    def _read_only_session(self) -> AbstractContextManager[Session]: ...
 
 
 class FileProber(_TableProber):
@@ -101,7 +108,7 @@ class FileProber(_TableProber):
     def close(self) -> None:
         pass
 
-    def _reader(self) -> AbstractContextManager[Session]:
+    def _read_only_session(self) -> AbstractContextManager[Session]:
         return closing(self._open_reader())
 
 
@@ -118,7 +125,7 @@ class ServerProber(_TableProber):
         self._session.close()
 
     @contextmanager
-    def _reader(self) -> Iterator[Session]:
+    def _read_only_session(self) -> Iterator[Session]:
         try:
             self._session.run(self._begin, keep=0)
             yield self._session
@@ -128,7 +135,7 @@ class ServerProber(_TableProber):
 
 
 def _probe_query(session: Session, dialect: SqlDialect, written: str) -> ProbeResult:
-    query = with_backtick_names(written, dialect)
+    query = with_backtick_names(written, dialect)  # A misspelt "name" must not be read as a string.
     try:
         return result_for_query(session.run(query, keep=1))
     except DatabaseError as error:
@@ -138,11 +145,12 @@ def _probe_query(session: Session, dialect: SqlDialect, written: str) -> ProbeRe
 
 
 def _probe_rows(session: Session, sql: TableProbeSql, target: ProbeTarget) -> ProbeResult:
+    """Test whether the table has a row with the target's partition values."""
     quote_name = sql.dialect.quote_name
     table = _find_table(session, sql, name_parts(target.table or ""))
     if table is None:
         return result_for_missing_table(target)
-    columns = _query_about(session, sql.dialect, sql.columns, table)
+    columns = _query_metadata(session, sql.dialect, sql.columns, table)
     types = {str(name): str(column_type).lower() for name, column_type, *_ in columns}
     conditions = []
     for written, value in target.partition.items():
@@ -154,61 +162,65 @@ def _probe_rows(session: Session, sql: TableProbeSql, target: ProbeTarget) -> Pr
     if not target.watch:
         return ProbeResult(True, "has rows")
     checksum = sql.checksum([quote_name(column) for column in types])
-    counted, total = session.run(f"select count(*), sum({checksum}) {from_where}", keep=1).rows[0]
-    size = int(str(counted))
-    return ProbeResult(size > 0, count(size, "row"), f"{size}:{total}")
+    count_value, checksum_sum = session.run(f"select count(*), sum({checksum}) {from_where}", keep=1).rows[0]
+    row_count = int(str(count_value))
+    return ProbeResult(row_count > 0, count(row_count, "row"), f"{row_count}:{checksum_sum}")
 
 
 def _find_table(session: Session, sql: TableProbeSql, parts: tuple[str, ...]) -> tuple[str, ...] | None:
     """Return the parts of the table's name as the database spells them, or None if it does not exist."""
     if sql.spellings:
-        rows = _query_about(session, sql.dialect, sql.spellings, parts)
+        rows = _query_metadata(session, sql.dialect, sql.spellings, parts)
         full_names = [(*parts[:-2], *map(str, row)) for row in rows]
         parts = spelling(parts, [name[-len(parts) :] for name in full_names]) or parts
     try:
-        _query_about(session, sql.dialect, "select 1 from ${table} limit 0", parts)
+        _query_metadata(session, sql.dialect, "select 1 from ${table} limit 0", parts)
     except MissingTableError as error:
         first_line = str(error).split("\n")[0]
-        if not re.search(rf"(?<!\w){re.escape(parts[-1])}(?!\w)", first_line, re.IGNORECASE):
-            raise  # The target is a view, and the missing table is one that it reads.
+        name_as_whole_word = rf"(?<!\w){re.escape(parts[-1])}(?!\w)"
+        if not re.search(name_as_whole_word, first_line, re.IGNORECASE):
+            raise  # The error names another table, so the target is a view that reads a missing table.
         return None
     return parts
 
 
-def _query_about(
+def _query_metadata(
     session: Session, dialect: SqlDialect, query: str, table: tuple[str, ...]
 ) -> Sequence[Sequence[object]]:
     """Fill the table's name into the query, and return the query's rows."""
     schema = table[-2] if len(table) > 1 else ""
     names = {"table": dialect.quote_name(*table), "schema": schema, "name": table[-1]}
-    return session.run(fill_sql(query, names, dialect), _MOST_LISTED).rows
+    return session.run(fill_sql(query, names, dialect), _MAX_METADATA_ROWS).rows
 
 
 def _condition(sql: TableProbeSql, column: str, column_type: str, value: str) -> str:
-    """Return SQL that tests the column. It has no cast, so that an index or a partition can be used."""
+    """Return SQL that tests whether the column has the value. For a timestamp, a day matches the whole day.
+
+    The SQL has no cast, so that the database can use an index or a partition.
+    """
     name = sql.dialect.quote_name(column)
-    as_text = f"{name} = {string_literal(value, sql.dialect)}"
+    text_test = f"{name} = {string_literal(value, sql.dialect)}"
     day = parse_day(value)
-    as_type = None
+    typed_test = None
     if NUMBER_TYPE.match(column_type):
-        holds = "numbers"
+        expected = "numbers"
         if NUMBER.fullmatch(value):
             return f"{name} = {value}"
         if day:
-            as_type = f"{name} = {day:%Y%m%d}"
+            typed_test = f"{name} = {day:%Y%m%d}"
     elif column_type.startswith(("date", "timestamp")):
-        holds = "dates"
+        expected = "dates"
         if day:
-            as_type = f"{name} >= '{day}' and {name} < '{day + timedelta(days=1)}'"
+            typed_test = f"{name} >= '{day}' and {name} < '{day + timedelta(days=1)}'"
         elif timestamp := parse_timestamp(value):
-            as_type = f"{name} = '{timestamp}'"
+            typed_test = f"{name} = '{timestamp}'"
     else:
         is_text = "text" in column_type or "char" in column_type
         if sql.loosely_typed and NUMBER.fullmatch(value) and not is_text:
-            return f"({as_text} or {name} = {value})"
-        return as_text
+            return f"({text_test} or {name} = {value})"
+        return text_test
     if sql.loosely_typed:
-        return f"({as_text} or {as_type})" if as_type else as_text
-    if not as_type:  # MySQL would read any such text as 0.
-        raise wrong_type_error(column, holds, value)
-    return as_type
+        return f"({text_test} or {typed_test})" if typed_test else text_test
+    if not typed_test:  # Do not fall back to the text, because MySQL would read it as 0.
+        raise wrong_type_error(column, expected, value)
+    return typed_test

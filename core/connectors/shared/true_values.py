@@ -20,6 +20,7 @@ _BRACKETS = re.compile(r"[\[{(](.*)[\]})]", re.DOTALL)
 
 
 def is_true(value: object) -> bool:
+    """Return False for NULL, zero, an empty value or a negative word. In a list, every item must be true."""
     if value is None:
         return False
     if isinstance(value, dict):
@@ -27,7 +28,8 @@ def is_true(value: object) -> bool:
     if isinstance(value, list | tuple):
         return bool(value) and all(is_true(item) for item in value)
     if isinstance(value, date):
-        return date.min.year < value.year < date.max.year  # DuckDB gives the two infinities as these years.
+        # DuckDB gives -infinity and infinity as dates in the first and the last year.
+        return date.min.year < value.year < date.max.year
     return _is_true_text(text_of(value))
 
 
@@ -35,7 +37,8 @@ def text_of(value: object) -> str:
     """Return the value as text. Bytes that are not text, such as a BIT column, become a number."""
     if not isinstance(value, bytes):
         return str(value)
-    if len(value) <= 8 and value and value[0] < ord(" "):
+    starts_with_control_byte = bool(value) and value[0] < ord(" ")
+    if starts_with_control_byte and len(value) <= 8:  # A BIT column has at most 8 bytes.
         return str(int.from_bytes(value))
     return value.decode(errors="replace")
 
@@ -45,7 +48,7 @@ def _is_true_text(written: str) -> bool:
     if brackets := _BRACKETS.fullmatch(text):
         try:
             return is_true(json.loads(text))
-        except ValueError:  # It is an array or a row in PostgreSQL's own notation.
+        except ValueError:  # The text is an array or a row in PostgreSQL's notation, like {1,2} or (t,f).
             return is_true([item.strip("[]{}() ") for item in brackets[1].split(",")])
     try:
         number = Decimal(text)

@@ -1,4 +1,4 @@
-"""Defines the keys that MaxCompute and Paimon connections have."""
+"""Defines and validates the keys that MaxCompute and Paimon connections have in the project file."""
 
 import re
 from typing import Annotated
@@ -22,8 +22,8 @@ def _check_address(text: str) -> str:
 Address = Annotated[Word, parsed_by(_check_address)]
 
 
-class SignedSection(ConnectionSection):
-    """Holds an access key, under each name that users may give its parts."""
+class AccessKeySection(ConnectionSection):
+    """Holds an access key, with a field for each spelling of its id and of its secret."""
 
     secret_keys = (*SECRET_NAMES, "security_token", "token")
 
@@ -36,5 +36,5 @@ class SignedSection(ConnectionSection):
     security_token: Secret | None = Field(None, description=described.TOKEN)
     region: Setting | None = Field(None, description=described.REGION)
 
-    def _has_keys(self) -> bool:
+    def _has_access_key(self) -> bool:
         return all(key_pair(self.model_dump(exclude_none=True, by_alias=True)))

@@ -46,15 +46,13 @@ class SqliteSide(ServerSide):
         self.query("begin")
         self.query("select count(*) from sqlite_master")  # The first read fixes the snapshot.
         if self.origin.table:
-            self.table = quoted(*name_parts(self.origin.table))
-            declared = {
-                row[1]: row[2]
-                for row in self.query(f"pragma table_xinfo({quoted(name_parts(self.origin.table)[-1])})")
-            }
+            parts = name_parts(self.origin.table)
+            self.table = quoted(*parts)
+            described = self.query(f"pragma table_xinfo({quoted(parts[-1])})")
+            declared = {name: declared_type for _, name, declared_type, *_ in described}
             with self.explaining_quotes(self.origin.filter), _as_compare_errors():
-                names = [
-                    each[0] for each in self._execute(f"select * {self.from_clause} limit 0").description
-                ]
+                cursor = self._execute(f"select * {self.from_clause} limit 0")
+            names = [each[0] for each in cursor.description]
             self.columns = [_column_from_declaration(name, str(declared.get(name, ""))) for name in names]
 
     def with_actual_types(self, columns: Sequence[TableColumn]) -> list[TableColumn]:
@@ -63,12 +61,10 @@ class SqliteSide(ServerSide):
             class_lists = ", ".join(
                 f"group_concat(distinct typeof({self.name_of(column)}))" for column in unchecked
             )
-            for column, classes in zip(
-                unchecked, self.query(f"select {class_lists} {self.from_clause}")[0], strict=True
-            ):
-                self._actual_columns[column.name] = _column_holding(
-                    column, set(str(classes or "null").split(","))
-                )
+            row = self.query(f"select {class_lists} {self.from_clause}")[0]
+            for column, class_list in zip(unchecked, row, strict=True):
+                classes = set(str(class_list or "null").split(","))
+                self._actual_columns[column.name] = _column_holding(column, classes)
         return [self._actual_columns[column.name] for column in columns]
 
     def query(self, sql: str) -> Sequence[Sequence[object]]:
@@ -81,11 +77,10 @@ class SqliteSide(ServerSide):
     def fetch(self, values: Sequence[tuple[str, TableColumn]], clauses: Sequence[str]) -> str:
         table = self.scratch.new_table([column for _, column in values])
         spool = self.scratch.new_file()
-        send_sql, read_sql = zip(
-            *(_transfer_sql(sql, column, f"c{n}") for n, (sql, column) in enumerate(values)), strict=True
-        )
+        transfers = [_transfer_sql(sql, column, f"c{n}") for n, (sql, column) in enumerate(values)]
+        send_sql, read_sql = zip(*transfers, strict=True)
         with _as_compare_errors(), spool.open("w", encoding="utf-8", newline="") as file:
-            # The 0 is the spare first cell that `add_spool` expects.
+            # `add_spool` loads the CSV file. It expects each line to start with an unused cell, here the 0.
             cursor = self._execute(f"select 0, {', '.join(send_sql)} {clauses[0]}")
             writer = csv.writer(file)
             while rows := cursor.fetchmany(_BATCH_ROWS):
@@ -95,7 +90,7 @@ class SqliteSide(ServerSide):
         return table
 
     def can_aggregate(self, function: Function, column: TableColumn) -> bool:
-        """SQLite's sum of integers can overflow, and its sum of integers and reals is a float."""
+        """Do not let SQLite sum integers. The sum can overflow, and one real value makes it a float."""
         return (
             function == "count"
             or column.kind is ColumnKind.FLOATING
@@ -107,12 +102,11 @@ class SqliteSide(ServerSide):
             cursor = self._execute(self.with_strict_names(self.one_query(sql)))
             rows = cursor.fetchmany(2)
         check_one_value(len(cursor.description or ()), len(rows))
-        ((value,),) = rows
-        text = blob_text(value) if isinstance(value, bytes) else str(value)
-        return QueryAnswer(
-            _column_holding(_column_from_declaration("", ""), {_STORAGE_CLASSES[type(value)]}),
-            None if value is None else text,
-        )
+        value = rows[0][0]
+        column = _column_holding(_column_from_declaration("", ""), {_STORAGE_CLASSES[type(value)]})
+        if value is None:
+            return QueryAnswer(column, None)
+        return QueryAnswer(column, blob_text(value) if isinstance(value, bytes) else str(value))
 
     def interrupt(self) -> None:
         if self._connection:
@@ -128,7 +122,10 @@ class SqliteSide(ServerSide):
 
 
 def _column_from_declaration(name: str, declared: str) -> TableColumn:
-    """Guess a column's type from its declaration. A CSV on the other side uses it in its `where`."""
+    """Guess a column's type from its declaration.
+
+    If the other side is a CSV file, which has no types, its `where` filter uses this guess.
+    """
     for pattern, type in (("int", "BIGINT"), ("real|floa|doub|num|dec", "DOUBLE")):
         if re.search(pattern, declared, re.IGNORECASE):
             return TableColumn.of_type(name, type, declared)
@@ -149,7 +146,7 @@ def _column_holding(column: TableColumn, classes: set[str]) -> TableColumn:
 
 
 def _transfer_sql(sql: str, column: TableColumn, cell: str) -> tuple[str, str]:
-    """Return SQL that writes a value to the spool file, and SQL that reads it in the scratch database.
+    """Return SQL that writes a value to the CSV file, and SQL that reads it in the scratch database.
 
     A text or a blob gets a letter in front, so that an empty one differs from NULL.
     """

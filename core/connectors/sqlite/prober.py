@@ -8,18 +8,19 @@ from dawnline.core.connectors.shared.table_probes import FileProber, TableProbeS
 from dawnline.core.connectors.sqlite.dialect import DIALECT
 from dawnline.core.connectors.sqlite.session import SqliteSession, open_file
 
-_MOST_ARGUMENTS = 100  # SQLite limits the number of arguments of a function.
+_MAX_ARGUMENTS = 100  # SQLite limits the number of arguments of a function.
 
 
 def _checksum(columns: list[str]) -> str:
     values = [f"quote({column})" for column in columns]
-    groups = [values[start : start + _MOST_ARGUMENTS] for start in range(0, len(values), _MOST_ARGUMENTS)]
+    groups = [values[start : start + _MAX_ARGUMENTS] for start in range(0, len(values), _MAX_ARGUMENTS)]
     arrays = " || ".join(f"json_array({', '.join(group)})" for group in groups)
     return f"crc32(cast({arrays} as blob))"
 
 
 _SQL = TableProbeSql(
     DIALECT,
+    # The query reads sqlite_master, so that it fails if the file is not a database.
     version="select 'SQLite ' || sqlite_version() from (select count(*) from sqlite_master)",
     columns="select name, type from pragma_table_xinfo('${name}')",
     checksum=_checksum,

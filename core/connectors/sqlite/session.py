@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import closing
 from pathlib import Path
 
-from dawnline.core.connectors.shared.database_files import DatabaseFileSettings, prepared_file
+from dawnline.core.connectors.shared.database_files import DatabaseFileSettings, prepare_file
 from dawnline.core.interfaces.session import (
     BusyError,
     DatabaseError,
@@ -18,7 +18,7 @@ from dawnline.core.interfaces.session import (
 
 _DEFERRED_BEGIN = re.compile(r"begin(\s+deferred)?(\s+transaction)?", re.IGNORECASE)
 _COMMIT = re.compile(r"(commit|end|release)\b", re.IGNORECASE)
-# SQLite's own wait cannot be interrupted, so it is kept short and the caller tries again.
+# SQLite's own wait for a lock cannot be interrupted, so it is kept short and the caller tries again.
 _BUSY_SECONDS = 0.2
 
 
@@ -33,8 +33,9 @@ class SqliteSession:
         # because the other writer is waiting for this transaction.
         if _DEFERRED_BEGIN.fullmatch(statement):
             statement = "begin immediate"
-        can_wait = not self._connection.in_transaction or _COMMIT.match(statement)
-        changes = self._connection.total_changes
+        # After "database is locked", it is safe to try again outside a transaction, or at its commit.
+        can_retry = not self._connection.in_transaction or _COMMIT.match(statement)
+        changes_before = self._connection.total_changes
         try:
             with closing(self._connection.execute(statement)) as cursor:
                 rows = cursor.fetchmany(keep)
@@ -46,12 +47,13 @@ class SqliteSession:
         except sqlite3.Error as error:
             if str(error).startswith("no such table: "):
                 raise MissingTableError(str(error)) from error
-            busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-            if busy and can_wait:
+            is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+            if is_busy and can_retry:
                 raise BusyError(str(error)) from error
             raise DatabaseError(str(error)) from error
         # The driver gives no count for a write that starts with WITH.
-        return StatementResult(changed=self._connection.total_changes - changes or None)
+        changed = self._connection.total_changes - changes_before
+        return StatementResult(changed=changed or None)
 
     def interrupt(self) -> None:
         self._connection.interrupt()
@@ -66,7 +68,7 @@ class SqliteSession:
 
 
 def connect(settings: DatabaseFileSettings, root: Path) -> SqliteSession:
-    return SqliteSession(open_file(prepared_file(settings.path, root)))
+    return SqliteSession(open_file(prepare_file(settings.path, root)))
 
 
 def open_file(file: str, *, uri: bool = False) -> sqlite3.Connection:

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from dawnline.core.connectors.ftp.listing import FtpEntry, FtpEntryKind, read_columns, read_facts
+from dawnline.core.connectors.ftp.listing import FtpEntry, FtpEntryKind, parse_list_line, parse_mlsd_line
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 
 
@@ -41,13 +41,13 @@ def test_a_refusal_does_not_spoil_the_next_probe(ftp):
 
 
 def test_listings_of_other_servers_are_read():
-    assert read_facts("Type=file;Size=12;Modify=20260310; a b") == FtpEntry(
+    assert parse_mlsd_line("Type=file;Size=12;Modify=20260310; a b") == FtpEntry(
         "a b", FtpEntryKind.FILE, 12, "20260310"
     )
-    assert read_facts("type=cdir;modify=20260310; /in") is None
-    assert read_columns("03-10-26  02:00AM       <DIR>          a b")[:2] == ("a b", FtpEntryKind.FOLDER)
-    assert read_columns("03-10-26  02:00AM    12 a")[:3] == ("a", FtpEntryKind.FILE, 12)
-    assert read_columns("-rw-r--r-- 1 ftp 0 4096 Mar 10 02:00 a")[:3] == ("a", FtpEntryKind.FILE, 4096)
-    assert read_columns("lrwxrwxrwx 1 0 0 3 Mar 10  2025 a -> b")[:2] == ("a", FtpEntryKind.LINK)
+    assert parse_mlsd_line("type=cdir;modify=20260310; /in") is None
+    assert parse_list_line("03-10-26  02:00AM       <DIR>          a b")[:2] == ("a b", FtpEntryKind.FOLDER)
+    assert parse_list_line("03-10-26  02:00AM    12 a")[:3] == ("a", FtpEntryKind.FILE, 12)
+    assert parse_list_line("-rw-r--r-- 1 ftp 0 4096 Mar 10 02:00 a")[:3] == ("a", FtpEntryKind.FILE, 4096)
+    assert parse_list_line("lrwxrwxrwx 1 0 0 3 Mar 10  2025 a -> b")[:2] == ("a", FtpEntryKind.LINK)
     with pytest.raises(ProbeError, match="unknown form"):
-        read_columns("ORDERS.CSV;1 2/4")
+        parse_list_line("ORDERS.CSV;1 2/4")
