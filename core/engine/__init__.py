@@ -1,1 +1,1 @@
-"""Runs the loop that joins planning, dispatch, the store and an executor."""
+"""The engine starts attempts, records how they end, and applies requests. Its loop is in engine.py."""

@@ -1,4 +1,4 @@
-"""Mutes an event."""
+"""Applies a person's request to mute an event, either for some time or permanently."""
 
 from dawnline.core.baselines.forecast.events import EventState
 from dawnline.core.common.durations import format_duration

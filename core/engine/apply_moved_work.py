@@ -1,6 +1,8 @@
-"""Makes the nodes that take over unfinished work really run, and makes the children wait for them.
+"""Hands an old node's unfinished work to its successors, which are the nodes that replace it in a deploy.
 
-A "real" instance is one that does its work and is not skipped. See find_moved_work.py for the reason.
+For example, a deploy at 03:00 replaces `load`, whose 02:00 instance has failed, with `load_v2`. The 02:00
+instance of a new node is normally skipped. Here it must run, and the children of `load` must wait for it.
+A "real" instance is one that does its work and is not skipped. find_moved_work.py finds the work to move.
 """
 
 from collections import defaultdict
@@ -39,9 +41,9 @@ def _extend_backfills(transaction: EngineTransaction, work: MovedWork) -> None:
     for backfill in backfills.running(transaction.connection):
         names = {name for number in backfill.nodes for name in work.successors.get(number, ())}
         names &= work.new_nodes
-        new = {catalog.numbers[name] for name in names if not catalog.project.nodes[name].schedule.manual}
-        if new:
-            backfill.nodes = sorted({*backfill.nodes, *new})
+        added = {catalog.numbers[name] for name in names if not catalog.project.nodes[name].schedule.manual}
+        if added:
+            backfill.nodes = sorted({*backfill.nodes, *added})
             backfills.save(transaction.connection, backfill)
 
 
@@ -92,6 +94,7 @@ def must_freeze(old: Instance, rule: RerunRule) -> bool:
 
 
 def _make_real(transaction: EngineTransaction, instance: Instance, old: Instance | None) -> None:
+    """Make the instance run. If it takes over from `old`, copy what people have asked of `old`."""
     instance.dry_run = None
     instance.revision += 1
     if instance.state is State.SUCCEEDED:
@@ -114,21 +117,26 @@ def _make_real(transaction: EngineTransaction, instance: Instance, old: Instance
 
 
 def _keep_waiting(transaction: EngineTransaction, wait: DroppedWait) -> list[Instance]:
-    """Make sure that the child waits for a successor, even where the two schedules differ."""
-    connection, catalog = transaction.connection, transaction.catalog
+    """Make the child wait for a successor, even if their schedules differ. Return the parents made real."""
+    connection = transaction.connection
+    catalog = transaction.catalog
     successors = {catalog.numbers[name] for name in wait.successors}
     children = _children_after_deploy(transaction, wait)
     for child in children:
         if child.has_run:
             _relink(transaction, child, wait, successors)
-    links = [
+    successor_edges = [
         edge
         for edge in edges.to_parents(connection, [child.key for child in children])
         if split_key(edge.parent)[0] in successors and not edge.unlinked
     ]
-    parents = instances.by_keys(connection, [edge.parent for edge in links])
+    parents = instances.by_keys(connection, [edge.parent for edge in successor_edges])
     if not retention.is_purged(connection, wait.child.day):
-        missing = [edge for edge in links if edge.parent not in parents and edge.kind is EdgeKind.SAME_CYCLE]
+        missing = [
+            edge
+            for edge in successor_edges
+            if edge.parent not in parents and edge.kind is EdgeKind.SAME_CYCLE
+        ]
         transaction.save_edges([edge._replace(optional=False) for edge in missing])
     skipped = [parent for parent in parents.values() if parent.dry_run is SkipReason.BEFORE_DEPLOY]
     # If all the new parents are skipped, the child would start without its data. So they must really run.
@@ -149,8 +157,9 @@ def _children_after_deploy(transaction: EngineTransaction, wait: DroppedWait) ->
 
 
 def _relink(transaction: EngineTransaction, child: Instance, wait: DroppedWait, successors: set[int]) -> None:
-    """Replace the edge of a child that has run, because such a child is not planned again."""
-    connection, catalog = transaction.connection, transaction.catalog
+    """Link the child to the successors in place of its old parent. A deploy does not replan it once run."""
+    connection = transaction.connection
+    catalog = transaction.catalog
     stored = {edge.parent: edge for edge in edges.to_parents(connection, [child.key])}
     if wait.parent in stored:
         transaction.save_edges([stored[wait.parent]._replace(unlinked=True)])
@@ -169,7 +178,8 @@ def _relink(transaction: EngineTransaction, child: Instance, wait: DroppedWait, 
 
 def _follow_real_parents(transaction: EngineTransaction, made_real: list[Instance]) -> None:
     """Run each new child that was skipped only because of its parents, if no skipped parent is left."""
-    connection, entries = transaction.connection, transaction.catalog.entries
+    connection = transaction.connection
+    entries = transaction.catalog.entries
     while made_real:
         keys = edges.open_children(connection, [parent.key for parent in made_real])
         made_real = []

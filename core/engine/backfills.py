@@ -1,4 +1,8 @@
-"""Runs a range of days. Each day is reset only when its turn comes."""
+"""Starts, advances and cancels backfills. A backfill runs some nodes for a range of days.
+
+It *opens* a day when that day's turn comes: only then are the day's instances created, or reset to run again.
+At most `parallel` days are open at once. A day is closed when all its instances have succeeded.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +16,7 @@ from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.limits import BACKFILL_DAYS
 from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import forget_values
-from dawnline.core.engine.operations import keep_order, rule_of
+from dawnline.core.engine.operations import keep_order, rerun_rule_of
 from dawnline.core.engine.runs import SelectedNodes, make_real, store_selected
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.definitions import RerunRule
@@ -37,12 +41,14 @@ def _instance_json() -> TypeAdapter[Instance]:
 
 def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: float) -> list[int]:
     """Return the numbers of the nodes that the backfill runs. Raise an error if it is not valid."""
-    first, last = backfill.first, backfill.last
+    first = backfill.first
+    last = backfill.last
     if first > last:
         raise UsageError(f"the first day, {first}, is after the last, {last}")
     if (last - first).days >= BACKFILL_DAYS:
         raise UsageError(f"a backfill may span at most {BACKFILL_DAYS} days")
-    if last >= horizon(catalog.zones, now)[1]:
+    _, tomorrow = horizon(catalog.zones, now)
+    if last >= tomorrow:
         raise UsageError(f"{last} has not come yet; `dawnline run --day {last} --now` runs a day early")
     chosen = SelectedNodes.of(backfill.selection, catalog)
     numbers = sorted(
@@ -58,12 +64,14 @@ def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: 
 
 
 def _refuse_unknown_reruns(connection: Connection, catalog: Catalog, numbers: list[int], day: date) -> None:
-    """Refuse if a node may not always run twice, and retention has deleted whether it ran that day."""
-    guarded = {number for number in numbers if catalog.nodes[number].rerun is not RerunRule.ALWAYS}
-    if guarded:
-        guarded -= {each.node_number for each in instances.matching(connection, days=[day], nodes=guarded)}
-    if guarded:
-        node = catalog.nodes[min(guarded)]
+    """Refuse if a node's `rerun` rule limits reruns, and retention has deleted its instances of that day."""
+    limited = {number for number in numbers if catalog.nodes[number].rerun is not RerunRule.ALWAYS}
+    if not limited:
+        return
+    stored = instances.matching(connection, days=[day], nodes=limited)
+    without_history = limited - {instance.node_number for instance in stored}
+    if without_history:
+        node = catalog.nodes[min(without_history)]
         raise RefusedError(
             f"{node.name} has `rerun: {node.rerun}`, and retention has deleted what it did on {day}:"
             " leave out the node or the day"
@@ -84,18 +92,26 @@ def _refuse_edges_across_days(catalog: Catalog, numbers: list[int], days: Iterab
 
 
 def action_in_backfill(instance: Instance, catalog: Catalog) -> InstanceAction | Refusal:
-    """Return what a backfill does to an instance. It kills nothing, and waits for what is already open."""
+    """Return what a backfill does to an instance. It kills nothing, and only waits for an open instance."""
     if instance.state in OPEN:
         return InstanceAction.WAIT
-    return rerun_action(instance, rule_of(catalog, instance))
+    return rerun_action(instance, rerun_rule_of(catalog, instance))
 
 
 def apply_backfill(transaction: EngineTransaction, body: Backfill, request: Request) -> RequestResult:
     numbers = nodes_of(transaction.connection, body, transaction.catalog, transaction.now)
     backfill = StoredBackfill(
-        request.id, body.first, body.last, body.parallel, body.reverse, numbers, BackfillState.RUNNING, 0, []
+        request=request.id,
+        first=body.first,
+        last=body.last,
+        parallel=body.parallel,
+        reverse=body.reverse,
+        nodes=numbers,
+        state=BackfillState.RUNNING,
+        days_opened=0,
+        open_days=[],
+        fresh_params=body.fresh_params,
     )
-    backfill.fresh_params = body.fresh_params
     backfills.add(transaction.connection, backfill)
     return RequestResult(
         f"backfill {request.id}: {count(len(backfill.days), 'day')} of {count(len(numbers), 'node')}"
@@ -109,17 +125,19 @@ def backfill_numbered(connection: Connection, request: int) -> StoredBackfill:
 
 
 def open_instances(connection: Connection, backfill: StoredBackfill) -> list[Instance]:
+    """Return the instances of the backfill's nodes on its open days, whatever their state."""
     return instances.matching(connection, days=backfill.open_days, nodes=backfill.nodes)
 
 
 class BackfillTracker:
-    """Remembers what each open day still waits for, so that a tick need not read it."""
+    """Remembers the unfinished instances of each open day, so that a tick need not query the backfills."""
 
     def __init__(self) -> None:
         self.due = False  # whether `advance` has something to do
-        self._awaited: list[set[int]] = []
+        self._awaited: list[set[int]] = []  # the keys of each open day's unfinished instances
 
-    def notice(self, changed: Iterable[Instance]) -> None:
+    def note_changes(self, changed: Iterable[Instance]) -> None:
+        """Set `due` if these changes finish an open day, or make it fail."""
         if not self._awaited:
             return
         for instance in changed:
@@ -157,8 +175,8 @@ def _advance(transaction: EngineTransaction, backfill: StoredBackfill) -> list[s
         if any(instance.state in UNSUCCESSFUL for instance in not_succeeded):
             backfill.state = BackfillState.FAILED
             return []
-        room = backfill.parallel - len(unfinished_days)
-        next_days = days[backfill.days_opened :][:room]
+        free_places = backfill.parallel - len(unfinished_days)
+        next_days = days[backfill.days_opened :][:free_places]
         if not next_days:
             backfill.state = BackfillState.RUNNING if unfinished_days else BackfillState.SUCCEEDED
             return [
@@ -171,6 +189,7 @@ def _advance(transaction: EngineTransaction, backfill: StoredBackfill) -> list[s
 
 
 def _open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: date) -> None:
+    """Create or reset the day's instances so that they run, and save their earlier states."""
     catalog = transaction.catalog
     live = frozenset(number for number in backfill.nodes if catalog.entries[number].live)
     found, created = store_selected(transaction, day, SelectedNodes(live, live))
@@ -192,12 +211,9 @@ def _open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: dat
             perform(
                 action, instance, transaction.now, "", paused=catalog.entries[instance.node_number].paused
             )
+        was_skipped = make_real(instance, AttemptCause.BACKFILL)
         # An instance that was going to run anyway keeps its place among the scheduled work.
-        if (
-            make_real(instance, AttemptCause.BACKFILL)
-            or action is InstanceAction.RERUN
-            or saved_state is None
-        ):
+        if was_skipped or action is InstanceAction.RERUN or instance.key in created:
             instance.cause = AttemptCause.BACKFILL
             instance.backfill = instance.request = backfill.request
             members.append(
@@ -222,7 +238,7 @@ def unstarted(
     members = {member.instance: member for member in backfills.members_of(connection, request)}
     found = []
     for instance in open_instances(connection, backfill):
-        # An instance that a deploy has given a new time has no record, and has never run.
+        # An instance that a deploy has given a new time has no member row, and has never run.
         member = members.get(instance.key) or BackfillMember(request, instance.day, instance.key, 0, None)
         if (
             instance.state in PENDING
@@ -238,7 +254,7 @@ def unstarted(
 def apply_cancel(transaction: EngineTransaction, cancel: CancelBackfill, request: Request) -> RequestResult:
     backfill, found = unstarted(transaction.connection, cancel.backfill)
     created = {instance.key for instance, saved_state in found if saved_state is None}
-    # A node has all of a day's instances or none. So if it has begun a day, the rest cannot be removed.
+    # A node has all of a day's instances or none. So if some of them stay, the rest are killed, not removed.
     begun_node_days = {
         (each.node_number, each.day)
         for each in open_instances(transaction.connection, backfill)

@@ -1,4 +1,4 @@
-"""Runs long jobs a slice at a time, between the engine's other work."""
+"""Runs the engine's long jobs, such as retention, a small slice in each tick, so that tasks start on time."""
 
 from collections.abc import Generator, Iterable, Iterator
 from enum import IntEnum
@@ -8,12 +8,13 @@ from dawnline.core.engine.transaction import EngineTransaction
 
 T = TypeVar("T")
 
-# A job yields how many instances or other items it has handled, and receives the transaction to go on in.
-# It begins with `transaction = yield 0`. Each slice is committed, so a new engine must be able to restart it.
+# A job is a generator. After each slice it yields how many items it has handled, and receives the
+# transaction for the next slice. Its first statement is `transaction = yield 0`.
+# Each slice is committed, so a new engine must be able to restart a job that is half done.
 BackgroundJob = Generator[int, EngineTransaction, None]
 
-SLICE = 500  # this many items take a few hundredths of a second
-_SLICES_WHEN_IDLE = 4  # in one commit, while no task is being started
+SLICE = 500  # the number of items in a slice; they take a few hundredths of a second
+_SLICES_WHEN_IDLE = 4  # the number of slices in one tick, while no task is being started
 
 
 class JobName(IntEnum):
@@ -43,13 +44,14 @@ class BackgroundJobs:
         if job:
             next(job)
             self._jobs[name] = job
-            self.give_way()
+            self.slow_down()
 
-    def give_way(self) -> None:
+    def slow_down(self) -> None:
         """Do only one slice in the next tick, because tasks are being started."""
         self._are_tasks_starting = True
 
     def work(self, transaction: EngineTransaction) -> None:
+        """Do this tick's share of the jobs, beginning with the most urgent job."""
         remaining = SLICE if self._are_tasks_starting else _SLICES_WHEN_IDLE * SLICE
         self._are_tasks_starting = False
         while self._jobs and remaining > 0:
@@ -60,7 +62,7 @@ class BackgroundJobs:
                 del self._jobs[name]
 
 
-def finish(job: BackgroundJob, transaction: EngineTransaction) -> None:
+def run_whole_job(job: BackgroundJob, transaction: EngineTransaction) -> None:
     """Run the whole job now, in one transaction."""
     next(job)
     while True:

@@ -14,9 +14,9 @@ from dawnline.core.store.catalog import Catalog
 
 @dataclass(frozen=True, slots=True)
 class ChangedValue:
-    """Describes one changed parameter. For a project's variable, the values are None and never shown."""
+    """Describes one changed parameter. A project variable's values are never shown, so both are None."""
 
-    instance: str  # its id
+    instance: str  # the instance's id
     node: str
     name: str
     old: str | None
@@ -33,14 +33,14 @@ def changed_values(catalog: Catalog, found: Iterable[Instance]) -> list[ChangedV
         for name, old in json.loads(instance.values).items():
             if old == live.get(name):
                 continue
-            is_shown = name in live and (name in node.params or name not in catalog.settings.variables)
-            values = (shown(old), shown(live[name])) if is_shown else (None, None)
+            is_variable = name in catalog.settings.variables and name not in node.params
+            values = (shown(old), shown(live[name])) if name in live and not is_variable else (None, None)
             changes.append(ChangedValue(catalog.id_of(instance.key), node.name, name, *values))
     return changes
 
 
 def forget_values(transaction: EngineTransaction, instance: Instance) -> None:
-    """Make the instance's next attempt take the live version's values. The caller saves it."""
+    """Make the instance's next attempt take the live version's values. The caller saves the instance."""
     if instance.values is not None:
         attempts.fill_in_values(transaction.connection, instance.key, instance.values)
         instance.values = None

@@ -1,6 +1,6 @@
 """Repairs the schedule after the clock was ahead and has been corrected.
 
-Nobody can know which of the two clocks was right, so this changes no instance that has really run.
+Dawnline cannot know whether the old time or the new time is right. So it changes no instance that has run.
 """
 
 from dawnline.core.engine.transaction import EngineTransaction
@@ -22,24 +22,25 @@ def clock_went_back(last_scheduled_at: float | None, now: float) -> bool:
 
 
 def has_future_deploy(transaction: EngineTransaction) -> bool:
-    """Return whether a deploy is dated in the future. Nothing else shows that its clock was wrong."""
+    """Return whether a deploy is dated in the future. That is the only sign of a deploy's wrong clock."""
     return any(
         entry.since - transaction.now > CLOCK_TOLERANCE_SECONDS
         for entry in transaction.catalog.entries.values()
     )
 
 
-def undo_future(transaction: EngineTransaction) -> None:
+def reset_future_instances(transaction: EngineTransaction) -> None:
     """Make the future instances that were only skipped, or passed with no work, wait again."""
-    connection, now = transaction.connection, transaction.now
+    connection = transaction.connection
+    now = transaction.now
     versions = catalog.read_versions(connection)
     if not versions or now < versions[0].created - CLOCK_TOLERANCE_SECONDS:
         return  # The present time is before the first deploy, so the present clock is the wrong one.
     promise_records.forget_after(connection, now)
     downtime.forget_after(connection, now)
-    deployed_early = {entry.number for entry in transaction.catalog.entries.values() if entry.since > now}
-    if deployed_early:
-        catalog.set_since(connection, deployed_early, now)
+    deployed_in_future = {entry.number for entry in transaction.catalog.entries.values() if entry.since > now}
+    if deployed_in_future:
+        catalog.set_since(connection, deployed_in_future, now)
         transaction.reload_catalog()
     changed = []
     for instance in instances.scheduled_after(connection, now):
@@ -47,18 +48,19 @@ def undo_future(transaction: EngineTransaction) -> None:
         if instance.attempts or instance.cause is AttemptCause.IMPORT or not entry.live:
             continue
         before = instance.copy()
-        was_new = instance.dry_run is SkipReason.BEFORE_DEPLOY and instance.node_number in deployed_early
+        was_new = instance.dry_run is SkipReason.BEFORE_DEPLOY and instance.node_number in deployed_in_future
         if instance.dry_run is SkipReason.CATCHUP or was_new:
             instance.dry_run = None
-        # An instance that was marked as succeeded has no start. One that was run early is already due.
+        # Two kinds of success are kept: an instance that a person marked (it has no start time),
+        # and an instance that a person ran early (it is already due).
         if instance.state is State.SUCCEEDED and instance.started is not None and instance.due > now:
             instance.reopen(instance.cause)
             instance.hold = FreezeReason.PAUSE if entry.paused else None
-        if instance != before or instance.state is State.QUEUED:  # the dispatcher must look at it again
+        if instance != before or instance.state is State.QUEUED:  # It may not be due any more.
             instance.revision += 1
             changed.append(instance)
     transaction.save([*changed, *_with_retries_brought_forward(transaction)])
-    transaction.replanned.update(instance.day for instance in changed)
+    transaction.days_to_rank.update(instance.day for instance in changed)
 
 
 def _with_retries_brought_forward(transaction: EngineTransaction) -> list[Instance]:

@@ -15,7 +15,7 @@ from dawnline.core.store.edges import Edge, to_children
 
 
 class DayPlanner:
-    """Plans days without moving what is stored: a node keeps the instants that it already has on a day.
+    """Plans a day's instances. A node keeps the scheduled times (instants) that are stored for that day.
 
     `rescheduled` lists the (node number, day) pairs that may get new instants.
     """
@@ -29,25 +29,29 @@ class DayPlanner:
         self._instants: dict[date, dict[int, list[int]]] = {}
         self._planner = Planner(self._catalog.project, self._kept_instants)
 
-    def stored(self, day: date) -> dict[int, list[int]]:
+    def stored_instants(self, day: date) -> dict[int, list[int]]:
+        """Return each node's stored times on the day. The result is cached, so planning sees edits to it."""
         if day not in self._instants:
             self._instants[day] = instances.instants_on(self.transaction.connection, day)
         return self._instants[day]
 
-    def size(self, number: int, day: date) -> int:
-        """Return how many instances a node has on a day."""
+    def instance_count(self, number: int, day: date) -> int:
         return len(self._planner.instants(self._catalog.entries[number].name, day))
 
     def draft(
         self, day: date, numbers: Collection[int], manual: Collection[int] = ()
     ) -> tuple[list[Instance], list[Edge]]:
-        """Return the nodes' instances and edges for the day, without storing them."""
-        entries, number_of = self._catalog.entries, self._catalog.numbers
+        """Return the nodes' instances and edges for the day, without storing them.
+
+        A node with a manual schedule gets an instance only if it is also in `manual`.
+        """
+        entries = self._catalog.entries
+        number_of = self._catalog.numbers
         names = [entries[number].name for number in numbers]
-        named = {entries[number].name for number in manual}
+        manual_names = {entries[number].name for number in manual}
         drafts: list[Instance] = []
         edges: list[Edge] = []
-        for planned in self._planner.plan(day, names, manual=named):
+        for planned in self._planner.plan(day, names, manual=manual_names):
             entry = entries[number_of[planned.node]]
             key = instance_key(entry.number, planned.scheduled)
             draft = Instance(key, entry.number, planned.scheduled, day, planned.scheduled)
@@ -61,17 +65,17 @@ class DayPlanner:
                 Edge(key, instance_key(number_of[node], scheduled), kind, kind.is_optional)
                 for node, scheduled, kind in planned.parents
             ]
-        self._spread_before_deploy(day, numbers, drafts, edges)
+        self._skip_new_descendants(day, numbers, drafts, edges)
         return drafts, edges
 
     def _kept_instants(self, node: str, day: date) -> Sequence[int] | None:
         number = self._catalog.numbers[node]
-        return None if (number, day) in self._rescheduled else self.stored(day).get(number)
+        return None if (number, day) in self._rescheduled else self.stored_instants(day).get(number)
 
-    def _spread_before_deploy(
+    def _skip_new_descendants(
         self, day: date, numbers: Collection[int], drafts: list[Instance], edges: list[Edge]
     ) -> None:
-        """Skip the new nodes below an instance that is skipped because its time was before its deploy.
+        """Skip new nodes that wait for an instance that is skipped because its time was before its deploy.
 
         Otherwise a new node could publish data from an import that never ran.
         """
@@ -100,20 +104,20 @@ def store_day(
     transaction: EngineTransaction, day: date, numbers: Collection[int], manual: Collection[int] = ()
 ) -> set[int]:
     """Store instances for those of the nodes that have none on the day. Return their keys."""
-    added, child_edges = store_absent(DayPlanner(transaction), day, numbers, manual)
+    added, child_edges = store_missing(DayPlanner(transaction), day, numbers, manual)
     break_deadlocks(transaction, {edge.parent for edge in child_edges})
     return added
 
 
-def store_absent(
+def store_missing(
     planner: DayPlanner, day: date, numbers: Collection[int], manual: Collection[int] = ()
 ) -> tuple[set[int], list[Edge]]:
-    """Store the missing instances. Return their keys, and the edges that already led to them.
+    """Store the missing instances. Return their keys, and the stored edges that name them as parents.
 
-    Those edges may have closed a cycle, and the caller must check that.
+    Those edges may now be part of a deadlock, so the caller must call `break_deadlocks`.
     """
     transaction = planner.transaction
-    absent = [number for number in numbers if number not in planner.stored(day)]
+    absent = [number for number in numbers if number not in planner.stored_instants(day)]
     drafts, edges = planner.draft(day, absent, manual)
     # After a change of zone, an instant may already be stored under a neighbouring day.
     already_stored = instances.by_keys(transaction.connection, (draft.key for draft in drafts))

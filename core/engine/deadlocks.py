@@ -1,7 +1,7 @@
-"""Breaks cycles among stored instances.
+"""Breaks deadlocks, in which stored instances wait for each other in a loop.
 
-`validate` refuses cycles within one version. One can still arise where a day that kept its old times, or
-an instance that kept its old edges, meets those of a new version.
+`validate` refuses such loops within one version. But after a deploy, some days keep their old times and some
+instances keep their old edges. Together with the edges of the new version, these can form a loop.
 """
 
 import logging
@@ -16,13 +16,14 @@ from dawnline.core.store import edges
 from dawnline.core.store.edges import Edge
 
 _log = logging.getLogger(__name__)
-_REACH_SECONDS = 3 * 86400  # old and new times differ by less than this, so a cycle goes no further
+# A node's old and new times differ by less than this, so the search for a loop need not look further ahead.
+_SEARCH_SECONDS = 3 * 86400
 
 
 def break_deadlocks(transaction: EngineTransaction, keys: Collection[int]) -> None:
-    """Unlink edges until no cycle passes through these instances."""
-    while cyclic := _edges_in_cycles(_edges_below(transaction, keys)):
-        cut = max(cyclic, key=_safety_of_cutting)
+    """Unlink edges until no loop passes through these instances."""
+    while loop_edges := _edges_in_loops(_downstream_edges(transaction, keys)):
+        cut = max(loop_edges, key=_safety_of_cutting)
         transaction.save_edges([cut._replace(unlinked=True)])
         name = transaction.catalog.id_of
         _log.warning("%s was unlinked from %s: they waited for each other", name(cut.child), name(cut.parent))
@@ -33,23 +34,25 @@ def _safety_of_cutting(edge: Edge) -> tuple[bool, int]:
     return edge.kind is not EdgeKind.SAME_CYCLE, edge.parent - edge.child
 
 
-def _edges_below(transaction: EngineTransaction, keys: Collection[int]) -> list[Edge]:
-    limit = split_key(max(keys, default=0))[1] + _REACH_SECONDS
+def _downstream_edges(transaction: EngineTransaction, keys: Collection[int]) -> list[Edge]:
+    _, last_scheduled = split_key(max(keys, default=0))
+    limit = last_scheduled + _SEARCH_SECONDS
     found: list[Edge] = []
-    seen, level = set(keys), set(keys)
+    visited = set(keys)
+    level = set(keys)
     while level:
         level_edges = edges.to_children(transaction.connection, level)
         level_edges = [
             edge for edge in level_edges if not edge.unlinked and split_key(edge.child)[1] <= limit
         ]
         found += level_edges
-        level = {edge.child for edge in level_edges} - seen
-        seen |= level
+        level = {edge.child for edge in level_edges} - visited
+        visited |= level
     return found
 
 
-def _edges_in_cycles(all_edges: list[Edge]) -> list[Edge]:
-    """Return the edges that lie on a cycle. A topological sort first removes nearly all the others."""
+def _edges_in_loops(all_edges: list[Edge]) -> list[Edge]:
+    """Return the edges that lie on a loop. A topological sort first removes nearly all the others."""
     parents_left = Counter(edge.child for edge in all_edges)
     children: dict[int, list[int]] = {}
     for edge in all_edges:
@@ -63,4 +66,5 @@ def _edges_in_cycles(all_edges: list[Edge]) -> list[Edge]:
     remaining = [edge for edge in all_edges if edge.parent in children]
     groups = cyclic_groups((edge.parent, edge.child) for edge in remaining) if remaining else []
     group_of = {key: number for number, group in enumerate(groups) for key in group}
-    return [edge for edge in remaining if group_of.get(edge.parent, -1) == group_of.get(edge.child)]
+    from_groups = [edge for edge in remaining if edge.parent in group_of]
+    return [edge for edge in from_groups if group_of[edge.parent] == group_of.get(edge.child)]

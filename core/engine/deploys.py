@@ -1,4 +1,4 @@
-"""Makes a project the live one, and replans what has not started."""
+"""Applies a deploy: stores the new version, and plans again the instances that have not started."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -30,8 +30,11 @@ from dawnline.core.store.edges import Edge
 from dawnline.core.store.requests import Request
 
 _timing = attrgetter("schedule.cron", "timezone")
-_shape = attrgetter("schedule.cron", "timezone", "calendar", "valid_from", "valid_until", "after", "previous")
-NodeDay = tuple[int, date]
+# These fields of a node decide which instances and edges it has.
+_plan_fields = attrgetter(
+    "schedule.cron", "timezone", "calendar", "valid_from", "valid_until", "after", "previous"
+)
+NodeDay = tuple[int, date]  # a node's number and a day
 
 
 def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Request) -> RequestResult:
@@ -62,11 +65,12 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
     new = transaction.catalog
     if old.version:
         _remove_pending(transaction, set(old.numbers.values()) - set(new.numbers.values()))
-        reshaped = _reshaped(old, new)
-        _replan(transaction, old, reshaped)
+        changed_nodes = _nodes_to_replan(old, new)
+        _replan(transaction, old, changed_nodes)
         first, last = horizon(new.zones, transaction.now)
-        for day in days_between(first, min(last, lease.read(transaction.connection).planned_through or last)):
-            store_day(transaction, day, reshaped)
+        planned_through = lease.read(transaction.connection).planned_through or last
+        for day in days_between(first, min(last, planned_through)):
+            store_day(transaction, day, changed_nodes)
         for number in set(new.numbers.values()) & old.entries.keys():
             if old.entries[number].paused != new.entries[number].paused:
                 sync_pause(transaction, number, request)
@@ -84,7 +88,8 @@ def earlier_definitions(
         assert project
         nodes = {fold(name): node for name, node in project.nodes.items()}
         for key in (attempt.instance for attempt in running if attempt.version == version):
-            current = live.nodes[split_key(key)[0]]
+            number, _ = split_key(key)
+            current = live.nodes[number]
             if node := nodes.get(fold(current.name)) or nodes.get(fold(current.renamed_from or "")):
                 yield key, node
 
@@ -97,13 +102,13 @@ def _identical(old: Catalog, deploy: Deploy) -> bool:
     )
 
 
-def _reshaped(old: Catalog, new: Catalog) -> set[int]:
+def _nodes_to_replan(old: Catalog, new: Catalog) -> set[int]:
     """Return the numbers of the nodes whose instances or edges may differ."""
     was_live = set(old.numbers.values())
     changed = {
         name
         for name, number in new.numbers.items()
-        if number not in was_live or _shape(old.nodes[number]) != _shape(new.nodes[number])
+        if number not in was_live or _plan_fields(old.nodes[number]) != _plan_fields(new.nodes[number])
     }
 
     def has_changed_parent(node: Node) -> bool:
@@ -117,6 +122,7 @@ def _reshaped(old: Catalog, new: Catalog) -> set[int]:
 
 
 def _remove_pending(transaction: EngineTransaction, numbers: Collection[int]) -> None:
+    """Delete the pending instances of removed nodes. An instance that has attempts is killed instead."""
     pending = instances.matching(transaction.connection, nodes=numbers, states=PENDING)
     _discard(transaction, [instance.key for instance in pending if not instance.attempts])
     with_attempts = [instance for instance in pending if instance.attempts]
@@ -126,7 +132,8 @@ def _remove_pending(transaction: EngineTransaction, numbers: Collection[int]) ->
 
 
 def _discard(transaction: EngineTransaction, keys: list[int]) -> None:
-    transaction.touched |= edges.open_children(transaction.connection, keys)
+    """Delete instances with all their edges, so that their children stop waiting for them."""
+    transaction.keys_to_reload |= edges.open_children(transaction.connection, keys)
     edges.remove_to_children(transaction.connection, keys)
     transaction.remove(keys)
 
@@ -150,18 +157,19 @@ def _replan(transaction: EngineTransaction, old: Catalog, numbers: set[int]) -> 
         each.key: node_day for node_day in groups.keys() - rescheduled for each in groups[node_day]
     }
     replanned: dict[int, Instance] = {}
-    old_keys: dict[int, int] = {}  # of the instance whose place each new one takes
+    old_keys: dict[int, int] = {}  # for each new instance, the key of the old instance that it replaces
     for node_day, group in groups.items():
-        number = node_day[0]
+        number, _ = node_day
         has_new_timing = _timing(old.nodes[number]) != _timing(transaction.catalog.nodes[number])
         keeps_old_timing = has_new_timing and node_day not in rescheduled
-        for draft, before in _pair_with_old(drafts[node_day], group):
-            if draft.key in already_stored or node_day_of_kept.get(draft.key, node_day) != node_day:
+        for draft, replaced in _pair_with_old(drafts[node_day], group):
+            is_kept_on_other_day = node_day_of_kept.get(draft.key, node_day) != node_day
+            if draft.key in already_stored or is_kept_on_other_day:
                 continue
-            if before:
-                _inherit(draft, before, keeps_old_timing=keeps_old_timing)
+            if replaced:
+                _inherit(draft, replaced, keeps_old_timing=keeps_old_timing)
             replanned[draft.key] = draft
-            old_keys[draft.key] = before.key if before else draft.key
+            old_keys[draft.key] = replaced.key if replaced else draft.key
 
     new_edges = []
     for day, edges_of_day in draft_edges.items():
@@ -222,7 +230,7 @@ def _pair_with_old(drafts: list[Instance], group: list[Instance]) -> list[tuple[
 
 
 def _inherit(draft: Instance, old: Instance, *, keeps_old_timing: bool) -> None:
-    """Copy to the new instance what people and downtime have done to the old one."""
+    """Copy the old instance's freeze, kill, skip, early start and backfill to the new instance."""
     draft.cause = old.cause
     draft.backfill = old.backfill
     draft.request = old.request
@@ -245,12 +253,13 @@ def _inherit(draft: Instance, old: Instance, *, keeps_old_timing: bool) -> None:
     if old.state is State.KILLED or stays_skipped:
         draft.state = old.state
         draft.reason = old.reason
-        draft.started, draft.finished = old.started, old.finished
+        draft.started = old.started
+        draft.finished = old.finished
 
 
 def _inherit_edge(edge: Edge, old_edges: list[Edge], *, past: bool) -> Edge:
     """Make a new edge optional or unlinked if the child's old edges to the same node were."""
-    number = split_key(edge.parent)[0]
+    number, _ = split_key(edge.parent)
     same_node = [each for each in old_edges if split_key(each.parent)[0] == number]
     if not same_node:  # a new parent has no instance on a past day unless somebody asks for one
         return edge._replace(optional=edge.optional or past)

@@ -21,7 +21,7 @@ class DispatchWindow:
     def __init__(self, dispatcher: Dispatcher, scope: EngineScope, through: float) -> None:
         self._dispatcher = dispatcher
         self._scope = scope
-        self._through = through  # the latest scheduled time
+        self._through = through  # The window ends at this scheduled time.
 
     @classmethod
     @collector_paused()
@@ -30,7 +30,7 @@ class DispatchWindow:
     ) -> "DispatchWindow":
         if scope.is_full:
             window = cls(dispatcher, scope, now + _AHEAD_SECONDS)
-            window._load(connection, instances.near(connection, window._through))
+            window._load(connection, instances.open_through(connection, window._through))
         else:
             window = cls(dispatcher, scope, inf)
             window._load(connection, instances.matching(connection, states=ACTIVE))
@@ -38,6 +38,7 @@ class DispatchWindow:
 
     @property
     def next_slide(self) -> float:
+        """The time at which `slide` next moves the window forward."""
         return self._through - _AHEAD_SECONDS / 2
 
     @collector_paused()
@@ -47,21 +48,21 @@ class DispatchWindow:
             return False
         after = self._through
         self._through = now + _AHEAD_SECONDS
-        found = instances.near(connection, self._through, after=after)
+        found = instances.open_through(connection, self._through, after=after)
         self._load(connection, found)
         return bool(found)
 
     @collector_paused()
-    def reload(self, connection: Connection, touched: set[int], running: Container[int]) -> None:
+    def reload(self, connection: Connection, keys_to_reload: set[int], running: Container[int]) -> None:
         """Reload instances that have changed in the store, and their children, which may now be ready."""
-        if not touched:
+        if not keys_to_reload:
             return
         loaded = self._dispatcher.instances
-        keys = touched
+        keys = keys_to_reload
         if loaded:
-            keys = touched | (edges.open_children(connection, touched) & loaded.keys())
+            keys = keys_to_reload | (edges.open_children(connection, keys_to_reload) & loaded.keys())
         wanted = {key for key in keys if key in self._scope or key in running}
-        found = instances.near(connection, self._through, among=wanted)
+        found = instances.open_through(connection, self._through, among=wanted)
         for key in wanted - {instance.key for instance in found}:
             self._dispatcher.drop(key)
         self._load(connection, found)

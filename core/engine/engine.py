@@ -14,7 +14,7 @@ from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.engine.backfills import BackfillTracker
 from dawnline.core.engine.background_jobs import BackgroundJobs, JobName
-from dawnline.core.engine.clock_changes import clock_went_back, has_future_deploy, undo_future
+from dawnline.core.engine.clock_changes import clock_went_back, has_future_deploy, reset_future_instances
 from dawnline.core.engine.deploys import earlier_definitions
 from dawnline.core.engine.dispatch_window import DispatchWindow
 from dawnline.core.engine.engine_scope import EngineScope
@@ -45,7 +45,11 @@ _DOWNTIME_SECONDS = 60
 
 
 class Engine:
-    """Holds the lease inside `with`. After any error its memory is not valid, so create a new engine."""
+    """Runs the ticks. Use it in a `with` block, which releases the lease at its end.
+
+    After any error, its memory may differ from the database, so create a new engine.
+    `serves` holds the numbers of the requests whose instances a limited engine may start.
+    """
 
     def __init__(
         self,
@@ -70,7 +74,7 @@ class Engine:
         self._backfills = BackfillTracker()
         self._background_jobs = BackgroundJobs()
         self._ranks = RankTracker(Store(folder, database, clock) if held.role.full else None)
-        self._attempts: dict[int, Attempt] = {}  # the unfinished ones, by their instances' keys
+        self._attempts: dict[int, Attempt] = {}  # the unfinished attempts, by their instances' keys
         self._pools: dict[str, int] = {}
         self._next_heartbeat = 0.0  # on the monotonic clock; 0 until the first housekeeping
         self._next_rollover = 0.0
@@ -118,7 +122,7 @@ class Engine:
             self._last_scheduled_at = self._clock.now()
 
     def step(self, at_most: float = HEARTBEAT_SECONDS) -> None:
-        """Sleep until something happens, but no longer than so many real seconds, and deal with it."""
+        """Sleep until something happens, but for `at_most` real seconds at most. Then tick if needed."""
         timer = self.next_timer
         ended = self._executor.wait(self._seconds_to_sleep(timer, at_most), self._doorbell.fd)
         now = self._clock.now()
@@ -201,9 +205,9 @@ class Engine:
                 transaction = EngineTransaction(connection, catalog, now, change_number)
                 has_changed |= self._run_housekeeping(transaction)
             step = self._dispatcher.advance(now)
-            begun = [self._begin_attempt(instance, now) for instance in step.start]
+            new_attempts = [self._begin_attempt(instance, now) for instance in step.start]
             has_changed |= self._save_instances(connection, change_number)
-            attempts.add(connection, [attempt for attempt, _ in begun])
+            attempts.add(connection, [attempt for attempt, _ in new_attempts])
             if has_changed:
                 self._change_number = change_number
             if self.role.full:
@@ -212,13 +216,13 @@ class Engine:
         # The decisions are committed. Only now may tasks be started or stopped.
         if self._catalog is not catalog:
             self._executor.configure(self._catalog.settings)
-        for attempt, job in begun:
+        for attempt, job in new_attempts:
             self._executor.start(attempt, job)
             _log.info("%s started, attempt %s", job.instance, attempt.number)
-        if begun:
-            self._background_jobs.give_way()
+        if new_attempts:
+            self._background_jobs.slow_down()
         if housekeeping:
-            self._ranks.ask()
+            self._ranks.start_ranking_large_days()
         if housekeeping or step.time_out:
             for key in self._attempts:
                 if self._dispatcher.instances[key].state is State.KILLING:
@@ -255,7 +259,7 @@ class Engine:
         changed = self._dispatcher.changed.values()
         self._dispatcher.changed = {}
         instances.save(connection, changed, change_number)
-        self._backfills.notice(changed)
+        self._backfills.note_changes(changed)
         return bool(changed)
 
     def _run_housekeeping(self, transaction: EngineTransaction) -> bool:
@@ -265,37 +269,37 @@ class Engine:
         is_first = not self._next_heartbeat
         self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
         is_new_day = self._follow_clock(transaction, is_first=is_first)
-        has_answered = answer_requests(transaction, self._scope)
-        if is_first or has_answered or self._backfills.due:
-            has_answered |= self._backfills.advance(transaction)
+        has_request_progress = answer_requests(transaction, self._scope)
+        if is_first or has_request_progress or self._backfills.due:
+            has_request_progress |= self._backfills.advance(transaction)
         is_redefined = transaction.catalog is not self._catalog
         if is_redefined:
             self._catalog = transaction.catalog
             self._dispatcher.redefine(self._catalog.nodes, self._pools)
             self._resize_pools()
-        if is_new_day or has_answered:
+        if is_new_day or has_request_progress:
             self._next_rollover = max(next_rollover(self._catalog.zones, now), now + 1)
         if self.role is not Role.SERVE:
             self.yielded = lease.read(connection).is_yield_requested()
         if self.role.full:
             self._run_background_jobs(transaction, restart=is_new_day or is_redefined)
-        elif is_first or has_answered or transaction.touched:
-            transaction.touched |= self._scope.refresh(connection, self._catalog)
-        self._window.reload(connection, transaction.touched, self._attempts)
+        elif is_first or has_request_progress or transaction.keys_to_reload:
+            transaction.keys_to_reload |= self._scope.refresh(connection, self._catalog)
+        self._window.reload(connection, transaction.keys_to_reload, self._attempts)
         has_slid = self._window.slide(connection, now)
-        for key in transaction.hurried:
+        for key in transaction.checks_to_probe:
             self._executor.hurry(key)
-        has_changed = has_answered or bool(transaction.touched)
-        if is_first or has_changed or has_slid or transaction.replanned or self._ranks.has_new_ranks:
+        has_changed = has_request_progress or bool(transaction.keys_to_reload)
+        if is_first or has_changed or has_slid or transaction.days_to_rank or self._ranks.has_new_ranks:
             self._refresh_ranks(transaction)
-        return has_changed or transaction.is_reshaped
+        return has_changed or transaction.has_structure_changed
 
     def _follow_clock(self, transaction: EngineTransaction, *, is_first: bool) -> bool:
         """Deal with a clock that was set back, a new day and downtime. Return whether the day is new."""
         now = transaction.now
         is_new_day = now >= self._next_rollover
         if clock_went_back(self._last_scheduled_at, now) or (is_first and has_future_deploy(transaction)):
-            undo_future(transaction)
+            reset_future_instances(transaction)
             if self._last_scheduled_at:
                 self._last_scheduled_at = now
             is_new_day = True
@@ -308,8 +312,9 @@ class Engine:
         return is_new_day
 
     def _run_background_jobs(self, transaction: EngineTransaction, *, restart: bool) -> None:
+        """Do a part of the long jobs. Storing tomorrow begins again if instances were planned meanwhile."""
         jobs = self._background_jobs
-        if restart or (transaction.replanned and JobName.TOMORROW in jobs):
+        if restart or (transaction.days_to_rank and JobName.TOMORROW in jobs):
             is_tomorrow_missing = store_through_today(transaction)
             jobs.set(JobName.TOMORROW, store_tomorrow() if is_tomorrow_missing else None)
         if restart:
@@ -323,7 +328,7 @@ class Engine:
         days = {each.day for each in self._dispatcher.instances.values() if each.backfill is None}
         if self.role.full:
             first, last = horizon(self._catalog.zones, transaction.now)
-            if JobName.TOMORROW in self._background_jobs:  # The last day is not whole yet.
+            if JobName.TOMORROW in self._background_jobs:  # The last day is not fully stored yet.
                 last -= DAY
             days.update(days_between(first, last))
         urgencies = self._ranks.refresh(transaction, days)

@@ -11,36 +11,38 @@ from dawnline.core.store.lease import Role
 
 
 class EngineScope:
-    """Contains all instances for `serve`. For a command such as `run`, it contains the requested ones."""
+    """The instances that an engine may start: all for a full engine, and the requested ones for `run`."""
 
-    def __init__(self, role: Role, serves: Collection[int] = ()) -> None:
+    def __init__(self, role: Role, requests_to_serve: Collection[int] = ()) -> None:
         self._role = role
         self.is_full = role.full
-        self.serves = set(serves)
-        self.keys: set[int] = set()
+        self._requests = set(requests_to_serve)
+        self._keys: set[int] = set()
 
     def __contains__(self, key: int) -> bool:
-        return self.is_full or key in self.keys
+        return self.is_full or key in self._keys
 
-    def serve(self, request: int) -> None:
+    def add_request(self, request: int) -> None:
         if self._role is Role.LIMITED:
-            self.serves.add(request)
+            self._requests.add(request)
 
     def refresh(self, connection: Connection, catalog: Catalog) -> set[int]:
         """Read the instances of the served requests again. Return the keys that are new in the scope."""
-        requested = {key for request in self.serves for key in requests.affected_by(connection, request)}
-        for backfill in filter(None, (backfills.read(connection, request) for request in self.serves)):
-            requested.update(instance.key for instance in open_instances(connection, backfill))
-        new_keys = requested - self.keys
-        new_keys |= _idle_ancestors(connection, catalog, new_keys, requested)
-        self.keys |= new_keys
+        requested: set[int] = set()
+        for request in self._requests:
+            requested.update(requests.affected_by(connection, request))
+            if backfill := backfills.read(connection, request):
+                requested.update(instance.key for instance in open_instances(connection, backfill))
+        new_keys = requested - self._keys
+        new_keys |= _ancestors_without_work(connection, catalog, new_keys, requested)
+        self._keys |= new_keys
         return new_keys
 
 
-def _idle_ancestors(
+def _ancestors_without_work(
     connection: Connection, catalog: Catalog, keys: Iterable[int], known: set[int]
 ) -> set[int]:
-    """Return the skipped and virtual instances that these wait for. Letting them pass starts no work."""
+    """Return the skipped and virtual instances that `keys` wait for. Letting them pass starts no work."""
     found: set[int] = set()
     while keys:
         parents = {parent for each in edges.blockers(connection, keys).values() for parent in each}

@@ -1,7 +1,8 @@
 """Finds the unfinished work that a deploy moves to other nodes. It only reads, so a preview uses it too.
 
-A new node skips its instances from before the deploy. That must not release the children of an old
-node that had not finished, so the new node takes that work over.
+A new node normally skips its instances from before the deploy. But if it replaces an old node that had not
+finished, the old node's children would then start without their data. So the new node, which is called the
+successor, takes that work over. apply_moved_work.py makes the changes.
 """
 
 from dataclasses import dataclass
@@ -24,14 +25,15 @@ class Takeover:
     """Says that another node does the work of an instance that has not finished."""
 
     unfinished: Instance
-    old_instants: list[int]  # of all the old node's instances on that day
+    old_instants: list[int]  # the scheduled times of all the old node's instances on that day
     successor: str
 
     def instants_among(self, new_instants: list[int]) -> list[int]:
         """Return which of the successor's instances on that day do this work.
 
         With equal counts, they match by position. Otherwise the old instance stands for the time since the
-        instance before it, and the day's last one also for the rest of the day.
+        instance before it, and the day's last one also for the rest of the day. For example, if a node that
+        ran at 06:00, 12:00 and 18:00 is replaced by an hourly one, 12:00 stands for 07:00 to 12:00.
         """
         old = self.old_instants
         position = old.index(self.unfinished.scheduled)
@@ -40,8 +42,8 @@ class Takeover:
         later = [instant for instant in new_instants if position == 0 or instant > old[position - 1]]
         if position == len(old) - 1:
             return later or new_instants[-1:]
-        covered = [instant for instant in later if instant <= old[position]]
-        return covered or later[:1] or new_instants[-1:]
+        in_period = [instant for instant in later if instant <= old[position]]
+        return in_period or later[:1] or new_instants[-1:]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,7 @@ class DroppedWait:
     """Describes a child that waits for a parent instance, when the deploy removes that edge."""
 
     child: Instance
-    parent: int  # its key; it need not be stored
+    parent: int  # the parent's key; the parent need not be stored
     parent_is_skipped: bool
     children: list[str]  # the nodes that do the child's work after the deploy
     successors: list[str]  # the nodes that take over from the parent; none if the edge is only removed
@@ -73,7 +75,7 @@ def find_moved_work(connection: Connection, live: Catalog, new: Project, now: fl
     successors = {numbers[name]: found for name, found in successors_by_name.items()}
     waits = _dropped_waits(connection, old, new, numbers, successors_by_name)
     unfinished = instances.matching(connection, nodes=successors, states=OPEN | UNSUCCESSFUL)
-    today = horizon(live.zones, now)[0]
+    today, _ = horizon(live.zones, now)
     needed = {each.key for each in unfinished if each.day >= today or _is_expected(each, now)}
     # An older instance is taken over only if something still waits for it.
     kept_nodes = {number for name, number in numbers.items() if name in new.nodes}
@@ -107,9 +109,10 @@ def _dropped_waits(
     numbers: dict[str, int],
     successors: dict[str, list[str]],
 ) -> list[DroppedWait]:
+    """Find the pending instances that wait for a parent which the new version no longer gives them."""
     names = {number: name for name, number in numbers.items()}
-    continued_by: dict[int, list[str]] = {}
-    lost_parents: dict[int, set[str]] = {}
+    continued_by: dict[int, list[str]] = {}  # by old node: the nodes that do its work after the deploy
+    lost_parents: dict[int, set[str]] = {}  # by old node: its parents that one of those nodes does not have
     for name, node in old.nodes.items():
         continuing = [name] if name in new.nodes else successors.get(name, [])
         kept_parents = [set().union(*parent_names(new.nodes[each_name])) for each_name in continuing]

@@ -24,7 +24,7 @@ from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.requests import Request
 
-_MOST_WARNINGS = 10  # of one kind
+_MOST_WARNINGS = 10  # for each warning text, at most this many instances are listed
 
 
 @collector_paused()
@@ -38,7 +38,7 @@ def apply_import(transaction: EngineTransaction, history: ImportHistory, request
     attempts.add(transaction.connection, work.attempts)
     if work.imported:
         # Durations have changed, and with them the ranks of today and tomorrow.
-        transaction.replanned.update(
+        transaction.days_to_rank.update(
             work.days, days_between(*horizon(transaction.catalog.zones, transaction.now))
         )
         lease.note(transaction.connection, last_structure_change=transaction.change_number)
@@ -61,7 +61,7 @@ class _HistoryImport:
         self._runs: dict[int, list[PastRun]] = defaultdict(list)  # by instance key
         self._new_keys: set[int] = set()
         self._child_edges: list[Edge] = []  # from instances that were stored before, to imported parents
-        self._warnings: dict[str, list[int]] = defaultdict(list)
+        self._warnings: dict[str, list[int]] = defaultdict(list)  # the instance keys for each text
 
     def assign_runs(self, runs: Mapping[str, Sequence[PastRun]]) -> None:
         """Decide which instance each run belongs to, and tell the planner which instants are new."""
@@ -71,11 +71,11 @@ class _HistoryImport:
             for run in sorted(set(of_node)):
                 by_day[day_of(run.scheduled, entry.timezone)].append(run)
             for day, of_day in by_day.items():
-                self._place_day(entry.number, day, of_day)
+                self._assign_day(entry.number, day, of_day)
 
-    def _place_day(self, number: int, day: date, runs: list[PastRun]) -> None:
+    def _assign_day(self, number: int, day: date, runs: list[PastRun]) -> None:
         node = self._catalog.nodes[number]
-        on_day = self._planner.stored(day)
+        on_day = self._planner.stored_instants(day)
         planned = self._timetable.times(node.name, day)
         stored = on_day.get(number, [])
         instants = {run.scheduled for run in runs}
@@ -104,16 +104,16 @@ class _HistoryImport:
             self._new_keys.update(instance_key(number, instant) for instant in new_instants)
             self.days[day].add(number)
 
-    def _daily_instant(self, number: int, planned: Sequence[int], written: set[int]) -> int:
+    def _daily_instant(self, number: int, planned: Sequence[int], in_file: set[int]) -> int:
         """Choose a daily node's instant: the one in the file, unless a stored child needs the planned one."""
         connection = self._transaction.connection
         for instant in planned:
-            if instant in written or edges.to_children(connection, [instance_key(number, instant)]):
+            if instant in in_file or edges.to_children(connection, [instance_key(number, instant)]):
                 return instant
-        return min(written)
+        return min(in_file)
 
     def create_instances(self) -> None:
-        """Store the new instances directly, so that the dispatcher does not reload all the finished ones."""
+        """Store the new instances. `transaction.add` would make the dispatcher reload the finished ones."""
         connection = self._transaction.connection
         # After a change of zone, an instant may already be stored under a neighbouring day.
         self._new_keys -= instances.by_keys(connection, self._new_keys).keys()
@@ -132,11 +132,14 @@ class _HistoryImport:
             new_edges += [edge for edge in parent_edges if edge.child in new]
             new_edges += self._add_virtual(day, numbers, created)
         self._child_edges += edges.to_children(connection, created)
-        outside = {edge.parent for edge in new_edges} - created.keys()
-        absent = outside - instances.by_keys(connection, outside).keys()
+        other_parents = {edge.parent for edge in new_edges} - created.keys()
+        missing_parents = other_parents - instances.by_keys(connection, other_parents).keys()
+        new_edges = [
+            edge._replace(optional=True) if edge.parent in missing_parents else edge for edge in new_edges
+        ]
         instances.add(connection, created.values(), self._transaction.change_number)
-        edges.add(connection, (e._replace(optional=True) if e.parent in absent else e for e in new_edges))
-        self._transaction.touched.update(
+        edges.add(connection, new_edges)
+        self._transaction.keys_to_reload.update(
             key for key, instance in created.items() if instance.state in PENDING
         )
         break_deadlocks(self._transaction, {edge.parent for edge in self._child_edges})
@@ -149,9 +152,9 @@ class _HistoryImport:
             draft.succeed_without_running(draft.scheduled)
 
     def _add_virtual(self, day: date, numbers: Collection[int], created: dict[int, Instance]) -> list[Edge]:
-        """Add the virtual instances that join imported ones, where all their parents have succeeded."""
-        stored = self._planner.stored(day)
-        links = []
+        """Add to `created` the virtual ancestors whose parents have all succeeded. Return their edges."""
+        stored = self._planner.stored_instants(day)
+        new_edges = []
         for number in _virtual_ancestors(self._catalog, numbers):
             if number in stored:
                 continue
@@ -164,18 +167,18 @@ class _HistoryImport:
                     draft.hold = draft.dry_run = None
                     draft.succeed_without_running(finishes[draft.key])
                     created[draft.key] = draft
-            links += [edge for edge in parent_edges if edge.child in created]
-        return links
+            new_edges += [edge for edge in parent_edges if edge.child in created]
+        return new_edges
 
     def _virtual_finishes(
         self, drafts: list[Instance], parent_edges: list[Edge], created: dict[int, Instance]
     ) -> dict[int, float] | None:
         """Return when each virtual instance would have passed, or None if a parent has not succeeded."""
-        waited = [edge for edge in parent_edges if edge.kind is EdgeKind.SAME_CYCLE]
-        outside = {edge.parent for edge in waited if edge.parent not in created}
-        stored = instances.by_keys(self._transaction.connection, outside)
+        same_cycle_edges = [edge for edge in parent_edges if edge.kind is EdgeKind.SAME_CYCLE]
+        other_parents = {edge.parent for edge in same_cycle_edges if edge.parent not in created}
+        stored = instances.by_keys(self._transaction.connection, other_parents)
         finishes = {draft.key: float(draft.scheduled) for draft in drafts}
-        for edge in waited:
+        for edge in same_cycle_edges:
             parent = created.get(edge.parent) or stored.get(edge.parent)
             if parent is None or not is_parent_satisfied(parent.state):
                 return None
@@ -192,7 +195,7 @@ class _HistoryImport:
             old_attempts = history.get(key, [])
             known = {(each.started, each.finished, each.state.value) for each in old_attempts}
             # Leave out the runs that were imported before: those with the same start, finish and state.
-            runs = [run for run in self._runs[key] if run[:3] not in known]
+            runs = [run for run in self._runs[key] if (run.started, run.finished, run.ending) not in known]
             if not runs:
                 continue
             is_unchanged_import = (
@@ -206,19 +209,31 @@ class _HistoryImport:
                 self._record(instance, runs)
                 changed.append(instance)
         self._transaction.save(changed)
-        self._transaction.replanned.update(instance.day for instance in changed)
+        self._transaction.days_to_rank.update(instance.day for instance in changed)
         self._child_edges += edges.to_children(connection, [instance.key for instance in changed])
 
     def _record(self, instance: Instance, runs: list[PastRun]) -> None:
+        """Turn the runs into attempts of the instance, which takes the state of the last run."""
         key = instance.key
         request = self._request.id
-        version = self._catalog.version
         label = self._request.message
         for started, finished, ending, _ in runs:
             instance.begin(started)
             instance.close(State(ending), finished, label)
-            facts = (instance.attempts, instance.state, AttemptCause.IMPORT, request, version)
-            self.attempts.append(Attempt(key, *facts, started, None, None, finished, None, label))
+            attempt = Attempt(
+                instance=key,
+                number=instance.attempts,
+                state=instance.state,
+                cause=AttemptCause.IMPORT,
+                request=request,
+                version=self._catalog.version,
+                started=started,
+                log=None,
+                handle=None,
+                finished=finished,
+                reason=label,
+            )
+            self.attempts.append(attempt)
         instance.cause = AttemptCause.IMPORT
         instance.request = request
         instance.dry_run = instance.backfill = None
@@ -229,15 +244,16 @@ class _HistoryImport:
         self.imported[key] = instance
 
     def update_children(self) -> None:
-        """Let today's children go on. Freeze those of past days, which would start unexpectedly."""
+        """Let the children of imported instances start. Freeze those of past days, as nobody expects them."""
         connection = self._transaction.connection
         child_edges = [edge for edge in self._child_edges if not edge.unlinked]
         found = instances.by_keys(connection, {edge.child for edge in child_edges})
         children = {key: child for key, child in found.items() if child.state in PENDING}
-        self._transaction.touched.update(children)
+        self._transaction.keys_to_reload.update(children)
         released = set()
         for edge in child_edges:
-            if edge.child in children and (parent := self.imported.get(edge.parent)):
+            parent = self.imported.get(edge.parent)
+            if parent and edge.child in children:
                 if parent.state in UNSUCCESSFUL:
                     self._warn("did not succeed, and holds up its children", parent.key)
                 elif not edge.optional or edge.parent not in self._new_keys:
@@ -261,21 +277,20 @@ class _HistoryImport:
         """Run the instances that were skipped only because of a parent, if that parent has really run."""
         connection = self._transaction.connection
         while keys:
-            freed = [
-                each for each in instances.by_keys(connection, keys).values() if self._should_really_run(each)
-            ]
-            for instance in freed:
+            candidates = instances.by_keys(connection, keys).values()
+            to_run = [instance for instance in candidates if self._should_really_run(instance)]
+            for instance in to_run:
                 instance.dry_run = None
-            self._transaction.save(freed)
-            keys = {edge.child for edge in edges.to_children(connection, [each.key for each in freed])}
+            self._transaction.save(to_run)
+            keys = {edge.child for edge in edges.to_children(connection, [each.key for each in to_run])}
 
     def _should_really_run(self, instance: Instance) -> bool:
         connection = self._transaction.connection
         entry = self._catalog.entries[instance.node_number]
         if instance.dry_run is not SkipReason.BEFORE_DEPLOY or instance.day < self._today(entry.number):
             return False
-        virtual = self._catalog.nodes[entry.number].task is None
-        if not virtual and (instance.scheduled < entry.since or instance.state not in PENDING):
+        has_task = self._catalog.nodes[entry.number].task is not None
+        if has_task and (instance.scheduled < entry.since or instance.state not in PENDING):
             return False
         parent_edges = edges.to_parents(connection, [instance.key])
         parents = instances.by_keys(
@@ -300,19 +315,22 @@ class _HistoryImport:
 
 
 def _virtual_ancestors(catalog: Catalog, numbers: Iterable[int]) -> list[int]:
-    """Return the virtual nodes that these wait for, directly or through others. Parents come first."""
-    found: dict[int, None] = {}
-    seen: set[int] = set()
+    """Return the virtual nodes among `numbers`, and those that they wait for through virtual nodes only.
+
+    Parents come before their children.
+    """
+    found: list[int] = []
+    visited: set[int] = set()
     stack = [(number, False) for number in numbers]
     while stack:
         number, parents_done = stack.pop()
         if parents_done:
-            found[number] = None
-        elif number not in seen:
-            seen.add(number)
+            found.append(number)
+        elif number not in visited:
+            visited.add(number)
             node = catalog.nodes[number]
             parents = (catalog.numbers[edge.node] for edge in node.after)
             if node.task is None:
                 stack.append((number, True))
             stack += [(parent, False) for parent in parents if catalog.nodes[parent].task is None]
-    return list(found)
+    return found

@@ -68,7 +68,7 @@ def _running_engine(
 
 
 class EngineHost:
-    """Keeps a full engine running. It stands by while another has the lease, and restarts after an error."""
+    """Keeps a full engine running. It waits while another engine has the lease, and restarts on an error."""
 
     def __init__(self, role: Role, folder: StateFolder, database: Database, clock: Clock) -> None:
         self._role = role
@@ -77,8 +77,8 @@ class EngineHost:
         self._unreleased_epoch: int | None = None  # An error may have left this lease in our name.
         self._resources = ExitStack()
         self._stopping = False  # This is a plain flag, because signal handlers set it.
-        self.leading = False
-        self.trouble: str | None = None
+        self.leading = False  # whether its engine has the lease and is running
+        self.trouble: str | None = None  # the current problem of the engine or its executor, for people
 
     def run(self) -> None:
         with self._resources:
@@ -89,7 +89,7 @@ class EngineHost:
         while not self._stopping:
             pause = _STAND_BY_SECONDS
             try:
-                if self._lead():
+                if self._run_one_engine():
                     has_logged_standby = False
                 elif not has_logged_standby:
                     has_logged_standby = True
@@ -109,8 +109,8 @@ class EngineHost:
         self._stopping = True
         ring(self._store.folder.doorbell)
 
-    def _lead(self) -> bool:
-        """Run an engine until it stops or yields. Return False at once if another has the lease."""
+    def _run_one_engine(self) -> bool:
+        """Run an engine until it stops or yields. Return False at once if another engine has the lease."""
         store = self._store
         self._own_worker = self._own_worker or self._resources.enter_context(own_worker_for(store))
         if self._unreleased_epoch is not None:

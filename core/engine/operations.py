@@ -1,4 +1,4 @@
-"""Computes the preview of an operation, and carries the operation out."""
+"""Previews and applies the operations that people ask for, such as rerun, kill, freeze and pause."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -39,7 +39,8 @@ class StalePreviewError(RefusedError):
     """Reports that an instance is no longer as the preview showed it."""
 
 
-def rule_of(catalog: Catalog, instance: Instance) -> RerunRule | None:
+def rerun_rule_of(catalog: Catalog, instance: Instance) -> RerunRule | None:
+    """Return the `rerun` rule of the instance's node, or None if the node has been removed."""
     number = instance.node_number
     return catalog.nodes[number].rerun if catalog.entries[number].live else None
 
@@ -72,7 +73,7 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
         raise RefusedError("\n".join(_refusal_text(connection, catalog, effect) for effect in refusals))
     for key, instance in descendants.items():
         if key not in accepted:
-            action = rerun_action(instance, rule_of(catalog, instance))
+            action = rerun_action(instance, rerun_rule_of(catalog, instance))
             is_rerun = action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN)
             left_out = is_rerun and key in operation.leave_out
             if _needs_refresh(catalog, operation, instance):
@@ -82,7 +83,8 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
 
 
 def apply_operation(transaction: EngineTransaction, operation: Operation, request: Request) -> RequestResult:
-    connection, catalog = transaction.connection, transaction.catalog
+    connection = transaction.connection
+    catalog = transaction.catalog
     _check_unchanged(connection, catalog, operation)
     effects = plan_operation(connection, catalog, operation)
     if operation.fresh_params:
@@ -100,8 +102,8 @@ def apply_operation(transaction: EngineTransaction, operation: Operation, reques
         )
     elif operation.verb is OperationType.RERUN:
         left_out = [effect.instance for effect in effects if isinstance(effect.action, Refusal)]
-        again = [effect.instance.key for effect in effects if isinstance(effect.action, InstanceAction)]
-        keep_order(transaction, again, left_out)
+        rerun_keys = [effect.instance.key for effect in effects if isinstance(effect.action, InstanceAction)]
+        keep_order(transaction, rerun_keys, left_out)
     return RequestResult(count(len(changed)), [instance.key for instance in changed])
 
 
@@ -112,7 +114,7 @@ def sync_pause(transaction: EngineTransaction, number: int, request: Request) ->
 
 
 def keep_order(
-    transaction: EngineTransaction, again: Collection[int], left_out: Collection[Instance]
+    transaction: EngineTransaction, rerun_keys: Collection[int], left_out: Collection[Instance]
 ) -> None:
     """Keep the order of the instances that run again, when an instance between them is left out.
 
@@ -121,7 +123,7 @@ def keep_order(
     not_rerun = {instance.key for instance in left_out if instance.state in (State.SUCCEEDED, *ACTIVE)}
     if not not_rerun:
         return
-    pending = set(again)
+    pending = set(rerun_keys)
     parents: dict[int, list[Edge]] = {}
     for edge in edges.to_parents(transaction.connection, [*pending, *not_rerun]):
         parents.setdefault(edge.child, []).append(edge)
@@ -131,12 +133,12 @@ def keep_order(
         stack = [
             edge.parent for edge in parents.get(child, ()) if edge.parent in not_rerun and not edge.unlinked
         ]
-        seen = set(stack)
+        visited = set(stack)
         while stack:
             for edge in parents.get(stack.pop(), ()):
-                if edge.unlinked or edge.parent in seen:
+                if edge.unlinked or edge.parent in visited:
                     continue
-                seen.add(edge.parent)
+                visited.add(edge.parent)
                 if edge.parent in not_rerun:
                     stack.append(edge.parent)
                 elif edge.parent in pending and edge.parent not in direct_parents:
@@ -147,6 +149,7 @@ def keep_order(
 def _perform(
     transaction: EngineTransaction, effects: list[OperationEffect], request: Request
 ) -> list[Instance]:
+    """Apply the effects to their instances. Save and return the instances that changed."""
     rerun_days = {effect.instance.day for effect in effects if effect.action is InstanceAction.RERUN}
     record_finishes(transaction.connection, transaction.catalog, rerun_days, transaction.now)
     changed = []
@@ -181,11 +184,11 @@ def _action(
             return Refusal("has already succeeded")
     if _needs_refresh(catalog, operation, instance):
         return InstanceAction.REFRESH
-    return action_for(operation.verb, instance, rule_of(catalog, instance))
+    return action_for(operation.verb, instance, rerun_rule_of(catalog, instance))
 
 
 def _needs_refresh(catalog: Catalog, operation: Operation, instance: Instance) -> bool:
-    """Return whether the instance already waits to run again, but with values that are not wanted."""
+    """Return whether the instance already waits to run again, but with old values that must be replaced."""
     return operation.fresh_params and instance.state in PENDING and bool(changed_values(catalog, [instance]))
 
 
@@ -209,15 +212,18 @@ def _downstream(connection: Connection, operation: Operation, roots: set[int]) -
     found: dict[int, Instance] = {}
     level = roots
     while level:
-        # The value is False for a child that only a previous-cycle edge reaches. It counts up to `through`.
-        reached: dict[int, bool] = {}
-        for edge in edges.to_children(connection, level):
-            if not edge.unlinked and edge.kind is not EdgeKind.ORDER and edge.child not in found:
-                reached[edge.child] = reached.get(edge.child, False) or edge.kind is not EdgeKind.PREVIOUS
+        child_edges = [
+            edge
+            for edge in edges.to_children(connection, level)
+            if not edge.unlinked and edge.kind is not EdgeKind.ORDER and edge.child not in found
+        ]
+        children = instances.by_keys(connection, {edge.child for edge in child_edges})
+        # A child that only a previous-cycle edge reaches is included only up to the day `through`.
+        always_included = {edge.child for edge in child_edges if edge.kind is not EdgeKind.PREVIOUS}
         next_level = {
             key: instance
-            for key, instance in instances.by_keys(connection, reached).items()
-            if reached[key] or (operation.through and instance.day <= operation.through)
+            for key, instance in children.items()
+            if key in always_included or (operation.through and instance.day <= operation.through)
         }
         found |= next_level
         level = set(next_level)
@@ -226,8 +232,8 @@ def _downstream(connection: Connection, operation: Operation, roots: set[int]) -
 
 def _check_unchanged(connection: Connection, catalog: Catalog, operation: Operation) -> None:
     for key, instance in instances.by_keys(connection, operation.seen).items():
-        seen = operation.seen[key]
-        if instance.revision != seen.revision or seen.attempts not in (None, instance.attempts):
+        previewed = operation.seen[key]
+        if instance.revision != previewed.revision or previewed.attempts not in (None, instance.attempts):
             text = f"{catalog.id_of(key)} has changed since the preview, and is now {instance.state}"
             raise StalePreviewError(text + _last_operation_note(connection, catalog, instance))
 

@@ -1,4 +1,4 @@
-"""Makes the engine probe a polling check at once."""
+"""Applies a person's request to probe a running check now, without waiting for its next probe."""
 
 from dawnline.core.common.errors import RefusedError
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
@@ -19,5 +19,5 @@ def apply_probe(transaction: EngineTransaction, body: ProbeNow, request: Request
         raise RefusedError(f"{name} is not polling: it is {instance.state}")
     if lease.read(transaction.connection).role is Role.BRIEF:
         raise RefusedError("no engine is alive to probe it")
-    transaction.hurried.add(instance.key)
+    transaction.checks_to_probe.add(instance.key)
     return RequestResult("it is being probed", [instance.key])

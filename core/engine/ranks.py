@@ -21,7 +21,7 @@ from dawnline.core.store.doorbell import ring
 from dawnline.core.store.snapshot import Store
 
 _log = logging.getLogger(__name__)
-LARGE = 5000  # instances on a day; ranking more would hold up dispatch for over half a second
+LARGE = 5000  # A day with more instances is large: ranking it would delay a tick by over half a second.
 
 
 class RankTracker:
@@ -35,6 +35,7 @@ class RankTracker:
         self._catalog: Catalog | None = None
         self._days: dict[date, dict[int, Urgency]] = {}
         self._large_days: set[date] = set()
+        # The other process answers with a day and its packed urgencies. None means that it failed.
         self._answers: SimpleQueue[tuple[date, str | None]] = SimpleQueue()
         self._thread: threading.Thread | None = None
         self._process: ForecastProcess | None = None
@@ -45,12 +46,13 @@ class RankTracker:
 
     def refresh(self, transaction: EngineTransaction, days: Collection[date]) -> dict[int, Urgency] | None:
         """Return the urgencies of these days, or None if they have not changed."""
-        connection, catalog = transaction.connection, transaction.catalog
+        connection = transaction.connection
+        catalog = transaction.catalog
         before = self._days
         wanted = set(days) if catalog.settings.baselines else set()
         new_days = wanted - before.keys()
         # A new catalog can change the ranks of every day.
-        stale = wanted if catalog is not self._catalog else new_days | transaction.replanned
+        outdated = wanted if catalog is not self._catalog else new_days | transaction.days_to_rank
         self._catalog = catalog
         self._days = {day: before[day] for day in wanted & before.keys()}
         while self.has_new_ranks:
@@ -60,7 +62,7 @@ class RankTracker:
                 self._days[day] = unpack(text)
             elif day in wanted:  # The other process failed.
                 self._days[day] = urgencies_on(connection, catalog, day, transaction.now)
-        for day in stale & wanted:
+        for day in outdated & wanted:
             if self._store and instances.more_on_day_than(connection, day, LARGE):
                 self._large_days.add(day)
                 if day not in self._days:
@@ -71,8 +73,8 @@ class RankTracker:
             return None
         return _merged(self._days.values())
 
-    def ask(self) -> None:
-        """Start ranking the large days. Call this after the commit, which the other process must see."""
+    def start_ranking_large_days(self) -> None:
+        """Call this after the tick's commit, because the other process reads the committed state."""
         if self._store and self._large_days and not (self._thread and self._thread.is_alive()):
             days = sorted(self._large_days)
             self._large_days = set()
@@ -106,6 +108,7 @@ class RankTracker:
 
 
 def _merged(days: Collection[dict[int, Urgency]]) -> dict[int, Urgency]:
+    """Join the days' urgencies. An instance that several days depend on gets the more urgent values."""
     merged: dict[int, Urgency] = {}
     for urgencies in days:
         shared = {key: _more_urgent(merged[key], urgencies[key]) for key in merged.keys() & urgencies.keys()}

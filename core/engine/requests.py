@@ -64,7 +64,7 @@ def answer_requests(transaction: EngineTransaction, scope: EngineScope) -> bool:
         else:
             state = RequestState.APPLIED
             if isinstance(body, Run):
-                scope.serve(request.id)
+                scope.add_request(request.id)
         requests.answer(
             transaction.connection, request.id, state, result.text, transaction.now, list(result.affected)
         )

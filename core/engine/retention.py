@@ -18,12 +18,12 @@ from dawnline.core.model.instance import Instance, instance_key
 from dawnline.core.model.states import FINISHED, UNSUCCESSFUL, State
 from dawnline.core.scheduling.horizon import horizon
 from dawnline.core.store import attempts, backfills, instances
-from dawnline.core.store import retention as purging
+from dawnline.core.store import retention as stored_retention
 from dawnline.core.store.folder import StateFolder
 
 _log = logging.getLogger(__name__)
 _BEFORE_ALL = date(1000, 1, 1)
-# A part of a background job returns the transaction in which it ended.
+# A job calls such a part with `yield from`. The part returns its last transaction, for the job to go on with.
 _JobPart = Generator[int, EngineTransaction, EngineTransaction]
 
 
@@ -42,15 +42,15 @@ def purge(folder: StateFolder) -> BackgroundJob:
 
 
 def _purge_copies(transaction: EngineTransaction, seconds: float) -> _JobPart:
-    """Delete the database's copies of the files that are kept for this many seconds."""
+    """Delete the database's old copies of those logs and reports whose retention period is `seconds`."""
     retention = transaction.catalog.settings.retention
     before = transaction.now - seconds
     day = _BEFORE_ALL
-    while next_day := _next_old_day(transaction, purging.next_copied_day, day, before):
+    while next_day := _next_old_day(transaction, stored_retention.next_day_with_copies, day, before):
         day = next_day
-        files = purging.idle_day_copies(transaction.connection, day, before)
+        files = stored_retention.copies_if_day_is_idle(transaction.connection, day, before)
         for batch in slices((file, 1) for file in files if retention_seconds(retention, file) == seconds):
-            purging.remove_copies(transaction.connection, batch)
+            stored_retention.remove_copies(transaction.connection, batch)
             transaction = yield len(batch)
         transaction = yield len(files)
     return transaction
@@ -59,32 +59,32 @@ def _purge_copies(transaction: EngineTransaction, seconds: float) -> _JobPart:
 def _purge_instances(transaction: EngineTransaction, before: float) -> BackgroundJob:
     removed = 0
     day = _BEFORE_ALL
-    while next_day := _next_old_day(transaction, purging.next_stored_day, day, before):
+    while next_day := _next_old_day(transaction, stored_retention.next_stored_day, day, before):
         day = next_day
         stored = instances.instants_on(transaction.connection, day)
         is_recorded = False
         for numbers in slices((number, len(instants)) for number, instants in stored.items()):
             if any(each.first <= day <= each.last for each in backfills.running(transaction.connection)):
                 break
-            keys = [instance_key(number, at) for number in numbers for at in stored[number]]
+            keys = [instance_key(number, instant) for number in numbers for instant in stored[number]]
             current = list(instances.by_keys(transaction.connection, keys).values())
             was_replanned = len(current) != len(keys)
             deletable = [] if was_replanned else _deletable(transaction, current, before)
             if deletable and not is_recorded:  # The day's finishes may not be on record yet.
                 record_finishes(transaction.connection, transaction.catalog, [day], transaction.now)
                 is_recorded = True
-            purging.remove_instances(transaction.connection, day, deletable)
+            stored_retention.remove_instances(transaction.connection, day, deletable)
             removed += len(deletable)
             transaction = yield len(current)
-    purging.remove_messages(transaction.connection, before)
+    stored_retention.remove_events_and_alerts(transaction.connection, before)
     if removed:
-        transaction.reshape()  # Only once, because it makes every console read its day again.
+        transaction.record_structure_change()  # Only once, as it makes every console reload.
         _log.info("retention deleted %s", count(removed))
 
 
 def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: float) -> list[int]:
     """Return the keys that can be deleted. A node keeps all of a day's instances or none."""
-    still_awaited = purging.parents_with_open_children(
+    still_awaited = stored_retention.parents_with_open_children(
         transaction.connection, [each.key for each in of_day if each.state in UNSUCCESSFUL]
     )
     kept_nodes = {
@@ -95,9 +95,10 @@ def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: f
     # A node's last successful runs are kept too, because forecasts take its duration from them.
     succeeded = (each for each in of_day if each.attempts and each.state is State.SUCCEEDED)
     runs = [each for each in succeeded if each.node_number not in kept_nodes]
-    starts = purging.history_start_times(transaction.connection, {run.node_number for run in runs}, HISTORY)
+    run_nodes = {run.node_number for run in runs}
+    keep_from = stored_retention.history_start_times(transaction.connection, run_nodes, HISTORY)
     for run in runs:
-        if run.node_number in starts and run.scheduled >= starts[run.node_number]:
+        if run.node_number in keep_from and run.scheduled >= keep_from[run.node_number]:
             kept_nodes.add(run.node_number)
     return [each.key for each in of_day if each.node_number not in kept_nodes]
 
@@ -110,5 +111,5 @@ def _next_old_day(
 ) -> date | None:
     """Return the next day that `find_next` gives, if that day had ended in every zone at `before`."""
     day = find_next(transaction.connection, after)
-    first_kept = horizon(transaction.catalog.zones, before)[0]
+    first_kept, _ = horizon(transaction.catalog.zones, before)
     return day if day and day < first_kept else None

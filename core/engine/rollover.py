@@ -1,8 +1,8 @@
-"""Keeps today and tomorrow stored as the days pass."""
+"""Stores the instances of today and tomorrow when a new day begins, and applies `catchup` after downtime."""
 
 from dawnline.core.common.garbage_collection import collector_paused
-from dawnline.core.engine.background_jobs import BackgroundJob, finish, slices
-from dawnline.core.engine.day_planning import DayPlanner, store_absent, store_day
+from dawnline.core.engine.background_jobs import BackgroundJob, run_whole_job, slices
+from dawnline.core.engine.day_planning import DayPlanner, store_day, store_missing
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.model.instance import instance_key
@@ -14,8 +14,9 @@ from dawnline.core.store import downtime, instances, lease
 
 @collector_paused()
 def roll_over(transaction: EngineTransaction) -> None:
+    """Store all missing days through tomorrow now, in this one transaction."""
     if store_through_today(transaction):
-        finish(store_tomorrow(), transaction)
+        run_whole_job(store_tomorrow(), transaction)
 
 
 @collector_paused()
@@ -33,6 +34,7 @@ def store_through_today(transaction: EngineTransaction) -> bool:
         if lease_row.planned_through >= last:
             return False
         first_unplanned = lease_row.planned_through + DAY
+        # If no full engine has ever run, the days before today do not count as missed.
         first = first_unplanned if lease_row.last_scheduled_at is not None else max(first, first_unplanned)
     for day in days_between(first, last - DAY):
         store_day(transaction, day, transaction.catalog.numbers.values())
@@ -52,22 +54,25 @@ def store_tomorrow() -> BackgroundJob:
         transaction = yield len(nodes)
     planner = DayPlanner(transaction)
     added: set[int] = set()
-    # An earlier try may have stored some slices, and stopped before it looked for cycles.
-    keys_to_check = {instance_key(n, at) for n, instants in planner.stored(day).items() for at in instants}
-    for numbers in slices((number, planner.size(number, day)) for number in catalog.numbers.values()):
-        slice_keys, child_edges = store_absent(planner, day, numbers)
+    # An earlier try may have stored some slices, and stopped before it looked for deadlocks.
+    stored = planner.stored_instants(day)
+    keys_to_check = {instance_key(number, instant) for number in stored for instant in stored[number]}
+    for numbers in slices(
+        (number, planner.instance_count(number, day)) for number in catalog.numbers.values()
+    ):
+        slice_keys, child_edges = store_missing(planner, day, numbers)
         added |= slice_keys
         keys_to_check.update(edge.parent for edge in child_edges if edge.child not in added)
         transaction = yield len(slice_keys)
         planner.transaction = transaction
     break_deadlocks(transaction, keys_to_check)
     # There is one more day of durations, so the ranks must be computed again.
-    transaction.replanned.update(days_between(*horizon(catalog.zones, transaction.now)))
+    transaction.days_to_rank.update(days_between(*horizon(catalog.zones, transaction.now)))
     lease.note(transaction.connection, planned_through=day)
 
 
 def catch_up(transaction: EngineTransaction, last_scheduled_at: float | None) -> None:
-    """Apply each node's `catchup` to what was missed since a full engine last ran."""
+    """Apply each node's `catchup` to the instances that came due since a full engine last ran."""
     downtime.add(transaction.connection, last_scheduled_at, transaction.now)
     pending = instances.matching(
         transaction.connection, states=PENDING, scheduled_within=(last_scheduled_at or 0, transaction.now)

@@ -30,7 +30,8 @@ class SelectedNodes:
         names = {entry.name for entry in entries} or set(catalog.numbers)
         if selection.downstream and entries:
             names |= descendants(catalog.project, names)
-        return cls(frozenset(catalog.numbers[n] for n in names), frozenset(entry.number for entry in entries))
+        numbers = frozenset(catalog.numbers[name] for name in names)
+        return cls(numbers, named=frozenset(entry.number for entry in entries))
 
 
 def left_out_nodes(catalog: Catalog, selection: Selection, first: date, last: date) -> dict[str, str]:
@@ -55,10 +56,10 @@ def store_selected(
 ) -> tuple[list[Instance], set[int]]:
     """Store the day for the chosen nodes. Return their instances, and the keys of the new ones."""
     record_finishes(transaction.connection, transaction.catalog, [day], transaction.now)
-    transaction.replanned.add(day)
+    transaction.days_to_rank.add(day)
     created = store_day(transaction, day, chosen.numbers, chosen.named)
     found = instances.matching(transaction.connection, days=[day], nodes=chosen.numbers)
-    # Parents outside the selection count only if they exist.
+    # A child waits for a parent outside the selection only if that parent has an instance.
     transaction.save_edges(
         [
             edge._replace(optional=True)

@@ -20,42 +20,42 @@ class EngineTransaction:
     catalog: Catalog
     now: float
     change_number: int
-    touched: set[int] = field(default_factory=set)  # instances that the dispatcher must reload
-    hurried: set[int] = field(default_factory=set)  # checks to probe at once
-    replanned: set[date] = field(default_factory=set)  # days whose ranks must be computed again
-    is_reshaped: bool = False
+    keys_to_reload: set[int] = field(default_factory=set)  # instances that the dispatcher must reload
+    checks_to_probe: set[int] = field(default_factory=set)  # checks to probe at once
+    days_to_rank: set[date] = field(default_factory=set)  # days whose ranks must be computed again
+    has_structure_changed: bool = False  # whether nodes have changed, or instances were removed
 
     def save(self, changed: Collection[Instance]) -> None:
         instances.save(self.connection, changed, self.change_number)
-        self.touched.update(instance.key for instance in changed)
+        self.keys_to_reload.update(instance.key for instance in changed)
 
     def add(self, new: Collection[Instance]) -> None:
         instances.add(self.connection, new, self.change_number)
-        self.touched.update(instance.key for instance in new)
-        self.replanned.update(instance.day for instance in new)
+        self.keys_to_reload.update(instance.key for instance in new)
+        self.days_to_rank.update(instance.day for instance in new)
 
     def remove(self, keys: Collection[int]) -> None:
         if keys:
             instances.remove(self.connection, keys)
             edges.remove_to_parents(self.connection, keys)
-            self.touched.update(keys)
-            self.reshape()
+            self.keys_to_reload.update(keys)
+            self.record_structure_change()
 
     def add_edges(self, new: Collection[Edge]) -> None:
         edges.add(self.connection, new)
-        self.touched.update(edge.child for edge in new)
+        self.keys_to_reload.update(edge.child for edge in new)
 
     def save_edges(self, changed: Collection[Edge]) -> None:
         edges.save(self.connection, changed)
-        self.touched.update(edge.child for edge in changed)
+        self.keys_to_reload.update(edge.child for edge in changed)
 
     def reload_catalog(self) -> None:
         self.catalog = Catalog(self.connection)
-        self.reshape()
+        self.record_structure_change()
 
-    def reshape(self) -> None:
-        """Tell readers that nodes have changed or instances have gone."""
-        self.is_reshaped = True
+    def record_structure_change(self) -> None:
+        """Record that nodes have changed or instances were removed, so that consoles reload their data."""
+        self.has_structure_changed = True
         lease.note(self.connection, last_structure_change=self.change_number)
 
 
@@ -64,4 +64,4 @@ class RequestResult:
     """Holds the answer to a request that was applied."""
 
     text: str
-    affected: Iterable[int] = ()
+    affected: Iterable[int] = ()  # instance keys

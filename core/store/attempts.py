@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.states import ACTIVE, AttemptCause, State
 from dawnline.core.store.database import batches
-from dawnline.core.store.prepared import Prepared
+from dawnline.core.store.prepared import PreparedStatement
 from dawnline.core.store.tables import ATTEMPT, INSTANCE
 
 # The handle is stored in the column `boot`.
@@ -16,8 +16,8 @@ _COLUMN_NAMES = ["boot" if field == "handle" else field for field in Attempt._fi
 COLUMNS = tuple(ATTEMPT.c[name] for name in _COLUMN_NAMES)
 _SELECT = select(*COLUMNS)
 _SELECT_WITH_INSTANCE = _SELECT.join(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)
-_INSERT = Prepared(insert(ATTEMPT).values({name: bindparam(name) for name in _COLUMN_NAMES}))
-_END = Prepared(
+_INSERT = PreparedStatement(insert(ATTEMPT).values({name: bindparam(name) for name in _COLUMN_NAMES}))
+_END = PreparedStatement(
     update(ATTEMPT)
     .where(ATTEMPT.c.instance == bindparam("instance_key"), ATTEMPT.c.number == bindparam("attempt_number"))
     .values({name: bindparam(name) for name in ("state", "finished", "exit_code", "reason", "result")})
@@ -41,7 +41,7 @@ def end(connection: Connection, attempts: Sequence[Attempt]) -> None:
 
 
 def fill_in_values(connection: Connection, key: int, values: str) -> None:
-    """Record an instance's values on those of its attempts that have none."""
+    """Store these parameter values on each of the instance's attempts that has no values yet."""
     without_values = ATTEMPT.c.instance == key, ATTEMPT.c["values"].is_(None)
     connection.execute(update(ATTEMPT).where(*without_values).values({"values": values}))
 

@@ -1,4 +1,4 @@
-"""Reads and writes backfills, and what each would restore if it were cancelled."""
+"""Reads and writes backfills, and the earlier states of their instances, which a cancel restores."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -30,10 +30,10 @@ class StoredBackfill:
     last: date
     parallel: int
     reverse: bool
-    nodes: list[int]
+    nodes: list[int]  # their numbers
     state: BackfillState
     days_opened: int
-    open_days: list[date]
+    open_days: list[date]  # the days whose turn has come, and that have not succeeded yet
     fresh_params: bool | None = None
 
     @property
@@ -44,13 +44,13 @@ class StoredBackfill:
 
 
 class BackfillMember(NamedTuple):
-    """An instance that a backfill has taken. `BackfillMemberRow` explains the fields."""
+    """An instance that a backfill has created or reset."""
 
     backfill: int
     day: date
     instance: int
-    attempts: int
-    before: str | None
+    attempts: int  # how many attempts it had before the backfill
+    before: str | None  # its earlier state as JSON; None if the backfill created it
 
 
 def _backfill(row: Row[Any]) -> StoredBackfill:

@@ -21,6 +21,7 @@ def back_up(database: Database, file: Path) -> None:
         with TemporaryDirectory(prefix=".backup-", dir=file.parent) as folder:
             partial = Path(folder, "state.db")
             with closing(SqliteDatabase.open(partial)) as copy, database.read() as source:
+                # SQLite copies its own file. A PostgreSQL database is copied row by row, below.
                 driver = source.connection.driver_connection
                 if isinstance(driver, sqlite3.Connection):
                     with closing(sqlite3.connect(partial)) as raw_copy:

@@ -27,10 +27,10 @@ class NodeEntry(NamedTuple):
     kind: str
     owner: str | None
     timezone: str
-    live: bool
+    live: bool  # False if a deploy has removed the node
     paused: bool
-    since: float
-    definition: str
+    since: float  # when it was deployed as a new node
+    definition: str  # JSON
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def _settings_json() -> TypeAdapter[Settings]:
 
 
 class _LazyNodes(dict[int, Node]):
-    """Parses each definition when it is first asked for: most commands need a few of thousands."""
+    """Parses each definition when it is first asked for: most commands need only a few of the nodes."""
 
     def __init__(self, entries: Mapping[int, NodeEntry]) -> None:
         self._entries = entries
@@ -91,6 +91,7 @@ class Catalog:
 
     @cached_property
     def zones(self) -> set[str]:
+        """The time zones of the live nodes, or the project's zone if there are no nodes."""
         return {entry.timezone for entry in self.entries.values() if entry.live} or {self.settings.timezone}
 
     @cached_property
@@ -110,7 +111,7 @@ class Catalog:
         return entry
 
     def entries_in(self, project: Project) -> dict[str, NodeEntry]:
-        """Return the stored node that each node of another version continues. New nodes are left out."""
+        """Match the nodes of another version to stored nodes, following renames. New nodes are left out."""
         stored = {fold(entry.name): entry for entry in self.entries.values()}
         continued = {name: stored[fold(name)] for name in project.nodes if fold(name) in stored}
         for name, node in project.nodes.items():
@@ -132,6 +133,7 @@ class Catalog:
         return {entry.name: name for name, entry in entries if entry.live and entry.name != name}
 
     def id_of(self, key: int) -> str:
+        """Return the instance id that people see, such as `load@2026-03-10T01:00`."""
         number, scheduled = split_key(key)
         entry = self.entries[number]
         return instance_id(entry.name, scheduled, entry.timezone)
@@ -175,7 +177,7 @@ def write_version(
             before = old.nodes[entry.number]
             if before.paused == node.paused:  # `pause` and `resume` last until the file's value changes.
                 row["paused"] = entry.paused
-            if not before.schedule.manual:
+            if not before.schedule.manual:  # A node that had no schedule counts as new.
                 row["since"] = entry.since
         kept.append({**row, "kept": entry.number})
     connection.execute(update(NODE).values(live=False))
@@ -225,6 +227,7 @@ def read_project(connection: Connection, version: int) -> Project | None:
 
 
 def read_files(connection: Connection, version: int) -> dict[str, tuple[int, ...]]:
+    """Return the size and the modification time of each project file that the version was read from."""
     text = connection.execute(select(VERSION.c.files).where(VERSION.c.number == version)).scalar_one()
     return {name: tuple(size_and_time) for name, size_and_time in json.loads(text).items()}
 

@@ -1,5 +1,6 @@
 """Runs the checkpoints of SQLite's write-ahead log, and only while nobody can write.
 
+A checkpoint copies the log's pages into the database file.
 SQLite's automatic checkpoint runs after its commit has given up the write lock. Before version 3.51.3,
 a write by another connection at that moment can make SQLite lose pages (its "WAL-reset bug").
 """
@@ -31,7 +32,7 @@ class Checkpointer:
         self._most_pages = 0
 
     def take_over(self, connection: sqlite3.Connection, _: object) -> None:
-        """Turn off a new connection's automatic checkpoints, and keep their limit."""
+        """Turn off a new connection's automatic checkpoints, and remember their page limit for our own."""
         (self._most_pages,) = connection.execute("PRAGMA wal_autocheckpoint").fetchone()
         connection.execute("PRAGMA wal_autocheckpoint=0")
 
@@ -44,9 +45,11 @@ class Checkpointer:
     def _is_due(self) -> bool:
         """Return whether the log has reached its limit.
 
-        The file is reused, so its size says nothing. A frame is in use if it has the header's salt.
+        SQLite reuses the file, so its size does not tell. Instead, read the first frame (one logged page)
+        after the limit. It is in use if its salt, a number that changes at each reuse, equals the header's.
         """
-        journal = os.open(self._journal, os.O_RDONLY)  # Closing it drops no lock: SQLite has none on it.
+        # Closing a file drops this process's locks on it, but SQLite keeps none on this one.
+        journal = os.open(self._journal, os.O_RDONLY)
         try:
             header = os.pread(journal, _HEADER_BYTES, 0)
             frame_bytes = _FRAME_HEADER_BYTES + int.from_bytes(header[_PAGE_SIZE])

@@ -1,4 +1,4 @@
-"""Copies the state from one database into an empty one of the other kind."""
+"""Copies all state between SQLite and PostgreSQL, for backups and `move-state`. The target must be empty."""
 
 from sqlalchemy import Connection, Table, delete, func, insert, select
 from sqlmodel import SQLModel

@@ -15,7 +15,8 @@ from dawnline.core.store.migrations import FORMATS, upgrade
 
 T = TypeVar("T")
 
-BUSY_SECONDS = 30  # how long a writer waits for its turn
+BUSY_SECONDS = 30  # how long a writer waits for the write lock
+_BATCH_SIZE = 5000
 
 
 class StateGoneError(UnreachableError):
@@ -44,7 +45,7 @@ class Database(ABC):
         """Wait for the write lock and begin a transaction. It is on disk when the block ends."""
 
     def can_run_engine(self) -> bool:
-        """Return whether we have the rights that an engine needs."""
+        """Return whether this database user has the rights that an engine needs."""
         return True
 
     def close(self) -> None:
@@ -82,7 +83,7 @@ def is_database_trouble(connection: Connection, error: BaseException) -> bool:
     return connection.invalidated or isinstance(driver_error(error), driver.OperationalError)
 
 
-def rows_among(
+def rows_where_in(
     connection: Connection, query: Select[Any], column: Column[int], values: Iterable[int]
 ) -> Iterator[Sequence[Any]]:
     """Yield the query's rows whose column has one of the values.
@@ -97,5 +98,5 @@ def rows_among(
 def batches(items: Iterable[T]) -> Iterator[list[T]]:
     """Split values into lists that are short enough for SQL's IN."""
     iterator = iter(items)
-    while batch := list(islice(iterator, 5000)):
+    while batch := list(islice(iterator, _BATCH_SIZE)):
         yield batch

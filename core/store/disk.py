@@ -4,7 +4,8 @@ import os
 import sys
 from contextlib import suppress
 
-_LEAST_BYTES = 128 * 1024  # A write that has just failed may have left a little room.
+# A disk with less free space counts as full, because a write that has just failed may leave a little.
+_LEAST_BYTES = 128 * 1024
 
 
 def free_bytes(disk: os.statvfs_result) -> int:
@@ -14,8 +15,8 @@ def free_bytes(disk: os.statvfs_result) -> int:
     return (disk.f_bfree if os.getuid() == 0 else disk.f_bavail) * disk.f_frsize
 
 
-def lack_of_room(disk: os.statvfs_result) -> str | None:
-    """Say what the disk has run out of, if anything."""
+def full_disk_reason(disk: os.statvfs_result) -> str | None:
+    """Return a message if the disk has run out of space or of inodes, and otherwise None."""
     if free_bytes(disk) < _LEAST_BYTES:
         return "its disk is full"
     if disk.f_files and not (disk.f_ffree if os.getuid() == 0 else disk.f_favail):
@@ -23,7 +24,7 @@ def lack_of_room(disk: os.statvfs_result) -> str | None:
     return None
 
 
-def obstacle_to_writing(folder: os.PathLike[str], *inside: str) -> str | None:
+def obstacle_to_writing(folder: os.PathLike[str], *file_names: str) -> str | None:
     """Return why the folder, or one of these files in it, cannot be written.
 
     This function does not try a write, so it does not notice an exceeded quota.
@@ -32,9 +33,9 @@ def obstacle_to_writing(folder: os.PathLike[str], *inside: str) -> str | None:
         disk = os.statvfs(folder)
         if disk.f_flag & os.ST_RDONLY:
             return "its disk is read-only"
-        if lack := lack_of_room(disk):
-            return lack
-    for path in (os.fspath(folder), *(os.path.join(folder, name) for name in inside)):
+        if reason := full_disk_reason(disk):
+            return reason
+    for path in (os.fspath(folder), *(os.path.join(folder, name) for name in file_names)):
         if os.path.exists(path) and not os.access(path, os.W_OK):
             return f"{path} is read-only"
     return None

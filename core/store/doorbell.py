@@ -15,6 +15,7 @@ class Doorbell:
         self.fd = os.open(path, os.O_RDWR | os.O_NONBLOCK)
 
     def has_rung(self) -> bool:
+        """Return whether anyone has called `ring` since the last check. This empties the pipe."""
         try:
             return bool(os.read(self.fd, 65536))
         except BlockingIOError:

@@ -8,12 +8,13 @@ from dawnline.core.store.tables import DOWNTIME
 def add(connection: Connection, began: float | None, ended: float) -> None:
     """Store one period. `began` is None if no engine has served the schedule before."""
     if began is None or began < ended:
-        connection.execute(delete(DOWNTIME).where(DOWNTIME.c.ended == ended))  # The clock was set back.
+        # After the clock was set back, a period with the same end may be stored already.
+        connection.execute(delete(DOWNTIME).where(DOWNTIME.c.ended == ended))
         connection.execute(insert(DOWNTIME).values(began=began or 0, ended=ended))
 
 
 def forget_after(connection: Connection, now: float) -> None:
-    """Delete the periods that end later than now, by a clock that has since been set back."""
+    """Delete the periods that end in the future. They were stored while the clock was ahead."""
     connection.execute(delete(DOWNTIME).where(DOWNTIME.c.ended > now))
 
 

@@ -8,8 +8,8 @@ from sqlalchemy import Column, Connection, and_, bindparam, delete, insert, or_,
 from dawnline.core.model.states import OPEN
 from dawnline.core.scheduling.parents import SATISFIED_STATES, is_parent_satisfied
 from dawnline.core.scheduling.planned_instances import EdgeKind
-from dawnline.core.store.database import batches, rows_among
-from dawnline.core.store.prepared import Prepared
+from dawnline.core.store.database import batches, rows_where_in
+from dawnline.core.store.prepared import PreparedStatement
 from dawnline.core.store.tables import EDGE, INSTANCE
 
 
@@ -19,13 +19,13 @@ class Edge(NamedTuple):
     child: int
     parent: int
     kind: EdgeKind
-    optional: bool = False
-    unlinked: bool = False
+    optional: bool = False  # The child waits only if the parent is stored.
+    unlinked: bool = False  # The child no longer waits for this parent.
 
 
 _KINDS = {kind.value: kind for kind in EdgeKind}
-_INSERT = Prepared(insert(EDGE))
-# Most parents are satisfied by their state alone, so the database leaves those out.
+_INSERT = PreparedStatement(insert(EDGE))
+# The edges that may block their child. Most parents are in a satisfied state, and the query leaves those out.
 _MAY_BLOCK = (
     select(EDGE.c.child, EDGE.c.parent, INSTANCE.c.state, EDGE.c.optional)
     .outerjoin(INSTANCE, INSTANCE.c.key == EDGE.c.parent)
@@ -34,20 +34,23 @@ _MAY_BLOCK = (
 )
 
 
-def _read_by_end(connection: Connection, end: Column[int], keys: Iterable[int]) -> list[Edge]:
+def _read_by(connection: Connection, column: Column[int], keys: Iterable[int]) -> list[Edge]:
     query = select(*(EDGE.c[name] for name in Edge._fields))
     return [
         Edge(child, parent, _KINDS[kind], optional, unlinked)
-        for child, parent, kind, optional, unlinked in rows_among(connection, query, end, keys)
+        for child, parent, kind, optional, unlinked in rows_where_in(connection, query, column, keys)
     ]
 
 
 def to_parents(connection: Connection, children: Iterable[int]) -> list[Edge]:
-    return _read_by_end(connection, EDGE.c.child, children)
+    return _read_by(connection, EDGE.c.child, children)
 
 
 def linked_parents(connection: Connection, children: Iterable[int]) -> list[tuple[int, int, str, int]]:
-    """Return (child, parent, kind, optional) as plain rows, because a forecast reads a whole day's edges."""
+    """Return (child, parent, kind, optional) for each edge that is not unlinked.
+
+    Plain rows are quicker than `Edge` objects, and a forecast reads a whole day's edges.
+    """
     query = select(EDGE.c.child, EDGE.c.parent, EDGE.c.kind, EDGE.c.optional).where(~EDGE.c.unlinked)
     found: list[tuple[int, int, str, int]] = []
     query = query.where(EDGE.c.child.in_(bindparam("among", expanding=True)))
@@ -58,13 +61,13 @@ def linked_parents(connection: Connection, children: Iterable[int]) -> list[tupl
 
 
 def to_children(connection: Connection, parents: Iterable[int]) -> list[Edge]:
-    return _read_by_end(connection, EDGE.c.parent, parents)
+    return _read_by(connection, EDGE.c.parent, parents)
 
 
 def blockers(connection: Connection, children: Iterable[int]) -> dict[int, list[int]]:
     """Return the parents that each child still waits for. Children with none are left out."""
     found: dict[int, list[int]] = {}
-    for child, parent, state, optional in rows_among(connection, _MAY_BLOCK, EDGE.c.child, children):
+    for child, parent, state, optional in rows_where_in(connection, _MAY_BLOCK, EDGE.c.child, children):
         if not is_parent_satisfied(state, optional=optional):
             found.setdefault(child, []).append(parent)
     return found
@@ -72,7 +75,9 @@ def blockers(connection: Connection, children: Iterable[int]) -> dict[int, list[
 
 def open_children(connection: Connection, parents: Iterable[int]) -> set[int]:
     query = select(EDGE.c.child, INSTANCE.c.state).join(INSTANCE, INSTANCE.c.key == EDGE.c.child)
-    return {child for child, state in rows_among(connection, query, EDGE.c.parent, parents) if state in OPEN}
+    return {
+        child for child, state in rows_where_in(connection, query, EDGE.c.parent, parents) if state in OPEN
+    }
 
 
 def add(connection: Connection, edges: Iterable[Edge]) -> None:

@@ -1,4 +1,4 @@
-"""Reads and writes events."""
+"""Reads and writes events: the problems that Dawnline has noticed, such as a failure or a late baseline."""
 
 import json
 from collections.abc import Iterable
@@ -29,6 +29,7 @@ def _where(connection: Connection, condition: ColumnElement[bool]) -> list[Event
 
 
 def live(connection: Connection) -> list[Event]:
+    """Return the events that are not closed."""
     return _where(connection, EVENT.c.closed.is_(None))
 
 

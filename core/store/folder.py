@@ -49,14 +49,14 @@ class StateFolder:
             ignore.write_text("*\n")
 
     def is_mine(self) -> bool:
-        """Return whether we own it. Tasks run as the lease's holder, so only the owner may take the lease."""
+        """Return whether this user owns the folder. Only the owner may run an engine, as tasks run as it."""
         return self.path.stat().st_uid == os.getuid()
 
     def share_with(self, group: str | None) -> None:
         share(self.path, group)
 
     def clock(self) -> Clock:
-        """Return the system's clock, unless another was staged. All processes must agree on the time."""
+        """Return the system's clock, or the simulated clock that `stage_clock` stored for all processes."""
         staged = self.path / "clock.json"
         return StagedClock(**json.loads(staged.read_text())) if os.path.exists(staged) else SystemClock()
 

@@ -1,4 +1,4 @@
-"""Opens the state folder to its owner, and to the Unix group that `state_group` names."""
+"""Sets the state folder's permissions, for its owner and for the Unix group that `state_group` names."""
 
 import grp
 import os
@@ -8,13 +8,17 @@ from pathlib import Path
 
 from dawnline.core.common.errors import RefusedError
 
-_CLOSED = 0o700
-_OPEN = 0o2770  # The group must write here, because SQLite creates its journal even for a reader.
+_PRIVATE_FOLDER = 0o700
+_GROUP_WRITABLE_FOLDER = 0o2770  # The group must write here, as SQLite creates its journal even for a reader.
+_GROUP_READABLE_FOLDER = 0o2750
+_PRIVATE_FILE = 0o600
+_GROUP_WRITABLE_FILE = 0o660
+_GROUP_READABLE_FILE = 0o640
 _WRITTEN_BY_TEAMMATES = ("state.db", "state.db-wal", "state.db-shm", "doorbell")
 
 
 def share(folder: Path, group: str | None) -> None:
-    """Let a group read the state and append requests, or close it to all but its owner.
+    """Let a group read the state and append requests, or with None make the folder private.
 
     Every engine calls this when it starts. To be quick, it visits the logs only if the group has changed.
     """
@@ -37,30 +41,32 @@ def _group_id(group: str) -> int:
 
 def _set_access(folder: Path, group: int | None) -> None:
     before = folder.stat()
-    shared_with = before.st_gid if stat.S_IMODE(before.st_mode) == _OPEN else None
+    shared_with = before.st_gid if stat.S_IMODE(before.st_mode) == _GROUP_WRITABLE_FOLDER else None
     if shared_with != group:
-        # The folder stays closed until the end. So if this change is interrupted, the next call repeats it.
-        _set_mode(folder, _CLOSED, None)
+        # The folder stays private until the end. So if this change is interrupted, the next call repeats it.
+        _set_mode(folder, _PRIVATE_FOLDER, None)
     if group is not None and before.st_gid != group:
         os.chown(folder, -1, group)
-    _set_inside(folder, group, deep=shared_with != group, top=True)
-    _set_mode(folder, _CLOSED if group is None else _OPEN, group)
+    _set_contents_access(folder, group, recursive=shared_with != group, is_top=True)
+    _set_mode(folder, _PRIVATE_FOLDER if group is None else _GROUP_WRITABLE_FOLDER, group)
 
 
-def _set_inside(folder: Path, group: int | None, *, deep: bool, top: bool = False) -> None:
+def _set_contents_access(folder: Path, group: int | None, *, recursive: bool, is_top: bool = False) -> None:
     with os.scandir(folder) as entries:
         for entry in entries:
             # A file may be deleted at any moment, and a teammate's journal is not ours to change.
             with suppress(FileNotFoundError, PermissionError):
                 path = Path(entry.path)
-                is_claims = top and entry.name == "claims"
                 if entry.is_dir(follow_symlinks=False):
-                    _set_mode(path, _CLOSED if group is None or is_claims else 0o2750, group)
+                    is_claims = is_top and entry.name == "claims"
+                    is_private = group is None or is_claims
+                    _set_mode(path, _PRIVATE_FOLDER if is_private else _GROUP_READABLE_FOLDER, group)
+                    if recursive and not is_claims:
+                        _set_contents_access(path, group, recursive=True)
                 elif not entry.is_symlink():
-                    mode = 0o660 if top and entry.name in _WRITTEN_BY_TEAMMATES else 0o640
-                    _set_mode(path, 0o600 if group is None else mode, group)
-                if deep and not is_claims and entry.is_dir(follow_symlinks=False):
-                    _set_inside(path, group, deep=True)
+                    is_writable = is_top and entry.name in _WRITTEN_BY_TEAMMATES
+                    shared_mode = _GROUP_WRITABLE_FILE if is_writable else _GROUP_READABLE_FILE
+                    _set_mode(path, _PRIVATE_FILE if group is None else shared_mode, group)
 
 
 def _set_mode(path: Path, mode: int, group: int | None) -> None:

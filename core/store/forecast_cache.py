@@ -1,4 +1,7 @@
-"""Caches a large project's ranks and forecast as text, until they are computed again."""
+"""Caches two results that are slow to compute in a large project: the forecast, and each day's ranks.
+
+Ranks decide the order of the queue. A new engine or console uses the cached text until it has a new result.
+"""
 
 from collections.abc import Collection
 from datetime import date
@@ -19,10 +22,11 @@ def save_ranks(connection: Connection, day: date, urgencies: str, days_to_keep: 
 
 
 def read_forecast(connection: Connection) -> tuple[float, str] | None:
+    """Return when the cached forecast was made, and its JSON."""
     row = connection.execute(select(FORECAST.c.at, FORECAST.c.outlooks)).first()
     return (row.at, row.outlooks) if row else None
 
 
-def save_forecast(connection: Connection, at: float, outlooks: str) -> None:
+def save_forecast(connection: Connection, at: float, forecast_json: str) -> None:
     connection.execute(delete(FORECAST))
-    connection.execute(insert(FORECAST).values(at=at, outlooks=outlooks))
+    connection.execute(insert(FORECAST).values(at=at, outlooks=forecast_json))

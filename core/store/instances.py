@@ -1,4 +1,8 @@
-"""Reads and writes instances."""
+"""Reads and writes instances.
+
+Some queries wrap a condition in IS TRUE, or write it with NOT IN. The meaning stays the same, but the
+database then cannot use that column's index ("the index is hidden"), and so it chooses a better index.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -24,20 +28,21 @@ from dawnline.core.model.states import (
     shown_state,
 )
 from dawnline.core.scheduling.timetable import Stored
-from dawnline.core.store.database import batches, rows_among
-from dawnline.core.store.prepared import Prepared
+from dawnline.core.store.database import batches, rows_where_in
+from dawnline.core.store.prepared import PreparedStatement
 from dawnline.core.store.tables import INSTANCE, NODE
 
 _NAMES = tuple(field.name for field in fields(Instance))
 _MUTABLE = _NAMES[4:]  # The key, the node, the scheduled time and the day never change.
 _SELECT = select(*(INSTANCE.c[name] for name in _NAMES)).order_by(INSTANCE.c.key)
-_INSERT = Prepared(insert(INSTANCE))
-_UPDATE = Prepared(
+_INSERT = PreparedStatement(insert(INSTANCE))
+_UPDATE = PreparedStatement(
     update(INSTANCE)
     .where(INSTANCE.c.key == bindparam("of"))
     .values({name: bindparam(name) for name in (*_MUTABLE, "stamp")})
 )
-_END_OF_TIME = 2**38
+_END_OF_TIME = 2**38  # later than any scheduled time; it stands in for infinity in a query
+_MOST_NODES_IN_QUERY = 500  # `matching` applies a longer list of nodes in Python
 _COMMON_STATES = {State.WAITING, State.SUCCEEDED}
 _all_values = attrgetter(*_NAMES)
 _mutable_values = attrgetter(*_MUTABLE)
@@ -57,7 +62,9 @@ def _instance(row: Sequence[Any]) -> Instance:
 
 def by_keys(connection: Connection, keys: Iterable[int]) -> dict[int, Instance]:
     """Return those of the instances that are stored."""
-    return {row[0]: _instance(row) for row in rows_among(connection, _SELECT, INSTANCE.c.key, sorted(keys))}
+    return {
+        row[0]: _instance(row) for row in rows_where_in(connection, _SELECT, INSTANCE.c.key, sorted(keys))
+    }
 
 
 def matching(
@@ -81,7 +88,7 @@ def matching(
         conditions.append(INSTANCE.c.stamp > changed_after)
     if scheduled_within is not None:
         conditions.append(INSTANCE.c.scheduled.between(*scheduled_within))
-    if nodes is not None and len(nodes) < 500:  # A longer list is applied only below, in Python.
+    if nodes is not None and len(nodes) < _MOST_NODES_IN_QUERY:
         conditions.append(INSTANCE.c.node_number.in_(nodes))
     node_filter = None if nodes is None else set(nodes)
     rows = connection.execute(_SELECT.order_by(None).where(*conditions)).all()
@@ -90,17 +97,20 @@ def matching(
     return found
 
 
-def near(
+def open_through(
     connection: Connection, through: float, *, after: float | None = None, among: Iterable[int] | None = None
 ) -> list[Instance]:
-    """Return the open instances, except those that are frozen or wait for a time later than `through`."""
+    """Return the open instances, except those that are frozen or wait for a time later than `through`.
+
+    `after` selects only those scheduled between it and `through`. `among` selects only those with these keys.
+    """
     soon = or_(INSTANCE.c.scheduled <= min(through, _END_OF_TIME), INSTANCE.c.due != INSTANCE.c.scheduled)
     query = _SELECT.order_by(None).where(
         or_(INSTANCE.c.state != State.WAITING, INSTANCE.c.hold.is_(None) & soon)
     )
     key_query = query.where(INSTANCE.c.state.not_in(FINISHED))  # NOT IN hides the index on states.
     if among is not None:
-        return list(map(_instance, rows_among(connection, key_query, INSTANCE.c.key, sorted(among))))
+        return list(map(_instance, rows_where_in(connection, key_query, INSTANCE.c.key, sorted(among))))
     if after is None:
         query = query.where(INSTANCE.c.state.in_(OPEN))
     else:
@@ -119,7 +129,10 @@ def scheduled_after(connection: Connection, instant: float, *, only_tried: bool 
 
 
 def competing(connection: Connection, through: date, now: float, besides: Collection[date]) -> list[Instance]:
-    """Return the open instances up to a day, and those of later days that were started early."""
+    """Return the instances that may compete for slots, leaving out the days in `besides`.
+
+    These are the open instances up to the day `through`, and those of later days that were started early.
+    """
     soon = or_(INSTANCE.c.day <= through, INSTANCE.c.due <= now, INSTANCE.c.state.in_(ACTIVE))
     query = _SELECT.order_by(None).where(INSTANCE.c.state.in_(OPEN), soon, INSTANCE.c.day.not_in(besides))
     return [_instance(row) for row in connection.execute(query)]
@@ -168,6 +181,7 @@ def count_on_days(connection: Connection, days: Mapping[str, date]) -> Counter[S
 
 
 def nodes_in(connection: Connection, state: State) -> list[int]:
+    """Return the numbers of the nodes that have an instance in this state."""
     query = select(INSTANCE.c.node_number).where(INSTANCE.c.state == state).distinct()
     return list(connection.execute(query).scalars())
 
@@ -215,6 +229,6 @@ def remove(connection: Connection, keys: Iterable[int]) -> None:
 
 
 def unqueue(connection: Connection, change_number: int) -> None:
-    """Make queued instances wait. They are queued only while an engine would start them."""
+    """Set queued instances back to waiting. An instance is queued only while an engine would start it."""
     queued = INSTANCE.c.state == State.QUEUED
     connection.execute(update(INSTANCE).where(queued).values(state=State.WAITING, stamp=change_number))

@@ -12,11 +12,11 @@ from dawnline.core.common.errors import DawnlineError, RefusedError
 from dawnline.core.common.identity import has_ended, process_start_id
 from dawnline.core.store.database_clock import NOW
 from dawnline.core.store.notifications import NotificationTopic, announce
-from dawnline.core.store.prepared import Prepared
+from dawnline.core.store.prepared import PreparedStatement
 from dawnline.core.store.tables import ENGINE
 
 HEARTBEAT_SECONDS = 3.0
-STALE_SECONDS = 12.0
+STALE_SECONDS = 12.0  # After this long without a heartbeat, another process may take the lease.
 _YIELD_REQUEST_SECONDS = 3.0  # how long a full engine's request keeps limited engines away
 
 
@@ -52,16 +52,16 @@ class LeaseLostError(DawnlineError):
 class Lease:
     """The `engine` row as it was read. `EngineRow` explains its columns."""
 
-    epoch: int
+    epoch: int  # It rises with each new holder, so an earlier holder cannot commit.
     role: Role | None
     host: str | None
     pid: int | None
     process_identity: str | None
     heartbeat: float | None
     yield_requested_at: float | None
-    reserved: bool | None
-    last_scheduled_at: float | None
-    planned_through: date | None
+    reserved: bool | None  # `serve` had the lease last, or wants it, so a console may not take it
+    last_scheduled_at: float | None  # when a full engine last ran a tick
+    planned_through: date | None  # the last day whose instances are all stored
     change_number: int
     last_structure_change: int
     now: float = field(compare=False)  # when it was read, by the database's clock
@@ -84,6 +84,7 @@ class Lease:
         )
 
     def is_open_to(self, role: Role) -> bool:
+        """Return whether a process with this role may take the lease now."""
         if role in (Role.CONSOLE, Role.BACKGROUND) and self.reserved:
             return False
         is_free = self.health() in (Health.NONE, Health.STALLED)
@@ -120,8 +121,8 @@ def read(connection: Connection) -> Lease:
 def refuse_older_engine(connection: Connection) -> None:
     """Call this before a migration. An engine of an earlier release would apply new requests wrongly."""
     columns = ENGINE.c.role, ENGINE.c.host, ENGINE.c.pid, ENGINE.c.birth, NOW - ENGINE.c.heartbeat
-    role, host, pid, identity, silence = connection.execute(select(*columns)).one()
-    if role is None or silence > STALE_SECONDS:
+    role, host, pid, identity, heartbeat_age = connection.execute(select(*columns)).one()
+    if role is None or heartbeat_age > STALE_SECONDS:
         return
     if host == socket.gethostname() and has_ended(pid, identity, is_ours=connection.dialect.name == "sqlite"):
         return
@@ -158,7 +159,7 @@ def request_yield(connection: Connection, role: Role) -> None:
     announce(connection, NotificationTopic.REQUEST)
 
 
-_RENEW = Prepared(
+_RENEW = PreparedStatement(
     update(ENGINE)
     .where(ENGINE.c.epoch == bindparam("held"))
     .values(

@@ -59,6 +59,7 @@ def open_database(folder: StateFolder, setting: DatabaseSetting | None) -> Datab
 
 
 def open_shared(folder: StateFolder, setting: DatabaseSetting) -> "PostgresDatabase":
+    """Open the PostgreSQL state. Its driver is optional and slow to import, so it is imported only here."""
     from dawnline.core.config.inline_secrets import Secrets
 
     try:
@@ -74,6 +75,7 @@ def open_shared(folder: StateFolder, setting: DatabaseSetting) -> "PostgresDatab
 
 
 def point_to(folder: StateFolder, setting: DatabaseSetting) -> None:
+    """Record in the state folder that this is the database that was last used."""
     folder.create()
     folder.pointer.write_text(setting.url, "utf-8")
 

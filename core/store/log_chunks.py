@@ -1,4 +1,7 @@
-"""Stores copies of logs and reports in a shared database. A copy only ever grows."""
+"""Stores copies of logs and reports in a shared database, so that other machines can read them.
+
+A copy is a series of chunks. Chunks are appended, and never changed.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,11 +17,11 @@ _ADD = """INSERT INTO chunk (file, start, reached, data)
 
 
 class Chunk(NamedTuple):
-    """One piece of a copy. `ChunkRow` explains the fields."""
+    """One piece of a copy."""
 
-    file: str
-    start: int
-    reached: int
+    file: str  # its path below the state folder
+    start: int  # the chunk's offset in the copy
+    reached: int  # where the chunk ends in the original file; a long log's copy leaves parts out
     data: bytes
 
 
@@ -37,7 +40,7 @@ def append(connection: Connection, file: str, data: bytes) -> None:
 
 
 def extent(connection: Connection, file: str) -> tuple[int, int]:
-    """Return the copy's size, and how far it reaches in the original."""
+    """Return the copy's size, and the offset in the original file up to which it has been copied."""
     query = select(CHUNK.c.start + func.length(CHUNK.c.data), CHUNK.c.reached).where(CHUNK.c.file == file)
     size, reached = connection.execute(query.order_by(CHUNK.c.start.desc()).limit(1)).first() or (0, 0)
     return size, reached

@@ -1,4 +1,4 @@
-"""Wakes processes on other machines. As with the doorbell, a missed notification only delays them."""
+"""Wakes the engine or the workers with PostgreSQL's NOTIFY. They also poll, so a missed one only delays."""
 
 from enum import StrEnum
 
@@ -16,11 +16,12 @@ class NotificationTopic(StrEnum):
     KILL = "kill"  # for workers
 
 
-def announcement(topic: NotificationTopic) -> str:
+def notify_sql(topic: NotificationTopic) -> str:
+    """Return the SQL expression that sends a notification. The schema's name tells projects apart."""
     return f"pg_notify('{CHANNEL}', current_schema() || ' {topic}')"
 
 
 def announce(connection: Connection, topic: NotificationTopic) -> None:
     """Send a notification, which arrives when the transaction has committed."""
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(f"SELECT {announcement(topic)}")
+        connection.exec_driver_sql(f"SELECT {notify_sql(topic)}")

@@ -43,7 +43,7 @@ class Alert:
     """One message for one channel, and the record of its delivery."""
 
     channel: str
-    events: tuple[int, ...]
+    events: tuple[int, ...]  # their ids
     tone: Tone
     title: str
     body: str
@@ -58,7 +58,7 @@ class Alert:
     reason: str | None = None  # the error line, by which a digest groups failures
     tried: float | None = None  # when the last try ended
     refusals: int = 0  # how many tries the channel refused because of the message itself
-    incident: str | None = None  # the key of the incident that it opened at a service, until that is closed
+    incident: str | None = None  # the key of the incident that it opened at a paging service, while open
 
     @property
     def is_ending(self) -> bool:
@@ -70,12 +70,13 @@ _DELIVERY_COLUMNS = ("due", "state", "tries", "error", "delivered", "tried", "re
 
 
 def _alert(row: Row[Any]) -> Alert:
-    usual_kind = AlertKind.RECOVERY if row.tone == Tone.SUCCESS else AlertKind.PROBLEM
+    # A row from before format 0006 has no kind.
+    default_kind = AlertKind.RECOVERY if row.tone == Tone.SUCCESS else AlertKind.PROBLEM
     parsed: dict[str, Any] = {
         "events": tuple(json.loads(row.events)),
         "tone": Tone(row.tone),
         "state": AlertState(row.state),
-        "kind": AlertKind(row.kind or usual_kind),
+        "kind": AlertKind(row.kind or default_kind),
         "refusals": row.refusals or 0,
     }
     return Alert(**row._asdict() | parsed)

@@ -1,4 +1,4 @@
-"""Reads how long nodes have taken."""
+"""Reads how long each node's recent runs took. Forecasts estimate durations from these."""
 
 from collections.abc import Collection
 
@@ -22,18 +22,13 @@ def recent_runs(
     A check's duration counts from its scheduled time, because its start does not affect when data arrives.
     """
     inner = ATTEMPT.alias()
+    successful_attempts = select(inner.c.number).where(
+        inner.c.instance == INSTANCE.c.key, inner.c.state == State.SUCCEEDED, inner.c.finished <= until
+    )
     last_instances = (
         select(INSTANCE.c.key)
         .where(INSTANCE.c.node_number == NODE.c.number)
-        .where(
-            select(inner.c.number)
-            .where(
-                inner.c.instance == INSTANCE.c.key,
-                inner.c.state == State.SUCCEEDED,
-                inner.c.finished <= until,
-            )
-            .exists()
-        )
+        .where(successful_attempts.exists())
         .order_by(INSTANCE.c.scheduled.desc())
         .limit(limit)
         .correlate(NODE)
@@ -49,9 +44,9 @@ def recent_runs(
         .join_from(NODE, ATTEMPT, ATTEMPT.c.instance.in_(last_instances))
         .where(ATTEMPT.c.state == State.SUCCEEDED, ATTEMPT.c.finished <= until)
     )
-    runs: dict[int, list[tuple[float, float]]] = {}
+    runs: dict[int, list[tuple[float, float]]] = {}  # (finish, duration) pairs, by node number
     # Only a check's first pass counts. A rerun does not show when the data arrived.
-    passes: dict[int, tuple[float, float]] = {}
+    passes: dict[int, tuple[float, float]] = {}  # (finish, duration), by instance key
     for batch in batches(nodes):
         rows = connection.execute(query.where(NODE.c.number.in_(batch))).all()
         for number, is_polled, key, finished, started in rows:

@@ -1,4 +1,4 @@
-"""Reads from the audit trail what people did to instances, and when."""
+"""Reads from the audit trail what people did to instances, and when. Views of a past time need this."""
 
 import json
 from collections.abc import Collection
@@ -27,7 +27,7 @@ class PastRequests:
     operations: dict[int, list[PastOperation]]  # by the key of each instance that they changed
 
     def operations_on(self, instance: Instance) -> list[PastOperation]:
-        """Return its operations, oldest first. A deploy that changed the node's `paused` counts as one."""
+        """Return the instance's operations, oldest first. A deploy that paused or resumed it is included."""
         operations = self.operations.get(instance.key, [])
         if instance.request is None or instance.request not in self.deploys:
             return operations
@@ -37,16 +37,17 @@ class PastRequests:
 
 def around(connection: Connection, instances: Collection[Instance]) -> PastRequests:
     """Read the requests that can affect these instances. An instance is stored at most two days ahead."""
-    since = min((min(each.scheduled, each.due) for each in instances), default=0) - 2 * 86400
+    past = PastRequests(applied={}, deploys=set(), runs=[], operations={})
+    if not instances:
+        return past
+    since = min(min(each.scheduled, each.due) for each in instances) - 2 * 86400
+    # The affected keys are read only for operations. For other requests, this column is NULL.
     affected = case((REQUEST.c.verb.in_(_OPERATIONS), REQUEST.c.affected))
     query = (
         select(REQUEST.c.id, REQUEST.c.answered, REQUEST.c.verb, affected)
         .where(REQUEST.c.state == RequestState.APPLIED, REQUEST.c.answered >= since)
         .order_by(REQUEST.c.id)
     )
-    past = PastRequests({}, set(), [], {})
-    if not instances:
-        return past
     for number, answered, verb, keys in connection.execute(query):
         past.applied[number] = answered
         if verb in _DEPLOYS:

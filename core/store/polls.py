@@ -1,4 +1,4 @@
-"""Reads and writes the progress of checks."""
+"""Reads and writes polls. A poll is the progress of one check: its last probe, and when the next is due."""
 
 from collections.abc import Collection, Iterable
 from operator import attrgetter
@@ -9,11 +9,11 @@ from dawnline.core.interfaces.task_kind import polled_kinds
 from dawnline.core.model.polls import Poll, ProbeStatus
 from dawnline.core.model.states import OPEN
 from dawnline.core.store.database import batches
-from dawnline.core.store.prepared import Prepared
+from dawnline.core.store.prepared import PreparedStatement
 from dawnline.core.store.tables import INSTANCE, NODE, POLL
 
 _NAMES = Poll.__slots__
-_INSERT = Prepared(insert(POLL))
+_INSERT = PreparedStatement(insert(POLL))
 _DELETE = delete(POLL).where(POLL.c.instance == bindparam("of"))
 
 

@@ -35,10 +35,13 @@ _DEFAULTS = {
 _SESSION = """SET search_path = {}; SET jit = off; SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
-_SILENT_SECONDS = 8  # A writer that is silent for so long is paused or disconnected, and loses the lock.
+# A writer that sends nothing for this long is taken to be paused or disconnected, and loses the write lock.
+_SILENT_SECONDS = 8
+# This waits one second for the write lock. `_begin_write` fills in the lock's number, and tries again.
 _BEGIN_WRITE = f"""BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{_SILENT_SECONDS}s';
     SET LOCAL lock_timeout = '1s'; SELECT pg_advisory_xact_lock({{}});
     SET LOCAL lock_timeout = '{BUSY_SECONDS}s'"""
+# This disconnects a silent holder of the write lock.
 # The server's own timeout misses a writer that was paused in the middle of a statement.
 _END_SILENT_WRITER = f"""ROLLBACK; SELECT pg_terminate_backend(pid)
     FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -50,14 +53,14 @@ _TABLES = """SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relname
 
 
 class _TextDumper(StrDumperUnknown):
-    """Escapes NUL, which a message from a server or a task may hold, and PostgreSQL's text cannot."""
+    """Escapes NUL characters. A task's or a server's message may hold them, but PostgreSQL's text cannot."""
 
     def dump(self, obj: str) -> bytes:
         return obj.replace("\0", "\\x00").encode(errors="backslashreplace")
 
 
 class PostgresDatabase(Database):
-    """An advisory lock lets only one transaction write at a time, as in SQLite."""
+    """The state of a shared project. An advisory lock allows only one writer at a time, as in SQLite."""
 
     is_shared = True
 
@@ -69,7 +72,7 @@ class PostgresDatabase(Database):
             self._options["dbname"] = self._options.pop("database")
         self._hosts = self._options.pop("hosts")
         self._lock = zlib.crc32(f"dawnline {self._schema}".encode())
-        self._writer: psycopg.Connection | None = None
+        self._writer: psycopg.Connection | None = None  # the connection that holds the write lock
         self._closed = threading.Event()
         self._keep_alive = threading.Thread(target=self._keep_writer_alive, name="keep alive", daemon=True)
         engine = create_engine(
@@ -90,7 +93,7 @@ class PostgresDatabase(Database):
     def write(self) -> Iterator[Connection]:
         with self._transaction(self._begin_write) as connection:
             self._writer = connection.connection.driver_connection
-            if self._keep_alive.ident is None:
+            if self._keep_alive.ident is None:  # The thread has not been started yet.
                 self._keep_alive.start()
             try:
                 yield connection
@@ -187,7 +190,7 @@ class PostgresDatabase(Database):
                     run(_END_SILENT_WRITER.format(self._lock))
 
     def _keep_writer_alive(self) -> None:
-        """Show the server that a writer is not paused while it is busy computing."""
+        """Send empty queries, so that a writer that is busy computing does not look paused to the server."""
         while not self._closed.wait(_SILENT_SECONDS / 4):
             with suppress(psycopg.Error):
                 if driver := self._writer:

@@ -1,4 +1,4 @@
-"""Compiles the statements of the engine's tick only once."""
+"""Compiles a SQL statement once and reuses it. The engine does this for the statements of every tick."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -8,14 +8,15 @@ from typing import Any
 from sqlalchemy import Connection, Insert, Update
 
 
-class Prepared:
-    """A statement that skips SQLAlchemy's work for each call, which costs as much as the commit itself.
+class PreparedStatement:
+    """A statement that goes straight to the driver. SQLAlchemy's work per call costs as much as a commit.
 
     Values go to the driver as they are, so they must be numbers, text or None.
     """
 
     def __init__(self, statement: Insert | Update) -> None:
         self._statement = statement
+        # For each dialect: the SQL text, and a function that turns a row into the driver's parameters.
         self._compiled: dict[str, tuple[str, Callable[[Any], Any]]] = {}
 
     def run(self, connection: Connection, rows: Sequence[Mapping[str, object]]) -> int:
@@ -27,9 +28,8 @@ class Prepared:
             compiled = self._statement.compile(dialect=dialect)
             # SQLite's driver takes values by position, and PostgreSQL's takes them by name.
             order = compiled.positiontup
-            to_parameters = itemgetter(*order) if order else dict
-            self._compiled[dialect.name] = str(compiled), to_parameters
-        text, arrange = self._compiled[dialect.name]
+            self._compiled[dialect.name] = (str(compiled), itemgetter(*order) if order else dict)
+        text, to_parameters = self._compiled[dialect.name]
         with closing(connection.connection.cursor()) as cursor:
-            cursor.executemany(text, [arrange(row) for row in rows])
+            cursor.executemany(text, [to_parameters(row) for row in rows])
             return cursor.rowcount

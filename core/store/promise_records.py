@@ -1,4 +1,4 @@
-"""Stores what each baseline promised on a day, and how it went."""
+"""Stores the record of each promise (a baseline on one day or hour): its deadline, status and finish."""
 
 from collections.abc import Collection, Iterable
 from datetime import date
@@ -18,7 +18,7 @@ class PromiseRecord(NamedTuple):
 
     baseline: str
     day: date
-    cycle: int
+    cycle: int  # when its hour begins; 0 for a whole day
     committed: float
     alert_time: float
     status: BaselineStatus
@@ -48,7 +48,7 @@ def on_days(connection: Connection, days: Collection[date]) -> dict[tuple[str, d
 
 
 def save(connection: Connection, records: Iterable[PromiseRecord]) -> None:
-    """Store the records. A stored first finish or miss is kept, as a record may be out of date."""
+    """Store the records. Keep a stored first finish or miss, as the caller may not know of it yet."""
     for record in records:
         stored = _where(connection, _is_same_promise(record))
         merged = _merge(stored[0], record) if stored else record
@@ -63,7 +63,7 @@ def remove(connection: Connection, records: Iterable[PromiseRecord]) -> None:
 
 
 def forget_after(connection: Connection, now: float) -> None:
-    """Delete what was recorded at a later time than now, by a clock that has since been set back."""
+    """Delete the finishes and misses that lie in the future. They were stored while the clock was ahead."""
     connection.execute(delete(TABLE).where(or_(TABLE.c.finished > now, TABLE.c.found_missed > now)))
     connection.execute(update(TABLE).where(TABLE.c.restated > now).values(restated=None))
 

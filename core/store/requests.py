@@ -1,4 +1,4 @@
-"""Appends requests and answers them. The rows are the audit trail."""
+"""Stores people's requests to the engine, and the engine's answers. The rows are also the audit trail."""
 
 import json
 from collections.abc import Sequence
@@ -55,6 +55,7 @@ def _request(row: Row[Any]) -> Request:
 def append(
     connection: Connection, body: RequestBody, subject: str, user: str, message: str | None, now: float
 ) -> int:
+    """Store a pending request, and return its number."""
     statement = insert(REQUEST).values(
         created=now,
         user=user,
@@ -89,6 +90,7 @@ def read_body(connection: Connection, number: int) -> RequestBody:
 
 
 def affected_by(connection: Connection, number: int) -> list[int]:
+    """Return the keys of the instances that the request affected."""
     text = connection.execute(select(REQUEST.c.affected).where(REQUEST.c.id == number)).scalar_one()
     return list(json.loads(text or "[]"))
 

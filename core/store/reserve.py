@@ -13,7 +13,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from dawnline.core.store.disk import free_bytes, lack_of_room
+from dawnline.core.store.disk import free_bytes, full_disk_reason
 
 _log = logging.getLogger("dawnline.core.engine")
 
@@ -22,13 +22,13 @@ _PAGE_BYTES = 4096
 _FILES = 8
 _FILE_BYTES = 512 << 10
 _REFILL_SECONDS = 10.0
-# On a small disk, each of the two parts takes no more than a fifth.
+# On a small disk, the write-ahead log and the reserve files each take no more than a fifth of it.
 _SHARE_OF_DISK = 5
 _SMALLEST_FILE_BYTES = 256 << 10
 
 
 class DiskReserve:
-    """The reserve of one state folder. No method raises an error, because only a full disk needs it."""
+    """The reserve of one state folder. Its methods ignore errors, because all else works without it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -44,7 +44,7 @@ class DiskReserve:
         self._last_refill: float | None = None
 
     def make_room_for_journal(self, database: Path) -> None:
-        """Call this before connecting. Even a reader has to create files, if it is the first."""
+        """Call this before connecting. The first connection creates the journal files, even to read."""
         if not os.path.exists(f"{database}-shm"):
             self.release_if_full()
 
@@ -53,7 +53,7 @@ class DiskReserve:
         connection.execute(f"PRAGMA wal_autocheckpoint={self._journal_bytes // _PAGE_BYTES // 2}")
 
     def allocate_journal(self, database: Path) -> None:
-        """Extend the write-ahead log with zeros, which SQLite ignores. Hold the write lock meanwhile."""
+        """Extend the write-ahead log with zeros, which SQLite ignores. Call this with the write lock."""
         journal = f"{database}-wal"
         with suppress(OSError):
             missing = self._journal_bytes - os.stat(journal).st_size
@@ -76,14 +76,14 @@ class DiskReserve:
                 _allocate(str(self._files / name), self._file_bytes, os.O_CREAT | os.O_EXCL)
 
     def release_if_full(self) -> None:
-        """Delete one file, if the disk is full and any is left."""
+        """Delete one reserve file if the disk is full."""
         with suppress(OSError):
-            if lack_of_room(os.statvfs(self._folder)) and (names := self._names()):
+            if full_disk_reason(os.statvfs(self._folder)) and (names := self._names()):
                 (self._files / max(names)).unlink()
                 _log.warning("the disk of %s is full, so its reserve is being used", self._folder)
 
     def remove(self) -> None:
-        """Give the room back when no task is running, if this object has maintained the files."""
+        """Delete the reserve files, if this object has called `refill`. Call this when no task is running."""
         if self._last_refill is not None:
             shutil.rmtree(self._files, ignore_errors=True)
             self._last_refill = None

@@ -13,6 +13,7 @@ from dawnline.core.store.tables import ALERT, ATTEMPT, CHUNK, EDGE, EVENT, INSTA
 
 
 def purged_days(connection: Connection, first: date, last: date) -> list[date]:
+    """Return the days in this range from which retention has deleted instances."""
     query = select(PURGED_DAY.c.day).where(PURGED_DAY.c.day.between(first, last)).order_by(PURGED_DAY.c.day)
     return list(connection.execute(query).scalars())
 
@@ -26,7 +27,6 @@ def next_stored_day(connection: Connection, after: date) -> date | None:
 
 
 def parents_with_open_children(connection: Connection, parents: Collection[int]) -> set[int]:
-    """Return those of the parents that have an open child."""
     linked_edges = [edge for edge in edges.to_children(connection, parents) if not edge.unlinked]
     children = instances.by_keys(connection, {edge.child for edge in linked_edges})
     return {
@@ -35,11 +35,12 @@ def parents_with_open_children(connection: Connection, parents: Collection[int])
 
 
 def history_start_times(connection: Connection, nodes: Collection[int], runs: int) -> dict[int, int]:
-    """Return the earliest scheduled time among each live node's last successful runs; 0 if it has fewer."""
+    """Return the scheduled time at which each live node's last `runs` successes begin; 0 if it has fewer."""
     earliest = (
         select(INSTANCE.c.scheduled)
         .where(INSTANCE.c.node_number == NODE.c.number, INSTANCE.c.attempts > 0)
-        .where((INSTANCE.c.state == State.SUCCEEDED).is_(True))  # IS TRUE hides the index on states.
+        # IS TRUE stops the database from choosing the index on states, which is slower here.
+        .where((INSTANCE.c.state == State.SUCCEEDED).is_(True))
         .order_by(INSTANCE.c.scheduled.desc())
         .offset(runs - 1)
         .limit(1)
@@ -66,20 +67,20 @@ def remove_instances(connection: Connection, day: date, keys: Collection[int]) -
             connection.execute(delete(table).where(table.c.instance.in_(batch)))
 
 
-def remove_messages(connection: Connection, before: float) -> None:
-    """Delete the events that were closed by then, and older alerts that are not pending."""
+def remove_events_and_alerts(connection: Connection, before: float) -> None:
+    """Delete the events that were closed before that time, and the older alerts that are not pending."""
     connection.execute(delete(EVENT).where(EVENT.c.closed < before))
     connection.execute(delete(ALERT).where(ALERT.c.state != AlertState.PENDING, ALERT.c.created < before))
 
 
-def next_copied_day(connection: Connection, after: date) -> date | None:
-    """Return the next day that has copies of logs or reports."""
+def next_day_with_copies(connection: Connection, after: date) -> date | None:
+    """Return the next day that has copies of logs or reports. Their names begin with `logs/DAY/`."""
     query = select(func.min(CHUNK.c.file)).where(CHUNK.c.file >= f"logs/{after + timedelta(1)}")
     file = connection.execute(query).scalar()
     return date.fromisoformat(file.split("/")[1]) if file else None
 
 
-def idle_day_copies(connection: Connection, day: date, since: float) -> list[str]:
+def copies_if_day_is_idle(connection: Connection, day: date, since: float) -> list[str]:
     """Return a day's copied files, or none if any instance of that day has run since the given time."""
     has_run_since = or_(
         INSTANCE.c.started >= since, INSTANCE.c.finished >= since, INSTANCE.c.state.in_(ACTIVE)

@@ -24,7 +24,7 @@ class EngineStatus:
     pid: int | None
     heartbeat_age: float | None
     lag: float | None = None  # the seconds since a full engine last ticked, if one ever has
-    reserved: bool = False  # for `serve`, so a console starts an engine only when it is asked to
+    reserved: bool = False  # The lease is kept for `serve`, so a console starts no engine unasked.
 
     @property
     def problem(self) -> str | None:
@@ -57,7 +57,8 @@ class Snapshot:
         if health is Health.NONE or held.heartbeat is None:
             return EngineStatus(health, None, None, None, None, lag, bool(held.reserved))
         age = max(0, held.now - held.heartbeat)
-        role = Role.SERVE if held.role is Role.BACKGROUND else held.role  # Its command is `serve`.
+        # A background engine runs as the command `serve`, so it is shown as that.
+        role = Role.SERVE if held.role is Role.BACKGROUND else held.role
         return EngineStatus(health, role, held.host, held.pid, age, lag, bool(held.reserved))
 
 
@@ -68,10 +69,11 @@ class Store:
         self.folder = folder
         self.database = database
         self.clock = clock
-        self._catalog: tuple[int, Catalog] | None = None
+        self._catalog: tuple[int, Catalog] | None = None  # cached with its `last_structure_change`
 
     @contextmanager
     def look(self) -> Iterator[Snapshot]:
+        """Begin a read transaction, and provide the state as that transaction sees it."""
         with self.database.read() as connection:
             held = lease.read(connection)
             yield Snapshot(connection, self.catalog(connection, held), held, self.clock.now())

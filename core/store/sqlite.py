@@ -30,7 +30,7 @@ class SqliteDatabase(Database):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._file = os.stat(path)
+        self._original_stat = os.stat(path)
         self._reserve = DiskReserve(path.parent)
         # The driver's own transaction handling is off: it would begin too late for a consistent read.
         engine = create_engine(
@@ -102,7 +102,7 @@ class SqliteDatabase(Database):
     def _is_in_place(self) -> bool:
         """Return whether the file is still at its path. SQLite would go on using a moved or deleted one."""
         try:
-            return os.path.samestat(self._file, os.stat(self.path))
+            return os.path.samestat(self._original_stat, os.stat(self.path))
         except OSError:
             return False
 
@@ -114,7 +114,7 @@ class SqliteDatabase(Database):
 
     @classmethod
     def _create(cls, path: Path) -> None:
-        """Build the file under another name and link it into place, so that nobody sees a partial one."""
+        """Build the file under another name and link it into place, so nobody sees it half built."""
         draft = path.with_name(f"draft-{os.urandom(4).hex()}.db")
         draft.touch(0o600)
         database = cls(draft)

@@ -1,4 +1,4 @@
-"""Declares the stored format. Instants are seconds since the epoch, and so UTC.
+"""Declares the tables of the state database. Times are seconds since the Unix epoch.
 
 Any change here needs a migration; a test proves that the migrations give exactly this schema.
 """
@@ -17,18 +17,18 @@ class EngineRow(SQLModel, table=True):
     __tablename__ = "engine"
 
     id: int = Field(primary_key=True)
-    epoch: int = Field(sa_type=BigInteger)  # It rises with each new holder, so the last one cannot commit.
+    epoch: int = Field(sa_type=BigInteger)  # It rises with each new holder, so earlier ones cannot commit.
     role: str | None = Field(sa_type=Text)  # None while nobody holds the lease
     host: str | None = Field(sa_type=Text)
     pid: int | None
-    birth: str | None = Field(sa_type=Text)  # tells the process from a later one with its pid
+    birth: str | None = Field(sa_type=Text)  # identifies the process, because a pid may be used again
     heartbeat: float | None = Field(sa_type=Double)  # real time, even if schedules follow another clock
     wanted: float | None = Field(sa_type=Double)  # when a full engine last asked a limited one to yield
     reserved: bool | None  # `serve` had the lease last, or wants it, so no console takes it unasked
     covered: float | None = Field(sa_type=Double)  # when a full engine last ran: downtime starts there
-    planned_through: date | None
+    planned_through: date | None  # the last day whose instances are all stored
     stamp: int = Field(sa_type=BigInteger)  # the change number: it rises whenever anything shown changes
-    reshaped: int = Field(sa_type=BigInteger)  # the last change of nodes, or removal of instances
+    reshaped: int = Field(sa_type=BigInteger)  # the change number when nodes last changed or instances went
 
 
 class VersionRow(SQLModel, table=True):
@@ -54,7 +54,7 @@ class NodeRow(SQLModel, table=True):
     __tablename__ = "node"
 
     number: int = Field(primary_key=True)
-    folded: str = Field(sa_type=Text, unique=True)  # the name without case
+    folded: str = Field(sa_type=Text, unique=True)  # the name with its case folded, for comparing
     name: str = Field(sa_type=Text)
     workflow: str = Field(sa_type=Text)
     kind: str = Field(sa_type=Text)
@@ -201,13 +201,13 @@ class BackfillRow(SQLModel, table=True):
     reverse: bool
     state: str = Field(sa_type=Text)
     days_opened: int
-    open_days: str = Field(sa_type=Text)  # JSON: those whose turn has come and that are not done
+    open_days: str = Field(sa_type=Text)  # JSON: the days whose turn has come and that are not done
     nodes: str = Field(sa_type=Text)  # JSON: their numbers
     fresh_params: bool | None  # whether its instances take the live version's parameter values
 
 
 class BackfillMemberRow(SQLModel, table=True):
-    """An instance that a backfill has taken, and what to restore if it is cancelled."""
+    """An instance that a backfill has created or reset, with the state that a cancel restores."""
 
     __tablename__ = "backfill_member"
     __table_args__ = ({"sqlite_with_rowid": False},)
@@ -215,8 +215,8 @@ class BackfillMemberRow(SQLModel, table=True):
     backfill: int = Field(primary_key=True)
     day: date = Field(primary_key=True)
     instance: int = Field(primary_key=True, sa_type=BigInteger)
-    attempts: int  # how many it had then
-    before: str | None = Field(sa_type=Text)  # JSON; None if the backfill created it
+    attempts: int  # how many attempts it had before the backfill
+    before: str | None = Field(sa_type=Text)  # JSON: its earlier state; None if the backfill created it
 
 
 class BaselineInstanceRow(SQLModel, table=True):
@@ -300,11 +300,11 @@ class PollRow(SQLModel, table=True):
     detail: str | None = Field(sa_type=Text)
     fingerprint: str | None = Field(sa_type=Text)
     steady_since: float | None = Field(sa_type=Double)
-    failed_probes: int | None  # how many of the latest probes in a row could not tell
+    failed_probes: int | None  # how many of the latest probes in a row had the result "could not tell"
 
 
 class PurgedDayRow(SQLModel, table=True):
-    """Retention has deleted instances of this day, so one that is absent may have run."""
+    """A day from which retention has deleted instances. So a missing instance of that day may have run."""
 
     __tablename__ = "purged_day"
 

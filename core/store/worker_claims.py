@@ -13,12 +13,13 @@ from dawnline.core.model.instance import Outcome, split_key
 from dawnline.core.model.states import State
 from dawnline.core.store.attempts import COLUMNS, from_row
 from dawnline.core.store.database_clock import NOW
-from dawnline.core.store.notifications import NotificationTopic, announcement
+from dawnline.core.store.notifications import NotificationTopic, notify_sql
 from dawnline.core.store.tables import ATTEMPT, INSTANCE, UNREPORTED
 from dawnline.core.store.workers import WorkerRecord
 
-TAKEN_BACK = ""  # This stands in place of a worker's name, so that the attempt never starts.
+TAKEN_BACK = ""  # The engine stores this as the worker's name, so that no worker can claim the attempt.
 
+# The column `boot` holds the attempt's handle. It is NULL if the attempt has no process, such as a check.
 _IDS = "unnest(%s::bigint[], %s::integer[]) AS ids (instance, number)"
 _CLAIM = f"""UPDATE attempt SET worker = %s, folder = %s, boot = coalesce(%s, boot) FROM {_IDS}
     WHERE (attempt.instance, attempt.number) = (ids.instance, ids.number)
@@ -27,7 +28,7 @@ _CLAIM = f"""UPDATE attempt SET worker = %s, folder = %s, boot = coalesce(%s, bo
 _REPORT = f"""UPDATE attempt SET report = reports.text
     FROM unnest(%s::bigint[], %s::text[], %s::text[]) AS reports (instance, log, text)
     WHERE (attempt.instance, attempt.log) = (reports.instance, reports.log) AND report IS NULL
-    RETURNING {announcement(NotificationTopic.REPORT)}"""
+    RETURNING {notify_sql(NotificationTopic.REPORT)}"""
 _READ = f"SELECT instance, worker, report FROM attempt JOIN {_IDS} USING (instance, number)"
 
 
@@ -46,18 +47,23 @@ class ClaimState(NamedTuple):
 
 
 def claim(connection: Connection, ids: Collection[AttemptId], worker: WorkerRecord | None) -> list[Attempt]:
-    """Claim and return the attempts that nobody had. With no worker, the engine takes them back."""
+    """Claim and return those attempts that are unclaimed. With no worker, the engine takes them back."""
     holder = (worker.name, worker.folder, boot_id()) if worker else (TAKEN_BACK, None, None)
     return [from_row(row) for row in connection.exec_driver_sql(_CLAIM, (*holder, *_arrays(ids)))]
 
 
 def take_over(connection: Connection, attempt: Attempt, worker: WorkerRecord) -> bool:
-    same = ATTEMPT.c.instance == attempt.instance, ATTEMPT.c.number == attempt.number
-    statement = ATTEMPT.update().where(*same, ATTEMPT.c.worker == attempt.worker).values(worker=worker.name)
-    return connection.execute(statement).rowcount == 1
+    """Move the attempt's claim to this worker. Return False if another worker has taken it over first."""
+    statement = ATTEMPT.update().where(
+        ATTEMPT.c.instance == attempt.instance,
+        ATTEMPT.c.number == attempt.number,
+        ATTEMPT.c.worker == attempt.worker,
+    )
+    return connection.execute(statement.values(worker=worker.name)).rowcount == 1
 
 
 def report(connection: Connection, outcomes: Mapping[Attempt, Outcome]) -> None:
+    """Store how the attempts ended, and wake the engine. An earlier report is never replaced."""
     keys = [attempt.instance for attempt in outcomes]
     logs = [attempt.log for attempt in outcomes]
     texts = [json.dumps(astuple(each)) for each in outcomes.values()]
@@ -81,7 +87,7 @@ def unreported(connection: Connection) -> dict[Attempt, bool]:
 
 
 def unclaimed(connection: Connection, seconds: float) -> dict[AttemptId, int]:
-    """Return the attempts that no worker has claimed within so many seconds, each with its node's number."""
+    """Return the attempts that no worker has claimed within `seconds`, each with its node's number."""
     query = (
         select(ATTEMPT.c.instance, ATTEMPT.c.number)
         .join(INSTANCE, INSTANCE.c.key == ATTEMPT.c.instance)

@@ -36,6 +36,7 @@ class WorkerRecord:
 
     @property
     def is_gone(self) -> bool:
+        """Whether the worker has certainly ended. A late heartbeat alone does not prove that."""
         is_here = self.host == socket.gethostname()
         return self.stopped or (is_here and has_ended(self.pid, self.process_identity, is_ours=False))
 
@@ -44,6 +45,7 @@ class WorkerRecord:
         return self.silence <= lease.STALE_SECONDS and not self.is_gone
 
     def takes(self, pool: str) -> bool:
+        """Return whether the worker accepts this pool's attempts from the broker."""
         return not self.in_engine and (self.pools is None or fold(pool) in map(fold, self.pools))
 
 

@@ -1,4 +1,4 @@
-"""Gives short ways to write columns. Released migrations use them, so what they give must never change."""
+"""Declares columns briefly, for migrations. Released migrations use these functions, so never change them."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from sqlalchemy import Column
 
 
 def key(name: str, kind: Any, *, counted: bool = False) -> Column[Any]:
+    """Return a primary key column. With `counted`, the database numbers the rows itself."""
     return Column(name, kind, primary_key=True, autoincrement=counted)
 
 

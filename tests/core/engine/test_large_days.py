@@ -1,10 +1,11 @@
-"""With the thresholds lowered, so that a small project takes the ways of a large one."""
+"""Tests the code for large days. The thresholds are lowered, so that a small project counts as large."""
 
 from datetime import timedelta
 
 from dawnline.core.baselines.live import forecast_process
-from dawnline.core.engine import background_jobs, ranks
+from dawnline.core.engine import background_jobs, engine, ranks
 from dawnline.core.model.requests import Run, Selection
+from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.store import edges, forecast_cache
 from tests.commands import wait_until
 from tests.projects import DAY, at
@@ -49,12 +50,19 @@ def test_requests_may_meet_a_half_stored_day(night, monkeypatch):
     assert stored(n, LATER) == (144, 144)
 
 
-def test_the_engine_holds_only_what_could_start_soon(night):
+def test_the_engine_holds_only_what_could_start_soon(night, monkeypatch):
+    dispatchers = []
+
+    def create_dispatcher(nodes, pools):
+        dispatchers.append(Dispatcher(nodes, pools))
+        return dispatchers[-1]
+
+    monkeypatch.setattr(engine, "Dispatcher", create_dispatcher)
     n = night(HOURLY)
-    assert len(n.engine._dispatcher.instances) == 6
+    assert (len(dispatchers[-1].instances), stored(n, DAY)[0]) == (6, 144)
     n.finish_all()
     n.go_to("00:55")
-    assert (len(n.engine._dispatcher.instances), n.running) == (6, [])
+    assert (len(dispatchers[-1].instances), n.running) == (6, [])
     n.go_to("01:00")
     assert n.running == [f"n5@{DAY}T01:00"]
 
