@@ -105,13 +105,13 @@ class Night:
         held = take_lease(role, state.folder, state.database)
         engine = Engine(state.folder, state.database, held, self.executor, self.clock, serves)
         self.engine = self._engine_resources.enter_context(engine)
-        self._watch = BaselineMonitor(state, role, held.epoch)
+        self.monitor = BaselineMonitor(state, role, held.epoch)
         return self
 
     def review(self):
         """Do once what the watcher's thread does. Returns the alerts that it wrote, oldest first."""
         before = len(self.workspace.events.alerts())
-        self._watch.look()
+        self.monitor.look()
         return self.workspace.events.alerts()[::-1][before:]
 
     def stop_engine(self):

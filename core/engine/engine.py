@@ -122,7 +122,7 @@ class Engine:
             self._last_scheduled_at = self._clock.now()
 
     def step(self, at_most: float = HEARTBEAT_SECONDS) -> None:
-        """Sleep until something happens, but for `at_most` real seconds at most. Then tick if needed."""
+        """Sleep until something happens, but no longer than `at_most` real seconds. Then tick if needed."""
         timer = self.next_timer
         ended = self._executor.wait(self._seconds_to_sleep(timer, at_most), self._doorbell.fd)
         now = self._clock.now()

@@ -21,7 +21,7 @@ class EngineTransaction:
     now: float
     change_number: int
     keys_to_reload: set[int] = field(default_factory=set)  # instances that the dispatcher must reload
-    checks_to_probe: set[int] = field(default_factory=set)  # checks to probe at once
+    checks_to_probe: set[int] = field(default_factory=set)  # the keys of the checks to probe at once
     days_to_rank: set[date] = field(default_factory=set)  # days whose ranks must be computed again
     has_structure_changed: bool = False  # whether nodes have changed, or instances were removed
 

@@ -49,7 +49,10 @@ class StateFolder:
             ignore.write_text("*\n")
 
     def is_mine(self) -> bool:
-        """Return whether this user owns the folder. Only the owner may run an engine, as tasks run as it."""
+        """Return whether this user owns the folder. Only the owner may run an engine.
+
+        The reason is that tasks run with the rights of the engine's user.
+        """
         return self.path.stat().st_uid == os.getuid()
 
     def share_with(self, group: str | None) -> None:

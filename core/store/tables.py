@@ -28,7 +28,7 @@ class EngineRow(SQLModel, table=True):
     covered: float | None = Field(sa_type=Double)  # when a full engine last ran: downtime starts there
     planned_through: date | None  # the last day whose instances are all stored
     stamp: int = Field(sa_type=BigInteger)  # the change number: it rises whenever anything shown changes
-    reshaped: int = Field(sa_type=BigInteger)  # the change number when nodes last changed or instances went
+    reshaped: int = Field(sa_type=BigInteger)  # the change number of the last node change or instance removal
 
 
 class VersionRow(SQLModel, table=True):

@@ -1,5 +1,7 @@
 """With the thresholds lowered, so that a small project takes the ways of a large one."""
 
+from contextlib import ExitStack
+
 from dawnline.core.baselines.live import forecast_process
 from dawnline.core.workspace import instances
 from tests.projects import DAY
@@ -39,8 +41,9 @@ async def test_the_whole_day_follows_the_glance(night, monkeypatch):
 async def test_the_engines_last_forecast_stands_in_only_until_there_is_a_board(night, monkeypatch):
     monkeypatch.setattr(forecast_process, "LARGE", 1)
     n = night(NODES, PROMISE)
-    n.review()
-    n._watch._forecast_process.close()
+    with ExitStack() as stack:
+        stack.push(n.monitor)  # Leaving the block ends its forecast process. Its thread never starts.
+        n.review()
     [sketched], [whole] = n.workspace.baselines.last_board().rows, n.workspace.baselines.board().rows
     assert (sketched.baseline_view.estimate, sketched.key_instance) == (
         whole.baseline_view.estimate,

@@ -356,5 +356,5 @@ def test_yesterdays_promise_for_this_morning_is_on_the_board_of_a_past_time(nigh
 
 def test_a_large_project_with_no_baseline_starts_no_process_for_forecasts(night, monkeypatch):
     monkeypatch.setattr(forecast_process, "LARGE", 0)
-    n = night(CHAIN)
-    assert (n.review(), n._watch._forecast_process._process) == ([], None)
+    monkeypatch.setattr(forecast_process, "ChildProcess", lambda *_, **__: pytest.fail("a process started"))
+    assert night(CHAIN).review() == []
