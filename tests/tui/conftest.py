@@ -20,7 +20,7 @@ def pinned(monkeypatch):
     """The same user and host on any machine, and no pauses that depend on its speed."""
     monkeypatch.setattr(requests, "user_name", lambda: "ops")
     monkeypatch.setattr(socket, "gethostname", lambda: "etl-1")
-    monkeypatch.setattr(background, "_QUICK_SECONDS", float("inf"))
+    monkeypatch.setattr(background, "_SLOW_READ_SECONDS", float("inf"))
     monkeypatch.setattr(host, "_STAND_BY_SECONDS", 0.05)
 
 

@@ -62,7 +62,7 @@ async def test_a_console_opened_while_serve_restarts_starts_no_engine(night, pin
     async with desk_at(project) as desk:
         await desk.until("NO ENGINE")
         assert not project.workspace.hosting.is_started
-        assert not desk.console.poller.needed
+        assert not desk.console.poller.runs_schedule
 
 
 async def test_it_yields_to_serve_and_does_not_take_the_engine_back(night, pinned):
@@ -74,7 +74,7 @@ async def test_it_yields_to_serve_and_does_not_take_the_engine_back(night, pinne
         with state.database.write() as connection:
             lease.release(connection, lease.read(connection).epoch)
         await desk.until("Press E, or restart `dawnline serve`")
-        assert not desk.console.poller.needed
+        assert not desk.console.poller.runs_schedule
 
 
 async def test_it_names_what_ran_while_the_clock_was_ahead(night, pinned):

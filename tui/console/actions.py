@@ -1,4 +1,4 @@
-"""Defines what an action is. The table of all actions is in keymap.py."""
+"""Defines an action, which is what a key does, and the tabs. The table of all actions is in keymap.py."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -70,7 +70,7 @@ class Action(Generic[PageType]):
     name: str  # Pages use this name to ask for a hint in the footer.
     label: str
     help: str
-    handler: Callable[[PageType], object]  # It is called with the page on top.
+    handler: Callable[[PageType], object]  # Its argument is the page that is on top of the stack.
     dangerous: bool = False  # The action changes the project's state, so a read-only console refuses it.
 
     @property

@@ -1,4 +1,4 @@
-"""Holds the stack of pages inside the frame, and sends each key to its action.
+"""Defines the console's Textual app, which holds a stack of pages and sends each key to its action.
 
 Keys do not go through Textual's focus and bindings. Keys often arrive in a burst, for example over SSH,
 and Textual would deliver them before a new prompt has the focus, or before a new page has its data.
@@ -35,9 +35,9 @@ from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.prompt import Prompt
 
 _TICK_SECONDS = 0.25
-_RELOAD_SECONDS = 2.0  # Some things change with time alone, without a new change number.
+_RELOAD_SECONDS = 2.0  # Pages reload at least this often, because some data changes with time alone.
 _MESSAGE_SECONDS = 8.0
-_TYPE_AHEAD_SECONDS = 5.0  # A key that has waited longer could act on a screen that the user never meant.
+_TYPE_AHEAD_SECONDS = 5.0  # A key that has waited longer is dropped, because it could act on the wrong page.
 
 # A tab's module is imported only when the tab is first opened, which keeps start-up short.
 _TAB_PAGES = {
@@ -70,7 +70,7 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
         self.demo = demo
         self.pages: list[Page] = []
         self.selected_baseline: ChartQuery | None = None
-        self.exit_request: ExitMode | None = None  # This is a plain value because signal handlers set it.
+        self.exit_request: ExitMode | None = None  # A signal handler sets this, and `tick` then exits.
         self.background = Background(self, self._process_input)
         self.poller = StatusPoller(
             workspace,
@@ -83,15 +83,15 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
         self._backfills = RunningBackfills(workspace, self.background, self.say)
         self._tab_pages: dict[Tab, Page] = {}
         self._typed_ahead: deque[_TypedInput] = deque()
-        self._loaded_state: object = None
+        self._loaded_state: object = None  # what the poller reported when the pages were last reloaded
         self._loaded_at = 0.0
         self._message_shown_at = 0.0
-        self._warning: str | None = None
+        self._banner_text: str | None = None
         self._footer_prompt: Prompt | None = None
         self._header = StatusBar(partial(frame.header, self))
         self._tabs = StatusBar(partial(frame.tabs, self, self._backfills))
         self._banner = Static(id="banner")
-        self._undelivered = Divider()
+        self._alerts_line = Divider()
         self._page_area = Container(id="pages")
         self._message = Divider()
         self._footer = StatusBar(partial(frame.footer, self))
@@ -107,20 +107,20 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         self.switch(self.tab)
-        yield from (self._header, self._tabs, self._banner, self._undelivered)
+        yield from (self._header, self._tabs, self._banner, self._alerts_line)
         yield from (self._page_area, self._message, self._footer_area)
 
     def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, partial(self.call_later, self.tick))  # Ticks queue with the keys.
         self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         if self.poller.health is Health.LIVE:
-            self._process_input()  # While an engine is live, nothing is more urgent than the first screen.
+            self._process_input()  # An engine is already live, so draw the first screen before polling.
         else:
             self.tick()
 
     def tick(self) -> None:
         if isinstance(self._driver, TerminalDriver):
-            self._driver.may_suspend = not self.poller.needed
+            self._driver.may_suspend = not self.poller.runs_schedule
             if self._driver.lost and self.exit_request is None:
                 self.exit_request = ExitMode.HAND_OVER
         if self.exit_request:
@@ -175,12 +175,13 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
         now = time.monotonic()
         if isinstance(event, events.Key):
             key = event.character if event.is_printable and event.character else event.key
+            # Esc and Ctrl+C discard the earlier keys that are still waiting for a slow page.
             if key in CANCEL_KEYS and self._typed_ahead and now - self._typed_ahead[0].at > _TICK_SECONDS:
                 self._typed_ahead.clear()
             self._typed_ahead.append(_TypedInput(key, now))
             self._process_input()
         elif isinstance(event, events.Paste):
-            # It waits behind the keys before it, because one of them may open a prompt.
+            # Pasted text waits in the same queue, because an earlier key may open a prompt for it.
             self._typed_ahead.append(_TypedInput(event.text.strip(), now, is_pasted=True))
             self._process_input()
         else:
@@ -194,7 +195,7 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
             if time.monotonic() - typed.at > _TYPE_AHEAD_SECONDS:
                 self._typed_ahead.clear()
                 self.say("Still waiting for the database, so the last keys were ignored.")
-            elif typed.is_pasted:  # Pasted text is never taken for keys.
+            elif typed.is_pasted:  # Pasted text can only go into a prompt. It never runs an action.
                 self._typed_ahead.popleft()
                 if page.prompt:
                     page.prompt.insert(typed.text)
@@ -229,11 +230,11 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
 
     def _update_frame(self) -> None:
         warning = frame.banner(self.poller)
-        if warning != self._warning:
-            self._warning = warning
+        if warning != self._banner_text:
+            self._banner_text = warning
             self._banner.display = bool(warning)
             self._banner.update(Padding(Text(one_line(warning or "")), (0, 1), style="bold reverse red"))
-        self._undelivered.show(frame.undelivered(self.poller))
+        self._alerts_line.show(frame.undelivered(self.poller))
         for bar in (self._header, self._tabs, self._footer):
             bar.update()
         page = self.pages[-1]
@@ -245,8 +246,8 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
     def _reload_if_needed(self) -> None:
         poller = self.poller
         overview = poller.overview
-        engine = overview.engine.health, poller.starting
-        state = overview.stamp, engine, overview.today, poller.unreachable, poller.attention
+        engine = overview.engine.health, poller.engine_starting
+        state = overview.stamp, engine, overview.today, poller.database_error, poller.attention
         if state != self._loaded_state or time.monotonic() - self._loaded_at > _RELOAD_SECONDS:
             self._loaded_state = state
             self._loaded_at = time.monotonic()
@@ -254,10 +255,12 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
 
     def _visible_pages(self) -> list[Page]:
         """Return the page on top. If that is a dialog, the full page under it comes first."""
-        full_page = [page for page in self.pages if not isinstance(page, Dialog)][-1:]
-        return full_page + [page for page in self.pages[-1:] if page not in full_page]
+        full_pages = [page for page in self.pages if not isinstance(page, Dialog)]
+        top = self.pages[-1]
+        return [full_pages[-1], top] if isinstance(top, Dialog) else [top]
 
     async def _arrange_pages(self) -> None:
+        """Mount the pages that are visible, hide the others, and remove the pages that have closed."""
         with self.batch_update():
             visible = self._visible_pages()
             for child in list(self._page_area.children):

@@ -12,9 +12,9 @@ from dawnline.tui.console.content.progress_bar import progress_bar
 
 
 class RunningBackfills:
-    """Follows backfills on every page, because their days are seldom the day that is shown."""
+    """Follows backfills whatever page is open, because a page seldom shows the days that they run."""
 
-    is_open = True
+    is_open = True  # BackgroundReader reads only while its owner is open.
 
     def __init__(self, workspace: Workspace, background: Background, say: Callable[[str, str], None]) -> None:
         self.background = background
@@ -36,6 +36,7 @@ class RunningBackfills:
         self._reader.read(partial(self._read, {each.id for each in self._running}))
 
     def _read(self, followed: set[int]) -> list[BackfillView]:
+        """Return the running backfills, and any of the ids in `followed` that have stopped running."""
         backfills = self._workspace.backfills
         running = backfills.running()
         return [*running, *map(backfills.get, followed - {each.id for each in running})]

@@ -12,7 +12,7 @@ from dawnline.core.common.errors import DawnlineError, UnreachableError
 
 Result = TypeVar("Result")
 Fail = Callable[[DawnlineError], None]
-_QUICK_SECONDS = 0.03
+_SLOW_READ_SECONDS = 0.03
 _REST_FACTOR = 10  # After a slow read, a reader rests for this many times as long as the read took.
 _LONGEST_REST_SECONDS = 2.0
 
@@ -59,13 +59,14 @@ class Background:
         self._app.set_timer(seconds, callback)
 
     def wait(self, seconds: float) -> None:
+        """Wait for the running calls to end, for at most `seconds` in all."""
         deadline = time.monotonic() + seconds
         for thread in list(self._threads):
             thread.join(max(0, deadline - time.monotonic()))
 
 
 class ReaderOwner(Protocol):
-    """Describes what a BackgroundReader reads for, which is usually a page."""
+    """Describes the owner of a BackgroundReader, usually a page. Results are dropped after it closes."""
 
     @property
     def background(self) -> Background: ...
@@ -75,22 +76,22 @@ class ReaderOwner(Protocol):
 
 
 class BackgroundReader(Generic[Result]):
-    """Keeps something on the screen up to date, one read at a time."""
+    """Reads data for the screen in a thread, one read at a time, and passes each result to `show`."""
 
     def __init__(self, owner: ReaderOwner, show: Callable[[Result], None], fail: Fail) -> None:
         self._owner = owner
         self._show = show
         self._fail = fail
-        self._next: Callable[[], Result] | None = None
+        self._next_query: Callable[[], Result] | None = None
         self._busy = False
         self._resting = False
-        self._asked = 1  # This rises each time that the query changes.
-        self._answered = 0
+        self._query_number = 1  # This rises each time that the query changes.
+        self._shown_number = 0  # the number of the query whose result is on the screen
 
     @property
     def is_pending(self) -> bool:
         """Return whether nothing is shown yet, or what is shown answers an older query."""
-        return self._answered < self._asked
+        return self._shown_number < self._query_number
 
     def read(self, query: Callable[[], Result], *, query_changed: bool = False) -> None:
         """Run the query when the current read ends. A burst of calls costs only two reads.
@@ -98,36 +99,36 @@ class BackgroundReader(Generic[Result]):
         Pass `query_changed` if the user has asked for something else. The result of an older query is then
         dropped.
         """
-        self._next = query
+        self._next_query = query
         if query_changed:
-            self._asked += 1
+            self._query_number += 1
         self._start()
 
-    def _wake(self) -> None:
+    def _end_rest(self) -> None:
         self._resting = False
         self._start()
 
     def _start(self) -> None:
         # Resting after a slow read leaves time for keys and for the engine.
-        if self._busy or self._next is None or (self._resting and not self.is_pending):
+        if self._busy or self._next_query is None or (self._resting and not self.is_pending):
             return
-        query = self._next
-        self._next = None
+        query = self._next_query
+        self._next_query = None
         self._busy = True
-        asked = self._asked
+        query_number = self._query_number
         began = time.monotonic()
 
         def finish(report: Callable[[], None]) -> None:
             self._busy = False
             seconds = time.monotonic() - began
-            if seconds > _QUICK_SECONDS and not self._resting:
+            if seconds > _SLOW_READ_SECONDS and not self._resting:
                 self._resting = True
                 self._owner.background.call_after(
-                    min(seconds * _REST_FACTOR, _LONGEST_REST_SECONDS), self._wake
+                    min(seconds * _REST_FACTOR, _LONGEST_REST_SECONDS), self._end_rest
                 )
             if self._owner.is_open:
-                if asked == self._asked:
-                    self._answered = asked
+                if query_number == self._query_number:
+                    self._shown_number = query_number
                     report()
                 self._start()
 

@@ -1,4 +1,7 @@
-"""Carries out the actions that work in the same way on every page. Each handler gets the page on top."""
+"""Handles the keys that work in the same way on every page. keymap.py binds the keys to these functions.
+
+Each handler gets the page that is on top of the stack.
+"""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -141,11 +144,11 @@ def start_engine(page: Page) -> None:
         console.say("This console is read-only, so it runs no engine.")
     elif not poller.may_host:
         console.say("Only the owner of the project's state can run its engine.")
-    elif poller.leading:
+    elif poller.holds_lease:
         console.say("The engine is already running in this console.")
     elif poller.waits_for_serve and poller.health is Health.LIVE:
         console.say("`dawnline serve` runs the engine, so this console does not start one.")
-    elif poller.started:
+    elif poller.engine_started:
         console.say("This console is on standby, and takes over if the engine dies.")
     else:
         poller.offer_to_host()
@@ -165,7 +168,7 @@ def ask_to_start_engine(console: ConsoleServices, backlog: "Backlog") -> None:
 
 
 def suspend(page: Page) -> None:
-    if page.console.poller.needed:
+    if page.console.poller.runs_schedule:
         page.console.say("Suspending would stop the engine, which runs in this console.")
     else:
         page.app.action_suspend_process()
@@ -173,8 +176,9 @@ def suspend(page: Page) -> None:
 
 def quit_console(page: Page) -> None:
     console = page.console
-    if console.demo or not console.poller.needed:
-        # The other engine may have died at this very moment, and nobody has agreed to stop scheduling.
+    if console.demo or not console.poller.runs_schedule:
+        # Another process's engine may die just now, and this console's engine would then take over.
+        # The user has not agreed to stop scheduling, so the mode is HAND_OVER.
         console.exit(ExitMode.HAND_OVER)
         return
     question = QuestionDialog(

@@ -34,12 +34,10 @@ ACTIONS: list[Action[Any]] = []
 
 
 def actions_in(scopes: Collection[KeyScope]) -> list[Action[Any]]:
-    """Return the actions of some scopes. A page's own action replaces an instance action with its key."""
+    """Return the actions of some scopes. If two share a key, a page's own action hides the instance's."""
     found = [action for action in ACTIONS if action.scope in scopes]
-    own = {key for action in found if action.scope is not KeyScope.INSTANCE for key in action.keys}
-    return [
-        action for action in found if action.scope is not KeyScope.INSTANCE or own.isdisjoint(action.keys)
-    ]
+    own_keys = {key for action in found if action.scope is not KeyScope.INSTANCE for key in action.keys}
+    return [each for each in found if each.scope is not KeyScope.INSTANCE or own_keys.isdisjoint(each.keys)]
 
 
 def action_for(key: str, scopes: Collection[KeyScope]) -> Action[Any] | None:
@@ -76,7 +74,7 @@ def _toggle_help(page: Page) -> None:
 
 
 class _ActionGroup(Generic[PageType]):
-    """Adds the actions of one scope to the table. Its type is that of the pages that have the scope."""
+    """Adds the actions of one scope to ACTIONS. `PageType` is the class of page that the handlers get."""
 
     def __init__(self, scope: KeyScope) -> None:
         self._scope = scope
@@ -91,6 +89,7 @@ class _ActionGroup(Generic[PageType]):
         *,
         dangerous: bool = False,
     ) -> None:
+        """Add an action. `keys` are separated by spaces, as in "j down"."""
         ACTIONS.append(Action(self._scope, tuple(keys.split()), name, label, help, handler, dangerous))
 
 
@@ -292,7 +291,7 @@ _preview.add(
     "space", "leave_out", "leave out", "Exclude or include the selected row", lambda page: page.do_leave_out()
 )
 _preview.add(
-    "t", "through", "through", "Rerun later cycles too, until a date", lambda page: page.do_through()
+    "t", "through", "through", "Rerun later cycles too, until a date", lambda page: page.do_rerun_through()
 )
 _preview.add(
     "o",
@@ -301,7 +300,7 @@ _preview.add(
     "Use old parameter values, or live ones",
     lambda page: page.do_switch_values(),
 )
-_preview.add("a", "length", "how long", "Say how long to mute an event", lambda page: page.do_length())
+_preview.add("a", "length", "how long", "Say how long to mute an event", lambda page: page.do_mute_length())
 
 _moving = _ActionGroup[Page](KeyScope.MOVING)
 _moving.add("j down", "down", "down", "Down", lambda page: page.do_down())

@@ -11,8 +11,9 @@ from dawnline.tui.console.app import ConsoleApp
 from dawnline.tui.console.terminal import ExitMode, check_textual_version, release_lost_terminal
 
 _SIGNALS = {signal.SIGHUP: ExitMode.HAND_OVER, signal.SIGTERM: ExitMode.STOP, signal.SIGINT: ExitMode.STOP}
-_LAST_CALLS_SECONDS = 5
-# One key needs about twelve thread switches, and each one waits for the engine's or a reader's thread.
+_EXIT_WAIT_SECONDS = 5  # On exit, background calls get this long to finish.
+# Handling one key takes about twelve thread switches. Each can wait this long while the engine's thread or a
+# reader's thread is busy, so the interval is shorter than Python's default.
 _THREAD_SWITCH_SECONDS = 0.0005
 
 
@@ -23,8 +24,8 @@ def open_console(workspace: Workspace, *, demo: bool = False) -> None:
     with _exit_on_signals(console), _hide_logging():
         exit_mode = console.run(mouse=False)  # Without the mouse, the terminal can select text as usual.
         release_lost_terminal()
-        console.background.wait(_LAST_CALLS_SECONDS)
-        if console.poller.needed and not demo:
+        console.background.wait(_EXIT_WAIT_SECONDS)
+        if console.poller.runs_schedule and not demo:
             if exit_mode is ExitMode.STOP:
                 _stop(workspace)
             else:  # This includes a crash of the console, which is no reason to stop scheduling.
@@ -39,6 +40,7 @@ def _stop(workspace: Workspace) -> None:
 
 
 def _hand_over(workspace: Workspace) -> None:
+    """Move this console's engine to a `serve` process in the background."""
     serve = [sys.executable, "-P", "-m", "dawnline.tui.cli", "-C", str(workspace.root), "serve"]
     pid = workspace.hosting.hand_over([*serve, "--for-console"])
     release_lost_terminal()
@@ -50,13 +52,13 @@ def _exit_on_signals(console: ConsoleApp) -> Iterator[None]:
     def request_exit(number: int, _: object) -> None:
         console.exit_request = console.exit_request or _SIGNALS[signal.Signals(number)]
 
-    before = {number: signal.signal(number, request_exit) for number in _SIGNALS}
+    old_handlers = {number: signal.signal(number, request_exit) for number in _SIGNALS}
     try:
         yield
     finally:
         # After a signal the handlers stay, so that a second signal cannot interrupt the caller's clean-up.
         if console.exit_request is None:
-            for number, handler in before.items():
+            for number, handler in old_handlers.items():
                 signal.signal(number, handler)
 
 
@@ -64,9 +66,9 @@ def _exit_on_signals(console: ConsoleApp) -> Iterator[None]:
 def _hide_logging() -> Iterator[None]:
     """Keep log messages off the screen. The engine writes its own log file."""
     root = logging.getLogger()
-    before = root.handlers
+    old_handlers = root.handlers
     root.handlers = [logging.NullHandler()]
     try:
         yield
     finally:
-        root.handlers = before
+        root.handlers = old_handlers

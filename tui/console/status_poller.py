@@ -1,4 +1,4 @@
-"""Polls the state of the workspace, and decides when this console runs the engine."""
+"""Polls the state of the workspace, and decides when this console hosts (runs) the engine."""
 
 import os
 import time
@@ -16,15 +16,15 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.hosting import Backlog
 
 _HOUSEKEEPING_SECONDS = 3.0
-_SILENT_SECONDS = 8.0
+_POLL_TIMEOUT_SECONDS = 8.0
 
 
 @dataclass(frozen=True, slots=True)
 class _PolledStatus:
     overview: Overview
     attention: EventCounts
-    backlog: "Backlog | None"
-    obstacle: str | None
+    backlog: "Backlog | None"  # the overdue instances that a new engine would start at once
+    obstacle: str | None  # why an engine on this machine could not record or start anything
 
 
 class StatusPoller:
@@ -41,7 +41,7 @@ class StatusPoller:
     ) -> None:
         self.overview = workspace.overview()
         self.attention = EventCounts(0, 0)
-        self.files_differ = False
+        self.files_differ = False  # whether the project's files differ from the live version
         self.ran_early: list[InstanceView] = []
         self.may_host = workspace.may_host
         self._workspace = workspace
@@ -50,18 +50,19 @@ class StatusPoller:
         self._on_poll = on_poll
         self._on_backlog = on_backlog
         self._hosting = workspace.hosting if self.may_host else None
-        self._wants_to_host = self._is_at_home = bool(self._hosting and self._hosting.is_at_home())
-        self._was_asked = demo  # whether a person wants this console to take over from `serve`
-        self._is_switching = False  # whether its engine is being started or stopped
+        self._may_start_unasked = bool(self._hosting and self._hosting.is_at_home())
+        self._wants_to_host = self._may_start_unasked  # whether the next poll should try to start the engine
+        self._user_asked = demo  # whether a person wants this console to take over from `serve`
+        self._is_switching = False  # whether this console's engine is being started or stopped
         self._error: str | None = None
         self._obstacle: str | None = None
         self._polling_since: float | None = None
         self._next_housekeeping = 0.0
 
     @property
-    def unreachable(self) -> str | None:
+    def database_error(self) -> str | None:
         """Return why the database cannot be read, or None if it can."""
-        if self._polling_since and time.monotonic() - self._polling_since > _SILENT_SECONDS:
+        if self._polling_since and time.monotonic() - self._polling_since > _POLL_TIMEOUT_SECONDS:
             return "the state database does not answer"
         return self._error
 
@@ -76,75 +77,80 @@ class StatusPoller:
         return Health.NONE if engine.role is Role.BRIEF and engine.health is Health.LIMITED else engine.health
 
     @property
-    def trouble(self) -> str | None:
-        elsewhere = None if self.health is Health.NONE else self._obstacle
-        return (self._hosting and self._hosting.trouble) or elsewhere
+    def engine_error(self) -> str | None:
+        """Return why the engine keeps failing or cannot do its work, or None if it is fine."""
+        obstacle = None if self.health is Health.NONE else self._obstacle
+        return (self._hosting and self._hosting.trouble) or obstacle
 
     @property
-    def started(self) -> bool:
+    def engine_started(self) -> bool:
         """Return whether this console's engine is active or on standby."""
         is_started = self._hosting is not None and self._hosting.is_started
-        return is_started and (self.leading or not self.waits_for_serve)
+        return is_started and (self.holds_lease or not self.waits_for_serve)
 
     @property
     def waits_for_serve(self) -> bool:
         """Return whether the engine is reserved for `serve`, even if `serve` is not running."""
-        return self.overview.engine.reserved and not self._was_asked
+        return self.overview.engine.reserved and not self._user_asked
 
     @property
-    def leading(self) -> bool:
+    def holds_lease(self) -> bool:
+        """Return whether this console's engine is the active one, which holds the lease."""
         return self._hosting is not None and self._hosting.is_leading
 
     @property
-    def starting(self) -> bool:
+    def engine_starting(self) -> bool:
         """Return whether no engine is live only because this console's engine is still starting."""
-        coming = self.started or ((self._wants_to_host or self._was_asked) and not self.waits_for_serve)
-        return coming and self.health is Health.NONE and not self.trouble
+        is_wanted = self._wants_to_host or self._user_asked
+        will_start = self.engine_started or (is_wanted and not self.waits_for_serve)
+        return will_start and self.health is Health.NONE and not self.engine_error
 
     @property
-    def needed(self) -> bool:
+    def runs_schedule(self) -> bool:
         """Return whether scheduling would stop if this console exited."""
         is_ours = self.overview.engine.pid == os.getpid()  # An engine in trouble cannot release the lease.
-        return self.leading or (self.started and (is_ours or self.health is not Health.LIVE))
+        return self.holds_lease or (self.engine_started and (is_ours or self.health is not Health.LIVE))
 
     def poll(self) -> None:
         if self._polling_since is None:
             self._polling_since = time.monotonic()
-            deciding = self._wants_to_host
+            wants_to_host = self._wants_to_host
             self._background.run(
-                lambda: self._read(deciding), lambda status: self._update(status, deciding), self._failed
+                lambda: self._read(wants_to_host),
+                lambda status: self._update(status, wants_to_host),
+                self._failed,
             )
 
     def offer_to_host(self) -> None:
         """Start the engine. If scheduled times have been missed, ask the user first."""
-        self._wants_to_host = self._was_asked = True
+        self._wants_to_host = self._user_asked = True
         self.poll()
 
     def host(self) -> None:
         """Start the engine because a person has asked, even in place of `serve`."""
         if self._hosting:
-            self._was_asked = True
-            self._switch(self._hosting.take_over)
+            self._user_asked = True
+            self._change_hosting(self._hosting.take_over)
 
-    def _switch(self, change: Callable[[], None]) -> None:
+    def _change_hosting(self, change: Callable[[], None]) -> None:
         def done(_: object) -> None:
             self._is_switching = False
 
         def failed(_: DawnlineError) -> None:
-            self._is_switching = self._was_asked = False
+            self._is_switching = self._user_asked = False
 
         self._is_switching = True
         self._background.run(change, done, failed)
 
-    def _read(self, deciding: bool) -> _PolledStatus:
+    def _read(self, wants_to_host: bool) -> _PolledStatus:
         overview = self._workspace.overview()
-        must_check_backlog = deciding and not self._demo and overview.engine.health is not Health.LIVE
+        must_check_backlog = wants_to_host and not self._demo and overview.engine.health is not Health.LIVE
         backlog = self._workspace.hosting.backlog() if must_check_backlog else None
         return _PolledStatus(
             overview, self._workspace.events.attention(), backlog, self._workspace.obstacle()
         )
 
-    def _update(self, status: _PolledStatus, deciding: bool) -> None:
+    def _update(self, status: _PolledStatus, wants_to_host: bool) -> None:
         if status.overview.version != self.overview.version:
             self.files_differ = False
         self.overview = status.overview
@@ -152,11 +158,11 @@ class StatusPoller:
         self._obstacle = status.obstacle
         self._error = None
         self._polling_since = None
-        if deciding and not self._is_switching:
+        if wants_to_host and not self._is_switching:
             self._wants_to_host = False
-        self._start_or_stop_engine(status, deciding)
+        self._start_or_stop_engine(status, wants_to_host)
         if time.monotonic() >= self._next_housekeeping:
-            self._next_housekeeping = float("inf")
+            self._next_housekeeping = float("inf")  # `_housekeeping_done` sets the next time.
             self._background.run(
                 self._run_housekeeping,
                 self._housekeeping_done,
@@ -164,21 +170,22 @@ class StatusPoller:
             )
         self._on_poll()
 
-    def _start_or_stop_engine(self, status: _PolledStatus, deciding: bool) -> None:
+    def _start_or_stop_engine(self, status: _PolledStatus, wants_to_host: bool) -> None:
         """Start or stop this console's engine, or ask whether to start it."""
         if self._hosting is None or self._is_switching:
             return
         engine = status.overview.engine
         if engine.health is Health.LIVE or status.backlog:
-            self._was_asked = self._was_asked and self._wants_to_host
+            # The user's request has been dealt with, unless it still waits for the next poll.
+            self._user_asked = self._user_asked and self._wants_to_host
         if status.backlog:
             self._on_backlog(status.backlog)
-        elif deciding and self._was_asked:
+        elif wants_to_host and self._user_asked:
             self.host()
         elif self.waits_for_serve:
-            if self._hosting.is_started and not self.leading:
-                self._switch(self._hosting.stop)
-        elif deciding or (engine.health is Health.LIVE and self._is_at_home):
+            if self._hosting.is_started and not self.holds_lease:
+                self._change_hosting(self._hosting.stop)
+        elif wants_to_host or (engine.health is Health.LIVE and self._may_start_unasked):
             self._hosting.start()
 
     def _failed(self, error: DawnlineError) -> None:
@@ -187,7 +194,8 @@ class StatusPoller:
         self._on_poll()
 
     def _run_housekeeping(self) -> bool:
-        if not self.started:
+        """Do the slower periodic checks. Return whether the project's files differ from the live version."""
+        if not self.engine_started:
             self._workspace.settle()
         self.ran_early = self._workspace.instances.ran_early()
         return self._workspace.files_differ()

@@ -1,6 +1,6 @@
-"""Provides a terminal driver that keeps working after its terminal has gone.
+"""Provides a terminal driver that keeps working after its terminal has closed, as when SSH disconnects.
 
-When a terminal goes away, Textual's reader spins or crashes, and its writer dies and then blocks the app.
+Textual's input thread then loops forever or crashes, and its output thread dies, which blocks the app.
 The fix overrides private parts of Textual's driver, so pyproject.toml pins Textual's minor version.
 """
 
@@ -79,7 +79,7 @@ class TerminalDriver(LinuxDriver):
             super()._sigtstp_application()
 
     def _sigcont_application(self, *_: object) -> None:
-        # A hang-up sends SIGCONT too, and resuming then would start a second reader that never ends.
+        # A hang-up sends SIGCONT too, and resuming then would start a second input thread that never ends.
         if self._suspended:
             self._suspended = False
             super()._sigcont_application()

@@ -9,10 +9,15 @@ if TYPE_CHECKING:
 
 
 def changed_value_lines(changes: Sequence["ChangedValue"], most: int) -> list[str]:
-    """Return one line for each parameter of a node, and one for each variable of the project."""
+    """Return one line for each parameter of a node, and one for each variable of the project.
+
+    There are at most `most` lines. If that is too few, the last line counts the rest.
+    """
     groups: dict[tuple[str, str], list[ChangedValue]] = defaultdict(list)
     for change in changes:
-        groups["" if change.old is None else change.node, change.name].append(change)
+        # `old` is None for a project variable or a removed parameter. These get one line for all nodes.
+        node = "" if change.old is None else change.node
+        groups[node, change.name].append(change)
     lines = [_line(group) for group in groups.values()]
     if len(lines) > most:
         return [*lines[: most - 1], f"{len(lines) - most + 1} more values have changed"]

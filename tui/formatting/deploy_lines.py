@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 def deploy_preview_lines(preview: "DeployPreview") -> list[tuple[str, str]]:
     """Return each line of the preview with its style."""
     changes = preview.changes
-    return [
+    lines = [
         *((f"! {warning}", "bold magenta") for warning in preview.warnings),
         *((_added_line(preview, name), "green") for name in changes.added),
         *(
@@ -22,7 +22,8 @@ def deploy_preview_lines(preview: "DeployPreview") -> list[tuple[str, str]]:
         *((f"+ {e.parent} → {e.child}  ({e.origin})", "green") for e in changes.edges_added),
         *((f"- {e.parent} → {e.child}  ({e.origin})", "red") for e in changes.edges_removed),
         *((f"~ baseline {name} is affected", "") for name in preview.baselines),
-    ] or [("Nothing differs from what is live.", "dim")]
+    ]
+    return lines or [("Nothing differs from what is live.", "dim")]
 
 
 def _added_line(preview: "DeployPreview", name: str) -> str:

@@ -22,7 +22,10 @@ def short_duration(seconds: float) -> str:
 
 
 def lost_time(spans: list[Span], now: float) -> dict[SpanKind, str]:
-    """Describe each kind of time in which the instance did no useful work, in the order of the spans."""
+    """Describe the time in which an instance did no useful work, as in "waited 5m for a slot".
+
+    There is one text for each kind of span, in the order of the spans.
+    """
     by_kind: dict[SpanKind, list[Span]] = {}
     for span in spans:
         by_kind.setdefault(span.kind, []).append(span)

@@ -1,4 +1,4 @@
-"""Defines how a state looks, in the console and in commands. Each has a sign, a word and a colour."""
+"""Defines the sign and the colour of each state of an instance, for the console and for commands."""
 
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 # The worst state is first. The colours are the terminal's own, so they suit its background.
-# Yellow is faint on white, so it is kept for states, marks and bars; a caveat in words is magenta.
+# Yellow is hard to read on white, so only states, marks and bars use it. A written warning is magenta.
 _LOOKS: dict[ShownState, tuple[str, str]] = {
     State.FAILED: ("✗", "bold red"),
     State.LOST: ("?", "bold red"),

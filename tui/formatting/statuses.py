@@ -2,7 +2,7 @@
 
 from dawnline.core.baselines.forecast.assessment import BaselineStatus
 
-LOOKS = {
+LOOKS = {  # the sign and the style of each status
     BaselineStatus.OVERTIME: ("✗", "bold red"),
     BaselineStatus.BLOCKED: ("■", "bold red"),
     BaselineStatus.ALERT: ("▲", "bold yellow"),

@@ -1,4 +1,4 @@
-"""Describes a worker, for commands and the console."""
+"""Formats one row of the list of workers, for commands and the console."""
 
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def worker_row(worker: "WorkerView") -> list[tuple[str, str]]:
     """Return the cells of a worker's row, each as a text and its style."""
     is_live = worker.state == "live"
-    if worker.pools == ():
+    if worker.pools == ():  # None means all pools, and an empty tuple means no pool.
         pools = ("cannot write its state folder", "bold red")
     else:
         pools = (", ".join(worker.pools or ["all pools"]), "")

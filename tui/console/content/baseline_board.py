@@ -1,4 +1,4 @@
-"""Builds the lines of the board, and the facts about the selected line."""
+"""Builds the lines of the board, which is the list on the Baselines tab, and the facts about one line."""
 
 from collections.abc import Collection, Sequence
 from datetime import date
@@ -34,7 +34,7 @@ class BoardForecast(NamedTuple):
     """Holds the board, and the stored state of its key instances."""
 
     board: Board
-    stored: dict[int, InstanceView]
+    stored: dict[int, InstanceView]  # by instance key
 
 
 class BoardLine(NamedTuple):
@@ -42,7 +42,7 @@ class BoardLine(NamedTuple):
 
     row: BoardRow
     cycles: Sequence[BoardRow]  # all cycles of this baseline on that day, in order
-    nested: bool = False
+    nested: bool = False  # whether this is one cycle, listed under its expanded baseline
 
     @property
     def group(self) -> BaselineDay:
@@ -79,11 +79,8 @@ def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> 
     row = line.row
     baseline_view = row.baseline_view
     if baseline_view.estimate is None:
-        why = (
-            "retention has deleted this day"
-            if chart and chart.is_purged
-            else "none of its nodes runs on this day"
-        )
+        is_purged = chart and chart.is_purged
+        why = "retention has deleted this day" if is_purged else "none of its nodes runs on this day"
         return facts([("Scope", why), _history(row, simulated)])
     chart_rows = {each.key: each for each in chart.rows} if chart else {}
 
@@ -98,27 +95,27 @@ def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> 
         unknown += f" and {more:,} more"
     time = estimate(baseline_view)
     time.stylize("bold")
-    others = named_times(baseline_view, pessimistic=pessimistic(baseline_view), usually=row.usual_finish)
-    others += named_times(baseline_view, alert_time=baseline_view.alert_time)
+    other_times = named_times(baseline_view, pessimistic=pessimistic(baseline_view), usually=row.usual_finish)
+    other_times += named_times(baseline_view, alert_time=baseline_view.alert_time)
     caveat = proviso(baseline_view)
-    figure = Text.assemble(time, " ", caveat, "\n") if caveat else Text.assemble(time, DOT)
-    key = baseline_view.instance_to_watch
+    finish = Text.assemble(time, " ", caveat, "\n") if caveat else Text.assemble(time, DOT)
+    watched = baseline_view.instance_to_watch
     is_restatement_held = baseline_view.restating is not None and bool(baseline_view.restating.blocked_by)
     # A reason that is about the key instance is shown on that instance's own line.
     reasons = [
-        Text(one_line(each)) for each in baseline_view.reasons if not (key and each.startswith(key.id))
+        Text(one_line(each))
+        for each in baseline_view.reasons
+        if not (watched and each.startswith(watched.id))
     ]
+    cycle_statuses = [_final_status(each) for each in line.cycles]
     pairs: list[Fact] = [
         ("Held by", Text("\n").join(blockers)),
-        ("Waits on", describe(*key) if key and not (blockers or is_restatement_held) else None),
+        ("Waits on", describe(*watched) if watched and not (blockers or is_restatement_held) else None),
         ("Risk", Text("\n").join(reasons[:_MOST_BLOCKERS]) if not blockers else None),
         ("Unknown", f"duration of {unknown}: let it run once, or set `expected`" if unknown else None),
-        ("Finished" if baseline_view.finished else "Estimate", figure + DOT.join(others)),
+        ("Finished" if baseline_view.finished else "Estimate", finish + DOT.join(other_times)),
         ("Rerun", restatement(baseline_view)),
-        (
-            "Cycles",
-            _kept_summary([_final_status(each) for each in line.cycles]) if len(line.cycles) > 1 else None,
-        ),
+        ("Cycles", _kept_summary(cycle_statuses) if len(cycle_statuses) > 1 else None),
         _history(row, simulated),
     ]
     return facts(pairs)
@@ -144,6 +141,7 @@ def _history(row: BoardRow, simulated: bool) -> Fact:
 
 
 def _kept_summary(statuses: Sequence[BaselineStatus]) -> Text:
+    """Return a bar for each promise, and how many of the promises were kept."""
     kept = sum(status in (BaselineStatus.SAFE, BaselineStatus.ALERT) for status in statuses)
     known = kept + statuses.count(BaselineStatus.OVERTIME)
     return Text.assemble(

@@ -27,9 +27,9 @@ def status_text(baseline_view: BaselineView) -> Text:
 
 
 def estimate(baseline_view: BaselineView, *, worded: bool = False) -> Text:
-    """Return the estimated finish.
+    """Return the estimated finish, marked if it depends on an assumption.
 
-    An estimate that depends on an assumption always gets a sign, or a few words if `worded` is set.
+    The mark is a sign, as in "≥06:10" or "06:10*". With `worded` it is words, as in "06:10 if fixed now".
     """
     if baseline_view.estimate is None:
         return Text()
@@ -51,11 +51,13 @@ def estimate(baseline_view: BaselineView, *, worded: bool = False) -> Text:
 
 
 def restatement(baseline_view: BaselineView) -> Text:
+    """Describe the rerun of a promise that had already finished. The text is red if the rerun is blocked."""
     is_held = baseline_view.restating is not None and bool(baseline_view.restating.blocked_by)
     return Text.assemble((one_line(baseline_view.restatement), "bold red" if is_held else "magenta"))
 
 
 def proviso(baseline_view: BaselineView) -> Text:
+    """Return the assumption that the estimate depends on, or an empty text."""
     return Text.assemble((one_line(baseline_view.proviso), "magenta"))
 
 
@@ -67,12 +69,13 @@ def margin(baseline_view: BaselineView) -> Text:
 
 
 def named_times(baseline_view: BaselineView, **instants: float | None) -> list[Text]:
-    """Return each time that is known, after its name."""
+    """Return each time that is known, after its name. `alert_time=...` gives "alert time 05:30"."""
     known = ((name.replace("_", " "), at) for name, at in instants.items() if at is not None)
     return [Text.assemble((f"{name} ", "dim"), baseline_view.clock(at)) for name, at in known]
 
 
 def pessimistic(baseline_view: BaselineView) -> float | None:
+    """Return the pessimistic finish, or None if the duration of some instance is unknown."""
     return None if baseline_view.unknown else baseline_view.pessimistic
 
 
@@ -82,19 +85,20 @@ def history_bars(statuses: Iterable[BaselineStatus]) -> Text:
 
 
 def forecast_age(at: float, now: float, speed: float) -> Text:
-    waited = (now - at) / speed
-    if waited < _FRESH_SECONDS:
+    """Say how old the forecast made at `at` is. `speed` is the clock's speed, which is high in the demo."""
+    real_seconds = (now - at) / speed
+    if real_seconds < _FRESH_SECONDS:
         return Text("forecast just now", "dim")
     return Text(
-        f"forecast {short_duration(now - at)} old", "dim" if waited < _STALE_SECONDS else "bold magenta"
+        f"forecast {short_duration(now - at)} old", "dim" if real_seconds < _STALE_SECONDS else "bold magenta"
     )
 
 
-def forecasting() -> Text:
+def forecasting_notice() -> Text:
     return notice("Forecasting…", style="dim")
 
 
-def no_baselines() -> Text:
+def no_baselines_notice() -> Text:
     example = 'baselines: {morning: {nodes: [report], committed: "06:00"}}'
     return notice(
         "No baselines yet",

@@ -29,15 +29,15 @@ class ChartQuery:
     name: str
     day: date | None = None  # None means today.
     hour: int | None = None  # the cycle of an hourly baseline, or None for its worst cycle
-    what_if: tuple[str, ...] = ()
-    whole: bool = False
+    what_if: tuple[str, ...] = ()  # assumptions, such as "load=45m"
+    whole: bool = False  # whether to read the whole scope, and not only the key path
 
 
 class ChartRow(NamedTuple):
     """Holds one instance of the chart: its forecast, its stored state and its events."""
 
     bar: KeyPathBar  # In a what-if, the bar's instance has the assumed state.
-    stored: InstanceView | None
+    stored: InstanceView | None  # None if the instance is missing, or only planned
     events: Sequence[EventView]
 
     @property
@@ -62,7 +62,7 @@ class ChartRow(NamedTuple):
 
     @property
     def is_hung(self) -> bool:
-        """Return whether it is running and slow. A check that polls for a long time has not hung."""
+        """Return whether the instance is running and slow. A check that keeps polling has not hung."""
         return self.view.state is State.RUNNING and self.is_slow and not task_kind(self.view.kind).is_polled
 
     def label(self, text_style: str = "") -> Text:
@@ -87,16 +87,17 @@ def query_for(baseline_view: BaselineView, today: date) -> ChartQuery:
 def read_chart(workspace: Workspace, query: ChartQuery) -> Chart:
     """Read a chart. An instance that needs a person is always included, even off the key path."""
 
-    def ask(whole: bool) -> KeyPath:
+    def read_key_path(whole: bool) -> KeyPath:
         return workspace.baselines.key_path(
             query.name, query.day, hour=query.hour, what_if=query.what_if, whole=whole
         )
 
-    found = ask(query.whole)
-    if not query.whole and len(found.baseline_view.blocked_by) > sum(bar.blocking for bar in found.path):
-        found = ask(True)
-    off_path = [bar for bar in found.scope if bar.blocking and not bar.on_path]
-    bars = found.scope if query.whole else [*off_path, *found.path]
+    key_path = read_key_path(query.whole)
+    blockers_on_path = sum(bar.blocking for bar in key_path.path)
+    if not query.whole and len(key_path.baseline_view.blocked_by) > blockers_on_path:
+        key_path = read_key_path(whole=True)
+    off_path = [bar for bar in key_path.scope if bar.blocking and not bar.on_path]
+    bars = key_path.scope if query.whole else [*off_path, *key_path.path]
     views = workspace.instances.get([bar.instance.key for bar in bars])
     stored = {view.key: view for view in views}
     events: dict[int, list[EventView]] = {}
@@ -104,7 +105,8 @@ def read_chart(workspace: Workspace, query: ChartQuery) -> Chart:
         if event.instance and event.kind is not EventKind.BASELINE:
             events.setdefault(event.instance.key, []).append(event)
     rows = [ChartRow(bar, stored.get(bar.instance.key), events.get(bar.instance.key, ())) for bar in bars]
-    return Chart(query, found, rows, not rows and workspace.instances.is_purged(found.baseline_view.day))
+    is_purged = not rows and workspace.instances.is_purged(key_path.baseline_view.day)
+    return Chart(query, key_path, rows, is_purged)
 
 
 def why_not_stored(view: InstanceView, *, blocking: bool) -> str:
@@ -114,7 +116,10 @@ def why_not_stored(view: InstanceView, *, blocking: bool) -> str:
 
 
 def remarks(row: ChartRow, now: float) -> list[Text]:
-    """Describe a row's state, the most important thing first. The text before a comma can stand alone."""
+    """Describe a row's state, the most important remark first.
+
+    A remark must still make sense if it is cut at its first comma, as in "took 40m, usually 10m".
+    """
     view = row.view
     timing = row.bar.timing
     if rerun := row.bar.rerun:
@@ -122,24 +127,24 @@ def remarks(row: ChartRow, now: float) -> list[Text]:
         return [Text(f"rerun {rerun.state}{ended}", "bold red" if rerun.state in UNSUCCESSFUL else "magenta")]
     if row.bar.instance.dry_run and not view.dry_run:
         return [Text("skipped", "magenta")]
-    found = []
+    texts = []
     if row.bar.hazard:
-        found.append(Text(one_line(row.bar.hazard), "bold red" if row.bar.blocking else "magenta"))
+        texts.append(Text(one_line(row.bar.hazard), "bold red" if row.bar.blocking else "magenta"))
     elif row.bar.blocking:
-        found.append(_blocking_reason(row))
+        texts.append(_blocking_reason(row))
     if view.state in (*ACTIVE, State.SUCCEEDED):
-        ran = _last_run(row, now)
-        if ran is not None:
-            found += _duration_remarks(row, ran)
+        seconds = _last_run_seconds(row, now)
+        if seconds is not None:
+            texts += _duration_remarks(row, seconds)
     if view.state in PENDING and view.cause is AttemptCause.RETRY:
-        found.append(Text("to be retried", "yellow"))
+        texts.append(Text("to be retried", "yellow"))
     if timing.usual is None and view.state is not State.SUCCEEDED:
-        found.append(Text("duration unknown", "magenta"))
+        texts.append(Text("duration unknown", "magenta"))
     if timing.seconds(SpanKind.CLOCK) >= NOTABLE_SECONDS and view.state in PENDING and view.scheduled > now:
-        found.append(Text(f"not before {local_time(view.scheduled, view.zone):%H:%M}", "dim"))
+        texts.append(Text(f"not before {local_time(view.scheduled, view.zone):%H:%M}", "dim"))
     if view.dry_run and view.state is not State.SUCCEEDED:
-        found.append(Text("will be skipped", "dim"))
-    return found
+        texts.append(Text("will be skipped", "dim"))
+    return texts
 
 
 def notes(row: ChartRow, now: float) -> list[Text]:
@@ -148,15 +153,16 @@ def notes(row: ChartRow, now: float) -> list[Text]:
     Lost time comes before routine remarks.
     """
     timing = row.bar.timing
-    found = remarks(row, now)
-    texts = lost_time(timing.spans, now)
-    texts.pop(SpanKind.CLOCK, None)
-    kinds = sorted(texts, key=timing.seconds, reverse=True)
-    losses = [Text(texts[kind], "magenta") for kind in kinds]
-    return [*(each for each in found if each.style != "dim"), *losses, *found]
+    all_remarks = remarks(row, now)
+    loss_texts = lost_time(timing.spans, now)
+    loss_texts.pop(SpanKind.CLOCK, None)
+    kinds = sorted(loss_texts, key=timing.seconds, reverse=True)
+    losses = [Text(loss_texts[kind], "magenta") for kind in kinds]
+    important = [each for each in all_remarks if each.style != "dim"]
+    return [*important, *losses, *all_remarks]
 
 
-def _last_run(row: ChartRow, now: float) -> float | None:
+def _last_run_seconds(row: ChartRow, now: float) -> float | None:
     """Return how long the last attempt has run, or None if it failed and was marked as succeeded."""
     attempts = [span for span in row.bar.timing.spans if span.kind in (SpanKind.RUNNING, SpanKind.FAILED)]
     is_marked = row.view.state is State.SUCCEEDED and attempts and attempts[-1].kind is SpanKind.FAILED
@@ -171,19 +177,19 @@ def _blocking_reason(row: ChartRow) -> Text:
     return Text("frozen", "bold blue") if view.frozen else Text("missing", "bold red")
 
 
-def _duration_remarks(row: ChartRow, ran: float) -> list[Text]:
+def _duration_remarks(row: ChartRow, seconds: float) -> list[Text]:
     usual = row.bar.timing.usual
     running = row.view.state in ACTIVE
     usually = f", usually {short_duration(usual)}" if usual else ""
     if row.is_slow:
-        return [Text(f"slow: {short_duration(ran)}{usually}", "bold yellow")]
-    over = overran(row, ran)
+        return [Text(f"slow: {short_duration(seconds)}{usually}", "bold yellow")]
+    is_overrun = overran(row, seconds)
     if running:
-        return [Text(f"{short_duration(ran)} so far{usually}", "yellow" if over else "dim")]
-    return [Text(f"took {short_duration(ran)}{usually}", "yellow")] if over else []
+        return [Text(f"{short_duration(seconds)} so far{usually}", "yellow" if is_overrun else "dim")]
+    return [Text(f"took {short_duration(seconds)}{usually}", "yellow")] if is_overrun else []
 
 
-def overran(row: ChartRow, ran: float) -> bool:
-    """Return whether it ran longer than usual, by more than the normal variation between days."""
+def overran(row: ChartRow, seconds: float) -> bool:
+    """Return whether `seconds` exceeds the row's usual duration by more than days normally vary."""
     usual = row.bar.timing.usual
-    return bool(usual and ran - usual > max(NOTABLE_SECONDS, usual / 4))
+    return bool(usual and seconds - usual > max(NOTABLE_SECONDS, usual / 4))

@@ -27,6 +27,7 @@ from dawnline.tui.formatting.states import badge
 
 
 def heading(chart: Chart, today: date, room: int) -> Sides:
+    """Return the first line: the baseline's name, status and times, and how much of it is done."""
     baseline_view = chart.key_path.baseline_view
     name = Text.assemble(
         Text.assemble((" what if ", "reverse magenta"), " ") if chart.key_path.otherwise else "",
@@ -35,14 +36,13 @@ def heading(chart: Chart, today: date, room: int) -> Sides:
     )
     time = estimate(baseline_view)
     time.stylize("bold")
-    figure = (
-        Text.assemble(("finished " if baseline_view.finished else "estimate ", "dim"), time) if time else time
-    )
+    word = "finished " if baseline_view.finished else "estimate "
+    finish = Text.assemble((word, "dim"), time) if time else time
     parts = [
         name,
         status_text(baseline_view),
         *named_times(baseline_view, due=baseline_view.committed),
-        figure,
+        finish,
         margin(baseline_view),
     ]
     extent = Text("whole scope" if chart.query.whole else "key path", "dim")
@@ -59,15 +59,15 @@ def heading(chart: Chart, today: date, room: int) -> Sides:
 def subheading(chart: Chart, age: Text, room: int) -> Sides:
     """Return the second line. The estimate's assumption comes first, because later parts may be cut."""
     baseline_view = chart.key_path.baseline_view
-    otherwise = chart.key_path.otherwise
+    real_forecast = chart.key_path.otherwise  # This is set only in a what-if.
     mark = "* " if baseline_view.blocked_by or baseline_view.unserved else ""
     parts = []
     if baseline_view.restatement:
         parts.append(restatement(baseline_view))
     elif baseline_view.proviso:
         parts.append(Text.assemble((mark, "magenta"), proviso(baseline_view)))
-    if otherwise:
-        parts.append(_gain(baseline_view, otherwise))
+    if real_forecast:
+        parts.append(_gain(baseline_view, real_forecast))
         parts.append(Text(one_line(" ".join(chart.query.what_if)), "magenta"))
     else:
         parts += named_times(
@@ -76,22 +76,22 @@ def subheading(chart: Chart, age: Text, room: int) -> Sides:
     if any(row.view.imported for row in chart.rows):
         reasons = (row.view.reason for row in chart.rows if row.view.imported and row.view.reason)
         parts.append(Text(one_line(f"imported history: {next(reasons, '')}".rstrip(": ")), "magenta"))
-    if otherwise and DOT.join(parts).cell_len + age.cell_len + 2 > room:
+    if real_forecast and DOT.join(parts).cell_len + age.cell_len + 2 > room:
         return DOT.join(parts), Text()
     choices = (DOT.join(parts[:kept]) for kept in range(len(parts), 0, -1))
     return first_fitting(room - age.cell_len - 2, *choices) if parts else Text(), age
 
 
-def _gain(baseline_view: BaselineView, otherwise: BaselineView) -> Text:
+def _gain(baseline_view: BaselineView, real_forecast: BaselineView) -> Text:
     """Say how much time a what-if saves, compared with the real forecast."""
-    saved = (otherwise.estimate or 0) - (baseline_view.estimate or 0)
+    saved = (real_forecast.estimate or 0) - (baseline_view.estimate or 0)
     if abs(saved) < 1:
         gain = Text("saves nothing", "bold")
     elif saved > 0:
         gain = Text(f"saves {short_duration(saved)}", "bold green")
     else:
         gain = Text(f"costs {short_duration(-saved)}", "bold red")
-    return Text.assemble(gain, (" against ", "dim"), estimate(otherwise), " ", status_text(otherwise))
+    return Text.assemble(gain, (" against ", "dim"), estimate(real_forecast), " ", status_text(real_forecast))
 
 
 def _times_label(row: ChartRow) -> str:
@@ -118,14 +118,15 @@ def row_facts(row: ChartRow, chart: Chart) -> RenderableType:
         span += " if fixed now"
     elif not done and timing.usual is None:
         span += " at the earliest"
-    times = [Text(span), *([Text(f"usually {short_duration(timing.usual)}", "dim")] if timing.usual else [])]
+    times = [Text(span)]
+    if timing.usual:
+        times.append(Text(f"usually {short_duration(timing.usual)}", "dim"))
     slack = timing.latest_finish - timing.finish
     limits = named_times(baseline_view, start_by=timing.latest_start, finish_by=timing.latest_finish)
-    limits.append(
-        Text(f"{short_duration(slack)} to spare", "green")
-        if slack >= 0
-        else Text(f"{short_duration(-slack)} behind", "yellow")
-    )
+    if slack >= 0:
+        limits.append(Text(f"{short_duration(slack)} to spare", "green"))
+    else:
+        limits.append(Text(f"{short_duration(-slack)} behind", "yellow"))
     losses = [Text(text) for text in lost_time(timing.spans, chart.key_path.at).values()]
     return facts(
         [

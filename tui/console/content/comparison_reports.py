@@ -15,14 +15,14 @@ from dawnline.core.workspace.comparisons import ComparisonView
 from dawnline.tui.console.widgets.sheet import facts, inert_text, section
 from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
 
-_BAR = 20
+_BAR_WIDTH = 20
 _LONGEST_VALUE = 200
 
 
 class ComparisonOutcome(NamedTuple):
     """Holds the word that sums up a comparison, and how to show it."""
 
-    rank: int  # Trouble has the lowest rank.
+    rank: int  # the sort key; the worst outcome has the lowest
     glyph: str
     word: str
     style: str
@@ -32,7 +32,7 @@ class ComparisonOutcome(NamedTuple):
         return Text.assemble((f"{self.glyph} {self.word}", self.style))
 
 
-def result_of(view: ComparisonView) -> ComparisonOutcome:
+def outcome_of(view: ComparisonView) -> ComparisonOutcome:
     report = view.report
     state = (view.attempt or view.instance).state
     if report and report.error:
@@ -49,9 +49,9 @@ def result_of(view: ComparisonView) -> ComparisonOutcome:
 def finding_text(view: ComparisonView) -> Text:
     if view.report is None:
         return Text(one_line(view.absence), "dim")
-    overruled = not view.report.passed and view.instance.state is State.SUCCEEDED
+    is_marked_success = not view.report.passed and view.instance.state is State.SUCCEEDED
     return Text.assemble(
-        ("marked as succeeded · " if overruled else "", "magenta"),
+        ("marked as succeeded · " if is_marked_success else "", "magenta"),
         (finding(view.report), "dim" if view.report.passed else ""),
     )
 
@@ -64,20 +64,20 @@ def report_sheet(report: CompareReport) -> RenderableType:
         sentence = verdict(report)
         parts += [Text(), inert_text(f"! {sentence[0].upper()}{sentence[1:]}", "bold red")]
     if report.measures or report.rows:
-        parts += [Text(), _rules(report)]
+        parts += [Text(), _rules_table(report)]
     if report.rows and (report.rows.difference or report.rows.only_target):
         parts += [Text(), _breakdown(report.rows)]
     remarks = [
         *(caveats(report.rows) if report.rows else ()),
         *((each, "warning") for each in report.warnings),
     ]
-    looks = {"bad": "red", "warning": "magenta"}
-    if lines := [Text(one_line(text), looks.get(tone, "dim")) for text, tone in remarks]:
+    styles = {"bad": "red", "warning": "magenta"}
+    if lines := [Text(one_line(text), styles.get(tone, "dim")) for text, tone in remarks]:
         parts.append(section("Notes", Group(*lines)))
     return Group(*parts)
 
 
-def _rules(report: CompareReport) -> Table:
+def _rules_table(report: CompareReport) -> Table:
     measures = report.measures
     if rows := report.rows:
         sides = (str(report.source_rows), str(report.target_rows))
@@ -99,7 +99,8 @@ def _rules(report: CompareReport) -> Table:
 
 
 def _breakdown(rows: RowsResult) -> Table:
-    allowed = rows.mode == "contained"
+    """Return a bar chart of the differing rows, by changed column and by the side that lacks the row."""
+    allowed = rows.mode == "contained"  # In this mode, the target may have extra rows.
     lines = [
         *((f"≠ {one_line(name)}", number, "yellow") for name, number in rows.by_column.items()),
         ("- source only", rows.only_source, "red"),
@@ -116,6 +117,6 @@ def _breakdown(rows: RowsResult) -> Table:
     table.add_column(f"{count(rows.equal, 'row')} equal, {rows.changed:,} changed", no_wrap=True)
     for label, number, text_style in sorted(lines, key=lambda line: -line[1]):
         if number:
-            bar = Text("━" * max(1, _BAR * number // most), text_style)
+            bar = Text("━" * max(1, _BAR_WIDTH * number // most), text_style)
             table.add_row(Text.assemble((label[0], text_style), label[1:]), f"{number:,}", bar)
     return table

@@ -38,9 +38,9 @@ from dawnline.tui.console.content.instance_cells import (
 from dawnline.tui.console.widgets.sheet import Fact, facts, inert_text, section
 from dawnline.tui.formatting.states import SKIP_REASONS, badge, glyph, style
 
-_MOST = 12  # A list in a sheet shows at most this many rows.
+_MOST_ROWS = 12  # A list in a sheet shows at most this many rows.
 _MOST_EDGES = 100
-_CODE_LINES = 200
+_MOST_CODE_LINES = 200
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -58,18 +58,19 @@ def instance_sheet(
     request = detail.last_request
     pending = instance.state in PENDING
 
-    def at(instant: float | None) -> str:
+    def format_time(instant: float | None) -> str:
         return "" if instant is None else time_text(instant, node.timezone, now, seconds=True)
 
-    held = [wait_reason_text(each) for each in wait_reasons[:3]] if pending else []
-    ran = f"{at(instance.started)} → {at(instance.finished) or 'now'}  ({duration_text(instance, now)})"
+    reason_lines = [wait_reason_text(each) for each in wait_reasons[:3]] if pending else []
+    finished = format_time(instance.finished) or "now"
+    ran = f"{format_time(instance.started)} → {finished}  ({duration_text(instance, now)})"
     scheduled = local_time(instance.scheduled, node.timezone)
-    last = f"{request.verb} by {request.user} at {at(request.created)}" if request else None
+    operated = f"{request.verb} by {request.user} at {format_time(request.created)}" if request else None
     pairs: list[Fact] = [
         ("Outcome", None if pending else Text(end_reason(instance), style(instance.state))),
         ("Report", "Press v to see it, with the rows that differ" if found_differences(instance) else None),
-        ("Held by", Text("\n").join(held)),
-        *(_poll_facts(detail.poll, at) if detail.poll and instance.state in ACTIVE else []),
+        ("Held by", Text("\n").join(reason_lines)),
+        *(_poll_facts(detail.poll, format_time) if detail.poll and instance.state in ACTIVE else []),
         ("Frozen", "Press f to unfreeze it" if instance.frozen else None),
         ("Skipped", SKIP_REASONS[instance.dry_run] if instance.dry_run else None),
         ("Ran", ran if duration_text(instance, now) else None),
@@ -78,39 +79,43 @@ def instance_sheet(
         ("Node", " · ".join(filter(None, (node.workflow, node.kind, node.owner)))),
         ("About", node.description),
         ("Params", "\n".join(f"{name} = {value}" for name, value in detail.params.items())),
-        ("Operated", f"{last}: {request.message}" if request and request.message else last),
+        ("Operated", f"{operated}: {request.message}" if request and request.message else operated),
     ]
     parts: list[RenderableType] = [title(instance), Text(), facts(pairs)]
     if len(detail.attempts) > (1 if brief else 0):
         rows = [
-            _attempt_row(each, at(each.started), detail.other_params(each))
+            _attempt_row(each, format_time(each.started), detail.other_params(each))
             for each in reversed(detail.attempts)
         ]
-        parts.append(section("Attempts", _table(rows, len(rows), 3 if brief else _MOST)))
+        parts.append(section("Attempts", _table(rows, len(rows), 3 if brief else _MOST_ROWS)))
     for heading, edges in (("Parents", detail.parents), ("Children", detail.children)):
         if edges:
-            rows = [_edge_row(edge, brief) for edge in edges[:_MOST]]
-            parts.append(section(heading, _table(rows, len(edges), 4 if brief else _MOST)))
+            rows = [_edge_row(edge, brief) for edge in edges[:_MOST_ROWS]]
+            parts.append(section(heading, _table(rows, len(edges), 4 if brief else _MOST_ROWS)))
     if not brief:
         parts += [section("Definition", facts([*_settings(node), ("Outputs", ", ".join(node.outputs))]))]
         parts += _task_sections(node)
     return Group(*parts)
 
 
-def _poll_facts(poll: Poll, at: Callable[[float | None], str]) -> list[Fact]:
+def _poll_facts(poll: Poll, format_time: Callable[[float | None], str]) -> list[Fact]:
     seen = inert_text(poll.seen, "red" if poll.finding is ProbeStatus.COULD_NOT_TELL else "")
-    when = f", the last at {at(poll.probed)}" if poll.probed else ""
+    when = f", the last at {format_time(poll.probed)}" if poll.probed else ""
     return [
         ("Waits for", poll.waits_for),
         ("Last saw", seen),
-        ("Probes", f"{poll.probes:,}{when}" + (f" · next at {at(poll.next_at)}" if poll.next_at else "")),
-        ("Deadline", at(poll.deadline)),
+        (
+            "Probes",
+            f"{poll.probes:,}{when}" + (f" · next at {format_time(poll.next_at)}" if poll.next_at else ""),
+        ),
+        ("Deadline", format_time(poll.deadline)),
     ]
 
 
 def node_sheet(
     view: NodeView, nodes: Mapping[str, NodeView], recent: Sequence[AttemptView]
 ) -> RenderableType:
+    """Describe a node. `nodes` holds all live nodes, and `recent` holds this node's latest attempts."""
     node = view.definition
     heading = Text.assemble(inert_text(node.name, "bold"), ("  paused" if view.paused else "", "bold blue"))
     about: list[Fact] = [
@@ -121,7 +126,7 @@ def node_sheet(
     parts: list[RenderableType] = [
         heading,
         Text(),
-        facts([*about, *_settings(node), params, _recent(recent)]),
+        facts([*about, *_settings(node), params, _recent_runs(recent)]),
     ]
     parents = [(edge.node, _edge_source(edge)) for edge in node.after]
     parents += [(name, "previous cycle") for name in node.previous]
@@ -136,9 +141,8 @@ def node_sheet(
     ]
     consumed = consumers(Project(Settings(""), {name: each.definition for name, each in nodes.items()}))
     outputs = [(name, _consumed_by(consumed[name])) for name in node.outputs]
-    reads = [(name, "") for name in node.inputs] + [
-        (name, "external: no node outputs it") for name in node.external
-    ]
+    reads = [(name, "") for name in node.inputs]
+    reads += [(name, "external: no node outputs it") for name in node.external]
     for name, edges in (("Parents", parents), ("Children", children), ("Reads", reads), ("Outputs", outputs)):
         if edges:
             rows = [(inert_text(other), inert_text(source, "dim")) for other, source in edges[:_MOST_EDGES]]
@@ -173,7 +177,7 @@ def _settings(node: Node) -> list[Fact]:
     ]
 
 
-def _recent(attempts: Sequence[AttemptView]) -> Fact:
+def _recent_runs(attempts: Sequence[AttemptView]) -> Fact:
     """Return a small bar for the duration of each recent attempt, the oldest first."""
     runs = [(max(0, a.finished - a.started), a.state) for a in reversed(attempts) if a.finished is not None]
     if not runs:
@@ -200,8 +204,8 @@ def _task_sections(node: Node) -> list[RenderableType]:
         sections.append(section(kind.title, facts(task_facts)))
     if source := kind.source_text(node.task):
         lines = source.text.rstrip().splitlines()
-        if len(lines) > _CODE_LINES:
-            lines[_CODE_LINES:] = [f"… {count(len(lines) - _CODE_LINES, 'more line')}"]
+        if len(lines) > _MOST_CODE_LINES:
+            lines[_MOST_CODE_LINES:] = [f"… {count(len(lines) - _MOST_CODE_LINES, 'more line')}"]
         sections.append(section(one_line(source.heading), inert_text("\n".join(lines))))
     return sections
 
@@ -219,6 +223,7 @@ def _edge_row(edge: EdgeView, brief: bool) -> tuple[Text, ...]:
 
 
 def _table(rows: Iterable[Sequence[Text]], total: int, most: int) -> RenderableType:
+    """Return a table of the first `most` rows. A last line counts the rest of the `total` rows."""
     table = Table.grid(padding=(0, 2))
     for row in list(rows)[:most]:
         table.add_row(*row)

@@ -14,7 +14,7 @@ from dawnline.tui.console.content.baseline_cells import DOT
 from dawnline.tui.console.widgets.sheet import Fact, inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, fitted_column
 
-When = Callable[[float], str]
+TimeFormatter = Callable[[float], str]
 _EVENT_LOOKS = {
     EventState.OPEN: ("● open", "bold red"),
     EventState.ACKNOWLEDGED: ("○ acknowledged", "yellow"),
@@ -39,25 +39,25 @@ def by_urgency(events: Sequence[EventView]) -> list[EventView]:
     )
 
 
-def event_columns(rows: Sequence[EventView], when: When) -> list[Column[EventView]]:
+def event_columns(rows: Sequence[EventView], format_time: TimeFormatter) -> list[Column[EventView]]:
     column = partial(fitted_column, rows=rows)
     return [
         column("STATE", lambda event: Text(*_EVENT_LOOKS[event.state])),
-        column("OPENED", lambda event: when(event.opened)),
+        column("OPENED", lambda event: format_time(event.opened)),
         column("KIND", lambda event: event.kind.value),
         column("WHAT", _event_summary, least=44),
         column("BASELINES", lambda event: _dim(", ".join(event.baselines)), least=16, drop=1),
     ]
 
 
-def event_facts(event: EventView, when: When) -> list[Fact]:
-    history = [f"opened {when(event.opened)}"]
+def event_facts(event: EventView, format_time: TimeFormatter) -> list[Fact]:
+    history = [f"opened {format_time(event.opened)}"]
     if event.state is EventState.ACKNOWLEDGED and event.muted_until:
-        history.append(f"muted by {event.user} until {when(event.muted_until)}")
+        history.append(f"muted by {event.user} until {format_time(event.muted_until)}")
     elif event.state is EventState.IGNORED:
         history.append(f"ignored by {event.user}")
     if event.closed:
-        history.append(f"ended {when(event.closed)}")
+        history.append(f"ended {format_time(event.closed)}")
     return [
         ("What", event.sentence),
         ("Waits on", event.instance_id if event.kind is EventKind.BASELINE else None),
@@ -67,38 +67,38 @@ def event_facts(event: EventView, when: When) -> list[Fact]:
     ]
 
 
-def alert_columns(rows: Sequence[Alert], when: When) -> list[Column[Alert]]:
+def alert_columns(rows: Sequence[Alert], format_time: TimeFormatter) -> list[Column[Alert]]:
     column = partial(fitted_column, rows=rows)
     return [
         column("DELIVERY", _delivery),
-        column("RAISED", lambda alert: when(alert.created)),
+        column("RAISED", lambda alert: format_time(alert.created)),
         column("CHANNEL", lambda alert: alert.channel, least=12),
         column("TITLE", lambda alert: alert.title, least=20),
     ]
 
 
-def alert_facts(alert: Alert, when: When) -> list[Fact]:
+def alert_facts(alert: Alert, format_time: TimeFormatter) -> list[Fact]:
     history = [_delivery(alert), inert_text(f"to {alert.channel}")]
     if alert.delivered is not None:
-        history.append(Text(f"at {when(alert.delivered)}"))
+        history.append(Text(f"at {format_time(alert.delivered)}"))
     elif alert.state is AlertState.DROPPED:
         history.append(inert_text(alert.error or "the channel has been removed"))
     elif alert.state is AlertState.FAILED:
         history.append(Text(f"refused on try {alert.tries:,}, and not tried again"))
     elif alert.tries:
-        history.append(Text(f"tried {count(alert.tries, 'time')}, again at {when(alert.due)}"))
+        history.append(Text(f"tried {count(alert.tries, 'time')}, again at {format_time(alert.due)}"))
     elif alert.due > alert.created:
-        history.append(Text(f"quiet hours until {when(alert.due)}"))
+        history.append(Text(f"quiet hours until {format_time(alert.due)}"))
     is_undelivered = alert.state in (AlertState.PENDING, AlertState.FAILED)
     error = inert_text(alert.error, "red") if alert.error and is_undelivered else None
     return [("Title", alert.title), ("Delivery", DOT.join(history)), ("Error", error)]
 
 
-def request_columns(rows: Sequence[Request], when: When) -> list[Column[Request]]:
+def request_columns(rows: Sequence[Request], format_time: TimeFormatter) -> list[Column[Request]]:
     column = partial(fitted_column, rows=rows)
     return [
         column("OUTCOME", _outcome),
-        column("ASKED", lambda request: when(request.created)),
+        column("ASKED", lambda request: format_time(request.created)),
         column("BY", lambda request: request.user, least=10),
         column("ACTION", lambda request: request.verb),
         column("WHAT", lambda request: request.subject, least=24),
@@ -106,10 +106,10 @@ def request_columns(rows: Sequence[Request], when: When) -> list[Column[Request]
     ]
 
 
-def request_facts(request: Request, when: When) -> list[Fact]:
+def request_facts(request: Request, format_time: TimeFormatter) -> list[Fact]:
     return [
         ("Request", f"{request.verb} {request.subject}"),
-        ("By", f"{request.user} at {when(request.created)}"),
+        ("By", f"{request.user} at {format_time(request.created)}"),
         ("Message", request.message),
         ("Answer", request.answer),
     ]

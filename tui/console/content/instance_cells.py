@@ -19,7 +19,7 @@ from dawnline.tui.console.widgets.lines import notice, shorten_name
 from dawnline.tui.formatting.states import SKIP_REASONS, WORST_FIRST, badge, glyph, style
 
 STATE_WIDTH = 11
-OTHER_DAYS = "Press [ or ] to change the day, or t to go to today."
+CHANGE_DAY_HINT = "Press [ or ] to change the day, or t to go to today."
 _CAUSE_TEXTS = {
     AttemptCause.RUN: "manual run",
     AttemptCause.IMPORT: "imported",
@@ -35,26 +35,28 @@ class SummaryCount(NamedTuple):
     style: str
 
 
-def time_text(instant: float, zone: str, beside: float, *, seconds: bool = False) -> str:
-    """Return the time of day. The date is added if it differs from the date of `beside`."""
+def time_text(instant: float, zone: str, reference: float, *, seconds: bool = False) -> str:
+    """Return the time of day. The date is added if it differs from the date of `reference`."""
     local = local_time(instant, zone)
-    day = "" if local.date() == local_time(beside, zone).date() else f"{local:%m-%d} "
+    day = "" if local.date() == local_time(reference, zone).date() else f"{local:%m-%d} "
     return day + local.strftime("%H:%M:%S" if seconds else "%H:%M")
 
 
 def day_title(day: date, today: date) -> Text:
     distance = (day - today).days
-    near = {0: "today", -1: "yesterday", 1: "tomorrow"}.get(distance, f"{distance:+} days")
-    return Text.assemble((f"{day:%a %Y-%m-%d}", "bold"), (f" {near}", "magenta" if distance else "dim"))
+    relative = {0: "today", -1: "yesterday", 1: "tomorrow"}.get(distance, f"{distance:+} days")
+    return Text.assemble((f"{day:%a %Y-%m-%d}", "bold"), (f" {relative}", "magenta" if distance else "dim"))
 
 
 def day_with_counts(day: Text, counts: Sequence[SummaryCount], room: int) -> Text:
     """Return a day's summary line. If room is short, the counts lose their words, the last one first."""
 
-    def line(worded: int) -> Text:
+    def line(word_count: int) -> Text:
         parts = (
-            Text(f"{each.glyph} {each.number:,}" + (f" {each.word}" if place < worded else ""), each.style)
-            for place, each in enumerate(counts)
+            Text(
+                f"{each.glyph} {each.number:,}" + (f" {each.word}" if index < word_count else ""), each.style
+            )
+            for index, each in enumerate(counts)
         )
         return Text("  ").join([day, *parts])
 
@@ -64,7 +66,7 @@ def day_with_counts(day: Text, counts: Sequence[SummaryCount], room: int) -> Tex
 def deleted_day_notice(day: date) -> Text:
     return notice(
         f"Retention has deleted {day}",
-        f"`retention` in dawnline.yaml says how long days are kept.\n{OTHER_DAYS}",
+        f"`retention` in dawnline.yaml says how long days are kept.\n{CHANGE_DAY_HINT}",
     )
 
 
@@ -164,5 +166,7 @@ def instance_hints(instance: InstanceView | None) -> list[tuple[str, str | None]
         names = ("log", "rerun", "mark_success")
     elif task_kind(instance.kind).leaves_report:
         names = ("report", *names)
-    unfreeze: list[tuple[str, str | None]] = [("freeze", "unfreeze")] if instance.frozen else []
-    return [*((name, labels.get(name)) for name in names), *unfreeze]
+    hints = [(name, labels.get(name)) for name in names]
+    if instance.frozen:
+        hints.append(("freeze", "unfreeze"))
+    return hints

@@ -34,7 +34,7 @@ class ListOptions:
     """Holds what the user has asked to see."""
 
     day: date | None = None  # None means today.
-    words: str = ""
+    words: str = ""  # the filter, such as "state:failed sales"
     trouble_only: bool = False
     order: Order = Order.STATE
     reverse: bool = False
@@ -45,16 +45,17 @@ class Listing:
     """Holds the rows that match the user's options, and the measurements needed to draw them."""
 
     options: ListOptions
-    source: Sequence[InstanceView]
+    source: Sequence[InstanceView]  # all of the day's instances
     rows: Sequence[InstanceView]
     counts: Counter[ShownState]  # These count the whole day, not only the rows that match.
     name_width: int
     workflow_width: int
-    has_seconds: bool
-    mistake: str | None  # what is wrong with the filter
+    has_seconds: bool  # whether some scheduled time is not a whole minute
+    filter_error: str | None  # what is wrong with the filter
 
 
 def is_trouble(instance: InstanceView) -> bool:
+    """Return whether an instance ended badly, is being killed, or is frozen before it has succeeded."""
     return instance.state in _TROUBLE or (instance.frozen and instance.state is not State.SUCCEEDED)
 
 
@@ -68,34 +69,36 @@ def severity(instance: InstanceView) -> float:
 
 
 def listing_of(
-    source: Sequence[InstanceView], options: ListOptions, now: float, known: Listing | None = None
+    source: Sequence[InstanceView], options: ListOptions, now: float, previous: Listing | None = None
 ) -> Listing:
     """Filter and sort `source`, which is in order of time.
 
-    The widths of the earlier listing `known` are reused, unless the number of rows has changed.
+    The widths of the `previous` listing are reused, unless the number of rows has changed.
     """
     rows = list(filter(is_trouble, source) if options.trouble_only else source)
-    mistake = None
+    filter_error = None
     try:
         for word in options.words.casefold().split():
             rows = _filter_by_word(rows, word)
     except UsageError as error:
         rows = []
-        mistake = str(error)
-    keys: dict[Order, Callable[[InstanceView], Any]] = {
+        filter_error = str(error)
+    sort_keys: dict[Order, Callable[[InstanceView], Any]] = {
         Order.STATE: severity,
         Order.NAME: lambda row: row.node.casefold(),
         Order.DURATION: lambda row: -(row.duration(now) or 0),
     }
     if options.order is not Order.TIME:
-        rows.sort(key=keys[options.order])
+        rows.sort(key=sort_keys[options.order])
     if options.reverse:
         rows.reverse()
     counts = Counter(map(attrgetter("shown_state"), source))
-    if known and len(known.source) == len(source) and known.options == options:
-        return replace(known, source=source, rows=rows, counts=counts)
-    widths = _widest({row.node for row in source}), _widest({row.workflow for row in source})
-    return Listing(options, source, rows, counts, *widths, any(row.scheduled % 60 for row in source), mistake)
+    if previous and len(previous.source) == len(source) and previous.options == options:
+        return replace(previous, source=source, rows=rows, counts=counts)
+    name_width = _widest({row.node for row in source})
+    workflow_width = _widest({row.workflow for row in source})
+    has_seconds = any(row.scheduled % 60 for row in source)
+    return Listing(options, source, rows, counts, name_width, workflow_width, has_seconds, filter_error)
 
 
 def _widest(names: set[str]) -> int:
@@ -103,6 +106,7 @@ def _widest(names: set[str]) -> int:
 
 
 def _filter_by_word(rows: list[InstanceView], word: str) -> list[InstanceView]:
+    """Keep the rows that match one word of the filter: "sales", "load@2026-03-01" or "state:failed,lost"."""
     if "@" in word and not word.startswith("owner:"):  # The word is an instance's id.
         node = word.partition("@")[0]
         return [row for row in rows if node in row.node.casefold() and word in row.id.casefold()]
@@ -113,9 +117,11 @@ def _filter_by_word(rows: list[InstanceView], word: str) -> list[InstanceView]:
         raise UsageError(f"There is no field {field}: use {', '.join(f'{name}:' for name in _FIELDS)}")
     values = tuple(value for value in text.split(",") if value) or ("",)
     if field != "state":
-        read = attrgetter(field)
-        wanted = {each for each in set(map(read, rows)) if any(v in (each or "").casefold() for v in values)}
-        return [row for row in rows if read(row) in wanted]
+        field_of = attrgetter(field)
+        wanted = {
+            each for each in set(map(field_of, rows)) if any(v in (each or "").casefold() for v in values)
+        }
+        return [row for row in rows if field_of(row) in wanted]
     names = [*WORST_FIRST, "frozen", "dry-run"]
     for value in values:
         if not any(name.startswith(value) for name in names):

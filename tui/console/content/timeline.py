@@ -1,4 +1,4 @@
-"""Draws time as a row of cells: the axis, the three vertical lines, and each instance's bar."""
+"""Draws a Gantt chart: the time axis, each instance's bar, and the "now", "alert" and "due" lines."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,8 +21,9 @@ from dawnline.tui.formatting.states import glyph, style
 Cell = tuple[str, str]  # a character, and its style
 _BLANK: Cell = (" ", "")
 # The signs differ in shape, so that they can be read without colour.
-_RAN, _FORECAST = "█", "▒"
-_WAITS: dict[SpanKind, tuple[str, Cell]] = {
+_RAN = "█"
+_FORECAST = "▒"
+_WAITS: dict[SpanKind, tuple[str, Cell]] = {  # the words in the legend, and the sign
     SpanKind.PERSON: ("needs a person", ("━", "red")),
     SpanKind.FROZEN: ("frozen", ("═", "blue")),
     SpanKind.RETRY: ("retry delay", ("╌", "yellow")),
@@ -30,10 +31,10 @@ _WAITS: dict[SpanKind, tuple[str, Cell]] = {
     SpanKind.QUEUED: ("queued", ("░", "magenta")),
     SpanKind.CLOCK: ("not due", ("·", "dim")),
 }
-_MARKS = {EventKind.ERROR: ("✗", "bold red"), EventKind.SLOW: ("▲", "bold yellow")}
-_STEPS = [60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)]
-_TICK_CELLS = 8
-_LEAST_SPAN = 120.0
+_EVENT_SIGNS = {EventKind.ERROR: ("✗", "bold red"), EventKind.SLOW: ("▲", "bold yellow")}
+_TICK_STEPS = [60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)]
+_TICK_CELLS = 8  # Two labels on the axis are at least this many cells apart.
+_LEAST_SPAN = 120.0  # Zooming in stops at this many seconds.
 _LONGEST_SHOWN_WAIT = 12 * 3600
 
 
@@ -52,6 +53,7 @@ class TimeWindow(NamedTuple):
         return TimeWindow(around - half, around + half)
 
     def within(self, whole: "TimeWindow") -> "TimeWindow":
+        """Return this window, shifted so that it lies inside `whole`."""
         start = max(whole.start, min(self.start, whole.end - self.span))
         return TimeWindow(start, start + self.span)
 
@@ -62,16 +64,16 @@ def legend(chart: Chart, room: int) -> Text:
     events = {event.kind for row in chart.rows for event in row.events}
     entries = {"ran": Text(_RAN * 2, "green"), "forecast": Text(_FORECAST * 2, "cyan")}
     if SpanKind.FAILED in kinds:
-        entries["failed"] = Text.assemble((_RAN, "red"), _MARKS[EventKind.ERROR])
+        entries["failed"] = Text.assemble((_RAN, "red"), _EVENT_SIGNS[EventKind.ERROR])
     elif EventKind.ERROR in events:
-        entries["error"] = Text(*_MARKS[EventKind.ERROR])
+        entries["error"] = Text(*_EVENT_SIGNS[EventKind.ERROR])
     for kind, (meaning, (character, text_style)) in _WAITS.items():
         if kind in kinds:
             entries[meaning] = Text(character * 2, text_style)
     if EventKind.SLOW in events:
-        entries["slow"] = Text(*_MARKS[EventKind.SLOW])
+        entries["slow"] = Text(*_EVENT_SIGNS[EventKind.SLOW])
     parts = [Text.assemble(sign, (f" {meaning}", "dim")) for meaning, sign in entries.items()]
-    # The first two are the easiest to guess, so they are left out first.
+    # "ran" and "forecast" are the easiest to guess, so they are left out first.
     return first_fitting(room, *(Text("  ").join(parts[first:]) for first in range(3)))
 
 
@@ -90,9 +92,9 @@ def window_of(chart: Chart) -> TimeWindow:
     starts += [span.start for span in waits if span.end - span.start < _LONGEST_SHOWN_WAIT]
     start = min([*(starts or (each.start for each in timings)), baseline_view.alert_time])
     end = max(baseline_view.committed, baseline_view.estimate or 0, *(each.finish for each in timings))
-    if now > start - (end - start):
+    if now > start - (end - start):  # Include the current time, unless that would double the range.
         start = min(start, now)
-    step = next((each for each in _STEPS if each * 24 >= end - start), _STEPS[-1])
+    step = next((each for each in _TICK_STEPS if each * 24 >= end - start), _TICK_STEPS[-1])
     return TimeWindow((ceil(start / step - 0.5) - 1) * step, (floor(end / step + 0.5) + 1) * step)
 
 
@@ -106,8 +108,11 @@ class Timeline:
     now: float
 
     def axis(self) -> Text:
-        least = self.window.span / self.width * _TICK_CELLS
-        step = next((each for each in _STEPS if each >= least), ceil(least / _STEPS[-1]) * _STEPS[-1])
+        min_step = self.window.span / self.width * _TICK_CELLS
+        step = next(
+            (each for each in _TICK_STEPS if each >= min_step),
+            ceil(min_step / _TICK_STEPS[-1]) * _TICK_STEPS[-1],
+        )
         zone = self.baseline_view.zone
         cells = [_BLANK] * self.width
         offset = (local_time(self.window.start, zone).utcoffset() or timedelta()).total_seconds()
@@ -115,13 +120,15 @@ class Timeline:
             instant = tick * step - offset
             local = local_time(instant, zone)
             label = f"{local:%H:%M}" if local.hour or local.minute else f"{local:%m-%d}"
-            _write(cells, self._column(instant) - 2, label, "dim")
+            _write_label(cells, self._column(instant) - 2, label, "dim")
         return _text(cells)
 
     def captions(self) -> Text:
         """Return the names of the vertical lines. A line that is out of view is named at the nearest edge."""
         cells = [_BLANK] * self.width
-        for name, instant, (_, text_style) in sorted(self._lines(), key=lambda line: line[0] == "alert"):
+        for name, instant, (_, text_style) in sorted(
+            self._vertical_lines(), key=lambda line: line[0] == "alert"
+        ):
             column = self._column(instant)
             labels = [name] if name == "now" else [f"{name} {self.baseline_view.clock(instant)}", name]
             if not 0 <= column < self.width:
@@ -129,9 +136,10 @@ class Timeline:
                     continue
                 labels = [f"‹ {name}" if column < 0 else f"{name} ›"]
             for label in labels:
-                sides = (column - len(label) // 2, column - len(label) + 1, column)
-                places = (max(0, min(place, self.width - len(label))) for place in sides)
-                if any(_write(cells, place, label, text_style) for place in places):
+                # Try the label centred on the line, then to its left, then to its right.
+                starts = (column - len(label) // 2, column - len(label) + 1, column)
+                places = (max(0, min(place, self.width - len(label))) for place in starts)
+                if any(_write_label(cells, place, label, text_style) for place in places):
                     break
         return _text(cells)
 
@@ -141,27 +149,29 @@ class Timeline:
         for span in timing.spans:
             if span.kind in _WAITS:
                 self._fill(cells, span.start, span.end, _WAITS[span.kind][1])
-        for _, instant, cell in reversed(self._lines()):
+        for _, instant, cell in reversed(self._vertical_lines()):
             column = self._column(instant)
             if 0 <= column < self.width:
                 cells[column] = cell
-        drawn = []
+        ends = []
         for start, end, (character, text_style) in self._pieces(row):
             first = self._column(start)
             last = max(first + 1, self._column(end))
             faint = "" if row.bar.on_path or row.bar.blocking else " dim"
             for column in range(max(0, first), min(last, self.width)):
                 cells[column] = character, text_style + faint
-            drawn += [first, last]
-        first, last = min(drawn), max(drawn)
-        if last <= 0 or first >= self.width:
+            ends += [first, last]
+        first = min(ends)
+        last = max(ends)
+        if last <= 0 or first >= self.width:  # The bar is out of view, so an arrow points to it.
             edge = 0 if last <= 0 else self.width - 1
             cells[edge] = ("›" if edge else "‹", "dim")
-            first, last = edge, edge + 1
-        lead = self._column(min([timing.start, *(span.start for span in timing.spans)]))
-        return _annotated(cells, notes(row, self.now), lead, max(0, first), min(last, self.width))
+            first = edge
+            last = edge + 1
+        wait_start = self._column(min([timing.start, *(span.start for span in timing.spans)]))
+        return _with_note(cells, notes(row, self.now), wait_start, max(0, first), min(last, self.width))
 
-    def _lines(self) -> list[tuple[str, float, Cell]]:
+    def _vertical_lines(self) -> list[tuple[str, float, Cell]]:
         return [
             ("due", self.baseline_view.committed, ("┃", "red")),
             ("alert", self.baseline_view.alert_time, ("┆", "yellow")),
@@ -169,7 +179,7 @@ class Timeline:
         ]
 
     def _pieces(self, row: ChartRow) -> Iterator[tuple[float, float, Cell]]:
-        """Yield the pieces of a bar.
+        """Yield the start time, the end time and the sign of each piece of a bar.
 
         Later pieces are drawn over earlier ones, and each gets at least one cell.
         """
@@ -203,11 +213,11 @@ class Timeline:
         for event in row.events:
             is_probe_error = event.kind is EventKind.ERROR and not failures
             if (event.kind is EventKind.SLOW or is_probe_error) and event.opened <= timing.finish:
-                yield event.opened, event.opened, _MARKS[event.kind]
+                yield event.opened, event.opened, _EVENT_SIGNS[event.kind]
         for span in failures:
             # Put the mark in the failed attempt's last cell, so that it does not hide the wait after it.
             last = max(span.start, span.end - self.window.span / self.width)
-            yield last, last, _MARKS[EventKind.ERROR]
+            yield last, last, _EVENT_SIGNS[EventKind.ERROR]
 
     def _column(self, instant: float) -> int:
         return floor((instant - self.window.start) * self.width / self.window.span)
@@ -225,7 +235,7 @@ def _instant_sign(row: ChartRow) -> Cell:
     return ("◆", "green") if state is State.SUCCEEDED else ("◇", "cyan")
 
 
-def _write(cells: list[Cell], column: int, label: str, text_style: str) -> bool:
+def _write_label(cells: list[Cell], column: int, label: str, text_style: str) -> bool:
     """Write a label if it fits with a space on each side, and return whether it did."""
     end = column + len(label)
     free = column >= 0 and end <= len(cells) and set(cells[max(0, column - 1) : end + 1]) == {_BLANK}
@@ -234,16 +244,25 @@ def _write(cells: list[Cell], column: int, label: str, text_style: str) -> bool:
     return free
 
 
-def _annotated(cells: Sequence[Cell], notes: Sequence[Text], lead: int, first: int, last: int) -> Text:
-    """Add the first note where it hides the least: after the bar, before it, or before its wait."""
+def _with_note(cells: Sequence[Cell], notes: Sequence[Text], wait_start: int, first: int, last: int) -> Text:
+    """Add the first note where it hides the least: after the bar, before it, or before its wait.
+
+    The bar covers the cells from `first` to `last`. A note that does not fit is shortened.
+    """
     if not notes:
         return _text(cells)
-    whole = notes[0]
+    full_note = notes[0]
     width = len(cells)
-    for note in (whole, whole.split(",")[0], fit_to_width(whole, max(1, first - 2, width - last - 2))):
+    for note in (
+        full_note,
+        full_note.split(",")[0],
+        fit_to_width(full_note, max(1, first - 2, width - last - 2)),
+    ):
         size = note.cell_len + 2
         places = [
-            place for place in (last, first - size, min(lead, first) - size) if 0 <= place <= width - size
+            place
+            for place in (last, first - size, min(wait_start, first) - size)
+            if 0 <= place <= width - size
         ]
         if places and size > 5:
             place = min(places, key=lambda at: sum(cell != _BLANK for cell in cells[at : at + size]))

@@ -25,8 +25,8 @@ class WorkflowTree:
     """Groups the nodes by workflow, and today's instances by node."""
 
     nodes: Mapping[str, NodeView]
-    source: Sequence[InstanceView]
-    workflows: dict[str, list[str]]
+    source: Sequence[InstanceView]  # all of today's instances
+    workflows: dict[str, list[str]]  # the names of each workflow's nodes
     instances: dict[str, list[InstanceView]]  # by node, in order of time
     counts: dict[str, Counter[ShownState]]  # by workflow
 
@@ -52,8 +52,9 @@ class WorkflowTree:
             path = stack.pop()
             node = self.nodes[path[-1]] if len(path) > 1 else None
             below = node.children if node else self.workflows[path[0]]
-            yield Branch(path, node, path in opened if below else None)
-            if path in opened:
+            is_open = path in opened
+            yield Branch(path, node, is_open if below else None)
+            if is_open:
                 stack += [(*path, name) for name in reversed(below)]
 
 

@@ -19,7 +19,7 @@ _LABEL_WIDTH = 17
 class FormField(Prompt):
     """Shows a label, a value that the user edits, and a remark about that value."""
 
-    arrow_hints: tuple[tuple[str, str], ...] = (("less", "fewer"), ("more", "more"))
+    arrow_hints: tuple[tuple[str, str], ...] = (("less", "fewer"), ("more", "more"))  # action, label
     expected = ""  # This replaces the remark while the text is not a valid value.
     has_cursor = True
 

@@ -41,84 +41,85 @@ class BackfillForm(Dialog):
         self._reverse = SwitchField("Reverse", "the newest day first")
         self._fields = [self._first, self._last, self._downstream, self._parallel, self._reverse]
         for field in self._fields:
-            field.on_change = lambda _: self._select_field(self._current)
+            field.on_change = lambda _: self._select_field(self._field_index)
             field.on_cancel = self.do_back
-        self._current = 0
-        self._working = False
+        self._field_index = 0
+        self._is_previewing = False
         self._status = Static()
 
     def compose(self) -> ComposeResult:
         yield from (*self._fields, self._status)
 
     def is_key_for_prompt(self, key: str) -> bool:
-        if key in ("left", "right"):  # They step the value, unless Home has moved the cursor into the text.
-            return not self._fields[self._current].input.cursor_at_end
+        if key in ("left", "right"):  # Arrows change the value, unless Home has moved the cursor into it.
+            return not self._fields[self._field_index].input.cursor_at_end
         return key not in ("up", "down", "tab", "enter")
 
     @property
     def is_waiting(self) -> bool:
-        return self._working
+        return self._is_previewing
 
     def footer_hints(self) -> Hints:
         return [
             ("submit", None),
             ("back", "cancel"),
             ("next_field", None),
-            *self._fields[self._current].arrow_hints,
+            *self._fields[self._field_index].arrow_hints,
         ]
 
     def reload(self) -> None:
-        if self.prompt is None and not self._working:
-            self._select_field(self._current)
+        if self.prompt is None and not self._is_previewing:
+            self._select_field(self._field_index)
 
     def do_down(self) -> None:
-        self._select_field(self._current + 1)
+        self._select_field(self._field_index + 1)
 
     def do_up(self) -> None:
-        self._select_field(self._current - 1)
+        self._select_field(self._field_index - 1)
 
     def do_submit(self) -> None:
         for index, field in enumerate(self._fields):
             try:
-                field.remark()
+                field.remark()  # This raises UsageError if the value is not valid.
             except UsageError as error:
                 self._select_field(index, error)
                 return
-        first, last = self._first.value, self._last.value
+        first = self._first.value
+        last = self._last.value
         if first > last:
             self._select_field(0, UsageError("From is after To. To run the newest day first, use Reverse."))
             return
         selection = Selection(self._names, self._downstream.value)
         backfill = Backfill(first, last, selection, self._parallel.value, self._reverse.value)
         self.prompt = None
-        self._working = True
+        self._is_previewing = True
         self._draw(Text("Preparing the preview…", "dim"))
         preview = partial(self.workspace.backfills.preview, backfill)
         self.console.background.run(
-            preview, self._previewed, lambda error: self._select_field(self._current, error)
+            preview, self._open_preview, lambda error: self._select_field(self._field_index, error)
         )
 
     def operation_applied(self) -> None:
         self._origin.operation_applied()
         self.console.close(self)
 
-    def _previewed(self, preview: BackfillPreview) -> None:
-        self._select_field(self._current)
+    def _open_preview(self, preview: BackfillPreview) -> None:
+        self._select_field(self._field_index)
         if self.is_open:
             self.console.open(BackfillDialog(preview, self))
 
     def step_value(self, by: int) -> None:
         try:
-            self._fields[self._current].step(by)
+            self._fields[self._field_index].step(by)
         except UsageError as error:
-            self._select_field(self._current, error)
+            self._select_field(self._field_index, error)
         else:
-            self._select_field(self._current)
+            self._select_field(self._field_index)
 
     def _select_field(self, index: int, error: DawnlineError | None = None) -> None:
-        self._current = index % len(self._fields)
-        self._working = False
-        self.prompt = self._fields[self._current]
+        self._field_index = index % len(self._fields)
+        self._is_previewing = False
+        self.prompt = self._fields[self._field_index]
         self._draw(inert_text(str(error), "bold red") if error else self._summary())
 
     def _summary(self) -> Text:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from dawnline.core.common.wording import count
@@ -36,23 +36,12 @@ class BackfillDialog(Confirmation[BackfillPreview]):
 
     def present(self, preview: BackfillPreview) -> list[Text]:
         backfill = preview.backfill
-        stretches = preview.stretches
-        warnings = [f"! {warning}" for warning in preview.warnings]
-        self.write(
-            Group(
-                facts(stretches, label_width=max(len(days) for days, _ in stretches) + 1),
-                *(
-                    [Text(), inert_text(join_first(warnings, _MOST_LISTED, "\n"), "magenta")]
-                    if warnings
-                    else []
-                ),
-                Text(),
-                facts(
-                    [(count(len(preview.nodes), "node"), join_first(preview.nodes, _MOST_LISTED))],
-                    label_width=11,
-                ),
-            )
-        )
+        label_width = max(len(days) for days, _ in preview.stretches) + 1
+        parts: list[RenderableType] = [facts(preview.stretches, label_width=label_width)]
+        if warnings := [f"! {warning}" for warning in preview.warnings]:
+            parts += [Text(), inert_text(join_first(warnings, _MOST_LISTED, "\n"), "magenta")]
+        nodes = count(len(preview.nodes), "node"), join_first(preview.nodes, _MOST_LISTED)
+        self.show_content(Group(*parts, Text(), facts([nodes], label_width=11)))
         order = ", the newest first" if backfill.reverse else ""
         pace = f"{count(len(preview.days), 'day')}, {backfill.parallel:,} at a time{order}"
         return [
@@ -62,7 +51,7 @@ class BackfillDialog(Confirmation[BackfillPreview]):
             *self.no_engine_warning(),
         ]
 
-    def options(self) -> Hints:
+    def extra_hints(self) -> Hints:
         if not self._prepared.changed_values:
             return []
         return [self.switch_values_hint(fresh_params=self._prepared.backfill.fresh_params)]
@@ -81,6 +70,7 @@ class BackfillDialog(Confirmation[BackfillPreview]):
         self._form.operation_applied()
 
     def footer_hints(self) -> Hints:
+        """Label Esc "change", because it returns to the form."""
         return [(name, "change" if label == "cancel" else label) for name, label in super().footer_hints()]
 
 
@@ -98,12 +88,12 @@ class CancelDialog(Confirmation[list[InstanceView]]):
         subject = inert_text(self._backfill.request.subject, "bold")
         lines = [Text()]
         if preview:
-            self.write(Group(subject, Text(), *map(title, preview[:_MOST_LISTED])))
+            self.show_content(Group(subject, Text(), *map(title, preview[:_MOST_LISTED])))
             lines.append(
                 Text(f"{count(len(preview))} not yet started will be as before this backfill.", "bold")
             )
         else:
-            self.write(subject)
+            self.show_content(subject)
         return [*lines, Text("No more days will start. Running instances continue.")]
 
     def apply(self, workspace: Workspace, preview: list[InstanceView], message: str | None) -> str:

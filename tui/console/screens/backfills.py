@@ -1,4 +1,4 @@
-"""Lists recent backfills with their progress, and the instances of a backfill's open days."""
+"""Lists recent backfills, and the instances of a backfill's open days (started but not finished)."""
 
 from functools import partial
 
@@ -30,7 +30,7 @@ from dawnline.tui.console.widgets.sheet import Fact, Sheet, facts
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 from dawnline.tui.formatting.states import badge, glyph, style
 
-_LOOKS_LIKE = {
+_LOOKS_LIKE = {  # A backfill's state uses the sign and the colour of this state of an instance.
     BackfillState.RUNNING: State.RUNNING,
     BackfillState.SUCCEEDED: State.SUCCEEDED,
     BackfillState.FAILED: State.FAILED,
@@ -46,10 +46,10 @@ class BackfillsPage(ListPage[BackfillView]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._returning = False
+        self._was_hidden = False
         self._divider = Divider()
         self._selected_details = Sheet(classes="snug")
-        self.body = VirtualList([], lambda view: view.id, on_select=self._selected)
+        self.body = VirtualList([], lambda view: view.id, on_select=self._show_selected)
         self.reader = BackgroundReader(self, self._show, self.fail)
 
     def compose(self) -> ComposeResult:
@@ -69,18 +69,18 @@ class BackfillsPage(ListPage[BackfillView]):
 
     def reload(self) -> None:
         """Read the backfills. When the page reappears its rows may be very old, so keys wait for the read."""
-        self._returning |= not self.display
+        self._was_hidden |= not self.display
         self.reader.read(self.workspace.backfills.recent, query_changed=not self.display)
 
     def do_open_days(self) -> None:
-        if view := self._chosen():
+        if view := self._require_selected():
             self.console.open(OpenDaysPage(view))
 
     def do_cancel_backfill(self) -> None:
-        if view := self._chosen():
+        if view := self._require_selected():
             self.console.open(CancelDialog(view))
 
-    def _chosen(self) -> BackfillView | None:
+    def _require_selected(self) -> BackfillView | None:
         if self.body.selected is None:
             self.console.say("There have been no backfills.")
         return self.body.selected
@@ -96,31 +96,36 @@ class BackfillsPage(ListPage[BackfillView]):
             Column("BY", lambda view: view.request.user, 10, drop=2),
         ]
         # If a backfill started while the page was hidden, the user probably came to see it.
-        fresh = self._returning and [v.id for v in views[:1]] != [v.id for v in self.body.rows[:1]]
-        self._returning = False
+        has_new_backfill = self._was_hidden and [v.id for v in views[:1]] != [
+            v.id for v in self.body.rows[:1]
+        ]
+        self._was_hidden = False
         empty = notice("No backfills yet", "To start one, press b on an instance or a node.")
-        self.body.show(views, empty, from_top=fresh)
+        self.body.show(views, empty, from_top=has_new_backfill)
 
-    def _selected(self) -> None:
+    def _show_selected(self) -> None:
         view = self.body.selected
         self._divider.display = self._selected_details.display = view is not None
         if view is None:
             return
         request = view.request
         console = self.console
-        begun = f"{time_text(request.created, console.zone, console.now)} by {request.user}"
+        started = f"{time_text(request.created, console.zone, console.now)} by {request.user}"
         days = join_first([str(day) for day in view.open_days], 3)
         running = view.state is BackfillState.RUNNING
-        rest = view.days - view.days_done - len(view.open_days)
+        days_left = view.days - view.days_done - len(view.open_days)
         self._divider.show(Text(f"backfill {view.id}", "dim"))
         pairs: list[Fact] = [
             ("Of", request.subject),
-            ("Started", f"{begun}: {request.message}" if request.message else begun),
+            ("Started", f"{started}: {request.message}" if request.message else started),
             (
                 "Open" if running else "Stopped at",
                 Text.assemble(days, "  ", state_counts(view.counts)) if days else None,
             ),
-            ("To come" if running else "Not run", f"{rest:,} more, from {view.next_day}" if rest else None),
+            (
+                "To come" if running else "Not run",
+                f"{days_left:,} more, from {view.next_day}" if days_left else None,
+            ),
         ]
         self._selected_details.show(facts(pairs))
 

@@ -1,4 +1,4 @@
-"""Shows the board: whether each promise will be kept, and the reasons for the selected one."""
+"""Shows the Baselines tab, or board: whether each promise will be kept, and why or why not."""
 
 from collections import Counter
 from dataclasses import replace
@@ -25,10 +25,10 @@ from dawnline.tui.console.content.baseline_board import (
 )
 from dawnline.tui.console.content.baseline_cells import (
     estimate,
-    forecasting,
+    forecasting_notice,
     history_bars,
     margin,
-    no_baselines,
+    no_baselines_notice,
     status_text,
 )
 from dawnline.tui.console.content.chart_rows import (
@@ -48,7 +48,7 @@ from dawnline.tui.console.content.progress_bar import progress_bar
 from dawnline.tui.console.screens.details import InstancePane
 from dawnline.tui.console.screens.forecast_page import ForecastPage
 from dawnline.tui.console.screens.gantt import Gantt
-from dawnline.tui.console.screens.page import WIDE, Hints, Page, hints_for
+from dawnline.tui.console.screens.page import WIDE_SCREEN, Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.lines import error_notice, shorten_name
@@ -59,7 +59,9 @@ from dawnline.tui.formatting.statuses import LOOKS
 
 _LIST_SHARE = 0.4  # The list takes at most this share of the page's height.
 _HINTED_NAME = 20  # A name in the footer is cut to this many cells.
-_ABOVE_CHART = 12  # If the whole scope fits below this many lines, the chart shows it after the key path.
+# About this many lines under the list are not rows of the chart. If the whole scope fits in the remaining
+# lines, the chart shows it after the key path.
+_ABOVE_CHART = 12
 
 
 class BaselinesPage(ForecastPage[BoardLine]):
@@ -80,18 +82,18 @@ class BaselinesPage(ForecastPage[BoardLine]):
         self._pane = InstancePane(self)
         self._lower = Horizontal(Vertical(self._facts, self._gantt), self._pane)
         self._lower.display = self._headline.display = False
-        self.body = VirtualList([], lambda line: line.identity, on_select=self._selected)
-        self.body.empty = forecasting()
+        self.body = VirtualList([], lambda line: line.identity, on_select=self._show_selected)
+        self.body.empty = forecasting_notice()
         self.reader = BackgroundReader(self, self._show, self.fail)
         self._chart_reader = BackgroundReader(
-            self, self._show_chart, lambda error: self._gantt.blank(error_notice(error))
+            self, self._show_chart, lambda error: self._gantt.show_message(error_notice(error))
         )
 
     def compose(self) -> ComposeResult:
         yield from (self._summary, self.body, self._headline, self._lower)
 
     def on_resize(self) -> None:
-        self._pane.display = self.size.width >= WIDE
+        self._pane.display = self.size.width >= WIDE_SCREEN
         self._show_lines()
 
     def instance_of(self, row: BoardLine) -> InstanceView | None:
@@ -120,15 +122,13 @@ class BaselinesPage(ForecastPage[BoardLine]):
         if len(line.cycles) > 1:
             names.append("fold_cycles" if line.group in self._expanded else "list_cycles")
         names += ["previous_day", "next_day", "palette", "quit"]
-        kill = (
-            [("kill", f"kill {shorten_name(hung.node, _HINTED_NAME)}")]
-            if (hung := self.hung_instance)
-            else []
-        )
-        return [*instance_hints(self.instance)[:2], *kill, *hints_for(*names)]
+        hints = instance_hints(self.instance)[:2]
+        if hung := self.hung_instance:
+            hints.append(("kill", f"kill {shorten_name(hung.node, _HINTED_NAME)}"))
+        return hints + hints_for(*names)
 
     def reload(self, *, query_changed: bool = False) -> None:
-        if not self.too_early:
+        if not self.waits_for_engine:
             accept_stored = self._forecast is None
             self.reader.read(
                 partial(read_board, self.workspace, self.chosen_day, accept_stored=accept_stored),
@@ -171,20 +171,20 @@ class BaselinesPage(ForecastPage[BoardLine]):
         self._show_lines()
         if line and before and before.board.day != forecast.board.day:
             self.body.select(((line.group[0], forecast.board.day), None))
-        if forecast.board.is_sketch:
+        if forecast.board.is_sketch:  # This is the engine's stored forecast. Read the full board next.
             self.call_after_refresh(self.reload)
 
     def _show_lines(self) -> None:
         if self._forecast:
             lines = board_lines(self._forecast.board, self._expanded)
             self.body.columns = self._columns(lines)
-            self.body.show(lines, no_baselines(), from_top=not self.has_had_key)
+            self.body.show(lines, no_baselines_notice(), from_top=not self.has_had_key)
 
-    def _selected(self) -> None:
+    def _show_selected(self) -> None:
         line = self.body.selected
         self._lower.display = self._headline.display = line is not None
-        listed = min(len(self.body.rows) + 2, max(3, int(self.size.height * _LIST_SHARE)))
-        self.body.styles.height = listed if line else "1fr"
+        list_height = min(len(self.body.rows) + 2, max(3, int(self.size.height * _LIST_SHARE)))
+        self.body.styles.height = list_height if line else "1fr"
         self._summary.update()
         if line is None:
             return
@@ -193,39 +193,33 @@ class BaselinesPage(ForecastPage[BoardLine]):
         query_changed = query != self._chart_query
         self._chart_query = query
         if query_changed:
-            self._gantt.blank(forecasting())
+            self._gantt.show_message(forecasting_notice())
             self.console.selected_baseline = query
-        scope_fits = baseline_view.total <= self.size.height - listed - _ABOVE_CHART
+        scope_fits = baseline_view.total <= self.size.height - list_height - _ABOVE_CHART
         self._chart_reader.read(
             partial(read_chart, self.workspace, replace(query, whole=scope_fits)), query_changed=query_changed
         )
-        self._explain(line)
+        self._show_facts(line)
         if self._pane.display:
             self._pane.follow(self.instance)
 
     def _show_chart(self, chart: Chart) -> None:
         """Draw the chart. Room is short, so instances that take no time are left out."""
-        rows = [
-            chart_row for chart_row in chart.rows if chart_row.bar.timing.usual != 0 or chart_row.bar.blocking
-        ]
-        rows.sort(
-            key=lambda chart_row: (
-                not chart_row.bar.blocking or chart_row.bar.on_path,
-                not chart_row.bar.on_path,
-            )
-        )
+        rows = [row for row in chart.rows if row.bar.timing.usual != 0 or row.bar.blocking]
+        # Blockers that are off the key path come first, then the key path, and then the rest.
+        rows.sort(key=lambda row: (not row.bar.blocking or row.bar.on_path, not row.bar.on_path))
         self._gantt.draw(chart._replace(rows=rows), Text())
         self._gantt.go_to_key_instance()
         if line := self.body.selected:
-            self._explain(line)
+            self._show_facts(line)
 
-    def _explain(self, line: BoardLine) -> None:
+    def _show_facts(self, line: BoardLine) -> None:
         baseline_view = line.row.baseline_view
         self._headline.show(Text(one_line(baseline_view.headline), f"bold {LOOKS[baseline_view.status][1]}"))
         self._facts.show(baseline_facts(line, self._gantt.chart, simulated=self.console.demo))
 
     def _columns(self, lines: list[BoardLine]) -> list[Column[BoardLine]]:
-        wide = self.size.width >= WIDE
+        wide = self.size.width >= WIDE_SCREEN
         column = partial(fitted_column, rows=lines)
         days = "SIMULATED DAYS" if self.console.demo else "LAST 14 DAYS"
         return [
@@ -244,6 +238,7 @@ class BaselinesPage(ForecastPage[BoardLine]):
         baseline_view = line.row.baseline_view
         name = one_line(baseline_view.title)
         if line.nested:
+            # Under its baseline, a cycle shows only its hour, which is the last word of its title.
             return Text(f"  {name.rpartition(' ')[2]}")
         sign = ""
         if len(line.cycles) > 1:
@@ -271,18 +266,16 @@ def _progress(line: BoardLine, *, width: int) -> Text:
     if not baseline_view.total:
         return Text()
     drawn = progress_bar(baseline_view.done, baseline_view.total, width, "green")
-    return drawn if width else drawn[1:]
+    return drawn if width else drawn[1:]  # Without a bar, drop the space before the numbers.
 
 
 def _key_instance(line: BoardLine) -> Text:
-    key = line.row.key_instance
+    instance = line.row.key_instance
     baseline_view = line.row.baseline_view
-    if key is None:
-        return Text(
-            ""
-            if baseline_view.restated is None
-            else f"restated {baseline_view.clock(baseline_view.restated)}",
-            "magenta",
-        )
-    label = Text.assemble((f"{glyph(key.shown_state)} ", style(key.shown_state)), one_line(key.node))
+    if instance is None:
+        restated = baseline_view.restated
+        return Text("" if restated is None else f"restated {baseline_view.clock(restated)}", "magenta")
+    label = Text.assemble(
+        (f"{glyph(instance.shown_state)} ", style(instance.shown_state)), one_line(instance.node)
+    )
     return label + Text(" (rerun)", "magenta") if baseline_view.restating else label

@@ -15,7 +15,7 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.comparison_reports import finding_text, result_of
+from dawnline.tui.console.content.comparison_reports import finding_text, outcome_of
 from dawnline.tui.console.content.differing_rows import LEGEND
 from dawnline.tui.console.content.instance_cells import (
     SummaryCount,
@@ -27,7 +27,7 @@ from dawnline.tui.console.content.instance_cells import (
     time_text,
 )
 from dawnline.tui.console.screens.difference_list import DifferenceList
-from dawnline.tui.console.screens.page import WIDE, DayPage, Hints, Page, hints_for
+from dawnline.tui.console.screens.page import WIDE_SCREEN, DayPage, Hints, Page, hints_for
 from dawnline.tui.console.screens.report_pane import ReportPane
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.divider import Divider
@@ -44,7 +44,7 @@ class _ComparisonsOfDay(NamedTuple):
 
 
 def _read(workspace: Workspace, day: date) -> _ComparisonsOfDay:
-    views = sorted(workspace.comparisons.on_day(day), key=lambda view: result_of(view).rank)
+    views = sorted(workspace.comparisons.on_day(day), key=lambda view: outcome_of(view).rank)
     return _ComparisonsOfDay(views, not views and workspace.instances.is_purged(day))
 
 
@@ -64,14 +64,14 @@ class ComparisonsPage(DayPage[ComparisonView]):
         self._pane = Vertical(heading, self._rows, classes="pane broad")
         self._lower = Horizontal(self._report, self._pane)
         self._lower.display = self._divider.display = False
-        self.body = VirtualList([], lambda view: view.instance.key, on_select=self._selected)
+        self.body = VirtualList([], lambda view: view.instance.key, on_select=self._show_selected)
         self.reader = BackgroundReader(self, self._show, self.fail)
 
     def compose(self) -> ComposeResult:
         yield from (self._summary, self.body, self._divider, self._lower)
 
     def on_resize(self) -> None:
-        self._selected()
+        self._show_selected()
 
     def instance_of(self, row: ComparisonView) -> InstanceView:
         return row.instance
@@ -80,11 +80,11 @@ class ComparisonsPage(DayPage[ComparisonView]):
         return "No comparison is selected."
 
     def footer_hints(self) -> Hints:
-        steps = [
+        hints = [
             ("open_report" if name == "report" else name, label)
             for name, label in instance_hints(self.instance)
         ]
-        return steps + hints_for("previous_day", "next_day", "palette", "quit")
+        return hints + hints_for("previous_day", "next_day", "palette", "quit")
 
     def reload(self, *, query_changed: bool = False) -> None:
         self.reader.read(
@@ -112,30 +112,30 @@ class ComparisonsPage(DayPage[ComparisonView]):
         zone = self.console.zone
         now = self.console.now
         return [
-            column("RESULT", lambda view: result_of(view).badge),
+            column("RESULT", lambda view: outcome_of(view).badge),
             column("COMPARISON", lambda view: view.instance.node, least=20, holds_cursor=True, is_name=True),
             column("AT", lambda view: time_text(view.instance.scheduled, zone, view.instance.scheduled)),
             column("TOOK", lambda view: duration_text(view.instance, now), drop=1),
             Column("FINDING", finding_text, 36, grow=200),
         ]
 
-    def _selected(self) -> None:
+    def _show_selected(self) -> None:
         view = self.body.selected
         self._lower.display = self._divider.display = view is not None
-        listed = min(len(self.body.rows) + 1, max(3, int(self.size.height * _LIST_SHARE)))
-        self.body.styles.height = listed if view else "1fr"
+        list_height = min(len(self.body.rows) + 1, max(3, int(self.size.height * _LIST_SHARE)))
+        self.body.styles.height = list_height if view else "1fr"
         self._summary.update()
         if view is None:
             return
         attempt = f" · attempt {view.attempt.number}" if view.attempt else ""
         self._divider.show(inert_text(view.id + attempt, "dim"))
         self._report.show(view)
-        differences = self.workspace.comparisons.differences(view) if self.size.width >= WIDE else None
+        differences = self.workspace.comparisons.differences(view) if self.size.width >= WIDE_SCREEN else None
         self._pane.display = bool(differences and differences.count())
         self._rows.switch_to(differences)
 
     def _summary_sides(self, room: int) -> Sides:
         day = day_title(self.day, self.console.poller.overview.today)
-        results = Counter(map(result_of, self.body.rows))
+        results = Counter(map(outcome_of, self.body.rows))
         counts = [SummaryCount(number, each.word, each.glyph, each.style) for each, number in results.items()]
         return day_with_counts(day, counts, room), Text()

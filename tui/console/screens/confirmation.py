@@ -1,4 +1,8 @@
-"""Defines what all previews do: read once, take a message, and apply the change when the user confirms."""
+"""Defines the base class of the dialogs that preview a change and apply it when the user confirms.
+
+All previews share the same keys. If only one kind of preview supports a key, the handler here tells the user
+so, and that subclass overrides it.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -22,55 +26,56 @@ from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.console.widgets.sheet import Sheet, inert_text
 from dawnline.tui.formatting.changed_values import changed_value_lines
 
-Shown = TypeVar("Shown")
+Preview = TypeVar("Preview")
 _OTHER_LINES = 11  # The frame, the banner, the border and the padding take this many lines.
-_MAX_WIDTH = 100  # as in console.tcss
+_MAX_WIDTH = 100  # This must equal a Dialog's max-width in console.tcss.
 _BORDER_WIDTH = 4
 _MOST_VALUES = 3
 
 
-class Confirmation(Dialog, Generic[Shown]):
+class Confirmation(Dialog, Generic[Preview]):
     """Shows a preview: a part that scrolls, above a few lines that are always visible."""
 
     scopes = Dialog.scopes | {KeyScope.PREVIEW}
-    reader: BackgroundReader[Shown]
+    reader: BackgroundReader[Preview]
 
     def __init__(self, heading: str, *, destructive: bool = False) -> None:
         super().__init__(classes="destructive" if destructive else None)
         self.heading = heading
-        self.preview: Shown | None = None
+        self.preview: Preview | None = None
         self._message = ""
-        self._asked = self._applying = False
+        self._read_started = False
+        self._applying = False
         self._summary: list[Text] = []
-        self._text = Text("Preparing the preview…", "dim")
-        self._prose = Static(self._text)
+        self._bottom_text = Text("Preparing the preview…", "dim")
+        self._bottom = Static(self._bottom_text)
         self.body = self._sheet = Sheet(classes="snug")
         self._sheet.display = False
         self.scrollers: list[Widget] = [self._sheet]
-        self.reader = BackgroundReader(self, self._show, self._refuse)
+        self.reader = BackgroundReader(self, self._show, self._show_failure)
         self.set_title(heading)
 
-    def read_preview(self, workspace: Workspace) -> Shown:
+    def read_preview(self, workspace: Workspace) -> Preview:
         """Read the preview. This runs in a background thread."""
         raise NotImplementedError
 
-    def present(self, preview: Shown) -> list[Text]:
+    def present(self, preview: Preview) -> list[Text]:
         """Fill the part that scrolls, and return the lines that go beneath it."""
         raise NotImplementedError
 
-    def apply(self, workspace: Workspace, preview: Shown, message: str | None) -> str:
+    def apply(self, workspace: Workspace, preview: Preview, message: str | None) -> str:
         """Apply the change, and return a message for the user. This runs in a background thread."""
         raise NotImplementedError
 
     def applied(self) -> None:
         """React to the applied change, just before the dialog closes."""
 
-    def options(self) -> Hints:
+    def extra_hints(self) -> Hints:
         """Return the hints for the keys that only this kind of preview has."""
         return []
 
     def compose(self) -> ComposeResult:
-        yield from (*self.scrollers, self._prose)
+        yield from (*self.scrollers, self._bottom)
 
     @property
     def is_waiting(self) -> bool:
@@ -78,35 +83,38 @@ class Confirmation(Dialog, Generic[Shown]):
 
     def footer_hints(self) -> Hints:
         if self.prompt:
+            # The hint borrows the action "details" only for its key, which is Enter.
             return [("details", "keep"), ("back", "discard")]
         more: Hints = [("page_down", "more")] if self._sheet.display and self._sheet.max_scroll_y else []
         if self.preview is None or self._applying:
             return [("back", "close"), *more]
-        return [("yes", None), ("back", "cancel"), *self.options(), ("message", None), *more]
+        return [("yes", None), ("back", "cancel"), *self.extra_hints(), ("message", None), *more]
 
     def reload(self) -> None:
         """Read the preview only once, because the user must confirm exactly what was shown."""
-        if not self._asked:
+        if not self._read_started:
             self.read_again()
 
     def read_again(self) -> None:
-        self._asked = True
+        self._read_started = True
         self.reader.read(partial(self.read_preview, self.workspace), query_changed=True)
 
     def tick(self) -> None:
         if not self.reader.is_pending:
             self._draw()
 
-    def write(self, content: RenderableType) -> None:
+    def show_content(self, content: RenderableType) -> None:
         """Make `content` the part that scrolls."""
         for each in self.scrollers:
             each.display = each is self._sheet
         self.body = self._sheet
         self._sheet.show(content)
 
-    def ask_for(self, label: str, hint: str, text: str, take: Callable[[str], None]) -> None:
+    def ask_for(self, label: str, hint: str, text: str, on_text: Callable[[str], None]) -> None:
+        """Open a prompt that starts with `text`, and pass what the user enters to `on_text`."""
+
         def accept(typed: str) -> None:
-            take(typed.strip())
+            on_text(typed.strip())
             self._draw()
 
         self.prompt = Prompt(label, hint, text, on_accept=accept, on_cancel=self._draw)
@@ -118,9 +126,9 @@ class Confirmation(Dialog, Generic[Shown]):
 
     def do_message(self) -> None:
         if self._has_preview():
-            self.ask_for("Message:", "the reason, for the audit trail", self._message, self._take_message)
+            self.ask_for("Message:", "the reason, for the audit trail", self._message, self._set_message)
 
-    def do_through(self) -> None:
+    def do_rerun_through(self) -> None:
         self.console.say("Only a rerun with downstream can include later days.")
 
     def do_switch_values(self) -> None:
@@ -139,7 +147,7 @@ class Confirmation(Dialog, Generic[Shown]):
         ]
         return [*lines, Text(f"The {'live' if fresh_params else 'old'} values will be used.", "bold")]
 
-    def do_length(self) -> None:
+    def do_mute_length(self) -> None:
         self.console.say("Only an event can be muted for a time.")
 
     def do_leave_out(self) -> None:
@@ -150,7 +158,7 @@ class Confirmation(Dialog, Generic[Shown]):
             self._applying = True
             self._draw()
             apply = partial(self.apply, self.workspace, self.preview, self._message or None)
-            self.console.background.run(apply, self._done, self._refuse)
+            self.console.background.run(apply, self._show_success, self._show_failure)
 
     def do_back(self) -> None:
         if self._applying:
@@ -158,14 +166,15 @@ class Confirmation(Dialog, Generic[Shown]):
         super().do_back()
 
     def _has_preview(self) -> bool:
+        """Return whether there is a preview. If there is none, tell the user."""
         if self.preview is None:
             self.console.say("There is nothing to confirm. Press Esc to close this.")
         return self.preview is not None
 
-    def _take_message(self, text: str) -> None:
+    def _set_message(self, text: str) -> None:
         self._message = text
 
-    def _show(self, preview: Shown) -> None:
+    def _show(self, preview: Preview) -> None:
         self.preview = preview
         self._summary = self.present(preview)
         self.set_title(self.heading)
@@ -178,24 +187,23 @@ class Confirmation(Dialog, Generic[Shown]):
         lines = [*self._summary]
         if self._message:
             lines.append(Text.assemble(("Message: ", "dim"), one_line(self._message)))
-        text = Text("\n").join(
-            [*lines, Text(), Text("Waiting for the engine…", "dim") if self._applying else keys]
-        )
-        if text != self._text:
-            self._text = text
-            self._prose.update(text)
+        last_line = Text("Waiting for the engine…", "dim") if self._applying else keys
+        text = Text("\n").join([*lines, Text(), last_line])
+        if text != self._bottom_text:
+            self._bottom_text = text
+            self._bottom.update(text)
         width, height = self.app.size
-        taken = len(text.wrap(self.app.console, max(1, min(width, _MAX_WIDTH) - _BORDER_WIDTH)))
+        bottom_height = len(text.wrap(self.app.console, max(1, min(width, _MAX_WIDTH) - _BORDER_WIDTH)))
         for each in self.scrollers:
-            each.styles.max_height = max(1, height - _OTHER_LINES - taken)
+            each.styles.max_height = max(1, height - _OTHER_LINES - bottom_height)
 
-    def _done(self, outcome: str) -> None:
+    def _show_success(self, outcome: str) -> None:
         self._applying = False
         self.applied()
         self.console.close(self)
         self.console.say(f"✓ {outcome}", "green")
 
-    def _refuse(self, error: DawnlineError) -> None:
+    def _show_failure(self, error: DawnlineError) -> None:
         self.preview = None
         self._applying = False
         self._summary = []
@@ -205,5 +213,5 @@ class Confirmation(Dialog, Generic[Shown]):
             return
         self.set_title(f"{self.heading}: not done")
         self.add_class("destructive")
-        self.write(inert_text(str(error)))
+        self.show_content(inert_text(str(error)))
         self._draw()

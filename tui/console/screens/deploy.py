@@ -23,12 +23,11 @@ class DeployDialog(Confirmation[DeployPreview]):
         lines = deploy_preview_lines(preview)
         if not preview.changes:
             return [inert_text(*line) for line in lines]
-        self.write(Text("\n").join(inert_text(*line) for line in lines))
-        summary = (
-            f"Version {preview.deploy.replaces + 1} will be live: {count(len(preview.changes.nodes), 'node')}"
-        )
+        self.show_content(Text("\n").join(inert_text(*line) for line in lines))
+        nodes = count(len(preview.changes.nodes), "node")
+        summary = f"Version {preview.deploy.replaces + 1} will be live: {nodes} affected"
         warned = f", with {count(len(preview.warnings), 'warning')}" if preview.warnings else ""
-        return [Text(), Text.assemble((f"{summary} affected", "bold"), (warned, "bold magenta"), ".")]
+        return [Text(), Text.assemble((summary, "bold"), (warned, "bold magenta"), ".")]
 
     def apply(self, workspace: Workspace, preview: DeployPreview, message: str | None) -> str:
         return workspace.deploys.apply(preview, message).text.capitalize()

@@ -76,24 +76,25 @@ class InstancePane(Widget):
         self._key: int | None = None
         self._sheet = Sheet(classes="snug")
         self._divider = Divider()
-        self._tail = LogView(page)
+        self._log_view = LogView(page)
         self._reader = BackgroundReader(page, self._show, self._fail)
 
     def compose(self) -> ComposeResult:
-        yield from (self._sheet, self._divider, self._tail)
+        yield from (self._sheet, self._divider, self._log_view)
 
     def follow(self, instance: InstanceView | None) -> None:
-        before = self._key
+        """Read and show this instance. None clears the pane."""
+        old_key = self._key
         self._key = instance.key if instance else None
         if self._key is None:
-            self._blank(Text())
+            self._show_message(Text())
         else:
             self._reader.read(
-                partial(_read, self._page.workspace, self._key), query_changed=self._key != before
+                partial(_read, self._page.workspace, self._key), query_changed=self._key != old_key
             )
 
     def tick(self) -> None:
-        self._tail.poll()
+        self._log_view.poll()
 
     def _show(self, read: _DetailsRead) -> None:
         instance = read.detail.instance
@@ -103,12 +104,12 @@ class InstancePane(Widget):
             self._sheet.show(instance_sheet(*read, self._page.console.now, brief=True))
             self._divider.display = True
             self._divider.show(Text(f"log of attempt {last.number}" if last else "log", "dim"))
-            show_attempt(self._tail, instance, last)
+            show_attempt(self._log_view, instance, last)
 
     def _fail(self, error: DawnlineError) -> None:
-        self._blank(error_notice(error))
+        self._show_message(error_notice(error))
 
-    def _blank(self, message: Text) -> None:
+    def _show_message(self, message: Text) -> None:
         self._sheet.show(message)
         self._divider.display = False
-        self._tail.switch_to(None, Text())
+        self._log_view.switch_to(None, Text())

@@ -13,7 +13,7 @@ from dawnline.tui.console.content.differing_rows import RowFilter, column_order,
 from dawnline.tui.console.widgets.lines import error_notice, notice
 from dawnline.tui.console.widgets.virtual_list import VirtualList
 
-_PAGE = 100  # Three pages of this many rows are kept in memory.
+_PAGE_ROWS = 100  # Three pages of this many rows are kept in memory.
 _MARGINS = 3
 
 
@@ -22,8 +22,8 @@ class _LoadedRows(NamedTuple):
     rows: list[DifferingRow]
 
 
-def _read(differences: Differences, start: int, chosen: RowFilter) -> _LoadedRows:
-    return _LoadedRows(start, differences.page(start, 3 * _PAGE, chosen.only, chosen.column))
+def _read(differences: Differences, start: int, row_filter: RowFilter) -> _LoadedRows:
+    return _LoadedRows(start, differences.page(start, 3 * _PAGE_ROWS, row_filter.only, row_filter.column))
 
 
 class DifferenceList(VirtualList[int]):
@@ -32,15 +32,15 @@ class DifferenceList(VirtualList[int]):
     def __init__(
         self, owner: ReaderOwner, on_change: Callable[[], None] = lambda: None, *, cursor: bool = True
     ) -> None:
-        super().__init__([], lambda index: index, on_select=self._moved)
+        super().__init__([], lambda index: index, on_select=self._load_near_cursor)
         self.shows_cursor = cursor
         self.differences: Differences | None = None
         self.filter = RowFilter()
         self.first_column = self.columns_shown = 0
         self._loaded = _LoadedRows(0, [])
-        self._wanted: int | None = None
+        self._requested_start: int | None = None
         self._on_change = on_change
-        self._reader = BackgroundReader(owner, self._take, self._fail)
+        self._reader = BackgroundReader(owner, self._show_loaded, self._fail)
 
     @property
     def row(self) -> DifferingRow | None:
@@ -51,15 +51,15 @@ class DifferenceList(VirtualList[int]):
     def is_reading(self) -> bool:
         return bool(self.rows) and self.row is None and self._reader.is_pending
 
-    def switch_to(self, differences: Differences | None, chosen: RowFilter | None = None) -> None:
+    def switch_to(self, differences: Differences | None, row_filter: RowFilter | None = None) -> None:
         """Show these differences. If no filter is given, the same file keeps its filter and position."""
         before = self.differences
-        if chosen is None and (before and before.path) == (differences and differences.path):
+        if row_filter is None and (before and before.path) == (differences and differences.path):
             return
         self.differences = differences
-        self.filter = chosen or RowFilter()
+        self.filter = row_filter or RowFilter()
         self._loaded = _LoadedRows(0, [])
-        self._wanted = None
+        self._requested_start = None
         self.first_column = 0
         total = differences.count(self.filter.only, self.filter.column) if differences else 0
         self._lay_out()
@@ -68,7 +68,8 @@ class DifferenceList(VirtualList[int]):
     def pan(self, step: int) -> bool:
         """Scroll by one column, and return whether there was another column in that direction."""
         total = len(self.differences.rows.columns) if self.differences else 0
-        if not (self.first_column > 0 if step < 0 else self.first_column + self.columns_shown < total):
+        has_more = self.first_column > 0 if step < 0 else self.first_column + self.columns_shown < total
+        if not has_more:
             return False
         self.first_column += step
         self._lay_out()
@@ -92,14 +93,14 @@ class DifferenceList(VirtualList[int]):
         start, rows = self._loaded
         return rows[index - start] if start <= index < start + len(rows) else None
 
-    def _moved(self) -> None:
-        start = max(0, self.cursor // _PAGE - 1) * _PAGE
-        if self.differences and self.rows and start != self._wanted:
-            self._wanted = start
+    def _load_near_cursor(self) -> None:
+        start = max(0, self.cursor // _PAGE_ROWS - 1) * _PAGE_ROWS
+        if self.differences and self.rows and start != self._requested_start:
+            self._requested_start = start
             self._reader.read(partial(_read, self.differences, start, self.filter), query_changed=True)
         self._on_change()
 
-    def _take(self, loaded: _LoadedRows) -> None:
+    def _show_loaded(self, loaded: _LoadedRows) -> None:
         if self.rows:
             self._loaded = loaded
             self._lay_out()

@@ -28,19 +28,21 @@ from dawnline.tui.console.widgets.sheet import Fact, Sheet, facts, inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 
 Record = EventView | Alert | Request
-_MOST = 500  # Only this many of the latest alerts or requests are listed.
+_MOST_LISTED = 500  # Only this many of the latest alerts or requests are listed.
 
 
-class _RecordList(NamedTuple):
+class _Section(NamedTuple):
+    """Says how to read and show one of the page's three lists."""
+
     title: str
     noun: str
     read: Callable[[Workspace, date | None], Sequence[Record]]
-    columns: Callable[[Any, event_tables.When], Sequence[Column[Any]]]
-    facts: Callable[[Any, event_tables.When], list[Fact]]
+    columns: Callable[[Any, event_tables.TimeFormatter], Sequence[Column[Any]]]
+    facts: Callable[[Any, event_tables.TimeFormatter], list[Fact]]
     empty: Text
 
 
-_EVENTS = _RecordList(
+_EVENTS = _Section(
     "Events",
     "event",
     lambda workspace, day: event_tables.by_urgency(workspace.events.on_day(day)),
@@ -48,18 +50,18 @@ _EVENTS = _RecordList(
     event_tables.event_facts,
     notice("No events", "An event opens when something that a baseline needs fails or is slow."),
 )
-_ALERTS = _RecordList(
+_ALERTS = _Section(
     "Alerts",
     "alert",
-    lambda workspace, _: workspace.events.alerts(_MOST),
+    lambda workspace, _: workspace.events.alerts(_MOST_LISTED),
     event_tables.alert_columns,
     event_tables.alert_facts,
     notice("No alerts", "Alerts go to the channels that a baseline or a node names in `notify`."),
 )
-_AUDIT = _RecordList(
+_AUDIT = _Section(
     "Audit trail",
     "request",
-    lambda workspace, _: workspace.audit(_MOST),
+    lambda workspace, _: workspace.audit(_MOST_LISTED),
     event_tables.request_columns,
     event_tables.request_facts,
     notice("No requests yet", "Every operation is recorded here."),
@@ -75,12 +77,15 @@ class EventsPage(DayPage[Record]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._section = self._shown = _EVENTS
+        self._section = _EVENTS  # the list that the user has chosen
+        self._shown_section = _EVENTS  # This differs from `_section` until the new rows have been read.
         self._tabs = StatusBar(self._sides)
         self._divider = Divider()
         self._selected_details = Sheet(classes="snug")
         self._divider.display = self._selected_details.display = False
-        self.body = VirtualList([], lambda row: (self._shown.noun, row.id), on_select=self._selected)
+        self.body = VirtualList(
+            [], lambda row: (self._shown_section.noun, row.id), on_select=self._show_selected
+        )
         self.reader = BackgroundReader(self, self._show, self.fail)
 
     def compose(self) -> ComposeResult:
@@ -125,8 +130,8 @@ class EventsPage(DayPage[Record]):
             self.open_for_instance(DetailsPage)
             return
         message = [Text(), inert_text(row.body)] if isinstance(row, Alert) else []
-        content = Group(facts(self._shown.facts(row, self._when)), *message)
-        self.console.open(RecordPage(f"{self._shown.noun} {row.id}", content))
+        content = Group(facts(self._shown_section.facts(row, self._format_time)), *message)
+        self.console.open(RecordPage(f"{self._shown_section.noun} {row.id}", content))
 
     def mute(self, *, permanently: bool) -> None:
         row = self.body.selected
@@ -142,22 +147,22 @@ class EventsPage(DayPage[Record]):
         self._tabs.update()
         self.reload(query_changed=True)
 
-    def _when(self, instant: float) -> str:
+    def _format_time(self, instant: float) -> str:
         return time_text(instant, self.console.zone, self.console.now)
 
     def _show(self, rows: Sequence[Record]) -> None:
-        is_other_section = self._shown is not self._section
-        self._shown = self._section
-        self.body.columns = self._shown.columns(rows, self._when)
-        self.body.show(rows, self._shown.empty, from_top=is_other_section or not self.has_had_key)
+        is_other_section = self._shown_section is not self._section
+        self._shown_section = self._section
+        self.body.columns = self._shown_section.columns(rows, self._format_time)
+        self.body.show(rows, self._shown_section.empty, from_top=is_other_section or not self.has_had_key)
 
-    def _selected(self) -> None:
+    def _show_selected(self) -> None:
         row = self.body.selected
         self._divider.display = self._selected_details.display = row is not None
         self._tabs.update()
         if row is not None:
-            self._divider.show(Text(f"{self._shown.noun} {row.id}", "dim"))
-            self._selected_details.show(facts(self._shown.facts(row, self._when)))
+            self._divider.show(Text(f"{self._shown_section.noun} {row.id}", "dim"))
+            self._selected_details.show(facts(self._shown_section.facts(row, self._format_time)))
 
     def _sides(self, room: int) -> Sides:
         poller = self.console.poller
@@ -168,14 +173,14 @@ class EventsPage(DayPage[Record]):
                 tab.append(f" ✗ {poller.attention.failing_alerts:,} not delivered ", "bold red")
             tabs.append(tab)
         if self._section is not _EVENTS:
-            is_cut = len(self.body.rows) >= _MOST
-            return Text(" ").join(tabs), Text(f"the latest {_MOST}" if is_cut else "", "dim")
+            is_cut = len(self.body.rows) >= _MOST_LISTED
+            return Text(" ").join(tabs), Text(f"the latest {_MOST_LISTED}" if is_cut else "", "dim")
         rows = self.body.rows
-        kinds = [row.kind for row in rows if isinstance(row, EventView) and row.state is EventState.OPEN]
-        baselines = kinds.count(EventKind.BASELINE)
+        open_kinds = [row.kind for row in rows if isinstance(row, EventView) and row.state is EventState.OPEN]
+        baseline_events = open_kinds.count(EventKind.BASELINE)
         parts = []
-        if len(kinds) > baselines:
-            parts.append(Text(f"{len(kinds) - baselines:,} open", "red"))
-        if baselines:
-            parts.append(Text(f"{baselines:,} in trouble", "red"))
+        if len(open_kinds) > baseline_events:
+            parts.append(Text(f"{len(open_kinds) - baseline_events:,} open", "red"))
+        if baseline_events:
+            parts.append(Text(f"{baseline_events:,} in trouble", "red"))
         return Text(" ").join(tabs), Text("  ").join([*parts, day_title(self.day, poller.overview.today)])

@@ -1,4 +1,4 @@
-"""Holds what the board and the key path page share."""
+"""Defines the base class of the two pages that show a forecast: Baselines and Key path."""
 
 from rich.text import Text
 
@@ -14,13 +14,13 @@ class ForecastPage(DayPage[Row]):
     forecast_at: float | None = None  # when the forecast on the screen was made
 
     @property
-    def too_early(self) -> bool:
+    def waits_for_engine(self) -> bool:
         """Return whether this console's engine is still starting.
 
         A forecast would then show every baseline as blocked.
         """
         poller = self.console.poller
-        return poller.starting and not poller.unreachable
+        return poller.engine_starting and not poller.database_error
 
     @property
     def age_text(self) -> Text:
@@ -31,4 +31,5 @@ class ForecastPage(DayPage[Row]):
         return forecast_age(self.forecast_at, self.console.now, self.workspace.clock.speed)
 
     def accepts_key_early(self, key: str) -> bool:
+        """Let the user switch tabs without waiting for a slow forecast."""
         return super().accepts_key_early(key) or any(key == tab.key for tab in Tab)

@@ -1,8 +1,7 @@
-"""Draws instances as bars under a time axis."""
+"""Provides the Gantt chart widget, which draws instances as bars under a time axis."""
 
 from collections import Counter
 from collections.abc import Callable
-from itertools import islice
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -10,7 +9,7 @@ from textual.strip import Strip
 
 from dawnline.core.model.ids import local_time
 from dawnline.core.model.states import State
-from dawnline.tui.console.content.baseline_cells import forecasting
+from dawnline.tui.console.content.baseline_cells import forecasting_notice
 from dawnline.tui.console.content.chart_rows import Chart, ChartRow
 from dawnline.tui.console.content.timeline import Timeline, TimeWindow, window_of
 from dawnline.tui.console.widgets.lines import fit_to_width, shorten_name, to_strip
@@ -30,21 +29,21 @@ class Gantt(VirtualList[ChartRow]):
         self.zoomed: TimeWindow | None = None
         self._heading = AXIS_LINES
         self._interactive = interactive
-        self.empty = forecasting()
-        self._whole = TimeWindow(0, 1)
-        self._repeated: set[str] = set()
+        self.empty = forecasting_notice()
+        self._full_window = TimeWindow(0, 1)
+        self._repeated_nodes: set[str] = set()
         self._name_width = 0
 
     def draw(self, chart: Chart, empty: Text) -> None:
         self.chart = chart
-        self._whole = window_of(chart)
+        self._full_window = window_of(chart)
         nodes = Counter(row.view.node for row in chart.rows)
-        self._repeated = {node for node, times in nodes.items() if times > 1}
-        widths = (cell_len(node) + (_TIME_WIDTH if node in self._repeated else 0) for node in nodes)
+        self._repeated_nodes = {node for node, times in nodes.items() if times > 1}
+        widths = (cell_len(node) + (_TIME_WIDTH if node in self._repeated_nodes else 0) for node in nodes)
         self._name_width = max(widths, default=0)
         self.show(chart.rows, empty)
 
-    def blank(self, message: Text) -> None:
+    def show_message(self, message: Text) -> None:
         self.chart = None
         self.show([], message)
 
@@ -53,20 +52,21 @@ class Gantt(VirtualList[ChartRow]):
 
         A finished baseline has no key instance, so its last row is selected.
         """
-        key = self.chart.key_path.baseline_view.instance_to_watch if self.chart else None
-        unfinished = (row for row in self.rows if row.view.state is not State.SUCCEEDED)
-        keys = [*([key.key] if key else []), *(row.key for row in islice(unfinished, 1))]
+        watched = self.chart.key_path.baseline_view.instance_to_watch if self.chart else None
+        keys = [watched.key] if watched else []
+        # If the key instance is not on the chart, select the first row that has not succeeded.
+        keys += [row.key for row in self.rows if row.view.state is not State.SUCCEEDED][:1]
         if not any(map(self.select, keys)):
             self.move_to_edge(end=True)
         elif self.size.height:
-            self.put_on_top(self.cursor - min(2, self.page_height // 3))
+            self.scroll_to_line(self.cursor - min(2, self.page_height // 3))
 
     def zoom(self, factor: float) -> None:
         """Zoom around the selected bar. If its instance is running, zoom around the current time."""
         if self.chart and self.selected:
             timing = self.selected.bar.timing
             around = max(timing.start, min(self.chart.key_path.at, timing.finish))
-            self._set_window((self.zoomed or self._whole).zoomed(factor, around))
+            self._set_window((self.zoomed or self._full_window).zoomed(factor, around))
 
     def pan(self, direction: int) -> None:
         if self.zoomed:
@@ -74,7 +74,7 @@ class Gantt(VirtualList[ChartRow]):
             self._set_window(TimeWindow(self.zoomed.start + shift, self.zoomed.end + shift))
 
     def fit(self) -> None:
-        self._set_window(self._whole)
+        self._set_window(self._full_window)
 
     def on_resize(self) -> None:
         if not self._interactive:
@@ -84,22 +84,27 @@ class Gantt(VirtualList[ChartRow]):
         if not (self.chart and self.rows):
             return super().render_line(y)
         width = self.scrollable_content_region.width
-        found = self.chart.key_path
-        names = min(self._name_width + 3, width // 3)
+        key_path = self.chart.key_path
+        label_width = min(self._name_width + 3, width // 3)
         timeline = Timeline(
-            self.zoomed or self._whole, max(1, width - names - 3), found.baseline_view, found.at
+            self.zoomed or self._full_window,
+            max(1, width - label_width - 3),
+            key_path.baseline_view,
+            key_path.at,
         )
-        last = min(len(self.rows), self.page_height)
+        last_row_y = min(len(self.rows), self.page_height)
         label = Text()
         index = self.scroll_offset.y + y - 1
         if y == 0:
             bars = timeline.axis()
-        elif y <= last and index < len(self.rows):
-            label = self._label(index, names)
+        elif y <= last_row_y and index < len(self.rows):
+            label = self._label(index, label_width)
             bars = timeline.row(self.rows[index])
         else:
-            bars = timeline.captions() if y == last + 1 else Text()
-        return to_strip(fit_to_width(Text.assemble(fit_to_width(label, names + 1), " ", bars), width), self)
+            bars = timeline.captions() if y == last_row_y + 1 else Text()
+        return to_strip(
+            fit_to_width(Text.assemble(fit_to_width(label, label_width + 1), " ", bars), width), self
+        )
 
     def _line_of(self, index: int) -> int:
         return index + 1  # Only the axis is above the rows.
@@ -108,8 +113,9 @@ class Gantt(VirtualList[ChartRow]):
         row = self.rows[index]
         has_cursor = index == self.cursor
         is_minor = not (has_cursor or row.bar.on_path or row.bar.blocking)
-        label = row.label("bold" if has_cursor else "dim" if is_minor else "")
-        if row.view.node in self._repeated:
+        text_style = "bold" if has_cursor else ""
+        label = row.label("dim" if is_minor else text_style)
+        if row.view.node in self._repeated_nodes:
             label.append(f" {local_time(row.view.scheduled, row.view.zone):%H:%M}", "dim")
         label = Text.assemble(
             "*" if row.key in self.marks else " ", fit_to_width(shorten_name(label, width), width)
@@ -117,5 +123,5 @@ class Gantt(VirtualList[ChartRow]):
         return Text.assemble((label.plain, "reverse bold")) if has_cursor and self._interactive else label
 
     def _set_window(self, window: TimeWindow) -> None:
-        self.zoomed = window.within(self._whole) if window.span < self._whole.span - 1 else None
+        self.zoomed = window.within(self._full_window) if window.span < self._full_window.span - 1 else None
         self.refresh()

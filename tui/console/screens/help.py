@@ -16,7 +16,7 @@ from dawnline.tui.console.widgets.sheet import Sheet
 from dawnline.tui.formatting.states import WORST_FIRST, badge
 from dawnline.tui.formatting.statuses import status_badge
 
-_MEANINGS: dict[ShownState, str] = {
+_STATE_MEANINGS: dict[ShownState, str] = {
     State.FAILED: "It exited with an error, or timed out",
     State.LOST: "It vanished, and its result is unknown",
     State.KILLED: "A person stopped it; nothing is alive",
@@ -27,7 +27,7 @@ _MEANINGS: dict[ShownState, str] = {
     State.SUCCEEDED: "It is done, so its children can start",
     SKIPPED: "It did no work; its children can start",
 }
-_STATUSES = {
+_STATUS_MEANINGS = {
     BaselineStatus.OVERTIME: "It ends after the committed time",
     BaselineStatus.BLOCKED: "It needs a person, or an engine",
     BaselineStatus.ALERT: "It ends on time, but within the margin",
@@ -36,7 +36,7 @@ _STATUSES = {
     BaselineStatus.EMPTY: "None of its nodes runs that day",
 }
 _COLUMN_WIDTH = 52
-_HelpSection = tuple[str, list[tuple[Text, str]]]
+_HelpSection = tuple[str, list[tuple[Text, str]]]  # a heading, and rows of a key or sign with its meaning
 
 
 class HelpPage(Page):
@@ -56,18 +56,18 @@ class HelpPage(Page):
 
     def on_resize(self) -> None:
         sections = [(scope.value, self._keys(scope)) for scope in self._order]
-        sections.append(("States", [(badge(state), _MEANINGS[state]) for state in WORST_FIRST]))
+        sections.append(("States", [(badge(state), _STATE_MEANINGS[state]) for state in WORST_FIRST]))
         sections.append(
-            ("Statuses of baselines", [(Text(*status_badge(s)), _STATUSES[s]) for s in BaselineStatus])
+            ("Statuses of baselines", [(Text(*status_badge(s)), _STATUS_MEANINGS[s]) for s in BaselineStatus])
         )
-        stacks: list[list[_HelpSection]] = [
-            [] for _ in range(max(1, min(3, self.size.width // _COLUMN_WIDTH)))
-        ]
+        column_count = max(1, min(3, self.size.width // _COLUMN_WIDTH))
+        columns: list[list[_HelpSection]] = [[] for _ in range(column_count)]
         for section in sections:
-            min(stacks, key=lambda stack: sum(len(rows) + 2 for _, rows in stack)).append(section)
-        columns = Table.grid(padding=(0, 2))
-        columns.add_row(*(Group(*(_section(*each) for each in stack)) for stack in stacks))
-        self._sheet.show(columns)
+            shortest = min(columns, key=lambda column: sum(len(rows) + 2 for _, rows in column))
+            shortest.append(section)
+        grid = Table.grid(padding=(0, 2))
+        grid.add_row(*(Group(*(_section(*each) for each in column)) for column in columns))
+        self._sheet.show(grid)
 
     def footer_hints(self) -> Hints:
         return [("back", None), ("page_down", "more")]

@@ -19,7 +19,7 @@ from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content.instance_cells import (
-    OTHER_DAYS,
+    CHANGE_DAY_HINT,
     STATE_WIDTH,
     SummaryCount,
     day_title,
@@ -32,7 +32,7 @@ from dawnline.tui.console.content.instance_cells import (
 )
 from dawnline.tui.console.content.instance_listing import Listing, ListOptions, Order, is_trouble, listing_of
 from dawnline.tui.console.screens.details import InstancePane
-from dawnline.tui.console.screens.page import WIDE, DayPage, Hints, Page, hints_for
+from dawnline.tui.console.screens.page import WIDE_SCREEN, DayPage, Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.prompt import Prompt
@@ -45,22 +45,28 @@ _NAME_WIDTH = 22  # A longer name gets more cells only if there is room.
 
 class _InstancesOfDay(NamedTuple):
     listing: Listing
-    trouble_yesterday: int  # This counts yesterday's trouble, so that a failure before midnight is seen.
+    trouble_yesterday: int  # This count keeps a failure from before midnight visible.
     is_partial: bool = False  # Only the most important rows of a large day have been read so far.
     is_purged: bool = False
 
 
-def _read(workspace: Workspace, day: date, options: ListOptions, known: Listing | None) -> _InstancesOfDay:
-    if known is None and options == ListOptions():
+def _read(workspace: Workspace, day: date, options: ListOptions, listing: Listing | None) -> _InstancesOfDay:
+    """Read a day. `listing` is the result of the previous read, and is reused if nothing has changed."""
+    if listing is None and options == ListOptions():
         first_rows = workspace.instances.glance(day)
         if first_rows:
             return _InstancesOfDay(listing_of(first_rows, options, workspace.clock.now()), 0, is_partial=True)
     source = workspace.instances.on_day(day)
-    if not known or known.source != source or known.options != options or options.order is Order.DURATION:
-        known = listing_of(source, options, workspace.clock.now(), known)
+    if (
+        not listing
+        or listing.source != source
+        or listing.options != options
+        or options.order is Order.DURATION
+    ):
+        listing = listing_of(source, options, workspace.clock.now(), listing)
     if options.day:
-        return _InstancesOfDay(known, 0, is_purged=workspace.instances.is_purged(day))
-    return _InstancesOfDay(known, len(workspace.instances.matching(day - _DAY, states=UNSUCCESSFUL)))
+        return _InstancesOfDay(listing, 0, is_purged=workspace.instances.is_purged(day))
+    return _InstancesOfDay(listing, len(workspace.instances.matching(day - _DAY, states=UNSUCCESSFUL)))
 
 
 class InstancesPage(DayPage[InstanceView]):
@@ -73,12 +79,13 @@ class InstancesPage(DayPage[InstanceView]):
         super().__init__()
         self._options = ListOptions()
         self._listing: Listing | None = None
-        self._trouble_yesterday = self._drawn_at = 0
+        self._trouble_yesterday = 0
+        self._drawn_at = 0
         self._is_partial = self._is_purged = False
         self._summary = StatusBar(self._summary_sides)
         self._status = StatusBar(self._status_sides)
         self._pane = InstancePane(self)
-        self.body = VirtualList([], lambda row: row.key, on_select=self._selected)
+        self.body = VirtualList([], lambda row: row.key, on_select=self._show_selected)
         self.reader = BackgroundReader(self, self._show, self.fail)
 
     def compose(self) -> ComposeResult:
@@ -87,8 +94,8 @@ class InstancesPage(DayPage[InstanceView]):
         yield Horizontal(self.body, self._pane)
 
     def on_resize(self) -> None:
-        self._pane.display = self.size.width >= WIDE
-        self._selected()
+        self._pane.display = self.size.width >= WIDE_SCREEN
+        self._show_selected()
 
     def instance_of(self, row: InstanceView) -> InstanceView:
         return row
@@ -164,26 +171,30 @@ class InstancesPage(DayPage[InstanceView]):
 
     def _show(self, day: _InstancesOfDay) -> None:
         from_top = self._is_partial and not self.has_had_key
-        before = self._listing
+        old_listing = self._listing
         listing, self._trouble_yesterday, self._is_partial, self._is_purged = day
         self._listing = listing
         if day.is_partial:
             self.call_after_refresh(self.reload)
-        if listing is before:
-            self._selected()
+        if listing is old_listing:
+            self._show_selected()
             return
-        selected = self.body.selected
+        was_selected = self.body.selected
         self.body.columns = self._columns(listing)
         self.body.show(listing.rows, self._empty(listing), from_top=from_top)
         now_selected = self.body.selected
-        if selected and now_selected:
-            gone = now_selected.key != selected.key and (not before or before.options != listing.options)
+        if was_selected and now_selected:
+            is_filtered_out = now_selected.key != was_selected.key and (
+                not old_listing or old_listing.options != listing.options
+            )
             # Until the first key, the cursor moves to the worst trouble.
             may_move = not self.has_had_key and not is_trouble(now_selected)
-            if gone or (may_move and (is_trouble(listing.rows[0]) or now_selected.state is State.SUCCEEDED)):
+            if is_filtered_out or (
+                may_move and (is_trouble(listing.rows[0]) or now_selected.state is State.SUCCEEDED)
+            ):
                 self.body.move_to_edge(end=False)
 
-    def _selected(self) -> None:
+    def _show_selected(self) -> None:
         options = self._options
         self._status.display = bool(options.words or options.trouble_only or self.body.marks)
         self._summary.update()
@@ -207,16 +218,17 @@ class InstancesPage(DayPage[InstanceView]):
             if row.started is None or not row.attempts or row.state in PENDING:
                 return ""
             text = time_text(row.started, console.zone, row.scheduled)
-            return text if " " not in text else f"{local_time(row.started, console.zone):%b %d}"
+            has_date = " " in text  # There is no room for both a date and a time.
+            return f"{local_time(row.started, console.zone):%b %d}" if has_date else text
 
-        name = max(5, min(listing.name_width, _NAME_WIDTH))
+        name_width = max(5, min(listing.name_width, _NAME_WIDTH))
         return [
             Column(heading("STATE", Order.STATE), lambda row: badge(row.shown_state), STATE_WIDTH),
             Column(
                 heading("NODE", Order.NAME),
                 lambda row: row.node,
-                name,
-                grow=max(1, listing.name_width - name),
+                name_width,
+                grow=max(1, listing.name_width - name_width),
                 is_name=True,
             ),
             Column(
@@ -237,12 +249,12 @@ class InstancesPage(DayPage[InstanceView]):
         return instance_note(row, console.zone, console.now, has_engine=console.poller.health is Health.LIVE)
 
     def _empty(self, listing: Listing) -> Text:
-        if listing.mistake:
-            return notice("That is not a filter", listing.mistake, style="bold red")
+        if listing.filter_error:
+            return notice("That is not a filter", listing.filter_error, style="bold red")
         if not listing.source and self._is_purged:
             return deleted_day_notice(self.day)
         if not listing.source:
-            hint = f"To run this day, use `dawnline run --day {self.day}`.\n{OTHER_DAYS}"
+            hint = f"To run this day, use `dawnline run --day {self.day}`.\n{CHANGE_DAY_HINT}"
             return notice(f"No instances on {self.day}", hint)
         hint = f"Press Esc to show all {count(len(listing.source), 'instance')}."
         if listing.options.words:

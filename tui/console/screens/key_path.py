@@ -15,7 +15,7 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope, Tab
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.baseline_cells import no_baselines
+from dawnline.tui.console.content.baseline_cells import no_baselines_notice
 from dawnline.tui.console.content.chart_rows import (
     Chart,
     ChartQuery,
@@ -38,8 +38,9 @@ from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.console.widgets.sheet import Sheet
 
 _WHAT_IF_FORMS = "NODE=45m, NODE=skip or pool:NAME=16"
+# This splits at a comma, or at the spaces before the next "NAME=": "a=1h 30m b=skip" has two parts.
 _WHAT_IF_SEPARATOR = re.compile(r",|\s+(?=[^\s=]+\s*=)")
-_BESIDE_CHART = 11  # The headings, the legend, the facts and the gaps take this many lines.
+_OTHER_LINES = 11  # The headings, the legend, the facts and the gaps take this many lines.
 _MIN_LOG_LINES = 6
 
 
@@ -70,7 +71,7 @@ class KeyPathPage(ForecastPage[ChartRow]):
         self._facts = Sheet(classes="snug")
         self._log = InstancePane(self, log_only=True)
         self._divider.display = self._facts.display = False
-        self.body = Gantt(interactive=True, on_select=self._selected)
+        self.body = Gantt(interactive=True, on_select=self._show_selected)
         self.reader = BackgroundReader(self, self._show, self.fail)
 
     def compose(self) -> ComposeResult:
@@ -78,7 +79,7 @@ class KeyPathPage(ForecastPage[ChartRow]):
         yield from (self._divider, self._facts, self._log)
 
     def on_resize(self) -> None:
-        self._selected()
+        self._show_selected()
 
     @property
     def day(self) -> date:
@@ -111,15 +112,15 @@ class KeyPathPage(ForecastPage[ChartRow]):
         return hints + hints_for("previous_day", "next_day")
 
     def reload(self, *, query_changed: bool = False) -> None:
-        before = self._query
+        old_query = self._query
         if self.console.selected_baseline:
             self._query = self.console.selected_baseline
             self.console.selected_baseline = None
             self.has_had_key = False
         if self._query and self._query.name not in self.console.poller.overview.baselines:
             self._query = None
-        if not self.too_early:
-            query_changed |= before != self._query or not self.display
+        if not self.waits_for_engine:
+            query_changed |= old_query != self._query or not self.display
             self.reader.read(partial(_read, self.workspace, self._query), query_changed=query_changed)
 
     def tick(self) -> None:
@@ -133,12 +134,13 @@ class KeyPathPage(ForecastPage[ChartRow]):
         if chart and asked == chart.query:
             self.keep_old_rows(error)
         elif chart and asked and asked.what_if != chart.query.what_if and isinstance(error, UsageError):
+            # The what-if is not valid, so keep the old chart and let the user correct the text.
             self._query = chart.query
             self._ask_what_if(" ".join(asked.what_if))
             self.console.say(str(error), "bold red")
         else:
             self.forecast_at = None
-            self.body.blank(error_notice(error))
+            self.body.show_message(error_notice(error))
 
     def do_what_if(self) -> None:
         row = self.body.selected
@@ -192,31 +194,31 @@ class KeyPathPage(ForecastPage[ChartRow]):
             self.reload(query_changed=True)
 
     def _show(self, chart: Chart | None) -> None:
-        before = self.body.chart
+        old_chart = self.body.chart
         selected = self.body.selected
         if chart is None:
             self.forecast_at = None
-            self.body.blank(no_baselines())
+            self.body.show_message(no_baselines_notice())
             return
         self._query = chart.query
         self.forecast_at = chart.key_path.at
         baseline_view = chart.key_path.baseline_view
         hint = "Press [ or ] to change the day, or n for the next baseline."
-        idle = notice(f"None of its nodes runs on {baseline_view.day}", hint)
-        self.body.draw(chart, deleted_day_notice(baseline_view.day) if chart.is_purged else idle)
-        shown = before.key_path.baseline_view if before else None
-        if not shown or (shown.title, shown.day) != (baseline_view.title, baseline_view.day):
+        no_nodes = notice(f"None of its nodes runs on {baseline_view.day}", hint)
+        self.body.draw(chart, deleted_day_notice(baseline_view.day) if chart.is_purged else no_nodes)
+        old_view = old_chart.key_path.baseline_view if old_chart else None
+        if not old_view or (old_view.title, old_view.day) != (baseline_view.title, baseline_view.day):
             self.body.fit()
             self.body.go_to_key_instance()
         elif not (self.has_had_key and selected and self.body.select(selected.key)):
             self.body.go_to_key_instance()
 
-    def _selected(self) -> None:
+    def _show_selected(self) -> None:
         chart = self.body.chart
         row = self.body.selected
         rows = len(self.body.rows)
         self._divider.display = self._facts.display = self._legend.display = row is not None
-        spare = self.size.height - _BESIDE_CHART - rows - AXIS_LINES
+        spare = self.size.height - _OTHER_LINES - rows - AXIS_LINES
         self._log.display = row is not None and spare >= _MIN_LOG_LINES
         self.body.styles.height = rows + AXIS_LINES + 1 if self._log.display else "1fr"
         self.tick()
@@ -239,6 +241,6 @@ class KeyPathPage(ForecastPage[ChartRow]):
         return subheading(self.body.chart, Text() if is_final else self.age_text, room)
 
     def _legend_sides(self, room: int) -> Sides:
-        place = Text(f"{self.body.cursor + 1:,}/{len(self.body.rows):,}", "dim")
+        position = Text(f"{self.body.cursor + 1:,}/{len(self.body.rows):,}", "dim")
         signs = legend(self.body.chart, room) if self.body.chart else Text()
-        return signs, place if signs.cell_len + place.cell_len + 2 <= room else Text()
+        return signs, position if signs.cell_len + position.cell_len + 2 <= room else Text()

@@ -73,8 +73,8 @@ class LogPage(Page):
         super().__init__()
         self._instance = instance
         self._attempts: list[AttemptView] = []
-        self._pinned: int | None = None  # the index of an earlier attempt, or None to show the latest
-        self._search = 0  # Raising this number cancels the running search.
+        self._chosen_index: int | None = None  # the index of an earlier attempt, or None to show the latest
+        self._search_number = 0  # Raising this number cancels the running search.
         self._title = StatusBar(self._sides)
         self._divider = Divider()
         self.body = LogView(self, self._title.update)
@@ -87,7 +87,7 @@ class LogPage(Page):
         yield from (self._title, self._divider, self.body)
 
     def on_unmount(self) -> None:
-        self._search += 1
+        self._search_number += 1
 
     @property
     def instance(self) -> InstanceView:
@@ -97,12 +97,12 @@ class LogPage(Page):
         names = ["next_match", "previous_match"] if self.body.search_text else ["search"]
         if not self.body.following:
             names.append("bottom")
-        if self._index > 0:
+        if self._attempt_index > 0:
             names.append("previous_attempt")
-        if self._pinned is not None:
+        if self._chosen_index is not None:
             names.append("next_attempt")
-        steps = [step for step in instance_hints(self._instance) if step[0] != "log"]
-        return [*steps[:1], ("back", None), *hints_for(*names), *steps[1:], ("wrap", None)]
+        hints = [hint for hint in instance_hints(self._instance) if hint[0] != "log"]
+        return [*hints[:1], ("back", None), *hints_for(*names), *hints[1:], ("wrap", None)]
 
     def reload(self) -> None:
         self.reader.read(partial(_read, self.workspace, self._instance))
@@ -111,13 +111,13 @@ class LogPage(Page):
         self.body.poll()
 
     def operation_applied(self) -> None:
-        self._pinned = None
+        self._chosen_index = None
 
     def do_previous_attempt(self) -> None:
-        self._go_to_attempt(self._index - 1, "There is no earlier attempt.")
+        self._go_to_attempt(self._attempt_index - 1, "There is no earlier attempt.")
 
     def do_next_attempt(self) -> None:
-        self._go_to_attempt(self._index + 1, "There is no later attempt.")
+        self._go_to_attempt(self._attempt_index + 1, "There is no later attempt.")
 
     def do_search(self) -> None:
         self.prompt = Prompt("/", "text to look for", on_accept=self._start_search)
@@ -129,24 +129,24 @@ class LogPage(Page):
         self._find(self.body.match.start if self.body.match else self.body.span[1], backwards=True)
 
     @property
-    def _index(self) -> int:
-        return len(self._attempts) - 1 if self._pinned is None else self._pinned
+    def _attempt_index(self) -> int:
+        return len(self._attempts) - 1 if self._chosen_index is None else self._chosen_index
 
     def pan(self, direction: int) -> None:
         if self.body.wrapping:
             self.console.say("Long lines are wrapped. Press W to stop wrapping.")
         self.body.pan(direction)
 
-    def _go_to_attempt(self, index: int, otherwise: str) -> None:
+    def _go_to_attempt(self, index: int, message_if_missing: str) -> None:
         if 0 <= index < len(self._attempts):
-            self._pinned = None if index == len(self._attempts) - 1 else index
+            self._chosen_index = None if index == len(self._attempts) - 1 else index
             self._show(_AttemptHistory(self._instance, self._attempts))
         else:
-            self.console.say(otherwise)
+            self.console.say(message_if_missing)
 
     def _show(self, history: _AttemptHistory) -> None:
         self._instance, self._attempts = history
-        attempt = self._attempts[self._index] if self._attempts else None
+        attempt = self._attempts[self._attempt_index] if self._attempts else None
         show_attempt(self.body, self._instance, attempt)
         self._title.update()
         if attempt:
@@ -163,14 +163,14 @@ class LogPage(Page):
 
     def _sides(self, room: int) -> Sides:
         size = self.body.source.size if self.body.source else 0
-        place = Text(f"{self.body.span[1] * 100 // max(1, size)}%", "magenta")
+        position = Text(f"{self.body.span[1] * 100 // max(1, size)}%", "magenta")
         if self.body.following:
-            place = Text("following", "cyan") if self._instance.state in ACTIVE else Text("end", "dim")
-        right = Text.assemble((f"{decimal(size)} · ", "dim"), place) if size else Text()
+            position = Text("following", "cyan") if self._instance.state in ACTIVE else Text("end", "dim")
+        right = Text.assemble((f"{decimal(size)} · ", "dim"), position) if size else Text()
         return title(self._instance, room - right.cell_len - 2), right
 
     def _start_search(self, text: str) -> None:
-        self._search += 1
+        self._search_number += 1
         self.body.search_text = text
         self.body.match = None
         self.body.redraw()
@@ -182,27 +182,29 @@ class LogPage(Page):
             self.do_next_match()
 
     def _find(self, offset: int, *, backwards: bool) -> None:
+        """Search from `offset` in a thread. If nothing matches, continue from the other end of the log."""
         log = self.body.source
         text = self.body.search_text
         if not text or log is None:
             self.console.say("There is no log to search." if text else "Search with / first.")
             return
-        self._search += 1
-        search = self._search
+        self._search_number += 1
+        search_number = self._search_number
 
         def search_from(path: Path, start: int) -> int | None:
             return find_in_log(
-                path, text, start, backwards=backwards, cancelled=lambda: search != self._search
+                path, text, start, backwards=backwards, cancelled=lambda: search_number != self._search_number
             )
 
         def work() -> tuple[int | None, bool]:
+            """Return the offset of the match, and whether the search wrapped around."""
             if (found := search_from(log.path, offset)) is not None:
                 return found, False
             return search_from(log.path, log.size if backwards else 0), True
 
         def done(result: tuple[int | None, bool]) -> None:
             found, wrapped = result
-            if search != self._search or log is not self.body.source:
+            if search_number != self._search_number or log is not self.body.source:
                 return
             if found is None:
                 self.console.say(f"Not in this log: {text}")

@@ -32,8 +32,8 @@ def _read(workspace: Workspace) -> RenderableType:
     ]
     slots = Table.grid(padding=(0, 2))
     for name, (used, size) in pools.items():
-        starved = Text("✗ no worker serves it" if name in workers_view.starved else "", "bold red")
-        slots.add_row(inert_text(name), Text(f"{used} of {count(size, 'slot')} taken"), starved)
+        no_worker_warning = Text("✗ no worker serves it" if name in workers_view.starved else "", "bold red")
+        slots.add_row(inert_text(name), Text(f"{used} of {count(size, 'slot')} taken"), no_worker_warning)
     parts: list[RenderableType] = [facts(about), section("Pools", slots)]
     if workers_view.has_broker or workers_view.workers:
         lines: list[RenderableType] = []
@@ -42,8 +42,8 @@ def _read(workspace: Workspace) -> RenderableType:
             lines += [inert_text(f"  {each}", "dim") for each in worker.running[:_MOST_LISTED]]
             if len(worker.running) > _MOST_LISTED:
                 lines.append(Text(f"  and {len(worker.running) - _MOST_LISTED} more", "dim"))
-        nobody = Text("No worker has started. Run `dawnline worker` to start one.", "bold red")
-        parts.append(section("Workers", Group(*lines or [nobody])))
+        no_workers = Text("No worker has started. Run `dawnline worker` to start one.", "bold red")
+        parts.append(section("Workers", Group(*lines or [no_workers])))
     return Group(*parts)
 
 

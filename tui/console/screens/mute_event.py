@@ -36,23 +36,23 @@ class MuteDialog(Confirmation[EventView]):
     def apply(self, workspace: Workspace, preview: EventView, message: str | None) -> str:
         return workspace.events.acknowledge(preview.id, self._seconds, message).text.capitalize()
 
-    def options(self) -> Hints:
+    def extra_hints(self) -> Hints:
         return [] if self._seconds is None else [("length", None)]
 
-    def do_length(self) -> None:
+    def do_mute_length(self) -> None:
         if self.preview and self._seconds is not None:
-            self._ask("")
+            self._ask_length("")
         else:
-            super().do_length()
+            super().do_mute_length()
 
-    def _ask(self, text: str) -> None:
-        self.ask_for("Mute for:", "30m, 2h or 1d", text, self._take)
+    def _ask_length(self, text: str) -> None:
+        self.ask_for("Mute for:", "30m, 2h or 1d", text, self._set_length)
 
-    def _take(self, text: str) -> None:
+    def _set_length(self, text: str) -> None:
         try:
             self._seconds = parse_duration(text) if text else self._seconds
         except UsageError as error:
             self.console.say(str(error), "bold red")
-            self._ask(text)
+            self._ask_length(text)
             return
         self.read_again()

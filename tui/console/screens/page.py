@@ -20,8 +20,8 @@ from dawnline.tui.console.widgets.lines import Movable, error_notice
 from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.console.widgets.virtual_list import Row, VirtualList
 
-WIDE = 128  # From this many columns on, a list has a pane beside it.
-Hints = list[tuple[str, str | None]]  # Each is an action's name, and a label to replace its usual one.
+WIDE_SCREEN = 128  # From this many columns on, a list has a pane beside it.
+Hints = list[tuple[str, str | None]]  # Each is an action's name, and a label or None for its usual label.
 
 
 def hints_for(*names: str) -> Hints:
@@ -77,10 +77,10 @@ class Page(Widget):
     )
     breadcrumb = ""  # the page's name in the trail of open pages
     prompt: Prompt | None = None  # While this is set, it gets most keys.
-    shows_prompt = False  # If this is false, the prompt is shown in the footer.
+    shows_prompt = False  # whether the page draws its prompt itself; otherwise the footer does
     has_had_key = False  # whether the user has pressed a key on this page
     reader: BackgroundReader[Any] | None = None  # It reads the page's main content.
-    body: Movable
+    body: Movable  # the widget that the movement keys act on
 
     @property
     def console(self) -> ConsoleServices:
@@ -132,6 +132,7 @@ class Page(Widget):
         return key not in ("up", "down", "pageup", "pagedown")
 
     def why_no_instance(self) -> str:
+        """Return the message for a key that needs an instance when there is none."""
         return "No instance is selected."
 
     def footer_hints(self) -> Hints:
@@ -200,6 +201,7 @@ class ListPage(Page, Generic[Row]):
         self.console.say(f"Not up to date: {error}", "bold red")
 
     def fail(self, error: DawnlineError) -> None:
+        """Show a failed read in place of the rows."""
         self.body.show([], error_notice(error))
 
     def do_mark(self) -> None:

@@ -40,10 +40,14 @@ class Palette(Dialog):
             for action in actions
             if action.name not in ("palette", "back")
         ]
-        self._known: Mapping[str, NodeView] | None = None
+        self._known_nodes: Mapping[str, NodeView] | None = None
         self._entries = self._actions
-        self.prompt = self._typed = Prompt(
-            ":", "a node or an action", on_change=self._filter, on_accept=self._go, on_cancel=self.do_back
+        self.prompt = self._search_prompt = Prompt(
+            ":",
+            "a node or an action",
+            on_change=self._filter,
+            on_accept=self._run_selected,
+            on_cancel=self.do_back,
         )
         columns = [
             Column("", lambda entry: entry.name, 20, grow=200, is_name=True),
@@ -55,7 +59,7 @@ class Palette(Dialog):
         )
 
     def compose(self) -> ComposeResult:
-        yield from (self._typed, self.body)
+        yield from (self._search_prompt, self.body)
 
     def accepts_key_early(self, key: str) -> bool:
         return key != "enter"
@@ -67,28 +71,31 @@ class Palette(Dialog):
         self.reader.read(self.workspace.nodes.all)
 
     def _show(self, nodes: Mapping[str, NodeView]) -> None:
-        if nodes is not self._known:
-            self._known = nodes
+        if nodes is not self._known_nodes:
+            self._known_nodes = nodes
             named = [
                 _PaletteEntry(name, view.definition.workflow, None) for name, view in sorted(nodes.items())
             ]
             self._entries = [*named, *self._actions]
-            self._filter(self._typed.text)
+            self._filter(self._search_prompt.text)
 
     def _filter(self, text: str) -> None:
         wanted = text.strip().casefold()
+        # A node also matches if it has the typed letters in order: "dsl" matches "daily_sales".
         # Each gap excludes the letter that ends it, so matching never backtracks.
         letters = map(re.escape, wanted.replace(" ", ""))
-        scattered = re.compile("".join(f"[^{letter}]*{letter}" for letter in letters))
+        in_order = re.compile("".join(f"[^{letter}]*{letter}" for letter in letters))
         ranked = []
         for entry in self._entries:
             name = entry.name.casefold()
-            if wanted in name or (entry.action is None and scattered.match(name)):
-                ranked.append(((name != wanted, not name.startswith(wanted), wanted not in name), entry))
+            if wanted in name or (entry.action is None and in_order.match(name)):
+                # An exact match comes first, then a prefix, then a substring, and then the rest.
+                rank = name != wanted, not name.startswith(wanted), wanted not in name
+                ranked.append((rank, entry))
         ranked.sort(key=lambda pair: pair[0])
         self.body.show([entry for _, entry in ranked], notice("Nothing matches", style="dim"), from_top=True)
 
-    def _go(self, text: str) -> None:
+    def _run_selected(self, text: str) -> None:
         entry = self.body.selected
         self.do_back()
         if entry is None:

@@ -53,10 +53,11 @@ class RelativesPage(ListPage[EdgeView]):
         names = ["unlink", "back"] if self.body.rows else ["back"]
         if self.instance:
             names += ["parents", "children", "details"]
-        steps = instance_hints(self.instance)
+        hints = instance_hints(self.instance)
+        # After a comparison has found differences, the usual fix is to rerun the parent that wrote the data.
         if self._lists_parents and found_differences(self._subject) and self.instance:
-            steps = [("rerun_downstream", "rerun with downstream"), ("log", None)]
-        return steps + hints_for(*names)
+            hints = [("rerun_downstream", "rerun with downstream"), ("log", None)]
+        return hints + hints_for(*names)
 
     def reload(self) -> None:
         self.reader.read(partial(self.workspace.instances.detail, self._subject.key))
@@ -75,8 +76,8 @@ class RelativesPage(ListPage[EdgeView]):
             self.console.open(UnlinkDialog([self._subject.key], edges[0].key, edges[0].id, self))
 
     def _sides(self, room: int) -> Sides:
-        lead = f"{self.breadcrumb.capitalize()} of "
-        return Text.assemble(lead, title(self._subject, room - len(lead))), Text()
+        prefix = f"{self.breadcrumb.capitalize()} of "
+        return Text.assemble(prefix, title(self._subject, room - len(prefix))), Text()
 
     def _show(self, detail: InstanceDetail) -> None:
         self._subject = detail.instance

@@ -32,7 +32,7 @@ _DESTRUCTIVE = (OperationType.KILL, OperationType.MARK_SUCCESS, OperationType.UN
 
 
 class PreviewDialog(Confirmation[OperationPreview]):
-    """Previews an operation. It holds the instances' keys, so the list under it can move safely."""
+    """Previews an operation. It keeps the instances' keys, so a reload of the list cannot change them."""
 
     def __init__(self, operation: Operation, origin: Page) -> None:
         heading = _WORDS[operation.verb][0]
@@ -56,8 +56,8 @@ class PreviewDialog(Confirmation[OperationPreview]):
             lines += [title(steps[0].instance), inert_text(f"It {steps[0].text}.")]
         elif steps:
             self._steps.columns = _columns(steps)
-            same = f"; {len(steps) - changing:,} will not" if len(steps) > changing else ""
-            lines += [Text(), Text(f"{count(changing, 'instance')} will change{same}.", "bold")]
+            unchanged = f"; {len(steps) - changing:,} will not" if len(steps) > changing else ""
+            lines += [Text(), Text(f"{count(changing, 'instance')} will change{unchanged}.", "bold")]
         self.body = self._steps
         self._steps.display = len(steps) > 1
         self._steps.styles.height = len(steps)
@@ -65,22 +65,24 @@ class PreviewDialog(Confirmation[OperationPreview]):
         if through := preview.operation.through:
             lines.append(Text(f"Previous-cycle edges are followed through {through}."))
         lines += self.values_summary(preview.changed_values, fresh_params=preview.operation.fresh_params)
-        return lines + (self.no_engine_warning() if preview.operation.verb is OperationType.RERUN else [])
+        if preview.operation.verb is OperationType.RERUN:
+            lines += self.no_engine_warning()
+        return lines
 
     def apply(self, workspace: Workspace, preview: OperationPreview, message: str | None) -> str:
         operation = preview.operation
         changed = len(workspace.operations.apply(preview, message).affected)
-        what = count(changed, "instance")
+        subject = count(changed, "instance")
         if operation.node is not None or operation.parent is not None:
-            what = preview.subject
+            subject = preview.subject
         elif changed == 1:
-            what = preview.affected[0].id
-        return f"{_WORDS[operation.verb][1]}: {what}"
+            subject = preview.affected[0].id
+        return f"{_WORDS[operation.verb][1]}: {subject}"
 
     def applied(self) -> None:
         self._origin.operation_applied()
 
-    def options(self) -> Hints:
+    def extra_hints(self) -> Hints:
         hints: Hints = []
         if self.preview and self.preview.changed_values:
             hints.append(self.switch_values_hint(fresh_params=self._operation.fresh_params))
@@ -106,18 +108,18 @@ class PreviewDialog(Confirmation[OperationPreview]):
         else:
             super().do_leave_out()
 
-    def do_through(self) -> None:
+    def do_rerun_through(self) -> None:
         if self.preview and self._operation.downstream:
             self._ask_through(str(self._operation.through or ""))
         else:
-            super().do_through()
+            super().do_rerun_through()
 
     def _ask_through(self, text: str) -> None:
         today = self.console.poller.overview.today
         hint = f"the last day to follow previous-cycle edges to: {today}, or today"
-        self.ask_for("Through:", hint, text, self._take_through)
+        self.ask_for("Through:", hint, text, self._set_through)
 
-    def _take_through(self, text: str) -> None:
+    def _set_through(self, text: str) -> None:
         try:
             day = read_day(text, self.console.poller.overview.today) if text else None
         except UsageError as error:
@@ -171,15 +173,21 @@ def _columns(steps: list[PreviewStep]) -> list[Column[PreviewStep]]:
         label = step.instance.id.rpartition("@")[2]
         return label.partition("T")[2] if one_day else label
 
-    name = max(map(cell_len, {instance.node for instance in instances}))
-    times = {step.instance.scheduled: step for step in steps}.values()
+    name_width = max(map(cell_len, {instance.node for instance in instances}))
+    one_step_per_time = {step.instance.scheduled: step for step in steps}.values()
     return [
         Column(
             "",
             lambda step: badge(step.instance.shown_state),
             max(len(each.shown_state) for each in instances) + 2,
         ),
-        Column("", lambda step: step.instance.node, min(name, 24), grow=max(0, name - 24), is_name=True),
-        Column("", when, max(len(when(step)) for step in times)),
+        Column(
+            "",
+            lambda step: step.instance.node,
+            min(name_width, 24),
+            grow=max(0, name_width - 24),
+            is_name=True,
+        ),
+        Column("", when, max(len(when(step)) for step in one_step_per_time)),
         Column("", lambda step: inert_text(step.text, "" if step.changes else "dim"), 20, grow=200),
     ]

@@ -16,7 +16,7 @@ from dawnline.tui.console.content.differing_rows import LEGEND, RowFilter, filte
 from dawnline.tui.console.content.instance_cells import instance_hints, title
 from dawnline.tui.console.screens.details import DetailsPage
 from dawnline.tui.console.screens.difference_list import DifferenceList
-from dawnline.tui.console.screens.page import WIDE, Hints, Page
+from dawnline.tui.console.screens.page import WIDE_SCREEN, Hints, Page
 from dawnline.tui.console.screens.record import RecordPage
 from dawnline.tui.console.screens.report_pane import ReportPane
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
@@ -36,13 +36,15 @@ class ReportPage(Page):
     def __init__(self, instance: InstanceView) -> None:
         super().__init__()
         self._view = ComparisonView(instance, None, None)
-        self._pinned: int | None = None  # the number of an earlier attempt, or None to show the latest
+        self._chosen_attempt: int | None = (
+            None  # the number of an earlier attempt, or None to show the latest
+        )
         self._filters: list[RowFilter] = []  # This is empty if no row differs.
         self._wants_rules = False
         self._title = StatusBar(self._title_sides)
         self._tabs = StatusBar(self._tab_sides)
         self._rules = ReportPane(self)
-        self._rows = DifferenceList(self, self._moved)
+        self._rows = DifferenceList(self, self._show_selected_row)
         self._divider = Divider()
         self._selected_details = Sheet()
         self._row_pane = Vertical(self._divider, self._selected_details)
@@ -54,7 +56,7 @@ class ReportPage(Page):
         yield from (self._title, self._tabs, self._grid, self._rules)
 
     def on_resize(self) -> None:
-        wide = self.size.width >= WIDE
+        wide = self.size.width >= WIDE_SCREEN
         self._grid.styles.layout = "horizontal" if wide else "vertical"
         self._row_pane.set_classes("pane" if wide else "strip")
 
@@ -71,6 +73,7 @@ class ReportPage(Page):
         return super().is_waiting or (self._shows_rows and self._rows.is_reading)
 
     def accepts_key_early(self, key: str) -> bool:
+        """Let every key but Enter through while only the rows near the cursor are being read."""
         return super().accepts_key_early(key) or (not super().is_waiting and key != "enter")
 
     def footer_hints(self) -> Hints:
@@ -79,24 +82,25 @@ class ReportPage(Page):
             hints += [("open_row", None), ("next_filter", "filter"), ("toggle_rules", "rules")]
         elif self._filters:
             hints.append(("toggle_rules", "rows"))
-        steps = [step for step in instance_hints(self.instance) if step[0] != "report"]
-        hints += [*steps[:1], ("back", None)]
+        others = [hint for hint in instance_hints(self.instance) if hint[0] != "report"]
+        hints += [*others[:1], ("back", None)]
         if self._attempt_number > 1:
             hints.append(("previous_attempt", None))
-        if self._pinned is not None:
+        if self._chosen_attempt is not None:
             hints.append(("next_attempt", None))
-        return hints + steps[1:]
+        return hints + others[1:]
 
     def reload(self, *, query_changed: bool = False) -> None:
         self.reader.read(
-            partial(self.workspace.comparisons.get, self.instance, self._pinned), query_changed=query_changed
+            partial(self.workspace.comparisons.get, self.instance, self._chosen_attempt),
+            query_changed=query_changed,
         )
 
     def tick(self) -> None:
         self._rules.tick()
 
     def do_toggle_rules(self) -> None:
-        if self._has_rows():
+        if self._require_rows():
             self._wants_rules = not self._wants_rules
             self._arrange()
 
@@ -110,8 +114,10 @@ class ReportPage(Page):
             self.open_for_instance(DetailsPage)
 
     def do_choose_rows(self) -> None:
-        if self._has_rows():
-            self.prompt = Prompt("/", "a column, or changed, source or target", on_accept=self._choose)
+        if self._require_rows():
+            self.prompt = Prompt(
+                "/", "a column, or changed, source or target", on_accept=self._filter_by_text
+            )
 
     def pan(self, step: int) -> None:
         if not (self._shows_rows and self._rows.pan(step)):
@@ -123,14 +129,16 @@ class ReportPage(Page):
         if self._attempt_number <= 1:
             self.console.say("There is no earlier attempt.")
         else:
-            self._pinned = self._attempt_number - 1
+            self._chosen_attempt = self._attempt_number - 1
             self.reload(query_changed=True)
 
     def do_next_attempt(self) -> None:
-        if self._pinned is None:
+        if self._chosen_attempt is None:
             self.console.say("There is no later attempt.")
         else:
-            self._pinned = self._pinned + 1 if self._pinned + 1 < self.instance.attempts else None
+            self._chosen_attempt = (
+                self._chosen_attempt + 1 if self._chosen_attempt + 1 < self.instance.attempts else None
+            )
             self.reload(query_changed=True)
 
     def do_back(self) -> None:
@@ -144,20 +152,22 @@ class ReportPage(Page):
         """Return the number of the attempt that is shown. If none is shown, return that of the next one."""
         return self._view.attempt.number if self._view.attempt else self.instance.attempts + 1
 
-    def _has_rows(self) -> bool:
+    def _require_rows(self) -> bool:
+        """Return whether any row differs. If none does, tell the user."""
         if not self._filters:
             self.console.say("There are no differing rows to show.")
         return bool(self._filters)
 
     def step_filter(self, step: int) -> None:
-        if self._has_rows():
-            place = self._filters.index(self._rows.filter) + step
-            self._filter_by(self._filters[place % len(self._filters)])
+        if self._require_rows():
+            index = self._filters.index(self._rows.filter) + step
+            self._filter_by(self._filters[index % len(self._filters)])
 
-    def _choose(self, text: str) -> None:
+    def _filter_by_text(self, text: str) -> None:
         wanted = text.strip().casefold()
         found = [each for each in self._filters if wanted in each.label.casefold()]
         if found:
+            # Prefer a filter whose whole label, or one whole word of it, was typed.
             found.sort(key=lambda each: wanted not in (each.label.casefold(), *each.label.split()))
             self._filter_by(found[0])
         else:
@@ -188,7 +198,7 @@ class ReportPage(Page):
         self._title.refresh()
         self._tabs.refresh()
 
-    def _moved(self) -> None:
+    def _show_selected_row(self) -> None:
         rows = self._rows
         row = rows.row
         self._row_pane.display = bool(rows.rows)
@@ -201,17 +211,17 @@ class ReportPage(Page):
     def _title_sides(self, room: int) -> Sides:
         parts = []
         rows = self._rows
-        if self._view.attempt and (self._pinned or self.instance.attempts > 1):
-            text_style = "magenta" if self._pinned else "dim"
+        if self._view.attempt and (self._chosen_attempt or self.instance.attempts > 1):
+            text_style = "magenta" if self._chosen_attempt else "dim"
             parts.append(Text(f"attempt {self._attempt_number} of {self.instance.attempts}", text_style))
         if self._shows_rows and rows.differences:
-            before = rows.first_column
-            after = len(rows.differences.rows.columns) - before - rows.columns_shown
+            hidden_left = rows.first_column
+            hidden_right = len(rows.differences.rows.columns) - hidden_left - rows.columns_shown
             hidden = []
-            if before:
-                hidden.append(f"← {before}")
-            if after > 0:
-                hidden.append(f"{after} more →")
+            if hidden_left:
+                hidden.append(f"← {hidden_left}")
+            if hidden_right > 0:
+                hidden.append(f"{hidden_right} more →")
             if hidden:
                 parts.append(Text("  ".join(hidden), "cyan"))
             if len(parts) < 2:
@@ -232,6 +242,7 @@ class ReportPage(Page):
             )
         first = 0
         chosen = self._filters.index(self._rows.filter)
+        # Hide tabs on the left until the chosen tab fits.
         while (
             first < chosen
             and sum(tab.cell_len for tab in tabs[first : chosen + 1]) > room - rules.cell_len - 4

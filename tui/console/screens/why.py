@@ -49,7 +49,7 @@ class WhyPage(ListPage[WaitReason]):
         self._divider = Divider()
         self._selected_details = Sheet(classes="snug")
         self.body = VirtualList(
-            [], lambda wait_reason: (wait_reason.key, wait_reason.kind), on_select=self._selected
+            [], lambda wait_reason: (wait_reason.key, wait_reason.kind), on_select=self._show_selected
         )
         self.reader = BackgroundReader(self, self._show, self.fail)
 
@@ -65,8 +65,8 @@ class WhyPage(ListPage[WaitReason]):
 
     def footer_hints(self) -> Hints:
         jump = [("details", "go to the cause")] if self.instance else []
-        steps = [step for step in instance_hints(self.instance) if step[0] != "why"]
-        hints: Hints = [*jump, *steps, ("back", None)]
+        others = [hint for hint in instance_hints(self.instance) if hint[0] != "why"]
+        hints: Hints = [*jump, *others, ("back", None)]
         if self.body.selected and self.body.selected.depth == 1:
             hints.append(("unlink", None))
         return hints
@@ -82,8 +82,8 @@ class WhyPage(ListPage[WaitReason]):
             self.console.say("Only a direct parent can be unlinked, one at a time.")
 
     def _sides(self, room: int) -> Sides:
-        lead = "What holds "
-        return Text.assemble(lead, title(self._subject, room - len(lead))), Text()
+        prefix = "What holds "
+        return Text.assemble(prefix, title(self._subject, room - len(prefix))), Text()
 
     def _show(self, reasons: _WaitReasonsRead) -> None:
         wait_reasons, self._instances = reasons
@@ -93,19 +93,18 @@ class WhyPage(ListPage[WaitReason]):
             fitted_column("CAUSE", _cause, rows=wait_reasons, least=8, is_name=True),
             Column("", _reason, 20, grow=200),
         ]
-        done = "It has succeeded." if self._subject.state is State.SUCCEEDED else "It is about to start."
-        self.body.show(wait_reasons, notice("Nothing holds it", done))
+        explanation = (
+            "It has succeeded." if self._subject.state is State.SUCCEEDED else "It is about to start."
+        )
+        self.body.show(wait_reasons, notice("Nothing holds it", explanation))
         self._title.update()
 
-    def _selected(self) -> None:
+    def _show_selected(self) -> None:
         wait_reason = self.body.selected
         self._divider.display = self._selected_details.display = wait_reason is not None
         if wait_reason:
-            where = (
-                f"{count(wait_reason.depth, 'level')} upstream"
-                if wait_reason.depth
-                else "the instance itself"
-            )
+            depth = wait_reason.depth
+            where = f"{count(depth, 'level')} upstream" if depth else "the instance itself"
             if wait_reason.kind in NEEDS_PERSON:
                 where += " · needs a person"
             self._divider.show(Text(where, "dim"))

@@ -21,7 +21,7 @@ from dawnline.tui.console.content.instance_cells import instance_hints, state_co
 from dawnline.tui.console.content.workflow_tree import Branch, TreePath, WorkflowTree, build_tree
 from dawnline.tui.console.screens.definition import DefinitionPage, read_definition
 from dawnline.tui.console.screens.details import DetailsPage
-from dawnline.tui.console.screens.page import WIDE, Hints, ListPage, Page, hints_for
+from dawnline.tui.console.screens.page import WIDE_SCREEN, Hints, ListPage, Page, hints_for
 from dawnline.tui.console.widgets.lines import error_notice, notice
 from dawnline.tui.console.widgets.sheet import Sheet, facts, inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
@@ -31,11 +31,11 @@ _FEW_NODES = 200  # With up to this many nodes, all workflows are expanded at fi
 _NAME_WIDTH = 30  # A longer name gets more cells only if there is room.
 
 
-def _read(workspace: Workspace, today: date, known: WorkflowTree | None) -> WorkflowTree:
+def _read(workspace: Workspace, today: date, previous: WorkflowTree | None) -> WorkflowTree:
     nodes = workspace.nodes.all()
     instances = workspace.instances.on_day(today)
-    if known and known.nodes is nodes and known.source is instances:
-        return known
+    if previous and previous.nodes is nodes and previous.source is instances:
+        return previous
     return build_tree(nodes, instances)
 
 
@@ -53,7 +53,7 @@ class WorkflowsPage(ListPage[Branch]):
         self._pane_path: TreePath | None = None
         self._pane = Sheet(classes="pane")
         self._pane.display = False
-        self.body = VirtualList([], lambda branch: branch.path, on_select=self._selected)
+        self.body = VirtualList([], lambda branch: branch.path, on_select=self._show_selected)
         self.reader = BackgroundReader(self, self._show, self.fail)
         self._pane_reader = BackgroundReader(
             self, self._pane.show, lambda error: self._pane.show(error_notice(error))
@@ -63,8 +63,8 @@ class WorkflowsPage(ListPage[Branch]):
         yield Horizontal(self.body, self._pane)
 
     def on_resize(self) -> None:
-        self._pane.display = self.size.width >= WIDE
-        self._selected()
+        self._pane.display = self.size.width >= WIDE_SCREEN
+        self._show_selected()
 
     def instance_of(self, row: Branch) -> InstanceView | None:
         return self._tree.representative(row.path[-1]) if self._tree and row.node else None
@@ -98,6 +98,7 @@ class WorkflowsPage(ListPage[Branch]):
         self.reader.read(partial(_read, self.workspace, today, self._tree), query_changed=query_changed)
 
     def reveal(self, node: str) -> None:
+        """Expand the node's workflow and select the node, as soon as the tree has been read."""
         self._node_to_reveal = node
         self.reload(query_changed=True)
 
@@ -147,26 +148,26 @@ class WorkflowsPage(ListPage[Branch]):
             self.body.select(branch.path[:-1])
 
     def _show(self, tree: WorkflowTree) -> None:
-        before = self._tree
+        old_tree = self._tree
         self._tree = tree
-        if before is None and len(tree.nodes) <= _FEW_NODES:
+        if old_tree is None and len(tree.nodes) <= _FEW_NODES:
             self._opened |= {(name,) for name in tree.workflows}
         revealed = tree.nodes.get(self._node_to_reveal or "")
         self._node_to_reveal = None
         if revealed:
             self._opened.add((revealed.definition.workflow,))
-        if revealed or before is None or before.nodes is not tree.nodes:
+        if revealed or old_tree is None or old_tree.nodes is not tree.nodes:
             self._draw()
         if revealed:
             self.body.select((revealed.definition.workflow, revealed.definition.name))
-        self.body.move(0)
+        self.body.move(0)  # This calls `_show_selected`, which updates the pane.
 
     def _draw(self) -> None:
         branches = self._tree.branches(self._opened) if self._tree else []
         widest = max((cell_len(branch.path[-1]) + 2 * len(branch.path) for branch in branches), default=0)
-        name = max(16, min(widest, _NAME_WIDTH))
+        name_width = max(16, min(widest, _NAME_WIDTH))
         self.body.columns = [
-            Column("WORKFLOW / NODE", _name, name, grow=max(0, widest - name), is_name=True),
+            Column("WORKFLOW / NODE", _name, name_width, grow=max(0, widest - name_width), is_name=True),
             Column("TODAY", self._today, 22),
             Column("SCHEDULE", lambda branch: _setting(branch, "schedule"), 18, grow=6),
             Column("KIND", lambda branch: _setting(branch, "kind"), 7, drop=1),
@@ -192,7 +193,7 @@ class WorkflowsPage(ListPage[Branch]):
             text.append(" to skip", "dim")
         return text
 
-    def _selected(self) -> None:
+    def _show_selected(self) -> None:
         branch = self.body.selected
         tree = self._tree
         if not self._pane.display or branch is None or tree is None:
@@ -212,8 +213,10 @@ class WorkflowsPage(ListPage[Branch]):
 
 def _name(branch: Branch) -> Text:
     sign = {None: " ", False: "▸", True: "▾"}[branch.opened]
-    elsewhere = branch.node and branch.node.definition.workflow != branch.path[0]
-    text_style = "bold" if branch.node is None else "italic" if elsewhere else ""
+    text_style = "bold"
+    if branch.node:
+        is_in_other_workflow = branch.node.definition.workflow != branch.path[0]
+        text_style = "italic" if is_in_other_workflow else ""
     return Text.assemble(
         "  " * (len(branch.path) - 1), (f"{sign} ", "dim"), (one_line(branch.path[-1]), text_style)
     )

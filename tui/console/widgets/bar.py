@@ -1,4 +1,4 @@
-"""Provides a line of the screen that has a left and a right side."""
+"""Provides StatusBar: one line of the screen with a text on the left and a text on the right."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from dawnline.tui.console.widgets.lines import fit_to_width, to_strip
 
-Sides = tuple[Text, Text]
+Sides = tuple[Text, Text]  # the left text and the right text
 
 
 def first_fitting(room: int, *choices: Text) -> Text:

@@ -11,8 +11,8 @@ from textual.widget import Widget
 
 from dawnline.core.common.plain_text import one_line, terminal_safe
 
-_WRAPPER = Console()
-_LEAST_NAME = 12  # An id keeps its time only if this many cells are left for the node's name.
+_WRAP_CONSOLE = Console()
+_MIN_NAME_WIDTH = 12  # An id keeps its time only if this many cells are left for the node's name.
 
 
 class Movable(Protocol):
@@ -51,11 +51,12 @@ def shorten_name(name: Text | str, width: int) -> Text:
         return name
     at = name.plain.rfind("@")
     if at > 0:
-        node, time = name[:at], name[at:]
+        node = name[:at]
+        time = name[at:]
         room = width - time.cell_len
-        return shorten_name(node, room) + time if room >= _LEAST_NAME else shorten_name(node, width)
-    tail = _fitting_count(name.plain[::-1], width * 2 // 5)
-    end = name[len(name) - tail :]
+        return shorten_name(node, room) + time if room >= _MIN_NAME_WIDTH else shorten_name(node, width)
+    end_length = _fitting_count(name.plain[::-1], width * 2 // 5)
+    end = name[len(name) - end_length :]
     start = name[: _fitting_count(name.plain, width - end.cell_len - 1)]
     return start.append("…" if width > 0 else "") + end
 
@@ -67,7 +68,7 @@ def _fitting_count(characters: str, width: int) -> int:
 
 def centred_line(message: Text, y: int, width: int, height: int) -> Text:
     """Return line `y` of an area that shows only `message`, a little above its middle."""
-    lines = message.wrap(_WRAPPER, max(1, width - 4))
+    lines = message.wrap(_WRAP_CONSOLE, max(1, width - 4))
     index = y - max(0, (height - len(lines)) * 2 // 5)
     if not 0 <= index < len(lines):
         return Text()

@@ -17,7 +17,7 @@ from dawnline.core.workspace.logs import Log, LogLine
 from dawnline.tui.console.background import ReaderOwner
 from dawnline.tui.console.widgets.lines import centred_line, notice, to_strip
 
-_MATCH = "reverse yellow on black"  # This is black on yellow, and is still visible without colour.
+_MATCH_STYLE = "reverse yellow on black"  # This is black on yellow, and is still visible without colour.
 
 
 class _ScreenRow(NamedTuple):
@@ -27,25 +27,26 @@ class _ScreenRow(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _parts(printed: str, width: int | None, search_text: str) -> list[Text]:
+def _wrap_line(printed: str, width: int | None, search_text: str) -> list[Text]:
     """Return the screen rows of one log line, with the search text highlighted."""
     text = Text.from_ansi(terminal_safe(printed, colour=True))
     text.expand_tabs(8)
     if search_text:
-        text.highlight_regex(re.compile(re.escape(search_text), re.IGNORECASE), _MATCH)
+        text.highlight_regex(re.compile(re.escape(search_text), re.IGNORECASE), _MATCH_STYLE)
     if width is None or text.cell_len <= width:
         return [text]
-    return list(text.divide(_breaks(text.plain, width)))
+    return list(text.divide(_wrap_offsets(text.plain, width)))
 
 
-def _breaks(plain: str, width: int) -> Iterator[int]:
+def _wrap_offsets(plain: str, width: int) -> Iterator[int]:
     """Yield the offsets at which a line wraps. It wraps after a space in a row's last third, if any."""
     at = 0
     while True:
         row = chop_cells(plain[at : at + width], width)[0]
         if at + len(row) >= len(plain):
             return
-        at += row.rfind(" ", len(row) * 2 // 3) + 1 or len(row)
+        space = row.rfind(" ", len(row) * 2 // 3)
+        at += space + 1 if space >= 0 else len(row)
         yield at
 
 
@@ -66,8 +67,8 @@ class LogView(Widget):
         self._fetch: Callable[[], None] | None = None
         self._is_fetching = False
         self._top = (0, 0)  # the offset of the top line, and the index of its first visible row
-        self._left = 0
-        self._restarts = 0
+        self._left = 0  # how many cells the view is scrolled to the right
+        self._restarts = 0  # the last seen value of `Log.restarts`, which rises if the file is replaced
         self._rows: list[_ScreenRow] = []
 
     @property
@@ -83,7 +84,7 @@ class LogView(Widget):
         if self.source:
             self.source.close()
         self.source = log
-        self._restarts = -1
+        self._restarts = -1  # This makes `redraw` go to the end of the new log.
         self.redraw()
 
     def switch_to(
@@ -107,6 +108,7 @@ class LogView(Widget):
         self.refresh()
 
     def poll(self) -> None:
+        """Fetch the new part of a remote log, and redraw if the log has changed."""
         if self._fetch and not self._is_fetching:
             self._is_fetching = True
             # The banner says when the database cannot be reached.
@@ -134,10 +136,10 @@ class LogView(Widget):
             earlier = list(islice(self._rows_before(*self._top), -rows))
             if earlier:
                 self.following = False
-                self._go(earlier[-1])
+                self._scroll_to_row(earlier[-1])
         elif later := list(islice(self._rows_from(*self._top), rows + self.page_height + 1)):
             self.following = len(later) <= rows + self.page_height
-            self._go(later[min(rows, len(later) - 1)])
+            self._scroll_to_row(later[min(rows, len(later) - 1)])
 
     def move_to_edge(self, *, end: bool) -> None:
         self.following = end
@@ -161,10 +163,14 @@ class LogView(Widget):
         self.match = self.source.line_before(offset + 1) if self.source else None
         if self.match is None:
             return
-        whole = _parts(self.match.text, None, "")[0].plain
-        before = whole[: max(0, whole.lower().find(self.search_text.lower()))]
-        column = Text(before).cell_len
-        part = sum(at <= len(before) for at in _breaks(whole, self._width)) if self.wrapping and whole else 0
+        line = _wrap_line(self.match.text, None, "")[0].plain
+        before_match = line[: max(0, line.lower().find(self.search_text.lower()))]
+        column = Text(before_match).cell_len
+        part = (
+            sum(at <= len(before_match) for at in _wrap_offsets(line, self._width))
+            if self.wrapping and line
+            else 0
+        )
         self.following = False
         self._top = (self.match.start, part)
         self._left = 0 if self.wrapping or column < self._width * 0.8 else column - self._width // 2
@@ -192,13 +198,13 @@ class LogView(Widget):
             line = Text() if self._rows else centred_line(self._placeholder(), y, width, self.size.height)
             return to_strip(line, self).adjust_cell_length(width, self.rich_style)
         row = self._rows[y]
-        found = self.match is not None and row.line.start == self.match.start
-        more = row.text.cell_len > self._left + self._width
+        is_match = self.match is not None and row.line.start == self.match.start
+        is_cut = row.text.cell_len > self._left + self._width
         return Strip.join(
             [
-                to_strip(Text("▌", "yellow") if found else Text("‹" if self._left else " ", "dim"), self),
+                to_strip(Text("▌", "yellow") if is_match else Text("‹" if self._left else " ", "dim"), self),
                 to_strip(row.text, self).crop_extend(self._left, self._left + self._width, self.rich_style),
-                to_strip(Text("›" if more else " ", "dim"), self),
+                to_strip(Text("›" if is_cut else " ", "dim"), self),
             ]
         ).simplify()
 
@@ -207,6 +213,7 @@ class LogView(Widget):
         return max(8, self.size.width - 2)
 
     def _placeholder(self) -> Text:
+        """Return the message to show when there are no lines."""
         error = self.source.error if self.source else None
         if self._fetch and isinstance(error, FileNotFoundError):
             return notice("Fetching…", style="dim")
@@ -214,18 +221,19 @@ class LogView(Widget):
             return self.empty
         return notice("The log cannot be read", f"{error.strerror}: {error.filename}", style="bold red")
 
-    def _go(self, row: _ScreenRow) -> None:
+    def _scroll_to_row(self, row: _ScreenRow) -> None:
         self._top = (row.line.start, row.part)
         self.redraw()
 
     def _rows_of(self, line: LogLine) -> list[_ScreenRow]:
-        parts = _parts(line.text, self._width if self.wrapping else None, self.search_text)
+        parts = _wrap_line(line.text, self._width if self.wrapping else None, self.search_text)
         return [_ScreenRow(line, part, text) for part, text in enumerate(parts)]
 
     def _rows_from(self, start: int, part: int) -> Iterator[_ScreenRow]:
         while self.source and (line := self.source.line_from(start)):
             yield from self._rows_of(line)[part:]
-            start, part = line.end, 0
+            start = line.end
+            part = 0
 
     def _rows_before(self, start: int, part: int) -> Iterator[_ScreenRow]:
         """Yield the rows before a position, the nearest first."""

@@ -1,4 +1,4 @@
-"""Shows labelled facts or prose that wraps to the width of the screen and scrolls."""
+"""Provides Sheet, a scrolling area that wraps its text, and helpers that build its content."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ from textual.strip import Strip
 from dawnline.core.common.plain_text import terminal_safe
 from dawnline.tui.console.widgets.scroller import Scroller
 
-Fact = tuple[str, Text | str | None]
+Fact = tuple[str, Text | str | None]  # a label and its value
 
 
 def inert_text(text: str, style: str = "") -> Text:
@@ -51,10 +51,10 @@ class Sheet(Scroller):
         self._wrap()
 
     def move(self, rows: int) -> None:
-        self.put_on_top(self.scroll_offset.y + rows)
+        self.scroll_to_line(self.scroll_offset.y + rows)
 
     def move_to_edge(self, *, end: bool) -> None:
-        self.put_on_top(len(self._strips) if end else 0)
+        self.scroll_to_line(len(self._strips) if end else 0)
 
     def on_resize(self) -> None:
         self._wrap()

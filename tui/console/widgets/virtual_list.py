@@ -1,4 +1,4 @@
-"""Provides the list behind every table and tree. It draws only the visible rows, so it can be long."""
+"""Provides the list widget of every table and tree. It draws only the visible rows, so it can be long."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from dawnline.tui.console.widgets.lines import centred_line, fit_to_width, notic
 from dawnline.tui.console.widgets.scroller import Scroller
 
 Row = TypeVar("Row")
-_GAP = 2
-_MARGINS = 2
+_GAP = 2  # the cells between two columns
+_MARGINS = 2  # one cell at each end of a row
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class Column(Generic[Row]):
     width: int  # the minimum width
     grow: int = 0  # It takes up to this many more cells if they are free. Earlier columns grow first.
     drop: int = 0  # If space is short, the column with the highest number is hidden first. 0 always stays.
-    right: bool = False
+    right: bool = False  # whether the text is aligned to the right
     holds_cursor: bool = False  # Only this cell is highlighted, so the rest of the row keeps its colours.
     is_name: bool = False  # A long value is cut in the middle instead of at the end.
 
@@ -58,17 +58,21 @@ def lay_out(columns: Sequence[Column[Row]], room: int) -> list[tuple[Column[Row]
 
     while spare() < 0 and any(column.drop for column in kept):
         kept.remove(max(kept, key=lambda column: column.drop))
-    left = spare()
+    free = spare()
     widths = []
     for column in kept:
-        extra = max(min(column.grow, left), 1 - column.width) if column.grow else 0
+        # If space is short, `free` is negative, and a column that can grow shrinks, down to one cell.
+        extra = max(min(column.grow, free), 1 - column.width) if column.grow else 0
         widths.append((column, column.width + extra))
-        left -= extra
+        free -= extra
     return widths
 
 
 class VirtualList(Scroller, Generic[Row]):
-    """Shows rows in columns. The cursor and the marks stay with their rows when the rows move."""
+    """Shows rows in columns. The user can mark several rows for one operation.
+
+    `identity` returns a stable key for a row, so the cursor and the marks follow rows that move.
+    """
 
     shows_cursor = True
 
@@ -108,19 +112,20 @@ class VirtualList(Scroller, Generic[Row]):
 
     def show(self, rows: Sequence[Row], empty: Text | None = None, *, from_top: bool = False) -> None:
         """Replace the rows. If there are none, show the message `empty`."""
-        before = self.selected
-        line = self.cursor - self.scroll_offset.y
+        old_row = self.selected
+        screen_line = self.cursor - self.scroll_offset.y
         self.rows = rows
         self.empty = empty or Text()
         self.virtual_size = Size(0, len(rows) + self._heading)
         self.marks = set(map(self._identity, self.marked))  # Rows that have gone lose their marks.
-        found = 0 if before is None or from_top else self._index_of(self._identity(before))
+        found = 0 if old_row is None or from_top else self._index_of(self._identity(old_row))
         cursor = self.cursor if found is None else found
         if self.scroll_offset.y:  # Keep the selected row on the same line of the screen.
-            self.put_on_top(cursor - line)
+            self.scroll_to_line(cursor - screen_line)
         self._put_cursor(cursor)
 
     def select(self, identity: Hashable) -> bool:
+        """Move the cursor to the row with this identity, and return whether that row exists."""
         index = self._index_of(identity)
         if index is not None:
             self._put_cursor(index)
@@ -171,10 +176,12 @@ class VirtualList(Scroller, Generic[Row]):
     ) -> Text:
         line = Text(mark)
         highlight = None
-        for column, cells in lay_out(self.columns, width - _MARGINS):
-            whole = cell(column)
+        for column, column_width in lay_out(self.columns, width - _MARGINS):
+            value = cell(column)
             text = fit_to_width(
-                shorten_name(whole, cells) if column.is_name else whole, cells, right=column.right
+                shorten_name(value, column_width) if column.is_name else value,
+                column_width,
+                right=column.right,
             )
             if has_cursor and column.holds_cursor:
                 text = Text(text.plain)
@@ -191,6 +198,7 @@ class VirtualList(Scroller, Generic[Row]):
         return next((index for index, row in enumerate(self.rows) if self._identity(row) == identity), None)
 
     def _put_cursor(self, index: int) -> None:
+        """Move the cursor, and redraw the whole list."""
         self.refresh()
         self._move_to(index)
 
@@ -204,9 +212,10 @@ class VirtualList(Scroller, Generic[Row]):
         self._on_select()
 
     def _line_of(self, index: int) -> int:
+        """Return the line of the widget on which a row is drawn, counted from the top of the heading."""
         return index + self._heading
 
     def _reveal_cursor(self) -> None:
         if self.size.height:
             top = min(self.cursor, max(self.scroll_offset.y, self.cursor - self.page_height + 1))
-            self.put_on_top(top)
+            self.scroll_to_line(top)
