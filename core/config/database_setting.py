@@ -1,4 +1,7 @@
-"""Reads `database:` from dawnline.yaml. Deploys are stored in that database, so it is read from the file."""
+"""Reads only the `database:` key of dawnline.yaml.
+
+All other settings come from the latest deploy. This one cannot, because deploys are stored in that database.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -11,14 +14,15 @@ from dawnline.core.config.files import SETTINGS_FILE
 class DatabaseSetting(NamedTuple):
     """Holds the state database's URL and the project's name."""
 
-    url: str  # with references in place of its secrets
+    url: str  # Its secrets are replaced by references. See inline_secrets.py.
     project: str | None
 
 
 def read_database_setting(root: Path) -> DatabaseSetting | None:
     """Return the setting, if any. Raise ProjectError if the file may hold one but cannot be read."""
     report = Mistakes()
-    if "database" not in (read_text(root, SETTINGS_FILE, report) or "") and not report.mistakes:
+    text = read_text(root, SETTINGS_FILE, report) or ""
+    if "database" not in text and not report.mistakes:
         return None  # Most projects end here, and so never import the YAML parser, which is slow.
     from dawnline.core.common.yaml_tree import YamlBlank, read_yaml
     from dawnline.core.config.inline_secrets import conceal_in_url

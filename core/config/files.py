@@ -9,7 +9,7 @@ _TEMPORARY_FILE_PREFIXES = (".", "#", "~")
 
 
 def workflow_files(root: Path) -> list[str]:
-    """Return the sorted paths of the workflow files, from the project's folder.
+    """Return the sorted paths of the workflow files, relative to the project's folder.
 
     A folder that cannot be listed raises OSError. Otherwise its nodes would silently disappear.
     """

@@ -1,4 +1,4 @@
-"""Tells whether the files have changed since a deploy, without parsing them."""
+"""Tells whether a project's files have changed since a deploy, without parsing them."""
 
 import zlib
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,11 @@ from dawnline.core.config.files import SETTINGS_FILE, workflow_files
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import Project
 
-_ABSENT = (0, -1)
+_MISSING_FILE = (0, -1)  # the time and the size to record for a file that cannot be found
 
 
 def fingerprint(root: Path, project: Project) -> dict[str, tuple[int, ...]]:
-    """Return the time in nanoseconds, the size and the checksum of each file that the project uses."""
+    """Return the modification time (in ns), the size and the checksum of each file of the project."""
     scripts = {file for node in project.nodes.values() for file in task_kind(node.kind).files(node.task)}
     files = [SETTINGS_FILE, *workflow_files(root), *sorted(scripts)]
     return {file: (*_time_and_size(root / file), _checksum(root / file)) for file in files}
@@ -29,9 +29,12 @@ def files_differ(root: Path, recorded: Mapping[str, Sequence[int]]) -> bool:
 
 
 def _differs(path: Path, recorded: Sequence[int]) -> bool:
-    """Read the file only if nothing but its time differs, as in a checkout on another machine."""
+    recorded_time, recorded_size, *recorded_checksum = recorded  # An older fingerprint has no checksum.
     time, size = _time_and_size(path)
-    return size != recorded[1] or (time != recorded[0] and [_checksum(path)] != list(recorded[2:]))
+    if size != recorded_size:
+        return True
+    # A new time does not prove a change: a checkout on another machine has the same content.
+    return time != recorded_time and [_checksum(path)] != recorded_checksum
 
 
 def _checksum(path: Path) -> int:
@@ -45,5 +48,5 @@ def _time_and_size(path: Path) -> tuple[int, int]:
     try:
         status = path.stat()
     except OSError:
-        return _ABSENT
+        return _MISSING_FILE
     return status.st_mtime_ns, status.st_size

@@ -20,12 +20,16 @@ from dawnline.core.config.files import SETTINGS_FILE
 
 KeyPath = Sequence[str | int]
 
+# ${dawnline.yaml:PATH} or ${dawnline.yaml:PATH#PART}. The two groups are PATH and PART.
 _REFERENCE = re.compile(rf"\$\{{{re.escape(SETTINGS_FILE)}:([^}}#]*)(?:#([^}}]*))?\}}")
-_RESERVED = re.compile(r"[%.#{}$]")
+_RESERVED = re.compile(r"[%.#{}$]")  # In a key of PATH, these are escaped as in a URL.
 
 
 def conceal(text: str, path: KeyPath) -> str:
-    """Return the text to store for the setting at `path`, whose whole value is secret."""
+    """Return the text to store for the setting at `path`, whose whole value is secret.
+
+    A value that consists only of `${env:NAME}` holds no secret itself, so it is stored as it is.
+    """
     return _reference(path) if ENV_REFERENCE.sub("", text) else text
 
 
@@ -34,7 +38,7 @@ def conceal_in_url(url: str, path: KeyPath) -> str:
 
     Only its secret parts are replaced, so that a change to its host takes effect only after a deploy.
     """
-    spans = _spans(url)
+    spans = _find_secret_parts(url)
     if spans is None:
         return conceal(url, path)
     for part, (start, end) in reversed(spans.items()):
@@ -52,10 +56,10 @@ class Secrets:
 
     def reveal(self, setting: str) -> str:
         """Return the setting as a client needs it. Never store or show the result."""
-        return reveal(_REFERENCE.sub(self._written, setting), self._environ)
+        return reveal(_REFERENCE.sub(self._text_in_file, setting), self._environ)
 
     def behind(self, settings: Iterable[str]) -> dict[str, str]:
-        """Return each reference to the file that is in these settings, with its value."""
+        """Return the secret value of each `${dawnline.yaml:...}` in these settings, by the reference."""
         return {found[0]: self.reveal(found[0]) for text in settings for found in _REFERENCE.finditer(text)}
 
     @cached_property
@@ -65,26 +69,31 @@ class Secrets:
             raise UsageError(f"a secret is in {SETTINGS_FILE}, which cannot be read: see `dawnline validate`")
         return keys
 
-    def _written(self, reference: re.Match[str]) -> str:
+    def _text_in_file(self, reference: re.Match[str]) -> str:
         """Return the text in the file that a reference stands for."""
         path = [unquote(step) for step in reference[1].split(".")]
         part = reference[2]
         value: object = self._file
         for step in path:
-            entries = {str(n): item for n, item in enumerate(value)} if isinstance(value, list) else value
-            value = entries.get(step) if isinstance(entries, dict) else None
+            if isinstance(value, list):
+                value = {str(position): item for position, item in enumerate(value)}
+            value = value.get(step) if isinstance(value, dict) else None
         if isinstance(value, str) and not isinstance(value, YamlBlank):
             if part is None:
                 return value
-            if span := (_spans(value.strip()) or {}).get(part):
-                return value.strip()[slice(*span)]
+            url = value.strip()
+            spans = _find_secret_parts(url) or {}
+            if part in spans:
+                start, end = spans[part]
+                return url[start:end]
         raise UsageError(
             f"{SETTINGS_FILE} no longer has the secret at {'.'.join(path)}: put it back, or deploy the files"
         )
 
 
-def _spans(url: str) -> dict[str, tuple[int, int]] | None:
-    """Return where the URL's secrets are. Digits, which fit any part of a URL, replace each variable."""
+def _find_secret_parts(url: str) -> dict[str, tuple[int, int]] | None:
+    """Return the start and the end of each secret part of the URL, such as `password`."""
+    # Each `${env:NAME}` is replaced by as many zeros, because digits are valid in any part of a URL.
     return secret_spans(ENV_REFERENCE.sub(lambda found: "0" * len(found[0]), url))
 
 

@@ -31,22 +31,30 @@ def load_project(root: Path) -> Project:
     require_project(root)
     report = Mistakes()
     context = read_settings(root, report)
-    edges = EdgeResolver(_drafts(root, report), report)
-    unlinked = (_node(draft, context, report) for draft in edges.drafts.values())
-    nodes = {node.name: node for node in within_instance_limit(unlinked, edges.drafts, report)}
+    resolver = EdgeResolver(_read_drafts(root, report), report)
+    drafts = resolver.drafts  # by name, without duplicates
+
+    # Build each node alone, with no edges yet.
+    unlinked = (_build_node(draft, context, report) for draft in drafts.values())
+    nodes = {node.name: node for node in within_instance_limit(unlinked, drafts, report)}
     for name, node in nodes.items():
-        check_value_sizes(edges.drafts[name], node, context.settings.variables, report)
+        check_value_sizes(drafts[name], node, context.settings.variables, report)
+
+    # Add the edges. They come from `after`, from `previous`, and from the tables that the tasks use.
     tables = {}
     for name, node in nodes.items():
-        if node.task and (found := tables_of(edges.drafts[name], node.task, context, report)):
+        if node.task and (found := tables_of(drafts[name], node.task, context, report)):
             tables[name] = found
-    add_indirect_tables(tables, edges.drafts, report)
-    nodes = edges.link(context.settings, nodes, tables)
-    check_edge_limit(nodes, edges.places, report)
-    warn_about_empty_ranges(nodes, edges.places, report)
-    check_renames(edges.drafts, report)
+    add_indirect_tables(tables, drafts, report)
+    nodes = resolver.link(context.settings, nodes, tables)
+
+    # Check the nodes together.
+    check_edge_limit(nodes, resolver.places, report)
+    warn_about_empty_ranges(nodes, resolver.places, report)
+    check_renames(drafts, report)
     for cycle in find_cycles(nodes):
-        report.add(edges.places[cycle.child, cycle.parent], cycle.cause)
+        report.add(resolver.places[cycle.child, cycle.parent], cycle.cause)
+
     reader = BaselineReader(nodes, context.settings.channels, report)
     baselines = reader.read(context.baselines) if context.baselines else {}
     if report.mistakes:
@@ -68,7 +76,7 @@ def require_project(root: Path) -> None:
         raise ProjectError([Mistake(SETTINGS_FILE, 0, f"cannot read {root}: {error.strerror}")]) from None
 
 
-def _drafts(root: Path, report: Mistakes) -> list[NodeDraft]:
+def _read_drafts(root: Path, report: Mistakes) -> list[NodeDraft]:
     try:
         files = workflow_files(root)
     except OSError as error:
@@ -78,8 +86,9 @@ def _drafts(root: Path, report: Mistakes) -> list[NodeDraft]:
     return [draft for file in files for draft in read_workflow(root, file, report)]
 
 
-def _node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Node:
-    section, written = draft.section, draft.written
+def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Node:
+    section = draft.section
+    written = draft.written
     if section.valid_from and section.valid_until and section.valid_from > section.valid_until:
         report.add(
             written.place("valid_until"), "valid_until is before valid_from, so the node can never run"
@@ -119,6 +128,7 @@ def _node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Node:
 
 
 def _schedule(draft: NodeDraft, report: Mistakes) -> Schedule:
+    """Return the node's schedule. After a mistake, return `daily`, so that the other checks can run."""
     try:
         return parse_schedule(draft.section.schedule, draft.name)
     except UsageError as error:
@@ -128,13 +138,15 @@ def _schedule(draft: NodeDraft, report: Mistakes) -> Schedule:
 
 def _calendar(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Calendar | None:
     word = draft.section.calendar
-    name = word and report.look_up(draft.written.place("calendar"), "calendar", word, context.calendars)
+    if not word:
+        return None
+    name = report.look_up(draft.written.place("calendar"), "calendar", word, context.calendars)
     return context.calendars[name] if name else None
 
 
 def _check_expressions(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> None:
-    known = dict(context.lengths)
+    value_lengths = dict(context.value_lengths)
     for name, text in draft.section.params.items():
-        known[name] = check_expression(draft.written, ("params", name), text, known, report)
+        value_lengths[name] = check_expression(draft.written, ("params", name), text, value_lengths, report)
     for name, text in draft.section.env.items():
-        check_expression(draft.written, ("env", name), text, known, report)
+        check_expression(draft.written, ("env", name), text, value_lengths, report)

@@ -76,10 +76,11 @@ def _parse(text: str, default_minute: int) -> Schedule:
     raise UsageError(f"bad schedule {text!r}; write it like {_EXAMPLES[form]!r}")
 
 
-def _at_time(form: str, written: str, days: str = "*", weekdays: tuple[int, ...] = ()) -> Schedule:
-    found = _TIME.fullmatch(written)
+def _at_time(form: str, time_text: str, days: str = "*", weekdays: tuple[int, ...] = ()) -> Schedule:
+    """Return a schedule that runs once a day. `form` is its text without the time, such as `weekly mon`."""
+    found = _TIME.fullmatch(time_text)
     if not found:
-        raise UsageError(f"bad schedule: {written!r} is not a time of day from 00:00 to 23:59")
+        raise UsageError(f"bad schedule: {time_text!r} is not a time of day from 00:00 to 23:59")
     hour, minute, second = found.groups("00")
     clock = f"{hour:0>2}:{minute}" + (f":{second}" if int(second) else "")
     return Schedule(f"{form} {clock}", _cron(second, minute, hour, days, weekdays))
@@ -114,7 +115,10 @@ def _every(text: str, seconds: float) -> str:
 
 
 def _cron(second: str, minute: str, hour: str, days: str = "*", weekdays: tuple[int, ...] = ()) -> str:
-    """Return five fields, or six if the seconds are not 0. Monday is 0 in `weekdays`, but 1 in cron."""
+    """Return a cron expression with five fields, or with six if `second` is not 0.
+
+    Monday is 0 in `weekdays`, but 1 in cron. Sunday is written as 0 in five fields, and as 7 in six.
+    """
     if not int(second):
         weekday = ",".join(str((number + 1) % 7) for number in weekdays) or "*"
         return f"{int(minute)} {hour if hour == '*' else int(hour)} {days} * {weekday}"

@@ -1,25 +1,26 @@
 """Works out whether the options of a PostgreSQL or broker URL verify the server's certificate.
 
-The drivers ignore a CA in several modes. Here a CA that is given is used, unless another option
-explicitly turns verification off. Each function takes a URL's decoded options.
+In several modes, the drivers ignore the certificate authority (CA) that the user gave. Dawnline uses it,
+unless another option explicitly turns verification off. Each function takes a URL's decoded options.
 """
 
 from collections.abc import Mapping
 
 UNVERIFIED = "the server's certificate is not verified"
 _POSTGRES_UNVERIFIED_MODES = ("allow", "prefer", "require")
-FALSE_WORDS = ("false", "0", "no")
+FALSE_WORDS = ("false", "0", "no")  # the values that turn off an option in a URL
 
 
 def with_postgres_ca_used(options: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
     """Return the options with a stricter `sslmode` if there is a CA.
 
-    With `prefer`, libpq answers a wrong certificate by connecting without TLS. With `require`,
+    With `prefer`, libpq connects without TLS if the certificate is wrong. With `require`,
     it verifies nothing if the CA's file is missing.
     """
     ca = options.get("sslrootcert")
     # A service file may hold a stronger mode, which an option would override.
-    if not ca or ("sslmode" not in options and ("service" in options or "PGSERVICE" in environ)):
+    uses_service_file = "service" in options or "PGSERVICE" in environ
+    if not ca or (uses_service_file and "sslmode" not in options):
         return dict(options)
     if options.get("sslmode", environ.get("PGSSLMODE", "prefer")) in _POSTGRES_UNVERIFIED_MODES:
         return {**options, "sslmode": "verify-full" if ca == "system" else "verify-ca"}

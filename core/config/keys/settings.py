@@ -56,12 +56,14 @@ def _channel_url(text: str) -> str:
 
 
 def _percentage(text: str) -> float:
+    """Return a percentage as a fraction: `50%` gives 0.5."""
     found = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?)\s*%", text.strip())
     if found is None:
         raise UsageError(f"{text!r} is not a percentage; write it like 50%")
     return float(found[1]) / 100
 
 
+# The start and the end of the quiet hours, or None if there are none.
 QuietHours = Annotated[tuple[int, int] | None, parsed_by(parse_quiet_hours, forms.QUIET_HOURS)]
 
 
@@ -144,7 +146,9 @@ def _database_url(text: str) -> str:
     return text
 
 
-def _url_of(*schemes: str) -> BeforeValidator:
+def _url_with_scheme(*schemes: str) -> BeforeValidator:
+    """Return a validator for a URL that has one of these schemes, or holds a `${env:NAME}`."""
+
     def check(text: str) -> str:
         if not (ENV_REFERENCE.search(check_references(text)) or text.partition("://")[0] in schemes):
             starts = ", ".join(f"{scheme}://" for scheme in schemes)
@@ -160,7 +164,7 @@ class ExecutorSection(Section):
     type: Annotated[str, keyword("executor", *EXECUTORS.built_in_names())] = Field(
         default="local", description="Run tasks on the engine's machine, or on Celery workers."
     )
-    broker: Annotated[Word, _url_of(*BROKER_SCHEMES)] | None = Field(
+    broker: Annotated[Word, _url_with_scheme(*BROKER_SCHEMES)] | None = Field(
         default=None, description="The URL of Celery's broker."
     )
 
@@ -174,7 +178,9 @@ class ExecutorSection(Section):
 class HeartbeatSection(Section):
     """Holds the keys of `heartbeat`."""
 
-    url: Annotated[Word, _url_of("http", "https")] = Field(description="The http or https URL to call.")
+    url: Annotated[Word, _url_with_scheme("http", "https")] = Field(
+        description="The http or https URL to call."
+    )
     every: Interval = Field(default=60, description="The pause between calls, from 1s to 30m. Default: 1m.")
 
 

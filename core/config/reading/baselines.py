@@ -61,6 +61,7 @@ class BaselineReader:
         )
 
     def _members(self, words: Sequence[str], written: YamlMapping) -> Iterator[str]:
+        """Yield the name of the node that each entry of `nodes` means. An entry may name an output."""
         for position, word in enumerate(words):
             place = written.place("nodes", position)
             match self._nodes_by_name_or_output.get(fold(word)):
@@ -76,7 +77,7 @@ class BaselineReader:
 
     @cached_property
     def _nodes_by_name_or_output(self) -> dict[str, list[str]]:
-        """Return the nodes that each folded name may mean. A node's name wins over an output."""
+        """Return the nodes that each case-folded name may mean. A node's name wins over an output."""
         writers = defaultdict(list)
         for node in self._nodes.values():
             for output in set(map(fold, node.outputs)):
@@ -84,7 +85,10 @@ class BaselineReader:
         return dict(writers) | {fold(name): [name] for name in self._nodes}
 
     def _committed(self, written: YamlMapping) -> tuple[int | None, dict[int, int]]:
-        """Return the daily committed time and the committed times by hour. At most one of the two is set."""
+        """Return the daily committed time and the committed times by hour. At most one of the two is set.
+
+        Times are seconds after midnight. `":40"` gives {0: 2400, 1: 6000, ...}.
+        """
         times = written.get("committed")
         if isinstance(times, YamlMapping):
             return None, self._by_hour(times)

@@ -10,7 +10,7 @@ from dawnline.core.config.keys.settings import ChannelSection, SettingsFile
 from dawnline.core.config.reading.sections import read_section
 from dawnline.core.model.definitions import Channel
 
-_SIGN_OF_URL = re.compile("[/@]")
+_URL_CHARACTER = re.compile("[/@]")
 
 
 def read_channels(file: SettingsFile, written: YamlMapping, report: Mistakes) -> dict[str, Channel]:
@@ -25,7 +25,7 @@ def read_notify(
     names = []
     for position, word in enumerate(words):
         place = written.place("notify", position)
-        if _SIGN_OF_URL.search(word):
+        if _URL_CHARACTER.search(word):
             report.add(
                 place, "notify: expected a channel's name; its URL goes under 'channels' in dawnline.yaml"
             )
@@ -41,16 +41,17 @@ def _channel(
     place = channels.place(name)
     is_only_url = not isinstance(written, YamlMapping)
     # A URL in the place of a name or a key must be refused here, or a later message would quote it.
-    if not name.strip() or any(map(_SIGN_OF_URL.search, [name] if is_only_url else [name, *written])):
+    name_and_keys = [name] if is_only_url else [name, *written]
+    if not name.strip() or any(map(_URL_CHARACTER.search, name_and_keys)):
         report.add(place, "channels: write a name without / or @, then the URL, like oncall: URL")
         report.skip(name)
         return None
-    if is_only_url:
+    if is_only_url:  # `oncall: URL` is short for `oncall: {url: URL}`.
         keys = YamlMapping(place.file, place.line)
         keys["url"] = written
         keys.sources["url"] = channels.sources[name]
     else:
-        keys = written.over()
+        keys = written.over()  # Work on a copy, because invalid keys are removed from it.
     # If the URL is invalid, a stand-in takes its place, so that the other keys are still checked.
     section = read_section(ChannelSection, keys, report, url="json://")
     if section is None:

@@ -1,6 +1,7 @@
-"""Counts a day's instances and edges from the schedules, without planning the day.
+"""Refuses a project that has too many instances or edges in a day.
 
-It assumes that every node runs on that day, and that all nodes are in one time zone.
+It counts them from the schedules, without planning the day. It assumes that every node runs on that day,
+and that all nodes are in one time zone.
 """
 
 from bisect import bisect_left
@@ -24,7 +25,7 @@ def within_instance_limit(
     total = largest_count = 0
     busiest = ""
     for node in nodes:
-        daily_count = len(_times(node.schedule.cron))
+        daily_count = len(_times_of_day(node.schedule.cron))
         total += daily_count
         if daily_count > largest_count:
             largest_count = daily_count
@@ -43,17 +44,18 @@ def check_edge_limit(
 ) -> None:
     """Stop if a day has too many edges. `places` holds the place of each edge, by child and parent."""
     total = largest_count = 0
-    widest = ("", "")
+    largest_edge = ("", "")
     for child, parent, daily_count in edges_a_day(nodes):
         total += daily_count
         if daily_count > largest_count:
             largest_count = daily_count
-            widest = (child, parent)
+            largest_edge = (child, parent)
         if total > limits.EDGES_A_DAY:
+            largest_child, largest_parent = largest_edge
             report.stop(
-                places[widest],
+                places[largest_edge],
                 f"the project has more than {limits.EDGES_A_DAY:,} edges between instances a day; "
-                f"{widest[0]!r} alone has {count(largest_count, 'edge')} to {widest[1]!r}",
+                f"{largest_child!r} alone has {count(largest_count, 'edge')} to {largest_parent!r}",
             )
 
 
@@ -72,7 +74,8 @@ def edges_a_day(nodes: Mapping[str, Node]) -> Iterator[tuple[str, str, int]]:
                 )
 
 
-def _times(cron: str | None) -> Sequence[int]:
+def _times_of_day(cron: str | None) -> Sequence[int]:
+    """Return a schedule's times of day, in seconds. A manual node counts as one instance a day."""
     return parse_cron(cron).times if cron else (0,)
 
 
@@ -80,8 +83,8 @@ def _times(cron: str | None) -> Sequence[int]:
 def _count_edges(
     child_cron: str | None, parent_cron: str | None, match: Match, offsets: tuple[int, int] | None
 ) -> int:
-    child_times = _times(child_cron)
-    parent_times = _times(parent_cron)
+    child_times = _times_of_day(child_cron)
+    parent_times = _times_of_day(parent_cron)
 
     def parent_instances_before(moment: int) -> int:
         days, seconds = divmod(moment, _DAY)

@@ -21,9 +21,9 @@ _NO_TABLES = NodeTables()
 class _TableSources:
     """Says where the tables that one node reads come from."""
 
-    inputs: list[str] = field(default_factory=list)  # as their producers spell them
-    external: list[str] = field(default_factory=list)  # No node produces these.
-    tables_by_parent: dict[str, dict[str, None]] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)  # the tables, spelled as their producers spell them
+    external: list[str] = field(default_factory=list)  # the tables that no node produces
+    tables_by_parent: dict[str, dict[str, None]] = field(default_factory=dict)  # as ordered sets
     required_parents: set[str] = field(default_factory=set)  # The edges to the other parents are optional.
 
 
@@ -32,11 +32,11 @@ class EdgeResolver:
 
     def __init__(self, drafts: Iterable[NodeDraft], report: Mistakes) -> None:
         self._report = report
-        self._owners: dict[str, NodeDraft] = {}  # by the folded name of a node or an output
-        self._spellings: list[str] = []
+        self._owners: dict[str, NodeDraft] = {}  # by the case-folded name of a node or an output
+        self._known_names: list[str] = []  # for "did you mean" hints
         self.drafts: dict[str, NodeDraft] = {}
         self.places: dict[tuple[str, str], Place] = {}  # by child and parent
-        self._optional: list[OptionalEdge] = []
+        self._optional_edges: list[OptionalEdge] = []
         for draft in drafts:
             self._declare_node(draft)
         for draft in self.drafts.values():
@@ -48,7 +48,7 @@ class EdgeResolver:
     ) -> dict[str, Node]:
         """Return the nodes with their outputs and all their edges."""
         producers = Producers(settings, self.drafts, tables, self._report)
-        self._spellings += producers.inferred_names()
+        self._known_names += producers.inferred_names()
         linked = {
             name: self._with_same_cycle_edges(node, tables.get(name, _NO_TABLES), producers)
             for name, node in nodes.items()
@@ -61,12 +61,14 @@ class EdgeResolver:
         for name, node in linked.items():
             if previous := tuple(dict.fromkeys(self._previous_parents(node, children[name], producers))):
                 linked[name] = replace(node, previous=previous)
-        # These edges come last, because waiting for rows matters more than waiting for a definition.
-        for name, own in tables.items():
-            self._follow_definers(linked[name], own, producers)
-        return OptionalEdges(linked, self.drafts, self._report).add(self._optional)
+        # If optional edges would form a cycle, the earlier ones are kept. These edges come last, because
+        # waiting for a table's rows matters more than waiting for its CREATE TABLE.
+        for name, node_tables in tables.items():
+            self._add_edges_to_definers(linked[name], node_tables, producers)
+        return OptionalEdges(linked, self.drafts, self._report).add(self._optional_edges)
 
     def _with_same_cycle_edges(self, node: Node, tables: NodeTables, producers: Producers) -> Node:
+        """Return the node with its edges from `after` and from SQL. Optional edges are saved for later."""
         draft = self.drafts[node.name]
         edges: dict[object, Dependency] = {}
         inputs = []
@@ -86,7 +88,7 @@ class EdgeResolver:
                 inferred.append(edge)
             else:
                 place = self.places[node.name, parent]
-                self._optional.append(OptionalEdge(node.name, edge, list(names), place))
+                self._optional_edges.append(OptionalEdge(node.name, edge, list(names), place))
         return replace(
             node,
             after=(*edges.values(), *inferred),
@@ -112,8 +114,8 @@ class EdgeResolver:
                         sources.required_parents.add(output.node)
         return sources
 
-    def _follow_definers(self, node: Node, tables: NodeTables, producers: Producers) -> None:
-        """Add an optional edge to each node that defines a table which this node fills."""
+    def _add_edges_to_definers(self, node: Node, tables: NodeTables, producers: Producers) -> None:
+        """Add an optional edge to each node that creates an empty table into which this node writes rows."""
         for use in tables.writes:
             if use.name in tables.only_defines:
                 continue
@@ -121,9 +123,10 @@ class EdgeResolver:
                 if parent != node.name and (node.name, parent) not in self.places:
                     self.places[node.name, parent] = use.place
                     edge = Dependency(parent, f"SQL fills {use.name}")
-                    self._optional.append(OptionalEdge(node.name, edge, (), use.place))
+                    self._optional_edges.append(OptionalEdge(node.name, edge, (), use.place))
 
     def _previous_parents(self, node: Node, children: list[str], producers: Producers) -> Iterator[str]:
+        """Yield the nodes that `previous` names, with `self` and `children` replaced by node names."""
         draft = self.drafts[node.name]
         for position, word in enumerate(draft.section.previous):
             place = draft.written.place("previous", position)
@@ -135,7 +138,7 @@ class EdgeResolver:
     def _resolve(
         self, child: Node, word: str, place: Place, producers: Producers, keywords: Iterable[str] = ()
     ) -> str | None:
-        """Return the node that a word names. If there is none, or several, report a mistake."""
+        """Return the node that a name or an output means. If there is none, or several, report a mistake."""
         if owner := self._owners.get(fold(word)):
             parents = [owner.name]
         else:
@@ -149,24 +152,25 @@ class EdgeResolver:
             where = "" if producers.is_only_published(word) else " on different connections"
             self._report.add(place, f"{writers} write {word}{where}; name one of the nodes")
         else:
-            self._report.add_unknown(place, "parent", word, [*keywords, *self._spellings])
+            self._report.add_unknown(place, "parent", word, [*keywords, *self._known_names])
         return None
 
     def _declare_node(self, draft: NodeDraft) -> None:
         first = self._owners.setdefault(fold(draft.name), draft)
         if first is draft:
             self.drafts[draft.name] = draft
-            self._spellings.append(draft.name)
+            self._known_names.append(draft.name)
         else:
             self._report.add(
                 draft.place, f"duplicate node {draft.name!r}; {first.name!r} is at {first.place}"
             )
+            # The duplicate is dropped. Uses of its outputs must not be reported as more mistakes.
             self._report.skip(" ".join(draft.section.outputs))
 
     def _declare_output(self, draft: NodeDraft, output: str, place: Place) -> None:
         first = self._owners.setdefault(fold(output), draft)
         if first is draft:
-            self._spellings.append(output)
+            self._known_names.append(output)
         elif fold(first.name) == fold(output):
             self._report.add(place, f"the output {output!r} has the name of the node at {first.place}")
         else:

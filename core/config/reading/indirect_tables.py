@@ -1,4 +1,7 @@
-"""Adds the tables that a node uses through a macro, a schema or a partition that another node defines."""
+"""Adds the tables that a node uses indirectly. They can be found only with the SQL of other nodes.
+
+There are three cases: the node calls a macro or a function, renames a schema, or writes to a partition.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -15,46 +18,51 @@ def add_indirect_tables(
 ) -> None:
     """Extend the `NodeTables` of each node. Call this after all nodes have been read."""
     routines: dict[str, dict[str, Routine]] = defaultdict(dict)  # by connection and name
-    parents: dict[tuple[str, str], str] = {}  # by connection and partition
-    written: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)  # by connection and schema
-    for own in tables.values():
-        for use in own.writes:
-            written[use.connection, use.name.rpartition(".")[0]][bare_name(use.name)] = None
-        for script in own.scripts:
+    partition_parents: dict[tuple[str, str], str] = {}  # by connection and partition
+    written_tables: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)  # by connection and schema
+    for node_tables in tables.values():
+        for use in node_tables.writes:
+            written_tables[use.connection, use.name.rpartition(".")[0]][bare_name(use.name)] = None
+        for script in node_tables.scripts:
             for function, routine in script.lineage.routines.items():
                 if not routine.is_temporary:
                     routines[script.connection][function] = routine
             for partition, parent in script.lineage.partition_parents.items():
-                parents[script.connection, partition] = parent
-    for name, own in tables.items():
-        for script in own.scripts:
-            _add_called_tables(own, script, routines[script.connection], drafts[name], report)
-            for (old, new), line in script.lineage.renamed_schemas.items():
-                for table in written.get((script.connection, old), ()):
-                    own.optional_reads.append(script.use(f"{old}.{table}", line))
-                    own.publishes.append(script.use(f"{new}.{table}", line))
-        for use in own.writes:
-            if use.name not in own.only_defines:
-                own.publishes += _ancestors(use, parents)
+                partition_parents[script.connection, partition] = parent
+    for name, node_tables in tables.items():
+        for script in node_tables.scripts:
+            _add_called_tables(node_tables, script, routines[script.connection], drafts[name], report)
+            for (old_schema, new_schema), line in script.lineage.renamed_schemas.items():
+                for table in written_tables.get((script.connection, old_schema), ()):
+                    node_tables.optional_reads.append(script.use(f"{old_schema}.{table}", line))
+                    node_tables.publishes.append(script.use(f"{new_schema}.{table}", line))
+        for use in node_tables.writes:
+            if use.name not in node_tables.only_defines:
+                node_tables.publishes += _ancestors(use, partition_parents)
 
 
 def _add_called_tables(
-    own: NodeTables, script: ParsedScript, shared: Mapping[str, Routine], draft: NodeDraft, report: Mistakes
+    node_tables: NodeTables,
+    script: ParsedScript,
+    project_routines: Mapping[str, Routine],
+    draft: NodeDraft,
+    report: Mistakes,
 ) -> None:
+    """Add the tables that are used by the macros and functions that the script calls."""
     lineage = script.lineage
-    routines = {**shared, **lineage.routines} if lineage.routines else shared
-    is_declared = lineage.overridden or draft.section.after or draft.section.outputs
+    routines = {**project_routines, **lineage.routines} if lineage.routines else project_routines
+    has_explicit_edges = lineage.overridden or draft.section.after or draft.section.outputs
     for function, line in lineage.calls.items():
         for name, routine in routines_reached(function, routines).items():
-            if routine.is_opaque and not is_declared:
+            if routine.is_opaque and not has_explicit_edges:
                 report.warn(
                     script.place_of(line),
                     f"{draft.name!r} calls the function {name}, whose tables cannot be seen;"
                     " name them with `--@extra_input=TABLE` and `--@extra_output=TABLE`",
                 )
             if name not in lineage.routines:  # The script's own routines are in its lineage already.
-                own.optional_reads += _new_uses(routine.reads, script, line)
-                own.publishes += _new_uses(routine.writes, script, line)
+                node_tables.optional_reads += _new_uses(routine.reads, script, line)
+                node_tables.publishes += _new_uses(routine.writes, script, line)
 
 
 def _new_uses(names: Iterable[str], script: ParsedScript, line: int) -> list[TableUse]:
@@ -65,7 +73,7 @@ def _new_uses(names: Iterable[str], script: ParsedScript, line: int) -> list[Tab
 
 
 def _ancestors(partition: TableUse, parents: Mapping[tuple[str, str], str]) -> list[TableUse]:
-    """Return the partitioned tables that gain the rows of a partition."""
+    """Return the partitioned tables that contain a partition. Rows written to it appear in them too."""
     names = [partition.name]
     while (parent := parents.get((partition.connection, names[-1]))) and parent not in names:
         names.append(parent)

@@ -19,7 +19,10 @@ from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
 from dawnline.core.sql.lineage.variables import variable_values
 
-_OPT_OUT = "if the SQL is right, add `parse: false` under `sql`, and write `after` and `outputs` by hand"
+_HOW_TO_SKIP_PARSING = (
+    "if the SQL is right, add `parse: false` under `sql`, and write `after` and `outputs` by hand"
+)
+# These are removed from a table's name: `"dw" . [orders]` becomes `dw.orders`.
 _QUOTES_AND_PADDING = re.compile(r"""["`\[\]]|\s+(?=\.)|(?<=\.)\s+""")
 
 
@@ -29,7 +32,7 @@ class TableUse(NamedTuple):
     connection: str
     name: str
     place: Place
-    other_names: tuple[str, ...] = ()  # what the name may also mean, further down the search path
+    other_names: tuple[str, ...] = ()  # the same name in the later schemas of the search path
 
 
 class ParsedScript(NamedTuple):
@@ -38,7 +41,7 @@ class ParsedScript(NamedTuple):
     connection: str
     namespace: Namespace
     lineage: Lineage
-    place_of: Callable[[int], Place]
+    place_of: Callable[[int], Place]  # turns a line of the SQL into a place in the project's files
 
     def use(self, table: str, line: int) -> TableUse:
         other_names = self.lineage.other_names.get(table, ())
@@ -49,12 +52,18 @@ class ParsedScript(NamedTuple):
 class NodeTables:
     """Lists the tables of one node, grouped by the edges that they give."""
 
-    reads: list[TableUse] = field(default_factory=list)  # without those that it writes itself
-    optional_reads: list[TableUse] = field(default_factory=list)  # These give an edge only where it is safe.
+    # The node waits for the producers of these tables. Tables that it also writes are left out.
+    reads: list[TableUse] = field(default_factory=list)
+    # The node waits for the producers of these only where that is safe. See optional_edges.py.
+    optional_reads: list[TableUse] = field(default_factory=list)
     writes: list[TableUse] = field(default_factory=list)
-    only_defines: set[str] = field(default_factory=set)  # the names of the writes that add no rows
-    publishes: list[TableUse] = field(default_factory=list)  # Readers follow this node and the producer.
-    may_publish: list[TableUse] = field(default_factory=list)  # the same, unless a node fills the table
+    # These are the tables in `writes` that the node creates without rows.
+    only_defines: set[str] = field(default_factory=set)
+    # The node moves rows into these tables, for example by a rename. A node that reads such a table
+    # waits for this node as well as for the table's producer.
+    publishes: list[TableUse] = field(default_factory=list)
+    # These count as `publishes`, unless some node writes rows into the table directly.
+    may_publish: list[TableUse] = field(default_factory=list)
     scripts: list[ParsedScript] = field(default_factory=list)
 
 
@@ -64,9 +73,9 @@ class TableReader:
     Each `place_of` argument turns a line of the SQL into a place in the project's files.
     """
 
-    def __init__(self, draft: NodeDraft, scope: ProjectContext, report: Mistakes) -> None:
+    def __init__(self, draft: NodeDraft, context: ProjectContext, report: Mistakes) -> None:
         self._draft = draft
-        self._settings = scope.settings
+        self._settings = context.settings
         self._report = report
         self.tables = NodeTables()
 
@@ -97,7 +106,7 @@ class TableReader:
             else:
                 script = self._read_for_connection(text, connection, place_of)
         except UnreadableSqlError as error:
-            cause = f"cannot read the SQL of {self._draft.name!r}: {error.cause}; {_OPT_OUT}"
+            cause = f"cannot read the SQL of {self._draft.name!r}: {error.cause}; {_HOW_TO_SKIP_PARSING}"
             self._report.add(place_of(error.line), cause)
             # Another node may name one of its tables in `after`. That must not be a second mistake.
             project = self._settings.project
@@ -121,11 +130,13 @@ class TableReader:
                     " nodes that write the tables in this SQL; name them in `after`",
                 )
             return
-        self.tables.optional_reads += [script.use(*each) for each in script.lineage.inputs.items()]
+        self.tables.optional_reads += [
+            script.use(table, line) for table, line in script.lineage.inputs.items()
+        ]
 
     def read_table(self, connection: str, name: str, place: Place) -> None:
         """Add a table, with its name as the user wrote it, as an optional input."""
-        plain = fold(_QUOTES_AND_PADDING.sub("", fill(name, self._values)))
+        plain = fold(_QUOTES_AND_PADDING.sub("", fill(name, self._variable_values)))
         self.tables.optional_reads.append(
             TableUse(connection, self._namespace(connection).qualify(plain), place)
         )
@@ -157,7 +168,7 @@ class TableReader:
         from dawnline.core.sql.lineage.script import read_lineage
 
         namespace = self._namespace(connection)
-        lineage = read_lineage(text, dialect, namespace, self._values)
+        lineage = read_lineage(text, dialect, namespace, self._variable_values)
         script = ParsedScript(connection, namespace, lineage, place_of)
         self.tables.scripts.append(script)
         return script
@@ -193,5 +204,5 @@ class TableReader:
         return Namespace(fold(self._settings.project), database and fold(database))
 
     @cached_property
-    def _values(self) -> dict[str, str]:
+    def _variable_values(self) -> dict[str, str]:
         return variable_values([*self._settings.variables.items(), *self._draft.section.params.items()])

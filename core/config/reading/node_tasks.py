@@ -1,4 +1,4 @@
-"""Reads a draft's task through its task kind, and finds the database files that the node locks."""
+"""Reads a node's task through its task kind, and finds the tables and database files that the task uses."""
 
 import os
 from functools import cache
@@ -18,15 +18,16 @@ from dawnline.core.model.task import Task
 
 def read_task(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Task | None:
     """Return the node's task. It is None for a virtual node, and after some mistakes."""
-    given = draft.task_keys
-    if len(given) > 1:
+    kinds = draft.task_keys
+    if len(kinds) > 1:
         report.add(
-            draft.written.place(given[1]), f"a node does one thing, but this has {' and '.join(given)}"
+            draft.written.place(kinds[1]), f"a node does one thing, but this has {' and '.join(kinds)}"
         )
-        given.sort(key=draft.section.keys().index)  # Only one is read, whatever their order in the file.
-    if not given or getattr(draft.section, given[0]) is None:
+        # Only the first kind is read below. Sort them, so that their order in the file does not matter.
+        kinds.sort(key=draft.section.keys().index)
+    if not kinds or getattr(draft.section, kinds[0]) is None:
         return None
-    task: Task | None = _reader(given[0], draft, context, report).read()
+    task: Task | None = _reader(kinds[0], draft, context, report).read()
     return task
 
 
@@ -48,13 +49,13 @@ def locks_of(
     for position, word in enumerate(draft.section.uses):
         if name := report.look_up(draft.written.place("uses", position), "connection", word, connections):
             uses.append(ConnectionUse(name, writes=True))
-    files: dict[str, bool] = {}
+    is_written_by_file: dict[str, bool] = {}
     for name, writes in uses:
         connection = connections[name]
         if path := CONNECTORS[connection.type].locked_file(connection.settings):
             file = os.path.normpath(path).removeprefix(f"{context.root}/")
-            files[file] = writes or files.get(file, False)
-    return tuple(Lock(file, exclusive) for file, exclusive in sorted(files.items()))
+            is_written_by_file[file] = writes or is_written_by_file.get(file, False)
+    return tuple(Lock(file, exclusive) for file, exclusive in sorted(is_written_by_file.items()))
 
 
 def _reader(kind: str, draft: NodeDraft, context: ProjectContext, report: Mistakes) -> TaskReader[Any, Any]:

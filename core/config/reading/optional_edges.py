@@ -1,6 +1,7 @@
-"""Adds the inferred edges that are optional, but only where they cannot block a project that works.
+"""Adds the optional edges that were inferred from SQL, but only where they cannot block a working project.
 
-Such an edge is left out if its parent is manual, is scheduled later, or would close a cycle.
+For example, a comparison gets an optional edge to the node that writes the table which it compares.
+Such an edge is left out if its parent is manual or is scheduled later, or if it would close a cycle.
 """
 
 import re
@@ -19,7 +20,8 @@ from dawnline.core.scheduling.instance_edges import same_cycle
 from dawnline.core.scheduling.timetable import Timetable
 
 _WINTER_AND_SUMMER = (date(2026, 1, 14), date(2026, 7, 15))
-_WRITTEN_TIME = re.compile(r"\d[:：]\d")
+_WRITTEN_TIME = re.compile(r"\d[:：]\d")  # 02:00, also with a full-width colon
+# A schedule with no time, such as `daily`, gets one from 00:00 to 00:29. Its text is then `daily 00:17`.
 _DEFAULT_TIME = re.compile(r"(?:daily|weekly|monthly) (?:.* )?00:(\d\d)")
 _LATEST_DEFAULT_MINUTE = 29
 
@@ -30,7 +32,8 @@ class OptionalEdge:
 
     child: str
     dependency: Dependency
-    tables: Sequence[str]  # those that the child reads; none if it only fills a table that the parent defines
+    # The parent's tables that the child reads. It is empty if the child only writes to the parent's table.
+    tables: Sequence[str]
     place: Place
 
     @property
@@ -50,16 +53,16 @@ class OptionalEdges:
 
     def add(self, edges: Sequence[OptionalEdge]) -> dict[str, Node]:
         """Return the nodes with each edge that is safe, and warn about the others."""
-        on_schedule = []
+        allowed_by_schedule = []
         for edge in edges:
             if reason := self._schedule_conflict(edge):
                 self._left_out.append((edge, reason))
             else:
-                on_schedule.append(edge)
-        groups = self._possible_cycles(on_schedule)
+                allowed_by_schedule.append(edge)
+        groups = self._possible_cycles(allowed_by_schedule)
         may_close_cycle: dict[int, list[OptionalEdge]] = defaultdict(list)
         group_of = {name: number for number, group in enumerate(groups) for name in group}
-        for edge in on_schedule:
+        for edge in allowed_by_schedule:
             if edge.child in group_of and group_of[edge.child] == group_of.get(edge.parent):
                 may_close_cycle[group_of[edge.child]].append(edge)
             else:
@@ -71,7 +74,10 @@ class OptionalEdges:
         return self._nodes
 
     def _add_without_cycles(self, edges: Sequence[OptionalEdge], group: Sequence[str]) -> None:
-        """Add the edges that close no cycle, earlier ones first. The search is slow, so try many at once."""
+        """Add the edges that close no cycle, earlier ones first.
+
+        The search for cycles is slow. So try all the edges at once, and split them in half if that fails.
+        """
         trial = {name: self._nodes[name] for name in group}
         for edge in edges:
             self._link(trial, edge)
@@ -98,15 +104,16 @@ class OptionalEdges:
 
     def _is_scheduled_later(self, edge: OptionalEdge) -> bool:
         """Say whether any instance of the child would wait for an instance with a later time."""
-        # A schedule with no time gets a minute that depends on the node's name. That must not decide this.
-        allowance = self._default_minute(edge.parent) or 0
+        # A schedule with no time gets a minute that depends on the node's name, which must not change
+        # the answer. So count such a parent as running at 00:00, and such a child at 00:29.
+        allowed_minutes = self._default_minute(edge.parent) or 0
         if (minute := self._default_minute(edge.child)) is not None:
-            allowance += _LATEST_DEFAULT_MINUTE - minute
+            allowed_minutes += _LATEST_DEFAULT_MINUTE - minute
         for day in _WINTER_AND_SUMMER:
             times = self._timetable.times(edge.child, day)
-            attached = same_cycle(self._timetable, times, edge.dependency)
-            for instant, parents in zip(times.instants, attached, strict=True):
-                if parents and parents[-1] > instant + allowance * 60:
+            awaited_times = same_cycle(self._timetable, times, edge.dependency)
+            for instant, parent_times in zip(times.instants, awaited_times, strict=True):
+                if parent_times and parent_times[-1] > instant + allowed_minutes * 60:
                     return True
         return False
 
@@ -117,16 +124,18 @@ class OptionalEdges:
         return int(default[1]) if default and not is_written else None
 
     def _possible_cycles(self, edges: Sequence[OptionalEdge]) -> list[list[str]]:
-        """Return the groups of nodes that would lead back to themselves with all the edges."""
+        """Return the groups of nodes that could form a cycle if all the edges were added."""
         if not edges:
             return []
         pairs = [(edge.child, edge.parent) for edge in edges]
         pairs += [(edge.parent, edge.child) for edge in edges if self._waits_for_children(edge.parent)]
         for node in self._nodes.values():
-            pairs += [(node.name, parent) for parent in (*(edge.node for edge in node.after), *node.previous)]
+            pairs += [(node.name, edge.node) for edge in node.after]
+            pairs += [(node.name, parent) for parent in node.previous]
         return cyclic_groups(pairs)
 
     def _link(self, nodes: dict[str, Node], edge: OptionalEdge) -> None:
+        """Add the edge to `nodes`. A parent with `previous: children` also starts to wait for the child."""
         child = nodes[edge.child]
         parent = nodes[edge.parent]
         nodes[child.name] = replace(child, after=(*child.after, edge.dependency))
@@ -137,10 +146,10 @@ class OptionalEdges:
         return "children" in map(fold, self._drafts[name].section.previous)
 
     def _warn(self, edge: OptionalEdge, reason: str) -> None:
-        is_ordered = edge.parent in self._nodes[edge.child].previous or self._is_upstream(
-            edge.parent, edge.child
-        )
-        if edge.tables and not is_ordered:
+        """Warn that an edge was left out, unless the child already waits for the parent in another way."""
+        child = self._nodes[edge.child]
+        already_waits = edge.parent in child.previous or self._is_upstream(edge.parent, edge.child)
+        if edge.tables and not already_waits:
             self._report.warn(
                 edge.place,
                 f"{edge.child!r} reads {', '.join(edge.tables)}, but does not wait for its producer"
@@ -149,10 +158,10 @@ class OptionalEdges:
             )
 
     def _is_upstream(self, ancestor: str, name: str) -> bool:
-        seen = {name}
-        waiting = [name]
-        while waiting and ancestor not in seen:
-            parents = {edge.node for edge in self._nodes[waiting.pop()].after} - seen
-            seen |= parents
-            waiting += parents
-        return ancestor in seen
+        visited = {name}
+        to_visit = [name]
+        while to_visit and ancestor not in visited:
+            parents = {edge.node for edge in self._nodes[to_visit.pop()].after} - visited
+            visited |= parents
+            to_visit += parents
+        return ancestor in visited

@@ -1,4 +1,7 @@
-"""Decides which node produces each table: the one that declares it, or else the one whose SQL writes it."""
+"""Decides which node produces each table, so that the nodes that read the table can wait for it.
+
+The producer is the node that lists the table in `outputs`, or else the node whose SQL writes it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -20,7 +23,7 @@ class TableOutput(NamedTuple):
 
     node: str
     name: str  # as the node spells it
-    is_optional: bool = False  # Readers follow the node only where that is safe.
+    is_optional: bool = False  # If true, readers wait for the node only where that is safe.
 
 
 class Producers:
@@ -40,37 +43,35 @@ class Producers:
         self._project = fold(settings.project)
         self._connections = settings.connections
         self._tables = tables
-        self._declared: dict[str, list[TableOutput]] = defaultdict(list)
-        self._inferred: dict[str, dict[str, TableOutput]] = defaultdict(dict)  # by table, then connection
-        self._publishers: dict[str, dict[str, list[TableOutput]]] = defaultdict(dict)  # the same keys
-        self._definers: dict[_TableKey, list[str]] = defaultdict(
-            list
-        )  # of the tables that another node fills
+        self._declared: dict[str, list[TableOutput]] = defaultdict(list)  # by table
+        # The producers that were found in SQL, and the publishers. Both are by table, and then by connection.
+        self._inferred: dict[str, dict[str, TableOutput]] = defaultdict(dict)
+        self._publishers: dict[str, dict[str, list[TableOutput]]] = defaultdict(dict)
+        self._definers: dict[_TableKey, list[str]] = defaultdict(list)
         self._filled = {
             (use.name, use.connection)
-            for own in tables.values()
-            for use in own.writes
-            if use.name not in own.only_defines
+            for node_tables in tables.values()
+            for use in node_tables.writes
+            if use.name not in node_tables.only_defines
         }
         self.outputs: dict[str, list[str]] = {}  # by node
         for name, draft in drafts.items():
             self.outputs[name] = list({fold(output): output for output in draft.section.outputs}.values())
             for output in self.outputs[name]:
-                self._declared[Namespace(self._project).qualify(fold(output))].append(
-                    TableOutput(name, output)
-                )
-        for name, own in tables.items():
-            for use in own.writes:
+                table = Namespace(self._project).qualify(fold(output))
+                self._declared[table].append(TableOutput(name, output))
+        for name, node_tables in tables.items():
+            for use in node_tables.writes:
                 self._add_writer(name, use, report)
-        for name, own in tables.items():
-            for use in own.publishes:
+        for name, node_tables in tables.items():
+            for use in node_tables.publishes:
                 self._add_publisher(name, use)
-            for use in self._uncertain_outputs(own):
+            for use in self._uncertain_outputs(node_tables):
                 if (use.name, use.connection) not in self._filled:
                     self._add_publisher(name, use)
 
     def for_reader(self, reader: str, use: TableUse) -> tuple[str, list[TableOutput]]:
-        """Return the table that the name means, and the nodes that it comes from."""
+        """Return the table that the node `reader` means by `use`, and the nodes that the table comes from."""
         for table in (use.name, *use.other_names):
             if found := self._sources(reader, table, use.connection):
                 return table, found
@@ -84,7 +85,7 @@ class Producers:
         return self._definers.get((use.name, use.connection), [])
 
     def named(self, word: str, connection: str | None) -> list[TableOutput]:
-        """Return the outputs that a word in `after` may mean. One on the child's `connection` wins."""
+        """Return the outputs that a name in `after` may mean. Prefer an output on the child's connection."""
         if inferred := self._inferred.get(fold(word)):
             return [inferred[connection]] if connection in inferred else list(inferred.values())
         published = self._publishers.get(fold(word), {})
@@ -100,6 +101,7 @@ class Producers:
         return list({**self._inferred, **self._publishers})
 
     def _add_writer(self, name: str, use: TableUse, report: Mistakes) -> None:
+        """Make the node the table's producer, unless a node declares the table. Two writers are a mistake."""
         table = use.name
         if any(self._is_declared(use._replace(name=each)) for each in (table, *use.other_names)):
             return
@@ -129,15 +131,16 @@ class Producers:
         if not self._inferred.get(use.name) and use.name not in self.outputs[name]:
             self.outputs[name].append(use.name)
 
-    def _uncertain_outputs(self, own: NodeTables) -> Iterator[TableUse]:
-        yield from own.may_publish
-        for use in own.writes:
-            # Unless a node defines the table in the first schema, the rows may go to a later one.
+    def _uncertain_outputs(self, node_tables: NodeTables) -> Iterator[TableUse]:
+        """Yield the tables that the node publishes only if no node fills them."""
+        yield from node_tables.may_publish
+        for use in node_tables.writes:
+            # If no node defines the table in the first schema of the search path, it may be in a later one.
             if not self.definers(use):
                 yield from (TableUse(use.connection, name, use.place) for name in use.other_names)
 
     def _is_declared(self, use: TableUse) -> bool:
-        """Say whether a node declares the table. One that writes it on another connection does not count."""
+        """Say whether a node declares the table. Ignore a node that writes it on another connection."""
         for node, *_ in self._declared.get(use.name, ()):
             writes = self._tables[node].writes if node in self._tables else []
             if all(each.connection == use.connection for each in writes if each.name == use.name):
@@ -149,13 +152,15 @@ class Producers:
         if inferred := self._inferred.get(table, {}).get(connection):
             found.append(inferred)
         publishers = self._publishers.get(table, {}).get(connection, [])
-        own = [output for output in publishers if output.node == reader]
+        by_reader = [output for output in publishers if output.node == reader]
         # Two nodes that each attach a partition to one table do not wait for each other.
-        return found + (own or publishers)
+        return found + (by_reader or publishers)
 
     def _alias(self, use: TableUse) -> str | None:
         """Return the table's other name. In the database `dw`, `dw.orders` and `orders` are one table."""
         connection = self._connections[use.connection]
-        own_name = fold(CONNECTORS[connection.type].default_schema(connection.settings) or "")
-        other_schema = {own_name: self._project, self._project: own_name}.get(use.name.rpartition(".")[0])
+        default_schema = fold(CONNECTORS[connection.type].default_schema(connection.settings) or "")
+        other_schema = {default_schema: self._project, self._project: default_schema}.get(
+            use.name.rpartition(".")[0]
+        )
         return f"{other_schema}.{bare_name(use.name)}" if other_schema else None

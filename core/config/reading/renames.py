@@ -8,7 +8,7 @@ from dawnline.core.config.reading.workflow_file import NodeDraft
 
 
 def check_renames(drafts: Mapping[str, NodeDraft], report: Mistakes) -> None:
-    """Check that no node still has an old name, and that only one node takes over its history."""
+    """Check that each old name is no longer in use, and that only one node is renamed from it."""
     names = {fold(name): name for name in drafts}
     renamed_to: dict[str, str] = {}
     for name, draft in drafts.items():

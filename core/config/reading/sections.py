@@ -1,4 +1,4 @@
-"""Checks a part of a file against its model, and keeps the keys that are valid."""
+"""Checks a part of a YAML file against its pydantic model, and turns the errors into plain messages."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -24,6 +24,7 @@ _KEY_BY_SYNONYM = {
     "cron": "schedule",
     "query": "text",
 }
+# These messages replace pydantic's, by its type of error.
 _CAUSES = {
     "string_type": "expected text, not a list or keys; quote text that starts with { or [ or holds ': '",
     "string_too_short": "needs a value",
@@ -48,7 +49,8 @@ def read_section(
         errors = failure.errors()
     for error in errors:
         report.add(written.place(*error["loc"]), _cause(model, error))
-    for key in {str(error["loc"][0]) for error in errors if error["loc"]}.intersection(written):
+    invalid_keys = {str(error["loc"][0]) for error in errors if error["loc"]}
+    for key in invalid_keys.intersection(written):
         paths = [error["loc"] for error in errors if error["loc"][:1] == (key,)]
         invalid_entries = {path[1] if len(path) > 1 else None for path in paths}
         _drop(written, key, invalid_entries, report)
@@ -64,19 +66,21 @@ def _drop(written: YamlMapping, key: str, invalid_entries: set[str | int | None]
     An entry is a position in a list or a key of a mapping. None means that the whole value is invalid.
     """
     value = dropped = written.pop(key)
-    is_one_task = key in TASK_KINDS and not task_kind(key).has_independent_keys
+    # Most tasks are valid only as a whole, so one invalid key removes the task.
+    is_indivisible_task = key in TASK_KINDS and not task_kind(key).has_independent_keys
     if isinstance(value, YamlList) and None not in invalid_entries:
         written[key] = value.without(invalid_entries)
-    elif isinstance(value, YamlMapping) and not is_one_task and invalid_entries <= value.keys():
+    elif isinstance(value, YamlMapping) and not is_indivisible_task and invalid_entries <= value.keys():
         written[key] = value.without(invalid_entries)
         dropped = invalid_entries
     # The removed text may declare names, such as nodes or pools. Their uses must not be reported as unknown.
     may_declare_names = isinstance(value, YamlMapping) or likely(key, ("outputs", "nodes"), cutoff=0.7)
-    if may_declare_names and not is_one_task and key not in ("after", "env"):
+    if may_declare_names and not is_indivisible_task and key not in ("after", "env"):
         report.skip(f"{key} {dropped}")
 
 
 def _cause(model: type[Section], error: ErrorDetails) -> str:
+    """Return the message for one of pydantic's errors."""
     path = [step for step in error["loc"] if isinstance(step, str) and step != "[key]"]
     match error["type"]:
         case "extra_forbidden":

@@ -29,7 +29,7 @@ class ProjectContext:
     root: Path
     settings: Settings
     calendars: dict[str, Calendar]
-    lengths: Mapping[str, int]  # This is the rough length of the value of each built-in and variable.
+    value_lengths: Mapping[str, int]  # the rough length of each built-in parameter and each variable
     baselines: YamlMapping | None = None  # They are read later, because they refer to nodes.
 
 
@@ -38,7 +38,7 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
     written = read_yaml(root, SETTINGS_FILE, report)
     if written is None:
         return ProjectContext(root, Settings(root.name), {}, _BUILT_IN_LENGTHS)
-    declared = [key for key, value in written.items() if not isinstance(value, YamlBlank)]
+    keys_with_values = [key for key, value in written.items() if not isinstance(value, YamlBlank)]
     file = read_section(SettingsFile, written, report, project=root.name or "?")
     if file is None:
         return ProjectContext(root, Settings(root.name), {}, _BUILT_IN_LENGTHS)
@@ -51,12 +51,12 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         ("channels", channels),
     ):
         _refuse_case_duplicates(written, key, names, report)
-    known = dict(_BUILT_IN_LENGTHS)
+    value_lengths = dict(_BUILT_IN_LENGTHS)
     for name, text in file.variables.items():
-        known[name] = check_expression(written, ("variables", name), text, known, report)
+        value_lengths[name] = check_expression(written, ("variables", name), text, value_lengths, report)
     pools = {"default" if fold(name) == "default" else name: slots for name, slots in file.pools.items()}
     connections = [_connection(name, written["connections"], report) for name in file.connections]
-    kept = file.retention
+    retention = file.retention
     settings = Settings(
         project=file.project,
         timezone=file.timezone,
@@ -68,19 +68,25 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         alerts=AlertRules(file.alerts.repeat_every, file.alerts.repeats),
         executor=file.executor.type,
         broker=file.executor.broker and conceal_in_url(file.executor.broker, ("executor", "broker")),
-        retention=Retention(kept.instances, kept.logs or kept.instances, kept.reports or kept.instances),
+        retention=Retention(
+            retention.instances,
+            retention.logs or retention.instances,
+            retention.reports or retention.instances,
+        ),
         max_log=file.max_log,
     )
-    if file.executor.broker and "database" not in declared:
+    if file.executor.broker and "database" not in keys_with_values:
         cause = "executor: Celery's workers need a 'database' in PostgreSQL, which they can all reach"
         report.add(written.place("executor"), cause)
-    _warn_of_certificates(file, written, report)
+    _warn_about_certificates(file, written, report)
     if file.heartbeat:
         path = ("heartbeat", "url") if isinstance(written["heartbeat"], YamlMapping) else ("heartbeat",)
         url = conceal(file.heartbeat.url, path)
         settings = replace(settings, heartbeat=url, heartbeat_every=file.heartbeat.every)
     calendars = {name: _calendar(name, days) for name, days in file.calendars.items()}
-    return ProjectContext(root, settings, calendars, known, written["baselines"] if file.baselines else None)
+    return ProjectContext(
+        root, settings, calendars, value_lengths, written["baselines"] if file.baselines else None
+    )
 
 
 def check_expression(
@@ -88,7 +94,8 @@ def check_expression(
 ) -> int:
     """Report the mistakes in an expression, and return the rough length of its value.
 
-    `known` has that length for each name. It is limited, because each level of names can double it.
+    `known` has that length for each name. The length has a limit, because a chain of values such as
+    `b: ${a}${a}` and `c: ${b}${b}` doubles it at each step.
     """
     length = len(text)
     try:
@@ -105,7 +112,7 @@ def check_expression(
     return length
 
 
-def _warn_of_certificates(file: SettingsFile, written: YamlMapping, report: Mistakes) -> None:
+def _warn_about_certificates(file: SettingsFile, written: YamlMapping, report: Mistakes) -> None:
     if file.database and (warning := postgres_url_warning(file.database)):
         report.warn(written.place("database"), f"database: {warning}")
     if file.executor.broker and (warning := broker_url_warning(file.executor.broker)):
@@ -115,11 +122,12 @@ def _warn_of_certificates(file: SettingsFile, written: YamlMapping, report: Mist
 def _refuse_case_duplicates(
     written: YamlMapping, key: str, names: Mapping[str, object], report: Mistakes
 ) -> None:
-    first: dict[str, str] = {}
+    first_spellings: dict[str, str] = {}
     for name in names:
-        if first.setdefault(fold(name), name) != name:
+        if first_spellings.setdefault(fold(name), name) != name:
             report.add(
-                written.place(key, name), f"{key}: {name!r} and {first[fold(name)]!r} differ only in case"
+                written.place(key, name),
+                f"{key}: {name!r} and {first_spellings[fold(name)]!r} differ only in case",
             )
 
 

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.expressions import BUILT_INS
 from dawnline.core.common.limits import SCRIPT_BYTES
 from dawnline.core.common.mistakes import Mistakes, Place, read_text
+from dawnline.core.config.reading.node_tables import TableReader
 from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.connector import CONNECTORS
@@ -15,10 +16,6 @@ from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.model.definitions import Connection
 from dawnline.core.model.task import Task
 from dawnline.core.sql.dialects import ANY
-
-if TYPE_CHECKING:
-    pass
-from dawnline.core.config.reading.node_tables import TableReader
 
 Keys = TypeVar("Keys")
 Definition = TypeVar("Definition", bound=Task)
@@ -80,7 +77,7 @@ class TaskReader(ABC, Generic[Keys, Definition]):
             self.report.stop(self.place("connection"), str(error))
 
     def read_file(self, file: str, named_at: Place) -> str:
-        """Return the text of a script in the project, or no text after reporting why it cannot be read."""
+        """Return the text of a script in the project, or empty text after reporting why it cannot be read."""
         return read_text(self.context.root, file, self.report, named_at, most_bytes=SCRIPT_BYTES) or ""
 
     def warn_does_nothing(self, place: Place, cause: str) -> None:

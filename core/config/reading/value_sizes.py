@@ -21,14 +21,16 @@ def check_value_sizes(draft: NodeDraft, node: Node, variables: Mapping[str, str]
     """Check the values that the node's process would get. Checks and virtual nodes have no process."""
     if not node.takes_slot:
         return
-    values = _with_sizes(_sizes_of_variables(tuple(variables.items())), node.params.items())
-    environment = values | {name: _size_of(text, values) for name, text in node.env.items()}
+    parameter_sizes = _with_sizes(_sizes_of_variables(tuple(variables.items())), node.params.items())
+    environment_sizes = parameter_sizes | {
+        name: _size_of(text, parameter_sizes) for name, text in node.env.items()
+    }
     # Each parameter is passed twice: in the environment, and as an argument.
-    total = sum(values[name] + _BYTES_PER_ENTRY for name in node.params)
-    for name, size in environment.items():
-        most = PROCESS_VALUE_BYTES - len(f"{name}=")
-        if size > most:
-            cause = f"its value has {size:,} bytes, but a task can be given at most {most:,}; {_ADVICE}"
+    total = sum(parameter_sizes[name] + _BYTES_PER_ENTRY for name in node.params)
+    for name, size in environment_sizes.items():
+        max_size = PROCESS_VALUE_BYTES - len(f"{name}=")
+        if size > max_size:
+            cause = f"its value has {size:,} bytes, but a task can be given at most {max_size:,}; {_ADVICE}"
             _refuse_value(draft, node, name, cause, report)
             return
         total += len(f"{name}=") + size + _BYTES_PER_ENTRY
@@ -41,6 +43,7 @@ def check_value_sizes(draft: NodeDraft, node: Node, variables: Mapping[str, str]
 
 
 def _refuse_value(draft: NodeDraft, node: Node, name: str, cause: str, report: Mistakes) -> None:
+    """Report a value that is too large, at the place where it is defined."""
     for key, names in (("env", node.env), ("params", node.params)):
         if name in names:
             report.add(draft.written.place(key, name), f"{key}.{name}: {cause}")
@@ -55,7 +58,7 @@ def _sizes_of_variables(variables: tuple[tuple[str, str], ...]) -> Mapping[str, 
 
 
 def _with_sizes(known: Mapping[str, int], values: Iterable[tuple[str, str]]) -> dict[str, int]:
-    """Add the size of each value to `known`. A value may use those that come before it."""
+    """Return `known` plus the size of each of `values`. A value may refer to the names before it."""
     sizes = dict(known)
     for name, text in values:
         sizes[name] = _size_of(text, sizes)

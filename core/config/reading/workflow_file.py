@@ -15,7 +15,7 @@ from dawnline.core.config.keys.workflow import NodeSection, WorkflowFile, node_s
 from dawnline.core.config.reading.sections import read_section
 from dawnline.core.interfaces.task_kind import TASK_KINDS
 
-_NOT_IN_NAMES = re.compile(r"[\s\u200b\ufeff@/=:]")
+_NOT_IN_NAMES = re.compile(r"[\s\u200b\ufeff@/=:]")  # U+200B and U+FEFF are invisible spaces.
 _NODE_KEYS = frozenset(NodeSection.keys())
 _BUILT_IN_KINDS = frozenset(TASK_KINDS.built_in_names())
 
@@ -27,8 +27,8 @@ class NodeDraft:
     name: str
     workflow: str
     place: Place
-    section: NodeSection
-    written: YamlMapping  # It knows the line of each key.
+    section: NodeSection  # the validated keys
+    written: YamlMapping  # the same keys as raw YAML, with the line of each key
 
     @property
     def task_keys(self) -> list[str]:
@@ -50,7 +50,7 @@ def read_workflow(root: Path, file: str, report: Mistakes) -> Iterator[NodeDraft
         )
     header = read_section(WorkflowFile, written, report)
     _drop_broken_kinds(defaults, report)
-    _read_node(defaults, report)
+    _read_node(defaults, report)  # This reports and removes invalid defaults once, and not for each node.
     workflow = (header and header.workflow) or Path(file).stem
     for name, value in nodes.items():
         place = nodes.place(name)
@@ -80,7 +80,10 @@ def _read_node(keys: YamlMapping, report: Mistakes) -> NodeSection:
 
 
 def _added_kinds(keys: Iterable[str]) -> tuple[str, ...]:
-    """Return the keys that name a kind from another package. Only an unknown key starts a search for one."""
+    """Return the keys that name a task kind from another package.
+
+    Searching the installed packages is slow, so it happens only for a key that is not built in.
+    """
     return tuple(key for key in keys if key not in _NODE_KEYS and key in TASK_KINDS)
 
 
@@ -100,20 +103,22 @@ def _drop_broken_kinds(keys: YamlMapping, report: Mistakes) -> None:
 
 
 def _check_name(name: str, place: Place, report: Mistakes) -> None:
-    if not name or _NOT_IN_NAMES.search(name) or any(unicodedata.category(sign) == "Cc" for sign in name):
+    has_control_character = any(unicodedata.category(character) == "Cc" for character in name)
+    if not name or _NOT_IN_NAMES.search(name) or has_control_character:
         report.add(place, f"{name!r} cannot name a node: a name has no whitespace and none of @ / = :")
 
 
 def _with_defaults(own: YamlMapping, defaults: YamlMapping) -> YamlMapping:
+    """Return the node's keys over the defaults. Mappings, such as `env`, are merged key by key."""
     merged = own.over(defaults)
     for key, default in defaults.items():
         if isinstance(default, YamlMapping) and isinstance(own.get(key), YamlMapping) and key != "after":
             merged[key] = own[key].over(default)
     for key in _task_keys(defaults):
-        # `sql: {connection: ...}` completes the SQL nodes and leaves the others as they are.
-        is_partial = isinstance(defaults[key], YamlMapping) and not TASK_KINDS[key].is_whole_task(
-            defaults[key]
-        )
+        # A partial task, such as `sql: {connection: dw}`, applies only to the nodes that have `sql`.
+        # A complete task also applies to the nodes that have no task.
+        task = defaults[key]
+        is_partial = isinstance(task, YamlMapping) and not TASK_KINDS[key].is_whole_task(task)
         if key not in own and (is_partial or _task_keys(own)):
             del merged[key]
     return merged

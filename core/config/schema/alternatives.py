@@ -1,4 +1,4 @@
-"""Combines the schemas of the ways in which one value may be written."""
+"""Combines the JSON Schemas of a value that may be written in several ways, such as one name or a list."""
 
 from typing import Any
 
@@ -18,10 +18,11 @@ def either(*schemas: Schema) -> Schema:
             _add(choice, choices)
     merged = choices[0] if len(choices) == 1 else {"anyOf": choices}
     examples = [example for schema in schemas for example in schema.get("examples", ())]
-    return merged | {"examples": examples} if examples else merged
+    return (merged | {"examples": examples}) if examples else merged
 
 
 def _add(new: Schema, choices: list[Schema]) -> None:
+    """Add a schema to `choices`. Merge it into an existing choice if that is possible."""
     if new in choices or (new == NULL and any("null" in choice.get("type", ()) for choice in choices)):
         return
     for choice in choices:

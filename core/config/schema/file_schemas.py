@@ -1,4 +1,4 @@
-"""Builds the schema of each kind of project file."""
+"""Builds the JSON Schema of each kind of project file: dawnline.yaml, and a workflow file."""
 
 from collections.abc import Callable
 

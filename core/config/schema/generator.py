@@ -17,7 +17,7 @@ from dawnline.core.interfaces.keys import forms
 from dawnline.core.interfaces.keys.forms import OneOrMore, OrElse, Parsed, ShortFor, TextForm, WrittenAs
 from dawnline.core.interfaces.keys.section import Section
 
-_FLAG_WORDS = forms.any_case("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")
+_BOOLEAN_WORDS = forms.any_case("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")
 _JSON_TYPES = ["string", "number", "boolean", "null", "array", "object"]
 
 
@@ -31,8 +31,10 @@ def written_schema(model: type[Section]) -> Schema:
 
 
 class _Generator(GenerateJsonSchema):
+    """Overrides the methods that pydantic calls for each type, such as `int_schema` for an int."""
+
     def generate_inner(self, schema: Any) -> Schema:
-        """Describe a value by its Form, if it has one."""
+        """Describe a value by its form, if it has one. A form (see forms.py) says how users write it."""
         match schema.get("metadata", {}).get(forms.METADATA_KEY):
             case (TextForm() as form) | Parsed(form=form):
                 return self._text(form)
@@ -65,7 +67,7 @@ class _Generator(GenerateJsonSchema):
         return section
 
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> Schema:
-        """Allow any text if a field's validator has no Form. Such a validator usually reads a short form."""
+        """Allow any text if a field's validator has no form. Such a validator usually reads a shorthand."""
         inner = super().function_before_schema(schema)
         is_model_validator = "properties" in inner
         return inner if is_model_validator else either(inner, self._any_text())
@@ -93,7 +95,7 @@ class _Generator(GenerateJsonSchema):
         return super().float_schema(schema) | {"type": ["number", "string"], **digits}
 
     def bool_schema(self, schema: core_schema.BoolSchema) -> Schema:
-        words = _pattern(_FLAG_WORDS, "true or false")
+        words = _pattern(_BOOLEAN_WORDS, "true or false")
         return {"type": ["boolean", "string", "integer"], "minimum": 0, "maximum": 1, **words}
 
     def date_schema(self, schema: core_schema.DateSchema) -> Schema:
@@ -122,6 +124,7 @@ class _Generator(GenerateJsonSchema):
         return value
 
     def _of_type(self, annotation: Any) -> Schema:
+        """Return the schema of a type annotation."""
         # Pydantic refuses a config for a model alone, so `| None` is added. `nullable_schema` drops the None.
         adapter: TypeAdapter[Any] = TypeAdapter(
             annotation | None, config=ConfigDict(arbitrary_types_allowed=True)
@@ -146,6 +149,7 @@ class _Generator(GenerateJsonSchema):
         return self.generate_inner(core_schema.date_schema(ref="date"))
 
     def _text(self, form: TextForm) -> Schema:
+        """Describe a single value that must be one of the form's words, or match its pattern."""
         choices: list[Schema] = []
         if form.words:
             choices.append({"enum": list(form.words())})
@@ -153,7 +157,8 @@ class _Generator(GenerateJsonSchema):
             choices.append({"type": ["string"], **_pattern(form.pattern, form.expected)})
         if not choices:
             return self._any_text()
-        if form.numbers == (0, 0):  # With bounds, `timeout: 30` would be called "above the maximum of 0".
+        if form.numbers == (0, 0):
+            # With a minimum and a maximum, an editor would call `timeout: 30` "above the maximum of 0".
             choices.append({"enum": [0]})
         elif form.numbers:
             choices.append({"type": ["number"], "minimum": form.numbers[0], "maximum": form.numbers[1]})
