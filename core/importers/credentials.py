@@ -16,6 +16,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _KEY_NAME = re.compile(r"(?<![a-z])key$", re.IGNORECASE)  # KEY or SSH_KEY, but not MONKEY
+# A `key` with such a name identifies data, and is not a secret.
 _COLUMN_NAME = re.compile(r"(?:partition|primary|sort|join|group|cache|object|s3|row|shard|pt)_key$", re.I)
 # A variable with such a name says something about a secret, but does not hold the secret.
 _ABOUT_A_SECRET = re.compile(
@@ -74,6 +75,7 @@ _UNNAMED = {
     # a token of GitHub (ghp_...), GitLab (glpat-...), Slack (xoxb-...) or Stripe (sk_live_...)
     "API_TOKEN": r"\b(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk[-_]live[-_])[\w-]{12,})",
 }
+# Each pattern comes after the name to use if its match has no group `name`.
 _PATTERNS = [*(("", each) for each in _NAMED), *((name, re.compile(each)) for name, each in _UNNAMED.items())]
 # These texts stand where a value would be, but are not values.
 _NOT_A_VALUE = re.compile(
@@ -101,7 +103,7 @@ def without_secrets(text: str) -> str:
 
 
 class Credentials:
-    """Gives each different secret a variable of its own."""
+    """Chooses an environment variable for each different secret of one import."""
 
     def __init__(self) -> None:
         self._values: dict[str, str] = {}
@@ -133,15 +135,20 @@ class Credentials:
         return text
 
     def conceal_in_prose(self, text: str) -> str:
+        """Remove the secrets from a description, including repeats of secrets that were found earlier."""
         return self.conceal(without_secrets(text))
 
 
 def variables_in(text: str) -> list[str]:
+    """Return the NAME of each `${env:NAME}` in the text, without repeats."""
     return list(dict.fromkeys(ENV_REFERENCE.findall(text)))
 
 
-def passed_on(variables: Iterable[str]) -> dict[str, str]:
-    """Return the variables as a node's `env`, so a task fails at once without them and alerts mask them."""
+def as_node_env(variables: Iterable[str]) -> dict[str, str]:
+    """Return the variables as a node's `env`.
+
+    The task then fails at once if one of them is not set, and alerts hide their values.
+    """
     return {variable: f"${{env:{variable}}}" for variable in variables}
 
 
@@ -153,7 +160,8 @@ def is_named_as_secret(name: str, value: str) -> bool:
         return False
     if _PATH.fullmatch(value) and ("." in value or value.islower()):
         return False
-    shortest_key = 16 if len(name) == 3 else 6  # The name `key` alone says less than `ssh_key`.
+    # The name `key` alone is weaker evidence than `ssh_key`, so its value must be longer.
+    shortest_key = 16 if len(name) == len("key") else 6
     if _KEY_NAME.search(name) and not _COLUMN_NAME.search(name) and len(value) >= shortest_key:
         return True
     return bool(_SECRET_NAME.search(name))

@@ -18,13 +18,13 @@ def split_at_references(text: str) -> list[tuple[str, str]]:
     return list(zip_longest(parts[::2], parts[1::2], fillvalue=""))
 
 
-def as_command(text: str) -> str:
-    """Escape text for `shell`. There, Dawnline reads only `$${` and `${env:`, and leaves `${name}` alone."""
+def escape_for_shell_key(text: str) -> str:
+    """Escape text for a node's `shell` key, in which Dawnline gives a meaning only to `$${` and `${env:`."""
     # Add one $ to each $${ and to each ${env:.
     return re.sub(r"(?<=\$)\$\{|\$\{(?=env:)", "$${", text)
 
 
-def as_script(command: str) -> str:
+def with_shell_variables(command: str) -> str:
     """Turn each `${env:NAME}` into a plain variable, for a shell that Dawnline does not start itself."""
 
     def with_plain_variables(piece: re.Match[str]) -> str:
@@ -46,8 +46,11 @@ def as_script(command: str) -> str:
     return shown(_QUOTING_OR_REFERENCE.sub(with_plain_variables, command))
 
 
-def as_value(text: str, known: Collection[str]) -> str | None:
-    """Escape text for `params` or `env`. Return None if that is impossible: `$bizdate` has no escape."""
+def escape_for_value(text: str, known: Collection[str]) -> str | None:
+    """Escape text for `params` or `env`. `known` holds the names of the parameters that exist.
+
+    Return None if that is impossible. For example, there is no way to escape `$bizdate`.
+    """
     escaped = re.sub(r"\$(?=[{\[])", "$$", text)  # ${ becomes $${, and $[ becomes $$[.
     try:
         names = [part for part in parse_expression(escaped) if isinstance(part, NameExpression)]

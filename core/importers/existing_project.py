@@ -1,4 +1,4 @@
-"""Reads what the folder holds before an import, so that the import neither repeats nor changes it."""
+"""Reads the project before an import, so that the import neither duplicates nor overwrites anything."""
 
 import os
 from collections.abc import Container, Iterable, Sequence
@@ -13,7 +13,7 @@ from dawnline.core.config.files import SETTINGS_FILE, workflow_files
 from dawnline.core.config.loading import load_project
 from dawnline.core.config.reading.settings_file import read_settings
 from dawnline.core.config.reading.workflow_file import read_workflow
-from dawnline.core.importers.source_comments import SourceComment, mark_in
+from dawnline.core.importers.import_marks import ImportMark, mark_in
 from dawnline.core.model.definitions import Calendar, Settings
 
 
@@ -24,22 +24,26 @@ class ExistingProject:
     root: Path
     settings: Settings | None  # None while there is no dawnline.yaml
     calendars: Sequence[Calendar]
-    nodes: dict[str, str]  # by the folded name of a node or an output
-    marks: dict[SourceComment, str]  # the nodes that earlier imports wrote
+    nodes: dict[str, str]  # each node's name, by its case-folded name and by each of its outputs
+    marks: dict[ImportMark, str]  # the name of each node that an earlier import wrote
 
-    def earlier_version(self, mark: SourceComment, unchanged: Container[SourceComment]) -> str | None:
+    def earlier_version(self, mark: ImportMark, unchanged: Container[ImportMark]) -> str | None:
         """Return the node that an earlier import wrote for this job, if the job has changed since.
 
-        `unchanged` holds the marks that the source still has. Their nodes belong to other jobs.
+        `unchanged` holds the marks of all the jobs that are being imported. A node with one of these marks
+        matches a job exactly, so it cannot be the earlier version of this job.
         """
-        traits = set(mark.traits)
-        similar = (each for each in self.marks if traits.intersection(each.traits) and each not in unchanged)
-        closest = max(similar, key=lambda each: len(traits.intersection(each.traits)), default=None)
+
+        def shared_hashes(other: ImportMark) -> int:
+            return len(set(mark.identity_hashes).intersection(other.identity_hashes))
+
+        similar = (each for each in self.marks if shared_hashes(each) and each not in unchanged)
+        closest = max(similar, key=shared_hashes, default=None)
         return self.marks[closest] if closest else None
 
 
 def read_existing(root: Path) -> ExistingProject:
-    """Read the folder. Raise ProjectError if it has mistakes, or they would later be blamed on the import."""
+    """Read the folder. Raise ProjectError for its mistakes now, so they are not blamed on the import."""
     if os.path.lexists(root) and not root.is_dir():
         raise UsageError(f"{root} is not a folder")
     if any(os.path.lexists(root / name) for name in (SETTINGS_FILE, "dawnline.yml")):
@@ -57,6 +61,8 @@ def _existing(
     calendars: Sequence[Calendar],
     nodes: Iterable[tuple[str, Sequence[str], str]],
 ) -> ExistingProject:
+    """Collect the names and the marks. Each of `nodes` is a name, its outputs and its `file:line`."""
+
     @cache
     def lines_of(file: str) -> list[str]:
         return (read_text(root, file, Mistakes()) or "").split("\n")

@@ -12,7 +12,7 @@ from dawnline.core.common.expressions import BUILT_INS
 from dawnline.core.common.names import fold
 from dawnline.core.config.files import WORKFLOWS_FOLDER
 from dawnline.core.importers.existing_project import ExistingProject
-from dawnline.core.importers.source_comments import SourceComment
+from dawnline.core.importers.import_marks import ImportMark
 
 _KEYWORDS = ("self", "children")  # These have a meaning in `previous`, so no node may have them as a name.
 _NOT_ALLOWED_IN_NAME = re.compile(r"[\s@/=:,，、【［]+")  # The last four are Chinese commas and brackets.
@@ -25,7 +25,7 @@ class NewNode:
     """Describes a node that an import will write."""
 
     name: str
-    mark: SourceComment
+    mark: ImportMark
     keys: dict[str, Any]  # as in a workflow file
     comments: list[str] = field(default_factory=list)
 
@@ -36,7 +36,7 @@ class NewWorkflow:
 
     name: str
     file: str
-    source: str
+    source: str  # the path of the file that was imported
     nodes: list[NewNode] = field(default_factory=list)
 
 
@@ -57,16 +57,16 @@ class Proposal:
         self.connections: dict[str, dict[str, str]] = {}
         self.calendars: dict[str, dict[str, Any]] = {}
         self.workflows: list[NewWorkflow] = []
-        self.files: dict[str, str] = {}  # the code, by its path from the root
+        self.files: dict[str, str] = {}  # the text of each script or SQL file, by its path in the project
         self.warnings: list[str] = []
-        self._shared_warnings: dict[str, list[str]] = {}
-        self._nodes = dict(existing.nodes)
-        self._paths: set[str] = set()
+        self._shared_warnings: dict[str, list[str]] = {}  # the names of the nodes, by the warning's text
+        self._nodes = dict(existing.nodes)  # the node that owns each case-folded name or output
+        self._paths: set[str] = set()  # the case-folded paths that are reserved
 
     def warn(self, place: str, text: str) -> None:
         self.warnings.append(f"{place}: {text}")
 
-    def warn_of(self, node: str, text: str) -> None:
+    def add_shared_warning(self, node: str, text: str) -> None:
         """Add a warning that often applies to many nodes. It is shown once, with all their names."""
         self._shared_warnings.setdefault(text, []).append(repr(node))
 
@@ -78,9 +78,9 @@ class Proposal:
 
     def leave_out(self, earlier: str) -> None:
         """Report that a job is not imported, because an earlier import wrote it as the node `earlier`."""
-        self.warn_of(earlier, "left out, since the project has them from an earlier import")
+        self.add_shared_warning(earlier, "left out, since the project has them from an earlier import")
 
-    def add_version(self, earlier: str, mark: SourceComment, place: str) -> NewNode:
+    def add_changed_version(self, earlier: str, mark: ImportMark, place: str) -> NewNode:
         """Return a node for a job that changed at its source. It is paused, or the job would run twice."""
         # Cutting 8 characters leaves room for a suffix such as _2.
         name = _first_free(earlier[: _LONGEST_NAME - 8], lambda each: fold(each) in self._nodes)
@@ -96,11 +96,15 @@ class Proposal:
         )
 
     def claim_name(self, wanted: str, place: str, *, is_invented: bool = False) -> str:
-        """Reserve a valid, free node name. If `is_invented`, do not warn that the name got a number."""
+        """Reserve a valid, free node name that is close to `wanted`, and warn if it differs.
+
+        `is_invented` means that the importer chose `wanted`. Then a small change to it needs no warning.
+        """
         wanted = unicodedata.normalize("NFC", wanted)
         # Unicode's category C holds the control characters and other invisible ones.
         characters = ("_" if unicodedata.category(each)[0] == "C" else each for each in wanted.strip())
-        valid = _NOT_ALLOWED_IN_NAME.sub("_", "".join(characters)).lstrip("-")[:_LONGEST_NAME] or "node"
+        valid = _NOT_ALLOWED_IN_NAME.sub("_", "".join(characters))
+        valid = valid.lstrip("-")[:_LONGEST_NAME] or "node"
         name = _first_free(valid, lambda each: fold(each) in self._nodes or fold(each) in _KEYWORDS)
         if other := self.existing.nodes.get(fold(valid)):
             self.warn(
@@ -122,6 +126,7 @@ class Proposal:
         return self.workflows[-1]
 
     def add_file(self, folder: str, name: str, extension: str, text: str) -> str:
+        """Add a file under a name that is free, and return its path."""
         path = self._claim_path(folder, name, extension)
         self.files[path] = text if text.endswith("\n") else f"{text}\n"
         return path
@@ -140,5 +145,6 @@ class Proposal:
 
 
 def _first_free(name: str, is_taken: Callable[[str], bool]) -> str:
+    """Return the first of `name`, `name_2`, `name_3` and so on that is not taken."""
     candidates = chain([name], (f"{name}_{number}" for number in count(2)))
     return next(each for each in candidates if not is_taken(each))

@@ -1,4 +1,4 @@
-"""Reads the text of a file to import."""
+"""Decodes a file that is being imported, such as a crontab, and reports text that is not UTF-8."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Writes a proposal into the project's folder. It writes either all the files or none."""
+"""Writes the files of an import into the project's folder. It writes either all of them or none."""
 
 import os
 from contextlib import ExitStack, suppress
@@ -19,12 +19,12 @@ def write_proposal(proposal: Proposal) -> list[str]:
     if not workflows:
         return []
     texts = {each.file: workflow_text(each, proposal.timezone) for each in workflows}
-    extras = schema_texts()
+    optional_files = schema_texts()
     if proposal.existing.settings is None:
         texts[SETTINGS_FILE] = settings_text(proposal)
-        extras[".gitignore"] = ".dawnline/\n"
+        optional_files[".gitignore"] = ".dawnline/\n"
     texts = {file: f"{first_line(file)}\n{text}" for file, text in texts.items()} | proposal.files
-    texts |= {file: text for file, text in extras.items() if not os.path.lexists(root / file)}
+    texts |= {file: text for file, text in optional_files.items() if not os.path.lexists(root / file)}
     with ExitStack() as undo:
         try:
             for file, text in texts.items():
@@ -35,11 +35,12 @@ def write_proposal(proposal: Proposal) -> list[str]:
         except ProjectError as error:
             sources = {each.file: each.source for each in workflows}
             raise ProjectError([_at_source(mistake, sources) for mistake in error.mistakes]) from None
-        undo.pop_all()
+        undo.pop_all()  # Everything worked, so keep the files.
     return sorted(texts)
 
 
 def _create(path: Path, text: str, undo: ExitStack) -> None:
+    """Create a new file and its folders, and add the steps that remove them again to `undo`."""
     for folder in reversed(path.parents):
         if not folder.is_dir():
             folder.mkdir()

@@ -1,4 +1,4 @@
-"""Lays out new project files as a person would, and writes them with ruamel.yaml."""
+"""Formats the YAML files that an import creates, so that they look as if a person had written them."""
 
 import io
 import json
@@ -67,6 +67,7 @@ def inline(value: Mapping[str, Any]) -> str:
 
 
 def _keys_to_write(keys: Mapping[str, Any], timezone: str) -> dict[str, Any]:
+    """Return the keys in their usual order, without empty values and without the project's time zone."""
     ordered = {key: keys[key] for key in _KEY_ORDER if keys.get(key)}
     return _without(ordered, {"timezone": timezone})
 
@@ -79,8 +80,8 @@ def _shared_keys(nodes: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     defaults: dict[str, Any] = {}
     for key in (*_SCHEDULE_KEYS, *_RUN_KEYS):
         if all(key in node for node in nodes):
-            value, times = Counter(node[key] for node in nodes).most_common(1)[0]
-            if times > max(1, len(nodes) / 2):
+            value, node_count = Counter(node[key] for node in nodes).most_common(1)[0]
+            if node_count > max(1, len(nodes) / 2):
                 defaults[key] = value
     first, *others = (node.get("env", {}) for node in nodes)
     env = {name: text for name, text in first.items() if all(each.get(name) == text for each in others)}
@@ -103,6 +104,7 @@ def _block(keys: Mapping[str, Any]) -> CommentedMap:
 
 
 def _block_value(key: str, value: Any) -> Any:
+    """Choose a value's layout: a `|` block for text of several lines, and one line for short lists."""
     if isinstance(value, str) and _fits_literal_block(value):
         return LiteralScalarString(value)
     if not isinstance(value, Mapping | list):
@@ -136,6 +138,7 @@ def _quoted_if_needed(text: str) -> Any:
 
 
 def _fits_literal_block(text: str) -> bool:
+    """Return whether the text has several lines, and can be written unchanged as a YAML `|` block."""
     is_printable = text.replace("\n", "").replace("\t", "").isprintable()
     return "\n" in text and is_printable and not text[0].isspace() and not text.endswith("\n\n")
 

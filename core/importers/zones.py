@@ -1,4 +1,4 @@
-"""Reads time zones as other systems name them."""
+"""Converts the time zone names of crontabs, of Java and of this machine to names in the zone database."""
 
 import os
 import re
@@ -54,6 +54,7 @@ def machine_zone() -> str | None:
 
 
 def _machine_settings() -> Iterator[str]:
+    """Yield the texts that may name this machine's zone, the most reliable first."""
     variable = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
     if variable != "/etc/localtime":
         yield variable or "UTC"

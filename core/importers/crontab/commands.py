@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from dawnline.core.common.env_references import ENV_REFERENCE, shown
-from dawnline.core.importers.escaping import as_command, as_script, split_at_references
+from dawnline.core.importers.escaping import escape_for_shell_key, split_at_references, with_shell_variables
 
 # These programs only start another one, which gives the job a better name.
 LAUNCHERS = re.compile(
@@ -55,13 +55,13 @@ _NOT_A_PROGRAM = re.compile(
 _SCRIPT_EXTENSION = re.compile(r"\.(?:sh|bash|py|pl|rb|php|js|jar|R)$")
 
 
-def split_input(written: str) -> tuple[str, str]:
+def split_input(job_text: str) -> tuple[str, str]:
     r"""Return the command and its standard input.
 
     As in cron, the first `%` separates the two, each later `%` ends a line, and `\%` is a plain `%`.
     """
     replacements = {"%": "\n", r"\%": "%"}
-    text = re.sub(r"\\.|%", lambda found: replacements.get(found[0], found[0]), written)
+    text = re.sub(r"\\.|%", lambda found: replacements.get(found[0], found[0]), job_text)
     command, _, stdin = text.partition("\n")
     if stdin and not stdin.endswith("\n"):
         stdin += "\n"
@@ -83,8 +83,8 @@ def script_of(command: str, stdin: str, shell: str | None, exported: Mapping[str
         if shell_name.endswith("sh"):
             # The inner shell must read each secret from a variable. If the secret's value were put into
             # the text after -c, that shell would run the value as code.
-            with_plain_variables = as_script(command)
-            command = as_command(with_plain_variables)  # `as_script` removed the escapes, so add them again.
+            with_plain_variables = with_shell_variables(command)
+            command = escape_for_shell_key(with_plain_variables)  # The step above removed the escapes.
         command = f"exec {shlex.quote(shell)} -c {shlex.quote(command)}"
     script = "\n".join([*lines, command])
     # The shell would drop a final backslash if a line end followed it.
@@ -102,7 +102,7 @@ def _here_document(stdin: str) -> str:
     # The shell then also acts on \, $ and ` in the rest of the text, so these must be escaped.
     body = ""
     for text, variable in split_at_references(stdin):
-        body += as_command(re.sub(r"([\\$`])", r"\\\1", shown(text)))
+        body += escape_for_shell_key(re.sub(r"([\\$`])", r"\\\1", shown(text)))
         if variable:
             body += f"${{env:{variable}}}"
     return f"exec <<{end_marker}\n{body}{end_marker}"

@@ -7,20 +7,20 @@ from pathlib import PurePath
 
 from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME
 from dawnline.core.common.errors import Mistake, ProjectError
-from dawnline.core.importers.credentials import Credentials, is_secret, passed_on, variables_in
+from dawnline.core.importers.credentials import Credentials, as_node_env, is_secret, variables_in
 from dawnline.core.importers.crontab.commands import name_for, script_of, split_input
 from dawnline.core.importers.crontab.lines import CronJob, CronVariable, read_lines
 from dawnline.core.importers.crontab.times import REBOOT
 from dawnline.core.importers.crontab.user_column import USER_COLUMN, find_user_column
-from dawnline.core.importers.escaping import as_command, as_value
+from dawnline.core.importers.escaping import escape_for_shell_key, escape_for_value
 from dawnline.core.importers.existing_project import ExistingProject
+from dawnline.core.importers.import_marks import ImportMark, mark_of
 from dawnline.core.importers.proposal import NewNode, Proposal
-from dawnline.core.importers.source_comments import SourceComment, mark_of
 from dawnline.core.importers.zones import machine_zone
 
 STANDARD_INPUT = "<stdin>"
-_ENDS_IN_DATE_FORMAT = re.compile(r"\bdate\b[^|;&]*\+\S*$")  # what is left of `date +%F` after cron cuts it
-_ADVICE = {
+_ENDS_IN_DATE_FORMAT = re.compile(r"\bdate\b[^|;&]*\+\S*$")  # Cron cuts `date +%F` to `date +`.
+_WARNING_BY_VARIABLE = {
     "MAILTO": "no mail is sent: output goes to each attempt's log, and `notify` reports failures",
     "TZ": "TZ is passed to the commands, but as in cron it moves no schedule; for that, set `timezone`",
     "RANDOM_DELAY": "RANDOM_DELAY has no effect: the jobs start on time",
@@ -30,7 +30,10 @@ _ADVICE = {
 def propose_crontab(
     existing: ExistingProject, file: str, text: str, is_system: bool | None, timezone: str | None
 ) -> Proposal:
-    """Convert the text. If `is_system` or `timezone` is None, guess it from the file and this machine."""
+    """Convert a crontab's text. `is_system` says whether each job has a user before its command.
+
+    If `is_system` or `timezone` is None, it is guessed from the file and this machine.
+    """
     entries = read_lines(file, text)
     jobs = [entry for entry in entries if isinstance(entry, CronJob)]
     zone = timezone or machine_zone()
@@ -42,8 +45,9 @@ def propose_crontab(
     if is_system is None:
         is_system, is_sure = find_user_column(file, text, jobs)
         if not is_sure:
-            taken, flag = ("a user", "--user") if is_system else ("the start of the command", "--system")
-            proposal.warn(file, f"the sixth field was taken for {taken}; if it is not, import with {flag}")
+            guess = "a user" if is_system else "the start of the command"
+            flag = "--user" if is_system else "--system"
+            proposal.warn(file, f"the sixth field was taken for {guess}; if it is not, import with {flag}")
     if is_system:
         _check_users(file, jobs, proposal)
     converter = _CrontabConverter(proposal, file, zone or "UTC", is_system=is_system)
@@ -72,8 +76,8 @@ class _JobInContext:
     user: str | None
     command: str
     stdin: str
-    plain: dict[str, str]  # the variables that are not secret
-    concealed: dict[str, str]  # the secret variables, each with a `${env:NAME}` in place of its value
+    plain_variables: dict[str, str]
+    secret_variables: dict[str, str]  # Each has a `${env:NAME}` in place of its value
 
 
 class _CrontabConverter:
@@ -84,13 +88,13 @@ class _CrontabConverter:
         self._file = file
         self._zone = zone
         self._is_system = is_system
-        name = "crontab" if file == STANDARD_INPUT else PurePath(file).stem.strip(". ") or "crontab"
-        self._workflow = proposal.add_workflow(name, file)
+        file_stem = "" if file == STANDARD_INPUT else PurePath(file).stem.strip(". ")
+        self._workflow = proposal.add_workflow(file_stem or "crontab", file)
         self._credentials = Credentials()
         self._plain_variables: dict[str, str] = {}
         self._secret_variables: dict[str, str] = {}
-        self._times_seen: Counter[SourceComment] = Counter()
-        self._tasks: dict[SourceComment, _JobInContext] = {}
+        self._repeat_counts: Counter[ImportMark] = Counter()
+        self._jobs: dict[ImportMark, _JobInContext] = {}
 
     def set_variable(self, variable: CronVariable) -> None:
         name = variable.name
@@ -107,8 +111,8 @@ class _CrontabConverter:
             return
         if value or name not in ("MAILTO", "CRON_TZ"):
             self._plain_variables[name] = value
-        if value and name in _ADVICE:
-            self._proposal.warn(place, _ADVICE[name])
+        if value and name in _WARNING_BY_VARIABLE:
+            self._proposal.warn(place, _WARNING_BY_VARIABLE[name])
         elif name == "CRON_TZ" and value not in ("", self._zone):
             self._proposal.warn(
                 place,
@@ -119,58 +123,67 @@ class _CrontabConverter:
             self._proposal.warn(place, "cron does not expand variables in PATH, so its $ stays text here too")
 
     def read_job(self, job: CronJob) -> None:
+        """Remember the job under its mark, by which a later import recognizes it. See import_marks.py."""
         user, written = job.rest.split(None, 1) if self._is_system else (None, job.rest)
-        command, stdin = (self._credentials.conceal(as_command(part)) for part in split_input(written))
+        command, stdin = (
+            self._credentials.conceal(escape_for_shell_key(part)) for part in split_input(written)
+        )
         when = job.schedule or job.when
-        # The mark leaves out the variables for secrets, because their numbers depend on the other lines.
+        # The mark leaves out each `${env:NAME}`, because a name such as PASSWORD_2 depends on other lines.
         work = (user, ENV_REFERENCE.sub("", f"{command}\n{stdin}"))
         variables = self._plain_variables | dict.fromkeys(self._secret_variables, "")
         content = (when, work, sorted(variables.items()))
         # Cron runs a repeated line twice, so each repeat gets its own mark.
-        self._times_seen[mark_of(content)] += 1
-        # A later import takes a job with the same work, or the same time and name, for a changed version.
+        self._repeat_counts[mark_of(content)] += 1
+        # In a later import, a job with the same work, or the same time and name, is a version of this one.
         time_and_name = (self._workflow.name, when, name_for(command))
-        mark = mark_of((content, self._times_seen[mark_of(content)]), work, time_and_name)
-        self._tasks[mark] = _JobInContext(
+        mark = mark_of((content, self._repeat_counts[mark_of(content)]), work, time_and_name)
+        self._jobs[mark] = _JobInContext(
             job, user, command, stdin, dict(self._plain_variables), dict(self._secret_variables)
         )
 
     def add_jobs(self) -> None:
+        """Add a node for each job, unless an earlier import has added the same job."""
         proposal = self._proposal
-        for mark, task in self._tasks.items():
-            place = f"{self._file}:{task.job.line}"
+        for mark, source in self._jobs.items():
+            place = f"{self._file}:{source.job.line}"
             if earlier := proposal.existing.marks.get(mark):
                 proposal.leave_out(earlier)
                 continue
-            if earlier := proposal.existing.earlier_version(mark, self._tasks):
-                node = proposal.add_version(earlier, mark, place)
+            if earlier := proposal.existing.earlier_version(mark, self._jobs):
+                node = proposal.add_changed_version(earlier, mark, place)
             else:
-                node = NewNode(proposal.claim_name(name_for(task.command), place, is_invented=True), mark, {})
-            self._fill_node(node, task, place)
+                name = proposal.claim_name(name_for(source.command), place, is_invented=True)
+                node = NewNode(name, mark, {})
+            self._fill_node(node, source, place)
             self._workflow.nodes.append(node)
 
-    def _fill_node(self, node: NewNode, task: _JobInContext, place: str) -> None:
+    def _fill_node(self, node: NewNode, source: _JobInContext, place: str) -> None:
         proposal = self._proposal
         name = node.name
-        job, command, stdin = task.job, task.command, task.stdin
-        plain = {key: value for key, value in task.plain.items() if key != "CRON_TZ"}
-        env = {key: as_value(value, proposal.variables) for key, value in plain.items()}
+        job = source.job
+        command = source.command
+        stdin = source.stdin
+        plain = {key: value for key, value in source.plain_variables.items() if key != "CRON_TZ"}
+        escaped = {key: escape_for_value(value, proposal.variables) for key, value in plain.items()}
         # The script itself exports each value that cannot be escaped for `env`.
-        exported = {key: as_command(plain[key]) for key, value in env.items() if value is None}
+        exported = {key: escape_for_shell_key(plain[key]) for key, value in escaped.items() if value is None}
         is_reboot = job.when.lower() == REBOOT
         script = script_of(command, stdin, plain.get("SHELL"), exported)
-        secrets = passed_on(each for each in variables_in(command) if each not in variables_in(script))
+        # If the script starts another shell, it names the secrets as plain variables, which `env` must set.
+        secrets = as_node_env(each for each in variables_in(command) if each not in variables_in(script))
+        plain_env = {key: value for key, value in escaped.items() if value is not None}
         keys = {
             "description": self._credentials.conceal_in_prose(job.description),
             "paused": is_reboot,
             "schedule": job.schedule or "manual",
-            "timezone": task.plain.get("CRON_TZ", self._zone),
+            "timezone": source.plain_variables.get("CRON_TZ", self._zone),
             "catchup": "none",
             "shell": script,
-            "env": {key: value for key, value in env.items() if value is not None} | task.concealed | secrets,
-            "owner": task.user,
+            "env": plain_env | source.secret_variables | secrets,
+            "owner": source.user,
         }
-        node.keys.update(keys | node.keys)
+        node.keys.update(keys | node.keys)  # A changed version of a job keeps its `paused`.
         if not job.schedule:
             node.comments.append(f"In the crontab: {job.when}")
         self._warn_about_secrets(

@@ -7,7 +7,7 @@ from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.importers.crontab.times import schedule_of
 from dawnline.core.importers.zones import read_zone
 
-_NO_ENTRY = "expected five time fields (or a macro like @daily) and a command, or NAME=value"
+_NOT_AN_ENTRY = "expected five time fields (or a macro like @daily) and a command, or NAME=value"
 _VARIABLE = re.compile(
     r"""(?:(["'])(?P<quoted>[^=]+?)\1|(?P<name>[^\s=]+))"""  # "NAME" or NAME
     r"\s*=\s*(?P<value>.*)"
@@ -45,9 +45,9 @@ class CronJob:
     """Holds a line that runs a command."""
 
     line: int
-    when: str  # as written
-    schedule: str | None
-    rest: str  # the command, after the user in a system crontab
+    when: str  # the five time fields or the macro, as written
+    schedule: str | None  # None if the job has no time, as with @reboot
+    rest: str  # the rest of the line: the command, with the user before it in a system crontab
     description: str
 
 
@@ -70,9 +70,9 @@ def read_lines(file: str, text: str) -> list[CronVariable | CronJob]:
         except UsageError as error:
             mistakes.append(Mistake(file, number, str(error)))
         comments = []
-    # For a file of another kind, give one mistake and not one for each line.
-    if len(mistakes) > 1 and not entries and all(each.cause == _NO_ENTRY for each in mistakes[:3]):
-        mistakes = [Mistake(file, mistakes[0].line, f"not a crontab: {_NO_ENTRY}")]
+    # If the file is not a crontab at all, report one mistake and not one for each line.
+    if len(mistakes) > 1 and not entries and all(each.cause == _NOT_AN_ENTRY for each in mistakes[:3]):
+        mistakes = [Mistake(file, mistakes[0].line, f"not a crontab: {_NOT_AN_ENTRY}")]
     if not mistakes and not any(isinstance(entry, CronJob) for entry in entries):
         mistakes.append(Mistake(file, 0, "there is no job in it"))
     if mistakes:
@@ -91,7 +91,7 @@ def _entry(number: int, line: str, description: str) -> CronVariable | CronJob:
         raise UsageError("cron has no 'export'; write NAME=value")
     found = _JOB.fullmatch(line)
     if not found or not re.match(r"[\d*@~]", found["when"]):
-        raise UsageError(_NO_ENTRY)
+        raise UsageError(_NOT_AN_ENTRY)
     schedule = schedule_of(found["when"])
     if re.match(r"[*?](?:\s|$)", found["rest"]):  # The command starts with a lone * or ?.
         raise UsageError("this has more than five time fields; a crontab has no seconds or years")

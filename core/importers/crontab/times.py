@@ -6,34 +6,33 @@ from typing import NamedTuple
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose
 from dawnline.core.config.schedules import MACROS
-from dawnline.core.importers.readable_schedules import cron_field, friendly_schedule
+from dawnline.core.importers.readable_schedules import cron_field, readable_schedule
 
 REBOOT = "@reboot"
 _ITEM = re.compile(
     r"(?:\*|(?P<first>[0-9]{1,4}|[a-z]+)(?:-(?P<last>[0-9]{1,4}|[a-z]+))?)"  # *, 5, 1-5 or mon-fri
     r"(?:/(?P<step>[0-9]{1,4}))?"  # /15
 )
-_LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+_MAX_DAYS_BY_MONTH = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _WEEK = range(7)
 
 
 class _CronField(NamedTuple):
     name: str
     values: range
-    words: str = ""
+    words: str = ""  # the names of the values, in order
 
 
-_MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY = _FIELDS = (
-    _CronField("minute", range(60)),
-    _CronField("hour", range(24)),
-    _CronField("day of month", range(1, 32)),
-    _CronField(
-        "month",
-        range(1, 13),
-        "january february march april may june july august september october november december",
-    ),
-    _CronField("weekday", range(8), "sunday monday tuesday wednesday thursday friday saturday"),
+_MINUTE = _CronField("minute", range(60))
+_HOUR = _CronField("hour", range(24))
+_DAY = _CronField("day of month", range(1, 32))
+_MONTH = _CronField(
+    "month",
+    range(1, 13),
+    "january february march april may june july august september october november december",
 )
+_WEEKDAY = _CronField("weekday", range(8), "sunday monday tuesday wednesday thursday friday saturday")
+_FIELDS = (_MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY)
 
 
 def schedule_of(written: str) -> str | None:
@@ -46,7 +45,7 @@ def schedule_of(written: str) -> str | None:
     texts = written.lower().split()
     minutes, hours, days, months, weekdays = map(_values, texts, _FIELDS)
     weekdays = {day % 7 for day in weekdays}  # Both 0 and 7 mean Sunday.
-    date_exists = min(days) <= max(_LONGEST_MONTHS[month - 1] for month in months)
+    date_exists = min(days) <= max(_MAX_DAYS_BY_MONTH[month - 1] for month in months)
     day = cron_field(days, _DAY.values, starred=False)
     weekday = cron_field(weekdays, _WEEK, starred=False)
     day_has_star = texts[2].startswith("*")
@@ -67,22 +66,24 @@ def schedule_of(written: str) -> str | None:
         day = cron_field(days, _DAY.values)
     minute = cron_field(minutes, _MINUTE.values)
     hour = cron_field(hours, _HOUR.values)
-    return friendly_schedule(f"{minute} {hour} {day} {cron_field(months, _MONTH.values)} {weekday}")
+    return readable_schedule(f"{minute} {hour} {day} {cron_field(months, _MONTH.values)} {weekday}")
 
 
-def _starred(values: set[int], whole: range) -> str:
+def _starred(values: set[int], all_values: range) -> str:
     """Spell the values as a field that starts with a star, such as `*/10,5`."""
-    step = next(step for step in range(2, len(whole) + 1) if values.issuperset(whole[::step]))
-    return ",".join([f"*/{step}", *map(str, sorted(values.difference(whole[::step])))])
+    step = next(step for step in range(2, len(all_values) + 1) if values.issuperset(all_values[::step]))
+    return ",".join([f"*/{step}", *map(str, sorted(values.difference(all_values[::step])))])
 
 
 def _values(text: str, field: _CronField) -> set[int]:
+    """Return the numbers that one field means: `1-3,10` gives {1, 2, 3, 10}."""
     values: set[int] = set()
     for item in text.split(","):
         found = _ITEM.fullmatch(item)
         if not found or not int(found["step"] or 1):
             raise _invalid(item or text, field)
-        first, last = field.values[0], field.values[-1]
+        first = field.values[0]
+        last = field.values[-1]
         if found["first"]:
             first = _number(found["first"], field)
             if found["last"]:

@@ -25,8 +25,8 @@ _TIME_OF_DAY = re.compile(r"\b([01]?\d|2[0-3]):([0-5]\d)")  # 06:30
 class CheckRule:
     """Holds the keys of a `check`, and the data source that it needs."""
 
-    source: str
-    kind: str  # the type of connection
+    source: str  # the name of the DataWorks data source, or empty
+    connection_type: str
     keys: dict[str, Any]
 
 
@@ -41,7 +41,8 @@ def read_rule(command: str, code: str, datasource: Fields, warn: Callable[[str],
     type_names = [rule.word("dataSourceType"), datasource.word("type"), *_SCHEME.findall(path)]
     type_names += re.findall("odps|maxcompute|osshdfs|hdfs|oss|ftp", rule.word("checkType") + command)
     default_kind = None if path or any(type_names) else "maxcompute"
-    kind = next(filter(None, map(connection_type, type_names)), default_kind)
+    known_kinds = filter(None, map(connection_type, type_names))
+    kind = next(known_kinds, default_kind)
     if kind is None:
         raise UsageError("its kind of data source is not one that Dawnline can check")
     if kind in ("maxcompute", "paimon", "postgres", "mysql"):
@@ -54,9 +55,8 @@ def read_rule(command: str, code: str, datasource: Fields, warn: Callable[[str],
     else:
         raise UsageError("its rule names no path")
     source = rule.raw.get("dataSource")
-    return CheckRule(
-        source if isinstance(source, str) else "", kind, keys | _condition(rule) | _limits(rule, warn)
-    )
+    keys |= _condition(rule) | _limits(rule, warn)
+    return CheckRule(source if isinstance(source, str) else "", kind, keys)
 
 
 def _parse(code: str) -> Fields:
@@ -70,6 +70,7 @@ def _parse(code: str) -> Fields:
 
 
 def _partition(rule: Fields) -> dict[str, Any]:
+    """Return the `table` and `partition` keys. Exports write a partition as `dt=1/hh=2` or as objects."""
     table = rule.text("table", "tableName")
     qualified = rule.text("tableGuid").partition(".")[2]  # odps.shop.orders gives shop.orders.
     written = rule.raw.get("partitions") or rule.raw.get("partition") or []
@@ -92,6 +93,7 @@ def _partition(rule: Fields) -> dict[str, Any]:
 
 
 def _condition(rule: Fields) -> dict[str, Any]:
+    """Return the keys for the rule's condition. It needs none if the data only has to exist."""
     condition = rule.part("condition")
     kind = condition.word("kind")
     is_about_changes = re.search("modif|updat|chang", kind)  # as in "notModified" or "noUpdate"
@@ -109,13 +111,13 @@ def _limits(rule: Fields, warn: Callable[[str], None]) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     if minutes := _number(settings, "interval"):
         keys["every"] = exact_duration(min(minutes, 30) * 60)
-    clocks = (_TIME_OF_DAY.search(value) for _, value in _leaves(settings))
-    clock = next(filter(None, clocks), None)
-    loops = _number(settings, "loop|times|count|checks")
-    if clock and "loop" not in stop.word("kind"):
-        keys["until"] = f"{clock[1]:0>2}:{clock[2]}"
-    elif loops:
-        keys["max_checks"] = loops
+    times_of_day = (_TIME_OF_DAY.search(value) for _, value in _leaves(settings))
+    stop_time = next(filter(None, times_of_day), None)
+    max_checks = _number(settings, "loop|times|count|checks")
+    if stop_time and "loop" not in stop.word("kind"):
+        keys["until"] = f"{stop_time[1]:0>2}:{stop_time[2]}"
+    elif max_checks:
+        keys["max_checks"] = max_checks
     elif stop:
         warn("gives up after 24 hours, as its stopStrategy has no count or time; set `max_checks` or `until`")
     return keys
@@ -128,6 +130,7 @@ def _number(tree: Mapping[str, Any], key_pattern: str) -> int:
 
 
 def _leaves(tree: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the key and the value of each text in nested objects."""
     for key, value in tree.items():
         if isinstance(value, dict):
             yield from _leaves(value)

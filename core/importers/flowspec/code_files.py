@@ -10,14 +10,14 @@ from dawnline.core.importers.flowspec.documents import Export, SpecDocument
 from dawnline.core.importers.flowspec.fields import Fields
 from dawnline.core.importers.source_text import source_text, with_lf
 
-_OTHER_EXTENSIONS = (".sql", ".py", ".sh", ".json", ".hql", ".mr", ".pl", ".ipynb", ".scala", ".txt")
+_CODE_EXTENSIONS = (".sql", ".py", ".sh", ".json", ".hql", ".mr", ".pl", ".ipynb", ".scala", ".txt")
 
 
 class Code(NamedTuple):
     """Holds the code of one node."""
 
     text: str = ""
-    extension: str = ""  # of the file that it was in
+    extension: str = ""  # the extension of the file that held the code, if there was one
 
 
 class CodeFiles:
@@ -25,7 +25,7 @@ class CodeFiles:
 
     def __init__(self, export: Export) -> None:
         self._documents = {os.path.realpath(document.path) for document in export.documents}
-        self.used: set[str] = set()  # real paths
+        self.used: set[str] = set()  # the real paths of the files that held some node's code
 
     def code_of(self, document: SpecDocument, node: Fields, extension: str | None) -> Code:
         """Return the node's code. If `extension` is given, only a file with that extension is used."""
@@ -36,7 +36,7 @@ class CodeFiles:
         if content.strip():
             return Code(with_lf(script.verbatim("content", "code")).removeprefix("\ufeff"))
         top = Path(os.path.realpath(document.top))
-        for path in _candidates(document, node, (extension,) if extension else _OTHER_EXTENSIONS):
+        for path in _candidates(document, node, (extension,) if extension else _CODE_EXTENSIONS):
             real_path = os.path.realpath(path) if os.path.isfile(path) else None
             if real_path and real_path not in self._documents and Path(real_path).is_relative_to(top):
                 self.used.add(real_path)

@@ -1,4 +1,8 @@
-"""Rewrites code so that it gets its parameters. DataWorks pastes their values over each `${name}`."""
+"""Rewrites a DataWorks node's SQL, shell or Python code so that it gets its parameters from Dawnline.
+
+DataWorks replaces each `${name}` in the code with text. Dawnline passes environment variables to shell
+and Python. In each function, `names` maps a parameter's name in DataWorks to its name in Dawnline.
+"""
 
 import ast
 import re
@@ -12,25 +16,27 @@ from dawnline.core.sql.parameters import names_in
 
 
 def for_sql(code: str, names: Mapping[str, str], dialect: str) -> tuple[str, list[str]]:
-    """Return the SQL, and the names that are not parameters. Those stay text, as they do in DataWorks."""
+    """Return the SQL, and each `${name}` that is not a parameter. It stays text, as in DataWorks."""
     unknown = [name for name, _ in names_in(code, find_dialect(dialect)) if name not in names]
 
-    def rewritten(mark: re.Match[str]) -> str:
-        if mark[1] in names:
-            return f"${{{names[mark[1]]}}}"
-        needs_escape = mark[1] is None or mark[1] in unknown  # `$${`, or a name that is not a parameter
-        return f"${mark[0]}" if needs_escape else mark[0]
+    def rewritten(found: re.Match[str]) -> str:
+        if found[1] in names:
+            return f"${{{names[found[1]]}}}"
+        needs_escape = found[1] is None or found[1] in unknown  # `$${`, or a name that is not a parameter
+        return f"${found[0]}" if needs_escape else found[0]
 
     return NAME_MARK.sub(rewritten, code), list(dict.fromkeys(unknown))
 
 
 def for_shell(code: str, names: Mapping[str, str]) -> str | None:
     """Make each parameter a shell variable. Return None if one is in a quoted here-document."""
-    if any(names.keys() & parameter_names_in(each) for each in quoted_documents(code)):
+    if any(names.keys() & parameter_names_in(each) for each in quoted_here_documents(code)):
         return None
 
     def rewritten(text: str, template: str) -> str:
-        return NAME_MARK.sub(lambda mark: template % names[mark[1]] if mark[1] in names else mark[0], text)
+        return NAME_MARK.sub(
+            lambda found: template % names[found[1]] if found[1] in names else found[0], text
+        )
 
     # The shell expands nothing in single quotes, so 'a${day}b' becomes 'a'"${day}"'b'.
     requoted = QUOTING.sub(
@@ -39,7 +45,7 @@ def for_shell(code: str, names: Mapping[str, str]) -> str | None:
     return rewritten(requoted, "${%s}")
 
 
-def quoted_documents(script: str) -> list[str]:
+def quoted_here_documents(script: str) -> list[str]:
     """Return the script's quoted here-documents, such as <<'END', in which the shell expands nothing."""
     return [piece[0] for piece in QUOTING.finditer(script) if re.match(r"""<<-?\s*['"\\]""", piece[0])]
 
@@ -53,15 +59,12 @@ def for_python(code: str, names: Mapping[str, str]) -> str | None:
             module = ast.parse(code)
     except (SyntaxError, ValueError):
         return None
-    if any(
-        names.keys() & parameter_names_in(ast.unparse(node))
-        for node in ast.walk(module)
-        if _is_f_string_or_bytes(node)
-    ):
-        return None
+    for node in ast.walk(module):
+        if _is_f_string_or_bytes(node) and names.keys() & parameter_names_in(ast.unparse(node)):
+            return None
     docstrings = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
     lines = code.encode(errors="backslashreplace").split(b"\n")  # the parser counts columns in bytes
-    edits = []
+    edits = []  # Each is a line's index, the start and end of the text to replace, and the new code.
     for node in ast.walk(module):
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
             # A string that holds a parameter gets `.replace("${day}", os.environ["day"])` after it.
@@ -78,7 +81,7 @@ def for_python(code: str, names: Mapping[str, str]) -> str | None:
     # Edit from the end, so that each edit leaves the positions of the remaining ones valid.
     for line, start, end, new_code in sorted(edits, reverse=True):
         lines[line] = lines[line][:start] + new_code.encode() + lines[line][end:]
-    if edits:
+    if edits:  # The new code needs `import os`.
         first = next(each for each in module.body if not _must_be_first(each))
         first_line = min(each.lineno for each in (first, *getattr(first, "decorator_list", ())))
         lines.insert(first_line - 1, b"import os")

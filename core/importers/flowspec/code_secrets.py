@@ -35,7 +35,7 @@ _SQL_NAME = re.compile(
 )
 _AFTER_KEY_ID = re.compile(r"""\b(?:AKIA|LTAI)\w{12,}['"],\s*\Z""")  # as in ODPS('id', 'secret')
 _SHELL_COMMENT = re.compile(r"(?m)^([ \t]*#.*)")
-_LONGEST_NAME = 120
+_LONGEST_NAME = 120  # This many characters before a string are searched for its name.
 
 
 def conceal_code(code: str, extension: str, credentials: Credentials) -> str:
@@ -69,7 +69,8 @@ def _conceal_in_strings(
         text = piece["text"]
         before = code[max(0, piece.start() - _LONGEST_NAME) : piece.start()]
         found = name_pattern.search(before)
-        name = "".join(found.groups("")).upper().replace("IDENTIFIED BY", "PASSWORD") if found else ""
+        name = "".join(found.groups("")) if found else ""  # Only one of the groups has matched.
+        name = name.upper().replace("IDENTIFIED BY", "PASSWORD")
         if _AFTER_KEY_ID.search(before) and re.fullmatch(r"[\w/+]{20,}", text):
             name = "SECRET_KEY"
         if name and "${" not in text and is_named_as_secret(name, text):

@@ -9,8 +9,8 @@ from dawnline.core.importers.proposal import Proposal
 from dawnline.core.importers.yaml_text import inline
 from dawnline.core.interfaces.connector import CONNECTORS
 
-_BUCKET = ("endpoint", "bucket", "access_key", "secret_key")
-_SETTINGS = {
+_BUCKET_KEYS = ("endpoint", "bucket", "access_key", "secret_key")
+_KEYS_BY_TYPE = {
     "maxcompute": ("endpoint", "project", "access_key", "secret_key"),
     "postgres": ("url",),
     "mysql": ("url",),
@@ -18,12 +18,12 @@ _SETTINGS = {
     "ftp": ("host", "user", "password"),
     "sftp": ("host", "user", "password"),
     "hdfs": ("url",),
-    "oss": _BUCKET,
-    "oss_hdfs": _BUCKET,
-    "s3": _BUCKET,
+    "oss": _BUCKET_KEYS,
+    "oss_hdfs": _BUCKET_KEYS,
+    "s3": _BUCKET_KEYS,
 }
-_TYPES = {
-    **{kind.replace("_", ""): kind for kind in _SETTINGS},
+_TYPE_BY_DATAWORKS_NAME = {
+    **{kind.replace("_", ""): kind for kind in _KEYS_BY_TYPE},
     "odps": "maxcompute",
     **dict.fromkeys(("postgresql", "holo", "hologres"), "postgres"),
     "mariadb": "mysql",
@@ -33,7 +33,7 @@ _TYPES = {
 
 def connection_type(word: str) -> str | None:
     """Return the connection type for DataWorks' name of a kind of data source, if there is one."""
-    return _TYPES.get(word)
+    return _TYPE_BY_DATAWORKS_NAME.get(word)
 
 
 class Datasources:
@@ -41,12 +41,12 @@ class Datasources:
 
     def __init__(self, proposal: Proposal) -> None:
         self._proposal = proposal
-        self._chosen: dict[tuple[str, str], tuple[str, bool]] = {}
+        self._chosen: dict[tuple[str, str], tuple[str, bool]] = {}  # the results of `connection`
 
     def connection(self, source: str, kind: str, place: str) -> tuple[str, bool]:
         """Return the connection's name, and whether the project has it or gets it from this import.
 
-        `source` is empty if the export does not name the data source.
+        `source` is the data source's name, or empty if the export has none. `kind` is the type of connection.
         """
         if (fold(source), kind) not in self._chosen:
             self._chosen[fold(source), kind] = self._choose(source, kind, place)
@@ -58,9 +58,10 @@ class Datasources:
         existing = list(settings.connections.values()) if settings else []
         name = re.sub(r"[^\w.-]+", "_", source) or kind
         matching = [
-            each for each in existing if fold(each.name) == fold(name) and _can_stand_for(each.type, kind)
+            each for each in existing if fold(each.name) == fold(name) and _can_replace(each.type, kind)
         ]
-        matching = matching or [each for each in existing if each.type == kind and not source]
+        if not matching and not source:
+            matching = [each for each in existing if each.type == kind]
         if len(matching) == 1:
             return matching[0].name, True
         taken = {fold(each.name) for each in existing} | set(map(fold, proposal.connections))
@@ -69,7 +70,7 @@ class Datasources:
         # The settings come from environment variables, whose names must be ASCII and not start with a digit.
         ascii_name = name if name.isascii() else f"{kind}_{len(self._chosen) + 1}"
         prefix = re.sub(r"\W+|^(?=\d)", "_", ascii_name).upper()
-        keys = {"type": kind} | {key: f"${{env:{prefix}_{key.upper()}}}" for key in _SETTINGS[kind]}
+        keys = {"type": kind} | {key: f"${{env:{prefix}_{key.upper()}}}" for key in _KEYS_BY_TYPE[kind]}
         if settings:
             entry = inline({name: keys})[1:-1]  # without the outer braces
             proposal.warn(
@@ -82,7 +83,8 @@ class Datasources:
         return name, True
 
 
-def _can_stand_for(existing: str, wanted: str) -> bool:
+def _can_replace(existing: str, wanted: str) -> bool:
     """Return whether one type can do the work of another, as DuckDB for a warehouse or S3 for OSS."""
-    offered, needed = CONNECTORS[existing], CONNECTORS[wanted]
+    offered = CONNECTORS[existing]
+    needed = CONNECTORS[wanted]
     return (offered.runs_sql or not needed.runs_sql) and set(offered.checks) >= set(needed.checks)

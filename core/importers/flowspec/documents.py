@@ -28,10 +28,10 @@ class SpecDocument:
     """Holds one parsed FlowSpec document."""
 
     path: Path
-    top: Path  # the folder that was given: nothing outside it is read
-    header: Fields
-    spec: Fields
-    properties: dict[str, str]
+    top: Path  # The user imports this folder, or a file directly in it. Nothing outside it is read.
+    header: Fields  # the top-level keys, such as `kind` and `metadata`
+    spec: Fields  # the `spec` section, which holds the workflows and nodes
+    properties: dict[str, str]  # the values from the files named dataworks.properties
 
     @property
     def stem(self) -> str:
@@ -45,7 +45,7 @@ class UnknownFile:
 
     path: Path
     mistake: Mistake
-    is_fatal: bool
+    is_fatal: bool  # If false, the import goes on with a warning.
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,22 +64,22 @@ class _RepeatedListError(Exception):
         self.line = line
 
 
-def _refuse_repeats(keys: Iterable[object], line: int = 0) -> None:
+def _check_no_repeated_lists(keys: Iterable[object], line: int = 0) -> None:
     for key, times in Counter(str(key) for key in keys if key in _LIST_KEYS).items():
         if times > 1:
             raise _RepeatedListError(key, line)
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    _refuse_repeats(key for key, _ in pairs)
+    _check_no_repeated_lists(key for key, _ in pairs)
     return dict(pairs)
 
 
 class _TextLoader(yaml.CSafeLoader):
-    """Keeps 064152 and 13:00 as they are written."""
+    """Loads YAML with every single value as text, so that 064152 and 13:00 do not become numbers."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        _refuse_repeats((key.value for key, _ in node.value), node.start_mark.line + 1)
+        _check_no_repeated_lists((key.value for key, _ in node.value), node.start_mark.line + 1)
         return super().construct_mapping(node, deep)
 
 
@@ -89,14 +89,15 @@ for _tag in ("bool", "int", "float", "timestamp", "value", "binary"):
 
 def read_export(paths: Sequence[Path]) -> Export:
     export = Export()
-    seen = set()
-    for given in paths:
-        is_folder = given.is_dir()
-        for path in _files_in(given) if is_folder else [given]:
-            real = os.path.realpath(path)
-            if real not in seen:
-                seen.add(real)
-                _read(path, given if is_folder else given.parent, export, is_given_by_user=not is_folder)
+    real_paths_read = set()
+    for given_path in paths:
+        is_folder = given_path.is_dir()
+        top = given_path if is_folder else given_path.parent
+        for path in _files_in(given_path) if is_folder else [given_path]:
+            real_path = os.path.realpath(path)
+            if real_path not in real_paths_read:
+                real_paths_read.add(real_path)
+                _read(path, top, export, is_given_by_user=not is_folder)
     return export
 
 
@@ -131,6 +132,7 @@ def _read(path: Path, top: Path, export: Export, *, is_given_by_user: bool) -> N
 
 
 def _parse(path: Path, text: str) -> list[Any]:
+    """Return the documents in a JSON or YAML file. Raise ProjectError if it cannot be parsed."""
     extension = path.suffix.lower()
     try:
         if extension == ".json" or (extension not in _EXTENSIONS and text.lstrip()[:1] == "{"):
@@ -143,7 +145,8 @@ def _parse(path: Path, text: str) -> list[Any]:
             trees = [tree for tree in yaml.load_all(text, _TextLoader) if tree]
         return [each for tree in trees for each in (tree if isinstance(tree, list) else [tree])]
     except json.JSONDecodeError as error:
-        line, cause = error.lineno, f"bad JSON: {error.msg.removesuffix(' at')} (column {error.colno})"
+        line = error.lineno
+        cause = f"bad JSON: {error.msg.removesuffix(' at')} (column {error.colno})"
     except yaml.MarkedYAMLError as error:
         place, cause = syntax_mistake(str(path), text, error)
         line = place.line
@@ -151,16 +154,20 @@ def _parse(path: Path, text: str) -> list[Any]:
         if "unhashable" in cause:
             cause += '; put a reference in quotes: "{{name}}"'
         if extension not in _EXTENSIONS and not re.search(r"(?m)^(?:kind|spec):", text):
-            line, cause = 0, "it is neither JSON nor YAML"
+            line = 0
+            cause = "it is neither JSON nor YAML"
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         cause = f"bad YAML: {error.reason}; delete U+{error.character:04X} on this line"
     except OversizedError as error:
-        line, cause = error.line, error.cause
+        line = error.line
+        cause = error.cause
     except _RepeatedListError as error:
-        line, cause = error.line, f"the key {error.key!r} is there twice; join its lists"
+        line = error.line
+        cause = f"the key {error.key!r} is there twice; join its lists"
     except RecursionError:
-        line, cause = 0, "it is nested too deeply"
+        line = 0
+        cause = "it is nested too deeply"
     raise ProjectError([Mistake(str(path), line, f"not a FlowSpec workflow: {cause}")])
 
 

@@ -1,4 +1,4 @@
-"""Reads a node's outputs and parents, with the names that the export uses for them."""
+"""Reads a FlowSpec node's outputs and parents, with the names that the export uses for them."""
 
 import re
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ _GUID_PREFIX = re.compile(r"^\w+\.(?=.+\.)")  # odps. in odps.shop.orders
 
 
 class EdgeType(StrEnum):
-    """Lists FlowSpec's types of dependency."""
+    """Lists FlowSpec's types of dependency, each with the key that it becomes."""
 
-    NORMAL = "normal"
-    SELF = "crosscycledependsonself"
-    CHILDREN = "crosscycledependsonchildren"
-    OTHER = "crosscycledependsonothernode"
+    NORMAL = "normal"  # after: PARENT
+    SELF = "crosscycledependsonself"  # previous: self
+    CHILDREN = "crosscycledependsonchildren"  # previous: children
+    OTHER = "crosscycledependsonothernode"  # previous: PARENT
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +27,9 @@ class SpecEdge:
     """Describes one dependency as the export states it."""
 
     type: EdgeType
-    node: str = ""  # an id
-    output: str = ""
-    label: str = ""  # what DataWorks shows for the output
+    node: str = ""  # the parent's id
+    output: str = ""  # one of the parent's outputs
+    label: str = ""  # the name that DataWorks shows for that output
 
 
 def edges_of(node: SpecNode, project: str) -> list[SpecEdge]:
@@ -42,11 +42,10 @@ def edges_of(node: SpecNode, project: str) -> list[SpecEdge]:
             raise UsageError(f"unknown type of dependency {entry.text('type')!r}") from None
         output = _output(entry, "output")
         label = entry.text("refTableName") or output.text("refTableName")
-        edges.append(
-            SpecEdge(kind, entry.target("nodeId"), _output_name(node, output.text("data"), project), label)
-        )
-        if kind in (EdgeType.NORMAL, EdgeType.OTHER) and not (edges[-1].node or edges[-1].output):
+        edge = SpecEdge(kind, entry.target("nodeId"), _output_name(node, output.text("data"), project), label)
+        if kind in (EdgeType.NORMAL, EdgeType.OTHER) and not (edge.node or edge.output):
             raise UsageError("a dependency has neither an 'output' nor a 'nodeId'")
+        edges.append(edge)
     # The inputs repeat the dependencies without their types. Some exports have only the inputs.
     listed = {edge.output for edge in edges}
     for each in _artifacts(node, "inputs"):

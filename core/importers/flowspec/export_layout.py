@@ -1,4 +1,7 @@
-"""Finds the workflows and nodes of an export. Each version of FlowSpec lays them out differently."""
+"""Finds the workflows and nodes in the documents of a DataWorks export.
+
+Each version of FlowSpec lays them out differently: a workflow may be one file, or a folder of node files.
+"""
 
 import os
 import re
@@ -11,8 +14,8 @@ from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.importers.flowspec.documents import SpecDocument
 from dawnline.core.importers.flowspec.fields import Fields
 
-# Keys that make a node a branch, a loop or the like.
-STRUCTURES = (
+# These keys make a node a control structure, such as a branch or a loop.
+_STRUCTURE_KEYS = (
     *("branch", "join", "do-while", "doWhile", "for-each", "foreach", "forEach", "combined"),
     *("param-hub", "paramHub", "subflow", "paiflow"),
 )
@@ -27,7 +30,7 @@ class SpecNode:
     name: str
     workflow: "SpecWorkflow"
     depends: list[Fields] = field(default_factory=list)
-    container: str | None = None  # the loop that it is a step of
+    container: str | None = None  # If the node is a step of a loop or a branch, this is that node's name.
 
     @property
     def place(self) -> str:
@@ -39,7 +42,8 @@ class SpecNode:
 
     @property
     def structure(self) -> str | None:
-        return next((key for key in STRUCTURES if self.fields.raw.get(key)), None)
+        """Return the key, such as `do-while`, that makes this node a control structure, if it has one."""
+        return next((key for key in _STRUCTURE_KEYS if self.fields.raw.get(key)), None)
 
     @property
     def settings(self) -> Fields:
@@ -56,7 +60,7 @@ class SpecWorkflow:
     fields: Fields
     is_named: bool  # False if the export gives no name, so that the file's name is used.
     nodes: list[SpecNode] = field(default_factory=list)
-    whole: SpecNode | None = None  # the workflow itself as a node, if it can have parents and children
+    as_node: SpecNode | None = None  # the workflow itself as a node, if it can have parents and children
 
     @property
     def settings(self) -> Fields:
@@ -111,6 +115,7 @@ class _LayoutReader:
     def __init__(self) -> None:
         self.workflows: list[SpecWorkflow] = []
         self.warnings: list[str] = []
+        # Each is a document, one of its dependency entries, and the nodes beside that entry, by name and id.
         self.dependencies: list[tuple[SpecDocument, Fields, dict[str, SpecNode]]] = []
         self._by_folder: dict[Path, list[SpecWorkflow]] = {}  # workflows whose nodes are in other files
         self._by_id: dict[tuple[str, str], SpecWorkflow] = {}  # by name and id
@@ -123,8 +128,8 @@ class _LayoutReader:
         nodes = []
         for fields in spec.parts("workflows"):
             workflow = self._add_workflow(document, fields)
-            workflow.whole = SpecNode(document, fields, workflow.name, workflow)
-            members = [*self._add_nodes(document, fields, workflow), workflow.whole]
+            workflow.as_node = SpecNode(document, fields, workflow.name, workflow)
+            members = [*self._add_nodes(document, fields, workflow), workflow.as_node]
             self._collect_dependencies(document, fields, members)
             nodes += members
         if spec.raw.get("nodes") or not nodes:
@@ -135,7 +140,7 @@ class _LayoutReader:
             )
             nodes = [*self._add_nodes(document, spec, workflow), *nodes]
             if not nodes:
-                workflow.whole = SpecNode(document, spec, workflow.name, workflow)
+                workflow.as_node = SpecNode(document, spec, workflow.name, workflow)
         self._collect_dependencies(document, spec, nodes)
 
     def attach(self, document: SpecDocument, entry: Fields, nodes: dict[str, SpecNode]) -> None:
@@ -162,23 +167,21 @@ class _LayoutReader:
     def _workflow_of_node_file(self, document: SpecDocument) -> SpecWorkflow:
         """Return the workflow whose folder holds the node's file. Nodes outside all of them share one."""
         folder = _folder(document)
-        for each in (folder, *folder.parents):
-            if candidates := self._by_folder.get(each):
+        for ancestor in (folder, *folder.parents):
+            if candidates := self._by_folder.get(ancestor):
                 path_parts = {
                     part for node in document.spec.parts("nodes") for part in _script_path_parts(node)
                 }
-                named = [
-                    workflow
-                    for workflow in candidates
-                    if workflow.name in (*path_parts, *folder.relative_to(each).parts)
-                ]
+                path_parts.update(folder.relative_to(ancestor).parts)
+                # If several workflows share the folder, the node's path must name one of them.
+                named = [workflow for workflow in candidates if workflow.name in path_parts]
                 if named or len(candidates) == 1:
                     return (named or candidates)[0]
         top = Path(os.path.abspath(document.top))
         if top not in self._fallback_workflows:
             self._fallback_workflows[top] = SpecWorkflow(document, document.stem, Fields(), is_named=False)
             self.workflows.append(self._fallback_workflows[top])
-        elif top.name:
+        elif top.name:  # With more than one such file, the workflow is named after the folder.
             self._fallback_workflows[top].name = top.name
         return self._fallback_workflows[top]
 

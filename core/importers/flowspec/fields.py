@@ -11,7 +11,8 @@ from dawnline.core.common.errors import UsageError
 _REFERENCE = re.compile(r"\{\{\s*([^{}]+?)\s*\}\}")  # {{scripts.load}}
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")  # NUL, or half of a surrogate pair
 
-Declared = Mapping[tuple[str, str], dict[str, Any]]  # by section and id
+# The objects that a reference can name, by section and id. {{scripts.load}} has the key ("script", "load").
+Declared = Mapping[tuple[str, str], dict[str, Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +41,7 @@ class Fields:
         return self.verbatim(*keys).strip()
 
     def word(self, *keys: str) -> str:
-        """Return an enum's value in one spelling. Exports write both FailureAllowed and FAILURE_ALLOWED."""
+        """Return the value in one spelling: FailureAllowed and FAILURE_ALLOWED give `failureallowed`."""
         return re.sub(r"[\s_-]", "", self.text(*keys)).lower()
 
     def number(self, key: str) -> float:
@@ -65,6 +66,7 @@ class Fields:
         return self._fields(key, self.raw.get(key), section)
 
     def parts(self, key: str, section: str = "") -> list["Fields"]:
+        """Return the objects in the list under the key. A single object counts as a list of one."""
         value = self.raw.get(key)
         items = value if isinstance(value, list) else [value]
         return [self._fields(key, item, section) for item in items if item]
@@ -76,6 +78,7 @@ class Fields:
         return Fields(raw, self.declared)
 
     def _fields(self, key: str, value: Any, section: str) -> "Fields":
+        """Wrap the value of `key`, which is an object or a reference to one."""
         if isinstance(value, dict) or not value:
             return Fields(value or {}, self.declared)
         found = _REFERENCE.fullmatch(value.strip()) if isinstance(value, str) else None
@@ -99,7 +102,7 @@ def is_reference(text: str) -> bool:
 
 
 def _declarations(sections: Mapping[str, Any], within: str = "") -> Iterator[tuple[tuple[str, str], Any]]:
-    """Yield each object that a reference can name, after its section and id."""
+    """Yield `((section, id), object)` for each object that a reference can name."""
     for name, items in sections.items():
         if name == "artifacts" and isinstance(items, dict):
             yield from _declarations(items, "artifact")

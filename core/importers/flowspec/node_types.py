@@ -10,9 +10,9 @@ from dawnline.core.interfaces.connector import CONNECTORS
 class NodeType(NamedTuple):
     """Gives the task kind, the code's file extension and the connection type for a type of node."""
 
-    task: str | None  # None if Dawnline cannot run it
+    task_kind: str | None  # None if Dawnline cannot run it
     extension: str | None = None
-    connection: str = ""
+    connection_type: str = ""
 
 
 VIRTUAL = NodeType("virtual")
@@ -49,9 +49,9 @@ def type_of(node: SpecNode) -> NodeType:
     if command := script.part("runtime").word("command"):
         return _BY_COMMAND.get(command, UNKNOWN)
     found = _BY_LANGUAGE.get(script.word("language"), UNKNOWN) if script else VIRTUAL
-    if found.task == "sql" and (source := node.settings.part("datasource").word("type")):
+    if found.task_kind == "sql" and (source := node.settings.part("datasource").word("type")):
         kind = connection_type(source)
-        return found._replace(connection=kind) if kind and CONNECTORS[kind].runs_sql else UNKNOWN
+        return found._replace(connection_type=kind) if kind and CONNECTORS[kind].runs_sql else UNKNOWN
     return found
 
 

@@ -1,4 +1,4 @@
-"""Converts a node's scheduling parameters to `params`."""
+"""Converts the scheduling parameters of a DataWorks node, such as `day=$[yyyymmdd-1]`, to `params`."""
 
 import re
 from collections.abc import Callable, Collection
@@ -8,7 +8,7 @@ from dawnline.core.common.env_references import parameter_names_in
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.expressions import NameExpression, check_name, parse_expression
 from dawnline.core.importers.credentials import Credentials, is_secret, variables_in
-from dawnline.core.importers.escaping import as_value
+from dawnline.core.importers.escaping import escape_for_value
 from dawnline.core.importers.flowspec.export_layout import SpecNode
 from dawnline.core.importers.flowspec.fields import Fields
 
@@ -25,47 +25,49 @@ _FROM_PARENT = ("nodeoutput", "passthrough")  # the types of variable whose valu
 class Parameters:
     """Holds a node's converted parameters, and those that could not be converted."""
 
-    values: dict[str, str] = field(default_factory=dict)
+    values: dict[str, str] = field(default_factory=dict)  # the node's `params`
     names: dict[str, str] = field(default_factory=dict)  # the new name for each `${name}` in the code
-    from_parents: list[str] = field(default_factory=list)  # values that only DataWorks can pass to it
-    unreadable: list[str] = field(default_factory=list)
+    from_parents: list[str] = field(default_factory=list)  # A parent sets these. Dawnline cannot do that.
+    unreadable: list[str] = field(default_factory=list)  # `name=value` where Dawnline cannot parse the value
 
 
 def read_parameters(
     node: SpecNode, code: str, known: Collection[str], credentials: Credentials, warn: Callable[[str], None]
 ) -> Parameters:
     """Convert the node's parameters. `known` holds the names that every node of the project has."""
-    shared = _workflow_variables(node)
+    workflow_variables = _workflow_variables(node)
     used_names = parameter_names_in(code)
-    own = _in_order(node.fields.part("script").parts("parameters", "variable"))
-    own |= {name: shared[name] for name in used_names if name in shared and name not in own}
+    node_variables = _in_order(node.fields.part("script").parts("parameters", "variable"))
+    node_variables |= {
+        name: workflow_variables[name]
+        for name in used_names
+        if name in workflow_variables and name not in node_variables
+    }
     parameters = Parameters(names={name: name for name in known} | _SYSTEM_NAMES)
     inputs = node.fields.part("inputs").parts("variables", "variable") if _has_sections(node.fields) else []
-    passed_by_parents = {each.text("inputName", "name") for each in inputs} - own.keys()
+    passed_by_parents = {each.text("inputName", "name") for each in inputs} - node_variables.keys()
     parameters.from_parents.extend(name for name in dict.fromkeys(used_names) if name in passed_by_parents)
-    for original_name, variable in own.items():
+    for original_name, variable in node_variables.items():
         is_argument = _ARGUMENT.fullmatch(original_name)
-        name = (
-            f"arg{original_name}"
-            if is_argument
-            else re.sub(r"\W|^(?=\d)", "_", original_name, flags=re.ASCII)
-        )
+        if is_argument:
+            name = f"arg{original_name}"
+        else:  # Make a valid variable name: biz.date becomes biz_date, and 2nd becomes _2nd.
+            name = re.sub(r"\W|^(?=\d)", "_", original_name, flags=re.ASCII)
         while name in parameters.values:
             name += "_"
-        value = variable.verbatim("value") or shared.get(original_name, Fields()).verbatim("value")
-        value = _NAME_IN_BRACES.sub(lambda mark: _shared_value(mark, shared), value)
+        fallback = workflow_variables.get(original_name, Fields())
+        value = variable.verbatim("value") or fallback.verbatim("value")
+        value = _NAME_IN_BRACES.sub(lambda found: _workflow_value(found, workflow_variables), value)
         visible_names = [*known, *parameters.values]
         if variable.word("type") in _FROM_PARENT or passed_by_parents.intersection(parameter_names_in(value)):
             parameters.from_parents.append(original_name)
-            expression = as_value(value, visible_names)
-        elif is_secret(original_name, value) and not (
-            value.startswith("$") and _is_expression(value, visible_names)
-        ):
+            expression = escape_for_value(value, visible_names)
+        elif is_secret(original_name, value) and not _is_expression(value, visible_names):
             expression = credentials.reference(name.upper(), value)
             advice = f"set {variables_in(expression)[0]} where the engine runs"
             warn(f"has a secret in {original_name!r}, which was not copied: {advice}")
         elif (expression := _expression(value, visible_names)) is None:
-            expression = as_value(value, visible_names)
+            expression = escape_for_value(value, visible_names)
             if variable.word("type") != "constant" or expression is None:
                 parameters.unreadable.append(f"{original_name}={value}")
         parameters.values[name] = expression or ""
@@ -82,7 +84,7 @@ def _has_sections(node: Fields) -> bool:
 def _workflow_variables(node: SpecNode) -> dict[str, Fields]:
     """Return the variables that a workflow's nodes share, as `name`, `workflow.name` and `workspace.name`."""
     holders = [node.document.spec, node.workflow.document.spec, node.workflow.fields]
-    if node.workflow.whole and _has_sections(node.workflow.fields):
+    if node.workflow.as_node and _has_sections(node.workflow.fields):
         holders.append(node.workflow.fields.part("inputs"))
     variables = [each for holder in holders for each in holder.parts("variables", "variable")]
     variables += node.workflow.fields.part("script").parts("parameters", "variable")
@@ -96,13 +98,16 @@ def _workflow_variables(node: SpecNode) -> dict[str, Fields]:
     }
 
 
-def _shared_value(mark: re.Match[str], shared: dict[str, Fields]) -> str:
-    """Insert a workflow variable's value. An extra parameter for it would shift the script's arguments."""
-    if mark[1] in _SYSTEM_NAMES:
-        return f"${{{_SYSTEM_NAMES[mark[1]]}}}"
-    variable = shared.get(mark[1])
-    if variable is None or is_secret(mark[1], value := variable.verbatim("value")):
-        return mark[0]
+def _workflow_value(found: re.Match[str], workflow_variables: dict[str, Fields]) -> str:
+    """Return the text to put in place of a `${name}` that may name a variable of the workflow.
+
+    The variable does not become a parameter, because one more parameter would shift the script's arguments.
+    """
+    if found[1] in _SYSTEM_NAMES:
+        return f"${{{_SYSTEM_NAMES[found[1]]}}}"
+    variable = workflow_variables.get(found[1])
+    if variable is None or is_secret(found[1], value := variable.verbatim("value")):
+        return found[0]
     return re.sub(r"^\$(\w+)$", r"${\1}", value)  # $bizdate needs braces, because more text may follow it.
 
 
@@ -126,12 +131,17 @@ def _in_order(variables: list[Fields]) -> dict[str, Fields]:
 
 def _is_expression(value: str, known: Collection[str]) -> bool:
     """Return whether the value is an expression, and not a password that starts with a dollar sign."""
+    if not value.startswith("$"):
+        return False
     is_bare_name = value[1:] in known or bool(_BARE_FORMAT.match(value))
     return (is_bare_name or value[1:2] in ("{", "[")) and _expression(value, known) is not None
 
 
 def _expression(value: str, known: Collection[str]) -> str | None:
-    """Return the value as an expression, or None. The syntax is the same, but `${env:` is not allowed."""
+    """Return the value as a Dawnline expression, or None if it is not valid as one.
+
+    DataWorks has the same syntax. But an imported value must not read the environment through `${env:`.
+    """
     text = _BARE_FORMAT.sub(r"${\1}", value)
     if "${env:" in text:
         return None

@@ -1,4 +1,4 @@
-"""Finds the node that each dependency means: in its file, its workflow, the export or the project."""
+"""Finds the parent that a FlowSpec dependency names: in its file, its workflow, the export or the project."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,8 @@ from dawnline.core.common.names import fold
 from dawnline.core.importers.flowspec.edges import EdgeType, SpecEdge, outputs_of, referred_output
 from dawnline.core.importers.flowspec.export_layout import SpecNode, locating_errors
 from dawnline.core.importers.flowspec.placeholders import placeholder_keys
+from dawnline.core.importers.import_marks import mark_of
 from dawnline.core.importers.proposal import NewNode, Proposal
-from dawnline.core.importers.source_comments import mark_of
 
 # Every DataWorks project has this virtual root node. Dawnline needs none: a node may have no parent.
 _ROOT = re.compile(r"(?i)[^.]+_root|([^.]+)\.\1_root")  # shop_root or shop.shop_root
@@ -37,7 +37,10 @@ class NodeIndex:
                     self._nodes.setdefault((scope, kind, fold(key)), node)
 
     def find(self, child: SpecNode, edge: SpecEdge) -> SpecNode | None:
-        """Return the edge's parent. A reference node is returned only if its target is not in the export."""
+        """Return the edge's parent, or None if it is not in the export.
+
+        Some nodes only refer to another node. Then that other node is returned, if the export has it.
+        """
         by_id = [("id", edge.node), ("name", edge.node)]
         by_output = [("output", edge.output), ("id", edge.output), ("name", edge.output)]
         by_output.append(("default", edge.output.partition(".")[2]))
@@ -60,7 +63,7 @@ class ParentFinder:
     def __init__(self, proposal: Proposal, index: NodeIndex, names: Mapping[SpecNode, str]) -> None:
         self._proposal = proposal
         self._index = index
-        self._names = names
+        self._names = names  # the name that each node of the export has in Dawnline
         self._placeholders: dict[str, NewNode] = {}
 
     def name_of(self, child: SpecNode, edge: SpecEdge, file_nodes: list[NewNode], zone: str) -> str | None:
@@ -69,12 +72,12 @@ class ParentFinder:
         If the parent is missing, add a placeholder to `file_nodes`, with `zone` as its time zone.
         """
         if edge.type in (EdgeType.SELF, EdgeType.CHILDREN):
-            return edge.type.name.lower()
+            return edge.type.name.lower()  # "self" or "children", as `previous` spells them
         proposal = self._proposal
         node = self._index.find(child, edge)
         if node and node in self._names:
             return self._names[node]
-        output = referred_output(node, proposal.project) if node else edge.output or edge.node
+        output = referred_output(node, proposal.project) if node else (edge.output or edge.node)
         for key in (output, output.removeprefix(f"{proposal.project}.")):
             if known := proposal.existing.nodes.get(fold(key)):
                 return known

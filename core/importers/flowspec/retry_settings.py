@@ -1,4 +1,4 @@
-"""Converts a node's rerun rule, retries, timeout and priority."""
+"""Converts a DataWorks node's rerun rule, retries, timeout and priority."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,30 +13,33 @@ _RERUN_RULES = {
     **dict.fromkeys(("denied", "alldenied"), "never"),
 }
 _SECONDS_PER_UNIT = {"": 3600, "day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 0.001}
-_DEFAULT_INTERVAL_MS = 180_000
+_DEFAULT_RETRY_DELAY_MS = 180_000
 _LONGEST_TIMEOUT = 3660 * 86400
-_MAX_PLAUSIBLE_HOURS = 24
+_MAX_PLAUSIBLE_HOURS = 24  # A larger timeout with no unit may mean seconds, so it gets a warning.
 
 
 def attempt_keys(settings: Fields, warn: Callable[[str], None]) -> dict[str, Any]:
-    """Return the node's keys. They are hashed into its mark, so their exact values must not change."""
+    """Return these settings as Dawnline's keys. An empty or False value is not written to the file.
+
+    The result is hashed to recognize the node in a later import, so its exact values must not change.
+    """
     rule = _RERUN_RULES.get(settings.word("rerunMode"))
-    unit = _SECONDS_PER_UNIT.get(settings.word("timeoutUnit").rstrip("s"))
+    unit_seconds = _SECONDS_PER_UNIT.get(settings.word("timeoutUnit").rstrip("s"))
     if rule is None:
         raise UsageError("'rerunMode' should be Allowed, FailureAllowed or Denied")
-    if unit is None:
+    if unit_seconds is None:
         raise UsageError("'timeoutUnit' should be HOURS, MINUTES or SECONDS")
     keys: dict[str, Any] = {"rerun": rule}
     retries = int(settings.number("rerunTimes"))
     if retries > 0 and rule == "never":
         warn("may never run twice, so its rerunTimes is left out")
     elif retries > 0:
-        interval = (
-            settings.number("rerunInterval") if settings.text("rerunInterval") else _DEFAULT_INTERVAL_MS
+        delay_ms = (
+            settings.number("rerunInterval") if settings.text("rerunInterval") else _DEFAULT_RETRY_DELAY_MS
         )
         keys["retries"] = retries
-        keys["retry_delay"] = exact_duration(interval / 1000) if interval > 0 else False  # False is left out.
-    keys |= _timeout_key(settings, unit, warn)
+        keys["retry_delay"] = exact_duration(delay_ms / 1000) if delay_ms > 0 else False
+    keys |= _timeout_key(settings, unit_seconds, warn)
     priority = int(settings.number("priority"))
     if priority > 1:
         keys["priority"] = min(priority, 8)
@@ -45,14 +48,14 @@ def attempt_keys(settings: Fields, warn: Callable[[str], None]) -> dict[str, Any
     return keys
 
 
-def _timeout_key(settings: Fields, unit: float, warn: Callable[[str], None]) -> dict[str, str]:
+def _timeout_key(settings: Fields, unit_seconds: float, warn: Callable[[str], None]) -> dict[str, str]:
     """Convert the timeout.
 
     A timeout with no unit is read as hours. FlowSpec's reference says seconds, but its samples have values
     such as 3 and 4.
     """
     amount = settings.number("timeout")
-    seconds = amount * unit
+    seconds = amount * unit_seconds
     if seconds <= 0:
         return {}
     may_be_seconds = not settings.word("timeoutUnit") and amount > _MAX_PLAUSIBLE_HOURS

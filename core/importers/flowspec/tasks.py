@@ -1,4 +1,4 @@
-"""Converts a node's task and parameters, and proposes the files that hold its code."""
+"""Converts a DataWorks node's task and parameters, and adds the files that hold its code to the import."""
 
 import json
 import re
@@ -10,15 +10,15 @@ from typing import Any
 from dawnline.core.common.env_references import fill
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.expressions import parse_expression
-from dawnline.core.importers.credentials import Credentials, holds_secret, passed_on, variables_in
-from dawnline.core.importers.escaping import as_command, as_script
+from dawnline.core.importers.credentials import Credentials, as_node_env, holds_secret, variables_in
+from dawnline.core.importers.escaping import escape_for_shell_key, with_shell_variables
 from dawnline.core.importers.flowspec.checks import read_rule
 from dawnline.core.importers.flowspec.code_files import Code, CodeFiles
 from dawnline.core.importers.flowspec.code_parameters import (
     for_python,
     for_shell,
     for_sql,
-    quoted_documents,
+    quoted_here_documents,
 )
 from dawnline.core.importers.flowspec.code_secrets import conceal_code
 from dawnline.core.importers.flowspec.datasources import Datasources
@@ -30,16 +30,18 @@ from dawnline.core.importers.flowspec.placeholders import placeholder_keys
 from dawnline.core.importers.proposal import Proposal
 from dawnline.core.importers.yaml_text import inline
 
-_LONGEST_INLINE = 12  # lines of shell
+# A longer shell script gets a file of its own.
+_MAX_INLINE_LINES = 12
+_MAX_INLINE_CHARACTERS = 2000
 _PLACEHOLDERS_FOLDER = "placeholders"
-_EXTENSIONS = {"sql": ".sql", "hive": ".sql", "py": ".py", "shell": ".sh", "json": ".json"}
+_EXTENSION_BY_LANGUAGE = {"sql": ".sql", "hive": ".sql", "py": ".py", "shell": ".sh", "json": ".json"}
 _OTHER_INTERPRETER = re.compile(r"#! *(?!.*\b(?:ba)?sh\b)(\S.*)")  # #!/usr/bin/perl, but not sh or bash
 _EXPRESSION = re.compile(
     r"\$\{([^{}]*)\}"  # ${name} or ${yyyymmdd}
     r"|\$\[[^]]*\]"  # $[yyyymmdd-1]
     r"|\$[a-z]+"  # $bizdate
 )
-_SIGN_OF_DATE = re.compile("yy|mm|dd|hh|^.(?:bizdate|cyctime|gmtdate|bizmonth)$")  # ${yyyy} or $bizdate
+_DATE_EXPRESSION = re.compile("yy|mm|dd|hh|^.(?:bizdate|cyctime|gmtdate|bizmonth)$")  # ${yyyy} or $bizdate
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,36 +87,39 @@ class TaskConverter:
         return imported
 
     def _task(self, original: _SourceTask) -> ImportedTask:
-        task = type_of(original.node).task
-        if task == "virtual":
+        task_kind = type_of(original.node).task_kind
+        if task_kind == "virtual":
             return ImportedTask({})
-        if task is None:
+        if task_kind is None:
             return self._placeholder(original, why_not_runnable(original.node))
         if not original.code.text.strip():
             return self._placeholder(original, "its code is not in the export")
         if names := ", ".join(original.parameters.from_parents):
             return self._placeholder(original, f"it needs {names} from a parent, and nodes pass no values")
         converters = {"shell": self._shell, "python": self._python, "sql": self._sql, "check": self._check}
-        return converters[task](original)
+        return converters[task_kind](original)
 
     def _shell(self, original: _SourceTask) -> ImportedTask:
         script = for_shell(original.code.text.strip(), original.parameters.names)
         if script is None:
             return self._placeholder(original, "its code has a ${name} in a quoted here-document")
         interpreter = _OTHER_INTERPRETER.match(script)
-        command = conceal_code(as_command(script), ".sh", self._credentials)
+        command = conceal_code(escape_for_shell_key(script), ".sh", self._credentials)
         # The shell expands no variable in a quoted here-document, or in the code of another interpreter.
-        unexpanded_texts = [command] if interpreter else quoted_documents(command)
+        unexpanded_texts = [command] if interpreter else quoted_here_documents(command)
         if any(map(variables_in, unexpanded_texts)):
             return self._placeholder(original, "its code has a secret where no variable can take its place")
-        secrets = _warn_about_secrets(variables_in(command), original)
+        secrets = variables_in(command)
+        _warn_about_secrets(secrets, original)
         # A short script stays in the workflow file, because a deploy stores commands but not script files.
-        is_short = script.count("\n") < _LONGEST_INLINE and len(script) < 2000
+        is_short = script.count("\n") < _MAX_INLINE_LINES and len(script) < _MAX_INLINE_CHARACTERS
         if is_short and not interpreter:
             return ImportedTask({"shell": f"{command}\n" if "\n" in script else command})
-        file = self._proposal.add_file("scripts", original.name, ".sh", as_script(command))
+        file = self._proposal.add_file("scripts", original.name, ".sh", with_shell_variables(command))
         program = interpreter[1].strip() if interpreter else "bash"
-        return ImportedTask({"shell": as_command(f'{program} {file} "$@"'), "env": passed_on(secrets)})
+        return ImportedTask(
+            {"shell": escape_for_shell_key(f'{program} {file} "$@"'), "env": as_node_env(secrets)}
+        )
 
     def _python(self, original: _SourceTask) -> ImportedTask:
         code = conceal_code(original.code.text, ".py", self._credentials)
@@ -124,11 +129,12 @@ class TaskConverter:
             what = "a secret or a ${name}" if secrets else "a ${name}"
             return self._placeholder(original, f"its code has {what} outside a plain string; use os.environ")
         file = self._proposal.add_file("scripts", original.name, ".py", script)
-        return ImportedTask({"python": file, "env": passed_on(_warn_about_secrets(secrets, original))})
+        _warn_about_secrets(secrets, original)
+        return ImportedTask({"python": file, "env": as_node_env(secrets)})
 
     def _sql(self, original: _SourceTask) -> ImportedTask:
-        kind = type_of(original.node).connection
-        text, unknown = for_sql(_with_project(original), original.parameters.names, kind)
+        connection_type = type_of(original.node).connection_type
+        text, unknown = for_sql(_code_with_project_name(original), original.parameters.names, connection_type)
         if unknown:
             original.warn(
                 f"has no parameter for {', '.join(f'${{{name}}}' for name in unknown)}, so that stays text"
@@ -137,36 +143,42 @@ class TaskConverter:
         _warn_about_secrets(variables_in(text), original)
         # Use only the export's dependencies. The tables in the SQL could add other edges, or a cycle.
         keys = {"file": self._proposal.add_file("sql", original.name, ".sql", text), "parse": False}
-        return self._with_connection(original, "sql", keys, kind)
+        return self._with_connection(original, "sql", keys, connection_type)
 
     def _check(self, original: _SourceTask) -> ImportedTask:
         node = original.node
         command = node.fields.part("script").part("runtime").word("command")
         try:
             rule = read_rule(
-                command, _with_project(original), node.settings.part("datasource"), original.warn
+                command, _code_with_project_name(original), node.settings.part("datasource"), original.warn
             )
-            keys = _with_names(rule.keys, original.parameters)
+            keys = _move_dates_to_parameters(rule.keys, original.parameters)
         except UsageError as error:
             return self._placeholder(original, str(error))
-        return self._with_connection(original, "check", keys, rule.kind, rule.source)
+        return self._with_connection(original, "check", keys, rule.connection_type, rule.source)
 
     def _with_connection(
-        self, original: _SourceTask, task: str, keys: dict[str, Any], kind: str, source: str = ""
+        self,
+        original: _SourceTask,
+        task_kind: str,
+        keys: dict[str, Any],
+        connection_type: str,
+        source: str = "",
     ) -> ImportedTask:
+        """Return the task with its `connection`, or a placeholder if the project lacks that connection."""
         node = original.node
         source = fill(node.settings.part("datasource").text("name"), node.document.properties) or source
-        if "${" in source:
+        if "${" in source:  # The export does not give the value that the name needs.
             source = ""
-        connection, connection_exists = self._datasources.connection(source, kind, node.place)
+        connection, connection_exists = self._datasources.connection(source, connection_type, node.place)
         keys = {"connection": connection, **keys}
         if connection_exists:
-            return ImportedTask({task: keys})
+            return ImportedTask({task_kind: keys})
         cause = f"the project has no connection {connection!r}"
         original.warn(f"is a paused placeholder: {cause}; its real task is in a comment beside it")
         comments = [
             "Once the connection is there, put this in place of `shell` and `paused`:",
-            f"{task}: {inline(keys)}",
+            f"{task_kind}: {inline(keys)}",
         ]
         return ImportedTask(placeholder_keys(cause), is_placeholder=True, comments=comments)
 
@@ -176,7 +188,7 @@ class TaskConverter:
         code = original.code
         saved_files = []
         if code.text.strip():
-            extension = _extension(node.fields, code)
+            extension = _guess_extension(node.fields, code)
             text = conceal_code(code.text, extension, Credentials())
             saved_files.append(self._proposal.add_file(_PLACEHOLDERS_FOLDER, original.name, extension, text))
             if text != code.text:
@@ -199,7 +211,7 @@ class TaskConverter:
         if tree.get("script"):
             step = Fields(tree, node.fields.declared)
             code = self._files.code_of(node.document, step, None)
-            text = conceal_code(code.text, _extension(step, code), Credentials())
+            text = conceal_code(code.text, _guess_extension(step, code), Credentials())
             script = {key: value for key, value in step.part("script").raw.items() if key != "code"}
             tree = {**tree, "script": {**script, "content": text}}
         name = tree.get("name")
@@ -208,31 +220,30 @@ class TaskConverter:
         return {key: self._with_code(node, value) for key, value in tree.items()}
 
 
-def _warn_about_secrets(variables: list[str], original: _SourceTask) -> list[str]:
+def _warn_about_secrets(variables: list[str], original: _SourceTask) -> None:
     if names := ", ".join(variables):
         original.warn(f"has a secret in its code, which was not copied: set {names} where the engine runs")
-    return variables
 
 
-def _with_project(original: _SourceTask) -> str:
+def _code_with_project_name(original: _SourceTask) -> str:
     """Return the node's code with ${projectIdentifier} filled in, if the export gives its value."""
     project = original.node.document.properties.get("projectIdentifier")
     return fill(original.code.text, {"projectIdentifier": project} if project else {})
 
 
-def _with_names(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
+def _move_dates_to_parameters(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
     """Turn each date expression in a check into a parameter, because a check takes only `${name}`."""
 
-    def as_parameter(mark: re.Match[str]) -> str:
-        if mark[1] in parameters.names:
-            return f"${{{parameters.names[mark[1]]}}}"
-        if not _SIGN_OF_DATE.search(mark[0]) or "env:" in mark[0]:
-            raise UsageError(f"it has no parameter for {mark[0]}")
-        parse_expression(mark[0])  # This raises UsageError if the expression is invalid.
+    def as_parameter(found: re.Match[str]) -> str:
+        if found[1] in parameters.names:
+            return f"${{{parameters.names[found[1]]}}}"
+        if not _DATE_EXPRESSION.search(found[0]) or "env:" in found[0]:
+            raise UsageError(f"it has no parameter for {found[0]}")
+        parse_expression(found[0])  # This raises UsageError if the expression is invalid.
         # Use the first of when1, when2 and so on that is free or already has this value.
         candidates = (f"when{number}" for number in count(1))
-        name = next(each for each in candidates if parameters.values.get(each, mark[0]) == mark[0])
-        parameters.values[name] = mark[0]
+        name = next(each for each in candidates if parameters.values.get(each, found[0]) == found[0])
+        parameters.values[name] = found[0]
         return f"${{{name}}}"
 
     def convert(value: Any) -> Any:
@@ -245,8 +256,8 @@ def _with_names(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
     return {key: convert(value) for key, value in keys.items()}
 
 
-def _extension(node: Fields, code: Code) -> str:
+def _guess_extension(node: Fields, code: Code) -> str:
     script = node.part("script")
     hints = script.part("runtime").word("command") + script.word("language")
-    guess = next((extension for word, extension in _EXTENSIONS.items() if word in hints), ".txt")
+    guess = next((extension for word, extension in _EXTENSION_BY_LANGUAGE.items() if word in hints), ".txt")
     return code.extension or (".json" if code.text.lstrip().startswith("{") else guess)

@@ -1,4 +1,4 @@
-"""Converts a node's trigger to the keys that say when it has instances."""
+"""Converts a DataWorks node's trigger to the keys that say when it runs, such as `schedule`."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.config.schedules import parse_schedule
 from dawnline.core.importers.flowspec.export_layout import SpecNode
 from dawnline.core.importers.flowspec.fields import Fields
-from dawnline.core.importers.readable_schedules import cron_field, exact_duration, friendly_schedule
+from dawnline.core.importers.readable_schedules import cron_field, exact_duration, readable_schedule
 from dawnline.core.importers.zones import read_java_zone
 
 DEFAULT_ZONE = "Asia/Shanghai"  # This is DataWorks' default.
@@ -52,10 +52,11 @@ def schedule_keys(node: SpecNode, zone: str, warn: Callable[[str], None]) -> dic
     if cron := " ".join(unicodedata.normalize("NFKC", trigger.text("cron")).split()):
         delay = int(trigger.number("delaySeconds"))
         delayed = _delayed(cron, delay) if delay > 0 else cron
-        keys["schedule"] = friendly_schedule(delayed or cron)
+        keys["schedule"] = readable_schedule(delayed or cron)
         if delayed is None:
             warn(f"starts without its delay of {exact_duration(delay)}, which its schedule cannot express")
-    start, end = _day(trigger, "startTime", zone), _day(trigger, "endTime", zone)
+    start = _day(trigger, "startTime", zone)
+    end = _day(trigger, "endTime", zone)
     # DataWorks writes the years 1970 and 9999 for "no start" and "no end".
     if start and start.year > 1970:
         keys["valid_from"] = start.isoformat()
@@ -70,27 +71,36 @@ def schedule_keys(node: SpecNode, zone: str, warn: Callable[[str], None]) -> dic
 
 
 def skipping_schedule(schedule: str, node: str) -> str | None:
-    """Return the same times of day, but only in 1970, so every instance is skipped. None if it is manual."""
+    """Return a schedule that keeps the times of day, but matches only days in 1970.
+
+    Dawnline then skips every instance. Return None for a manual schedule, which has no times.
+    """
     cron = parse_schedule(schedule, node).cron
     if cron is None:
         return None
     fields = cron.split()
     if len(fields) == 5:
-        fields.insert(0, "0")
+        fields.insert(0, "0")  # Only the form with seconds can have a year.
     return " ".join([*fields[:3], "* * ? 1970"])
 
 
 def _delayed(cron: str, delay: int) -> str | None:
     """Return the expression with its times `delay` seconds later, or None if cron cannot express that."""
     times = [time + delay for time in parse_cron(cron).times]
-    seconds, minutes, hours = ({time // unit % 60 for time in times} for unit in (1, 60, 3600))
+    seconds = {time % 60 for time in times}
+    minutes = {time // 60 % 60 for time in times}
+    hours = {time // 3600 for time in times}
     # Cron fires at every combination of its seconds, minutes and hours, and cannot pass midnight.
     if times[-1] >= 86400 or len(seconds) * len(minutes) * len(hours) != len(times):
         return None
     fields = cron.split()
-    clock = [cron_field(seconds, range(60)), cron_field(minutes, range(60)), cron_field(hours, range(24))]
+    time_fields = [
+        cron_field(seconds, range(60)),
+        cron_field(minutes, range(60)),
+        cron_field(hours, range(24)),
+    ]
     day_fields = fields[2:] if len(fields) == 5 else fields[3:]
-    return " ".join([*clock, *day_fields])
+    return " ".join([*time_fields, *day_fields])
 
 
 def _day(trigger: Fields, key: str, zone: str) -> date | None:

@@ -26,7 +26,7 @@ _SYNONYMS: dict[Ending, tuple[str, ...]] = {
     "lost": ("crashed", "zombie"),
 }
 _ENDINGS = {word: ending for ending, words in _SYNONYMS.items() for word in (ending, *words)}
-_TITLE_LINES = 20  # The header must be within this many lines.
+_HEADER_SEARCH_LINES = 20  # The header must be within this many lines.
 _MOST_GUESSES = 50  # Each "did you mean" compares all the node names, which is slow.
 _CLOCK_SKEW = 300  # The other scheduler's clock may be ahead by this many seconds.
 _YEARS = range(1970, 3000)
@@ -56,8 +56,8 @@ def _rows(text: str, file: str, report: Mistakes) -> Iterator[tuple[int, list[st
     positions = [header.index(column) for column in COLUMNS]
     width = max(positions) + 1
     line = header_line + 1
-    body = io.StringIO("".join(text.split("\n", header_line)[header_line:]))
-    rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
+    below_header = "".join(text.split("\n", header_line)[header_line:])
+    rows = csv.reader(io.StringIO(below_header), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in rows:
             row += [""] * (width - len(row))
@@ -79,7 +79,7 @@ def _rows(text: str, file: str, report: Mistakes) -> Iterator[tuple[int, list[st
 
 
 def _is_header(cells: list[str]) -> bool:
-    """Find a header that is repeated because files were joined. It may start with a byte-order mark."""
+    """Return whether a row repeats the header, as in joined files. It may start with a byte-order mark."""
     return all(
         cell.strip('\ufeff"').lower() == column for cell, column in zip(cells[:2], COLUMNS, strict=False)
     )
@@ -88,7 +88,7 @@ def _is_header(cells: list[str]) -> bool:
 def _header(text: str, file: str) -> tuple[int, str, list[str]]:
     """Return the header's line, the delimiter and the names. Raise ProjectError if a column is missing."""
     # The quotes are dropped, so that a stray one in a title cannot hide the header.
-    lines = [line.replace('"', "") for line in text.split("\n", _TITLE_LINES)[:_TITLE_LINES]]
+    lines = [line.replace('"', "") for line in text.split("\n", _HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES]]
     try:
         sample = best_sample(lines, COLUMNS)
     except csv.Error as error:
@@ -97,13 +97,13 @@ def _header(text: str, file: str) -> tuple[int, str, list[str]]:
     line = header.first_line if header else 1
     names = [name.lower() for name in header.cells] if header else []
     causes = [f"the column {column!r} is there twice" for column in COLUMNS if names.count(column) > 1]
-    absent = [column for column in COLUMNS if column not in names]
-    if len(absent) == len(COLUMNS):
+    missing = [column for column in COLUMNS if column not in names]
+    if len(missing) == len(COLUMNS):
         causes.append(f"there is no header; begin the file with the line {','.join(COLUMNS)}")
     else:
-        for column in absent:
-            near = likely(column, set(names) - set(COLUMNS))
-            causes.append(f"the column {column!r} is missing" + (f"; is it {near!r}?" if near else ""))
+        for column in missing:
+            similar = likely(column, set(names) - set(COLUMNS))
+            causes.append(f"the column {column!r} is missing" + (f"; is it {similar!r}?" if similar else ""))
     if causes:
         raise ProjectError([Mistake(file, line, cause) for cause in causes])
     return line, sample.delimiter, names
@@ -117,10 +117,10 @@ class _RowReader:
         self._nodes = nodes
         self._times = TimeReader(text)
         self._timetable = Timetable(nodes)
-        self._latest = now + _CLOCK_SKEW
-        self._folded = {fold(name): node for name, node in nodes.items()}
-        self._unknown_nodes: dict[str, str] = {}
-        self._instants: dict[tuple[str, ZoneInfo], int] = {}
+        self._latest_allowed = now + _CLOCK_SKEW
+        self._nodes_by_folded_name = {fold(name): node for name, node in nodes.items()}
+        self._unknown_nodes: dict[str, str] = {}  # the message for each unknown name
+        self._scheduled_cache: dict[tuple[str, ZoneInfo], int] = {}
 
     def read(self, cells: list[str]) -> tuple[str, PastRun] | None:
         """Return the node's name and its run. If the row is invalid, add to `causes` and return None."""
@@ -128,32 +128,39 @@ class _RowReader:
         node = self._node(name)
         ending = self._ending(state)
         zone = ZoneInfo(node.timezone if node else "UTC")
-        started = self._moment("started", started_text, zone)
-        finished = self._moment("finished", finished_text, zone)
-        instant = self._instants.get((scheduled_text, zone)) or self._instant(node, scheduled_text, zone)
+        started = self._parse_time("started", started_text, zone)
+        finished = self._parse_time("finished", finished_text, zone)
+        cached = self._scheduled_cache.get((scheduled_text, zone))
+        scheduled = cached or self._scheduled_time(node, scheduled_text, zone)
         if not (isinstance(started, datetime) and isinstance(finished, datetime)):
             return None
-        start, finish = started.timestamp(), finished.timestamp()
+        start = started.timestamp()
+        finish = finished.timestamp()
         if finish < start:  # The clocks may have gone back during the run.
             finish = finished.replace(fold=1).timestamp()
         if finish < start:
             self.causes.append(f"it finished ({finished_text}) before it started ({started_text})")
-        elif node and finish > self._latest:
+        elif node and finish > self._latest_allowed:
             self.causes.append(
                 f"it finished in the future ({finished_text}); a time without an offset is read in {zone.key}"
             )
-        elif node and instant and instant > self._latest and self._is_after_today(instant, zone.key):
+        elif (
+            node
+            and scheduled
+            and scheduled > self._latest_allowed
+            and self._is_after_today(scheduled, zone.key)
+        ):
             self.causes.append(f"it is scheduled on a day that has not come yet ({scheduled_text})")
-        elif node and ending and instant is not None:
-            return node.name, PastRun(start, finish, ending, instant)
+        elif node and ending and scheduled is not None:
+            return node.name, PastRun(start, finish, ending, scheduled)
         return None
 
     def _is_after_today(self, instant: int, zone: str) -> bool:
-        """Allow a time later today, because the other scheduler may have run the node at another time."""
-        return day_of(instant, zone) > day_of(self._latest, zone)
+        """Compare only the days, because the other scheduler may have run today's instance earlier."""
+        return day_of(instant, zone) > day_of(self._latest_allowed, zone)
 
     def _node(self, word: str) -> Node | None:
-        node = self._folded.get(fold(word))
+        node = self._nodes_by_folded_name.get(fold(word))
         if node is None:
             if word not in self._unknown_nodes:
                 known = self._nodes if len(self._unknown_nodes) < _MOST_GUESSES else ()
@@ -169,11 +176,11 @@ class _RowReader:
             self.causes.append(cause if has_suggestion else f"{cause}; import only runs that have ended")
         return ending
 
-    def _instant(self, node: Node | None, text: str, zone: ZoneInfo) -> int | None:
+    def _scheduled_time(self, node: Node | None, text: str, zone: ZoneInfo) -> int | None:
         """Return the scheduled time. A date alone is enough if the node has one instance on that day."""
-        scheduled = self._moment("scheduled", text, zone)
+        scheduled = self._parse_time("scheduled", text, zone)
         if isinstance(scheduled, datetime):
-            return self._instants.setdefault((text, zone), int(scheduled.timestamp()))
+            return self._scheduled_cache.setdefault((text, zone), int(scheduled.timestamp()))
         if node is None or scheduled is None:
             return None
         instants = self._timetable.times(node.name, scheduled).instants
@@ -182,7 +189,7 @@ class _RowReader:
         self.causes.append(f"scheduled needs a time, as {node.name} has {len(instants)} instances that day")
         return None
 
-    def _moment(self, column: str, text: str, zone: ZoneInfo) -> date | None:
+    def _parse_time(self, column: str, text: str, zone: ZoneInfo) -> date | None:
         """Parse a cell. Only `scheduled` may be a date with no time of day."""
         try:
             moment = self._times.parse(text)

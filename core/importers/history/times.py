@@ -41,13 +41,13 @@ class TimeReader:
     def parse(self, text: str) -> date:
         """Return a date, or a datetime if the text has a time of day.
 
-        Raise ValueError if it is neither, or UsageError if there is a cause to show.
+        Raise ValueError if it is neither, or UsageError if the order of day and month is unclear.
         """
         # Most files use ISO 8601, such as 2026-03-01 02:00:00, which Python parses much faster.
         if text[10:11] in ("T", " ") and text[13:14] == ":":
             with suppress(ValueError):
                 return datetime.fromisoformat(text)
-        if (found := _TIME.fullmatch(_plain_time(text))) is None:
+        if (found := _TIME.fullmatch(_normalize_spelling(text))) is None:
             raise ValueError(text)
         day = self._day(found)
         if not found["hour"]:
@@ -64,7 +64,8 @@ class TimeReader:
 
     def _day(self, found: re.Match[str]) -> date:
         if found["year"]:
-            month, day = divmod(int(found["mmdd"]), 100) if found["mmdd"] else found.group("month", "day")
+            month = found["month"] or found["mmdd"][:2]
+            day = found["day"] or found["mmdd"][2:]
             return date(int(found["year"]), int(month), int(day))
         if len(self._field_orders) != 1:
             raise UsageError("may have the day or the month first")
@@ -86,7 +87,7 @@ class TimeReader:
         return orders
 
 
-def _plain_time(text: str) -> str:
+def _normalize_spelling(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text).upper()  # full-width digits and colons
     for spelling, replacement in _SPELLINGS:
         plain = spelling.sub(replacement, plain)
