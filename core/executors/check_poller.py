@@ -30,8 +30,8 @@ from dawnline.core.tasks.check.batch import ProbeBatch, batch_for
 from dawnline.core.tasks.check.targets import check_of, describe_target
 
 _log = logging.getLogger("dawnline.core.engine")
-_SAVE_SECONDS = 0.5  # The probes of this period share one commit.
-_LONGEST_SLEEP_SECONDS = 1.0  # The clock may be set while the thread sleeps.
+_SAVE_SECONDS = 0.5  # The results of all probes within this period are saved in one commit.
+_LONGEST_SLEEP_SECONDS = 1.0  # Sleep briefly, because the system's clock may be changed meanwhile.
 _IDLE_SLEEP_SECONDS = 3600
 
 
@@ -64,12 +64,13 @@ class CheckPoller:
         self._store = store
         self._clock = store.clock
         self._epoch = epoch
-        self.ended: SimpleQueue[tuple[int, int, Outcome]] = SimpleQueue()  # key, attempt, outcome
+        # The checks that have ended, each as (instance key, attempt number, outcome).
+        self.ended: SimpleQueue[tuple[int, int, Outcome]] = SimpleQueue()
         self._inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()  # None ends the thread
         self._checks: dict[int, _RunningCheck] = {}
         self._timers: list[tuple[float, int]] = []  # a heap of due times and keys
         self._waiting: dict[_ProbeGroup, list[_RunningCheck]] = {}
-        self._batches: dict[_ProbeGroup, ProbeBatch] = {}  # those that are running
+        self._batches: dict[_ProbeGroup, ProbeBatch] = {}  # the batches that are running
         self._unsaved_polls: dict[int, Poll] = {}
         self._unsaved_logs: dict[str, bytes] = {}
         self._unreported: list[tuple[int, int, Outcome]] = []  # These go to `ended` after the next save.
@@ -127,7 +128,9 @@ class CheckPoller:
         check = _RunningCheck(job, str(attempt.log), poll or self._new_poll(attempt, job))
         self._checks[check.poll.instance] = check
         if poll is None:
-            self._write_log(check, f"waiting for {check.poll.waits_for}: {_plan(check, attempt.started)}")
+            self._write_log(
+                check, f"waiting for {check.poll.waits_for}: {_describe_plan(check, attempt.started)}"
+            )
         self._schedule_or_end(check)
 
     def _new_poll(self, attempt: Attempt, job: Job) -> Poll:
@@ -142,12 +145,15 @@ class CheckPoller:
         return poll
 
     def _carry_over_failures(self, poll: Poll) -> None:
-        """Continue the last attempt's count. Otherwise a check with short attempts is never reported."""
+        """Continue the previous attempt's count of failed probes.
+
+        Otherwise a check with short attempts never has enough failed probes to be reported.
+        """
         with suppress(UnreachableError), self._store.database.read() as connection:
-            before = polls.by_instances(connection, [poll.instance]).get(poll.instance)
-            if before and before.failed_probes:
-                poll.failed_probes = before.failed_probes
-                poll.detail = before.detail
+            previous = polls.by_instances(connection, [poll.instance]).get(poll.instance)
+            if previous and previous.failed_probes:
+                poll.failed_probes = previous.failed_probes
+                poll.detail = previous.detail
 
     def _remove(self, key: int) -> None:
         if check := self._checks.pop(key, None):
@@ -193,16 +199,18 @@ class CheckPoller:
 
     def _run_batch(self, group: _ProbeGroup, batch: ProbeBatch, checks: list[_RunningCheck]) -> None:
         """Probe the checks, and send the outcomes as messages. This runs on the group's own thread."""
-        left = {id(check.job): check for check in checks}
+        not_probed = {id(check.job): check for check in checks}
         try:
             for job, outcome in batch.probe([check.job for check in checks]):
-                self._inbox.put(partial(self._record_probe, left.pop(id(job)), outcome, self._clock.now()))
+                self._inbox.put(
+                    partial(self._record_probe, not_probed.pop(id(job)), outcome, self._clock.now())
+                )
         except Exception as error:
             failed = ProbeOutcome(ProbeStatus.COULD_NOT_TELL, f"the probe failed: {type(error).__name__}")
-            for check in left.values():
+            for check in not_probed.values():
                 self._inbox.put(partial(self._record_probe, check, failed, self._clock.now()))
-            left.clear()
-        self._inbox.put(partial(self._end_batch, group, list(left.values())))
+            not_probed.clear()
+        self._inbox.put(partial(self._end_batch, group, list(not_probed.values())))
 
     def _end_batch(self, group: _ProbeGroup, not_probed: list[_RunningCheck]) -> None:
         del self._batches[group]
@@ -268,7 +276,7 @@ class CheckPoller:
                 log.write(line)
 
 
-def _plan(check: _RunningCheck, started: float) -> str:
+def _describe_plan(check: _RunningCheck, started: float) -> str:
     """Say how often a new attempt will probe, and when it will give up."""
     if check.poll.deadline <= started:
         return "its deadline has passed, so it probes once"

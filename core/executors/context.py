@@ -12,17 +12,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class ExecutorContext:
-    """The store, the epoch of the engine's lease, and the result of `own_worker_for`."""
+    """The engine's resources that an executor needs."""
 
     store: Store
-    epoch: int
-    own_worker: "Worker | None"
+    epoch: int  # the number of the engine's lease, which changes when another engine takes over
+    own_worker: "Worker | None"  # from `own_worker_for`; None if the database is not shared
 
 
 def own_worker_for(store: Store) -> AbstractContextManager["Worker | None"]:
     """Return the worker that runs inside an engine's process, or None if the database is not shared.
 
-    It looks after this machine's attempts, even while an engine on another machine has the lease.
+    The worker watches this machine's attempts, even while an engine on another machine has the lease.
     """
     if not store.database.is_shared:
         return nullcontext()

@@ -28,9 +28,10 @@ def job_for(instance: Instance, catalog: Catalog, root: Path) -> Job:
 
 def attempt_for(instance: Instance, job: Job, catalog: Catalog, now: float) -> Attempt:
     entry = catalog.entries[instance.node_number]
-    when = local_time(instance.scheduled, entry.timezone)
-    # With the random part, a restored database cannot mistake an old attempt's files for a new one's.
-    name = f"{entry.name[:40]}@{when.hour:02}{when.minute:02}.{instance.attempts}.{os.urandom(8).hex()}.log"
+    scheduled = local_time(instance.scheduled, entry.timezone)
+    # The marker is random, so a restored database cannot mistake an old attempt's files for a new one's.
+    marker = os.urandom(8).hex()
+    name = f"{entry.name[:40]}@{scheduled.hour:02}{scheduled.minute:02}.{instance.attempts}.{marker}.log"
     executor = job.settings.executor if job.node.polling is None else None  # A check has no process.
     return Attempt(
         instance=instance.key,

@@ -10,7 +10,7 @@ from dawnline.core.model.job import Job
 from dawnline.core.model.states import State
 from dawnline.core.store import polls
 
-_EARLIER_POLL_SECONDS = 0.05
+_EARLIER_POLL_SECONDS = 0.05  # how often to poll an executor that a deploy has replaced
 
 
 class ExecutorRouter:
@@ -84,11 +84,11 @@ class ExecutorRouter:
         self._collect_checks()
         for earlier_type in self._executors.keys() - {self._live_type}:
             if earlier_type in self._executor_types.values():
-                self._wait_for(earlier_type, 0, doorbell)
+                self._collect_attempts(earlier_type, 0, doorbell)
                 seconds = min(seconds, _EARLIER_POLL_SECONDS)
             else:
                 self._executors.pop(earlier_type).close()
-        self._wait_for(self._live_type, 0 if self._ended else seconds, doorbell)
+        self._collect_attempts(self._live_type, 0 if self._ended else seconds, doorbell)
         self._collect_checks()
         ended = self._ended
         self._ended = []
@@ -105,12 +105,13 @@ class ExecutorRouter:
         return self._executors[executor_type]
 
     def _assign(self, attempt: Attempt) -> Executor:
+        """Remember which executor runs the attempt, and return that executor."""
         # Earlier releases stored no type. Each of their two executors can adopt the other's attempts.
         executor_type = attempt.executor or self._live_type
         self._executor_types[attempt.instance] = executor_type
         return self._open(executor_type)
 
-    def _wait_for(self, executor_type: str, seconds: float, doorbell: int) -> None:
+    def _collect_attempts(self, executor_type: str, seconds: float, doorbell: int) -> None:
         for key, outcome in self._executors[executor_type].wait(seconds, doorbell):
             del self._executor_types[key]
             self._ended.append((key, outcome))

@@ -27,17 +27,17 @@ class Command:
 def command_for(job: Job, scratch: Path) -> Command:
     """Return the job's command. This may write the file `scratch`, which must last as long as the attempt."""
     node = job.node
-    values = _revealed(job.values)
+    values = _with_secrets(job.values)
     environment = {
         "PYTHONUNBUFFERED": "1",
         **values,
-        **(_revealed(environment_values(node, job.values, job.scheduled)) if node.env else {}),
+        **(_with_secrets(environment_values(node, job.values, job.scheduled)) if node.env else {}),
         "DAWNLINE_NODE": node.name,
         "DAWNLINE_INSTANCE": job.instance,
         "DAWNLINE_ATTEMPT": str(job.attempt),
         "DAWNLINE_PYTHON": sys.executable,
     }
-    _refuse_large_values(environment)
+    _check_value_sizes(environment)
     try:
         script = task_kind(node.kind).script(node.task, job, scratch, ChainMap(environment, os.environ))
     except DawnlineError:
@@ -49,8 +49,11 @@ def command_for(job: Job, scratch: Path) -> Command:
     return Command(script, tuple(values[name] for name in node.params), environment)
 
 
-def _refuse_large_values(environment: Mapping[str, str]) -> None:
-    """Check the sizes again, because `validate` cannot know a `${env:NAME}` or a value given later."""
+def _check_value_sizes(environment: Mapping[str, str]) -> None:
+    """Refuse a value that is too large for an environment variable.
+
+    `validate` checks this too, but it cannot know a `${env:NAME}` or a value that is given later.
+    """
     for name, value in environment.items():
         size = len(os.fsencode(value))
         most = PROCESS_VALUE_BYTES - len(f"{name}=")
@@ -60,5 +63,5 @@ def _refuse_large_values(environment: Mapping[str, str]) -> None:
             )
 
 
-def _revealed(values: dict[str, str]) -> dict[str, str]:
+def _with_secrets(values: dict[str, str]) -> dict[str, str]:
     return {name: reveal(text, os.environ) if "$" in text else text for name, text in values.items()}

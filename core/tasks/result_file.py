@@ -1,4 +1,4 @@
-"""The file through which a task returns a result beside its exit code.
+"""The file through which a task returns a result in addition to its exit code.
 
 The task appends `name=value` lines. A name that is repeated makes a list. When the task has ended by
 itself, the executor reads the file, and the engine stores the result with the attempt.
@@ -21,7 +21,7 @@ class ResultFile:
     """The result of one attempt. Most tasks return none, and then the file is never created."""
 
     def __init__(self, attempt_file: str | os.PathLike[str]) -> None:
-        """`attempt_file` is the attempt's claim or its scratch file. Both names begin with its marker."""
+        """`attempt_file` is the attempt's claim or its scratch file. Both are named after its random id."""
         folder, name = os.path.split(attempt_file)
         self.path = os.path.join(folder, f"{name.partition('.')[0]}.result")
 

@@ -7,7 +7,7 @@ from dawnline.core.common.yaml_tree import YamlMapping
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lexer import bare_code
 
-_CODE_LINE = re.compile(r"^[^\S\n]*[^#\s]", re.MULTILINE)
+_CODE_LINE = re.compile(r"^[^\S\n]*[^#\s]", re.MULTILINE)  # a line whose first visible character is not #
 
 
 def has_code(script: str) -> bool:
@@ -20,6 +20,7 @@ def warn_about_joined_comment(written: YamlMapping, key: str, dialect: SqlDialec
     if key not in written:
         return
     for line, _ in written.sources[key].joined_lines:
+        # Add a word, and see whether a comment hides it. `bare_code` writes a string as " ' ".
         if not bare_code(f"{line} next", dialect).endswith(("next", "' ")):
             report.warn(
                 written.place(key),

@@ -19,15 +19,15 @@ _UNKNOWN_WORK = "its work may still be running on the database server"
 
 
 class ServerWorkRecord:
-    """Creates, reads and removes that file for one attempt."""
+    """The `.server` file of one attempt, which exists while its work may be running on a server."""
 
     def __init__(self, attempt_file: Path) -> None:
-        """`attempt_file` is the attempt's claim or its scratch file. Both names begin with its marker."""
+        """`attempt_file` is the attempt's claim or its scratch file. Both are named after its random id."""
         marker = attempt_file.name.partition(".")[0]
         self._path = attempt_file.with_name(f"{marker}.server")
 
     def create(self, reason: str) -> None:
-        """Write the record so that it survives a restart of this machine, as the server's work can."""
+        """Write the record and sync it to disk, because the server's work can outlive a restart here."""
         try:
             self._write(reason, os.O_CREAT)
             _sync(self._path)
@@ -46,7 +46,7 @@ class ServerWorkRecord:
             self._path.unlink()
 
     def correct(self, outcome: Outcome) -> Outcome:
-        """Return the attempt's true outcome, given how its process ended."""
+        """Return the outcome as lost if the process did not succeed and the record still exists."""
         if outcome.state is State.SUCCEEDED or not self._path.exists():
             return outcome
         reason = _UNKNOWN_WORK

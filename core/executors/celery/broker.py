@@ -26,6 +26,7 @@ _TIMEOUT_SECONDS = 5
 
 
 def queue_of(project: str, pool: str) -> str:
+    """Return the name of a pool's queue, such as `dawnline.shop.default`."""
     return ".".join(quote(fold(part), safe="") for part in ("dawnline", project, pool))
 
 
@@ -69,6 +70,7 @@ class Broker:
         )
 
     def check(self) -> None:
+        """Connect once. Raise UnreachableError if that fails."""
         try:
             with self.app.connection_for_read() as connection:
                 connection.ensure_connection(max_retries=0)
@@ -81,6 +83,7 @@ class Broker:
 
 
 def _is_outage(error: Exception) -> bool:
+    """Return whether the error is a network failure, and not a refused login or a bad certificate."""
     return is_caused_by(error, OSError) and not is_caused_by(error, ssl.SSLCertVerificationError)
 
 
@@ -91,7 +94,10 @@ class _BrokerMessage(NamedTuple):
 
 
 class Publisher:
-    """Sends on its own thread. It drops what it cannot send, because workers also look in the database."""
+    """Sends the ids of attempts to the broker, on its own thread.
+
+    A message that cannot be sent is dropped, because workers also look for attempts in the database.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -109,6 +115,7 @@ class Publisher:
             self._thread.join(1)
 
     def _run(self) -> None:
+        """Send messages until `close`. Connect again after an error, or when the broker's URL changes."""
         message = self._messages.get()
         has_failed = False
         logged_error = None
@@ -125,7 +132,7 @@ class Publisher:
                             logged_error = None
                             message = self._messages.get()
             except Exception as error:
-                if not has_failed:  # The connection may only be stale, so try the same message again.
+                if not has_failed:  # The connection may only have expired, so try the same message again.
                     has_failed = True
                     continue
                 text = str(error) if isinstance(error, DawnlineError) else f"cannot use the broker: {error}"
@@ -143,7 +150,7 @@ class Publisher:
 
 
 class Subscriber:
-    """Runs a Celery worker in a thread. It only passes the ids of attempts to `offer`."""
+    """Runs a Celery worker in a thread. It runs no task itself, but passes each attempt's id to `offer`."""
 
     def __init__(self, broker: Broker, queues: Collection[str], offer: Callable[[AttemptId], None]) -> None:
         def attempt(instance: int, number: int) -> None:
@@ -168,6 +175,7 @@ class Subscriber:
         return self._thread.is_alive()
 
     def add(self, queues: Collection[str]) -> None:
+        """Listen to these queues too."""
         for queue in set(queues) - self._queues:
             self._queues.add(queue)
             self._worker.consumer.call_soon(self._worker.consumer.add_task_queue, queue)

@@ -21,28 +21,29 @@ def split_tls_settings(url: str) -> tuple[str, dict[str, Any] | None]:
     address, options = split_options(url)
     if not broker_uses_tls(scheme, options):
         return url, None
-    requirement, checks_name = broker_verification(scheme, options)
+    requirement, checks_hostname = broker_verification(scheme, options)
     if requirement not in _REQUIREMENTS:
         raise UsageError("executor.broker: ssl_cert_reqs must be required, optional or none")
     for key in _FILES:
         if key in options and not os.path.exists(options[key]):
             raise UsageError(f"executor.broker: {key}: there is no file {options[key]}")
-    if others := {key: text for key, text in options.items() if not key.startswith("ssl")}:
-        address += f"?{urlencode(others)}"
-    given = {key: text for key, text in options.items() if key.startswith("ssl_")}
+    if other_options := {key: text for key, text in options.items() if not key.startswith("ssl")}:
+        address += f"?{urlencode(other_options)}"
+    tls_options = {key: text for key, text in options.items() if key.startswith("ssl_")}
     if scheme.startswith("redis"):
-        return address, given | {
+        return address, tls_options | {
             "ssl_cert_reqs": _REQUIREMENTS[requirement],
-            "ssl_check_hostname": checks_name,
+            "ssl_check_hostname": checks_hostname,
         }
-    settings = _amqp_files(given) | {"cert_reqs": _REQUIREMENTS[requirement]}
-    if checks_name:
+    settings = _amqp_files(tls_options) | {"cert_reqs": _REQUIREMENTS[requirement]}
+    if checks_hostname:
         settings["server_hostname"] = urlsplit(address).hostname  # Without this, the driver checks no name.
     return address, settings
 
 
-def _amqp_files(given: dict[str, str]) -> dict[str, Any]:
-    for key in given:
+def _amqp_files(tls_options: dict[str, str]) -> dict[str, Any]:
+    """Return the paths of the TLS files under the AMQP driver's names. Refuse an unknown option."""
+    for key in tls_options:
         if key not in _AMQP_OPTIONS:
             raise UsageError(f"executor.broker: {unknown('option', key, _AMQP_OPTIONS)}")
-    return {key.removeprefix("ssl_"): given[key] for key in _FILES if key in given}
+    return {key.removeprefix("ssl_"): tls_options[key] for key in _FILES if key in tls_options}

@@ -7,12 +7,14 @@ from dawnline.core.interfaces.executor import Executor, ExecutorType
 
 def _open(context: ExecutorContext) -> Executor:
     if context.own_worker is None:
-        # This is a backup that was restored as SQLite. No pool is served, but a deploy can change that.
+        # The database is not shared: it is a backup that was restored as SQLite. No worker can serve
+        # a pool, so tasks wait until a deploy chooses another executor.
         return LOCAL.open(context)
     from dawnline.core.executors.celery.executor import CeleryExecutor
 
     return CeleryExecutor(context)
 
 
-# A worker runs the attempt with the local executor. Its claim replaces the handle with its own machine's.
+# A worker runs the attempt with the local executor. When it claims the attempt, it replaces the
+# handle (a boot id) with that of its own machine.
 CELERY = ExecutorType(_open, LOCAL.new_handle, needs_workers=True)

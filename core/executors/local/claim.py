@@ -21,7 +21,7 @@ class Claim:
     exit_code: int | None
     stopped: bool  # whether `stop` came before `exit`
     written: float  # the real time of its last line
-    pipe: int | None  # the inode of the task's output, unless an earlier release started it
+    pipe: int | None  # the inode of the task's output pipe; None if an earlier release started the task
 
     @property
     def is_void(self) -> bool:
@@ -50,8 +50,11 @@ def read_claim(path: str) -> Claim | None:
     return Claim(pid, exit_code, stopped, written, pipe)
 
 
-def note_stop(path: str) -> None:
-    """Append `stop`, which also takes the claim if no wrapper has it. A full disk must not prevent a kill."""
+def record_stop(path: str) -> None:
+    """Append `stop`. If no wrapper has created the claim yet, this creates it, so the task cannot start.
+
+    Errors are ignored, because a full disk must not prevent a kill.
+    """
     with suppress(OSError):
         make_folder(os.path.dirname(path), shared=False)
         with open(path, "ab") as file:
@@ -59,7 +62,7 @@ def note_stop(path: str) -> None:
 
 
 def block_claim(path: str) -> bool:
-    """Take the claim, so that no wrapper can. Return False if one has it already."""
+    """Create an empty claim, so that no wrapper can start the task. Return False if the claim exists."""
     try:
         make_folder(os.path.dirname(path), shared=False)
         open(path, "xb").close()
@@ -69,6 +72,6 @@ def block_claim(path: str) -> bool:
 
 
 def mark_void(path: str) -> None:
-    """Mark an empty claim as void. It was blocked, or its wrapper could not write in it."""
+    """Mark an empty claim as void. Either `block_claim` created it, or its wrapper could not write in it."""
     with suppress(OSError):
         os.utime(path, (0, 0))

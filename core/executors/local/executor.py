@@ -1,4 +1,8 @@
-"""Runs attempts as processes on this machine."""
+"""Runs attempts as processes on this machine.
+
+Each task runs under a wrapper (wrapper.py), which records its pid and exit code in a claim file (claim.py).
+The executor waits on a pidfd: a Linux file descriptor that becomes readable when the wrapper ends.
+"""
 
 import errno
 import os
@@ -14,7 +18,7 @@ from pathlib import Path
 from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.identity import boot_id, process_start_id
-from dawnline.core.executors.local.claim import Claim, block_claim, mark_void, note_stop, read_claim
+from dawnline.core.executors.local.claim import Claim, block_claim, mark_void, read_claim, record_stop
 from dawnline.core.executors.local.disk_check import DiskCheck
 from dawnline.core.executors.local.log_files import make_folder, open_log
 from dawnline.core.executors.local.log_writer import LogWriterClient
@@ -32,9 +36,9 @@ from dawnline.core.tasks.command import command_for
 from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
-GRACE_SECONDS = 5.0
+GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL
 _POLL_SECONDS = 0.05  # between the rounds of a kill, and between polls of wrappers that have no pidfd
-_OWN_DESCRIPTORS = 64  # for the database, alerts and the start of a task
+_OWN_DESCRIPTORS = 64  # open files that are reserved for the database, alerts and the start of a task
 
 
 @dataclass(slots=True)
@@ -42,10 +46,10 @@ class _WatchedAttempt:
     key: int
     log: str  # Paths are text, because Path objects would cost a tenth of the engine's time.
     claim: str
-    marker: str
+    marker: str  # the random id in its file names, and in the environment of its processes
     adopted: bool = False
     shared: bool = False  # whether the state's group may read its log
-    scratch: str | None = None
+    scratch: str | None = None  # the path of the file that passes the job to the task's process
     pid: int | None = None  # the wrapper's pid, once the wrapper has been seen alive
     alive: bool = False  # whether the wrapper is alive
     child: bool = False  # whether this process started the wrapper
@@ -69,7 +73,7 @@ class LocalExecutor:
         self._scratch_suffix = f".{os.urandom(4).hex()}.job"
         self._watched: dict[int, _WatchedAttempt] = {}
         self._by_pidfd: dict[int, _WatchedAttempt] = {}
-        self._known_folders: set[str] = set()  # seen to exist since the last wait
+        self._known_folders: set[str] = set()  # folders that were found to exist since the last wait
         self._poll = select.poll()
         self._ended: list[tuple[int, Outcome]] = []
         self._next_scan = self._last_spawn = 0.0
@@ -79,7 +83,8 @@ class LocalExecutor:
         self._disk_check = DiskCheck()
         self._log_writer = LogWriterClient()
         self._reserve = DiskReserve(Path(self._state_folder))
-        # Further wrappers are polled, so the limit on open files does not limit the number of tasks.
+        # Wrappers beyond this number get no pidfd and are polled. So the limit on open files does not
+        # limit the number of tasks.
         soft_limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         self._most_pidfds = (soft_limit - _OWN_DESCRIPTORS) // 2
 
@@ -105,7 +110,7 @@ class LocalExecutor:
             # Claims are not synced to disk, so after a reboot a missing one proves nothing.
             lost = Outcome(State.LOST, self._clock.now(), reason="the machine restarted while it ran")
             killed = Outcome(State.KILLED, self._clock.now())
-            self._report(watched, self._own_outcome(claim) or (killed if stopping else lost))
+            self._report(watched, self._natural_outcome(claim) or (killed if stopping else lost))
             return
         if claim and claim.is_void and not stopping:
             self._report(watched, self._never_began("its files could not be written"))
@@ -150,8 +155,8 @@ class LocalExecutor:
         if not self._watched:
             self._reserve.remove()
         for watched in self._watched.values():
-            self._unwatch(watched)
-            if watched.child and watched.alive:  # Otherwise it would stay a zombie while we live.
+            self._close_pidfd(watched)
+            if watched.child and watched.alive:  # Otherwise it stays a zombie until this process ends.
                 threading.Thread(target=_reap, args=(watched.pid,), daemon=True).start()
         self._watched.clear()
         self._log_writer.close()
@@ -174,7 +179,8 @@ class LocalExecutor:
         marker = attempt.log.rsplit(".", 2)[1]
         # Claims are kept apart from logs, so deleting logs cannot make an attempt look unclaimed.
         claim = f"{state}/claims/{day}/{marker}"
-        watched = self._watched[attempt.instance] = _WatchedAttempt(attempt.instance, log, claim, marker)
+        watched = _WatchedAttempt(attempt.instance, log, claim, marker)
+        self._watched[attempt.instance] = watched
         return watched
 
     def _spawn(self, watched: _WatchedAttempt, job: Job) -> None:
@@ -197,7 +203,9 @@ class LocalExecutor:
             if log is not None:
                 with suppress(OSError):
                     os.write(log, f"dawnline: {reason}\n".encode(errors="replace"))
-            self._not_started(watched, reason, may_be_disk=isinstance(error.__cause__ or error, OSError))
+            self._handle_failed_start(
+                watched, reason, may_be_disk=isinstance(error.__cause__ or error, OSError)
+            )
         else:
             self._watch(watched, pid, child=True)
             if watched.pidfd is None:
@@ -207,22 +215,23 @@ class LocalExecutor:
             if log is not None:
                 os.close(log)
 
-    def _not_started(self, watched: _WatchedAttempt, reason: str, *, may_be_disk: bool) -> None:
-        """Fail the attempt, unless the disk is to blame. Then its instance waits for another attempt."""
-        if may_be_disk and (trouble := self._disk_check.check_after_failure(_folders_of(watched))):
+    def _handle_failed_start(self, watched: _WatchedAttempt, reason: str, *, may_be_disk: bool) -> None:
+        """Fail the attempt. But if the disk is the cause, let its instance wait for another attempt."""
+        if may_be_disk and (trouble := self._disk_check.check_after_failure(_attempt_folders(watched))):
             self._requeue(watched, trouble)
         else:
             self._report(watched, Outcome(State.FAILED, self._clock.now(), reason=reason))
 
     def _requeue(self, watched: _WatchedAttempt, why: str) -> None:
-        mark_void(watched.claim)  # This tells the next engine, if the database has no room either.
+        """Report that the attempt never began, so that its instance waits for another attempt."""
+        mark_void(watched.claim)  # The next engine reads this mark if the database has no room either.
         self._report(watched, self._never_began(why))
 
     def _never_began(self, why: str) -> Outcome:
         return Outcome(State.LOST, self._clock.now(), reason=f"it never began: {why}", never_began=True)
 
     def _open_log(self, watched: _WatchedAttempt) -> int:
-        for folder, shared in _folders_of(watched):
+        for folder, shared in _attempt_folders(watched):
             if folder not in self._known_folders:
                 make_folder(folder, shared=shared)
                 self._known_folders.add(folder)
@@ -239,7 +248,7 @@ class LocalExecutor:
             self._by_pidfd[watched.pidfd] = watched
             self._poll.register(watched.pidfd, select.POLLIN)
 
-    def _unwatch(self, watched: _WatchedAttempt) -> None:
+    def _close_pidfd(self, watched: _WatchedAttempt) -> None:
         if watched.pidfd is not None:
             self._poll.unregister(watched.pidfd)
             del self._by_pidfd[watched.pidfd]
@@ -258,14 +267,14 @@ class LocalExecutor:
         # Watch it first, so that another process cannot get the pid after the test below.
         self._watch(watched, pid, child=False)
         if not is_wrapper(pid, watched.claim):
-            self._unwatch(watched)
+            self._close_pidfd(watched)
             watched.pid = earlier_pid
             watched.alive = False
         return watched.alive
 
     def _wrapper_ended(self, watched: _WatchedAttempt) -> None:
         assert watched.pid
-        self._unwatch(watched)
+        self._close_pidfd(watched)
         watched.alive = False
         code = _reap(watched.pid) if watched.child else None
         may_be_killed = watched.killer and (code or watched.killer.signalled)
@@ -277,17 +286,17 @@ class LocalExecutor:
             self._claim_failed(watched)
 
     def _claim_failed(self, watched: _WatchedAttempt) -> None:
-        """Handle a wrapper that did not get its claim: another had it, or the disk was full."""
+        """Handle a wrapper that did not get its claim: the claim existed already, or the disk was full."""
         claim = read_claim(watched.claim)
         if claim and (claim.pid or claim.stopped):
             self._reconcile(watched)
         elif claim and claim.exit_code is None:
             # The wrapper created the claim and could not write in it. There may be room again by now.
-            trouble = self._disk_check.check_after_failure(_folders_of(watched))
+            trouble = self._disk_check.check_after_failure(_attempt_folders(watched))
             self._requeue(watched, trouble or f"could not write {watched.claim}; the disk was full")
         else:
             reason = f"could not write {watched.claim}; is the disk full?"
-            self._not_started(watched, reason, may_be_disk=True)
+            self._handle_failed_start(watched, reason, may_be_disk=True)
 
     def _reconcile(self, watched: _WatchedAttempt) -> None:
         """Find out what became of an attempt whose wrapper we are not watching.
@@ -298,7 +307,7 @@ class LocalExecutor:
         if self._attach_to_wrapper(watched):
             return
         claim = read_claim(watched.claim)
-        outcome = self._own_outcome(claim)
+        outcome = self._natural_outcome(claim)
         if outcome and not (watched.killer and watched.killer.signalled):
             self._report(watched, outcome)
             return
@@ -308,11 +317,11 @@ class LocalExecutor:
         self._next_scan = 0
 
     def _begin_kill(self, watched: _WatchedAttempt) -> None:
-        if self._own_outcome(read_claim(watched.claim)):
+        if self._natural_outcome(read_claim(watched.claim)):
             return  # Writing in the claim now would change the time at which the task seems to have ended.
-        note_stop(watched.claim)
+        record_stop(watched.claim)
         claim = read_claim(watched.claim)
-        if self._own_outcome(claim) is None:
+        if self._natural_outcome(claim) is None:
             watched.killer = self._killer_for(watched, claim)
             self._next_scan = 0
 
@@ -324,6 +333,7 @@ class LocalExecutor:
         return ProcessKiller(watched.marker, outputs, deadline, watched.pid, claim.pid if claim else None)
 
     def _scan(self, polled: list[_WatchedAttempt]) -> None:
+        """Poll the wrappers that have no pidfd, continue the kills, and schedule the next scan."""
         began = time.monotonic()
         for watched in polled:
             if watched.alive and watched.pidfd is None and _has_ended(watched):
@@ -334,7 +344,8 @@ class LocalExecutor:
         for watched in self._advance_kills(seemingly_dead):
             self._report(watched, self._outcome_after_kill(watched))
         now = time.monotonic()
-        pause = min(_POLL_SECONDS, (now - self._last_spawn) / 4)  # The end of a short task is noticed soon.
+        # Scan more often just after a start, so that the end of a short task is noticed soon.
+        pause = min(_POLL_SECONDS, (now - self._last_spawn) / 4)
         # A scan reads every process of the machine. On a busy machine, scans must leave time for the engine.
         self._next_scan = now + max(pause, 4 * (now - began))
 
@@ -357,19 +368,20 @@ class LocalExecutor:
         claim = read_claim(watched.claim)
         return Outcome(State.KILLED, self._clock.now(), claim.exit_code if claim else None)
 
-    def _own_outcome(self, claim: Claim | None) -> Outcome | None:
-        """Return the outcome of a task that ended by itself, and None for any other."""
+    def _natural_outcome(self, claim: Claim | None) -> Outcome | None:
+        """Return the outcome of a task that ended by itself, or None if it was stopped or has not ended."""
         if claim is None or claim.exit_code is None or claim.stopped:
             return None
         seconds_ago = max(0, time.time() - claim.written) * self._clock.speed
         return _outcome_of_exit(claim.exit_code, self._clock.now() - seconds_ago)
 
     def _report(self, watched: _WatchedAttempt, outcome: Outcome) -> None:
+        """Stop watching the attempt, queue its outcome for `wait`, and delete its scratch file."""
         del self._watched[watched.key]
         if outcome.state is State.SUCCEEDED or outcome.state is State.FAILED:
             outcome = ResultFile(watched.claim).add_to(outcome)
         if outcome.state is not State.SUCCEEDED:
-            # The record is left for retention: the next engine needs it if this one cannot commit.
+            # Only retention deletes the record, because the next engine needs it if this one cannot commit.
             outcome = ServerWorkRecord(Path(watched.claim)).correct(outcome)
         self._ended.append((watched.key, outcome))
         if outcome.state is not State.SUCCEEDED and not outcome.never_began:
@@ -382,7 +394,7 @@ class LocalExecutor:
                 os.unlink(watched.scratch)
 
 
-def _folders_of(watched: _WatchedAttempt) -> tuple[tuple[str, bool], ...]:
+def _attempt_folders(watched: _WatchedAttempt) -> tuple[tuple[str, bool], ...]:
     """Return the attempt's two folders, each with whether the state's group may read it.
 
     Claims are never shared, because the wrapper creates them under the task's umask.
@@ -424,6 +436,7 @@ def _reap(pid: int) -> int | None:
 
 def _outcome_of_exit(code: int, at: float) -> Outcome:
     reason = None
-    if code - 128 in (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV):
-        reason = f"exit code {code}, which usually means {signal.Signals(code - 128).name}"
+    signal_number = code - 128  # A shell reports a command that signal N ended as exit code 128 + N.
+    if signal_number in (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV):
+        reason = f"exit code {code}, which usually means {signal.Signals(signal_number).name}"
     return Outcome(State.FAILED if code else State.SUCCEEDED, at, code, reason)

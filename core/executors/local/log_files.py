@@ -1,10 +1,13 @@
-"""Creates an attempt's files so that only the owner and the state's group can read them, with any umask."""
+"""Creates an attempt's files so that only the owner and the state's group can read them, with any umask.
+
+The state's group is the Unix group that the setting `state_group` names.
+"""
 
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 
-_TRIAL_BYTES = 64 * 1024
+_TEST_BYTES = 64 * 1024
 
 
 def make_folder(folder: str, *, shared: bool) -> None:
@@ -24,17 +27,20 @@ def open_log(path: str, *, shared: bool) -> int:
     return log
 
 
-def try_writing(folders: Iterable[tuple[str, bool]]) -> str | None:
-    """Return why one of the folders cannot be written, or None. Each comes with whether it is shared."""
+def find_write_error(folders: Iterable[tuple[str, bool]]) -> str | None:
+    """Write a test file in each folder, and return why that failed, or None.
+
+    Each item is a folder's path, and whether the state's group may read it.
+    """
     for folder, shared in folders:
-        trial = f"{folder}/.trial-{os.getpid()}"
+        test_file = f"{folder}/.trial-{os.getpid()}"
         try:
             make_folder(folder, shared=shared)
-            with open(open_log(trial, shared=False), "wb") as file:
-                file.write(os.urandom(_TRIAL_BYTES))  # Zeros would take no room on a disk that compresses.
+            with open(open_log(test_file, shared=False), "wb") as file:
+                file.write(os.urandom(_TEST_BYTES))  # Zeros would take no room on a disk that compresses.
         except OSError as error:
             return f"cannot write in {folder}: {error.strerror}"
         finally:
             with suppress(OSError):
-                os.unlink(trial)
+                os.unlink(test_file)
     return None

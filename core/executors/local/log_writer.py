@@ -17,7 +17,7 @@ from dawnline.core.executors.local.log_writer_process import DESCRIPTORS_PER_ATT
 
 _log = logging.getLogger("dawnline.core.engine")
 _COMMAND = (sys.executable, "-P", "-m", "dawnline.core.executors.local.log_writer_process")
-_OWN_DESCRIPTORS = 8
+_OWN_DESCRIPTORS = 8  # open files that the log writer needs for itself
 _SEND_TIMEOUT_SECONDS = 5
 # Descriptors that wait in a socket count against the sender's limit on open files, so few may wait.
 _QUEUE_BYTES = 4096
@@ -27,7 +27,7 @@ _QUEUE_BYTES = 4096
 class TaskOutput:
     """The pipe and the socket that a wrapper is given. The engine closes its copies after the start."""
 
-    log: str  # its path
+    log: str  # the log's path
     reading_end: int
     writing_end: int
     writer: socket.socket  # leads to the log writer
@@ -39,11 +39,11 @@ class TaskOutput:
 
 
 class LogWriterClient:
-    """The engine's side. It starts another log writer when one has reached its limit on open files."""
+    """The engine's link to the log writer. It starts a new one when that reaches its limit on open files."""
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None
-        self._free_places = 0
+        self._remaining_capacity = 0
 
     def connect(self, path: str, log: int, limit: int) -> TaskOutput:
         """Return a pipe that leads to the log. `log` is its descriptor, which the caller still closes."""
@@ -54,7 +54,7 @@ class LogWriterClient:
             on_failure.pop_all()
             try:
                 self._hand_over((log, reading_end, writer_side.fileno()), limit)
-            except OSError as error:  # The wrapper's standby copies the output instead.
+            except OSError as error:  # The wrapper's standby process copies the output instead.
                 _log.warning("cannot start the log writer, so %s has no size limit: %s", path, error)
         return TaskOutput(path, reading_end, writing_end, wrapper_side)
 
@@ -66,18 +66,19 @@ class LogWriterClient:
 
     def _hand_over(self, descriptors: tuple[int, int, int], limit: int) -> None:
         message = [str(limit).zfill(MESSAGE_BYTES).encode()]
-        if self._socket and self._free_places > 0:
-            self._free_places -= 1
+        if self._socket and self._remaining_capacity > 0:
+            self._remaining_capacity -= 1
             with suppress(OSError):  # The log writer may have been killed.
                 socket.send_fds(self._socket, message, descriptors)
                 return
         self.close()
         self._socket = _start_process()
-        self._free_places = _capacity() - 1
+        self._remaining_capacity = _capacity() - 1
         socket.send_fds(self._socket, message, descriptors)
 
 
 def _start_process() -> socket.socket:
+    """Start a log writer, and return the socket that leads to it."""
     ours, theirs = socket.socketpair()
     with theirs, ExitStack() as on_failure:
         on_failure.callback(ours.close)
@@ -93,6 +94,7 @@ def _start_process() -> socket.socket:
 
 
 def _capacity() -> int:
+    """Return how many attempts one log writer can serve."""
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     if hard_limit == resource.RLIM_INFINITY:
         return sys.maxsize

@@ -19,11 +19,11 @@ from functools import partial
 
 from dawnline.core.executors.local.limited_log import LimitedLog
 
-DESCRIPTORS_PER_ATTEMPT = 3
-MESSAGE_BYTES = 32  # the log's size limit, in digits
+DESCRIPTORS_PER_ATTEMPT = 3  # the log file, the task's pipe, and a socket to the wrapper
+MESSAGE_BYTES = 32  # A message from the engine is the log's size limit, padded with zeros.
 _CHUNK_BYTES = 64 * 1024
 _RETRY_SECONDS = 0.5
-_WAIT_FOR_ROOM_SECONDS = 600  # on a full disk, after a task has ended
+_WAIT_FOR_ROOM_SECONDS = 600  # how long to wait for room on a full disk, after a task has ended
 
 
 class LogWriter:
@@ -32,26 +32,29 @@ class LogWriter:
     def __init__(self, engine: socket.socket) -> None:
         self._engine = engine
         self._selector = selectors.DefaultSelector()
-        self._behind: set[LimitedLog] = set()  # logs with unwritten output, whose pipes are still open
-        self._unfinished: dict[LimitedLog, float] = {}  # those whose pipes are closed, with a deadline
+        self._delayed: set[LimitedLog] = set()  # logs with unwritten output, whose pipes are still open
+        # Logs with unwritten output whose pipes are closed, each with the time at which to give up.
+        self._unfinished: dict[LimitedLog, float] = {}
         self._open_pipes: dict[LimitedLog, int] = {}
         self._next_retry = 0.0
         self._listen(engine.fileno(), self._accept)
 
     def run(self) -> None:
         while self._selector.get_map():
-            is_waiting = bool(self._behind or self._unfinished)
+            is_waiting = bool(self._delayed or self._unfinished)
             if not is_waiting:
                 self._next_retry = time.monotonic() + _RETRY_SECONDS
             ready = self._selector.select(_RETRY_SECONDS if is_waiting else None)
             # Each handler closes only its own descriptor, so the others in this list stay valid.
             for key, _ in ready:
-                key.data()
+                handler = key.data
+                handler()
             if is_waiting and time.monotonic() >= self._next_retry:
                 self._retry()
         self._retry()
 
     def _accept(self) -> None:
+        """Receive a new attempt from the engine."""
         limit, descriptors, _, _ = socket.recv_fds(self._engine, MESSAGE_BYTES, DESCRIPTORS_PER_ATTEMPT)
         if not limit:  # The engine has ended, or uses another log writer.
             self._close(self._engine.detach())
@@ -70,37 +73,37 @@ class LogWriter:
             return
         if output:
             log.add(output)
-            if log.is_behind:
-                self._behind.add(log)
+            if log.has_unwritten_output:
+                self._delayed.add(log)
         else:
             self._close(self._open_pipes.pop(log))
-            self._behind.discard(log)
+            self._delayed.discard(log)
             self._finish(log, time.monotonic() + _WAIT_FOR_ROOM_SECONDS)
 
     def _on_task_end(self, wrapper: int, log: LimitedLog) -> None:
-        """The task has ended. Complete its log, without waiting for what it left in the background."""
+        """The task has ended. Complete its log, without waiting for its background processes."""
         if (pipe := self._open_pipes.get(log)) is not None:
             with suppress(BlockingIOError):
-                log.add(os.read(pipe, _bytes_in(pipe)))
+                log.add(os.read(pipe, _unread_bytes(pipe)))
             log.finish()
-            if log.is_behind:
-                self._behind.add(log)
+            if log.has_unwritten_output:
+                self._delayed.add(log)
         with suppress(OSError):
             os.read(wrapper, _CHUNK_BYTES)
-            os.write(wrapper, b"\n\n")  # one line for the wrapper, and one for its standby
+            os.write(wrapper, b"\n\n")  # one line for the wrapper, and one for its standby process
         self._close(wrapper)
 
     def _finish(self, log: LimitedLog, give_up_at: float) -> None:
         log.finish()
-        if log.is_behind and time.monotonic() < give_up_at:
+        if log.has_unwritten_output and time.monotonic() < give_up_at:
             self._unfinished[log] = give_up_at
         else:
             os.close(log.file)
 
     def _retry(self) -> None:
         self._next_retry = time.monotonic() + _RETRY_SECONDS
-        self._behind = {log for log in self._behind if log.is_behind}
-        for log in self._behind:
+        self._delayed = {log for log in self._delayed if log.has_unwritten_output}
+        for log in self._delayed:
             log.retry()
         unfinished = self._unfinished
         self._unfinished = {}
@@ -115,7 +118,7 @@ class LogWriter:
         os.close(descriptor)
 
 
-def _bytes_in(pipe: int) -> int:
+def _unread_bytes(pipe: int) -> int:
     count = array.array("i", [0])
     fcntl.ioctl(pipe, termios.FIONREAD, count)
     return count[0]

@@ -41,13 +41,13 @@ class OldFiles:
         if not periods:
             return
         newest_day = datetime.fromtimestamp(self._now - min(periods), UTC).date().isoformat()
-        for kind in ("logs", "claims"):
-            for day in sorted(self._state.glob(f"{kind}/????-??-??")):
+        for folder in ("logs", "claims"):
+            for day in sorted(self._state.glob(f"{folder}/????-??-??")):
                 with suppress(OSError):  # The folder is not empty, or we may not delete it.
                     if day.name <= newest_day:
-                        yield from self._clear(day)
+                        yield from self._delete_expired(day)
 
-    def _clear(self, day: Path) -> Iterator[None]:
+    def _delete_expired(self, day: Path) -> Iterator[None]:
         with os.scandir(day) as files:
             for file in files:
                 if day.name in self._days_in_use:

@@ -10,7 +10,7 @@ import psutil
 
 from dawnline.core.executors.local.wrapper import MARKER
 
-_MOST_ROUNDS = 20
+_MOST_ROUNDS = 20  # The list of pids is read at most this many times for one table.
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +21,9 @@ class ProcessInfo:
     parent: int = field(compare=False)
     group: int = field(compare=False)
     session: int = field(compare=False)
-    marker: str | None = field(compare=False)
-    errors_to: str | None = field(compare=False)  # not stdout, which a person may send to a log
+    marker: str | None = field(compare=False)  # the id of its attempt, from its environment
+    # The file or pipe of its stderr. Stdout is not used, because a person may redirect that to a log.
+    stderr_target: str | None = field(compare=False)
 
     def send(self, number: signal.Signals) -> None:
         """Send a signal. If that is not allowed, the instance stays `killing`, which is the truth."""
@@ -46,12 +47,13 @@ class ProcessTable:
                 break
         own = _read_process(os.getpid())
         assert own
-        self.own = self.processes[os.getpid()] = own
+        self.own = own  # the process that runs this code
+        self.processes[os.getpid()] = own
         self._children: dict[int, list[int]] = {}
         for pid, info in self.processes.items():
             self._children.setdefault(info.parent, []).append(pid)
 
-    def family(self, pids: Iterable[int], excluding: Container[int] = ()) -> dict[int, ProcessInfo]:
+    def with_descendants(self, pids: Iterable[int], excluding: Container[int] = ()) -> dict[int, ProcessInfo]:
         """Return these processes and their descendants, parents before children."""
         members: set[int] = set()
         stack = list(pids)
@@ -73,18 +75,19 @@ class ProcessTable:
 
 
 def _read_process(pid: int) -> ProcessInfo | None:
+    """Return the facts about a process, or None if it has ended or cannot be read."""
     with suppress(psutil.Error, OSError):
         process = psutil.Process(pid)
-        marker = errors_to = None
+        marker = stderr_target = None
         with suppress(psutil.Error, OSError):
             marker = process.environ().get(MARKER)
         with suppress(OSError):
-            errors_to = os.readlink(f"/proc/{pid}/fd/2").removesuffix(" (deleted)")
+            stderr_target = os.readlink(f"/proc/{pid}/fd/2").removesuffix(" (deleted)")
         with process.oneshot():
             # A zombie with threads left is a process whose main thread alone has ended.
             if process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
                 return ProcessInfo(
-                    process, process.ppid(), os.getpgid(pid), os.getsid(pid), marker, errors_to
+                    process, process.ppid(), os.getpgid(pid), os.getsid(pid), marker, stderr_target
                 )
     return None
 
@@ -103,8 +106,8 @@ def belongs_to_another_project(pid: int, claim: str) -> bool:
     """Return whether the process is a wrapper in the project from which this claim was copied."""
     with suppress(psutil.Error, OSError):
         claim_ending = f"/{os.path.basename(claim)}"
-        its_claims = (
+        claim_arguments = (
             argument for argument in psutil.Process(pid).cmdline() if argument.endswith(claim_ending)
         )
-        return any(not os.path.samefile(path, claim) for path in its_claims)
+        return any(not os.path.samefile(path, claim) for path in claim_arguments)
     return False

@@ -9,7 +9,7 @@ from dawnline.core.interfaces.executor import Executor, ExecutorType
 def _open(context: ExecutorContext) -> Executor:
     if context.own_worker is None:
         return LocalExecutor(context.store.folder, context.store.clock)
-    # The tasks still run here. But other machines must see their claims, their logs and their ends.
+    # The database is shared. Tasks still run here, but other machines must see their claims, logs and ends.
     from dawnline.core.executors.shared.executor import SharedExecutor
 
     return SharedExecutor(context)

@@ -10,14 +10,16 @@ from pathlib import Path
 from dawnline.core.executors.local.log_writer import TaskOutput
 from dawnline.core.tasks.command import Command
 
-MARKER = "DAWNLINE_MARKER"
+MARKER = "DAWNLINE_MARKER"  # This variable holds the attempt's random id, so a kill can find its processes.
 UNCLAIMED = 125  # the exit code of a wrapper that did not get its claim
 
-# Its arguments are the claim, the pipe's inode, the log, the project folder, bash, the script, and the
-# script's arguments. Descriptor 3 is the reading end of the pipe, and 4 is a socket to the log writer.
+# The wrapper's arguments are: $1 the claim, $2 the pipe's inode, $3 the log, $4 the project folder, $5 bash,
+# $6 the script, and then the script's arguments. Descriptor 3 is the reading end of the task's output pipe,
+# and 4 is a socket to the log writer.
 #
+# - `set -C` makes the write of the claim fail if the file exists. So an attempt starts only once.
 # - The trap keeps the wrapper alive to record the exit when the task's whole group is signalled,
-#   and to hand the exit code to its parent when the claim can take no more.
+#   and to hand the exit code to its parent when the claim cannot be written.
 # - The subshell in the background is a standby. If the log writer dies, it copies the output with `cat`.
 # - Before it records the exit, the wrapper asks the log writer to complete the log, and waits for that.
 _WRAPPER = f"""trap : HUP INT TERM XFSZ PIPE; set -C
@@ -44,7 +46,7 @@ _DEFAULT_SIGNALS = (
 
 
 class Spawner:
-    """Starts wrappers in a project's folder, with the environment that this process had at first."""
+    """Starts wrappers in a project's folder, with the environment from when this object was made."""
 
     def __init__(self, root: Path) -> None:
         self._root = str(root)
@@ -79,5 +81,8 @@ class Spawner:
 
 
 def _needs_bash(environment: Mapping[str, str]) -> bool:
-    """Return whether a name is unusual, as an exported function's is. Other shells drop such variables."""
+    """Return whether a variable's name is not an identifier. Shells other than bash drop such variables.
+
+    For example, bash exports the function `f` as the variable `BASH_FUNC_f%%`.
+    """
     return not all(map(_IDENTIFIER.fullmatch, environment))

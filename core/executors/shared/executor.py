@@ -20,7 +20,7 @@ from dawnline.core.store.postgres import PostgresDatabase
 from dawnline.core.store.worker_claims import TAKEN_BACK, AttemptId, ClaimState
 from dawnline.core.store.workers import WorkerRecord, label_of
 
-_REVIEW_SECONDS = HEARTBEAT_SECONDS / 2
+_REVIEW_SECONDS = HEARTBEAT_SECONDS / 2  # how often the workers' heartbeats are read
 UNCLAIMED_SECONDS = 30.0  # After this, an offer is taken back even if a worker serves its pool.
 
 
@@ -41,11 +41,11 @@ class SharedExecutor:
         self._epoch = context.epoch
         self._own_worker = context.own_worker
         self._offers: dict[int, _Offer] = {}  # every attempt that has not ended, by its instance's key
-        self._to_stop: set[int] = set()
-        self._stopped: set[int] = set()
+        self._to_stop: set[int] = set()  # the keys of attempts whose kill the next `wait` announces
+        self._stop_sent: set[int] = set()  # the keys of attempts whose kill has been announced
         self._workers: dict[str, WorkerRecord] = {}
         self._last_review = float("-inf")
-        self._watching_since = time.monotonic()
+        self._watching_since = time.monotonic()  # since when heartbeats have been read without a gap
         self._resources = ExitStack()
         self._wakeup = self._resources.enter_context(closing(Wakeup[NotificationTopic]()))
         self._resources.enter_context(self._database.listening(self._on_notification))
@@ -73,13 +73,13 @@ class SharedExecutor:
             self.stop(attempt.instance)
 
     def stop(self, key: int) -> None:
-        if key in self._offers and key not in self._stopped:
+        if key in self._offers and key not in self._stop_sent:
             self._to_stop.add(key)
 
     def wait(self, seconds: float, doorbell: int) -> list[tuple[int, Outcome]]:
         if self._to_stop:
             self._take_back(self._to_stop, NotificationTopic.KILL)
-            self._stopped |= self._to_stop
+            self._stop_sent |= self._to_stop
             self._to_stop = set()
             self._wakeup.ring(NotificationTopic.REPORT)
         poll = select.poll()
@@ -121,24 +121,25 @@ class SharedExecutor:
             if time.monotonic() - self._last_review > STALE_SECONDS:
                 self._watching_since = time.monotonic()
             self._last_review = time.monotonic()
-            if stranded := {key for key, claim in claims.items() if self._is_stranded(key, claim)}:
-                self._take_back(stranded, NotificationTopic.REPORT)
+            unclaimed = {key for key, claim in claims.items() if self._will_stay_unclaimed(key, claim)}
+            if unclaimed:
+                self._take_back(unclaimed, NotificationTopic.REPORT)
         ended = []
         for key, claim in claims.items():
             if outcome := self._outcome_of(key, claim, workers_are_fresh=review_workers):
                 ended.append((key, outcome))
                 del self._offers[key]
-                self._stopped.discard(key)
+                self._stop_sent.discard(key)
         return ended
 
     def _take_back(self, keys: set[int], topic: NotificationTopic) -> None:
-        """Claim those of the attempts that no worker has claimed, so that they never start."""
+        """Withdraw these offers. The engine claims each unclaimed attempt, so that it never starts."""
         with self._database.write() as connection:
             lease.require(connection, self._epoch)
             worker_claims.claim(connection, [self._offers[key].attempt for key in keys], None)
             announce(connection, topic)
 
-    def _is_stranded(self, key: int, claim: ClaimState) -> bool:
+    def _will_stay_unclaimed(self, key: int, claim: ClaimState) -> bool:
         """Return whether no worker will claim the attempt, for example after a deploy changed its pool."""
         if claim.worker is not None:
             return False
@@ -146,17 +147,18 @@ class SharedExecutor:
         return not self._has_worker_for(offer.job) or time.monotonic() - offer.made_at > UNCLAIMED_SECONDS
 
     def _outcome_of(self, key: int, claim: ClaimState, *, workers_are_fresh: bool) -> Outcome | None:
+        """Return how the attempt ended, or None if it has not ended."""
         now = self._store.clock.now()
         if claim.outcome:
             return replace(claim.outcome, at=min(claim.outcome.at, now))
         if claim.worker == TAKEN_BACK:
-            if key in self._stopped:
+            if key in self._stop_sent:
                 return Outcome(State.KILLED, now)
             return Outcome(State.LOST, now, reason="no worker took it, so it never began", never_began=True)
         worker = self._workers.get(claim.worker or "")
         if workers_are_fresh and worker and worker.silence > workers.LOST_SECONDS:
             # A command that waits for a kill runs the engine only briefly, so it watches for less time.
-            seconds_to_watch = STALE_SECONDS if key in self._stopped else workers.LOST_SECONDS
+            seconds_to_watch = STALE_SECONDS if key in self._stop_sent else workers.LOST_SECONDS
             if time.monotonic() - self._watching_since > seconds_to_watch:
                 reason = (
                     f"its worker {label_of(worker.name)} stopped answering; it may still be running there"

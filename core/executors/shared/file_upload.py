@@ -24,8 +24,9 @@ class FileUpload:
 
     folder: str
     file: str  # its path below the folder
-    extent: tuple[int, int] | None = None  # as `log_chunks.extent` returns it; None if that must be asked
-    next_sample: float = 0
+    # The size of the copy, and the offset in the file up to which it was copied. None if not known.
+    extent: tuple[int, int] | None = None
+    next_sample: float = 0  # on the monotonic clock
     final_size: int | None = None
 
     def mark_complete(self) -> None:

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Wakeup(Generic[T]):
-    """A queue whose `fd` becomes readable when it is rung. Any thread may ring it, even after `close`."""
+    """A queue whose `fd` becomes readable after `ring`. Any thread may call `ring`, even after `close`."""
 
     def __init__(self) -> None:
         self._items: deque[T] = deque()

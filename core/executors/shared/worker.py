@@ -37,7 +37,7 @@ _log = logging.getLogger("dawnline.core.engine")
 _UPLOAD_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
 _CLEANUP_SECONDS = 6 * 3600
-_FILES_AT_ONCE = 2000
+_FILES_AT_ONCE = 2000  # how many old files one review examines
 _OVERDUE_SECONDS = 2.0  # After this, the broker's message about an attempt counts as lost.
 
 
@@ -51,7 +51,10 @@ class _ClaimedAttempt:
 
 
 class Worker:
-    """Does all its work on one thread, inside `with`. When it stops, its attempts keep running."""
+    """Runs attempts for `dawnline worker`, or inside an engine's process if `in_engine` is true.
+
+    It works on one thread for as long as its `with` block lasts. When it stops, its attempts keep running.
+    """
 
     def __init__(self, store: Store, pools: Sequence[str] = (), *, in_engine: bool) -> None:
         assert isinstance(store.database, PostgresDatabase)
@@ -64,11 +67,12 @@ class Worker:
         folder = str(store.folder.path.resolve())
         self._record = WorkerRecord(name, host, pid, process_start_id(pid), folder, self._pools, in_engine)
         self._executor = LocalExecutor(store.folder, store.clock)
-        # The keys are our own numbers, because one instance can have a lost attempt and a new one here.
+        # The keys are serial numbers and not instance keys, because one instance can have both a lost
+        # attempt and a new attempt here.
         self._claimed: dict[int, _ClaimedAttempt] = {}
         self._numbers = itertools.count()
         self._offers: set[AttemptId] = set()
-        self._inherited_logs: set[str | None] = set()  # of the attempts that another worker had
+        self._taken_over_logs: set[str | None] = set()  # identify the attempts taken from other workers
         self._retry_at = self._next_review = self._next_upload = self._next_cleanup = 0.0
         self._is_registered = False
         self._has_more_to_upload = False
@@ -81,7 +85,7 @@ class Worker:
         with ExitStack() as resources:
             self._wakeup = Wakeup[AttemptId | NotificationTopic]()
             resources.callback(self._wakeup.close)
-            resources.callback(self._leave)
+            resources.callback(self._shut_down)
             resources.enter_context(self._database.listening(self._on_notification))
             # Catch up first, so that an engine's first tick knows what has ended.
             self._sync_with_database([])
@@ -109,7 +113,7 @@ class Worker:
         self._stopping = True
         self._wakeup.ring()
 
-    def _leave(self) -> None:
+    def _shut_down(self) -> None:
         self._executor.close()
         if self._is_registered:
             with suppress(UnreachableError), self._database.autocommit() as connection:
@@ -119,7 +123,7 @@ class Worker:
         while not self._stopping:
             try:
                 self._step(self._seconds_until_due())
-            except Exception as error:  # The tasks go on, and their ends are kept until they can be reported.
+            except Exception as error:  # The tasks go on, and their outcomes are kept for a later report.
                 if str(error) != self._last_error:
                     _log.error("%s; trying again", error, exc_info=not isinstance(error, UnreachableError))
                 self._last_error = str(error)
@@ -143,6 +147,7 @@ class Worker:
         return bool(ended)
 
     def _sync_with_database(self, messages: Collection[AttemptId | NotificationTopic]) -> None:
+        """Upload files, report outcomes, look for kills, and claim the attempts that were offered."""
         self._offers.update(message for message in messages if isinstance(message, AttemptId))
         if time.monotonic() < self._retry_at:
             return
@@ -172,10 +177,10 @@ class Worker:
 
     def _upload_and_report(self, connection: Connection) -> None:
         """Upload files, and report the end of each attempt whose files are all in the database."""
-        uploads_all = time.monotonic() >= self._next_upload or self._has_more_to_upload
-        if uploads_all:
+        is_upload_due = time.monotonic() >= self._next_upload or self._has_more_to_upload
+        if is_upload_due:
             self._next_upload = time.monotonic() + _UPLOAD_SECONDS
-        due = [claimed for claimed in self._claimed.values() if uploads_all or claimed.outcome]
+        due = [claimed for claimed in self._claimed.values() if is_upload_due or claimed.outcome]
         unfinished = upload_chunks(connection, [upload for claimed in due for upload in claimed.files])
         self._has_more_to_upload = bool(unfinished)
         done = {
@@ -192,7 +197,7 @@ class Worker:
     def _review(self, connection: Connection) -> None:
         """Send the heartbeat. Then look for kills, and for attempts that need a worker."""
         self._next_review = time.monotonic() + HEARTBEAT_SECONDS
-        is_first = not self._is_registered
+        was_unregistered = not self._is_registered
         if self._is_registered or not self._record.in_engine:
             self._send_heartbeat(connection)
         unreported = worker_claims.unreported(connection)
@@ -200,7 +205,7 @@ class Worker:
         predecessors = {name for name, other in all_workers.items() if self._is_successor_of(other)}
         self._delete_old_files(connection, unreported)
         numbers_by_log = {claimed.attempt.log: number for number, claimed in self._claimed.items()}
-        to_adopt: dict[Attempt, bool] = {}
+        to_adopt: dict[Attempt, bool] = {}  # In both, the value says whether the attempt must be stopped.
         to_start: dict[Attempt, bool] = {}
         for attempt, must_stop in unreported.items():
             if attempt.log in numbers_by_log:
@@ -209,18 +214,18 @@ class Worker:
                 if must_stop:
                     self._executor.stop(number)
             elif attempt.worker == self._record.name:  # The answer to our claim never reached us.
-                if attempt.log in self._inherited_logs:
+                if attempt.log in self._taken_over_logs:
                     to_adopt[attempt] = must_stop
                 else:
                     to_start[attempt] = must_stop
             elif attempt.worker in predecessors:
                 self._send_heartbeat(connection)
-                self._inherited_logs.add(attempt.log)
+                self._taken_over_logs.add(attempt.log)
                 if worker_claims.take_over(connection, attempt, self._record):
                     to_adopt[attempt] = must_stop
         self._run_attempts(connection, to_adopt, are_new=False)
         self._run_attempts(connection, to_start, are_new=True)
-        if to_adopt or (is_first and self._is_registered):
+        if to_adopt or (was_unregistered and self._is_registered):
             workers.forget(connection, [name for name in predecessors if all_workers[name].is_gone])
         if not self._record.in_engine:
             self._find_missed_offers(connection)
@@ -248,11 +253,13 @@ class Worker:
         self._old_files.delete_some(running, _FILES_AT_ONCE)
 
     def _is_successor_of(self, other: WorkerRecord) -> bool:
-        """Return whether the other is a dead or silent worker of this machine whose files we can use."""
+        """Return whether `other` is a dead or silent worker of this machine, whose attempts we can adopt."""
         own = self._record
         if other.host != own.host or other.name == own.name or other.is_live:
             return False
-        return other.folder == own.folder or (other.in_engine and own.in_engine and _is_ours(other.folder))
+        return other.folder == own.folder or (
+            other.in_engine and own.in_engine and _is_owned_by_this_user(other.folder)
+        )
 
     def _send_heartbeat(self, connection: Connection) -> None:
         workers.send_heartbeat(connection, self._record)
@@ -284,6 +291,7 @@ class Worker:
             self._log_progress("%s %s, attempt %s", job.instance, verb, attempt.number)
 
     def _finish(self, claimed: _ClaimedAttempt, outcome: Outcome) -> None:
+        """Note the outcome of an attempt. It is reported after all the attempt's files are uploaded."""
         log = claimed.files[0]
         if claimed.is_recorded_as_lost and outcome.state is not State.LOST:
             how = "killed it" if outcome.state is State.KILLED else f"saw it exit with {outcome.exit_code}"
@@ -298,7 +306,7 @@ class Worker:
             _log.info(*message)
 
 
-def _is_ours(folder: str) -> bool:
+def _is_owned_by_this_user(folder: str) -> bool:
     try:
         return os.stat(folder).st_uid == os.getuid()
     except OSError:

@@ -24,11 +24,14 @@ from dawnline.core.tasks.check.targets import check_of, target_of
 
 _STATUSES = {True: ProbeStatus.READY, False: ProbeStatus.NOT_READY, None: ProbeStatus.COULD_NOT_TELL}
 _LONGEST_DETAIL = 500
-_LOGOUT_SECONDS = 1
+_LOGOUT_SECONDS = 1  # The child process gets this long to close its connection before it is killed.
 
 
 class ProbeBatch:
-    """Probes several checks with one login. `connection` is None for this machine's files."""
+    """Probes several checks with one login. `connection` is None for this machine's files.
+
+    `seconds` is the time limit of one probe.
+    """
 
     def __init__(self, root: Path, connection: Connection | None, seconds: float) -> None:
         self._root = root
@@ -44,7 +47,7 @@ class ProbeBatch:
         """
         probed_jobs = []
         targets = []
-        texts: set[str] = set()  # These texts have an `${env:NAME}`, whose value may be a secret.
+        texts_with_secrets: set[str] = set()  # Each has an `${env:NAME}`, whose value may be a secret.
         for job in jobs:
             try:
                 targets.append(target_of(job))
@@ -52,9 +55,10 @@ class ProbeBatch:
                 yield job, ProbeOutcome(ProbeStatus.COULD_NOT_TELL, str(error))
                 continue
             probed_jobs.append(job)
-            texts.update(text for text in (*job.values.values(), repr(check_of(job))) if "${env:" in text)
+            texts = (*job.values.values(), repr(check_of(job)))
+            texts_with_secrets.update(text for text in texts if "${env:" in text)
         if targets:
-            for index, outcome in enumerate(self._outcomes(targets, texts)):
+            for index, outcome in enumerate(self._outcomes(targets, texts_with_secrets)):
                 yield probed_jobs[index], outcome
 
     def test(self) -> ProbeOutcome:
@@ -69,14 +73,17 @@ class ProbeBatch:
             self._child.kill()
 
     def _outcomes(
-        self, targets: Sequence[ProbeTarget | None], texts: Iterable[str]
+        self, targets: Sequence[ProbeTarget | None], texts_with_secrets: Iterable[str]
     ) -> Iterator[ProbeOutcome]:
         """Yield the outcomes in the order of `targets`. A target of None tests the connection itself."""
         stored = self._connection.settings if self._connection else {}
         try:
             secrets = Secrets(self._root, os.environ)
             settings = {key: secrets.reveal(text) for key, text in stored.items()}
-            mask = Mask(secrets_in([*texts, *stored.values()], os.environ) | secrets.behind(stored.values()))
+            mask = Mask(
+                secrets_in([*texts_with_secrets, *stored.values()], os.environ)
+                | secrets.behind(stored.values())
+            )
             receive = self._start(settings, targets)
         except (UsageError, OSError) as error:
             yield from [ProbeOutcome(ProbeStatus.COULD_NOT_TELL, str(error))] * len(targets)

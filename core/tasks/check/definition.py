@@ -24,7 +24,7 @@ class CheckTask(PolledTask, Task):
     every: float = 300
     max_checks: int | None = None
     until: int | None = None  # seconds after midnight
-    lasts: float | None = None  # the key is `for`
+    lasts: float | None = None  # In a workflow file, this key is called `for`.
     probe_timeout: float = DEFAULT_PROBE_SECONDS
     kind: Literal["check"] = "check"
 

@@ -22,6 +22,7 @@ from dawnline.core.tasks.check.definition import DEFAULT_PROBE_SECONDS
 
 
 def _time_of_day(text: str) -> int:
+    """Return the seconds after midnight. The time must be before 24:00."""
     if is_within_hour(text) or (seconds := parse_time(text)) >= 86400:
         raise UsageError(f"{text!r} is not a time of day; write it like 04:00, or give a length with 'for'")
     return seconds

@@ -33,7 +33,7 @@ class ProbeReply(NamedTuple):
 
     ready: bool | None  # None if it could not tell
     detail: str
-    fingerprint: str | None = None
+    fingerprint: str | None = None  # It changes when the target changes. `unchanged_for` uses it.
     timed_out: bool = False
     applies_to_all: bool = False  # The login failed, so it is not tried again for the other targets.
 
@@ -52,6 +52,7 @@ def run_probes(request: ProbeBatchRequest) -> Iterator[ProbeReply]:
                 reply = ProbeReply(result.ready, result.detail, result.fingerprint)
             except Exception as error:
                 cause = str(error) if isinstance(error, DawnlineError) else f"{type(error).__name__}: {error}"
+                # A driver's own time-out has no common error type, so it is recognised by its duration.
                 timed_out = time.monotonic() - began > 0.9 * request.seconds
                 reply = ProbeReply(None, cause, timed_out=timed_out, applies_to_all=prober is None)
             yield reply

@@ -1,4 +1,4 @@
-"""Reads a node's `check`."""
+"""Turns the keys of a node's `check` into its definition, and reports the mistakes in them."""
 
 import re
 from functools import partial
@@ -14,11 +14,12 @@ from dawnline.core.tasks.check.keys import CheckSection
 from dawnline.core.tasks.script_warnings import warn_about_joined_comment
 
 _TARGET_KEYS = ("path", "table", "topic", "sql")
-_GOES_WITH = {"partition": "table", "group": "topic", "folder_object": "path"}
+# Each of these keys is allowed with only one kind of target. For example, `group` needs `topic`.
+_TARGET_OF_KEY = {"partition": "table", "group": "topic", "folder_object": "path"}
 
 
 class CheckReader(TaskReader[CheckSection, CheckTask]):
-    """Makes a CheckTask, and checks that its connection can be asked for what it waits for."""
+    """Makes a CheckTask, and checks that its connection supports that kind of check."""
 
     def read(self) -> CheckTask:
         keys = self.keys
@@ -46,14 +47,14 @@ class CheckReader(TaskReader[CheckSection, CheckTask]):
         given = list(self.draft.written["check"] or ())
         targets = [key for key in _TARGET_KEYS if key in given]
         if len(targets) != 1:
-            has = f"; this has {' and '.join(targets)}" if targets else ""
-            self._add_mistake(f"a check waits for one 'path', 'table', 'topic' or 'sql'{has}")
+            found = f"; this has {' and '.join(targets)}" if targets else ""
+            self._add_mistake(f"a check waits for one 'path', 'table', 'topic' or 'sql'{found}")
             return
         (target,) = targets
-        for key, its_target in _GOES_WITH.items():
-            if key in given and target != its_target:
-                self._add_mistake(f"{key!r} goes with {its_target!r}", key)
-            elif key not in given and target == its_target and target != "path":
+        for key, required_target in _TARGET_OF_KEY.items():
+            if key in given and target != required_target:
+                self._add_mistake(f"{key!r} goes with {required_target!r}", key)
+            elif key not in given and target == required_target and target != "path":
                 example = ', like {dt: "${bizdate}"}' if key == "partition" else ""
                 self._add_mistake(f"{target!r} needs a {key!r}{example}", target)
         if self.keys.unchanged_for and target not in ("path", "table"):
@@ -66,8 +67,8 @@ class CheckReader(TaskReader[CheckSection, CheckTask]):
         path = self.keys.path or ""
         if target not in (connector.checks if connector else ("path",)):
             types = ", ".join(each.name for each in all_connectors() if target in each.checks)
-            has = f"{connection.name} is {connection.type}" if connection else "this has none"
-            self._add_mistake(f"{target!r} needs a 'connection' of type {types}; {has}", target)
+            found = f"{connection.name} is {connection.type}" if connection else "this has none"
+            self._add_mistake(f"{target!r} needs a 'connection' of type {types}; {found}", target)
         elif re.match(r"\w+://", path):
             named = "bucket" if is_object_store else "server"
             self._add_mistake(

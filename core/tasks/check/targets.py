@@ -22,7 +22,7 @@ def check_of(job: Job) -> CheckTask:
 
 
 def target_of(job: Job) -> ProbeTarget:
-    """Return what to probe. It may hold secrets, and UsageError is raised if one is not set."""
+    """Return what to probe, with secrets filled in. Raise UsageError if a secret's variable is not set."""
     return _target(job, lambda text: reveal(text, os.environ))
 
 
@@ -49,6 +49,7 @@ def describe_target(job: Job) -> str:
 
 
 def _target(job: Job, resolve: Callable[[str], str]) -> ProbeTarget:
+    """Fill in the check's parameters. `resolve` reveals or hides each `${env:NAME}` in a text."""
     check = check_of(job)
 
     def filled(text: str | None) -> str | None:

@@ -1,4 +1,4 @@
-"""Computes the aggregates of one side.
+"""Computes the aggregates, such as sums and counts, of one side of a comparison.
 
 The side's own database computes an aggregate if it is sure to give the same answer as the scratch database.
 """
@@ -24,9 +24,9 @@ class AggregateRequest:
 
     function: Function
     column: TableColumn
-    expression: str | None = None  # what is aggregated, as SQL over c0; None for the column's numbers
+    expression: str | None = None  # SQL to aggregate, with c0 for the column; None to use its numbers
     lenient: bool = False  # The expression makes some values equal that differ in the side's database.
-    floats: str | None = None  # FLOAT or DOUBLE, if the other side's column has that type
+    other_float_type: str | None = None  # FLOAT or DOUBLE, if the other side's column has that type
 
     @property
     def float_type(self) -> str | None:
@@ -34,8 +34,8 @@ class AggregateRequest:
         if self.expression is not None:
             return None
         if self.column.kind is ColumnKind.FLOATING:
-            return "DOUBLE" if self.floats == "DOUBLE" else self.column.type
-        return self.floats if self.column.is_text else None
+            return "DOUBLE" if self.other_float_type == "DOUBLE" else self.column.type
+        return self.other_float_type if self.column.is_text else None
 
 
 class SideAggregates:
@@ -61,20 +61,15 @@ class SideAggregates:
             for request in float_sum_requests
             for each in ("count", "min", "max")
         ]
-        self._aggregate(
-            [
-                request
-                for request in dict.fromkeys([*requests, *supporting_requests])
-                if request not in float_sum_requests
-            ]
-        )
-        self._add_floats(float_sum_requests)
+        all_requests = dict.fromkeys([*requests, *supporting_requests])
+        self._aggregate([request for request in all_requests if request not in float_sum_requests])
+        self._sum_floats(float_sum_requests)
 
     def decimal_sum(self, request: AggregateRequest) -> Decimal | None:
         """Write each float as a decimal, such as 0.1, and return the exact sum of those. This is slow."""
-        floats = Conversion("c0", TableColumn.of_type("", str(request.float_type)), self.role)
+        conversion = Conversion("c0", TableColumn.of_type("", str(request.float_type)), self.role)
         relation = f"(select {self._number_sql(request)} as c0 from {self._relation(request.column)})"
-        total = exact_totals(self._scratch, floats, relation).sum
+        total = exact_totals(self._scratch, conversion, relation).sum
         if total is not None and total.is_finite() and total.copy_abs() > sys.float_info.max:
             return Decimal("Infinity").copy_sign(total)
         return total
@@ -114,13 +109,14 @@ class SideAggregates:
         """Compute aggregates that differ only in their functions, with one query."""
         first = requests[0]
         relation = self._relation(first.column)
-        value = first.expression or self._number_sql(
-            first, adding=any(request.function == "sum" for request in requests)
-        )
+        has_sum = any(request.function == "sum" for request in requests)
+        value = first.expression or self._number_sql(first, for_sum=has_sum)
         if value is None:
             totals = exact_totals(self._scratch, Conversion("c0", first.column, self.role), relation)
             for request in requests:
-                found = totals.values if request.function == "count" else getattr(totals, request.function)
+                found = (
+                    totals.value_count if request.function == "count" else getattr(totals, request.function)
+                )
                 self.values[request] = None if found is None else str(found)
             return
         texts = []
@@ -135,9 +131,9 @@ class SideAggregates:
         row = self._scratch.row(f"select {', '.join(texts)} from (select {value} as v from {relation})")
         self.values.update(zip(requests, row, strict=True))
 
-    def _add_floats(self, requests: list[AggregateRequest]) -> None:
+    def _sum_floats(self, requests: list[AggregateRequest]) -> None:
         """Compute the sums of floats. The count, minimum and maximum of each must be known already."""
-        limits: dict[AggregateRequest, tuple[int, float]] = {}
+        limits: dict[AggregateRequest, tuple[int, float]] = {}  # the count, and the largest absolute value
         for request in requests:
             count = int(self.values[replace(request, function="count")] or 0)
             extremes = [
@@ -162,21 +158,21 @@ class SideAggregates:
                 results = list(self._scratch.row(f"select {select} from {doubles}"))
             self.float_sums[request] = float_sums.sum_from(results, *limits[request], str(request.float_type))
 
-    def _number_sql(self, request: AggregateRequest, *, adding: bool = False) -> str | None:
+    def _number_sql(self, request: AggregateRequest, *, for_sum: bool = False) -> str | None:
         """Return SQL for the column's numbers, or None if no type of DuckDB's can hold them exactly."""
         column = request.column
         conversion = Conversion("c0", column, self.role)
         if request.float_type:
             return conversion.floating(request.float_type)
         if column.kind is ColumnKind.EXACT:
-            return None if adding and self._may_overflow(column) else "c0"
+            return None if for_sum and self._may_overflow(column) else "c0"
         if column.kind in (ColumnKind.BOOLEAN, ColumnKind.ONLY_NULL):
             return "c0::integer"
         if not (column.is_text or column.kind is ColumnKind.NUMERAL):
             raise CompareError(
                 f"the {self.role}'s column {column.name} is {column.declared}, which has no sum"
             )
-        type = conversion.decimal_type(self._scratch, self._relation(column), adding=adding)
+        type = conversion.decimal_type(self._scratch, self._relation(column), for_sum=for_sum)
         return None if type in (None, "DOUBLE") else f"({conversion.numeral()})::{type}"
 
     def _may_overflow(self, column: TableColumn) -> bool:
@@ -188,7 +184,7 @@ class SideAggregates:
             return False
         ends = self._scratch.row(f"select min(c0), max(c0), count(c0) from {self._relation(column)}")
         least, greatest, count = (abs(float(each or 0)) for each in ends)
-        return bool(max(least, greatest) * count * 10**scale >= 0.99e38)
+        return bool(max(least, greatest) * count * 10**scale >= 0.99e38)  # The sum has at most 38 digits.
 
     def _relation(self, column: TableColumn) -> str:
         """Return a relation of the scratch database that has this column as c0."""

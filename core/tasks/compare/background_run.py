@@ -20,12 +20,12 @@ def compare(
     work: CompareWork,
     root: Path,
     differences: Path,
-    watch: Callable[[CompareProgress], None],
+    on_progress: Callable[[CompareProgress], None],
     record: ServerWorkRecord | None = None,
 ) -> CompareReport:
-    """Run the comparison, and call `watch` with its progress. Return the report.
+    """Run the comparison, and call `on_progress` with its progress. Return the report.
 
-    If `watch` or a signal raises, the queries are stopped before the exception is passed on.
+    If `on_progress` or a signal raises, the queries are stopped before the exception is passed on.
     While they are stopping, `record` notes that a query may still be running on a server. If the process
     dies before that note is removed, the attempt counts as lost, and not as killed.
     """
@@ -34,20 +34,21 @@ def compare(
         future = pool.submit(comparison.run)
         try:
             while wait([future], _POLL_SECONDS).not_done:
-                watch(comparison.progress)
+                on_progress(comparison.progress)
         finally:
             if record and not future.done():
                 _record_servers(work, record)
             while not future.done():
                 comparison.interrupt()
                 wait([future], _POLL_SECONDS)
-            if record and not comparison.may_have_left_work:
+            if record and not comparison.query_may_be_running:
                 record.remove()
-    watch(comparison.progress)
+    on_progress(comparison.progress)
     return future.result()
 
 
 def _record_servers(work: CompareWork, record: ServerWorkRecord) -> None:
+    """Record that a query may still be running, if the comparison uses a database server."""
     servers = ", ".join(
         name for name, each in work.connections.items() if CONNECTORS[each.type].runs_on_server
     )

@@ -1,4 +1,4 @@
-"""Runs a comparison in a child process, so that the command can report a crash of any kind."""
+"""Runs a comparison in a child process, so that `dawnline compare` can report a crash of any kind."""
 
 import signal
 import sys
@@ -20,15 +20,14 @@ class ChildResult(NamedTuple):
     """The last message of the child process. Its earlier messages are texts about its progress."""
 
     report: CompareReport
-    first_page: list[DifferingRow] | None = (
-        None  # The child reads these rows, because DuckDB is slow to import.
-    )
+    # The child reads these rows, so that the parent need not import DuckDB, which is slow.
+    first_page: list[DifferingRow] | None = None
 
 
 def compare_in_child(
-    work: CompareWork, root: Path, differences: Path, watch: Callable[[str], None]
+    work: CompareWork, root: Path, differences: Path, on_progress: Callable[[str], None]
 ) -> ChildResult:
-    """Run the comparison, and return its result. If `watch` or a signal raises, the queries stop first.
+    """Run the comparison, and return its result. If `on_progress` or a signal raises, the queries stop first.
 
     The child keeps its scratch files in the folder of `differences`, which the caller deletes.
     """
@@ -38,7 +37,7 @@ def compare_in_child(
     try:
         child.send((work, root, differences))
         while not isinstance(message := child.receive(), ChildResult):
-            watch(message)
+            on_progress(message)
         return message
     except ChildEndedError as ended:
         return _failure(work, root, cause_of_exit(ended.exit_code))
@@ -68,5 +67,6 @@ def serve(parent: ParentProcess) -> None:
 
 def _failure(work: CompareWork, root: Path, cause: str) -> ChildResult:
     resolver = ParameterResolver(work, root)
-    source, target = resolver.described(work.task.source), resolver.described(work.task.target)
+    source = resolver.describe(work.task.source)
+    target = resolver.describe(work.task.target)
     return ChildResult(CompareReport(False, source, target, error=resolver.mask(cause)))

@@ -17,12 +17,12 @@ class ColumnPair:
     source: TableColumn
     target: TableColumn
     leniency: Leniency = Leniency()
-    own: bool = False  # The user set the leniency for this column, and not only for all columns.
+    is_column_leniency: bool = False  # The user set the leniency for this column, not only for all.
 
     def comparable(self, source: str, target: str) -> ComparableValues:
         """Return SQL that converts these two SQL expressions to one type."""
         conversions = Conversion(source, self.source, "source"), Conversion(target, self.target, "target")
-        return comparable_values(*conversions, self.leniency, own=self.own)
+        return comparable_values(*conversions, self.leniency, is_column_leniency=self.is_column_leniency)
 
     def check_types(self) -> None:
         """Raise CompareError if the two types cannot be compared."""
@@ -39,8 +39,12 @@ class ColumnLayout:
     only_target: list[str]
     warnings: list[str]
 
+    def columns_of(self, role: str) -> list[TableColumn]:
+        """Return the compared columns of the source or of the target."""
+        return [getattr(pair, role) for pair in self.pairs]
 
-def look_up(name: str, columns: Sequence[TableColumn]) -> TableColumn | None:
+
+def find_column_or_none(name: str, columns: Sequence[TableColumn]) -> TableColumn | None:
     """Return the column that is spelt the same, or else the one that differs only in case."""
     alike = [column for column in columns if fold(column.name) == fold(name)]
     same = [column for column in alike if column.name == name] or alike
@@ -49,14 +53,14 @@ def look_up(name: str, columns: Sequence[TableColumn]) -> TableColumn | None:
     return same[0] if same else None
 
 
-def find(name: str, columns: Sequence[TableColumn], role: str, what: str = "column") -> TableColumn:
+def find_column(name: str, columns: Sequence[TableColumn], role: str, what: str = "column") -> TableColumn:
     """Return the column with this name, or raise an error that suggests a similar one."""
-    if column := look_up(name, columns):
+    if column := find_column_or_none(name, columns):
         return column
     raise CompareError(f"the {role}: {unknown(what, name, [each.name for each in columns])}")
 
 
-def counterparts(
+def match_columns(
     source: Sequence[TableColumn], target: Sequence[TableColumn], mapped: Mapping[str, str]
 ) -> dict[str, TableColumn]:
     """Return the target's columns by the source's names.
@@ -64,7 +68,7 @@ def counterparts(
     The user's mapping is tried first, then the same spelling, then the same name in another case.
     """
     found = {
-        find(name, source, "source").name: find(target_name, target, "target")
+        find_column(name, source, "source").name: find_column(target_name, target, "target")
         for name, target_name in mapped.items()
     }
     # `str` leaves a name as it is, and `fold` ignores its case.
@@ -77,15 +81,17 @@ def counterparts(
     return found
 
 
-def mapping_of(rule: RowsRule | None) -> dict[str, str]:
+def column_mapping(rule: RowsRule | None) -> dict[str, str]:
     """Return the user's mapping from the source's column names to the target's."""
     return {name: each.target for name, each in rule.columns.items() if each.target} if rule else {}
 
 
-def lay_out(rule: RowsRule, source: Sequence[TableColumn], target: Sequence[TableColumn]) -> ColumnLayout:
+def plan_columns(
+    rule: RowsRule, source: Sequence[TableColumn], target: Sequence[TableColumn]
+) -> ColumnLayout:
     """Decide which columns a `rows` rule compares."""
-    target_by_source_name = counterparts(source, target, mapping_of(rule))
-    key = list(dict.fromkeys(find(name, source, "source", "key column") for name in rule.key))
+    target_by_source_name = match_columns(source, target, column_mapping(rule))
+    key = list(dict.fromkeys(find_column(name, source, "source", "key column") for name in rule.key))
     for column in key:
         if column.name not in target_by_source_name:
             cause = unknown("key column", column.name, [each.name for each in target])
@@ -93,15 +99,15 @@ def lay_out(rule: RowsRule, source: Sequence[TableColumn], target: Sequence[Tabl
                 f"the target: {cause}; if it has another name there, give that as 'target' under rows.columns"
             )
     leniency_by_column = {
-        find(name, source, "source").name: each.leniency for name, each in rule.columns.items()
+        find_column(name, source, "source").name: each.leniency for name, each in rule.columns.items()
     }
     excluded_source = set()
     excluded_target = set()
     warnings = []
     for name in rule.exclude:
-        if found := look_up(name, source):
+        if found := find_column_or_none(name, source):
             excluded_source.add(found)
-        elif found := look_up(name, target):
+        elif found := find_column_or_none(name, target):
             excluded_target.add(found)
         else:
             warnings.append(f"the excluded column {name} is on neither side")
@@ -112,35 +118,24 @@ def lay_out(rule: RowsRule, source: Sequence[TableColumn], target: Sequence[Tabl
         and column not in excluded_source
         and target_by_source_name.get(column.name) not in excluded_target
     ]
-    pairs = [
-        ColumnPair(
-            c,
-            target_by_source_name[c.name],
-            _combined(rule.leniency, leniency_by_column.get(c.name)),
-            bool(leniency_by_column.get(c.name)),
-        )
-        for c in (*key, *value_columns)
-        if c.name in target_by_source_name
-    ]
+    pairs = []
+    for column in (*key, *value_columns):
+        if column.name in target_by_source_name:
+            own_leniency = leniency_by_column.get(column.name)
+            leniency = _combined(rule.leniency, own_leniency)
+            pairs.append(ColumnPair(column, target_by_source_name[column.name], leniency, bool(own_leniency)))
     if not pairs:
         raise CompareError("the two sides have no column in common")
-    return ColumnLayout(
-        pairs,
-        len(key) or len(pairs),
-        [column.name for column in value_columns if column.name not in target_by_source_name],
-        [
-            column.name
-            for column in target
-            if column not in target_by_source_name.values() and column not in excluded_target
-        ],
-        warnings,
-    )
+    only_source = [column.name for column in value_columns if column.name not in target_by_source_name]
+    paired_or_excluded = [*target_by_source_name.values(), *excluded_target]
+    only_target = [column.name for column in target if column not in paired_or_excluded]
+    key_width = len(key) or len(pairs)  # With no key, the whole row is the key.
+    return ColumnLayout(pairs, key_width, only_source, only_target, warnings)
 
 
-def _combined(for_all: Leniency, own: Leniency | None) -> Leniency:
+def _combined(for_all: Leniency, for_column: Leniency | None) -> Leniency:
     """Add a column's own leniency to the leniency for all columns. The column's precision wins."""
-    if own is None:
+    if for_column is None:
         return for_all
-    return Leniency(
-        for_all.ignore + own.ignore, for_all.precision if own.precision is None else own.precision
-    )
+    precision = for_all.precision if for_column.precision is None else for_column.precision
+    return Leniency(for_all.ignore + for_column.ignore, precision)

@@ -1,4 +1,7 @@
-"""Describes the columns of a side by what their values mean, whatever database they come from."""
+"""Describes the columns of a comparison's source and target, whatever database they come from.
+
+It also has the comparison's error class, and helpers that quote names and values for DuckDB.
+"""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +22,7 @@ class ColumnKind(Enum):
     NUMERAL = auto()  # an exact number of any size, or NaN or Infinity, held as plain text
     FLOATING = auto()
     BOOLEAN = auto()
-    TEXT = auto()  # without a CHAR's padding
+    TEXT = auto()  # text; the spaces that pad a CHAR are dropped
     UNTYPED = auto()  # a CSV's text, which takes the other side's type
     MIXED = auto()  # SQLite's numbers and text in one column, held as text
     DATETIME = auto()  # a date, or a timestamp with or without a zone
@@ -40,7 +43,7 @@ class Spelling(Enum):
 
     PLAIN = auto()
     PADDED = auto()  # It is a CHAR, whose padding is dropped. An export has the padding.
-    ADDRESS = auto()  # It is an IP address, and may end in a mask that covers all of it, like /32.
+    ADDRESS = auto()  # It is an IP address, and may end in a mask for one host, like /32.
     EXPORTED = auto()  # Whatever its type is, it is read as the text that its database exports.
     HEX = auto()  # It is a CSV's column of bytes, written as PostgreSQL writes them.
     WITH_BOUNDS = auto()  # It is a PostgreSQL array whose first index is compared too.

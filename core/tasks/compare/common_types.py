@@ -1,4 +1,4 @@
-"""Converts the values of two columns to one type, in which two values are the same only if they are equal."""
+"""Converts the values of two columns to one type, so that plain SQL equality can compare them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,12 +26,12 @@ class ComparableValues(NamedTuple):
 
 
 def comparable_values(
-    source: Conversion, target: Conversion, leniency: Leniency, *, own: bool = False
+    source: Conversion, target: Conversion, leniency: Leniency, *, is_column_leniency: bool = False
 ) -> ComparableValues:
     """Return SQL for both values in one type, with the leniency applied.
 
-    The leniency lists the differences to ignore. `own` says that the user set it for this one column.
-    Then `precision` and `null_vs_zero` also apply to numbers in a text column.
+    The leniency lists the differences to ignore. `is_column_leniency` says that the user set it for this
+    one column. Then `precision` and `null_vs_zero` also apply to numbers in a text column.
     """
     if source.column.kind is ColumnKind.ONLY_NULL:
         source = Conversion(f"null::{target.column.type}", target.column, source.role)
@@ -39,20 +39,21 @@ def comparable_values(
         target = Conversion(f"null::{source.column.type}", source.column, target.role)
     if Ignore.NULL_VS_EMPTY in leniency.ignore:
         source, target = (
-            replace(each, sql=f"nullif({each.sql}, '')") if each.is_text else each
-            for each in (source, target)
+            replace(side, sql=f"nullif({side.sql}, '')") if side.is_text else side
+            for side in (source, target)
         )
-    source, target = _normalized_text(source, target.column), _normalized_text(target, source.column)
+    source = _normalized_text(source, target.column)
+    target = _normalized_text(target, source.column)
     if source.column.type != target.column.type or source.column.item_type:
         lists = comparable_lists(source, target, lambda one, other: comparable_values(one, other, Leniency()))
         if lists:
             return ComparableValues(*lists)
-    convert = _converter(source, target, leniency, own)
+    convert = _converter(source, target, leniency, is_column_leniency)
     return ComparableValues(convert(source), convert(target))
 
 
 def _normalized_text(conversion: Conversion, other: TableColumn) -> Conversion:
-    """Drop a CHAR's padding or an IP address's full mask from a text, if the columns' types call for it."""
+    """Drop a CHAR's padding or an IP address's full mask from a text, if the columns' types need that."""
     if other.spelling is Spelling.PADDED and conversion.column.kind is ColumnKind.UNTYPED:
         return replace(conversion, sql=f"rtrim({conversion.sql}, ' ')")
     if Spelling.ADDRESS in (other.spelling, conversion.column.spelling) and conversion.is_text:
@@ -60,31 +61,33 @@ def _normalized_text(conversion: Conversion, other: TableColumn) -> Conversion:
     return conversion
 
 
-def _converter(source: Conversion, target: Conversion, leniency: Leniency, own: bool) -> Converter:
+def _converter(
+    source: Conversion, target: Conversion, leniency: Leniency, is_column_leniency: bool
+) -> Converter:
     """Choose the conversion that both sides use, from the kinds of the two columns."""
     kinds = {source.column.kind, target.column.kind}
-    types = {each.column.type for each in (source, target) if not each.is_text}
+    types = {side.column.type for side in (source, target) if not side.is_text}
     non_text_kinds = kinds - _TEXTS - {ColumnKind.ONLY_NULL}
     if non_text_kinds == {ColumnKind.BOOLEAN}:
-        return lambda each: (
-            f"coalesce({each.boolean()}, false)" if _null_is_zero(leniency) else each.boolean()
+        return lambda side: (
+            f"coalesce({side.boolean()}, false)" if _null_is_zero(leniency) else side.boolean()
         )
     if non_text_kinds <= {*NUMBERS, ColumnKind.BOOLEAN}:
         if non_text_kinds and not kinds & {ColumnKind.TEXT, ColumnKind.MIXED}:
             return _number_converter(kinds, types, leniency)
-        return _text_converter(kinds, leniency, numeric=own or kinds != {ColumnKind.TEXT})
+        return _text_converter(kinds, leniency, numeric=is_column_leniency or kinds != {ColumnKind.TEXT})
     if non_text_kinds == {ColumnKind.DATETIME}:
         return _timestamp_converter(source, target, types)
     if non_text_kinds <= {ColumnKind.JSON, ColumnKind.NESTED}:
         # DuckDB calls two maps or JSON objects different if their keys are in another order.
         # So those are compared as normalised JSON.
-        has_keys = any("MAP(" in each or "JSON" in each for each in types)
+        has_keys = any("MAP(" in type or "JSON" in type for type in types)
         if kinds == {ColumnKind.NESTED} and len(types) == 1 and not has_keys:
-            return lambda each: each.sql
-        return lambda each: each.json(target.column if each is source else source.column)
+            return lambda side: side.sql
+        return lambda side: side.json(target.column if side is source else source.column)
     if non_text_kinds == {ColumnKind.BINARY}:
         if Ignore.NULL_VS_EMPTY in leniency.ignore:
-            return lambda each: f"coalesce({each.binary()}, ''::blob)"
+            return lambda side: f"coalesce({side.binary()}, ''::blob)"
         return Conversion.binary
     if non_text_kinds in ({ColumnKind.DURATION}, {ColumnKind.UUID}):
         return Conversion.duration if ColumnKind.DURATION in non_text_kinds else Conversion.uuid
@@ -99,19 +102,20 @@ def _null_is_zero(leniency: Leniency) -> bool:
 
 
 def _number_converter(kinds: set[ColumnKind], types: set[str], leniency: Leniency) -> Converter:
+    """Compare as one numeric type if one holds both sides exactly, and otherwise as numerals (exact text)."""
     common = None
     if kinds <= {ColumnKind.FLOATING, ColumnKind.UNTYPED}:
         common = "DOUBLE" if "DOUBLE" in types else "FLOAT"
     elif kinds == {ColumnKind.EXACT}:
         common = exact_type(types)
 
-    def convert(each: Conversion) -> str:
-        if each.is_text and common:  # A CSV's floats are read as floats before they are rounded.
-            each = Conversion(f"({each.floating(common)})", each.column.of_type("", common), each.role)
+    def convert(side: Conversion) -> str:
+        if side.is_text and common:  # A CSV's floats are read as floats before they are rounded.
+            side = Conversion(f"({side.floating(common)})", side.column.of_type("", common), side.role)
         if leniency.precision is not None:
-            value = _rounded(each.numeral(), leniency.precision)
+            value = _rounded(side.numeral(), leniency.precision)
         else:
-            value = f"{each.sql}::{common}" if common else each.numeral()
+            value = f"{side.sql}::{common}" if common else side.numeral()
         return f"coalesce({value}, '0')" if _null_is_zero(leniency) else value
 
     return convert
@@ -123,7 +127,7 @@ def exact_type(types: set[str]) -> str | None:
         return next(iter(types))
     if types <= {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}:
         return "BIGINT"
-    wholes, scales = zip(*(TableColumn.of_type("", each).digits for each in types), strict=True)
+    wholes, scales = zip(*(TableColumn.of_type("", type).digits for type in types), strict=True)
     width = max(wholes) + max(scales)
     return f"DECIMAL({width}, {max(scales)})" if width <= 38 else None
 
@@ -137,12 +141,12 @@ def _text_converter(kinds: set[ColumnKind], leniency: Leniency, *, numeric: bool
     """Compare as text. With `numeric`, the leniency for numbers applies to text that is a number."""
     ignores_trailing_zeros = Ignore.TRAILING_ZEROS in leniency.ignore
 
-    def convert(each: Conversion) -> str:
-        value = each.text()
-        if not each.is_text and (ignores_trailing_zeros or ColumnKind.MIXED in kinds):
-            value = each.numeral()
+    def convert(side: Conversion) -> str:
+        value = side.text()
+        if not side.is_text and (ignores_trailing_zeros or ColumnKind.MIXED in kinds):
+            value = side.numeral()
         elif ignores_trailing_zeros:
-            value = f"dl_zeroless({value})"
+            value = f"dl_trimmed_if_number({value})"
         if kinds == {ColumnKind.MIXED, ColumnKind.UNTYPED}:
             value = f"if(regexp_full_match({value}, '{_SQLITE_REAL}'), dl_numeral({value}), {value})"
         if numeric and leniency.precision is not None:
@@ -158,16 +162,16 @@ def _text_converter(kinds: set[ColumnKind], leniency: Leniency, *, numeric: bool
 
 def _timestamp_converter(source: Conversion, target: Conversion, types: set[str]) -> Converter:
     if not (source.is_text or target.is_text) and len(types) == 1:
-        return lambda each: each.sql
+        return lambda side: side.sql
     has_zone = source.column.has_zone or target.column.has_zone
     common = "TIMESTAMPTZ" if has_zone else "TIMESTAMP"
-    if not any(each.endswith("_NS") for each in types):
-        return lambda each: each.timestamp(common)
+    if not any(type.endswith("_NS") for type in types):
+        return lambda side: side.timestamp(common)
 
-    def as_text(each: Conversion) -> str:
+    def as_text(side: Conversion) -> str:
         """Compare as text, because a timestamp with nanoseconds does not reach the year 9999."""
-        may_have_nanoseconds = each.is_text or each.column.type.endswith("_NS")
+        may_have_nanoseconds = side.is_text or side.column.type.endswith("_NS")
         type = f"{common}_NS" if may_have_nanoseconds else common
-        return f"{each.timestamp(type)}::varchar"
+        return f"{side.timestamp(type)}::varchar"
 
     return as_text

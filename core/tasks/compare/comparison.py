@@ -15,7 +15,13 @@ from dawnline.core.common.errors import DawnlineError
 from dawnline.core.interfaces.session import BusyError, NoAnswerError
 from dawnline.core.tasks.compare import csv_alignment, metrics
 from dawnline.core.tasks.compare.aggregates import SideAggregates
-from dawnline.core.tasks.compare.column_pairs import ColumnLayout, counterparts, find, lay_out, mapping_of
+from dawnline.core.tasks.compare.column_pairs import (
+    ColumnLayout,
+    column_mapping,
+    find_column,
+    match_columns,
+    plan_columns,
+)
 from dawnline.core.tasks.compare.columns import CompareError, TableColumn
 from dawnline.core.tasks.compare.crashes import cause_of
 from dawnline.core.tasks.compare.definition import ColumnMetric, RowsRule, SqlMetric
@@ -28,7 +34,7 @@ from dawnline.core.tasks.compare.result_table import ResultTableWriter
 from dawnline.core.tasks.compare.rows import RowMatcher
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides import side_for
-from dawnline.core.tasks.compare.sides.side import RowsToMatch, Side
+from dawnline.core.tasks.compare.sides.side import QueryAnswer, RowsToMatch, Side
 from dawnline.core.tasks.compare.thresholds import measure
 
 T = TypeVar("T")
@@ -43,21 +49,20 @@ class Comparison:
         self._work = work
         self._task = work.task
         self._root = root
-        self._file = differences
+        self._differences_file = differences
         self._resolver = ParameterResolver(work, root)
         self.progress = CompareProgress()
         self._sides: list[Side] = []
         self._interruptible: list[Side | ScratchDatabase | ResultTableWriter] = []
         self._warnings: list[str] = []
-        self.may_have_left_work = False  # It is true if a server never said how a query ended.
+        self.query_may_be_running = False  # It is true if a server never said how a query ended.
 
     def run(self) -> CompareReport:
         """Return the report. An error does not raise: it is in the report, which then fails."""
         began = time.monotonic()
         task = self._task
-        report = CompareReport(
-            False, self._resolver.described(task.source), self._resolver.described(task.target)
-        )
+        describe = self._resolver.describe
+        report = CompareReport(passed=False, source=describe(task.source), target=describe(task.target))
         try:
             with ExitStack() as stack:
                 report = self._compare(report, self._open(stack))
@@ -65,10 +70,10 @@ class Comparison:
                 self.progress.begin(f"storing the differences on {task.rows.store.connection}")
                 writer = ResultTableWriter(self._resolver.origin("store", task.rows.store), self._work)
                 self._interruptible = [writer]
-                differences = Differences(self._file, report.rows)
+                differences = Differences(self._differences_file, report.rows)
                 self._retry_while_busy(lambda: writer.store(differences, self.progress))
         except Exception as error:
-            self.may_have_left_work = is_caused_by(error, NoAnswerError)
+            self.query_may_be_running = is_caused_by(error, NoAnswerError)
             report = replace(report, passed=False, error=self._resolver.mask(cause_of(error)))
         warnings = [f"the {side.role}: {text}" for side in self._sides for text in side.warnings]
         warnings += self._warnings
@@ -79,16 +84,17 @@ class Comparison:
         """Stop the work. Another thread calls this again and again, until `run` has returned."""
         self.progress.stopped.set()
         for each in list(self._interruptible):
-            with suppress(Exception):  # It may be closing.
+            with suppress(Exception):  # Its connection may be closing.
                 each.interrupt()
 
     def _open(self, stack: ExitStack) -> ScratchDatabase:
+        """Create the scratch database and open both sides. `stack` closes them."""
         task = self._task
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="dawnline-compare-")))
         scratch = ScratchDatabase(folder, self._root, self._work.timezone, self.progress)
         stack.callback(scratch.close)
         key = task.rows.key if task.rows else ()
-        target_key = tuple(mapping_of(task.rows).get(name, name) for name in key)
+        target_key = tuple(column_mapping(task.rows).get(name, name) for name in key)
         for role, dataset, expected in (("source", task.source, key), ("target", task.target, target_key)):
             self._sides.append(side_for(self._resolver.origin(role, dataset, expected), scratch))
             stack.callback(self._sides[-1].close)
@@ -99,13 +105,13 @@ class Comparison:
     def _compare(self, report: CompareReport, scratch: ScratchDatabase) -> CompareReport:
         task = self._task
         source, target = self._sides
-        others = self._pair_columns()
+        target_columns = self._pair_columns()
         if task.shard_key and source.origin.table:
-            shard_key = find(task.shard_key, source.columns, "source", "shard key").name
+            shard_key = find_column(task.shard_key, source.columns, "source", "shard key").name
             source.origin = replace(source.origin, shard_key=shard_key)
         # The rules are built first, so that a mistake in them shows before any long read.
         rules = {
-            metric: list(metrics.rules_of(metric, source, target, others))
+            metric: list(metrics.rules_of(metric, source, target, target_columns))
             for metric in task.metrics
             if isinstance(metric, ColumnMetric)
         }
@@ -120,34 +126,38 @@ class Comparison:
         return replace(report, passed=all(each.passed for each in (*report.measures, rows) if each))
 
     def _pair_columns(self) -> dict[str, TableColumn]:
-        """Let each side adapt to the other. Return the target's columns, by the source's names."""
+        """Tell each side about the other's columns. Return the target's columns, by the source's names."""
         source, target = self._sides
         both_ways = ((source, target), (target, source))
         # A CSV without a header copies the other side's column names, so that other side goes first.
         for side, other in sorted(both_ways, key=lambda sides: sides[0].origin.csv.header is False):
             csv_alignment.decide_header(self._task, side, other)
         for side, other in both_ways:
-            csv_alignment.decide_exported_text(side, other, self._counterparts(side))
+            csv_alignment.decide_exported_text(side, other, self._other_columns(side))
         for side in self._sides:
-            side.set_other_columns(self._counterparts(side))
+            side.set_other_columns(self._other_columns(side))
         for side, other in both_ways:
             csv_alignment.decide_blank_rows(side, other)
-        return self._counterparts(source)
+        return self._other_columns(source)
 
-    def _counterparts(self, side: Side) -> dict[str, TableColumn]:
+    def _other_columns(self, side: Side) -> dict[str, TableColumn]:
         """Return the other side's columns, by this side's names."""
         source, target = self._sides
-        others = counterparts(source.columns, target.columns, mapping_of(self._task.rows))
+        target_columns = match_columns(source.columns, target.columns, column_mapping(self._task.rows))
         if side is source:
-            return others
-        return {others[each.name].name: each for each in source.columns if each.name in others}
+            return target_columns
+        return {
+            target_columns[each.name].name: each for each in source.columns if each.name in target_columns
+        }
 
     def _layout(self, rule: RowsRule) -> ColumnLayout:
-        layout = lay_out(rule, self._sides[0].columns, self._sides[1].columns)
-        actual = self._on_both_sides(
-            lambda side: side.with_actual_types([getattr(p, side.role) for p in layout.pairs])
-        )
-        pairs = [replace(p, source=s, target=t) for p, s, t in zip(layout.pairs, *actual, strict=True)]
+        """Return the columns that the rule compares, with the types that their data really has."""
+        layout = plan_columns(rule, self._sides[0].columns, self._sides[1].columns)
+        actual = self._on_both_sides(lambda side: side.with_actual_types(layout.columns_of(side.role)))
+        pairs = [
+            replace(pair, source=source, target=target)
+            for pair, source, target in zip(layout.pairs, *actual, strict=True)
+        ]
         for pair in pairs:
             pair.check_types()
         self._warnings += layout.warnings + [
@@ -160,6 +170,7 @@ class Comparison:
     def _match_rows(
         self, rule: RowsRule, layout: ColumnLayout, scratch: ScratchDatabase
     ) -> tuple[RowsResult, Sequence[int | None]]:
+        """Run the `rows` rule. Return its result, and the row counts of the source and the target."""
         source, target = self._sides
         self.progress.begin("reading both sides")
         sides = None
@@ -168,13 +179,11 @@ class Comparison:
             columns = [(pair.source, pair.target) for pair in layout.pairs]
             sides = source.load_unequal_rows(target, layout.key_width, columns)
         if sides is None:
-            loaded = self._on_both_sides(
-                lambda side: side.load([getattr(p, side.role) for p in layout.pairs])
-            )
-            sides = RowsToMatch(loaded[0], loaded[1], 0)
+            loaded = self._on_both_sides(lambda side: side.load(layout.columns_of(side.role)))
+            sides = RowsToMatch(loaded[0], loaded[1], equal=0)
         self.progress.begin("matching rows")
         matcher = RowMatcher(scratch, rule, layout, sides)
-        return matcher.run(self._file), [matcher.source_rows, matcher.target_rows]
+        return matcher.run(self._differences_file), [matcher.source_rows, matcher.target_rows]
 
     def _measure(
         self,
@@ -182,6 +191,7 @@ class Comparison:
         counts: Sequence[int | None],
         scratch: ScratchDatabase,
     ) -> list[Measure]:
+        """Compute all the metrics. `counts` are the row counts of the source and the target."""
         if self._task.metrics:
             self.progress.begin("computing the metrics")
         all_rules = [rule for each in rules.values() for rule in each]
@@ -190,13 +200,12 @@ class Comparison:
             for rule in all_rules
             if rule.may_misorder_numbers
         ]
-        both_sides = self._on_both_sides(
-            lambda side: SideAggregates(
-                side,
-                counts[self._sides.index(side)] or 0,
-                [request for rule in all_rules for request in rule.requests(side.role).values()],
-            )
-        )
+
+        def aggregates_of(side: Side) -> SideAggregates:
+            requests = [request for rule in all_rules for request in rule.requests(side.role).values()]
+            return SideAggregates(side, counts[self._sides.index(side)] or 0, requests)
+
+        both_sides = self._on_both_sides(aggregates_of)
         found: list[Measure] = []
         for metric in self._task.metrics:
             if isinstance(metric, SqlMetric):
@@ -208,12 +217,13 @@ class Comparison:
         return found
 
     def _measure_queries(self, metric: SqlMetric, scratch: ScratchDatabase) -> Measure:
+        def run_query(side: Side) -> QueryAnswer:
+            sql = getattr(metric, f"{side.role}_sql")
+            dataset = getattr(self._task, side.role)
+            return side.query_value(self._resolver.sql(sql, dataset))
+
         try:
-            source, target = self._on_both_sides(
-                lambda side: side.query_value(
-                    self._resolver.sql(getattr(metric, f"{side.role}_sql"), getattr(self._task, side.role))
-                )
-            )
+            source, target = self._on_both_sides(run_query)
         except DawnlineError as error:
             raise CompareError(f"{metric.name}: {error}") from error
         found = metrics.judge_answers(metric, source, target, scratch)
@@ -227,7 +237,8 @@ class Comparison:
     def _with_counts(self, report: CompareReport) -> CompareReport:
         """Return the report with the results of the `min_rows` and `row_count` rules."""
         task = self._task
-        source, target = report.source_rows, report.target_rows
+        source = report.source_rows
+        target = report.target_rows
         if source is None or target is None:
             return report
         if not (source or target or task.min_rows):

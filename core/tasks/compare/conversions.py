@@ -1,6 +1,7 @@
 """Writes SQL that reads a column's values as numbers, timestamps and so on.
 
 A text that cannot be read as the wanted type stops the comparison with an error.
+The SQL functions whose names begin with `dl_` are defined in macros.py.
 """
 
 import re
@@ -9,13 +10,12 @@ from dataclasses import dataclass
 from dawnline.core.tasks.compare.columns import ColumnKind, Spelling, TableColumn, literal
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 
-_MOST_DIGITS = 38
+_MOST_DECIMAL_DIGITS = 38
 _DAY = r"[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"  # 2026-03-01 or 2026/3/1
 _DISTANT_DAY = r"[0-9]{4,7}-[0-9]{2}-[0-9]{2}( \(BC\))?"  # 12026-03-01 or 0044-03-15 (BC)
 _INCOMPLETE_DAY = r"[0-9]{4}-(0[0-9]|1[0-2])-([0-2][0-9]|3[01])"  # 1980-00-00, which MySQL allows
-_TIME_OF_DAY = (
-    r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,%d}0*)?)?"  # 9:30 or 09:30:00.25; %d limits the fraction
-)
+# This matches 9:30 or 09:30:00.25. Its %d is the most digits that the fraction may have.
+_TIME_OF_DAY = r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,%d}0*)?)?"
 _OFFSET = r" ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2}){0,2})"  # Z, UTC, +08 or -05:30
 _NESTED_FLOAT = re.compile(r"\bFLOAT(?=[,)\[])")  # the FLOAT in FLOAT[] or in STRUCT(a FLOAT)
 _EMPTY_HINT = "', an empty text; if it means NULL, ignore null_vs_empty"
@@ -28,7 +28,7 @@ class Conversion:
 
     sql: str  # the value as the scratch database holds it
     column: TableColumn
-    role: str
+    role: str  # source or target, for error messages
 
     @property
     def is_text(self) -> bool:
@@ -41,9 +41,8 @@ class Conversion:
         return self.text()
 
     def text(self) -> str:
-        if re.fullmatch(
-            r"DECIMAL\((\d+), ?\1\)", self.column.type
-        ):  # DuckDB writes 0.5 in DECIMAL(1,1) as .5
+        # In a type with no digit before the point, such as DECIMAL(1,1), DuckDB writes 0.5 as .5
+        if re.fullmatch(r"DECIMAL\((\d+), ?\1\)", self.column.type):
             return f"replace({self.sql}::varchar, '.', '0.')"
         return f"{self.sql}::varchar"
 
@@ -61,8 +60,8 @@ class Conversion:
                 return f"if({self.sql} ilike '%n%', dl_numeral({self.sql}), dl_trimmed({self.sql}))"
         return self._as_number(f"dl_numeral({self._number_text})")
 
-    def decimal_type(self, scratch: ScratchDatabase, relation: str, *, adding: bool = False) -> str | None:
-        """Return a type that holds all its numbers exactly, and with `adding` also their sum.
+    def decimal_type(self, scratch: ScratchDatabase, relation: str, *, for_sum: bool = False) -> str | None:
+        """Return a type that holds all the column's numbers exactly, and with `for_sum` also their sum.
 
         The type is DOUBLE if some are not finite, and None if they have too many digits.
         """
@@ -73,8 +72,8 @@ class Conversion:
         )
         if has_nan_or_inf:
             return "DOUBLE"
-        digits = (whole or 0) + (scale or 0) + (len(str(count)) if adding else 0)
-        return f"DECIMAL({_MOST_DIGITS}, {scale or 0})" if digits <= _MOST_DIGITS else None
+        digits = (whole or 0) + (scale or 0) + (len(str(count)) if for_sum else 0)
+        return f"DECIMAL({_MOST_DECIMAL_DIGITS}, {scale or 0})" if digits <= _MOST_DECIMAL_DIGITS else None
 
     def holds_only_numbers(self, scratch: ScratchDatabase, relation: str) -> bool:
         """Return whether every text is a number. A blank in a CSV is a NULL."""
@@ -123,7 +122,7 @@ class Conversion:
             regexp_replace({word}, ' ([-+Z])', '\1'), '([ T][0-9]+:[0-9]+)([-+Z ])', '\1:00\2')"""
         plain = f"'{_DAY}([ T]{clock})?|-?infinity'"
         with_offset = f"'{_DAY}[ T]{clock}{_OFFSET}'"
-        readable = [
+        parsers = [
             *(f"try_strptime({word}, {literal(each)})" for each in self.column.csv.date_format),
             f"if(regexp_full_match({word}, {plain}), try_cast({word} as {type}), null)",
             f"if(regexp_full_match({word}, {with_offset}), try_cast({with_seconds} as {zoned}), null)",
@@ -132,12 +131,12 @@ class Conversion:
         ]
         hint = '; if the file spells them otherwise, say how, as in date_format: "%d/%m/%Y"'
         error_sql = self._or_error("", "a date or a timestamp like the other side's", hint)
-        return f"coalesce({', '.join(f'({each})::{type}' for each in readable)}, {error_sql})"
+        return f"coalesce({', '.join(f'({each})::{type}' for each in parsers)}, {error_sql})"
 
     def _unusual_timestamp(self, type: str) -> str:
         """Return SQL that reads incomplete dates, and those before the year 1 or after the year 9999."""
         clock = f"([ T]{_TIME_OF_DAY % 6})?"
-        cases = {
+        cases = {  # Each pattern has the SQL that reads a text which matches it.
             f"{_INCOMPLETE_DAY}{clock}": "dl_incomplete_date(word)",
             _DISTANT_DAY: f"coalesce(try_cast(word as {type}), dl_distant_date(word::date))",
         }

@@ -1,4 +1,4 @@
-"""Reports a crash as "could not compare". A crash must never look like a difference in the data."""
+"""Reports a crashed comparison as "could not compare", so that it never looks like differing data."""
 
 import signal
 

@@ -1,4 +1,7 @@
-"""Uses the other side to decide what a CSV file does not say about itself, before any rule runs."""
+"""Decides how to read a CSV file by looking at the other side of the comparison, before any rule runs.
+
+A CSV does not say whether it has a header, how it spells arrays and bytes, or if its blank rows are data.
+"""
 
 import re
 from collections.abc import Mapping
@@ -17,14 +20,14 @@ def decide_header(task: CompareTask, side: Side, other: Side) -> None:
         return
     if side.origin.csv.header is False:
         if other.origin.csv.header is not False and other.columns:
-            side.take_names([column.name for column in other.columns])
+            side.copy_column_names([column.name for column in other.columns])
         return
     names = [] if other.origin.csv.header is False else [column.name for column in other.columns]
     used = _names_used(task, side.role)
-    if isinstance(other, CsvSide) and not other.has_sure_header:
-        side.check_header(used, names, is_alone=not names)
+    if isinstance(other, CsvSide) and not other.has_certain_header:
+        side.check_header(used, names, other_has_no_names=not names)
     else:
-        side.check_header([*used, *names], [], is_alone=not names)
+        side.check_header([*used, *names], [], other_has_no_names=not names)
 
 
 def decide_exported_text(side: Side, other: Side, others: Mapping[str, TableColumn]) -> None:

@@ -41,7 +41,7 @@ class Threshold:
 
     @property
     def is_explicit(self) -> bool:
-        """Return whether the user chose it, so that nothing is added to it for the rounding of floats."""
+        """Return whether the user set this threshold. If so, no tolerance is added for float rounding."""
         return self.strict or bool(self.amount)
 
     def __str__(self) -> str:
@@ -82,7 +82,7 @@ class Dataset:
     table: str | None = None
     file: str | None = None
     format: str | None = None  # of the file: parquet, csv or tsv
-    where: str | None = None  # without the keyword
+    where: str | None = None  # the condition, without the word WHERE
     csv: CsvOptions = CsvOptions()
 
 
@@ -92,7 +92,7 @@ class ColumnMetric:
 
     of: tuple[Aggregate, ...]
     column: str | None = None  # None for every numeric column that both sides have
-    target: str | None = None
+    target: str | None = None  # the column's name in the target, if it is different
     name: str | None = None
     within: Threshold = Threshold()
     leniency: Leniency = Leniency()
@@ -115,7 +115,7 @@ class SqlMetric:
 class ColumnRule:
     """The settings of one column in a `rows` rule."""
 
-    target: str | None = None
+    target: str | None = None  # the column's name in the target, if it is different
     leniency: Leniency = Leniency()
 
 
@@ -129,7 +129,7 @@ class RowsRule:
     columns: dict[str, ColumnRule] = field(default_factory=dict)  # by their names in the source
     exclude: tuple[str, ...] = ()
     leniency: Leniency = Leniency()
-    store: Dataset | None = None  # If it has no table, the table is named after the node.
+    store: Dataset | None = None  # where to write differing rows; by default, a table named after the node
 
 
 @dataclass(frozen=True, slots=True)

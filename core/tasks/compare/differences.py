@@ -1,7 +1,7 @@
 """Reads the Parquet file that holds a report's differing rows, in order of key.
 
-Its columns are `difference`, `changed_columns`, the key's, and then two for each other column: the
-source's value and the target's. Values are text. They are read by position, as users' names may clash.
+Its columns are `difference`, `changed_columns`, the key's columns, and then two for each other column: the
+source's value and the target's. Values are text. Columns are read by position, because their names may clash.
 DuckDB is slow to import, so it is imported only when rows are asked for.
 """
 
@@ -41,13 +41,14 @@ class DifferingRow:
     """One row that differs, with its values on both sides."""
 
     difference: Difference
-    changed: tuple[str, ...]
+    changed: tuple[str, ...]  # the names of the columns that differ
     key: tuple[str | None, ...]
     source: tuple[str | None, ...]  # in the order of the report's `columns`
     target: tuple[str | None, ...]
 
 
 def headings(key: Sequence[str], columns: Sequence[str]) -> list[str]:
+    """Return the column names of the file of differences."""
     pairs = [f"{name} ({role})" for name in columns for role in ("source", "target")]
     return ["difference", "changed_columns", *key, *pairs]
 
@@ -76,10 +77,10 @@ class Differences:
     @property
     def relation(self) -> str:
         """Return a DuckDB relation with the columns `difference`, `changed`, `v0`, `v1` and so on."""
-        from dawnline.core.tasks.compare.scratch_database import unglobbed
+        from dawnline.core.tasks.compare.scratch_database import escape_glob
 
         names = ", ".join(["difference", "changed", *self._cells])
-        return f"read_parquet({literal(unglobbed(self.path))}, hive_partitioning = false) d({names})"
+        return f"read_parquet({literal(escape_glob(self.path))}, hive_partitioning = false) d({names})"
 
     def count(self, only: Difference | None = None, column: str | None = None) -> int:
         """Return the number of differing rows. `only` and `column` filter them as they do in `page`."""
@@ -92,23 +93,22 @@ class Differences:
     def page(
         self, start: int, size: int, only: Difference | None = None, column: str | None = None
     ) -> list[DifferingRow]:
-        """Return a page of all the rows, of those of one kind, or of those in which a column has changed."""
-        wanted = f"difference = {literal(only)}" if only else "true"
+        """Return a page of rows. `only` selects one kind of difference, and `column` one changed column."""
+        condition = f"difference = {literal(only)}" if only else "true"
         if column is not None:
-            wanted = f"list_contains(changed, {literal(column)})"
+            condition = f"list_contains(changed, {literal(column)})"
         with self._connected() as connection:
             row_numbers = list(range(start, start + size))
-            if wanted != "true":  # Find the row numbers first, which reads only the two small columns.
-                query = f"select file_row_number from {self.relation} where {wanted}"
-                row_numbers = [
-                    n for (n,) in connection.execute(f"{query} limit {size} offset {start}").fetchall()
-                ]
+            if condition != "true":  # Find the row numbers first, which reads only the two small columns.
+                query = f"select file_row_number from {self.relation} where {condition}"
+                matches = connection.execute(f"{query} limit {size} offset {start}").fetchall()
+                row_numbers = [number for (number,) in matches]
             if not row_numbers:
                 return []
             cells = ", ".join(map(_shortened, self._cells))
             found = connection.execute(
                 f"select difference, changed, {cells} from {self.relation}"
-                f" where file_row_number between {row_numbers[0]} and {row_numbers[-1]} and {wanted}"
+                f" where file_row_number between {row_numbers[0]} and {row_numbers[-1]} and {condition}"
             ).fetchall()
         return list(map(self._row, found))
 
@@ -116,7 +116,7 @@ class Differences:
         """Return the few rows that a summary shows."""
         return self.page(0, _FIRST_ROWS) if self.first_page is None else self.first_page
 
-    def everything(self) -> Iterator[DifferingRow]:
+    def all_rows(self) -> Iterator[DifferingRow]:
         with self._connected() as connection:
             connection.execute(f"from {self.relation}")
             while found := connection.fetchmany(1000):

@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
-from dawnline.core.tasks.compare.thresholds import EXACTLY
+from dawnline.core.tasks.compare.thresholds import EXACT_CONTEXT
 
-_WITHOUT_TRAPS = Context(prec=EXACTLY.prec, traps=[])  # Infinity minus Infinity gives NaN, not an error.
+_WITHOUT_TRAPS = Context(
+    prec=EXACT_CONTEXT.prec, traps=[]
+)  # Infinity minus Infinity gives NaN, not an error.
 
 
 class Totals(NamedTuple):
-    """The aggregates of one column. All but the count, `values`, are None if there is no value."""
+    """The aggregates of one column. The sum, minimum and maximum are None if it has no value."""
 
-    values: int
+    value_count: int
     sum: Decimal | None
     min: Decimal | None
     max: Decimal | None
@@ -27,7 +29,7 @@ def exact_totals(scratch: ScratchDatabase, conversion: Conversion, relation: str
     distinct = f"(select c0, count(*) as times from {relation} group by c0)"
     count = 0
     total = Decimal(0)
-    least = greatest = Decimal("NaN")  # Decimal's min() and max() pass over a NaN.
+    least = greatest = Decimal("NaN")  # Decimal's min() and max() ignore a NaN.
     has_nan = False
     for text, times in scratch.stream(f"select {conversion.numeral()}, times from {distinct}"):
         if text is None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
-from dawnline.core.tasks.compare.thresholds import EXACTLY
+from dawnline.core.tasks.compare.thresholds import EXACT_CONTEXT
 
 # A float differs by at most this share from the decimal that it stands for.
 _ROUNDING = {"DOUBLE": Fraction(1, 2**53), "FLOAT": Fraction(1, 2**24)}
@@ -27,7 +27,7 @@ class Sum:
 
     value: Fraction
     error: Fraction = Fraction(0)  # How far `value` may be from the true sum of the floats.
-    decimal_gap: Fraction = Fraction(0)  # How far the true sum may be from the sum of the decimals.
+    decimal_gap: Fraction = Fraction(0)  # How far that true sum may be from the sum of their decimal texts.
     allowance: Fraction = Fraction(0)  # The tolerance: half a double's last digit for each non-integer.
 
     def divided_by(self, count: int) -> "Sum":
@@ -37,10 +37,11 @@ class Sum:
         """Return the value without the digits that come only from binary rounding."""
         if not _SMALLEST_SPLIT < abs(self.value) < _LARGEST_WHOLE:
             return Decimal(repr(float(self.value)))
-        value = EXACTLY.divide(self.value.numerator, self.value.denominator)
+        value = EXACT_CONTEXT.divide(self.value.numerator, self.value.denominator)
         if uncertainty := float(self.error + self.allowance):
-            value = value.quantize(Decimal(1).scaleb(math.ceil(math.log10(2 * uncertainty))), context=EXACTLY)
-        return EXACTLY.add(value.normalize(EXACTLY), Decimal("0.0"))
+            last_digit_exponent = math.ceil(math.log10(2 * uncertainty))
+            value = value.quantize(Decimal(1).scaleb(last_digit_exponent), context=EXACT_CONTEXT)
+        return EXACT_CONTEXT.add(value.normalize(EXACT_CONTEXT), Decimal("0.0"))
 
 
 def can_split(count: int, largest: float) -> bool:

@@ -1,4 +1,7 @@
-"""Converts two lists of different types item by item, so that their items compare as columns would."""
+"""Writes SQL that compares two list columns of different types, such as DATE[] and TIMESTAMP[].
+
+Each item is converted by the same rules as a plain column of that type.
+"""
 
 import re
 from collections.abc import Callable
@@ -9,7 +12,7 @@ from dawnline.core.tasks.compare.conversions import Conversion
 
 _BRACKETS = re.compile(r"\[\d*\]$")  # the end of a list's type, as in DATE[] or DATE[3]
 # JSON has no single way to write items of these kinds. Lists of any other kind are compared as JSON.
-_NOT_FOR_JSON = (ColumnKind.FLOATING, ColumnKind.DATETIME, ColumnKind.DURATION, ColumnKind.BINARY)
+_CONVERTED_KINDS = (ColumnKind.FLOATING, ColumnKind.DATETIME, ColumnKind.DURATION, ColumnKind.BINARY)
 
 ItemConverter = Callable[[Conversion, Conversion], tuple[str, str]]
 
@@ -24,7 +27,7 @@ def comparable_lists(
         source_item is None
         or target_item is None
         or source_item.kind is not target_item.kind
-        or source_item.kind not in _NOT_FOR_JSON
+        or source_item.kind not in _CONVERTED_KINDS
     ):
         return None
     if source_depth and target_depth and source_depth != target_depth:
@@ -33,21 +36,21 @@ def comparable_lists(
     source_sql, target_sql = convert_items(
         _item_conversion(source, source_item), _item_conversion(target, target_item)
     )
-    if (
-        source_item.kind is ColumnKind.FLOATING
-    ):  # As text, -0.0 would differ from 0.0, and one NaN from another.
+    if source_item.kind is ColumnKind.FLOATING:
+        # As text, -0.0 would differ from 0.0, and one NaN from another.
         source_sql, target_sql = (
             f"replace((({sql}) + 0)::varchar, '-nan', 'nan')" for sql in (source_sql, target_sql)
         )
-    return _convert_items_sql(source, source.sql, source_sql, depth), _convert_items_sql(
-        target, target.sql, target_sql, depth
-    )
+    source_list = _convert_items_sql(source, source.sql, source_sql, depth)
+    target_list = _convert_items_sql(target, target.sql, target_sql, depth)
+    return source_list, target_list
 
 
 def _item_column(column: TableColumn) -> tuple[TableColumn | None, int | None]:
     """Return the innermost items' column, and the number of dimensions if the type fixes it."""
     if column.kind is not ColumnKind.NESTED:
-        return (TableColumn.of_type(column.name, column.item_type) if column.item_type else None), None
+        item = TableColumn.of_type(column.name, column.item_type) if column.item_type else None
+        return item, None
     type = column.type
     depth = 0
     while _BRACKETS.search(type):

@@ -1,4 +1,4 @@
-"""Defines the SQL functions of the scratch database.
+"""Defines the SQL functions of the scratch database, the temporary DuckDB in which a comparison runs.
 
 Their names begin with `dl_`, for Dawnline, so that they do not hide a function that a user's SQL calls.
 
@@ -23,14 +23,14 @@ create macro dl_is_decimal(x) as regexp_full_match(x, '{_DECIMAL}');
 create macro dl_is_number(x) as regexp_full_match(x, '{_NUMBER}|{_NAN_OR_INFINITY}', 'i');
 
 -- Builds a numeral by putting the decimal point after `point` digits: ('-', '15', 3) gives -150.
-create macro dl_pointed(sign, digits, point) as case when trim(digits, '0') = '' then '0' else sign
+create macro dl_place_point(sign, digits, point) as case when trim(digits, '0') = '' then '0' else sign
     || coalesce(nullif(ltrim(rpad(digits, greatest(point, 0), '0'), '0'), ''), '0')
     || dl_trimmed('.' || repeat('0', -point) || substr(digits, greatest(point, 0) + 1)) end;
 
 -- Turns a number's text into a numeral: +1.50e2 becomes 150. Any other text stays as it is.
 create macro dl_numeral(x) as case
     when dl_is_decimal(x) then case when dl_trimmed(x) = '-0' then '0' else dl_trimmed(x) end
-    when regexp_full_match(x, '{_NUMBER}', 'i') then dl_pointed(
+    when regexp_full_match(x, '{_NUMBER}', 'i') then dl_place_point(
         if(starts_with(x, '-'), '-', ''), {_WHOLE} || {_FRACTION}, length({_WHOLE})::integer + {_EXPONENT})
     when regexp_full_match(x, '{_NAN_OR_INFINITY}', 'i') then replace(x::double::varchar, '-nan', 'nan')
     else x end;
@@ -45,7 +45,7 @@ create macro dl_float_text(x) as
     if(dl_numeral(x::varchar) = dl_float_numeral(x), x::varchar, dl_float_numeral(x));
 
 -- Is like dl_trimmed, but leaves a text that is not a number as it is.
-create macro dl_zeroless(x) as case
+create macro dl_trimmed_if_number(x) as case
     when regexp_full_match(x, '-?[0-9]+\.[0-9]*') then dl_trimmed(x) else x end;
 """
 
@@ -93,7 +93,7 @@ _EPOCH = "date '1970-01-01'"
 
 _TIME_MACROS = rf"""
 -- Gives the stand-in for a date like 1980-00-00 or 2026-02-30, which MySQL allows.
--- Here each month has 32 days, and each year has 13 months.
+-- Here each month has 32 days, and each year has 13 months, which is 416 days.
 create macro dl_incomplete_date(x) as
     ({ZERO_DATE} - (x[1:4]::integer * 416 + x[6:7]::integer * 32 + x[9:10]::integer))
     + coalesce(nullif(x[12:], ''), '00:00')::time;
@@ -110,6 +110,7 @@ create macro dl_distant_date(x) as timestamp '100000-01-01 (BC)' + to_microsecon
 create macro dl_with_era(x) as regexp_replace(x, '^([0-9-]+)(.*) BC$', '\1 (BC)\2');
 
 -- Turns a stand-in back into what it stands for. `n` counts the days before the stand-in for 0000-00-00.
+-- The three cases are an incomplete date, one of PostgreSQL's last years, and a real date before the year 1.
 create macro dl_timestamp_text(x) as case when contains(x, ' (BC)')
     then [{ZERO_DATE} - (split_part(x, ' (BC)', 1) || ' (BC)')::date].list_transform(lambda n: case
         when n between 0 and 4160000 then printf('%04d-%02d-%02d', n // 416, n % 416 // 32, n % 32)

@@ -1,4 +1,4 @@
-"""Judges the `metrics` rules: aggregates of columns, and the values of custom queries."""
+"""Decides whether a comparison's `metrics` pass: aggregates of columns, and the values of custom queries."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from dawnline.core.tasks.compare.aggregates import AggregateRequest, SideAggregates
-from dawnline.core.tasks.compare.column_pairs import ColumnPair, find
+from dawnline.core.tasks.compare.column_pairs import ColumnPair, find_column
 from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, TableColumn, literal
 from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.definition import Aggregate, ColumnMetric, Ignore, SqlMetric
@@ -29,11 +29,7 @@ _FUNCTIONS: dict[Aggregate, tuple[Function, ...]] = {
     Aggregate.MAX: ("count", "max"),
 }
 _SUM_OR_AVG = {Aggregate.SUM, Aggregate.AVG}
-_KINDS_WITHOUT_TYPE = (
-    ColumnKind.UNTYPED,
-    ColumnKind.ONLY_NULL,
-    ColumnKind.MIXED,
-)  # These kinds have no fixed type.
+_KINDS_WITHOUT_TYPE = (ColumnKind.UNTYPED, ColumnKind.ONLY_NULL, ColumnKind.MIXED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,25 +53,32 @@ class MetricRule:
         column, other = (pair.source, pair.target) if role == "source" else (pair.target, pair.source)
         functions = _FUNCTIONS[self.of]
         if self.is_numeric:
-            floats = other.type if other.kind is ColumnKind.FLOATING else None
-            return {each: AggregateRequest(each, column, floats=floats) for each in functions}
+            float_type = other.type if other.kind is ColumnKind.FLOATING else None
+            return {each: AggregateRequest(each, column, other_float_type=float_type) for each in functions}
         expression = getattr(pair.comparable("c0", "c0"), role)
         return {each: AggregateRequest(each, column, expression, bool(pair.leniency)) for each in functions}
 
 
 def rules_of(
-    metric: ColumnMetric, source: Side, target: Side, others: Mapping[str, TableColumn]
+    metric: ColumnMetric, source: Side, target: Side, target_columns: Mapping[str, TableColumn]
 ) -> Iterator[MetricRule]:
-    """Yield a rule for each column and aggregate. `others` are the target's columns by the source's names."""
+    """Yield a rule for each column and aggregate. `target_columns` is keyed by the source's names."""
     if metric.column:
-        column = find(metric.column, source.columns, "source")
-        other = others.get(column.name) if metric.target is None else None
-        named = [(column, other or find(metric.target or column.name, target.columns, "target"))]
+        column = find_column(metric.column, source.columns, "source")
+        other = target_columns.get(column.name) if metric.target is None else None
+        named = [(column, other or find_column(metric.target or column.name, target.columns, "target"))]
     else:
-        named = [(column, others[column.name]) for column in source.columns if column.name in others]
+        named = [
+            (column, target_columns[column.name])
+            for column in source.columns
+            if column.name in target_columns
+        ]
     sources = source.with_actual_types([column for column, _ in named])
     targets = target.with_actual_types([column for _, column in named])
-    pairs = [ColumnPair(*two, metric.leniency, own=True) for two in zip(sources, targets, strict=True)]
+    pairs = [
+        ColumnPair(*columns, metric.leniency, is_column_leniency=True)
+        for columns in zip(sources, targets, strict=True)
+    ]
     if not metric.column:
         pairs = list(filter(_is_numeric, pairs))
     if not pairs:
@@ -108,9 +111,8 @@ def _may_hold_numbers(pair: ColumnPair) -> bool:
     kinds = {pair.source.kind, pair.target.kind}
     if kinds == {ColumnKind.UNTYPED}:
         return True
-    return kinds <= {*NUMBERS, *_KINDS_WITHOUT_TYPE, ColumnKind.TEXT} and not kinds.isdisjoint(
-        (*NUMBERS, ColumnKind.MIXED)
-    )
+    has_numbers = not kinds.isdisjoint((*NUMBERS, ColumnKind.MIXED))
+    return has_numbers and kinds <= {*NUMBERS, *_KINDS_WITHOUT_TYPE, ColumnKind.TEXT}
 
 
 def _is_numeric(pair: ColumnPair) -> bool:
@@ -154,9 +156,7 @@ def _judge_float_sums(rule: MetricRule, both_sides: Sequence[SideAggregates]) ->
     source, target = estimates
     if source is None or target is None:
         return shown
-    direction = (
-        1 if target.value >= source.value else -1
-    )  # This is the direction from the source to the target.
+    direction = 1 if target.value >= source.value else -1  # from the source towards the target
     farthest = measured(source.value - direction * source.error, target.value + direction * target.error)
     if farthest.passed and (shown.passed or not rule.metric.within.is_explicit):
         return replace(shown, passed=True)
@@ -182,7 +182,8 @@ def _counts(rule: MetricRule, aggregates: SideAggregates) -> tuple[int, int]:
     """Return the number of values, and the number of NULLs that count as zeros."""
     count = int(aggregates.values[rule.requests(aggregates.role)["count"]] or 0)
     has_zeros = rule.is_numeric and Ignore.NULL_VS_ZERO in rule.metric.leniency.ignore
-    return count, aggregates.rows - count if has_zeros and aggregates.rows else 0
+    nulls = aggregates.rows - count if has_zeros and aggregates.rows else 0
+    return count, nulls
 
 
 def _value(rule: MetricRule, aggregates: SideAggregates, *, exactly: bool = False) -> Number | None:
@@ -192,22 +193,22 @@ def _value(rule: MetricRule, aggregates: SideAggregates, *, exactly: bool = Fals
     if of is Aggregate.COUNT:
         return Decimal(count + nulls)
     request = rule.requests(aggregates.role)[_FUNCTIONS[of][-1]]
-    if request in aggregates.float_sums:
-        value = (
-            aggregates.decimal_sum(request)
-            if exactly
-            else aggregates.float_sums[request].significant_digits()
-        )
-    else:
+    if request not in aggregates.float_sums:
         text = aggregates.values[request]
         value = None if text is None else Decimal(text)
+    elif exactly:
+        value = aggregates.decimal_sum(request)
+    else:
+        value = aggregates.float_sums[request].significant_digits()
     if value is None:
         return None
     if of is Aggregate.AVG and value.is_finite():
         return Fraction(value) / (count + nulls)
     if nulls and of not in _SUM_OR_AVG:  # The NULLs count as zeros, so the minimum or maximum may be 0.
         is_negative = not value.is_nan() and value < 0
-        return value if is_negative == (of is Aggregate.MIN) else Decimal(0)
+        if of is Aggregate.MIN:
+            return value if is_negative else Decimal(0)
+        return Decimal(0) if is_negative else value
     return value
 
 
@@ -216,8 +217,8 @@ def judge_answers(
 ) -> Measure:
     """Compare the values that the two custom queries gave."""
     columns = [replace(each.column, name=metric.name) for each in (source, target)]
-    values = [f"{'null' if a.text is None else literal(a.text)}::{a.column.type}" for a in (source, target)]
-    pair = ColumnPair(columns[0], columns[1], metric.leniency, own=True)
+    values = [_answer_sql(source), _answer_sql(target)]
+    pair = ColumnPair(columns[0], columns[1], metric.leniency, is_column_leniency=True)
     comparable = pair.comparable(values[0], values[1])
     kinds = {column.kind for column in columns}
     if kinds.isdisjoint(NUMBERS) or ColumnKind.TEXT in kinds:
@@ -232,6 +233,11 @@ def judge_answers(
     one, other = (None if text is None else Decimal(text) for text in texts)
     allowance = _custom_allowance(one, other) if ColumnKind.FLOATING in kinds else Fraction(0)
     return measure(metric.name, one, other, metric.within, metric.leniency, allowance)
+
+
+def _answer_sql(answer: QueryAnswer) -> str:
+    value = "null" if answer.text is None else literal(answer.text)
+    return f"{value}::{answer.column.type}"
 
 
 def _number_text(value: str, column: TableColumn) -> str:

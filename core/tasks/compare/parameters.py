@@ -15,7 +15,7 @@ from dawnline.core.tasks.compare.sides.side import Origin
 
 
 class ParameterResolver:
-    """Turns the stored texts of one comparison into those that it uses. `mask` hides its secrets."""
+    """Fills in the table names, filters and settings of one comparison. `mask` hides its secrets."""
 
     def __init__(self, work: CompareWork, root: Path) -> None:
         self._work = work
@@ -46,7 +46,7 @@ class ParameterResolver:
         """Return a user's SQL with its parameters and secrets filled in."""
         return self._filled(text, dataset, hidden=False)
 
-    def described(self, dataset: Dataset) -> str:
+    def describe(self, dataset: Dataset) -> str:
         """Describe a side for a report, without its secrets."""
         name = shown(fill(dataset.table or dataset.file or "", self._work.values))
         text = ": ".join(filter(None, (dataset.connection, name)))

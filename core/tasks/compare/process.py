@@ -70,7 +70,8 @@ def main(scratch: Path) -> int:
     print("", *(line.text for line in summary_lines(report)), sep="\n")
     if report.passed:
         return 0
-    ResultFile(scratch).set_failure_reason(ParameterResolver(work, Path.cwd()).mask(finding(report)))
+    mask = ParameterResolver(work, Path.cwd()).mask
+    ResultFile(scratch).set_failure_reason(mask(finding(report)))
     return COULD_NOT_COMPARE if report.error else DIFFERS
 
 

@@ -7,7 +7,7 @@ from dawnline.core.tasks.compare.columns import CompareError
 
 
 class CompareProgress:
-    """The progress of one comparison. Any thread may use it, and each update raises after a stop."""
+    """The progress of one comparison. Any thread may use it. After a stop, each update raises an error."""
 
     def __init__(self) -> None:
         self.steps: deque[str] = deque()  # These are lines for the log. Whoever logs them takes them out.

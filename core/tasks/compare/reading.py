@@ -39,16 +39,21 @@ class CompareReader:
     """Reads the `compare` of one node."""
 
     def __init__(
-        self, written: YamlMapping, known: Collection[str], scope: ProjectContext, report: Mistakes
+        self,
+        written: YamlMapping,
+        parameter_names: Collection[str],
+        context: ProjectContext,
+        report: Mistakes,
     ) -> None:
-        """`written` holds the node's keys. `known` holds the parameter names that `${name}` may use."""
+        """`written` holds the node's keys. `parameter_names` are the names that `${name}` may use."""
         self._written = written
-        self._known = known
+        self._parameter_names = parameter_names
         self._report = report
-        self._connections = scope.settings.connections
+        self._connections = context.settings.connections
 
     def read(self, section: CompareSection) -> CompareTask:
-        source, target = self._dataset("source", section.source), self._dataset("target", section.target)
+        source = self._dataset("source", section.source)
+        target = self._dataset("target", section.target)
         metrics = tuple(
             metric
             for position, each in enumerate(section.metrics)
@@ -75,12 +80,12 @@ class CompareReader:
         elif connection and not CONNECTORS[self._connections[connection].type].can_compare:
             types = ", ".join(each.name for each in all_connectors() if each.can_compare)
             self._add_mistake(f"{role}: {connection} has no tables; a side is on {types}", role, "connection")
-        kind = side.file and (side.format or _FORMATS.get(PurePath(side.file).suffix.lower()))
-        if side.file and not kind:
+        file_format = side.file and (side.format or _FORMATS.get(PurePath(side.file).suffix.lower()))
+        if side.file and not file_format:
             self._add_mistake(
                 f"{role}: the file's name does not end in .parquet, .csv or .tsv: give 'format'", role
             )
-        elif kind not in ("csv", "tsv"):
+        elif file_format not in ("csv", "tsv"):
             for key in side.model_fields_set.intersection(_CSV_KEYS):
                 self._add_mistake(f"{role}: {key!r} is for CSV files", role, key)
         elif side.header is False and side.header_line:
@@ -94,7 +99,7 @@ class CompareReader:
             self._add_mistake(f"{role}: 'where' has no condition", role, "where")
         self._check_sql(where or "", connection, role, "where")
         csv = CsvOptions(
-            delimiter=side.delimiter or ("\t" if kind == "tsv" else None),
+            delimiter=side.delimiter or ("\t" if file_format == "tsv" else None),
             header_line=side.header_line,
             encoding=side.encoding,
             null=tuple(map(str, side.null_as)),
@@ -102,7 +107,7 @@ class CompareReader:
             date_format=tuple(side.date_format),
             header=side.header,
         )
-        return Dataset(connection, side.table, side.file, kind, where, csv)
+        return Dataset(connection, side.table, side.file, file_format, where, csv)
 
     def _metrics(
         self, position: int, metric: MetricSection, source: Dataset, target: Dataset
@@ -144,6 +149,7 @@ class CompareReader:
         return Dataset(connection, store.table)
 
     def _connection(self, word: str | None, *path: str) -> str | None:
+        """Return the connection's name as dawnline.yaml spells it. Report an unknown name."""
         place = self._written.place("compare", *path, "connection")
         return word and self._report.look_up(place, "connection", word, self._connections)
 
@@ -153,7 +159,7 @@ class CompareReader:
 
     def _check_parameters(self, names: list[str], *path: str | int) -> None:
         for name in names:
-            self._report.check_parameter(self._written.place("compare", *path), name, self._known)
+            self._report.check_parameter(self._written.place("compare", *path), name, self._parameter_names)
 
     def _add_mistake(self, cause: str, *path: str | int) -> None:
         self._report.add(self._written.place("compare", *path), f"compare: {cause}")

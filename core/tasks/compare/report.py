@@ -54,9 +54,9 @@ class RowsResult:
     mode: str
     key: list[str]  # the key's columns; all columns are named as in the source
     columns: list[str]  # the compared columns that are not in the key
-    only_source_columns: list[str]  # Any of these fails the rule.
+    only_source_columns: list[str]  # A column that only the source has fails the rule.
     only_target_columns: list[str]
-    duplicates: list[DuplicateKey]  # the first few
+    duplicates: list[DuplicateKey]  # the first few of the duplicate keys
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,7 +24,7 @@ class CompareWork:
     node: str
     instance: str
     timezone: str
-    log: str | None  # The report is kept beside it.
+    log: str | None  # the path of the attempt's log; the report is saved beside it
 
     @classmethod
     def of(cls, task: CompareTask, job: Job) -> "CompareWork":

@@ -25,7 +25,8 @@ class ResultTableWriter:
         self._origin = origin
         self._connector = origin.connector
         self._session: Session | None = None
-        name = origin.table or "data_comparison_" + re.sub(r"\W", "_", work.node).lower()
+        default_name = "data_comparison_" + re.sub(r"\W", "_", work.node).lower()
+        name = origin.table or default_name
         table = origin.dialect.quote_name(*name_parts(name))
         side_class = self._connector.compare_side_class() if self._connector.can_compare else Side
         self._sql = side_class.result_table_sql(table, work.instance, origin.dialect)
@@ -50,7 +51,7 @@ class ResultTableWriter:
         yield from self._sql.before()
         rows: list[str] = []
         length = 0
-        for row in differences.everything():
+        for row in differences.all_rows():
             rows.append(", ".join(map(self._literal, _cells(row, differences))))
             length += len(rows[-1]) + len(self._sql.instance)
             if length > _STATEMENT_LENGTH:

@@ -64,12 +64,9 @@ class RowMatcher:
         """Match the rows, write the differing ones to `file`, and return the counts."""
         scratch = self._scratch
         has_null = " or ".join(f"{key} is null" for key in self._keys)
-        (source, _), (target, target_nulls) = (
-            scratch.row(
-                f"select count(*), count(*) filter ({has_null}) from {self._side_subquery(role, 'true')}"
-            )
-            for role in ("source", "target")
-        )
+        count_query = f"select count(*), count(*) filter ({has_null})"
+        source, _ = scratch.row(f"{count_query} from {self._side_subquery('source', 'true')}")
+        target, target_nulls = scratch.row(f"{count_query} from {self._side_subquery('target', 'true')}")
         self.source_rows = source + self._sides.equal
         self.target_rows = target + self._sides.equal
         self._find_differences()
@@ -83,7 +80,8 @@ class RowMatcher:
         difference = only_source + changed + (0 if self._contained else only_target)
         scratch.progress.begin(f"writing {difference:,} differences")
         self._write(file)
-        counts = {pair.source.name: n for (_, pair), n in zip(self._value_pairs, by_column, strict=True) if n}
+        value_names = [pair.source.name for _, pair in self._value_pairs]
+        counts = {name: count for name, count in zip(value_names, by_column, strict=True) if count}
         return RowsResult(
             only_source=only_source,
             only_target=only_target,
@@ -97,7 +95,7 @@ class RowMatcher:
             within=str(self._rule.within),
             mode=self._rule.mode,
             key=[pair.source.name for pair in self._pairs[: self._layout.key_width]],
-            columns=[pair.source.name for _, pair in self._value_pairs],
+            columns=value_names,
             only_source_columns=self._layout.only_source,
             only_target_columns=self._layout.only_target,
             duplicates=self._first_duplicates(),
@@ -107,7 +105,9 @@ class RowMatcher:
         """Fill the tables of differences and of duplicate keys, one slice of the keys at a time."""
         scratch = self._scratch
         # The filter `false` selects no rows, so these two statements create empty tables.
-        scratch.run(f"create table {self._differences} as {self._differing_rows('false', unique=False)}")
+        scratch.run(
+            f"create table {self._differences} as {self._differing_rows('false', skip_duplicates=False)}"
+        )
         scratch.run(f"create table {self._duplicates} as {self._duplicate_keys('false')}")
         ranges = self._key_ranges()
         slices = self._slices(ranges)
@@ -119,17 +119,17 @@ class RowMatcher:
                 (duplicate_count,) = scratch.row(
                     f"insert into {self._duplicates} {self._duplicate_keys(key_filter)}"
                 )
-            differing_rows = self._differing_rows(key_filter, unique=duplicate_count > 0)
+            differing_rows = self._differing_rows(key_filter, skip_duplicates=duplicate_count > 0)
             scratch.run(f"insert into {self._differences} {differing_rows}")
             if duplicate_count:
-                scratch.run(f"insert into {self._differences} by name {self._unpaired(key_filter)}")
+                scratch.run(
+                    f"insert into {self._differences} by name {self._unpaired_duplicates(key_filter)}"
+                )
 
     def _side_subquery(self, role: str, key_filter: str) -> str:
         """Return one side's rows in a slice. After an outer join, `here` is NULL for a missing row."""
         keys = self._pairs[: self._layout.key_width]
-        values = (
-            f"{getattr(pair.comparable(f'c{n}', f'c{n}'), role)} as k{n}" for n, pair in enumerate(keys)
-        )
+        values = (f"{_comparable_sql(pair, n, role)} as k{n}" for n, pair in enumerate(keys))
         relation = getattr(self._sides, role)
         return f"(select true as here, {', '.join(values)}, * from {relation} where {key_filter})"
 
@@ -144,10 +144,11 @@ class RowMatcher:
             select {keys}, 0::tinyint from {self._side_subquery("target", key_filter)}
         ) group by {keys} having sum(s) > 1 or count(*) - sum(s) > 1"""
 
-    def _differing_rows(self, key_filter: str, *, unique: bool) -> str:
-        """Return a query for the rows that differ. With `unique`, it leaves out rows with a duplicate key."""
-        source, target = self._side_subquery("source", key_filter), self._side_subquery("target", key_filter)
-        if unique:
+    def _differing_rows(self, key_filter: str, *, skip_duplicates: bool) -> str:
+        """Return a query for the rows that differ. `skip_duplicates` leaves out duplicate keys."""
+        source = self._side_subquery("source", key_filter)
+        target = self._side_subquery("target", key_filter)
+        if skip_duplicates:
             source, target = (
                 f"(select x.* from {side} x anti join {self._duplicates} d on {self._same_key('x', 'd')})"
                 for side in (source, target)
@@ -163,7 +164,7 @@ class RowMatcher:
         wanted = " or ".join(["s.here is null or t.here is null", *differs.values()])
         return f"select {', '.join(columns)} from {source} s {join} where {wanted}"
 
-    def _unpaired(self, key_filter: str) -> str:
+    def _unpaired_duplicates(self, key_filter: str) -> str:
         """Return a query for the rows with a duplicate key that have no equal row on the other side."""
         sides = []
         for role in ("source", "target"):
@@ -171,10 +172,7 @@ class RowMatcher:
                 f"true as {role[0]}",
                 *(f"x.{key}" for key in self._keys),
                 *(f"c{n} as {role[0]}{n}" for n in range(len(self._pairs))),
-                *(
-                    f"{getattr(pair.comparable(f'c{n}', f'c{n}'), role)} as f{n}"
-                    for n, pair in self._value_pairs
-                ),
+                *(f"{_comparable_sql(pair, n, role)} as f{n}" for n, pair in self._value_pairs),
             ]
             with_duplicate_key = f"semi join {self._duplicates} d on {self._same_key('x', 'd')}"
             subquery = self._side_subquery(role, key_filter)
@@ -192,13 +190,12 @@ class RowMatcher:
     def _key_ranges(self) -> list[_KeyRange]:
         """Return the key's range on each side. The list is empty unless the key begins with an integer."""
         first = self._pairs[0]
-        ranges = []
         if first.leniency or not {first.source.type, first.target.type} <= _INTEGERS:
             return []
+        ranges = []
         for relation in (self._sides.source, self._sides.target):
-            ranges.append(
-                _KeyRange(relation, *self._scratch.row(f"select count(*), min(c0), max(c0) from {relation}"))
-            )
+            rows, low, high = self._scratch.row(f"select count(*), min(c0), max(c0) from {relation}")
+            ranges.append(_KeyRange(relation, rows, low, high))
         return ranges if all(key_range.low is not None for key_range in ranges) else []
 
     def _is_unique(self, key_range: _KeyRange) -> bool:
@@ -207,6 +204,7 @@ class RowMatcher:
         The proof uses one bit for each integer, which costs far less than grouping.
         """
         relation, rows, low, high = key_range
+        # The bitmap must stay small, and the keys must fit in a BIGINT.
         if high - low > min(_MOST_BITS, 64 * rows) or max(-low, high) >= 2**63:
             return False
         bits = f"bitstring_agg(c0::bigint, {low}::bigint, {high}::bigint)"
@@ -254,7 +252,7 @@ class RowMatcher:
             "case when t is null then 'only_source' when s is null then 'only_target' else 'changed' end",
             f"list_filter([{changed}]::varchar[], lambda name: name is not null)",
             *(f"if(s, {source}, {target})" for source, target in shown[: self._layout.key_width]),
-            *(cell for two in shown[self._layout.key_width :] for cell in two),
+            *(cell for both in shown[self._layout.key_width :] for cell in both),
         ]
         titles = headings(names[: self._layout.key_width], names[self._layout.key_width :])
         select = ", ".join(
@@ -276,13 +274,18 @@ class RowMatcher:
         return [DuplicateKey(*row) for row in found]
 
 
+def _comparable_sql(pair: ColumnPair, position: int, role: str) -> str:
+    """Return SQL for one side's column at this position, in the type that both sides share."""
+    values = pair.comparable(f"c{position}", f"c{position}")
+    return values.source if role == "source" else values.target
+
+
 def _differs(pair: ColumnPair, source: str, target: str) -> str:
     """Return SQL that tells whether two values differ."""
     comparable = pair.comparable(source, target)
     test = f"({comparable.source}) is distinct from ({comparable.target})"
-    if ColumnKind.JSON in (pair.source.kind, pair.target.kind) and (
-        pair.source.is_text or pair.target.is_text
-    ):
+    has_text = pair.source.is_text or pair.target.is_text
+    if has_text and ColumnKind.JSON in (pair.source.kind, pair.target.kind):
         return f"case when {source}::varchar = {target}::varchar then false else {test} end"
     if (pair.source.kind, pair.source.type) == (pair.target.kind, pair.target.type):
         # The conversions are slow, so they run only for the values that are not identical.

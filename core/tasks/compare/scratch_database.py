@@ -1,4 +1,7 @@
-"""Holds the rows of both sides in a temporary DuckDB. It spills to disk, so its memory is limited."""
+"""Holds the rows of a comparison's source and target in a temporary DuckDB.
+
+The database has a memory limit, and writes the data that does not fit to disk.
+"""
 
 import glob
 import json
@@ -29,7 +32,7 @@ def open_duckdb(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def unglobbed(path: Path) -> str:
+def escape_glob(path: Path) -> str:
     """Escape a path for DuckDB, which reads every path as a pattern."""
     return glob.escape(str(path))
 
@@ -37,7 +40,7 @@ def unglobbed(path: Path) -> str:
 def csv_reader(file: Path, cells: Sequence[str], options: str) -> str:
     """Return a call of read_csv that reads every cell as text. It guesses nothing, and skips no row."""
     columns = ", ".join(f"{cell}: 'varchar'" for cell in cells)
-    return f"""read_csv({literal(unglobbed(file))}, columns = {{{columns}}}, {options}, auto_detect = false,
+    return f"""read_csv({literal(escape_glob(file))}, columns = {{{columns}}}, {options}, auto_detect = false,
         quote = '"', escape = '"', compression = 'none', hive_partitioning = false,
         max_line_size = {_LONGEST_LINE}, buffer_size = {_LONGEST_LINE})"""
 
@@ -103,7 +106,8 @@ class ScratchDatabase:
 
     def new_table(self, columns: Sequence[TableColumn]) -> str:
         table = self.new_name()
-        self.run(f"create table {table} ({', '.join(f'c{n} {c.type}' for n, c in enumerate(columns))})")
+        definitions = ", ".join(f"c{n} {column.type}" for n, column in enumerate(columns))
+        self.run(f"create table {table} ({definitions})")
         return table
 
     def add_arrow(self, table: str, batches: Iterable[Any], role: str, values: Sequence[str] = ()) -> None:

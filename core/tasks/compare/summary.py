@@ -1,4 +1,4 @@
-"""Puts a report into words, for the end of a log and for a terminal."""
+"""Puts a comparison's report into words, for the end of a log and for a terminal."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -32,11 +32,8 @@ class SummaryLine(NamedTuple):
 
 def summary_lines(report: CompareReport) -> list[SummaryLine]:
     lines = [
-        SummaryLine(f"{role}  {name}" + ("" if rows is None else f"  ({count(rows, 'row')})"))
-        for role, name, rows in (
-            ("source", report.source, report.source_rows),
-            ("target", report.target, report.target_rows),
-        )
+        _side_line("source", report.source, report.source_rows),
+        _side_line("target", report.target, report.target_rows),
     ]
     lines += [_result_line(each.passed, _measure_text(each)) for each in report.measures]
     if report.rows:
@@ -44,6 +41,11 @@ def summary_lines(report: CompareReport) -> list[SummaryLine]:
     lines += [SummaryLine(f"! {warning}", "warning") for warning in report.warnings]
     lines.append(_result_line(report.passed, verdict(report)))
     return [line._replace(text=one_line(line.text)) for line in lines]
+
+
+def _side_line(role: str, name: str, rows: int | None) -> SummaryLine:
+    row_count = "" if rows is None else f"  ({count(rows, 'row')})"
+    return SummaryLine(f"{role}  {name}{row_count}")
 
 
 def verdict(report: CompareReport) -> str:
@@ -73,8 +75,11 @@ def finding(report: CompareReport) -> str:
         "only in the target": rows.difference - rows.changed - rows.only_source,
     }
     # Only the first count has the word "rows", as in "3 rows changed, 2 only in the source".
-    (first, number), *rest = [each for each in kinds.items() if each[1]] or [("equal", rows.equal)]
-    text = ", ".join([f"{count(number, 'row')} {first}", *(f"{number:,} {kind}" for kind, number in rest)])
+    counts = [(kind, number) for kind, number in kinds.items() if number] or [("equal", rows.equal)]
+    first_kind, first_number = counts[0]
+    parts = [f"{count(first_number, 'row')} {first_kind}"]
+    parts += [f"{number:,} {kind}" for kind, number in counts[1:]]
+    text = ", ".join(parts)
     if rows.passed:
         return f"{text} ({threshold_text(rows.within)})" if rows.difference else text
     if rows.only_source_columns:
@@ -97,7 +102,8 @@ def abridged(source: str, target: str, longest: int) -> tuple[str, str]:
     """Cut two texts to about `longest` characters each, around the first place where they differ."""
     # Begin a little before the first difference, but not so late that room is left unused at the end.
     start = max(0, common_prefix_length(source, target) - longest // 3)
-    start = min(start, max(0, len(source) - longest + 1, len(target) - longest + 1)) if start > 1 else 0
+    latest_start = max(0, len(source) - longest + 1, len(target) - longest + 1)
+    start = min(start, latest_start) if start > 1 else 0
     if start:
         source = "…" + source[start:]
         target = "…" + target[start:]
@@ -140,8 +146,10 @@ def _result_line(passed: bool, text: str) -> SummaryLine:
 
 
 def _measure_text(measure: Measure) -> str:
-    source, target = display_value(measure.source), display_value(measure.target)
-    off = f", off by {measure.difference}" if (measure.difference or "").strip("0.") else ""
+    source = display_value(measure.source)
+    target = display_value(measure.target)
+    has_difference = bool((measure.difference or "").strip("0."))  # "0" and "0.00" are no difference.
+    off = f", off by {measure.difference}" if has_difference else ""
     return f"{measure.name}: {source} against {target}{off} ({threshold_text(measure.within)})"
 
 

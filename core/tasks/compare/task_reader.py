@@ -11,9 +11,8 @@ class CompareTaskReader(TaskReader[CompareSection, CompareTask]):
     """Makes a CompareTask. The node waits for the tables of both sides."""
 
     def read(self) -> CompareTask:
-        return CompareReader(self.draft.written, self.parameter_names, self.context, self.report).read(
-            self.keys
-        )
+        reader = CompareReader(self.draft.written, self.parameter_names, self.context, self.report)
+        return reader.read(self.keys)
 
     def connection_uses(self, task: CompareTask) -> list[ConnectionUse]:
         sides = (task.source, task.target)

@@ -8,9 +8,13 @@ import sys
 
 
 def run(namespace: dict[str, object], file: str, path: str, text: str) -> None:
-    """Run the text in the scratch file's namespace: `__main__`, or its copy in a multiprocessing worker."""
-    if _working_copy(path) != text:
-        _hide_working_copy(str(namespace["__file__"]), path, text)
+    """Run the deployed `text`. The scratch file that script.py writes calls this with its own globals.
+
+    `namespace` is that of `__main__`, or its copy in a multiprocessing worker.
+    `file` is the file's name as the workflow gives it, and `path` is its absolute path.
+    """
+    if _text_on_disk(path) != text:
+        _use_deployed_text(str(namespace["__file__"]), path, text)
     namespace["__file__"] = path
     sys.argv[0] = file
     if namespace["__name__"] == "__main__":
@@ -28,7 +32,7 @@ def run(namespace: dict[str, object], file: str, path: str, text: str) -> None:
         sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
 
 
-def _working_copy(path: str) -> str | None:
+def _text_on_disk(path: str) -> str | None:
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             return file.read()
@@ -36,14 +40,14 @@ def _working_copy(path: str) -> str | None:
         return None
 
 
-def _hide_working_copy(scratch: str, path: str, text: str) -> None:
+def _use_deployed_text(scratch: str, path: str, text: str) -> None:
     """Make tracebacks and spawned workers use the deployed text, because the file on disk has changed."""
     import linecache
     import threading
     import traceback
     from multiprocessing import spawn
 
-    def report(failure: threading.ExceptHookArgs) -> None:
+    def report_thread_error(failure: threading.ExceptHookArgs) -> None:
         if failure.exc_type is not SystemExit:
             print(f"Exception in thread {failure.thread and failure.thread.name}:", file=sys.stderr)
             traceback.print_exception(failure.exc_value)
@@ -54,6 +58,6 @@ def _hide_working_copy(scratch: str, path: str, text: str) -> None:
     # With no modification time, the entry is never checked against the disk.
     linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
     sys.excepthook = traceback.print_exception
-    threading.excepthook = report
+    threading.excepthook = report_thread_error
     usual_preparation = spawn.get_preparation_data
     spawn.get_preparation_data = prepare_worker

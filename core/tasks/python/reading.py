@@ -1,4 +1,4 @@
-"""Reads a node's `python`."""
+"""Turns a node's `python` key into its definition, and warns if the file has no code."""
 
 import os
 

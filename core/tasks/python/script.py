@@ -20,5 +20,5 @@ def script_for(task: PythonTask, job: Job, scratch: Path, environment: Mapping[s
 
 def exec_python(*arguments: str) -> str:
     """Return a line of bash that replaces the shell with Python."""
-    # -P keeps the project's folder off the path, where a json.py would hide the real one.
+    # -P keeps the project's folder off the path, where a user's json.py would hide Python's own.
     return f"exec {shlex.join([sys.executable, '-P', *arguments])}"

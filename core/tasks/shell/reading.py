@@ -23,6 +23,7 @@ class ShellReader(TaskReader[str, ShellTask]):
         return ShellTask(self.keys)
 
     def _warn_about_joined_lines(self) -> None:
+        """Warn if YAML has joined lines that the author probably meant as separate commands."""
         source = self.draft.written.sources["shell"]
         for line, next_line in source.joined_lines:
             if _ENDS_WITH_OPERATOR.search(line) or _STARTS_WITH_OPERATOR.match(next_line):

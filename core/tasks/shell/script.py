@@ -11,6 +11,7 @@ from dawnline.core.common.shell_quotes import QUOTING
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.shell.definition import ShellTask
 
+# This matches `$${`, which stands for a literal `${`, or `${env:NAME}`. Its group is NAME.
 _REFERENCE = re.compile(r"\$\$\{|\$\{env:(\w+)\}")
 _MOST_ARGUMENT_BYTES = 32 * 1024  # a longer script goes in a file, because Linux limits a process's arguments
 
@@ -27,14 +28,17 @@ def script_for(task: ShellTask, job: Job, scratch: Path, environment: Mapping[st
 
 
 def _with_expansions(task: ShellTask, environment: Mapping[str, str]) -> str:
+    """Return the command with each `${env:NAME}` rewritten as a shell expansion."""
     if "$${" not in task.command and "${env:" not in task.command:
         return task.command
-    # In a pipeline or a $(...), a failed expansion ends only that part, and the task could still succeed.
+    # Raise an error now if a variable is not set. In a pipeline or a $(...), a failed expansion ends only
+    # that part, and the task could still succeed.
     reveal(task.command, environment)
     return _REFERENCE.sub(_expansion, QUOTING.sub(_outside_single_quotes, task.command))
 
 
 def _expansion(reference: re.Match[str]) -> str:
+    """Turn `${env:NAME}` into `${NAME?is not set}`, and `$${` into `${`."""
     return f"${{{reference[1]}?is not set}}" if reference[1] else "${"
 
 

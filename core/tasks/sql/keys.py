@@ -3,10 +3,7 @@
 from pydantic import Field
 
 from dawnline.core.interfaces.keys.section import Section
-from dawnline.core.interfaces.keys.values import (
-    Script,
-    Word,
-)
+from dawnline.core.interfaces.keys.values import Script, Word
 
 
 class SqlSection(Section):

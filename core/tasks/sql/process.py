@@ -1,4 +1,4 @@
-"""Runs the statements in order and writes the log. This is the main module of a SQL task's process."""
+"""The main module of a SQL task's process. It runs the script's statements in order, and writes the log."""
 
 import os
 import signal
@@ -41,22 +41,22 @@ class _StopSignal:
     """
 
     def __init__(self) -> None:
-        self.asked = threading.Event()
+        self.requested = threading.Event()
         self.session: Session | None = None
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         threading.Thread(target=self._watch, daemon=True).start()
 
     def _watch(self) -> None:
         signal.sigwait([signal.SIGTERM])
-        self.asked.set()
+        self.requested.set()
         began = time.monotonic()
         warning = threading.Timer(_WARNING_SECONDS, self._warn)
         warning.daemon = True
         warning.start()
-        # Repeat it, because an interruption that comes just before a query starts is forgotten.
+        # Interrupt repeatedly, because an interruption that comes just before a query starts has no effect.
         while True:
             if session := self.session:
-                with suppress(Exception):  # it may be closing
+                with suppress(Exception):  # The session may be closing.
                     session.interrupt()
             elif time.monotonic() - began > _CONNECT_SECONDS:
                 print(_INTERRUPTED, flush=True)
@@ -87,16 +87,16 @@ class _SqlRunner:
         self._mask = Mask(secrets | stored_secrets.behind(settings.values()))
         # The engine has resolved the values, and passed them in the environment.
         self._values = {name: os.environ[name] for name in work.values}
-        self._shown = {name: shown(text) for name, text in work.values.items()}
+        self._shown_values = {name: shown(text) for name, text in work.values.items()}
         for reference, secret in secrets.items():
             name = reference.removeprefix("${").removesuffix("}")
             self._values[name] = secret
-            self._shown[name] = reference
+            self._shown_values[name] = reference
 
     def run(self) -> None:
         statements = split(self._work.text, self._dialect)
-        # All are filled in first, so that a missing value cannot leave the work half done.
-        filled = [self._filled(statement) for statement in statements]
+        # All statements are filled in first, so that a missing value cannot leave the work half done.
+        filled = [self._fill_parameters(statement) for statement in statements]
         started = time.monotonic()
         with closing(self._connect()) as session:
             self._stop.session = session
@@ -116,12 +116,9 @@ class _SqlRunner:
         except DatabaseError as error:
             raise DawnlineError(f"{self._work.source}: {self._mask(str(error))}") from error
 
-    def _fill(self, text: str, values: dict[str, str]) -> str:
-        return fill_sql(text, values, self._dialect)
-
-    def _filled(self, statement: Statement) -> str:
+    def _fill_parameters(self, statement: Statement) -> str:
         try:
-            return self._fill(statement.text, self._values)
+            return fill_sql(statement.text, self._values, self._dialect)
         except DawnlineError as error:
             raise DawnlineError(f"{self._place(statement)}: {self._mask(str(error))}") from error
 
@@ -142,7 +139,8 @@ class _SqlRunner:
         return session
 
     def _run_statement(self, session: Session, statement: Statement, text: str) -> None:
-        print(statement_line(self._place(statement), self._fill(statement.code, self._shown)))
+        shown_sql = fill_sql(statement.code, self._shown_values, self._dialect)
+        print(statement_line(self._place(statement), shown_sql))
         if isinstance(session, RecordedSession):
             session.place = self._place(statement)
         started = time.monotonic()
@@ -158,7 +156,7 @@ class _SqlRunner:
 
     def _retry_while_busy(self, action: Callable[[], T]) -> T:
         pause = 0.0
-        while not self._stop.asked.is_set():
+        while not self._stop.requested.is_set():
             try:
                 return action()
             except BusyError as error:
@@ -167,12 +165,15 @@ class _SqlRunner:
                         f"waiting for {self._work.connection.name}, which is busy: {self._mask(str(error))}"
                     )
                 pause = min(pause + _POLL_SECONDS, _LONGEST_PAUSE_SECONDS)
-                self._stop.asked.wait(pause)
+                self._stop.requested.wait(pause)
         raise DawnlineError("stopped")
 
 
 def _excerpt(statement: Statement, filled: str, line: int | None) -> str:
-    """Quote the line that the database points at, as written, unless a value has shifted the lines."""
+    """Quote the line that the database's error names, as the user wrote it.
+
+    Return an empty text if a filled-in value has line breaks, because the line number is then wrong.
+    """
     lines = statement.text.split("\n")
     if line is None or line > len(lines) or len(lines) != filled.count("\n") + 1:
         return ""
@@ -184,7 +185,7 @@ def main(scratch: Path) -> int:
     try:
         _SqlRunner(SqlWork.read(scratch), stop, ServerWorkRecord(scratch)).run()
     except DawnlineError as error:
-        if stop.asked.is_set():
+        if stop.requested.is_set():
             print(_INTERRUPTED)
             return 128 + signal.SIGTERM
         print(f"error: {error}")

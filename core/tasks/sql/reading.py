@@ -1,4 +1,4 @@
-"""Reads a node's `sql`."""
+"""Turns the keys of a node's `sql` into its definition, and reports the mistakes in them."""
 
 import os
 import re
@@ -47,7 +47,7 @@ class SqlReader(TaskReader[SqlSection, SqlTask]):
         if connection is None:
             return None
         task = SqlTask(connection.name, text, file)
-        self._warn(task, dialect)
+        self._add_warnings(task, dialect)
         return task
 
     def connection_uses(self, task: SqlTask) -> list[ConnectionUse]:
@@ -67,7 +67,7 @@ class SqlReader(TaskReader[SqlSection, SqlTask]):
     def _with_variables_expanded(self, text: str, dialect: SqlDialect) -> str:
         """Fill in the project's name and the script's own Hive variables, which no instance can change."""
         project = self.context.settings.project
-        if project not in self.parameter_names:  # DataWorks users write ${shop}.orders
+        if project not in self.parameter_names:  # In a project `shop`, DataWorks users write ${shop}.orders.
             text = re.sub(rf"(?<!\$)\$\{{{re.escape(project)}\}}", lambda _: project, text)
         # An unknown dialect, or variables that grow too long, are reported when the tables are read.
         with suppress(UsageError):
@@ -75,7 +75,7 @@ class SqlReader(TaskReader[SqlSection, SqlTask]):
             text = expand_variables(text, self.parameter_names, written_in)
         return text
 
-    def _warn(self, task: SqlTask, dialect: SqlDialect) -> None:
+    def _add_warnings(self, task: SqlTask, dialect: SqlDialect) -> None:
         warn_about_joined_comment(self.draft.written["sql"], "text", dialect, self.report)
         if not bare_code(task.text, dialect).replace(";", "").strip():
             place = self.place("file" if task.file else "text")

@@ -1,4 +1,8 @@
-"""Keeps a SQL task's record of server work true while its statements run."""
+"""Records which statement of a SQL task may be running on the server.
+
+If the task's process dies, the executor finds this record and reports the attempt as lost.
+See server_work.py.
+"""
 
 from collections.abc import Callable
 

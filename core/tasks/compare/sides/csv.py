@@ -13,7 +13,7 @@ from dawnline.core.tasks.compare.sides.csv_header import (
     NO_HEADER_HINT,
     HeaderEvidence,
     evidence_from_names,
-    has_values,
+    has_data_values,
 )
 from dawnline.core.tasks.compare.sides.files import files_of
 from dawnline.core.tasks.compare.sides.local import LocalSide
@@ -28,9 +28,9 @@ class CsvSide(LocalSide):
         self._table = scratch.new_name()
         self._file_stem = ""
         self._files = CsvFiles(origin, scratch)
-        self._header_guesses: list[str] = []
+        self._header_guesses: list[str] = []  # a warning for each file whose header line was guessed
         self._other_columns: Mapping[str, TableColumn] = {}
-        self._custom_sql = ""
+        self._custom_sql = ""  # the query of the custom metric that is being run
 
     def open(self) -> None:
         files = files_of(self.origin)
@@ -50,17 +50,18 @@ class CsvSide(LocalSide):
         return self._files.blank_rows
 
     @property
-    def has_sure_header(self) -> bool:
+    def has_certain_header(self) -> bool:
         """Return whether the user said that there is a header, or the rows of a file show it."""
         options = self.origin.csv
         is_evident = any(layout.is_header_evident for layout in self._files.layouts.values())
         return bool(options.header or options.header_line or is_evident)
 
-    def check_header(self, known: Collection[str], other_header: Collection[str], *, is_alone: bool) -> None:
+    def check_header(
+        self, known: Collection[str], other_header: Collection[str], *, other_has_no_names: bool
+    ) -> None:
         """Warn or raise an error if the line that was read as the header may be a row of data.
 
         `evidence_from_names` explains `known` and `other_header`.
-        `is_alone` says that the other side has no column names to check against.
         """
         if self.origin.csv.header or self.origin.csv.header_line:
             return
@@ -72,16 +73,16 @@ class CsvSide(LocalSide):
             f"line {layout.header_line} of {file.name} may be a row and not a header; "
             f"{NO_HEADER_HINT}, and otherwise header: true"
         )
-        cannot_know = is_alone or not any(each.has_rows for each in self._files.layouts.values())
-        if self.has_sure_header:  # A word above numbers is nearly always a header.
-            if evidence is HeaderEvidence.NONE and not is_alone:
+        cannot_know = other_has_no_names or not any(each.has_rows for each in self._files.layouts.values())
+        if self.has_certain_header:  # A word above numbers is nearly always a header.
+            if evidence is HeaderEvidence.NONE and not other_has_no_names:
                 self.warnings.append(message)
-        elif evidence is HeaderEvidence.WEAK or (cannot_know and not has_values(layout.names)):
+        elif evidence is HeaderEvidence.WEAK or (cannot_know and not has_data_values(layout.names)):
             self.warnings.append(message)
         else:
             raise CompareError(f"the {self.role}: {message}")
 
-    def take_names(self, names: Sequence[str]) -> None:
+    def copy_column_names(self, names: Sequence[str]) -> None:
         """Give the columns of a file without a header the names of the other side's, in their order."""
         for file, layout in self._files.layouts.items():
             if len(names) > 1 and list(map(fold, layout.first_cells)) == list(map(fold, names)):
@@ -108,8 +109,10 @@ class CsvSide(LocalSide):
         With a wrong guess, the rows of data above that line would never be compared.
         """
         self._other_columns = others
-        is_sure = self.origin.expected or any(each.kind is not ColumnKind.UNTYPED for each in others.values())
-        if self._header_guesses and not is_sure:
+        is_confirmed = self.origin.expected or any(
+            each.kind is not ColumnKind.UNTYPED for each in others.values()
+        )
+        if self._header_guesses and not is_confirmed:
             raise CompareError(
                 f"the {self.role}: {self._header_guesses[0]}; say where it is with header_line"
             )
@@ -134,14 +137,13 @@ class CsvSide(LocalSide):
         """Return SQL for a column. If the user's SQL names the column, give it a suitable type."""
         conversion = Conversion(cell_name(position), column, self.role)
         other = self._other_columns.get(column.name)
-        name = quoted(column.name)[1:-1].lower()
+        name = quoted(column.name)[1:-1].lower()  # as it is spelt between quotes in SQL
         if name not in f"{self.origin.where or ''} {self._custom_sql}".lower():
             return conversion.sql
         if other is None or other.kind is ColumnKind.UNTYPED:
-            is_numeric = self._is_aggregated(name) and conversion.holds_only_numbers(
-                self.scratch, self._table
-            )
-            return self._as_decimal(conversion) if is_numeric else conversion.sql
+            if self._is_aggregated(name) and conversion.holds_only_numbers(self.scratch, self._table):
+                return self._as_decimal(conversion)
+            return conversion.sql
         if other.kind is ColumnKind.FLOATING:
             return conversion.floating(other.type)
         if other.kind in NUMBERS:  # The other side's own type would round.

@@ -8,7 +8,7 @@ from pathlib import Path
 from dawnline.core.tasks.compare.columns import CompareError, literal, quoted
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase, csv_reader
 from dawnline.core.tasks.compare.sides.csv_header import NO_HEADER_HINT
-from dawnline.core.tasks.compare.sides.csv_layout import CsvLayout, find_layout, tidy_lines
+from dawnline.core.tasks.compare.sides.csv_layout import CsvLayout, find_layout, normalize_lines
 from dawnline.core.tasks.compare.sides.side import Origin
 
 _FIRST_LINES = 200
@@ -34,9 +34,8 @@ class CsvFiles:
         self.names: list[str] = []  # the columns' names; an empty file without a header has none
         self.layouts: dict[Path, CsvLayout] = {}
         self.blank_rows = 0
-        self._parts: list[
-            tuple[str, str]
-        ] = []  # For each file: its query, and SQL that is true for a blank row.
+        # For each file: its query, and SQL that is true for a blank row.
+        self._parts: list[tuple[str, str]] = []
 
     def query(self, width: int, *, with_blank_rows: bool) -> str:
         """Return a query for the rows of all the files. `width` is used if no file has columns."""
@@ -104,13 +103,13 @@ class CsvFiles:
         header = f"header = true, skip = {layout.header_line - 1}" if layout.header_line else "header = false"
         options = f"""{header}, delim = {literal(layout.delimiter)},
             nullstr = [{nulls}], allow_quoted_nulls = {layout.quotes_every_cell}"""
-        # Most files can be read as they are, which is much quicker than making a tidy copy. But after a
-        # title or a header of several lines, DuckDB may silently find no row.
+        # Most files can be read as they are, which is much quicker than making a normalized copy. But after
+        # a title or a header of several lines, DuckDB may silently find no row.
         if layout.header_end <= 1:
             with suppress(CompareError):  # For example, DuckDB refuses mixed line ends.
                 self.scratch.run(f"create table {table} as from {csv_reader(file, cells, options)}")
                 return table
-        copy = self._tidy_copy(file, layout)
+        copy = self._normalized_copy(file, layout)
         options += r", new_line = '\n'"
         try:
             self.scratch.run(f"create table {table} as from {csv_reader(copy, cells, options)}")
@@ -119,8 +118,8 @@ class CsvFiles:
         copy.unlink()
         return table
 
-    def _tidy_copy(self, file: Path, layout: CsvLayout) -> Path:
-        """Return a copy of the file whose lines have passed through `tidy_lines`.
+    def _normalized_copy(self, file: Path, layout: CsvLayout) -> Path:
+        """Return a copy of the file whose lines have passed through `normalize_lines`.
 
         Bytes that are not UTF-8 are copied too, so that DuckDB can tell on which line they are.
         """
@@ -129,7 +128,7 @@ class CsvFiles:
             file.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as old,
             copy.open("w", encoding="utf-8", errors="surrogateescape") as new,
         ):
-            for line in tidy_lines(old, layout):
+            for line in normalize_lines(old, layout):
                 self.scratch.progress.raise_if_stopped()
                 new.write(line)
         return copy

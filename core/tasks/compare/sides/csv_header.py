@@ -61,7 +61,7 @@ def evidence_from_names(
     return HeaderEvidence.NONE
 
 
-def has_values(header: Sequence[str]) -> bool:
+def has_data_values(header: Sequence[str]) -> bool:
     """Return whether a cell looks like data, such as a number or a date, and not like a name."""
     return any(map(_is_value, header))
 

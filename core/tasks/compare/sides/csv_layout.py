@@ -57,12 +57,12 @@ def find_layout(lines: Sequence[str], options: CsvOptions, expected: Sequence[st
     title_rows = sample.records.index(header)
     rows = [record.cells for record in sample.records[title_rows + 1 :]]
     return CsvLayout(
-        sample.delimiter,
-        header.cells,
-        header.first_line,
-        header.last_line,
-        title_rows,
-        quotes_every_cell,
+        delimiter=sample.delimiter,
+        names=header.cells,
+        header_line=header.first_line,
+        header_end=header.last_line,
+        title_rows=title_rows,
+        quotes_every_cell=quotes_every_cell,
         first_cells=header.cells,
         has_rows=bool(rows),
         is_header_evident=has_name_above_values(header.cells, rows, options.null),
@@ -81,10 +81,18 @@ def _layout_without_header(lines: Sequence[str], options: CsvOptions) -> CsvLayo
     width = sample.width if sample.records else min(len(lines), 1)
     names = [f"column {position + 1}" for position in range(width)]
     first_cells = sample.records[0].cells if sample.records else []
-    return CsvLayout(sample.delimiter, names, 0, 0, 0, quotes_every_cell=False, first_cells=first_cells)
+    return CsvLayout(
+        sample.delimiter,
+        names,
+        header_line=0,
+        header_end=0,
+        title_rows=0,
+        quotes_every_cell=False,
+        first_cells=first_cells,
+    )
 
 
-def tidy_lines(lines: Iterable[str], layout: CsvLayout) -> Iterator[str]:
+def normalize_lines(lines: Iterable[str], layout: CsvLayout) -> Iterator[str]:
     """Yield the lines as DuckDB can read them. Text in quotes does not change.
 
     Each line ends in LF. A line above the header becomes empty, and a line of spaces becomes empty cells.

@@ -1,4 +1,4 @@
-"""Finds the files of a side."""
+"""Finds the CSV or Parquet files that a comparison's source or target names."""
 
 import glob
 from pathlib import Path

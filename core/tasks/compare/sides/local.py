@@ -1,4 +1,4 @@
-"""Defines the base class of the sides that the scratch database reads itself."""
+"""Defines the base class of the comparison sides that DuckDB reads directly, such as CSV files."""
 
 import re
 from abc import abstractmethod
@@ -61,9 +61,8 @@ class LocalSide(Side):
         values = ", ".join(f"{self.value_of(column)} as c{n}" for n, column in enumerate(columns))
         query = f"select {values} from (from {self.relation()} {self.origin.filter})"
         if not self.is_read_once():
-            self.scratch.run(
-                f"describe {query}", self.connection
-            )  # Fail now, while the error can name this side.
+            # If the query is wrong, fail now, while the error can name this side.
+            self.scratch.run(f"describe {query}", self.connection)
             return f"({query})"
         table = self.scratch.new_name()
         ((rows,),) = self.scratch.run(f"create table {table} as {query}", self.connection)
@@ -77,11 +76,11 @@ class LocalSide(Side):
     def query_value(self, sql: str) -> QueryAnswer:
         query = f"(\n{self.one_query(sql)}\n)"
         columns = self.described(query)
-        check_one_value(len(columns), 1)
+        check_one_value(columns=len(columns), rows=1)
         if columns[0].kind is ColumnKind.NESTED:
             raise CompareError(f"the query must give one value, but gives a {columns[0].declared}")
         rows = self.scratch.run(
             f"select v::{columns[0].type}::varchar from {query} q(v) limit 2", self.connection
         )
-        check_one_value(1, len(rows))
+        check_one_value(columns=1, rows=len(rows))
         return QueryAnswer(columns[0], rows[0][0])

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, literal, quoted
 from dawnline.core.tasks.compare.common_types import exact_type
 from dawnline.core.tasks.compare.conversions import Conversion
-from dawnline.core.tasks.compare.scratch_database import ScratchDatabase, unglobbed
+from dawnline.core.tasks.compare.scratch_database import ScratchDatabase, escape_glob
 from dawnline.core.tasks.compare.sides.files import files_of
 from dawnline.core.tasks.compare.sides.local import LocalSide
 from dawnline.core.tasks.compare.sides.side import Origin
@@ -25,7 +25,7 @@ _FILE_NAME_COLUMN = "dawnline file"
 
 
 class _ParquetField(NamedTuple):
-    """A node of a file's schema."""
+    """A column in a file's schema, or a field that is nested in a column."""
 
     name: str
     children: int | None
@@ -60,7 +60,7 @@ class ParquetSide(LocalSide):
             ) group by fields, t order by files[1]"""
         )
         self._groups = [
-            self._group(list(map(Path, files)), list(starmap(_ParquetField, fields)))
+            self._read_group(list(map(Path, files)), list(starmap(_ParquetField, fields)))
             for files, fields in schemas
         ]
         names = dict.fromkeys(name for group in self._groups for name in group.columns)
@@ -72,7 +72,7 @@ class ParquetSide(LocalSide):
             return self._groups[0].relation
         selects = []
         for group in self._groups:
-            values = [value for column in self.columns for value in self._values(group, column)]
+            values = [value for column in self.columns for value in self._select_items(group, column)]
             selects.append(f"select {', '.join(values)} from {group.relation}")
         return f"({' union all '.join(selects)})"
 
@@ -84,12 +84,12 @@ class ParquetSide(LocalSide):
             return _numeral_name(column)
         return f"{quoted(column.name)}::time" if column.type == "TIME" else super().value_of(column)
 
-    def _group(self, paths: Sequence[Path], fields: Sequence[_ParquetField]) -> _FileGroup:
-        top_level = list(_top_level(fields))
-        int96_type = self._int96_type(
-            paths, [each.name for each in top_level if each.physical_type == "INT96"]
-        )
-        relation = self._with_folders(paths, [each.name for each in top_level], f"int96_as = '{int96_type}'")
+    def _read_group(self, paths: Sequence[Path], fields: Sequence[_ParquetField]) -> _FileGroup:
+        top_level = list(_top_level_fields(fields))
+        names = [each.name for each in top_level]
+        int96_names = [each.name for each in top_level if each.physical_type == "INT96"]
+        int96_type = self._int96_type(paths, int96_names)
+        relation = self._relation_with_folder_columns(paths, names, f"int96_as = '{int96_type}'")
         digits = {each.name: each.digits or 0 for each in top_level}
         columns = {}
         for column in self.described(relation):
@@ -119,7 +119,9 @@ class ParquetSide(LocalSide):
             )
         return "timestamp_ns" if has_nanoseconds and not is_distant else "timestamp"
 
-    def _with_folders(self, paths: Sequence[Path], own_names: Sequence[str], options: str) -> str:
+    def _relation_with_folder_columns(
+        self, paths: Sequence[Path], own_names: Sequence[str], options: str
+    ) -> str:
         """Return a relation for the files.
 
         Under a pattern with `*`, a folder like dt=1 adds a column, unless the file has that column.
@@ -162,7 +164,8 @@ class ParquetSide(LocalSide):
             return TableColumn.of_type(first.name, "DOUBLE")
         if kinds == {ColumnKind.EXACT} and (exact := exact_type(types)):
             return TableColumn.of_type(first.name, exact)
-        self._sql_types[first.name] = common = self._common_type(first.name, types)
+        common = self._common_type(first.name, types)
+        self._sql_types[first.name] = common
         if kinds <= {ColumnKind.EXACT, ColumnKind.FLOATING}:
             return TableColumn.numeral(first.name, " and ".join(sorted(types)))
         return TableColumn.of_type(first.name, common)
@@ -176,7 +179,7 @@ class ParquetSide(LocalSide):
             listed = " and ".join(sorted(types))
             raise CompareError(f"the column {name} is {listed} in different files") from error
 
-    def _values(self, group: _FileGroup, column: TableColumn) -> Iterator[str]:
+    def _select_items(self, group: _FileGroup, column: TableColumn) -> Iterator[str]:
         """Yield the SQL that selects a column from one group of files.
 
         If no single type holds all the column's numbers, also yield a second column with them as exact text.
@@ -198,7 +201,7 @@ class ParquetSide(LocalSide):
 
 
 def _path_list_sql(paths: Sequence[Path]) -> str:
-    return f"[{', '.join(literal(unglobbed(path)) for path in paths)}]"
+    return f"[{', '.join(literal(escape_glob(path)) for path in paths)}]"
 
 
 def _numeral_name(column: TableColumn) -> str:
@@ -216,7 +219,7 @@ def _cast_without_loss(column: TableColumn, type: str) -> str:
     return f"case when {survives_round_trip} then {name}::{type} else {error_sql} end"
 
 
-def _top_level(fields: Sequence[_ParquetField]) -> Iterator[_ParquetField]:
+def _top_level_fields(fields: Sequence[_ParquetField]) -> Iterator[_ParquetField]:
     """Yield each top-level column. Its `digits` are those of the widest decimal nested in it.
 
     `fields` lists the schema's tree depth first, and begins with the root.

@@ -1,4 +1,4 @@
-"""Defines the base class of the sides whose own database runs the SQL."""
+"""Defines the base class of the comparison sides whose own database runs the SQL, such as PostgreSQL."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -87,7 +87,7 @@ class ServerSide(Side):
         if function == "sum" and column.kind is not ColumnKind.FLOATING:
             return f"sum({name})", TableColumn.numeral(column.name, "numeric")
         value = self.double.format(name)
-        if function == "size":
+        if function == "size":  # the sum of absolute values
             value = f"abs({value})"
         return f"sum({value})", TableColumn.of_type(column.name, "DOUBLE")
 
@@ -106,7 +106,8 @@ class ServerSide(Side):
         # For the bounds 10 and 20, the ranges are: NULL or below both; from 10 and below 20; from 20.
         below = [f"{name} < {bound}" for bound in bounds]
         first = f"({name} is null or {' and '.join(below) or '1 = 1'})"
-        return [first, *(" and ".join([f"{name} >= {b}", *below[n + 1 :]]) for n, b in enumerate(bounds))]
+        rest = [" and ".join([f"{name} >= {bound}", *below[n + 1 :]]) for n, bound in enumerate(bounds)]
+        return [first, *rest]
 
     def _even_bounds(self, name: str) -> list[str]:
         """Return integers that cut a numeric column's range into parts of equal width."""

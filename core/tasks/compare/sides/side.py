@@ -1,4 +1,4 @@
-"""Defines what a comparison needs from one side, whatever its type."""
+"""Defines what a comparison needs from each of its two sides: the source and the target."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,10 @@ class Origin:
 
     @property
     def filter(self) -> str:
-        """Return a WHERE clause that more conditions may follow. The user's own may end in a comment."""
+        """Return a WHERE clause to which `and ...` may be added.
+
+        The user's condition is on its own lines, because it may end in a comment.
+        """
         return f"where (\n{self.where}\n)" if self.where else "where 1 = 1"
 
 

@@ -30,7 +30,7 @@ class Comparer:
         job = job_to_test(self.root, project, "copy", lambda _: DAY)
         file = self.root / "differences"
         report = compare(CompareWork.of(job.node.task, job), self.root, file, watch)
-        self.differences = list(Differences(file, report.rows).everything()) if report.rows else []
+        self.differences = list(Differences(file, report.rows).all_rows()) if report.rows else []
         return report
 
     def counts(self, source, target, key="id", **rule):
