@@ -1,1 +1,1 @@
-"""This package holds the commands. Each imports what it needs only when it runs, so it starts quickly."""
+"""This package holds the commands. To start quickly, each command imports what it needs only when it runs."""

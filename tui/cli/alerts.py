@@ -1,4 +1,4 @@
-"""Defines the command `alerts`, which lists the outbox and tests the channels."""
+"""Defines the command `alerts`, which lists the alert messages and tests the channels."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +7,7 @@ import typer
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.time_zones import day_of
 from dawnline.tui.cli.json_output import Document, iso
-from dawnline.tui.cli.options import Json, open_workspace, root_of
+from dawnline.tui.cli.options import LARGEST_NUMBER, Json, Limit, open_workspace, root_of
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, table
 
 if TYPE_CHECKING:
@@ -20,9 +20,7 @@ def alerts(
         list[str] | None, typer.Argument(metavar="CHANNEL", help="With --test: only these.")
     ] = None,
     test: Annotated[bool, typer.Option("--test", help="Send a test alert now, from the files.")] = False,
-    limit: Annotated[
-        int | None, typer.Option("--limit", "-n", metavar="N", min=1, max=10**9, help="The last N.")
-    ] = None,
+    limit: Limit = None,
     json: Json = False,
 ) -> None:
     """List the alerts, sent and unsent, oldest first; or test the channels.
@@ -60,7 +58,7 @@ def _list(context: typer.Context, limit: int | None, json: bool) -> None:
 
     workspace = open_workspace(context, quiet=True)
     overview = workspace.overview()
-    found = workspace.events.alerts(limit or 10**9)[::-1]
+    found = workspace.events.alerts(limit or LARGEST_NUMBER)[::-1]
     zone = overview.zone
     if json:
         print_json([_document(alert, zone) for alert in found])
@@ -84,6 +82,7 @@ def _list(context: typer.Context, limit: int | None, json: bool) -> None:
 
 
 def _badge(alert: "Alert", now: float, zone: str) -> Cell:
+    """Return the alert's delivery state, with a sign and a colour."""
     if alert.delivered is not None:
         return f"✓ {alert.state}", "green"
     if alert.state == "dropped":

@@ -1,4 +1,4 @@
-"""Defines the commands that run a range of days."""
+"""Defines `backfill`, which runs a range of days, and `backfills`, which shows the progress."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,7 @@ from dawnline.tui.cli import json_output
 from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import (
+    LARGEST_NUMBER,
     Downstream,
     DryRun,
     FreshParams,
@@ -23,7 +24,7 @@ from dawnline.tui.cli.options import (
 )
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
 from dawnline.tui.cli.progress import progress_bar
-from dawnline.tui.cli.running import print_ending
+from dawnline.tui.cli.running import print_run_result
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.backfills import BackfillPreview, BackfillView
@@ -46,7 +47,8 @@ def backfill(
     reverse: Annotated[bool, typer.Option("--reverse", help="The newest day first.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Return once nothing more of it can run.")] = False,
     cancel: Annotated[
-        int | None, typer.Option(metavar="ID", min=1, max=10**9, help="Cancel this backfill instead.")
+        int | None,
+        typer.Option(metavar="ID", min=1, max=LARGEST_NUMBER, help="Cancel this backfill instead."),
     ] = None,
     fresh_params: FreshParams = False,
     yes: Yes = False,
@@ -61,11 +63,11 @@ def backfill(
     dawnline backfill --from 2026-03-01 --to 2026-03-07 --node import_orders --downstream --wait
     dawnline backfill --cancel 12
     """
-    consent = ConfirmationFlags(yes, dry_run, message, json)
+    flags = ConfirmationFlags(yes, dry_run, message, json)
     if cancel is not None:
         if first or last or node:
             raise UsageError("--cancel takes no days or nodes")
-        _cancel(open_workspace(context), cancel, consent)
+        _cancel(open_workspace(context), cancel, flags)
         return
     if first is None or last is None:
         raise UsageError("say which days to run, with --from and --to")
@@ -76,15 +78,15 @@ def backfill(
         read_day(first, today), read_day(last, today), selection, parallel, reverse, fresh_params
     )
     preview = workspace.backfills.preview(request)
-    if consent.wants_preview:
-        _print_preview(preview, consent)
+    if flags.wants_preview:
+        _print_preview(preview, flags)
     unchanged = [{"id": name, "text": text} for day in preview.days for name, text in day.left_alone.items()]
     document: json_output.Document = {
         "affected": preview.affected,
         "unchanged": unchanged,
         "left_out": preview.left_out,
     }
-    fresh_params = consent.obtain_for_values(document, preview.changed_values, fresh_params=fresh_params)
+    fresh_params = flags.confirm_with_params(document, preview.changed_values, fresh_params=fresh_params)
     number = workspace.backfills.start(preview.with_fresh_params(fresh_params), message)
     document |= {"applied": True, "backfill": number}
     if wait:
@@ -116,7 +118,7 @@ def backfills(context: typer.Context, json: Json = False) -> None:
 
 def _row(view: "BackfillView", zone: str) -> list[Cell]:
     counts = "".join(cell if isinstance(cell, str) else cell[0] for cell in tally(view.counts))
-    position = f"{', '.join(map(str, view.open_days[:2]))}  {counts}" if view.open_days else ""
+    current_days = f"{', '.join(map(str, view.open_days[:2]))}  {counts}" if view.open_days else ""
     request = view.request
     begun = clock_time(request.created, zone)
     return [
@@ -124,33 +126,34 @@ def _row(view: "BackfillView", zone: str) -> list[Cell]:
         view.state,
         f"{view.days_done}/{view.days}",
         request.subject,
-        position,
+        current_days,
         request.user,
         begun,
     ]
 
 
-def _print_preview(preview: "BackfillPreview", consent: ConfirmationFlags) -> None:
+def _print_preview(preview: "BackfillPreview", flags: ConfirmationFlags) -> None:
     pace = f"{preview.backfill.parallel} at a time"
     sizes = f"{count(len(preview.nodes), 'node')}, {count(len(preview.days), 'day')}, {pace}"
-    say((f"Backfill {preview.subject}", "bold"), f"  ({sizes})", stream=consent.stream)
-    table(([days, text] for days, text in preview.stretches), indent=2, stream=consent.stream)
+    say((f"Backfill {preview.subject}", "bold"), f"  ({sizes})", stream=flags.stream)
+    table(([days, text] for days, text in preview.stretches), indent=2, stream=flags.stream)
     lines = preview.warnings
     if len(lines) > _MOST_WARNINGS:
         lines = [*lines[:_MOST_WARNINGS], f"and {len(lines) - _MOST_WARNINGS} more"]
     for line in lines:
-        say((f"  ! {line}", "yellow"), stream=consent.stream)
+        say((f"  ! {line}", "yellow"), stream=flags.stream)
 
 
 def _wait(workspace: "Workspace", number: int, document: json_output.Document | None) -> None:
+    """Wait for the backfill, and print its result. `document` starts the JSON, and is None without --json."""
     with progress_bar(f"`dawnline backfill --cancel {number}` cancels it.") as report:
-        ending = workspace.backfills.wait(number, report)
+        result = workspace.backfills.wait(number, report)
     view = workspace.backfills.get(number)
     if document is None:
-        print_ending(ending, workspace.clock.now())
+        print_run_result(result, workspace.clock.now())
     else:
         print_json(
-            document | {"state": view.state, "instances": list(map(json_output.instance, ending.instances))}
+            document | {"state": view.state, "instances": list(map(json_output.instance, result.instances))}
         )
     if view.state != "succeeded":
         outcomes = {"running": "is waiting, and an engine continues it when it can", "failed": "has stopped"}
@@ -160,17 +163,17 @@ def _wait(workspace: "Workspace", number: int, document: json_output.Document | 
         raise typer.Exit(1)
 
 
-def _cancel(workspace: "Workspace", number: int, consent: ConfirmationFlags) -> None:
+def _cancel(workspace: "Workspace", number: int, flags: ConfirmationFlags) -> None:
     views = workspace.backfills.preview_cancel(number)
-    if consent.wants_preview:
+    if flags.wants_preview:
         title = f"Cancel backfill {number}, {workspace.backfills.get(number).request.subject}"
-        say((title, "bold"), "\n  No more days are started. Running tasks go on.", stream=consent.stream)
+        say((title, "bold"), "\n  No more days are started. Running tasks go on.", stream=flags.stream)
         rows = ([badge(view.shown_state), view.id, "will be as it was before"] for view in views)
-        table(rows, indent=2, stream=consent.stream)
+        table(rows, indent=2, stream=flags.stream)
     document: json_output.Document = {"affected": [view.id for view in views], "backfill": number}
-    consent.obtain(document)
-    answer = workspace.backfills.cancel(number, consent.message)
-    if consent.json:
+    flags.confirm(document)
+    answer = workspace.backfills.cancel(number, flags.message)
+    if flags.json:
         print_json(document | {"applied": True})
     else:
         say(f"Cancelled: {answer.text}.")

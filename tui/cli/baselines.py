@@ -1,4 +1,4 @@
-"""Defines the commands `baselines` and `keypath`."""
+"""Defines `baselines`, which says whether each deadline will be met, and `keypath`, which shows why."""
 
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
@@ -20,8 +20,8 @@ At = Annotated[
     typer.Option("--at", metavar="TIME", help="Use only what was known then: 03:00, or 2026-03-01T03:00."),
 ]
 
-# These JSON keys give the total seconds of each kind of span.
-_TOTALS = {
+# A span is a period in which an instance ran or waited. Each JSON key gives the total seconds of one kind.
+_SPAN_KIND_BY_KEY = {
     "waits_for_clock": "clock",
     "waits_for_slot": "queued",
     "waits_for_person": "person",
@@ -40,8 +40,8 @@ def baselines(
     dawnline baselines
     dawnline baselines --day 2026-03-01 --at 03:00 --json
     """
-    source, chosen, moment = _open(context, day, bizdate, at)
-    rows = source.board(chosen, moment).rows
+    forecasts, scheduled_day, as_of = _open(context, day, bizdate, at)
+    rows = forecasts.board(scheduled_day, as_of).rows
     if json:
         by_time = sorted(rows, key=lambda row: row.baseline_view.committed)
         print_json(
@@ -56,7 +56,8 @@ def baselines(
             map(_board_row, rows),
             ("status", "baseline", "due", "estimate", "margin", "usually", "done", "key instance"),
         )
-        for line in dict.fromkeys(line for row in rows for line in _warnings(row.baseline_view)):
+        warnings = [line for row in rows for line in _warnings(row.baseline_view)]
+        for line in dict.fromkeys(warnings):
             say((line, "yellow"))
     else:
         note("There are no baselines: add one under `baselines:` in dawnline.yaml, and deploy.")
@@ -84,24 +85,28 @@ def keypath(
     """
     from dawnline.tui.formatting.statuses import status_badge
 
-    source, chosen, moment = _open(context, day, bizdate, at)
-    found = source.key_path(baseline, chosen, moment, hour=hour, what_if=what_if or (), whole=whole or json)
-    promise, otherwise = found.baseline_view, found.otherwise
+    forecasts, scheduled_day, as_of = _open(context, day, bizdate, at)
+    key_path = forecasts.key_path(
+        baseline, scheduled_day, as_of, hour=hour, what_if=what_if or (), whole=whole or json
+    )
+    promise = key_path.baseline_view
+    without_what_if = key_path.otherwise
     if json:
-        lists = {
-            "key_path": [bar.instance.id for bar in found.path],
-            "scope": list(map(_bar_document, found.scope)),
-        }
-        without = _promise_document(otherwise) if otherwise else None
         print_json(
-            {"baseline": promise.name, **_promise_document(promise), **lists, "without_what_if": without}
+            {
+                "baseline": promise.name,
+                **_promise_document(promise),
+                "key_path": [bar.instance.id for bar in key_path.path],
+                "scope": list(map(_bar_document, key_path.scope)),
+                "without_what_if": _promise_document(without_what_if) if without_what_if else None,
+            }
         )
         return
     due = f"  due {promise.clock(promise.committed)}  {_estimate(promise)}  {_margin(promise)}"
     say((promise.title, "bold"), f" {promise.day}  ", status_badge(promise.status), due.rstrip())
-    if otherwise:
-        say("without the what-if  ", status_badge(otherwise.status), f"  {_estimate(otherwise)}")
-    rows = (_bar_row(bar, promise, found.at, marked=whole) for bar in found.scope or found.path)
+    if without_what_if:
+        say("without the what-if  ", status_badge(without_what_if.status), f"  {_estimate(without_what_if)}")
+    rows = (_bar_row(bar, promise, key_path.at, mark_path=whole) for bar in key_path.scope or key_path.path)
     table(rows, ("", "state", "instance", "start", "finish", "start by", "note"))
     for line in _warnings(promise):
         say((line, "yellow"))
@@ -146,6 +151,7 @@ def _promise_document(promise: "BaselineView") -> Document:
 
 
 def _restating(promise: "BaselineView") -> Document | None:
+    """Return the forecast of a finished promise that is being rerun, or None."""
     if promise.restating is None:
         return None
     return {
@@ -158,11 +164,8 @@ def _restating(promise: "BaselineView") -> Document | None:
 def _bar_document(bar: "KeyPathBar") -> Document:
     from dawnline.core.baselines.forecast.spans import SpanKind
 
-    view, timing = bar.instance, bar.timing
-    times = {
-        name: iso(getattr(timing, name), view.zone)
-        for name in ("start", "finish", "latest_start", "latest_finish")
-    }
+    view = bar.instance
+    timing = bar.timing
     spans = [
         {"kind": span.kind, "start": iso(span.start, view.zone), "finish": iso(span.end, view.zone)}
         for span in timing.spans
@@ -174,9 +177,12 @@ def _bar_document(bar: "KeyPathBar") -> Document:
         "id": view.id,
         "state": (bar.rerun or view).state,
         "dry_run": view.dry_run,
-        **times,
+        "start": iso(timing.start, view.zone),
+        "finish": iso(timing.finish, view.zone),
+        "latest_start": iso(timing.latest_start, view.zone),
+        "latest_finish": iso(timing.latest_finish, view.zone),
         "duration": timing.usual,
-        **{name: timing.seconds(SpanKind(kind)) for name, kind in _TOTALS.items()},
+        **{name: timing.seconds(SpanKind(kind)) for name, kind in _SPAN_KIND_BY_KEY.items()},
         "spans": spans,
         "rerun": rerun,
     }
@@ -200,7 +206,7 @@ def _board_row(row: "BoardRow") -> list[Cell]:
     from dawnline.tui.formatting.statuses import status_badge
 
     promise = row.baseline_view
-    restatement = promise.restatement.partition(",")[0]
+    restatement = promise.restatement.partition(",")[0]  # "being restated", without ", estimate 17:00"
     return [
         status_badge(promise.status),
         f"{promise.title} {promise.day:%m-%d}",
@@ -213,10 +219,12 @@ def _board_row(row: "BoardRow") -> list[Cell]:
     ]
 
 
-def _bar_row(bar: "KeyPathBar", promise: "BaselineView", now: float, *, marked: bool) -> list[Cell]:
+def _bar_row(bar: "KeyPathBar", promise: "BaselineView", now: float, *, mark_path: bool) -> list[Cell]:
+    """Return one instance's row in `keypath`. With `mark_path`, an instance on the key path gets a `*`."""
     from dawnline.tui.formatting.span_text import lost_time
 
-    view, timing = bar.instance, bar.timing
+    view = bar.instance
+    timing = bar.timing
     remarks = []
     if bar.blocking:
         remarks.append("needs a person")
@@ -229,7 +237,7 @@ def _bar_row(bar: "KeyPathBar", promise: "BaselineView", now: float, *, marked: 
         ended = f" at {promise.clock(bar.rerun.finished)}" if bar.rerun.finished else ""
         remarks.append(f"rerun: {bar.rerun.state}{ended}")
     return [
-        "*" if marked and bar.on_path else "",
+        "*" if mark_path and bar.on_path else "",
         badge(view.shown_state),
         view.id,
         promise.clock(timing.start),

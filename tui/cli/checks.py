@@ -1,4 +1,4 @@
-"""Defines the commands that reach outside systems as the files define them."""
+"""Defines `check` and `connections`, which try outside systems. They use the files, not the live version."""
 
 from functools import partial
 from typing import Annotated
@@ -36,8 +36,15 @@ def check(
     glyph, style, code = _STATUSES[poll.finding or ProbeStatus.COULD_NOT_TELL]
     if json:
         detail = poll.seen if code == 3 else poll.detail
-        facts = {"id": job.instance, "waits_for": poll.waits_for, "finding": poll.finding}
-        print_json({"ready": code == 0, "detail": detail, **facts})
+        print_json(
+            {
+                "ready": code == 0,
+                "detail": detail,
+                "id": job.instance,
+                "waits_for": poll.waits_for,
+                "finding": poll.finding,
+            }
+        )
     else:
         say(f"{job.instance} waits for {poll.waits_for}\n", (f"{glyph} {poll.seen}", style))
     raise typer.Exit(code)
@@ -55,21 +62,21 @@ def connections(
     dawnline connections --test
     """
     project = load(context)
-    found = list(project.settings.connections.values())
-    users: dict[str, list[str]] = {each.name: [] for each in found}
+    defined = list(project.settings.connections.values())
+    node_names: dict[str, list[str]] = {each.name: [] for each in defined}
     for node in project.nodes.values():
         for name in node.connections:
-            users[name].append(node.name)
+            node_names[name].append(node.name)
     documents: list[dict[str, object]] = [
-        {"name": each.name, "type": each.type, "nodes": users[each.name]} for each in found
+        {"name": each.name, "type": each.type, "nodes": node_names[each.name]} for each in defined
     ]
-    rows: list[list[Cell]] = [[each.name, each.type, str(len(users[each.name]))] for each in found]
+    rows: list[list[Cell]] = [[each.name, each.type, str(len(node_names[each.name]))] for each in defined]
     headings = ["connection", "type", "nodes"]
     if test:
         from dawnline.core.workspace.probe_once import try_connections
 
         headings.append("test")
-        outcomes = try_connections(root_of(context), found)
+        outcomes = try_connections(root_of(context), defined)
         for document, row, outcome in zip(documents, rows, outcomes, strict=True):
             glyph, style, code = _STATUSES[outcome.finding]
             document |= {"ok": code == 0, "detail": outcome.detail}

@@ -17,7 +17,7 @@ from dawnline.core.common.wording import count
 from dawnline.core.tasks.compare.crashes import cause_of
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeName, chosen_day, open_workspace, root_of
-from dawnline.tui.cli.output import complain, note, print_json, say
+from dawnline.tui.cli.output import note, print_error, print_json, say
 from dawnline.tui.cli.signals import caught_signals
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from dawnline.core.tasks.compare.report import CompareReport
 
 Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write every differing row to FILE.")]
-_TONES = {"plain": "", "good": "green", "bad": "red", "warning": "yellow"}
+_STYLE_BY_TONE = {"plain": "", "good": "green", "bad": "red", "warning": "yellow"}
 
 
 def compare(
@@ -51,8 +51,11 @@ def compare(
         job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
         if csv and not comparison_of(job).rows:
             raise _no_rows_error(job.node.name)
-        with _progress_line() as (watch, finish), compare_now(job, watch) as (found, differences):
-            finish()
+        with (
+            _progress_line() as (show_progress, hide_progress),
+            compare_now(job, show_progress) as (found, differences),
+        ):
+            hide_progress()
             code = _print_report({"id": job.instance}, found, differences, csv, json=json)
     raise typer.Exit(code)
 
@@ -97,7 +100,10 @@ def _print_report(
     *,
     json: bool,
 ) -> int:
-    """Print the report, export the differences if asked, and return the exit code."""
+    """Print the report, export the differences if asked, and return the exit code.
+
+    `identity` holds the instance's `id`, and the `attempt` number if the report was stored.
+    """
     from dawnline.core.tasks.compare.summary import summary_lines, verdict
 
     written = None
@@ -115,16 +121,16 @@ def _print_report(
             (str(identity["id"]), "bold"), f"  attempt {identity['attempt']}" if "attempt" in identity else ""
         )
         for text, tone in lines:
-            say((text, _TONES[tone]))
+            say((text, _STYLE_BY_TONE[tone]))
         if differences and differences.count():
             _print_first_rows(differences, exported=bool(csv))
         if not found.error:
-            say((last.text, f"bold {_TONES[last.tone]}"))
+            say((last.text, f"bold {_STYLE_BY_TONE[last.tone]}"))
     if csv:
         note(written or f"Nothing was exported to {csv}.")
     if found.error:
         sys.stdout.flush()
-        complain(verdict(found), prefix=True)
+        print_error(verdict(found), prefix=True)
         return 3
     return 0 if found.passed else 1
 
@@ -187,9 +193,9 @@ def _progress_line() -> Iterator[tuple[Callable[[object], None], Callable[[], No
         spinner, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
     )
 
-    def watch(progress: object) -> None:
+    def show_progress(progress: object) -> None:
         spinner.text = Text.assemble(one_line(str(progress)), (f"  {time.monotonic() - began:.0f}s", "dim"))
         live.refresh()
 
     with live:
-        yield watch, live.stop
+        yield show_progress, live.stop

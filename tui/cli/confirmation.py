@@ -32,6 +32,7 @@ class ConfirmationFlags:
 
     @property
     def wants_preview(self) -> bool:
+        """Whether to print the preview as text. With --json, --yes and --dry-run print only the JSON."""
         return not (self.json and (self.yes or self.dry_run))
 
     @property
@@ -39,7 +40,7 @@ class ConfirmationFlags:
         is_terminal = sys.stdin.isatty() and (sys.stderr.isatty() or self.stream.isatty())
         return is_terminal and not (self.yes or self.dry_run)
 
-    def obtain(self, document: dict[str, object]) -> None:
+    def confirm(self, document: dict[str, object]) -> None:
         """Return if the operation may go ahead. Otherwise end the command, with `document` as its JSON."""
         if self.dry_run:
             self._stop(document, 0, "This was only a preview. Nothing was changed.")
@@ -50,10 +51,13 @@ class ConfirmationFlags:
         if not typer.confirm("Go ahead?", err=sys.stderr.isatty()):
             self._stop(document, 1, "Nothing was changed.")
 
-    def obtain_for_values(
+    def confirm_with_params(
         self, document: dict[str, object], changes: Sequence["ChangedValue"], *, fresh_params: bool
     ) -> bool:
-        """Do as `obtain` does, for instances that run again. Return whether they take the live values."""
+        """Confirm a rerun or a backfill, as `confirm` does. Return whether to use the live parameter values.
+
+        `changes` are the parameters whose values a deploy has changed since the instances first ran.
+        """
         document["changed_params"] = [asdict(change) for change in changes]
         if self.wants_preview:
             for line in changed_value_lines(changes, _MOST_LINES):
@@ -65,7 +69,7 @@ class ConfirmationFlags:
             warn(f"the old values of {names} are used again; add --fresh-params to use the live ones")
         elif changes and self.wants_preview:
             say("  The live values will be used.", stream=self.stream)
-        self.obtain(document)
+        self.confirm(document)
         return fresh_params
 
     def _ask_which_values(self, document: dict[str, object]) -> bool:

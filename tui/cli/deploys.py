@@ -1,4 +1,4 @@
-"""Defines the commands that change which definitions are live."""
+"""Defines `deploy`, `rollback` and `versions`, which change and list the versions that the engine uses."""
 
 import sys
 from dataclasses import asdict, replace
@@ -33,7 +33,7 @@ def deploy(
     from dawnline.core.workspace.workspace import Workspace
 
     root = root_of(context)
-    consent = ConfirmationFlags(yes, dry_run, message, json)
+    flags = ConfirmationFlags(yes, dry_run, message, json)
 
     def open_without_deploying() -> Workspace:
         return context.with_resource(Workspace.open(root, deploy_if_new=False))
@@ -43,9 +43,9 @@ def deploy(
     if workspace and sys.stdin.isatty() and not json:
         has_changes = preview.changes or workspace.files_differ()
         if not has_changes:  # there is nothing to confirm
-            consent = replace(consent, yes=True)
-    _confirm(preview, consent)
-    _apply(workspace or open_without_deploying(), preview, consent)
+            flags = replace(flags, yes=True)
+    _confirm(preview, flags)
+    _apply(workspace or open_without_deploying(), preview, flags)
 
 
 def rollback(
@@ -61,10 +61,10 @@ def rollback(
     dawnline rollback 3 -m "the new query is too slow"
     """
     workspace = open_workspace(context, quiet=True)
-    consent = ConfirmationFlags(yes, dry_run, message, json)
+    flags = ConfirmationFlags(yes, dry_run, message, json)
     preview = workspace.deploys.preview_rollback(version)
-    _confirm(preview, consent)
-    _apply(workspace, preview, consent)
+    _confirm(preview, flags)
+    _apply(workspace, preview, flags)
     if workspace.files_differ():
         note("Your files were not changed, so the next `dawnline deploy` would undo this.")
 
@@ -114,18 +114,18 @@ def _commit_label(commit: str | None, is_modified: bool | None) -> str:
     return f"{commit[:10]} (modified)" if is_modified else commit[:10]
 
 
-def _confirm(preview: "DeployPreview", consent: ConfirmationFlags) -> None:
-    if consent.wants_preview:
+def _confirm(preview: "DeployPreview", flags: ConfirmationFlags) -> None:
+    if flags.wants_preview:
         title = f"{'Roll back' if preview.deploy.rollback_to else 'Deploy'} {preview.subject}"
-        say((title, "bold"), stream=consent.stream)
+        say((title, "bold"), stream=flags.stream)
         for line in deploy_preview_lines(preview):
-            say("  ", line, stream=consent.stream)
-    consent.obtain(_document(preview))
+            say("  ", line, stream=flags.stream)
+    flags.confirm(_document(preview))
 
 
-def _apply(workspace: "Workspace", preview: "DeployPreview", consent: ConfirmationFlags) -> None:
-    answer = workspace.deploys.apply(preview, consent.message)
-    if consent.json:
+def _apply(workspace: "Workspace", preview: "DeployPreview", flags: ConfirmationFlags) -> None:
+    answer = workspace.deploys.apply(preview, flags.message)
+    if flags.json:
         print_json({**_document(preview), "applied": True, "version": workspace.overview().version})
     else:
         say(f"{answer.text.capitalize()}.")
@@ -133,13 +133,11 @@ def _apply(workspace: "Workspace", preview: "DeployPreview", consent: Confirmati
 
 def _document(preview: "DeployPreview") -> json_output.Document:
     changes = preview.changes
-    edges = {
-        name: [edge._asdict() for edge in getattr(changes, name)] for name in ("edges_added", "edges_removed")
-    }
     return {
         "affected": list(dict.fromkeys([*changes.nodes, *preview.renamed.values()])),
         **asdict(changes),
-        **edges,
+        "edges_added": [edge._asdict() for edge in changes.edges_added],
+        "edges_removed": [edge._asdict() for edge in changes.edges_removed],
         "renamed": preview.renamed,
         "today": preview.today,
         "warnings": preview.warnings,

@@ -6,7 +6,7 @@ import typer
 
 from dawnline.core.common.durations import parse_duration
 from dawnline.tui.cli.json_output import Document, iso
-from dawnline.tui.cli.options import Bizdate, Day, Json, Message, chosen_day, open_workspace
+from dawnline.tui.cli.options import LARGEST_NUMBER, Bizdate, Day, Json, Message, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
 
 if TYPE_CHECKING:
@@ -47,19 +47,20 @@ def events(
         for event in shown
     ]
     table(rows, ("id", "opened", "kind", "state", "what", "baselines"))
-    if hidden := sum(event.closed is None for event in found if event not in shown):
-        note(f"--all shows {hidden} more that {'is' if hidden == 1 else 'are'} not over.")
+    hidden = [event for event in found if event.closed is None and event not in shown]
+    if hidden:
+        note(f"--all shows {len(hidden)} more that {'is' if len(hidden) == 1 else 'are'} not over.")
     elif not shown:
         note("No events.")
 
 
 def ack(
     context: typer.Context,
-    event: Annotated[int, typer.Argument(metavar="EVENT", min=1, max=10**9)],
+    event: Annotated[int, typer.Argument(metavar="EVENT", min=1, max=LARGEST_NUMBER)],
     length: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long to mute it.")] = "1h",
     ignore: Annotated[bool, typer.Option("--ignore", help="Mute it permanently.")] = False,
     message: Message = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,  # accepted, but `ack` never asks
     json: Json = False,
 ) -> None:
     """Acknowledge an event, which mutes the alerts about its cause.

@@ -1,12 +1,13 @@
 """Defines the commands that read only the project's files, and do not use the state."""
 
 import time
+from collections.abc import Mapping
 
 import typer
 
 from dawnline.core.common.names import find_node
 from dawnline.core.common.wording import count
-from dawnline.core.model.definitions import Project
+from dawnline.core.model.definitions import Node, Project
 from dawnline.core.model.ids import business_date, day_of, instance_id
 from dawnline.core.scheduling.graph import consumers
 from dawnline.tui.cli import json_output
@@ -15,6 +16,7 @@ from dawnline.tui.cli.output import Cell, note, print_json, say, table, warn
 
 
 def load(context: typer.Context) -> Project:
+    """Read and validate the files in the project's folder."""
     from dawnline.core.config.loading import load_project
 
     return load_project(root_of(context))
@@ -54,13 +56,13 @@ def schema(context: typer.Context, json: Json = False) -> None:
 
     root = root_of(context)
     written = write_schemas(root)
-    lines = missing_lines(root)
+    line_by_file = missing_lines(root)  # the first line that each file needs, to name its schema
     if json:
-        print_json({"files": written, "missing_lines": lines})
+        print_json({"files": written, "missing_lines": line_by_file})
         return
     say(f"Wrote {' and '.join(written)}")
-    for line in dict.fromkeys(lines.values()):
-        files = [file for file in lines if lines[file] == line]
+    for line in dict.fromkeys(line_by_file.values()):
+        files = [file for file in line_by_file if line_by_file[file] == line]
         more = f" and {len(files) - 3:,} more" if len(files) > 3 else ""
         say(f"\nFor an editor to find it, begin {', '.join(files[:3])}{more} with:")
         say((line, "cyan"))
@@ -103,23 +105,24 @@ def nodes(context: typer.Context, json: Json = False) -> None:
     if json:
         print_json([json_output.node(node, readers) for node in definitions])
         return
-    rows = (
-        [
-            node.name,
-            node.workflow,
-            node.kind,
-            node.schedule.text,
-            node.schedule.cron or "",
-            ", ".join([*(edge.node for edge in node.after), *(f"previous {name}" for name in node.previous)]),
-            ", ".join(node.inputs),
-            ", ".join(node.external),
-            ", ".join(
-                f"{name} (for {' '.join(readers[name])})" if readers[name] else name for name in node.outputs
-            ),
-        ]
-        for node in definitions
-    )
+    rows = (_node_row(node, readers) for node in definitions)
     table(rows, ("node", "workflow", "kind", "schedule", "cron", "parents", "inputs", "external", "outputs"))
+
+
+def _node_row(node: Node, readers: Mapping[str, list[str]]) -> list[Cell]:
+    parents = [edge.node for edge in node.after] + [f"previous {name}" for name in node.previous]
+    outputs = [f"{name} (for {' '.join(readers[name])})" if readers[name] else name for name in node.outputs]
+    return [
+        node.name,
+        node.workflow,
+        node.kind,
+        node.schedule.text,
+        node.schedule.cron or "",
+        ", ".join(parents),
+        ", ".join(node.inputs),
+        ", ".join(node.external),
+        ", ".join(outputs),
+    ]
 
 
 def plan(

@@ -1,4 +1,4 @@
-"""Defines the commands about the scheduler itself."""
+"""Defines the commands `status`, `audit` and `backup`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +11,7 @@ from dawnline.core.common.wording import count
 from dawnline.core.model.states import SKIPPED, State, stored_counts
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.listings import badge, tally
-from dawnline.tui.cli.options import Json, open_workspace
+from dawnline.tui.cli.options import Json, Limit, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, print_json, say, table
 from dawnline.tui.formatting.workers import worker_row
 
@@ -41,13 +41,18 @@ def status(context: typer.Context, json: Json = False) -> None:
     pools = workspace.instances.pools()
     failing_alerts = workspace.events.attention().failing_alerts
     if json:
-        holder = {name: getattr(engine, name) for name in ("role", "host", "pid", "heartbeat_age")}
         print_json(
             {
                 "project": overview.project,
                 "version": overview.version,
                 "files_differ": files_differ,
-                "engine": {"state": engine.health, **holder},
+                "engine": {
+                    "state": engine.health,
+                    "role": engine.role,
+                    "host": engine.host,
+                    "pid": engine.pid,
+                    "heartbeat_age": engine.heartbeat_age,
+                },
                 "day": overview.today.isoformat(),
                 "counts": {state: stored_counts(counts)[state] for state in State},
                 "skipped": counts[SKIPPED],
@@ -106,13 +111,7 @@ def _print_early_instances(early: list["InstanceView"]) -> None:
     say(f"{indent}`dawnline rerun` makes each of them run again at its time.")
 
 
-def audit(
-    context: typer.Context,
-    limit: Annotated[
-        int | None, typer.Option("--limit", "-n", metavar="N", min=1, max=10**9, help="The last N.")
-    ] = None,
-    json: Json = False,
-) -> None:
+def audit(context: typer.Context, limit: Limit = None, json: Json = False) -> None:
     """List who did what, oldest first.
 
     dawnline audit -n 20

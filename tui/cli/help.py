@@ -9,7 +9,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 
 class CommandGroup(NamedTuple):
-    """Groups commands that share their first word. `text` is laid out like a command's docstring."""
+    """Holds commands that share their first word, like `import`. `text` is laid out like a command's help."""
 
     name: str
     text: str
@@ -29,7 +29,7 @@ class SectionedGroup(TyperGroup):
 
 
 class PlainCommand(TyperCommand):
-    """Leaves out the arguments' Python types: the usage line and the text say what they are."""
+    """Lists only the options in --help. Typer would list the arguments too, with their Python types."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         options = (param for param in self.get_params(ctx) if isinstance(param, TyperOption))

@@ -27,7 +27,7 @@ def flowspec(
     """
     from dawnline.core.workspace.project_import import import_flowspec
 
-    _report(import_flowspec(root_of(context), paths), json)
+    _print_written(import_flowspec(root_of(context), paths), json)
 
 
 def crontab(
@@ -50,7 +50,7 @@ def crontab(
     """
     from dawnline.core.workspace.project_import import import_crontab
 
-    _report(import_crontab(root_of(context), file, is_system=system, timezone=timezone), json)
+    _print_written(import_crontab(root_of(context), file, is_system=system, timezone=timezone), json)
 
 
 def history(
@@ -78,7 +78,7 @@ def history(
         say("Nothing new.")
 
 
-def _report(written: "Written", json: bool) -> None:
+def _print_written(written: "Written", json: bool) -> None:
     if json:
         print_json({"nodes": written.nodes, "warnings": written.warnings})
         return

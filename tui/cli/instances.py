@@ -1,4 +1,4 @@
-"""Defines the commands that show instances."""
+"""Defines `ls`, `show` and `why`, which show instances."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,7 +43,7 @@ def ls(
     overview = workspace.overview()
     chosen = chosen_day(day, bizdate, overview.today)
     views = workspace.instances.matching(chosen, node or (), states)
-    if SKIPPED in words and State.SUCCEEDED not in words:  # `succeeded` includes the skipped, as in JSON
+    if SKIPPED in words and State.SUCCEEDED not in words:  # skipped instances are stored as succeeded
         views = [view for view in views if view.shown_state in words]
     if chosen and workspace.instances.is_purged(chosen):
         note(f"Retention has deleted instances of {chosen}.")

@@ -17,6 +17,7 @@ Document = dict[str, object]
 
 
 def iso(instant: float | None, zone: str) -> str | None:
+    """Format seconds since the epoch as ISO 8601, with the zone's offset."""
     return None if instant is None else local_time(instant, zone).isoformat()
 
 
@@ -105,9 +106,15 @@ def backfill(view: "BackfillView", zone: str) -> Document:
 
 
 def _poll(poll: "Poll", zone: str) -> Document:
-    facts = {name: getattr(poll, name) for name in ("waits_for", "probes", "finding", "detail")}
-    times = {"probed": poll.probed, "next_probe": poll.next_at, "deadline": poll.deadline}
-    return facts | {name: iso(instant, zone) for name, instant in times.items()}
+    return {
+        "waits_for": poll.waits_for,
+        "probes": poll.probes,
+        "finding": poll.finding,
+        "detail": poll.detail,
+        "probed": iso(poll.probed, zone),
+        "next_probe": iso(poll.next_at, zone),
+        "deadline": iso(poll.deadline, zone),
+    }
 
 
 def _edge(edge: "EdgeView") -> Document:

@@ -6,7 +6,7 @@ import typer
 
 from dawnline.core.common.errors import Mistake, UsageError
 from dawnline.tui.cli.options import Json, root_of
-from dawnline.tui.cli.output import complain, print_json, say, table
+from dawnline.tui.cli.output import print_error, print_json, say, table
 
 Files = Annotated[list[str], typer.Argument(metavar="FILE...")]
 DialectName = Annotated[
@@ -46,7 +46,7 @@ def lineage(
     for file, result in results:
         if isinstance(result, Mistake):
             listed.append({"file": file, "inputs": [], "outputs": [], "error": str(result)})
-            complain(str(result), prefix=False)
+            print_error(str(result), prefix=False)
             continue
         sides = {"inputs": list(result.inputs), "outputs": list(result.outputs)}
         listed.append({"file": file, **sides, "error": None})

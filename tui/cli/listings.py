@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def badge(state: ShownState) -> Cell:
+    """Return the state with its sign and colour, such as `✗ failed` in red."""
     return f"{glyph(state)} {state}", style(state)
 
 
@@ -52,6 +53,7 @@ def print_instances(views: Sequence["InstanceView"], now: float) -> None:
 
 
 def tally(counts: Mapping[ShownState, int]) -> list[Cell]:
+    """Return the count of each state, the worst first, such as `✗ 1 failed  ✓ 4 succeeded`."""
     cells: list[Cell] = []
     for state in WORST_FIRST:
         if counts.get(state):

@@ -18,7 +18,7 @@ import typer
 
 from dawnline.core.common.errors import DawnlineError, ProjectError, UnreachableError, UsageError
 from dawnline.tui.cli.help import CommandGroup, PlainCommand, SectionedGroup, help_of
-from dawnline.tui.cli.output import complain, print_json
+from dawnline.tui.cli.output import print_error, print_json
 
 # Each command is written as module.function, under its heading in --help.
 COMMANDS = {
@@ -35,10 +35,12 @@ COMMANDS = {
     "Import": "imports.import_ serving.move_state",
 }
 # Python collects garbage after this many new objects. Its default makes imports 10% slower.
-_YOUNG_OBJECTS = 100_000
+_GC_THRESHOLD = 100_000
 
 
 class _Root(SectionedGroup):
+    """Exits with 141 if the reader of the output has gone, as in `dawnline ls | head`."""
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -115,6 +117,7 @@ def _add(app: typer.Typer, command: Callable[..., None] | CommandGroup, section:
 
 
 def execute(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit code."""
     try:
         root = typer.main.get_command(build(arguments))
         return int(root.main(arguments, "dawnline", standalone_mode=False) or 0)
@@ -131,15 +134,16 @@ def execute(arguments: Sequence[str]) -> int:
 
 
 def _fail(error: DawnlineError, arguments: Sequence[str]) -> int:
+    """Print the error, also as JSON if the arguments ask for that, and return its exit code."""
     mistakes = error.mistakes if isinstance(error, ProjectError) else []
-    complain(str(error), prefix=not mistakes)
+    print_error(str(error), prefix=not mistakes)
     if "--json" in arguments:
         print_json({"error": str(error), "mistakes": [asdict(mistake) for mistake in mistakes]})
     return 2 if isinstance(error, UsageError) else 3
 
 
 def main() -> None:
-    gc.set_threshold(_YOUNG_OBJECTS)
+    gc.set_threshold(_GC_THRESHOLD)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -1,4 +1,4 @@
-"""Defines the command that tries one node."""
+"""Defines the command `test`, which runs one node from the files and records nothing."""
 
 import codecs
 import sys
@@ -39,7 +39,9 @@ def test(
 
     job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
     started = time.monotonic()
-    with caught_signals() if job.node.takes_slot else nullcontext(list[int]()) as caught:
+    # Only a task with a process needs to be stopped on a signal. Checks and virtual nodes have none.
+    signal_catcher = caught_signals() if job.node.takes_slot else nullcontext(list[int]())
+    with signal_catcher as caught:
         if job.node.task is None:
             reason = "it is a virtual node, so it has nothing to run"
             outcome = Outcome(State.SUCCEEDED, time.time(), reason=reason)
@@ -85,6 +87,7 @@ def _probe(job: "Job") -> "Outcome":
 
 
 def _run(job: "Job", stream: TextIO, caught: list[int]) -> "Outcome":
+    """Run the task, and print its output to `stream`. It is killed once `caught` holds a signal."""
     from dawnline.core.workspace.node_test import run_alone
 
     decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")

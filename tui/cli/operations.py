@@ -1,4 +1,4 @@
-"""Defines the commands that operate on instances and nodes."""
+"""Defines the commands that change instances and nodes, such as `rerun`, `kill` and `pause`."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -68,6 +68,8 @@ def rerun(
 
 
 def _instance_command(verb: OperationType, help: str) -> Callable[..., None]:
+    """Build a command that takes the ids of instances."""
+
     def command(
         context: typer.Context,
         ids: Ids,
@@ -86,6 +88,8 @@ def _instance_command(verb: OperationType, help: str) -> Callable[..., None]:
 
 
 def _node_command(verb: OperationType, help: str) -> Callable[..., None]:
+    """Build a command that takes a node's name."""
+
     def command(
         context: typer.Context,
         node: NodeName,
@@ -154,31 +158,32 @@ def _keys(workspace: "Workspace", ids: list[str]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(workspace.instances.find(text).key for text in ids))
 
 
-def _operate(workspace: "Workspace", operation: Operation, consent: ConfirmationFlags) -> None:
+def _operate(workspace: "Workspace", operation: Operation, flags: ConfirmationFlags) -> None:
+    """Preview the operation, ask for confirmation, apply it, and print the result."""
     preview = workspace.operations.preview(operation)
-    if consent.wants_preview:
-        say((f"{operation.verb.capitalize()} {preview.subject}", "bold"), stream=consent.stream)
+    if flags.wants_preview:
+        say((f"{operation.verb.capitalize()} {preview.subject}", "bold"), stream=flags.stream)
         rows = (
             [badge(step.instance.shown_state), step.instance.id, (step.text, "" if step.changes else "dim")]
             for step in preview.steps
         )
-        table(rows, indent=2, stream=consent.stream)
+        table(rows, indent=2, stream=flags.stream)
     unchanged = [{"id": step.instance.id, "text": step.text} for step in preview.steps if not step.changes]
     document: dict[str, object] = {"affected": [view.id for view in preview.affected], "unchanged": unchanged}
     if operation.verb is OperationType.RERUN:
-        use_live_values = consent.obtain_for_values(
+        use_live_values = flags.confirm_with_params(
             document, preview.changed_values, fresh_params=operation.fresh_params
         )
         if use_live_values:
             preview = preview.with_fresh_params()
     else:
-        consent.obtain(document)
-    keys = workspace.operations.apply(preview, consent.message, was_shown=not consent.yes).affected
+        flags.confirm(document)
+    keys = workspace.operations.apply(preview, flags.message, was_shown=not flags.yes).affected
     workspace.operations.await_kills(keys)
     views = workspace.instances.get(keys)
     if alive := [view.id for view in views if view.state is State.KILLING]:
         raise RefusedError(_why_still_alive(workspace, alive))
-    if consent.json:
+    if flags.json:
         print_json({**document, "affected": [view.id for view in views], "applied": True})
     else:
         frozen = sum(view.frozen for view in views)

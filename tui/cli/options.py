@@ -1,4 +1,4 @@
-"""Defines the options that several commands share, and opens the workspace that they name."""
+"""Defines the options that several commands share, and opens the project's workspace."""
 
 from datetime import date, timedelta
 from pathlib import Path
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.workspace import Workspace
 
 
+LARGEST_NUMBER = 10**9  # for ids and counts, so that they fit the database's integers
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the preview, and change nothing.")]
@@ -26,6 +28,9 @@ FreshParams = Annotated[
 ]
 Message = Annotated[
     str | None, typer.Option("--message", "-m", metavar="TEXT", help="A reason, for the audit trail.")
+]
+Limit = Annotated[
+    int | None, typer.Option("--limit", "-n", metavar="N", min=1, max=LARGEST_NUMBER, help="The last N.")
 ]
 Day = Annotated[
     str | None,
@@ -45,11 +50,15 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID", autocompletion=completio
 
 
 def root_of(context: typer.Context) -> Path:
+    """Return the project's folder, as -C gives it."""
     return Path(context.find_root().params["directory"]).expanduser()
 
 
 def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bool = False) -> "Workspace":
-    """Open the project's workspace. It is closed when the command ends."""
+    """Open the project's workspace. It is closed when the command ends.
+
+    `quiet` leaves out the note that the files differ from the live version.
+    """
     from dawnline.core.workspace.workspace import Workspace
 
     workspace = context.with_resource(Workspace.open(root_of(context), read_only=read_only))
@@ -61,6 +70,7 @@ def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bo
 
 
 def chosen_day(day: str | None, bizdate: str | None, today: date) -> date | None:
+    """Return the scheduled day that --day or --bizdate gives, or None if neither is given."""
     if bizdate is None:
         return None if day is None else read_day(day, today)
     if day is not None:

@@ -10,7 +10,7 @@ from typing import TextIO
 from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.common.time_zones import local_time
 
-Cell = str | tuple[str, str]  # a text, with a style if it has one
+Cell = str | tuple[str, str]  # "failed", or with a Rich style: ("failed", "bold red")
 
 
 def in_colour(stream: TextIO) -> bool:
@@ -22,12 +22,14 @@ def print_json(document: object) -> None:
 
 
 def say(*cells: Cell, stream: TextIO | None = None) -> None:
+    """Print the cells with nothing between them. Control codes in their text are made harmless."""
     stream = stream or sys.stdout
     colour = in_colour(stream)
     print("".join(_styled(*_text_and_style(cell), colour=colour) for cell in cells), file=stream)
 
 
 def note(text: str) -> None:
+    """Print a remark that is not part of the answer, to standard error."""
     sys.stdout.flush()
     say((text, "yellow"), stream=sys.stderr)
 
@@ -37,7 +39,7 @@ def warn(text: str) -> None:
     say(("warning: ", "bold magenta"), text, stream=sys.stderr)
 
 
-def complain(text: str, *, prefix: bool) -> None:
+def print_error(text: str, *, prefix: bool) -> None:
     say(("error: " if prefix else "", "bold red"), text, stream=sys.stderr)
 
 

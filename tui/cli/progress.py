@@ -20,6 +20,7 @@ _BAR_WIDTH = 20
 
 @contextmanager
 def progress_bar(how_to_stop: str) -> Iterator["Report"]:
+    """Yield a function that draws the progress, or None without a terminal. Ctrl-C prints `how_to_stop`."""
     try:
         if sys.stderr.isatty():
             from rich.console import Console

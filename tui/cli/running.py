@@ -1,4 +1,4 @@
-"""Defines the command that runs a day."""
+"""Defines the command `run`, which runs one day's instances and waits for them."""
 
 import sys
 from shlex import join
@@ -47,27 +47,27 @@ def run(
     chosen = chosen_day(day, bizdate, workspace.overview().today)
     assert chosen
     with progress_bar("`dawnline ls` shows them, and `dawnline kill` stops one.") as report:
-        ending = runs.run(workspace.state, Run(chosen, Selection(tuple(node or ()), downstream), now), report)
+        result = runs.run(workspace.state, Run(chosen, Selection(tuple(node or ()), downstream), now), report)
     if json:
-        print_json([json_output.instance(view) for view in ending.instances])
+        print_json([json_output.instance(view) for view in result.instances])
     else:
-        print_ending(ending, workspace.clock.now())
-    for line in _what_was_not_run(ending):
+        print_run_result(result, workspace.clock.now())
+    for line in _what_was_not_run(result):
         say(line, stream=sys.stderr if json else sys.stdout)
-    if any(wait_reason.kind == "time" for wait_reason in ending.wait_reasons):
+    if any(wait_reason.kind == "time" for wait_reason in result.wait_reasons):
         note("What is not yet due runs at its time under `dawnline serve`; --now starts it early.")
-    if any(view.state is not State.SUCCEEDED for view in ending.instances):
+    if any(view.state is not State.SUCCEEDED for view in result.instances):
         raise typer.Exit(1)
 
 
-def _what_was_not_run(ending: "RunResult") -> list[str]:
-    lines = [f"{name} was left out: {reason}." for name, reason in ending.left_out.items()]
-    ran = [view for view in ending.earlier if view.started is not None and not view.dry_run]
-    if ending.started_any:
+def _what_was_not_run(result: "RunResult") -> list[str]:
+    lines = [f"{name} was left out: {reason}." for name, reason in result.left_out.items()]
+    ran = [view for view in result.earlier if view.started is not None and not view.dry_run]
+    if result.started_any:
         if ran:
             lines.append(f"This command did not repeat {count(len(ran))} that had already run.")
         return lines
-    if ending.instances:
+    if result.instances:
         lines.append("Nothing was started.")
     lines += [
         f"{view.id} already ran at {clock_time(view.started, view.zone)}." for view in ran[:_MOST_NAMED]
@@ -79,8 +79,9 @@ def _what_was_not_run(ending: "RunResult") -> list[str]:
     return lines
 
 
-def print_ending(ending: "RunResult", now: float) -> None:
-    views = ending.instances
+def print_run_result(result: "RunResult", now: float) -> None:
+    """Print the instances of a run or a backfill, and why any of them are still waiting."""
+    views = result.instances
     if not views:
         note("There are no instances to run.")
         return
@@ -89,9 +90,9 @@ def print_ending(ending: "RunResult", now: float) -> None:
     else:
         print_instances([view for view in views if view.state is not State.SUCCEEDED], now)
     print_tally(views)
-    if ending.wait_reasons:
+    if result.wait_reasons:
         say(("\nHeld by", "bold"))
-        print_wait_reasons(ending.wait_reasons)
+        print_wait_reasons(result.wait_reasons)
     if failed := next((view for view in views if view.state in UNSUCCESSFUL and view.attempts), None):
         words = ["dawnline", "logs"]
         if failed.id.startswith("-"):  # without `--`, this id would be read as an option

@@ -1,4 +1,4 @@
-"""Defines `serve`, `worker` and `move-state`."""
+"""Defines `serve` and `worker`, which run until stopped, and `move-state`, which moves to PostgreSQL."""
 
 import logging
 import os
@@ -18,15 +18,17 @@ from dawnline.tui.cli.options import DryRun, Json, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import print_json, say
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_LEAVING_SECONDS = 10
+_STOP_TIMEOUT_SECONDS = 10
 
 
-class _InertFormatter(logging.Formatter):
+class _SafeFormatter(logging.Formatter):
+    """Makes the control codes in log messages harmless."""
+
     def format(self, record: logging.LogRecord) -> str:
         return terminal_safe(super().format(record), colour=False)
 
 
-class _CeleryFormatter(_InertFormatter):
+class _CeleryFormatter(_SafeFormatter):
     """Leaves out tracebacks, because Celery logs one whenever the broker restarts."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -49,7 +51,7 @@ def _on_stop(stop: Callable[[], None]) -> None:
 
     def begin_stopping(*_: object) -> None:
         seconds_left = signal.alarm(0)  # a second signal must not restart the countdown
-        signal.alarm(seconds_left or _LEAVING_SECONDS)
+        signal.alarm(seconds_left or _STOP_TIMEOUT_SECONDS)
         stop()
 
     def exit_at_once(*_: object) -> None:
@@ -80,7 +82,7 @@ def serve(
     """
     address = None if metrics is None else _address(metrics)
     workspace = open_workspace(context)
-    _log_to_terminal("dawnline", logging.INFO, _InertFormatter)
+    _log_to_terminal("dawnline", logging.INFO, _SafeFormatter)
     _on_stop(workspace.hosting.stop)
     if address:
         from dawnline.core.workspace.metrics import serving_metrics
@@ -116,7 +118,7 @@ def worker(
     """
     from dawnline.core.workspace.worker_service import work
 
-    _log_to_terminal("dawnline", logging.INFO, _InertFormatter)
+    _log_to_terminal("dawnline", logging.INFO, _SafeFormatter)
     _log_to_terminal("celery", logging.WARNING, _CeleryFormatter)
     stop_requests: list[bool] = []
     _on_stop(lambda: stop_requests.append(True))
@@ -133,11 +135,11 @@ def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False
     from dawnline.core.workspace.move_state import StateMove
 
     move = StateMove(root_of(context))
-    consent = ConfirmationFlags(yes, dry_run, None, json)
+    flags = ConfirmationFlags(yes, dry_run, None, json)
     document: dict[str, object] = {"source": str(move.source), "target": move.target}
-    if consent.wants_preview:
-        say(f"The state in {move.source}, with its logs, will move to {move.target}.", stream=consent.stream)
-    consent.obtain(document)
+    if flags.wants_preview:
+        say(f"The state in {move.source}, with its logs, will move to {move.target}.", stream=flags.stream)
+    flags.confirm(document)
     moved = move.apply()
     if json:
         done = {"rows": moved.rows, "files": moved.files, "kept_in": str(moved.kept_in), "applied": True}

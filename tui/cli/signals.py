@@ -7,7 +7,11 @@ from contextlib import ExitStack, contextmanager
 
 @contextmanager
 def caught_signals(*, interrupting: bool = False) -> Iterator[list[int]]:
-    """Record each signal. Raise at most the first, so that a second Ctrl-C cannot interrupt the clean-up."""
+    """Yield a list that collects the numbers of the signals that arrive.
+
+    With `interrupting`, the first signal also raises KeyboardInterrupt. Later signals do not, so that a
+    second Ctrl-C cannot interrupt the clean-up.
+    """
     caught: list[int] = []
 
     def catch(number: int, _: object) -> None:
@@ -17,9 +21,8 @@ def caught_signals(*, interrupting: bool = False) -> Iterator[list[int]]:
 
     with ExitStack() as restoring:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-            if (
-                signal.getsignal(number) is not signal.SIG_IGN
-            ):  # an ignored signal stays ignored, as under nohup
+            # An ignored signal stays ignored, as under nohup.
+            if signal.getsignal(number) is not signal.SIG_IGN:
                 previous_handler = signal.signal(number, catch)
                 restoring.callback(signal.signal, number, previous_handler)
         yield caught
