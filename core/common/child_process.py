@@ -27,7 +27,7 @@ class ChildEndedError(Exception):
 
 
 class ChildProcess:
-    """The parent's side. One thread sends and receives; any thread may call `kill` or `close`."""
+    """The parent's handle on a child. One thread sends and receives; any may call `kill` or `close`."""
 
     def __init__(
         self, function: str, *, cwd: Path | None = None, own_session: bool = True, fork: bool = False
@@ -78,7 +78,7 @@ class ChildProcess:
             self.kill()
 
     def receive(self, timeout: float | None = None) -> Any:
-        """Return the child's next message, or raise ChildEndedError if it has sent its last.
+        """Return the child's next message, or raise ChildEndedError if it has ended and none is left.
 
         If the child is silent for `timeout` seconds, kill it and raise TimeoutError.
         """
@@ -111,7 +111,7 @@ class ChildProcess:
 
 
 class ParentProcess:
-    """The child's side."""
+    """The child's connection to its parent."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
@@ -131,7 +131,7 @@ class ParentProcess:
         self._socket.sendall(pickle.dumps(message))
 
     def end_after(self, seconds: float) -> None:
-        """End this process after so long, even if the parent has died. A later call replaces the limit."""
+        """End this process after `seconds`, even if the parent has died. A later call replaces the limit."""
         signal.alarm(math.ceil(seconds))
 
 
@@ -174,9 +174,9 @@ class _ForkedProcess:
 def _run_in_child(function: str, connection: socket.socket) -> NoReturn:
     exit_code = 1
     try:
-        nowhere = os.open(os.devnull, os.O_RDWR)
+        null_device = os.open(os.devnull, os.O_RDWR)
         for standard_stream in (0, 1, 2):
-            os.dup2(nowhere, standard_stream)
+            os.dup2(null_device, standard_stream)
         resolve_name(function)(ParentProcess(connection))
         exit_code = 0
     finally:

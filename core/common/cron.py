@@ -24,20 +24,20 @@ class Cron:
     """Holds a parsed cron expression."""
 
     times: tuple[int, ...]  # seconds after midnight on the wall clock, ascending
-    every_hour: bool
+    every_hour: bool  # whether it fires in all 24 hours of the day
     days: tuple[str, ...]  # All these rules must match. Each has the day of month, month, weekday and year.
 
     def fires_on(self, day: date) -> bool:
-        return all(_first_day(rule, day, years=1) == day for rule in self.days)
+        return all(_first_matching_day(rule, day, years=1) == day for rule in self.days)
 
 
 @lru_cache(maxsize=4096)
 def parse_cron(text: str) -> Cron:
     """Parse five fields, or six or seven fields that start with the seconds."""
     fields = _seven_fields(text)
-    seconds, minutes, hours, *_ = (_values(text, position, field) for position, field in enumerate(fields))
+    seconds, minutes, hours, *_ = (_parse_field(text, index, field) for index, field in enumerate(fields))
     days = _day_rules(*fields[3:], is_classic=len(text.split()) == 5)
-    if any(_first_day(rule, date(1970, 1, 1), years=130) is None for rule in days):
+    if any(_first_matching_day(rule, date(1970, 1, 1), years=130) is None for rule in days):
         raise UsageError(f"the schedule {text!r} can never fire: there is no such day")
     times = (hour * 3600 + minute * 60 + second for hour in hours for minute in minutes for second in seconds)
     return Cron(tuple(times), len(hours) == 24, days)
@@ -47,7 +47,7 @@ def _day_rules(day: str, month: str, weekday: str, year: str, *, is_classic: boo
     """Return the rules that a day must match.
 
     Normally it is enough to match the day of the month or the weekday. Classic cron needs both if one of the
-    two fields starts with `*`.
+    two fields starts with `*`. For example, `0 0 */2 * mon` fires only on Mondays that have an odd date.
     """
     rules = [f"{day} {month} {weekday} {year}"]
     if is_classic and "*" not in (day, weekday) and "*" in (day[0], weekday[0]):
@@ -82,7 +82,7 @@ def _collapse_range(item: str) -> str:
     return ends[1] if ends and ends[1].lstrip("0") == ends[2].lstrip("0") else item
 
 
-def _values(text: str, position: int, field: str) -> list[int]:
+def _parse_field(text: str, position: int, field: str) -> list[int]:
     """Check one field alone, so that an error can name it. Return its values if it is a time field."""
     from croniter import croniter
 
@@ -106,7 +106,7 @@ def _values(text: str, position: int, field: str) -> list[int]:
 
 
 @lru_cache(maxsize=4096)
-def _first_day(days: str, start: date, years: int) -> date | None:
+def _first_matching_day(days: str, start: date, years: int) -> date | None:
     """Return the first day from `start` that matches the rule `days`, or None if `years` pass without one."""
     from croniter import CroniterBadDateError, croniter
 

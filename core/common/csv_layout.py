@@ -1,7 +1,8 @@
 """Finds the delimiter and the header in the first lines of a CSV file.
 
-The sniffers of DuckDB and of Python's `csv` cannot be told which column names to expect. Python's cannot skip
-a title. DuckDB's takes a title that is padded with delimiters for the header, as spreadsheets save it.
+DuckDB and Python's `csv` can guess a layout too, but neither can be told which column names to expect.
+Python cannot skip a title line above the header. DuckDB mistakes a title for the header if the title is
+padded with delimiters (`Sales report,,,`), which is how spreadsheets save it.
 """
 
 import csv
@@ -48,7 +49,7 @@ class CsvSample:
         """
         if not self.records:
             return None
-        # In a wide_records table, accept a header that has one cell too few.
+        # In a table of four or more columns, accept a header that has one cell too few.
         least_width = self.width if self.width < 4 else self.width - 1
         wide_records = [each for each in self.records if len(each.cells) >= least_width]
         least_filled = min(2, max(each.filled for each in wide_records))
@@ -80,8 +81,8 @@ def best_sample(
 
     def score(sample: CsvSample) -> tuple[bool, bool, int, int]:
         width = sample.width
-        agreeing = sum(len(record.cells) == width for record in sample.records)
-        return sample.record_with(expected) is not None, width > 1, agreeing, width
+        full_width_records = sum(len(record.cells) == width for record in sample.records)
+        return sample.record_with(expected) is not None, width > 1, full_width_records, width
 
     return max((_sample(lines, each, skip, with_blanks) for each in delimiters), key=score)
 

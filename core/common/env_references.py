@@ -55,5 +55,5 @@ def fill(text: str, values: Mapping[str, str]) -> str:
 
 
 def shown(text: str) -> str:
-    """Return the text for screens and JSON. It is unescaped, and `${env:NAME}` stays as written."""
+    """Return the text for screens and JSON: `$${` becomes `${`, and `${env:NAME}` stays as written."""
     return text.replace("$${", "${")

@@ -1,4 +1,8 @@
-"""Parses parameter values, which are text with names and date expressions in it."""
+"""Parses parameter values, which are text with names and date expressions in it.
+
+`${region}` is a name. `${yyyymmdd-1}` counts from the business date, and `$[hh24-1/24]` counts from the
+scheduled time. `scheduling/parameters.py` computes the values.
+"""
 
 import math
 import re
@@ -50,7 +54,7 @@ _NOT_A_SEPARATOR = re.compile(
     r"|-\s*$"  # an offset with no number, as in yyyymmdd-
     r"|-\s*[0-9]+[./]"  # a malformed offset, as in yyyymmdd-1.5
 )
-_FARTHEST_YEARS = 200
+_MAX_OFFSET_YEARS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +89,7 @@ def parse_expression(text: str) -> tuple[Part, ...]:
     position = 0
     for mark in _MARK.finditer(text):
         try:
-            parts += [text[position : mark.start()], _part(mark)]
+            parts += [text[position : mark.start()], _parse_mark(mark)]
         except UsageError as error:
             raise UsageError(f"bad expression {mark[0]}: {error}") from None
         position = mark.end()
@@ -110,7 +114,7 @@ def check_name(part: NameExpression, known: Collection[str]) -> None:
         raise UsageError(f"unknown parameter ${part.name}; did you mean ${{{meant}}}?")
 
 
-def _part(mark: re.Match[str]) -> Part:
+def _parse_mark(mark: re.Match[str]) -> Part:
     if mark["unchanged"]:
         return mark["unchanged"]
     if mark["escaped_bracket"]:
@@ -120,43 +124,43 @@ def _part(mark: re.Match[str]) -> Part:
     if mark["bare_name"]:
         return NameExpression(mark["bare_name"], mark[0])
     if mark["in_brackets"] is not None:
-        return _from_scheduled_time(mark["in_brackets"].strip())
+        return _parse_scheduled_time(mark["in_brackets"].strip())
     body = mark["in_braces"].strip()
     if not VARIABLE_NAME.fullmatch(body):
-        return _from_business_date(body)
+        return _parse_business_date(body)
     is_date = _is_format(body) and _DATE_TOKENS.issuperset(_TOKEN.findall(body))
-    return NameExpression(body, _from_business_date(body) if is_date else None)
+    return NameExpression(body, _parse_business_date(body) if is_date else None)
 
 
-def _from_business_date(body: str) -> DateExpression:
+def _parse_business_date(body: str) -> DateExpression:
     """Parse the inside of `${...}`. An offset counts in the format's smallest unit: days, months or years."""
-    date_format, offsets = _split(body)
-    layout = _layout(date_format)
+    date_format, offsets = _split_offsets(body)
+    layout = _strftime_layout(date_format)
     units = set(_TOKEN.findall(date_format))
     if units - _DATE_TOKENS or any(_is_fraction(amount) for _, amount in offsets):
         raise UsageError(_NO_TIME_OF_DAY)
-    count = int(sum(_value(sign, amount) for sign, amount in offsets))
+    count = int(sum(_signed_amount(sign, amount) for sign, amount in offsets))
     if "dd" in units:
-        return _check_distance(DateExpression(layout, days=count, from_business_date=True))
+        return _check_offset(DateExpression(layout, days=count, from_business_date=True))
     months = count if "mm" in units else 12 * count
-    return _check_distance(DateExpression(layout, months=months, from_business_date=True))
+    return _check_offset(DateExpression(layout, months=months, from_business_date=True))
 
 
-def _from_scheduled_time(body: str) -> DateExpression:
+def _parse_scheduled_time(body: str) -> DateExpression:
     """Parse the inside of `$[...]`. An offset counts in days."""
-    date_format, offsets = _split(body)
+    date_format, offsets = _split_offsets(body)
     months = Fraction()
     if call := _ADD_MONTHS.fullmatch(date_format):
         date_format = call[1]
-        months = _value(sign=call[2], amount=call[3])
-    days = sum(_value(sign, amount) for sign, amount in offsets if not _is_fraction(amount))
-    seconds = sum(_value(sign, amount) * 86400 for sign, amount in offsets if _is_fraction(amount))
+        months = _signed_amount(sign=call[2], amount=call[3])
+    days = sum(_signed_amount(sign, amount) for sign, amount in offsets if not _is_fraction(amount))
+    seconds = sum(_signed_amount(sign, amount) * 86400 for sign, amount in offsets if _is_fraction(amount))
     if months % 1 or seconds % 1:
         raise UsageError("the offset is not a whole number of months or seconds")
-    return _check_distance(DateExpression(_layout(date_format), int(months), int(days), int(seconds)))
+    return _check_offset(DateExpression(_strftime_layout(date_format), int(months), int(days), int(seconds)))
 
 
-def _split(body: str) -> tuple[str, list[tuple[str, str]]]:
+def _split_offsets(body: str) -> tuple[str, list[tuple[str, str]]]:
     """Return the format, and the sign and amount of each offset: `dd-1` gives `dd` and [("-", "1")]."""
     found = _FORMAT_AND_OFFSETS.fullmatch(body)
     assert found  # Any text matches, because both groups may be empty.
@@ -173,7 +177,7 @@ def _is_fraction(amount: str) -> bool:
     return "/" in amount
 
 
-def _value(sign: str, amount: str) -> Fraction:
+def _signed_amount(sign: str, amount: str) -> Fraction:
     """Calculate an amount such as 7*2 or 30/24/60, and give the result the sign."""
     factors = re.findall(r"([*/]?)\s*([0-9]+)", amount)
     divisor = math.prod(int(number) for operator, number in factors if operator == "/")
@@ -189,15 +193,16 @@ def _is_format(written: str) -> bool:
     return token_count > 0 and not _NOT_A_SEPARATOR.search(without_tokens)
 
 
-def _layout(written: str) -> str:
+def _strftime_layout(written: str) -> str:
     """Convert a format such as yyyy-mm-dd for strftime."""
     if not _is_format(written):
         raise UsageError(_FORMAT_RULE)
     return _TOKEN.sub(lambda token: _DIRECTIVES[token[0]], written.replace("%", "%%"))
 
 
-def _check_distance(expression: DateExpression) -> DateExpression:
+def _check_offset(expression: DateExpression) -> DateExpression:
+    """Return the expression unchanged, or raise UsageError if its offset is too large."""
     days = abs(expression.months) * 30 + abs(expression.days) + abs(expression.seconds) // 86400
-    if days > _FARTHEST_YEARS * 365:
-        raise UsageError(f"the offset is more than {_FARTHEST_YEARS} years")
+    if days > _MAX_OFFSET_YEARS * 365:
+        raise UsageError(f"the offset is more than {_MAX_OFFSET_YEARS} years")
     return expression

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 def collector_paused() -> Iterator[None]:
     """Pause the collector, which would waste time on objects that are all still in use.
 
-    Only a caller that will turn the collector on again turns it off. So it cannot stay off when the pauses of
+    If the collector is already off, this does nothing. So the collector cannot stay off when the pauses of
     several threads overlap. At worst, one pause ends early.
     """
     if not gc.isenabled():

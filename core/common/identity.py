@@ -17,6 +17,7 @@ def user_name() -> str:
 
 @cache
 def boot_id() -> str:
+    """Return a text that changes each time the machine starts."""
     if sys.platform == "linux":
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     import psutil
@@ -34,7 +35,7 @@ def process_start_id(pid: int) -> str | None:
         except (FileNotFoundError, ProcessLookupError):
             return None
         is_dead = fields[0] in (b"Z", b"X")  # The state is "zombie" or "dead".
-        return None if is_dead else f"{boot_id()}/{int(fields[19])}"  # Field 19 is the start time.
+        return None if is_dead else f"{boot_id()}/{int(fields[19])}"  # Index 19 is the start time.
     import psutil
 
     try:
@@ -44,10 +45,10 @@ def process_start_id(pid: int) -> str | None:
         return None
 
 
-def has_ended(pid: int, birth: str | None, *, is_ours: bool) -> bool:
-    """Return whether the process has certainly ended.
+def has_ended(pid: int, start_id: str | None, *, is_ours: bool) -> bool:
+    """Return whether the process has certainly ended. `start_id` is its recorded `process_start_id`.
 
     A process from another boot may be alive on another machine with the same name. It counts as ended only if
     `is_ours` says that it ran on this machine.
     """
-    return (is_ours or str(birth).startswith(boot_id())) and process_start_id(pid) != birth
+    return (is_ours or str(start_id).startswith(boot_id())) and process_start_id(pid) != start_id

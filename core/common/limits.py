@@ -13,8 +13,8 @@ EXPANDED_VALUES = 5_000_000
 EXPANDED_CHARACTERS = 250_000_000
 
 PARAMETER_CHARACTERS = 1_000_000  # of one value, with the names in it filled in
-# Linux passes no more than this to a new process. It allows 2 MiB in all, and the rest of that
-# is left for the engine's own environment.
+# Linux limits the arguments and the environment of a new process: 128 KiB for each, and 2 MiB in total.
+# Our total is a little lower, to leave room for the engine's own environment.
 PROCESS_VALUE_BYTES = 128 * 1024 - 1  # of one argument, or of one NAME=value
 PROCESS_TOTAL_BYTES = 2_000_000
 
@@ -23,4 +23,4 @@ EDGES_A_DAY = 5_000_000
 LOOP_EDGES = 1_000_000  # edges followed to prove that a loop with a future range is not a cycle
 BACKFILL_DAYS = 3660
 
-MISTAKES = 20_000  # listed at once
+MISTAKES = 20_000  # The check of a project stops when it has found this many.

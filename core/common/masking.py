@@ -14,10 +14,10 @@ _REFERENCE = re.compile(r"\$\{env:(\w+)\}")
 _WORD = re.compile(r"[^\W_]+")  # letters and digits
 _QUOTES = ("'", '"', "`")
 _ELLIPSES = ("...", "…")
-_SHORTEST_WORD = 4
-_SHORTEST_FRAGMENT = 6
-_DISTINCTIVE_LENGTH = 8
-_LONG_FRAGMENT = 12
+_SHORTEST_WORD = 4  # A shorter word inside a secret is not masked on its own.
+_SHORTEST_FRAGMENT = 6  # A shorter piece of a word, or of a secret that was cut short, is not masked.
+_DISTINCTIVE_LENGTH = 8  # A secret of this length is masked even inside a longer word.
+_LONG_FRAGMENT = 12  # A piece of this length is unlikely to appear by chance.
 
 # This matches a control character, an invisible character, or a byte that did not decode.
 _CONTROL = r"[\x00-\x1f\x7f-\x9f\xad\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
@@ -36,7 +36,7 @@ _INTERRUPTIONS = (
 
 
 def secrets_in(texts: Iterable[str], environ: Mapping[str, str]) -> dict[str, str]:
-    """Return the value of each `${env:NAME}`, by the reference."""
+    """Return the value of each `${env:NAME}` in the texts. The key is the reference as it is written."""
     marks = (mark for text in texts for mark in _REFERENCE.finditer(text))
     return {mark[0]: environ[mark[1]] for mark in marks if mark[1] in environ}
 
@@ -101,7 +101,7 @@ class _Secret:
         searched_texts = {value, *parts, *(line for line in lines if len(line) >= _DISTINCTIVE_LENGTH)}
         forms = {form for text in searched_texts for form in _printed_forms(text) if form}
         longest_first = sorted(forms, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(_pattern_of, longest_first)), re.IGNORECASE)
+        self._pattern = re.compile("|".join(map(_search_pattern, longest_first)), re.IGNORECASE)
         self._parts = [part.lower() for part in parts]
         # The words of a path are not masked, because tables and schemas often have the same names.
         phrases = [part for part in self._parts if not part.startswith("/")]
@@ -127,7 +127,7 @@ class _Secret:
             if len(word[0]) >= _SHORTEST_WORD and self._reveals_secret(word):
                 yield _Occurrence(*word.span(), self._reference)
         for part in self._parts:
-            for start, end in _cut_ends(part, text):
+            for start, end in _find_truncated(part, text):
                 yield _Occurrence(start, end, self._reference)
 
     def _reveals_secret(self, word: re.Match[str]) -> bool:
@@ -143,8 +143,12 @@ class _Secret:
         return text.endswith(_QUOTES, 0, word.start()) or text.startswith(_QUOTES, word.end())
 
 
-def _cut_ends(secret: str, text: str) -> Iterator[tuple[int, int]]:
-    """Find a secret that was cut short: its start before `...` or a line end, and its end after one."""
+def _find_truncated(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    """Yield the spans of a secret that was cut short.
+
+    Its first part may stand before `...` or the end of a line, as in `hunter2Xq...`. Its last part may stand
+    after `...` or at the start of a line.
+    """
     if len(secret) <= _SHORTEST_FRAGMENT:
         return
     for found in re.finditer(re.escape(secret[:_SHORTEST_FRAGMENT]), text, re.IGNORECASE):
@@ -164,6 +168,7 @@ def _cut_ends(secret: str, text: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_distinctive(fragment: str) -> bool:
+    """Return whether the fragment is too long or too random to appear in a text by chance."""
     return len(fragment) >= _LONG_FRAGMENT or any(map(looks_random, _WORD.findall(fragment)))
 
 
@@ -181,7 +186,7 @@ def _printed_forms(secret: str) -> list[str]:
     ]
 
 
-def _pattern_of(form: str) -> str:
+def _search_pattern(form: str) -> str:
     """Return a pattern. A short word or number matches only as a whole: `prod` is not in `product`."""
     is_ordinary = len(form) < _DISTINCTIVE_LENGTH and form.isalnum() and not looks_random(form)
     if is_ordinary or len(form) < _SHORTEST_WORD:

@@ -11,10 +11,11 @@ from dawnline.core.common.env_references import check_references
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.limits import MEGABYTE, MISTAKES, YAML_BYTES
 from dawnline.core.common.names import fold, unknown
-from dawnline.core.common.typo_hints import LIST_HINT, LIST_SIGNS
+from dawnline.core.common.typo_hints import LIST_HINT, LIST_PUNCTUATION
 
 _WORD_BREAK = re.compile(r"""[\s,:\[\]{}'"]+""")  # spaces and YAML's punctuation
-_MOST_GUESSES = 50  # Each guess compares all names, and one missing file can make thousands unknown.
+# Each "did you mean" compares a word with all known names, and one missing file can make thousands unknown.
+_MAX_SUGGESTIONS = 50
 
 
 class Place(NamedTuple):
@@ -34,7 +35,7 @@ class Mistakes:
         self.mistakes: list[Mistake] = []
         self.warnings: list[str] = []
         self._unread_words: set[str] = set()
-        self._guesses = 0
+        self._unknown_names = 0
 
     def add(self, place: Place, cause: str) -> None:
         self.mistakes.append(Mistake(place.file, place.line, cause))
@@ -59,11 +60,12 @@ class Mistakes:
 
     def add_unknown(self, place: Place, kind: str, word: str, known: Iterable[str]) -> None:
         """Report an unknown name, unless text that could not be read may declare the name."""
-        if LIST_SIGNS.search(word):
+        if LIST_PUNCTUATION.search(word):
             self.add(place, unknown(kind, word, ()) + LIST_HINT)
         elif not self.may_declare(word):
-            self._guesses += 1
-            self.add(place, unknown(kind, word, known if self._guesses <= _MOST_GUESSES else ()))
+            self._unknown_names += 1
+            candidates = known if self._unknown_names <= _MAX_SUGGESTIONS else ()
+            self.add(place, unknown(kind, word, candidates))
 
     def check_parameter(self, place: Place, name: str, known: Collection[str]) -> None:
         """Report `name`, the text inside a `${...}`, if it is unknown or malformed."""
@@ -88,7 +90,10 @@ class Mistakes:
 def read_text(
     root: Path, file: str, report: Mistakes, named_at: Place | None = None, *, most_bytes: int = YAML_BYTES
 ) -> str | None:
-    """Return the file's text with LF line ends. If it cannot be read, report why and return None."""
+    """Return the file's text with LF line ends. If it cannot be read, report why and return None.
+
+    `named_at` is the place in another file that refers to this file.
+    """
     try:
         content = _read_up_to(root / file, most_bytes)
         if content is None:
@@ -114,7 +119,7 @@ def read_text(
 
 
 def _read_up_to(path: Path, most_bytes: int) -> bytes | None:
-    """Return None if the file is too large. A pipe has no size, so the read is limited too."""
+    """Return the content, or None if it is too large. A pipe has no size, so the read is limited too."""
     with path.open("rb") as stream:
         if os.fstat(stream.fileno()).st_size > most_bytes:
             return None

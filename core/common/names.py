@@ -27,7 +27,9 @@ def unknown(kind: str, word: str, known: Iterable[str]) -> str:
     cause = f"unknown {kind} {word!r}"
     if meant := likely(word, choices):
         return f"{cause}; did you mean {meant!r}?"
-    return f"{cause} (known: {', '.join(choices)})" if 0 < len(choices) <= _MOST_CHOICES_LISTED else cause
+    if 0 < len(choices) <= _MOST_CHOICES_LISTED:
+        return f"{cause} (known: {', '.join(choices)})"
+    return cause
 
 
 def choose(kind: str, known: Iterable[str], text: str) -> str:

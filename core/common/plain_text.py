@@ -33,7 +33,8 @@ def terminal_safe(text: str, *, colour: bool) -> str:
         text = "\n".join(_apply_backspaces(_last_drawn(line)) for line in text.split("\n"))
     text = _UNPRINTABLE.sub(lambda found: _escaped(found[0]), text)
     colour_codes = _COLOUR.findall(text)
-    if colour_codes and not colour:  # Removing one sequence can join the two halves of another.
+    if colour_codes and not colour:
+        # A colour code is left because removing one sequence joined the two halves of another.
         return text.replace("\x1b", _escaped("\x1b"))
     if colour_codes and colour_codes[-1] not in (_RESET, "\x1b[m"):
         body = text.rstrip("\n")
@@ -43,11 +44,9 @@ def terminal_safe(text: str, *, colour: bool) -> str:
 
 def one_line(text: str) -> str:
     """Return `text` as one safe line, for a cell of a table."""
-    return (
-        text
-        if text.isprintable()
-        else terminal_safe(text, colour=False).replace("\n", " ").replace("\t", " ")
-    )
+    if text.isprintable():
+        return text
+    return terminal_safe(text, colour=False).replace("\n", " ").replace("\t", " ")
 
 
 def shortened(text: str, width: int) -> str:

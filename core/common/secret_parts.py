@@ -1,4 +1,7 @@
-"""Finds the secret parts of a value. In a database URL, the password is secret and the port is not."""
+"""Finds the secret parts of a value, so that they can be masked in logs and messages.
+
+For example, in a database URL the password is secret and the port is not.
+"""
 
 import re
 from urllib.parse import unquote
@@ -51,7 +54,8 @@ def looks_random(word: str) -> bool:
 
 
 def _parts_of_url(url: re.Match[str]) -> list[str]:
-    if (spans := secret_spans(url[0])) and "password" in spans:
+    spans = secret_spans(url[0])
+    if spans and "password" in spans:
         parts = [url[0][start:end] for start, end in spans.values()]
     else:
         parts = [url["password"] or ""]

@@ -1,4 +1,4 @@
-"""Finds the quoted parts of a shell command."""
+"""Finds the single-quoted parts of a shell command, in which the shell expands no variable."""
 
 import re
 

@@ -1,4 +1,8 @@
-"""Converts between instants and the local time of a time zone."""
+"""Converts between instants (seconds since the epoch) and the local time of a time zone.
+
+When the clocks go forward, they skip some local times, which are called the *gap*. When they go back, some
+local times happen twice. Python tells the two apart with `fold=0` and `fold=1`.
+"""
 
 from bisect import bisect_left
 from datetime import date, datetime, time, timedelta
@@ -36,8 +40,9 @@ def time_label(instant: int, zone: str) -> str:
 
 def clocks_change(zone: str, day: date) -> bool:
     """Return whether the zone's offset from UTC changes during the day."""
-    ends = (datetime.combine(day, clock, ZoneInfo(zone)) for clock in (time.min, time.max))
-    return len({end.replace(fold=fold).utcoffset() for end in ends for fold in (0, 1)}) > 1
+    start_and_end = (datetime.combine(day, clock, ZoneInfo(zone)) for clock in (time.min, time.max))
+    offsets = {moment.replace(fold=fold).utcoffset() for moment in start_and_end for fold in (0, 1)}
+    return len(offsets) > 1
 
 
 @lru_cache(maxsize=8192)

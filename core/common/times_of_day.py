@@ -37,6 +37,7 @@ def parse_hour(text: str) -> int:
 
 
 def parse_quiet_hours(text: str) -> tuple[int, int] | None:
+    """Return the start and the end of a span such as 23:00-07:00, or None for `none`."""
     if text.strip().lower() == "none":
         return None
     found = _SPAN.fullmatch(text.strip())

@@ -1,12 +1,13 @@
 """Gives hints about typing mistakes that change what YAML reads.
 
-No hint quotes the user's text, because it may be a secret.
+A hint starts with "; ", because it is added to the end of an error message. No hint quotes the user's text,
+because that may be a secret.
 """
 
 import re
 
 LIST_HINT = "; write several as a list, with plain brackets and commas: [a, b]"
-LIST_SIGNS = re.compile("[,，、【［]")  # a comma, or a Chinese comma or bracket
+LIST_PUNCTUATION = re.compile("[,，、【［]")  # a comma, or a Chinese comma or bracket
 INVISIBLE = re.compile("[\u200b\u2060\ufeff]")  # These come with text copied from chats and web pages.
 _BAD_COLON = re.compile(r"\s*[\w.-]+(?:(?P<full_width>：)|:[^ \t])")  # key：value or key:value
 _SPECIAL_SPACE = re.compile(r"[^\S \t]")  # any whitespace other than a space or a tab

@@ -8,7 +8,7 @@ from dawnline.core.common.errors import UsageError
 
 BROKER_SCHEMES = ("redis", "rediss", "amqp", "amqps")
 POSTGRES_SCHEMES = ("postgresql", "postgres")
-_HOST = r"(?:\[[^\]@]*\]|[^\s@/?:,\[]*)(?::\d*)?"
+_HOST = r"(?:\[[^\]@]*\]|[^\s@/?:,\[]*)(?::\d*)?"  # db, db:5432 or [::1]:5432
 # urllib is not used. It ends a password at a raw / ? or #, so the rest of the password could be shown.
 _URL = re.compile(
     rf"""
@@ -20,7 +20,7 @@ _URL = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_OPTION = re.compile(r"([\w-]+)=([^&]*)")
+_OPTION = re.compile(r"(?P<name>[\w-]+)=(?P<value>[^&]*)")
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|key", re.IGNORECASE)
 
 
@@ -33,7 +33,7 @@ def parse_url(url: str, schemes: tuple[str, ...]) -> dict[str, str]:
     if not found or found["scheme"].lower() not in schemes:
         raise UsageError(f"expected a URL like {schemes[0]}://user:password@host:port/database")
     parts = {part: unquote(found[part]) for part in ("user", "password", "database") if found[part]}
-    return {"hosts": found["hosts"], **parts, **{each[1]: unquote(each[2]) for each in _options(found)}}
+    return {"hosts": found["hosts"], **parts, **_decoded_options(found)}
 
 
 def split_options(url: str) -> tuple[str, dict[str, str]]:
@@ -41,7 +41,7 @@ def split_options(url: str) -> tuple[str, dict[str, str]]:
     found = _URL.fullmatch(url)
     if not found or not found["options"]:
         return url, {}
-    return url[: found.start("options") - 1], {each[1]: unquote(each[2]) for each in _options(found)}
+    return url[: found.start("options") - 1], _decoded_options(found)
 
 
 def secret_spans(url: str) -> dict[str, tuple[int, int]] | None:
@@ -54,11 +54,16 @@ def secret_spans(url: str) -> dict[str, tuple[int, int]] | None:
         return None
     spans = {"password": found.span("password")} if found["password"] else {}
     for option in _options(found):
-        if _SECRET_OPTION.search(option[1]) and option[2]:
-            if f"?{option[1]}" in spans:
+        if _SECRET_OPTION.search(option["name"]) and option["value"]:
+            key = f"?{option['name']}"
+            if key in spans:
                 return None
-            spans[f"?{option[1]}"] = option.span(2)
+            spans[key] = option.span("value")
     return spans
+
+
+def _decoded_options(url: re.Match[str]) -> dict[str, str]:
+    return {option["name"]: unquote(option["value"]) for option in _options(url)}
 
 
 def _options(url: re.Match[str]) -> Iterator[re.Match[str]]:

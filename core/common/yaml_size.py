@@ -39,8 +39,8 @@ def check_size(text: str) -> None:
     """Raise OversizedError at the first value that exceeds a limit. Syntax errors are raised too."""
     anchors: dict[str | None, _ExpandedSize | None] = {}  # The size is None until the collection ends.
     stack = [_OpenCollection(None, 0, 0)]
-    written_values = 0  # An alias counts as one value here.
-    values = characters = 0  # An alias counts with all that it stands for here.
+    written_values = 0  # In this total, an alias counts as one value.
+    values = characters = 0  # In these totals, an alias counts as everything that it stands for.
     follows_merge_key = False
     for event in yaml.parse(text, yaml.CBaseLoader):
         depth = 0
@@ -69,7 +69,7 @@ def check_size(text: str) -> None:
             characters += size.characters
             depth = size.depth - 1 if follows_merge_key else size.depth  # Merged keys add no level.
             stack[-1].depth = max(stack[-1].depth, depth)
-            if cause := _excess(values, characters):
+            if cause := _exceeded_limit(values, characters):
                 raise _error_at(event, f"with its aliases written out, this file would have {cause}")
         written_values += 1
         if len(stack) - 1 + depth > limits.YAML_DEPTH:
@@ -93,12 +93,12 @@ def excess_of_copies(tree: object, copies: int) -> str | None:
             unvisited += [*value, *value.values()]
         elif isinstance(value, list):
             unvisited += value
-        if cause := _excess(values, characters):
+        if cause := _exceeded_limit(values, characters):
             return cause
     return None
 
 
-def _excess(values: int, characters: int) -> str | None:
+def _exceeded_limit(values: int, characters: int) -> str | None:
     if values > limits.EXPANDED_VALUES:
         return f"more than {limits.EXPANDED_VALUES:,} keys and values"
     if characters > limits.EXPANDED_CHARACTERS:

@@ -36,12 +36,12 @@ class YamlList(list[Any]):
         return kept
 
 
-class Source(NamedTuple):
+class KeySource(NamedTuple):
     """Records where and how a key and its value are written."""
 
     line: int
     block_line: int | None = None  # where its `|` block starts
-    style: str | None = None  # such as > or a quote
+    style: str | None = None  # the character that opens the value: |, >, ' or "
     joined_lines: tuple[tuple[str, str], ...] = ()  # each pair of lines that YAML joined with a space
 
 
@@ -53,10 +53,13 @@ class YamlMapping(dict[str, Any]):
     def __init__(self, file: str, line: int) -> None:
         self.file = file
         self.line = line
-        self.sources: dict[str, Source] = {}
+        self.sources: dict[str, KeySource] = {}
 
     def place(self, *path: str | int) -> Place:
-        """Return the place of the deepest step of the path that exists in the file."""
+        """Return the place of a nested key or item, such as `place("nodes", "load", "after", 0)`.
+
+        If the file has only a part of the path, return the place of the deepest step that it has.
+        """
         line = self.line
         value: object = self
         for step in path:
@@ -158,78 +161,83 @@ class _TreeBuilder:
 
     def build(self, node: yaml.Node) -> str | YamlList | YamlMapping:
         if self._may_have_tags and self._is_tagged(node):
-            self._refuse(node, "YAML reads a leading ! as a tag; put the text in quotes")
+            self._add_mistake(node, "YAML reads a leading ! as a tag; put the text in quotes")
         if isinstance(node, yaml.ScalarNode):
             text: str = node.value
             if "\0" in text:
-                self._refuse(node, "text cannot hold a NUL byte")
+                self._add_mistake(node, "text cannot hold a NUL byte")
                 return text.replace("\0", "")
             return YamlBlank(text) if text in _NULL_SPELLINGS and not node.style else text
         if node not in self._built:
-            self._built[node] = self._keys(node) if isinstance(node, yaml.MappingNode) else self._items(node)
+            build = self._build_mapping if isinstance(node, yaml.MappingNode) else self._build_list
+            self._built[node] = build(node)
         return self._built[node]
 
     def _is_tagged(self, node: yaml.Node) -> bool:
         """Find a leading `!`. The parser drops it from `shell: ! grep ...`, which inverts the result."""
-        start = self._text_from(node.start_mark.line, node.start_mark.column)
+        start = self._text_after(node.start_mark.line, node.start_mark.column)
         return start.startswith("!") and not start.startswith("!!")
 
     def _lacks_colon(self, key: yaml.Node) -> bool:
         """Find a key with no colon after it, such as `b` in `{columns: a,b}` or all of `{password:x}`."""
-        return not self._text_from(key.end_mark.line, key.end_mark.column).lstrip().startswith(":")
+        return not self._text_after(key.end_mark.line, key.end_mark.column).lstrip().startswith(":")
 
-    def _text_from(self, line: int, column: int) -> str:
+    def _text_after(self, line: int, column: int) -> str:
         return self._lines[line][column : column + 80] if line < len(self._lines) else ""
 
-    def _items(self, node: yaml.Node) -> YamlList:
+    def _build_list(self, node: yaml.Node) -> YamlList:
         items = YamlList(self.build(item) for item in node.value)
         items.lines = [_line(item) for item in node.value]
         for item in node.value:
-            self._check_pasted(item)
+            self._check_pasted_characters(item)
         return items
 
-    def _keys(self, node: yaml.Node) -> YamlMapping:
+    def _build_mapping(self, node: yaml.Node) -> YamlMapping:
         keys = YamlMapping(self._file, _line(node))
         bases: list[YamlMapping] = []
         for key_node, value_node in node.value:
-            key, value = self.build(key_node), self.build(value_node)
+            key = self.build(key_node)
+            value = self.build(value_node)
             if not isinstance(key, str):
-                self._refuse(key_node, "a key must be text; put text that starts with { or [ in quotes")
+                self._add_mistake(key_node, "a key must be text; put text that starts with { or [ in quotes")
             elif value == "" and self._lacks_colon(key_node):
                 cause = "a key has no value; put a space after each colon, and quote text with a comma"
-                self._refuse(key_node, cause)
+                self._add_mistake(key_node, cause)
                 self._report.skip(key)
             elif key[:1].isspace() and not key_node.style:
-                self._refuse(key_node, f"indent with plain spaces, not the special space U+{ord(key[0]):04X}")
+                self._add_mistake(
+                    key_node, f"indent with plain spaces, not the special space U+{ord(key[0]):04X}"
+                )
             elif key == "<<" and not key_node.style:
                 merged: list[Any] = value if isinstance(value, YamlList) else [value]
                 if all(isinstance(base, YamlMapping) for base in merged):
                     bases += merged
                 else:
-                    self._refuse(key_node, "<< takes a mapping or a list of mappings")
+                    self._add_mistake(key_node, "<< takes a mapping or a list of mappings")
             elif key in keys:
-                self._refuse(
+                self._add_mistake(
                     key_node, f"duplicate key {key!r}; the first is on line {keys.sources[key].line}"
                 )
                 self._report.skip(str(value) if isinstance(value, YamlMapping) else "")
             else:
                 # A description is only shown, so any character is harmless in it.
                 if key != "description":
-                    self._check_pasted(value_node)
+                    self._check_pasted_characters(value_node)
                 keys[str(key)] = value
                 keys.sources[key] = self._source(key_node, value_node)
         return keys.over(*reversed(bases)) if bases else keys
 
-    def _source(self, key: yaml.Node, value: yaml.Node) -> Source:
+    def _source(self, key: yaml.Node, value: yaml.Node) -> KeySource:
         """Record where the key is, how its value is quoted, and which lines of the value YAML joined."""
-        first, last = value.start_mark, value.end_mark
+        first = value.start_mark
+        last = value.end_mark
         if not isinstance(value, yaml.ScalarNode):
-            return Source(_line(key))
+            return KeySource(_line(key))
         if value.style == "|":
-            return Source(_line(key), _line(value) + 1, value.style)
+            return KeySource(_line(key), _line(value) + 1, value.style)
         if first.line == last.line:
-            return Source(_line(key), style=value.style)
-        lines = [*self._lines[first.line : last.line], self._text_until(last.line, last.column)]
+            return KeySource(_line(key), style=value.style)
+        lines = [*self._lines[first.line : last.line], self._text_before(last.line, last.column)]
         # Keep only the value's own text, without the key, the `>` and the quotes.
         lines[0] = "" if value.style == ">" else lines[0][first.column :]
         if value.style in ("'", '"'):
@@ -240,19 +248,19 @@ class _TreeBuilder:
             for line, next_line in pairwise(map(str.strip, lines))
             if line and next_line and _is_joined(line, next_line, value)
         )
-        return Source(_line(key), style=value.style, joined_lines=joined)
+        return KeySource(_line(key), style=value.style, joined_lines=joined)
 
-    def _text_until(self, line: int, column: int) -> str:
+    def _text_before(self, line: int, column: int) -> str:
         return self._lines[line][:column] if line < len(self._lines) else ""
 
-    def _check_pasted(self, node: yaml.Node) -> None:
+    def _check_pasted_characters(self, node: yaml.Node) -> None:
         """Refuse pasted characters that would silently change a name or a path, unless they are quoted."""
         if not isinstance(node, yaml.ScalarNode) or node.style or node.value.isascii():
             return
         if _IN_CURLY_QUOTES.fullmatch(node.value):
-            self._refuse(node, "curly quotes would be part of the text; use straight ones")
+            self._add_mistake(node, "curly quotes would be part of the text; use straight ones")
         elif hidden := INVISIBLE.search(node.value):
-            self._refuse(node, f"delete the invisible character U+{ord(hidden[0]):04X} in this value")
+            self._add_mistake(node, f"delete the invisible character U+{ord(hidden[0]):04X} in this value")
 
-    def _refuse(self, node: yaml.Node, cause: str) -> None:
+    def _add_mistake(self, node: yaml.Node, cause: str) -> None:
         self._report.add(Place(self._file, _line(node)), cause)

@@ -38,15 +38,15 @@ class Connector(Generic[TypedSettings]):
 
     keys_path: ClassVar[str]  # a subclass of ConnectionSection
     prober_path: ClassVar[str]  # a function (settings, root, seconds) -> Prober
-    # A type that runs SQL has both of these. There is no default dialect, because wrong escaping is silent.
+    # A type that runs SQL sets both of these. There is no default dialect: wrong escaping gives no error.
     session_path: ClassVar[str | None] = None  # a function (settings, root) -> Session
     dialect_path: ClassVar[str | None] = None  # a SqlDialect
-    # A type has this if a session that only reads lets other processes in.
+    # Set this if several processes can have the database open at once only when all of them just read.
     read_only_session_path: ClassVar[str | None] = None
-    compare_side_path: ClassVar[str | None] = None  # a subclass of the comparisons' Side
+    compare_side_path: ClassVar[str | None] = None  # a subclass of Side, which reads tables for a comparison
 
     checks: ClassVar[tuple[str, ...]] = ()  # what a check may name on it: path, table, topic or sql
-    is_object_store: ClassVar[bool] = False  # Its paths have no scheme or bucket.
+    is_object_store: ClassVar[bool] = False  # A check's path on it is a key, with no scheme or bucket.
     runs_on_server: ClassVar[bool] = False  # Its statements can keep running after our process has died.
 
     def __init_subclass__(cls) -> None:
@@ -80,7 +80,7 @@ class Connector(Generic[TypedSettings]):
         return dialect
 
     def locked_file(self, stored: Mapping[str, str]) -> str | None:
-        """Return the file, as it is written, that no other process can open while one writes to it."""
+        """Return the database file, as the settings write it, if a writer locks out all other processes."""
         return None
 
     def database_name(self, stored: Mapping[str, str]) -> str | None:
@@ -88,7 +88,7 @@ class Connector(Generic[TypedSettings]):
         return None
 
     def default_schema(self, stored: Mapping[str, str]) -> str | None:
-        """Return the name `dw` for which `dw.orders` and `orders` are the same table."""
+        """Return the schema that SQL may leave out. If it is `dw`, then `orders` means `dw.orders`."""
         return None
 
     def certificate_warning(self, url: str) -> str | None:

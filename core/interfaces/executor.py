@@ -12,11 +12,11 @@ from dawnline.core.model.job import Job
 
 
 class Executor(Protocol):
-    """Runs attempts. It knows each by its instance's key, and reports each as ended exactly once."""
+    """Runs attempts. It identifies an attempt by its instance's key, and reports its end exactly once."""
 
     @property
     def is_killing_processes(self) -> bool:
-        """Whether it is ending the processes of an attempt that was killed, or is about to be lost."""
+        """Whether it is still ending the processes of an attempt that was killed or will be reported lost."""
 
     @property
     def trouble(self) -> str | None:
@@ -32,13 +32,16 @@ class Executor(Protocol):
         """Take over an earlier engine's attempt, or start it if it was never claimed."""
 
     def stop(self, key: int) -> None:
-        """Kill an attempt. It is reported as ended once nothing of it is alive."""
+        """Kill an attempt. It is reported as ended once none of its processes is alive."""
 
     def wait(self, seconds: float, doorbell: int) -> list[tuple[int, Outcome]]:
-        """Sleep until attempts end, the file descriptor is readable, or the real seconds pass."""
+        """Return the key and the outcome of each attempt that has ended.
+
+        Sleep until an attempt ends, the file descriptor `doorbell` is readable, or the real `seconds` pass.
+        """
 
     def close(self) -> None:
-        """Stop watching. The attempts go on."""
+        """Stop watching the attempts. They keep running."""
 
 
 class EngineExecutor(Executor, Protocol):
@@ -58,7 +61,7 @@ class ExecutorType:
     # Creates the executor for one engine, from an `executors.context.ExecutorContext`.
     open: Callable[[Any], Executor]
     # Returns the text by which the executor finds an attempt's work again, such as a container's name.
-    # It is committed before the work starts, so the next engine has it whenever this one dies.
+    # It is committed before the work starts, so the next engine has it even if this engine dies.
     new_handle: Callable[[Job], str]
     # If this is true, a pool has slots only while the executor `serves` it.
     needs_workers: bool = False

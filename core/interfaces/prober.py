@@ -15,7 +15,7 @@ class ProbeTarget:
     """Names what to probe: a path, a partition of a table, a group's progress in a topic, or a query."""
 
     path: str | None = None  # The path of a folder ends in `/`.
-    folder_object: bool = False
+    folder_object: bool = False  # In an object store, the folder's own object must exist.
     table: str | None = None
     partition: dict[str, str] = field(default_factory=dict)
     topic: str | None = None

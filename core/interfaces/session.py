@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from dawnline.core.common.errors import DawnlineError
 
-Notify = Callable[[str], None]  # It is given each notice or warning. The text may quote a secret.
+Notify = Callable[[str], None]  # receives the database's notices and warnings, which may quote a secret
 
 
 def ignore_notice(notice: str) -> None:
@@ -51,7 +51,7 @@ class Session(Protocol):
     def interrupt(self) -> None:
         """Make the current `run` raise. This is called from another thread, perhaps many times.
 
-        That `run` must end only when the database has stopped.
+        `run` must not end before the database has stopped the statement.
         Raise DatabaseError if the request could not be sent.
         """
 

@@ -15,7 +15,7 @@ class Escape(Enum):
     DOUBLED = auto()  # 'it''s'. A backslash is an ordinary character.
     DOUBLED_OR_BACKSLASH = auto()  # 'it''s' or 'it\'s'
     BACKSLASH = auto()  # only 'it\'s'. A line break is written as \n.
-    NONE = auto()  # It cannot, as in [name] or in a raw string.
+    NONE = auto()  # The text cannot hold its closing quote, as in [name] or in a raw string.
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class Quote:
     opening: str  # a regular expression
     closing: str  # plain text; one character, unless `escape` is NONE
     escape: Escape
-    continues_on_next_line: bool = False  # A string that begins the next line is part of this one.
+    continues_on_next_line: bool = False  # A string at the start of the next line continues this string.
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,8 @@ class LineageRules:
     has_in_table: bool = False  # `x in t` reads the table t.
     rename_keeps_schema: bool = True  # After `alter table s.a rename to b`, the table is s.b.
     calls_table_functions: bool = False  # CALL runs a table function, because there are no procedures.
-    skips_routines: bool = True  # The end of a procedure or a trigger can be found. If not, it is refused.
+    # The end of a procedure or a trigger can be found, so lineage skips it. If not, the script is refused.
+    skips_routines: bool = True
     has_batches: bool = False  # A line with GO ends a statement, and EXEC needs no semicolon before it.
 
 

@@ -36,7 +36,7 @@ class TaskKind(ABC, Generic[Definition]):
     does_work = True  # If not, an instance succeeds when its parents have, with no attempt and no log.
     leaves_report = False  # An attempt writes a comparison report beside its log, at `Job.log`.
     facts_in_show = False  # `dawnline show` prints the facts too, not only the console.
-    has_independent_keys = False  # After a mistake in one of its keys, the others can still be checked.
+    has_independent_keys = False  # After a mistake in one of its keys, its other keys are still checked.
 
     @property
     def is_polled(self) -> bool:
@@ -98,7 +98,7 @@ TASK_KINDS: Registry[TaskKind[Any]] = Registry(
 
 
 class _VirtualKind(TaskKind[Any]):
-    """Answers for a node that has no task."""
+    """Stands in for the kind of a node that has no task."""
 
     definition = type(None)
     does_work = False
@@ -111,7 +111,7 @@ class _VirtualKind(TaskKind[Any]):
 
 
 class UnavailableKind(TaskKind[UnavailableTask]):
-    """Answers for a stored kind whose package is missing or broken. Only its own nodes fail."""
+    """Stands in for a stored kind whose package is missing or broken. Only the nodes of that kind fail."""
 
     definition = UnavailableTask
 
@@ -130,7 +130,7 @@ class UnavailableKind(TaskKind[UnavailableTask]):
 
 @cache
 def task_kind(name: str) -> TaskKind[Any]:
-    """Return the kind with a stored name. Unlike TASK_KINDS, this has an answer for every name."""
+    """Return the kind with a stored name. Unlike TASK_KINDS, this never fails for an unknown name."""
     if name == VIRTUAL:
         return _VirtualKind()
     if name not in TASK_KINDS:

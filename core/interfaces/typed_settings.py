@@ -1,7 +1,8 @@
 """Converts a connection's resolved settings from text to a typed object.
 
-The keys' own model cannot do this. Its rules are for what users may write, and a value from the
-environment may rightly break them. It also needs pydantic, which would slow down every task's start.
+The pydantic model of the connection's keys is not used for this. It checks what users may write in
+dawnline.yaml, and a valid value from the environment may fail those checks. Also, importing pydantic
+would slow down the start of every task.
 """
 
 import inspect

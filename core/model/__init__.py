@@ -1,1 +1,1 @@
-"""The things that Dawnline works with: nodes, instances, states, requests and ids."""
+"""Defines the things that Dawnline works with: nodes, instances, states, requests and ids."""

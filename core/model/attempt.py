@@ -12,11 +12,11 @@ class Attempt(NamedTuple):
     number: int
     state: State
     cause: AttemptCause
-    request: int | None
-    version: int
+    request: int | None  # the request that led to it
+    version: int  # the version of the definitions that it runs
     started: float
     log: str | None  # its path below the state folder
-    handle: str | None  # only its executor knows what this means; None if the attempt has no process
+    handle: str | None  # the text by which its executor finds it again; None if it has no process
     finished: float | None = None
     exit_code: int | None = None
     reason: str | None = None

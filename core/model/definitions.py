@@ -60,8 +60,8 @@ class Calendar:
 
     name: str
     weekdays: tuple[int, ...] = (0, 1, 2, 3, 4, 5, 6)  # Monday is 0
-    excepted: tuple[date, ...] = ()
-    also: tuple[date, ...] = ()
+    excepted: tuple[date, ...] = ()  # days on which it never runs
+    also: tuple[date, ...] = ()  # extra days on which it runs, whatever their weekday
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,7 @@ class Dependency:
     node: str
     origin: str  # where the edge came from, for people: "after", "after shop.a", "SQL reads shop.b"
     match: Match = Match.AUTO
-    offsets: tuple[int, int] | None = None  # for RANGE: from the child's time, both ends included
+    offsets: tuple[int, int] | None = None  # for RANGE: seconds from the child's time, both ends included
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +97,7 @@ class Node:
     catchup: Catchup = Catchup.ALL
     paused: bool = False
     after: tuple[Dependency, ...] = ()
-    previous: tuple[str, ...] = ()  # previous-cycle parents; `self` and `children` are spelt out
+    previous: tuple[str, ...] = ()  # previous-cycle parents; `self` and `children` become node names
     outputs: tuple[str, ...] = ()  # those declared, then the tables that its SQL writes
     inputs: tuple[str, ...] = ()  # outputs of other nodes that its SQL reads or its `after` names
     external: tuple[str, ...] = ()  # tables that its SQL reads and no node outputs
@@ -111,7 +111,7 @@ class Node:
     priority: int = 1
     max_parallel: int | None = None
     locks: tuple[Lock, ...] = ()
-    expected: float | None = None
+    expected: float | None = None  # the duration that the user expects
     owner: str | None = None
     description: str | None = None
     notify: tuple[str, ...] = ()  # the channels that are told when it fails
@@ -160,7 +160,8 @@ class Baseline:
     priority: int = 1
     notify: tuple[str, ...] = ()
     enabled: bool = True
-    slow_by: float = 0.5  # a share of the usual duration
+    # A task is slow when it exceeds its usual duration by this share (0.5 is 50%) and by this many seconds.
+    slow_by: float = 0.5
     slow_at_least: float = 300
 
 
@@ -203,7 +204,7 @@ class Settings:
     baselines: dict[str, Baseline] = field(default_factory=dict)
     channels: dict[str, Channel] = field(default_factory=dict)
     alerts: AlertRules = AlertRules()
-    broker: str | None = None  # Celery's; without one, tasks run on the engine's machine
+    broker: str | None = None  # the URL of Celery's broker; without one, tasks run on the engine's machine
     heartbeat: str | None = None  # the URL to call
     heartbeat_every: float = 60
     retention: Retention = Retention()

@@ -23,11 +23,12 @@ __all__ = [
 
 _RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _YEARS = range(1900, 3000)
+_TIME = re.compile(r"([0-3]?[0-9]|4[0-7]):([0-5][0-9])(?::([0-5][0-9]))?")  # from 0:00 to 47:59:59
 
 
 @dataclass(frozen=True, slots=True)
 class InstanceReference:
-    """Holds a typed `node`, `node@DAY` or full id. Without a day, any instance of the node matches."""
+    """Holds what a user typed: `node`, `node@DAY` or a full id. `node` matches all the node's instances."""
 
     node: str
     day: date | None = None
@@ -45,6 +46,7 @@ class InstanceReference:
 
 
 def instance_id(node: str, scheduled: int, zone: str) -> str:
+    """Return the id that people see, such as `load@2026-03-01T02:00`."""
     return f"{node}@{time_label(scheduled, zone)}"
 
 
@@ -68,12 +70,12 @@ def read_day(text: str, today: date) -> date:
 def parse_moment(text: str, day: date, zone: str) -> float:
     """Parse a time on `day`, up to 47:59, or a date and time. Without an offset, it is in `zone`."""
     try:
-        if clock := re.fullmatch(r"([0-3]?[0-9]|4[0-7]):([0-5][0-9])(?::([0-5][0-9]))?", text.strip()):
+        if clock := _TIME.fullmatch(text.strip()):
             hours, minutes, seconds = (int(part or 0) for part in clock.groups())
             moment = datetime.combine(day, time()) + timedelta(hours=hours, minutes=minutes, seconds=seconds)
         else:
             moment = datetime.fromisoformat(text.strip().upper())
-            parse_day(moment.date().isoformat())
+            parse_day(moment.date().isoformat())  # This refuses a year that is out of range.
     except ValueError:
         raise UsageError(f"{text!r} is not a time; write it like 03:00 or 2026-03-01T03:00") from None
     return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp()
@@ -86,11 +88,11 @@ def parse_reference(text: str) -> InstanceReference:
         raise UsageError(malformed)
     if not at:
         return InstanceReference(node)
-    day, *clock = re.split("[T ]", when.upper(), maxsplit=1)
+    day_text, *clock_text = re.split("[T ]", when.upper(), maxsplit=1)
     try:
-        return InstanceReference(
-            node, parse_day(day), time.fromisoformat(_padded(clock[0])) if clock else None
-        )
+        day = parse_day(day_text)
+        clock = time.fromisoformat(_padded(clock_text[0])) if clock_text else None
+        return InstanceReference(node, day, clock)
     except ValueError:
         raise UsageError(malformed) from None
 

@@ -14,7 +14,7 @@ _NODE_BITS = 24
 def instance_key(node_number: int, scheduled: int) -> int:
     """Return the key of the one instance that a node can have at an instant.
 
-    So an edge can name a parent that is not stored, and keys sort by scheduled time.
+    The key is computed, so an edge can name a parent that is not stored. Keys sort by scheduled time.
     """
     return (scheduled << _NODE_BITS) | node_number
 
@@ -32,8 +32,9 @@ class Outcome:
     at: float
     exit_code: int | None = None
     reason: str | None = None
-    never_began: bool = False  # This is certain, so its instance may wait for another attempt.
-    may_live: bool = False  # Nobody has seen it end, so a request to stop it must have no further effect.
+    never_began: bool = False  # The task certainly never started, so it is safe to start another attempt.
+    # The work may still be running. A pending kill, rerun or mark-success must not be treated as done.
+    may_live: bool = False
     result: str | None = None  # what the task returned, as `Attempt.result` stores it
 
 
@@ -47,10 +48,10 @@ class Instance:
     day: date
     due: float  # the scheduled time, unless it was started early or waits to be retried
     state: State = State.WAITING
-    hold: FreezeReason | None = None
-    dry_run: SkipReason | None = None
+    hold: FreezeReason | None = None  # why it is frozen
+    dry_run: SkipReason | None = None  # why it is skipped
     cause: AttemptCause = AttemptCause.SCHEDULE  # of its next attempt, or of the one that runs
-    stop: StopReason | None = None
+    stop: StopReason | None = None  # why its running attempt is being stopped
     attempts: int = 0
     retries_used: int = 0
     started: float | None = None
@@ -58,7 +59,7 @@ class Instance:
     exit_code: int | None = None
     reason: str | None = None  # why it ended as it did, if the exit code does not say
     values: str | None = None  # its parameter values as JSON, fixed by its first attempt
-    backfill: int | None = None
+    backfill: int | None = None  # the backfill that it belongs to
     request: int | None = None  # the last request that changed it
     revision: int = 0  # It rises with each change that makes a preview out of date.
 
@@ -68,7 +69,7 @@ class Instance:
         return self.attempts > 0 or (self.state is State.SUCCEEDED and self.dry_run is None)
 
     def copy(self) -> "Instance":
-        return Instance(*_values(self))
+        return Instance(*_field_values(self))
 
     def begin(self, now: float) -> None:
         self.state = State.RUNNING
@@ -113,11 +114,12 @@ class Instance:
         return state, self.reason
 
     def end(self, outcome: Outcome, node: Node) -> None:
-        """Apply the outcome of the running attempt."""
+        """Apply the outcome of the running attempt: finish, or wait for a retry or a rerun."""
         _, reason = self.verdict(outcome)
         stop = self.stop
         self.stop = None
         self.exit_code = outcome.exit_code
+        may_retry = stop is not StopReason.KILL and self.retries_used < node.retries
         if outcome.may_live:
             self.close(outcome.state, outcome.at, reason)
         elif outcome.never_began and stop is None:
@@ -130,12 +132,10 @@ class Instance:
         elif stop is StopReason.TIMEOUT and outcome.state is State.KILLED:
             self.close(State.FAILED, outcome.at, self.reason)
         elif stop is StopReason.KILL and outcome.state is State.KILLED:
-            # The revision stays, so the preview of a rerun that was made during the kill stays valid.
+            # Do not raise the revision: a rerun that was previewed during the kill must stay valid.
             self.state = State.KILLED
             self.finished = outcome.at
-        elif (
-            outcome.state is State.FAILED and stop is not StopReason.KILL and self.retries_used < node.retries
-        ):
+        elif outcome.state is State.FAILED and may_retry:
             self.state = State.WAITING
             self.cause = AttemptCause.RETRY
             self.retries_used += 1
@@ -146,4 +146,4 @@ class Instance:
             self.close(outcome.state, outcome.at, outcome.reason)
 
 
-_values = attrgetter(*Instance.__slots__)
+_field_values = attrgetter(*Instance.__slots__)

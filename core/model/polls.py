@@ -1,4 +1,4 @@
-"""Decides when a check probes, and when it passes or gives up."""
+"""Decides when a check probes, and when it passes or gives up. A *poll* is one attempt's series of probes."""
 
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -13,8 +13,8 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import PENDING, AttemptCause, State
 from dawnline.core.model.task import PolledTask
 
-LONGEST_SECONDS = 86400  # No attempt of a check lasts longer.
-_MOST_FAILED_PROBES = 3
+_MAX_ATTEMPT_SECONDS = 86400  # No attempt of a check lasts longer.
+_FAILED_PROBES_TO_REPORT = 3
 
 
 class ProbeStatus(StrEnum):
@@ -40,21 +40,21 @@ class Poll:
 
     instance: int
     attempt: int
-    waits_for: str
+    waits_for: str  # the target, described for people
     deadline: float
-    next_at: float | None  # None once it has passed or given up
+    next_at: float | None  # the time of the next probe; None once the check has passed or given up
     probes: int = 0
-    probed: float | None = None
+    probed: float | None = None  # the time of the latest probe
     finding: ProbeStatus | None = None
     detail: str | None = None
     fingerprint: str | None = None
     steady_since: float | None = None  # when that fingerprint was first seen
-    failed_probes: int = 0  # how many of the latest probes in a row could not tell
+    failed_probes: int = 0  # how many probes in a row have had the result "could not tell"
 
     @property
     def keeps_failing(self) -> bool:
-        """Return whether so many probes in a row could not tell that a person should look."""
-        return self.failed_probes >= _MOST_FAILED_PROBES
+        """Return whether so many probes in a row have had no answer that a person should be told."""
+        return self.failed_probes >= _FAILED_PROBES_TO_REPORT
 
     @property
     def seen(self) -> str:
@@ -73,9 +73,9 @@ class Poll:
         return is_polling(instance) and (self.attempt == instance.attempts or is_just_retried)
 
     def soonest(self, check: PolledTask, now: float) -> float:
-        """Return the earliest time to pass: at the next probe, and after `unchanged_for` is over."""
-        probe = max(now, self.next_at or now)
-        return max(probe, (self.steady_since or probe) + (check.unchanged_for or 0))
+        """Return the earliest time at which the check can pass, given its next probe and `unchanged_for`."""
+        next_probe = max(now, self.next_at or now)
+        return max(next_probe, (self.steady_since or next_probe) + (check.unchanged_for or 0))
 
     def take(self, outcome: ProbeOutcome, check: PolledTask, now: float, *, extra: bool = False) -> None:
         """Record a probe, and decide when the next one is due.
@@ -102,7 +102,10 @@ class Poll:
             self.next_at = None
 
     def _require_unchanged(self, outcome: ProbeOutcome, needed: float, now: float) -> None:
-        """Count only the time between our own probes, because a server's clock or zone may be wrong."""
+        """Treat a ready target as not ready until its fingerprint has stayed the same for `needed` seconds.
+
+        Only the time between our own probes counts, because a server's clock or zone may be wrong.
+        """
         if outcome.finding is ProbeStatus.NOT_READY:
             self.fingerprint = self.steady_since = None
         elif outcome.finding is ProbeStatus.READY:
@@ -132,8 +135,8 @@ def is_polling(instance: Instance) -> bool:
 
 
 def deadline_of(check: PolledTask, scheduled: int, zone: str, started: float) -> float:
-    """Return when an attempt gives up. `until` means the first such time from the scheduled time on."""
-    limits = [started + LONGEST_SECONDS, started + (check.lasts or LONGEST_SECONDS)]
+    """Return when an attempt gives up. `until: 06:00` is the first 06:00 from the scheduled time on."""
+    limits = [started + _MAX_ATTEMPT_SECONDS, started + (check.lasts or _MAX_ATTEMPT_SECONDS)]
     if check.until is not None:
         midnight = datetime.combine(day_of(scheduled, zone), time(), ZoneInfo(zone))
         times = ((midnight + timedelta(days=days, seconds=check.until)).timestamp() for days in (0, 1))

@@ -41,7 +41,7 @@ class Operation:
     downstream: bool = False  # for rerun: also rerun the descendants
     through: date | None = None  # for rerun: follow previous-cycle edges up to this day
     leave_out: frozenset[int] = frozenset()  # for rerun: the keys of descendants that do not run again
-    lenient: bool = False  # leave out the named instances that refuse it, if at least one accepts it
+    lenient: bool = False  # go on without the instances for which it is refused, if any others remain
     seen: dict[int, PreviewedState] = field(default_factory=dict)  # what the preview showed, by key
     fresh_params: bool = False  # for rerun: take the live version's parameter values
     kind: Literal["operation"] = "operation"
@@ -52,10 +52,10 @@ class Deploy:
     """Asks to make a project the live version."""
 
     project: Project
-    files: dict[str, tuple[int, ...]]
+    files: dict[str, tuple[int, ...]]  # the time, size and checksum of each file; see config/fingerprint.py
     replaces: int  # the version that was live when it was previewed
     git_commit: str | None = None
-    rollback_to: int | None = None
+    rollback_to: int | None = None  # for a rollback: the version that it restores
     git_modified: bool | None = None  # whether the files differ from that commit
     kind: Literal["deploy"] = "deploy"
 
@@ -77,11 +77,11 @@ class Selection:
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """Asks to run what has not yet run of one day."""
+    """Asks to run the instances of one day that have not run yet."""
 
     day: date
     selection: Selection = Selection()
-    early: bool = False  # start what is not yet due
+    early: bool = False  # also start the instances that are not due yet
     kind: Literal["run"] = "run"
 
 
@@ -92,8 +92,8 @@ class Backfill:
     first: date
     last: date
     selection: Selection = Selection()
-    parallel: int = 1
-    reverse: bool = False
+    parallel: int = 1  # how many days run at once
+    reverse: bool = False  # start with the last day
     fresh_params: bool = False  # take the live version's parameter values
     kind: Literal["backfill"] = "backfill"
 
@@ -135,6 +135,7 @@ RequestBody = ProbeNow | Acknowledge | Operation | Deploy | Run | Backfill | Can
 
 
 def verb_of(body: RequestBody) -> str:
+    """Return the word for the request in the audit trail, such as "rerun" or "rollback"."""
     if isinstance(body, Operation):
         return body.verb.value
     if isinstance(body, CancelBackfill):

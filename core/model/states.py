@@ -7,8 +7,8 @@ from enum import StrEnum
 class State(StrEnum):
     """Says where an instance is in its life."""
 
-    WAITING = "waiting"  # for its time, its parents, an unfreeze or an engine; it holds nothing
-    QUEUED = "queued"  # only a slot, a lock or room under max_parallel is missing
+    WAITING = "waiting"  # for its time, its parents, an unfreeze or an engine; it takes no slot or lock
+    QUEUED = "queued"  # it is ready, and waits only for a slot, a lock or room under max_parallel
     RUNNING = "running"
     KILLING = "killing"  # it was told to stop, and some of its processes are still alive
     SUCCEEDED = "succeeded"
@@ -23,7 +23,7 @@ OPEN = PENDING | ACTIVE
 UNSUCCESSFUL = frozenset({State.FAILED, State.KILLED, State.LOST})
 FINISHED = UNSUCCESSFUL | {State.SUCCEEDED}
 
-CLOCK_TOLERANCE_SECONDS = 60  # a smaller step back is an ordinary correction of the clock
+CLOCK_TOLERANCE_SECONDS = 60  # If the clock goes back by less than this, that is an ordinary correction.
 
 
 class SkipReason(StrEnum):

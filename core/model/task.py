@@ -32,10 +32,10 @@ class PolledTask:
     __slots__ = ()
 
     unchanged_for: float | None  # how long the object must stay the same before it counts as ready
-    every: float
+    every: float  # seconds between two probes
     max_checks: int | None
-    until: int | None  # seconds after midnight
-    lasts: float | None  # the key is `for`
+    until: int | None  # the time of day at which it gives up, in seconds after midnight
+    lasts: float | None  # the seconds after which it gives up; users write this as `for`
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,9 +13,9 @@ def split_backlog(
 ) -> tuple[list[Instance], list[Instance]]:
     """Split the missed instances into those to run and those to skip.
 
-    `pending` is in order of time. `last_scheduled_at` is when a full engine last ran. If none ever ran,
-    there was no downtime, and the days before today are skipped.
-    What a person asked for is never skipped.
+    `pending` is in order of time. `last_scheduled_at` is the last time at which an engine was starting
+    everything that was due. If no engine ever did, there was no downtime, and the days before today are
+    skipped. An instance that a person asked for is never skipped.
     """
     missed = [
         instance

@@ -11,7 +11,8 @@ from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, State
 from dawnline.core.scheduling.parents import is_parent_satisfied
 
-Rank = tuple[bool, int, float, int]  # lower goes first; the last item is the instance's key
+# An instance's place in a queue: (is in a backfill, minus its priority, latest start, key). Lower goes first.
+Rank = tuple[bool, int, float, int]
 
 
 class Urgency(NamedTuple):
@@ -21,17 +22,17 @@ class Urgency(NamedTuple):
     latest_start: float
 
 
-class _Needs(NamedTuple):
-    """Lists what an attempt holds while it runs. Instances with equal needs share one queue."""
+class _Resources(NamedTuple):
+    """Lists what an attempt holds while it runs. Instances with equal resources share one queue."""
 
     pool: str | None  # None for a task that takes no slot
     locks: tuple[Lock, ...]
     limit: tuple[int, int] | None  # the node's number and its max_parallel
 
 
-def _needs_for(number: int, node: Node) -> _Needs:
+def _resources_for(number: int, node: Node) -> _Resources:
     limit = (number, node.max_parallel) if node.max_parallel else None
-    return _Needs(node.pool, node.locks, limit) if node.takes_slot else _Needs(None, (), limit)
+    return _Resources(node.pool, node.locks, limit) if node.takes_slot else _Resources(None, (), limit)
 
 
 @dataclass(slots=True)
@@ -55,17 +56,17 @@ class Dispatcher:
         self._nodes = nodes
         self._pools = pools
         self._urgencies: Mapping[int, Urgency] = {}
-        self._needs: dict[int, _Needs] = {}  # by node number
+        self._resources_by_node: dict[int, _Resources] = {}
         self._blockers: dict[int, set[int]] = {}  # the parents that each child still waits for
         self._waiters: dict[int, set[int]] = defaultdict(set)  # the children that wait for each parent
         self._unexamined: list[int] = []  # instances that may have become ready
-        self._timers: list[tuple[float, int]] = []  # a heap of (due time, key)
-        self._deadlines: list[tuple[float, int]] = []  # a heap of (time of the timeout, key)
-        self._queues: dict[_Needs, list[Rank]] = {}  # heaps of the instances that are ready
-        self._queued: dict[int, Rank] = {}  # the valid entry of each instance in `_queues`
-        self._holding: dict[int, _Needs] = {}  # what each running attempt holds
+        self._due_times: list[tuple[float, int]] = []  # a heap of (due time, key)
+        self._timeouts: list[tuple[float, int]] = []  # a heap of (time of the timeout, key)
+        self._queues: dict[_Resources, list[Rank]] = {}  # heaps of the instances that are ready
+        self._queued_ranks: dict[int, Rank] = {}  # the valid entry of each instance in `_queues`
+        self._holding: dict[int, _Resources] = {}  # what each running attempt holds
         # These count the running attempts: by pool, by node number, and by database file.
-        self._slots: dict[str | None, int] = defaultdict(int)
+        self._used_slots: dict[str | None, int] = defaultdict(int)
         self._running: dict[int, int] = defaultdict(int)
         self._readers: dict[str, int] = defaultdict(int)
         self._writers: dict[str, int] = defaultdict(int)
@@ -84,35 +85,36 @@ class Dispatcher:
             for parent in waits_for:
                 self._waiters[parent].add(key)
         if instance.state in ACTIVE:
-            self._hold(instance, held or self._needs_of(instance))
+            self._hold(instance, held or self._resources_of(instance))
         elif not waits_for or instance.state is State.QUEUED:
             self._unexamined.append(key)
 
     def began_as(self, key: int, node: Node) -> None:
-        """Make a running attempt hold what this earlier definition of its node needed."""
+        """Make a running attempt hold the slot and locks of `node`, the definition that it started with."""
         instance = self.instances[key]
         self._release(instance)
-        self._hold(instance, _needs_for(instance.node_number, node))
+        self._hold(instance, _resources_for(instance.node_number, node))
 
     def drop(self, key: int) -> None:
         if (instance := self.instances.pop(key, None)) is not None:
             self._stop_waiting(key)
-            self._queued.pop(key, None)
+            self._queued_ranks.pop(key, None)
             self._release(instance)
 
     def redefine(self, nodes: Mapping[int, Node], pools: Mapping[str, int]) -> None:
         """Use new definitions. Running attempts keep what they hold."""
         self._nodes = nodes
         self._pools = pools
-        self._needs.clear()
+        self._resources_by_node.clear()
         for key in self._holding:
-            self._set_deadline(self.instances[key])
+            self._schedule_timeout(self.instances[key])
         self._requeue()
 
     def resize(self, pools: Mapping[str, int]) -> None:
         self._pools = pools
 
     def rerank(self, urgencies: Mapping[int, Urgency]) -> None:
+        """Sort the queues again with new urgencies, which are given by instance key."""
         self._urgencies = urgencies
         self._requeue()
 
@@ -130,43 +132,44 @@ class Dispatcher:
     def advance(self, now: float) -> DispatchStep:
         """Move to `now`. Return the instances to start, and those that have reached their timeout."""
         step = DispatchStep()
-        while self._timers and self._timers[0][0] <= now:
-            self._unexamined.append(heappop(self._timers)[1])
+        while self._due_times and self._due_times[0][0] <= now:
+            self._unexamined.append(heappop(self._due_times)[1])
         while self._unexamined:
             self._examine(self._unexamined.pop(), now)
-        while self._deadlines and self._deadlines[0][0] <= now:
-            instance = self.instances.get(heappop(self._deadlines)[1])
+        while self._timeouts and self._timeouts[0][0] <= now:
+            instance = self.instances.get(heappop(self._timeouts)[1])
             if instance and instance.state is State.RUNNING and instance.started is not None:
                 limit = self._nodes[instance.node_number].timeout
                 if limit is not None and instance.started + limit <= now:
                     instance.time_out(limit)
                     self.changed[instance.key] = instance
                     step.time_out.append(instance)
-        while self._queued and (needs := self._next_queue()):
-            key = heappop(self._queues[needs])[-1]
-            del self._queued[key]
-            instance = self.changed[key] = self.instances[key]
+        while self._queued_ranks and (resources := self._next_queue()):
+            key = heappop(self._queues[resources])[-1]
+            del self._queued_ranks[key]
+            instance = self.instances[key]
+            self.changed[key] = instance
             instance.begin(now)
-            self._hold(instance, needs)
+            self._hold(instance, resources)
             step.start.append(instance)
         return step
 
     def next_timer(self) -> float | None:
         """Return when `advance` may next have something to do, if no attempt ends before then."""
-        firsts = self._timers[:1] + self._deadlines[:1]
-        return min(firsts)[0] if firsts else None
+        earliest = self._due_times[:1] + self._timeouts[:1]
+        return min(earliest)[0] if earliest else None
 
     def _examine(self, key: int, now: float) -> None:
         """Decide whether a pending instance waits, joins a queue, or succeeds at once with no task."""
         instance = self.instances.get(key)
-        if instance is None or instance.state not in PENDING or key in self._queued:
+        if instance is None or instance.state not in PENDING or key in self._queued_ranks:
             return
         state = State.WAITING
         node = self._nodes[instance.node_number]
         if instance.hold or key in self._blockers:
             pass
         elif instance.due > now:
-            heappush(self._timers, (instance.due, key))
+            heappush(self._due_times, (instance.due, key))
         elif instance.dry_run or node.task is None:
             instance.succeed_without_running(now)
             self.changed[key] = instance
@@ -174,8 +177,9 @@ class Dispatcher:
             return
         else:
             state = State.QUEUED
-            rank = self._queued[key] = self._rank(instance, node)
-            heappush(self._queues.setdefault(self._needs_of(instance), []), rank)
+            rank = self._rank(instance, node)
+            self._queued_ranks[key] = rank
+            heappush(self._queues.setdefault(self._resources_of(instance), []), rank)
         if instance.state is not state:
             instance.state = state
             self.changed[key] = instance
@@ -186,8 +190,9 @@ class Dispatcher:
         return instance.backfill is not None, -max(node.priority, priority), latest_start, instance.key
 
     def _requeue(self) -> None:
-        self._unexamined.extend(self._queued)
-        self._queued.clear()
+        """Empty the queues, so that the next `advance` ranks their instances again."""
+        self._unexamined.extend(self._queued_ranks)
+        self._queued_ranks.clear()
         self._queues.clear()
 
     def _retire(self, instance: Instance) -> None:
@@ -208,59 +213,61 @@ class Dispatcher:
             if not self._waiters[parent]:
                 del self._waiters[parent]
 
-    def _next_queue(self) -> _Needs | None:
+    def _next_queue(self) -> _Resources | None:
         """Return the queue whose first instance has the best rank among those that can start."""
         heads = []
-        for needs, queue in list(self._queues.items()):
-            if needs.pool and self._slots[needs.pool] >= self._pools.get(needs.pool, 1):
+        for resources, queue in list(self._queues.items()):
+            if resources.pool and self._used_slots[resources.pool] >= self._pools.get(resources.pool, 1):
                 continue
             # Remove the entries of instances that have left the queue.
-            while queue and self._queued.get(queue[0][-1]) is not queue[0]:
+            while queue and self._queued_ranks.get(queue[0][-1]) is not queue[0]:
                 heappop(queue)
             if queue:
-                heads.append((queue[0], needs))
+                heads.append((queue[0], resources))
             else:
-                del self._queues[needs]
+                del self._queues[resources]
         heads.sort()
-        # A waiting task reserves its file. Otherwise new readers could keep a writer waiting for ever.
+        # An instance that waits for a database file reserves it against the instances behind it.
+        # Otherwise new readers could keep a writer waiting for ever.
         reserved_files: set[str] = set()
-        for _, needs in heads:
-            if needs.limit and self._running[needs.limit[0]] >= needs.limit[1]:
-                continue
-            if not (
-                needs.locks
-                and any(lock.file in reserved_files or self._is_taken(lock) for lock in needs.locks)
-            ):
-                return needs
-            reserved_files.update(lock.file for lock in needs.locks if self._is_taken(lock))
+        for _, resources in heads:
+            if resources.limit:
+                node_number, max_parallel = resources.limit
+                if self._running[node_number] >= max_parallel:
+                    continue
+            if not resources.locks:
+                return resources
+            if not any(lock.file in reserved_files or self._is_taken(lock) for lock in resources.locks):
+                return resources
+            reserved_files.update(lock.file for lock in resources.locks if self._is_taken(lock))
         return None
 
     def _is_taken(self, lock: Lock) -> bool:
         return bool(self._writers[lock.file] or (lock.exclusive and self._readers[lock.file]))
 
-    def _needs_of(self, instance: Instance) -> _Needs:
+    def _resources_of(self, instance: Instance) -> _Resources:
         number = instance.node_number
-        if (needs := self._needs.get(number)) is None:
-            needs = self._needs[number] = _needs_for(number, self._nodes[number])
-        return needs
+        if number not in self._resources_by_node:
+            self._resources_by_node[number] = _resources_for(number, self._nodes[number])
+        return self._resources_by_node[number]
 
-    def _hold(self, instance: Instance, needs: _Needs) -> None:
-        self._holding[instance.key] = needs
-        self._count(instance, needs, 1)
-        self._set_deadline(instance)
+    def _hold(self, instance: Instance, resources: _Resources) -> None:
+        self._holding[instance.key] = resources
+        self._change_usage(instance, resources, 1)
+        self._schedule_timeout(instance)
 
-    def _set_deadline(self, instance: Instance) -> None:
+    def _schedule_timeout(self, instance: Instance) -> None:
         timeout = self._nodes[instance.node_number].timeout
         if timeout is not None and instance.started is not None:
-            heappush(self._deadlines, (instance.started + timeout, instance.key))
+            heappush(self._timeouts, (instance.started + timeout, instance.key))
 
     def _release(self, instance: Instance) -> None:
-        if (needs := self._holding.pop(instance.key, None)) is not None:
-            self._count(instance, needs, -1)
+        if (resources := self._holding.pop(instance.key, None)) is not None:
+            self._change_usage(instance, resources, -1)
 
-    def _count(self, instance: Instance, needs: _Needs, change: int) -> None:
-        self._slots[needs.pool] += change
+    def _change_usage(self, instance: Instance, resources: _Resources, change: int) -> None:
+        self._used_slots[resources.pool] += change
         self._running[instance.node_number] += change
-        for lock in needs.locks:
+        for lock in resources.locks:
             holders = self._writers if lock.exclusive else self._readers
             holders[lock.file] += change

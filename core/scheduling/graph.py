@@ -30,7 +30,7 @@ def consumers(project: Project) -> dict[str, list[str]]:
 
 
 def cyclic_groups(edges: Iterable[tuple[Vertex, Vertex]]) -> list[list[Vertex]]:
-    """Return the groups in which every vertex leads back to itself, each in the order of the edges."""
+    """Return each group of vertices that can all reach one another. A group is in the order of the edges."""
     edges = list(edges)
     if not _has_loop(edges):
         return []

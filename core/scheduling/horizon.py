@@ -26,4 +26,5 @@ def next_rollover(zones: Collection[str], now: float) -> float:
 
 
 def days_between(first: date, last: date) -> Iterator[date]:
+    """Yield each day from `first` to `last`, both included."""
     return (first + DAY * offset for offset in range((last - first).days + 1))

@@ -10,10 +10,11 @@ from dawnline.core.model.definitions import Dependency, Match, Node
 from dawnline.core.scheduling.ranges import in_range
 from dawnline.core.scheduling.timetable import DayTimes, Timetable
 
-Attached = list[Sequence[int]]
+ParentInstants = list[Sequence[int]]  # one item for each instance of the child
 
 
-def same_cycle(timetable: Timetable, child: DayTimes, edge: Dependency) -> Attached:
+def same_cycle(timetable: Timetable, child: DayTimes, edge: Dependency) -> ParentInstants:
+    """Return the parent's instants for an edge in the child's `after`."""
     if edge.offsets is not None:
         return in_range(
             timetable, timetable.nodes[child.node], child, timetable.nodes[edge.node], edge.offsets
@@ -26,7 +27,8 @@ def same_cycle(timetable: Timetable, child: DayTimes, edge: Dependency) -> Attac
     return _by_schedules(child, parent, timetable.nodes[edge.node])
 
 
-def previous_cycle(timetable: Timetable, name: str, child: DayTimes, parent: str) -> Attached:
+def previous_cycle(timetable: Timetable, name: str, child: DayTimes, parent: str) -> ParentInstants:
+    """Return the instants of `parent` for a previous-cycle edge. `name` is the name of the child."""
     if not child.instants:
         return []
     if parent == name:
@@ -35,29 +37,33 @@ def previous_cycle(timetable: Timetable, name: str, child: DayTimes, parent: str
         return [last_of_yesterday, *((at,) for at in child.instants[:-1])]
     if not timetable.times(parent, child.day).sub_daily:
         return [timetable.day_before(parent, child.day).instants] * len(child.instants)
-    # Each instance waits for the parents that the child's previous instance would have in its own cycle.
+    # Each instance waits for what the child's previous instance would wait for with a same-cycle edge.
+    # If both nodes are hourly, the child at 03:00 waits for the parent at 02:00.
     edge = Dependency(parent, "previous")
     yesterday = same_cycle(timetable, timetable.day_before(name, child.day), edge)
     return [yesterday[-1] if yesterday else (), *same_cycle(timetable, child, edge)[:-1]]
 
 
-def _by_schedules(child: DayTimes, parent: DayTimes, parent_node: Node) -> Attached:
+def _by_schedules(child: DayTimes, parent: DayTimes, parent_node: Node) -> ParentInstants:
     """Match the instances by the two schedules, for a parent that runs several times a day."""
     instants = parent.instants
-    # A chained parent waits for its own previous cycle, so waiting for its latest instance is enough.
-    chained = parent_node.name in parent_node.previous
-    if not child.sub_daily and not chained:
+    # If the parent waits for its own previous cycle, it is enough to wait for its latest instance.
+    waits_for_itself = parent_node.name in parent_node.previous
+    if not child.sub_daily and not waits_for_itself:
         return [instants] * len(child.instants)
     if child.sub_daily and len(child.instants) == len(instants):
         return [(instant,) for instant in instants]
     # Each instance of the child waits for the parent's instances since the child's previous one.
-    attached: Attached = []
+    parent_instants: ParentInstants = []
     start = 0
     for instant in child.instants:
         stop = bisect_right(instants, instant)
-        attached.append(_nearest(instants, instant) if chained or start == stop else instants[start:stop])
+        if waits_for_itself or start == stop:
+            parent_instants.append(_nearest(instants, instant))
+        else:
+            parent_instants.append(instants[start:stop])
         start = stop
-    return attached
+    return parent_instants
 
 
 def _nearest(instants: Sequence[int], instant: int) -> Sequence[int]:

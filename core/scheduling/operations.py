@@ -97,6 +97,7 @@ def rerun_action(instance: Instance, rule: RerunRule | None) -> InstanceAction |
 
 
 def perform(action: InstanceAction, instance: Instance, now: float, user: str, *, paused: bool) -> None:
+    """Apply the action to the instance. `paused` says whether its node is paused."""
     match action:
         case InstanceAction.RERUN | InstanceAction.KILL_AND_RERUN:
             if action is InstanceAction.RERUN:

@@ -41,6 +41,7 @@ def instance_values(
 
 
 def environment_values(node: Node, values: Mapping[str, str], scheduled: int) -> dict[str, str]:
+    """Return the node's `env`, with the parameter values and dates filled in."""
     return {name: _evaluate(text, values, scheduled, node.timezone) for name, text in node.env.items()}
 
 
@@ -65,7 +66,8 @@ def _format(expression: DateExpression, scheduled: int, zone: str) -> str:
     when = local_time(scheduled, zone)
     if expression.from_business_date:
         when -= timedelta(days=1)
-    # An hour happens twice when the clocks go back. Adding even zero would lose which of the two this is.
+    # An hour happens twice when the clocks go back. Adding a timedelta, even a zero one, moves a time in
+    # the second pass to the first pass. So add nothing unless there is an offset.
     if expression.months or expression.days:
         when = _add_months(when, expression.months) + timedelta(days=expression.days)
     if expression.seconds:
@@ -74,5 +76,6 @@ def _format(expression: DateExpression, scheduled: int, zone: str) -> str:
 
 
 def _add_months(when: datetime, months: int) -> datetime:
+    """Add months, and use the month's last day if it is too short: 31 March - 1 month is 28 February."""
     year, month = divmod(when.year * 12 + when.month - 1 + months, 12)
     return when.replace(year=year, month=month + 1, day=min(when.day, monthrange(year, month + 1)[1]))

@@ -9,10 +9,11 @@ from typing import NamedTuple
 class EdgeKind(StrEnum):
     """Says how a child waits for its parent."""
 
-    SAME_CYCLE = "same_cycle"  # waited for even while the parent does not exist
-    RANGE = "range"  # in the same cycle too, but a parent that is not stored is not waited for
-    PREVIOUS = "previous"  # in the previous cycle; a parent that is not stored is not waited for
-    ORDER = "order"  # added by a rerun with downstream, to keep the order across an instance that is left out
+    SAME_CYCLE = "same_cycle"  # The child waits even while the parent is not stored.
+    RANGE = "range"  # A same-cycle edge with `from` and `to`. The child waits only for stored parents.
+    PREVIOUS = "previous"  # The parent is in the previous cycle. The child waits only if it is stored.
+    # A rerun with downstream adds this. If it reruns A and C of A → B → C and leaves B out, C waits for A.
+    ORDER = "order"
 
     @property
     def is_optional(self) -> bool:
@@ -35,5 +36,5 @@ class PlannedInstance:
     node: str
     scheduled: int  # seconds since the epoch
     day: date  # of the scheduled time, in the node's zone
-    left_out: bool  # by its schedule or calendar, so it is skipped
+    left_out: bool  # Its schedule or calendar leaves the day out, so it is skipped.
     parents: tuple[PlannedParent, ...]

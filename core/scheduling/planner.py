@@ -5,7 +5,7 @@ from datetime import date
 from operator import attrgetter
 
 from dawnline.core.model.definitions import Node, Project
-from dawnline.core.scheduling.instance_edges import Attached, previous_cycle, same_cycle
+from dawnline.core.scheduling.instance_edges import ParentInstants, previous_cycle, same_cycle
 from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance, PlannedParent
 from dawnline.core.scheduling.timetable import (
     DayTimes,
@@ -18,7 +18,7 @@ from dawnline.core.scheduling.timetable import (
 
 
 class Planner:
-    """Plans days for one project. Every call asks `stored` again, so the state may change in between."""
+    """Plans days for one project. It caches nothing between calls, so the stored instants may change."""
 
     def __init__(self, project: Project, stored: Stored = nothing_stored) -> None:
         self._nodes = project.nodes
@@ -27,21 +27,21 @@ class Planner:
     def instants(self, node: str, day: date) -> Sequence[int]:
         """Return the node's scheduled instants. There are none if it is manual, or not valid on that day."""
         times = Timetable(self._nodes, self._stored).times(node, day)
-        return times.instants if _exists(self._nodes[node], times, ()) else ()
+        return times.instants if _has_instances(self._nodes[node], times, ()) else ()
 
     def plan(
         self, day: date, nodes: Iterable[str] | None = None, *, manual: Collection[str] = ()
     ) -> list[PlannedInstance]:
         """Return the day's instances by time, then by name.
 
-        A manual node has one only if `manual` names it.
+        A manual node gets an instance only if its name is in `manual`.
         """
         timetable = Timetable(self._nodes, self._stored)
         planned: list[PlannedInstance] = []
         for name in sorted(self._nodes if nodes is None else set(nodes)):
             node = self._nodes[name]
             times = timetable.times(name, day)
-            if _exists(node, times, manual):
+            if _has_instances(node, times, manual):
                 left_out = is_left_out(node, day)
                 for instant, parents in zip(times.instants, _parents(timetable, node, times), strict=True):
                     planned.append(PlannedInstance(name, instant, day, left_out, tuple(parents)))
@@ -49,17 +49,18 @@ class Planner:
         return planned
 
 
-def _exists(node: Node, times: DayTimes, manual: Collection[str]) -> bool:
+def _has_instances(node: Node, times: DayTimes, manual: Collection[str]) -> bool:
     return times.stored or (
         is_valid_on(node, times.day) and (not node.schedule.manual or node.name in manual)
     )
 
 
 def _parents(timetable: Timetable, node: Node, times: DayTimes) -> list[list[PlannedParent]]:
+    """Return the list of parents for each of the node's instances on the day."""
     parents_by_instance: list[list[PlannedParent]] = [[] for _ in times.instants]
     edges = _edges(timetable, node, times)
-    for name, kind, attached in edges:
-        for parents, instants in zip(parents_by_instance, attached, strict=True):
+    for name, kind, parent_instants in edges:
+        for parents, instants in zip(parents_by_instance, parent_instants, strict=True):
             for instant in instants:
                 parents.append(PlannedParent(name, instant, kind))
     # Duplicates are possible only if two edges lead to the same node.
@@ -68,7 +69,7 @@ def _parents(timetable: Timetable, node: Node, times: DayTimes) -> list[list[Pla
     return [_without_duplicates(parents) for parents in parents_by_instance]
 
 
-def _edges(timetable: Timetable, node: Node, times: DayTimes) -> list[tuple[str, EdgeKind, Attached]]:
+def _edges(timetable: Timetable, node: Node, times: DayTimes) -> list[tuple[str, EdgeKind, ParentInstants]]:
     edges = []
     for edge in node.after:
         kind = EdgeKind.SAME_CYCLE if edge.offsets is None else EdgeKind.RANGE
@@ -79,7 +80,7 @@ def _edges(timetable: Timetable, node: Node, times: DayTimes) -> list[tuple[str,
 
 
 def _without_duplicates(parents: list[PlannedParent]) -> list[PlannedParent]:
-    """Keep one edge to each parent instance. An edge that always waits is preferred."""
+    """Keep one edge to each parent instance. SAME_CYCLE wins, because the other kinds are optional."""
     kept: dict[tuple[str, int], PlannedParent] = {}
     for parent in parents:
         identity = parent[:2]  # its node and scheduled time

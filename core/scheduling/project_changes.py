@@ -7,8 +7,9 @@ from dawnline.core.common.durations import format_duration
 from dawnline.core.common.names import fold
 from dawnline.core.model.definitions import Calendar, Node, Project, Retention, Schedule, Settings
 
-_DURATIONS = ("retry_delay", "timeout", "expected")
-_SHOWN_AS_EDGES = ("after", "previous", "inputs", "place")
+_DURATION_FIELDS = ("retry_delay", "timeout", "expected")
+# The first three are listed as edges instead. `place` is only the node's position in its file.
+_UNLISTED_FIELDS = ("after", "previous", "inputs", "place")
 
 
 class NodeEdge(NamedTuple):
@@ -44,31 +45,41 @@ class ProjectChanges:
 def compare(old: Project | None, new: Project) -> ProjectChanges:
     before = {fold(name): node for name, node in old.nodes.items()} if old else {}
     after = {fold(name): node for name, node in new.nodes.items()}
-    kept = [(before[key], node) for key, node in after.items() if key in before]
-    old_edges, new_edges = _edges(before), _edges(after)
+    changed = {}
+    orphans = {}
+    for key, node in after.items():
+        if key not in before:
+            continue
+        if differences := _differences(before[key], node):
+            changed[node.name] = differences
+        if tables := _tables_without_producer(before[key], node):
+            orphans[node.name] = tables
+    old_edges = _edges(before)
+    new_edges = _edges(after)
     return ProjectChanges(
         added=[node.name for key, node in after.items() if key not in before],
         removed=[node.name for key, node in before.items() if key not in after],
-        changed={node.name: found for was, node in kept if (found := _differences(was, node))},
+        changed=changed,
         edges_added=[edge for key, edge in new_edges.items() if key not in old_edges],
         edges_removed=[edge for key, edge in old_edges.items() if key not in new_edges],
         settings=_differences(old.settings, new.settings) if old else [],
-        orphans={node.name: lost for was, node in kept if (lost := _orphaned(was, node))},
+        orphans=orphans,
     )
 
 
 def _edges(nodes: dict[str, Node]) -> dict[object, NodeEdge]:
+    """Return all the edges. An edge has the same key in two versions unless its meaning has changed."""
     found: dict[object, NodeEdge] = {}
     for key, node in nodes.items():
         for edge in node.after:
-            how = edge.origin if edge.match == "auto" else f"{edge.origin}, {edge.match}"
-            found[fold(edge.node), key, edge.match, edge.offsets] = NodeEdge(edge.node, node.name, how)
+            origin = edge.origin if edge.match == "auto" else f"{edge.origin}, {edge.match}"
+            found[fold(edge.node), key, edge.match, edge.offsets] = NodeEdge(edge.node, node.name, origin)
         for name in node.previous:
             found[fold(name), key] = NodeEdge(name, node.name, "previous cycle")
     return found
 
 
-def _orphaned(old_node: Node, node: Node) -> list[str]:
+def _tables_without_producer(old_node: Node, node: Node) -> list[str]:
     """Return the tables that the node reads, and that had a producer only in the old version."""
     produced = set(map(fold, old_node.inputs))
     return [table for table in node.external if fold(table) in produced]
@@ -76,12 +87,14 @@ def _orphaned(old_node: Node, node: Node) -> list[str]:
 
 def _differences(old: Node | Settings, new: Node | Settings) -> list[str]:
     differences = []
-    for name in (field.name for field in fields(new) if field.name not in _SHOWN_AS_EDGES):
-        old_value, new_value = getattr(old, name), getattr(new, name)
+    for name in (field.name for field in fields(new) if field.name not in _UNLISTED_FIELDS):
+        old_value = getattr(old, name)
+        new_value = getattr(new, name)
         if isinstance(new_value, dict):
             differences += _differing_keys(name, old_value, new_value)
         elif old_value != new_value:
-            before, after = _in_words(name, old_value), _in_words(name, new_value)
+            before = _in_words(name, old_value)
+            after = _in_words(name, new_value)
             differences.append(f"{name}: {before} → {after}" if before != after else f"{name} changed")
     return differences
 
@@ -104,6 +117,7 @@ def _differing_keys(name: str, old: dict[str, object], new: dict[str, object]) -
 
 
 def _in_words(name: str, value: object) -> str:
+    """Return a short text for a field's value. If two values give one text, the caller says "changed"."""
     match value:
         case None | ():
             return "none"
@@ -115,10 +129,12 @@ def _in_words(name: str, value: object) -> str:
             return ", ".join(periods) or "everything permanently"
         case Calendar():
             return value.name
-        case int() | float() if name in _DURATIONS:
+        case int() | float() if name in _DURATION_FIELDS:
             return format_duration(value)
         case bool():
             return str(value).lower()
-        case tuple():
+        case tuple():  # A lock is shown as its file.
             return ", ".join(str(getattr(each, "file", each)) for each in value)
-    return "" if name in ("description", "alerts") else str(getattr(value, "kind", value))
+    if name in ("description", "alerts"):
+        return ""
+    return str(getattr(value, "kind", value))  # A task is shown as its kind.

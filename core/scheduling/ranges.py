@@ -1,7 +1,8 @@
 """Finds the parent instances that an edge with `from` and `to` waits for, also when clocks change.
 
-The offsets count on the child's wall clock. A child that runs in all 24 hours counts elapsed time
-instead, except for an offset of whole days.
+For example, with `from: -3h` and `to: -1h`, a child at 06:00 waits for the parents from 03:00 to 05:00.
+The offsets are measured on the child's wall clock. For a child that runs in all 24 hours, they are elapsed
+time instead, except for an offset of whole days.
 """
 
 from bisect import bisect_left, bisect_right
@@ -17,8 +18,8 @@ from dawnline.core.scheduling.timetable import DayTimes, Timetable, cron_of
 
 DAY_SECONDS = 86400
 
-Offsets = tuple[int, int]
-Bounds = tuple[int, int]  # the first and the last instant of a range
+Offsets = tuple[int, int]  # `from` and `to`, in seconds after the child's scheduled time
+Span = tuple[int, int]  # the first and the last instant of a range
 
 
 def in_range(
@@ -39,9 +40,9 @@ def in_range(
 
 
 def matched_times(child: Node, parent: Node, offsets: Offsets, instant: int) -> int:
-    """Count the parent's times of day that the child's ranges include when no clock changes.
+    """Count how many of the parent's times of day lie in some range of the child, if no clock changes.
 
-    Both zones are taken to keep the UTC offsets that they have at `instant`.
+    This assumes that both zones keep the UTC offsets that they have at `instant`.
     """
     shift = utc_offset(instant, child.timezone) - utc_offset(instant, parent.timezone)
     return _matched_times(cron_of(child), cron_of(parent), offsets, shift)
@@ -61,7 +62,7 @@ def _matched_times(child_cron: str, parent_cron: str, offsets: Offsets, shift: i
 
 
 def _is_near_clock_change(times: DayTimes, offsets: Offsets, zones: set[str]) -> bool:
-    """Return whether the clocks change within two days. The previous instance's range matters too."""
+    """Return whether the clocks change within two days, which also covers the previous instance's range."""
     instants = [
         times.instants[0] + offset + days * DAY_SECONDS for offset in (0, *offsets) for days in (-2, 0, 2)
     ]
@@ -70,16 +71,18 @@ def _is_near_clock_change(times: DayTimes, offsets: Offsets, zones: set[str]) ->
 
 def _spans_near_clock_change(
     timetable: Timetable, child: Node, times: DayTimes, parent: Node, offsets: Offsets
-) -> list[Bounds]:
+) -> list[Span]:
+    """Return the range of each instance, corrected so that a clock change makes no gap and no deadlock."""
     spans = _wall_clock_spans(child, times, offsets)
     yesterday = _wall_clock_spans(child, timetable.day_before(child.name, times.day), offsets)
-    parent_times = len(parse_cron(cron_of(parent)).times)
+    parent_times_per_day = len(parse_cron(cron_of(parent)).times)
     previous_end = yesterday[-1][1] if yesterday else spans[0][0]
     result = []
     for instant, (start, end) in zip(times.instants, spans, strict=True):
-        # Ranges that include every parent on an ordinary day must do so today too. A parent that the
-        # clock change puts between two ranges goes to the later one.
-        if any(matched_times(child, parent, offsets, at) == parent_times for at in (previous_end, start)):
+        # If the ranges include every parent instance on an ordinary day, they must do so today too.
+        # A parent instance that the clock change puts between two ranges goes to the later range.
+        matched = (matched_times(child, parent, offsets, at) for at in (previous_end, start))
+        if parent_times_per_day in matched:
             start = min(start, previous_end + 1)
         # When the clocks go forward, an earlier time can move to the child's own instant. If the parent also
         # waits for the child, the two instances would then wait for each other.
@@ -91,12 +94,13 @@ def _spans_near_clock_change(
     return result
 
 
-def _wall_clock_spans(child: Node, times: DayTimes, offsets: Offsets) -> list[Bounds]:
+def _wall_clock_spans(child: Node, times: DayTimes, offsets: Offsets) -> list[Span]:
+    """Return the range of each instance, with the offsets added as the module's docstring describes."""
     every_hour = parse_cron(cron_of(child)).every_hour
-    written = {} if every_hour else _written_times(child, times.day)
+    by_instant = {} if every_hour else _wall_times_by_instant(child, times.day)
     spans = []
     for instant in times.instants:
-        wall_times = written.get(instant) or [local_time(instant, child.timezone)]
+        wall_times = by_instant.get(instant) or [local_time(instant, child.timezone)]
         bounds = []
         for offset in offsets:
             if offset == 0 or (every_hour and offset % DAY_SECONDS):
@@ -108,24 +112,24 @@ def _wall_clock_spans(child: Node, times: DayTimes, offsets: Offsets) -> list[Bo
     return spans
 
 
-def _written_times(child: Node, day: date) -> dict[int, list[datetime]]:
-    """Return the schedule's times for each instant. Several share one when the clocks go forward."""
+def _wall_times_by_instant(child: Node, day: date) -> dict[int, list[datetime]]:
+    """Return the schedule's local times by instant. Times that the clocks skip all share one instant."""
     midnight = datetime.combine(day, time(), ZoneInfo(child.timezone))
-    written: dict[int, list[datetime]] = {}
+    by_instant: dict[int, list[datetime]] = {}
     for seconds in parse_cron(cron_of(child)).times:
         wall = midnight + timedelta(seconds=seconds)
-        written.setdefault(instants_at(wall)[0], []).append(wall)
-    return written
+        by_instant.setdefault(instants_at(wall)[0], []).append(wall)
+    return by_instant
 
 
 def _depends_on(nodes: Mapping[str, Node], node: Node, ancestor: Node) -> bool:
     """Return whether `node` is `ancestor`, or waits for it by any path."""
-    seen = {node.name}
+    visited = {node.name}
     stack = [node]
     while stack:
         current = stack.pop()
         for name in (*(edge.node for edge in current.after), *current.previous):
-            if name in nodes and name not in seen:
-                seen.add(name)
+            if name in nodes and name not in visited:
+                visited.add(name)
                 stack.append(nodes[name])
-    return ancestor.name in seen
+    return ancestor.name in visited

@@ -1,4 +1,8 @@
-"""Finds which nodes take over the work of others, from one version of a project to the next."""
+"""Finds which nodes take over the work of others, from one version of a project to the next.
+
+For example, if `load` is removed and the new node `load_v2` writes its table, `load_v2` is its *successor*.
+A deploy uses this in `engine/find_moved_work.py`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -11,7 +15,7 @@ Pair = tuple[str, str]  # the name of an old node, and the name of a node that d
 
 
 def with_renames(project: Project, new_names: Mapping[str, str]) -> Project:
-    """Return the project with some nodes renamed everywhere. `new_names` is by old name."""
+    """Return the project with some nodes renamed everywhere. `new_names` maps an old name to its new name."""
     if not new_names:
         return project
 
@@ -59,6 +63,8 @@ def parent_names(node: Node) -> tuple[set[str], set[str]]:
 
 
 class _SuccessorFinder:
+    """Yields pairs of an old node and its possible successor, from three kinds of evidence."""
+
     def __init__(self, old: Project, new: Project) -> None:
         self._old = old
         self._new = new
@@ -69,49 +75,56 @@ class _SuccessorFinder:
         self._removed_by_task = defaultdict(set)
         for name in old.nodes.keys() - new.nodes.keys():
             if old.nodes[name].task:
-                self._removed_by_task[_work_of(old.nodes[name])].add(name)
+                self._removed_by_task[_task_signature(old.nodes[name])].add(name)
 
     def by_outputs(self) -> Iterator[Pair]:
+        """Pair each node with the old nodes whose outputs it has taken over."""
         for name in self._new.nodes:
             for producer in self._earlier_producers(name):
                 yield producer, name
 
     def by_baselines(self) -> Iterator[Pair]:
+        """Pair the nodes that have left a baseline with the nodes that have joined it."""
         for name, baseline in self._new.settings.baselines.items():
             if before := self._old.settings.baselines.get(name):
-                yield from self._moves(set(before.nodes), set(baseline.nodes))
+                yield from self._replacements(set(before.nodes), set(baseline.nodes))
 
     def by_parents(self, old_name: str, new_name: str) -> Iterator[Pair]:
-        """Compare the parents of an old node with those of the node that does its work."""
+        """Pair the parents that the old node had with those that replace them as parents of the new node."""
         old_parents = parent_names(self._old.nodes[old_name])
         new_parents = parent_names(self._new.nodes[new_name])
-        moves = [move for pair in zip(old_parents, new_parents, strict=True) for move in self._moves(*pair)]
-        yield from moves
+        replacements: list[Pair] = []
+        for before, after in zip(old_parents, new_parents, strict=True):
+            replacements += self._replacements(before, after)
+        yield from replacements
         if old_name == new_name:
             return
-        # A node may be split into several steps. A new step that replaces nothing else is one of them.
-        replacing = {successor for name, successor in moves if name not in self._new.nodes}
-        for parent in new_parents[0] - self._old.nodes.keys() - replacing:
+        # The old node may have been split into several steps. So a newly added parent of its successor is
+        # also a successor, unless that parent replaces some other node.
+        replacing = {successor for name, successor in replacements if name not in self._new.nodes}
+        same_cycle_parents, _ = new_parents
+        for parent in same_cycle_parents - self._old.nodes.keys() - replacing:
             if not self._origins(parent):
                 yield old_name, parent
 
-    def _moves(self, before: set[str], after: set[str]) -> Iterator[Pair]:
+    def _replacements(self, before: set[str], after: set[str]) -> Iterator[Pair]:
         """Pair each name that is gone with the added names that may replace it.
 
         An added name may replace any name that is gone, unless it has the outputs or task of a different one.
         """
-        gone, added = before - after, after - before
+        gone = before - after
+        added = after - before
         if not gone:
             return
         origins = {name: self._origins(name) for name in added}
         for name in gone:
-            likely = [each for each in added if name in origins[each] or not origins[each]]
-            for successor in likely or added:
+            candidates = [each for each in added if name in origins[each] or not origins[each]]
+            for successor in candidates or added:
                 yield name, successor
 
     def _origins(self, name: str) -> set[str]:
         """Return the old nodes whose outputs or task this node has."""
-        same_task = self._removed_by_task.get(_work_of(self._new.nodes[name]), set())
+        same_task = self._removed_by_task.get(_task_signature(self._new.nodes[name]), set())
         return self._earlier_producers(name) | same_task
 
     def _earlier_producers(self, name: str) -> set[str]:
@@ -125,5 +138,6 @@ class _SuccessorFinder:
         return found
 
 
-def _work_of(node: Node) -> str:
+def _task_signature(node: Node) -> str:
+    """Return a text that is equal for nodes with the same task and parameters."""
     return repr((node.task, node.params))

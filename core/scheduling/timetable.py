@@ -8,7 +8,7 @@ from dawnline.core.common.cron import parse_cron
 from dawnline.core.common.time_zones import instants_of
 from dawnline.core.model.definitions import Node
 
-# Returns a node's stored instants on a day, or None. They are kept even if its schedule has changed.
+# Returns a node's stored instants on a day, or None. They win over a schedule that has changed since.
 Stored = Callable[[str, date], Sequence[int] | None]
 
 _MANUAL_TIME = "0 0 * * *"
@@ -25,7 +25,7 @@ class DayTimes(NamedTuple):
     day: date
     instants: Sequence[int]
     sub_daily: bool  # whether the node runs more than once a day
-    stored: bool
+    stored: bool  # whether the instants come from stored instances, and not from the schedule
 
 
 class Timetable:
@@ -37,7 +37,7 @@ class Timetable:
         self._times: dict[tuple[str, date], DayTimes] = {}
 
     def times(self, name: str, day: date) -> DayTimes:
-        """Return the node's times. A manual or expired node has them too, because its children wait."""
+        """Return the node's times. A manual or expired node has times too, for its children to wait for."""
         times = self._times.get((name, day))
         if times is None:
             times = self._times[name, day] = self._compute(self.nodes[name], day)
@@ -49,9 +49,9 @@ class Timetable:
         return times if times.instants else self.times(name, day - timedelta(days=2))
 
     def _compute(self, node: Node, day: date) -> DayTimes:
-        kept = self._stored(node.name, day)
-        if kept is not None:
-            return DayTimes(node.name, day, sorted(kept), len(kept) > 1, True)
+        stored_instants = self._stored(node.name, day)
+        if stored_instants is not None:
+            return DayTimes(node.name, day, sorted(stored_instants), len(stored_instants) > 1, True)
         cron = cron_of(node)
         instants = instants_of(cron, node.timezone, day)
         return DayTimes(node.name, day, instants, len(parse_cron(cron).times) > 1, False)
@@ -69,8 +69,8 @@ def is_valid_on(node: Node, day: date) -> bool:
 def is_left_out(node: Node, day: date) -> bool:
     """Return whether the schedule or calendar leaves the day out. An excepted date is always left out."""
     calendar = node.calendar
-    if calendar and (
-        day in calendar.excepted or not (day.weekday() in calendar.weekdays or day in calendar.also)
-    ):
-        return True
+    if calendar:
+        is_included = day.weekday() in calendar.weekdays or day in calendar.also
+        if day in calendar.excepted or not is_included:
+            return True
     return node.schedule.cron is not None and not parse_cron(node.schedule.cron).fires_on(day)

@@ -43,7 +43,7 @@ class WaitReason:
     id: str
     kind: WaitReasonKind
     text: str  # completes "this instance ..."
-    depth: int  # levels above the instance that was asked about
+    depth: int  # 0 for the instance that was asked about, 1 for its parents, and so on
 
     @property
     def needs_person(self) -> bool:
@@ -55,47 +55,48 @@ class WaitAnalysis:
     """Finds wait reasons from some instances, the ancestors that they wait for, and what is running."""
 
     instances: Mapping[int, Instance]
-    blockers: Mapping[int, Sequence[int]]
+    blockers: Mapping[int, Sequence[int]]  # the parents that each instance still waits for
     running: Sequence[Instance]
     polls: Mapping[int, Poll]  # of the running checks
     nodes: Mapping[int, Node]
     pools: Mapping[str, int]
     id_of: Callable[[int], str]
-    no_engine: str | None  # what is wrong with the engine, unless a full one is live
-    dispatching: bool  # whether any engine is live, including a limited one
+    no_engine: str | None  # what is wrong with the engine; None if a live one starts everything that is due
+    dispatching: bool  # whether any engine is live, even one that starts only the instances of a `run`
     now: float
-    # the worker of each running instance, as text
+    # For each running instance, the text about its worker that is added to its wait reason.
     whereabouts: Mapping[int, str] = field(default_factory=dict)
     unserved: Sequence[str] = ()  # the pools that no worker serves
 
     def wait_reasons(self, *keys: int) -> list[WaitReason]:
         """Return the wait reasons of these instances, and of all the ancestors that they wait for."""
         reasons = []
-        seen = set(keys)
+        visited = set(keys)
         level = list(keys)
         depth = 0
         while level:
             next_level = []
-            for each in level:
-                reasons += [
-                    WaitReason(each, self.id_of(each), kind, text, depth) for kind, text in self.own(each)
-                ]
-                next_level += [parent for parent in self.blockers.get(each, ()) if parent not in seen]
-                seen.update(self.blockers.get(each, ()))
+            for key in level:
+                for kind, text in self._own_reasons(key):
+                    reasons.append(WaitReason(key, self.id_of(key), kind, text, depth))
+                parents = self.blockers.get(key, ())
+                next_level += [parent for parent in parents if parent not in visited]
+                visited.update(parents)
             level = next_level
             depth += 1
-        return sorted(
-            reasons, key=lambda wait_reason: (_ORDER[wait_reason.kind], -wait_reason.depth, wait_reason.key)
-        )
+        return sorted(reasons, key=lambda reason: (_ORDER[reason.kind], -reason.depth, reason.key))
 
-    def stuck(self, lasts: Callable[[int, WaitReasonKind], bool]) -> set[int]:
-        """Return the instances that a lasting reason holds up, directly or through an ancestor."""
+    def stuck(self, is_lasting: Callable[[int, WaitReasonKind], bool]) -> set[int]:
+        """Return the instances that are held up, directly or through an ancestor, by a lasting wait reason.
+
+        `is_lasting` is given an instance's key and a kind of wait reason, and says whether it will last.
+        """
         children: dict[int, list[int]] = {}
         for child, parents in self.blockers.items():
             for parent in parents:
                 children.setdefault(parent, []).append(child)
         keys = {*self.instances, *children}
-        stack = [key for key in keys if any(lasts(key, kind) for kind, _ in self.own(key))]
+        stack = [key for key in keys if any(is_lasting(key, kind) for kind, _ in self._own_reasons(key))]
         stuck = set(stack)
         while stack:
             newly_stuck = set(children.get(stack.pop(), ())) - stuck
@@ -103,12 +104,13 @@ class WaitAnalysis:
             stack += newly_stuck
         return stuck
 
-    def own(self, key: int) -> Iterator[tuple[WaitReasonKind, str]]:
+    def _own_reasons(self, key: int) -> Iterator[tuple[WaitReasonKind, str]]:
         """Yield the instance's own wait reasons, without those of its parents."""
-        node = self.nodes[split_key(key)[0]]
+        node_number, _ = split_key(key)
+        node = self.nodes[node_number]
         instance = self.instances.get(key)
         if instance is None:
-            yield WaitReasonKind.MISSING, _absence(node, key)
+            yield WaitReasonKind.MISSING, _why_missing(node, key)
         elif instance.state in UNSUCCESSFUL:
             yield WaitReasonKind(instance.state), how_it_ended(instance)
         elif instance.state is State.RUNNING and node.polling:
@@ -122,9 +124,9 @@ class WaitAnalysis:
             doing = "is being killed" if killing else f"has been running for {elapsed}"
             yield WaitReasonKind.RUNNING, doing + self.whereabouts.get(key, "")
         elif instance.state is not State.SUCCEEDED:
-            yield from self._pending(instance, node)
+            yield from self._reasons_while_pending(instance, node)
 
-    def _pending(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
+    def _reasons_while_pending(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
         if instance.hold:
             detail = ": its node is paused" if instance.hold is FreezeReason.PAUSE else ""
             yield WaitReasonKind.FROZEN, f"is frozen{detail}"
@@ -139,12 +141,12 @@ class WaitAnalysis:
                 yield WaitReasonKind.TIME, f"is not due until {when}"
         elif not instance.hold and instance.key not in self.blockers:
             if instance.state is State.QUEUED and self.dispatching:
-                yield from self._queued(instance, node)
+                yield from self._reasons_while_queued(instance, node)
             else:
                 problem = self.no_engine or "the engine has yet to start it"
                 yield WaitReasonKind.ENGINE, f"is ready, but {problem}"
 
-    def _queued(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
+    def _reasons_while_queued(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
         if node.takes_slot and node.pool in self.unserved:
             yield WaitReasonKind.POOL, f"waits for a worker: none serves pool {node.pool}"
             return
@@ -164,7 +166,8 @@ class WaitAnalysis:
             return
         pool_is_full = len(in_pool) >= slots
         for lock in node.locks:
-            # If a slot is free and a reader still waits, a writer is queued first. So name the readers too.
+            # Readers do not block a reader. But if a slot is free and a reader still waits, it is behind a
+            # queued writer, which waits for the running readers. In that case, name those readers too.
             holders = [
                 other
                 for other in self.running
@@ -197,6 +200,7 @@ def probe_failure(poll: Poll) -> str:
 
 
 def how_it_ended(instance: Instance) -> str:
+    """Describe an instance that did not succeed. The text completes "this instance ..."."""
     if instance.state is State.KILLED:
         return f"was {instance.reason or 'killed'}"
     if instance.state is State.LOST:
@@ -204,8 +208,9 @@ def how_it_ended(instance: Instance) -> str:
     return f"failed: {instance.reason}" if instance.reason else f"failed with exit code {instance.exit_code}"
 
 
-def _absence(node: Node, key: int) -> str:
-    day = local_time(split_key(key)[1], node.timezone).date()
+def _why_missing(node: Node, key: int) -> str:
+    _, scheduled = split_key(key)
+    day = local_time(scheduled, node.timezone).date()
     if node.schedule.manual:
         return f"does not exist: {node.name} is manual, and has not been run for {day}"
     if node.valid_until and day > node.valid_until:

@@ -71,18 +71,22 @@ _ALIASES = {
     "sqlite3": "sqlite",
 }
 
-# Every other dialect of sqlglot is read by these rules, apart from the differences below.
-_USUAL_RULES = LineageRules("", reads_quoted_files=True, skips_routines=False)
-_OTHER_RULES = {
-    "databricks": replace(_USUAL_RULES, grammar=f"{_GRAMMARS}.hive:DatabricksGrammar"),
-    "bigquery": replace(_USUAL_RULES, reads_quoted_files=False),
-    "oracle": replace(_USUAL_RULES, has_dual=True, recurses_without_keyword=True),
-    "snowflake": replace(_USUAL_RULES, has_dual=True, recurses_without_keyword=True),
+# Users may also name any other dialect that sqlglot knows. Such a dialect gets the default lineage rules and
+# the quotes and comments of ANY, unless one of the two tables below has an entry for it.
+_DEFAULT_RULES = LineageRules("", reads_quoted_files=True, skips_routines=False)
+_RULES_BY_NAME = {
+    "databricks": replace(_DEFAULT_RULES, grammar=f"{_GRAMMARS}.hive:DatabricksGrammar"),
+    "bigquery": replace(_DEFAULT_RULES, reads_quoted_files=False),
+    "oracle": replace(_DEFAULT_RULES, has_dual=True, recurses_without_keyword=True),
+    "snowflake": replace(_DEFAULT_RULES, has_dual=True, recurses_without_keyword=True),
     "tsql": replace(
-        _USUAL_RULES, grammar=f"{_GRAMMARS}.tsql:TsqlGrammar", has_batches=True, recurses_without_keyword=True
+        _DEFAULT_RULES,
+        grammar=f"{_GRAMMARS}.tsql:TsqlGrammar",
+        has_batches=True,
+        recurses_without_keyword=True,
     ),
 }
-_OTHER_SYNTAX = {"databricks": SPARK}
+_SYNTAX_BY_NAME = {"databricks": SPARK}
 
 
 def find_dialect(written: str) -> SqlDialect:
@@ -96,9 +100,9 @@ def find_dialect(written: str) -> SqlDialect:
     from sqlglot.dialects import DIALECT_MODULE_NAMES
 
     if name in DIALECT_MODULE_NAMES:
-        rules = _OTHER_RULES.get(name, _USUAL_RULES)
+        rules = _RULES_BY_NAME.get(name, _DEFAULT_RULES)
         rules = replace(rules, grammar=rules.grammar or name)
-        return replace(_OTHER_SYNTAX.get(name, ANY), name=name, lineage=rules)
+        return replace(_SYNTAX_BY_NAME.get(name, ANY), name=name, lineage=rules)
     meant = likely(name, [*DIALECTS, *_ALIASES, *sorted(DIALECT_MODULE_NAMES)])
     hint = f"did you mean {meant!r}?" if meant else f"try one of {', '.join(DIALECTS)}"
     raise UsageError(f"unknown dialect {written!r}; {hint}")

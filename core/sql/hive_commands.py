@@ -27,13 +27,19 @@ _QUOTED = (
     rf"(?:\\.|(?!(?P=quote)|;\s*{_STATEMENT_WORD})[^\\\n])*"
     r"(?P=quote)(?!\w)"
 )
-# In `set options=-Xmx1g --verbose;` the dashes are text. A comment is closed before the semicolon.
+# A comment counts only if it ends before the semicolon. In `set options=-Xmx1g --verbose;` there is none.
 _VALUE_COMMENT = r"(?<=\s)(?:--[^;\n]*(?=\n)|/\*[^;]*?\*/)"
 _VALUE_PIECE = re.compile(
-    rf"{_QUOTED}|(?P<comment>{_VALUE_COMMENT})|(?P<sign>['\"`]|--|/\*|\\;(?=\S))|(?P<end>;|\Z)", re.IGNORECASE
+    rf"{_QUOTED}"
+    rf"|(?P<comment>{_VALUE_COMMENT})"
+    r"""|(?P<sql_symbol>['\"`]|--|/\*|\\;(?=\S))"""  # a lone quote, --, /* or an escaped semicolon
+    r"|(?P<end>;|\Z)",
+    re.IGNORECASE,
 )
 # Examples: ${hiveconf:name}, ${name}
-_VARIABLE = re.compile(r"(?<!\$)\$\{(?:(hiveconf|hivevar|system|spark|sparkconf):)?([\w.-]+)\}")
+_VARIABLE = re.compile(
+    r"(?<!\$)\$\{(?:(?P<namespace>hiveconf|hivevar|system|spark|sparkconf):)?(?P<name>[\w.-]+)\}"
+)
 _NAMESPACES = ("hivevar", "hiveconf")
 
 
@@ -45,7 +51,8 @@ class HiveCommand:
     end: int  # the position of its semicolon, or the end of the script
     key: str | None  # None unless it is a `set`
     value: str  # without comments
-    signs: tuple[tuple[int, int], ...]  # the spans that a SQL lexer would take for quotes, comments or an end
+    # The spans in the value that a SQL lexer would mistake for a quote, a comment or the end of a statement.
+    sql_symbols: tuple[tuple[int, int], ...]
 
 
 def find_commands(script: str, dialect: SqlDialect) -> Iterator[HiveCommand]:
@@ -64,46 +71,50 @@ def find_commands(script: str, dialect: SqlDialect) -> Iterator[HiveCommand]:
 
 
 def _read_command(script: str, opening: re.Match[str]) -> HiveCommand:
-    signs = []
+    sql_symbols = []
     parts = []
     position = opening.end()
     for piece in _VALUE_PIECE.finditer(script, position):
         if piece["end"] is not None:
             break
-        if piece["sign"]:
-            signs.append(piece.span())
+        if piece["sql_symbol"]:
+            sql_symbols.append(piece.span())
         elif piece["comment"]:
             parts.append(script[position : piece.start()])
             position = piece.end()
     value = "".join([*parts, script[position : piece.start()]]).strip()
-    return HiveCommand(opening.start(), piece.start(), opening["key"], value, tuple(signs))
+    return HiveCommand(opening.start(), piece.start(), opening["key"], value, tuple(sql_symbols))
 
 
-def with_plain_values(script: str, dialect: SqlDialect) -> str:
-    """Return a text of the same length in which a SQL lexer finds the right end of each command."""
+def mask_command_values(script: str, dialect: SqlDialect) -> str:
+    """Replace the `sql_symbols` of each command with `_`, so that a SQL lexer finds the command's end.
+
+    For example, `set name=ann's;` becomes `set name=ann_s;`. The text keeps its length.
+    """
     parts = []
     position = 0
     for command in find_commands(script, dialect):
-        for start, end in command.signs:
+        for start, end in command.sql_symbols:
             parts += [script[position:start], "_" * (end - start)]
             position = end
     return "".join([*parts, script[position:]])
 
 
-def has_misleading_signs(script: str, dialect: SqlDialect) -> bool:
-    """Say whether a command holds a sign that opens a quote or a comment in other dialects."""
+def has_quote_or_comment_in_command(script: str, dialect: SqlDialect) -> bool:
+    """Return whether a command holds text that would open a quote or a comment in other dialects."""
     for command in find_commands(script, dialect):
-        signs = [script[start:end] for start, end in command.signs]
-        if any(signs.count(quote) % 2 for quote in "'\"") or {"--", "/*"}.intersection(signs):
+        symbols = [script[start:end] for start, end in command.sql_symbols]
+        has_unpaired_quote = any(symbols.count(quote) % 2 for quote in "'\"")
+        if has_unpaired_quote or "--" in symbols or "/*" in symbols:
             return True
     return False
 
 
 def uses_own_variables(script: str, dialect: SqlDialect) -> bool:
-    """Say whether the script sets a variable and uses it. `set role = ${role}` does not."""
-    used = {variable[2] for variable in _VARIABLE.finditer(script)}
+    """Return whether the script sets a variable and uses it. `set role = ${role}` does not."""
+    used = {variable["name"] for variable in _VARIABLE.finditer(script)}
     for command in find_commands(script, dialect):
-        name = (command.key or "").rpartition(":")[2]
+        _, _, name = (command.key or "").rpartition(":")
         if name in used and f"${{{name}}}" not in command.value:
             return True
     return False

@@ -16,8 +16,8 @@ from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
 # `--@extra_input=` and the like are comments, even in a dialect that needs a space after `--`.
 OVERRIDE_DASHES = r"--(?=@(?i:(?:extra|exclude)_(?:input|output))[ \t]*[=＝])"
 
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
-# `$${` stands for a literal `${`, so it opens no string.
+_COMMENT_OPEN_OR_CLOSE = re.compile(r"/\*|\*/")
+# This matches $$text$$ or $tag$text$tag$. `$${` stands for a literal `${`, so it opens no string.
 _DOLLAR_STRING = r"(?P<tag>\$(?:[^\W\d]\w*)?\$)(?!\{).*?(?:(?P=tag)|\Z)"
 
 
@@ -60,9 +60,8 @@ def scan(
                 return
             yield SqlToken(TokenKind.COMMENT, start, position)
         elif group.startswith("quote"):
-            yield SqlToken(
-                TokenKind.QUOTED, start, position, dialect.quotes[int(group.removeprefix("quote"))]
-            )
+            quote = dialect.quotes[int(group.removeprefix("quote"))]
+            yield SqlToken(TokenKind.QUOTED, start, position, quote)
         else:
             yield SqlToken(TokenKind[group], start, position)
 
@@ -99,15 +98,20 @@ def _comment_end(text: str, position: int, end: int, dialect: SqlDialect) -> int
         closing = text.find("*/", position, end)
         return closing + 2 if closing >= 0 else -1
     depth = 1
-    for edge in _COMMENT_EDGE.finditer(text, position, end):
-        depth += 1 if edge[0] == "/*" else -1
+    for marker in _COMMENT_OPEN_OR_CLOSE.finditer(text, position, end):
+        depth += 1 if marker[0] == "/*" else -1
         if not depth:
-            return edge.end()
+            return marker.end()
     return -1
 
 
 @cache
 def _token_pattern(dialect: SqlDialect, delimiter: str) -> re.Pattern[str]:
+    """Return the pattern of one token. The name of the group that matches gives the kind of token.
+
+    The group is a name from TokenKind, `block` for the start of a block comment, or `quote0`, `quote1` and so
+    on for the dialect's quotes. If no named group matches, the token is CODE.
+    """
     statement_end = re.escape(delimiter)
     if delimiter.endswith("$"):
         statement_end += r"(?!\{)"
@@ -121,11 +125,13 @@ def _token_pattern(dialect: SqlDialect, delimiter: str) -> re.Pattern[str]:
     if dialect.has_dollar_quotes:
         choices.append(f"(?P<DOLLAR_QUOTED>{_DOLLAR_STRING})")
     # Do not use possessive repeats: early releases of Python 3.11 match them wrongly around a lookahead.
-    choices += [rf"\w(?:(?!{statement_end}|\$\$?\{{)[\w$])*", r"\S"]
+    word = rf"\w(?:(?!{statement_end}|\$\$?\{{)[\w$])*"  # It stops before a delimiter or a parameter.
+    choices += [word, r"\S"]
     return re.compile("|".join(choices), re.DOTALL)
 
 
 def _quoted_pattern(quote: Quote) -> str:
+    """Return the pattern of a whole string or quoted name. Its closing quote may be missing."""
     closing = re.escape(quote.closing)
     if quote.escape is Escape.NONE:
         return rf"(?:{quote.opening}).*?(?:{closing}|\Z)"

@@ -8,10 +8,10 @@ from dawnline.core.common.env_references import NAME_MARK
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import unknown
 from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
-from dawnline.core.sql.hive_commands import with_plain_values
+from dawnline.core.sql.hive_commands import mask_command_values
 from dawnline.core.sql.lexer import SqlToken, TokenKind, scan
 
-# After these words a dollar-quoted string is code, with strings and comments of its own.
+# After these words, a dollar-quoted string is code, with strings and comments of its own.
 # Example: the `do` in `do $$ ... $$`
 _BEFORE_CODE = re.compile(
     r"\b(?:as|do|do\s+language\s+\S+|execute|execute\s+format\s*\()(?:\s|--[^\n]*\n|/\*[^*]*\*/)*\Z",
@@ -19,7 +19,7 @@ _BEFORE_CODE = re.compile(
 )
 
 
-class UnfitValueError(UsageError):
+class UnescapableValueError(UsageError):
     """A value cannot be escaped in the place where its parameter stands."""
 
     def __init__(self, mark: re.Match[str], cause: str) -> None:
@@ -63,7 +63,7 @@ def _line_of(mark: re.Match[str]) -> int:
 def _find_uses(text: str, dialect: SqlDialect) -> Iterator[_ParameterUse]:
     if "${" in text:
         # The quote in Hive's `set name=ann's` must not open a string. The positions stay the same.
-        plain = with_plain_values(text, dialect)
+        plain = mask_command_values(text, dialect)
         yield from _uses_between(plain, dialect, 0, len(plain))
 
 
@@ -93,6 +93,7 @@ def _dollar_tag(text: str, token: SqlToken) -> str:
 
 
 def _escape(value: str, use: _ParameterUse) -> str:
+    """Return the value as it must be written at this place in the SQL, or raise UnescapableValueError."""
     mark = use.mark
     text = mark.string
     innermost = use.tokens[-1]
@@ -105,7 +106,7 @@ def _escape(value: str, use: _ParameterUse) -> str:
             tag = _dollar_tag(text, token)
             if _would_close(tag, text[token.start + len(tag) : mark.start()], value, mark):
                 cause = f"the value of {mark[1]} would end the {tag} string around it; use another $tag$"
-                raise UnfitValueError(mark, cause)
+                raise UnescapableValueError(mark, cause)
     return value
 
 
@@ -115,12 +116,14 @@ def _escape_in_quotes(value: str, quote: Quote, before: str, mark: re.Match[str]
     if quote.escape is Escape.NONE:
         if _would_close(closing, before, value, mark):
             what = "quoted name" if closing == "]" else "raw string"
-            raise UnfitValueError(mark, f"the value of {mark[1]} would end the {what} around it")
+            raise UnescapableValueError(mark, f"the value of {mark[1]} would end the {what} around it")
         return value
     if quote.escape is not Escape.DOUBLED:
         backslashes = len(before) - len(before.rstrip("\\"))
         if backslashes % 2:
-            raise UnfitValueError(mark, f"the backslash before {mark[0]} would escape its value; write two")
+            raise UnescapableValueError(
+                mark, f"the backslash before {mark[0]} would escape its value; write two"
+            )
         value = value.replace("\\", "\\\\")
     if quote.escape is Escape.BACKSLASH:
         return value.replace(closing, f"\\{closing}").replace("\n", "\\n").replace("\r", "\\r")
@@ -128,14 +131,14 @@ def _escape_in_quotes(value: str, quote: Quote, before: str, mark: re.Match[str]
 
 
 def _would_close(closing: str, before: str, value: str, mark: re.Match[str]) -> bool:
-    """Say whether the value would end the string around it, which `closing` ends.
+    """Return whether the value would end the string around it, which `closing` ends.
 
     With the closing `$$`, the value `a$$b` would. So would `a$`, if a `$` or another parameter follows it.
     """
     after = mark.string[mark.end() :]
-    beginnings = tuple(closing[:length] for length in range(1, len(closing)))
-    if after.startswith("${") and value.endswith(beginnings):
+    partial_closings = tuple(closing[:length] for length in range(1, len(closing)))
+    if after.startswith("${") and value.endswith(partial_closings):
         return True
-    # At most this many characters of the closing can lie outside the value.
+    # At most this many characters of `closing` can come from the text before or after the value.
     margin = len(closing) - 1
     return closing in before[max(0, len(before) - margin) :] + value + after[:margin]

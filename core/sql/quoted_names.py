@@ -1,7 +1,8 @@
 """Makes sure that text in double quotes is a name, on every database.
 
-MySQL reads "amuont" as a string. So does SQLite, if no column has that name. A misspelt name would
-then give an answer in place of an error. Both databases read text in backticks only as a name.
+MySQL reads any text in double quotes as a string. So does SQLite, if no column has that name. A misspelt
+name, such as "amuont", would then give a result in place of an error.
+Both databases read text in backticks only as a name.
 """
 
 import re

@@ -6,12 +6,14 @@ from dawnline.core.common.expressions import BUILT_INS
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lexer import bare_code
 
+# Examples: `select ...`, `copy (select ...) to 'x.csv'`
 _QUERY_OR_EXPORT = re.compile(
     r"[\s(]*(?:select|with|from|values|table|summarize|describe|show)\b"
     r"|\s*copy\s*(?:\(.*\)|[\w.'\s]+)\s*\bto\s+'",
     re.IGNORECASE | re.DOTALL,
 )
-# A parameter outside quotes can hold any SQL, unless it is built in: those hold only digits.
+# This matches a word that may write, or a `${name}`, because a parameter outside quotes can hold any SQL.
+# Built-in parameters such as `${bizdate}` do not match, because they hold only digits.
 _MAY_WRITE = re.compile(
     r"\b(?:insert|update|delete|merge|truncate|into|nextval|setval|(?:force_)?checkpoint|query|dbgen|dsdgen)\b"
     rf"|\$\{{(?!(?:{'|'.join(BUILT_INS)})\}})",

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.sql.hive_commands import with_plain_values
+from dawnline.core.sql.hive_commands import mask_command_values
 from dawnline.core.sql.lexer import SqlToken, scan_code
 
 # Example: DELIMITER //
-DELIMITER_LINE = re.compile(r"""delimiter[ \t]+(['"`]?)(\S+)\1[^\n]*""", re.IGNORECASE)
+DELIMITER_LINE = re.compile(r"""delimiter[ \t]+(['"`]?)(?P<delimiter>\S+)\1[^\n]*""", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +26,9 @@ def split(script: str, dialect: SqlDialect) -> list[Statement]:
     statements = []
     line = 1
     counted_to = 0
-    for tokens, _ in split_tokens(with_plain_values(script, dialect), dialect):
-        start, end = tokens[0].start, tokens[-1].end
+    for tokens, _ in split_tokens(mask_command_values(script, dialect), dialect):
+        start = tokens[0].start
+        end = tokens[-1].end
         line += script.count("\n", counted_to, start)
         counted_to = start
         statements.append(Statement(line, script[start:end], _on_one_line(script, tokens)))
@@ -42,7 +43,7 @@ def split_tokens(script: str, dialect: SqlDialect) -> Iterator[tuple[list[SqlTok
     while token := next(remaining, None):
         may_be_command = dialect.has_delimiter_command and not tokens
         if may_be_command and (command := DELIMITER_LINE.match(script, token.start)):
-            delimiter = command[2]
+            delimiter = command["delimiter"]
             remaining = scan_code(script, dialect, command.end(), delimiter)
         elif script[token.start : token.end] != delimiter:
             tokens.append(token)
@@ -58,6 +59,7 @@ def split_tokens(script: str, dialect: SqlDialect) -> Iterator[tuple[list[SqlTok
 
 
 def _is_inside_body(text: str, dialect: SqlDialect) -> bool:
+    """Return whether the semicolon at the end of the text is inside the body of a trigger or routine."""
     return dialect.is_complete is not None and not dialect.is_complete(text)
 
 

@@ -6,14 +6,18 @@ from collections.abc import Iterable
 from dawnline.core.common.names import unknown
 from dawnline.core.interfaces.prober import ProbeError
 
-# This matches one part of a name, and the dot after it. Examples: "a b", `a b`, [a b], a
+# This matches one part of a name, and the dot after it.
 _PART = re.compile(
-    r"""\s*(?:"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|\[([^\]]+)\]|([^."`\[]*[^."`\[\s]))\s*(\.|\Z)"""
+    r'\s*(?:"((?:[^"]|"")+)"'  # "a b"
+    r"|`((?:[^`]|``)+)`"  # `a b`
+    r"|\[([^\]]+)\]"  # [a b]
+    r'|([^."`\[]*[^."`\[\s]))'  # a
+    r"\s*(\.|\Z)"
 )
 
 
 def name_parts(written: str) -> tuple[str, ...]:
-    """Return the parts of a name. Those of `sales."Big.Orders"` are `sales` and `Big.Orders`."""
+    """Split a name into its parts: `sales."Big.Orders"` gives `sales` and `Big.Orders`."""
     parts: list[str] = []
     position = 0
     while found := _PART.match(written, position):
@@ -27,12 +31,12 @@ def name_parts(written: str) -> tuple[str, ...]:
 
 def spelling(wanted: tuple[str, ...], known: Iterable[tuple[str, ...]]) -> tuple[str, ...] | None:
     """Return the known name that is spelt the same, or else the one that differs only in case."""
-    alike = sorted({name for name in known if list(map(str.lower, name)) == list(map(str.lower, wanted))})
-    if wanted in alike:
+    matches = sorted({name for name in known if list(map(str.lower, name)) == list(map(str.lower, wanted))})
+    if wanted in matches:
         return wanted
-    if len(alike) > 1:
-        raise ProbeError(f"{'.'.join(wanted)} could be {' or '.join(map('.'.join, alike))}")
-    return alike[0] if alike else None
+    if len(matches) > 1:
+        raise ProbeError(f"{'.'.join(wanted)} could be {' or '.join(map('.'.join, matches))}")
+    return matches[0] if matches else None
 
 
 def column_named(written: str, columns: Iterable[str], what: str = "column") -> str:

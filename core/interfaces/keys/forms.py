@@ -1,7 +1,8 @@
-"""Describes how a value may be written, for the cases where its Python type does not show it.
+"""Describes how values may be written in project files, for the JSON Schema that editors use.
 
-Only the JSON Schema uses these forms. The parsers decide what is valid, so a form may allow more than its
-parser does, but never less. Each pattern must mean the same in JavaScript, because editors run it.
+A *form* is needed where the Python type does not show it: a duration is a float, but is written as `1h30m`.
+The parsers decide what is valid, so a form may allow more than its parser does, but never less.
+Each pattern must mean the same in JavaScript, because editors run it.
 """
 
 import re
@@ -41,7 +42,7 @@ class TextForm(Form):
 
     expected: str = ""  # An editor shows this after "Expected".
     pattern: str | None = None  # It must match the whole value, apart from the spaces around it.
-    words: Callable[[], Iterable[str]] | None = None
+    words: Callable[[], Iterable[str]] | None = None  # returns the allowed words, which an editor suggests
     numbers: tuple[float, float] | None = None  # A YAML parser may turn the text into a number in this range.
     examples: tuple[str, ...] = ()
     is_date: bool = False
@@ -81,15 +82,15 @@ def keywords(*words: str) -> TextForm:
     return TextForm(f"one of {', '.join(words)}", any_case(*words), lambda: words)
 
 
-_LENGTH = rf"([0-9]+(\.[0-9]+)?\s*({any_case('ms', 'd', 'h', 'm', 's')})\s*)+"  # 1h30m
-_CLOCK = "[0-9]{1,2}:[0-5][0-9](:[0-5][0-9])?"  # 04:00 or 04:00:30
-_CLOCK_AS_NUMBER = (60, 48 * 3600)  # YAML 1.1 reads 13:00 as the number 780.
+_DURATION_PATTERN = rf"([0-9]+(\.[0-9]+)?\s*({any_case('ms', 'd', 'h', 'm', 's')})\s*)+"  # 1h30m
+_TIME_PATTERN = "[0-9]{1,2}:[0-5][0-9](:[0-5][0-9])?"  # 04:00 or 04:00:30
+_TIME_AS_NUMBER = (60, 48 * 3600)  # YAML 1.1 reads 13:00 as the number 780.
 _WEEKDAY = rf"({any_case('mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun')})[a-zA-Z]*"  # mon or Monday
 _SCHEDULE_WORD = any_case("daily", "hourly", "every", "weekly", "monthly", "manual")
 
-DURATION = TextForm("a duration, like 90s, 5m, 1h30m or 2d", f"0|{_LENGTH}", numbers=(0, 0))
-OFFSET = TextForm("an offset, like -24h", rf"[-+]?\s*(0|{_LENGTH})", numbers=(0, 0))
-SIZE_PATTERN = r"[0-9]{1,15}(\.[0-9]+)?\s*(([kKmMgGtT][iI]?)?[bB])?"
+DURATION = TextForm("a duration, like 90s, 5m, 1h30m or 2d", f"0|{_DURATION_PATTERN}", numbers=(0, 0))
+OFFSET = TextForm("an offset, like -24h", rf"[-+]?\s*(0|{_DURATION_PATTERN})", numbers=(0, 0))
+SIZE_PATTERN = r"[0-9]{1,15}(\.[0-9]+)?\s*(([kKmMgGtT][iI]?)?[bB])?"  # 500KB or 1.5 GiB
 SIZE = TextForm("a size, like 500KB, 10MB or 1GB", SIZE_PATTERN, numbers=(1000, 1e15))
 DATE = TextForm(
     "a date, like 2026-03-01 or 20260301",
@@ -97,13 +98,15 @@ DATE = TextForm(
     numbers=(1_00_00, 9999_12_31),
     is_date=True,
 )
-TIME_OF_DAY = TextForm("a time, like 04:00", _CLOCK, numbers=_CLOCK_AS_NUMBER)
+TIME_OF_DAY = TextForm("a time, like 04:00", _TIME_PATTERN, numbers=_TIME_AS_NUMBER)
 COMMITTED = TextForm(
-    "a time, like 06:00, or :40 for every hour", f"{_CLOCK}|(:[0-5][0-9]){{1,2}}", numbers=_CLOCK_AS_NUMBER
+    "a time, like 06:00, or :40 for every hour",
+    f"{_TIME_PATTERN}|(:[0-5][0-9]){{1,2}}",
+    numbers=_TIME_AS_NUMBER,
 )
 QUIET_HOURS = TextForm(
     "hours like 23:00-07:00, or none",
-    rf"{any_case('none')}|{_CLOCK}\s*[-–]\s*{_CLOCK}",
+    rf"{any_case('none')}|{_TIME_PATTERN}\s*[-–]\s*{_TIME_PATTERN}",
     examples=("23:00-07:00", "none"),
 )
 WEEKDAYS = TextForm(

@@ -1,4 +1,7 @@
-"""Defines the types of values in project files. Each is converted from text."""
+"""Defines the types with which the keys of project files are declared, such as `Duration` and `Port`.
+
+The YAML reader gives every single value as text. Each type here checks that text and converts it.
+"""
 
 import re
 from collections.abc import Callable
@@ -15,7 +18,7 @@ from dawnline.core.common.durations import parse_duration, parse_offset
 from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME, check_references
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose, likely
-from dawnline.core.common.typo_hints import LIST_HINT, LIST_SIGNS
+from dawnline.core.common.typo_hints import LIST_HINT, LIST_PUNCTUATION
 from dawnline.core.interfaces.keys import forms
 from dawnline.core.interfaces.keys.forms import OneOrMore, Parsed, ShortFor, TextForm
 
@@ -84,7 +87,7 @@ def _variable_name(text: str) -> str:
 
 
 def _output(text: str) -> str:
-    if LIST_SIGNS.search(text):
+    if LIST_PUNCTUATION.search(text):
         raise UsageError(f"{text!r} is not one name{LIST_HINT}")
     return text
 
@@ -134,11 +137,11 @@ def _log_size(text: str) -> int:
 
 _ZONE_FORM = TextForm("a time zone, like Asia/Shanghai or UTC", r"(posix|right)/\S+", _zones)
 
-Many = Annotated[list[Item], OneOrMore(_as_list)]
+Many = Annotated[list[Item], OneOrMore(_as_list)]  # a list, or one item without the list
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Script = Annotated[str, StringConstraints(pattern=r"\S")]
+Script = Annotated[str, StringConstraints(pattern=r"\S")]  # text that is not blank, kept as it is written
 FilePath = Annotated[Word, parsed_by(_file_path)]
-Setting = Annotated[Word, parsed_by(check_references)]
+Setting = Annotated[Word, parsed_by(check_references)]  # text that may hold ${env:NAME}
 Host = Annotated[Word, parsed_by(_host)]
 Port = Annotated[Word, parsed_by(_port, forms.PORT)]
 Output = Annotated[Word, parsed_by(_output)]
@@ -147,7 +150,7 @@ Zone = Annotated[str, parsed_by(_zone, _ZONE_FORM)]
 Day = Annotated[date, parsed_by(parse_date, forms.DATE)]
 Duration = Annotated[float, parsed_by(parse_duration, forms.DURATION)]
 Limit = Annotated[Duration, AfterValidator(_above_zero)]
-Interval = Annotated[float, parsed_by(_interval, forms.DURATION)]
+Interval = Annotated[float, parsed_by(_interval, forms.DURATION)]  # the time between two probes
 Offset = Annotated[int, parsed_by(parse_offset, forms.OFFSET)]
 LogSize = Annotated[int, parsed_by(_log_size, forms.SIZE)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]

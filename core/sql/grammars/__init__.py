@@ -1,1 +1,1 @@
-"""Subclasses of sqlglot's dialects, which add the syntax that its parsers lack."""
+"""Holds subclasses of sqlglot's dialects, which add the syntax that its parsers lack."""

@@ -2,6 +2,7 @@
 
 Lineage needs only the tables of a query. A rule here may therefore skip a clause in which no table can stand.
 Each `_parse_*` method overrides a private method of sqlglot, so pyproject.toml pins its minor version.
+In sqlglot, a `_match*` method moves past the tokens if they match, and `_retreat` moves to a given token.
 """
 
 import logging
@@ -20,7 +21,7 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 _MODIFIERS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE")
 _QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM)
-_TAKE_TABLE_NAMES = ("QUERY", "QUERY_TABLE", "IDENTIFIER", "TABLE")
+_FUNCTIONS_WITH_TABLE_ARGUMENT = ("QUERY", "QUERY_TABLE", "IDENTIFIER", "TABLE")
 _FILE_FORMAT_WORDS = (
     *("CHARACTER SET", "CHARACTER", "SET", "FIELDS", "COLUMNS", "LINES"),
     *("OPTIONALLY", "TERMINATED", "ENCLOSED", "ESCAPED", "STARTING", "BY"),
@@ -119,7 +120,7 @@ class LineageParser(Parser):
         return alias
 
     def _skip_table_options(self) -> None:
-        """Skip what may stand before or after the alias of a table."""
+        """Skip a clause such as `PARTITION (...)` or `INDEXED BY i` before or after the alias of a table."""
         if self._match_pair(TokenType.PARTITION, TokenType.L_PAREN, advance=False):
             self._advance()
             self._skip_brackets()
@@ -176,13 +177,13 @@ class LineageParser(Parser):
         parse_call = super()._parse_function_call
         name = self._curr.text.upper()
         is_call = self._next.token_type is TokenType.L_PAREN and name not in self.NO_PAREN_FUNCTION_PARSERS
-        if not is_call or name in _TAKE_TABLE_NAMES:
+        if not is_call or name in _FUNCTIONS_WITH_TABLE_ARGUMENT:
             return parse_call(*args, **kwargs)
         call = self._read_call(lambda: parse_call(*args, **kwargs))
         return self._parse_window(call) if call else None
 
     def _read_call(self, parse_call: Callable[[], exp.Expr | None]) -> exp.Expr | None:
-        """Parse `name(...)`. If the arguments have a syntax of their own, parse only their tables."""
+        """Parse `name(...)`. If sqlglot cannot parse the arguments, parse only the tables among them."""
         start = self._index
         try:
             call = parse_call()
@@ -204,7 +205,7 @@ class LineageParser(Parser):
                 found.append(self._parse_wrapped(self._parse_select))
             elif self._match(TokenType.TABLE):
                 found.append(self._read_table_argument())
-            elif self._match_texts(("SELECT", "JOIN", *_TAKE_TABLE_NAMES), advance=False):
+            elif self._match_texts(("SELECT", "JOIN", *_FUNCTIONS_WITH_TABLE_ARGUMENT), advance=False):
                 self.raise_error("A table may stand here")
             else:
                 self._advance()
@@ -247,6 +248,6 @@ def load_grammar(name: str) -> Dialect:
     else:
         base = type(Dialect.get_or_raise(name))
         parser = type(f"{base.__name__}LineageParser", (LineageParser, base.parser_class), {})
-        differences = {"Parser": parser, "SUPPORTS_USER_DEFINED_TYPES": True}
-        grammar_class = type(f"{base.__name__}Lineage", (base,), differences)
+        overrides = {"Parser": parser, "SUPPORTS_USER_DEFINED_TYPES": True}
+        grammar_class = type(f"{base.__name__}Lineage", (base,), overrides)
     return grammar_class()

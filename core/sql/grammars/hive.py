@@ -57,7 +57,7 @@ class _HiveFamilyParser(LineageParser):
         return table
 
     def _parse_projections(self) -> Any:
-        """Parse the columns of a SELECT. Those of a TRANSFORM may be followed by their format."""
+        """Parse the columns of a SELECT. In `SELECT TRANSFORM ...`, a ROW FORMAT may follow them."""
         projections = super()._parse_projections()
         self._parse_row_format(match_row=True)
         if self._match_text_seq("RECORDREADER"):

@@ -10,7 +10,7 @@ from sqlglot.tokenizer_core import Token
 
 from dawnline.core.sql.grammars.base import LineageParser
 
-_SIGNS = re.compile(r"[-+*/<>=~!@#%^&|?]+")
+_OPERATOR = re.compile(r"[-+*/<>=~!@#%^&|?]+")
 _STRINGS = (TokenType.STRING, TokenType.BYTE_STRING, TokenType.BIT_STRING, TokenType.HEX_STRING)
 _PREFIX_OPERATORS = ("#", "@", "@@", "?|")
 
@@ -35,10 +35,11 @@ class PostgresFamilyParser(LineageParser):
         return row
 
     def _skip_overriding(self) -> bool:
+        """Skip `OVERRIDING SYSTEM VALUE` or `OVERRIDING USER VALUE`, and return whether it was there."""
         return any(self._match_text_seq("OVERRIDING", word, "VALUE") for word in ("SYSTEM", "USER"))
 
     def _parse_schema(self, this: exp.Expr | None = None) -> exp.Expr | None:
-        """Parse a list of columns. One may be part of a column, as in `insert into t (a[1], b.c)`."""
+        """Parse a list of columns. An item may be part of a column, as in `insert into t (a[1], b.c)`."""
         parse_schema = super()._parse_schema
         if self._curr.token_type is not TokenType.L_PAREN:
             return parse_schema(this)
@@ -88,7 +89,7 @@ class PostgresFamilyParser(LineageParser):
     def _parse_ordered(self, *args: Any, **kwargs: Any) -> exp.Ordered | None:
         """Parse one item of ORDER BY, which may name an operator: `a USING >`."""
         ordered = super()._parse_ordered(*args, **kwargs)
-        if ordered and _SIGNS.fullmatch(self._next.text) and self._match(TokenType.USING):
+        if ordered and _OPERATOR.fullmatch(self._next.text) and self._match(TokenType.USING):
             self._advance()
             if self._match_text_seq("NULLS"):
                 self._advance()
@@ -122,13 +123,14 @@ class PostgresGrammar(Postgres):
 
 
 def _with_whole_operators(tokens: list[Token], sql: str) -> list[Token]:
-    """Join adjacent signs into one token, because any run of signs, such as `<#>`, can be an operator."""
+    """Join adjacent symbols into one token, because any run of symbols, such as `<#>`, can be an operator."""
     joined: list[Token] = []
     for token in tokens:
         last = joined[-1] if joined else None
         is_adjacent = last is not None and last.end + 1 == token.start
         # In `set a=-1`, the equals sign stands alone.
-        if last and is_adjacent and last.text != "=" and _SIGNS.fullmatch(sql, last.start, token.end + 1):
+        if last and is_adjacent and last.text != "=" and _OPERATOR.fullmatch(sql, last.start, token.end + 1):
+            # Lineage does not care which operator this is, so any binary operator will do.
             joined[-1] = Token(
                 TokenType.PLUS, last.text + token.text, token.line, token.col, last.start, token.end
             )

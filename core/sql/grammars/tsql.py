@@ -36,4 +36,5 @@ class TsqlGrammar(TSQL):
 
 
 def _begins_assignment(token: Token, sql: str) -> bool:
+    """Return whether the token is the operator in a compound assignment, such as the `+` of `+=`."""
     return token.start == token.end and token.text in "+-*/%&|^" and sql.startswith("=", token.end + 1)

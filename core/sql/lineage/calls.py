@@ -1,4 +1,7 @@
-"""Finds the tables that a statement uses through the functions that it calls."""
+"""Finds the tables that a statement uses through the functions that it calls.
+
+The patterns here match words in the form that `Phrase` describes: `'` is a string, and `"` is a quoted name.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,10 +11,11 @@ from dawnline.core.sql.lineage.result import Routine
 from dawnline.core.sql.lineage.token_patterns import NAME, Phrase
 from dawnline.core.sql.lineage.variables import table_name
 
-# A table's name can be followed by a bracket too, as in `insert into t (a, b)`.
+# The group `function` matches a name that is followed by a bracket. The first alternative steps over the
+# name of a table, because a bracket can follow that too, as in `insert into t (a, b)`.
 _CALL = re.compile(rf"(?<!\S)(?:(?:INTO|TABLE|EXISTS|REFERENCES) {NAME} |(?P<function>[\w\"]+) (?=\( ))")
-_TAKE_A_TABLE = ("max_pt", "table_exists", "partition_exists", "table_changes", "table_to_xml")
-_TAKE_A_QUERY = re.compile(r"crosstab[234]?|query_to_xml|ts_stat|query")
+_FUNCTIONS_TAKING_A_TABLE = ("max_pt", "table_exists", "partition_exists", "table_changes", "table_to_xml")
+_FUNCTION_TAKING_A_QUERY = re.compile(r"crosstab[234]?|query_to_xml|ts_stat|query")
 
 
 class FunctionCall(NamedTuple):
@@ -29,38 +33,42 @@ class FunctionCall(NamedTuple):
 def find_calls(statement: Phrase) -> Iterator[FunctionCall]:
     """Yield each call of a function in the statement."""
     index = 0
-    counted = 0
+    counted_to = 0
     for found in _CALL.finditer(statement.all_words):
         if found["function"]:
-            index += statement.all_words.count(" ", counted, found.start())
-            counted = found.start()
+            index += statement.all_words.count(" ", counted_to, found.start())
+            counted_to = found.start()
             token = statement.tokens[index]
             yield FunctionCall(table_name(token.text), token.line, statement, index + 1)
 
 
 def named_tables(call: FunctionCall) -> list[str]:
     """Return the table that a built-in function is given as a string, as in `max_pt('orders')`."""
-    first = call.arguments()[:1] if call.function in _TAKE_A_TABLE else []
+    if call.function not in _FUNCTIONS_TAKING_A_TABLE:
+        return []
+    first = call.arguments()[:1]
     return [_as_table(argument) for argument in first if argument.words in (["'"], ['"'])]
 
 
 def quoted_queries(call: FunctionCall) -> list[Phrase]:
     """Return the strings that a built-in function runs as queries, as in `crosstab('select ...')`."""
     is_xml_method = call.function == "query" and call.statement.words[call.opening - 2] == "."
-    if is_xml_method or not _TAKE_A_QUERY.fullmatch(call.function):
+    if is_xml_method or not _FUNCTION_TAKING_A_QUERY.fullmatch(call.function):
         return []
     return [argument for argument in call.arguments() if argument.words == ["'"]]
 
 
 def argument_tables(call: FunctionCall, routine: Routine) -> list[str]:
     """Return the tables that are passed to a macro which reads them with `query_table`."""
-    given = {}
-    for position, argument in enumerate(call.arguments() if routine.table_parameters else ()):
-        if named := argument.match(r"(\S+) (?::=|=>) "):
-            given[argument.name(named)] = argument.after(named)
+    if not routine.table_parameters:
+        return []
+    arguments_by_name = {}
+    for position, argument in enumerate(call.arguments()):
+        if named := argument.match(r"(\S+) (?::=|=>) "):  # name := value, or name => value
+            arguments_by_name[argument.name(named)] = argument.after(named)
         elif position < len(routine.parameters):
-            given[routine.parameters[position]] = argument
-    passed = (given[name] for name in routine.table_parameters if name in given)
+            arguments_by_name[routine.parameters[position]] = argument
+    passed = (arguments_by_name[name] for name in routine.table_parameters if name in arguments_by_name)
     return [_as_table(argument) for argument in passed if argument.match(rf"{NAME} $")]
 
 

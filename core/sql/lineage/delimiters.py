@@ -8,6 +8,7 @@ from dawnline.core.sql.lineage.token_patterns import Phrase, is_routine
 from dawnline.core.sql.lineage.tokenizing import tokenize
 from dawnline.core.sql.splitting import DELIMITER_LINE, split_tokens
 
+# Examples: a line with `GO` or `GO 5`, which ends a batch in T-SQL
 _GO = re.compile(r"^[ \t]*go(?:[ \t]+\d+)?[ \t\r]*(?=$|--|;)", re.IGNORECASE | re.MULTILINE)
 _VERSION_COMMENT = re.compile(r"/\*M?!\d{5,6}(?P<sql>\s.*?)\*/", re.DOTALL)
 
@@ -21,8 +22,8 @@ def with_semicolons(script: str, dialect: SqlDialect) -> str:
     return script
 
 
-def without_version_comments(script: str, dialect: SqlDialect) -> str:
-    """Uncover the SQL in `/*!50001 ... */`, which MySQL runs. mysqldump writes views in this way."""
+def unwrap_version_comments(script: str, dialect: SqlDialect) -> str:
+    """Replace `/*!50001 sql */` with the SQL inside, which MySQL runs. mysqldump writes views this way."""
     if not dialect.has_executable_comments or not _VERSION_COMMENT.search(script):
         return script
     parts = []
@@ -35,15 +36,20 @@ def without_version_comments(script: str, dialect: SqlDialect) -> str:
 
 
 def _without_delimiters(script: str, dialect: SqlDialect) -> str:
-    """Remove the routines too. Only the delimiter says where one ends, and defining it runs none of it."""
+    """Replace each custom delimiter with a semicolon, and remove the DELIMITER lines.
+
+    Routines are removed too. Only the custom delimiter shows where a routine ends, and defining a routine
+    uses no table.
+    """
     parts = []
     position = 0
     for tokens, delimiter in split_tokens(script, dialect):
-        start, end = tokens[0].start, tokens[-1].end
+        start = tokens[0].start
+        end = tokens[-1].end
         text = script[start:end]
         if delimiter != ";":
-            on_its_line = "\n" * script.count("\n", 0, start) + text
-            if is_routine(Phrase(tokenize(on_its_line, dialect), on_its_line)):
+            padded = "\n" * script.count("\n", 0, start) + text  # so that an error has the right line
+            if is_routine(Phrase(tokenize(padded, dialect), padded)):
                 text = "\n" * text.count("\n")
         parts += [_only_comments(script[position:start], dialect), text, ";"]
         position = end

@@ -1,4 +1,4 @@
-"""Finds the lineage of a SQL file that belongs to no node."""
+"""Finds the lineage of a SQL file that belongs to no node, for the `lineage` command."""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""Gives a table one name, however a script writes it."""
+"""Gives a table one standard name, however a script writes it.
+
+In the project `shop`, both `orders` and `public.orders` become `shop.orders`.
+"""
 
 from dataclasses import dataclass
 
@@ -30,8 +33,8 @@ class Namespace:
         *path, table = name.split(".")
         if path and path[0] == self.database:
             del path[0]
-        rest = path[1:] if path[:1] == [project] else path
-        is_default_schema = not rest or (len(rest) == 1 and rest[0] in _DEFAULT_SCHEMAS)
+        schemas = path[1:] if path[:1] == [project] else path
+        is_default_schema = not schemas or (len(schemas) == 1 and schemas[0] in _DEFAULT_SCHEMAS)
         return ".".join([project, table] if is_default_schema else [*path, table])
 
 
@@ -39,6 +42,11 @@ def in_schema_of(table: str, name: str) -> str:
     """Return `name` in the schema that `table` is in."""
     schema, dot, _ = table.rpartition(".")
     return f"{schema}{dot}{name}"
+
+
+def schema_of(table: str) -> str:
+    """Return all that stands before the last dot, or an empty string if the name has no schema."""
+    return table.rpartition(".")[0]
 
 
 def bare_name(table: str) -> str:

@@ -11,7 +11,10 @@ from dawnline.core.sql.lineage.result import TableOverride, UnreadableSqlError
 from dawnline.core.sql.lineage.variables import mask_variables, table_name, unmask_variables
 
 _COMMENT = re.compile(
-    r"/\*.*?\*/|--[ \t]*@(?P<key>[\w-]+)[^\S\n]*(?P<sign>[=＝:：])(?P<names>[^\n]*)|--[^\n]*", re.DOTALL
+    r"/\*.*?\*/"  # a block comment, which is stepped over
+    r"|--[ \t]*@(?P<key>[\w-]+)[^\S\n]*(?P<separator>[=＝:：])(?P<names>[^\n]*)"  # --@key=a, b
+    r"|--[^\n]*",  # any other line comment
+    re.DOTALL,
 )
 _KEYS = ("extra_input", "extra_output", "exclude_input", "exclude_output")
 
@@ -28,14 +31,15 @@ def find_overrides(script: str, tokens: list[Token], values: Mapping[str, str]) 
 
 
 def _read_comment(comment: re.Match[str], values: Mapping[str, str]) -> Iterator[TableOverride]:
-    written, sign = comment["key"], comment["sign"]
+    written = comment["key"]
+    separator = comment["separator"]
     key = likely(written, _KEYS, cutoff=0.85) if written else None
     if key is None:
         return
     line = comment.string.count("\n", 0, comment.start()) + 1
-    if key != written.lower() or sign not in "=＝":
+    if key != written.lower() or separator not in "=＝":
         raise UnreadableSqlError(
-            line, f"--@{written}{sign} would be a plain comment; did you mean --@{key}=?"
+            line, f"--@{written}{separator} would be a plain comment; did you mean --@{key}=?"
         )
     listed = re.split(r";|；|--", comment["names"])[0]
     listed = mask_variables(unmask_variables(listed), values, ANY)

@@ -1,4 +1,4 @@
-"""Finds the tables in a parsed statement."""
+"""Finds the tables that a query, INSERT, UPDATE, DELETE or MERGE uses, from sqlglot's syntax tree."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -35,16 +35,16 @@ def find_access(
     if indirect_reads:  # A macro can be given the name of a CTE.
         cte_names = {table_name(cte.alias) for cte in tree.find_all(exp.CTE)}
         access.reads += [name for name in indirect_reads if name not in cte_names]
-    cleared: list[str] = []
-    targets: set[int] = set()
+    deleted_from: list[str] = []
+    target_ids: set[int] = set()  # the `id` of each node that names a target, and so is not a read
     for node, ctes in _walk(tree, rules):
         for target, mentions in _targets(node):
-            targets.update(map(id, mentions))
-            name = _name(target, rules, line)
+            target_ids.update(map(id, mentions))
+            name = _real_table_name(target, rules, line)
             if not name:
                 continue
             if isinstance(node, exp.Delete):
-                cleared.append(name)
+                deleted_from.append(name)
                 if node.parent and node.args.get("returning"):  # The rest of the statement reads its rows.
                     access.reads.append(name)
                     access.writes.append(name)
@@ -54,20 +54,24 @@ def find_access(
                 access.temporary.append(name)
             else:
                 access.creates.append(name)
-        if id(node) not in targets:
+        if id(node) not in target_ids:
             names: Sequence[str | None] = _listed_tables(node) or [_table_read_by(node, rules, line)]
             # In DuckDB, `recurring.r` is all the rows so far of the recursive CTE `r`.
             access.reads += [name for name in names if name and name.removeprefix("recurring.") not in ctes]
-    # Clearing rows away produces nothing, unless other tables decide which rows go.
-    if set(access.reads).difference(cleared):
-        access.writes += cleared
-    elif cleared and not access.writes:
+    # A DELETE makes its table an output only if the statement reads another table.
+    # So `delete from t where day < 5` has no input and no output.
+    if set(access.reads).difference(deleted_from):
+        access.writes += deleted_from
+    elif deleted_from and not access.writes:
         access.reads.clear()
     return access
 
 
 def _walk(tree: exp.Expr, rules: LineageRules) -> Iterator[tuple[exp.Expr, _CteNames]]:
-    """Yield each node before its children, with its visible CTEs. A long UNION is too deep to recurse."""
+    """Yield each node of the tree before its children, with the names of the CTEs that it can see.
+
+    This uses a stack, because the tree of a long UNION is too deep for recursion.
+    """
     stack: list[tuple[exp.Expr, _CteNames]] = [(tree, frozenset())]
     while stack:
         node, ctes = stack.pop()
@@ -88,7 +92,7 @@ def _walk(tree: exp.Expr, rules: LineageRules) -> Iterator[tuple[exp.Expr, _CteN
 
 
 def _targets(node: exp.Expr) -> Iterator[tuple[exp.Table, list[exp.Table]]]:
-    """Yield each table that the node changes, with its mentions that are not reads."""
+    """Yield each table that the node changes, with the nodes that name it as a target and not as a read."""
     if not isinstance(node, exp.Insert | exp.Into | exp.Merge | exp.Update | exp.Delete):
         return
     this = node.this.this if isinstance(node.this, exp.Schema) else node.this
@@ -98,68 +102,75 @@ def _targets(node: exp.Expr) -> Iterator[tuple[exp.Table, list[exp.Table]]]:
         if isinstance(this, exp.Table):
             yield this, [this]
         return
-    joined = _joined(this)
+    joined = _joined_tables(this)
     source = node.args.get("from_")
-    others = [
-        table for each in (source and source.this, *(node.args.get("using") or ())) for table in _joined(each)
-    ]
-    if isinstance(node, exp.Update) and len(joined) > 1:
+    from_and_using = (source and source.this, *(node.args.get("using") or ()))
+    others = [table for each in from_and_using for table in _joined_tables(each)]
+    if isinstance(node, exp.Update) and len(joined) > 1:  # `update a join b ... set b.x = 1` changes only b.
         columns = [each.this for each in node.expressions if isinstance(each.this, exp.Column)]
-        assigned = {table_name(column.table) or _label(joined[0]) for column in columns}
-        changed = [table for table in joined if _label(table) in assigned] or joined[:1]
+        assigned = {table_name(column.table) or _alias_or_name(joined[0]) for column in columns}
+        changed = [table for table in joined if _alias_or_name(table) in assigned] or joined[:1]
         yield from ((table, [table]) for table in changed)
         return
-    listed = [table for each in node.args.get("tables") or () for table in _joined(each)]
+    # In `delete a, b from ...`, the targets are listed before FROM.
+    listed = [table for each in node.args.get("tables") or () for table in _joined_tables(each)]
     for mention in listed or joined:
         if listed:
-            table = _labelled_table(mention, joined + others, any_schema=not mention.db)
+            table = _resolve_target(mention, joined + others, any_schema=not mention.db)
         else:
-            table = _labelled_table(mention, others, any_schema=False)
+            table = _resolve_target(mention, others, any_schema=False)
         yield table, [table, mention]
 
 
-def _labelled_table(mention: exp.Table, tables: list[exp.Table], *, any_schema: bool) -> exp.Table:
+def _resolve_target(mention: exp.Table, tables: list[exp.Table], *, any_schema: bool) -> exp.Table:
     """Return the table that a target means. In `DELETE o FROM orders o`, the target `o` means `orders`."""
     if mention.alias:
         return mention
     for table in tables:
-        if _label(table) != _label(mention):
+        if _alias_or_name(table) != _alias_or_name(mention):
             continue
-        is_same = not mention.db if table.alias else any_schema or mention.db == table.db
-        if is_same:
+        if table.alias:
+            if not mention.db:  # A name with a schema cannot be an alias.
+                return table
+        elif any_schema or mention.db == table.db:
             return table
     return mention
 
 
-def _joined(node: object) -> list[exp.Table]:
+def _joined_tables(node: object) -> list[exp.Table]:
+    """Return the table and all the tables that are joined to it."""
     if not isinstance(node, exp.Table | exp.Subquery):
         return []
-    first = [node] if isinstance(node, exp.Table) else _joined(node.this)
-    return first + [table for join in node.args.get("joins") or () for table in _joined(join.this)]
+    first = [node] if isinstance(node, exp.Table) else _joined_tables(node.this)
+    return first + [table for join in node.args.get("joins") or () for table in _joined_tables(join.this)]
 
 
-def _label(table: exp.Table) -> str:
+def _alias_or_name(table: exp.Table) -> str:
     return table_name(table.alias_or_name)
 
 
 def _listed_tables(node: exp.Expr) -> list[str]:
     """Return the tables in DuckDB's `query_table(['a', 'b'])` or `histogram(a, column)`."""
     function = node.this if isinstance(node, exp.Table) else None
-    if isinstance(function, exp.Anonymous) and function.name.lower() in ("histogram", "histogram_values"):
-        first = next(iter(function.expressions), None)
-        if isinstance(first, exp.Column | exp.Literal):
-            return [_column_as_table(first) if isinstance(first, exp.Column) else table_name(first.name)]
-    if not (isinstance(function, exp.Anonymous) and function.name.lower() == "query_table"):
+    if not isinstance(function, exp.Anonymous):
         return []
-    listed = next(iter(function.expressions), None)
-    if isinstance(listed, exp.Array) and all(each.is_string for each in listed.expressions):
-        return [table_name(each.name) for each in listed.expressions]
+    name = function.name.lower()
+    argument = next(iter(function.expressions), None)
+    if name in ("histogram", "histogram_values"):
+        if isinstance(argument, exp.Column):
+            return [_column_as_table(argument)]
+        if isinstance(argument, exp.Literal):
+            return [table_name(argument.name)]
+    elif name == "query_table" and isinstance(argument, exp.Array):
+        items = argument.expressions
+        if all(item.is_string for item in items):
+            return [table_name(item.name) for item in items]
     return []
 
 
 def _table_read_by(node: exp.Expr, rules: LineageRules, line: int) -> str | None:
     if isinstance(node, exp.Table):
-        return None if node.arg_key == "indexed" else _name(node, rules, line)
+        return None if node.arg_key == "indexed" else _real_table_name(node, rules, line)
     if isinstance(node, exp.TableFromRows) and isinstance(node.this, exp.Literal):
         return table_name(node.this.name)
     if isinstance(node, exp.Anonymous) and node.name.lower() == "table":  # an argument, as in f(TABLE(t))
@@ -171,10 +182,11 @@ def _table_read_by(node: exp.Expr, rules: LineageRules, line: int) -> str | None
 
 
 def _column_as_table(column: exp.Column) -> str:
+    """Return the name of a table that sqlglot has parsed as a column, because it stands as a value."""
     return table_name(".".join(part.name for part in column.parts))
 
 
-def _name(table: exp.Table, rules: LineageRules, line: int) -> str | None:
+def _real_table_name(table: exp.Table, rules: LineageRules, line: int) -> str | None:
     """Return the name of the table, or None for a function, a file or a variable."""
     this = table.this
     function = this.name.lower() if isinstance(this, exp.Anonymous) else None
@@ -196,4 +208,5 @@ def _name(table: exp.Table, rules: LineageRules, line: int) -> str | None:
         return None
     if name == "dual" and rules.has_dual:
         return None
+    # sqlglot drops the `#` or `##` that marks a temporary table in T-SQL.
     return f"#{name}" if last.args.get("temporary") or last.args.get("global_") else name

@@ -35,7 +35,7 @@ def parse(phrase: Phrase, dialect: SqlDialect) -> exp.Expr:
 
 
 def _is_incomplete(node: exp.Expr) -> bool:
-    """Say whether sqlglot accepted an unfinished statement, or kept unknown text as a Command."""
+    """Return whether sqlglot accepted an unfinished statement, or kept unknown text as a Command."""
     if isinstance(node, exp.Select):
         return not node.expressions and not node.args.get("from_")
     if isinstance(node, exp.Insert | exp.Update) and node.parent is None:

@@ -1,5 +1,6 @@
 """Reads the statements that rename, move, swap or drop whole tables.
 
+To *publish* is to give a table rows without a query, for example by attaching another table as a partition.
 The patterns here match words in the form that `Phrase` describes.
 """
 
@@ -7,7 +8,7 @@ import re
 from collections.abc import Callable
 
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.sql.lineage.namespace import bare_name, in_schema_of
+from dawnline.core.sql.lineage.namespace import bare_name, in_schema_of, schema_of
 from dawnline.core.sql.lineage.tables import TableTracker
 from dawnline.core.sql.lineage.token_patterns import NAME, Phrase
 
@@ -31,7 +32,7 @@ class TableMoves:
         self._dialect = dialect
 
     def read(self, statement: Phrase) -> bool:
-        """Record the statement and return True, if it is of this kind."""
+        """If the statement is one of those in `_HANDLERS`, record it and return True."""
         for pattern, handle in _HANDLERS:
             if found := statement.match(pattern):
                 handle(self, statement, found)
@@ -57,7 +58,8 @@ class TableMoves:
 
     def _set_schema(self, statement: Phrase, found: _Match) -> None:
         old, schema = _source_and_target(statement, found)
-        new = in_schema_of(old.rpartition(".")[0], f"{schema}.{bare_name(old)}")
+        # The database stays the same: `db.stage.t` becomes `db.mart.t`.
+        new = in_schema_of(schema_of(old), f"{schema}.{bare_name(old)}")
         self._tables.rename(old, new, statement.line)
 
     def _rename_schema(self, statement: Phrase, found: _Match) -> None:
@@ -70,7 +72,7 @@ class TableMoves:
             self._tables.rename(old, new, statement.line)
 
     def _swap(self, statement: Phrase, found: _Match) -> None:
-        """Record a swap, in either order. The table that the script has filled holds the new rows."""
+        """Record a swap of two tables. The table that the script has filled is the source of the rows."""
         source, target = _source_and_target(statement, found)
         if self._tables.has_filled(target) and not self._tables.has_filled(source):
             self._tables.write(source, statement.line)

@@ -31,9 +31,9 @@ class Routine:
     parameters: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
-    table_parameters: tuple[str, ...] = ()  # those that name a table to read
-    calls: tuple[str, ...] = ()
-    is_opaque: bool = False  # Its body uses tables, but cannot be read.
+    table_parameters: tuple[str, ...] = ()  # the parameters that name a table to read
+    calls: tuple[str, ...] = ()  # the functions that its body calls
+    is_opaque: bool = False  # Its body uses tables, but cannot be parsed.
     is_temporary: bool = False
 
 
@@ -49,22 +49,22 @@ def routines_reached(function: str, routines: Mapping[str, Routine]) -> dict[str
 class Lineage:
     """Lists the tables of a script, sorted and in lower case. Each maps to the line that first names it."""
 
-    inputs: dict[str, int]  # read before the script had written them
+    inputs: dict[str, int]  # the tables that the script reads without having written them first
     outputs: dict[str, int]
 
-    # Some of the inputs:
+    # These are subsets of the inputs.
     own: frozenset[str]  # The script writes them after it has read them.
     moved: frozenset[str]  # The script only renames or attaches them.
 
-    # Some of the outputs:
+    # These are subsets of the outputs.
     defined: frozenset[str]  # The script creates them without rows.
-    defined_and_read: frozenset[str]
+    defined_and_read: frozenset[str]  # The script creates them without rows, and also reads them.
     published: frozenset[str]  # They get rows that were written under another name, or as files.
-    swapped: frozenset[str]  # two published tables that change places
+    swapped: frozenset[str]  # They are published by exchanging names with each other.
 
     other_names: dict[str, tuple[str, ...]]  # what a name may also mean, further down the search path
-    renamed_schemas: dict[tuple[str, str], int]  # by old and new name
-    partition_parents: dict[str, str]
-    routines: dict[str, Routine]  # those that the script defines
-    calls: dict[str, int]  # every function that the script calls
+    renamed_schemas: dict[tuple[str, str], int]  # the line of each rename, by old and new name
+    partition_parents: dict[str, str]  # for each partition that the script creates, its parent table
+    routines: dict[str, Routine]  # the routines that the script defines
+    calls: dict[str, int]  # every function that the script calls, with the line of its first call
     overridden: frozenset[str]  # the tables that a comment adds or leaves out

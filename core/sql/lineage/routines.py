@@ -1,4 +1,4 @@
-"""Reads the definition of a macro or a function.
+"""Finds the tables that a macro or a function uses, from its CREATE statement.
 
 The patterns match words in the form that `Phrase` describes: `'` is a string, and `~` is a word in brackets.
 """
@@ -45,9 +45,10 @@ def read_routine(statement: Phrase, read_body: Callable[[str], Lineage]) -> tupl
     declared = rest[1 : rest.closing(0)].items()
     parameters = tuple(table_name(each.tokens[0].text) for each in declared)
     try:
-        body = read_body(";\n".join(_body(_with_marked_parameters(rest, parameters))))
+        definition = _with_marked_parameters(rest, parameters)
+        body = read_body(";\n".join(_body_statements(definition)))
     except UnreadableSqlError:
-        # The database accepts the definition whatever it holds, so this is no mistake in the script.
+        # The database accepts a definition with any body, so a body that we cannot parse is no mistake.
         return name, Routine(is_opaque=bool(_USES_TABLES.search(rest.text())), is_temporary=is_temporary)
     marked = [table for table in body.inputs if table.startswith(_PARAMETER_MARK)]
     return name, Routine(
@@ -60,7 +61,7 @@ def read_routine(statement: Phrase, read_body: Callable[[str], Lineage]) -> tupl
     )
 
 
-def _body(definition: Phrase) -> Iterator[str]:
+def _body_statements(definition: Phrase) -> Iterator[str]:
     """Yield the body as statements. `definition` begins with the list of parameters."""
     if found := definition.find("BEGIN ATOMIC "):
         yield _RETURN_STATEMENT.sub(r"\1 select", definition.after(found)[:-1].text())
@@ -103,7 +104,7 @@ def _overloads(definition: Phrase) -> Iterator[Phrase]:
 
 
 def _with_marked_parameters(definition: Phrase, parameters: tuple[str, ...]) -> Phrase:
-    """Turn `query_table(name)` into a read of a table that stands for the parameter."""
+    """Turn `query_table(p)` into `query_table('parameter:p')`, so that lineage lists it as a table."""
     tokens = list(definition.tokens)
     for found in reversed(list(_QUERY_TABLE_CALL.finditer(definition.all_words))):
         first = word_index(found, found.start(1))

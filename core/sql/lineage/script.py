@@ -1,4 +1,8 @@
-"""Finds the lineage of a whole script."""
+"""Finds the lineage of a whole SQL script: the tables that it reads and the tables that it writes.
+
+The script is cut into statements. A `StatementReader` reports each of them to a `TableTracker`, which then
+gives the result.
+"""
 
 import re
 from collections.abc import Mapping
@@ -9,8 +13,8 @@ from dawnline.core.common.typo_hints import INVISIBLE
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.dialects import ANY
 from dawnline.core.sql.hive_commands import HiveCommand, expand_variables, find_commands
-from dawnline.core.sql.lineage.delimiters import with_semicolons, without_version_comments
-from dawnline.core.sql.lineage.guessing import WrongDialectError, candidate_dialects, refuse_foreign_signs
+from dawnline.core.sql.lineage.delimiters import unwrap_version_comments, with_semicolons
+from dawnline.core.sql.lineage.guessing import WrongDialectError, candidate_dialects, check_guessed_dialect
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.overrides import find_overrides
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
@@ -21,7 +25,7 @@ from dawnline.core.sql.lineage.tokenizing import tokenize
 from dawnline.core.sql.lineage.variables import mask_variables, unmask_variables
 
 # This matches invisible characters and non-ASCII punctuation, which often come with pasted text.
-_PASTED_SIGN = re.compile(f"{INVISIBLE.pattern}|[“”‘’．。]")
+_INVALID_NAME_CHARACTER = re.compile(f"{INVISIBLE.pattern}|[“”‘’．。]")
 _BEGINS_QUERY = re.compile(r"[\s(]*(?:select|with|insert|from)\b", re.IGNORECASE)
 # This finds a SQL statement inside a Hive command such as `set name=value`, which means that the command
 # lacks its semicolon. At the start of a line, a keyword is enough. Later in a line, more of the statement
@@ -43,42 +47,43 @@ def read_lineage(text: str, dialect: SqlDialect, namespace: Namespace, values: M
     as in `orders_${region}`. If the dialect is `ANY`, several dialects are tried in turn.
     """
     if project := namespace.project:
+        # `${shop}.orders` means `shop.orders` in the project `shop`, unless `values` says otherwise.
         spellings = [name for name in re.findall(r"\$\{(\w+)\}", text) if name.lower() == project]
         values = dict.fromkeys(spellings, project) | dict(values)
     if dialect is not ANY:
-        return _read_in(dialect, text, namespace, values, is_guess=False)
+        return _read_in_dialect(dialect, text, namespace, values, is_guess=False)
     errors = []
     for candidate in candidate_dialects(text):
         try:
-            return _read_in(candidate, text, namespace, values, is_guess=True)
+            return _read_in_dialect(candidate, text, namespace, values, is_guess=True)
         except UnreadableSqlError as error:
             errors.append(error)
-    # The dialect that read the most lines is most likely the right one.
+    # Report the error of the dialect that got furthest in the script, as it is most likely the right one.
     raise max(errors, key=lambda error: (not isinstance(error, WrongDialectError), error.line))
 
 
-def _read_in(
+def _read_in_dialect(
     dialect: SqlDialect, text: str, namespace: Namespace, values: Mapping[str, str], *, is_guess: bool
 ) -> Lineage:
     def read(sql: str) -> Lineage:
         script = _plain_script(sql, dialect, values)
         tokens = tokenize(script, dialect)
         if is_guess:
-            refuse_foreign_signs(tokens, script)
+            check_guessed_dialect(tokens, script)
         tables = TableTracker(namespace, dialect)
         reader = StatementReader(tables, dialect)
         for statement in statements(tokens, script):
             reader.read(statement)
         lineage = tables.lineage(find_overrides(script, tokens, values))
-        _refuse_pasted_signs(lineage)
+        _check_table_name_characters(lineage)
         return lineage
 
-    uncovered = without_version_comments(text, dialect)
-    if uncovered != text:
+    unwrapped = unwrap_version_comments(text, dialect)
+    if unwrapped != text:
         # MySQL runs the SQL in a version comment, `/*!50001 ... */`. If that SQL cannot be parsed, it most
         # likely holds server options. Then the script is read again, with these comments ignored.
         with suppress(UnreadableSqlError):
-            return read(uncovered)
+            return read(unwrapped)
     return read(text)
 
 
@@ -92,13 +97,13 @@ def _plain_script(text: str, dialect: SqlDialect, values: Mapping[str, str]) -> 
     parts = []
     position = 0
     for command in find_commands(script, dialect):
-        _refuse_missing_semicolon(script, command)
+        _check_command_has_semicolon(script, command)
         parts += [script[position : command.start], "\n" * script.count("\n", command.start, command.end)]
         position = command.end
     return "".join([*parts, script[position:]])
 
 
-def _refuse_missing_semicolon(script: str, command: HiveCommand) -> None:
+def _check_command_has_semicolon(script: str, command: HiveCommand) -> None:
     """Raise UnreadableSqlError if the command has no semicolon, and so includes the next statement."""
     if _BEGINS_QUERY.match(command.value):  # The variable holds a query.
         return
@@ -109,12 +114,14 @@ def _refuse_missing_semicolon(script: str, command: HiveCommand) -> None:
             raise UnreadableSqlError(line, f"a semicolon is missing before {words!r}")
 
 
-def _refuse_pasted_signs(lineage: Lineage) -> None:
+def _check_table_name_characters(lineage: Lineage) -> None:
     """Raise UnreadableSqlError if a table's name has an invisible character, or punctuation such as `“`.
 
     sqlglot reads these characters as letters of the name, so the name would match no table.
     """
     for name, line in (*lineage.inputs.items(), *lineage.outputs.items()):
-        if sign := _PASTED_SIGN.search(name):
-            cause = f"{name!r} cannot name a table, as it holds U+{ord(sign[0]):04X}; use ASCII punctuation"
+        if character := _INVALID_NAME_CHARACTER.search(name):
+            cause = (
+                f"{name!r} cannot name a table, as it holds U+{ord(character[0]):04X}; use ASCII punctuation"
+            )
             raise UnreadableSqlError(line, cause)

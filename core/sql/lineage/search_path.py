@@ -1,4 +1,8 @@
-"""Follows the statements that choose the schemas in which a name without a schema is looked up."""
+"""Follows the statements that change the search path, such as USE and SET search_path.
+
+The search path lists the schemas in which the database looks for a table that is named without a schema.
+The patterns here match words in the form that `Phrase` describes.
+"""
 
 import re
 
@@ -19,8 +23,8 @@ _SET_CONFIG = r"SELECT (?:PG_CATALOG \. )?SET_CONFIG \( (') , (') , (\S+) \) $"
 _RESET = r"RESET (?:SESSION )?(?:SEARCH_PATH|SCHEMA|ALL) $|DISCARD ALL $"
 # Example: rollback, but not `rollback to savepoint s`
 _END_OF_TRANSACTION = r"(?:COMMIT|END|ABORT|ROLLBACK) (?!(?:\w+ )?TO )"
-# These hold no table of a pipeline. Hardly any database has the schema that "$user" stands for.
-_SKIPPED = ("", "$user", "pg_catalog", "pg_temp")
+# Pipelines keep no tables in these schemas. "$user" is a schema named after the user, which rarely exists.
+_IGNORED_SCHEMAS = ("", "$user", "pg_catalog", "pg_temp")
 
 
 def follow_search_path(statement: Phrase, tables: TableTracker) -> None:
@@ -40,4 +44,4 @@ def follow_search_path(statement: Phrase, tables: TableTracker) -> None:
 
 def _schemas(listed: str) -> list[str]:
     names = (table_name(re.sub(r'[\s"]', "", name)) for name in listed.split(","))
-    return [name for name in names if name not in _SKIPPED]
+    return [name for name in names if name not in _IGNORED_SCHEMAS]

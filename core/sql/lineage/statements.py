@@ -29,8 +29,9 @@ from dawnline.core.sql.lineage.token_patterns import (
 )
 from dawnline.core.sql.lineage.tokenizing import tokenize
 
-# These statements go to the parser.
+# This matches the start of the statements that sqlglot parses.
 _PARSED = rf"{QUERY}|(?:INSERT|REPLACE|UPSERT|UPDATE|DELETE|MERGE) "
+# These are the things that CREATE can make, other than tables, views and routines.
 _OTHER_OBJECTS = (
     "INDEX|SCHEMA|DATABASE|CATALOG|NAMESPACE|SEQUENCE|TYPE|DOMAIN|EXTENSION|MACRO|SECRET|ROLE|USER|GROUP"
     "|SERVER|TABLESPACE|POLICY|AGGREGATE|OPERATOR|CAST|COLLATION|STATISTICS|PUBLICATION|SUBSCRIPTION"
@@ -60,14 +61,14 @@ _ANOTHER_STATEMENT = (
     r"(?:INSERT (?:INTO|OVERWRITE)|MERGE INTO|DELETE FROM|SELECT|CREATE (?:OR REPLACE )?(?:\w+ )?TABLE"
     rf"|CREATE (?:OR REPLACE )?(?:\w+ )?VIEW|UPDATE {NAME} (?:\w+ ){{0,2}}(?<!NULL )SET(?! NULL| DEFAULT)) "
 )
-# Some grammar would take each of these for a value or for part of a name, and lose the table.
+# These are not valid table names. Some grammars would accept them without an error, and miss the table.
 # Examples: from {{ a }}, from $db.a, from a_$[yyyymmdd]
 _INVALID_NAME = re.compile(
     r"(?<!\S)(?:FROM|JOIN|INTO|TABLE) (\{ \{|\$ ?[A-Z_\[]|\S*(?:\S \. \S*)?(?: ?\$ [\[\x22]|[；，（）]))"
 )
 # Example: create or alter
 _DEFINING = r"(?:CREATE|ALTER) (?:OR (?:REPLACE|ALTER) )?(?:\w*EDITIONABLE |TEMP\w* |SECURE )?"
-# The end of such a body cannot be found, so the statements after it cannot be found either.
+# This matches a routine whose body has no clear end, so that the statements after it cannot be found.
 # Example: create procedure p as insert ...
 _BODY_WITHOUT_END = rf"{_DEFINING}(?:PACKAGE |PROC |PROCEDURE {NAME} (?:@ |(?:\( [~ ]*\) )?[AI]S (?!')))"
 # Example: create function f() ... begin
@@ -90,7 +91,7 @@ class StatementReader:
         """Record the tables of the statement, or raise UnreadableSqlError."""
         if self._is_procedural(statement):
             raise statement.error("{} is procedural SQL, whose tables cannot be seen here")
-        if defined := read_routine(statement, self._lineage_of):
+        if defined := read_routine(statement, self._read_nested_sql):
             name, routine = defined
             self._tables.routines[name] = routine
         if defined or is_routine(statement):  # Defining a routine runs none of it.
@@ -117,7 +118,7 @@ class StatementReader:
         patterns = [_BODY_WITHOUT_END] if self._rules.skips_routines else [_BODY_WITHOUT_END, _PROCEDURAL]
         return any(re.match(pattern, statement.outer_words) for pattern in patterns)
 
-    def _access(self, query: Phrase) -> TableAccess:
+    def _query_tables(self, query: Phrase) -> TableAccess:
         tree = parse(query, self._dialect)
         called = self._called_tables(query)
         access = find_access(tree, self._rules, query.line, called.reads)
@@ -125,6 +126,7 @@ class StatementReader:
         return access
 
     def _called_tables(self, query: Phrase) -> TableAccess:
+        """Return the tables that the query uses through the functions and macros that it calls."""
         access = TableAccess()
         routines = self._tables.routines
         for call in find_calls(query):
@@ -132,9 +134,9 @@ class StatementReader:
             access.reads += named_tables(call)
             for quoted in quoted_queries(call):
                 try:
-                    access.reads += self._lineage_of(quoted.tokens[0].text).inputs
+                    access.reads += self._read_nested_sql(quoted.tokens[0].text).inputs
                 except UnreadableSqlError as error:
-                    # The other functions also take strings that are not queries.
+                    # Only `query` always takes SQL. `crosstab` and the others may take other strings too.
                     if call.function == "query" and self._rules.runs_query_function:
                         raise UnreadableSqlError(call.line, error.cause) from None
             if call.function in routines:
@@ -144,8 +146,8 @@ class StatementReader:
                 access.writes += routine.writes
         return access
 
-    def _lineage_of(self, text: str) -> Lineage:
-        """Read SQL that stands inside a statement, and does not run there. Its names stay as written."""
+    def _read_nested_sql(self, text: str) -> Lineage:
+        """Return the lineage of SQL in a string or a routine's body. Its table names stay as written."""
         tables = TableTracker(Namespace(), self._dialect)
         tables.routines.update(self._tables.routines)
         reader = StatementReader(tables, self._dialect)
@@ -155,7 +157,7 @@ class StatementReader:
 
     def _read_query(self, query: Phrase, _: _Match | None = None, *, own_name: str | None = None) -> None:
         """Record the tables of a query. A recursive view reads itself under `own_name`, which is left out."""
-        access = self._access(query)
+        access = self._query_tables(query)
         for name in access.reads:
             if name != own_name:
                 self._tables.read(name, _line_of(name, query))
@@ -179,21 +181,23 @@ class StatementReader:
                     index = end
             index += 1
 
-    def _read_no_tables(self, statement: Phrase, _: _Match) -> None:
+    def _check_no_insert_follows(self, statement: Phrase, _: _Match) -> None:
+        """Record nothing for GRANT, SHOW and the like, but refuse one that runs into an INSERT."""
         if another := statement.find("(?<!^)INSERT (?:INTO|OVERWRITE) "):
             raise statement.part(another).error("a semicolon is missing before {}")
 
     def _skip(self, statement: Phrase, _: _Match) -> None:
         """Record nothing, because the statement inside this one does not run here."""
 
-    def _read_rest(self, statement: Phrase, found: _Match) -> None:
+    def _read_inner_statement(self, statement: Phrase, found: _Match) -> None:
         self.read(statement.after(found))
 
     def _read_explain(self, statement: Phrase, found: _Match) -> None:
         if re.search("ANALY[SZ]E (?!FALSE|OFF)", found[0]) and statement.after(found).tokens:
-            self._read_rest(statement, found)  # EXPLAIN ANALYZE runs the statement.
+            self._read_inner_statement(statement, found)  # EXPLAIN ANALYZE runs the statement.
 
     def _read_call(self, statement: Phrase, found: _Match) -> None:
+        """Refuse a call of a procedure. In a dialect where CALL runs a table function, read its arguments."""
         if not (self._rules.calls_table_functions and found[0] == "CALL "):
             raise statement.error("{} runs code whose tables cannot be seen here")
         self._read_expression(statement)
@@ -239,8 +243,9 @@ class StatementReader:
 
     def _read_cache(self, statement: Phrase, found: _Match) -> None:
         rest = statement.after(found)
-        if (query := rest[query_start(rest) :]).tokens:
-            self._tables.cache(statement.name(found), self._access(query).reads)
+        query = rest[query_start(rest) :]
+        if query.tokens:
+            self._tables.cache(statement.name(found), self._query_tables(query).reads)
 
     def _read_transfer(self, statement: Phrase, found: _Match) -> None:
         """Record a read of the pattern's group `source`, and a write of its group `target`."""
@@ -251,8 +256,9 @@ class StatementReader:
 
 
 def _line_of(name: str, query: Phrase) -> int:
-    last = name.rpartition(".")[2]
-    return next((token.line for token in query.tokens if token.text.lower() == last), query.line)
+    """Return the line on which the query first names the table, or else the query's first line."""
+    table = bare_name(name)
+    return next((token.line for token in query.tokens if token.text.lower() == table), query.line)
 
 
 _CREATE_ANY = r"CREATE (?:OR REPLACE )?(?:\w+ )?"
@@ -305,7 +311,7 @@ _HANDLERS: list[tuple[str, Callable[[StatementReader, Phrase, _Match], None]]] =
     # set variable v = (select ...)
     (r"SET (?:VAR|VARIABLE|@) ", StatementReader._read_expression),
     # set statement max_statement_time = 9 for insert ...
-    (r"SET STATEMENT (?:\S+ )+?FOR ", StatementReader._read_rest),
+    (r"SET STATEMENT (?:\S+ )+?FOR ", StatementReader._read_inner_statement),
     # prepare p (int) as insert ...
     (rf"PREPARE \S+ (?:\( .*?\) )?AS (?={_PARSED})", StatementReader._skip),
     # explain analyze insert ...
@@ -314,11 +320,14 @@ _HANDLERS: list[tuple[str, Callable[[StatementReader, Phrase, _Match], None]]] =
         StatementReader._read_explain,
     ),
     # declare c cursor for select ...
-    (rf"(?:BEGIN |DECLARE \S+ (?:\w+ )*?CURSOR (?:\w+ )*?FOR )(?={_PARSED})", StatementReader._read_rest),
+    (
+        rf"(?:BEGIN |DECLARE \S+ (?:\w+ )*?CURSOR (?:\w+ )*?FOR )(?={_PARSED})",
+        StatementReader._read_inner_statement,
+    ),
     # grant select on t to r
     (
         rf"(?:SHOW|DESC|DESCRIBE|GRANT|REVOKE|PREPARE|ALTER DEFAULT|{_CREATE_ANY}(?:MACRO|POLICY)) ",
-        StatementReader._read_no_tables,
+        StatementReader._check_no_insert_follows,
     ),
     # vacuum t
     (rf"(?!LOAD DATA )(?:{_NO_LINEAGE})", StatementReader._read_subqueries),

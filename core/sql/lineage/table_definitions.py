@@ -27,37 +27,41 @@ class TableDefinition:
     """Gives the name, the options and the query of a CREATE TABLE or CREATE VIEW statement."""
 
     def __init__(self, statement: Phrase, opening: re.Match[str]) -> None:
-        """`opening` ends with the name. Its groups are `name`, `type` and perhaps `kind`."""
+        """`opening` is the match of the statement up to and including the name.
+
+        In `create temp view v`, its group `kind` (optional) is TEMP, `type` is VIEW and `name` is V.
+        """
         self._statement = statement
-        self._kind = opening.groupdict().get("kind", "").split()
+        self._modifiers = opening.groupdict().get("kind", "").split()
         self._is_view = opening["type"] == "VIEW"
-        self._rest = statement.after(opening)
-        if ending := self._rest.find(_AFTER_QUERY):
-            self._rest = self._rest[: word_index(ending, ending.start())]
-        start = query_start(self._rest)
+        self._after_name = statement.after(opening)
+        if ending := self._after_name.find(_AFTER_QUERY):
+            self._after_name = self._after_name[: word_index(ending, ending.start())]
+        start = query_start(self._after_name)
         self.name = statement.name(opening, "name")
-        self.query = self._rest[start:]  # empty if there is none
+        self.query = self._after_name[start:]  # empty if there is none
+        # The options run from the last token of the name up to the query.
         self.options = statement[word_index(opening, opening.end()) - 1 :][: start + 1]
 
     @property
     def is_recursive(self) -> bool:
-        return "RECURSIVE" in self._kind
+        return "RECURSIVE" in self._modifiers
 
     @property
     def is_global_view(self) -> bool:
-        """Say whether it is a global temporary view. Spark keeps those in a separate schema."""
-        return self._is_view and "GLOBAL" in self._kind
+        """Return whether it is a global temporary view. Spark keeps those in a separate schema."""
+        return self._is_view and "GLOBAL" in self._modifiers
 
     @property
     def is_temporary(self) -> bool:
-        return not self.is_global_view and not {"TEMP", "TEMPORARY", "VOLATILE"}.isdisjoint(self._kind)
+        return not self.is_global_view and not {"TEMP", "TEMPORARY", "VOLATILE"}.isdisjoint(self._modifiers)
 
     @property
     def lacks_query(self) -> bool:
-        """Say whether it should have had a query, when none was found."""
-        if self._rest.find(_UNREAD_QUERY):
+        """Return whether the statement seems to need a query. Ask this only if `query` is empty."""
+        if self._after_name.find(_UNREAD_QUERY):
             return True
-        return self._is_view and not self._rest.find("LIKE |CLONE |USING ")
+        return self._is_view and not self._after_name.find("LIKE |CLONE |USING ")
 
     @property
     def has_rows(self) -> bool:
@@ -88,9 +92,8 @@ def query_start(rest: Phrase) -> int:
 
 
 def gives_no_rows(query: Phrase) -> bool:
-    """Say whether the query only copies the columns of a table, with `where 1 = 0` or `limit 0`."""
+    """Return whether the query only copies the columns of a table, with `where 1 = 0` or `limit 0`."""
     if query.find("LIMIT 0 $"):
         return True
-    return bool(
-        query.find("WHERE (?:FALSE|1 = [02]|0 = 1|1 (?:<>|!=) 1) $") and not query.find("UNION |EXCEPT ")
-    )
+    is_never_true = query.find("WHERE (?:FALSE|1 = [02]|0 = 1|1 (?:<>|!=) 1) $")
+    return bool(is_never_true and not query.find("UNION |EXCEPT "))

@@ -1,4 +1,8 @@
-"""Tracks what a script does to tables, and turns that into its lineage."""
+"""Tracks what a script does to tables, statement by statement, and turns that into its lineage.
+
+The order matters. A table that the script writes and then reads is not an input, and a table that it creates
+and then drops is not an output.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,38 +10,38 @@ from itertools import product
 from typing import NamedTuple
 
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.sql.lineage.namespace import Namespace, bare_name, in_schema_of
+from dawnline.core.sql.lineage.namespace import Namespace, bare_name, in_schema_of, schema_of
 from dawnline.core.sql.lineage.result import Lineage, Routine, TableOverride
 
 _EVERY_TABLE = "*"  # `stage.*` stands for the tables that other scripts have put in the schema `stage`
+# These begin the names of T-SQL's temporary tables, table variables, and Spark's global temporary views.
+_TEMPORARY_PREFIXES = ("#", "@", "global_temp.")
 
 
 class _TableMove(NamedTuple):
-    origin: str
+    origin: str  # the table's name before the script renamed it
     line: int
 
 
 class TableTracker:
-    """Records the statements of a script in order. For each, it needs the reads before the writes."""
+    """Records a script's statements in order. Report a statement's reads before its writes."""
 
     def __init__(self, namespace: Namespace, dialect: SqlDialect) -> None:
         self._namespace = namespace
-        self._session_path = namespace.search_path
+        self._session_path = namespace.search_path  # the search path that returns when a transaction ends
         self._temporary_schemas = ("pg_temp", *dialect.lineage.temporary_schemas)
         self._inputs: dict[str, int] = {}
         self._outputs: dict[str, int] = {}
-        self._written: set[str] = set()  # also those that it has dropped or renamed since
+        self._written: set[str] = set()  # the outputs, and also those that were later dropped or renamed
         self._created: set[str] = set()
         self._empty: set[str] = set()  # the outputs that have no rows yet
         self._read_while_empty: set[str] = set()
         self._temporary: set[str] = set()
         self._cached: dict[str, list[str]] = {}  # the tables of each cached query
-        self._moves: dict[
-            str, _TableMove
-        ] = {}  # tables that it has renamed but not written, by their new name
-        self._published: dict[str, int] = {}
-        self._attached: dict[str, int] = {}
-        self._other_names: dict[str, tuple[str, ...]] = {}
+        self._moves: dict[str, _TableMove] = {}  # the tables that were renamed but not written, by new name
+        self._published: dict[str, int] = {}  # the tables that gained rows without a query
+        self._attached: dict[str, int] = {}  # the tables that those rows came from
+        self._other_names: dict[str, tuple[str, ...]] = {}  # see `Lineage.other_names`
         self._partition_parents: dict[str, str] = {}
         self.routines: dict[str, Routine] = {}
         self.calls: dict[str, int] = {}
@@ -56,9 +60,9 @@ class TableTracker:
             self._inputs.setdefault(source, line)
 
     def create(self, name: str, line: int, *, has_rows: bool = True) -> None:
-        if name.startswith(("#", "@", "global_temp.")):
+        if name.startswith(_TEMPORARY_PREFIXES):
             return
-        if name.rpartition(".")[0] in self._temporary_schemas:
+        if schema_of(name) in self._temporary_schemas:
             self.create_temporary(bare_name(name))
             return
         table = self._namespace.qualify(name)
@@ -80,6 +84,7 @@ class TableTracker:
             self._add_output(table, line)
 
     def has_filled(self, name: str) -> bool:
+        """Return whether the script has written rows to the table."""
         table = self._resolve(name)
         return table in self._outputs and table not in self._empty
 
@@ -135,7 +140,8 @@ class TableTracker:
         published = dict(self._published)
         other_names = dict(self._other_names)
         for table in self._created & other_names.keys():
-            # The script read this name before it created the table, so it meant one further down the path.
+            # The script used this name before it created the table. At that point, the name meant a table
+            # in a later schema of the search path.
             first, *rest = other_names.pop(table)
             if table in inputs:
                 inputs.setdefault(first, inputs.pop(table))
@@ -145,20 +151,21 @@ class TableTracker:
             if self._is_backup(table):
                 continue
             if bare_name(table) == _EVERY_TABLE:
-                renamed_schemas[origin.rpartition(".")[0], table.rpartition(".")[0]] = line
+                renamed_schemas[schema_of(origin), schema_of(table)] = line
             else:
                 moved.setdefault(origin, line)
                 published.setdefault(table, line)
         own = self._written & inputs.keys()
         defined = self._empty - published.keys()
         overridden = set()
+        # In reverse order, the `extra_...` keys come before the `exclude_...` keys.
         for key, name, line in sorted(overrides, key=lambda override: override.key, reverse=True):
             table = replace(self._namespace, search_path=()).qualify(name)
             overridden.add(table)
             if key.startswith("exclude"):
-                sides = (inputs, moved) if key == "exclude_input" else (outputs, published)
-                for side, meant in product(sides, [table, *self._namespace.candidates(name)]):
-                    side.pop(meant, None)
+                records = (inputs, moved) if key == "exclude_input" else (outputs, published)
+                for record, excluded in product(records, [table, *self._namespace.candidates(name)]):
+                    record.pop(excluded, None)
             elif key == "extra_input":
                 inputs.setdefault(table, line)
                 own.discard(table)
@@ -207,7 +214,7 @@ class TableTracker:
                 self._moves[target] = _TableMove(origin, line)
 
     def _is_backup(self, table: str) -> bool:
-        """Say whether a table was only moved aside, so that other rows could take its name."""
+        """Return whether a table was only moved aside, as `old` is in `rename t to old, new to t`."""
         origin = self._moves[table].origin
         is_refilled = origin in self._outputs and origin not in self._empty
         return is_refilled or (origin in self._moves and not self._is_swapped(table))
@@ -217,13 +224,13 @@ class TableTracker:
         return replacement is not None and replacement.origin == table
 
     def _tables_in(self, schema: str) -> list[str]:
-        """Return the tables that the script has touched there, and the name that stands for the rest."""
-        rest = self._namespace.qualify(f"{schema}.{_EVERY_TABLE}")
-        known = dict.fromkeys([*self._outputs, *self._moves, *self._published, rest])
-        return [table for table in known if in_schema_of(table, _EVERY_TABLE) == rest]
+        """Return the schema's tables that the script has changed, and `schema.*` for all the others."""
+        wildcard = self._namespace.qualify(f"{schema}.{_EVERY_TABLE}")
+        known = dict.fromkeys([*self._outputs, *self._moves, *self._published, wildcard])
+        return [table for table in known if in_schema_of(table, _EVERY_TABLE) == wildcard]
 
     def _resolve(self, name: str) -> str:
-        """Return the table that a name means. One that the script itself has made comes first."""
+        """Return the table that a name means. A table that the script itself has made is preferred."""
         first, *others = self._namespace.candidates(name)
         for table in (first, *others):
             if table in self._outputs or table in self._moves or table in self._cached:
@@ -246,6 +253,6 @@ class TableTracker:
         return self._cached.get(table, [table])
 
     def _is_temporary(self, name: str) -> bool:
-        if name in self._temporary or name.startswith(("#", "@", "global_temp.")):
+        if name in self._temporary or name.startswith(_TEMPORARY_PREFIXES):
             return True
-        return name.rpartition(".")[0] in self._temporary_schemas
+        return schema_of(name) in self._temporary_schemas

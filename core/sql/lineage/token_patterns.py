@@ -1,4 +1,7 @@
-"""Groups tokens into statements, and matches patterns of words against them."""
+"""Groups tokens into statements, and matches regular expressions against their words.
+
+Lineage uses this for the statements that sqlglot does not parse, such as CREATE, ALTER and COPY.
+"""
 
 import re
 from collections.abc import Iterator
@@ -12,13 +15,14 @@ from dawnline.core.sql.lineage.result import UnreadableSqlError
 from dawnline.core.sql.lineage.variables import table_name, unmask_variables
 
 # This matches a name such as `S . ORDERS`, `#TEMP` or `@ X`.
-# The lookaheads stop a pattern from taking `if`, or only a schema, in place of a name that it cannot read.
+# The first lookahead keeps it from matching the IF of `IF EXISTS`. The last keeps it from matching only the
+# schema of a name whose other part it cannot match.
 NAME = r"""(?!IF (?:NOT )?EXISTS )(?:[#@] )*[\w"'$#]+(?: (?:[.-] )+[\w"'$]+)*(?! \. (?!\*))"""
 # This matches the start of a query, such as `( ( SELECT`.
 QUERY = r"(?:\( )*(?:SELECT|WITH|FROM|VALUES|TABLE|PIVOT|UNPIVOT|SUMMARIZE) "
 # Example: create or replace trigger
 _ROUTINE = re.compile(r"CREATE (?:(?!TABLE |VIEW )\S+ ){0,8}?(?:TRIGGER|PROCEDURE|FUNCTION|EVENT|RULE) ")
-_WORD_END = re.compile(r"\w+")
+_REST_OF_WORD = re.compile(r"\w+")
 # `END IF` and the like do not close a BEGIN or a CASE.
 _NOT_BLOCKS = ("IF", "LOOP", "WHILE", "REPEAT", "FOR")
 
@@ -84,8 +88,8 @@ class Phrase:
     def name(self, found: re.Match[str], group: int | str = 1) -> str:
         """Return the name that a group has matched, in lower case and without quotes."""
         tokens = self.part(found, group).tokens
-        # Most grammars cut Hive's `2020_sales` after the number.
-        rest = _WORD_END.match(self.script, tokens[-1].end + 1) if tokens[-1].text.isdigit() else None
+        # Most tokenizers end Hive's name `2020_sales` after the number, so take the rest from the script.
+        rest = _REST_OF_WORD.match(self.script, tokens[-1].end + 1) if tokens[-1].text.isdigit() else None
         return table_name("".join(token.text for token in tokens) + (rest[0] if rest else ""))
 
     def items(self) -> list["Phrase"]:
@@ -99,7 +103,7 @@ class Phrase:
         return [item.name(found) for item in self.items() if (found := item.match(rf"({NAME}) "))]
 
     def unwrapped(self, pattern: str) -> "Phrase":
-        """Return the phrase with the group `kept` in place of each match of the group `whole`."""
+        """Replace the tokens of the pattern's group `whole` with the tokens of its inner group `kept`."""
         tokens = list(self.tokens)
         for found in reversed(list(re.finditer(rf"(?<!\S){pattern}", self.all_words))):
             whole = slice(word_index(found, found.start("whole")), word_index(found, found.end("whole")))
@@ -155,27 +159,31 @@ def statements(tokens: list[Token], script: str) -> Iterator[Phrase]:
                 start = index + 1
                 if statement.tokens:
                     yield statement
-    if (last := Phrase(tokens[start:], script)).tokens:
+    last = Phrase(tokens[start:], script)
+    if last.tokens:
         if _inside_body(last):
             raise last.error("the BEGIN in {} has no END")
         yield last
 
 
 def is_routine(statement: Phrase) -> bool:
-    """Say whether the statement defines a trigger, a procedure, a function, an event or a rule."""
+    """Return whether the statement defines a trigger, a procedure, a function, an event or a rule."""
     return bool(_ROUTINE.match(statement.all_words))
 
 
 def _inside_body(statement: Phrase) -> bool:
+    """Return whether the statement is a routine whose body is still open at the last token."""
     if not is_routine(statement):
         return False
     if statement.match(r"CREATE (?:OR REPLACE )?RULE "):
         return statement.words.count("(") > statement.words.count(")")
     opened = re.findall(r"(?<!END) (?:BEGIN|CASE)(?= )", statement.all_words)
-    return len(opened) > len(re.findall(rf" END(?= )(?! (?:{'|'.join(_NOT_BLOCKS)}) )", statement.all_words))
+    closed = re.findall(rf" END(?= )(?! (?:{'|'.join(_NOT_BLOCKS)}) )", statement.all_words)
+    return len(opened) > len(closed)
 
 
 def _word(token: Token) -> str:
+    """Return the token as patterns see it. A token of several words, such as ORDER BY, becomes ORDER_BY."""
     if token.token_type is TokenType.IDENTIFIER:
         return '"'
     if token.token_type.name.endswith("STRING"):

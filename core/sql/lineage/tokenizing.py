@@ -19,7 +19,7 @@ _DIGITS_THEN_LETTERS = re.compile(r"(?<![^\w`]\.)\d+[a-zA-Z]+\b")  # but not the
 
 
 def tokenize(script: str, dialect: SqlDialect) -> list[Token]:
-    """Return the tokens without hints, or raise UnreadableSqlError."""
+    """Return the tokens without optimizer hints (`/*+ ... */`), or raise UnreadableSqlError."""
     try:
         return _tokenize(script, dialect, nested_comments=True)
     except UnreadableSqlError:
@@ -39,18 +39,19 @@ def _tokenize(script: str, dialect: SqlDialect, *, nested_comments: bool) -> lis
     try:
         tokens = tokenizer.tokenize(text)
     except TokenError:
-        read_to = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
-        unclosed = next(scan_code(script, dialect, read_to), None)
-        line = script.count("\n", 0, unclosed.start if unclosed else read_to) + 1
+        error_position = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
+        unclosed = next(scan_code(script, dialect, error_position), None)
+        line = script.count("\n", 0, unclosed.start if unclosed else error_position) + 1
         raise UnreadableSqlError(line, "a string, quoted name or comment is never closed") from None
     tokens = [token for token in tokens if token.token_type is not TokenType.HINT]
-    return _with_whole_numbers(tokens, script) if tokenizer.NUMERIC_LITERALS else tokens
+    return _merge_suffixed_numbers(tokens, script) if tokenizer.NUMERIC_LITERALS else tokens
 
 
-def _with_whole_numbers(tokens: list[Token], script: str) -> list[Token]:
-    """Make a name of Hive's `7d`. It can be a number or a name, and as a name it parses in both places.
+def _merge_suffixed_numbers(tokens: list[Token], script: str) -> list[Token]:
+    """Turn a word such as Hive's `7d` into one name token.
 
-    sqlglot gives three tokens with one position for it: `7`, `::` and the type.
+    The word can be a number with a type suffix, or a name, and a name token parses in both places.
+    sqlglot gives three tokens for it, all with the same position: `7`, `::` and the type.
     """
     kept: list[Token] = []
     for token in tokens:
@@ -65,9 +66,9 @@ def _with_whole_numbers(tokens: list[Token], script: str) -> list[Token]:
 @cache
 def _tokenizer_class(grammar: str, nested_comments: bool) -> type[Tokenizer]:
     base = load_grammar(grammar).tokenizer_class
-    differences: dict[str, object] = {
+    overrides: dict[str, object] = {
         # By default, sqlglot keeps all that follows REPLACE, RENAME and the like as one string.
         "COMMANDS": set(),
         "NESTED_COMMENTS": base.NESTED_COMMENTS and nested_comments,
     }
-    return type("Tokenizer", (base,), differences)
+    return type("Tokenizer", (base,), overrides)

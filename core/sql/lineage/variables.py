@@ -14,9 +14,9 @@ from dawnline.core.common.expressions import BUILT_INS, DateExpression, NameExpr
 from dawnline.core.common.names import fold
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lineage.result import UnreadableSqlError
-from dawnline.core.sql.parameters import UnfitValueError, fill_sql, names_in
+from dawnline.core.sql.parameters import UnescapableValueError, fill_sql, names_in
 
-_PATTERN = re.compile(r"\$\{[^{}\n]*\}")
+_VARIABLE = re.compile(r"\$\{[^{}\n]*\}")
 # No SQL grammar reads `b_${x}` as one name. So each `${name}` is encoded as a plain word: `_var`, then
 # its bytes in hexadecimal, then `rav_`.
 _MASKED = re.compile(r"_var([0-9a-f]+)rav_")
@@ -37,9 +37,9 @@ def mask_variables(text: str, values: Mapping[str, str], dialect: SqlDialect) ->
     used = {name: values.get(name, f"${{{name}}}") for name, _ in names_in(text, dialect)}
     try:
         filled = fill_sql(text, used, dialect)
-    except UnfitValueError as error:
+    except UnescapableValueError as error:
         raise UnreadableSqlError(error.line, str(error)) from None
-    return _PATTERN.sub(lambda mark: f"_var{mark[0].encode().hex()}rav_", filled)
+    return _VARIABLE.sub(lambda mark: f"_var{mark[0].encode().hex()}rav_", filled)
 
 
 def unmask_variables(text: str) -> str:
@@ -48,6 +48,7 @@ def unmask_variables(text: str) -> str:
 
 
 def is_variable(word: str) -> bool:
+    """Return whether the word is a `${name}` that `mask_variables` has encoded."""
     return bool(_MASKED.fullmatch(word))
 
 
@@ -78,28 +79,29 @@ def variable_values(expressions: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 @cache
-def _date_name(moment: DateExpression) -> str:
+def _date_name(expression: DateExpression) -> str:
     """Return the name of the built-in parameter for this date, or else a standard spelling of it."""
-    moment = _from_business_date(moment)
+    expression = _from_business_date(expression)
     for name, text in BUILT_INS.items():
         (built_in,) = parse_expression(text)
         date = built_in.otherwise if isinstance(built_in, NameExpression) else built_in
-        if isinstance(date, DateExpression) and _from_business_date(date) == moment:
+        if isinstance(date, DateExpression) and _from_business_date(date) == expression:
             return name
-    layout = re.sub("%.", lambda directive: _DATE_TOKENS.get(directive[0], "%"), moment.layout)
-    if moment.from_business_date and not moment.months:
-        return f"{layout}{moment.days:+}" if moment.days else layout
-    start = "bizdate" if moment.from_business_date else "cyctime"
-    offsets = zip((moment.months, moment.days, moment.seconds), ("mo", "d", "s"), strict=True)
-    return f"{start}{''.join(f'{count:+}{unit}' for count, unit in offsets if count)}:{layout}"
+    layout = re.sub("%.", lambda directive: _DATE_TOKENS.get(directive[0], "%"), expression.layout)
+    if expression.from_business_date and not expression.months:
+        return f"{layout}{expression.days:+}" if expression.days else layout
+    start = "bizdate" if expression.from_business_date else "cyctime"
+    amounts = {"mo": expression.months, "d": expression.days, "s": expression.seconds}
+    offsets = "".join(f"{amount:+}{unit}" for unit, amount in amounts.items() if amount)
+    return f"{start}{offsets}:{layout}"  # such as cyctime-3600s:hh24
 
 
-def _from_business_date(moment: DateExpression) -> DateExpression:
+def _from_business_date(expression: DateExpression) -> DateExpression:
     """Rewrite an offset in days so that it counts from the business date, not from the scheduled time.
 
     This makes `$[yyyymmdd-1]` equal to `${yyyymmdd}`. Other kinds of expression are not changed.
     """
-    is_day = "%d" in moment.layout and not re.search("%[HIMS]", moment.layout)
-    if moment.from_business_date or moment.months or moment.seconds or not is_day:
-        return moment
-    return replace(moment, days=moment.days + 1, from_business_date=True)
+    is_day = "%d" in expression.layout and not re.search("%[HIMS]", expression.layout)
+    if expression.from_business_date or expression.months or expression.seconds or not is_day:
+        return expression
+    return replace(expression, days=expression.days + 1, from_business_date=True)

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from dawnline.core.sql.dialects import find_dialect
-from dawnline.core.sql.parameters import UnfitValueError, fill_sql
+from dawnline.core.sql.parameters import UnescapableValueError, fill_sql
 from dawnline.core.sql.splitting import Statement, split
 
 BOTH = [
@@ -89,5 +89,5 @@ def test_a_value_after_a_maxcompute_setting_is_escaped_for_its_own_quotes():
 def test_a_value_cannot_end_a_name_in_square_brackets():
     sqlite = find_dialect("sqlite")
     assert fill_sql("select [it's], '${v}'", {"v": "o'x"}, sqlite) == "select [it's], 'o''x'"
-    with pytest.raises(UnfitValueError, match="would end the quoted name"):
+    with pytest.raises(UnescapableValueError, match="would end the quoted name"):
         fill_sql("select [${v}]", {"v": "a] from b --"}, sqlite)
