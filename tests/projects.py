@@ -111,7 +111,7 @@ class Night:
     def review(self):
         """Do once what the watcher's thread does. Returns the alerts that it wrote, oldest first."""
         before = len(self.workspace.events.alerts())
-        self.monitor.look()
+        self.monitor.review_now()
         return self.workspace.events.alerts()[::-1][before:]
 
     def stop_engine(self):
@@ -155,7 +155,7 @@ class Night:
         state = self.workspace.state
         if self.engine is None:
             return requests.submit_request(state, what, "a test", message)
-        with requests.pending(state, what, "a test", message) as number:
+        with requests.pending_request(state, what, "a test", message) as number:
             self.tick()
         with state.look() as look:
             return requests.answer_to(look, number)

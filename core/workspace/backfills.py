@@ -39,10 +39,10 @@ class DayPreview:
     """Lists the ids of one day's instances, grouped by what the backfill would do to them."""
 
     day: date
-    first_time: list[str]
-    again: list[str]
-    under_way: list[str]  # waiting or running already, and counted as they are
-    left_alone: dict[str, str]  # with the reason
+    first_time: list[str]  # will run for the first time
+    again: list[str]  # will run again
+    under_way: list[str]  # already waiting or running; the backfill only waits for them
+    left_alone: dict[str, str]  # will not run; maps each id to the reason
     changed_values: list[ChangedValue]  # of the instances that will run again
 
     @property
@@ -68,6 +68,7 @@ class BackfillPreview:
 
     @property
     def subject(self) -> str:
+        """Return the text that describes this request in the audit trail."""
         subject = f"{self.backfill.first} to {self.backfill.last}{self.backfill.selection}"
         if self.backfill.fresh_params and self.changed_values:
             subject += " with fresh params"
@@ -90,7 +91,7 @@ class BackfillPreview:
 
     @property
     def stretches(self) -> list[tuple[str, str]]:
-        """Group consecutive days that are alike. Return each group's days, and what happens on one day."""
+        """Group consecutive days with the same text. Return pairs such as ("DAY to DAY", "each day: ...")."""
         groups = []
         for text, alike in groupby(self.days, lambda day: day.text):
             first, *rest = (day.day for day in alike)
@@ -102,6 +103,7 @@ class BackfillPreview:
 
     @property
     def affected(self) -> list[str]:
+        """Return the ids of the instances that will run."""
         return [each for day in self.days for each in (*day.first_time, *day.again)]
 
 
@@ -130,13 +132,15 @@ class Backfills:
         self._state = state
 
     def preview(self, backfill: Backfill) -> BackfillPreview:
-        with self._state.look() as look:
-            numbers = nodes_of(look.connection, backfill, look.catalog, look.now)
-            days = [_preview_day(look, day, numbers) for day in days_between(backfill.first, backfill.last)]
-        entries = [look.catalog.entries[number] for number in numbers]
+        with self._state.look() as snapshot:
+            numbers = nodes_of(snapshot.connection, backfill, snapshot.catalog, snapshot.now)
+            days = [
+                _preview_day(snapshot, day, numbers) for day in days_between(backfill.first, backfill.last)
+            ]
+        entries = [snapshot.catalog.entries[number] for number in numbers]
         names = [entry.name for entry in entries]
         paused = [entry.name for entry in entries if entry.paused]
-        left_out = left_out_nodes(look.catalog, backfill.selection, backfill.first, backfill.last)
+        left_out = left_out_nodes(snapshot.catalog, backfill.selection, backfill.first, backfill.last)
         return BackfillPreview(backfill, names, paused, days[::-1] if backfill.reverse else days, left_out)
 
     def start(self, preview: BackfillPreview, message: str | None = None) -> int:
@@ -145,71 +149,76 @@ class Backfills:
 
     def recent(self, limit: int = 50) -> list[BackfillView]:
         """Return the latest backfills, newest first, and any older ones that still run."""
-        with self._state.look() as look:
-            listed = (*backfills.latest(look.connection, limit), *backfills.running(look.connection))
+        with self._state.look() as snapshot:
+            listed = (*backfills.latest(snapshot.connection, limit), *backfills.running(snapshot.connection))
             unique = {backfill.request: backfill for backfill in listed}
-            return [_view(look, backfill) for backfill in unique.values()]
+            return [_view(snapshot, backfill) for backfill in unique.values()]
 
     def running(self) -> list[BackfillView]:
-        with self._state.look() as look:
-            return [_view(look, each) for each in backfills.running(look.connection)]
+        with self._state.look() as snapshot:
+            return [_view(snapshot, each) for each in backfills.running(snapshot.connection)]
 
     def get(self, number: int) -> BackfillView:
-        with self._state.look() as look:
-            return _view(look, backfill_numbered(look.connection, number))
+        with self._state.look() as snapshot:
+            return _view(snapshot, backfill_numbered(snapshot.connection, number))
 
     def preview_cancel(self, number: int) -> list[InstanceView]:
-        """Return the instances that cancelling would restore. Running attempts go on."""
-        with self._state.look() as look:
-            _, to_restore = unstarted(look.connection, number)
-            return [view_of(instance, look.catalog) for instance, _ in to_restore]
+        """Return the unstarted instances that cancelling would put back as they were before the backfill."""
+        with self._state.look() as snapshot:
+            _, to_restore = unstarted(snapshot.connection, number)
+            return [view_of(instance, snapshot.catalog) for instance, _ in to_restore]
 
     def cancel(self, number: int, message: str | None = None) -> RequestAnswer:
         return submit_request(self._state, CancelBackfill(number), f"backfill {number}", message)
 
     def wait(self, number: int, report: "Report") -> "RunResult":
         """Wait until nothing more of the backfill can run. If no engine is alive, run it here."""
+        from dawnline.core.workspace.runs import follow, result_if_ended
 
-        from dawnline.core.workspace.runs import ending_of, follow
-
-        def check(look: Snapshot) -> "RunResult | None":
-            backfill = backfill_numbered(look.connection, number)
-            of_open_days = open_instances(look.connection, backfill)
+        def check(snapshot: Snapshot) -> "RunResult | None":
+            backfill = backfill_numbered(snapshot.connection, number)
+            open_day_instances = open_instances(snapshot.connection, backfill)
             stage = f"day {backfill.days_opened} of {len(backfill.days)}"
-            ending = ending_of(look, {instance.key for instance in of_open_days}, report, stage)
-            unfinished = {instance.day for instance in of_open_days if instance.state is not State.SUCCEEDED}
-            failed = any(instance.state in UNSUCCESSFUL for instance in of_open_days)
-            # After a failure or a finished day, the engine has yet to end the backfill or start a new day.
-            engine_is_due = failed or not unfinished or len(unfinished) < len(backfill.open_days)
-            if ending is None or (backfill.state is BackfillState.RUNNING and engine_is_due):
+            result = result_if_ended(
+                snapshot, {instance.key for instance in open_day_instances}, report, stage
+            )
+            unfinished = {
+                instance.day for instance in open_day_instances if instance.state is not State.SUCCEEDED
+            }
+            failed = any(instance.state in UNSUCCESSFUL for instance in open_day_instances)
+            # After a failure or a finished day, the engine must still end the backfill or start a new day.
+            engine_must_act = failed or not unfinished or len(unfinished) < len(backfill.open_days)
+            if result is None or (backfill.state is BackfillState.RUNNING and engine_must_act):
                 return None
             opened = backfill.days[: backfill.days_opened]
-            all_instances = instances.matching(look.connection, days=opened, nodes=backfill.nodes)
-            return replace(ending, instances=[view_of(instance, look.catalog) for instance in all_instances])
+            all_instances = instances.matching(snapshot.connection, days=opened, nodes=backfill.nodes)
+            return replace(
+                result, instances=[view_of(instance, snapshot.catalog) for instance in all_instances]
+            )
 
         return follow(self._state, number, check)
 
 
-def _view(look: Snapshot, backfill: StoredBackfill) -> BackfillView:
+def _view(snapshot: Snapshot, backfill: StoredBackfill) -> BackfillView:
     days = backfill.days
-    of_open_days = open_instances(look.connection, backfill)
-    unfinished = {instance.day for instance in of_open_days if instance.state is not State.SUCCEEDED}
+    open_day_instances = open_instances(snapshot.connection, backfill)
+    unfinished = {instance.day for instance in open_day_instances if instance.state is not State.SUCCEEDED}
     return BackfillView(
         id=backfill.request,
-        request=requests.read(look.connection, backfill.request),
+        request=requests.read(snapshot.connection, backfill.request),
         state=backfill.state,
         days=len(days),
         days_done=backfill.days_opened - len(unfinished),
         open_days=[day for day in backfill.open_days if day in unfinished],
-        instances=[view_of(each, look.catalog) for each in of_open_days if each.day in unfinished],
+        instances=[view_of(each, snapshot.catalog) for each in open_day_instances if each.day in unfinished],
         next_day=next(iter(days[backfill.days_opened :]), None),
     )
 
 
-def _preview_day(look: Snapshot, day: date, numbers: list[int]) -> DayPreview:
-    catalog = look.catalog
+def _preview_day(snapshot: Snapshot, day: date, numbers: list[int]) -> DayPreview:
+    catalog = snapshot.catalog
     preview = DayPreview(day, [], [], [], {}, [])
-    stored = instances.matching(look.connection, days=[day], nodes=numbers)
+    stored = instances.matching(snapshot.connection, days=[day], nodes=numbers)
     for instance in stored:
         action = action_in_backfill(instance, catalog)
         name = catalog.id_of(instance.key)
@@ -226,7 +235,7 @@ def _preview_day(look: Snapshot, day: date, numbers: list[int]) -> DayPreview:
     missing_numbers = set(numbers) - {instance.node_number for instance in stored}
     absent = {catalog.entries[number].name for number in missing_numbers}
     # If retention has deleted from this day, an instance that is not stored counts as having run before.
-    group = preview.again if retention.is_purged(look.connection, day) else preview.first_time
+    group = preview.again if retention.is_purged(snapshot.connection, day) else preview.first_time
     for planned in Planner(catalog.project).plan(day, absent, manual=absent):
         zone = catalog.project.nodes[planned.node].timezone
         group.append(instance_id(planned.node, planned.scheduled, zone))

@@ -1,4 +1,4 @@
-"""Provides the board of baselines, and the key path of one baseline."""
+"""Provides the board, which lists the promises of a day, and the key path of one baseline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +25,8 @@ from dawnline.core.workspace.views import InstanceView, view_of
 
 __all__ = ["BaselineView", "Baselines", "Board", "BoardRow", "KeyPath", "KeyPathBar"]
 
-_LAST_BOARD_SECONDS = 7200  # an idle engine rarely forecasts, because nothing changes
+# The engine's last forecast is shown up to this age. It is long because an idle engine rarely forecasts.
+_LAST_BOARD_SECONDS = 7200
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ class Board:
     day: date
     at: float  # the time that it was computed for
     rows: list[BoardRow]  # worst first, and the unfinished before the finished
-    is_sketch: bool = False  # it is the engine's last forecast, and the full board must still be read
+    is_sketch: bool = False  # True for a quick board from `last_board`, which the full board will replace
 
 
 class KeyPathBar(NamedTuple):
@@ -56,7 +57,7 @@ class KeyPathBar(NamedTuple):
     on_path: bool
     blocking: bool  # it needs a person, so its forecast is "if fixed now"
     hazard: str | None = None  # what threatens it; the text completes "this instance ..."
-    rerun: InstanceView | None = None  # how it stands now, if it was reopened after the promise had finished
+    rerun: InstanceView | None = None  # its present state, if it was reopened after the promise had finished
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,9 +66,9 @@ class KeyPath:
 
     at: float
     baseline_view: BaselineView
-    otherwise: BaselineView | None  # how it stands without the what-if, if there is one
+    otherwise: BaselineView | None  # the forecast without the what-if; None if no what-if was given
     path: list[KeyPathBar]  # first to last
-    scope: list[KeyPathBar]  # by start; empty unless asked for
+    scope: list[KeyPathBar]  # in order of start; empty unless `whole` was set
 
 
 class Baselines:
@@ -82,19 +83,19 @@ class Baselines:
 
         Only large projects have one.
         """
-        with self._state.look() as look:
-            at, saved = last_forecast.read(look.connection) or (0, [])
-            if look.engine.problem or look.now - at > _LAST_BOARD_SECONDS:
+        with self._state.look() as snapshot:
+            at, saved = last_forecast.read(snapshot.connection) or (0, [])
+            if snapshot.engine.problem or snapshot.now - at > _LAST_BOARD_SECONDS:
                 return None
-            today = _today(look)
-            names = look.catalog.settings.baselines
+            today = day_of(snapshot.now, snapshot.catalog.settings.timezone)
+            names = snapshot.catalog.settings.baselines
             shown = [
                 each for each in saved if each.name in names and (each.day == today or each.key_instance)
             ]
             keys = [each.instance_to_watch.key for each in shown if each.instance_to_watch]
             views = {
-                key: view_of(instance, look.catalog)
-                for key, instance in instances.by_keys(look.connection, keys).items()
+                key: view_of(instance, snapshot.catalog)
+                for key, instance in instances.by_keys(snapshot.connection, keys).items()
             }
         rows = []
         for each in shown:
@@ -122,6 +123,7 @@ class Baselines:
         """Return a baseline's key path.
 
         For an hourly baseline with no `hour`, it takes the worst unfinished cycle, or else the last one.
+        With `whole`, the result also has a bar for each instance in the scope.
         """
         return self._forecast_process.call(_key_path, name, day, at, hour, tuple(what_if), whole)
 
@@ -130,54 +132,58 @@ class Baselines:
 
 
 def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
-    with forecaster.store.look() as look:
-        now = look.now if at is None else at
-        settings = look.catalog.settings
+    with forecaster.store.look() as snapshot:
+        now = snapshot.now if at is None else at
+        settings = snapshot.catalog.settings
         board_day = day or day_of(now, settings.timezone)
         if not settings.baselines:
             return Board(board_day, now, [])
-        carried_over = _carried_over(look, board_day, at) if day is None else set()
-        served = _is_served(look, at)
-        days = {board_day, *(each for _, each in carried_over)}
-        assessment = forecaster.assess(look, days, at=at, served=served, pessimistic=True)
-        past_days = {each: PastDays(look, each, now) for each in days}
+        carried_over = _carried_over(snapshot, board_day, at) if day is None else set()
+        served = _is_served(snapshot, at)
+        days = {board_day, *(earlier_day for _, earlier_day in carried_over)}
+        assessment = forecaster.assess(snapshot, days, at=at, served=served, pessimistic=True)
+        past_days = {each: PastDays(snapshot, each, now) for each in days}
         rows = []
         for forecast in assessment.promise_forecasts:
             promise = forecast.promise
             is_carried_over = (promise.baseline.name, promise.day) in carried_over and forecast.key_instance
             if promise.day != board_day and not is_carried_over:
                 continue
-            baseline_view = baseline_view_of(forecast, look.catalog, served=served)
+            baseline_view = baseline_view_of(forecast, snapshot.catalog, served=served)
             view = None
             if watched := baseline_view.instance_to_watch:
-                view = view_of(assessment.forecast_input.instance_or_missing(watched.key), look.catalog)
+                view = view_of(assessment.forecast_input.instance_or_missing(watched.key), snapshot.catalog)
             past = past_days[promise.day]
             rows.append(BoardRow(baseline_view, past.usual_finish(promise), past.days(promise), view))
     return Board(board_day, now, _worst_first(rows))
 
 
 def _worst_first(rows: list[BoardRow]) -> list[BoardRow]:
-    rows.sort(
-        key=lambda row: (
-            row.baseline_view.finished,
-            row.baseline_view.status.place,
-            row.baseline_view.committed,
-        )
-    )
-    return sorted(rows, key=lambda row: row.baseline_view.status is BaselineStatus.EMPTY)
+    def order(row: BoardRow) -> tuple[bool, bool, int, float]:
+        view = row.baseline_view
+        return view.status is BaselineStatus.EMPTY, view.finished, view.status.sort_order, view.committed
+
+    return sorted(rows, key=order)
 
 
-def _carried_over(look: Snapshot, day: date, at: float | None) -> set[tuple[str, date]]:
-    """Return (baseline, earlier day) pairs that are on record as unfinished, or that fall due on `day`."""
+def _carried_over(snapshot: Snapshot, day: date, at: float | None) -> set[tuple[str, date]]:
+    """Return the baseline name and day of each earlier promise that belongs on the board of `day`.
+
+    Such a promise is recorded as unfinished, or its committed time is on `day`.
+    """
     earlier_days = list(days_between(day - WATCHED_DAYS * DAY, day - DAY))
-    records = promise_records.on_days(look.connection, earlier_days).values()
-    found = {record[:2] for record in records if record.finished is None or (at and record.finished > at)}
-    catalog = look.catalog
+    records = promise_records.on_days(snapshot.connection, earlier_days).values()
+    found = {
+        (record.baseline, record.day)
+        for record in records
+        if record.finished is None or (at and record.finished > at)
+    }
+    catalog = snapshot.catalog
     for baseline in catalog.settings.baselines.values():
         # A committed time of 24:00 or later means that yesterday's promise is due today.
         if max([baseline.committed or 0, *baseline.hourly.values()]) >= DAY.total_seconds():
             nodes = [catalog.numbers[name] for name in baseline.nodes]
-            if instances.matching(look.connection, days=[day - DAY], nodes=nodes):
+            if instances.matching(snapshot.connection, days=[day - DAY], nodes=nodes):
                 found.add((baseline.name, day - DAY))
     return found
 
@@ -191,17 +197,17 @@ def _key_path(
     what_if: tuple[str, ...],
     whole: bool,
 ) -> KeyPath:
-    with forecaster.store.look() as look:
-        catalog = look.catalog
-        served = _is_served(look, at)
+    with forecaster.store.look() as snapshot:
+        catalog = snapshot.catalog
+        served = _is_served(snapshot, at)
         baseline = catalog.settings.baselines[choose("baseline", catalog.settings.baselines, name)]
         if not baseline.enabled:
             raise UsageError(f"the baseline {baseline.name} is not enabled")
-        days = [day or day_of(look.now if at is None else at, catalog.settings.timezone)]
-        if day is None and (baseline.name, days[0] - DAY) in _carried_over(look, days[0], at):
+        days = [day or day_of(snapshot.now if at is None else at, catalog.settings.timezone)]
+        if day is None and (baseline.name, days[0] - DAY) in _carried_over(snapshot, days[0], at):
             days.insert(0, days[0] - DAY)
-        assessment = forecaster.assess(look, days, at=at, served=served, pessimistic=not what_if)
-        forecast = _pick(assessment, baseline.name, hour, catalog.settings.timezone)
+        assessment = forecaster.assess(snapshot, days, at=at, served=served, pessimistic=not what_if)
+        forecast = _pick_forecast(assessment, baseline.name, hour, catalog.settings.timezone)
         otherwise = None
         if what_if:
             otherwise = baseline_view_of(forecast, catalog, served=served)
@@ -209,35 +215,37 @@ def _key_path(
                 index for index, each in enumerate(assessment.promise_forecasts) if each is forecast
             )
             assessment = forecaster.assess(
-                look, days, at=at, what_if=what_if, served=served, pessimistic=True
+                snapshot, days, at=at, what_if=what_if, served=served, pessimistic=True
             )
             forecast = assessment.promise_forecasts[position]
         baseline_view = baseline_view_of(forecast, catalog, served=served)
-        at_first_finish = _at_first_finish(forecaster, look, assessment, forecast)
+        at_first_finish = _at_first_finish(forecaster, snapshot, assessment, forecast)
         shown_assessment, shown = at_first_finish or (assessment, forecast)
-        bars = _bars(look, shown_assessment, shown, whole=whole)
+        bars = _bars(snapshot, shown_assessment, shown, whole=whole)
         if at_first_finish:
-            bars = {key: _with_rerun(bar, assessment, look) for key, bar in bars.items()}
+            bars = {key: _with_rerun(bar, assessment, snapshot) for key, bar in bars.items()}
     path = [bars[key] for key in shown.key_path]
     scope = sorted(bars.values(), key=lambda bar: bar.timing.start) if whole else []
     return KeyPath(assessment.forecast_input.now, baseline_view, otherwise, path, scope)
 
 
 def _bars(
-    look: Snapshot, assessment: Assessment, forecast: BaselineForecast, *, whole: bool
+    snapshot: Snapshot, assessment: Assessment, forecast: BaselineForecast, *, whole: bool
 ) -> dict[int, KeyPathBar]:
     on_path = set(forecast.key_path)
     blocking = set((forecast.restating or forecast).blocked_by)
     hazards = {hazard.key: hazard.text for hazard in forecast.hazards}
     bars = {}
-    for key, timing in read_timings(look, assessment, forecast.scope if whole else forecast.key_path).items():
-        view = view_of(assessment.forecast_input.instance_or_missing(key), look.catalog)
+    for key, timing in read_timings(
+        snapshot, assessment, forecast.scope if whole else forecast.key_path
+    ).items():
+        view = view_of(assessment.forecast_input.instance_or_missing(key), snapshot.catalog)
         bars[key] = KeyPathBar(view, timing, key in on_path, key in blocking, hazards.get(key))
     return bars
 
 
 def _at_first_finish(
-    forecaster: Forecaster, look: Snapshot, assessment: Assessment, forecast: BaselineForecast
+    forecaster: Forecaster, snapshot: Snapshot, assessment: Assessment, forecast: BaselineForecast
 ) -> tuple[Assessment, BaselineForecast] | None:
     """Return the promise as it stood at its first finish, if some of its scope has been reopened since."""
     promise = forecast.promise
@@ -250,20 +258,22 @@ def _at_first_finish(
     }
     if all((forecast_input.instance_or_missing(key).finished or inf) <= promise.first_finish for key in keys):
         return None
-    then = forecaster.assess(look, [promise.day], at=promise.first_finish)
-    same = next((each for each in then.promise_forecasts if each.promise.identity == promise.identity), None)
+    past = forecaster.assess(snapshot, [promise.day], at=promise.first_finish)
+    same = next((each for each in past.promise_forecasts if each.promise.identity == promise.identity), None)
     # If a deploy has given the baseline other nodes, they had not finished by then.
-    return (then, same) if same and same.restating is None else None
+    return (past, same) if same and same.restating is None else None
 
 
-def _with_rerun(bar: KeyPathBar, assessment: Assessment, look: Snapshot) -> KeyPathBar:
+def _with_rerun(bar: KeyPathBar, assessment: Assessment, snapshot: Snapshot) -> KeyPathBar:
+    """Add the instance's present state to its bar, if it has been reopened since."""
     present = assessment.forecast_input.instances.get(bar.instance.key)
     if present is None or present.finished == bar.instance.finished:
         return bar
-    return bar._replace(rerun=view_of(present, look.catalog))
+    return bar._replace(rerun=view_of(present, snapshot.catalog))
 
 
-def _pick(assessment: Assessment, name: str, hour: int | None, zone: str) -> BaselineForecast:
+def _pick_forecast(assessment: Assessment, name: str, hour: int | None, zone: str) -> BaselineForecast:
+    """Return the baseline's forecast for this hour, or its worst one if no hour is given."""
     forecasts = [
         forecast for forecast in assessment.promise_forecasts if forecast.promise.baseline.name == name
     ]
@@ -278,9 +288,6 @@ def _pick(assessment: Assessment, name: str, hour: int | None, zone: str) -> Bas
     return worst_of(forecasts)
 
 
-def _is_served(look: Snapshot, at: float | None) -> bool:
-    return at is not None or look.engine.problem is None
-
-
-def _today(look: Snapshot) -> date:
-    return day_of(look.now, look.catalog.settings.timezone)
+def _is_served(snapshot: Snapshot, at: float | None) -> bool:
+    """Return whether to forecast as if an engine is alive. For another time than now, assume that it is."""
+    return at is not None or snapshot.engine.problem is None

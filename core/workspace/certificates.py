@@ -1,4 +1,4 @@
-"""Warns, as an engine or a worker starts, of servers whose certificates are not verified.
+"""Logs a warning for each server whose TLS certificate is not verified, when an engine or a worker starts.
 
 `validate` warns too, but it cannot see a URL that is only in this machine's environment.
 """
@@ -29,8 +29,8 @@ def log_unverified_certificates(state: ProjectState) -> None:
     with suppress(DawnlineError):  # The engine or the worker reports trouble with the state.
         if state.database.is_shared and (database := shared_setting(state.folder)):
             check("database", database.url, postgres_url_warning)
-        with state.look() as look:
-            settings = look.catalog.settings
+        with state.look() as snapshot:
+            settings = snapshot.catalog.settings
         if settings.broker:
             check("executor.broker", settings.broker, broker_url_warning)
         for name, connection in settings.connections.items():

@@ -1,4 +1,4 @@
-"""Sends a test message to alert channels."""
+"""Sends a test message to alert channels, as the project's files define them. No state is used."""
 
 import socket
 import uuid
@@ -17,16 +17,16 @@ from dawnline.core.store.outbox import Tone
 _PARALLEL_SENDS = 8
 
 
-def send_test_alerts(root: Path, words: Sequence[str]) -> dict[str, str | None]:
-    """Test the named channels, or all of them. Return why each failed, or None if it worked."""
+def send_test_alerts(root: Path, typed_names: Sequence[str]) -> dict[str, str | None]:
+    """Test the named channels, or all of them. Map each name to the cause of its failure, or to None."""
     from dawnline.core.config.loading import load_project
 
     settings = load_project(root).settings
     if not settings.channels:
         raise UsageError("the project has no channels; add one under `channels` in dawnline.yaml")
-    if any("://" in word for word in words):
+    if any("://" in name for name in typed_names):
         raise UsageError("give a channel's name; its URL goes under `channels` in dawnline.yaml")
-    names = list(dict.fromkeys(choose("channel", settings.channels, word) for word in words))
+    names = list(dict.fromkeys(choose("channel", settings.channels, name) for name in typed_names))
     names = names or list(settings.channels)
 
     def send(name: str) -> str | None:

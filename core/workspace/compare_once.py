@@ -13,15 +13,17 @@ from dawnline.core.tasks.compare.request import CompareWork, comparison_of
 
 
 @contextmanager
-def compare_now(job: Job, watch: Callable[[str], None]) -> Iterator[tuple[CompareReport, Differences | None]]:
-    """Run the comparison, and yield its report and its differing rows, which last until the block ends.
+def compare_now(
+    job: Job, on_progress: Callable[[str], None]
+) -> Iterator[tuple[CompareReport, Differences | None]]:
+    """Run the comparison, and yield its report and its differing rows. The rows are deleted afterwards.
 
-    `watch` is called with the progress several times a second.
+    `on_progress` is called with the progress several times a second.
     """
     work = CompareWork.of(comparison_of(job), job)
     with TemporaryDirectory(prefix="dawnline-report-") as folder:
         file = Path(folder, "differences.parquet")
-        report, first_page = compare_in_child(work, job.root, file, watch)
+        report, first_page = compare_in_child(work, job.root, file, on_progress)
         differences = None
         if report.rows:
             differences = Differences(file, report.rows)

@@ -63,7 +63,7 @@ class Comparisons:
             raise UsageError(
                 f"{instance.id} has had {count(len(attempts), 'attempt')}, and no attempt {number}"
             )
-        return ComparisonView(instance, attempt, *_outcome(attempt))
+        return ComparisonView(instance, attempt, *_report_or_reason(attempt))
 
 
 def _beside_log(attempt: AttemptView, suffix: str) -> Path:
@@ -71,7 +71,7 @@ def _beside_log(attempt: AttemptView, suffix: str) -> Path:
     return attempt.log.with_suffix(suffix)
 
 
-def _outcome(attempt: AttemptView) -> tuple[CompareReport | None, str]:
+def _report_or_reason(attempt: AttemptView) -> tuple[CompareReport | None, str]:
     """Return the attempt's report, or None and the reason why it has none."""
     if attempt.state in ACTIVE:
         return None, "is still running; the report comes at its end"
@@ -79,7 +79,7 @@ def _outcome(attempt: AttemptView) -> tuple[CompareReport | None, str]:
         reason = f" ({attempt.reason})" if attempt.reason else ""
         return None, f"did not run here, so it has no report{reason}"
     file = _beside_log(attempt, REPORT_SUFFIX)
-    if attempt.state is not State.LOST:  # A lost attempt's worker may have sent only a part of one.
+    if attempt.state is not State.LOST:  # A lost attempt's worker may have sent only a part of the report.
         attempt.fetch(REPORT_SUFFIX)
     try:
         return _read(file, file.stat().st_mtime_ns), ""

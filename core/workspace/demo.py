@@ -56,7 +56,7 @@ def open_demo() -> Iterator[Workspace]:
         opening = datetime.combine(today, time_of_day.fromisoformat(script["opens_at"]), zone).timestamp()
         with Workspace.open(root, clock=clock) as preparation:
             past_days = days_between(today - script["history"]["days"] * DAY, today - DAY)
-            history = _simulate(root / script["history"]["script"], project, list(past_days))
+            history = _invent_history(root / script["history"]["script"], project, list(past_days))
             import_history(preparation.state, history, "simulated")
             try:
                 os.environ.update(script["env"])
@@ -70,14 +70,16 @@ def open_demo() -> Iterator[Workspace]:
                 _stop_everything(preparation.state)
 
 
-def fast_forward(state: ProjectState, clock: ManualClock, until: float, hanging: Collection[str]) -> None:
+def fast_forward(
+    state: ProjectState, clock: ManualClock, until: float, left_running: Collection[str]
+) -> None:
     """Run the schedule without waiting. Tasks really run, and each takes its `expected` time on the clock.
 
-    The `hanging` nodes are started and not waited for, and so are checks.
+    The nodes named in `left_running`, and all checks, are started but never reported as ended.
     """
     held = take_lease(Role.CONSOLE, state.folder, state.database)
     assert held, "no other engine follows this clock"
-    executor = _PacedExecutor(state.folder, clock, hanging)
+    executor = _PacedExecutor(state.folder, clock, left_running)
     with Engine(state.folder, state.database, held, executor, clock) as engine:
         while clock.at < until:
             next_step = clock.at + _STEP_SECONDS - clock.at % _STEP_SECONDS
@@ -88,14 +90,14 @@ def fast_forward(state: ProjectState, clock: ManualClock, until: float, hanging:
 class _PacedExecutor(LocalExecutor):
     """Runs each task for real, but reports its end only when its `expected` time has passed on the clock."""
 
-    def __init__(self, folder: StateFolder, clock: ManualClock, hanging: Collection[str]) -> None:
+    def __init__(self, folder: StateFolder, clock: ManualClock, left_running: Collection[str]) -> None:
         super().__init__(folder, clock)
-        self.end_times: dict[int, float] = {}
-        self._hanging = hanging
+        self.end_times: dict[int, float] = {}  # when to report each task's end, by instance key
+        self._left_running = left_running
         self._outcomes: dict[int, Outcome] = {}
 
     def configure(self, settings: Settings) -> None:
-        """The demo always runs its tasks on this machine."""
+        """Do nothing, because the demo always runs its tasks on this machine."""
 
     def start(self, attempt: Attempt, job: Job) -> None:
         if attempt.has_process:
@@ -117,11 +119,11 @@ class _PacedExecutor(LocalExecutor):
         return [(key, replace(self._outcomes.pop(key), at=self.end_times.pop(key))) for key in due]
 
     def _plan_end(self, attempt: Attempt, job: Job) -> None:
-        if job.node.name not in self._hanging:
+        if job.node.name not in self._left_running:
             self.end_times[attempt.instance] = attempt.started + (job.node.expected or 0)
 
 
-def _simulate(script: Path, project: Project, days: list[date]) -> Path:
+def _invent_history(script: Path, project: Project, days: list[date]) -> Path:
     """Let the script invent past runs for these days. Return the file that holds them."""
     plans = [[planned for planned in Planner(project).plan(day) if not planned.left_out] for day in days]
     expected = {name: node.expected for name, node in project.nodes.items() if node.task}
@@ -133,8 +135,8 @@ def _simulate(script: Path, project: Project, days: list[date]) -> Path:
 
 
 def _stop_everything(state: ProjectState) -> None:
-    with state.look() as look:
-        keys = tuple(instance.key for instance in instances.matching(look.connection, states=ACTIVE))
+    with state.look() as snapshot:
+        keys = tuple(instance.key for instance in instances.matching(snapshot.connection, states=ACTIVE))
     if keys:
-        with suppress(RefusedError):  # they have all ended meanwhile
+        with suppress(RefusedError):  # The tasks may all have ended meanwhile.
             submit_request(state, Operation(OperationType.KILL, keys, lenient=True), "the demo's tasks")

@@ -1,4 +1,7 @@
-"""Describes what a deploy will do to today's work, for its preview."""
+"""Describes what a deploy will do to today's work, for its preview.
+
+In a *takeover*, a node of the new version inherits the unfinished work of another node, and its children.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,14 +25,14 @@ from dawnline.core.store.snapshot import Snapshot
 class DeployEffects:
     """Describes the effects of one deploy that replaces a live version."""
 
-    def __init__(self, look: Snapshot, new: Project, changes: ProjectChanges) -> None:
-        self._look = look
-        self._live = look.catalog
+    def __init__(self, snapshot: Snapshot, new: Project, changes: ProjectChanges) -> None:
+        self._snapshot = snapshot
+        self._live = snapshot.catalog
         self._new = new
         self._changes = changes
         self._entries = self._live.entries_in(new)
         self._planner = Planner(new)
-        self._moved_work: MovedWork = find_moved_work(look.connection, self._live, new, look.now)
+        self._moved_work: MovedWork = find_moved_work(snapshot.connection, self._live, new, snapshot.now)
 
     def warnings(self) -> list[str]:
         return [
@@ -50,31 +53,33 @@ class DeployEffects:
         for instance in planned:
             skips[instance.node].append(instance.left_out or (instance.node, instance.scheduled) in skipped)
         return {
-            name: self._describe_return(name) or _describe_day(skips[name]) for name in self._changes.added
+            name: self._describe_returning_node(name) or _describe_day(skips[name])
+            for name in self._changes.added
         }
 
-    def _describe_return(self, name: str) -> str | None:
+    def _describe_returning_node(self, name: str) -> str | None:
         """Describe a node that was removed earlier today. It comes back with the instances that it had."""
         if name not in self._entries:
             return None
         number = self._entries[name].number
-        stored = instances.matching(self._look.connection, days=[self._today(name)], nodes=[number])
+        stored = instances.matching(self._snapshot.connection, days=[self._today(name)], nodes=[number])
         states = ", ".join(dict.fromkeys(shown_state(each.state, each.dry_run) for each in stored))
         return f"keeps what it had today ({states})" if stored else None
 
     def _abandoned_work(self) -> Iterator[str]:
-        """Name today's unfinished work of removed nodes that no other node takes over."""
+        """Warn of today's unfinished work of removed nodes that no other node takes over."""
         if not self._changes.added:  # without a new node, this deploy cannot be a rename
             return
-        numbers = {
-            self._live.numbers[name] for name in self._changes.removed
-        } - self._moved_work.successors.keys()
-        today = day_of(self._look.now, self._live.settings.timezone)
+        removed = {self._live.numbers[name] for name in self._changes.removed}
+        numbers = removed - self._moved_work.successors.keys()
+        today = day_of(self._snapshot.now, self._live.settings.timezone)
         found = instances.matching(
-            self._look.connection, days=[today], nodes=numbers, states=PENDING | UNSUCCESSFUL
+            self._snapshot.connection, days=[today], nodes=numbers, states=PENDING | UNSUCCESSFUL
         )
         due = {
-            each.node_number: each for each in found if each.scheduled <= self._look.now and not each.dry_run
+            each.node_number: each
+            for each in found
+            if each.scheduled <= self._snapshot.now and not each.dry_run
         }
         for number, instance in due.items():
             yield (
@@ -83,7 +88,7 @@ class DeployEffects:
             )
 
     def _today(self, name: str) -> date:
-        return day_of(self._look.now, self._new.nodes[name].timezone)
+        return day_of(self._snapshot.now, self._new.nodes[name].timezone)
 
     def _plan_new_nodes(self) -> list[PlannedInstance]:
         by_day = defaultdict(list)
@@ -112,8 +117,10 @@ class DeployEffects:
                     parent_node, parent_time, _ = parent
                     children[parent_node, parent_time].append((each.node, each.scheduled))
         names = {entry.number: name for name, entry in self._entries.items()}
-        stored = instances.matching(self._look.connection, days={each.day for each in planned}, nodes=names)
-        stack = [(each.node, each.scheduled) for each in planned if each.scheduled < self._look.now]
+        stored = instances.matching(
+            self._snapshot.connection, days={each.day for each in planned}, nodes=names
+        )
+        stack = [(each.node, each.scheduled) for each in planned if each.scheduled < self._snapshot.now]
         stack += [
             (names[instance.node_number], instance.scheduled)
             for instance in stored
@@ -128,6 +135,7 @@ class DeployEffects:
         return skipped
 
     def _takeovers(self) -> Iterator[str]:
+        """Warn of each node that takes over unfinished work, and say when it will run."""
         groups: dict[tuple[int, str], list[Instance]] = defaultdict(list)
         for takeover in self._moved_work.takeovers:
             if self._changes_anything(takeover):
@@ -157,29 +165,34 @@ class DeployEffects:
         if old.dry_run or old.day > self._today(takeover.successor):
             return False
         entry = self._entries.get(takeover.successor)
-        own = instances.matching(self._look.connection, days=[old.day], nodes=[entry.number]) if entry else []
+        own = (
+            instances.matching(self._snapshot.connection, days=[old.day], nodes=[entry.number])
+            if entry
+            else []
+        )
         if not own:
             return takeover.successor in self._changes.added
         return any(instance.dry_run is SkipReason.BEFORE_DEPLOY for instance in own)
 
     def _released_children(self) -> Iterator[str]:
-        """Name the children that stop waiting for a parent that is due, with nothing in its place."""
+        """Warn of each child that stops waiting for a parent, and gets no other parent in its place."""
         waits = [wait for wait in self._moved_work.dropped_waits if not wait.successors]
-        parents = instances.by_keys(self._look.connection, [wait.parent for wait in waits])
-        seen = set()
+        parents = instances.by_keys(self._snapshot.connection, [wait.parent for wait in waits])
+        warned_pairs = set()
         for wait in waits:
             parent = parents.get(wait.parent)
             state = parent.state if parent else "missing"
             parent_number, _ = split_key(wait.parent)
             pair = wait.child.node_number, parent_number  # one warning is enough for each pair of nodes
             is_kept = wait.child.has_run and parent and parent.attempts
-            is_urgent = wait.child.due <= self._look.now or state in UNSUCCESSFUL | ACTIVE
-            if is_urgent and not is_kept and pair not in seen:
-                seen.add(pair)
+            is_urgent = wait.child.due <= self._snapshot.now or state in UNSUCCESSFUL | ACTIVE
+            if is_urgent and not is_kept and pair not in warned_pairs:
+                warned_pairs.add(pair)
                 child = self._live.id_of(wait.child.key)
                 yield f"{child} stops waiting for {self._live.id_of(wait.parent)} ({state})"
 
     def _unused_renames(self) -> Iterator[str]:
+        """Warn of each `renamed_from` that has no effect."""
         known = {fold(entry.name): entry for entry in self._live.entries.values()}
         for name, node in self._new.nodes.items():
             if node.renamed_from is None:
@@ -194,29 +207,31 @@ class DeployEffects:
                 yield f"renamed_from has no effect: {name} was deployed before, and has a history of its own"
 
     def _lost_producers(self) -> Iterator[str]:
+        """Warn of each node that reads a table which no node outputs any more."""
         for name, tables in self._changes.orphans.items():
             names = ", ".join(tables)
             yield f"{name} reads {names}, which no node outputs any more, so it will not wait for that"
 
     def _new_schedules(self) -> Iterator[str]:
+        """Warn if a changed schedule begins only tomorrow, or makes its node due at once."""
         for name in self._changes.changed:
             number = self._entries[name].number
             new = self._new.nodes[name]
             old = self._live.nodes[number]
             if (old.schedule.cron, old.timezone) == (new.schedule.cron, new.timezone):
                 continue
-            today = day_of(self._look.now, old.timezone)
-            stored = instances.matching(self._look.connection, days=[today], nodes=[number])
+            today = day_of(self._snapshot.now, old.timezone)
+            stored = instances.matching(self._snapshot.connection, days=[today], nodes=[number])
             if any(instance.has_run for instance in stored):
                 yield f"{name} has run today, so its new schedule begins tomorrow"
             elif not all(instance.dry_run for instance in stored):
-                passed = sum(time <= self._look.now for time in self._planner.instants(name, today))
+                passed = sum(time <= self._snapshot.now for time in self._planner.instants(name, today))
                 if passed:
                     yield f"{name} is due at once: its new schedule has {count(passed)} earlier today"
 
     def _still_running(self) -> Iterator[str]:
         removed = [self._live.numbers[name] for name in self._changes.removed]
-        for instance in instances.matching(self._look.connection, nodes=removed, states=ACTIVE):
+        for instance in instances.matching(self._snapshot.connection, nodes=removed, states=ACTIVE):
             yield f"{self._live.id_of(instance.key)} is running, and will be left to finish"
 
 

@@ -14,7 +14,7 @@ from dawnline.core.store import catalog
 from dawnline.core.store.catalog import Version
 from dawnline.core.workspace.deploy_effects import DeployEffects
 from dawnline.core.workspace.git_state import read_git_state
-from dawnline.core.workspace.promise_changes import affected_baselines, broken_promises
+from dawnline.core.workspace.promise_changes import affected_baselines, baseline_warnings
 from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 
@@ -34,6 +34,7 @@ class DeployPreview:
 
     @property
     def subject(self) -> str:
+        """Return the text that describes this request in the audit trail."""
         return f"to version {self.deploy.rollback_to}" if self.deploy.rollback_to else "the project's files"
 
 
@@ -45,18 +46,18 @@ class Deploys:
 
     def preview(self) -> DeployPreview:
         """Preview a deploy of the files. Raises ProjectError if they have mistakes."""
-        with self._state.look() as look:
-            live = look.catalog.version
+        with self._state.look() as snapshot:
+            live = snapshot.catalog.version
         return self._preview(read_deploy(self._state.folder.root, live))
 
     def preview_rollback(self, number: int) -> DeployPreview:
-        with self._state.look() as look:
-            live = look.catalog.version
-            project = catalog.read_project(look.connection, number) if 0 < number <= live else None
+        with self._state.look() as snapshot:
+            live = snapshot.catalog.version
+            project = catalog.read_project(snapshot.connection, number) if 0 < number <= live else None
             if project is None:
                 raise UsageError(f"there is no version {number}; the versions are 1 to {live}")
-            files = catalog.read_files(look.connection, number)
-            version = catalog.read_versions(look.connection)[number - 1]
+            files = catalog.read_files(snapshot.connection, number)
+            version = catalog.read_versions(snapshot.connection)[number - 1]
         return self._preview(Deploy(project, files, live, version.git_commit, number, version.git_modified))
 
     def apply(self, preview: DeployPreview, message: str | None = None) -> RequestAnswer:
@@ -65,20 +66,20 @@ class Deploys:
 
     def versions(self) -> list[Version]:
         """Return every version, oldest first. The last one is live."""
-        with self._state.look() as look:
-            return catalog.read_versions(look.connection)
+        with self._state.look() as snapshot:
+            return catalog.read_versions(snapshot.connection)
 
     def _preview(self, deploy: Deploy) -> DeployPreview:
-        with self._state.look() as look:
-            if not look.catalog.version:
-                return _preview_without_state(deploy, look.now)
+        with self._state.look() as snapshot:
+            if not snapshot.catalog.version:
+                return _preview_without_state(deploy, snapshot.now)
             new = deploy.project
-            renames = look.catalog.renames_in(new).items()
+            renames = snapshot.catalog.renames_in(new).items()
             renamed = {before: after for before, after in renames if fold(before) != fold(after)}
-            old = with_renames(look.catalog.project, renamed)
+            old = with_renames(snapshot.catalog.project, renamed)
             changes = compare(old, new)
-            effects = DeployEffects(look, new, changes)
-            warnings = [*broken_promises(look, new, look.now), *effects.warnings(), *new.warnings]
+            effects = DeployEffects(snapshot, new, changes)
+            warnings = [*baseline_warnings(snapshot, new, snapshot.now), *effects.warnings(), *new.warnings]
             today = effects.new_nodes_today()
         return DeployPreview(deploy, changes, warnings, affected_baselines(old, new, changes), renamed, today)
 
@@ -90,7 +91,7 @@ def preview_first(root: Path) -> DeployPreview:
 
 def _preview_without_state(deploy: Deploy, now: float) -> DeployPreview:
     new = deploy.project
-    warnings = [*broken_promises(None, new, now), *new.warnings]
+    warnings = [*baseline_warnings(None, new, now), *new.warnings]
     return DeployPreview(deploy, compare(None, new), warnings, list(new.settings.baselines))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_MOST_BYTES = 10_000_000  # a larger file is renamed to engine.log.1
+_MAX_BYTES = 10_000_000  # a larger file is renamed to engine.log.1
 
 
 class _EngineLog(logging.Handler):
@@ -19,10 +19,11 @@ class _EngineLog(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):
-            if self._path.stat().st_size > _MOST_BYTES:
+            if self._path.stat().st_size > _MAX_BYTES:
                 self._path.replace(f"{self._path}.1")
         with suppress(OSError), open(self._path, "ab", opener=self._open) as file:
-            group_may_read = self._path.parent.stat().st_mode & 0o040  # the file follows its folder
+            # The group may read the file if it may read the folder.
+            group_may_read = self._path.parent.stat().st_mode & 0o040
             os.fchmod(file.fileno(), 0o600 | group_may_read)
             file.write(f"{self.format(record)}\n".encode(errors="backslashreplace"))
 
@@ -32,7 +33,7 @@ class _EngineLog(logging.Handler):
 
 
 @contextmanager
-def keeping_engine_log(path: Path) -> Iterator[None]:
+def logging_to_file(path: Path) -> Iterator[None]:
     logger = logging.getLogger("dawnline.core.engine")
     handler = _EngineLog(path)
     logger.addHandler(handler)

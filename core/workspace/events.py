@@ -31,11 +31,11 @@ class EventView:
     instance_id: str | None
     instance: InstanceView | None  # None if it is not stored
     baselines: tuple[str, ...]
-    text: str  # a baseline's is a sentence; the others complete "this instance ..."
+    text: str  # a whole sentence for a baseline event; otherwise it completes "this instance ..."
     opened: float
     closed: float | None
     muted_until: float | None
-    user: str | None
+    user: str | None  # who muted it
 
     @property
     def sentence(self) -> str:
@@ -63,15 +63,15 @@ class Events:
 
     def on_day(self, day: date | None) -> list[EventView]:
         """Return the day's events, oldest first. With no day, return today's and earlier open ones."""
-        with self._state.look() as look:
-            today = day_of(look.now, look.catalog.settings.timezone)
-            return _views(look, events.on_day(look.connection, day or today, and_live=day is None))
+        with self._state.look() as snapshot:
+            today = day_of(snapshot.now, snapshot.catalog.settings.timezone)
+            return _views(snapshot, events.on_day(snapshot.connection, day or today, and_live=day is None))
 
     def get(self, number: int) -> EventView:
-        with self._state.look() as look:
-            if (event := events.read(look.connection, number)) is None:
+        with self._state.look() as snapshot:
+            if (event := events.read(snapshot.connection, number)) is None:
                 raise UsageError(f"there is no event {number}; `dawnline events --all` lists them")
-            return _views(look, [event])[0]
+            return _views(snapshot, [event])[0]
 
     def acknowledge(
         self, number: int, seconds: float | None = MUTE_SECONDS, message: str | None = None
@@ -82,38 +82,41 @@ class Events:
 
     def alerts(self, limit: int = 200) -> list[Alert]:
         """Return the latest alert messages, newest first, and all that are not yet delivered."""
-        with self._state.look() as look:
-            found = (*outbox.latest(look.connection, limit), *reversed(outbox.pending(look.connection)))
+        with self._state.look() as snapshot:
+            found = (
+                *outbox.latest(snapshot.connection, limit),
+                *reversed(outbox.pending(snapshot.connection)),
+            )
         return list({alert.id: alert for alert in found}.values())
 
     def attention(self) -> EventCounts:
         """Count the open events and the failing alert messages. This is cheap enough to poll."""
-        with self._state.look() as look:
-            live = events.live(look.connection)
-            retried = outbox.count_retried(look.connection)
+        with self._state.look() as snapshot:
+            live = events.live(snapshot.connection)
+            retried = outbox.count_retried(snapshot.connection)
             failed = outbox.in_state_since(
-                look.connection, AlertState.FAILED, look.now - _FAILED_SHOWN_SECONDS
+                snapshot.connection, AlertState.FAILED, snapshot.now - _FAILED_SHOWN_SECONDS
             )
-        still_open = {event.id: event for event in live if _state_of(event, look.now) is EventState.OPEN}
-        unanswered = [event for event in still_open.values() if event.kind is not EventKind.BASELINE]
+        still_open = {event.id: event for event in live if _state_of(event, snapshot.now) is EventState.OPEN}
+        instance_events = [event for event in still_open.values() if event.kind is not EventKind.BASELINE]
         refused = [alert for alert in failed if not still_open.keys().isdisjoint(alert.events)]
-        return EventCounts(len(unanswered), retried + len(refused))
+        return EventCounts(len(instance_events), retried + len(refused))
 
 
 def _state_of(event: Event, now: float) -> EventState:
     """Return the event's present state. A mute ends even if no engine is alive to record that."""
-    lapsed = event.state is EventState.ACKNOWLEDGED and (event.muted_until or now) <= now
-    return EventState.OPEN if lapsed else event.state
+    has_mute_ended = event.state is EventState.ACKNOWLEDGED and (event.muted_until or now) <= now
+    return EventState.OPEN if has_mute_ended else event.state
 
 
-def _views(look: Snapshot, found: list[Event]) -> list[EventView]:
-    catalog = look.catalog
-    stored = instances.by_keys(look.connection, {event.instance for event in found if event.instance})
+def _views(snapshot: Snapshot, found: list[Event]) -> list[EventView]:
+    catalog = snapshot.catalog
+    stored = instances.by_keys(snapshot.connection, {event.instance for event in found if event.instance})
     return [
         EventView(
             id=event.id or 0,
             kind=event.kind,
-            state=_state_of(event, look.now),
+            state=_state_of(event, snapshot.now),
             day=event.day,
             instance_id=catalog.id_of(event.instance) if event.instance else None,
             instance=view_of(stored[event.instance], catalog) if event.instance in stored else None,

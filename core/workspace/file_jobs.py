@@ -1,4 +1,4 @@
-"""Makes a job straight from the files, for the commands that try one node."""
+"""Builds a `Job` from the project's files, with no state, for the commands that try one node."""
 
 import re
 import time
@@ -14,7 +14,7 @@ from dawnline.core.model.job import Job
 from dawnline.core.scheduling.parameters import parameter_values
 from dawnline.core.scheduling.timetable import Timetable
 
-_TIME_ALONE = re.compile(r"@(?=\d\d?:)")
+_TIME_ALONE = re.compile(r"@(?=\d\d?:)")  # matches the `@` in `load@05:00`, which has a time but no day
 
 
 def job_to_test(root: Path, project: Project, text: str, choose_day: Callable[[date], date | None]) -> Job:

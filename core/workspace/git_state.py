@@ -13,22 +13,23 @@ def read_git_state(root: Path, files: Iterable[str]) -> tuple[str | None, bool |
     is untracked.
     """
     commit = _git(root, "rev-parse", "HEAD")
-    top = _git(root, "rev-parse", "--show-toplevel")
-    if commit is None or top is None:
+    repository = _git(root, "rev-parse", "--show-toplevel")
+    if commit is None or repository is None:
         return None, None
     changed = _git(root, "diff", "--name-only", "--no-renames", "--no-relative", "-z", "HEAD")
-    tracked = _git(Path(top), "ls-files", "--recurse-submodules", "-z")
+    tracked = _git(Path(repository), "ls-files", "--recurse-submodules", "-z")
     if changed is None or tracked is None:
         return commit, True
     folder = Path(os.path.realpath(root))
-    changed_paths = {Path(top, name) for name in changed.split("\0") if name}
-    clean_paths = {Path(top, name) for name in tracked.split("\0")} - changed_paths
+    changed_paths = {Path(repository, name) for name in changed.split("\0") if name}
+    clean_paths = {Path(repository, name) for name in tracked.split("\0")} - changed_paths
     used_paths = {Path(os.path.realpath(root / name)) for name in files}
     is_modified = not used_paths <= clean_paths or any(path.is_relative_to(folder) for path in changed_paths)
     return commit, is_modified
 
 
 def _git(folder: Path, *arguments: str) -> str | None:
+    """Run git, and return its output, or None if it fails."""
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
         output = subprocess.run(command, capture_output=True, timeout=10, check=True).stdout

@@ -28,13 +28,13 @@ def import_history(state: ProjectState, path: Path, message: str | None = None) 
 
     Raises ProjectError with every bad row.
     """
-    with state.look() as look:
-        nodes = look.catalog.project.nodes
+    with state.look() as snapshot:
+        nodes = snapshot.catalog.project.nodes
     subject = f"history from {path.name.encode(errors='backslashreplace').decode()}"
     request = ImportHistory(read_history(path, nodes, state.clock.now()))
     answer = submit_request(state, request, subject, message)
-    with state.look() as look:
-        added = attempts.count_of_request(look.connection, answer.request)
-    names = {look.catalog.entries[split_key(key)[0]].name for key in answer.affected}
+    with state.look() as snapshot:
+        added = attempts.count_of_request(snapshot.connection, answer.request)
+    names = {snapshot.catalog.entries[split_key(key)[0]].name for key in answer.affected}
     warnings = answer.text.splitlines()[1:]  # the first line is a summary
     return Imported(len(answer.affected), added, sorted(names), warnings)

@@ -1,4 +1,7 @@
-"""Runs a full engine in this process: in the foreground, or in a thread of the console."""
+"""Runs a full engine in this process, which is called *hosting* it.
+
+The engine runs in the foreground for `serve`, or in a thread of the console.
+"""
 
 import os
 import subprocess
@@ -13,7 +16,7 @@ from dawnline.core.model.states import PENDING
 from dawnline.core.scheduling.catchup import split_backlog
 from dawnline.core.store import instances, lease
 from dawnline.core.store.lease import Health, Role
-from dawnline.core.workspace.engine_log import keeping_engine_log
+from dawnline.core.workspace.engine_log import logging_to_file
 from dawnline.core.workspace.state import ProjectState
 
 if TYPE_CHECKING:
@@ -27,7 +30,7 @@ class Backlog:
     """Counts the missed instances that a full engine would run as soon as it starts."""
 
     count: int
-    oldest: int
+    oldest: int  # the scheduled time of the oldest one
 
 
 class Hosting:
@@ -45,6 +48,7 @@ class Hosting:
 
     @property
     def is_leading(self) -> bool:
+        """Return whether this engine holds the lease."""
         return self._host is not None and self._host.leading
 
     @property
@@ -60,17 +64,18 @@ class Hosting:
         state = self._state
         if not state.database.is_shared or state.folder.served_marker.exists():
             return True
-        with state.look() as look:
-            return look.lease.last_scheduled_at is None
+        with state.look() as snapshot:
+            return snapshot.lease.last_scheduled_at is None
 
     def backlog(self) -> Backlog | None:
-        with self._state.look() as look:
-            last_scheduled_at = look.lease.last_scheduled_at
+        """Return the missed work that an engine would run at once, or None if there is none."""
+        with self._state.look() as snapshot:
+            last_scheduled_at = snapshot.lease.last_scheduled_at
             due = instances.matching(
-                look.connection, states=PENDING, scheduled_within=(last_scheduled_at or 0, look.now)
+                snapshot.connection, states=PENDING, scheduled_within=(last_scheduled_at or 0, snapshot.now)
             )
-        missed, _ = split_backlog(due, look.catalog.nodes, last_scheduled_at, look.now)
-        work = [each for each in missed if not each.hold and look.catalog.nodes[each.node_number].task]
+        missed, _ = split_backlog(due, snapshot.catalog.nodes, last_scheduled_at, snapshot.now)
+        work = [each for each in missed if not each.hold and snapshot.catalog.nodes[each.node_number].task]
         return Backlog(len(work), work[0].scheduled) if work else None
 
     def serve(self, *, for_console: bool = False) -> None:
@@ -85,7 +90,7 @@ class Hosting:
             self._thread.start()
 
     def take_over(self) -> None:
-        """Start at a person's request, although `serve` had the engine last. `serve` can take it back."""
+        """Start the engine although `serve` held the lease last. `serve` can take the lease back."""
         with self._state.database.write() as connection:
             held = lease.read(connection)
             if held.health() is not Health.LIVE:
@@ -100,15 +105,15 @@ class Hosting:
             self._thread.join()
         self._host = self._thread = None
 
-    def hand_over(self, serve: Sequence[str]) -> int:
-        """Stop, and start the given command in the background. Return its pid once an engine is live."""
+    def hand_over(self, command: Sequence[str]) -> int:
+        """Stop this engine, and start `command` in the background. Return its pid once an engine is live."""
         self.stop()
-        detach = ["/bin/sh", "-c", '"$@" </dev/null >/dev/null 2>&1 & echo $!', "sh", *serve]
+        detach = ["/bin/sh", "-c", '"$@" </dev/null >/dev/null 2>&1 & echo $!', "sh", *command]
         pid = int(subprocess.run(detach, capture_output=True, start_new_session=True, check=True).stdout)
         deadline = time.monotonic() + _HAND_OVER_SECONDS
         while time.monotonic() < deadline:
-            with self._state.look() as look:
-                if look.engine.problem is None and look.engine.pid != os.getpid():
+            with self._state.look() as snapshot:
+                if snapshot.engine.problem is None and snapshot.engine.pid != os.getpid():
                     return pid
             time.sleep(0.05)
         raise RefusedError(f"no engine came up in the background; see {self._state.folder.engine_log}")
@@ -127,6 +132,6 @@ class Hosting:
     def _run(self, host: "EngineHost") -> None:
         from dawnline.core.workspace.certificates import log_unverified_certificates
 
-        with keeping_engine_log(self._state.folder.engine_log):
+        with logging_to_file(self._state.folder.engine_log):
             log_unverified_certificates(self._state)
             host.run()

@@ -30,7 +30,7 @@ from dawnline.core.workspace.views import AttemptView, EdgeView, Health, Instanc
 from dawnline.core.workspace.workers import worker_remarks
 
 LARGE_DAY = 5000  # a day with more instances than this is slow to read
-_UPCOMING_IN_GLANCE = 60
+_UPCOMING_SHOWN_FIRST = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,14 +54,14 @@ class Instances:
         Only the changes since the last call are read. If nothing has changed, the same list is returned.
         """
         cached = next((each for each in self._cached_days if each.day == day), None)
-        with self._state.look() as look:
-            if cached and cached.change_number < look.lease.last_structure_change:
+        with self._state.look() as snapshot:
+            if cached and cached.change_number < snapshot.lease.last_structure_change:
                 cached = None
             changed_after = cached.change_number if cached else None
-            changed = instances.matching(look.connection, days=[day], changed_after=changed_after)
+            changed = instances.matching(snapshot.connection, days=[day], changed_after=changed_after)
         positions = cached.positions if cached else {}
         in_order = cached.in_order if cached else []
-        changed_views = [view_of(instance, look.catalog) for instance in changed]
+        changed_views = [view_of(instance, snapshot.catalog) for instance in changed]
         has_new_instances = any(view.key not in positions for view in changed_views)
         if has_new_instances:
             by_key = {view.key: view for view in (*in_order, *changed_views)}
@@ -73,31 +73,37 @@ class Instances:
                 in_order[positions[view.key]] = view
         # The cache holds two days: this one, and the one that was read before it.
         other_days = [each for each in self._cached_days if each.day != day]
-        self._cached_days = [_CachedDay(day, look.lease.change_number, positions, in_order), *other_days[:1]]
+        self._cached_days = [
+            _CachedDay(day, snapshot.lease.change_number, positions, in_order),
+            *other_days[:1],
+        ]
         return in_order
 
     def glance(self, day: date) -> list[InstanceView]:
-        """For a day that is slow to read, return what has failed, is running or is next.
+        """Return the failed, running and next instances, to show while a large day is being read.
 
-        For any other day, return an empty list.
+        The list is empty if the day is small, or if a day has been read before.
         """
-        with self._state.look() as look:
-            if self._cached_days or not instances.more_on_day_than(look.connection, day, LARGE_DAY):
+        with self._state.look() as snapshot:
+            if self._cached_days or not instances.more_on_day_than(snapshot.connection, day, LARGE_DAY):
                 return []
-            found = instances.matching(look.connection, days=[day], states=UNSUCCESSFUL | ACTIVE)
-            found += instances.next_on_day(look.connection, day, look.now, _UPCOMING_IN_GLANCE)
-        return sorted({view_of(instance, look.catalog) for instance in found}, key=attrgetter("key"))
+            found = instances.matching(snapshot.connection, days=[day], states=UNSUCCESSFUL | ACTIVE)
+            found += instances.next_on_day(snapshot.connection, day, snapshot.now, _UPCOMING_SHOWN_FIRST)
+        return sorted({view_of(instance, snapshot.catalog) for instance in found}, key=attrgetter("key"))
 
     def matching(
         self, day: date | None, nodes: Collection[str] = (), states: Collection[State] = ()
     ) -> list[InstanceView]:
         """Return the instances that match. With no day, use today in each node's own zone."""
-        with self._state.look() as look:
-            catalog = look.catalog
-            day_by_zone = {zone: day or day_of(look.now, zone) for zone in catalog.all_zones}
+        with self._state.look() as snapshot:
+            catalog = snapshot.catalog
+            day_by_zone = {zone: day or day_of(snapshot.now, zone) for zone in catalog.all_zones}
             numbers = {catalog.find(name).number for name in nodes}
             found = instances.matching(
-                look.connection, days=set(day_by_zone.values()), nodes=numbers or None, states=states or None
+                snapshot.connection,
+                days=set(day_by_zone.values()),
+                nodes=numbers or None,
+                states=states or None,
             )
         views = (view_of(instance, catalog) for instance in found)
         return [view for view in views if view.day == day_by_zone[view.zone]]
@@ -108,32 +114,32 @@ class Instances:
 
     def ran_early(self) -> list[InstanceView]:
         """Return the instances that ran before their time, because the clock was ahead."""
-        with self._state.look() as look:
-            tried = instances.scheduled_after(look.connection, look.now, only_tried=True)
-        views = (view_of(instance, look.catalog) for instance in tried)
-        return [view for view in views if view.ran_early(look.now)]
+        with self._state.look() as snapshot:
+            tried = instances.scheduled_after(snapshot.connection, snapshot.now, only_tried=True)
+        views = (view_of(instance, snapshot.catalog) for instance in tried)
+        return [view for view in views if view.ran_early(snapshot.now)]
 
     def shown_counts_today(self) -> Counter[ShownState]:
-        with self._state.look() as look:
-            day_by_zone = {zone: day_of(look.now, zone) for zone in look.catalog.all_zones}
-            return instances.count_on_days(look.connection, day_by_zone)
+        with self._state.look() as snapshot:
+            day_by_zone = {zone: day_of(snapshot.now, zone) for zone in snapshot.catalog.all_zones}
+            return instances.count_on_days(snapshot.connection, day_by_zone)
 
     def is_purged(self, day: date) -> bool:
         """Return whether retention has deleted any instance of that day."""
-        with self._state.look() as look:
-            return retention.is_purged(look.connection, day)
+        with self._state.look() as snapshot:
+            return retention.is_purged(snapshot.connection, day)
 
     def find(self, text: str) -> InstanceView:
         """Find an instance by its id. `node@DAY` or `node` is enough if it names only one."""
         reference = parse_reference(text)
-        with self._state.look() as look:
-            entry = look.catalog.find(reference.node)
-            day = reference.day or day_of(look.now, entry.timezone)
+        with self._state.look() as snapshot:
+            entry = snapshot.catalog.find(reference.node)
+            day = reference.day or day_of(snapshot.now, entry.timezone)
             # After a change of zone, the date in an id may be one day before or after the instance's day.
             stored = instances.matching(
-                look.connection, days=[day - DAY, day, day + DAY], nodes=[entry.number]
+                snapshot.connection, days=[day - DAY, day, day + DAY], nodes=[entry.number]
             )
-        nearby = [view_of(instance, look.catalog) for instance in stored]
+        nearby = [view_of(instance, snapshot.catalog) for instance in stored]
         on_day = [view for view in nearby if view.day == day]
         if reference.clock is None:
             matches = on_day
@@ -147,15 +153,15 @@ class Instances:
             raise UsageError(f"there is no instance {text}; that day has {_short_id_list(on_day)}")
         if self.is_purged(day):
             raise UsageError(f"{entry.name} has no instance on {day}: retention has deleted from that day")
-        create = f"; `dawnline run --day {day} --node {entry.name}` runs it" if entry.live else ""
-        raise UsageError(f"{entry.name} has no instance on {day}{create}")
+        hint = f"; `dawnline run --day {day} --node {entry.name}` runs it" if entry.live else ""
+        raise UsageError(f"{entry.name} has no instance on {day}{hint}")
 
     def find_parent(self, key: int, text: str) -> EdgeView:
         """Find the edge to one of an instance's parents. The parent need not be stored."""
         reference = parse_reference(text)
         detail = self.detail(key)
-        with self._state.look() as look:
-            entry = look.catalog.find(reference.node)
+        with self._state.look() as snapshot:
+            entry = snapshot.catalog.find(reference.node)
         matches = []
         for edge in detail.parents:
             node_number, scheduled = split_key(edge.key)
@@ -170,32 +176,34 @@ class Instances:
 
     def get(self, keys: Collection[int]) -> list[InstanceView]:
         """Return the stored instances with these keys, in order of time."""
-        with self._state.look() as look:
-            found = instances.by_keys(look.connection, keys)
-        return [view_of(instance, look.catalog) for instance in found.values()]
+        with self._state.look() as snapshot:
+            found = instances.by_keys(snapshot.connection, keys)
+        return [view_of(instance, snapshot.catalog) for instance in found.values()]
 
     def polls(self) -> dict[int, Poll]:
         """Return the progress of each running check, by the key of its instance."""
-        with self._state.look() as look:
-            return _polls(look, instances.matching(look.connection, states=[State.RUNNING]))
+        with self._state.look() as snapshot:
+            return _polls(snapshot, instances.matching(snapshot.connection, states=[State.RUNNING]))
 
     def pools(self) -> dict[str, tuple[int, int]]:
         """Return, for each pool, how many slots are in use and how many it has."""
-        with self._state.look() as look:
-            running = instances.matching(look.connection, states=ACTIVE)
-        nodes = (look.catalog.nodes[instance.node_number] for instance in running)
+        with self._state.look() as snapshot:
+            running = instances.matching(snapshot.connection, states=ACTIVE)
+        nodes = (snapshot.catalog.nodes[instance.node_number] for instance in running)
         used = Counter(node.pool for node in nodes if node.takes_slot)
-        return {name: (used[name], slots) for name, slots in look.catalog.settings.pools.items()}
+        return {name: (used[name], slots) for name, slots in snapshot.catalog.settings.pools.items()}
 
     def attempts(self, key: int) -> list[AttemptView]:
-        with self._state.look() as look:
-            return [attempt_view(each, self._state) for each in attempts.of_instance(look.connection, key)]
+        with self._state.look() as snapshot:
+            return [
+                attempt_view(each, self._state) for each in attempts.of_instance(snapshot.connection, key)
+            ]
 
     def detail(self, key: int) -> InstanceDetail:
-        with self._state.look() as look:
-            connection = look.connection
-            catalog = look.catalog
-            instance = _read_instance(look, key)
+        with self._state.look() as snapshot:
+            connection = snapshot.connection
+            catalog = snapshot.catalog
+            instance = _read_instance(snapshot, key)
             node = catalog.nodes[instance.node_number]
             values = instance_values(node, catalog.settings.variables, instance.scheduled, instance.values)
             parent_edges = edges.to_parents(connection, [key])
@@ -209,45 +217,47 @@ class Instances:
                 parents=[_edge_view(edge, edge.parent, neighbours, catalog) for edge in parent_edges],
                 children=[_edge_view(edge, edge.child, neighbours, catalog) for edge in child_edges],
                 attempts=[attempt_view(each, self._state) for each in attempts.of_instance(connection, key)],
-                poll=_polls(look, [instance]).get(key),
+                poll=_polls(snapshot, [instance]).get(key),
                 last_request=requests.read(connection, instance.request) if instance.request else None,
             )
 
     def why(self, key: int) -> list[WaitReason]:
         """Return why an instance has not succeeded. Reasons that need a person come first."""
-        with self._state.look() as look:
-            return situation(look, [_read_instance(look, key)]).wait_reasons(key)
+        with self._state.look() as snapshot:
+            return analyse_waits(snapshot, [_read_instance(snapshot, key)]).wait_reasons(key)
 
 
-def situation(look: Snapshot, wanted: Collection[Instance]) -> WaitAnalysis:
+def analyse_waits(snapshot: Snapshot, wanted: Collection[Instance]) -> WaitAnalysis:
     """Read these instances and, level by level, the ancestors that block them. Return their analysis."""
     known = {instance.key: instance for instance in wanted}
     blockers: dict[int, list[int]] = {}
     level = wanted
     while level:
         level_blockers = edges.blockers(
-            look.connection, [each.key for each in level if each.state in PENDING]
+            snapshot.connection, [each.key for each in level if each.state in PENDING]
         )
         blockers |= level_blockers
-        unseen = {parent for parents in level_blockers.values() for parent in parents if parent not in known}
-        next_level = instances.by_keys(look.connection, unseen)
+        new_parents = {
+            parent for parents in level_blockers.values() for parent in parents if parent not in known
+        }
+        next_level = instances.by_keys(snapshot.connection, new_parents)
         known |= next_level
         level = next_level.values()
-    catalog = look.catalog
-    engine = look.engine
-    running = instances.matching(look.connection, states=ACTIVE)
-    remarks, unserved = worker_remarks(look, running)
+    catalog = snapshot.catalog
+    engine = snapshot.engine
+    running = instances.matching(snapshot.connection, states=ACTIVE)
+    remarks, unserved = worker_remarks(snapshot, running)
     return WaitAnalysis(
         instances=known,
         blockers=blockers,
         running=running,
-        polls=_polls(look, [instance for instance in known.values() if instance.state in ACTIVE]),
+        polls=_polls(snapshot, [instance for instance in known.values() if instance.state in ACTIVE]),
         nodes=catalog.nodes,
         pools=catalog.settings.pools,
         id_of=catalog.id_of,
         no_engine=engine.problem,
         dispatching=engine.health in (Health.LIVE, Health.LIMITED),
-        now=look.now,
+        now=snapshot.now,
         whereabouts=remarks,
         unserved=unserved,
     )
@@ -282,23 +292,23 @@ def attempt_view(attempt: Attempt, state: ProjectState) -> AttemptView:
     )
 
 
-def _polls(look: Snapshot, among: Collection[Instance]) -> dict[int, Poll]:
+def _polls(snapshot: Snapshot, among: Collection[Instance]) -> dict[int, Poll]:
     """Return the progress of the current attempt of each check among these instances."""
     current_attempts = {
         each.key: each.attempts
         for each in among
-        if task_kind(look.catalog.entries[each.node_number].kind).is_polled
+        if task_kind(snapshot.catalog.entries[each.node_number].kind).is_polled
     }
     return {
         key: poll
-        for key, poll in polls.by_instances(look.connection, current_attempts).items()
+        for key, poll in polls.by_instances(snapshot.connection, current_attempts).items()
         if poll.attempt == current_attempts[key]
     }
 
 
-def _read_instance(look: Snapshot, key: int) -> Instance:
-    if (instance := instances.by_keys(look.connection, [key]).get(key)) is None:
-        raise UsageError(f"{look.catalog.id_of(key)} does not exist")
+def _read_instance(snapshot: Snapshot, key: int) -> Instance:
+    if (instance := instances.by_keys(snapshot.connection, [key]).get(key)) is None:
+        raise UsageError(f"{snapshot.catalog.id_of(key)} does not exist")
     return instance
 
 

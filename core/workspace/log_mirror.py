@@ -24,7 +24,11 @@ class LogMirror:
             return Path(self._folder.name, file)
 
     def fetch(self, path: Path, *, grows: bool) -> None:
-        """Update a copy. A file that `grows` may still be empty. Any other is complete or absent."""
+        """Bring a file's copy up to date.
+
+        `grows` is true for a log, which may get more data later. Any other file is fetched only once, and
+        has no copy if the database has no data for it.
+        """
         with self._lock:
             if path in self._complete:
                 return
@@ -44,7 +48,7 @@ class LogMirror:
                 path.unlink()
 
     def close(self) -> None:
-        if "_folder" in vars(self):
+        if "_folder" in vars(self):  # The folder is created only on first use.
             self._folder.cleanup()
 
     @cached_property

@@ -17,7 +17,7 @@ from dawnline.core.workspace.workspace import Workspace
 _CHUNK_BYTES = 1 << 20
 _POLL_SECONDS = 0.1
 _RECONCILE_SECONDS = 1.0
-_BEGINNING_SECONDS = 5  # An attempt is committed before its log is created.
+_LOG_CREATION_SECONDS = 5  # An attempt is committed before its log is created.
 
 
 class LogStream:
@@ -29,7 +29,7 @@ class LogStream:
         self._follow = follow
         self._is_one_attempt = number is not None
         self._next_reconcile = time.monotonic() + _RECONCILE_SECONDS
-        self.number = number or view.attempts or 1
+        self.number = number or view.attempts or 1  # the attempt that is being read
         attempts = workspace.instances.attempts(view.key)
         if number and attempts and number > len(attempts):
             raise UsageError(
@@ -44,29 +44,30 @@ class LogStream:
             if attempt.log is None:
                 raise RefusedError(f"{view.id} has no log: its run was imported")
             just_begun = (
-                attempt.state in ACTIVE and workspace.clock.now() - attempt.started < _BEGINNING_SECONDS
+                attempt.state in ACTIVE and workspace.clock.now() - attempt.started < _LOG_CREATION_SECONDS
             )
             if not (just_begun or attempt.mirror or os.access(attempt.log, os.R_OK)):
                 raise RefusedError(f"the log of {view.id} is gone, or cannot be read: {attempt.log}")
 
-    def chunks(self, tail: int | None, tell: Callable[[str], None]) -> Iterator[bytes]:
-        """Yield the log's bytes. `tell` is given remarks that are not part of the log."""
-        while attempt := self._await_attempt(tell):
+    def chunks(self, tail: int | None, notify: Callable[[str], None]) -> Iterator[bytes]:
+        """Yield the log's bytes, or only its last `tail` lines. `notify` gets remarks for the user."""
+        while attempt := self._await_attempt(notify):
             yield from self._read_attempt(attempt, tail)
-            if self._is_one_attempt or not self._follow or not self._more_to_come():
+            if self._is_one_attempt or not self._follow or not self._has_later_attempt():
                 return
             self.number += 1
             tail = None
-            tell(f"--- attempt {self.number}")
+            notify(f"--- attempt {self.number}")
 
-    def _await_attempt(self, tell: Callable[[str], None]) -> AttemptView | None:
-        has_told = False
-        while (attempt := self._attempt()) is None and self._more_to_come(self.number - 1):
-            if not has_told:
-                has_told = True
+    def _await_attempt(self, notify: Callable[[str], None]) -> AttemptView | None:
+        """Wait until the attempt to read has started. Return None if it never will."""
+        has_notified = False
+        while (attempt := self._attempt()) is None and self._has_later_attempt(self.number - 1):
+            if not has_notified:
+                has_notified = True
                 problem = self._workspace.overview().engine.problem
                 obstacle = f", but {problem}" if problem else ""
-                tell(f"Waiting for {self._view.id} to start{obstacle}.")
+                notify(f"Waiting for {self._view.id} to start{obstacle}.")
             self._pause()
         return attempt
 
@@ -92,13 +93,14 @@ class LogStream:
         attempts = self._workspace.instances.attempts(self._view.key)
         return next((attempt for attempt in attempts if attempt.number == self.number), None)
 
-    def _more_to_come(self, after: int | None = None) -> bool:
+    def _has_later_attempt(self, after: int | None = None) -> bool:
         """Return whether the instance has, or may get, an attempt later than `after` or the current one."""
         after = self.number if after is None else after
         views = self._workspace.instances.get([self._view.key])
         return any(view.state in OPEN or view.attempts > after for view in views)
 
     def _pause(self) -> None:
+        """Sleep briefly. Now and then, record ended attempts, in case no engine is alive to do that."""
         time.sleep(_POLL_SECONDS)
         if time.monotonic() >= self._next_reconcile:
             self._workspace.settle()
@@ -106,6 +108,7 @@ class LogStream:
 
 
 def _start_of_tail(path: Path, lines: int) -> int:
+    """Return the offset at which the last `lines` lines begin."""
     with closing(Log(path)) as log:
         log.poll()
         offset = log.size

@@ -1,6 +1,6 @@
 """Reads a log of any size by byte offset, in bounded memory.
 
-A line too long to hold is handed out in pieces. Whether a piece ends at an offset depends only on the
+A very long line is returned in pieces. Whether a piece ends at an offset depends only on the
 bytes just before it, so walking forwards and backwards gives the same pieces from wherever one starts.
 """
 
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _BLOCK_BYTES = 4096  # A block with no line break or carriage return in it ends a piece.
-_PROGRESS_BAR_BYTES = 256 * _BLOCK_BYTES  # So does this much of a progress bar that redraws one line.
+_PROGRESS_BAR_BYTES = 256 * _BLOCK_BYTES  # A progress bar that redraws one line is cut at this size.
 _SEARCH_STEP = 64 * _BLOCK_BYTES  # This is small, so a search soon lets other threads run.
 
 
@@ -65,7 +65,7 @@ class Log:
         if start >= self.size:
             return None
         end = self._end_after(start)
-        # A piece longer than this is a progress bar, and what comes earlier was drawn over.
+        # A piece longer than three blocks is a progress bar. Read only its end, which overwrote the rest.
         data = self._read(max(start, end - 3 * _BLOCK_BYTES), end).removesuffix(b"\n")
         return LogLine(start, end, data.decode(errors="backslashreplace"))
 
@@ -75,6 +75,7 @@ class Log:
         return self.line_from(self._start_of(offset - 1)) if offset > 0 else None
 
     def _end_after(self, start: int) -> int:
+        """Return where the line or piece that begins at `start` ends."""
         at = start
         while at < self.size:
             boundary = (at // _BLOCK_BYTES + 1) * _BLOCK_BYTES
@@ -86,6 +87,7 @@ class Log:
         return self.size
 
     def _start_of(self, offset: int) -> int:
+        """Return where the line or piece that holds the byte at `offset` begins."""
         at = offset
         while True:
             boundary = at // _BLOCK_BYTES * _BLOCK_BYTES
@@ -131,6 +133,7 @@ def find_in_log(
     """
     letters = [_either_case(letter) for letter in text]
     plain = re.compile(b"".join(letters))
+    # This pattern allows colour codes, such as `ESC[31m`, between the letters.
     coloured = re.compile(rb"(?:\x1b\[[0-9;:]*[mk])*".join(letters))
     overlap = _BLOCK_BYTES + 4 * len(text)
     with path.open("rb", buffering=0) as file:
@@ -140,10 +143,10 @@ def find_in_log(
             length = offset - start if backwards else _SEARCH_STEP
             data = os.pread(file.fileno(), length + overlap, start).lower()
             pattern = coloured if b"\x1b" in data else plain
-            places = (start + match.start() for match in pattern.finditer(data) if match.start() < length)
-            place = max(places, default=None) if backwards else next(places, None)
-            if place is not None:
-                return place
+            offsets = (start + match.start() for match in pattern.finditer(data) if match.start() < length)
+            nearest = max(offsets, default=None) if backwards else next(offsets, None)
+            if nearest is not None:
+                return nearest
             offset = start if backwards else start + length
     return None
 

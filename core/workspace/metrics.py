@@ -1,4 +1,4 @@
-"""Serves metrics for Prometheus. They come from the database, so a standby serves the same values."""
+"""Serves metrics for Prometheus. They come from the database, so a standby engine has the same values."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -32,6 +32,7 @@ def serving_metrics(workspace: Workspace, host: str, port: int) -> Iterator[int]
 
 
 def _gauge(name: str, text: str, values: float | Mapping[Any, float], *labels: str) -> GaugeMetricFamily:
+    """Return a gauge. `values` is one number, or maps each tuple of label values to a number."""
     gauge = GaugeMetricFamily(f"dawnline_{name}", text, labels=labels)
     by_labels = values if isinstance(values, Mapping) else {(): values}
     for label_values, value in by_labels.items():
@@ -76,9 +77,9 @@ class _Collector:
 
     def _baselines(self) -> Iterator[GaugeMetricFamily]:
         """Yield each baseline's metrics, for the worst of its promises on the board."""
-        outlooks = [row.baseline_view for row in self._workspace.baselines.board().rows]
+        views = [row.baseline_view for row in self._workspace.baselines.board().rows]
         # The board lists the worst promise first, so the first view of each baseline must win.
-        worst = {baseline_view.name: baseline_view for baseline_view in reversed(outlooks)}
+        worst = {view.name: view for view in reversed(views)}
         margins = {
             (name,): each.committed - each.estimate
             for name, each in worst.items()
@@ -89,12 +90,11 @@ class _Collector:
             (name, status): each.status is status for name, each in worst.items() for status in BaselineStatus
         }
         yield _gauge("baseline_status", "1 for the status that it has.", statuses, "baseline", "status")
-        restating = {(name,): any(each.restating for each in outlooks if each.name == name) for name in worst}
+        restating = {(name,): any(each.restating for each in views if each.name == name) for name in worst}
         yield _gauge("baseline_restating", "1 while it runs again after a finish.", restating, "baseline")
         restated: dict[tuple[str], float] = {}
-        for baseline_view in outlooks:
-            if baseline_view.restated is not None:
-                restated[baseline_view.name,] = max(
-                    baseline_view.restated, restated.get((baseline_view.name,), 0)
-                )
+        for view in views:
+            if view.restated is not None:
+                labels = (view.name,)
+                restated[labels] = max(view.restated, restated.get(labels, 0))
         yield _gauge("baseline_restated_timestamp_seconds", "When it finished again.", restated, "baseline")

@@ -26,13 +26,13 @@ from dawnline.core.workspace.state import ProjectState
 class StateMoveResult:
     """Says what was moved."""
 
-    rows: dict[str, int]  # by table
-    files: int
+    rows: dict[str, int]  # how many rows were copied, by table
+    files: int  # how many logs and reports were copied
     kept_in: Path  # where the SQLite file now is
 
 
 class StateMove:
-    """A move that has been checked. Nothing is moved until `apply`."""
+    """Moves the state from SQLite to PostgreSQL. The constructor only checks, and `apply` moves it."""
 
     def __init__(self, root: Path) -> None:
         self._folder = StateFolder(Path(os.path.abspath(root)))
@@ -41,7 +41,11 @@ class StateMove:
         if not os.path.exists(self._folder.database):
             raise RefusedError(f"there is no state to move: {self._folder.database} does not exist")
         self._setting = setting
-        with closing(open_shared(self._folder, setting)) as shared, self._source(), shared.read() as target:
+        with (
+            closing(open_shared(self._folder, setting)) as shared,
+            self._locked_source(),
+            shared.read() as target,
+        ):
             self._require_empty(target, shared.name)
         self.source = self._folder.database
         self.target = shared.name
@@ -50,7 +54,7 @@ class StateMove:
         """Copy the state in one transaction. Then set the SQLite file aside, so that no engine uses it."""
         folder = self._folder
         kept_in = folder.path / f"moved-{time.strftime('%Y%m%d-%H%M%S')}"
-        with closing(open_shared(folder, self._setting)) as shared, self._source() as source:
+        with closing(open_shared(folder, self._setting)) as shared, self._locked_source() as source:
             with shared.write() as target:
                 self._require_empty(target, shared.name)
                 rows = copy_to_postgres(source, target)
@@ -67,7 +71,7 @@ class StateMove:
         return StateMoveResult(rows, len(files), kept_in)
 
     @contextmanager
-    def _source(self) -> Iterator[Connection]:
+    def _locked_source(self) -> Iterator[Connection]:
         """Hold the write lock of the SQLite state. Refuse if an engine or a task is running."""
         folder = self._folder
         database = SqliteDatabase.open(folder.database)

@@ -1,4 +1,4 @@
-"""Runs one node from the files, now and alone. It neither reads nor writes state."""
+"""Runs one node from the project's files for `dawnline test`. It neither reads nor writes state."""
 
 import os
 import time
@@ -17,7 +17,7 @@ from dawnline.core.model.job import Job
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.store.folder import StateFolder
 
-_KEY = 0
+_KEY = 0  # the executor needs an instance key, and there is no real instance
 _POLL_SECONDS = 0.05
 _CHUNK_BYTES = 1 << 20
 
@@ -54,7 +54,7 @@ def run_alone(job: Job, show: Callable[[bytes], None], interrupted: Callable[[],
             end = log.stat().st_size  # Stop here, because a background process may write for ever.
             while chunk := output.read(min(_CHUNK_BYTES, max(0, end - output.tell()))):
                 show(chunk)
-    outcome = ended[0][1]
+    _, outcome = ended[0]
     if limit and timed_out and outcome.state is State.KILLED:
         return replace(outcome, state=State.FAILED, reason=f"timed out after {format_duration(limit)}")
     return outcome

@@ -1,4 +1,4 @@
-"""Reads the live nodes."""
+"""Reads the nodes of the live version, and their recent attempts, for the commands and the console."""
 
 from collections.abc import Mapping
 
@@ -18,8 +18,8 @@ class Nodes:
 
     def all(self) -> Mapping[str, NodeView]:
         """Return the nodes by name. The same mapping is returned until a deploy or a pause changes it."""
-        with self._state.look() as look:
-            catalog = look.catalog
+        with self._state.look() as snapshot:
+            catalog = snapshot.catalog
             cached = self._cached
         if cached is not None:
             cached_catalog, views = cached
@@ -31,13 +31,13 @@ class Nodes:
 
     def find(self, text: str) -> int:
         """Return the number of the node with this name. Upper and lower case are the same."""
-        with self._state.look() as look:
-            return look.catalog.find_live(text).number
+        with self._state.look() as snapshot:
+            return snapshot.catalog.find_live(text).number
 
     def recent(self, number: int, limit: int = 10) -> list[AttemptView]:
         """Return the node's last finished attempts, newest first."""
-        with self._state.look() as look:
-            found = attempts.recent(look.connection, number, limit)
+        with self._state.look() as snapshot:
+            found = attempts.recent(snapshot.connection, number, limit)
         return [attempt_view(attempt, self._state) for attempt in found]
 
 

@@ -35,10 +35,10 @@ class PreviewStep:
 
     instance: InstanceView
     text: str  # completes "this instance ..."
-    changes: bool
+    changes: bool  # whether the operation changes this instance
     named: bool  # True if the operation names this instance, False if it was reached from a named one
-    optional: bool  # whether `leave_out` applies to it
-    revision: int
+    optional: bool  # whether the user may leave this instance out, with `Operation.leave_out`
+    revision: int  # lets the engine notice that the instance has changed since the preview
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class OperationPreview:
     """Says what an operation would do."""
 
     operation: Operation
-    subject: str
+    subject: str  # describes the request in the audit trail
     steps: list[PreviewStep]
     changed_values: list[ChangedValue]  # of the instances that will run again
 
@@ -66,8 +66,8 @@ class Operations:
 
     def preview(self, operation: Operation) -> OperationPreview:
         """Preview the operation. Raises RefusedError, with the reason, if it makes no sense."""
-        with self._state.look() as look:
-            effects = plan_operation(look.connection, look.catalog, operation)
+        with self._state.look() as snapshot:
+            effects = plan_operation(snapshot.connection, snapshot.catalog, operation)
         steps = []
         for effect in effects:
             action = effect.action
@@ -76,21 +76,24 @@ class Operations:
             can_change = (changes and action is not InstanceAction.REFRESH) or action is LEFT_OUT
             optional = operation.downstream and not effect.named and can_change
             text = f"will {action}" if isinstance(action, InstanceAction) else str(action)
-            paused = look.catalog.entries[instance.node_number].paused
+            paused = snapshot.catalog.entries[instance.node_number].paused
             if action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN) and (instance.hold or paused):
                 text += " once it is unfrozen"
-            view = view_of(instance, look.catalog)
+            view = view_of(instance, snapshot.catalog)
             steps.append(PreviewStep(view, text, changes, effect.named, optional, instance.revision))
         again = [effect.instance for effect in effects if effect.action in _RUNS_AGAIN]
-        subject = _subject(operation, look.catalog)
-        return OperationPreview(operation, subject, steps, changed_values(look.catalog, again))
+        subject = _subject(operation, snapshot.catalog)
+        return OperationPreview(operation, subject, steps, changed_values(snapshot.catalog, again))
 
     def apply(
         self, preview: OperationPreview, message: str | None = None, *, was_shown: bool = True
     ) -> RequestAnswer:
-        """Apply the operation and wait. Raises RefusedError if an instance has changed since the preview."""
+        """Apply the operation and wait. Raises RefusedError if an instance has changed since the preview.
+
+        `was_shown` says whether a person saw the preview. If not, only the named instances are checked.
+        """
         # The engine compares these with the stored instances, and refuses if they differ.
-        seen = {
+        previewed = {
             step.instance.key: PreviewedState(step.revision, step.instance.attempts if was_shown else None)
             for step in preview.steps
             if step.named or (was_shown and preview.operation.downstream)
@@ -98,18 +101,18 @@ class Operations:
         subject = preview.subject
         if preview.operation.fresh_params and preview.changed_values:
             subject += " with fresh params"
-        return submit_request(self._state, replace(preview.operation, seen=seen), subject, message)
+        return submit_request(self._state, replace(preview.operation, seen=previewed), subject, message)
 
     def probe_now(self, view: InstanceView) -> RequestAnswer:
         """Probe a check now. This needs no preview, because an extra probe counts toward no limit."""
         return submit_request(self._state, ProbeNow(view.key), view.id)
 
     def await_kills(self, keys: Collection[int]) -> None:
-        """Wait until none of these instances is `killing`, or until waiting longer is pointless."""
+        """Wait until none of these instances is `killing`, or for `KILL_PATIENCE_SECONDS` at most."""
         deadline = time.monotonic() + KILL_PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            with self._state.look() as look:
-                killing = instances.matching(look.connection, states=[State.KILLING])
+            with self._state.look() as snapshot:
+                killing = instances.matching(snapshot.connection, states=[State.KILLING])
             if {instance.key for instance in killing}.isdisjoint(keys):
                 return
             reconcile(self._state)

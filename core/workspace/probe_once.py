@@ -18,7 +18,7 @@ from dawnline.core.tasks.check.targets import check_of, describe_target
 _PARALLEL_TESTS = 8
 
 
-def probe_once(job: Job, tell: Callable[[str], None]) -> Poll:
+def probe_once(job: Job, notify: Callable[[str], None]) -> Poll:
     """Probe the check now. With `unchanged_for`, wait that long and probe a second time."""
     if not job.node.polling:
         raise UsageError(
@@ -28,7 +28,7 @@ def probe_once(job: Job, tell: Callable[[str], None]) -> Poll:
     poll = Poll(0, 1, describe_target(job), time.time(), time.time())
     while poll.next_at is not None:
         if poll.probes:
-            tell(f"It exists. Probing again in {format_duration(check.unchanged_for or 0)}.")
+            notify(f"It exists. Probing again in {format_duration(check.unchanged_for or 0)}.")
         while (pause := poll.next_at - time.time()) > 0:
             time.sleep(pause)
         ((_, outcome),) = batch_for(job).probe([job])

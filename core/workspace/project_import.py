@@ -18,7 +18,7 @@ from dawnline.core.importers.zones import read_zone
 
 @dataclass(frozen=True, slots=True)
 class Written:
-    """Lists what an import has written."""
+    """Lists the nodes and files that an import has written, with its warnings."""
 
     nodes: list[str]
     warnings: list[str]

@@ -15,7 +15,7 @@ from dawnline.core.scheduling.project_changes import ProjectChanges
 from dawnline.core.store import past_durations
 from dawnline.core.store.snapshot import Snapshot
 
-_TROUBLE = {
+_WARNING_TEXTS = {
     BaselineStatus.OVERTIME: "would be missed",
     BaselineStatus.BLOCKED: "would be blocked",
     BaselineStatus.ALERT: "would pass its alert time",
@@ -25,7 +25,9 @@ _TROUBLE = {
 def affected_baselines(old: Project | None, new: Project, changes: ProjectChanges) -> list[str]:
     """Return the baselines that are redefined, or that depend on a node that changes."""
     touched = {name for name in changes.nodes if name in new.nodes}
-    affected_nodes = touched | descendants(new, touched) if new.settings.baselines else touched
+    affected_nodes = touched
+    if new.settings.baselines:
+        affected_nodes = touched | descendants(new, touched)
     before = old.settings.baselines if old else {}
     after = new.settings.baselines
     return [
@@ -35,7 +37,7 @@ def affected_baselines(old: Project | None, new: Project, changes: ProjectChange
     ]
 
 
-def broken_promises(look: Snapshot | None, new: Project, now: float) -> list[str]:
+def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> list[str]:
     """Return a warning for each baseline that would be in trouble.
 
     It forecasts tomorrow, or the baseline's next day, from the plan and with today's durations.
@@ -45,11 +47,11 @@ def broken_promises(look: Snapshot | None, new: Project, now: float) -> list[str
     tomorrow = day_of(now, new.settings.timezone) + DAY
     runs = {}
     paused = set()
-    # This forecast runs only if a warning needs it. Before the first deploy, it is empty.
+    # This forecasts the live version, but only if a warning needs it. With no live version, it returns {}.
     without_deploy: Callable[[], dict[str, BaselineForecast]] = dict
-    if look and look.catalog.version:
-        catalog = look.catalog
-        stored = past_durations.recent_runs(look.connection, catalog.entries, now, HISTORY)
+    if snapshot and snapshot.catalog.version:
+        catalog = snapshot.catalog
+        stored = past_durations.recent_runs(snapshot.connection, catalog.entries, now, HISTORY)
         runs = {catalog.entries[number].name: node_runs for number, node_runs in stored.items()}
         paused = {name for name, number in catalog.numbers.items() if catalog.entries[number].paused}
         without_deploy = cache(partial(forecast_from_plan, catalog.project, tomorrow, runs, paused))
@@ -65,22 +67,22 @@ def broken_promises(look: Snapshot | None, new: Project, now: float) -> list[str
     return [
         _warning(name, forecast, without_deploy().get(name), new)
         for name, forecast in forecast_from_plan(new, tomorrow, runs, paused).items()
-        if forecast.status in _TROUBLE
+        if forecast.status in _WARNING_TEXTS
     ]
 
 
 def _warning(name: str, forecast: BaselineForecast, before: BaselineForecast | None, project: Project) -> str:
-    def clock(instant: float | None) -> str:
+    def time_text(instant: float | None) -> str:
         return f"{local_time(instant or 0, project.settings.timezone):%H:%M}"
 
     promise = forecast.promise
-    facts = f"estimate {clock(forecast.estimate)}, committed {clock(promise.committed)}"
+    facts = f"estimate {time_text(forecast.estimate)}, committed {time_text(promise.committed)}"
     if before:
-        facts += f"; without this deploy {before.status}, {clock(before.estimate)}"
-    trouble = _TROUBLE[forecast.status]
+        facts += f"; without this deploy {before.status}, {time_text(before.estimate)}"
+    trouble = _WARNING_TEXTS[forecast.status]
     if forecast.hazards:
         hazard = forecast.hazards[0]
-        # `forecast_from_plan` numbers the nodes in order
+        # `forecast_from_plan` numbers the nodes by their position in the project.
         node = list(project.nodes)[split_key(hazard.key)[0]]
         facts += f"; {node} {hazard.text}"
     elif forecast.status is BaselineStatus.BLOCKED:

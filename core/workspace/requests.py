@@ -18,35 +18,40 @@ from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.state import ProjectState
 
 POLL_SECONDS = 0.02
-KILL_PATIENCE_SECONDS = 20  # a process in uninterruptible sleep may outlast any signal
+KILL_PATIENCE_SECONDS = 20  # the longest wait for a kill; a process in uninterruptible sleep ignores signals
 
 
 @dataclass(frozen=True, slots=True)
 class RequestAnswer:
     """Holds the engine's answer to a request that it applied."""
 
-    request: int
+    request: int  # the request's number
     text: str
-    affected: list[int]
+    affected: list[int]  # instance keys
 
 
 def submit_request(
     state: ProjectState, body: RequestBody, subject: str, message: str | None = None
 ) -> RequestAnswer:
-    """Submit a request and wait for the answer. Raises RefusedError with the engine's reason."""
-    with pending(state, body, subject, message) as number:
+    """Submit a request and wait for the answer. Raises RefusedError with the engine's reason.
+
+    `subject` says what the request is about, and `message` is the user's note. Both go in the audit trail.
+    """
+    with pending_request(state, body, subject, message) as number:
         while True:
-            with state.look() as look:
-                if answer := answer_to(look, number):
+            with state.look() as snapshot:
+                if answer := answer_to(snapshot, number):
                     return answer
-                require_engine(state, look)
+                require_engine(state, snapshot)
             has_hosted = state.may_host and host_briefly(state)
             if not has_hosted:
                 time.sleep(POLL_SECONDS)
 
 
 @contextmanager
-def pending(state: ProjectState, body: RequestBody, subject: str, message: str | None) -> Iterator[int]:
+def pending_request(
+    state: ProjectState, body: RequestBody, subject: str, message: str | None
+) -> Iterator[int]:
     """Store a request and yield its number.
 
     If the sender stops waiting, the request is withdrawn, so that no later engine applies it.
@@ -76,19 +81,19 @@ def _withdraw(state: ProjectState, number: int) -> bool:
     return True
 
 
-def answer_to(look: Snapshot, number: int) -> RequestAnswer | None:
+def answer_to(snapshot: Snapshot, number: int) -> RequestAnswer | None:
     """Return the answer, or None while the request is pending. Raises RefusedError if it was not applied."""
-    request = requests.read(look.connection, number)
+    request = requests.read(snapshot.connection, number)
     if request.state is RequestState.PENDING:
         return None
     if request.state is not RequestState.APPLIED:
         raise RefusedError(request.answer)
-    return RequestAnswer(number, request.answer or "", requests.affected_by(look.connection, number))
+    return RequestAnswer(number, request.answer or "", requests.affected_by(snapshot.connection, number))
 
 
-def require_engine(state: ProjectState, look: Snapshot) -> None:
+def require_engine(state: ProjectState, snapshot: Snapshot) -> None:
     """Raise UnreachableError if no engine is working and this process may not run one."""
-    engine = look.engine
+    engine = snapshot.engine
     if not state.may_host and engine.health in (Health.NONE, Health.STALLED):
         raise UnreachableError(f"{engine.problem}, and only {state.who_may_host} can start one")
 
@@ -110,12 +115,12 @@ def host_briefly(state: ProjectState) -> bool:
 
 def reconcile(state: ProjectState) -> None:
     """If no engine is alive, record the attempts that have ended, so that none still shows as running."""
-    with state.look() as look:
-        if not state.may_host or look.engine.health is not Health.NONE:
+    with state.look() as snapshot:
+        if not state.may_host or snapshot.engine.health is not Health.NONE:
             return
-        planned_through = look.lease.planned_through
-        _, last_day = horizon(look.catalog.zones, look.now)
+        planned_through = snapshot.lease.planned_through
+        _, last_day = horizon(snapshot.catalog.zones, snapshot.now)
         has_days_to_plan = planned_through is None or planned_through < last_day
-        needs_engine = has_days_to_plan or instances.any_in(look.connection, {*ACTIVE, State.QUEUED})
+        needs_engine = has_days_to_plan or instances.any_in(snapshot.connection, {*ACTIVE, State.QUEUED})
     if needs_engine:
         host_briefly(state)

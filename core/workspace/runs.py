@@ -18,16 +18,16 @@ from dawnline.core.store import instances
 from dawnline.core.store.database import OutageError
 from dawnline.core.store.lease import Health, LeaseLostError, Role
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.instances import situation
-from dawnline.core.workspace.requests import answer_to, pending, require_engine
+from dawnline.core.workspace.instances import analyse_waits
+from dawnline.core.workspace.requests import answer_to, pending_request, require_engine
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 from dawnline.core.workspace.workers import workers_view_of
 
-_LOOK_SECONDS = 0.1
-_OUTAGE_SECONDS = 120
-WORKER_PATIENCE_SECONDS = 60
-_LOOK_SHARE = 0.02  # the largest share of time spent on checking progress while this process is the engine
+_POLL_SECONDS = 0.1
+_OUTAGE_SECONDS = 120  # how long to wait for a database server that is down
+WORKER_PATIENCE_SECONDS = 60  # how long to wait for a worker to start
+_POLL_SHARE = 0.02  # the largest share of time spent on checking progress while this process is the engine
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class RunProgress:
 
     counts: Counter[ShownState]
     running: list[InstanceView]
-    stage: str = ""
+    stage: str = ""  # extra text, such as "day 2 of 5" or "no worker is alive"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,37 +44,38 @@ class RunResult:
     """Says how a run ended."""
 
     instances: list[InstanceView]
-    wait_reasons: list[WaitReason]  # the root causes of whatever did not succeed
+    wait_reasons: list[WaitReason]  # the root causes for the instances that did not succeed
     lacks_worker: bool = False  # more could run if a worker started
     left_out: dict[str, str] = field(default_factory=dict)  # selected nodes with no instance, and why
-    earlier: list[InstanceView] = field(default_factory=list)  # those that had ended before the request
+    earlier: list[InstanceView] = field(default_factory=list)  # instances that ended before the request
     started_any: bool = True
 
 
-Report = Callable[[RunProgress], None] | None
-Check = Callable[[Snapshot], RunResult | None]
+Report = Callable[[RunProgress], None] | None  # shows the progress to the user
+ResultCheck = Callable[[Snapshot], RunResult | None]  # returns None while the run goes on
 
 
 def run(state: ProjectState, request: Run, report: Report) -> RunResult:
-    with state.look() as look:
-        numbers = SelectedNodes.of(request.selection, look.catalog).numbers
+    with state.look() as snapshot:
+        numbers = SelectedNodes.of(request.selection, snapshot.catalog).numbers
         before = {
-            each.key: each for each in instances.matching(look.connection, days=[request.day], nodes=numbers)
+            each.key: each
+            for each in instances.matching(snapshot.connection, days=[request.day], nodes=numbers)
         }
-        left_out = left_out_nodes(look.catalog, request.selection, request.day, request.day)
-    with pending(state, request, f"{request.day}{request.selection}", None) as number:
+        left_out = left_out_nodes(snapshot.catalog, request.selection, request.day, request.day)
+    with pending_request(state, request, f"{request.day}{request.selection}", None) as number:
 
-        def check(look: Snapshot) -> RunResult | None:
-            answer = answer_to(look, number)
-            return ending_of(look, set(answer.affected), report) if answer else None
+        def check(snapshot: Snapshot) -> RunResult | None:
+            answer = answer_to(snapshot, number)
+            return result_if_ended(snapshot, set(answer.affected), report) if answer else None
 
-        ending = follow(state, number, check)
-    present = {view.node for view in ending.instances}
+        result = follow(state, number, check)
+    present = {view.node for view in result.instances}
     return replace(
-        ending,
+        result,
         left_out={name: reason for name, reason in left_out.items() if name not in present},
-        earlier=[view for view in ending.instances if _had_ended(view, before.get(view.key))],
-        started_any=any(_has_started(view, before.get(view.key)) for view in ending.instances),
+        earlier=[view for view in result.instances if _had_ended(view, before.get(view.key))],
+        started_any=any(_has_started(view, before.get(view.key)) for view in result.instances),
     )
 
 
@@ -88,43 +89,43 @@ def _has_started(view: InstanceView, before: Instance | None) -> bool:
     return view.started is not None and not view.dry_run and view.started != started_before
 
 
-def follow(state: ProjectState, request: int, check: Check) -> RunResult:
-    """Wait for a request's instances. Whenever no engine is alive, run them in this process."""
+def follow(state: ProjectState, request: int, check: ResultCheck) -> RunResult:
+    """Wait until `check` returns a result. Whenever no engine is alive, run the request in this process."""
     last_served = time.monotonic()
 
-    def check_patiently(look: Snapshot) -> RunResult | None:
-        """Hold back a result that only lacks a worker, because a worker may still start."""
+    def check_patiently(snapshot: Snapshot) -> RunResult | None:
+        """Call `check`, but if the run ended for lack of a worker, first wait a while for one to start."""
         nonlocal last_served
-        ending = check(look)
-        if not (ending and ending.lacks_worker):
+        result = check(snapshot)
+        if not (result and result.lacks_worker):
             last_served = time.monotonic()
-            return ending
-        return ending if time.monotonic() - last_served > WORKER_PATIENCE_SECONDS else None
+            return result
+        return result if time.monotonic() - last_served > WORKER_PATIENCE_SECONDS else None
 
-    return _through_outages(partial(_follow_once, state, request, check_patiently))
+    return _retry_during_outages(partial(_follow_once, state, request, check_patiently))
 
 
-def _follow_once(state: ProjectState, request: int, check: Check) -> RunResult | None:
-    with state.look() as look:
-        if look.engine.health in (Health.LIVE, Health.LIMITED) and (ending := check(look)):
-            return ending
-        require_engine(state, look)
+def _follow_once(state: ProjectState, request: int, check: ResultCheck) -> RunResult | None:
+    with state.look() as snapshot:
+        if snapshot.engine.health in (Health.LIVE, Health.LIMITED) and (result := check(snapshot)):
+            return result
+        require_engine(state, snapshot)
     if state.may_host:
         hosted = engine_as(Role.LIMITED, state.folder, state.database, state.clock, [request])
         with suppress(LeaseLostError), hosted as engine:
-            if engine and (ending := _run_engine(state, engine, check)):
-                return ending
-    time.sleep(_LOOK_SECONDS)
+            if engine and (result := _run_engine(state, engine, check)):
+                return result
+    time.sleep(_POLL_SECONDS)
     return None
 
 
-def _through_outages(step: Callable[[], RunResult | None]) -> RunResult:
+def _retry_during_outages(step: Callable[[], RunResult | None]) -> RunResult:
     """Repeat `step` until it has a result, even if the database server restarts meanwhile."""
     outage_began = last_failure = float("-inf")
     while True:
         try:
-            if ending := step():
-                return ending
+            if result := step():
+                return result
         except OutageError:
             now = time.monotonic()
             if now - last_failure >= _OUTAGE_SECONDS / 2:  # the earlier outage is over, and this is a new one
@@ -135,34 +136,34 @@ def _through_outages(step: Callable[[], RunResult | None]) -> RunResult:
             time.sleep(1)
 
 
-def _run_engine(state: ProjectState, engine: Engine, check: Check) -> RunResult | None:
+def _run_engine(state: ProjectState, engine: Engine, check: ResultCheck) -> RunResult | None:
     """Run the engine until `check` has a result. Return None if another engine takes over first."""
-    next_check = time.monotonic() + _LOOK_SECONDS
+    next_check = time.monotonic() + _POLL_SECONDS
     while not engine.yielded:
         if not engine.is_busy or time.monotonic() >= next_check:
             began = time.thread_time()
-            with state.look() as look:
-                if (ending := check(look)) and not engine.is_killing:
-                    return ending
+            with state.look() as snapshot:
+                if (result := check(snapshot)) and not engine.is_killing:
+                    return result
             check_seconds = time.thread_time() - began
-            next_check = time.monotonic() + max(_LOOK_SECONDS, check_seconds / _LOOK_SHARE)
+            next_check = time.monotonic() + max(_POLL_SECONDS, check_seconds / _POLL_SHARE)
         engine.step(max(0, next_check - time.monotonic()))
     return None
 
 
-def ending_of(look: Snapshot, keys: set[int], report: Report, stage: str = "") -> RunResult | None:
+def result_if_ended(snapshot: Snapshot, keys: set[int], report: Report, stage: str = "") -> RunResult | None:
     """Return the result, or None while any of these instances runs or will run without a person's help."""
-    active = instances.matching(look.connection, states=ACTIVE)
-    running = [view_of(each, look.catalog) for each in active if each.key in keys]
+    active = instances.matching(snapshot.connection, states=ACTIVE)
+    running = [view_of(each, snapshot.catalog) for each in active if each.key in keys]
     if report:
         if not running:
-            stage = workers_view_of(look).problem or stage
-        report(RunProgress(instances.count_states(look.connection, keys), running, stage))
+            stage = workers_view_of(snapshot).problem or stage
+        report(RunProgress(instances.count_states(snapshot.connection, keys), running, stage))
     if running:
         return None
-    requested = instances.by_keys(look.connection, keys)
+    requested = instances.by_keys(snapshot.connection, keys)
     unfinished = [instance for instance in requested.values() if instance.state is not State.SUCCEEDED]
-    analysis = situation(look, unfinished)
+    analysis = analyse_waits(snapshot, unfinished)
 
     without_worker = {
         key
@@ -173,7 +174,7 @@ def ending_of(look: Snapshot, keys: set[int], report: Report, stage: str = "") -
     def is_lasting(key: int, kind: WaitReasonKind) -> bool:
         """Return whether this reason to wait will last, so that the run should not wait for it."""
         if kind is WaitReasonKind.ENGINE and analysis.no_engine and key not in requested:
-            # For an instance outside the request, this engine acts only if no task has to run.
+            # The engine of `run` starts no task outside its request. Skipped and virtual ones still pass.
             outsider = analysis.instances[key]
             return not outsider.dry_run and analysis.nodes[outsider.node_number].task is not None
         return (
@@ -185,7 +186,7 @@ def ending_of(look: Snapshot, keys: set[int], report: Report, stage: str = "") -
     stuck = analysis.stuck(is_lasting)
     if any(instance.state in PENDING and instance.key not in stuck for instance in unfinished):
         return None
-    views = [view_of(instance, look.catalog) for instance in requested.values()]
+    views = [view_of(instance, snapshot.catalog) for instance in requested.values()]
     return RunResult(
         views, analysis.wait_reasons(*(instance.key for instance in unfinished)), bool(without_worker)
     )

@@ -1,4 +1,4 @@
-"""Writes this release's JSON Schemas into a project."""
+"""Writes the JSON Schemas into a project, so that an editor can check and complete its YAML files."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Opens a project's stored state, and knows what this process may do with it."""
+"""Defines `ProjectState`: the open store of a project, which all parts of the workspace share."""
 
 from dawnline.core.common.clock import Clock
 from dawnline.core.store.database import Database
@@ -18,10 +18,12 @@ class ProjectState(Store):
 
     @property
     def may_host(self) -> bool:
+        """Return whether this process may run an engine."""
         return self._has_engine_rights and not self.read_only
 
     @property
     def who_may_host(self) -> str:
+        """Return who can run an engine, as words for an error message."""
         if self.folder.is_mine() and not self._has_engine_rights:
             return f"a role that may update the tables in {self.database.name}"
         return f"the owner of {self.folder.path}"

@@ -45,7 +45,7 @@ __all__ = [
 
 
 class InstanceView(NamedTuple):
-    """Shows one instance, with the names of its node."""
+    """Shows one instance, with its node's name, workflow, kind and owner."""
 
     key: int  # identifies the instance; keys sort by scheduled time
     node: str
@@ -156,7 +156,7 @@ class EdgeView:
     id: str
     instance: InstanceView | None
     kind: EdgeKind
-    origin: str  # where the edge came from
+    origin: str  # why the edge exists, such as "previous cycle"
     note: str | None  # says why the parent is not waited for, or that it is missing
 
 
@@ -198,7 +198,7 @@ class Overview:
     now: float
     version: int
     engine: EngineStatus
-    stamp: int  # changes whenever an instance, a node or a request changes
+    stamp: int  # the change number, which rises whenever an instance, a node or a request changes
     baselines: tuple[str, ...]  # the names of the enabled baselines
     workers_view: WorkersView
 

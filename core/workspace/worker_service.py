@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.2
 
 
 def work(root: Path, state_folder: Path | None, pools: Sequence[str], is_stopped: Callable[[], bool]) -> None:
-    """Run a worker until it is stopped. With no `pools`, it serves all, and those that a deploy adds."""
+    """Run a worker until it is stopped. With no `pools`, it serves every pool, even one added later."""
     folder = StateFolder(Path(os.path.abspath(root)), state_folder and state_folder.absolute())
     if (setting := shared_setting(folder)) is None:
         read_database_setting(folder.root)  # This raises the file's mistakes, if they are the cause.
@@ -32,10 +32,10 @@ def work(root: Path, state_folder: Path | None, pools: Sequence[str], is_stopped
         )
     database = open_database(folder, setting)
     with closing(ProjectState(folder, database, folder.clock(), read_only=False)) as state:
-        _work(state, pools, is_stopped)
+        _run_worker(state, pools, is_stopped)
 
 
-def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bool]) -> None:
+def _run_worker(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bool]) -> None:
     from dawnline.core.executors.celery.broker import Broker, BrokerDownError, Subscriber, queue_of
     from dawnline.core.executors.shared.worker import Worker
 
@@ -44,7 +44,7 @@ def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bo
 
     if not state.may_host:
         raise RefusedError(f"only {state.who_may_host} can run a worker")
-    if (settings := _first_settings(state, is_stopped)) is None:
+    if (settings := _await_settings(state, is_stopped)) is None:
         return
     if settings.broker is None:
         raise RefusedError(
@@ -63,8 +63,8 @@ def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bo
         subscriber = Subscriber(broker, queues(settings), worker.offer)
         _log.info("worker started, for %s", ", ".join(pools) or "all pools")
         while _sleep_unless_stopped(HEARTBEAT_SECONDS, is_stopped):
-            with suppress(UnreachableError), state.look() as look:  # The worker reports an outage.
-                settings = look.catalog.settings
+            with suppress(UnreachableError), state.look() as snapshot:  # The worker reports an outage.
+                settings = snapshot.catalog.settings
             if settings.broker not in (None, broker.setting):
                 raise RefusedError("a deploy has changed the broker: start this worker again")
             if not subscriber.is_alive:
@@ -73,13 +73,13 @@ def _work(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bo
     _log.info("worker stopped; running tasks go on")
 
 
-def _first_settings(state: ProjectState, is_stopped: Callable[[], bool]) -> Settings | None:
+def _await_settings(state: ProjectState, is_stopped: Callable[[], bool]) -> Settings | None:
     """Wait for the first deploy. A worker never deploys, because its machine may lack the workflows."""
     has_logged = False
     while True:
-        with suppress(OutageError), state.look() as look:
-            if look.catalog.version:
-                return look.catalog.settings
+        with suppress(OutageError), state.look() as snapshot:
+            if snapshot.catalog.version:
+                return snapshot.catalog.settings
         if not has_logged:
             has_logged = True
             _log.info("waiting for the first deploy")

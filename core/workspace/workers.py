@@ -28,7 +28,7 @@ class WorkerView:
     host: str
     pid: int
     state: WorkerState
-    pools: tuple[str, ...] | None  # None for all; empty while it cannot write its state folder
+    pools: tuple[str, ...] | None  # None means all pools; empty while it cannot write its state folder
     heartbeat_age: float
     running: tuple[str, ...]  # the ids of the instances that it is running
 
@@ -61,13 +61,13 @@ class WorkersView:
         return "no worker is alive" if self.has_broker and not self.live else None
 
 
-def workers_view_of(look: Snapshot) -> WorkersView:
-    if not look.lease.is_shared:
+def workers_view_of(snapshot: Snapshot) -> WorkersView:
+    if not snapshot.lease.is_shared:
         return WorkersView()
-    catalog = look.catalog
-    all_workers = workers.read(look.connection)
+    catalog = snapshot.catalog
+    all_workers = workers.read(snapshot.connection)
     running: dict[str | None, list[str]] = {}
-    for attempt in sorted(worker_claims.unreported(look.connection), key=lambda each: each.instance):
+    for attempt in sorted(worker_claims.unreported(snapshot.connection), key=lambda each: each.instance):
         if attempt.state is State.RUNNING:
             running.setdefault(attempt.worker, []).append(catalog.id_of(attempt.instance))
     views = tuple(
@@ -78,22 +78,22 @@ def workers_view_of(look: Snapshot) -> WorkersView:
     if not EXECUTORS[catalog.settings.executor].needs_workers:
         return WorkersView(False, views)
     if unserved := workers.unserved(catalog.settings.pools, all_workers.values()):
-        queued = instances.nodes_in(look.connection, State.QUEUED)
+        queued = instances.nodes_in(snapshot.connection, State.QUEUED)
         queued_nodes = (catalog.nodes[number] for number in queued)
         waiting_pools = {node.pool for node in queued_nodes if node.takes_slot}
         unserved = [pool for pool in unserved if pool in waiting_pools]
     return WorkersView(True, views, tuple(unserved))
 
 
-def worker_remarks(look: Snapshot, active: list[Instance]) -> tuple[dict[int, str], list[str]]:
+def worker_remarks(snapshot: Snapshot, active: list[Instance]) -> tuple[dict[int, str], list[str]]:
     """Return the text to add to "has been running for 5m" for each instance, and the unserved pools."""
-    if not look.lease.is_shared:
+    if not snapshot.lease.is_shared:
         return {}, []
-    all_workers = workers.read(look.connection)
-    settings = look.catalog.settings
+    all_workers = workers.read(snapshot.connection)
+    settings = snapshot.catalog.settings
     remarks = {each.key: ", but no worker has taken it yet" for each in active}
     ids = [worker_claims.AttemptId(each.key, each.attempts) for each in active]
-    for key, claim in worker_claims.read(look.connection, ids).items():
+    for key, claim in worker_claims.read(snapshot.connection, ids).items():
         if claim.worker is not None:
             remarks[key] = f" on {label_of(claim.worker)}" if claim.worker else ""
             worker = all_workers.get(claim.worker)

@@ -1,4 +1,7 @@
-"""Opens a project. Each part is imported when it is first used, so that commands start quickly."""
+"""Defines `Workspace`, through which the commands and the console use a project.
+
+Most parts are imported when they are first used, so that commands start quickly.
+"""
 
 import os
 from functools import cached_property
@@ -49,6 +52,7 @@ class Workspace:
     def open(
         cls, root: Path, *, clock: Clock | None = None, read_only: bool = False, deploy_if_new: bool = True
     ) -> Self:
+        """Open the project's state. With `deploy_if_new`, deploy the files if no version is live yet."""
         folder = StateFolder(Path(os.path.abspath(root)))
         if os.path.isdir(folder.path) and not os.access(folder.path, os.R_OK | os.X_OK):
             raise RefusedError(f"{folder.path} is private to its owner; `state_group` shares it")
@@ -62,8 +66,8 @@ class Workspace:
             raise UnreachableError(f"cannot keep state in {folder.path}: {error.strerror}") from error
         try:
             state = ProjectState(folder, database, clock or folder.clock(), read_only=False)
-            with state.look() as look:
-                version = look.catalog.version
+            with state.look() as snapshot:
+                version = snapshot.catalog.version
             if deploy_if_new and not version:
                 submit_request(
                     state, first_deploy or _first_deploy(folder), "the project's files", "first use"
@@ -141,19 +145,19 @@ class Workspace:
 
     def overview(self) -> Overview:
         """Return the overview. It is quick enough to call several times a second."""
-        with self.state.look() as look:
-            settings = look.catalog.settings
-            version = look.catalog.version
+        with self.state.look() as snapshot:
+            settings = snapshot.catalog.settings
+            version = snapshot.catalog.version
             baselines = tuple(name for name, each in settings.baselines.items() if each.enabled)
             return Overview(
                 settings.project,
                 settings.timezone,
-                look.now,
+                snapshot.now,
                 version,
-                look.engine,
-                look.lease.change_number,
+                snapshot.engine,
+                snapshot.lease.change_number,
                 baselines,
-                workers_view_of(look),
+                workers_view_of(snapshot),
             )
 
     def settle(self) -> None:
@@ -171,16 +175,16 @@ class Workspace:
 
     def staleness_warning(self) -> str | None:
         """Return why the stored states may be out of date, if there is a reason."""
-        with self.state.look() as look:
-            engine = look.engine
+        with self.state.look() as snapshot:
+            engine = snapshot.engine
         if engine.health is Health.STALLED or (engine.health is Health.NONE and not self.may_host):
             return "; ".join(filter(None, (engine.problem, self.obstacle())))
         return self.obstacle()
 
     def files_differ(self) -> bool:
         """Return whether the files differ from the live version, judged by their sizes and times."""
-        with self.state.look() as look:
-            recorded = catalog.read_files(look.connection, look.catalog.version)
+        with self.state.look() as snapshot:
+            recorded = catalog.read_files(snapshot.connection, snapshot.catalog.version)
         return files_differ(self.root, recorded)
 
     def back_up(self, file: Path) -> None:
@@ -190,8 +194,8 @@ class Workspace:
 
     def audit(self, limit: int | None = None) -> list[Request]:
         """Return the latest requests, newest first."""
-        with self.state.look() as look:
-            return requests.latest(look.connection, limit)
+        with self.state.look() as snapshot:
+            return requests.latest(snapshot.connection, limit)
 
 
 def _first_deploy(folder: StateFolder) -> "Deploy":

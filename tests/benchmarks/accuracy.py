@@ -14,7 +14,7 @@ from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.promise_scope import urgencies_for
 from dawnline.core.baselines.forecast.promises import promises_on
-from dawnline.core.baselines.forecast.simulation import run_ahead
+from dawnline.core.baselines.forecast.simulation import simulate
 from dawnline.core.scheduling.planner import Planner
 from dawnline.core.workspace.deploys import read_deploy
 from dawnline.core.workspace.workspace import Workspace
@@ -49,9 +49,9 @@ def dispatched(project, seconds, history):
     promises = promises_on(DAYS[0], project.settings, numbers, forecast_input.instances.values())
     usual = Durations(nodes, {number: [run[name] for run in history] for name, number in numbers.items()})
     actual = Durations(nodes, {number: [seconds[name]] for name, number in numbers.items()})
-    ran = run_ahead(
+    ran = simulate(
         forecast_input, actual, urgencies_for(forecast_input, promises, usual), forecast_input.instances
-    ).ahead.values()
+    ).predicted.values()
     return {nodes[each.node_number].name: (each.started - begin, each.finished - begin) for each in ran}
 
 

@@ -1,4 +1,4 @@
-"""Sends one message with Apprise in a child process, and reports a receipt or a failure."""
+"""Runs in a child process of `Sender`. It sends one message with Apprise, and reports the result."""
 
 import logging
 import re
@@ -12,7 +12,7 @@ from dawnline.core.baselines.alerts.http_replies import failure_in, record_answe
 from dawnline.core.baselines.alerts.outgoing import OutgoingMessage, Receipt
 from dawnline.core.common.child_process import ParentProcess
 
-# Apprise's own limit is 4 seconds. With it, a slow service would get a copy of the message at every retry.
+# Apprise's own timeouts are 4 seconds. A slower service would get a copy of the message at every retry.
 _CONNECT_SECONDS = 10.0
 _READ_SECONDS = 20.0
 _TRUSTS_REDIRECTS = re.compile(r"[?&]redirect=(?:yes|true)\b", re.IGNORECASE)
@@ -34,11 +34,10 @@ def _send(url: str, message: OutgoingMessage) -> Receipt | SendFailure:
     logging.getLogger("apprise").addHandler(log)
     logging.getLogger("apprise").setLevel(logging.DEBUG)
     answers = record_answers()
-    receipt = (
-        _send_recovery(plugin, message)
-        if message.opens is None
-        else _send_problem(plugin, message, message.opens)
-    )
+    if message.opens is None:
+        receipt = _send_recovery(plugin, message)
+    else:
+        receipt = _send_problem(plugin, message, message.opens)
     trusts_redirects = bool(_TRUSTS_REDIRECTS.search(url))
     # Only the last answer counts. A plugin may fix an earlier error itself, such as an expired token.
     for answer in answers[-1:]:
@@ -60,7 +59,7 @@ def _send_problem(plugin: Any, message: OutgoingMessage, key: str) -> Receipt | 
 
 
 def _send_recovery(plugin: Any, message: OutgoingMessage) -> Receipt | None:
-    """Send a recovery, or close its incidents. Return None if that fails."""
+    """Send a recovery. On a service with incidents, close them instead. Return None if that fails."""
     if incidents.only_opens_incidents(plugin):
         return Receipt.NOTHING_TO_CLOSE
     if not incidents.keeps_incidents(plugin):

@@ -12,7 +12,7 @@ from dawnline.core.store.outbox import Alert, AlertKind, AlertState
 from dawnline.core.store.snapshot import Snapshot
 
 HISTORY_SECONDS = 2 * 3600
-_DAY_SECONDS = 86400
+_WEEK_SECONDS = 7 * 86400
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,10 @@ class ChannelBacklog:
     failed: list[Alert]  # given up within the same time
     incidents: list[Alert]  # delivered alerts whose incidents are still open at the service
     events: dict[int, Event]  # the events of all the alerts above, by id
-    live_subjects: set[tuple[object, ...]]
+    # The next two hold `Event.subject` values. They are read only if a recovery is pending.
+    live_subjects: set[tuple[object, ...]]  # these have an open event
     unreported_subjects: set[tuple[object, ...]]  # every alert about these was dropped
-    rerun_events: set[int | None]  # errors whose instance has been started again
+    rerun_events: set[int | None]  # the ids of error events whose instance has been started again
 
     def events_of(self, alert: Alert) -> list[Event]:
         return [self.events[number] for number in alert.events if number in self.events]
@@ -50,12 +51,12 @@ class ChannelBacklog:
         open_keys = {alert.incident for alert in self.incidents if not self.is_over(alert)}
         return [alert for alert in self.incidents if alert.incident not in open_keys]
 
-    def stale(self) -> list[Alert]:
-        """Return the pending alerts that should not be sent, each as dropped and with the reason."""
-        reasons = ((alert, self._why_stale(alert)) for alert in self.pending)
+    def obsolete(self) -> list[Alert]:
+        """Return copies of the pending alerts that should not be sent, marked as dropped with the reason."""
+        reasons = ((alert, self._why_obsolete(alert)) for alert in self.pending)
         return [replace(alert, state=AlertState.DROPPED, error=why) for alert, why in reasons if why]
 
-    def _why_stale(self, alert: Alert) -> str | None:
+    def _why_obsolete(self, alert: Alert) -> str | None:
         alert_events = self.events_of(alert)
         if not alert.events or alert.kind is AlertKind.LATE_FINISH:
             return None
@@ -90,8 +91,11 @@ def by_channel(alerts: Iterable[Alert]) -> dict[str, list[Alert]]:
     return groups
 
 
-def read_backlog(look: Snapshot, name: str, pending: list[Alert], incidents: list[Alert]) -> ChannelBacklog:
-    connection = look.connection
+def read_backlog(
+    snapshot: Snapshot, name: str, pending: list[Alert], incidents: list[Alert]
+) -> ChannelBacklog:
+    """Read the backlog of the channel with this folded name. The caller has already read the two lists."""
+    connection = snapshot.connection
 
     def channel_alerts(state: AlertState, since: float) -> list[Alert]:
         return by_channel(outbox.in_state_since(connection, state, since)).get(name, [])
@@ -100,9 +104,10 @@ def read_backlog(look: Snapshot, name: str, pending: list[Alert], incidents: lis
         event_ids = {number for alert in alerts if not alert.is_ending for number in alert.events}
         return {event.subject for event in events.by_ids(connection, event_ids).values()}
 
-    sent = channel_alerts(AlertState.DELIVERED, look.now - HISTORY_SECONDS)
-    sent = [alert for alert in sent if (alert.delivered or 0) <= look.now]  # The clock may have gone back.
-    failed = channel_alerts(AlertState.FAILED, look.now - HISTORY_SECONDS)
+    sent = channel_alerts(AlertState.DELIVERED, snapshot.now - HISTORY_SECONDS)
+    # The clock may have gone back.
+    sent = [alert for alert in sent if (alert.delivered or 0) <= snapshot.now]
+    failed = channel_alerts(AlertState.FAILED, snapshot.now - HISTORY_SECONDS)
     events_by_id = events.by_ids(
         connection, {each for alert in (*pending, *sent, *failed, *incidents) for each in alert.events}
     )
@@ -114,8 +119,9 @@ def read_backlog(look: Snapshot, name: str, pending: list[Alert], incidents: lis
     if recovered:
         live_subjects = {event.subject for event in events.live(connection)}
         # An earlier attempt's failure may have been reported, so the search starts before the event.
-        since = min(events_by_id[number].opened for number in recovered) - 7 * _DAY_SECONDS
-        if unreported := subjects_of(channel_alerts(AlertState.DROPPED, since)):
+        since = min(events_by_id[number].opened for number in recovered) - _WEEK_SECONDS
+        unreported = subjects_of(channel_alerts(AlertState.DROPPED, since))
+        if unreported:
             unreported -= subjects_of(channel_alerts(AlertState.DELIVERED, since))
     open_events = (event for event in events_by_id.values() if event.closed is None)
     errors = [event for event in open_events if event.kind is EventKind.ERROR and event.baselines]

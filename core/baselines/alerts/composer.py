@@ -16,10 +16,10 @@ from dawnline.core.store.outbox import Alert, AlertKind, Tone
 
 _REASONS_SHOWN = 20
 _NAMES_SHOWN = 40
-_LEAST_NAMES_PER_REASON = 4
+_MIN_NAMES_PER_REASON = 4
 _REASON_WIDTH = 120
 _SHORT_BODY_WIDTH = 200
-_LATE_SECONDS = 900
+_LATE_SECONDS = 900  # a message that is sent this late says when its alert was raised
 _SHORT_NOTE = "The full text was refused. See `dawnline alerts`."
 
 
@@ -40,10 +40,10 @@ class MessageComposer:
         self._now = now
 
     def message(self, batch: list[Alert]) -> tuple[Alert, list[MessageForm]]:
-        """Return the alert that stands for the batch, and its forms from the longest to the shortest."""
+        """Return the batch's only alert or its digest, and the forms from the longest to the shortest."""
         if len(batch) == 1:
-            return batch[0], [self._dated(batch[0]), self._short_form(batch[0])]
-        groups = self._grouped(batch)
+            return batch[0], [self._full_form(batch[0]), self._short_form(batch[0])]
+        groups = self._by_reason(batch)
         commonest_reason = groups[-1][0].reason
         reason = commonest_reason if len(groups) == 1 and not batch[0].is_ending else None
         headline = self._headline(batch)
@@ -52,25 +52,24 @@ class MessageComposer:
             headline += reason.removeprefix("failed")
             reason = None
         names_rarest_first = [name for group in groups for name in self._names_in(group)]
-        first_names = ", ".join(names_rarest_first[:_LEAST_NAMES_PER_REASON])
+        first_names = ", ".join(names_rarest_first[:_MIN_NAMES_PER_REASON])
+        digest_headline = headline if len(groups) == 1 else f"{headline}, including {names_rarest_first[0]}"
         digest = replace(
             batch[-1],
             events=tuple(dict.fromkeys(number for alert in batch for number in alert.events)),
             tone=Tone.FAILURE if any(alert.tone is Tone.FAILURE for alert in batch) else batch[0].tone,
-            title=self._title(
-                [headline if len(groups) == 1 else f"{headline}, including {names_rarest_first[0]}"], reason
-            ),
+            title=self._title([digest_headline], reason),
             body=self._digest_body(headline, groups),
             reason=commonest_reason,
         )
         title = self._title([headline])
         return digest, [
-            self._dated(digest),
+            self._full_form(digest),
             MessageForm(title, f"They include {shortened(first_names, _SHORT_BODY_WIDTH)}.\n{_SHORT_NOTE}"),
             MessageForm(title, _SHORT_NOTE),
         ]
 
-    def _dated(self, alert: Alert) -> MessageForm:
+    def _full_form(self, alert: Alert) -> MessageForm:
         """Return the alert's full text. If the alert is sent late, add when it was raised."""
         if self._now - alert.created < _LATE_SECONDS:
             return MessageForm(alert.title, alert.body)
@@ -78,7 +77,7 @@ class MessageComposer:
         return MessageForm(alert.title, f"This alert was raised at {raised:%Y-%m-%d %H:%M}.\n{alert.body}")
 
     def _short_form(self, alert: Alert) -> MessageForm:
-        """Leave out all that a task printed, since a word in it may be why the message was refused."""
+        """Return a form with none of the task's output, because a word in it may have caused the refusal."""
         alert_events = self._backlog.events_of(alert)
         if alert.is_ending or not alert_events:
             return MessageForm(alert.title, _SHORT_NOTE)
@@ -103,7 +102,7 @@ class MessageComposer:
             return f"{how_many} failed"
         return f"{how_many} need attention"
 
-    def _grouped(self, batch: list[Alert]) -> list[list[Alert]]:
+    def _by_reason(self, batch: list[Alert]) -> list[list[Alert]]:
         """Group alerts by reason, newest first. Rare reasons come first, so a flood does not hide them."""
         groups = defaultdict(list)
         for alert in reversed(batch):
@@ -119,21 +118,22 @@ class MessageComposer:
             lines.append(
                 f"Baselines that need some of them: {shortened(', '.join(baselines), _REASON_WIDTH)}"
             )
+        # If there are too many reasons, show the rarest ones and the most common one.
         shown = groups if len(groups) <= _REASONS_SHOWN else [*groups[: _REASONS_SHOWN - 1], groups[-1]]
         for group in shown:
             if group[0].reason:
                 lines += ["", shortened(group[0].reason, _REASON_WIDTH)]
-            lines += self._listed(group, max(_LEAST_NAMES_PER_REASON, _NAMES_SHOWN // len(shown)))
+            lines += self._name_lines(group, max(_MIN_NAMES_PER_REASON, _NAMES_SHOWN // len(shown)))
         if others := sum(map(len, groups)) - sum(map(len, shown)):
             lines += ["", f"{others:,} more have other reasons."]
         lines += ["", "To list them all:", f"  {join(['dawnline', '-C', self._root, 'events', '--all'])}"]
         return "\n".join(lines)
 
-    def _listed(self, group: list[Alert], most: int) -> list[str]:
+    def _name_lines(self, group: list[Alert], limit: int) -> list[str]:
         names = self._names_in(group)
-        lines = [f"  {name}" for name in names[:most]]
-        if len(names) > most:
-            lines.append(f"  and {len(names) - most:,} more")
+        lines = [f"  {name}" for name in names[:limit]]
+        if len(names) > limit:
+            lines.append(f"  and {len(names) - limit:,} more")
         return lines
 
     def _names_in(self, group: list[Alert]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Takes alerts from the outbox to their channels, at least once."""
+"""Sends the alerts in the outbox to their channels. Each is sent at least once."""
 
 import logging
 import threading
@@ -42,17 +42,20 @@ class DeliveryService:
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
-        self._failed_here: set[int | None] = set()  # the ids of alerts that this engine failed to send
-        self._outages: dict[str, tuple[float, float]] = {}  # when a channel was found down, and its next try
+        self._failed_alert_ids: set[int | None] = set()  # the alerts that this engine failed to send
+        # For each channel that was down, this has the time of the failure and the time of the next try.
+        self._outages: dict[str, tuple[float, float]] = {}
         self._is_hurried = False
 
     def send_due(self) -> bool:
-        """Start sending, without waiting for a channel or a writer. Return whether any alert is pending."""
+        """Start a thread for each channel with work, without blocking. Return whether alerts are pending."""
         steps, has_pending = self._next_steps()
         with self._lock:
             for name in steps:
                 if not self._has_live_thread(name) and not self._closed.is_set():
-                    thread = threading.Thread(target=self._serve, args=(name,), name="delivery", daemon=True)
+                    thread = threading.Thread(
+                        target=self._run_channel, args=(name,), name="delivery", daemon=True
+                    )
                     thread.start()
                     self._threads[name] = thread
         return has_pending or bool(steps)
@@ -86,12 +89,16 @@ class DeliveryService:
     def _has_live_thread(self, name: str) -> bool:
         return name in self._threads and self._threads[name].is_alive()
 
-    def _serve(self, name: str) -> None:
-        while step := self._next_steps(only=name)[0].get(name):
+    def _run_channel(self, name: str) -> None:
+        while True:
+            steps, _ = self._next_steps(only=name)
+            step = steps.get(name)
+            if step is None:
+                return
             if isinstance(step, OutboxChange):
                 self._record(step)
             else:
-                self._try(name, step)
+                self._try_delivery(name, step)
 
     def _next_steps(self, only: str | None = None) -> tuple[dict[str, _ChannelDelivery | OutboxChange], bool]:
         """Return what to do for each channel, by its folded name, and whether any alert is pending."""
@@ -99,34 +106,36 @@ class DeliveryService:
             return {}, False
         steps = {}
         try:
-            with self._store.look() as look:
-                if look.lease.epoch != self._epoch:
+            with self._store.look() as snapshot:
+                if snapshot.lease.epoch != self._epoch:
                     return {}, False
-                pending = by_channel(outbox.pending(look.connection))
-                incidents = by_channel(outbox.with_open_incident(look.connection))
+                pending = by_channel(outbox.pending(snapshot.connection))
+                incidents = by_channel(outbox.with_open_incident(snapshot.connection))
                 if only:
                     names = [only]
                 else:
                     names = [name for name in pending | incidents if not self._has_live_thread(name)]
                 for name in names:
-                    backlog = read_backlog(look, name, pending.get(name, []), incidents.get(name, []))
-                    if step := self._next_step(look, name, backlog):
+                    backlog = read_backlog(snapshot, name, pending.get(name, []), incidents.get(name, []))
+                    if step := self._next_step(snapshot, name, backlog):
                         steps[name] = step
         except UnreachableError:  # The engine reports it, and the alerts stay in the outbox.
             return {}, True
         return steps, bool(pending)
 
     def _next_step(
-        self, look: Snapshot, name: str, backlog: ChannelBacklog
+        self, snapshot: Snapshot, name: str, backlog: ChannelBacklog
     ) -> _ChannelDelivery | OutboxChange | None:
-        settings = look.catalog.settings
-        now = look.now
+        """Return the channel's next message to send, or a change of its outbox, or None if it must wait."""
+        settings = snapshot.catalog.settings
+        now = snapshot.now
         channel = next((each for each in settings.channels.values() if fold(each.name) == name), None)
         if channel is None:
             return _drop_removed_channel(backlog)
-        if stale := backlog.stale():
-            return OutboxChange(stale)
-        if (ended := backlog.ended_incidents()) and not any(alert.is_ending for alert in backlog.pending):
+        if obsolete := backlog.obsolete():
+            return OutboxChange(obsolete)
+        ended = backlog.ended_incidents()
+        if ended and not any(alert.is_ending for alert in backlog.pending):
             return OutboxChange(added=[_closing_alert(ended, settings.project, now)])
         quiet_until = end_of_quiet_hours(channel, now, settings.timezone)
         if quiet_until > now:
@@ -141,17 +150,17 @@ class DeliveryService:
         batch = pacing.next_batch(hurry=self._is_hurried)
         if not batch:
             return None
-        composer = MessageComposer(backlog, look.catalog, str(self._store.folder.root), now)
+        composer = MessageComposer(backlog, snapshot.catalog, str(self._store.folder.root), now)
         return _ChannelDelivery(channel, Delivery(batch, backlog, composer))
 
     def _due_of(self, alert: Alert, now: float) -> float:
         """Return when the alert may be tried. If an earlier engine failed to send it, that is at once."""
         clock_went_back = (alert.tried or alert.created) > now
-        if clock_went_back or (alert.tries and alert.id not in self._failed_here):
+        if clock_went_back or (alert.tries and alert.id not in self._failed_alert_ids):
             return now
         return alert.due
 
-    def _try(self, name: str, step: _ChannelDelivery) -> None:
+    def _try_delivery(self, name: str, step: _ChannelDelivery) -> None:
         channel, delivery = step
         result = self._sender.send(channel, delivery.message)
         clock = self._store.clock
@@ -159,10 +168,10 @@ class DeliveryService:
         alert_ids = {alert.id for alert in delivery.batch}
         if not isinstance(result, SendFailure):
             self._record(delivery.succeeded(result, now))
-            self._failed_here -= alert_ids
+            self._failed_alert_ids -= alert_ids
         elif not self._closed.is_set():
             change = delivery.failed(result, now, clock.speed)
-            self._failed_here |= alert_ids
+            self._failed_alert_ids |= alert_ids
             if result.fault is Fault.CHANNEL:
                 self._outages[name] = now, change.saved[0].due
             if change.digest:
@@ -170,7 +179,7 @@ class DeliveryService:
             self._record(change)
 
     def _record(self, change: OutboxChange) -> None:
-        """Store the change, and retry until that works. Otherwise a full disk would repeat the message."""
+        """Store the change, retrying until that works. Otherwise, on a full disk, a message is sent twice."""
         while True:
             with suppress(UnreachableError):
                 with self._store.database.write() as connection:
@@ -189,7 +198,7 @@ def _drop_removed_channel(backlog: ChannelBacklog) -> OutboxChange | None:
 
 
 def _closing_alert(ended: list[Alert], project: str, now: float) -> Alert:
-    """Write the recovery for incidents that have none, such as that of a slow task which has ended."""
+    """Return a recovery that closes incidents with no recovery of their own, such as for a slow task."""
     titles = [alert.title.removeprefix(f"[{project}] ") for alert in ended]
     title = title_of(project, ["No longer a problem"], titles[0])
     body = "\n  ".join(["These problems are over:", *titles])

@@ -14,15 +14,17 @@ import sys
 from enum import StrEnum
 from typing import NamedTuple
 
+# Finds an HTTP status in a line of Apprise's log, such as "error=404".
 _STATUS = re.compile(r"\b(?:error|status|code)[=: ]+([1-5][0-9]{2})\b", re.IGNORECASE)
 _REFUSED_RECIPIENT = "the mail server refused a recipient"
-_REFUSING_STATUSES = {400, 406, 409, 413, 414, 415, 422, 431, 451}
+# These HTTP statuses are grouped by their `Fault`.
+_MESSAGE_STATUSES = {400, 406, 409, 413, 414, 415, 422, 431, 451}
 _SUSPECT_STATUSES = {403, 500}  # these can mean a problem with one message, or with the whole channel
 _CHANNEL_STATUSES = {401, 404, 405, 410, 429}
 
 
 class Fault(StrEnum):
-    """Says what a failed try means for the next one."""
+    """Says what is to blame for a failed try, which decides how to retry."""
 
     CHANNEL = "channel"  # no message can pass at present
     MESSAGE = "message"  # the channel works, and refuses this message
@@ -39,7 +41,7 @@ class SendFailure(NamedTuple):
 
 def failure_of_status(status: int) -> SendFailure:
     fault = Fault.UNKNOWN
-    if status in _REFUSING_STATUSES:
+    if status in _MESSAGE_STATUSES:
         fault = Fault.MESSAGE
     elif status in _SUSPECT_STATUSES:
         fault = Fault.SUSPECT
@@ -72,7 +74,7 @@ def failure_of(error: BaseException) -> SendFailure:
     failure = SendFailure(f"sending failed with {type(error).__name__}", Fault.UNKNOWN)
     current: BaseException | None = error
     while current:
-        if cause := _in_words(current):
+        if cause := _describe(current):
             failure = SendFailure(cause, _fault_of(current))
         current = current.__cause__ or current.__context__
     return failure
@@ -87,7 +89,7 @@ def _fault_of(error: BaseException) -> Fault:
     return Fault.CHANNEL
 
 
-def _in_words(error: BaseException) -> str | None:
+def _describe(error: BaseException) -> str | None:
     match error:
         case smtplib.SMTPAuthenticationError():
             return f"the mail server refused the login (SMTP {error.smtp_code})"

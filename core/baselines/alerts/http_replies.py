@@ -6,7 +6,7 @@ from typing import Any
 import requests
 
 from dawnline.core.baselines.alerts.failure_causes import Fault, SendFailure, failure_of_status
-from dawnline.core.baselines.alerts.login_pages import login_trouble
+from dawnline.core.baselines.alerts.login_pages import login_page_problem
 
 # The service is busy, or limits the rate of messages.
 _BUSY_CODES = {
@@ -15,14 +15,14 @@ _BUSY_CODES = {
     *(45009, 45033),  # WeCom
     *(11232, 230020, 99991400),  # Feishu and Lark
 }
-# Slack's errors that say nothing about the message. Only known words are passed on in a cause.
+# These are Slack's error words. Any other text could quote the secret URL, so it is never shown.
 _CHANNEL_ERRORS = {
     *("ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable"),
     *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
     *("channel_not_found", "not_in_channel", "is_archived", "missing_scope"),
 }
 _MESSAGE_ERRORS = {"msg_too_long", "no_text", "invalid_blocks", "invalid_arguments"}
-_CODE = re.compile(r"-?[0-9]{1,9}")
+_ERROR_CODE = re.compile(r"-?[0-9]{1,9}")
 _BUSY_TEXT = re.compile(r"too (?:fast|many|frequent)|freq|rate.?limit|busy", re.IGNORECASE)
 
 
@@ -40,10 +40,10 @@ def record_answers() -> list[requests.Response]:
 
 
 def failure_in(answer: requests.Response, *, accepted: bool, trusts_redirects: bool) -> SendFailure | None:
-    """Say why the answer is a refusal, if it is one. `accepted` is Apprise's own judgement."""
+    """Return the failure that the answer shows, or None. `accepted` is whether Apprise reported success."""
     if answer.is_redirect:
         return SendFailure(f"redirected (HTTP {answer.status_code})", Fault.CHANNEL)
-    if cause := _redirect_trouble(answer, trusts_redirects):
+    if cause := _redirect_problem(answer, trusts_redirects):
         return SendFailure(cause, Fault.CHANNEL)
     in_body = _failure_in_body(answer, accepted)
     if answer.ok:
@@ -54,9 +54,11 @@ def failure_in(answer: requests.Response, *, accepted: bool, trusts_redirects: b
     return failure
 
 
-def _redirect_trouble(answer: requests.Response, trusts_redirects: bool) -> str | None:
+def _redirect_problem(answer: requests.Response, trusts_redirects: bool) -> str | None:
     first = answer.history[0] if answer.history else answer
-    if cause := login_trouble(first.url, answer.url, answer.headers.get("Content-Type", ""), answer.content):
+    if cause := login_page_problem(
+        first.url, answer.url, answer.headers.get("Content-Type", ""), answer.content
+    ):
         return cause
     # After HTTP 301, 302 or 303, a client asks for the new address with GET, and without the message.
     if answer.request.method != first.request.method and not trusts_redirects:
@@ -65,6 +67,7 @@ def _redirect_trouble(answer: requests.Response, trusts_redirects: bool) -> str 
 
 
 def _failure_in_body(answer: requests.Response, accepted: bool) -> SendFailure | None:
+    """Return the failure in a JSON body, such as `{"errcode": 45009}` or `{"ok": false}`, or None."""
     try:
         document = answer.json()
     except ValueError:
@@ -75,7 +78,7 @@ def _failure_in_body(answer: requests.Response, accepted: bool) -> SendFailure |
     code_keys = ("errcode",) if accepted else ("errcode", "code")
     for key in code_keys:
         code = str(document.get(key))
-        if _CODE.fullmatch(code) and int(code):
+        if _ERROR_CODE.fullmatch(code) and int(code):
             text = str(document.get("errmsg") or document.get("msg"))
             if int(code) in _BUSY_CODES or _BUSY_TEXT.search(text):
                 return SendFailure(f"the service is busy or limits the rate ({key} {code})", Fault.CHANNEL)

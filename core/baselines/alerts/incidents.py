@@ -19,7 +19,7 @@ class IncidentService(NamedTuple):
     closing_action: str = "resolve"
 
 
-# By the name of the plugin's module.
+# The services are listed by the name of their Apprise plugin's module.
 _SERVICES = {
     "firehydrant": IncidentService("dedup"),
     "goalert": IncidentService("dedup", "close"),
@@ -34,6 +34,7 @@ _SERVICES = {
     "splunk": IncidentService("entity_id"),
     "squadcast": IncidentService("dedup"),
 }
+# For these services, the named variable in the plugin's module maps each region to its API address.
 _ADDRESS_TABLES = {"opsgenie": "OPSGENIE_API_LOOKUP", "jira": "JIRA_API_LOOKUP"}
 _CANNOT_CLOSE = {"github", "spike", "vikunja"}
 

@@ -1,4 +1,4 @@
-"""Defines what the sending process is asked to do, and what it reports when that has worked."""
+"""Defines the message that `Sender` passes to its child process, and the receipt that comes back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

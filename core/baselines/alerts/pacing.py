@@ -1,4 +1,7 @@
-"""Chooses what a channel gets next, so that many failures do not become many messages."""
+"""Chooses which alerts a channel gets next, so that many failures do not become many messages.
+
+A *follow-up* is a reminder or a recovery. An alert about a baseline is never put in a digest.
+"""
 
 import re
 from collections.abc import Callable
@@ -8,12 +11,13 @@ from dawnline.core.baselines.alerts.backlog import ChannelBacklog
 from dawnline.core.store.outbox import Alert, AlertKind
 
 _HOUR_SECONDS = 3600
-_SINGLE_PROBLEMS = 5  # in an hour; later ones are spaced out, and those that wait together form a digest
-_DIGEST_SECONDS = 45  # leaves time to notice and send a failure within a minute
-_FREQUENT_DIGESTS = 5  # in an hour; after these, failures with a reason that was reported wait longer
+_SINGLE_PROBLEMS = 5  # this many problems in an hour get a message each; later ones are sent in digests
+_DIGEST_SECONDS = 45  # the pause between digests; a failure must still be sent within a minute
+# After this many digests in an hour, failures with an already reported reason may wait for the longer pause.
+_FREQUENT_DIGESTS = 5
 _REPEATED_DIGEST_SECONDS = 600
-_SINGLE_FOLLOW_UPS = 3
-_RECOVERY_SECONDS = 300
+_SINGLE_FOLLOW_UPS = 3  # more than this many are sent as a digest
+_RECOVERY_SECONDS = 300  # the pause between digests of recoveries
 
 
 def reason_pattern(alert: Alert) -> str:
@@ -41,7 +45,7 @@ class Pacing:
         self._sent = [alert for alert in counted if not backlog.is_about_baseline(alert)]
 
     def next_batch(self, *, hurry: bool) -> list[Alert]:
-        """Return the alerts of the next message, or none. With `hurry`, nothing waits for a digest."""
+        """Return the alerts of the next message, if any. With `hurry`, nothing waits for a digest."""
         unsent_problems = {
             each for alert in self._backlog.pending if not alert.is_ending for each in alert.events
         }
@@ -55,15 +59,16 @@ class Pacing:
             elif self._is_due(alert):
                 return [alert]
         for kind, alerts in by_kind.items():
-            # Alerts that have failed are never mixed with new ones, which they could make fail too.
+            # Alerts that could not be sent are never mixed with new ones, or those could fail too.
             refused = [alert for alert in alerts if alert.refusals and self._is_due(alert)]
             failing = [alert for alert in alerts if alert.tries and not alert.refusals]
             new = [alert for alert in alerts if not alert.tries and self._is_due(alert)]
-            if batch := refused or self._retry(failing):
+            batch = refused or self._retry_batch(failing)
+            if batch:
                 return batch
             if new and kind is AlertKind.PROBLEM:
-                batch = self._problems(new, failing, hurry)
-            elif new and (hurry or self._next_follow_up(kind, failing) <= self._now):
+                batch = self._problem_batch(new, failing, hurry)
+            elif new and (hurry or self._next_follow_up_at(kind, failing) <= self._now):
                 batch = new if self._is_flooded or len(new) > _SINGLE_FOLLOW_UPS else new[:1]
             if batch:
                 return batch
@@ -72,23 +77,22 @@ class Pacing:
     def _is_due(self, alert: Alert) -> bool:
         return self._due_of(alert) <= self._now
 
-    def _retry(self, failing: list[Alert]) -> list[Alert]:
+    def _retry_batch(self, failing: list[Alert]) -> list[Alert]:
         """Return the alerts to try again: all in one digest if there are many, or else the first due one."""
         due = [alert for alert in failing if self._is_due(alert)]
         if due and len(failing) > _SINGLE_PROBLEMS:
             return failing
         return due[:1]
 
-    def _problems(self, new: list[Alert], failing: list[Alert], hurry: bool) -> list[Alert]:
+    def _problem_batch(self, new: list[Alert], failing: list[Alert], hurry: bool) -> list[Alert]:
         """Return the new failures and slowdowns to send now: one alert, several for a digest, or none."""
         recent = self._sent_within(AlertKind.PROBLEM, _HOUR_SECONDS)
         messages_this_hour = len(recent) + len(failing)
         if messages_this_hour < _SINGLE_PROBLEMS:
-            # Prefer an alert that matters to a baseline.
-            return [next(filter(self._is_in_scope, new), new[0])]
+            return [next(filter(self._matters_to_baseline, new), new[0])]
         if messages_this_hour == _SINGLE_PROBLEMS or hurry:
             return new
-        last_message_at = self._last_message(recent, failing)
+        last_message_at = self._last_message_at(recent, failing)
         reported_reasons = {reason_pattern(alert) for alert in recent}
         # After many digests, failures with known reasons wait until no new one has come for a while.
         if (
@@ -99,12 +103,12 @@ class Pacing:
             return []
         return new if self._now >= last_message_at + _DIGEST_SECONDS else []
 
-    def _next_follow_up(self, kind: AlertKind, failing: list[Alert]) -> float:
+    def _next_follow_up_at(self, kind: AlertKind, failing: list[Alert]) -> float:
         """Return when the next reminder or recovery may be sent."""
         pause = self._repeat_every if kind is AlertKind.REMINDER else _RECOVERY_SECONDS
         recent = self._sent_within(kind, pause)
         if self._is_flooded or len(recent) + len(failing) >= _SINGLE_FOLLOW_UPS:
-            return self._last_message(recent, failing) + pause
+            return self._last_message_at(recent, failing) + pause
         return -inf
 
     @property
@@ -112,7 +116,7 @@ class Pacing:
         """Return whether the channel has recently had a large digest."""
         return any(len(alert.events) > _SINGLE_FOLLOW_UPS for alert in self._sent)
 
-    def _is_in_scope(self, alert: Alert) -> bool:
+    def _matters_to_baseline(self, alert: Alert) -> bool:
         return any(event.baselines for event in self._backlog.events_of(alert))
 
     def _sent_within(self, kind: AlertKind, seconds: float) -> list[Alert]:
@@ -120,6 +124,6 @@ class Pacing:
             each for each in self._sent if each.kind is kind and 0 <= self._now - _sent_at(each) < seconds
         ]
 
-    def _last_message(self, sent: list[Alert], failing: list[Alert]) -> float:
+    def _last_message_at(self, sent: list[Alert], failing: list[Alert]) -> float:
         times = [_sent_at(alert) for alert in sent] + [alert.created for alert in failing]
         return max((each for each in times if each <= self._now), default=-inf)

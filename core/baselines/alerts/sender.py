@@ -1,4 +1,7 @@
-"""Sends each message in a child process, which can be killed and which frees Apprise's memory."""
+"""Sends each alert message in its own child process.
+
+A send that hangs can then be killed, and Apprise's memory is freed after each message.
+"""
 
 import os
 import threading
@@ -14,8 +17,8 @@ from dawnline.core.common.plain_text import one_line, terminal_safe
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.model.definitions import Channel
 
-LIMIT_SECONDS = 40.0
-_SERVE = "dawnline.core.baselines.alerts.apprise_process:serve"
+LIMIT_SECONDS = 40.0  # the longest that one try may take
+_CHILD_ENTRY_POINT = "dawnline.core.baselines.alerts.apprise_process:serve"
 
 
 class Sender:
@@ -52,7 +55,7 @@ class Sender:
         with self._lock:
             if self._closed:
                 return SendFailure("sending was stopped", Fault.CHANNEL)
-            process = ChildProcess(_SERVE, cwd=self._root)
+            process = ChildProcess(_CHILD_ENTRY_POINT, cwd=self._root)
             self._processes.add(process)
         with process:
             try:

@@ -1,29 +1,29 @@
-"""Writes titles that fit in a phone's notification and within the services' limits."""
+"""Writes the titles of alert messages, short enough for a phone's notification and for every service."""
 
 from collections.abc import Sequence
 
 from dawnline.core.common.plain_text import one_line, shortened
 
 TITLE_WIDTH = 120
-_LEAST_REASON_WIDTH = 30
+_MIN_REASON_WIDTH = 30
 
 
 def title_of(project: str, headlines: Sequence[str], reason: str | None = None, suffix: str = "") -> str:
-    """Join the headlines. The reason follows the first one, and is the first thing to be shortened."""
+    """Return `[project] headline: reason; other headlines`. If it is too long, the reason is cut first."""
     first, *others = headlines or ["a baseline needs attention"]
     start = f"[{project}] {first}"
     end = "".join(f"; {headline}" for headline in others)
     width = TITLE_WIDTH - len(suffix)
     if reason:
         room = width - len(start) - len(end) - len(": ")
-        start += f": {_shortened_inside(one_line(reason), max(room, _LEAST_REASON_WIDTH))}"
+        start += f": {_shortened_inside(one_line(reason), max(room, _MIN_REASON_WIDTH))}"
     if len(start) + len(end) > width:
         end = shortened(end, max(width - len(start), width // 3))
     return shortened(start, width - len(end)) + end + suffix
 
 
 def _shortened_inside(text: str, width: int) -> str:
-    """Keep both ends: an error often starts with its kind, and ends with its cause."""
+    """Cut the middle of the text, because an error often starts with its kind and ends with its cause."""
     if len(text) <= width:
         return text
     end_width = width // 2

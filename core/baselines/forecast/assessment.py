@@ -10,10 +10,10 @@ from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.finishes import with_finish
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.hazards import Hazard, HazardKind, hazards_of
-from dawnline.core.baselines.forecast.promise_scope import scope_of, urgencies_for
+from dawnline.core.baselines.forecast.promise_scope import PromiseScope, scope_of, urgencies_for
 from dawnline.core.baselines.forecast.promises import Promise
-from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person, run_ahead
-from dawnline.core.baselines.forecast.unknown_rivals import UnknownRivals
+from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person, simulate
+from dawnline.core.baselines.forecast.unknown_durations import UnknownDurations
 from dawnline.core.scheduling.dispatcher import Urgency
 
 
@@ -23,17 +23,17 @@ class BaselineStatus(StrEnum):
     OVERTIME = "overtime"  # the estimate is after the committed time, blocked or not
     BLOCKED = "blocked"  # something in scope needs a person, or no engine is alive
     ALERT = "alert"  # the estimate is after the alert time, or an overdue instance may reach its limit
-    UNKNOWN = "unknown"  # a duration that matters is not known, and the rest is in time
+    UNKNOWN = "unknown"  # a duration that matters is not known; otherwise the promise is safe
     SAFE = "safe"
     EMPTY = "empty"  # it has no instance, or only skipped ones
 
     @property
-    def place(self) -> int:
+    def sort_order(self) -> int:
         """Return the position for sorting, in which the worst status comes first."""
         return list(BaselineStatus).index(self)
 
 
-# Only these statuses cause alert messages.
+# Only these statuses cause alert messages. A higher number is worse.
 SEVERITY = {BaselineStatus.ALERT: 1, BaselineStatus.BLOCKED: 2, BaselineStatus.OVERTIME: 3}
 
 
@@ -54,13 +54,13 @@ class BaselineForecast:
     # The estimate counts unknown durations as zero, and assumes that whatever blocks it is fixed now.
     estimate: float | None
     finished: bool
-    key_path: list[int]
+    key_path: list[int]  # instance keys, from the first ancestor to the last member
     key_instance: int | None
-    blocked_by: list[int]
+    blocked_by: list[int]  # the keys of the instances that need a person
     unknown: list[int]  # the numbers of nodes with neither history nor `expected`
-    scope: dict[int, list[int]]
-    done: int  # how many in scope have succeeded
-    pessimistic: float | None = None
+    scope: PromiseScope
+    done: int  # how many instances in the scope have succeeded
+    pessimistic: float | None = None  # the estimate if every node is as slow as its slow runs
     restating: Restating | None = None
     hazards: Sequence[Hazard] = ()  # the most urgent first
 
@@ -88,23 +88,24 @@ def assess(
     """Forecast the promises.
 
     `rivals` are the promises of other days. They are not forecast, but they give a priority to the work that
-    competes for slots. `served` says whether an engine is alive.
+    competes for slots. `served` says whether an engine is alive. `pessimistic` adds a second estimate, from
+    each node's slow runs.
     """
     scopes = [scope_of(forecast_input, promise.members) for promise in promises]
     all_scopes = {key: parents for scope in scopes for key, parents in scope.items()}
     urgencies = urgencies_for(forecast_input, [*promises, *rivals], durations, all_scopes)
-    simulated = run_ahead(forecast_input, durations, urgencies, all_scopes)
+    simulated = simulate(forecast_input, durations, urgencies, all_scopes)
     hazards = hazards_of(forecast_input, simulated, durations, all_scopes)
-    rivals_of_unknown_length = UnknownRivals(forecast_input, simulated, durations, urgencies, all_scopes)
+    unknown_durations = UnknownDurations(forecast_input, simulated, durations, urgencies, all_scopes)
     promise_forecasts = []
     for promise, scope in zip(promises, scopes, strict=True):
         forecast = _forecast_promise(
             forecast_input, simulated, durations, urgencies, hazards, promise, scope, served
         )
-        forecast = _by_first_finish(forecast, forecast_input)
-        promise_forecasts.append(_with_unknown_rivals(forecast, rivals_of_unknown_length))
+        forecast = _judged_by_first_finish(forecast, forecast_input)
+        promise_forecasts.append(_with_unknown_durations(forecast, unknown_durations))
     if pessimistic:
-        slow_day = run_ahead(forecast_input, durations.at_worst, urgencies, all_scopes)
+        slow_day = simulate(forecast_input, durations.slow, urgencies, all_scopes)
         promise_forecasts = [
             _with_pessimistic(forecast, forecast_input, slow_day) for forecast in promise_forecasts
         ]
@@ -112,10 +113,13 @@ def assess(
 
 
 def worst_of(cycles: Sequence[BaselineForecast]) -> BaselineForecast:
-    """Return the first of the worst unfinished promises of a baseline's day, or else its last promise."""
+    """Pick one of a baseline's promises on a day: the worst unfinished one, or else the last one.
+
+    If several are equally bad, the first is picked.
+    """
     unfinished = [forecast for forecast in cycles if forecast.key_instance is not None]
     if unfinished:
-        return min(unfinished, key=lambda forecast: forecast.status.place)
+        return min(unfinished, key=lambda forecast: forecast.status.sort_order)
     not_empty = [forecast for forecast in cycles if forecast.status is not BaselineStatus.EMPTY]
     return (not_empty or cycles)[-1]
 
@@ -128,13 +132,13 @@ def status_at(finish: float, committed: float, alert_time: float) -> BaselineSta
 
 
 def _key_path(
-    forecast_input: ForecastInput, simulated: SimulatedDay, promise: Promise, scope: dict[int, list[int]]
+    forecast_input: ForecastInput, simulated: SimulatedDay, promise: Promise, scope: PromiseScope
 ) -> list[int]:
     """Start at the member that finishes last, and go up through the parents that finish last."""
 
     def finish_order(key: int) -> tuple[float, bool, int]:
-        # If two finish together, the one that has not finished yet explains more.
-        return _finish(forecast_input, simulated, key), key in simulated.ahead, key
+        # If two instances have the same finishing time, prefer the one that has not finished yet.
+        return _finish_time(forecast_input, simulated, key), key in simulated.predicted, key
 
     path = [max(promise.members, key=finish_order)]
     while parents := scope[path[-1]]:
@@ -149,13 +153,13 @@ def _forecast_promise(
     urgencies: Mapping[int, Urgency],
     hazards: Mapping[int, Hazard],
     promise: Promise,
-    scope: dict[int, list[int]],
+    scope: PromiseScope,
     served: bool,
 ) -> BaselineForecast:
     if not promise.members:
         return BaselineForecast(promise, BaselineStatus.EMPTY, None, False, [], None, [], [], {}, 0)
     path = _key_path(forecast_input, simulated, promise, scope)
-    estimate = _finish(forecast_input, simulated, path[-1])
+    estimate = _finish_time(forecast_input, simulated, path[-1])
     unfinished = [key for key in scope if not forecast_input.has_succeeded(key)]
     on_path = set(path)
 
@@ -181,13 +185,14 @@ def _forecast_promise(
     elif status is BaselineStatus.SAFE and unknown:
         status = BaselineStatus.UNKNOWN
     on_path_unfinished = (key for key in path if not forecast_input.has_succeeded(key))
+    key_instance = next(chain(blocked_by, (risk.key for risk in risks), on_path_unfinished), None)
     return BaselineForecast(
         promise=promise,
         status=status,
         estimate=estimate,
         finished=not unfinished,
         key_path=path,
-        key_instance=next(chain(blocked_by, (risk.key for risk in risks), on_path_unfinished), None),
+        key_instance=key_instance,
         blocked_by=blocked_by,
         unknown=unknown,
         scope=scope,
@@ -196,17 +201,19 @@ def _forecast_promise(
     )
 
 
-def _with_unknown_rivals(forecast: BaselineForecast, rivals: UnknownRivals) -> BaselineForecast:
+def _with_unknown_durations(
+    forecast: BaselineForecast, unknown_durations: UnknownDurations
+) -> BaselineForecast:
     """Change a safe promise to `unknown` if work of unknown length could make it wait too long."""
     if forecast.finished or forecast.status is not BaselineStatus.SAFE:
         return forecast
-    numbers, hazards = rivals.ahead_of(forecast.promise, forecast.scope)
+    numbers, hazards = unknown_durations.threats_to(forecast.promise, forecast.scope)
     if not numbers:
         return forecast
     return replace(forecast, status=BaselineStatus.UNKNOWN, unknown=numbers, hazards=hazards)
 
 
-def _by_first_finish(forecast: BaselineForecast, forecast_input: ForecastInput) -> BaselineForecast:
+def _judged_by_first_finish(forecast: BaselineForecast, forecast_input: ForecastInput) -> BaselineForecast:
     """Once a promise has finished, judge it by its first finish and not by its instances' present state."""
     promise = with_finish(forecast.promise, forecast_input)
     if promise.first_finish is None:
@@ -235,11 +242,12 @@ def _with_pessimistic(
 ) -> BaselineForecast:
     if forecast.estimate is None or forecast.finished:
         return forecast
-    ends = (_finish(forecast_input, slow, key) for key in forecast.promise.members)
+    ends = (_finish_time(forecast_input, slow, key) for key in forecast.promise.members)
     return replace(forecast, pessimistic=max(forecast.estimate, *ends))
 
 
-def _finish(forecast_input: ForecastInput, simulated: SimulatedDay, key: int) -> float:
-    instance = simulated.ahead.get(key) or forecast_input.instances[key]
+def _finish_time(forecast_input: ForecastInput, simulated: SimulatedDay, key: int) -> float:
+    """Return when the instance finished, or when the simulation finishes it."""
+    instance = simulated.predicted.get(key) or forecast_input.instances[key]
     assert instance.finished is not None, "nothing in scope stays blocked in a forecast"
     return instance.finished

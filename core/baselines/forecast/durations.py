@@ -11,8 +11,8 @@ from dawnline.core.model.instance import Instance
 
 HISTORY = 10  # how many runs give a usual duration, and how many days give a usual finish
 _SLOW_SHARE = 0.9  # this share of a node's runs are no slower than its pessimistic duration
-_LEAST_SECONDS_LEFT = 1.0
-_LEAST_SHARE = 0.1  # an overdue task still needs at least this share of its time so far
+_MIN_SECONDS_LEFT = 1.0
+_MIN_SHARE_LEFT = 0.1  # an overdue task still needs at least this share of its time so far
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,16 @@ class Durations:
     """Estimates durations from each node's recent runs, or else from its `expected` key."""
 
     nodes: Mapping[int, Node]
-    runs: Mapping[int, Sequence[float]]  # each node's last successful ones, oldest first
-    assumed: Mapping[int, float] = field(default_factory=dict)  # by a what-if
-    pessimistic: bool = False
-    _known: dict[int, float | None] = field(default_factory=dict, init=False)
+    runs: Mapping[int, Sequence[float]]  # the seconds of each node's last successful runs, oldest first
+    assumed: Mapping[int, float] = field(default_factory=dict)  # durations that a what-if sets, by node
+    pessimistic: bool = False  # use a slow run of each node instead of its median
+    _usual_by_node: dict[int, float | None] = field(default_factory=dict, init=False)
 
     def of_node(self, number: int) -> float | None:
         """Return the node's usual duration, or None if it is unknown."""
-        if number not in self._known:
-            self._known[number] = self._compute(number)
-        return self._known[number]
+        if number not in self._usual_by_node:
+            self._usual_by_node[number] = self._compute_usual(number)
+        return self._usual_by_node[number]
 
     def of(self, instance: Instance) -> float:
         """Return the usual duration. It is zero if unknown, so that the forecast is the earliest possible."""
@@ -54,7 +54,7 @@ class Durations:
         usual = self.of(instance)
         possible_totals = [usual]
         if usual and (ratios := self._ratios(number)):
-            possible_totals.append(usual * ratios.beyond(elapsed / usual))
+            possible_totals.append(usual * ratios.mean_above(elapsed / usual))
         is_overdue = (usual or number in self._checks) and usual <= elapsed
         if is_overdue and number not in self.assumed:
             delay = self._start_delay(instance) if number in self._checks else 0
@@ -62,14 +62,14 @@ class Durations:
             overdue_by = elapsed - usual
             possible_totals += [
                 median(longer_runs or [0]),
-                elapsed * (1 + _LEAST_SHARE),
+                elapsed * (1 + _MIN_SHARE_LEFT),
                 elapsed + overdue_by,
             ]
-        return max(_LEAST_SECONDS_LEFT, max(possible_totals) - elapsed)
+        return max(_MIN_SECONDS_LEFT, max(possible_totals) - elapsed)
 
     @cached_property
-    def at_worst(self) -> "Durations":
-        """Return the durations that each node's slow runs give."""
+    def slow(self) -> "Durations":
+        """Return the pessimistic form of these durations."""
         return replace(self, pessimistic=True)
 
     @cached_property
@@ -80,7 +80,7 @@ class Durations:
 
     @cached_property
     def _checks(self) -> set[int]:
-        """Return the checks that have history. They pass at their usual time of day, whenever they start."""
+        """Return the checks that have past runs. Such a check passes at its usual time of day."""
         checks = {number for number, runs in self.runs.items() if runs and self.nodes[number].polling}
         return checks - self.assumed.keys()
 
@@ -91,7 +91,7 @@ class Durations:
     def _ratios(self, number: int) -> Ratios | None:
         return None if self.pessimistic or number in self.assumed else self._spread.of(number)
 
-    def _compute(self, number: int) -> float | None:
+    def _compute_usual(self, number: int) -> float | None:
         if number in self.assumed:
             return self.assumed[number]
         node = self.nodes[number]
@@ -100,4 +100,6 @@ class Durations:
             return 0.0
         if not runs:
             return node.expected
-        return sorted(runs)[round(_SLOW_SHARE * (len(runs) - 1))] if self.pessimistic else median(runs)
+        if self.pessimistic:
+            return sorted(runs)[round(_SLOW_SHARE * (len(runs) - 1))]
+        return median(runs)

@@ -1,4 +1,8 @@
-"""Opens, mutes and closes events, and decides when an alert message about them is due."""
+"""Opens, mutes and closes events, and decides when an alert message about them is due.
+
+An event is *live* until it is closed. A *cause* is the list of events that one instance is responsible for,
+such as its failure and the baselines that it makes late. Each cause gets one message.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -34,7 +38,7 @@ class Observation:
     kind: EventKind
     day: date
     instance: int | None  # for a baseline, its key instance
-    baselines: tuple[str, ...]  # none for a failure that only its node's own `notify` reports
+    baselines: tuple[str, ...]  # empty for a failure that only its node's own `notify` reports
     text: str
     attempt: int = 0
     status: BaselineStatus | None = None
@@ -59,7 +63,7 @@ class Event:
     user: str | None = None  # who muted it
     untold: bool = True  # it has opened or worsened since its last message
     told: float | None = None  # when its last message was written
-    repeats: int = 0
+    repeats: int = 0  # how many reminders have been written since it opened or worsened
     id: int | None = None
 
     @property
@@ -68,7 +72,7 @@ class Event:
 
     @property
     def subject(self) -> tuple[object, ...]:
-        """Return what the event is about. All failures of one instance have the same subject."""
+        """Return a key for what the event is about. All failures of one instance have the same key."""
         return _subject(self)
 
 
@@ -80,8 +84,10 @@ class EventUpdates:
     recovered: list[Event] = field(default_factory=list)
 
 
-def _subject(each: Event | Observation) -> tuple[object, ...]:
-    return (each.baselines, each.day) if each.kind is EventKind.BASELINE else (each.kind, each.instance)
+def _subject(problem: Event | Observation) -> tuple[object, ...]:
+    if problem.kind is EventKind.BASELINE:
+        return problem.baselines, problem.day
+    return problem.kind, problem.instance
 
 
 def update(
@@ -146,6 +152,7 @@ def _open(observation: Observation, now: float) -> Event:
 
 
 def _refresh(event: Event, observation: Observation, now: float) -> None:
+    """Copy the latest facts into the event, and end its mute if the time is over."""
     if observation.status and event.status and SEVERITY[observation.status] > SEVERITY[event.status]:
         event.status = observation.status
         event.untold = True
@@ -159,7 +166,11 @@ def _refresh(event: Event, observation: Observation, now: float) -> None:
 
 
 def _by_cause(events: list[Event]) -> list[list[Event]]:
-    """Group events by instance. A baseline that is late on several days has the cause of its first day."""
+    """Group events by instance.
+
+    If a baseline is late on several days, the later days join the group of the first day, unless their own
+    key instance already has a group.
+    """
     first_causes: dict[tuple[str, ...], int | None] = {}
     causes: dict[int | None, list[Event]] = {}
     for event in sorted(events, key=lambda each: (each.kind is EventKind.BASELINE, each.day)):

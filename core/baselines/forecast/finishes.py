@@ -1,4 +1,4 @@
-"""Decides when a promise has finished. The first finish stands, and a later one is a restatement."""
+"""Decides when a promise has finished. The first finish counts, and a later one is a restatement."""
 
 from dataclasses import replace
 
@@ -9,12 +9,12 @@ from dawnline.core.model.states import CLOCK_TOLERANCE_SECONDS, AttemptCause, St
 
 
 def with_finish(promise: Promise, forecast_input: ForecastInput) -> Promise:
-    """Return the promise with its present finish noted, if all its instances have succeeded."""
+    """If all its members have succeeded, return the promise with `first_finish` or `restated` set."""
     if not promise.members or not all(map(forecast_input.has_succeeded, promise.members)):
         return promise
     finish = max(forecast_input.instances[key].finished or 0 for key in promise.members)
     if promise.first_finish is None:
-        # A deploy that takes the late node out of a missed promise does not make it a kept one.
+        # A missed promise stays missed, even if a deploy removes the late node from the baseline.
         return replace(promise, first_finish=max(finish, promise.found_missed or finish))
     if finish > (promise.restated or promise.first_finish):
         return replace(promise, restated=finish)
@@ -22,7 +22,7 @@ def with_finish(promise: Promise, forecast_input: ForecastInput) -> Promise:
 
 
 def without_skipped_work(promise: Promise, forecast_input: ForecastInput) -> Promise:
-    """Return the promise without the members whose finishing time does not show whether it was kept."""
+    """Remove the members whose finishing time says nothing about whether the promise was kept."""
     members = (forecast_input.instances[key] for key in promise.members)
     counted = [
         each
@@ -43,12 +43,12 @@ def _waits_only_for_skipped(member: Instance, forecast_input: ForecastInput) -> 
     if forecast_input.nodes[member.node_number].task is not None:
         return False
     has_skipped = False
-    seen = {member.key}
+    visited = {member.key}
     virtual_to_visit = [member]
     while virtual_to_visit:
         child = virtual_to_visit.pop()
-        for key in set(forecast_input.parents.get(child.key, ())) - seen:
-            seen.add(key)
+        for key in set(forecast_input.parents.get(child.key, ())) - visited:
+            visited.add(key)
             parent = forecast_input.instance_or_missing(key)
             if parent.dry_run or _was_run_by_hand_after(parent, child):
                 has_skipped = True

@@ -15,27 +15,31 @@ from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
 
 @dataclass(slots=True)
 class ForecastInput:
-    """Holds the instances as they are at `now`. A parent that is not among them is missing and blocks."""
+    """Holds the instances as they are at `now`.
+
+    A parent that is not in `instances` is *missing*, and blocks its children. `nodes` is indexed by node
+    number, `pools` and `unserved` by pool name, and the other dicts by instance key.
+    """
 
     now: float
     nodes: Mapping[int, Node]
     pools: Mapping[str, int]
     instances: dict[int, Instance] = field(default_factory=dict)
-    parents: dict[int, list[int]] = field(default_factory=dict)  # of the same cycle
-    earlier: dict[int, list[int]] = field(default_factory=dict)  # previous-cycle parents
-    not_before: dict[int, float] = field(default_factory=dict)  # the soonest that polling checks can pass
-    polls: dict[int, Poll] = field(default_factory=dict)  # of the checks that poll, or wait for a retry
+    parents: dict[int, list[int]] = field(default_factory=dict)  # parents in the same cycle
+    earlier_parents: dict[int, list[int]] = field(default_factory=dict)  # parents in a previous cycle
+    not_before: dict[int, float] = field(default_factory=dict)  # the earliest time that a check can pass
+    polls: dict[int, Poll] = field(default_factory=dict)  # the progress of each unfinished check
     unserved: Mapping[str, str] = field(default_factory=dict)  # the pools where nothing can start, and why
 
     def link(self, child: int, parent: int, *, earlier: bool, optional: bool) -> None:
-        """Add an edge, unless its parent is missing and the child does not wait for that."""
+        """Add an edge, unless it is optional and its parent is missing."""
         if parent in self.instances or not is_parent_satisfied(None, optional=optional):
-            links = self.earlier if earlier else self.parents
+            links = self.earlier_parents if earlier else self.parents
             links.setdefault(child, []).append(parent)
 
     def all_parents(self, key: int) -> list[int]:
         parents = self.parents.get(key, [])
-        earlier = self.earlier.get(key)
+        earlier = self.earlier_parents.get(key)
         return parents + earlier if earlier else parents
 
     def instance_or_missing(self, key: int) -> Instance:
@@ -56,12 +60,11 @@ class ForecastInput:
         instance = self.instances.get(parent)
         return is_parent_satisfied(instance.state if instance else None)
 
-    def is_idle(self, instance: Instance) -> bool:
-        """Return whether the instance succeeds with no process and no slot."""
+    def has_no_work(self, instance: Instance) -> bool:
+        """Return whether the instance is skipped or virtual, and so needs no process and no slot."""
         return instance.dry_run is not None or self.nodes[instance.node_number].task is None
 
-    def on(self, day: date) -> list[Instance]:
-        """Return the instances of one day."""
+    def instances_on(self, day: date) -> list[Instance]:
         return [instance for instance in self.instances.values() if instance.day == day]
 
     def add_plan(
@@ -84,12 +87,12 @@ class ForecastInput:
                 self.link(key, parent, earlier=kind is EdgeKind.PREVIOUS, optional=kind.is_optional)
         return list(added)
 
-    def pass_idle(self, keys: list[int]) -> None:
+    def succeed_without_work(self, keys: list[int]) -> None:
         """Mark these virtual or skipped instances as succeeded, if they are due and their parents are done.
 
         The engine would have done so. This is needed because imported history has no virtual instances.
         """
-        waiting = [self.instances[key] for key in keys if self.is_idle(self.instances[key])]
+        waiting = [self.instances[key] for key in keys if self.has_no_work(self.instances[key])]
         while ready := [each for each in waiting if self._would_have_passed(each)]:
             for instance in ready:
                 parent_finishes = (

@@ -38,16 +38,15 @@ def hazards_of(
 ) -> dict[int, Hazard]:
     """Return the first hazard of each of these instances that has one."""
     hazards = {}
-    for key, predicted in simulated.ahead.items():
+    for key, predicted in simulated.predicted.items():
         if (
             key not in keys
-            or forecast_input.is_idle(predicted)
+            or forecast_input.has_no_work(predicted)
             or needs_person(forecast_input.instances.get(key))
         ):
             continue
-        if hazard := next(
-            _hazards(forecast_input, durations, forecast_input.instances[key], predicted), None
-        ):
+        instance = forecast_input.instances[key]
+        if hazard := next(_hazards(forecast_input, durations, instance, predicted), None):
             hazards[key] = hazard
     return hazards
 
@@ -72,10 +71,10 @@ def _hazards(
         elif instance.state is State.RUNNING:
             yield Hazard(instance.key, HazardKind.RISKS, f"may time out after {limit}, as it is running long")
     if node.polling:
-        yield from _giving_up(forecast_input, durations, instance, predicted, node.polling)
+        yield from _give_up_hazards(forecast_input, durations, instance, predicted, node.polling)
 
 
-def _giving_up(
+def _give_up_hazards(
     forecast_input: ForecastInput,
     durations: Durations,
     instance: Instance,
@@ -86,11 +85,11 @@ def _giving_up(
     assert predicted.started is not None
     assert predicted.finished is not None
     node = forecast_input.nodes[instance.node_number]
-    last_probe = _last_probe(forecast_input, instance, node, check, predicted.started)
+    last_probe = _last_probe_time(forecast_input, instance, node, check, predicted.started)
     if predicted.finished <= last_probe:
         return
 
-    def clock(instant: float) -> str:
+    def time_text(instant: float) -> str:
         return f"{local_time(instant, node.timezone):%H:%M}"
 
     ready_at = predicted.started + max(durations.of(predicted), check.unchanged_for or 0)
@@ -100,28 +99,29 @@ def _giving_up(
         if ready_at <= last_probe:
             return
     if ready_at > last_probe:
-        text = (
-            f"will give up at {clock(last_probe)}, and is not expected to be ready before {clock(ready_at)}"
-        )
+        text = f"will give up at {time_text(last_probe)}"
+        text += f", and is not expected to be ready before {time_text(ready_at)}"
         yield Hazard(instance.key, HazardKind.BLOCKS, text)
     elif instance.state is State.RUNNING and last_probe > forecast_input.now:
-        yield Hazard(instance.key, HazardKind.RISKS, f"may give up at {clock(last_probe)}, as it is overdue")
+        yield Hazard(
+            instance.key, HazardKind.RISKS, f"may give up at {time_text(last_probe)}, as it is overdue"
+        )
 
 
-def _last_probe(
+def _last_probe_time(
     forecast_input: ForecastInput, instance: Instance, node: Node, check: PolledTask, started: float
 ) -> float:
     """Return when the check probes for the last time, counting its retries."""
 
-    def last_of_attempt(start: float) -> float:
+    def last_probe_of_attempt(start: float) -> float:
         last = max(start, deadline_of(check, instance.scheduled, node.timezone, start))
         return min(last, start + (check.max_checks - 1) * check.every) if check.max_checks else last
 
-    last = last_of_attempt(started)
+    last = last_probe_of_attempt(started)
     if instance.state is State.RUNNING and (poll := forecast_input.polls.get(instance.key)) and poll.next_at:
         last = max(poll.deadline, poll.next_at)
         if check.max_checks:
             last = min(last, poll.next_at + max(0, check.max_checks - poll.probes - 1) * check.every)
     for _ in range(node.retries - instance.retries_used):
-        last = last_of_attempt(last + node.retry_delay)
+        last = last_probe_of_attempt(last + node.retry_delay)
     return last

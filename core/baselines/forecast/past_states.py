@@ -1,4 +1,4 @@
-"""Computes the state that an instance had at an earlier time."""
+"""Computes the state that an instance had at an earlier time, to show a forecast as it was then."""
 
 from collections.abc import Sequence
 from math import inf
@@ -51,7 +51,7 @@ def rewind(
     rewound.attempts = len(begun)
     if any(start <= at < end for start, end in frozen_periods(instance, operations)):
         rewound.hold = instance.hold or FreezeReason.FREEZE
-    last_start = (-inf, 0)
+    last_start = (-inf, 0)  # the time and the request number of the last attempt that had begun
     if begun:
         last = begun[-1]
         rewound.started = last.started
@@ -76,7 +76,10 @@ def rewind(
 
 
 def frozen_periods(instance: Instance, operations: Sequence[PastOperation]) -> list[tuple[float, float]]:
-    """Return when the instance was frozen. With no operation that froze it, it was frozen from the start."""
+    """Return the start and end of each period in which the instance was frozen.
+
+    If no operation began a period, the instance was created frozen, and the period starts at `-inf`.
+    """
     periods: list[tuple[float, float]] = []
     start: float | None = None
     for operation in operations:

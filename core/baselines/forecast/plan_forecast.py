@@ -16,7 +16,10 @@ _DAYS_AHEAD = 31  # to find a day on which a weekly or monthly baseline is not e
 def forecast_from_plan(
     project: Project, day: date, runs: Mapping[str, Sequence[float]], paused: Collection[str] = ()
 ) -> dict[str, BaselineForecast]:
-    """Return each enabled baseline's worst promise, on the first day from `day` on which it has one."""
+    """Return each enabled baseline's worst promise, on the first day from `day` on which it has one.
+
+    `runs` has the seconds of each node's past runs, and `paused` has the names of the paused nodes.
+    """
     numbers = {name: number for number, name in enumerate(project.nodes)}
     nodes = dict(enumerate(project.nodes.values()))
     durations = Durations(
@@ -42,4 +45,4 @@ def forecast_from_plan(
 
 
 def _worst_first(forecast: BaselineForecast) -> tuple[int, float]:
-    return forecast.status.place, forecast.promise.committed - (forecast.estimate or 0)
+    return forecast.status.sort_order, forecast.promise.committed - (forecast.estimate or 0)

@@ -9,7 +9,7 @@ from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.dispatcher import Urgency
 
-PromiseScope = dict[int, list[int]]
+PromiseScope = dict[int, list[int]]  # maps each instance's key to the keys of its parents
 _BEGUN = (State.RUNNING, State.SUCCEEDED)
 
 
@@ -29,7 +29,8 @@ def scope_of(
         if key in visited:
             scope.setdefault(stack.pop(), visited[key])
         else:
-            parents = visited[key] = _parents_that_count(forecast_input, key)
+            parents = _parents_that_count(forecast_input, key)
+            visited[key] = parents
             stack += [parent for parent in parents if parent not in visited]
     return scope
 
@@ -45,7 +46,7 @@ def _parents_that_count(forecast_input: ForecastInput, key: int) -> list[int]:
     parents = forecast_input.parents.get(key, [])
     if instance is not None and instance.state in _BEGUN:
         return [parent for parent in parents if forecast_input.is_satisfied(parent)]
-    if earlier := forecast_input.earlier.get(key):
+    if earlier := forecast_input.earlier_parents.get(key):
         return parents + [parent for parent in earlier if not forecast_input.is_satisfied(parent)]
     return parents
 
@@ -53,7 +54,10 @@ def _parents_that_count(forecast_input: ForecastInput, key: int) -> list[int]:
 def latest_finishes(
     scope: Mapping[int, Sequence[int]], promises: Iterable[Promise], durations: Mapping[int, float]
 ) -> dict[int, float]:
-    """Return each instance's latest finish, counting back from the alert times. `scope` covers them all."""
+    """Return the latest time at which each instance may finish without making a promise pass its alert time.
+
+    `scope` must include the scopes of all the promises.
+    """
     latest: dict[int, float] = {}
     for promise in promises:
         for key in promise.members:
@@ -81,7 +85,8 @@ def urgencies_for(
     for promise in sorted(promises, key=lambda each: -each.baseline.priority):
         stack = list(promise.members) if promise.baseline.priority > 1 else []
         while stack:
-            if (key := stack.pop()) not in priorities:
+            key = stack.pop()
+            if key not in priorities:
                 priorities[key] = promise.baseline.priority
                 stack += forecast_input.parents.get(key, ())
     return {key: Urgency(priorities.get(key, 1), latest_finish[key] - usual_seconds[key]) for key in scope}

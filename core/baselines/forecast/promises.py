@@ -9,7 +9,7 @@ from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.definitions import Baseline, Settings
 from dawnline.core.model.instance import Instance
 
-WHOLE_DAY = 0
+WHOLE_DAY = 0  # the `cycle` of a promise that is not hourly
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +22,9 @@ class Promise:
     committed: float
     alert_time: float
     members: tuple[int, ...]  # the keys of the instances of the baseline's nodes, without skipped ones
-    first_finish: float | None = None  # it decides the status, whatever runs again later
+    first_finish: float | None = None  # decides the status, even if instances are rerun later
     restated: float | None = None  # the latest finish after the first
-    found_missed: float | None = None  # when a deploy found it unfinished after its committed time
+    found_missed: float | None = None  # the time of a deploy that found the promise late and unfinished
 
     @property
     def identity(self) -> tuple[str, date, int]:

@@ -15,9 +15,9 @@ from dawnline.core.scheduling.parents import is_parent_satisfied
 
 @dataclass(frozen=True, slots=True)
 class SimulatedDay:
-    """Holds the result of running the dispatcher ahead."""
+    """Holds the result of a simulation."""
 
-    ahead: dict[int, Instance]  # copies of the open instances, as they would end
+    predicted: dict[int, Instance]  # copies of the open instances, as they would end
     starts: list[int]  # the keys of the instances that it starts, in order
 
 
@@ -34,23 +34,24 @@ def needs_person(instance: Instance | None) -> bool:
     return instance.state in UNSUCCESSFUL or (instance.hold is not None and instance.state in OPEN)
 
 
-def run_ahead(
+def simulate(
     forecast_input: ForecastInput,
     durations: Durations,
     urgencies: Mapping[int, Urgency],
     wanted: Collection[int],
 ) -> SimulatedDay:
-    """Simulate until the wanted instances are done. Those that need a person are taken as fixed now."""
+    """Simulate until the `wanted` instances are done. If one needs a person, assume that it is fixed now."""
     now = forecast_input.now
     instances = forecast_input.instances
     dispatcher = Dispatcher(forecast_input.nodes, forecast_input.pools)
     dispatcher.rerank(urgencies)
     satisfied = {key for key, instance in instances.items() if is_parent_satisfied(instance.state)}
     awaited = {key for key in wanted if key not in satisfied}
-    ahead: dict[int, Instance] = {}
-    finish_heap: list[tuple[float, int]] = []
+    predicted: dict[int, Instance] = {}
+    finish_heap: list[tuple[float, int]] = []  # (finishing time, key) of each running instance
     # Load every open instance, because work that is not wanted still competes for slots.
-    for key in sorted(awaited.union(key for key, instance in instances.items() if instance.state in OPEN)):
+    open_keys = {key for key, instance in instances.items() if instance.state in OPEN}
+    for key in sorted(awaited | open_keys):
         instance = forecast_input.instance_or_missing(key).copy()
         if key in awaited and needs_person(instances.get(key)):
             instance.reopen(instance.cause)
@@ -63,7 +64,7 @@ def run_ahead(
                     durations.left(instance, now), forecast_input.not_before.get(key, now) - now
                 )
             heappush(finish_heap, (now + seconds_left, key))
-        ahead[key] = instance
+        predicted[key] = instance
         blockers = [parent for parent in forecast_input.all_parents(key) if parent not in satisfied]
         dispatcher.put(instance, blockers)
 
@@ -74,7 +75,7 @@ def run_ahead(
     while awaited and now < inf:
         while finish_heap and finish_heap[0][0] <= now:
             key = heappop(finish_heap)[1]
-            dispatcher.end(key, Outcome(State.KILLED if ahead[key].stop is killed else succeeded, now))
+            dispatcher.end(key, Outcome(State.KILLED if predicted[key].stop is killed else succeeded, now))
         for instance in dispatcher.advance(now).start:
             starts.append(instance.key)
             heappush(finish_heap, (now + durations.likely(instance), instance.key))
@@ -84,5 +85,6 @@ def run_ahead(
         dispatcher.changed.clear()
         timer = dispatcher.next_timer()
         # Jump to the next time at which a task ends or an instance becomes due.
-        now = min(finish_heap[0][0] if finish_heap else inf, inf if timer is None else timer)
-    return SimulatedDay(ahead, starts)
+        next_finish = finish_heap[0][0] if finish_heap else inf
+        now = next_finish if timer is None else min(next_finish, timer)
+    return SimulatedDay(predicted, starts)

@@ -1,4 +1,4 @@
-"""Divides an instance's time into spans: when it ran, when it failed, and what it waited for."""
+"""Divides an instance's time into spans for the key path chart: running, failed, or waiting and why."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import OperationType
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, State
 
-_SHORTEST_WAIT = 1.0  # seconds; the engine itself needs a moment between two tasks
+_SHORTEST_WAIT_SECONDS = 1.0  # a shorter wait is not shown, because the engine needs a moment between tasks
 
 
 class SpanKind(StrEnum):
@@ -25,7 +25,7 @@ class SpanKind(StrEnum):
     FROZEN = "frozen"
     RETRY = "retry"  # the delay before a retry
     NO_ENGINE = "no_engine"
-    QUEUED = "queued"  # for a slot, a lock or room under max_parallel
+    QUEUED = "queued"  # it waited for a slot, a lock or room under max_parallel
     CLOCK = "clock"  # its scheduled time had not come
     UNKNOWN = "unknown"  # nothing on record explains the wait, as with imported history
 
@@ -51,8 +51,8 @@ class _Gap(NamedTuple):
 
     start: float
     end: float
-    before: PastAttempt | None
-    after: PastAttempt | None  # None if no stored attempt follows
+    before: PastAttempt | None  # the attempt before the gap, if there is one
+    after: PastAttempt | None  # the stored attempt after the gap, if there is one
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +60,9 @@ class EngineHistory:
     """Holds what is on record about the engine, to explain waits."""
 
     now: float
-    downtime: Sequence[tuple[float, float]]
+    downtime: Sequence[tuple[float, float]]  # the start and end of each period with no engine
     runs: Sequence[float]  # the times of commands, such as `run`, that start an engine of their own
-    deploys: Sequence[float]
+    deploys: Sequence[float]  # the times of deploys
     applied: Mapping[int, float]  # when each request was applied
     is_present: bool  # False when showing a past time, where queued instances look like waiting ones
 
@@ -73,12 +73,12 @@ class InstanceHistory:
 
     node: Node
     instance: Instance
-    ending: Instance  # as it has finished, or as the forecast finishes it
-    attempts: Sequence[PastAttempt]  # those that have begun, oldest first
+    ending: Instance  # the same instance at its end, whether that is real or forecast
+    attempts: Sequence[PastAttempt]  # the attempts that have begun, oldest first
     operations: Sequence[PastOperation]
     parent_finishes: Sequence[float]  # every time at which a parent succeeded, or is forecast to
     engine: EngineHistory
-    deployed: float  # when its node was deployed as a new one
+    deployed: float  # when its node was added to the project
 
     def spans(self) -> list[Span]:
         """Return the spans in order, from when its parents were done until it finishes."""
@@ -113,7 +113,7 @@ class InstanceHistory:
         start = ready if before is None else before.finished or self.engine.now
         if before is None and due < self.deployed <= end:
             start = max(start, self.deployed)  # it cannot have waited before its node existed
-        if end - start < _SHORTEST_WAIT:
+        if end - start < _SHORTEST_WAIT_SECONDS:
             return []
         gap = _Gap(start, end, before, after)
         # Where two periods overlap, the earlier in this list explains the time.
@@ -135,7 +135,7 @@ class InstanceHistory:
         return [each for each in self.operations if since <= each.at <= min(gap.end, self.engine.now)]
 
     def _asked_at(self, gap: _Gap) -> float:
-        """Return when a person asked for the attempt that follows the gap."""
+        """Return when a person asked for the attempt that follows the gap, or `-inf` if nobody did."""
         next_attempt = gap.after or self.instance
         if (
             next_attempt.cause not in (AttemptCause.RERUN, AttemptCause.RUN, AttemptCause.BACKFILL)
@@ -198,6 +198,7 @@ class InstanceHistory:
             yield _Period(SpanKind.RETRY, gap.start, min([due, *kills]))
 
     def _downtime(self, gap: _Gap) -> Iterator[_Period]:
+        """Yield the periods in which no engine was alive to start the instance."""
         if (gap.after or self.instance).cause is AttemptCause.IMPORT:
             return
         is_dispatched = gap.after is not None or self.instance.state is State.QUEUED
@@ -215,7 +216,7 @@ class InstanceHistory:
         is_imported = (gap.after or self.instance).cause is AttemptCause.IMPORT
         is_waiting = gap.after is None and self.engine.is_present and self.instance.state is State.WAITING
         # If the wait ended at a deploy, that deploy may have removed a parent or changed the schedule.
-        is_released = any(0 <= gap.end - deploy < _SHORTEST_WAIT for deploy in self.engine.deploys)
+        is_released = any(0 <= gap.end - deploy < _SHORTEST_WAIT_SECONDS for deploy in self.engine.deploys)
         if is_imported or is_waiting or is_released or not can_queue:
             return SpanKind.UNKNOWN
         return SpanKind.QUEUED
@@ -233,4 +234,4 @@ def _divide(start: float, end: float, periods: Sequence[_Period]) -> list[Span]:
             spans[-1] = spans[-1]._replace(end=right)
         else:
             spans.append(Span(kind, left, right))
-    return [span for span in spans if span.end - span.start >= _SHORTEST_WAIT]
+    return [span for span in spans if span.end - span.start >= _SHORTEST_WAIT_SECONDS]

@@ -14,9 +14,9 @@ from dawnline.core.model.states import ACTIVE, SkipReason, State
 class WhatIf:
     """Holds the changes that a forecast should assume."""
 
-    durations: dict[int, float]
-    skipped: set[int]
-    pools: dict[str, int]
+    durations: dict[int, float]  # seconds, by node number
+    skipped: set[int]  # node numbers
+    pools: dict[str, int]  # slots, by pool name
 
     def apply_to(self, forecast_input: ForecastInput, keys: Iterable[int]) -> None:
         """Change the input. A skipped instance succeeds once its parents have, whatever its state now."""

@@ -10,7 +10,7 @@ from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.store.catalog import Catalog
 
-_MOST_REASONS = 5
+_MAX_REASONS = 5
 
 
 class NamedInstance(NamedTuple):
@@ -40,19 +40,19 @@ class BaselineView:
     committed: float
     alert_time: float
     status: BaselineStatus
-    estimate: float | None  # the first finish once there is one; None if it is empty
-    pessimistic: float | None
+    estimate: float | None  # the first finish once there is one; None if the promise has no instances
+    pessimistic: float | None  # the estimate if every node is as slow as its slow runs
     finished: bool
     key_instance: NamedInstance | None
     blocked_by: list[NamedInstance]  # if there are any, the estimate is "if fixed now"
     # nodes with an unknown duration; if there are any, the estimate is the earliest possible
     unknown: list[str]
     unserved: bool  # no engine is alive, so the estimate is "if one started now"
-    done: int
+    done: int  # instances in scope that have succeeded
     total: int  # instances in scope
     restated: float | None = None  # the latest finish after the first
     restating: RestatingView | None = None
-    reasons: tuple[str, ...] = ()  # sentences on what threatens it, other than a failure or a late estimate
+    reasons: tuple[str, ...] = ()  # one sentence for each hazard, such as a task that will time out
 
     @property
     def instance_to_watch(self) -> NamedInstance | None:
@@ -61,7 +61,7 @@ class BaselineView:
 
     @property
     def restatement(self) -> str:
-        """Describe what has happened since the first finish."""
+        """Describe any rerun since the first finish, such as "restated at 07:10", or return no text."""
         if self.restating is None:
             return "" if self.restated is None else f"restated at {self.clock(self.restated)}"
         if self.restating.blocked_by:
@@ -72,6 +72,7 @@ class BaselineView:
 
     @property
     def title(self) -> str:
+        """Return the baseline's name, with the hour if it is hourly, as in `orders 05h`."""
         if self.cycle == WHOLE_DAY:
             return self.name
         return f"{self.name} {local_time(self.cycle, self.zone):%H}h"
@@ -152,5 +153,5 @@ def baseline_view_of(forecast: BaselineForecast, catalog: Catalog, *, served: bo
         total=len(forecast.scope),
         restated=promise.restated,
         restating=restating,
-        reasons=tuple(f"{catalog.id_of(each.key)} {each.text}." for each in forecast.hazards[:_MOST_REASONS]),
+        reasons=tuple(f"{catalog.id_of(each.key)} {each.text}." for each in forecast.hazards[:_MAX_REASONS]),
     )

@@ -23,7 +23,7 @@ LARGE = 300  # a project is large above this many nodes, or above twice as many 
 class ForecastProcess:
     """Calls functions with a forecaster: here for a small project, and in a child process for a large one.
 
-    With `alone`, this process has no other thread to protect, so it does all the work itself.
+    `alone` says that this process has no other thread that a forecast could slow. Then no child is used.
     """
 
     def __init__(self, store: Store, *, alone: bool = False) -> None:
@@ -43,14 +43,15 @@ class ForecastProcess:
         *arguments: Arguments.args,
         **options: Arguments.kwargs,
     ) -> Result:
-        """Call `work`, which is a module-level function. Its arguments and result are pickled."""
+        """Call `work(forecaster, ...)`. It must be a module-level function, as the call may be pickled."""
         with self._lock:
             process = self._process
             if process is None:
                 if self._alone or not self._is_large():
                     return work(self._forecaster, *arguments, **options)
-                # Linux may divide CPU time by session. In a session of its own, `nice` would do nothing.
-                process = self._process = ChildProcess(f"{__name__}:serve", own_session=False)
+                # Linux may share CPU time by session, so `nice` works only if the child stays in ours.
+                process = ChildProcess(f"{__name__}:serve", own_session=False)
+                self._process = process
                 process.send(self._store.folder.root)
             try:
                 process.send((self._store.clock.now(), work, arguments, options))
@@ -70,10 +71,12 @@ class ForecastProcess:
             process.close()
 
     def _is_large(self) -> bool:
-        with self._store.look() as look:
-            if not look.catalog.settings.baselines:
+        with self._store.look() as snapshot:
+            if not snapshot.catalog.settings.baselines:
                 return False
-            return len(look.catalog.entries) > LARGE or instances.more_open_than(look.connection, 2 * LARGE)
+            return len(snapshot.catalog.entries) > LARGE or instances.more_open_than(
+                snapshot.connection, 2 * LARGE
+            )
 
 
 def serve(parent: ParentProcess) -> None:

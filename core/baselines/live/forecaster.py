@@ -1,4 +1,4 @@
-"""Assesses baselines from the stored state."""
+"""Forecasts the baselines from the stored state, for the monitor, the board and the key path."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -23,9 +23,9 @@ from dawnline.core.store import past_durations, workers
 from dawnline.core.store.snapshot import Snapshot, Store
 
 # Reading the history takes as long as the rest of a forecast, so a large history is not read every time.
-_HISTORY_REUSE_FACTOR = 200  # it is kept for this many times as long as it took to read
+_HISTORY_REUSE_FACTOR = 200  # a history that took 1 second to read is reused for 200 seconds
 _QUICK_READ_SECONDS = 0.05  # a history that is read faster than this is always read again
-_UNDER_WAY = ACTIVE | {State.QUEUED}
+_ACTIVE_OR_QUEUED = ACTIVE | {State.QUEUED}
 
 
 class Forecaster:
@@ -34,13 +34,13 @@ class Forecaster:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._durations = Durations({}, {})
-        self._durations_structure = -1  # the last structure change when the durations were read
+        self._durations_structure = -1  # the lease's `last_structure_change` when the durations were read
         self._durations_expire = 0.0  # on the monotonic clock
 
     @collector_paused()
     def assess(
         self,
-        look: Snapshot,
+        snapshot: Snapshot,
         days: Collection[date],
         *,
         at: float | None = None,
@@ -49,22 +49,22 @@ class Forecaster:
         pessimistic: bool = False,
     ) -> Assessment:
         """Forecast the promises of these days. With `at`, use only what was known at that time."""
-        catalog = look.catalog
+        catalog = snapshot.catalog
         assumed = parse_what_if(what_if, catalog.numbers, catalog.settings.pools)
-        durations = self._durations_for(look, at)
+        durations = self._durations_for(snapshot, at)
         if assumed.durations:
             durations = replace(durations, assumed=assumed.durations)
-        reader = ForecastInputReader(look.connection, catalog, look.now, at)
+        reader = ForecastInputReader(snapshot.connection, catalog, snapshot.now, at)
         forecast_input = reader.forecast_input
-        through = max(days)
-        reader.add_days(days, through)
+        last_day = max(days)
+        reader.add_days(days, last_day)
         if at is None:
-            forecast_input.unserved = _unserved_pools(look, forecast_input)
-        today = day_of(look.now, catalog.settings.timezone)
+            forecast_input.unserved = _unserved_pools(snapshot, forecast_input)
+        today = day_of(snapshot.now, catalog.settings.timezone)
 
         def promises_of(days: Collection[date]) -> list[Promise]:
             return recorded_promises(
-                look.connection, catalog, forecast_input, days, today, inf if at is None else at
+                snapshot.connection, catalog, forecast_input, days, today, inf if at is None else at
             )
 
         promises = promises_of(days)
@@ -81,7 +81,8 @@ class Forecaster:
             )
 
         assessment = assess_input()
-        # Later days compete only if the work runs into them. That is rare, so they are read only then.
+        # Later days compete for slots only if the estimate falls on such a day. That is rare, so their
+        # instances are read only then.
         estimates = [
             forecast.estimate
             for forecast in assessment.promise_forecasts
@@ -90,7 +91,7 @@ class Forecaster:
         if not estimates:
             return assessment
         finish_day = max(day_of(max(estimates), zone) for zone in catalog.zones)
-        if finish_day > through:
+        if finish_day > last_day:
             count_before = len(forecast_input.instances)
             furthest_day = day_of(forecast_input.now, catalog.settings.timezone) + 2 * DAY
             reader.add_days(days, min(finish_day, furthest_day))
@@ -98,39 +99,41 @@ class Forecaster:
                 return assess_input()
         return assessment
 
-    def _durations_for(self, look: Snapshot, at: float | None) -> Durations:
+    def _durations_for(self, snapshot: Snapshot, at: float | None) -> Durations:
         """Return the durations as they were known at `at`, or else the present ones, which may be cached."""
 
         def read(until: float) -> Durations:
-            runs = past_durations.recent_runs(look.connection, look.catalog.entries, until, HISTORY)
-            return Durations(look.catalog.nodes, runs)
+            runs = past_durations.recent_runs(snapshot.connection, snapshot.catalog.entries, until, HISTORY)
+            return Durations(snapshot.catalog.nodes, runs)
 
         if at is not None:
             return read(at)
         if (
-            self._durations_structure != look.lease.last_structure_change
+            self._durations_structure != snapshot.lease.last_structure_change
             or time.monotonic() >= self._durations_expire
         ):
             began = time.monotonic()
-            self._durations = read(look.now)
+            self._durations = read(snapshot.now)
             took = time.monotonic() - began
-            self._durations_structure = look.lease.last_structure_change
+            self._durations_structure = snapshot.lease.last_structure_change
             self._durations_expire = began + took * _HISTORY_REUSE_FACTOR if took > _QUICK_READ_SECONDS else 0
         return self._durations
 
 
-def _unserved_pools(look: Snapshot, forecast_input: ForecastInput) -> dict[str, str]:
+def _unserved_pools(snapshot: Snapshot, forecast_input: ForecastInput) -> dict[str, str]:
     """Return the pools in which nothing can start, each with the reason."""
-    if EXECUTORS[look.catalog.settings.executor].needs_workers:
+    if EXECUTORS[snapshot.catalog.settings.executor].needs_workers:
         # A worker that is only being restarted blocks nothing.
         alive = [
-            each for each in workers.read(look.connection).values() if each.silence <= workers.LOST_SECONDS
+            each
+            for each in workers.read(snapshot.connection).values()
+            if each.silence <= workers.LOST_SECONDS
         ]
         unserved = [pool for pool in forecast_input.pools if not any(worker.takes(pool) for worker in alive)]
         return {pool: f"no worker serves pool {pool}" for pool in unserved}
-    under_way = (each for each in forecast_input.instances.values() if each.state in _UNDER_WAY)
-    states = {each.state for each in under_way if forecast_input.nodes[each.node_number].takes_slot}
-    if states == {State.QUEUED} and not look.engine.problem:
+    busy = (each for each in forecast_input.instances.values() if each.state in _ACTIVE_OR_QUEUED)
+    states = {each.state for each in busy if forecast_input.nodes[each.node_number].takes_slot}
+    if states == {State.QUEUED} and not snapshot.engine.problem:
         # A live engine leaves every slot empty only while it cannot write the files of a new attempt.
         return dict.fromkeys(forecast_input.pools, "the engine starts no task, and its log says why")
     return {}

@@ -29,39 +29,38 @@ class ForecastInputReader:
         self._forecast_day = day_of(self.forecast_input.now, catalog.settings.timezone)
         self._in_the_past = self.forecast_input.now < now
         # When `at` is on a future day, the pending instances before this day are assumed to have succeeded.
-        self._presumed_done = date.min
-        self._run_again: list[int] = []
+        self._assume_done_before = date.min
+        self._rerun_keys: list[int] = []  # rewound instances that a rerun or a backfill has reopened
 
-    def add_days(self, days: Collection[date], through: date) -> None:
-        """Add all instances of these days, and all that compete with them up to the day `through`."""
+    def add_days(self, days: Collection[date], last_day: date) -> None:
+        """Add all instances of these days, and the instances up to `last_day` that compete for slots."""
         if self._forecast_day > self._today:
-            self._presumed_done = min(self._forecast_day, *days)
+            self._assume_done_before = min(self._forecast_day, *days)
         if self._in_the_past:
-            around = days_between(
-                self._forecast_day - DAY, min(max(through, self._forecast_day), self._forecast_day + 3 * DAY)
-            )
+            last_read = min(max(last_day, self._forecast_day), self._forecast_day + 3 * DAY)
+            around = days_between(self._forecast_day - DAY, last_read)
             self.add(instances.matching(self._connection, days={*days, *around}))
         else:
             self.add(instances.matching(self._connection, days=days))
-            self.add(instances.competing(self._connection, through, self.forecast_input.now, days))
+            self.add(instances.competing(self._connection, last_day, self.forecast_input.now, days))
         for day in sorted(days):
             self._add_planned(day)
         if self._in_the_past:
-            # A virtual instance has no attempts that show its first finish.
-            self.forecast_input.pass_idle(self._run_again)
+            # A virtual instance has no attempts, so its finish before a rerun is computed from its parents.
+            self.forecast_input.succeed_without_work(self._rerun_keys)
         else:
             self._add_polls()
 
-    def add(self, found: Iterable[Instance], *, behind_virtual_only: bool = False) -> None:
+    def add(self, found: Iterable[Instance], *, stop_at_tasks: bool = False) -> None:
         """Add instances with their ancestors.
 
-        With `behind_virtual_only`, follow only the parents of virtual nodes, and stop at each task.
+        With `stop_at_tasks`, follow only the parents of virtual nodes.
         """
         forecast_input = self.forecast_input
         previous = EdgeKind.PREVIOUS.value
         level = self._add_new(found)
         while level:
-            if behind_virtual_only:
+            if stop_at_tasks:
                 level = [
                     key
                     for key in level
@@ -73,8 +72,10 @@ class ForecastInputReader:
                 for child, parent, kind, optional in edges.linked_parents(self._connection, level)
                 if kind != previous or not forecast_input.has_succeeded(child)
             ]
-            unseen = {parent for _, parent, _, _ in parent_edges if parent not in forecast_input.instances}
-            next_level = self._add_new(instances.by_keys(self._connection, unseen).values())
+            new_parents = {
+                parent for _, parent, _, _ in parent_edges if parent not in forecast_input.instances
+            }
+            next_level = self._add_new(instances.by_keys(self._connection, new_parents).values())
             for child, parent, kind, optional in parent_edges:
                 forecast_input.link(child, parent, earlier=kind == previous, optional=bool(optional))
             level = next_level
@@ -97,12 +98,13 @@ class ForecastInputReader:
         if self._in_the_past:
             new = self._rewound(new)
         for instance in new:
-            if instance.day < self._presumed_done and instance.state in PENDING:
+            if instance.day < self._assume_done_before and instance.state in PENDING:
                 instance.close(State.SUCCEEDED, min(instance.due, self.forecast_input.now))
             known[instance.key] = instance
         return [instance.key for instance in new]
 
     def _rewound(self, found: list[Instance]) -> list[Instance]:
+        """Return the instances as they were at the time of the forecast."""
         at = self.forecast_input.now
         nodes = self._catalog.nodes
         history = attempts.of_instances(self._connection, [each.key for each in found if each.attempts])
@@ -113,21 +115,20 @@ class ForecastInputReader:
             delay = nodes[instance.node_number].retry_delay
             rewound.append(rewind(instance, history.get(instance.key, ()), operations, at, delay))
             if instance.cause in (AttemptCause.RERUN, AttemptCause.BACKFILL):
-                self._run_again.append(instance.key)
+                self._rerun_keys.append(instance.key)
         return rewound
 
     def _add_planned(self, day: date) -> None:
         """Add planned instances for the nodes that never had any stored on the day."""
         catalog = self._catalog
         numbers = catalog.numbers
-        stored = {instance.node_number for instance in self.forecast_input.on(day)}
+        stored = {instance.node_number for instance in self.forecast_input.instances_on(day)}
         absent = [name for name, number in numbers.items() if number not in stored]
         absent = [name for name in absent if not catalog.nodes[numbers[name]].schedule.manual]
         if not absent or retention.is_purged(self._connection, day):
             return
-        plan = Planner(catalog.project, instances.stored_instants_reader(self._connection, numbers)).plan(
-            day, absent
-        )
+        planner = Planner(catalog.project, instances.stored_instants_reader(self._connection, numbers))
+        plan = planner.plan(day, absent)
         parents = {
             instance_key(numbers[parent.node], parent.scheduled)
             for planned in plan
@@ -135,4 +136,5 @@ class ForecastInputReader:
         }
         self.add(instances.by_keys(self._connection, parents - self.forecast_input.instances.keys()).values())
         paused = {each for each in numbers.values() if catalog.entries[each].paused and day >= self._today}
-        self.forecast_input.pass_idle(self.forecast_input.add_plan(plan, numbers, paused))
+        added = self.forecast_input.add_plan(plan, numbers, paused)
+        self.forecast_input.succeed_without_work(added)

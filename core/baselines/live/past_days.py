@@ -1,4 +1,7 @@
-"""Finds how the baselines finished on earlier days."""
+"""Finds how the baselines finished on earlier days, for the history and the usual finish on the board.
+
+A *series* is the same promise on every day: a baseline's name, and its hour if it is hourly.
+"""
 
 from datetime import date
 from statistics import fmean
@@ -17,36 +20,37 @@ from dawnline.core.store import instances, promise_records
 from dawnline.core.store.promise_records import PromiseRecord
 from dawnline.core.store.snapshot import Snapshot
 
-SHOWN_DAYS = 14
+_SHOWN_DAYS = 14
 _SEARCHED_DAYS = 75  # enough to hold ten runs of a weekly node
-# What was run by hand on a later day, or finished days late, says nothing about the usual finish.
+# The usual finish ignores an instance that was run by hand on a later day, or that finished days late.
 _BY_HAND = (AttemptCause.RUN, AttemptCause.BACKFILL)
-_SAME_RUN_SECONDS = 3 * 86400
+_LATEST_USUAL_FINISH_SECONDS = 3 * 86400
 
 
 class PastDay(NamedTuple):
     """Holds how a promise ended on one earlier day."""
 
     day: date
-    status: BaselineStatus  # EMPTY if nothing is known of it
+    status: BaselineStatus  # EMPTY if nothing is known of that day
     finished: float | None
 
 
 class PastDays:
     """Reads the days before `day`, as far as they were known at `at`."""
 
-    def __init__(self, look: Snapshot, day: date, at: float) -> None:
-        settings, numbers = look.catalog.settings, look.catalog.numbers
+    def __init__(self, snapshot: Snapshot, day: date, at: float) -> None:
+        settings = snapshot.catalog.settings
+        numbers = snapshot.catalog.numbers
         self._at = at
         self._zone = settings.timezone
         self._days = list(days_between(day - _SEARCHED_DAYS * DAY, day - DAY))
         nodes = {numbers[name] for baseline in settings.baselines.values() for name in baseline.nodes}
-        found = instances.matching(look.connection, nodes=nodes, scheduled_within=self._searched_period())
+        found = instances.matching(snapshot.connection, nodes=nodes, scheduled_within=self._searched_period())
         self._instances = {instance.key: instance for instance in found}
         by_day: dict[date, list[Instance]] = {}
         for instance in found:
             by_day.setdefault(instance.day, []).append(instance)
-        self._records = promise_records.on_days(look.connection, self._days)
+        self._records = promise_records.on_days(snapshot.connection, self._days)
         self._promises = {
             (*self._series(promise), each_day): promise
             for each_day in self._days
@@ -54,21 +58,21 @@ class PastDays:
             for promise in promises_on(each_day, settings, numbers, by_day[each_day])
         }
         self._records_by_series = {
-            (*self._series_of(name, cycle), its_day): record
-            for (name, its_day, cycle), record in self._records.items()
+            (*self._series_of(name, cycle), record_day): record
+            for (name, record_day, cycle), record in self._records.items()
         }
-        self._leave_out_skipped_work(look)
+        self._leave_out_skipped_work(snapshot)
 
-    def _leave_out_skipped_work(self, look: Snapshot) -> None:
+    def _leave_out_skipped_work(self, snapshot: Snapshot) -> None:
         """Leave out the virtual instances that waited only for skipped ones, on days with no record."""
-        reader = ForecastInputReader(look.connection, look.catalog, look.now)
+        reader = ForecastInputReader(snapshot.connection, snapshot.catalog, snapshot.now)
         unrecorded = {
             series: promise
             for series, promise in self._promises.items()
-            if promise.day >= self._days[-SHOWN_DAYS] and promise.identity not in self._records
+            if promise.day >= self._days[-_SHOWN_DAYS] and promise.identity not in self._records
         }
         members = (self._instances[key] for promise in unrecorded.values() for key in promise.members)
-        reader.add(members, behind_virtual_only=True)
+        reader.add(members, stop_at_tasks=True)
         for series, promise in unrecorded.items():
             self._promises[series] = without_skipped_work(promise, reader.forecast_input)
 
@@ -80,8 +84,9 @@ class PastDays:
             if earlier is None:
                 continue
             finishes_of_day: dict[int, list[float | None]] = {}
-            for instance in map(self._instances.__getitem__, earlier.members):
-                finish = self._finish(instance)
+            for key in earlier.members:
+                instance = self._instances[key]
+                finish = self._known_finish(instance)
                 recorded_finish = self._first_finish(self._records.get(earlier.identity))
                 if recorded_finish is not None and (finish is None or finish > recorded_finish):
                     finish = recorded_finish  # the node was rerun, or joined the baseline later
@@ -94,16 +99,16 @@ class PastDays:
             for number, cycle_finishes in finishes_of_day.items():
                 if None not in cycle_finishes:
                     seconds = wall_seconds(earlier.day, max(filter(None, cycle_finishes)), self._zone)
-                    if seconds < _SAME_RUN_SECONDS:
+                    if seconds < _LATEST_USUAL_FINISH_SECONDS:
                         finishes.setdefault(number, []).append(seconds)
         means = [fmean(node_finishes[-HISTORY:]) for node_finishes in finishes.values()]
         return wall_time(promise.day, max(means), self._zone) if means else None
 
     def days(self, promise: Promise) -> list[PastDay]:
-        """Return the shown days, oldest first. A day's record counts, whatever was rerun or changed since."""
-        return [self._day(promise, day) for day in self._days[-SHOWN_DAYS:]]
+        """Return how the promise ended on each shown day, oldest first. A recorded finish never changes."""
+        return [self._past_day(promise, day) for day in self._days[-_SHOWN_DAYS:]]
 
-    def _day(self, promise: Promise, day: date) -> PastDay:
+    def _past_day(self, promise: Promise, day: date) -> PastDay:
         earlier = self._promises.get((*self._series(promise), day))
         record = self._records_by_series.get((*self._series(promise), day))
         if record and self._first_finish(record) is not None:
@@ -111,14 +116,14 @@ class PastDays:
         if earlier is None or not earlier.members:
             return PastDay(day, BaselineStatus.EMPTY, None)
         promised = record or earlier
-        finishes = [self._finish(self._instances[key]) for key in earlier.members]
+        finishes = [self._known_finish(self._instances[key]) for key in earlier.members]
         if None in finishes:
             status = BaselineStatus.OVERTIME if promised.committed < self._at else BaselineStatus.UNKNOWN
             return PastDay(day, status, None)
         finished = max(filter(None, [*finishes, record and record.found_missed]))
         return PastDay(day, status_at(finished, promised.committed, promised.alert_time), finished)
 
-    def _finish(self, instance: Instance) -> float | None:
+    def _known_finish(self, instance: Instance) -> float | None:
         known = instance.state is State.SUCCEEDED and (instance.finished or 0) <= self._at
         return instance.finished if known else None
 
@@ -128,7 +133,6 @@ class PastDays:
         return record.finished
 
     def _series(self, promise: Promise) -> tuple[str, int | None]:
-        """Return the baseline's name and local hour, which identify the same promise on every day."""
         return self._series_of(promise.baseline.name, promise.cycle)
 
     def _series_of(self, name: str, cycle: int) -> tuple[str, int | None]:

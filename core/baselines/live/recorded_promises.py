@@ -1,4 +1,7 @@
-"""Joins the promises of the live definitions with what is on record for them."""
+"""Lists the promises of some days, with the times and finishes that are stored in their records.
+
+A record keeps a promise's result when a later deploy changes the baseline.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -23,7 +26,10 @@ def recorded_promises(
     today: date,
     known_at: float = inf,
 ) -> list[Promise]:
-    """Return the days' promises. One that is finished, missed or of a past day keeps its recorded times."""
+    """Return the days' promises. A finished, missed or past promise keeps its recorded times.
+
+    A finish or a miss that was recorded after `known_at` is left out.
+    """
     settings = catalog.settings
     stored = promise_records.on_days(connection, days)
     promises = {
@@ -34,13 +40,13 @@ def recorded_promises(
     for (name, day, cycle), record in stored.items():
         baseline = settings.baselines.get(name)
         if baseline and baseline.enabled and record.finished is not None:
-            # A deploy may have taken this cycle away after it had finished.
+            # A deploy may have removed this cycle from the baseline after it had finished.
             without_members = Promise(baseline, day, cycle, record.committed, record.alert_time, ())
             promises.setdefault(without_members.identity, without_members)
     with_records = []
     for identity, promise in promises.items():
         with_records.append(_with_record(promise, stored.get(identity), forecast_input, today, known_at))
-    positions = {name: place for place, name in enumerate(settings.baselines)}
+    positions = {name: index for index, name in enumerate(settings.baselines)}
     return sorted(
         with_records, key=lambda promise: (promise.day, positions[promise.baseline.name], promise.cycle)
     )

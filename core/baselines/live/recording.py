@@ -1,4 +1,4 @@
-"""Puts finishes on record before a request changes the instances or definitions that show them.
+"""Records when promises finished, before a rerun or a deploy destroys that information.
 
 Reviews record finishes too, but a rerun can come before the next review. These functions run in the
 request's own transaction, so no finish is lost even if the engine stops.
@@ -32,23 +32,21 @@ def record_finishes(connection: Connection, catalog: Catalog, days: Collection[d
 
 
 def record_before_deploy(connection: Connection, catalog: Catalog, now: float) -> None:
-    """Record the recent finishes and today's misses, by the definitions that a deploy is about to replace."""
+    """Record the recent finishes and misses, as judged by the definitions that a deploy will replace."""
     if not catalog.settings.baselines:
         return
     today = day_of(now, catalog.settings.timezone)
     live_since = read_versions(connection)[-1].created
     record_finishes(connection, catalog, [today + DAY], now)
     for day in days_between(today - WATCHED_DAYS * DAY, today):
-        watched = promise_records.on_days(connection, [day])
+        records = promise_records.on_days(connection, [day])
         for promise, updated in _promises_with_finishes(connection, catalog, day, now):
             if updated != promise:
                 _save_finish(connection, updated)
             # Record a miss, so that the deploy cannot hide it by moving the committed time.
-            elif (day == today or promise.identity in watched) and _was_missed(promise, live_since, now):
-                promise_records.save(
-                    connection,
-                    [PromiseRecord.of(replace(promise, found_missed=now), BaselineStatus.OVERTIME)],
-                )
+            elif (day == today or promise.identity in records) and _was_missed(promise, live_since, now):
+                missed = replace(promise, found_missed=now)
+                promise_records.save(connection, [PromiseRecord.of(missed, BaselineStatus.OVERTIME)])
 
 
 def _was_missed(promise: Promise, since: float, now: float) -> bool:
@@ -70,7 +68,7 @@ def _save_finish(connection: Connection, promise: Promise) -> None:
 def _promises_with_finishes(
     connection: Connection, catalog: Catalog, day: date, now: float
 ) -> list[tuple[Promise, Promise]]:
-    """Return each of the day's promises as it is on record, and as its instances show it."""
+    """Return a pair for each of the day's promises: as it is recorded, and with any new finish added."""
     names = {name for each in catalog.settings.baselines.values() if each.enabled for name in each.nodes}
     if not names or not instances.more_on_day_than(connection, day, 0):
         return []
@@ -80,7 +78,7 @@ def _promises_with_finishes(
     if absent and Planner(catalog.project).plan(day, absent):
         reader.add_days([day], day)  # This takes the absent nodes from the plan, as the board does.
     else:
-        reader.add(members, behind_virtual_only=True)
+        reader.add(members, stop_at_tasks=True)
     today = day_of(now, catalog.settings.timezone)
     promises = recorded_promises(connection, catalog, reader.forecast_input, [day], today)
     return [(promise, with_finish(promise, reader.forecast_input)) for promise in promises]

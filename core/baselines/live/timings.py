@@ -1,4 +1,4 @@
-"""Reads the history that explains where the time of each instance in a scope went."""
+"""Reads when each instance in a scope ran and why it waited, for the key path chart."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -13,35 +13,37 @@ from dawnline.core.store.snapshot import Snapshot
 
 
 class Timing(NamedTuple):
-    """Holds the times of an instance in scope. They are actual so far, and forecast from there on."""
+    """Holds the times of an instance in scope. Past times are real, and future times are forecast."""
 
     start: float  # of its last attempt
     finish: float
-    latest_start: float
+    latest_start: float  # with a later start, a promise would pass its alert time
     latest_finish: float
-    usual: float | None
+    usual: float | None  # its usual duration, if that is known
     spans: list[Span]
 
     def seconds(self, kind: SpanKind) -> float:
         return sum(span.end - span.start for span in self.spans if span.kind is kind)
 
 
-def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) -> dict[int, Timing]:
+def read_timings(snapshot: Snapshot, assessment: Assessment, keys: Collection[int]) -> dict[int, Timing]:
     forecast_input = assessment.forecast_input
     shown = [forecast_input.instance_or_missing(key) for key in keys]
     parents = {key: set(forecast_input.all_parents(key)) for key in keys}
     # A succeeded instance did wait for its earlier cycles, but the input leaves them out. Add them back.
     succeeded = filter(forecast_input.has_succeeded, keys)
-    for child, parent, kind, _ in edges.linked_parents(look.connection, succeeded):
+    for child, parent, kind, _ in edges.linked_parents(snapshot.connection, succeeded):
         if kind == EdgeKind.PREVIOUS:
             parents[child].add(parent)
     all_parents = set[int]().union(*parents.values())
-    attempts_by_key = attempts.of_instances(look.connection, all_parents.union(keys))
-    finishes = _finishes(look, assessment, all_parents, attempts_by_key)
-    requests = past_operations.around(look.connection, shown)
-    downtimes = downtime.since(look.connection, min((each.scheduled for each in shown), default=look.now))
-    if look.engine.problem:
-        downtimes.append((look.lease.last_scheduled_at or 0, look.now))
+    attempts_by_key = attempts.of_instances(snapshot.connection, all_parents.union(keys))
+    finishes = _finishes(snapshot, assessment, all_parents, attempts_by_key)
+    requests = past_operations.around(snapshot.connection, shown)
+    downtimes = downtime.since(
+        snapshot.connection, min((each.scheduled for each in shown), default=snapshot.now)
+    )
+    if snapshot.engine.problem:
+        downtimes.append((snapshot.lease.last_scheduled_at or 0, snapshot.now))
     downtimes = [(began, min(ended, forecast_input.now)) for began, ended in downtimes]
     engine = EngineHistory(
         now=forecast_input.now,
@@ -49,7 +51,7 @@ def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) 
         runs=requests.runs,
         deploys=[requests.applied[number] for number in requests.deploys],
         applied=requests.applied,
-        is_present=forecast_input.now >= look.now,
+        is_present=forecast_input.now >= snapshot.now,
     )
     timings = {}
     for instance in shown:
@@ -57,28 +59,28 @@ def read_timings(look: Snapshot, assessment: Assessment, keys: Collection[int]) 
         instance_history = InstanceHistory(
             node=forecast_input.nodes[instance.node_number],
             instance=instance,
-            ending=assessment.simulated.ahead.get(key) or instance,
+            ending=assessment.simulated.predicted.get(key) or instance,
             attempts=attempts_by_key.get(key, [])[: instance.attempts],
             operations=requests.operations_on(instance),
             parent_finishes=[finish for parent in parents[key] for finish in finishes[parent]],
             engine=engine,
-            deployed=look.catalog.entries[instance.node_number].since,
+            deployed=snapshot.catalog.entries[instance.node_number].since,
         )
         timings[key] = _timing(assessment, instance_history)
     return timings
 
 
 def _finishes(
-    look: Snapshot, assessment: Assessment, keys: set[int], history: dict[int, list[Attempt]]
+    snapshot: Snapshot, assessment: Assessment, keys: set[int], history: dict[int, list[Attempt]]
 ) -> dict[int, list[float]]:
     """Return every time at which each instance succeeded, or is forecast to."""
     known = assessment.forecast_input.instances
-    others = instances.by_keys(look.connection, keys - known.keys())
+    others = instances.by_keys(snapshot.connection, keys - known.keys())
     finishes = {}
     for key in keys:
         successes = [attempt.finished for attempt in history.get(key, ()) if attempt.state is State.SUCCEEDED]
         successes = [finish for finish in successes if finish and finish <= assessment.forecast_input.now]
-        ending = assessment.simulated.ahead.get(key) or known.get(key) or others.get(key)
+        ending = assessment.simulated.predicted.get(key) or known.get(key) or others.get(key)
         if ending and ending.state is State.SUCCEEDED:
             successes.append(ending.finished)
         finishes[key] = [finish for finish in successes if finish is not None]
@@ -86,7 +88,8 @@ def _finishes(
 
 
 def _timing(assessment: Assessment, history: InstanceHistory) -> Timing:
-    instance, ending = history.instance, history.ending
+    instance = history.instance
+    ending = history.ending
     finish = ending.finished or assessment.forecast_input.now
     start = finish if ending.started is None else ending.started
     latest_start = assessment.urgencies[instance.key].latest_start

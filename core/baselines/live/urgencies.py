@@ -1,4 +1,4 @@
-"""Computes what a day's baselines add to each instance's place in the queue."""
+"""Computes the urgencies by which the engine starts the instances that a day's baselines need first."""
 
 import json
 from datetime import date
@@ -32,9 +32,9 @@ def urgencies_on(connection: Connection, catalog: Catalog, day: date, now: float
 
 
 def packed_urgencies(forecaster: Forecaster, day: date) -> str:
-    """Return the day's urgencies as JSON text, which `unpack` reads."""
-    with forecaster.store.look() as look:
-        found = urgencies_on(look.connection, look.catalog, day, look.now)
+    """Return the day's urgencies as JSON text, so that they can be stored for the next engine."""
+    with forecaster.store.look() as snapshot:
+        found = urgencies_on(snapshot.connection, snapshot.catalog, day, snapshot.now)
     return json.dumps([(key, *urgency) for key, urgency in found.items()])
 
 

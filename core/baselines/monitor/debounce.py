@@ -1,4 +1,4 @@
-"""Delays a long review while tasks keep starting.
+"""Delays a long review of the baselines while tasks keep starting.
 
 Such a review takes CPU time from the tasks, and is out of date before it ends.
 """
@@ -19,6 +19,7 @@ class Debounce:
         self._first_change: float | None = None
 
     def should_wait(self, change_number: int, now: float) -> bool:
+        """Return whether the state has changed since the last poll, and the review may still be delayed."""
         if change_number == self._change_number:
             return False
         self._change_number = change_number

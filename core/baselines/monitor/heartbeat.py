@@ -1,11 +1,14 @@
-"""Calls the heartbeat URL while this engine serves the schedule, so that a monitor notices silence."""
+"""Calls the heartbeat URL while this engine serves the schedule.
+
+The service at that URL can warn people when the calls stop.
+"""
 
 import logging
 import os
 import threading
 import time
 
-from dawnline.core.baselines.alerts.login_pages import PAGE_START_BYTES, login_trouble
+from dawnline.core.baselines.alerts.login_pages import PAGE_START_BYTES, login_page_problem
 from dawnline.core.common.errors import UsageError
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.store.lease import Health
@@ -30,19 +33,18 @@ class HeartbeatCaller:
         """Start a call if one is due. An engine that cannot commit is not live, so it makes no calls."""
         if time.monotonic() < self._next_call_at or (self._call_thread and self._call_thread.is_alive()):
             return
-        with self._store.look() as look:
-            settings = look.catalog.settings
-            lease = look.lease
-        self._next_call_at = time.monotonic() + (
-            settings.heartbeat_every if settings.heartbeat else _RECHECK_SECONDS
-        )
+        with self._store.look() as snapshot:
+            settings = snapshot.catalog.settings
+            lease = snapshot.lease
+        pause = settings.heartbeat_every if settings.heartbeat else _RECHECK_SECONDS
+        self._next_call_at = time.monotonic() + pause
         if settings.heartbeat and lease.epoch == self._epoch and lease.health() is Health.LIVE:
             self._call_thread = threading.Thread(
-                target=self._get, args=(settings.heartbeat,), name="heartbeat", daemon=True
+                target=self._call_url, args=(settings.heartbeat,), name="heartbeat", daemon=True
             )
             self._call_thread.start()
 
-    def _get(self, setting: str) -> None:
+    def _call_url(self, setting: str) -> None:
         """Call the URL, and log a new failure. The log never quotes the URL, which is a secret."""
         from urllib.error import HTTPError, URLError
         from urllib.request import urlopen
@@ -54,7 +56,7 @@ class HeartbeatCaller:
                 raise UsageError("it is not an http or https URL")
             with urlopen(url, timeout=_TIMEOUT_SECONDS) as answer:
                 content_type = answer.headers.get_content_type()
-                failure = login_trouble(url, answer.url, content_type, answer.read(PAGE_START_BYTES))
+                failure = login_page_problem(url, answer.url, content_type, answer.read(PAGE_START_BYTES))
         except UsageError as error:
             failure = str(error)
         except HTTPError as error:

@@ -24,11 +24,13 @@ _TAIL_BYTES = 16384
 _LINE_WIDTH = 200
 _REPORT_BYTES = 1 << 20
 _SEARCHED_LINES = 100
+# Matches words that report an error, but not a count of zero, such as "error: 0" or "failed=0".
 _ERROR = re.compile(
     r"(?:error|exception)\b(?!\s*[:=]\s*0\b)"
     r"|\b(?:fatal|panic|failed(?!\s*[:=]\s*0\b)|denied|refused|cannot|not found|no such)\b",
     re.IGNORECASE,
 )
+# Matches a timestamp at the start of a line, such as "[2026-03-01 04:05:06,789] ".
 _TIMESTAMP = re.compile(r"\[?\d{2,4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d[.,\d]*(?:Z|[+-]\d\d:?\d\d)?\]?\s+")
 
 
@@ -42,26 +44,27 @@ class Excerpt(NamedTuple):
 class LogExcerpts:
     """Reads logs for one snapshot of the state."""
 
-    def __init__(self, look: Snapshot, folder: StateFolder) -> None:
-        self._look = look
+    def __init__(self, snapshot: Snapshot, folder: StateFolder) -> None:
+        self._snapshot = snapshot
         self._folder = folder
-        self._masks: dict[frozenset[str], Mask] = {}
+        self._masks: dict[frozenset[str], Mask] = {}  # by the environment variables that a node uses
 
     def of_instance(self, key: int) -> Excerpt:
-        look = self._look
-        log = next((each.log for each in reversed(attempts.of_instance(look.connection, key))), None)
-        node = look.catalog.nodes[split_key(key)[0]]
-        texts = [*look.catalog.settings.variables.values(), *node.params.values(), *node.env.values()]
+        snapshot = self._snapshot
+        all_attempts = attempts.of_instance(snapshot.connection, key)
+        log = all_attempts[-1].log if all_attempts else None
+        node = snapshot.catalog.nodes[split_key(key)[0]]
+        texts = [*snapshot.catalog.settings.variables.values(), *node.params.values(), *node.env.values()]
         texts.append(repr(node.task))
         env_names = frozenset(name for text in texts for name in ENV_REFERENCE.findall(text))
         # A secret that only a worker knows cannot be masked here, so in that case no log is shown.
-        if not log or (look.lease.is_shared and not env_names <= os.environ.keys()):
+        if not log or (snapshot.lease.is_shared and not env_names <= os.environ.keys()):
             return Excerpt([], None)
         if env_names not in self._masks:
             self._masks[env_names] = Mask(self._project_secrets | secrets_in(texts, os.environ))
         mask = self._masks[env_names]
-        lines = _masked_lines(self._end_of(log, _TAIL_BYTES), mask)
-        finding = self._finding(log) if task_kind(node.kind).leaves_report else None
+        lines = _masked_lines(self._read_tail(log, _TAIL_BYTES), mask)
+        finding = self._comparison_finding(log) if task_kind(node.kind).leaves_report else None
         error_line = mask(finding) if finding else _error_line(lines[-_SEARCHED_LINES:])
         tail = [shortened(line, _LINE_WIDTH) for line in lines[-_TAIL_LINES:]]
         return Excerpt(tail, error_line and shortened(error_line, 2 * _LINE_WIDTH))
@@ -72,7 +75,7 @@ class LogExcerpts:
 
         Any task can print them, because it has the engine's environment and files.
         """
-        settings = self._look.catalog.settings
+        settings = self._snapshot.catalog.settings
         texts = [channel.url for channel in settings.channels.values()]
         texts += filter(None, (settings.heartbeat, settings.broker))
         for connection in settings.connections.values():
@@ -86,22 +89,23 @@ class LogExcerpts:
                 secrets |= project_file.behind([text])
         return secrets
 
-    def _finding(self, log: str) -> str | None:
+    def _comparison_finding(self, log: str) -> str | None:
         """Return one line about what a comparison found, from the report beside its log."""
         from dawnline.core.tasks.compare.report import REPORT_SUFFIX, CompareReport
         from dawnline.core.tasks.compare.summary import finding
 
         try:
             report = CompareReport.from_json(
-                self._end_of(str(PurePosixPath(log).with_suffix(REPORT_SUFFIX)), _REPORT_BYTES)
+                self._read_tail(str(PurePosixPath(log).with_suffix(REPORT_SUFFIX)), _REPORT_BYTES)
             )
         except ValueError:  # The comparison ended before it wrote a report.
             return None
         return finding(report)
 
-    def _end_of(self, name: str, size: int) -> bytes:
-        if self._look.lease.is_shared:
-            return log_chunks.tail(self._look.connection, name, size)
+    def _read_tail(self, name: str, size: int) -> bytes:
+        """Return the last `size` bytes of a log or a report, or no bytes if it cannot be read."""
+        if self._snapshot.lease.is_shared:
+            return log_chunks.tail(self._snapshot.connection, name, size)
         with suppress(OSError), (self._folder.path / name).open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - size))
             return file.read(size)

@@ -25,26 +25,26 @@ class AlertWriter:
 
     def __init__(
         self,
-        look: Snapshot,
+        snapshot: Snapshot,
         folder: StateFolder,
         views: Mapping[tuple[str, date], BaselineView],
         excerpts: Mapping[int, Excerpt],
     ) -> None:
-        """Create a writer. `excerpts` holds the logs that were already read, by instance key."""
-        self.look = look
+        """`views` is indexed by baseline name and day. `excerpts` has logs already read, by instance key."""
+        self.snapshot = snapshot
         self.folder = folder
         self.views = views
         self._excerpts = excerpts
-        self._logs = LogExcerpts(look, folder)
+        self._logs = LogExcerpts(snapshot, folder)
 
     def problem(self, cause: list[Event]) -> list[Alert]:
-        """Write one message for everything that one instance causes."""
+        """Write one message about all the events that one instance causes, with a copy for each channel."""
         channels = self._channels(cause)
         first = cause[0]
         if not channels:
             return []
         assert first.instance is not None
-        name = self.look.catalog.id_of(first.instance)
+        name = self.snapshot.catalog.id_of(first.instance)
         excerpt = self._excerpts.get(first.instance) or self._logs.of_instance(first.instance)
         views = list(self._views_of(cause))
         headlines = [view.headline for view in views if view.status in SEVERITY][:2]
@@ -52,10 +52,11 @@ class AlertWriter:
         if first.kind is not EventKind.BASELINE:
             what_happened, _, reason = first.text.partition(": ")
             if first.kind is EventKind.ERROR and not reason and excerpt.error_line:
-                what_happened, reason = "failed", excerpt.error_line
+                what_happened = "failed"
+                reason = excerpt.error_line
             headlines.insert(0, f"{name} {what_happened}")
         suffix = f" (reminder {first.repeats})" if first.repeats else ""
-        title = title_of(self.look.catalog.settings.project, headlines, reason, suffix)
+        title = title_of(self.snapshot.catalog.settings.project, headlines, reason, suffix)
         is_serious = any(
             event.kind is EventKind.ERROR or event.status in (BaselineStatus.BLOCKED, BaselineStatus.OVERTIME)
             for event in cause
@@ -75,14 +76,14 @@ class AlertWriter:
         baselines = [event for event in events if event.kind is EventKind.BASELINE]
         alerts = [self._baselines_recovered(baselines, channel) for channel in self._channels(baselines)]
         errors = [event for event in events if event.kind is EventKind.ERROR and event.instance]
-        stored = instances.by_keys(self.look.connection, [event.instance or 0 for event in errors])
+        stored = instances.by_keys(self.snapshot.connection, [event.instance or 0 for event in errors])
         for event in errors:
             if instance := stored.get(event.instance or 0):
                 alerts += self._instance_recovered(event, instance.key, instance.state)
         return [alert for alert in alerts if alert]
 
     def _problem_body(self, cause: list[Event], key: int, views: list[BaselineView], tail: list[str]) -> str:
-        catalog = self.look.catalog
+        catalog = self.snapshot.catalog
         name = catalog.id_of(key)
         facts = [f"{name} {event.text}." for event in cause if event.kind is not EventKind.BASELINE]
         facts += map(_status_sentence, views)
@@ -104,7 +105,7 @@ class AlertWriter:
         There is none if the instance only left the scope. A channel also gets none if it will get the
         recovery of a baseline that the instance held up.
         """
-        name = self.look.catalog.id_of(key)
+        name = self.snapshot.catalog.id_of(key)
         if state is State.SUCCEEDED:
             headline = f"{name} has succeeded"
         elif state in OPEN and not event.attempt:
@@ -116,7 +117,7 @@ class AlertWriter:
             view for view in self._views_of([event]) if view.finished and (view.estimate or 0) < event.opened
         ]
         finished = tuple(view.name for view in restated)
-        title = title_of(self.look.catalog.settings.project, [headline])
+        title = title_of(self.snapshot.catalog.settings.project, [headline])
         body = "\n".join([f"{headline}.", *map(_status_sentence, restated)])
         alert = self._alert([event], AlertKind.RECOVERY, Tone.SUCCESS, title, body)
         unfinished = tuple(name for name in event.baselines if name not in finished)
@@ -148,11 +149,12 @@ class AlertWriter:
             reported.append(event)
         if not reported:
             return None
-        title = title_of(self.look.catalog.settings.project, headlines[:3])
+        title = title_of(self.snapshot.catalog.settings.project, headlines[:3])
         return self._addressed(self._alert(reported, kind, Tone.SUCCESS, title, "\n".join(lines)), channel)
 
     def _channels(self, events: list[Event]) -> list[Channel]:
-        catalog = self.look.catalog
+        """Return the channels in the `notify` of the events' baselines, and of the nodes that failed."""
+        catalog = self.snapshot.catalog
         names: list[str] = []
         baselines = catalog.settings.baselines
         channels = catalog.settings.channels
@@ -166,11 +168,11 @@ class AlertWriter:
 
     def _alert(self, events: list[Event], kind: AlertKind, tone: Tone, title: str, body: str) -> Alert:
         event_ids = tuple(event.id for event in events if event.id)
-        return Alert("", event_ids, tone, title, body, self.look.now, self.look.now, kind=kind)
+        return Alert("", event_ids, tone, title, body, self.snapshot.now, self.snapshot.now, kind=kind)
 
     def _addressed(self, alert: Alert, channel: Channel) -> Alert:
         """Return a copy of the alert for this channel. It is due when the channel's quiet hours end."""
-        due = end_of_quiet_hours(channel, self.look.now, self.look.catalog.settings.timezone)
+        due = end_of_quiet_hours(channel, self.snapshot.now, self.snapshot.catalog.settings.timezone)
         return replace(alert, channel=channel.name, due=due)
 
     def _views_of(self, events: list[Event]) -> Iterator[BaselineView]:
@@ -184,8 +186,8 @@ class AlertWriter:
 def _status_sentence(view: BaselineView) -> str:
     text = f"{view.title} of {view.day} is {view.status}: due {view.clock(view.committed)}"
     if view.estimate is not None:
-        when = f"{'finished' if view.finished else 'estimate'} {view.clock(view.estimate)}"
-        text += f", {when} {view.proviso}".rstrip() + f" ({view.margin_text})"
+        label = "finished" if view.finished else "estimate"
+        text += f", {label} {view.clock(view.estimate)} {view.proviso}".rstrip() + f" ({view.margin_text})"
     if view.restatement:
         text += f", {view.restatement}"
     return f"{text}."

@@ -28,12 +28,12 @@ _POLL_SECONDS = 1.0
 # These are the pauses between reviews when nothing changes and only time passes.
 _RUNNING_SECONDS = 2.0
 _IDLE_SECONDS = 30.0
-# A review of 100,000 instances takes 3 seconds, so the pauses grow with the time that it took.
-_REST_FACTOR = 10
+# A review of 100,000 instances takes 3 seconds, so a longer review is followed by a longer rest.
+_REST_FACTOR = 10  # the rest is this many times as long as the review
 _LONGEST_REST_SECONDS = 3.0
 _IDLE_REST_FACTOR = 1000  # used instead while nothing runs, changes or becomes due
-_MOST_FOR_BRIEF_REVIEW = 20_000  # open instances; with more, a command would wait too long for the review
-_LAST_DELIVERY_SECONDS = 8  # the lease is not renewed meanwhile
+_MAX_OPEN_INSTANCES = 20_000  # with more, a command would wait too long for the review at its exit
+_LAST_DELIVERY_SECONDS = 8  # the wait for alerts at exit; it is short, as the lease is not renewed
 
 
 class BaselineMonitor:
@@ -52,10 +52,14 @@ class BaselineMonitor:
         self._change_number = -1  # of the last review
         self._debounce = Debounce(-1, 0)
         self._live_workers: set[str] = set()
-        self._is_busy = self._has_alerts = True  # until a review shows otherwise
-        # These are times on the monotonic clock. The first two limit when the next review starts.
-        self._not_before = self._not_after = self._next_send = 0.0
-        self._needed_until = inf  # after this, the forecast process is ended to free its memory
+        # Both are assumed until a review shows otherwise.
+        self._is_busy = True
+        self._has_alerts = True
+        # These four are times on the monotonic clock.
+        self._earliest_review = 0.0
+        self._latest_review = 0.0
+        self._next_send = 0.0
+        self._close_process_at = inf  # an idle forecast process is ended to free its memory
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="baseline-monitor", daemon=True)
         self._last_error: str | None = None
@@ -81,28 +85,30 @@ class BaselineMonitor:
             self._forecast_process.close()
             self._deliveries.close()
 
-    def look(self) -> Review:
-        """Review now, and store what follows from it."""
+    def review_now(self) -> Review:
+        """Review the baselines, and store the resulting records, events and alert messages."""
         result = self._forecast_process.call(review, self._change_number, served=self._role.full)
-        with self._store.look() as look:
-            live = events.live(look.connection)
-            has_nothing_to_save = not (result.observations or result.to_record or result.to_forget or live)
+        with self._store.look() as snapshot:
+            live = events.live(snapshot.connection)
+            must_save = bool(
+                result.observations or result.records_to_save or result.records_to_delete or live
+            )
             # Masking a thousand logs takes seconds, so it is done before taking the write lock.
-            expected = update(live, result.observations, look.catalog.settings.alerts, look.now)
-            logs = LogExcerpts(look, self._store.folder)
+            expected = update(live, result.observations, snapshot.catalog.settings.alerts, snapshot.now)
+            logs = LogExcerpts(snapshot, self._store.folder)
             keys = [cause[0].instance for cause in expected.causes]
             excerpts = {key: logs.of_instance(key) for key in keys if key}
         if self._forecast_process.has_child and self._role.full:
             with self._store.database.write() as connection:
                 lease.require(connection, self._epoch)
                 last_forecast.save(connection, result.at, result.views.values())
-        if not has_nothing_to_save:
+        if must_save:
             with self._store.database.write() as connection:
                 lease.require(connection, self._epoch)
-                look = replace(look, connection=connection)
-                self._save_review(result, AlertWriter(look, self._store.folder, result.views, excerpts))
+                snapshot = replace(snapshot, connection=connection)
+                self._save_review(result, AlertWriter(snapshot, self._store.folder, result.views, excerpts))
         with self._store.database.read() as connection:
-            due = next_due(events.live(connection), look.catalog.settings.alerts, look.now)
+            due = next_due(events.live(connection), snapshot.catalog.settings.alerts, snapshot.now)
         self._has_alerts = True  # an event that has ended can leave an incident to close
         result.steady_until = min(result.steady_until, due)
         self._change_number = result.change_number
@@ -112,18 +118,16 @@ class BaselineMonitor:
     def _should_review_at_exit(self) -> bool:
         """Return whether to review at exit. A brief command leaves a long review to the next engine."""
         with self._store.database.read() as connection:
-            return self._role is Role.LIMITED or not instances.more_open_than(
-                connection, _MOST_FOR_BRIEF_REVIEW
-            )
+            return self._role is Role.LIMITED or not instances.more_open_than(connection, _MAX_OPEN_INSTANCES)
 
     def _save_review(self, result: Review, writer: AlertWriter) -> None:
-        connection = writer.look.connection
-        settings = writer.look.catalog.settings
-        promise_records.remove(connection, result.to_forget)
-        promise_records.save(connection, result.to_record)
+        connection = writer.snapshot.connection
+        settings = writer.snapshot.catalog.settings
+        promise_records.remove(connection, result.records_to_delete)
+        promise_records.save(connection, result.records_to_save)
         live = events.live(connection)
         before = {event.id: copy(event) for event in live}
-        updates = update(live, result.observations, settings.alerts, writer.look.now)
+        updates = update(live, result.observations, settings.alerts, writer.snapshot.now)
         for event in live:
             if event != before.get(event.id):
                 events.save(connection, event)
@@ -145,7 +149,11 @@ class BaselineMonitor:
 
     def _run_round(self, *, last: bool) -> None:
         """Run one round, and log its errors. Scheduling and delivery go on even if reviews fail."""
-        steps = [self.look] if last else [self._heartbeat.beat_if_due, self._review_if_due, self._send]
+        steps = (
+            [self.review_now]
+            if last
+            else [self._heartbeat.beat_if_due, self._review_if_due, self._send_alerts]
+        )
         for step in steps:
             try:
                 step()
@@ -154,9 +162,9 @@ class BaselineMonitor:
                     unexpected = not isinstance(error, DawnlineError)
                     _log.error("cannot watch the baselines: %s", error, exc_info=unexpected)
                 self._last_error = str(error)
-                self._not_before = time.monotonic() + _RUNNING_SECONDS
+                self._earliest_review = time.monotonic() + _RUNNING_SECONDS
 
-    def _send(self) -> None:
+    def _send_alerts(self) -> None:
         began = time.monotonic()
         if (self._has_alerts or self._last_error) and began >= self._next_send:
             self._has_alerts = self._deliveries.send_due()
@@ -165,7 +173,7 @@ class BaselineMonitor:
 
     def _review_if_due(self) -> None:
         began = time.monotonic()
-        if began < self._not_before:
+        if began < self._earliest_review:
             return
         with self._store.database.read() as connection:
             change_number = lease.read(connection).change_number
@@ -177,11 +185,11 @@ class BaselineMonitor:
                 self._live_workers = alive
         if self._debounce.should_wait(change_number, began):
             return
-        if changed or began >= self._not_after:
-            result = self.look()
+        if changed or began >= self._latest_review:
+            result = self.review_now()
             self._plan_next_review(result, time.monotonic() - began)
             self._last_error = None
-        elif began >= self._needed_until:
+        elif began >= self._close_process_at:
             self._forecast_process.close()
 
     def _plan_next_review(self, result: Review, took: float) -> None:
@@ -193,6 +201,6 @@ class BaselineMonitor:
         if not result.is_running:
             steady_seconds = (result.steady_until - clock.now()) / clock.speed
             pause = max(pause, min(took * _IDLE_REST_FACTOR, steady_seconds))
-        self._not_before = now + min(_LONGEST_REST_SECONDS, took * _REST_FACTOR)
-        self._not_after = now + pause
-        self._needed_until = now + _IDLE_SECONDS / 2 if pause > 2 * _IDLE_SECONDS else inf
+        self._earliest_review = now + min(_LONGEST_REST_SECONDS, took * _REST_FACTOR)
+        self._latest_review = now + pause
+        self._close_process_at = now + _IDLE_SECONDS / 2 if pause > 2 * _IDLE_SECONDS else inf

@@ -26,9 +26,9 @@ from dawnline.core.store import events, instances, promise_records
 from dawnline.core.store.promise_records import WATCHED_DAYS, PromiseRecord
 from dawnline.core.store.snapshot import Snapshot
 
-_ERRORS = (State.FAILED, State.LOST)
+_ERROR_STATES = (State.FAILED, State.LOST)
 _RECENT_SECONDS = 86400  # A failure that is older than this does not count as new.
-_LEAST_RECOVERY_SECONDS = 120  # To recover, an estimate must be at least this long before the alert time.
+_MIN_RECOVERY_SECONDS = 120  # To recover, an estimate must be at least this long before the alert time.
 
 
 @dataclass(slots=True)
@@ -43,8 +43,8 @@ class Review:
     observations: list[Observation] = field(default_factory=list)
     # This has the worst promise of each baseline on each day.
     views: dict[tuple[str, date], BaselineView] = field(default_factory=dict)
-    to_record: list[PromiseRecord] = field(default_factory=list)
-    to_forget: list[PromiseRecord] = field(default_factory=list)
+    records_to_save: list[PromiseRecord] = field(default_factory=list)
+    records_to_delete: list[PromiseRecord] = field(default_factory=list)
 
 
 def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
@@ -52,55 +52,62 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
 
     `served` says whether an engine serves the schedule. If not, an estimate causes no alert message.
     """
-    with forecaster.store.look() as look:
-        connection = look.connection
-        nodes = look.catalog.nodes
+    with forecaster.store.look() as snapshot:
+        connection = snapshot.connection
+        nodes = snapshot.catalog.nodes
         running = [
             each for each in instances.matching(connection, states=[State.RUNNING]) if each.backfill is None
         ]
         new_failures = [
             instance
-            for instance in instances.matching(connection, states=_ERRORS, changed_after=since)
+            for instance in instances.matching(connection, states=_ERROR_STATES, changed_after=since)
             if instance.cause is not AttemptCause.IMPORT
-            and look.now - (instance.finished or 0) < _RECENT_SECONDS
+            and snapshot.now - (instance.finished or 0) < _RECENT_SECONDS
         ]
-        checks = PollingChecks(look)
-        troubled = [*new_failures, *checks.failing]
-        result = Review(look.lease.change_number, look.now, bool(running))
+        checks = PollingChecks(snapshot)
+        with_errors = [*new_failures, *checks.failing]
+        result = Review(snapshot.lease.change_number, snapshot.now, bool(running))
         assessed: set[date] = set()
-        if look.catalog.settings.baselines:
-            assessed = _assess(forecaster, look, {each.day for each in (*running, *troubled)}, result, served)
-        seen = {(each.kind, each.instance) for each in result.observations}
+        if snapshot.catalog.settings.baselines:
+            assessed = _assess(
+                forecaster, snapshot, {each.day for each in (*running, *with_errors)}, result, served
+            )
+        observed = {(each.kind, each.instance) for each in result.observations}
         # A node with its own `notify` reports its failures even if no baseline depends on it.
         outside_scopes = [
             each
-            for each in troubled
-            if nodes[each.node_number].notify and (EventKind.ERROR, each.key) not in seen
+            for each in with_errors
+            if nodes[each.node_number].notify and (EventKind.ERROR, each.key) not in observed
         ]
-        result.observations += [_error(instance, ()) for instance in outside_scopes]
-        seen.update((EventKind.ERROR, instance.key) for instance in outside_scopes)
+        result.observations += [_error_observation(instance, ()) for instance in outside_scopes]
+        observed.update((EventKind.ERROR, instance.key) for instance in outside_scopes)
         live = [event for event in events.live(connection) if event.kind is not EventKind.BASELINE]
-        result.observations += _continuing(
-            look, [event for event in live if (event.kind, event.instance) not in seen], assessed
+        result.observations += _continuing_problems(
+            snapshot, [event for event in live if (event.kind, event.instance) not in observed], assessed
         )
         result.observations = list(checks.applied_to(result.observations, live))
     return result
 
 
 def _assess(
-    forecaster: Forecaster, look: Snapshot, busy_days: set[date], result: Review, served: bool
+    forecaster: Forecaster, snapshot: Snapshot, busy_days: set[date], result: Review, served: bool
 ) -> set[date]:
-    """Forecast the days that matter, and add the results to the review. Return those days."""
-    today = day_of(look.now, look.catalog.settings.timezone)
-    records = promise_records.on_days(look.connection, list(days_between(today - WATCHED_DAYS * DAY, today)))
-    still_open = (each.day for each in records.values() if each.finished is None or each.committed > look.now)
+    """Forecast today, `busy_days` and days with an open promise. Fill in `result`, and return the days."""
+    today = day_of(snapshot.now, snapshot.catalog.settings.timezone)
+    records = promise_records.on_days(
+        snapshot.connection, list(days_between(today - WATCHED_DAYS * DAY, today))
+    )
+    still_open = (
+        each.day for each in records.values() if each.finished is None or each.committed > snapshot.now
+    )
     days = {today, *busy_days, *still_open}
-    assessment = forecaster.assess(look, days, served=served)
+    assessment = forecaster.assess(snapshot, days, served=served)
     cycles: dict[tuple[str, date], list[BaselineForecast]] = {}
-    watched = set()  # Only these can have an event: today's promises, and those recorded as unfinished.
+    # Only today's promises, and promises that are recorded as unfinished, can have an event.
+    watched = set()
     for forecast in assessment.promise_forecasts:
         promise = forecast.promise
-        result.steady_until = min(result.steady_until, look.now + _steady_seconds(forecast))
+        result.steady_until = min(result.steady_until, snapshot.now + _steady_seconds(forecast))
         cycles.setdefault((promise.baseline.name, promise.day), []).append(forecast)
         record = records.pop(promise.identity, None)
         if promise.day == today or (record and record.finished is None):
@@ -109,14 +116,14 @@ def _assess(
             continue
         if forecast.status is BaselineStatus.EMPTY:
             if record:
-                result.to_forget.append(record)
+                result.records_to_delete.append(record)
         elif (latest := PromiseRecord.of(promise, forecast.status)) != record:
-            result.to_record.append(latest)
+            result.records_to_save.append(latest)
     # The records that are left belong to promises that do not exist any more.
-    result.to_forget += [record for record in records.values() if record.finished is None]
+    result.records_to_delete += [record for record in records.values() if record.finished is None]
     for (name, day), promise_forecasts in cycles.items():
         worst = worst_of(promise_forecasts)
-        view = baseline_view_of(worst, look.catalog, served=served)
+        view = baseline_view_of(worst, snapshot.catalog, served=served)
         result.views[name, day] = view
         in_trouble = not worst.finished and worst.status in SEVERITY
         if (name, day) in watched and (in_trouble or any(map(_is_borderline, promise_forecasts))):
@@ -154,14 +161,14 @@ def _is_borderline(forecast: BaselineForecast) -> bool:
     if forecast.finished or forecast.estimate is None:
         return False
     promise = forecast.promise
-    return forecast.estimate > promise.alert_time - max(_LEAST_RECOVERY_SECONDS, promise.baseline.margin / 5)
+    return forecast.estimate > promise.alert_time - max(_MIN_RECOVERY_SECONDS, promise.baseline.margin / 5)
 
 
 def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
     """Yield the errors in each promise's scope, and the slow instances on its key path."""
     forecast_input = assessment.forecast_input
     # These two map an instance's key to baseline names. The inner dict is an ordered set.
-    troubled: dict[int, dict[str, None]] = {}
+    possible_errors: dict[int, dict[str, None]] = {}
     slow: dict[int, dict[str, None]] = {}
     started_not_succeeded = {
         key
@@ -171,10 +178,11 @@ def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
     for forecast in assessment.promise_forecasts:
         baseline = forecast.promise.baseline
         for key in started_not_succeeded & forecast.scope.keys():
-            troubled.setdefault(key, {})[baseline.name] = None
-        for instance in (
-            forecast_input.instances[key] for key in forecast.key_path if key in started_not_succeeded
-        ):
+            possible_errors.setdefault(key, {})[baseline.name] = None
+        for key in forecast.key_path:
+            if key not in started_not_succeeded:
+                continue
+            instance = forecast_input.instances[key]
             if (
                 instance.state is State.RUNNING
                 and assessment.durations.of_node(instance.node_number) is not None
@@ -183,8 +191,8 @@ def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
                 overrun = forecast_input.now - (instance.started or forecast_input.now) - usual
                 if overrun > max(usual * baseline.slow_by, baseline.slow_at_least):
                     slow.setdefault(instance.key, {})[baseline.name] = None
-    for key, names in sorted(troubled.items()):
-        yield _error(forecast_input.instances[key], tuple(names))
+    for key, names in sorted(possible_errors.items()):
+        yield _error_observation(forecast_input.instances[key], tuple(names))
     for key, names in slow.items():
         instance = forecast_input.instances[key]
         elapsed = forecast_input.now - (instance.started or 0)
@@ -193,23 +201,26 @@ def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
         yield Observation(EventKind.SLOW, instance.day, key, tuple(names), text, instance.attempts)
 
 
-def _error(instance: Instance, baselines: tuple[str, ...]) -> Observation:
+def _error_observation(instance: Instance, baselines: tuple[str, ...]) -> Observation:
     """Return the observation of an error. During a rerun the error stays open, until the rerun succeeds."""
-    recovering = instance.state not in _ERRORS
+    recovering = instance.state not in _ERROR_STATES
     text = "" if recovering else how_it_ended(instance)
     return Observation(
         EventKind.ERROR, instance.day, instance.key, baselines, text, instance.attempts, None, recovering
     )
 
 
-def _continuing(look: Snapshot, unseen: list[Event], assessed: set[date]) -> Iterator[Observation]:
-    """Yield an observation for each event in `unseen` whose problem continues, so that it stays open.
+def _continuing_problems(
+    snapshot: Snapshot, unobserved: list[Event], assessed: set[date]
+) -> Iterator[Observation]:
+    """Yield an observation for each unobserved event whose problem continues, so that it stays open.
 
-    `unseen` has the unresolved events that this review has not observed so far. `assessed` has the days
-    that it has forecast.
+    `assessed` has the days that this review has forecast.
     """
-    stored = instances.by_keys(look.connection, [event.instance for event in unseen if event.instance])
-    for event in unseen:
+    stored = instances.by_keys(
+        snapshot.connection, [event.instance for event in unobserved if event.instance]
+    )
+    for event in unobserved:
         instance = stored.get(event.instance or 0)
         if instance is None or instance.state is State.SUCCEEDED:
             continue
@@ -219,6 +230,6 @@ def _continuing(look: Snapshot, unseen: list[Event], assessed: set[date]) -> Ite
         elif (
             not event.baselines
             or event.day not in assessed
-            or look.catalog.nodes[instance.node_number].notify
+            or snapshot.catalog.nodes[instance.node_number].notify
         ):
-            yield _error(instance, event.baselines)
+            yield _error_observation(instance, event.baselines)

@@ -14,12 +14,12 @@ baselines: {up: {nodes: [a], committed: '06:00', margin: 1h, notify: [ops]}}
 
 def test_a_review_holds_until_a_status_could_slip_or_a_reminder_is_due(night):
     n = night(NODE, SETTINGS)
-    assert n.monitor.look().steady_until == at("03:00")
+    assert n.monitor.review_now().steady_until == at("03:00")
     n.go_to("01:00")
     n.finish("a", code=1)
-    assert n.monitor.look().steady_until == at("01:30")
+    assert n.monitor.review_now().steady_until == at("01:30")
     n.operate("mark-success", "a")
-    assert n.monitor.look().steady_until == inf
+    assert n.monitor.review_now().steady_until == inf
 
 
 def test_a_long_review_waits_for_a_lull_but_not_for_ever_and_a_short_one_not_at_all():

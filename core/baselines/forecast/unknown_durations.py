@@ -1,4 +1,7 @@
-"""Finds work of unknown length that can keep a promise's instances from starting in time."""
+"""Finds work of unknown duration that can keep a promise's instances from starting in time.
+
+For example, a new node with no history may hold the only slot of a pool that the promise needs.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -8,7 +11,7 @@ from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.hazards import Hazard, HazardKind
 from dawnline.core.baselines.forecast.promises import Promise
-from dawnline.core.baselines.forecast.simulation import SimulatedDay, run_ahead
+from dawnline.core.baselines.forecast.simulation import SimulatedDay, simulate
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.states import OPEN
 from dawnline.core.scheduling.dispatcher import Urgency
@@ -16,7 +19,7 @@ from dawnline.core.scheduling.dispatcher import Urgency
 _ENDLESS_SECONDS = 7 * 86400  # longer than any promise can wait
 
 
-class UnknownRivals:
+class UnknownDurations:
     """Repeats the forecast with unknown durations as long as they can be. The normal forecast uses zero."""
 
     def __init__(
@@ -33,11 +36,11 @@ class UnknownRivals:
         self._urgencies = urgencies
         self._wanted = wanted
 
-    def ahead_of(self, promise: Promise, scope: Collection[int]) -> tuple[list[int], list[Hazard]]:
-        """Return the numbers of the nodes that can make the promise pass its alert time, and how."""
-        if not self._rivals:
+    def threats_to(self, promise: Promise, scope: Collection[int]) -> tuple[list[int], list[Hazard]]:
+        """Return the numbers of the nodes that can make the promise pass its alert time, and the hazard."""
+        if not self._unknown_keys:
             return [], []
-        slowest = self._slowest_day.ahead
+        slowest = self._slowest_day.predicted
         if all(
             (slowest[key].finished or 0) <= promise.alert_time for key in promise.members if key in slowest
         ):
@@ -50,7 +53,7 @@ class UnknownRivals:
         node = self._forecast_input.nodes[slowest[most_delayed].node_number]
         started = slowest[most_delayed].started or 0
         started_earlier = [
-            slowest[key] for key in self._rivals if (slowest[key].started or started) < started
+            slowest[key] for key in self._unknown_keys if (slowest[key].started or started) < started
         ]
         competing = [
             each for each in started_earlier if _compete(node, self._forecast_input.nodes[each.node_number])
@@ -67,15 +70,17 @@ class UnknownRivals:
 
     def _delay(self, key: int) -> float:
         """Return how much later the instance finishes if the unknown durations are as long as they can be."""
-        if key not in self._slowest_day.ahead:
+        if key not in self._slowest_day.predicted:
             return 0
-        return (self._slowest_day.ahead[key].finished or 0) - (self._simulated.ahead[key].finished or 0)
+        return (self._slowest_day.predicted[key].finished or 0) - (
+            self._simulated.predicted[key].finished or 0
+        )
 
     def _inherited_delay(self, key: int) -> float:
         return max(map(self._delay, self._forecast_input.all_parents(key)), default=0)
 
     @cached_property
-    def _rivals(self) -> list[int]:
+    def _unknown_keys(self) -> list[int]:
         """Return the keys of the open instances that need a slot and have an unknown duration."""
         forecast_input = self._forecast_input
         return [
@@ -89,12 +94,13 @@ class UnknownRivals:
 
     @cached_property
     def _slowest_day(self) -> SimulatedDay:
-        numbers = {self._forecast_input.instances[key].node_number for key in self._rivals}
+        """Simulate a day on which each node of unknown duration runs until its timeout, or for ever."""
+        numbers = {self._forecast_input.instances[key].node_number for key in self._unknown_keys}
         longest = {
             number: self._forecast_input.nodes[number].timeout or _ENDLESS_SECONDS for number in numbers
         }
         durations = replace(self._durations, assumed={**self._durations.assumed, **longest})
-        return run_ahead(self._forecast_input, durations, self._urgencies, self._wanted)
+        return simulate(self._forecast_input, durations, self._urgencies, self._wanted)
 
 
 def _compete(one: Node, other: Node) -> bool:
