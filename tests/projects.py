@@ -157,7 +157,7 @@ class Night:
             return requests.submit_request(state, what, "a test", message)
         with requests.pending_request(state, what, "a test", message) as number:
             self.tick()
-        with state.look() as look:
+        with state.snapshot() as look:
             return requests.answer_to(look, number)
 
     def operate(self, verb, *names, **options):

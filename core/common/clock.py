@@ -25,7 +25,7 @@ class SystemClock:
 
 
 @dataclass(frozen=True, slots=True)
-class StagedClock:
+class SimulatedClock:
     """Tells a simulated time. It showed `shown` at the real instant `since`, and runs at `speed`."""
 
     shown: float

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import date
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.names import unknown
+from dawnline.core.common.names import unknown_name_message
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _FULL_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -40,4 +40,4 @@ def _weekday(text: str) -> int:
     for number, name in enumerate(_FULL_WEEKDAYS):
         if len(word) >= 3 and name.startswith(word):
             return number
-    raise UsageError(unknown("weekday", text, WEEKDAYS))
+    raise UsageError(unknown_name_message("weekday", text, WEEKDAYS))

@@ -11,7 +11,7 @@ from dawnline.core.common.errors import UsageError
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 ENV_REFERENCE = re.compile(r"(?<!\$)\$\{env:(\w+)\}")  # ${env:NAME}, but not $${env:NAME}
-NAME_MARK = re.compile(
+PARAMETER_PATTERN = re.compile(
     r"\$\$\{"  # the escape $${, for which group 1 is None
     r"|\$\{([^{}\n]*)\}"  # ${name}
 )
@@ -30,7 +30,7 @@ def check_references(text: str) -> str:
     return text
 
 
-def reveal(text: str, environ: Mapping[str, str]) -> str:
+def resolve_env_references(text: str, environ: Mapping[str, str]) -> str:
     """Return the text with its references resolved. It may hold secrets, so never store or show it."""
 
     def resolve(mark: re.Match[str]) -> str:
@@ -46,14 +46,14 @@ def reveal(text: str, environ: Mapping[str, str]) -> str:
 
 def parameter_names_in(text: str) -> list[str]:
     """Return the name in each `${name}`. The name of `${env:NAME}` is "env:NAME"."""
-    return [mark[1] for mark in NAME_MARK.finditer(text) if mark[1] is not None]
+    return [mark[1] for mark in PARAMETER_PATTERN.finditer(text) if mark[1] is not None]
 
 
-def fill(text: str, values: Mapping[str, str]) -> str:
-    """Replace each `${name}` in one pass. The result must still go through `reveal` or `shown`."""
-    return NAME_MARK.sub(lambda mark: values.get(mark[1], mark[0]), text)
+def fill_parameters(text: str, values: Mapping[str, str]) -> str:
+    """Replace each `${name}` in one pass. Next, call `resolve_env_references` or `for_display`."""
+    return PARAMETER_PATTERN.sub(lambda mark: values.get(mark[1], mark[0]), text)
 
 
-def shown(text: str) -> str:
+def for_display(text: str) -> str:
     """Return the text for screens and JSON: `$${` becomes `${`, and `${env:NAME}` stays as written."""
     return text.replace("$${", "${")

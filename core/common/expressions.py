@@ -13,7 +13,7 @@ from functools import lru_cache
 
 from dawnline.core.common.env_references import VARIABLE_NAME, check_references
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.names import likely, unknown
+from dawnline.core.common.names import closest_name, unknown_name_message
 
 BUILT_INS = {
     "bizdate": "${yyyymmdd}",
@@ -107,10 +107,10 @@ def check_name(part: NameExpression, known: Collection[str]) -> None:
         if _is_format(part.name.lower()):
             rule = _NO_TIME_OF_DAY if _is_format(part.name) else _FORMAT_RULE
             raise UsageError(f"bad expression ${{{part.name}}}: {rule}")
-        if part.name.isupper() and not likely(part.name, known):
+        if part.name.isupper() and not closest_name(part.name, known):
             raise UsageError(f"unknown parameter {part.name!r}; did you mean ${{env:{part.name}}}?")
-        raise UsageError(unknown("parameter", part.name, known))
-    if isinstance(part.otherwise, str) and (meant := likely(part.name, BUILT_INS, cutoff=0.85)):
+        raise UsageError(unknown_name_message("parameter", part.name, known))
+    if isinstance(part.otherwise, str) and (meant := closest_name(part.name, BUILT_INS, cutoff=0.85)):
         raise UsageError(f"unknown parameter ${part.name}; did you mean ${{{meant}}}?")
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 from dawnline.core.common.env_references import check_references
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.limits import MEGABYTE, MISTAKES, YAML_BYTES
-from dawnline.core.common.names import fold, unknown
+from dawnline.core.common.names import fold, unknown_name_message
 from dawnline.core.common.typo_hints import LIST_HINT, LIST_PUNCTUATION
 
 _WORD_BREAK = re.compile(r"""[\s,:\[\]{}'"]+""")  # spaces and YAML's punctuation
@@ -61,11 +61,11 @@ class Mistakes:
     def add_unknown(self, place: Place, kind: str, word: str, known: Iterable[str]) -> None:
         """Report an unknown name, unless text that could not be read may declare the name."""
         if LIST_PUNCTUATION.search(word):
-            self.add(place, unknown(kind, word, ()) + LIST_HINT)
+            self.add(place, unknown_name_message(kind, word, ()) + LIST_HINT)
         elif not self.may_declare(word):
             self._unknown_names += 1
             candidates = known if self._unknown_names <= _MAX_SUGGESTIONS else ()
-            self.add(place, unknown(kind, word, candidates))
+            self.add(place, unknown_name_message(kind, word, candidates))
 
     def check_parameter(self, place: Place, name: str, known: Collection[str]) -> None:
         """Report `name`, the text inside a `${...}`, if it is unknown or malformed."""

@@ -14,18 +14,18 @@ def fold(name: str) -> str:
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
 
 
-def likely(word: str, known: Iterable[str], cutoff: float = 0.65) -> str | None:
+def closest_name(word: str, known: Iterable[str], cutoff: float = 0.65) -> str | None:
     """Return the known name that is closest to `word`, or None if none is close."""
     spellings = {fold(name): name for name in known}
     close = difflib.get_close_matches(fold(word), spellings, n=1, cutoff=cutoff)
     return spellings[close[0]] if close else None
 
 
-def unknown(kind: str, word: str, known: Iterable[str]) -> str:
+def unknown_name_message(kind: str, word: str, known: Iterable[str]) -> str:
     """Return the message for an unknown name. It suggests a close name, or lists the choices if few."""
     choices = list(known)
     cause = f"unknown {kind} {word!r}"
-    if meant := likely(word, choices):
+    if meant := closest_name(word, choices):
         return f"{cause}; did you mean {meant!r}?"
     if 0 < len(choices) <= _MOST_CHOICES_LISTED:
         return f"{cause} (known: {', '.join(choices)})"
@@ -39,7 +39,7 @@ def choose(kind: str, known: Iterable[str], text: str) -> str:
     for name in choices:
         if fold(name) == key:
             return name
-    raise UsageError(unknown(kind, text, choices))
+    raise UsageError(unknown_name_message(kind, text, choices))
 
 
 def find_node(names: Iterable[str], text: str) -> str:

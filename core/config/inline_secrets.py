@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from dawnline.core.common.env_references import ENV_REFERENCE, reveal
+from dawnline.core.common.env_references import ENV_REFERENCE, resolve_env_references
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.urls import secret_spans
@@ -56,9 +56,9 @@ class Secrets:
 
     def reveal(self, setting: str) -> str:
         """Return the setting as a client needs it. Never store or show the result."""
-        return reveal(_REFERENCE.sub(self._text_in_file, setting), self._environ)
+        return resolve_env_references(_REFERENCE.sub(self._text_in_file, setting), self._environ)
 
-    def behind(self, settings: Iterable[str]) -> dict[str, str]:
+    def values_by_reference(self, settings: Iterable[str]) -> dict[str, str]:
         """Return the secret value of each `${dawnline.yaml:...}` in these settings, by the reference."""
         return {found[0]: self.reveal(found[0]) for text in settings for found in _REFERENCE.finditer(text)}
 

@@ -8,12 +8,12 @@ A "real" instance is one that does its work and is not skipped. find_moved_work.
 from collections import defaultdict
 from datetime import date
 
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.engine.day_planning import store_day
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.find_moved_work import DroppedWait, MovedWork, Takeover
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.model.definitions import RerunRule
-from dawnline.core.model.ids import day_of
 from dawnline.core.model.instance import Instance, instance_key, split_key
 from dawnline.core.model.states import PENDING, AttemptCause, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.planned_instances import EdgeKind

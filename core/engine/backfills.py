@@ -14,13 +14,13 @@ from sqlalchemy import Connection
 
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.limits import BACKFILL_DAYS
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import forget_values
 from dawnline.core.engine.operations import keep_order, rerun_rule_of
 from dawnline.core.engine.runs import SelectedNodes, make_real, store_selected
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.definitions import RerunRule
-from dawnline.core.model.ids import day_of
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import Backfill, CancelBackfill
 from dawnline.core.model.states import ACTIVE, FINISHED, OPEN, PENDING, UNSUCCESSFUL, AttemptCause, State
@@ -39,7 +39,7 @@ def _instance_json() -> TypeAdapter[Instance]:
     return TypeAdapter(Instance)
 
 
-def nodes_of(connection: Connection, backfill: Backfill, catalog: Catalog, now: float) -> list[int]:
+def nodes_to_backfill(connection: Connection, backfill: Backfill, catalog: Catalog, now: float) -> list[int]:
     """Return the numbers of the nodes that the backfill runs. Raise an error if it is not valid."""
     first = backfill.first
     last = backfill.last
@@ -99,7 +99,7 @@ def action_in_backfill(instance: Instance, catalog: Catalog) -> InstanceAction |
 
 
 def apply_backfill(transaction: EngineTransaction, body: Backfill, request: Request) -> RequestResult:
-    numbers = nodes_of(transaction.connection, body, transaction.catalog, transaction.now)
+    numbers = nodes_to_backfill(transaction.connection, body, transaction.catalog, transaction.now)
     backfill = StoredBackfill(
         request=request.id,
         first=body.first,
@@ -118,13 +118,13 @@ def apply_backfill(transaction: EngineTransaction, body: Backfill, request: Requ
     )
 
 
-def backfill_numbered(connection: Connection, request: int) -> StoredBackfill:
+def require_backfill(connection: Connection, request: int) -> StoredBackfill:
     if (backfill := backfills.read(connection, request)) is None:
         raise UsageError(f"there is no backfill {request}; `dawnline backfills` lists them")
     return backfill
 
 
-def open_instances(connection: Connection, backfill: StoredBackfill) -> list[Instance]:
+def instances_of_open_days(connection: Connection, backfill: StoredBackfill) -> list[Instance]:
     """Return the instances of the backfill's nodes on its open days, whatever their state."""
     return instances.matching(connection, days=backfill.open_days, nodes=backfill.nodes)
 
@@ -165,7 +165,7 @@ def _advance(transaction: EngineTransaction, backfill: StoredBackfill) -> list[s
     """Open as many days as the backfill allows. Return the keys that each open day still waits for."""
     days = backfill.days
     while True:
-        of_open_days = open_instances(transaction.connection, backfill)
+        of_open_days = instances_of_open_days(transaction.connection, backfill)
         not_succeeded = [instance for instance in of_open_days if instance.state is not State.SUCCEEDED]
         unfinished_days = {instance.day for instance in not_succeeded}
         backfills.forget_members(
@@ -227,17 +227,17 @@ def _open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: dat
     keep_order(transaction, keys, left_out)
 
 
-def unstarted(
+def instances_to_restore(
     connection: Connection, request: int
 ) -> tuple[StoredBackfill, list[tuple[Instance, str | None]]]:
     """Return the backfill, and the instances that cancelling it would restore.
 
     Each instance comes with the JSON of its earlier state. Raise an error if the backfill is over.
     """
-    backfill = backfill_numbered(connection, request)
+    backfill = require_backfill(connection, request)
     members = {member.instance: member for member in backfills.members_of(connection, request)}
     found = []
-    for instance in open_instances(connection, backfill):
+    for instance in instances_of_open_days(connection, backfill):
         # An instance that a deploy has given a new time has no member row, and has never run.
         member = members.get(instance.key) or BackfillMember(request, instance.day, instance.key, 0, None)
         if (
@@ -252,12 +252,12 @@ def unstarted(
 
 
 def apply_cancel(transaction: EngineTransaction, cancel: CancelBackfill, request: Request) -> RequestResult:
-    backfill, found = unstarted(transaction.connection, cancel.backfill)
+    backfill, found = instances_to_restore(transaction.connection, cancel.backfill)
     created = {instance.key for instance, saved_state in found if saved_state is None}
     # A node has all of a day's instances or none. So if some of them stay, the rest are killed, not removed.
     begun_node_days = {
         (each.node_number, each.day)
-        for each in open_instances(transaction.connection, backfill)
+        for each in instances_of_open_days(transaction.connection, backfill)
         if each.key not in created
     }
     restored = []

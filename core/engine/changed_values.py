@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from dawnline.core.common.env_references import shown
+from dawnline.core.common.env_references import for_display
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.model.instance import Instance
 from dawnline.core.scheduling.parameters import parameter_values
@@ -34,7 +34,11 @@ def changed_values(catalog: Catalog, found: Iterable[Instance]) -> list[ChangedV
             if old == live.get(name):
                 continue
             is_variable = name in catalog.settings.variables and name not in node.params
-            values = (shown(old), shown(live[name])) if name in live and not is_variable else (None, None)
+            values = (
+                (for_display(old), for_display(live[name]))
+                if name in live and not is_variable
+                else (None, None)
+            )
             changes.append(ChangedValue(catalog.id_of(instance.key), node.name, name, *values))
     return changes
 

@@ -164,7 +164,7 @@ class Engine:
             self._window = DispatchWindow.open(connection, self._dispatcher, self._scope, self._clock.now())
             self._attempts = {attempt.instance: attempt for attempt in attempts.unfinished(connection)}
             for key, node in earlier_definitions(connection, self._catalog, self._attempts.values()):
-                self._dispatcher.began_as(key, node)
+                self._dispatcher.restore_resources(key, node)
         self._executor.configure(self._catalog.settings)
         self._share_folder()
         for key, attempt in self._attempts.items():
@@ -351,4 +351,4 @@ class Engine:
             if lease.release(connection, self._epoch):
                 change_number = lease.read(connection).change_number + 1
                 instances.unqueue(connection, change_number)
-                lease.note(connection, change_number=change_number)
+                lease.set_fields(connection, change_number=change_number)

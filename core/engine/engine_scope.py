@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from sqlalchemy import Connection
 
-from dawnline.core.engine.backfills import open_instances
+from dawnline.core.engine.backfills import instances_of_open_days
 from dawnline.core.store import backfills, edges, instances, requests
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.lease import Role
@@ -32,7 +32,7 @@ class EngineScope:
         for request in self._requests:
             requested.update(requests.affected_by(connection, request))
             if backfill := backfills.read(connection, request):
-                requested.update(instance.key for instance in open_instances(connection, backfill))
+                requested.update(instance.key for instance in instances_of_open_days(connection, backfill))
         new_keys = requested - self._keys
         new_keys |= _ancestors_without_work(connection, catalog, new_keys, requested)
         self._keys |= new_keys

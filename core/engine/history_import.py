@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 
 from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
 from dawnline.core.engine.day_planning import DayPlanner
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.ids import day_of
 from dawnline.core.model.instance import Instance, instance_key
 from dawnline.core.model.past_run import PastRun
 from dawnline.core.model.requests import ImportHistory
@@ -41,7 +41,7 @@ def apply_import(transaction: EngineTransaction, history: ImportHistory, request
         transaction.days_to_rank.update(
             work.days, days_between(*horizon(transaction.catalog.zones, transaction.now))
         )
-        lease.note(transaction.connection, last_structure_change=transaction.change_number)
+        lease.set_fields(transaction.connection, last_structure_change=transaction.change_number)
     done = f"{count(len(work.imported))}, with {count(len(work.attempts), 'attempt')}"
     return RequestResult("\n".join([done, *work.warnings()]), work.imported)
 

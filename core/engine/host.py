@@ -42,7 +42,7 @@ def take_lease(role: Role, folder: StateFolder, database: Database) -> Lease | N
 
 
 @contextmanager
-def engine_as(
+def engine_with_role(
     role: Role, folder: StateFolder, database: Database, clock: Clock, serves: Collection[int] = ()
 ) -> Iterator[Engine | None]:
     """Provide an engine with this role, or None if another engine has the lease."""
@@ -77,7 +77,7 @@ class EngineHost:
         self._unreleased_epoch: int | None = None  # An error may have left this lease in our name.
         self._resources = ExitStack()
         self._stopping = False  # This is a plain flag, because signal handlers set it.
-        self.leading = False  # whether its engine has the lease and is running
+        self.has_lease = False  # whether its engine has the lease and is running
         self.trouble: str | None = None  # the current problem of the engine or its executor, for people
 
     def run(self) -> None:
@@ -121,7 +121,7 @@ class EngineHost:
         if held is None:
             return False
         with _running_engine(store, held, self._own_worker) as (engine, executor):
-            self.leading = True
+            self.has_lease = True
             self.trouble = None
             _log.info("engine started")
             try:
@@ -133,7 +133,7 @@ class EngineHost:
                     self._note_trouble(error)  # Do this now, because releasing the lease may wait long.
                 raise
             finally:
-                self.leading = False
+                self.has_lease = False
             _log.info("engine stopped; running tasks go on")
             if self._role is Role.BACKGROUND:  # This engine has yielded to `serve`, or was told to stop.
                 self._stopping = True

@@ -7,11 +7,11 @@ from sqlalchemy import Connection
 
 from dawnline.core.baselines.live.recording import record_finishes
 from dawnline.core.common.errors import RefusedError
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import changed_values, forget_values
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.definitions import RerunRule
-from dawnline.core.model.ids import local_time
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import ACTIVE, PENDING, FreezeReason, State

@@ -11,7 +11,7 @@ from datetime import date
 from queue import SimpleQueue
 
 from dawnline.core.baselines.live.forecast_process import ForecastProcess
-from dawnline.core.baselines.live.urgencies import packed_urgencies, unpack, urgencies_on
+from dawnline.core.baselines.live.urgencies import urgencies_as_json, urgencies_from_json, urgencies_on
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.scheduling.dispatcher import Urgency
@@ -59,14 +59,14 @@ class RankTracker:
             day, text = self._answers.get()
             if day in wanted and text:
                 forecast_cache.save_ranks(connection, day, text, wanted)
-                self._days[day] = unpack(text)
+                self._days[day] = urgencies_from_json(text)
             elif day in wanted:  # The other process failed.
                 self._days[day] = urgencies_on(connection, catalog, day, transaction.now)
         for day in outdated & wanted:
             if self._store and instances.more_on_day_than(connection, day, LARGE):
                 self._large_days.add(day)
                 if day not in self._days:
-                    self._days[day] = unpack(forecast_cache.read_ranks(connection, day))
+                    self._days[day] = urgencies_from_json(forecast_cache.read_ranks(connection, day))
             else:
                 self._days[day] = urgencies_on(connection, catalog, day, transaction.now)
         if before.keys() == wanted and all(before[day] is self._days[day] for day in wanted):
@@ -99,7 +99,7 @@ class RankTracker:
                     return
                 text = None
                 try:
-                    text = process.call(packed_urgencies, day)
+                    text = process.call(urgencies_as_json, day)
                 except (DawnlineError, OSError) as error:
                     if self._store:
                         _log.warning("the engine ranks %s itself, because %s", day, error)

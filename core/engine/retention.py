@@ -6,7 +6,7 @@ from datetime import date
 
 from sqlalchemy import Connection
 
-from dawnline.core.baselines.forecast.durations import HISTORY
+from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH
 from dawnline.core.baselines.live.recording import record_finishes
 from dawnline.core.common.wording import count
 from dawnline.core.engine import background_jobs
@@ -96,7 +96,7 @@ def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: f
     succeeded = (each for each in of_day if each.attempts and each.state is State.SUCCEEDED)
     runs = [each for each in succeeded if each.node_number not in kept_nodes]
     run_nodes = {run.node_number for run in runs}
-    keep_from = stored_retention.history_start_times(transaction.connection, run_nodes, HISTORY)
+    keep_from = stored_retention.history_start_times(transaction.connection, run_nodes, HISTORY_LENGTH)
     for run in runs:
         if run.node_number in keep_from and run.scheduled >= keep_from[run.node_number]:
             kept_nodes.add(run.node_number)

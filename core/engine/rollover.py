@@ -38,7 +38,7 @@ def store_through_today(transaction: EngineTransaction) -> bool:
         first = first_unplanned if lease_row.last_scheduled_at is not None else max(first, first_unplanned)
     for day in days_between(first, last - DAY):
         store_day(transaction, day, transaction.catalog.numbers.values())
-    lease.note(transaction.connection, planned_through=last - DAY)
+    lease.set_fields(transaction.connection, planned_through=last - DAY)
     return True
 
 
@@ -68,7 +68,7 @@ def store_tomorrow() -> BackgroundJob:
     break_deadlocks(transaction, keys_to_check)
     # There is one more day of durations, so the ranks must be computed again.
     transaction.days_to_rank.update(days_between(*horizon(catalog.zones, transaction.now)))
-    lease.note(transaction.connection, planned_through=day)
+    lease.set_fields(transaction.connection, planned_through=day)
 
 
 def catch_up(transaction: EngineTransaction, last_scheduled_at: float | None) -> None:

@@ -56,7 +56,7 @@ class EngineTransaction:
     def record_structure_change(self) -> None:
         """Record that nodes have changed or instances were removed, so that consoles reload their data."""
         self.has_structure_changed = True
-        lease.note(self.connection, last_structure_change=self.change_number)
+        lease.set_fields(self.connection, last_structure_change=self.change_number)
 
 
 @dataclass(frozen=True, slots=True)

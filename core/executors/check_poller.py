@@ -190,7 +190,7 @@ class CheckPoller:
 
     def _with_live_settings(self, job: Job) -> Job:
         """Use the live version's connection, so that a deploy can fix it while a check waits."""
-        with suppress(UnreachableError), self._store.look() as snapshot:
+        with suppress(UnreachableError), self._store.snapshot() as snapshot:
             live = snapshot.catalog.settings
             connection = live.connections.get(check_of(job).connection or "")
             if connection and connection.type == job.settings.connections[connection.name].type:

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.interfaces.executor import EXECUTORS
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.ids import local_time
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import AttemptCause, State

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from itertools import zip_longest
 
-from dawnline.core.common.env_references import ENV_REFERENCE, shown
+from dawnline.core.common.env_references import ENV_REFERENCE, for_display
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.expressions import NameExpression, check_name, parse_expression
 from dawnline.core.common.shell_quotes import QUOTING
@@ -43,7 +43,7 @@ def with_shell_variables(command: str) -> str:
         # A variable outside all quotes gets double quotes, so that the shell does not split its value.
         return ENV_REFERENCE.sub(r'"${\1}"' if piece["bare"] else r"${\1}", text)
 
-    return shown(_QUOTING_OR_REFERENCE.sub(with_plain_variables, command))
+    return for_display(_QUOTING_OR_REFERENCE.sub(with_plain_variables, command))
 
 
 def escape_for_value(text: str, known: Collection[str]) -> str | None:

@@ -75,3 +75,5 @@ EXECUTORS: Registry[ExecutorType] = Registry(
         "celery": "dawnline.core.executors.celery.registration:CELERY",
     },
 )
+# This is not a field of `ExecutorType`, so that reading a project does not import an executor.
+EXECUTORS_WITH_BROKER = ("celery",)

@@ -37,7 +37,7 @@ class ProbeResult:
 class Prober(Protocol):
     """Runs a few probes, one after another, with one login."""
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         """Probe the target once. Report "not there" only if the system itself says so.
 
         Any exception means that there is no answer. Raise ProbeError to give a clear cause.

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Generic, TypeVar
 
 from dawnline.core.common.errors import RefusedError, UsageError
-from dawnline.core.common.names import unknown
+from dawnline.core.common.names import unknown_name_message
 
 Item = TypeVar("Item")
 
@@ -38,7 +38,7 @@ class Registry(Generic[Item]):
 
     def _load(self, name: str) -> Item:
         if name not in self:
-            raise UsageError(unknown(self._label, name, self.names()))
+            raise UsageError(unknown_name_message(self._label, name, self.names()))
         item: Item
         if name in self._built_in:
             item = resolve_name(self._built_in[name])

@@ -7,19 +7,7 @@ from zoneinfo import ZoneInfo
 
 from dawnline.core.common.dates import parse_date
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.time_zones import day_of, local_time, time_label
-
-__all__ = [
-    "InstanceReference",
-    "business_date",
-    "day_of",
-    "instance_id",
-    "local_time",
-    "parse_day",
-    "parse_moment",
-    "parse_reference",
-    "read_day",
-]
+from dawnline.core.common.time_zones import local_time, time_label
 
 _RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _YEARS = range(1900, 3000)
@@ -61,7 +49,7 @@ def parse_day(text: str) -> date:
     return day
 
 
-def read_day(text: str, today: date) -> date:
+def parse_relative_day(text: str, today: date) -> date:
     """Parse a date, or one of the words `yesterday`, `today` and `tomorrow`."""
     offset = _RELATIVE_DAYS.get(text.strip().lower())
     return parse_day(text) if offset is None else today + timedelta(days=offset)

@@ -34,7 +34,7 @@ class Outcome:
     reason: str | None = None
     never_began: bool = False  # The task certainly never started, so it is safe to start another attempt.
     # The work may still be running. A pending kill, rerun or mark-success must not be treated as done.
-    may_live: bool = False
+    may_still_run: bool = False
     result: str | None = None  # what the task returned, as `Attempt.result` stores it
 
 
@@ -106,7 +106,7 @@ class Instance:
 
     def verdict(self, outcome: Outcome) -> tuple[State, str | None]:
         """Return the state and the reason to record for the running attempt."""
-        if outcome.may_live and self.stop is StopReason.TIMEOUT:
+        if outcome.may_still_run and self.stop is StopReason.TIMEOUT:
             return outcome.state, f"{self.reason}; {outcome.reason}"
         if outcome.state is not State.KILLED:
             return outcome.state, outcome.reason
@@ -120,7 +120,7 @@ class Instance:
         self.stop = None
         self.exit_code = outcome.exit_code
         may_retry = stop is not StopReason.KILL and self.retries_used < node.retries
-        if outcome.may_live:
+        if outcome.may_still_run:
             self.close(outcome.state, outcome.at, reason)
         elif outcome.never_began and stop is None:
             self.state = State.WAITING

@@ -72,7 +72,7 @@ class Poll:
         is_just_retried = instance.cause is AttemptCause.RETRY and self.attempt == instance.attempts - 1
         return is_polling(instance) and (self.attempt == instance.attempts or is_just_retried)
 
-    def soonest(self, check: PolledTask, now: float) -> float:
+    def earliest_pass(self, check: PolledTask, now: float) -> float:
         """Return the earliest time at which the check can pass, given its next probe and `unchanged_for`."""
         next_probe = max(now, self.next_at or now)
         return max(next_probe, (self.steady_since or next_probe) + (check.unchanged_for or 0))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.definitions import Catchup, Node
-from dawnline.core.model.ids import day_of
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import AttemptCause
 

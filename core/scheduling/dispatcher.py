@@ -89,7 +89,7 @@ class Dispatcher:
         elif not waits_for or instance.state is State.QUEUED:
             self._unexamined.append(key)
 
-    def began_as(self, key: int, node: Node) -> None:
+    def restore_resources(self, key: int, node: Node) -> None:
         """Make a running attempt hold the slot and locks of `node`, the definition that it started with."""
         instance = self.instances[key]
         self._release(instance)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from dawnline.core.model.ids import day_of
+from dawnline.core.common.time_zones import day_of
 
 DAY = timedelta(days=1)
 

@@ -14,8 +14,8 @@ from dawnline.core.common.expressions import (
     check_name,
     parse_expression,
 )
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.ids import local_time
 
 
 def parameter_values(node: Node, variables: Mapping[str, str], scheduled: int) -> dict[str, str]:

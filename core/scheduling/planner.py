@@ -9,7 +9,7 @@ from dawnline.core.scheduling.instance_edges import ParentInstants, previous_cyc
 from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance, PlannedParent
 from dawnline.core.scheduling.timetable import (
     DayTimes,
-    Stored,
+    StoredInstants,
     Timetable,
     is_left_out,
     is_valid_on,
@@ -20,7 +20,7 @@ from dawnline.core.scheduling.timetable import (
 class Planner:
     """Plans days for one project. It caches nothing between calls, so the stored instants may change."""
 
-    def __init__(self, project: Project, stored: Stored = nothing_stored) -> None:
+    def __init__(self, project: Project, stored: StoredInstants = nothing_stored) -> None:
         self._nodes = project.nodes
         self._stored = stored
 

@@ -9,7 +9,7 @@ from dawnline.core.common.time_zones import instants_of
 from dawnline.core.model.definitions import Node
 
 # Returns a node's stored instants on a day, or None. They win over a schedule that has changed since.
-Stored = Callable[[str, date], Sequence[int] | None]
+StoredInstants = Callable[[str, date], Sequence[int] | None]
 
 _MANUAL_TIME = "0 0 * * *"
 
@@ -31,7 +31,7 @@ class DayTimes(NamedTuple):
 class Timetable:
     """Computes scheduled times and caches them, so use a new one for each round of planning."""
 
-    def __init__(self, nodes: Mapping[str, Node], stored: Stored = nothing_stored) -> None:
+    def __init__(self, nodes: Mapping[str, Node], stored: StoredInstants = nothing_stored) -> None:
         self.nodes = nodes
         self._stored = stored
         self._times: dict[tuple[str, date], DayTimes] = {}

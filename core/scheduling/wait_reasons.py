@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from dawnline.core.common.durations import format_duration
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.ids import local_time
 from dawnline.core.model.instance import Instance, split_key
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, AttemptCause, FreezeReason, State
@@ -65,7 +65,7 @@ class WaitAnalysis:
     dispatching: bool  # whether any engine is live, even one that starts only the instances of a `run`
     now: float
     # For each running instance, the text about its worker that is added to its wait reason.
-    whereabouts: Mapping[int, str] = field(default_factory=dict)
+    worker_notes: Mapping[int, str] = field(default_factory=dict)
     unserved: Sequence[str] = ()  # the pools that no worker serves
 
     def wait_reasons(self, *keys: int) -> list[WaitReason]:
@@ -115,14 +115,14 @@ class WaitAnalysis:
             yield WaitReasonKind(instance.state), how_it_ended(instance)
         elif instance.state is State.RUNNING and node.polling:
             poll = self.polls.get(key)
-            yield WaitReasonKind.CHECK, polling(poll, node.timezone) if poll else "is about to probe"
+            yield WaitReasonKind.CHECK, describe_poll(poll, node.timezone) if poll else "is about to probe"
             if not self.dispatching:
                 yield WaitReasonKind.ENGINE, f"is not being probed, as {self.no_engine}"
         elif instance.state in ACTIVE:
             elapsed = format_duration(max(0, self.now - (instance.started or self.now)))
             killing = instance.state is State.KILLING
             doing = "is being killed" if killing else f"has been running for {elapsed}"
-            yield WaitReasonKind.RUNNING, doing + self.whereabouts.get(key, "")
+            yield WaitReasonKind.RUNNING, doing + self.worker_notes.get(key, "")
         elif instance.state is not State.SUCCEEDED:
             yield from self._reasons_while_pending(instance, node)
 
@@ -185,7 +185,7 @@ class WaitAnalysis:
         return named + (f" and {len(instances) - 2} more" if len(instances) > 2 else "")
 
 
-def polling(poll: Poll, zone: str) -> str:
+def describe_poll(poll: Poll, zone: str) -> str:
     """Describe what a polling check waits for. The text completes "this instance ..."."""
     facts = [f"{count(poll.probes, 'probe')} so far"]
     if poll.next_at:
@@ -194,7 +194,7 @@ def polling(poll: Poll, zone: str) -> str:
     return f"waits for {poll.waits_for}; {poll.seen} ({', '.join(facts)})"
 
 
-def probe_failure(poll: Poll) -> str:
+def describe_probe_failure(poll: Poll) -> str:
     """Describe a check whose probes keep failing. The text completes "this instance ..."."""
     return f"cannot be probed: {poll.detail}"
 

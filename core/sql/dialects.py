@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.names import fold, likely
+from dawnline.core.common.names import closest_name, fold
 from dawnline.core.interfaces.registry import Registry
 from dawnline.core.interfaces.sql_dialect import (
     BACKTICK_NAME,
@@ -103,6 +103,6 @@ def find_dialect(written: str) -> SqlDialect:
         rules = _RULES_BY_NAME.get(name, _DEFAULT_RULES)
         rules = replace(rules, grammar=rules.grammar or name)
         return replace(_SYNTAX_BY_NAME.get(name, ANY), name=name, lineage=rules)
-    meant = likely(name, [*DIALECTS, *_ALIASES, *sorted(DIALECT_MODULE_NAMES)])
+    meant = closest_name(name, [*DIALECTS, *_ALIASES, *sorted(DIALECT_MODULE_NAMES)])
     hint = f"did you mean {meant!r}?" if meant else f"try one of {', '.join(DIALECTS)}"
     raise UsageError(f"unknown dialect {written!r}; {hint}")

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
-from dawnline.core.common.env_references import NAME_MARK
+from dawnline.core.common.env_references import PARAMETER_PATTERN
 from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
 
 # `--@extra_input=` and the like are comments, even in a dialect that needs a space after `--`.
@@ -80,7 +80,7 @@ def words(text: str, dialect: SqlDialect) -> Iterator[tuple[str, str, str]]:
             yield before, word, after
 
 
-def bare_code(text: str, dialect: SqlDialect) -> str:
+def without_comments_and_quotes(text: str, dialect: SqlDialect) -> str:
     """Return the text without its comments, and with ` ' ` in place of each string and quoted name."""
     parts = []
     position = 0
@@ -117,7 +117,7 @@ def _token_pattern(dialect: SqlDialect, delimiter: str) -> re.Pattern[str]:
         statement_end += r"(?!\{)"
     choices = [
         statement_end,
-        f"(?P<PARAMETER>{NAME_MARK.pattern})",
+        f"(?P<PARAMETER>{PARAMETER_PATTERN.pattern})",
         rf"(?P<COMMENT>(?:{dialect.line_comment})[^\n]*)",
         r"(?P<block>/\*(?!M?!))" if dialect.has_executable_comments else r"(?P<block>/\*)",
         *(f"(?P<quote{index}>{_quoted_pattern(quote)})" for index, quote in enumerate(dialect.quotes)),

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from dawnline.core.common.env_references import NAME_MARK
+from dawnline.core.common.env_references import PARAMETER_PATTERN
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.names import unknown
+from dawnline.core.common.names import unknown_name_message
 from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
 from dawnline.core.sql.hive_commands import mask_command_values
 from dawnline.core.sql.lexer import SqlToken, TokenKind, scan
@@ -44,7 +44,7 @@ def fill_sql(text: str, values: Mapping[str, str], dialect: SqlDialect) -> str:
     for use in _find_uses(text, dialect):
         name = use.mark[1]
         if name is not None and name not in values:
-            raise UsageError(unknown("parameter", name, values))
+            raise UsageError(unknown_name_message("parameter", name, values))
         parts.append(text[position : use.mark.start()])
         parts.append("${" if name is None else _escape(values[name], use))
         position = use.mark.end()
@@ -85,7 +85,7 @@ def _uses_between(text: str, dialect: SqlDialect, start: int, end: int) -> Itera
 
 
 def _uses_in_text(text: str, token: SqlToken, start: int, end: int) -> Iterator[_ParameterUse]:
-    return (_ParameterUse(mark, (token,)) for mark in NAME_MARK.finditer(text, start, end))
+    return (_ParameterUse(mark, (token,)) for mark in PARAMETER_PATTERN.finditer(text, start, end))
 
 
 def _dollar_tag(text: str, token: SqlToken) -> str:

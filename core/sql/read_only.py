@@ -4,7 +4,7 @@ import re
 
 from dawnline.core.common.expressions import BUILT_INS
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.sql.lexer import bare_code
+from dawnline.core.sql.lexer import without_comments_and_quotes
 
 # Examples: `select ...`, `copy (select ...) to 'x.csv'`
 _QUERY_OR_EXPORT = re.compile(
@@ -23,7 +23,7 @@ _MAY_WRITE = re.compile(
 
 def only_reads(script: str, dialect: SqlDialect) -> bool:
     """Return True for queries and exports. If in doubt, return False: that only makes the task wait."""
-    code = bare_code(script, dialect)
+    code = without_comments_and_quotes(script, dialect)
     if _MAY_WRITE.search(code):
         return False
     return all(_QUERY_OR_EXPORT.match(statement) for statement in code.split(";") if statement.strip())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from dawnline.core.common.names import unknown
+from dawnline.core.common.names import unknown_name_message
 from dawnline.core.interfaces.prober import ProbeError
 
 # This matches one part of a name, and the dot after it.
@@ -29,7 +29,7 @@ def name_parts(written: str) -> tuple[str, ...]:
     raise ProbeError(f"{written!r} is not a name; write it like orders or sales.orders")
 
 
-def spelling(wanted: tuple[str, ...], known: Iterable[tuple[str, ...]]) -> tuple[str, ...] | None:
+def find_known_name(wanted: tuple[str, ...], known: Iterable[tuple[str, ...]]) -> tuple[str, ...] | None:
     """Return the known name that is spelt the same, or else the one that differs only in case."""
     matches = sorted({name for name in known if list(map(str.lower, name)) == list(map(str.lower, wanted))})
     if wanted in matches:
@@ -44,6 +44,6 @@ def column_named(written: str, columns: Iterable[str], what: str = "column") -> 
     known = list(columns)
     if written in known:
         return written
-    if found := spelling(name_parts(written), [(name,) for name in known]):
+    if found := find_known_name(name_parts(written), [(name,) for name in known]):
         return found[0]
-    raise ProbeError(unknown(what, written, known))
+    raise ProbeError(unknown_name_message(what, written, known))

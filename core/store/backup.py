@@ -31,7 +31,7 @@ def back_up(database: Database, file: Path) -> None:
                 with copy.write() as target:
                     if database.is_shared:
                         copy_rows(source, target)
-                    lease.note(target, role=None)  # No engine has the copy's lease.
+                    lease.set_fields(target, role=None)  # No engine has the copy's lease.
                     instances.unqueue(target, lease.read(target).change_number)
             partial.rename(file)
     except (OSError, sqlite3.Error) as error:

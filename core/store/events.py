@@ -28,14 +28,14 @@ def _where(connection: Connection, condition: ColumnElement[bool]) -> list[Event
     return [_event(row) for row in connection.execute(select(EVENT).where(condition).order_by(EVENT.c.id))]
 
 
-def live(connection: Connection) -> list[Event]:
+def open_events(connection: Connection) -> list[Event]:
     """Return the events that are not closed."""
     return _where(connection, EVENT.c.closed.is_(None))
 
 
-def on_day(connection: Connection, day: date, *, and_live: bool = False) -> list[Event]:
+def on_day(connection: Connection, day: date, *, include_open: bool = False) -> list[Event]:
     of_day = EVENT.c.day == day
-    return _where(connection, or_(of_day, EVENT.c.closed.is_(None)) if and_live else of_day)
+    return _where(connection, or_(of_day, EVENT.c.closed.is_(None)) if include_open else of_day)
 
 
 def read(connection: Connection, number: int) -> Event | None:

@@ -5,7 +5,7 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from dawnline.core.common.clock import Clock, StagedClock, SystemClock
+from dawnline.core.common.clock import Clock, SimulatedClock, SystemClock
 from dawnline.core.store.folder_access import share
 
 
@@ -14,18 +14,18 @@ class StateFolder:
     """The folder `.dawnline`, or the one that a worker was given in its place."""
 
     root: Path  # the project folder
-    elsewhere: Path | None = None  # for a worker that keeps its files apart
+    custom_path: Path | None = None  # for a worker that keeps its files apart
 
     @property
     def path(self) -> Path:
-        return self.elsewhere or self.root / ".dawnline"
+        return self.custom_path or self.root / ".dawnline"
 
     @property
     def database(self) -> Path:
         return self.path / "state.db"
 
     @property
-    def pointer(self) -> Path:
+    def last_database_file(self) -> Path:
         """The file that holds the `database` that was last used here, without its secrets."""
         return self.path / "database"
 
@@ -43,12 +43,12 @@ class StateFolder:
         return self.path / "engine.log"
 
     def create(self) -> None:
-        self.path.mkdir(mode=0o700, parents=self.elsewhere is not None, exist_ok=True)
+        self.path.mkdir(mode=0o700, parents=self.custom_path is not None, exist_ok=True)
         ignore = self.path / ".gitignore"
         if not ignore.exists() or not ignore.stat().st_size:
             ignore.write_text("*\n")
 
-    def is_mine(self) -> bool:
+    def is_owned_by_user(self) -> bool:
         """Return whether this user owns the folder. Only the owner may run an engine.
 
         The reason is that tasks run with the rights of the engine's user.
@@ -61,7 +61,7 @@ class StateFolder:
     def clock(self) -> Clock:
         """Return the system's clock, or the simulated clock that `stage_clock` stored for all processes."""
         staged = self.path / "clock.json"
-        return StagedClock(**json.loads(staged.read_text())) if os.path.exists(staged) else SystemClock()
+        return SimulatedClock(**json.loads(staged.read_text())) if os.path.exists(staged) else SystemClock()
 
-    def stage_clock(self, clock: StagedClock) -> None:
+    def stage_clock(self, clock: SimulatedClock) -> None:
         (self.path / "clock.json").write_text(json.dumps(asdict(clock)))

@@ -27,7 +27,7 @@ from dawnline.core.model.states import (
     StopReason,
     shown_state,
 )
-from dawnline.core.scheduling.timetable import Stored
+from dawnline.core.scheduling.timetable import StoredInstants
 from dawnline.core.store.database import batches, rows_where_in
 from dawnline.core.store.prepared import PreparedStatement
 from dawnline.core.store.tables import INSTANCE, NODE
@@ -121,9 +121,11 @@ def open_through(
     return list(map(_instance, connection.execute(query).all()))
 
 
-def scheduled_after(connection: Connection, instant: float, *, only_tried: bool = False) -> list[Instance]:
+def scheduled_after(
+    connection: Connection, instant: float, *, only_with_attempts: bool = False
+) -> list[Instance]:
     query = _SELECT.where(INSTANCE.c.key >= instance_key(0, int(instant) + 1))
-    if only_tried:
+    if only_with_attempts:
         query = query.where(INSTANCE.c.attempts > 0)
     return list(map(_instance, connection.execute(query)))
 
@@ -180,13 +182,13 @@ def count_on_days(connection: Connection, days: Mapping[str, date]) -> Counter[S
     return counts
 
 
-def nodes_in(connection: Connection, state: State) -> list[int]:
+def nodes_in_state(connection: Connection, state: State) -> list[int]:
     """Return the numbers of the nodes that have an instance in this state."""
     query = select(INSTANCE.c.node_number).where(INSTANCE.c.state == state).distinct()
     return list(connection.execute(query).scalars())
 
 
-def any_in(connection: Connection, states: Collection[State]) -> bool:
+def any_in_states(connection: Connection, states: Collection[State]) -> bool:
     query = select(INSTANCE.c.key).where(INSTANCE.c.state.in_(states)).limit(1)
     return connection.execute(query).first() is not None
 
@@ -200,7 +202,7 @@ def instants_on(connection: Connection, day: date) -> dict[int, list[int]]:
     return instants
 
 
-def stored_instants_reader(connection: Connection, numbers: Mapping[str, int]) -> Stored:
+def stored_instants_reader(connection: Connection, numbers: Mapping[str, int]) -> StoredInstants:
     """Return a function that gives a planner the stored times of a node on a day."""
     on_day = cache(partial(instants_on, connection))
     return lambda node, day: on_day(day).get(numbers[node])

@@ -136,7 +136,7 @@ def take(connection: Connection, role: Role) -> Lease | None:
     """Take the lease for this process, or return None if it is not open to the role."""
     if not read(connection).is_open_to(role):
         return None
-    note(
+    set_fields(
         connection,
         epoch=ENGINE.c.epoch + 1,
         role=role,
@@ -147,15 +147,15 @@ def take(connection: Connection, role: Role) -> Lease | None:
         yield_requested_at=None,
     )
     if role is Role.SERVE:
-        note(connection, reserved=True)
+        set_fields(connection, reserved=True)
     return read(connection)
 
 
 def request_yield(connection: Connection, role: Role) -> None:
     """Ask the holder to yield to an engine with this role."""
-    note(connection, yield_requested_at=NOW)
+    set_fields(connection, yield_requested_at=NOW)
     if role is Role.SERVE:
-        note(connection, reserved=True)
+        set_fields(connection, reserved=True)
     announce(connection, NotificationTopic.REQUEST)
 
 
@@ -177,7 +177,7 @@ def renew(connection: Connection, epoch: int, change_number: int, last_scheduled
         raise LeaseLostError("another engine has taken over")
 
 
-def note(connection: Connection, **fields: object) -> None:
+def set_fields(connection: Connection, **fields: object) -> None:
     """Store new values for some fields of `Lease`."""
     values = {_COLUMNS.get(name, name): value for name, value in fields.items()}
     connection.execute(update(ENGINE).values(values))

@@ -26,7 +26,7 @@ def shared_setting(folder: StateFolder) -> DatabaseSetting | None:
     if last and not setting:
         raise RefusedError(
             "this project's state is in PostgreSQL, but dawnline.yaml has no `database`: put it back,"
-            f" or delete {folder.pointer} to begin with no history"
+            f" or delete {folder.last_database_file} to begin with no history"
         )
     return setting
 
@@ -53,7 +53,7 @@ def open_database(folder: StateFolder, setting: DatabaseSetting | None) -> Datab
                     f"{database.name} holds the project {stored_project}: give {setting.project} a schema"
                     " of its own, with ?schema=NAME at the end of `database`"
                 )
-            point_to(folder, setting)
+            remember_database(folder, setting)
         on_failure.pop_all()
     return database
 
@@ -74,11 +74,11 @@ def open_shared(folder: StateFolder, setting: DatabaseSetting) -> "PostgresDatab
         raise UsageError(f"dawnline.yaml: database: {error}") from None
 
 
-def point_to(folder: StateFolder, setting: DatabaseSetting) -> None:
+def remember_database(folder: StateFolder, setting: DatabaseSetting) -> None:
     """Record in the state folder that this is the database that was last used."""
     folder.create()
-    folder.pointer.write_text(setting.url, "utf-8")
+    folder.last_database_file.write_text(setting.url, "utf-8")
 
 
 def _last_used(folder: StateFolder) -> str | None:
-    return folder.pointer.read_text("utf-8") if os.path.exists(folder.pointer) else None
+    return folder.last_database_file.read_text("utf-8") if os.path.exists(folder.last_database_file) else None

@@ -131,7 +131,7 @@ def in_state_since(connection: Connection, state: AlertState, since: float) -> l
     return _where(connection, ALERT.c.state == state, func.coalesce(ALERT.c.tried, ALERT.c.created) >= since)
 
 
-def count_retried(connection: Connection) -> int:
+def count_failing(connection: Connection) -> int:
     """Count the pending alerts whose last try failed."""
     query = select(func.count()).where(ALERT.c.state == AlertState.PENDING, ALERT.c.tries > 0)
     return connection.execute(query).scalar_one()

@@ -35,7 +35,7 @@ class PastRequests:
         return [*operations, PastOperation(self.applied[instance.request], instance.request, verb)]
 
 
-def around(connection: Connection, instances: Collection[Instance]) -> PastRequests:
+def requests_affecting(connection: Connection, instances: Collection[Instance]) -> PastRequests:
     """Read the requests that can affect these instances. An instance is stored at most two days ahead."""
     past = PastRequests(applied={}, deploys=set(), runs=[], operations={})
     if not instances:

@@ -42,7 +42,7 @@ class EngineStatus:
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """The state at one moment. It is valid only inside `Store.look`."""
+    """The state at one moment. It is valid only inside `Store.snapshot`."""
 
     connection: Connection
     catalog: Catalog
@@ -72,7 +72,7 @@ class Store:
         self._catalog: tuple[int, Catalog] | None = None  # cached with its `last_structure_change`
 
     @contextmanager
-    def look(self) -> Iterator[Snapshot]:
+    def snapshot(self) -> Iterator[Snapshot]:
         """Begin a read transaction, and provide the state as that transaction sees it."""
         with self.database.read() as connection:
             held = lease.read(connection)

@@ -54,7 +54,7 @@ def label_of(name: str) -> str:
     return name.rpartition(":")[0]
 
 
-def unserved(pools: Iterable[str], workers: Collection[WorkerRecord]) -> list[str]:
+def unserved_pools(pools: Iterable[str], workers: Collection[WorkerRecord]) -> list[str]:
     """Return the pools whose attempts no live worker accepts."""
     live = [worker for worker in workers if worker.is_live]
     return [pool for pool in pools if not any(worker.takes(pool) for worker in live)]
@@ -84,14 +84,14 @@ def send_heartbeat(connection: Connection, worker: WorkerRecord) -> None:
         announce(connection, NotificationTopic.WORKER)
 
 
-def leave(connection: Connection, name: str) -> None:
+def mark_stopped(connection: Connection, name: str) -> None:
     """Record that the worker has stopped, and delete the rows of obsolete workers."""
     connection.execute(update(WORKER).where(WORKER.c.name == name).values(stopped=True, heartbeat=NOW))
-    forget(connection, ())
+    remove_obsolete(connection, ())
     announce(connection, NotificationTopic.WORKER)
 
 
-def forget(connection: Connection, replaced: Collection[str]) -> None:
+def remove_obsolete(connection: Connection, replaced: Collection[str]) -> None:
     """Delete the workers in `replaced`, and those that stopped or vanished long ago.
 
     A worker is kept if it has claimed an attempt and has not reported the end of it.

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dawnline.core.common.env_references import reveal
+from dawnline.core.common.env_references import resolve_env_references
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.limits import PROCESS_VALUE_BYTES
 from dawnline.core.interfaces.task_kind import task_kind
@@ -64,4 +64,7 @@ def _check_value_sizes(environment: Mapping[str, str]) -> None:
 
 
 def _with_secrets(values: dict[str, str]) -> dict[str, str]:
-    return {name: reveal(text, os.environ) if "$" in text else text for name, text in values.items()}
+    return {
+        name: resolve_env_references(text, os.environ) if "$" in text else text
+        for name, text in values.items()
+    }

@@ -5,7 +5,7 @@ import re
 from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.yaml_tree import YamlMapping
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.sql.lexer import bare_code
+from dawnline.core.sql.lexer import without_comments_and_quotes
 
 _CODE_LINE = re.compile(r"^[^\S\n]*[^#\s]", re.MULTILINE)  # a line whose first visible character is not #
 
@@ -21,7 +21,7 @@ def warn_about_joined_comment(written: YamlMapping, key: str, dialect: SqlDialec
         return
     for line, _ in written.sources[key].joined_lines:
         # Add a word, and see whether a comment hides it. `bare_code` writes a string as " ' ".
-        if not bare_code(f"{line} next", dialect).endswith(("next", "' ")):
+        if not without_comments_and_quotes(f"{line} next", dialect).endswith(("next", "' ")):
             report.warn(
                 written.place(key),
                 f"YAML joins the lines under `{key}:` with spaces, so a comment hides the SQL after it;"

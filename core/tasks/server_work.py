@@ -54,7 +54,7 @@ class ServerWorkRecord:
             reason = self._path.read_text("utf-8", errors="ignore").strip() or _UNKNOWN_WORK
         if outcome.reason:
             reason = f"{outcome.reason}; {reason}"
-        return Outcome(State.LOST, outcome.at, outcome.exit_code, reason, may_live=True)
+        return Outcome(State.LOST, outcome.at, outcome.exit_code, reason, may_still_run=True)
 
     def _write(self, reason: str, flags: int) -> None:
         line = " ".join(reason.split()).encode(errors="replace")

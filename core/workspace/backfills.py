@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from dawnline.core.engine.backfills import (
     action_in_backfill,
-    backfill_numbered,
-    nodes_of,
-    open_instances,
-    unstarted,
+    instances_of_open_days,
+    instances_to_restore,
+    nodes_to_backfill,
+    require_backfill,
 )
 from dawnline.core.engine.changed_values import ChangedValue, changed_values
 from dawnline.core.engine.runs import left_out_nodes
@@ -29,7 +29,7 @@ from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, Request, view_of
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.runs import Report, RunResult
+    from dawnline.core.workspace.runs import ProgressCallback, RunResult
 
 __all__ = ["BackfillPreview", "BackfillState", "BackfillView", "Backfills", "DayPreview"]
 
@@ -90,7 +90,7 @@ class BackfillPreview:
         ]
 
     @property
-    def stretches(self) -> list[tuple[str, str]]:
+    def day_groups(self) -> list[tuple[str, str]]:
         """Group consecutive days with the same text. Return pairs such as ("DAY to DAY", "each day: ...")."""
         groups = []
         for text, alike in groupby(self.days, lambda day: day.text):
@@ -132,8 +132,8 @@ class Backfills:
         self._state = state
 
     def preview(self, backfill: Backfill) -> BackfillPreview:
-        with self._state.look() as snapshot:
-            numbers = nodes_of(snapshot.connection, backfill, snapshot.catalog, snapshot.now)
+        with self._state.snapshot() as snapshot:
+            numbers = nodes_to_backfill(snapshot.connection, backfill, snapshot.catalog, snapshot.now)
             days = [
                 _preview_day(snapshot, day, numbers) for day in days_between(backfill.first, backfill.last)
             ]
@@ -149,35 +149,35 @@ class Backfills:
 
     def recent(self, limit: int = 50) -> list[BackfillView]:
         """Return the latest backfills, newest first, and any older ones that still run."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             listed = (*backfills.latest(snapshot.connection, limit), *backfills.running(snapshot.connection))
             unique = {backfill.request: backfill for backfill in listed}
             return [_view(snapshot, backfill) for backfill in unique.values()]
 
     def running(self) -> list[BackfillView]:
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             return [_view(snapshot, each) for each in backfills.running(snapshot.connection)]
 
     def get(self, number: int) -> BackfillView:
-        with self._state.look() as snapshot:
-            return _view(snapshot, backfill_numbered(snapshot.connection, number))
+        with self._state.snapshot() as snapshot:
+            return _view(snapshot, require_backfill(snapshot.connection, number))
 
     def preview_cancel(self, number: int) -> list[InstanceView]:
         """Return the unstarted instances that cancelling would put back as they were before the backfill."""
-        with self._state.look() as snapshot:
-            _, to_restore = unstarted(snapshot.connection, number)
+        with self._state.snapshot() as snapshot:
+            _, to_restore = instances_to_restore(snapshot.connection, number)
             return [view_of(instance, snapshot.catalog) for instance, _ in to_restore]
 
     def cancel(self, number: int, message: str | None = None) -> RequestAnswer:
         return submit_request(self._state, CancelBackfill(number), f"backfill {number}", message)
 
-    def wait(self, number: int, report: "Report") -> "RunResult":
+    def wait(self, number: int, report: "ProgressCallback") -> "RunResult":
         """Wait until nothing more of the backfill can run. If no engine is alive, run it here."""
         from dawnline.core.workspace.runs import follow, result_if_ended
 
         def check(snapshot: Snapshot) -> "RunResult | None":
-            backfill = backfill_numbered(snapshot.connection, number)
-            open_day_instances = open_instances(snapshot.connection, backfill)
+            backfill = require_backfill(snapshot.connection, number)
+            open_day_instances = instances_of_open_days(snapshot.connection, backfill)
             stage = f"day {backfill.days_opened} of {len(backfill.days)}"
             result = result_if_ended(
                 snapshot, {instance.key for instance in open_day_instances}, report, stage
@@ -201,7 +201,7 @@ class Backfills:
 
 def _view(snapshot: Snapshot, backfill: StoredBackfill) -> BackfillView:
     days = backfill.days
-    open_day_instances = open_instances(snapshot.connection, backfill)
+    open_day_instances = instances_of_open_days(snapshot.connection, backfill)
     unfinished = {instance.day for instance in open_day_instances if instance.state is not State.SUCCEEDED}
     return BackfillView(
         id=backfill.request,

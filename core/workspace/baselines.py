@@ -15,7 +15,7 @@ from dawnline.core.baselines.live.past_days import PastDay, PastDays
 from dawnline.core.baselines.live.timings import Timing, read_timings
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose
-from dawnline.core.model.ids import day_of, local_time
+from dawnline.core.common.time_zones import day_of, local_time
 from dawnline.core.scheduling.horizon import DAY, days_between
 from dawnline.core.store import instances, promise_records
 from dawnline.core.store.promise_records import WATCHED_DAYS
@@ -46,7 +46,7 @@ class Board:
     day: date
     at: float  # the time that it was computed for
     rows: list[BoardRow]  # worst first, and the unfinished before the finished
-    is_sketch: bool = False  # True for a quick board from `last_board`, which the full board will replace
+    is_partial: bool = False  # True for a quick board from `last_board`, which the full board will replace
 
 
 class KeyPathBar(NamedTuple):
@@ -66,7 +66,7 @@ class KeyPath:
 
     at: float
     baseline_view: BaselineView
-    otherwise: BaselineView | None  # the forecast without the what-if; None if no what-if was given
+    without_what_if: BaselineView | None  # the forecast without the what-if; None if no what-if was given
     path: list[KeyPathBar]  # first to last
     scope: list[KeyPathBar]  # in order of start; empty unless `whole` was set
 
@@ -74,16 +74,16 @@ class KeyPath:
 class Baselines:
     """Answers questions about baselines. Large forecasts run in a child process, unless `alone` is set."""
 
-    def __init__(self, state: ProjectState, *, alone: bool = False) -> None:
+    def __init__(self, state: ProjectState, *, in_process: bool = False) -> None:
         self._state = state
-        self._forecast_process = ForecastProcess(state, alone=alone)
+        self._forecast_process = ForecastProcess(state, in_process=in_process)
 
     def last_board(self) -> Board | None:
         """Return today's board from the engine's last forecast, with no history.
 
         Only large projects have one.
         """
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             at, saved = last_forecast.read(snapshot.connection) or (0, [])
             if snapshot.engine.problem or snapshot.now - at > _LAST_BOARD_SECONDS:
                 return None
@@ -101,7 +101,7 @@ class Baselines:
         for each in shown:
             watched = each.instance_to_watch
             rows.append(BoardRow(each, None, [], views.get(watched.key) if watched else None))
-        return Board(today, at, _worst_first(rows), is_sketch=True) if rows else None
+        return Board(today, at, _worst_first(rows), is_partial=True) if rows else None
 
     def board(self, day: date | None = None, at: float | None = None) -> Board:
         """Return the day's board. With no day, it has today's promises and recent unfinished ones.
@@ -132,7 +132,7 @@ class Baselines:
 
 
 def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
-    with forecaster.store.look() as snapshot:
+    with forecaster.store.snapshot() as snapshot:
         now = snapshot.now if at is None else at
         settings = snapshot.catalog.settings
         board_day = day or day_of(now, settings.timezone)
@@ -197,7 +197,7 @@ def _key_path(
     what_if: tuple[str, ...],
     whole: bool,
 ) -> KeyPath:
-    with forecaster.store.look() as snapshot:
+    with forecaster.store.snapshot() as snapshot:
         catalog = snapshot.catalog
         served = _is_served(snapshot, at)
         baseline = catalog.settings.baselines[choose("baseline", catalog.settings.baselines, name)]
@@ -208,9 +208,9 @@ def _key_path(
             days.insert(0, days[0] - DAY)
         assessment = forecaster.assess(snapshot, days, at=at, served=served, pessimistic=not what_if)
         forecast = _pick_forecast(assessment, baseline.name, hour, catalog.settings.timezone)
-        otherwise = None
+        without_what_if = None
         if what_if:
-            otherwise = baseline_view_of(forecast, catalog, served=served)
+            without_what_if = baseline_view_of(forecast, catalog, served=served)
             position = next(
                 index for index, each in enumerate(assessment.promise_forecasts) if each is forecast
             )
@@ -226,7 +226,7 @@ def _key_path(
             bars = {key: _with_rerun(bar, assessment, snapshot) for key, bar in bars.items()}
     path = [bars[key] for key in shown.key_path]
     scope = sorted(bars.values(), key=lambda bar: bar.timing.start) if whole else []
-    return KeyPath(assessment.forecast_input.now, baseline_view, otherwise, path, scope)
+    return KeyPath(assessment.forecast_input.now, baseline_view, without_what_if, path, scope)
 
 
 def _bars(

@@ -29,7 +29,7 @@ def log_unverified_certificates(state: ProjectState) -> None:
     with suppress(DawnlineError):  # The engine or the worker reports trouble with the state.
         if state.database.is_shared and (database := shared_setting(state.folder)):
             check("database", database.url, postgres_url_warning)
-        with state.look() as snapshot:
+        with state.snapshot() as snapshot:
             settings = snapshot.catalog.settings
         if settings.broker:
             check("executor.broker", settings.broker, broker_url_warning)

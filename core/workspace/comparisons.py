@@ -22,7 +22,7 @@ class ComparisonView:
     instance: InstanceView
     attempt: AttemptView | None  # It is None while the instance waits, even if it has run before.
     report: CompareReport | None
-    absence: str = ""  # why there is no report; it completes "this instance ..."
+    no_report_reason: str = ""  # why there is no report; it completes "this instance ..."
 
     @property
     def id(self) -> str:

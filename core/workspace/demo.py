@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 
 import yaml
 
-from dawnline.core.common.clock import ManualClock, StagedClock
+from dawnline.core.common.clock import ManualClock, SimulatedClock
 from dawnline.core.common.errors import RefusedError
 from dawnline.core.config.loading import load_project
 from dawnline.core.engine.engine import Engine
@@ -62,7 +62,7 @@ def open_demo() -> Iterator[Workspace]:
                 os.environ.update(script["env"])
                 fast_forward(preparation.state, clock, opening - 1, script["still_running"])
                 os.environ.update(script["env_once_open"])
-                StateFolder(root).stage_clock(StagedClock(opening, time.time(), script["speed"]))
+                StateFolder(root).stage_clock(SimulatedClock(opening, time.time(), script["speed"]))
                 with Workspace.open(root) as workspace:
                     yield workspace
             finally:
@@ -135,7 +135,7 @@ def _invent_history(script: Path, project: Project, days: list[date]) -> Path:
 
 
 def _stop_everything(state: ProjectState) -> None:
-    with state.look() as snapshot:
+    with state.snapshot() as snapshot:
         keys = tuple(instance.key for instance in instances.matching(snapshot.connection, states=ACTIVE))
     if keys:
         with suppress(RefusedError):  # The tasks may all have ended meanwhile.

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from dawnline.core.common.names import fold, unknown
+from dawnline.core.common.names import fold, unknown_name_message
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
 from dawnline.core.engine.apply_moved_work import must_freeze
 from dawnline.core.engine.find_moved_work import MovedWork, Takeover, find_moved_work
 from dawnline.core.model.definitions import Project
-from dawnline.core.model.ids import day_of
 from dawnline.core.model.instance import Instance, split_key
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, SkipReason, shown_state
 from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
@@ -199,7 +199,7 @@ class DeployEffects:
                 continue
             old = known.get(fold(node.renamed_from))
             if name not in self._entries:
-                cause = unknown("node", node.renamed_from, self._changes.removed)
+                cause = unknown_name_message("node", node.renamed_from, self._changes.removed)
                 yield f"{name} is a new node, because its renamed_from names an {cause}"
                 continue
             names_other_node = old and old != self._entries[name]

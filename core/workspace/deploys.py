@@ -18,7 +18,7 @@ from dawnline.core.workspace.promise_changes import affected_baselines, baseline
 from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 
-__all__ = ["DeployPreview", "Deploys", "preview_first", "read_deploy"]
+__all__ = ["DeployPreview", "Deploys", "preview_first_deploy", "read_deploy"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +46,12 @@ class Deploys:
 
     def preview(self) -> DeployPreview:
         """Preview a deploy of the files. Raises ProjectError if they have mistakes."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             live = snapshot.catalog.version
         return self._preview(read_deploy(self._state.folder.root, live))
 
     def preview_rollback(self, number: int) -> DeployPreview:
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             live = snapshot.catalog.version
             project = catalog.read_project(snapshot.connection, number) if 0 < number <= live else None
             if project is None:
@@ -66,11 +66,11 @@ class Deploys:
 
     def versions(self) -> list[Version]:
         """Return every version, oldest first. The last one is live."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             return catalog.read_versions(snapshot.connection)
 
     def _preview(self, deploy: Deploy) -> DeployPreview:
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             if not snapshot.catalog.version:
                 return _preview_without_state(deploy, snapshot.now)
             new = deploy.project
@@ -84,7 +84,7 @@ class Deploys:
         return DeployPreview(deploy, changes, warnings, affected_baselines(old, new, changes), renamed, today)
 
 
-def preview_first(root: Path) -> DeployPreview:
+def preview_first_deploy(root: Path) -> DeployPreview:
     """Preview the first deploy of a project that has no state yet."""
     return _preview_without_state(read_deploy(root, 0), SystemClock().now())
 

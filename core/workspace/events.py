@@ -5,7 +5,7 @@ from datetime import date
 
 from dawnline.core.baselines.forecast.events import Event, EventKind, EventState
 from dawnline.core.common.errors import UsageError
-from dawnline.core.model.ids import day_of
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.requests import Acknowledge
 from dawnline.core.store import events, instances, outbox
 from dawnline.core.store.outbox import Alert, AlertState
@@ -63,12 +63,14 @@ class Events:
 
     def on_day(self, day: date | None) -> list[EventView]:
         """Return the day's events, oldest first. With no day, return today's and earlier open ones."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             today = day_of(snapshot.now, snapshot.catalog.settings.timezone)
-            return _views(snapshot, events.on_day(snapshot.connection, day or today, and_live=day is None))
+            return _views(
+                snapshot, events.on_day(snapshot.connection, day or today, include_open=day is None)
+            )
 
     def get(self, number: int) -> EventView:
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             if (event := events.read(snapshot.connection, number)) is None:
                 raise UsageError(f"there is no event {number}; `dawnline events --all` lists them")
             return _views(snapshot, [event])[0]
@@ -82,7 +84,7 @@ class Events:
 
     def alerts(self, limit: int = 200) -> list[Alert]:
         """Return the latest alert messages, newest first, and all that are not yet delivered."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             found = (
                 *outbox.latest(snapshot.connection, limit),
                 *reversed(outbox.pending(snapshot.connection)),
@@ -91,9 +93,9 @@ class Events:
 
     def attention(self) -> EventCounts:
         """Count the open events and the failing alert messages. This is cheap enough to poll."""
-        with self._state.look() as snapshot:
-            live = events.live(snapshot.connection)
-            retried = outbox.count_retried(snapshot.connection)
+        with self._state.snapshot() as snapshot:
+            live = events.open_events(snapshot.connection)
+            retried = outbox.count_failing(snapshot.connection)
             failed = outbox.in_state_since(
                 snapshot.connection, AlertState.FAILED, snapshot.now - _FAILED_SHOWN_SECONDS
             )

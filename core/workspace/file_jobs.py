@@ -8,8 +8,9 @@ from pathlib import Path
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import find_node
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.definitions import Project
-from dawnline.core.model.ids import InstanceReference, day_of, instance_id, parse_reference
+from dawnline.core.model.ids import InstanceReference, instance_id, parse_reference
 from dawnline.core.model.job import Job
 from dawnline.core.scheduling.parameters import parameter_values
 from dawnline.core.scheduling.timetable import Timetable

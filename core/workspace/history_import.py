@@ -13,7 +13,7 @@ from dawnline.core.workspace.state import ProjectState
 
 
 @dataclass(frozen=True, slots=True)
-class Imported:
+class HistoryImportResult:
     """Counts what an import added. Rows that were already stored do not count."""
 
     instances: int
@@ -23,18 +23,18 @@ class Imported:
 
 
 @collector_paused()
-def import_history(state: ProjectState, path: Path, message: str | None = None) -> Imported:
+def import_history(state: ProjectState, path: Path, message: str | None = None) -> HistoryImportResult:
     """Import the whole file or nothing. `message` is stored with each run.
 
     Raises ProjectError with every bad row.
     """
-    with state.look() as snapshot:
+    with state.snapshot() as snapshot:
         nodes = snapshot.catalog.project.nodes
     subject = f"history from {path.name.encode(errors='backslashreplace').decode()}"
     request = ImportHistory(read_history(path, nodes, state.clock.now()))
     answer = submit_request(state, request, subject, message)
-    with state.look() as snapshot:
+    with state.snapshot() as snapshot:
         added = attempts.count_of_request(snapshot.connection, answer.request)
     names = {snapshot.catalog.entries[split_key(key)[0]].name for key in answer.affected}
     warnings = answer.text.splitlines()[1:]  # the first line is a summary
-    return Imported(len(answer.affected), added, sorted(names), warnings)
+    return HistoryImportResult(len(answer.affected), added, sorted(names), warnings)

@@ -49,14 +49,14 @@ class Hosting:
     @property
     def is_leading(self) -> bool:
         """Return whether this engine holds the lease."""
-        return self._host is not None and self._host.leading
+        return self._host is not None and self._host.has_lease
 
     @property
     def trouble(self) -> str | None:
         """Return why this engine keeps failing, if it does."""
         return self._host.trouble if self._host else None
 
-    def is_at_home(self) -> bool:
+    def may_start_unasked(self) -> bool:
         """Return whether a console may start an engine here without being asked.
 
         The answer is no on a machine, such as a laptop, that has only read a shared database.
@@ -64,12 +64,12 @@ class Hosting:
         state = self._state
         if not state.database.is_shared or state.folder.served_marker.exists():
             return True
-        with state.look() as snapshot:
+        with state.snapshot() as snapshot:
             return snapshot.lease.last_scheduled_at is None
 
     def backlog(self) -> Backlog | None:
         """Return the missed work that an engine would run at once, or None if there is none."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             last_scheduled_at = snapshot.lease.last_scheduled_at
             due = instances.matching(
                 snapshot.connection, states=PENDING, scheduled_within=(last_scheduled_at or 0, snapshot.now)
@@ -94,7 +94,7 @@ class Hosting:
         with self._state.database.write() as connection:
             held = lease.read(connection)
             if held.health() is not Health.LIVE:
-                lease.note(connection, reserved=False)
+                lease.set_fields(connection, reserved=False)
         self.start()
 
     def stop(self) -> None:
@@ -112,7 +112,7 @@ class Hosting:
         pid = int(subprocess.run(detach, capture_output=True, start_new_session=True, check=True).stdout)
         deadline = time.monotonic() + _HAND_OVER_SECONDS
         while time.monotonic() < deadline:
-            with self._state.look() as snapshot:
+            with self._state.snapshot() as snapshot:
                 if snapshot.engine.problem is None and snapshot.engine.pid != os.getpid():
                     return pid
             time.sleep(0.05)

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
 
-from dawnline.core.common.env_references import shown
+from dawnline.core.common.env_references import for_display
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.ids import day_of, parse_reference
+from dawnline.core.model.ids import parse_reference
 from dawnline.core.model.instance import Instance, split_key
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
@@ -54,7 +55,7 @@ class Instances:
         Only the changes since the last call are read. If nothing has changed, the same list is returned.
         """
         cached = next((each for each in self._cached_days if each.day == day), None)
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             if cached and cached.change_number < snapshot.lease.last_structure_change:
                 cached = None
             changed_after = cached.change_number if cached else None
@@ -79,12 +80,12 @@ class Instances:
         ]
         return in_order
 
-    def glance(self, day: date) -> list[InstanceView]:
+    def first_rows_of_large_day(self, day: date) -> list[InstanceView]:
         """Return the failed, running and next instances, to show while a large day is being read.
 
         The list is empty if the day is small, or if a day has been read before.
         """
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             if self._cached_days or not instances.more_on_day_than(snapshot.connection, day, LARGE_DAY):
                 return []
             found = instances.matching(snapshot.connection, days=[day], states=UNSUCCESSFUL | ACTIVE)
@@ -95,7 +96,7 @@ class Instances:
         self, day: date | None, nodes: Collection[str] = (), states: Collection[State] = ()
     ) -> list[InstanceView]:
         """Return the instances that match. With no day, use today in each node's own zone."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             catalog = snapshot.catalog
             day_by_zone = {zone: day or day_of(snapshot.now, zone) for zone in catalog.all_zones}
             numbers = {catalog.find(name).number for name in nodes}
@@ -114,25 +115,25 @@ class Instances:
 
     def ran_early(self) -> list[InstanceView]:
         """Return the instances that ran before their time, because the clock was ahead."""
-        with self._state.look() as snapshot:
-            tried = instances.scheduled_after(snapshot.connection, snapshot.now, only_tried=True)
+        with self._state.snapshot() as snapshot:
+            tried = instances.scheduled_after(snapshot.connection, snapshot.now, only_with_attempts=True)
         views = (view_of(instance, snapshot.catalog) for instance in tried)
         return [view for view in views if view.ran_early(snapshot.now)]
 
     def shown_counts_today(self) -> Counter[ShownState]:
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             day_by_zone = {zone: day_of(snapshot.now, zone) for zone in snapshot.catalog.all_zones}
             return instances.count_on_days(snapshot.connection, day_by_zone)
 
     def is_purged(self, day: date) -> bool:
         """Return whether retention has deleted any instance of that day."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             return retention.is_purged(snapshot.connection, day)
 
     def find(self, text: str) -> InstanceView:
         """Find an instance by its id. `node@DAY` or `node` is enough if it names only one."""
         reference = parse_reference(text)
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             entry = snapshot.catalog.find(reference.node)
             day = reference.day or day_of(snapshot.now, entry.timezone)
             # After a change of zone, the date in an id may be one day before or after the instance's day.
@@ -160,7 +161,7 @@ class Instances:
         """Find the edge to one of an instance's parents. The parent need not be stored."""
         reference = parse_reference(text)
         detail = self.detail(key)
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             entry = snapshot.catalog.find(reference.node)
         matches = []
         for edge in detail.parents:
@@ -176,31 +177,31 @@ class Instances:
 
     def get(self, keys: Collection[int]) -> list[InstanceView]:
         """Return the stored instances with these keys, in order of time."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             found = instances.by_keys(snapshot.connection, keys)
         return [view_of(instance, snapshot.catalog) for instance in found.values()]
 
     def polls(self) -> dict[int, Poll]:
         """Return the progress of each running check, by the key of its instance."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             return _polls(snapshot, instances.matching(snapshot.connection, states=[State.RUNNING]))
 
     def pools(self) -> dict[str, tuple[int, int]]:
         """Return, for each pool, how many slots are in use and how many it has."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             running = instances.matching(snapshot.connection, states=ACTIVE)
         nodes = (snapshot.catalog.nodes[instance.node_number] for instance in running)
         used = Counter(node.pool for node in nodes if node.takes_slot)
         return {name: (used[name], slots) for name, slots in snapshot.catalog.settings.pools.items()}
 
     def attempts(self, key: int) -> list[AttemptView]:
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             return [
                 attempt_view(each, self._state) for each in attempts.of_instance(snapshot.connection, key)
             ]
 
     def detail(self, key: int) -> InstanceDetail:
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             connection = snapshot.connection
             catalog = snapshot.catalog
             instance = _read_instance(snapshot, key)
@@ -213,7 +214,7 @@ class Instances:
             return InstanceDetail(
                 instance=view_of(instance, catalog),
                 node=node,
-                params={name: shown(values[name]) for name in node.params},
+                params={name: for_display(values[name]) for name in node.params},
                 parents=[_edge_view(edge, edge.parent, neighbours, catalog) for edge in parent_edges],
                 children=[_edge_view(edge, edge.child, neighbours, catalog) for edge in child_edges],
                 attempts=[attempt_view(each, self._state) for each in attempts.of_instance(connection, key)],
@@ -223,7 +224,7 @@ class Instances:
 
     def why(self, key: int) -> list[WaitReason]:
         """Return why an instance has not succeeded. Reasons that need a person come first."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             return analyse_waits(snapshot, [_read_instance(snapshot, key)]).wait_reasons(key)
 
 
@@ -258,7 +259,7 @@ def analyse_waits(snapshot: Snapshot, wanted: Collection[Instance]) -> WaitAnaly
         no_engine=engine.problem,
         dispatching=engine.health in (Health.LIVE, Health.LIMITED),
         now=snapshot.now,
-        whereabouts=remarks,
+        worker_notes=remarks,
         unserved=unserved,
     )
 
@@ -274,7 +275,7 @@ def attempt_view(attempt: Attempt, state: ProjectState) -> AttemptView:
             log = mirror.path_of(attempt.log)
     values = None
     if attempt.values:
-        values = {name: shown(text) for name, text in json.loads(attempt.values).items()}
+        values = {name: for_display(text) for name, text in json.loads(attempt.values).items()}
     return AttemptView(
         instance=attempt.instance,
         number=attempt.number,

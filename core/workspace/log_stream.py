@@ -66,8 +66,8 @@ class LogStream:
             if not has_notified:
                 has_notified = True
                 problem = self._workspace.overview().engine.problem
-                obstacle = f", but {problem}" if problem else ""
-                notify(f"Waiting for {self._view.id} to start{obstacle}.")
+                write_problem = f", but {problem}" if problem else ""
+                notify(f"Waiting for {self._view.id} to start{write_problem}.")
             self._pause()
         return attempt
 
@@ -103,7 +103,7 @@ class LogStream:
         """Sleep briefly. Now and then, record ended attempts, in case no engine is alive to do that."""
         time.sleep(_POLL_SECONDS)
         if time.monotonic() >= self._next_reconcile:
-            self._workspace.settle()
+            self._workspace.reconcile()
             self._next_reconcile = time.monotonic() + _RECONCILE_SECONDS
 
 

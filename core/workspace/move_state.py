@@ -16,7 +16,7 @@ from dawnline.core.store import attempts, catalog, lease
 from dawnline.core.store.copying import copy_to_postgres
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Health
-from dawnline.core.store.location import open_shared, point_to
+from dawnline.core.store.location import open_shared, remember_database
 from dawnline.core.store.sqlite import SqliteDatabase
 from dawnline.core.workspace.requests import reconcile
 from dawnline.core.workspace.state import ProjectState
@@ -64,7 +64,7 @@ class StateMove:
                     upload.mark_complete()
                     while upload_chunks(target, [upload]):
                         pass
-            point_to(folder, self._setting)
+            remember_database(folder, self._setting)
             kept_in.mkdir()
             for path in sorted(folder.path.glob(f"{folder.database.name}*")):
                 path.rename(kept_in / path.name)

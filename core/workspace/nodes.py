@@ -18,7 +18,7 @@ class Nodes:
 
     def all(self) -> Mapping[str, NodeView]:
         """Return the nodes by name. The same mapping is returned until a deploy or a pause changes it."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             catalog = snapshot.catalog
             cached = self._cached
         if cached is not None:
@@ -31,12 +31,12 @@ class Nodes:
 
     def find(self, text: str) -> int:
         """Return the number of the node with this name. Upper and lower case are the same."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             return snapshot.catalog.find_live(text).number
 
     def recent(self, number: int, limit: int = 10) -> list[AttemptView]:
         """Return the node's last finished attempts, newest first."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             found = attempts.recent(snapshot.connection, number, limit)
         return [attempt_view(attempt, self._state) for attempt in found]
 

@@ -66,7 +66,7 @@ class Operations:
 
     def preview(self, operation: Operation) -> OperationPreview:
         """Preview the operation. Raises RefusedError, with the reason, if it makes no sense."""
-        with self._state.look() as snapshot:
+        with self._state.snapshot() as snapshot:
             effects = plan_operation(snapshot.connection, snapshot.catalog, operation)
         steps = []
         for effect in effects:
@@ -111,7 +111,7 @@ class Operations:
         """Wait until none of these instances is `killing`, or for `KILL_PATIENCE_SECONDS` at most."""
         deadline = time.monotonic() + KILL_PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            with self._state.look() as snapshot:
+            with self._state.snapshot() as snapshot:
                 killing = instances.matching(snapshot.connection, states=[State.KILLING])
             if {instance.key for instance in killing}.isdisjoint(keys):
                 return

@@ -17,7 +17,7 @@ from dawnline.core.importers.zones import read_zone
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class ProjectImportResult:
     """Lists the nodes and files that an import has written, with its warnings."""
 
     nodes: list[str]
@@ -25,11 +25,13 @@ class Written:
     files: list[str]
 
 
-def import_flowspec(root: Path, paths: Sequence[Path]) -> Written:
+def import_flowspec(root: Path, paths: Sequence[Path]) -> ProjectImportResult:
     return _write(propose_flowspec(read_existing(root), paths, day_of(time.time(), "UTC")))
 
 
-def import_crontab(root: Path, path: Path, *, is_system: bool | None, timezone: str | None) -> Written:
+def import_crontab(
+    root: Path, path: Path, *, is_system: bool | None, timezone: str | None
+) -> ProjectImportResult:
     """Import a crontab. The path `-` means standard input."""
     zone = read_zone(timezone) if timezone else None
     if str(path) == "-":
@@ -41,7 +43,7 @@ def import_crontab(root: Path, path: Path, *, is_system: bool | None, timezone: 
     return _write(propose_crontab(read_existing(root), name, text, is_system, zone))
 
 
-def _write(proposal: Proposal) -> Written:
+def _write(proposal: Proposal) -> ProjectImportResult:
     files = write_proposal(proposal)
     nodes = [node.name for workflow in proposal.workflows for node in workflow.nodes]
-    return Written(nodes, proposal.all_warnings(), files)
+    return ProjectImportResult(nodes, proposal.all_warnings(), files)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
-from dawnline.core.baselines.forecast.durations import HISTORY
+from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH
 from dawnline.core.baselines.forecast.plan_forecast import forecast_from_plan
+from dawnline.core.common.time_zones import day_of, local_time
 from dawnline.core.model.definitions import Project
-from dawnline.core.model.ids import day_of, local_time
 from dawnline.core.model.instance import split_key
 from dawnline.core.scheduling.graph import descendants
 from dawnline.core.scheduling.horizon import DAY
@@ -51,7 +51,7 @@ def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> li
     without_deploy: Callable[[], dict[str, BaselineForecast]] = dict
     if snapshot and snapshot.catalog.version:
         catalog = snapshot.catalog
-        stored = past_durations.recent_runs(snapshot.connection, catalog.entries, now, HISTORY)
+        stored = past_durations.recent_runs(snapshot.connection, catalog.entries, now, HISTORY_LENGTH)
         runs = {catalog.entries[number].name: node_runs for number, node_runs in stored.items()}
         paused = {name for name, number in catalog.numbers.items() if catalog.entries[number].paused}
         without_deploy = cache(partial(forecast_from_plan, catalog.project, tomorrow, runs, paused))

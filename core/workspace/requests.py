@@ -39,7 +39,7 @@ def submit_request(
     """
     with pending_request(state, body, subject, message) as number:
         while True:
-            with state.look() as snapshot:
+            with state.snapshot() as snapshot:
                 if answer := answer_to(snapshot, number):
                     return answer
                 require_engine(state, snapshot)
@@ -103,10 +103,13 @@ def host_briefly(state: ProjectState) -> bool:
 
     Return False if another engine has the lease.
     """
-    from dawnline.core.engine.host import engine_as
+    from dawnline.core.engine.host import engine_with_role
 
     deadline = time.monotonic() + KILL_PATIENCE_SECONDS
-    with suppress(LeaseLostError), engine_as(Role.BRIEF, state.folder, state.database, state.clock) as engine:
+    with (
+        suppress(LeaseLostError),
+        engine_with_role(Role.BRIEF, state.folder, state.database, state.clock) as engine,
+    ):
         while engine and engine.is_killing and not engine.yielded and time.monotonic() < deadline:
             engine.step(1)
         return engine is not None
@@ -115,12 +118,14 @@ def host_briefly(state: ProjectState) -> bool:
 
 def reconcile(state: ProjectState) -> None:
     """If no engine is alive, record the attempts that have ended, so that none still shows as running."""
-    with state.look() as snapshot:
+    with state.snapshot() as snapshot:
         if not state.may_host or snapshot.engine.health is not Health.NONE:
             return
         planned_through = snapshot.lease.planned_through
         _, last_day = horizon(snapshot.catalog.zones, snapshot.now)
         has_days_to_plan = planned_through is None or planned_through < last_day
-        needs_engine = has_days_to_plan or instances.any_in(snapshot.connection, {*ACTIVE, State.QUEUED})
+        needs_engine = has_days_to_plan or instances.any_in_states(
+            snapshot.connection, {*ACTIVE, State.QUEUED}
+        )
     if needs_engine:
         host_briefly(state)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from dawnline.core.engine.engine import Engine
-from dawnline.core.engine.host import engine_as
+from dawnline.core.engine.host import engine_with_role
 from dawnline.core.engine.runs import SelectedNodes, left_out_nodes
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import Run
@@ -51,12 +51,12 @@ class RunResult:
     started_any: bool = True
 
 
-Report = Callable[[RunProgress], None] | None  # shows the progress to the user
+ProgressCallback = Callable[[RunProgress], None] | None  # shows the progress to the user
 ResultCheck = Callable[[Snapshot], RunResult | None]  # returns None while the run goes on
 
 
-def run(state: ProjectState, request: Run, report: Report) -> RunResult:
-    with state.look() as snapshot:
+def run(state: ProjectState, request: Run, report: ProgressCallback) -> RunResult:
+    with state.snapshot() as snapshot:
         numbers = SelectedNodes.of(request.selection, snapshot.catalog).numbers
         before = {
             each.key: each
@@ -106,12 +106,12 @@ def follow(state: ProjectState, request: int, check: ResultCheck) -> RunResult:
 
 
 def _follow_once(state: ProjectState, request: int, check: ResultCheck) -> RunResult | None:
-    with state.look() as snapshot:
+    with state.snapshot() as snapshot:
         if snapshot.engine.health in (Health.LIVE, Health.LIMITED) and (result := check(snapshot)):
             return result
         require_engine(state, snapshot)
     if state.may_host:
-        hosted = engine_as(Role.LIMITED, state.folder, state.database, state.clock, [request])
+        hosted = engine_with_role(Role.LIMITED, state.folder, state.database, state.clock, [request])
         with suppress(LeaseLostError), hosted as engine:
             if engine and (result := _run_engine(state, engine, check)):
                 return result
@@ -142,7 +142,7 @@ def _run_engine(state: ProjectState, engine: Engine, check: ResultCheck) -> RunR
     while not engine.yielded:
         if not engine.is_busy or time.monotonic() >= next_check:
             began = time.thread_time()
-            with state.look() as snapshot:
+            with state.snapshot() as snapshot:
                 if (result := check(snapshot)) and not engine.is_killing:
                     return result
             check_seconds = time.thread_time() - began
@@ -151,7 +151,9 @@ def _run_engine(state: ProjectState, engine: Engine, check: ResultCheck) -> RunR
     return None
 
 
-def result_if_ended(snapshot: Snapshot, keys: set[int], report: Report, stage: str = "") -> RunResult | None:
+def result_if_ended(
+    snapshot: Snapshot, keys: set[int], report: ProgressCallback, stage: str = ""
+) -> RunResult | None:
     """Return the result, or None while any of these instances runs or will run without a person's help."""
     active = instances.matching(snapshot.connection, states=ACTIVE)
     running = [view_of(each, snapshot.catalog) for each in active if each.key in keys]

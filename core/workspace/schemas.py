@@ -22,7 +22,7 @@ def write_schemas(root: Path) -> list[str]:
     return sorted(texts)
 
 
-def missing_lines(root: Path) -> dict[str, str]:
+def missing_schema_lines(root: Path) -> dict[str, str]:
     """Return the first line to add to each project file that does not name its schema."""
     lines = {file: first_line(file) for file in (SETTINGS_FILE, *workflow_files(root))}
     return {

@@ -13,7 +13,7 @@ class ProjectState(Store):
     def __init__(self, folder: StateFolder, database: Database, clock: Clock, *, read_only: bool) -> None:
         super().__init__(folder, database, clock)
         self.read_only = read_only
-        self._has_engine_rights = folder.is_mine() and database.can_run_engine()
+        self._has_engine_rights = folder.is_owned_by_user() and database.can_run_engine()
         self.mirror = LogMirror(database)
 
     @property
@@ -24,7 +24,7 @@ class ProjectState(Store):
     @property
     def who_may_host(self) -> str:
         """Return who can run an engine, as words for an error message."""
-        if self.folder.is_mine() and not self._has_engine_rights:
+        if self.folder.is_owned_by_user() and not self._has_engine_rights:
             return f"a role that may update the tables in {self.database.name}"
         return f"the owner of {self.folder.path}"
 

@@ -5,9 +5,10 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.engine.changed_values import ChangedValue
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.ids import day_of, instance_id
+from dawnline.core.model.ids import instance_id
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import (
@@ -198,7 +199,7 @@ class Overview:
     now: float
     version: int
     engine: EngineStatus
-    stamp: int  # the change number, which rises whenever an instance, a node or a request changes
+    change_number: int  # It rises whenever an instance, a node or a request changes
     baselines: tuple[str, ...]  # the names of the enabled baselines
     workers_view: WorkersView
 

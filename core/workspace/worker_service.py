@@ -36,11 +36,11 @@ def work(root: Path, state_folder: Path | None, pools: Sequence[str], is_stopped
 
 
 def _run_worker(state: ProjectState, pools: Sequence[str], is_stopped: Callable[[], bool]) -> None:
-    from dawnline.core.executors.celery.broker import Broker, BrokerDownError, Subscriber, queue_of
+    from dawnline.core.executors.celery.broker import Broker, BrokerDownError, Subscriber, queue_name
     from dawnline.core.executors.shared.worker import Worker
 
     def queues(settings: Settings) -> list[str]:
-        return [queue_of(settings.project, pool) for pool in pools or settings.pools]
+        return [queue_name(settings.project, pool) for pool in pools or settings.pools]
 
     if not state.may_host:
         raise RefusedError(f"only {state.who_may_host} can run a worker")
@@ -63,7 +63,7 @@ def _run_worker(state: ProjectState, pools: Sequence[str], is_stopped: Callable[
         subscriber = Subscriber(broker, queues(settings), worker.offer)
         _log.info("worker started, for %s", ", ".join(pools) or "all pools")
         while _sleep_unless_stopped(HEARTBEAT_SECONDS, is_stopped):
-            with suppress(UnreachableError), state.look() as snapshot:  # The worker reports an outage.
+            with suppress(UnreachableError), state.snapshot() as snapshot:  # The worker reports an outage.
                 settings = snapshot.catalog.settings
             if settings.broker not in (None, broker.setting):
                 raise RefusedError("a deploy has changed the broker: start this worker again")
@@ -77,7 +77,7 @@ def _await_settings(state: ProjectState, is_stopped: Callable[[], bool]) -> Sett
     """Wait for the first deploy. A worker never deploys, because its machine may lack the workflows."""
     has_logged = False
     while True:
-        with suppress(OutageError), state.look() as snapshot:
+        with suppress(OutageError), state.snapshot() as snapshot:
             if snapshot.catalog.version:
                 return snapshot.catalog.settings
         if not has_logged:

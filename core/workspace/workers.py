@@ -44,7 +44,7 @@ class WorkersView:
     has_broker: bool = False
     # The worker inside an engine is listed only if it is silent and has an attempt.
     workers: tuple[WorkerView, ...] = ()
-    starved: tuple[str, ...] = ()  # the pools in which instances are queued, and that no worker serves
+    unserved_pools: tuple[str, ...] = ()  # the pools in which instances are queued, and that no worker serves
 
     @property
     def live(self) -> int:
@@ -52,9 +52,9 @@ class WorkersView:
 
     @property
     def problem(self) -> str | None:
-        if self.starved:
-            noun = "pools" if len(self.starved) > 1 else "pool"
-            return f"no worker serves the {noun} {', '.join(self.starved)}"
+        if self.unserved_pools:
+            noun = "pools" if len(self.unserved_pools) > 1 else "pool"
+            return f"no worker serves the {noun} {', '.join(self.unserved_pools)}"
         for worker in self.workers:
             if worker.running and not worker.is_live:
                 return f"the worker {worker.name} is {worker.state}, and was running {worker.running[0]}"
@@ -77,8 +77,8 @@ def workers_view_of(snapshot: Snapshot) -> WorkersView:
     )
     if not EXECUTORS[catalog.settings.executor].needs_workers:
         return WorkersView(False, views)
-    if unserved := workers.unserved(catalog.settings.pools, all_workers.values()):
-        queued = instances.nodes_in(snapshot.connection, State.QUEUED)
+    if unserved := workers.unserved_pools(catalog.settings.pools, all_workers.values()):
+        queued = instances.nodes_in_state(snapshot.connection, State.QUEUED)
         queued_nodes = (catalog.nodes[number] for number in queued)
         waiting_pools = {node.pool for node in queued_nodes if node.takes_slot}
         unserved = [pool for pool in unserved if pool in waiting_pools]
@@ -101,7 +101,7 @@ def worker_remarks(snapshot: Snapshot, active: list[Instance]) -> tuple[dict[int
                 remarks[key] += f", which has sent no heartbeat for {format_duration(round(worker.silence))}"
     if not EXECUTORS[settings.executor].needs_workers:
         return remarks, []
-    return remarks, workers.unserved(settings.pools, all_workers.values())
+    return remarks, workers.unserved_pools(settings.pools, all_workers.values())
 
 
 def _view(worker: WorkerRecord, running: list[str]) -> WorkerView:

@@ -66,7 +66,7 @@ class Workspace:
             raise UnreachableError(f"cannot keep state in {folder.path}: {error.strerror}") from error
         try:
             state = ProjectState(folder, database, clock or folder.clock(), read_only=False)
-            with state.look() as snapshot:
+            with state.snapshot() as snapshot:
                 version = snapshot.catalog.version
             if deploy_if_new and not version:
                 submit_request(
@@ -145,7 +145,7 @@ class Workspace:
 
     def overview(self) -> Overview:
         """Return the overview. It is quick enough to call several times a second."""
-        with self.state.look() as snapshot:
+        with self.state.snapshot() as snapshot:
             settings = snapshot.catalog.settings
             version = snapshot.catalog.version
             baselines = tuple(name for name, each in settings.baselines.items() if each.enabled)
@@ -160,30 +160,30 @@ class Workspace:
                 workers_view_of(snapshot),
             )
 
-    def settle(self) -> None:
+    def reconcile(self) -> None:
         """If no engine is alive, record what has ended and store today's instances. This starts no task."""
         reconcile(self.state)
 
-    def obstacle(self) -> str | None:
+    def write_problem(self) -> str | None:
         """Return why an engine on this machine could not record or start anything, if there is a reason."""
         folder = self.state.folder
         if self.state.database.is_shared:
             return None
-        subfolders = ("logs", "claims") if folder.is_mine() else ()
+        subfolders = ("logs", "claims") if folder.is_owned_by_user() else ()
         reason = obstacle_to_writing(folder.path, *subfolders)
         return f"cannot write in {folder.path}: {reason}" if reason else None
 
     def staleness_warning(self) -> str | None:
         """Return why the stored states may be out of date, if there is a reason."""
-        with self.state.look() as snapshot:
+        with self.state.snapshot() as snapshot:
             engine = snapshot.engine
         if engine.health is Health.STALLED or (engine.health is Health.NONE and not self.may_host):
-            return "; ".join(filter(None, (engine.problem, self.obstacle())))
-        return self.obstacle()
+            return "; ".join(filter(None, (engine.problem, self.write_problem())))
+        return self.write_problem()
 
     def files_differ(self) -> bool:
         """Return whether the files differ from the live version, judged by their sizes and times."""
-        with self.state.look() as snapshot:
+        with self.state.snapshot() as snapshot:
             recorded = catalog.read_files(snapshot.connection, snapshot.catalog.version)
         return files_differ(self.root, recorded)
 
@@ -194,7 +194,7 @@ class Workspace:
 
     def audit(self, limit: int | None = None) -> list[Request]:
         """Return the latest requests, newest first."""
-        with self.state.look() as snapshot:
+        with self.state.snapshot() as snapshot:
             return requests.latest(snapshot.connection, limit)
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from statistics import median
 
 from dawnline.core.baselines.forecast.assessment import assess
-from dawnline.core.baselines.forecast.durations import HISTORY
+from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH
 from dawnline.core.baselines.live.forecaster import Forecaster
 from dawnline.core.common.clock import ManualClock
 from dawnline.core.common.garbage_collection import collector_paused
@@ -38,7 +38,7 @@ def with_history(root, layers, width):
     """At the start of a day, when all of it has yet to be forecast."""
     tasks = with_marks(layered(layers, width), "true")
     workspace = Workspace.open(write_graph(root, tasks, promised=True), clock=ManualClock(at("00:00")))
-    days = [at(f"{DAY - timedelta(days=n + 1)}T00:00") for n in range(HISTORY)]
+    days = [at(f"{DAY - timedelta(days=n + 1)}T00:00") for n in range(HISTORY_LENGTH)]
     runs = {
         name: [PastRun(day, day + 5 + n % 47 + day % 7, "succeeded", int(day)) for day in days]
         for n, name in enumerate(tasks)
@@ -59,7 +59,7 @@ def seconds(work):
 
 def costs(state):
     def whole(forecaster):
-        with forecaster.store.look() as look:
+        with forecaster.store.snapshot() as look:
             return forecaster.assess(look, [DAY])
 
     cold = seconds(lambda: whole(Forecaster(Store(state.folder, state.database, state.clock))))

@@ -12,7 +12,7 @@ import time
 from contextlib import closing
 from datetime import timedelta
 
-from dawnline.core.common.clock import ManualClock, StagedClock
+from dawnline.core.common.clock import ManualClock, SimulatedClock
 from dawnline.core.model.instance import instance_key
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.workspace.workspace import Workspace
@@ -58,7 +58,7 @@ def build(root, size, more=None):
 
 
 def set_clock(root, now):
-    StateFolder(root).stage_clock(StagedClock(now, time.time(), 1))
+    StateFolder(root).stage_clock(SimulatedClock(now, time.time(), 1))
 
 
 def copy_of(root, target, now=NOW):

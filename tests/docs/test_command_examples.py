@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 import typer
 
-from dawnline.core.common.clock import StagedClock
+from dawnline.core.common.clock import SimulatedClock
 from dawnline.core.store.folder import StateFolder
 from dawnline.tui.cli.main import build
 from tests.commands import Shell
@@ -82,7 +82,7 @@ def deployed(tmp_path_factory):
     root = shutil.copytree(CHECKOUT / "sample_data", tmp_path_factory.mktemp("sample") / "shop")
     state = StateFolder(root)
     state.create()
-    state.stage_clock(StagedClock(NOW.timestamp(), time.time(), 1))
+    state.stage_clock(SimulatedClock(NOW.timestamp(), time.time(), 1))
     (root / "history.csv").write_text(HISTORY)
     with closing(Shell(root)) as dawnline:
         dawnline.json("deploy", "--yes")

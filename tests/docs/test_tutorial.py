@@ -2,7 +2,7 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 
-from dawnline.core.common.clock import StagedClock
+from dawnline.core.common.clock import SimulatedClock
 from dawnline.core.store.folder import StateFolder
 from tests.commands import DAWNLINE, Shell, wait_until
 from tests.docs.manual import DOCS, blocks_of
@@ -22,7 +22,7 @@ def test_the_tutorial_goes_as_it_says(tmp_path):
     reader.follow(*first)
     state = StateFolder(reader.folder)
     state.create()
-    state.stage_clock(StagedClock(WRITTEN_AT.timestamp(), time.time(), 1))
+    state.stage_clock(SimulatedClock(WRITTEN_AT.timestamp(), time.time(), 1))
     with closing(Shell(reader.folder)) as dawnline:
         for step in rest:
             reader.follow(*step)

@@ -117,7 +117,7 @@ def test_a_kill_that_cannot_reach_the_server_is_lost(lone_user, watcher, site, a
     else:
         outcome = site.stop(executor, attempt)
     assert watcher.is_running(BLOCKED)
-    assert (outcome.state, outcome.may_live) == ("lost", True)
+    assert (outcome.state, outcome.may_still_run) == ("lost", True)
     assert "load.sql:1 may still be running on crm (session " in outcome.reason
 
 
@@ -130,7 +130,7 @@ def test_a_task_that_is_shot_is_lost_for_every_engine_that_adopts_it(locked, sit
         site.outcome(site.adopt(attempt, job)),
         site.outcome(site.adopt(attempt._replace(handle="an earlier boot"), job, stopping=True)),
     ]
-    assert [(each.state, each.may_live) for each in outcomes] == [("lost", True)] * 3
+    assert [(each.state, each.may_still_run) for each in outcomes] == [("lost", True)] * 3
     assert "SIGKILL" in outcomes[0].reason
 
 
@@ -162,7 +162,7 @@ def test_a_broken_connection_is_lost_while_its_statement_goes_on(locked, site):
         relay.drop_clients()
         outcome = site.outcome(executor)
         assert locked.is_running(BLOCKED)
-    assert (outcome.state, outcome.may_live) == ("lost", True)
+    assert (outcome.state, outcome.may_still_run) == ("lost", True)
     assert "the server still lists the session" in outcome.reason
 
 

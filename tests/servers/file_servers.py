@@ -46,9 +46,9 @@ class Place:
     def open(self, seconds=30):
         return closing(connector_to_probe(self.type).open_prober(self.settings, self.folder, seconds))
 
-    def look(self, path, seconds=30, **options):
+    def probe(self, path, seconds=30, **options):
         with self.open(seconds) as prober:
-            return prober.look(ProbeTarget(path=self.prefix + path, **options))
+            return prober.probe(ProbeTarget(path=self.prefix + path, **options))
 
     def on_disk(self, path):
         return self.folder / self.prefix / path

@@ -86,7 +86,7 @@ def _probe(server, files, path=None, is_down=False, **settings):
     login = {"endpoint": endpoint, "bucket": "lake", "access_key": "right", "secret_key": "x", "user": "etl"}
     try:
         with closing(CONNECTORS["oss_hdfs"].open_prober(login | settings, Path("/"), 10)) as prober:
-            return asdict(prober.look(ProbeTarget(path, watch=True))) if path else prober.test()
+            return asdict(prober.probe(ProbeTarget(path, watch=True))) if path else prober.test()
     except ProbeError as error:
         return {"error": str(error)}
 

@@ -7,10 +7,10 @@ from datetime import timedelta
 from unittest.mock import patch
 
 from dawnline.core.common.clock import ManualClock
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.engine import background_jobs, retention
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
-from dawnline.core.model.ids import day_of
 from dawnline.core.model.requests import Backfill, CancelBackfill, Operation, OperationType, Run, Selection
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.store import backfills, edges, instances, lease, requests
@@ -58,7 +58,7 @@ class _Nights:
         self.machine = Machine(self._clock, self._fuse)
         self._referee = Referee(self.machine)
         self._promises = PromiseReferee(workspace, graph.settings["timezone"])
-        with state.look() as look:
+        with state.snapshot() as look:
             self._written = look.catalog.project  # what the files say
         self._forgets = "retention" in graph.settings
 
@@ -70,7 +70,7 @@ class _Nights:
                 return self._engine.tick_now()  # real time decides nothing
             self.stop_engine()
             with self._state.database.write() as connection:
-                lease.note(connection, process_identity="a process that is gone")
+                lease.set_fields(connection, process_identity="a process that is gone")
             self._fuse.blown = False
             self._while_down()
 
@@ -87,7 +87,7 @@ class _Nights:
             for process in self.machine.alive:
                 self.machine.end(process, None if process.stopped else 0)
             self.tick()
-        with self._state.look() as look:
+        with self._state.snapshot() as look:
             self._referee.check_end(look)
         self._promises.check(all_days=True)
 
@@ -129,7 +129,7 @@ class _Nights:
                 [*OperationType, OperationType.RERUN, OperationType.RERUN, OperationType.KILL]
             ),
         )
-        with self._state.look() as look:
+        with self._state.snapshot() as look:
             stored = instances.matching(look.connection)
             if not stored:
                 return
@@ -152,7 +152,7 @@ class _Nights:
         selection = Selection(
             tuple(chance.sample(list(self._graph.nodes), chance.randrange(2))), chance.random() < 0.5
         )
-        with self._state.look() as look:
+        with self._state.snapshot() as look:
             cancels = [CancelBackfill(each.request) for each in backfills.running(look.connection)]
         backfill = Backfill(day - timedelta(chance.randrange(3)), day, selection, chance.randint(1, 2))
         self._ask(chance.choice([Run(day, selection, chance.random() < 0.5), backfill, *cancels]))
@@ -168,7 +168,7 @@ class _Nights:
 
     def rerun_promised(self):
         """Rerun a node of the baseline, or a parent of one, on a day whose promise has finished."""
-        with self._state.look() as look:
+        with self._state.snapshot() as look:
             done = instances.matching(look.connection, days=self._promises.finishes, states=[State.SUCCEEDED])
         if done:
             fresh = self._chance.random() < 0.5
@@ -179,7 +179,7 @@ class _Nights:
             )
 
     def _deploy_files(self):
-        with self._state.look() as look:
+        with self._state.snapshot() as look:
             deploy = read_deploy(self._graph.write(self._state.folder.root), look.catalog.version)
         self._written = deploy.project
         return self._ask(deploy)
@@ -202,5 +202,5 @@ class _Nights:
         return self._resources.enter_context(Engine(state.folder, database, held, self.machine, self._clock))
 
     def _check(self):
-        with self._state.look() as look:
+        with self._state.snapshot() as look:
             self._referee.check(look)

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from dawnline.core.model.ids import day_of
+from dawnline.core.common.time_zones import day_of
 
 
 class PromiseReferee:

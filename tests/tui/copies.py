@@ -9,7 +9,7 @@ from dawnline.core.model.states import State
 from dawnline.core.tasks.compare.background_run import compare
 from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX
 from dawnline.core.tasks.compare.request import CompareWork
-from dawnline.core.tasks.compare.summary import finding
+from dawnline.core.tasks.compare.summary import one_line_summary
 
 SETTINGS = "baselines: {morning: {nodes: [publish], committed: '06:00'}}"
 NODES = """
@@ -62,7 +62,7 @@ def finish_comparing(night, name):
     if report.passed:
         night.finish(name)
         return
-    failure = Outcome(State.FAILED, night.clock.now(), 3 if error else 1, reason=finding(report))
+    failure = Outcome(State.FAILED, night.clock.now(), 3 if error else 1, reason=one_line_summary(report))
     night.executor.end(night[name].id, failure)
     night.tick()
 

@@ -22,7 +22,7 @@ def test_a_glance_has_the_trouble_and_what_is_next(night, monkeypatch):
     n.finish(*n.running, code=1)
     n.go_to("22:30")
     n.finish_all()
-    assert [(each.id[-5:], each.state) for each in n.workspace.instances.glance(DAY)] == [
+    assert [(each.id[-5:], each.state) for each in n.workspace.instances.first_rows_of_large_day(DAY)] == [
         ("01:00", "failed"),
         ("23:00", "waiting"),
     ]

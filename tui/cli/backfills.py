@@ -6,7 +6,7 @@ import typer
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.wording import count
-from dawnline.core.model.ids import read_day
+from dawnline.core.model.ids import parse_relative_day
 from dawnline.core.model.requests import Backfill, Selection
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.confirmation import ConfirmationFlags
@@ -75,7 +75,12 @@ def backfill(
     today = workspace.overview().today
     selection = Selection(tuple(node or ()), downstream)
     request = Backfill(
-        read_day(first, today), read_day(last, today), selection, parallel, reverse, fresh_params
+        parse_relative_day(first, today),
+        parse_relative_day(last, today),
+        selection,
+        parallel,
+        reverse,
+        fresh_params,
     )
     preview = workspace.backfills.preview(request)
     if flags.wants_preview:
@@ -111,7 +116,10 @@ def backfills(context: typer.Context, json: Json = False) -> None:
     if json:
         print_json([json_output.backfill(view, zone) for view in views])
     elif views:
-        table((_row(view, zone) for view in views), ("id", "state", "days done", "of", "at", "by", "begun"))
+        table(
+            (_row(view, zone) for view in views),
+            ("id", "state", "days done", "nodes", "now at", "by", "begun"),
+        )
     else:
         note("There have been no backfills.")
 
@@ -136,7 +144,7 @@ def _print_preview(preview: "BackfillPreview", flags: ConfirmationFlags) -> None
     pace = f"{preview.backfill.parallel} at a time"
     sizes = f"{count(len(preview.nodes), 'node')}, {count(len(preview.days), 'day')}, {pace}"
     say((f"Backfill {preview.subject}", "bold"), f"  ({sizes})", stream=flags.stream)
-    table(([days, text] for days, text in preview.stretches), indent=2, stream=flags.stream)
+    table(([days, text] for days, text in preview.day_groups), indent=2, stream=flags.stream)
     lines = preview.warnings
     if len(lines) > _MOST_WARNINGS:
         lines = [*lines[:_MOST_WARNINGS], f"and {len(lines) - _MOST_WARNINGS} more"]

@@ -54,7 +54,7 @@ def baselines(
     elif rows:
         table(
             map(_board_row, rows),
-            ("status", "baseline", "due", "estimate", "margin", "usually", "done", "key instance"),
+            ("status", "baseline", "due", "estimate", "spare time", "usually", "done", "key instance"),
         )
         warnings = [line for row in rows for line in _warnings(row.baseline_view)]
         for line in dict.fromkeys(warnings):
@@ -90,7 +90,7 @@ def keypath(
         baseline, scheduled_day, as_of, hour=hour, what_if=what_if or (), whole=whole or json
     )
     promise = key_path.baseline_view
-    without_what_if = key_path.otherwise
+    without_what_if = key_path.without_what_if
     if json:
         print_json(
             {
@@ -122,7 +122,7 @@ def _open(
     overview = workspace.overview()
     chosen = chosen_day(day, bizdate, overview.today)
     moment = None if at is None else parse_moment(at, chosen or overview.today, overview.zone)
-    return Baselines(workspace.state, alone=True), chosen, moment
+    return Baselines(workspace.state, in_process=True), chosen, moment
 
 
 def _promise_document(promise: "BaselineView") -> Document:

@@ -79,7 +79,7 @@ def report(
     if not (view.attempt and view.report):
         has_earlier_attempt = view.instance.attempts and not view.attempt
         hint = f"; --attempt {view.instance.attempts} shows it" if has_earlier_attempt else ""
-        raise RefusedError(f"{view.id} {view.absence}{hint}")
+        raise RefusedError(f"{view.id} {view.no_report_reason}{hint}")
     if csv and not (view.report.rows or view.report.error):
         raise _no_rows_error(view.instance.node)
     with _crash_as_error(), _stoppable("Stopped."):

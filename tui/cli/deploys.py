@@ -29,7 +29,7 @@ def deploy(
     dawnline deploy --dry-run
     dawnline deploy --yes -m "add the refunds report"
     """
-    from dawnline.core.workspace.deploys import preview_first
+    from dawnline.core.workspace.deploys import preview_first_deploy
     from dawnline.core.workspace.workspace import Workspace
 
     root = root_of(context)
@@ -39,7 +39,7 @@ def deploy(
         return context.with_resource(Workspace.open(root, deploy_if_new=False))
 
     workspace = open_without_deploying() if Workspace.exists(root) else None
-    preview = workspace.deploys.preview() if workspace else preview_first(root)
+    preview = workspace.deploys.preview() if workspace else preview_first_deploy(root)
     if workspace and sys.stdin.isatty() and not json:
         has_changes = preview.changes or workspace.files_differ()
         if not has_changes:  # there is nothing to confirm

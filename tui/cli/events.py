@@ -23,7 +23,7 @@ def events(
     ] = False,
     json: Json = False,
 ) -> None:
-    """List errors and slowdowns in the scope of baselines: today's, and any that are not over.
+    """List errors and slowdowns in the scope of baselines: today's, and any that are not resolved.
 
     dawnline events
     dawnline events --day 2026-03-01 --all --json
@@ -49,7 +49,7 @@ def events(
     table(rows, ("id", "opened", "kind", "state", "what", "baselines"))
     hidden = [event for event in found if event.closed is None and event not in shown]
     if hidden:
-        note(f"--all shows {len(hidden)} more that {'is' if len(hidden) == 1 else 'are'} not over.")
+        note(f"--all shows {len(hidden)} more that {'is' if len(hidden) == 1 else 'are'} not resolved.")
     elif not shown:
         note("No events.")
 

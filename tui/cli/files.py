@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import typer
 
 from dawnline.core.common.names import find_node
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
 from dawnline.core.model.definitions import Node, Project
-from dawnline.core.model.ids import business_date, day_of, instance_id
+from dawnline.core.model.ids import business_date, instance_id
 from dawnline.core.scheduling.graph import consumers
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeNames, chosen_day, root_of
@@ -52,11 +53,11 @@ def schema(context: typer.Context, json: Json = False) -> None:
 
     dawnline schema
     """
-    from dawnline.core.workspace.schemas import missing_lines, write_schemas
+    from dawnline.core.workspace.schemas import missing_schema_lines, write_schemas
 
     root = root_of(context)
     written = write_schemas(root)
-    line_by_file = missing_lines(root)  # the first line that each file needs, to name its schema
+    line_by_file = missing_schema_lines(root)  # the first line that each file needs, to name its schema
     if json:
         print_json({"files": written, "missing_lines": line_by_file})
         return
@@ -137,7 +138,7 @@ def plan(
     dawnline plan --day 2026-03-01
     dawnline plan --day tomorrow --node daily_report --json
     """
-    from dawnline.core.common.env_references import shown
+    from dawnline.core.common.env_references import for_display
     from dawnline.core.scheduling.parameters import parameter_values
     from dawnline.core.scheduling.planner import Planner
 
@@ -152,7 +153,7 @@ def plan(
         params = {}
         if definition.params:
             values = parameter_values(definition, project.settings.variables, planned.scheduled)
-            params = {name: shown(values[name]) for name in definition.params}
+            params = {name: for_display(values[name]) for name in definition.params}
         parents = [instance_id(name, at, project.nodes[name].timezone) for name, at, _ in planned.parents]
         planned_id = instance_id(definition.name, planned.scheduled, definition.timezone)
         documents.append(

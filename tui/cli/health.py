@@ -59,7 +59,7 @@ def status(context: typer.Context, json: Json = False) -> None:
                 "ran_early": [view.id for view in early],
                 "pools": {name: {"used": used, "slots": slots} for name, (used, slots) in pools.items()},
                 "workers": [asdict(worker) for worker in workers_view.workers],
-                "unserved_pools": workers_view.starved,
+                "unserved_pools": workers_view.unserved_pools,
                 "failing_alerts": failing_alerts,
             }
         )

@@ -12,7 +12,7 @@ from dawnline.tui.cli.options import Json, open_workspace, root_of
 from dawnline.tui.cli.output import note, print_json, say, table
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.project_import import Written
+    from dawnline.core.workspace.project_import import ProjectImportResult
 
 
 def flowspec(
@@ -78,7 +78,7 @@ def history(
         say("Nothing new.")
 
 
-def _print_written(written: "Written", json: bool) -> None:
+def _print_written(written: "ProjectImportResult", json: bool) -> None:
     if json:
         print_json({"nodes": written.nodes, "warnings": written.warnings})
         return

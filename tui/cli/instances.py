@@ -9,7 +9,7 @@ from dawnline.core.common.names import choose
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.ids import business_date
 from dawnline.core.model.states import SKIPPED, State
-from dawnline.core.scheduling.wait_reasons import polling
+from dawnline.core.scheduling.wait_reasons import describe_poll
 from dawnline.tui.cli import completion, json_output
 from dawnline.tui.cli.listings import badge, print_instances, print_tally, print_wait_reasons, remark
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeNames, chosen_day, open_workspace
@@ -85,7 +85,9 @@ def show(context: typer.Context, id: Id, json: Json = False) -> None:
         "schedule": f"{node.schedule.text}{cron}, {view.zone}",
         "bizdate": str(business_date(view.day)),
         "pool": node.pool if node.takes_slot else None,
-        "check": polling(detail.poll, view.zone) if detail.poll and view.state is State.RUNNING else None,
+        "check": describe_poll(detail.poll, view.zone)
+        if detail.poll and view.state is State.RUNNING
+        else None,
         "operated": operated,
     }
     table(([(name, "dim"), str(fact)] for name, fact in facts.items() if fact), indent=2)

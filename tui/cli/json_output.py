@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.ids import business_date, local_time
+from dawnline.core.model.ids import business_date
 from dawnline.core.model.states import stored_counts
 
 if TYPE_CHECKING:

@@ -33,7 +33,7 @@ def test(
     dawnline test import_orders --day yesterday
     dawnline test poll_stock@14:00 --json
     """
-    from dawnline.core.common.env_references import shown
+    from dawnline.core.common.env_references import for_display
     from dawnline.core.model.instance import Outcome
     from dawnline.core.workspace.file_jobs import job_to_test
 
@@ -57,7 +57,7 @@ def test(
             {
                 "id": job.instance,
                 "node": job.node.name,
-                "params": {name: shown(job.values[name]) for name in job.node.params},
+                "params": {name: for_display(job.values[name]) for name in job.node.params},
                 "state": outcome.state.value,
                 "exit_code": outcome.exit_code,
                 "reason": outcome.reason,

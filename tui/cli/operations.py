@@ -8,7 +8,7 @@ import typer
 
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.wording import count
-from dawnline.core.model.ids import read_day
+from dawnline.core.model.ids import parse_relative_day
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import PENDING, State
 from dawnline.tui.cli import completion
@@ -60,7 +60,7 @@ def rerun(
         OperationType.RERUN,
         _keys(workspace, ids),
         downstream=downstream,
-        through=read_day(through, workspace.overview().today) if through else None,
+        through=parse_relative_day(through, workspace.overview().today) if through else None,
         leave_out=frozenset(_keys(workspace, leave_out or [])),
         fresh_params=fresh_params,
     )

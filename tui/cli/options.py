@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.model.ids import read_day
+from dawnline.core.model.ids import parse_relative_day
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.output import note
 
@@ -72,7 +72,7 @@ def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bo
 def chosen_day(day: str | None, bizdate: str | None, today: date) -> date | None:
     """Return the scheduled day that --day or --bizdate gives, or None if neither is given."""
     if bizdate is None:
-        return None if day is None else read_day(day, today)
+        return None if day is None else parse_relative_day(day, today)
     if day is not None:
         raise UsageError("give --day or --bizdate, not both")
-    return read_day(bizdate, today) + timedelta(days=1)
+    return parse_relative_day(bizdate, today) + timedelta(days=1)

@@ -13,13 +13,13 @@ from dawnline.tui.cli.output import note
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from dawnline.core.workspace.runs import Report, RunProgress
+    from dawnline.core.workspace.runs import ProgressCallback, RunProgress
 
 _BAR_WIDTH = 20
 
 
 @contextmanager
-def progress_bar(how_to_stop: str) -> Iterator["Report"]:
+def progress_bar(how_to_stop: str) -> Iterator["ProgressCallback"]:
     """Yield a function that draws the progress, or None without a terminal. Ctrl-C prints `how_to_stop`."""
     try:
         if sys.stderr.isatty():

@@ -4,8 +4,9 @@ from rich.text import Text
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
-from dawnline.core.model.ids import business_date, local_time
+from dawnline.core.model.ids import business_date
 from dawnline.core.workspace.views import Health
 from dawnline.tui.console.actions import KEY_STYLE, Tab
 from dawnline.tui.console.backfill_progress import RunningBackfills

@@ -24,7 +24,7 @@ class _PolledStatus:
     overview: Overview
     attention: EventCounts
     backlog: "Backlog | None"  # the overdue instances that a new engine would start at once
-    obstacle: str | None  # why an engine on this machine could not record or start anything
+    write_problem: str | None  # why an engine on this machine could not record or start anything
 
 
 class StatusPoller:
@@ -50,7 +50,7 @@ class StatusPoller:
         self._on_poll = on_poll
         self._on_backlog = on_backlog
         self._hosting = workspace.hosting if self.may_host else None
-        self._may_start_unasked = bool(self._hosting and self._hosting.is_at_home())
+        self._may_start_unasked = bool(self._hosting and self._hosting.may_start_unasked())
         self._wants_to_host = self._may_start_unasked  # whether the next poll should try to start the engine
         self._user_asked = demo  # whether a person wants this console to take over from `serve`
         self._is_switching = False  # whether this console's engine is being started or stopped
@@ -79,8 +79,8 @@ class StatusPoller:
     @property
     def engine_error(self) -> str | None:
         """Return why the engine keeps failing or cannot do its work, or None if it is fine."""
-        obstacle = None if self.health is Health.NONE else self._obstacle
-        return (self._hosting and self._hosting.trouble) or obstacle
+        write_problem = None if self.health is Health.NONE else self._obstacle
+        return (self._hosting and self._hosting.trouble) or write_problem
 
     @property
     def engine_started(self) -> bool:
@@ -147,7 +147,7 @@ class StatusPoller:
         must_check_backlog = wants_to_host and not self._demo and overview.engine.health is not Health.LIVE
         backlog = self._workspace.hosting.backlog() if must_check_backlog else None
         return _PolledStatus(
-            overview, self._workspace.events.attention(), backlog, self._workspace.obstacle()
+            overview, self._workspace.events.attention(), backlog, self._workspace.write_problem()
         )
 
     def _update(self, status: _PolledStatus, wants_to_host: bool) -> None:
@@ -155,7 +155,7 @@ class StatusPoller:
             self.files_differ = False
         self.overview = status.overview
         self.attention = status.attention
-        self._obstacle = status.obstacle
+        self._obstacle = status.write_problem
         self._error = None
         self._polling_since = None
         if wants_to_host and not self._is_switching:
@@ -196,7 +196,7 @@ class StatusPoller:
     def _run_housekeeping(self) -> bool:
         """Do the slower periodic checks. Return whether the project's files differ from the live version."""
         if not self.engine_started:
-            self._workspace.settle()
+            self._workspace.reconcile()
         self.ran_early = self._workspace.instances.ran_early()
         return self._workspace.files_differ()
 

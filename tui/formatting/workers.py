@@ -16,7 +16,7 @@ def worker_row(worker: "WorkerView") -> list[tuple[str, str]]:
     else:
         pools = (", ".join(worker.pools or ["all pools"]), "")
     if worker.running:
-        work = (f"{len(worker.running)} {'running' if is_live else 'in hand'}", "")
+        work = (f"{len(worker.running)} {'running' if is_live else 'unfinished'}", "")
     else:
         work = ("idle" if is_live else "", "dim")
     return [

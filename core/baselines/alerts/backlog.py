@@ -117,7 +117,7 @@ def read_backlog(
         each for alert in pending if alert.is_ending for each in alert.events if each in events_by_id
     ]
     if recovered:
-        live_subjects = {event.subject for event in events.live(connection)}
+        live_subjects = {event.subject for event in events.open_events(connection)}
         # An earlier attempt's failure may have been reported, so the search starts before the event.
         since = min(events_by_id[number].opened for number in recovered) - _WEEK_SECONDS
         unreported = subjects_of(channel_alerts(AlertState.DROPPED, since))

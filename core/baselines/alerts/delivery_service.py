@@ -106,7 +106,7 @@ class DeliveryService:
             return {}, False
         steps = {}
         try:
-            with self._store.look() as snapshot:
+            with self._store.snapshot() as snapshot:
                 if snapshot.lease.epoch != self._epoch:
                     return {}, False
                 pending = by_channel(outbox.pending(snapshot.connection))

@@ -1,8 +1,8 @@
 """Computes the end of the hours in which a channel gets no messages."""
 
 from dawnline.core.baselines.forecast.promises import wall_seconds, wall_time
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.definitions import Channel
-from dawnline.core.model.ids import day_of
 
 _DAY_SECONDS = 86400
 

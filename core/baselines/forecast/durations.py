@@ -9,7 +9,7 @@ from dawnline.core.baselines.forecast.duration_spread import DurationSpread, Rat
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
 
-HISTORY = 10  # how many runs give a usual duration, and how many days give a usual finish
+HISTORY_LENGTH = 10  # how many runs give a usual duration, and how many days give a usual finish
 _SLOW_SHARE = 0.9  # this share of a node's runs are no slower than its pessimistic duration
 _MIN_SECONDS_LEFT = 1.0
 _MIN_SHARE_LEFT = 0.1  # an overdue task still needs at least this share of its time so far

@@ -14,7 +14,7 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.polls import deadline_of
 from dawnline.core.model.states import PENDING, State
 from dawnline.core.model.task import PolledTask
-from dawnline.core.scheduling.wait_reasons import probe_failure
+from dawnline.core.scheduling.wait_reasons import describe_probe_failure
 
 
 class HazardKind(Enum):
@@ -59,7 +59,7 @@ def _hazards(
     if node.pool in forecast_input.unserved and node.takes_slot and instance.state in PENDING:
         yield Hazard(instance.key, HazardKind.BLOCKS, f"cannot start: {forecast_input.unserved[node.pool]}")
     if (poll := forecast_input.polls.get(instance.key)) and poll.keeps_failing:
-        yield Hazard(instance.key, HazardKind.BLOCKS, probe_failure(poll))
+        yield Hazard(instance.key, HazardKind.BLOCKS, describe_probe_failure(poll))
     if predicted.started is None or predicted.finished is None:
         return
     if node.timeout is not None and predicted.finished > predicted.started + node.timeout:

@@ -17,7 +17,7 @@ from dawnline.core.store.sqlite import SqliteDatabase
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-LARGE = 300  # a project is large above this many nodes, or above twice as many open instances
+LARGE_PROJECT_NODES = 300  # a project is large above this many nodes, or above twice as many open instances
 
 
 class ForecastProcess:
@@ -26,10 +26,10 @@ class ForecastProcess:
     `alone` says that this process has no other thread that a forecast could slow. Then no child is used.
     """
 
-    def __init__(self, store: Store, *, alone: bool = False) -> None:
+    def __init__(self, store: Store, *, in_process: bool = False) -> None:
         self._store = store
         self._forecaster = Forecaster(store)
-        self._alone = alone
+        self._alone = in_process
         self._process: ChildProcess | None = None
         self._lock = threading.Lock()
 
@@ -71,11 +71,11 @@ class ForecastProcess:
             process.close()
 
     def _is_large(self) -> bool:
-        with self._store.look() as snapshot:
+        with self._store.snapshot() as snapshot:
             if not snapshot.catalog.settings.baselines:
                 return False
-            return len(snapshot.catalog.entries) > LARGE or instances.more_open_than(
-                snapshot.connection, 2 * LARGE
+            return len(snapshot.catalog.entries) > LARGE_PROJECT_NODES or instances.more_open_than(
+                snapshot.connection, 2 * LARGE_PROJECT_NODES
             )
 
 

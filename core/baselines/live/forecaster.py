@@ -7,7 +7,7 @@ from datetime import date
 from math import inf
 
 from dawnline.core.baselines.forecast.assessment import Assessment, assess
-from dawnline.core.baselines.forecast.durations import HISTORY, Durations
+from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH, Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.promise_scope import scope_of
 from dawnline.core.baselines.forecast.promises import Promise
@@ -15,8 +15,8 @@ from dawnline.core.baselines.forecast.what_if import parse_what_if
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
 from dawnline.core.baselines.live.recorded_promises import recorded_promises
 from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.interfaces.executor import EXECUTORS
-from dawnline.core.model.ids import day_of
 from dawnline.core.model.states import ACTIVE, OPEN, State
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import past_durations, workers
@@ -103,7 +103,9 @@ class Forecaster:
         """Return the durations as they were known at `at`, or else the present ones, which may be cached."""
 
         def read(until: float) -> Durations:
-            runs = past_durations.recent_runs(snapshot.connection, snapshot.catalog.entries, until, HISTORY)
+            runs = past_durations.recent_runs(
+                snapshot.connection, snapshot.catalog.entries, until, HISTORY_LENGTH
+            )
             return Durations(snapshot.catalog.nodes, runs)
 
         if at is not None:

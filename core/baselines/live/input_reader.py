@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.past_states import rewind
-from dawnline.core.model.ids import day_of
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.instance import Instance, instance_key
 from dawnline.core.model.polls import is_polling
 from dawnline.core.model.states import PENDING, AttemptCause, State
@@ -89,7 +89,7 @@ class ForecastInputReader:
             if task and poll.describes(instance):
                 forecast_input.polls[key] = poll
                 if instance.state is State.RUNNING and poll.attempt == instance.attempts:
-                    forecast_input.not_before[key] = poll.soonest(task, forecast_input.now)
+                    forecast_input.not_before[key] = poll.earliest_pass(task, forecast_input.now)
 
     def _add_new(self, found: Iterable[Instance]) -> list[int]:
         """Add the instances that the input does not have yet, without their parents. Return their keys."""
@@ -108,7 +108,7 @@ class ForecastInputReader:
         at = self.forecast_input.now
         nodes = self._catalog.nodes
         history = attempts.of_instances(self._connection, [each.key for each in found if each.attempts])
-        requests = past_operations.around(self._connection, found)
+        requests = past_operations.requests_affecting(self._connection, found)
         rewound = []
         for instance in found:
             operations = requests.operations_on(instance)

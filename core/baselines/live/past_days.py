@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.assessment import BaselineStatus, status_at
-from dawnline.core.baselines.forecast.durations import HISTORY
+from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH
 from dawnline.core.baselines.forecast.finishes import without_skipped_work
 from dawnline.core.baselines.forecast.promises import WHOLE_DAY, Promise, promises_on, wall_seconds, wall_time
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
@@ -101,7 +101,7 @@ class PastDays:
                     seconds = wall_seconds(earlier.day, max(filter(None, cycle_finishes)), self._zone)
                     if seconds < _LATEST_USUAL_FINISH_SECONDS:
                         finishes.setdefault(number, []).append(seconds)
-        means = [fmean(node_finishes[-HISTORY:]) for node_finishes in finishes.values()]
+        means = [fmean(node_finishes[-HISTORY_LENGTH:]) for node_finishes in finishes.values()]
         return wall_time(promise.day, max(means), self._zone) if means else None
 
     def days(self, promise: Promise) -> list[PastDay]:

@@ -38,7 +38,7 @@ def read_timings(snapshot: Snapshot, assessment: Assessment, keys: Collection[in
     all_parents = set[int]().union(*parents.values())
     attempts_by_key = attempts.of_instances(snapshot.connection, all_parents.union(keys))
     finishes = _finishes(snapshot, assessment, all_parents, attempts_by_key)
-    requests = past_operations.around(snapshot.connection, shown)
+    requests = past_operations.requests_affecting(snapshot.connection, shown)
     downtimes = downtime.since(
         snapshot.connection, min((each.scheduled for each in shown), default=snapshot.now)
     )

@@ -5,7 +5,7 @@ from datetime import date
 
 from sqlalchemy import Connection
 
-from dawnline.core.baselines.forecast.durations import HISTORY, Durations
+from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH, Durations
 from dawnline.core.baselines.forecast.promise_scope import urgencies_for
 from dawnline.core.baselines.forecast.promises import promises_on
 from dawnline.core.baselines.live.forecaster import Forecaster
@@ -25,19 +25,19 @@ def urgencies_on(connection: Connection, catalog: Catalog, day: date, now: float
     reader = ForecastInputReader(connection, catalog, now)
     reader.add(members)
     numbers = {split_key(key)[0] for key in reader.forecast_input.instances}
-    durations = Durations(catalog.nodes, past_durations.recent_runs(connection, numbers, now, HISTORY))
+    durations = Durations(catalog.nodes, past_durations.recent_runs(connection, numbers, now, HISTORY_LENGTH))
     return urgencies_for(
         reader.forecast_input, promises_on(day, catalog.settings, catalog.numbers, members), durations
     )
 
 
-def packed_urgencies(forecaster: Forecaster, day: date) -> str:
+def urgencies_as_json(forecaster: Forecaster, day: date) -> str:
     """Return the day's urgencies as JSON text, so that they can be stored for the next engine."""
-    with forecaster.store.look() as snapshot:
+    with forecaster.store.snapshot() as snapshot:
         found = urgencies_on(snapshot.connection, snapshot.catalog, day, snapshot.now)
     return json.dumps([(key, *urgency) for key, urgency in found.items()])
 
 
 @collector_paused()
-def unpack(text: str | None) -> dict[int, Urgency]:
+def urgencies_from_json(text: str | None) -> dict[int, Urgency]:
     return {key: Urgency(priority, latest) for key, priority, latest in json.loads(text or "[]")}

@@ -33,7 +33,7 @@ class HeartbeatCaller:
         """Start a call if one is due. An engine that cannot commit is not live, so it makes no calls."""
         if time.monotonic() < self._next_call_at or (self._call_thread and self._call_thread.is_alive()):
             return
-        with self._store.look() as snapshot:
+        with self._store.snapshot() as snapshot:
             settings = snapshot.catalog.settings
             lease = snapshot.lease
         pause = settings.heartbeat_every if settings.heartbeat else _RECHECK_SECONDS

@@ -86,13 +86,13 @@ class LogExcerpts:
         project_file = Secrets(self._folder.root, os.environ)
         for text in texts:
             with suppress(UsageError):  # The file has changed since the deploy.
-                secrets |= project_file.behind([text])
+                secrets |= project_file.values_by_reference([text])
         return secrets
 
     def _comparison_finding(self, log: str) -> str | None:
         """Return one line about what a comparison found, from the report beside its log."""
         from dawnline.core.tasks.compare.report import REPORT_SUFFIX, CompareReport
-        from dawnline.core.tasks.compare.summary import finding
+        from dawnline.core.tasks.compare.summary import one_line_summary
 
         try:
             report = CompareReport.from_json(
@@ -100,7 +100,7 @@ class LogExcerpts:
             )
         except ValueError:  # The comparison ended before it wrote a report.
             return None
-        return finding(report)
+        return one_line_summary(report)
 
     def _read_tail(self, name: str, size: int) -> bytes:
         """Return the last `size` bytes of a log or a report, or no bytes if it cannot be read."""

@@ -77,7 +77,7 @@ class BaselineMonitor:
         try:
             if not self._role.full and failure is None and self._should_review_at_exit():
                 self._forecast_process.close()  # the thread may have started it again
-                self._forecast_process = ForecastProcess(self._store, alone=True)
+                self._forecast_process = ForecastProcess(self._store, in_process=True)
                 self._run_round(last=True)
                 if self._role is Role.LIMITED:
                     self._deliveries.finish(_LAST_DELIVERY_SECONDS, hurry=True)
@@ -88,8 +88,8 @@ class BaselineMonitor:
     def review_now(self) -> Review:
         """Review the baselines, and store the resulting records, events and alert messages."""
         result = self._forecast_process.call(review, self._change_number, served=self._role.full)
-        with self._store.look() as snapshot:
-            live = events.live(snapshot.connection)
+        with self._store.snapshot() as snapshot:
+            live = events.open_events(snapshot.connection)
             must_save = bool(
                 result.observations or result.records_to_save or result.records_to_delete or live
             )
@@ -108,7 +108,7 @@ class BaselineMonitor:
                 snapshot = replace(snapshot, connection=connection)
                 self._save_review(result, AlertWriter(snapshot, self._store.folder, result.views, excerpts))
         with self._store.database.read() as connection:
-            due = next_due(events.live(connection), snapshot.catalog.settings.alerts, snapshot.now)
+            due = next_due(events.open_events(connection), snapshot.catalog.settings.alerts, snapshot.now)
         self._has_alerts = True  # an event that has ended can leave an incident to close
         result.steady_until = min(result.steady_until, due)
         self._change_number = result.change_number
@@ -125,7 +125,7 @@ class BaselineMonitor:
         settings = writer.snapshot.catalog.settings
         promise_records.remove(connection, result.records_to_delete)
         promise_records.save(connection, result.records_to_save)
-        live = events.live(connection)
+        live = events.open_events(connection)
         before = {event.id: copy(event) for event in live}
         updates = update(live, result.observations, settings.alerts, writer.snapshot.now)
         for event in live:

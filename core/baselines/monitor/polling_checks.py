@@ -6,7 +6,7 @@ from dataclasses import replace
 from dawnline.core.baselines.forecast.events import Event, EventKind, Observation
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.polls import Poll, ProbeStatus
-from dawnline.core.scheduling.wait_reasons import probe_failure
+from dawnline.core.scheduling.wait_reasons import describe_probe_failure
 from dawnline.core.store import instances, polls
 from dawnline.core.store.snapshot import Snapshot
 
@@ -39,7 +39,9 @@ class PollingChecks:
             if poll is None:
                 yield observation
             elif poll.keeps_failing:
-                yield replace(observation, text=probe_failure(poll), attempt=_NO_ATTEMPT, recovering=False)
+                yield replace(
+                    observation, text=describe_probe_failure(poll), attempt=_NO_ATTEMPT, recovering=False
+                )
             # If a reported check has had a working probe, nothing is yielded, and its event closes.
             elif observation.instance not in reported or poll.finding in (None, ProbeStatus.COULD_NOT_TELL):
                 yield observation

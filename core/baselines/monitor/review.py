@@ -17,7 +17,7 @@ from dawnline.core.baselines.live.baseline_view import BaselineView, baseline_vi
 from dawnline.core.baselines.live.forecaster import Forecaster
 from dawnline.core.baselines.monitor.polling_checks import PollingChecks
 from dawnline.core.common.durations import format_duration
-from dawnline.core.model.ids import day_of
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between
@@ -52,7 +52,7 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
 
     `served` says whether an engine serves the schedule. If not, an estimate causes no alert message.
     """
-    with forecaster.store.look() as snapshot:
+    with forecaster.store.snapshot() as snapshot:
         connection = snapshot.connection
         nodes = snapshot.catalog.nodes
         running = [
@@ -81,7 +81,7 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
         ]
         result.observations += [_error_observation(instance, ()) for instance in outside_scopes]
         observed.update((EventKind.ERROR, instance.key) for instance in outside_scopes)
-        live = [event for event in events.live(connection) if event.kind is not EventKind.BASELINE]
+        live = [event for event in events.open_events(connection) if event.kind is not EventKind.BASELINE]
         result.observations += _continuing_problems(
             snapshot, [event for event in live if (event.kind, event.instance) not in observed], assessed
         )

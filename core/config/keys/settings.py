@@ -12,7 +12,7 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.times_of_day import parse_quiet_hours
 from dawnline.core.common.urls import BROKER_SCHEMES, POSTGRES_SCHEMES, parse_url
 from dawnline.core.interfaces.connection_keys import ConnectionSection
-from dawnline.core.interfaces.executor import EXECUTORS
+from dawnline.core.interfaces.executor import EXECUTORS, EXECUTORS_WITH_BROKER
 from dawnline.core.interfaces.keys import forms
 from dawnline.core.interfaces.keys.forms import WrittenAs
 from dawnline.core.interfaces.keys.section import Section
@@ -170,8 +170,8 @@ class ExecutorSection(Section):
 
     @model_validator(mode="after")
     def _check_broker(self) -> Self:
-        if (self.type == "celery") != (self.broker is not None):
-            raise ValueError("'type: celery' and a 'broker' go together")
+        if (self.type in EXECUTORS_WITH_BROKER) != (self.broker is not None):
+            raise ValueError(f"'type: {' or '.join(EXECUTORS_WITH_BROKER)}' and a 'broker' go together")
         return self
 
 

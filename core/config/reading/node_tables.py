@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from dawnline.core.common.env_references import fill
+from dawnline.core.common.env_references import fill_parameters
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.names import fold
@@ -136,7 +136,7 @@ class TableReader:
 
     def read_table(self, connection: str, name: str, place: Place) -> None:
         """Add a table, with its name as the user wrote it, as an optional input."""
-        plain = fold(_QUOTES_AND_PADDING.sub("", fill(name, self._variable_values)))
+        plain = fold(_QUOTES_AND_PADDING.sub("", fill_parameters(name, self._variable_values)))
         self.tables.optional_reads.append(
             TableUse(connection, self._namespace(connection).qualify(plain), place)
         )

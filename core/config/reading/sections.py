@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from dawnline.core.common.mistakes import Mistakes
-from dawnline.core.common.names import likely, unknown
+from dawnline.core.common.names import closest_name, unknown_name_message
 from dawnline.core.common.typo_hints import colon_hint
 from dawnline.core.common.yaml_tree import YamlList, YamlMapping
 from dawnline.core.interfaces.keys.section import Section
@@ -74,7 +74,7 @@ def _drop(written: YamlMapping, key: str, invalid_entries: set[str | int | None]
         written[key] = value.without(invalid_entries)
         dropped = invalid_entries
     # The removed text may declare names, such as nodes or pools. Their uses must not be reported as unknown.
-    may_declare_names = isinstance(value, YamlMapping) or likely(key, ("outputs", "nodes"), cutoff=0.7)
+    may_declare_names = isinstance(value, YamlMapping) or closest_name(key, ("outputs", "nodes"), cutoff=0.7)
     if may_declare_names and not is_indivisible_task and key not in ("after", "env"):
         report.skip(f"{key} {dropped}")
 
@@ -105,7 +105,7 @@ def _unknown_key(model: type[Section], key: str) -> str:
     keys = model.keys()
     if (meant := _KEY_BY_SYNONYM.get(key)) in keys:
         return f"unknown key {key!r}; did you mean {meant!r}?"
-    return unknown("key", key, keys)
+    return unknown_name_message("key", key, keys)
 
 
 def _section_at(model: type[Section], path: list[str]) -> type[Section]:

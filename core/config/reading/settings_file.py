@@ -8,7 +8,7 @@ from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.expressions import BUILT_INS, NameExpression, check_name, parse_expression
 from dawnline.core.common.limits import PARAMETER_CHARACTERS
 from dawnline.core.common.mistakes import Mistakes
-from dawnline.core.common.names import fold, likely
+from dawnline.core.common.names import closest_name, fold
 from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping, read_yaml
 from dawnline.core.config.files import SETTINGS_FILE
 from dawnline.core.config.inline_secrets import conceal, conceal_in_url
@@ -165,7 +165,7 @@ def _connection_type(name: str, connections: YamlMapping, report: Mistakes) -> s
     elif fold(word) in CONNECTORS:
         return fold(word)
     else:
-        meant = likely(word, CONNECTORS.names())
+        meant = closest_name(word, CONNECTORS.names())
         hint = f"; did you mean {meant!r}?" if meant else f" (known: {', '.join(CONNECTORS.names())})"
         report.add(connections.place(name, "type"), f"unknown connection type for {name!r}{hint}")
     return None

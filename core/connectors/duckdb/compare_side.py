@@ -3,7 +3,7 @@
 import threading
 from pathlib import Path
 
-from dawnline.core.common.names import unknown
+from dawnline.core.common.names import unknown_name_message
 from dawnline.core.connectors.duckdb.connector import CONNECTOR
 from dawnline.core.connectors.shared.database_files import existing_file
 from dawnline.core.interfaces.session import BusyError
@@ -44,7 +44,7 @@ class DuckDbSide(LocalSide):
                 self.columns = self.described(self._table)
                 return
         names = [name if schema == "main" else f"{schema}.{name}" for schema, name, _ in tables]
-        raise CompareError(unknown("table", self.origin.table, names))
+        raise CompareError(unknown_name_message("table", self.origin.table, names))
 
     def relation(self) -> str:
         return self._table
@@ -53,8 +53,8 @@ class DuckDbSide(LocalSide):
         is_exported_as_text = column.kind is ColumnKind.NESTED or column.declared == "VARIANT"
         return column.as_exported_text() if is_exported_as_text else None
 
-    def is_read_once(self) -> bool:
-        return self._is_view or super().is_read_once()
+    def must_copy_rows(self) -> bool:
+        return self._is_view or super().must_copy_rows()
 
     def _attach(self, file: Path) -> str:
         """Attach the file to the scratch database, and return the name that it has there.

@@ -50,7 +50,7 @@ class FtpProber:
         with self._logged_in():
             pass
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         if re.search(r"[\r\n\0]", target.path or ""):
             raise ProbeError("FTP cannot name a path that holds a line break")
         with self._logged_in():

@@ -37,7 +37,7 @@ class HdfsProber:
     def _client(self) -> Client:
         return self._clients[0]
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         return self._call_with_timeout(lambda: self._probe_path(target))
 
     def test(self) -> str:

@@ -147,7 +147,7 @@ class KafkaProber:
         self._config = config
         self._seconds = seconds
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         topic = target.topic or ""
         group = target.group or ""
         deadline = time.monotonic() + self._seconds

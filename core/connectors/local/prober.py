@@ -18,7 +18,7 @@ class LocalProber:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         path = os.path.join(self._root, os.path.expanduser(target.path or "")).rstrip("/") or "/"
         try:
             status = os.stat(path)

@@ -27,9 +27,9 @@ from dawnline.core.sql.splitting import split
 from dawnline.core.sql.table_names import name_parts
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
-from dawnline.core.tasks.compare.sides.batches import gathered
+from dawnline.core.tasks.compare.sides.batches import join_batches
 from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide
-from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
+from dawnline.core.tasks.compare.sides.side import AggregateFunction, Origin, QueryAnswer, check_one_value
 
 # An integer is summed in groups of seven digits. A BIGINT can hold the sum of 900 billion such groups.
 _PART_BASE = 10**7
@@ -105,13 +105,13 @@ class MaxComputeSide(ServerSide):
         download = self._download(f"select {select} {clause}", limited=limited)
         return self._store_batches(download.batches(SHARDS if self.origin.shard_key else 1), columns)
 
-    def can_aggregate(self, function: Function, column: TableColumn) -> bool:
+    def can_aggregate(self, function: AggregateFunction, column: TableColumn) -> bool:
         _, places = _digits(column)
         loses_places = function == "sum" and places > _EXACT_PLACES
         return super().can_aggregate(function, column) and not loses_places
 
     def compute_aggregates(
-        self, wanted: Sequence[tuple[Function, TableColumn]]
+        self, wanted: Sequence[tuple[AggregateFunction, TableColumn]]
     ) -> tuple[str, list[TableColumn]]:
         """Check each aggregate for overflow and NaN. If one may be wrong, compute it from the rows."""
         plans = [self._plan(function, column) for function, column in wanted]
@@ -175,7 +175,7 @@ class MaxComputeSide(ServerSide):
         if self._client:
             self._client.rest.session.close()
 
-    def _plan(self, function: Function, column: TableColumn) -> _AggregatePlan:
+    def _plan(self, function: AggregateFunction, column: TableColumn) -> _AggregatePlan:
         name = self.name_of(column)
         absolute_sum = self.aggregate("size", column)
         if function == "sum" and column.is_integer:
@@ -212,7 +212,7 @@ class MaxComputeSide(ServerSide):
         with _as_compare_errors():
             self.scratch.add_arrow(
                 table,
-                gathered(checked_batches, self.scratch.progress),
+                join_batches(checked_batches, self.scratch.progress),
                 self.role,
                 list(map(types.read_sql, names, columns)),
             )

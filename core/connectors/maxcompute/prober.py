@@ -42,7 +42,7 @@ class MaxComputeProber:
         self._client = client
         self._seconds = seconds
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         try:
             if target.sql is None:
                 return self._probe_partitions(target)

@@ -15,7 +15,7 @@ from dawnline.core.connectors.mysql.options import driver_options
 from dawnline.core.connectors.mysql.session import MySqlSession
 from dawnline.core.interfaces.session import DatabaseError
 from dawnline.core.sql.parameters import string_literal
-from dawnline.core.sql.table_names import name_parts, spelling
+from dawnline.core.sql.table_names import find_known_name, name_parts
 from dawnline.core.tasks.compare.columns import (
     ColumnKind,
     CompareError,
@@ -26,7 +26,7 @@ from dawnline.core.tasks.compare.columns import (
 from dawnline.core.tasks.compare.result_sql import ResultTableSql
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.server import SHARDS, ServerSide
-from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
+from dawnline.core.tasks.compare.sides.side import AggregateFunction, Origin, QueryAnswer, check_one_value
 
 _BATCH_ROWS = 2000
 _MAX_QUERY_ROWS = 10_000
@@ -64,7 +64,7 @@ class MySqlSide(ServerSide):
         self._connect()
         if self.origin.table:
             self.table = self.dialect.quote_name(*self._actual_name(name_parts(self.origin.table)))
-            with self.explaining_quotes(self.origin.filter):
+            with self.with_quoting_hint(self.origin.filter):
                 self.query(f"select 1 {self.from_clause} limit 0")
             described = self.query(f"show full columns from {self.table}")
             self.columns = [
@@ -110,7 +110,7 @@ class MySqlSide(ServerSide):
             list(pool.map(load_shard, self._sessions, clauses))
         return table
 
-    def can_aggregate(self, function: Function, column: TableColumn) -> bool:
+    def can_aggregate(self, function: AggregateFunction, column: TableColumn) -> bool:
         """MySQL aggregates bits, TIMESTAMPs and years through other types, so it may only count those."""
         is_converted = column.declared.startswith(("bit", "timestamp", "year"))
         return super().can_aggregate(function, column) and (function == "count" or not is_converted)
@@ -128,7 +128,7 @@ class MySqlSide(ServerSide):
 
     def query_value(self, sql: str) -> QueryAnswer:
         query = self.with_strict_names(self.one_query(sql))
-        with self.explaining_quotes(sql):
+        with self.with_quoting_hint(sql):
             result = self._sessions[0].run(query, keep=2)
         check_one_value(len(result.columns), len(result.rows))
         value = result.rows[0][0]
@@ -203,7 +203,7 @@ class MySqlSide(ServerSide):
             and ({len(parts) > 1} or table_schema = database())"""
         )
         full_names = [tuple(map(_text, row)) for row in candidates]
-        return spelling(parts, [name[-len(parts) :] for name in full_names]) or parts
+        return find_known_name(parts, [name[-len(parts) :] for name in full_names]) or parts
 
 
 def _text(value: object) -> str:

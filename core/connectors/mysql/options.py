@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from pymysql.charset import charset_by_name
 
-from dawnline.core.common.names import unknown
+from dawnline.core.common.names import unknown_name_message
 from dawnline.core.connectors.mysql.tls import normal_spelling
 from dawnline.core.interfaces.session import DatabaseError
 
@@ -43,7 +43,7 @@ def driver_options(url_options: Mapping[str, str]) -> dict[str, Any]:
         raise DatabaseError("url: expected one host, with a port of at most 65535") from None
     for key, text in written.items():
         if key not in _KNOWN_OPTIONS:
-            raise DatabaseError(f"url: {unknown('option', key, _KNOWN_OPTIONS)}")
+            raise DatabaseError(f"url: {unknown_name_message('option', key, _KNOWN_OPTIONS)}")
         try:
             options |= _convert_option(key, text)
         except (KeyError, ValueError):

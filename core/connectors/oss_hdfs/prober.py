@@ -31,7 +31,7 @@ class OssHdfsProber:
         with self._as_probe_error():
             self._files = fs.connect(self._root_url, user, config)
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         path = self._root_url + "/".join(filter(None, (target.path or "").split("/")))
         with self._as_probe_error():
             try:

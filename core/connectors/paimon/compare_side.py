@@ -16,7 +16,7 @@ from dawnline.core.connectors.paimon.prober import PaimonCatalog
 from dawnline.core.connectors.shared.private_names import require_private_names
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, quoted
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
-from dawnline.core.tasks.compare.sides.batches import gathered
+from dawnline.core.tasks.compare.sides.batches import join_batches
 from dawnline.core.tasks.compare.sides.local import LocalSide
 from dawnline.core.tasks.compare.sides.side import Origin, QueryAnswer
 
@@ -135,7 +135,7 @@ class PaimonSide(LocalSide):
                 ]
                 builder.with_partition_filter(predicate_builder.and_predicates(predicates))
             reader = builder.new_read().to_arrow_batch_reader(builder.new_scan().plan().splits())
-            yield from gathered(reader, self.scratch.progress)
+            yield from join_batches(reader, self.scratch.progress)
 
 
 def _with_integer_times(type: Any) -> Any:

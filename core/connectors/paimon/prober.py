@@ -82,7 +82,7 @@ class PaimonCatalog:
 class PaimonProber(PaimonCatalog):
     """Probes the partitions of a catalog's tables."""
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         table = self._identifier(target.table or "")
         with _as_probe_error():
             if (schema := self._schema(table)) is None:

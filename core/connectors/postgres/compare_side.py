@@ -15,7 +15,7 @@ from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Err
 from dawnline.core.connectors.postgres.compare_join import join_on_server
 from dawnline.core.connectors.postgres.compare_types import column_of, from_text, literal_of, transfer_sql
 from dawnline.core.connectors.postgres.connector import CONNECTOR
-from dawnline.core.sql.table_names import name_parts, spelling
+from dawnline.core.sql.table_names import find_known_name, name_parts
 from dawnline.core.tasks.compare.columns import (
     ColumnKind,
     CompareError,
@@ -195,7 +195,7 @@ class PostgresSide(ServerSide):
             and ({len(parts) > 1} or pg_table_is_visible(c.oid))"""
         )
         full_names = [(*parts[:-2], *map(str, row)) for row in candidates]
-        return spelling(parts, [name[-len(parts) :] for name in full_names]) or parts
+        return find_known_name(parts, [name[-len(parts) :] for name in full_names]) or parts
 
     def _connect(self, snapshot: str | None = None) -> None:
         """Open one more connection. With `snapshot`, it sees the same data as the first connection."""

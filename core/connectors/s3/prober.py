@@ -27,7 +27,7 @@ class BucketProber:
         self._client = client
         self._bucket = bucket
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         if "://" in (target.path or ""):
             raise ProbeError("a path in an object store has no scheme or bucket: write it like landing/a.csv")
         key = (target.path or "").lstrip("/")

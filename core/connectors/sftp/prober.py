@@ -29,7 +29,7 @@ class SftpProber:
         self._transport = transport
         self._sftp = paramiko.SFTPClient(channel)
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         path = (target.path or "").removeprefix("~/") or "."
         path = path.rstrip("/") or "/"
         if "\0" in path:
@@ -102,7 +102,7 @@ def _as_probe_error(place: str) -> Iterator[None]:
     except paramiko.AuthenticationException as error:
         raise ProbeError(f"{place}: login refused: {error}") from error
     except UnicodeDecodeError as error:
-        raise ProbeError(f"{place}: holds text that is not UTF-8") from error
+        raise ProbeError(f"{place}: has a file name that is not UTF-8") from error
     except (paramiko.SSHException, paramiko.SFTPError, OSError, EOFError) as error:
         if isinstance(error, TimeoutError) or isinstance(error.__context__, TimeoutError):
             raise ProbeError(f"{place}: timed out") from error

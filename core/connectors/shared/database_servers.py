@@ -50,7 +50,7 @@ def refuse_backslashes(statement: str, mode: str) -> None:
     has already split the script and escaped its values for the default meaning.
     """
     if "\\" in statement:
-        raise DatabaseError(f"a backslash would be misread under {mode}: change that earlier in the script")
+        raise DatabaseError(f"a backslash would be misread under {mode}: set another SQL mode first")
 
 
 def wait_for_end_of_session(is_listed: Callable[[], bool]) -> None:

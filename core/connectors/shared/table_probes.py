@@ -30,7 +30,7 @@ from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.parameters import fill_sql, string_literal
 from dawnline.core.sql.quoted_names import QUOTING_HINT, with_backtick_names
 from dawnline.core.sql.splitting import split
-from dawnline.core.sql.table_names import column_named, name_parts, spelling
+from dawnline.core.sql.table_names import column_named, find_known_name, name_parts
 
 Returned = TypeVar("Returned")
 
@@ -64,7 +64,7 @@ class _TableProber(ABC):
         self._sql = sql
         self._seconds = seconds
 
-    def look(self, target: ProbeTarget) -> ProbeResult:
+    def probe(self, target: ProbeTarget) -> ProbeResult:
         try:
             if target.sql is None:
                 return self._run_with_retries(lambda session: _probe_rows(session, self._sql, target))
@@ -172,7 +172,7 @@ def _find_table(session: Session, sql: TableProbeSql, parts: tuple[str, ...]) ->
     if sql.spellings:
         rows = _query_metadata(session, sql.dialect, sql.spellings, parts)
         full_names = [(*parts[:-2], *map(str, row)) for row in rows]
-        parts = spelling(parts, [name[-len(parts) :] for name in full_names]) or parts
+        parts = find_known_name(parts, [name[-len(parts) :] for name in full_names]) or parts
     try:
         _query_metadata(session, sql.dialect, "select 1 from ${table} limit 0", parts)
     except MissingTableError as error:

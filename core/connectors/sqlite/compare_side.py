@@ -13,7 +13,7 @@ from dawnline.core.sql.table_names import name_parts
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn, blob_text, quoted
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.server import ServerSide
-from dawnline.core.tasks.compare.sides.side import Function, Origin, QueryAnswer, check_one_value
+from dawnline.core.tasks.compare.sides.side import AggregateFunction, Origin, QueryAnswer, check_one_value
 
 _BATCH_ROWS = 2000
 # SQLite calls the type of a single value its "storage class". typeof() returns it.
@@ -50,7 +50,7 @@ class SqliteSide(ServerSide):
             self.table = quoted(*parts)
             described = self.query(f"pragma table_xinfo({quoted(parts[-1])})")
             declared = {name: declared_type for _, name, declared_type, *_ in described}
-            with self.explaining_quotes(self.origin.filter), _as_compare_errors():
+            with self.with_quoting_hint(self.origin.filter), _as_compare_errors():
                 cursor = self._execute(f"select * {self.from_clause} limit 0")
             names = [each[0] for each in cursor.description]
             self.columns = [_column_from_declaration(name, str(declared.get(name, ""))) for name in names]
@@ -89,7 +89,7 @@ class SqliteSide(ServerSide):
         self.scratch.add_spool(table, spool, read_sql)
         return table
 
-    def can_aggregate(self, function: Function, column: TableColumn) -> bool:
+    def can_aggregate(self, function: AggregateFunction, column: TableColumn) -> bool:
         """Do not let SQLite sum integers. The sum can overflow, and one real value makes it a float."""
         return (
             function == "count"
@@ -98,7 +98,7 @@ class SqliteSide(ServerSide):
         )
 
     def query_value(self, sql: str) -> QueryAnswer:
-        with self.explaining_quotes(sql), _as_compare_errors():
+        with self.with_quoting_hint(sql), _as_compare_errors():
             cursor = self._execute(self.with_strict_names(self.one_query(sql)))
             rows = cursor.fetchmany(2)
         check_one_value(len(cursor.description or ()), len(rows))

@@ -25,7 +25,7 @@ _TASK = "dawnline.attempt"
 _TIMEOUT_SECONDS = 5
 
 
-def queue_of(project: str, pool: str) -> str:
+def queue_name(project: str, pool: str) -> str:
     """Return the name of a pool's queue, such as `dawnline.shop.default`."""
     return ".".join(quote(fold(part), safe="") for part in ("dawnline", project, pool))
 

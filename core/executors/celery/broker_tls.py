@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.names import unknown
+from dawnline.core.common.names import unknown_name_message
 from dawnline.core.common.urls import split_options
 from dawnline.core.config.tls import broker_uses_tls, broker_verification
 
@@ -45,5 +45,5 @@ def _amqp_files(tls_options: dict[str, str]) -> dict[str, Any]:
     """Return the paths of the TLS files under the AMQP driver's names. Refuse an unknown option."""
     for key in tls_options:
         if key not in _AMQP_OPTIONS:
-            raise UsageError(f"executor.broker: {unknown('option', key, _AMQP_OPTIONS)}")
+            raise UsageError(f"executor.broker: {unknown_name_message('option', key, _AMQP_OPTIONS)}")
     return {key.removeprefix("ssl_"): tls_options[key] for key in _FILES if key in tls_options}

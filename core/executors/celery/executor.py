@@ -1,6 +1,6 @@
 """Offers attempts to workers through Celery's broker."""
 
-from dawnline.core.executors.celery.broker import Publisher, queue_of
+from dawnline.core.executors.celery.broker import Publisher, queue_name
 from dawnline.core.executors.context import ExecutorContext
 from dawnline.core.executors.shared.executor import SharedExecutor
 from dawnline.core.model.job import Job
@@ -23,7 +23,9 @@ class CeleryExecutor(SharedExecutor):
 
     def _offer(self, attempt: AttemptId, job: Job) -> None:
         if job.settings.broker:
-            self._publisher.send(job.settings.broker, queue_of(job.settings.project, job.node.pool), attempt)
+            self._publisher.send(
+                job.settings.broker, queue_name(job.settings.project, job.node.pool), attempt
+            )
         else:  # A deploy has removed the broker since the attempt began, so use the engine's own worker.
             super()._offer(attempt, job)
 

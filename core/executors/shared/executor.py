@@ -163,5 +163,5 @@ class SharedExecutor:
                 reason = (
                     f"its worker {label_of(worker.name)} stopped answering; it may still be running there"
                 )
-                return Outcome(State.LOST, now, reason=reason, may_live=True)
+                return Outcome(State.LOST, now, reason=reason, may_still_run=True)
         return None

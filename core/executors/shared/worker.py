@@ -117,7 +117,7 @@ class Worker:
         self._executor.close()
         if self._is_registered:
             with suppress(UnreachableError), self._database.autocommit() as connection:
-                workers.leave(connection, self._record.name)
+                workers.mark_stopped(connection, self._record.name)
 
     def _run(self) -> None:
         while not self._stopping:
@@ -226,7 +226,7 @@ class Worker:
         self._run_attempts(connection, to_adopt, are_new=False)
         self._run_attempts(connection, to_start, are_new=True)
         if to_adopt or (was_unregistered and self._is_registered):
-            workers.forget(connection, [name for name in predecessors if all_workers[name].is_gone])
+            workers.remove_obsolete(connection, [name for name in predecessors if all_workers[name].is_gone])
         if not self._record.in_engine:
             self._find_missed_offers(connection)
 

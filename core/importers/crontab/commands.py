@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
-from dawnline.core.common.env_references import ENV_REFERENCE, shown
+from dawnline.core.common.env_references import ENV_REFERENCE, for_display
 from dawnline.core.importers.escaping import escape_for_shell_key, split_at_references, with_shell_variables
 
 # These programs only start another one, which gives the job a better name.
@@ -77,7 +77,7 @@ def script_of(command: str, stdin: str, shell: str | None, exported: Mapping[str
     shell = shell or _CRON_DEFAULT_SHELL
     shell_name = PurePosixPath(shell).name
     is_same_in_bash = shell_name == "bash" or (
-        shell_name == "sh" and not _DIFFERS_IN_BASH.search(shown(command))
+        shell_name == "sh" and not _DIFFERS_IN_BASH.search(for_display(command))
     )
     if not is_same_in_bash:
         if shell_name.endswith("sh"):
@@ -102,7 +102,7 @@ def _here_document(stdin: str) -> str:
     # The shell then also acts on \, $ and ` in the rest of the text, so these must be escaped.
     body = ""
     for text, variable in split_at_references(stdin):
-        body += escape_for_shell_key(re.sub(r"([\\$`])", r"\\\1", shown(text)))
+        body += escape_for_shell_key(re.sub(r"([\\$`])", r"\\\1", for_display(text)))
         if variable:
             body += f"${{env:{variable}}}"
     return f"exec <<{end_marker}\n{body}{end_marker}"

@@ -9,7 +9,7 @@ import re
 import warnings
 from collections.abc import Mapping
 
-from dawnline.core.common.env_references import NAME_MARK, parameter_names_in
+from dawnline.core.common.env_references import PARAMETER_PATTERN, parameter_names_in
 from dawnline.core.common.shell_quotes import QUOTING
 from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.parameters import names_in
@@ -25,7 +25,7 @@ def for_sql(code: str, names: Mapping[str, str], dialect: str) -> tuple[str, lis
         needs_escape = found[1] is None or found[1] in unknown  # `$${`, or a name that is not a parameter
         return f"${found[0]}" if needs_escape else found[0]
 
-    return NAME_MARK.sub(rewritten, code), list(dict.fromkeys(unknown))
+    return PARAMETER_PATTERN.sub(rewritten, code), list(dict.fromkeys(unknown))
 
 
 def for_shell(code: str, names: Mapping[str, str]) -> str | None:
@@ -34,7 +34,7 @@ def for_shell(code: str, names: Mapping[str, str]) -> str | None:
         return None
 
     def rewritten(text: str, template: str) -> str:
-        return NAME_MARK.sub(
+        return PARAMETER_PATTERN.sub(
             lambda found: template % names[found[1]] if found[1] in names else found[0], text
         )
 
@@ -72,7 +72,7 @@ def for_python(code: str, names: Mapping[str, str]) -> str | None:
             new_code = "".join(f""".replace("${{{name}}}", os.environ["{names[name]}"])""" for name in used)
             start = end = node.end_col_offset or 0
             # A string that is only a parameter is replaced with `os.environ["day"]`.
-            only_parameter = NAME_MARK.fullmatch(node.value)
+            only_parameter = PARAMETER_PATTERN.fullmatch(node.value)
             if only_parameter and new_code and node.lineno == node.end_lineno:
                 start = node.col_offset
                 new_code = f'os.environ["{names[only_parameter[1]]}"]'

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from dawnline.core.common.env_references import fill
+from dawnline.core.common.env_references import fill_parameters
 from dawnline.core.common.errors import UsageError
 from dawnline.core.importers.flowspec.export_layout import SpecNode
 from dawnline.core.importers.flowspec.fields import Fields, is_reference
@@ -96,5 +96,5 @@ def _artifacts(node: SpecNode, side: str) -> Iterator[Fields]:
 
 def _output_name(node: SpecNode, text: str, project: str) -> str:
     """Fill in the placeholders, and replace the spaces, commas and brackets that an output cannot have."""
-    filled = fill(text, {"projectIdentifier": project, **node.document.properties})
+    filled = fill_parameters(text, {"projectIdentifier": project, **node.document.properties})
     return re.sub(r"[\s,，、【［\0]+", "_", filled)

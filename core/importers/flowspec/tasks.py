@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from dawnline.core.common.env_references import fill
+from dawnline.core.common.env_references import fill_parameters
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.expressions import parse_expression
 from dawnline.core.importers.credentials import Credentials, as_node_env, holds_secret, variables_in
@@ -167,7 +167,9 @@ class TaskConverter:
     ) -> ImportedTask:
         """Return the task with its `connection`, or a placeholder if the project lacks that connection."""
         node = original.node
-        source = fill(node.settings.part("datasource").text("name"), node.document.properties) or source
+        source = (
+            fill_parameters(node.settings.part("datasource").text("name"), node.document.properties) or source
+        )
         if "${" in source:  # The export does not give the value that the name needs.
             source = ""
         connection, connection_exists = self._datasources.connection(source, connection_type, node.place)
@@ -228,7 +230,7 @@ def _warn_about_secrets(variables: list[str], original: _SourceTask) -> None:
 def _code_with_project_name(original: _SourceTask) -> str:
     """Return the node's code with ${projectIdentifier} filled in, if the export gives its value."""
     project = original.node.document.properties.get("projectIdentifier")
-    return fill(original.code.text, {"projectIdentifier": project} if project else {})
+    return fill_parameters(original.code.text, {"projectIdentifier": project} if project else {})
 
 
 def _move_dates_to_parameters(keys: dict[str, Any], parameters: Parameters) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from dawnline.core.common.csv_layout import best_sample
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.limits import HISTORY_BYTES
 from dawnline.core.common.mistakes import Mistakes, Place, read_text
-from dawnline.core.common.names import fold, likely, unknown
+from dawnline.core.common.names import closest_name, fold, unknown_name_message
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.importers.history.times import TimeReader
 from dawnline.core.model.definitions import Node
@@ -102,7 +102,7 @@ def _header(text: str, file: str) -> tuple[int, str, list[str]]:
         causes.append(f"there is no header; begin the file with the line {','.join(COLUMNS)}")
     else:
         for column in missing:
-            similar = likely(column, set(names) - set(COLUMNS))
+            similar = closest_name(column, set(names) - set(COLUMNS))
             causes.append(f"the column {column!r} is missing" + (f"; is it {similar!r}?" if similar else ""))
     if causes:
         raise ProjectError([Mistake(file, line, cause) for cause in causes])
@@ -164,14 +164,16 @@ class _RowReader:
         if node is None:
             if word not in self._unknown_nodes:
                 known = self._nodes if len(self._unknown_nodes) < _MOST_GUESSES else ()
-                self._unknown_nodes[word] = unknown("node", word, known) if word else "node is empty"
+                self._unknown_nodes[word] = (
+                    unknown_name_message("node", word, known) if word else "node is empty"
+                )
             self.causes.append(self._unknown_nodes[word])
         return node
 
     def _ending(self, word: str) -> Ending | None:
         ending = _ENDINGS.get(word.lower().replace(" ", "_").replace("-", "_"))
         if ending is None:
-            cause = unknown("state", word, _SYNONYMS) if word else "state is empty"
+            cause = unknown_name_message("state", word, _SYNONYMS) if word else "state is empty"
             has_suggestion = "?" in cause  # as in "did you mean 'failed'?"
             self.causes.append(cause if has_suggestion else f"{cause}; import only runs that have ended")
         return ending

@@ -17,7 +17,7 @@ from dawnline.core.common.dates import parse_date
 from dawnline.core.common.durations import parse_duration, parse_offset
 from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME, check_references
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.names import choose, likely
+from dawnline.core.common.names import choose, closest_name
 from dawnline.core.common.typo_hints import LIST_HINT, LIST_PUNCTUATION
 from dawnline.core.interfaces.keys import forms
 from dawnline.core.interfaces.keys.forms import OneOrMore, Parsed, ShortFor, TextForm
@@ -65,7 +65,7 @@ def _zone(text: str) -> str:
     except (ZoneInfoNotFoundError, ValueError, OSError):
         # Do not guess for CST or UTC+8: the zone with the closest spelling is hours away.
         cutoff = 1 if len(text) < 5 or re.search("[0-9]", text) else 0.65
-        if likely(text, _zones(), cutoff) is None:
+        if closest_name(text, _zones(), cutoff) is None:
             raise UsageError(f"unknown time zone {text!r}; write it like Asia/Shanghai or UTC") from None
         return choose("time zone", _zones(), text)
     return text

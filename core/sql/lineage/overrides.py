@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from sqlglot.tokenizer_core import Token
 
-from dawnline.core.common.names import likely
+from dawnline.core.common.names import closest_name
 from dawnline.core.sql.dialects import ANY
 from dawnline.core.sql.lineage.result import TableOverride, UnreadableSqlError
 from dawnline.core.sql.lineage.variables import mask_variables, table_name, unmask_variables
@@ -33,7 +33,7 @@ def find_overrides(script: str, tokens: list[Token], values: Mapping[str, str]) 
 def _read_comment(comment: re.Match[str], values: Mapping[str, str]) -> Iterator[TableOverride]:
     written = comment["key"]
     separator = comment["separator"]
-    key = likely(written, _KEYS, cutoff=0.85) if written else None
+    key = closest_name(written, _KEYS, cutoff=0.85) if written else None
     if key is None:
         return
     line = comment.string.count("\n", 0, comment.start()) + 1

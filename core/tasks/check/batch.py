@@ -82,7 +82,7 @@ class ProbeBatch:
             settings = {key: secrets.reveal(text) for key, text in stored.items()}
             mask = Mask(
                 secrets_in([*texts_with_secrets, *stored.values()], os.environ)
-                | secrets.behind(stored.values())
+                | secrets.values_by_reference(stored.values())
             )
             receive = self._start(settings, targets)
         except (UsageError, OSError) as error:

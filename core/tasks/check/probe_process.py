@@ -48,7 +48,7 @@ def run_probes(request: ProbeBatchRequest) -> Iterator[ProbeReply]:
                 if prober is None:
                     connector = connector_to_probe(request.connection_type)
                     prober = connector.open_prober(request.settings, request.root, request.seconds)
-                result = prober.look(target) if target else ProbeResult(True, prober.test())
+                result = prober.probe(target) if target else ProbeResult(True, prober.test())
                 reply = ProbeReply(result.ready, result.detail, result.fingerprint)
             except Exception as error:
                 cause = str(error) if isinstance(error, DawnlineError) else f"{type(error).__name__}: {error}"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 
-from dawnline.core.common.env_references import fill, reveal, shown
+from dawnline.core.common.env_references import fill_parameters, for_display, resolve_env_references
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.interfaces.connector import CONNECTORS
@@ -23,12 +23,12 @@ def check_of(job: Job) -> CheckTask:
 
 def target_of(job: Job) -> ProbeTarget:
     """Return what to probe, with secrets filled in. Raise UsageError if a secret's variable is not set."""
-    return _target(job, lambda text: reveal(text, os.environ))
+    return _target(job, lambda text: resolve_env_references(text, os.environ))
 
 
 def describe_target(job: Job) -> str:
     """Say what the check waits for. Secrets stay as references."""
-    target = _target(job, shown)
+    target = _target(job, for_display)
     check = check_of(job)
     if target.path is not None:
         text = f"the {'folder' if target.path.endswith('/') else 'file'} {target.path}"
@@ -53,7 +53,7 @@ def _target(job: Job, resolve: Callable[[str], str]) -> ProbeTarget:
     check = check_of(job)
 
     def filled(text: str | None) -> str | None:
-        return text and resolve(fill(text, job.values))
+        return text and resolve(fill_parameters(text, job.values))
 
     sql = None
     if check.sql and check.connection:

@@ -13,7 +13,7 @@ from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareErro
 from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.exact_totals import exact_totals
 from dawnline.core.tasks.compare.float_sums import Sum
-from dawnline.core.tasks.compare.sides.side import Function, Side
+from dawnline.core.tasks.compare.sides.side import AggregateFunction, Side
 
 _SAFE_DIGITS = 26  # DuckDB's sum has 38 digits, so 10^12 values of 26 digits cannot overflow it.
 
@@ -22,7 +22,7 @@ _SAFE_DIGITS = 26  # DuckDB's sum has 38 digits, so 10^12 values of 26 digits ca
 class AggregateRequest:
     """One aggregate that a metric needs from a side."""
 
-    function: Function
+    function: AggregateFunction
     column: TableColumn
     expression: str | None = None  # SQL to aggregate, with c0 for the column; None to use its numbers
     lenient: bool = False  # The expression makes some values equal that differ in the side's database.

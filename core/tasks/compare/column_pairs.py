@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dawnline.core.common.names import fold, unknown
+from dawnline.core.common.names import fold, unknown_name_message
 from dawnline.core.tasks.compare.columns import CompareError, TableColumn
 from dawnline.core.tasks.compare.common_types import ComparableValues, comparable_values
 from dawnline.core.tasks.compare.conversions import Conversion
@@ -57,7 +57,7 @@ def find_column(name: str, columns: Sequence[TableColumn], role: str, what: str 
     """Return the column with this name, or raise an error that suggests a similar one."""
     if column := find_column_or_none(name, columns):
         return column
-    raise CompareError(f"the {role}: {unknown(what, name, [each.name for each in columns])}")
+    raise CompareError(f"the {role}: {unknown_name_message(what, name, [each.name for each in columns])}")
 
 
 def match_columns(
@@ -94,7 +94,7 @@ def plan_columns(
     key = list(dict.fromkeys(find_column(name, source, "source", "key column") for name in rule.key))
     for column in key:
         if column.name not in target_by_source_name:
-            cause = unknown("key column", column.name, [each.name for each in target])
+            cause = unknown_name_message("key column", column.name, [each.name for each in target])
             raise CompareError(
                 f"the target: {cause}; if it has another name there, give that as 'target' under rows.columns"
             )

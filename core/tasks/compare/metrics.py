@@ -13,7 +13,7 @@ from dawnline.core.tasks.compare.definition import Aggregate, ColumnMetric, Igno
 from dawnline.core.tasks.compare.float_sums import Sum
 from dawnline.core.tasks.compare.report import Measure
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
-from dawnline.core.tasks.compare.sides.side import Function, QueryAnswer, Side
+from dawnline.core.tasks.compare.sides.side import AggregateFunction, QueryAnswer, Side
 from dawnline.core.tasks.compare.thresholds import Number, measure
 
 # We cannot know how a custom query rounds its floats, so its two values may differ by this share.
@@ -21,7 +21,7 @@ from dawnline.core.tasks.compare.thresholds import Number, measure
 _CUSTOM_ALLOWANCE = Fraction(1, 10**9)
 _LARGEST_COUNT = 10**12  # Whole numbers below this must be equal, because they may be counts.
 # These are the functions that each aggregate needs from a side. The last one gives its value.
-_FUNCTIONS: dict[Aggregate, tuple[Function, ...]] = {
+_FUNCTIONS: dict[Aggregate, tuple[AggregateFunction, ...]] = {
     Aggregate.COUNT: ("count",),
     Aggregate.SUM: ("count", "sum"),
     Aggregate.AVG: ("count", "sum"),
@@ -47,7 +47,7 @@ class MetricRule:
         """Return whether it takes the least or greatest text of a column that may hold some numbers."""
         return _may_hold_numbers(self.pair) and not self.is_numeric and self.of is not Aggregate.COUNT
 
-    def requests(self, role: str) -> dict[Function, AggregateRequest]:
+    def requests(self, role: str) -> dict[AggregateFunction, AggregateRequest]:
         """Return the aggregates that this rule needs from one side."""
         pair = self.pair
         column, other = (pair.source, pair.target) if role == "source" else (pair.target, pair.source)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from dawnline.core.common.env_references import fill, reveal, shown
+from dawnline.core.common.env_references import fill_parameters, for_display, resolve_env_references
 from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.interfaces.connector import CONNECTORS
@@ -22,7 +22,7 @@ class ParameterResolver:
         self._root = root
         self._secrets = Secrets(root, os.environ)
         settings = [text for each in work.connections.values() for text in each.settings.values()]
-        self.mask = Mask(secrets_in([repr(work)], os.environ) | self._secrets.behind(settings))
+        self.mask = Mask(secrets_in([repr(work)], os.environ) | self._secrets.values_by_reference(settings))
 
     def origin(self, role: str, dataset: Dataset, expected: tuple[str, ...] = ()) -> Origin:
         """Return where a side's rows are, with parameters and secrets filled in."""
@@ -35,7 +35,7 @@ class ParameterResolver:
             settings={key: self._secrets.reveal(text) for key, text in stored.items()},
             dialect=dialect_of(connection),
             root=self._root,
-            table=name and reveal(fill(name, self._work.values), os.environ),
+            table=name and resolve_env_references(fill_parameters(name, self._work.values), os.environ),
             where=dataset.where and self.sql(dataset.where, dataset),
             file_format="parquet" if dataset.format == "parquet" else "csv",
             csv=dataset.csv,
@@ -48,7 +48,7 @@ class ParameterResolver:
 
     def describe(self, dataset: Dataset) -> str:
         """Describe a side for a report, without its secrets."""
-        name = shown(fill(dataset.table or dataset.file or "", self._work.values))
+        name = for_display(fill_parameters(dataset.table or dataset.file or "", self._work.values))
         text = ": ".join(filter(None, (dataset.connection, name)))
         if dataset.where:
             condition = self._filled(dataset.where, dataset, hidden=True)
@@ -59,5 +59,8 @@ class ParameterResolver:
         """Fill in the SQL's parameters. With `hidden`, the result is safe to show: it has no secrets."""
         dialect = dialect_of(self._work.connections.get(dataset.connection or ""))
         written = {name: self._work.values.get(name, f"${{{name}}}") for name, _ in names_in(text, dialect)}
-        values = {name: shown(each) if hidden else reveal(each, os.environ) for name, each in written.items()}
+        values = {
+            name: for_display(each) if hidden else resolve_env_references(each, os.environ)
+            for name, each in written.items()
+        }
         return fill_sql(text, values, dialect)

@@ -14,7 +14,7 @@ from dawnline.core.tasks.compare.parameters import ParameterResolver
 from dawnline.core.tasks.compare.progress import CompareProgress
 from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, CompareReport
 from dawnline.core.tasks.compare.request import CompareWork
-from dawnline.core.tasks.compare.summary import finding, summary_lines
+from dawnline.core.tasks.compare.summary import one_line_summary, summary_lines
 from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
@@ -71,7 +71,7 @@ def main(scratch: Path) -> int:
     if report.passed:
         return 0
     mask = ParameterResolver(work, Path.cwd()).mask
-    ResultFile(scratch).set_failure_reason(mask(finding(report)))
+    ResultFile(scratch).set_failure_reason(mask(one_line_summary(report)))
     return COULD_NOT_COMPARE if report.error else DIFFERS
 
 

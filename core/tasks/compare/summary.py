@@ -58,7 +58,7 @@ def verdict(report: CompareReport) -> str:
     return f"differs: {_join_names(failed)}" if failed else "passed"
 
 
-def finding(report: CompareReport) -> str:
+def one_line_summary(report: CompareReport) -> str:
     """Return what the comparison found, in one line."""
     if report.error:
         return one_line(verdict(report))
@@ -98,7 +98,7 @@ def display_value(value: str | None) -> str:
     return value if plain and value not in ("", "NULL") else repr(value)
 
 
-def abridged(source: str, target: str, longest: int) -> tuple[str, str]:
+def shorten_around_difference(source: str, target: str, longest: int) -> tuple[str, str]:
     """Cut two texts to about `longest` characters each, around the first place where they differ."""
     # Begin a little before the first difference, but not so late that room is left unused at the end.
     start = max(0, common_prefix_length(source, target) - longest // 3)
@@ -122,9 +122,14 @@ def row_line(row: DifferingRow, rows: RowsResult) -> str:
     def named(name: str, value: str | None) -> str:
         return f"{name}={_cut(display_value(value), _LONGEST_VALUE)}"
 
+    def changed(source: str | None, target: str | None) -> str:
+        return " ≠ ".join(
+            shorten_around_difference(display_value(source), display_value(target), _LONGEST_VALUE)
+        )
+
     if row.difference is Difference.CHANGED:
         cells = [
-            f"{name}: {' ≠ '.join(abridged(display_value(source), display_value(target), _LONGEST_VALUE))}"
+            f"{name}: {changed(source, target)}"
             for name, source, target in zip(rows.columns, row.source, row.target, strict=True)
             if name in row.changed
         ]
@@ -169,10 +174,10 @@ def _row_lines(rows: RowsResult) -> Iterator[SummaryLine]:
         yield SummaryLine(
             f"    changed: {_join_names([f'{name} {n:,}' for name, n in rows.by_column.items()])}"
         )
-    yield from (SummaryLine(f"    {text}", tone) for text, tone in caveats(rows))
+    yield from (SummaryLine(f"    {text}", tone) for text, tone in row_notes(rows))
 
 
-def caveats(rows: RowsResult) -> Iterator[SummaryLine]:
+def row_notes(rows: RowsResult) -> Iterator[SummaryLine]:
     """Yield the notes about missing columns, NULL keys and duplicate keys."""
     if rows.only_source_columns:
         yield SummaryLine(

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from dawnline.core.common.env_references import reveal
+from dawnline.core.common.env_references import resolve_env_references
 from dawnline.core.common.shell_quotes import QUOTING
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.shell.definition import ShellTask
@@ -33,7 +33,7 @@ def _with_expansions(task: ShellTask, environment: Mapping[str, str]) -> str:
         return task.command
     # Raise an error now if a variable is not set. In a pipeline or a $(...), a failed expansion ends only
     # that part, and the task could still succeed.
-    reveal(task.command, environment)
+    resolve_env_references(task.command, environment)
     return _REFERENCE.sub(_expansion, QUOTING.sub(_outside_single_quotes, task.command))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import TypeVar
 
-from dawnline.core.common.env_references import shown
+from dawnline.core.common.env_references import for_display
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.config.inline_secrets import Secrets
@@ -84,10 +84,10 @@ class _SqlRunner:
         stored_secrets = Secrets(Path.cwd(), os.environ)
         settings = work.connection.settings
         self._settings = {key: stored_secrets.reveal(text) for key, text in settings.items()}
-        self._mask = Mask(secrets | stored_secrets.behind(settings.values()))
+        self._mask = Mask(secrets | stored_secrets.values_by_reference(settings.values()))
         # The engine has resolved the values, and passed them in the environment.
         self._values = {name: os.environ[name] for name in work.values}
-        self._shown_values = {name: shown(text) for name, text in work.values.items()}
+        self._shown_values = {name: for_display(text) for name, text in work.values.items()}
         for reference, secret in secrets.items():
             name = reference.removeprefix("${").removesuffix("}")
             self._values[name] = secret

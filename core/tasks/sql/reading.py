@@ -13,7 +13,7 @@ from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.hive_commands import expand_variables
-from dawnline.core.sql.lexer import bare_code
+from dawnline.core.sql.lexer import without_comments_and_quotes
 from dawnline.core.sql.parameters import names_in
 from dawnline.core.sql.read_only import only_reads
 from dawnline.core.tasks.script_warnings import warn_about_joined_comment
@@ -77,7 +77,7 @@ class SqlReader(TaskReader[SqlSection, SqlTask]):
 
     def _add_warnings(self, task: SqlTask, dialect: SqlDialect) -> None:
         warn_about_joined_comment(self.draft.written["sql"], "text", dialect, self.report)
-        if not bare_code(task.text, dialect).replace(";", "").strip():
+        if not without_comments_and_quotes(task.text, dialect).replace(";", "").strip():
             place = self.place("file" if task.file else "text")
             self.warn_does_nothing(place, f"{task.file or 'the SQL'} is empty or has only comments")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from dawnline.core.common.env_references import reveal
+from dawnline.core.common.env_references import resolve_env_references
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.model.definitions import Connection
@@ -40,6 +40,6 @@ def script_for(task: SqlTask, job: Job, scratch: Path, environment: Mapping[str,
     names = names_in(task.text, CONNECTORS[connection.type].dialect)
     references = [f"${{{name}}}" for name, _ in names if name.startswith("env:")]
     for text in (*references, *connection.settings.values()):
-        reveal(text, environment)  # This raises an error if a variable is not set.
+        resolve_env_references(text, environment)  # This raises an error if a variable is not set.
     SqlWork(connection, task.text, task.file or f"<sql of {job.node.name}>", job.values).write(scratch)
     return exec_python("-m", "dawnline.core.tasks.sql.process", str(scratch))

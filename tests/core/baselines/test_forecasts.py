@@ -227,7 +227,7 @@ def test_an_hourly_baseline_makes_a_promise_for_each_real_hour(night):
 )
 def test_what_if(night, what_if, estimate):
     found = night(CHAIN, promise()).workspace.baselines.key_path("m", what_if=[what_if])
-    assert (found.baseline_view.estimate, found.otherwise.estimate) == (at(estimate), at("03:00"))
+    assert (found.baseline_view.estimate, found.without_what_if.estimate) == (at(estimate), at("03:00"))
 
 
 @pytest.mark.parametrize("what_if", ["a", "a=soon", "zz=1m", "pool:default=0", "pool:zz=1"])

@@ -49,7 +49,9 @@ def test_a_new_password_counts_at_once_but_a_new_host_waits_for_a_deploy(tmp_pat
 def test_any_place_in_the_file_can_hold_a_secret(tmp_path):
     (tmp_path / "dawnline.yaml").write_text("channels: {oncall: [a, ' 007 $${x}']}")
     kept = conceal(" 007 $${x}", ("channels", "oncall", 1))
-    assert Secrets(tmp_path, {}).behind([kept]) == {"${dawnline.yaml:channels.oncall.1}": " 007 ${x}"}
+    assert Secrets(tmp_path, {}).values_by_reference([kept]) == {
+        "${dawnline.yaml:channels.oncall.1}": " 007 ${x}"
+    }
 
 
 @pytest.mark.parametrize(("text", "cause"), [("project: shop", "no longer has"), ("a: 's3cret", "validate")])

@@ -9,25 +9,25 @@ from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 @pytest.mark.parametrize("options", [{"tls": True, "ca_file": "tls.pem"}, {"passive": False}])
 def test_folders_are_listed_over_tls_and_in_active_mode(ftp, options):
     ftp.put("day/a")
-    assert ftp.using(**options).look("day/b") == ProbeResult(False, "not there")
-    assert ftp.using(**options).look("day/", watch=True) == ftp.look("day/", watch=True)
+    assert ftp.using(**options).probe("day/b") == ProbeResult(False, "not there")
+    assert ftp.using(**options).probe("day/", watch=True) == ftp.probe("day/", watch=True)
 
 
 def test_an_unknown_certificate_is_refused(ftp):
     with pytest.raises(ProbeError, match="certificate verify failed"):
-        ftp.using(tls=True).look("a")
+        ftp.using(tls=True).probe("a")
 
 
 def test_a_line_break_starts_no_second_command(ftp):
     with pytest.raises(ProbeError, match="line break"):
-        ftp.look("a\r\nNOOP")
+        ftp.probe("a\r\nNOOP")
 
 
 def test_names_in_another_encoding_spoil_nothing_and_can_be_found(ftp):
     ftp.put(os.fsdecode("订单/a".encode("gbk")))
-    assert ftp.look("b") == ProbeResult(False, "not there")
-    assert ftp.look("", watch=True).ready
-    assert ftp.using(encoding="gbk").look("订单/a").ready
+    assert ftp.probe("b") == ProbeResult(False, "not there")
+    assert ftp.probe("", watch=True).ready
+    assert ftp.using(encoding="gbk").probe("订单/a").ready
 
 
 def test_a_refusal_does_not_spoil_the_next_probe(ftp):
@@ -36,8 +36,8 @@ def test_a_refusal_does_not_spoil_the_next_probe(ftp):
     ftp.on_disk("blind").chmod(0o111)
     with ftp.open() as prober:
         with pytest.raises(ProbeError, match="permission denied"):
-            prober.look(ProbeTarget(path=f"{ftp.prefix}blind/a"))
-        assert prober.look(ProbeTarget(path=f"{ftp.prefix}a")).ready
+            prober.probe(ProbeTarget(path=f"{ftp.prefix}blind/a"))
+        assert prober.probe(ProbeTarget(path=f"{ftp.prefix}a")).ready
 
 
 def test_listings_of_other_servers_are_read():

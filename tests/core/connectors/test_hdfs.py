@@ -11,15 +11,15 @@ from tests.servers.running import HOST, free_port
 
 def look(hdfs, name, watch=False, seconds=30, **settings):
     prober = CONNECTORS["hdfs"].open_prober(hdfs.settings | settings, Path("/"), seconds)
-    return prober.look(ProbeTarget(f"{hdfs.folder}/{name}", watch=watch))
+    return prober.probe(ProbeTarget(f"{hdfs.folder}/{name}", watch=watch))
 
 
 @pytest.mark.parametrize("name", ["orders.csv", "dt=2026-09-01//.done", "订单 100%41 #?*.csv"])
 def test_a_file_arrives_between_two_probes(hdfs, name):
     assert look(hdfs, name).detail == "not there"
     hdfs.write(name.replace("//", "/"), b"abc")
-    sight = look(hdfs, name)
-    assert (sight.ready, sight.detail) == (True, "a file of 3 bytes")
+    result = look(hdfs, name)
+    assert (result.ready, result.detail) == (True, "a file of 3 bytes")
 
 
 def test_a_file_is_not_a_folder_nor_a_folder_a_file(hdfs):
@@ -41,8 +41,8 @@ def test_a_file_that_is_being_written_is_not_at_rest(hdfs, name):
     with hdfs.create("day/part") as file:
         file.write(b"a")
         file.hsync()
-        sight = look(hdfs, name, watch=True)
-        assert (sight.ready, sight.detail) == (False, f"{hdfs.folder}/day/part is still open for writing")
+        result = look(hdfs, name, watch=True)
+        assert (result.ready, result.detail) == (False, f"{hdfs.folder}/day/part is still open for writing")
     assert look(hdfs, name, watch=True).fingerprint
 
 
@@ -94,7 +94,7 @@ def test_a_silent_name_node_of_a_name_service_is_passed_over(hdfs, silent, tmp_p
     addresses["dfs.namenode.rpc-address.lake.b"] = f"{HOST}:{hdfs.port}"
     write_site(tmp_path, {"dfs.ha.namenodes.lake": "a,b", **addresses})  # This is HADOOP_CONF_DIR too.
     prober = CONNECTORS["hdfs"].open_prober({"url": "hdfs://lake", **settings}, tmp_path, 30)
-    assert prober.look(ProbeTarget(f"{hdfs.folder}/")).ready
+    assert prober.probe(ProbeTarget(f"{hdfs.folder}/")).ready
 
 
 def test_an_open_file_is_found_behind_many_newer_files(hdfs):

@@ -22,16 +22,16 @@ def prober(servers, seconds=30, **settings):
 
 
 def look(servers, **options):
-    return prober(servers, **options).look(ProbeTarget(topic="orders", group="sync", before=DUE))
+    return prober(servers, **options).probe(ProbeTarget(topic="orders", group="sync", before=DUE))
 
 
 def test_a_group_behind_in_one_partition_of_three_passes_once_it_catches_up(kafka):
     for partition in range(3):
         kafka.write("orders", partition, EARLY, EARLY, LATE)
     kafka.commit("sync", "orders", {0: 3, 1: 1, 2: 2})
-    sight = look(kafka.servers)
-    assert not sight.ready
-    assert sight.detail == "behind in 1 of 4 partitions: partition 1 at offset 1 (0:01:30 behind)"
+    result = look(kafka.servers)
+    assert not result.ready
+    assert result.detail == "behind in 1 of 4 partitions: partition 1 at offset 1 (0:01:30 behind)"
     kafka.commit("sync", "orders", {1: 2})
     assert look(kafka.servers).ready
 
@@ -51,17 +51,17 @@ def test_a_group_with_no_commit_is_behind_and_is_neither_joined_nor_committed_fo
         module, "Consumer", lambda config: driver("confluent_kafka").Consumer(config | traced)
     )
     with caplog.at_level(logging.DEBUG):
-        sight = look(kafka.servers)
-    assert not sight.ready
-    assert "the group has no commit" in sight.detail
+        result = look(kafka.servers)
+    assert not result.ready
+    assert "the group has no commit" in result.detail
     assert "Sent OffsetFetch" in caplog.text
     assert not [name for name in ("JoinGroup", "Heartbeat", "OffsetCommit") if name in caplog.text]
     assert kafka.commits("sync", "orders") == {}
 
 
 def test_a_missing_topic_is_not_there_and_is_not_created(kafka):
-    sight = look(kafka.servers)
-    assert (sight.ready, sight.detail) == (False, "the topic is not there")
+    result = look(kafka.servers)
+    assert (result.ready, result.detail) == (False, "the topic is not there")
     assert kafka.topics() == set()
     kafka.write("orders", 0, LATE)
     assert look(kafka.servers).ready
@@ -118,9 +118,9 @@ def test_an_early_record_past_the_last_stable_offset_blocks(kafka, open_transact
     kafka.write("orders", 1, EARLY)
     kafka.commit("sync", "orders", {0: 1})
     open_transaction(1)
-    sight = look(kafka.servers)
-    assert not sight.ready
-    assert "behind in 2 of 4 partitions: partition 0 at offset 2" in sight.detail
+    result = look(kafka.servers)
+    assert not result.ready
+    assert "behind in 2 of 4 partitions: partition 0 at offset 2" in result.detail
 
 
 def test_an_open_transaction_of_late_records_does_not_block(kafka, open_transaction):

@@ -38,7 +38,7 @@ def prober(service, seconds=30, **settings):
 
 def look(service, table="orders", **partition):
     with prober(service) as opened:
-        return opened.look(ProbeTarget(table=table, partition=partition, watch=True))
+        return opened.probe(ProbeTarget(table=table, partition=partition, watch=True))
 
 
 def session(service):
@@ -63,12 +63,12 @@ def test_a_partition_arrives_and_changes(service):
     )
     with prober(service) as opened:
         assert opened.test() == "the MaxCompute project shop"
-        assert opened.look(target) == ProbeResult(False, "no such partition")
+        assert opened.probe(target) == ProbeResult(False, "no such partition")
         service.partitions[spec] = 1_700_000_000
-        first = opened.look(target)
-        assert (first.ready, first) == (True, opened.look(target))
+        first = opened.probe(target)
+        assert (first.ready, first) == (True, opened.probe(target))
         service.partitions[spec] += 1
-        assert opened.look(target).fingerprint != first.fingerprint
+        assert opened.probe(target).fingerprint != first.fingerprint
 
 
 def test_some_of_the_keys_match_every_partition_that_has_them(service):
@@ -107,7 +107,7 @@ def test_trouble_is_never_not_there(service):
     ]:
         service.faults["tables"] = [reply]
         with prober(service) as opened, pytest.raises(ProbeError, match=cause):
-            opened.look(target)
+            opened.probe(target)
     with socket.create_server((HOST, 0)) as mute:
         for settings, cause in [
             ({"access_key": "wrong"}, "Invalid credentials"),
@@ -115,7 +115,7 @@ def test_trouble_is_never_not_there(service):
             ({"endpoint": f"http://{HOST}:{mute.getsockname()[1]}/api", "seconds": 1}, "timed out"),
         ]:
             with prober(service, **settings) as opened, pytest.raises(ProbeError, match=cause):
-                opened.look(target)
+                opened.probe(target)
 
 
 def test_a_query_is_ready_when_its_first_value_is_true(service):
@@ -129,7 +129,7 @@ def test_a_query_is_ready_when_its_first_value_is_true(service):
         ]:
             service.outcomes["select"] = ("Success", f'"_c0"\n{rows}')
             assert (
-                opened.look(ProbeTarget(sql="set odps.sql.allow.fullscan=true; select 'insert'")).ready
+                opened.probe(ProbeTarget(sql="set odps.sql.allow.fullscan=true; select 'insert'")).ready
                 == ready
             )
         for sql in (
@@ -138,14 +138,14 @@ def test_a_query_is_ready_when_its_first_value_is_true(service):
             "with a as (select 1) insert into t select 1",
         ):
             with pytest.raises(ProbeError, match="only reads"):
-                opened.look(ProbeTarget(sql=sql))
+                opened.probe(ProbeTarget(sql=sql))
     assert [job.hints["odps.sql.allow.fullscan"] for job in service.jobs] == ["true"] * 5
 
 
 def test_a_slow_query_s_instance_is_stopped(service):
     service.outcomes["select"] = ("Running", "")
     with prober(service, seconds=0.2) as opened, pytest.raises(ProbeError, match="timed out"):
-        opened.look(ProbeTarget(sql="select 1"))
+        opened.probe(ProbeTarget(sql="select 1"))
     assert [job.status for job in service.jobs] == ["Cancelled"]
 
 

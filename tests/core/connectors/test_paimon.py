@@ -51,23 +51,23 @@ def test_a_partition_counts_once_it_is_committed(warehouse, tmp_path):
     wanted = target("orders", DT="20260228", hh="03", shop="a*")
     with prober({"warehouse": "lake", "database": "shop"}, tmp_path) as opened:
         assert opened.test() == "a Paimon catalog with 1 database"
-        assert opened.look(wanted) == ProbeResult(False, "the table orders does not exist")
+        assert opened.probe(wanted) == ProbeResult(False, "the table orders does not exist")
         warehouse.create("orders", "dt", "hh", "shop")
-        assert opened.look(wanted) == ProbeResult(False, "no such partition")
+        assert opened.probe(wanted) == ProbeResult(False, "no such partition")
         warehouse.write(27, 3)
         warehouse.write(28, 3, commit=False)
         assert len(list(tmp_path.rglob("*.parquet"))) == 2
-        assert opened.look(wanted) == ProbeResult(False, "no such partition")
+        assert opened.probe(wanted) == ProbeResult(False, "no such partition")
         warehouse.write(28, 3)
-        first = opened.look(wanted)
+        first = opened.probe(wanted)
         assert (first.ready, first.detail) == (True, "the partition exists, with 1 record")
         warehouse.write(28, 4)
-        assert opened.look(wanted) == first
-        assert opened.look(target(dt="2026-02-28")).detail == "2 partitions, with 2 records"
-        assert opened.look(target(hh="4")).ready
-        assert not opened.look(target(shop="*")).ready
+        assert opened.probe(wanted) == first
+        assert opened.probe(target(dt="2026-02-28")).detail == "2 partitions, with 2 records"
+        assert opened.probe(target(hh="4")).ready
+        assert not opened.probe(target(shop="*")).ready
         warehouse.write(28, 3)
-        assert opened.look(wanted).fingerprint != first.fingerprint
+        assert opened.probe(wanted).fingerprint != first.fingerprint
 
 
 def test_mistakes_are_errors(warehouse, tmp_path):
@@ -85,7 +85,7 @@ def test_mistakes_are_errors(warehouse, tmp_path):
             (target("shop.broken"), "Failed to load schema"),
         ]:
             with pytest.raises(ProbeError, match=cause):
-                opened.look(wrong)
+                opened.probe(wrong)
     with pytest.raises(ProbeError, match="unmounted does not exist"):
         prober({"warehouse": "unmounted"}, tmp_path)
     assert not (tmp_path / "unmounted").exists()
@@ -107,11 +107,11 @@ def test_a_warehouse_may_be_in_a_bucket(warehouse, tmp_path, s3, monkeypatch, sc
     warehouse.create("orders", "dt")
     upload()
     with prober(settings) as opened:
-        assert opened.look(target(dt="20260228")) == ProbeResult(False, "no such partition")
-        assert opened.look(target("shop.later")) == ProbeResult(False, "the table shop.later does not exist")
+        assert opened.probe(target(dt="20260228")) == ProbeResult(False, "no such partition")
+        assert opened.probe(target("shop.later")) == ProbeResult(False, "the table shop.later does not exist")
         warehouse.write(28, 3)
         upload()
-        assert opened.look(target(dt="20260228")).ready
+        assert opened.probe(target(dt="20260228")).ready
     for wrong, cause in [
         ({"secret_key": "wrong"}, "ACCESS_DENIED"),
         ({"secret_key": ""}, "needs"),
@@ -181,14 +181,14 @@ def test_a_partition_arrives_in_a_rest_catalog(rest):
     wanted = target(dt="20260228")
     rest.add(dt="2026-02-27", hh="00")
     with prober(rest.settings) as opened:
-        assert opened.look(wanted) == ProbeResult(False, "no such partition")
-        assert opened.look(target("shop.later")) == ProbeResult(False, "the table shop.later does not exist")
+        assert opened.probe(wanted) == ProbeResult(False, "no such partition")
+        assert opened.probe(target("shop.later")) == ProbeResult(False, "the table shop.later does not exist")
         rest.add(dt="2026-02-28", hh="00")
         rest.add(dt=str((date(2026, 2, 28) - date(1970, 1, 1)).days), hh="01")
-        first = opened.look(wanted)
+        first = opened.probe(wanted)
         assert (first.ready, first.detail) == (True, "2 partitions, with 10 records")
         rest.partitions[-1]["lastFileCreationTime"] += 1
-        assert opened.look(wanted).fingerprint != first.fingerprint
+        assert opened.probe(wanted).fingerprint != first.fingerprint
     with prober(rest.address | {"token": "hunter2"}) as opened:
         assert opened.test() == "a Paimon catalog with 1 database"
 
@@ -196,10 +196,10 @@ def test_a_partition_arrives_in_a_rest_catalog(rest):
 def test_trouble_with_a_rest_catalog_is_never_not_there(rest):
     with prober(rest.settings) as opened:
         with pytest.raises(ProbeError, match="elsewhere"):
-            opened.look(target("elsewhere.orders"))
+            opened.probe(target("elsewhere.orders"))
         for rest.fault in [(404, "no such page"), (403, "no privilege"), (503, "overloaded")]:
             with pytest.raises(ProbeError, match=rest.fault[1]):
-                opened.look(target())
+                opened.probe(target())
     with socket.create_server((HOST, 0)) as mute:
         for settings, seconds, cause in [
             ({"access_key": "wrong"}, 30, "unknown access key"),

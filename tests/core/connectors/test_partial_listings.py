@@ -30,9 +30,9 @@ def test_an_ftp_listing_that_the_server_calls_incomplete_tells_nothing(reply):
     with listing_server("/in", FILES, reply) as port:
         for path in ("in/", "in/part9"):
             with pytest.raises(ProbeError, match=r"did not list all of /in: .*(truncated|unable)"):
-                ftp_at(port).look(path, watch=True)
-        assert ftp_at(port).look("in/").ready
-        assert ftp_at(port).look("in/part1").ready
+                ftp_at(port).probe(path, watch=True)
+        assert ftp_at(port).probe("in/").ready
+        assert ftp_at(port).probe("in/part1").ready
 
 
 def test_a_cut_ftp_listing_is_recognised_in_any_language():
@@ -41,29 +41,29 @@ def test_a_cut_ftp_listing_is_recognised_in_any_language():
         listing_server("/in", files, "226 Anzeige auf 10000 Einträge beschränkt.") as port,
         pytest.raises(ProbeError, match="did not list all of /in"),
     ):
-        ftp_at(port).look("in/", watch=True)
+        ftp_at(port).probe("in/", watch=True)
 
 
 @pytest.mark.parametrize("reply", ["226 3 matches total", '226 Successfully transferred "/truncated"'])
 def test_a_whole_ftp_listing_is_believed(reply):
     with listing_server("/truncated", FILES, reply) as port:
-        assert ftp_at(port).look("truncated/", watch=True).fingerprint
-        assert ftp_at(port).look("truncated/part9") == ProbeResult(False, "not there")
+        assert ftp_at(port).probe("truncated/", watch=True).fingerprint
+        assert ftp_at(port).probe("truncated/part9") == ProbeResult(False, "not there")
 
 
 @pytest.mark.parametrize("path", ["in/", "in/part"])
 def test_an_ftp_file_with_no_size_or_time_cannot_be_watched(path):
     with listing_server("/in", ["type=file; part"], "226 Done") as port:
-        assert ftp_at(port).look(path).ready
+        assert ftp_at(port).probe(path).ready
         with pytest.raises(ProbeError, match="neither a size nor a time for /in/part"):
-            ftp_at(port).look(path, watch=True)
+            ftp_at(port).probe(path, watch=True)
 
 
 def test_a_folder_whose_files_the_sftp_login_may_not_examine_is_not_empty(sftp):
     sftp.put("day/names_only/a")
     sftp.on_disk("day/names_only").chmod(0o444)
     with pytest.raises(ProbeError, match="names_only: Permission denied"):
-        sftp.look("day/", watch=True)
+        sftp.probe("day/", watch=True)
 
 
 @pytest.mark.parametrize("kind", ["local", "ftp", "sftp"])
@@ -74,10 +74,10 @@ def test_a_folder_changes_with_a_file_that_it_links_to(kind, request, tmp_path):
     place.on_disk("day/a").symlink_to("../store/a")
     place.on_disk("day/broken").symlink_to("nowhere")
     place.on_disk("day/circle").symlink_to("circle")
-    first = place.look("day/", watch=True)
-    assert place.look("day/", watch=True) == first
+    first = place.probe("day/", watch=True)
+    assert place.probe("day/", watch=True) == first
     place.put("store/a", "12")
-    assert place.look("day/", watch=True).fingerprint != first.fingerprint
+    assert place.probe("day/", watch=True).fingerprint != first.fingerprint
 
 
 def test_a_bucket_listing_that_is_cut_and_cannot_be_continued_tells_nothing(home):
@@ -88,6 +88,6 @@ def test_a_bucket_listing_that_is_cut_and_cannot_be_continued_tells_nothing(home
     with replying(lambda _: (200, page)) as endpoint:
         settings = {"endpoint": endpoint, "bucket": "lake", "access_key": "a", "secret_key": "b"}
         with closing(CONNECTORS["s3"].open_prober(settings, home, 30)) as prober:
-            assert prober.look(ProbeTarget("in/a")).ready
+            assert prober.probe(ProbeTarget("in/a")).ready
             with pytest.raises(ProbeError, match="only a part of"):
-                prober.look(ProbeTarget("in/", watch=True))
+                prober.probe(ProbeTarget("in/", watch=True))

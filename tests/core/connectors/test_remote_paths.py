@@ -25,7 +25,7 @@ def disk(request):
 @pytest.fixture
 def look(place):
     with place.open() as prober:
-        yield lambda path, **options: prober.look(ProbeTarget(path=place.prefix + path, **options))
+        yield lambda path, **options: prober.probe(ProbeTarget(path=place.prefix + path, **options))
 
 
 @on_oss_too
@@ -67,9 +67,9 @@ def test_a_fingerprint_changes_when_a_file_grows_and_only_then(place, look, path
 
 def test_a_file_that_is_rewritten_at_the_same_size_has_changed(disk):
     disk.put("a", "1")
-    first = disk.look("a", watch=True).fingerprint
+    first = disk.probe("a", watch=True).fingerprint
     os.utime(disk.on_disk("a"), (0, disk.on_disk("a").stat().st_mtime + 1))
-    assert disk.look("a", watch=True).fingerprint != first
+    assert disk.probe("a", watch=True).fingerprint != first
 
 
 def test_a_connection_can_be_tested(place):
@@ -80,7 +80,7 @@ def test_a_connection_can_be_tested(place):
 @on_oss_too
 def test_a_wrong_password_is_not_absence(place):
     with pytest.raises(ProbeError, match=r"login refused|SignatureDoesNotMatch") as failure:
-        place.using(password=f"{PASSWORD}2", secret_key=f"{PASSWORD}2").look("a")
+        place.using(password=f"{PASSWORD}2", secret_key=f"{PASSWORD}2").probe("a")
     assert PASSWORD not in str(failure.value)
 
 
@@ -89,12 +89,12 @@ def test_a_server_that_is_down_is_not_absence(place):
     with socket.socket() as reserved:
         reserved.bind((HOST, 0))
         with pytest.raises(ProbeError, match="Connection refused"):
-            place.at_port(reserved.getsockname()[1]).look("a")
+            place.at_port(reserved.getsockname()[1]).probe("a")
 
 
 def test_a_server_that_hangs_is_not_absence(place):
     with socket.create_server((HOST, 0)) as silent, pytest.raises(ProbeError, match=r"timed out|timeout"):
-        place.at_port(silent.getsockname()[1]).look("a", seconds=0.1)
+        place.at_port(silent.getsockname()[1]).probe("a", seconds=0.1)
 
 
 @pytest.mark.parametrize("path", ["locked/a", "locked/deep/a", "locked/absent"])
@@ -103,27 +103,27 @@ def test_a_locked_folder_is_not_absence(disk, path):
     disk.put("locked/deep/a")
     disk.on_disk("locked").chmod(0)
     with pytest.raises(ProbeError, match=r"locked.*: [Pp]ermission denied"):
-        disk.look(path)
+        disk.probe(path)
 
 
 def test_a_folder_that_cannot_be_listed_has_no_fingerprint(disk):
     disk.put("day/blind/a")
     disk.on_disk("day/blind").chmod(0o111)
-    assert disk.look("day/blind/a").ready
+    assert disk.probe("day/blind/a").ready
     with pytest.raises(ProbeError, match=r"blind: [Pp]ermission denied"):
-        disk.look("day/", watch=True)
+        disk.probe("day/", watch=True)
 
 
 def test_links_are_followed_but_not_round_in_circles(disk):
     disk.put("day/a")
     disk.on_disk("latest").symlink_to("day")
     disk.on_disk("day/loop").symlink_to("..")
-    assert disk.look("latest/a").ready
-    assert disk.look("latest/", watch=True).ready
+    assert disk.probe("latest/a").ready
+    assert disk.probe("latest/", watch=True).ready
 
 
 def test_a_path_may_be_absolute(disk):
     disk.put("a")
     with disk.open() as prober:
-        assert prober.look(ProbeTarget(path=str(disk.on_disk("a")))).ready
-        assert prober.look(ProbeTarget(path="/")).ready
+        assert prober.probe(ProbeTarget(path=str(disk.on_disk("a")))).ready
+        assert prober.probe(ProbeTarget(path="/")).ready

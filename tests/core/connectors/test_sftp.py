@@ -17,14 +17,14 @@ def known(sftp, name):
 
 @pytest.mark.parametrize("kind", ["ed25519", "rsa"])
 def test_a_key_logs_in(sftp, kind):
-    assert sftp.using(password=None, key_file=f"id_{kind}").look("").ready
+    assert sftp.using(password=None, key_file=f"id_{kind}").probe("").ready
 
 
 def test_a_key_may_be_given_as_text_and_be_locked(sftp):
     locked = sftp.using(password=None, private_key=(sftp.folder / "id_ecdsa").read_text())
-    assert locked.using(passphrase=PASSWORD).look("").ready
+    assert locked.using(passphrase=PASSWORD).probe("").ready
     with pytest.raises(ProbeError, match="passphrase is wrong"):
-        locked.using(passphrase="wrong").look("")
+        locked.using(passphrase="wrong").probe("")
 
 
 def key_text(sftp, kind, form, passphrase=None):
@@ -46,7 +46,7 @@ def key_text(sftp, kind, form, passphrase=None):
 )
 def test_a_key_in_any_pem_format_logs_in(sftp, home, kind, form, passphrase):
     (home / "key.pem").write_text(key_text(sftp, kind, form, passphrase))
-    assert sftp.using(password=None, key_file=home / "key.pem", passphrase=passphrase).look("").ready
+    assert sftp.using(password=None, key_file=home / "key.pem", passphrase=passphrase).probe("").ready
 
 
 @pytest.mark.parametrize("form", ["PKCS8", "OpenSSH"])
@@ -54,9 +54,9 @@ def test_a_key_is_read_as_people_save_and_paste_it(sftp, home, form):
     text = key_text(sftp, "ed25519", form)
     (home / "key").write_bytes(f"\ufeffThe partner's key\n{text}\n".replace("\n", "\r\n").encode())
     login = sftp.using(password=None, passphrase="not needed")
-    assert login.using(key_file=home / "key").look("").ready
+    assert login.using(key_file=home / "key").probe("").ready
     for pasted in (text.strip(), text.replace("\n", "\\n"), text.replace("\n", "\n    ")):
-        assert login.using(private_key=pasted).look("").ready
+        assert login.using(private_key=pasted).probe("").ready
 
 
 @pytest.mark.parametrize(
@@ -65,12 +65,12 @@ def test_a_key_is_read_as_people_save_and_paste_it(sftp, home, form):
 def test_a_locked_key_says_what_it_lacks(sftp, passphrase, cause):
     locked = key_text(sftp, "ed25519", "PKCS8", "secret")
     with pytest.raises(ProbeError, match=cause):
-        sftp.using(password=None, private_key=locked, passphrase=passphrase).look("")
+        sftp.using(password=None, private_key=locked, passphrase=passphrase).probe("")
 
 
 def test_a_putty_key_gets_the_command_that_converts_it(sftp):
     with pytest.raises(ProbeError, match="puttygen") as failure:
-        sftp.using(private_key="PuTTY-User-Key-File-3: ssh-ed25519\nPrivate-Lines: 1\nAAAAsecret").look("")
+        sftp.using(private_key="PuTTY-User-Key-File-3: ssh-ed25519\nPrivate-Lines: 1\nAAAAsecret").probe("")
     assert "AAAAsecret" not in str(failure.value)
 
 
@@ -80,21 +80,21 @@ def test_a_putty_key_gets_the_command_that_converts_it(sftp):
 )
 def test_a_wrong_key_is_not_absence(sftp, file, cause):
     with pytest.raises(ProbeError, match=cause):
-        sftp.using(password=None, key_file=file).look("a")
+        sftp.using(password=None, key_file=file).probe("a")
 
 
 @pytest.mark.parametrize("kind", ["ed25519", "ecdsa", "rsa"])
 def test_any_of_the_servers_keys_may_be_the_known_one(sftp, home, kind):
-    assert sftp.using(host_key=public(sftp, f"host_{kind}")).look("").ready
+    assert sftp.using(host_key=public(sftp, f"host_{kind}")).probe("").ready
     (home / ".ssh/known_hosts").write_text(known(sftp, f"host_{kind}"))
-    assert sftp.look("").ready
+    assert sftp.probe("").ready
 
 
 def test_a_fingerprint_pins_the_key(sftp):
     listed = subprocess.check_output([program("ssh-keygen"), "-lf", sftp.folder / "host_ed25519.pub"])
-    assert sftp.using(host_key=listed.decode().split()[1]).look("").ready
+    assert sftp.using(host_key=listed.decode().split()[1]).probe("").ready
     with pytest.raises(ProbeError, match="does not match host_key"):
-        sftp.using(host_key=public(sftp, "id_ed25519")).look("")
+        sftp.using(host_key=public(sftp, "id_ed25519")).probe("")
 
 
 @pytest.mark.parametrize("hashed", [False, True])
@@ -105,14 +105,14 @@ def test_a_key_that_contradicts_the_users_file_is_refused(sftp, home, hashed):
         subprocess.run([program("ssh-keygen"), "-Hf", file], check=True, capture_output=True)
     for each in (sftp, sftp.using(host_key=public(sftp, "host_ed25519"))):
         with pytest.raises(ProbeError, match=r"does not match ~/\.ssh/known_hosts"):
-            each.look("")
+            each.probe("")
 
 
 def test_a_configured_file_must_hold_the_host(sftp, home):
     file = home / "partners"
     strict = sftp.using(known_hosts=file)
     with pytest.raises(ProbeError, match="No such file"):
-        strict.look("")
+        strict.probe("")
     right = public(sftp, "host_ed25519")
     for text, cause in [
         (f"other.example.com {right}", "is not in"),
@@ -122,6 +122,6 @@ def test_a_configured_file_must_hold_the_host(sftp, home):
     ]:
         file.write_text(text)
         with pytest.raises(ProbeError, match=cause):
-            strict.look("")
+            strict.probe("")
     file.write_text(f"# partners\r\n[{HOST}]:*  {right}\r\n")
-    assert strict.look("").ready
+    assert strict.probe("").ready

@@ -40,13 +40,13 @@ class Database:
         with self.prober() as prober:
             return prober.test()
 
-    def look(self, table, watch=False, **partition):
+    def probe(self, table, watch=False, **partition):
         with self.prober() as prober:
-            return prober.look(ProbeTarget(table=table, partition=partition, watch=watch))
+            return prober.probe(ProbeTarget(table=table, partition=partition, watch=watch))
 
     def ask(self, sql, seconds=30):
         with self.prober(seconds) as prober:
-            return prober.look(ProbeTarget(sql=sql))
+            return prober.probe(ProbeTarget(sql=sql))
 
 
 @pytest.fixture(params=["duckdb", "sqlite"])
@@ -66,14 +66,14 @@ def database(request, tmp_path):
 def test_a_partition_is_ready_once_it_has_rows(database):
     target = ProbeTarget(table="statement", partition={"dt": "20260228", "shop": "a"})
     with database.prober() as prober:
-        assert prober.look(target) == ProbeResult(False, "the table statement does not exist")
+        assert prober.probe(target) == ProbeResult(False, "the table statement does not exist")
         database.run(
             "create table statement (dt text, shop text)",
             "insert into statement values ('20260228', 'b'), ('20260227', 'a')",
         )
-        assert prober.look(target) == ProbeResult(False, "no rows")
+        assert prober.probe(target) == ProbeResult(False, "no rows")
         database.run("insert into statement values ('20260228', 'a')")
-        assert prober.look(target) == ProbeResult(True, "has rows")
+        assert prober.probe(target) == ProbeResult(True, "has rows")
         assert prober.test().lower().startswith((database.type, "mariadb"))
 
 
@@ -81,21 +81,21 @@ def test_names_may_be_qualified_quoted_and_in_any_case(database):
     schema = {"postgres": "public", "mysql": database.settings.get("database")}.get(database.type, "main")
     database.run('create table "Big.Order\'s" ("From" text)', "insert into \"Big.Order's\" values ('x')")
     for table in ('"Big.Order\'s"', f"{schema.upper()}.`big.order's`", f"{schema} . [BIG.ORDER'S]"):
-        assert database.look(table, FROM="x").ready
-    assert database.look("OTHER") == ProbeResult(False, "no rows")
-    assert "does not exist" in database.look("other; drop table other").detail
+        assert database.probe(table, FROM="x").ready
+    assert database.probe("OTHER") == ProbeResult(False, "no rows")
+    assert "does not exist" in database.probe("other; drop table other").detail
     with pytest.raises(ProbeError, match=r"unknown column 'form'.*From"):
-        database.look('"Big.Order\'s"', form="form")
+        database.probe('"Big.Order\'s"', form="form")
     with pytest.raises(ProbeError, match="is not a name"):
-        database.look("a..b")
+        database.probe("a..b")
 
 
 def test_tables_that_differ_only_in_case_are_told_apart(server):
     database = Database(server.type, server.settings, Path())
     database.run('create table "Ab" (a int)', "create table ab (a int)", "insert into ab values (1)")
-    assert (database.look("ab").ready, database.look("Ab").ready) == (True, False)
+    assert (database.probe("ab").ready, database.probe("Ab").ready) == (True, False)
     with pytest.raises(ProbeError, match="could be Ab or ab"):
-        database.look("AB")
+        database.probe("AB")
 
 
 def test_values_are_compared_as_the_column_s_type(database):
@@ -110,30 +110,30 @@ def test_values_are_compared_as_the_column_s_type(database):
         ("d", ["20260228", "2026-02-28", "2026/02/28"], ["20260227", "2026-03-01"]),
         ("moment", ["20260228", "20260228030000", "2026-02-28T03:00"], ["20260227", "2026022804"]),
     ]:
-        assert [v for v in found + not_found if database.look("t", **{column: v}).ready] == found
+        assert [v for v in found + not_found if database.probe("t", **{column: v}).ready] == found
     if database.type != "sqlite":
         for column in ("hh", "d"):
             with pytest.raises(ProbeError, match="'soon' is not one"):
-                database.look("t", **{column: "soon"})
+                database.probe("t", **{column: "soon"})
 
 
 def test_a_sqlite_column_without_a_type_matches_numbers_and_text(tmp_path):
     database = Database("sqlite", {"path": "a.db"}, tmp_path)
     database.run("create table t (dt)", "insert into t values (20260227), ('20260228')")
-    assert [database.look("t", dt=f"2026022{day}").ready for day in "678"] == [False, True, True]
+    assert [database.probe("t", dt=f"2026022{day}").ready for day in "678"] == [False, True, True]
 
 
 def test_the_fingerprint_follows_the_partition_s_rows(database):
     def after(statement):
         database.run(statement)
-        return database.look("t", watch=True, dt="1").fingerprint
+        return database.probe("t", watch=True, dt="1").fingerprint
 
     database.run("create table t (dt int, a text, b text)")
     first = after("insert into t values (1, 'é', null)")
     assert after("insert into t values (2, 'x', null)") == first
     changes = ["update t set a = null, b = 'é'", "insert into t values (1, null, 'é')"]
     assert len({first, *map(after, changes)}) == 3
-    assert database.look("t", watch=True, dt="1").detail == "2 rows"
+    assert database.probe("t", watch=True, dt="1").detail == "2 rows"
 
 
 def test_a_query_is_ready_when_its_first_value_is_true(database):
@@ -155,7 +155,7 @@ def test_probes_do_not_write(database):
         sql = "select f()"
     with pytest.raises(ProbeError, match=r"(?i)read.?only"):
         database.ask(sql)
-    assert not database.look("other").ready
+    assert not database.probe("other").ready
 
 
 def test_a_slow_query_is_cancelled(database, request):
@@ -168,12 +168,12 @@ def test_a_slow_query_is_cancelled(database, request):
 def test_a_view_of_a_missing_table_is_an_error(file):
     file.run("create table gone (a int)", "create view shown as select * from gone", "drop table gone")
     with pytest.raises(ProbeError, match="gone"):
-        file.look("shown")
+        file.probe("shown")
 
 
 def test_a_missing_file_is_not_ready_and_is_not_created(file):
     assert (
-        file.look("t")
+        file.probe("t")
         == file.ask("select 1")
         == ProbeResult(False, "the database file data/a b?#.db does not exist")
     )
@@ -185,7 +185,7 @@ def test_a_missing_file_is_not_ready_and_is_not_created(file):
 def test_a_file_that_is_no_database_is_an_error(file):
     (file.root / "data").mkdir()
     (file.root / file.settings["path"]).write_text("not a database\n" * 1000)
-    for probe in (lambda: file.look("t"), file.test):
+    for probe in (lambda: file.probe("t"), file.test):
         with pytest.raises(ProbeError, match=r"not a (valid DuckDB )?database"):
             probe()
 
@@ -210,13 +210,13 @@ def held(file):
 def test_a_busy_file_is_waited_for_and_never_held(file):
     file.run("create table t (a int)", "insert into t values (1)")
     with file.prober() as prober:
-        assert prober.look(ProbeTarget(table="t")).ready
+        assert prober.probe(ProbeTarget(table="t")).ready
         with held(file) as release:
             with pytest.raises(ProbeError, match=r"busy|timed out"):
                 file.ask("select a from t", seconds=0.4)
             timer = threading.Timer(0.3, release)
             timer.start()
-            assert prober.look(ProbeTarget(table="t")).ready
+            assert prober.probe(ProbeTarget(table="t")).ready
             timer.join()
 
 
@@ -234,7 +234,7 @@ def test_what_a_server_will_not_tell_is_never_not_there(server, request):
         (server, "denied"),
     ]:
         with pytest.raises((ProbeError, DatabaseError), match=cause):
-            Database(server.type, login.settings, Path()).look(f"{closed}.t")
+            Database(server.type, login.settings, Path()).probe(f"{closed}.t")
 
 
 NOT_TRUE = {
@@ -268,7 +268,7 @@ def test_no_value_that_means_nothing_or_no_is_true(database):
     true = TRUE["any"] + TRUE[database.type]
     values = NOT_TRUE["any"] + NOT_TRUE[database.type] + true
     with database.prober() as prober:
-        assert [each for each in values if prober.look(ProbeTarget(sql=f"select {each}")).ready] == true
+        assert [each for each in values if prober.probe(ProbeTarget(sql=f"select {each}")).ready] == true
 
 
 def test_a_name_in_double_quotes_is_never_a_string(database):
@@ -293,15 +293,15 @@ def test_a_string_in_double_quotes_gets_a_hint(tmp_path):
 def test_an_update_is_seen_in_a_large_partition(file):
     numbers = "with recursive n(i) as (select 0 union all select i + 1 from n where i < 320)"
     file.run(f"create table t as {numbers} select 1 as dt, a.i * 1000 + b.i as id from n as a, n as b")
-    first = file.look("t", watch=True, dt="1")
+    first = file.probe("t", watch=True, dt="1")
     file.run("update t set id = -1 where id = 7")
     assert first.detail == "103,041 rows"
-    assert file.look("t", watch=True, dt="1").fingerprint != first.fingerprint
+    assert file.probe("t", watch=True, dt="1").fingerprint != first.fingerprint
 
 
 def test_an_update_is_seen_in_the_last_of_many_columns(database):
     columns = ", ".join(f"c{number} int" for number in range(250))
     database.run(f"create table t ({columns})", "insert into t (c0) values (1)")
-    first = database.look("t", watch=True, c0="1")
+    first = database.probe("t", watch=True, c0="1")
     database.run("update t set c249 = 1")
-    assert database.look("t", watch=True, c0="1").fingerprint != first.fingerprint
+    assert database.probe("t", watch=True, c0="1").fingerprint != first.fingerprint

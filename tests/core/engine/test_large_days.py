@@ -17,7 +17,7 @@ LATER = DAY + timedelta(2)
 
 def stored(n, day):
     keys = [view.key for view in n.workspace.instances.matching(day)]
-    with n.workspace.state.look() as look:
+    with n.workspace.state.snapshot() as look:
         return len(keys), len(edges.to_parents(look.connection, keys))
 
 
@@ -75,7 +75,7 @@ def test_a_large_day_is_ranked_aside_and_a_new_engine_goes_by_those_ranks_at_onc
 
     def is_ranked():
         n.tick()
-        with n.workspace.state.look() as look:
+        with n.workspace.state.snapshot() as look:
             return forecast_cache.read_ranks(look.connection, DAY)
 
     wait_until(is_ranked)

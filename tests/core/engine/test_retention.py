@@ -47,7 +47,7 @@ def test_old_days_go_with_their_attempts_and_edges(night):
     key = n["b"].key
     live_through(n, 1, 15)
     assert kept(n, "a") == kept(n, "b") == list(range(3, 17))
-    with n.workspace.state.look() as look:
+    with n.workspace.state.snapshot() as look:
         assert attempts.of_instance(look.connection, key) == edges.to_parents(look.connection, [key]) == []
     with pytest.raises(UsageError, match="retention has deleted"):
         n[f"a@{DAY}"]
@@ -137,9 +137,9 @@ def test_copies_of_logs_in_a_shared_database_go_too(tmp_path, postgres_state, re
     for number in range(4):
         live_through(n, number, number)
         n.write_log("a", b"hello")
-        with n.workspace.state.look() as look:
+        with n.workspace.state.snapshot() as look:
             logs.append(attempts.of_instance(look.connection, n["a"].key)[0].log)
-    with n.workspace.state.look() as look:
+    with n.workspace.state.snapshot() as look:
         assert [log_chunks.read(look.connection, log, 0) for log in logs] == [
             b"",
             b"hello",

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from dawnline.core.model.ids import local_time
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.scheduling.planner import Planner
 from tests.core.config.projects import load, nodes

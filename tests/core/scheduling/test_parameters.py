@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dawnline.core.common.env_references import reveal
+from dawnline.core.common.env_references import resolve_env_references
 from dawnline.core.scheduling.parameters import environment_values, parameter_values
 from tests.core.config.projects import load, nodes
 
@@ -48,4 +48,4 @@ def test_a_reference_and_an_escape_stay_as_written_until_they_are_used(tmp_path)
     node = load(tmp_path, nodes("a: {params: {x: '${env:KEY} $${env:KEY} $${mm}', y: $x}}")).nodes["a"]
     value = parameter_values(node, {}, 0)["y"]
     assert value == "${env:KEY} $${env:KEY} $${mm}"
-    assert reveal(value, {"KEY": "s3cret"}) == "s3cret ${env:KEY} ${mm}"
+    assert resolve_env_references(value, {"KEY": "s3cret"}) == "s3cret ${env:KEY} ${mm}"

@@ -5,7 +5,8 @@ import networkx
 import pytest
 
 from dawnline.core.common.errors import ProjectError
-from dawnline.core.model.ids import day_of, instance_id, parse_reference
+from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.ids import instance_id, parse_reference
 from dawnline.core.scheduling.planner import Planner
 from tests.core.config.projects import load, nodes
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from dawnline.core.model.ids import local_time
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.scheduling.planner import Planner
 from tests.core.config.projects import load, nodes
 from tests.core.scheduling.test_properties import CHANGES

@@ -47,7 +47,7 @@ def test_a_reader_keeps_its_view_and_holds_up_no_writer(database):
     with database.read() as reader:
         assert lease.read(reader).change_number == 0
         with database.write() as writer:
-            lease.note(writer, change_number=1)
+            lease.set_fields(writer, change_number=1)
         assert lease.read(reader).change_number == 0
     with database.read() as reader:
         assert lease.read(reader).change_number == 1

@@ -33,7 +33,7 @@ def test_of_many_that_want_it_at_once_one_gets_it(database):
 def test_it_is_taken_over_as_soon_as_its_holder_is_dead(database):
     do(database, lease.take, Role.SERVE)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as holder:
-        do(database, lease.note, pid=holder.pid, process_identity=process_start_id(holder.pid))
+        do(database, lease.set_fields, pid=holder.pid, process_identity=process_start_id(holder.pid))
         assert do(database, lease.take, Role.SERVE) is None
     assert do(database, lease.take, Role.SERVE)
 
@@ -49,14 +49,14 @@ def test_it_is_taken_over_as_soon_as_its_holder_is_dead(database):
 )
 def test_only_a_holder_that_is_gone_or_silent_loses_it(database, age, columns, health):
     do(database, lease.take, Role.SERVE)
-    do(database, lease.note, heartbeat=time.time() - age, **columns)
+    do(database, lease.set_fields, heartbeat=time.time() - age, **columns)
     assert do(database, lease.read).health() is health
     assert (do(database, lease.take, Role.SERVE) is None) == (health is Health.LIVE)
 
 
 def test_renewing_revives_it_and_a_limited_engine_covers_no_time(database):
     held = do(database, lease.take, Role.SERVE)
-    do(database, lease.note, heartbeat=0)
+    do(database, lease.set_fields, heartbeat=0)
     do(database, lease.renew, held.epoch, 7, 1000.0)
     do(database, lease.renew, held.epoch, 8, None)
     renewed = do(database, lease.read)
@@ -65,11 +65,11 @@ def test_renewing_revives_it_and_a_limited_engine_covers_no_time(database):
 
 def test_a_holder_that_was_fenced_out_commits_nothing_and_releases_nothing(database):
     old = do(database, lease.take, Role.SERVE)
-    do(database, lease.note, heartbeat=0)
+    do(database, lease.set_fields, heartbeat=0)
     new = do(database, lease.take, Role.SERVE)
 
     def tick(connection):
-        lease.note(connection, last_structure_change=5)
+        lease.set_fields(connection, last_structure_change=5)
         lease.renew(connection, old.epoch, 5, None)
 
     with pytest.raises(LeaseLostError):

@@ -40,7 +40,7 @@ def test_a_writer_that_is_paused_loses_its_turn_and_commits_nothing(opened, post
         paused.stdout.readline()
         paused.send_signal(signal.SIGSTOP)
         with database.write() as connection:
-            lease.note(connection, change_number=1)
+            lease.set_fields(connection, change_number=1)
         paused.send_signal(signal.SIGCONT)
         assert b"OutageError" in paused.communicate()[1]
         with database.read() as connection:

@@ -28,7 +28,7 @@ async def test_workers_and_their_logs_show_and_so_does_a_pool_that_has_none(nigh
     n.write_log("load", b"first\n")
     async with desk_at(n) as desk:
         assert "1 worker  ● engine live" in desk.text
-        assert "WORKERS: no worker serves the pool exports. M lists them." in desk.text
+        assert "WORKERS: no worker serves the pool exports. Press M to list them." in desk.text
         await desk.press("M")
         assert f"● live  etl-2:77  default  1 running  heard 0s ago\n   {n['load'].id}" in desk.text
         assert "✗ silent  etl-3:5  all pools" in desk.text

@@ -10,8 +10,8 @@ from rich.text import Text
 from dawnline.core.baselines.forecast.events import EventKind
 from dawnline.core.baselines.forecast.spans import SpanKind
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.interfaces.task_kind import task_kind
-from dawnline.core.model.ids import local_time
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.workspace.baselines import BaselineView, KeyPath, KeyPathBar
 from dawnline.core.workspace.events import EventView

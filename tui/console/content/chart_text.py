@@ -30,7 +30,7 @@ def heading(chart: Chart, today: date, room: int) -> Sides:
     """Return the first line: the baseline's name, status and times, and how much of it is done."""
     baseline_view = chart.key_path.baseline_view
     name = Text.assemble(
-        Text.assemble((" what if ", "reverse magenta"), " ") if chart.key_path.otherwise else "",
+        Text.assemble((" what if ", "reverse magenta"), " ") if chart.key_path.without_what_if else "",
         (one_line(baseline_view.title), "bold"),
         (f" {baseline_view.day:%m-%d}" if baseline_view.day != today else "", "magenta"),
     )
@@ -59,7 +59,7 @@ def heading(chart: Chart, today: date, room: int) -> Sides:
 def subheading(chart: Chart, age: Text, room: int) -> Sides:
     """Return the second line. The estimate's assumption comes first, because later parts may be cut."""
     baseline_view = chart.key_path.baseline_view
-    real_forecast = chart.key_path.otherwise  # This is set only in a what-if.
+    real_forecast = chart.key_path.without_what_if  # This is set only in a what-if.
     mark = "* " if baseline_view.blocked_by or baseline_view.unserved else ""
     parts = []
     if baseline_view.restatement:

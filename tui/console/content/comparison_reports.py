@@ -10,7 +10,7 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import State
 from dawnline.core.tasks.compare.report import CompareReport, Measure, RowsResult
-from dawnline.core.tasks.compare.summary import caveats, display_value, finding, verdict
+from dawnline.core.tasks.compare.summary import display_value, one_line_summary, row_notes, verdict
 from dawnline.core.workspace.comparisons import ComparisonView
 from dawnline.tui.console.widgets.sheet import facts, inert_text, section
 from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
@@ -48,11 +48,11 @@ def outcome_of(view: ComparisonView) -> ComparisonOutcome:
 
 def finding_text(view: ComparisonView) -> Text:
     if view.report is None:
-        return Text(one_line(view.absence), "dim")
+        return Text(one_line(view.no_report_reason), "dim")
     is_marked_success = not view.report.passed and view.instance.state is State.SUCCEEDED
     return Text.assemble(
         ("marked as succeeded · " if is_marked_success else "", "magenta"),
-        (finding(view.report), "dim" if view.report.passed else ""),
+        (one_line_summary(view.report), "dim" if view.report.passed else ""),
     )
 
 
@@ -68,7 +68,7 @@ def report_sheet(report: CompareReport) -> RenderableType:
     if report.rows and (report.rows.difference or report.rows.only_target):
         parts += [Text(), _breakdown(report.rows)]
     remarks = [
-        *(caveats(report.rows) if report.rows else ()),
+        *(row_notes(report.rows) if report.rows else ()),
         *((each, "warning") for each in report.warnings),
     ]
     styles = {"bad": "red", "warning": "magenta"}

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import (
@@ -19,7 +20,7 @@ from dawnline.core.model.definitions import (
     RerunRule,
     Settings,
 )
-from dawnline.core.model.ids import business_date, local_time
+from dawnline.core.model.ids import business_date
 from dawnline.core.model.polls import Poll, ProbeStatus
 from dawnline.core.model.states import ACTIVE, PENDING, State
 from dawnline.core.scheduling.graph import consumers

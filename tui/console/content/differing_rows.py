@@ -13,9 +13,9 @@ from dawnline.core.tasks.compare.differences import Difference, Differences, Dif
 from dawnline.core.tasks.compare.report import RowsResult
 from dawnline.core.tasks.compare.summary import (
     DIFFERENCE_LABELS,
-    abridged,
     common_prefix_length,
     display_value,
+    shorten_around_difference,
 )
 from dawnline.tui.console.widgets.lines import fit_to_width
 from dawnline.tui.console.widgets.virtual_list import Column
@@ -117,7 +117,9 @@ def row_table(row: DifferingRow, result: RowsResult, *, whole: bool) -> Table:
         texts = display_value(source), display_value(target)
         if not whole:
             texts = (
-                abridged(*texts, _MAX_VALUE_WIDTH) if changed else (_shorten(texts[0]), _shorten(texts[1]))
+                shorten_around_difference(*texts, _MAX_VALUE_WIDTH)
+                if changed
+                else (_shorten(texts[0]), _shorten(texts[1]))
             )
         sides = _underline_difference(*texts) if changed else [Text(text, "dim") for text in texts]
         if row.difference is Difference.ONLY_SOURCE:
@@ -158,7 +160,9 @@ def _pair_cell(name: str, index: int, source_width: int, target_width: int, row:
     texts = display_value(row.source[index]), display_value(row.target[index])
     if cell_len(texts[0]) > source_width or cell_len(texts[1]) > target_width:
         has_wide_characters = any(cell_len(text) > len(text) for text in texts)
-        texts = abridged(*texts, max(source_width, target_width) // (2 if has_wide_characters else 1))
+        texts = shorten_around_difference(
+            *texts, max(source_width, target_width) // (2 if has_wide_characters else 1)
+        )
     source, target = _underline_difference(*texts)
     return Text.assemble(fit_to_width(source, source_width), (_NOT_EQUAL, "bold yellow"), target)
 

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.interfaces.task_kind import task_kind
-from dawnline.core.model.ids import local_time
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, ShownState, State
 from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceView
 from dawnline.tui.console.widgets.bar import first_fitting

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from dawnline.core.baselines.forecast.events import EventKind
 from dawnline.core.baselines.forecast.spans import SpanKind
-from dawnline.core.model.ids import local_time
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.states import SKIPPED, State
 from dawnline.core.workspace.baselines import BaselineView
 from dawnline.tui.console.content.chart_rows import Chart, ChartRow, notes, overran

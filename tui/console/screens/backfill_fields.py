@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.model.ids import business_date, read_day
+from dawnline.core.model.ids import business_date, parse_relative_day
 from dawnline.tui.console.actions import KEY_STYLE
 from dawnline.tui.console.widgets.prompt import Prompt
 
@@ -63,7 +63,7 @@ class DayField(FormField):
 
     @property
     def value(self) -> date:
-        return read_day(self.text, self._today)
+        return parse_relative_day(self.text, self._today)
 
     def step(self, by: int) -> None:
         self.set_text(str(self.value + timedelta(days=by)))

@@ -36,8 +36,8 @@ class BackfillDialog(Confirmation[BackfillPreview]):
 
     def present(self, preview: BackfillPreview) -> list[Text]:
         backfill = preview.backfill
-        label_width = max(len(days) for days, _ in preview.stretches) + 1
-        parts: list[RenderableType] = [facts(preview.stretches, label_width=label_width)]
+        label_width = max(len(days) for days, _ in preview.day_groups) + 1
+        parts: list[RenderableType] = [facts(preview.day_groups, label_width=label_width)]
         if warnings := [f"! {warning}" for warning in preview.warnings]:
             parts += [Text(), inert_text(join_first(warnings, _MOST_LISTED, "\n"), "magenta")]
         nodes = count(len(preview.nodes), "node"), join_first(preview.nodes, _MOST_LISTED)
@@ -90,7 +90,7 @@ class CancelDialog(Confirmation[list[InstanceView]]):
         if preview:
             self.show_content(Group(subject, Text(), *map(title, preview[:_MOST_LISTED])))
             lines.append(
-                Text(f"{count(len(preview))} not yet started will be as before this backfill.", "bold")
+                Text(f"{count(len(preview))} that did not start will be put back unchanged.", "bold")
             )
         else:
             self.show_content(subject)

@@ -91,7 +91,7 @@ class BackfillsPage(ListPage[BackfillView]):
             Column("ID", lambda view: str(view.id), max([2, *(len(str(v.id)) for v in views)]), right=True),
             Column("STATE", _state, STATE_WIDTH),
             Column("DAYS DONE", progress, max([9, *(progress(view).cell_len for view in views)])),
-            Column("OF", lambda view: view.request.subject, 42, grow=40),
+            Column("NODES", lambda view: view.request.subject, 42, grow=40),
             Column("OPEN", lambda view: state_counts(view.counts), 20, drop=1),
             Column("BY", lambda view: view.request.user, 10, drop=2),
         ]
@@ -116,7 +116,7 @@ class BackfillsPage(ListPage[BackfillView]):
         days_left = view.days - view.days_done - len(view.open_days)
         self._divider.show(Text(f"backfill {view.id}", "dim"))
         pairs: list[Fact] = [
-            ("Of", request.subject),
+            ("Nodes", request.subject),
             ("Started", f"{started}: {request.message}" if request.message else started),
             (
                 "Open" if running else "Stopped at",

@@ -171,7 +171,7 @@ class BaselinesPage(ForecastPage[BoardLine]):
         self._show_lines()
         if line and before and before.board.day != forecast.board.day:
             self.body.select(((line.group[0], forecast.board.day), None))
-        if forecast.board.is_sketch:  # This is the engine's stored forecast. Read the full board next.
+        if forecast.board.is_partial:  # This is the engine's stored forecast. Read the full board next.
             self.call_after_refresh(self.reload)
 
     def _show_lines(self) -> None:
@@ -227,7 +227,7 @@ class BaselinesPage(ForecastPage[BoardLine]):
             column("BASELINE", self._title, least=16, holds_cursor=True, is_name=True),
             column("DUE", lambda line: _clock(line, line.row.baseline_view.committed)),
             column("ESTIMATE", lambda line: estimate(line.row.baseline_view, worded=wide)),
-            column("MARGIN", lambda line: margin(line.row.baseline_view)),
+            column("SPARE TIME", lambda line: margin(line.row.baseline_view)),
             column("USUALLY", lambda line: _clock(line, line.row.usual_finish, "dim"), drop=3),
             column("DONE", partial(_progress, width=10 if wide else 0), drop=1),
             column("KEY INSTANCE", _key_instance, least=14, is_name=True),

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.strip import Strip
 
-from dawnline.core.model.ids import local_time
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.states import State
 from dawnline.tui.console.content.baseline_cells import forecasting_notice
 from dawnline.tui.console.content.chart_rows import Chart, ChartRow

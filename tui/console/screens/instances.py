@@ -11,8 +11,8 @@ from textual.containers import Horizontal
 
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
-from dawnline.core.model.ids import local_time
 from dawnline.core.model.states import PENDING, UNSUCCESSFUL, State
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.core.workspace.workspace import Workspace
@@ -53,7 +53,7 @@ class _InstancesOfDay(NamedTuple):
 def _read(workspace: Workspace, day: date, options: ListOptions, listing: Listing | None) -> _InstancesOfDay:
     """Read a day. `listing` is the result of the previous read, and is reused if nothing has changed."""
     if listing is None and options == ListOptions():
-        first_rows = workspace.instances.glance(day)
+        first_rows = workspace.instances.first_rows_of_large_day(day)
         if first_rows:
             return _InstancesOfDay(listing_of(first_rows, options, workspace.clock.now()), 0, is_partial=True)
     source = workspace.instances.on_day(day)

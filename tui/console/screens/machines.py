@@ -32,7 +32,9 @@ def _read(workspace: Workspace) -> RenderableType:
     ]
     slots = Table.grid(padding=(0, 2))
     for name, (used, size) in pools.items():
-        no_worker_warning = Text("✗ no worker serves it" if name in workers_view.starved else "", "bold red")
+        no_worker_warning = Text(
+            "✗ no worker serves it" if name in workers_view.unserved_pools else "", "bold red"
+        )
         slots.add_row(inert_text(name), Text(f"{used} of {count(size, 'slot')} taken"), no_worker_warning)
     parts: list[RenderableType] = [facts(about), section("Pools", slots)]
     if workers_view.has_broker or workers_view.workers:

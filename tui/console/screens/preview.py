@@ -7,7 +7,7 @@ from rich.text import Text
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.wording import count
-from dawnline.core.model.ids import read_day
+from dawnline.core.model.ids import parse_relative_day
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.workspace.operations import OperationPreview, PreviewStep
 from dawnline.core.workspace.workspace import Workspace
@@ -121,7 +121,7 @@ class PreviewDialog(Confirmation[OperationPreview]):
 
     def _set_through(self, text: str) -> None:
         try:
-            day = read_day(text, self.console.poller.overview.today) if text else None
+            day = parse_relative_day(text, self.console.poller.overview.today) if text else None
         except UsageError as error:
             self.console.say(str(error), "bold red")
             self._ask_through(text)

@@ -44,7 +44,9 @@ class ReportPane(Vertical):
             is_waiting = not view.attempt and view.instance.state in PENDING
             hint = "\n\nPress w to see what it waits for." if is_waiting else ""
             self.sheet.show(
-                Text.assemble(inert_text(f"It {view.absence}.", outcome_of(view).style), (hint, "dim"))
+                Text.assemble(
+                    inert_text(f"It {view.no_report_reason}.", outcome_of(view).style), (hint, "dim")
+                )
             )
 
     def fail(self, message: Text) -> None:

@@ -10,7 +10,7 @@ from dawnline.core.tasks.compare.progress import CompareProgress
 _TABLE_BYTES = 8_000_000
 
 
-def gathered(batches: Iterable[Any], progress: CompareProgress) -> Iterator[Any]:
+def join_batches(batches: Iterable[Any], progress: CompareProgress) -> Iterator[Any]:
     """Yield the batches as Arrow tables of about 8 MB."""
     pending = []
     pending_bytes = 0

@@ -60,7 +60,7 @@ class LocalSide(Side):
     def load(self, columns: Sequence[TableColumn]) -> str:
         values = ", ".join(f"{self.value_of(column)} as c{n}" for n, column in enumerate(columns))
         query = f"select {values} from (from {self.relation()} {self.origin.filter})"
-        if not self.is_read_once():
+        if not self.must_copy_rows():
             # If the query is wrong, fail now, while the error can name this side.
             self.scratch.run(f"describe {query}", self.connection)
             return f"({query})"
@@ -69,7 +69,7 @@ class LocalSide(Side):
         self.scratch.progress.add_rows(self.role, rows)
         return table
 
-    def is_read_once(self) -> bool:
+    def must_copy_rows(self) -> bool:
         """Return whether the rows must be copied first. If not, each step reads them where they are."""
         return bool(_UNREPEATABLE.search(self.origin.where or ""))
 

@@ -9,7 +9,7 @@ from typing import ClassVar
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.sql.quoted_names import QUOTING_HINT, with_backtick_names
 from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, TableColumn
-from dawnline.core.tasks.compare.sides.side import Function, Side
+from dawnline.core.tasks.compare.sides.side import AggregateFunction, Side
 
 SHARDS = 4  # With a shard key, this many ranges of its values are read at once.
 
@@ -39,7 +39,7 @@ class ServerSide(Side):
         return with_backtick_names(sql, self.dialect)
 
     @contextmanager
-    def explaining_quotes(self, sql: str) -> Iterator[None]:
+    def with_quoting_hint(self, sql: str) -> Iterator[None]:
         """Add a hint to an error about an unknown column, if the user may have meant a string."""
         try:
             yield
@@ -58,12 +58,12 @@ class ServerSide(Side):
         values = [(self.name_of(column), column) for column in columns]
         return self.fetch(values, [f"{self.from_clause} and {shard}" for shard in self._shard_conditions()])
 
-    def can_aggregate(self, function: Function, column: TableColumn) -> bool:
+    def can_aggregate(self, function: AggregateFunction, column: TableColumn) -> bool:
         has_same_order = column.kind is ColumnKind.DATETIME and function in ("min", "max")
         return function == "count" or column.kind in NUMBERS or has_same_order
 
     def compute_aggregates(
-        self, wanted: Sequence[tuple[Function, TableColumn]]
+        self, wanted: Sequence[tuple[AggregateFunction, TableColumn]]
     ) -> tuple[str, list[TableColumn]]:
         values = [self.aggregate(function, column) for function, column in wanted]
         return self.one_row(values), [column for _, column in values]
@@ -77,7 +77,7 @@ class ServerSide(Side):
         """Return a scratch table that holds these aggregates."""
         return self.fetch(values, [self.from_clause])
 
-    def aggregate(self, function: Function, column: TableColumn) -> tuple[str, TableColumn]:
+    def aggregate(self, function: AggregateFunction, column: TableColumn) -> tuple[str, TableColumn]:
         """Return the SQL of an aggregate, and a column that describes its result."""
         name = self.name_of(column)
         if function == "count":

@@ -16,7 +16,9 @@ from dawnline.core.tasks.compare.result_sql import ResultTableSql
 if TYPE_CHECKING:
     from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 
-Function = Literal["count", "sum", "size", "min", "max"]  # `size` is the sum of absolute values, as a double
+AggregateFunction = Literal[
+    "count", "sum", "size", "min", "max"
+]  # `size` is the sum of absolute values, as a double
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,12 +99,12 @@ class Side(ABC):
         """Return the column as text if the database has its own way to write it in a CSV, or else None."""
         return None
 
-    def can_aggregate(self, function: Function, column: TableColumn) -> bool:
+    def can_aggregate(self, function: AggregateFunction, column: TableColumn) -> bool:
         """Return whether the side's database is sure to give the same answer as the scratch database."""
         return False
 
     def compute_aggregates(
-        self, wanted: Sequence[tuple[Function, TableColumn]]
+        self, wanted: Sequence[tuple[AggregateFunction, TableColumn]]
     ) -> tuple[str, list[TableColumn]]:
         """Compute aggregates that `can_aggregate` accepts. Return a relation of one row, and its columns."""
         raise NotImplementedError

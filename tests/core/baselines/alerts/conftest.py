@@ -18,7 +18,7 @@ def alerting(night):
             project = night(nodes, f"pools: {{default: 2000}}\n{channels}\n{settings}")
             project.go_to("01:00")
             state = project.workspace.state
-            with state.look() as look:
+            with state.snapshot() as look:
                 courier = resources.enter_context(closing(DeliveryService(state, look.lease.epoch)))
 
             def after(seconds):

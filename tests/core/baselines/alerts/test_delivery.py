@@ -19,7 +19,7 @@ class Post:
         self._resources = resources
 
     def courier(self):
-        with self.state.look() as look:
+        with self.state.snapshot() as look:
             return self._resources.enter_context(closing(DeliveryService(self.state, look.lease.epoch)))
 
     def add(self, channel, title="late", body="by an hour", wait=0):
@@ -29,11 +29,11 @@ class Post:
 
     def take_over(self):
         with self.state.database.write() as connection:
-            lease.note(connection, epoch=lease.read(connection).epoch + 1)
+            lease.set_fields(connection, epoch=lease.read(connection).epoch + 1)
 
     @property
     def alerts(self):
-        with self.state.look() as look:
+        with self.state.snapshot() as look:
             return outbox.latest(look.connection, 100)[::-1]
 
     @property
