@@ -6,7 +6,7 @@ from datetime import date
 
 from sqlalchemy import Connection
 
-from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH
+from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
 from dawnline.core.baselines.live.recording import record_finishes
 from dawnline.core.common.wording import count
 from dawnline.core.engine import background_jobs

@@ -163,6 +163,7 @@ class Baseline:
     # A task is slow when it exceeds its usual duration by this share (0.5 is 50%) and by this many seconds.
     slow_by: float = 0.5
     slow_at_least: float = 300
+    alert_above: float | None = None  # the chance of being late above which the status is `alert`
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,23 +1,27 @@
 """Reads how long each node's recent runs took. Forecasts estimate durations from these."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from operator import itemgetter
+from typing import Any
 
 from sqlalchemy import Connection, select
 
 from dawnline.core.interfaces.task_kind import polled_kinds
 from dawnline.core.model.instance import split_key
-from dawnline.core.model.states import State
+from dawnline.core.model.states import AttemptCause, State
+from dawnline.core.model.timed_run import TimedRun
 from dawnline.core.store.database import batches
 from dawnline.core.store.tables import ATTEMPT, INSTANCE, NODE
 
 # A check that passes later than this belongs to a backfill, and does not show when the data arrived.
 _LATEST_PASS_SECONDS = 86400
+_RETRY_CAUSES = (AttemptCause.RETRY, AttemptCause.IMPORT)  # Imported history does not say who tried again.
 
 
 def recent_runs(
     connection: Connection, nodes: Collection[int], until: float, limit: int
-) -> dict[int, list[float]]:
-    """Return the durations of each node's last successful attempts that had ended by `until`, oldest first.
+) -> dict[int, list[TimedRun]]:
+    """Return each node's last successful attempts that had ended by `until`, by scheduled time.
 
     A check's duration counts from its scheduled time, because its start does not affect when data arrives.
     """
@@ -35,30 +39,44 @@ def recent_runs(
     )
     query = (
         select(
-            NODE.c.number,
             NODE.c.kind.in_(polled_kinds()),
             ATTEMPT.c.instance,
-            ATTEMPT.c.finished,
+            ATTEMPT.c.number,
+            ATTEMPT.c.state == State.SUCCEEDED,
+            ATTEMPT.c.cause.in_(_RETRY_CAUSES),
             ATTEMPT.c.started,
+            ATTEMPT.c.finished,
         )
         .join_from(NODE, ATTEMPT, ATTEMPT.c.instance.in_(last_instances))
-        .where(ATTEMPT.c.state == State.SUCCEEDED, ATTEMPT.c.finished <= until)
+        .where(ATTEMPT.c.state.in_((State.SUCCEEDED, State.FAILED)), ATTEMPT.c.finished <= until)
     )
-    runs: dict[int, list[tuple[float, float]]] = {}  # (finish, duration) pairs, by node number
-    # Only a check's first pass counts. A rerun does not show when the data arrived.
-    passes: dict[int, tuple[float, float]] = {}  # (finish, duration), by instance key
+    runs: dict[int, list[TimedRun]] = {}
     for batch in batches(nodes):
         rows = connection.execute(query.where(NODE.c.number.in_(batch))).all()
-        for number, is_polled, key, finished, started in rows:
-            if not is_polled:
-                runs.setdefault(number, []).append((finished, finished - started))
-                continue
-            _, scheduled = split_key(key)
-            took = max(0, finished - scheduled)
-            if took <= _LATEST_PASS_SECONDS:
-                this_pass = finished, took
-                passes[key] = min(this_pass, passes.get(key, this_pass))
-    for key, first_pass in passes.items():
-        number, _ = split_key(key)
-        runs.setdefault(number, []).append(first_pass)
-    return {number: [took for _, took in sorted(node_runs)[-limit:]] for number, node_runs in runs.items()}
+        _add_runs(runs, sorted(rows, key=itemgetter(1, 2)))
+    return {number: node_runs[-limit:] for number, node_runs in runs.items()}
+
+
+def _add_runs(runs: dict[int, list[TimedRun]], rows: Iterable[Sequence[Any]]) -> None:
+    """Add a run for each successful attempt. The rows are ordered by instance and attempt."""
+    last_key = None
+    has_succeeded = False
+    failures: list[float] = []  # the seconds of the failed attempts that were retried, since the last success
+    for is_polled, key, _, is_success, may_be_retry, started, finished in rows:
+        if key != last_key:
+            has_succeeded = False
+        if key != last_key or not may_be_retry:
+            failures = []
+        last_key = key
+        if not is_success:
+            failures.append(finished - started)
+            continue
+        number, scheduled = split_key(key)
+        if not is_polled:
+            run = TimedRun(scheduled, finished, finished - started, len(failures), sum(failures))
+            runs.setdefault(number, []).append(run)
+        elif not has_succeeded and finished - scheduled <= _LATEST_PASS_SECONDS:
+            # Only a check's first pass counts. A rerun does not show when the data arrived.
+            runs.setdefault(number, []).append(TimedRun(scheduled, finished, max(0, finished - scheduled)))
+        has_succeeded = True
+        failures = []

@@ -237,7 +237,7 @@ def _bars(
     hazards = {hazard.key: hazard.text for hazard in forecast.hazards}
     bars = {}
     for key, timing in read_timings(
-        snapshot, assessment, forecast.scope if whole else forecast.key_path
+        snapshot, assessment, forecast, forecast.scope if whole else forecast.key_path
     ).items():
         view = view_of(assessment.forecast_input.instance_or_missing(key), snapshot.catalog)
         bars[key] = KeyPathBar(view, timing, key in on_path, key in blocking, hazards.get(key))

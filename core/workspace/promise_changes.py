@@ -4,15 +4,14 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
-from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH
 from dawnline.core.baselines.forecast.plan_forecast import forecast_from_plan
+from dawnline.core.baselines.live.past_runs import read_past_runs
 from dawnline.core.common.time_zones import day_of, local_time
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.instance import split_key
 from dawnline.core.scheduling.graph import descendants
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.scheduling.project_changes import ProjectChanges
-from dawnline.core.store import past_durations
 from dawnline.core.store.snapshot import Snapshot
 
 _WARNING_TEXTS = {
@@ -51,10 +50,10 @@ def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> li
     without_deploy: Callable[[], dict[str, BaselineForecast]] = dict
     if snapshot and snapshot.catalog.version:
         catalog = snapshot.catalog
-        stored = past_durations.recent_runs(snapshot.connection, catalog.entries, now, HISTORY_LENGTH)
+        stored = read_past_runs(snapshot.connection, catalog.entries, now)
         runs = {catalog.entries[number].name: node_runs for number, node_runs in stored.items()}
         paused = {name for name, number in catalog.numbers.items() if catalog.entries[number].paused}
-        without_deploy = cache(partial(forecast_from_plan, catalog.project, tomorrow, runs, paused))
+        without_deploy = cache(partial(forecast_from_plan, catalog.project, tomorrow, runs, now, paused))
         entries = catalog.entries_in(new)
         runs = {name: stored[entry.number] for name, entry in entries.items() if entry.number in stored}
         paused = {
@@ -66,7 +65,7 @@ def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> li
     paused |= {name for name, node in new.nodes.items() if node.paused}
     return [
         _warning(name, forecast, without_deploy().get(name), new)
-        for name, forecast in forecast_from_plan(new, tomorrow, runs, paused).items()
+        for name, forecast in forecast_from_plan(new, tomorrow, runs, now, paused).items()
         if forecast.status in _WARNING_TEXTS
     ]
 

@@ -12,6 +12,7 @@ BENCHMARKS = (
     "scale",
     "console",
     "accuracy",
+    "odds",
     "forecast",
     "checks",
     "compare",

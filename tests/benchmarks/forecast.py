@@ -5,8 +5,8 @@ import time
 from datetime import timedelta
 from statistics import median
 
+from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
 from dawnline.core.baselines.forecast.assessment import assess
-from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH
 from dawnline.core.baselines.live.forecaster import Forecaster
 from dawnline.core.common.clock import ManualClock
 from dawnline.core.common.garbage_collection import collector_paused

@@ -136,6 +136,9 @@ def _promise_document(promise: "BaselineView") -> Document:
         "estimated_finish": None if promise.status == "unknown" else iso(promise.estimate, zone),
         "earliest_finish": iso(promise.estimate, zone) if promise.unknown else None,
         "pessimistic_finish": None if promise.unknown else iso(promise.pessimistic, zone),
+        "finish_range": _finish_range(promise),
+        "chance_late": None if promise.chance_late is None else round(promise.chance_late, 3),
+        "slowdowns": list(promise.slowdowns),
         "status": promise.status,
         "finished": iso(promise.estimate, zone) if promise.finished else None,
         "restated": iso(promise.restated, zone),
@@ -148,6 +151,12 @@ def _promise_document(promise: "BaselineView") -> Document:
         "done": promise.done,
         "total": promise.total,
     }
+
+
+def _finish_range(promise: "BaselineView") -> Document | None:
+    if promise.finish_range is None:
+        return None
+    return {name: iso(time, promise.zone) for name, time in promise.finish_range._asdict().items()}
 
 
 def _restating(promise: "BaselineView") -> Document | None:
@@ -182,6 +191,7 @@ def _bar_document(bar: "KeyPathBar") -> Document:
         "latest_start": iso(timing.latest_start, view.zone),
         "latest_finish": iso(timing.latest_finish, view.zone),
         "duration": timing.usual,
+        "adjustments": timing.adjustments or None,
         **{name: timing.seconds(SpanKind(kind)) for name, kind in _SPAN_KIND_BY_KEY.items()},
         "spans": spans,
         "rerun": rerun,

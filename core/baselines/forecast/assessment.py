@@ -10,9 +10,12 @@ from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.finishes import with_finish
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.hazards import Hazard, HazardKind, hazards_of
+from dawnline.core.baselines.forecast.odds import Odds
+from dawnline.core.baselines.forecast.possible_nights import PossibleNights
 from dawnline.core.baselines.forecast.promise_scope import PromiseScope, scope_of, urgencies_for
 from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person, simulate
+from dawnline.core.baselines.forecast.tonight import describe_tonight, with_tonight
 from dawnline.core.baselines.forecast.unknown_durations import UnknownDurations
 from dawnline.core.scheduling.dispatcher import Urgency
 
@@ -22,7 +25,9 @@ class BaselineStatus(StrEnum):
 
     OVERTIME = "overtime"  # the estimate is after the committed time, blocked or not
     BLOCKED = "blocked"  # something in scope needs a person, or no engine is alive
-    ALERT = "alert"  # the estimate is after the alert time, or an overdue instance may reach its limit
+    # The estimate is after the alert time, the chance of being late is too high, or an overdue instance may
+    # reach its limit.
+    ALERT = "alert"
     UNKNOWN = "unknown"  # a duration that matters is not known; otherwise the promise is safe
     SAFE = "safe"
     EMPTY = "empty"  # it has no instance, or only skipped ones
@@ -63,6 +68,15 @@ class BaselineForecast:
     pessimistic: float | None = None  # the estimate if every node is as slow as its slow runs
     restating: Restating | None = None
     hazards: Sequence[Hazard] = ()  # the most urgent first
+    odds: Odds | None = None  # Its middle finish is the estimate. An empty promise has none.
+    slowdowns: Sequence[str] = ()  # one sentence for each slowdown that the forecast assumes
+
+    @property
+    def chance_late(self) -> float | None:
+        """Return the chance of finishing after the committed time, or None if nobody can tell."""
+        if self.odds is None or (self.unknown and self.status is not BaselineStatus.OVERTIME):
+            return None
+        return self.odds.chance_after(self.promise.committed)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +87,16 @@ class Assessment:
     durations: Durations
     urgencies: Mapping[int, Urgency]
     simulated: SimulatedDay
+    nights: PossibleNights
     promise_forecasts: list[BaselineForecast]
+    rivals: Sequence[Promise]
+
+    def latest_starts(self) -> dict[int, float]:
+        """Return how late each instance in a scope may start. Unlike `urgencies`, this knows the calendar."""
+        promises = [*(each.promise for each in self.promise_forecasts), *self.rivals]
+        scopes = {key: parents for each in self.promise_forecasts for key, parents in each.scope.items()}
+        urgencies = urgencies_for(self.forecast_input, promises, self.durations.of, scopes)
+        return {key: urgency.latest_start for key, urgency in urgencies.items()}
 
 
 def assess(
@@ -93,14 +116,16 @@ def assess(
     """
     scopes = [scope_of(forecast_input, promise.members) for promise in promises]
     all_scopes = {key: parents for scope in scopes for key, parents in scope.items()}
-    urgencies = urgencies_for(forecast_input, [*promises, *rivals], durations, all_scopes)
+    urgencies = urgencies_for(forecast_input, [*promises, *rivals], durations.for_ranking, all_scopes)
+    durations = with_tonight(durations, forecast_input)
     simulated = simulate(forecast_input, durations, urgencies, all_scopes)
+    nights = PossibleNights(forecast_input, simulated, durations)
     hazards = hazards_of(forecast_input, simulated, durations, all_scopes)
     unknown_durations = UnknownDurations(forecast_input, simulated, durations, urgencies, all_scopes)
     promise_forecasts = []
     for promise, scope in zip(promises, scopes, strict=True):
         forecast = _forecast_promise(
-            forecast_input, simulated, durations, urgencies, hazards, promise, scope, served
+            forecast_input, nights, durations, urgencies, hazards, promise, scope, served
         )
         forecast = _judged_by_first_finish(forecast, forecast_input)
         promise_forecasts.append(_with_unknown_durations(forecast, unknown_durations))
@@ -109,7 +134,7 @@ def assess(
         promise_forecasts = [
             _with_pessimistic(forecast, forecast_input, slow_day) for forecast in promise_forecasts
         ]
-    return Assessment(forecast_input, durations, urgencies, simulated, promise_forecasts)
+    return Assessment(forecast_input, durations, urgencies, simulated, nights, promise_forecasts, rivals)
 
 
 def worst_of(cycles: Sequence[BaselineForecast]) -> BaselineForecast:
@@ -132,13 +157,13 @@ def status_at(finish: float, committed: float, alert_time: float) -> BaselineSta
 
 
 def _key_path(
-    forecast_input: ForecastInput, simulated: SimulatedDay, promise: Promise, scope: PromiseScope
+    forecast_input: ForecastInput, nights: PossibleNights, promise: Promise, scope: PromiseScope
 ) -> list[int]:
     """Start at the member that finishes last, and go up through the parents that finish last."""
 
     def finish_order(key: int) -> tuple[float, bool, int]:
         # If two instances have the same finishing time, prefer the one that has not finished yet.
-        return _finish_time(forecast_input, simulated, key), key in simulated.predicted, key
+        return nights.typical_finish(key), not forecast_input.has_succeeded(key), key
 
     path = [max(promise.members, key=finish_order)]
     while parents := scope[path[-1]]:
@@ -148,7 +173,7 @@ def _key_path(
 
 def _forecast_promise(
     forecast_input: ForecastInput,
-    simulated: SimulatedDay,
+    nights: PossibleNights,
     durations: Durations,
     urgencies: Mapping[int, Urgency],
     hazards: Mapping[int, Hazard],
@@ -158,8 +183,9 @@ def _forecast_promise(
 ) -> BaselineForecast:
     if not promise.members:
         return BaselineForecast(promise, BaselineStatus.EMPTY, None, False, [], None, [], [], {}, 0)
-    path = _key_path(forecast_input, simulated, promise, scope)
-    estimate = _finish_time(forecast_input, simulated, path[-1])
+    path = _key_path(forecast_input, nights, promise, scope)
+    odds = Odds(nights.finishes_of_all(promise.members))
+    estimate = odds.finish_range.p50
     unfinished = [key for key in scope if not forecast_input.has_succeeded(key)]
     on_path = set(path)
 
@@ -180,7 +206,7 @@ def _forecast_promise(
     status = status_at(estimate, promise.committed, promise.alert_time)
     if status is not BaselineStatus.OVERTIME and unfinished and (blocked_by or not served):
         status = BaselineStatus.BLOCKED
-    elif status is BaselineStatus.SAFE and risks:
+    elif status is BaselineStatus.SAFE and (risks or _is_too_likely_late(promise, odds)):
         status = BaselineStatus.ALERT
     elif status is BaselineStatus.SAFE and unknown:
         status = BaselineStatus.UNKNOWN
@@ -198,7 +224,14 @@ def _forecast_promise(
         scope=scope,
         done=len(scope) - len(unfinished),
         hazards=[*blocking, *risks],
+        odds=odds,
+        slowdowns=describe_tonight(durations, promise.day),
     )
+
+
+def _is_too_likely_late(promise: Promise, odds: Odds) -> bool:
+    limit = promise.baseline.alert_above
+    return limit is not None and odds.chance_after(promise.committed) > limit
 
 
 def _with_unknown_durations(
@@ -234,6 +267,7 @@ def _judged_by_first_finish(forecast: BaselineForecast, forecast_input: Forecast
         done=len(forecast.scope),
         restating=restating,
         hazards=forecast.hazards,
+        odds=Odds([promise.first_finish]),
     )
 
 

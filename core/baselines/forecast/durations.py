@@ -1,105 +1,143 @@
 """Estimates how long an instance takes, and how long a running one still needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from statistics import median
 
-from dawnline.core.baselines.forecast.duration_spread import DurationSpread, Ratios
-from dawnline.core.model.definitions import Node
+from dawnline.core.baselines.durations.model import DurationModel
+from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH, rounded_duration
+from dawnline.core.baselines.durations.slowdown import NightSlowdowns, Slowdown
 from dawnline.core.model.instance import Instance
 
-HISTORY_LENGTH = 10  # how many runs give a usual duration, and how many days give a usual finish
-_SLOW_SHARE = 0.9  # this share of a node's runs are no slower than its pessimistic duration
-_MIN_SECONDS_LEFT = 1.0
-_MIN_SHARE_LEFT = 0.1  # an overdue task still needs at least this share of its time so far
+_SLOW_SHARE = 0.9  # This share of a node's runs are no slower than its pessimistic duration.
+_LEAST_SECONDS_LEFT = 1.0
+_LEAST_SHARE = 0.1  # An overdue task still needs at least this share of its time so far.
+SHOWN_SLOWDOWN = 0.1  # A smaller slowdown is too small to mention.
 
 
 @dataclass(frozen=True)
 class Durations:
-    """Estimates durations from each node's recent runs, or else from its `expected` key."""
+    """Estimates durations from each node's past runs, or else from its `expected` key."""
 
-    nodes: Mapping[int, Node]
-    runs: Mapping[int, Sequence[float]]  # the seconds of each node's last successful runs, oldest first
-    assumed: Mapping[int, float] = field(default_factory=dict)  # durations that a what-if sets, by node
-    pessimistic: bool = False  # use a slow run of each node instead of its median
-    _usual_by_node: dict[int, float | None] = field(default_factory=dict, init=False)
+    model: DurationModel
+    assumed: Mapping[int, float] = field(default_factory=dict)  # by a what-if
+    nights: Mapping[date, NightSlowdowns] = field(default_factory=dict)
+    pessimistic: bool = False
 
     def of_node(self, number: int) -> float | None:
-        """Return the node's usual duration, or None if it is unknown."""
-        if number not in self._usual_by_node:
-            self._usual_by_node[number] = self._compute_usual(number)
-        return self._usual_by_node[number]
+        """Return the node's median duration, or None if it is unknown."""
+        return self.assumed[number] if number in self.assumed else self.model.median(number)
+
+    def for_ranking(self, instance: Instance) -> float:
+        """Return the median duration. The engine orders its queue by this, which needs little history."""
+        seconds = 0.0 if instance.dry_run else self.of_node(instance.node_number) or 0.0
+        return self._from_start(instance, seconds)
+
+    def usual(self, instance: Instance) -> float:
+        """Return the duration on a normal night at this place in the calendar.
+
+        For a check, it counts from the scheduled time. It is zero if unknown, so that the forecast is the
+        earliest possible.
+        """
+        number = instance.node_number
+        if instance.dry_run:
+            return 0.0
+        profile = self.model.profiles.get(number)
+        if profile is None or number in self.assumed:
+            return self.of_node(number) or 0.0
+        seconds = profile.usual
+        if self.pessimistic:
+            ascending = sorted(profile.comparable[-HISTORY_LENGTH:])
+            seconds = ascending[round(_SLOW_SHARE * (len(ascending) - 1))]
+        return seconds * profile.factor_at(instance.scheduled)
 
     def of(self, instance: Instance) -> float:
-        """Return the usual duration. It is zero if unknown, so that the forecast is the earliest possible."""
-        usual = 0.0 if instance.dry_run else self.of_node(instance.node_number) or 0.0
-        if instance.node_number in self._checks:
-            # A check's duration counts from its scheduled time, so a late start shortens its wait.
-            return max(0, usual - self._start_delay(instance))
-        return usual
+        """Return the usual duration, counted from the instance's start."""
+        return self._from_start(instance, self.usual(instance))
 
     def likely(self, instance: Instance) -> float:
-        """Return the usual duration, with the correction for uneven nodes (see `DurationSpread`)."""
-        usual = self.of(instance)
-        ratios = usual and self._ratios(instance.node_number)
-        polling = self.nodes[instance.node_number].polling
-        at_least = (polling.unchanged_for or 0) if polling else 0
-        return max(at_least, usual * ratios.mean if ratios else usual)
+        """Return the duration to expect tonight."""
+        return max(self.shortest(instance), self.of(instance) * self._factor_tonight(instance))
+
+    def shortest(self, instance: Instance) -> float:
+        """Return the least time that the instance can take, which only a check's `unchanged_for` sets."""
+        polling = self.model.nodes[instance.node_number].polling
+        return (polling.unchanged_for or 0) if polling else 0
+
+    def is_overdue(self, instance: Instance, now: float) -> bool:
+        """Return whether a running instance has already taken as long as it was expected to."""
+        expected = self.of(instance) * self._factor_tonight(instance)
+        is_known = expected > 0 or self.counts_from_schedule(instance)
+        return (
+            is_known
+            and instance.node_number not in self.assumed
+            and expected <= now - (instance.started or now)
+        )
 
     def left(self, instance: Instance, now: float) -> float:
         """Return how long a running instance still needs. That is never zero, however overdue it is."""
-        number = instance.node_number
         elapsed = now - (instance.started or now)
-        usual = self.of(instance)
-        possible_totals = [usual]
-        if usual and (ratios := self._ratios(number)):
-            possible_totals.append(usual * ratios.mean_above(elapsed / usual))
-        is_overdue = (usual or number in self._checks) and usual <= elapsed
-        if is_overdue and number not in self.assumed:
-            delay = self._start_delay(instance) if number in self._checks else 0
-            longer_runs = [run - delay for run in self.runs.get(number, ()) if run - delay > elapsed]
-            overdue_by = elapsed - usual
-            possible_totals += [
-                median(longer_runs or [0]),
-                elapsed * (1 + _MIN_SHARE_LEFT),
-                elapsed + overdue_by,
-            ]
-        return max(_MIN_SECONDS_LEFT, max(possible_totals) - elapsed)
+        total = self.of(instance) * self._factor_tonight(instance)
+        if self.is_overdue(instance, now):
+            overdue_by = elapsed - total
+            longer_runs = [each for each in self._comparable_runs(instance) if each > elapsed]
+            total = max(median(longer_runs or [0]), elapsed * (1 + _LEAST_SHARE), elapsed + overdue_by)
+        return max(_LEAST_SECONDS_LEFT, total - elapsed)
+
+    def counts_from_schedule(self, instance: Instance) -> bool:
+        """Return whether the instance is a check that passes at its usual time of day, whenever it starts."""
+        return instance.node_number in self.model.checks and instance.node_number not in self.assumed
+
+    def slowdown(self, instance: Instance) -> Slowdown | None:
+        """Return the slowdown of the instance's night, or None if it does not apply to the instance."""
+        night = self.nights.get(instance.day)
+        node = self.model.nodes[instance.node_number]
+        if night is None or instance.node_number in self.assumed or not node.takes_slot:
+            return None
+        return night.of(node.connections)
+
+    def describe(self, instance: Instance) -> str:
+        """Explain an adjusted duration, such as "usually 20m; 48m on Mondays", or return ""."""
+        number = instance.node_number
+        if instance.dry_run or number in self.assumed or not self.of_node(number):
+            return ""
+        profile = self.model.profiles.get(number)
+        adjustments = profile.adjustments(instance.scheduled) if profile else []
+        if instance.finished is None:
+            if abs(self._factor_tonight(instance) - 1) >= SHOWN_SLOWDOWN:
+                adjustments.append(f"{rounded_duration(self.likely(instance))} tonight")
+            if (
+                profile
+                and self.model.nodes[number].retries
+                and (retried := sum(run.failures > 0 for run in profile.recent))
+            ):
+                adjustments.append(f"needed a retry in {retried} of {len(profile.recent)} runs")
+        if not adjustments:
+            return ""
+        usual = profile.usual if profile else self.usual(instance)
+        return "; ".join([f"usually {rounded_duration(usual)}", *adjustments])
 
     @cached_property
     def slow(self) -> "Durations":
-        """Return the pessimistic form of these durations."""
+        """Return the durations that each node's slow runs give."""
         return replace(self, pessimistic=True)
 
-    @cached_property
-    def _spread(self) -> DurationSpread:
-        return DurationSpread(
-            {number: runs for number, runs in self.runs.items() if number not in self._checks}
-        )
+    def _factor_tonight(self, instance: Instance) -> float:
+        slowdown = self.slowdown(instance)
+        return slowdown.likely if slowdown else 1
 
-    @cached_property
-    def _checks(self) -> set[int]:
-        """Return the checks that have past runs. Such a check passes at its usual time of day."""
-        checks = {number for number, runs in self.runs.items() if runs and self.nodes[number].polling}
-        return checks - self.assumed.keys()
+    def _comparable_runs(self, instance: Instance) -> list[float]:
+        """Return how long each of the node's last runs would have taken in this instance's place."""
+        profile = self.model.profiles.get(instance.node_number)
+        if profile is None:
+            return []
+        factor = profile.factor_at(instance.scheduled) * self._factor_tonight(instance)
+        return [self._from_start(instance, each * factor) for each in profile.comparable[-HISTORY_LENGTH:]]
 
-    @staticmethod
-    def _start_delay(instance: Instance) -> float:
-        return 0 if instance.started is None else instance.started - instance.scheduled
-
-    def _ratios(self, number: int) -> Ratios | None:
-        return None if self.pessimistic or number in self.assumed else self._spread.of(number)
-
-    def _compute_usual(self, number: int) -> float | None:
-        if number in self.assumed:
-            return self.assumed[number]
-        node = self.nodes[number]
-        runs = self.runs.get(number)
-        if node.task is None:
-            return 0.0
-        if not runs:
-            return node.expected
-        if self.pessimistic:
-            return sorted(runs)[round(_SLOW_SHARE * (len(runs) - 1))]
-        return median(runs)
+    def _from_start(self, instance: Instance, seconds: float) -> float:
+        if instance.started is None or not self.counts_from_schedule(instance):
+            return seconds
+        # A check's duration counts from its scheduled time, so a late start shortens its wait.
+        return max(0, seconds - (instance.started - instance.scheduled))

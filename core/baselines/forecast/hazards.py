@@ -95,7 +95,7 @@ def _give_up_hazards(
     ready_at = predicted.started + max(durations.of(predicted), check.unchanged_for or 0)
     if last_probe <= predicted.started:
         # The check starts so late that it gets only one probe. That passes if the data is ready by then.
-        ready_at = instance.scheduled + (durations.of_node(instance.node_number) or 0)
+        ready_at = instance.scheduled + durations.usual(instance)
         if ready_at <= last_probe:
             return
     if ready_at > last_probe:

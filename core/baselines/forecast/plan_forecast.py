@@ -3,28 +3,33 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, timedelta
 
+from dawnline.core.baselines.durations.model import DurationModel
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus, assess
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.promises import promises_on
 from dawnline.core.model.definitions import Project
+from dawnline.core.model.timed_run import TimedRun
 from dawnline.core.scheduling.planner import Planner
 
 _DAYS_AHEAD = 31  # to find a day on which a weekly or monthly baseline is not empty
 
 
 def forecast_from_plan(
-    project: Project, day: date, runs: Mapping[str, Sequence[float]], paused: Collection[str] = ()
+    project: Project,
+    day: date,
+    runs: Mapping[str, Sequence[TimedRun]],
+    now: float,
+    paused: Collection[str] = (),
 ) -> dict[str, BaselineForecast]:
     """Return each enabled baseline's worst promise, on the first day from `day` on which it has one.
 
-    `runs` has the seconds of each node's past runs, and `paused` has the names of the paused nodes.
+    `runs` has each node's runs until `now`, and `paused` has the names of the paused nodes.
     """
     numbers = {name: number for number, name in enumerate(project.nodes)}
     nodes = dict(enumerate(project.nodes.values()))
-    durations = Durations(
-        nodes, {numbers[name]: node_runs for name, node_runs in runs.items() if name in numbers}
-    )
+    runs_by_number = {numbers[name]: node_runs for name, node_runs in runs.items() if name in numbers}
+    durations = Durations(DurationModel(nodes, runs_by_number, now))
     planner = Planner(project)
     worst: dict[str, BaselineForecast] = {}
     for each_day in (day + timedelta(days=offset) for offset in range(_DAYS_AHEAD)):

@@ -1,11 +1,11 @@
 """Finds which instances a promise depends on, and how late each of them may be."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 
-from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.promises import Promise
+from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.dispatcher import Urgency
 
@@ -73,12 +73,12 @@ def latest_finishes(
 def urgencies_for(
     forecast_input: ForecastInput,
     promises: Sequence[Promise],
-    durations: Durations,
+    seconds_of: Callable[[Instance], float],
     known: PromiseScope | None = None,
 ) -> dict[int, Urgency]:
     """Return the urgencies that the dispatcher ranks by. The engine and the forecast both call this."""
     scope = scope_of(forecast_input, (key for promise in promises for key in promise.members), known)
-    usual_seconds = {key: durations.of(forecast_input.instance_or_missing(key)) for key in scope}
+    usual_seconds = {key: seconds_of(forecast_input.instance_or_missing(key)) for key in scope}
     latest_finish = latest_finishes(scope, promises, usual_seconds)
     priorities: dict[int, int] = {}
     # The highest priority goes first, so each ancestor keeps the first priority that reaches it.

@@ -18,7 +18,9 @@ class SimulatedDay:
     """Holds the result of a simulation."""
 
     predicted: dict[int, Instance]  # copies of the open instances, as they would end
-    starts: list[int]  # the keys of the instances that it starts, in order
+    started: set[int]  # the keys of the instances whose tasks it starts
+    # The keys of the instances that run or succeed: first those that are running now, then in order of start.
+    order: list[int]
 
 
 def needs_person(instance: Instance | None) -> bool:
@@ -49,6 +51,7 @@ def simulate(
     awaited = {key for key in wanted if key not in satisfied}
     predicted: dict[int, Instance] = {}
     finish_heap: list[tuple[float, int]] = []  # (finishing time, key) of each running instance
+    order: dict[int, None] = {}  # an ordered set
     # Load every open instance, because work that is not wanted still competes for slots.
     open_keys = {key for key, instance in instances.items() if instance.state in OPEN}
     for key in sorted(awaited | open_keys):
@@ -60,6 +63,7 @@ def simulate(
         elif instance.state in ACTIVE:
             seconds_left = 0.0
             if instance.state is State.RUNNING:
+                order[key] = None
                 seconds_left = max(
                     durations.left(instance, now), forecast_input.not_before.get(key, now) - now
                 )
@@ -68,7 +72,7 @@ def simulate(
         blockers = [parent for parent in forecast_input.all_parents(key) if parent not in satisfied]
         dispatcher.put(instance, blockers)
 
-    starts = []
+    started = set()
     # Looking up an enum member is slow in Python 3.11, so it is done before the loop.
     succeeded = State.SUCCEEDED
     killed = StopReason.KILL
@@ -76,15 +80,18 @@ def simulate(
         while finish_heap and finish_heap[0][0] <= now:
             key = heappop(finish_heap)[1]
             dispatcher.end(key, Outcome(State.KILLED if predicted[key].stop is killed else succeeded, now))
-        for instance in dispatcher.advance(now).start:
-            starts.append(instance.key)
-            heappush(finish_heap, (now + durations.likely(instance), instance.key))
+        starting = dispatcher.advance(now).start
         for key, instance in dispatcher.changed.items():
             if instance.state is succeeded:
                 awaited.discard(key)
+                order[key] = None
         dispatcher.changed.clear()
+        for instance in starting:
+            started.add(instance.key)
+            order[instance.key] = None
+            heappush(finish_heap, (now + durations.likely(instance), instance.key))
         timer = dispatcher.next_timer()
         # Jump to the next time at which a task ends or an instance becomes due.
         next_finish = finish_heap[0][0] if finish_heap else inf
         now = next_finish if timer is None else min(next_finish, timer)
-    return SimulatedDay(predicted, starts)
+    return SimulatedDay(predicted, started, list(order))

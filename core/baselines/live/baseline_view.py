@@ -5,11 +5,13 @@ from datetime import date
 from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
+from dawnline.core.baselines.forecast.odds import FinishRange
 from dawnline.core.baselines.forecast.promises import WHOLE_DAY
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.store.catalog import Catalog
 
+_WORRYING_CHANCE = 0.15
 _MAX_REASONS = 5
 
 
@@ -53,6 +55,24 @@ class BaselineView:
     restated: float | None = None  # the latest finish after the first
     restating: RestatingView | None = None
     reasons: tuple[str, ...] = ()  # one sentence for each hazard, such as a task that will time out
+    finish_range: FinishRange | None = None  # None if the promise is empty, or a duration is unknown
+    chance_late: float | None = None  # from 0 to 1; None if nobody can tell
+    slowdowns: tuple[str, ...] = ()  # one sentence for each slowdown that the forecast assumes
+
+    @property
+    def chance_text(self) -> str:
+        """Return the chance of being late, such as "40%". It is empty once the promise has finished."""
+        if self.chance_late is None or self.finished:
+            return ""
+        # A forecast cannot rule out a failure or a rescue, so it never shows 0% or 100%.
+        if self.chance_late < 0.01:
+            return "<1%"
+        return ">99%" if self.chance_late > 0.99 else f"{self.chance_late:.0%}"
+
+    @property
+    def is_uncertain(self) -> bool:
+        """Return whether the status is `safe`, but the chance of being late is too high to look calm."""
+        return self.status is BaselineStatus.SAFE and (self.chance_late or 0) >= _WORRYING_CHANCE
 
     @property
     def instance_to_watch(self) -> NamedInstance | None:
@@ -153,5 +173,20 @@ def baseline_view_of(forecast: BaselineForecast, catalog: Catalog, *, served: bo
         total=len(forecast.scope),
         restated=promise.restated,
         restating=restating,
-        reasons=tuple(f"{catalog.id_of(each.key)} {each.text}." for each in forecast.hazards[:_MAX_REASONS]),
+        reasons=_reasons(forecast, catalog),
+        finish_range=forecast.odds.finish_range if forecast.odds and not forecast.unknown else None,
+        chance_late=forecast.chance_late,
+        slowdowns=tuple(forecast.slowdowns),
     )
+
+
+def _reasons(forecast: BaselineForecast, catalog: Catalog) -> tuple[str, ...]:
+    reasons = [f"{catalog.id_of(each.key)} {each.text}." for each in forecast.hazards[:_MAX_REASONS]]
+    baseline = forecast.promise.baseline
+    chance = forecast.chance_late or 0
+    if forecast.status is BaselineStatus.ALERT and baseline.alert_above and chance > baseline.alert_above:
+        reasons.append(
+            f"{baseline.name} has a {chance:.0%} chance of being late;"
+            f" `alert_above` is {baseline.alert_above:.0%}."
+        )
+    return tuple(reasons)

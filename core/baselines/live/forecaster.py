@@ -6,20 +6,22 @@ from dataclasses import replace
 from datetime import date
 from math import inf
 
+from dawnline.core.baselines.durations.model import DurationModel
 from dawnline.core.baselines.forecast.assessment import Assessment, assess
-from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH, Durations
+from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.promise_scope import scope_of
 from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.baselines.forecast.what_if import parse_what_if
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
+from dawnline.core.baselines.live.past_runs import read_past_runs
 from dawnline.core.baselines.live.recorded_promises import recorded_promises
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.interfaces.executor import EXECUTORS
 from dawnline.core.model.states import ACTIVE, OPEN, State
 from dawnline.core.scheduling.horizon import DAY
-from dawnline.core.store import past_durations, workers
+from dawnline.core.store import workers
 from dawnline.core.store.snapshot import Snapshot, Store
 
 # Reading the history takes as long as the rest of a forecast, so a large history is not read every time.
@@ -33,7 +35,7 @@ class Forecaster:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._durations = Durations({}, {})
+        self._durations = Durations(DurationModel({}, {}, 0))
         self._durations_structure = -1  # the lease's `last_structure_change` when the durations were read
         self._durations_expire = 0.0  # on the monotonic clock
 
@@ -103,10 +105,8 @@ class Forecaster:
         """Return the durations as they were known at `at`, or else the present ones, which may be cached."""
 
         def read(until: float) -> Durations:
-            runs = past_durations.recent_runs(
-                snapshot.connection, snapshot.catalog.entries, until, HISTORY_LENGTH
-            )
-            return Durations(snapshot.catalog.nodes, runs)
+            runs = read_past_runs(snapshot.connection, snapshot.catalog.entries, until)
+            return Durations(DurationModel(snapshot.catalog.nodes, runs, until))
 
         if at is not None:
             return read(at)

@@ -7,8 +7,8 @@ from datetime import date
 from statistics import fmean
 from typing import NamedTuple
 
+from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
 from dawnline.core.baselines.forecast.assessment import BaselineStatus, status_at
-from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH
 from dawnline.core.baselines.forecast.finishes import without_skipped_work
 from dawnline.core.baselines.forecast.promises import WHOLE_DAY, Promise, promises_on, wall_seconds, wall_time
 from dawnline.core.baselines.live.input_reader import ForecastInputReader

@@ -1,11 +1,13 @@
 """Reads when each instance in a scope ran and why it waited, for the key path chart."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
-from dawnline.core.baselines.forecast.assessment import Assessment
+from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast
 from dawnline.core.baselines.forecast.spans import EngineHistory, InstanceHistory, Span, SpanKind
 from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import attempts, downtime, edges, instances, past_operations
@@ -21,12 +23,16 @@ class Timing(NamedTuple):
     latest_finish: float
     usual: float | None  # its usual duration, if that is known
     spans: list[Span]
+    adjustments: str = ""  # how the forecast has adjusted the duration, such as "usually 20m; 48m on Mondays"
 
     def seconds(self, kind: SpanKind) -> float:
         return sum(span.end - span.start for span in self.spans if span.kind is kind)
 
 
-def read_timings(snapshot: Snapshot, assessment: Assessment, keys: Collection[int]) -> dict[int, Timing]:
+def read_timings(
+    snapshot: Snapshot, assessment: Assessment, forecast: BaselineForecast, keys: Collection[int]
+) -> dict[int, Timing]:
+    """Return the timings of these instances, which are in the scope of `forecast`."""
     forecast_input = assessment.forecast_input
     shown = [forecast_input.instance_or_missing(key) for key in keys]
     parents = {key: set(forecast_input.all_parents(key)) for key in keys}
@@ -53,21 +59,33 @@ def read_timings(snapshot: Snapshot, assessment: Assessment, keys: Collection[in
         applied=requests.applied,
         is_present=forecast_input.now >= snapshot.now,
     )
+    latest_starts = assessment.latest_starts()
     timings = {}
     for instance in shown:
         key = instance.key
         instance_history = InstanceHistory(
             node=forecast_input.nodes[instance.node_number],
             instance=instance,
-            ending=assessment.simulated.predicted.get(key) or instance,
+            ending=_ending(assessment, forecast, instance),
             attempts=attempts_by_key.get(key, [])[: instance.attempts],
             operations=requests.operations_on(instance),
             parent_finishes=[finish for parent in parents[key] for finish in finishes[parent]],
             engine=engine,
             deployed=snapshot.catalog.entries[instance.node_number].since,
         )
-        timings[key] = _timing(assessment, instance_history)
+        timings[key] = _timing(assessment, instance_history, latest_starts[key])
     return timings
+
+
+def _ending(assessment: Assessment, forecast: BaselineForecast, instance: Instance) -> Instance:
+    """Return the instance as it has finished, or as it typically will."""
+    ending = assessment.nights.typical(instance.key)
+    if ending is None:
+        return instance
+    if instance.key == forecast.key_path[-1] and not forecast.finished:
+        # Any of a baseline's nodes may be the last, so the estimate can be later than each one's own median.
+        return replace(ending, finished=forecast.estimate)
+    return ending
 
 
 def _finishes(
@@ -80,20 +98,27 @@ def _finishes(
     for key in keys:
         successes = [attempt.finished for attempt in history.get(key, ()) if attempt.state is State.SUCCEEDED]
         successes = [finish for finish in successes if finish and finish <= assessment.forecast_input.now]
-        ending = assessment.simulated.predicted.get(key) or known.get(key) or others.get(key)
+        ending = assessment.nights.typical(key) or known.get(key) or others.get(key)
         if ending and ending.state is State.SUCCEEDED:
             successes.append(ending.finished)
         finishes[key] = [finish for finish in successes if finish is not None]
     return finishes
 
 
-def _timing(assessment: Assessment, history: InstanceHistory) -> Timing:
+def _timing(assessment: Assessment, history: InstanceHistory, latest_start: float) -> Timing:
     instance = history.instance
     ending = history.ending
     finish = ending.finished or assessment.forecast_input.now
     start = finish if ending.started is None else ending.started
-    latest_start = assessment.urgencies[instance.key].latest_start
     usual = None
     if instance.dry_run or assessment.durations.of_node(instance.node_number) is not None:
         usual = assessment.durations.of(instance)
-    return Timing(start, finish, latest_start, latest_start + (usual or 0), usual, history.spans())
+    return Timing(
+        start,
+        finish,
+        latest_start,
+        latest_start + (usual or 0),
+        usual,
+        history.spans(),
+        assessment.durations.describe(instance),
+    )

@@ -5,7 +5,9 @@ from datetime import date
 
 from sqlalchemy import Connection
 
-from dawnline.core.baselines.forecast.durations import HISTORY_LENGTH, Durations
+from dawnline.core.baselines.durations.model import DurationModel
+from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
+from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.promise_scope import urgencies_for
 from dawnline.core.baselines.forecast.promises import promises_on
 from dawnline.core.baselines.live.forecaster import Forecaster
@@ -25,9 +27,12 @@ def urgencies_on(connection: Connection, catalog: Catalog, day: date, now: float
     reader = ForecastInputReader(connection, catalog, now)
     reader.add(members)
     numbers = {split_key(key)[0] for key in reader.forecast_input.instances}
-    durations = Durations(catalog.nodes, past_durations.recent_runs(connection, numbers, now, HISTORY_LENGTH))
+    runs = past_durations.recent_runs(connection, numbers, now, HISTORY_LENGTH)
+    durations = Durations(DurationModel(catalog.nodes, runs, now))
     return urgencies_for(
-        reader.forecast_input, promises_on(day, catalog.settings, catalog.numbers, members), durations
+        reader.forecast_input,
+        promises_on(day, catalog.settings, catalog.numbers, members),
+        durations.for_ranking,
     )
 
 

@@ -87,7 +87,7 @@ class AlertWriter:
         name = catalog.id_of(key)
         facts = [f"{name} {event.text}." for event in cause if event.kind is not EventKind.BASELINE]
         facts += map(_status_sentence, views)
-        facts += [reason for view in views for reason in view.reasons]
+        facts += [reason for view in views for reason in (*view.reasons, *view.slowdowns)]
         details = [f"{'Key instance' if views else 'Instance'}: {name}"]
         if owner := catalog.entries[split_key(key)[0]].owner:
             details.append(f"Owner: {owner}")

@@ -29,6 +29,7 @@ from dawnline.core.store.snapshot import Snapshot
 _ERROR_STATES = (State.FAILED, State.LOST)
 _RECENT_SECONDS = 86400  # A failure that is older than this does not count as new.
 _MIN_RECOVERY_SECONDS = 120  # To recover, an estimate must be at least this long before the alert time.
+_RECOVERY_SHARE_OF_CHANCE = 2 / 3  # With `alert_above: 30%`, the chance must fall to 20% to recover.
 
 
 @dataclass(slots=True)
@@ -149,8 +150,11 @@ def _steady_seconds(forecast: BaselineForecast) -> float:
     """
     if forecast.finished or forecast.estimate is None:
         return inf
-    limits = forecast.promise.alert_time, forecast.promise.committed
-    return min((limit - forecast.estimate for limit in limits if limit >= forecast.estimate), default=inf)
+    promise = forecast.promise
+    distances = [promise.alert_time - forecast.estimate, promise.committed - forecast.estimate]
+    if promise.baseline.alert_above and forecast.odds:
+        distances.append(promise.committed - forecast.odds.finish_by(1 - promise.baseline.alert_above))
+    return min((distance for distance in distances if distance >= 0), default=inf)
 
 
 def _is_borderline(forecast: BaselineForecast) -> bool:
@@ -161,6 +165,9 @@ def _is_borderline(forecast: BaselineForecast) -> bool:
     if forecast.finished or forecast.estimate is None:
         return False
     promise = forecast.promise
+    alert_above = promise.baseline.alert_above
+    if alert_above and (forecast.chance_late or 0) > alert_above * _RECOVERY_SHARE_OF_CHANCE:
+        return True
     return forecast.estimate > promise.alert_time - max(_MIN_RECOVERY_SECONDS, promise.baseline.margin / 5)
 
 

@@ -63,6 +63,12 @@ def _percentage(text: str) -> float:
     return float(found[1]) / 100
 
 
+def _chance(text: str) -> float:
+    if not 0 < (share := _percentage(text)) < 1:
+        raise UsageError(f"{text!r} must be above 0% and below 100%")
+    return share
+
+
 # The start and the end of the quiet hours, or None if there are none.
 QuietHours = Annotated[tuple[int, int] | None, parsed_by(parse_quiet_hours, forms.QUIET_HOURS)]
 
@@ -133,6 +139,9 @@ class BaselineSection(Section):
         description="The priority of its nodes and their ancestors, from 1 (the default) to 8.",
     )
     notify: Many[Word] = Field(default_factory=list, description="The channels that get its alerts.")
+    alert_above: Annotated[float, parsed_by(_chance, forms.PERCENTAGE)] | None = Field(
+        default=None, description="Also alert when the chance of being late is above this, such as 30%."
+    )
     enabled: bool = Field(default=True, description="false turns the baseline off.")
     slow: SlowSection = Field(
         default_factory=SlowSection,

@@ -58,6 +58,7 @@ class BaselineReader:
             enabled=section.enabled,
             slow_by=section.slow.by,
             slow_at_least=section.slow.at_least,
+            alert_above=section.alert_above,
         )
 
     def _members(self, words: Sequence[str], written: YamlMapping) -> Iterator[str]:

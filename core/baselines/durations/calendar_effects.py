@@ -1,0 +1,185 @@
+"""Finds the hours, weekdays and days of the month on which a node is clearly slower or quicker.
+
+The functions work on the logarithms of durations. So "twice as long" is the same step for every node.
+"""
+
+from calendar import day_name, monthrange
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
+from math import log, sqrt
+from statistics import median
+from typing import NamedTuple
+
+from dawnline.core.common.time_zones import local_time
+
+_SMALLEST_EFFECT = log(1.15)
+_STANDARD_ERRORS = 3.2  # An effect must be this many standard errors from zero.
+_RUNS_COMPARED = (8, 3)  # An effect comes from the last 8 like days, or from the last 3 if it is new.
+_FEWEST_RUNS = 8
+_FEWEST_DAYS_IN_WEEK = 4
+_MONTH_END_DAYS = 3
+
+
+class CalendarPlace(NamedTuple):
+    """Says where a scheduled time falls in the calendar."""
+
+    day: int  # the date's ordinal
+    hour: int
+    weekday: int  # Monday is 0.
+    month_day: int  # The last three days of a month are -3, -2 and -1.
+
+
+@lru_cache(maxsize=1 << 16)
+def calendar_place(scheduled: int, zone: str) -> CalendarPlace:
+    moment = local_time(scheduled, zone)
+    from_end = moment.day - monthrange(moment.year, moment.month)[1] - 1
+    month_day = from_end if from_end >= -_MONTH_END_DAYS else moment.day
+    return CalendarPlace(moment.toordinal(), moment.hour, moment.weekday(), month_day)
+
+
+@dataclass(frozen=True, slots=True)
+class CalendarEffects:
+    """Holds the logarithm of the factor for each hour, weekday and day of the month that has one."""
+
+    hours: Mapping[int, float] = field(default_factory=dict)
+    weekdays: Mapping[int, float] = field(default_factory=dict)
+    month_days: Mapping[int, float] = field(default_factory=dict)
+
+    def at(self, place: CalendarPlace) -> float:
+        """Return the sum of the effects that apply."""
+        return (
+            self.hours.get(place.hour, 0)
+            + self.weekdays.get(place.weekday, 0)
+            + self.month_days.get(place.month_day, 0)
+        )
+
+    def describe(self, place: CalendarPlace) -> str:
+        """Name the effects that apply, such as "at 09:00 on Mondays". The text is empty if none does."""
+        parts = []
+        if place.hour in self.hours:
+            parts.append(f"at {place.hour:02}:00")
+        if place.weekday in self.weekdays:
+            parts.append(f"on {day_name[place.weekday]}s")
+        if place.month_day in self.month_days:
+            parts.append(_name_month_day(place.month_day))
+        return " ".join(parts)
+
+
+def find_effects(places: Sequence[CalendarPlace], logs: Sequence[float]) -> CalendarEffects | None:
+    """Return the effects in a node's runs, which are given oldest first, or None if it has none."""
+    if len(logs) < _FEWEST_RUNS:
+        return None
+    days = [place.day for place in places]
+    hours: dict[int, float] = {}
+    if len(set(days)) < len(days):
+        run_hours = [place.hour for place in places]
+        hours = _effects(run_hours, days, logs, _noise_within(run_hours, logs))
+        # From here on, each day counts once.
+        by_day = _grouped(
+            days, [each - hours.get(hour, 0) for hour, each in zip(run_hours, logs, strict=True)]
+        )
+        places = list({place.day: place for place in places}.values())
+        logs = [median(by_day[place.day]) for place in places]
+    weeks = [(places[-1].day - place.day) // 7 for place in places]
+    run_weekdays = [place.weekday for place in places]
+    noise = _noise_within(run_weekdays, logs)
+    weekdays = _effects(run_weekdays, weeks, logs, noise, _FEWEST_DAYS_IN_WEEK)
+    month_days: dict[int, float] = {}
+    if weeks[0] >= 4:
+        logs = [each - weekdays.get(weekday, 0) for weekday, each in zip(run_weekdays, logs, strict=True)]
+        month_days = _effects([place.month_day for place in places], weeks, logs, noise, _FEWEST_DAYS_IN_WEEK)
+    return CalendarEffects(hours, weekdays, month_days) if hours or weekdays or month_days else None
+
+
+def _effects(
+    groups: Sequence[int], periods: Sequence[int], logs: Sequence[float], noise: float | None, fewest: int = 2
+) -> dict[int, float]:
+    """Return the groups whose runs clearly differ from the other runs of the same period.
+
+    For example, the groups are weekdays and the periods are weeks. Comparing within a week means that steady
+    growth is not taken for an effect. A period with fewer than `fewest` runs is left out.
+    """
+    if noise is None:
+        return {}
+    counts = {}
+    for group, differences in _differences(groups, periods, logs, fewest).items():
+        for count in _RUNS_COMPARED:
+            if _is_clear(differences[-count:], noise):
+                counts[group] = count
+                break
+    if not counts:
+        return {}
+    # Measure again against the ordinary runs alone, because heavy runs raise their period's median.
+    differences_by_group = _differences(groups, periods, logs, fewest, counts)
+    return {group: median(differences_by_group[group][-count:]) for group, count in counts.items()}
+
+
+def _differences(
+    groups: Sequence[int],
+    periods: Sequence[int],
+    logs: Sequence[float],
+    fewest: int,
+    unusual: Collection[int] = (),
+) -> dict[int, list[float]]:
+    """Return, by group, how far each run is from the median of its period's runs outside `unusual`."""
+    by_period = _grouped(periods, logs)
+    ordinary = by_period
+    if unusual:
+        ordinary = defaultdict(list)
+        for group, period, each in zip(groups, periods, logs, strict=True):
+            if group not in unusual:
+                ordinary[period].append(each)
+    medians = {
+        period: median(ordinary[period] or runs) for period, runs in by_period.items() if len(runs) >= fewest
+    }
+    differences = defaultdict(list)
+    for group, period, each in zip(groups, periods, logs, strict=True):
+        if period in medians:
+            differences[group].append(each - medians[period])
+    return differences
+
+
+def _is_clear(differences: Sequence[float], noise: float) -> bool:
+    """Return whether the differences are large against the noise, and three quarters of them agree."""
+    count = len(differences)
+    if count < 2:
+        return False
+    effect = median(differences)
+    standard_error = 1.25 * noise / sqrt(count)  # A median varies 1.25 times as much as a mean.
+    if abs(effect) < max(_SMALLEST_EFFECT, _STANDARD_ERRORS * standard_error):
+        return False
+    return sum(each / effect > 0.5 for each in differences) >= 0.75 * count
+
+
+def _noise_within(groups: Sequence[int], logs: Sequence[float]) -> float | None:
+    """Return the standard deviation among like runs, or None if no group has two runs."""
+    steps = [
+        abs(later - earlier) for runs in _grouped(groups, logs).values() for earlier, later in pairwise(runs)
+    ]
+    return noise_from_steps(steps) if steps else None
+
+
+def noise_from_steps(steps: Sequence[float]) -> float:
+    """Return a cautious standard deviation, given the absolute differences between consecutive runs.
+
+    The median step is about 0.95 standard deviations, and a few odd runs do not move it.
+    """
+    return median(steps) / 0.95 * (1 + 2 / len(steps))
+
+
+def _grouped(keys: Sequence[int], values: Sequence[float]) -> dict[int, list[float]]:
+    grouped = defaultdict(list)
+    for key, value in zip(keys, values, strict=True):
+        grouped[key].append(value)
+    return grouped
+
+
+def _name_month_day(month_day: int) -> str:
+    if month_day == 1:
+        return "on the first of the month"
+    if month_day == -1:
+        return "on the last day of the month"
+    return "at the end of the month" if month_day < 0 else f"on day {month_day} of the month"

@@ -1,0 +1,91 @@
+"""Finds whether a node's latest runs have stepped to a new level, or are growing steadily.
+
+The functions work on the logarithms of durations, from which the calendar's effects have been removed.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import log, sqrt
+from statistics import median
+from typing import NamedTuple
+
+from dawnline.core.baselines.durations.calendar_effects import noise_from_steps
+
+_FEWEST_RUNS_AT_LEVEL = 3  # One or two odd runs are not a new level.
+_FEWEST_RUNS_FOR_GROWTH = 12
+_SMALLEST_CHANGE = log(1.15)
+_STANDARD_ERRORS = 3.5  # A change must be this many standard errors from zero.
+
+
+class LevelStep(NamedTuple):
+    """Describes a sudden change. `first` is the position of the first run at the new level."""
+
+    first: int
+    size: float
+
+
+class SteadyGrowth(NamedTuple):
+    """Describes a gradual change. `per_run` is negative if the runs get shorter."""
+
+    per_run: float
+
+
+def find_change(logs: Sequence[float]) -> LevelStep | SteadyGrowth | None:
+    """Return the change that explains the runs best, or None if the noise can explain them."""
+    count = len(logs)
+    if count < 2 * _FEWEST_RUNS_AT_LEVEL:
+        return None
+    # Limit the two shortest and the two longest runs, so that a run that hung cannot look like a change.
+    ascending = sorted(logs)
+    lowest = ascending[_FEWEST_RUNS_AT_LEVEL - 1]
+    highest = ascending[-_FEWEST_RUNS_AT_LEVEL]
+    if highest - lowest < _SMALLEST_CHANGE:
+        return None
+    limited = [lowest if each < lowest else highest if each > highest else each for each in logs]
+    noise = noise_from_steps([abs(later - earlier) for earlier, later in pairwise(logs)])
+    first, step_strength = _best_step(limited)
+    slope, growth_strength = _best_line(limited)
+    if count >= _FEWEST_RUNS_FOR_GROWTH and growth_strength > step_strength:
+        is_clear = growth_strength > _STANDARD_ERRORS * noise and abs(slope) * count > _SMALLEST_CHANGE
+        return SteadyGrowth(slope) if is_clear else None
+    return _confirmed_step(logs, first, noise)
+
+
+def _best_step(logs: Sequence[float]) -> tuple[int, float]:
+    """Return the position at which one step fits best, and the root of the squared error that it removes."""
+    count = len(logs)
+    mean = sum(logs) / count
+    best_position = _FEWEST_RUNS_AT_LEVEL
+    best_gain = 0.0
+    excess = 0.0  # of the runs before the position, over the mean
+    for position, each in enumerate(logs[:-_FEWEST_RUNS_AT_LEVEL], start=1):
+        excess += each - mean
+        gain = excess * excess * count / (position * (count - position))
+        if position >= _FEWEST_RUNS_AT_LEVEL and gain > best_gain:
+            best_position = position
+            best_gain = gain
+    return best_position, sqrt(best_gain)
+
+
+def _best_line(logs: Sequence[float]) -> tuple[float, float]:
+    """Return the slope of the line that fits best, and the root of the squared error that it removes."""
+    count = len(logs)
+    middle = (count - 1) / 2
+    squares = count * (count * count - 1) / 12  # the sum of (position - middle) squared
+    slope = sum((position - middle) * each for position, each in enumerate(logs)) / squares
+    return slope, abs(slope) * sqrt(squares)
+
+
+def _confirmed_step(logs: Sequence[float], first: int, noise: float) -> LevelStep | None:
+    """Return the step if it is large against the noise, and the newest runs all agree with it."""
+    before = logs[:first]
+    after = logs[first:]
+    old_level = median(before)
+    size = median(after) - old_level
+    standard_error = noise * sqrt(1 / len(before) + 1 / len(after))
+    if abs(size) < max(_SMALLEST_CHANGE, _STANDARD_ERRORS * standard_error):
+        return None
+    agreeing = [(each - old_level) / size > 0.4 for each in after]
+    if sum(agreeing) < 0.8 * len(after) or not any(agreeing[-2:]):
+        return None
+    return LevelStep(first, size)

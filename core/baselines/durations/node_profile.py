@@ -1,0 +1,85 @@
+"""Sums up one node's past runs: its usual duration, its calendar and its latest change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import exp, log
+from statistics import median
+
+from dawnline.core.baselines.durations.calendar_effects import CalendarEffects, calendar_place, find_effects
+from dawnline.core.baselines.durations.level_changes import LevelStep, SteadyGrowth, find_change
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.time_zones import local_time
+from dawnline.core.model.timed_run import TimedRun
+
+HISTORY_LENGTH = 10  # how many runs give a usual duration, and how many days give a usual finish
+_RECENT_RUNS = 30  # how many runs show a change of level, the noise and the share of retries
+_SHORTEST_SECONDS = 0.1  # A shorter run counts as this long, because zero has no logarithm.
+
+
+@dataclass(frozen=True, slots=True)
+class NodeProfile:
+    """Holds what one node's runs say about its next run."""
+
+    zone: str
+    usual: float  # seconds, on a day with no calendar effect
+    recent: Sequence[TimedRun]
+    comparable: Sequence[float]  # how long each recent run would take at today's level, on such a day
+    effects: CalendarEffects | None
+    change: LevelStep | SteadyGrowth | None
+
+    def factor_at(self, scheduled: int) -> float:
+        """Return how many times its usual duration the node takes at this place in the calendar."""
+        return exp(self.effects.at(calendar_place(scheduled, self.zone))) if self.effects else 1
+
+    def deviations(self) -> list[float]:
+        """Return the logarithm of each recent run's ratio to what the profile expects."""
+        usual = max(self.usual, _SHORTEST_SECONDS)
+        return [log(each / usual) for each in _not_too_short(self.comparable)]
+
+    def adjustments(self, scheduled: int) -> list[str]:
+        """Describe what makes this run differ from a plain median, such as "48m on Mondays"."""
+        texts = []
+        if isinstance(self.change, SteadyGrowth):
+            verb = "growing" if self.change.per_run > 0 else "shrinking"
+            texts.append(f"{verb} by {abs(exp(self.change.per_run) - 1):.1%} a run")
+        elif self.change and len(self.recent) - self.change.first <= HISTORY_LENGTH:
+            since = local_time(self.recent[self.change.first].scheduled, self.zone)
+            texts.append(f"was {rounded_duration(self.usual / exp(self.change.size))} before {since:%m-%d}")
+        if self.effects and (when := self.effects.describe(calendar_place(scheduled, self.zone))):
+            texts.append(f"{rounded_duration(self.usual * self.factor_at(scheduled))} {when}")
+        return texts
+
+
+def profile_of(runs: Sequence[TimedRun], zone: str) -> NodeProfile:
+    """Return the profile of a node that has at least one run. The runs are given oldest first."""
+    places = [calendar_place(run.scheduled, zone) for run in runs]
+    seconds = [run.seconds for run in runs]
+    logs = list(map(log, _not_too_short(seconds)))
+    effects = find_effects(places, logs)
+    seconds = seconds[-_RECENT_RUNS:]
+    logs = logs[-_RECENT_RUNS:]
+    if effects:
+        seconds = [
+            each / exp(effects.at(place)) for each, place in zip(seconds, places[-_RECENT_RUNS:], strict=True)
+        ]
+        logs = list(map(log, _not_too_short(seconds)))
+    change = find_change(logs)
+    at_level = seconds
+    if isinstance(change, LevelStep):
+        at_level = seconds[change.first :]
+        seconds = [each * exp(change.size) for each in seconds[: change.first]] + at_level
+    elif change:
+        seconds = [each * exp(change.per_run * (len(logs) - age)) for age, each in enumerate(seconds)]
+        at_level = seconds
+    return NodeProfile(
+        zone, median(at_level[-HISTORY_LENGTH:]), runs[-_RECENT_RUNS:], seconds, effects, change
+    )
+
+
+def rounded_duration(seconds: float) -> str:
+    """Format an estimate. From five minutes on, it is rounded to whole minutes."""
+    return format_duration(round(seconds / 60) * 60 if seconds >= 300 else round(seconds))
+
+
+def _not_too_short(seconds: Sequence[float]) -> list[float]:
+    return [each if each > _SHORTEST_SECONDS else _SHORTEST_SECONDS for each in seconds]

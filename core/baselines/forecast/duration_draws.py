@@ -1,0 +1,132 @@
+"""Draws possible durations for an instance, one for each of many possible nights.
+
+Nothing here is random from one call to the next, so the same state always gives the same numbers. The draws
+of one instance cover its distribution evenly, in an order that depends only on the instance's key.
+"""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import cycle
+from math import exp, log
+
+from dawnline.core.baselines.durations.slowdown import Slowdown
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.model.instance import Instance
+
+_SEED = 0
+_SHUFFLES = 53
+_FARTHEST_SCALES = 4.5  # No draw is more than this many scales from the usual duration.
+_UNMEASURED_SCALE = 0.1  # for a node whose noise cannot be measured yet
+_OVERDUE_SCALE = 0.5  # for the time that an overdue instance still needs
+
+
+class DurationDraws:
+    """Draws `count` nights. They are ordered by their slowdown, so the middle one has the likely slowdown."""
+
+    def __init__(self, durations: Durations, count: int) -> None:
+        self._durations = durations
+        self._count = count
+        self._factors_by_slowdown: dict[Slowdown | None, list[float]] = {None: [1.0] * count}
+
+    def whole(self, instance: Instance) -> list[float]:
+        """Return how long the instance takes from its start, or a check from its scheduled time."""
+        durations = self._durations
+        number = instance.node_number
+        usual = durations.usual(instance)
+        if not usual or number in durations.assumed:
+            return [usual] * self._count
+        night = self._night_factors(durations.slowdown(instance))
+        noise = durations.model.noise.of(number)
+        if noise is None:
+            # These are not shuffled. So a guess at the noise widens the range, but does not move its middle.
+            factors = _spread(_UNMEASURED_SCALE, self._count)
+            return [usual * a * b for a, b in zip(night, factors, strict=True)]
+        factors = _spread(round(noise.scale, 3), self._count)
+        order = _order(instance.key, self._count)
+        seconds = [usual * factor * factors[place] for factor, place in zip(night, order, strict=True)]
+        for draw, deviation in self._occasions(noise.outliers, noise.runs, instance.key + (1 << 23)):
+            seconds[draw] = usual * night[draw] * exp(deviation)
+        return seconds
+
+    def with_retries(self, instance: Instance, elapsed: float = 0) -> list[float]:
+        """Return the whole durations, with the time for retries added as often as the node needed them."""
+        seconds = self.whole(instance)
+        model = self._durations.model
+        number = instance.node_number
+        node = model.nodes[number]
+        profile = model.profiles.get(number)
+        if node.retries <= instance.retries_used or profile is None or number in self._durations.assumed:
+            return seconds
+        # If the attempt has already run for longer than a failed one did, that failure cannot repeat.
+        lost_times = [
+            run.failed_seconds + (run.failures - instance.retries_used) * node.retry_delay
+            for run in profile.recent
+            if instance.retries_used < run.failures <= node.retries and run.failed_seconds >= elapsed
+        ]
+        for draw, lost in self._occasions(lost_times, len(profile.recent), instance.key + (1 << 22)):
+            seconds[draw] += lost
+        return seconds
+
+    def remaining(self, instance: Instance, now: float) -> list[float]:
+        """Return how long a running instance still needs."""
+        durations = self._durations
+        left = durations.left(instance, now)
+        if durations.is_overdue(instance, now):
+            return [left * factor for factor in _spread(_OVERDUE_SCALE, self._count)]
+        if durations.counts_from_schedule(instance):
+            elapsed = now - instance.scheduled
+            totals = self.whole(instance)
+        else:
+            elapsed = now - (instance.started or now)
+            totals = self.with_retries(instance, elapsed)
+        if max(totals) <= elapsed:
+            return [left] * self._count
+        if not durations.model.noise.of(instance.node_number):
+            return [max(left / 10, total - elapsed) for total in totals]
+        # A draw in which the instance would have ended already is replaced by one that is still possible.
+        possible = cycle(total for total in totals if total > elapsed)
+        return [(total if total > elapsed else next(possible)) - elapsed for total in totals]
+
+    def _night_factors(self, slowdown: Slowdown | None) -> list[float]:
+        if slowdown is not None and slowdown not in self._factors_by_slowdown:
+            self._factors_by_slowdown[slowdown] = list(map(slowdown.factor, _shares(self._count)))
+        return self._factors_by_slowdown[slowdown]
+
+    def _occasions(self, happenings: Sequence[float], runs: int, key: int) -> Iterator[tuple[int, float]]:
+        """Yield draws paired with happenings, so that each happens as often as it did in the node's runs."""
+        if happenings:
+            chosen = _order(key, self._count)[: round(self._count * len(happenings) / runs)]
+            yield from zip(chosen, cycle(happenings))
+
+
+def _shares(count: int) -> list[float]:
+    """Return `count` probabilities that are evenly spaced between 0 and 1."""
+    return [(place + 0.5) / count for place in range(count)]
+
+
+@lru_cache(maxsize=2048)
+def _spread(scale: float, count: int) -> list[float]:
+    """Return ascending factors that cover a logistic distribution of deviations evenly."""
+    return [exp(scale * deviation) for deviation in _standard_deviations(count)]
+
+
+@cache
+def _standard_deviations(count: int) -> list[float]:
+    deviations = (log(share / (1 - share)) for share in _shares(count))
+    return [max(-_FARTHEST_SCALES, min(_FARTHEST_SCALES, each)) for each in deviations]
+
+
+def _order(key: int, count: int) -> list[int]:
+    """Return the numbers below `count`, in an order that the key decides."""
+    mixed = (key * 0x9E3779B97F4A7C15 >> 32) % (1 << 32)  # This spreads neighbouring keys far apart.
+    turn, which = divmod(mixed, _SHUFFLES)
+    shuffled = _shuffles(count)[which]
+    turn %= count
+    return shuffled[turn:] + shuffled[:turn]
+
+
+@cache
+def _shuffles(count: int) -> list[list[int]]:
+    generator = random.Random(_SEED)
+    return [generator.sample(range(count), count) for _ in range(_SHUFFLES)]
