@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean, median
 
+from dawnline.core.baselines.durations.model import DurationModel
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.promise_scope import urgencies_for
@@ -47,10 +48,16 @@ def dispatched(project, seconds, history):
     forecast_input = ForecastInput(begin, nodes, project.settings.pools)
     forecast_input.add_plan(Planner(project).plan(DAYS[0]), numbers, set())
     promises = promises_on(DAYS[0], project.settings, numbers, forecast_input.instances.values())
-    usual = Durations(nodes, {number: [run[name] for run in history] for name, number in numbers.items()})
-    actual = Durations(nodes, {number: [seconds[name]] for name, number in numbers.items()})
+    no_history = DurationModel(nodes, {}, begin)
+    usual = Durations(
+        no_history, {number: median(run[name] for run in history) for name, number in numbers.items()}
+    )
+    actual = Durations(no_history, {number: seconds[name] for name, number in numbers.items()})
     ran = simulate(
-        forecast_input, actual, urgencies_for(forecast_input, promises, usual), forecast_input.instances
+        forecast_input,
+        actual,
+        urgencies_for(forecast_input, promises, usual.for_ranking),
+        forecast_input.instances,
     ).predicted.values()
     return {nodes[each.node_number].name: (each.started - begin, each.finished - begin) for each in ran}
 

@@ -69,7 +69,7 @@ def costs(state):
     warm = seconds(lambda: whole(forecaster))
     with collector_paused():
         pure = seconds(lambda: assess(found.forecast_input, promises, found.durations))
-    return len(found.simulated.starts), pure, warm, cold
+    return len(found.simulated.started), pure, warm, cold
 
 
 def time_served(root, tasks, *, promised, asked):

@@ -19,7 +19,7 @@ CHANCES = (0.2, 0.5, 0.8)
 
 
 def judge(night, share, rng):
-    """Return the error, whether the range held, and a chance of being late with whether the night was late."""
+    """Return the error, whether the range held, a chance of being late, and whether the night was late."""
     odds = night.forecast(share).odds
     p10, p50, p90 = odds.finish_range
     # The committed time is chosen from the forecast alone, so it knows nothing of the real finish.

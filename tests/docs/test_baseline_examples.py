@@ -104,17 +104,6 @@ def test_an_overdue_task_needs_as_long_as_its_longer_runs(night):
     assert f"gives this task {minutes_left:g} more minutes" in TEXT
 
 
-@pytest.mark.parametrize(("node_count", "finish"), [(11, "04:10:00"), (12, "04:10:50")])
-def test_twelve_uneven_nodes_lengthen_the_forecast(night, node_count, finish):
-    assert "12 nodes have each run three times, for 6, 10 and 14 minutes" in TEXT
-    assert "the forecast uses 10 minutes 50 seconds" in TEXT
-    others = [f"other_{number}" for number in range(node_count - 1)]
-    made = night_with_history(night, ["daily_report", *others], [6, 10, 14])
-    (bar,) = forecast(made).path
-    assert bar.timing.finish == pytest.approx(at(finish), abs=0.01)
-    assert bar.timing.latest_start == at("05:20")  # This uses the plain median.
-
-
 def test_the_latest_times_count_back_from_the_alert_time(night):
     assert "20-minute report must start by 05:10, so its parents must finish by 05:10" in TEXT
     timings = {bar.instance.node: bar.timing for bar in forecast(night(CHAIN, BASELINE)).path}

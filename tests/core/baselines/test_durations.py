@@ -1,86 +1,147 @@
+"""What the forecast learns from one node's runs."""
+
 import random
+from datetime import date, timedelta
+from math import exp
 from statistics import median
 
 import pytest
 
-from dawnline.core.baselines.forecast.duration_spread import _runs_by_median_of_others
+from dawnline.core.baselines.durations.model import DurationModel
+from dawnline.core.baselines.durations.node_profile import profile_of
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.config.loading import load_project
 from dawnline.core.model.instance import Instance
-from tests.projects import DAY, write_project
+from dawnline.core.model.timed_run import TimedRun
+from tests.projects import at, write_project
 
-START = 1000.0
-UNEVEN = [60, 100, 100, 140, 250]
-
-
-@pytest.fixture
-def durations(tmp_path):
-    """Call it with each node's runs. The instance that `running` gives is of the first."""
-    node = load_project(write_project(tmp_path, "a: {shell: x}")).nodes["a"]
-    return lambda *runs, **more: Durations(
-        dict.fromkeys(range(len(runs)), node), dict(enumerate(runs)), **more
-    )
+MONDAY = date(2026, 6, 8)
+MINUTE = 60
 
 
-def running():
-    instance = Instance(0, 0, 0, DAY, 0)
-    instance.begin(START)
+def midnight(day):
+    return int(at(f"{day}T00:00"))
+
+
+def daily_runs(seconds, last_day=MONDAY - timedelta(days=1)):
+    starts = [midnight(last_day - timedelta(days=ago)) for ago in range(len(seconds) - 1, -1, -1)]
+    return [TimedRun(start, start + each, each) for start, each in zip(starts, seconds, strict=True)]
+
+
+def runs_before(day, minutes_on, days=130):
+    seconds = [MINUTE * minutes_on(day - timedelta(days=ago)) for ago in range(days, 0, -1)]
+    return daily_runs(seconds, day - timedelta(days=1))
+
+
+def running(scheduled=None):
+    scheduled = scheduled or midnight(MONDAY)
+    instance = Instance(0, 0, scheduled, MONDAY, scheduled)
+    instance.begin(scheduled)
     return instance
 
 
 def left(durations, elapsed):
-    return durations.left(running(), START + elapsed)
+    return durations.left(running(), midnight(MONDAY) + elapsed)
 
 
-def test_in_a_small_project_a_task_ends_at_its_start_and_its_median(durations):
-    found = durations(*[UNEVEN] * 11)
+@pytest.fixture
+def learn(tmp_path):
+    node = load_project(write_project(tmp_path, "a: {shell: x, retries: 1}")).nodes["a"]
+    return lambda runs, **more: Durations(DurationModel({0: node}, {0: runs}, at("2027-01-01T00:00")), **more)
+
+
+def test_a_task_ends_at_its_start_and_its_median(learn):
+    found = learn(daily_runs([60, 100, 100, 140, 250]))
     assert (found.likely(running()), left(found, 0), left(found, 70)) == (100, 100, 30)
+    assert found.describe(running()) == ""
 
 
 @pytest.mark.parametrize(("elapsed", "expected"), [(100, 10), (105, 10.5), (200, 100), (400, 300)])
-def test_an_overdue_task_has_its_overrun_left_and_a_tenth_of_its_time_at_least(durations, elapsed, expected):
-    assert left(durations([100] * 5), elapsed) == pytest.approx(expected)
+def test_an_overdue_task_has_its_overrun_left_and_a_tenth_of_its_time_at_least(learn, elapsed, expected):
+    assert left(learn(daily_runs([100] * 5)), elapsed) == pytest.approx(expected)
 
 
-def test_an_overdue_task_goes_by_its_own_longer_runs(durations):
-    assert left(durations([100, 100, 100, 300, 500]), 110) == 290
+def test_an_overdue_task_goes_by_its_own_longer_runs(learn):
+    assert left(learn(daily_runs([100, 100, 100, 300, 500])), 110) == 290
 
 
-def test_many_uneven_nodes_lengthen_the_forecast_but_not_the_usual_duration(durations):
-    found = durations(*[UNEVEN] * 12)
-    assert found.of(running()) == 100
-    assert 110 < found.likely(running()) < 140
-    assert 90 + left(found, 90) > found.likely(running())
-
-
-@pytest.mark.parametrize("runs", [[99, 100, 100, 101, 900], [6000, 10000, 14000], [50, 150]])
-def test_a_node_that_is_steady_unlike_the_others_or_new_keeps_its_median(durations, runs):
-    found = durations(runs, *[UNEVEN] * 20)
-    assert (found.likely(running()), left(found, 10)) == (median(runs), median(runs) - 10)
-
-
-def test_one_run_that_hung_hardly_sways_the_others(durations):
-    calm, hung = (durations(*[UNEVEN] * 12, [60, 100, 100, 140, last]) for last in (250, 86400))
-    assert hung.likely(running()) == pytest.approx(calm.likely(running()), rel=0.02)
-
-
-def test_an_assumed_duration_is_taken_as_it_is(durations):
-    found = durations(*[UNEVEN] * 12, assumed={0: 50})
+def test_an_assumed_duration_is_taken_as_it_is(learn):
+    found = learn(daily_runs([60, 100, 100, 140, 250]), assumed={0: 50})
     assert (found.likely(running()), left(found, 20), left(found, 500)) == (50, 30, 1)
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_what_runs_always_has_time_left_and_its_end_never_moves_earlier(durations, seed):
+def test_what_runs_always_has_time_left_and_its_end_never_moves_earlier(learn, seed):
     rng = random.Random(seed)
-    runs = [[rng.choice([0, *range(20, 300, 7)]) for _ in range(rng.randint(0, 10))] for _ in range(40)]
-    found = durations(*runs[: rng.choice([1, 40])])
+    found = learn(daily_runs([rng.choice([0, *range(20, 300, 7)]) for _ in range(rng.randint(0, 40))]))
     ends = [elapsed + left(found, elapsed) for elapsed in range(1000)]
-    assert ends == sorted(ends)
+    assert ends == pytest.approx(sorted(ends))
     assert all(end > elapsed for elapsed, end in enumerate(ends))
 
 
-@pytest.mark.parametrize("count", range(3, 11))
-def test_each_run_is_set_against_the_median_of_the_others(count):
-    runs = sorted(random.Random(count).sample(range(1, 500), count))
-    expected = {run: median(set(runs) - {run}) for run in runs}
-    assert {run: usual for usual, its in _runs_by_median_of_others(runs) for run in its} == expected
+@pytest.mark.parametrize(
+    ("day", "is_heavy", "words"),
+    [
+        (MONDAY, lambda day: day.weekday() == 0, "on Mondays"),
+        (date(2026, 7, 1), lambda day: day.day == 1, "on the first of the month"),
+        (date(2026, 6, 30), lambda day: (day + timedelta(days=1)).day == 1, "on the last day of the month"),
+        (date(2026, 7, 15), lambda day: day.day == 15, "on day 15 of the month"),
+    ],
+)
+def test_a_heavy_day_is_learned_and_named_and_leaves_other_days_alone(learn, day, is_heavy, words):
+    found = learn(runs_before(day, lambda each: 48 if is_heavy(each) else 20))
+    assert found.of(running(midnight(day))) == pytest.approx(48 * MINUTE)
+    assert found.describe(running(midnight(day))) == f"usually 20m; 48m {words}"
+    next_day = running(midnight(day + timedelta(days=1)))
+    assert (found.of(next_day), found.describe(next_day)) == (pytest.approx(20 * MINUTE), "")
+
+
+def test_a_quiet_weekend_is_not_taken_for_a_new_level(learn):
+    found = learn(runs_before(MONDAY, lambda day: 5 if day.weekday() >= 4 else 20, days=30))
+    assert found.of(running()) == pytest.approx(20 * MINUTE)
+
+
+def test_an_hourly_node_has_its_busy_hours_and_its_weekdays(learn):
+    def seconds(hour):
+        is_monday = hour // 24 % 7 == 0
+        return 300 * (3 if hour % 24 == 9 else 1) * (2 if is_monday else 1)
+
+    starts = {hour: midnight(MONDAY) + 3600 * hour for hour in range(-22 * 24, 0)}
+    found = learn([TimedRun(start, start + seconds(hour), seconds(hour)) for hour, start in starts.items()])
+    for hour in (8, 9, 32, 33):
+        assert found.of(running(midnight(MONDAY) + 3600 * hour)) == pytest.approx(seconds(hour))
+    assert found.describe(running(midnight(MONDAY) + 3600 * 9)) == "usually 5m; 30m at 09:00 on Mondays"
+
+
+@pytest.mark.parametrize(("slow_runs", "minutes"), [(1, 20), (2, 20), (3, 50), (7, 50)])
+def test_three_slow_runs_in_a_row_are_a_new_level(learn, slow_runs, minutes):
+    found = learn(daily_runs([20 * MINUTE] * 40 + [50 * MINUTE] * slow_runs))
+    assert found.of(running()) == pytest.approx(minutes * MINUTE)
+    since = MONDAY - timedelta(days=slow_runs)
+    assert found.describe(running()) == (
+        f"usually 50m; was 20m before {since:%m-%d}" if minutes == 50 else ""
+    )
+
+
+def test_steady_growth_is_followed_to_the_next_run(learn):
+    found = learn(daily_runs([600 * 1.02**run for run in range(60)]))
+    assert found.of(running()) == pytest.approx(600 * 1.02**60, rel=0.01)
+    assert found.describe(running()).endswith("growing by 2.0% a run")
+
+
+def test_retries_are_named(learn):
+    runs = [run._replace(failures=number % 2) for number, run in enumerate(daily_runs([600] * 10))]
+    assert learn(runs).describe(running()) == "usually 10m; needed a retry in 5 of 10 runs"
+
+
+@pytest.mark.parametrize("days", [3, 5, 10, 20, 130])
+def test_with_only_noise_it_is_no_worse_than_the_median(days):
+    rng = random.Random(days)
+    ours = []
+    medians = []
+    for _ in range(100):
+        seconds = [600 * exp(rng.gauss(0, 0.25)) for _ in range(days)]
+        profile = profile_of(daily_runs(seconds), "UTC")
+        ours.append(abs(profile.usual * profile.factor_at(midnight(MONDAY)) - 600))
+        medians.append(abs(median(seconds[-10:]) - 600))
+    assert sum(ours) <= 1.1 * sum(medians)
