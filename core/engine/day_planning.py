@@ -15,9 +15,10 @@ from dawnline.core.store.edges import Edge, to_children
 
 
 class DayPlanner:
-    """Plans a day's instances. A node keeps the scheduled times (instants) that are stored for that day.
+    """Plans a day's instances. An *instant* is a scheduled time, as a Unix timestamp.
 
-    `rescheduled` lists the (node number, day) pairs that may get new instants.
+    If a node already has stored instances on a day, the plan uses their instants, even if the node's
+    schedule has changed. For the (node number, day) pairs in `rescheduled`, it uses the schedule instead.
     """
 
     def __init__(
@@ -30,7 +31,10 @@ class DayPlanner:
         self._planner = Planner(self._catalog.project, self._kept_instants)
 
     def stored_instants(self, day: date) -> dict[int, list[int]]:
-        """Return each node's stored times on the day. The result is cached, so planning sees edits to it."""
+        """Return the instants that are stored for the day, by node number.
+
+        The result is this planner's own cache. If the caller changes it, later plans use the changed times.
+        """
         if day not in self._instants:
             self._instants[day] = instances.instants_on(self.transaction.connection, day)
         return self._instants[day]
@@ -54,11 +58,12 @@ class DayPlanner:
         for planned in self._planner.plan(day, names, manual=manual_names):
             entry = entries[number_of[planned.node]]
             key = instance_key(entry.number, planned.scheduled)
-            draft = Instance(key, entry.number, planned.scheduled, day, planned.scheduled)
+            draft = Instance(key, entry.number, planned.scheduled, day, due=planned.scheduled)
+            # `hold` says why an instance is frozen, and `dry_run` says why it is skipped.
             draft.hold = FreezeReason.PAUSE if entry.paused else None
-            if planned.left_out:
+            if planned.left_out:  # The node's schedule or calendar does not include this day.
                 draft.dry_run = SkipReason.CALENDAR
-            elif planned.scheduled < entry.since:
+            elif planned.scheduled < entry.since:  # `since` is when the node was deployed as a new node.
                 draft.dry_run = SkipReason.BEFORE_DEPLOY
             drafts.append(draft)
             edges += [
@@ -75,9 +80,10 @@ class DayPlanner:
     def _skip_new_descendants(
         self, day: date, numbers: Collection[int], drafts: list[Instance], edges: list[Edge]
     ) -> None:
-        """Skip new nodes that wait for an instance that is skipped because its time was before its deploy.
+        """Skip the instances of new nodes that are downstream of an instance skipped as BEFORE_DEPLOY.
 
-        Otherwise a new node could publish data from an import that never ran.
+        For example, the new nodes `load` (02:00) and `publish` (09:00) are deployed at 08:00. Today's `load`
+        is skipped. So `publish` must be skipped too, or it would publish data that was never loaded.
         """
         entries = self._catalog.entries
         new_nodes = {

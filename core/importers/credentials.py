@@ -50,7 +50,9 @@ _NAMED = [
 ]
 # This finds a secret in a sentence, as in "the password is x" or "token: x". 密码 is Chinese for password.
 _IN_PROSE = re.compile(
-    r"(?i)(?:pass(?:word|wd)|token|secret|api.?key|密码)(?: *[:=：] *| is )(?!\$|\(not )(\S+)"
+    r"(?i)(?:pass(?:word|wd)|token|secret|api.?key|密码)"
+    r"(?: *[:=：] *| is )"  # a colon, an equals sign or "is"
+    r"(?!\$|\(not )(\S+)"  # the secret: the next word, unless it is a $variable or "(not copied)"
 )
 _OTHER_ARGUMENTS = r"(?:(?:[^|;&\n]|\\\n)*?\s)?"  # any words of the same command
 # The text gives these secrets no name, so each pattern has the name of the variable to use.
@@ -75,7 +77,7 @@ _UNNAMED = {
     # a token of GitHub (ghp_...), GitLab (glpat-...), Slack (xoxb-...) or Stripe (sk_live_...)
     "API_TOKEN": r"\b(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk[-_]live[-_])[\w-]{12,})",
 }
-# Each pattern comes after the name to use if its match has no group `name`.
+# These are (default name, pattern) pairs. A pattern in _NAMED finds the name itself, so its default is empty.
 _PATTERNS = [*(("", each) for each in _NAMED), *((name, re.compile(each)) for name, each in _UNNAMED.items())]
 # These texts stand where a value would be, but are not values.
 _NOT_A_VALUE = re.compile(
@@ -158,6 +160,8 @@ def is_named_as_secret(name: str, value: str) -> bool:
         return False
     if name.upper() == "PWD" and value.startswith(("/", "~", ".")):
         return False
+    # A file's path is not a secret. But a base64 secret such as /aB3/xY9 can look like a path,
+    # so a path must also have a dot, or be in lower case.
     if _PATH.fullmatch(value) and ("." in value or value.islower()):
         return False
     # The name `key` alone is weaker evidence than `ssh_key`, so its value must be longer.

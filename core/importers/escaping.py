@@ -43,6 +43,7 @@ def with_shell_variables(command: str) -> str:
         # A variable outside all quotes gets double quotes, so that the shell does not split its value.
         return ENV_REFERENCE.sub(r'"${\1}"' if piece["bare"] else r"${\1}", text)
 
+    # Dawnline will not unescape this text when the task runs, so `for_display` turns each $${ into ${ here.
     return for_display(_QUOTING_OR_REFERENCE.sub(with_plain_variables, command))
 
 
@@ -55,7 +56,7 @@ def escape_for_value(text: str, known: Collection[str]) -> str | None:
     try:
         names = [part for part in parse_expression(escaped) if isinstance(part, NameExpression)]
         for part in names:
-            check_name(part, ())
+            check_name(part, known=())  # This raises UsageError for a name that looks like a built-in.
     except UsageError:
         return None
     return None if any(part.name in known for part in names) else escaped

@@ -219,13 +219,18 @@ class PostgresDatabase(Database):
             )
 
     def _format(self) -> str | None:
-        name = self._engine.dialect.identifier_preparer.quote_identifier(self._schema)
+        """Return the format of the stored tables, which is the id of their last migration.
+
+        If there are no tables yet, make sure that the schema exists, and return None.
+        """
+        quoted_schema = self._engine.dialect.identifier_preparer.quote_identifier(self._schema)
         with self.read() as connection:
             self._check_encoding(connection)
             tables = connection.exec_driver_sql(_TABLES, (self._schema,)).scalars().all()
             if "alembic_version" in tables:
-                # The name is qualified, because the search path hides a schema that this role may not use.
-                query = f"SELECT version_num FROM {name}.alembic_version"
+                # Name the schema in the query. If this user has no rights on the schema, the error then
+                # says so. Without the name, PostgreSQL would say that the table does not exist.
+                query = f"SELECT version_num FROM {quoted_schema}.alembic_version"
                 return str(connection.exec_driver_sql(query).scalar())
         if tables:
             raise RefusedError(
@@ -237,5 +242,5 @@ class PostgresDatabase(Database):
             query = "SELECT FROM pg_namespace WHERE nspname = %s"
             has_schema = connection.exec_driver_sql(query, (self._schema,)).rowcount
             if not has_schema:
-                connection.exec_driver_sql(f"CREATE SCHEMA {name}")
+                connection.exec_driver_sql(f"CREATE SCHEMA {quoted_schema}")
         return None

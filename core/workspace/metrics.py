@@ -54,11 +54,11 @@ class _Collector:
     def _engine(self) -> Iterator[GaugeMetricFamily]:
         overview = self._workspace.overview()
         yield _gauge("engine_live", "Whether an engine serves the schedule.", not overview.engine.problem)
-        yield _gauge("engine_leading", "Whether it is this one.", self._workspace.hosting.is_leading)
+        is_leading = self._workspace.hosting.is_leading
+        yield _gauge("engine_leading", "Whether this process is the active engine.", is_leading)
         if overview.engine.lag is not None:
-            yield _gauge(
-                "engine_lag_seconds", "Since an engine last served the schedule.", overview.engine.lag
-            )
+            text = "The time since an engine last served the schedule."
+            yield _gauge("engine_lag_seconds", text, overview.engine.lag)
         states = Counter(worker.state for worker in overview.workers_view.workers)
         yield _gauge(
             "workers", "Celery workers.", {(state,): states[state] for state in WorkerState}, "state"
@@ -70,13 +70,17 @@ class _Collector:
         yield _gauge("instances", "Today's instances.", {(state,): counts[state] for state in State}, "state")
         slots = {(name,): total for name, (_, total) in pools.items()}
         slots_used = {(name,): used for name, (used, _) in pools.items()}
-        yield _gauge("pool_slots", "Slots in all.", slots, "pool")
+        yield _gauge("pool_slots", "The total number of slots.", slots, "pool")
         yield _gauge("pool_slots_used", "Slots in use.", slots_used, "pool")
         failing = self._workspace.events.attention().failing_alerts
-        yield _gauge("alerts_failing", "Alerts that their channel has not taken.", failing)
+        yield _gauge("alerts_failing", "The number of alerts that could not be delivered.", failing)
 
     def _baselines(self) -> Iterator[GaugeMetricFamily]:
-        """Yield each baseline's metrics, for the worst of its promises on the board."""
+        """Yield each baseline's metrics.
+
+        The board can list a baseline several times, for different days or hours. The time to spare and the
+        status are those of its worst row.
+        """
         views = [row.baseline_view for row in self._workspace.baselines.board().rows]
         # The board lists the worst promise first, so the first view of each baseline must win.
         worst = {view.name: view for view in reversed(views)}
@@ -85,16 +89,21 @@ class _Collector:
             for name, each in worst.items()
             if each.estimate is not None
         }
-        yield _gauge("baseline_margin_seconds", "The committed time less the estimate.", margins, "baseline")
+        text = "The time to spare: the committed time minus the estimated finish."
+        yield _gauge("baseline_margin_seconds", text, margins, "baseline")
         statuses = {
             (name, status): each.status is status for name, each in worst.items() for status in BaselineStatus
         }
-        yield _gauge("baseline_status", "1 for the status that it has.", statuses, "baseline", "status")
+        text = "1 for the baseline's current status, and 0 for each other status."
+        yield _gauge("baseline_status", text, statuses, "baseline", "status")
+        # A baseline that has finished is "restating" during a rerun, and "restated" when the rerun ends.
         restating = {(name,): any(each.restating for each in views if each.name == name) for name in worst}
-        yield _gauge("baseline_restating", "1 while it runs again after a finish.", restating, "baseline")
+        text = "1 while instances of a finished baseline are being rerun."
+        yield _gauge("baseline_restating", text, restating, "baseline")
         restated: dict[tuple[str], float] = {}
         for view in views:
             if view.restated is not None:
                 labels = (view.name,)
                 restated[labels] = max(view.restated, restated.get(labels, 0))
-        yield _gauge("baseline_restated_timestamp_seconds", "When it finished again.", restated, "baseline")
+        text = "When the baseline last finished after a rerun, as a Unix time."
+        yield _gauge("baseline_restated_timestamp_seconds", text, restated, "baseline")

@@ -60,9 +60,10 @@ class StateMove:
                 rows = copy_to_postgres(source, target)
                 files = [path for path in folder.path.glob("logs/*/*") if path.is_file()]
                 for path in files:
-                    upload = FileUpload(str(folder.path), str(path.relative_to(folder.path)), (0, 0))
-                    upload.mark_complete()
-                    while upload_chunks(target, [upload]):
+                    # The extent (0, 0) says that the database has no part of this file yet.
+                    upload = FileUpload(str(folder.path), str(path.relative_to(folder.path)), extent=(0, 0))
+                    upload.mark_complete()  # The file will not grow, so its current size is final.
+                    while upload_chunks(target, [upload]):  # Each call copies one chunk, until none is left.
                         pass
             remember_database(folder, self._setting)
             kept_in.mkdir()
@@ -76,7 +77,7 @@ class StateMove:
         folder = self._folder
         database = SqliteDatabase.open(folder.database)
         with closing(ProjectState(folder, database, folder.clock(), read_only=False)) as state:
-            if not state.may_host:
+            if not state.may_host:  # Only the state's owner may run an engine, or move the state.
                 raise RefusedError(f"only the owner of {folder.path} can move it")
             reconcile(state)
             with state.database.write() as connection:
@@ -85,7 +86,10 @@ class StateMove:
                     raise RefusedError(f"an engine is alive (pid {held.pid}): stop it first")
                 if running := [each for each in attempts.unfinished(connection) if each.has_process]:
                     name = state.catalog(connection).id_of(running[0].instance)
-                    raise RefusedError(f"{name} is running: wait for it, or remove `database` and kill it")
+                    raise RefusedError(
+                        f"{name} is running: wait for it to end. To stop it instead, comment out the"
+                        " `database` key in dawnline.yaml, kill the instance, and then restore the key"
+                    )
                 yield connection
 
     def _require_empty(self, target: Connection, name: str) -> None:

@@ -25,7 +25,10 @@ def probe_once(job: Job, notify: Callable[[str], None]) -> Poll:
             f"{job.node.name} is not a check, but {job.node.kind}; `dawnline test` runs any node"
         )
     check = replace(check_of(job), max_checks=1)
-    poll = Poll(0, 1, describe_target(job), time.time(), time.time())
+    # This poll belongs to no instance and is never stored. Its deadline is now, so the first probe ends it
+    # and sets `next_at` to None. Only `unchanged_for` can make it ask for a second probe.
+    now = time.time()
+    poll = Poll(instance=0, attempt=1, waits_for=describe_target(job), deadline=now, next_at=now)
     while poll.next_at is not None:
         if poll.probes:
             notify(f"It exists. Probing again in {format_duration(check.unchanged_for or 0)}.")

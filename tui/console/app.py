@@ -208,7 +208,7 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
         self._update_frame()
 
     def _handle_key(self, page: Page, key: str) -> None:
-        page.has_had_key = True
+        page.user_pressed_key = True
         prompt = page.prompt
         if prompt and page.is_key_for_prompt(key):
             if key == "enter":

@@ -56,7 +56,7 @@ _ERROR_DECORATION = re.compile(
 class PostgresSide(ServerSide):
     """A table in PostgreSQL, which is read as Arrow through ADBC. All its queries see one snapshot."""
 
-    double = "{}::float8"
+    double = "{}::float8"  # SQL that converts the value {} to a double
 
     def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
         super().__init__(origin, scratch)
@@ -73,6 +73,7 @@ class PostgresSide(ServerSide):
         self._connect()
         if self.origin.table:
             self.table = self.dialect.quote_name(*self._actual_name(name_parts(self.origin.table)))
+            # This reads no rows. It raises an error if the table cannot be read, or its `where` is wrong.
             self.query(f"select 1 {self.from_clause} limit 0")
             self._warn_of_hidden_rows(f"select 1 {self.from_clause}")
             described = self.query(
@@ -121,7 +122,10 @@ class PostgresSide(ServerSide):
         return table
 
     def bounds(self, column: TableColumn) -> list[str]:
-        # For four shards, the bounds are the values at 25%, 50% and 75% of the sorted column.
+        """Return SQL literals that cut the column into shards: parts that are read at the same time.
+
+        For four shards, these are the values at 25%, 50% and 75% of the sorted column.
+        """
         fractions = ", ".join(str(n / SHARDS) for n in range(1, SHARDS))
         order = f"within group (order by {self.name_of(column)})"
         percentiles = f"select percentile_disc(array[{fractions}]) {order} {self.from_clause}"
@@ -133,11 +137,12 @@ class PostgresSide(ServerSide):
 
     def query_value(self, sql: str) -> QueryAnswer:
         query = f"(\n{self.one_query(sql)}\n)"
+        # Check the number of columns before the query runs, and the number of rows after it.
         with self._statement(self._connections[0], f"select * from {query} q") as statement:
-            check_one_value(len(pyarrow.schema(statement.execute_schema())), 1)
+            check_one_value(columns=len(pyarrow.schema(statement.execute_schema())), rows=1)
         base_sql = _BASE_TYPE.format("pg_typeof(v)")
         rows = self.query(f"select pg_typeof(v)::text, {base_sql}, v::text from {query} q (v) limit 2")
-        check_one_value(1, len(rows))
+        check_one_value(columns=1, rows=len(rows))
         declared, base, text = rows[0]
         self._warn_of_hidden_rows(f"select * from {query} q")
         column = column_of("", str(declared), str(base))
@@ -152,6 +157,11 @@ class PostgresSide(ServerSide):
     def load_unequal_rows(
         self, target: Side, key_width: int, pairs: Sequence[tuple[TableColumn, TableColumn]]
     ) -> RowsToMatch | None:
+        """If both tables are in one database, let the server join them and send only rows that may differ.
+
+        `pairs` holds each source column with its target column. The first `key_width` pairs are the key.
+        Return None if the server cannot do the join. The caller then loads both tables in full.
+        """
         if isinstance(target, PostgresSide) and target.origin.settings == self.origin.settings:
             return join_on_server(self, target, key_width, pairs)
         return None
@@ -188,11 +198,13 @@ class PostgresSide(ServerSide):
 
     def _actual_name(self, parts: tuple[str, ...]) -> tuple[str, ...]:
         """Return the table's name with the upper and lower case that the server uses."""
+        # A name without a schema can only mean a table on the search path, which PostgreSQL calls visible.
+        has_schema = len(parts) > 1
         candidates = self.query(
             f"""select nspname::text, relname::text
             from pg_class c join pg_namespace n on n.oid = relnamespace
             where lower(relname) = lower({literal_of(parts[-1])})
-            and ({len(parts) > 1} or pg_table_is_visible(c.oid))"""
+            and ({has_schema} or pg_table_is_visible(c.oid))"""
         )
         full_names = [(*parts[:-2], *map(str, row)) for row in candidates]
         return find_known_name(parts, [name[-len(parts) :] for name in full_names]) or parts

@@ -31,6 +31,8 @@ _POSTGRES_TYPES = {duckdb_type: postgres_type for postgres_type, duckdb_type in 
     "UUID": "text",
     "VARCHAR": "text",
 }
+# The text of these types needs special care: `bpchar` is CHAR(n), which is padded with spaces,
+# and `inet` is an IP address, which may end in a mask such as /32.
 _SPELLINGS = {"bpchar": Spelling.PADDED, "inet": Spelling.ADDRESS}
 # For each type, this SQL tests whether the driver can read the value {0} without an overflow.
 # A value that fails the test is sent as text, in a second cell.
@@ -47,6 +49,7 @@ def column_of(name: str, declared: str, base: str) -> TableColumn:
     A type that this module does not know is compared as text.
     """
     if base in ("numeric", "money"):
+        # These can have more digits than DuckDB's DECIMAL. A numeral is an exact number that is kept as text.
         return TableColumn.numeral(name, declared)
     if base.endswith("[]"):
         item_type = _TYPES.get(base.removesuffix("[]"), "VARCHAR")
@@ -70,7 +73,7 @@ def transfer_sql(sql: str, column: TableColumn, position: int) -> tuple[list[str
         return [f"(case when {has_custom_bounds} then {with_bounds} else to_json({sql}) end)::text"], cell
     if column.kind is ColumnKind.JSON:
         return [f"to_json({sql})::text"], cell
-    if column.kind is ColumnKind.NUMERAL:
+    if column.kind is ColumnKind.NUMERAL:  # Text keeps every digit. The first cast drops a currency sign.
         return [f"{sql}::numeric::text"], cell
     sent = f"{sql}::{_POSTGRES_TYPES[column.type]}"
     if column.type not in _FITS_DRIVER:
@@ -82,8 +85,9 @@ def transfer_sql(sql: str, column: TableColumn, position: int) -> tuple[list[str
 
 def from_text(sql: str, column: TableColumn) -> str:
     """Return DuckDB SQL that reads a value from the text that PostgreSQL writes for it."""
-    text = replace(column, kind=ColumnKind.UNTYPED, type="VARCHAR")
-    return Conversion(sql, text, "server").as_type_of(column)
+    # Treat the text like a cell of a CSV, which has no type of its own, and convert it to the column's type.
+    text_column = replace(column, kind=ColumnKind.UNTYPED, type="VARCHAR")
+    return Conversion(sql, text_column, "server").as_type_of(column)
 
 
 def literal_of(text: str) -> str:

@@ -109,6 +109,7 @@ class _CrontabConverter:
             self._secret_variables[name] = self._credentials.reference(name, value)
             self._warn_about_secrets(self._secret_variables[name], place, f"{name} looks like a secret")
             return
+        # An empty MAILTO or CRON_TZ only turns that setting of cron off, so it is not kept as a variable.
         if value or name not in ("MAILTO", "CRON_TZ"):
             self._plain_variables[name] = value
         if value and name in _WARNING_BY_VARIABLE:
@@ -124,10 +125,12 @@ class _CrontabConverter:
 
     def read_job(self, job: CronJob) -> None:
         """Remember the job under its mark, by which a later import recognizes it. See import_marks.py."""
-        user, written = job.rest.split(None, 1) if self._is_system else (None, job.rest)
+        # `job.rest` is the text after the time fields. In a system crontab, it starts with the user.
+        user, command_and_input = job.rest.split(None, 1) if self._is_system else (None, job.rest)
         command, stdin = (
-            self._credentials.conceal(escape_for_shell_key(part)) for part in split_input(written)
+            self._credentials.conceal(escape_for_shell_key(part)) for part in split_input(command_and_input)
         )
+        # A job such as @reboot has no schedule, so use its time as the crontab writes it (`job.when`).
         when = job.schedule or job.when
         # The mark leaves out each `${env:NAME}`, because a name such as PASSWORD_2 depends on other lines.
         work = (user, ENV_REFERENCE.sub("", f"{command}\n{stdin}"))
@@ -170,8 +173,9 @@ class _CrontabConverter:
         exported = {key: escape_for_shell_key(plain[key]) for key, value in escaped.items() if value is None}
         is_reboot = job.when.lower() == REBOOT
         script = script_of(command, stdin, plain.get("SHELL"), exported)
-        # If the script starts another shell, it names the secrets as plain variables, which `env` must set.
-        secrets = as_node_env(each for each in variables_in(command) if each not in variables_in(script))
+        # If the script starts another shell, `script_of` has changed each `${env:NAME}` to a plain `${NAME}`.
+        # The node's `env` must then set NAME.
+        changed_names = [each for each in variables_in(command) if each not in variables_in(script)]
         plain_env = {key: value for key, value in escaped.items() if value is not None}
         keys = {
             "description": self._credentials.conceal_in_prose(job.description),
@@ -180,7 +184,7 @@ class _CrontabConverter:
             "timezone": source.plain_variables.get("CRON_TZ", self._zone),
             "catchup": "none",
             "shell": script,
-            "env": plain_env | source.secret_variables | secrets,
+            "env": plain_env | source.secret_variables | as_node_env(changed_names),
             "owner": source.user,
         }
         node.keys.update(keys | node.keys)  # A changed version of a job keeps its `paused`.

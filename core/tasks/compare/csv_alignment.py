@@ -22,27 +22,30 @@ def decide_header(task: CompareTask, side: Side, other: Side) -> None:
         if other.origin.csv.header is not False and other.columns:
             side.copy_column_names([column.name for column in other.columns])
         return
-    names = [] if other.origin.csv.header is False else [column.name for column in other.columns]
-    used = _names_used(task, side.role)
+    other_names = [] if other.origin.csv.header is False else [column.name for column in other.columns]
+    used_names = _names_used(task, side.role)
+    # A first row is probably a header if it has a `known` name, which is surely the name of a column.
     if isinstance(other, CsvSide) and not other.has_certain_header:
-        side.check_header(used, names, other_has_no_names=not names)
+        # The other CSV's first row may be data too, so its names are only weak evidence.
+        side.check_header(known=used_names, other_header=other_names, other_has_no_names=not other_names)
     else:
-        side.check_header([*used, *names], [], other_has_no_names=not names)
+        side.check_header(known=used_names + other_names, other_header=[], other_has_no_names=not other_names)
 
 
-def decide_exported_text(side: Side, other: Side, others: Mapping[str, TableColumn]) -> None:
+def decide_exported_text(side: Side, other: Side, other_columns: Mapping[str, TableColumn]) -> None:
     """Read a column as its database exports it, if that is how the CSV on the other side spells it.
 
     For example, a CSV may hold an array as JSON, `[1, 2]`, or as PostgreSQL writes it, `{1,2}`.
+    `other_columns` maps the name of a column in `side` to the column of `other` that it is compared with.
     """
     if not isinstance(other, CsvSide):
         return
     for position, column in enumerate(side.columns):
-        csv_column = others.get(column.name)
+        csv_column = other_columns.get(column.name)
         if csv_column is None:
             continue
         exported = side.as_exported(column)
-        if exported and not _has_common_spelling(column, other, csv_column):
+        if exported and not _holds_numbers_or_json(column, other, csv_column):
             side.columns[position] = exported
         elif column.kind is ColumnKind.BINARY and _is_hex(column, other, csv_column):
             other.columns[other.columns.index(csv_column)] = replace(csv_column, spelling=Spelling.HEX)
@@ -56,7 +59,9 @@ def decide_blank_rows(side: Side, other: Side) -> None:
     if not (isinstance(side, CsvSide) and side.blank_rows):
         return
     is_table = bool(other.columns) and not isinstance(other, CsvSide)
-    side.decide_blank_rows(keep=is_table and side.count() < other.count() and _has_blank_row(other))
+    # Search the table for a blank row only if the CSV, without its blank rows, is shorter than the table.
+    are_data = is_table and side.count() < other.count() and _has_blank_row(other)
+    side.decide_blank_rows(keep=are_data)
 
 
 def _names_used(task: CompareTask, role: str) -> list[str]:
@@ -76,21 +81,26 @@ def _names_used(task: CompareTask, role: str) -> list[str]:
     return [name for name in names if name]
 
 
-def _has_common_spelling(column: TableColumn, csv: CsvSide, csv_column: TableColumn) -> bool:
-    """Return whether the CSV holds plain numbers for a number, or JSON for a nested value."""
+def _holds_numbers_or_json(column: TableColumn, csv: CsvSide, csv_column: TableColumn) -> bool:
+    """Return whether the CSV holds plain numbers for a numeric column, or JSON for a nested column.
+
+    Such values are not in the export format of one database, so they can be compared as they are.
+    """
     if column.kind is ColumnKind.TEXT:
         return False
     relation = csv.all_text_of(csv_column)
     if column.kind is ColumnKind.NUMERAL:
         return Conversion("c0", csv_column, csv.role).holds_only_numbers(csv.scratch, relation)
-    # Every cell must be a JSON string, array or object. `{}` proves nothing, because it is also how
-    # PostgreSQL writes an empty array.
+    # The column is JSON if every cell is a JSON string, array or object, and some cell is not `{}`.
+    # `{}` proves nothing, because PostgreSQL writes an empty array in the same way.
     is_json, has_quotes = csv.scratch.row(
         rf"""select bool_and(json_valid(c0) and regexp_matches(c0, '^\s*["\[{{]')) and bool_or(c0 <> '{{}}'),
         bool_or(contains(c0, '"')) from {relation}"""
     )
-    # DuckDB exports the texts '1' and '2' as [1, 2], which is valid JSON for other values.
-    return bool(is_json and (has_quotes or not re.search("VARCHAR|ENUM", column.type)))
+    # JSON puts texts in quotes. DuckDB exports a list of the texts '1' and '2' as [1, 2], which only
+    # looks like JSON. So if the column's type contains text, the CSV must have a quote somewhere.
+    contains_text = re.search("VARCHAR|ENUM", column.type)
+    return bool(is_json and (has_quotes or not contains_text))
 
 
 def _is_hex(column: TableColumn, csv: CsvSide, csv_column: TableColumn) -> bool:

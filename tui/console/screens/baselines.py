@@ -178,7 +178,7 @@ class BaselinesPage(ForecastPage[BoardLine]):
         if self._forecast:
             lines = board_lines(self._forecast.board, self._expanded)
             self.body.columns = self._columns(lines)
-            self.body.show(lines, no_baselines_notice(), from_top=not self.has_had_key)
+            self.body.show(lines, no_baselines_notice(), from_top=not self.user_pressed_key)
 
     def _show_selected(self) -> None:
         line = self.body.selected

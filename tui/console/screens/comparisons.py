@@ -104,7 +104,9 @@ class ComparisonsPage(DayPage[ComparisonView]):
         self.body.columns = self._columns(day.views)
         empty = notice("No comparisons on this day", "A node with `compare:` tells whether two tables agree.")
         self.body.show(
-            day.views, deleted_day_notice(self.day) if day.is_purged else empty, from_top=not self.has_had_key
+            day.views,
+            deleted_day_notice(self.day) if day.is_purged else empty,
+            from_top=not self.user_pressed_key,
         )
 
     def _columns(self, views: list[ComparisonView]) -> list[Column[ComparisonView]]:

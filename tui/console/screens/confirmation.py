@@ -27,7 +27,9 @@ from dawnline.tui.console.widgets.sheet import Sheet, inert_text
 from dawnline.tui.formatting.changed_values import changed_value_lines
 
 Preview = TypeVar("Preview")
-_OTHER_LINES = 11  # The frame, the banner, the border and the padding take this many lines.
+# The preview cannot use this many lines of the terminal. They are for the console's header, banner and
+# footer, and for the dialog's border and padding.
+_OTHER_LINES = 11
 _MAX_WIDTH = 100  # This must equal a Dialog's max-width in console.tcss.
 _BORDER_WIDTH = 4
 _MOST_VALUES = 3

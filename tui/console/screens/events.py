@@ -154,7 +154,9 @@ class EventsPage(DayPage[Record]):
         is_other_section = self._shown_section is not self._section
         self._shown_section = self._section
         self.body.columns = self._shown_section.columns(rows, self._format_time)
-        self.body.show(rows, self._shown_section.empty, from_top=is_other_section or not self.has_had_key)
+        self.body.show(
+            rows, self._shown_section.empty, from_top=is_other_section or not self.user_pressed_key
+        )
 
     def _show_selected(self) -> None:
         row = self.body.selected

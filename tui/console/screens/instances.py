@@ -170,7 +170,7 @@ class InstancesPage(DayPage[InstanceView]):
         self.reload(query_changed=True)
 
     def _show(self, day: _InstancesOfDay) -> None:
-        from_top = self._is_partial and not self.has_had_key
+        from_top = self._is_partial and not self.user_pressed_key
         old_listing = self._listing
         listing, self._trouble_yesterday, self._is_partial, self._is_purged = day
         self._listing = listing
@@ -188,7 +188,7 @@ class InstancesPage(DayPage[InstanceView]):
                 not old_listing or old_listing.options != listing.options
             )
             # Until the first key, the cursor moves to the worst trouble.
-            may_move = not self.has_had_key and not is_trouble(now_selected)
+            may_move = not self.user_pressed_key and not is_trouble(now_selected)
             if is_filtered_out or (
                 may_move and (is_trouble(listing.rows[0]) or now_selected.state is State.SUCCEEDED)
             ):

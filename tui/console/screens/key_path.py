@@ -113,13 +113,15 @@ class KeyPathPage(ForecastPage[ChartRow]):
 
     def reload(self, *, query_changed: bool = False) -> None:
         old_query = self._query
-        if self.console.selected_baseline:
+        if self.console.selected_baseline:  # Another page has asked to show this baseline.
             self._query = self.console.selected_baseline
             self.console.selected_baseline = None
-            self.has_had_key = False
+            self.user_pressed_key = False  # The cursor follows the key instance until the next key press.
         if self._query and self._query.name not in self.console.poller.overview.baselines:
             self._query = None
+        # While this console's engine is starting, a forecast would show every baseline as blocked.
         if not self.waits_for_engine:
+            # Drop the result of an earlier read if it is for another query, or if this page is hidden.
             query_changed |= old_query != self._query or not self.display
             self.reader.read(partial(_read, self.workspace, self._query), query_changed=query_changed)
 
@@ -205,12 +207,15 @@ class KeyPathPage(ForecastPage[ChartRow]):
         baseline_view = chart.key_path.baseline_view
         hint = "Press [ or ] to change the day, or n for the next baseline."
         no_nodes = notice(f"None of its nodes runs on {baseline_view.day}", hint)
-        self.body.draw(chart, deleted_day_notice(baseline_view.day) if chart.is_purged else no_nodes)
+        # A chart can have no rows because retention has deleted its day, or because nothing runs that day.
+        notice_if_empty = deleted_day_notice(baseline_view.day) if chart.is_purged else no_nodes
+        self.body.draw(chart, notice_if_empty)
         old_view = old_chart.key_path.baseline_view if old_chart else None
         if not old_view or (old_view.title, old_view.day) != (baseline_view.title, baseline_view.day):
             self.body.fit()
             self.body.go_to_key_instance()
-        elif not (self.has_had_key and selected and self.body.select(selected.key)):
+        elif not (self.user_pressed_key and selected and self.body.select(selected.key)):
+            # The user has not chosen a row, or that row is gone.
             self.body.go_to_key_instance()
 
     def _show_selected(self) -> None:

@@ -78,7 +78,7 @@ class Page(Widget):
     breadcrumb = ""  # the page's name in the trail of open pages
     prompt: Prompt | None = None  # While this is set, it gets most keys.
     shows_prompt = False  # whether the page draws its prompt itself; otherwise the footer does
-    has_had_key = False  # whether the user has pressed a key on this page
+    user_pressed_key = False  # whether the user has pressed a key on this page
     reader: BackgroundReader[Any] | None = None  # It reads the page's main content.
     body: Movable  # the widget that the movement keys act on
 
