@@ -35,6 +35,7 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
 def test_an_installed_copy_runs_a_new_project_and_opens_the_demo(tmp_path, package):
     source, home, project = tmp_path / "source", tmp_path / "venv", tmp_path / "project"

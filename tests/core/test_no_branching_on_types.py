@@ -81,6 +81,7 @@ def decisions_in(source):
                 yield node.lineno, name, CLASS_NAMES[name]
 
 
+@pytest.mark.slow
 def test_no_other_code_branches_on_a_task_kind_or_a_connection_type():
     found = []
     for path in sorted([*ROOT.glob("core/**/*.py"), *ROOT.glob("tui/**/*.py")]):

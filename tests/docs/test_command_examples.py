@@ -95,6 +95,7 @@ def test_it_parses(block, words):
     parse(words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("block", "words"), examples(can_run))
 def test_it_gets_an_answer_from_the_sample_project(deployed, tmp_path, monkeypatch, block, words):
     """An operation stops at its preview. The answer may be no, since the night has not run."""

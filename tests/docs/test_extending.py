@@ -58,6 +58,7 @@ def reader_with(folder, *packages, **variables):
     return Reader(folder, PYTHONPATH=os.pathsep.join(filter(None, paths)), **variables)
 
 
+@pytest.mark.slow
 def test_the_example_package_serves_a_check(tmp_path, installed, port):
     reader = reader_with(tmp_path, installed, WEB_HOST="127.0.0.1", WEB_PORT=str(port), WEB_TOKEN=TOKEN)
     (step,) = steps_of(PAGE)
@@ -71,6 +72,7 @@ def test_the_example_package_serves_a_check(tmp_path, installed, port):
     assert (code, json.loads(printed)[0]["detail"]) == (3, "the server answered 401 Unauthorized")
 
 
+@pytest.mark.slow
 def test_validate_knows_the_keys_of_the_example(tmp_path, installed):
     reader = reader_with(tmp_path, installed)
     (reader.folder / "dawnline.yaml").write_text(PROJECT.replace("}", ", tokn: abc}"))
@@ -79,6 +81,7 @@ def test_validate_knows_the_keys_of_the_example(tmp_path, installed):
     assert "did you mean 'token'" in printed
 
 
+@pytest.mark.slow
 def test_a_package_that_cannot_be_loaded_is_a_mistake_at_its_connection(tmp_path, installed):
     (tmp_path / "dawnline_web.py").write_text("raise RuntimeError('it is broken')")
     reader = reader_with(tmp_path, tmp_path, installed)

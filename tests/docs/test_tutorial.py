@@ -2,6 +2,8 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 
+import pytest
+
 from dawnline.core.common.clock import SimulatedClock
 from dawnline.core.store.folder import StateFolder
 from tests.commands import DAWNLINE, Shell, wait_until
@@ -13,6 +15,7 @@ PAGE = DOCS / "tutorial.md"
 WRITTEN_AT = datetime(2026, 3, 1, 14, tzinfo=UTC)  # the page shows the next day as tomorrow
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_as_it_says(tmp_path):
     first, *rest = steps = steps_of(PAGE)
     *followed, console = blocks_of("sh", pages=[PAGE])

@@ -20,6 +20,7 @@ def test_expressions_give_what_their_table_says(shell, written, results):
     assert [instance["params"][name] for name in params] == results.replace("`", "").split(", ")
 
 
+@pytest.mark.slow
 def test_each_row_of_the_history_example_becomes_an_attempt(shell):
     (example,) = blocks_of("csv", pages=[DOCS / "importing.md"])
     rows = list(csv.DictReader(example.text.splitlines()))

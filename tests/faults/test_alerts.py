@@ -32,6 +32,7 @@ def delivered(dawnline):
     return [each["state"] for each in dawnline.json("alerts")] == ["delivered"] * 2
 
 
+@pytest.mark.slow
 def test_a_failure_with_200_descendants_is_one_message_on_each_channel(dawnline, webhook, smtp):
     dawnline.serve()
     assert dawnline("run", "--day", PAST).code == 1
@@ -46,6 +47,7 @@ def test_a_failure_with_200_descendants_is_one_message_on_each_channel(dawnline,
     assert not [path for path in stored if b"hunter2" in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_it_arrives_although_the_webhook_was_down_and_the_engine_was_killed(dawnline, webhook):
     webhook.down()
     engine = dawnline.serve()
@@ -59,6 +61,7 @@ def test_it_arrives_although_the_webhook_was_down_and_the_engine_was_killed(dawn
     assert len(webhook.messages) == 1
 
 
+@pytest.mark.slow
 def test_run_with_no_engine_tells_of_its_failure_before_it_returns(dawnline, webhook):
     assert dawnline("run", "--day", PAST).code == 1
     assert len(webhook.messages) == 1

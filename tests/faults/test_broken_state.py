@@ -27,6 +27,7 @@ def locked(dawnline):
     return closing(connection)
 
 
+@pytest.mark.slow
 def test_a_locked_database_is_named_and_the_engine_goes_on_once_it_is_free(dawnline, monkeypatch):
     leave_running(dawnline)
     serve = dawnline.serve()
@@ -55,6 +56,7 @@ def test_a_request_that_can_be_neither_answered_nor_withdrawn_is_said_to_be_stor
     assert "an engine may yet act on it" in dawnline("pause", "a", "--yes").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["state.db", "."])
 def test_read_only_state_is_named_and_what_ended_meanwhile_is_kept(dawnline, name):
     wrapper = os.getsid(leave_running(dawnline))
@@ -69,6 +71,7 @@ def test_read_only_state_is_named_and_what_ended_meanwhile_is_kept(dawnline, nam
     assert dawnline.run("show", A, "--json").json["exit_code"] == 7
 
 
+@pytest.mark.slow
 def test_an_engine_that_met_a_read_only_database_goes_on_once_it_is_writable(dawnline):
     assert dawnline("ls").code == 0
     (path := dawnline.root / ".dawnline/state.db").chmod(0o400)
@@ -78,6 +81,7 @@ def test_an_engine_that_met_a_read_only_database_goes_on_once_it_is_writable(daw
     says(serve, "engine started")
 
 
+@pytest.mark.slow
 def test_tasks_wait_while_the_folder_for_their_logs_is_read_only(dawnline):
     open_gate(dawnline)
     (folder := dawnline.root / ".dawnline/logs" / PAST).mkdir(parents=True)
@@ -112,6 +116,7 @@ def test_a_damaged_database_is_named_and_left_as_it_is(dawnline, damage):
     assert (path.read_bytes(), (dawnline.root / "started").exists()) == (before, False)
 
 
+@pytest.mark.slow
 def test_damage_that_no_command_has_met_is_not_copied_into_a_backup(dawnline):
     assert dawnline("ls").code == 0
     with closing(sqlite3.connect(path := dawnline.root / ".dawnline/state.db")) as connection:

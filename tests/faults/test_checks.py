@@ -30,6 +30,7 @@ def poll(dawnline, probes=1):
     return wait_until(look)
 
 
+@pytest.mark.slow
 def test_it_polls_with_no_slot_and_no_process_until_the_file_arrives(shell):
     other = "other: {shell: echo ran >> other}"
     dawnline = shell(nodes("path: 'in/${bizdate}/.done', every: 1s", other), "pools: {default: 1}")
@@ -52,6 +53,7 @@ def test_it_polls_with_no_slot_and_no_process_until_the_file_arrives(shell):
     )
 
 
+@pytest.mark.slow
 def test_a_restart_keeps_the_count_and_the_deadline(shell):
     dawnline = shell(nodes("path: f, every: 1s, for: 1h, max_checks: 1000"))
     run = dawnline.start("run", "--day", PAST)
@@ -66,12 +68,14 @@ def test_a_restart_keeps_the_count_and_the_deadline(shell):
     assert dawnline("logs", ARRIVED).out.count("probe 1 ") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("present", "code"), [(True, 0), (False, 1)])
 def test_after_its_deadline_it_still_probes_once(shell, present, code):
     dawnline = shell(nodes("path: f, until: '04:00'"), files={"f": ""} if present else {})
     assert (dawnline("run", "--day", PAST).code, poll(dawnline)["probes"]) == (code, 1)
 
 
+@pytest.mark.slow
 def test_a_person_can_probe_it_now_and_kill_it_even_with_no_engine(shell):
     dawnline = shell(nodes("path: f, every: 30m"))
     run = dawnline.start("run", "--day", PAST)
@@ -87,6 +91,7 @@ def test_a_person_can_probe_it_now_and_kill_it_even_with_no_engine(shell):
     assert (dawnline("kill", ARRIVED, "--yes").code, dawnline.states()["arrived"]) == (0, "killed")
 
 
+@pytest.mark.slow
 def test_a_server_that_hangs_could_not_tell_and_holds_up_nothing_else(shell):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         port = silent.getsockname()[1]

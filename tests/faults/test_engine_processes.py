@@ -12,6 +12,7 @@ from tests.commands import PAST, Shell, is_alive, wait_until
 from tests.faults.mishaps import GATED, A, leave_running, open_gate
 
 
+@pytest.mark.slow
 def test_the_next_engine_adopts_a_task_and_keeps_its_exit_code(shell):
     dawnline = shell(GATED)
     leave_running(dawnline)
@@ -24,6 +25,7 @@ def test_the_next_engine_adopts_a_task_and_keeps_its_exit_code(shell):
     assert dawnline("logs", A).out == "ended\n"
 
 
+@pytest.mark.slow
 def test_with_no_engine_a_task_that_has_ended_is_not_shown_as_running(shell):
     dawnline = shell(GATED)
     wrapper = os.getsid(leave_running(dawnline))
@@ -32,6 +34,7 @@ def test_with_no_engine_a_task_that_has_ended_is_not_shown_as_running(shell):
     assert dawnline.states() == {"a": "succeeded", "b": "waiting"}
 
 
+@pytest.mark.slow
 def test_a_task_that_dies_with_its_engine_is_lost_and_not_run_again(shell):
     dawnline = shell(GATED)
     pid = leave_running(dawnline)
@@ -41,6 +44,7 @@ def test_a_task_that_dies_with_its_engine_is_lost_and_not_run_again(shell):
     assert (dawnline.states()["a"], len(dawnline.read("started"))) == ("lost", 1)
 
 
+@pytest.mark.slow
 def test_kill_returns_only_when_no_descendant_is_alive(shell):
     dawnline = shell("""
         a:
@@ -57,6 +61,7 @@ def test_kill_returns_only_when_no_descendant_is_alive(shell):
     assert (kill.wait(), run.wait()) == (0, 1)
 
 
+@pytest.mark.slow
 def test_kill_works_with_no_engine(shell):
     dawnline = shell(GATED)
     pid = leave_running(dawnline)
@@ -64,6 +69,7 @@ def test_kill_works_with_no_engine(shell):
     assert (is_alive(pid), dawnline.states()["a"]) == (False, "killed")
 
 
+@pytest.mark.slow
 def test_of_two_engines_one_schedules_and_the_other_takes_over_when_it_dies(shell):
     dawnline = shell(GATED)
     first, second = dawnline.serve(), dawnline.start("serve")
@@ -77,6 +83,7 @@ def test_of_two_engines_one_schedules_and_the_other_takes_over_when_it_dies(shel
     assert (len(dawnline.read("started")), dawnline.read("child")) == (1, ["ran"])
 
 
+@pytest.mark.slow
 def test_run_is_a_limited_host_that_yields_to_serve(shell):
     dawnline = shell(GATED)
     run = dawnline.start("run", "--day", PAST)
@@ -91,6 +98,7 @@ def test_run_is_a_limited_host_that_yields_to_serve(shell):
     assert dawnline.json("status", code=1)["engine"]["state"] == "none"
 
 
+@pytest.mark.slow
 def test_many_runs_at_once_on_a_new_project_run_each_task_once(shell):
     dawnline = shell("a: {shell: echo a >> runs}\nb: {shell: echo b >> runs, after: [a]}")
     runs = [dawnline.start("run", "--day", PAST) for _ in range(5)]
@@ -98,6 +106,7 @@ def test_many_runs_at_once_on_a_new_project_run_each_task_once(shell):
     assert dawnline.read("runs") == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_its_task_alive_and_a_followed_log_ends_with_it(shell):
     dawnline = shell(GATED)
     run = dawnline.start(
@@ -111,6 +120,7 @@ def test_an_interrupted_run_leaves_its_task_alive_and_a_followed_log_ends_with_i
     assert (follower.wait(), follower.output.read_text()) == (0, "ended\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deleted", ["claims", "claims/*", "claims/*/*", "[cl][lo][ag][is]*"])
 def test_deleting_the_claims_does_not_start_a_task_twice(shell, deleted):
     dawnline = shell(GATED)
@@ -122,6 +132,7 @@ def test_deleting_the_claims_does_not_start_a_task_twice(shell, deleted):
     assert len(dawnline.read("started")) == 1
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_project_leaves_the_tasks_of_the_original_alone(shell, tmp_path):
     dawnline = shell(GATED)
     pid = leave_running(dawnline)
@@ -130,6 +141,7 @@ def test_a_copy_of_a_project_leaves_the_tasks_of_the_original_alone(shell, tmp_p
     assert (is_alive(pid), dawnline.states()["a"]) == (True, "running")
 
 
+@pytest.mark.slow
 def test_an_engine_whose_project_is_moved_stops_and_says_so(shell, tmp_path):
     dawnline = shell(GATED)
     serve = dawnline.serve()
@@ -139,6 +151,7 @@ def test_an_engine_whose_project_is_moved_stops_and_says_so(shell, tmp_path):
     assert "has been moved" in (tmp_path / "moved" / serve.output.name).read_text()
 
 
+@pytest.mark.slow
 def test_what_survives_its_wrapper_is_swept_before_any_command_shows_it(shell):
     dawnline = shell(GATED)
     pid = leave_running(dawnline)

@@ -50,6 +50,7 @@ def limit_files(pid, size):
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
+@pytest.mark.slow
 def test_an_engine_that_cannot_commit_starts_nothing_and_then_goes_on_by_itself(dawnline):
     leave_running(dawnline)
     serve = dawnline.serve()
@@ -61,6 +62,7 @@ def test_an_engine_that_cannot_commit_starts_nothing_and_then_goes_on_by_itself(
     ends_well(dawnline, serve)
 
 
+@pytest.mark.slow
 def test_the_engine_and_commands_name_a_full_disk_and_nothing_is_lost(dawnline, mount):
     disk = mount(dawnline.root / ".dawnline")
     leave_running(dawnline)
@@ -75,6 +77,7 @@ def test_the_engine_and_commands_name_a_full_disk_and_nothing_is_lost(dawnline, 
     ends_well(dawnline, serve)
 
 
+@pytest.mark.slow
 def test_with_no_engine_a_command_on_a_full_disk_shows_no_stale_state(dawnline, mount):
     disk = mount(dawnline.root / ".dawnline")
     wrapper = os.getsid(leave_running(dawnline))
@@ -88,6 +91,7 @@ def test_with_no_engine_a_command_on_a_full_disk_shows_no_stale_state(dawnline, 
     assert dawnline.json("show", A)["exit_code"] == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["claims", "logs"])
 def test_a_task_whose_files_have_no_room_waits_for_it_and_does_not_fail(dawnline, mount, folder):
     disk = mount(dawnline.root / ".dawnline" / folder)
@@ -109,6 +113,7 @@ def test_a_task_whose_files_have_no_room_waits_for_it_and_does_not_fail(dawnline
     ends_well(dawnline, run)
 
 
+@pytest.mark.slow
 def test_an_exit_code_that_the_claim_cannot_take_still_reaches_a_live_engine(dawnline):
     run = dawnline.start("run", "--day", PAST)
     limit_files(os.getsid(int(dawnline.read("started")[0])), 1)
@@ -117,6 +122,7 @@ def test_an_exit_code_that_the_claim_cannot_take_still_reaches_a_live_engine(daw
     assert dawnline.json("show", A)["exit_code"] == 7
 
 
+@pytest.mark.slow
 def test_an_exit_code_that_nobody_could_keep_is_lost_and_not_made_up(dawnline):
     wrapper = os.getsid(leave_running(dawnline))
     (claim,) = dawnline.root.glob(".dawnline/claims/*/*")
@@ -126,6 +132,7 @@ def test_an_exit_code_that_nobody_could_keep_is_lost_and_not_made_up(dawnline):
     assert dawnline.states() == {"a": "lost", "b": "waiting"}
 
 
+@pytest.mark.slow
 def test_the_console_names_a_full_disk_and_goes_on_by_itself(dawnline, mount, tmp_path):
     disk = mount(dawnline.root / ".dawnline")
     leave_running(dawnline)
@@ -222,6 +229,7 @@ def test_a_task_that_fills_the_disk_can_be_killed_and_other_tasks_go_on(runaway,
         assert "bytes are left out here, because the disk has too little room" in dawnline("logs", A).out
 
 
+@pytest.mark.slow
 def test_a_log_catches_up_when_the_disk_has_room_again(dawnline, mount):
     script = f"echo $$ > started; {UNTIL_GO}; seq 9000; echo 1 > printed; sleep 60"
     write_project(dawnline.root, f"a: {{shell: '{script}'}}")

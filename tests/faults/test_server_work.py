@@ -166,6 +166,7 @@ def test_a_broken_connection_is_lost_while_its_statement_goes_on(locked, site):
     assert "the server still lists the session" in outcome.reason
 
 
+@pytest.mark.slow
 def test_a_maxcompute_job_that_cannot_be_stopped_is_lost_and_named(maxcompute, site):
     executor, attempt, _ = start(site, "maxcompute", maxcompute.settings, grace=0.1)
     wait_until(lambda: "job0" in site.log(attempt).read_text())
@@ -175,6 +176,7 @@ def test_a_maxcompute_job_that_cannot_be_stopped_is_lost_and_named(maxcompute, s
     assert "(MaxCompute instance job0)" in outcome.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "reply", "state"),
     [

@@ -15,6 +15,7 @@ from tests.faults.mishaps import GATED, A, B, ends_well, leave_running, open_gat
 from tests.terminal import Terminal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("whole_folder", [False, True], ids=["the log", "the logs folder"])
 def test_a_task_whose_log_is_deleted_runs_once_and_keeps_its_result(shell, whole_folder):
     dawnline = shell(GATED)
@@ -30,6 +31,7 @@ def test_a_task_whose_log_is_deleted_runs_once_and_keeps_its_result(shell, whole
     assert [dawnline(*command).code for command in (("show", A), ("why", A), ("logs", B))] == [0, 0, 0]
 
 
+@pytest.mark.slow
 def test_a_log_far_larger_than_memory_is_tailed_and_quoted_in_an_alert(shell, webhook):
     def little_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
@@ -48,6 +50,7 @@ def test_a_log_far_larger_than_memory_is_tailed_and_quoted_in_an_alert(shell, we
     shutil.rmtree(dawnline.root / ".dawnline/logs")
 
 
+@pytest.mark.slow
 def test_a_task_that_reads_its_input_or_the_terminal_gets_neither_and_does_not_hang(shell, tmp_path):
     dawnline = shell(
         """
@@ -66,6 +69,7 @@ def test_a_task_that_reads_its_input_or_the_terminal_gets_neither_and_does_not_h
     assert "EOFError" in dawnline("logs", f"ask@{PAST}").out
 
 
+@pytest.mark.slow
 def test_a_followed_log_that_passes_its_limit_has_its_start_and_its_end(shell):
     dawnline = shell(f"a: {{shell: 'echo $$ > started; {UNTIL_GO}; seq 300000', max_log: 100KB}}")
     run = dawnline.start("run", "--day", PAST)
@@ -106,6 +110,7 @@ def test_more_tasks_run_at_once_than_the_engine_may_have_open_files(shell, hard_
     assert "Too many open files" not in run.output.read_text() + serve.output.read_text()
 
 
+@pytest.mark.slow
 def test_a_script_that_is_too_long_for_an_argument_runs(shell):
     script = f"# {'é' * 100_000}\n" + 'echo "$0 $1"; cat; exit 7'
     dawnline = shell(json.dumps({"a": {"shell": script, "params": {"region": "north"}}}))
@@ -131,6 +136,7 @@ def test_values_that_no_process_could_be_given_are_refused(shell, keys, settings
     assert (refused.code, cause in refused.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_largest_values_that_are_valid_reach_the_task(shell):
     params = {f"p{number}": "x" * (131_071 - len("p0=")) for number in range(7)}
     node = {"shell": "printenv p6 REST | wc -c; echo ${#7}", "params": params, "env": {"REST": "x" * 131_066}}
@@ -139,6 +145,7 @@ def test_the_largest_values_that_are_valid_reach_the_task(shell):
     assert dawnline("logs", A).out.split() == ["262136", "131068"]
 
 
+@pytest.mark.slow
 def test_a_value_that_grows_too_large_as_the_task_starts_is_named(shell, monkeypatch):
     monkeypatch.setenv("HALF", "x" * 70_000)
     dawnline = shell("a: {shell: 'true', env: {BOTH: '${env:HALF}${env:HALF}'}}")

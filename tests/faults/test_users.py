@@ -69,6 +69,7 @@ def is_refused(person):
     return (reply.code, "is private to its owner; `state_group` shares it" in reply.err) == (3, True)
 
 
+@pytest.mark.slow
 def test_state_is_private_whatever_the_umask_until_it_is_shared_and_again_after(accounts, people):
     owner, teammate, _ = people("", umask=0)
     state = owner.root / ".dawnline"
@@ -91,6 +92,7 @@ def test_state_is_private_whatever_the_umask_until_it_is_shared_and_again_after(
     assert (state / "engine.log").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.slow
 def test_a_teammate_looks_and_operates_by_name_but_never_leads_or_locks_the_owner_out(accounts, people):
     owner, teammate, outsider = people(f"state_group: {accounts.group.gr_name}", umask=0o077)
     state = owner.root / ".dawnline"

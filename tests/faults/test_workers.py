@@ -131,7 +131,9 @@ def test_a_deploy_changes_the_executor_while_a_task_runs(cluster, restart):
         site.serve(says="standing by")
         engine.terminate()
     finish(site, run)
-    ran = "select executor, in_engine from attempt join worker on name = worker order by started"
+    # If the engine that ran `b` has stopped since, the row of its own worker is gone.
+    joined = "attempt left join worker on name = worker"
+    ran = f"select executor, coalesce(in_engine, true) from {joined} order by started"
     assert site.sql(ran) == [("celery", False), ("local", True)]
 
 

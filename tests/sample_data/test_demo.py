@@ -20,6 +20,7 @@ def demo():
             yield workspace
 
 
+@pytest.mark.slow
 def test_the_report_goes_from_blocked_to_alert_to_safe_for_a_user_who_takes_three_minutes(demo):
     clock, opening = demo.clock, demo.clock.at
 

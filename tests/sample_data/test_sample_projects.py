@@ -57,6 +57,7 @@ def troubled(shop, monkeypatch):
     return shop
 
 
+@pytest.mark.slow
 def test_the_shop_publishes_its_report_and_a_rerun_in_a_troubled_night_gives_the_same(shop, monkeypatch):
     shop.run_all()
     page = shop.root / "data/reports/20240229.txt"
@@ -99,5 +100,6 @@ def test_a_script_that_paces_itself_takes_what_its_node_expects(shop):
     assert [node.name for node in paced if 60 * int(node.env["SHOP_MINUTES"]) != node.expected] == []
 
 
+@pytest.mark.slow
 def test_the_starter_sums_its_sales(tmp_path):
     assert "2024-02-29  tea   20.00" in Night(SAMPLE / "starter", tmp_path).run_all()["summarize"]

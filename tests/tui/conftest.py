@@ -6,13 +6,19 @@ import pytest
 
 from dawnline.core.engine import host
 from dawnline.core.workspace import requests
-from dawnline.tui.console import background
+from dawnline.tui.console import app, background
 from tests.tui.desk import SHOP, troubled
 
 
 @pytest.fixture(autouse=True)
 def _in_colour(monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _keys_wait(monkeypatch):
+    """Keep typed keys however long a busy machine needs to open a page."""
+    monkeypatch.setattr(app, "_TYPE_AHEAD_SECONDS", 3600)
 
 
 @pytest.fixture

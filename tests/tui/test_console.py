@@ -38,6 +38,7 @@ def workspace(tmp_path):
             wait_until(lambda: opened.overview().engine.role is None)
 
 
+@pytest.mark.slow
 def test_quitting_can_leave_scheduling_in_the_background(workspace, start):
     terminal = start("-C", str(workspace.root))
     terminal.type("qy")
@@ -48,6 +49,7 @@ def test_quitting_can_leave_scheduling_in_the_background(workspace, start):
     assert f"To stop it: kill {engine.pid}".encode() in restored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("controlling", [True, False], ids=["with SIGHUP", "without SIGHUP"])
 def test_a_lost_terminal_leaves_scheduling_in_the_background(workspace, start, controlling):
     terminal = start("-C", str(workspace.root), controlling=controlling)
@@ -56,6 +58,7 @@ def test_a_lost_terminal_leaves_scheduling_in_the_background(workspace, start, c
     assert workspace.overview().engine.role is Role.SERVE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "end", [Terminal.hang_up, lambda s: s.process.terminate()], ids=["hang-up", "SIGTERM"]
 )

@@ -19,6 +19,7 @@ def aged(night, pinned):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("screen", "246")
 async def test_a_deleted_day_says_so_and_does_not_suggest_running_it(aged, screen):
     async with desk_at(aged) as desk:
@@ -29,12 +30,14 @@ async def test_a_deleted_day_says_so_and_does_not_suggest_running_it(aged, scree
         assert "dawnline run" not in desk.text
 
 
+@pytest.mark.slow
 async def test_a_day_that_was_never_run_still_suggests_running_it(aged):
     async with desk_at(aged) as desk:
         await desk.press("2", *"]" * 3)
         assert "dawnline run --day" in desk.text
 
 
+@pytest.mark.slow
 async def test_the_board_keeps_the_record_of_a_deleted_day(aged):
     async with desk_at(aged) as desk:
         await desk.press("1", *"[" * (KEPT + 1))

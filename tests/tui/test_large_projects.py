@@ -2,6 +2,8 @@
 
 from contextlib import ExitStack
 
+import pytest
+
 from dawnline.core.baselines.live import forecast_process
 from dawnline.core.workspace import instances
 from tests.projects import DAY
@@ -28,6 +30,7 @@ def test_a_glance_has_the_trouble_and_what_is_next(night, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 async def test_the_whole_day_follows_the_glance(night, monkeypatch):
     monkeypatch.setattr(instances, "LARGE_DAY", 1)
     n = night(NODES)
@@ -38,6 +41,7 @@ async def test_the_whole_day_follows_the_glance(night, monkeypatch):
         assert "reading the rest" not in desk.text
 
 
+@pytest.mark.slow
 async def test_the_engines_last_forecast_stands_in_only_until_there_is_a_board(night, monkeypatch):
     monkeypatch.setattr(forecast_process, "LARGE", 1)
     n = night(NODES, PROMISE)

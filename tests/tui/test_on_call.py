@@ -9,6 +9,7 @@ from tests.tui.promises import promising
 pytestmark = [pytest.mark.usefixtures("pinned"), pytest.mark.parametrize("size", [NARROW, (200, 50)])]
 
 
+@pytest.mark.slow
 async def test_whether_we_will_be_late_takes_no_key(night, size):
     async with desk_at(promising(night, "overtime"), size) as desk:
         assert desk.lines[5].split()[:4] == ["✗", "overtime", "morning", "06:00"]
@@ -16,6 +17,7 @@ async def test_whether_we_will_be_late_takes_no_key(night, size):
         assert "▶ clean" in desk.lines[5]
 
 
+@pytest.mark.slow
 async def test_the_culprits_log_takes_one_key(night, size):
     async with desk_at(promising(night, "blocked"), size) as desk:
         await desk.press("l")
@@ -23,6 +25,7 @@ async def test_the_culprits_log_takes_one_key(night, size):
         assert "503 from the gateway" in desk.text
 
 
+@pytest.mark.slow
 async def test_reading_a_failure_and_fixing_it_takes_three_keys(night, size):
     project = promising(night, "blocked")
     async with desk_at(project, size) as desk:
@@ -33,6 +36,7 @@ async def test_reading_a_failure_and_fixing_it_takes_three_keys(night, size):
         assert desk.selected == "clean"
 
 
+@pytest.mark.slow
 async def test_why_it_has_not_started_takes_one_key(night, size):
     project = night(
         """
@@ -50,6 +54,7 @@ async def test_why_it_has_not_started_takes_one_key(night, size):
         assert "hog" in desk.text
 
 
+@pytest.mark.slow
 async def test_killing_and_rerunning_a_hung_job_takes_four_keys(night, size):
     project = promising(night, "alert")
     async with desk_at(project, size) as desk:
@@ -80,6 +85,7 @@ async def test_a_hung_job_that_is_slow_to_die_takes_no_more_keys(night, size, mo
         assert (project["clean"].state, project["clean"].attempts) == ("running", 2)
 
 
+@pytest.mark.slow
 async def test_from_a_comparisons_rows_to_rerunning_its_producer_takes_five_keys(night, size):
     project = copying(night)
     async with desk_at(project, size) as desk:

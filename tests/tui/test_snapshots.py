@@ -170,7 +170,6 @@ async def test_unreachable_database(shop, snapshot, monkeypatch):
 
 async def test_loading(shop, snapshot, monkeypatch):
     answered, read = threading.Event(), Instances.attempts
-    monkeypatch.setattr(app, "_TYPE_AHEAD_SECONDS", 3600)
     monkeypatch.setattr(Instances, "attempts", lambda *arguments: answered.wait(30) and read(*arguments))
     async with desk_at(shop) as desk:
         await desk.pilot.press("l", "r", "y")

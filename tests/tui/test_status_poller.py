@@ -22,6 +22,7 @@ def missed(night, pinned):
     return project
 
 
+@pytest.mark.slow
 async def test_with_a_backlog_it_asks_before_starting_the_engine(missed):
     async with desk_at(missed) as desk:
         assert "runs 1 instance" in desk.text
@@ -41,6 +42,7 @@ async def test_the_demo_asks_nothing(missed):
         assert len(desk.console.pages) == 1
 
 
+@pytest.mark.slow
 async def test_it_waits_out_a_restart_of_serve_and_takes_over_only_when_asked(night, pinned):
     project = night(NODE)
     async with desk_at(project) as desk:
@@ -87,6 +89,7 @@ async def test_it_names_what_ran_while_the_clock_was_ahead(night, pinned):
         await desk.until("THE CLOCK WAS AHEAD: load@2026-03-10T01:00 ran early.")
 
 
+@pytest.mark.slow
 async def test_it_takes_over_when_another_console_dies_and_then_guards_it(night, pinned):
     project = night(NODE, engine=False).start_engine(Role.CONSOLE)
     async with desk_at(project) as desk:

@@ -78,6 +78,7 @@ def test_the_status_follows_from_the_estimate(night, committed, status):
     assert (found.status, found.estimate, found.key_instance.id) == (status, at("03:00"), f"a@{DAY}T01:00")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["kill", "freeze"])
 def test_a_killed_or_frozen_ancestor_is_never_safe(night, verb):
     n = night(CHAIN, promise())
@@ -89,6 +90,7 @@ def test_a_killed_or_frozen_ancestor_is_never_safe(night, verb):
     assert baseline_view(n).status == "overtime"
 
 
+@pytest.mark.slow
 def test_a_missing_parent_blocks_and_a_failed_side_branch_does_not(night):
     n = night(CHAIN + "    hand: {shell: x, schedule: manual}", promise())
     play(n, {"a": 60, "b": 30, "side": 99}, "02:10")
@@ -111,6 +113,7 @@ def test_with_no_engine_the_present_is_blocked_but_a_stated_time_is_not(night):
     assert [baseline_view(n).status, baseline_view(n, None, "00:00").status] == ["blocked", "safe"]
 
 
+@pytest.mark.slow
 def test_unknown_names_its_nodes_unless_the_known_part_is_late(night):
     nodes = CHAIN.replace("expected: 30m, after: [a]", "after: [a]")
     assert (baseline_view(n := night(nodes, promise())).status, baseline_view(n).unknown) == (
@@ -148,6 +151,7 @@ def test_competing_work_and_the_clock_are_counted_and_shown_as_waiting(night):
     )
 
 
+@pytest.mark.slow
 def test_work_that_spills_into_tomorrow_competes_with_tomorrows(night):
     n = night(
         """
@@ -160,6 +164,7 @@ def test_work_that_spills_into_tomorrow_competes_with_tomorrows(night):
     assert baseline_view(n).estimate == at("2026-03-11T03:40")
 
 
+@pytest.mark.slow
 def test_an_unfinished_earlier_cycle_is_in_scope(night):
     n = night("report: {shell: x, expected: 1m, previous: [self]}", promise())
     n.go_to("01:00")
@@ -167,6 +172,7 @@ def test_an_unfinished_earlier_cycle_is_in_scope(night):
     assert baseline_view(n, DAY + timedelta(days=1)).blocked_by[0].id == n["report"].id
 
 
+@pytest.mark.slow
 def test_history_gives_the_median_the_usual_finish_and_what_was_known_at_a_time(night):
     n = night("report: {shell: x, schedule: daily 01:00, expected: 9h}", promise("02:00"))
     for day, minutes in zip(range(10, 14), (10, 20, 90, 50), strict=True):
@@ -181,6 +187,7 @@ def test_history_gives_the_median_the_usual_finish_and_what_was_known_at_a_time(
     assert baseline_view(n, DAY, "00:30").estimate == at("10:00")
 
 
+@pytest.mark.slow
 def test_at_a_past_time_a_failure_that_was_fixed_later_blocks(night):
     n = night(CHAIN, promise())
     n.go_to("01:00")
@@ -196,6 +203,7 @@ def test_at_a_past_time_a_failure_that_was_fixed_later_blocks(night):
     ]
 
 
+@pytest.mark.slow
 def test_a_days_record_outlasts_a_backfill_and_a_new_committed_time(night):
     n = night(CHAIN, promise())
     play(n, {"a": 60, "b": 30, "report": 30, "side": 1}, "12:00")
@@ -236,6 +244,7 @@ def test_a_bad_what_if_is_an_error(night, what_if):
         night(CHAIN, promise()).workspace.baselines.key_path("m", what_if=[what_if])
 
 
+@pytest.mark.slow
 def test_a_large_forecast_gives_the_same_from_a_process_of_its_own(night, monkeypatch):
     n = night(CHAIN, promise())
     here = n.workspace.baselines.board()
@@ -273,6 +282,7 @@ def test_with_one_slot_a_baselines_ancestors_go_first(night, priority):
     assert [name.partition("@")[0] for name in n.executor.started[:3]] == ["a", "b", "report"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(15))
 def test_with_fixed_durations_the_forecast_starts_what_the_engine_starts(night, seed):
     rng = random.Random(seed)
@@ -301,6 +311,7 @@ def test_with_fixed_durations_the_forecast_starts_what_the_engine_starts(night, 
     assert foreseen == {view.id: view.started for view in n.workspace.instances.matching(DAY)}
 
 
+@pytest.mark.slow
 def test_a_check_passes_at_its_usual_time_of_day_whenever_it_starts_and_takes_no_slot(night):
     n = night(
         """
@@ -320,6 +331,7 @@ def test_a_check_passes_at_its_usual_time_of_day_whenever_it_starts_and_takes_no
     assert baseline_view(n).estimate == at("2026-03-11T04:10")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "estimate"), [("every: 30m", "01:30"), ("every: 30m, unchanged_for: 1h", "02:30")]
 )
@@ -331,6 +343,7 @@ def test_a_check_cannot_pass_before_its_next_probe_or_before_it_has_rested(night
     assert baseline_view(n).estimate == at(estimate)
 
 
+@pytest.mark.slow
 def test_a_backfill_changes_neither_the_record_nor_the_usual_finish_of_a_day_that_nobody_watched(night):
     n = night("report: {shell: x, schedule: daily 01:00}", promise())
     play(n, {"report": 60}, "2026-03-11T12:00")
@@ -342,6 +355,7 @@ def test_a_backfill_changes_neither_the_record_nor_the_usual_finish_of_a_day_tha
     )
 
 
+@pytest.mark.slow
 def test_yesterdays_promise_for_this_morning_is_on_the_board_of_a_past_time(night):
     n = night("report: {shell: x, schedule: daily 23:00, expected: 1h}", promise("30:00"))
     play(n, {"report": 600}, "2026-03-11T12:00")

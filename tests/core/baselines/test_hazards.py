@@ -170,6 +170,7 @@ class Prober:
 CHECK = "report: {check: {path: f}, schedule: daily 01:00, expected: 1h, notify: [c]}"
 
 
+@pytest.mark.slow
 def test_a_check_that_cannot_be_probed_blocks_until_a_probe_works(night):
     n = night(CHECK, SETTINGS)
     n.go_to("01:00")

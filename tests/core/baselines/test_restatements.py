@@ -47,6 +47,7 @@ def record(n):
 KEPT = ("safe", at("03:00"), at("06:00"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reviewed", [True, False])
 def test_a_kept_promise_stays_kept_through_a_rerun(night, reviewed):
     n = finished_night(night)
@@ -99,6 +100,7 @@ def test_a_backfill_of_today_is_a_restatement(night):
     assert (record(n), baseline_view(n).restated) == (KEPT, at("15:00"))
 
 
+@pytest.mark.slow
 def test_the_metrics_go_by_the_first_finish_and_show_the_restatement(night):
     n = finished_night(night)
     n.operate("rerun", "report")

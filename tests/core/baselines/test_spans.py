@@ -47,6 +47,7 @@ def test_the_time_before_a_rerun_is_a_wait_for_a_person(night):
     assert spans(n, time="01:06") == ["failed 01:00-01:05", "person 01:05-01:06", "running 01:06-01:16"]
 
 
+@pytest.mark.slow
 def test_a_rerun_that_finds_the_pool_full_is_queued_from_then_on(night):
     n = failed_night(night, NODES + "    hog: {shell: x, schedule: daily 01:01, expected: 25m}")
     n.go_to("01:10")
@@ -111,6 +112,7 @@ def test_a_wait_that_a_deploy_ended_is_not_called_a_queue(night):
     assert spans(n, "report") == ["unknown 01:00-02:00", "running 02:00-02:10"]
 
 
+@pytest.mark.slow
 def test_time_with_no_engine_is_not_a_wait_for_a_slot(night):
     n = night(NODES, SETTINGS)
     n.go_to("00:30")
@@ -133,6 +135,7 @@ def test_under_the_engine_of_a_command_a_full_pool_is_a_queue(night):
     assert spans(n, "report") == ["person 01:00-02:00", "queued 02:00-02:10", "running 02:10-02:20"]
 
 
+@pytest.mark.slow
 def test_the_wait_for_an_earlier_cycle_is_not_a_wait_for_a_slot(night):
     n = night("report: {shell: x, schedule: '0 1,2 * * *', expected: 10m, previous: [self]}", SETTINGS)
     n.go_to("01:00")

@@ -85,6 +85,7 @@ def test_a_crash_is_reported_after_the_last_message(start):
         child.send("too late")
 
 
+@pytest.mark.slow
 def test_a_child_can_limit_its_own_life(start):
     with start("limit_itself") as child, pytest.raises(ChildEndedError) as ended:
         child.receive()

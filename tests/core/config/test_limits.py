@@ -79,6 +79,7 @@ def test_a_file_with_too_many_values_is_refused(tmp_path, monkeypatch):
     assert "more than 100 keys and values" in mistake
 
 
+@pytest.mark.slow
 def test_the_supported_scale_fits_in_one_file_that_shares_an_anchor(tmp_path):
     env = ", ".join(f"V{n}: x" for n in range(10))
     first = f"n0: &base {{shell: x, schedule: every 2h, env: {{{env}}}}}"
@@ -132,6 +133,7 @@ def test_a_loop_that_is_too_long_to_follow_is_refused(tmp_path):
     assert (mistake.startswith("workflows/sales.yaml:2: "), "shorten the range" in mistake) == (True, True)
 
 
+@pytest.mark.slow
 def test_the_check_ends_when_an_anchor_repeats_its_mistakes_without_end(tmp_path):
     first = f"n0: &base {{{', '.join(f'k{n}: x' for n in range(200))}}}"
     found = mistakes(tmp_path, nodes(first, *(f"n{n}: *base" for n in range(1, 2000))))

@@ -117,6 +117,7 @@ def test_a_connector_that_runs_sql_must_state_its_dialect():
             session_path = "careless:connect"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "owner", "name", "settings"),
     [

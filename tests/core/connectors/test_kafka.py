@@ -147,6 +147,7 @@ def test_the_connection_test_counts_brokers_and_prints_nothing(kafka, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_a_broker_that_is_down_is_named(capfd):
     with pytest.raises(ProbeError, match=r"cannot reach Kafka.*Connection refused"):
         look(f"{HOST}:{free_port()}")
@@ -158,6 +159,7 @@ def test_a_broker_that_hangs_times_out():
         look(f"{HOST}:{silent.getsockname()[1]}", seconds=0.3)
 
 
+@pytest.mark.slow
 def test_a_wrong_password_is_a_refused_login(refusing_broker):
     with pytest.raises(ProbeError, match=r"login was refused.*Invalid username or password"):
         look(f"{HOST}:{refusing_broker.server_address[1]}", user="etl", password="wröng pass")
@@ -174,6 +176,7 @@ def test_a_missing_certificate_is_named(kafka):
         look(kafka.servers, ca_file="missing.pem")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("refusing_tls_broker", "gives_ca", "is_trusted"),
     [(HOST, True, True), (HOST, False, False), ("127.0.0.2", True, False)],

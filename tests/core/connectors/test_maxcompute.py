@@ -56,6 +56,7 @@ def project(shell, service, nodes):
     return made
 
 
+@pytest.mark.slow
 def test_a_partition_arrives_and_changes(service):
     target, spec = (
         ProbeTarget(table="shop.Orders", partition={"HH": "03", "dt": "1"}, watch=True),
@@ -98,6 +99,7 @@ def test_a_missing_table_is_not_ready_and_a_wrong_request_is_an_error(service):
             look(service, table, **partition)
 
 
+@pytest.mark.slow
 def test_trouble_is_never_not_there(service):
     target = ProbeTarget(table="orders", partition={"dt": "1", "hh": "1"})
     for reply, cause in [
@@ -180,6 +182,7 @@ def test_an_outage_neither_fails_a_running_statement_nor_submits_it_again(servic
     assert len(service.jobs) == 2
 
 
+@pytest.mark.slow
 def test_a_node_runs_with_its_hints_and_a_kill_stops_its_instance(service, shell):
     service.outcomes["totals"] = ("Running", "")
     night = project(

@@ -159,6 +159,7 @@ def random_nodes(rng):
     return "\n".join(lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [*range(8), 47, 147, 188, 239])  # the last four meet across a deploy
 def test_over_random_graphs_nothing_starts_before_its_parents_or_deadlocks(night, seed):
     """Across a change of the clocks, with failures, reruns, restarts and a deploy on the way."""

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from dawnline.core.baselines.live import forecast_process
 from dawnline.core.engine import background_jobs, engine, ranks
 from dawnline.core.model.requests import Run, Selection
@@ -67,6 +69,7 @@ def test_the_engine_holds_only_what_could_start_soon(night, monkeypatch):
     assert n.running == [f"n5@{DAY}T01:00"]
 
 
+@pytest.mark.slow
 def test_a_large_day_is_ranked_aside_and_a_new_engine_goes_by_those_ranks_at_once(night, monkeypatch):
     monkeypatch.setattr(ranks, "LARGE", 1)
     monkeypatch.setattr(forecast_process, "LARGE", 1)

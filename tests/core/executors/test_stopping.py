@@ -30,6 +30,7 @@ HOPPER = python(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("either_way_of_waiting")
 @pytest.mark.parametrize(
     "script",

@@ -43,6 +43,7 @@ def test_cron_tz_gets_a_warning_where_ignoring_it_would_change_the_times(crontab
     assert crontab("CRON_TZ=Asia/Tokyo\n@daily ./b\n", "--timezone", "Asia/Tokyo")[1]["warnings"] == []
 
 
+@pytest.mark.slow
 def test_variables_are_text_and_hold_only_for_later_lines(crontab, tmp_path):
     values = [
         "  two  words ",
@@ -73,6 +74,7 @@ def test_a_date_format_that_cron_cuts_short_gets_a_warning(crontab):
     assert "first %" in crontab("@daily tar czf /b/$(date +%F).tgz /srv\n")[1]["warnings"][0]
 
 
+@pytest.mark.slow
 def test_home_and_shell_lines_say_where_and_how_a_command_runs(crontab, tmp_path):
     (tmp_path / "else where").mkdir()
     dawnline, _ = crontab(
@@ -82,6 +84,7 @@ def test_home_and_shell_lines_say_where_and_how_a_command_runs(crontab, tmp_path
     assert (tmp_path / "else where/made").exists()
 
 
+@pytest.mark.slow
 def test_a_command_that_bash_reads_differently_runs_under_crons_shell(crontab, tmp_path, nodes_of):
     command = r'echo "$0" {a,b} "x\ty"'
     dawnline, _ = crontab(
@@ -93,6 +96,7 @@ def test_a_command_that_bash_reads_differently_runs_under_crons_shell(crontab, t
     assert "/bin/sh" not in nodes_of(dawnline)["plain"].task.command
 
 
+@pytest.mark.slow
 def test_a_secret_stays_text_in_another_shell_and_in_standard_input(crontab, tmp_path, monkeypatch):
     dawnline, _ = crontab(
         "@daily printf '\\%s ' $0 '--token=one' >a\n@daily cat >b%$HOME `x` ${y}%password=two"
@@ -167,6 +171,7 @@ def test_what_only_sounds_like_a_secret_is_kept(crontab):
     assert crontab(text)[1]["warnings"] == []
 
 
+@pytest.mark.slow
 def test_a_task_gets_its_secret_from_the_engines_environment(crontab, tmp_path, monkeypatch):
     dawnline, _ = crontab("TOKEN=one\n@daily echo $TOKEN >a\nTOKEN=two\n@daily echo $TOKEN '--secret=x' >b\n")
     for name in ("TOKEN", "TOKEN_2", "SECRET"):

@@ -66,6 +66,7 @@ def fired(planner, number, day):
     return [each.scheduled for each in planner.plan(day, [f"job{number}"]) if not each.left_out]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_random_lines_fire_at_the_minutes_that_cron_would(shell, tmp_path, seed):
     chance = random.Random(seed)
@@ -79,6 +80,7 @@ def test_random_lines_fire_at_the_minutes_that_cron_would(shell, tmp_path, seed)
             assert fired(planner, number, midnight.date()) == expected, (fields, midnight)
 
 
+@pytest.mark.slow
 def test_the_rules_for_days_hold_through_a_leap_year(shell, tmp_path):
     chance = random.Random(7)
     awkward = ["*/2 * 1", "1-7 * */7", "1-31 * 1", "13 * 0-7", "1-31/2 * 1", "30 2 1", "31 2 *", "29 2 */3"]

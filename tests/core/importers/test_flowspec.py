@@ -109,6 +109,7 @@ def test_all_four_types_of_dependency_become_edges(flowspec, nodes_of):
     assert (nodes["b"].previous, nodes["d"].kind) == (("b", "d", "c"), "virtual")
 
 
+@pytest.mark.slow
 def test_version_1_in_yaml_has_its_references_followed(flowspec):
     text = """
     kind: CycleWorkflow
@@ -125,6 +126,7 @@ def test_version_1_in_yaml_has_its_references_followed(flowspec):
     assert dawnline.read("out") == ["2025-03-09"]
 
 
+@pytest.mark.slow
 def test_a_version_2_folder_has_its_code_beside_each_node(flowspec, nodes_of):
     def single(name, command, **depends):
         outputs = {"nodeOutputs": [{"data": f"${{projectIdentifier}}.{name}"}]}
@@ -195,6 +197,7 @@ def test_a_bad_expression_pauses_its_node_and_a_secret_is_not_copied(flowspec, n
     assert (len(answer["warnings"]), "hunter2" in str(answer)) == (2, False)
 
 
+@pytest.mark.slow
 def test_code_gets_its_secrets_from_the_engines_environment(flowspec, files_of, monkeypatch):
     script = "export DB_PASSWORD='hunter2'\nprintf '%s\\n' \"$DB_PASSWORD\" 'ftp://me:hunter2@x' >"
     python = "password = 'hunter2'\nprint(password, 'ftp://me:hunter2@x', sep='\\n', file=open('c', 'w'))"
@@ -222,6 +225,7 @@ def test_a_secret_that_no_variable_can_replace_is_not_kept_in_a_placeholder(flow
     assert all(each.paused for each in nodes_of(dawnline).values())
 
 
+@pytest.mark.slow
 def test_placeholders_keep_the_code_hold_their_children_and_fail_if_resumed(flowspec):
     spark = node("spark", "EMR_SPARK", "spark-submit x", recurrence="Skip", rerunTimes=3)
     dawnline, answer = flowspec(spec(spark, node("a"), node("b"), a=["shop.spark"], b=["crm.users"]))
@@ -241,6 +245,7 @@ def test_a_loop_keeps_its_steps_and_a_value_that_cannot_be_passed_is_not_faked(f
     assert "echo inner" in (dawnline.root / "placeholders/loop.json").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [None, "project: shop"])
 def test_a_skipped_node_has_dry_runs_and_its_children_go_on(flowspec, settings):
     dawnline, _ = flowspec(
@@ -264,6 +269,7 @@ def test_sql_in_a_new_project_gets_a_connection_to_fill_in(flowspec):
     assert "ODPS_FIRST_SECRET_KEY" in str(answer["warnings"])
 
 
+@pytest.mark.slow
 def test_sql_runs_on_the_projects_connection_of_that_name(flowspec):
     dawnline, _ = flowspec(spec(SQL), settings=DUCKDB)
     log = dawnline("test", "q", "--day", PAST).out

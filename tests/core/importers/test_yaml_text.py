@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.yaml_tree import read_yaml
 from dawnline.core.importers.existing_project import read_existing
@@ -10,6 +12,7 @@ from dawnline.core.importers.yaml_text import workflow_text
 PIECES = [*" \t\n\n\"'\\#:,[]{}!&*|>%@`~-?$./=a7数“”\x85\u2028\x1b\xa0😀", ": ", " #", "null", "---", "<<"]
 
 
+@pytest.mark.slow
 def test_any_text_reads_back_as_it_was(tmp_path):
     chance = random.Random(1)
     texts = ["".join(chance.choices(PIECES, k=chance.randint(1, 5))) for _ in range(3000)]

@@ -78,6 +78,7 @@ def test_instants_strictly_increase_and_each_follows_the_one_before(tmp_path, zo
     assert len(latest) == len(lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("zone", "day"), CHANGES)
 def test_a_valid_project_plans_the_same_twice_and_without_a_cycle(tmp_path, zone, day):
     rng = random.Random(f"{zone}{day}")

@@ -66,6 +66,7 @@ def waited_for(project, day):
     return near, [parent.scheduled for each in planned for parent in each.parents]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("zone", "day"), CHANGES)
 def test_daily_ranges_that_tile_the_day_leave_no_parent_out(tmp_path, zone, day):
     rng = random.Random(f"{zone}{day}")

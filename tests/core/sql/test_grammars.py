@@ -69,6 +69,7 @@ def test_a_query_is_never_skipped_with_the_arguments_of_a_function(arguments):
         tables(f"select f({arguments}) from b", "postgres")
 
 
+@pytest.mark.slow
 def test_every_sql_dialect_of_sqlglot_reads_a_plain_query():
     names = sorted(set(DIALECT_MODULE_NAMES) - {"prql", "dax"})  # These languages are not SQL.
     found = {name: tables("insert into t select max(x) from a", name) for name in names}

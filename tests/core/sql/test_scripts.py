@@ -308,6 +308,7 @@ def test_use_moves_the_bare_names_of_a_project():
     assert tables("select * from a; use dev; select * from b", project="shop") == ("dev.b shop.a", "")
 
 
+@pytest.mark.slow
 def test_a_long_union_is_read_and_deep_nesting_is_refused():
     assert tables(" union all ".join(["select 1 from a"] * 1500)) == ("a", "")
     with pytest.raises(UnreadableSqlError, match="line 1"):

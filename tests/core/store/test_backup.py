@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from tests.commands import PAST, is_alive, wait_until
 
 NODES = """
@@ -8,6 +10,7 @@ NODES = """
 """
 
 
+@pytest.mark.slow
 def test_a_backup_of_a_running_night_is_restored_in_another_folder(shell, state_url, tmp_path):
     dawnline, file = shell(NODES, f"database: {state_url or ''}"), tmp_path / "shop.db"
     dawnline.start("run", "--day", PAST)

@@ -72,6 +72,7 @@ for _ in range(20):
 """
 
 
+@pytest.mark.slow
 def test_many_processes_create_and_write_one_state_at_once(tmp_path, state_url, open_state):
     path = state_url or tmp_path / "state.db"
     command, pipes = [sys.executable, "-c", WRITER, path], dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)

@@ -11,6 +11,7 @@ from dawnline.core.store.migrations import FORMATS
 from tests.commands import PAST
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", FORMATS)
 def test_state_of_every_format_opens_whole_and_goes_on(shell, state_url, stored):
     dawnline = shell("a: {}", f"database: {state_url or ''}")

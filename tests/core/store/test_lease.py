@@ -30,6 +30,7 @@ def test_of_many_that_want_it_at_once_one_gets_it(database):
     assert taken.count(None) == 7
 
 
+@pytest.mark.slow
 def test_it_is_taken_over_as_soon_as_its_holder_is_dead(database):
     do(database, lease.take, Role.SERVE)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as holder:

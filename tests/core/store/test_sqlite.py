@@ -60,6 +60,7 @@ def test_a_place_where_none_can_be_made_gives_a_clear_error(tmp_path):
         SqliteDatabase.open(tmp_path / "gone/state.db")
 
 
+@pytest.mark.slow
 def test_nobody_can_write_during_a_checkpoint_and_the_journal_stays_small(database):
     """Before SQLite 3.51.3, a write during a checkpoint can damage the file."""
     refusals = []

@@ -86,6 +86,7 @@ def run_with(site, dawnline, *arguments):
     return dawnline.run(*arguments, env=os.environ | {"PYTHONPATH": path})
 
 
+@pytest.mark.slow
 def test_a_node_of_the_kind_is_validated_deployed_and_run(site, dawnline):
     assert run_with(site, dawnline, "validate").code == 0
     assert run_with(site, dawnline, "deploy", "--yes").code == 0
@@ -98,6 +99,7 @@ def test_a_node_of_the_kind_is_validated_deployed_and_run(site, dawnline):
     assert dawnline.json("show", f"join@{PAST}")["kind"] == "virtual"
 
 
+@pytest.mark.slow
 def test_its_mistakes_are_reported_with_their_lines(site, dawnline):
     nodes = """\
         a: {greet: {nmes: [Ann]}}
@@ -112,12 +114,14 @@ def test_its_mistakes_are_reported_with_their_lines(site, dawnline):
     assert "main.yaml:4: a node does one thing, but this has shell and greet" in reply.err
 
 
+@pytest.mark.slow
 def test_the_schema_describes_its_key(site, dawnline):
     assert run_with(site, dawnline, "schema").code == 0
     schema = json.loads((dawnline.root / ".schemas/dawnline-workflow.json").read_text())
     assert "Greet some people." in json.dumps(schema)
 
 
+@pytest.mark.slow
 def test_a_broken_package_is_reported_where_a_node_uses_it(site, dawnline):
     (site / "greetings.py").write_text("import its_missing_library")
     reply = run_with(site, dawnline, "validate")
@@ -126,6 +130,7 @@ def test_a_broken_package_is_reported_where_a_node_uses_it(site, dawnline):
     assert "its_missing_library" in reply.err
 
 
+@pytest.mark.slow
 def test_without_the_package_only_its_own_nodes_fail(site, dawnline):
     write_project(dawnline.root, "hello: {greet: {names: [Ann]}}\nother: {shell: 'true'}")
     assert run_with(site, dawnline, "deploy", "--yes").code == 0

@@ -45,6 +45,7 @@ def root(tmp_path):
     return tmp_path.resolve()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_the_deployed_text_runs_as_python_would_run_the_file_even_after_an_edit(root, name):
     (root / FILE).write_text(SCRIPTS[name], encoding="utf-8")

@@ -40,6 +40,7 @@ def store(request, tmp_path):
     return Store(tmp_path, request.param)
 
 
+@pytest.mark.slow
 def test_statements_run_in_order_and_the_log_tells_each(store):
     (store.root / "json.py").write_text("raise SystemExit('shadowed')")
     text = """-- two cities; one has no name
@@ -83,12 +84,14 @@ commit; insert into t values (3)"""
     assert store.rows() == [(1,)]
 
 
+@pytest.mark.slow
 def test_a_transaction_left_open_fails_the_task(store):
     code, log = run(store.job("create table t (a int); begin; insert into t values (1)"))
     assert (code, store.rows()) == (1, [])
     assert "not committed" in log
 
 
+@pytest.mark.slow
 def test_secrets_reach_the_database_but_not_the_log_or_the_scratch_file(store, monkeypatch):
     monkeypatch.setenv("KEY", SECRET)
     monkeypatch.setenv("OTHER", "swordfish")
@@ -122,6 +125,7 @@ def test_nothing_runs_if_a_value_is_missing(store):
             run(job)
 
 
+@pytest.mark.slow
 def test_sigterm_interrupts_the_query_and_rolls_back(store):
     job = store.job(f"create table t (a int); begin; insert into t values (1); {ENDLESS}; commit")
     with started(job) as process:
@@ -132,6 +136,7 @@ def test_sigterm_interrupts_the_query_and_rolls_back(store):
     assert store.rows() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stopped", [False, True])
 def test_a_busy_file_is_waited_for_until_it_is_free_or_the_task_is_stopped(store, stopped):
     with store.open() as holder:
@@ -150,6 +155,7 @@ def test_a_busy_file_is_waited_for_until_it_is_free_or_the_task_is_stopped(store
     assert store.rows() == ([(1,)] if stopped else [(1,), (2,)])
 
 
+@pytest.mark.slow
 def test_a_duckdb_query_creates_a_missing_file_and_then_runs_beside_other_readers(tmp_path):
     store = Store(tmp_path, "duckdb")
     job = store.job("copy (select current_setting('access_mode')) to 'mode.csv'")

@@ -8,6 +8,7 @@ from dawnline.core.workspace.workspace import Workspace
 from tests.servers.webhook import TOKEN
 
 
+@pytest.mark.slow
 def test_a_test_alert_reaches_each_channel_and_leaves_no_state(shell, webhook, smtp):
     dawnline = shell("a:", f"channels: {{hook: '{webhook.url}', mail: '{smtp.url}'}}")
     assert dawnline.json("alerts", "--test") == [
@@ -35,6 +36,7 @@ def test_bad_usage_is_explained(shell, settings, words, cause):
     assert (reply.code, cause in reply.err, TOKEN in reply.err) == (2, True, False)
 
 
+@pytest.mark.slow
 def test_the_outbox_shows_what_is_undelivered_and_why(shell):
     dawnline = shell("a:", "channels: {hook: '${env:HOOK}'}")
     assert dawnline.json("alerts") == []

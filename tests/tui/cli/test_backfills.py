@@ -1,3 +1,5 @@
+import pytest
+
 from tests.commands import wait_until
 
 RANGE = ("backfill", "--from", "2025-03-01", "--to", "2025-03-03")
@@ -8,6 +10,7 @@ NODES = """
 IN_ORDER = [f"{node}2025030{day}" for day in "123" for node in "ab"]
 
 
+@pytest.mark.slow
 def test_waiting_hosts_the_engine_and_runs_the_days_in_order_again_if_need_be(shell):
     dawnline = shell(NODES)
     preview = dawnline(*RANGE)
@@ -20,6 +23,7 @@ def test_waiting_hosts_the_engine_and_runs_the_days_in_order_again_if_need_be(sh
     ] * 2
 
 
+@pytest.mark.slow
 def test_a_failed_day_stops_it_with_exit_1(shell):
     dawnline = shell(NODES, files={"bad20250302": ""})
     reply = dawnline(*RANGE, "--yes", "--wait")
@@ -28,6 +32,7 @@ def test_a_failed_day_stops_it_with_exit_1(shell):
     assert "failed" in dawnline("backfills").out
 
 
+@pytest.mark.slow
 def test_waiting_returns_when_a_day_is_held_up(shell):
     dawnline = shell(NODES)
     dawnline("pause", "b", "--yes")
@@ -35,6 +40,7 @@ def test_waiting_returns_when_a_day_is_held_up(shell):
     assert (reply.code, "is frozen" in reply.out, "b is paused" in reply.out) == (1, True, True)
 
 
+@pytest.mark.slow
 def test_without_waiting_it_is_left_to_the_engine_and_can_be_cancelled(shell):
     dawnline = shell(NODES)
     number = dawnline.json(*RANGE, "--yes")["backfill"]

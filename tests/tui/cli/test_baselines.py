@@ -65,6 +65,7 @@ def test_the_key_path_runs_through_a_virtual_node_that_history_has_no_row_for(da
     ]
 
 
+@pytest.mark.slow
 def test_a_day_with_no_stored_instances_is_forecast_from_its_plan(dawnline):
     arguments = ("keypath", "morning", "--day", "2999-01-01", "--at", "00:00")
     assert dawnline.json(*arguments)["estimated_finish"] == "2999-01-01T03:00:00+08:00"
@@ -84,6 +85,7 @@ def test_bad_usage_exits_2(dawnline, arguments):
     assert dawnline(*arguments).code == 2
 
 
+@pytest.mark.slow
 def test_a_rerun_is_shown_as_a_restatement(shell):
     dawnline = shell(
         "load: {shell: 'true', schedule: daily 02:00}",

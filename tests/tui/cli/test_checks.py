@@ -51,6 +51,7 @@ def test_only_a_check_can_be_probed(shell):
     assert shell("a: {shell: x}")("check", "a").code == 2
 
 
+@pytest.mark.slow
 def test_connections_are_listed_and_tried_without_showing_a_password(shell):
     url = f"postgres://u:hunter2x@127.0.0.1:{free_port()}/d"
     dawnline = shell(

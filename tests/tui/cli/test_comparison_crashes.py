@@ -39,6 +39,7 @@ def broken_project(shell, module, crash):
     return dawnline, {"PYTHONPATH": str(dawnline.root / "site"), "TMPDIR": str(dawnline.root / "scratch")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("module", "crash"), CRASHES)
 def test_the_command_exits_with_3(shell, module, crash):
     dawnline, variables = broken_project(shell, module, crash)
@@ -47,6 +48,7 @@ def test_the_command_exits_with_3(shell, module, crash):
     assert not list((dawnline.root / "scratch").iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("module", "crash"), CRASHES)
 def test_a_node_exits_with_3(shell, module, crash):
     dawnline, variables = broken_project(shell, module, crash)
@@ -57,6 +59,7 @@ def test_a_node_exits_with_3(shell, module, crash):
     assert dawnline("report", instance["id"]).code == 3
 
 
+@pytest.mark.slow
 def test_the_comparison_ends_when_the_command_is_killed(shell):
     query = "select max(hash(range)) from range(10000000000000)"
     sides = "source: {file: a.csv}, target: {file: a.csv}"

@@ -35,6 +35,7 @@ def read_csv(path):
         return list(csv.reader(file))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("node", "code"), [("same", 0), ("check_copy", 1), ("no_file", 3), ("copy", 2)])
 def test_compare_tells_its_outcome_by_its_exit_code_and_touches_no_state(dawnline, node, code):
     reply = dawnline("compare", node, "--day", PAST, "--json")
@@ -43,6 +44,7 @@ def test_compare_tells_its_outcome_by_its_exit_code_and_touches_no_state(dawnlin
     assert not (dawnline.root / ".dawnline").exists()
 
 
+@pytest.mark.slow
 def test_compare_prints_values_so_that_no_two_look_alike_and_imports_little(dawnline):
     arguments = [
         sys.executable,
@@ -61,6 +63,7 @@ def test_compare_prints_values_so_that_no_two_look_alike_and_imports_little(dawn
     assert not imported & {"sqlalchemy", "sqlmodel", "networkx", "textual", "rich"}
 
 
+@pytest.mark.slow
 def test_the_export_has_every_row_and_no_formula_and_only_a_header_if_none_differs(dawnline):
     file = dawnline.root / "out.csv"
     assert dawnline("compare", "check_copy", "--csv", file).code == 1
@@ -73,12 +76,14 @@ def test_the_export_has_every_row_and_no_formula_and_only_a_header_if_none_diffe
     assert dawnline("compare", "same", "--csv", file).code == 2
 
 
+@pytest.mark.slow
 def test_an_export_that_fails_says_why_and_the_findings_are_still_told(dawnline):
     reply = dawnline("compare", "check_copy", "--csv", dawnline.root / "no/out.csv")
     assert (reply.code, "4 changed" in reply.out) == (3, True)
     assert "no/out.csv: No such file or directory" in reply.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_compare_shows_progress_on_a_terminal_and_a_signal_leaves_nothing(shell, tmp_path, number):
     dawnline, scratch = (
@@ -95,6 +100,7 @@ def test_compare_shows_progress_on_a_terminal_and_a_signal_leaves_nothing(shell,
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.slow
 def test_report_gives_what_an_attempt_found_or_says_why_there_is_nothing(night):
     copies = copying(night)
     dawnline = Shell(copies.root)
@@ -127,6 +133,7 @@ def test_report_gives_what_an_attempt_found_or_says_why_there_is_nothing(night):
     refused("same", "damaged report")
 
 
+@pytest.mark.slow
 def test_show_why_and_ls_say_what_differs(night):
     dawnline = Shell(copying(night).root)
     line = "4 rows changed, 1 only in the source, 1 only in the target; differs in 备注, amount, city"
@@ -136,6 +143,7 @@ def test_show_why_and_ls_say_what_differs(night):
     assert "sum of amount · within 0.01" in dawnline("show", f"check_copy@{DAY}").out
 
 
+@pytest.mark.slow
 def test_the_finding_is_stored_as_the_reason_and_outlives_the_report(dawnline):
     (dawnline.root / "copy.sh").touch(0o755)
     dawnline("run", "--day", PAST)
@@ -147,6 +155,7 @@ def test_the_finding_is_stored_as_the_reason_and_outlives_the_report(dawnline):
     assert "has been deleted" in dawnline("report", f"check_copy@{PAST}").err
 
 
+@pytest.mark.slow
 def test_an_attempt_of_the_released_version_has_no_reason_and_still_shows_its_report(night):
     dawnline = Shell(copying(night).root)
     (database,) = dawnline.root.glob(".dawnline/*.db")

@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from tests.commands import PAST
 from tests.projects import write_project
 
@@ -7,6 +9,7 @@ FIRST = "a: {shell: echo one >> runs, schedule: daily 01:00}\nb: {after: [a]}"
 SECOND = "a: {shell: echo two >> runs, schedule: daily 02:00, timeout: 5m}\nc: {after: [a]}"
 
 
+@pytest.mark.slow
 def test_a_first_deploy_takes_its_message_and_commit_and_a_dry_run_leaves_no_state(shell):
     dawnline = shell(FIRST)
     git = "git init -q && git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m t"
@@ -20,6 +23,7 @@ def test_a_first_deploy_takes_its_message_and_commit_and_a_dry_run_leaves_no_sta
     assert version["git_commit"] == commit or "not found" in commit
 
 
+@pytest.mark.slow
 def test_the_preview_says_what_changes(shell):
     dawnline = shell(FIRST)
     dawnline("ls")
@@ -35,6 +39,7 @@ def test_the_preview_says_what_changes(shell):
     assert lines[1].startswith("+ c (virtual, daily 00:")
 
 
+@pytest.mark.slow
 def test_a_bad_deploy_changes_nothing_and_an_empty_one_makes_no_version(shell):
     dawnline = shell(FIRST)
     dawnline("ls")
@@ -45,6 +50,7 @@ def test_a_bad_deploy_changes_nothing_and_an_empty_one_makes_no_version(shell):
     assert (len(dawnline.json("versions")), dawnline("ls").err) == (1, "")
 
 
+@pytest.mark.slow
 def test_a_deploy_of_nothing_asks_nothing_on_a_terminal(shell, monkeypatch):
     dawnline = shell(FIRST)
     dawnline("ls")
@@ -54,6 +60,7 @@ def test_a_deploy_of_nothing_asks_nothing_on_a_terminal(shell, monkeypatch):
     assert len(dawnline.json("versions")) == 1
 
 
+@pytest.mark.slow
 def test_a_rollback_is_a_new_version_with_the_old_texts(shell):
     dawnline = shell("a: {python: job.py}", files={"job.py": "print('one')"})
     dawnline("deploy", "--yes")
@@ -75,6 +82,7 @@ def test_the_preview_names_children_that_lose_their_producer(shell):
     assert dawnline.json("deploy", "--dry-run")["orphans"] == {"r": ["shop.orders"]}
 
 
+@pytest.mark.slow
 def test_a_version_is_marked_as_modified_when_its_files_differ_from_the_commit(shell):
     dawnline = shell(FIRST, files={"scripts/load.sh": "true"})
 

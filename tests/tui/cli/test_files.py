@@ -7,6 +7,7 @@ from jsonschema import validate
 from tests.commands import PAST
 
 
+@pytest.mark.slow
 def test_init_makes_a_project_that_runs_and_overwrites_nothing(shell):
     dawnline = shell()
     assert dawnline("init").code == 0
@@ -17,6 +18,7 @@ def test_init_makes_a_project_that_runs_and_overwrites_nothing(shell):
     assert (dawnline.root / "dawnline.yaml").read_text() == "project: mine\n"
 
 
+@pytest.mark.slow
 def test_each_file_of_a_new_project_names_a_schema_beside_it_that_it_passes(shell):
     dawnline = shell()
     files = [dawnline.root / file for file in dawnline.json("init")["files"] if file.endswith(".yaml")]

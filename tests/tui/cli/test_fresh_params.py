@@ -26,6 +26,7 @@ def second_value(dawnline):
     return dawnline.read("seen")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [RERUN, BACKFILL])
 def test_fresh_params_uses_the_live_values_and_each_attempt_records_its_own(fixed, command):
     assert "bucket was 'reprots', and is 'reports' in the live version" in fixed(*command, "--dry-run").out
@@ -41,6 +42,7 @@ def test_fresh_params_uses_the_live_values_and_each_attempt_records_its_own(fixe
     assert any(each["subject"].endswith("with fresh params") for each in fixed.json("audit"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [RERUN, BACKFILL])
 def test_yes_alone_keeps_the_old_values_with_a_warning(fixed, command):
     reply = fixed(*command, "--yes", "--json")
@@ -48,6 +50,7 @@ def test_yes_alone_keeps_the_old_values_with_a_warning(fixed, command):
     assert second_value(fixed) == "reprots"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [RERUN, BACKFILL])
 @pytest.mark.parametrize(("answer", "value"), [("y", "reports"), ("what\no", "reprots")])
 def test_a_terminal_offers_the_live_values_first(fixed, monkeypatch, command, answer, value):
@@ -57,12 +60,14 @@ def test_a_terminal_offers_the_live_values_first(fixed, monkeypatch, command, an
     assert second_value(fixed) == value
 
 
+@pytest.mark.slow
 def test_fresh_params_works_on_an_instance_that_already_waits_to_run_again(fixed):
     fixed.json(*RERUN, "--yes")
     fixed.json(*RERUN, "--fresh-params", "--yes")
     assert second_value(fixed) == "reports"
 
 
+@pytest.mark.slow
 def test_a_changed_variable_is_named_but_not_shown(shell):
     dawnline = shell("a: {shell: 'false'}", "variables: {token: first}")
     dawnline("run", "--day", PAST)

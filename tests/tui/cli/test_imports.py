@@ -21,6 +21,7 @@ def saved(dawnline, text):
     return path
 
 
+@pytest.mark.slow
 def test_rows_become_attempts_in_order_of_start_and_a_second_import_changes_nothing(dawnline):
     path = saved(dawnline, HEADER + ROW + "load,2025-03-10,2025-03-10 02:00,2025-03-10 02:00:30,FAILURE\n")
     done = dawnline.json("import", "history", path)
@@ -36,6 +37,7 @@ def test_rows_become_attempts_in_order_of_start_and_a_second_import_changes_noth
     assert "history from runs.csv" in dawnline("audit").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -57,12 +59,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(dawnline, text):
     assert (found["started"], found["finished"]) == ("2025-03-10T02:01:00+08:00", "2025-03-10T14:11:00+08:00")
 
 
+@pytest.mark.slow
 def test_one_date_that_reads_only_one_way_settles_the_order_of_day_and_month(dawnline):
     rows = (ROW.replace("2025-03-10", day) for day in ("10/03/2025", "13/03/2025"))
     dawnline.json("import", "history", saved(dawnline, HEADER + "".join(rows)))
     assert dawnline.states() == {"load": "succeeded"}
 
 
+@pytest.mark.slow
 def test_every_bad_row_is_listed_and_nothing_is_imported(dawnline):
     bad = {
         ROW.replace("load", "laod"): "did you mean 'load'",

@@ -25,6 +25,7 @@ def test_ls_filters_by_state_and_node(dawnline):
     assert len(dawnline.json("ls", "--bizdate", "2025-03-09", "--node", "hourly", "--node", "B")) == 25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -48,6 +49,7 @@ def test_bad_usage_exits_2_with_the_cause(dawnline, arguments, cause):
     assert cause in reply.err
 
 
+@pytest.mark.slow
 def test_show_gives_parents_attempts_and_causes(dawnline):
     child, parent = dawnline.json("show", f"b@{PAST}"), dawnline.json("show", A)
     assert [(link["id"], link["state"]) for link in child["parents"]] == [(parent["id"], "failed")]
@@ -56,6 +58,7 @@ def test_show_gives_parents_attempts_and_causes(dawnline):
     assert "exit code 1" in dawnline("show", A).out
 
 
+@pytest.mark.slow
 def test_a_log_is_readable_text_unless_asked_for_raw(dawnline):
     assert dawnline("logs", A).out == "try 1 red \\x80 [/]\n99%\n"
     assert dawnline("logs", A, "-n", "1").out == "99%\n"
@@ -63,6 +66,7 @@ def test_a_log_is_readable_text_unless_asked_for_raw(dawnline):
     assert dawnline.json("logs", A)["text"].startswith("try 1 \x1b[31m")
 
 
+@pytest.mark.slow
 def test_no_log_says_why(dawnline):
     assert "has not started" in dawnline("logs", f"b@{PAST}").err
     assert "virtual" in dawnline("logs", f"hourly@{PAST}T01:00").err
@@ -71,6 +75,7 @@ def test_no_log_says_why(dawnline):
     assert (reply.code, "is gone" in reply.err) == (3, True)
 
 
+@pytest.mark.slow
 def test_an_operation_off_a_terminal_needs_yes_and_a_dry_run_changes_nothing(dawnline):
     reply = dawnline("rerun", A)
     assert (reply.code, "will run again" in reply.out) == (2, True)
@@ -80,6 +85,7 @@ def test_an_operation_off_a_terminal_needs_yes_and_a_dry_run_changes_nothing(daw
     assert [each["action"] for each in dawnline.json("audit")] == ["deploy", "run"]
 
 
+@pytest.mark.slow
 def test_a_rerun_is_a_new_attempt_with_its_own_log_and_an_audit_row(dawnline):
     (dawnline.root / "fixed").touch()
     assert dawnline.json("rerun", A, "--yes", "-m", "fixed [it]")["affected"] == [f"{A}T02:00"]
@@ -90,10 +96,12 @@ def test_a_rerun_is_a_new_attempt_with_its_own_log_and_an_audit_row(dawnline):
     assert (row["action"], row["subject"], row["message"]) == ("rerun", f"{A}T02:00", "fixed [it]")
 
 
+@pytest.mark.slow
 def test_a_refused_operation_exits_3(dawnline):
     reply = dawnline("kill", A, "--yes")
     assert (reply.code, "has already ended (failed)" in reply.err) == (3, True)
 
 
+@pytest.mark.slow
 def test_status_exits_1_without_an_engine(dawnline):
     assert dawnline.json("status", code=1)["engine"]["state"] == "none"

@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from tests.commands import DAWNLINE
 
 
@@ -30,6 +32,7 @@ def test_an_unknown_dialect_is_bad_usage(shell):
     assert (reply.code, "unknown dialect 'cobol'" in reply.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_parser_keeps_its_warnings_to_itself(tmp_path):
     (tmp_path / "a.sql").write_text("select json_extract(x, '$$[') from a")
     command = [*DAWNLINE, "lineage", tmp_path / "a.sql", "--dialect", "mysql"]

@@ -22,6 +22,7 @@ def test_each_command_has_help_with_examples_that_parse(shell, name):
             ROOT.commands[name].make_context(name, words[2:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "unwanted"),
     [
@@ -38,6 +39,7 @@ def test_a_command_imports_only_what_it_needs(shell, command, unwanted):
     assert not {line.rpartition("|")[2].strip() for line in lines} & unwanted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
@@ -56,6 +58,7 @@ def test_the_shell_completes_commands_nodes_and_states(shell, typed, offered):
     assert reply.stdout.split() == offered
 
 
+@pytest.mark.slow
 def test_a_reader_that_stops_early_causes_no_traceback(shell):
     dawnline = shell("a: {shell: seq 500000}")
     dawnline("run", "--day", PAST)
@@ -69,6 +72,7 @@ def test_the_console_off_a_terminal_is_a_clear_error(shell):
     assert (reply.code, "needs a terminal" in reply.err) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "code"), [("ls >&-", 0), ("ls >/dev/full", 3), ("kill a <&-", 2), ("kill a -y -m $'\\xff'", 0)]
 )

@@ -11,6 +11,7 @@ from tests.commands import PAST, Shell
 TRACES = sorted(Path(os.environ["DAWNLINE_TRACES"]).glob("*.json")) if "DAWNLINE_TRACES" in os.environ else []
 
 
+@pytest.mark.slow
 def test_the_sample_project_completes_with_each_task_run_once(tmp_path):
     copy_shop(tmp_path / "shop")
     done = Shell(tmp_path / "shop").json("run", "--day", PAST)
@@ -44,6 +45,7 @@ def test_a_real_workflow_runs_each_task_once_after_its_parents_within_the_slots(
     assert 1 < most <= 8
 
 
+@pytest.mark.slow
 def test_a_failure_holds_its_children_and_the_rest_still_runs(shell):
     dawnline = shell("a: {shell: exit 7}\nb: {shell: 'true', after: [a]}\nc: {shell: 'true'}")
     done = {each["node"]: each for each in dawnline.json("run", "--day", PAST, code=1)}
@@ -56,12 +58,14 @@ def test_a_failure_holds_its_children_and_the_rest_still_runs(shell):
     assert "failed with exit code 7" in dawnline("run", "--day", PAST).out
 
 
+@pytest.mark.slow
 def test_running_a_day_again_repeats_nothing(shell):
     dawnline = shell("a: {shell: echo ran >> runs}")
     assert [dawnline("run", "--day", PAST).code for _ in range(2)] == [0, 0]
     assert dawnline.read("runs") == ["ran"]
 
 
+@pytest.mark.slow
 def test_what_is_not_yet_due_is_listed_and_only_now_starts_it(shell):
     dawnline = shell("a: {shell: echo ran >> runs}")
     reply = dawnline("run", "--day", "2999-01-01")
@@ -70,6 +74,7 @@ def test_what_is_not_yet_due_is_listed_and_only_now_starts_it(shell):
     assert dawnline("run", "--day", "2999-01-01", "--now").code == 0
 
 
+@pytest.mark.slow
 def test_it_waits_out_a_retry_and_enforces_a_timeout(shell):
     dawnline = shell("""
         flaky: {shell: '[ "$DAWNLINE_ATTEMPT" = 3 ]', retries: 2, retry_delay: 50ms}
@@ -82,6 +87,7 @@ def test_it_waits_out_a_retry_and_enforces_a_timeout(shell):
     assert done == {"flaky": ("succeeded", 3), "slow": ("failed", 1)}
 
 
+@pytest.mark.slow
 def test_parents_outside_the_selection_count_only_if_they_exist(shell):
     dawnline = shell("a: {shell: exit 1}\nb: {shell: 'true', after: [a]}\nc: {shell: 'true', after: [b]}")
     assert dawnline("run", "--day", PAST, "--node", "b", "--downstream").code == 0
@@ -91,6 +97,7 @@ def test_parents_outside_the_selection_count_only_if_they_exist(shell):
     assert dawnline.states("2025-03-11") == {"a": "failed", "b": "waiting"}
 
 
+@pytest.mark.slow
 def test_it_returns_when_an_outside_parent_is_ready_but_nobody_will_start_it(shell):
     dawnline = shell("a: {shell: 'true'}\nb: {shell: 'true', after: [a]}")
     dawnline("run", "--day", PAST)
@@ -99,6 +106,7 @@ def test_it_returns_when_an_outside_parent_is_ready_but_nobody_will_start_it(she
     assert (reply.code, dawnline.states()) == (1, {"a": "waiting", "b": "waiting"})
 
 
+@pytest.mark.slow
 def test_a_manual_node_runs_only_when_named(shell):
     dawnline = shell("a: {shell: 'true', schedule: manual}\nb: {shell: 'true', after: [a]}")
     assert dawnline("run", "--day", PAST).code == 1
@@ -106,6 +114,7 @@ def test_a_manual_node_runs_only_when_named(shell):
     assert dawnline("run", "--day", PAST, "--node", "a", "--downstream").code == 0
 
 
+@pytest.mark.slow
 def test_edits_wait_for_a_deploy_and_commands_say_so(shell):
     dawnline = shell("a: {shell: echo old >> runs}")
     assert "differ" not in dawnline("ls").err
@@ -114,6 +123,7 @@ def test_edits_wait_for_a_deploy_and_commands_say_so(shell):
     assert dawnline.read("runs") == ["old"]
 
 
+@pytest.mark.slow
 def test_a_secret_reaches_the_task_and_is_never_stored_or_shown(shell, monkeypatch):
     monkeypatch.setenv("TOKEN", "s3cr3t-value")
     dawnline = shell("""a: {shell: 'echo "$key" > seen', params: {key: "${env:TOKEN}"}}""")
@@ -125,6 +135,7 @@ def test_a_secret_reaches_the_task_and_is_never_stored_or_shown(shell, monkeypat
     assert not [path for path in stored if b"s3cr3t" in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_second_run_says_that_it_started_nothing_and_when_the_node_ran(shell):
     dawnline = shell("x: {shell: 'true'}\ny: {shell: 'true'}")
     assert "Nothing was started" not in dawnline("run", "--node", "x", "--day", PAST).out
@@ -139,6 +150,7 @@ def test_a_second_run_says_that_it_started_nothing_and_when_the_node_ran(shell):
     assert "did not repeat 1 instance that had already run" in dawnline("run", "--day", PAST).out
 
 
+@pytest.mark.slow
 def test_run_and_backfill_name_the_nodes_downstream_that_they_leave_out(shell):
     dawnline = shell("""
         a: {shell: 'true'}
@@ -153,6 +165,7 @@ def test_run_and_backfill_name_the_nodes_downstream_that_they_leave_out(shell):
     assert "by_hand is left out: it is manual" in reply.out
 
 
+@pytest.mark.slow
 def test_a_skipped_instance_has_its_own_word_and_count_and_the_same_json(shell):
     dawnline = shell(
         "weekly: {shell: 'true', schedule: weekly sun 01:00}\ndaily: {shell: 'true', after: weekly}"

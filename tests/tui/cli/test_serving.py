@@ -82,6 +82,7 @@ def test_a_mistake_is_named_without_its_secret(shell, settings, cause):
     assert (reply.code, cause in reply.err, "hunter2" in reply.err) == (2, True, False), reply.err
 
 
+@pytest.mark.slow
 def test_the_engine_serves_metrics_on_loopback_and_calls_its_heartbeat(shell, webhook):
     dawnline = shell(
         "a: {shell: 'true', schedule: 'daily 23:59', expected: 1m}",
@@ -108,6 +109,7 @@ def test_the_engine_serves_metrics_on_loopback_and_calls_its_heartbeat(shell, we
     assert dawnline.start("serve", "--metrics", port).wait() == 3
 
 
+@pytest.mark.slow
 def test_the_engine_that_a_console_left_behind_yields_to_serve_and_ends(shell):
     dawnline = shell("a: {}")
     dawnline("ls")

@@ -50,11 +50,13 @@ def test_a_task_that_cannot_start_says_why(shell):
     assert (reply.code, "NOT_SET is not set" in reply.err) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_timeout_fails_it(shell):
     result = shell("load: {shell: sleep 600, timeout: 1s}").json("test", "load", code=1)
     assert (result["state"], result["reason"]) == ("failed", "timed out after 1s")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_output_streams_and_an_interruption_kills_all_that_it_started(shell, number):
     dawnline = shell(f"load: {{{LINGERING}}}")
@@ -68,6 +70,7 @@ def test_output_streams_and_an_interruption_kills_all_that_it_started(shell, num
     assert not any(is_alive(int(pid)) for pid in dawnline.read("pids"))
 
 
+@pytest.mark.slow
 def test_a_reader_that_goes_away_leaves_nothing_running(shell):
     dawnline = shell("load: {shell: 'echo $$ > pid; while sleep 0.05; do echo more; done'}")
     process = dawnline.start("test", "load", stdout=subprocess.PIPE)

@@ -1,8 +1,11 @@
+import pytest
+
 from tests.tui.desk import desk_at
 
 LAST_TWO_DAYS = ("b", "left", "left", "tab", "left")
 
 
+@pytest.mark.slow
 async def test_a_backfill_runs_its_days_in_order_and_the_frame_follows_it(shop):
     async with desk_at(shop) as desk:
         await desk.press(*LAST_TWO_DAYS, "enter", "m", *"new rates", "enter", "y")
@@ -18,6 +21,7 @@ async def test_a_backfill_runs_its_days_in_order_and_the_frame_follows_it(shop):
         assert "2/2" not in desk.lines[1]
 
 
+@pytest.mark.slow
 async def test_several_are_backfilled_together_newest_first_and_side_by_side(shop):
     async with desk_at(shop) as desk:
         await desk.press(" ", " ", "b", "ctrl+u", *"2026-03-01", "down", "ctrl+u", *"2026-03-03")
@@ -30,6 +34,7 @@ async def test_several_are_backfilled_together_newest_first_and_side_by_side(sho
         assert "selected" not in desk.text
 
 
+@pytest.mark.slow
 async def test_mistakes_are_told_in_the_form_which_keeps_what_was_typed(shop):
     async with desk_at(shop) as desk:
         await desk.press("b", "right", "enter")
@@ -48,6 +53,7 @@ async def test_mistakes_are_told_in_the_form_which_keeps_what_was_typed(shop):
         assert shop.workspace.backfills.recent() == []
 
 
+@pytest.mark.slow
 async def test_a_failed_day_is_announced_on_any_page(shop):
     async with desk_at(shop) as desk:
         await desk.press(*LAST_TWO_DAYS, "enter", "y")
@@ -57,6 +63,7 @@ async def test_a_failed_day_is_announced_on_any_page(shop):
         assert shop.states("fetch_payments@2026-03-08") == ["running"]
 
 
+@pytest.mark.slow
 async def test_x_cancels_a_backfill_and_leaves_what_runs(shop):
     async with desk_at(shop) as desk:
         await desk.press("7", "x")
@@ -70,6 +77,7 @@ async def test_x_cancels_a_backfill_and_leaves_what_runs(shop):
         assert "has already ended" in desk.text
 
 
+@pytest.mark.slow
 async def test_the_page_opens_on_a_backfill_begun_since_it_was_last_seen(shop):
     async with desk_at(shop) as desk:
         await desk.press(*LAST_TWO_DAYS, "enter", "y", "7")

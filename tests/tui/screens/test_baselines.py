@@ -10,6 +10,7 @@ from tests.tui.promises import NODES, promising
 pytestmark = pytest.mark.usefixtures("pinned")
 
 
+@pytest.mark.slow
 async def test_without_baselines_instances_are_home(shop):
     async with desk_at(shop) as desk:
         assert desk.selected == "fetch_payments"
@@ -18,6 +19,7 @@ async def test_without_baselines_instances_are_home(shop):
             assert "No baselines yet" in desk.text
 
 
+@pytest.mark.slow
 async def test_the_cursor_stays_with_its_baseline_as_the_order_changes(night):
     project = promising(night, "safe")
     async with desk_at(project) as desk:
@@ -27,6 +29,7 @@ async def test_the_cursor_stays_with_its_baseline_as_the_order_changes(night):
         assert "stock  frozen" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_rerun_after_the_finish_is_shown_as_a_restatement(night):
     project = promising(night, "safe")
     project.finish_all()
@@ -44,12 +47,14 @@ async def test_a_rerun_after_the_finish_is_shown_as_a_restatement(night):
         assert "Finished   02:10" in desk.text
 
 
+@pytest.mark.slow
 async def test_the_board_says_why_a_baseline_is_not_safe(night):
     project = promising(night, "safe", NODES.replace("expected: 70m", "expected: 70m, timeout: 1h"))
     async with desk_at(project) as desk:
         assert "facts  will time out after 1h, as it needs 1h10m" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_later_days_instances_are_only_planned(night):
     async with desk_at(promising(night, "safe")) as desk:
         await desk.press("]", "]", "l")
@@ -59,6 +64,7 @@ async def test_a_later_days_instances_are_only_planned(night):
         assert "export@2026-03-12T01:00 is only planned" in desk.text
 
 
+@pytest.mark.slow
 async def test_an_hourly_baseline_has_one_line_until_its_cycles_are_listed(night):
     project = night(
         "poll: {shell: x, schedule: hourly, expected: 5m}",
@@ -77,6 +83,7 @@ async def test_an_hourly_baseline_has_one_line_until_its_cycles_are_listed(night
         assert len(desk.console.pages[0].body.rows) == 1
 
 
+@pytest.mark.slow
 async def test_without_an_engine_the_estimate_says_so(night):
     project = promising(night, "safe")
     project.finish("clean")
@@ -88,6 +95,7 @@ async def test_without_an_engine_the_estimate_says_so(night):
         assert "* if an engine starts now" in desk.text
 
 
+@pytest.mark.slow
 async def test_the_last_forecast_stays_with_its_age_while_none_can_be_made(night, monkeypatch):
     def refuse(*_):
         raise UnreachableError("the process that forecasts has ended")
@@ -105,6 +113,7 @@ async def test_the_last_forecast_stays_with_its_age_while_none_can_be_made(night
         assert "morning" not in desk.text
 
 
+@pytest.mark.slow
 async def test_a_slow_forecast_does_not_hold_up_the_other_screens(night, monkeypatch):
     answered, board = threading.Event(), Baselines.board
     project = promising(night, "alert")
@@ -117,6 +126,7 @@ async def test_a_slow_forecast_does_not_hold_up_the_other_screens(night, monkeyp
         answered.set()
 
 
+@pytest.mark.slow
 async def test_the_demos_history_is_called_simulated(night):
     async with desk_at(promising(night, "safe"), demo=True) as desk:
         assert "simulated history" in desk.text

@@ -8,6 +8,7 @@ from tests.tui.desk import desk_at
 pytestmark = pytest.mark.usefixtures("pinned")
 
 
+@pytest.mark.slow
 async def test_a_polling_check_shows_how_far_it_is_and_a_key_probes_it(night):
     n = night("""
         arrived: {check: {path: "in/[b]", until: "04:00"}, schedule: daily 01:00}

@@ -12,6 +12,7 @@ def copies(night, pinned):
     return copying(night)
 
 
+@pytest.mark.slow
 async def test_the_differing_cells_are_one_key_from_a_failed_comparison_on_any_screen(copies):
     copies.review()
     async with desk_at(copies) as desk:
@@ -22,6 +23,7 @@ async def test_the_differing_cells_are_one_key_from_a_failed_comparison_on_any_s
             assert "10.50 ≠ 10.40" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_rerun_of_the_producer_with_downstream_mends_a_copy_and_the_old_report_stays(copies):
     async with desk_at(copies) as desk:
         assert "4 rows changed" in desk.text
@@ -38,6 +40,7 @@ async def test_a_rerun_of_the_producer_with_downstream_mends_a_copy_and_the_old_
         assert ("attempt 1 of 2" in desk.text, "10.50 ≠ 10.40" in desk.text) == (True, True)
 
 
+@pytest.mark.slow
 async def test_rows_are_filtered_by_kind_or_column(copies):
     async with desk_at(copies) as desk:
         await desk.press("v")
@@ -52,6 +55,7 @@ async def test_rows_are_filtered_by_kind_or_column(copies):
             assert expected in desk.text
 
 
+@pytest.mark.slow
 async def test_moving_through_a_million_differences_waits_for_no_read_and_holds_few(
     night, pinned, monkeypatch
 ):
@@ -75,6 +79,7 @@ async def test_moving_through_a_million_differences_waits_for_no_read_and_holds_
         assert sizes == [300]
 
 
+@pytest.mark.slow
 async def test_a_wide_table_leads_with_its_changes_and_pans_to_its_last_column(night, pinned):
     row = "select 1 as id, 1 as amount, " + ", ".join(f"'值{n}' as 列{n}" for n in range(60))
     long = ", repeat('x', 500) || '{}' as essay"
@@ -86,6 +91,7 @@ async def test_a_wide_table_leads_with_its_changes_and_pans_to_its_last_column(n
         assert ("值59" in desk.text, "no more columns" in desk.text) == (True, True)
 
 
+@pytest.mark.slow
 async def test_deleted_files_are_named_as_the_cause(copies):
     async with desk_at(copies) as desk:
         next(copies.root.glob(".dawnline/logs/*/*.parquet")).unlink()

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.projects import write_project
 from tests.tui.desk import desk_at
 
@@ -6,6 +8,7 @@ def many(settings):
     return {"extra": "\n".join(f"job{n:02}: {{shell: x, {settings}}}" for n in range(40))}
 
 
+@pytest.mark.slow
 async def test_a_long_preview_scrolls_and_y_deploys_what_it_showed(shop):
     write_project(shop.root, many("schedule: manual"))
     async with desk_at(shop) as desk:
@@ -21,6 +24,7 @@ async def test_a_long_preview_scrolls_and_y_deploys_what_it_showed(shop):
         assert {"job39", "unseen"} & shop.workspace.nodes.all().keys() == {"job39"}
 
 
+@pytest.mark.slow
 async def test_every_mistake_in_the_files_is_shown_and_nothing_is_deployed(shop):
     write_project(shop.root, many("schedule: sometimes"))
     async with desk_at(shop) as desk:
@@ -32,6 +36,7 @@ async def test_every_mistake_in_the_files_is_shown_and_nothing_is_deployed(shop)
         assert shop.workspace.overview().version == 1
 
 
+@pytest.mark.slow
 async def test_a_deploy_since_the_preview_refuses_it(shop):
     write_project(shop.root, {"extra": "mine: {shell: x, schedule: manual}"})
     async with desk_at(shop) as desk:

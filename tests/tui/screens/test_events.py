@@ -7,6 +7,7 @@ from tests.tui.promises import promising
 pytestmark = pytest.mark.usefixtures("pinned")
 
 
+@pytest.mark.slow
 async def test_an_event_is_acknowledged_for_a_stated_time(night):
     project = promising(night, "blocked")
     async with desk_at(project) as desk:
@@ -23,6 +24,7 @@ async def test_an_event_is_acknowledged_for_a_stated_time(night):
         assert (states["error"], states["slow"]) == ("acknowledged", "ignored")
 
 
+@pytest.mark.slow
 async def test_the_keys_for_an_instance_work_on_its_event(night):
     project = promising(night, "blocked")
     async with desk_at(project) as desk:
@@ -36,12 +38,14 @@ async def test_the_keys_for_an_instance_work_on_its_event(night):
         assert "payments@2026-03-10T02:00  ✓ succeeded" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_read_only_console_mutes_nothing(night):
     async with desk_at(promising(night, "blocked"), read_only=True) as desk:
         await desk.press("5", "a")
         assert "This console is read-only." in desk.text
 
 
+@pytest.mark.slow
 async def test_an_alert_that_cannot_be_delivered_shows_on_every_screen(night):
     project = promising(night, "alert")
     (alert,) = project.workspace.events.alerts()
@@ -57,6 +61,7 @@ async def test_an_alert_that_cannot_be_delivered_shows_on_every_screen(night):
         assert "Key instance: clean@2026-03-10T02:00" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_refused_alert_is_shown_as_failed(night):
     project = promising(night, "alert")
     (alert,) = project.workspace.events.alerts()

@@ -6,6 +6,7 @@ from dawnline.tui.console.keymap import ACTIONS
 from tests.tui.desk import NARROW, WIDE, desk_at
 
 
+@pytest.mark.slow
 async def test_why_leads_to_the_cause_where_it_can_be_fixed(shop):
     async with desk_at(shop) as desk:
         await desk.press(*"/report", "enter", "w", "enter")
@@ -14,6 +15,7 @@ async def test_why_leads_to_the_cause_where_it_can_be_fixed(shop):
         assert shop.states("fetch_payments") == ["running"]
 
 
+@pytest.mark.slow
 async def test_why_names_a_failure_ten_levels_up_and_enter_goes_there(night, pinned):
     chain = [f"step{n}: {{shell: x, schedule: daily 01:00, after: [step{n - 1}]}}" for n in range(1, 11)]
     project = night("\n".join(["step0: {shell: x, schedule: daily 01:00}", *chain]))
@@ -29,6 +31,7 @@ async def test_why_names_a_failure_ten_levels_up_and_enter_goes_there(night, pin
         assert (desk.console.pages[-1].breadcrumb, desk.selected) == ("details", "step0")
 
 
+@pytest.mark.slow
 async def test_a_definition_tells_its_tables_and_where_each_edge_came_from(night, pinned):
     nodes = """
         load: {shell: x, schedule: daily 01:00, outputs: [shop.orders]}
@@ -51,6 +54,7 @@ async def test_a_definition_tells_its_tables_and_where_each_edge_came_from(night
         } <= {" ".join(line.split()) for line in desk.lines}
 
 
+@pytest.mark.slow
 async def test_u_and_d_walk_the_graph_and_escape_retraces_it(shop):
     async with desk_at(shop) as desk:
         await desk.press("d", "d")
@@ -61,6 +65,7 @@ async def test_u_and_d_walk_the_graph_and_escape_retraces_it(shop):
         assert desk.selected == "export_orders"
 
 
+@pytest.mark.slow
 async def test_the_palette_jumps_to_a_node_and_runs_an_action(shop):
     async with desk_at(shop) as desk:
         await desk.press(*":clnord", "enter")
@@ -70,6 +75,7 @@ async def test_the_palette_jumps_to_a_node_and_runs_an_action(shop):
         assert desk.console.clipboard == "clean_orders@2026-03-10T01:00"
 
 
+@pytest.mark.slow
 async def test_the_tree_opens_children_across_workflows_and_follows_a_deploy(shop):
     async with desk_at(shop) as desk:
         await desk.press(*":export_orders", "enter", "right")
@@ -82,6 +88,7 @@ async def test_the_tree_opens_children_across_workflows_and_follows_a_deploy(sho
         assert "archive has no instance today." in desk.text
 
 
+@pytest.mark.slow
 async def test_a_key_that_cannot_act_says_why(shop):
     async with desk_at(shop) as desk:
         await desk.press("W")
@@ -90,6 +97,7 @@ async def test_a_key_that_cannot_act_says_why(shop):
         assert "Select a node first." in desk.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [NARROW, WIDE, (20, 6)])
 async def test_no_run_of_keys_breaks_it(shop, size):
     keys = [key for action in ACTIONS if action.name not in ("quit", "suspend") for key in action.keys]

@@ -1,3 +1,4 @@
+import pytest
 from rich.cells import cell_len
 
 from dawnline.core.workspace.instances import Instances
@@ -6,6 +7,7 @@ from dawnline.tui.console.screens import instances
 from tests.tui.desk import SHOP, WIDE, desk_at
 
 
+@pytest.mark.slow
 async def test_an_untouched_cursor_goes_to_new_trouble_and_a_steered_one_stays(night, pinned):
     project = night("\n".join(f"{name}: {{shell: x, schedule: daily 01:00}}" for name in "abc"))
     project.go_to("01:00")
@@ -19,6 +21,7 @@ async def test_an_untouched_cursor_goes_to_new_trouble_and_a_steered_one_stays(n
         assert (desk.listed, desk.selected) == (["b", "c", "a"], "a")
 
 
+@pytest.mark.slow
 async def test_a_filter_narrows_as_it_is_typed_and_escape_clears_it(shop):
     async with desk_at(shop) as desk:
         await desk.press(*"/state:succ,fail owner:DATA-ENG")
@@ -29,6 +32,7 @@ async def test_a_filter_narrows_as_it_is_typed_and_escape_clears_it(shop):
         assert (len(desk.listed), desk.selected) == (6, "ledger")
 
 
+@pytest.mark.slow
 async def test_trouble_includes_what_is_frozen(shop):
     shop.operate("freeze", "report")
     async with desk_at(shop) as desk:
@@ -37,6 +41,7 @@ async def test_trouble_includes_what_is_frozen(shop):
         assert "frozen" in desk.text
 
 
+@pytest.mark.slow
 async def test_sorting_keeps_the_selection(shop):
     async with desk_at(shop) as desk:
         await desk.press("s", "s")
@@ -47,6 +52,7 @@ async def test_sorting_keeps_the_selection(shop):
         assert (desk.listed[-1], desk.selected) == ("订单汇总", "fetch_payments")
 
 
+@pytest.mark.slow
 async def test_after_midnight_it_shows_the_new_day_and_points_to_yesterdays_trouble(shop):
     async with desk_at(shop) as desk:
         shop.go_to("2026-03-11T00:05")
@@ -64,6 +70,7 @@ async def test_wide_names_keep_the_columns_aligned(shop):
         assert len({cell_len(line[: line.index("02:00")]) for line in rows}) == 1
 
 
+@pytest.mark.slow
 async def test_a_huge_day_draws_only_what_is_in_view(shop, monkeypatch):
     model = shop["report"]
     day = [model._replace(key=model.key + (1 + n) * 2**40, node=f"n{n}") for n in range(100_000)]
@@ -81,6 +88,7 @@ async def test_a_huge_day_draws_only_what_is_in_view(shop, monkeypatch):
         assert len(drawn) < 100
 
 
+@pytest.mark.slow
 async def test_the_pane_follows_the_cursor_and_goes_when_the_terminal_shrinks(shop):
     async with desk_at(shop, WIDE) as desk:
         assert "ERROR 503" in desk.text
@@ -91,6 +99,7 @@ async def test_the_pane_follows_the_cursor_and_goes_when_the_terminal_shrinks(sh
         assert "Held by" not in desk.text
 
 
+@pytest.mark.slow
 async def test_it_says_when_the_files_differ_from_what_is_live(night, pinned):
     project = night(SHOP)
     (project.root / "dawnline.yaml").write_text("project: another\n")

@@ -14,6 +14,7 @@ def lane(desk, node):
     return next(line for line in desk.lines[6:] if line[3:].startswith(node))
 
 
+@pytest.mark.slow
 async def test_the_cursor_starts_on_the_key_instance_even_off_the_path(night):
     project = promising(night, "blocked")
     async with desk_at(project) as desk:
@@ -25,6 +26,7 @@ async def test_the_cursor_starts_on_the_key_instance_even_off_the_path(night):
         assert project.states("payments", "clean") == ["running", "killed"]
 
 
+@pytest.mark.slow
 async def test_it_turns_to_the_baseline_that_was_chosen_last(night):
     async with desk_at(promising(night, "alert")) as desk:
         await desk.press("j", "4")
@@ -35,6 +37,7 @@ async def test_it_turns_to_the_baseline_that_was_chosen_last(night):
         assert desk.selected == "stock"
 
 
+@pytest.mark.slow
 async def test_a_what_if_says_what_it_buys_and_changes_nothing(night):
     project = promising(night, "alert")
     async with desk_at(project) as desk:
@@ -49,6 +52,7 @@ async def test_a_what_if_says_what_it_buys_and_changes_nothing(night):
         assert project.states("clean") == ["running"]
 
 
+@pytest.mark.slow
 async def test_a_mistake_in_a_what_if_is_mended_in_place(night):
     async with desk_at(promising(night, "alert")) as desk:
         await desk.press("4", "j", "i", *"30", "enter")
@@ -58,6 +62,7 @@ async def test_a_mistake_in_a_what_if_is_mended_in_place(night):
         assert "saves 40m" in desk.text
 
 
+@pytest.mark.slow
 async def test_zooming_widens_the_bars_and_panning_moves_them(night):
     async with desk_at(promising(night, "alert")) as desk:
         await desk.press("4")
@@ -75,6 +80,7 @@ async def test_zooming_widens_the_bars_and_panning_moves_them(night):
         assert lane(desk, "clean") == whole
 
 
+@pytest.mark.slow
 async def test_waiting_for_a_slot_is_told_from_waiting_for_the_clock_without_colour(night, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     project = night(
@@ -94,6 +100,7 @@ async def test_waiting_for_a_slot_is_told_from_waiting_for_the_clock_without_col
         assert "waits 1h for a slot" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_failure_and_the_wait_for_its_rerun_are_drawn_as_such(night):
     project = promising(night, "blocked")
     project.operate("rerun", "payments")
@@ -106,6 +113,7 @@ async def test_a_failure_and_the_wait_for_its_rerun_are_drawn_as_such(night):
         assert "░" not in desk.text
 
 
+@pytest.mark.slow
 async def test_a_skipped_parent_has_its_own_sign(night):
     project = night(
         """
@@ -121,6 +129,7 @@ async def test_a_skipped_parent_has_its_own_sign(night):
         assert "» skipped" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_large_scope_is_forecast_in_another_process_and_scrolls(night):
     names = [f"part{number:03}" for number in range(400)]
     nodes = "".join(f"{name}: {{shell: x, schedule: daily 01:00, expected: 1m}}\n" for name in names)
@@ -134,6 +143,7 @@ async def test_a_large_scope_is_forecast_in_another_process_and_scrolls(night):
         assert "▒" in lane(desk, "report")
 
 
+@pytest.mark.slow
 async def test_the_manuals_picture_stands_alone(night):
     async with desk_at(promising(night, "alert")) as desk:
         await desk.press("4")

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.tui.desk import desk_at
 
 
+@pytest.mark.slow
 async def test_it_opens_at_the_end_follows_and_holds_still_when_scrolled(shop):
     shop.write_log("订单汇总", b"".join(b"row %d\n" % n for n in range(500)))
     async with desk_at(shop) as desk:
@@ -17,6 +20,7 @@ async def test_it_opens_at_the_end_follows_and_holds_still_when_scrolled(shop):
         assert "later" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_search_starts_at_the_last_match_and_wraps_round(shop):
     shop.write_log("订单汇总", b"Warn one\n" + b"row\n" * 99 + b"warn two\n" + b"row\n" * 99)
     async with desk_at(shop) as desk:
@@ -28,6 +32,7 @@ async def test_a_search_starts_at_the_last_match_and_wraps_round(shop):
         assert "Not in this log: [/]" in desk.text
 
 
+@pytest.mark.slow
 async def test_attempts_can_be_switched_and_a_rerun_goes_to_the_new_one(shop):
     shop.operate("rerun", "fetch_payments")
     shop.write_log("fetch_payments", b"second try\n")
@@ -43,6 +48,7 @@ async def test_attempts_can_be_switched_and_a_rerun_goes_to_the_new_one(shop):
         assert "No output yet" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_deleted_log_is_reported(shop):
     shop.workspace.instances.attempts(shop["fetch_payments"].key)[0].log.unlink()
     async with desk_at(shop) as desk:

@@ -4,6 +4,7 @@ from textual import events
 from tests.tui.desk import desk_at
 
 
+@pytest.mark.slow
 async def test_a_failure_is_fixed_with_l_r_y(shop):
     async with desk_at(shop) as desk:
         await desk.press("l", "r", "y")
@@ -12,6 +13,7 @@ async def test_a_failure_is_fixed_with_l_r_y(shop):
         assert "✓ To run again: fetch_payments@2026-03-10T01:30" in desk.text
 
 
+@pytest.mark.slow
 async def test_it_applies_to_what_was_selected_however_the_rows_move(night, pinned):
     project = night("\n".join(f"{name}: {{shell: x, schedule: daily 01:00}}" for name in "abc"))
     project.go_to("01:00")
@@ -24,12 +26,14 @@ async def test_it_applies_to_what_was_selected_however_the_rows_move(night, pinn
         assert desk.selected == "b"
 
 
+@pytest.mark.slow
 async def test_keys_typed_ahead_wait_for_the_filter(shop):
     async with desk_at(shop) as desk:
         await desk.press(*"/report", "enter", "m", "y")
         assert shop.states("fetch_payments", "report") == ["failed", "succeeded"]
 
 
+@pytest.mark.slow
 async def test_only_y_confirms(shop):
     async with desk_at(shop) as desk:
         await desk.press("r", "enter")
@@ -39,6 +43,7 @@ async def test_only_y_confirms(shop):
         assert len(desk.console.pages) == 1
 
 
+@pytest.mark.slow
 async def test_the_second_of_two_people_is_told_who_was_first(shop):
     async with desk_at(shop) as desk:
         await desk.press("r")
@@ -49,6 +54,7 @@ async def test_the_second_of_two_people_is_told_who_was_first(shop):
         assert shop["fetch_payments"].attempts == 2
 
 
+@pytest.mark.slow
 async def test_space_leaves_one_out_of_a_rerun_with_downstream(shop):
     async with desk_at(shop) as desk:
         await desk.press(*"/export", "enter", "R")
@@ -61,6 +67,7 @@ async def test_space_leaves_one_out_of_a_rerun_with_downstream(shop):
         ]
 
 
+@pytest.mark.slow
 async def test_of_several_those_that_refuse_are_passed_over(shop):
     async with desk_at(shop) as desk:
         await desk.press(" ", " ", " ", "x")
@@ -70,12 +77,14 @@ async def test_of_several_those_that_refuse_are_passed_over(shop):
         assert "selected" not in desk.text
 
 
+@pytest.mark.slow
 async def test_a_selection_that_a_filter_hides_is_dropped(shop):
     async with desk_at(shop) as desk:
         await desk.press(" ", *"/report", "enter", "m", "y")
         assert shop.states("fetch_payments", "report") == ["failed", "succeeded"]
 
 
+@pytest.mark.slow
 async def test_f_freezes_and_then_unfreezes(shop):
     async with desk_at(shop) as desk:
         await desk.press("j", "j", "f", "y")
@@ -84,6 +93,7 @@ async def test_f_freezes_and_then_unfreezes(shop):
         assert not shop["ledger"].frozen
 
 
+@pytest.mark.slow
 async def test_a_read_only_console_says_why_it_will_not(shop):
     async with desk_at(shop, read_only=True) as desk:
         assert "r rerun" not in desk.text
@@ -97,6 +107,7 @@ async def test_a_read_only_console_says_why_it_will_not(shop):
         assert shop.states("fetch_payments") == ["failed"]
 
 
+@pytest.mark.slow
 async def test_a_message_goes_to_the_audit_trail_and_its_letters_confirm_nothing(shop):
     async with desk_at(shop) as desk:
         await desk.press("r", "m", *"[b]any query", "enter", "m", *" not this", "escape")
@@ -106,6 +117,7 @@ async def test_a_message_goes_to_the_audit_trail_and_its_letters_confirm_nothing
         assert desk.audited == ("rerun", "fetch_payments@2026-03-10T01:30", "[b]any query")
 
 
+@pytest.mark.slow
 async def test_only_with_through_does_a_rerun_reach_later_cycles(night, pinned):
     project = night("tally: {shell: x, schedule: hourly, previous: [self]}")
     project.go_to("02:00")
@@ -120,6 +132,7 @@ async def test_only_with_through_does_a_rerun_reach_later_cycles(night, pinned):
         assert desk.audited[1] == "tally@2026-03-10T01:00 with downstream through 2026-03-10"
 
 
+@pytest.mark.slow
 async def test_p_pauses_a_node_and_then_resumes_it(shop):
     async with desk_at(shop) as desk:
         await desk.press(*":ledger", "enter", "p", "y")
@@ -134,6 +147,7 @@ async def test_p_pauses_a_node_and_then_resumes_it(shop):
         assert "one at a time" in desk.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["j j u", "j j w", "d"])
 async def test_unlinking_a_failed_parent_releases_its_child(shop, way):
     async with desk_at(shop) as desk:
@@ -146,6 +160,7 @@ async def test_unlinking_a_failed_parent_releases_its_child(shop, way):
         )
 
 
+@pytest.mark.slow
 async def test_a_missing_parent_can_be_unlinked(night, pinned):
     project = night("""
         source: {shell: x, schedule: daily 01:00, valid_until: 2026-03-01}
@@ -160,6 +175,7 @@ async def test_a_missing_parent_can_be_unlinked(night, pinned):
         assert "unlinked" in desk.text
 
 
+@pytest.mark.slow
 async def test_a_selected_node_with_no_instance_does_not_pass_an_operation_to_the_cursor(night, pinned):
     project = night("a: {shell: x, schedule: manual}\nb: {shell: x, schedule: daily 01:00}")
     async with desk_at(project) as desk:
@@ -169,6 +185,7 @@ async def test_a_selected_node_with_no_instance_does_not_pass_an_operation_to_th
         assert "Backfill a " in desk.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("keys", "value"), [((), "reports"), (("o",), "reprots")])
 async def test_a_rerun_offers_the_live_parameter_values_first(night, pinned, keys, value):
     project = night("a: {shell: x, params: {bucket: reprots}}")

@@ -1,3 +1,4 @@
+import pytest
 from textual import events
 
 from tests.tui.desk import desk_at
@@ -29,6 +30,7 @@ async def test_pasted_text_goes_to_the_cursor_of_a_prompt_that_was_typed_ahead(s
         assert desk.audited[2] == "([b]y[/])"
 
 
+@pytest.mark.slow
 async def test_arrows_step_a_day_until_home_moves_the_cursor_into_it(shop):
     async with desk_at(shop) as desk:
         await desk.press("b", "left", "home", *["right"] * 7, "left", "delete", "2")

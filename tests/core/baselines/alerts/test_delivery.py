@@ -52,6 +52,7 @@ def senders():
     return [each for each in children if "apprise_process" in " ".join(each.cmdline())]
 
 
+@pytest.mark.slow
 def test_alerts_outlast_a_dead_webhook_and_a_restart_and_arrive_in_order(post, webhook):
     post = post(hook=webhook.url)
     webhook.down()
@@ -92,6 +93,7 @@ def test_an_alert_that_quiet_hours_defer_holds_back_no_other(post):
     assert [alert.tries for alert in post.alerts] == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_channel_that_hangs_delays_no_other_and_closing_ends_its_process(post, webhook, smtp):
     post = post(hook=webhook.url, mail=smtp.url)
     webhook.hang()
@@ -118,6 +120,7 @@ def test_a_send_has_a_time_limit(post, webhook, monkeypatch):
     assert (post.outcomes, senders()) == ([("pending", 1, "no answer within 0.3s")], [])
 
 
+@pytest.mark.slow
 def test_errors_name_the_cause_and_nothing_of_the_url(post, webhook, smtp):
     webhook.status, smtp.reply = 500, "554 no mail for oncall@example.com"
     urls = {
@@ -145,6 +148,7 @@ def test_the_alerts_of_a_removed_channel_are_dropped(post):
     assert [alert.state for alert in post.alerts] == ["dropped", "dropped", "pending"]
 
 
+@pytest.mark.slow
 def test_after_a_takeover_nothing_is_recorded_or_sent(post, webhook):
     post = post(hook=webhook.url)
     webhook.hang()
@@ -161,6 +165,7 @@ def test_after_a_takeover_nothing_is_recorded_or_sent(post, webhook):
     assert (post.outcomes, webhook.requests) == ([("pending", 0, None)] * 3, 1)
 
 
+@pytest.mark.slow
 def test_text_stays_text_in_one_message(post, webhook, smtp):
     post = post(hook=f"{webhook.url}?emojis=yes&overflow=split", mail=smtp.url)
     title, body = (

@@ -10,6 +10,7 @@ def refusing(word, status=400):
     return lambda path, message: (status, {}, "no") if word in text_of([message]) else None
 
 
+@pytest.mark.slow
 def test_a_refused_message_is_sent_again_without_what_the_task_printed(alerting, webhook):
     project = alerting(notifying("a"), webhook.url)
     webhook.answer = refusing("drop table")
@@ -19,6 +20,7 @@ def test_a_refused_message_is_sent_again_without_what_the_task_printed(alerting,
     assert outcomes(project) == [("delivered", None)]
 
 
+@pytest.mark.slow
 def test_a_message_that_is_always_refused_delays_no_other_and_is_shown_as_failed(alerting, webhook):
     project = alerting(notifying("poison", "b"), webhook.url)
     webhook.answer = refusing("poison")
@@ -52,6 +54,7 @@ def test_an_unclear_refusal_delays_no_other_either(alerting, webhook, status, st
     assert outcomes(project)[0] == (state, f"HTTP {status}")
 
 
+@pytest.mark.slow
 def test_a_mail_that_is_refused_blocks_no_other(alerting, smtp):
     project = alerting(notifying("a", "b"), smtp.url)
     smtp.reply = "554 this looks like spam"
@@ -85,6 +88,7 @@ def test_an_hour_of_outage_loses_nothing_that_still_matters(alerting, webhook, s
     assert webhook.messages[1]["message"].startswith("This alert was raised at 2026-03-10 01:00.")
 
 
+@pytest.mark.slow
 def test_quiet_hours_end_with_what_still_matters(alerting, webhook):
     nodes = notifying("broken", "fixed") + REPORT
     project = alerting(nodes, webhook.url, BASELINE, channel="quiet_hours: '00:30-07:00'")
@@ -102,6 +106,7 @@ def test_quiet_hours_end_with_what_still_matters(alerting, webhook):
     ]
 
 
+@pytest.mark.slow
 def test_a_retry_waits_for_the_end_of_quiet_hours(alerting, webhook):
     project = alerting(notifying("a"), webhook.url, channel="quiet_hours: '01:01-02:00'")
     webhook.down()
@@ -114,6 +119,7 @@ def test_a_retry_waits_for_the_end_of_quiet_hours(alerting, webhook):
     assert len(webhook.messages) == 1
 
 
+@pytest.mark.slow
 def test_a_recovery_is_not_sent_after_the_instance_has_failed_again(alerting, webhook):
     project = alerting(notifying("a"), webhook.url)
     fail(project, "a")
@@ -126,6 +132,7 @@ def test_a_recovery_is_not_sent_after_the_instance_has_failed_again(alerting, we
     assert [message["type"] for message in webhook.messages] == ["failure", "failure"]
 
 
+@pytest.mark.slow
 def test_a_clock_that_was_ahead_silences_nothing(alerting, webhook):
     project = alerting(notifying("a"), webhook.url)
     right = project.clock.at

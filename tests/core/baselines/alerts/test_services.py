@@ -20,6 +20,7 @@ def cause_of_test(shell, url):
     return result["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("url", "reply", "cause"),
     [
@@ -42,6 +43,7 @@ def test_the_answer_in_the_body_counts(shell, hosted_service, url, reply, cause)
     assert len(hosted_service.requests) == 1
 
 
+@pytest.mark.slow
 def test_a_rate_limit_with_status_200_loses_nothing(alerting, webhook):
     project = alerting(notifying("a"), webhook.url)
     webhook.answer = lambda *_: (200, {}, json.dumps({"errcode": 130101}))
@@ -53,6 +55,7 @@ def test_a_rate_limit_with_status_200_loses_nothing(alerting, webhook):
     assert "the whole story" in webhook.messages[0]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "target", "answer", "option", "cause"),
     [
@@ -68,11 +71,13 @@ def test_a_redirect_counts_only_if_the_message_arrives(shell, webhook, status, t
     assert cause_of_test(shell, webhook.url + option) == cause
 
 
+@pytest.mark.slow
 def test_an_optional_service_that_fails_is_not_delivered(shell, webhook):
     webhook.down()
     assert cause_of_test(shell, f"{webhook.url}?optional=yes") == "connection refused"
 
 
+@pytest.mark.slow
 def test_a_heartbeat_that_is_redirected_to_a_login_page_is_reported(shell, webhook):
     webhook.answer = lambda path, _: (302, {"Location": "/sso"}, "") if TOKEN in path else LOGIN_PAGE
     engine = shell("a:", f"heartbeat: {{url: '{webhook.url.replace('json', 'http')}', every: 1s}}").serve()
@@ -111,6 +116,7 @@ def scheme(url):
     return url.partition(":")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("url", BEST_KNOWN, ids=scheme)
 def test_a_test_alert_opens_an_incident(shell, hosted_service, url):
     assert cause_of_test(shell, f"{url}?verify=no") is None
@@ -119,6 +125,7 @@ def test_a_test_alert_opens_an_incident(shell, hosted_service, url):
     assert "test alert" in str(request)
 
 
+@pytest.mark.slow
 def test_a_url_that_makes_no_request_is_not_called_sent(shell, hosted_service):
     assert "nothing was sent" in cause_of_test(shell, f"opsgenie://{KEY}/?verify=no&action=note")
 
@@ -160,6 +167,7 @@ def test_a_key_in_the_url_is_closed_only_when_all_is_well(alerting, hosted_servi
     assert [opsgenie(*each) for each in hosted_service.requests] == [("open", "etl")] * 2 + [("close", "etl")]
 
 
+@pytest.mark.slow
 def test_a_recovery_is_not_sent_where_it_could_only_open_an_incident(alerting, hosted_service):
     project = alerting(notifying("a"), f"spike://{KEY}/?verify=no")
     fail(project, "a")

@@ -137,6 +137,7 @@ def test_a_mistake_never_quotes_a_url(tmp_path, line):
     assert "hunter2" not in found
 
 
+@pytest.mark.slow
 def test_validating_does_not_import_apprise(tmp_path):
     load(tmp_path, WORKFLOW, baseline("nodes: clean, committed: 6:00, notify: oncall"))
     command = [sys.executable, "-X", "importtime", "-m", "dawnline.tui.cli", "-C", tmp_path, "validate"]

@@ -56,6 +56,7 @@ def test_each_side_of_a_comparison_is_looked_up_on_its_own_connection(tmp_path):
     assert parents(project) == {"ready": ["copy", "load"]}
 
 
+@pytest.mark.slow
 def test_a_check_runs_only_after_its_table_is_built(shell):
     dawnline = shell()
     (dawnline.root / "data").mkdir()

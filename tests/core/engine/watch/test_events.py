@@ -85,6 +85,7 @@ def test_a_failed_rerun_after_the_finish_is_followed_by_the_restatement(n):
     assert ("has succeeded" in alert.title, "restated at 07:00" in alert.body) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_failure_that_will_be_retried_is_no_error(night):
     n = night(NODES.replace("owner:", "retries: 1, retry_delay: 5m, owner:"), settings())
     n.go_to("01:00")

@@ -75,6 +75,7 @@ def test_the_projects_other_secrets_are_masked_too(alert_for, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_the_title_of_a_comparison_has_its_finding(shell, webhook):
     nodes = "a: {notify: [c], compare: {source: {file: a.csv}, target: {file: b.csv}, rows: {key: [id]}}}"
     files = {"a.csv": "id,price\n1,5\n2,6\n", "b.csv": "id,price\n1,5\n2,7\n"}

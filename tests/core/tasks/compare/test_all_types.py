@@ -94,6 +94,7 @@ def duckdb_export(places):
     return export
 
 
+@pytest.mark.slow
 def test_every_duckdb_type_has_samples(places):
     tested = {type for type, _ in duckdb_columns(places).values()}
     with places.connect("duckdb") as connection:
@@ -102,6 +103,7 @@ def test_every_duckdb_type_has_samples(places):
     assert known - kinds <= {"NULL", "TYPE"}  # No column can have these two types.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", range(PARTS))
 def test_duckdb_types(compare, places, part):
     columns = parts(duckdb_columns(places), part)
@@ -227,6 +229,7 @@ def sqlite_columns(classes):
     return {" and ".join(mix): ("", [value for name in mix for value in classes[name]]) for mix in mixes}
 
 
+@pytest.mark.slow
 def test_sqlite_storage_classes_alone_and_mixed(compare, places):
     check(compare, Tables(places, "sqlite", sqlite_columns(column_types.SQLITE_CLASSES)))
 
@@ -240,6 +243,7 @@ def sqlite_export(places):
     return export
 
 
+@pytest.mark.slow
 def test_sqlite_equals_its_export(compare, places):
     """The sqlite3 program writes 15 digits of a real, ends a text at a NUL, and writes a blob as it is."""
     classes = {

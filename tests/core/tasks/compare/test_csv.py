@@ -12,6 +12,7 @@ def table(places):
     return places.table("duckdb", "id text, name text, amount decimal(9,2), day date", ROWS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -42,6 +43,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(compare, places, table, t
     assert compare(saved, table, row_count={}, metrics=[{"of": "sum"}]).passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "encoding", "cause", "option"),
     [
@@ -75,12 +77,14 @@ def test_no_row_is_skipped(compare, places, table, text, cause):
     assert cause in compare(places.file(text), table, rows={"key": "id"}).error
 
 
+@pytest.mark.slow
 def test_line_ends_and_spaces_in_quotes_survive_in_an_untidy_file(compare, places):
     saved = places.file('id,v\r\n1,5" disk\n \n2,"a""\r\n \nb"\n3,c\r\n')
     table = places.table("duckdb", "id int, v text", [(1, '5" disk'), (2, 'a"\r\n \nb'), (3, "c")])
     assert compare.counts(saved, table) == (0, 0, 0, 3)
 
 
+@pytest.mark.slow
 def test_a_pattern_reads_several_files_and_a_plain_name_only_itself(compare, places):
     places.file("id,v\n1,a\n", "part1.csv")
     places.file("v;id\nb;2\n", "part2.csv")
@@ -93,6 +97,7 @@ def test_rows_are_never_passed_over_as_titles_on_a_guess(compare, places):
     assert "taken to be line 3; say where it is with header_line" in compare(*sides, rows={}).error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "rows"), [("v text", "('a'), (null)"), ("n int, v text", "(1, 'a'), (null, '')")]
 )
@@ -104,6 +109,7 @@ def test_a_blank_row_is_data_only_if_the_table_has_one(compare, places, columns,
     assert (report.passed, report.warnings) == (False, ["the target: left out 1 blank row"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("type", "value", "text"),
     [("double", "inf", "1e400"), ("double", "0", "1e-400"), ("float", "inf", "1e39")],

@@ -5,6 +5,7 @@ import pytest
 from dawnline.core.common.errors import ProjectError
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -30,6 +31,7 @@ def test_two_files_without_a_header_name_the_option(compare, places, keys):
     assert "header: false" in compare(*[places.file("1,ab\n2,bc\n")] * 2, **keys).error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delimiter", [",", "\t", "\x01"])
 def test_without_a_header_the_columns_are_those_of_the_other_side(compare, places, delimiter):
     table = places.table("duckdb", "id int, v text", "(1, 'a'), (2, null), (3, 'c')")

@@ -34,6 +34,7 @@ def found(report):
     return {each.name: each.source for each in report.metrics}
 
 
+@pytest.mark.slow
 def test_every_type_arrives_whole(compare, service, places):
     columns = """id int, whole decimal(20,0), fine decimal(38,18), old decimal(38,18), code text, "中文" text,
         f float, ok boolean, bytes blob, day date, moment {}, exact timestamptz_ns, wall timestamp_ns,
@@ -53,6 +54,7 @@ def test_every_type_arrives_whole(compare, service, places):
     assert service.jobs[-1].hints["odps.sql.decimal.odps2"] == "true"
 
 
+@pytest.mark.slow
 def test_a_shard_key_downloads_one_result_in_ranges(compare, service, copy):
     assert compare(ORDERS, copy, shard_key="id", rows={"key": "id"}).rows.equal == 12000
     assert sorted(service.ranges) == [(0, 3000), (3000, 3000), (6000, 3000), (9000, 3000)]
@@ -61,6 +63,7 @@ def test_a_shard_key_downloads_one_result_in_ranges(compare, service, copy):
     assert compare.counts(ORDERS | {"where": "id < 0 -- none"}, copy) == (0, 12000, 0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["bytes", "rows"])
 def test_a_cut_download_is_taken_up_again_or_fails(compare, service, copy, how):
     service.cut = lambda start, count: how if start == 0 else None
@@ -72,6 +75,7 @@ def test_a_cut_download_is_taken_up_again_or_fails(compare, service, copy, how):
     assert report.error.startswith("the source: the download broke off at row ")
 
 
+@pytest.mark.slow
 def test_aggregates_run_there_even_in_a_protected_project(compare, service, places):
     columns, big = "id bigint, amount decimal(18,2), f double, day date", 2**63 - 1
     rows = f"({big}, 0.10, 0.5, '2026-03-01'), ({big}, 0.25, 2, null), (-10000001, null, null, null)"
@@ -86,6 +90,7 @@ def test_aggregates_run_there_even_in_a_protected_project(compare, service, plac
     assert "rows need the Download permission" in compare(ORDERS, target, rows={"key": "id"}).error
 
 
+@pytest.mark.slow
 def test_an_aggregate_that_is_not_proved_is_worked_out_from_the_rows(compare, service, places):
     columns, rows = "vast decimal(38,2), f double", f"({10**30}.01, 'nan'::double), (1, 1)"
     service.create("orders", columns, f"values {rows}")
@@ -95,6 +100,7 @@ def test_an_aggregate_that_is_not_proved_is_worked_out_from_the_rows(compare, se
     assert service.ranges.count((0, 2)) == 2
 
 
+@pytest.mark.slow
 def test_custom_sql_has_its_true_type(compare, service, copy):
     service.create("times", "t timestamptz", "values ('9999-12-31 08:00:00+08')")
     pairs = [
@@ -111,6 +117,7 @@ def test_custom_sql_has_its_true_type(compare, service, copy):
     assert [job.hints.get("a.b") for job in service.jobs] == ["c", None, None, None]
 
 
+@pytest.mark.slow
 def test_mistakes_name_their_cause(compare, service, copy):
     service.create("days", "id bigint, n bigint, dt text", "values (0, 0, '20260301')", partition="dt")
     service.create("odd", "id bigint, n timestamp_ms[]", "values (0, [])")
@@ -154,6 +161,7 @@ def test_a_stop_cancels_the_instance(compare, service, copy):
     assert [job.status for job in service.jobs] == ["Cancelled"]
 
 
+@pytest.mark.slow
 def test_a_stop_does_not_wait_for_a_service_that_is_out_of_reach(compare, service, copy):
     service.outcomes["orders"] = "Running", ""
     service.faults["job0"] = faults = [error(503, "ServiceUnavailable", "down")] * 1000
@@ -161,6 +169,7 @@ def test_a_stop_does_not_wait_for_a_service_that_is_out_of_reach(compare, servic
     assert [job.status for job in service.jobs] == ["Running"]
 
 
+@pytest.mark.slow
 def test_a_stop_does_not_wait_for_a_throttled_download(compare, service, copy, monkeypatch):
     over = threading.Event()
 
@@ -175,6 +184,7 @@ def test_a_stop_does_not_wait_for_a_throttled_download(compare, service, copy, m
     over.set()
 
 
+@pytest.mark.slow
 def test_differences_are_stored_in_a_partition_of_their_own(compare, service, places):
     text = 'it\'s \\ "a";\n${x} 中'
     source = places.file(f'id,note\n1,"{text.replace(chr(34), chr(34) * 2)}"\n')

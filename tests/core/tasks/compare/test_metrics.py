@@ -8,6 +8,7 @@ def found(report):
     return {each.name: (each.source, each.target, each.passed) for each in report.metrics}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_each_aggregate_is_exact_wherever_it_runs(compare, places, place):
     big = 2**63 - 1
@@ -35,6 +36,7 @@ def test_each_aggregate_is_exact_wherever_it_runs(compare, places, place):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "target", "keys", "passed"),
     [
@@ -55,6 +57,7 @@ def test_a_difference_up_to_the_threshold_passes(compare, places, source, target
     assert compare(*sides, metrics=[{"column": "v", "of": "sum", **keys}]).passed == passed
 
 
+@pytest.mark.slow
 def test_the_order_of_a_sum_of_floats_is_no_difference_but_a_cent_is(compare, places):
     rows = [(n / 10 + 1e6 * (n % 3),) for n in range(500)]
     source = places.table("postgres", "v float8", rows)
@@ -70,6 +73,7 @@ def test_nulls_may_count_as_zeros(compare, places):
     assert compare(*sides, metrics=[{**metric, "ignore": "null_vs_zero"}]).passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_custom_sql_gives_one_value_from_each_side(compare, places, place):
     source = places.table(place, "v decimal(9,2), who varchar(9)", "(1.25, 'it''s'), (2.25, 'x')")
@@ -103,6 +107,7 @@ def test_custom_sql_gives_one_value_from_each_side(compare, places, place):
     assert compare(source, target, row_count={}).source_rows == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["duckdb", "postgres"])
 def test_the_greatest_single_float_is_widened_against_a_double(compare, places, place):
     single = places.table(place, "v real", "(0.1)")
@@ -111,6 +116,7 @@ def test_the_greatest_single_float_is_widened_against_a_double(compare, places, 
         assert compare(single, double, metrics=[{"of": "max"}]).passed is passed
 
 
+@pytest.mark.slow
 def test_the_greatest_of_numbers_among_other_text_comes_with_a_warning(compare, places):
     sides = places.file("v\n9\n10\nn/a\n"), places.file("v\n9\n100\nn/a\n")
     assert "9 follows 10" in compare(*sides, metrics=[{"column": "v", "of": "max"}]).warnings[0]

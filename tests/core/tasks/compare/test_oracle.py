@@ -69,6 +69,7 @@ def stored(places, place, types, rows):
     return places.table(place, ", ".join(f"c{n} {kind}" for n, kind in enumerate(spelt)), rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(48))
 def test_random_tables_get_the_oracles_answer(compare, places, seed, monkeypatch):
     chance = random.Random(seed)

@@ -52,6 +52,7 @@ def copy_of(places):
     return make
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keys", [{}, {"primary_keys": ["id"], "options": {"bucket": "1"}}], ids=["append", "merged"]
 )
@@ -73,6 +74,7 @@ def test_every_type_arrives_whole(compare, lake, copy_of, keys):
     assert (compare.differences[0].key, compare.differences[0].changed) == (("2",), ("exact",))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["parquet", "orc", "avro"])
 def test_a_key_has_its_last_version_unless_that_deletes_it(compare, lake, copy_of, format):
     rows = "select range as id, 'd' || range % 2 as dt, {} as n, '{}' as kind from range({})"
@@ -99,6 +101,7 @@ def days(lake):
     return lake
 
 
+@pytest.mark.slow
 def test_partitions_that_cannot_match_are_not_read(compare, days, copy_of):
     target = copy_of(DAYS)
     shutil.rmtree(days.folder / "shop.db/orders/dt=20260301")
@@ -119,6 +122,7 @@ def test_partitions_that_cannot_match_are_not_read(compare, days, copy_of):
     assert "dt=20260301" in compare(ORDERS, target, rows={"key": "id"}).error
 
 
+@pytest.mark.slow
 def test_leaving_out_partitions_and_columns_changes_no_answer(compare, days, copy_of):
     conditions = [
         "dt = '20260301' or id = 1",
@@ -159,6 +163,7 @@ def test_a_commit_half_way_is_not_seen(compare, lake, copy_of, monkeypatch):
     assert compare.counts(ORDERS, copy_of("select 1 as id, 1 as n")) == (0, 0, 0, 1)
 
 
+@pytest.mark.slow
 def test_tables_of_one_name_stay_apart_and_follow_their_schemas(compare, lake, tmp_path):
     other = Lake(tmp_path / "other")
     compare.connections["other"] = {"type": "paimon", "warehouse": "other", "database": "shop"}
@@ -179,6 +184,7 @@ def test_tables_of_one_name_stay_apart_and_follow_their_schemas(compare, lake, t
     assert (metric.source, metric.target) == ("2", "1")
 
 
+@pytest.mark.slow
 def test_mistakes_name_their_cause(compare, lake, copy_of):
     target = copy_of("select 1 as id")
     lake.create("select 1 as id")

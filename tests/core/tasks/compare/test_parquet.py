@@ -14,6 +14,7 @@ def write(tmp_path):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dt", "DT"])
 def test_a_files_own_column_comes_before_its_folders(compare, places, write, name):
     write("dt=20261228/city=Oslo/a.parquet", f"select 1 as id, 20261227 as {name}")
@@ -27,6 +28,7 @@ def test_a_files_own_column_comes_before_its_folders(compare, places, write, nam
     assert compare({**files, "where": "dt = 20261227"}, own, row_count={}).source_rows == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["part-?.parquet", "part-[12].parquet", "part-*.parquet"])
 @pytest.mark.parametrize(
     ("first", "second", "rounded"),
@@ -55,6 +57,7 @@ def test_a_value_that_sql_would_see_rounded_is_refused(compare, write):
     assert "9007199254740993" in report.error
 
 
+@pytest.mark.slow
 def test_a_later_file_keeps_its_times_and_its_columns(compare, places, write):
     write("part-1.parquet", "select 1 as id, date '2026-03-01' as v")
     write("part-2.parquet", "select 2 as id, timestamp '2026-03-01 10:00:00' as v, 5 as extra")
@@ -63,6 +66,7 @@ def test_a_later_file_keeps_its_times_and_its_columns(compare, places, write):
     assert (rows.changed, rows.only_source_columns) == (1, ["extra"])
 
 
+@pytest.mark.slow
 def test_hives_timestamps_keep_their_nanoseconds_and_their_distant_years(compare, tmp_path):
     pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     for unit, value in (("ns", 1), ("us", 250_000_000_000_000_000)):

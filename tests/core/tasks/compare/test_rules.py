@@ -12,6 +12,7 @@ DATABASES = ["postgres", "mysql", "duckdb", "sqlite"]
 PLACES = [*DATABASES, "parquet", "csv"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_each_side_has_its_own_filter(compare, places, place):
     rows = "(1, '20260309'), (2, '20260309'), (10, '20260309'), (3, '20260308')"
@@ -67,6 +68,7 @@ def test_odd_names_work(compare, places, place):
     assert compare.differences[0].target == ("3",) * 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_an_empty_side_is_counted_and_two_are_equal_with_a_warning(compare, places, place):
     empty, other = (places.table(place, "id int, v text") for _ in range(2))
@@ -79,6 +81,7 @@ def test_an_empty_side_is_counted_and_two_are_equal_with_a_warning(compare, plac
     assert not compare(empty, other, row_count={}, min_rows=1).passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_what_is_missing_is_named(compare, places, place):
     there = places.table("duckdb", "id int, amount int, code int", "(1, 2, 3)")
@@ -96,6 +99,7 @@ def test_what_is_missing_is_named(compare, places, place):
     assert "shard key 'idd'; did you mean 'id'" in compare(side, there, row_count={}, shard_key="idd").error
 
 
+@pytest.mark.slow
 def test_types_that_cannot_be_compared_are_named(compare, places):
     source = places.table("postgres", "id int, v date", "(1, '2026-03-01')")
     for keys in ({"rows": {"key": "id"}}, {"metrics": [{"column": "v", "of": "max"}]}):
@@ -176,6 +180,7 @@ def test_a_password_is_in_no_error(compare, places, server, monkeypatch):
     assert ("etl" in report.error, "Wombat" in report.error) == (True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", DATABASES)
 def test_the_differences_replace_the_instances_last_ones_in_a_users_table(compare, places, place):
     text = 'it\'s \\ "q" ${x} 订单'
@@ -198,6 +203,7 @@ def test_the_differences_replace_the_instances_last_ones_in_a_users_table(compar
     assert (report.passed, "cannot store the differences" in report.error) == (False, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unique", ["unique", ""])
 def test_a_join_on_the_server_finds_the_rows_that_only_one_side_has(compare, places, unique):
     source = places.table(
@@ -208,11 +214,13 @@ def test_a_join_on_the_server_finds_the_rows_that_only_one_side_has(compare, pla
     assert (rows.equal, rows.changed, rows.only_source, rows.only_target) == (2, 1, 2, 2)
 
 
+@pytest.mark.slow
 def test_excluding_a_column_keeps_one_that_is_mapped_to_its_namesake(compare, places):
     sides = [places.table("duckdb", "id int, a int, b int", row) for row in ("(1, 1, 2)", "(1, 1, 9)")]
     assert compare.counts(*sides, columns={"a": {"target": "b"}}, exclude=["b"]) == (0, 0, 1, 0)
 
 
+@pytest.mark.slow
 def test_a_filter_sees_only_its_tables_columns_and_chooses_once(compare, places):
     table = places.table("duckdb", "id int", "select * from range(1000)")
     assert '"c0" not found' in compare({**table, "where": "c0 = 1"}, table, rows={"key": "id"}).error
@@ -225,6 +233,7 @@ def test_a_shard_key_may_be_bits_or_money(compare, places, server):
     assert compare(table, places.file("id\n1\n9\n"), rows={"key": "id"}, shard_key="id").passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["i", "hash(i)"])
 @pytest.mark.parametrize("extra", ["-7", "5", "null"])
 def test_slices_of_an_integer_key_miss_no_row_and_no_shared_key(compare, places, monkeypatch, order, extra):

@@ -25,6 +25,7 @@ def custom(compare, places, source, target, **keys):
     return compare(side, side, metrics=[{"name": "n", **queries, **keys}])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [{"within": "0.01"}, {}])
 def test_one_changed_value_among_ten_million_doubles_fails(compare, places, keys):
     for name, first in (("a", 1000.25), ("b", 1020.25)):
@@ -34,6 +35,7 @@ def test_one_changed_value_among_ten_million_doubles_fails(compare, places, keys
     assert (found.passed, Decimal(found.difference)) == (False, 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("large", [1e16, 1e300, 1.7e308])
 def test_large_values_hide_no_small_ones(compare, places, place, large):
@@ -45,6 +47,7 @@ def test_large_values_hide_no_small_ones(compare, places, place, large):
         assert (found.passed, Decimal(found.source), Decimal(found.difference)) == (False, 1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_the_order_of_the_rows_does_not_change_a_sum(compare, places, place):
     chance = random.Random(3)
@@ -54,6 +57,7 @@ def test_the_order_of_the_rows_does_not_change_a_sum(compare, places, place):
         assert metric(compare, source, target, **keys).passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("type", ["float", "double"])
 def test_floats_add_up_like_the_decimals_that_they_stand_for(compare, places, type):
     rows = "select if(range = 0, {}, 1000.1) from range(20000)".format
@@ -70,12 +74,14 @@ def test_custom_sql_gets_no_allowance_beyond_its_within(compare, places, within,
     assert report.passed is passed
 
 
+@pytest.mark.slow
 def test_custom_sql_without_within_says_when_it_allows_for_rounding(compare, places):
     report = custom(compare, places, "0.1::double + 0.2::double", "0.3::double")
     assert (report.passed, "rounding" in report.warnings[-1]) == (True, True)
     assert not custom(compare, places, "10000000000::double", "10000000001::double").passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["postgres", "duckdb", "csv"])
 @pytest.mark.parametrize("of", ["sum", "avg", "max"])
 def test_nan_hides_the_other_values_and_so_does_not_pass(compare, places, place, of):
@@ -84,12 +90,14 @@ def test_nan_hides_the_other_values_and_so_does_not_pass(compare, places, place,
     assert (report.passed, report.error, "NaN" in report.warnings[-1]) == (False, None, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["postgres", "mysql", "duckdb", "sqlite"])
 def test_two_sums_that_overflow_do_not_pass(compare, places, place):
     source, target = (doubles(places, place, 1.7e308, value) for value in (1e308, 1.5e308))
     assert not metric(compare, source, target).passed
 
 
+@pytest.mark.slow
 def test_infinity_may_be_the_greatest_value_but_not_a_sum(compare, places):
     source, target = (doubles(places, "duckdb", float("inf"), value) for value in (1, 2))
     assert [metric(compare, source, target, of).passed for of in ("max", "sum")] == [True, False]
@@ -97,6 +105,7 @@ def test_infinity_may_be_the_greatest_value_but_not_a_sum(compare, places):
         assert not custom(compare, places, value, value).passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "type", "value"),
     [
@@ -115,6 +124,7 @@ def test_a_sum_may_be_larger_than_its_type(compare, places, place, type, value):
     assert (found.passed, Decimal(found.source), found.difference) == (False, 2 * int(value), "1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", ["csv", "sqlite"])
 def test_numbers_in_text_compare_as_numbers(compare, places, other):
     source = places.file("v\n9\n10\n") if other == "csv" else places.table(other, "v text", "(9), (10)")

@@ -7,6 +7,7 @@ def ask(compare, side, source, target):
     return compare(side, side, metrics=[{"source_sql": source, "target_sql": target}])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["sqlite", "mysql"])
 def test_a_quoted_name_is_a_name(compare, places, place):
     side = places.table(place, "amount int, note varchar(9)", """(5, 'a "b"'), (7, 'x')""")
@@ -19,6 +20,7 @@ def test_a_quoted_name_is_a_name(compare, places, place):
     assert compare({**side, "where": '"amount" = 5'}, side, row_count={}).source_rows == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "type", "one", "other"),
     [
@@ -43,6 +45,7 @@ def test_an_answer_equals_itself_and_no_other(compare, places, place, type, one,
     assert (same.error, same.passed, different.error, different.passed) == (None, True, None, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "type", "text"),
     [

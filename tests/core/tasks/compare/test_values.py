@@ -6,6 +6,7 @@ SERVERS = ["postgres", "mysql"]
 PLACES = [*SERVERS, "duckdb", "sqlite", "parquet"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_a_null_in_a_composite_key_matches_and_is_counted(compare, places, place):
     source = places.table(
@@ -16,6 +17,7 @@ def test_a_null_in_a_composite_key_matches_and_is_counted(compare, places, place
     assert compare(source, target, rows={"key": ["a", "b"]}).rows.null_keys == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_rows_that_share_a_key_pair_off_and_invent_no_change(compare, places, place):
     both = [
@@ -170,6 +172,7 @@ duckdb | enum('a', 'b') | 'b' | mysql | enum('b', 'a') | 'b' | yes
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES.strip().split("\n"))
 def test_values_are_compared_as_values(compare, places, case):
     *words, answer = case.split(" | ")
@@ -178,6 +181,7 @@ def test_values_are_compared_as_values(compare, places, case):
     assert compare.counts(target, source, "v")[3] == (answer == "yes")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("types", "values", "option", "equal"),
     [
@@ -212,6 +216,7 @@ def test_a_sqlite_column_may_mix_numbers_and_text(compare, places):
     assert compare.differences[0].source == ("n/a",)
 
 
+@pytest.mark.slow
 def test_a_timestamp_with_no_zone_is_read_in_the_nodes(compare, places):
     compare.node = {"timezone": "Asia/Shanghai"}
     source = places.table("duckdb", "id int, v timestamp", "(1, '2026-03-01 10:00:00')")
@@ -235,6 +240,7 @@ def test_no_part_of_a_text_is_overlooked(compare, places, text, type, value):
     assert f"holds '{text}'" in compare(*sides, rows={"key": "id"}).error
 
 
+@pytest.mark.slow
 def test_an_empty_text_is_a_null_date_only_if_that_is_asked_for(compare, places):
     sides = [places.table("duckdb", f"id int, v {t}", [(1, v)]) for t, v in (("text", ""), ("date", None))]
     assert "null_vs_empty" in compare(*sides, rows={"key": "id"}).error
