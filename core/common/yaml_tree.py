@@ -30,6 +30,9 @@ class YamlList(list[Any]):
     __slots__ = ("lines",)
     lines: list[int]
 
+    def editable_copy(self) -> "YamlMapping":
+        return self.merged_over()
+
     def without(self, positions: Container[object]) -> "YamlList":
         kept = YamlList(item for position, item in enumerate(self) if position not in positions)
         kept.lines = [line for position, line in enumerate(self.lines) if position not in positions]
@@ -76,13 +79,16 @@ class YamlMapping(dict[str, Any]):
         source = self.sources[key]
         return Place(self.file, source.line if source.block_line is None else source.block_line + line - 1)
 
-    def over(self, *bases: "YamlMapping") -> "YamlMapping":
+    def merged_over(self, *bases: "YamlMapping") -> "YamlMapping":
         """Return a copy merged with `bases`. Its own keys win, and a later base wins over an earlier one."""
         merged = YamlMapping(self.file, self.line)
         for layer in (*bases, self):
             merged.update(layer)
             merged.sources.update(layer.sources)
         return merged
+
+    def editable_copy(self) -> "YamlMapping":
+        return self.merged_over()
 
     def without(self, keys: Container[object]) -> "YamlMapping":
         kept = YamlMapping(self.file, self.line)
@@ -225,7 +231,7 @@ class _TreeBuilder:
                     self._check_pasted_characters(value_node)
                 keys[str(key)] = value
                 keys.sources[key] = self._source(key_node, value_node)
-        return keys.over(*reversed(bases)) if bases else keys
+        return keys.merged_over(*reversed(bases)) if bases else keys
 
     def _source(self, key: yaml.Node, value: yaml.Node) -> KeySource:
         """Record where the key is, how its value is quoted, and which lines of the value YAML joined."""

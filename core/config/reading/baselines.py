@@ -37,7 +37,7 @@ class BaselineReader:
             )
             return None
         # Work on a copy, because invalid keys are removed from it.
-        written: YamlMapping = baselines[name].over()
+        written: YamlMapping = baselines[name].editable_copy()
         written.line = place.line
         for key, hint in _REQUIRED_KEY_HINTS.items():
             if not written.get(key) or isinstance(written[key], YamlBlank):

@@ -51,7 +51,7 @@ def _channel(
         keys["url"] = written
         keys.sources["url"] = channels.sources[name]
     else:
-        keys = written.over()  # Work on a copy, because invalid keys are removed from it.
+        keys = written.editable_copy()  # Work on a copy, because invalid keys are removed from it.
     # If the URL is invalid, a stand-in takes its place, so that the other keys are still checked.
     section = read_section(ChannelSection, keys, report, url="json://")
     if section is None:

@@ -137,7 +137,9 @@ def _connection(name: str, connections: YamlMapping, report: Mistakes) -> Connec
     section = None
     if connection_type:
         try:
-            section = read_section(CONNECTORS[connection_type].keys, connections[name].over(), report)
+            section = read_section(
+                CONNECTORS[connection_type].keys, connections[name].editable_copy(), report
+            )
         except RefusedError as error:  # The type comes from another package, which cannot be loaded.
             report.add(connections.place(name, "type"), str(error))
     if connection_type is None or section is None:

@@ -110,10 +110,10 @@ def _check_name(name: str, place: Place, report: Mistakes) -> None:
 
 def _with_defaults(own: YamlMapping, defaults: YamlMapping) -> YamlMapping:
     """Return the node's keys over the defaults. Mappings, such as `env`, are merged key by key."""
-    merged = own.over(defaults)
+    merged = own.merged_over(defaults)
     for key, default in defaults.items():
         if isinstance(default, YamlMapping) and isinstance(own.get(key), YamlMapping) and key != "after":
-            merged[key] = own[key].over(default)
+            merged[key] = own[key].merged_over(default)
     for key in _task_keys(defaults):
         # A partial task, such as `sql: {connection: dw}`, applies only to the nodes that have `sql`.
         # A complete task also applies to the nodes that have no task.

@@ -1,4 +1,4 @@
-"""Deletes the logs, reports and claims in a state folder that retention no longer keeps."""
+"""Deletes old logs, reports and claims. A claim is the file that lets an attempt start only once."""
 
 import os
 from collections.abc import Iterable, Iterator

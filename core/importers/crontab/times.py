@@ -62,7 +62,7 @@ def schedule_of(written: str) -> str | None:
             day = _starred(days, _DAY.values)
         else:
             weekday = _starred(weekdays, _WEEK)
-    elif day != "*":
+    elif day != "*":  # Only the day counts, so a short form such as */2 cannot change the meaning.
         day = cron_field(days, _DAY.values)
     minute = cron_field(minutes, _MINUTE.values)
     hour = cron_field(hours, _HOUR.values)

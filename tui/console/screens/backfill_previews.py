@@ -90,7 +90,7 @@ class CancelDialog(Confirmation[list[InstanceView]]):
         if preview:
             self.show_content(Group(subject, Text(), *map(title, preview[:_MOST_LISTED])))
             lines.append(
-                Text(f"{count(len(preview))} that did not start will be put back unchanged.", "bold")
+                Text(f"{count(len(preview))} did not start, and will not run in this backfill.", "bold")
             )
         else:
             self.show_content(subject)
