@@ -1,5 +1,11 @@
 # Read by `dawnline demo` alone.
-history: {script: scripts/simulated_history.py, days: 14}
+history:
+  script: scripts/simulated_history.py
+  days: 70
+  deploy:  # Before this deploy, one node was quicker.
+    nights_ago: 6
+    message: Join visits across devices
+    expected_before: {build_sessions: 18m}
 
 # The hours before the opening really run, on a clock that waits for nothing.
 opens_at: "03:00"

@@ -1,14 +1,12 @@
 """Runs the demo: a temporary copy of the sample project, with a clock that starts at night."""
 
-import csv
 import os
-import runpy
 import tempfile
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import datetime
 from datetime import time as time_of_day
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -17,23 +15,20 @@ import yaml
 
 from dawnline.core.common.clock import ManualClock, SimulatedClock
 from dawnline.core.common.errors import RefusedError
-from dawnline.core.config.loading import load_project
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
 from dawnline.core.executors.local.executor import LocalExecutor
-from dawnline.core.importers.history.csv_file import COLUMNS
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.definitions import Project, Settings
+from dawnline.core.model.definitions import Settings
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import ACTIVE
-from dawnline.core.scheduling.horizon import DAY, days_between
-from dawnline.core.scheduling.planner import Planner
 from dawnline.core.store import instances
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Role
-from dawnline.core.workspace.history_import import import_history
+from dawnline.core.workspace.demo_history import DemoHistory
+from dawnline.core.workspace.deploys import read_deploy
 from dawnline.core.workspace.requests import submit_request
 from dawnline.core.workspace.samples import copy_shop
 from dawnline.core.workspace.state import ProjectState
@@ -49,18 +44,18 @@ def open_demo() -> Iterator[Workspace]:
         root = Path(folder, "shop")
         copy_shop(root)
         script = yaml.safe_load((root / "demo.yaml").read_bytes())
-        project = load_project(root)
-        zone = ZoneInfo(project.settings.timezone)
+        deploy = read_deploy(root, 0)
+        zone = ZoneInfo(deploy.project.settings.timezone)
         today = datetime.now(zone).date()
         clock = ManualClock(datetime.combine(today, time_of_day(), zone).timestamp())
         opening = datetime.combine(today, time_of_day.fromisoformat(script["opens_at"]), zone).timestamp()
-        with Workspace.open(root, clock=clock) as preparation:
-            past_days = days_between(today - script["history"]["days"] * DAY, today - DAY)
-            history = _invent_history(root / script["history"]["script"], project, list(past_days))
-            import_history(preparation.state, history, "simulated")
+        with Workspace.open(root, clock=clock, deploy_if_new=False) as preparation:
+            history = DemoHistory(preparation.state, script["history"], today)
+            history.store(deploy)
             try:
                 os.environ.update(script["env"])
-                fast_forward(preparation.state, clock, opening - 1, script["still_running"])
+                factors = history.factors_tonight()
+                fast_forward(preparation.state, clock, opening - 1, script["still_running"], factors)
                 os.environ.update(script["env_once_open"])
                 StateFolder(root).stage_clock(SimulatedClock(opening, time.time(), script["speed"]))
                 with Workspace.open(root) as workspace:
@@ -71,15 +66,20 @@ def open_demo() -> Iterator[Workspace]:
 
 
 def fast_forward(
-    state: ProjectState, clock: ManualClock, until: float, left_running: Collection[str]
+    state: ProjectState,
+    clock: ManualClock,
+    until: float,
+    left_running: Collection[str],
+    factors: Mapping[str, float] | None = None,
 ) -> None:
     """Run the schedule without waiting. Tasks really run, and each takes its `expected` time on the clock.
 
     The nodes named in `left_running`, and all checks, are started but never reported as ended.
+    A node in `factors` takes that many times its `expected` time.
     """
     held = take_lease(Role.CONSOLE, state.folder, state.database)
     assert held, "no other engine follows this clock"
-    executor = _PacedExecutor(state.folder, clock, left_running)
+    executor = _PacedExecutor(state.folder, clock, left_running, factors or {})
     with Engine(state.folder, state.database, held, executor, clock) as engine:
         while clock.at < until:
             next_step = clock.at + _STEP_SECONDS - clock.at % _STEP_SECONDS
@@ -90,10 +90,17 @@ def fast_forward(
 class _PacedExecutor(LocalExecutor):
     """Runs each task for real, but reports its end only when its `expected` time has passed on the clock."""
 
-    def __init__(self, folder: StateFolder, clock: ManualClock, left_running: Collection[str]) -> None:
+    def __init__(
+        self,
+        folder: StateFolder,
+        clock: ManualClock,
+        left_running: Collection[str],
+        factors: Mapping[str, float],
+    ) -> None:
         super().__init__(folder, clock)
         self.end_times: dict[int, float] = {}  # when to report each task's end, by instance key
         self._left_running = left_running
+        self._factors = factors
         self._outcomes: dict[int, Outcome] = {}
 
     def configure(self, settings: Settings) -> None:
@@ -120,18 +127,8 @@ class _PacedExecutor(LocalExecutor):
 
     def _plan_end(self, attempt: Attempt, job: Job) -> None:
         if job.node.name not in self._left_running:
-            self.end_times[attempt.instance] = attempt.started + (job.node.expected or 0)
-
-
-def _invent_history(script: Path, project: Project, days: list[date]) -> Path:
-    """Let the script invent past runs for these days. Return the file that holds them."""
-    plans = [[planned for planned in Planner(project).plan(day) if not planned.left_out] for day in days]
-    expected = {name: node.expected for name, node in project.nodes.items() if node.task}
-    simulate = runpy.run_path(str(script))["simulate"]
-    path = script.with_suffix(".csv")
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([COLUMNS, *simulate(plans, expected)])
-    return path
+            seconds = (job.node.expected or 0) * self._factors.get(job.node.name, 1)
+            self.end_times[attempt.instance] = attempt.started + seconds
 
 
 def _stop_everything(state: ProjectState) -> None:
