@@ -43,7 +43,7 @@ async def test_the_whole_day_follows_the_glance(night, monkeypatch):
 
 @pytest.mark.slow
 async def test_the_engines_last_forecast_stands_in_only_until_there_is_a_board(night, monkeypatch):
-    monkeypatch.setattr(forecast_process, "LARGE", 1)
+    monkeypatch.setattr(forecast_process, "LARGE_PROJECT_NODES", 1)
     n = night(NODES, PROMISE)
     with ExitStack() as stack:
         stack.push(n.monitor)  # Leaving the block ends its forecast process. Its thread never starts.

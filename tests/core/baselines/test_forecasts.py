@@ -248,7 +248,7 @@ def test_a_bad_what_if_is_an_error(night, what_if):
 def test_a_large_forecast_gives_the_same_from_a_process_of_its_own(night, monkeypatch):
     n = night(CHAIN, promise())
     here = n.workspace.baselines.board()
-    monkeypatch.setattr(forecast_process, "LARGE", 0)
+    monkeypatch.setattr(forecast_process, "LARGE_PROJECT_NODES", 0)
     assert n.workspace.baselines.board() == here
     assert n.workspace.baselines._forecast_process._process is not None
     with pytest.raises(UsageError, match="unknown baseline"):
@@ -369,6 +369,6 @@ def test_yesterdays_promise_for_this_morning_is_on_the_board_of_a_past_time(nigh
 
 
 def test_a_large_project_with_no_baseline_starts_no_process_for_forecasts(night, monkeypatch):
-    monkeypatch.setattr(forecast_process, "LARGE", 0)
+    monkeypatch.setattr(forecast_process, "LARGE_PROJECT_NODES", 0)
     monkeypatch.setattr(forecast_process, "ChildProcess", lambda *_, **__: pytest.fail("a process started"))
     assert night(CHAIN).review() == []

@@ -72,7 +72,7 @@ def test_the_engine_holds_only_what_could_start_soon(night, monkeypatch):
 @pytest.mark.slow
 def test_a_large_day_is_ranked_aside_and_a_new_engine_goes_by_those_ranks_at_once(night, monkeypatch):
     monkeypatch.setattr(ranks, "LARGE", 1)
-    monkeypatch.setattr(forecast_process, "LARGE", 1)
+    monkeypatch.setattr(forecast_process, "LARGE_PROJECT_NODES", 1)
     nodes = "\n".join(f"{name}: {{shell: x, schedule: daily 01:00}}" for name in ("a", "b", "urgent"))
     n = night(nodes, "pools: {default: 1}\nbaselines: {up: {nodes: [urgent], committed: '06:00'}}")
 
