@@ -39,7 +39,7 @@ def picture(strips, title):
 
 def _segment(segment, x, y):
     style = segment.style
-    colour = INK if style.color is None or style.color.is_default else COLOURS[style.color.number % 8]
+    colour = _colour(style.color)
     strength = 0.55 if style.dim else 1
     if style.reverse:
         yield _box(x, y, segment.cell_length * WIDTH, HEIGHT, colour, 1)
@@ -63,9 +63,17 @@ def _segment(segment, x, y):
             )
         elif not shape:
             letters = (f'<tspan x="{x + at * WIDTH}">{escape(each)}</tspan>' for at, each in enumerate(text))
-            look = ' font-weight="bold"' * bool(style.bold) + f' opacity="{strength}"' * (strength < 1)
+            look = ' font-weight="bold"' if style.bold else ""
+            if style.dim:
+                look += f' opacity="{strength}"'
             yield f'<text y="{y + 15}" fill="{colour}"{look}>{"".join(letters)}</text>'
         x += len(text) * WIDTH
+
+
+def _colour(colour):
+    if colour is None or colour.is_default:
+        return INK
+    return COLOURS[colour.number % 8] if colour.is_system_defined else colour.get_truecolor().hex
 
 
 def _box(x, y, width, height, colour, opacity):

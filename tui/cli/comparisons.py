@@ -188,7 +188,7 @@ def _progress_line() -> Iterator[tuple[Callable[[object], None], Callable[[], No
     from rich.text import Text
 
     began = time.monotonic()
-    spinner = Spinner("line", style="cyan")
+    spinner = Spinner("line", style="bold")
     live = Live(
         spinner, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
     )

@@ -2,15 +2,18 @@
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import date
+from itertools import compress
 from typing import TextIO
 
 from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.common.time_zones import local_time
 
 Cell = str | tuple[str, str]  # "failed", or with a Rich style: ("failed", "bold red")
+_NARROWEST_TERMINAL = 30
 
 
 def in_colour(stream: TextIO) -> bool:
@@ -49,7 +52,10 @@ def table(
     indent: int = 0,
     stream: TextIO | None = None,
 ) -> None:
-    """Print aligned columns. Lines are never cut or wrapped, so that users can copy and search them."""
+    """Print aligned columns. A table that is wider than the terminal is wrapped.
+
+    In a pipe or a file, each row is always one whole line, so that scripts can search it.
+    """
     from rich.cells import cell_len
 
     stream = stream or sys.stdout
@@ -62,6 +68,15 @@ def table(
     # A column that has no text below its heading is not printed.
     has_text = [any(text for text, _ in column) for column in zip(*body, strict=True)]
     widths = [max(cell_len(text) for text, _ in column) for column in zip(*all_rows, strict=True)]
+    room = max(_NARROWEST_TERMINAL, shutil.get_terminal_size().columns - indent)
+    if stream.isatty() and sum(width + 2 for width in compress(widths, has_text)) - 2 > room:
+        from dawnline.tui.cli.fitted_table import fitted_lines
+
+        printed = [list(compress(row, has_text)) for row in body]
+        for line in fitted_lines(list(compress(headings, has_text)), printed, room):
+            styled = "".join(_styled(text, style, colour=colour) for text, style in line)
+            print(" " * indent + styled.rstrip(), file=stream)
+        return
     for row in all_rows:
         cells = []
         for (text, style), width, is_printed in zip(row, widths, has_text, strict=True):
@@ -92,4 +107,6 @@ def _styled(text: str, style: str, *, colour: bool) -> str:
         return text
     from rich.style import Style
 
-    return Style.parse(style).render(text)
+    from dawnline.tui.formatting.colours import readable
+
+    return readable(Style.parse(style)).render(text)

@@ -7,8 +7,7 @@ from dawnline.core.model.states import SKIPPED, ShownState, SkipReason, State
 if TYPE_CHECKING:
     from rich.text import Text
 
-# The worst state is first. The colours are the terminal's own, so they suit its background.
-# Yellow is hard to read on white, so only states, marks and bars use it. A written warning is magenta.
+# The worst state is first. colours.py adjusts these colours for white terminals.
 _LOOKS: dict[ShownState, tuple[str, str]] = {
     State.FAILED: ("✗", "bold red"),
     State.LOST: ("?", "bold red"),
