@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import date
+from enum import StrEnum
 
 from dawnline.core.baselines.forecast.events import Event, EventKind, EventState
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import Acknowledge
+from dawnline.core.model.states import PENDING, State
 from dawnline.core.store import events, instances, outbox
 from dawnline.core.store.outbox import Alert, AlertState
 from dawnline.core.store.snapshot import Snapshot
@@ -14,10 +17,18 @@ from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-__all__ = ["Alert", "AlertState", "EventCounts", "EventView", "Events"]
+__all__ = ["Alert", "AlertState", "EventCounts", "EventView", "Events", "RerunState"]
 
 MUTE_SECONDS = 3600.0
 _FAILED_SHOWN_SECONDS = 86400
+
+
+class RerunState(StrEnum):
+    """Says how far the rerun of an error's instance has come."""
+
+    FROZEN = "frozen"
+    WAITING = "waiting"  # for its parents, a slot or an engine
+    RUNNING = "running"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +47,7 @@ class EventView:
     closed: float | None
     muted_until: float | None
     user: str | None  # who muted it
+    rerun: RerunState | None = None  # An error stays open during a rerun, until the rerun succeeds.
 
     @property
     def sentence(self) -> str:
@@ -111,6 +123,16 @@ def _state_of(event: Event, now: float) -> EventState:
     return EventState.OPEN if has_mute_ended else event.state
 
 
+def _rerun_state(event: Event, instance: Instance | None) -> RerunState | None:
+    if event.kind is not EventKind.ERROR or event.closed is not None or instance is None:
+        return None
+    if instance.state in PENDING:
+        return RerunState.FROZEN if instance.hold else RerunState.WAITING
+    # An error about the probes of a check names no attempt. That check is running, but not as a rerun.
+    is_later_attempt = 0 < event.attempt < instance.attempts
+    return RerunState.RUNNING if instance.state is State.RUNNING and is_later_attempt else None
+
+
 def _views(snapshot: Snapshot, found: list[Event]) -> list[EventView]:
     catalog = snapshot.catalog
     stored = instances.by_keys(snapshot.connection, {event.instance for event in found if event.instance})
@@ -128,6 +150,7 @@ def _views(snapshot: Snapshot, found: list[Event]) -> list[EventView]:
             closed=event.closed,
             muted_until=event.muted_until,
             user=event.user,
+            rerun=_rerun_state(event, stored.get(event.instance or 0)),
         )
         for event in found
     ]

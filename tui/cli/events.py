@@ -40,8 +40,8 @@ def events(
             str(event.id),
             clock_time(event.opened, overview.zone, overview.today),
             event.kind,
-            (event.state, "bold red" if event.state == "open" else "dim"),
-            event.sentence,
+            (event.state, _state_style(event)),
+            f"{event.sentence}; its rerun is {event.rerun}" if event.rerun else event.sentence,
             ", ".join(event.baselines),
         ]
         for event in shown
@@ -76,6 +76,12 @@ def ack(
         say(f"{answer.text.capitalize()}.")
 
 
+def _state_style(event: "EventView") -> str:
+    if event.state != "open":
+        return "dim"
+    return "cyan" if event.rerun == "running" else "bold red"
+
+
 def _document(event: "EventView", zone: str) -> Document:
     return {
         "id": event.id,
@@ -88,4 +94,5 @@ def _document(event: "EventView", zone: str) -> Document:
         "closed": iso(event.closed, zone),
         "muted_until": iso(event.muted_until, zone),
         "user": event.user,
+        "rerun": event.rerun,
     }

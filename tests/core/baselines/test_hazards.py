@@ -180,6 +180,7 @@ def test_a_check_that_cannot_be_probed_blocks_until_a_probe_works(night):
     assert "cannot be probed: login refused" in alert.body
     assert verdict(n) == ("blocked", "report cannot be probed: login refused.")
     assert prober.probe(ProbeStatus.COULD_NOT_TELL) == []
+    assert not any(event.rerun for event in n.workspace.events.on_day(None))
 
     prober.probe(ProbeStatus.NOT_READY)
     assert verdict(n) == ("safe", "")

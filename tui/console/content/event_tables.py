@@ -8,7 +8,7 @@ from rich.text import Text
 from dawnline.core.baselines.forecast.events import EventKind, EventState
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
-from dawnline.core.workspace.events import Alert, AlertState, EventView
+from dawnline.core.workspace.events import Alert, AlertState, EventView, RerunState
 from dawnline.core.workspace.views import Request, RequestState
 from dawnline.tui.console.content.baseline_cells import DOT
 from dawnline.tui.console.widgets.sheet import Fact, inert_text
@@ -20,6 +20,11 @@ _EVENT_LOOKS = {
     EventState.ACKNOWLEDGED: ("○ acknowledged", "yellow"),
     EventState.IGNORED: ("– ignored", "dim"),
     EventState.RESOLVED: ("✓ resolved", "green"),
+}
+_RERUN_LOOKS = {
+    RerunState.FROZEN: ("● rerun frozen", "bold red"),
+    RerunState.WAITING: ("○ rerun waits", "yellow"),
+    RerunState.RUNNING: ("▶ rerunning", "cyan"),
 }
 _REQUEST_LOOKS = {
     RequestState.PENDING: ("○", "yellow"),
@@ -42,7 +47,7 @@ def by_urgency(events: Sequence[EventView]) -> list[EventView]:
 def event_columns(rows: Sequence[EventView], format_time: TimeFormatter) -> list[Column[EventView]]:
     column = partial(fitted_column, rows=rows)
     return [
-        column("STATE", lambda event: Text(*_EVENT_LOOKS[event.state])),
+        column("STATE", _event_state),
         column("OPENED", lambda event: format_time(event.opened)),
         column("KIND", lambda event: event.kind.value),
         column("WHAT", _event_summary, least=44),
@@ -60,6 +65,7 @@ def event_facts(event: EventView, format_time: TimeFormatter) -> list[Fact]:
         history.append(f"ended {format_time(event.closed)}")
     return [
         ("What", event.sentence),
+        ("Rerun", f"It is {event.rerun}. The event ends when it succeeds." if event.rerun else None),
         ("Waits on", event.instance_id if event.kind is EventKind.BASELINE else None),
         ("Baselines", ", ".join(event.baselines) if event.is_in_scope else None),
         ("Owner", event.instance.owner if event.instance else None),
@@ -113,6 +119,10 @@ def request_facts(request: Request, format_time: TimeFormatter) -> list[Fact]:
         ("Message", request.message),
         ("Answer", request.answer),
     ]
+
+
+def _event_state(event: EventView) -> Text:
+    return Text(*(_RERUN_LOOKS[event.rerun] if event.rerun else _EVENT_LOOKS[event.state]))
 
 
 def _event_summary(event: EventView) -> Text:
