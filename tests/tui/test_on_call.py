@@ -19,7 +19,7 @@ async def test_whether_we_will_be_late_takes_no_key(night, size):
 async def test_the_culprits_log_takes_one_key(night, size):
     async with desk_at(promising(night, "blocked"), size) as desk:
         await desk.press("l")
-        assert "› log" in desk.lines[1]
+        assert "› log" in desk.lines[2]
         assert "503 from the gateway" in desk.text
 
 

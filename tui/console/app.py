@@ -7,6 +7,7 @@ and Textual would deliver them before a new prompt has the focus, or before a ne
 import pkgutil
 import time
 from collections import deque
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Container
+from textual.filter import LineFilter
 from textual.widgets import Static
 
 from dawnline.core.common.plain_text import one_line
@@ -24,6 +26,7 @@ from dawnline.tui.console import frame, keymap
 from dawnline.tui.console.actions import CANCEL_KEYS, Action, Tab
 from dawnline.tui.console.backfill_progress import RunningBackfills
 from dawnline.tui.console.background import Background
+from dawnline.tui.console.colour_filter import ReadableColours
 from dawnline.tui.console.content.chart_rows import ChartQuery
 from dawnline.tui.console.global_handlers import ask_to_start_engine
 from dawnline.tui.console.screens.dialog import Dialog
@@ -38,6 +41,7 @@ _TICK_SECONDS = 0.25
 _RELOAD_SECONDS = 2.0  # Pages reload at least this often, because some data changes with time alone.
 _MESSAGE_SECONDS = 8.0
 _TYPE_AHEAD_SECONDS = 5.0  # A key that has waited longer is dropped, because it could act on the wrong page.
+_READABLE_COLOURS = ReadableColours()
 
 # A tab's module is imported only when the tab is first opened, which keeps start-up short.
 _TAB_PAGES = {
@@ -60,6 +64,7 @@ class _TypedInput(NamedTuple):
 class ConsoleApp(App[ExitMode], inherit_bindings=False):
     """Runs the console. Pages know it only as ConsoleServices."""
 
+    TITLE = "Dawnline"
     CSS_PATH = "console.tcss"
     ENABLE_COMMAND_PALETTE = False
 
@@ -89,9 +94,9 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
         self._banner_text: str | None = None
         self._footer_prompt: Prompt | None = None
         self._header = StatusBar(partial(frame.header, self))
-        self._tabs = StatusBar(partial(frame.tabs, self, self._backfills))
+        self._tabs = StatusBar(partial(frame.tabs, self))
         self._banner = Static(id="banner")
-        self._alerts_line = Divider()
+        self._below_tabs = Divider()
         self._page_area = Container(id="pages")
         self._message = Divider()
         self._footer = StatusBar(partial(frame.footer, self))
@@ -105,9 +110,12 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
     def zone(self) -> str:
         return self.poller.overview.zone
 
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [_READABLE_COLOURS, *super().get_line_filters()]  # Textual's filter for NO_COLOR comes last.
+
     def compose(self) -> ComposeResult:
         self.switch(self.tab)
-        yield from (self._header, self._tabs, self._banner, self._alerts_line)
+        yield from (self._header, self._tabs, self._banner, self._below_tabs)
         yield from (self._page_area, self._message, self._footer_area)
 
     def on_mount(self) -> None:
@@ -234,7 +242,7 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
             self._banner_text = warning
             self._banner.display = bool(warning)
             self._banner.update(Padding(Text(one_line(warning or "")), (0, 1), style="bold reverse red"))
-        self._alerts_line.show(frame.undelivered(self.poller))
+        self._below_tabs.show(*frame.below_tabs(self, self._backfills, self.size.width - 2))
         for bar in (self._header, self._tabs, self._footer):
             bar.update()
         page = self.pages[-1]

@@ -93,21 +93,65 @@ def _ran_early_warning(poller: StatusPoller) -> str | None:
     return f"THE CLOCK WAS AHEAD: {names} ran early. A rerun waits for the right time."
 
 
-def undelivered(poller: StatusPoller) -> Text:
-    """Return the warning about alerts that cannot be delivered, or an empty text."""
-    if not (failing := poller.attention.failing_alerts):
-        return Text()
-    return Text(
-        f"✗ {count(failing, 'alert')} cannot be delivered. Press 5, then Tab, to see why.", "bold red"
-    )
-
-
 def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def tabs(console: ConsoleServices, backfills: RunningBackfills, room: int) -> Sides:
-    """Return the tabs and the names of the open pages on the left, and short notes on the right."""
+def tabs(console: ConsoleServices, room: int) -> Sides:
+    """Return the tabs that fit on the first line."""
+    first_line, _ = _tab_lines(console, room)
+    return first_line, Text()
+
+
+def _tab_lines(console: ConsoleServices, room: int) -> tuple[Text, Text]:
+    """Return the tabs that fit in `room`, and the others, which go on the line below.
+
+    Every tab keeps its name, and its place depends only on the width of the terminal.
+    """
+    labels = [_tab_label(console, tab) for tab in Tab]
+    for gap in ("  ", " "):
+        line = Text(gap).join(labels)
+        if line.cell_len <= room:
+            return line, Text()
+    fitting = len(labels)
+    while fitting > 1 and Text("  ").join(labels[:fitting]).cell_len > room:
+        fitting -= 1
+    return Text("  ").join(labels[:fitting]), Text("  ").join(labels[fitting:])
+
+
+def _tab_label(console: ConsoleServices, tab: Tab) -> Text:
+    name_style = "bold underline" if tab is console.tab else "dim"
+    label = Text.assemble((tab.key, KEY_STYLE), " ", (tab.value, name_style))
+    if tab is Tab.EVENTS:
+        # The count always takes three cells, so that the tabs after it do not move.
+        open_events = console.poller.attention.open_events
+        badge = f"●{open_events}" if open_events < 100 else "99+"
+        label.append(f"{badge if open_events else '':>3}", "bold red")
+    return label
+
+
+def below_tabs(console: ConsoleServices, backfills: RunningBackfills, room: int) -> Sides:
+    """Return the last tabs, the open pages and undelivered alerts on the left, and notes on the right.
+
+    If room is short, the names of the open pages are left out first, and then the notes.
+    """
+    _, last_tabs = _tab_lines(console, room)
+    choices = [
+        Text.assemble((" ── ", "dim")).join(part for part in (last_tabs, trail, warning) if part)
+        for trail in _trails(console)
+        for warning in _undelivered_warnings(console.poller)
+    ]
+    notes = _notes(console, backfills)
+    shortest = choices[-1].cell_len
+    while notes and shortest + 2 + Text("  ").join(notes).cell_len > room:
+        del notes[0]
+    right = Text("  ").join(notes)
+    if right:
+        room -= right.cell_len + 2
+    return first_fitting(room, *choices), right
+
+
+def _notes(console: ConsoleServices, backfills: RunningBackfills) -> list[Text]:
     notes = []
     if progress := backfills.progress:
         notes.append(progress)
@@ -117,37 +161,26 @@ def tabs(console: ConsoleServices, backfills: RunningBackfills, room: int) -> Si
         notes.append(Text.assemble(("files differ: ", "magenta"), hint("deploy")))
     if console.workspace.read_only:
         notes.append(Text(" read-only ", "reverse"))
-    right = Text("  ").join(notes)
+    return notes
+
+
+def _trails(console: ConsoleServices) -> list[Text]:
+    """Return ways to name the open pages, such as "Instances › log", from longest to shortest."""
     crumbs = [page.breadcrumb for page in console.pages[1:] if page.breadcrumb]
-    short_crumbs = ["…", crumbs[-1]] if len(crumbs) > 1 else crumbs
-    trails = [Text("".join(f" › {crumb}" for crumb in shown), "bold") for shown in (crumbs, short_crumbs)]
-    choices = [Text.assemble(line, trail) for line in _tab_lines(console) for trail in trails]
-    if right:
-        room -= right.cell_len + 2
-    return first_fitting(room, *choices), right
+    if not crumbs:
+        return [Text()]
+    earlier = " › ".join([console.tab.value, *crumbs[:-1]])
+    trails = [Text.assemble((f"{start} › ", "dim"), (crumbs[-1], "bold")) for start in (earlier, "…")]
+    return [*trails, Text()]
 
 
-def _tab_lines(console: ConsoleServices) -> list[Text]:
-    """Return ways to draw the tabs, from longest to shortest.
-
-    The tabs lose their names from the last to the first. The current tab always keeps its name.
-    """
-    lines = []
-    open_events = console.poller.attention.open_events
-    for named_count in range(len(Tab), -1, -1):
-        labels = []
-        for index, tab in enumerate(Tab):
-            label = Text.assemble((tab.key, KEY_STYLE))
-            is_current = tab is console.tab
-            if is_current or index < named_count:
-                label.append(" ").append(tab.value, "bold underline" if is_current else "dim")
-            if open_events and tab is Tab.EVENTS:
-                label.append(f" ●{open_events:,}", "bold red")
-            labels.append(label)
-        lines.append(Text("  ").join(labels))
-        if named_count == len(Tab) - 1:  # Try narrower gaps before a second tab loses its name.
-            lines.append(Text(" ").join(labels))
-    return lines
+def _undelivered_warnings(poller: StatusPoller) -> list[Text]:
+    """Return ways to warn about alerts that cannot be delivered, from longest to shortest."""
+    if not (failing := poller.attention.failing_alerts):
+        return [Text()]
+    warning = f"✗ {count(failing, 'alert')} cannot be delivered"
+    endings = (". Press 5, then Tab, to see why.", ". Press 5, then Tab.", "")
+    return [Text(warning + ending, "bold red") for ending in endings]
 
 
 def footer(console: ConsoleServices, room: int) -> Sides:

@@ -5,17 +5,17 @@ LAST_TWO_DAYS = ("b", "left", "left", "tab", "left")
 
 async def test_a_backfill_runs_its_days_in_order_and_the_frame_follows_it(shop):
     async with desk_at(shop) as desk:
-        await desk.press(*LAST_TWO_DAYS, "enter", "m", *"new rates", "enter", "y")
+        await desk.press(*LAST_TWO_DAYS, "enter", "#", *"new rates", "enter", "y")
         assert desk.audited == ("backfill", "2026-03-08 to 2026-03-09 of fetch_payments", "new rates")
         assert len(desk.console.pages) == 1
-        assert "backfill ┄┄┄┄┄ 0/2" in desk.lines[1]
+        assert "backfill ┄┄┄┄┄ 0/2" in desk.lines[2]
         shop.finish("fetch_payments@2026-03-08")
         await desk.press("7", "enter")
-        assert "1/2" in desk.lines[1]
+        assert "1/2" in desk.lines[2]
         assert desk.console.pages[-1].instance.id == "fetch_payments@2026-03-09T01:30"
         shop.finish("fetch_payments@2026-03-09")
         await desk.until("has succeeded")
-        assert "2/2" not in desk.lines[1]
+        assert "2/2" not in desk.lines[2]
 
 
 async def test_several_are_backfilled_together_newest_first_and_side_by_side(shop):
