@@ -34,7 +34,7 @@ async def test_the_whole_day_follows_the_glance(night, monkeypatch):
     n.go_to("22:30")
     n.finish_all()
     async with desk_at(n) as desk:
-        await desk.until("1/25")
+        await desk.until("24 cycles")
         assert "reading the rest" not in desk.text
 
 

@@ -2,7 +2,7 @@ from rich.cells import cell_len
 
 from dawnline.core.workspace.instances import Instances
 from dawnline.tui.console.content import instance_cells
-from dawnline.tui.console.screens import instances
+from dawnline.tui.console.screens import instance_columns
 from tests.tui.desk import SHOP, WIDE, desk_at
 
 
@@ -70,7 +70,7 @@ async def test_a_huge_day_draws_only_what_is_in_view(shop, monkeypatch):
     drawn = set()
     monkeypatch.setattr(Instances, "on_day", lambda *_: day)
     monkeypatch.setattr(
-        instances,
+        instance_columns,
         "duration_text",
         lambda row, now: drawn.add(row.key) or instance_cells.duration_text(row, now),
     )
@@ -95,4 +95,4 @@ async def test_it_says_when_the_files_differ_from_what_is_live(night, pinned):
     project = night(SHOP)
     (project.root / "dawnline.yaml").write_text("project: another\n")
     async with desk_at(project) as desk:
-        assert "files differ: D deploy" in desk.lines[1]
+        assert "files differ: D deploy" in desk.lines[2]

@@ -1,7 +1,7 @@
-"""Filters, sorts and counts a day's instances. This runs in a background thread, as a day can be huge."""
+"""Filters, folds, sorts and counts a day's instances. This runs in a thread, as a day can be huge."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
@@ -13,11 +13,14 @@ from rich.cells import cell_len
 from dawnline.core.common.errors import UsageError
 from dawnline.core.model.states import UNSUCCESSFUL, ShownState, State
 from dawnline.core.workspace.views import InstanceView
+from dawnline.tui.console.content.filters import matching_instances
+from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_cycles
 from dawnline.tui.formatting.states import WORST_FIRST
 
 _TROUBLE = UNSUCCESSFUL | {State.KILLING}
 _RANKS = {state: rank for rank, state in enumerate(WORST_FIRST)}
-_FIELDS = ("state", "owner", "workflow", "kind", "node")
+
+ListRow = InstanceView | FoldedCycles
 
 
 class Order(StrEnum):
@@ -38,6 +41,7 @@ class ListOptions:
     trouble_only: bool = False
     order: Order = Order.STATE
     reverse: bool = False
+    opened: frozenset[str] = frozenset()  # the nodes whose folded cycles are listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +50,23 @@ class Listing:
 
     options: ListOptions
     source: Sequence[InstanceView]  # all of the day's instances
-    rows: Sequence[InstanceView]
+    rows: Sequence[ListRow]
+    folds: dict[str, FoldedCycles]  # by node
     counts: Counter[ShownState]  # These count the whole day, not only the rows that match.
     name_width: int
     workflow_width: int
     has_seconds: bool  # whether some scheduled time is not a whole minute
     filter_error: str | None  # what is wrong with the filter
+
+    def fold_of(self, row: ListRow) -> FoldedCycles | None:
+        """Return the fold that is this row, or that holds this instance."""
+        fold = self.folds.get(row.node)
+        return fold if fold and (isinstance(row, FoldedCycles) or fold.holds(row)) else None
+
+
+def shown_instance(row: ListRow) -> InstanceView:
+    """Return the instance whose workflow, owner and time the row shows."""
+    return row.current if isinstance(row, FoldedCycles) else row
 
 
 def is_trouble(instance: InstanceView) -> bool:
@@ -69,20 +84,31 @@ def severity(instance: InstanceView) -> float:
 
 
 def listing_of(
-    source: Sequence[InstanceView], options: ListOptions, now: float, previous: Listing | None = None
+    source: Sequence[InstanceView],
+    options: ListOptions,
+    now: float,
+    previous: Listing | None = None,
+    *,
+    selected: Collection[object] = (),
+    may_fold: bool = True,
 ) -> Listing:
-    """Filter and sort `source`, which is in order of time.
+    """Filter, fold and sort `source`, which is in order of time. Instances in `selected` are not hidden.
 
     The widths of the `previous` listing are reused, unless the number of rows has changed.
     """
     rows = list(filter(is_trouble, source) if options.trouble_only else source)
     filter_error = None
     try:
-        for word in options.words.casefold().split():
-            rows = _filter_by_word(rows, word)
+        rows = matching_instances(rows, options.words)
     except UsageError as error:
         rows = []
         filter_error = str(error)
+    folds: list[FoldedCycles] = []
+    # The order of time and the order of duration compare single cycles, so they fold nothing.
+    if may_fold and options.order in (Order.STATE, Order.NAME):
+        rows, folds = fold_cycles(rows, now, options.opened, selected)
+        rows += [fold.current for fold in folds]
+        rows.sort(key=attrgetter("key"))
     sort_keys: dict[Order, Callable[[InstanceView], Any]] = {
         Order.STATE: severity,
         Order.NAME: lambda row: row.node.casefold(),
@@ -92,43 +118,32 @@ def listing_of(
         rows.sort(key=sort_keys[options.order])
     if options.reverse:
         rows.reverse()
+    shown = _with_folds(rows, folds)
+    by_node = {fold.node: fold for fold in folds}
     counts = Counter(map(attrgetter("shown_state"), source))
     if previous and len(previous.source) == len(source) and previous.options == options:
-        return replace(previous, source=source, rows=rows, counts=counts)
+        return replace(previous, source=source, rows=shown, folds=by_node, counts=counts)
     name_width = _widest({row.node for row in source})
     workflow_width = _widest({row.workflow for row in source})
     has_seconds = any(row.scheduled % 60 for row in source)
-    return Listing(options, source, rows, counts, name_width, workflow_width, has_seconds, filter_error)
+    return Listing(
+        options, source, shown, by_node, counts, name_width, workflow_width, has_seconds, filter_error
+    )
+
+
+def _with_folds(rows: list[InstanceView], folds: list[FoldedCycles]) -> Sequence[ListRow]:
+    """Put each fold in the place of its current cycle. An open fold is followed by its cycles."""
+    if not folds:
+        return rows
+    by_current = {fold.current.key: fold for fold in folds}
+    shown: list[ListRow] = []
+    for row in rows:
+        fold = by_current.get(row.key)
+        shown.append(fold or row)
+        if fold and fold.is_open:
+            shown += fold.cycles
+    return shown
 
 
 def _widest(names: set[str]) -> int:
     return max((len(name) if name.isascii() else cell_len(name) for name in names), default=0)
-
-
-def _filter_by_word(rows: list[InstanceView], word: str) -> list[InstanceView]:
-    """Keep the rows that match one word of the filter: "sales", "load@2026-03-01" or "state:failed,lost"."""
-    if "@" in word and not word.startswith("owner:"):  # The word is an instance's id.
-        node = word.partition("@")[0]
-        return [row for row in rows if node in row.node.casefold() and word in row.id.casefold()]
-    field, colon, text = word.partition(":")
-    if not colon:
-        return [row for row in rows if word in row.node.casefold() or word in row.workflow.casefold()]
-    if field not in _FIELDS:
-        raise UsageError(f"There is no field {field}: use {', '.join(f'{name}:' for name in _FIELDS)}")
-    values = tuple(value for value in text.split(",") if value) or ("",)
-    if field != "state":
-        field_of = attrgetter(field)
-        wanted = {
-            each for each in set(map(field_of, rows)) if any(v in (each or "").casefold() for v in values)
-        }
-        return [row for row in rows if field_of(row) in wanted]
-    names = [*WORST_FIRST, "frozen", "dry-run"]
-    for value in values:
-        if not any(name.startswith(value) for name in names):
-            raise UsageError(f"There is no state {value}: use {', '.join(names)}")
-    chosen = {name for name in names if name.startswith(values)}
-    frozen = "frozen" in chosen
-    dry = "dry-run" in chosen
-    return [
-        row for row in rows if row.shown_state in chosen or (frozen and row.frozen) or (dry and row.dry_run)
-    ]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
@@ -93,6 +94,11 @@ class InstancePane(Widget):
                 partial(_read, self._page.workspace, self._key), query_changed=self._key != old_key
             )
 
+    def show_instead(self, content: RenderableType) -> None:
+        """Stop following an instance, and show this content."""
+        self._key = None
+        self._show_message(content)
+
     def tick(self) -> None:
         self._log_view.poll()
 
@@ -109,7 +115,7 @@ class InstancePane(Widget):
     def _fail(self, error: DawnlineError) -> None:
         self._show_message(error_notice(error))
 
-    def _show_message(self, message: Text) -> None:
+    def _show_message(self, message: RenderableType) -> None:
         self._sheet.show(message)
         self._divider.display = False
         self._log_view.switch_to(None, Text())

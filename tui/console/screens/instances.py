@@ -1,5 +1,6 @@
 """Lists the instances of one day."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
@@ -10,37 +11,41 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from dawnline.core.common.errors import DawnlineError
-from dawnline.core.common.plain_text import one_line
-from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
-from dawnline.core.model.states import PENDING, UNSUCCESSFUL, State
-from dawnline.core.workspace.views import Health, InstanceView
+from dawnline.core.model.states import UNSUCCESSFUL, State
+from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
+from dawnline.tui.console.content.filters import FILTER_HINT
+from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_sheet
 from dawnline.tui.console.content.instance_cells import (
     CHANGE_DAY_HINT,
-    STATE_WIDTH,
     SummaryCount,
     day_title,
     day_with_counts,
     deleted_day_notice,
-    duration_text,
     instance_hints,
-    instance_note,
-    time_text,
 )
-from dawnline.tui.console.content.instance_listing import Listing, ListOptions, Order, is_trouble, listing_of
-from dawnline.tui.console.screens.details import InstancePane
+from dawnline.tui.console.content.instance_listing import (
+    Listing,
+    ListOptions,
+    ListRow,
+    Order,
+    is_trouble,
+    listing_of,
+    shown_instance,
+)
+from dawnline.tui.console.screens.details import DetailsPage, InstancePane
+from dawnline.tui.console.screens.instance_columns import instance_columns
 from dawnline.tui.console.screens.page import WIDE_SCREEN, DayPage, Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.prompt import Prompt
-from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
-from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
+from dawnline.tui.console.widgets.virtual_list import VirtualList
+from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
 
 _DAY = timedelta(days=1)
-_NAME_WIDTH = 22  # A longer name gets more cells only if there is room.
 
 
 class _InstancesOfDay(NamedTuple):
@@ -50,12 +55,15 @@ class _InstancesOfDay(NamedTuple):
     is_purged: bool = False
 
 
-def _read(workspace: Workspace, day: date, options: ListOptions, listing: Listing | None) -> _InstancesOfDay:
+def _read(
+    workspace: Workspace, day: date, options: ListOptions, listing: Listing | None, selected: set[Hashable]
+) -> _InstancesOfDay:
     """Read a day. `listing` is the result of the previous read, and is reused if nothing has changed."""
+    now = workspace.clock.now()
     if listing is None and options == ListOptions():
         first_rows = workspace.instances.first_rows_of_large_day(day)
         if first_rows:
-            return _InstancesOfDay(listing_of(first_rows, options, workspace.clock.now()), 0, is_partial=True)
+            return _InstancesOfDay(listing_of(first_rows, options, now, may_fold=False), 0, is_partial=True)
     source = workspace.instances.on_day(day)
     if (
         not listing
@@ -63,14 +71,17 @@ def _read(workspace: Workspace, day: date, options: ListOptions, listing: Listin
         or listing.options != options
         or options.order is Order.DURATION
     ):
-        listing = listing_of(source, options, workspace.clock.now(), listing)
+        listing = listing_of(source, options, now, listing, selected=selected)
     if options.day:
         return _InstancesOfDay(listing, 0, is_purged=workspace.instances.is_purged(day))
     return _InstancesOfDay(listing, len(workspace.instances.matching(day - _DAY, states=UNSUCCESSFUL)))
 
 
-class InstancesPage(DayPage[InstanceView]):
-    """Lists one day's instances, which the user can filter and sort."""
+class InstancesPage(DayPage[ListRow]):
+    """Lists one day's instances, which the user can filter and sort.
+
+    A row of folded cycles is not an instance, so the instance keys refuse it. Space selects all its cycles.
+    """
 
     scopes = Page.scopes | {KeyScope.INSTANCES}
     reader: BackgroundReader[_InstancesOfDay]
@@ -97,8 +108,34 @@ class InstancesPage(DayPage[InstanceView]):
         self._pane.display = self.size.width >= WIDE_SCREEN
         self._show_selected()
 
-    def instance_of(self, row: InstanceView) -> InstanceView:
-        return row
+    def instance_of(self, row: ListRow) -> InstanceView | None:
+        return None if isinstance(row, FoldedCycles) else row
+
+    @property
+    def _selected_fold(self) -> FoldedCycles | None:
+        row = self.body.selected
+        return row if isinstance(row, FoldedCycles) else None
+
+    @property
+    def selected_node(self) -> str | None:
+        return self.body.selected.node if self.body.selected else None
+
+    @property
+    def targets(self) -> list[InstanceView]:
+        if not self.body.marks:
+            return super().targets
+        marked = (row.cycles if isinstance(row, FoldedCycles) else [row] for row in self.body.marked)
+        return list({each.key: each for instances in marked for each in instances}.values())
+
+    @property
+    def target_nodes(self) -> list[str]:
+        return super().target_nodes or ([self.selected_node] if self.selected_node else [])
+
+    def why_no_instance(self) -> str:
+        if fold := self._selected_fold:
+            choose = "Move down to" if fold.is_open else "Press → to"
+            return f"This row is {len(fold.cycles):,} cycles. {choose} choose one, or press Space for all."
+        return super().why_no_instance()
 
     def footer_hints(self) -> Hints:
         if self.body.marks:
@@ -106,14 +143,22 @@ class InstancesPage(DayPage[InstanceView]):
                 *hints_for("rerun", "kill", "mark_success", "freeze", "backfill", "mark"),
                 ("back", "clear"),
             ]
-        hints = instance_hints(self.instance) + hints_for("filter", "trouble")
+        hints = instance_hints(self.instance)
+        if fold := self._selected_fold:
+            hints += [("fold" if fold.is_open else "unfold", None), ("mark", "select all")]
+        elif self._listing and self.instance and self._listing.fold_of(self.instance):
+            hints.append(("fold", None))
+        hints += hints_for("filter", "trouble")
         if self.instance:
             hints.append(("details", None))
         return hints + hints_for("previous_day", "next_day", "sort", "backfill", "palette", "quit")
 
     def reload(self, *, query_changed: bool = False) -> None:
+        selected = set(self.body.marks)
+        if self.instance and self.has_had_key:
+            selected.add(self.instance.key)
         self.reader.read(
-            partial(_read, self.workspace, self.day, self._options, self._listing),
+            partial(_read, self.workspace, self.day, self._options, self._listing, selected),
             query_changed=query_changed,
         )
 
@@ -130,11 +175,44 @@ class InstancesPage(DayPage[InstanceView]):
             self._listing = None
             super().fail(error)
 
+    def do_open(self) -> None:
+        fold = self._selected_fold
+        if fold is None:
+            self.open_for_instance(DetailsPage)
+        elif fold.is_open:
+            self.do_fold()
+        else:
+            self.do_unfold()
+
+    def do_unfold(self) -> None:
+        fold = self._selected_fold
+        if fold is None:
+            self.console.say("This row has no folded cycles.", "dim")
+        elif fold.is_open:
+            self.body.move(1)
+        else:
+            self._change_options(opened=self._options.opened | {fold.node})
+
+    def do_fold(self) -> None:
+        fold = self._listing.folds.get(self.selected_node or "") if self._listing else None
+        if fold and fold.is_open:
+            self.body.select(fold.key)
+            self._change_options(opened=self._options.opened - {fold.node})
+        else:
+            self.console.say("There is nothing to fold here.", "dim")
+
+    def do_mark(self) -> None:
+        if self._selected_fold:
+            self.body.toggle_mark()
+            self.body.move(1)
+        else:
+            super().do_mark()
+
     def do_filter(self) -> None:
         before = self._options.words
         self.prompt = Prompt(
             "/",
-            "part of a name, or state:failed owner:ops workflow:sales kind:sql",
+            FILTER_HINT,
             before,
             on_change=lambda words: self._change_options(words=words.strip()),
             on_cancel=lambda: self._change_options(words=before),
@@ -180,73 +258,37 @@ class InstancesPage(DayPage[InstanceView]):
             self._show_selected()
             return
         was_selected = self.body.selected
-        self.body.columns = self._columns(listing)
+        self.body.columns = instance_columns(listing, self.console)
         self.body.show(listing.rows, self._empty(listing), from_top=from_top)
-        now_selected = self.body.selected
-        if was_selected and now_selected:
-            is_filtered_out = now_selected.key != was_selected.key and (
-                not old_listing or old_listing.options != listing.options
-            )
-            # Until the first key, the cursor moves to the worst trouble.
-            may_move = not self.has_had_key and not is_trouble(now_selected)
-            if is_filtered_out or (
-                may_move and (is_trouble(listing.rows[0]) or now_selected.state is State.SUCCEEDED)
-            ):
+        if was_selected and listing.rows and not from_top:
+            self._place_cursor(was_selected, listing, old_listing)
+
+    def _place_cursor(self, was_selected: ListRow, listing: Listing, old_listing: Listing | None) -> None:
+        """Move the cursor if its row has gone. Until the first key, also move it to the worst trouble."""
+        if listing.rows[self.body.cursor].key != was_selected.key:
+            if isinstance(was_selected, FoldedCycles):
+                is_found = self.body.select(was_selected.current.key)
+            else:
+                fold = listing.fold_of(was_selected)
+                is_found = fold is not None and self.body.select(fold.key)
+            if not is_found and (not old_listing or old_listing.options != listing.options):
                 self.body.move_to_edge(end=False)
+        selected = shown_instance(listing.rows[self.body.cursor])
+        if self.has_had_key or is_trouble(selected):
+            return
+        is_over = selected.state is State.SUCCEEDED or self._selected_fold is not None
+        if is_over or is_trouble(shown_instance(listing.rows[0])):
+            self.body.move_to_edge(end=False)
 
     def _show_selected(self) -> None:
         options = self._options
         self._status.display = bool(options.words or options.trouble_only or self.body.marks)
         self._summary.update()
         self._status.update()
-        if self._pane.display:
+        if self._pane.display and (fold := self._selected_fold):
+            self._pane.show_instead(fold_sheet(fold, self.console.zone, self.console.now))
+        elif self._pane.display:
             self._pane.follow(self.instance)
-
-    def _columns(self, listing: Listing) -> list[Column[InstanceView]]:
-        console = self.console
-        options = listing.options
-
-        def heading(title: str, order: Order) -> str:
-            if order is not options.order:
-                return title
-            return title + ("↑" if options.reverse else "↓")
-
-        def due(row: InstanceView) -> str:
-            return time_text(row.scheduled, console.zone, row.scheduled, seconds=listing.has_seconds)
-
-        def began(row: InstanceView) -> str:
-            if row.started is None or not row.attempts or row.state in PENDING:
-                return ""
-            text = time_text(row.started, console.zone, row.scheduled)
-            has_date = " " in text  # There is no room for both a date and a time.
-            return f"{local_time(row.started, console.zone):%b %d}" if has_date else text
-
-        name_width = max(5, min(listing.name_width, _NAME_WIDTH))
-        return [
-            Column(heading("STATE", Order.STATE), lambda row: badge(row.shown_state), STATE_WIDTH),
-            Column(
-                heading("NODE", Order.NAME),
-                lambda row: row.node,
-                name_width,
-                grow=max(1, listing.name_width - name_width),
-                is_name=True,
-            ),
-            Column(
-                "WORKFLOW", lambda row: _dim(row.workflow), max(8, min(listing.workflow_width, 16)), drop=3
-            ),
-            Column("OWNER", lambda row: _dim(row.owner or ""), 10, drop=4),
-            Column(heading("TIME", Order.TIME), due, 8 if listing.has_seconds else 5),
-            Column("BEGAN", began, 6, drop=2),
-            Column(
-                heading("TOOK", Order.DURATION), lambda row: duration_text(row, console.now), 6, right=True
-            ),
-            Column("TRY", lambda row: str(row.attempts) if row.attempts > 1 else "", 3, drop=1, right=True),
-            Column("NOTE", self._note, 15, grow=200),
-        ]
-
-    def _note(self, row: InstanceView) -> Text:
-        console = self.console
-        return instance_note(row, console.zone, console.now, has_engine=console.poller.health is Health.LIVE)
 
     def _empty(self, listing: Listing) -> Text:
         if listing.filter_error:
@@ -280,14 +322,15 @@ class InstancesPage(DayPage[InstanceView]):
         ]
         return day_with_counts(day, counts, room - right.cell_len - 2), right
 
+    def _count_marked(self) -> int:
+        """Count the selected instances. The whole list is searched only if a fold is selected."""
+        has_fold = self._listing and not self._listing.folds.keys().isdisjoint(self.body.marks)
+        return len(self.targets if has_fold else self.body.marks)
+
     def _status_sides(self, room: int) -> Sides:
         parts = [
-            f"{len(self.body.marks):,} selected" if self.body.marks else "",
+            f"{self._count_marked():,} selected" if self.body.marks else "",
             "trouble only" if self._options.trouble_only else "",
             f"/ {self._options.words}" if self._options.words else "",
         ]
         return Text(" · ".join(filter(None, parts)), "bold magenta"), Text("Esc clears", "dim")
-
-
-def _dim(text: str) -> Text:
-    return Text(one_line(text), "dim")

@@ -109,6 +109,11 @@ class Page(Widget):
         return None
 
     @property
+    def selected_node(self) -> str | None:
+        """Return the node under the cursor. A row can have a node but no instance."""
+        return self.instance.node if self.instance else None
+
+    @property
     def hung_instance(self) -> InstanceView | None:
         """Return an instance that the kill key should act on instead of the selected one."""
         return None

@@ -1,0 +1,84 @@
+"""Applies the filter that the user types after `/`, such as "state:failed sales", to instances or nodes."""
+
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
+
+from dawnline.core.common.errors import UsageError
+from dawnline.core.workspace.views import InstanceView, NodeView
+from dawnline.tui.formatting.states import WORST_FIRST
+
+FILTER_HINT = "part of a name, or state:failed owner:ops workflow:sales kind:sql"
+_FIELDS = ("state", "owner", "workflow", "kind", "node")
+
+
+class _NodeFields(NamedTuple):
+    node: str
+    workflow: str
+    owner: str | None
+    kind: str
+
+
+_Row = TypeVar("_Row", InstanceView, _NodeFields)
+
+
+def matching_instances(rows: list[InstanceView], words: str) -> list[InstanceView]:
+    """Return the instances that match every word. Raise UsageError if a word is not a filter."""
+    for word in words.casefold().split():
+        if _is_id(word):
+            node = word.partition("@")[0]
+            rows = [row for row in rows if node in row.node.casefold() and word in row.id.casefold()]
+        elif word.startswith("state:"):
+            rows = _with_state(rows, word)
+        else:
+            rows = _with_field(rows, word)
+    return rows
+
+
+def matching_nodes(nodes: Mapping[str, NodeView], today: Sequence[InstanceView], words: str) -> set[str]:
+    """Return the nodes that match every word. A state or an id must match one of today's instances."""
+    definitions = (view.definition for view in nodes.values())
+    rows = [_NodeFields(each.name, each.workflow, each.owner, each.kind) for each in definitions]
+    for word in words.casefold().split():
+        if _is_id(word) or word.startswith("state:"):
+            names = {instance.node for instance in matching_instances(list(today), word)}
+            rows = [row for row in rows if row.node in names]
+        else:
+            rows = _with_field(rows, word)
+    return {row.node for row in rows}
+
+
+def _is_id(word: str) -> bool:
+    return "@" in word and not word.startswith("owner:")
+
+
+def _values(word: str) -> tuple[str, ...]:
+    """Return the values of a word such as "state:failed,lost"."""
+    return tuple(value for value in word.partition(":")[2].split(",") if value) or ("",)
+
+
+def _with_field(rows: list[_Row], word: str) -> list[_Row]:
+    """Keep the rows that match a word such as "sales" or "owner:ops"."""
+    field, colon, _ = word.partition(":")
+    if not colon:
+        return [row for row in rows if word in row.node.casefold() or word in row.workflow.casefold()]
+    if field not in _FIELDS:
+        raise UsageError(f"There is no field {field}: use {', '.join(f'{name}:' for name in _FIELDS)}")
+    values = _values(word)
+    field_of = attrgetter(field)
+    wanted = {each for each in set(map(field_of, rows)) if any(v in (each or "").casefold() for v in values)}
+    return [row for row in rows if field_of(row) in wanted]
+
+
+def _with_state(rows: list[InstanceView], word: str) -> list[InstanceView]:
+    values = _values(word)
+    names = [*WORST_FIRST, "frozen", "dry-run"]
+    for value in values:
+        if not any(name.startswith(value) for name in names):
+            raise UsageError(f"There is no state {value}: use {', '.join(names)}")
+    chosen = {name for name in names if name.startswith(values)}
+    frozen = "frozen" in chosen
+    dry = "dry-run" in chosen
+    return [
+        row for row in rows if row.shown_state in chosen or (frozen and row.frozen) or (dry and row.dry_run)
+    ]

@@ -1,0 +1,122 @@
+"""Folds the cycles of a node into one row of the instance list, and describes that row.
+
+Only cycles that need nobody are folded: those that have succeeded, and those that wait for their first try.
+"""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from dawnline.core.model.states import ShownState, State
+from dawnline.core.workspace.views import InstanceView
+from dawnline.tui.console.content.instance_cells import duration_text, instance_note, state_counts, time_text
+from dawnline.tui.console.widgets.sheet import facts, inert_text
+from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
+
+_FEWEST_FOLDED = 3
+
+
+@dataclass(frozen=True)
+class FoldedCycles:
+    """Holds the cycles of one node that share a row."""
+
+    node: str
+    cycles: Sequence[InstanceView]  # in order of time
+    is_open: bool  # whether the cycles are listed below this row
+
+    @property
+    def key(self) -> str:
+        """Return what identifies the row. It never equals an instance's key, which is a number."""
+        return self.node
+
+    @cached_property
+    def current(self) -> InstanceView:
+        """Return the first cycle that waits, or else the last one. The row is sorted as this cycle is."""
+        return next((cycle for cycle in self.cycles if cycle.state is State.WAITING), self.cycles[-1])
+
+    @cached_property
+    def counts(self) -> Counter[ShownState]:
+        return Counter(cycle.shown_state for cycle in self.cycles)
+
+    def holds(self, instance: InstanceView) -> bool:
+        index = bisect_left(self.cycles, instance.key, key=attrgetter("key"))
+        return index < len(self.cycles) and self.cycles[index].key == instance.key
+
+    @property
+    def label(self) -> str:
+        return f"{'▾' if self.is_open else '▸'} {len(self.cycles):,} cycles"
+
+
+def fold_cycles(
+    rows: Sequence[InstanceView], now: float, opened: Collection[str], selected: Collection[object]
+) -> tuple[list[InstanceView], list[FoldedCycles]]:
+    """Return the instances that keep their own rows, and the folds.
+
+    `opened` names the nodes whose folds are open. An instance whose key is in `selected` is never hidden,
+    so that it does not vanish under the user's cursor when it succeeds.
+    """
+    waiting = State.WAITING  # Local names make this loop much faster on a large day.
+    succeeded = State.SUCCEEDED
+    unfolded = []
+    by_node = defaultdict(list)
+    for row in rows:
+        if row.state is waiting:
+            may_fold = not row.frozen and not row.attempts
+        else:
+            may_fold = row.state is succeeded and not (row.scheduled > now and row.ran_early(now))
+        if may_fold and (row.key not in selected or row.node in opened):
+            by_node[row.node].append(row)
+        else:
+            unfolded.append(row)
+    folds = []
+    for node, cycles in by_node.items():
+        if len(cycles) < _FEWEST_FOLDED:
+            unfolded += cycles
+        else:
+            folds.append(FoldedCycles(node, cycles, is_open=node in opened))
+    return unfolded, folds
+
+
+def fold_note(fold: FoldedCycles, zone: str, now: float, *, has_engine: bool) -> Text:
+    """Return the counts of the folded states, and what the first waiting cycle waits for."""
+    note = state_counts(fold.counts)
+    current = fold.current
+    if current.state is State.WAITING and not current.dry_run:
+        note.append("  next " if current.due > now else "  ", "dim")
+        note.append_text(instance_note(current, zone, now, has_engine=has_engine))
+    return note
+
+
+def fold_sheet(fold: FoldedCycles, zone: str, now: float) -> RenderableType:
+    """Describe a fold for the pane beside the list."""
+
+    def time_of(cycle: InstanceView) -> str:
+        return time_text(cycle.scheduled, zone, cycle.scheduled)
+
+    counts = fold.counts
+    states = (Text(f"{glyph(s)} {counts[s]:,} {s}", style(s)) for s in WORST_FIRST if counts[s])
+    ran = [cycle for cycle in fold.cycles if cycle.finished and cycle.attempts]
+    last = max(ran, key=attrgetter("finished"), default=None)
+    current = fold.current
+    return Group(
+        Text.assemble(inert_text(fold.node, "bold"), (f"  {len(fold.cycles):,} cycles", "dim")),
+        Text(),
+        facts(
+            [
+                ("Cycles", f"from {time_of(fold.cycles[0])} to {time_of(fold.cycles[-1])}"),
+                ("States", Text("\n").join(states)),
+                ("Last run", f"{time_of(last)}, took {duration_text(last, now)}" if last else None),
+                ("Next", time_of(current) if current.state is State.WAITING else None),
+                ("Workflow", current.workflow),
+                ("Owner", current.owner),
+            ]
+        ),
+        Text(),
+        Text("A cycle that runs or is in trouble always has its own row.", "dim"),
+    )

@@ -1,0 +1,80 @@
+"""Defines the columns of the instance list."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.time_zones import local_time
+from dawnline.core.model.states import PENDING
+from dawnline.core.workspace.views import Health, InstanceView
+from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_note
+from dawnline.tui.console.content.instance_cells import STATE_WIDTH, duration_text, instance_note, time_text
+from dawnline.tui.console.content.instance_listing import Listing, ListRow, Order, shown_instance
+from dawnline.tui.console.screens.page import ConsoleServices
+from dawnline.tui.console.widgets.virtual_list import Column
+from dawnline.tui.formatting.states import badge
+
+_NAME_WIDTH = 22  # A longer name gets more cells only if there is room.
+_INSIDE_FOLD = "│ "
+
+
+def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[ListRow]]:
+    options = listing.options
+
+    def heading(title: str, order: Order) -> str:
+        if order is not options.order:
+            return title
+        return title + ("↑" if options.reverse else "↓")
+
+    def state(row: ListRow) -> Text:
+        if isinstance(row, FoldedCycles):
+            return Text(row.label)
+        return Text.assemble((_INSIDE_FOLD if listing.fold_of(row) else "", "dim"), badge(row.shown_state))
+
+    def due(row: ListRow) -> str:
+        scheduled = shown_instance(row).scheduled
+        return time_text(scheduled, console.zone, scheduled, seconds=listing.has_seconds)
+
+    def began(row: InstanceView) -> str:
+        if row.started is None or not row.attempts or row.state in PENDING:
+            return ""
+        text = time_text(row.started, console.zone, row.scheduled)
+        has_date = " " in text  # There is no room for both a date and a time.
+        return f"{local_time(row.started, console.zone):%b %d}" if has_date else text
+
+    def note(row: ListRow) -> Text:
+        has_engine = console.poller.health is Health.LIVE
+        if isinstance(row, FoldedCycles):
+            return fold_note(row, console.zone, console.now, has_engine=has_engine)
+        return instance_note(row, console.zone, console.now, has_engine=has_engine)
+
+    took = _unless_folded(lambda row: duration_text(row, console.now))
+    tries = _unless_folded(lambda row: str(row.attempts) if row.attempts > 1 else "")
+    state_width = STATE_WIDTH
+    if listing.folds:
+        largest = max(listing.folds.values(), key=lambda fold: len(fold.cycles))
+        state_width = max(STATE_WIDTH + len(_INSIDE_FOLD), len(largest.label))
+    name_width = max(5, min(listing.name_width, _NAME_WIDTH))
+    name_growth = max(1, listing.name_width - name_width)
+    workflow_width = max(8, min(listing.workflow_width, 16))
+    return [
+        Column(heading("STATE", Order.STATE), state, state_width),
+        Column(heading("NODE", Order.NAME), lambda row: row.node, name_width, grow=name_growth, is_name=True),
+        Column("WORKFLOW", lambda row: _dim(shown_instance(row).workflow), workflow_width, drop=3),
+        Column("OWNER", lambda row: _dim(shown_instance(row).owner or ""), 10, drop=4),
+        Column(heading("TIME", Order.TIME), due, 8 if listing.has_seconds else 5),
+        Column("BEGAN", _unless_folded(began), 6, drop=2),
+        Column(heading("TOOK", Order.DURATION), took, 6, right=True),
+        Column("TRY", tries, 3, drop=1, right=True),
+        Column("NOTE", note, 15, grow=200),
+    ]
+
+
+def _unless_folded(cell: Callable[[InstanceView], str]) -> Callable[[ListRow], str]:
+    """Return a cell that is empty for folded cycles, because it describes one run."""
+    return lambda row: "" if isinstance(row, FoldedCycles) else cell(row)
+
+
+def _dim(text: str) -> Text:
+    return Text(one_line(text), "dim")
