@@ -15,6 +15,7 @@ from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content.detail_sheets import wait_reason_text
 from dawnline.tui.console.content.instance_cells import STATE_WIDTH, instance_hints, state_badge, title
+from dawnline.tui.console.screens.details import InstancePane
 from dawnline.tui.console.screens.page import Hints, ListPage
 from dawnline.tui.console.screens.preview import UnlinkDialog
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
@@ -22,6 +23,9 @@ from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.sheet import Sheet
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList, fitted_column
+
+_LINES_FOR_REASON = 5  # The title, the list's heading, a divider and the reason take this many lines.
+_LINES_FOR_PANE = 8
 
 
 class _WaitReasonsRead(NamedTuple):
@@ -36,7 +40,10 @@ def _read(workspace: Workspace, key: int) -> _WaitReasonsRead:
 
 
 class WhyPage(ListPage[WaitReason]):
-    """Lists the wait reasons of one instance. The instance keys act on the selected cause."""
+    """Lists the wait reasons of one instance. The instance keys act on the selected cause.
+
+    If there is room, the end of the cause's log is below the list. Without a log, its details are.
+    """
 
     breadcrumb = "why"
     reader: BackgroundReader[_WaitReasonsRead]
@@ -48,13 +55,20 @@ class WhyPage(ListPage[WaitReason]):
         self._title = StatusBar(self._sides)
         self._divider = Divider()
         self._selected_details = Sheet(classes="snug")
+        self._pane = InstancePane(self, log_only=True)
         self.body = VirtualList(
             [], lambda wait_reason: (wait_reason.key, wait_reason.kind), on_select=self._show_selected
         )
         self.reader = BackgroundReader(self, self._show, self.fail)
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, self.body, self._divider, self._selected_details)
+        yield from (self._title, self.body, self._divider, self._selected_details, self._pane)
+
+    def on_resize(self) -> None:
+        self._show_selected()
+
+    def tick(self) -> None:
+        self._pane.tick()
 
     def instance_of(self, row: WaitReason) -> InstanceView | None:
         return self._instances.get(row.key)
@@ -109,6 +123,17 @@ class WhyPage(ListPage[WaitReason]):
                 where += " · needs a person"
             self._divider.show(Text(where, "dim"))
             self._selected_details.show(wait_reason_text(wait_reason))
+        self._show_pane()
+
+    def _show_pane(self) -> None:
+        room = self.size.height - _LINES_FOR_REASON
+        list_height = min(len(self.body.rows), max(room // 2, _LINES_FOR_PANE))
+        has_room = bool(self.body.rows) and room - list_height >= _LINES_FOR_PANE
+        self.body.styles.height = list_height + 1 if has_room else "1fr"
+        instance = self.instance if has_room else None
+        self._pane.display = instance is not None
+        self._pane.set_class(instance is not None and not instance.attempts, "without-log")
+        self._pane.follow(instance)
 
 
 def _cause(wait_reason: WaitReason) -> str:
