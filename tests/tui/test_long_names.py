@@ -40,7 +40,7 @@ def test_a_cut_name_never_overflows():
         assert cell_len(shorten_name(f"{STEM}_a@2026-03-10T01:00", width).plain) <= max(0, width)
 
 
-@pytest.mark.parametrize("keys", ["2", "3", "4s", ":从", "2Gw", "2Gu"])
+@pytest.mark.parametrize("keys", ["2", "3", ["4", "tab"], ":从", "2Gw", "2Gu"])
 async def test_names_that_differ_only_at_their_ends_can_be_told_apart(regions, keys):
     async with desk_at(regions) as desk:
         await desk.press(*keys)

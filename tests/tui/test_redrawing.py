@@ -25,7 +25,7 @@ async def check_moves(desk):
         assert moved == drawn(rows)
 
 
-@pytest.mark.parametrize("keys", ["1", "2", "3", "4", "4s", "5", "R", ":"])
+@pytest.mark.parametrize("keys", ["1", "2", "3", "4", ["4", "tab"], "5", "R", ":"])
 async def test_no_line_of_a_list_or_the_chart_is_left_stale(night, keys):
     async with desk_at(promising(night, "blocked")) as desk:
         await desk.press(*keys)

@@ -38,6 +38,7 @@ TOURS = {
     "log": (NARROW, "l"),
     "no_log": (NARROW, "j j l"),
     "why": (NARROW, "j j j w"),
+    "why_wide": (WIDE, "j j j w"),
     "parents": (NARROW, "j j u"),
     "rerun": (NARROW, "r"),
     "rerun_downstream": (NARROW, "G k R j space"),
@@ -48,7 +49,7 @@ TOURS = {
     "definition": (NARROW, "3 j i"),
     "backfill_form": (NARROW, "b left left tab tab y"),
     "backfill_mistake": (NARROW, "b x tab enter"),
-    "backfill_preview": (NARROW, "b left left tab tab y enter m l a t e enter"),
+    "backfill_preview": (NARROW, "b left left tab tab y enter # l a t e enter"),
     "pause": (NARROW, "3 j j p"),
     "unlink": (NARROW, "j j u U"),
     "palette": (NARROW, ": r e"),
@@ -77,8 +78,8 @@ async def test_baselines(night, pinned, snapshot, status):
 async def test_a_blocked_night(night, pinned, snapshot, width):
     tour = {
         "board": "",
-        "scope": "4 s",
-        "what_if": "s i s k i p , f a c t s = 1 h enter",
+        "scope": "4 tab",
+        "what_if": "tab T s k i p , f a c t s = 1 h enter",
         "events": "5",
         "mute": "a",
         "alerts": "y tab",

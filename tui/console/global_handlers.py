@@ -13,12 +13,13 @@ from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.tui.console.actions import Tab
 from dawnline.tui.console.content.instance_cells import time_text
 from dawnline.tui.console.screens.backfill_form import BackfillForm
+from dawnline.tui.console.screens.definition import DefinitionPage
 from dawnline.tui.console.screens.deploy import DeployDialog
 from dawnline.tui.console.screens.details import DetailsPage
 from dawnline.tui.console.screens.dialog import Answer, QuestionDialog
 from dawnline.tui.console.screens.log import LogPage
 from dawnline.tui.console.screens.machines import MachinesPage
-from dawnline.tui.console.screens.page import ConsoleServices, Page
+from dawnline.tui.console.screens.page import ConsoleServices, DayPage, Page
 from dawnline.tui.console.screens.parents_and_children import RelativesPage
 from dawnline.tui.console.screens.preview import PauseDialog, PreviewDialog
 from dawnline.tui.console.screens.report import ReportPage
@@ -55,6 +56,15 @@ def show_report(page: Page) -> None:
         page.console.say(f"Only a comparison has a report, and {instance.node} is a {instance.kind} node.")
     else:
         page.open_for_instance(ReportPage)
+
+
+def show_definition(page: Page) -> None:
+    if isinstance(page, DefinitionPage):
+        page.console.say("This is its definition.", "dim")
+    elif node := page.selected_node:
+        page.console.open(DefinitionPage(node, page.instance))
+    else:
+        page.console.say(page.why_no_instance())
 
 
 def show_parents(page: Page) -> None:
@@ -95,7 +105,7 @@ def toggle_frozen(page: Page) -> None:
 def backfill(page: Page) -> None:
     if nodes := _require_nodes(page):
         today = page.console.poller.overview.today
-        days = [each.day for each in page.targets] or [today]
+        days = [each.day for each in page.targets] or [page.day if isinstance(page, DayPage) else today]
         page.console.open(BackfillForm(nodes, min(days), max(days), today, page))
 
 

@@ -1,6 +1,7 @@
 """Lists every action with its keys and its handler.
 
-The footer, the help, the palette and the manual all follow this one table.
+The footer, the help, the palette and the manual all follow this one table. A key has the same meaning on
+every screen.
 """
 
 from collections.abc import Callable, Collection
@@ -148,6 +149,7 @@ _instance.add(
 )
 _instance.add("u", "parents", "parents", "List its parents", handlers.show_parents)
 _instance.add("d", "children", "children", "List its children", handlers.show_children)
+_instance.add("i", "definition", "definition", "Show its node's definition", handlers.show_definition)
 _instance.add("c", "copy", "copy", "Copy its id", handlers.copy_ids)
 _instance.add("space", "mark", "select", "Select several for an operation", lambda page: page.do_mark())
 
@@ -160,6 +162,11 @@ _board.add("left", "fold_cycles", "fold", "Fold its cycles into one line", lambd
 _add_day_actions(KeyScope.BASELINES)
 
 _list: _ActionGroup["InstancesPage"] = _ActionGroup(KeyScope.INSTANCES)
+_list.add(
+    "enter", "open_instance", "open", "Show details, or open folded cycles", lambda page: page.do_open()
+)
+_list.add("right", "unfold", "open", "List a node's folded cycles", lambda page: page.do_unfold())
+_list.add("left", "fold", "fold", "Fold the node's cycles into one row", lambda page: page.do_fold())
 _list.add("/", "filter", "filter", "Filter: state:failed owner:ops sales", lambda page: page.do_filter())
 _list.add("!", "trouble", "trouble", "Show trouble only, or everything", lambda page: page.do_trouble())
 _add_day_actions(KeyScope.INSTANCES)
@@ -172,15 +179,12 @@ _tree.add(
 )
 _tree.add("right", "expand", "expand", "Expand a workflow or a node", lambda page: page.do_expand())
 _tree.add("left", "collapse", "collapse", "Collapse, or go up a level", lambda page: page.do_collapse())
-_tree.add("i", "definition", "definition", "Show the node's definition", lambda page: page.do_definition())
-_tree.add("/", "find", "find", "Find a node", _open_palette)
+_tree.add("/", "filter_nodes", "filter", "Filter: owner:ops kind:sql sales", lambda page: page.do_filter())
 
 _chart: _ActionGroup["KeyPathPage"] = _ActionGroup(KeyScope.KEY_PATH)
+_chart.add("T", "what_if", "what-if", "Try: NODE=45m, NODE=skip, pool:P=16", lambda page: page.do_what_if())
 _chart.add(
-    "i", "what_if", "what-if", "What if: NODE=45m, NODE=skip, pool:P=16", lambda page: page.do_what_if()
-)
-_chart.add(
-    "s", "whole_scope", "scope", "Show the whole scope, or the key path", lambda page: page.do_whole_scope()
+    "tab", "whole_scope", "scope", "Show the whole scope, or the key path", lambda page: page.do_whole_scope()
 )
 _chart.add("+ =", "zoom_in", "zoom", "Zoom in on the selected instance", lambda page: page.body.zoom(0.5))
 _chart.add("-", "zoom_out", "zoom out", "Zoom out", lambda page: page.body.zoom(2))
@@ -206,7 +210,7 @@ _events.add(
     dangerous=True,
 )
 _events.add(
-    "i",
+    "I",
     "ignore",
     "ignore",
     "Ignore: mute its alerts permanently",
@@ -286,12 +290,12 @@ _dialog.add("y", "yes", "confirm", "Confirm", lambda page: page.do_yes())
 _dialog.add("n", "no", "no", "Decline", lambda page: page.do_no())
 
 _preview: _ActionGroup["Confirmation[Any]"] = _ActionGroup(KeyScope.PREVIEW)
-_preview.add("m", "message", "message", "Add a message for the audit trail", lambda page: page.do_message())
+_preview.add("#", "message", "message", "Add a message for the audit trail", lambda page: page.do_message())
 _preview.add(
     "space", "leave_out", "leave out", "Exclude or include the selected row", lambda page: page.do_leave_out()
 )
 _preview.add(
-    "t", "through", "through", "Rerun later cycles too, until a date", lambda page: page.do_rerun_through()
+    "L", "through", "through", "Rerun later cycles too, until a date", lambda page: page.do_rerun_through()
 )
 _preview.add(
     "o",

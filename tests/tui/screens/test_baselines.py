@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("pinned")
 async def test_without_baselines_instances_are_home(shop):
     async with desk_at(shop) as desk:
         assert desk.selected == "fetch_payments"
-        for keys in ("1", "4i", "s", "n+"):
+        for keys in ("1", "4T", ["tab"], "n+"):
             await desk.press(*keys)
             assert "No baselines yet" in desk.text
 

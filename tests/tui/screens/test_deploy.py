@@ -15,7 +15,7 @@ async def test_a_long_preview_scrolls_and_y_deploys_what_it_showed(shop):
         await desk.press("G")
         assert "+ job39" in desk.text
         write_project(shop.root, {"later": "unseen: {shell: x, schedule: manual}"})
-        await desk.press("m", *"more jobs", "enter", "y")
+        await desk.press("#", *"more jobs", "enter", "y")
         assert "✓ Version 2 is live" in desk.text
         assert desk.audited == ("deploy", "the project's files", "more jobs")
         assert {"job39", "unseen"} & shop.workspace.nodes.all().keys() == {"job39"}

@@ -13,11 +13,11 @@ async def test_an_event_is_acknowledged_for_a_stated_time(night):
         assert "5 Events ●2" in desk.lines[1]
         await desk.press("5", "a", "a", "2", "enter")
         assert "'2' is not a duration" in desk.text
-        await desk.press("h", "enter", "m", *"told them", "enter", "y")
+        await desk.press("h", "enter", "#", *"told them", "enter", "y")
         assert "muted by ops until 05:00" in desk.text
         assert "5 Events ●1" in desk.lines[1]
         assert desk.audited[2] == "told them"
-        await desk.press("g", "i", "y")
+        await desk.press("g", "I", "y")
         assert "●" not in desk.lines[1]
         states = {event.kind: event.state for event in project.workspace.events.on_day(None)}
         assert (states["error"], states["slow"]) == ("acknowledged", "ignored")
@@ -67,3 +67,28 @@ async def test_a_refused_alert_is_shown_as_failed(night):
         await desk.press("5", "tab")
         for wanted in ("✗ 1 alert cannot be delivered", "✗ failed", "refused on try 2", "HTTP 400"):
             assert wanted in desk.text
+
+
+async def test_an_error_shows_its_rerun_until_that_ends(night):
+    project = promising(night, "blocked")
+    async with desk_at(project) as desk:
+        await desk.press("5", "r", "y")
+        project.review()
+        await desk.settle()
+        assert "▶ rerunning" in desk.text
+        project.finish("payments", code=1)
+        await desk.settle()
+        assert "rerunning" not in desk.text
+
+
+def test_a_rerun_that_cannot_start_is_not_called_running(night):
+    project = promising(night, "blocked")
+
+    def rerun():
+        return next(event.rerun for event in project.workspace.events.on_day(None) if event.kind == "error")
+
+    project.stop_engine()
+    project.operate("rerun", "payments")
+    assert rerun() == "waiting"
+    project.operate("freeze", "payments")
+    assert rerun() == "frozen"

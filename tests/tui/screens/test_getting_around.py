@@ -100,3 +100,36 @@ async def test_no_run_of_keys_breaks_it(shop, size):
         await desk.press("escape", "escape", "2")
         assert desk.console.is_running
         assert len(desk.console.pages) == 1
+
+
+async def test_why_shows_the_log_of_the_cause_or_else_its_details(shop):
+    async with desk_at(shop, WIDE) as desk:
+        await desk.press(*"/report", "enter", "w")
+        assert "ERROR 503" in desk.text
+        await desk.press("j")
+        assert (desk.selected, "ERROR 503" in desk.text) == ("report", False)
+        assert "Held by" in desk.text
+        await desk.press("k")
+        await desk.pilot.resize_terminal(80, 14)
+        await desk.settle()
+        assert "ERROR 503" not in desk.text
+        assert "fetch_payments" in desk.text
+
+
+async def test_a_slash_filters_the_tree_as_it_filters_instances(shop):
+    async with desk_at(shop) as desk:
+        await desk.press("3", *"/owner:data-eng clean", "enter")
+        assert (desk.selected, "export_orders" in desk.text) == ("clean_orders", False)
+        await desk.press("/", "ctrl+u", *"state:failed", "enter")
+        assert desk.selected == "fetch_payments"
+        await desk.press("/", "x")
+        assert "There is no state failedx" in desk.text
+        await desk.press("escape", "escape")
+        assert (desk.selected, "export_orders" in desk.text) == ("fetch_payments", True)
+
+
+async def test_i_shows_the_definition_on_any_instance(shop):
+    async with desk_at(shop) as desk:
+        await desk.press("l", "i")
+        assert "log › definition" in desk.text
+        assert "./fetch.sh" in desk.text

@@ -40,7 +40,7 @@ async def test_a_what_if_says_what_it_buys_and_changes_nothing(night):
     async with desk_at(project) as desk:
         await desk.press("4")
         before = desk.text
-        await desk.press("i", *"skip facts = 1h", "enter")
+        await desk.press("T", *"skip facts = 1h", "enter")
         assert "✓ safe   due 06:00   estimate 04:40" in desk.text
         assert re.search(r"saves \w+ against 05:\d\d ▲ alert", desk.text)
         assert "▶ clean" in desk.text
@@ -51,7 +51,7 @@ async def test_a_what_if_says_what_it_buys_and_changes_nothing(night):
 
 async def test_a_mistake_in_a_what_if_is_mended_in_place(night):
     async with desk_at(promising(night, "alert")) as desk:
-        await desk.press("4", "j", "i", *"30", "enter")
+        await desk.press("4", "j", "T", *"30", "enter")
         assert "'30' is not a duration" in desk.lines[-2]
         assert desk.lines[-1] == " What if facts=30"
         await desk.press("m", "enter")
@@ -100,7 +100,7 @@ async def test_a_failure_and_the_wait_for_its_rerun_are_drawn_as_such(night):
     project.go_to("03:05")
     project.finish("payments")
     async with desk_at(project) as desk:
-        await desk.press("4", "s")
+        await desk.press("4", "tab")
         assert re.search("✗━+█ waited 55m for a person", lane(desk, "payments"))
         assert "━━ needs a person" in desk.text
         assert "░" not in desk.text
@@ -129,7 +129,7 @@ async def test_a_large_scope_is_forecast_in_another_process_and_scrolls(night):
         "baselines: {morning: {nodes: [report], committed: '06:00'}}",
     )
     async with desk_at(project) as desk:
-        await desk.press("4", "s", "G")
+        await desk.press("4", "tab", "G")
         assert len(desk.console.pages[0].body.rows) == 401
         assert "▒" in lane(desk, "report")
 

@@ -99,7 +99,7 @@ async def test_a_read_only_console_says_why_it_will_not(shop):
 
 async def test_a_message_goes_to_the_audit_trail_and_its_letters_confirm_nothing(shop):
     async with desk_at(shop) as desk:
-        await desk.press("r", "m", *"[b]any query", "enter", "m", *" not this", "escape")
+        await desk.press("r", "#", *"[b]any query", "enter", "#", *" not this", "escape")
         assert "Message: [b]any query" in desk.text
         assert shop.states("fetch_payments") == ["failed"]
         await desk.press("y")
@@ -113,7 +113,7 @@ async def test_only_with_through_does_a_rerun_reach_later_cycles(night, pinned):
     async with desk_at(project) as desk:
         await desk.press(*"/tally@2026-03-10T01", "enter", "R")
         assert "It will run again." in desk.text
-        await desk.press("t", *"soon", "enter")
+        await desk.press("L", *"soon", "enter")
         assert "'soon' is not a date" in desk.text
         await desk.press("ctrl+u", *"today", "enter", "y")
         assert project.states("tally@2026-03-10T01:00", "tally@2026-03-10T02:00") == ["running", "waiting"]

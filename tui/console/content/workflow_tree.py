@@ -42,16 +42,24 @@ class WorkflowTree:
         done = [each for each in instances if each.state is State.SUCCEEDED]
         return done[-1] if done else next(iter(instances), None)
 
-    def branches(self, opened: Collection[TreePath]) -> list[Branch]:
-        """Return the visible lines. Children are looked up only below the branches that are open."""
-        return [branch for name in self.workflows for branch in self._walk((name,), opened)]
+    def branches(self, opened: Collection[TreePath], only: Collection[str] | None = None) -> list[Branch]:
+        """Return the visible lines. Children are looked up only below the branches that are open.
 
-    def _walk(self, top: TreePath, opened: Collection[TreePath]) -> Iterator[Branch]:
-        stack = [top]
+        If `only` is given, each workflow lists only those nodes, and a workflow without any is left out.
+        """
+        branches: list[Branch] = []
+        for workflow, names in self.workflows.items():
+            listed = names if only is None else [name for name in names if name in only]
+            if listed:
+                branches += self._walk(workflow, listed, opened)
+        return branches
+
+    def _walk(self, workflow: str, names: list[str], opened: Collection[TreePath]) -> Iterator[Branch]:
+        stack: list[TreePath] = [(workflow,)]
         while stack:
             path = stack.pop()
             node = self.nodes[path[-1]] if len(path) > 1 else None
-            below = node.children if node else self.workflows[path[0]]
+            below = node.children if node else names
             is_open = path in opened
             yield Branch(path, node, is_open if below else None)
             if is_open:

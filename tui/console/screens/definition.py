@@ -23,7 +23,7 @@ def read_definition(workspace: Workspace, name: str) -> RenderableType:
 
 
 class DefinitionPage(Page):
-    """Shows a node's definition. The instance keys act on the node's instance of today."""
+    """Shows a node's definition. The instance keys act on the instance that was selected."""
 
     breadcrumb = "definition"
     body: Sheet
@@ -44,11 +44,15 @@ class DefinitionPage(Page):
         return self._instance
 
     @property
+    def selected_node(self) -> str:
+        return self._node
+
+    @property
     def target_nodes(self) -> list[str]:
         return [self._node]
 
     def why_no_instance(self) -> str:
-        return f"{self._node} has no instance today."
+        return f"No instance of {self._node} is selected."
 
     def footer_hints(self) -> Hints:
         return [("back", None), ("page_down", "more"), ("pause", "pause or resume"), ("backfill", None)]

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError, UsageError
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import State
@@ -17,12 +17,15 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
+from dawnline.tui.console.content.filters import FILTER_HINT, matching_nodes
 from dawnline.tui.console.content.instance_cells import instance_hints, state_counts
 from dawnline.tui.console.content.workflow_tree import Branch, TreePath, WorkflowTree, build_tree
 from dawnline.tui.console.screens.definition import DefinitionPage, read_definition
 from dawnline.tui.console.screens.details import DetailsPage
 from dawnline.tui.console.screens.page import WIDE_SCREEN, Hints, ListPage, Page, hints_for
+from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.lines import error_notice, notice
+from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.console.widgets.sheet import Sheet, facts, inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
@@ -49,6 +52,10 @@ class WorkflowsPage(ListPage[Branch]):
         super().__init__()
         self._tree: WorkflowTree | None = None
         self._opened: set[TreePath] = set()
+        self._words = ""  # the filter
+        self._opened_before_filter: set[TreePath] = set()
+        self._status = StatusBar(self._status_sides)
+        self._status.display = False
         self._node_to_reveal: str | None = None
         self._pane_path: TreePath | None = None
         self._pane = Sheet(classes="pane")
@@ -60,6 +67,7 @@ class WorkflowsPage(ListPage[Branch]):
         )
 
     def compose(self) -> ComposeResult:
+        yield self._status
         yield Horizontal(self.body, self._pane)
 
     def on_resize(self) -> None:
@@ -68,6 +76,11 @@ class WorkflowsPage(ListPage[Branch]):
 
     def instance_of(self, row: Branch) -> InstanceView | None:
         return self._tree.representative(row.path[-1]) if self._tree and row.node else None
+
+    @property
+    def selected_node(self) -> str | None:
+        branch = self.body.selected
+        return branch.path[-1] if branch and branch.node else None
 
     @property
     def target_nodes(self) -> list[str]:
@@ -88,7 +101,7 @@ class WorkflowsPage(ListPage[Branch]):
         hints = [*instance_hints(self.instance)[:2], *hints_for(*names)]
         if branch and branch.node:
             hints += [("pause", "resume" if branch.node.paused else None), ("backfill", None)]
-        hints.append(("find", None))
+        hints.append(("filter_nodes", None))
         if self.instance:
             hints.append(("details", None))
         return [*hints, ("quit", None)]
@@ -99,6 +112,7 @@ class WorkflowsPage(ListPage[Branch]):
 
     def reveal(self, node: str) -> None:
         """Expand the node's workflow and select the node, as soon as the tree has been read."""
+        self._set_filter("")
         self._node_to_reveal = node
         self.reload(query_changed=True)
 
@@ -111,16 +125,26 @@ class WorkflowsPage(ListPage[Branch]):
         if self.instance or branch is None:
             self.open_for_instance(DetailsPage)
         elif branch.node:
-            self.do_definition()
+            self.console.open(DefinitionPage(branch.path[-1], None))
         else:
             self._opened ^= {branch.path}
             self._draw()
 
-    def do_definition(self) -> None:
-        if (branch := self.body.selected) and branch.node:
-            self.console.open(DefinitionPage(branch.path[-1], self.instance))
+    def do_filter(self) -> None:
+        before = self._words
+        self.prompt = Prompt(
+            "/",
+            FILTER_HINT,
+            before,
+            on_change=lambda words: self._set_filter(words.strip()),
+            on_cancel=lambda: self._set_filter(before),
+        )
+
+    def do_back(self) -> None:
+        if self._words and not self.body.marks:
+            self._set_filter("")
         else:
-            self.console.say("Select a node first.")
+            super().do_back()
 
     def do_mark(self) -> None:
         """Select a node, even if it has no instance today, because it can still be backfilled."""
@@ -147,6 +171,25 @@ class WorkflowsPage(ListPage[Branch]):
         elif branch:
             self.body.select(branch.path[:-1])
 
+    def _set_filter(self, words: str) -> None:
+        """Show the nodes that match, and select the first. Clearing the filter keeps the selection."""
+        if words == self._words:
+            return
+        if not self._words:
+            self._opened_before_filter = self._opened
+        self._words = words
+        self._status.display = bool(words)
+        self._status.update()
+        if words:
+            self._opened = {(name,) for name in self._tree.workflows} if self._tree else set()
+        else:
+            path = self.body.selected.path if self.body.selected else ()
+            self._opened = self._opened_before_filter | {path[:end] for end in range(1, len(path))}
+        self._draw()
+        if words:
+            self.body.move_to_edge(end=False)
+            self.body.move(1)
+
     def _show(self, tree: WorkflowTree) -> None:
         old_tree = self._tree
         self._tree = tree
@@ -156,14 +199,25 @@ class WorkflowsPage(ListPage[Branch]):
         self._node_to_reveal = None
         if revealed:
             self._opened.add((revealed.definition.workflow,))
-        if revealed or old_tree is None or old_tree.nodes is not tree.nodes:
+        if revealed or old_tree is None or old_tree.nodes is not tree.nodes or self._words:
             self._draw()
         if revealed:
             self.body.select((revealed.definition.workflow, revealed.definition.name))
         self.body.move(0)  # This calls `_show_selected`, which updates the pane.
 
     def _draw(self) -> None:
-        branches = self._tree.branches(self._opened) if self._tree else []
+        empty = notice("No nodes are live", "Add some to a file in workflows/, and deploy.")
+        branches = []
+        if tree := self._tree:
+            only = None
+            if self._words:
+                empty = notice(f"Nothing matches {self._words}", "Press Esc to show all nodes.")
+                try:
+                    only = matching_nodes(tree.nodes, tree.source, self._words)
+                except UsageError as error:
+                    only = set()
+                    empty = notice("That is not a filter", str(error), style="bold red")
+            branches = tree.branches(self._opened, only)
         widest = max((cell_len(branch.path[-1]) + 2 * len(branch.path) for branch in branches), default=0)
         name_width = max(16, min(widest, _NAME_WIDTH))
         self.body.columns = [
@@ -173,7 +227,10 @@ class WorkflowsPage(ListPage[Branch]):
             Column("KIND", lambda branch: _setting(branch, "kind"), 7, drop=1),
             Column("OWNER", lambda branch: _setting(branch, "owner"), 12, grow=20, drop=2),
         ]
-        self.body.show(branches, notice("No nodes are live", "Add some to a file in workflows/, and deploy."))
+        self.body.show(branches, empty)
+
+    def _status_sides(self, room: int) -> Sides:
+        return Text(one_line(f"/ {self._words}"), "bold magenta"), Text("Esc clears", "dim")
 
     def _today(self, branch: Branch) -> Text:
         if self._tree is None:
