@@ -30,6 +30,7 @@ COMMANDS = {
     "Outside systems": "checks.check checks.connections",
     "Compare data": "comparisons.compare comparisons.report",
     "Baselines": "baselines.baselines baselines.keypath events.events events.ack",
+    "The morning after": "lateness.explain lateness.sla",
     "Operate": """operations.rerun operations.kill operations.mark_success operations.freeze
         operations.unfreeze operations.unlink operations.pause operations.resume health.backup""",
     "Import": "imports.import_ serving.move_state",

@@ -33,6 +33,7 @@ class KeyScope(Enum):
     INSTANCES = "Instances"
     WORKFLOWS = "Workflows"
     KEY_PATH = "Key path"
+    WHY_LATE = "Why late"
     EVENTS = "Events"
     COMPARISONS = "Comparisons"
     REPORT = "A comparison's report"

@@ -47,6 +47,13 @@ def show_wait_reasons(page: Page) -> None:
     page.open_for_instance(WhyPage)
 
 
+def show_why_late(page: Page) -> None:
+    from dawnline.tui.console.screens.why_late import WhyLatePage
+
+    query = page._chart_query
+    page.console.open(WhyLatePage(query.name, query.day, query.hour))
+
+
 def show_report(page: Page) -> None:
     instance = page.instance
     if isinstance(page, ReportPage):

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from dawnline.tui.console.screens.key_path import KeyPathPage
     from dawnline.tui.console.screens.log import LogPage
     from dawnline.tui.console.screens.report import ReportPage
+    from dawnline.tui.console.screens.why_late import WhyLatePage
     from dawnline.tui.console.screens.workflows import WorkflowsPage
 
 ACTIONS: list[Action[Any]] = []
@@ -157,6 +158,7 @@ _board.add(
     "right", "list_cycles", "cycles", "List an hourly baseline's cycles", lambda page: page.do_list_cycles()
 )
 _board.add("left", "fold_cycles", "fold", "Fold its cycles into one line", lambda page: page.do_fold_cycles())
+_board.add("e", "explain", "why late", "Explain why it is later than usual", handlers.show_why_late)
 _add_day_actions(KeyScope.BASELINES)
 
 _list: _ActionGroup["InstancesPage"] = _ActionGroup(KeyScope.INSTANCES)
@@ -193,7 +195,31 @@ _chart.add(
 _chart.add(
     "N", "previous_baseline", "previous", "Go to the previous baseline", lambda page: page.step_baseline(-1)
 )
+_chart.add("e", "explain", "why late", "Explain why it is later than usual", handlers.show_why_late)
 _add_day_actions(KeyScope.KEY_PATH)
+
+_why_late: _ActionGroup["WhyLatePage"] = _ActionGroup(KeyScope.WHY_LATE)
+_why_late.add(
+    "enter", "open_cause", "details", "Open the cause, or the missed day", lambda page: page.do_open()
+)
+_why_late.add(
+    "tab",
+    "other_list",
+    "missed days",
+    "Switch between causes and missed days",
+    lambda page: page.do_other_list(),
+)
+_why_late.add(
+    "n", "next_miss", "later miss", "Go to the next missed day", lambda page: page.step_miss(earlier=False)
+)
+_why_late.add(
+    "N",
+    "previous_miss",
+    "earlier miss",
+    "Go to the previous missed day",
+    lambda page: page.step_miss(earlier=True),
+)
+_add_day_actions(KeyScope.WHY_LATE)
 
 _events: _ActionGroup["EventsPage"] = _ActionGroup(KeyScope.EVENTS)
 _events.add("enter", "open", "details", "Show the instance, message or request", lambda page: page.do_open())

@@ -1,0 +1,138 @@
+"""Finds the causes for some promises of one baseline, from the stored state."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+from dawnline.core.baselines.forecast.causes import Cause, causes_against, causes_alone
+from dawnline.core.baselines.forecast.night_comparison import (
+    CauseKind,
+    NightComparison,
+    Success,
+    run_comparisons,
+)
+from dawnline.core.baselines.forecast.promises import Promise, wall_seconds, wall_time
+from dawnline.core.baselines.live.past_days import PastDays, PromiseOutcome
+from dawnline.core.baselines.live.stored_successes import StoredSuccesses
+from dawnline.core.baselines.live.time_spent import TimeSpentReader
+from dawnline.core.baselines.live.timings import Timing
+from dawnline.core.model.instance import split_key
+from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
+from dawnline.core.store.snapshot import Snapshot
+
+
+class FoundCauses(NamedTuple):
+    """Holds the causes for one promise. If there is a usual finish, they add up to the delay against it."""
+
+    usual_finish: float | None
+    nights: int  # how many earlier nights it was compared with
+    causes: list[Cause]
+
+
+class _Started(NamedTuple):
+    """Holds the comparisons for one promise, before they have run."""
+
+    last: Success
+    usual_finish: float | None
+    nights: dict[date, NightComparison]
+
+
+class CauseFinder:
+    """Explains the promises that `past` has read. `forecast` has the timings of unfinished instances."""
+
+    def __init__(self, snapshot: Snapshot, past: PastDays, forecast: Mapping[int, Timing]) -> None:
+        self.successes = StoredSuccesses(snapshot, past.planned, forecast)
+        self._snapshot = snapshot
+        self._past = past
+
+    @cached_property
+    def reader(self) -> TimeSpentReader:
+        return TimeSpentReader(self._snapshot, self.successes, self._past.members[min(self._past.members)])
+
+    def find(self, outcomes: Sequence[PromiseOutcome]) -> list[FoundCauses]:
+        """Return the causes for each promise. There are none if it has no finish, or no stored instances."""
+        self.successes.load([key for outcome in outcomes for key in outcome.promise.members])
+        started = [self._start(promise, finished) if finished else None for promise, finished in outcomes]
+        if comparisons := [night for each in started if each for night in each.nights.values()]:
+            run_comparisons(comparisons, self.reader.read)
+        found = []
+        for (_, finished), each in zip(outcomes, started, strict=True):
+            if each is None or finished is None:
+                found.append(FoundCauses(None, 0, []))
+            elif each.usual_finish is None:
+                found.append(FoundCauses(None, 0, causes_alone(each.last, self.reader.read, self._expected)))
+            else:
+                causes = causes_against(each.nights, each.last.key, finished, each.usual_finish)
+                found.append(FoundCauses(each.usual_finish, len(each.nights), causes))
+        return found
+
+    def holder_of(self, promise: Promise) -> Cause | None:
+        """Return what holds an unfinished promise now, without a forecast. Its seconds are the time late."""
+        known = self.successes.instances
+        unfinished: dict[int, list[int]] = {}  # each unfinished instance, with its unfinished parents
+        self.successes.load(promise.members)
+        level = {key for key in promise.members if known[key].state is not State.SUCCEEDED}
+        while level:
+            self.successes.load_with_parents(level)
+            for key in level:
+                parents = self.successes.parents[key] if known[key].state is State.WAITING else []
+                unfinished[key] = [each for each in parents if each in known and self._is_unfinished(each)]
+            level = {parent for key in level for parent in unfinished[key]} - unfinished.keys()
+        seconds = round(self._snapshot.now - promise.committed)
+        holders = [
+            Cause(key, seconds, self._wait_kind(key), seconds)
+            for key, parents in unfinished.items()
+            if not parents or known[key].hold
+        ]
+        needs_person = (CauseKind.FAILED, CauseKind.PAUSED)
+        return min(holders, key=lambda each: (each.kind not in needs_person, each.key), default=None)
+
+    def _is_unfinished(self, key: int) -> bool:
+        return self.successes.instances[key].state is not State.SUCCEEDED
+
+    def _wait_kind(self, key: int) -> CauseKind:
+        instance = self.successes.instances[key]
+        node = self._snapshot.catalog.nodes[instance.node_number]
+        if instance.hold:
+            return CauseKind.PAUSED
+        if node.polling and instance.attempts:
+            return CauseKind.CHECK
+        if instance.state in ACTIVE:
+            return CauseKind.SLOW
+        if instance.state is State.QUEUED:
+            return CauseKind.SLOT
+        if instance.state in UNSUCCESSFUL or instance.due > instance.scheduled:
+            return CauseKind.FAILED
+        if instance.scheduled > self._snapshot.now:
+            return CauseKind.SCHEDULE
+        # With a live engine, it can only be waiting for a missing parent.
+        return CauseKind.ENGINE if self._snapshot.engine.problem else CauseKind.PERSON
+
+    def _start(self, promise: Promise, finished: float) -> _Started | None:
+        # A member's own forecast can be a little later than the estimate for the whole promise.
+        until = inf if self.successes.forecast else finished
+        members = (self.successes.last_success(key, until) for key in promise.members)
+        in_order = sorted(filter(None, members), key=lambda success: (success.at, success.key))
+        if not in_order:
+            return None
+        last = in_order[-1]
+        usual = self._past.usual_nights(promise)
+        if not usual:
+            return _Started(last, None, {})
+        usually_last = max(usual, key=lambda number: usual[number].average)
+        usual_finish = usual[usually_last].average
+        if finished < usual_finish:  # An early night is explained by the node that is usually the last.
+            last = {split_key(each.key)[0]: each for each in in_order}.get(usually_last, last)
+        finishes = usual.get(split_key(last.key)[0], usual[usually_last]).finishes
+        self.successes.load([success.key for success in finishes.values()])
+        zone = self._snapshot.catalog.settings.timezone
+        nights = {}
+        for day, success in finishes.items():
+            shift = wall_time(promise.day, wall_seconds(day, success.at, zone), zone) - success.at
+            nights[day] = NightComparison(last, self.successes.last_success(*success) or success, shift)
+        return _Started(last, usual_finish, nights)
+
+    def _expected(self, key: int) -> float | None:
+        return self._snapshot.catalog.nodes[split_key(key)[0]].expected

@@ -1,0 +1,76 @@
+"""Finds what kept an instance from starting: a full pool, a database file in use, or its `max_parallel`."""
+
+from collections import defaultdict
+from itertools import pairwise
+from typing import NamedTuple
+
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.instance import split_key
+from dawnline.core.store import busy_times
+from dawnline.core.store.busy_times import BusyTime
+from dawnline.core.store.snapshot import Snapshot
+
+_HANDOVER_SECONDS = 30  # A scheduler may need this long to give a free slot to the next task.
+
+
+class SlotWait(NamedTuple):
+    """Says for how long there was no room for an instance."""
+
+    seconds: float
+    needed: str  # such as "a slot in the pool default"
+    holder: int  # the key of the instance that held it longest
+
+
+def find_slot_wait(snapshot: Snapshot, key: int, start: float, end: float) -> SlotWait | None:
+    """Return the limit that was reached for longest in the period, by the live definitions."""
+    nodes = snapshot.catalog.nodes
+    node = nodes[split_key(key)[0]]
+    if not node.takes_slot:
+        return None
+    found = busy_times.during(snapshot.connection, start - _HANDOVER_SECONDS, end)
+    others = [(each, nodes[split_key(each.instance)[0]]) for each in found if each.instance != key]
+    limits = [
+        (
+            f"a slot in the pool {node.pool}",
+            snapshot.catalog.settings.pools.get(node.pool),
+            [each for each, other in others if other.takes_slot and other.pool == node.pool],
+        ),
+        ("its database file", 1, [each for each, other in others if _need_same_file(node, other)]),
+        ("room under max_parallel", node.max_parallel, [each for each, other in others if other is node]),
+    ]
+    waits = [
+        SlotWait(_seconds_full(holders, limit, start, end), needed, _longest_holder(holders))
+        for needed, limit, holders in limits
+        if limit and holders
+    ]
+    return max((wait for wait in waits if wait.seconds), default=None)
+
+
+def _need_same_file(node: Node, other: Node) -> bool:
+    return any(
+        lock.file == other_lock.file and (lock.exclusive or other_lock.exclusive)
+        for lock in node.locks
+        for other_lock in other.locks
+    )
+
+
+def _seconds_full(holders: list[BusyTime], limit: int, start: float, end: float) -> float:
+    """Return for how long the limit was reached. The short handover after such a time counts too."""
+    changes: dict[float, int] = defaultdict(int)
+    for holder in holders:
+        changes[holder.start] += 1
+        changes[holder.end] -= 1
+    seconds = 0.0
+    running = 0
+    counted_until = start
+    for left, right in pairwise(sorted(changes)):
+        running += changes[left]
+        if running >= limit:
+            until = min(end, right + _HANDOVER_SECONDS)
+            seconds += max(0, until - max(left, counted_until))
+            counted_until = until
+    return seconds
+
+
+def _longest_holder(holders: list[BusyTime]) -> int:
+    return max(holders, key=lambda each: each.end - each.start).instance

@@ -1,0 +1,137 @@
+"""Describes the causes of a late night, for the console and for commands."""
+
+from datetime import date
+
+from dawnline.core.baselines.forecast.night_comparison import CauseKind
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.time_zones import local_time
+from dawnline.core.common.wording import count
+from dawnline.core.workspace.explanations import CauseView, Explanation
+from dawnline.core.workspace.kept_promises import BaselineRecord, PromiseResult
+
+KIND_STYLES = {
+    CauseKind.SLOW: "yellow",
+    CauseKind.FAILED: "red",
+    CauseKind.PERSON: "red",
+    CauseKind.SLOT: "magenta",
+    CauseKind.CHECK: "cyan",
+    CauseKind.SCHEDULE: "blue",
+    CauseKind.PAUSED: "blue",
+    CauseKind.ENGINE: "magenta",
+    CauseKind.FASTER: "green",
+}
+_NO_WAIT = {
+    CauseKind.FAILED: "did not fail",
+    CauseKind.PERSON: "needed no person",
+    CauseKind.SLOT: "started at once",
+    CauseKind.CHECK: "passed at once",
+    CauseKind.PAUSED: "was not paused",
+    CauseKind.ENGINE: "started at once",
+    CauseKind.SLOW: "did not run",
+}
+_SMALL_SHARE = 0.02  # A cause is small if it is below this share of all the causes together.
+_MOST_CAUSES = 12
+
+
+def rounded(seconds: float) -> str:
+    """Format a duration. From ten minutes on, it is rounded to whole minutes."""
+    return format_duration(round(seconds / 60) * 60 if abs(seconds) >= 600 else round(seconds))
+
+
+def signed(seconds: float) -> str:
+    return f"{'-' if seconds < 0 else '+'}{rounded(abs(seconds))}"
+
+
+def clock(instant: float, day: date, zone: str) -> str:
+    """Return the time of day, with an offset such as `+1d` if it is not on that day."""
+    moment = local_time(instant, zone)
+    days = (moment.date() - day).days
+    return f"{moment:%H:%M}" + (f"{days:+}d" if days else "")
+
+
+def verdict(explanation: Explanation) -> tuple[str, str]:
+    """Return how the finish compares with the committed time, such as "✗ 9m late", and its style."""
+    if explanation.finish is None or explanation.committed is None:
+        return "", ""
+    late_by = explanation.finish - explanation.committed
+    if late_by > 0:
+        return f"✗ {_down_to_minutes(late_by)} late", "bold red"
+    if explanation.is_finished:
+        return f"✓ {_down_to_minutes(-late_by)} early", "green"
+    return f"{_down_to_minutes(-late_by)} to spare", "cyan"
+
+
+def against_usual(explanation: Explanation) -> str:
+    """Return a text such as "1h40m later than usual". It is empty if there is no usual finish."""
+    if explanation.finish is None or explanation.usual_finish is None:
+        return ""
+    delay = explanation.finish - explanation.usual_finish
+    if abs(delay) < 1:
+        return "the same as usual"
+    return f"{rounded(abs(delay))} {'later' if delay > 0 else 'earlier'} than usual"
+
+
+def split_small(causes: tuple[CauseView, ...]) -> tuple[list[CauseView], list[CauseView]]:
+    """Return the causes that are worth a line each, and the others."""
+    sizes = sorted((abs(view.cause.seconds) for view in causes), reverse=True)
+    least = max([sum(sizes) * _SMALL_SHARE, *sizes[_MOST_CAUSES - 1 : _MOST_CAUSES]])
+    small = [view for view in causes if abs(view.cause.seconds) < least]
+    if len(small) < 2:
+        return list(causes), []
+    return [view for view in causes if abs(view.cause.seconds) >= least], small
+
+
+def what_happened(view: CauseView) -> str:
+    """Describe a cause, such as "took 40m, usually 10m". The instance is the subject of the sentence."""
+    cause = view.cause
+    if cause.activity is CauseKind.SCHEDULE:
+        return f"could start {'later' if cause.seconds > 0 else 'earlier'} than on usual nights"
+    text = _activity(view)
+    if cause.usual is None:
+        return f"{text}, and usual nights do not wait for it" if cause.kind is CauseKind.SLOW else text
+    if cause.usual < 1 and cause.activity is not CauseKind.SLOW:
+        return text
+    if cause.only_on:
+        was = "lost" if cause.took < 1 and cause.activity is not CauseKind.SLOW else "but"
+        return f"{text}, {was} {rounded(cause.usual)} on {cause.only_on:%m-%d}"
+    return f"{text}, usually {rounded(cause.usual)}"
+
+
+def _activity(view: CauseView) -> str:
+    took = rounded(view.cause.took)
+    activity = view.cause.activity
+    if view.cause.took < 1:
+        return _NO_WAIT[activity]
+    waited = "waits" if view.is_unfinished else "waited"
+    match activity:
+        case CauseKind.SLOW:
+            return f"will take about {took}" if view.is_unfinished else f"took {took}"
+        case CauseKind.CHECK:
+            return f"will pass after about {took}" if view.is_unfinished else f"passed after {took}"
+        case CauseKind.FAILED:
+            return f"lost {took} to {count(max(1, view.failures), 'failed attempt')}"
+        case CauseKind.PERSON:
+            return f"{waited} {took} for a person"
+        case CauseKind.SLOT:
+            return f"{waited} {took} for {view.needed}"
+        case CauseKind.PAUSED:
+            return f"was paused or frozen for {took}"
+    if view.is_imported:
+        return f"{waited} {took} for the old scheduler"
+    return f"{waited} {took} for an engine"
+
+
+def kept_share(record: BaselineRecord) -> str:
+    """Return the share of kept promises. It is rounded down, so that 100% means no miss."""
+    return f"{record.kept * 1000 // len(record.results) / 10:g}%" if record.results else ""
+
+
+def result_text(result: PromiseResult) -> str:
+    if result.finished is None:
+        return "unfinished"
+    return f"{_down_to_minutes(abs(result.late_by))} {'late' if result.is_missed else 'early'}"
+
+
+def _down_to_minutes(seconds: float) -> str:
+    """Format the distance from a committed time as the board does."""
+    return format_duration(seconds if seconds < 60 else seconds // 60 * 60)
