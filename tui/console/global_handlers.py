@@ -50,8 +50,10 @@ def show_wait_reasons(page: Page) -> None:
 def show_why_late(page: Page) -> None:
     from dawnline.tui.console.screens.why_late import WhyLatePage
 
-    query = page._chart_query
-    page.console.open(WhyLatePage(query.name, query.day, query.hour))
+    if query := getattr(page, "_chart_query", None) or getattr(page, "_query", None):
+        page.console.open(WhyLatePage(query.name, query.day, query.hour))
+    else:
+        page.console.say("No baseline is selected.")
 
 
 def show_report(page: Page) -> None:
