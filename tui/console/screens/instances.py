@@ -155,7 +155,7 @@ class InstancesPage(DayPage[ListRow]):
 
     def reload(self, *, query_changed: bool = False) -> None:
         selected = set(self.body.marks)
-        if self.instance and self.has_had_key:
+        if self.instance and self.user_pressed_key:
             selected.add(self.instance.key)
         self.reader.read(
             partial(_read, self.workspace, self.day, self._options, self._listing, selected),
@@ -248,7 +248,7 @@ class InstancesPage(DayPage[ListRow]):
         self.reload(query_changed=True)
 
     def _show(self, day: _InstancesOfDay) -> None:
-        from_top = self._is_partial and not self.has_had_key
+        from_top = self._is_partial and not self.user_pressed_key
         old_listing = self._listing
         listing, self._trouble_yesterday, self._is_partial, self._is_purged = day
         self._listing = listing
@@ -274,7 +274,7 @@ class InstancesPage(DayPage[ListRow]):
             if not is_found and (not old_listing or old_listing.options != listing.options):
                 self.body.move_to_edge(end=False)
         selected = shown_instance(listing.rows[self.body.cursor])
-        if self.has_had_key or is_trouble(selected):
+        if self.user_pressed_key or is_trouble(selected):
             return
         is_over = selected.state is State.SUCCEEDED or self._selected_fold is not None
         if is_over or is_trouble(shown_instance(listing.rows[0])):
