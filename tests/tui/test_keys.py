@@ -29,21 +29,21 @@ def test_no_key_means_two_things_on_one_page():
 
 
 def test_a_key_has_one_meaning_on_all_screens():
-    """Enter and the arrows open and move, so what they do depends on the selection."""
-    same_meaning = [
-        {"filter", "filter_nodes", "choose_rows", "search"},  # look for text on this screen
-        {"whole_scope", "next_section", "toggle_rules", "next_field"},  # switch to the screen's next part
-        {"previous_day", "previous_attempt"},
-        {"next_day", "next_attempt"},
-        {"next_baseline", "next_filter", "next_match", "no"},  # `n` is "no" only in a question
-        {"previous_baseline", "previous_filter", "previous_match"},
-        {"mark", "leave_out"},
-        {"kill", "cancel_backfill"},
-        {"acknowledge", "length"},
-    ]
-    for key in {key for action in ACTIONS for key in action.keys} - {"enter", "left", "right"}:
+    """Enter opens, and Tab and the arrows move, so what they do depends on the screen."""
+    same_meaning = {
+        "/": "filter.*|choose_rows|search",  # Look for text on this screen.
+        "[": "previous_day|previous_attempt",
+        "]": "next_day|next_attempt",
+        "n": "next_.*|no",  # It means "no" only in a question.
+        "N": "previous_.*",
+        "space": "mark|leave_out",
+        "x": "kill|cancel_backfill",
+        "a": "acknowledge|length",
+    }
+    for key in {key for action in ACTIONS for key in action.keys} - {"enter", "tab", "left", "right"}:
         names = {action.name for action in ACTIONS if key in action.keys}
-        assert len(names) == 1 or any(names <= group for group in same_meaning), (key, names)
+        pattern = same_meaning.get(key, min(names))
+        assert all(re.fullmatch(pattern, name) for name in names), (key, names)
 
 
 def test_enter_is_the_only_key_for_an_instance_that_a_screen_takes_for_its_own():

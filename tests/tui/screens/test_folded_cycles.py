@@ -64,7 +64,7 @@ async def test_a_fold_opens_and_closes_and_sorting_by_time_folds_nothing(hourly)
         page = desk.console.pages[0]
         assert names(page.body.rows) == [cycle(2), cycle(4), "▸ 22 cycles", f"report@{DAY}T09:00"]
         await desk.press("j", "j")
-        assert "· 19  ✓ 3  next in 50m" in desk.text, desk.text
+        assert "next in 50m · 3 suc" in desk.text
         assert "from 00:00 to 23:00" in desk.text
         await desk.press("right", "j", "j")
         assert (len(page.body.rows), page.instance.id) == (26, cycle(1))

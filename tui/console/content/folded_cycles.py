@@ -15,7 +15,7 @@ from rich.text import Text
 
 from dawnline.core.model.states import ShownState, State
 from dawnline.core.workspace.views import InstanceView
-from dawnline.tui.console.content.instance_cells import duration_text, instance_note, state_counts, time_text
+from dawnline.tui.console.content.instance_cells import duration_text, instance_note, time_text
 from dawnline.tui.console.widgets.sheet import facts, inert_text
 from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
 
@@ -84,13 +84,17 @@ def fold_cycles(
 
 
 def fold_note(fold: FoldedCycles, zone: str, now: float, *, has_engine: bool) -> Text:
-    """Return the counts of the folded states, and what the first waiting cycle waits for."""
-    note = state_counts(fold.counts)
+    """Return what the first waiting cycle waits for, and how many cycles have ended."""
+    parts = []
     current = fold.current
-    if current.state is State.WAITING and not current.dry_run:
-        note.append("  next " if current.due > now else "  ", "dim")
-        note.append_text(instance_note(current, zone, now, has_engine=has_engine))
-    return note
+    if current.state is State.WAITING:
+        note = instance_note(current, zone, now, has_engine=has_engine)
+        is_plain_wait = note.plain.startswith("for ") or not note
+        parts.append(Text.assemble(("next waits " if is_plain_wait else "next ", "dim"), note))
+    for state in WORST_FIRST:
+        if state is not State.WAITING and fold.counts[state]:
+            parts.append(Text(f"{fold.counts[state]:,} {state}", style(state)))
+    return Text(" · ").join(parts)
 
 
 def fold_sheet(fold: FoldedCycles, zone: str, now: float) -> RenderableType:
