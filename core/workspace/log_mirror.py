@@ -1,6 +1,7 @@
 """Keeps local copies of the logs and reports in a shared database, while a workspace is open."""
 
 import threading
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -46,6 +47,20 @@ class LogMirror:
                 self._complete.add(path)
             elif not grows:
                 path.unlink()
+
+    def stream(self, path: Path) -> Iterator[bytes]:
+        """Yield a file's bytes from the database, without a copy. Raise FileNotFoundError if it has none."""
+        file = str(path.relative_to(self._folder.name))
+        offset = 0
+        while True:
+            with self._database.read() as connection:
+                data = log_chunks.read(connection, file, offset)
+            if not data:
+                break
+            offset += len(data)
+            yield data
+        if not offset:
+            raise FileNotFoundError(file)
 
     def close(self) -> None:
         if "_folder" in vars(self):  # The folder is created only on first use.

@@ -18,7 +18,7 @@ from dawnline.tui.console.screens.details import DetailsPage
 from dawnline.tui.console.screens.dialog import Answer, QuestionDialog
 from dawnline.tui.console.screens.log import LogPage
 from dawnline.tui.console.screens.machines import MachinesPage
-from dawnline.tui.console.screens.page import ConsoleServices, Page
+from dawnline.tui.console.screens.page import ConsoleServices, DayPage, Page
 from dawnline.tui.console.screens.parents_and_children import RelativesPage
 from dawnline.tui.console.screens.preview import PauseDialog, PreviewDialog
 from dawnline.tui.console.screens.report import ReportPage
@@ -63,6 +63,26 @@ def show_parents(page: Page) -> None:
 
 def show_children(page: Page) -> None:
     page.open_for_instance(partial(RelativesPage, parents=False))
+
+
+def show_graph(page: Page) -> None:
+    from dawnline.tui.console.screens.graph import GraphPage
+
+    if isinstance(page, GraphPage):
+        page.do_centre()
+    else:
+        page.open_for_instance(GraphPage)
+
+
+def search_logs(page: Page) -> None:
+    from dawnline.tui.console.screens.log_search import LogSearchPage
+
+    if isinstance(page, LogSearchPage):
+        page.do_search()
+    elif isinstance(page, DayPage):
+        page.console.open(LogSearchPage(page.day))
+    else:
+        page.console.open(LogSearchPage(page.instance.day if page.instance else None))
 
 
 def copy_ids(page: Page) -> None:

@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     from dawnline.tui.console.screens.confirmation import Confirmation
     from dawnline.tui.console.screens.dialog import Dialog
     from dawnline.tui.console.screens.events import EventsPage
+    from dawnline.tui.console.screens.graph import GraphPage
     from dawnline.tui.console.screens.instances import InstancesPage
     from dawnline.tui.console.screens.key_path import KeyPathPage
     from dawnline.tui.console.screens.log import LogPage
+    from dawnline.tui.console.screens.log_search import LogSearchPage
     from dawnline.tui.console.screens.report import ReportPage
     from dawnline.tui.console.screens.workflows import WorkflowsPage
 
@@ -148,6 +150,7 @@ _instance.add(
 )
 _instance.add("u", "parents", "parents", "List its parents", handlers.show_parents)
 _instance.add("d", "children", "children", "List its children", handlers.show_children)
+_instance.add("z", "graph", "graph", "Draw the graph around it", handlers.show_graph)
 _instance.add("c", "copy", "copy", "Copy its id", handlers.copy_ids)
 _instance.add("space", "mark", "select", "Select several for an operation", lambda page: page.do_mark())
 
@@ -266,6 +269,29 @@ _backfills.add(
     dangerous=True,
 )
 
+_graph: _ActionGroup["GraphPage"] = _ActionGroup(KeyScope.GRAPH)
+_graph.add("left", "walk_up", "parent", "Go along an edge to a parent", lambda page: page.do_walk_up())
+_graph.add("right", "walk_down", "child", "Go along an edge to a child", lambda page: page.do_walk_down())
+_graph.add(
+    "n",
+    "next_baseline",
+    "next baseline",
+    "Mark the next baseline's key path",
+    lambda page: page.step_baseline(1),
+)
+_graph.add(
+    "N",
+    "previous_baseline",
+    "previous",
+    "Mark the previous one's key path",
+    lambda page: page.step_baseline(-1),
+)
+
+_found: _ActionGroup["LogSearchPage"] = _ActionGroup(KeyScope.LOG_SEARCH)
+_found.add("enter", "open_match", "open log", "Open the log at this line", lambda page: page.do_open())
+_found.add("/", "search", "search", "Find another text", lambda page: page.do_search())
+_add_day_actions(KeyScope.LOG_SEARCH)
+
 _log: _ActionGroup["LogPage"] = _ActionGroup(KeyScope.LOG)
 _log.add("/", "search", "search", "Search, ignoring case", lambda page: page.do_search())
 _log.add("n", "next_match", "next", "Go to the next match", lambda page: page.do_next_match())
@@ -330,6 +356,7 @@ for _tab in Tab:
     _everywhere.add(_tab.key, "switch", _tab.value, _TAB_HELP[_tab], partial(handlers.switch_tab, tab=_tab))
 _everywhere.add("escape", "back", "back", "Go back, cancel, or clear a filter", lambda page: page.do_back())
 _everywhere.add(":", "palette", "go to", "Jump to a node, or run any action", _open_palette)
+_everywhere.add("F", "search_logs", "find in logs", "Find a text in all the day's logs", handlers.search_logs)
 _everywhere.add("D", "deploy", "deploy", "Deploy the project's files", handlers.deploy, dangerous=True)
 _everywhere.add("E", "host", "start engine", "Start the engine in this console", handlers.start_engine)
 _everywhere.add("M", "machines", "machines", "Show the engine, pools and workers", handlers.toggle_machines)

@@ -50,15 +50,26 @@ def show_attempt(view: LogView, instance: InstanceView, attempt: AttemptView | N
     )
 
 
+class LogPlace(NamedTuple):
+    """Says where a log opens: at a text that was found in one attempt."""
+
+    attempt: int
+    offset: int
+    search_text: str
+
+
 class _AttemptHistory(NamedTuple):
     instance: InstanceView
     attempts: list[AttemptView]
 
 
-def _read(workspace: Workspace, instance: InstanceView) -> _AttemptHistory:
+def _read(workspace: Workspace, instance: InstanceView, place: LogPlace | None) -> _AttemptHistory:
     if not (found := workspace.instances.get([instance.key])):
         raise UsageError(f"{instance.id} no longer exists")
-    return _AttemptHistory(found[0], workspace.instances.attempts(instance.key))
+    attempts = workspace.instances.attempts(instance.key)
+    if place:  # The view can go to an offset only if it has that part of the log.
+        attempts[place.attempt - 1].fetch()
+    return _AttemptHistory(found[0], attempts)
 
 
 class LogPage(Page):
@@ -69,9 +80,10 @@ class LogPage(Page):
     body: LogView
     reader: BackgroundReader[_AttemptHistory]
 
-    def __init__(self, instance: InstanceView) -> None:
+    def __init__(self, instance: InstanceView, place: LogPlace | None = None) -> None:
         super().__init__()
         self._instance = instance
+        self._place = place  # This is cleared when the view has gone there.
         self._attempts: list[AttemptView] = []
         self._chosen_index: int | None = None  # the index of an earlier attempt, or None to show the latest
         self._search_number = 0  # Raising this number cancels the running search.
@@ -85,6 +97,9 @@ class LogPage(Page):
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self._divider, self.body)
+
+    def on_resize(self) -> None:
+        self._go_to_place()
 
     def on_unmount(self) -> None:
         self._search_number += 1
@@ -105,7 +120,7 @@ class LogPage(Page):
         return [*hints[:1], ("back", None), *hints_for(*names), *hints[1:], ("wrap", None)]
 
     def reload(self) -> None:
-        self.reader.read(partial(_read, self.workspace, self._instance))
+        self.reader.read(partial(_read, self.workspace, self._instance, self._place))
 
     def tick(self) -> None:
         self.body.poll()
@@ -139,6 +154,7 @@ class LogPage(Page):
 
     def _go_to_attempt(self, index: int, message_if_missing: str) -> None:
         if 0 <= index < len(self._attempts):
+            self._place = None
             self._chosen_index = None if index == len(self._attempts) - 1 else index
             self._show(_AttemptHistory(self._instance, self._attempts))
         else:
@@ -146,8 +162,11 @@ class LogPage(Page):
 
     def _show(self, history: _AttemptHistory) -> None:
         self._instance, self._attempts = history
+        if self._place and self._place.attempt < len(self._attempts):
+            self._chosen_index = self._place.attempt - 1
         attempt = self._attempts[self._attempt_index] if self._attempts else None
         show_attempt(self.body, self._instance, attempt)
+        self._go_to_place()
         self._title.update()
         if attempt:
             began = time_text(attempt.started, self._instance.zone, self.console.now, seconds=True)
@@ -160,6 +179,13 @@ class LogPage(Page):
             if attempt.state is not self._instance.state:
                 parts.append(badge(attempt.state))
             self._divider.show(Text(" · ").join(filter(None, [*parts, Text(end_reason(attempt))])))
+
+    def _go_to_place(self) -> None:
+        """Show the place that the page was opened for, as soon as the log is open and the view has a size."""
+        if self._place and self.body.source and self.body.size.height:
+            self.body.search_text = self._place.search_text
+            self.body.reveal(self._place.offset)
+            self._place = None
 
     def _sides(self, room: int) -> Sides:
         size = self.body.source.size if self.body.source else 0

@@ -1,0 +1,66 @@
+"""Defines the `graph` command, which shows what depends on a node or a table."""
+
+from typing import Annotated
+
+import typer
+
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import choose
+from dawnline.tui.cli import completion
+from dawnline.tui.cli.options import Json, open_workspace
+from dawnline.tui.cli.output import note, print_json, say
+
+_FORMATS = ("text", "dot", "mermaid")
+
+
+def graph(
+    context: typer.Context,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NODE or TABLE]", autocompletion=completion.nodes)
+    ] = None,
+    up: Annotated[bool, typer.Option("--up", help="Only what it waits for.")] = False,
+    down: Annotated[bool, typer.Option("--down", help="Only what waits for it.")] = False,
+    format: Annotated[
+        str, typer.Option("--format", metavar="F", help="text (the default), dot or mermaid.")
+    ] = "text",
+    json: Json = False,
+) -> None:
+    """Show what a node or a table depends on, and what depends on it.
+
+    With no name, it shows the whole project.
+
+    dawnline graph clean_orders --down
+    dawnline graph shop.orders --json
+    dawnline graph --format dot
+    """
+    from dawnline.core.workspace.graphs import read_node_graph
+    from dawnline.tui.cli import graph_diagrams, graph_trees
+
+    format = choose("format", _FORMATS, format)
+    if json and format != "text":
+        raise UsageError(f"give --json or --format {format}, not both")
+    if name is None and (up or down):
+        raise UsageError(f"{'--up' if up else '--down'} needs the name of a node or a table")
+    if not (up or down):
+        up = down = True
+    node_graph = read_node_graph(open_workspace(context))
+    found = node_graph.whole() if name is None else node_graph.around(name, up=up, down=down)
+    if json:
+        print_json(
+            {
+                "nodes": found.nodes,
+                "edges": found.edges,
+                "baselines": found.baselines,
+                "previous_edges": found.previous_edges,
+                "later_baselines": found.later_baselines,
+            }
+        )
+    elif format == "dot":
+        say(graph_diagrams.as_dot(found))
+    elif format == "mermaid":
+        diagram = graph_diagrams.as_mermaid(found)
+        say(diagram)
+        if warning := graph_diagrams.mermaid_size_warning(diagram):
+            note(warning)
+    else:
+        graph_trees.print_trees(found, up=up, down=down)
