@@ -1,6 +1,7 @@
 """Finds the lines of one log that match a pattern, in bounded memory.
 
 A line is matched as `dawnline logs` shows it: without colour codes, and a progress bar in its last state.
+Secrets are masked afterwards, so a mask never hides the fact that a line matches.
 """
 
 import re
@@ -10,6 +11,7 @@ from itertools import accumulate, compress, count
 from typing import NamedTuple
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.masking import Mask
 from dawnline.core.common.plain_text import terminal_safe
 
 LONGEST_TEXT = 2000  # Of a longer line, only this many characters around the match are returned.
@@ -45,9 +47,9 @@ class MatchingLine(NamedTuple):
         return self.before + self.matched + self.after
 
 
-def matching_lines(blocks: Iterable[bytes], pattern: LinePattern) -> Iterator[list[MatchingLine]]:
+def matching_lines(blocks: Iterable[bytes], pattern: LinePattern, mask: Mask) -> Iterator[list[MatchingLine]]:
     """Yield the matches that each block completes, even if there are none, so that the caller can stop."""
-    scanner = _LineScanner(pattern)
+    scanner = _LineScanner(pattern, mask)
     for block in blocks:
         yield scanner.add(block)
     yield scanner.finish()
@@ -69,8 +71,9 @@ def _compile(text: str, flags: re.RegexFlag) -> re.Pattern[str]:
 class _LineScanner:
     """Splits blocks of bytes into lines, and searches them."""
 
-    def __init__(self, pattern: LinePattern) -> None:
+    def __init__(self, pattern: LinePattern, mask: Mask) -> None:
         self._pattern = pattern
+        self._mask = mask
         self._pending = b""  # the bytes that have not been searched yet
         self._offset = 0  # where those bytes begin
         self._number = 1  # the number of the line that they begin in
@@ -103,7 +106,7 @@ class _LineScanner:
 
     def _search_lines(self, data: bytes) -> list[MatchingLine]:
         search = self._pattern.regex.search
-        text = _shown_text(data)
+        text = _shown_text(_decoded(data))
         if self._pattern.is_plain and not search(text):
             return []
         lines = text.split("\n")
@@ -117,7 +120,7 @@ class _LineScanner:
             match = search(lines[index])
             assert match
             offset = self._offset + lengths_before[index] + index  # Each earlier line has a line break.
-            found.append(_matching_line(self._number + index, offset, raw_lines[index], match))
+            found.append(self._matching_line(self._number + index, offset, raw_lines[index], match))
         return found
 
     def _shorten_long_line(self) -> list[MatchingLine]:
@@ -137,7 +140,7 @@ class _LineScanner:
         """Search one piece of a very long line. `^` and `$` do not match where the line was cut."""
         if self._last_matched_number == self._number:
             return []
-        text = _shown_text(data)
+        text = _shown_text(_decoded(data))
         is_cut_before = self._is_inside_line and b"\r" not in data.rstrip(b"\r")
         match = self._pattern.regex.search(text, _CUT_MARGIN if is_cut_before else 0)
         if match is None:
@@ -146,11 +149,29 @@ class _LineScanner:
         if is_in_next_piece and not ends_line:
             return []
         self._last_matched_number = self._number
-        return [_matching_line(self._number, self._offset, data, match, is_cut_before=is_cut_before)]
+        return [self._matching_line(self._number, self._offset, data, match, is_cut_before=is_cut_before)]
+
+    def _matching_line(
+        self, number: int, offset: int, raw_line: bytes, match: re.Match[str], *, is_cut_before: bool = False
+    ) -> MatchingLine:
+        # Dropping what a terminal would overwrite can cut a secret in half, or join two halves of one.
+        # So the line is masked both before and after that.
+        line = self._mask(_shown_text(self._mask(_decoded(raw_line))))
+        start, end = match.span()
+        if line != match.string:
+            new_match = match.re.search(line, match.pos)
+            # If only the secret matched, no part of the line is marked.
+            start, end = new_match.span() if new_match else (min(start, len(line)),) * 2
+        before, matched, after = _around_match(line, start, end, _CUT_MARGIN if is_cut_before else 0)
+        offset += max(0, raw_line.find(matched.encode()))
+        return MatchingLine(number, offset, before, matched, after)
 
 
-def _shown_text(data: bytes) -> str:
-    text = data.decode(errors="backslashreplace")
+def _decoded(data: bytes) -> str:
+    return data.decode(errors="backslashreplace")
+
+
+def _shown_text(text: str) -> str:
     if "\r" in text:  # Windows line ends are common, and this is much quicker than `terminal_safe`.
         text = text.replace("\r\n", "\n").removesuffix("\r")
     if any(character in text for character in _DRAWING_CHARACTERS):
@@ -158,20 +179,16 @@ def _shown_text(data: bytes) -> str:
     return text
 
 
-def _matching_line(
-    number: int, offset: int, raw_line: bytes, match: re.Match[str], *, is_cut_before: bool = False
-) -> MatchingLine:
-    line = match.string
-    start = _CUT_MARGIN if is_cut_before else 0
+def _around_match(line: str, match_start: int, match_end: int, start: int) -> tuple[str, str, str]:
+    """Return the safe text before, in and after a match. It begins at `start`, or later in a long line."""
     if len(line) > LONGEST_TEXT:
-        start = max(start, min(match.start() - LONGEST_TEXT // 4, len(line) - LONGEST_TEXT))
+        start = max(start, min(match_start - LONGEST_TEXT // 4, len(line) - LONGEST_TEXT))
     end = start + LONGEST_TEXT
-    match_end = min(match.end(), end)
-    parts = line[start : match.start()], line[match.start() : match_end], line[match_end:end]
+    match_end = min(match_end, end)
+    parts = line[start:match_start], line[match_start:match_end], line[match_end:end]
     before, matched, after = (terminal_safe(part, colour=False) for part in parts)
     if start:
         before = f"…{before}"
     if end < len(line):
         after = f"{after}…"
-    offset += max(0, raw_line.find(matched.encode()))
-    return MatchingLine(number, offset, before, matched, after)
+    return before, matched, after

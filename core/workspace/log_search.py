@@ -1,9 +1,12 @@
 """Searches the logs of all attempts of some instances, and records which logs could not be searched."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 from typing import NamedTuple
 
+from dawnline.core.baselines.monitor.log_masks import LogMasks
 from dawnline.core.common.wording import count
+from dawnline.core.model.instance import split_key
 from dawnline.core.model.states import ACTIVE, AttemptCause
 from dawnline.core.store import attempts
 from dawnline.core.store.database import batches
@@ -31,7 +34,12 @@ class LogSearch:
         self._state = workspace.state
         self._instances = [each for each in instances if each.attempts]
         self._pattern = pattern
-        self._expired_before = 0.0  # Retention deletes the logs of attempts that ended before this time.
+        with self._state.snapshot() as snapshot:
+            settings = snapshot.catalog.settings
+            self._nodes = snapshot.catalog.nodes
+            # Retention deletes the logs of attempts that ended before this time.
+            self._expired_before = snapshot.now - (settings.retention.logs or inf)
+        self._masks = LogMasks(settings, workspace.root)
         self.attempt_count = sum(each.attempts for each in self._instances)
         self.attempts_done = 0
         self.searched_logs = 0
@@ -69,16 +77,16 @@ class LogSearch:
             # The snapshot ends before any log is read, because a search can take minutes.
             with self._state.snapshot() as snapshot:
                 found = attempts.of_instances(snapshot.connection, [each.key for each in batch])
-                if kept_seconds := snapshot.catalog.settings.retention.logs:
-                    self._expired_before = snapshot.now - kept_seconds
             for instance in batch:
                 for attempt in found.get(instance.key, ()):
                     yield instance, attempt_view(attempt, self._state)
 
     def _search_log(self, instance: InstanceView, attempt: AttemptView) -> Iterator[list[LogMatch]]:
         name = instance.id if instance.attempts == 1 else f"{instance.id} attempt {attempt.number}"
+        node_number, _ = split_key(instance.key)
+        mask = self._masks.of_node(self._nodes[node_number])
         try:
-            for lines in matching_lines(_blocks_of(attempt), self._pattern):
+            for lines in matching_lines(_blocks_of(attempt), self._pattern, mask):
                 yield [LogMatch(instance, attempt.number, line) for line in lines]
         except FileNotFoundError:
             if attempt.state in ACTIVE:  # An attempt is committed before its log is created.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.names import fold
 from dawnline.core.common.wording import count
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeNames, chosen_day, open_workspace
 from dawnline.tui.cli.output import note, say
@@ -58,6 +59,10 @@ def grep(
     search = LogSearch(workspace, instances, line_pattern)
     has_matches = _print_json(search.steps()) if json else _print_text(search.steps())
     purged_days = [each for each in all_days if workspace.instances.is_purged(each)]
+    if node:  # Retention keeps either all of a node's instances on a day, or none of them.
+        kept = {(fold(each.node), each.day) for each in instances}
+        names = [fold(name.strip()) for name in node]
+        purged_days = [each for each in purged_days if any((name, each) not in kept for name in names)]
     if not has_matches:
         hint = "" if chosen or days > 1 else " Use --day or --days to search other days."
         note(f"No line matches in {count(search.searched_logs, 'log')} of {_period(all_days)}.{hint}")

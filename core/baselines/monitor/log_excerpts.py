@@ -3,16 +3,12 @@
 import os
 import re
 from contextlib import suppress
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from dawnline.core.common.env_references import ENV_REFERENCE
-from dawnline.core.common.errors import UsageError
-from dawnline.core.common.masking import Mask, secrets_in
+from dawnline.core.baselines.monitor.log_masks import LogMasks
+from dawnline.core.common.masking import Mask
 from dawnline.core.common.plain_text import shortened, terminal_safe
-from dawnline.core.common.secret_parts import SECRET_NAME
-from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.instance import split_key
 from dawnline.core.store import attempts, log_chunks
@@ -47,47 +43,22 @@ class LogExcerpts:
     def __init__(self, snapshot: Snapshot, folder: StateFolder) -> None:
         self._snapshot = snapshot
         self._folder = folder
-        self._masks: dict[frozenset[str], Mask] = {}  # by the environment variables that a node uses
+        self._masks = LogMasks(snapshot.catalog.settings, folder.root)
 
     def of_instance(self, key: int) -> Excerpt:
         snapshot = self._snapshot
         all_attempts = attempts.of_instance(snapshot.connection, key)
         log = all_attempts[-1].log if all_attempts else None
         node = snapshot.catalog.nodes[split_key(key)[0]]
-        texts = [*snapshot.catalog.settings.variables.values(), *node.params.values(), *node.env.values()]
-        texts.append(repr(node.task))
-        env_names = frozenset(name for text in texts for name in ENV_REFERENCE.findall(text))
         # A secret that only a worker knows cannot be masked here, so in that case no log is shown.
-        if not log or (snapshot.lease.is_shared and not env_names <= os.environ.keys()):
+        if not log or (snapshot.lease.is_shared and not self._masks.knows_all_secrets_of(node)):
             return Excerpt([], None)
-        if env_names not in self._masks:
-            self._masks[env_names] = Mask(self._project_secrets | secrets_in(texts, os.environ))
-        mask = self._masks[env_names]
+        mask = self._masks.of_node(node)
         lines = _masked_lines(self._read_tail(log, _TAIL_BYTES), mask)
         finding = self._comparison_finding(log) if task_kind(node.kind).leaves_report else None
         error_line = mask(finding) if finding else _error_line(lines[-_SEARCHED_LINES:])
         tail = [shortened(line, _LINE_WIDTH) for line in lines[-_TAIL_LINES:]]
         return Excerpt(tail, error_line and shortened(error_line, 2 * _LINE_WIDTH))
-
-    @cached_property
-    def _project_secrets(self) -> dict[str, str]:
-        """Return the project's secrets.
-
-        Any task can print them, because it has the engine's environment and files.
-        """
-        settings = self._snapshot.catalog.settings
-        texts = [channel.url for channel in settings.channels.values()]
-        texts += filter(None, (settings.heartbeat, settings.broker))
-        for connection in settings.connections.values():
-            texts += [
-                text for key, text in connection.settings.items() if key == "url" or SECRET_NAME.search(key)
-            ]
-        secrets = secrets_in(texts, os.environ)
-        project_file = Secrets(self._folder.root, os.environ)
-        for text in texts:
-            with suppress(UsageError):  # The file has changed since the deploy.
-                secrets |= project_file.values_by_reference([text])
-        return secrets
 
     def _comparison_finding(self, log: str) -> str | None:
         """Return one line about what a comparison found, from the report beside its log."""

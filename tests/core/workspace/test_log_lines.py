@@ -6,15 +6,17 @@ from itertools import chain, repeat
 import pytest
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.masking import Mask
 from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.workspace.log_lines import LONGEST_TEXT, LinePattern, matching_lines
 
 BLOCK = 1 << 18
 
 
-def find(pattern, data, size=BLOCK, **options):
+def find(pattern, data, size=BLOCK, secret="", **options):
     blocks = (data[at : at + size] for at in range(0, len(data), size)) if isinstance(data, bytes) else data
-    return [line for lines in matching_lines(blocks, LinePattern(pattern, **options)) for line in lines]
+    mask = Mask({"${env:TOKEN}": secret})
+    return [line for lines in matching_lines(blocks, LinePattern(pattern, **options), mask) for line in lines]
 
 
 def test_lines_are_matched_as_they_are_shown():
@@ -43,6 +45,21 @@ def test_the_size_of_the_blocks_changes_nothing(seed):
 def test_a_match_has_its_offset_and_its_parts():
     [line] = find("[x]", "订单\n\x1b[1mab [X] c\n".encode(), is_plain=True, ignore_case=True)
     assert line == (2, 14, "ab ", "[X]", " c")
+
+
+@pytest.mark.parametrize("printed", [b"hunter2Xq9zz", b"hunter\x1b[1m2Xq9zz", b"hunter\x002Xq9zz"])
+def test_a_secret_is_masked_but_its_line_still_matches(printed):
+    log = b"token " + printed + b" refused\n"
+    [line] = find("refused", log, secret="hunter2Xq9zz")
+    assert line[2:] == ("token ${env:TOKEN} ", "refused", "")
+    [line] = find("Xq9", log, secret="hunter2Xq9zz")
+    assert (line.text, line.matched) == ("token ${env:TOKEN} refused", "")
+
+
+def test_a_secret_is_masked_before_a_long_line_is_cut():
+    for gap in range(LONGEST_TEXT - 24, LONGEST_TEXT):
+        [line] = find("needle", b"needle" + b" " * gap + b"Zq7hunter2Xq9", secret="Zq7hunter2Xq9")
+        assert "Z" not in line.text
 
 
 @pytest.mark.parametrize("shift", [-16390, -2010, -70, -3, 0, 5])

@@ -1,6 +1,9 @@
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from itertools import pairwise
+from xml.etree import ElementTree
 
 import pytest
 
@@ -163,3 +166,12 @@ def test_dot_gets_quoted_names():
     diagram = as_dot(chain(['a"b', "c&\\"]).whole())
     assert r'"c&\\" [label="c&amp;\\"];' in diagram
     assert r'"a\"b" -> "c&\\";' in diagram
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+def test_graphviz_draws_odd_names_as_they_are():
+    diagram = as_dot(chain(ODD_NAMES).whole())
+    drawn = subprocess.run(["dot", "-Tsvg"], input=diagram.encode(), capture_output=True, check=True)
+    picture = ElementTree.fromstring(drawn.stdout)
+    assert sorted(each.text for each in picture.findall(".//{*}text")) == sorted(ODD_NAMES)
+    assert len(picture.findall(".//{*}g[@class='edge']")) == len(ODD_NAMES) - 1

@@ -1,7 +1,9 @@
 import os
+from datetime import date
 
 import pytest
 
+from dawnline.core.store import retention
 from tests.commands import Shell
 from tests.projects import DAY
 
@@ -111,3 +113,28 @@ def test_a_secret_that_the_log_masks_cannot_be_found(shell, monkeypatch):
     every_line = dawnline.json("grep", "^", "--day", "2025-03-10")
     assert [each["text"] for each in every_line] == dawnline("logs", "a@2025-03-10").out.splitlines()
     assert any("${env:TOKEN}" in each["text"] for each in every_line)
+
+
+@on_both_databases
+def test_secrets_that_a_shell_task_prints_are_masked(night, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2Xq9zz")
+    project = night(
+        """load: {shell: x, schedule: daily 01:00, env: {KEY: "${env:TOKEN}"}}""",
+        "connections: {crm: {type: postgres, host: 127.0.0.1, database: d, user: u, password: s3cr3tPw77}}",
+    )
+    project.go_to("01:00")
+    project.write_log("load", b"refused hunter2Xq9zz\nrefused s3cr3tPw77\n")
+    assert [each["text"] for each in grep(project, "refused", "--json").json] == [
+        "refused ${env:TOKEN}",
+        "refused ${dawnline.yaml:connections.crm.password}",
+    ]
+
+
+def test_a_day_that_retention_has_deleted_is_not_a_no(night):
+    project = logged(night)
+    with project.workspace.state.database.write() as connection:
+        retention.remove_instances(connection, date.fromisoformat(str(DAY)), [project["load"].key])
+    reply = grep(project, "again")
+    assert (reply.code, f"Retention has deleted instances of {DAY}" in reply.err) == (3, True)
+    kept = grep(project, "again", "--node", "quiet")
+    assert (kept.code, "Retention" in kept.err) == (1, False)

@@ -33,7 +33,7 @@ async def test_arrows_walk_the_edges_and_retrace_their_way(shop):
             visited.append(desk.selected)
         assert visited == [
             *("fetch_payments", "ledger", "report", "report", "ledger", "fetch_payments"),
-            *("export_orders", "export_orders", "fetch_payments", "clean_orders", "订单汇总"),
+            *("export_orders", "export_orders", "fetch_payments", "clean_orders", "ledger"),
         ]
 
 

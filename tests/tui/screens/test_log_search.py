@@ -23,7 +23,7 @@ async def test_enter_opens_the_right_attempt_at_the_line(night, pinned):
         assert "▌a Deadlock here" in desk.text
         await desk.press("escape", "j", "enter")
         assert "attempt 2 of 2" in desk.text
-        assert "deadlock again" in desk.text
+        assert "x deadlock" in desk.text
 
 
 async def test_the_list_of_matches(shop, snapshot):
