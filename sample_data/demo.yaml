@@ -17,3 +17,4 @@ env:
 speed: 20  # from then on, 20 minutes on the demo's clock pass in one real minute
 env_once_open:
   SHOP_SPEED: "20"  # a script takes its node's SHOP_MINUTES, at this speed; unset, it takes no time
+  SHOP_WEEKLY_ORDER: "2.5"  # reorder_list takes this many times as long, as on this weekday in the history

@@ -34,7 +34,7 @@ class DemoHistory:
 
     def factors_tonight(self) -> Mapping[str, float]:
         """Return how many times its `expected` time each node takes on today's day of the week."""
-        factors: Mapping[str, float] = self._script["calendar_factors"](self._today)
+        factors: Mapping[str, float] = self._script["calendar_factors"](self._today, 0)
         return factors
 
     @collector_paused()

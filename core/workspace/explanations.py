@@ -93,8 +93,10 @@ def explain_promise(
     view = key_path.baseline_view
     unfinished = [bar for bar in key_path.scope if bar.instance.state is not State.SUCCEEDED]
     forecast = {} if view.finished else {bar.instance.key: bar.timing for bar in unfinished}
-    note = "" if view.finished else f"It has not finished, so this explains the estimate {view.proviso}"
-    explanation = replace(explanation, is_finished=view.finished, note=note and f"{note.rstrip()}.")
+    note = ""
+    if not view.finished:
+        note = f"It has not finished. This is the estimate {view.proviso}".rstrip() + "."
+    explanation = replace(explanation, is_finished=view.finished, note=note)
     with state.snapshot() as snapshot:
         return _with_causes(explanation, snapshot, past, outcome._replace(finished=view.estimate), forecast)
 
@@ -172,7 +174,7 @@ def _with_remark(view: CauseView, snapshot: Snapshot, finder: CauseFinder) -> Ca
     key = view.cause.key
     if view.cause.kind is CauseKind.SLOT and (span := finder.reader.slot_waits.get(key)):
         if wait := find_slot_wait(snapshot, key, span.start, span.end):
-            holder = snapshot.catalog.id_of(wait.holder)
+            holder = snapshot.catalog.id_of(wait.holders[0].instance)
             return view._replace(needed=wait.needed, remark=f"{holder} held it longest")
     elif view.cause.kind is CauseKind.SLOW:
         number, scheduled = split_key(key)

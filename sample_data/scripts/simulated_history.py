@@ -4,7 +4,9 @@ import random
 from graphlib import TopologicalSorter
 
 # These nodes take this many times as long on Mondays, because they process the whole weekend.
-MONDAYS = {"import_orders": 1.8, "clean_orders": 1.8, "score_customers": 1.6, "reorder_list": 2.5}
+MONDAYS = {"import_orders": 1.8, "clean_orders": 1.8, "score_customers": 1.6}
+# The weekly order is always on the demo's own day of the week, so that tonight's forecast shows such a day.
+WEEKLY_ORDER = {"reorder_list": 2.5}
 DAILY_GROWTH = {"publish_report": 1.011}
 CHANCE_OF_RETRY = {"fetch_fx_rates": (0.04, 0.45)}  # earlier, and in the last two weeks
 
@@ -16,22 +18,28 @@ SLOW_RUNS = {
     5: ("prices_arrived", 52),
     7: ("fetch_clicks", 150),
     9: ("prices_arrived", 75),
+    10: ("reconcile_payments", 38),
     13: ("fetch_clicks", 148),
     16: ("prices_arrived", 44),
     19: ("clean_orders", 235),
     33: ("prices_arrived", 141),
     52: ("fetch_clicks", 215),
 }
-FAILURES = {5: ("import_orders", 1), 10: ("fetch_payments", 175)}  # minutes until the next attempt
-LATE_STARTS = {41: ("daily_report", 135)}  # The old scheduler was down.
+FAILURES = {5: ("import_orders", 1), 10: ("fetch_payments", 130)}  # minutes until the next attempt
+LATE_STARTS = {10: ("daily_report", 22), 41: ("daily_report", 135)}  # The old scheduler was down.
 # On one Monday, the weekly query keeps the warehouse's file for two hours, and the report waits for it.
 LOCKED_MONDAY = range(22, 29)
 LOCKED_MINUTES = 122
 
 
-def calendar_factors(day):
+def calendar_factors(day, nights_ago):
     """Return how many times its usual duration each node takes on this day."""
-    return MONDAYS if day.weekday() == 0 else {}
+    factors = {}
+    if day.weekday() == 0:
+        factors |= MONDAYS
+    if nights_ago % 7 == 0:
+        factors |= WEEKLY_ORDER
+    return factors
 
 
 def simulate(plan, nodes, day, nights_ago):
@@ -52,7 +60,7 @@ def simulate(plan, nodes, day, nights_ago):
         start = ends[instance] = max([scheduled, *(ends[parent] for parent in parents[instance])])
         if nodes[name].task is None:
             continue
-        usual = nodes[name].expected * calendar_factors(day).get(name, 1)
+        usual = nodes[name].expected * calendar_factors(day, nights_ago).get(name, 1)
         usual /= DAILY_GROWTH.get(name, 1) ** nights_ago
         noise = random.Random(f"{name} {nights_ago} {scheduled % 86400}").uniform(0.93, 1.07)
         took = round(60 * slow_minutes[name] if name in slow_minutes else usual * noise)

@@ -27,10 +27,10 @@ _NO_WAIT = {
     CauseKind.CHECK: "passed at once",
     CauseKind.PAUSED: "was not paused",
     CauseKind.ENGINE: "started at once",
-    CauseKind.SLOW: "did not run",
+    CauseKind.SLOW: "took less than 1s",
 }
 _SMALL_SHARE = 0.02  # A cause is small if it is below this share of all the causes together.
-_MOST_CAUSES = 12
+_MOST_LINES = 12
 
 
 def rounded(seconds: float) -> str:
@@ -39,7 +39,7 @@ def rounded(seconds: float) -> str:
 
 
 def signed(seconds: float) -> str:
-    return f"{'-' if seconds < 0 else '+'}{rounded(abs(seconds))}"
+    return f"{'-' if round(seconds) < 0 else '+'}{rounded(abs(seconds))}"
 
 
 def clock(instant: float, day: date, zone: str) -> str:
@@ -71,14 +71,17 @@ def against_usual(explanation: Explanation) -> str:
     return f"{rounded(abs(delay))} {'later' if delay > 0 else 'earlier'} than usual"
 
 
-def split_small(causes: tuple[CauseView, ...]) -> tuple[list[CauseView], list[CauseView]]:
-    """Return the causes that are worth a line each, and the others."""
-    sizes = sorted((abs(view.cause.seconds) for view in causes), reverse=True)
-    least = max([sum(sizes) * _SMALL_SHARE, *sizes[_MOST_CAUSES - 1 : _MOST_CAUSES]])
-    small = [view for view in causes if abs(view.cause.seconds) < least]
+def split_small(
+    causes: tuple[CauseView, ...], most_lines: int = _MOST_LINES
+) -> tuple[list[CauseView], list[CauseView]]:
+    """Return the causes that are worth a line each, and the others, which share one line."""
+    by_size = sorted(causes, key=lambda view: -abs(view.cause.seconds))
+    least = sum(abs(view.cause.seconds) for view in causes) * _SMALL_SHARE
+    large = [view for view in by_size[: most_lines - 1] if abs(view.cause.seconds) >= least] or by_size[:1]
+    small = by_size[len(large) :]
     if len(small) < 2:
         return list(causes), []
-    return [view for view in causes if abs(view.cause.seconds) >= least], small
+    return [view for view in causes if view in large], small
 
 
 def what_happened(view: CauseView) -> str:
@@ -86,21 +89,23 @@ def what_happened(view: CauseView) -> str:
     cause = view.cause
     if cause.activity is CauseKind.SCHEDULE:
         return f"could start {'later' if cause.seconds > 0 else 'earlier'} than on usual nights"
-    text = _activity(view)
+    if cause.kind is CauseKind.FASTER and cause.only_on and cause.usual:
+        then = _activity(view._replace(is_unfinished=False, failures=0), cause.usual)
+        return f"{then} on {cause.only_on:%m-%d}, which is in the average"
+    text = _activity(view, cause.took)
     if cause.usual is None:
         return f"{text}, and usual nights do not wait for it" if cause.kind is CauseKind.SLOW else text
     if cause.usual < 1 and cause.activity is not CauseKind.SLOW:
         return text
     if cause.only_on:
-        was = "lost" if cause.took < 1 and cause.activity is not CauseKind.SLOW else "but"
-        return f"{text}, {was} {rounded(cause.usual)} on {cause.only_on:%m-%d}"
+        return f"{text}, but {rounded(cause.usual)} on {cause.only_on:%m-%d}"
     return f"{text}, usually {rounded(cause.usual)}"
 
 
-def _activity(view: CauseView) -> str:
-    took = rounded(view.cause.took)
+def _activity(view: CauseView, seconds: float) -> str:
+    took = rounded(seconds)
     activity = view.cause.activity
-    if view.cause.took < 1:
+    if seconds < 1:
         return _NO_WAIT[activity]
     waited = "waits" if view.is_unfinished else "waited"
     match activity:
@@ -109,7 +114,7 @@ def _activity(view: CauseView) -> str:
         case CauseKind.CHECK:
             return f"will pass after about {took}" if view.is_unfinished else f"passed after {took}"
         case CauseKind.FAILED:
-            return f"lost {took} to {count(max(1, view.failures), 'failed attempt')}"
+            return f"lost {took} to {count(view.failures, 'failed attempt') if view.failures else 'failures'}"
         case CauseKind.PERSON:
             return f"{waited} {took} for a person"
         case CauseKind.SLOT:

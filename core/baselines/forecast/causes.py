@@ -49,7 +49,7 @@ def causes_against(
             shares[name] = shares.get(name, 0) + seconds / len(nights)
     limit_shares(shares, delay, last)
     rounded = _in_whole_seconds(_with_one_gain_each(shares) or {(last, CauseKind.SLOW): 0}, delay)
-    return _largest_first([_cause(*name, seconds, nights) for name, seconds in rounded.items() if seconds])
+    return largest_first([_cause(*name, seconds, nights) for name, seconds in rounded.items() if seconds])
 
 
 def causes_alone(
@@ -70,10 +70,10 @@ def causes_alone(
             elif activity is not CauseKind.SLOW:
                 causes.append(Cause(spent.key, round(took), activity, took))
         success = spent.last_parent
-    return _largest_first([cause for cause in causes if cause.seconds > 0])
+    return largest_first([cause for cause in causes if cause.seconds > 0])
 
 
-def _largest_first(causes: list[Cause]) -> list[Cause]:
+def largest_first(causes: list[Cause]) -> list[Cause]:
     return sorted(causes, key=lambda cause: (-cause.seconds, cause.key, cause.kind))
 
 

@@ -5,12 +5,12 @@ has no rows either, and it never finished.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
-from functools import cache, partial
+from functools import cache
 
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
-from dawnline.core.model.definitions import Node
+from dawnline.core.baselines.live.node_ancestors import ancestors_of
 from dawnline.core.model.instance import Instance, instance_key
 from dawnline.core.model.states import UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.scheduling.planner import Planner
@@ -31,14 +31,14 @@ def add_absent_members(
         if instance.cause is AttemptCause.IMPORT:
             failed[instance.day].add(catalog.entries[instance.node_number].name)
 
-    def node_of(name: str) -> Node:
-        return catalog.nodes[catalog.numbers[name]]
+    @cache
+    def ancestors(name: str) -> set[str]:
+        return ancestors_of(catalog, [name])
 
-    ancestors = cache(partial(_ancestors, node_of, follow=lambda _: True))
     members: list[Instance] = []
     for day, names in absent.items():
         held = {name for name in names if day in failed and failed[day] & ancestors(name)}
-        virtual = {name for name in names if node_of(name).task is None}
+        virtual = {name for name in names if catalog.nodes[catalog.numbers[name]].task is None}
         has_rows = (held or virtual) and instances.more_on_day_than(connection, day, 0)
         if has_rows and not retention.is_purged(connection, day):
             members += _add_day(snapshot, reader, day, virtual, held)
@@ -57,7 +57,7 @@ def _add_day(
         return not stored(name, day) and (bool(held) or project.nodes[name].task is None)
 
     names = virtual | held
-    above = {each for name in names for each in _ancestors(project.nodes.__getitem__, name, is_followed)}
+    above = ancestors_of(snapshot.catalog, names, is_followed)
     plan = Planner(project, stored).plan(day, names | {name for name in above if not stored(name, day)})
     parents = {instance_key(numbers[each.node], each.scheduled) for child in plan for each in child.parents}
     reader.add(instances.by_keys(snapshot.connection, parents).values(), stop_at_tasks=True)
@@ -74,14 +74,3 @@ def _add_day(
     forecast_input.succeed_without_work(added)
     held_numbers = {numbers[name] for name in held}
     return [each for each in members if each.state is State.SUCCEEDED or each.node_number in held_numbers]
-
-
-def _ancestors(node_of: Callable[[str], Node], name: str, follow: Callable[[str], bool]) -> set[str]:
-    """Return the node's parents, and the ancestors of those for which `follow` is true."""
-    found: set[str] = set()
-    to_visit = [name]
-    while to_visit:
-        new = {edge.node for edge in node_of(to_visit.pop()).after} - found
-        found |= new
-        to_visit += filter(follow, new)
-    return found

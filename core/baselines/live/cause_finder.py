@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
+from statistics import median
 from typing import NamedTuple
 
+from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
 from dawnline.core.baselines.forecast.causes import Cause, causes_against, causes_alone
 from dawnline.core.baselines.forecast.night_comparison import (
     CauseKind,
@@ -14,12 +16,16 @@ from dawnline.core.baselines.forecast.night_comparison import (
     run_comparisons,
 )
 from dawnline.core.baselines.forecast.promises import Promise, wall_seconds, wall_time
+from dawnline.core.baselines.live.node_ancestors import ancestors_of
 from dawnline.core.baselines.live.past_days import PastDays, PromiseOutcome
+from dawnline.core.baselines.live.slot_causes import trace_slot_waits
 from dawnline.core.baselines.live.stored_successes import StoredSuccesses
 from dawnline.core.baselines.live.time_spent import TimeSpentReader
 from dawnline.core.baselines.live.timings import Timing
+from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.instance import split_key
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
+from dawnline.core.store.past_durations import recent_runs
 from dawnline.core.store.snapshot import Snapshot
 
 
@@ -58,13 +64,21 @@ class CauseFinder:
         if comparisons := [night for each in started if each for night in each.nights.values()]:
             run_comparisons(comparisons, self.reader.read)
         found = []
-        for (_, finished), each in zip(outcomes, started, strict=True):
+        for (promise, finished), each in zip(outcomes, started, strict=True):
             if each is None or finished is None:
                 found.append(FoundCauses(None, 0, []))
             elif each.usual_finish is None:
                 found.append(FoundCauses(None, 0, causes_alone(each.last, self.reader.read, self._expected)))
             else:
                 causes = causes_against(each.nights, each.last.key, finished, each.usual_finish)
+                causes = trace_slot_waits(
+                    self._snapshot,
+                    causes,
+                    self.reader.slot_waits,
+                    self.successes.attempts,
+                    partial(self._scope_of, promise.baseline),
+                )
+                self.successes.load([cause.key for cause in causes])
                 found.append(FoundCauses(each.usual_finish, len(each.nights), causes))
         return found
 
@@ -135,4 +149,13 @@ class CauseFinder:
         return _Started(last, usual_finish, nights)
 
     def _expected(self, key: int) -> float | None:
-        return self._snapshot.catalog.nodes[split_key(key)[0]].expected
+        """Return the median of the node's runs before this instance's, or else its `expected` time."""
+        number, scheduled = split_key(key)
+        attempts = self.successes.attempts.get(key)
+        until = attempts[0].started if attempts else scheduled
+        if runs := recent_runs(self._snapshot.connection, [number], until, HISTORY_LENGTH).get(number):
+            return median(run.seconds for run in runs)
+        return self._snapshot.catalog.nodes[number].expected
+
+    def _scope_of(self, baseline: Baseline) -> set[str]:
+        return {*baseline.nodes, *ancestors_of(self._snapshot.catalog, baseline.nodes)}

@@ -18,7 +18,8 @@ class SlotWait(NamedTuple):
 
     seconds: float
     needed: str  # such as "a slot in the pool default"
-    holder: int  # the key of the instance that held it longest
+    limit: int  # how many attempts may hold it at once
+    holders: list[BusyTime]  # The one that held it for most of the period is first.
 
 
 def find_slot_wait(snapshot: Snapshot, key: int, start: float, end: float) -> SlotWait | None:
@@ -38,11 +39,11 @@ def find_slot_wait(snapshot: Snapshot, key: int, start: float, end: float) -> Sl
         ("its database file", 1, [each for each, other in others if _need_same_file(node, other)]),
         ("room under max_parallel", node.max_parallel, [each for each, other in others if other is node]),
     ]
-    waits = [
-        SlotWait(_seconds_full(holders, limit, start, end), needed, _longest_holder(holders))
-        for needed, limit, holders in limits
-        if limit and holders
-    ]
+    waits = []
+    for needed, limit, holders in limits:
+        holders.sort(key=lambda each: -each.seconds_within(start, end))
+        if limit and holders and holders[0].seconds_within(start, end):
+            waits.append(SlotWait(_seconds_full(holders, limit, start, end), needed, limit, holders))
     return max((wait for wait in waits if wait.seconds), default=None)
 
 
@@ -70,7 +71,3 @@ def _seconds_full(holders: list[BusyTime], limit: int, start: float, end: float)
             seconds += max(0, until - max(left, counted_until))
             counted_until = until
     return seconds
-
-
-def _longest_holder(holders: list[BusyTime]) -> int:
-    return max(holders, key=lambda each: each.end - each.start).instance

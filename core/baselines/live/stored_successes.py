@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.night_comparison import Success
 from dawnline.core.baselines.live.timings import Timing
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance import Instance, instance_key, split_key
 from dawnline.core.model.states import AttemptCause, State
-from dawnline.core.store import attempts, edges, instances
+from dawnline.core.scheduling.planner import Planner
+from dawnline.core.store import attempts, edges, instances, retention
 from dawnline.core.store.snapshot import Snapshot
 
 
@@ -25,7 +27,9 @@ class StoredSuccesses:
         self.forecast = forecast
         self._connection = snapshot.connection
         self._planned = planned
+        self._catalog = snapshot.catalog
         self._requested: set[int] = set()
+        self._restored: set[int] = set()
 
     def load(self, keys: Collection[int]) -> None:
         new = set(keys) - self._requested
@@ -39,6 +43,25 @@ class StoredSuccesses:
             if key in self._planned.instances or key in self.forecast:
                 self.instances[key] = self._planned.instance_or_missing(key)
                 self.parents[key] = self._planned.all_parents(key)
+            else:
+                self._restore_if_deleted(key)
+
+    def _restore_if_deleted(self, key: int) -> None:
+        """Plan a virtual instance again if retention has deleted it. It keeps each task's last runs."""
+        catalog = self._catalog
+        number, scheduled = split_key(key)
+        node = catalog.nodes[number]
+        day = day_of(scheduled, node.timezone)
+        if node.task or not catalog.entries[number].live or not retention.is_purged(self._connection, day):
+            return
+        stored = instances.stored_instants_reader(self._connection, catalog.numbers)
+        for planned in Planner(catalog.project, stored).plan(day, [node.name]):
+            if planned.scheduled == scheduled:
+                self._restored.add(key)
+                self.instances[key] = Instance(key, number, scheduled, day, scheduled)
+                self.parents[key] = [
+                    instance_key(catalog.numbers[parent.node], parent.scheduled) for parent in planned.parents
+                ]
 
     def load_with_parents(self, keys: Collection[int]) -> None:
         self.load(keys)
@@ -62,14 +85,12 @@ class StoredSuccesses:
         if times := [time for time in self.success_times(key) if time <= until]:
             return Success(key, max(times))
         instance = self.instances.get(key)
-        if (
-            instance is None
-            or not self._planned.has_no_work(instance)
-            or instance.cause not in (AttemptCause.RERUN, AttemptCause.BACKFILL)
-            or instance.scheduled > until
-        ):
+        if instance is None or instance.scheduled > until:
             return None
-        # A rerun has replaced the finish of a virtual instance. It had passed when its parents were done.
+        is_rerun = instance.cause in (AttemptCause.RERUN, AttemptCause.BACKFILL)
+        if not (key in self._restored or (is_rerun and self._planned.has_no_work(instance))):
+            return None
+        # A rerun or retention has erased the finish of a virtual instance. It passed with its last parent.
         self.load_with_parents([key])
         parents = [self.last_success(each, until) for each in self.parents[key] if each in self.instances]
         if None in parents:

@@ -16,6 +16,7 @@ from dawnline.core.model.instance import Instance, split_key
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.timetable import is_left_out
 from dawnline.core.store import downtime, past_operations
+from dawnline.core.store.catalog import read_project
 from dawnline.core.store.snapshot import Snapshot
 
 _KINDS = {
@@ -127,6 +128,8 @@ class TimeSpentReader:
         ended_at_deploy = any(0 <= span.end - deploy < 1 for deploy in self._engine.deploys)
         if span.kind in (SpanKind.QUEUED, SpanKind.UNKNOWN) and is_marked:
             kind = CauseKind.PERSON
+        elif span.kind is SpanKind.UNKNOWN and ended_at_deploy and self._has_gained_slots(key, node, span):
+            kind = CauseKind.SLOT
         elif span.kind is SpanKind.UNKNOWN and ended_at_deploy:
             kind = CauseKind.PERSON  # The deploy removed a parent, or changed the schedule.
         elif kind is CauseKind.SLOT:
@@ -141,6 +144,16 @@ class TimeSpentReader:
                     seconds -= unprobed
                     yield CauseKind.ENGINE, unprobed
         yield kind, seconds
+
+    def _has_gained_slots(self, key: int, node: Node, span: Span) -> bool:
+        """Return whether the deploy that ended this wait made the node's pool larger."""
+        for attempt in self._successes.attempts.get(key, ()):
+            if attempt.started == span.end and node.takes_slot:
+                before = read_project(self._snapshot.connection, attempt.version - 1)
+                after = read_project(self._snapshot.connection, attempt.version)
+                if before and after:
+                    return after.settings.pools.get(node.pool, 0) > before.settings.pools.get(node.pool, inf)
+        return False
 
     def _imported_wait(self, key: int, node: Node, before: Span | None, span: Span) -> Iterator[Part]:
         """Divide a wait under another scheduler, as far as the rows allow."""

@@ -6,7 +6,9 @@ from datetime import timedelta
 import pytest
 
 from dawnline.core.baselines.forecast.night_comparison import CauseKind, limit_shares
+from dawnline.core.model.instance import Outcome
 from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.model.states import State
 from dawnline.core.workspace.explanations import explain_promise
 from dawnline.core.workspace.kept_promises import read_records
 from tests.projects import DAY, at
@@ -39,7 +41,7 @@ class Nights:
 
     def begin(self, failing=(), **minutes):
         self.day += timedelta(1)
-        self._minutes = MINUTES | minutes
+        self.minutes = MINUTES | minutes
         self._failing = failing
         self.project.go_to(self.time("00:30"))
         return self
@@ -58,7 +60,7 @@ class Nights:
 
     def _ends(self):
         running = self.project.executor.running.items()
-        return {name: each.started + 60 * self._minutes[job.node.name] for name, (each, job) in running}
+        return {name: each.started + 60 * self.minutes[job.node.name] for name, (each, job) in running}
 
     def play(self, failing=(), **minutes):
         return self.begin(failing, **minutes).until("06:00")
@@ -115,6 +117,30 @@ def test_a_full_pool(nights):
         "a slot in the pool default",
         "hog@2026-03-12T01:05 held it longest",
     )
+
+
+def test_a_full_pool_that_a_deploy_makes_larger(nights):
+    nights.begin(hog=200).until("02:00")
+    nights.project.deploy(NODES, SETTINGS.replace("default: 1", "default: 2"))
+    assert nights.until("06:00").causes() == [("load", "slot", 50)]
+
+
+def test_a_slow_or_failing_task_of_the_baseline_is_the_cause_of_the_wait_for_its_slot(night):
+    nights = Nights(night(NODES.replace(", pool: other", ", retries: 1"), SETTINGS)).play().play()
+    assert nights.play(side=50, hog=0).causes() == [("side", "slow", 40)]
+    cause = nights.explain().causes[0].cause
+    assert (cause.took, cause.usual) == (50 * 60, 5 * 60)
+    nights.begin(failing=[("side", 1)], side=120, hog=0).until("03:00")
+    nights.minutes["side"] = 1
+    assert nights.until("06:00").causes()[0][:2] == ("side", "failed")
+
+
+def test_a_wait_while_a_slot_was_free_is_the_engines(nights):
+    project = nights.begin().until("01:29:59").project
+    project.clock.at = nights.time("01:30:40")
+    (name,) = project.running
+    project.executor.end(name, Outcome(State.SUCCEEDED, nights.time("01:30"), 0))
+    assert nights.until("06:00").causes() == [("report", "engine", 1)]
 
 
 def test_a_late_file(nights):
@@ -183,7 +209,7 @@ def test_an_unfinished_night_explains_its_estimate(nights):
     nights.begin(failing=[("report", 1)]).until("02:30")
     found = nights.explain()
     assert (found.is_finished, found.finish) == (False, pytest.approx(nights.time("02:40"), abs=60))
-    assert found.note == "It has not finished, so this explains the estimate if report is fixed now."
+    assert found.note == "It has not finished. This is the estimate if report is fixed now."
     assert nights.causes()[:2] == [("report", "person", 50), ("report", "failed", 10)]
     (miss,) = read_records(nights.project.workspace.state)[0].misses
     assert (miss.finished, miss.late_by, miss.cause.kind) == (None, 1800, "failed")
@@ -195,6 +221,7 @@ def test_the_first_night_lists_the_time_that_it_lost(night):
     assert nights.explain().usual_finish is None
 
 
+@pytest.mark.slow
 def test_the_causes_of_random_nights_add_up_and_the_usual_finish_is_the_boards(night):
     chance = random.Random(7)
     nights = Nights(night(NODES, SETTINGS)).play()
@@ -213,6 +240,7 @@ def test_shares_that_are_too_small_leave_the_rest_to_the_schedule():
     assert shares == {(1, "slow"): 10, (2, "schedule"): 15}
 
 
+@pytest.mark.slow
 def test_a_miss_stays_on_record_after_retention_has_deleted_its_day(night):
     nights = Nights(night(NODES, SETTINGS + "    retention: 11d")).play(load=65)
     for _ in range(13):
@@ -223,3 +251,13 @@ def test_a_miss_stays_on_record_after_retention_has_deleted_its_day(night):
     assert found.note == "Retention has deleted 2026-03-10, so its causes are not known."
     (miss,) = read_records(nights.project.workspace.state)[0].misses
     assert (miss.day, miss.late_by, miss.cause) == (DAY, 1500, None)
+
+
+@pytest.mark.slow
+def test_usual_nights_still_count_after_retention_has_deleted_their_virtual_instances(night):
+    nights = Nights(night(NODES, SETTINGS + "    retention: 7d"))
+    for _ in range(11):
+        nights.play()
+    assert "ready" not in {view.node for view in nights.project.workspace.instances.on_day(DAY)}
+    assert nights.play(load=65).causes() == [("load", "slow", 45)]
+    assert nights.play(arrived=80).causes()[0] == ("arrived", "check", 70)

@@ -119,6 +119,13 @@ def test_a_day_that_was_run_by_hand_before_the_first_deploy_was_never_promised(s
     assert dawnline.json("explain", "morning", "--day", DAY)["causes"][0]["kind"] == "person"
 
 
+def test_without_a_usual_night_a_task_is_judged_by_its_own_past_runs(imported):
+    earlier = "arrived 01:00 01:10, load 01:10 01:30"
+    found = imported({"2025-03-02": earlier, DAY: TROUBLES["slow"]}).json("explain", "morning", "--day", DAY)
+    assert found["usual_finish"] is None
+    assert [(each["kind"], each["seconds"]) for each in found["causes"]] == [("slow", 3600)]
+
+
 def test_an_hourly_baseline_counts_hours_and_is_compared_with_the_same_hour(imported):
     rows = "node,scheduled,started,finished,state\n" + "".join(
         f"poll,2025-03-0{day}T0{hour}:00,2025-03-0{day}T0{hour}:00,2025-03-0{day}T0{hour}:{minutes},ok\n"

@@ -73,7 +73,7 @@ def waterfall_columns(
         Column("KIND", kind, _KIND_WIDTH),
         Column("DELAY", amount, max(_AMOUNT_WIDTH - 2, *(amount(row).cell_len for row in rows)), right=True),
     ]
-    after = [Column("WHAT HAPPENED", text, width // 3)] if with_text else []
+    after = [Column("WHAT HAPPENED", text, width * 3 // 8)] if with_text else []
     bar_width = max(8, width - 3 - sum(column.width + _GAP for column in (*columns, *after)))
     waterfall = Waterfall(explanation, rows, bar_width)
     return [*columns, Column(waterfall.axis(), waterfall.bar, bar_width), *after]
@@ -84,16 +84,16 @@ def row_facts(explanation: Explanation, row: WaterfallRow) -> RenderableType:
     pairs: list[Fact] = [("Cause" if row.view else "This is", _sentence(explanation, row))]
     if view := row.view:
         cause = view.cause
+        if view.remark:
+            pairs = [("Cause", f"{_sentence(explanation, row)} ({view.remark})")]
         extra = cause.took - (cause.usual or 0)
         if cause.seconds > 0 and not cause.only_on and extra - cause.seconds >= _NOTABLE_SECONDS:
             cost = f"{cause_text.rounded(cause.seconds)} of the extra {cause_text.rounded(extra)}"
-            pairs.append(("Delay", f"{cost}; usual nights spend the rest waiting too"))
-        pairs.append(("Also", view.remark))
+            pairs.append(("Delay", f"Only {cost} made the finish later than usual."))
     elif row.small:
-        largest = sorted(row.small, key=lambda each: -abs(each.cause.seconds))[:3]
-        parts = (f"{each.instance.node} {cause_text.signed(each.cause.seconds)}" for each in largest)
+        parts = (f"{each.instance.node} {cause_text.signed(each.cause.seconds)}" for each in row.small[:3])
         pairs.append(("Largest", ", ".join(parts)))
-    return facts([*pairs, ("Note", Text(one_line(explanation.note), "magenta"))], label_width=7, wrap=False)
+    return facts(pairs, label_width=7)
 
 
 def _sentence(explanation: Explanation, row: WaterfallRow) -> str:
@@ -133,11 +133,19 @@ def miss_columns(record: BaselineRecord, shown_day: date) -> list[Column[Promise
             return Text("usual nights are late too" if miss.is_usual else "", "dim")
         return Text(one_line(miss.cause_id.rpartition("@")[0]))
 
+    def finished(miss: PromiseResult) -> str:
+        return cause_text.clock(miss.finished, miss.day, record.zone) if miss.finished else ""
+
+    def delay(miss: PromiseResult) -> str:
+        return cause_text.signed(miss.cause.seconds) if miss.cause and miss.finished else ""
+
     return [
-        fitted_column("", day, rows=record.misses[-1:], holds_cursor=True),
-        Column("", lambda miss: Text(f"✗ {cause_text.result_text(miss)}", "red"), 13),
-        Column("", kind, _KIND_WIDTH),
-        Column("", instance, 16, grow=60, is_name=True),
+        fitted_column("MISSED DAY", day, rows=record.misses[-1:], holds_cursor=True),
+        Column("FINISHED", finished, 8, drop=1),
+        Column("RESULT", lambda miss: Text(f"✗ {cause_text.result_text(miss)}", "red"), 13),
+        Column("KIND", kind, _KIND_WIDTH),
+        Column("DELAY", delay, _AMOUNT_WIDTH - 2, right=True, drop=2),
+        Column("LARGEST CAUSE", instance, 16, grow=60, is_name=True),
     ]
 
 

@@ -34,10 +34,10 @@ def record_chart(record: BaselineRecord, selected: date, width: int, height: int
         is_due_line = level == height - above
         line = Text.assemble((("due" if is_due_line else "").ljust(_LABEL_WIDTH), "dim"))
         empty = ("_" if is_due_line else " ", "dim")
-        for day, each, eighths in zip(days, shown, heights, strict=True):
+        for each, eighths in zip(shown, heights, strict=True):
             sign = _EIGHTHS[max(0, min(8, eighths - 8 * level))]
             style = "red" if each and each.is_missed else "green"
-            line.append(*(empty if sign == " " else (sign, "cyan" if day == selected else style)))
+            line.append(*(empty if sign == " " else (sign, style)))
             line.append(empty[0] * (day_width - 1), "dim")
         lines.append(line)
     return Text("\n").join([*lines, _dates(days, selected, day_width, room)])
@@ -64,12 +64,17 @@ def _dates(days: list[date], selected: date, day_width: int, room: int) -> Text:
     cells = [(" ", "")] * room
 
     def write(first: int, label: str, style: str) -> None:
-        around = cells[max(0, first - 1) : first + len(label) + 1]
+        around = cells[max(0, first - 2) : first + len(label) + 2]
         if first + len(label) <= room and all(character == " " for character, _ in around):
             cells[first : first + len(label)] = [(character, style) for character in label]
 
     if selected in days:
-        write(days.index(selected) * day_width, "▲", "bold cyan")
+        cell = days.index(selected) * day_width
+        label = f"▲ {selected:%m-%d}"
+        if cell + len(label) > room:
+            label = f"{selected:%m-%d} ▲"
+            cell = max(0, cell - len(label) + 1)
+        write(cell, label, "bold cyan")
     next_free = 0
     for index, day in enumerate(days):
         if (day.weekday() == 0 or len(days) < 7) and index * day_width >= next_free:

@@ -38,7 +38,7 @@ class WaterfallRow(NamedTuple):
         return "small" if self.small else self.label
 
 
-def waterfall_rows(explanation: Explanation) -> list[WaterfallRow]:
+def waterfall_rows(explanation: Explanation, most_lines: int) -> list[WaterfallRow]:
     """Return the lines from the usual finish to the real one. There are none if nothing is known."""
     if explanation.finish is None or not (explanation.usual_finish or explanation.causes):
         return []
@@ -46,7 +46,7 @@ def waterfall_rows(explanation: Explanation) -> list[WaterfallRow]:
     if explanation.usual_finish:
         at = explanation.usual_finish
     rows = [WaterfallRow("usual finish" if explanation.usual_finish else "with no delay", at, at, "bold")]
-    large, small = split_small(explanation.causes)
+    large, small = split_small(explanation.causes, most_lines - 2)
     for view in large:
         style = KIND_STYLES[view.cause.kind]
         rows.append(WaterfallRow(view.instance.node, at, at + view.cause.seconds, style, view))
@@ -108,7 +108,7 @@ class Waterfall:
             cells[self._cell(row.end)] = "▎", row.style
         else:
             # As on the key path, a lighter bar is a forecast.
-            sign = "▒" if row.view and row.view.is_unfinished else "█"
+            sign = "▒" if row.view and row.view.is_unfinished else "▇"
             cells[first : last + 1] = [(sign, row.style)] * (last + 1 - first)
         return Text.assemble(*cells)
 

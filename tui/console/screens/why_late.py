@@ -27,8 +27,14 @@ from dawnline.tui.console.widgets.lines import error_notice, notice
 from dawnline.tui.console.widgets.sheet import Sheet
 from dawnline.tui.console.widgets.virtual_list import VirtualList
 
-_FACT_LINES = 3
-_TALL_SCREEN = 32  # From this many lines on, the chart of the record is tall.
+_FACT_LINES = 2
+_FIXED_LINES = 8  # The headings, the two dividers, the facts and the chart's dates take this many lines.
+_TALL_SCREEN = 30  # From this many lines on, the causes and the missed days are both shown.
+_TALL_CHART_LINES = 9
+_SHORT_CHART_LINES = 3
+_LEAST_CAUSE_LINES = 5
+_MOST_CAUSE_LINES = 11
+_MISS_LINES = 8  # A tall screen keeps this many lines for the missed days and the gaps.
 
 
 class WhyLatePage(DayPage[Any]):
@@ -46,21 +52,23 @@ class WhyLatePage(DayPage[Any]):
         self._explanation: Explanation | None = None
         self._record: BaselineRecord | None = None
         self._heading = StatusBar(self._heading_sides)
-        self._summary = StatusBar(self._summary_sides, classes="spaced")
+        self._summary = StatusBar(self._summary_sides)
+        self._note = StatusBar(self._note_sides)
         self._causes = VirtualList[WaterfallRow]([], lambda row: row.identity, on_select=self._show_selected)
         self._cause_title = Divider()
         self._facts = Sheet()
         self._facts.styles.height = _FACT_LINES
         self._record_title = Divider()
         self._chart = Sheet(classes="snug")
-        self._misses = VirtualList[PromiseResult]([], lambda miss: (miss.day, miss.cycle), headed=False)
-        self._focus_list(self._causes)
+        self._misses = VirtualList[PromiseResult]([], lambda miss: (miss.day, miss.cycle))
+        self._misses.shows_cursor = False
+        self.body = self._causes
         self.reader = BackgroundReader(self, self._show, self.fail)
         self._record_reader = BackgroundReader(self, self._show_first_record, self._fail_record)
         self._record_causes_reader = BackgroundReader(self, self._show_record, self._fail_record)
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._summary, self._causes, self._cause_title, self._facts)
+        yield from (self._heading, self._summary, self._note, self._causes, self._cause_title, self._facts)
         yield from (self._record_title, self._chart, self._misses)
 
     def on_resize(self) -> None:
@@ -142,17 +150,16 @@ class WhyLatePage(DayPage[Any]):
         for each in (self._causes, self._misses):
             each.shows_cursor = each is chosen
             each.refresh()
+        self._draw()
 
     def _show(self, explanation: Explanation) -> None:
         old = self._explanation
         self._explanation = explanation
-        rows = waterfall_rows(explanation)
-        self._causes.show(rows, notice(explanation.note or "Nothing is known of this day.", CHANGE_DAY_HINT))
+        self._draw()
         is_same_promise = old is not None and (old.day, old.cycle) == (explanation.day, explanation.cycle)
-        if rows and not is_same_promise:
+        if not is_same_promise:
             self._causes.move_to_edge(end=False)
             self._causes.move(1)  # The largest cause follows the usual finish.
-        self._draw()
         has_just_finished = is_same_promise and old and explanation.is_finished and not old.is_finished
         if self._record is None or has_just_finished:
             self._read_record()
@@ -177,40 +184,55 @@ class WhyLatePage(DayPage[Any]):
         self._draw()
 
     def _fail_record(self, error: DawnlineError) -> None:
-        self._misses.show([], Text(one_line(f"The record cannot be read: {error}"), "bold red"))
+        self._record = None
+        self._misses.show([])
+        self._record_title.show(Text(one_line(f"The record cannot be read: {error}"), "bold red"))
         self._focus_list(self._causes)
 
     def _draw(self) -> None:
         width, height = self.size
         if not width:
             return
-        rows = self._causes.rows
         is_tall = height >= _TALL_SCREEN
-        # The waterfall keeps its height from day to day, unless it has more lines and there is room for them.
-        least = 10 if is_tall else 6
-        self._causes.styles.height = max(least, min(len(rows) + 1, height - (18 if is_tall else 12)))
-        if self._explanation and rows:
-            self._causes.columns = cause_cells.waterfall_columns(
-                self._explanation, rows, width, with_text=width >= WIDE_SCREEN
-            )
-            self._causes.refresh()
+        shows_causes = is_tall or self.body is self._causes
+        for widget in (self._causes, self._cause_title, self._facts):
+            widget.display = shows_causes
+        self._misses.display = is_tall or not shows_causes
+        self._facts.styles.height = _FACT_LINES + 1 if is_tall else _FACT_LINES
+        self._chart.set_class(is_tall, "spaced")
+        chart_lines = _TALL_CHART_LINES if is_tall else _SHORT_CHART_LINES
+        # The waterfall keeps its height from day to day, so that the record below it does not move.
+        room = height - _FIXED_LINES - chart_lines - (_MISS_LINES if is_tall else 0)
+        cause_lines = max(_LEAST_CAUSE_LINES, min(room, _MOST_CAUSE_LINES))
+        self._causes.styles.height = cause_lines
+        if explanation := self._explanation:
+            rows = waterfall_rows(explanation, cause_lines - 1)
+            if rows:
+                with_text = width >= WIDE_SCREEN
+                self._causes.columns = cause_cells.waterfall_columns(
+                    explanation, rows, width, with_text=with_text
+                )
+            message = explanation.note or "Nothing is known of this day."
+            self._causes.show(rows, notice(message, CHANGE_DAY_HINT))
         self._chart.display = bool(self._record and self._record.results)
         if self._record:
             self._record_title.show(cause_cells.record_title(self._record))
             self._misses.columns = cause_cells.miss_columns(self._record, self.day)
             self._misses.refresh()
             if self._record.results:
-                self._chart.show(record_chart(self._record, self.day, width - 3, 8 if is_tall else 2))
+                self._chart.show(record_chart(self._record, self.day, width - 3, chart_lines))
         self._heading.update()
         self._summary.update()
+        self._note.update()
         self._show_selected()
 
     def _show_selected(self) -> None:
         row = self._causes.selected
         if self._explanation is None or row is None:
-            self._cause_title.show(Text())
+            self._cause_title.visible = False
             self._facts.show(Text())
             return
+        self._cause_title.visible = True
         room = max(20, self.size.width - 4)
         self._cause_title.show(title(row.view.instance, room) if row.view else Text(row.label, "bold"))
         self._facts.show(cause_cells.row_facts(self._explanation, row))
@@ -221,3 +243,8 @@ class WhyLatePage(DayPage[Any]):
 
     def _summary_sides(self, room: int) -> Sides:
         return cause_cells.summary(self._explanation, room) if self._explanation else Text(), Text()
+
+    def _note_sides(self, room: int) -> Sides:
+        """Return the note. If there are no causes, it is shown in their place instead."""
+        note = self._explanation.note if self._explanation and self._causes.rows else ""
+        return Text(one_line(note), "magenta"), Text()
