@@ -15,7 +15,14 @@ from dawnline.core.model.definitions import RerunRule
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import ACTIVE, PENDING, FreezeReason, State
-from dawnline.core.scheduling.operations import InstanceAction, Refusal, action_for, perform, rerun_action
+from dawnline.core.scheduling.operations import (
+    InstanceAction,
+    Refusal,
+    action_for,
+    perform,
+    rerun_action,
+    restart_action,
+)
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import catalog as stored_catalog
 from dawnline.core.store import edges, instances, requests
@@ -182,6 +189,8 @@ def _action(
             return Refusal(f"is already unlinked from {parent}")
         if instance.state is State.SUCCEEDED:
             return Refusal("has already succeeded")
+    if operation.restart:
+        return restart_action(instance, rerun_rule_of(catalog, instance))
     if _needs_refresh(catalog, operation, instance):
         return InstanceAction.REFRESH
     return action_for(operation.verb, instance, rerun_rule_of(catalog, instance))

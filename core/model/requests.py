@@ -44,6 +44,7 @@ class Operation:
     lenient: bool = False  # go on without the instances for which it is refused, if any others remain
     seen: dict[int, PreviewedState] = field(default_factory=dict)  # what the preview showed, by key
     fresh_params: bool = False  # for rerun: take the live version's parameter values
+    restart: bool = False  # for rerun: the instances are running, and must be killed first
     kind: Literal["operation"] = "operation"
 
 

@@ -96,6 +96,13 @@ def rerun_action(instance: Instance, rule: RerunRule | None) -> InstanceAction |
     return InstanceAction.KILL_AND_RERUN if instance.state in ACTIVE else InstanceAction.RERUN
 
 
+def restart_action(instance: Instance, rule: RerunRule | None) -> InstanceAction | Refusal:
+    """Return the action that kills a running instance and runs it again, as one operation."""
+    if instance.state is not State.RUNNING:
+        return Refusal(f"is not running ({instance.state}), so it cannot be restarted")
+    return rerun_action(instance, rule)
+
+
 def perform(action: InstanceAction, instance: Instance, now: float, user: str, *, paused: bool) -> None:
     """Apply the action to the instance. `paused` says whether its node is paused."""
     match action:

@@ -16,17 +16,22 @@ from dawnline.core.baselines.live.timings import Timing, read_timings
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose
 from dawnline.core.common.time_zones import day_of, local_time
+from dawnline.core.model.definitions import Baseline
+from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between
 from dawnline.core.store import instances, promise_records
+from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.promise_records import WATCHED_DAYS
 from dawnline.core.store.snapshot import Snapshot
+from dawnline.core.workspace.advice import AdviceView, advice_for
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-__all__ = ["BaselineView", "Baselines", "Board", "BoardRow", "KeyPath", "KeyPathBar"]
+__all__ = ["BaselineView", "Baselines", "Board", "BoardRow", "KeyPath", "KeyPathBar", "enabled_baseline"]
 
 # The engine's last forecast is shown up to this age. It is long because an idle engine rarely forecasts.
 _LAST_BOARD_SECONDS = 7200
+_RECENT_FAILURE_SECONDS = 12 * 3600  # Yesterday's failure stays on today's board for this long.
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +52,7 @@ class Board:
     at: float  # the time that it was computed for
     rows: list[BoardRow]  # worst first, and the unfinished before the finished
     is_partial: bool = False  # True for a quick board from `last_board`, which the full board will replace
+    other_failures: Sequence[InstanceView] = ()  # failed or lost instances that no promise depends on
 
 
 class KeyPathBar(NamedTuple):
@@ -69,6 +75,16 @@ class KeyPath:
     without_what_if: BaselineView | None  # the forecast without the what-if; None if no what-if was given
     path: list[KeyPathBar]  # first to last
     scope: list[KeyPathBar]  # in order of start; empty unless `whole` was set
+    advice: Sequence[AdviceView] = ()  # empty unless `with_advice` was set
+
+
+class _PromiseChoice(NamedTuple):
+    """Says which promise to forecast, and as of which time."""
+
+    name: str
+    day: date | None
+    at: float | None
+    hour: int | None
 
 
 class Baselines:
@@ -77,6 +93,8 @@ class Baselines:
     def __init__(self, state: ProjectState, *, in_process: bool = False) -> None:
         self._state = state
         self._forecast_process = ForecastProcess(state, in_process=in_process)
+        # Advice takes several forecasts. It has its own process, so that the board never waits for it.
+        self._advice_process = ForecastProcess(state, in_process=in_process)
 
     def last_board(self) -> Board | None:
         """Return today's board from the engine's last forecast, with no history.
@@ -103,12 +121,12 @@ class Baselines:
             rows.append(BoardRow(each, None, [], views.get(watched.key) if watched else None))
         return Board(today, at, _worst_first(rows), is_partial=True) if rows else None
 
-    def board(self, day: date | None = None, at: float | None = None) -> Board:
+    def board(self, day: date | None = None, at: float | None = None, *, pessimistic: bool = True) -> Board:
         """Return the day's board. With no day, it has today's promises and recent unfinished ones.
 
-        With `at`, it uses only what was known at that time.
+        With `at`, it uses only what was known at that time. `pessimistic` costs a second simulation.
         """
-        return self._forecast_process.call(_board, day, at)
+        return self._forecast_process.call(_board, day, at, pessimistic)
 
     def key_path(
         self,
@@ -119,19 +137,37 @@ class Baselines:
         hour: int | None = None,
         what_if: Sequence[str] = (),
         whole: bool = False,
+        pessimistic: bool = True,
+        with_advice: bool = False,
     ) -> KeyPath:
         """Return a baseline's key path.
 
         For an hourly baseline with no `hour`, it takes the worst unfinished cycle, or else the last one.
-        With `whole`, the result also has a bar for each instance in the scope.
+        With `whole`, the result also has a bar for each instance in the scope. A what-if gets no advice.
         """
-        return self._forecast_process.call(_key_path, name, day, at, hour, tuple(what_if), whole)
+        choice = _PromiseChoice(name, day, at, hour)
+        return self._forecast_process.call(
+            _key_path, choice, tuple(what_if), whole=whole, pessimistic=pessimistic, with_advice=with_advice
+        )
+
+    def advice(self, name: str, day: date | None = None, *, hour: int | None = None) -> list[AdviceView]:
+        """Return the actions that would help a promise most. The promise is chosen as in `key_path`."""
+        return self._advice_process.call(_advice, _PromiseChoice(name, day, None, hour))
 
     def close(self) -> None:
         self._forecast_process.close()
+        self._advice_process.close()
 
 
-def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
+def enabled_baseline(catalog: Catalog, name: str) -> Baseline:
+    """Return the baseline that the user means. Raises UsageError if it is unknown or not enabled."""
+    baseline = catalog.settings.baselines[choose("baseline", catalog.settings.baselines, name)]
+    if not baseline.enabled:
+        raise UsageError(f"the baseline {baseline.name} is not enabled")
+    return baseline
+
+
+def _board(forecaster: Forecaster, day: date | None, at: float | None, pessimistic: bool) -> Board:
     with forecaster.store.snapshot() as snapshot:
         now = snapshot.now if at is None else at
         settings = snapshot.catalog.settings
@@ -141,7 +177,7 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
         carried_over = _carried_over(snapshot, board_day, at) if day is None else set()
         served = _is_served(snapshot, at)
         days = {board_day, *(earlier_day for _, earlier_day in carried_over)}
-        assessment = forecaster.assess(snapshot, days, at=at, served=served, pessimistic=True)
+        assessment = forecaster.assess(snapshot, days, at=at, served=served, pessimistic=pessimistic)
         past_days = {each: PastDays(snapshot, each, now) for each in days}
         rows = []
         for forecast in assessment.promise_forecasts:
@@ -155,13 +191,30 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None) -> Board:
                 view = view_of(assessment.forecast_input.instance_or_missing(watched.key), snapshot.catalog)
             past = past_days[promise.day]
             rows.append(BoardRow(baseline_view, past.usual_finish(promise), past.days(promise), view))
-    return Board(board_day, now, _worst_first(rows))
+        failures = _other_failures(snapshot, assessment, board_day) if at is None else []
+    return Board(board_day, now, _worst_first(rows), other_failures=failures)
+
+
+def _other_failures(snapshot: Snapshot, assessment: Assessment, day: date) -> list[InstanceView]:
+    """Return the day's failures outside every scope, and the recent ones of the day before, newest first."""
+    failed = instances.matching(snapshot.connection, days=[day - DAY, day], states=[State.FAILED, State.LOST])
+    recent_since = snapshot.now - _RECENT_FAILURE_SECONDS
+    others = [
+        each
+        for each in failed
+        if (each.day == day or (each.finished or 0) > recent_since)
+        and each.cause is not AttemptCause.IMPORT
+        and not any(each.key in forecast.scope for forecast in assessment.promise_forecasts)
+    ]
+    others.sort(key=lambda each: -(each.finished or 0))
+    return [view_of(each, snapshot.catalog) for each in others]
 
 
 def _worst_first(rows: list[BoardRow]) -> list[BoardRow]:
-    def order(row: BoardRow) -> tuple[bool, bool, int, float]:
+    def order(row: BoardRow) -> tuple[bool, bool, int, bool, float]:
         view = row.baseline_view
-        return view.status is BaselineStatus.EMPTY, view.finished, view.status.sort_order, view.committed
+        is_empty = view.status is BaselineStatus.EMPTY
+        return is_empty, view.finished, view.status.sort_order, not view.is_uncertain, view.committed
 
     return sorted(rows, key=order)
 
@@ -188,26 +241,43 @@ def _carried_over(snapshot: Snapshot, day: date, at: float | None) -> set[tuple[
     return found
 
 
+def _assess_choice(
+    forecaster: Forecaster, snapshot: Snapshot, choice: _PromiseChoice, *, pessimistic: bool
+) -> tuple[list[date], Assessment, BaselineForecast]:
+    """Return the days that the chosen promise may be on, their assessment, and the promise's forecast."""
+    name, day, at, hour = choice
+    zone = snapshot.catalog.settings.timezone
+    baseline = enabled_baseline(snapshot.catalog, name)
+    days = [day or day_of(snapshot.now if at is None else at, zone)]
+    if day is None and (baseline.name, days[0] - DAY) in _carried_over(snapshot, days[0], at):
+        days.insert(0, days[0] - DAY)
+    served = _is_served(snapshot, at)
+    assessment = forecaster.assess(snapshot, days, at=at, served=served, pessimistic=pessimistic)
+    return days, assessment, _pick_forecast(assessment, baseline.name, hour, zone)
+
+
+def _advice(forecaster: Forecaster, choice: _PromiseChoice) -> list[AdviceView]:
+    with forecaster.store.snapshot() as snapshot:
+        _, assessment, forecast = _assess_choice(forecaster, snapshot, choice, pessimistic=False)
+    view = baseline_view_of(forecast, snapshot.catalog, served=_is_served(snapshot, choice.at))
+    return advice_for(assessment, forecast, view, snapshot.catalog)
+
+
 def _key_path(
     forecaster: Forecaster,
-    name: str,
-    day: date | None,
-    at: float | None,
-    hour: int | None,
+    choice: _PromiseChoice,
     what_if: tuple[str, ...],
+    *,
     whole: bool,
+    pessimistic: bool,
+    with_advice: bool,
 ) -> KeyPath:
     with forecaster.store.snapshot() as snapshot:
         catalog = snapshot.catalog
-        served = _is_served(snapshot, at)
-        baseline = catalog.settings.baselines[choose("baseline", catalog.settings.baselines, name)]
-        if not baseline.enabled:
-            raise UsageError(f"the baseline {baseline.name} is not enabled")
-        days = [day or day_of(snapshot.now if at is None else at, catalog.settings.timezone)]
-        if day is None and (baseline.name, days[0] - DAY) in _carried_over(snapshot, days[0], at):
-            days.insert(0, days[0] - DAY)
-        assessment = forecaster.assess(snapshot, days, at=at, served=served, pessimistic=not what_if)
-        forecast = _pick_forecast(assessment, baseline.name, hour, catalog.settings.timezone)
+        served = _is_served(snapshot, choice.at)
+        days, assessment, forecast = _assess_choice(
+            forecaster, snapshot, choice, pessimistic=pessimistic and not what_if
+        )
         without_what_if = None
         if what_if:
             without_what_if = baseline_view_of(forecast, catalog, served=served)
@@ -215,7 +285,7 @@ def _key_path(
                 index for index, each in enumerate(assessment.promise_forecasts) if each is forecast
             )
             assessment = forecaster.assess(
-                snapshot, days, at=at, what_if=what_if, served=served, pessimistic=True
+                snapshot, days, at=choice.at, what_if=what_if, served=served, pessimistic=pessimistic
             )
             forecast = assessment.promise_forecasts[position]
         baseline_view = baseline_view_of(forecast, catalog, served=served)
@@ -226,7 +296,8 @@ def _key_path(
             bars = {key: _with_rerun(bar, assessment, snapshot) for key, bar in bars.items()}
     path = [bars[key] for key in shown.key_path]
     scope = sorted(bars.values(), key=lambda bar: bar.timing.start) if whole else []
-    return KeyPath(assessment.forecast_input.now, baseline_view, without_what_if, path, scope)
+    advice = advice_for(assessment, forecast, baseline_view, catalog) if with_advice and not what_if else []
+    return KeyPath(assessment.forecast_input.now, baseline_view, without_what_if, path, scope, advice)
 
 
 def _bars(

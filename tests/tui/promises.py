@@ -1,5 +1,11 @@
 """A night with baselines, in each of the ways that they can stand."""
 
+from datetime import timedelta
+
+from dawnline.core.model.past_run import PastRun
+from dawnline.core.model.requests import ImportHistory
+from tests.projects import DAY, at
+
 NODES = """
     export: {shell: x, schedule: daily 01:00, expected: 20m, owner: data-eng}
     clean: {shell: x, schedule: daily 02:00, expected: 12m, owner: data-eng, after: [export]}
@@ -32,4 +38,28 @@ def promising(night, status, nodes=NODES, settings=SETTINGS):
     project.finish("payments", code=int(status == "blocked"))
     project.go_to({"safe": "02:10", "unknown": "02:10", "overtime": "04:00"}.get(status, "03:00"))
     project.review()
+    return project
+
+
+def uncertain(night):
+    """It is a Tuesday, on which `facts` is slow. The estimate is safe, but `report` varies a lot."""
+    runs = {"facts": [], "report": []}
+    for age in range(1, 36):
+        day = DAY - timedelta(age)
+        start = int(at(f"{day}T02:00"))
+        middle = start + (48 if day.weekday() == 1 else 20) * 60
+        runs["facts"].append(PastRun(start, middle, "succeeded", start))
+        runs["report"].append(
+            PastRun(middle, middle + (40, 75, 60, 90, 50)[age % 5] * 60, "succeeded", start)
+        )
+    project = night(
+        """
+        facts: {shell: x, schedule: daily 02:00}
+        report: {shell: x, schedule: daily 02:00, after: [facts]}
+        """,
+        "baselines: {morning: {nodes: [report], committed: '04:00', margin: 1m}}",
+    )
+    project.ask(ImportHistory(runs))
+    project.go_to("02:00")
+    project.go_to("02:10")
     return project

@@ -1,5 +1,6 @@
 """Defines `baselines`, which says whether each deadline will be met, and `keypath`, which shows why."""
 
+from collections import Counter
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,9 +12,17 @@ from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.listings import badge
 from dawnline.tui.cli.options import Bizdate, Day, Json, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, note, print_json, say, table
+from dawnline.tui.cli.paragraphs import paragraph
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.baselines import Baselines, BaselineView, BoardRow, KeyPathBar
+    from dawnline.core.workspace.baselines import (
+        Baselines,
+        BaselineView,
+        Board,
+        BoardRow,
+        KeyPath,
+        KeyPathBar,
+    )
 
 At = Annotated[
     str | None,
@@ -41,7 +50,8 @@ def baselines(
     dawnline baselines --day 2026-03-01 --at 03:00 --json
     """
     forecasts, scheduled_day, as_of = _open(context, day, bizdate, at)
-    rows = forecasts.board(scheduled_day, as_of).rows
+    board = forecasts.board(scheduled_day, as_of, pessimistic=json)
+    rows = board.rows
     if json:
         by_time = sorted(rows, key=lambda row: row.baseline_view.committed)
         print_json(
@@ -52,13 +62,7 @@ def baselines(
             ]
         )
     elif rows:
-        table(
-            map(_board_row, rows),
-            ("status", "baseline", "due", "estimate", "spare time", "usually", "done", "key instance"),
-        )
-        warnings = [line for row in rows for line in _warnings(row.baseline_view)]
-        for line in dict.fromkeys(warnings):
-            say((line, "yellow"))
+        _print_board(board)
     else:
         note("There are no baselines: add one under `baselines:` in dawnline.yaml, and deploy.")
 
@@ -78,16 +82,23 @@ def keypath(
     whole: Annotated[bool, typer.Option("--all", help="List the whole scope.")] = False,
     json: Json = False,
 ) -> None:
-    """Show the path that decides when a baseline finishes.
+    """Show the path that decides when a baseline finishes, and what would save most.
 
     dawnline keypath morning_report
     dawnline keypath morning_report --what-if clean_orders=10m --what-if pool:default=16
     """
-    from dawnline.tui.formatting.statuses import status_badge
+    from dawnline.tui.cli.advice import advice_document, print_advice
 
     forecasts, scheduled_day, as_of = _open(context, day, bizdate, at)
     key_path = forecasts.key_path(
-        baseline, scheduled_day, as_of, hour=hour, what_if=what_if or (), whole=whole or json
+        baseline,
+        scheduled_day,
+        as_of,
+        hour=hour,
+        what_if=what_if or (),
+        whole=whole or json,
+        pessimistic=json,
+        with_advice=True,
     )
     promise = key_path.baseline_view
     without_what_if = key_path.without_what_if
@@ -99,17 +110,83 @@ def keypath(
                 "key_path": [bar.instance.id for bar in key_path.path],
                 "scope": list(map(_bar_document, key_path.scope)),
                 "without_what_if": _promise_document(without_what_if) if without_what_if else None,
+                "advice": [advice_document(each, promise.zone) for each in key_path.advice],
             }
         )
         return
+    _print_key_path(key_path, mark_path=whole)
+    print_advice(key_path.advice, promise, with_commands=as_of is None)
+
+
+def _print_board(board: "Board") -> None:
+    headings = ("status", "baseline", "due", "estimate", "spare time", "late?", "usually")
+    table((_board_row(row, board.day) for row in board.rows), headings)
+    # The rows are ordered worst first, so an hourly baseline is described by its worst hour.
+    worst: dict[tuple[str, date], BaselineView] = {}
+    for promise in (row.baseline_view for row in board.rows):
+        if promise.key_instance:
+            worst.setdefault((promise.name, promise.day), promise)
+    for promise in worst.values():
+        assert promise.key_instance
+        say()
+        paragraph(
+            f"{promise.title} waits on {promise.key_instance.id} ({promise.done}/{promise.total} done)."
+        )
+        _print_odds(promise)
+    promises = [row.baseline_view for row in board.rows]
+    warnings = [line for each in promises for line in (*each.slowdowns, *_warnings(each))]
+    if failures := [each.id for each in board.other_failures]:
+        warnings.append(f"Failed outside every baseline: {_first_names(failures)}.")
+    if warnings:
+        say()
+    for line in dict.fromkeys(warnings):
+        paragraph(line, "yellow")
+
+
+def _print_key_path(key_path: "KeyPath", *, mark_path: bool) -> None:
+    from dawnline.tui.formatting.statuses import promise_badge
+
+    promise = key_path.baseline_view
     due = f"  due {promise.clock(promise.committed)}  {_estimate(promise)}  {_margin(promise)}"
-    say((promise.title, "bold"), f" {promise.day}  ", status_badge(promise.status), due.rstrip())
-    if without_what_if:
-        say("without the what-if  ", status_badge(without_what_if.status), f"  {_estimate(without_what_if)}")
-    rows = (_bar_row(bar, promise, key_path.at, mark_path=whole) for bar in key_path.scope or key_path.path)
-    table(rows, ("", "state", "instance", "start", "finish", "start by", "note"))
-    for line in _warnings(promise):
-        say((line, "yellow"))
+    say((promise.title, "bold"), f" {promise.day}  ", promise_badge(promise), due.rstrip())
+    _print_odds(promise)
+    if without := key_path.without_what_if:
+        chance = f"  {without.chance_text} chance of being late" if without.chance_text else ""
+        say("without the what-if  ", promise_badge(without), f"  {_estimate(without)}{chance}")
+    bars = key_path.scope or key_path.path
+    rows = (_bar_row(bar, promise, mark_path=mark_path) for bar in bars)
+    table(rows, ("", "state", "instance", "start", "finish", "start by"))
+    _print_notes(bars, promise, key_path.at)
+    for line in (*promise.slowdowns, *_warnings(promise)):
+        paragraph(line, "yellow")
+
+
+def _print_odds(promise: "BaselineView") -> None:
+    from dawnline.tui.formatting.statuses import range_text
+
+    sentences = []
+    if finish_range := range_text(promise):
+        sentences.append(f"8 nights in 10 finish {finish_range}.")
+    if promise.chance_text:
+        sentences.append(f"The chance of being late is {promise.chance_text}.")
+    paragraph(" ".join(sentences), "bold yellow" if promise.is_uncertain else "")
+
+
+def _print_notes(bars: list["KeyPathBar"], promise: "BaselineView", now: float) -> None:
+    """Print what is special about each instance. A node with several instances is named with its time."""
+    from rich.cells import cell_len
+
+    nodes = Counter(bar.instance.node for bar in bars)
+    notes = {}
+    for bar in bars:
+        if remarks := _remarks(bar, promise, now):
+            view = bar.instance
+            notes[view.node if nodes[view.node] == 1 else view.id] = "; ".join(remarks)
+    if notes:
+        say(("\nNotes", "bold"))
+    width = max(map(cell_len, notes), default=0)
+    for name, text in notes.items():
+        paragraph(text, lead=f"  {name}{' ' * (width - cell_len(name))}  ")
 
 
 def _open(
@@ -212,25 +289,23 @@ def _margin(promise: "BaselineView") -> str:
     return "" if promise.status == "unknown" else promise.margin_text
 
 
-def _board_row(row: "BoardRow") -> list[Cell]:
-    from dawnline.tui.formatting.statuses import status_badge
+def _board_row(row: "BoardRow", day: date) -> list[Cell]:
+    """Return one promise's row in `baselines`. A promise of another day than `day` shows its date."""
+    from dawnline.tui.formatting.statuses import chance_badge, promise_badge
 
     promise = row.baseline_view
-    restatement = promise.restatement.partition(",")[0]  # "being restated", without ", estimate 17:00"
     return [
-        status_badge(promise.status),
-        f"{promise.title} {promise.day:%m-%d}",
+        promise_badge(promise),
+        promise.title if promise.day == day else f"{promise.title} {promise.day:%m-%d}",
         promise.clock(promise.committed),
-        _estimate(promise).removeprefix("estimate "),
+        _estimate(promise).partition(" ")[2],
         _margin(promise),
+        ("done", "dim") if promise.finished else chance_badge(promise),
         promise.clock(row.usual_finish) if row.usual_finish else "",
-        f"{promise.done}/{promise.total}" if promise.total else "",
-        promise.key_instance.id if promise.key_instance else restatement,
     ]
 
 
-def _bar_row(bar: "KeyPathBar", promise: "BaselineView", now: float, *, mark_path: bool) -> list[Cell]:
-    """Return one instance's row in `keypath`. With `mark_path`, an instance on the key path gets a `*`."""
+def _remarks(bar: "KeyPathBar", promise: "BaselineView", now: float) -> list[str]:
     from dawnline.tui.formatting.span_text import lost_time
 
     view = bar.instance
@@ -246,6 +321,15 @@ def _bar_row(bar: "KeyPathBar", promise: "BaselineView", now: float, *, mark_pat
     if bar.rerun:
         ended = f" at {promise.clock(bar.rerun.finished)}" if bar.rerun.finished else ""
         remarks.append(f"rerun: {bar.rerun.state}{ended}")
+    if timing.adjustments:
+        remarks.append(timing.adjustments)
+    return remarks
+
+
+def _bar_row(bar: "KeyPathBar", promise: "BaselineView", *, mark_path: bool) -> list[Cell]:
+    """Return one instance's row in `keypath`. With `mark_path`, an instance on the key path gets a `*`."""
+    view = bar.instance
+    timing = bar.timing
     return [
         "*" if mark_path and bar.on_path else "",
         badge(view.shown_state),
@@ -253,7 +337,6 @@ def _bar_row(bar: "KeyPathBar", promise: "BaselineView", now: float, *, mark_pat
         promise.clock(timing.start),
         promise.clock(timing.finish),
         (promise.clock(timing.latest_start), "yellow" if timing.start > timing.latest_start else ""),
-        "; ".join(remarks),
     ]
 
 

@@ -29,7 +29,7 @@ COMMANDS = {
     "Look": "instances.ls instances.show instances.why logs.logs health.status health.audit alerts.alerts",
     "Outside systems": "checks.check checks.connections",
     "Compare data": "comparisons.compare comparisons.report",
-    "Baselines": "baselines.baselines baselines.keypath events.events events.ack",
+    "Baselines": "baselines.baselines baselines.keypath backtest.backtest events.events events.ack",
     "Operate": """operations.rerun operations.kill operations.mark_success operations.freeze
         operations.unfreeze operations.unlink operations.pause operations.resume health.backup""",
     "Import": "imports.import_ serving.move_state",

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from dawnline.tui.console.screens.confirmation import Confirmation
     from dawnline.tui.console.screens.dialog import Dialog
     from dawnline.tui.console.screens.events import EventsPage
+    from dawnline.tui.console.screens.forecast_page import ForecastPage
     from dawnline.tui.console.screens.instances import InstancesPage
     from dawnline.tui.console.screens.key_path import KeyPathPage
     from dawnline.tui.console.screens.log import LogPage
@@ -100,6 +101,12 @@ def _add_day_actions(scope: KeyScope) -> None:
     days.add("t", "today", "today", "Go to today", lambda page: page.go_to(None))
 
 
+def _add_advice_actions(scope: KeyScope) -> None:
+    advice: _ActionGroup[ForecastPage[Any]] = _ActionGroup(scope)
+    advice.add("A", "advice", "advice", "Carry out the advice", lambda page: page.do_advice(), dangerous=True)
+    advice.add("O", "other_advice", "other", "Choose another advice", lambda page: page.do_other_advice())
+
+
 def _add_attempt_actions(scope: KeyScope) -> None:
     attempts: _ActionGroup[LogPage | ReportPage] = _ActionGroup(scope)
     attempts.add(
@@ -154,9 +161,16 @@ _instance.add("space", "mark", "select", "Select several for an operation", lamb
 _board: _ActionGroup["BaselinesPage"] = _ActionGroup(KeyScope.BASELINES)
 _board.add("enter", "key_path", "key path", "Open its key path", lambda page: page.do_key_path())
 _board.add(
-    "right", "list_cycles", "cycles", "List an hourly baseline's cycles", lambda page: page.do_list_cycles()
+    "right",
+    "into_chart",
+    "chart",
+    "List hourly cycles, or enter the chart",
+    lambda page: page.do_into_chart(),
 )
-_board.add("left", "fold_cycles", "fold", "Fold its cycles into one line", lambda page: page.do_fold_cycles())
+_board.add(
+    "left", "out_of_chart", "list", "Leave the chart, or fold the cycles", lambda page: page.do_out_of_chart()
+)
+_add_advice_actions(KeyScope.BASELINES)
 _add_day_actions(KeyScope.BASELINES)
 
 _list: _ActionGroup["InstancesPage"] = _ActionGroup(KeyScope.INSTANCES)
@@ -193,6 +207,7 @@ _chart.add(
 _chart.add(
     "N", "previous_baseline", "previous", "Go to the previous baseline", lambda page: page.step_baseline(-1)
 )
+_add_advice_actions(KeyScope.KEY_PATH)
 _add_day_actions(KeyScope.KEY_PATH)
 
 _events: _ActionGroup["EventsPage"] = _ActionGroup(KeyScope.EVENTS)

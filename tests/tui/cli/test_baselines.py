@@ -129,3 +129,41 @@ def test_the_key_path_does_not_count_the_wait_for_a_rerun_as_a_wait_for_a_slot(n
         ("person", "01:05"),
         ("running", "01:07"),
     ]
+
+
+def test_the_advice_is_in_the_json_and_the_text_fits_80_columns(dawnline, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    moment = ("--day", "2025-03-03", "--at", "03:50")
+    (advice,) = dawnline.json("keypath", "morning", *moment)["advice"]
+    assert (advice["action"], advice["target"]) == ("restart", "load@2025-03-03T02:00")
+    assert advice["saves"] == pytest.approx(50 * 60, abs=120)
+    path, board = dawnline("keypath", "morning", *moment).out, dawnline("baselines", *moment).out
+    assert "1. Restart load: saves" in path
+    assert "morning waits on load@2025-03-03T02:00" in board
+    for text in (path, board):
+        assert "The chance of being late is >99%." in text
+        assert max(map(len, text.splitlines())) <= 80
+
+
+def test_a_backtest_reports_errors_misses_and_a_committed_time(dawnline, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    found = dawnline.json("backtest", "MORNING")
+    assert (found["nights"], found["kept"], found["suggested_committed"]) == (3, 2, "04:30")
+    (miss,) = found["misses"]
+    assert (miss["finished"], miss["late_by"]) == ("2025-03-03T04:30:00+08:00", 1800)
+    assert "2025-03-03T02:30" < miss["called"] < "2025-03-03T03:00"
+    text = dawnline("backtest", "morning").out
+    assert "3 nights: 2 kept, 1 missed" in text
+    assert "04:30 would have been kept on 95%" in text
+    assert max(map(len, text.splitlines())) <= 80
+    assert "did you mean" in dawnline("backtest", "mourning").err
+    assert dawnline("backtest", "morning", "--days", "0").code == 2
+
+
+def test_a_backtest_with_no_history_says_so(shell):
+    dawnline = shell(
+        "a: {shell: x, schedule: daily 02:00}", "baselines: {m: {nodes: [a], committed: '04:00'}}"
+    )
+    assert "m has no finished night" in dawnline("backtest", "m").out
+    found = dawnline.json("backtest", "m")
+    assert (found["nights"], found["points"], found["suggested_committed"]) == (0, [], None)

@@ -1,3 +1,4 @@
+import re
 import threading
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from dawnline.core.common.errors import UnreachableError
 from dawnline.core.workspace.baselines import Baselines
 from tests.tui.desk import WIDE, desk_at
-from tests.tui.promises import NODES, promising
+from tests.tui.promises import NODES, promising, uncertain
 
 pytestmark = pytest.mark.usefixtures("pinned")
 
@@ -89,7 +90,7 @@ async def test_without_an_engine_the_estimate_says_so(night):
 
 
 async def test_the_last_forecast_stays_with_its_age_while_none_can_be_made(night, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise UnreachableError("the process that forecasts has ended")
 
     project = promising(night, "alert")
@@ -109,7 +110,7 @@ async def test_a_slow_forecast_does_not_hold_up_the_other_screens(night, monkeyp
     answered, board = threading.Event(), Baselines.board
     project = promising(night, "alert")
     async with desk_at(project) as desk:
-        monkeypatch.setattr(Baselines, "board", lambda *arguments: answered.wait(30) and board(*arguments))
+        monkeypatch.setattr(Baselines, "board", lambda *a, **k: answered.wait(30) and board(*a, **k))
         await desk.pilot.press("]")
         assert desk.console.pages[0].age_text.plain == "forecasting…"
         await desk.pilot.press("2")
@@ -120,3 +121,49 @@ async def test_a_slow_forecast_does_not_hold_up_the_other_screens(night, monkeyp
 async def test_the_demos_history_is_called_simulated(night):
     async with desk_at(promising(night, "safe"), demo=True) as desk:
         assert "simulated history" in desk.text
+
+
+async def test_a_safe_baseline_that_may_well_be_late_does_not_look_calm(night):
+    project = uncertain(night)
+    (row,) = project.workspace.baselines.board().rows
+    promise = row.baseline_view
+    assert promise.status == "safe"
+    async with desk_at(project) as desk:
+        assert "safe" not in desk.text
+        assert desk.lines[5].split()[:2] == ["△", "uncertain"]
+        assert promise.chance_text in desk.lines[5]
+        assert "48m on Tuesdays" in desk.text
+        await desk.press("enter")
+        assert f"{promise.chance_text} chance of being late" in desk.text
+        assert "usually 20m; 48m on Tuesdays" in desk.text
+        assert re.search(r"finish .*├─+●[─┃]+┤", desk.text)
+
+
+async def test_the_arrows_move_the_one_selection_into_the_chart_and_back(night):
+    project = promising(night, "blocked")
+    async with desk_at(project) as desk:
+        assert "›✗ payments" in desk.text
+        await desk.press("right", "j", "j")
+        assert (desk.selected, "›" in desk.text) == ("clean", False)
+        project.go_to("03:01")
+        desk.console.reload()
+        await desk.press("l")
+        assert "cleaning orders" in desk.text
+        await desk.press("escape", "left")
+        assert desk.selected == "payments"
+        await desk.press("j", "j", "k", "k")
+        assert desk.selected == "payments"
+
+
+async def test_a_failure_outside_every_baseline_is_on_the_board(night):
+    extras = "".join(f"extra{n}: {{shell: x, schedule: daily 02:00, expected: 1m}}\n    " for n in range(4))
+    project = promising(night, "safe", NODES + extras)
+    project.finish("extra0", "extra1", "extra2", "extra3", code=2)
+    async with desk_at(project) as desk:
+        assert "✗ 4" in desk.lines[3]
+        assert "extra0 is failed, and no baseline depends on it" in desk.text
+        assert "1 more" in desk.text
+        await desk.press("r", "y")
+        assert project.states("extra0") == ["running"]
+        await desk.press("G")
+        assert "suppliers is safe" in desk.text

@@ -10,24 +10,28 @@ from rich.text import Text
 from dawnline.core.baselines.forecast.assessment import BaselineStatus
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
+from dawnline.core.workspace.advice import is_in_trouble
 from dawnline.core.workspace.baselines import Board, BoardRow
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.content.baseline_cells import (
     DOT,
     estimate,
+    finish_range,
     history_bars,
     named_times,
-    pessimistic,
     proviso,
     restatement,
+    slowdowns,
 )
 from dawnline.tui.console.content.chart_rows import Chart, ChartRow, notes
+from dawnline.tui.console.content.instance_cells import end_reason, time_text
 from dawnline.tui.console.widgets.sheet import Fact, facts
 
 BaselineDay = tuple[str, date]  # a baseline's name and a day
 _MOST_BLOCKERS = 2
 _MOST_UNKNOWN = 4
+_MOST_FAILURES = 3
 
 
 class BoardForecast(NamedTuple):
@@ -53,28 +57,63 @@ class BoardLine(NamedTuple):
         return self.group, self.row.baseline_view.cycle if self.nested else None
 
 
+class FailureLine(NamedTuple):
+    """Holds a line of the board for a failure that no baseline depends on."""
+
+    instance: InstanceView
+    unlisted: int  # how many such failures have no line
+
+    @property
+    def identity(self) -> int:
+        return self.instance.key
+
+
+AnyLine = BoardLine | FailureLine
+
+
 def read_board(workspace: Workspace, day: date | None, *, accept_stored: bool) -> BoardForecast:
     """Read the board. With `accept_stored`, use the engine's last forecast if it has stored one."""
     stored = workspace.baselines.last_board() if accept_stored and day is None else None
-    board = stored or workspace.baselines.board(day)
+    board = stored or workspace.baselines.board(day, pessimistic=False)
     keys = {row.key_instance.key for row in board.rows if row.key_instance}
     return BoardForecast(board, {view.key: view for view in workspace.instances.get(keys)})
 
 
-def board_lines(board: Board, expanded: Collection[BaselineDay]) -> list[BoardLine]:
+def board_lines(board: Board, expanded: Collection[BaselineDay]) -> list[AnyLine]:
+    """Return the promises that are in trouble, then the other failures, and then the other promises."""
     groups: dict[BaselineDay, list[BoardRow]] = {}
     for row in board.rows:
         groups.setdefault((row.baseline_view.name, row.baseline_view.day), []).append(row)
-    lines = []
+    troubled: list[AnyLine] = []
+    calm: list[AnyLine] = []
     for group, rows in groups.items():
+        lines = troubled if is_in_trouble(rows[0].baseline_view) else calm
         cycles = sorted(rows, key=lambda row: row.baseline_view.cycle)
         lines.append(BoardLine(rows[0], cycles))
         if group in expanded:
             lines += [BoardLine(row, cycles, nested=True) for row in cycles]
-    return lines
+    unlisted = len(board.other_failures[_MOST_FAILURES:])
+    failures = [FailureLine(each, unlisted) for each in board.other_failures[:_MOST_FAILURES]]
+    return [*troubled, *failures, *calm]
 
 
-def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> RenderableType:
+def failure_facts(line: FailureLine, now: float) -> RenderableType:
+    instance = line.instance
+    ended = time_text(instance.finished or now, instance.zone, now)
+    others = f"{line.unlisted:,} more are not listed here. Press 2 to list the day's instances."
+    return facts(
+        [
+            ("Instance", instance.id),
+            ("Ended", DOT.join(Text(part) for part in (ended, end_reason(instance)) if part)),
+            ("Owner", instance.owner),
+            ("Others", others if line.unlisted else None),
+        ]
+    )
+
+
+def baseline_facts(
+    line: BoardLine, chart: Chart | None, advice: Sequence[Fact], *, simulated: bool, with_history: bool
+) -> RenderableType:
     """Return the facts about a line. `chart` is the line's chart, or None if it is not read yet."""
     row = line.row
     baseline_view = row.baseline_view
@@ -95,10 +134,10 @@ def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> 
         unknown += f" and {more:,} more"
     time = estimate(baseline_view)
     time.stylize("bold")
-    other_times = named_times(baseline_view, pessimistic=pessimistic(baseline_view), usually=row.usual_finish)
-    other_times += named_times(baseline_view, alert_time=baseline_view.alert_time)
     caveat = proviso(baseline_view)
-    finish = Text.assemble(time, " ", caveat, "\n") if caveat else Text.assemble(time, DOT)
+    finish = [Text.assemble(time, " ", caveat) if caveat else time, finish_range(baseline_view)]
+    if not caveat:  # The line has room for either.
+        finish += named_times(baseline_view, usually=row.usual_finish, alert_time=baseline_view.alert_time)
     watched = baseline_view.instance_to_watch
     is_restatement_held = baseline_view.restating is not None and bool(baseline_view.restating.blocked_by)
     # A reason that is about the key instance is shown on that instance's own line.
@@ -113,12 +152,14 @@ def baseline_facts(line: BoardLine, chart: Chart | None, *, simulated: bool) -> 
         ("Waits on", describe(*watched) if watched and not (blockers or is_restatement_held) else None),
         ("Risk", Text("\n").join(reasons[:_MOST_BLOCKERS]) if not blockers else None),
         ("Unknown", f"duration of {unknown}: let it run once, or set `expected`" if unknown else None),
-        ("Finished" if baseline_view.finished else "Estimate", finish + DOT.join(other_times)),
+        ("Finished" if baseline_view.finished else "Estimate", DOT.join(filter(None, finish))),
+        ("Tonight", slowdowns(baseline_view)),
         ("Rerun", restatement(baseline_view)),
         ("Cycles", _kept_summary(cycle_statuses) if len(cycle_statuses) > 1 else None),
-        _history(row, simulated),
     ]
-    return facts(pairs)
+    if with_history:
+        pairs.append(_history(row, simulated))
+    return facts([*pairs, *advice])
 
 
 def _instance_line(chart_row: ChartRow, chart: Chart) -> Text:

@@ -9,7 +9,7 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.workspace.baselines import BaselineView
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.formatting.span_text import short_duration
-from dawnline.tui.formatting.statuses import LOOKS, status_badge
+from dawnline.tui.formatting.statuses import LOOKS, chance_badge, promise_badge, range_text
 
 DOT = Text.assemble((" · ", "dim"))  # A style on the whole Text would spread to the parts that it joins.
 _HEIGHTS = {
@@ -23,7 +23,33 @@ _STALE_SECONDS = 30
 
 
 def status_text(baseline_view: BaselineView) -> Text:
-    return Text.assemble(status_badge(baseline_view.status))
+    return Text.assemble(promise_badge(baseline_view))
+
+
+def headline(baseline_view: BaselineView) -> Text:
+    """Say how the promise stands. If it is safe but may well be late, give the chance instead."""
+    words = baseline_view.headline
+    if baseline_view.is_uncertain:
+        words = f"{baseline_view.title} is uncertain: the chance of being late is {baseline_view.chance_text}"
+    return Text(one_line(words), f"bold {promise_badge(baseline_view)[1]}")
+
+
+def chance(baseline_view: BaselineView) -> Text:
+    """Return the chance of being late. Like the estimate, it has a `*` if it assumes a fix."""
+    if not baseline_view.chance_text:
+        return Text()
+    mark = "*" if baseline_view.blocked_by or baseline_view.unserved else ""
+    return Text.assemble(chance_badge(baseline_view), (mark, "magenta"))
+
+
+def finish_range(baseline_view: BaselineView) -> Text:
+    times = range_text(baseline_view)
+    return Text.assemble(("range ", "dim"), times) if times else Text()
+
+
+def slowdowns(baseline_view: BaselineView) -> Text:
+    """Return the slowdowns that the forecast assumes, one on each line."""
+    return Text("\n").join(Text(one_line(each), "yellow") for each in baseline_view.slowdowns)
 
 
 def estimate(baseline_view: BaselineView, *, worded: bool = False) -> Text:
@@ -61,22 +87,18 @@ def proviso(baseline_view: BaselineView) -> Text:
     return Text.assemble((one_line(baseline_view.proviso), "magenta"))
 
 
-def margin(baseline_view: BaselineView) -> Text:
+def margin(baseline_view: BaselineView, *, worded: bool = True) -> Text:
     """Return the time to spare. It is empty if the duration of some instance is unknown."""
     if baseline_view.status is BaselineStatus.UNKNOWN:
         return Text()
-    return Text.assemble((baseline_view.margin_text, LOOKS[baseline_view.status][1]))
+    text = baseline_view.margin_text if worded else baseline_view.margin_text.removesuffix(" to spare")
+    return Text.assemble((text, promise_badge(baseline_view)[1]))
 
 
 def named_times(baseline_view: BaselineView, **instants: float | None) -> list[Text]:
     """Return each time that is known, after its name. `alert_time=...` gives "alert time 05:30"."""
     known = ((name.replace("_", " "), at) for name, at in instants.items() if at is not None)
     return [Text.assemble((f"{name} ", "dim"), baseline_view.clock(at)) for name, at in known]
-
-
-def pessimistic(baseline_view: BaselineView) -> float | None:
-    """Return the pessimistic finish, or None if the duration of some instance is unknown."""
-    return None if baseline_view.unknown else baseline_view.pessimistic
 
 
 def history_bars(statuses: Iterable[BaselineStatus]) -> Text:

@@ -11,7 +11,6 @@ from dawnline.core.baselines.forecast.events import EventKind
 from dawnline.core.baselines.forecast.spans import SpanKind
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
-from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.workspace.baselines import BaselineView, KeyPath, KeyPathBar
 from dawnline.core.workspace.events import EventView
@@ -60,11 +59,6 @@ class ChartRow(NamedTuple):
         began = self.view.started or 0
         return any(event.kind is EventKind.SLOW and event.opened >= began for event in self.events)
 
-    @property
-    def is_hung(self) -> bool:
-        """Return whether the instance is running and slow. A check that keeps polling has not hung."""
-        return self.view.state is State.RUNNING and self.is_slow and not task_kind(self.view.kind).is_polled
-
     def label(self, text_style: str = "") -> Text:
         state = self.view.shown_state
         return Text.assemble((f"{glyph(state)} ", style(state)), (one_line(self.view.node), text_style))
@@ -89,7 +83,7 @@ def read_chart(workspace: Workspace, query: ChartQuery) -> Chart:
 
     def read_key_path(whole: bool) -> KeyPath:
         return workspace.baselines.key_path(
-            query.name, query.day, hour=query.hour, what_if=query.what_if, whole=whole
+            query.name, query.day, hour=query.hour, what_if=query.what_if, whole=whole, pessimistic=False
         )
 
     key_path = read_key_path(query.whole)
@@ -150,7 +144,7 @@ def remarks(row: ChartRow, now: float) -> list[Text]:
 def notes(row: ChartRow, now: float) -> list[Text]:
     """Return what to write beside a row's bar, the most important first.
 
-    Lost time comes before routine remarks.
+    An adjusted duration and lost time come before routine remarks.
     """
     timing = row.bar.timing
     all_remarks = remarks(row, now)
@@ -159,7 +153,9 @@ def notes(row: ChartRow, now: float) -> list[Text]:
     kinds = sorted(loss_texts, key=timing.seconds, reverse=True)
     losses = [Text(loss_texts[kind], "magenta") for kind in kinds]
     important = [each for each in all_remarks if each.style != "dim"]
-    return [*important, *losses, *all_remarks]
+    is_adjusted = timing.adjustments and row.view.state is not State.SUCCEEDED
+    adjustments = [Text(timing.adjustments, "magenta")] if is_adjusted else []
+    return [*important, *adjustments, *losses, *all_remarks]
 
 
 def _last_run_seconds(row: ChartRow, now: float) -> float | None:

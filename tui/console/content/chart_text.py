@@ -10,10 +10,11 @@ from dawnline.core.model.states import State
 from dawnline.core.workspace.baselines import BaselineView
 from dawnline.tui.console.content.baseline_cells import (
     DOT,
+    chance,
     estimate,
+    finish_range,
     margin,
     named_times,
-    pessimistic,
     proviso,
     restatement,
     status_text,
@@ -70,9 +71,11 @@ def subheading(chart: Chart, age: Text, room: int) -> Sides:
         parts.append(_gain(baseline_view, real_forecast))
         parts.append(Text(one_line(" ".join(chart.query.what_if)), "magenta"))
     else:
-        parts += named_times(
-            baseline_view, pessimistic=pessimistic(baseline_view), alert_time=baseline_view.alert_time
-        )
+        if late := chance(baseline_view):
+            parts.append(Text.assemble(late, (" chance of being late", "dim")))
+        if times := finish_range(baseline_view):
+            parts.append(times)
+        parts += named_times(baseline_view, alert_time=baseline_view.alert_time)
     if any(row.view.imported for row in chart.rows):
         reasons = (row.view.reason for row in chart.rows if row.view.imported and row.view.reason)
         parts.append(Text(one_line(f"imported history: {next(reasons, '')}".rstrip(": ")), "magenta"))
@@ -101,7 +104,7 @@ def _times_label(row: ChartRow) -> str:
 
 
 def row_facts(row: ChartRow, chart: Chart) -> RenderableType:
-    """Return the facts about a row. There are always four lines, so that the chart above does not move."""
+    """Return the facts about a row. There are always five lines, so that the chart above does not move."""
     view = row.view
     timing = row.bar.timing
     baseline_view = chart.key_path.baseline_view
@@ -118,9 +121,11 @@ def row_facts(row: ChartRow, chart: Chart) -> RenderableType:
         span += " if fixed now"
     elif not done and timing.usual is None:
         span += " at the earliest"
-    times = [Text(span)]
-    if timing.usual:
-        times.append(Text(f"usually {short_duration(timing.usual)}", "dim"))
+    duration = Text("unknown", "magenta")
+    if timing.adjustments:
+        duration = Text(timing.adjustments, "magenta")
+    elif timing.usual is not None:
+        duration = Text(f"usually {short_duration(timing.usual)}" if timing.usual else "none", "dim")
     slack = timing.latest_finish - timing.finish
     limits = named_times(baseline_view, start_by=timing.latest_start, finish_by=timing.latest_finish)
     if slack >= 0:
@@ -131,7 +136,8 @@ def row_facts(row: ChartRow, chart: Chart) -> RenderableType:
     return facts(
         [
             ("State", DOT.join(filter(None, state))),
-            (_times_label(row), DOT.join(times)),
+            (_times_label(row), Text(span)),
+            ("Duration", duration),
             ("Delays", DOT.join(losses) or Text("none", "dim")),
             ("Limits", DOT.join(limits)),
         ],

@@ -17,6 +17,7 @@ from dawnline.tui.console.content.chart_rows import Chart, ChartRow, notes, over
 from dawnline.tui.console.widgets.bar import first_fitting
 from dawnline.tui.console.widgets.lines import fit_to_width
 from dawnline.tui.formatting.states import glyph, style
+from dawnline.tui.formatting.statuses import range_text
 
 Cell = tuple[str, str]  # a character, and its style
 _BLANK: Cell = (" ", "")
@@ -92,6 +93,8 @@ def window_of(chart: Chart) -> TimeWindow:
     starts += [span.start for span in waits if span.end - span.start < _LONGEST_SHOWN_WAIT]
     start = min([*(starts or (each.start for each in timings)), baseline_view.alert_time])
     end = max(baseline_view.committed, baseline_view.estimate or 0, *(each.finish for each in timings))
+    if baseline_view.finish_range:
+        end = max(end, baseline_view.finish_range.p90)
     if now > start - (end - start):  # Include the current time, unless that would double the range.
         start = min(start, now)
     step = next((each for each in _TICK_STEPS if each * 24 >= end - start), _TICK_STEPS[-1])
@@ -143,16 +146,35 @@ class Timeline:
                     break
         return _text(cells)
 
+    def finish_range(self) -> Text:
+        """Return the line that shows when 8 nights in 10 finish. Its dot is the estimate."""
+        baseline_view = self.baseline_view
+        cells = [_BLANK] * self.width
+        if baseline_view.finish_range is None:
+            return _text(cells)
+        first, middle, last = map(self._column, baseline_view.finish_range)
+        signs = dict.fromkeys(range(max(0, first), min(last, self.width)), "─")
+        signs |= {first: "├", last: "┤"} if first < last else {}
+        self._draw_vertical_lines(cells)
+        for column, sign in (signs | {middle: "●"}).items():
+            if 0 <= column < self.width:
+                start = self.window.start + (column + 0.5) * self.window.span / self.width
+                instant = max(baseline_view.finish_range.p10, min(start, baseline_view.finish_range.p90))
+                cells[column] = (
+                    sign,
+                    self._style_at(baseline_view.finish_range.p50 if sign == "●" else instant),
+                )
+        note = Text.assemble(range_text(baseline_view), (", 8 nights in 10", "dim"))
+        first = max(0, min(first, self.width))
+        return _with_note(cells, [note], first, first, max(0, min(last + 1, self.width)))
+
     def row(self, row: ChartRow) -> Text:
         cells = [_BLANK] * self.width
         timing = row.bar.timing
         for span in timing.spans:
             if span.kind in _WAITS:
                 self._fill(cells, span.start, span.end, _WAITS[span.kind][1])
-        for _, instant, cell in reversed(self._vertical_lines()):
-            column = self._column(instant)
-            if 0 <= column < self.width:
-                cells[column] = cell
+        self._draw_vertical_lines(cells)
         ends = []
         for start, end, (character, text_style) in self._pieces(row):
             first = self._column(start)
@@ -170,6 +192,18 @@ class Timeline:
             last = edge + 1
         wait_start = self._column(min([timing.start, *(span.start for span in timing.spans)]))
         return _with_note(cells, notes(row, self.now), wait_start, max(0, first), min(last, self.width))
+
+    def _style_at(self, instant: float) -> str:
+        """Return the colour of a finish at this time."""
+        if instant > self.baseline_view.committed:
+            return "bold red"
+        return "bold yellow" if instant > self.baseline_view.alert_time else "bold cyan"
+
+    def _draw_vertical_lines(self, cells: list[Cell]) -> None:
+        for _, instant, cell in reversed(self._vertical_lines()):
+            column = self._column(instant)
+            if 0 <= column < self.width:
+                cells[column] = cell
 
     def _vertical_lines(self) -> list[tuple[str, float, Cell]]:
         return [

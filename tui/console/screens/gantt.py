@@ -14,33 +14,42 @@ from dawnline.tui.console.content.chart_rows import Chart, ChartRow
 from dawnline.tui.console.content.timeline import Timeline, TimeWindow, window_of
 from dawnline.tui.console.widgets.lines import fit_to_width, shorten_name, to_strip
 from dawnline.tui.console.widgets.virtual_list import VirtualList
+from dawnline.tui.formatting.statuses import range_text
 
-AXIS_LINES = 2  # the axis above the rows, and the captions below them
+_AXIS_LINES = 2  # the axis above the rows, and the captions below them
 _PAN_SHARE = 4  # One key pans by a quarter of the visible time.
+_RANGE_LABEL = "finish"
 _TIME_WIDTH = 6  # A node with several rows gets " HH:MM" after its name.
 
 
 class Gantt(VirtualList[ChartRow]):
-    """Shows a Gantt chart. It has a cursor only if it is `interactive`."""
+    """Shows a Gantt chart. It has a cursor only while it is `interactive`."""
 
     def __init__(self, *, interactive: bool, on_select: Callable[[], None] = lambda: None) -> None:
         super().__init__([], lambda row: row.key, on_select=on_select)
         self.chart: Chart | None = None
         self.zoomed: TimeWindow | None = None
-        self._heading = AXIS_LINES
-        self._interactive = interactive
+        self._heading = _AXIS_LINES
+        self.interactive = interactive
         self.empty = forecasting_notice()
         self._full_window = TimeWindow(0, 1)
         self._repeated_nodes: set[str] = set()
         self._name_width = 0
 
+    @property
+    def full_height(self) -> int:
+        """Return how many lines it needs to show every row."""
+        return len(self.rows) + self._heading
+
     def draw(self, chart: Chart, empty: Text) -> None:
         self.chart = chart
+        # The range of the finish has a line under the rows, which does not scroll.
+        self._heading = _AXIS_LINES + 1 if range_text(chart.key_path.baseline_view) else _AXIS_LINES
         self._full_window = window_of(chart)
         nodes = Counter(row.view.node for row in chart.rows)
         self._repeated_nodes = {node for node, times in nodes.items() if times > 1}
         widths = (cell_len(node) + (_TIME_WIDTH if node in self._repeated_nodes else 0) for node in nodes)
-        self._name_width = max(widths, default=0)
+        self._name_width = max([len(_RANGE_LABEL), *widths])
         self.show(chart.rows, empty)
 
     def show_message(self, message: Text) -> None:
@@ -77,7 +86,7 @@ class Gantt(VirtualList[ChartRow]):
         self._set_window(self._full_window)
 
     def on_resize(self) -> None:
-        if not self._interactive:
+        if not self.interactive:
             self.call_after_refresh(self.go_to_key_instance)
 
     def render_line(self, y: int) -> Strip:
@@ -100,8 +109,13 @@ class Gantt(VirtualList[ChartRow]):
         elif y <= last_row_y and index < len(self.rows):
             label = self._label(index, label_width)
             bars = timeline.row(self.rows[index])
+        elif y == last_row_y + self._heading - 1:
+            bars = timeline.captions()
+        elif y == last_row_y + 1:
+            label = Text(f"   {_RANGE_LABEL}", "dim")
+            bars = timeline.finish_range()
         else:
-            bars = timeline.captions() if y == last_row_y + 1 else Text()
+            bars = Text()
         return to_strip(
             fit_to_width(Text.assemble(fit_to_width(label, label_width + 1), " ", bars), width), self
         )
@@ -117,10 +131,15 @@ class Gantt(VirtualList[ChartRow]):
         label = row.label("dim" if is_minor else text_style)
         if row.view.node in self._repeated_nodes:
             label.append(f" {local_time(row.view.scheduled, row.view.zone):%H:%M}", "dim")
-        label = Text.assemble(
-            "*" if row.key in self.marks else " ", fit_to_width(shorten_name(label, width), width)
-        )
-        return Text.assemble((label.plain, "reverse bold")) if has_cursor and self._interactive else label
+        label = Text.assemble(self._margin_sign(row), fit_to_width(shorten_name(label, width), width))
+        return Text.assemble((label.plain, "reverse bold")) if has_cursor and self.interactive else label
+
+    def _margin_sign(self, row: ChartRow) -> str:
+        """Return `*` for a marked row. Without a cursor, `›` shows the instance that the keys act on."""
+        if row.key in self.marks:
+            return "*"
+        watched = self.chart.key_path.baseline_view.instance_to_watch if self.chart else None
+        return "›" if watched and watched.key == row.key and not self.interactive else " "
 
     def _set_window(self, window: TimeWindow) -> None:
         self.zoomed = window.within(self._full_window) if window.span < self._full_window.span - 1 else None

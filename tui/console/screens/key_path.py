@@ -8,14 +8,16 @@ from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.containers import Container, Vertical
 
 from dawnline.core.common.errors import DawnlineError, UsageError
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.workspace.baselines import BaselineView
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope, Tab
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.baseline_cells import no_baselines_notice
+from dawnline.tui.console.content.baseline_cells import no_baselines_notice, slowdowns
 from dawnline.tui.console.content.chart_rows import (
     Chart,
     ChartQuery,
@@ -29,25 +31,28 @@ from dawnline.tui.console.content.instance_cells import deleted_day_notice, inst
 from dawnline.tui.console.content.timeline import legend
 from dawnline.tui.console.screens.details import InstancePane
 from dawnline.tui.console.screens.forecast_page import ForecastPage
-from dawnline.tui.console.screens.gantt import AXIS_LINES, Gantt
-from dawnline.tui.console.screens.page import Hints, Page, hints_for
+from dawnline.tui.console.screens.gantt import Gantt
+from dawnline.tui.console.screens.page import WIDE_SCREEN, Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.lines import error_notice, notice
 from dawnline.tui.console.widgets.prompt import Prompt
-from dawnline.tui.console.widgets.sheet import Sheet
+from dawnline.tui.console.widgets.sheet import Sheet, facts
 
 _WHAT_IF_FORMS = "NODE=45m, NODE=skip or pool:NAME=16"
 # This splits at a comma, or at the spaces before the next "NAME=": "a=1h 30m b=skip" has two parts.
 _WHAT_IF_SEPARATOR = re.compile(r",|\s+(?=[^\s=]+\s*=)")
-_OTHER_LINES = 11  # The headings, the legend, the facts and the gaps take this many lines.
-_MIN_LOG_LINES = 6
+_HEADING_LINES = 4  # the two headings, the gap under them, and the legend
+_FACT_LINES = 8  # the divider, the selected instance's facts, and a line each for advice and a slowdown
+_MIN_LOG_LINES = 7
+_WIDE_LOWER_LINES = 16  # On a wide screen, a long chart leaves this many lines for the facts and the log.
+_TALL_PAGE = 30
 
 
 def _read(workspace: Workspace, query: ChartQuery | None) -> Chart | None:
     """Read the chart. Without a query, read the chart of the worst baseline."""
     if query is None:
-        board = workspace.baselines.board()
+        board = workspace.baselines.board(pessimistic=False)
         if not board.rows:
             return None
         query = query_for(board.rows[0].baseline_view, board.day)
@@ -55,7 +60,7 @@ def _read(workspace: Workspace, query: ChartQuery | None) -> Chart | None:
 
 
 class KeyPathPage(ForecastPage[ChartRow]):
-    """Shows the chart, with the facts and the log of the selected instance."""
+    """Shows the chart, with its advice, and the facts and the log of the selected instance."""
 
     scopes = Page.scopes | {KeyScope.KEY_PATH}
     body: Gantt
@@ -69,14 +74,17 @@ class KeyPathPage(ForecastPage[ChartRow]):
         self._legend = StatusBar(self._legend_sides)
         self._divider = Divider()
         self._facts = Sheet(classes="snug")
+        self._outlook = Sheet(classes="snug")  # tonight's slowdowns, and the advice
+        self._facts.styles.max_height = self._outlook.styles.max_height = "100h"
         self._log = InstancePane(self, log_only=True)
-        self._divider.display = self._facts.display = False
+        self._texts = Vertical(self._divider, self._facts, self._outlook)
+        self._lower = Container(self._texts, self._log)
+        self._lower.display = False
         self.body = Gantt(interactive=True, on_select=self._show_selected)
         self.reader = BackgroundReader(self, self._show, self.fail)
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._subheading, self.body, self._legend)
-        yield from (self._divider, self._facts, self._log)
+        yield from (self._heading, self._subheading, self.body, self._legend, self._lower)
 
     def on_resize(self) -> None:
         self._show_selected()
@@ -84,6 +92,25 @@ class KeyPathPage(ForecastPage[ChartRow]):
     @property
     def day(self) -> date:
         return (self._query and self._query.day) or self.console.poller.overview.today
+
+    @property
+    def baseline_view(self) -> BaselineView | None:
+        return self.body.chart.key_path.baseline_view if self.body.chart else None
+
+    @property
+    def advised_chart(self) -> Chart | None:
+        chart = self.body.chart
+        return (
+            chart if chart and chart.key_path.baseline_view.key_instance and not chart.query.what_if else None
+        )
+
+    def why_no_advice(self) -> str:
+        if self._query and self._query.what_if:
+            return "A what-if gets no advice. Press Esc to clear it."
+        return super().why_no_advice()
+
+    def show_advice(self) -> None:
+        self._show_outlook()
 
     def go_to(self, day: date | None) -> None:
         self._change_query(day=day)
@@ -100,7 +127,7 @@ class KeyPathPage(ForecastPage[ChartRow]):
             return [("deploy", None), ("palette", None), ("quit", None)]
         if self.body.selected is None:
             return hints_for("previous_day", "next_day", "next_baseline", "back")
-        hints: Hints = [*instance_hints(self.instance)[:2], ("what_if", None)]
+        hints: Hints = [*instance_hints(self.instance)[:2], *self.advice_hints(), ("what_if", None)]
         if self._query.what_if:
             hints.append(("back", "clear"))
         hints.append(("zoom_in", None))
@@ -124,9 +151,13 @@ class KeyPathPage(ForecastPage[ChartRow]):
             self.reader.read(partial(_read, self.workspace, self._query), query_changed=query_changed)
 
     def tick(self) -> None:
+        super().tick()
+        self._update_headings()
+        self._log.tick()
+
+    def _update_headings(self) -> None:
         self._heading.update()
         self._subheading.update()
-        self._log.tick()
 
     def fail(self, error: DawnlineError) -> None:
         chart = self.body.chart
@@ -158,6 +189,8 @@ class KeyPathPage(ForecastPage[ChartRow]):
         self._change_query(whole=not (self._query and self._query.whole))
 
     def do_back(self) -> None:
+        if self.drop_wish_for_advice():
+            return
         if self.body.marks:
             super().do_back()
         elif self._query and self._query.what_if:
@@ -208,6 +241,7 @@ class KeyPathPage(ForecastPage[ChartRow]):
         self.body.draw(chart, deleted_day_notice(baseline_view.day) if chart.is_purged else no_nodes)
         old_view = old_chart.key_path.baseline_view if old_chart else None
         if not old_view or (old_view.title, old_view.day) != (baseline_view.title, baseline_view.day):
+            self.advice.clear()
             self.body.fit()
             self.body.go_to_key_instance()
         elif not (self.has_had_key and selected and self.body.select(selected.key)):
@@ -216,18 +250,45 @@ class KeyPathPage(ForecastPage[ChartRow]):
     def _show_selected(self) -> None:
         chart = self.body.chart
         row = self.body.selected
-        rows = len(self.body.rows)
-        self._divider.display = self._facts.display = self._legend.display = row is not None
-        spare = self.size.height - _OTHER_LINES - rows - AXIS_LINES
-        self._log.display = row is not None and spare >= _MIN_LOG_LINES
-        self.body.styles.height = rows + AXIS_LINES + 1 if self._log.display else "1fr"
-        self.tick()
+        self._lower.display = self._legend.display = row is not None
+        self._lay_out()
+        self._update_headings()
         self._legend.update()
         if chart and row:
             self._divider.show(Text(one_line(row.view.id), "bold"))
             self._facts.show(row_facts(row, chart))
+        self._show_outlook()
         if self._log.display:
             self._log.follow(self.instance)
+
+    @property
+    def _has_log_beside(self) -> bool:
+        return self.size.width >= WIDE_SCREEN and self.size.height >= _TALL_PAGE
+
+    def _lay_out(self) -> None:
+        """Put the log beside the facts on a large screen. On a smaller one, it goes below them if it fits."""
+        room = self.size.height - _HEADING_LINES
+        is_beside = self._has_log_beside
+        chart_height = self.body.full_height + 1
+        if is_beside:
+            chart_height = min(chart_height, room - _WIDE_LOWER_LINES)
+        fits = is_beside or room - chart_height - _FACT_LINES >= _MIN_LOG_LINES
+        self._log.display = fits and self.body.selected is not None
+        self.body.styles.height = chart_height if self._log.display else "1fr"
+        self._subheading.set_class(self.size.height >= _TALL_PAGE, "spaced")
+        self._lower.styles.layout = "horizontal" if is_beside else "vertical"
+        self._lower.styles.height = "1fr" if self._log.display else "auto"
+        self._texts.styles.height = "1fr" if is_beside else "auto"
+        self._outlook.styles.margin = (1, 0, 0, 0) if is_beside else 0
+        self._log.styles.width = "45%" if is_beside else "1fr"
+        self._log.styles.margin = (0, 0, 0, 1) if is_beside else (1, 0, 0, 0)
+
+    def _show_outlook(self) -> None:
+        promise = self.baseline_view
+        tonight = slowdowns(promise) if promise else None
+        pairs = [("Tonight", tonight), *self.advice_facts(in_full=self._has_log_beside)]
+        self._outlook.display = any(value for _, value in pairs)
+        self._outlook.show(facts(pairs))
 
     def _heading_sides(self, room: int) -> Sides:
         chart = self.body.chart

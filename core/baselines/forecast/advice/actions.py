@@ -1,0 +1,54 @@
+"""Defines the actions that can be advised, and what each one changes in the input of a forecast."""
+
+from dataclasses import replace
+from enum import StrEnum
+from typing import NamedTuple
+
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.states import AttemptCause, FreezeReason
+
+
+class AdviceKind(StrEnum):
+    """Names the sorts of action that can be advised."""
+
+    RERUN = "rerun"  # run an instance again that is failed, killed or lost
+    UNFREEZE = "unfreeze"
+    RESTART = "restart"  # kill a hung task, and run it again
+    ADD_SLOTS = "add_slots"
+    HOLD = "hold"  # freeze work that no baseline needs, so that it takes no slot or database file
+    START_EARLIER = "start_earlier"
+
+    @property
+    def unblocks(self) -> bool:
+        """Return whether the promise cannot finish without this action, or another repair."""
+        return self in (AdviceKind.RERUN, AdviceKind.UNFREEZE)
+
+
+class AdvisedAction(NamedTuple):
+    """Describes one thing to do, to some instances or to a pool."""
+
+    kind: AdviceKind
+    keys: tuple[int, ...] = ()  # the instances, the most important first
+    pool: str = ""
+    slots: int = 0  # the pool's new size
+
+    def applied_to(self, forecast_input: ForecastInput, at: float) -> ForecastInput:
+        """Return a copy of the input, in which the action takes effect at the time `at`."""
+        if self.kind is AdviceKind.ADD_SLOTS:
+            return replace(forecast_input, pools={**forecast_input.pools, self.pool: self.slots})
+        changed = {key: self._changed(forecast_input.instances[key], at) for key in self.keys}
+        return replace(forecast_input, instances=forecast_input.instances | changed)
+
+    def _changed(self, original: Instance, at: float) -> Instance:
+        instance = original.copy()
+        if self.kind is AdviceKind.HOLD:
+            instance.hold = FreezeReason.FREEZE
+        elif self.kind is AdviceKind.START_EARLIER:
+            instance.due = at
+        else:
+            instance.reopen(AttemptCause.RERUN)
+            instance.hold = None
+            instance.stop = None
+            instance.due = max(at, min(instance.due, instance.scheduled))
+        return instance

@@ -1,0 +1,18 @@
+"""Prints sentences, wrapped to the width of the terminal."""
+
+import shutil
+import textwrap
+
+from dawnline.tui.cli.output import say
+
+_LEAST_ROOM = 30
+
+
+def paragraph(text: str, style: str = "", *, lead: str = "") -> None:
+    """Print `lead` and the text. Later lines are indented as far as `lead`, and no word or id is split."""
+    from rich.cells import cell_len
+
+    indent = cell_len(lead)
+    room = max(_LEAST_ROOM, shutil.get_terminal_size().columns - indent)
+    for number, line in enumerate(textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)):
+        say(" " * indent if number else lead, (line, style))
