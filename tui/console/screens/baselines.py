@@ -278,7 +278,7 @@ class BaselinesPage(ForecastPage[AnyLine]):
             self.body.columns = board_columns(
                 lines, self._forecast.board.day, self._expanded, self.size.width, simulated=self.console.demo
             )
-            self.body.show(lines, no_baselines_notice(), from_top=not self.has_had_key)
+            self.body.show(lines, no_baselines_notice(), from_top=not self.user_pressed_key)
 
     def _show_selected(self) -> None:
         line = self.body.selected
