@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from shlex import join
 
 from dawnline.core.baselines.forecast.advice.actions import AdviceKind, AdvisedAction
+from dawnline.core.baselines.forecast.advice.candidates import Candidates
 from dawnline.core.baselines.forecast.advice.trials import Advice, advise
 from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast, BaselineStatus
 from dawnline.core.baselines.live.baseline_view import BaselineView
@@ -74,13 +75,16 @@ def advice_for(
     assessment: Assessment, forecast: BaselineForecast, view: BaselineView, catalog: Catalog
 ) -> list[AdviceView]:
     live = {number for number, entry in catalog.entries.items() if entry.live}
-    found = advise(assessment, forecast, live, is_in_trouble=is_in_trouble(view))
+    paused = {number for number in live if catalog.entries[number].paused}
+    candidates = Candidates(assessment, forecast, live, paused)
+    found = advise(assessment, forecast, candidates, is_in_trouble=is_in_trouble(view))
     return [_view_of(advice, assessment, view, catalog) for advice in found]
 
 
 def _view_of(advice: Advice, assessment: Assessment, view: BaselineView, catalog: Catalog) -> AdviceView:
     action = advice.action
     instances = [view_of(assessment.forecast_input.instances[key], catalog) for key in action.keys]
+    cautions = (_caution(action, instances, assessment, catalog), _assumed_repairs(action, view))
     return AdviceView(
         kind=action.kind,
         target=instances[0].id if instances else action.pool,
@@ -91,7 +95,7 @@ def _view_of(advice: Advice, assessment: Assessment, view: BaselineView, catalog
         instead_of=advice.instead_of,
         estimate=advice.odds.finish_range.p50,
         chance_late=None if view.unknown else advice.odds.chance_after(view.committed),
-        caution=_caution(action, instances, assessment, catalog),
+        caution=" ".join(filter(None, cautions)),
         request=_request(action, instances),
     )
 
@@ -135,6 +139,15 @@ def _caution(
             first = instances[0]
             time = f"{local_time(first.scheduled, first.zone):%H:%M}"
             return f"{first.node} is scheduled for {time}. Before then, its data may be incomplete."
+
+
+def _assumed_repairs(action: AdvisedAction, view: BaselineView) -> str:
+    """Name what else blocks the promise. The action alone saves nothing until that is fixed."""
+    others = [each.id.rpartition("@")[0] for each in view.blocked_by if each.key not in action.keys]
+    if not others:
+        return ""
+    subject = f"{others[0]} is" if len(others) == 1 else f"{others[0]} and {len(others) - 1:,} more are"
+    return f"The saving assumes that {subject} fixed now too."
 
 
 def _rerun_cautions(instances: list[InstanceView], assessment: Assessment, catalog: Catalog) -> list[str]:

@@ -65,7 +65,7 @@ async def test_killing_and_rerunning_a_hung_job_takes_four_keys(night, size):
 async def test_a_hung_job_behind_a_failure_takes_three_keys(night, size):
     project = promising(night, "blocked")
     async with desk_at(project, size) as desk:
-        await desk.until("Advice 1/2")
+        await desk.until("O other")
         await desk.press("O", "A", "y")
         assert project.states("payments", "clean") == ["failed", "running"]
         assert project["clean"].attempts == 2

@@ -10,7 +10,7 @@ from dawnline.tui.cli.paragraphs import paragraph
 from dawnline.tui.formatting.advice_text import gain_text
 
 
-def advice_document(advice: AdviceView, zone: str) -> Document:
+def advice_document(advice: AdviceView, zone: str, *, with_command: bool) -> Document:
     return {
         "action": advice.kind,
         "target": advice.target,
@@ -22,7 +22,7 @@ def advice_document(advice: AdviceView, zone: str) -> Document:
         "slots": advice.slots,
         "text": advice.text,
         "caution": advice.caution or None,
-        "command": advice.command,
+        "command": advice.command if with_command else None,
         "change": advice.file_change,
     }
 

@@ -110,7 +110,10 @@ def keypath(
                 "key_path": [bar.instance.id for bar in key_path.path],
                 "scope": list(map(_bar_document, key_path.scope)),
                 "without_what_if": _promise_document(without_what_if) if without_what_if else None,
-                "advice": [advice_document(each, promise.zone) for each in key_path.advice],
+                "advice": [
+                    advice_document(each, promise.zone, with_command=as_of is None)
+                    for each in key_path.advice
+                ],
             }
         )
         return
@@ -165,8 +168,8 @@ def _print_odds(promise: "BaselineView") -> None:
     from dawnline.tui.formatting.statuses import range_text
 
     sentences = []
-    if finish_range := range_text(promise):
-        sentences.append(f"8 nights in 10 finish {finish_range}.")
+    if times := range_text(promise, " and "):
+        sentences.append(f"8 nights in 10 finish between {times}.")
     if promise.chance_text:
         sentences.append(f"The chance of being late is {promise.chance_text}.")
     paragraph(" ".join(sentences), "bold yellow" if promise.is_uncertain else "")

@@ -42,6 +42,9 @@ def rerun(
         list[str] | None,
         typer.Option(metavar="ID", help="A descendant not to rerun.", autocompletion=completion.instances),
     ] = None,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Kill a running instance, and run it again.")
+    ] = False,
     fresh_params: FreshParams = False,
     yes: Yes = False,
     dry_run: DryRun = False,
@@ -63,6 +66,7 @@ def rerun(
         through=parse_relative_day(through, workspace.overview().today) if through else None,
         leave_out=frozenset(_keys(workspace, leave_out or [])),
         fresh_params=fresh_params,
+        restart=restart,
     )
     _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 

@@ -41,8 +41,10 @@ def chance_badge(promise: "BaselineView") -> tuple[str, str]:
     return promise.chance_text, "bold yellow" if chance >= _NOTABLE else ""
 
 
-def range_text(promise: "BaselineView") -> str:
+def range_text(promise: "BaselineView", separator: str = "–") -> str:
     """Return when 8 nights in 10 finish, such as "05:20–06:10". It is empty if there is no range to show."""
     if promise.finish_range is None or promise.finished:
         return ""
-    return f"{promise.clock(promise.finish_range.p10)}–{promise.clock(promise.finish_range.p90)}"
+    earliest = promise.clock(promise.finish_range.p10)
+    latest = promise.clock(promise.finish_range.p90)
+    return "" if earliest == latest else f"{earliest}{separator}{latest}"

@@ -1,9 +1,12 @@
 """Each advice is carried out in a real engine, and compared with the same night without it."""
 
+import random
+
 import pytest
 
 from dawnline.core.baselines.forecast.advice import trials
 from dawnline.core.common.errors import RefusedError
+from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import PENDING
 from dawnline.core.workspace.early_starts import preview_early_start, start_early
 from tests.projects import DAY, at
@@ -47,6 +50,10 @@ def play(n, first_attempts=None):
 
 def advice_of(n):
     return n.workspace.baselines.advice("morning")
+
+
+def estimate_of(n):
+    return n.workspace.baselines.key_path("morning").baseline_view.estimate
 
 
 def summary(n):
@@ -100,9 +107,10 @@ def test_a_restart_keeps_its_slot_and_saves_what_it_promised(night):
     assert (advice.kind, advice.command) == ("restart", "dawnline rerun --restart load@2026-03-10T01:00")
     advised.ask(advice.request)
     assert advised.states("load", "other") == ["running", "queued"]
-    # The forecast expects a task that is 70 minutes overdue to need 70 more.
-    assert play(left_alone, {"load": 160 * 60}) - play(advised) == pytest.approx(advice.saves, abs=60)
-    assert advice.saves == pytest.approx(50 * 60, abs=60)
+    # Left alone, the task hangs for as long as the forecast expects.
+    hang = estimate_of(left_alone) - 30 * 60 - at("01:00")
+    assert play(left_alone, {"load": hang}) - play(advised) == pytest.approx(advice.saves, abs=60)
+    assert advised["report"].finished == at("03:20")
 
 
 def test_more_slots_save_what_they_promised_and_are_no_more_than_needed(night):
@@ -118,7 +126,8 @@ def test_more_slots_save_what_they_promised_and_are_no_more_than_needed(night):
 
 
 def test_holding_includes_the_work_that_would_take_the_freed_slot(night):
-    advised, left_alone = (night(CHAIN + RIVAL, f"pools: {{default: 1}}\n{MORNING}") for _ in range(2))
+    settings = f"pools: {{default: 1}}\n{MORNING.replace('04:00', '06:00')}"
+    advised, left_alone = (night(CHAIN + RIVAL, settings) for _ in range(2))
     advice = advice_of(advised)[0]
     assert (advice.kind, [each.node for each in advice.instances]) == ("hold", ["archive", "cleanup"])
     assert "until you unfreeze it" in advice.caution
@@ -188,7 +197,7 @@ def test_work_that_another_baseline_needs_is_never_held(night):
     settings = """
         pools: {default: 1}
         baselines:
-          morning: {nodes: [report], committed: '04:00'}
+          morning: {nodes: [report], committed: '06:00'}
           evening: {nodes: [archive], committed: '20:00'}
         """
     assert summary(night(CHAIN + RIVAL, settings)) == [("add_slots", "default")]
@@ -215,7 +224,7 @@ def test_many_failures_are_one_advice_and_cost_one_trial(night, monkeypatch):
     n.review()
     assert calls == []
     (advice,) = advice_of(n)
-    assert (advice.text, len(calls)) == ("Rerun a and 4 more", 1)
+    assert (advice.text, len(calls)) == (f"Rerun {advice.instances[0].node} and 4 more", 1)
     n.ask(advice.request)
     assert set(n.states(*"abcde")) == {"running"}
 
@@ -227,3 +236,79 @@ def test_a_finished_promise_and_a_what_if_get_no_advice(night):
     n.operate("rerun", "load")
     play(n)
     assert advice_of(n) == []
+
+
+def test_a_restart_saves_no_more_than_the_time_until_the_timeout(night):
+    nodes = CHAIN.replace("expected: 20m", "expected: 20m, timeout: 100m")
+    advised, left_alone = hung(night, nodes), hung(night, nodes)
+    advice = advice_of(advised)[0]
+    assert (advice.kind, advice.saves) == ("restart", 10 * 60)
+    advised.ask(advice.request)
+    left_alone.go_to("02:40")
+    left_alone.operate("rerun", "load")
+    assert play(left_alone) - play(advised) >= advice.saves
+
+
+def test_a_task_of_a_paused_node_is_not_restarted_because_it_would_stay_frozen(night):
+    n = hung(night)
+    n.ask(Operation(OperationType.PAUSE, node=n.workspace.nodes.all()["load"].number))
+    assert ("restart", "load") not in summary(n)
+
+
+def test_restarting_a_hung_task_outside_the_scope_frees_its_slot(night):
+    def stuck():
+        n = night(
+            CHAIN + "hog: {shell: x, schedule: daily 00:30, expected: 10m}",
+            f"pools: {{default: 1}}\n{MORNING}",
+        )
+        n.go_to("00:30")
+        n.go_to("01:30")
+        return n
+
+    advised, left_alone = stuck(), stuck()
+    (advice,) = (each for each in advice_of(advised) if each.kind == "restart")
+    advised.ask(advice.request)
+    hang = estimate_of(left_alone) - 50 * 60 - at("00:30")
+    assert play(left_alone, {"hog": hang}) - play(advised) == pytest.approx(advice.saves, abs=60)
+
+
+def test_a_saving_that_needs_another_repair_says_so(night):
+    n = night(PARTS, MORNING)
+    n.go_to("01:00")
+    n.finish("a", "b", code=1)
+    cautions = {each.text: each.caution for each in advice_of(n)}
+    assert cautions["Rerun a"] == "The saving assumes that b is fixed now too."
+
+
+def random_night(night, seed):
+    """Return a night with few slots and with work outside the baseline, at its first minute."""
+    rng = random.Random(seed)
+    lines = []
+    for index in range(12):
+        parents = ", ".join(f"n{each}" for each in range(index) if rng.random() < 0.15)
+        schedule = f"daily 0{rng.choice([1, 1, 1, 2, 3])}:{rng.randrange(60) if index else 0:02}"
+        minutes = rng.randint(5, 70)
+        lines.append(
+            f"n{index}: {{shell: x, schedule: {schedule}, expected: {minutes}m, after: [{parents}]}}"
+        )
+    lines.append("report: {shell: x, schedule: daily 01:00, expected: 10m, after: [n3, n7, n9, n11]}")
+    nodes = "\n".join(lines)
+    n = night(nodes, f"pools: {{default: {rng.randint(1, 3)}}}\n{MORNING.replace('04:00', '05:00')}")
+    n.go_to("01:00")
+    return n, nodes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_every_advice_on_a_random_night_saves_what_it_promised(night, seed):
+    left_alone, nodes = random_night(night, seed)
+    all_advice = advice_of(left_alone)
+    assert all_advice
+    finish = play(left_alone)
+    for advice in all_advice:
+        advised, _ = random_night(night, seed)
+        if advice.request:
+            advised.ask(advice.request)
+        else:
+            advised.deploy(nodes, f"pools: {{default: {advice.slots}}}\n{MORNING.replace('04:00', '05:00')}")
+        assert finish - play(advised) == pytest.approx(advice.saves, abs=60), advice.text

@@ -171,7 +171,7 @@ async def test_a_failure_outside_every_baseline_is_on_the_board(night):
     project.finish("extra0", "extra1", "extra2", "extra3", code=2)
     async with desk_at(project) as desk:
         assert "✗ 4" in desk.lines[3]
-        assert "extra0 is failed, and no baseline depends on it" in desk.text
+        assert "extra0 has failed, outside every baseline" in desk.text
         assert "1 more" in desk.text
         await desk.press("r", "y")
         assert project.states("extra0") == ["running"]

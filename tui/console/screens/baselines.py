@@ -9,6 +9,7 @@ from textual.containers import Horizontal, Vertical
 
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.model.states import State
 from dawnline.core.workspace.advice import is_in_trouble
 from dawnline.core.workspace.baselines import BaselineView
 from dawnline.core.workspace.views import InstanceView
@@ -332,7 +333,8 @@ class BaselinesPage(ForecastPage[AnyLine]):
     def _show_facts(self) -> None:
         line = self.body.selected
         if isinstance(line, FailureLine):
-            words = f"{line.instance.node} is {line.instance.state}, and no baseline depends on it"
+            ended = "was lost" if line.instance.state is State.LOST else "has failed"
+            words = f"{line.instance.node} {ended}, outside every baseline"
             self._headline.show(Text(one_line(words), "bold red"))
             self._facts.show(failure_facts(line, self.console.now))
         elif line:

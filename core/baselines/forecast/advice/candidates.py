@@ -36,13 +36,20 @@ class _QueueWait(NamedTuple):
 class Candidates:
     """Reads the simulated day of an unfinished promise, to see where it loses time."""
 
-    def __init__(self, assessment: Assessment, forecast: BaselineForecast, live: Collection[int]) -> None:
-        """`live` has the numbers of the nodes that have not been removed."""
+    def __init__(
+        self,
+        assessment: Assessment,
+        forecast: BaselineForecast,
+        live: Collection[int],
+        paused: Collection[int],
+    ) -> None:
+        """`live` has the numbers of the nodes that have not been removed, and `paused` of the paused ones."""
         self._assessment = assessment
         self._input = assessment.forecast_input
         self._predicted = assessment.simulated.predicted
         self._forecast = forecast
         self._live = live
+        self._paused = paused
 
     def repairs(self) -> Iterator[AdvisedAction]:
         """Yield the reruns and the unfreezing that the promise needs, the most urgent first."""
@@ -73,7 +80,7 @@ class Candidates:
             for instance in self._input.instances.values()
             if instance.state is State.RUNNING
             and self._has_hung(instance)
-            and isinstance(restart_action(instance, self._rule(instance)), InstanceAction)
+            and self._can_run_again(instance)
             and (instance.key in self._forecast.scope or self._seconds_in_the_way(instance))
         ]
         hung.sort(key=lambda each: (each.key not in self._forecast.key_path, each.started))
@@ -87,8 +94,17 @@ class Candidates:
         is_slow = overrun > max(likely * baseline.slow_by, baseline.slow_at_least)
         return is_slow and likely > 0 and self._node(instance).takes_slot
 
+    def _can_run_again(self, instance: Instance) -> bool:
+        """Return whether a restart would be accepted, would not be frozen, and would not time out."""
+        timeout = self._node(instance).timeout
+        return (
+            isinstance(restart_action(instance, self._rule(instance)), InstanceAction)
+            and instance.node_number not in self._paused
+            and (timeout is None or self._assessment.durations.likely(instance) <= timeout)
+        )
+
     def _holds(self) -> Variants:
-        """Hold work that has not started. Work that any baseline needs is never held."""
+        """Hold work that has not started. Work in the scope of any promise is never held."""
         if not self._queue_waits:
             return []
         last_time = min(self._forecast.estimate or 0, self._input.now + _LATEST_HOLD_SECONDS)

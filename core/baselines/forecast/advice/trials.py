@@ -4,10 +4,10 @@ A simulation with the likely durations is quick, so it chooses among the actions
 the full forecast, with all its possible nights.
 """
 
-from collections.abc import Collection
+from math import inf
 from typing import NamedTuple
 
-from dawnline.core.baselines.forecast.advice.actions import AdvisedAction
+from dawnline.core.baselines.forecast.advice.actions import AdviceKind, AdvisedAction
 from dawnline.core.baselines.forecast.advice.candidates import Candidates, Variants
 from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
@@ -36,15 +36,11 @@ class Advice(NamedTuple):
 
 
 def advise(
-    assessment: Assessment, forecast: BaselineForecast, live: Collection[int], *, is_in_trouble: bool
+    assessment: Assessment, forecast: BaselineForecast, candidates: Candidates, *, is_in_trouble: bool
 ) -> list[Advice]:
-    """Return the repairs that the promise needs, and then the actions that save most.
-
-    `live` has the numbers of the nodes that have not been removed.
-    """
+    """Return the repairs that the promise needs, and then the actions that save most."""
     if forecast.finished or forecast.odds is None:
         return []
-    candidates = Candidates(assessment, forecast, live)
     trials = _Trials(assessment, forecast, forecast.odds)
     repairs = list(map(trials.repair, candidates.repairs()))
     return [*repairs, *trials.best_of(candidates.speedups(is_in_trouble=is_in_trouble))]
@@ -82,10 +78,20 @@ class _Trials:
                 (each for each in variants[:-1] if self._rough_saving(each) >= enough), variants[-1]
             )
             odds = self._full_forecast(action.applied_to(self._input, self._input.now))
-            saves = self._estimate - odds.finish_range.p50
+            saves = min(self._estimate - odds.finish_range.p50, self._most_saving(action))
             if saves >= self._least_saving:
                 found.append(Advice(action, saves, odds))
         return sorted(found, key=lambda advice: -advice.saves)
+
+    def _most_saving(self, action: AdvisedAction) -> float:
+        """Limit the saving of a restart. The forecast lets a task run on, but its `timeout` would stop it."""
+        if action.kind is not AdviceKind.RESTART:
+            return inf
+        instance = self._input.instances[action.keys[0]]
+        node = self._input.nodes[instance.node_number]
+        if node.timeout is None or instance.started is None:
+            return inf
+        return instance.started + node.timeout - self._input.now
 
     def _rough_saving(self, action: AdvisedAction) -> float:
         changed = self._simulate(action.applied_to(self._input, self._input.now))
