@@ -149,6 +149,8 @@ class BaselinesPage(ForecastPage[AnyLine]):
         hints = [*instance_hints(self.instance)[:2], *self.advice_hints()]
         if line := self._promise_line:
             hints.append(("key_path", None))
+            if line.row.baseline_view.finished:
+                hints.insert(0, ("explain", None))
             if self._is_in_chart:
                 hints.append(("out_of_chart", None))
             elif self._has_folded_cycles(line):
@@ -157,6 +159,8 @@ class BaselinesPage(ForecastPage[AnyLine]):
                 hints.append(("into_chart", None))
             if line.group in self._expanded and not self._is_in_chart:
                 hints.append(("out_of_chart", "fold"))
+            if is_in_trouble(line.row.baseline_view):
+                hints.append(("explain", None))
         return hints + hints_for("previous_day", "next_day", "palette", "quit")
 
     def reload(self, *, query_changed: bool = False) -> None:

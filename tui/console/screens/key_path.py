@@ -130,6 +130,8 @@ class KeyPathPage(ForecastPage[ChartRow]):
         hints: Hints = [*instance_hints(self.instance)[:2], *self.advice_hints(), ("what_if", None)]
         if self._query.what_if:
             hints.append(("back", "clear"))
+        is_finished = self.baseline_view is not None and self.baseline_view.finished
+        hints.insert(0 if is_finished else len(hints), ("explain", None))
         hints.append(("zoom_in", None))
         if self.body.zoomed:
             hints += hints_for("pan_later", "fit")
