@@ -196,12 +196,12 @@ def _miss_row(record: "BaselineRecord", miss: "PromiseResult") -> list[Cell]:
 
 
 def _write_csv(path: Path, records: list["BaselineRecord"]) -> None:
-    """Write a row for each promise. A byte-order mark tells spreadsheets that the file is UTF-8."""
+    """Write a row for each promise. Spreadsheets need a byte-order mark to read other text than ASCII."""
+    rows = [_csv_row(record, result) for record in records for result in record.results]
+    is_ascii = all(str(cell).isascii() for row in rows for cell in row)
     try:
-        with path.expanduser().open("w", encoding="utf-8-sig", newline="") as file:
-            writer = csv_module.writer(file)
-            writer.writerow(_CSV_COLUMNS)
-            writer.writerows(_csv_row(record, result) for record in records for result in record.results)
+        with path.expanduser().open("w", encoding="ascii" if is_ascii else "utf-8-sig", newline="") as file:
+            csv_module.writer(file).writerows([_CSV_COLUMNS, *rows])
     except OSError as error:
         raise UnreachableError(f"cannot write {path}: {error.strerror}") from error
 

@@ -4,18 +4,20 @@ Each handler gets the page that is on top of the stack.
 """
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.tui.console.actions import Tab
+from dawnline.tui.console.content.chart_rows import query_for
 from dawnline.tui.console.content.instance_cells import time_text
 from dawnline.tui.console.screens.backfill_form import BackfillForm
 from dawnline.tui.console.screens.deploy import DeployDialog
 from dawnline.tui.console.screens.details import DetailsPage
 from dawnline.tui.console.screens.dialog import Answer, QuestionDialog
+from dawnline.tui.console.screens.forecast_page import ForecastPage
 from dawnline.tui.console.screens.log import LogPage
 from dawnline.tui.console.screens.machines import MachinesPage
 from dawnline.tui.console.screens.page import ConsoleServices, DayPage, Page
@@ -47,10 +49,11 @@ def show_wait_reasons(page: Page) -> None:
     page.open_for_instance(WhyPage)
 
 
-def show_why_late(page: Page) -> None:
+def show_why_late(page: ForecastPage[Any]) -> None:
     from dawnline.tui.console.screens.why_late import WhyLatePage
 
-    if query := getattr(page, "_chart_query", None) or getattr(page, "_query", None):
+    if promise := page.baseline_view:
+        query = query_for(promise, page.console.poller.overview.today)
         page.console.open(WhyLatePage(query.name, query.day, query.hour))
     else:
         page.console.say("No baseline is selected.")

@@ -136,11 +136,12 @@ def test_a_slow_or_failing_task_of_the_baseline_is_the_cause_of_the_wait_for_its
 
 
 def test_a_wait_while_a_slot_was_free_is_the_engines(nights):
-    project = nights.begin().until("01:29:59").project
-    project.clock.at = nights.time("01:30:40")
+    project = nights.begin().until("01:09:59").project
+    project.clock.at = nights.time("01:10:40")
     (name,) = project.running
-    project.executor.end(name, Outcome(State.SUCCEEDED, nights.time("01:30"), 0))
-    assert nights.until("06:00").causes() == [("report", "engine", 1)]
+    project.executor.end(name, Outcome(State.SUCCEEDED, nights.time("01:10"), 0))
+    project.tick()
+    assert nights.until("06:00").causes() == [("load", "engine", 1)]
 
 
 def test_a_late_file(nights):

@@ -155,7 +155,7 @@ def test_a_range_of_days_as_csv(imported):
     dawnline = imported(FIRST_DAYS | {DAY: TROUBLES["slow"], "2025-03-04": USUAL})
     file = dawnline.root / "sla.csv"
     assert dawnline.json("sla", "--from", "2025-03-02", "--to", DAY, "--csv", file)[0]["kept"] == 1
-    rows = list(csv.DictReader(file.read_text("utf-8-sig").splitlines()))
+    rows = list(csv.DictReader(file.read_text("ascii").splitlines()))
     assert [(row["day"], row["result"], row["late_by"], row["cause"], row["cause_id"]) for row in rows] == [
         ("2025-03-02", "kept", "", "", ""),
         (DAY, "missed", "2400", "slow", "load@2025-03-03T01:00"),
