@@ -4,19 +4,21 @@ Each handler gets the page that is on top of the stack.
 """
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.tui.console.actions import Tab
+from dawnline.tui.console.content.chart_rows import query_for
 from dawnline.tui.console.content.instance_cells import time_text
 from dawnline.tui.console.screens.backfill_form import BackfillForm
 from dawnline.tui.console.screens.definition import DefinitionPage
 from dawnline.tui.console.screens.deploy import DeployDialog
 from dawnline.tui.console.screens.details import DetailsPage
 from dawnline.tui.console.screens.dialog import Answer, QuestionDialog
+from dawnline.tui.console.screens.forecast_page import ForecastPage
 from dawnline.tui.console.screens.log import LogPage
 from dawnline.tui.console.screens.machines import MachinesPage
 from dawnline.tui.console.screens.page import ConsoleServices, DayPage, Page
@@ -48,10 +50,11 @@ def show_wait_reasons(page: Page) -> None:
     page.open_for_instance(WhyPage)
 
 
-def show_why_late(page: Page) -> None:
+def show_why_late(page: ForecastPage[Any]) -> None:
     from dawnline.tui.console.screens.why_late import WhyLatePage
 
-    if query := getattr(page, "_chart_query", None) or getattr(page, "_query", None):
+    if promise := page.baseline_view:
+        query = query_for(promise, page.console.poller.overview.today)
         page.console.open(WhyLatePage(query.name, query.day, query.hour))
     else:
         page.console.say("No baseline is selected.")
@@ -82,6 +85,26 @@ def show_parents(page: Page) -> None:
 
 def show_children(page: Page) -> None:
     page.open_for_instance(partial(RelativesPage, parents=False))
+
+
+def show_graph(page: Page) -> None:
+    from dawnline.tui.console.screens.graph import GraphPage
+
+    if isinstance(page, GraphPage):
+        page.do_centre()
+    else:
+        page.open_for_instance(GraphPage)
+
+
+def search_logs(page: Page) -> None:
+    from dawnline.tui.console.screens.log_search import LogSearchPage
+
+    if isinstance(page, LogSearchPage):
+        page.do_search()
+    elif isinstance(page, DayPage):
+        page.console.open(LogSearchPage(page.day))
+    else:
+        page.console.open(LogSearchPage(page.instance.day if page.instance else None))
 
 
 def copy_ids(page: Page) -> None:
