@@ -121,14 +121,6 @@ def preview_operation(page: Page, verb: OperationType, *, downstream: bool = Fal
         page.console.open(PreviewDialog(operation, page))
 
 
-def kill(page: Page) -> None:
-    if hung := page.hung_instance:
-        # Open its log first, so that the preview, and a rerun after it, apply to the hung instance.
-        page = LogPage(hung)
-        page.console.open(page)
-    preview_operation(page, OperationType.KILL)
-
-
 def toggle_frozen(page: Page) -> None:
     all_frozen = all(each.frozen for each in page.targets)
     preview_operation(page, OperationType.UNFREEZE if all_frozen else OperationType.FREEZE)

@@ -140,7 +140,8 @@ _instance.add(
     partial(_rerun, downstream=True),
     dangerous=True,
 )
-_instance.add("x", "kill", "kill", "Kill it", handlers.kill, dangerous=True)
+_kill = partial(handlers.preview_operation, verb=OperationType.KILL)
+_instance.add("x", "kill", "kill", "Kill it", _kill, dangerous=True)
 _mark_success = partial(handlers.preview_operation, verb=OperationType.MARK_SUCCESS)
 _instance.add("m", "mark_success", "mark success", "Mark it as succeeded", _mark_success, dangerous=True)
 _instance.add("f", "freeze", "freeze", "Freeze or unfreeze it", handlers.toggle_frozen, dangerous=True)
@@ -378,13 +379,13 @@ _moving.add("j down", "down", "down", "Down", lambda page: page.do_down())
 _moving.add("k up", "up", "up", "Up", lambda page: page.do_up())
 _moving.add("pagedown ctrl+d", "page_down", "page down", "Down a page", lambda page: page.move_pages(1))
 _moving.add("pageup ctrl+u", "page_up", "page up", "Up a page", lambda page: page.move_pages(-1))
-_moving.add("g home", "top", "top", "To the top", lambda page: page.body.move_to_edge(end=False))
+_moving.add("g home", "top", "top", "To the top", lambda page: page.move_to_edge(end=False))
 _moving.add(
     "G end",
     "bottom",
     "follow",
     "To the bottom; a log then follows",
-    lambda page: page.body.move_to_edge(end=True),
+    lambda page: page.move_to_edge(end=True),
 )
 
 _everywhere = _ActionGroup[Page](KeyScope.EVERYWHERE)

@@ -114,11 +114,6 @@ class Page(Widget):
         return self.instance.node if self.instance else None
 
     @property
-    def hung_instance(self) -> InstanceView | None:
-        """Return an instance that the kill key should act on instead of the selected one."""
-        return None
-
-    @property
     def targets(self) -> list[InstanceView]:
         """Return the instances that an operation acts on."""
         return [self.instance] if self.instance else []
@@ -162,6 +157,9 @@ class Page(Widget):
 
     def move_pages(self, pages: int) -> None:
         self.body.move(pages * self.body.page_height)
+
+    def move_to_edge(self, *, end: bool) -> None:
+        self.body.move_to_edge(end=end)
 
     def do_down(self) -> None:
         self.body.move(1)
