@@ -28,6 +28,24 @@ def test_no_key_means_two_things_on_one_page():
         assert len(keys) == len(set(keys))
 
 
+def test_a_key_has_one_meaning_on_all_screens():
+    """Enter opens, and Tab and the arrows move, so what they do depends on the screen."""
+    same_meaning = {
+        "/": "filter.*|choose_rows|search",  # Look for text on this screen.
+        "[": "previous_day|previous_attempt",
+        "]": "next_day|next_attempt",
+        "n": "next_.*|no",  # It means "no" only in a question.
+        "N": "previous_.*",
+        "space": "mark|leave_out",
+        "x": "kill|cancel_backfill",
+        "a": "acknowledge|length",
+    }
+    for key in {key for action in ACTIONS for key in action.keys} - {"enter", "tab", "left", "right"}:
+        names = {action.name for action in ACTIONS if key in action.keys}
+        pattern = same_meaning.get(key, min(names))
+        assert all(re.fullmatch(pattern, name) for name in names), (key, names)
+
+
 def test_enter_is_the_only_key_for_an_instance_that_a_screen_takes_for_its_own():
     every = actions_in({KeyScope.INSTANCE})
     for scope in (
@@ -50,5 +68,5 @@ def test_no_key_is_one_that_tmux_or_a_plain_terminal_swallows():
 def test_exactly_the_actions_that_change_the_project_are_dangerous():
     assert {action.name for action in ACTIONS if action.dangerous} == {
         *("rerun", "rerun_downstream", "kill", "mark_success", "freeze", "pause", "unlink", "probe"),
-        *("backfill", "cancel_backfill", "deploy", "acknowledge", "ignore"),
+        *("backfill", "cancel_backfill", "deploy", "acknowledge", "ignore", "advice"),
     }

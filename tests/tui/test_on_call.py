@@ -21,7 +21,7 @@ async def test_whether_we_will_be_late_takes_no_key(night, size):
 async def test_the_culprits_log_takes_one_key(night, size):
     async with desk_at(promising(night, "blocked"), size) as desk:
         await desk.press("l")
-        assert "› log" in desk.lines[1]
+        assert "› log" in desk.lines[2]
         assert "503 from the gateway" in desk.text
 
 
@@ -62,11 +62,11 @@ async def test_killing_and_rerunning_a_hung_job_takes_four_keys(night, size):
         assert (project["clean"].state, project["clean"].attempts) == ("running", 2)
 
 
-async def test_a_hung_job_behind_a_failure_takes_no_more_keys(night, size):
+async def test_a_hung_job_behind_a_failure_takes_three_keys(night, size):
     project = promising(night, "blocked")
     async with desk_at(project, size) as desk:
-        assert (desk.selected, "x kill clean" in desk.lines[-1]) == ("payments", True)
-        await desk.press("x", "y", "r", "y")
+        await desk.until("O other")
+        await desk.press("O", "A", "y")
         assert project.states("payments", "clean") == ["failed", "running"]
         assert project["clean"].attempts == 2
 

@@ -4,21 +4,24 @@ Each handler gets the page that is on top of the stack.
 """
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.tui.console.actions import Tab
+from dawnline.tui.console.content.chart_rows import query_for
 from dawnline.tui.console.content.instance_cells import time_text
 from dawnline.tui.console.screens.backfill_form import BackfillForm
+from dawnline.tui.console.screens.definition import DefinitionPage
 from dawnline.tui.console.screens.deploy import DeployDialog
 from dawnline.tui.console.screens.details import DetailsPage
 from dawnline.tui.console.screens.dialog import Answer, QuestionDialog
+from dawnline.tui.console.screens.forecast_page import ForecastPage
 from dawnline.tui.console.screens.log import LogPage
 from dawnline.tui.console.screens.machines import MachinesPage
-from dawnline.tui.console.screens.page import ConsoleServices, Page
+from dawnline.tui.console.screens.page import ConsoleServices, DayPage, Page
 from dawnline.tui.console.screens.parents_and_children import RelativesPage
 from dawnline.tui.console.screens.preview import PauseDialog, PreviewDialog
 from dawnline.tui.console.screens.report import ReportPage
@@ -47,6 +50,16 @@ def show_wait_reasons(page: Page) -> None:
     page.open_for_instance(WhyPage)
 
 
+def show_why_late(page: ForecastPage[Any]) -> None:
+    from dawnline.tui.console.screens.why_late import WhyLatePage
+
+    if promise := page.baseline_view:
+        query = query_for(promise, page.console.poller.overview.today)
+        page.console.open(WhyLatePage(query.name, query.day, query.hour))
+    else:
+        page.console.say("No baseline is selected.")
+
+
 def show_report(page: Page) -> None:
     instance = page.instance
     if isinstance(page, ReportPage):
@@ -57,12 +70,41 @@ def show_report(page: Page) -> None:
         page.open_for_instance(ReportPage)
 
 
+def show_definition(page: Page) -> None:
+    if isinstance(page, DefinitionPage):
+        page.console.say("This is its definition.", "dim")
+    elif node := page.selected_node:
+        page.console.open(DefinitionPage(node, page.instance))
+    else:
+        page.console.say(page.why_no_instance())
+
+
 def show_parents(page: Page) -> None:
     page.open_for_instance(partial(RelativesPage, parents=True))
 
 
 def show_children(page: Page) -> None:
     page.open_for_instance(partial(RelativesPage, parents=False))
+
+
+def show_graph(page: Page) -> None:
+    from dawnline.tui.console.screens.graph import GraphPage
+
+    if isinstance(page, GraphPage):
+        page.do_centre()
+    else:
+        page.open_for_instance(GraphPage)
+
+
+def search_logs(page: Page) -> None:
+    from dawnline.tui.console.screens.log_search import LogSearchPage
+
+    if isinstance(page, LogSearchPage):
+        page.do_search()
+    elif isinstance(page, DayPage):
+        page.console.open(LogSearchPage(page.day))
+    else:
+        page.console.open(LogSearchPage(page.instance.day if page.instance else None))
 
 
 def copy_ids(page: Page) -> None:
@@ -79,14 +121,6 @@ def preview_operation(page: Page, verb: OperationType, *, downstream: bool = Fal
         page.console.open(PreviewDialog(operation, page))
 
 
-def kill(page: Page) -> None:
-    if hung := page.hung_instance:
-        # Open its log first, so that the preview, and a rerun after it, apply to the hung instance.
-        page = LogPage(hung)
-        page.console.open(page)
-    preview_operation(page, OperationType.KILL)
-
-
 def toggle_frozen(page: Page) -> None:
     all_frozen = all(each.frozen for each in page.targets)
     preview_operation(page, OperationType.UNFREEZE if all_frozen else OperationType.FREEZE)
@@ -95,7 +129,7 @@ def toggle_frozen(page: Page) -> None:
 def backfill(page: Page) -> None:
     if nodes := _require_nodes(page):
         today = page.console.poller.overview.today
-        days = [each.day for each in page.targets] or [today]
+        days = [each.day for each in page.targets] or [page.day if isinstance(page, DayPage) else today]
         page.console.open(BackfillForm(nodes, min(days), max(days), today, page))
 
 

@@ -1,6 +1,7 @@
 """Lists every action with its keys and its handler.
 
-The footer, the help, the palette and the manual all follow this one table.
+The footer, the help, the palette and the manual all follow this one table. A key has the same meaning on
+every screen.
 """
 
 from collections.abc import Callable, Collection
@@ -24,10 +25,14 @@ if TYPE_CHECKING:
     from dawnline.tui.console.screens.confirmation import Confirmation
     from dawnline.tui.console.screens.dialog import Dialog
     from dawnline.tui.console.screens.events import EventsPage
+    from dawnline.tui.console.screens.forecast_page import ForecastPage
+    from dawnline.tui.console.screens.graph import GraphPage
     from dawnline.tui.console.screens.instances import InstancesPage
     from dawnline.tui.console.screens.key_path import KeyPathPage
     from dawnline.tui.console.screens.log import LogPage
+    from dawnline.tui.console.screens.log_search import LogSearchPage
     from dawnline.tui.console.screens.report import ReportPage
+    from dawnline.tui.console.screens.why_late import WhyLatePage
     from dawnline.tui.console.screens.workflows import WorkflowsPage
 
 ACTIONS: list[Action[Any]] = []
@@ -100,6 +105,12 @@ def _add_day_actions(scope: KeyScope) -> None:
     days.add("t", "today", "today", "Go to today", lambda page: page.go_to(None))
 
 
+def _add_advice_actions(scope: KeyScope) -> None:
+    advice: _ActionGroup[ForecastPage[Any]] = _ActionGroup(scope)
+    advice.add("A", "advice", "advice", "Carry out the advice", lambda page: page.do_advice(), dangerous=True)
+    advice.add("O", "other_advice", "other", "Choose another advice", lambda page: page.do_other_advice())
+
+
 def _add_attempt_actions(scope: KeyScope) -> None:
     attempts: _ActionGroup[LogPage | ReportPage] = _ActionGroup(scope)
     attempts.add(
@@ -129,7 +140,8 @@ _instance.add(
     partial(_rerun, downstream=True),
     dangerous=True,
 )
-_instance.add("x", "kill", "kill", "Kill it", handlers.kill, dangerous=True)
+_kill = partial(handlers.preview_operation, verb=OperationType.KILL)
+_instance.add("x", "kill", "kill", "Kill it", _kill, dangerous=True)
 _mark_success = partial(handlers.preview_operation, verb=OperationType.MARK_SUCCESS)
 _instance.add("m", "mark_success", "mark success", "Mark it as succeeded", _mark_success, dangerous=True)
 _instance.add("f", "freeze", "freeze", "Freeze or unfreeze it", handlers.toggle_frozen, dangerous=True)
@@ -148,18 +160,33 @@ _instance.add(
 )
 _instance.add("u", "parents", "parents", "List its parents", handlers.show_parents)
 _instance.add("d", "children", "children", "List its children", handlers.show_children)
+_instance.add("i", "definition", "definition", "Show its node's definition", handlers.show_definition)
+_instance.add("z", "graph", "graph", "Draw the graph around it", handlers.show_graph)
 _instance.add("c", "copy", "copy", "Copy its id", handlers.copy_ids)
 _instance.add("space", "mark", "select", "Select several for an operation", lambda page: page.do_mark())
 
 _board: _ActionGroup["BaselinesPage"] = _ActionGroup(KeyScope.BASELINES)
 _board.add("enter", "key_path", "key path", "Open its key path", lambda page: page.do_key_path())
 _board.add(
-    "right", "list_cycles", "cycles", "List an hourly baseline's cycles", lambda page: page.do_list_cycles()
+    "right",
+    "into_chart",
+    "chart",
+    "List hourly cycles, or enter the chart",
+    lambda page: page.do_into_chart(),
 )
-_board.add("left", "fold_cycles", "fold", "Fold its cycles into one line", lambda page: page.do_fold_cycles())
+_board.add(
+    "left", "out_of_chart", "list", "Leave the chart, or fold the cycles", lambda page: page.do_out_of_chart()
+)
+_add_advice_actions(KeyScope.BASELINES)
+_board.add("e", "explain", "why late", "Explain why it is later than usual", handlers.show_why_late)
 _add_day_actions(KeyScope.BASELINES)
 
 _list: _ActionGroup["InstancesPage"] = _ActionGroup(KeyScope.INSTANCES)
+_list.add(
+    "enter", "open_instance", "open", "Show details, or open folded cycles", lambda page: page.do_open()
+)
+_list.add("right", "unfold", "open", "List a node's folded cycles", lambda page: page.do_unfold())
+_list.add("left", "fold", "fold", "Fold the node's cycles into one row", lambda page: page.do_fold())
 _list.add("/", "filter", "filter", "Filter: state:failed owner:ops sales", lambda page: page.do_filter())
 _list.add("!", "trouble", "trouble", "Show trouble only, or everything", lambda page: page.do_trouble())
 _add_day_actions(KeyScope.INSTANCES)
@@ -172,15 +199,12 @@ _tree.add(
 )
 _tree.add("right", "expand", "expand", "Expand a workflow or a node", lambda page: page.do_expand())
 _tree.add("left", "collapse", "collapse", "Collapse, or go up a level", lambda page: page.do_collapse())
-_tree.add("i", "definition", "definition", "Show the node's definition", lambda page: page.do_definition())
-_tree.add("/", "find", "find", "Find a node", _open_palette)
+_tree.add("/", "filter_nodes", "filter", "Filter: owner:ops kind:sql sales", lambda page: page.do_filter())
 
 _chart: _ActionGroup["KeyPathPage"] = _ActionGroup(KeyScope.KEY_PATH)
+_chart.add("T", "what_if", "what-if", "Try: NODE=45m, NODE=skip, pool:P=16", lambda page: page.do_what_if())
 _chart.add(
-    "i", "what_if", "what-if", "What if: NODE=45m, NODE=skip, pool:P=16", lambda page: page.do_what_if()
-)
-_chart.add(
-    "s", "whole_scope", "scope", "Show the whole scope, or the key path", lambda page: page.do_whole_scope()
+    "tab", "whole_scope", "scope", "Show the whole scope, or the key path", lambda page: page.do_whole_scope()
 )
 _chart.add("+ =", "zoom_in", "zoom", "Zoom in on the selected instance", lambda page: page.body.zoom(0.5))
 _chart.add("-", "zoom_out", "zoom out", "Zoom out", lambda page: page.body.zoom(2))
@@ -193,7 +217,32 @@ _chart.add(
 _chart.add(
     "N", "previous_baseline", "previous", "Go to the previous baseline", lambda page: page.step_baseline(-1)
 )
+_add_advice_actions(KeyScope.KEY_PATH)
+_chart.add("e", "explain", "why late", "Explain why it is later than usual", handlers.show_why_late)
 _add_day_actions(KeyScope.KEY_PATH)
+
+_why_late: _ActionGroup["WhyLatePage"] = _ActionGroup(KeyScope.WHY_LATE)
+_why_late.add(
+    "enter", "open_cause", "details", "Open the cause, or the missed day", lambda page: page.do_open()
+)
+_why_late.add(
+    "tab",
+    "other_list",
+    "missed days",
+    "Switch between causes and missed days",
+    lambda page: page.do_other_list(),
+)
+_why_late.add(
+    "n", "next_miss", "later miss", "Go to the next missed day", lambda page: page.step_miss(earlier=False)
+)
+_why_late.add(
+    "N",
+    "previous_miss",
+    "earlier miss",
+    "Go to the previous missed day",
+    lambda page: page.step_miss(earlier=True),
+)
+_add_day_actions(KeyScope.WHY_LATE)
 
 _events: _ActionGroup["EventsPage"] = _ActionGroup(KeyScope.EVENTS)
 _events.add("enter", "open", "details", "Show the instance, message or request", lambda page: page.do_open())
@@ -206,7 +255,7 @@ _events.add(
     dangerous=True,
 )
 _events.add(
-    "i",
+    "I",
     "ignore",
     "ignore",
     "Ignore: mute its alerts permanently",
@@ -266,6 +315,29 @@ _backfills.add(
     dangerous=True,
 )
 
+_graph: _ActionGroup["GraphPage"] = _ActionGroup(KeyScope.GRAPH)
+_graph.add("left", "walk_up", "parent", "Go along an edge to a parent", lambda page: page.do_walk_up())
+_graph.add("right", "walk_down", "child", "Go along an edge to a child", lambda page: page.do_walk_down())
+_graph.add(
+    "n",
+    "next_baseline",
+    "next baseline",
+    "Mark the next baseline's key path",
+    lambda page: page.step_baseline(1),
+)
+_graph.add(
+    "N",
+    "previous_baseline",
+    "previous",
+    "Mark the previous one's key path",
+    lambda page: page.step_baseline(-1),
+)
+
+_found: _ActionGroup["LogSearchPage"] = _ActionGroup(KeyScope.LOG_SEARCH)
+_found.add("enter", "open_match", "open log", "Open the log at this line", lambda page: page.do_open())
+_found.add("/", "search", "search", "Find another text", lambda page: page.do_search())
+_add_day_actions(KeyScope.LOG_SEARCH)
+
 _log: _ActionGroup["LogPage"] = _ActionGroup(KeyScope.LOG)
 _log.add("/", "search", "search", "Search, ignoring case", lambda page: page.do_search())
 _log.add("n", "next_match", "next", "Go to the next match", lambda page: page.do_next_match())
@@ -286,12 +358,12 @@ _dialog.add("y", "yes", "confirm", "Confirm", lambda page: page.do_yes())
 _dialog.add("n", "no", "no", "Decline", lambda page: page.do_no())
 
 _preview: _ActionGroup["Confirmation[Any]"] = _ActionGroup(KeyScope.PREVIEW)
-_preview.add("m", "message", "message", "Add a message for the audit trail", lambda page: page.do_message())
+_preview.add("#", "message", "message", "Add a message for the audit trail", lambda page: page.do_message())
 _preview.add(
     "space", "leave_out", "leave out", "Exclude or include the selected row", lambda page: page.do_leave_out()
 )
 _preview.add(
-    "t", "through", "through", "Rerun later cycles too, until a date", lambda page: page.do_rerun_through()
+    "L", "through", "through", "Rerun later cycles too, until a date", lambda page: page.do_rerun_through()
 )
 _preview.add(
     "o",
@@ -307,13 +379,13 @@ _moving.add("j down", "down", "down", "Down", lambda page: page.do_down())
 _moving.add("k up", "up", "up", "Up", lambda page: page.do_up())
 _moving.add("pagedown ctrl+d", "page_down", "page down", "Down a page", lambda page: page.move_pages(1))
 _moving.add("pageup ctrl+u", "page_up", "page up", "Up a page", lambda page: page.move_pages(-1))
-_moving.add("g home", "top", "top", "To the top", lambda page: page.body.move_to_edge(end=False))
+_moving.add("g home", "top", "top", "To the top", lambda page: page.move_to_edge(end=False))
 _moving.add(
     "G end",
     "bottom",
     "follow",
     "To the bottom; a log then follows",
-    lambda page: page.body.move_to_edge(end=True),
+    lambda page: page.move_to_edge(end=True),
 )
 
 _everywhere = _ActionGroup[Page](KeyScope.EVERYWHERE)
@@ -330,6 +402,7 @@ for _tab in Tab:
     _everywhere.add(_tab.key, "switch", _tab.value, _TAB_HELP[_tab], partial(handlers.switch_tab, tab=_tab))
 _everywhere.add("escape", "back", "back", "Go back, cancel, or clear a filter", lambda page: page.do_back())
 _everywhere.add(":", "palette", "go to", "Jump to a node, or run any action", _open_palette)
+_everywhere.add("F", "search_logs", "find in logs", "Find a text in all the day's logs", handlers.search_logs)
 _everywhere.add("D", "deploy", "deploy", "Deploy the project's files", handlers.deploy, dangerous=True)
 _everywhere.add("E", "host", "start engine", "Start the engine in this console", handlers.start_engine)
 _everywhere.add("M", "machines", "machines", "Show the engine, pools and workers", handlers.toggle_machines)
