@@ -6,7 +6,7 @@ from statistics import fmean, median
 
 from tests.made_up_nights import PATTERNS, make_night
 
-FIRST_SEED = int(os.environ.get("SEED") or 1000)  # The forecast's constants were chosen on seeds below 100.
+FIRST_SEED = int(os.environ.get("SEED") or 1000)  # The forecast was developed on seeds below 1000.
 NIGHTS = int(os.environ.get("NIGHTS") or 100)
 MIXES = (
     ("mondays", "tonight"),

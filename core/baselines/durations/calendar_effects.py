@@ -6,10 +6,9 @@ The functions work on the logarithms of durations. So "twice as long" is the sam
 from calendar import day_name, monthrange
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
-from math import log, sqrt
+from math import hypot, log, sqrt
 from statistics import median
 from typing import NamedTuple
 
@@ -40,20 +39,37 @@ def calendar_place(scheduled: int, zone: str) -> CalendarPlace:
     return CalendarPlace(moment.toordinal(), moment.hour, moment.weekday(), month_day)
 
 
-@dataclass(frozen=True, slots=True)
-class CalendarEffects:
-    """Holds the logarithm of the factor for each hour, weekday and day of the month that has one."""
+class MeasuredEffect(NamedTuple):
+    """Holds the logarithm of a factor, and the standard error with which it was measured."""
 
-    hours: Mapping[int, float] = field(default_factory=dict)
-    weekdays: Mapping[int, float] = field(default_factory=dict)
-    month_days: Mapping[int, float] = field(default_factory=dict)
+    size: float
+    error: float
+
+
+_NO_EFFECT = MeasuredEffect(0, 0)
+
+
+class CalendarEffects(NamedTuple):
+    """Holds the effect of each hour, weekday and day of the month that has one."""
+
+    hours: Mapping[int, MeasuredEffect]
+    weekdays: Mapping[int, MeasuredEffect]
+    month_days: Mapping[int, MeasuredEffect]
 
     def at(self, place: CalendarPlace) -> float:
         """Return the sum of the effects that apply."""
         return (
-            self.hours.get(place.hour, 0)
-            + self.weekdays.get(place.weekday, 0)
-            + self.month_days.get(place.month_day, 0)
+            _size(self.hours, place.hour)
+            + _size(self.weekdays, place.weekday)
+            + _size(self.month_days, place.month_day)
+        )
+
+    def error_at(self, place: CalendarPlace) -> float:
+        """Return the standard error of that sum."""
+        return hypot(
+            self.hours.get(place.hour, _NO_EFFECT).error,
+            self.weekdays.get(place.weekday, _NO_EFFECT).error,
+            self.month_days.get(place.month_day, _NO_EFFECT).error,
         )
 
     def describe(self, place: CalendarPlace) -> str:
@@ -73,13 +89,13 @@ def find_effects(places: Sequence[CalendarPlace], logs: Sequence[float]) -> Cale
     if len(logs) < _FEWEST_RUNS:
         return None
     days = [place.day for place in places]
-    hours: dict[int, float] = {}
+    hours: dict[int, MeasuredEffect] = {}
     if len(set(days)) < len(days):
         run_hours = [place.hour for place in places]
         hours = _effects(run_hours, days, logs, _noise_within(run_hours, logs))
         # From here on, each day counts once.
         by_day = _grouped(
-            days, [each - hours.get(hour, 0) for hour, each in zip(run_hours, logs, strict=True)]
+            days, [each - _size(hours, hour) for hour, each in zip(run_hours, logs, strict=True)]
         )
         places = list({place.day: place for place in places}.values())
         logs = [median(by_day[place.day]) for place in places]
@@ -87,16 +103,16 @@ def find_effects(places: Sequence[CalendarPlace], logs: Sequence[float]) -> Cale
     run_weekdays = [place.weekday for place in places]
     noise = _noise_within(run_weekdays, logs)
     weekdays = _effects(run_weekdays, weeks, logs, noise, _FEWEST_DAYS_IN_WEEK)
-    month_days: dict[int, float] = {}
+    month_days: dict[int, MeasuredEffect] = {}
     if weeks[0] >= 4:
-        logs = [each - weekdays.get(weekday, 0) for weekday, each in zip(run_weekdays, logs, strict=True)]
+        logs = [each - _size(weekdays, weekday) for weekday, each in zip(run_weekdays, logs, strict=True)]
         month_days = _effects([place.month_day for place in places], weeks, logs, noise, _FEWEST_DAYS_IN_WEEK)
     return CalendarEffects(hours, weekdays, month_days) if hours or weekdays or month_days else None
 
 
 def _effects(
     groups: Sequence[int], periods: Sequence[int], logs: Sequence[float], noise: float | None, fewest: int = 2
-) -> dict[int, float]:
+) -> dict[int, MeasuredEffect]:
     """Return the groups whose runs clearly differ from the other runs of the same period.
 
     For example, the groups are weekdays and the periods are weeks. Comparing within a week means that steady
@@ -114,7 +130,7 @@ def _effects(
         return {}
     # Measure again against the ordinary runs alone, because heavy runs raise their period's median.
     differences_by_group = _differences(groups, periods, logs, fewest, counts)
-    return {group: median(differences_by_group[group][-count:]) for group, count in counts.items()}
+    return {group: _measure(differences_by_group[group][-count:], noise) for group, count in counts.items()}
 
 
 def _differences(
@@ -147,11 +163,19 @@ def _is_clear(differences: Sequence[float], noise: float) -> bool:
     count = len(differences)
     if count < 2:
         return False
-    effect = median(differences)
-    standard_error = 1.25 * noise / sqrt(count)  # A median varies 1.25 times as much as a mean.
+    effect, standard_error = _measure(differences, noise)
     if abs(effect) < max(_SMALLEST_EFFECT, _STANDARD_ERRORS * standard_error):
         return False
     return sum(each / effect > 0.5 for each in differences) >= 0.75 * count
+
+
+def _measure(differences: Sequence[float], noise: float) -> MeasuredEffect:
+    # A median varies 1.25 times as much as a mean.
+    return MeasuredEffect(median(differences), 1.25 * noise / sqrt(len(differences)))
+
+
+def _size(effects: Mapping[int, MeasuredEffect], group: int) -> float:
+    return effects.get(group, _NO_EFFECT).size
 
 
 def _noise_within(groups: Sequence[int], logs: Sequence[float]) -> float | None:

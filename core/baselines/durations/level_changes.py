@@ -35,20 +35,29 @@ def find_change(logs: Sequence[float]) -> LevelStep | SteadyGrowth | None:
     count = len(logs)
     if count < 2 * _FEWEST_RUNS_AT_LEVEL:
         return None
-    # Limit the two shortest and the two longest runs, so that a run that hung cannot look like a change.
-    ascending = sorted(logs)
-    lowest = ascending[_FEWEST_RUNS_AT_LEVEL - 1]
-    highest = ascending[-_FEWEST_RUNS_AT_LEVEL]
-    if highest - lowest < _SMALLEST_CHANGE:
+    limited = _without_extremes(logs)
+    if max(limited) - min(limited) < _SMALLEST_CHANGE:
         return None
-    limited = [lowest if each < lowest else highest if each > highest else each for each in logs]
     noise = noise_from_steps([abs(later - earlier) for earlier, later in pairwise(logs)])
     first, step_strength = _best_step(limited)
     slope, growth_strength = _best_line(limited)
     if count >= _FEWEST_RUNS_FOR_GROWTH and growth_strength > step_strength:
         is_clear = growth_strength > _STANDARD_ERRORS * noise and abs(slope) * count > _SMALLEST_CHANGE
-        return SteadyGrowth(slope) if is_clear else None
+        if not is_clear:
+            return None
+        # Limiting flattened both ends of the line. So fit again, and limit only the distances from the line.
+        distances = [each - slope * position for position, each in enumerate(logs)]
+        correction, _ = _best_line(_without_extremes(distances))
+        return SteadyGrowth(slope + correction)
     return _confirmed_step(logs, first, noise)
+
+
+def _without_extremes(logs: Sequence[float]) -> list[float]:
+    """Limit the two lowest and the two highest values, so that a run that hung cannot look like a change."""
+    ascending = sorted(logs)
+    lowest = ascending[_FEWEST_RUNS_AT_LEVEL - 1]
+    highest = ascending[-_FEWEST_RUNS_AT_LEVEL]
+    return [lowest if each < lowest else highest if each > highest else each for each in logs]
 
 
 def _best_step(logs: Sequence[float]) -> tuple[int, float]:

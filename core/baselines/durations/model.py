@@ -1,11 +1,13 @@
 """Holds what all nodes' past runs say about their durations. Each part is computed on first use."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from statistics import median
 
 from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH, NodeProfile, profile_of
 from dawnline.core.baselines.durations.noise import ProjectNoise
+from dawnline.core.baselines.durations.shared_effects import combine_effects
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.timed_run import TimedRun
 
@@ -41,11 +43,15 @@ class DurationModel:
 
     @cached_property
     def profiles(self) -> dict[int, NodeProfile]:
-        return {
+        profiles = {
             number: profile_of(self._before_tonight(runs), self.nodes[number].timezone)
             for number, runs in self._runs.items()
             if runs and self.nodes[number].task
         }
+        measured = {number: profile.effects for number, profile in profiles.items() if profile.effects}
+        for number, effects in combine_effects(measured).items():
+            profiles[number] = replace(profiles[number], effects=effects)
+        return profiles
 
     @cached_property
     def noise(self) -> ProjectNoise:

@@ -31,6 +31,16 @@ class NodeProfile:
         """Return how many times its usual duration the node takes at this place in the calendar."""
         return exp(self.effects.at(calendar_place(scheduled, self.zone))) if self.effects else 1
 
+    def factor_error_at(self, scheduled: int) -> float:
+        """Return the standard error of that factor's logarithm."""
+        return self.effects.error_at(calendar_place(scheduled, self.zone)) if self.effects else 0
+
+    @property
+    def runs_at_level(self) -> int:
+        """Return how many runs the usual duration comes from."""
+        first = self.change.first if isinstance(self.change, LevelStep) else 0
+        return min(len(self.recent) - first, HISTORY_LENGTH)
+
     def deviations(self) -> list[float]:
         """Return the logarithm of each recent run's ratio to what the profile expects."""
         usual = max(self.usual, _SHORTEST_SECONDS)

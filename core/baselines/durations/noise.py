@@ -6,15 +6,16 @@ follow a logistic distribution. It is like the normal one, but has more far valu
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from math import log, sqrt
+from math import hypot, log, pi, sqrt
 from statistics import median
 from typing import NamedTuple
 
 from dawnline.core.baselines.durations.calendar_effects import calendar_place
-from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH, NodeProfile
+from dawnline.core.baselines.durations.node_profile import NodeProfile
 
 _FEWEST_NODES_IN_NIGHT = 5
 _MEAN_DISTANCE_PER_SCALE = 2 * log(2)  # for a logistic distribution
+_STANDARD_DEVIATION_PER_SCALE = pi / sqrt(3)
 _OUTLIER_DISTANCE = 6  # times the median distance of the node's runs, which is about 4 standard deviations
 _SMALLEST_OUTLIER = 0.05
 
@@ -31,6 +32,7 @@ class ProjectNoise:
     """Holds the noise of each node, and the deviation that all nodes shared on each past night."""
 
     def __init__(self, profiles: Mapping[int, NodeProfile], checks: Collection[int]) -> None:
+        self._profiles = profiles
         deviations = {number: each.deviations() for number, each in profiles.items() if len(each.recent) > 1}
         # A check waits for the outside world, so a slow night does not affect it.
         days = {
@@ -50,8 +52,8 @@ class ProjectNoise:
         scales = [self._measured[number].scale for number in days]
         self._typical_scale = median(scales) if scales else None
 
-    def of(self, number: int) -> NodeNoise | None:
-        """Return the noise to expect of a node's next run, or None if neither it nor others show any."""
+    def of(self, number: int, scheduled: int) -> NodeNoise | None:
+        """Return the noise to expect of one run of a node, or None if neither it nor others show any."""
         noise = self._measured.get(number)
         if noise is None:
             return None if self._typical_scale is None else NodeNoise(self._typical_scale * sqrt(2), (), 1)
@@ -59,8 +61,11 @@ class ProjectNoise:
         if self._typical_scale is not None:
             # A few runs can be alike by luck, so the project's typical noise counts as one more run.
             scale += (self._typical_scale - scale) / noise.runs
-        # The usual duration is itself an estimate from a few runs, which adds to the uncertainty.
-        return NodeNoise(scale * sqrt(1 + 1.5 / min(noise.runs, HISTORY_LENGTH)), noise.outliers, noise.runs)
+        # The usual duration and the calendar's factor are estimates from a few runs, which adds uncertainty.
+        profile = self._profiles[number]
+        scale *= sqrt(1 + 1.5 / profile.runs_at_level)
+        scale = hypot(scale, profile.factor_error_at(scheduled) / _STANDARD_DEVIATION_PER_SCALE)
+        return NodeNoise(scale, noise.outliers, noise.runs)
 
 
 def _shared_deviations(

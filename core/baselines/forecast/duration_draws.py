@@ -37,7 +37,7 @@ class DurationDraws:
         if not usual or number in durations.assumed:
             return [usual] * self._count
         night = self._night_factors(durations.slowdown(instance))
-        noise = durations.model.noise.of(number)
+        noise = durations.model.noise.of(number, instance.scheduled)
         if noise is None:
             # These are not shuffled. So a guess at the noise widens the range, but does not move its middle.
             factors = _spread(_UNMEASURED_SCALE, self._count)
@@ -82,7 +82,7 @@ class DurationDraws:
             totals = self.with_retries(instance, elapsed)
         if max(totals) <= elapsed:
             return [left] * self._count
-        if not durations.model.noise.of(instance.node_number):
+        if not durations.model.noise.of(instance.node_number, instance.scheduled):
             return [max(left / 10, total - elapsed) for total in totals]
         # A draw in which the instance would have ended already is replaced by one that is still possible.
         possible = cycle(total for total in totals if total > elapsed)

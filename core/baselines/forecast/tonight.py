@@ -78,7 +78,7 @@ def _observations(durations: Durations, instances: list[Instance], now: float) -
         profile = model.profiles.get(number)
         has_earlier_run = profile and profile.recent[0].scheduled < instance.scheduled
         if has_earlier_run and usual >= _SHORTEST_USUAL_SECONDS and seconds > 0:
-            noise = model.noise.of(number)
+            noise = model.noise.of(number, instance.scheduled)
             scale = max(_LEAST_SCALE, noise.scale if noise else _UNMEASURED_SCALE) + _JITTER_SECONDS / usual
             yield RunObservation(
                 model.nodes[number].connections, log(seconds / usual), scale, instance.finished is None

@@ -145,3 +145,27 @@ def test_with_only_noise_it_is_no_worse_than_the_median(days):
         ours.append(abs(profile.usual * profile.factor_at(midnight(MONDAY)) - 600))
         medians.append(abs(median(seconds[-10:]) - 600))
     assert sum(ours) <= 1.1 * sum(medians)
+
+
+def factors_on_the_first(tmp_path, true_factors):
+    """Return the factor that each of these noisy nodes is given, alone and among the others."""
+    rng = random.Random(1)
+    node = load_project(write_project(tmp_path, "a: {shell: x}")).nodes["a"]
+    first = date(2026, 6, 1)
+    runs = {
+        number: runs_before(first, lambda day, f=factor: (f if day.day == 1 else 1) * exp(rng.gauss(3, 0.15)))
+        for number, factor in enumerate(true_factors)
+    }
+    profiles = DurationModel(dict.fromkeys(runs, node), runs, at("2027-01-01T00:00")).profiles
+    alone = [profile_of(each, "UTC").factor_at(midnight(first)) for each in runs.values()]
+    return alone, [profile.factor_at(midnight(first)) for profile in profiles.values()]
+
+
+def test_nodes_with_the_same_heavy_day_improve_each_others_factors(tmp_path):
+    alone, together = factors_on_the_first(tmp_path, [2.5] * 20)
+    assert sum(abs(each - 2.5) for each in together) < 0.7 * sum(abs(each - 2.5) for each in alone)
+
+
+def test_factors_that_really_differ_are_kept_apart(tmp_path):
+    alone, together = factors_on_the_first(tmp_path, [2] * 9 + [10])
+    assert together == pytest.approx(alone, rel=0.1)
