@@ -31,7 +31,7 @@ def test_no_key_means_two_things_on_one_page():
 def test_a_key_has_one_meaning_on_all_screens():
     """Enter opens, and Tab and the arrows move, so what they do depends on the screen."""
     same_meaning = {
-        "/": "filter.*|choose_rows|search",  # Look for text on this screen.
+        "/": "filter.*|search",  # Look for text on this screen.
         "[": "previous_day|previous_attempt",
         "]": "next_day|next_attempt",
         "n": "next_.*|no",  # It means "no" only in a question.

@@ -39,10 +39,11 @@ ACTIONS: list[Action[Any]] = []
 
 
 def actions_in(scopes: Collection[KeyScope]) -> list[Action[Any]]:
-    """Return the actions of some scopes. If two share a key, a page's own action hides the instance's."""
+    """Return the actions of some scopes. If two share a key, a page's own action hides the general one."""
+    general = (KeyScope.INSTANCE, KeyScope.EVERYWHERE)
     found = [action for action in ACTIONS if action.scope in scopes]
-    own_keys = {key for action in found if action.scope is not KeyScope.INSTANCE for key in action.keys}
-    return [each for each in found if each.scope is not KeyScope.INSTANCE or own_keys.isdisjoint(each.keys)]
+    own_keys = {key for action in found if action.scope not in general for key in action.keys}
+    return [each for each in found if each.scope not in general or own_keys.isdisjoint(each.keys)]
 
 
 def action_for(key: str, scopes: Collection[KeyScope]) -> Action[Any] | None:
@@ -187,7 +188,6 @@ _list.add(
 )
 _list.add("right", "unfold", "open", "List a node's folded cycles", lambda page: page.do_unfold())
 _list.add("left", "fold", "fold", "Fold the node's cycles into one row", lambda page: page.do_fold())
-_list.add("/", "filter", "filter", "Filter: state:failed owner:ops sales", lambda page: page.do_filter())
 _list.add("!", "trouble", "trouble", "Show trouble only, or everything", lambda page: page.do_trouble())
 _add_day_actions(KeyScope.INSTANCES)
 _list.add("s", "sort", "sort", "Sort by state, time, name or duration", lambda page: page.do_sort())
@@ -199,7 +199,6 @@ _tree.add(
 )
 _tree.add("right", "expand", "expand", "Expand a workflow or a node", lambda page: page.do_expand())
 _tree.add("left", "collapse", "collapse", "Collapse, or go up a level", lambda page: page.do_collapse())
-_tree.add("/", "filter_nodes", "filter", "Filter: owner:ops kind:sql sales", lambda page: page.do_filter())
 
 _chart: _ActionGroup["KeyPathPage"] = _ActionGroup(KeyScope.KEY_PATH)
 _chart.add("T", "what_if", "what-if", "Try: NODE=45m, NODE=skip, pool:P=16", lambda page: page.do_what_if())
@@ -284,9 +283,6 @@ _report: _ActionGroup["ReportPage"] = _ActionGroup(KeyScope.REPORT)
 _report.add("enter", "open_row", "row", "Show the differing row in full", lambda page: page.do_open_row())
 _report.add(
     "tab", "toggle_rules", "rules", "Switch between rows and rules", lambda page: page.do_toggle_rules()
-)
-_report.add(
-    "/", "choose_rows", "filter", "Filter by column or kind of difference", lambda page: page.do_choose_rows()
 )
 _report.add(
     "n", "next_filter", "next filter", "Filter by the next kind or column", lambda page: page.step_filter(1)
@@ -401,6 +397,7 @@ _TAB_HELP = {
 for _tab in Tab:
     _everywhere.add(_tab.key, "switch", _tab.value, _TAB_HELP[_tab], partial(handlers.switch_tab, tab=_tab))
 _everywhere.add("escape", "back", "back", "Go back, cancel, or clear a filter", lambda page: page.do_back())
+_everywhere.add("/", "filter", "filter", "Filter the list: state:failed sales", lambda page: page.do_filter())
 _everywhere.add(":", "palette", "go to", "Jump to a node, or run any action", _open_palette)
 _everywhere.add("F", "search_logs", "find in logs", "Find a text in all the day's logs", handlers.search_logs)
 _everywhere.add("D", "deploy", "deploy", "Deploy the project's files", handlers.deploy, dangerous=True)

@@ -1,4 +1,4 @@
-"""Applies the filter that the user types after `/`, such as "state:failed sales", to instances or nodes."""
+"""Applies the filter that the user types after `/`, such as "state:failed sales", to the rows of a list."""
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
@@ -46,6 +46,30 @@ def matching_nodes(nodes: Mapping[str, NodeView], today: Sequence[InstanceView],
         else:
             rows = _with_field(rows, word)
     return {row.node for row in rows}
+
+
+def check_filter(words: str) -> None:
+    """Raise UsageError if a word that `row_matches` reads as a field has a mistake."""
+    matching_instances([], " ".join(filter(_is_field, words.casefold().split())))
+
+
+def row_matches(text: str, instance: InstanceView | None, words: str) -> bool:
+    """Return whether a row of any list matches every word.
+
+    A word such as "state:failed" must match the row's instance. Any other word can also be in the row's text.
+    """
+    for word in words.casefold().split():
+        if not _is_field(word) and word in text.casefold():
+            continue
+        is_filter = _is_field(word) or _is_id(word) or ":" not in word
+        if not (instance and is_filter and matching_instances([instance], word)):
+            return False
+    return True
+
+
+def _is_field(word: str) -> bool:
+    field, colon, _ = word.partition(":")
+    return bool(colon) and field in _FIELDS
 
 
 def _is_id(word: str) -> bool:

@@ -97,7 +97,7 @@ class BackfillsPage(ListPage[BackfillView]):
         ]
         # If a backfill started while the page was hidden, the user probably came to see it.
         has_new_backfill = self._was_hidden and [v.id for v in views[:1]] != [
-            v.id for v in self.body.rows[:1]
+            v.id for v in self.body.all_rows[:1]
         ]
         self._was_hidden = False
         empty = notice("No backfills yet", "To start one, press b on an instance or a node.")

@@ -84,7 +84,7 @@ class ComparisonsPage(DayPage[ComparisonView]):
             ("open_report" if name == "report" else name, label)
             for name, label in instance_hints(self.instance)
         ]
-        return hints + hints_for("previous_day", "next_day", "palette", "quit")
+        return hints + hints_for("previous_day", "next_day", "filter", "palette", "quit")
 
     def reload(self, *, query_changed: bool = False) -> None:
         self.reader.read(
@@ -138,6 +138,6 @@ class ComparisonsPage(DayPage[ComparisonView]):
 
     def _summary_sides(self, room: int) -> Sides:
         day = day_title(self.day, self.console.poller.overview.today)
-        results = Counter(map(outcome_of, self.body.rows))
+        results = Counter(map(outcome_of, self.body.all_rows))
         counts = [SummaryCount(number, each.word, each.glyph, each.style) for each, number in results.items()]
         return day_with_counts(day, counts, room), Text()

@@ -114,11 +114,11 @@ class EventsPage(DayPage[Record]):
         if self._section is not _EVENTS:
             if row:
                 hints.append(("open", "message" if self._section is _ALERTS else None))
-            return [*hints, next_section, ("quit", None)]
+            return [*hints, next_section, *hints_for("filter", "quit")]
         hints += instance_hints(self.instance)[:2]
         if isinstance(row, EventView) and row.closed is None:
             hints += hints_for("acknowledge", "ignore")
-        return [*hints, next_section, *hints_for("previous_day", "next_day")]
+        return [*hints, next_section, *hints_for("filter", "previous_day", "next_day")]
 
     def reload(self, *, query_changed: bool = False) -> None:
         read = partial(self._section.read, self.workspace, self.chosen_day)
@@ -145,6 +145,7 @@ class EventsPage(DayPage[Record]):
     def step_section(self, step: int) -> None:
         self._section = _SECTIONS[(_SECTIONS.index(self._section) + step) % len(_SECTIONS)]
         self._tabs.update()
+        self.set_filter("")
         self.reload(query_changed=True)
 
     def _format_time(self, instant: float) -> str:
@@ -175,9 +176,9 @@ class EventsPage(DayPage[Record]):
                 tab.append(f" ✗ {poller.attention.failing_alerts:,} not delivered ", "bold red")
             tabs.append(tab)
         if self._section is not _EVENTS:
-            is_cut = len(self.body.rows) >= _MOST_LISTED
+            is_cut = len(self.body.all_rows) >= _MOST_LISTED
             return Text(" ").join(tabs), Text(f"the latest {_MOST_LISTED}" if is_cut else "", "dim")
-        rows = self.body.rows
+        rows = self.body.all_rows
         open_kinds = [row.kind for row in rows if isinstance(row, EventView) and row.state is EventState.OPEN]
         baseline_events = open_kinds.count(EventKind.BASELINE)
         parts = []

@@ -7,16 +7,19 @@ from typing import Any, ClassVar, Generic, Protocol, cast
 from rich.text import Text
 from textual.widget import Widget
 
-from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.errors import DawnlineError, UsageError
+from dawnline.core.common.plain_text import one_line
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import CANCEL_KEYS, Action, KeyScope, Tab
 from dawnline.tui.console.background import Background, BackgroundReader
 from dawnline.tui.console.content.chart_rows import ChartQuery
+from dawnline.tui.console.content.filters import FILTER_HINT, check_filter, row_matches
 from dawnline.tui.console.content.instance_cells import instance_hints
 from dawnline.tui.console.status_poller import StatusPoller
 from dawnline.tui.console.terminal import ExitMode
-from dawnline.tui.console.widgets.lines import Movable, error_notice
+from dawnline.tui.console.widgets.bar import Sides, StatusBar
+from dawnline.tui.console.widgets.lines import Movable, error_notice, notice
 from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.console.widgets.virtual_list import Row, VirtualList
 
@@ -170,6 +173,9 @@ class Page(Widget):
     def do_mark(self) -> None:
         self.console.say("You can select several instances only in a list.")
 
+    def do_filter(self) -> None:
+        self.console.say("This screen has no list to filter.")
+
     def do_unlink(self) -> None:
         self.console.say("To unlink a parent, press u to list the parents, and then U.")
 
@@ -183,6 +189,8 @@ class ListPage(Page, Generic[Row]):
     """Shows a list whose rows are instances, or lead to instances."""
 
     body: VirtualList[Row]
+    filter_words = ""
+    _filter_line: StatusBar | None = None  # It is made when the user first types a filter.
 
     def instance_of(self, row: Row) -> InstanceView | None:
         raise NotImplementedError
@@ -217,8 +225,54 @@ class ListPage(Page, Generic[Row]):
     def do_back(self) -> None:
         if self.body.marks:
             self.body.clear_marks()
+        elif self.filter_words:
+            self.set_filter("")
         else:
             super().do_back()
+
+    def do_filter(self) -> None:
+        before = self.filter_words
+        self.prompt = Prompt(
+            "/",
+            FILTER_HINT,
+            before,
+            on_change=lambda words: self.set_filter(words.strip()),
+            on_cancel=lambda: self.set_filter(before),
+        )
+
+    def set_filter(self, words: str) -> None:
+        if words != self.filter_words:
+            self.filter_words = words
+            self.apply_filter()
+            self.call_later(self._show_filter_line)
+
+    def apply_filter(self) -> None:
+        """Hide the rows that do not match `filter_words`."""
+        words = self.filter_words
+
+        def passes(row: Row) -> bool:
+            return row_matches(self.body.text_of(row), self.instance_of(row), words)
+
+        try:
+            check_filter(words)
+        except UsageError as error:
+            self.body.set_filter(
+                lambda _: False, notice("That is not a filter", str(error), style="bold red")
+            )
+            return
+        no_match = notice(f"Nothing matches {words}", "Press Esc to clear the filter.")
+        self.body.set_filter(passes if words else None, no_match)
+
+    def _show_filter_line(self) -> None:
+        """Show the filter above the list, so that nobody takes the rows for the whole list."""
+        if self._filter_line is None:
+            self._filter_line = StatusBar(self._filter_sides)
+            self.mount(self._filter_line, before=self.body if self.body.parent is self else 0)
+        self._filter_line.display = bool(self.filter_words)
+        self._filter_line.update()
+
+    def _filter_sides(self, room: int) -> Sides:
+        return Text(one_line(f"/ {self.filter_words}"), "bold magenta"), Text("Esc clears", "dim")
 
 
 class DayPage(ListPage[Row]):

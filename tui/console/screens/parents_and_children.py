@@ -52,7 +52,7 @@ class RelativesPage(ListPage[EdgeView]):
     def footer_hints(self) -> Hints:
         names = ["unlink", "back"] if self.body.rows else ["back"]
         if self.instance:
-            names += ["parents", "children", "details"]
+            names += ["parents", "children", "details", "filter"]
         hints = instance_hints(self.instance)
         # After a comparison has found differences, the usual fix is to rerun the parent that wrote the data.
         if self._lists_parents and found_differences(self._subject) and self.instance:

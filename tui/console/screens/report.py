@@ -113,7 +113,7 @@ class ReportPage(Page):
         else:
             self.open_for_instance(DetailsPage)
 
-    def do_choose_rows(self) -> None:
+    def do_filter(self) -> None:
         if self._require_rows():
             self.prompt = Prompt(
                 "/", "a column, or changed, source or target", on_accept=self._filter_by_text

@@ -17,15 +17,13 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.filters import FILTER_HINT, matching_nodes
+from dawnline.tui.console.content.filters import matching_nodes
 from dawnline.tui.console.content.instance_cells import instance_hints, state_counts
 from dawnline.tui.console.content.workflow_tree import Branch, TreePath, WorkflowTree, build_tree
 from dawnline.tui.console.screens.definition import DefinitionPage, read_definition
 from dawnline.tui.console.screens.details import DetailsPage
 from dawnline.tui.console.screens.page import WIDE_SCREEN, Hints, ListPage, Page, hints_for
-from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.lines import error_notice, notice
-from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.console.widgets.sheet import Sheet, facts, inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
@@ -52,10 +50,7 @@ class WorkflowsPage(ListPage[Branch]):
         super().__init__()
         self._tree: WorkflowTree | None = None
         self._opened: set[TreePath] = set()
-        self._words = ""  # the filter
-        self._opened_before_filter: set[TreePath] = set()
-        self._status = StatusBar(self._status_sides)
-        self._status.display = False
+        self._opened_before_filter: set[TreePath] | None = None
         self._node_to_reveal: str | None = None
         self._pane_path: TreePath | None = None
         self._pane = Sheet(classes="pane")
@@ -67,7 +62,6 @@ class WorkflowsPage(ListPage[Branch]):
         )
 
     def compose(self) -> ComposeResult:
-        yield self._status
         yield Horizontal(self.body, self._pane)
 
     def on_resize(self) -> None:
@@ -101,7 +95,7 @@ class WorkflowsPage(ListPage[Branch]):
         hints = [*instance_hints(self.instance)[:2], *hints_for(*names)]
         if branch and branch.node:
             hints += [("pause", "resume" if branch.node.paused else None), ("backfill", None)]
-        hints.append(("filter_nodes", None))
+        hints.append(("filter", None))
         if self.instance:
             hints.append(("details", None))
         return [*hints, ("quit", None)]
@@ -112,7 +106,7 @@ class WorkflowsPage(ListPage[Branch]):
 
     def reveal(self, node: str) -> None:
         """Expand the node's workflow and select the node, as soon as the tree has been read."""
-        self._set_filter("")
+        self.set_filter("")
         self._node_to_reveal = node
         self.reload(query_changed=True)
 
@@ -129,22 +123,6 @@ class WorkflowsPage(ListPage[Branch]):
         else:
             self._opened ^= {branch.path}
             self._draw()
-
-    def do_filter(self) -> None:
-        before = self._words
-        self.prompt = Prompt(
-            "/",
-            FILTER_HINT,
-            before,
-            on_change=lambda words: self._set_filter(words.strip()),
-            on_cancel=lambda: self._set_filter(before),
-        )
-
-    def do_back(self) -> None:
-        if self._words and not self.body.marks:
-            self._set_filter("")
-        else:
-            super().do_back()
 
     def do_mark(self) -> None:
         """Select a node, even if it has no instance today, because it can still be backfilled."""
@@ -171,20 +149,17 @@ class WorkflowsPage(ListPage[Branch]):
         elif branch:
             self.body.select(branch.path[:-1])
 
-    def _set_filter(self, words: str) -> None:
+    def apply_filter(self) -> None:
         """Show the nodes that match, and select the first. Clearing the filter keeps the selection."""
-        if words == self._words:
-            return
-        if not self._words:
+        words = self.filter_words
+        if self._opened_before_filter is None:
             self._opened_before_filter = self._opened
-        self._words = words
-        self._status.display = bool(words)
-        self._status.update()
         if words:
             self._opened = {(name,) for name in self._tree.workflows} if self._tree else set()
         else:
             path = self.body.selected.path if self.body.selected else ()
             self._opened = self._opened_before_filter | {path[:end] for end in range(1, len(path))}
+            self._opened_before_filter = None
         self._draw()
         if words:
             self.body.move_to_edge(end=False)
@@ -199,7 +174,7 @@ class WorkflowsPage(ListPage[Branch]):
         self._node_to_reveal = None
         if revealed:
             self._opened.add((revealed.definition.workflow,))
-        if revealed or old_tree is None or old_tree.nodes is not tree.nodes or self._words:
+        if revealed or old_tree is None or old_tree.nodes is not tree.nodes or self.filter_words:
             self._draw()
         if revealed:
             self.body.select((revealed.definition.workflow, revealed.definition.name))
@@ -210,10 +185,10 @@ class WorkflowsPage(ListPage[Branch]):
         branches = []
         if tree := self._tree:
             only = None
-            if self._words:
-                empty = notice(f"Nothing matches {self._words}", "Press Esc to show all nodes.")
+            if self.filter_words:
+                empty = notice(f"Nothing matches {self.filter_words}", "Press Esc to show all nodes.")
                 try:
-                    only = matching_nodes(tree.nodes, tree.source, self._words)
+                    only = matching_nodes(tree.nodes, tree.source, self.filter_words)
                 except UsageError as error:
                     only = set()
                     empty = notice("That is not a filter", str(error), style="bold red")
@@ -228,9 +203,6 @@ class WorkflowsPage(ListPage[Branch]):
             Column("OWNER", lambda branch: _setting(branch, "owner"), 12, grow=20, drop=2),
         ]
         self.body.show(branches, empty)
-
-    def _status_sides(self, room: int) -> Sides:
-        return Text(one_line(f"/ {self._words}"), "bold magenta"), Text("Esc clears", "dim")
 
     def _today(self, branch: Branch) -> Text:
         if self._tree is None:

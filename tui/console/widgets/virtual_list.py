@@ -86,13 +86,17 @@ class VirtualList(Scroller, Generic[Row]):
     ) -> None:
         super().__init__()
         self.columns = columns
-        self.rows: Sequence[Row] = ()
+        self.all_rows: Sequence[Row] = ()
+        self.rows: Sequence[Row] = ()  # those that pass the filter
         self.cursor = 0
         self.marks: set[Hashable] = set()
         self._identity = identity
         self._heading = 1 if headed else 0
         self._on_select = on_select
         self.empty = notice("Loading…", style="dim")
+        self._passes: Callable[[Row], bool] | None = None
+        self._empty_without_filter = self.empty
+        self._no_match = Text()
 
     @property
     def selected(self) -> Row | None:
@@ -114,8 +118,12 @@ class VirtualList(Scroller, Generic[Row]):
         """Replace the rows. If there are none, show the message `empty`."""
         old_row = self.selected
         screen_line = self.cursor - self.scroll_offset.y
+        self.all_rows = rows
+        self.empty = self._empty_without_filter = empty or Text()
+        if self._passes and rows:
+            rows = list(filter(self._passes, rows))
+            self.empty = self._no_match
         self.rows = rows
-        self.empty = empty or Text()
         self.virtual_size = Size(0, len(rows) + self._heading)
         self.marks = set(map(self._identity, self.marked))  # Rows that have gone lose their marks.
         found = 0 if old_row is None or from_top else self._index_of(self._identity(old_row))
@@ -123,6 +131,17 @@ class VirtualList(Scroller, Generic[Row]):
         if self.scroll_offset.y:  # Keep the selected row on the same line of the screen.
             self.scroll_to_line(cursor - screen_line)
         self._put_cursor(cursor)
+
+    def set_filter(self, passes: Callable[[Row], bool] | None, no_match: Text) -> None:
+        """Show only the rows that pass, now and after each `show`. None shows all rows."""
+        self._passes = passes
+        self._no_match = no_match
+        if self.all_rows:
+            self.show(self.all_rows, self._empty_without_filter)
+
+    def text_of(self, row: Row) -> str:
+        """Return the text in which a filter looks for words."""
+        return " ".join(str(column.cell(row)) for column in self.columns)
 
     def select(self, identity: Hashable) -> bool:
         """Move the cursor to the row with this identity, and return whether that row exists."""
