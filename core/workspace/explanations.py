@@ -11,7 +11,7 @@ from dawnline.core.baselines.forecast.promises import WHOLE_DAY
 from dawnline.core.baselines.live.cause_finder import CauseFinder
 from dawnline.core.baselines.live.past_days import PastDays, PromiseOutcome
 from dawnline.core.baselines.live.past_runs import read_past_runs
-from dawnline.core.baselines.live.slot_waits import find_slot_wait
+from dawnline.core.baselines.live.slot_waits import SlotWaitFinder
 from dawnline.core.baselines.live.timings import Timing
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose
@@ -59,6 +59,7 @@ class Explanation:
     nights: int = 0  # how many earlier nights it was compared with
     causes: tuple[CauseView, ...] = ()  # largest first
     note: str = ""  # a sentence on what the answer assumes, or on why there is none
+    is_partial: bool = False  # The causes are left out, because they need a forecast.
 
     @property
     def hour(self) -> int | None:
@@ -70,9 +71,18 @@ class Explanation:
 
 
 def explain_promise(
-    state: ProjectState, baselines: Baselines, name: str, day: date | None = None, hour: int | None = None
+    state: ProjectState,
+    baselines: Baselines,
+    name: str,
+    day: date | None = None,
+    hour: int | None = None,
+    *,
+    known_estimate: float | None = None,
 ) -> Explanation:
-    """Explain a promise. For an hourly baseline with no `hour`, take the hour that had least to spare."""
+    """Explain a promise. For an hourly baseline with no `hour`, take the hour that had least to spare.
+
+    With `known_estimate`, an unfinished promise gets a quick, partial answer that needs no forecast.
+    """
     with state.snapshot() as snapshot:
         baseline = enabled_baseline(snapshot, name)
         zone = snapshot.catalog.settings.timezone
@@ -89,6 +99,16 @@ def explain_promise(
         explanation = replace(explanation, cycle=outcome.promise.cycle, committed=outcome.promise.committed)
         if outcome.finished is not None:
             return _with_causes(replace(explanation, is_finished=True), snapshot, past, outcome, {})
+    if known_estimate and (usual := past.usual_nights(outcome.promise)):
+        last = max(usual.values(), key=lambda each: each.average)
+        return replace(
+            explanation,
+            finish=known_estimate,
+            usual_finish=last.average,
+            nights=len(last.finishes),
+            note="It has not finished. Forecasting the causes…",
+            is_partial=True,
+        )
     key_path = baselines.key_path(baseline.name, day, hour=explanation.hour, whole=True)
     view = key_path.baseline_view
     unfinished = [bar for bar in key_path.scope if bar.instance.state is not State.SUCCEEDED]
@@ -173,7 +193,7 @@ def _with_remark(view: CauseView, snapshot: Snapshot, finder: CauseFinder) -> Ca
     """Add who held the slot, or what is known of a slow node's calendar and growth."""
     key = view.cause.key
     if view.cause.kind is CauseKind.SLOT and (span := finder.reader.slot_waits.get(key)):
-        if wait := find_slot_wait(snapshot, key, span.start, span.end):
+        if wait := SlotWaitFinder(snapshot).find(key, span.start, span.end):
             holder = snapshot.catalog.id_of(wait.holders[0].instance)
             return view._replace(needed=wait.needed, remark=f"{holder} held it longest")
     elif view.cause.kind is CauseKind.SLOW:

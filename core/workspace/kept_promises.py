@@ -5,6 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.causes import Cause
+from dawnline.core.baselines.forecast.night_comparison import CauseKind
 from dawnline.core.baselines.live.cause_finder import CauseFinder, FoundCauses
 from dawnline.core.baselines.live.past_days import PastDays, PromiseOutcome
 from dawnline.core.common.errors import UsageError
@@ -139,4 +140,6 @@ def _add_causes(
 
 
 def _largest_cause(found: FoundCauses, least_seconds: float) -> Cause | None:
-    return found.causes[0] if found.causes and found.causes[0].seconds > least_seconds else None
+    """Return the largest cause. An unusual schedule on an earlier night did not make this night late."""
+    causes = (each for each in found.causes if not (each.kind is CauseKind.SCHEDULE and each.only_on))
+    return next((each for each in causes if each.seconds > least_seconds), None)

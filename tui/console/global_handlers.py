@@ -55,7 +55,7 @@ def show_why_late(page: ForecastPage[Any]) -> None:
 
     if promise := page.baseline_view:
         query = query_for(promise, page.console.poller.overview.today)
-        page.console.open(WhyLatePage(query.name, query.day, query.hour))
+        page.console.open(WhyLatePage(query.name, query.day, query.hour, promise.estimate))
     else:
         page.console.say("No baseline is selected.")
 

@@ -87,6 +87,9 @@ def split_small(
 def what_happened(view: CauseView) -> str:
     """Describe a cause, such as "took 40m, usually 10m". The instance is the subject of the sentence."""
     cause = view.cause
+    if cause.activity is CauseKind.SCHEDULE and cause.only_on:
+        then = "earlier" if cause.seconds > 0 else "later"
+        return f"could start {then} on {cause.only_on:%m-%d}, which is in the average"
     if cause.activity is CauseKind.SCHEDULE:
         return f"could start {'later' if cause.seconds > 0 else 'earlier'} than on usual nights"
     if cause.kind is CauseKind.FASTER and cause.only_on and cause.usual:

@@ -44,12 +44,14 @@ def causes_against(
         datetime.fromtimestamp(finished, UTC) - datetime.fromtimestamp(usual_finish, UTC)
     ).total_seconds()
     shares: Shares = {}
-    for comparison in nights.values():
-        for name, seconds in comparison.shares().items():
+    shares_by_night = {day: comparison.shares() for day, comparison in nights.items()}
+    for of_night in shares_by_night.values():
+        for name, seconds in of_night.items():
             shares[name] = shares.get(name, 0) + seconds / len(nights)
     limit_shares(shares, delay, last)
     rounded = _in_whole_seconds(_with_one_gain_each(shares) or {(last, CauseKind.SLOW): 0}, delay)
-    return largest_first([_cause(*name, seconds, nights) for name, seconds in rounded.items() if seconds])
+    causes = [_cause(*name, seconds, nights) for name, seconds in rounded.items() if seconds]
+    return largest_first([_with_unusual_schedule(cause, shares_by_night) for cause in causes])
 
 
 def causes_alone(
@@ -95,6 +97,21 @@ def _in_whole_seconds(shares: Shares, delay: float) -> Shares:
     rest = round(delay - sum(rounded.values()), 6)
     rounded[largest] = int(rest) if rest.is_integer() else rest
     return rounded
+
+
+def _with_unusual_schedule(cause: Cause, shares_by_night: Mapping[date, Shares]) -> Cause:
+    """Name the night if only a few had other start times than tonight, as when the clocks changed."""
+    if cause.activity is not CauseKind.SCHEDULE:
+        return cause
+    days = [
+        day
+        for day, shares in shares_by_night.items()
+        if any(kind is CauseKind.SCHEDULE and abs(seconds) >= 1 for (_, kind), seconds in shares.items())
+    ]
+    if not days or len(days) >= len(shares_by_night) / 2:
+        return cause
+    name = cause.key, cause.activity
+    return cause._replace(only_on=max(days, key=lambda day: abs(shares_by_night[day].get(name, 0))))
 
 
 def _cause(key: int, activity: CauseKind, seconds: float, nights: Mapping[date, NightComparison]) -> Cause:

@@ -11,7 +11,7 @@ from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
 from dawnline.core.baselines.forecast.causes import Cause, largest_first
 from dawnline.core.baselines.forecast.night_comparison import CauseKind
 from dawnline.core.baselines.forecast.spans import Span
-from dawnline.core.baselines.live.slot_waits import SlotWait, find_slot_wait
+from dawnline.core.baselines.live.slot_waits import SlotWait, SlotWaitFinder
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import split_key
 from dawnline.core.model.states import AttemptCause
@@ -36,7 +36,7 @@ def trace_slot_waits(
         is_large = cause.seconds >= causes[0].seconds * _TRACED_SHARE
         if cause.kind is not CauseKind.SLOT or span is None or not is_large:
             traced.append(cause)
-        elif wait := find_slot_wait(snapshot, cause.key, span.start, span.end):
+        elif wait := SlotWaitFinder(snapshot).find(cause.key, span.start, span.end):
             traced += _share_with_holders(cause, _holder_causes(snapshot, wait, span, read_scope()))
         elif _had_only_live_limits(snapshot, span, attempts.get(cause.key, [])):
             traced.append(Cause(cause.key, cause.seconds, CauseKind.ENGINE, cause.took))

@@ -22,29 +22,45 @@ class SlotWait(NamedTuple):
     holders: list[BusyTime]  # The one that held it for most of the period is first.
 
 
-def find_slot_wait(snapshot: Snapshot, key: int, start: float, end: float) -> SlotWait | None:
-    """Return the limit that was reached for longest in the period, by the live definitions."""
-    nodes = snapshot.catalog.nodes
-    node = nodes[split_key(key)[0]]
-    if not node.takes_slot:
-        return None
-    found = busy_times.during(snapshot.connection, start - _HANDOVER_SECONDS, end)
-    others = [(each, nodes[split_key(each.instance)[0]]) for each in found if each.instance != key]
-    limits = [
-        (
-            f"a slot in the pool {node.pool}",
-            snapshot.catalog.settings.pools.get(node.pool),
-            [each for each, other in others if other.takes_slot and other.pool == node.pool],
-        ),
-        ("its database file", 1, [each for each, other in others if _need_same_file(node, other)]),
-        ("room under max_parallel", node.max_parallel, [each for each, other in others if other is node]),
-    ]
-    waits = []
-    for needed, limit, holders in limits:
-        holders.sort(key=lambda each: -each.seconds_within(start, end))
-        if limit and holders and holders[0].seconds_within(start, end):
-            waits.append(SlotWait(_seconds_full(holders, limit, start, end), needed, limit, holders))
-    return max((wait for wait in waits if wait.seconds), default=None)
+class SlotWaitFinder:
+    """Judges waits by the attempts that ran during them."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._by_hour: dict[float, list[BusyTime]] = {}
+
+    def find(self, key: int, start: float, end: float) -> SlotWait | None:
+        """Return the limit that was reached for longest in the period, by the live definitions."""
+        nodes = self._snapshot.catalog.nodes
+        node = nodes[split_key(key)[0]]
+        if not node.takes_slot:
+            return None
+        found = self._busy_times(start - _HANDOVER_SECONDS, end)
+        others = [(each, nodes[split_key(each.instance)[0]]) for each in found if each.instance != key]
+        limits = [
+            (
+                f"a slot in the pool {node.pool}",
+                self._snapshot.catalog.settings.pools.get(node.pool),
+                [each for each, other in others if other.takes_slot and other.pool == node.pool],
+            ),
+            ("its database file", 1, [each for each, other in others if _need_same_file(node, other)]),
+            ("room under max_parallel", node.max_parallel, [each for each, other in others if other is node]),
+        ]
+        waits = []
+        for needed, limit, holders in limits:
+            holders.sort(key=lambda each: -each.seconds_within(start, end))
+            if limit and holders and holders[0].seconds_within(start, end):
+                waits.append(SlotWait(_seconds_full(holders, limit, start, end), needed, limit, holders))
+        return max((wait for wait in waits if wait.seconds), default=None)
+
+    def _busy_times(self, start: float, end: float) -> list[BusyTime]:
+        """Read a whole hour at once if the period lies in it, because a night has many short waits."""
+        hour = start - start % 3600
+        if end > hour + 3600:
+            return busy_times.during(self._snapshot.connection, start, end)
+        if hour not in self._by_hour:
+            self._by_hour[hour] = busy_times.during(self._snapshot.connection, hour, hour + 3600)
+        return [each for each in self._by_hour[hour] if each.start < end and each.end > start]
 
 
 def _need_same_file(node: Node, other: Node) -> bool:

@@ -8,7 +8,7 @@ from math import inf
 from dawnline.core.baselines.forecast.night_comparison import CauseKind, Success, TimeSpent
 from dawnline.core.baselines.forecast.past_states import rewind
 from dawnline.core.baselines.forecast.spans import EngineHistory, InstanceHistory, Span, SpanKind
-from dawnline.core.baselines.live.slot_waits import find_slot_wait
+from dawnline.core.baselines.live.slot_waits import SlotWaitFinder
 from dawnline.core.baselines.live.stored_successes import StoredSuccesses
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.definitions import Node
@@ -45,6 +45,7 @@ class TimeSpentReader:
         self._snapshot = snapshot
         self._successes = successes
         self._oldest = oldest
+        self._wait_finder = SlotWaitFinder(snapshot)
         self._requests = past_operations.requests_affecting(snapshot.connection, [oldest])
         self._spent: dict[Success, TimeSpent] = {}
 
@@ -163,7 +164,7 @@ class TimeSpentReader:
         elif before is None and seconds <= _STARTUP_SECONDS:
             yield CauseKind.SLOW, seconds
         elif before is None:
-            wait = find_slot_wait(self._snapshot, key, span.start, span.end)
+            wait = self._wait_finder.find(key, span.start, span.end)
             without_room = wait.seconds if wait else 0
             self._remember_slot_wait(key, span)
             yield CauseKind.SLOT, without_room
@@ -176,7 +177,7 @@ class TimeSpentReader:
                 yield CauseKind.FAILED, seconds
                 return
             yield CauseKind.FAILED, delay
-            wait = find_slot_wait(self._snapshot, key, span.start + delay, span.end)
+            wait = self._wait_finder.find(key, span.start + delay, span.end)
             had_no_room = wait is not None and wait.seconds >= seconds - delay - _STARTUP_SECONDS
             self._remember_slot_wait(key, span)
             yield CauseKind.SLOT if had_no_room else CauseKind.PERSON, seconds - delay

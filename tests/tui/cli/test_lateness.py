@@ -176,3 +176,34 @@ def test_bad_input_and_empty_days_get_clear_answers(imported):
     ):
         reply = dawnline(*arguments)
         assert (reply.code, text in reply.out + reply.err) == (code, True), reply
+
+
+def test_the_longer_night_on_which_the_clocks_went_back_is_not_the_cause_of_a_later_miss(imported):
+    usual = "arrived 01:00 01:10, load 01:10 03:30, report 03:30 03:40"
+    nights = {f"2025-10-{day}": usual for day in (24, 25)}
+    nights["2025-10-26"] = "arrived 01:00 01:10, load 01:10 01:30:00Z, report 01:30:00Z 01:40:00Z"
+    nights["2025-10-27"] = usual.replace("03:40", "03:50")
+    dawnline = imported(nights, settings=SETTINGS.replace("02:00", "03:45"))
+    first = dawnline.json("explain", "morning", "--day", "2025-10-27")["causes"][0]
+    assert (first["seconds"], first["text"]) == (
+        1200,
+        "could start earlier on 10-26, which is in the average",
+    )
+    (miss,) = dawnline.json("sla")[0]["misses"]
+    assert miss["cause"] == {"id": "report@2025-10-27T01:00", "kind": "slow", "seconds": 600}
+
+
+def test_the_csv_keeps_names_as_text(imported):
+    settings = SETTINGS.replace("morning", "'-晨报'")
+    dawnline = imported(FIRST_DAYS, settings=settings)
+    dawnline.json("sla", "--csv", dawnline.root / "sla.csv")
+    lines = (dawnline.root / "sla.csv").read_text("utf-8").splitlines()
+    assert (lines[0][:9], lines[1][:5]) == ("\ufeffbaseline", "'-晨报,")
+
+
+def test_a_project_with_no_baseline_and_no_state(shell):
+    dawnline = shell(NODES)
+    assert dawnline.json("sla") == []
+    assert "There are no baselines" in dawnline("sla").err
+    reply = dawnline("explain", "morning")
+    assert (reply.code, "morning" in reply.err) == (2, True)

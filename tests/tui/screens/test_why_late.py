@@ -73,3 +73,22 @@ async def test_a_failed_read_is_shown(late, monkeypatch):
         await desk.press("e", "tab", "enter", "N")
         assert "This cannot be shown" in desk.text
         assert "The record cannot be read: the database is [gone]" in desk.text
+
+
+async def test_an_unfinished_night_shows_its_estimate_before_its_causes(night, pinned, monkeypatch):
+    nights = {DAY - timedelta(ago): USUAL for ago in (1, 2)} | {
+        DAY: "arrived 01:00 01:10, load 01:10 01:15 failed"
+    }
+    project = night(NODES, SETTINGS, {"history.csv": history(nights)}, deployed="00:00", engine=False)
+    project.go_to("01:45")
+    import_history(project.workspace.state, project.root / "history.csv")
+    shown = []
+    show = why_late.WhyLatePage._show
+    monkeypatch.setattr(why_late.WhyLatePage, "_show", lambda page, new: (shown.append(new), show(page, new)))
+    async with desk_at(project.start_engine()) as desk:
+        await desk.press("e", "c")
+        assert "Copied load@" in desk.text
+        assert "It has not finished. This is the estimate if load is fixed now." in desk.text
+    first, *_, last = shown
+    assert (first.is_partial, first.causes, last.is_partial) == (True, (), False)
+    assert (first.finish, first.usual_finish) == (last.finish, last.usual_finish)

@@ -13,7 +13,7 @@ from dawnline.core.common.time_zones import local_time
 from dawnline.core.workspace.explanations import Explanation, explain_promise
 from dawnline.core.workspace.kept_promises import BaselineRecord, PromiseResult, read_records
 from dawnline.core.workspace.views import InstanceView
-from dawnline.tui.console.actions import KeyScope
+from dawnline.tui.console.actions import KeyScope, Tab
 from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content import cause_cells
 from dawnline.tui.console.content.instance_cells import CHANGE_DAY_HINT, instance_hints, title
@@ -44,8 +44,10 @@ class WhyLatePage(DayPage[Any]):
     breadcrumb = "why late"
     reader: BackgroundReader[Explanation]
 
-    def __init__(self, name: str, day: date | None = None, hour: int | None = None) -> None:
+    def __init__(self, name: str, day: date | None, hour: int | None, estimate: float | None) -> None:
+        """`estimate` is shown until this page's own forecast is ready, which is slow in a large project."""
         super().__init__()
+        self._first_estimate = estimate
         self.chosen_day = day
         self._baseline = name
         self._hour = hour
@@ -78,6 +80,10 @@ class WhyLatePage(DayPage[Any]):
     def is_waiting(self) -> bool:
         return self.reader.is_pending or self._record_reader.is_pending
 
+    def accepts_key_early(self, key: str) -> bool:
+        """Let the user switch tabs without waiting for a slow forecast."""
+        return super().accepts_key_early(key) or any(key == tab.key for tab in Tab)
+
     def instance_of(self, row: WaterfallRow | PromiseResult) -> InstanceView | None:
         view = row.view if isinstance(row, WaterfallRow) else None
         return view.instance if view and view.is_stored else None
@@ -99,11 +105,15 @@ class WhyLatePage(DayPage[Any]):
     def reload(self, *, query_changed: bool = False) -> None:
         workspace = self.workspace
         query = partial(explain_promise, workspace.state, workspace.baselines, self._baseline)
-        self.reader.read(partial(query, self.day, self._hour), query_changed=query_changed)
+        self.reader.read(
+            partial(query, self.day, self._hour, known_estimate=self._first_estimate),
+            query_changed=query_changed,
+        )
 
     def fail(self, error: DawnlineError) -> None:
+        self._first_estimate = None
         shown = self._explanation
-        if shown and shown.day == self.day and self._hour in (None, shown.hour):
+        if shown and not shown.is_partial and shown.day == self.day and self._hour in (None, shown.hour):
             self.keep_old_rows(error)
             return
         self._explanation = None
@@ -155,9 +165,12 @@ class WhyLatePage(DayPage[Any]):
     def _show(self, explanation: Explanation) -> None:
         old = self._explanation
         self._explanation = explanation
+        self._first_estimate = None
+        if explanation.is_partial:
+            self.reload(query_changed=True)
         self._draw()
         is_same_promise = old is not None and (old.day, old.cycle) == (explanation.day, explanation.cycle)
-        if not is_same_promise:
+        if not is_same_promise or (old and old.is_partial):
             self._causes.move_to_edge(end=False)
             self._causes.move(1)  # The largest cause follows the usual finish.
         has_just_finished = is_same_promise and old and explanation.is_finished and not old.is_finished
