@@ -170,8 +170,12 @@ def _is_clear(differences: Sequence[float], noise: float) -> bool:
 
 
 def _measure(differences: Sequence[float], noise: float) -> MeasuredEffect:
-    # A median varies 1.25 times as much as a mean.
-    return MeasuredEffect(median(differences), 1.25 * noise / sqrt(len(differences)))
+    return MeasuredEffect(median(differences), median_error(noise, len(differences)))
+
+
+def median_error(noise: float, count: int) -> float:
+    """Return the standard error of the median of `count` values, which is 1.25 times that of a mean."""
+    return 1.25 * noise / sqrt(count)
 
 
 def _size(effects: Mapping[int, MeasuredEffect], group: int) -> float:

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from math import log
 from statistics import median
 
+from dawnline.core.baselines.durations.calendar_effects import MeasuredEffect
 from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH, NodeProfile, profile_of
 from dawnline.core.baselines.durations.noise import ProjectNoise
 from dawnline.core.baselines.durations.shared_effects import combine_effects
+from dawnline.core.baselines.durations.uneven_nodes import corrections
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.timed_run import TimedRun
 
@@ -56,6 +59,17 @@ class DurationModel:
     @cached_property
     def noise(self) -> ProjectNoise:
         return ProjectNoise(self.profiles, self.checks)
+
+    @cached_property
+    def corrections(self) -> dict[int, float]:
+        """Return the factor by which the usual duration of each uneven node is corrected."""
+        return corrections(
+            {
+                number: MeasuredEffect(log(self.profiles[number].usual), error)
+                for number, error in self.noise.median_errors().items()
+                if self.profiles[number].usual > 0 and number not in self.checks
+            }
+        )
 
     def _before_tonight(self, runs: Sequence[TimedRun]) -> Sequence[TimedRun]:
         """Leave out tonight's run of a daily node, so that it can be compared with the earlier runs."""

@@ -10,7 +10,7 @@ from math import hypot, log, pi, sqrt
 from statistics import median
 from typing import NamedTuple
 
-from dawnline.core.baselines.durations.calendar_effects import calendar_place
+from dawnline.core.baselines.durations.calendar_effects import calendar_place, median_error
 from dawnline.core.baselines.durations.node_profile import NodeProfile
 
 _FEWEST_NODES_IN_NIGHT = 5
@@ -51,6 +51,15 @@ class ProjectNoise:
             self._measured[number] = _measure(own)
         scales = [self._measured[number].scale for number in days]
         self._typical_scale = median(scales) if scales else None
+
+    def median_errors(self) -> dict[int, float]:
+        """Return the standard error of the logarithm of each node's usual duration."""
+        return {
+            number: median_error(
+                noise.scale * _STANDARD_DEVIATION_PER_SCALE, self._profiles[number].runs_at_level
+            )
+            for number, noise in self._measured.items()
+        }
 
     def of(self, number: int, scheduled: int) -> NodeNoise | None:
         """Return the noise to expect of one run of a node, or None if neither it nor others show any."""

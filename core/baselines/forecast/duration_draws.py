@@ -18,7 +18,7 @@ _SEED = 0
 _SHUFFLES = 53
 _FARTHEST_SCALES = 4.5  # No draw is more than this many scales from the usual duration.
 _UNMEASURED_SCALE = 0.1  # for a node whose noise cannot be measured yet
-_OVERDUE_SCALE = 0.5  # for the time that an overdue instance still needs
+_OVERDUE_SCALE = 0.7  # for the time that an overdue instance still needs
 
 
 class DurationDraws:
@@ -107,8 +107,12 @@ def _shares(count: int) -> list[float]:
 
 @lru_cache(maxsize=2048)
 def _spread(scale: float, count: int) -> list[float]:
-    """Return ascending factors that cover a logistic distribution of deviations evenly."""
-    return [exp(scale * deviation) for deviation in _standard_deviations(count)]
+    """Return ascending factors that cover a logistic distribution of deviations evenly.
+
+    The slow side grows by equal steps, not by equal factors. A run that finds little work may take a tenth of
+    the usual time, and that is no reason to expect runs that take ten times as long.
+    """
+    return [exp(scale * each) if each < 0 else 1 + scale * each for each in _standard_deviations(count)]
 
 
 @cache

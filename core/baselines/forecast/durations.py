@@ -47,7 +47,7 @@ class Durations:
         profile = self.model.profiles.get(number)
         if profile is None or number in self.assumed:
             return self.of_node(number) or 0.0
-        seconds = profile.usual
+        seconds = profile.usual * self.model.corrections.get(number, 1)
         if self.pessimistic:
             ascending = sorted(profile.comparable[-HISTORY_LENGTH:])
             seconds = ascending[round(_SLOW_SHARE * (len(ascending) - 1))]
