@@ -14,7 +14,7 @@ from dawnline.core.model.instance import Instance
 _SLOW_SHARE = 0.9  # This share of a node's runs are no slower than its pessimistic duration.
 _LEAST_SECONDS_LEFT = 1.0
 _LEAST_SHARE = 0.1  # An overdue task still needs at least this share of its time so far.
-SHOWN_SLOWDOWN = 0.1  # A smaller slowdown is too small to mention.
+SHOWN_SLOWDOWN = 0.1  # A smaller change of a duration is too small to mention.
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,8 @@ class Durations:
             return ""
         profile = self.model.profiles.get(number)
         adjustments = profile.adjustments(instance.scheduled) if profile else []
+        if abs(self.model.corrections.get(number, 1) - 1) >= SHOWN_SLOWDOWN:
+            adjustments.append(f"{rounded_duration(self.usual(instance))} judging by similar nodes")
         if instance.finished is None:
             if abs(self._factor_tonight(instance) - 1) >= SHOWN_SLOWDOWN:
                 adjustments.append(f"{rounded_duration(self.likely(instance))} tonight")

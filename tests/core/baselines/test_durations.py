@@ -169,3 +169,28 @@ def test_nodes_with_the_same_heavy_day_improve_each_others_factors(tmp_path):
 def test_factors_that_really_differ_are_kept_apart(tmp_path):
     alone, together = factors_on_the_first(tmp_path, [2] * 9 + [10])
     assert together == pytest.approx(alone, rel=0.1)
+
+
+def uneven_project(tmp_path, true_minutes):
+    """Return the durations of nodes that have four very uneven runs each, and an instance of each node."""
+    rng = random.Random(1)
+    node = load_project(write_project(tmp_path, "a: {shell: x}")).nodes["a"]
+    runs = {
+        number: daily_runs([MINUTE * minutes * exp(rng.gauss(0, 0.6)) for _ in range(4)])
+        for number, minutes in enumerate(true_minutes)
+    }
+    model = DurationModel(dict.fromkeys(runs, node), runs, at("2027-01-01T00:00"))
+    return Durations(model), [Instance(n, n, midnight(MONDAY), MONDAY, midnight(MONDAY)) for n in runs]
+
+
+def test_a_median_that_is_short_by_luck_is_moved_towards_similar_nodes(tmp_path):
+    durations, instances = uneven_project(tmp_path, [10] * 60)
+    luckiest = min(instances, key=durations.for_ranking)
+    assert durations.for_ranking(luckiest) < 6 * MINUTE
+    assert durations.usual(luckiest) > 7 * MINUTE
+    assert durations.describe(luckiest).endswith("judging by similar nodes")
+
+
+def test_an_uneven_node_that_is_like_no_other_keeps_its_median(tmp_path):
+    durations, instances = uneven_project(tmp_path, [10] * 20 + [600])
+    assert durations.usual(instances[-1]) == pytest.approx(durations.for_ranking(instances[-1]))
