@@ -30,9 +30,6 @@ class YamlList(list[Any]):
     __slots__ = ("lines",)
     lines: list[int]
 
-    def editable_copy(self) -> "YamlMapping":
-        return self.merged_over()
-
     def without(self, positions: Container[object]) -> "YamlList":
         kept = YamlList(item for position, item in enumerate(self) if position not in positions)
         kept.lines = [line for position, line in enumerate(self.lines) if position not in positions]

@@ -37,7 +37,7 @@ def simulate(root, seed):
     create_state(graph.write(root))
     with Workspace.open(root, clock=clock) as workspace, ExitStack() as ending:
         ending.enter_context(patch.object(background_jobs, "SLICE", 4 if seed % 2 else background_jobs.SLICE))
-        ending.enter_context(patch.object(retention, "HISTORY", 1))
+        ending.enter_context(patch.object(retention, "HISTORY_LENGTH", 1))
         nights = _Nights(chance, graph, workspace)
         ending.callback(nights.stop_engine)
         moves = {nights.pass_time: 6, nights.end_some: 8, nights.operate: 6, nights.ask_to_run: 2}

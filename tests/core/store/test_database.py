@@ -66,7 +66,7 @@ for _ in range(20):
     place = sys.argv[1]
     database = PostgresDatabase.open(place) if '://' in place else SqliteDatabase.open(pathlib.Path(place))
     with database.write() as connection:
-        lease.note(connection, change_number=lease.read(connection).change_number + 1)
+        lease.set_fields(connection, change_number=lease.read(connection).change_number + 1)
         requests.append(connection, Run(datetime.date(2026, 3, 1)), "a day", "data-eng", None, 0)
     database.close()
 """

@@ -17,7 +17,7 @@ PAUSED_WRITER = """
 import sys
 from dawnline.core.store import lease, postgres
 with postgres.PostgresDatabase.open(sys.argv[1]).write() as connection:
-    lease.note(connection, last_structure_change=7)
+    lease.set_fields(connection, last_structure_change=7)
     print(flush=True)
     sys.stdin.read()
 """
