@@ -64,7 +64,7 @@ async def test_a_fold_opens_and_closes_and_sorting_by_time_folds_nothing(hourly)
         page = desk.console.pages[0]
         assert names(page.body.rows) == [cycle(2), cycle(4), "▸ 22 cycles", f"report@{DAY}T09:00"]
         await desk.press("j", "j")
-        assert "next in 50m · 3 suc" in desk.text
+        assert "next in 50m · 3 done" in desk.text
         assert "from 00:00 to 23:00" in desk.text
         await desk.press("right", "j", "j")
         assert (len(page.body.rows), page.instance.id) == (26, cycle(1))
@@ -93,3 +93,14 @@ async def test_the_selected_cycle_does_not_vanish_when_it_succeeds(hourly):
         await desk.settle()
         selected = desk.console.pages[0].instance
         assert (selected.id, selected.state) == (cycle(4), "succeeded")
+
+
+async def test_a_fold_counts_the_cycles_that_wait_past_their_time(night, pinned):
+    project = night("tally: {shell: x, schedule: hourly, previous: [self]}")
+    project.go_to("00:00")
+    project.finish(f"tally@{DAY}T00:00", code=1)
+    for hour in (1, 2, 3):
+        project.go_to(f"0{hour}:00")
+    async with desk_at(project) as desk:
+        assert names(desk.console.pages[0].body.rows) == [f"tally@{DAY}T00:00", "▸ 23 cycles"]
+        assert "3 past due" in desk.text

@@ -44,6 +44,10 @@ class FoldedCycles:
     def counts(self) -> Counter[ShownState]:
         return Counter(cycle.shown_state for cycle in self.cycles)
 
+    def count_past_due(self, now: float) -> int:
+        """Return how many cycles still wait although their time has come."""
+        return sum(cycle.state is State.WAITING and cycle.due <= now for cycle in self.cycles)
+
     def holds(self, instance: InstanceView) -> bool:
         index = bisect_left(self.cycles, instance.key, key=attrgetter("key"))
         return index < len(self.cycles) and self.cycles[index].key == instance.key
@@ -84,16 +88,17 @@ def fold_cycles(
 
 
 def fold_note(fold: FoldedCycles, zone: str, now: float, *, has_engine: bool) -> Text:
-    """Return what the first waiting cycle waits for, and how many cycles have ended."""
+    """Return when the next cycle is due and how many are done, or else how many wait past their time."""
     parts = []
     current = fold.current
-    if current.state is State.WAITING:
-        note = instance_note(current, zone, now, has_engine=has_engine)
-        is_plain_wait = note.plain.startswith("for ") or not note
-        parts.append(Text.assemble(("next waits " if is_plain_wait else "next ", "dim"), note))
-    for state in WORST_FIRST:
-        if state is not State.WAITING and fold.counts[state]:
-            parts.append(Text(f"{fold.counts[state]:,} {state}", style(state)))
+    if past_due := fold.count_past_due(now):
+        parts.append(Text(f"{past_due:,} past due", "magenta"))
+    elif current.state is State.WAITING:
+        parts.append(
+            Text.assemble(("next ", "dim"), instance_note(current, zone, now, has_engine=has_engine))
+        )
+    if done := len(fold.cycles) - fold.counts[State.WAITING]:
+        parts.append(Text(f"{done:,} done", "green"))
     return Text(" · ").join(parts)
 
 
@@ -108,6 +113,7 @@ def fold_sheet(fold: FoldedCycles, zone: str, now: float) -> RenderableType:
     ran = [cycle for cycle in fold.cycles if cycle.finished and cycle.attempts]
     last = max(ran, key=attrgetter("finished"), default=None)
     current = fold.current
+    past_due = fold.count_past_due(now)
     return Group(
         Text.assemble(inert_text(fold.node, "bold"), (f"  {len(fold.cycles):,} cycles", "dim")),
         Text(),
@@ -115,6 +121,7 @@ def fold_sheet(fold: FoldedCycles, zone: str, now: float) -> RenderableType:
             [
                 ("Cycles", f"from {time_of(fold.cycles[0])} to {time_of(fold.cycles[-1])}"),
                 ("States", Text("\n").join(states)),
+                ("Past due", f"{past_due:,}. Open the row, and press w on one." if past_due else None),
                 ("Last run", f"{time_of(last)}, took {duration_text(last, now)}" if last else None),
                 ("Next", time_of(current) if current.state is State.WAITING else None),
                 ("Workflow", current.workflow),
