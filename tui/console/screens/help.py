@@ -36,6 +36,7 @@ _STATUS_MEANINGS = {
     BaselineStatus.EMPTY: "None of its nodes runs that day",
 }
 _COLUMN_WIDTH = 52
+_GENERAL_ORDER = {KeyScope.INSTANCE: 1, KeyScope.EVERYWHERE: 2, KeyScope.MOVING: 3}  # after a page's own keys
 _HelpSection = tuple[str, list[tuple[Text, str]]]  # a heading, and rows of a key or sign with its meaning
 
 
@@ -49,7 +50,9 @@ class HelpPage(Page):
         super().__init__()
         self._actions = actions
         self.body = self._sheet = Sheet()
-        self._order = sorted(KeyScope, key=lambda scope: (scope not in relevant, scope is KeyScope.MOVING))
+        self._order = sorted(
+            KeyScope, key=lambda scope: (scope not in relevant, _GENERAL_ORDER.get(scope, 0))
+        )
 
     def compose(self) -> ComposeResult:
         yield self._sheet
