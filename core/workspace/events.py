@@ -126,10 +126,11 @@ def _state_of(event: Event, now: float) -> EventState:
 def _rerun_state(event: Event, instance: Instance | None) -> RerunState | None:
     if event.kind is not EventKind.ERROR or event.closed is not None or instance is None:
         return None
+    if not event.attempt:  # The error is about the probes of a check that has not ended yet.
+        return None
     if instance.state in PENDING:
         return RerunState.FROZEN if instance.hold else RerunState.WAITING
-    # An error about the probes of a check names no attempt. That check is running, but not as a rerun.
-    is_later_attempt = 0 < event.attempt < instance.attempts
+    is_later_attempt = event.attempt < instance.attempts
     return RerunState.RUNNING if instance.state is State.RUNNING and is_later_attempt else None
 
 
