@@ -74,8 +74,11 @@ class NodeGraph:
         return self._subgraph(subject, upstream | downstream, previous_edges, affected)
 
     def baselines_after(self, node: str) -> list[str]:
-        """Return the baselines that depend on a node in the same cycle. A removed node has none."""
-        return self._baselines_of(_reachable([node], self._children)) if node in self._nodes else []
+        """Return the baselines that depend on a node in the same cycle, or else in a later one."""
+        if node not in self._nodes:  # It has been removed.
+            return []
+        affected = _reachable([node], self._children)
+        return self._baselines_of(affected) or self._baselines_in_any_cycle(affected)
 
     def _subgraph(
         self,
@@ -92,12 +95,8 @@ class NodeGraph:
         }
         nodes = list(TopologicalSorter(parents).static_order())
         edges = [(parent, child) for child in nodes for parent in parents[child]]
-        any_cycle_children = {name: list(children) for name, children in self._children.items()}
-        for parent, child in self._previous_edges:
-            any_cycle_children[parent].append(child)
         baselines = self._baselines_of(affected)
-        any_cycle_baselines = self._baselines_of(_reachable(affected, any_cycle_children))
-        later_baselines = [name for name in any_cycle_baselines if name not in baselines]
+        later_baselines = [name for name in self._baselines_in_any_cycle(affected) if name not in baselines]
         baselines_by_node: dict[str, list[str]] = {}
         for baseline in self._baselines:
             for name in baseline.nodes:
@@ -106,6 +105,12 @@ class NodeGraph:
 
     def _baselines_of(self, names: set[str]) -> list[str]:
         return [each.name for each in self._baselines if not names.isdisjoint(each.nodes)]
+
+    def _baselines_in_any_cycle(self, names: set[str]) -> list[str]:
+        children = {name: list(each) for name, each in self._children.items()}
+        for parent, child in self._previous_edges:
+            children[parent].append(child)
+        return self._baselines_of(_reachable(names, children))
 
     def _find(self, text: str) -> str | GraphTable:
         """Return the node or the table with this name, in any case. `orders` may mean `shop.orders`."""

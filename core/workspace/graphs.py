@@ -1,8 +1,9 @@
 """Reads the graph of the live nodes, and the instances around one instance."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import pairwise
 
 from dawnline.core.scheduling.node_graph import NodeGraph
 from dawnline.core.store import edges, instances
@@ -56,6 +57,7 @@ def read_neighbourhood(
     *,
     level_count: int,
     wanted: Collection[int],
+    key_path: Sequence[int],
     order: Callable[[int, InstanceView | None], tuple[int, ...]],
 ) -> Neighbourhood:
     """Read `level_count` levels, the centre included. If one direction ends early, the other gets more.
@@ -72,6 +74,11 @@ def read_neighbourhood(
                 keys = {key for each in inner for key in found.edges_of(each, direction)} - found.ids.keys()
                 if not keys or len(found.levels) == level_count:
                     continue
+                if distance > 1:
+                    # If a level has two neighbours of the key path, the edge between them cannot be drawn.
+                    # So the outer one is left for the next level.
+                    steps = pairwise(key_path if direction is Direction.DOWN else key_path[::-1])
+                    keys -= {outer for inner_key, outer in steps if inner_key in keys}
                 _add_instances(found, snapshot, keys)
                 level = sorted(keys, key=lambda key: (order(key, found.instances.get(key)), found.ids[key]))
                 found.levels[direction * distance] = level

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from dawnline.core.common.errors import UnreachableError
@@ -108,3 +110,37 @@ async def test_a_failed_read_says_why(shop, monkeypatch):
     async with desk_at(shop) as desk:
         await desk.press("z", "right", "down", "space", "U")
         assert "the database is down" in desk.text
+
+
+async def test_a_shortcut_does_not_break_the_line_of_the_key_path(night, pinned):
+    nodes = """
+        first: {shell: x, schedule: daily 01:00, expected: 10m}
+        second: {shell: x, schedule: daily 01:00, expected: 10m, after: [first]}
+        third: {shell: x, schedule: daily 01:00, expected: 10m, after: [first, second]}
+        last: {shell: x, schedule: daily 01:00, expected: 10m, after: [third]}
+        """
+    project = night(nodes, 'baselines: {morning: {nodes: [last], committed: "06:00"}}')
+    async with desk_at(project, WIDE) as desk:
+        await open_graph(desk, "last")
+        assert re.search(r"first +┣━+▸┃ second +┣━+▸┃ third +┣━+▸┃ last", desk.text)
+
+
+async def test_the_key_path_stays_marked_when_it_leads_into_an_earlier_day(night, pinned):
+    nodes = "stock: {shell: x, schedule: daily 01:00, expected: 10m, previous: [self]}"
+    project = night(nodes, 'baselines: {morning: {nodes: [stock], committed: "06:00"}}')
+    project.go_to("01:00")
+    project.finish("stock", code=1)
+    project.go_to("2026-03-11T02:00")
+    async with desk_at(project) as desk:
+        await open_graph(desk, "stock@2026-03-11T01:00")
+        await desk.press("left", "z")
+        assert desk.console.pages[-1].instance.id == "stock@2026-03-10T01:00"
+        assert re.search(r"stock +┣━+▸┃ stock", desk.text)
+
+
+async def test_the_log_gets_the_lines_that_the_picture_leaves_free(shop):
+    async with desk_at(shop) as desk:
+        await desk.press("z")
+        assert "ERROR 503 [/]" in desk.text
+        await desk.press("left")
+        assert "ERROR 503 [/]" not in desk.text

@@ -30,6 +30,8 @@ class BoxFacts(NamedTuple):
     is_marked: bool
     more_parents: int  # how many of its edges are not drawn
     more_children: int
+    hides_path_to_parent: bool  # whether the key path goes along one of those edges
+    hides_path_to_child: bool
     has_line_to_child: bool
 
     @property
@@ -60,6 +62,8 @@ def box_lines(facts: BoxFacts, width: int) -> list[Text]:
     border = _HEAVY if facts.is_on_path else _LIGHT
     sign, word, colour = facts.look
     state = Text(f" {sign} {word} ", colour)
+    if facts.is_on_path and colour == "dim":  # Its state has no colour that the border must keep.
+        colour = KEY_PATH_STYLE
     duration = Text(f" {facts.duration} " if facts.duration else "", "dim")
     top = _border_line(border.top, border.horizontal, colour, width, left=state, right=duration)
     name = _selectable(fit_to_width(shorten_name(facts.node, width - 4), width - 4), facts)
@@ -70,9 +74,9 @@ def box_lines(facts: BoxFacts, width: int) -> list[Text]:
         border.horizontal,
         colour,
         width,
-        left=Text(f"+{facts.more_parents:,}" if facts.more_parents else ""),
+        left=_undrawn_count(facts.more_parents, on_path=facts.hides_path_to_parent),
         centre=Text(f" {facts.time} ", "dim"),
-        right=Text(f"+{facts.more_children:,}" if facts.more_children else ""),
+        right=_undrawn_count(facts.more_children, on_path=facts.hides_path_to_child),
     )
     return [top, middle, bottom]
 
@@ -106,6 +110,11 @@ def list_lines(
         inside = _selectable(fit_to_width(content, width - 4), facts)
         lines.append(Text.assemble((border.vertical, side_style), inside, (right_side, side_style)))
     return [*lines, _more_line(_LIGHT.bottom, "↓", below, width)]
+
+
+def _undrawn_count(number: int, *, on_path: bool) -> Text:
+    """Return the count of the edges that are not drawn. It is marked if the key path takes one of them."""
+    return Text(f" +{number:,} " if number else "", f"reverse {KEY_PATH_STYLE}" if on_path else "")
 
 
 def _selectable(content: Text, facts: BoxFacts) -> Text:

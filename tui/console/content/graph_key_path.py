@@ -17,11 +17,24 @@ class MarkedPath(NamedTuple):
     keys: list[int]
 
 
-def read_marked_path(workspace: Workspace, centre: InstanceView, preferred: str | None) -> MarkedPath:
-    """Read the key path of the preferred baseline, or else of the worst one that depends on the instance."""
+def read_marked_path(
+    workspace: Workspace, centre: InstanceView, preferred: str | None, kept: BaselineView | None
+) -> MarkedPath:
+    """Read the key path of the promise in `kept`. If there is none, choose a promise."""
     names = read_node_graph(workspace).baselines_after(centre.node)
+    chosen = kept or _choose_promise(workspace, centre, names, preferred)
+    if chosen is None:
+        return MarkedPath(names, None, [])
+    key_path = workspace.baselines.key_path(chosen.name, chosen.day, hour=_hour(chosen))
+    return MarkedPath(names, key_path.baseline_view, [bar.instance.key for bar in key_path.path])
+
+
+def _choose_promise(
+    workspace: Workspace, centre: InstanceView, names: list[str], preferred: str | None
+) -> BaselineView | None:
+    """Return the preferred baseline's promise on the instance's day, or else the worst one of `names`."""
     if not names:
-        return MarkedPath([], None, [])
+        return None
 
     def rank(row: BoardRow) -> tuple[bool, bool]:
         """Of an hourly baseline's promises, prefer the one for the instance's own hour."""
@@ -29,11 +42,7 @@ def read_marked_path(workspace: Workspace, centre: InstanceView, preferred: str 
         return view.name != preferred, _hour(view) not in (None, local_time(centre.scheduled, view.zone).hour)
 
     rows = [row for row in workspace.baselines.board(centre.day).rows if row.baseline_view.name in names]
-    if not rows:
-        return MarkedPath(names, None, [])
-    chosen = min(rows, key=rank).baseline_view  # The rows are sorted worst first.
-    key_path = workspace.baselines.key_path(chosen.name, chosen.day, hour=_hour(chosen))
-    return MarkedPath(names, key_path.baseline_view, [bar.instance.key for bar in key_path.path])
+    return min(rows, key=rank).baseline_view if rows else None  # The rows are sorted worst first.
 
 
 def _hour(view: BaselineView) -> int | None:

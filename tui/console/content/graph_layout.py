@@ -57,6 +57,12 @@ class GraphLayout:
     def rows(self) -> dict[int, int]:
         return {key: row for stack in self.stacks for key, row in stack.rows.items()}
 
+    @property
+    def height(self) -> int:
+        """Return how many rows the boxes take, from the highest border to the lowest."""
+        rows = self.rows.values()
+        return max(rows) - min(rows) + BOX_HEIGHT
+
     def column(self, level: int) -> list[int]:
         """Return a level's instances from top to bottom, with those that do not fit."""
         stacks = (stack for stack in self.stacks if stack.level == level)

@@ -67,6 +67,7 @@ class GraphPicture:
         self._neighbourhood = neighbourhood
         self._on_path = set(key_path)
         self._path_edges = set(pairwise(key_path))
+        self._undrawn_path_edges = set(self._path_edges)
         self._selected = selected
         self._marks = marks
         self._now = now
@@ -135,6 +136,8 @@ class GraphPicture:
             is_marked=key in self._marks,
             more_parents=max(0, len(parents) - self._drawn_parents[key]),
             more_children=max(0, len(children) - self._drawn_children[key]),
+            hides_path_to_parent=any(child == key for _, child in self._undrawn_path_edges),
+            hides_path_to_child=any(parent == key for parent, _ in self._undrawn_path_edges),
             has_line_to_child=self._drawn_children[key] > 0,
         )
 
@@ -146,6 +149,7 @@ class GraphPicture:
         edges = [
             self._neighbourhood.edges_of(key, fan.direction)[end] for key in fan.inner for end in fan.outer
         ]
+        self._undrawn_path_edges -= {(edge.parent, edge.child) for edge in edges}
         left_arms = self._arms(parents, [(edge.parent, edge) for edge in edges])
         right_arms = self._arms(children, [(edge.child, edge) for edge in edges])
         left_level = min(fan.level, fan.level - fan.direction)

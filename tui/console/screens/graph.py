@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.model.states import UNSUCCESSFUL
+from dawnline.core.workspace.baselines import BaselineView
 from dawnline.core.workspace.graphs import Direction, Neighbourhood, read_neighbourhood
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.tui.console.actions import KeyScope
@@ -28,8 +29,9 @@ from dawnline.tui.formatting.statuses import status_badge
 
 _CELLS_PER_LEVEL = 31  # a box and the gap beside it
 _LEVEL_COUNTS = range(3, 8)
-_TALL_PAGE = 36  # From this many lines on, the selected instance's log is shown below the graph.
-_LOG_LINES = 9
+_OTHER_LINES = 3  # the title, the legend, and the line about the selected instance
+_FEWEST_LOG_LINES = 6
+_TALL_PAGE = 36  # From this many lines on, the log is shown even if the picture could use its room.
 _RELATIVES = {Direction.UP: "parents", Direction.DOWN: "children"}
 
 
@@ -56,6 +58,7 @@ class GraphPage(Page):
         self._centre = instance
         self._baseline = baseline
         self._path: MarkedPath | None = None
+        self._promise: BaselineView | None = None  # the marked promise, or None if one must be chosen
         self._path_error: DawnlineError | None = None
         self._next_step: Direction | None = None  # the step to take when the new centre has been read
         self._wanted: set[int] = set()  # the boxes that have been drawn, so their edges are needed
@@ -64,7 +67,6 @@ class GraphPage(Page):
         self._legend = StatusBar(self._legend_sides)
         self._divider = Divider()
         self._log = InstancePane(self, log_only=True)
-        self._log.styles.height = _LOG_LINES
         self._log.styles.margin = 0
         self.body = GraphView(instance.key, lambda: self.console.now, self._show_selected)
         self.reader = BackgroundReader(self, self._show, self._fail)
@@ -74,7 +76,7 @@ class GraphPage(Page):
         yield from (self._title, self.body, self._legend, self._divider, self._log)
 
     def on_resize(self) -> None:
-        self._log.display = self.size.height >= _TALL_PAGE
+        self._fit_log()
         self._read_graph()
 
     @property
@@ -126,6 +128,7 @@ class GraphPage(Page):
             return
         position = names.index(self._baseline) if self._baseline in names else 0
         self._baseline = names[(position + step) % len(names)]
+        self._promise = None
         self._read_path(query_changed=True)
 
     def do_centre(self) -> None:
@@ -204,23 +207,37 @@ class GraphPage(Page):
             self._centre.key,
             level_count=level_count,
             wanted=frozenset(self._wanted),
+            key_path=self.body.key_path,
             order=partial(_urgency, frozenset(self.body.key_path)),
         )
         self.reader.read(query, query_changed=query_changed)
 
     def _read_path(self, *, query_changed: bool = False) -> None:
-        query = partial(read_marked_path, self.workspace, self._centre, self._baseline)
+        query = partial(read_marked_path, self.workspace, self._centre, self._baseline, self._promise)
         self._path_reader.read(query, query_changed=query_changed)
 
     def _show(self, neighbourhood: Neighbourhood) -> None:
         old = self.body.neighbourhood
         self._centre = neighbourhood.instances.get(neighbourhood.centre, self._centre)
         self.body.show(neighbourhood)
+        self._fit_log()
         if old is None or old.centre != neighbourhood.centre:
+            if neighbourhood.centre not in self.body.key_path:  # A key path may lead into an earlier day.
+                self._promise = None
             self._read_path(query_changed=True)
         if direction := self._next_step:
             self._next_step = None
             self._walk(direction)
+
+    def _fit_log(self) -> None:
+        """Give the selected instance's log the lines that the picture leaves free, up to half of them."""
+        room = self.size.height - _OTHER_LINES
+        lines = min(room - self.body.rows_needed(room), room // 2)
+        if self.size.height >= _TALL_PAGE:
+            lines = max(lines, _FEWEST_LOG_LINES)
+        self._log.display = lines >= _FEWEST_LOG_LINES
+        if self._log.display:
+            self._log.styles.height = lines
 
     def _fail(self, error: DawnlineError) -> None:
         shown = self.body.neighbourhood
@@ -232,6 +249,7 @@ class GraphPage(Page):
 
     def _show_path(self, path: MarkedPath) -> None:
         self._path = path
+        self._promise = path.baseline_view
         self._path_error = None
         if path.baseline_view:
             self._baseline = path.baseline_view.name
@@ -239,6 +257,7 @@ class GraphPage(Page):
 
     def _fail_path(self, error: DawnlineError) -> None:
         self._path = None
+        self._promise = None
         self._path_error = error
         self._mark_path([])
 
@@ -279,6 +298,8 @@ class GraphPage(Page):
             name = shorten_name(Text(one_line(view.title), "bold"), room // 4)
             stroke = Text(f"{ON_KEY_PATH.sign * 2} ", ON_KEY_PATH.style)
             right = Text.assemble(stroke, ("key path of ", "dim"), name, " ", status_badge(view.status))
+        elif self._path and self._path.baselines:
+            right = Text("no key path on this day", "dim")
         elif self._path:
             right = Text("no baseline depends on it", "dim")
         elif self._path_error:
@@ -306,6 +327,8 @@ class GraphPage(Page):
         ]
         if not self.body.placed.fans:
             signs.append("It has no parents and no children.")
-        with_counts = [*signs, "+N edges that are not drawn"] if picture.has_undrawn_edges else signs
+        with_counts = (
+            [*signs, "+N counts the edges that are not drawn"] if picture.has_undrawn_edges else signs
+        )
         choices = (Text("  ".join(each), "dim") for each in (with_counts, signs))
         return first_fitting(room - position.cell_len - 2, *choices), position

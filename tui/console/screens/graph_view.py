@@ -1,6 +1,7 @@
 """Provides the widget that shows a neighbourhood, and keeps track of the selected box."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 from rich.text import Text
 from textual.strip import Strip
@@ -39,6 +40,13 @@ class GraphView(Widget):
     def side(self) -> Direction | None:
         """Return the side of the centre that the selected box is on, or None if it is the centre."""
         return next((side for side in Direction if self.selected in self.placed.column(side)), None)
+
+    def rows_needed(self, most: int) -> int:
+        """Return how many of `most` rows the picture would fill. This does not depend on the selection."""
+        if self.neighbourhood is None:
+            return most
+        height = max(BOX_HEIGHT, most - HEADING_ROWS)
+        return lay_out_graph(self.neighbourhood, height, itemgetter(0)).height + HEADING_ROWS
 
     def show(self, neighbourhood: Neighbourhood) -> None:
         self.neighbourhood = neighbourhood
