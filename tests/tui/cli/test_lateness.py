@@ -119,6 +119,13 @@ def test_a_day_that_was_run_by_hand_before_the_first_deploy_was_never_promised(s
     assert dawnline.json("explain", "morning", "--day", DAY)["causes"][0]["kind"] == "person"
 
 
+def test_without_a_usual_night_a_task_is_judged_by_its_own_past_runs(imported):
+    earlier = "arrived 01:00 01:10, load 01:10 01:30"
+    found = imported({"2025-03-02": earlier, DAY: TROUBLES["slow"]}).json("explain", "morning", "--day", DAY)
+    assert found["usual_finish"] is None
+    assert [(each["kind"], each["seconds"]) for each in found["causes"]] == [("slow", 3600)]
+
+
 def test_an_hourly_baseline_counts_hours_and_is_compared_with_the_same_hour(imported):
     rows = "node,scheduled,started,finished,state\n" + "".join(
         f"poll,2025-03-0{day}T0{hour}:00,2025-03-0{day}T0{hour}:00,2025-03-0{day}T0{hour}:{minutes},ok\n"
@@ -148,7 +155,7 @@ def test_a_range_of_days_as_csv(imported):
     dawnline = imported(FIRST_DAYS | {DAY: TROUBLES["slow"], "2025-03-04": USUAL})
     file = dawnline.root / "sla.csv"
     assert dawnline.json("sla", "--from", "2025-03-02", "--to", DAY, "--csv", file)[0]["kept"] == 1
-    rows = list(csv.DictReader(file.read_text("utf-8-sig").splitlines()))
+    rows = list(csv.DictReader(file.read_text("ascii").splitlines()))
     assert [(row["day"], row["result"], row["late_by"], row["cause"], row["cause_id"]) for row in rows] == [
         ("2025-03-02", "kept", "", "", ""),
         (DAY, "missed", "2400", "slow", "load@2025-03-03T01:00"),

@@ -109,9 +109,9 @@ class Page(Widget):
         return None
 
     @property
-    def hung_instance(self) -> InstanceView | None:
-        """Return an instance that the kill key should act on instead of the selected one."""
-        return None
+    def selected_node(self) -> str | None:
+        """Return the node under the cursor. A row can have a node but no instance."""
+        return self.instance.node if self.instance else None
 
     @property
     def targets(self) -> list[InstanceView]:
@@ -157,6 +157,9 @@ class Page(Widget):
 
     def move_pages(self, pages: int) -> None:
         self.body.move(pages * self.body.page_height)
+
+    def move_to_edge(self, *, end: bool) -> None:
+        self.body.move_to_edge(end=end)
 
     def do_down(self) -> None:
         self.body.move(1)
