@@ -92,6 +92,8 @@ def show_graph(page: Page) -> None:
 
     if isinstance(page, GraphPage):
         page.do_centre()
+    elif isinstance(page, ForecastPage):
+        page.open_for_instance(partial(GraphPage, promise=page.baseline_view))
     else:
         page.open_for_instance(GraphPage)
 

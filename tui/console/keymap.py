@@ -335,7 +335,6 @@ _graph.add(
 
 _found: _ActionGroup["LogSearchPage"] = _ActionGroup(KeyScope.LOG_SEARCH)
 _found.add("enter", "open_match", "open log", "Open the log at this line", lambda page: page.do_open())
-_found.add("/", "search", "search", "Find another text", lambda page: page.do_search())
 _add_day_actions(KeyScope.LOG_SEARCH)
 
 _log: _ActionGroup["LogPage"] = _ActionGroup(KeyScope.LOG)

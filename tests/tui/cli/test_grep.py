@@ -138,3 +138,13 @@ def test_a_day_that_retention_has_deleted_is_not_a_no(night):
     assert (reply.code, f"Retention has deleted instances of {DAY}" in reply.err) == (3, True)
     kept = grep(project, "again", "--node", "quiet")
     assert (kept.code, "Retention" in kept.err) == (1, False)
+
+
+@on_both_databases
+def test_a_log_of_many_chunks_is_searched_to_its_end(night):
+    project = night(NODES)
+    project.go_to("01:00")
+    for _ in range(10):  # Each write ends in the middle of the word.
+        project.write_log("load", b"lock\n" + (b"x" * 1023 + b"\n") * 1024 + b"dead")
+    found = grep(project, "^deadlock$", "--json").json
+    assert [each["line"] for each in found] == [1 + 1025 * number for number in range(1, 10)]

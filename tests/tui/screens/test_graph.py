@@ -144,3 +144,10 @@ async def test_the_log_gets_the_lines_that_the_picture_leaves_free(shop):
         assert "ERROR 503 [/]" in desk.text
         await desk.press("left")
         assert "ERROR 503 [/]" not in desk.text
+
+
+async def test_from_the_board_it_marks_the_selected_baseline(night, pinned):
+    settings = SETTINGS + '  early: {nodes: [facts], committed: "07:00"}'
+    async with desk_at(promising(night, "alert", NODES, settings)) as desk:
+        await desk.press("j", "z")
+        assert "key path of early" in desk.text

@@ -1,9 +1,11 @@
 import threading
+from datetime import timedelta
 
 import pytest
 from textual import events
 
 from dawnline.core.common.errors import UnreachableError
+from dawnline.core.store import retention
 from dawnline.core.workspace import log_search
 from dawnline.core.workspace.instances import Instances
 from dawnline.tui.console.screens import log_search as screen
@@ -78,6 +80,25 @@ async def test_matches_come_before_the_end_and_escape_stops_the_search(shop, mon
         await desk.settle()
         assert "1 line · stopped at 1/4" in desk.text
         assert len(opened) == 2
+
+
+async def test_the_list_masks_secrets(night, pinned, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2Xq9zz")
+    project = night("""load: {shell: x, schedule: daily 01:00, env: {KEY: "${env:TOKEN}"}}""")
+    project.go_to("01:00")
+    project.write_log("load", b"refused hunter2Xq9zz\n")
+    async with desk_at(project) as desk:
+        await desk.press("F", "x", "enter", "F", *"refused", "enter")
+        assert "refused ${env:TOKEN}" in desk.text
+        assert "hunter" not in desk.text
+
+
+async def test_a_day_that_retention_has_deleted_says_so(shop):
+    with shop.workspace.state.database.write() as connection:
+        retention.remove_instances(connection, shop["report"].day - timedelta(1), [1])
+    async with desk_at(shop) as desk:
+        await desk.press("F", "x", "enter", "[")
+        assert "Retention has deleted 2026-03-09" in desk.text
 
 
 async def test_the_list_has_a_limit_and_says_so(shop, monkeypatch):

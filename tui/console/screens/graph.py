@@ -52,13 +52,13 @@ class GraphPage(Page):
     body: GraphView
     reader: BackgroundReader[Neighbourhood]
 
-    def __init__(self, instance: InstanceView, baseline: str | None = None) -> None:
-        """`baseline` names the baseline whose key path to mark, if it depends on the instance."""
+    def __init__(self, instance: InstanceView, promise: BaselineView | None = None) -> None:
+        """Mark the key path of `promise`, or else of the worst promise that needs the instance."""
         super().__init__()
         self._centre = instance
-        self._baseline = baseline
+        self._baseline: str | None = None  # the name of the baseline to prefer when a promise is chosen
         self._path: MarkedPath | None = None
-        self._promise: BaselineView | None = None  # the marked promise, or None if one must be chosen
+        self._promise = promise  # the marked promise, or None if one must be chosen
         self._path_error: DawnlineError | None = None
         self._next_step: Direction | None = None  # the step to take when the new centre has been read
         self._wanted: set[int] = set()  # the boxes that have been drawn, so their edges are needed
@@ -222,7 +222,8 @@ class GraphPage(Page):
         self.body.show(neighbourhood)
         self._fit_log()
         if old is None or old.centre != neighbourhood.centre:
-            if neighbourhood.centre not in self.body.key_path:  # A key path may lead into an earlier day.
+            # Along the key path the promise stays the same, even if the path leads into an earlier day.
+            if old and neighbourhood.centre not in self.body.key_path:
                 self._promise = None
             self._read_path(query_changed=True)
         if direction := self._next_step:

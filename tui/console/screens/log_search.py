@@ -55,6 +55,10 @@ class _SteppedSearch:
         self.is_running = True
         self._steps = self._all_steps()
 
+    @property
+    def searched_logs(self) -> int:
+        return self.search.searched_logs if self.search else 0
+
     def advance(self) -> list[LogMatch]:
         found: list[LogMatch] = []
         deadline = time.monotonic() + _STEP_SECONDS
@@ -109,14 +113,14 @@ class LogSearchPage(DayPage[LogMatch]):
 
     def accepts_key_early(self, key: str) -> bool:
         """Let the user leave, or search for something else, before the first match is found."""
-        return super().accepts_key_early(key) or key in ("/", "F", "[", "]", "t") or key.isdigit()
+        return super().accepts_key_early(key) or key in ("F", "[", "]", "t") or key.isdigit()
 
     def instance_of(self, row: LogMatch) -> InstanceView:
         return self._instances[row.instance.key]
 
     def footer_hints(self) -> Hints:
         hints: Hints = [("open_match", None)] if self._matches else []
-        hints += [("back", "stop" if self.is_searching else None), ("search", "new search")]
+        hints += [("back", "stop" if self.is_searching else None), ("search_logs", "new search")]
         hints += hints_for("previous_day", "next_day")
         return hints + [hint for hint in instance_hints(self.instance) if hint[0] != "log"]
 
@@ -204,11 +208,11 @@ class LogSearchPage(DayPage[LogMatch]):
         if stepped.is_running:
             empty = notice("Searching…", "Press Esc to stop.", style="dim")
         elif not stepped.is_complete:
-            empty = notice("The search was stopped", "Press / to search again.")
-        elif stepped.is_purged:
+            empty = notice("The search was stopped", "Press F to search again.")
+        elif stepped.is_purged and not stepped.searched_logs:
             empty = deleted_day_notice(self.day)
         else:
-            logs = count(stepped.search.searched_logs if stepped.search else 0, "log")
+            logs = count(stepped.searched_logs, "log")
             empty = notice(f"Not found in {logs}: {stepped.text}", CHANGE_DAY_HINT)
         self._set_columns()
         self.body.show(self._matches, empty)
@@ -247,7 +251,7 @@ class LogSearchPage(DayPage[LogMatch]):
             remarks = stepped.search.remarks()
             if len(self._matches) == MOST_MATCHES and not stepped.is_complete:
                 remarks.append(f"The list ends at {MOST_MATCHES:,} lines. `dawnline grep` prints them all.")
-            if stepped.is_purged and self._matches:
+            if stepped.is_purged and (self._matches or stepped.searched_logs):
                 remarks.append("Retention has deleted some instances of this day.")
             lines += [inert_text(remark, "magenta") for remark in remarks]
         self._divider.display = self._details.display = bool(lines)
