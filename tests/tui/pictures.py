@@ -86,21 +86,40 @@ def _shot(console, title):
     return picture(console.screen._compositor.render_strips(), title)
 
 
-async def _tour(workspace):
+async def _tonight(desk):
     """Once the failed download and the bad copy are rerun, the hung download alone is a risk."""
+    await desk.until("slow: ")
+    await desk.press("2", *"/marts_ready", "enter", "z")
+    await desk.until("key path of")
+    graph = _shot(desk.console, "The graph around an instance, with the key path marked")
+    await desk.press("escape", "escape", "1", "r", "y", "6", "enter")
+    rows = _shot(desk.console, "The rows in which a copy differs, with the changed cells marked")
+    await desk.press("u", "R", "y", "1")
+    await desk.until("Events ●1")
+    await desk.press("enter")
+    await desk.until("Advice")
+    path = _shot(desk.console, "Dawnline's key path: the 06:00 report is at risk, because a download is slow")
+    return {"graph.svg": graph, "differences.svg": rows, "keypath.svg": path}
+
+
+async def _earlier_nights(desk):
+    """Ten nights ago, three causes together made the report late."""
+    await desk.press("1", "e", *"[" * 10)
+    await desk.until(" kept")
+    why_late = _shot(desk.console, "Why the report was late: each cause is one step of a waterfall")
+    await desk.press("8", "tab")
+    await desk.until(" trends")
+    history = _shot(desk.console, "The history of every node, and a node that got slower after a deploy")
+    return {"why-late.svg": why_late, "history.svg": history}
+
+
+async def _tour(workspace):
     console = ConsoleApp(workspace, demo=True)
-    async with console.run_test(size=(100, 24)) as pilot:
+    async with console.run_test(size=(104, 26)) as pilot:
         desk = Desk(SimpleNamespace(engine=None), console, pilot)
-        await desk.until("slow: ")
-        await desk.press("r", "y", "6", "enter")
-        rows = _shot(console, "The rows in which a copy differs, with the changed cells marked")
-        await desk.press("u", "R", "y", "1")
-        await desk.until("▲ alert")
-        await desk.until("Events ●1")
-        await desk.press("enter")
-        path = _shot(console, "Dawnline's key path: the 06:00 report is in alert, because a download is slow")
+        pictures = await _tonight(desk) | await _earlier_nights(desk)
     console.background.wait(30)
-    return {"keypath.svg": path, "differences.svg": rows}
+    return pictures
 
 
 if __name__ == "__main__":
