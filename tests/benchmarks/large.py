@@ -46,13 +46,13 @@ def write_large(root, size, more=None):
     return write_project(root, workflows, f"baselines: {json.dumps(baselines)}")
 
 
-def build(root, size, more=None):
+def build(root, size, more=None, days=KEPT_DAYS):
     """Today and tomorrow are planned by the engine. The days before are copies of today."""
     Workspace.open(write_large(root, size, more), clock=ManualClock(at("00:00") - 1)).state.close()
     Workspace.open(root, clock=ManualClock(at("00:00"))).state.close()
     with closing(sqlite3.connect(StateFolder(root).database)) as database, database:
         database.execute("PRAGMA cache_size = -1000000")
-        _add_past(database, more or ())
+        _add_past(database, more or (), days)
     set_clock(root, NOW)
     return root
 
@@ -69,12 +69,12 @@ def copy_of(root, target, now=NOW):
     return target
 
 
-def _add_past(database, spared):
+def _add_past(database, spared, days):
     run, today = database.execute, DAY.isoformat()
     first, last = instance_key(0, int(at("00:00"))), instance_key(0, int(at("00:00")) + 86400) - 1
     run("DELETE FROM instance WHERE key < ?", [first])
     run("DELETE FROM edge WHERE child < ?", [first])
-    for back in range(KEPT_DAYS, 0, -1):
+    for back in range(days, 0, -1):
         seconds = back * 86400
         shift = instance_key(0, seconds)
         run(

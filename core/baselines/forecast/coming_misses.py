@@ -1,0 +1,114 @@
+"""Finds the day on which each baseline will be missed, if some nodes keep growing as they do now."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Mapping
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from dawnline.core.baselines.durations.model import DurationModel
+from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.promise_scope import scope_of, urgencies_for
+from dawnline.core.baselines.forecast.promises import Promise, promises_on
+from dawnline.core.baselines.forecast.simulation import simulate
+from dawnline.core.model.definitions import Project
+from dawnline.core.model.instance import split_key
+from dawnline.core.scheduling.planner import Planner
+
+_DAYS_SEARCHED = 365
+_DAYS_PLANNED = 31  # to find a day on which a weekly or monthly baseline is not empty
+
+
+class ComingMiss(NamedTuple):
+    """Says from which day on a baseline will be late on an ordinary night."""
+
+    baseline: str
+    day: date
+    key_path: Collection[int]  # the numbers of the nodes that decide its finish then
+
+
+class GrowingDurations(NamedTuple):
+    """Holds each node's present duration, and the seconds that some of them gain each day."""
+
+    seconds: Mapping[int, float]
+    growth_per_day: Mapping[int, float]
+
+    def after(self, days: int) -> dict[int, float]:
+        return {n: each + days * self.growth_per_day.get(n, 0) for n, each in self.seconds.items()}
+
+
+def coming_misses(
+    project: Project,
+    numbers: Mapping[str, int],
+    baselines: Collection[str],
+    durations: GrowingDurations,
+    today: date,
+) -> list[ComingMiss]:
+    """Return those of the baselines that will be missed within a year, by simulating their next day."""
+    planner = Planner(project)
+    remaining = set(baselines)
+    misses = []
+    for days_ahead in range(1, _DAYS_PLANNED + 1):
+        day = today + timedelta(days_ahead)
+        promised_nodes = {node for name in remaining for node in project.settings.baselines[name].nodes}
+        if not remaining or all(planned.left_out for planned in planner.plan(day, promised_nodes)):
+            continue
+        plan = planner.plan(day)
+        nodes = {numbers[name]: node for name, node in project.nodes.items()}
+        forecast_input = ForecastInput(plan[0].scheduled, nodes, project.settings.pools)
+        forecast_input.add_plan(plan, numbers, set())
+        promises = promises_on(day, project.settings, numbers, forecast_input.instances.values())
+        night = _GrowingNight(forecast_input, [each for each in promises if each.members], durations)
+        for name in sorted(remaining & night.baselines):
+            remaining.remove(name)
+            if miss := night.first_miss(name, today, days_ahead):
+                misses.append(miss)
+    return misses
+
+
+class _GrowingNight:
+    """Simulates one planned day with the durations of later days."""
+
+    def __init__(
+        self, forecast_input: ForecastInput, promises: list[Promise], durations: GrowingDurations
+    ) -> None:
+        self.baselines = {promise.baseline.name for promise in promises}
+        self._input = forecast_input
+        self._promises = promises
+        self._durations = durations
+        self._scope = scope_of(forecast_input, (key for promise in promises for key in promise.members))
+        self._finishes: dict[int, dict[int, float]] = {}  # by the number of days ahead, and then by key
+
+    def first_miss(self, name: str, today: date, first_days_ahead: int) -> ComingMiss | None:
+        last_days_ahead = _DAYS_SEARCHED if self._durations.growth_per_day else first_days_ahead
+        if not self._missed(name, last_days_ahead):
+            return None
+        searched = range(first_days_ahead, last_days_ahead + 1)
+        days_ahead = searched[bisect_left(searched, True, key=lambda each: bool(self._missed(name, each)))]
+        finishes = self._finishes_after(days_ahead)
+        key_path = set()
+        for promise in self._missed(name, days_ahead):
+            candidates: Collection[int] = promise.members
+            while candidates:
+                last = max(candidates, key=finishes.__getitem__)
+                key_path.add(split_key(last)[0])
+                candidates = self._scope[last]
+        return ComingMiss(name, today + timedelta(days_ahead), key_path)
+
+    def _missed(self, name: str, days_ahead: int) -> list[Promise]:
+        finishes = self._finishes_after(days_ahead)
+        return [
+            promise
+            for promise in self._promises
+            if promise.baseline.name == name
+            and max(finishes[key] for key in promise.members) > promise.committed
+        ]
+
+    def _finishes_after(self, days: int) -> dict[int, float]:
+        if days not in self._finishes:
+            model = DurationModel(self._input.nodes, {}, self._input.now)
+            durations = Durations(model, self._durations.after(days))
+            urgencies = urgencies_for(self._input, self._promises, durations.for_ranking, self._scope)
+            predicted = simulate(self._input, durations, urgencies, self._scope).predicted
+            self._finishes[days] = {key: predicted[key].finished or 0 for key in self._scope}
+        return self._finishes[days]

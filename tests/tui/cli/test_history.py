@@ -1,0 +1,121 @@
+from datetime import timedelta
+
+import pytest
+
+from dawnline.core.model.past_run import PastRun
+from dawnline.core.model.requests import ImportHistory
+from dawnline.core.store.folder import StateFolder
+from tests.commands import Shell
+from tests.past_nights import CHANGED_NODES, SETTINGS, SLOW_DAYS, with_past
+from tests.projects import DAY, at
+
+ON_BOTH_DATABASES = pytest.mark.parametrize("state_url", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture
+def commands(monkeypatch):
+    """Call it with a project, to run commands on the project's own clock."""
+
+    def make(project):
+        monkeypatch.setattr(StateFolder, "clock", lambda folder: project.clock)
+        return Shell(project.root)
+
+    return make
+
+
+def days_ago(days):
+    return str(DAY - timedelta(days))
+
+
+@ON_BOTH_DATABASES
+def test_history_lists_the_last_days_oldest_first(night, commands):
+    dawnline = commands(with_past(night))
+    rows = dawnline.json("history", "FETCH_PAYMENTS", "--days", 3)
+    assert [(row["id"], row["state"], row["attempts"], row["dry_run"]) for row in rows] == [
+        (f"fetch_payments@{days_ago(2)}T01:30", "succeeded", 2, False),
+        (f"fetch_payments@{days_ago(1)}T01:30", "failed", 1, False),
+        (f"fetch_payments@{DAY}T01:30", "waiting", 0, False),
+    ]
+    assert rows[0]["duration"] == pytest.approx(300, rel=0.15)
+    assert rows[1]["scheduled"] == rows[1]["started"] == f"{days_ago(1)}T01:30:00+00:00"
+    assert [rows[2][key] for key in ("started", "finished", "duration", "version")] == [None] * 4
+    assert len(dawnline.json("history", "fetch_payments")) == 30
+    assert len(dawnline.json("history", "poll_stock", "--days", 2)) == 48
+    assert "22 more cycles later today" in dawnline("history", "poll_stock", "--days", 2).out
+
+
+@ON_BOTH_DATABASES
+def test_trends_name_the_change_its_deploy_and_the_baseline_that_will_be_missed(night, commands):
+    project = with_past(night)
+    project.deploy(
+        CHANGED_NODES.replace("clean_orders: {", "tidy: {renamed_from: clean_orders, ").replace(
+            "[clean_orders]", "[tidy]"
+        ),
+        SETTINGS,
+    )
+    dawnline = commands(project)
+    growing, step, failing = dawnline.json("trends")
+    assert (growing["node"], growing["kind"], growing["since"]) == ("build_facts", "growth", days_ago(29))
+    assert growing["growth_per_day"] == pytest.approx(60, rel=0.2)
+    # The night takes 10 + 40 + 89 + 15 minutes, so 26 of its 180 are left, and it loses one each day.
+    (miss,) = growing["will_miss"]
+    assert miss["baseline"] == "morning"
+    assert days_ago(-20) < miss["day"] < days_ago(-34)
+    assert (step["node"], step["since"], step["baselines"]) == ("tidy", days_ago(SLOW_DAYS), ["morning"])
+    assert (step["before"], step["now"]) == pytest.approx((1200, 2400), rel=0.05)
+    assert (step["deploy"]["version"], step["deploy"]["changed_node"], step["failures"]) == (2, True, 0)
+    assert (failing["node"], failing["failures"], failing["baselines"]) == ("fetch_payments", 6, [])
+    assert failing["failure_rate"] == {"before": 0, "now": 0.667}
+    text = dawnline("trends").out
+    assert "It began with deploy 2" in text
+    assert f"At this rate, morning will be missed from {miss['day']}" in text
+    assert "tidy" not in [each["node"] for each in dawnline.json("trends", "--days", 5)]
+    assert len(dawnline.json("history", "tidy")) == 30
+
+
+def test_history_has_the_last_attempts_own_duration_and_version(night, commands):
+    nodes = "a: {shell: x, schedule: daily 01:00}"
+    project = night(nodes, "timezone: Pacific/Kiritimati", deployed="2026-03-10T00:00+14:00")
+    project.deploy(nodes.replace("x,", "y,"), "timezone: Pacific/Kiritimati")
+    project.go_to("2026-03-10T01:00+14:00")
+    project.go_to("2026-03-10T01:05+14:00")
+    project.finish("a", code=1)
+    project.go_to("2026-03-10T09:00+14:00")
+    project.operate("mark_success", "a")
+    (row,) = commands(project).json("history", "a", "--days", 1)
+    assert (row["scheduled"], row["duration"], row["version"]) == ("2026-03-10T01:00:00+14:00", 300, 2)
+
+
+def test_slow_reruns_of_old_days_are_no_trend(night, commands):
+    project = night("a: {shell: x, schedule: daily 01:00}")
+    times = [int(at("01:00")) - age * 86400 for age in range(1, 21)]
+    project.ask(ImportHistory({"a": [PastRun(each, each + 60, "succeeded", each) for each in times]}))
+    project.operate("rerun", *(f"a@{days_ago(age)}" for age in range(1, 7)))
+    project.go_to("00:30")
+    project.finish_all()
+    dawnline = commands(project)
+    assert dawnline.json("history", "a")[-2]["duration"] == 1800
+    assert dawnline.json("trends") == []
+    assert "No node has become clearly slower" in dawnline("trends").out
+
+
+def test_no_history_and_bad_input_get_clear_answers(night, commands):
+    dawnline = commands(night("by_hand: {shell: x, schedule: manual}"))
+    assert dawnline.json("history", "by_hand") == dawnline.json("trends") == []
+    assert "by_hand has no instances from 2026-02-09 to 2026-03-10" in dawnline("history", "by_hand").err
+    assert "No node has run since 2026-02-09" in dawnline("trends").err
+    unknown = dawnline("history", "by_hnad")
+    assert (unknown.code, "did you mean" in unknown.err.lower()) == (2, True)
+    for days in ("0", "-1", "week", "999999999"):
+        assert dawnline("trends", "--days", days).code == 2
+        assert "--days" in dawnline("history", "by_hand", "--days", days).err
+    assert dawnline.json("trends", "--days", 36_500) == []
+
+
+def test_deleted_days_are_named(night, commands):
+    project = night("a: {shell: x, schedule: daily 01:00}", "retention: 12d")
+    for number in range(14):
+        project.go_to(f"{DAY + timedelta(number)}T02:00")
+        project.finish_all()
+    for arguments in (["history", "a"], ["trends"]):
+        assert f"Retention has deleted instances of {DAY}." in commands(project)(*arguments).err

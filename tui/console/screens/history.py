@@ -1,0 +1,460 @@
+"""Shows a grid of nodes by days, with the trends and a chart of the selected node's durations."""
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+from functools import partial
+from typing import NamedTuple, cast
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual.app import ComposeResult
+
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.wording import count
+from dawnline.core.workspace.node_history import DayRange, PastInstance
+from dawnline.core.workspace.trends import Trend, TrendReport, find_trends
+from dawnline.core.workspace.views import InstanceView
+from dawnline.tui.console.actions import KeyScope, Tab
+from dawnline.tui.console.background import BackgroundReader
+from dawnline.tui.console.content import history_grid
+from dawnline.tui.console.content.history_details import main_cycle
+from dawnline.tui.console.content.history_reads import (
+    BASELINE_FIELD,
+    MOST_SELECTED,
+    CellQuery,
+    GridCells,
+    NodeChoice,
+    SelectedCells,
+    SelectionQuery,
+    read_cells,
+    read_nodes,
+    read_selection,
+)
+from dawnline.tui.console.content.instance_cells import day_title, instance_hints
+from dawnline.tui.console.screens.baselines import BaselinesPage
+from dawnline.tui.console.screens.history_pane import HistoryPane, no_instance_text, pane_height
+from dawnline.tui.console.screens.page import DayPage, Hints, Page, hints_for
+from dawnline.tui.console.widgets.bar import Sides, StatusBar, first_fitting
+from dawnline.tui.console.widgets.lines import notice
+from dawnline.tui.console.widgets.prompt import Prompt
+from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
+
+_TREND_DAYS = 30
+_TREND_SECONDS = 300  # Trends read months of history, so they are found again only this often.
+_FRAME_HEIGHT = 5
+# These keys do not depend on the selected cell's instances, so they need not wait for them.
+_MOVING_KEYS = (
+    "j",
+    "k",
+    "up",
+    "down",
+    "left",
+    "right",
+    "[",
+    "]",
+    "pageup",
+    "pagedown",
+    *(t.key for t in Tab),
+)
+
+
+class _Corner(NamedTuple):
+    """Marks the cell at which a range began."""
+
+    node: str
+    day: date
+
+
+def open_history(origin: Page) -> None:
+    """Go to the History screen, and show what is selected on another page: a baseline or a node."""
+    console = origin.console
+    baseline = origin.baseline_view if isinstance(origin, BaselinesPage) else None
+    instance = origin.instance
+    node = origin.selected_node
+    if isinstance(origin, HistoryPage):
+        console.say("This is its history.", "dim")
+    elif baseline:
+        cast(HistoryPage, console.switch(Tab.HISTORY)).show_baseline(baseline.name, baseline.day)
+    elif node:
+        cast(HistoryPage, console.switch(Tab.HISTORY)).show_node(node, instance)
+    else:
+        console.say(origin.why_no_instance())
+
+
+class HistoryPage(DayPage[str]):
+    """Shows how each node has done on each day. A row is a node's name, and the cursor is on one cell.
+
+    The names, the visible cells, the selected cell and the trends are read separately, the quickest first.
+    """
+
+    scopes = Page.scopes | {KeyScope.HISTORY}
+    reader: BackgroundReader[NodeChoice]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._words = ""
+        self._by_name = False
+        self._shows_durations = False
+        self._last_shown_day: date | None = None  # None means today.
+        self._range_start: _Corner | None = None
+        self._cycle_key: int | None = None  # the instance that the user has chosen within a cell
+        self._node_to_select: str | None = None
+        self._layout_of_grid = history_grid.layout_for(80, 0)
+        self._nodes: NodeChoice | None = None
+        self._cells: GridCells | None = None
+        self._cell_query: CellQuery | None = None
+        self._selection: SelectedCells | None = None
+        self._selection_query: SelectionQuery | None = None
+        self._trends: Mapping[str, Trend] | None = None  # the worst first
+        self._trend_error: str | None = None
+        self._trends_asked: tuple[int, int, float] | None = None  # the version, change number and time
+        self._summary = StatusBar(self._summary_sides)
+        self._pane = HistoryPane()
+        self._pane.display = False
+        self.body = VirtualList([], lambda name: name, on_select=self._follow_cursor)
+        self.reader = BackgroundReader(self, self._show_nodes, self.fail)
+        self._cell_reader = BackgroundReader(self, self._show_cells, self.keep_old_rows)
+        self._selection_reader = BackgroundReader(self, self._show_selection, self._fail_selection)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._summary, self.body, self._pane)
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def show_node(self, node: str, instance: InstanceView | None) -> None:
+        """Clear the filter, and put the cursor on this instance, or else on the node's cell of today."""
+        self._node_to_select = node
+        self.has_had_key = True  # The user has chosen this node, so the cursor must not move to a trend.
+        self._set_filter("")
+        self.go_to(instance.day if instance else None)
+        self._cycle_key = instance.key if instance else None
+
+    def show_baseline(self, name: str, day: date) -> None:
+        """List only the nodes that a baseline depends on, with their trends first."""
+        self.has_had_key = False  # Until the next key, the cursor stays on the worst trend.
+        self._by_name = False
+        self._nodes = None
+        self._set_filter(f"{BASELINE_FIELD}{name}")
+        self.go_to(day)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.reader.is_pending or (bool(self.body.rows) and self._selection_reader.is_pending)
+
+    def accepts_key_early(self, key: str) -> bool:
+        return super().accepts_key_early(key) or (key in _MOVING_KEYS and not self.reader.is_pending)
+
+    def instance_of(self, row: str) -> InstanceView | None:
+        return self._cycle.instance if self._cycle and self._cycle.instance.node == row else None
+
+    @property
+    def selected_node(self) -> str | None:
+        return self.body.selected
+
+    @property
+    def targets(self) -> list[InstanceView]:
+        if self._range_start and self._selection:
+            return [each.instance for each in self._selection.in_range or ()]
+        return super().targets
+
+    @property
+    def target_nodes(self) -> list[str]:
+        return self._range_nodes() or ([self.body.selected] if self.body.selected else [])
+
+    def why_no_instance(self) -> str:
+        if self._range_start and self._selection and self._selection.in_range is None:
+            return f"Select at most {count(MOST_SELECTED)}, or use a backfill."
+        if node := self.body.selected:
+            return no_instance_text(node, self.day, is_purged=self._is_purged)
+        return super().why_no_instance()
+
+    def footer_hints(self) -> Hints:
+        if self._range_start:
+            return [*hints_for("rerun", "rerun_downstream", "backfill", "mark_success"), ("back", "clear")]
+        hints = instance_hints(self.instance)[:2]
+        hints.append(("toggle_durations", "states" if self._shows_durations else None))
+        if self._selection and len(self._selection.cycles) > 1:
+            hints.append(("next_cycle", None))
+        return [
+            *hints,
+            ("mark", "range"),
+            *hints_for("filter_history", "sort_history", "earlier_days", "quit"),
+        ]
+
+    def operation_applied(self) -> None:
+        self._set_range_start(None)
+
+    def reload(self, *, query_changed: bool = False) -> None:
+        self._read_nodes(query_changed=query_changed)
+        self._arrange()
+
+    def fail(self, error: DawnlineError) -> None:
+        self._nodes = None
+        super().fail(error)
+
+    def go_to(self, day: date | None) -> None:
+        """Move the cursor to a day, and scroll the grid if that day is not on it."""
+        self.chosen_day = None if day == self.console.poller.overview.today else day
+        self._cycle_key = None
+        if self.chosen_day is None:
+            self._last_shown_day = None
+        self._arrange()
+
+    def step_screens(self, screens: int) -> None:
+        """Scroll the grid, and the cursor with it, by whole weeks that nearly fill it."""
+        today = self.console.poller.overview.today
+        days = screens * (self._layout_of_grid.day_count // 7 * 7)
+        last = min(self._shown_days.last + timedelta(days), today)
+        self._last_shown_day = None if last == today else last
+        self.go_to(min(self.day + timedelta(days), today))
+
+    def step_cycle(self, step: int) -> None:
+        cycles = self._selection.cycles if self._selection else ()
+        if self._cycle and len(cycles) > 1:
+            self._cycle_key = cycles[(cycles.index(self._cycle) + step) % len(cycles)].instance.key
+            self._draw_pane()
+        else:
+            self.console.say("This cell does not have several cycles.")
+
+    def do_toggle_durations(self) -> None:
+        self._shows_durations = not self._shows_durations
+        self._follow_cursor()
+
+    def do_sort(self) -> None:
+        self._by_name = not self._by_name
+        self._set_range_start(None)
+        self._show_rows(from_top=True)
+        self.console.say("Sorted by name." if self._by_name else "The trends are first, worst first.", "dim")
+
+    def do_filter(self) -> None:
+        before = self._words
+        self.prompt = Prompt(
+            "/",
+            "part of a name, or state:failed owner:ops workflow:sales baseline:morning",
+            before,
+            on_change=lambda words: self._set_filter(words.strip()),
+            on_cancel=lambda: self._set_filter(before),
+        )
+
+    def do_mark(self) -> None:
+        """Begin a range at the cursor, or clear the range."""
+        node = self.body.selected
+        self._set_range_start(_Corner(node, self.day) if node and not self._range_start else None)
+        if self._range_start:
+            self.console.say("Move the cursor to select a range of cells.", "dim")
+
+    def do_back(self) -> None:
+        if self._range_start:
+            self._set_range_start(None)
+        elif self._words:
+            self._set_filter("")
+        else:
+            super().do_back()
+
+    @property
+    def _shown_days(self) -> DayRange:
+        last = self._last_shown_day or self.console.poller.overview.today
+        return DayRange(last - timedelta(self._layout_of_grid.day_count - 1), last)
+
+    @property
+    def _cycle(self) -> PastInstance | None:
+        """Return the instance of the cell under the cursor that the keys act on."""
+        cycles = self._selection.cycles if self._selection else ()
+        chosen = next((each for each in cycles if each.instance.key == self._cycle_key), None)
+        return chosen or (main_cycle(cycles) if cycles else None)
+
+    @property
+    def _is_purged(self) -> bool:
+        return self._cells is not None and self.day in self._cells.purged_days
+
+    def _range_nodes(self) -> list[str]:
+        if self._range_start is None or self._range_start.node not in self.body.rows:
+            return []
+        first, last = sorted((self.body.rows.index(self._range_start.node), self.body.cursor))
+        return list(self.body.rows[first : last + 1])
+
+    def _set_range_start(self, corner: _Corner | None) -> None:
+        self._range_start = corner
+        self._follow_cursor()
+
+    def _set_filter(self, words: str) -> None:
+        self._words = words
+        self._range_start = None
+        self._read_nodes(query_changed=True)
+
+    def _read_nodes(self, *, query_changed: bool) -> None:
+        query = partial(read_nodes, self.workspace, self._words, self._shown_days)
+        self.reader.read(query, query_changed=query_changed)
+
+    def _show_nodes(self, nodes: NodeChoice) -> None:
+        # Rows that appear inside a range would silently join it, so the rows stay as they are until it ends.
+        if (nodes != self._nodes and not self._range_start) or self._node_to_select or not nodes.matching:
+            self._nodes = nodes
+            self._show_rows()
+
+    def _show_rows(self, *, from_top: bool = False) -> None:
+        if self._nodes is None:
+            return
+        rows = sorted(self._nodes.matching, key=str.casefold) if self._by_name else self._nodes.matching
+        if self._trends and not self._by_name:
+            ranks = {name: rank for rank, name in enumerate(self._trends)}
+            rows = sorted(rows, key=lambda name: ranks.get(name, len(ranks)))
+        self._arrange()
+        self.body.show(rows, self._empty(self._nodes), from_top=from_top or not self.has_had_key)
+        if self._node_to_select and not self.body.select(self._node_to_select):
+            self.console.say(
+                f"A deploy has removed {self._node_to_select}. `dawnline history` still lists it."
+            )
+        self._node_to_select = None
+
+    def _empty(self, nodes: NodeChoice) -> Text:
+        if nodes.filter_error:
+            return notice("That is not a filter", nodes.filter_error, style="bold red")
+        if not nodes.all_names:
+            return notice("The project has no nodes", "Add one to a workflow file, and press D to deploy it.")
+        hint = f"Press Esc to show all {count(len(nodes.all_names), 'node')}."
+        return notice(f"Nothing matches {self._words}", hint)
+
+    def _arrange(self) -> None:
+        """Fit the grid and the chart to the screen, and keep the cursor's day on the grid."""
+        size = self.app.size
+        names = self._nodes.all_names if self._nodes else []
+        layout = history_grid.layout_for(size.width, max(map(cell_len, names), default=0))
+        self._layout_of_grid = layout
+        if self.day > self._shown_days.last:
+            self._last_shown_day = self.chosen_day
+        elif self.day < self._shown_days.first:
+            self._last_shown_day = self.day + timedelta(layout.day_count - 1)
+        self._pane.set_height(pane_height(size.height - _FRAME_HEIGHT, len(names)))
+        self._follow_cursor()
+
+    def _follow_cursor(self) -> None:
+        """Read the cells near the cursor and the selected instances, and redraw."""
+        node = self.body.selected
+        self._pane.display = node is not None
+        self._summary.update()
+        if node is None:
+            return
+        self.body.columns = self._columns()
+        self.body.refresh()
+        self._read_cells()
+        range_days = DayRange(*sorted((self._range_start.day, self.day))) if self._range_start else None
+        query = SelectionQuery(node, self.day, self._shown_days, self._range_nodes(), range_days)
+        is_new = query != self._selection_query
+        self._selection_query = query
+        self._selection_reader.read(partial(read_selection, self.workspace, query), query_changed=is_new)
+
+    def _read_cells(self) -> None:
+        """Read the visible rows first. Later reads add a screen above and below, so scrolling finds them."""
+        page_height = self.app.size.height - _FRAME_HEIGHT
+        height = max(1, page_height - pane_height(page_height, len(self.body.rows)))
+        first = self.body.cursor - height
+        end = self.body.cursor + height
+        if self._cells:
+            first = (self.body.cursor // height - 1) * height
+            end = first + 3 * height
+        query = CellQuery(self.body.rows[max(0, first) : end], self._shown_days, self._shows_durations)
+        is_new = query != self._cell_query
+        self._cell_query = query
+        self._cell_reader.read(partial(read_cells, self.workspace, query, self._cells), query_changed=is_new)
+
+    def _show_cells(self, cells: GridCells) -> None:
+        self._cells = cells
+        self.body.refresh()
+        self.call_after_refresh(self._read_trends_if_old)
+
+    def _show_selection(self, selection: SelectedCells) -> None:
+        self._selection = selection
+        if self._cycle:  # The keys must stay on the instance that is shown, even if another one fails now.
+            self._cycle_key = self._cycle.instance.key
+        self._draw_pane()
+
+    def _fail_selection(self, error: DawnlineError) -> None:
+        self._selection = None
+        self._pane.show_error(error)
+
+    def _draw_pane(self) -> None:
+        if self._selection:
+            trend = self._trend_of(self._selection.query.node)
+            layout = self._layout_of_grid
+            self._pane.show(
+                self.console, self._selection, self._cycle, trend, layout, is_purged=self._is_purged
+            )
+
+    def _read_trends_if_old(self) -> None:
+        overview = self.console.poller.overview
+        if self._trends_asked:
+            version, change_number, asked_at = self._trends_asked
+            is_due = self.console.now - asked_at > _TREND_SECONDS
+            has_news = change_number != overview.change_number or self._trend_error
+            if version == overview.version and not (is_due and has_news):
+                return
+        self._trends_asked = overview.version, overview.change_number, self.console.now
+        # A BackgroundReader would drop the result if the user went to another screen meanwhile.
+        work = partial(find_trends, self.workspace.state, _TREND_DAYS)
+        self.background.run(work, self._show_trends, self._fail_trends)
+
+    def _show_trends(self, report: TrendReport) -> None:
+        self._trends = {trend.node: trend for trend in report.trends}
+        self._trend_error = None
+        if self._range_start:
+            self._follow_cursor()
+        else:
+            self._show_rows()
+
+    def _fail_trends(self, error: DawnlineError) -> None:
+        self._trend_error = str(error)
+        self._summary.update()
+        self.console.say(f"The trends cannot be shown: {error}", "bold red")
+
+    def _trend_of(self, node: str) -> Trend | None:
+        return self._trends.get(node) if self._trends else None
+
+    def _columns(self) -> list[Column[str]]:
+        layout = self._layout_of_grid
+        days = self._shown_days.days
+        selected_nodes = set(self.target_nodes)
+        corners = sorted((self._range_start.day if self._range_start else self.day, self.day))
+        first, last = (max(0, min((day - days[0]).days, len(days) - 1)) for day in corners)
+
+        def cells(node: str) -> Text:
+            row = Text(" " * layout.grid_width)
+            if self._cells and node in self._cells.rows:
+                read = self._cells.rows[node]
+                row = history_grid.row_cells(
+                    read, days, layout, self._trend_of(node), self._cells.purged_days
+                )
+            if node in selected_nodes:
+                history_grid.highlight(row, first, last, layout)
+            return row
+
+        def trend(node: str) -> Text:
+            return history_grid.trend_cell(self._trend_of(node), layout.trend_width)
+
+        return [
+            Column(
+                "NODE↓" if self._by_name else "NODE", str, layout.name_width, holds_cursor=True, is_name=True
+            ),
+            Column(history_grid.day_heading(days, layout), cells, layout.grid_width),
+            Column("TREND", trend, layout.trend_width),
+        ]
+
+    def _summary_sides(self, room: int) -> Sides:
+        parts = [day_title(self.day, self.console.poller.overview.today)]
+        if self._words:
+            parts.append(Text(f"/ {self._words}", "bold magenta"))
+        if self.body.rows:
+            parts.append(self._trend_count())
+        left = Text("  ").join(parts)
+        legends = history_grid.legends(shows_durations=self._shows_durations)
+        return left, first_fitting(room - left.cell_len - 3, *legends) if self.body.rows else Text()
+
+    def _trend_count(self) -> Text:
+        if self._trend_error:
+            return Text("trends unknown", "bold red")
+        if self._trends is None:
+            return Text("finding trends…", "magenta")
+        if number := len(self._trends.keys() & self.body.rows):
+            return Text(f"▲ {count(number, 'trend')}", "bold yellow")
+        return Text("no trends", "dim")
