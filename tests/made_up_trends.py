@@ -9,6 +9,12 @@ from tests.projects import at
 
 TODAY = date(2026, 6, 17)
 FIRST_DAY = TODAY - timedelta(29)
+_CALENDARS = [
+    *[lambda day: False] * 2,
+    *[lambda day: day.weekday() == 0] * 2,
+    lambda day: day.day == 1,
+    lambda day: (day + timedelta(3)).month != day.month,
+]
 
 
 def normal(noise):
@@ -37,20 +43,30 @@ def days_of(seconds_on, days=92, today=TODAY, failed=lambda age: 0, runs=1):
     return made
 
 
-def noisy_node(rng, noise, days=92, factor=1, since=0, nights=None):
-    """It takes `factor` times as long on its last `since` days. A third of the nodes have heavy Mondays."""
+def step(factor, since):
+    """The node takes `factor` times as long on its last `since` days."""
+    return lambda age: factor if age < since else 1
+
+
+def growth(factor, since):
+    """The node gains the same time on each of its last `since` days, and ends at `factor` times as long."""
+    return lambda age: 1 + (factor - 1) * max(0, since - age) / since
+
+
+def noisy_node(rng, noise, days=92, factor_at=lambda age: 1, today=TODAY):
+    """A third of the nodes have heavy Mondays. Another third are heavy on the first or last days of a month."""
     usual = rng.lognormvariate(6.2, 0.6)
-    monday = rng.choice([1, 1, 2.5])
+    is_heavy = rng.choice(_CALENDARS)
 
     def seconds_on(day, age):
-        seconds = usual * exp(noise(rng)) * (factor if age < since else 1)
-        return seconds * (monday if day.weekday() == 0 else 1) * (nights or {}).get(age, 1)
+        return usual * exp(noise(rng)) * factor_at(age) * (2.5 if is_heavy(day) else 1)
 
-    return days_of(seconds_on, days)
+    return days_of(seconds_on, days, today)
 
 
-def noisy_project(seed, noise, nodes=1000, days=92):
-    """No node has changed, but everything was 1.6 times slower on one of the last ten nights."""
+def noisy_project(seed, noise, nodes=1000, days=92, today=TODAY):
+    """No node has changed. Whole nights vary by 3%, and one of the last ten was 1.6 times slower."""
     rng = random.Random(seed)
-    nights = {rng.randrange(10): 1.6}
-    return {number: noisy_node(rng, noise, days, nights=nights) for number in range(nodes)}
+    nights = [rng.lognormvariate(0, 0.03) for _ in range(days)]
+    nights[rng.randrange(10)] *= 1.6
+    return {number: noisy_node(rng, noise, days, nights.__getitem__, today) for number in range(nodes)}

@@ -35,7 +35,7 @@ class PastInstance(NamedTuple):
 
     instance: InstanceView
     seconds: float | None  # None if it has not finished, or had no attempt
-    version: int | None
+    version: int | None  # the deploy that its last attempt ran; None if it had none, or was imported
     is_successful_run: bool  # False if it was skipped, or a person marked it as succeeded
 
 
@@ -146,5 +146,6 @@ def _past_instances(snapshot: Snapshot, keys: Collection[int]) -> list[PastInsta
         if instance.state in FINISHED and last.finished is not None:
             seconds = max(0, last.finished - last.started)
         has_succeeded = instance.state is State.SUCCEEDED and last.state is State.SUCCEEDED
-        found.append(PastInstance(view, seconds, last.version, has_succeeded))
+        version = None if view.imported else last.version
+        found.append(PastInstance(view, seconds, version, has_succeeded))
     return found

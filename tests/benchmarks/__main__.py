@@ -13,6 +13,8 @@ BENCHMARKS = (
     "console",
     "accuracy",
     "odds",
+    "trends",
+    "first_rows",
     "forecast",
     "checks",
     "compare",

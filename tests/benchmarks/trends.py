@@ -2,39 +2,62 @@
 
 import os
 import random
+from datetime import date, timedelta
 from statistics import fmean
 
 from dawnline.core.baselines.durations.slower_nodes import find_slowdown, find_slower_nodes
-from tests.made_up_trends import FIRST_DAY, heavy_tailed, noisy_node, noisy_project, normal
+from tests.made_up_trends import growth, heavy_tailed, noisy_node, noisy_project, normal, step
 
 FIRST_SEED = int(os.environ.get("SEED") or 1000)  # The constants were chosen on seeds below 100.
-PROJECTS = int(os.environ.get("PROJECTS") or 5)
 NODES = 1000
 SLOWED_NODES = 100  # for each figure; nodes are tested one by one, so they need no project around them
-SLOWDOWNS = [(factor, since) for factor in (1.5, 2) for since in (5, 10, 15)]
+# The report is made at the end of a month, just after it, and in the middle.
+REPORT_DAYS = date(2026, 5, 31), date(2026, 6, 2), date(2026, 6, 10), date(2026, 6, 20)
+SLOWDOWNS = {
+    "1.5x 5d": step(1.5, 5),
+    "1.5x 15d": step(1.5, 15),
+    "2x 5d": step(2, 5),
+    "2x 10d": step(2, 10),
+    "3x 5d": step(3, 5),
+    "to 1.5x": growth(1.5, 30),
+    "to 2x": growth(2, 30),
+}
 
 
 def false_alarms(noise, days):
     zones = dict.fromkeys(range(NODES), "UTC")
-    projects = (noisy_project(FIRST_SEED + number, noise, NODES, days) for number in range(PROJECTS))
-    return fmean(len(find_slower_nodes(project, zones, FIRST_DAY)) for project in projects)
+    counts = []
+    for seed, today in enumerate(REPORT_DAYS, FIRST_SEED):
+        project = noisy_project(seed, noise, NODES, days, today)
+        counts.append(len(find_slower_nodes(project, zones, today - timedelta(29))))
+    return counts
 
 
-def found_share(noise, days, factor, since):
-    rng = random.Random(f"{FIRST_SEED} {factor} {since}")
-    slowed = (noisy_node(rng, noise, days, factor, since) for _ in range(SLOWED_NODES))
-    return fmean(find_slowdown(node, "UTC", FIRST_DAY, NODES) is not None for node in slowed)
+def found_share(noise, days, title):
+    rng = random.Random(f"{FIRST_SEED} {title}")
+    found = []
+    for _ in range(SLOWED_NODES):
+        today = rng.choice(REPORT_DAYS)
+        node = noisy_node(rng, noise, days, SLOWDOWNS[title], today)
+        found.append(find_slowdown(node, "UTC", today - timedelta(29), NODES, {}) is not None)
+    return fmean(found)
 
 
 def run(folder):
-    print(f"false: the other nodes named, on average over {PROJECTS} projects of {NODES:,} nodes")
+    print(f"false: the nodes named in each of {len(REPORT_DAYS)} projects of {NODES:,} unchanged nodes")
     print(f"2x 5d: how many of {SLOWED_NODES} nodes are found that have taken twice as long for 5 days")
-    titles = "".join(f"{f'{factor}x {since}d':>10}" for factor, since in SLOWDOWNS)
+    print("to 2x: the same for nodes that have grown steadily to twice as long over 30 days")
+    titles = "".join(f"{title:>10}" for title in SLOWDOWNS)
     for days in (92, 30):
-        print(f"\n{f'{days} days of history':24}{'false':>6}{titles}")
-        for shape in (normal, heavy_tailed):
-            for size in (0.1, 0.2, 0.35):
-                noise = shape(size)
-                found = "".join(f"{found_share(noise, days, *each):10.0%}" for each in SLOWDOWNS)
-                title = f"{shape.__name__.replace('_', ' ')} {size:.0%}"
-                print(f"{title:24}{false_alarms(noise, days):6.1f}{found}", flush=True)
+        print(f"\n{f'{days} days of history':20}{'false':>12}{titles}")
+        for shape, size in (
+            (normal, 0.05),
+            (normal, 0.1),
+            (normal, 0.2),
+            (normal, 0.3),
+            (heavy_tailed, 0.15),
+        ):
+            noise = shape(size)
+            false = " ".join(map(str, false_alarms(noise, days)))
+            found = "".join(f"{found_share(noise, days, title):10.0%}" for title in SLOWDOWNS)
+            print(f"{shape.__name__.replace('_', ' ') + f' {size:.0%}':20}{false:>12}{found}", flush=True)

@@ -101,7 +101,7 @@ def _print_record(record: "NodeRecord", now: float) -> None:
             "" if took is None else format_duration(took),
             (bar, "dim"),
             str(view.attempts) if view.attempts > 1 else "",
-            "" if past.version is None or view.imported else str(past.version),
+            "" if past.version is None else str(past.version),
             remark(view),
         ]
 
@@ -141,20 +141,16 @@ def _print_trends(report: "TrendReport") -> None:
 
 
 def _instance_json(past: "PastInstance") -> Document:
+    listed = json_output.instance(past.instance)
     return {
-        **json_output.instance(past.instance),
+        **{key: listed[key] for key in ("id", "scheduled", "state", "dry_run", "started", "finished")},
         "duration": _rounded(past.seconds),
+        "attempts": past.instance.attempts,
         "version": past.version,
     }
 
 
 def _trend_json(trend: "Trend", zone: str) -> Document:
-    kind = "failures"
-    if trend.slower:
-        kind = "growth" if trend.growth_per_day else "step"
-    failure_rate = None
-    if trend.failing:
-        failure_rate = {"before": _rounded(trend.failing.before), "now": _rounded(trend.failing.now)}
     deploy = None
     if trend.deploy:
         version = trend.deploy.version
@@ -172,9 +168,6 @@ def _trend_json(trend: "Trend", zone: str) -> Document:
         "since": trend.since.isoformat(),
         "failures": trend.failures,
         "baselines": list(trend.baselines),
-        "kind": kind,
-        "growth_per_day": _rounded(trend.growth_per_day),
-        "failure_rate": failure_rate,
         "deploy": deploy,
         "will_miss": [{"baseline": miss.baseline, "day": miss.day.isoformat()} for miss in trend.misses],
     }

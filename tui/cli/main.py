@@ -27,6 +27,7 @@ COMMANDS = {
     "Deploy": "deploys.deploy deploys.versions deploys.rollback",
     "Run": "serving.serve serving.worker running.run backfills.backfill backfills.backfills",
     "Look": "instances.ls instances.show instances.why logs.logs health.status health.audit alerts.alerts",
+    "Look back": "history.history history.trends",
     "Outside systems": "checks.check checks.connections",
     "Compare data": "comparisons.compare comparisons.report",
     "Baselines": "baselines.baselines baselines.keypath events.events events.ack",

@@ -17,13 +17,13 @@ from typing import NamedTuple
 from dawnline.core.baselines.durations.calendar_effects import (
     CalendarPlace,
     calendar_place,
-    find_effects,
     noise_from_steps,
 )
 from dawnline.core.baselines.durations.level_changes import LevelStep, find_change
+from dawnline.core.baselines.durations.ordinary_days import nearby_medians, odd_nights, ordinary_days
 from dawnline.core.model.day_of_runs import DayOfRuns
 
-_FALSE_ALARMS = 0.1  # how many nodes of a report may be there by chance, on average
+_FALSE_ALARMS = 0.2  # how many nodes of a report may be there by chance, on average
 _FEWEST_NODES = 100  # A smaller project is tested as strictly as one of this size.
 _TRIES_PER_NODE = 10  # Trying every day as the start of a change is like this many independent tests.
 _FEWEST_DAYS = 3  # at each level; one or two slow nights are no trend
@@ -32,7 +32,7 @@ _SMALLEST_FACTOR = 1.15
 _SMALLEST_SECONDS = 1.0  # A change of less than this is not reported.
 _SHORTEST_SECONDS = 0.1  # A shorter run counts as this long, because zero has no logarithm.
 _SMALLEST_NOISE = 0.01
-_NEIGHBOURS = 5
+_LATEST_DAYS = 5
 # These three are numbers of standard deviations.
 _FARTHEST_FROM_NEIGHBOURS = 2.5
 _FAIR_EVIDENCE = 2.5  # enough for a question about one node only
@@ -65,22 +65,23 @@ def find_slower_nodes(
     """Return the nodes that have become slower since `first_day`. Earlier days show what was usual."""
     timed = {number: [each for each in days if each.seconds is not None] for number, days in history.items()}
     tested = {number: days for number, days in timed.items() if len(days) >= 2 * _FEWEST_DAYS}
+    nights = odd_nights({each.day: _log_seconds(each) for each in days} for days in tested.values())
     trends = {
-        number: find_slowdown(days, zones[number], first_day, len(tested)) for number, days in tested.items()
+        number: find_slowdown(days, zones[number], first_day, len(tested), nights)
+        for number, days in tested.items()
     }
     return {number: trend for number, trend in trends.items() if trend}
 
 
 def find_slowdown(
-    days: Sequence[DayOfRuns], zone: str, first_day: date, nodes_tested: int
+    days: Sequence[DayOfRuns], zone: str, first_day: date, nodes_tested: int, nights: Mapping[date, float]
 ) -> DurationTrend | None:
-    """Test one node. Each of its days must have a successful run."""
+    """Test one node. Each of its days must have a successful run. `nights` comes from `odd_nights`."""
     chance = _FALSE_ALARMS / max(nodes_tested, _FEWEST_NODES) / _TRIES_PER_NODE
     needed_evidence = -NormalDist().inv_cdf(chance)
     places = [calendar_place(each.scheduled, zone) for each in days]
-    logs = [log(max(each.seconds or 0, _SHORTEST_SECONDS)) for each in days]
-    if effects := find_effects(places, logs):
-        logs = [each - effects.at(place) for each, place in zip(logs, places, strict=True)]
+    logs = [_log_seconds(each) - nights.get(each.day, 0) for each in days]
+    places, logs = ordinary_days(places, logs)
     start = 0
     while len(logs) - start >= 2 * _FEWEST_DAYS:
         series = _Series(places[start:], logs[start:])
@@ -97,6 +98,10 @@ def find_slowdown(
         # The clearest change is too old, or made the node quicker. Look for another one after it.
         start += max(1, fit.first, first_reported if fit.is_growth else 0)
     return None
+
+
+def _log_seconds(day: DayOfRuns) -> float:
+    return log(max(day.seconds or 0, _SHORTEST_SECONDS))
 
 
 def _is_large(trend: DurationTrend) -> bool:
@@ -140,7 +145,7 @@ class _Series:
         if isinstance(later := find_change(after), LevelStep):  # It has recovered, or slowed again.
             after = after[later.first :]
         elif later:
-            after = after[-_NEIGHBOURS:]
+            after = after[-_LATEST_DAYS:]
         return DurationTrend(exp(before), exp(median(after)), self._day(fit.first), self._starts_like(fit))
 
     def growth(self, fit: _Fit, first_reported: int) -> DurationTrend | None:
@@ -217,9 +222,7 @@ def _limit_odd_days(logs: Sequence[float]) -> list[float]:
     """Pull each far value toward the median of its neighbours. A run that hung then counts for little."""
     noise = noise_from_steps([abs(later - earlier) for earlier, later in pairwise(logs)])
     farthest = _FARTHEST_FROM_NEIGHBOURS * max(noise, _SMALLEST_NOISE)
-    limited = []
-    for index, each in enumerate(logs):
-        start = max(0, min(index - _NEIGHBOURS // 2, len(logs) - _NEIGHBOURS))
-        middle = sorted(logs[start : start + _NEIGHBOURS])[_NEIGHBOURS // 2]
-        limited.append(max(middle - farthest, min(each, middle + farthest)))
-    return limited
+    return [
+        max(middle - farthest, min(each, middle + farthest))
+        for each, middle in zip(logs, nearby_medians(logs), strict=True)
+    ]

@@ -6,13 +6,22 @@ import pytest
 
 from dawnline.core.baselines.durations.failing_nodes import find_failing_nodes
 from dawnline.core.baselines.durations.slower_nodes import find_slowdown, find_slower_nodes
-from tests.made_up_trends import FIRST_DAY, TODAY, days_of, heavy_tailed, noisy_node, noisy_project, normal
+from tests.made_up_trends import (
+    FIRST_DAY,
+    TODAY,
+    days_of,
+    heavy_tailed,
+    noisy_node,
+    noisy_project,
+    normal,
+    step,
+)
 
 
 def slowdown(factor_on, days=92, today=TODAY, noise=0.05, seed=1):
     rng = random.Random(seed)
     runs = days_of(lambda day, age: 600 * factor_on(day, age) * exp(rng.gauss(0, noise)), days, today)
-    return find_slowdown(runs, "UTC", today - timedelta(29), 10)
+    return find_slowdown(runs, "UTC", today - timedelta(29), 10, {})
 
 
 def failing(failed, days=60, runs=1):
@@ -29,7 +38,7 @@ def failing(failed, days=60, runs=1):
 )
 def test_the_one_node_that_slowed_among_a_thousand_is_named_and_hardly_any_other(noise, factor, since):
     history = noisy_project(7, noise)
-    history[123] = noisy_node(random.Random(7), noise, factor=factor, since=since)
+    history[123] = noisy_node(random.Random(7), noise, factor_at=step(factor, since))
     found = find_slower_nodes(history, dict.fromkeys(history, "UTC"), FIRST_DAY)
     assert 123 in found
     assert len(found) <= 2
@@ -93,7 +102,7 @@ def test_a_step_is_found_behind_heavy_mondays_and_an_older_change():
 
 def test_fractions_of_a_second_are_no_trend():
     runs = days_of(lambda day, age: 0.6 if age < 10 else 0)
-    assert find_slowdown(runs, "UTC", FIRST_DAY, 1) is None
+    assert find_slowdown(runs, "UTC", FIRST_DAY, 1, {}) is None
 
 
 def test_a_node_that_has_begun_to_fail_is_found():

@@ -46,7 +46,7 @@ def run_facts(past: PastInstance, now: float) -> Text:
     facts = [duration_text(view, now) if past.seconds is None else format_duration(past.seconds)]
     if view.attempts > 1:
         facts.append(count(view.attempts, "attempt"))
-    if past.version is not None and not view.imported:
+    if past.version is not None:
         facts.append(f"v{past.version}")
     return Text(" · ".join(filter(None, facts)))
 
