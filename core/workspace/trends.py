@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dawnline.core.baselines.durations.failing_nodes import FailureTrend, find_failing_nodes
 from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
-from dawnline.core.baselines.durations.slower_nodes import DurationTrend, find_slower_nodes
+from dawnline.core.baselines.durations.slower_nodes import DAYS_NEEDED, DurationTrend, find_slower_nodes
 from dawnline.core.baselines.forecast.coming_misses import ComingMiss, GrowingDurations, coming_misses
 from dawnline.core.baselines.live.forecast_process import ForecastProcess
 from dawnline.core.baselines.live.forecaster import Forecaster
@@ -22,6 +22,8 @@ from dawnline.core.store.catalog import Catalog, Version, read_project, read_ver
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.node_history import nodes_of_baseline
 from dawnline.core.workspace.state import ProjectState
+
+__all__ = ["DAYS_NEEDED", "Trend", "TrendReport", "find_trends"]
 
 _REFERENCE_DAYS = 62  # These earlier days show what was usual. They include two ends of a month.
 _URGENT_DAYS = 30  # A node that makes a baseline late within this time is listed first.
@@ -70,6 +72,7 @@ class TrendReport(NamedTuple):
     first_day: date
     today: date
     nodes_with_runs: int
+    nodes_judged: int  # those of them that have run on enough days
     purged_days: list[date]  # the reported days from which retention has deleted instances
 
 
@@ -102,7 +105,9 @@ def _report(forecaster: Forecaster, days: int) -> TrendReport:
         days_left = [(miss.day - today).days for miss in trend.misses]
         return min([*days_left, _URGENT_DAYS + 1]), -trend.seconds_lost, trend.node
 
-    return TrendReport(sorted(trends.values(), key=worst_first), first_day, today, len(history), purged_days)
+    ordered = sorted(trends.values(), key=worst_first)
+    judged = sum(len(node_runs) >= DAYS_NEEDED for node_runs in history.values())
+    return TrendReport(ordered, first_day, today, len(history), judged, purged_days)
 
 
 def _trends(snapshot: Snapshot, history: Mapping[int, list[DayOfRuns]], first_day: date) -> dict[int, Trend]:

@@ -53,7 +53,7 @@ def trends(context: typer.Context, days: Days = 30, json: Json = False) -> None:
     dawnline trends
     dawnline trends --days 90 --json
     """
-    from dawnline.core.workspace.trends import find_trends
+    from dawnline.core.workspace.trends import DAYS_NEEDED, find_trends
 
     workspace = open_workspace(context)
     report = find_trends(workspace.state, days, in_process=True)
@@ -63,9 +63,11 @@ def trends(context: typer.Context, days: Days = 30, json: Json = False) -> None:
         print_json([_trend_json(trend, zone) for trend in report.trends])
     elif report.trends:
         _print_trends(report)
+    elif report.nodes_judged:
+        nodes = count(report.nodes_judged, "node")
+        say(f"No node has become clearly slower or less reliable since {report.first_day} ({nodes} checked).")
     elif report.nodes_with_runs:
-        nodes = count(report.nodes_with_runs, "node")
-        say(f"No node has become clearly slower or less reliable since {report.first_day} ({nodes} ran).")
+        note(f"There is too little history. A trend needs runs on at least {DAYS_NEEDED} days.")
     else:
         note(f"No node has run since {report.first_day}. `dawnline import history` adds past runs.")
 

@@ -57,9 +57,13 @@ def deploy_sentence(trend: "Trend") -> str:
 def miss_sentences(trend: "Trend", today: date) -> list[str]:
     sentences = []
     for miss in trend.misses:
+        name = one_line(miss.baseline)
         days = (miss.day - today).days
         when = "tomorrow" if days == 1 else f"in {count(days, 'day')}"
-        sentences.append(f"At this rate, {one_line(miss.baseline)} will be missed from {miss.day} ({when}).")
+        if miss.is_already:
+            sentences.append(f"At this duration, {name} is missed even on an ordinary night.")
+        else:
+            sentences.append(f"At this rate, {name} will be missed from {miss.day} ({when}).")
     return sentences
 
 

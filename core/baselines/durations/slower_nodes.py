@@ -27,6 +27,7 @@ _FALSE_ALARMS = 0.2  # how many nodes of a report may be there by chance, on ave
 _FEWEST_NODES = 100  # A smaller project is tested as strictly as one of this size.
 _TRIES_PER_NODE = 10  # Trying every day as the start of a change is like this many independent tests.
 _FEWEST_DAYS = 3  # at each level; one or two slow nights are no trend
+DAYS_NEEDED = 2 * _FEWEST_DAYS
 _FEWEST_DAYS_OF_GROWTH = 8
 _SMALLEST_FACTOR = 1.15
 _SMALLEST_SECONDS = 1.0  # A change of less than this is not reported.
@@ -64,7 +65,7 @@ def find_slower_nodes(
 ) -> dict[int, DurationTrend]:
     """Return the nodes that have become slower since `first_day`. Earlier days show what was usual."""
     timed = {number: [each for each in days if each.seconds is not None] for number, days in history.items()}
-    tested = {number: days for number, days in timed.items() if len(days) >= 2 * _FEWEST_DAYS}
+    tested = {number: days for number, days in timed.items() if len(days) >= DAYS_NEEDED}
     nights = odd_nights({each.day: _log_seconds(each) for each in days} for days in tested.values())
     trends = {
         number: find_slowdown(days, zones[number], first_day, len(tested), nights)
@@ -83,7 +84,7 @@ def find_slowdown(
     logs = [_log_seconds(each) - nights.get(each.day, 0) for each in days]
     places, logs = ordinary_days(places, logs)
     start = 0
-    while len(logs) - start >= 2 * _FEWEST_DAYS:
+    while len(logs) - start >= DAYS_NEEDED:
         series = _Series(places[start:], logs[start:])
         first_reported = bisect_left(series.days, first_day.toordinal())
         fit = series.best_fit()

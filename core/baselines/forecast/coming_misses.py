@@ -24,6 +24,7 @@ class ComingMiss(NamedTuple):
 
     baseline: str
     day: date
+    is_already: bool  # whether today's durations are enough to miss it
     key_path: Collection[int]  # the numbers of the nodes that decide its finish then
 
 
@@ -93,7 +94,7 @@ class _GrowingNight:
                 last = max(candidates, key=finishes.__getitem__)
                 key_path.add(split_key(last)[0])
                 candidates = self._scope[last]
-        return ComingMiss(name, today + timedelta(days_ahead), key_path)
+        return ComingMiss(name, today + timedelta(days_ahead), bool(self._missed(name, 0)), key_path)
 
     def _missed(self, name: str, days_ahead: int) -> list[Promise]:
         finishes = self._finishes_after(days_ahead)

@@ -36,6 +36,7 @@ def test_history_lists_the_last_days_oldest_first(night, commands):
         (f"fetch_payments@{days_ago(1)}T01:30", "failed", 1, False),
         (f"fetch_payments@{DAY}T01:30", "waiting", 0, False),
     ]
+    assert " ".join(rows[0]) == "id scheduled state dry_run started finished duration attempts version"
     assert rows[0]["duration"] == pytest.approx(300, rel=0.15)
     assert rows[1]["scheduled"] == rows[1]["started"] == f"{days_ago(1)}T01:30:00+00:00"
     assert [rows[2][key] for key in ("started", "finished", "duration", "version")] == [None] * 4
@@ -55,8 +56,9 @@ def test_trends_name_the_change_its_deploy_and_the_baseline_that_will_be_missed(
     )
     dawnline = commands(project)
     growing, step, failing = dawnline.json("trends")
-    assert (growing["node"], growing["kind"], growing["since"]) == ("build_facts", "growth", days_ago(29))
-    assert growing["growth_per_day"] == pytest.approx(60, rel=0.2)
+    assert (growing["node"], growing["since"], growing["deploy"]) == ("build_facts", days_ago(29), None)
+    assert list(growing) == ["node", "before", "now", "since", "failures", "baselines", "deploy", "will_miss"]
+    assert (growing["before"], growing["now"]) == pytest.approx((61 * 60, 89 * 60), rel=0.05)
     # The night takes 10 + 40 + 89 + 15 minutes, so 26 of its 180 are left, and it loses one each day.
     (miss,) = growing["will_miss"]
     assert miss["baseline"] == "morning"
@@ -65,8 +67,8 @@ def test_trends_name_the_change_its_deploy_and_the_baseline_that_will_be_missed(
     assert (step["before"], step["now"]) == pytest.approx((1200, 2400), rel=0.05)
     assert (step["deploy"]["version"], step["deploy"]["changed_node"], step["failures"]) == (2, True, 0)
     assert (failing["node"], failing["failures"], failing["baselines"]) == ("fetch_payments", 6, [])
-    assert failing["failure_rate"] == {"before": 0, "now": 0.667}
     text = dawnline("trends").out
+    assert "fails in 67% of runs (was 0%)" in text
     assert "It began with deploy 2" in text
     assert f"At this rate, morning will be missed from {miss['day']}" in text
     assert "tidy" not in [each["node"] for each in dawnline.json("trends", "--days", 5)]
@@ -81,7 +83,7 @@ def test_history_has_the_last_attempts_own_duration_and_version(night, commands)
     project.go_to("2026-03-10T01:05+14:00")
     project.finish("a", code=1)
     project.go_to("2026-03-10T09:00+14:00")
-    project.operate("mark_success", "a")
+    project.operate("mark-success", "a")
     (row,) = commands(project).json("history", "a", "--days", 1)
     assert (row["scheduled"], row["duration"], row["version"]) == ("2026-03-10T01:00:00+14:00", 300, 2)
 
