@@ -1,5 +1,6 @@
 """Reports the nodes that have become slower or less reliable, with the deploy and the baselines involved."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -23,9 +24,11 @@ from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.node_history import nodes_of_baseline
 from dawnline.core.workspace.state import ProjectState
 
-__all__ = ["DAYS_NEEDED", "Trend", "TrendReport", "find_trends"]
+__all__ = ["DAYS_NEEDED", "RecentTrends", "Trend", "TrendReport", "find_trends"]
 
 _REFERENCE_DAYS = 62  # These earlier days show what was usual. They include two ends of a month.
+_CONSOLE_DAYS = 30
+_KEPT_SECONDS = 300  # Trends read months of history, so the console finds them again only this often.
 _URGENT_DAYS = 30  # A node that makes a baseline late within this time is listed first.
 _FAILURE_SECONDS = 900  # For the order of the list, a failure costs this much, besides the run itself.
 
@@ -74,6 +77,28 @@ class TrendReport(NamedTuple):
     nodes_with_runs: int
     nodes_judged: int  # those of them that have run on enough days
     purged_days: list[date]  # the reported days from which retention has deleted instances
+
+
+class RecentTrends:
+    """Keeps the report that the console shows, until it is a few minutes old or there is a deploy."""
+
+    def __init__(self, state: ProjectState) -> None:
+        self._state = state
+        self._lock = threading.Lock()
+        self._report: TrendReport | None = None
+        self._version = 0
+        self._found_at = 0.0
+
+    def report(self) -> TrendReport:
+        with self._lock:
+            with self._state.snapshot() as snapshot:
+                version = snapshot.catalog.version
+            is_old = version != self._version or abs(snapshot.now - self._found_at) > _KEPT_SECONDS
+            if self._report is None or is_old:
+                self._report = find_trends(self._state, _CONSOLE_DAYS)
+                self._version = version
+                self._found_at = snapshot.now
+            return self._report
 
 
 def find_trends(state: ProjectState, days: int, *, in_process: bool = False) -> TrendReport:

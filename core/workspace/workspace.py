@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.events import Events
     from dawnline.core.workspace.hosting import Hosting
     from dawnline.core.workspace.operations import Operations
+    from dawnline.core.workspace.trends import RecentTrends
 
 
 class Workspace:
@@ -106,6 +107,12 @@ class Workspace:
         from dawnline.core.workspace.operations import Operations
 
         return Operations(self.state)
+
+    @cached_property
+    def trends(self) -> "RecentTrends":
+        from dawnline.core.workspace.trends import RecentTrends
+
+        return RecentTrends(self.state)
 
     @cached_property
     def backfills(self) -> "Backfills":

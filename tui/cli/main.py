@@ -27,11 +27,10 @@ COMMANDS = {
     "Deploy": "deploys.deploy deploys.versions deploys.rollback",
     "Run": "serving.serve serving.worker running.run backfills.backfill backfills.backfills",
     "Look": "instances.ls instances.show instances.why logs.logs health.status health.audit alerts.alerts",
-    "Look back": "history.history history.trends",
     "Outside systems": "checks.check checks.connections",
     "Compare data": "comparisons.compare comparisons.report",
     "Baselines": "baselines.baselines baselines.keypath events.events events.ack",
-    "The morning after": "lateness.explain lateness.sla",
+    "The morning after": "lateness.explain lateness.sla history.history history.trends",
     "Operate": """operations.rerun operations.kill operations.mark_success operations.freeze
         operations.unfreeze operations.unlink operations.pause operations.resume health.backup""",
     "Import": "imports.import_ serving.move_state",

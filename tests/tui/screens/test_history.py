@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 
 from dawnline.core.common.errors import UnreachableError
+from dawnline.core.workspace import trends
 from dawnline.core.workspace.node_history import NodeHistory
 from dawnline.tui.console.content import history_reads
-from dawnline.tui.console.screens import history
 from tests.past_nights import with_past
 from tests.projects import DAY
 from tests.tui.desk import NARROW, WIDE, desk_at
@@ -90,13 +90,32 @@ async def test_keys_act_on_one_shown_cycle_of_an_hourly_cell_and_a_range_takes_a
         assert "or use a backfill" in desk.text
 
 
-async def test_h_opens_the_history_of_an_instance_or_of_a_baseline(past):
+async def test_h_opens_the_history_of_an_instance_or_of_a_baseline_and_escape_goes_back(past):
     async with desk_at(past) as desk:
+        key_instance = ids(desk)
         await desk.press("h")
         await desk.until("2 trends")
         assert rows(desk) == ["build_facts", "clean_orders", "export_orders", "daily_report"]
+        assert ids(desk) == key_instance
+        await desk.press("escape")
+        assert "ESTIMATE" in desk.text
         await desk.press("2", "[", "h")
+        await desk.until("3 trends")
         assert ids(desk) == [f"fetch_payments@{DAY - timedelta(1)}T01:30"]
+
+
+async def test_every_instance_key_acts_on_the_cell(past):
+    cell = f"clean_orders@{DAY - timedelta(2)}T01:00"
+    async with desk_at(past) as desk:
+        await desk.press("8", "/", *"clean", "enter", "left", "left")
+        for key in ("enter", "l", "w", "u", "d", "i", "r", "R", "b", "p"):
+            await desk.press(key)
+            assert len(desk.console.pages) == 2, key
+            assert "clean_orders" in desk.text
+            await desk.press("escape")
+            assert ids(desk) == [cell]
+        await desk.press("c")
+        assert desk.console.clipboard == cell
 
 
 async def test_earlier_days_scroll_in_and_an_empty_cell_says_so(past):
@@ -138,7 +157,7 @@ async def test_failed_reads_are_shown(shop, monkeypatch):
     def fail(*arguments):
         raise UnreachableError("the disk has gone")
 
-    monkeypatch.setattr(history, "find_trends", fail)
+    monkeypatch.setattr(trends, "find_trends", fail)
     async with desk_at(shop) as desk:
         await desk.press("8")
         await desk.until("trends unknown")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -10,8 +11,10 @@ from dawnline.core.baselines.durations.node_profile import rounded_duration
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.day_of_runs import DayOfRuns
 from dawnline.core.workspace.node_history import Version
-from dawnline.core.workspace.trends import Trend
 from dawnline.tui.console.content.history_grid import CellLook, GridLayout, speed_look, usual_seconds
+
+if TYPE_CHECKING:
+    from dawnline.core.workspace.trends import Trend
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _TALLEST_BAR = 4  # times the usual duration; a run that hung must not flatten the other bars
@@ -25,7 +28,7 @@ class DurationChart:
     days: Sequence[date]
     runs: Sequence[DayOfRuns]
     versions: Sequence[Version]
-    trend: Trend | None
+    trend: "Trend | None"
     zone: str
 
     def lines(self, layout: GridLayout, height: int, selected: date) -> list[Text]:

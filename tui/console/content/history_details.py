@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -11,11 +12,13 @@ from dawnline.core.common.wording import count
 from dawnline.core.model.day_of_runs import DayOfRuns
 from dawnline.core.model.states import ACTIVE, PENDING
 from dawnline.core.workspace.node_history import PastInstance
-from dawnline.core.workspace.trends import Trend
 from dawnline.tui.console.content.instance_cells import duration_text
 from dawnline.tui.console.content.instance_listing import is_trouble, severity
 from dawnline.tui.formatting import trend_text
 from dawnline.tui.formatting.states import glyph, style
+
+if TYPE_CHECKING:
+    from dawnline.core.workspace.trends import Trend
 
 _MOST_CYCLES_DRAWN = 25  # A day has 25 hours when the clocks go back.
 
@@ -51,7 +54,7 @@ def run_facts(past: PastInstance, now: float) -> Text:
     return Text(" · ".join(filter(None, facts)))
 
 
-def trend_lines(trend: Trend, today: date, height: int) -> list[Text]:
+def trend_lines(trend: "Trend", today: date, height: int) -> list[Text]:
     """Return up to `height` lines about a trend. With only two, the deploy is named briefly in the first."""
     since = f" since {trend.since:%b} {trend.since.day}"
     first = Text.assemble((trend_text.size_of(trend), trend_text.style_of(trend)), " ")

@@ -3,17 +3,19 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from statistics import median
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
 
 from dawnline.core.model.day_of_runs import DayOfRuns
 from dawnline.core.model.states import SKIPPED, UNSUCCESSFUL, ShownState, State
 from dawnline.core.workspace.node_history import StateCount
-from dawnline.core.workspace.trends import Trend
 from dawnline.tui.console.screens.page import WIDE_SCREEN
 from dawnline.tui.formatting import trend_text
 from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
+
+if TYPE_CHECKING:
+    from dawnline.core.workspace.trends import Trend
 
 _FEWEST_DAYS = 7
 _DAYS_BEFORE_NAMES_GROW = 21
@@ -90,7 +92,7 @@ def day_heading(days: Sequence[date], layout: GridLayout) -> str:
     return heading
 
 
-def usual_seconds(runs: Sequence[DayOfRuns], trend: Trend | None) -> float | None:
+def usual_seconds(runs: Sequence[DayOfRuns], trend: "Trend | None") -> float | None:
     """Return the duration to compare with: the one before the node slowed, or else the median."""
     if trend and trend.slower:
         return trend.slower.before
@@ -104,7 +106,11 @@ def speed_look(seconds: float, usual: float) -> CellLook:
 
 
 def row_cells(
-    cells: NodeCells, days: Sequence[date], layout: GridLayout, trend: Trend | None, purged: Collection[date]
+    cells: NodeCells,
+    days: Sequence[date],
+    layout: GridLayout,
+    trend: "Trend | None",
+    purged: Collection[date],
 ) -> Text:
     """Return a row of the grid. It shows durations if `cells` has them, and otherwise states."""
     seconds = {each.day: each.seconds for each in cells.runs or ()}
@@ -130,7 +136,7 @@ def highlight(row: Text, first: int, last: int, layout: GridLayout) -> None:
     row.stylize("reverse", first * layout.cell_width, last * layout.cell_width + 3)
 
 
-def trend_cell(trend: Trend | None, width: int) -> Text:
+def trend_cell(trend: "Trend | None", width: int) -> Text:
     if trend is None:
         return Text()
     cell = Text.assemble((f"{trend_text.size_of(trend):{_SHORT_TREND_WIDTH}}", trend_text.style_of(trend)))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import date, timedelta
 from functools import partial
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -12,7 +12,6 @@ from textual.app import ComposeResult
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.wording import count
 from dawnline.core.workspace.node_history import DayRange, PastInstance
-from dawnline.core.workspace.trends import Trend, TrendReport, find_trends
 from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.actions import KeyScope, Tab
 from dawnline.tui.console.background import BackgroundReader
@@ -31,7 +30,6 @@ from dawnline.tui.console.content.history_reads import (
     read_selection,
 )
 from dawnline.tui.console.content.instance_cells import day_title, instance_hints
-from dawnline.tui.console.screens.baselines import BaselinesPage
 from dawnline.tui.console.screens.history_pane import HistoryPane, no_instance_text, pane_height
 from dawnline.tui.console.screens.page import DayPage, Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar, first_fitting
@@ -39,8 +37,9 @@ from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 
-_TREND_DAYS = 30
-_TREND_SECONDS = 300  # Trends read months of history, so they are found again only this often.
+if TYPE_CHECKING:
+    from dawnline.core.workspace.trends import Trend, TrendReport
+
 _FRAME_HEIGHT = 5
 # These keys do not depend on the selected cell's instances, so they need not wait for them.
 _MOVING_KEYS = (
@@ -65,22 +64,6 @@ class _Corner(NamedTuple):
     day: date
 
 
-def open_history(origin: Page) -> None:
-    """Go to the History screen, and show what is selected on another page: a baseline or a node."""
-    console = origin.console
-    baseline = origin.baseline_view if isinstance(origin, BaselinesPage) else None
-    instance = origin.instance
-    node = origin.selected_node
-    if isinstance(origin, HistoryPage):
-        console.say("This is its history.", "dim")
-    elif baseline:
-        cast(HistoryPage, console.switch(Tab.HISTORY)).show_baseline(baseline.name, baseline.day)
-    elif node:
-        cast(HistoryPage, console.switch(Tab.HISTORY)).show_node(node, instance)
-    else:
-        console.say(origin.why_no_instance())
-
-
 class HistoryPage(DayPage[str]):
     """Shows how each node has done on each day. A row is a node's name, and the cursor is on one cell.
 
@@ -90,24 +73,36 @@ class HistoryPage(DayPage[str]):
     scopes = Page.scopes | {KeyScope.HISTORY}
     reader: BackgroundReader[NodeChoice]
 
-    def __init__(self) -> None:
+    breadcrumb = "history"
+
+    def __init__(
+        self,
+        node: str | None = None,
+        day: date | None = None,
+        instance_key: int | None = None,
+        baseline: str | None = None,
+    ) -> None:
+        """Start on this cell. With a `baseline`, list only the nodes that it depends on."""
         super().__init__()
-        self._words = ""
+        self.chosen_day = day
+        self.user_pressed_key = node is not None  # Otherwise the cursor moves to the worst trend.
+        self._first_words = f"{BASELINE_FIELD}{baseline}" if baseline else ""
+        self._words = self._first_words
         self._by_name = False
         self._shows_durations = False
         self._last_shown_day: date | None = None  # None means today.
         self._range_start: _Corner | None = None
-        self._cycle_key: int | None = None  # the instance that the user has chosen within a cell
-        self._node_to_select: str | None = None
+        self._cycle_key = instance_key  # the instance that the user has chosen within a cell
+        self._node_to_select = node
         self._layout_of_grid = history_grid.layout_for(80, 0)
         self._nodes: NodeChoice | None = None
         self._cells: GridCells | None = None
         self._cell_query: CellQuery | None = None
         self._selection: SelectedCells | None = None
         self._selection_query: SelectionQuery | None = None
-        self._trends: Mapping[str, Trend] | None = None  # the worst first
+        self._report: TrendReport | None = None
+        self._trends: Mapping[str, Trend] = {}  # the worst first
         self._trend_error: str | None = None
-        self._trends_asked: tuple[int, int, float] | None = None  # the version, change number and time
         self._summary = StatusBar(self._summary_sides)
         self._pane = HistoryPane()
         self._pane.display = False
@@ -115,28 +110,13 @@ class HistoryPage(DayPage[str]):
         self.reader = BackgroundReader(self, self._show_nodes, self.fail)
         self._cell_reader = BackgroundReader(self, self._show_cells, self.keep_old_rows)
         self._selection_reader = BackgroundReader(self, self._show_selection, self._fail_selection)
+        self._trend_reader = BackgroundReader(self, self._show_trends, self._fail_trends)
 
     def compose(self) -> ComposeResult:
         yield from (self._summary, self.body, self._pane)
 
     def on_resize(self) -> None:
         self._arrange()
-
-    def show_node(self, node: str, instance: InstanceView | None) -> None:
-        """Clear the filter, and put the cursor on this instance, or else on the node's cell of today."""
-        self._node_to_select = node
-        self.has_had_key = True  # The user has chosen this node, so the cursor must not move to a trend.
-        self._set_filter("")
-        self.go_to(instance.day if instance else None)
-        self._cycle_key = instance.key if instance else None
-
-    def show_baseline(self, name: str, day: date) -> None:
-        """List only the nodes that a baseline depends on, with their trends first."""
-        self.has_had_key = False  # Until the next key, the cursor stays on the worst trend.
-        self._by_name = False
-        self._nodes = None
-        self._set_filter(f"{BASELINE_FIELD}{name}")
-        self.go_to(day)
 
     @property
     def is_waiting(self) -> bool:
@@ -247,8 +227,8 @@ class HistoryPage(DayPage[str]):
     def do_back(self) -> None:
         if self._range_start:
             self._set_range_start(None)
-        elif self._words:
-            self._set_filter("")
+        elif self._words not in ("", self._first_words):
+            self._set_filter(self._first_words)
         else:
             super().do_back()
 
@@ -288,6 +268,9 @@ class HistoryPage(DayPage[str]):
         self.reader.read(query, query_changed=query_changed)
 
     def _show_nodes(self, nodes: NodeChoice) -> None:
+        if self._words and self._node_to_select and self._node_to_select not in nodes.matching:
+            self._set_filter("")  # For example, the baseline waits for this node's previous cycle.
+            return
         # Rows that appear inside a range would silently join it, so the rows stay as they are until it ends.
         if (nodes != self._nodes and not self._range_start) or self._node_to_select or not nodes.matching:
             self._nodes = nodes
@@ -301,7 +284,7 @@ class HistoryPage(DayPage[str]):
             ranks = {name: rank for rank, name in enumerate(self._trends)}
             rows = sorted(rows, key=lambda name: ranks.get(name, len(ranks)))
         self._arrange()
-        self.body.show(rows, self._empty(self._nodes), from_top=from_top or not self.has_had_key)
+        self.body.show(rows, self._empty(self._nodes), from_top=from_top or not self.user_pressed_key)
         if self._node_to_select and not self.body.select(self._node_to_select):
             self.console.say(
                 f"A deploy has removed {self._node_to_select}. `dawnline history` still lists it."
@@ -313,8 +296,7 @@ class HistoryPage(DayPage[str]):
             return notice("That is not a filter", nodes.filter_error, style="bold red")
         if not nodes.all_names:
             return notice("The project has no nodes", "Add one to a workflow file, and press D to deploy it.")
-        hint = f"Press Esc to show all {count(len(nodes.all_names), 'node')}."
-        return notice(f"Nothing matches {self._words}", hint)
+        return notice(f"Nothing matches {self._words}", "Press Esc to clear the filter.")
 
     def _arrange(self) -> None:
         """Fit the grid and the chart to the screen, and keep the cursor's day on the grid."""
@@ -362,7 +344,7 @@ class HistoryPage(DayPage[str]):
     def _show_cells(self, cells: GridCells) -> None:
         self._cells = cells
         self.body.refresh()
-        self.call_after_refresh(self._read_trends_if_old)
+        self.call_after_refresh(self._read_trends)
 
     def _show_selection(self, selection: SelectedCells) -> None:
         self._selection = selection
@@ -382,20 +364,14 @@ class HistoryPage(DayPage[str]):
                 self.console, self._selection, self._cycle, trend, layout, is_purged=self._is_purged
             )
 
-    def _read_trends_if_old(self) -> None:
-        overview = self.console.poller.overview
-        if self._trends_asked:
-            version, change_number, asked_at = self._trends_asked
-            is_due = self.console.now - asked_at > _TREND_SECONDS
-            has_news = change_number != overview.change_number or self._trend_error
-            if version == overview.version and not (is_due and has_news):
-                return
-        self._trends_asked = overview.version, overview.change_number, self.console.now
-        # A BackgroundReader would drop the result if the user went to another screen meanwhile.
-        work = partial(find_trends, self.workspace.state, _TREND_DAYS)
-        self.background.run(work, self._show_trends, self._fail_trends)
+    def _read_trends(self) -> None:
+        workspace = self.workspace
+        self._trend_reader.read(lambda: workspace.trends.report())  # The import happens in the thread too.
 
-    def _show_trends(self, report: TrendReport) -> None:
+    def _show_trends(self, report: "TrendReport") -> None:
+        if report is self._report:
+            return
+        self._report = report
         self._trends = {trend.node: trend for trend in report.trends}
         self._trend_error = None
         if self._range_start:
@@ -404,12 +380,14 @@ class HistoryPage(DayPage[str]):
             self._show_rows()
 
     def _fail_trends(self, error: DawnlineError) -> None:
+        if str(error) != self._trend_error:
+            self.console.say(f"The trends cannot be shown: {error}", "bold red")
+        self._report = None
         self._trend_error = str(error)
         self._summary.update()
-        self.console.say(f"The trends cannot be shown: {error}", "bold red")
 
-    def _trend_of(self, node: str) -> Trend | None:
-        return self._trends.get(node) if self._trends else None
+    def _trend_of(self, node: str) -> "Trend | None":
+        return self._trends.get(node)
 
     def _columns(self) -> list[Column[str]]:
         layout = self._layout_of_grid
@@ -453,8 +431,8 @@ class HistoryPage(DayPage[str]):
     def _trend_count(self) -> Text:
         if self._trend_error:
             return Text("trends unknown", "bold red")
-        if self._trends is None:
-            return Text("finding trends…", "magenta")
+        if self._report is None:
+            return Text("finding trends…", "dim")
         if number := len(self._trends.keys() & self.body.rows):
             return Text(f"▲ {count(number, 'trend')}", "bold yellow")
-        return Text("no trends", "dim")
+        return Text("no trends" if self._report.nodes_judged else "too few days for trends", "dim")

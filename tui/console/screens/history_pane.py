@@ -1,6 +1,7 @@
 """Shows the History screen's selected cell below the grid, with its node's trend and chart."""
 
 from datetime import date
+from typing import TYPE_CHECKING
 
 from rich.console import Group
 from rich.text import Text
@@ -11,7 +12,6 @@ from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.workspace.node_history import PastInstance
-from dawnline.core.workspace.trends import Trend
 from dawnline.core.workspace.views import Health
 from dawnline.tui.console.content.history_chart import DurationChart
 from dawnline.tui.console.content.history_details import cycle_strip, run_facts, totals_line, trend_lines
@@ -22,6 +22,9 @@ from dawnline.tui.console.screens.page import ConsoleServices
 from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.lines import error_notice, fit_to_width
 from dawnline.tui.console.widgets.sheet import Sheet
+
+if TYPE_CHECKING:
+    from dawnline.core.workspace.trends import Trend
 
 _LOWEST = 9
 _HIGHEST = 20
@@ -60,7 +63,7 @@ class HistoryPane(Widget):
         console: ConsoleServices,
         cells: SelectedCells,
         cycle: PastInstance | None,
-        trend: Trend | None,
+        trend: "Trend | None",
         layout: GridLayout,
         *,
         is_purged: bool,
