@@ -64,6 +64,17 @@ def noisy_node(rng, noise, days=92, factor_at=lambda age: 1, today=TODAY):
     return days_of(seconds_on, days, today)
 
 
+def flaky_project(seed, nodes=1000, days=92):
+    """No node has changed. Half of them never fail, and the others fail in 3% or 10% of their runs."""
+    rng = random.Random(seed)
+    return {number: flaky_node(rng, rng.choice([0, 0, 0.03, 0.1]), days) for number in range(nodes)}
+
+
+def flaky_node(rng, share, days=92, since=None):
+    """It fails in this share of its runs, but only on its last `since` days if that is given."""
+    return days_of(lambda day, age: 60, days, failed=lambda age: age < (since or days) and rng.random() < share)
+
+
 def noisy_project(seed, noise, nodes=1000, days=92, today=TODAY):
     """No node has changed. Whole nights vary by 3%, and one of the last ten was 1.6 times slower."""
     rng = random.Random(seed)

@@ -16,6 +16,7 @@ DAYS = 400
 SCREENS = {
     "Instances": ("2", large.FAILED),
     "History": ("8", r"✓(\x1b\[[\d;]*m| )+✓"),  # two cells side by side
+    "Why late": ("e", "usual finish|with no delay"),
 }
 
 

@@ -5,8 +5,9 @@ import random
 from datetime import date, timedelta
 from statistics import fmean
 
+from dawnline.core.baselines.durations.failing_nodes import find_failing_nodes
 from dawnline.core.baselines.durations.slower_nodes import find_slowdown, find_slower_nodes
-from tests.made_up_trends import growth, heavy_tailed, noisy_node, noisy_project, normal, step
+from tests.made_up_trends import FIRST_DAY, flaky_node, flaky_project, growth, heavy_tailed, noisy_node, noisy_project, normal, step
 
 FIRST_SEED = int(os.environ.get("SEED") or 1000)  # The constants were chosen on seeds below 100.
 NODES = 1000
@@ -43,6 +44,19 @@ def found_share(noise, days, title):
     return fmean(found)
 
 
+def failures(days):
+    """Return the mean of the false alarms, and how often a node that now fails in 60% of runs is found."""
+    rng = random.Random(FIRST_SEED)
+    false = []
+    found = []
+    for seed in range(FIRST_SEED, FIRST_SEED + 20):
+        project = flaky_project(seed, NODES, days) | {-1: flaky_node(rng, 0.6, days, since=14)}
+        named = find_failing_nodes(project, FIRST_DAY).keys()
+        false.append(len(named - {-1}))
+        found.append(-1 in named)
+    return fmean(false), fmean(found)
+
+
 def run(folder):
     print(f"false: the nodes named in each of {len(REPORT_DAYS)} projects of {NODES:,} unchanged nodes")
     print(f"2x 5d: how many of {SLOWED_NODES} nodes are found that have taken twice as long for 5 days")
@@ -61,3 +75,5 @@ def run(folder):
             false = " ".join(map(str, false_alarms(noise, days)))
             found = "".join(f"{found_share(noise, days, title):10.0%}" for title in SLOWDOWNS)
             print(f"{shape.__name__.replace('_', ' ') + f' {size:.0%}':20}{false:>12}{found}", flush=True)
+        false_mean, share = failures(days)
+        print(f"A node that has failed in 60% of runs for 14 days: {share:.0%} found, {false_mean:.1f} false")

@@ -7,7 +7,8 @@ from math import exp, lgamma
 
 from dawnline.core.model.day_of_runs import DayOfRuns
 
-_FALSE_ALARMS = 0.05  # how many nodes of a report may be there by chance, on average
+_FALSE_ALARMS = 0.2  # about how many nodes of a large report may be there by chance
+_FEWEST_NODES = 20  # Fewer nodes are tested as strictly as this many.
 _FEWEST_BAD_DAYS = 3  # One or two bad nights are no trend.
 _SMALLEST_FACTOR = 2
 _RECOVERED_CHANCE = 0.02  # A node has recovered if its latest good runs are less likely than this.
@@ -53,7 +54,7 @@ def _find_rise(days: Sequence[DayOfRuns], first_day: date, nodes_tested: int) ->
         (_chance_of_so_many(sum(failures[start:]), sum(runs[start:]), sum(failures), sum(runs)), start)
         for start in starts
     )
-    if chance * len(starts) * nodes_tested > _FALSE_ALARMS:
+    if chance * max(nodes_tested, _FEWEST_NODES) > _FALSE_ALARMS:
         return None
     end = bad_days[-1] + 1
     share_while_failing = sum(failures[first:end]) / (sum(runs[first:end]) + 1)

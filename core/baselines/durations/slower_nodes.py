@@ -164,7 +164,7 @@ class _Series:
             is_level = self._is_level_from(first)
             return None if is_level else DurationTrend(before, now, self._day(first), (), per_day)
         before = exp(median(self._logs[: first + 1]))
-        return DurationTrend(before, now, self._day(first), self._starts_like(fit), per_day)
+        return DurationTrend(before, now, self._day(first), self._starts_like(fit), (now - before) / -ages[0])
 
     def _all_fits(self) -> tuple[list[_Fit], list[_Fit]]:
         """Fit a step and a growth at each position, by least squares. The sums run from the newest day."""
