@@ -7,8 +7,8 @@ from math import exp, lgamma
 
 from dawnline.core.model.day_of_runs import DayOfRuns
 
-_FALSE_ALARMS = 0.2  # about how many nodes of a large report may be there by chance
-_FEWEST_NODES = 20  # Fewer nodes are tested as strictly as this many.
+_FALSE_ALARMS = 0.1  # This is divided among the tested nodes, to give the largest chance that counts.
+_FEWEST_NODES = 10  # Fewer nodes are tested as strictly as this many.
 _FEWEST_BAD_DAYS = 3  # One or two bad nights are no trend.
 _SMALLEST_FACTOR = 2
 _RECOVERED_CHANCE = 0.02  # A node has recovered if its latest good runs are less likely than this.
