@@ -30,7 +30,7 @@ COMMANDS = {
     "Search": "graph.graph grep.grep",
     "Outside systems": "checks.check checks.connections",
     "Compare data": "comparisons.compare comparisons.report",
-    "Baselines": "baselines.baselines baselines.keypath events.events events.ack",
+    "Baselines": "baselines.baselines baselines.keypath backtest.backtest events.events events.ack",
     "The morning after": "lateness.explain lateness.sla history.history history.trends",
     "Operate": """operations.rerun operations.kill operations.mark_success operations.freeze
         operations.unfreeze operations.unlink operations.pause operations.resume health.backup""",
