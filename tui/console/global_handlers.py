@@ -14,6 +14,7 @@ from dawnline.tui.console.actions import Tab
 from dawnline.tui.console.content.chart_rows import query_for
 from dawnline.tui.console.content.instance_cells import time_text
 from dawnline.tui.console.screens.backfill_form import BackfillForm
+from dawnline.tui.console.screens.definition import DefinitionPage
 from dawnline.tui.console.screens.deploy import DeployDialog
 from dawnline.tui.console.screens.details import DetailsPage
 from dawnline.tui.console.screens.dialog import Answer, QuestionDialog
@@ -69,6 +70,15 @@ def show_report(page: Page) -> None:
         page.open_for_instance(ReportPage)
 
 
+def show_definition(page: Page) -> None:
+    if isinstance(page, DefinitionPage):
+        page.console.say("This is its definition.", "dim")
+    elif node := page.selected_node:
+        page.console.open(DefinitionPage(node, page.instance))
+    else:
+        page.console.say(page.why_no_instance())
+
+
 def show_parents(page: Page) -> None:
     page.open_for_instance(partial(RelativesPage, parents=True))
 
@@ -111,14 +121,6 @@ def preview_operation(page: Page, verb: OperationType, *, downstream: bool = Fal
         page.console.open(PreviewDialog(operation, page))
 
 
-def kill(page: Page) -> None:
-    if hung := page.hung_instance:
-        # Open its log first, so that the preview, and a rerun after it, apply to the hung instance.
-        page = LogPage(hung)
-        page.console.open(page)
-    preview_operation(page, OperationType.KILL)
-
-
 def toggle_frozen(page: Page) -> None:
     all_frozen = all(each.frozen for each in page.targets)
     preview_operation(page, OperationType.UNFREEZE if all_frozen else OperationType.FREEZE)
@@ -127,7 +129,7 @@ def toggle_frozen(page: Page) -> None:
 def backfill(page: Page) -> None:
     if nodes := _require_nodes(page):
         today = page.console.poller.overview.today
-        days = [each.day for each in page.targets] or [today]
+        days = [each.day for each in page.targets] or [page.day if isinstance(page, DayPage) else today]
         page.console.open(BackfillForm(nodes, min(days), max(days), today, page))
 
 
