@@ -54,7 +54,7 @@ def growth(factor, since):
 
 
 def noisy_node(rng, noise, days=92, factor_at=lambda age: 1, today=TODAY):
-    """A third of the nodes have heavy Mondays. Another third are heavy on the first or last days of a month."""
+    """A third of the nodes have heavy Mondays. Another third have a heavy start or end of the month."""
     usual = rng.lognormvariate(6.2, 0.6)
     is_heavy = rng.choice(_CALENDARS)
 
@@ -72,7 +72,9 @@ def flaky_project(seed, nodes=1000, days=92):
 
 def flaky_node(rng, share, days=92, since=None):
     """It fails in this share of its runs, but only on its last `since` days if that is given."""
-    return days_of(lambda day, age: 60, days, failed=lambda age: age < (since or days) and rng.random() < share)
+    return days_of(
+        lambda day, age: 60, days, failed=lambda age: age < (since or days) and rng.random() < share
+    )
 
 
 def noisy_project(seed, noise, nodes=1000, days=92, today=TODAY):

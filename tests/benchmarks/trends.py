@@ -7,7 +7,17 @@ from statistics import fmean
 
 from dawnline.core.baselines.durations.failing_nodes import find_failing_nodes
 from dawnline.core.baselines.durations.slower_nodes import find_slowdown, find_slower_nodes
-from tests.made_up_trends import FIRST_DAY, flaky_node, flaky_project, growth, heavy_tailed, noisy_node, noisy_project, normal, step
+from tests.made_up_trends import (
+    FIRST_DAY,
+    flaky_node,
+    flaky_project,
+    growth,
+    heavy_tailed,
+    noisy_node,
+    noisy_project,
+    normal,
+    step,
+)
 
 FIRST_SEED = int(os.environ.get("SEED") or 1000)  # The constants were chosen on seeds below 100.
 NODES = 1000

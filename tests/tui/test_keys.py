@@ -36,6 +36,7 @@ def test_a_key_has_one_meaning_on_all_screens():
         "]": "next_day|next_attempt",
         "n": "next_.*|no",  # It means "no" only in a question.
         "N": "previous_.*",
+        "s": "sort.*",
         "space": "mark|leave_out",
         "x": "kill|cancel_backfill",
         "a": "acknowledge|length",

@@ -38,6 +38,7 @@ class KeyScope(Enum):
     COMPARISONS = "Comparisons"
     REPORT = "A comparison's report"
     BACKFILLS = "Backfills"
+    HISTORY = "History"
     GRAPH = "Graph"
     LOG = "Log"
     LOG_SEARCH = "Lines found in the logs"
@@ -58,6 +59,7 @@ class Tab(Enum):
     EVENTS = "Events"
     COMPARISONS = "Comparisons"
     BACKFILLS = "Backfills"
+    HISTORY = "History"
 
     @property
     def key(self) -> str:

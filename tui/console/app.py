@@ -52,6 +52,7 @@ _TAB_PAGES = {
     Tab.EVENTS: "events:EventsPage",
     Tab.COMPARISONS: "comparisons:ComparisonsPage",
     Tab.BACKFILLS: "backfills:BackfillsPage",
+    Tab.HISTORY: "history:HistoryPage",
 }
 
 

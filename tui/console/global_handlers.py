@@ -96,6 +96,23 @@ def show_graph(page: Page) -> None:
         page.open_for_instance(GraphPage)
 
 
+def show_history(page: Page) -> None:
+    from dawnline.tui.console.screens.history import HistoryPage
+
+    instance = page.instance
+    promise = page.baseline_view if isinstance(page, ForecastPage) else None
+    baseline = promise.name if promise else None
+    if isinstance(page, HistoryPage):
+        page.console.say("This is its history.", "dim")
+    elif instance:
+        page.console.open(HistoryPage(instance.node, instance.day, instance.key, baseline))
+    elif page.selected_node or baseline:
+        day = page.chosen_day if isinstance(page, DayPage) else None
+        page.console.open(HistoryPage(page.selected_node, day, baseline=baseline))
+    else:
+        page.console.say(page.why_no_instance())
+
+
 def search_logs(page: Page) -> None:
     from dawnline.tui.console.screens.log_search import LogSearchPage
 

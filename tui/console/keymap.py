@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from dawnline.tui.console.screens.events import EventsPage
     from dawnline.tui.console.screens.forecast_page import ForecastPage
     from dawnline.tui.console.screens.graph import GraphPage
+    from dawnline.tui.console.screens.history import HistoryPage
     from dawnline.tui.console.screens.instances import InstancesPage
     from dawnline.tui.console.screens.key_path import KeyPathPage
     from dawnline.tui.console.screens.log import LogPage
@@ -161,6 +162,7 @@ _instance.add(
 _instance.add("u", "parents", "parents", "List its parents", handlers.show_parents)
 _instance.add("d", "children", "children", "List its children", handlers.show_children)
 _instance.add("i", "definition", "definition", "Show its node's definition", handlers.show_definition)
+_instance.add("h", "history", "history", "Show its node's history and trend", handlers.show_history)
 _instance.add("z", "graph", "graph", "Draw the graph around it", handlers.show_graph)
 _instance.add("c", "copy", "copy", "Copy its id", handlers.copy_ids)
 _instance.add("space", "mark", "select", "Select several for an operation", lambda page: page.do_mark())
@@ -315,6 +317,30 @@ _backfills.add(
     dangerous=True,
 )
 
+_history: _ActionGroup["HistoryPage"] = _ActionGroup(KeyScope.HISTORY)
+_history.add(
+    "left", "earlier_cell", "earlier", "Select the cell to the left", lambda page: page.step_days(-1)
+)
+_history.add("right", "later_cell", "later", "Select the cell to the right", lambda page: page.step_days(1))
+_add_day_actions(KeyScope.HISTORY)
+_history.add("<", "earlier_days", "earlier", "Scroll to earlier weeks", lambda page: page.step_screens(-1))
+_history.add(">", "later_days", "later", "Scroll to later weeks", lambda page: page.step_screens(1))
+_history.add(
+    "tab",
+    "toggle_durations",
+    "durations",
+    "Switch between states and durations",
+    lambda page: page.do_toggle_durations(),
+)
+_history.add("n", "next_cycle", "next cycle", "Select the cell's next cycle", lambda page: page.step_cycle(1))
+_history.add(
+    "N", "previous_cycle", "previous", "Select the cell's previous cycle", lambda page: page.step_cycle(-1)
+)
+_history.add(
+    "/", "filter_history", "filter", "Filter: state:failed baseline:morning", lambda page: page.do_filter()
+)
+_history.add("s", "sort_history", "sort", "Sort by trend or by name", lambda page: page.do_sort())
+
 _graph: _ActionGroup["GraphPage"] = _ActionGroup(KeyScope.GRAPH)
 _graph.add("left", "walk_up", "parent", "Go along an edge to a parent", lambda page: page.do_walk_up())
 _graph.add("right", "walk_down", "child", "Go along an edge to a child", lambda page: page.do_walk_down())
@@ -397,6 +423,7 @@ _TAB_HELP = {
     Tab.EVENTS: "Events, alerts and the audit trail",
     Tab.COMPARISONS: "Comparisons: do the copies agree",
     Tab.BACKFILLS: "Backfills: progress and cancelling",
+    Tab.HISTORY: "History: nodes by days, and trends",
 }
 for _tab in Tab:
     _everywhere.add(_tab.key, "switch", _tab.value, _TAB_HELP[_tab], partial(handlers.switch_tab, tab=_tab))

@@ -70,7 +70,7 @@ def miss_sentences(trend: "Trend", today: date) -> list[str]:
 def short_change(trend: "Trend") -> str:
     if trend.slower:
         return f"{rounded_duration(trend.slower.before)} → {rounded_duration(trend.slower.now)}"
-    return count(trend.failures, "failure")
+    return "of runs fail"
 
 
 def style_of(trend: "Trend") -> str:

@@ -21,7 +21,7 @@ _FEWEST_DAYS = 7
 _DAYS_BEFORE_NAMES_GROW = 21
 _DAYS_BEFORE_TRENDS_GROW = 30
 _SHORT_TREND_WIDTH = 5
-_LONG_TREND_WIDTH = 48
+_LONG_TREND_WIDTH = 26
 _SPACING = 8  # the margins, the gaps between the columns, the grid's last cell and the scrollbar
 
 
@@ -40,9 +40,9 @@ _REPEATED = CellLook("↻", "yellow")
 _SPEEDS = (
     (0.75, CellLook("▁", "cyan")),
     (1.25, CellLook("▂", "green")),
-    (1.5, CellLook("▄", "yellow")),
-    (2.0, CellLook("▆", "yellow")),
-    (float("inf"), CellLook("█", "red")),
+    (1.5, CellLook("▃", "yellow")),
+    (2.0, CellLook("▅", "yellow")),
+    (float("inf"), CellLook("▇", "red")),
 )
 
 

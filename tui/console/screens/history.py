@@ -95,7 +95,7 @@ class HistoryPage(DayPage[str]):
         self._cycle_key = instance_key  # the instance that the user has chosen within a cell
         self._node_to_select = node
         self._layout_of_grid = history_grid.layout_for(80, 0)
-        self._nodes: NodeChoice | None = None
+        self._choice: NodeChoice | None = None
         self._cells: GridCells | None = None
         self._cell_query: CellQuery | None = None
         self._selection: SelectedCells | None = None
@@ -170,7 +170,7 @@ class HistoryPage(DayPage[str]):
         self._arrange()
 
     def fail(self, error: DawnlineError) -> None:
-        self._nodes = None
+        self._choice = None
         super().fail(error)
 
     def go_to(self, day: date | None) -> None:
@@ -272,19 +272,19 @@ class HistoryPage(DayPage[str]):
             self._set_filter("")  # For example, the baseline waits for this node's previous cycle.
             return
         # Rows that appear inside a range would silently join it, so the rows stay as they are until it ends.
-        if (nodes != self._nodes and not self._range_start) or self._node_to_select or not nodes.matching:
-            self._nodes = nodes
+        if (nodes != self._choice and not self._range_start) or self._node_to_select or not nodes.matching:
+            self._choice = nodes
             self._show_rows()
 
     def _show_rows(self, *, from_top: bool = False) -> None:
-        if self._nodes is None:
+        if self._choice is None:
             return
-        rows = sorted(self._nodes.matching, key=str.casefold) if self._by_name else self._nodes.matching
+        rows = sorted(self._choice.matching, key=str.casefold) if self._by_name else self._choice.matching
         if self._trends and not self._by_name:
             ranks = {name: rank for rank, name in enumerate(self._trends)}
             rows = sorted(rows, key=lambda name: ranks.get(name, len(ranks)))
         self._arrange()
-        self.body.show(rows, self._empty(self._nodes), from_top=from_top or not self.user_pressed_key)
+        self.body.show(rows, self._empty(self._choice), from_top=from_top or not self.user_pressed_key)
         if self._node_to_select and not self.body.select(self._node_to_select):
             self.console.say(
                 f"A deploy has removed {self._node_to_select}. `dawnline history` still lists it."
@@ -301,7 +301,7 @@ class HistoryPage(DayPage[str]):
     def _arrange(self) -> None:
         """Fit the grid and the chart to the screen, and keep the cursor's day on the grid."""
         size = self.app.size
-        names = self._nodes.all_names if self._nodes else []
+        names = self._choice.all_names if self._choice else []
         layout = history_grid.layout_for(size.width, max(map(cell_len, names), default=0))
         self._layout_of_grid = layout
         if self.day > self._shown_days.last:
