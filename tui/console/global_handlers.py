@@ -55,7 +55,7 @@ def show_why_late(page: ForecastPage[Any]) -> None:
 
     if promise := page.baseline_view:
         query = query_for(promise, page.console.poller.overview.today)
-        page.console.open(WhyLatePage(query.name, query.day, query.hour))
+        page.console.open(WhyLatePage(query.name, query.day, query.hour, promise.estimate))
     else:
         page.console.say("No baseline is selected.")
 
@@ -92,6 +92,8 @@ def show_graph(page: Page) -> None:
 
     if isinstance(page, GraphPage):
         page.do_centre()
+    elif isinstance(page, ForecastPage):
+        page.open_for_instance(partial(GraphPage, promise=page.baseline_view))
     else:
         page.open_for_instance(GraphPage)
 
