@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import unicodedata
 from html import escape
 from itertools import groupby
 from pathlib import Path
@@ -17,7 +18,16 @@ PAPER, INK = "#14171f", "#dde1ea"
 COLOURS = ["#14171f", "#f2707a", "#7fcf8e", "#f0c060", "#6ea8fe", "#c792ea", "#5cc4dc", "#dde1ea"]
 FONTS = "ui-monospace, 'SF Mono', Menlo, Consolas, 'DejaVu Sans Mono', monospace"
 SHADES = {"█": 1, "▒": 0.42, "░": 0.3}
-UPRIGHTS = {"│": (1, "none"), "┃": (2.5, "none"), "┆": (1.25, "3 2")}
+LOW_BLOCKS = "▁▂▃▄▅▆▇"
+LEFT_BLOCKS = "▏▎▍▌▋▊▉"
+ARMS = {  # These words of a line's Unicode name say to which edges of the cell it leads.
+    "UP": [(0, -1)],
+    "DOWN": [(0, 1)],
+    "LEFT": [(-1, 0)],
+    "RIGHT": [(1, 0)],
+    "VERTICAL": [(0, -1), (0, 1)],
+    "HORIZONTAL": [(-1, 0), (1, 0)],
+}
 
 
 def picture(strips, title):
@@ -46,28 +56,57 @@ def _segment(segment, x, y):
         colour = PAPER
     if style.underline:
         yield _box(x, y + HEIGHT - 2, segment.cell_length * WIDTH, 1, colour, strength)
-    for shape, run in groupby(
-        segment.text, lambda each: each if each in (*SHADES, *UPRIGHTS, "─", " ") else ""
-    ):
+    for shape, run in groupby(segment.text, lambda each: each if _is_shape(each) else ""):
         text = "".join(run)
-        if shape in SHADES:
-            yield _box(x, y + 3, len(text) * WIDTH, HEIGHT - 6, colour, SHADES[shape] * strength)
-        elif shape == "─":
-            yield _box(x, y + HEIGHT // 2, len(text) * WIDTH, 1, colour, strength / 2)
-        elif shape in UPRIGHTS:
-            weight, dashes = UPRIGHTS[shape]
-            path = "".join(f"M{x + (place + 0.5) * WIDTH:g} {y}v{HEIGHT}" for place in range(len(text)))
-            yield (
-                f'<path d="{path}" stroke="{colour}" stroke-width="{weight}" '
-                f'stroke-dasharray="{dashes}" opacity="{strength}"/>'
-            )
-        elif not shape:
+        if not shape:
             letters = (f'<tspan x="{x + at * WIDTH}">{escape(each)}</tspan>' for at, each in enumerate(text))
             look = ' font-weight="bold"' if style.bold else ""
             if style.dim:
                 look += f' opacity="{strength}"'
             yield f'<text y="{y + 15}" fill="{colour}"{look}>{"".join(letters)}</text>'
+        elif shape != " ":
+            yield from _shapes(shape, len(text), x, y, colour, strength)
         x += len(text) * WIDTH
+
+
+def _is_shape(character):
+    is_line = unicodedata.name(character, "").startswith("BOX DRAWINGS") and character not in "═╌┄"
+    return is_line or character in (*SHADES, *LOW_BLOCKS, *LEFT_BLOCKS, " ")
+
+
+def _shapes(shape, cells, x, y, colour, strength):
+    """Draw one bar or line character in several cells, side by side."""
+    width = cells * WIDTH
+    if shape in SHADES:
+        yield _box(x, y, width, HEIGHT, colour, SHADES[shape] * strength)
+    elif shape in LOW_BLOCKS:
+        height = HEIGHT * (LOW_BLOCKS.index(shape) + 1) / 8
+        yield _box(x, y + HEIGHT - height, width, height, colour, strength)
+    elif shape in LEFT_BLOCKS:
+        for left in range(x, x + width, WIDTH):
+            yield _box(left, y, WIDTH * (LEFT_BLOCKS.index(shape) + 1) / 8, HEIGHT, colour, strength)
+    elif shape in "─━":
+        weight = 1 if shape == "─" else 3
+        yield _box(x, y + (HEIGHT - weight) / 2, width, weight, colour, strength)
+    else:
+        for left in range(x, x + width, WIDTH):
+            yield from _line(shape, left + WIDTH / 2, y + HEIGHT / 2, colour, strength)
+
+
+def _line(shape, x, y, colour, strength):
+    """Draw a line character from the centre of its cell, as its name describes it."""
+    name = unicodedata.name(shape)
+    dashes = ' stroke-dasharray="3 2"' if "DASH" in name else ""
+    weight = 1
+    for part in name.split(" AND "):  # For example: BOX DRAWINGS VERTICAL LIGHT AND LEFT HEAVY
+        if "HEAVY" in part or "LIGHT" in part:
+            weight = 3 if "HEAVY" in part else 1
+        path = ""
+        for word in part.split():
+            for right, down in ARMS.get(word, []):
+                path += f"M{x + right * WIDTH / 2:g} {y + down * HEIGHT / 2:g}"
+                path += f"L{x - right * weight / 2:g} {y - down * weight / 2:g}"
+        yield f'<path d="{path}" stroke="{colour}" stroke-width="{weight}" opacity="{strength}"{dashes}/>'
 
 
 def _colour(colour):
@@ -108,14 +147,15 @@ async def _earlier_nights(desk):
     await desk.until(" kept")
     why_late = _shot(desk.console, "Why the report was late: each cause is one step of a waterfall")
     await desk.press("8", "tab")
-    await desk.until(" trends")
+    await desk.until("today  ▲")
+    await desk.press("g", *"j" * desk.console.pages[0].body.rows.index("build_sessions"))
     history = _shot(desk.console, "The history of every node, and a node that got slower after a deploy")
     return {"why-late.svg": why_late, "history.svg": history}
 
 
 async def _tour(workspace):
     console = ConsoleApp(workspace, demo=True)
-    async with console.run_test(size=(104, 26)) as pilot:
+    async with console.run_test(size=(104, 28)) as pilot:
         desk = Desk(SimpleNamespace(engine=None), console, pilot)
         pictures = await _tonight(desk) | await _earlier_nights(desk)
     console.background.wait(30)
