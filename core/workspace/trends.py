@@ -37,7 +37,7 @@ class TrendDeploy(NamedTuple):
     """Names the deploy at which a change began."""
 
     version: Version
-    changed_node: bool  # whether it changed the node's task, or how that task runs
+    changed_node: bool  # whether it changed the node's task, how that task runs, or its `expected`
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,7 +169,7 @@ def _trends(snapshot: Snapshot, history: Mapping[int, list[DayOfRuns]], first_da
 def _with_misses(
     trends: dict[int, Trend], catalog: Catalog, history: Mapping[int, list[DayOfRuns]], today: date
 ) -> dict[int, Trend]:
-    """Add each coming miss to the slower nodes that are on its key path."""
+    """Add each miss to the slower nodes on its key path. Only growing nodes cause a future miss."""
     slower = {number: trend.slower for number, trend in trends.items() if trend.slower}
     baselines = {name for number in slower for name in trends[number].baselines}
     if not baselines:
@@ -182,10 +182,11 @@ def _with_misses(
         catalog.project, catalog.numbers, baselines, GrowingDurations(seconds, growth), today
     )
     misses.sort(key=lambda miss: miss.day)
-    return trends | {
-        number: replace(trends[number], misses=[miss for miss in misses if number in miss.key_path])
-        for number in slower
-    }
+
+    def misses_of(number: int) -> list[ComingMiss]:
+        return [miss for miss in misses if number in miss.key_path and (miss.is_already or number in growth)]
+
+    return trends | {number: replace(trends[number], misses=misses_of(number)) for number in slower}
 
 
 def _median_seconds(days: Sequence[DayOfRuns]) -> float | None:
@@ -231,7 +232,7 @@ class _DeployFinder:
         return before is not None and before != self._work_in(version).get(number)
 
     def _work_in(self, version: int) -> dict[int, object]:
-        """Return the parts of each node's definition that can change its duration or its result."""
+        """Return the parts of each node's definition that concern its duration or its result."""
         if version not in self._work:
             self._work[version] = {}
             if project := read_project(self._snapshot.connection, version):
@@ -243,5 +244,6 @@ class _DeployFinder:
                         node.env,
                         node.pool,
                         node.timeout,
+                        node.expected,
                     )
         return self._work[version]

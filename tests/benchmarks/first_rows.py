@@ -12,10 +12,13 @@ from tests.commands import DAWNLINE, Shell
 
 NODES = 1000
 DAYS = 400
+CELLS = r"✓(\x1b\[[\d;]*m| )+✓"  # two cells side by side
 # Each screen has the keys that open it from the board, and a pattern that only its rows match.
 SCREENS = {
-    "Instances": ("2", large.FAILED),
-    "History": ("8", r"✓(\x1b\[[\d;]*m| )+✓"),  # two cells side by side
+    "Instances": ("2", f"(?s)STATE.*{large.FAILED}"),
+    "History": ("8", CELLS),
+    "History of a node": ("h", CELLS),
+    "Graph": ("z", "╭|┏"),
     "Why late": ("e", "usual finish|with no delay"),
 }
 

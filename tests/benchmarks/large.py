@@ -84,10 +84,11 @@ def _add_past(database, spared, days):
                 0, 0, 0, 0 FROM instance WHERE key BETWEEN {first} AND {last} AND day = ? ORDER BY key""",
             [(DAY - timedelta(back)).isoformat(), today],
         )
-        run(
-            f"""INSERT INTO edge SELECT child - {shift}, parent - {shift}, kind, optional, unlinked
-            FROM edge WHERE child BETWEEN {first} AND {last}"""
-        )
+        if back <= KEPT_DAYS:  # The edges of older days would double the time that this takes.
+            run(
+                f"""INSERT INTO edge SELECT child - {shift}, parent - {shift}, kind, optional, unlinked
+                FROM edge WHERE child BETWEEN {first} AND {last}"""
+            )
     run(
         """UPDATE instance SET state = 'succeeded', attempts = 1, exit_code = 0, "values" = '{}',
             started = scheduled + node_number % 300, finished = scheduled + node_number % 300 + 1

@@ -27,7 +27,10 @@ def duration_change(trend: "Trend") -> str:
 def failure_change(trend: "Trend") -> str:
     if trend.failing is None:
         return ""
-    return f"fails in {trend.failing.now:.0%} of runs (was {trend.failing.before:.0%})"
+    before = f"{trend.failing.before:.0%}"
+    if trend.slower and trend.failing.since != trend.since:
+        before += f" before {trend.failing.since:%m-%d}"
+    return f"fails in {trend.failing.now:.0%} of runs (was {before})"
 
 
 def changes(trend: "Trend") -> str:
@@ -68,6 +71,7 @@ def miss_sentences(trend: "Trend", today: date) -> list[str]:
 
 
 def short_change(trend: "Trend") -> str:
+    """Return the words that follow `size_of`."""
     if trend.slower:
         return f"{rounded_duration(trend.slower.before)} → {rounded_duration(trend.slower.now)}"
     return "of runs fail"

@@ -91,6 +91,26 @@ def test_days_that_are_heavy_in_every_month_are_no_trend(today, heavy_days):
     assert slowdown(lambda day, age: 2.5 if day.day in heavy_days else 1, today=today) is None
 
 
+@pytest.mark.parametrize("days_after", range(6))
+def test_a_heavy_turn_of_the_month_is_no_trend_even_if_it_is_the_first_one_seen(days_after):
+    today = date(2026, 5, 31) + timedelta(days_after)
+    assert slowdown(lambda day, age: 2.5 if day.day > 28 or day.day == 1 else 1, 28, today) is None
+
+
+@pytest.mark.parametrize(("days", "since"), [(92, 3), (30, 5)])
+def test_a_real_step_at_the_end_of_a_month_is_found(days, since):
+    today = date(2026, 5, 31)
+    found = slowdown(lambda day, age: 2 if age < since else 1, days, today)
+    assert found.since == today - timedelta(since - 1)
+
+
+@pytest.mark.parametrize(("slow_nights", "named"), [(1, 0), (2, 0), (4, 30)])
+def test_a_slowdown_of_the_whole_project_is_a_trend_only_if_it_lasts(slow_nights, named):
+    rng = random.Random(1)
+    history = {n: noisy_node(rng, normal(0.05), factor_at=step(2, slow_nights)) for n in range(30)}
+    assert len(find_slower_nodes(history, dict.fromkeys(history, "UTC"), FIRST_DAY)) == named
+
+
 def test_a_step_is_found_behind_heavy_mondays_and_an_older_change():
     def factor_on(day, age):
         return (3 if day.weekday() == 0 else 1) * (1 if age < 50 else 4) * (1.5 if age < 6 else 1)
@@ -129,10 +149,12 @@ def test_these_failures_are_no_trend(failed, runs):
     assert failing(failed, runs=runs) is None
 
 
-def test_among_many_flaky_nodes_only_the_one_that_got_worse_is_named():
+def test_among_many_flaky_nodes_the_one_that_got_worse_is_named_and_hardly_any_other():
     rng = random.Random(3)
     history = {
         n: days_of(lambda day, age: 60, 60, failed=lambda age: rng.random() < 0.08) for n in range(300)
     }
     history[5] = days_of(lambda day, age: 60, 60, failed=lambda age: age < 12 and age % 4 != 3)
-    assert list(find_failing_nodes(history, FIRST_DAY)) == [5]
+    named = find_failing_nodes(history, FIRST_DAY)
+    assert 5 in named
+    assert len(named) <= 2

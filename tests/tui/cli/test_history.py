@@ -9,6 +9,7 @@ from tests.commands import Shell
 from tests.past_nights import CHANGED_NODES, SETTINGS, SLOW_DAYS, with_past
 from tests.projects import DAY, at
 
+pytestmark = pytest.mark.slow
 ON_BOTH_DATABASES = pytest.mark.parametrize("state_url", ["sqlite", "postgres"], indirect=True)
 
 
@@ -64,6 +65,7 @@ def test_trends_name_the_change_its_deploy_and_the_baseline_that_will_be_missed(
     assert miss["baseline"] == "morning"
     assert days_ago(-20) < miss["day"] < days_ago(-34)
     assert (step["node"], step["since"], step["baselines"]) == ("tidy", days_ago(SLOW_DAYS), ["morning"])
+    assert step["will_miss"] == []  # It is on the key path, but it does not grow.
     assert (step["before"], step["now"]) == pytest.approx((1200, 2400), rel=0.05)
     assert (step["deploy"]["version"], step["deploy"]["changed_node"], step["failures"]) == (2, True, 0)
     assert (failing["node"], failing["failures"], failing["baselines"]) == ("fetch_payments", 6, [])
@@ -73,6 +75,24 @@ def test_trends_name_the_change_its_deploy_and_the_baseline_that_will_be_missed(
     assert f"At this rate, morning will be missed from {miss['day']}" in text
     assert "tidy" not in [each["node"] for each in dawnline.json("trends", "--days", 5)]
     assert len(dawnline.json("history", "tidy")) == 30
+
+
+def test_a_step_that_already_makes_a_baseline_late_says_so(night, commands):
+    project = night(
+        "a: {shell: x, schedule: daily 01:00}", "baselines: {early: {nodes: [a], committed: '01:30'}}"
+    )
+    times = {age: int(at("01:00")) - age * 86400 for age in range(30, 0, -1)}
+
+    def import_days(ages):
+        runs = [PastRun(times[n], times[n] + (2400 if n <= 5 else 1200), "succeeded", times[n]) for n in ages]
+        project.ask(ImportHistory({"a": runs}))
+
+    dawnline = commands(project)
+    import_days(range(3, 0, -1))
+    assert "too little history" in dawnline("trends").err
+    import_days(range(30, 3, -1))
+    assert dawnline.json("trends")[0]["will_miss"] == [{"baseline": "early", "day": days_ago(-1)}]
+    assert "early is missed even on an ordinary night" in dawnline("trends").out
 
 
 def test_history_has_the_last_attempts_own_duration_and_version(night, commands):

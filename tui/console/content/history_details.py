@@ -57,7 +57,8 @@ def run_facts(past: PastInstance, now: float) -> Text:
 def trend_lines(trend: "Trend", today: date, height: int) -> list[Text]:
     """Return up to `height` lines about a trend. With only two, the deploy is named briefly in the first."""
     since = f" since {trend.since:%b} {trend.since.day}"
-    first = Text.assemble((trend_text.size_of(trend), trend_text.style_of(trend)), " ")
+    sign = trend_text.size_of(trend) if trend.slower else "✗"
+    first = Text.assemble((sign, trend_text.style_of(trend)), " ")
     first.append(trend_text.changes(trend), "bold").append(since)
     lines = [first]
     if trend.deploy and height > 2:
