@@ -155,7 +155,10 @@ def _rerun_cautions(instances: list[InstanceView], assessment: Assessment, catal
     for view in reversed(instances):
         instance = assessment.forecast_input.instances[view.key]
         timeout = catalog.nodes[instance.node_number].timeout
-        if view.state is State.LOST:
+        if view.state is State.FAILED:
+            times = f" after {view.attempts} attempts" if view.attempts > 1 else ""
+            cautions["failed"] = f"{view.node} failed{times}. A rerun helps only if the cause is gone."
+        elif view.state is State.LOST:
             cautions["lost"] = f"{view.node} was lost, so it may have done its work, or may still be running."
         elif view.state in (State.KILLED, State.KILLING):
             cautions["killed"] = f"{view.node} was stopped: {view.reason or 'killed'}."

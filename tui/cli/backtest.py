@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.tui.cli import completion
@@ -166,7 +167,7 @@ def _print_misses(result: "Backtest") -> None:
         return [
             _night_name(night, result.zone),
             "never" if night.finish is None else _clock(night.finish, night, result.zone),
-            "" if miss.late_by is None else (_length(miss.late_by), "red"),
+            "" if miss.late_by is None else (_late_by(miss.late_by), "red"),
             ("not called", "bold red") if miss.called is None else _clock(miss.called, night, result.zone),
             _length(miss.warning) if miss.called else "",
         ]
@@ -229,6 +230,11 @@ def _clock(instant: float | None, night: "PastNight", zone: str) -> str:
         return ""
     moment = local_time(instant, zone)
     return f"{moment:%H:%M}" if moment.date() == night.promise.day else f"{moment:%m-%d %H:%M}"
+
+
+def _late_by(seconds: int) -> str:
+    """Cut off the seconds, as the board does."""
+    return format_duration(seconds if seconds < 60 else seconds // 60 * 60)
 
 
 def _length(seconds: float) -> str:

@@ -277,7 +277,9 @@ def test_a_saving_that_needs_another_repair_says_so(night):
     n.go_to("01:00")
     n.finish("a", "b", code=1)
     cautions = {each.text: each.caution for each in advice_of(n)}
-    assert cautions["Rerun a"] == "The saving assumes that b is fixed now too."
+    assert cautions["Rerun a"].endswith(
+        "only if the cause is gone. The saving assumes that b is fixed now too."
+    )
 
 
 def random_night(night, seed):
@@ -312,3 +314,12 @@ def test_every_advice_on_a_random_night_saves_what_it_promised(night, seed):
         else:
             advised.deploy(nodes, f"pools: {{default: {advice.slots}}}\n{MORNING.replace('04:00', '05:00')}")
         assert finish - play(advised) == pytest.approx(advice.saves, abs=60), advice.text
+
+
+def test_a_short_task_is_restarted_before_it_counts_as_slow(night):
+    n = night(CHAIN.replace("expected: 20m", "expected: 1m"), MORNING)
+    n.go_to("01:00")
+    n.go_to("01:03")
+    assert summary(n) == []
+    n.go_to("01:08")
+    assert summary(n) == [("restart", "load")]

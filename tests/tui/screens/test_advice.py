@@ -5,6 +5,7 @@ import pytest
 from dawnline.core.common.errors import UnreachableError
 from dawnline.core.workspace.baselines import Baselines
 from tests.projects import write_project
+from tests.tui.copies import copying
 from tests.tui.desk import WIDE, desk_at
 from tests.tui.promises import promising
 
@@ -85,3 +86,16 @@ async def test_it_says_why_there_is_no_advice(night, monkeypatch):
         monkeypatch.setattr(Baselines, "advice", refuse)
         await desk.press("4")
         await desk.until("cannot be read: the forecast process has ended")
+
+
+def test_a_comparison_that_found_differences_is_rerun_only_after_its_data_has_changed(night):
+    project = copying(night)
+
+    def advised():
+        return [each.text for each in project.workspace.baselines.advice("morning")]
+
+    assert advised() == []
+    project.operate("rerun", "copy")
+    project.go_to(project.clock.at + 60)
+    project.finish("copy")
+    assert advised() == ["Rerun check_copy"]

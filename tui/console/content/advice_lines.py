@@ -25,14 +25,16 @@ def advice_fact(all_advice: Sequence[AdviceView], chosen: AdviceView | None, pro
 def advice_list(
     all_advice: Sequence[AdviceView], chosen: AdviceView | None, promise: BaselineView
 ) -> list[Fact]:
-    """Return every advice with its caution. The chosen one is marked."""
+    """Return every advice. The chosen one is marked, and has its caution."""
     pairs: list[Fact] = []
     for advice in all_advice:
         mark = "›" if advice is chosen else " "
         pairs.append(
             (f"{'' if pairs else 'Advice':9}{mark}", _line(advice, promise, is_chosen=advice is chosen))
         )
-        pairs += [("", Text(one_line(text), "dim")) for text in (advice.file_change, advice.caution) if text]
+        if advice is chosen:
+            remarks = filter(None, (advice.file_change, advice.caution))
+            pairs += [("", Text(one_line(text), "dim")) for text in remarks]
     return pairs
 
 

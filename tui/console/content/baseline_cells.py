@@ -49,7 +49,7 @@ def finish_range(baseline_view: BaselineView) -> Text:
 
 def slowdowns(baseline_view: BaselineView) -> Text:
     """Return the slowdowns that the forecast assumes, one on each line."""
-    return Text("\n").join(Text(one_line(each), "yellow") for each in baseline_view.slowdowns)
+    return Text("\n").join(Text(one_line(each), "magenta") for each in baseline_view.slowdowns)
 
 
 def estimate(baseline_view: BaselineView, *, worded: bool = False) -> Text:

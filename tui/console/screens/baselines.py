@@ -43,7 +43,7 @@ from dawnline.tui.console.widgets.virtual_list import VirtualList
 _LIST_SHARE = 0.4  # The list takes at most this share of the page's height.
 _TALL_PAGE = 30  # From this height on, all the advice is listed, and the chart has a gap above it.
 # About this many lines under the list are not rows of the chart. If the whole scope fits in the remaining
-# lines, the chart shows it after the key path.
+# lines, the chart shows it after the key path. On a tall page, half of it is enough.
 _ABOVE_CHART = 13
 
 
@@ -238,6 +238,9 @@ class BaselinesPage(ForecastPage[AnyLine]):
         else:
             super().move_pages(pages)
 
+    def move_to_edge(self, *, end: bool) -> None:
+        (self._gantt if self._is_in_chart else self.body).move_to_edge(end=end)
+
     def do_mark(self) -> None:
         if self._is_in_chart and self.instance:
             self._gantt.toggle_mark()
@@ -302,7 +305,8 @@ class BaselinesPage(ForecastPage[AnyLine]):
             self.advice.clear()
             self.console.selected_baseline = query
         if promise and query:
-            whole = promise.total <= self.size.height - list_height - _ABOVE_CHART
+            room = self.size.height - list_height - _ABOVE_CHART
+            whole = promise.total <= (room * 2 if self.size.height >= _TALL_PAGE else room)
             self._chart_reader.read(
                 partial(read_chart, self.workspace, replace(query, whole=whole)), query_changed=query_changed
             )

@@ -292,7 +292,8 @@ class KeyPathPage(ForecastPage[ChartRow]):
 
     def _show_outlook(self) -> None:
         promise = self.baseline_view
-        tonight = slowdowns(promise) if promise else None
+        # A short screen needs its lines for the chart. The board and each row's facts show the slowdown too.
+        tonight = slowdowns(promise) if promise and self.size.height >= _TALL_PAGE else None
         pairs = [("Tonight", tonight), *self.advice_facts(in_full=self._has_log_beside)]
         self._outlook.display = any(value for _, value in pairs)
         self._outlook.show(facts(pairs))

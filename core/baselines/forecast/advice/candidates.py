@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.advice.actions import AdviceKind, AdvisedAction
 from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import Node, RerunRule
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import OperationType
@@ -19,6 +20,8 @@ from dawnline.core.scheduling.operations import InstanceAction, action_for, rest
 Variants = list[AdvisedAction]
 
 _MOST_SEPARATE_REPAIRS = 2  # More failures than this become one advice, and so one operation.
+_DATA_DIFFERS = 1  # the exit code of a comparison that has found differences
+_HUNG_OVERRUN = 3  # A short task has hung after this many more durations, even before it counts as slow.
 _MOST_RESTARTS = 3
 _MOST_POOLS = 2
 _MOST_INSTANCES = 50  # A person cannot check a longer list of instances to hold or to start.
@@ -60,7 +63,7 @@ class Candidates:
                 continue
             if instance.state in PENDING and instance.hold:
                 keys_by_kind[AdviceKind.UNFREEZE].append(key)
-            elif isinstance(action_for(OperationType.RERUN, instance, self._rule(instance)), InstanceAction):
+            elif self._may_rerun_help(instance):
                 keys_by_kind[AdviceKind.RERUN].append(key)
         for kind, keys in keys_by_kind.items():
             if len(keys) > _MOST_SEPARATE_REPAIRS:
@@ -72,6 +75,17 @@ class Candidates:
         """Return the other actions. There are at most seven, and each has at most four variants."""
         found = [*self._restarts(), self._holds(), *self._more_slots(), self._earlier_starts(is_in_trouble)]
         return [list(dict.fromkeys(variants)) for variants in found if variants]
+
+    def _may_rerun_help(self, instance: Instance) -> bool:
+        """Return whether a rerun is allowed. On the same data, a comparison would differ again."""
+        if not isinstance(action_for(OperationType.RERUN, instance, self._rule(instance)), InstanceAction):
+            return False
+        is_comparison = task_kind(self._node(instance).kind).leaves_report
+        # An instance that is rewound to an earlier time has no exit code.
+        if is_comparison and instance.state is State.FAILED and instance.exit_code in (_DATA_DIFFERS, None):
+            parents = map(self._input.instance_or_missing, self._input.all_parents(instance.key))
+            return any((parent.finished or inf) > (instance.finished or 0) for parent in parents)
+        return True
 
     def _restarts(self) -> list[Variants]:
         """Restart a hung task that is in scope, or that holds what the scope waits for."""
@@ -87,12 +101,13 @@ class Candidates:
         return [[AdvisedAction(AdviceKind.RESTART, (each.key,))] for each in hung[:_MOST_RESTARTS]]
 
     def _has_hung(self, instance: Instance) -> bool:
-        """Return whether a task is slow by the baseline's rule, even for tonight. A check never hangs."""
+        """Return whether a task is far over its time, even for tonight. A check never hangs."""
         baseline = self._forecast.promise.baseline
         likely = self._assessment.durations.likely(instance)
         overrun = self._input.now - (instance.started or self._input.now) - likely
         is_slow = overrun > max(likely * baseline.slow_by, baseline.slow_at_least)
-        return is_slow and likely > 0 and self._node(instance).takes_slot
+        is_far_over = overrun > likely * _HUNG_OVERRUN
+        return (is_slow or is_far_over) and likely > 0 and self._node(instance).takes_slot
 
     def _can_run_again(self, instance: Instance) -> bool:
         """Return whether a restart would be accepted, would not be frozen, and would not time out."""
@@ -139,16 +154,16 @@ class Candidates:
     def _earlier_starts(self, is_in_trouble: bool) -> Variants:
         """Start instances before their scheduled time, if the key path waits for that time."""
         on_day = Counter(each.node_number for each in self._input.instances_on(self._forecast.promise.day))
-        possible = [
+        possible = dict.fromkeys(
             key
             for key in self._forecast.scope
             if self._may_start_early(key, on_day) and (is_in_trouble or self._has_working_parent(key))
-        ]
+        )
         on_path = [key for key in self._forecast.key_path if key in possible]
         waiting = [key for key in on_path if self._predicted[key].due > self._parents_done(key)]
         if not waiting:
             return []
-        choices = ([], on_path, possible)
+        choices = ([], on_path, list(possible))
         variants = [tuple(dict.fromkeys([waiting[-1], *others])) for others in choices]
         return [
             AdvisedAction(AdviceKind.START_EARLIER, keys) for keys in variants if len(keys) <= _MOST_INSTANCES
