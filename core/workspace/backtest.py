@@ -125,10 +125,10 @@ def run_backtest(
         replay = Replay(state, snapshot, baseline)
         today = day_of(snapshot.now, zone)
         last_day = min(today, replay.last_day_with_runs() or today)
-        if last_day == today and not any(replay.nights_on(today)):
+        if last_day == today and not any(replay.nights_between(today, today)):
             last_day -= DAY
         first_day = last_day - (days - 1) * DAY
-        nights = [night for offset in range(days) for night in replay.nights_on(first_day + offset * DAY)]
+        nights = list(replay.nights_between(first_day, last_day))
         chosen = nights if baseline.committed is not None else _sample(nights)
         scores = _Scores(replay)
         if chosen:

@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator
 from datetime import date
+from itertools import groupby
 from typing import NamedTuple
 
 from dawnline.core.baselines.durations.model import DurationModel
 from dawnline.core.baselines.forecast.assessment import BaselineForecast
 from dawnline.core.baselines.forecast.durations import Durations
-from dawnline.core.baselines.forecast.finishes import with_finish
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.promise_scope import scope_of
 from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.baselines.live.forecaster import Forecaster
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
+from dawnline.core.baselines.live.past_days import PastDays, PromiseOutcome
 from dawnline.core.baselines.live.past_runs import read_past_runs
-from dawnline.core.baselines.live.recorded_promises import recorded_promises
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import UNSUCCESSFUL, AttemptCause
 from dawnline.core.model.timed_run import TimedRun
-from dawnline.core.store import instances, promise_records
+from dawnline.core.scheduling.horizon import DAY
+from dawnline.core.store import promise_records
 from dawnline.core.store.past_durations import recent_runs
 from dawnline.core.store.snapshot import Snapshot, Store
 
@@ -66,20 +67,19 @@ class Replay(Forecaster):
         runs = filter(None, (self._runs.get(catalog.numbers[name]) for name in names))
         return max((day_of(each[-1].scheduled, self._zone) for each in runs), default=None)
 
-    def nights_on(self, day: date) -> Iterator[PastNight]:
-        """Yield the day's promises that were kept or missed. A day that was run by hand later has none."""
+    def nights_between(self, first_day: date, last_day: date) -> Iterator[PastNight]:
+        """Yield the promises that were kept or missed. A day that was run by hand later has none."""
         snapshot = self._snapshot
-        if not instances.more_on_day_than(snapshot.connection, day, 0):
-            return
-        reader = ForecastInputReader(snapshot.connection, snapshot.catalog, snapshot.now)
-        reader.add_days([day], day)
-        state = reader.forecast_input
-        records = promise_records.on_days(snapshot.connection, [day])
-        today = day_of(snapshot.now, self._zone)
-        for promise in recorded_promises(snapshot.connection, snapshot.catalog, state, [day], today):
-            if promise.baseline.name == self._baseline.name and promise.members:
-                night = self._night_of(with_finish(promise, state), state, promise.identity in records)
-                if night:
+        past = PastDays(snapshot, last_day + DAY, snapshot.now, since=first_day, name=self._baseline.name)
+        outcomes = (each for each in past.outcomes(first_day) if each.promise.members)
+        for day, of_day in groupby(outcomes, lambda each: each.promise.day):
+            reader = ForecastInputReader(snapshot.connection, snapshot.catalog, snapshot.now)
+            reader.add_days([day], day)
+            records = promise_records.on_days(snapshot.connection, [day])
+            for outcome in of_day:
+                if night := self._night_of(
+                    outcome, reader.forecast_input, outcome.promise.identity in records
+                ):
                     yield night
 
     def read_runs_from(self, start: float) -> None:
@@ -114,7 +114,8 @@ class Replay(Forecaster):
     def _known_runs(self, number: int, at: float) -> list[TimedRun]:
         return [run for run in self._runs[number] if run.finished <= at][-self._depths[number] :]
 
-    def _night_of(self, promise: Promise, state: ForecastInput, is_recorded: bool) -> PastNight | None:
+    def _night_of(self, outcome: PromiseOutcome, state: ForecastInput, is_recorded: bool) -> PastNight | None:
+        promise = outcome.promise
         scope = map(state.instance_or_missing, scope_of(state, promise.members))
         earliest = promise.committed - _LONGEST_NIGHT_SECONDS
         tasks = [each for each in scope if not state.has_no_work(each)]
@@ -122,8 +123,8 @@ class Replay(Forecaster):
         if not tasks or (not is_recorded and any(map(self._was_run_by_hand_later, tasks))):
             return None
         start = max(promise.cycle, min(each.scheduled for each in tasks))
-        if promise.first_finish is not None:
-            return PastNight(promise, start, promise.first_finish)
+        if outcome.finished is not None:
+            return PastNight(promise, start, outcome.finished)
         # With no record and no failure, the day's history is only incomplete, as before a node was added.
         is_really_unfinished = is_recorded or any(each.state in UNSUCCESSFUL for each in tasks)
         is_missed = is_really_unfinished and promise.committed < self._snapshot.now

@@ -100,3 +100,29 @@ def test_an_hourly_baseline_is_sampled_but_all_its_hours_give_the_suggestion(nig
     n.ask(ImportHistory({"poll": runs}))
     result = run_backtest(n.workspace.state, "fresh", 1)
     assert (len(result.nights), result.replayed, result.suggested_committed) == (24, 4, ":32")
+
+
+def test_a_replayed_forecast_does_not_depend_on_what_happened_afterwards(night):
+    earlier = [(30, 30), (34, 28), (27, 33), (31, 29), (29, 35)]
+    day = DAY - timedelta(4)
+
+    def odds_at_the_same_moment(that_night_and_later):
+        state = with_history(night, earlier + that_night_and_later).workspace.state
+        with state.snapshot() as snapshot:
+            replayed = replay.Replay(state, snapshot, snapshot.catalog.settings.baselines["morning"])
+            (past_night,) = replayed.nights_between(day, day)
+            replayed.read_runs_from(past_night.start)
+            return replayed.forecast(past_night, at(f"{day}T02:45")).odds
+
+    calm = odds_at_the_same_moment([(33, 30)] * 4)
+    assert calm == odds_at_the_same_moment([(33, 200), *[(300, 300)] * 3])
+    assert calm != odds_at_the_same_moment([(43, 30)] * 4)
+
+
+def test_an_imported_night_is_judged_by_its_first_finish(night):
+    n = night(NODES, MORNING)
+    start = int(at("2026-03-09T02:00"))
+    reports = [PastRun(start + each, start + each + 600, "succeeded", start) for each in (600, 5 * 3600)]
+    n.ask(ImportHistory({"load": [PastRun(start, start + 600, "succeeded", start)], "report": reports}))
+    result = run_backtest(n.workspace.state, "morning", 60)
+    assert (result.missed, result.suggested_committed) == (0, "02:20")

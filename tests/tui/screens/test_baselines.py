@@ -155,6 +155,9 @@ async def test_the_arrows_move_the_one_selection_into_the_chart_and_back(night):
         assert "›✗ payments" in desk.text
         await desk.press("right", "j", "j")
         assert (desk.selected, "›" in desk.text) == ("clean", False)
+        await desk.press("G")
+        assert desk.selected == "report"
+        await desk.press("g", "j", "j")
         project.go_to("03:01")
         desk.console.reload()
         await desk.press("l")

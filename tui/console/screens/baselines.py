@@ -354,12 +354,12 @@ class BaselinesPage(ForecastPage[AnyLine]):
                 self._gantt.chart,
                 self.advice_facts(in_full=is_tall),
                 simulated=self.console.demo,
-                with_history=is_tall or not is_in_trouble(promise),  # The advice needs that line.
+                with_history=is_tall or not self.advice.all,  # On a short page, the advice takes its line.
             )
             self._facts.show(content)
 
     def _summary_sides(self, room: int) -> Sides:
         day = day_title(self.day, self.console.poller.overview.today)
-        counts = board_counts(self.body.rows)
+        counts = board_counts(self.body.all_rows)
         age = self.age_text if counts else Text()
         return day_with_counts(day, counts, room - age.cell_len - 2), age

@@ -52,6 +52,9 @@ class Gantt(VirtualList[ChartRow]):
         self._name_width = max([len(_RANGE_LABEL), *widths])
         self.show(chart.rows, empty)
 
+    def text_of(self, row: ChartRow) -> str:
+        return row.view.id
+
     def show_message(self, message: Text) -> None:
         self.chart = None
         self.show([], message)

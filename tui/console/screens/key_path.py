@@ -195,7 +195,7 @@ class KeyPathPage(ForecastPage[ChartRow]):
     def do_back(self) -> None:
         if self.drop_wish_for_advice():
             return
-        if self.body.marks:
+        if self.body.marks or self.filter_words:
             super().do_back()
         elif self._query and self._query.what_if:
             self._change_query(what_if=())

@@ -163,7 +163,7 @@ class Candidates:
         waiting = [key for key in on_path if self._predicted[key].due > self._parents_done(key)]
         if not waiting:
             return []
-        choices = ([], on_path, list(possible))
+        choices: list[list[int]] = [[], on_path, list(possible)]
         variants = [tuple(dict.fromkeys([waiting[-1], *others])) for others in choices]
         return [
             AdvisedAction(AdviceKind.START_EARLIER, keys) for keys in variants if len(keys) <= _MOST_INSTANCES
