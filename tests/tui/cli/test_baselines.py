@@ -173,3 +173,21 @@ def test_a_backtest_with_no_history_says_so(shell):
     assert "m has no finished night" in dawnline("backtest", "m").out
     found = dawnline.json("backtest", "m")
     assert (found["nights"], found["points"], found["suggested_committed"]) == (0, [], None)
+
+
+def test_the_text_does_not_call_a_promise_safe_that_may_well_be_late(shell):
+    finishes = ["02:40", "03:15", "03:00", "03:30", "02:50"] * 4
+    history = "node,scheduled,started,finished,state\n" + "".join(
+        f"a,2025-03-{day:02}T02:00,2025-03-{day:02}T02:00,2025-03-{day:02}T{finish},succeeded\n"
+        for day, finish in enumerate(finishes, start=1)
+    )
+    settings = "baselines: {m: {nodes: [a], committed: '03:10', margin: 1m}}"
+    dawnline = shell("a: {shell: x, schedule: daily 02:00}", settings, {"history.csv": history})
+    dawnline.json("import", "history", dawnline.root / "history.csv")
+    moment = ("--day", "2025-03-20", "--at", "02:01")
+    (row,) = dawnline.json("baselines", *moment)
+    assert row["status"] == "safe"
+    for text in (dawnline("baselines", *moment).out, dawnline("keypath", "m", *moment).out):
+        assert "△ uncertain" in text
+        assert "safe" not in text
+        assert re.search(r"8 nights in 10 finish between .* The chance of being late is \d\d%", text)
