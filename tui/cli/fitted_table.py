@@ -40,7 +40,7 @@ def fitted_lines(headings: Sequence[str], rows: Sequence[Sequence[StyledText]], 
 def _widths(rows: Sequence[Sequence[StyledText]], room: int) -> list[int]:
     """Return the widths of as many of the first columns as fit."""
     wanted = []
-    widths = []
+    widths: list[int] = []
     for column in zip(*rows, strict=True):
         widest = max(cell_len(text) for text, _ in column)
         longest_word = max(cell_len(word) for text, _ in column for word in text.split(" "))
