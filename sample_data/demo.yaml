@@ -5,7 +5,7 @@ history:
   deploy:  # Before this deploy, one node was quicker.
     nights_ago: 6
     message: Join visits across devices
-    expected_before: {build_sessions: 18m}
+    minutes_before: {build_sessions: 18}
 
 # The hours before the opening really run, on a clock that waits for nothing.
 opens_at: "03:00"

@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from datetime import time as time_of_day
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -38,15 +38,15 @@ _STEP_SECONDS = 60  # the engine would treat a longer step as downtime
 
 
 @contextmanager
-def open_demo() -> Iterator[Workspace]:
-    """Open the demo. When it closes, its tasks are killed and the copy is deleted."""
+def open_demo(day: date | None = None) -> Iterator[Workspace]:
+    """Open the demo, by default on today. When it closes, its tasks are killed and the copy is deleted."""
     with tempfile.TemporaryDirectory(prefix="dawnline-demo-") as folder:
         root = Path(folder, "shop")
         copy_shop(root)
         script = yaml.safe_load((root / "demo.yaml").read_bytes())
         deploy = read_deploy(root, 0)
         zone = ZoneInfo(deploy.project.settings.timezone)
-        today = datetime.now(zone).date()
+        today = day or datetime.now(zone).date()
         clock = ManualClock(datetime.combine(today, time_of_day(), zone).timestamp())
         opening = datetime.combine(today, time_of_day.fromisoformat(script["opens_at"]), zone).timestamp()
         with Workspace.open(root, clock=clock, deploy_if_new=False) as preparation:

@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy import update
 
 from dawnline.core.baselines.forecast.promises import wall_time
-from dawnline.core.common.durations import parse_duration
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.past_run import PastRun
@@ -42,8 +41,9 @@ class DemoHistory:
         """Store an earlier version with its nights, and then the live version with its nights."""
         change = self._settings["deploy"]
         nodes = dict(live.project.nodes)
-        for name, expected in change["expected_before"].items():
-            nodes[name] = replace(nodes[name], expected=parse_duration(expected))
+        for name, minutes in change["minutes_before"].items():
+            env = nodes[name].env | {"SHOP_MINUTES": str(minutes)}
+            nodes[name] = replace(nodes[name], env=env, expected=60 * minutes)
         earlier = replace(live, project=replace(live.project, nodes=nodes))
         self._store_version(earlier, "first use", range(self._settings["days"], change["nights_ago"], -1))
         self._store_version(replace(live, replaces=1), change["message"], range(change["nights_ago"], 0, -1))

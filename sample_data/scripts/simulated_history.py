@@ -7,7 +7,8 @@ from graphlib import TopologicalSorter
 MONDAYS = {"import_orders": 1.8, "clean_orders": 1.8, "score_customers": 1.6}
 # The weekly order is always on the demo's own day of the week, so that tonight's forecast shows such a day.
 WEEKLY_ORDER = {"reorder_list": 2.5}
-DAILY_GROWTH = {"publish_report": 1.011}
+DAILY_GROWTH = {"publish_report": 24}  # seconds, on each of the last GROWING_NIGHTS
+GROWING_NIGHTS = 35
 CHANCE_OF_RETRY = {"fetch_fx_rates": (0.04, 0.45)}  # earlier, and in the last two weeks
 
 # These are listed by how many nights ago they happened. Each gives a node and a number of minutes.
@@ -61,7 +62,7 @@ def simulate(plan, nodes, day, nights_ago):
         if nodes[name].task is None:
             continue
         usual = nodes[name].expected * calendar_factors(day, nights_ago).get(name, 1)
-        usual /= DAILY_GROWTH.get(name, 1) ** nights_ago
+        usual -= DAILY_GROWTH.get(name, 0) * min(nights_ago, GROWING_NIGHTS)
         noise = random.Random(f"{name} {nights_ago} {scheduled % 86400}").uniform(0.93, 1.07)
         took = round(60 * slow_minutes[name] if name in slow_minutes else usual * noise)
         start += 60 * late_minutes.get(name, 0)
