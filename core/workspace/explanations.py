@@ -22,7 +22,7 @@ from dawnline.core.model.states import UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import instances, retention
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.baselines import Baselines
+from dawnline.core.workspace.baselines import Baselines, BaselineView
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
@@ -59,6 +59,7 @@ class Explanation:
     nights: int = 0  # how many earlier nights it was compared with
     causes: tuple[CauseView, ...] = ()  # largest first
     note: str = ""  # a sentence on what the answer assumes, or on why there is none
+    forecast: BaselineView | None = None  # only while it is unfinished
     is_partial: bool = False  # The causes are left out, because they need a forecast.
 
     @property
@@ -113,10 +114,11 @@ def explain_promise(
     view = key_path.baseline_view
     unfinished = [bar for bar in key_path.scope if bar.instance.state is not State.SUCCEEDED]
     forecast = {} if view.finished else {bar.instance.key: bar.timing for bar in unfinished}
-    note = ""
-    if not view.finished:
+    if view.finished:
+        explanation = replace(explanation, is_finished=True)
+    else:
         note = f"It has not finished. This is the estimate {view.proviso}".rstrip() + "."
-    explanation = replace(explanation, is_finished=view.finished, note=note)
+        explanation = replace(explanation, forecast=view, note=note)
     with state.snapshot() as snapshot:
         return _with_causes(explanation, snapshot, past, outcome._replace(finished=view.estimate), forecast)
 

@@ -5,20 +5,19 @@ from unittest.mock import patch
 
 import pytest
 import yaml
+
 from dawnline.core.baselines.forecast.promises import wall_time
+from dawnline.core.common.clock import ManualClock
+from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.workspace.demo import fast_forward, open_demo
 from dawnline.core.workspace.demo_history import DemoHistory
 from dawnline.core.workspace.deploys import read_deploy
 from dawnline.core.workspace.explanations import explain_promise
 from dawnline.core.workspace.kept_promises import read_records
+from dawnline.core.workspace.requests import submit_request
 from dawnline.core.workspace.samples import copy_shop
 from dawnline.core.workspace.trends import find_trends
-
-from dawnline.core.common.clock import ManualClock
-from dawnline.core.model.requests import Operation, OperationType
-from dawnline.core.workspace.demo import fast_forward, open_demo
-from dawnline.core.workspace.requests import submit_request
 from dawnline.core.workspace.workspace import Workspace
-
 
 MONDAY = date(2026, 3, 9)
 
@@ -56,6 +55,9 @@ def test_the_report_goes_from_blocked_to_alert_to_safe_for_a_user_who_takes_thre
     }
     assert not any(view.imported for view in demo.instances.matching(None))
     assert standing() == ("blocked", "fetch_payments")
+
+    tonight = explain_promise(demo.state, demo.baselines, "morning_report")
+    assert (tonight.causes[0].instance.node, tonight.causes[0].cause.kind) == ("fetch_clicks", "slow")
 
     operate(OperationType.RERUN, "fetch_payments")
     assert standing() == ("blocked", "compare_ledger")
@@ -97,7 +99,7 @@ def test_the_history_has_something_for_each_screen_on_every_day_of_the_week(tmp_
         assert [miss.cause.kind for miss in report.misses] == ["slow", "engine", "slot", "slow", "person"]
         assert [miss.cause.kind for miss in orders.misses] == ["check", "check"]
         last_miss = explain_promise(state, workspace.baselines, report.name, report.misses[-1].day)
-        assert [view.cause.kind for view in last_miss.causes[:3]] == ["person", "slow", "engine"]
+        assert [view.cause.kind for view in last_miss.causes[:3]] == ["person", "engine", "slow"]
 
         reorder = workspace.baselines.key_path(orders.name).path[-1]
         assert f"on {day:%A}s" in reorder.timing.adjustments

@@ -8,6 +8,7 @@ from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.workspace.explanations import CauseView, Explanation
 from dawnline.core.workspace.kept_promises import BaselineRecord, PromiseResult
+from dawnline.tui.formatting.statuses import chance_badge
 
 KIND_STYLES = {
     CauseKind.SLOW: "yellow",
@@ -58,7 +59,11 @@ def verdict(explanation: Explanation) -> tuple[str, str]:
         return f"✗ {_down_to_minutes(late_by)} late", "bold red"
     if explanation.is_finished:
         return f"✓ {_down_to_minutes(-late_by)} early", "green"
-    return f"{_down_to_minutes(-late_by)} to spare", "cyan"
+    spare = f"{_down_to_minutes(-late_by)} to spare"
+    chance, style = chance_badge(explanation.forecast) if explanation.forecast else ("", "")
+    if chance and style.startswith("bold"):  # The chance is high enough to worry about.
+        return f"{spare}, {chance} chance late", style
+    return spare, "cyan"
 
 
 def against_usual(explanation: Explanation) -> str:

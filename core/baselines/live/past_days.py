@@ -6,6 +6,7 @@ A *series* is the same promise on every day: a baseline's name, and its hour if 
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
+from math import inf
 from statistics import fmean
 from typing import NamedTuple
 
@@ -68,6 +69,7 @@ class PastDays:
             settings = replace(settings, baselines={name: settings.baselines[name]})
         numbers = snapshot.catalog.numbers
         self._at = at
+        self._entries = snapshot.catalog.entries
         self._zone = settings.timezone
         self._baselines = settings.baselines
         self._days = list(days_between((since or day) - _SEARCHED_DAYS * DAY, day - DAY))
@@ -173,7 +175,12 @@ class PastDays:
     def outcomes(self, since: date) -> list[PromiseOutcome]:
         """Return the promises from that day on that have work or a recorded result, oldest first."""
         promises = {identity: each for identity, each in self._promises_by_identity.items() if each.members}
-        for identity, record in self._records.items():
+        records = {
+            identity: record
+            for identity, record in self._records.items()
+            if identity not in promises or not self._is_imported(promises[identity])
+        }
+        for identity, record in records.items():
             baseline = self._baselines.get(record.baseline)
             if baseline is None or not baseline.enabled:
                 continue
@@ -186,7 +193,18 @@ class PastDays:
                 promises[identity] = Promise(baseline, record.day, record.cycle, *times, members)
         wanted = [promise for promise in promises.values() if promise.day >= since]
         wanted.sort(key=lambda promise: (promise.day, promise.cycle))
-        return [PromiseOutcome(each, self._finish(each, self._records.get(each.identity))) for each in wanted]
+        return [PromiseOutcome(each, self._finish(each, records.get(each.identity))) for each in wanted]
+
+    def _is_imported(self, promise: Promise) -> bool:
+        """Return whether another scheduler did all the work. The live definitions judge such a day."""
+
+        def is_imported(member: Instance) -> bool:
+            if member.attempts:
+                return member.cause is AttemptCause.IMPORT
+            # A virtual instance passed with imported parents if its node was not yet deployed.
+            return (member.finished or inf) < self._entries[member.node_number].since
+
+        return all(is_imported(self.members[key]) for key in promise.members)
 
     def days(self, promise: Promise) -> list[PastDay]:
         """Return how the promise ended on each shown day, oldest first. A recorded finish never changes."""

@@ -10,7 +10,9 @@ from dawnline.core.model.instance import Outcome
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import State
 from dawnline.core.workspace.explanations import explain_promise
+from dawnline.core.workspace.history_import import import_history
 from dawnline.core.workspace.kept_promises import read_records
+from tests import imported_nights
 from tests.projects import DAY, at
 
 # On a usual night: arrived 01:00-01:10, load 01:10-01:30, side 01:00-01:05, report 01:30-01:40.
@@ -262,3 +264,15 @@ def test_usual_nights_still_count_after_retention_has_deleted_their_virtual_inst
     assert "ready" not in {view.node for view in nights.project.workspace.instances.on_day(DAY)}
     assert nights.play(load=65).causes() == [("load", "slow", 45)]
     assert nights.play(arrived=80).causes()[0] == ("arrived", "check", 70)
+
+
+@pytest.mark.parametrize("node", ["report", "done"])
+def test_a_deploy_judges_imported_days_again_but_not_the_days_that_ran_here(night, node):
+    settings = imported_nights.SETTINGS.replace("Europe/Berlin", "UTC").replace("[report]", f"[{node}]")
+    rows = imported_nights.history({DAY - timedelta(ago): imported_nights.USUAL for ago in (1, 2)})
+    project = night(imported_nights.NODES, settings, {"history.csv": rows}, engine=False)
+    import_history(project.workspace.state, project.root / "history.csv")
+    Nights(project.start_engine()).play()
+    project.deploy(imported_nights.NODES, settings.replace("02:00", "01:30"))
+    (record,) = read_records(project.workspace.state)
+    assert [result.late_by for result in record.results] == [600, 600, -1200]

@@ -31,6 +31,8 @@ def heading(explanation: Explanation, today: date, room: int) -> Text:
     if explanation.committed is not None:
         parts.append(Text.assemble(("due ", "dim"), _clock(explanation, explanation.committed)))
     rest = Text("   ").join(filter(None, parts))
+    if rest.cell_len + 3 + len(explanation.title) > room:
+        rest = Text("   ").join(filter(None, parts[:2]))
     name = shorten_name(Text(one_line(explanation.title), "bold"), max(8, room - rest.cell_len - 3))
     return Text.assemble(name, "   ", rest)
 
