@@ -146,6 +146,7 @@ async def test_a_safe_baseline_that_may_well_be_late_does_not_look_calm(night):
         await desk.press("enter")
         assert f"{promise.chance_text} chance of being late" in desk.text
         assert "usually 20m; 48m on Tuesdays" in desk.text
+        assert "10m so far, expected 48m" in desk.text
         assert re.search(r"finish .*├─+●[─┃]+┤", desk.text)
 
 

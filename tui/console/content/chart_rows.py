@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from dawnline.core.baselines.durations.node_profile import rounded_duration
 from dawnline.core.baselines.forecast.events import EventKind
 from dawnline.core.baselines.forecast.spans import SpanKind
 from dawnline.core.common.plain_text import one_line
@@ -153,7 +154,8 @@ def notes(row: ChartRow, now: float) -> list[Text]:
     kinds = sorted(loss_texts, key=timing.seconds, reverse=True)
     losses = [Text(loss_texts[kind], "magenta") for kind in kinds]
     important = [each for each in all_remarks if each.style != "dim"]
-    is_adjusted = timing.adjustments and row.view.state is not State.SUCCEEDED
+    is_long = max(timing.usual or 0, timing.finish - timing.start) >= NOTABLE_SECONDS
+    is_adjusted = timing.adjustments and is_long and row.view.state is not State.SUCCEEDED
     adjustments = [Text(timing.adjustments, "magenta")] if is_adjusted else []
     return [*important, *adjustments, *losses, *all_remarks]
 
@@ -176,13 +178,20 @@ def _blocking_reason(row: ChartRow) -> Text:
 def _duration_remarks(row: ChartRow, seconds: float) -> list[Text]:
     usual = row.bar.timing.usual
     running = row.view.state in ACTIVE
-    usually = f", usually {short_duration(usual)}" if usual else ""
+    usually = f", {_usual_word(row)} {short_duration(usual)}" if usual else ""
     if row.is_slow:
         return [Text(f"slow: {short_duration(seconds)}{usually}", "bold yellow")]
     is_overrun = overran(row, seconds)
     if running:
         return [Text(f"{short_duration(seconds)} so far{usually}", "yellow" if is_overrun else "dim")]
     return [Text(f"took {short_duration(seconds)}{usually}", "yellow")] if is_overrun else []
+
+
+def _usual_word(row: ChartRow) -> str:
+    """Return "expected" if the calendar has changed the duration, as in "usually 20m; 48m on Mondays"."""
+    timing = row.bar.timing
+    unchanged = f"usually {rounded_duration(timing.usual or 0)};"
+    return "expected" if timing.adjustments and not timing.adjustments.startswith(unchanged) else "usually"
 
 
 def overran(row: ChartRow, seconds: float) -> bool:
