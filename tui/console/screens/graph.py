@@ -61,6 +61,7 @@ class GraphPage(Page):
         self._promise = promise  # the marked promise, or None if one must be chosen
         self._path_error: DawnlineError | None = None
         self._next_step: Direction | None = None  # the step to take when the new centre has been read
+        self._levels_read = 0
         self._wanted: set[int] = set()  # the boxes that have been drawn, so their edges are needed
         self._marked: dict[int, InstanceView] = {}
         self._title = StatusBar(self._title_sides)
@@ -77,7 +78,8 @@ class GraphPage(Page):
 
     def on_resize(self) -> None:
         self._fit_log()
-        self._read_graph()
+        if self._level_count != self._levels_read:
+            self._read_graph()
 
     @property
     def instance(self) -> InstanceView | None:
@@ -199,13 +201,17 @@ class GraphPage(Page):
         self._wanted = set()
         self._read_graph(query_changed=True)
 
+    @property
+    def _level_count(self) -> int:
+        return max(_LEVEL_COUNTS[0], min(self.app.size.width // _CELLS_PER_LEVEL, _LEVEL_COUNTS[-1]))
+
     def _read_graph(self, *, query_changed: bool = False) -> None:
-        level_count = max(_LEVEL_COUNTS[0], min(self.app.size.width // _CELLS_PER_LEVEL, _LEVEL_COUNTS[-1]))
+        self._levels_read = self._level_count
         query = partial(
             read_neighbourhood,
             self.workspace,
             self._centre.key,
-            level_count=level_count,
+            level_count=self._levels_read,
             wanted=frozenset(self._wanted),
             key_path=self.body.key_path,
             order=partial(_urgency, frozenset(self.body.key_path)),
@@ -225,7 +231,8 @@ class GraphPage(Page):
             # Along the key path the promise stays the same, even if the path leads into an earlier day.
             if old and neighbourhood.centre not in self.body.key_path:
                 self._promise = None
-            self._read_path(query_changed=True)
+            # Reading the key path would delay the boxes, so it begins when they are drawn.
+            self.app.call_after_refresh(self._read_path, query_changed=True)
         if direction := self._next_step:
             self._next_step = None
             self._walk(direction)
@@ -239,6 +246,7 @@ class GraphPage(Page):
         self._log.display = lines >= _FEWEST_LOG_LINES
         if self._log.display:
             self._log.styles.height = lines
+            self._log.follow(self.instance)
 
     def _fail(self, error: DawnlineError) -> None:
         shown = self.body.neighbourhood
