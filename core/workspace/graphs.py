@@ -80,7 +80,8 @@ def read_neighbourhood(
                     steps = pairwise(key_path if direction is Direction.DOWN else key_path[::-1])
                     keys -= {outer for inner_key, outer in steps if inner_key in keys}
                 _add_instances(found, snapshot, keys)
-                level = sorted(keys, key=lambda key: (order(key, found.instances.get(key)), found.ids[key]))
+                by_name = sorted(keys, key=lambda key: found.ids[key].rpartition("@"))
+                level = sorted(by_name, key=lambda key: order(key, found.instances.get(key)))
                 found.levels[direction * distance] = level
                 _add_edges(found, snapshot, {*level[:_FIRST_OF_LEVEL], *keys.intersection(wanted)})
     return found

@@ -48,9 +48,11 @@ async def test_another_day_is_searched_for_the_same_text_and_an_unused_page_clos
         await desk.press("F", "escape")
         assert len(desk.console.pages) == 1
         await desk.press("F", *"[/]", "enter", "[")
-        assert "Not found in 0 logs: [/]" in desk.text
+        assert "This day has no logs to search" in desk.text
         await desk.press("t")
         assert "ERROR 503 [/]" in desk.text
+        await desk.press("F", *"[red]", "enter")
+        assert "Not found in 3 logs: [red]" in desk.text
 
 
 async def test_matches_come_before_the_end_and_escape_stops_the_search(shop, monkeypatch):

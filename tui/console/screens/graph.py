@@ -31,6 +31,7 @@ _CELLS_PER_LEVEL = 31  # a box and the gap beside it
 _LEVEL_COUNTS = range(3, 8)
 _OTHER_LINES = 3  # the title, the legend, and the line about the selected instance
 _FEWEST_LOG_LINES = 6
+_MOST_LOG_LINES = 10
 _TALL_PAGE = 36  # From this many lines on, the log is shown even if the picture could use its room.
 _RELATIVES = {Direction.UP: "parents", Direction.DOWN: "children"}
 
@@ -240,7 +241,7 @@ class GraphPage(Page):
     def _fit_log(self) -> None:
         """Give the selected instance's log the lines that the picture leaves free, up to half of them."""
         room = self.size.height - _OTHER_LINES
-        lines = min(room - self.body.rows_needed(room), room // 2)
+        lines = min(room - self.body.rows_needed(room), room // 2, _MOST_LOG_LINES)
         if self.size.height >= _TALL_PAGE:
             lines = max(lines, _FEWEST_LOG_LINES)
         self._log.display = lines >= _FEWEST_LOG_LINES

@@ -211,6 +211,8 @@ class LogSearchPage(DayPage[LogMatch]):
             empty = notice("The search was stopped", "Press F to search again.")
         elif stepped.is_purged and not stepped.searched_logs:
             empty = deleted_day_notice(self.day)
+        elif not stepped.searched_logs:
+            empty = notice("This day has no logs to search", CHANGE_DAY_HINT)
         else:
             logs = count(stepped.searched_logs, "log")
             empty = notice(f"Not found in {logs}: {stepped.text}", CHANGE_DAY_HINT)
