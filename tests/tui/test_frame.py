@@ -55,3 +55,11 @@ async def test_the_console_draws_no_faint_colour_and_has_its_name(night):
         assert {readable(Style.parse(name)).color.number for name in ("yellow", "cyan")} <= used
         assert used.isdisjoint(Color.parse(name).number for name in ("yellow", "cyan"))
         assert ">Dawnline</text>" in desk.console.export_screenshot()
+
+
+async def test_a_banner_does_not_come_between_the_two_lines_of_tabs(shop):
+    async with desk_at(shop, read_only=True) as desk:
+        before = places(desk)
+        shop.stop_engine()
+        await desk.until("NO ENGINE")
+        assert places(desk) == before

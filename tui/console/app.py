@@ -116,7 +116,7 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         self.switch(self.tab)
-        yield from (self._header, self._tabs, self._banner, self._below_tabs)
+        yield from (self._header, self._tabs, self._below_tabs, self._banner)
         yield from (self._page_area, self._message, self._footer_area)
 
     def on_mount(self) -> None:
