@@ -65,12 +65,15 @@ def fold_cycles(
     `opened` names the nodes whose folds are open. An instance whose key is in `selected` is never hidden,
     so that it does not vanish under the user's cursor when it succeeds.
     """
+    row_counts = Counter(map(attrgetter("node"), rows))
     waiting = State.WAITING  # Local names make this loop much faster on a large day.
     succeeded = State.SUCCEEDED
     unfolded = []
     by_node = defaultdict(list)
     for row in rows:
-        if row.state is waiting:
+        if row_counts[row.node] < _FEWEST_FOLDED:
+            may_fold = False
+        elif row.state is waiting:
             may_fold = not row.frozen and not row.attempts
         else:
             may_fold = row.state is succeeded and not (row.scheduled > now and row.ran_early(now))
