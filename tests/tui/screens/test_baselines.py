@@ -146,6 +146,7 @@ async def test_a_safe_baseline_that_may_well_be_late_does_not_look_calm(night):
         await desk.press("enter")
         assert f"{promise.chance_text} chance of being late" in desk.text
         assert "usually 20m; 48m on Tuesdays" in desk.text
+        assert "10m so far, expected 48m" in desk.text
         assert re.search(r"finish .*├─+●[─┃]+┤", desk.text)
 
 
@@ -155,6 +156,9 @@ async def test_the_arrows_move_the_one_selection_into_the_chart_and_back(night):
         assert "›✗ payments" in desk.text
         await desk.press("right", "j", "j")
         assert (desk.selected, "›" in desk.text) == ("clean", False)
+        await desk.press("G")
+        assert desk.selected == "report"
+        await desk.press("g", "j", "j")
         project.go_to("03:01")
         desk.console.reload()
         await desk.press("l")
