@@ -38,6 +38,7 @@ from dawnline.core.tasks.server_work import ServerWorkRecord
 
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL
 _POLL_SECONDS = 0.05  # between the rounds of a kill, and between polls of wrappers that have no pidfd
+_LATE_SECONDS = 3.0  # A poll that returns this much later than it should shows that this process was paused.
 _OWN_DESCRIPTORS = 64  # open files that are reserved for the database, alerts and the start of a task
 
 
@@ -77,6 +78,8 @@ class LocalExecutor:
         self._poll = select.poll()
         self._ended: list[tuple[int, Outcome]] = []
         self._next_scan = self._last_spawn = 0.0
+        self._last_poll = time.monotonic()
+        self._was_paused = False
         # This folder is made before any attempt is committed. If it is missing, claims were deleted.
         self._has_all_claims = os.path.isdir(f"{self._state_folder}/claims")
         os.makedirs(f"{self._state_folder}/claims", 0o700, exist_ok=True)
@@ -141,6 +144,8 @@ class LocalExecutor:
             if polled:
                 pause = min(pause, max(0, self._next_scan - time.monotonic()))
             ready = [descriptor for descriptor, _ in self._poll.poll(pause * 1000)]
+            self._was_paused = time.monotonic() - self._last_poll > pause + _LATE_SECONDS
+            self._last_poll = time.monotonic()
             for descriptor in ready:
                 if descriptor != doorbell:
                     self._wrapper_ended(self._by_pidfd[descriptor])
@@ -281,7 +286,9 @@ class LocalExecutor:
         if code is None or code < 0 or may_be_killed:  # The exit code does not show how the task ended.
             self._reconcile(watched)
         elif code != UNCLAIMED or _holds_claim(watched):  # A task can exit with UNCLAIMED too.
-            self._report(watched, _outcome_of_exit(code, self._clock.now()))
+            # After a pause, only the claim shows when the task really ended.
+            recorded = self._natural_outcome(read_claim(watched.claim)) if self._was_paused else None
+            self._report(watched, recorded or _outcome_of_exit(code, self._clock.now()))
         elif not self._attach_to_wrapper(watched):
             self._claim_failed(watched)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from dawnline.core.executors.local import executor as local_executor
 from dawnline.core.model.states import State
 from dawnline.core.store.doorbell import ring
 from dawnline.core.store.folder import StateFolder
@@ -21,6 +22,17 @@ def test_the_exit_code_is_the_outcome(site, script, code):
     outcome, log = site.run(script.format(code))
     assert (outcome.state, outcome.exit_code) == (State.FAILED if code else State.SUCCEEDED, code)
     assert (outcome.reason, log) == (None, "")
+
+
+def test_a_task_that_ends_while_the_engine_is_paused_keeps_its_real_finish(site, monkeypatch):
+    monkeypatch.setattr(local_executor, "_LATE_SECONDS", -PATIENCE)  # Every poll now counts as late.
+    executor, attempt, _ = site.start("true")
+    wrapper = site.wrapper(attempt)
+    wait_until(lambda: not is_alive(wrapper))
+    ended = site.claim(attempt).stat().st_mtime - 600
+    os.utime(site.claim(attempt), (ended, ended))
+    outcome = site.outcome(executor)
+    assert (outcome.state, outcome.at) == (State.SUCCEEDED, pytest.approx(ended, abs=1))
 
 
 def test_a_task_that_something_else_kills_has_failed(site):
