@@ -21,7 +21,7 @@ from dawnline.core.model.states import State
 _Times = Sequence[float]
 
 # The number of nights, by the most instances that get it. It is odd, so that one night is the middle one.
-_NIGHTS = ((1_500, 201), (4_000, 101), (12_000, 51))
+_NIGHTS = ((1_500, 201), (4_000, 101), (8_000, 51), (16_000, 35))
 _FEWEST_NIGHTS = 21
 
 
