@@ -27,7 +27,8 @@ def first_rows(root, keys, pattern):
     """Start a new console, so that nothing is cached or imported yet, and open the screen once it is idle."""
     with running([*DAWNLINE, "-C", root], root) as terminal:
         terminal.expect("ESTIMATE")
-        time.sleep(8)  # for the board's own forecast
+        terminal.type("G")  # The first row is a failure outside the baselines, and the last is a baseline.
+        time.sleep(6)  # for the board's own forecast
         return press(terminal, keys, pattern)
 
 
