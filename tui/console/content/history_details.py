@@ -10,10 +10,8 @@ from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.model.day_of_runs import DayOfRuns
-from dawnline.core.model.states import ACTIVE, PENDING
 from dawnline.core.workspace.node_history import PastInstance
 from dawnline.tui.console.content.instance_cells import duration_text
-from dawnline.tui.console.content.instance_listing import is_trouble, severity
 from dawnline.tui.formatting import trend_text
 from dawnline.tui.formatting.states import glyph, style
 
@@ -21,15 +19,6 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.trends import Trend
 
 _MOST_CYCLES_DRAWN = 25  # A day has 25 hours when the clocks go back.
-
-
-def main_cycle(cycles: Sequence[PastInstance]) -> PastInstance:
-    """Return the instance that stands for a cell: the worst in trouble, or else the latest that has begun."""
-    notable = [each for each in cycles if is_trouble(each.instance) or each.instance.state in ACTIVE]
-    if notable:
-        return min(notable, key=lambda each: severity(each.instance))
-    ran = [each for each in cycles if each.instance.state not in PENDING and not each.instance.dry_run]
-    return ran[-1] if ran else cycles[0]
 
 
 def cycle_strip(cycles: Sequence[PastInstance], selected: PastInstance) -> Text:

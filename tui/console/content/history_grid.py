@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
+from functools import cache
+from itertools import groupby
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,6 +24,8 @@ _DAYS_BEFORE_NAMES_GROW = 21
 _DAYS_BEFORE_TRENDS_GROW = 30
 _SHORT_TREND_WIDTH = 5
 _LONG_TREND_WIDTH = 26
+_LOWEST_PANE = 9
+_HIGHEST_PANE = 20
 _SPACING = 8  # the margins, the gaps between the columns, the grid's last cell and the scrollbar
 
 
@@ -79,6 +83,12 @@ def layout_for(width: int, longest_name: int) -> GridLayout:
     return GridLayout(name_width, cell_width, day_count, _SHORT_TREND_WIDTH + trend_extra)
 
 
+def pane_height(page_height: int, node_count: int) -> int:
+    """Return the height of the pane below the grid: two fifths of the page, and more if there is room."""
+    unused = page_height - node_count - 3
+    return max(_LOWEST_PANE, min(_HIGHEST_PANE, max(page_height * 2 // 5, unused)))
+
+
 def day_heading(days: Sequence[date], layout: GridLayout) -> str:
     """Label the first day and each Monday, such as "Mar 9". A label begins above its day."""
     heading = ""
@@ -115,7 +125,7 @@ def row_cells(
     """Return a row of the grid. It shows durations if `cells` has them, and otherwise states."""
     seconds = {each.day: each.seconds for each in cells.runs or ()}
     usual = usual_seconds(cells.runs or (), trend)
-    row = Text(" ")
+    looks = []
     for day in days:
         states = cells.states.get(day, ())
         look = _DELETED if day in purged and not states else _state_look(states)
@@ -127,7 +137,10 @@ def row_cells(
                 look = look._replace(sign=look.sign * (layout.cell_width - 1))
         elif unsuccessful > 1 and layout.cell_width > 2:
             look = look._replace(sign=look.sign + (str(unsuccessful) if unsuccessful < 10 else "+"))
-        row.append(look.sign, look.style).append(" " * (layout.cell_width - len(look.sign)))
+        looks.append(look)
+    row = Text(" ")
+    for look, alike in groupby(looks):  # A few long spans are drawn much sooner than one for each cell.
+        row.append(look.sign.ljust(layout.cell_width) * len(list(alike)), look.style)
     return row
 
 
@@ -147,6 +160,7 @@ def trend_cell(trend: "Trend | None", width: int) -> Text:
     return cell
 
 
+@cache
 def legends(*, shows_durations: bool) -> list[Text]:
     """Return ways to explain the cells, from longest to shortest."""
     if shows_durations:

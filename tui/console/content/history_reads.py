@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.model.day_of_runs import DayOfRuns
+from dawnline.core.model.states import ACTIVE, PENDING
 from dawnline.core.workspace.node_history import DayRange, NodeHistory, PastInstance, Version
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.content.filters import matching_nodes
 from dawnline.tui.console.content.history_grid import NodeCells
+from dawnline.tui.console.content.instance_listing import is_trouble, severity
 
 MOST_SELECTED = 5000  # instances; more than this is work for a backfill
 BASELINE_FIELD = "baseline:"
@@ -59,6 +61,17 @@ class SelectedCells(NamedTuple):
     runs: Sequence[DayOfRuns]
     versions: Sequence[Version]
 
+    @property
+    def main_cycle(self) -> PastInstance | None:
+        """Return the instance that stands for the cell: the worst in trouble, or else the latest that ran."""
+        notable = [each for each in self.cycles if is_trouble(each.instance) or each.instance.state in ACTIVE]
+        if notable:
+            return min(notable, key=lambda each: severity(each.instance))
+        ran = [
+            each for each in self.cycles if each.instance.state not in PENDING and not each.instance.dry_run
+        ]
+        return ran[-1] if ran else next(iter(self.cycles), None)
+
 
 def read_nodes(workspace: Workspace, words: str, days: DayRange) -> NodeChoice:
     """Apply a filter. A state matches if the node has it on one of the days, and an id matches its node."""
@@ -77,6 +90,14 @@ def read_nodes(workspace: Workspace, words: str, days: DayRange) -> NodeChoice:
     except UsageError as error:
         return NodeChoice(names, [], str(error))
     return NodeChoice(names, [name for name in names if name in wanted])
+
+
+def read_first_rows(
+    workspace: Workspace, days: DayRange, selected: str | None, height: int, names: Sequence[str]
+) -> GridCells:
+    """Read only the rows that are visible when the screen opens with the cursor on `selected`."""
+    end = max(height, names.index(selected) + 1 if selected in names else 0)
+    return read_cells(workspace, CellQuery(names[end - height : end], days, with_durations=False), None)
 
 
 def read_cells(workspace: Workspace, query: CellQuery, previous: GridCells | None) -> GridCells:

@@ -10,13 +10,13 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.workspace.node_history import DayRange, PastInstance
 from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.actions import KeyScope, Tab
 from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content import history_grid
-from dawnline.tui.console.content.history_details import main_cycle
 from dawnline.tui.console.content.history_reads import (
     BASELINE_FIELD,
     MOST_SELECTED,
@@ -26,11 +26,11 @@ from dawnline.tui.console.content.history_reads import (
     SelectedCells,
     SelectionQuery,
     read_cells,
+    read_first_rows,
     read_nodes,
     read_selection,
 )
 from dawnline.tui.console.content.instance_cells import day_title, instance_hints
-from dawnline.tui.console.screens.history_pane import HistoryPane, no_instance_text, pane_height
 from dawnline.tui.console.screens.page import DayPage, Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar, first_fitting
 from dawnline.tui.console.widgets.lines import notice
@@ -39,8 +39,10 @@ from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.trends import Trend, TrendReport
+    from dawnline.tui.console.screens.history_pane import HistoryPane
 
 _FRAME_HEIGHT = 5
+_HEADING_HEIGHT = 2
 # These keys do not depend on the selected cell's instances, so they need not wait for them.
 _MOVING_KEYS = (
     "j",
@@ -67,11 +69,11 @@ class _Corner(NamedTuple):
 class HistoryPage(DayPage[str]):
     """Shows how each node has done on each day. A row is a node's name, and the cursor is on one cell.
 
-    The names, the visible cells, the selected cell and the trends are read separately, the quickest first.
+    The first read gets the names and the visible cells. The chart and the trends are read after that.
     """
 
     scopes = Page.scopes | {KeyScope.HISTORY}
-    reader: BackgroundReader[NodeChoice]
+    reader: BackgroundReader[tuple[NodeChoice, GridCells | None]]
 
     breadcrumb = "history"
 
@@ -104,8 +106,7 @@ class HistoryPage(DayPage[str]):
         self._trends: Mapping[str, Trend] = {}  # the worst first
         self._trend_error: str | None = None
         self._summary = StatusBar(self._summary_sides)
-        self._pane = HistoryPane()
-        self._pane.display = False
+        self._pane: HistoryPane | None = None  # It is added once the first rows are on the screen.
         self.body = VirtualList([], lambda name: name, on_select=self._follow_cursor)
         self.reader = BackgroundReader(self, self._show_nodes, self.fail)
         self._cell_reader = BackgroundReader(self, self._show_cells, self.keep_old_rows)
@@ -113,7 +114,7 @@ class HistoryPage(DayPage[str]):
         self._trend_reader = BackgroundReader(self, self._show_trends, self._fail_trends)
 
     def compose(self) -> ComposeResult:
-        yield from (self._summary, self.body, self._pane)
+        yield from (self._summary, self.body)
 
     def on_resize(self) -> None:
         self._arrange()
@@ -146,7 +147,7 @@ class HistoryPage(DayPage[str]):
         if self._range_start and self._selection and self._selection.in_range is None:
             return f"Select at most {count(MOST_SELECTED)}, or use a backfill."
         if node := self.body.selected:
-            return no_instance_text(node, self.day, is_purged=self._is_purged)
+            return self._why_empty(node)
         return super().why_no_instance()
 
     def footer_hints(self) -> Hints:
@@ -166,8 +167,8 @@ class HistoryPage(DayPage[str]):
         self._set_range_start(None)
 
     def reload(self, *, query_changed: bool = False) -> None:
-        self._read_nodes(query_changed=query_changed)
         self._arrange()
+        self._read_nodes(query_changed=query_changed)
 
     def fail(self, error: DawnlineError) -> None:
         self._choice = None
@@ -238,15 +239,25 @@ class HistoryPage(DayPage[str]):
         return DayRange(last - timedelta(self._layout_of_grid.day_count - 1), last)
 
     @property
+    def _pane_height(self) -> int:
+        node_count = len(self._choice.all_names) if self._choice else self.app.size.height
+        return history_grid.pane_height(self.app.size.height - _FRAME_HEIGHT, node_count)
+
+    @property
+    def _grid_height(self) -> int:
+        return max(1, self.app.size.height - _FRAME_HEIGHT - self._pane_height - _HEADING_HEIGHT)
+
+    @property
     def _cycle(self) -> PastInstance | None:
         """Return the instance of the cell under the cursor that the keys act on."""
         cycles = self._selection.cycles if self._selection else ()
         chosen = next((each for each in cycles if each.instance.key == self._cycle_key), None)
-        return chosen or (main_cycle(cycles) if cycles else None)
+        return chosen or (self._selection.main_cycle if self._selection else None)
 
-    @property
-    def _is_purged(self) -> bool:
-        return self._cells is not None and self.day in self._cells.purged_days
+    def _why_empty(self, node: str) -> str:
+        if self._cells and self.day in self._cells.purged_days:
+            return f"Retention has deleted {self.day} of {one_line(node)}."
+        return f"{one_line(node)} has no instance on {self.day}."
 
     def _range_nodes(self) -> list[str]:
         if self._range_start is None or self._range_start.node not in self.body.rows:
@@ -264,10 +275,33 @@ class HistoryPage(DayPage[str]):
         self._read_nodes(query_changed=True)
 
     def _read_nodes(self, *, query_changed: bool) -> None:
-        query = partial(read_nodes, self.workspace, self._words, self._shown_days)
-        self.reader.read(query, query_changed=query_changed)
+        find_nodes = partial(read_nodes, self.workspace, self._words, self._shown_days)
+        find_cells = partial(
+            read_first_rows, self.workspace, self._shown_days, self._node_to_select, self._grid_height
+        )
+        needs_cells = self._pane is None
 
-    def _show_nodes(self, nodes: NodeChoice) -> None:
+        def read() -> tuple[NodeChoice, GridCells | None]:
+            nodes = find_nodes()
+            return nodes, find_cells(nodes.matching) if needs_cells else None
+
+        self.reader.read(read, query_changed=query_changed)
+
+    def _begin_other_reads(self) -> None:
+        from dawnline.tui.console.screens.history_pane import HistoryPane
+
+        if self._pane is None:
+            self._pane = HistoryPane()
+            self._pane.styles.height = self._pane_height
+            self.body.styles.margin = 0
+            self.mount(self._pane)
+        self._follow_cursor()
+
+    def _show_nodes(self, found: tuple[NodeChoice, GridCells | None]) -> None:
+        nodes, first_cells = found
+        if self._pane is None:
+            self._cells = first_cells
+            self.call_after_refresh(self._begin_other_reads)
         if self._words and self._node_to_select and self._node_to_select not in nodes.matching:
             self._set_filter("")  # For example, the baseline waits for this node's previous cycle.
             return
@@ -300,26 +334,29 @@ class HistoryPage(DayPage[str]):
 
     def _arrange(self) -> None:
         """Fit the grid and the chart to the screen, and keep the cursor's day on the grid."""
-        size = self.app.size
         names = self._choice.all_names if self._choice else []
-        layout = history_grid.layout_for(size.width, max(map(cell_len, names), default=0))
+        layout = history_grid.layout_for(self.app.size.width, max(map(cell_len, names), default=0))
         self._layout_of_grid = layout
         if self.day > self._shown_days.last:
             self._last_shown_day = self.chosen_day
         elif self.day < self._shown_days.first:
             self._last_shown_day = self.day + timedelta(layout.day_count - 1)
-        self._pane.set_height(pane_height(size.height - _FRAME_HEIGHT, len(names)))
+        if self._pane is None:  # Keep its place free, so that the rows do not move when it appears.
+            self.body.styles.margin = (0, 0, self._pane_height, 0)
         self._follow_cursor()
 
     def _follow_cursor(self) -> None:
         """Read the cells near the cursor and the selected instances, and redraw."""
         node = self.body.selected
-        self._pane.display = node is not None
+        if self._pane:
+            self._pane.display = node is not None
         self._summary.update()
         if node is None:
             return
         self.body.columns = self._columns()
         self.body.refresh()
+        if self._pane is None:  # Other reads would slow the first drawing, as threads share the processor.
+            return
         self._read_cells()
         range_days = DayRange(*sorted((self._range_start.day, self.day))) if self._range_start else None
         query = SelectionQuery(node, self.day, self._shown_days, self._range_nodes(), range_days)
@@ -328,14 +365,10 @@ class HistoryPage(DayPage[str]):
         self._selection_reader.read(partial(read_selection, self.workspace, query), query_changed=is_new)
 
     def _read_cells(self) -> None:
-        """Read the visible rows first. Later reads add a screen above and below, so scrolling finds them."""
-        page_height = self.app.size.height - _FRAME_HEIGHT
-        height = max(1, page_height - pane_height(page_height, len(self.body.rows)))
-        first = self.body.cursor - height
-        end = self.body.cursor + height
-        if self._cells:
-            first = (self.body.cursor // height - 1) * height
-            end = first + 3 * height
+        """Read three screens of rows around the cursor, so that scrolling finds them ready."""
+        height = self._grid_height
+        first = (self.body.cursor // height - 1) * height
+        end = first + 3 * height
         query = CellQuery(self.body.rows[max(0, first) : end], self._shown_days, self._shows_durations)
         is_new = query != self._cell_query
         self._cell_query = query
@@ -354,14 +387,20 @@ class HistoryPage(DayPage[str]):
 
     def _fail_selection(self, error: DawnlineError) -> None:
         self._selection = None
-        self._pane.show_error(error)
+        if self._pane:
+            self._pane.show_error(error)
 
     def _draw_pane(self) -> None:
-        if self._selection:
-            trend = self._trend_of(self._selection.query.node)
-            layout = self._layout_of_grid
+        if self._selection and self._pane:
+            node = self._selection.query.node
             self._pane.show(
-                self.console, self._selection, self._cycle, trend, layout, is_purged=self._is_purged
+                self.console,
+                self._selection,
+                self._cycle,
+                self._trend_of(node),
+                self._layout_of_grid,
+                self._pane_height,
+                self._why_empty(node),
             )
 
     def _read_trends(self) -> None:

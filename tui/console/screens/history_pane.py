@@ -1,6 +1,5 @@
 """Shows the History screen's selected cell below the grid, with its node's trend and chart."""
 
-from datetime import date
 from typing import TYPE_CHECKING
 
 from rich.console import Group
@@ -9,7 +8,6 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from dawnline.core.common.errors import DawnlineError
-from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.workspace.node_history import PastInstance
 from dawnline.core.workspace.views import Health
@@ -26,15 +24,7 @@ from dawnline.tui.console.widgets.sheet import Sheet
 if TYPE_CHECKING:
     from dawnline.core.workspace.trends import Trend
 
-_LOWEST = 9
-_HIGHEST = 20
 _HEIGHT_FOR_THREE_SENTENCES = 12
-
-
-def pane_height(page_height: int, node_count: int) -> int:
-    """Return about two fifths of the page, and more if the grid does not need its share."""
-    unused = page_height - node_count - 3
-    return max(_LOWEST, min(_HIGHEST, max(page_height * 2 // 5, unused)))
 
 
 class HistoryPane(Widget):
@@ -42,17 +32,11 @@ class HistoryPane(Widget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.styles.height = _LOWEST
-        self._height = _LOWEST
         self._divider = Divider()
         self._sheet = Sheet()
 
     def compose(self) -> ComposeResult:
         yield from (self._divider, self._sheet)
-
-    def set_height(self, height: int) -> None:
-        self._height = height
-        self.styles.height = height
 
     def show_error(self, error: DawnlineError) -> None:
         self._divider.show(Text())
@@ -65,9 +49,11 @@ class HistoryPane(Widget):
         cycle: PastInstance | None,
         trend: "Trend | None",
         layout: GridLayout,
-        *,
-        is_purged: bool,
+        height: int,
+        why_empty: str,
     ) -> None:
+        """Show the selection in `height` lines. `why_empty` is shown if the cell has no instance."""
+        self.styles.height = height
         query = cells.query
         width = self.app.size.width - 2
         if query.range_days:
@@ -76,8 +62,8 @@ class HistoryPane(Widget):
             strip = cycle_strip(cells.cycles, cycle) if len(cells.cycles) > 1 else Text()
             self._divider.show(_cycle_title(console, cycle, width - strip.cell_len - 2), strip)
         else:
-            self._divider.show(Text(no_instance_text(query.node, query.day, is_purged=is_purged), "dim"))
-        text_height = 3 if self._height >= _HEIGHT_FOR_THREE_SENTENCES else 2
+            self._divider.show(Text(why_empty, "dim"))
+        text_height = 3 if height >= _HEIGHT_FOR_THREE_SENTENCES else 2
         days = query.shown_days.days
         lines = [totals_line(cells.runs, len(days))]
         if trend:
@@ -85,14 +71,8 @@ class HistoryPane(Widget):
         lines += [Text()] * (text_height - len(lines))
         zone = cycle.instance.zone if cycle else console.zone
         chart = DurationChart(days, cells.runs, cells.versions, trend, zone)
-        lines += chart.lines(layout, self._height - text_height - 1, query.day)
+        lines += chart.lines(layout, height - text_height - 1, query.day)
         self._sheet.show(Group(*(fit_to_width(line, width) for line in lines)))
-
-
-def no_instance_text(node: str, day: date, *, is_purged: bool) -> str:
-    if is_purged:
-        return f"Retention has deleted {day} of {one_line(node)}."
-    return f"{one_line(node)} has no instance on {day}."
 
 
 def _cycle_title(console: ConsoleServices, cycle: PastInstance, room: int) -> Text:
