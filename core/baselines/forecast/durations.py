@@ -14,7 +14,7 @@ from dawnline.core.model.instance import Instance
 _SLOW_SHARE = 0.9  # This share of a node's runs are no slower than its pessimistic duration.
 _LEAST_SECONDS_LEFT = 1.0
 _LEAST_SHARE = 0.1  # An overdue task still needs at least this share of its time so far.
-SHOWN_SLOWDOWN = 0.1  # A smaller slowdown is too small to mention.
+SHOWN_SLOWDOWN = 0.1  # A smaller change of a duration is too small to mention.
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Durations:
         profile = self.model.profiles.get(number)
         if profile is None or number in self.assumed:
             return self.of_node(number) or 0.0
-        seconds = profile.usual
+        seconds = profile.usual * self.model.corrections.get(number, 1)
         if self.pessimistic:
             ascending = sorted(profile.comparable[-HISTORY_LENGTH:])
             seconds = ascending[round(_SLOW_SHARE * (len(ascending) - 1))]
@@ -105,6 +105,8 @@ class Durations:
             return ""
         profile = self.model.profiles.get(number)
         adjustments = profile.adjustments(instance.scheduled) if profile else []
+        if abs(self.model.corrections.get(number, 1) - 1) >= SHOWN_SLOWDOWN:
+            adjustments.append(f"{rounded_duration(self.usual(instance))} judging by similar nodes")
         if instance.finished is None:
             if abs(self._factor_tonight(instance) - 1) >= SHOWN_SLOWDOWN:
                 adjustments.append(f"{rounded_duration(self.likely(instance))} tonight")
