@@ -48,9 +48,8 @@ def ordinary_days(
 ) -> tuple[list[CalendarPlace], list[float]]:
     """Remove the effect of each weekday, and leave out the heavy days at the turn of a month."""
     if effects := find_effects(places, logs):
-        logs = [
-            each - effects.weekdays.get(place.weekday, 0) for place, each in zip(places, logs, strict=True)
-        ]
+        weekdays = effects._replace(hours={}, month_days={})
+        logs = [each - weekdays.at(place) for place, each in zip(places, logs, strict=True)]
     heavy = _heavy_turns_of_month(places, logs)
     kept = [position for position in range(len(logs)) if position not in heavy]
     return [places[position] for position in kept], [logs[position] for position in kept]
