@@ -6,8 +6,8 @@ from statistics import fmean, median
 
 from tests.made_up_nights import PATTERNS, make_night
 
-FIRST_SEED = int(os.environ.get("SEED") or 1000)  # The forecast was developed on seeds below 1000.
-NIGHTS = int(os.environ.get("NIGHTS") or 100)
+FIRST_SEED = int(os.environ.get("SEED") or 2000)  # The forecast was developed on seeds below 2000.
+NIGHTS = int(os.environ.get("NIGHTS") or 200)
 MIXES = (
     ("mondays", "tonight"),
     ("first", "step"),

@@ -9,7 +9,7 @@ from math import log, sqrt
 from statistics import median
 from typing import NamedTuple
 
-from dawnline.core.baselines.durations.calendar_effects import noise_from_steps
+from dawnline.core.baselines.durations.calendar_effects import median_error, noise_from_steps
 
 _FEWEST_RUNS_AT_LEVEL = 3  # One or two odd runs are not a new level.
 _FEWEST_RUNS_FOR_GROWTH = 12
@@ -22,6 +22,7 @@ class LevelStep(NamedTuple):
 
     first: int
     size: float
+    error: float  # the standard error of `size`
 
 
 class SteadyGrowth(NamedTuple):
@@ -97,4 +98,4 @@ def _confirmed_step(logs: Sequence[float], first: int, noise: float) -> LevelSte
     agreeing = [(each - old_level) / size > 0.4 for each in after]
     if sum(agreeing) < 0.8 * len(after) or not any(agreeing[-2:]):
         return None
-    return LevelStep(first, size)
+    return LevelStep(first, size, median_error(noise, len(after)))

@@ -1,7 +1,6 @@
 """Holds what all nodes' past runs say about their durations. Each part is computed on first use."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from math import log
 from statistics import median
@@ -9,7 +8,7 @@ from statistics import median
 from dawnline.core.baselines.durations.calendar_effects import MeasuredEffect
 from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH, NodeProfile, profile_of
 from dawnline.core.baselines.durations.noise import ProjectNoise
-from dawnline.core.baselines.durations.shared_effects import combine_effects
+from dawnline.core.baselines.durations.shared_effects import improve_profiles
 from dawnline.core.baselines.durations.uneven_nodes import corrections
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.timed_run import TimedRun
@@ -51,10 +50,7 @@ class DurationModel:
             for number, runs in self._runs.items()
             if runs and self.nodes[number].task
         }
-        measured = {number: profile.effects for number, profile in profiles.items() if profile.effects}
-        for number, effects in combine_effects(measured).items():
-            profiles[number] = replace(profiles[number], effects=effects)
-        return profiles
+        return improve_profiles(profiles)
 
     @cached_property
     def noise(self) -> ProjectNoise:

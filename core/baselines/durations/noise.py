@@ -50,7 +50,7 @@ class ProjectNoise:
                 own = [each - shared.get(day, 0) for each, day in zip(own, days[number], strict=True)]
             self._measured[number] = _measure(own)
         scales = [self._measured[number].scale for number in days]
-        self._typical_scale = median(scales) if scales else None
+        self.typical_scale = median(scales) if scales else None
 
     def median_errors(self) -> dict[int, float]:
         """Return the standard error of the logarithm of each node's usual duration."""
@@ -65,11 +65,11 @@ class ProjectNoise:
         """Return the noise to expect of one run of a node, or None if neither it nor others show any."""
         noise = self._measured.get(number)
         if noise is None:
-            return None if self._typical_scale is None else NodeNoise(self._typical_scale * sqrt(2), (), 1)
+            return None if self.typical_scale is None else NodeNoise(self.typical_scale * sqrt(2), (), 1)
         scale = noise.scale
-        if self._typical_scale is not None:
+        if self.typical_scale is not None:
             # A few runs can be alike by luck, so the project's typical noise counts as one more run.
-            scale += (self._typical_scale - scale) / noise.runs
+            scale += (self.typical_scale - scale) / noise.runs
         # The usual duration and the calendar's factor are estimates from a few runs, which adds uncertainty.
         profile = self._profiles[number]
         scale *= sqrt(1 + 1.5 / profile.runs_at_level)

@@ -1,4 +1,4 @@
-"""Improves each node's calendar effects with what other nodes show on the same days.
+"""Improves each node's calendar effects and new level with what other nodes show on the same days.
 
 A node has only about four runs on the first of a month, so its factor for that day is rough. If many nodes
 have a factor for that day, and their noise can explain how these differ, each is moved towards their mean.
@@ -7,16 +7,46 @@ Factors that really differ stay as they are. In statistics, this is called a ran
 
 from collections import defaultdict
 from collections.abc import Mapping
-from math import sqrt
+from dataclasses import replace
+from math import exp, sqrt
 from statistics import fmean
 
-from dawnline.core.baselines.durations.calendar_effects import CalendarEffects, MeasuredEffect
+from dawnline.core.baselines.durations.calendar_effects import CalendarEffects, MeasuredEffect, calendar_place
+from dawnline.core.baselines.durations.level_changes import LevelStep
+from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH, NodeProfile
 
 _FEWEST_NODES = 5
 
 
-def combine_effects(effects: Mapping[int, CalendarEffects]) -> dict[int, CalendarEffects]:
-    """Return the improved effects of each node."""
+def improve_profiles(profiles: Mapping[int, NodeProfile]) -> dict[int, NodeProfile]:
+    improved = dict(profiles)
+    measured = {number: profile.effects for number, profile in profiles.items() if profile.effects}
+    for number, effects in _combine_effects(measured).items():
+        improved[number] = replace(improved[number], effects=effects)
+    for number, (old, new) in _combine_steps(profiles).items():
+        usual = profiles[number].usual * exp(new.size - old.size)
+        improved[number] = replace(improved[number], usual=usual, change=new)
+    return improved
+
+
+def _combine_steps(profiles: Mapping[int, NodeProfile]) -> dict[int, tuple[LevelStep, LevelStep]]:
+    """Return each recent step, before and after it is combined with the other steps of its day."""
+    steps = {}
+    by_day: dict[int, dict[int, MeasuredEffect]] = defaultdict(dict)
+    for number, profile in profiles.items():
+        step = profile.change
+        if isinstance(step, LevelStep) and profile.runs_at_level < HISTORY_LENGTH:
+            steps[number] = step
+            day = calendar_place(profile.recent[step.first].scheduled, profile.zone).day
+            by_day[day][number] = MeasuredEffect(step.size, step.error)
+    return {
+        number: (steps[number], LevelStep(steps[number].first, size, error))
+        for effects in by_day.values()
+        for number, (size, error) in _towards_mean(effects).items()
+    }
+
+
+def _combine_effects(effects: Mapping[int, CalendarEffects]) -> dict[int, CalendarEffects]:
     hours = _combine_groups({number: each.hours for number, each in effects.items()})
     weekdays = _combine_groups({number: each.weekdays for number, each in effects.items()})
     month_days = _combine_groups({number: each.month_days for number, each in effects.items()})

@@ -18,6 +18,7 @@ _SEED = 0
 _SHUFFLES = 53
 _FARTHEST_SCALES = 4.5  # No draw is more than this many scales from the usual duration.
 _UNMEASURED_SCALE = 0.1  # for a node whose noise cannot be measured yet
+_DRIFT_SHARE = 0.2  # The rest of a night can differ from its start by this share of a typical node's noise.
 _OVERDUE_SCALE = 0.7  # for the time that an overdue instance still needs
 
 
@@ -90,7 +91,11 @@ class DurationDraws:
 
     def _night_factors(self, slowdown: Slowdown | None) -> list[float]:
         if slowdown is not None and slowdown not in self._factors_by_slowdown:
-            self._factors_by_slowdown[slowdown] = list(map(slowdown.factor, _shares(self._count)))
+            drifts = _spread(_DRIFT_SHARE * (self._durations.model.noise.typical_scale or 0), self._count)
+            self._factors_by_slowdown[slowdown] = sorted(
+                slowdown.factor(share) * drifts[place]
+                for share, place in zip(_shares(self._count), _order(0, self._count), strict=True)
+            )
         return self._factors_by_slowdown[slowdown]
 
     def _occasions(self, happenings: Sequence[float], runs: int, key: int) -> Iterator[tuple[int, float]]:

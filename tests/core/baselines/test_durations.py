@@ -194,3 +194,17 @@ def test_a_median_that_is_short_by_luck_is_moved_towards_similar_nodes(tmp_path)
 def test_an_uneven_node_that_is_like_no_other_keeps_its_median(tmp_path):
     durations, instances = uneven_project(tmp_path, [10] * 20 + [600])
     assert durations.usual(instances[-1]) == pytest.approx(durations.for_ranking(instances[-1]))
+
+
+def test_nodes_that_slowed_on_the_same_day_improve_each_others_new_levels(tmp_path):
+    rng = random.Random(1)
+    node = load_project(write_project(tmp_path, "a: {shell: x}")).nodes["a"]
+    runs = {
+        number: daily_runs([each * exp(rng.gauss(0, 0.15)) for each in [100] * 27 + [250] * 3])
+        for number in range(20)
+    }
+    together = DurationModel(dict.fromkeys(runs, node), runs, at("2027-01-01T00:00")).profiles.values()
+    alone = [profile_of(each, "UTC") for each in runs.values()]
+    assert sum(abs(each.usual - 250) for each in together) < 0.8 * sum(
+        abs(each.usual - 250) for each in alone
+    )
