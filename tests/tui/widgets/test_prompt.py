@@ -23,7 +23,7 @@ async def test_a_long_text_scrolls_to_the_cursor(shop):
 
 async def test_pasted_text_goes_to_the_cursor_of_a_prompt_that_was_typed_ahead(shop):
     async with desk_at(shop) as desk:
-        for key in ("r", "m", *"()", "left"):
+        for key in ("r", "#", *"()", "left"):
             desk.console.post_message(events.Key(key, key if len(key) == 1 else None))
         desk.console.post_message(events.Paste("[b]y[/]\n"))
         await desk.press("enter", "y")
