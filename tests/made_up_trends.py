@@ -77,9 +77,14 @@ def flaky_node(rng, share, days=92, since=None):
     )
 
 
-def noisy_project(seed, noise, nodes=1000, days=92, today=TODAY):
-    """No node has changed. Whole nights vary by 3%, and one of the last ten was 1.6 times slower."""
+def noisy_project(seed, noise, nodes=1000, days=92, today=TODAY, changes=()):
+    """Only the first nodes have `changes`. Whole nights vary by 3%, and one of the last ten is slow."""
     rng = random.Random(seed)
     nights = [rng.lognormvariate(0, 0.03) for _ in range(days)]
     nights[rng.randrange(10)] *= 1.6
-    return {number: noisy_node(rng, noise, days, nights.__getitem__, today) for number in range(nodes)}
+
+    def node(change):
+        return noisy_node(rng, noise, days, lambda age: nights[age] * change(age), today)
+
+    unchanged = [step(1, 0)] * (nodes - len(changes))
+    return dict(enumerate(map(node, [*changes, *unchanged])))

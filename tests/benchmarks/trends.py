@@ -1,19 +1,19 @@
-"""How often `trends` finds one slowed node among 1,000 noisy ones, and how many others it names."""
+"""How often `trends` finds a slowed node among 1,000 noisy ones, and how many others it names."""
 
 import os
 import random
+from collections import Counter
 from datetime import date, timedelta
 from statistics import fmean
 
 from dawnline.core.baselines.durations.failing_nodes import find_failing_nodes
-from dawnline.core.baselines.durations.slower_nodes import find_slowdown, find_slower_nodes
+from dawnline.core.baselines.durations.slower_nodes import find_slower_nodes
 from tests.made_up_trends import (
     FIRST_DAY,
     flaky_node,
     flaky_project,
     growth,
     heavy_tailed,
-    noisy_node,
     noisy_project,
     normal,
     step,
@@ -21,7 +21,7 @@ from tests.made_up_trends import (
 
 FIRST_SEED = int(os.environ.get("SEED") or 1000)  # The constants were chosen on seeds below 100.
 NODES = 1000
-SLOWED_NODES = 100  # for each figure; nodes are tested one by one, so they need no project around them
+SLOWED_NODES = 10  # for each kind of slowdown, in each project
 # The report is made at the end of a month, just after it, and in the middle.
 REPORT_DAYS = date(2026, 5, 31), date(2026, 6, 2), date(2026, 6, 10), date(2026, 6, 20)
 SLOWDOWNS = {
@@ -35,23 +35,18 @@ SLOWDOWNS = {
 }
 
 
-def false_alarms(noise, days):
-    zones = dict.fromkeys(range(NODES), "UTC")
-    counts = []
+def slowdowns(noise, days):
+    """Return the false alarms in each project, and the share of each kind of slowdown that is found."""
+    titles = list(SLOWDOWNS) * SLOWED_NODES
+    changes = [SLOWDOWNS[title] for title in titles]
+    false = []
+    found = Counter()
     for seed, today in enumerate(REPORT_DAYS, FIRST_SEED):
-        project = noisy_project(seed, noise, NODES, days, today)
-        counts.append(len(find_slower_nodes(project, zones, today - timedelta(29))))
-    return counts
-
-
-def found_share(noise, days, title):
-    rng = random.Random(f"{FIRST_SEED} {title}")
-    found = []
-    for _ in range(SLOWED_NODES):
-        today = rng.choice(REPORT_DAYS)
-        node = noisy_node(rng, noise, days, SLOWDOWNS[title], today)
-        found.append(find_slowdown(node, "UTC", today - timedelta(29), NODES, {}) is not None)
-    return fmean(found)
+        project = noisy_project(seed, noise, NODES + len(changes), days, today, changes)
+        named = find_slower_nodes(project, dict.fromkeys(project, "UTC"), today - timedelta(29))
+        false.append(sum(number >= len(changes) for number in named))
+        found.update(titles[number] for number in named if number < len(changes))
+    return false, [found[title] / SLOWED_NODES / len(REPORT_DAYS) for title in SLOWDOWNS]
 
 
 def failures(days):
@@ -69,7 +64,7 @@ def failures(days):
 
 def run(folder):
     print(f"false: the nodes named in each of {len(REPORT_DAYS)} projects of {NODES:,} unchanged nodes")
-    print(f"2x 5d: how many of {SLOWED_NODES} nodes are found that have taken twice as long for 5 days")
+    print("2x 5d: the share that is found of the nodes that have taken twice as long for 5 days")
     print("to 2x: the same for nodes that have grown steadily to twice as long over 30 days")
     titles = "".join(f"{title:>10}" for title in SLOWDOWNS)
     for days in (92, 30):
@@ -81,9 +76,9 @@ def run(folder):
             (normal, 0.3),
             (heavy_tailed, 0.15),
         ):
-            noise = shape(size)
-            false = " ".join(map(str, false_alarms(noise, days)))
-            found = "".join(f"{found_share(noise, days, title):10.0%}" for title in SLOWDOWNS)
+            counts, shares = slowdowns(shape(size), days)
+            false = " ".join(map(str, counts))
+            found = "".join(f"{share:10.0%}" for share in shares)
             print(f"{shape.__name__.replace('_', ' ') + f' {size:.0%}':20}{false:>12}{found}", flush=True)
         false_mean, share = failures(days)
         print(f"A node that has failed in 60% of runs for 14 days: {share:.0%} found, {false_mean:.1f} false")

@@ -6,7 +6,6 @@ The functions work on the logarithms of durations, one for each day, oldest firs
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
 from itertools import pairwise
 from statistics import fmean, median, median_low
 
@@ -19,16 +18,16 @@ _FEWEST_NODES_OF_A_NIGHT = 20
 _NIGHTS_COMPARED = 5
 
 
-def odd_nights(nodes: Iterable[Mapping[date, float]]) -> dict[date, float]:
-    """Return how much slower the typical node was on each day than on the days around it.
+def odd_nights(nodes: Iterable[Mapping[CalendarPlace, float]]) -> dict[int, float]:
+    """Return, by each day's ordinal, how much slower the typical node was than on the days around it.
 
     If the whole project stays slow for three days, those days are not odd, so its nodes are reported.
     """
     deviations = defaultdict(list)
     for logs in nodes:
         usual = median(logs.values())
-        for day, each in logs.items():
-            deviations[day].append(each - usual)
+        for place, each in logs.items():
+            deviations[place.day].append(each - usual)
     days = sorted(day for day, each in deviations.items() if len(each) >= _FEWEST_NODES_OF_A_NIGHT)
     levels = [median(deviations[day]) for day in days]
     return {
@@ -43,13 +42,19 @@ def nearby_medians(values: Sequence[float]) -> list[float]:
     return [median(values[start : start + _NIGHTS_COMPARED]) for start in starts]
 
 
-def ordinary_days(
+def without_weekdays(places: Sequence[CalendarPlace], logs: Sequence[float]) -> Sequence[float]:
+    """Remove the effect of each weekday that has one."""
+    effects = find_effects(places, logs)
+    if effects is None:
+        return logs
+    weekdays = effects._replace(hours={}, month_days={})
+    return [each - weekdays.at(place) for place, each in zip(places, logs, strict=True)]
+
+
+def without_month_ends(
     places: Sequence[CalendarPlace], logs: Sequence[float]
 ) -> tuple[list[CalendarPlace], list[float]]:
-    """Remove the effect of each weekday, and leave out the heavy days at the turn of a month."""
-    if effects := find_effects(places, logs):
-        weekdays = effects._replace(hours={}, month_days={})
-        logs = [each - weekdays.at(place) for place, each in zip(places, logs, strict=True)]
+    """Leave out the heavy days at the turn of a month."""
     heavy = _heavy_turns_of_month(places, logs)
     kept = [position for position in range(len(logs)) if position not in heavy]
     return [places[position] for position in kept], [logs[position] for position in kept]

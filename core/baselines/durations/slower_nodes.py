@@ -20,7 +20,12 @@ from dawnline.core.baselines.durations.calendar_effects import (
     noise_from_steps,
 )
 from dawnline.core.baselines.durations.level_changes import LevelStep, find_change
-from dawnline.core.baselines.durations.ordinary_days import nearby_medians, odd_nights, ordinary_days
+from dawnline.core.baselines.durations.ordinary_days import (
+    nearby_medians,
+    odd_nights,
+    without_month_ends,
+    without_weekdays,
+)
 from dawnline.core.model.day_of_runs import DayOfRuns
 
 _FALSE_ALARMS = 0.2  # how many nodes of a report may be there by chance, on average
@@ -66,23 +71,28 @@ def find_slower_nodes(
     """Return the nodes that have become slower since `first_day`. Earlier days show what was usual."""
     timed = {number: [each for each in days if each.seconds is not None] for number, days in history.items()}
     tested = {number: days for number, days in timed.items() if len(days) >= DAYS_NEEDED}
-    nights = odd_nights({each.day: _log_seconds(each) for each in days} for days in tested.values())
-    trends = {
-        number: find_slowdown(days, zones[number], first_day, len(tested), nights)
-        for number, days in tested.items()
-    }
-    return {number: trend for number, trend in trends.items() if trend}
+    logs = {number: _logs_by_day(days, zones[number]) for number, days in tested.items()}
+    nights = odd_nights(logs.values())
+    trends = {}
+    for number, node_logs in logs.items():
+        corrected = {place: each - nights.get(place.day, 0) for place, each in node_logs.items()}
+        if trend := _test_node(corrected, first_day, len(tested)):
+            trends[number] = trend
+    return trends
 
 
-def find_slowdown(
-    days: Sequence[DayOfRuns], zone: str, first_day: date, nodes_tested: int, nights: Mapping[date, float]
+def _logs_by_day(days: Sequence[DayOfRuns], zone: str) -> dict[CalendarPlace, float]:
+    places = [calendar_place(each.scheduled, zone) for each in days]
+    logs = [log(max(each.seconds or 0, _SHORTEST_SECONDS)) for each in days]
+    return dict(zip(places, without_weekdays(places, logs), strict=True))
+
+
+def _test_node(
+    by_day: Mapping[CalendarPlace, float], first_day: date, nodes_tested: int
 ) -> DurationTrend | None:
-    """Test one node. Each of its days must have a successful run. `nights` comes from `odd_nights`."""
     chance = _FALSE_ALARMS / max(nodes_tested, _FEWEST_NODES) / _TRIES_PER_NODE
     needed_evidence = -NormalDist().inv_cdf(chance)
-    places = [calendar_place(each.scheduled, zone) for each in days]
-    logs = [_log_seconds(each) - nights.get(each.day, 0) for each in days]
-    places, logs = ordinary_days(places, logs)
+    places, logs = without_month_ends(list(by_day), list(by_day.values()))
     start = 0
     while len(logs) - start >= DAYS_NEEDED:
         series = _Series(places[start:], logs[start:])
@@ -99,10 +109,6 @@ def find_slowdown(
         # The clearest change is too old, or made the node quicker. Look for another one after it.
         start += max(1, fit.first, first_reported if fit.is_growth else 0)
     return None
-
-
-def _log_seconds(day: DayOfRuns) -> float:
-    return log(max(day.seconds or 0, _SHORTEST_SECONDS))
 
 
 def _is_large(trend: DurationTrend) -> bool:

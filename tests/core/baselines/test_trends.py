@@ -5,7 +5,7 @@ from math import exp
 import pytest
 
 from dawnline.core.baselines.durations.failing_nodes import find_failing_nodes
-from dawnline.core.baselines.durations.slower_nodes import find_slowdown, find_slower_nodes
+from dawnline.core.baselines.durations.slower_nodes import find_slower_nodes
 from tests.made_up_trends import (
     FIRST_DAY,
     TODAY,
@@ -21,7 +21,7 @@ from tests.made_up_trends import (
 def slowdown(factor_on, days=92, today=TODAY, noise=0.05, seed=1):
     rng = random.Random(seed)
     runs = days_of(lambda day, age: 600 * factor_on(day, age) * exp(rng.gauss(0, noise)), days, today)
-    return find_slowdown(runs, "UTC", today - timedelta(29), 10, {})
+    return find_slower_nodes({1: runs}, {1: "UTC"}, today - timedelta(29)).get(1)
 
 
 def failing(failed, days=60, runs=1):
@@ -122,7 +122,7 @@ def test_a_step_is_found_behind_heavy_mondays_and_an_older_change():
 
 def test_fractions_of_a_second_are_no_trend():
     runs = days_of(lambda day, age: 0.6 if age < 10 else 0)
-    assert find_slowdown(runs, "UTC", FIRST_DAY, 1, {}) is None
+    assert not find_slower_nodes({1: runs}, {1: "UTC"}, FIRST_DAY)
 
 
 def test_a_node_that_has_begun_to_fail_is_found():
