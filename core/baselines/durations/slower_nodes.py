@@ -39,10 +39,11 @@ _SMALLEST_SECONDS = 1.0  # A change of less than this is not reported.
 _SHORTEST_SECONDS = 0.1  # A shorter run counts as this long, because zero has no logarithm.
 _SMALLEST_NOISE = 0.01
 _LATEST_DAYS = 5
-# These three are numbers of standard deviations.
+# These four are numbers of standard deviations.
 _FARTHEST_FROM_NEIGHBOURS = 2.5
 _FAIR_EVIDENCE = 2.5  # enough for a question about one node only
 _CLEARLY_BETTER_FIT = 2.0
+_GROWTH_BETTER_FIT = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,10 +130,10 @@ class _Series:
         self._steps, self._growths = self._all_fits()
 
     def best_fit(self) -> _Fit:
-        """Return the best step, unless steady growth fits clearly better."""
+        """Return the best step, unless steady growth fits better."""
         step = max(self._steps)
         growth = max(self._growths, default=step)
-        return growth if self._is_clearly_better(growth, step) else step
+        return growth if self._is_better(growth, step, _GROWTH_BETTER_FIT) else step
 
     def evidence(self, fit: _Fit) -> float:
         """Return how many standard deviations the fit is from "no change".
@@ -200,13 +201,15 @@ class _Series:
     def _error_after(self, fit: _Fit) -> float:
         return max(self._squared_error - fit.gain, len(self.days) * _SMALLEST_NOISE**2)
 
-    def _is_clearly_better(self, fit: _Fit, other: _Fit) -> bool:
+    def _is_better(self, fit: _Fit, other: _Fit, deviations: float) -> bool:
         variance = self._error_after(fit) / (len(self.days) - 2)
-        return fit.gain - other.gain > _CLEARLY_BETTER_FIT**2 * variance
+        return fit.gain - other.gain > deviations**2 * variance
 
     def _starts_like(self, fit: _Fit) -> list[date]:
         fits = self._growths if fit.is_growth else self._steps
-        return sorted(self._day(each.first) for each in fits if not self._is_clearly_better(fit, each))
+        return sorted(
+            self._day(each.first) for each in fits if not self._is_better(fit, each, _CLEARLY_BETTER_FIT)
+        )
 
     def _is_level_from(self, first: int) -> bool:
         """Return whether the days from this position on show no growth of their own."""
