@@ -37,7 +37,7 @@ class DurationChart:
         canvas = [[_SPACE] * layout.grid_width for _ in range(height - 1)]
         labels = [Text()] * (height - 1)
         usual = usual_seconds(self.runs, self.trend)
-        if usual is None:
+        if usual is None or all(each.seconds is None for each in self.runs):
             _write(canvas[height // 2], 2, "It has no successful run on these days.", "dim")
             top = 1.0
         else:

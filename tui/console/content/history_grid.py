@@ -145,8 +145,8 @@ def row_cells(
 
 
 def highlight(row: Text, first: int, last: int, layout: GridLayout) -> None:
-    """Show the cells from position `first` to `last` as selected."""
-    row.stylize("reverse", first * layout.cell_width, last * layout.cell_width + 3)
+    """Show the cells from position `first` to `last` as selected. They lose their colours, to stand out."""
+    row.stylize("default reverse not dim", first * layout.cell_width, last * layout.cell_width + 3)
 
 
 def trend_cell(trend: "Trend | None", width: int) -> Text:
