@@ -155,7 +155,7 @@ async def _earlier_nights(desk):
 
 async def _tour(workspace):
     console = ConsoleApp(workspace, demo=True)
-    async with console.run_test(size=(104, 28)) as pilot:
+    async with console.run_test(size=(104, 26)) as pilot:
         desk = Desk(SimpleNamespace(engine=None), console, pilot)
         pictures = await _tonight(desk) | await _earlier_nights(desk)
     console.background.wait(30)
