@@ -20,7 +20,12 @@ from dawnline.core.baselines.durations.calendar_effects import (
     noise_from_steps,
 )
 from dawnline.core.baselines.durations.level_changes import LevelStep, find_change
-from dawnline.core.baselines.durations.ordinary_days import nearby_medians, odd_nights, ordinary_days
+from dawnline.core.baselines.durations.ordinary_days import (
+    nearby_medians,
+    odd_nights,
+    without_month_ends,
+    without_weekdays,
+)
 from dawnline.core.model.day_of_runs import DayOfRuns
 
 _FALSE_ALARMS = 0.2  # how many nodes of a report may be there by chance, on average
@@ -34,10 +39,11 @@ _SMALLEST_SECONDS = 1.0  # A change of less than this is not reported.
 _SHORTEST_SECONDS = 0.1  # A shorter run counts as this long, because zero has no logarithm.
 _SMALLEST_NOISE = 0.01
 _LATEST_DAYS = 5
-# These three are numbers of standard deviations.
+# These four are numbers of standard deviations.
 _FARTHEST_FROM_NEIGHBOURS = 2.5
 _FAIR_EVIDENCE = 2.5  # enough for a question about one node only
 _CLEARLY_BETTER_FIT = 2.0
+_GROWTH_BETTER_FIT = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,23 +72,28 @@ def find_slower_nodes(
     """Return the nodes that have become slower since `first_day`. Earlier days show what was usual."""
     timed = {number: [each for each in days if each.seconds is not None] for number, days in history.items()}
     tested = {number: days for number, days in timed.items() if len(days) >= DAYS_NEEDED}
-    nights = odd_nights({each.day: _log_seconds(each) for each in days} for days in tested.values())
-    trends = {
-        number: find_slowdown(days, zones[number], first_day, len(tested), nights)
-        for number, days in tested.items()
-    }
-    return {number: trend for number, trend in trends.items() if trend}
+    logs = {number: _logs_by_day(days, zones[number]) for number, days in tested.items()}
+    nights = odd_nights(logs.values())
+    trends = {}
+    for number, node_logs in logs.items():
+        corrected = {place: each - nights.get(place.day, 0) for place, each in node_logs.items()}
+        if trend := _test_node(corrected, first_day, len(tested)):
+            trends[number] = trend
+    return trends
 
 
-def find_slowdown(
-    days: Sequence[DayOfRuns], zone: str, first_day: date, nodes_tested: int, nights: Mapping[date, float]
+def _logs_by_day(days: Sequence[DayOfRuns], zone: str) -> dict[CalendarPlace, float]:
+    places = [calendar_place(each.scheduled, zone) for each in days]
+    logs = [log(max(each.seconds or 0, _SHORTEST_SECONDS)) for each in days]
+    return dict(zip(places, without_weekdays(places, logs), strict=True))
+
+
+def _test_node(
+    by_day: Mapping[CalendarPlace, float], first_day: date, nodes_tested: int
 ) -> DurationTrend | None:
-    """Test one node. Each of its days must have a successful run. `nights` comes from `odd_nights`."""
     chance = _FALSE_ALARMS / max(nodes_tested, _FEWEST_NODES) / _TRIES_PER_NODE
     needed_evidence = -NormalDist().inv_cdf(chance)
-    places = [calendar_place(each.scheduled, zone) for each in days]
-    logs = [_log_seconds(each) - nights.get(each.day, 0) for each in days]
-    places, logs = ordinary_days(places, logs)
+    places, logs = without_month_ends(list(by_day), list(by_day.values()))
     start = 0
     while len(logs) - start >= DAYS_NEEDED:
         series = _Series(places[start:], logs[start:])
@@ -99,10 +110,6 @@ def find_slowdown(
         # The clearest change is too old, or made the node quicker. Look for another one after it.
         start += max(1, fit.first, first_reported if fit.is_growth else 0)
     return None
-
-
-def _log_seconds(day: DayOfRuns) -> float:
-    return log(max(day.seconds or 0, _SHORTEST_SECONDS))
 
 
 def _is_large(trend: DurationTrend) -> bool:
@@ -123,10 +130,10 @@ class _Series:
         self._steps, self._growths = self._all_fits()
 
     def best_fit(self) -> _Fit:
-        """Return the best step, unless steady growth fits clearly better."""
+        """Return the best step, unless steady growth fits better."""
         step = max(self._steps)
         growth = max(self._growths, default=step)
-        return growth if self._is_clearly_better(growth, step) else step
+        return growth if self._is_better(growth, step, _GROWTH_BETTER_FIT) else step
 
     def evidence(self, fit: _Fit) -> float:
         """Return how many standard deviations the fit is from "no change".
@@ -194,13 +201,15 @@ class _Series:
     def _error_after(self, fit: _Fit) -> float:
         return max(self._squared_error - fit.gain, len(self.days) * _SMALLEST_NOISE**2)
 
-    def _is_clearly_better(self, fit: _Fit, other: _Fit) -> bool:
+    def _is_better(self, fit: _Fit, other: _Fit, deviations: float) -> bool:
         variance = self._error_after(fit) / (len(self.days) - 2)
-        return fit.gain - other.gain > _CLEARLY_BETTER_FIT**2 * variance
+        return fit.gain - other.gain > deviations**2 * variance
 
     def _starts_like(self, fit: _Fit) -> list[date]:
         fits = self._growths if fit.is_growth else self._steps
-        return sorted(self._day(each.first) for each in fits if not self._is_clearly_better(fit, each))
+        return sorted(
+            self._day(each.first) for each in fits if not self._is_better(fit, each, _CLEARLY_BETTER_FIT)
+        )
 
     def _is_level_from(self, first: int) -> bool:
         """Return whether the days from this position on show no growth of their own."""
