@@ -78,7 +78,8 @@ class WhyLatePage(DayPage[Any]):
 
     @property
     def is_waiting(self) -> bool:
-        return self.reader.is_pending or self._record_reader.is_pending
+        is_partial = self._explanation is not None and self._explanation.is_partial
+        return is_partial or self.reader.is_pending or self._record_reader.is_pending
 
     def accepts_key_early(self, key: str) -> bool:
         """Let the user switch tabs without waiting for a slow forecast."""
@@ -167,7 +168,7 @@ class WhyLatePage(DayPage[Any]):
         self._explanation = explanation
         self._first_estimate = None
         if explanation.is_partial:
-            self.reload(query_changed=True)
+            self.call_after_refresh(self.reload)
         self._draw()
         is_same_promise = old is not None and (old.day, old.cycle) == (explanation.day, explanation.cycle)
         if not is_same_promise or (old and old.is_partial):
@@ -175,7 +176,7 @@ class WhyLatePage(DayPage[Any]):
             self._causes.move(1)  # The largest cause follows the usual finish.
         has_just_finished = is_same_promise and old and explanation.is_finished and not old.is_finished
         if self._record is None or has_just_finished:
-            self._read_record()
+            self.call_after_refresh(self._read_record)  # Reading now would delay the first rows.
 
     def _read_record(self) -> None:
         """Read the record. The causes of its misses take longer, so they are read after it is shown."""
