@@ -9,7 +9,7 @@ MONDAYS = {"import_orders": 1.8, "clean_orders": 1.8, "score_customers": 1.6}
 WEEKLY_ORDER = {"reorder_list": 2.5}
 DAILY_GROWTH = {"publish_report": 24}  # seconds, on each of the last GROWING_NIGHTS
 GROWING_NIGHTS = 35
-CHANCE_OF_RETRY = {"fetch_fx_rates": (0.04, 0.45)}  # earlier, and in the last two weeks
+CHANCE_OF_RETRY = {"fetch_fx_rates": (0.04, 0.7)}  # earlier, and in the last two weeks
 
 # These are listed by how many nights ago they happened. Each gives a node and a number of minutes.
 # The forecasts for tonight's hung download and late file go by the slow runs.

@@ -52,6 +52,7 @@ class WhyLatePage(DayPage[Any]):
         self._baseline = name
         self._hour = hour
         self._explanation: Explanation | None = None
+        self._has_new_causes = False  # The next draw moves the cursor to the largest cause.
         self._record: BaselineRecord | None = None
         self._heading = StatusBar(self._heading_sides)
         self._summary = StatusBar(self._summary_sides)
@@ -70,8 +71,8 @@ class WhyLatePage(DayPage[Any]):
         self._record_causes_reader = BackgroundReader(self, self._show_record, self._fail_record)
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._summary, self._note, self._causes, self._cause_title, self._facts)
-        yield from (self._record_title, self._chart, self._misses)
+        """Yield only the upper part, so that it appears sooner. `_read_record` mounts the rest."""
+        yield from (self._heading, self._summary, self._note, self._causes)
 
     def on_resize(self) -> None:
         self._draw()
@@ -121,7 +122,7 @@ class WhyLatePage(DayPage[Any]):
         self._causes.show([], error_notice(error))
         self._draw()
         if self._record is None:
-            self._read_record()
+            self.call_after_refresh(self._read_record)
 
     def do_open(self) -> None:
         if self.body is self._causes:
@@ -169,17 +170,18 @@ class WhyLatePage(DayPage[Any]):
         self._first_estimate = None
         if explanation.is_partial:
             self.call_after_refresh(self.reload)
-        self._draw()
         is_same_promise = old is not None and (old.day, old.cycle) == (explanation.day, explanation.cycle)
         if not is_same_promise or (old and old.is_partial):
-            self._causes.move_to_edge(end=False)
-            self._causes.move(1)  # The largest cause follows the usual finish.
+            self._has_new_causes = True
+        self._draw()
         has_just_finished = is_same_promise and old and explanation.is_finished and not old.is_finished
         if self._record is None or has_just_finished:
             self.call_after_refresh(self._read_record)  # Reading now would delay the first rows.
 
     def _read_record(self) -> None:
         """Read the record. The causes of its misses take longer, so they are read after it is shown."""
+        if self._misses.parent is None:
+            self.mount(self._cause_title, self._facts, self._record_title, self._chart, self._misses)
         self._record_reader.read(partial(self._record_query, with_causes=False))
 
     def _record_query(self, *, with_causes: bool) -> BaselineRecord:
@@ -227,7 +229,10 @@ class WhyLatePage(DayPage[Any]):
                     explanation, rows, width, with_text=with_text
                 )
             message = explanation.note or "Nothing is known of this day."
-            self._causes.show(rows, notice(message, CHANGE_DAY_HINT))
+            self._causes.show(rows, notice(message, CHANGE_DAY_HINT), from_top=self._has_new_causes)
+            if self._has_new_causes:
+                self._causes.move(1)  # The largest cause follows the usual finish.
+                self._has_new_causes = False
         self._chart.display = bool(self._record and self._record.results)
         if self._record:
             self._record_title.show(cause_cells.record_title(self._record))
