@@ -20,6 +20,9 @@ _OVERLAP_BYTES = 1 << 14  # Each piece repeats this much of the piece before it.
 # A cut may split a character or a colour code, so this many characters next to a cut are not trusted.
 _CUT_MARGIN = 64
 _DRAWING_CHARACTERS = "\x1b\r\b\x07"  # These change which text a terminal shows.
+# A pattern matches the same lines without a leading `.*` or `.*?`, whose cost grows with the square of a
+# line's length. It is kept if it is the whole pattern, or if it is the start of `.*+`.
+_NEEDLESS_START = re.compile(r"^\.\*\??(?=[^+?])")
 
 
 class LinePattern:
@@ -62,8 +65,7 @@ def _compile(text: str, flags: re.RegexFlag) -> re.Pattern[str]:
     try:
         with warnings.catch_warnings(action="ignore"):  # Python warns of sets such as `[[a]`.
             re.compile(text, flags)  # The position in an error must refer to the text as it was typed.
-            # A leading `.*` matches the same lines, but its cost grows with the square of a line's length.
-            return re.compile(re.sub(r"^\.\*\??(?=[^+])", "", text), flags)
+            return re.compile(_NEEDLESS_START.sub("", text), flags)
     except (re.error, OverflowError, RecursionError, ValueError) as error:
         raise UsageError(f"the pattern {text!r} is not a valid regular expression: {error}; {hint}") from None
 

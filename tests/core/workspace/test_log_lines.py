@@ -104,3 +104,9 @@ def test_a_line_larger_than_memory_needs_little():
 def test_a_bad_pattern_is_explained(pattern, cause):
     with pytest.raises(UsageError, match=cause):
         LinePattern(pattern)
+
+
+@pytest.mark.parametrize("pattern", [".*", ".*?", ".*+", ".*?b", ".*+b", ".*b", ".*|x", ".*?$"])
+def test_a_pattern_that_begins_with_any_text_keeps_its_meaning(pattern):
+    expected = [line for line in ("ab", "c") if re.search(pattern, line)]
+    assert [line.text for line in find(pattern, b"ab\nc\n")] == expected
