@@ -43,3 +43,8 @@ def format_duration(seconds: float) -> str:
             next_count = seconds_left // int(_UNITS[next_unit])
             return f"{count}{unit}{next_count}{next_unit}" if next_count else f"{count}{unit}"
     return f"{whole_seconds}s"
+
+
+def format_whole_minutes(seconds: float) -> str:
+    """Format a duration, rounded down to whole minutes if it is a minute or longer."""
+    return format_duration(seconds if seconds < 60 else seconds // 60 * 60)

@@ -20,6 +20,13 @@ def day_of(instant: float, zone: str) -> date:
     return local_time(instant, zone).date()
 
 
+def clock_on_day(instant: float, day: date, zone: str) -> str:
+    """Return the time of day, with an offset such as `+1d` if it is not on that day."""
+    moment = local_time(instant, zone)
+    days = (moment.date() - day).days
+    return f"{moment:%H:%M}" + (f"{days:+}d" if days else "")
+
+
 def utc_offset(instant: float, zone: str) -> int:
     """Return how many seconds the zone is ahead of UTC at that instant."""
     return int((local_time(instant, zone).utcoffset() or timedelta()).total_seconds())

@@ -10,7 +10,7 @@ from dawnline.core.baselines.forecast.advice.trials import Advice, advise
 from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast, BaselineStatus
 from dawnline.core.baselines.live.baseline_view import BaselineView
 from dawnline.core.common.time_zones import local_time
-from dawnline.core.common.wording import count
+from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.requests import Operation, OperationType, Run, Selection
 from dawnline.core.model.states import State
 from dawnline.core.store.catalog import Catalog
@@ -36,7 +36,7 @@ class AdviceView:
     slots: int | None  # the pool's new size
     text: str  # says what to do, as in "Restart clean_orders"
     saves: float
-    instead_of: float | None  # A repair saves that time against making it only at this later time.
+    instead_of: float | None  # For a rerun or an unfreeze, `saves` compares doing it now and at this time.
     estimate: float  # if it is carried out now
     chance_late: float | None  # if it is carried out now
     caution: str  # what to know before carrying it out; it may be empty
@@ -113,9 +113,7 @@ def _text(action: AdvisedAction, instances: list[InstanceView], catalog: Catalog
     if action.kind is AdviceKind.ADD_SLOTS:
         extra = action.slots - catalog.settings.pools.get(action.pool, 1)
         return f"Add {count(extra, 'slot')} to pool {action.pool}"
-    names = instances[0].node
-    if len(instances) > 1:
-        names += f" and {len(instances) - 1:,} more"
+    names = first_names([each.node for each in instances], most=1)
     if action.kind is AdviceKind.START_EARLIER:
         return f"Start {names} early"
     return f"{action.kind.capitalize()} {names}"
@@ -146,8 +144,8 @@ def _assumed_repairs(action: AdvisedAction, view: BaselineView) -> str:
     others = [each.id.rpartition("@")[0] for each in view.blocked_by if each.key not in action.keys]
     if not others:
         return ""
-    subject = f"{others[0]} is" if len(others) == 1 else f"{others[0]} and {len(others) - 1:,} more are"
-    return f"The saving assumes that {subject} fixed now too."
+    verb = "is" if len(others) == 1 else "are"
+    return f"The saving assumes that {first_names(others, most=1)} {verb} fixed now too."
 
 
 def _rerun_cautions(instances: list[InstanceView], assessment: Assessment, catalog: Catalog) -> list[str]:

@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from dawnline.core.baselines.monitor.log_masks import LogMasks
-from dawnline.core.common.wording import count
+from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.instance import split_key
 from dawnline.core.model.states import ACTIVE, AttemptCause
 from dawnline.core.store import attempts
@@ -16,7 +16,6 @@ from dawnline.core.workspace.views import AttemptView, InstanceView
 from dawnline.core.workspace.workspace import Workspace
 
 _BLOCK_BYTES = 1 << 18  # This is small, so a search soon lets other threads run.
-_MOST_NAMED_LOGS = 5
 
 
 class LogMatch(NamedTuple):
@@ -65,9 +64,9 @@ class LogSearch:
         """Return sentences about the attempts whose output was not searched."""
         remarks = []
         if deleted := self.deleted_logs:
-            remarks.append(f"Retention has deleted {count(len(deleted), 'log')}: {_short_list(deleted)}.")
+            remarks.append(f"Retention has deleted {count(len(deleted), 'log')}: {first_names(deleted)}.")
         if unreadable := self.unreadable_logs:
-            remarks.append(f"{count(len(unreadable), 'log')} cannot be read: {_short_list(unreadable)}.")
+            remarks.append(f"{count(len(unreadable), 'log')} cannot be read: {first_names(unreadable)}.")
         if self.imported_runs:
             remarks.append(f"There is no log for {count(self.imported_runs, 'imported run')}.")
         return remarks
@@ -117,8 +116,3 @@ def _blocks_of(attempt: AttemptView) -> Iterator[bytes]:
         size = attempt.log.stat().st_size
         while block := file.read(min(_BLOCK_BYTES, size - file.tell())):
             yield block
-
-
-def _short_list(names: Sequence[str]) -> str:
-    named = ", ".join(names[:_MOST_NAMED_LOGS])
-    return f"{named} and {len(names) - _MOST_NAMED_LOGS:,} more" if len(names) > _MOST_NAMED_LOGS else named

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.wording import first_names
 from dawnline.core.model.ids import parse_moment
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.json_output import Document, iso
@@ -139,7 +140,7 @@ def _print_board(board: "Board") -> None:
     promises = [row.baseline_view for row in board.rows]
     warnings = [line for each in promises for line in (*each.slowdowns, *_warnings(each))]
     if failures := [each.id for each in board.other_failures]:
-        warnings.append(f"Failed outside every baseline: {_first_names(failures)}.")
+        warnings.append(f"Failed outside every baseline: {first_names(failures)}.")
     if warnings:
         say()
     for line in dict.fromkeys(warnings):
@@ -281,10 +282,15 @@ def _bar_document(bar: "KeyPathBar") -> Document:
 def _estimate(promise: "BaselineView") -> str:
     if promise.estimate is None:
         return ""
+    return f"{'finished' if promise.finished else 'estimate'} {_finish_clock(promise)}"
+
+
+def _finish_clock(promise: "BaselineView") -> str:
+    """Return the real or estimated finish. `≥` marks the earliest possible one, if a duration is unknown."""
+    if promise.estimate is None:
+        return ""
     clock = promise.clock(promise.estimate)
-    if promise.finished:
-        return f"finished {clock}"
-    return f"estimate ≥{clock}" if promise.unknown else f"estimate {clock}"
+    return f"≥{clock}" if promise.unknown and not promise.finished else clock
 
 
 def _margin(promise: "BaselineView") -> str:
@@ -301,7 +307,7 @@ def _board_row(row: "BoardRow", day: date) -> list[Cell]:
         promise_badge(promise),
         promise.title if promise.day == day else f"{promise.title} {promise.day:%m-%d}",
         promise.clock(promise.committed),
-        _estimate(promise).partition(" ")[2],
+        _finish_clock(promise),
         _margin(promise),
         ("done", "dim") if promise.finished else chance_badge(promise),
         promise.clock(row.usual_finish) if row.usual_finish else "",
@@ -353,15 +359,11 @@ def _warnings(promise: "BaselineView") -> list[str]:
             f"{promise.title} first finished at {first_finish}, and that stands ({promise.restatement})."
         )
     if promise.blocked_by:
-        names = _first_names([each.id for each in promise.blocked_by])
+        names = first_names([each.id for each in promise.blocked_by])
         warnings.append(f"{promise.name} is held by {names}: its estimate is as if that were fixed now.")
     if promise.unknown:
         warnings.append(
-            f"The duration of {_first_names(promise.unknown)} is unknown, so {promise.name} may finish"
+            f"The duration of {first_names(promise.unknown)} is unknown, so {promise.name} may finish"
             " later than estimated. Let it run once, or set `expected` on the node."
         )
     return [*warnings, *promise.reasons]
-
-
-def _first_names(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

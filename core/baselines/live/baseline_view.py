@@ -7,8 +7,8 @@ from typing import NamedTuple
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
 from dawnline.core.baselines.forecast.odds import FinishRange
 from dawnline.core.baselines.forecast.promises import WHOLE_DAY
-from dawnline.core.common.durations import format_duration
-from dawnline.core.common.time_zones import local_time
+from dawnline.core.common.durations import format_whole_minutes
+from dawnline.core.common.time_zones import clock_on_day, local_time
 from dawnline.core.store.catalog import Catalog
 
 _WORRYING_CHANCE = 0.15
@@ -64,10 +64,7 @@ class BaselineView:
         """Return the chance of being late, such as "40%". It is empty once the promise has finished."""
         if self.chance_late is None or self.finished:
             return ""
-        # A forecast cannot rule out a failure or a rescue, so it never shows 0% or 100%.
-        if self.chance_late < 0.01:
-            return "<1%"
-        return ">99%" if self.chance_late > 0.99 else f"{self.chance_late:.0%}"
+        return _chance_text(self.chance_late)
 
     @property
     def is_uncertain(self) -> bool:
@@ -127,17 +124,14 @@ class BaselineView:
 
     def clock(self, instant: float) -> str:
         """Return the time of day, with an offset such as `+1d` if it is not on the promise's day."""
-        moment = local_time(instant, self.zone)
-        days = (moment.date() - self.day).days
-        return f"{moment:%H:%M}" + (f"{days:+}d" if days else "")
+        return clock_on_day(instant, self.day, self.zone)
 
     @property
     def margin_text(self) -> str:
         """Return the distance from the committed time, such as "24m to spare" or "10m late"."""
         if self.spare is None:
             return ""
-        seconds = abs(self.spare)
-        length = format_duration(seconds if seconds < 60 else seconds // 60 * 60)
+        length = format_whole_minutes(abs(self.spare))
         if self.spare < 0:
             return f"{length} late"
         return f"{length} early" if self.finished else f"{length} to spare"
@@ -186,7 +180,14 @@ def _reasons(forecast: BaselineForecast, catalog: Catalog) -> tuple[str, ...]:
     chance = forecast.chance_late or 0
     if forecast.status is BaselineStatus.ALERT and baseline.alert_above and chance > baseline.alert_above:
         reasons.append(
-            f"{baseline.name} has a {chance:.0%} chance of being late;"
-            f" `alert_above` is {baseline.alert_above:.0%}."
+            f"{baseline.name} has a {_chance_text(chance)} chance of being late;"
+            f" `alert_above` is {baseline.alert_above * 100:g}%."
         )
     return tuple(reasons)
+
+
+def _chance_text(chance: float) -> str:
+    """Format a chance. A forecast cannot rule out a failure or a rescue, so it never shows 0% or 100%."""
+    if chance < 0.01:
+        return "<1%"
+    return ">99%" if chance > 0.99 else f"{chance:.0%}"
