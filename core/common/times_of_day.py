@@ -5,6 +5,7 @@ import re
 from dawnline.core.common.errors import UsageError
 
 HOUR = 3600
+LAST_HOUR = 47  # A time may be as late as 47:59, which is on the next day.
 _DAY = 24 * HOUR
 _TIME = re.compile(r"([0-9]{0,2}):([0-9]{2})(?::([0-9]{2}))?")  # 06:00, 06:00:30 or :40
 _SPAN = re.compile(r"([0-9][0-9:]+)\s*[-–]\s*([0-9][0-9:]+)")  # 23:00-07:00
@@ -23,7 +24,7 @@ def parse_time(text: str) -> int:
     hours, minutes, seconds = (int(part or 0) for part in found.groups())
     if minutes > 59 or seconds > 59:
         raise UsageError(f"{text!r} is not a time; minutes and seconds go up to 59")
-    if hours > 47:
+    if hours > LAST_HOUR:
         raise UsageError(f"{text!r} is too late; the latest is 47:59, on the next day")
     return hours * HOUR + minutes * 60 + seconds
 

@@ -11,6 +11,7 @@ from dawnline.core.baselines.forecast.assessment import SEVERITY, BaselineForeca
 from dawnline.core.baselines.forecast.promises import wall_seconds
 from dawnline.core.baselines.live.replay import PastNight, Replay
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.common.times_of_day import LAST_HOUR
 from dawnline.core.model.definitions import Baseline
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import retention
@@ -20,8 +21,9 @@ from dawnline.core.workspace.state import ProjectState
 SHARES = (0.0, 0.25, 0.5, 0.75, 0.9)  # A night is forecast when these shares of it have passed.
 KEPT_PERCENT = 95
 _MOST_HOURLY_REPLAYS = 120
-_CALL_SECONDS = 60  # The time at which a miss was called is searched to this precision,
-_MOST_SEARCH_STEPS = 8  # but with no more forecasts than this.
+# The search for the start of a miss's alert ends at this precision, or after this many forecasts.
+_SEARCH_PRECISION_SECONDS = 60
+_MOST_SEARCH_STEPS = 8
 _RANGE_TOLERANCE_SECONDS = 1  # Runs that never vary give a range with no width.
 
 
@@ -49,7 +51,7 @@ class CalledMiss(NamedTuple):
 
     @property
     def warning(self) -> float:
-        """Return how long before the committed time the miss was called."""
+        """Return how long before the committed time the alert began."""
         return 0 if self.called is None else self.night.promise.committed - self.called
 
 
@@ -99,12 +101,12 @@ class Backtest:
 
     @property
     def suggested_committed(self) -> str | None:
-        """Return that time as `committed` is written, such as "06:10", "27:00" or ":40", if it can be."""
+        """Return that time as `committed` takes it, such as "06:10" or ":40". It is None if too late."""
         if self.suggested_seconds is None:
             return None
         hours, minutes = divmod(self.suggested_seconds // 60, 60)
         if self.baseline.committed is not None:
-            return f"{hours:02}:{minutes:02}"
+            return None if hours > LAST_HOUR else f"{hours:02}:{minutes:02}"
         return None if hours else f":{minutes:02}"
 
     def _finish_seconds(self, night: PastNight) -> float:
@@ -178,7 +180,7 @@ class _Scores:
                 forecasts[at] = forecast
                 self._score(share, forecast, night)
         if night.is_missed:
-            self.misses.append(CalledMiss(night, self._time_of_call(night, forecasts)))
+            self.misses.append(CalledMiss(night, self._start_of_alert(night, forecasts)))
         elif wrong := [at for at, forecast in forecasts.items() if _is_false_alarm(forecast, night)]:
             first = forecasts[wrong[0]]
             self.false_alarms.append(FalseAlarm(night, wrong[0], first.status, first.estimate))
@@ -202,7 +204,7 @@ class _Scores:
         if earliest - _RANGE_TOLERANCE_SECONDS <= night.finish <= latest + _RANGE_TOLERANCE_SECONDS:
             self._held[share] += 1
 
-    def _time_of_call(self, night: PastNight, forecasts: dict[float, BaselineForecast]) -> float | None:
+    def _start_of_alert(self, night: PastNight, forecasts: dict[float, BaselineForecast]) -> float | None:
         """Search between the last forecast that gave no alert and the next one, which did."""
         committed = night.promise.committed
         times = [at for at in forecasts if at < committed]
@@ -211,7 +213,7 @@ class _Scores:
             return min(times, default=None)
         called = min((at for at in times if at > calm), default=committed)
         for _ in range(_MOST_SEARCH_STEPS):
-            if called - calm <= _CALL_SECONDS:
+            if called - calm <= _SEARCH_PRECISION_SECONDS:
                 break
             middle = (calm + called) / 2
             forecast = self._replay.forecast(night, middle)

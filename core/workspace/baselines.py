@@ -11,12 +11,14 @@ from dawnline.core.baselines.live import last_forecast
 from dawnline.core.baselines.live.baseline_view import BaselineView, baseline_view_of
 from dawnline.core.baselines.live.forecast_process import ForecastProcess
 from dawnline.core.baselines.live.forecaster import Forecaster
+from dawnline.core.baselines.live.node_ancestors import nodes_in_scope
 from dawnline.core.baselines.live.past_days import PastDay, PastDays
 from dawnline.core.baselines.live.timings import Timing, read_timings
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose
 from dawnline.core.common.time_zones import day_of, local_time
 from dawnline.core.model.definitions import Baseline
+from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between
 from dawnline.core.store import instances, promise_records
@@ -32,6 +34,7 @@ __all__ = ["BaselineView", "Baselines", "Board", "BoardRow", "KeyPath", "KeyPath
 # The engine's last forecast is shown up to this age. It is long because an idle engine rarely forecasts.
 _LAST_BOARD_SECONDS = 7200
 _RECENT_FAILURE_SECONDS = 12 * 3600  # Yesterday's failure stays on today's board for this long.
+_FAILED_STATES = (State.FAILED, State.LOST)
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,8 +199,11 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None, pessimist
 
 
 def _other_failures(snapshot: Snapshot, assessment: Assessment, day: date) -> list[InstanceView]:
-    """Return the day's failures outside every scope, and the recent ones of the day before, newest first."""
-    failed = instances.matching(snapshot.connection, days=[day - DAY, day], states=[State.FAILED, State.LOST])
+    """Return the day's failures outside every scope, and the recent ones of nearby days, newest first."""
+    catalog = snapshot.catalog
+    failed = instances.matching(snapshot.connection, days=[day - DAY, day], states=_FAILED_STATES)
+    if day == day_of(snapshot.now, catalog.settings.timezone):
+        failed += _failures_of_next_day(snapshot, day + DAY)
     recent_since = snapshot.now - _RECENT_FAILURE_SECONDS
     others = [
         each
@@ -207,7 +213,18 @@ def _other_failures(snapshot: Snapshot, assessment: Assessment, day: date) -> li
         and not any(each.key in forecast.scope for forecast in assessment.promise_forecasts)
     ]
     others.sort(key=lambda each: -(each.finished or 0))
-    return [view_of(each, snapshot.catalog) for each in others]
+    return [view_of(each, catalog) for each in others]
+
+
+def _failures_of_next_day(snapshot: Snapshot, day: date) -> list[Instance]:
+    """Return the failures of nodes in a time zone where this day has begun, if no baseline needs the node."""
+    catalog = snapshot.catalog
+    failed = instances.matching(snapshot.connection, days=[day], states=_FAILED_STATES)
+    if not failed:
+        return []
+    baselines = [each for each in catalog.settings.baselines.values() if each.enabled]
+    needed = {name for baseline in baselines for name in nodes_in_scope(catalog, baseline)}
+    return [each for each in failed if catalog.entries[each.node_number].name not in needed]
 
 
 def _worst_first(rows: list[BoardRow]) -> list[BoardRow]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.common.durations import format_duration
-from dawnline.core.common.time_zones import local_time
+from dawnline.core.common.durations import format_whole_minutes
+from dawnline.core.common.time_zones import clock_on_day, local_time
 from dawnline.core.common.wording import count
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.json_output import Document, iso
@@ -167,8 +167,8 @@ def _print_misses(result: "Backtest") -> None:
         return [
             _night_name(night, result.zone),
             "never" if night.finish is None else _clock(night.finish, night, result.zone),
-            "" if miss.late_by is None else (_late_by(miss.late_by), "red"),
-            ("not called", "bold red") if miss.called is None else _clock(miss.called, night, result.zone),
+            "" if miss.late_by is None else (format_whole_minutes(miss.late_by), "red"),
+            ("no alert", "bold red") if miss.called is None else _clock(miss.called, night, result.zone),
             _length(miss.warning) if miss.called else "",
         ]
 
@@ -208,7 +208,9 @@ def _suggestion(result: "Backtest") -> str:
     nights = f"{_noun(result)}s"
     if result.suggested_seconds is None:
         return f"No time would have been kept on 95% of these {nights}, because too many never finished."
-    time = result.suggested_committed or f"{_length(result.suggested_seconds)} after the start of each hour"
+    period = "hour" if result.baseline.committed is None else "day"
+    after_start = f"{_length(result.suggested_seconds)} after the start of each {period}"
+    time = result.suggested_committed or after_start
     text = f"{time} would have been kept on 95% of these {nights}."
     if len(result.nights) < _ENOUGH_NIGHTS:
         text += f" With fewer than {_ENOUGH_NIGHTS} {nights}, that is only the latest finish."
@@ -216,6 +218,7 @@ def _suggestion(result: "Backtest") -> str:
 
 
 def _noun(result: "Backtest") -> str:
+    """Return what one promise of the baseline is called."""
     return "hour" if result.baseline.committed is None else "night"
 
 
@@ -226,15 +229,7 @@ def _night_name(night: "PastNight", zone: str) -> str:
 
 
 def _clock(instant: float | None, night: "PastNight", zone: str) -> str:
-    if instant is None:
-        return ""
-    moment = local_time(instant, zone)
-    return f"{moment:%H:%M}" if moment.date() == night.promise.day else f"{moment:%m-%d %H:%M}"
-
-
-def _late_by(seconds: int) -> str:
-    """Cut off the seconds, as the board does."""
-    return format_duration(seconds if seconds < 60 else seconds // 60 * 60)
+    return "" if instant is None else clock_on_day(instant, night.promise.day, zone)
 
 
 def _length(seconds: float) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from dawnline.core.model.definitions import Baseline
 from dawnline.core.store.catalog import Catalog
 
 
@@ -17,3 +18,8 @@ def ancestors_of(
         found |= new
         to_visit += filter(follow, new)
     return found
+
+
+def nodes_in_scope(catalog: Catalog, baseline: Baseline) -> set[str]:
+    """Return the baseline's nodes, and all that they wait for in the same cycle."""
+    return {*baseline.nodes, *ancestors_of(catalog, baseline.nodes)}

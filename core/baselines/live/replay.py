@@ -13,6 +13,7 @@ from dawnline.core.baselines.forecast.promise_scope import scope_of
 from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.baselines.live.forecaster import Forecaster
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
+from dawnline.core.baselines.live.node_ancestors import nodes_in_scope
 from dawnline.core.baselines.live.past_days import PastDays, PromiseOutcome
 from dawnline.core.baselines.live.past_runs import read_past_runs
 from dawnline.core.common.time_zones import day_of
@@ -51,21 +52,20 @@ class Replay(Forecaster):
         self._zone = snapshot.catalog.settings.timezone
         self._runs = read_past_runs(snapshot.connection, snapshot.catalog.entries, snapshot.now)
         # A forecast learns from this many runs of each node.
-        self._depths = {number: len(runs) for number, runs in self._runs.items()}
+        self._run_counts = {number: len(runs) for number, runs in self._runs.items()}
         self._night: PastNight | None = None
         self._durations_of_night = Durations(DurationModel({}, {}, 0))
 
     def last_day_with_runs(self) -> date | None:
         """Return the last day on which a node of the baseline, or an ancestor, has succeeded."""
         catalog = self._snapshot.catalog
-        names = set(self._baseline.nodes)
-        unvisited = list(names)
-        while unvisited:
-            parents = {edge.node for edge in catalog.nodes[catalog.numbers[unvisited.pop()]].after} - names
-            names |= parents
-            unvisited += parents
-        runs = filter(None, (self._runs.get(catalog.numbers[name]) for name in names))
-        return max((day_of(each[-1].scheduled, self._zone) for each in runs), default=None)
+        entries = [catalog.entries[catalog.numbers[name]] for name in nodes_in_scope(catalog, self._baseline)]
+        days = (
+            day_of(self._runs[entry.number][-1].scheduled, entry.timezone)
+            for entry in entries
+            if self._runs.get(entry.number)
+        )
+        return max(days, default=None)
 
     def nights_between(self, first_day: date, last_day: date) -> Iterator[PastNight]:
         """Yield the promises that were kept or missed. A day that was run by hand later has none."""
@@ -77,16 +77,15 @@ class Replay(Forecaster):
             reader.add_days([day], day)
             records = promise_records.on_days(snapshot.connection, [day])
             for outcome in of_day:
-                if night := self._night_of(
-                    outcome, reader.forecast_input, outcome.promise.identity in records
-                ):
+                is_recorded = outcome.promise.identity in records
+                if night := self._night_of(outcome, reader.forecast_input, is_recorded):
                     yield night
 
     def read_runs_from(self, start: float) -> None:
         """Read enough runs of each node to forecast any time from `start` on."""
         snapshot = self._snapshot
         numbers = list(self._runs)
-        limit = max(self._depths.values(), default=0) + int((snapshot.now - start) // 86400) + 2
+        limit = max(self._run_counts.values(), default=0) + int((snapshot.now - start) // 86400) + 2
         while numbers:
             self._runs.update(recent_runs(snapshot.connection, numbers, snapshot.now, limit))
             # A node that runs many times a day needs a higher limit.
@@ -94,7 +93,7 @@ class Replay(Forecaster):
                 number
                 for number in numbers
                 if len(self._runs[number]) > limit // 2
-                and len(self._known_runs(number, start)) < self._depths[number]
+                and len(self._known_runs(number, start)) < self._run_counts[number]
             ]
             limit *= 4
 
@@ -112,7 +111,7 @@ class Replay(Forecaster):
         return self._durations_of_night
 
     def _known_runs(self, number: int, at: float) -> list[TimedRun]:
-        return [run for run in self._runs[number] if run.finished <= at][-self._depths[number] :]
+        return [run for run in self._runs[number] if run.finished <= at][-self._run_counts[number] :]
 
     def _night_of(self, outcome: PromiseOutcome, state: ForecastInput, is_recorded: bool) -> PastNight | None:
         promise = outcome.promise

@@ -54,6 +54,12 @@ def test_a_node_that_is_sometimes_slow_gives_that_chance(night):
     assert view(made) == found
 
 
+def test_an_alert_gives_the_same_chance_as_the_board_and_the_limit_as_it_was_written(night):
+    made = with_history(night, REPORT, baseline("alert_above: 2.5%"), report=past_runs(SOMETIMES_SLOW))
+    found = view(made)
+    assert found.reasons == (f"m has a {found.chance_text} chance of being late; `alert_above` is 2.5%.",)
+
+
 def test_alert_above_alerts_on_the_chance_and_recovers(night):
     settings = baseline("alert_above: 30%, notify: [ops]") + "\nchannels: {ops: '${env:OPS_URL}'}"
     made = with_history(night, REPORT, settings, report=past_runs(SOMETIMES_SLOW))
@@ -185,3 +191,15 @@ def test_made_up_nights_end_near_the_estimate_and_mostly_in_the_range(tmp_path, 
         held.append(p10 <= made.finish <= p90)
     assert median(errors) < 0.07
     assert 0.6 <= fmean(held) < 1
+
+
+def test_the_board_lists_a_failure_in_a_zone_where_the_next_day_has_begun(night):
+    nodes = """
+        report: {shell: x, schedule: daily 02:00, timezone: Asia/Tokyo}
+        extra: {shell: x, schedule: daily 02:00, timezone: Asia/Tokyo}
+        """
+    made = night(nodes, baseline())
+    made.go_to("17:00")
+    made.finish(f"report@{DAY + timedelta(1)}", f"extra@{DAY + timedelta(1)}", code=1)
+    failures = made.workspace.baselines.board().other_failures
+    assert [each.id for each in failures] == [f"extra@{DAY + timedelta(1)}T02:00"]

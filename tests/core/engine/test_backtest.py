@@ -126,3 +126,23 @@ def test_an_imported_night_is_judged_by_its_first_finish(night):
     n.ask(ImportHistory({"load": [PastRun(start, start + 600, "succeeded", start)], "report": reports}))
     result = run_backtest(n.workspace.state, "morning", 60)
     assert (result.missed, result.suggested_committed) == (0, "02:20")
+
+
+@pytest.mark.parametrize(
+    ("zone", "time", "offset"), [("Asia/Tokyo", "02:00", "+09:00"), ("America/Lima", "22:00", "-05:00")]
+)
+def test_the_days_end_with_the_last_day_in_the_zone_of_the_node(night, zone, time, offset):
+    n = night(
+        f"report: {{shell: x, schedule: daily {time}, timezone: {zone}}}",
+        "baselines: {morning: {nodes: [report], committed: '30:00'}}",
+    )
+    starts = [int(at(f"2026-03-0{day}T{time}{offset}")) for day in (1, 2, 3)]
+    n.ask(ImportHistory({"report": [PastRun(each, each + 600, "succeeded", each) for each in starts]}))
+    result = run_backtest(n.workspace.state, "morning", 2)
+    assert [each.promise.day.day for each in result.nights] == [2, 3]
+
+
+def test_a_time_that_the_project_file_would_refuse_is_not_suggested(night):
+    state = with_history(night, [(30, 50 * 60)], DAY - timedelta(5)).workspace.state
+    result = run_backtest(state, "morning", 60)
+    assert (result.suggested_seconds, result.suggested_committed) == (52.5 * 3600, None)
