@@ -14,7 +14,7 @@ from dawnline.core.workspace.workspace import Workspace
 
 __all__ = ["Direction", "Edge", "Neighbourhood", "read_neighbourhood", "read_node_graph"]
 
-_FIRST_OF_LEVEL = 40
+_MOST_WITH_EDGES = 40  # Edges are read for this many instances of each level.
 
 
 class Direction(IntEnum):
@@ -83,7 +83,7 @@ def read_neighbourhood(
                 by_name = sorted(keys, key=lambda key: found.ids[key].rpartition("@"))
                 level = sorted(by_name, key=lambda key: order(key, found.instances.get(key)))
                 found.levels[direction * distance] = level
-                _add_edges(found, snapshot, {*level[:_FIRST_OF_LEVEL], *keys.intersection(wanted)})
+                _add_edges(found, snapshot, {*level[:_MOST_WITH_EDGES], *keys.intersection(wanted)})
     return found
 
 

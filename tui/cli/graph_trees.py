@@ -43,8 +43,8 @@ class _TreePrinter:
     def __init__(self, graph: Subgraph, *, upwards: bool) -> None:
         self._upwards = upwards
         self._baselines = graph.baselines_by_node
-        self._branches = self._by_near_end(graph.edges)
-        self._other_cycles = self._by_near_end(graph.previous_edges)
+        self._branches = self._neighbours_by_node(graph.edges)
+        self._other_cycles = self._neighbours_by_node(graph.previous_edges)
         self._printed: set[str] = set()
         self._postponed: deque[str] = deque()
 
@@ -64,7 +64,8 @@ class _TreePrinter:
         self._print_branches(nodes, [], "", level=1)
         self._print_postponed()
 
-    def _by_near_end(self, edges: Iterable[NodeEdge]) -> Mapping[str, list[str]]:
+    def _neighbours_by_node(self, edges: Iterable[NodeEdge]) -> Mapping[str, list[str]]:
+        """Return each node's parents if the tree goes upwards, and otherwise its children."""
         found = defaultdict(list)
         for parent, child in edges:
             if self._upwards:

@@ -16,7 +16,7 @@ from dawnline.core.common.time_zones import local_time
 
 _SMALLEST_EFFECT = log(1.15)
 _STANDARD_ERRORS = 3.2  # An effect must be this many standard errors from zero.
-_RUNS_COMPARED = (8, 3)  # An effect comes from the last 8 like days, or from the last 3 if it is new.
+_RUNS_COMPARED = (8, 3)  # An effect comes from the last 8 Mondays, for example, or the last 3 if it is new.
 _FEWEST_RUNS = 8
 _FEWEST_DAYS_IN_WEEK = 4
 _MONTH_END_DAYS = 3
@@ -183,7 +183,7 @@ def _size(effects: Mapping[int, MeasuredEffect], group: int) -> float:
 
 
 def _noise_within(groups: Sequence[int], logs: Sequence[float]) -> float | None:
-    """Return the standard deviation among like runs, or None if no group has two runs."""
+    """Return the standard deviation among runs of the same group, or None if no group has two."""
     steps = [
         abs(later - earlier) for runs in _grouped(groups, logs).values() for earlier, later in pairwise(runs)
     ]

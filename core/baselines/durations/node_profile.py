@@ -23,7 +23,7 @@ class NodeProfile:
     zone: str
     usual: float  # seconds, on a day with no calendar effect
     recent: Sequence[TimedRun]
-    comparable: Sequence[float]  # how long each recent run would take at today's level, on such a day
+    comparable: Sequence[float]  # each recent run's seconds, without calendar effects and at today's level
     effects: CalendarEffects | None
     change: LevelStep | SteadyGrowth | None
 
@@ -79,7 +79,8 @@ def profile_of(runs: Sequence[TimedRun], zone: str) -> NodeProfile:
         at_level = seconds[change.first :]
         seconds = [each * exp(change.size) for each in seconds[: change.first]] + at_level
     elif change:
-        seconds = [each * exp(change.per_run * (len(logs) - age)) for age, each in enumerate(seconds)]
+        # Each run gets the growth that there will have been by the next run.
+        seconds = [each * exp(change.per_run * (len(logs) - index)) for index, each in enumerate(seconds)]
         at_level = seconds
     return NodeProfile(
         zone, median(at_level[-HISTORY_LENGTH:]), runs[-_RECENT_RUNS:], seconds, effects, change

@@ -57,7 +57,8 @@ class NightSlowdowns:
                 by_group[observation.connections].append(observation)
         night = _night_prior(tuple(past_nights))
         unusual = _distribution(_UNUSUAL_CENTER, _UNUSUAL_SCALE)
-        # For each group: how well its runs fit if it follows the night, and if it has a slowdown of its own.
+        # A group either follows the night, or has a slowdown of its own. `follows` and `own` say how well
+        # each slowdown on the grid explains the group's runs in those two cases.
         fits = {}
         for group, runs in by_group.items():
             follows = _likelihood(runs)
@@ -85,10 +86,11 @@ class NightSlowdowns:
 def _night_prior(past_nights: tuple[float, ...]) -> list[float]:
     """Return the probability of each slowdown before any task has run."""
     centers = [0, *past_nights]
-    blur = max(0.5 * median(map(abs, centers)), _GRID_STEP / 50)
+    # Tonight will not be exactly like a past night, so each of them is widened into a distribution.
+    width = max(0.5 * median(map(abs, centers)), _GRID_STEP / 50)
     like_past = [
         sum(each) / len(centers)
-        for each in zip(*(_distribution(center, blur) for center in centers), strict=True)
+        for each in zip(*(_distribution(center, width) for center in centers), strict=True)
     ]
     unusual = _distribution(_UNUSUAL_CENTER, _UNUSUAL_SCALE)
     return [

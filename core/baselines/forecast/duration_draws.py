@@ -20,6 +20,9 @@ _FARTHEST_SCALES = 4.5  # No draw is more than this many scales from the usual d
 _UNMEASURED_SCALE = 0.1  # for a node whose noise cannot be measured yet
 _DRIFT_SHARE = 0.2  # The rest of a night can differ from its start by this share of a typical node's noise.
 _OVERDUE_SCALE = 0.7  # for the time that an overdue instance still needs
+# These are added to an instance's key, so that its outliers and its retries fall in unrelated nights.
+_OUTLIER_KEY_OFFSET = 1 << 23
+_RETRY_KEY_OFFSET = 1 << 22
 
 
 class DurationDraws:
@@ -42,11 +45,12 @@ class DurationDraws:
         if noise is None:
             # These are not shuffled. So a guess at the noise widens the range, but does not move its middle.
             factors = _spread(_UNMEASURED_SCALE, self._count)
-            return [usual * a * b for a, b in zip(night, factors, strict=True)]
+            return [usual * slowdown * factor for slowdown, factor in zip(night, factors, strict=True)]
         factors = _spread(round(noise.scale, 3), self._count)
         order = _order(instance.key, self._count)
         seconds = [usual * factor * factors[place] for factor, place in zip(night, order, strict=True)]
-        for draw, deviation in self._occasions(noise.outliers, noise.runs, instance.key + (1 << 23)):
+        outliers = self._draws_for(noise.outliers, noise.runs, instance.key + _OUTLIER_KEY_OFFSET)
+        for draw, deviation in outliers:
             seconds[draw] = usual * night[draw] * exp(deviation)
         return seconds
 
@@ -65,7 +69,7 @@ class DurationDraws:
             for run in profile.recent
             if instance.retries_used < run.failures <= node.retries and run.failed_seconds >= elapsed
         ]
-        for draw, lost in self._occasions(lost_times, len(profile.recent), instance.key + (1 << 22)):
+        for draw, lost in self._draws_for(lost_times, len(profile.recent), instance.key + _RETRY_KEY_OFFSET):
             seconds[draw] += lost
         return seconds
 
@@ -98,11 +102,11 @@ class DurationDraws:
             )
         return self._factors_by_slowdown[slowdown]
 
-    def _occasions(self, happenings: Sequence[float], runs: int, key: int) -> Iterator[tuple[int, float]]:
-        """Yield draws paired with happenings, so that each happens as often as it did in the node's runs."""
-        if happenings:
-            chosen = _order(key, self._count)[: round(self._count * len(happenings) / runs)]
-            yield from zip(chosen, cycle(happenings))
+    def _draws_for(self, events: Sequence[float], runs: int, key: int) -> Iterator[tuple[int, float]]:
+        """Choose draws for rare events, such as retries. Each happens as often as it did in `runs` runs."""
+        if events:
+            chosen = _order(key, self._count)[: round(self._count * len(events) / runs)]
+            yield from zip(chosen, cycle(events))
 
 
 def _shares(count: int) -> list[float]:
@@ -117,11 +121,11 @@ def _spread(scale: float, count: int) -> list[float]:
     The slow side grows by equal steps, not by equal factors. A run that finds little work may take a tenth of
     the usual time, and that is no reason to expect runs that take ten times as long.
     """
-    return [exp(scale * each) if each < 0 else 1 + scale * each for each in _standard_deviations(count)]
+    return [exp(scale * each) if each < 0 else 1 + scale * each for each in _logistic_quantiles(count)]
 
 
 @cache
-def _standard_deviations(count: int) -> list[float]:
+def _logistic_quantiles(count: int) -> list[float]:
     deviations = (log(share / (1 - share)) for share in _shares(count))
     return [max(-_FARTHEST_SCALES, min(_FARTHEST_SCALES, each)) for each in deviations]
 

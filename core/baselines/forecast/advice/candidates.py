@@ -20,7 +20,7 @@ from dawnline.core.scheduling.operations import InstanceAction, action_for, rest
 Variants = list[AdvisedAction]
 
 _MOST_SEPARATE_REPAIRS = 2  # More failures than this become one advice, and so one operation.
-_DATA_DIFFERS = 1  # the exit code of a comparison that has found differences
+_DATA_DIFFERS_EXIT_CODE = 1  # of a comparison that has found differences
 _HUNG_OVERRUN = 3  # A short task has hung after this many more durations, even before it counts as slow.
 _MOST_RESTARTS = 3
 _MOST_POOLS = 2
@@ -82,7 +82,8 @@ class Candidates:
             return False
         is_comparison = task_kind(self._node(instance).kind).leaves_report
         # An instance that is rewound to an earlier time has no exit code.
-        if is_comparison and instance.state is State.FAILED and instance.exit_code in (_DATA_DIFFERS, None):
+        may_differ = instance.state is State.FAILED and instance.exit_code in (_DATA_DIFFERS_EXIT_CODE, None)
+        if is_comparison and may_differ:
             parents = map(self._input.instance_or_missing, self._input.all_parents(instance.key))
             return any((parent.finished or inf) > (instance.finished or 0) for parent in parents)
         return True
@@ -157,12 +158,13 @@ class Candidates:
         possible = dict.fromkeys(
             key
             for key in self._forecast.scope
-            if self._may_start_early(key, on_day) and (is_in_trouble or self._has_working_parent(key))
+            if self._may_start_early(key, on_day) and (is_in_trouble or self._has_parent_with_data(key))
         )
         on_path = [key for key in self._forecast.key_path if key in possible]
         waiting = [key for key in on_path if self._predicted[key].due > self._parents_done(key)]
         if not waiting:
             return []
+        # Each variant starts the last one that waits: alone, with the key path, or with the whole scope.
         choices: list[list[int]] = [[], on_path, list(possible)]
         variants = [tuple(dict.fromkeys([waiting[-1], *others])) for others in choices]
         return [
@@ -185,8 +187,8 @@ class Candidates:
             and all(parent in self._input.instances for parent in self._input.all_parents(key))
         )
 
-    def _has_working_parent(self, key: int) -> bool:
-        """Return whether a parent gives the instance its data. If not, only its time protects it."""
+    def _has_parent_with_data(self, key: int) -> bool:
+        """Return whether a parent gives the instance its data. If not, an early start may find no data."""
         parents = map(self._input.instance_or_missing, self._input.parents.get(key, ()))
         return any(self._node(parent).task or self._input.parents.get(parent.key) for parent in parents)
 

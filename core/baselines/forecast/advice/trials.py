@@ -19,9 +19,10 @@ _MOST_SPEEDUPS = 4
 _LARGE_DAY = 1_500  # With more simulated instances than this, fewer actions get the full forecast.
 _MOST_SPEEDUPS_ON_LARGE_DAY = 2
 _GOOD_SHARE = 0.9  # A smaller change is preferred if it saves this share of what the largest one saves.
+# An action must save this many seconds or, in a short night, this share of the time that is left.
 _NOTABLE_SECONDS = 60
-_NOTABLE_SHARE = 0.1  # of the time that is left. This lets a short night get advice that saves seconds.
-_LEAST_NEGLECT_SECONDS = 3600
+_NOTABLE_SHARE = 0.1
+_LEAST_REPAIR_DELAY_SECONDS = 3600
 
 
 class Advice(NamedTuple):
@@ -61,9 +62,9 @@ class _Trials:
 
     def repair(self, action: AdvisedAction) -> Advice:
         """Compare a repair now with one at the committed time, or in an hour if that is later."""
-        later = max(self._promise.committed, self._input.now + _LEAST_NEGLECT_SECONDS)
-        neglected = self._full_forecast(action.applied_to(self._input, later))
-        return Advice(action, max(0, neglected.finish_range.p50 - self._estimate), self._odds, later)
+        later = max(self._promise.committed, self._input.now + _LEAST_REPAIR_DELAY_SECONDS)
+        delayed = self._full_forecast(action.applied_to(self._input, later))
+        return Advice(action, max(0, delayed.finish_range.p50 - self._estimate), self._odds, later)
 
     def best_of(self, speedups: list[Variants]) -> list[Advice]:
         rough = [(self._rough_saving(variants[-1]), variants) for variants in speedups]
