@@ -79,8 +79,9 @@ class WhyLatePage(DayPage[Any]):
 
     @property
     def is_waiting(self) -> bool:
-        is_partial = self._explanation is not None and self._explanation.is_partial
-        return is_partial or self.reader.is_pending or self._record_reader.is_pending
+        if self._explanation and (self._explanation.is_partial or self._has_new_causes):
+            return True
+        return self.reader.is_pending or self._record_reader.is_pending
 
     def accepts_key_early(self, key: str) -> bool:
         """Let the user switch tabs without waiting for a slow forecast."""
