@@ -384,7 +384,11 @@ _preview.add(
     "space", "leave_out", "leave out", "Exclude or include the selected row", lambda page: page.do_leave_out()
 )
 _preview.add(
-    "L", "through", "through", "Rerun later cycles too, until a date", lambda page: page.do_rerun_through()
+    "L",
+    "through",
+    "later cycles",
+    "Rerun later cycles too, until a date",
+    lambda page: page.do_rerun_through(),
 )
 _preview.add(
     "o",

@@ -99,3 +99,15 @@ def test_a_comparison_that_found_differences_is_rerun_only_after_its_data_has_ch
     project.go_to(project.clock.at + 60)
     project.finish("copy")
     assert advised() == ["Rerun check_copy"]
+
+
+@pytest.mark.slow
+async def test_the_board_says_how_to_fix_a_bad_copy_that_has_no_advice(night):
+    project = copying(night)
+    async with desk_at(project) as desk:
+        await desk.until("To fix     Press u to list what wrote its data, and then R to rerun that.")
+        await desk.press("A")
+        await desk.until("There is no advice, but morning is blocked")
+        await desk.press("u", "R", "y", "escape")
+        assert project.states("copy", "check_copy") == ["running", "waiting"]
+        assert "To fix" not in desk.text

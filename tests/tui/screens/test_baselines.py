@@ -1,5 +1,6 @@
 import re
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -181,3 +182,19 @@ async def test_a_failure_outside_every_baseline_is_on_the_board(night):
         assert project.states("extra0") == ["running"]
         await desk.press("G")
         assert "suppliers is safe" in desk.text
+
+
+@pytest.mark.slow
+async def test_the_board_shows_one_range_although_its_chart_is_forecast_separately(night, monkeypatch):
+    key_path = Baselines.key_path
+
+    def with_a_later_end(*arguments, **options):
+        path = key_path(*arguments, **options)
+        times = path.baseline_view.finish_range
+        view = replace(path.baseline_view, finish_range=times._replace(p90=times.p90 + 3600))
+        return replace(path, baseline_view=view)
+
+    monkeypatch.setattr(Baselines, "key_path", with_a_later_end)
+    async with desk_at(uncertain(night)) as desk:
+        in_facts, in_chart = re.findall(r"\d\d:\d\d–\d\d:\d\d", desk.text)
+        assert in_facts == in_chart

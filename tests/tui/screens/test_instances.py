@@ -105,3 +105,13 @@ async def test_it_says_when_the_files_differ_from_what_is_live(night, pinned):
     (project.root / "dawnline.yaml").write_text("project: another\n")
     async with desk_at(project) as desk:
         assert "files differ: D deploy" in desk.lines[2]
+
+
+@pytest.mark.slow
+async def test_short_names_leave_room_for_the_note(night, pinned):
+    project = night("extract: {shell: x, schedule: daily 01:00}")
+    project.go_to("01:00")
+    project.finish("extract", code=1)
+    async with desk_at(project) as desk:
+        heading = next(line for line in desk.lines if "NOTE" in line)
+        assert heading.index("NOTE") <= 50

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from dawnline.tui.console.content.chart_rows import ChartQuery, read_chart, remarks
 from tests.tui.desk import desk_at
 from tests.tui.pictures import picture
 from tests.tui.promises import promising
@@ -150,3 +151,23 @@ async def test_the_manuals_picture_stands_alone(night):
         drawn = picture(desk.console.screen._compositor.render_strips(), "a <title>")
     assert "▲alertdue06:00" in "".join("".join(ElementTree.fromstring(drawn).itertext()).split())
     assert drawn.count("://") == 1
+
+
+@pytest.mark.slow
+async def test_a_failure_that_was_rerun_is_shown_as_lost_time(night):
+    project = promising(night, "blocked")
+    async with desk_at(project) as desk:
+        await desk.press("4")
+        assert "Delays     failed after 5m · waited 55m for a person" in desk.text
+        await desk.press("r", "y", "tab", *"/payments", "enter")
+        assert "Delays     lost 5m to 1 failed attempt · waited 55m for a person" in desk.text
+        assert "failed after" not in desk.text
+
+
+def test_the_usual_duration_is_rounded_as_in_the_forecast(night):
+    project = promising(night, "safe")
+    chart = read_chart(project.workspace, ChartQuery("morning"))
+    row = next(each for each in chart.rows if each.view.node == "clean")
+    timing = row.bar.timing._replace(usual=28.8 * 60, adjustments="usually 29m; was 18m before 03-01")
+    row = row._replace(bar=row.bar._replace(timing=timing))
+    assert remarks(row, project.clock.now())[0].plain == "10m so far, usually 29m"

@@ -10,7 +10,7 @@ async def test_a_failure_is_fixed_with_l_r_y(shop):
         await desk.press("l", "r", "y")
         assert shop.states("fetch_payments") == ["running"]
         assert "attempt 2 of 2" in desk.text
-        assert "✓ To run again: fetch_payments@2026-03-10T01:30" in desk.text
+        assert "✓ Will run again: fetch_payments@2026-03-10T01:30" in desk.text
 
 
 @pytest.mark.slow
@@ -125,6 +125,7 @@ async def test_only_with_through_does_a_rerun_reach_later_cycles(night, pinned):
     async with desk_at(project) as desk:
         await desk.press(*"/tally@2026-03-10T01", "enter", "R")
         assert "It will run again." in desk.text
+        assert "L later cycles" in desk.text
         await desk.press("L", *"soon", "enter")
         assert "'soon' is not a date" in desk.text
         await desk.press("ctrl+u", *"today", "enter", "y")

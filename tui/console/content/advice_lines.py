@@ -7,6 +7,8 @@ from rich.text import Text
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.workspace.advice import AdviceView
 from dawnline.core.workspace.baselines import BaselineView
+from dawnline.core.workspace.views import InstanceView
+from dawnline.tui.console.content.instance_cells import found_differences
 from dawnline.tui.console.widgets.sheet import Fact
 from dawnline.tui.formatting.advice_text import gain_text
 
@@ -36,6 +38,15 @@ def advice_list(
             remarks = filter(None, (advice.file_change, advice.caution))
             pairs += [("", Text(one_line(text), "dim")) for text in remarks]
     return pairs
+
+
+def bad_copy_fact(selected: InstanceView | None, all_advice: Sequence[AdviceView]) -> Fact:
+    """Say how to fix a comparison that found differences. It gets no advice until its data has changed."""
+    if selected is None or not found_differences(selected):
+        return "", None
+    if any(each.key == selected.key for advice in all_advice for each in advice.instances):
+        return "", None
+    return "To fix", "Press u to list what wrote its data, and then R to rerun that."
 
 
 def _line(advice: AdviceView, promise: BaselineView, *, is_chosen: bool) -> Text:

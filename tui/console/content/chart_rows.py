@@ -12,6 +12,7 @@ from dawnline.core.baselines.forecast.events import EventKind
 from dawnline.core.baselines.forecast.spans import SpanKind
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
+from dawnline.core.common.wording import count
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.workspace.baselines import BaselineView, KeyPath, KeyPathBar
 from dawnline.core.workspace.events import EventView
@@ -142,6 +143,18 @@ def remarks(row: ChartRow, now: float) -> list[Text]:
     return texts
 
 
+def delays(row: ChartRow, now: float) -> dict[SpanKind, str]:
+    """Describe the time that a row has lost. The wait for its scheduled time is not a delay."""
+    timing = row.bar.timing
+    texts = lost_time(timing.spans, now)
+    texts.pop(SpanKind.CLOCK, None)
+    if SpanKind.FAILED in texts and row.view.state not in UNSUCCESSFUL:
+        # Beside an instance that runs again, "failed after 1h" would read as its current state.
+        attempts = count(sum(span.kind is SpanKind.FAILED for span in timing.spans), "failed attempt")
+        texts[SpanKind.FAILED] = f"lost {short_duration(timing.seconds(SpanKind.FAILED))} to {attempts}"
+    return texts
+
+
 def notes(row: ChartRow, now: float) -> list[Text]:
     """Return what to write beside a row's bar, the most important first.
 
@@ -149,8 +162,7 @@ def notes(row: ChartRow, now: float) -> list[Text]:
     """
     timing = row.bar.timing
     all_remarks = remarks(row, now)
-    loss_texts = lost_time(timing.spans, now)
-    loss_texts.pop(SpanKind.CLOCK, None)
+    loss_texts = delays(row, now)
     kinds = sorted(loss_texts, key=timing.seconds, reverse=True)
     losses = [Text(loss_texts[kind], "magenta") for kind in kinds]
     important = [each for each in all_remarks if each.style != "dim"]
@@ -178,7 +190,9 @@ def _blocking_reason(row: ChartRow) -> Text:
 def _duration_remarks(row: ChartRow, seconds: float) -> list[Text]:
     usual = row.bar.timing.usual
     running = row.view.state in ACTIVE
-    usually = f", {_usual_word(row)} {short_duration(usual)}" if usual else ""
+    # The forecast's own text, such as "usually 29m; was 18m", is rounded. The two must agree.
+    format_usual = rounded_duration if row.bar.timing.adjustments else short_duration
+    usually = f", {_usual_word(row)} {format_usual(usual)}" if usual else ""
     if row.is_slow:
         return [Text(f"slow: {short_duration(seconds)}{usually}", "bold yellow")]
     is_overrun = overran(row, seconds)

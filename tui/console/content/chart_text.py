@@ -19,11 +19,11 @@ from dawnline.tui.console.content.baseline_cells import (
     restatement,
     status_text,
 )
-from dawnline.tui.console.content.chart_rows import Chart, ChartRow, remarks
+from dawnline.tui.console.content.chart_rows import Chart, ChartRow, delays, remarks
 from dawnline.tui.console.widgets.bar import Sides, first_fitting
 from dawnline.tui.console.widgets.lines import shorten_name
 from dawnline.tui.console.widgets.sheet import facts
-from dawnline.tui.formatting.span_text import lost_time, short_duration
+from dawnline.tui.formatting.span_text import short_duration
 from dawnline.tui.formatting.states import badge
 
 
@@ -132,7 +132,7 @@ def row_facts(row: ChartRow, chart: Chart) -> RenderableType:
         limits.append(Text(f"{short_duration(slack)} to spare", "green"))
     else:
         limits.append(Text(f"{short_duration(-slack)} behind", "yellow"))
-    losses = [Text(text) for text in lost_time(timing.spans, chart.key_path.at).values()]
+    losses = [Text(text) for text in delays(row, chart.key_path.at).values()]
     return facts(
         [
             ("State", DOT.join(filter(None, state))),

@@ -75,7 +75,7 @@ class _EarlyStartDialog(Confirmation[list[InstanceView]]):
 
     def apply(self, workspace: Workspace, preview: list[InstanceView], message: str | None) -> str:
         start_early(workspace.state, self._request, self._keys, message)
-        return f"To start early: {preview[0].id if len(preview) == 1 else count(len(preview))}"
+        return f"Will start early: {preview[0].id if len(preview) == 1 else count(len(preview))}"
 
     def applied(self) -> None:
         self._origin.operation_applied()

@@ -15,6 +15,7 @@ from dawnline.core.workspace.baselines import BaselineView
 from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.actions import KeyScope, Tab
 from dawnline.tui.console.background import BackgroundReader
+from dawnline.tui.console.content.advice_lines import bad_copy_fact
 from dawnline.tui.console.content.baseline_board import (
     AnyLine,
     BaselineDay,
@@ -65,7 +66,7 @@ class BaselinesPage(ForecastPage[AnyLine]):
         self._summary = StatusBar(self._summary_sides)
         self._headline = Divider()
         self._facts = Sheet(classes="snug")
-        self._gantt = Gantt(interactive=False, on_select=self._follow_instance)
+        self._gantt = Gantt(interactive=False, on_select=self._show_instance)
         self._pane = InstancePane(self)
         self._lower = Horizontal(Vertical(self._facts, self._gantt), self._pane)
         self._lower.display = self._headline.display = False
@@ -312,6 +313,11 @@ class BaselinesPage(ForecastPage[AnyLine]):
             )
         elif line:
             self._gantt.show_message(Text())
+        if chart := self._gantt.chart:
+            self._draw(chart)
+        self._show_instance()
+
+    def _show_instance(self) -> None:
         self._show_facts()
         self._follow_instance()
 
@@ -327,12 +333,19 @@ class BaselinesPage(ForecastPage[AnyLine]):
         # Blockers that are off the key path come first, then the key path, and then the rest.
         rows.sort(key=lambda row: (not row.bar.blocking or row.bar.on_path, not row.bar.on_path))
         had_rows = bool(self._gantt.rows)
-        self._gantt.draw(chart._replace(rows=rows), Text())
+        self._draw(chart._replace(rows=rows))
         if not rows:
             self._move_selection(into_chart=False)
         if not (self._is_in_chart and had_rows):
             self._gantt.go_to_key_instance()
         self._show_facts()
+
+    def _draw(self, chart: Chart) -> None:
+        """Draw the chart with the list's range. The chart is forecast later, so its own may differ."""
+        if promise := self.baseline_view:
+            shown = replace(chart.key_path.baseline_view, finish_range=promise.finish_range)
+            chart = chart._replace(key_path=replace(chart.key_path, baseline_view=shown))
+        self._gantt.draw(chart, Text())
 
     def _show_chart_failure(self, error: DawnlineError) -> None:
         self._move_selection(into_chart=False)
@@ -352,7 +365,7 @@ class BaselinesPage(ForecastPage[AnyLine]):
             content = baseline_facts(
                 line,
                 self._gantt.chart,
-                self.advice_facts(in_full=is_tall),
+                [bad_copy_fact(self.instance, self.advice.all), *self.advice_facts(in_full=is_tall)],
                 simulated=self.console.demo,
                 with_history=is_tall or not self.advice.all,  # On a short page, the advice takes its line.
             )

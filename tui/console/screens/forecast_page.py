@@ -44,6 +44,9 @@ class ForecastPage(DayPage[Row]):
         raise NotImplementedError
 
     def why_no_advice(self) -> str:
+        promise = self.baseline_view
+        if promise and promise.blocked_by:
+            return f"There is no advice, but {promise.title} is blocked until a person acts."
         return "No action that Dawnline can try would save time."
 
     @property

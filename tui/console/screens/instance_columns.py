@@ -16,6 +16,7 @@ from dawnline.tui.console.widgets.virtual_list import Column
 from dawnline.tui.formatting.states import badge
 
 _NAME_WIDTH = 22  # A longer name gets more cells only if there is room.
+_NOTE_WIDTH = 15
 _INSIDE_FOLD = "│ "
 
 
@@ -58,6 +59,7 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
     name_width = max(5, min(listing.name_width, _NAME_WIDTH))
     name_growth = max(1, listing.name_width - name_width)
     workflow_width = max(8, min(listing.workflow_width, 16))
+    note_width = _NOTE_WIDTH + _NAME_WIDTH - name_width  # The note gets the room that short names leave.
     return [
         Column(heading("STATE", Order.STATE), state, state_width),
         Column(heading("NODE", Order.NAME), lambda row: row.node, name_width, grow=name_growth, is_name=True),
@@ -67,7 +69,7 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
         Column("BEGAN", _unless_folded(began), 6, drop=2),
         Column(heading("TOOK", Order.DURATION), took, 6, right=True),
         Column("TRY", tries, 3, drop=1, right=True),
-        Column("NOTE", note, 15, grow=200),
+        Column("NOTE", note, note_width, grow=200),
     ]
 
 

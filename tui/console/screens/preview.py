@@ -19,9 +19,9 @@ from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 from dawnline.tui.formatting.states import badge
 
 _WORDS = {  # the dialog's title, and the message after the operation is applied
-    OperationType.RERUN: ("Rerun", "To run again"),
+    OperationType.RERUN: ("Rerun", "Will run again"),
     OperationType.KILL: ("Kill", "Told to stop"),
-    OperationType.MARK_SUCCESS: ("Mark success", "To count as succeeded"),
+    OperationType.MARK_SUCCESS: ("Mark success", "Will count as succeeded"),
     OperationType.FREEZE: ("Freeze", "Frozen"),
     OperationType.UNFREEZE: ("Unfreeze", "Unfrozen"),
     OperationType.UNLINK: ("Unlink", "Unlinked"),
@@ -63,7 +63,7 @@ class PreviewDialog(Confirmation[OperationPreview]):
         self._steps.styles.height = len(steps)
         self._steps.show(steps)
         if through := preview.operation.through:
-            lines.append(Text(f"Previous-cycle edges are followed through {through}."))
+            lines.append(Text(f"Later cycles that depend on these are included, up to {through}."))
         lines += self.values_summary(preview.changed_values, fresh_params=preview.operation.fresh_params)
         if preview.operation.verb is OperationType.RERUN:
             lines += self.no_engine_warning()
@@ -116,8 +116,8 @@ class PreviewDialog(Confirmation[OperationPreview]):
 
     def _ask_through(self, text: str) -> None:
         today = self.console.poller.overview.today
-        hint = f"the last day to follow previous-cycle edges to: {today}, or today"
-        self.ask_for("Through:", hint, text, self._set_through)
+        hint = f"the last day to include, such as {today} or today"
+        self.ask_for("Later cycles until:", hint, text, self._set_through)
 
     def _set_through(self, text: str) -> None:
         try:
