@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from math import hypot, log, sqrt
+from math import comb, hypot, log, sqrt
 from statistics import median
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from dawnline.core.common.time_zones import local_time
 _SMALLEST_EFFECT = log(1.15)
 _STANDARD_ERRORS = 3.2  # An effect must be this many standard errors from zero.
 _RUNS_COMPARED = (8, 3)  # An effect comes from the last 8 Mondays, for example, or the last 3 if it is new.
+_FALSE_EFFECT_CHANCE = 0.02  # that odd runs give a node an effect for some weekday, or hour, by luck
+_ODD_SHARE = 0.7  # A run is odd if it differs by this share of the effect.
 _FEWEST_RUNS = 8
 _FEWEST_DAYS_IN_WEEK = 4
 _MONTH_END_DAYS = 3
@@ -120,17 +122,44 @@ def _effects(
     """
     if noise is None:
         return {}
+    counts = _clear_groups(_differences(groups, periods, logs, fewest), noise)
+    if not counts:
+        return {}
+    # Measure again against the ordinary runs alone, because heavy runs raise their period's median.
+    differences_by_group = _differences(groups, periods, logs, fewest, counts)
+    return {group: _measure(differences_by_group[group][-count:], noise) for group, count in counts.items()}
+
+
+def _clear_groups(differences_by_group: Mapping[int, Sequence[float]], noise: float) -> dict[int, int]:
+    """Return each group that has an effect, and how many of its latest runs show it."""
     counts = {}
-    for group, differences in _differences(groups, periods, logs, fewest).items():
+    for group, differences in differences_by_group.items():
         for count in _RUNS_COMPARED:
             if _is_clear(differences[-count:], noise):
                 counts[group] = count
                 break
     if not counts:
         return {}
-    # Measure again against the ordinary runs alone, because heavy runs raise their period's median.
-    differences_by_group = _differences(groups, periods, logs, fewest, counts)
-    return {group: _measure(differences_by_group[group][-count:], noise) for group, count in counts.items()}
+    # Some nodes are often slow on any day. So ask how often the other runs are as odd as the group's runs.
+    others = [each for group, found in differences_by_group.items() if group not in counts for each in found]
+    limit = _FALSE_EFFECT_CHANCE / len(differences_by_group)
+    return {
+        group: count
+        for group, count in counts.items()
+        if _chance_by_luck(differences_by_group[group][-count:], others) <= limit
+    }
+
+
+def _chance_by_luck(differences: Sequence[float], others: Sequence[float]) -> float:
+    """Return the chance that as many runs would be this odd, if they were picked from `others`."""
+    effect = median(differences)
+    odd_others = sum(each / effect > _ODD_SHARE for each in others)
+    if not odd_others:
+        return 0
+    share = odd_others / len(others)
+    count = len(differences)
+    odd = sum(each / effect > _ODD_SHARE for each in differences)
+    return sum(comb(count, n) * share**n * (1 - share) ** (count - n) for n in range(odd, count + 1))
 
 
 def _differences(

@@ -15,6 +15,8 @@ _FEWEST_RUNS_AT_LEVEL = 3  # One or two odd runs are not a new level.
 _FEWEST_RUNS_FOR_GROWTH = 12
 _SMALLEST_CHANGE = log(1.15)
 _STANDARD_ERRORS = 3.5  # A change must be this many standard errors from zero.
+_JUMP_SHARE = 0.75  # A jump between two runs counts if it is this share of the step.
+_FALSE_STEP_CHANCE = 0.005
 
 
 class LevelStep(NamedTuple):
@@ -29,6 +31,31 @@ class SteadyGrowth(NamedTuple):
     """Describes a gradual change. `per_run` is negative if the runs get shorter."""
 
     per_run: float
+
+
+def find_latest_change(logs: Sequence[float]) -> tuple[int, LevelStep | SteadyGrowth | None]:
+    """Return the position of the first run that still matters, and the change from that run on.
+
+    A node may have slowed and then recovered. The runs before the earlier of the two steps no longer matter.
+    """
+    start = 0
+    change = find_change(logs)
+    if len(logs) >= 3 * _FEWEST_RUNS_AT_LEVEL and not isinstance(change, SteadyGrowth):
+        split = change.first if change else _best_step(logs)[0]
+        later = find_change(logs[split:])
+        if isinstance(later, LevelStep):
+            start = split
+            change = later
+    if isinstance(change, LevelStep) and _could_be_luck(change, logs, start):
+        return 0, None
+    return start, change
+
+
+def _could_be_luck(step: LevelStep, logs: Sequence[float], start: int) -> bool:
+    """Return whether the node jumps this far so often that a few such runs in a row mean nothing."""
+    jumps = sum(abs(later - earlier) > _JUMP_SHARE * abs(step.size) for earlier, later in pairwise(logs))
+    other_jumps = max(0, jumps - (2 if start else 1))
+    return (other_jumps / len(logs)) ** (len(logs) - start - step.first) > _FALSE_STEP_CHANCE
 
 
 def find_change(logs: Sequence[float]) -> LevelStep | SteadyGrowth | None:

@@ -1,18 +1,21 @@
 """Sums up one node's past runs: its usual duration, its calendar and its latest change."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import exp, log
 from statistics import median
 
 from dawnline.core.baselines.durations.calendar_effects import CalendarEffects, calendar_place, find_effects
-from dawnline.core.baselines.durations.level_changes import LevelStep, SteadyGrowth, find_change
+from dawnline.core.baselines.durations.level_changes import LevelStep, SteadyGrowth, find_latest_change
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.timed_run import TimedRun
 
 HISTORY_LENGTH = 10  # how many runs give a usual duration, and how many days give a usual finish
 _RECENT_RUNS = 30  # how many runs show a change of level, the noise and the share of retries
+_OUTLIER_DISTANCE = 6  # times the median distance of the node's runs, which is about 4 standard deviations
+_SMALLEST_OUTLIER = 0.05
+_LEAST_ODD_RATIO = 1.2
 _SHORTEST_SECONDS = 0.1  # A shorter run counts as this long, because zero has no logarithm.
 
 
@@ -73,7 +76,8 @@ def profile_of(runs: Sequence[TimedRun], zone: str) -> NodeProfile:
             each / exp(effects.at(place)) for each, place in zip(seconds, places[-_RECENT_RUNS:], strict=True)
         ]
         logs = list(map(log, _not_too_short(seconds)))
-    change = find_change(logs)
+    start, change = find_latest_change(logs)
+    seconds = seconds[start:]
     at_level = seconds
     if isinstance(change, LevelStep):
         at_level = seconds[change.first :]
@@ -82,9 +86,24 @@ def profile_of(runs: Sequence[TimedRun], zone: str) -> NodeProfile:
         # Each run gets the growth that there will have been by the next run.
         seconds = [each * exp(change.per_run * (len(logs) - index)) for index, each in enumerate(seconds)]
         at_level = seconds
-    return NodeProfile(
-        zone, median(at_level[-HISTORY_LENGTH:]), runs[-_RECENT_RUNS:], seconds, effects, change
-    )
+    return NodeProfile(zone, _usual(at_level), runs[-len(seconds) :], seconds, effects, change)
+
+
+def outlier_limit(distances: Iterable[float]) -> float:
+    """Return how far an ordinary run can be from the median, given each run's distance in logarithms."""
+    return max(_SMALLEST_OUTLIER, _OUTLIER_DISTANCE * median(distances))
+
+
+def _usual(seconds: Sequence[float]) -> float:
+    """Return the median of the last runs. If half of those are odd by luck, return that of all the runs."""
+    latest = median(seconds[-HISTORY_LENGTH:])
+    overall = median(seconds)
+    if min(latest, overall) < _SHORTEST_SECONDS or max(latest, overall) < _LEAST_ODD_RATIO * min(
+        latest, overall
+    ):
+        return latest
+    limit = outlier_limit(abs(log(each / overall)) for each in _not_too_short(seconds))
+    return overall if abs(log(latest / overall)) > limit else latest
 
 
 def rounded_duration(seconds: float) -> str:

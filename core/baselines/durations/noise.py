@@ -11,13 +11,11 @@ from statistics import median
 from typing import NamedTuple
 
 from dawnline.core.baselines.durations.calendar_effects import calendar_place, median_error
-from dawnline.core.baselines.durations.node_profile import NodeProfile
+from dawnline.core.baselines.durations.node_profile import NodeProfile, outlier_limit
 
 _FEWEST_NODES_IN_NIGHT = 5
 _MEAN_DISTANCE_PER_SCALE = 2 * log(2)  # for a logistic distribution
 _STANDARD_DEVIATION_PER_SCALE = pi / sqrt(3)
-_OUTLIER_DISTANCE = 6  # times the median distance of the node's runs, which is about 4 standard deviations
-_SMALLEST_OUTLIER = 0.05
 
 
 class NodeNoise(NamedTuple):
@@ -93,7 +91,7 @@ def _shared_deviations(
 def _measure(deviations: Sequence[float]) -> NodeNoise:
     center = median(deviations)
     distances = [abs(each - center) for each in deviations]
-    limit = max(_SMALLEST_OUTLIER, _OUTLIER_DISTANCE * median(distances))
+    limit = outlier_limit(distances)
     ordinary = [each for each in distances if each <= limit]
     outliers = []
     if len(ordinary) < len(distances):

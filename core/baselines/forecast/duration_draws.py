@@ -19,7 +19,8 @@ _SHUFFLES = 53
 _FARTHEST_SCALES = 4.5  # No draw is more than this many scales from the usual duration.
 _UNMEASURED_SCALE = 0.1  # for a node whose noise cannot be measured yet
 _DRIFT_SHARE = 0.2  # The rest of a night can differ from its start by this share of a typical node's noise.
-_OVERDUE_SCALE = 0.7  # for the time that an overdue instance still needs
+_STUCK_CHANCE = 0.08  # that a run takes longer than its node's past runs can explain
+_OVERDUE_SCALE = 0.7  # for the time that such a run still needs
 # These are added to an instance's key, so that its outliers and its retries fall in unrelated nights.
 _OUTLIER_KEY_OFFSET = 1 << 23
 _RETRY_KEY_OFFSET = 1 << 22
@@ -77,21 +78,38 @@ class DurationDraws:
         """Return how long a running instance still needs."""
         durations = self._durations
         left = durations.left(instance, now)
-        if durations.is_overdue(instance, now):
-            return [left * factor for factor in _spread(_OVERDUE_SCALE, self._count)]
         if durations.counts_from_schedule(instance):
             elapsed = now - instance.scheduled
             totals = self.whole(instance)
         else:
             elapsed = now - (instance.started or now)
             totals = self.with_retries(instance, elapsed)
-        if max(totals) <= elapsed:
+        possible = [total for total in totals if total > elapsed]
+        has_noise = durations.model.noise.of(instance.node_number, instance.scheduled) is not None
+        stuck = 0
+        if durations.is_overdue(instance, now):
+            stuck = self._stuck_draws(len(possible) if has_noise else 0)
+        if stuck == self._count:
+            return [left * factor for factor in _spread(_OVERDUE_SCALE, stuck)]
+        if not possible:
             return [left] * self._count
-        if not durations.model.noise.of(instance.node_number, instance.scheduled):
+        if not has_noise:
             return [max(left / 10, total - elapsed) for total in totals]
         # A draw in which the instance would have ended already is replaced by one that is still possible.
-        possible = cycle(total for total in totals if total > elapsed)
-        return [(total if total > elapsed else next(possible)) - elapsed for total in totals]
+        replacements = cycle(possible)
+        seconds = [(total if total > elapsed else next(replacements)) - elapsed for total in totals]
+        chosen = _order(instance.key + (1 << 21), self._count)[:stuck]
+        for draw, factor in zip(chosen, _spread(_OVERDUE_SCALE, stuck), strict=True):
+            seconds[draw] = left * factor
+        return seconds
+
+    def _stuck_draws(self, ordinary_draws: int) -> int:
+        """Return in how many draws an overdue instance is stuck, given how many ordinary draws last longer.
+
+        Half of all runs take longer than the median, so one that is just overdue is rarely stuck.
+        """
+        expected_stuck = _STUCK_CHANCE * self._count
+        return round(self._count * expected_stuck / max(ordinary_draws, expected_stuck))
 
     def _night_factors(self, slowdown: Slowdown | None) -> list[float]:
         if slowdown is not None and slowdown not in self._factors_by_slowdown:

@@ -9,6 +9,7 @@ import pytest
 
 from dawnline.core.baselines.durations.model import DurationModel
 from dawnline.core.baselines.durations.node_profile import profile_of
+from dawnline.core.baselines.forecast.duration_draws import DurationDraws
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.config.loading import load_project
 from dawnline.core.model.instance import Instance
@@ -208,3 +209,26 @@ def test_nodes_that_slowed_on_the_same_day_improve_each_others_new_levels(tmp_pa
     assert sum(abs(each.usual - 250) for each in together) < 0.8 * sum(
         abs(each.usual - 250) for each in alone
     )
+
+
+def test_a_node_that_is_often_slow_by_chance_gets_no_pattern():
+    wrong = 0
+    for seed in range(100):
+        rng = random.Random(seed)
+        minutes = [(75 if rng.random() < 0.3 else 30) * exp(rng.gauss(0, 0.04)) for _ in range(90)]
+        profile = profile_of(daily_runs([MINUTE * each for each in minutes]), "UTC")
+        wrong += bool(profile.effects) or profile.usual > 70 * MINUTE
+    assert wrong <= 8
+
+
+def test_a_node_that_slowed_and_recovered_is_back_at_its_old_level(learn):
+    found = learn(daily_runs([MINUTE * each for each in [30] * 40 + [75] * 10 + [31, 32, 29]]))
+    assert found.describe(running()) == "usually 31m; was 1h15m before 06-05"
+    assert max(DurationDraws(found, 201).whole(running())) < 40 * MINUTE
+
+
+def test_a_steady_task_that_has_just_passed_its_median_is_expected_to_end_soon(learn):
+    rng = random.Random(1)
+    found = learn(daily_runs([3600 * exp(rng.gauss(0, 0.03)) for _ in range(30)]))
+    now = midnight(MONDAY) + found.of(running()) + 1
+    assert median(DurationDraws(found, 201).remaining(running(), now)) < 2.5 * MINUTE
