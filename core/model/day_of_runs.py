@@ -15,3 +15,4 @@ class DayOfRuns(NamedTuple):
     runs: int  # how many instances were tried
     failed_runs: int  # how many of them failed, or were lost, at their first attempt
     failed_attempts: int
+    failed_seconds: float | None = None  # the mean duration of the failed attempts, without lost ones

@@ -82,6 +82,9 @@ def runs_by_day(
             case((is_first, ATTEMPT.c.started)).label("first_started"),
             case((is_first_success, ATTEMPT.c.finished - ATTEMPT.c.started)).label("seconds"),
             case((is_failure, ATTEMPT.c.number)).label("failed_number"),
+            case((ATTEMPT.c.state == State.FAILED, ATTEMPT.c.finished - ATTEMPT.c.started)).label(
+                "failed_for"
+            ),
         )
         .join_from(INSTANCE, ATTEMPT, ATTEMPT.c.instance == INSTANCE.c.key)
         .where(*_within(nodes, first, last), ATTEMPT.c.finished.is_not(None))
@@ -99,13 +102,23 @@ def runs_by_day(
         func.count(attempts.seconds),
         func.sum(attempts.seconds),
         func.min(attempts.seconds) + func.max(attempts.seconds),
+        func.avg(attempts.failed_for),
     )
     found: dict[int, list[DayOfRuns]] = {}
     for row in connection.execute(query.group_by(*groups).order_by(*groups)).all():
         number, day, scheduled, first_start, last_start, runs, failed_runs, failed_attempts = row[:8]
-        seconds = _typical_seconds(*row[8:])
+        seconds = _typical_seconds(*row[8:11])
+        failed_seconds = None if row[11] is None else max(0.0, row[11])
         summary = DayOfRuns(
-            day, scheduled, first_start, last_start, seconds, runs, failed_runs, failed_attempts
+            day,
+            scheduled,
+            first_start,
+            last_start,
+            seconds,
+            runs,
+            failed_runs,
+            failed_attempts,
+            failed_seconds,
         )
         found.setdefault(number, []).append(summary)
     return found

@@ -45,7 +45,7 @@ class Trend:
     """Says how one node has changed. It has `slower`, or `failing`, or both."""
 
     node: str
-    before: float | None  # seconds; None if it had no successful run
+    before: float | None  # seconds; None if no attempt ran to its end
     now: float | None
     since: date
     slower: DurationTrend | None
@@ -150,8 +150,8 @@ def _trends(snapshot: Snapshot, history: Mapping[int, list[DayOfRuns]], first_da
     for number, change in changes.items():
         days = history[number]
         since, deploy = deploys.start_of(change, number, days)
-        before = _median_seconds([each for each in days if each.day < since])
-        now = _median_seconds([each for each in days if each.day >= since])
+        before = _run_seconds([each for each in days if each.day < since])
+        now = _run_seconds([each for each in days if each.day >= since])
         trends[number] = Trend(
             node=catalog.entries[number].name,
             before=change.before if number in slower else before,
@@ -178,13 +178,16 @@ def _with_misses(
     seconds = {number: each for number, each in usual.items() if each is not None}
     seconds |= {number: each.now for number, each in slower.items()}
     growth = {number: each.growth_per_day for number, each in slower.items() if each.growth_per_day}
-    misses = coming_misses(
-        catalog.project, catalog.numbers, baselines, GrowingDurations(seconds, growth), today
-    )
-    misses.sort(key=lambda miss: miss.day)
+    slowed = [trends[number].node for number in slower]
+    durations = GrowingDurations(seconds, growth)
+    misses = coming_misses(catalog.project, catalog.numbers, baselines, slowed, durations, today)
 
     def misses_of(number: int) -> list[ComingMiss]:
-        return [miss for miss in misses if number in miss.key_path and (miss.is_already or number in growth)]
+        soonest: dict[str, ComingMiss] = {}
+        for miss in misses:
+            if number in miss.key_path and (miss.is_already or number in growth):
+                soonest.setdefault(miss.baseline, miss)
+        return list(soonest.values())
 
     return trends | {number: replace(trends[number], misses=misses_of(number)) for number in slower}
 
@@ -193,6 +196,14 @@ def _median_seconds(days: Sequence[DayOfRuns]) -> float | None:
     """Return the median duration of the last days that had a successful run."""
     seconds = [each.seconds for each in days if each.seconds is not None]
     return median(seconds[-HISTORY_LENGTH:]) if seconds else None
+
+
+def _run_seconds(days: Sequence[DayOfRuns]) -> float | None:
+    """Return how long a successful run took. If there was none, return how long a failed attempt took."""
+    if (seconds := _median_seconds(days)) is not None:
+        return seconds
+    failed = [each.failed_seconds for each in days if each.failed_seconds is not None]
+    return median(failed[-HISTORY_LENGTH:]) if failed else None
 
 
 class _DeployFinder:

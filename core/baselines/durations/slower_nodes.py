@@ -106,14 +106,18 @@ def _test_node(
             if evidence < needed_evidence:
                 return None
             trend = series.growth(fit, first_reported) if fit.is_growth else series.step(fit)
-            return trend if trend and _is_large(trend) else None
+            if trend is None:
+                return None
+            # Slow growth adds little within the reported days, so it is measured from where it began.
+            original = min(trend.before, series.seconds_before(fit)) if fit.is_growth else trend.before
+            return trend if _is_large(original, trend.now) else None
         # The clearest change is too old, or made the node quicker. Look for another one after it.
         start += max(1, fit.first, first_reported if fit.is_growth else 0)
     return None
 
 
-def _is_large(trend: DurationTrend) -> bool:
-    return trend.now >= max(trend.before * _SMALLEST_FACTOR, trend.before + _SMALLEST_SECONDS)
+def _is_large(before: float, now: float) -> bool:
+    return now >= max(before * _SMALLEST_FACTOR, before + _SMALLEST_SECONDS)
 
 
 class _Series:
@@ -141,6 +145,10 @@ class _Series:
         This is Student's t as a normal deviate, so it allows for the noise being estimated from few days.
         """
         return sqrt((len(self.days) - 2.5) * log(1 + fit.gain / self._error_after(fit)))
+
+    def seconds_before(self, fit: _Fit) -> float:
+        """Return the usual duration before a growth began, or on the first days that are known."""
+        return exp(median(self._logs[: max(fit.first + 1, _FEWEST_DAYS)]))
 
     def step(self, fit: _Fit) -> DurationTrend | None:
         """Describe a step, or return None if it rests on a few odd days."""

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Collection, Mapping
 from datetime import date, timedelta
+from functools import cache
 from typing import NamedTuple
 
 from dawnline.core.baselines.durations.model import DurationModel
@@ -14,9 +15,10 @@ from dawnline.core.baselines.forecast.simulation import simulate
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.instance import split_key
 from dawnline.core.scheduling.planner import Planner
+from dawnline.core.scheduling.timetable import is_left_out
 
 _DAYS_SEARCHED = 365
-_DAYS_PLANNED = 31  # to find a day on which a weekly or monthly baseline is not empty
+_DAYS_PLANNED = 31  # to find a day on which a weekly or monthly node runs
 
 
 class ComingMiss(NamedTuple):
@@ -42,29 +44,42 @@ def coming_misses(
     project: Project,
     numbers: Mapping[str, int],
     baselines: Collection[str],
+    slowed: Collection[str],
     durations: GrowingDurations,
     today: date,
 ) -> list[ComingMiss]:
-    """Return those of the baselines that will be missed within a year, by simulating their next day."""
+    """Return the misses of the next year, the soonest first.
+
+    A slowed node may run only on some days. So one day is simulated for each set of the slowed nodes and the
+    baselines' own nodes that run together, and a baseline can have a miss for each such set.
+    """
     planner = Planner(project)
-    remaining = set(baselines)
+    promised = {node for name in baselines for node in project.settings.baselines[name].nodes}
+    nodes = {numbers[name]: node for name, node in project.nodes.items()}
+
+    @cache
+    def running_on(day: date) -> frozenset[str]:
+        return frozenset(name for name in {*promised, *slowed} if not is_left_out(project.nodes[name], day))
+
+    simulated = set()
     misses = []
     for days_ahead in range(1, _DAYS_PLANNED + 1):
         day = today + timedelta(days_ahead)
-        promised_nodes = {node for name in remaining for node in project.settings.baselines[name].nodes}
-        if not remaining or all(planned.left_out for planned in planner.plan(day, promised_nodes)):
+        running = running_on(day)
+        if running in simulated or all(planned.left_out for planned in planner.plan(day, promised)):
             continue
+        simulated.add(running)
         plan = planner.plan(day)
-        nodes = {numbers[name]: node for name, node in project.nodes.items()}
         forecast_input = ForecastInput(plan[0].scheduled, nodes, project.settings.pools)
         forecast_input.add_plan(plan, numbers, set())
         promises = promises_on(day, project.settings, numbers, forecast_input.instances.values())
         night = _GrowingNight(forecast_input, [each for each in promises if each.members], durations)
-        for name in sorted(remaining & night.baselines):
-            remaining.remove(name)
+        for name in sorted(night.baselines.intersection(baselines)):
             if miss := night.first_miss(name, today, days_ahead):
-                misses.append(miss)
-    return misses
+                later_days = (miss.day + timedelta(each) for each in range(_DAYS_SEARCHED))
+                if like_day := next((each for each in later_days if running <= running_on(each)), None):
+                    misses.append(miss._replace(day=like_day))
+    return sorted(misses, key=lambda miss: miss.day)
 
 
 class _GrowingNight:
@@ -92,7 +107,8 @@ class _GrowingNight:
             candidates: Collection[int] = promise.members
             while candidates:
                 last = max(candidates, key=finishes.__getitem__)
-                key_path.add(split_key(last)[0])
+                if not self._input.instance_or_missing(last).dry_run:
+                    key_path.add(split_key(last)[0])
                 candidates = self._scope[last]
         return ComingMiss(name, today + timedelta(days_ahead), bool(self._missed(name, 0)), key_path)
 

@@ -63,7 +63,15 @@ def test_steady_growth_has_its_rate(began, days):
     assert abs((TODAY - found.since).days - min(began, 29)) <= 4
 
 
+@pytest.mark.parametrize("noise", [0.01, 0.03])
+def test_slow_growth_is_measured_from_where_it_began(noise):
+    found = slowdown(lambda day, age: 1 + 0.005 * (90 - age), 90, noise=noise)
+    assert (found.before, found.now) == pytest.approx((783, 870), rel=0.03)
+    assert found.growth_per_day == pytest.approx(3, rel=0.3)
+
+
 NO_TRENDS = {
+    "growth that is too small to matter": lambda day, age: 1.08 - 0.0008 * age,
     "constant": lambda day, age: 1,
     "heavy Mondays": lambda day, age: 3 if day.weekday() == 0 else 1,
     "light weekends": lambda day, age: 0.3 if day.weekday() > 4 else 1,
