@@ -21,6 +21,7 @@ from dawnline.core.workspace.state import ProjectState
 SHARES = (0.0, 0.25, 0.5, 0.75, 0.9)  # A night is forecast when these shares of it have passed.
 KEPT_PERCENT = 95
 _MOST_HOURLY_REPLAYS = 120
+_MOST_OTHER_MISSES = 120  # This many misses are replayed besides the sample of hours.
 # The search for the start of a miss's alert ends at this precision, or after this many forecasts.
 _SEARCH_PRECISION_SECONDS = 60
 _MOST_SEARCH_STEPS = 8
@@ -74,7 +75,7 @@ class Backtest:
     last_day: date
     deleted_days: int  # how many of the days retention has deleted
     nights: Sequence[PastNight]
-    replayed: int  # how many nights were forecast; an hourly baseline may have too many
+    replayed: int  # how many nights the errors are from; an hourly baseline may have too many
     points: Sequence[PointScore]
     misses: Sequence[CalledMiss]
     false_alarms: Sequence[FalseAlarm]
@@ -131,13 +132,17 @@ def run_backtest(
             last_day -= DAY
         first_day = last_day - (days - 1) * DAY
         nights = list(replay.nights_between(first_day, last_day))
-        chosen = nights if baseline.committed is not None else _sample(nights)
+        sample = nights if baseline.committed is not None else _sample(nights)
+        sampled = {night.promise.identity for night in sample}
+        other_misses = [each for each in nights if each.is_missed and each.promise.identity not in sampled]
+        chosen = [*sample, *other_misses[-_MOST_OTHER_MISSES:]]
+        chosen.sort(key=lambda night: (night.promise.day, night.promise.cycle))
         scores = _Scores(replay)
         if chosen:
             replay.read_runs_from(min(night.start for night in chosen))
         for done, night in enumerate(chosen):
             report(done, len(chosen))
-            scores.add(night)
+            scores.add(night, is_sampled=night.promise.identity in sampled)
         deleted = len(retention.purged_days(snapshot.connection, first_day, last_day))
     return Backtest(
         baseline=baseline,
@@ -146,7 +151,7 @@ def run_backtest(
         last_day=last_day,
         deleted_days=deleted,
         nights=nights,
-        replayed=len(chosen),
+        replayed=len(sample),
         points=scores.points(),
         misses=scores.misses,
         false_alarms=scores.false_alarms,
@@ -171,14 +176,16 @@ class _Scores:
         self.misses: list[CalledMiss] = []
         self.false_alarms: list[FalseAlarm] = []
 
-    def add(self, night: PastNight) -> None:
+    def add(self, night: PastNight, *, is_sampled: bool) -> None:
+        """Replay a night. A miss from outside the sample is left out of the errors, to avoid a bias."""
         length = (night.finish or night.promise.committed) - night.start
         forecasts = {}
         for share in SHARES if length > 0 else ():
             at = night.start + share * length
             if forecast := self._replay.forecast(night, at):
                 forecasts[at] = forecast
-                self._score(share, forecast, night)
+                if is_sampled:
+                    self._score(share, forecast, night)
         if night.is_missed:
             self.misses.append(CalledMiss(night, self._start_of_alert(night, forecasts)))
         elif wrong := [at for at, forecast in forecasts.items() if _is_false_alarm(forecast, night)]:

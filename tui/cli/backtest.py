@@ -14,8 +14,8 @@ from dawnline.core.common.wording import count
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.options import Json, open_workspace
-from dawnline.tui.cli.output import Cell, note, print_json, say, table
-from dawnline.tui.cli.paragraphs import paragraph
+from dawnline.tui.cli.output import Cell, print_json, say, table
+from dawnline.tui.cli.paragraphs import paragraph, wrapped_note
 
 if TYPE_CHECKING:
     from dawnline.core.baselines.live.replay import PastNight
@@ -45,7 +45,9 @@ def backtest(
     with _progress() as report:
         result = run_backtest(workspace.state, baseline, days, report)
     if result.deleted_days:
-        note(f"Retention has deleted instances of {count(result.deleted_days, 'day')} in this period.")
+        wrapped_note(
+            f"Retention has deleted instances of {count(result.deleted_days, 'day')} in this period."
+        )
     if json:
         print_json(_document(result))
     elif result.nights:
@@ -130,7 +132,10 @@ def _print(result: "Backtest") -> None:
         (f"{result.missed:,} missed", "bold red" if result.missed else ""),
     )
     if result.replayed < len(result.nights):
-        paragraph(f"{result.replayed:,} of them were replayed, evenly spread over the days and hours.", "dim")
+        paragraph(
+            f"The errors and the false alarms are from {result.replayed:,} of these hours, evenly spread.",
+            "dim",
+        )
     _print_errors(result)
     _print_misses(result)
     _print_false_alarms(result)
@@ -172,15 +177,19 @@ def _print_misses(result: "Backtest") -> None:
             _length(miss.warning) if miss.called else "",
         ]
 
-    say(("\nMisses", "bold"), *_listing_note(len(result.misses)))
+    say(("\nMisses", "bold"), *_listing_note(result.missed))
     headings = (_noun(result), "finished", "late by", "alert since", "warning")
     table(map(row, result.misses[-_MOST_LISTED:]), headings, indent=2)
-    if warnings := [miss.warning for miss in result.misses if miss.called]:
-        paragraph(
-            f"{len(warnings):,} of {len(result.misses):,} had an alert before the committed time."
-            f" The median warning was {_length(median(warnings))}.",
-            lead="  ",
-        )
+    if not result.misses:
+        return
+    sentences = []
+    if len(result.misses) < result.missed:
+        sentences.append(f"Only {len(result.misses):,} of the {result.missed:,} misses were replayed.")
+    warnings = [miss.warning for miss in result.misses if miss.called]
+    sentences.append(f"{len(warnings):,} of {len(result.misses):,} had an alert before the committed time.")
+    if warnings:
+        sentences.append(f"The median warning was {_length(median(warnings))}.")
+    paragraph(" ".join(sentences), lead="  ")
 
 
 def _print_false_alarms(result: "Backtest") -> None:

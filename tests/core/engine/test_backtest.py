@@ -146,3 +146,14 @@ def test_a_time_that_the_project_file_would_refuse_is_not_suggested(night):
     state = with_history(night, [(30, 50 * 60)], DAY - timedelta(5)).workspace.state
     result = run_backtest(state, "morning", 60)
     assert (result.suggested_seconds, result.suggested_committed) == (52.5 * 3600, None)
+
+
+def test_a_miss_outside_the_sample_of_hours_is_replayed_but_not_counted_in_the_errors(night, monkeypatch):
+    monkeypatch.setattr("dawnline.core.workspace.backtest._MOST_HOURLY_REPLAYS", 4)
+    n = night("poll: {shell: x, schedule: hourly}", "baselines: {fresh: {nodes: [poll], committed: ':40'}}")
+    hours = [int(at("2026-03-09T00:00")) + 3600 * hour for hour in range(24)]
+    runs = [PastRun(each, each + (3000 if each == hours[23] else 600), "succeeded", each) for each in hours]
+    n.ask(ImportHistory({"poll": runs}))
+    result = run_backtest(n.workspace.state, "fresh", 1)
+    assert [miss.night.promise.cycle for miss in result.misses] == [hours[23]]
+    assert {(point.forecasts, point.p90_error < 60) for point in result.points} == {(3, True)}
