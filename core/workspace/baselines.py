@@ -21,7 +21,7 @@ from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between
-from dawnline.core.store import instances, promise_records
+from dawnline.core.store import instances, promise_records, retention
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.promise_records import WATCHED_DAYS
 from dawnline.core.store.snapshot import Snapshot
@@ -35,6 +35,7 @@ __all__ = ["BaselineView", "Baselines", "Board", "BoardRow", "KeyPath", "KeyPath
 _LAST_BOARD_SECONDS = 7200
 _RECENT_FAILURE_SECONDS = 12 * 3600  # Yesterday's failure stays on today's board for this long.
 _FAILED_STATES = (State.FAILED, State.LOST)
+_BY_HAND = (AttemptCause.RUN, AttemptCause.BACKFILL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,7 @@ class Board:
     rows: list[BoardRow]  # worst first, and the unfinished before the finished
     is_partial: bool = False  # True for a quick board from `last_board`, which the full board will replace
     other_failures: Sequence[InstanceView] = ()  # failed or lost instances that no promise depends on
+    is_purged: bool = False  # Retention has deleted instances of the day.
 
 
 class KeyPathBar(NamedTuple):
@@ -79,6 +81,7 @@ class KeyPath:
     path: list[KeyPathBar]  # first to last
     scope: list[KeyPathBar]  # in order of start; empty unless `whole` was set
     advice: Sequence[AdviceView] = ()  # empty unless `with_advice` was set
+    is_purged: bool = False  # Retention has deleted instances of the promise's day.
 
 
 class _PromiseChoice(NamedTuple):
@@ -195,7 +198,8 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None, pessimist
             past = past_days[promise.day]
             rows.append(BoardRow(baseline_view, past.usual_finish(promise), past.days(promise), view))
         failures = _other_failures(snapshot, assessment, board_day) if at is None else []
-    return Board(board_day, now, _worst_first(rows), other_failures=failures)
+        is_purged = retention.is_purged(snapshot.connection, board_day)
+    return Board(board_day, now, _worst_first(rows), other_failures=failures, is_purged=is_purged)
 
 
 def _other_failures(snapshot: Snapshot, assessment: Assessment, day: date) -> list[InstanceView]:
@@ -239,7 +243,7 @@ def _worst_first(rows: list[BoardRow]) -> list[BoardRow]:
 def _carried_over(snapshot: Snapshot, day: date, at: float | None) -> set[tuple[str, date]]:
     """Return the baseline name and day of each earlier promise that belongs on the board of `day`.
 
-    Such a promise is recorded as unfinished, or its committed time is on `day`.
+    Such a promise is unfinished, or its committed time is on `day`.
     """
     earlier_days = list(days_between(day - WATCHED_DAYS * DAY, day - DAY))
     records = promise_records.on_days(snapshot.connection, earlier_days).values()
@@ -255,7 +259,41 @@ def _carried_over(snapshot: Snapshot, day: date, at: float | None) -> set[tuple[
             nodes = [catalog.numbers[name] for name in baseline.nodes]
             if instances.matching(snapshot.connection, days=[day - DAY], nodes=nodes):
                 found.add((baseline.name, day - DAY))
-    return found
+    recorded = {record.baseline for record in records if record.day == day - DAY}
+    return found | {(name, day - DAY) for name in _unfinished_on(snapshot, day - DAY, at) - recorded}
+
+
+def _unfinished_on(snapshot: Snapshot, day: date, at: float | None) -> set[str]:
+    """Return the baselines with unfinished work of this day, judged by instances instead of records.
+
+    A day has no records if it was imported, or if no engine watched it. Imported work is never under way now.
+    """
+    catalog = snapshot.catalog
+
+    def is_promised(member: Instance) -> bool:
+        return member.scheduled >= catalog.entries[member.node_number].since
+
+    if at is not None:
+        past = PastDays(snapshot, day + DAY, at, since=day)
+        return {
+            promise.baseline.name
+            for promise, finished in past.outcomes(day)
+            if finished is None
+            and any(
+                is_promised(member) or member.cause not in _BY_HAND
+                for member in map(past.members.__getitem__, promise.members)
+            )
+        }
+    baselines = catalog.settings.baselines.values()
+    nodes = {catalog.numbers[name] for baseline in baselines for name in baseline.nodes}
+    unfinished = {
+        catalog.entries[member.node_number].name
+        for member in instances.matching(snapshot.connection, days=[day], nodes=nodes)
+        if member.state is not State.SUCCEEDED
+        and member.cause is not AttemptCause.IMPORT
+        and is_promised(member)
+    }
+    return {baseline.name for baseline in baselines if unfinished.intersection(baseline.nodes)}
 
 
 def _assess_choice(
@@ -311,10 +349,13 @@ def _key_path(
         bars = _bars(snapshot, shown_assessment, shown, whole=whole)
         if at_first_finish:
             bars = {key: _with_rerun(bar, assessment, snapshot) for key, bar in bars.items()}
+        is_purged = retention.is_purged(snapshot.connection, baseline_view.day)
     path = [bars[key] for key in shown.key_path]
     scope = sorted(bars.values(), key=lambda bar: bar.timing.start) if whole else []
     advice = advice_for(assessment, forecast, baseline_view, catalog) if with_advice and not what_if else []
-    return KeyPath(assessment.forecast_input.now, baseline_view, without_what_if, path, scope, advice)
+    return KeyPath(
+        assessment.forecast_input.now, baseline_view, without_what_if, path, scope, advice, is_purged
+    )
 
 
 def _bars(

@@ -59,6 +59,7 @@ def baselines(
             [
                 _promise_document(row.baseline_view)
                 | {"usual_finish": iso(row.usual_finish, row.baseline_view.zone)}
+                | {"note": _retention_note(board.day) if board.is_purged else None}
                 for row in by_time
             ]
         )
@@ -115,6 +116,7 @@ def keypath(
                     advice_document(each, promise.zone, with_command=as_of is None)
                     for each in key_path.advice
                 ],
+                "note": _retention_note(promise.day) if key_path.is_purged else None,
             }
         )
         return
@@ -122,9 +124,20 @@ def keypath(
     print_advice(key_path.advice, promise, with_commands=as_of is None)
 
 
+def _retention_note(day: date) -> str:
+    return f"Retention has deleted instances of {day}, so they are not shown. `dawnline sla` has the results."
+
+
+def _status(promise: "BaselineView", *, is_purged: bool) -> Cell:
+    """Return the status. A day that retention has deleted looks empty, although it may have had work."""
+    from dawnline.tui.formatting.statuses import promise_badge
+
+    return ("~ deleted", "dim") if is_purged and promise.status == "empty" else promise_badge(promise)
+
+
 def _print_board(board: "Board") -> None:
     headings = ("status", "baseline", "due", "estimate", "spare time", "late?", "usually")
-    table((_board_row(row, board.day) for row in board.rows), headings)
+    table((_board_row(row, board) for row in board.rows), headings)
     # The rows are ordered worst first, so an hourly baseline is described by its worst hour.
     worst: dict[tuple[str, date], BaselineView] = {}
     for promise in (row.baseline_view for row in board.rows):
@@ -141,6 +154,8 @@ def _print_board(board: "Board") -> None:
     warnings = [line for each in promises for line in (*each.slowdowns, *_warnings(each))]
     if failures := [each.id for each in board.other_failures]:
         warnings.append(f"Failed outside every baseline: {first_names(failures)}.")
+    if board.is_purged:
+        warnings.append(_retention_note(board.day))
     if warnings:
         say()
     for line in dict.fromkeys(warnings):
@@ -152,7 +167,12 @@ def _print_key_path(key_path: "KeyPath", *, mark_path: bool) -> None:
 
     promise = key_path.baseline_view
     due = f"  due {promise.clock(promise.committed)}  {_estimate(promise)}  {_margin(promise)}"
-    say((promise.title, "bold"), f" {promise.day}  ", promise_badge(promise), due.rstrip())
+    say(
+        (promise.title, "bold"),
+        f" {promise.day}  ",
+        _status(promise, is_purged=key_path.is_purged),
+        due.rstrip(),
+    )
     _print_odds(promise)
     if without := key_path.without_what_if:
         chance = f"  {without.chance_text} chance of being late" if without.chance_text else ""
@@ -163,6 +183,8 @@ def _print_key_path(key_path: "KeyPath", *, mark_path: bool) -> None:
     _print_notes(bars, promise, key_path.at)
     for line in (*promise.slowdowns, *_warnings(promise)):
         paragraph(line, "yellow")
+    if key_path.is_purged:
+        paragraph(_retention_note(promise.day), "yellow")
 
 
 def _print_odds(promise: "BaselineView") -> None:
@@ -298,14 +320,14 @@ def _margin(promise: "BaselineView") -> str:
     return "" if promise.status == "unknown" else promise.margin_text
 
 
-def _board_row(row: "BoardRow", day: date) -> list[Cell]:
-    """Return one promise's row in `baselines`. A promise of another day than `day` shows its date."""
-    from dawnline.tui.formatting.statuses import chance_badge, promise_badge
+def _board_row(row: "BoardRow", board: "Board") -> list[Cell]:
+    """Return one promise's row in `baselines`. A promise of another day than the board's shows its date."""
+    from dawnline.tui.formatting.statuses import chance_badge
 
     promise = row.baseline_view
     return [
-        promise_badge(promise),
-        promise.title if promise.day == day else f"{promise.title} {promise.day:%m-%d}",
+        _status(promise, is_purged=board.is_purged),
+        promise.title if promise.day == board.day else f"{promise.title} {promise.day:%m-%d}",
         promise.clock(promise.committed),
         _finish_clock(promise),
         _margin(promise),

@@ -141,3 +141,91 @@ def test_deleted_days_are_named(night, commands):
         project.finish_all()
     for arguments in (["history", "a"], ["trends"]):
         assert f"Retention has deleted instances of {DAY}." in commands(project)(*arguments).err
+
+
+def test_the_board_and_the_key_path_say_that_retention_has_deleted_a_day(night, commands):
+    settings = "retention: 12d\nbaselines: {m: {nodes: [a], committed: '01:30'}}"
+    project = night("a: {shell: x, schedule: daily 01:00}", settings)
+    for number in range(14):
+        project.go_to(f"{DAY + timedelta(number)}T02:00")
+        project.finish_all()
+        project.review()
+    dawnline = commands(project)
+    for command in (["baselines"], ["keypath", "m"]):
+        for options in ([], ["--at", "01:15"]):
+            text = dawnline(*command, "--day", DAY, *options).out
+            assert f"Retention has deleted instances of {DAY}" in text
+            assert "empty" not in text
+    (row,) = dawnline.json("baselines", "--day", DAY, "--at", "01:15")
+    assert (row["status"], row["note"][:9]) == ("empty", "Retention")
+    assert dawnline.json("keypath", "m", "--day", DAY)["note"] == row["note"]
+    assert dawnline.json("keypath", "m")["note"] is None
+
+
+def weekly_history(night, minutes_at):
+    """Import twelve Mondays of `weekly`, which the daily `report` waits for. DAY is a Tuesday."""
+    project = night(
+        """
+        weekly: {shell: x, schedule: weekly mon 01:00}
+        report: {shell: x, schedule: daily 01:00, after: [weekly]}
+        """,
+        "baselines: {daily: {nodes: [report], committed: '02:30'},"
+        " mondays: {nodes: [weekly], committed: '02:20'}}",
+    )
+    runs = {"weekly": [], "report": []}
+    for age in range(84, 0, -1):
+        start = ready = int(at("01:00")) - age * 86400
+        if age % 7 == 1:
+            ready += round(60 * minutes_at(age))
+            runs["weekly"].append(PastRun(start, ready, "succeeded", start))
+        runs["report"].append(PastRun(ready, ready + 600, "succeeded", start))
+    project.ask(ImportHistory(runs))
+    return project
+
+
+def test_a_slow_weekly_node_names_the_daily_baseline_that_it_makes_late(night, commands):
+    (trend,) = commands(weekly_history(night, lambda age: 100 if age < 28 else 60)).json("trends")
+    assert trend["will_miss"] == [{"baseline": name, "day": days_ago(-6)} for name in ("daily", "mondays")]
+
+
+def test_a_growing_weekly_node_causes_its_miss_on_a_day_on_which_it_runs(night, commands):
+    (trend,) = commands(weekly_history(night, lambda age: 72 - age / 2)).json("trends")
+    assert [miss["day"] for miss in trend["will_miss"]] == [days_ago(-20)] * 2
+
+
+@ON_BOTH_DATABASES
+def test_a_node_that_always_fails_now_has_the_duration_of_its_failed_attempts(night, commands):
+    project = night("a: {shell: x, schedule: daily 01:00}")
+    times = [int(at("01:00")) - age * 86400 for age in range(40, 0, -1)]
+    runs = [PastRun(each, each + 300, "succeeded", each) for each in times[:-7]]
+    project.ask(
+        ImportHistory({"a": runs + [PastRun(each, each + 40, "failed", each) for each in times[-7:]]})
+    )
+    (trend,) = commands(project).json("trends")
+    assert (trend["before"], trend["now"], trend["failures"]) == (300, 40, 7)
+
+
+LATE_EVENING = "a: {shell: x, schedule: daily 23:00}\ndone: {schedule: daily 23:00, after: [a]}"
+
+
+@pytest.mark.parametrize("node", ["a", "done"])
+def test_an_imported_promise_stays_on_the_board_after_midnight_until_it_finishes(night, commands, node):
+    project = night(LATE_EVENING, f"baselines: {{m: {{nodes: [{node}], committed: '23:45'}}}}")
+    start = int(at(f"{days_ago(3)}T23:00"))
+    project.ask(ImportHistory({"a": [PastRun(start, start + 5400, "succeeded", start)]}))
+    dawnline = commands(project)
+    earlier, _ = dawnline.json("baselines", "--at", f"{days_ago(2)}T00:05")
+    assert (earlier["day"], earlier["status"]) == (days_ago(3), "overtime")
+    assert dawnline.json("keypath", "m", "--at", f"{days_ago(2)}T00:05")["day"] == days_ago(3)
+    assert len(dawnline.json("baselines", "--at", f"{days_ago(2)}T00:35")) == 1
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_running_promise_stays_on_the_board_after_midnight(night, commands, is_recorded):
+    project = night(LATE_EVENING, "baselines: {m: {nodes: [done], committed: '23:45'}}")
+    project.go_to("23:00")
+    if is_recorded:
+        project.review()
+    project.go_to(f"{days_ago(-1)}T00:05")
+    earlier, _ = commands(project).json("baselines")
+    assert (earlier["day"], earlier["status"]) == (str(DAY), "overtime")
