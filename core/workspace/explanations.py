@@ -1,13 +1,13 @@
 """Explains why a promise finished later, or earlier, than on a usual night."""
 
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from dawnline.core.baselines.durations.node_profile import profile_of
 from dawnline.core.baselines.forecast.causes import Cause
 from dawnline.core.baselines.forecast.night_comparison import CauseKind
-from dawnline.core.baselines.forecast.promises import WHOLE_DAY
+from dawnline.core.baselines.forecast.promises import WHOLE_DAY, wall_seconds, wall_time
 from dawnline.core.baselines.live.cause_finder import CauseFinder
 from dawnline.core.baselines.live.past_days import PastDays, PromiseOutcome
 from dawnline.core.baselines.live.past_runs import read_past_runs
@@ -42,6 +42,7 @@ class CauseView(NamedTuple):
     failures: int = 0  # how many of its attempts did not succeed
     needed: str = "a slot"  # what it waited for, if the kind is SLOT
     remark: str = ""  # such as "48m on Mondays"
+    clock_change: float = 0  # the seconds by which the clocks went forward, if that is the cause
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,10 +169,13 @@ def _with_causes(
     (found,) = finder.find([outcome])
     note = explanation.note
     if found.usual_finish is None:
-        note = (
-            f"There is no earlier night to compare with, so this is the time that was lost. {note}".rstrip()
+        result = (
+            "so this is the time that was lost" if found.causes else "and no wait or failure cost any time"
         )
+        note = f"There is no earlier night to compare with, {result}. {note}".rstrip()
     views = [_view_of(cause, snapshot, finder) for cause in found.causes]
+    if found.usual_finish is not None:
+        views = [_with_clock_change(view, explanation, found.usual_finish) for view in views]
     views[:_DETAILED_CAUSES] = [_with_remark(view, snapshot, finder) for view in views[:_DETAILED_CAUSES]]
     stored = instances.by_keys(snapshot.connection, {view.cause.key for view in views})
     causes = tuple(view._replace(is_stored=view.cause.key in stored) for view in views)
@@ -189,6 +193,24 @@ def _view_of(cause: Cause, snapshot: Snapshot, finder: CauseFinder) -> CauseView
         is_unfinished=cause.key in finder.successes.forecast,
         failures=sum(attempt.state in UNSUCCESSFUL for attempt in attempts),
     )
+
+
+def _with_clock_change(view: CauseView, explanation: Explanation, usual_finish: float) -> CauseView:
+    """Add the change of the clocks, if one between the instance's time and the finish explains the cause."""
+    cause = view.cause
+    if cause.activity is not CauseKind.SCHEDULE or cause.other_nights:
+        return view
+    zone = explanation.zone
+
+    def offset_at(instant: float) -> timedelta:
+        if cause.only_on:
+            instant = wall_time(cause.only_on, wall_seconds(explanation.day, instant, zone), zone)
+        return local_time(instant, zone).utcoffset() or timedelta()
+
+    change = (offset_at(usual_finish) - offset_at(split_key(cause.key)[1])).total_seconds()
+    effect = -change if cause.only_on else change
+    is_explained = effect * cause.seconds > 0 and abs(cause.seconds) <= abs(change) + 1
+    return view._replace(clock_change=change) if is_explained else view
 
 
 def _with_remark(view: CauseView, snapshot: Snapshot, finder: CauseFinder) -> CauseView:

@@ -8,7 +8,8 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.options import Json, open_workspace
-from dawnline.tui.cli.output import note, print_json, say
+from dawnline.tui.cli.output import print_json, say
+from dawnline.tui.cli.paragraphs import wrapped_note
 
 _FORMATS = ("text", "dot", "mermaid")
 
@@ -61,6 +62,6 @@ def graph(
         diagram = graph_diagrams.as_mermaid(found)
         say(diagram)
         if warning := graph_diagrams.mermaid_size_warning(diagram):
-            note(warning)
+            wrapped_note(warning)
     else:
         graph_trees.print_trees(found, up=up, down=down)

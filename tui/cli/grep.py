@@ -11,7 +11,8 @@ import typer
 from dawnline.core.common.names import fold
 from dawnline.core.common.wording import count
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeNames, chosen_day, open_workspace
-from dawnline.tui.cli.output import note, say
+from dawnline.tui.cli.output import say
+from dawnline.tui.cli.paragraphs import wrapped_note
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.log_search import LogMatch
@@ -65,11 +66,13 @@ def grep(
         purged_days = [each for each in purged_days if any((name, each) not in kept for name in names)]
     if not has_matches:
         hint = "" if chosen or days > 1 else " Use --day or --days to search other days."
-        note(f"No line matches in {count(search.searched_logs, 'log')} of {_period(all_days)}.{hint}")
+        wrapped_note(f"No line matches in {count(search.searched_logs, 'log')} of {_period(all_days)}.{hint}")
     if purged_days:
-        note(f"Retention has deleted instances of {_period(purged_days)}, so their logs were not searched.")
+        wrapped_note(
+            f"Retention has deleted instances of {_period(purged_days)}, so their logs were not searched."
+        )
     for remark in search.remarks():
-        note(remark)
+        wrapped_note(remark)
     if not has_matches:
         raise typer.Exit(3 if purged_days or search.has_missed_logs else 1)
 

@@ -14,7 +14,8 @@ from dawnline.tui.cli import json_output
 from dawnline.tui.cli.json_output import Document
 from dawnline.tui.cli.listings import badge, print_tally, remark
 from dawnline.tui.cli.options import Json, NodeName, open_workspace
-from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
+from dawnline.tui.cli.output import Cell, clock_time, print_json, say, table
+from dawnline.tui.cli.paragraphs import paragraph, wrapped_note
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.node_history import NodeRecord, PastInstance
@@ -42,7 +43,7 @@ def history(context: typer.Context, node: NodeName, days: Days = 30, json: Json 
     elif record.instances:
         _print_record(record, workspace.clock.now())
     else:
-        note(f"{record.node} has no instances from {record.days.first} to {record.days.last}.")
+        wrapped_note(f"{record.node} has no instances from {record.days.first} to {record.days.last}.")
 
 
 def trends(context: typer.Context, days: Days = 30, json: Json = False) -> None:
@@ -65,18 +66,20 @@ def trends(context: typer.Context, days: Days = 30, json: Json = False) -> None:
         _print_trends(report)
     elif report.nodes_judged:
         nodes = count(report.nodes_judged, "node")
-        say(f"No node has become clearly slower or less reliable since {report.first_day} ({nodes} checked).")
+        paragraph(
+            f"No node has become clearly slower or less reliable since {report.first_day} ({nodes} checked)."
+        )
     elif report.nodes_with_runs:
-        note(f"There is too little history. A trend needs runs on at least {DAYS_NEEDED} days.")
+        wrapped_note(f"There is too little history. A trend needs runs on at least {DAYS_NEEDED} days.")
     else:
-        note(f"No node has run since {report.first_day}. `dawnline import history` adds past runs.")
+        wrapped_note(f"No node has run since {report.first_day}. `dawnline import history` adds past runs.")
 
 
 def _note_purged(days: Sequence[date]) -> None:
     if len(days) == 1:
-        note(f"Retention has deleted instances of {days[0]}.")
+        wrapped_note(f"Retention has deleted instances of {days[0]}.")
     elif days:
-        note(f"Retention has deleted instances of {len(days):,} days, from {days[0]} to {days[-1]}.")
+        wrapped_note(f"Retention has deleted instances of {len(days):,} days, from {days[0]} to {days[-1]}.")
 
 
 def _print_record(record: "NodeRecord", now: float) -> None:
@@ -111,9 +114,9 @@ def _print_record(record: "NodeRecord", now: float) -> None:
     print_tally([each.instance for each in shown])
     if len(successes) > 1:
         shortest, middle, longest = map(format_duration, (min(successes), median(successes), max(successes)))
-        say(f"Its successful runs took {shortest} to {longest}, with a median of {middle}.")
+        paragraph(f"Its successful runs took {shortest} to {longest}, with a median of {middle}.")
     if hidden:
-        say((f"It has {count(len(hidden), 'more cycle')} later today.", "dim"))
+        paragraph(f"It has {count(len(hidden), 'more cycle')} later today.", "dim")
 
 
 def _print_trends(report: "TrendReport") -> None:
@@ -132,14 +135,11 @@ def _print_trends(report: "TrendReport") -> None:
     ]
     table(rows, ("", "node", "change", "since", "failures", "baselines"))
     for trend in report.trends:
-        sentences: list[Cell] = [
-            (each, "bold red") for each in trend_text.miss_sentences(trend, report.today)
-        ]
-        if trend.deploy:
-            sentences.insert(0, trend_text.deploy_sentence(trend))
-        if sentences:
+        if trend.deploy or trend.misses:
             say((f"\n{trend.node}", "bold"))
-            table(([sentence] for sentence in sentences), indent=2)
+        paragraph(trend_text.deploy_sentence(trend), lead="  ")
+        for sentence in trend_text.miss_sentences(trend, report.today):
+            paragraph(sentence, "bold red", lead="  ")
 
 
 def _instance_json(past: "PastInstance") -> Document:

@@ -13,7 +13,8 @@ from dawnline.core.model.ids import parse_relative_day
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.options import Bizdate, Day, Json, chosen_day, open_workspace
-from dawnline.tui.cli.output import Cell, note, print_json, say, table
+from dawnline.tui.cli.output import Cell, print_json, say, table
+from dawnline.tui.cli.paragraphs import paragraph, wrapped_note
 
 if TYPE_CHECKING:
     from dawnline.core.baselines.forecast.causes import Cause
@@ -85,9 +86,9 @@ def sla(
     elif records:
         _print_records(records)
     else:
-        note("There are no baselines: add one under `baselines:` in dawnline.yaml, and deploy.")
+        wrapped_note("There are no baselines: add one under `baselines:` in dawnline.yaml, and deploy.")
     if csv:
-        note(f"Wrote {count(sum(len(record.results) for record in records), 'promise')} to {csv}.")
+        wrapped_note(f"Wrote {count(sum(len(record.results) for record in records), 'promise')} to {csv}.")
 
 
 def _explanation_document(explanation: "Explanation") -> Document:
@@ -128,7 +129,7 @@ def _print_explanation(explanation: "Explanation") -> None:
         say((explanation.title, "bold"), times, cause_text.verdict(explanation))
     if explanation.usual_finish is not None:
         usual = f"{clock(explanation.usual_finish)}, the average of {count(explanation.nights, 'night')}"
-        say(f"That is {cause_text.against_usual(explanation)} ({usual}).")
+        paragraph(f"That is {cause_text.against_usual(explanation)} ({usual}).")
     large, small = cause_text.split_small(explanation.causes)
     rows: list[list[Cell]] = [
         [
@@ -144,7 +145,7 @@ def _print_explanation(explanation: "Explanation") -> None:
         rows.append([rest, "", (count(len(small), "smaller cause"), "dim"), ""])
     table(rows, ("delay", "kind", "instance", "what happened"))
     if explanation.note:
-        say((explanation.note, "yellow"))
+        paragraph(explanation.note, "yellow")
 
 
 def _record_document(record: "BaselineRecord") -> Document:
@@ -183,7 +184,7 @@ def _print_records(records: list["BaselineRecord"]) -> None:
         say()
         table(rows, ("missed", "day", "result", "cause", "instance"))
     if hidden := sum(len(record.misses) for record in records) - len(rows):
-        note(f"The list leaves out {hidden:,} earlier misses. --csv and --json have them all.")
+        wrapped_note(f"The list leaves out {hidden:,} earlier misses. --csv and --json have them all.")
 
 
 def _miss_row(record: "BaselineRecord", miss: "PromiseResult") -> list[Cell]:

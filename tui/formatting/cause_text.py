@@ -32,6 +32,9 @@ _NO_WAIT = {
 }
 _SMALL_SHARE = 0.02  # A cause is small if it is below this share of all the causes together.
 _MOST_LINES = 12
+# A task that is this much slower than usual is never a small cause.
+_CLEAR_FACTOR = 1.5
+_CLEAR_DELAY_SECONDS = 2
 
 
 def rounded(seconds: float) -> str:
@@ -82,16 +85,35 @@ def split_small(
     """Return the causes that are worth a line each, and the others, which share one line."""
     by_size = sorted(causes, key=lambda view: -abs(view.cause.seconds))
     least = sum(abs(view.cause.seconds) for view in causes) * _SMALL_SHARE
-    large = [view for view in by_size[: most_lines - 1] if abs(view.cause.seconds) >= least] or by_size[:1]
-    small = by_size[len(large) :]
+    notable = [view for view in by_size if abs(view.cause.seconds) >= least or _is_far_from_usual(view)]
+    large = notable[: max(0, most_lines - 1)] or by_size[:1]
+    small = [view for view in by_size if view not in large]
     if len(small) < 2:
         return list(causes), []
     return [view for view in causes if view in large], small
 
 
-def what_happened(view: CauseView) -> str:
-    """Describe a cause, such as "took 40m, usually 10m". The instance is the subject of the sentence."""
+def _is_far_from_usual(view: CauseView) -> bool:
+    """Return whether a task failed or was very slow. A long wait for a person must not hide that."""
     cause = view.cause
+    if cause.kind is CauseKind.SLOW and cause.usual is not None:
+        return cause.seconds >= _CLEAR_DELAY_SECONDS and cause.took >= _CLEAR_FACTOR * cause.usual
+    return cause.kind is CauseKind.FAILED
+
+
+def what_happened(view: CauseView) -> str:
+    """Describe a cause, such as "took 40m, usually 10m". The instance is usually the subject."""
+    cause = view.cause
+    if view.clock_change:
+        direction = "forward" if view.clock_change > 0 else "back"
+        change = f"the clocks went {direction} {rounded(abs(view.clock_change))}"
+        if cause.only_on:
+            return f"{change} on {cause.only_on:%m-%d}, which is in the average"
+        return f"{change} during this night"
+    if cause.other_nights and view.instance.dry_run:
+        return f"does not run on this day, but ran on {cause.other_nights} of the usual nights"
+    if cause.other_nights:
+        return f"runs on this day, but not on {cause.other_nights} of the usual nights"
     if cause.activity is CauseKind.SCHEDULE and cause.only_on:
         then = "earlier" if cause.seconds > 0 else "later"
         return f"could start {then} on {cause.only_on:%m-%d}, which is in the average"

@@ -28,6 +28,9 @@ class Cause(NamedTuple):
     took: float  # how long that took tonight
     usual: float | None = None  # how long it took on the usual nights; None if they did not wait for it
     only_on: date | None = None  # If most nights do not show the difference, `usual` is from this night.
+    other_nights: int = (
+        0  # On this many usual nights its node was skipped although it ran tonight, or the reverse.
+    )
 
     @property
     def kind(self) -> CauseKind:
@@ -52,6 +55,37 @@ def causes_against(
     rounded = _in_whole_seconds(_with_one_gain_each(shares) or {(last, CauseKind.SLOW): 0}, delay)
     causes = [_cause(*name, seconds, nights) for name, seconds in rounded.items() if seconds]
     return largest_first([_with_unusual_schedule(cause, shares_by_night) for cause in causes])
+
+
+def split_by_calendar(
+    causes: list[Cause],
+    nights: Mapping[date, NightComparison],
+    is_skipped: Callable[[int, date | None], bool],
+    expected: Callable[[int], float | None],
+) -> list[Cause]:
+    """Give the kind SCHEDULE to the usual duration of a node that runs only on some days.
+
+    `is_skipped` says whether the schedule skips an instance's node on a usual night, or tonight for None.
+    """
+    by_name = {(cause.key, cause.activity): cause for cause in causes}
+    for cause in causes:
+        key = cause.key
+        if cause.activity not in (CauseKind.SLOW, CauseKind.CHECK):
+            continue
+        like_nights = [each for day, each in nights.items() if is_skipped(key, day) == is_skipped(key, None)]
+        if len(like_nights) == len(nights) or (cause.seconds < 0) != is_skipped(key, None):
+            continue
+        earlier = (each.compared[key][1] for each in like_nights if key in each.compared)
+        durations = [each.seconds.get(cause.activity, 0) for each in earlier if each]
+        usual = median(durations) if durations else expected(key)
+        excess = 0 if usual is None else max(0, min(round(cause.took - usual), int(cause.seconds)))
+        by_name[key, cause.activity] = cause._replace(seconds=excess, usual=usual, only_on=None)
+        known = by_name.get((key, CauseKind.SCHEDULE))
+        seconds = round(cause.seconds - excess + (known.seconds if known else 0), 6)
+        by_name[key, CauseKind.SCHEDULE] = Cause(
+            key, seconds, CauseKind.SCHEDULE, cause.took, other_nights=len(nights) - len(like_nights)
+        )
+    return largest_first([cause for cause in by_name.values() if cause.seconds])
 
 
 def causes_alone(

@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
-from dawnline.core.baselines.forecast.causes import Cause, causes_against, causes_alone
+from dawnline.core.baselines.forecast.causes import Cause, causes_against, causes_alone, split_by_calendar
 from dawnline.core.baselines.forecast.night_comparison import (
     CauseKind,
     NightComparison,
@@ -25,6 +25,7 @@ from dawnline.core.baselines.live.timings import Timing
 from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.instance import split_key
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
+from dawnline.core.scheduling.timetable import is_left_out
 from dawnline.core.store.past_durations import recent_runs
 from dawnline.core.store.snapshot import Snapshot
 
@@ -71,6 +72,8 @@ class CauseFinder:
                 found.append(FoundCauses(None, 0, causes_alone(each.last, self.reader.read, self._expected)))
             else:
                 causes = causes_against(each.nights, each.last.key, finished, each.usual_finish)
+                is_skipped = partial(self._is_skipped, promise)
+                causes = split_by_calendar(causes, each.nights, is_skipped, self._expected)
                 causes = trace_slot_waits(
                     self._snapshot,
                     causes,
@@ -147,6 +150,12 @@ class CauseFinder:
             shift = wall_time(promise.day, wall_seconds(day, success.at, zone), zone) - success.at
             nights[day] = NightComparison(last, self.successes.last_success(*success) or success, shift)
         return _Started(last, usual_finish, nights)
+
+    def _is_skipped(self, promise: Promise, key: int, night: date | None) -> bool:
+        """Return whether the schedule skips the instance's node on an earlier night, or tonight for None."""
+        instance = self.successes.instances[key]
+        day = instance.day - (promise.day - (night or promise.day))
+        return is_left_out(self._snapshot.catalog.nodes[instance.node_number], day)
 
     def _expected(self, key: int) -> float | None:
         """Return the median of the node's runs before this instance's, or else its `expected` time."""

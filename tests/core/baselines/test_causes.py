@@ -276,3 +276,11 @@ def test_a_deploy_judges_imported_days_again_but_not_the_days_that_ran_here(nigh
     project.deploy(imported_nights.NODES, settings.replace("02:00", "01:30"))
     (record,) = read_records(project.workspace.state)
     assert [result.late_by for result in record.results] == [600, 600, -1200]
+
+
+def test_a_node_that_runs_only_on_some_days_is_the_schedule_on_those_days_and_on_the_others(night):
+    nights = (
+        Nights(night(NODES.replace("daily 01:00, pool", "weekly thu 01:00, pool"), SETTINGS)).play().play()
+    )
+    assert nights.play(side=90).causes() == [("side", "schedule", 60)]
+    assert [cause[1:] for cause in nights.play().causes()] == [("schedule", -20)]

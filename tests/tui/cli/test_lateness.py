@@ -149,6 +149,10 @@ def test_the_night_on_which_the_clocks_go_forward_is_an_hour_shorter(imported):
     )
     assert causes(dawnline, day="2025-03-30") == [("arrived", "schedule", 3600)]
     assert causes(dawnline, day="2025-03-31") == [("arrived", "schedule", -1200)]
+    assert (
+        "the clocks went forward 1h during this night"
+        in dawnline("explain", "morning", "--day", "2025-03-30").out
+    )
 
 
 def test_a_range_of_days_as_csv(imported):
@@ -187,7 +191,7 @@ def test_the_longer_night_on_which_the_clocks_went_back_is_not_the_cause_of_a_la
     first = dawnline.json("explain", "morning", "--day", "2025-10-27")["causes"][0]
     assert (first["seconds"], first["text"]) == (
         1200,
-        "could start earlier on 10-26, which is in the average",
+        "the clocks went back 1h on 10-26, which is in the average",
     )
     (miss,) = dawnline.json("sla")[0]["misses"]
     assert miss["cause"] == {"id": "report@2025-10-27T01:00", "kind": "slow", "seconds": 600}
@@ -207,3 +211,42 @@ def test_a_project_with_no_baseline_and_no_state(shell):
     assert "There are no baselines" in dawnline("sla").err
     reply = dawnline("explain", "morning")
     assert (reply.code, "morning" in reply.err) == (2, True)
+
+
+def test_a_first_night_that_lost_no_time_says_so(imported):
+    found = imported({DAY: "load 01:00 01:30, report 01:30 01:40"}).json("explain", "morning", "--day", DAY)
+    assert found["causes"] == []
+    assert found["note"].endswith("and no wait or failure cost any time.")
+
+
+def test_the_usual_duration_of_a_weekly_node_is_the_schedule(imported):
+    nodes = """
+        load: {shell: x, schedule: weekly mon 01:00}
+        report: {shell: x, schedule: daily 01:00, after: [load]}
+        """
+    nights = {f"2025-03-{day:02}": "report 01:00 01:10" for day in range(1, 12)}
+    nights["2025-03-03"] = "load 01:00 02:00, report 02:00 02:10"
+    nights["2025-03-10"] = "load 01:00 02:09, report 02:09 02:19"
+    dawnline = imported(nights, nodes)
+    assert causes(dawnline, day="2025-03-10") == [("load", "schedule", 3200), ("load", "slow", 540)]
+    text = dawnline("explain", "morning", "--day", "2025-03-10").out
+    assert "runs on this day, but not on 8 of the usual nights" in text
+    assert "took 1h9m, usually 1h" in text
+    assert causes(dawnline) == [("load", "schedule", 3600)]
+    assert [kind for _, kind, _ in causes(dawnline, day="2025-03-11")] == ["schedule"]
+
+
+def test_a_very_long_wait_does_not_hide_a_slow_task(imported):
+    nodes = (
+        "load: {shell: x, schedule: daily 01:00}\nreport: {shell: x, schedule: daily 01:00, after: [load]}"
+    )
+    nights = dict.fromkeys(FIRST_DAYS, "load 01:00 01:01, report 01:01 01:10")
+    nights[DAY] = "load 15:00 15:05, report 15:05 15:15"
+    assert "took 5m, usually 1m" in imported(nights, nodes)("explain", "morning", "--day", DAY).out
+
+
+def test_sentences_are_wrapped_at_the_width_of_the_terminal(imported, monkeypatch):
+    dawnline = imported(FIRST_DAYS)
+    monkeypatch.setenv("COLUMNS", "40")
+    for arguments in (["explain", "morning", "--day", "2025-03-02"], ["history", "load", "--days", 9999]):
+        assert len(dawnline(*arguments).out.splitlines()[-1]) <= 40
