@@ -54,6 +54,9 @@ _TAB_PAGES = {
     Tab.BACKFILLS: "backfills:BackfillsPage",
     Tab.HISTORY: "history:HistoryPage",
 }
+# These screens have much code. They are imported soon after the start, so that their keys need not wait.
+_LARGE_SCREENS = ("history", "graph", "why_late")
+_IMPORT_DELAY_SECONDS = 3.0
 
 
 class _TypedInput(NamedTuple):
@@ -121,6 +124,7 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, partial(self.call_later, self.tick))  # Ticks queue with the keys.
+        self.set_timer(_IMPORT_DELAY_SECONDS, self._import_large_screens)
         self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         if self.poller.health is Health.LIVE:
             self._process_input()  # An engine is already live, so draw the first screen before polling.
@@ -261,6 +265,13 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
             self._loaded_state = state
             self._loaded_at = time.monotonic()
             self.reload()
+
+    def _import_large_screens(self) -> None:
+        def import_all() -> None:
+            for name in _LARGE_SCREENS:
+                pkgutil.resolve_name(f"dawnline.tui.console.screens.{name}")
+
+        self.background.run(import_all, lambda _: None, lambda error: self.say(str(error)))
 
     def _visible_pages(self) -> list[Page]:
         """Return the page on top. If that is a dialog, the full page under it comes first."""
