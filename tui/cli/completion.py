@@ -1,5 +1,6 @@
 """Completes the names of nodes and instances in the shell. It never creates or changes state."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,4 +54,4 @@ def states(incomplete: str) -> list[str]:
 
 
 def _root(context: typer.Context) -> Path:
-    return Path(context.find_root().params.get("directory") or ".").expanduser()
+    return Path(os.path.expanduser(context.find_root().params.get("directory") or "."))

@@ -1,5 +1,6 @@
 """Defines the options that several commands share, and opens the project's workspace."""
 
+import os
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -51,7 +52,7 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID", autocompletion=completio
 
 def root_of(context: typer.Context) -> Path:
     """Return the project's folder, as -C gives it."""
-    return Path(context.find_root().params["directory"]).expanduser()
+    return with_home(context.find_root().params["directory"])
 
 
 def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bool = False) -> "Workspace":
@@ -76,3 +77,8 @@ def chosen_day(day: str | None, bizdate: str | None, today: date) -> date | None
     if day is not None:
         raise UsageError("give --day or --bizdate, not both")
     return parse_relative_day(bizdate, today) + timedelta(days=1)
+
+
+def with_home(path: str | Path) -> Path:
+    """Expand a leading `~`. As in a shell, `~name` stays as it is if there is no such user."""
+    return Path(os.path.expanduser(path))

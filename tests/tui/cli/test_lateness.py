@@ -177,6 +177,8 @@ def test_bad_input_and_empty_days_get_clear_answers(imported):
         (("sla", "--from", DAY, "--to", "2025-03-01"), 2, "is after the last day"),
         (("sla", "--from", "2999-01-01"), 0, "no promise was due"),
         (("sla", "--csv", dawnline.root / "absent/sla.csv"), 3, "cannot write"),
+        (("sla", "--csv", "~no-such-user/sla.csv"), 3, "cannot write"),
+        (("-C", "~no-such-user", "sla"), 2, "~no-such-user"),
     ):
         reply = dawnline(*arguments)
         assert (reply.code, text in reply.out + reply.err) == (code, True), reply
