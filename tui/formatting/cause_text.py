@@ -8,7 +8,7 @@ from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.workspace.explanations import CauseView, Explanation
 from dawnline.core.workspace.kept_promises import BaselineRecord, PromiseResult
-from dawnline.tui.formatting.statuses import chance_badge
+from dawnline.tui.formatting.statuses import chance_badge, is_chance_worrying
 
 KIND_STYLES = {
     CauseKind.SLOW: "yellow",
@@ -63,8 +63,11 @@ def verdict(explanation: Explanation) -> tuple[str, str]:
     if explanation.is_finished:
         return f"✓ {_down_to_minutes(-late_by)} early", "green"
     spare = f"{_down_to_minutes(-late_by)} to spare"
-    chance, style = chance_badge(explanation.forecast) if explanation.forecast else ("", "")
-    if chance and style.startswith("bold"):  # The chance is high enough to worry about.
+    forecast = explanation.forecast
+    if forecast and forecast.unknown:  # The estimate is only the earliest possible finish.
+        return f"at most {spare}", "magenta"
+    if forecast and is_chance_worrying(forecast):
+        chance, style = chance_badge(forecast)
         return f"{spare}, {chance} chance late", style
     return spare, "cyan"
 

@@ -31,14 +31,18 @@ def promise_badge(promise: "BaselineView") -> tuple[str, str]:
     return UNCERTAIN_BADGE if promise.is_uncertain else status_badge(promise.status)
 
 
+def is_chance_worrying(promise: "BaselineView") -> bool:
+    """Return whether the chance of being late is high enough to be highlighted."""
+    if promise.status is BaselineStatus.SAFE:
+        return promise.is_uncertain
+    return (promise.chance_late or 0) >= _NOTABLE
+
+
 def chance_badge(promise: "BaselineView") -> tuple[str, str]:
     """Return the chance of being late and its style. The text is empty if there is no chance to show."""
-    if promise.status is BaselineStatus.SAFE and not promise.is_uncertain:
-        return promise.chance_text, "dim"
-    chance = promise.chance_late or 0
-    if chance > _LIKELY:
-        return promise.chance_text, "bold red"
-    return promise.chance_text, "bold yellow" if chance >= _NOTABLE else ""
+    if is_chance_worrying(promise):
+        return promise.chance_text, "bold red" if (promise.chance_late or 0) > _LIKELY else "bold yellow"
+    return promise.chance_text, "dim" if promise.status is BaselineStatus.SAFE else ""
 
 
 def range_text(promise: "BaselineView", separator: str = "–") -> str:

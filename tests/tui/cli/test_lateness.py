@@ -252,3 +252,9 @@ def test_sentences_are_wrapped_at_the_width_of_the_terminal(imported, monkeypatc
     monkeypatch.setenv("COLUMNS", "40")
     for arguments in (["explain", "morning", "--day", "2025-03-02"], ["history", "load", "--days", 9999]):
         assert len(dawnline(*arguments).out.splitlines()[-1]) <= 40
+
+
+def test_the_time_to_spare_is_only_a_limit_while_a_duration_is_unknown(shell):
+    settings = "baselines: {morning: {nodes: [a], committed: '05:00'}}"
+    dawnline = shell("a: {shell: x, schedule: daily 03:00}", settings)
+    assert "at most 2h to spare" in dawnline("explain", "morning", "--day", "tomorrow").out
