@@ -14,15 +14,13 @@ from dawnline.core.baselines.live.past_runs import read_past_runs
 from dawnline.core.baselines.live.slot_waits import SlotWaitFinder
 from dawnline.core.baselines.live.timings import Timing
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.names import choose
 from dawnline.core.common.time_zones import day_of, local_time
-from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.instance import split_key
 from dawnline.core.model.states import UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import instances, retention
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.baselines import Baselines, BaselineView
+from dawnline.core.workspace.baselines import Baselines, BaselineView, enabled_baseline
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
@@ -86,7 +84,7 @@ def explain_promise(
     With `known_estimate`, an unfinished promise gets a quick, partial answer that needs no forecast.
     """
     with state.snapshot() as snapshot:
-        baseline = enabled_baseline(snapshot, name)
+        baseline = enabled_baseline(snapshot.catalog, name)
         zone = snapshot.catalog.settings.timezone
         if day is None:
             # A committed time of 24:00 or later means that yesterday's promise is due today.
@@ -122,15 +120,6 @@ def explain_promise(
         explanation = replace(explanation, forecast=view, note=note)
     with state.snapshot() as snapshot:
         return _with_causes(explanation, snapshot, past, outcome._replace(finished=view.estimate), forecast)
-
-
-def enabled_baseline(snapshot: Snapshot, name: str) -> Baseline:
-    """Return the baseline with a name that a person typed."""
-    known = snapshot.catalog.settings.baselines
-    baseline = known[choose("baseline", known, name)]
-    if not baseline.enabled:
-        raise UsageError(f"the baseline {baseline.name} is not enabled")
-    return baseline
 
 
 def _choose_outcome(

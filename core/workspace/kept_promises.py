@@ -14,10 +14,10 @@ from dawnline.core.model.states import AttemptCause
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import attempts, stored_days
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.explanations import enabled_baseline
+from dawnline.core.workspace.baselines import enabled_baseline
 from dawnline.core.workspace.state import ProjectState
 
-_SMALLEST_SHARE = 0.1  # If usual nights are late too, a cause must be this share of the time late.
+_SMALLEST_SHARE = 0.1  # If usual nights are late too, a cause must explain this share of `late_by`.
 
 
 class PromiseResult(NamedTuple):
@@ -69,7 +69,7 @@ def read_records(
         settings = snapshot.catalog.settings
         names = [each.name for each in settings.baselines.values() if each.enabled]
         if name is not None:
-            name = enabled_baseline(snapshot, name).name
+            name = enabled_baseline(snapshot.catalog, name).name
             names = [name]
         today = day_of(snapshot.now, settings.timezone)
         first = max(first or date.min, stored_days.first_day(snapshot.connection) or today)

@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from dawnline.core.baselines.live.node_ancestors import nodes_in_scope
 from dawnline.core.common.names import choose
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.day_of_runs import DayOfRuns
-from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.states import FINISHED, State
 from dawnline.core.store import attempts, instances, node_days, retention
-from dawnline.core.store.catalog import Catalog, Version, read_versions
+from dawnline.core.store.catalog import Version, read_versions
 from dawnline.core.store.node_days import StateCount
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.state import ProjectState
@@ -45,7 +45,7 @@ class NodeRecord(NamedTuple):
     node: str
     days: DayRange
     instances: list[PastInstance]
-    purged_days: list[date]  # the days on which it has no instance, and from which retention has deleted
+    purged_days: list[date]  # the days on which it has no instance, and retention has deleted some
 
 
 class NodeHistory:
@@ -104,7 +104,7 @@ class NodeHistory:
         with self._state.snapshot() as snapshot:
             catalog = snapshot.catalog
         baseline = catalog.settings.baselines[choose("baseline", catalog.settings.baselines, name)]
-        return {catalog.entries[number].name for number in nodes_of_baseline(catalog, baseline)}
+        return nodes_in_scope(catalog, baseline)
 
     def versions(self) -> list[Version]:
         with self._state.snapshot() as snapshot:
@@ -113,18 +113,6 @@ class NodeHistory:
     def purged_days(self, days: DayRange) -> list[date]:
         with self._state.snapshot() as snapshot:
             return retention.purged_days(snapshot.connection, *days)
-
-
-def nodes_of_baseline(catalog: Catalog, baseline: Baseline) -> set[int]:
-    """Return the numbers of the baseline's nodes, and of all that they wait for in the same cycle."""
-    found = set()
-    unvisited = list(baseline.nodes)
-    while unvisited:
-        number = catalog.numbers[unvisited.pop()]
-        if number not in found:
-            found.add(number)
-            unvisited += [edge.node for edge in catalog.nodes[number].after]
-    return found
 
 
 def _numbers(snapshot: Snapshot, names: Collection[str]) -> dict[int, str]:

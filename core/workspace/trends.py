@@ -15,13 +15,13 @@ from dawnline.core.baselines.durations.slower_nodes import DAYS_NEEDED, Duration
 from dawnline.core.baselines.forecast.coming_misses import ComingMiss, GrowingDurations, coming_misses
 from dawnline.core.baselines.live.forecast_process import ForecastProcess
 from dawnline.core.baselines.live.forecaster import Forecaster
+from dawnline.core.baselines.live.node_ancestors import nodes_in_scope
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.day_of_runs import DayOfRuns
 from dawnline.core.store import node_days, retention
 from dawnline.core.store.catalog import Catalog, Version, read_project, read_versions
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.node_history import nodes_of_baseline
 from dawnline.core.workspace.state import ProjectState
 
 __all__ = ["DAYS_NEEDED", "RecentTrends", "Trend", "TrendReport", "find_trends"]
@@ -144,7 +144,7 @@ def _trends(snapshot: Snapshot, history: Mapping[int, list[DayOfRuns]], first_da
     if not changes:
         return {}
     baselines = catalog.settings.baselines
-    scopes = {name: nodes_of_baseline(catalog, each) for name, each in baselines.items() if each.enabled}
+    scopes = {name: nodes_in_scope(catalog, each) for name, each in baselines.items() if each.enabled}
     deploys = _DeployFinder(snapshot)
     trends = {}
     for number, change in changes.items():
@@ -152,15 +152,16 @@ def _trends(snapshot: Snapshot, history: Mapping[int, list[DayOfRuns]], first_da
         since, deploy = deploys.start_of(change, number, days)
         before = _run_seconds([each for each in days if each.day < since])
         now = _run_seconds([each for each in days if each.day >= since])
+        node = catalog.entries[number].name
         trends[number] = Trend(
-            node=catalog.entries[number].name,
+            node=node,
             before=change.before if number in slower else before,
             now=change.now if number in slower else now,
             since=since,
             slower=slower.get(number),
             failing=failing.get(number),
             failures=sum(each.failed_attempts for each in days if each.day >= first_day),
-            baselines=[name for name, scope in scopes.items() if number in scope],
+            baselines=[name for name, scope in scopes.items() if node in scope],
             deploy=deploy,
         )
     return trends
@@ -212,7 +213,7 @@ class _DeployFinder:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._versions = read_versions(snapshot.connection)
-        self._work: dict[int, dict[int, object]] = {}  # by version, and then by node
+        self._definitions: dict[int, dict[int, object]] = {}  # by version, and then by node
 
     def start_of(
         self, change: DurationTrend | FailureTrend, number: int, days: Sequence[DayOfRuns]
@@ -239,17 +240,17 @@ class _DeployFinder:
         return change.since, None
 
     def _has_changed(self, version: int, number: int) -> bool:
-        before = self._work_in(version - 1).get(number)
-        return before is not None and before != self._work_in(version).get(number)
+        before = self._definitions_in(version - 1).get(number)
+        return before is not None and before != self._definitions_in(version).get(number)
 
-    def _work_in(self, version: int) -> dict[int, object]:
+    def _definitions_in(self, version: int) -> dict[int, object]:
         """Return the parts of each node's definition that concern its duration or its result."""
-        if version not in self._work:
-            self._work[version] = {}
+        if version not in self._definitions:
+            self._definitions[version] = {}
             if project := read_project(self._snapshot.connection, version):
                 for name, entry in self._snapshot.catalog.entries_in(project).items():
                     node = project.nodes[name]
-                    self._work[version][entry.number] = (
+                    self._definitions[version][entry.number] = (
                         node.task,
                         node.params,
                         node.env,
@@ -257,4 +258,4 @@ class _DeployFinder:
                         node.timeout,
                         node.expected,
                     )
-        return self._work[version]
+        return self._definitions[version]

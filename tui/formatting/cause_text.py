@@ -3,8 +3,8 @@
 from datetime import date
 
 from dawnline.core.baselines.forecast.night_comparison import CauseKind
-from dawnline.core.common.durations import format_duration
-from dawnline.core.common.time_zones import local_time
+from dawnline.core.common.durations import format_duration, format_whole_minutes
+from dawnline.core.common.time_zones import clock_on_day
 from dawnline.core.common.wording import count
 from dawnline.core.workspace.explanations import CauseView, Explanation
 from dawnline.core.workspace.kept_promises import BaselineRecord, PromiseResult
@@ -21,7 +21,7 @@ KIND_STYLES = {
     CauseKind.ENGINE: "magenta",
     CauseKind.FASTER: "green",
 }
-_NO_WAIT = {
+_NO_TIME_SPENT = {  # what to say if an activity took less than a second
     CauseKind.FAILED: "did not fail",
     CauseKind.PERSON: "needed no person",
     CauseKind.SLOT: "started at once",
@@ -48,9 +48,7 @@ def signed(seconds: float) -> str:
 
 def clock(instant: float, day: date, zone: str) -> str:
     """Return the time of day, with an offset such as `+1d` if it is not on that day."""
-    moment = local_time(instant, zone)
-    days = (moment.date() - day).days
-    return f"{moment:%H:%M}" + (f"{days:+}d" if days else "")
+    return clock_on_day(instant, day, zone)
 
 
 def verdict(explanation: Explanation) -> tuple[str, str]:
@@ -59,10 +57,10 @@ def verdict(explanation: Explanation) -> tuple[str, str]:
         return "", ""
     late_by = explanation.finish - explanation.committed
     if late_by > 0:
-        return f"✗ {_down_to_minutes(late_by)} late", "bold red"
+        return f"✗ {format_whole_minutes(late_by)} late", "bold red"
     if explanation.is_finished:
-        return f"✓ {_down_to_minutes(-late_by)} early", "green"
-    spare = f"{_down_to_minutes(-late_by)} to spare"
+        return f"✓ {format_whole_minutes(-late_by)} early", "green"
+    spare = f"{format_whole_minutes(-late_by)} to spare"
     forecast = explanation.forecast
     if forecast and forecast.unknown:  # The estimate is only the earliest possible finish.
         return f"at most {spare}", "magenta"
@@ -139,7 +137,7 @@ def _activity(view: CauseView, seconds: float) -> str:
     took = rounded(seconds)
     activity = view.cause.activity
     if seconds < 1:
-        return _NO_WAIT[activity]
+        return _NO_TIME_SPENT[activity]
     waited = "waits" if view.is_unfinished else "waited"
     match activity:
         case CauseKind.SLOW:
@@ -167,9 +165,4 @@ def kept_share(record: BaselineRecord) -> str:
 def result_text(result: PromiseResult) -> str:
     if result.finished is None:
         return "unfinished"
-    return f"{_down_to_minutes(abs(result.late_by))} {'late' if result.is_missed else 'early'}"
-
-
-def _down_to_minutes(seconds: float) -> str:
-    """Format the distance from a committed time as the board does."""
-    return format_duration(seconds if seconds < 60 else seconds // 60 * 60)
+    return f"{format_whole_minutes(abs(result.late_by))} {'late' if result.is_missed else 'early'}"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from dawnline.core.baselines.durations.node_profile import rounded_duration
 from dawnline.core.common.durations import format_duration
-from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.plain_text import one_line, shortened
 from dawnline.core.common.wording import count
 
 if TYPE_CHECKING:
@@ -49,9 +49,7 @@ def deploy_sentence(trend: "Trend") -> str:
     if trend.deploy is None:
         return ""
     version = trend.deploy.version
-    message = one_line(version.message or "")
-    if len(message) > _LONGEST_MESSAGE:
-        message = message[: _LONGEST_MESSAGE - 1] + "…"
+    message = shortened(one_line(version.message or ""), _LONGEST_MESSAGE)
     origin = f"{one_line(version.author)}: {message}" if message else one_line(version.author)
     effect = "changed this node" if trend.deploy.changed_node else "did not change this node's task"
     return f"It began with deploy {version.number} ({origin}), which {effect}."

@@ -7,7 +7,7 @@ from math import exp, lgamma
 
 from dawnline.core.model.day_of_runs import DayOfRuns
 
-_FALSE_ALARMS = 0.1  # This is divided among the tested nodes, to give the largest chance that counts.
+_FALSE_ALARMS = 0.1  # how many nodes of a report may be there by chance, on average
 _FEWEST_NODES = 10  # Fewer nodes are tested as strictly as this many.
 _FEWEST_BAD_DAYS = 3  # One or two bad nights are no trend.
 _SMALLEST_FACTOR = 2

@@ -16,7 +16,7 @@ _RECENT_RUNS = 30  # how many runs show a change of level, the noise and the sha
 _OUTLIER_DISTANCE = 6  # times the median distance of the node's runs, which is about 4 standard deviations
 _SMALLEST_OUTLIER = 0.05
 _LEAST_ODD_RATIO = 1.2
-_SHORTEST_SECONDS = 0.1  # A shorter run counts as this long, because zero has no logarithm.
+SHORTEST_SECONDS = 0.1  # A shorter run counts as this long, because zero has no logarithm.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class NodeProfile:
 
     def deviations(self) -> list[float]:
         """Return the logarithm of each recent run's ratio to what the profile expects."""
-        usual = max(self.usual, _SHORTEST_SECONDS)
+        usual = max(self.usual, SHORTEST_SECONDS)
         return [log(each / usual) for each in _not_too_short(self.comparable)]
 
     def adjustments(self, scheduled: int) -> list[str]:
@@ -98,9 +98,8 @@ def _usual(seconds: Sequence[float]) -> float:
     """Return the median of the last runs. If half of those are odd by luck, return that of all the runs."""
     latest = median(seconds[-HISTORY_LENGTH:])
     overall = median(seconds)
-    if min(latest, overall) < _SHORTEST_SECONDS or max(latest, overall) < _LEAST_ODD_RATIO * min(
-        latest, overall
-    ):
+    shorter, longer = sorted((latest, overall))
+    if shorter < SHORTEST_SECONDS or longer < _LEAST_ODD_RATIO * shorter:
         return latest
     limit = outlier_limit(abs(log(each / overall)) for each in _not_too_short(seconds))
     return overall if abs(log(latest / overall)) > limit else latest
@@ -112,4 +111,4 @@ def rounded_duration(seconds: float) -> str:
 
 
 def _not_too_short(seconds: Sequence[float]) -> list[float]:
-    return [each if each > _SHORTEST_SECONDS else _SHORTEST_SECONDS for each in seconds]
+    return [each if each > SHORTEST_SECONDS else SHORTEST_SECONDS for each in seconds]

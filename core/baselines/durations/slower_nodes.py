@@ -20,6 +20,7 @@ from dawnline.core.baselines.durations.calendar_effects import (
     noise_from_steps,
 )
 from dawnline.core.baselines.durations.level_changes import LevelStep, find_change
+from dawnline.core.baselines.durations.node_profile import SHORTEST_SECONDS
 from dawnline.core.baselines.durations.ordinary_days import (
     nearby_medians,
     odd_nights,
@@ -36,10 +37,9 @@ DAYS_NEEDED = 2 * _FEWEST_DAYS
 _FEWEST_DAYS_OF_GROWTH = 8
 _SMALLEST_FACTOR = 1.15
 _SMALLEST_SECONDS = 1.0  # A change of less than this is not reported.
-_SHORTEST_SECONDS = 0.1  # A shorter run counts as this long, because zero has no logarithm.
 _SMALLEST_NOISE = 0.01
 _LATEST_DAYS = 5
-# These four are numbers of standard deviations.
+# These four are measured in standard deviations.
 _FARTHEST_FROM_NEIGHBOURS = 2.5
 _FAIR_EVIDENCE = 2.5  # enough for a question about one node only
 _CLEARLY_BETTER_FIT = 2.0
@@ -84,7 +84,7 @@ def find_slower_nodes(
 
 def _logs_by_day(days: Sequence[DayOfRuns], zone: str) -> dict[CalendarPlace, float]:
     places = [calendar_place(each.scheduled, zone) for each in days]
-    logs = [log(max(each.seconds or 0, _SHORTEST_SECONDS)) for each in days]
+    logs = [log(max(each.seconds or 0, SHORTEST_SECONDS)) for each in days]
     return dict(zip(places, without_weekdays(places, logs), strict=True))
 
 
@@ -142,7 +142,7 @@ class _Series:
     def evidence(self, fit: _Fit) -> float:
         """Return how many standard deviations the fit is from "no change".
 
-        This is Student's t as a normal deviate, so it allows for the noise being estimated from few days.
+        The noise is estimated from few days. To allow for that, Student's t is converted to a normal score.
         """
         return sqrt((len(self.days) - 2.5) * log(1 + fit.gain / self._error_after(fit)))
 

@@ -28,9 +28,8 @@ class Cause(NamedTuple):
     took: float  # how long that took tonight
     usual: float | None = None  # how long it took on the usual nights; None if they did not wait for it
     only_on: date | None = None  # If most nights do not show the difference, `usual` is from this night.
-    other_nights: int = (
-        0  # On this many usual nights its node was skipped although it ran tonight, or the reverse.
-    )
+    # On this many usual nights, its node was skipped although it ran tonight, or the reverse.
+    other_nights: int = 0
 
     @property
     def kind(self) -> CauseKind:

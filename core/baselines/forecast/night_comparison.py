@@ -29,7 +29,8 @@ class CauseKind(StrEnum):
     FASTER = "faster"
 
 
-# A slot or a file comes at its own time. So if an instance gets there later, it only waits less for it.
+# A slot becomes free, and a check's data arrives, at a time of its own. So an instance that is ready later
+# only waits less for it.
 _SHRINKING_WAITS = (CauseKind.SLOT, CauseKind.CHECK)
 _EARLIER_WAITS = (CauseKind.ENGINE, CauseKind.PAUSED, CauseKind.PERSON, CauseKind.SCHEDULE)
 

@@ -16,13 +16,12 @@ from dawnline.core.baselines.forecast.night_comparison import (
     run_comparisons,
 )
 from dawnline.core.baselines.forecast.promises import Promise, wall_seconds, wall_time
-from dawnline.core.baselines.live.node_ancestors import ancestors_of
+from dawnline.core.baselines.live.node_ancestors import nodes_in_scope
 from dawnline.core.baselines.live.past_days import PastDays, PromiseOutcome
 from dawnline.core.baselines.live.slot_causes import trace_slot_waits
 from dawnline.core.baselines.live.stored_successes import StoredSuccesses
 from dawnline.core.baselines.live.time_spent import TimeSpentReader
 from dawnline.core.baselines.live.timings import Timing
-from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.instance import split_key
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.scheduling.timetable import is_left_out
@@ -38,7 +37,7 @@ class FoundCauses(NamedTuple):
     causes: list[Cause]
 
 
-class _Started(NamedTuple):
+class _PreparedComparisons(NamedTuple):
     """Holds the comparisons for one promise, before they have run."""
 
     last: Success
@@ -61,11 +60,11 @@ class CauseFinder:
     def find(self, outcomes: Sequence[PromiseOutcome]) -> list[FoundCauses]:
         """Return the causes for each promise. There are none if it has no finish, or no stored instances."""
         self.successes.load([key for outcome in outcomes for key in outcome.promise.members])
-        started = [self._start(promise, finished) if finished else None for promise, finished in outcomes]
-        if comparisons := [night for each in started if each for night in each.nights.values()]:
+        prepared = [self._prepare(promise, finished) if finished else None for promise, finished in outcomes]
+        if comparisons := [night for each in prepared if each for night in each.nights.values()]:
             run_comparisons(comparisons, self.reader.read)
         found = []
-        for (promise, finished), each in zip(outcomes, started, strict=True):
+        for (promise, finished), each in zip(outcomes, prepared, strict=True):
             if each is None or finished is None:
                 found.append(FoundCauses(None, 0, []))
             elif each.usual_finish is None:
@@ -79,14 +78,14 @@ class CauseFinder:
                     causes,
                     self.reader.slot_waits,
                     self.successes.attempts,
-                    partial(self._scope_of, promise.baseline),
+                    partial(nodes_in_scope, self._snapshot.catalog, promise.baseline),
                 )
                 self.successes.load([cause.key for cause in causes])
                 found.append(FoundCauses(each.usual_finish, len(each.nights), causes))
         return found
 
     def holder_of(self, promise: Promise) -> Cause | None:
-        """Return what holds an unfinished promise now, without a forecast. Its seconds are the time late."""
+        """Return what holds up an unfinished promise, with the seconds since its committed time."""
         known = self.successes.instances
         unfinished: dict[int, list[int]] = {}  # each unfinished instance, with its unfinished parents
         self.successes.load(promise.members)
@@ -127,7 +126,7 @@ class CauseFinder:
         # With a live engine, it can only be waiting for a missing parent.
         return CauseKind.ENGINE if self._snapshot.engine.problem else CauseKind.PERSON
 
-    def _start(self, promise: Promise, finished: float) -> _Started | None:
+    def _prepare(self, promise: Promise, finished: float) -> _PreparedComparisons | None:
         # A member's own forecast can be a little later than the estimate for the whole promise.
         until = inf if self.successes.forecast else finished
         members = (self.successes.last_success(key, until) for key in promise.members)
@@ -137,7 +136,7 @@ class CauseFinder:
         last = in_order[-1]
         usual = self._past.usual_nights(promise)
         if not usual:
-            return _Started(last, None, {})
+            return _PreparedComparisons(last, None, {})
         usually_last = max(usual, key=lambda number: usual[number].average)
         usual_finish = usual[usually_last].average
         if finished < usual_finish:  # An early night is explained by the node that is usually the last.
@@ -149,7 +148,7 @@ class CauseFinder:
         for day, success in finishes.items():
             shift = wall_time(promise.day, wall_seconds(day, success.at, zone), zone) - success.at
             nights[day] = NightComparison(last, self.successes.last_success(*success) or success, shift)
-        return _Started(last, usual_finish, nights)
+        return _PreparedComparisons(last, usual_finish, nights)
 
     def _is_skipped(self, promise: Promise, key: int, night: date | None) -> bool:
         """Return whether the schedule skips the instance's node on an earlier night, or tonight for None."""
@@ -165,6 +164,3 @@ class CauseFinder:
         if runs := recent_runs(self._snapshot.connection, [number], until, HISTORY_LENGTH).get(number):
             return median(run.seconds for run in runs)
         return self._snapshot.catalog.nodes[number].expected
-
-    def _scope_of(self, baseline: Baseline) -> set[str]:
-        return {*baseline.nodes, *ancestors_of(self._snapshot.catalog, baseline.nodes)}

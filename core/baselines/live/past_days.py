@@ -28,8 +28,8 @@ from dawnline.core.store.snapshot import Snapshot
 
 _SHOWN_DAYS = 14
 _SEARCHED_DAYS = 75  # enough to hold ten runs of a weekly node
+BY_HAND = (AttemptCause.RUN, AttemptCause.BACKFILL)
 # The usual finish ignores an instance that was run by hand on a later day, or that finished days late.
-_BY_HAND = (AttemptCause.RUN, AttemptCause.BACKFILL)
 _LATEST_USUAL_FINISH_SECONDS = 3 * 86400
 
 
@@ -164,7 +164,7 @@ class PastDays:
                 finish = recorded_finish  # the node was rerun, or joined the baseline later
             if (
                 finish is None
-                or (instance.cause in _BY_HAND and day_of(finish, self._zone) > instance.day)
+                or (instance.cause in BY_HAND and day_of(finish, self._zone) > instance.day)
                 or wall_seconds(promise.day, finish, self._zone) >= _LATEST_USUAL_FINISH_SECONDS
             ):
                 unusual.add(number)

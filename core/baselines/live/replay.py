@@ -14,12 +14,12 @@ from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.baselines.live.forecaster import Forecaster
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
 from dawnline.core.baselines.live.node_ancestors import nodes_in_scope
-from dawnline.core.baselines.live.past_days import PastDays, PromiseOutcome
+from dawnline.core.baselines.live.past_days import BY_HAND, PastDays, PromiseOutcome
 from dawnline.core.baselines.live.past_runs import read_past_runs
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.states import UNSUCCESSFUL, AttemptCause
+from dawnline.core.model.states import UNSUCCESSFUL
 from dawnline.core.model.timed_run import TimedRun
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import promise_records
@@ -27,7 +27,6 @@ from dawnline.core.store.past_durations import recent_runs
 from dawnline.core.store.snapshot import Snapshot, Store
 
 _LONGEST_NIGHT_SECONDS = 86400  # Work that is scheduled longer before the committed time is another night's.
-_BY_HAND = (AttemptCause.RUN, AttemptCause.BACKFILL)
 
 
 class PastNight(NamedTuple):
@@ -132,5 +131,5 @@ class Replay(Forecaster):
     def _was_run_by_hand_later(self, instance: Instance) -> bool:
         started = instance.started
         return (
-            instance.cause in _BY_HAND and started is not None and day_of(started, self._zone) > instance.day
+            instance.cause in BY_HAND and started is not None and day_of(started, self._zone) > instance.day
         )

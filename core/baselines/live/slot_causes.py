@@ -1,4 +1,4 @@
-"""Traces a long wait for a slot to what lay behind it.
+"""Finds the real cause of a long wait for a slot.
 
 If a slow or failing task of the baseline itself held the slot, that task is the cause. If other work held
 it, the cause stays the wait. If a slot was free, the engine did not start the task in time.
@@ -38,7 +38,7 @@ def trace_slot_waits(
             traced.append(cause)
         elif wait := SlotWaitFinder(snapshot).find(cause.key, span.start, span.end):
             traced += _share_with_holders(cause, _holder_causes(snapshot, wait, span, read_scope()))
-        elif _had_only_live_limits(snapshot, span, attempts.get(cause.key, [])):
+        elif _are_all_limits_known(snapshot, span, attempts.get(cause.key, [])):
             traced.append(Cause(cause.key, cause.seconds, CauseKind.ENGINE, cause.took))
         else:
             traced.append(cause)
@@ -50,7 +50,7 @@ def trace_slot_waits(
     return largest_first([cause for cause in joined.values() if cause.seconds])
 
 
-def _had_only_live_limits(snapshot: Snapshot, span: Span, attempts: list[Attempt]) -> bool:
+def _are_all_limits_known(snapshot: Snapshot, span: Span, attempts: list[Attempt]) -> bool:
     """Return whether the attempt after the wait needed no worker or backfill, and ran under today's pools."""
     return any(
         each.started == span.end

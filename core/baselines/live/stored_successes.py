@@ -47,7 +47,7 @@ class StoredSuccesses:
                 self._restore_if_deleted(key)
 
     def _restore_if_deleted(self, key: int) -> None:
-        """Plan a virtual instance again if retention has deleted it. It keeps each task's last runs."""
+        """Plan a virtual instance again if retention has deleted it."""
         catalog = self._catalog
         number, scheduled = split_key(key)
         node = catalog.nodes[number]
