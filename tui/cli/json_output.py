@@ -9,6 +9,7 @@ from dawnline.core.model.ids import business_date
 from dawnline.core.model.states import stored_counts
 
 if TYPE_CHECKING:
+    from dawnline.core.baselines.forecast.causes import Cause
     from dawnline.core.model.polls import Poll
     from dawnline.core.scheduling.wait_reasons import WaitReason
     from dawnline.core.workspace.backfills import BackfillView
@@ -137,3 +138,7 @@ def _attempt(attempt: "AttemptView", node: Node, zone: str) -> Document:
         "worker": attempt.worker,
         "params": attempt.params_of(node),
     }
+
+
+def cause(found: "Cause", instance_id: str) -> Document:
+    return {"id": instance_id, "kind": found.kind, "seconds": found.seconds}

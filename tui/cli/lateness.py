@@ -10,7 +10,7 @@ from dawnline.core.common.errors import UnreachableError
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.model.ids import parse_relative_day
-from dawnline.tui.cli import completion
+from dawnline.tui.cli import completion, json_output
 from dawnline.tui.cli.json_output import Document, iso
 from dawnline.tui.cli.options import Bizdate, Day, Json, chosen_day, open_workspace, with_home
 from dawnline.tui.cli.output import Cell, print_json, say, table
@@ -104,15 +104,11 @@ def _explanation_document(explanation: "Explanation") -> Document:
         "estimated_finish": iso(explanation.finish, zone),
         "usual_finish": iso(explanation.usual_finish, zone),
         "causes": [
-            _cause_document(view.cause, view.instance.id) | {"text": what_happened(view)}
+            json_output.cause(view.cause, view.instance.id) | {"text": what_happened(view)}
             for view in explanation.causes
         ],
         "note": explanation.note or None,
     }
-
-
-def _cause_document(cause: "Cause", instance_id: str) -> Document:
-    return {"id": instance_id, "kind": cause.kind, "seconds": cause.seconds}
 
 
 def _print_explanation(explanation: "Explanation") -> None:
@@ -156,7 +152,7 @@ def _record_document(record: "BaselineRecord") -> Document:
             "committed": iso(miss.committed, record.zone),
             "finished": iso(miss.finished, record.zone),
             "late_by": miss.late_by,
-            "cause": _cause_document(miss.cause, miss.cause_id) if miss.cause else None,
+            "cause": json_output.cause(miss.cause, miss.cause_id) if miss.cause else None,
         }
         for miss in record.misses
     ]
