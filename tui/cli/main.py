@@ -31,7 +31,7 @@ COMMANDS = {
     "Outside systems": "checks.check checks.connections",
     "Compare data": "comparisons.compare comparisons.report",
     "Baselines": "baselines.baselines baselines.keypath backtest.backtest events.events events.ack",
-    "The morning after": "lateness.explain lateness.sla history.history history.trends",
+    "The morning after": "explain.explain sla.sla history.history history.trends",
     "Operate": """operations.rerun operations.kill operations.mark_success operations.freeze
         operations.unfreeze operations.unlink operations.pause operations.resume health.backup""",
     "Import": "imports.import_ serving.move_state",

@@ -1,4 +1,4 @@
-"""Defines `explain`, which says why a night was late, and `sla`, which counts the promises that were kept."""
+"""Defines `sla`, which counts the promises that were kept and missed."""
 
 import csv as csv_module
 from pathlib import Path
@@ -10,47 +10,17 @@ from dawnline.core.common.errors import UnreachableError
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.model.ids import parse_relative_day
-from dawnline.tui.cli import completion, json_output
+from dawnline.tui.cli import json_output
 from dawnline.tui.cli.json_output import Document, iso
-from dawnline.tui.cli.options import Bizdate, Day, Json, chosen_day, open_workspace, with_home
+from dawnline.tui.cli.options import Json, open_workspace, with_home
 from dawnline.tui.cli.output import Cell, print_json, say, table
-from dawnline.tui.cli.paragraphs import paragraph, wrapped_note
+from dawnline.tui.cli.paragraphs import wrapped_note
 
 if TYPE_CHECKING:
-    from dawnline.core.baselines.forecast.causes import Cause
-    from dawnline.core.workspace.explanations import Explanation
     from dawnline.core.workspace.kept_promises import BaselineRecord, PromiseResult
 
 _SHOWN_MISSES = 20  # for each baseline
 _CSV_COLUMNS = ("baseline", "day", "committed", "finished", "result", "late_by", "cause", "cause_id")
-
-
-def explain(
-    context: typer.Context,
-    baseline: Annotated[str, typer.Argument(metavar="BASELINE", autocompletion=completion.baselines)],
-    day: Day = None,
-    bizdate: Bizdate = None,
-    hour: Annotated[
-        int | None, typer.Option(metavar="H", min=0, max=23, help="The hour, for an hourly baseline.")
-    ] = None,
-    json: Json = False,
-) -> None:
-    """Say why a baseline finished later than usual.
-
-    dawnline explain morning_report
-    dawnline explain morning_report --day 2026-03-01 --json
-    """
-    from dawnline.core.workspace.baselines import Baselines
-    from dawnline.core.workspace.explanations import explain_promise
-
-    workspace = open_workspace(context)
-    chosen = chosen_day(day, bizdate, workspace.overview().today)
-    forecasts = Baselines(workspace.state, in_process=True)
-    explanation = explain_promise(workspace.state, forecasts, baseline, chosen, hour)
-    if json:
-        print_json(_explanation_document(explanation))
-    else:
-        _print_explanation(explanation)
 
 
 def sla(
@@ -89,59 +59,6 @@ def sla(
         wrapped_note("There are no baselines: add one under `baselines:` in dawnline.yaml, and deploy.")
     if csv:
         wrapped_note(f"Wrote {count(sum(len(record.results) for record in records), 'promise')} to {csv}.")
-
-
-def _explanation_document(explanation: "Explanation") -> Document:
-    from dawnline.tui.formatting.cause_text import what_happened
-
-    zone = explanation.zone
-    return {
-        "name": explanation.name,
-        "day": explanation.day.isoformat(),
-        "cycle": iso(explanation.cycle or None, zone),
-        "committed": iso(explanation.committed, zone),
-        "finished": iso(explanation.finish, zone) if explanation.is_finished else None,
-        "estimated_finish": iso(explanation.finish, zone),
-        "usual_finish": iso(explanation.usual_finish, zone),
-        "causes": [
-            json_output.cause(view.cause, view.instance.id) | {"text": what_happened(view)}
-            for view in explanation.causes
-        ],
-        "note": explanation.note or None,
-    }
-
-
-def _print_explanation(explanation: "Explanation") -> None:
-    from dawnline.tui.formatting import cause_text
-
-    def clock(instant: float) -> str:
-        return cause_text.clock(instant, explanation.day, explanation.zone)
-
-    if explanation.finish is not None and explanation.committed is not None:
-        word = "finished" if explanation.is_finished else "estimate"
-        times = (
-            f" {explanation.day}  due {clock(explanation.committed)}  {word} {clock(explanation.finish)}  "
-        )
-        say((explanation.title, "bold"), times, cause_text.verdict(explanation))
-    if explanation.usual_finish is not None:
-        usual = f"{clock(explanation.usual_finish)}, the average of {count(explanation.nights, 'night')}"
-        paragraph(f"That is {cause_text.against_usual(explanation)} ({usual}).")
-    large, small = cause_text.split_small(explanation.causes)
-    rows: list[list[Cell]] = [
-        [
-            cause_text.signed(view.cause.seconds),
-            (view.cause.kind, cause_text.KIND_STYLES[view.cause.kind]),
-            view.instance.id,
-            cause_text.what_happened(view) + (f" ({view.remark})" if view.remark else ""),
-        ]
-        for view in large
-    ]
-    if small:
-        rest = cause_text.signed(sum(view.cause.seconds for view in small))
-        rows.append([rest, "", (count(len(small), "smaller cause"), "dim"), ""])
-    table(rows, ("delay", "kind", "instance", "what happened"))
-    if explanation.note:
-        paragraph(explanation.note, "yellow")
 
 
 def _record_document(record: "BaselineRecord") -> Document:
