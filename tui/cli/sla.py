@@ -97,7 +97,8 @@ def _print_records(records: list["BaselineRecord"]) -> None:
         say()
         table(rows, ("missed", "day", "result", "cause", "instance"))
     if hidden := sum(len(record.misses) for record in records) - len(rows):
-        wrapped_note(f"The list leaves out {hidden:,} earlier misses. --csv and --json have them all.")
+        misses = "miss" if hidden == 1 else "misses"
+        wrapped_note(f"The list leaves out {hidden:,} earlier {misses}. --csv and --json have them all.")
 
 
 def _miss_row(record: "BaselineRecord", miss: "PromiseResult") -> list[Cell]:
