@@ -165,3 +165,12 @@ async def test_failed_reads_are_shown(shop, monkeypatch):
         monkeypatch.setattr(NodeHistory, "node_names", fail)
         await desk.press("2", "8")
         assert "This cannot be shown" in desk.text
+
+
+async def test_a_new_node_has_no_run_and_the_footer_shows_the_way_back(night, pinned):
+    async with desk_at(night("extract: {shell: x, schedule: daily 23:00}")) as desk:
+        await desk.press("h")
+        await desk.until("It has no finished run in these")
+        assert "Esc back" in desk.lines[-1]
+        await desk.press("8")
+        assert "Esc back" not in desk.lines[-1]

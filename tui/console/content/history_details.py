@@ -62,7 +62,9 @@ def trend_lines(trend: "Trend", today: date, height: int) -> list[Text]:
 
 def totals_line(runs: Sequence[DayOfRuns], day_count: int) -> Text:
     """Sum up the shown days of a node that has no trend."""
-    total = count(sum(each.runs for each in runs), "run")
+    total = sum(each.runs for each in runs)
     failed = sum(each.failed_attempts for each in runs)
+    if not total and not failed:
+        return Text(f"It has no finished run in these {day_count} days.", "dim")
     failures = count(failed, "failed attempt") if failed else "no failures"
-    return Text(f"In these {day_count} days it had {total} and {failures}.", "dim")
+    return Text(f"In these {day_count} days it had {count(total, 'run')} and {failures}.", "dim")

@@ -157,6 +157,8 @@ class HistoryPage(DayPage[str]):
         hints.append(("toggle_durations", "states" if self._shows_durations else None))
         if self._selection and len(self._selection.cycles) > 1:
             hints.append(("next_cycle", None))
+        if self is not self.console.pages[0]:
+            hints.append(("back", None))
         return [
             *hints,
             ("mark", "range"),
