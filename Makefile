@@ -10,7 +10,9 @@ demo: $(VENV)/.base
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal -m 'not slow and not server'
 
+# These tests start thousands of commands. Compiling first helps where Python does not save bytecode by itself.
 test-all: $(VENV)/.dev
+	$(BIN)/python -m compileall -q core tui
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: $(VENV)/.dev

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dawnline.core.common.durations import format_duration
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import SKIPPED, State, stored_counts
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.listings import badge, tally
-from dawnline.tui.cli.options import Json, Limit, open_workspace, with_home
+from dawnline.tui.cli.options import Json, Limit, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, print_json, say, table
 from dawnline.tui.formatting.workers import worker_row
 
@@ -141,7 +142,7 @@ def backup(
 
     dawnline backup ~/backups/shop-2026-03-01.db
     """
-    file = with_home(file)
+    file = expand_home(file)
     open_workspace(context, quiet=True).back_up(file)
     if json:
         print_json({"file": str(file.absolute()), "bytes": file.stat().st_size})

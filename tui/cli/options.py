@@ -1,6 +1,5 @@
 """Defines the options that several commands share, and opens the project's workspace."""
 
-import os
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.model.ids import parse_relative_day
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.output import note
@@ -52,7 +52,7 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID", autocompletion=completio
 
 def root_of(context: typer.Context) -> Path:
     """Return the project's folder, as -C gives it."""
-    return with_home(context.find_root().params["directory"])
+    return expand_home(context.find_root().params["directory"])
 
 
 def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bool = False) -> "Workspace":
@@ -77,8 +77,3 @@ def chosen_day(day: str | None, bizdate: str | None, today: date) -> date | None
     if day is not None:
         raise UsageError("give --day or --bizdate, not both")
     return parse_relative_day(bizdate, today) + timedelta(days=1)
-
-
-def with_home(path: str | Path) -> Path:
-    """Expand a leading `~`. As in a shell, `~name` stays as it is if there is no such user."""
-    return Path(os.path.expanduser(path))

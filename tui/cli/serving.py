@@ -11,10 +11,11 @@ from typing import Annotated
 import typer
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.common.wording import count
 from dawnline.tui.cli.confirmation import ConfirmationFlags
-from dawnline.tui.cli.options import DryRun, Json, Yes, open_workspace, root_of, with_home
+from dawnline.tui.cli.options import DryRun, Json, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import print_json, say
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -122,7 +123,7 @@ def worker(
     _log_to_terminal("celery", logging.WARNING, _CeleryFormatter)
     stop_requests: list[bool] = []
     _on_stop(lambda: stop_requests.append(True))
-    work(root_of(context), state and with_home(state), pool or (), lambda: bool(stop_requests))
+    work(root_of(context), state and expand_home(state), pool or (), lambda: bool(stop_requests))
 
 
 def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False, json: Json = False) -> None:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dawnline.core.common.errors import UnreachableError
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.model.ids import parse_relative_day
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.json_output import Document, iso
-from dawnline.tui.cli.options import Json, open_workspace, with_home
+from dawnline.tui.cli.options import Json, open_workspace
 from dawnline.tui.cli.output import Cell, print_json, say, table
 from dawnline.tui.cli.paragraphs import wrapped_note
 
@@ -115,7 +116,7 @@ def _write_csv(path: Path, records: list["BaselineRecord"]) -> None:
     rows = [_csv_row(record, result) for record in records for result in record.results]
     is_ascii = all(str(cell).isascii() for row in rows for cell in row)
     try:
-        with with_home(path).open("w", encoding="ascii" if is_ascii else "utf-8-sig", newline="") as file:
+        with expand_home(path).open("w", encoding="ascii" if is_ascii else "utf-8-sig", newline="") as file:
             csv_module.writer(file).writerows([_CSV_COLUMNS, *rows])
     except OSError as error:
         raise UnreachableError(f"cannot write {path}: {error.strerror}") from error

@@ -12,7 +12,7 @@ def gain_text(advice: AdviceView, promise: BaselineView) -> str:
     if advice.saves < 1:
         return "needed to finish"
     later = promise.clock(advice.instead_of)
-    return f"needed; saves {short_duration(advice.saves)} against a fix at {later}"
+    return f"needed; waiting until {later} costs {short_duration(advice.saves)}"
 
 
 def gain_sentence(advice: AdviceView, promise: BaselineView) -> str:

@@ -85,15 +85,15 @@ class DurationDraws:
             elapsed = now - (instance.started or now)
             totals = self.with_retries(instance, elapsed)
         possible = [total for total in totals if total > elapsed]
-        has_noise = durations.model.noise.of(instance.node_number, instance.scheduled) is not None
+        noise = durations.model.noise.of(instance.node_number, instance.scheduled)
         stuck = 0
         if durations.is_overdue(instance, now):
-            stuck = self._stuck_draws(len(possible) if has_noise else 0)
+            stuck = self._stuck_draws(len(possible) if noise and noise.runs > 1 else 0)
         if stuck == self._count:
             return [left * factor for factor in _spread(_OVERDUE_SCALE, stuck)]
         if not possible:
             return [left] * self._count
-        if not has_noise:
+        if noise is None:
             return [max(left / 10, total - elapsed) for total in totals]
         # A draw in which the instance would have ended already is replaced by one that is still possible.
         replacements = cycle(possible)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from math import inf
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
@@ -27,6 +27,10 @@ from dawnline.core.store.promise_records import PromiseRecord
 from dawnline.core.store.snapshot import Snapshot
 
 _SHOWN_DAYS = 14
+# A night is bad if it ended after the median night by this long, and by this many typical distances.
+_BAD_NIGHT_SECONDS = 600
+_BAD_NIGHT_DISTANCES = 6
+_FEWEST_NIGHTS_TO_JUDGE = 5
 _SEARCHED_DAYS = 75  # enough to hold ten runs of a weekly node
 BY_HAND = (AttemptCause.RUN, AttemptCause.BACKFILL)
 # The usual finish ignores an instance that was run by hand on a later day, or that finished days late.
@@ -131,9 +135,30 @@ class PastDays:
 
     def usual_finish(self, promise: Promise) -> float | None:
         """Average each node's finishing time over its last ten days, and return the latest average."""
-        return max((each.average for each in self.usual_nights(promise).values()), default=None)
+        averages = (self._averaged(promise, each).average for each in self._last_finishes(promise).values())
+        return max(averages, default=None)
 
     def usual_nights(self, promise: Promise) -> dict[int, UsualNights]:
+        """Return the nights to explain a promise against: each node's last ten, without the bad ones."""
+        return {
+            number: self._averaged(promise, self._without_bad_nights(finishes))
+            for number, finishes in self._last_finishes(promise).items()
+        }
+
+    def _without_bad_nights(self, finishes: dict[date, Success]) -> dict[date, Success]:
+        if len(finishes) < _FEWEST_NIGHTS_TO_JUDGE:
+            return finishes
+        seconds = {day: wall_seconds(day, success.at, self._zone) for day, success in finishes.items()}
+        middle = median(seconds.values())
+        typical_distance = median(abs(each - middle) for each in seconds.values())
+        limit = middle + max(_BAD_NIGHT_SECONDS, _BAD_NIGHT_DISTANCES * typical_distance)
+        return {day: success for day, success in finishes.items() if seconds[day] <= limit}
+
+    def _averaged(self, promise: Promise, finishes: dict[date, Success]) -> UsualNights:
+        seconds = fmean(wall_seconds(day, success.at, self._zone) for day, success in finishes.items())
+        return UsualNights(wall_time(promise.day, seconds, self._zone), finishes)
+
+    def _last_finishes(self, promise: Promise) -> dict[int, dict[date, Success]]:
         """Return the last ten finishes before the promise's day, by the number of each node that has any."""
         series = self._series(promise)
         finishes: dict[int, dict[date, Success]] = {}
@@ -145,11 +170,7 @@ class PastDays:
                         finishes[number][day] = success
                 if sum(map(len, finishes.values())) == HISTORY_LENGTH * len(promise.baseline.nodes):
                     break
-        nights = {}
-        for number, by_day in finishes.items():
-            seconds = fmean(wall_seconds(day, success.at, self._zone) for day, success in by_day.items())
-            nights[number] = UsualNights(wall_time(promise.day, seconds, self._zone), by_day)
-        return nights
+        return finishes
 
     def _usual_successes(self, promise: Promise) -> dict[int, Success]:
         """Return the last finish of each node whose instances all finished in the ordinary way."""

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.connectors.ftp.connector import FtpSettings
 from dawnline.core.connectors.ftp.listing import (
     FtpEntry,
@@ -193,7 +194,7 @@ class FtpProber:
 
 def _client(settings: FtpSettings, root: Path, seconds: float) -> ftplib.FTP:
     if settings.tls:
-        ca_file = None if settings.ca_file is None else root / Path(settings.ca_file).expanduser()
+        ca_file = None if settings.ca_file is None else root / expand_home(settings.ca_file)
         try:
             context = ssl.create_default_context(cafile=ca_file)
         except OSError as error:

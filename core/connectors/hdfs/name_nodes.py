@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 from hdfs_native import Client
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.connectors.hdfs.connector import HdfsSettings
 from dawnline.core.interfaces.prober import ProbeError
 
@@ -33,7 +34,7 @@ def address_of(settings: HdfsSettings) -> str:
 
 def open_clients(address: str, settings: HdfsSettings, root: Path) -> list[Client]:
     def full_path(path: str | None) -> str | None:
-        return None if path is None else str(root / Path(path).expanduser())
+        return None if path is None else str(root / expand_home(path))
 
     if settings.user is not None:
         os.environ["HADOOP_USER_NAME"] = settings.user  # The client has no option for the user.

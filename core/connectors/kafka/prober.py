@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Consumer, KafkaError, KafkaException, TopicPartition
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.common.wording import count
 from dawnline.core.connectors.kafka.connector import KafkaSettings
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
@@ -236,7 +237,7 @@ def _security_config(settings: KafkaSettings, root: Path) -> dict[str, str]:
         "ssl.certificate.location": settings.cert_file,
         "ssl.key.location": settings.key_file,
     }
-    config = {name: str(root / Path(path).expanduser()) for name, path in files.items() if path is not None}
+    config = {name: str(root / expand_home(path)) for name, path in files.items() if path is not None}
     has_tls = bool(config) if settings.tls is None else settings.tls
     if settings.security_protocol is not None:
         protocol = settings.security_protocol

@@ -6,6 +6,7 @@ from pyarrow.fs import AwsStandardS3RetryStrategy
 from pypaimon.api.client import HttpClient
 from pypaimon.filesystem.pyarrow_file_io import PyArrowFileIO
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.connectors.paimon.connector import BUCKET_WAREHOUSE, PaimonSettings
 from dawnline.core.connectors.shared.private_names import require_private_names
 from dawnline.core.interfaces.prober import ProbeError
@@ -20,7 +21,7 @@ def catalog_options(settings: PaimonSettings, root: Path, seconds: float) -> dic
         _limit_bucket_requests(seconds)
         options = _bucket_options(settings)
     else:
-        folder = root / Path(settings.warehouse.removeprefix("file://").removeprefix("file:")).expanduser()
+        folder = root / expand_home(settings.warehouse.removeprefix("file://").removeprefix("file:"))
         return {"warehouse": str(folder.absolute())}
     given = {name: text for name, text in options.items() if text}
     return given | {"warehouse": settings.warehouse}

@@ -9,6 +9,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, EndpointConnectionError
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.connectors.shared.buckets import BucketSettings
 from dawnline.core.connectors.shared.file_probes import FoundFile, digest, result_for_path
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
@@ -138,7 +139,7 @@ def open_prober(settings: BucketSettings, root: Path, seconds: float) -> BucketP
             aws_access_key_id=settings.access_key,
             aws_secret_access_key=settings.secret_key,
             aws_session_token=settings.session_token,
-            verify=None if settings.ca_file is None else str(root / Path(settings.ca_file).expanduser()),
+            verify=None if settings.ca_file is None else str(root / expand_home(settings.ca_file)),
             config=config,
         )
     except (BotoCoreError, ValueError) as error:

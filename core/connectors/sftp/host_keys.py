@@ -11,6 +11,7 @@ from base64 import b64decode, b64encode
 from pathlib import Path
 from typing import NamedTuple
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.connectors.sftp.connector import SftpSettings
 from dawnline.core.interfaces.prober import ProbeError
 
@@ -35,8 +36,8 @@ class HostKeys:
         self._known_hosts = settings.known_hosts
         self._known_hosts_keys: list[_KnownKey] = []
         if self._known_hosts is not None:
-            self._known_hosts_keys = self._read_keys(root / Path(self._known_hosts).expanduser())
-        user_file = Path(_USER_KNOWN_HOSTS).expanduser()
+            self._known_hosts_keys = self._read_keys(root / expand_home(self._known_hosts))
+        user_file = expand_home(_USER_KNOWN_HOSTS)
         self._user_keys = self._read_keys(user_file) if user_file.exists() else []
 
     def algorithm_order(self, algorithm: str) -> list[bool]:

@@ -12,6 +12,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.connectors.sftp.connector import SftpSettings
 from dawnline.core.interfaces.prober import ProbeError
 
@@ -44,7 +45,7 @@ def _key_text(text_or_path: str, root: Path) -> str:
     if "PRIVATE KEY" in text_or_path or _PUTTY_HEADER in text_or_path:
         text = text_or_path.replace("\\n", "\n")  # An environment file often spells line breaks like this.
     else:
-        text = (root / Path(text_or_path).expanduser()).read_text("utf-8-sig")
+        text = (root / expand_home(text_or_path)).read_text("utf-8-sig")
     if _PUTTY_HEADER in text:
         raise ProbeError("this is a PuTTY key; convert it with: puttygen KEY.ppk -O private-openssh -o KEY")
     return re.sub(r"(?m)^[ \t]+", "", text)  # Remove the indentation of each line.

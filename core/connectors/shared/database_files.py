@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.interfaces.prober import ProbeError
 from dawnline.core.interfaces.session import DatabaseError
 
@@ -24,7 +25,7 @@ def prepare_file(path: str, root: Path) -> str:
     """Create the folder of a database file, and return the file's path."""
     if path == IN_MEMORY:
         return path
-    file = root / Path(path).expanduser()
+    file = root / expand_home(path)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -34,7 +35,7 @@ def prepare_file(path: str, root: Path) -> str:
 
 def existing_file(path: str, root: Path) -> Path:
     """Return the absolute path of a database file, or raise MissingFileError."""
-    file = root / Path(path).expanduser()
+    file = root / expand_home(path)
     try:
         file.stat()
     except FileNotFoundError:

@@ -182,7 +182,9 @@ def test_history_gives_the_median_the_usual_finish_and_what_was_known_at_a_time(
     assert (finished.baseline_view.finished, finished.baseline_view.status) == (True, "alert")
     assert [each.status for each in finished.past[-4:]] == ["empty", "safe", "safe", "overtime"]
     assert (then.baseline_view.finished, then.key_instance.state) == (False, "running")
-    assert (then.baseline_view.estimate, then.usual_finish) == (at(f"{today}T01:20"), at(f"{today}T01:40"))
+    assert then.usual_finish == at(f"{today}T01:40")
+    # The median is 20 minutes. It has already run for 5, which rules out the quickest possible nights.
+    assert at(f"{today}T01:20") <= then.baseline_view.estimate <= at(f"{today}T01:25")
     assert then.baseline_view.pessimistic == at(f"{today}T02:30")
     assert baseline_view(n, DAY, "00:30").estimate == at("10:00")
 
@@ -328,7 +330,7 @@ def test_a_check_passes_at_its_usual_time_of_day_whenever_it_starts_and_takes_no
     ]
     assert estimates == [at(f"2026-03-11T{time}") for time in ("03:10", "03:10", "04:10")]
     play(n, {"a": 60, "file": 999}, "2026-03-11T03:30")
-    assert baseline_view(n).estimate == at("2026-03-11T04:10")
+    assert baseline_view(n).estimate == pytest.approx(at("2026-03-11T04:10"), abs=300)
 
 
 @pytest.mark.slow

@@ -230,7 +230,7 @@ def test_the_usual_duration_of_a_weekly_node_is_the_schedule(imported):
     nights["2025-03-03"] = "load 01:00 02:00, report 02:00 02:10"
     nights["2025-03-10"] = "load 01:00 02:09, report 02:09 02:19"
     dawnline = imported(nights, nodes)
-    assert causes(dawnline, day="2025-03-10") == [("load", "schedule", 3200), ("load", "slow", 540)]
+    assert causes(dawnline, day="2025-03-10") == [("load", "schedule", 3600), ("load", "slow", 540)]
     text = dawnline("explain", "morning", "--day", "2025-03-10").out
     assert "runs on this day, but not on 8 of the usual nights" in text
     assert "took 1h9m, usually 1h" in text
@@ -258,3 +258,9 @@ def test_the_time_to_spare_is_only_a_limit_while_a_duration_is_unknown(shell):
     settings = "baselines: {morning: {nodes: [a], committed: '05:00'}}"
     dawnline = shell("a: {shell: x, schedule: daily 03:00}", settings)
     assert "at most 2h to spare" in dawnline("explain", "morning", "--day", "tomorrow").out
+
+
+def test_an_earlier_bad_night_is_not_part_of_the_usual_night(imported):
+    nights = {f"2025-02-{day}": USUAL for day in range(22, 29)} | {"2025-02-25": TROUBLES["check"]}
+    dawnline = imported(nights | {DAY: TROUBLES["slow"]})
+    assert causes(dawnline) == [("load", "slow", 3600)]

@@ -3,6 +3,7 @@
 import glob
 from pathlib import Path
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.tasks.compare.columns import CompareError
 from dawnline.core.tasks.compare.sides.side import Origin
 
@@ -10,14 +11,14 @@ from dawnline.core.tasks.compare.sides.side import Origin
 def files_of(origin: Origin) -> list[Path]:
     """Return the file that has exactly this name, or else the files that match it as a pattern."""
     written = origin.table or ""
-    path = origin.root / Path(written).expanduser()
+    path = origin.root / expand_home(written)
     if path.is_dir():
         raise CompareError(
             f"{written} is a folder; name its files, like {written.rstrip('/')}/*.{origin.file_format}"
         )
     if path.exists():
         return [path]
-    matches = glob.glob(str(Path(written).expanduser()), root_dir=origin.root, recursive=True)
+    matches = glob.glob(str(expand_home(written)), root_dir=origin.root, recursive=True)
     if not matches:
         raise CompareError(f"the file {written} does not exist")
     return [origin.root / name for name in sorted(matches)]
