@@ -143,8 +143,8 @@ async def _tonight(desk):
 
 async def _earlier_nights(desk):
     """Ten nights ago, three causes together made the report late."""
-    await desk.press("1", "e", *"[" * 10)
-    await desk.until(" kept")
+    await desk.press("1", "e", "N")
+    await desk.until("for a person")
     why_late = _shot(desk.console, "Why the report was late: each cause is one step of a waterfall")
     await desk.press("8", "tab")
     await desk.until("today  ▲")
