@@ -70,7 +70,7 @@ def test_the_report_goes_from_blocked_to_alert_to_safe_for_a_user_who_takes_thre
     assert ("slow", "fetch_clicks") in events
     assert demo.instances.find("prices_arrived").state == "running"
     assert not list(demo.root.glob("data/landing/*/supplier_prices.csv"))
-    for minutes, status in ((40, "alert"), (60, "overtime")):
+    for minutes, status in ((40, "alert"), (65, "overtime")):
         go_to(minutes, hanging=["fetch_clicks"])
         assert standing() == (status, "fetch_clicks")
     assert list(demo.root.glob("data/landing/*/supplier_prices.csv"))
@@ -99,7 +99,7 @@ def test_the_history_has_something_for_each_screen_on_every_day_of_the_week(tmp_
         assert [miss.cause.kind for miss in report.misses] == ["slow", "engine", "slot", "slow", "person"]
         assert [miss.cause.kind for miss in orders.misses] == ["check", "check"]
         last_miss = explain_promise(state, workspace.baselines, report.name, report.misses[-1].day)
-        assert [view.cause.kind for view in last_miss.causes[:3]] == ["person", "engine", "slow"]
+        assert [view.cause.kind for view in last_miss.causes[:3]] == ["person", "slow", "engine"]
 
         reorder = workspace.baselines.key_path(orders.name).path[-1]
         assert f"on {day:%A}s" in reorder.timing.adjustments

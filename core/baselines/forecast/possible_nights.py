@@ -38,7 +38,7 @@ class PossibleNights:
         self._typical: dict[int, float] = {}
         draws = DurationDraws(durations, self._count)
         nodes = [forecast_input.nodes[simulated.predicted[key].node_number] for key in simulated.order]
-        resources = _Resources(forecast_input, nodes, self._count + 1)
+        resources = _FreeTimes(forecast_input, nodes, self._count + 1)
         for key, node in zip(simulated.order, nodes, strict=True):
             finishes = self._replay(simulated.predicted[key], node, draws, resources)
             self._finishes[key] = array("d", finishes)  # An array takes a quarter of a list's memory.
@@ -84,7 +84,7 @@ class PossibleNights:
         return instance
 
     def _replay(
-        self, instance: Instance, node: Node, draws: DurationDraws, resources: "_Resources"
+        self, instance: Instance, node: Node, draws: DurationDraws, resources: "_FreeTimes"
     ) -> _Times:
         """Return the instance's finish in each replay. `instance` is as the simulation left it."""
         now = self._input.now
@@ -126,7 +126,7 @@ class PossibleNights:
         return max(self._input.now, min(instance.due, instance.started or instance.due))
 
 
-class _Resources:
+class _FreeTimes:
     """Tracks when each slot, database file and place under `max_parallel` is free, in each replay."""
 
     def __init__(self, forecast_input: ForecastInput, nodes: Sequence[Node], replays: int) -> None:

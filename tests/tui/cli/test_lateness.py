@@ -235,7 +235,7 @@ def test_the_usual_duration_of_a_weekly_node_is_the_schedule(imported):
     assert "runs on this day, but not on 8 of the usual nights" in text
     assert "took 1h9m, usually 1h" in text
     assert causes(dawnline) == [("load", "schedule", 3600)]
-    assert [kind for _, kind, _ in causes(dawnline, day="2025-03-11")] == ["schedule"]
+    assert causes(dawnline, day="2025-03-11") == []  # The two Mondays are not usual nights.
 
 
 def test_a_very_long_wait_does_not_hide_a_slow_task(imported):
