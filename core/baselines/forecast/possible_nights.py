@@ -8,6 +8,7 @@ from array import array
 from bisect import bisect_right, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import reduce
 
 from dawnline.core.baselines.forecast.duration_draws import DurationDraws
 from dawnline.core.baselines.forecast.durations import Durations
@@ -21,8 +22,8 @@ from dawnline.core.model.states import State
 _Times = Sequence[float]
 
 # The number of nights, by the most instances that get it. It is odd, so that one night is the middle one.
-_NIGHTS = ((1_500, 201), (4_000, 101), (8_000, 51), (16_000, 35))
-_FEWEST_NIGHTS = 21
+_NIGHTS = ((1_500, 201), (4_000, 101), (8_000, 51))
+_FEWEST_NIGHTS = 25
 
 
 class PossibleNights:
@@ -94,10 +95,7 @@ class PossibleNights:
             soonest = self._input.not_before.get(instance.key, now)
             left = [durations.left(running, now), *draws.remaining(running, now)]
             return resources.keep(node, [max(soonest, now + seconds) for seconds in left])
-        ready: _Times = [self._earliest_start(instance)] * (self._count + 1)
-        for parent in self._input.all_parents(instance.key):
-            if parent in self._finishes:
-                ready = _later(ready, self._finishes[parent])
+        ready = self._ready_times(instance)
         if self._input.has_no_work(instance) or instance.key not in self._simulated.started:
             return ready
         if durations.counts_from_schedule(instance):
@@ -108,7 +106,11 @@ class PossibleNights:
                 for wait, start in zip(waits, ready, strict=True)
             ]
         else:
-            seconds = [durations.likely(instance), *draws.with_retries(instance)]
+            if instance.started is None or instance.finished is None:
+                likely = durations.likely(instance)
+            else:
+                likely = instance.finished - instance.started
+            seconds = [likely, *draws.with_retries(instance)]
             if shortest := durations.shortest(instance):
                 seconds = [max(shortest, each) for each in seconds]
         finishes = resources.run(node, ready, seconds)
@@ -117,6 +119,16 @@ class PossibleNights:
         if instance.finished is not None and abs(error := instance.finished - finishes[0]) > 0.001:
             return _later(ready, [finish + error for finish in finishes])
         return finishes
+
+    def _ready_times(self, instance: Instance) -> _Times:
+        """Return when the instance is due and its parents have finished, in each replay."""
+        limits = [
+            self._finishes[key] for key in self._input.all_parents(instance.key) if key in self._finishes
+        ]
+        earliest = self._earliest_start(instance)
+        if not limits or earliest > self._input.now:  # No replayed parent finishes before now.
+            limits.append([earliest] * (self._count + 1))
+        return reduce(_later, limits)
 
     def _is_running(self, key: int) -> bool:
         instance = self._input.instances.get(key)
