@@ -88,7 +88,7 @@ def time_served(root, tasks, *, promised, asked):
 
 
 def run(folder):
-    print(f"{'instances':>9}{'forecast':>10}{'read too':>10}{'first time':>12}   (target: 0.3s for 10,000)")
+    print(f"{'instances':>9}{'forecast':>10}{'read too':>10}{'first time':>12}")
     for layers, width in ((20, 50), (50, 200)):
         with with_history(folder / f"history-{width}", layers, width) as workspace:
             print("{:9}{:9.3f}s{:9.3f}s{:11.3f}s".format(*costs(workspace.state)), flush=True)

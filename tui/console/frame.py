@@ -1,5 +1,7 @@
 """Makes the lines around every page: the header, the tabs, the banner and the footer."""
 
+from functools import lru_cache
+
 from rich.text import Text
 
 from dawnline.core.common.durations import format_duration
@@ -108,7 +110,13 @@ def _tab_lines(console: ConsoleServices, room: int) -> tuple[Text, Text]:
 
     Every tab keeps its name, and its place depends only on the width of the terminal.
     """
-    labels = [_tab_label(console, tab) for tab in Tab]
+    first_line, second_line = _arrange_tabs(console.tab, console.poller.attention.open_events, room)
+    return first_line.copy(), second_line.copy()
+
+
+@lru_cache(maxsize=8)  # The frame is updated after every key.
+def _arrange_tabs(current: Tab, open_events: int, room: int) -> tuple[Text, Text]:
+    labels = [_tab_label(tab, current, open_events) for tab in Tab]
     for gap in ("  ", " "):
         line = Text(gap).join(labels)
         if line.cell_len <= room:
@@ -119,12 +127,11 @@ def _tab_lines(console: ConsoleServices, room: int) -> tuple[Text, Text]:
     return Text("  ").join(labels[:fitting]), Text("  ").join(labels[fitting:])
 
 
-def _tab_label(console: ConsoleServices, tab: Tab) -> Text:
-    name_style = "bold underline" if tab is console.tab else "dim"
+def _tab_label(tab: Tab, current: Tab, open_events: int) -> Text:
+    name_style = "bold underline" if tab is current else "dim"
     label = Text.assemble((tab.key, KEY_STYLE), " ", (tab.value, name_style))
     if tab is Tab.EVENTS:
         # The count always takes three cells, so that the tabs after it do not move.
-        open_events = console.poller.attention.open_events
         badge = f"●{open_events}" if open_events < 100 else "99+"
         label.append(f"{badge if open_events else '':>3}", "bold red")
     return label

@@ -38,6 +38,8 @@ def find_latest_change(logs: Sequence[float]) -> tuple[int, LevelStep | SteadyGr
 
     A node may have slowed and then recovered. The runs before the earlier of the two steps no longer matter.
     """
+    if max(logs) - min(logs) < _SMALLEST_CHANGE:
+        return 0, None
     start = 0
     change = find_change(logs)
     if len(logs) >= 3 * _FEWEST_RUNS_AT_LEVEL and not isinstance(change, SteadyGrowth):

@@ -97,6 +97,8 @@ def outlier_limit(distances: Iterable[float]) -> float:
 def _usual(seconds: Sequence[float]) -> float:
     """Return the median of the last runs. If half of those are odd by luck, return that of all the runs."""
     latest = median(seconds[-HISTORY_LENGTH:])
+    if len(seconds) <= HISTORY_LENGTH:
+        return latest
     overall = median(seconds)
     shorter, longer = sorted((latest, overall))
     if shorter < SHORTEST_SECONDS or longer < _LEAST_ODD_RATIO * shorter:
