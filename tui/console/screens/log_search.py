@@ -102,6 +102,7 @@ class LogSearchPage(DayPage[LogMatch]):
 
     def on_resize(self) -> None:
         self._set_columns()
+        self._show_selected()
 
     @property
     def is_searching(self) -> bool:
