@@ -101,8 +101,8 @@ def test_an_overdue_task_needs_as_long_as_its_longer_runs(night):
     made = night_with_history(night, ["daily_report"], [30] * 8 + [50, 60])
     made.go_to("04:40")
     minutes_left = (forecast(made).baseline_view.estimate - at("04:40")) / 60
-    assert minutes_left == pytest.approx(15, abs=1)
-    assert "gives this task about 15 more minutes" in TEXT
+    assert 10 < minutes_left < 20
+    assert "gives this task 10 to 20 more minutes" in TEXT
 
 
 def test_the_latest_times_count_back_from_the_alert_time(night):

@@ -22,6 +22,7 @@ _UNUSUAL_NIGHT_CHANCE = 0.05  # that a night is unlike every past night
 _UNUSUAL_CONNECTION_CHANCE = 0.03  # that one connection is unlike the rest of the night
 _UNUSUAL_CENTER = 0.1
 _UNUSUAL_SCALE = 0.3
+_ALWAYS_POSSIBLE_SPEEDUP = -0.1  # a logarithm, so about a tenth quicker
 _ODD_RUN_CHANCE = 0.1  # that one task is slow or quick for a reason of its own
 _ODD_RUN_SCALE = 0.6
 
@@ -38,13 +39,14 @@ class RunObservation(NamedTuple):
 class Slowdown:
     """Holds the probability of each slowdown."""
 
-    def __init__(self, weights: Sequence[float]) -> None:
+    def __init__(self, weights: Sequence[float], least: float) -> None:
+        self._least = least  # the logarithm of the smallest factor
         self._cumulative = list(accumulate(weights))
         self.likely = self.factor(0.5)
 
     def factor(self, share: float) -> float:
         """Return the factor that tonight stays under with this probability."""
-        return exp(_GRID[bisect_left(self._cumulative, share * self._cumulative[-1])])
+        return exp(max(self._least, _GRID[bisect_left(self._cumulative, share * self._cumulative[-1])]))
 
 
 class NightSlowdowns:
@@ -69,13 +71,16 @@ class NightSlowdowns:
                 night = _normalized(_product(night, [each + own_total for each in follows]))
             else:
                 night = _normalized(_product(night, follows))
-        self.overall = Slowdown(night)
+        # A few tasks may be quick because they found no work. To trust them could call a late night safe.
+        # So tonight is never taken to be much quicker than the past nights were.
+        least = min([_ALWAYS_POSSIBLE_SPEEDUP, *past_nights])
+        self.overall = Slowdown(night, least)
         self.by_group: dict[Connections, Slowdown] = {}
         for group, (follows, own, own_total) in fits.items():
             following = _product(night, [each / (each + own_total) for each in follows])
             own_chance = max(0, 1 - sum(following))
             self.by_group[group] = Slowdown(
-                [a + own_chance * b / own_total for a, b in zip(following, own, strict=True)]
+                [a + own_chance * b / own_total for a, b in zip(following, own, strict=True)], least
             )
 
     def of(self, connections: Connections) -> Slowdown:

@@ -2,13 +2,14 @@
 
 import random
 from datetime import date, timedelta
-from math import exp
+from math import exp, log
 from statistics import median
 
 import pytest
 
 from dawnline.core.baselines.durations.model import DurationModel
 from dawnline.core.baselines.durations.node_profile import profile_of
+from dawnline.core.baselines.durations.slowdown import NightSlowdowns, RunObservation
 from dawnline.core.baselines.forecast.duration_draws import DurationDraws
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.config.loading import load_project
@@ -232,3 +233,9 @@ def test_a_steady_task_that_has_just_passed_its_median_is_expected_to_end_soon(l
     found = learn(daily_runs([3600 * exp(rng.gauss(0, 0.03)) for _ in range(30)]))
     now = midnight(MONDAY) + found.of(running()) + 1
     assert median(DurationDraws(found, 201).remaining(running(), now)) < 2.5 * MINUTE
+
+
+@pytest.mark.parametrize(("past_nights", "expected"), [([], 0.9), ([0, log(0.7), 0.1], 0.7)])
+def test_quick_tasks_do_not_make_tonight_quicker_than_the_past_nights(past_nights, expected):
+    night = NightSlowdowns(past_nights, [RunObservation((), log(0.4), 0.03, False)] * 5)
+    assert (night.overall.factor(0.01), night.of(()).likely) == pytest.approx((expected, expected), abs=0.01)
