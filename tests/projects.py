@@ -1,5 +1,6 @@
 """Projects on disk, with a real store and engine, a clock that the test moves, and make-believe tasks."""
 
+import json
 from contextlib import ExitStack
 from datetime import UTC, date, datetime
 from textwrap import dedent, indent
@@ -130,11 +131,14 @@ class Night:
             self.engine.mark_awake()
             self.tick()
 
-    def finish(self, *names, code=0):
+    def finish(self, *names, code=0, **results):
+        """Each of `results` is a text or a list of texts."""
+        lists = {name: [value] if isinstance(value, str) else value for name, value in results.items()}
+        result = json.dumps(lists) if results else None
         for name in names:
             state = State.FAILED if code else State.SUCCEEDED
             started_as = name if name in self.running else self[name].id
-            self.executor.end(started_as, Outcome(state, self.clock.now(), code))
+            self.executor.end(started_as, Outcome(state, self.clock.now(), code, result=result))
         self.tick()
 
     def finish_all(self):

@@ -1,13 +1,15 @@
 """Handles `${env:NAME}` references and the escape `$${`.
 
 Definitions and parameter values keep both as written, so that they can be stored without secrets. The
-references in a text are resolved once, just before the text is used.
+references in a text are resolved once, just before the text is used. The marks around outside data
+(see `outside_data.py`) are removed in the same step.
 """
 
 import re
 from collections.abc import Mapping
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.outside_data import MARKED_DATA, unmark_data
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 ENV_REFERENCE = re.compile(r"(?<!\$)\$\{env:(\w+)\}")  # ${env:NAME}, but not $${env:NAME}
@@ -19,6 +21,7 @@ _ESCAPE_OR_REFERENCE = re.compile(
     r"\$\$\{"  # the escape $${, for which `name` is None
     r"|\$\{env:(?P<name>[^}]*)(?P<closing_brace>\}?)"  # ${env:NAME}, even if it is malformed
 )
+_TO_RESOLVE = re.compile(f"{_ESCAPE_OR_REFERENCE.pattern}|(?P<data>{MARKED_DATA.pattern})")
 
 
 def check_references(text: str) -> str:
@@ -34,6 +37,8 @@ def resolve_env_references(text: str, environ: Mapping[str, str]) -> str:
     """Return the text with its references resolved. It may hold secrets, so never store or show it."""
 
     def resolve(mark: re.Match[str]) -> str:
+        if mark["data"]:
+            return unmark_data(mark["data"])
         name = mark["name"]
         if name is None:
             return "${"
@@ -41,7 +46,7 @@ def resolve_env_references(text: str, environ: Mapping[str, str]) -> str:
             raise UsageError(f"the environment variable {name} is not set")
         return environ[name]
 
-    return _ESCAPE_OR_REFERENCE.sub(resolve, text)
+    return _TO_RESOLVE.sub(resolve, text)
 
 
 def parameter_names_in(text: str) -> list[str]:
@@ -56,4 +61,4 @@ def fill_parameters(text: str, values: Mapping[str, str]) -> str:
 
 def for_display(text: str) -> str:
     """Return the text for screens and JSON: `$${` becomes `${`, and `${env:NAME}` stays as written."""
-    return text.replace("$${", "${")
+    return unmark_data(text.replace("$${", "${"))

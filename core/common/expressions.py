@@ -1,19 +1,20 @@
 """Parses parameter values, which are text with names and date expressions in it.
 
 `${region}` is a name. `${yyyymmdd-1}` counts from the business date, and `$[hh24-1/24]` counts from the
-scheduled time. `scheduling/parameters.py` computes the values.
+scheduled time. `${result:survey:mode}` is what another node returned. `scheduling/parameters.py` computes
+the values.
 """
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
 from dawnline.core.common.env_references import VARIABLE_NAME, check_references
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.names import closest_name, unknown_name_message
+from dawnline.core.common.names import closest_name, fold, unknown_name_message
 
 BUILT_INS = {
     "bizdate": "${yyyymmdd}",
@@ -21,6 +22,8 @@ BUILT_INS = {
     "gmtdate": "$[yyyymmdd]",
     "bizmonth": "$[add_months(yyyymm,-1)]",
 }
+ITEM = "item"  # the name under which a loop's task gets its item
+RESULT_PREFIX = "result:"
 _DIRECTIVES = {
     "yyyy": "%Y",
     "yy": "%y",
@@ -39,11 +42,13 @@ _NO_TIME_OF_DAY = "the business date has no time of day; $[...] counts from the 
 _MARK = re.compile(
     r"(?P<unchanged>\$\$\{|\$\{env:[^}]*\})"  # $${ or ${env:NAME}, which are resolved later
     r"|(?P<escaped_bracket>\$\$\[)"  # $$[
+    r"|\$\{\s*result:(?P<result>(?:[^{}]|\{[^{}]*\})*)\}"  # ${result:survey:mode:-${yyyymmdd}}
     r"|\$\{(?P<in_braces>[^}]*)\}"  # ${region} or ${yyyymmdd-1}
     r"|\$\[(?P<in_brackets>[^\]]*)\]"  # $[hh24-1/24]
     r"|(?P<unclosed>\$[{\[])"  # ${ or $[ with no end
     rf"|\$(?P<bare_name>{VARIABLE_NAME.pattern})"  # $bizdate
 )
+_RESULT = re.compile(r"\s*(?P<node>[^:\s]+)\s*:\s*(?P<name>[^:\s=]+)\s*(?::-(?P<default>.*))?", re.DOTALL)
 _FULL_WIDTH_MARK = re.compile(r"[$＄][｛［【]|＄[{\[]")  # $｛ or ＄{
 _AMOUNT = r"[0-9]{1,9}(?:\s*[*/]\s*[0-9]{1,9})*"  # 1, 7*2 or 1/24
 _OFFSET = re.compile(rf"([+-])\s*({_AMOUNT})")  # -1/24
@@ -76,7 +81,29 @@ class NameExpression:
     otherwise: str | DateExpression | None = None
 
 
-Part = str | DateExpression | NameExpression
+@dataclass(frozen=True, slots=True)
+class ResultReference:
+    """Refers to what a node returned. `default` is an expression, used if there is no such result."""
+
+    node: str  # as it was written, in any case
+    name: str
+    default: str | None = None
+
+    @property
+    def value_name(self) -> str:
+        """The name under which the result is kept among an attempt's values."""
+        return f"{RESULT_PREFIX}{self.node}:{self.name}"
+
+    def is_own(self, reader: str) -> bool:
+        """Return whether the node with this name reads its own last result."""
+        return fold(self.node) in ("self", fold(reader))
+
+    def __str__(self) -> str:
+        default = "" if self.default is None else f":-{self.default}"
+        return f"${{{self.value_name}{default}}}"
+
+
+Part = str | DateExpression | NameExpression | ResultReference
 
 
 @lru_cache(maxsize=16384)
@@ -94,6 +121,14 @@ def parse_expression(text: str) -> tuple[Part, ...]:
             raise UsageError(f"bad expression {mark[0]}: {error}") from None
         position = mark.end()
     return tuple(part for part in [*parts, text[position:]] if part)
+
+
+def all_parts(text: str) -> Iterator[Part]:
+    """Yield the parts of a value, and the parts of each default in it."""
+    for part in parse_expression(text):
+        yield part
+        if isinstance(part, ResultReference) and part.default:
+            yield from all_parts(part.default)
 
 
 def check_name(part: NameExpression, known: Collection[str]) -> None:
@@ -123,6 +158,8 @@ def _parse_mark(mark: re.Match[str]) -> Part:
         raise UsageError(f"it is never closed; for the text itself, write ${mark['unclosed']}")
     if mark["bare_name"]:
         return NameExpression(mark["bare_name"], mark[0])
+    if mark["result"] is not None:
+        return _parse_result(mark["result"])
     if mark["in_brackets"] is not None:
         return _parse_scheduled_time(mark["in_brackets"].strip())
     body = mark["in_braces"].strip()
@@ -130,6 +167,14 @@ def _parse_mark(mark: re.Match[str]) -> Part:
         return _parse_business_date(body)
     is_date = _is_format(body) and _DATE_TOKENS.issuperset(_TOKEN.findall(body))
     return NameExpression(body, _parse_business_date(body) if is_date else None)
+
+
+def _parse_result(body: str) -> ResultReference:
+    found = _RESULT.fullmatch(body)
+    if not found:
+        raise UsageError("write ${result:NODE:NAME}, or ${result:NODE:NAME:-DEFAULT}")
+    parse_expression(found["default"] or "")  # This raises UsageError if the default is malformed.
+    return ResultReference(found["node"], found["name"], found["default"])
 
 
 def _parse_business_date(body: str) -> DateExpression:

@@ -22,5 +22,8 @@ INSTANCES_A_DAY = 1_000_000
 EDGES_A_DAY = 5_000_000
 LOOP_EDGES = 1_000_000  # edges followed to prove that a loop with a future range is not a cycle
 BACKFILL_DAYS = 3660
+LOOP_ITEMS = 10_000
+RESULT_VALUES = 10_000  # of one attempt
+RESULT_BYTES = MEGABYTE
 
 MISTAKES = 20_000  # The check of a project stops when it has found this many.

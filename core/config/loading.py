@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
+from dawnline.core.common.expressions import ITEM
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, workflow_files
@@ -14,6 +15,7 @@ from dawnline.core.config.reading.cycles import find_cycles
 from dawnline.core.config.reading.day_size import check_edge_limit, within_instance_limit
 from dawnline.core.config.reading.edges import EdgeResolver
 from dawnline.core.config.reading.empty_ranges import warn_about_empty_ranges
+from dawnline.core.config.reading.flow_keys import condition_of, result_references
 from dawnline.core.config.reading.indirect_tables import add_indirect_tables
 from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of
 from dawnline.core.config.reading.renames import check_renames
@@ -123,6 +125,10 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
         notify=read_notify(section.notify, written, context.settings.channels, report),
         max_log=section.max_log or context.settings.max_log,
         renamed_from=section.renamed_from,
+        when=condition_of(section),
+        run_if=section.run_if,
+        for_each=None if section.for_each is None else tuple(section.for_each),
+        reads_results=any(result_references(draft)),
         place=str(draft.place),
     )
 
@@ -146,6 +152,8 @@ def _calendar(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Ca
 
 def _check_expressions(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> None:
     value_lengths = dict(context.value_lengths)
+    if draft.section.for_each is not None:
+        value_lengths[ITEM] = 0
     for name, text in draft.section.params.items():
         value_lengths[name] = check_expression(draft.written, ("params", name), text, value_lengths, report)
     for name, text in draft.section.env.items():

@@ -14,7 +14,8 @@ from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.find_moved_work import DroppedWait, MovedWork, Takeover
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.model.definitions import RerunRule
-from dawnline.core.model.instance import Instance, instance_key, split_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key, node_number_of
 from dawnline.core.model.states import PENDING, AttemptCause, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.scheduling.planner import Planner
@@ -128,7 +129,7 @@ def _keep_waiting(transaction: EngineTransaction, wait: DroppedWait) -> list[Ins
     successor_edges = [
         edge
         for edge in edges.to_parents(connection, [child.key for child in children])
-        if split_key(edge.parent)[0] in successors and not edge.unlinked
+        if node_number_of(edge.parent) in successors and not edge.unlinked
     ]
     parents = instances.by_keys(connection, [edge.parent for edge in successor_edges])
     if not retention.is_purged(connection, wait.child.day):

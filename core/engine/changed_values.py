@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dawnline.core.common.env_references import for_display
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.model.instance import Instance
-from dawnline.core.scheduling.parameters import parameter_values
+from dawnline.core.scheduling.parameters import live_fixed_values
 from dawnline.core.store import attempts
 from dawnline.core.store.catalog import Catalog
 
@@ -29,7 +29,7 @@ def changed_values(catalog: Catalog, found: Iterable[Instance]) -> list[ChangedV
         if instance.values is None:
             continue
         node = catalog.nodes[instance.node_number]
-        live = parameter_values(node, catalog.settings.variables, instance.scheduled)
+        live = live_fixed_values(node, catalog.settings.variables, instance)
         for name, old in json.loads(instance.values).items():
             if old == live.get(name):
                 continue
@@ -39,7 +39,7 @@ def changed_values(catalog: Catalog, found: Iterable[Instance]) -> list[ChangedV
                 if name in live and not is_variable
                 else (None, None)
             )
-            changes.append(ChangedValue(catalog.id_of(instance.key), node.name, name, *values))
+            changes.append(ChangedValue(catalog.id_of_instance(instance), node.name, name, *values))
     return changes
 
 

@@ -6,7 +6,8 @@ from datetime import date
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.transaction import EngineTransaction
-from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.states import FreezeReason, SkipReason
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.scheduling.planner import Planner

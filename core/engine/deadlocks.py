@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from dawnline.core.engine.transaction import EngineTransaction
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.scheduling.graph import cyclic_groups
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import edges
@@ -35,16 +35,13 @@ def _safety_of_cutting(edge: Edge) -> tuple[bool, int]:
 
 
 def _downstream_edges(transaction: EngineTransaction, keys: Collection[int]) -> list[Edge]:
-    _, last_scheduled = split_key(max(keys, default=0))
-    limit = last_scheduled + _SEARCH_SECONDS
+    limit = max(keys, default=0) + instance_key(0, _SEARCH_SECONDS)  # Keys sort by scheduled time.
     found: list[Edge] = []
     visited = set(keys)
     level = set(keys)
     while level:
         level_edges = edges.to_children(transaction.connection, level)
-        level_edges = [
-            edge for edge in level_edges if not edge.unlinked and split_key(edge.child)[1] <= limit
-        ]
+        level_edges = [edge for edge in level_edges if not edge.unlinked and edge.child <= limit]
         found += level_edges
         level = {edge.child for edge in level_edges} - visited
         visited |= level

@@ -20,9 +20,10 @@ from dawnline.core.engine.rollover import roll_over
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of
 from dawnline.core.model.requests import Deploy
-from dawnline.core.model.states import PENDING, AttemptCause, FreezeReason, SkipReason, State
+from dawnline.core.model.states import OPEN, PENDING, AttemptCause, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.horizon import days_between, horizon
 from dawnline.core.store import catalog, edges, instances, lease
 from dawnline.core.store.catalog import Catalog, Version
@@ -67,6 +68,7 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
         _remove_pending(transaction, set(old.numbers.values()) - set(new.numbers.values()))
         changed_nodes = _nodes_to_replan(old, new)
         _replan(transaction, old, changed_nodes)
+        _reload_changed_cleanups(transaction, old)
         first, last = horizon(new.zones, transaction.now)
         planned_through = lease.read(transaction.connection).planned_through or last
         for day in days_between(first, min(last, planned_through)):
@@ -88,7 +90,7 @@ def earlier_definitions(
         assert project
         nodes = {fold(name): node for name, node in project.nodes.items()}
         for key in (attempt.instance for attempt in running if attempt.version == version):
-            number, _ = split_key(key)
+            number = node_number_of(key)
             current = live.nodes[number]
             if node := nodes.get(fold(current.name)) or nodes.get(fold(current.renamed_from or "")):
                 yield key, node
@@ -121,14 +123,29 @@ def _nodes_to_replan(old: Catalog, new: Catalog) -> set[int]:
     }
 
 
+def _reload_changed_cleanups(transaction: EngineTransaction, old: Catalog) -> None:
+    """Reload the open instances of the nodes whose `run_if` has changed, as it decides what they wait for."""
+    new = transaction.catalog
+    kept = set(new.numbers.values()) & old.entries.keys()
+    numbers = [number for number in kept if old.nodes[number].run_if is not new.nodes[number].run_if]
+    found = instances.matching(transaction.connection, nodes=numbers, states=OPEN, triggered=True)
+    transaction.keys_to_reload.update(instance.key for instance in found)
+
+
 def _remove_pending(transaction: EngineTransaction, numbers: Collection[int]) -> None:
-    """Delete the pending instances of removed nodes. An instance that has attempts is killed instead."""
-    pending = instances.matching(transaction.connection, nodes=numbers, states=PENDING)
-    _discard(transaction, [instance.key for instance in pending if not instance.attempts])
-    with_attempts = [instance for instance in pending if instance.attempts]
-    for instance in with_attempts:
+    """Delete the pending instances of removed nodes.
+
+    An instance is killed instead if it has attempts, was triggered, or is an item of a loop.
+    """
+    pending = instances.matching(
+        transaction.connection, nodes=numbers, states=PENDING, triggered=True, items=True
+    )
+    only_planned = {each.key for each in pending if not each.attempts and is_scheduled_key(each.key)}
+    _discard(transaction, sorted(only_planned))
+    killed = [instance for instance in pending if instance.key not in only_planned]
+    for instance in killed:
         instance.close(State.KILLED, transaction.now, "killed by a deploy that removed its node")
-    transaction.save(with_attempts)
+    transaction.save(killed)
 
 
 def _discard(transaction: EngineTransaction, keys: list[int]) -> None:
@@ -259,8 +276,8 @@ def _inherit(draft: Instance, old: Instance, *, keeps_old_timing: bool) -> None:
 
 def _inherit_edge(edge: Edge, old_edges: list[Edge], *, past: bool) -> Edge:
     """Make a new edge optional or unlinked if the child's old edges to the same node were."""
-    number, _ = split_key(edge.parent)
-    same_node = [each for each in old_edges if split_key(each.parent)[0] == number]
+    number = node_number_of(edge.parent)
+    same_node = [each for each in old_edges if node_number_of(each.parent) == number]
     if not same_node:  # a new parent has no instance on a past day unless somebody asks for one
         return edge._replace(optional=edge.optional or past)
     matching = [each for each in same_node if each.parent == edge.parent] or same_node

@@ -1,6 +1,6 @@
 """Chooses which instances the dispatcher holds in memory."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection
 from math import inf
 
 from sqlalchemy import Connection
@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.engine.engine_scope import EngineScope
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.states import ACTIVE
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.store import edges, instances
 
@@ -33,7 +32,7 @@ class DispatchWindow:
             window._load(connection, instances.open_through(connection, window._through))
         else:
             window = cls(dispatcher, scope, inf)
-            window._load(connection, instances.matching(connection, states=ACTIVE))
+            window._load(connection, instances.active(connection))
         return window
 
     @property
@@ -53,7 +52,7 @@ class DispatchWindow:
         return bool(found)
 
     @collector_paused()
-    def reload(self, connection: Connection, keys_to_reload: set[int], running: Container[int]) -> None:
+    def reload(self, connection: Connection, keys_to_reload: set[int]) -> None:
         """Reload instances that have changed in the store, and their children, which may now be ready."""
         if not keys_to_reload:
             return
@@ -61,13 +60,17 @@ class DispatchWindow:
         keys = keys_to_reload
         if loaded:
             keys = keys_to_reload | (edges.open_children(connection, keys_to_reload) & loaded.keys())
-        wanted = {key for key in keys if key in self._scope or key in running}
+        wanted = {key for key in keys if key in self._scope or key in loaded}
         found = instances.open_through(connection, self._through, among=wanted)
         for key in wanted - {instance.key for instance in found}:
             self._dispatcher.drop(key)
         self._load(connection, found)
+        self._dispatcher.note_outside_changes()
 
     def _load(self, connection: Connection, found: Collection[Instance]) -> None:
-        blockers = edges.blockers(connection, [instance.key for instance in found])
+        blockers, below_skip = edges.blockers_and_skips(
+            connection, [each.key for each in found if not each.loop]
+        )
         for instance in found:
-            self._dispatcher.put(instance, blockers.get(instance.key, ()))
+            key = instance.key
+            self._dispatcher.put(instance, blockers.get(key, ()), is_below_skip=key in below_skip)

@@ -1,14 +1,11 @@
 """Runs the engine's loop: sleep until something happens, decide, commit once, and then act."""
 
-import json
 import logging
 import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Self
-
-from sqlalchemy import Connection
 
 from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import RefusedError, UnreachableError
@@ -18,16 +15,16 @@ from dawnline.core.engine.clock_changes import clock_went_back, has_future_deplo
 from dawnline.core.engine.deploys import earlier_definitions
 from dawnline.core.engine.dispatch_window import DispatchWindow
 from dawnline.core.engine.engine_scope import EngineScope
+from dawnline.core.engine.flow import Flow
 from dawnline.core.engine.ranks import RankTracker
 from dawnline.core.engine.requests import answer_requests
 from dawnline.core.engine.retention import purge
 from dawnline.core.engine.rollover import catch_up, roll_over, store_through_today, store_tomorrow
 from dawnline.core.engine.transaction import EngineTransaction
-from dawnline.core.executors.jobs import attempt_for, job_for
+from dawnline.core.executors.jobs import job_for_stored
 from dawnline.core.interfaces.executor import EXECUTORS, EngineExecutor
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.instance import Instance, Outcome
-from dawnline.core.model.job import Job
+from dawnline.core.model.instance import Outcome
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.scheduling.horizon import DAY, days_between, horizon, next_rollover
@@ -161,6 +158,7 @@ class Engine:
             instances.unqueue(connection, self._change_number)
             self._catalog = Catalog(connection)
             self._dispatcher = Dispatcher(self._catalog.nodes, self._pools)
+            self._flow = Flow(self._dispatcher, self._scope, self._folder.root, self._backfills.note_changes)
             self._window = DispatchWindow.open(connection, self._dispatcher, self._scope, self._clock.now())
             self._attempts = {attempt.instance: attempt for attempt in attempts.unfinished(connection)}
             for key, node in earlier_definitions(connection, self._catalog, self._attempts.values()):
@@ -169,7 +167,7 @@ class Engine:
         self._share_folder()
         for key, attempt in self._attempts.items():
             instance = self._dispatcher.instances[key]
-            job = job_for(instance, self._catalog, self._folder.root)
+            job = job_for_stored(attempt, instance, self._catalog, self._folder.root)
             self._executor.adopt(attempt, job, stopping=instance.state is State.KILLING)
             _log.info("%s adopted", job.instance)
         self.tick_now()
@@ -200,15 +198,13 @@ class Engine:
             attempts.end(connection, [self._end_attempt(key, outcome) for key, outcome in ended])
             has_changed = bool(ended)
             housekeeping = housekeeping or clock_went_back(self._last_scheduled_at, now)
+            transaction = EngineTransaction(connection, catalog, now, change_number)
             if housekeeping:
-                self._save_instances(connection, change_number)
-                transaction = EngineTransaction(connection, catalog, now, change_number)
+                self._flow.end_loops_and_save(transaction)
                 has_changed |= self._run_housekeeping(transaction)
-            step = self._dispatcher.advance(now)
-            new_attempts = [self._begin_attempt(instance, now) for instance in step.start]
-            has_changed |= self._save_instances(connection, change_number)
-            attempts.add(connection, [attempt for attempt, _ in new_attempts])
-            if has_changed:
+            step = self._flow.advance(transaction)
+            self._attempts.update((attempt.instance, attempt) for attempt, _ in step.start)
+            if has_changed or transaction.has_saved:
                 self._change_number = change_number
             if self.role.full:
                 self._last_scheduled_at = now
@@ -216,14 +212,14 @@ class Engine:
         # The decisions are committed. Only now may tasks be started or stopped.
         if self._catalog is not catalog:
             self._executor.configure(self._catalog.settings)
-        for attempt, job in new_attempts:
+        for attempt, job in step.start:
             self._executor.start(attempt, job)
             _log.info("%s started, attempt %s", job.instance, attempt.number)
-        if new_attempts:
+        if step.start:
             self._background_jobs.slow_down()
         if housekeeping:
             self._ranks.start_ranking_large_days()
-        if housekeeping or step.time_out:
+        if housekeeping or step.has_timeouts:
             for key in self._attempts:
                 if self._dispatcher.instances[key].state is State.KILLING:
                     self._executor.stop(key)
@@ -234,12 +230,15 @@ class Engine:
         attempt = self._attempts.pop(key)
         if outcome.at < attempt.started:
             outcome = replace(outcome, at=attempt.started)
-        state, reason = self._dispatcher.instances[key].verdict(outcome)
+        instance = self._dispatcher.instances[key]
+        state, reason = instance.verdict(outcome)
         self._dispatcher.end(key, outcome)
         if key not in self._scope:
             self._dispatcher.drop(key)
         if _log.isEnabledFor(logging.INFO):
-            _log.info("%s %s%s", self._catalog.id_of(key), state, f": {reason}" if reason else "")
+            _log.info(
+                "%s %s%s", self._catalog.id_of_instance(instance), state, f": {reason}" if reason else ""
+            )
         return attempt._replace(
             state=state,
             finished=outcome.at,
@@ -247,20 +246,6 @@ class Engine:
             reason=reason,
             result=outcome.result,
         )
-
-    def _begin_attempt(self, instance: Instance, now: float) -> tuple[Attempt, Job]:
-        job = job_for(instance, self._catalog, self._folder.root)
-        instance.values = json.dumps(job.values)
-        attempt = self._attempts[instance.key] = attempt_for(instance, job, self._catalog, now)
-        return attempt, job
-
-    def _save_instances(self, connection: Connection, change_number: int) -> bool:
-        """Store the instances that the dispatcher has changed, and return whether there were any."""
-        changed = self._dispatcher.changed.values()
-        self._dispatcher.changed = {}
-        instances.save(connection, changed, change_number)
-        self._backfills.note_changes(changed)
-        return bool(changed)
 
     def _run_housekeeping(self, transaction: EngineTransaction) -> bool:
         """Do the rare work: new days, downtime, requests and backfills. Return whether anything changed."""
@@ -285,7 +270,7 @@ class Engine:
             self._run_background_jobs(transaction, restart=is_new_day or is_redefined)
         elif is_first or has_request_progress or transaction.keys_to_reload:
             transaction.keys_to_reload |= self._scope.refresh(connection, self._catalog)
-        self._window.reload(connection, transaction.keys_to_reload, self._attempts)
+        self._window.reload(connection, transaction.keys_to_reload)
         has_slid = self._window.slide(connection, now)
         for key in transaction.checks_to_probe:
             self._executor.hurry(key)

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import Connection
 
 from dawnline.core.engine.backfills import instances_of_open_days
-from dawnline.core.store import backfills, edges, instances, requests
+from dawnline.core.model.instance import Instance
+from dawnline.core.store import backfills, edges, instances, items, requests
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.lease import Role
 
@@ -26,6 +27,11 @@ class EngineScope:
         if self._role is Role.LIMITED:
             self._requests.add(request)
 
+    def add_items(self, opened: Iterable[Instance]) -> None:
+        """Include the items of a loop that this engine has begun."""
+        if not self.is_full:
+            self._keys.update(item.key for item in opened)
+
     def refresh(self, connection: Connection, catalog: Catalog) -> set[int]:
         """Read the instances of the served requests again. Return the keys that are new in the scope."""
         requested: set[int] = set()
@@ -34,7 +40,9 @@ class EngineScope:
             if backfill := backfills.read(connection, request):
                 requested.update(instance.key for instance in instances_of_open_days(connection, backfill))
         new_keys = requested - self._keys
+        item_keys = set(items.keys_of(connection, new_keys))
         new_keys |= _ancestors_without_work(connection, catalog, new_keys, requested)
+        new_keys |= item_keys
         self._keys |= new_keys
         return new_keys
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from dawnline.core.model.definitions import Project
-from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import OPEN, PENDING, UNSUCCESSFUL
 from dawnline.core.scheduling.horizon import horizon
 from dawnline.core.scheduling.successors import find_successors, parent_names, with_renames
@@ -127,7 +128,7 @@ def _dropped_waits(
     waits = []
     for child in pending:
         for key in blockers.get(child.key, ()):
-            parent = names.get(split_key(key)[0], "")
+            parent = names.get(node_number_of(key), "")
             # A child that has run keeps its edges, unless the parent's node is removed.
             if parent in lost_parents[child.node_number] and not (child.has_run and parent in new.nodes):
                 is_skipped = key in stored and stored[key].dry_run is not None

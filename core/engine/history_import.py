@@ -11,7 +11,8 @@ from dawnline.core.engine.day_planning import DayPlanner
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.past_run import PastRun
 from dawnline.core.model.requests import ImportHistory
 from dawnline.core.model.states import PENDING, UNSUCCESSFUL, AttemptCause, FreezeReason, SkipReason, State

@@ -1,7 +1,7 @@
 """Previews and applies the operations that people ask for, such as rerun, kill, freeze and pause."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -10,11 +10,13 @@ from dawnline.core.common.errors import RefusedError
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import changed_values, forget_values
+from dawnline.core.engine.item_operations import item_refusal, stop_items
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.definitions import RerunRule
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import Operation, OperationType
-from dawnline.core.model.states import ACTIVE, PENDING, FreezeReason, State
+from dawnline.core.model.states import ACTIVE, FINISHED, PENDING, UNSUCCESSFUL, FreezeReason, State
+from dawnline.core.scheduling.loops import UNSUCCESSFUL_ITEMS, chosen_items
 from dawnline.core.scheduling.operations import (
     InstanceAction,
     Refusal,
@@ -31,6 +33,7 @@ from dawnline.core.store.edges import Edge
 from dawnline.core.store.requests import Request
 
 LEFT_OUT = Refusal("is left out")
+_CHANGES_ENDED_ITEM = (InstanceAction.RERUN, InstanceAction.MARK_SUCCESS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,7 @@ class OperationEffect:
     instance: Instance
     action: InstanceAction | Refusal
     named: bool  # whether the person named this instance, and not only its ancestor or node
+    items_to_repeat: str | None = None  # for a loop that runs again: as in `Instance`
 
 
 class StalePreviewError(RefusedError):
@@ -68,6 +72,9 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
         for instance in named.values()
     ]
     accepted = {effect.instance.key for effect in effects if isinstance(effect.action, InstanceAction)}
+    loop_effects = _reopen_loops(connection, [each for each in effects if each.instance.key in accepted])
+    effects += [effect for key, effect in loop_effects.items() if key not in accepted]
+    accepted |= loop_effects.keys()
     descendants = _downstream(connection, operation, accepted) if operation.downstream else {}
     # A named instance that is refused may still be rerun as a descendant of another one, so drop its refusal.
     effects = [
@@ -78,6 +85,7 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
     refusals = [effect for effect in effects if isinstance(effect.action, Refusal)]
     if refusals and not (operation.lenient and accepted):
         raise RefusedError("\n".join(_refusal_text(connection, catalog, effect) for effect in refusals))
+    effects = [_with_items_to_repeat(effect, operation, descendants) for effect in effects]
     for key, instance in descendants.items():
         if key not in accepted:
             action = rerun_action(instance, rerun_rule_of(catalog, instance))
@@ -87,6 +95,38 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
                 action = InstanceAction.REFRESH
             effects.append(OperationEffect(instance, LEFT_OUT if left_out else action, named=False))
     return effects
+
+
+def _reopen_loops(connection: Connection, accepted: list[OperationEffect]) -> dict[int, OperationEffect]:
+    """Return an effect for each loop that has ended, and that must run again because of its named items."""
+    named_items = [effect for effect in accepted if effect.action in _CHANGES_ENDED_ITEM]
+    loops = instances.by_keys(connection, {each.instance.loop for each in named_items if each.instance.loop})
+    effects = {}
+    for key, loop in loops.items():
+        if loop.state in UNSUCCESSFUL or (loop.state is State.SUCCEEDED and _reruns(named_items, key)):
+            chosen = chosen_items(_reruns(named_items, key))
+            effects[key] = OperationEffect(loop, InstanceAction.RERUN, named=False, items_to_repeat=chosen)
+    return effects
+
+
+def _reruns(effects: list[OperationEffect], loop: int) -> list[int]:
+    return [
+        each.instance.key
+        for each in effects
+        if each.instance.loop == loop and each.action is InstanceAction.RERUN
+    ]
+
+
+def _with_items_to_repeat(
+    effect: OperationEffect, operation: Operation, descendants: Collection[int]
+) -> OperationEffect:
+    """Let a named loop that did not succeed keep its successful items, unless their input may change."""
+    loop = effect.instance
+    if loop.key in descendants or operation.all_items:
+        return replace(effect, items_to_repeat=None)
+    if effect.named and loop.items_to_repeat is not None and loop.state is not State.SUCCEEDED:
+        return replace(effect, items_to_repeat=UNSUCCESSFUL_ITEMS)
+    return effect
 
 
 def apply_operation(transaction: EngineTransaction, operation: Operation, request: Request) -> RequestResult:
@@ -160,18 +200,21 @@ def _perform(
     rerun_days = {effect.instance.day for effect in effects if effect.action is InstanceAction.RERUN}
     record_finishes(transaction.connection, transaction.catalog, rerun_days, transaction.now)
     changed = []
-    reopened = []
+    reopened = {effect.instance.key for effect in effects if effect.action is InstanceAction.RERUN}
     for effect in effects:
         if isinstance(effect.action, InstanceAction) and effect.action is not InstanceAction.WAIT:
             instance = effect.instance
             paused = transaction.catalog.entries[instance.node_number].paused
-            perform(effect.action, instance, transaction.now, request.user, paused=paused)
+            # An item of a loop that has ended stays as it is, until the loop's new attempt opens it.
+            if not (effect.action is InstanceAction.RERUN and instance.loop in reopened):
+                perform(effect.action, instance, transaction.now, request.user, paused=paused)
+            if effect.items_to_repeat is not None:
+                instance.items_to_repeat = effect.items_to_repeat
             instance.request = request.id
             changed.append(instance)
-            if effect.action is InstanceAction.RERUN:
-                reopened.append(instance.key)
     edges.remove_to_parents(transaction.connection, reopened, EdgeKind.ORDER)
     transaction.save(changed)
+    stop_items(transaction, [each for each in changed if each.is_running_loop and each.stop], request)
     return changed
 
 
@@ -189,6 +232,11 @@ def _action(
             return Refusal(f"is already unlinked from {parent}")
         if instance.state is State.SUCCEEDED:
             return Refusal("has already succeeded")
+    if instance.loop is not None and (instance.state in FINISHED or operation.verb is OperationType.RERUN):
+        loop = instances.by_keys(connection, [instance.loop])[instance.loop]
+        is_change = operation.verb in (OperationType.RERUN, OperationType.MARK_SUCCESS)
+        if is_change and (refusal := item_refusal(instance, loop)):
+            return refusal
     if operation.restart:
         return restart_action(instance, rerun_rule_of(catalog, instance))
     if _needs_refresh(catalog, operation, instance):
@@ -202,7 +250,9 @@ def _needs_refresh(catalog: Catalog, operation: Operation, instance: Instance) -
 
 
 def _pause_effects(connection: Connection, number: int, *, pause: bool) -> list[OperationEffect]:
-    found = instances.matching(connection, nodes=[number], states=PENDING if pause else None)
+    found = instances.matching(
+        connection, nodes=[number], states=PENDING if pause else None, triggered=True, items=True
+    )
     if pause:
         return [
             OperationEffect(instance, InstanceAction.PAUSE, named=False)
@@ -224,7 +274,9 @@ def _downstream(connection: Connection, operation: Operation, roots: set[int]) -
         child_edges = [
             edge
             for edge in edges.to_children(connection, level)
-            if not edge.unlinked and edge.kind is not EdgeKind.ORDER and edge.child not in found
+            if not edge.unlinked
+            and edge.kind not in (EdgeKind.ORDER, EdgeKind.LATEST)
+            and edge.child not in found
         ]
         children = instances.by_keys(connection, {edge.child for edge in child_edges})
         # A child that only a previous-cycle edge reaches is included only up to the day `through`.
@@ -243,15 +295,15 @@ def _check_unchanged(connection: Connection, catalog: Catalog, operation: Operat
     for key, instance in instances.by_keys(connection, operation.seen).items():
         previewed = operation.seen[key]
         if instance.revision != previewed.revision or previewed.attempts not in (None, instance.attempts):
-            text = f"{catalog.id_of(key)} has changed since the preview, and is now {instance.state}"
+            name = catalog.id_of_instance(instance)
+            text = f"{name} has changed since the preview, and is now {instance.state}"
             raise StalePreviewError(text + _last_operation_note(connection, catalog, instance))
 
 
 def _refusal_text(connection: Connection, catalog: Catalog, effect: OperationEffect) -> str:
     instance = effect.instance
-    return (
-        f"{catalog.id_of(instance.key)} {effect.action}{_last_operation_note(connection, catalog, instance)}"
-    )
+    note = _last_operation_note(connection, catalog, instance)
+    return f"{catalog.id_of_instance(instance)} {effect.action}{note}"
 
 
 def _last_operation_note(connection: Connection, catalog: Catalog, instance: Instance) -> str:

@@ -14,7 +14,8 @@ from dawnline.core.engine.background_jobs import BackgroundJob, slices
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.executors.local.old_files import OldFiles, retention_seconds
 from dawnline.core.model.definitions import Retention
-from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.states import FINISHED, UNSUCCESSFUL, State
 from dawnline.core.scheduling.horizon import horizon
 from dawnline.core.store import attempts, backfills, instances

@@ -5,7 +5,7 @@ from dawnline.core.engine.background_jobs import BackgroundJob, run_whole_job, s
 from dawnline.core.engine.day_planning import DayPlanner, store_day, store_missing
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.transaction import EngineTransaction
-from dawnline.core.model.instance import instance_key
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.states import PENDING, SkipReason
 from dawnline.core.scheduling.catchup import split_backlog
 from dawnline.core.scheduling.horizon import DAY, days_between, horizon

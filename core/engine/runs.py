@@ -8,7 +8,8 @@ from dawnline.core.common.errors import RefusedError
 from dawnline.core.common.wording import count
 from dawnline.core.engine.day_planning import store_day
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
-from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.requests import Run, Selection
 from dawnline.core.model.states import PENDING, AttemptCause, SkipReason, State
 from dawnline.core.scheduling.graph import descendants
@@ -64,7 +65,7 @@ def store_selected(
         [
             edge._replace(optional=True)
             for edge in edges.to_parents(transaction.connection, [instance.key for instance in found])
-            if not edge.optional and split_key(edge.parent)[0] not in chosen.numbers
+            if not edge.optional and node_number_of(edge.parent) not in chosen.numbers
         ]
     )
     return found, created

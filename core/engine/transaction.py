@@ -24,6 +24,7 @@ class EngineTransaction:
     checks_to_probe: set[int] = field(default_factory=set)  # the keys of the checks to probe at once
     days_to_rank: set[date] = field(default_factory=set)  # days whose ranks must be computed again
     has_structure_changed: bool = False  # whether nodes have changed, or instances were removed
+    has_saved: bool = False  # whether the dispatcher's changes have been stored in it
 
     def save(self, changed: Collection[Instance]) -> None:
         instances.save(self.connection, changed, self.change_number)

@@ -42,6 +42,38 @@ class Match(StrEnum):
     RANGE = "range"
 
 
+class RunIf(StrEnum):
+    """Says what must have happened to an instance's parents for it to run."""
+
+    ALL_SUCCEEDED = "all_succeeded"
+    ALL_RAN = "all_ran"
+    NONE_FAILED = "none_failed"
+    ALL_DONE = "all_done"
+    ANY_FAILED = "any_failed"
+
+    @property
+    def is_cleanup(self) -> bool:
+        """Whether the instance can run after a failure above it."""
+        return self in _CLEANUP_RULES
+
+
+_CLEANUP_RULES = frozenset({RunIf.ALL_DONE, RunIf.ANY_FAILED})
+
+
+@dataclass(frozen=True, slots=True)
+class WhenCondition:
+    """Holds a node's `when`. It holds if the value is one of the texts, or with `negated`, if it is none."""
+
+    value: str  # an expression
+    texts: tuple[str, ...]
+    negated: bool = False
+
+    @property
+    def requirement(self) -> str:
+        """Return a text such as "is 'full' or 'fast'"."""
+        return f"{'is not' if self.negated else 'is'} {' or '.join(map(repr, self.texts))}"
+
+
 @dataclass(frozen=True, slots=True)
 class Schedule:
     """Says at which times a node has instances."""
@@ -117,6 +149,11 @@ class Node:
     notify: tuple[str, ...] = ()  # the channels that are told when it fails
     max_log: int = DEFAULT_MAX_LOG  # the most bytes that one attempt's log keeps
     renamed_from: str | None = None  # the node whose state and history it takes over
+    when: WhenCondition | None = None
+    run_if: RunIf = RunIf.ALL_SUCCEEDED
+    for_each: tuple[str, ...] | None = None  # expressions; one that is only a result gives all its values
+    reads_results: bool = False  # whether any of its expressions refers to a result
+    webhook_token: str | None = None  # a reference, never the secret itself
     place: str = field(default="", compare=False)  # "workflows/sales.yaml:12"
 
     @property

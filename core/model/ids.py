@@ -12,6 +12,8 @@ from dawnline.core.common.time_zones import local_time, time_label
 _RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _YEARS = range(1900, 3000)
 _TIME = re.compile(r"([0-3]?[0-9]|4[0-7]):([0-5][0-9])(?::([0-5][0-9]))?")  # from 0:00 to 47:59:59
+_RUN = re.compile(r"run-([0-9]{1,9})", re.IGNORECASE)
+_ITEM_ID = re.compile(r"([^@]+@[^\[]+)\[(.+)\]", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,7 @@ class InstanceReference:
     node: str
     day: date | None = None
     clock: time | None = None
+    run: int | None = None  # for the id of a triggered instance
 
     def matches(self, scheduled: int, zone: str) -> bool:
         moment = local_time(scheduled, zone)
@@ -36,6 +39,22 @@ class InstanceReference:
 def instance_id(node: str, scheduled: int, zone: str) -> str:
     """Return the id that people see, such as `load@2026-03-01T02:00`."""
     return f"{node}@{time_label(scheduled, zone)}"
+
+
+def triggered_id(node: str, run: int) -> str:
+    """Return the id of a triggered instance, such as `load@run-42`."""
+    return f"{node}@run-{run}"
+
+
+def item_id(loop_id: str, item: str) -> str:
+    """Return the id of a loop's item, such as `export@2026-03-01T02:00[eu]`."""
+    return f"{loop_id}[{item}]"
+
+
+def split_item_id(text: str) -> tuple[str, str | None]:
+    """Return the id of the loop and the item's value. The value is None if the text names no item."""
+    found = _ITEM_ID.fullmatch(text.strip())
+    return (found[1], found[2]) if found else (text, None)
 
 
 def business_date(day: date) -> date:
@@ -76,6 +95,8 @@ def parse_reference(text: str) -> InstanceReference:
         raise UsageError(malformed)
     if not at:
         return InstanceReference(node)
+    if run := _RUN.fullmatch(when):
+        return InstanceReference(node, run=int(run[1]))
     day_text, *clock_text = re.split("[T ]", when.upper(), maxsplit=1)
     try:
         day = parse_day(day_text)

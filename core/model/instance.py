@@ -6,22 +6,8 @@ from operator import attrgetter
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.model.definitions import Node
+from dawnline.core.model.instance_keys import run_of
 from dawnline.core.model.states import ACTIVE, AttemptCause, FreezeReason, SkipReason, State, StopReason
-
-_NODE_BITS = 24
-
-
-def instance_key(node_number: int, scheduled: int) -> int:
-    """Return the key of the one instance that a node can have at an instant.
-
-    The key is computed, so an edge can name a parent that is not stored. Keys sort by scheduled time.
-    """
-    return (scheduled << _NODE_BITS) | node_number
-
-
-def split_key(key: int) -> tuple[int, int]:
-    """Return the node's number and the scheduled instant."""
-    return key & ((1 << _NODE_BITS) - 1), key >> _NODE_BITS
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +26,10 @@ class Outcome:
 
 @dataclass(slots=True)
 class Instance:
-    """One node at one scheduled time."""
+    """One node at one scheduled time, or in one triggered run. An item of a loop is an instance too.
+
+    A triggered instance's `scheduled` is the time of the call. An item has the time and day of its loop.
+    """
 
     key: int
     node_number: int
@@ -62,6 +51,22 @@ class Instance:
     backfill: int | None = None  # the backfill that it belongs to
     request: int | None = None  # the last request that changed it
     revision: int = 0  # It rises with each change that makes a preview out of date.
+    items: int | None = None  # for a loop: how many items its last attempt has
+    items_to_repeat: str | None = None  # for a loop: what its next attempt repeats; see scheduling/loops.py
+    position: int | None = None  # for an item: its place in the list; None if it has left the list
+    loop: int | None = None  # for an item: the key of its loop
+    item: str | None = None  # for an item: its value
+    given: str | None = None  # the parameters of its triggered run as JSON, as the caller gave them
+
+    @property
+    def run(self) -> int | None:
+        """The number of the triggered run that it belongs to."""
+        return run_of(self.key if self.loop is None else self.loop)
+
+    @property
+    def is_running_loop(self) -> bool:
+        """Whether it is active only through its items. It then has no process, and takes no slot."""
+        return self.items is not None and self.state in ACTIVE
 
     @property
     def has_run(self) -> bool:
@@ -75,7 +80,14 @@ class Instance:
         self.state = State.RUNNING
         self.attempts += 1
         self.started = now
-        self.finished = self.exit_code = self.reason = None
+        self.finished = self.exit_code = self.reason = self.items = None
+
+    def skip(self, now: float, reason: str) -> None:
+        """Succeed without running, because a condition does not hold."""
+        self.dry_run = SkipReason.CONDITION
+        self.exit_code = self.items = None
+        self.started = now
+        self.close(State.SUCCEEDED, now, reason)
 
     def succeed_without_running(self, now: float) -> None:
         """Succeed with no process, as skipped instances and virtual nodes do."""
@@ -92,6 +104,8 @@ class Instance:
         self.state = State.WAITING
         self.cause = cause
         self.retries_used = 0
+        if self.dry_run is SkipReason.CONDITION:
+            self.dry_run = None
         self.started = self.finished = self.exit_code = self.reason = None
 
     def request_stop(self, why: StopReason, reason: str | None) -> None:
@@ -119,7 +133,8 @@ class Instance:
         stop = self.stop
         self.stop = None
         self.exit_code = outcome.exit_code
-        may_retry = stop is not StopReason.KILL and self.retries_used < node.retries
+        # A loop is not retried, because each of its items has had its own retries.
+        may_retry = stop is not StopReason.KILL and self.retries_used < node.retries and self.items is None
         if outcome.may_still_run:
             self.close(outcome.state, outcome.at, reason)
         elif outcome.never_began and stop is None:

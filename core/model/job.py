@@ -16,5 +16,5 @@ class Job:
     instance: str  # its id
     scheduled: int  # seconds since the epoch
     attempt: int
-    values: dict[str, str]  # built-ins, variables and parameters, with `${env:NAME}` unresolved
+    values: dict[str, str]  # built-ins, variables, parameters and results, with `${env:NAME}` unresolved
     log: str | None = None  # its path, for a task that keeps files beside it

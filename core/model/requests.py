@@ -45,6 +45,7 @@ class Operation:
     seen: dict[int, PreviewedState] = field(default_factory=dict)  # what the preview showed, by key
     fresh_params: bool = False  # for rerun: take the live version's parameter values
     restart: bool = False  # for rerun: the instances are running, and must be killed first
+    all_items: bool = False  # for rerun: a loop that did not succeed also repeats the items that did
     kind: Literal["operation"] = "operation"
 
 

@@ -32,6 +32,7 @@ class SkipReason(StrEnum):
     CALENDAR = "calendar"  # its schedule or calendar leaves the day out; it can never be run
     BEFORE_DEPLOY = "before_deploy"  # it, or a new parent, was scheduled before its node's first deploy
     CATCHUP = "catchup"  # it was missed during downtime, and the node's `catchup` skips it
+    CONDITION = "condition"  # its `when` or its `run_if` did not hold; a rerun decides that again
 
 
 class SkippedState(StrEnum):
@@ -81,4 +82,5 @@ class AttemptCause(StrEnum):
     RERUN = "rerun"
     RUN = "run"
     BACKFILL = "backfill"
+    TRIGGER = "trigger"
     IMPORT = "import"  # it ran under another scheduler, and has no log

@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from dawnline.core.model.definitions import Lock, Node
+from dawnline.core.model.definitions import Lock, Node, RunIf
 from dawnline.core.model.instance import Instance, Outcome
-from dawnline.core.model.states import ACTIVE, OPEN, PENDING, State
+from dawnline.core.model.states import ACTIVE, OPEN, PENDING, SkipReason, State
 from dawnline.core.scheduling.parents import is_parent_satisfied
 
-# An instance's place in a queue: (is in a backfill, minus its priority, latest start, key). Lower goes first.
-Rank = tuple[bool, int, float, int]
+# An instance's place in a queue: (is in a backfill, minus its priority, latest start, scheduled time, key).
+# Lower goes first.
+Rank = tuple[bool, int, float, int, int]
+
+_ALL_SUCCEEDED = RunIf.ALL_SUCCEEDED  # Looking up an enum member is slow in Python 3.11.
 
 
 class Urgency(NamedTuple):
@@ -48,6 +51,9 @@ class Dispatcher:
 
     It reads no clock and does no I/O, so the engine and the forecast can use the same code. The heaps are
     cleaned lazily: an entry counts only while it still matches its instance.
+
+    It does not evaluate conditions or lists. Before each `advance`, the caller gets the instances that have
+    one from `take_undecided`, and answers with `admit`, `skip`, `wait_for` or `begin_without_task`.
     """
 
     def __init__(self, nodes: Mapping[int, Node], pools: Mapping[str, int]) -> None:
@@ -65,13 +71,18 @@ class Dispatcher:
         self._queues: dict[_Resources, list[Rank]] = {}  # heaps of the instances that are ready
         self._queued_ranks: dict[int, Rank] = {}  # the valid entry of each instance in `_queues`
         self._holding: dict[int, _Resources] = {}  # what each running attempt holds
+        self._undecided: dict[int, Instance] = {}  # ready, but the caller must decide whether they run
+        self._admitted: set[int] = set()  # the caller has decided that they run
+        self._below_skip: set[int] = set()  # instances with a parent that a condition has skipped
+        self._cleanups: set[int] = set()  # pending instances that can run after a failure above them
+        self._loops_that_may_end: set[int] = set()
         # These count the running attempts: by pool, by node number, and by database file.
         self._used_slots: dict[str | None, int] = defaultdict(int)
         self._running: dict[int, int] = defaultdict(int)
         self._readers: dict[str, int] = defaultdict(int)
         self._writers: dict[str, int] = defaultdict(int)
 
-    def put(self, instance: Instance, blockers: Iterable[int] = ()) -> None:
+    def put(self, instance: Instance, blockers: Iterable[int] = (), *, is_below_skip: bool = False) -> None:
         """Add or replace an instance. `blockers` are the parents that it still waits for."""
         key = instance.key
         held = self._holding.get(key)
@@ -80,14 +91,19 @@ class Dispatcher:
         if instance.state not in OPEN:
             return
         self.instances[key] = instance
-        if waits_for := set(blockers):
-            self._blockers[key] = waits_for
-            for parent in waits_for:
-                self._waiters[parent].add(key)
-        if instance.state in ACTIVE:
+        if is_below_skip:
+            self._below_skip.add(key)
+        if instance.loop is None and self._nodes[instance.node_number].run_if.is_cleanup:
+            self._cleanups.add(key)  # It does not wait for its parents, but for what `wait_for` names.
+        else:
+            self.wait_for(key, blockers)
+        if instance.state not in ACTIVE:
+            if key not in self._blockers or instance.state is State.QUEUED:
+                self._unexamined.append(key)
+        elif instance.items is None:
             self._hold(instance, held or self._resources_of(instance))
-        elif not waits_for or instance.state is State.QUEUED:
-            self._unexamined.append(key)
+        else:
+            self._loops_that_may_end.add(key)
 
     def restore_resources(self, key: int, node: Node) -> None:
         """Make a running attempt hold the slot and locks of `node`, the definition that it started with."""
@@ -97,7 +113,7 @@ class Dispatcher:
 
     def drop(self, key: int) -> None:
         if (instance := self.instances.pop(key, None)) is not None:
-            self._stop_waiting(key)
+            self._forget(instance)
             self._queued_ranks.pop(key, None)
             self._release(instance)
 
@@ -106,6 +122,7 @@ class Dispatcher:
         self._nodes = nodes
         self._pools = pools
         self._resources_by_node.clear()
+        self._admitted.clear()
         for key in self._holding:
             self._schedule_timeout(self.instances[key])
         self._requeue()
@@ -124,18 +141,67 @@ class Dispatcher:
         instance.end(outcome, self._nodes[instance.node_number])
         self.changed[key] = instance
         if instance.state is State.WAITING:
+            self._admitted.discard(key)
             self._unexamined.append(key)
         else:
             self._retire(instance)
         return instance
 
+    def take_undecided(self, now: float) -> list[Instance]:
+        """Return the instances that are ready, but have a condition or a list that the caller must decide."""
+        self._examine_all(now)
+        undecided = list(self._undecided.values())
+        self._undecided.clear()
+        return undecided
+
+    def admit(self, key: int) -> None:
+        """Let an undecided instance go on as an ordinary one."""
+        self._admitted.add(key)
+        self._unexamined.append(key)
+
+    def skip(self, key: int, now: float, reason: str) -> None:
+        instance = self.changed[key] = self.instances[key]
+        instance.skip(now, reason)
+        self._retire(instance)
+
+    def wait_for(self, key: int, blockers: Iterable[int]) -> None:
+        """Make an instance wait until these instances have succeeded. A cleanup also wakes at any failure."""
+        if waits_for := set(blockers):
+            self._blockers[key] = waits_for
+            for parent in waits_for:
+                self._waiters[parent].add(key)
+
+    def begin_without_task(self, key: int, now: float, items: int | None = None) -> None:
+        """Begin an attempt that takes no slot. It is a loop with this many items, or will `fail`."""
+        instance = self.changed[key] = self.instances[key]
+        instance.begin(now)
+        instance.items = items
+        self._loops_that_may_end.add(key)
+
+    def fail(self, key: int, now: float, reason: str) -> None:
+        """End an attempt that has just begun, with no retry."""
+        instance = self.changed[key] = self.instances[key]
+        self._release(instance)
+        instance.close(State.FAILED, now, reason)
+        self._retire(instance)
+
+    def take_loops_that_may_end(self) -> list[Instance]:
+        """Return the running loops that have begun, or have had an item end, since the last call."""
+        if not self._loops_that_may_end:
+            return []
+        found = [self.instances[key] for key in sorted(self._loops_that_may_end) if key in self.instances]
+        self._loops_that_may_end.clear()
+        return [instance for instance in found if instance.is_running_loop]
+
+    def note_outside_changes(self) -> None:
+        """Decide cleanups and loops again, because instances have changed that may not be loaded here."""
+        self._wake_cleanups()
+        self._loops_that_may_end.update(key for key, each in self.instances.items() if each.items is not None)
+
     def advance(self, now: float) -> DispatchStep:
         """Move to `now`. Return the instances to start, and those that have reached their timeout."""
         step = DispatchStep()
-        while self._due_times and self._due_times[0][0] <= now:
-            self._unexamined.append(heappop(self._due_times)[1])
-        while self._unexamined:
-            self._examine(self._unexamined.pop(), now)
+        self._examine_all(now)
         while self._timeouts and self._timeouts[0][0] <= now:
             instance = self.instances.get(heappop(self._timeouts)[1])
             if instance and instance.state is State.RUNNING and instance.started is not None:
@@ -159,6 +225,12 @@ class Dispatcher:
         earliest = self._due_times[:1] + self._timeouts[:1]
         return min(earliest)[0] if earliest else None
 
+    def _examine_all(self, now: float) -> None:
+        while self._due_times and self._due_times[0][0] <= now:
+            self._unexamined.append(heappop(self._due_times)[1])
+        while self._unexamined:
+            self._examine(self._unexamined.pop(), now)
+
     def _examine(self, key: int, now: float) -> None:
         """Decide whether a pending instance waits, joins a queue, or succeeds at once with no task."""
         instance = self.instances.get(key)
@@ -170,6 +242,8 @@ class Dispatcher:
             pass
         elif instance.due > now:
             heappush(self._due_times, (instance.due, key))
+        elif self._needs_decision(instance, node):
+            self._undecided[key] = instance
         elif instance.dry_run or node.task is None:
             instance.succeed_without_running(now)
             self.changed[key] = instance
@@ -184,10 +258,24 @@ class Dispatcher:
             instance.state = state
             self.changed[key] = instance
 
+    def _needs_decision(self, instance: Instance, node: Node) -> bool:
+        is_plain = node.run_if is _ALL_SUCCEEDED and node.when is None and node.for_each is None
+        if is_plain and instance.key not in self._below_skip:
+            return False
+        return instance.loop is None and instance.key not in self._admitted
+
+    def _wake_cleanups(self) -> None:
+        for key in self._cleanups:
+            self._stop_waiting(key)
+            self._admitted.discard(key)
+            self._queued_ranks.pop(key, None)
+            self._unexamined.append(key)
+
     def _rank(self, instance: Instance, node: Node) -> Rank:
         """Order by: scheduled work before backfills, higher priority, earlier latest start, earlier time."""
-        priority, latest_start = self._urgencies.get(instance.key) or (1, float("inf"))
-        return instance.backfill is not None, -max(node.priority, priority), latest_start, instance.key
+        priority, latest_start = self._urgencies.get(instance.loop or instance.key) or (1, float("inf"))
+        is_in_backfill = instance.backfill is not None
+        return is_in_backfill, -max(node.priority, priority), latest_start, instance.scheduled, instance.key
 
     def _requeue(self) -> None:
         """Empty the queues, so that the next `advance` ranks their instances again."""
@@ -198,14 +286,29 @@ class Dispatcher:
     def _retire(self, instance: Instance) -> None:
         """Forget a finished instance. If it succeeded, its children stop waiting for it."""
         del self.instances[instance.key]
-        self._stop_waiting(instance.key)
-        if is_parent_satisfied(instance.state):
-            for child in self._waiters.pop(instance.key, ()):
+        self._forget(instance)
+        if instance.loop is not None:
+            self._loops_that_may_end.add(instance.loop)
+        elif not is_parent_satisfied(instance.state):
+            self._wake_cleanups()
+        else:
+            children = self._waiters.pop(instance.key, ())
+            if instance.dry_run is SkipReason.CONDITION:
+                self._below_skip.update(children)
+            for child in children:
                 blockers = self._blockers[child]
                 blockers.remove(instance.key)
                 if not blockers:
                     del self._blockers[child]
                     self._unexamined.append(child)
+
+    def _forget(self, instance: Instance) -> None:
+        key = instance.key
+        self._stop_waiting(key)
+        self._undecided.pop(key, None)
+        self._admitted.discard(key)
+        self._below_skip.discard(key)
+        self._cleanups.discard(key)
 
     def _stop_waiting(self, key: int) -> None:
         for parent in self._blockers.pop(key, ()):

@@ -52,6 +52,8 @@ def action_for(verb: OperationType, instance: Instance, rule: RerunRule | None) 
             return Refusal("will already run again once it is killed")
         case OperationType.RERUN if instance.dry_run is SkipReason.CALENDAR and state is State.SUCCEEDED:
             return Refusal("was skipped: its schedule or calendar leaves this day out")
+        case OperationType.RERUN if instance.dry_run is SkipReason.CONDITION:
+            return rerun_action(instance, rule)
         case OperationType.RERUN if instance.dry_run and state is State.SUCCEEDED:
             return Refusal(f"was skipped ({instance.dry_run}): `run` or `backfill` really runs it")
         case OperationType.RERUN:
@@ -112,6 +114,7 @@ def perform(action: InstanceAction, instance: Instance, now: float, user: str, *
             else:
                 instance.request_stop(StopReason.RERUN, f"killed by {user} for a rerun")
             instance.backfill = None
+            instance.items_to_repeat = None  # A loop repeats all its items, unless the caller chooses some.
             instance.due = min(instance.due, max(now, instance.scheduled))  # no retry delay is left over
             if paused and not instance.hold:
                 instance.hold = FreezeReason.PAUSE

@@ -14,11 +14,17 @@ class EdgeKind(StrEnum):
     PREVIOUS = "previous"  # The parent is in the previous cycle. The child waits only if it is stored.
     # A rerun with downstream adds this. If it reruns A and C of A → B → C and leaves B out, C waits for A.
     ORDER = "order"
+    LATEST = "latest"  # The child is triggered, and the parent is a scheduled instance outside its run.
 
     @property
     def is_optional(self) -> bool:
         """Return whether a new edge of this kind ignores a parent that is not stored."""
-        return self is not EdgeKind.SAME_CYCLE
+        return self not in (EdgeKind.SAME_CYCLE, EdgeKind.LATEST)
+
+    @property
+    def is_same_cycle(self) -> bool:
+        """Return whether the edge passes results and skips to the child."""
+        return self not in (EdgeKind.PREVIOUS, EdgeKind.ORDER)
 
 
 class PlannedParent(NamedTuple):

@@ -8,7 +8,8 @@ from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import node_number_of, split_key
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, AttemptCause, FreezeReason, State
 
@@ -106,13 +107,15 @@ class WaitAnalysis:
 
     def _own_reasons(self, key: int) -> Iterator[tuple[WaitReasonKind, str]]:
         """Yield the instance's own wait reasons, without those of its parents."""
-        node_number, _ = split_key(key)
+        node_number = node_number_of(key)
         node = self.nodes[node_number]
         instance = self.instances.get(key)
         if instance is None:
             yield WaitReasonKind.MISSING, _why_missing(node, key)
         elif instance.state in UNSUCCESSFUL:
             yield WaitReasonKind(instance.state), how_it_ended(instance)
+        elif instance.is_running_loop:
+            pass  # Its items are its blockers, and they have their own reasons.
         elif instance.state is State.RUNNING and node.polling:
             poll = self.polls.get(key)
             yield WaitReasonKind.CHECK, describe_poll(poll, node.timezone) if poll else "is about to probe"

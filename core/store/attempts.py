@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.states import ACTIVE, AttemptCause, State
 from dawnline.core.store.database import batches
+from dawnline.core.store.instances import IS_SCHEDULED
 from dawnline.core.store.prepared import PreparedStatement
 from dawnline.core.store.tables import ATTEMPT, INSTANCE
 
@@ -65,15 +66,15 @@ def count_of_request(connection: Connection, request: int) -> int:
 
 
 def unfinished(connection: Connection) -> list[Attempt]:
-    """Return the current attempt of each instance that is running or being killed."""
+    """Return the current attempt of each instance that is running or being killed, except for loops."""
     query = _SELECT_WITH_INSTANCE.where(INSTANCE.c.state.in_(ACTIVE), ATTEMPT.c.number == INSTANCE.c.attempts)
-    return [from_row(row) for row in connection.execute(query)]
+    return [from_row(row) for row in connection.execute(query.where(INSTANCE.c["items"].is_(None)))]
 
 
 def recent(connection: Connection, node_number: int, limit: int) -> list[Attempt]:
     """Return a node's last finished attempts, newest first."""
     query = _SELECT_WITH_INSTANCE.where(
-        INSTANCE.c.node_number == node_number, ATTEMPT.c.finished.is_not(None)
+        INSTANCE.c.node_number == node_number, IS_SCHEDULED, ATTEMPT.c.finished.is_not(None)
     )
     query = query.order_by(INSTANCE.c.scheduled.desc(), ATTEMPT.c.number.desc()).limit(limit)
     return [from_row(row) for row in connection.execute(query)]

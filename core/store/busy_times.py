@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, or_, select
 
-from dawnline.core.model.instance import instance_key
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.states import UNSUCCESSFUL
 from dawnline.core.store.tables import ATTEMPT
 

@@ -13,8 +13,9 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import find_node, fold
 from dawnline.core.interfaces.node_json import node_from_json, node_to_json, nodes_from_json
 from dawnline.core.model.definitions import Node, Project, Settings
-from dawnline.core.model.ids import instance_id
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.ids import instance_id, item_id, triggered_id
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of, run_of, split_key
 from dawnline.core.store.tables import NODE, VERSION
 
 
@@ -134,9 +135,17 @@ class Catalog:
 
     def id_of(self, key: int) -> str:
         """Return the instance id that people see, such as `load@2026-03-10T01:00`."""
-        number, scheduled = split_key(key)
-        entry = self.entries[number]
-        return instance_id(entry.name, scheduled, entry.timezone)
+        entry = self.entries[node_number_of(key)]
+        if is_scheduled_key(key):
+            return instance_id(entry.name, split_key(key)[1], entry.timezone)
+        run = run_of(key)
+        # An item's key does not say which item it is. `id_of_instance` gives its id.
+        return f"an item of {entry.name}" if run is None else triggered_id(entry.name, run)
+
+    def id_of_instance(self, instance: Instance) -> str:
+        if instance.loop is None:
+            return self.id_of(instance.key)
+        return item_id(self.id_of(instance.loop), instance.item or "")
 
 
 def write_version(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Column, Connection, and_, bindparam, delete, insert, or_, select, update
 
-from dawnline.core.model.states import OPEN
+from dawnline.core.model.states import OPEN, SkipReason
 from dawnline.core.scheduling.parents import SATISFIED_STATES, is_parent_satisfied
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store.database import batches, rows_where_in
@@ -25,12 +25,13 @@ class Edge(NamedTuple):
 
 _KINDS = {kind.value: kind for kind in EdgeKind}
 _INSERT = PreparedStatement(insert(EDGE))
-# The edges that may block their child. Most parents are in a satisfied state, and the query leaves those out.
+_IS_SKIPPED_BY_CONDITION = INSTANCE.c.dry_run == SkipReason.CONDITION
+# The edges that may block or skip their child. Most parents do neither, and the query leaves those out.
 _MAY_BLOCK = (
     select(EDGE.c.child, EDGE.c.parent, INSTANCE.c.state, EDGE.c.optional)
     .outerjoin(INSTANCE, INSTANCE.c.key == EDGE.c.parent)
     .where(~EDGE.c.unlinked)
-    .where(or_(INSTANCE.c.key.is_(None), INSTANCE.c.state.not_in(SATISFIED_STATES)))
+    .where(or_(INSTANCE.c.key.is_(None), INSTANCE.c.state.not_in(SATISFIED_STATES), _IS_SKIPPED_BY_CONDITION))
 )
 
 
@@ -66,11 +67,22 @@ def to_children(connection: Connection, parents: Iterable[int]) -> list[Edge]:
 
 def blockers(connection: Connection, children: Iterable[int]) -> dict[int, list[int]]:
     """Return the parents that each child still waits for. Children with none are left out."""
+    found, _ = blockers_and_skips(connection, children)
+    return found
+
+
+def blockers_and_skips(
+    connection: Connection, children: Iterable[int]
+) -> tuple[dict[int, list[int]], set[int]]:
+    """Return what `blockers` returns, and the children that have a parent which a condition skipped."""
     found: dict[int, list[int]] = {}
+    below_skip = set()
     for child, parent, state, optional in rows_where_in(connection, _MAY_BLOCK, EDGE.c.child, children):
         if not is_parent_satisfied(state, optional=optional):
             found.setdefault(child, []).append(parent)
-    return found
+        elif state is not None:
+            below_skip.add(child)
+    return found, below_skip
 
 
 def open_children(connection: Connection, parents: Iterable[int]) -> set[int]:

@@ -14,7 +14,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
 
-from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import FIRST_TRIGGERED_KEY, instance_key
 from dawnline.core.model.states import (
     ACTIVE,
     FINISHED,
@@ -33,7 +34,12 @@ from dawnline.core.store.prepared import PreparedStatement
 from dawnline.core.store.tables import INSTANCE, NODE
 
 _NAMES = tuple(field.name for field in fields(Instance))
-_MUTABLE = _NAMES[4:]  # The key, the node, the scheduled time and the day never change.
+_MUTABLE = tuple(
+    name for name in _NAMES if name not in ("key", "node_number", "scheduled", "day", "loop", "item", "given")
+)
+IS_NOT_ITEM = INSTANCE.c.loop.is_(None)
+# IS TRUE hides the index on keys.
+IS_SCHEDULED = IS_NOT_ITEM & (INSTANCE.c.key < FIRST_TRIGGERED_KEY).is_(True)
 _SELECT = select(*(INSTANCE.c[name] for name in _NAMES)).order_by(INSTANCE.c.key)
 _INSERT = PreparedStatement(insert(INSTANCE))
 _UPDATE = PreparedStatement(
@@ -67,6 +73,10 @@ def by_keys(connection: Connection, keys: Iterable[int]) -> dict[int, Instance]:
     }
 
 
+def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Instance]:
+    return list(map(_instance, connection.execute(_SELECT.order_by(None).where(*conditions)).all()))
+
+
 def matching(
     connection: Connection,
     *,
@@ -75,9 +85,16 @@ def matching(
     states: Collection[State] | None = None,
     changed_after: int | None = None,
     scheduled_within: tuple[float, float] | None = None,
+    triggered: bool = False,
+    items: bool = False,
 ) -> list[Instance]:
-    """Return the instances that meet every given condition, in order of scheduled time."""
+    """Return the scheduled instances that meet every given condition, in order of time.
+
+    With `triggered`, the triggered instances follow them. With `items`, the items of loops follow too.
+    """
     conditions: list[ColumnElement[bool]] = []
+    if not items:
+        conditions.append(IS_NOT_ITEM if triggered else IS_SCHEDULED)
     if days is not None:
         is_rare = states is not None and _COMMON_STATES.isdisjoint(states)
         # IS TRUE hides the index on days. For rare states, the index on states leads to fewer rows.
@@ -93,8 +110,15 @@ def matching(
     node_filter = None if nodes is None else set(nodes)
     rows = connection.execute(_SELECT.order_by(None).where(*conditions)).all()
     found = [_instance(row) for row in rows if node_filter is None or row[1] in node_filter]
+    if items and not triggered:
+        found = [instance for instance in found if instance.run is None]
     found.sort(key=attrgetter("key"))
     return found
+
+
+def active(connection: Connection) -> list[Instance]:
+    """Return everything that is running or being killed, with triggered instances, loops and their items."""
+    return matching(connection, states=ACTIVE, triggered=True, items=True)
 
 
 def open_through(
@@ -124,7 +148,7 @@ def open_through(
 def scheduled_after(
     connection: Connection, instant: float, *, only_with_attempts: bool = False
 ) -> list[Instance]:
-    query = _SELECT.where(INSTANCE.c.key >= instance_key(0, int(instant) + 1))
+    query = _SELECT.where(INSTANCE.c.key.between(instance_key(0, int(instant) + 1), FIRST_TRIGGERED_KEY - 1))
     if only_with_attempts:
         query = query.where(INSTANCE.c.attempts > 0)
     return list(map(_instance, connection.execute(query)))
@@ -137,6 +161,7 @@ def competing(connection: Connection, through: date, now: float, besides: Collec
     """
     soon = or_(INSTANCE.c.day <= through, INSTANCE.c.due <= now, INSTANCE.c.state.in_(ACTIVE))
     query = _SELECT.order_by(None).where(INSTANCE.c.state.in_(OPEN), soon, INSTANCE.c.day.not_in(besides))
+    query = query.where(IS_SCHEDULED)
     return [_instance(row) for row in connection.execute(query)]
 
 
@@ -146,7 +171,7 @@ def more_open_than(connection: Connection, number: int) -> bool:
 
 
 def more_on_day_than(connection: Connection, day: date, number: int) -> bool:
-    query = select(INSTANCE.c.day).where(INSTANCE.c.day == day).offset(number).limit(1)
+    query = select(INSTANCE.c.day).where(INSTANCE.c.day == day, IS_SCHEDULED).offset(number).limit(1)
     return connection.execute(query).first() is not None
 
 
@@ -174,7 +199,7 @@ def count_on_days(connection: Connection, days: Mapping[str, date]) -> Counter[S
     """Count the states of each node's instances, on the day that is given for its time zone."""
     groups = NODE.c.timezone, INSTANCE.c.day, INSTANCE.c.state, INSTANCE.c.dry_run
     query = select(*groups, func.count()).join(NODE, NODE.c.number == INSTANCE.c.node_number)
-    query = query.where(INSTANCE.c.day.in_(set(days.values()))).group_by(*groups)
+    query = query.where(INSTANCE.c.day.in_(set(days.values())), IS_NOT_ITEM).group_by(*groups)
     counts: Counter[ShownState] = Counter()
     for zone, day, state, dry_run, number in connection.execute(query):
         if days[zone] == day:
@@ -196,7 +221,7 @@ def any_in_states(connection: Connection, states: Collection[State]) -> bool:
 def instants_on(connection: Connection, day: date) -> dict[int, list[int]]:
     """Return each node's stored scheduled times on a day, in order."""
     instants: dict[int, list[int]] = {}
-    query = select(INSTANCE.c.node_number, INSTANCE.c.scheduled).where(INSTANCE.c.day == day)
+    query = select(INSTANCE.c.node_number, INSTANCE.c.scheduled).where(INSTANCE.c.day == day, IS_SCHEDULED)
     for number, scheduled in sorted(map(tuple, connection.execute(query))):
         instants.setdefault(number, []).append(scheduled)
     return instants

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select
 
 from dawnline.core.model.day_of_runs import DayOfRuns
-from dawnline.core.model.instance import instance_key
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.states import ShownState, State, shown_state
 from dawnline.core.store.database import batches
+from dawnline.core.store.instances import IS_SCHEDULED
 from dawnline.core.store.tables import ATTEMPT, INSTANCE
 
 _LARGEST_ZONE_OFFSET = 15 * 3600
@@ -140,4 +141,9 @@ def _within(nodes: Collection[int] | None, first: date, last: date) -> list[Colu
     on_days = INSTANCE.c.day.between(first, last).is_(True)  # IS TRUE hides the index on days.
     if nodes is None:
         return [on_days, INSTANCE.c.key.between(instance_key(0, earliest), instance_key(0, latest))]
-    return [on_days, INSTANCE.c.node_number.in_(nodes), INSTANCE.c.scheduled.between(earliest, latest)]
+    return [
+        on_days,
+        IS_SCHEDULED,
+        INSTANCE.c.node_number.in_(nodes),
+        INSTANCE.c.scheduled.between(earliest, latest),
+    ]

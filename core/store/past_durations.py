@@ -7,10 +7,11 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from dawnline.core.interfaces.task_kind import polled_kinds
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import split_key
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.model.timed_run import TimedRun
 from dawnline.core.store.database import batches
+from dawnline.core.store.instances import IS_SCHEDULED
 from dawnline.core.store.tables import ATTEMPT, INSTANCE, NODE
 
 # A check that passes later than this belongs to a backfill, and does not show when the data arrived.
@@ -31,7 +32,7 @@ def recent_runs(
     )
     last_instances = (
         select(INSTANCE.c.key)
-        .where(INSTANCE.c.node_number == NODE.c.number)
+        .where(INSTANCE.c.node_number == NODE.c.number, IS_SCHEDULED)
         .where(successful_attempts.exists())
         .order_by(INSTANCE.c.scheduled.desc())
         .limit(limit)

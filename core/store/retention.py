@@ -38,7 +38,7 @@ def history_start_times(connection: Connection, nodes: Collection[int], runs: in
     """Return the scheduled time at which each live node's last `runs` successes begin; 0 if it has fewer."""
     earliest = (
         select(INSTANCE.c.scheduled)
-        .where(INSTANCE.c.node_number == NODE.c.number, INSTANCE.c.attempts > 0)
+        .where(INSTANCE.c.node_number == NODE.c.number, instances.IS_SCHEDULED, INSTANCE.c.attempts > 0)
         # IS TRUE stops the database from choosing the index on states, which is slower here.
         .where((INSTANCE.c.state == State.SUCCEEDED).is_(True))
         .order_by(INSTANCE.c.scheduled.desc())

@@ -71,7 +71,9 @@ class InstanceRow(SQLModel, table=True):
 
     __tablename__ = "instance"
     __table_args__ = (
-        Index("instance_by_node", "node_number", "scheduled", unique=True),
+        # These two are partial in PostgreSQL too. A query uses the first only if it has `IS_NOT_ITEM`.
+        Index("instance_by_node", "node_number", "scheduled", sqlite_where=text("loop IS NULL")),
+        Index("instance_by_loop", "loop", "state", sqlite_where=text("loop IS NOT NULL")),
         Index("instance_by_day", "day", "stamp"),
         Index("instance_by_state", "state"),
     )
@@ -97,6 +99,12 @@ class InstanceRow(SQLModel, table=True):
     request: int | None
     revision: int
     stamp: int = Field(sa_type=BigInteger)  # the change number of the commit that last wrote it
+    items: int | None
+    items_to_repeat: str | None = Field(sa_type=Text)
+    position: int | None
+    loop: int | None = Field(sa_type=BigInteger)
+    item: str | None = Field(sa_type=Text)
+    given: str | None = Field(sa_type=Text)
 
 
 class EdgeRow(SQLModel, table=True):
@@ -204,6 +212,19 @@ class BackfillRow(SQLModel, table=True):
     open_days: str = Field(sa_type=Text)  # JSON: the days whose turn has come and that are not done
     nodes: str = Field(sa_type=Text)  # JSON: their numbers
     fresh_params: bool | None  # whether its instances take the live version's parameter values
+
+
+class TriggeredRunRow(SQLModel, table=True):
+    """One accepted trigger. It outlives its instances, so that its key can never start a second run."""
+
+    __tablename__ = "triggered_run"
+    __table_args__ = (Index("triggered_run_by_key", "node_number", "key", unique=True),)
+
+    request: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})  # the run's number
+    node_number: int
+    created: float = Field(sa_type=Double)
+    downstream: bool
+    key: str | None = Field(sa_type=Text)  # the caller's own name for the call
 
 
 class BackfillMemberRow(SQLModel, table=True):
@@ -351,6 +372,7 @@ EDGE = _table("edge")
 ATTEMPT = _table("attempt")
 REQUEST = _table("request")
 BACKFILL = _table("backfill")
+TRIGGERED_RUN = _table("triggered_run")
 BACKFILL_MEMBER = _table("backfill_member")
 BASELINE_INSTANCE = _table("baseline_instance")
 EVENT = _table("event")

@@ -9,7 +9,8 @@ from sqlalchemy import Connection, select, text
 
 from dawnline.core.common.identity import boot_id
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.instance import Outcome, split_key
+from dawnline.core.model.instance import Outcome
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import State
 from dawnline.core.store.attempts import COLUMNS, from_row
 from dawnline.core.store.database_clock import NOW
@@ -95,7 +96,7 @@ def unclaimed(connection: Connection, seconds: float) -> dict[AttemptId, int]:
         .where(ATTEMPT.c.worker.is_(None), ATTEMPT.c.boot.is_not(None))
         .where(~ATTEMPT.c.started.between(NOW - seconds, NOW + seconds))  # The engine's clock may be wrong.
     )
-    return {AttemptId(key, number): split_key(key)[0] for key, number in connection.execute(query)}
+    return {AttemptId(key, number): node_number_of(key) for key, number in connection.execute(query)}
 
 
 def _arrays(ids: Collection[AttemptId]) -> tuple[list[int], list[int]]:

@@ -9,10 +9,13 @@ from pathlib import Path
 
 from dawnline.core.common.env_references import resolve_env_references
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.expressions import RESULT_PREFIX
 from dawnline.core.common.limits import PROCESS_VALUE_BYTES
+from dawnline.core.common.outside_data import has_data
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.job import Job
 from dawnline.core.scheduling.parameters import environment_values
+from dawnline.core.tasks.result_file import ResultFile
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,7 @@ def command_for(job: Job, scratch: Path) -> Command:
         "DAWNLINE_NODE": node.name,
         "DAWNLINE_INSTANCE": job.instance,
         "DAWNLINE_ATTEMPT": str(job.attempt),
+        "DAWNLINE_RESULT": ResultFile(scratch).path,
         "DAWNLINE_PYTHON": sys.executable,
     }
     _check_value_sizes(environment)
@@ -65,6 +69,7 @@ def _check_value_sizes(environment: Mapping[str, str]) -> None:
 
 def _with_secrets(values: dict[str, str]) -> dict[str, str]:
     return {
-        name: resolve_env_references(text, os.environ) if "$" in text else text
+        name: resolve_env_references(text, os.environ) if "$" in text or has_data(text) else text
         for name, text in values.items()
+        if not name.startswith(RESULT_PREFIX)  # A task gets a result only through its params and its `env`.
     }

@@ -133,7 +133,10 @@ class _PacedExecutor(LocalExecutor):
 
 def _stop_everything(state: ProjectState) -> None:
     with state.snapshot() as snapshot:
-        keys = tuple(instance.key for instance in instances.matching(snapshot.connection, states=ACTIVE))
+        keys = tuple(
+            instance.key
+            for instance in instances.matching(snapshot.connection, states=ACTIVE, triggered=True)
+        )
     if keys:
         with suppress(RefusedError):  # The tasks may all have ended meanwhile.
             submit_request(state, Operation(OperationType.KILL, keys, lenient=True), "the demo's tasks")

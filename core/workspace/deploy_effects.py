@@ -13,7 +13,8 @@ from dawnline.core.common.wording import count
 from dawnline.core.engine.apply_moved_work import must_freeze
 from dawnline.core.engine.find_moved_work import MovedWork, Takeover, find_moved_work
 from dawnline.core.model.definitions import Project
-from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, SkipReason, shown_state
 from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
 from dawnline.core.scheduling.planner import Planner
@@ -182,7 +183,7 @@ class DeployEffects:
         for wait in waits:
             parent = parents.get(wait.parent)
             state = parent.state if parent else "missing"
-            parent_number, _ = split_key(wait.parent)
+            parent_number = node_number_of(wait.parent)
             pair = wait.child.node_number, parent_number  # one warning is enough for each pair of nodes
             is_kept = wait.child.has_run and parent and parent.attempts
             is_urgent = wait.child.due <= self._snapshot.now or state in UNSUCCESSFUL | ACTIVE

@@ -15,7 +15,7 @@ from dawnline.core.baselines.live.slot_waits import SlotWaitFinder
 from dawnline.core.baselines.live.timings import Timing
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.time_zones import day_of, local_time
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import split_key
 from dawnline.core.model.states import UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import instances, retention

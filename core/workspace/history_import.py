@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.importers.history.csv_file import read_history
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.requests import ImportHistory
 from dawnline.core.store import attempts
 from dawnline.core.workspace.requests import submit_request
@@ -35,6 +35,6 @@ def import_history(state: ProjectState, path: Path, message: str | None = None) 
     answer = submit_request(state, request, subject, message)
     with state.snapshot() as snapshot:
         added = attempts.count_of_request(snapshot.connection, answer.request)
-    names = {snapshot.catalog.entries[split_key(key)[0]].name for key in answer.affected}
+    names = {snapshot.catalog.entries[node_number_of(key)].name for key in answer.affected}
     warnings = answer.text.splitlines()[1:]  # the first line is a summary
     return HistoryImportResult(len(answer.affected), added, sorted(names), warnings)

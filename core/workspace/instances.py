@@ -10,21 +10,31 @@ from operator import attrgetter
 
 from dawnline.core.common.env_references import for_display
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import unknown_name_message
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.ids import parse_reference
-from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.ids import InstanceReference, parse_reference, split_item_id
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import (
+    is_scheduled_key,
+    node_number_of,
+    run_of,
+    split_key,
+    triggered_key,
+)
 from dawnline.core.model.polls import Poll
-from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
+from dawnline.core.model.states import ACTIVE, OPEN, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
+from dawnline.core.scheduling.conditions import awaited_by_cleanup
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.scheduling.parameters import instance_values
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.scheduling.wait_reasons import WaitAnalysis, WaitReason
-from dawnline.core.store import attempts, edges, instances, polls, requests, retention
+from dawnline.core.store import attempts, edges, instances, items, polls, requests, results, retention
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.snapshot import Snapshot
+from dawnline.core.store.upstream import StoredUpstream
 from dawnline.core.store.workers import label_of
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import AttemptView, EdgeView, Health, InstanceDetail, InstanceView, view_of
@@ -59,7 +69,9 @@ class Instances:
             if cached and cached.change_number < snapshot.lease.last_structure_change:
                 cached = None
             changed_after = cached.change_number if cached else None
-            changed = instances.matching(snapshot.connection, days=[day], changed_after=changed_after)
+            changed = instances.matching(
+                snapshot.connection, days=[day], changed_after=changed_after, triggered=True
+            )
         positions = cached.positions if cached else {}
         in_order = cached.in_order if cached else []
         changed_views = [view_of(instance, snapshot.catalog) for instance in changed]
@@ -105,6 +117,7 @@ class Instances:
                 days=set(day_by_zone.values()),
                 nodes=numbers or None,
                 states=states or None,
+                triggered=True,
             )
         views = (view_of(instance, catalog) for instance in found)
         return [view for view in views if view.day == day_by_zone[view.zone]]
@@ -132,9 +145,15 @@ class Instances:
 
     def find(self, text: str) -> InstanceView:
         """Find an instance by its id. `node@DAY` or `node` is enough if it names only one."""
+        loop_id, item = split_item_id(text)
+        if item is not None:
+            return self.find_item(self.find(loop_id), item)
         reference = parse_reference(text)
         with self._state.snapshot() as snapshot:
             entry = snapshot.catalog.find(reference.node)
+            if reference.run is not None:
+                key = triggered_key(entry.number, reference.run)
+                return view_of(_read_instance(snapshot, key), snapshot.catalog)
             day = reference.day or day_of(snapshot.now, entry.timezone)
             # After a change of zone, the date in an id may be one day before or after the instance's day.
             stored = instances.matching(
@@ -157,6 +176,26 @@ class Instances:
         hint = f"; `dawnline run --day {day} --node {entry.name}` runs it" if entry.live else ""
         raise UsageError(f"{entry.name} has no instance on {day}{hint}")
 
+    def items(self, loop: int) -> list[InstanceView]:
+        """Return the items of a loop, in the order of its list."""
+        with self._state.snapshot() as snapshot:
+            if _read_instance(snapshot, loop).items is None:
+                return []
+            return [view_of(item, snapshot.catalog) for item in items.of_loop(snapshot.connection, loop)]
+
+    def item_counts(self, loops: Collection[int]) -> dict[int, Counter[State]]:
+        """Count the items of each of these loops by their state."""
+        with self._state.snapshot() as snapshot:
+            return items.count_states(snapshot.connection, loops)
+
+    def find_item(self, loop: InstanceView, value: str) -> InstanceView:
+        found = {item.item or "": item for item in self.items(loop.key)}
+        if value in found:
+            return found[value]
+        if not found:
+            raise UsageError(f"{loop.id} has no items")
+        raise UsageError(f"{loop.id}: {unknown_name_message('item', value, found)}")
+
     def find_parent(self, key: int, text: str) -> EdgeView:
         """Find the edge to one of an instance's parents. The parent need not be stored."""
         reference = parse_reference(text)
@@ -165,8 +204,7 @@ class Instances:
             entry = snapshot.catalog.find(reference.node)
         matches = []
         for edge in detail.parents:
-            node_number, scheduled = split_key(edge.key)
-            if node_number == entry.number and reference.matches(scheduled, entry.timezone):
+            if node_number_of(edge.key) == entry.number and _names_key(reference, edge.key, entry.timezone):
                 matches.append(edge)
         if len(matches) > 1:
             raise UsageError(f"{text} could be any of {len(matches)} parents: {_short_id_list(matches)}")
@@ -184,13 +222,13 @@ class Instances:
     def polls(self) -> dict[int, Poll]:
         """Return the progress of each running check, by the key of its instance."""
         with self._state.snapshot() as snapshot:
-            return _polls(snapshot, instances.matching(snapshot.connection, states=[State.RUNNING]))
+            return _polls(snapshot, instances.active(snapshot.connection))
 
     def pools(self) -> dict[str, tuple[int, int]]:
         """Return, for each pool, how many slots are in use and how many it has."""
         with self._state.snapshot() as snapshot:
-            running = instances.matching(snapshot.connection, states=ACTIVE)
-        nodes = (snapshot.catalog.nodes[instance.node_number] for instance in running)
+            running = instances.active(snapshot.connection)
+        nodes = (snapshot.catalog.nodes[each.node_number] for each in running if not each.is_running_loop)
         used = Counter(node.pool for node in nodes if node.takes_slot)
         return {name: (used[name], slots) for name, slots in snapshot.catalog.settings.pools.items()}
 
@@ -206,7 +244,10 @@ class Instances:
             catalog = snapshot.catalog
             instance = _read_instance(snapshot, key)
             node = catalog.nodes[instance.node_number]
-            values = instance_values(node, catalog.settings.variables, instance.scheduled, instance.values)
+            history = attempts.of_instance(connection, key)
+            values = instance_values(node, catalog.settings.variables, instance)
+            if history and instance.state not in PENDING and not instance.dry_run:
+                values |= json.loads(history[-1].values or "{}")  # These hold the results that it read.
             parent_edges = edges.to_parents(connection, [key])
             child_edges = edges.to_children(connection, [key])
             neighbour_keys = [edge.parent for edge in parent_edges] + [edge.child for edge in child_edges]
@@ -217,9 +258,10 @@ class Instances:
                 params={name: for_display(values[name]) for name in node.params},
                 parents=[_edge_view(edge, edge.parent, neighbours, catalog) for edge in parent_edges],
                 children=[_edge_view(edge, edge.child, neighbours, catalog) for edge in child_edges],
-                attempts=[attempt_view(each, self._state) for each in attempts.of_instance(connection, key)],
+                attempts=[attempt_view(each, self._state) for each in history],
                 poll=_polls(snapshot, [instance]).get(key),
                 last_request=requests.read(connection, instance.request) if instance.request else None,
+                results=results.of_instances(connection, [instance]),
             )
 
     def why(self, key: int) -> list[WaitReason]:
@@ -234,9 +276,7 @@ def analyse_waits(snapshot: Snapshot, wanted: Collection[Instance]) -> WaitAnaly
     blockers: dict[int, list[int]] = {}
     level = wanted
     while level:
-        level_blockers = edges.blockers(
-            snapshot.connection, [each.key for each in level if each.state in PENDING]
-        )
+        level_blockers = _blockers(snapshot, level)
         blockers |= level_blockers
         new_parents = {
             parent for parents in level_blockers.values() for parent in parents if parent not in known
@@ -246,8 +286,9 @@ def analyse_waits(snapshot: Snapshot, wanted: Collection[Instance]) -> WaitAnaly
         level = next_level.values()
     catalog = snapshot.catalog
     engine = snapshot.engine
-    running = instances.matching(snapshot.connection, states=ACTIVE)
+    running = [each for each in instances.active(snapshot.connection) if not each.is_running_loop]
     remarks, unserved = worker_remarks(snapshot, running)
+    named = known | {each.key: each for each in running}  # Only its row says which item an item is.
     return WaitAnalysis(
         instances=known,
         blockers=blockers,
@@ -255,13 +296,28 @@ def analyse_waits(snapshot: Snapshot, wanted: Collection[Instance]) -> WaitAnaly
         polls=_polls(snapshot, [instance for instance in known.values() if instance.state in ACTIVE]),
         nodes=catalog.nodes,
         pools=catalog.settings.pools,
-        id_of=catalog.id_of,
+        id_of=lambda key: catalog.id_of_instance(named[key]) if key in named else catalog.id_of(key),
         no_engine=engine.problem,
         dispatching=engine.health in (Health.LIVE, Health.LIMITED),
         now=snapshot.now,
         worker_notes=remarks,
         unserved=unserved,
     )
+
+
+def _blockers(snapshot: Snapshot, level: Collection[Instance]) -> dict[int, list[int]]:
+    """Return what each instance waits for. A running loop waits for its items that have not succeeded."""
+    connection = snapshot.connection
+    nodes = snapshot.catalog.nodes
+    pending = [each for each in level if each.state in PENDING and each.loop is None]
+    cleanups = [each for each in pending if nodes[each.node_number].run_if.is_cleanup]
+    found = edges.blockers(connection, [each.key for each in pending])
+    upstream = StoredUpstream(connection, nodes, cleanups)
+    for cleanup in cleanups:
+        found[cleanup.key] = sorted(awaited_by_cleanup(upstream.ancestors(cleanup.key), upstream))
+    for loop in (each for each in level if each.is_running_loop):
+        found[loop.key] = [item.key for item in items.of_loop(connection, loop.key, OPEN | UNSUCCESSFUL)]
+    return {key: blockers for key, blockers in found.items() if blockers}
 
 
 def attempt_view(attempt: Attempt, state: ProjectState) -> AttemptView:
@@ -307,6 +363,12 @@ def _polls(snapshot: Snapshot, among: Collection[Instance]) -> dict[int, Poll]:
     }
 
 
+def _names_key(reference: InstanceReference, key: int, zone: str) -> bool:
+    if is_scheduled_key(key):
+        return reference.run is None and reference.matches(split_key(key)[1], zone)
+    return reference.day is None and reference.run in (None, run_of(key))
+
+
 def _read_instance(snapshot: Snapshot, key: int) -> Instance:
     if (instance := instances.by_keys(snapshot.connection, [key]).get(key)) is None:
         raise UsageError(f"{snapshot.catalog.id_of(key)} does not exist")
@@ -323,11 +385,13 @@ def _edge_view(edge: Edge, key: int, stored: dict[int, Instance], catalog: Catal
         note = "not stored, so not waited for" if edge.optional else "missing"
 
     if edge.kind in (EdgeKind.SAME_CYCLE, EdgeKind.RANGE):
-        child = catalog.nodes[split_key(edge.child)[0]]
-        parent = catalog.entries[split_key(edge.parent)[0]]
+        child = catalog.nodes[node_number_of(edge.child)]
+        parent = catalog.entries[node_number_of(edge.parent)]
         origin = next((each.origin for each in child.after if each.node == parent.name), "an earlier version")
     elif edge.kind is EdgeKind.PREVIOUS:
         origin = "previous cycle"
+    elif edge.kind is EdgeKind.LATEST:
+        origin = "its latest due instance"
     else:
         origin = "order of a rerun"
     other_view = view_of(other, catalog) if other else None

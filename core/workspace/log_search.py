@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dawnline.core.baselines.monitor.log_masks import LogMasks
 from dawnline.core.common.wording import count, first_names
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import ACTIVE, AttemptCause
 from dawnline.core.store import attempts
 from dawnline.core.store.database import batches
@@ -82,7 +82,7 @@ class LogSearch:
 
     def _search_log(self, instance: InstanceView, attempt: AttemptView) -> Iterator[list[LogMatch]]:
         name = instance.id if instance.attempts == 1 else f"{instance.id} attempt {attempt.number}"
-        node_number, _ = split_key(instance.key)
+        node_number = node_number_of(instance.key)
         mask = self._masks.of_node(self._nodes[node_number])
         try:
             for lines in matching_lines(_blocks_of(attempt), self._pattern, mask):

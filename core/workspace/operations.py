@@ -82,7 +82,9 @@ class Operations:
             view = view_of(instance, snapshot.catalog)
             steps.append(PreviewStep(view, text, changes, effect.named, optional, instance.revision))
         again = [effect.instance for effect in effects if effect.action in _RUNS_AGAIN]
-        subject = _subject(operation, snapshot.catalog)
+        subject = _subject(
+            operation, snapshot.catalog, {step.instance.key: step.instance.id for step in steps}
+        )
         return OperationPreview(operation, subject, steps, changed_values(snapshot.catalog, again))
 
     def apply(
@@ -112,17 +114,19 @@ class Operations:
         deadline = time.monotonic() + KILL_PATIENCE_SECONDS
         while time.monotonic() < deadline:
             with self._state.snapshot() as snapshot:
-                killing = instances.matching(snapshot.connection, states=[State.KILLING])
+                killing = instances.matching(
+                    snapshot.connection, states=[State.KILLING], triggered=True, items=True
+                )
             if {instance.key for instance in killing}.isdisjoint(keys):
                 return
             reconcile(self._state)
             time.sleep(POLL_SECONDS)
 
 
-def _subject(operation: Operation, catalog: Catalog) -> str:
+def _subject(operation: Operation, catalog: Catalog, ids: dict[int, str]) -> str:
     if operation.node is not None:
         return catalog.entries[operation.node].name
-    subject = ", ".join(map(catalog.id_of, operation.instances[:3]))
+    subject = ", ".join(ids[key] for key in operation.instances[:3])
     if len(operation.instances) > 3:
         subject += f" and {len(operation.instances) - 3} more"
     if operation.parent is not None:

@@ -8,7 +8,7 @@ from dawnline.core.baselines.forecast.plan_forecast import forecast_from_plan
 from dawnline.core.baselines.live.past_runs import read_past_runs
 from dawnline.core.common.time_zones import day_of, local_time
 from dawnline.core.model.definitions import Project
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.scheduling.graph import descendants
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.scheduling.project_changes import ProjectChanges
@@ -82,7 +82,7 @@ def _warning(name: str, forecast: BaselineForecast, before: BaselineForecast | N
     if forecast.hazards:
         hazard = forecast.hazards[0]
         # `forecast_from_plan` numbers the nodes by their position in the project.
-        node = list(project.nodes)[split_key(hazard.key)[0]]
+        node = list(project.nodes)[node_number_of(hazard.key)]
         facts += f"; {node} {hazard.text}"
     elif forecast.status is BaselineStatus.BLOCKED:
         trouble += " by a missing or paused node"

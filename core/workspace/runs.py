@@ -12,7 +12,7 @@ from dawnline.core.engine.host import engine_with_role
 from dawnline.core.engine.runs import SelectedNodes, left_out_nodes
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import Run
-from dawnline.core.model.states import ACTIVE, FINISHED, PENDING, ShownState, State
+from dawnline.core.model.states import FINISHED, PENDING, ShownState, State
 from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason, WaitReasonKind
 from dawnline.core.store import instances
 from dawnline.core.store.database import OutageError
@@ -155,8 +155,8 @@ def result_if_ended(
     snapshot: Snapshot, keys: set[int], report: ProgressCallback, stage: str = ""
 ) -> RunResult | None:
     """Return the result, or None while any of these instances runs or will run without a person's help."""
-    active = instances.matching(snapshot.connection, states=ACTIVE)
-    running = [view_of(each, snapshot.catalog) for each in active if each.key in keys]
+    active = [each for each in instances.active(snapshot.connection) if not each.is_running_loop]
+    running = [view_of(each, snapshot.catalog) for each in active if (each.loop or each.key) in keys]
     if report:
         if not running:
             stage = workers_view_of(snapshot).problem or stage
@@ -167,6 +167,9 @@ def result_if_ended(
     unfinished = [instance for instance in requested.values() if instance.state is not State.SUCCEEDED]
     analysis = analyse_waits(snapshot, unfinished)
 
+    open_items = {
+        key for key, each in analysis.instances.items() if each.loop in requested and each.state in PENDING
+    }
     without_worker = {
         key
         for key, each in analysis.instances.items()
@@ -175,7 +178,12 @@ def result_if_ended(
 
     def is_lasting(key: int, kind: WaitReasonKind) -> bool:
         """Return whether this reason to wait will last, so that the run should not wait for it."""
-        if kind is WaitReasonKind.ENGINE and analysis.no_engine and key not in requested:
+        if (
+            kind is WaitReasonKind.ENGINE
+            and analysis.no_engine
+            and key not in requested
+            and key not in open_items
+        ):
             # The engine of `run` starts no task outside its request. Skipped and virtual ones still pass.
             outsider = analysis.instances[key]
             return not outsider.dry_run and analysis.nodes[outsider.node_number].task is not None
@@ -186,7 +194,8 @@ def result_if_ended(
         )
 
     stuck = analysis.stuck(is_lasting)
-    if any(instance.state in PENDING and instance.key not in stuck for instance in unfinished):
+    pending = open_items | {instance.key for instance in unfinished if instance.state in PENDING}
+    if not pending <= stuck:
         return None
     views = [view_of(instance, snapshot.catalog) for instance in requested.values()]
     return RunResult(

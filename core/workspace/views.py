@@ -8,8 +8,9 @@ from typing import NamedTuple
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.engine.changed_values import ChangedValue
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.ids import instance_id
+from dawnline.core.model.ids import instance_id, item_id, triggered_id
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import run_of
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import (
     ACTIVE,
@@ -48,7 +49,7 @@ __all__ = [
 class InstanceView(NamedTuple):
     """Shows one instance, with its node's name, workflow, kind and owner."""
 
-    key: int  # identifies the instance; keys sort by scheduled time
+    key: int  # identifies the instance; the keys of scheduled ones sort by time
     node: str
     workflow: str
     kind: str
@@ -66,10 +67,22 @@ class InstanceView(NamedTuple):
     finished: float | None
     exit_code: int | None
     reason: str | None
+    items: int | None = None  # for a loop: how many items its last attempt has
+    loop: int | None = None  # for an item: the key of its loop
+    item: str | None = None  # for an item: its value
+
+    @property
+    def run(self) -> int | None:
+        """The number of the triggered run that it belongs to."""
+        return run_of(self.loop or self.key)
 
     @property
     def id(self) -> str:
-        return instance_id(self.node, self.scheduled, self.zone)
+        run = self.run
+        whole = (
+            instance_id(self.node, self.scheduled, self.zone) if run is None else triggered_id(self.node, run)
+        )
+        return whole if self.item is None else item_id(whole, self.item)
 
     @property
     def shown_state(self) -> ShownState:
@@ -114,6 +127,9 @@ def view_of(instance: Instance, catalog: Catalog) -> InstanceView:
         instance.finished,
         instance.exit_code,
         instance.reason,
+        instance.items,
+        instance.loop,
+        instance.item,
     )
 
 
@@ -173,6 +189,7 @@ class InstanceDetail:
     attempts: list[AttemptView]
     poll: Poll | None  # how far a check's last attempt has come
     last_request: Request | None
+    results: dict[str, list[str]] = field(default_factory=dict)
 
     def other_params(self, attempt: AttemptView) -> str:
         """Return the attempt's values that differ from the instance's present ones, as text."""

@@ -13,7 +13,7 @@ from contextlib import closing
 from datetime import timedelta
 
 from dawnline.core.common.clock import ManualClock, SimulatedClock
-from dawnline.core.model.instance import instance_key
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.workspace.workspace import Workspace
 from tests.projects import DAY, at, write_project

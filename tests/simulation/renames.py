@@ -1,6 +1,6 @@
 """The invariant that no instance starts because a deploy replaced its unfinished parent."""
 
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import PENDING, SkipReason, State
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import edges
@@ -52,7 +52,7 @@ class RenameReferee:
 
     def _check_child(self, look, stored, key, numbers):
         links = [edge for edge in edges.to_parents(look.connection, [key]) if not edge.unlinked]
-        links = [edge for edge in links if split_key(edge.parent)[0] in numbers]
+        links = [edge for edge in links if node_number_of(edge.parent) in numbers]
         real = [edge.parent for edge in links if edge.parent in stored and not stored[edge.parent].dry_run]
         missing = [edge.parent for edge in links if edge.parent not in stored and not edge.optional]
         assert real or missing, f"a rename has released {look.catalog.id_of(key)}"

@@ -13,7 +13,7 @@ from dawnline.core.baselines.forecast.promise_scope import scope_of, urgencies_f
 from dawnline.core.baselines.forecast.promises import Promise, promises_on
 from dawnline.core.baselines.forecast.simulation import simulate
 from dawnline.core.model.definitions import Project
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.scheduling.planner import Planner
 from dawnline.core.scheduling.timetable import is_left_out
 
@@ -108,7 +108,7 @@ class _GrowingNight:
             while candidates:
                 last = max(candidates, key=finishes.__getitem__)
                 if not self._input.instance_or_missing(last).dry_run:
-                    key_path.add(split_key(last)[0])
+                    key_path.add(node_number_of(last))
                 candidates = self._scope[last]
         return ComingMiss(name, today + timedelta(days_ahead), bool(self._missed(name, 0)), key_path)
 

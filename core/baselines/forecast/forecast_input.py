@@ -6,7 +6,8 @@ from datetime import date
 
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.instance import Instance, instance_key, split_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key, split_key
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import PENDING, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.parents import is_parent_satisfied

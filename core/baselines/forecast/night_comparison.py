@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of, split_key
 
 _NEGLIGIBLE_SECONDS = 0.001
 
@@ -166,5 +166,5 @@ def _offset_waits(differences: dict[CauseKind, float]) -> None:
 def _same_instance(wanted: Success, others: Sequence[Success], shift: float) -> Success | None:
     """Return the other night's instance of the same node. Of several cycles, return the nearest in time."""
     number, scheduled = split_key(wanted.key)
-    of_node = [each for each in others if split_key(each.key)[0] == number]
+    of_node = [each for each in others if node_number_of(each.key) == number]
     return min(of_node, key=lambda each: abs(split_key(each.key)[1] - scheduled - shift), default=None)

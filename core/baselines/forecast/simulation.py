@@ -80,6 +80,18 @@ def simulate(
         while finish_heap and finish_heap[0][0] <= now:
             key = heappop(finish_heap)[1]
             dispatcher.end(key, Outcome(State.KILLED if predicted[key].stop is killed else succeeded, now))
+        while undecided := dispatcher.take_undecided(now):
+            for instance in undecided:
+                waits_for = [
+                    parent
+                    for parent in forecast_input.all_parents(instance.key)
+                    if parent not in satisfied
+                    and (parent not in predicted or predicted[parent].state is not succeeded)
+                ]
+                if waits_for:
+                    dispatcher.wait_for(instance.key, waits_for)
+                else:
+                    dispatcher.admit(instance.key)
         starting = dispatcher.advance(now).start
         for key, instance in dispatcher.changed.items():
             if instance.state is succeeded:

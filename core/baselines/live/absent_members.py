@@ -11,7 +11,8 @@ from functools import cache
 
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
 from dawnline.core.baselines.live.node_ancestors import ancestors_of
-from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.states import UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.scheduling.planner import Planner
 from dawnline.core.store import instances, retention

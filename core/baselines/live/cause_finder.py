@@ -22,7 +22,7 @@ from dawnline.core.baselines.live.slot_causes import trace_slot_waits
 from dawnline.core.baselines.live.stored_successes import StoredSuccesses
 from dawnline.core.baselines.live.time_spent import TimeSpentReader
 from dawnline.core.baselines.live.timings import Timing
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of, split_key
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.scheduling.timetable import is_left_out
 from dawnline.core.store.past_durations import recent_runs
@@ -140,8 +140,8 @@ class CauseFinder:
         usually_last = max(usual, key=lambda number: usual[number].average)
         usual_finish = usual[usually_last].average
         if finished < usual_finish:  # An early night is explained by the node that is usually the last.
-            last = {split_key(each.key)[0]: each for each in in_order}.get(usually_last, last)
-        finishes = usual.get(split_key(last.key)[0], usual[usually_last]).finishes
+            last = {node_number_of(each.key): each for each in in_order}.get(usually_last, last)
+        finishes = usual.get(node_number_of(last.key), usual[usually_last]).finishes
         self.successes.load([success.key for success in finishes.values()])
         zone = self._snapshot.catalog.settings.timezone
         nights = {}

@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.past_states import rewind
 from dawnline.core.common.time_zones import day_of
-from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.polls import is_polling
 from dawnline.core.model.states import PENDING, AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between

@@ -13,7 +13,7 @@ from dawnline.core.baselines.forecast.night_comparison import CauseKind
 from dawnline.core.baselines.forecast.spans import Span
 from dawnline.core.baselines.live.slot_waits import SlotWait, SlotWaitFinder
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import AttemptCause
 from dawnline.core.store.past_durations import recent_runs
 from dawnline.core.store.snapshot import Snapshot
@@ -64,10 +64,10 @@ def _are_all_limits_known(snapshot: Snapshot, span: Span, attempts: list[Attempt
 def _holder_causes(snapshot: Snapshot, wait: SlotWait, span: Span, scope: Collection[str]) -> list[Cause]:
     """Return how much longer the wait was because holders in the scope failed, or were slow."""
     entries = snapshot.catalog.entries
-    holders = [each for each in wait.holders if entries[split_key(each.instance)[0]].name in scope]
+    holders = [each for each in wait.holders if entries[node_number_of(each.instance)].name in scope]
     if not holders:
         return []
-    numbers = {split_key(each.instance)[0] for each in holders}
+    numbers = {node_number_of(each.instance) for each in holders}
     runs = recent_runs(snapshot.connection, numbers, min(each.start for each in holders), HISTORY_LENGTH)
     causes = []
     for holder in holders:
@@ -75,7 +75,7 @@ def _holder_causes(snapshot: Snapshot, wait: SlotWait, span: Span, scope: Collec
         if holder.has_failed:
             lost = holder.seconds_within(span.start, span.end)
             causes.append(Cause(holder.instance, lost / wait.limit, CauseKind.FAILED, took))
-        elif of_node := runs.get(split_key(holder.instance)[0]):
+        elif of_node := runs.get(node_number_of(holder.instance)):
             usual = median(run.seconds for run in of_node)
             if took > usual * _SLOW_FACTOR:
                 lost = holder.seconds_within(max(span.start, holder.start + usual), span.end)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.store import busy_times
 from dawnline.core.store.busy_times import BusyTime
 from dawnline.core.store.snapshot import Snapshot
@@ -32,11 +32,11 @@ class SlotWaitFinder:
     def find(self, key: int, start: float, end: float) -> SlotWait | None:
         """Return the limit that was reached for longest in the period, by the live definitions."""
         nodes = self._snapshot.catalog.nodes
-        node = nodes[split_key(key)[0]]
+        node = nodes[node_number_of(key)]
         if not node.takes_slot:
             return None
         found = self._busy_times(start - _HANDOVER_SECONDS, end)
-        others = [(each, nodes[split_key(each.instance)[0]]) for each in found if each.instance != key]
+        others = [(each, nodes[node_number_of(each.instance)]) for each in found if each.instance != key]
         limits = [
             (
                 f"a slot in the pool {node.pool}",

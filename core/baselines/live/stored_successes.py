@@ -7,7 +7,8 @@ from dawnline.core.baselines.forecast.night_comparison import Success
 from dawnline.core.baselines.live.timings import Timing
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.instance import Instance, instance_key, split_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key, split_key
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.planner import Planner
 from dawnline.core.store import attempts, edges, instances, retention

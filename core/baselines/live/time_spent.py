@@ -12,7 +12,8 @@ from dawnline.core.baselines.live.slot_waits import SlotWaitFinder
 from dawnline.core.baselines.live.stored_successes import StoredSuccesses
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.definitions import Node
-from dawnline.core.model.instance import Instance, split_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import split_key
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.timetable import is_left_out
 from dawnline.core.store import downtime, past_operations

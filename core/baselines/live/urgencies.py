@@ -13,7 +13,7 @@ from dawnline.core.baselines.forecast.promises import promises_on
 from dawnline.core.baselines.live.forecaster import Forecaster
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
 from dawnline.core.common.garbage_collection import collector_paused
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.scheduling.dispatcher import Urgency
 from dawnline.core.store import instances, past_durations
 from dawnline.core.store.catalog import Catalog
@@ -26,7 +26,7 @@ def urgencies_on(connection: Connection, catalog: Catalog, day: date, now: float
     members = instances.matching(connection, days=[day], nodes=nodes)
     reader = ForecastInputReader(connection, catalog, now)
     reader.add(members)
-    numbers = {split_key(key)[0] for key in reader.forecast_input.instances}
+    numbers = {node_number_of(key) for key in reader.forecast_input.instances}
     runs = past_durations.recent_runs(connection, numbers, now, HISTORY_LENGTH)
     durations = Durations(DurationModel(catalog.nodes, runs, now))
     return urgencies_for(

@@ -10,7 +10,7 @@ from dawnline.core.baselines.monitor.log_masks import LogMasks
 from dawnline.core.common.masking import Mask
 from dawnline.core.common.plain_text import shortened, terminal_safe
 from dawnline.core.interfaces.task_kind import task_kind
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.store import attempts, log_chunks
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.snapshot import Snapshot
@@ -49,7 +49,7 @@ class LogExcerpts:
         snapshot = self._snapshot
         all_attempts = attempts.of_instance(snapshot.connection, key)
         log = all_attempts[-1].log if all_attempts else None
-        node = snapshot.catalog.nodes[split_key(key)[0]]
+        node = snapshot.catalog.nodes[node_number_of(key)]
         # A secret that only a worker knows cannot be masked here, so in that case no log is shown.
         if not log or (snapshot.lease.is_shared and not self._masks.knows_all_secrets_of(node)):
             return Excerpt([], None)

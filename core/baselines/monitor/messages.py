@@ -12,7 +12,7 @@ from dawnline.core.baselines.forecast.events import Event, EventKind
 from dawnline.core.baselines.live.baseline_view import BaselineView
 from dawnline.core.baselines.monitor.log_excerpts import Excerpt, LogExcerpts
 from dawnline.core.model.definitions import Channel
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import OPEN, State
 from dawnline.core.store import instances
 from dawnline.core.store.folder import StateFolder
@@ -89,7 +89,7 @@ class AlertWriter:
         facts += map(_status_sentence, views)
         facts += [reason for view in views for reason in (*view.reasons, *view.slowdowns)]
         details = [f"{'Key instance' if views else 'Instance'}: {name}"]
-        if owner := catalog.entries[split_key(key)[0]].owner:
+        if owner := catalog.entries[node_number_of(key)].owner:
             details.append(f"Owner: {owner}")
         commands = [self._command("keypath", each.name, "--day", str(each.day)) for each in views[:1]]
         commands += [self._command("logs" if tail else "why", name), self._command("ack", str(cause[0].id))]
@@ -163,7 +163,7 @@ class AlertWriter:
                 if name in baselines:
                     names += baselines[name].notify
             if event.kind is EventKind.ERROR and event.instance:
-                names += catalog.nodes[split_key(event.instance)[0]].notify
+                names += catalog.nodes[node_number_of(event.instance)].notify
         return [channels[name] for name in dict.fromkeys(names) if name in channels]
 
     def _alert(self, events: list[Event], kind: AlertKind, tone: Tone, title: str, body: str) -> Alert:

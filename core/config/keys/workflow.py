@@ -26,7 +26,7 @@ from dawnline.core.interfaces.keys.values import (
     short_for,
 )
 from dawnline.core.interfaces.task_kind import TASK_KINDS, UnavailableKind, task_kind
-from dawnline.core.model.definitions import Catchup, Match, RerunRule
+from dawnline.core.model.definitions import Catchup, Match, RerunRule, RunIf
 
 Model = TypeVar("Model", bound=Section)
 
@@ -54,6 +54,26 @@ class AfterSection(Section):
             raise ValueError("give either 'match' or a range with 'from' and 'to', not both")
         elif self.start > (self.end or 0):
             raise ValueError("'from' is later than 'to'; an offset into the past is negative, like -24h")
+        return self
+
+
+class WhenSection(Section):
+    """Says when an instance runs. If the comparison does not hold, the instance is skipped."""
+
+    never_blank = ("value", "is", "is_not")
+
+    value: str = Field(description="An expression, such as ${result:survey:mode}.")
+    texts: Many[str] | None = Field(None, alias="is", description="It runs if the value is one of these.")
+    other_texts: Many[str] | None = Field(
+        None, alias="is_not", description="It runs if the value is none of these."
+    )
+
+    @model_validator(mode="after")
+    def _check_one_comparison(self) -> Self:
+        if (self.texts is None) == (self.other_texts is None):
+            raise ValueError("give either 'is' or 'is_not'")
+        if not (self.texts or self.other_texts):
+            raise ValueError("the list of texts to compare with is empty")
         return self
 
 
@@ -95,6 +115,13 @@ class NodeSection(_BuiltInTaskKeys):
     )
     previous: Many[Word] = Field(
         default_factory=list, description="Whose previous cycle it waits for: self, children, or nodes."
+    )
+    run_if: Annotated[RunIf, one_of(RunIf)] = Field(
+        RunIf.ALL_SUCCEEDED, description="What its parents must have done. Default: all_succeeded."
+    )
+    when: WhenSection | None = Field(None, description="A comparison that must hold, or it is skipped.")
+    for_each: Many[str] | None = Field(
+        None, description="A list, or a result. The task runs once for each value, with $item."
     )
     outputs: Many[Output] = Field(
         default_factory=list, description="Names that other nodes may wait for, by convention project.table."

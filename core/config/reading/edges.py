@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.names import fold
 from dawnline.core.config.keys.workflow import AfterSection
+from dawnline.core.config.reading.flow_keys import result_references
 from dawnline.core.config.reading.node_tables import NodeTables
 from dawnline.core.config.reading.optional_edges import OptionalEdge, OptionalEdges
 from dawnline.core.config.reading.producers import Producers
@@ -77,6 +78,12 @@ class EdgeResolver:
                 edge = _dependency(entry, parent)
                 edges.setdefault((parent, edge.match, edge.offsets), edge)
                 inputs += [name for name in producers.outputs[parent] if fold(name) == fold(entry.node)]
+        for reference, place in result_references(draft) if node.reads_results else ():
+            if reference.is_own(node.name):
+                continue
+            parent = self._resolve(node, reference.node, place, producers)
+            if parent and all(edge.node != parent for edge in edges.values()):
+                edges[parent] = Dependency(parent, f"reads its result {reference.name}")
         sources = self._find_sources(node, tables, producers)
         explicit_parents = {edge.node for edge in edges.values()}
         inferred = []

@@ -5,7 +5,14 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.expressions import BUILT_INS, DateExpression, NameExpression, Part, parse_expression
+from dawnline.core.common.expressions import (
+    BUILT_INS,
+    DateExpression,
+    NameExpression,
+    Part,
+    ResultReference,
+    parse_expression,
+)
 from dawnline.core.common.limits import PROCESS_TOTAL_BYTES, PROCESS_VALUE_BYTES
 from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.config.files import SETTINGS_FILE
@@ -77,5 +84,7 @@ def _size_of(text: str, known: Mapping[str, int]) -> int:
 def _size_of_part(part: Part, known: Mapping[str, int]) -> int:
     if isinstance(part, NameExpression):
         return known[part.name] if part.name in known else _size_of_part(part.otherwise or "", known)
+    if isinstance(part, ResultReference):
+        return 0  # Its size is checked when the task starts.
     text = _ANY_TIME.strftime(part.layout) if isinstance(part, DateExpression) else part
     return len(text.encode(errors="replace"))

@@ -17,7 +17,7 @@ from sqlalchemy import Connection
 from dawnline.core.common.errors import UnreachableError
 from dawnline.core.common.identity import process_start_id
 from dawnline.core.common.wording import count
-from dawnline.core.executors.jobs import job_for
+from dawnline.core.executors.jobs import job_for_stored
 from dawnline.core.executors.local.executor import LocalExecutor
 from dawnline.core.executors.local.old_files import OldFiles
 from dawnline.core.executors.shared.file_upload import FileUpload, reports_beside, upload_chunks
@@ -275,7 +275,7 @@ class Worker:
             assert attempt.folder
             assert attempt.log
             instance = stored[attempt.instance]
-            job = job_for(instance, catalog, self._store.folder.root)
+            job = job_for_stored(attempt, instance, catalog, self._store.folder.root)
             log = FileUpload(attempt.folder, attempt.log, (0, 0) if are_new else None)
             number = next(self._numbers)
             self._claimed[number] = _ClaimedAttempt(attempt, job.instance, [log], attempt.state is State.LOST)

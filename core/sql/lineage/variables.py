@@ -68,7 +68,7 @@ def variable_values(expressions: Iterable[tuple[str, str]]) -> dict[str, str]:
     def spell(part: Part) -> str:
         if isinstance(part, NameExpression):
             return values.get(part.name, spell(part.otherwise or f"${{{part.name}}}"))
-        return f"${{{_date_name(part)}}}" if isinstance(part, DateExpression) else part
+        return f"${{{_date_name(part)}}}" if isinstance(part, DateExpression) else str(part)
 
     for name, text in expressions:
         try:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dawnline.core.model.instance import split_key
+from dawnline.core.model.instance_keys import split_key
 from dawnline.core.model.polls import Poll, ProbeOutcome, ProbeStatus
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.store import polls

@@ -3,7 +3,8 @@
 from datetime import date
 
 from dawnline.core.model.definitions import Node, Schedule
-from dawnline.core.model.instance import Instance, instance_key
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.tasks.shell.definition import ShellTask
 
 DAY = date(1970, 1, 1)

@@ -1,0 +1,191 @@
+"""Advances the dispatcher in a tick, and makes the decisions that need the store.
+
+These are: whether a condition skips an instance, what a cleanup waits for, and when a loop begins and ends.
+"""
+
+import json
+import logging
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dawnline.core.engine.engine_scope import EngineScope
+from dawnline.core.engine.flow_values import FlowValues
+from dawnline.core.engine.loops import open_items
+from dawnline.core.engine.result_reader import CannotStartError, ResultReader
+from dawnline.core.engine.transaction import EngineTransaction
+from dawnline.core.executors.jobs import attempt_for, attempt_without_task, job_for
+from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.job import Job
+from dawnline.core.model.states import UNSUCCESSFUL, State
+from dawnline.core.scheduling.conditions import awaited_by_cleanup, run_if_skip
+from dawnline.core.scheduling.dispatcher import Dispatcher
+from dawnline.core.scheduling.loops import loop_outcome
+from dawnline.core.store import attempts, instances, items
+from dawnline.core.store.upstream import StoredUpstream
+
+_log = logging.getLogger("dawnline.core.engine")
+
+
+@dataclass(slots=True)
+class FlowStep:
+    """Lists what the executor must do after the tick is committed."""
+
+    start: list[tuple[Attempt, Job]] = field(default_factory=list)
+    has_timeouts: bool = False
+
+
+class Flow:
+    """Stores everything that the dispatcher changes. It saves before each read, so that reads are current."""
+
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        scope: EngineScope,
+        root: Path,
+        on_save: Callable[[Collection[Instance]], None],
+    ) -> None:
+        self._dispatcher = dispatcher
+        self._scope = scope
+        self._root = root
+        self._on_save = on_save
+        self._results = ResultReader()
+
+    def end_loops_and_save(self, transaction: EngineTransaction) -> None:
+        """Bring the store up to date with the attempts that have ended, before requests are applied."""
+        self._end_loops(transaction)
+        self._save(transaction)
+
+    def advance(self, transaction: EngineTransaction) -> FlowStep:
+        """Decide all that can be decided now, and store the new attempts."""
+        if transaction.keys_to_reload:
+            self._results.forget()
+        result = FlowStep()
+        has_more = True
+        while has_more:
+            while self._end_loops(transaction) or self._decide_ready(transaction):
+                pass
+            step = self._dispatcher.advance(transaction.now)
+            result.has_timeouts |= bool(step.time_out)
+            begun = [self._begin_attempt(transaction, instance) for instance in step.start]
+            result.start += filter(None, begun)
+            has_more = None in begun  # An instance that could not start has freed its slot.
+        self._save(transaction)
+        attempts.add(transaction.connection, [attempt for attempt, _ in result.start])
+        return result
+
+    def _save(self, transaction: EngineTransaction) -> None:
+        """Store the instances that the dispatcher has changed."""
+        changed = self._dispatcher.changed.values()
+        if not changed:
+            return
+        self._dispatcher.changed = {}
+        instances.save(transaction.connection, changed, transaction.change_number)
+        transaction.has_saved = True
+        self._on_save(changed)
+        if any(instance.loop is None for instance in changed):
+            self._results.forget()
+
+    def _decide_ready(self, transaction: EngineTransaction) -> bool:
+        """Decide each instance that has a condition or a list, and is ready. Return whether there was one."""
+        undecided = self._dispatcher.take_undecided(transaction.now)
+        if not undecided:
+            return False
+        self._save(transaction)
+        upstream = StoredUpstream(transaction.connection, transaction.catalog.nodes, undecided)
+        upstream.load_parents([instance.key for instance in undecided])
+        for instance in undecided:
+            try:
+                self._decide(transaction, instance, upstream)
+            except CannotStartError as error:
+                self._dispatcher.begin_without_task(instance.key, transaction.now)
+                self._fail(transaction, instance, error)
+        return True
+
+    def _decide(self, transaction: EngineTransaction, instance: Instance, upstream: StoredUpstream) -> None:
+        dispatcher = self._dispatcher
+        key = instance.key
+        node = transaction.catalog.nodes[instance.node_number]
+        ancestors = upstream.ancestors(key) if node.run_if.is_cleanup else {}
+        if awaited := awaited_by_cleanup(ancestors, upstream):
+            dispatcher.wait_for(key, awaited)
+            return
+        if instance.dry_run:
+            dispatcher.admit(key)
+            return
+        values = FlowValues(transaction, self._results, instance, instance)
+        reason = None
+        if not self._was_named_in_trigger(instance, upstream):
+            reason = run_if_skip(key, upstream, ancestors, id_of=transaction.catalog.id_of)
+        if reason := reason or values.when_skip():
+            dispatcher.skip(key, transaction.now, reason)
+            _log.info("%s skipped: %s", transaction.catalog.id_of(key), reason)
+        elif node.for_each is None:
+            dispatcher.admit(key)
+        else:
+            self._begin_loop(transaction, instance, values)
+
+    @staticmethod
+    def _was_named_in_trigger(instance: Instance, upstream: StoredUpstream) -> bool:
+        """Return whether this is the first instance of a triggered run. It runs whatever its parents did."""
+        return instance.run is not None and instance.key not in upstream.with_parent_in_run
+
+    def _begin_loop(self, transaction: EngineTransaction, loop: Instance, values: FlowValues) -> None:
+        listed = values.loop_values()
+        loop.values = json.dumps(values.fixed)
+        self._dispatcher.begin_without_task(loop.key, transaction.now, items=len(listed))
+        attempt = attempt_without_task(loop, transaction.catalog, transaction.now)
+        attempts.add(transaction.connection, [attempt])
+        opened = open_items(transaction, loop, listed)
+        self._scope.add_items(opened)
+        for item in opened:
+            self._dispatcher.put(item)
+        _log.info("%s started, with %s items to run", transaction.catalog.id_of(loop.key), len(opened))
+
+    def _end_loops(self, transaction: EngineTransaction) -> bool:
+        """End each loop whose last item has ended. Return whether there was one."""
+        connection = transaction.connection
+        candidates = self._dispatcher.take_loops_that_may_end()
+        if candidates:
+            self._save(transaction)
+        ended = [loop for loop in candidates if not items.has_open_items(connection, loop.key)]
+        for loop in ended:
+            outcome = loop_outcome(loop, items.of_loop(connection, loop.key, UNSUCCESSFUL), transaction.now)
+            state, reason = loop.verdict(outcome)
+            attempt = attempt_without_task(loop, transaction.catalog, transaction.now)
+            attempts.end(connection, [attempt._replace(state=state, finished=outcome.at, reason=reason)])
+            self._dispatcher.end(loop.key, outcome)
+            if loop.key not in self._scope:
+                self._dispatcher.drop(loop.key)
+            _log.info("%s %s%s", transaction.catalog.id_of(loop.key), state, f": {reason}" if reason else "")
+        return bool(ended)
+
+    def _begin_attempt(
+        self, transaction: EngineTransaction, instance: Instance
+    ) -> tuple[Attempt, Job] | None:
+        """Return the new attempt and its job. Return None if the instance fails for lack of a result."""
+        catalog = transaction.catalog
+        reader = instance if instance.loop is None else self._dispatcher.instances[instance.loop]
+        if catalog.nodes[instance.node_number].reads_results:
+            self._save(transaction)
+        flow_values = FlowValues(transaction, self._results, instance, reader)
+        try:
+            values = flow_values.for_attempt()
+        except CannotStartError as error:
+            self._fail(transaction, instance, error)
+            return None
+        instance.values = json.dumps(flow_values.fixed)
+        self._dispatcher.changed[instance.key] = instance
+        job = job_for(instance, catalog, self._root, values)
+        stored_values = instance.values if values is flow_values.fixed else json.dumps(values)
+        return attempt_for(instance, job, catalog, transaction.now, stored_values), job
+
+    def _fail(self, transaction: EngineTransaction, instance: Instance, error: CannotStartError) -> None:
+        """Record a failed attempt that has no process. It is not retried, as nothing would change."""
+        reason = f"could not start: {error}"
+        attempt = attempt_without_task(instance, transaction.catalog, transaction.now)
+        failed = attempt._replace(state=State.FAILED, finished=transaction.now, reason=reason)
+        attempts.add(transaction.connection, [failed])
+        self._dispatcher.fail(instance.key, transaction.now, reason)
+        _log.info("%s failed: %s", transaction.catalog.id_of_instance(instance), reason)

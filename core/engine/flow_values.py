@@ -1,0 +1,79 @@
+"""Computes what an instance needs at the moment when it starts: its values, its condition and its list."""
+
+import os
+
+from dawnline.core.common.env_references import for_display, resolve_env_references
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.expressions import ResultReference, parse_expression
+from dawnline.core.common.limits import LOOP_ITEMS
+from dawnline.core.engine.result_reader import CannotStartError, ResultReader
+from dawnline.core.engine.transaction import EngineTransaction
+from dawnline.core.model.instance import Instance
+from dawnline.core.scheduling.parameters import evaluate, fixed_values, instance_values, results_needed
+
+_SHOWN_CHARACTERS = 80
+
+
+class FlowValues:
+    """Evaluates the expressions of one instance. Each method may raise CannotStartError."""
+
+    def __init__(
+        self, transaction: EngineTransaction, results: ResultReader, instance: Instance, reader: Instance
+    ) -> None:
+        """`reader` is the instance whose parents give the results. For an item, that is its loop."""
+        self._connection = transaction.connection
+        self._catalog = transaction.catalog
+        self._results = results
+        self._instance = instance
+        self._reader = reader
+        self._node = self._catalog.nodes[instance.node_number]
+        self.fixed = fixed_values(self._node, self._catalog.settings.variables, instance)
+
+    def for_attempt(self) -> dict[str, str]:
+        """Return the values of the attempt, with the results that its params and its `env` read."""
+        node = self._node
+        if not node.reads_results and self._instance.item is None:
+            return self.fixed
+        changing = [text for name, text in node.params.items() if name not in self.fixed]
+        return self._values_for(*changing, *node.env.values())
+
+    def when_skip(self) -> str | None:
+        """Return why `when` skips the instance, or None if it runs."""
+        when = self._node.when
+        if when is None:
+            return None
+        value = self._evaluate(when.value)
+        try:
+            text = resolve_env_references(value, os.environ)
+        except UsageError as error:
+            raise CannotStartError(f"when: {error}") from None
+        if (text in when.texts) != when.negated:
+            return None
+        shown = for_display(value)  # This holds no secret, unlike `text`.
+        if len(shown) > _SHOWN_CHARACTERS:
+            shown = f"{shown[:_SHOWN_CHARACTERS]}..."
+        found = f"{when.value} is {shown!r}" if shown != when.value else f"the value is {when.value}"
+        return f"{found}, but it runs only when that {when.requirement}"
+
+    def loop_values(self) -> list[str]:
+        """Return the values of `for_each`, each only once. Empty text is not a value."""
+        values: list[str] = []
+        for text in self._node.for_each or ():
+            found = None
+            match parse_expression(text):
+                case (ResultReference() as reference,):
+                    found = self._results.all_values(self._connection, self._catalog, self._reader, reference)
+            values += [for_display(self._evaluate(text))] if found is None else found
+        unique = [value for value in dict.fromkeys(values) if value]
+        if len(unique) > LOOP_ITEMS:
+            raise CannotStartError(f"for_each has {len(unique):,} values, but the limit is {LOOP_ITEMS:,}")
+        return unique
+
+    def _evaluate(self, text: str) -> str:
+        return evaluate(text, self._values_for(text), self._instance.scheduled, self._node.timezone)
+
+    def _values_for(self, *texts: str) -> dict[str, str]:
+        """Return the instance's values. Only the results that these expressions need are read."""
+        needed = results_needed(self._node, texts, self.fixed)
+        results = self._results.single_values(self._connection, self._catalog, self._reader, needed)
+        return instance_values(self._node, self._catalog.settings.variables, self._instance, results)

@@ -1,0 +1,64 @@
+"""Decides which items of a loop run, and how the loop ends.
+
+A loop is *running* from when its list is read until its last item has ended. Only then are items open.
+"""
+
+import json
+from collections.abc import Sequence
+
+from dawnline.core.common.wording import count
+from dawnline.core.model.definitions import RerunRule
+from dawnline.core.model.instance import Instance, Outcome
+from dawnline.core.model.states import State
+
+# `Instance.items_to_repeat` is this word, or a JSON list of items' keys, or None for all items.
+UNSUCCESSFUL_ITEMS = "unsuccessful"
+_NAMED_ITEMS = 3
+
+
+def chosen_items(keys: Sequence[int]) -> str:
+    """Return the value of `items_to_repeat` with which a loop repeats only these items."""
+    return json.dumps(list(keys))
+
+
+def items_to_run_again(loop: Instance, stored: Sequence[Instance], rule: RerunRule) -> list[Instance]:
+    """Return those of the stored items that the loop's new attempt repeats."""
+    choice = loop.items_to_repeat
+    if choice is None:
+        chosen = {item.key for item in stored}
+    elif choice == UNSUCCESSFUL_ITEMS:
+        chosen = {item.key for item in stored if item.state is not State.SUCCEEDED}
+    else:
+        chosen = set(json.loads(choice))
+    # An item that comes back to the list has missed a run of the loop, so its last success is out of date.
+    chosen.update(item.key for item in stored if item.position is None)
+    return [item for item in stored if item.key in chosen and may_run_again(item, rule)]
+
+
+def may_run_again(item: Instance, rule: RerunRule) -> bool:
+    if rule is RerunRule.NEVER:
+        return not item.has_run
+    return rule is RerunRule.ALWAYS or item.state is not State.SUCCEEDED
+
+
+def loop_outcome(loop: Instance, unsuccessful: Sequence[Instance], now: float) -> Outcome:
+    """Return how a loop ends, once all its items have ended. `unsuccessful` is in the order of the list."""
+    if not unsuccessful:
+        return Outcome(State.SUCCEEDED, now)
+    if lost := [item for item in unsuccessful if item.state is State.LOST]:
+        # An item that was lost during a kill may still be running, so the kill does not count as done.
+        reason = _describe(loop, lost, "lost")
+        return Outcome(State.LOST, now, reason=reason, may_still_run=loop.stop is not None)
+    if loop.stop is not None:
+        return Outcome(State.KILLED, now)
+    states = {item.state for item in unsuccessful}
+    how = states.pop() if len(states) == 1 else "failed or killed"
+    return Outcome(State.FAILED, now, reason=_describe(loop, unsuccessful, how))
+
+
+def _describe(loop: Instance, items: Sequence[Instance], how: str) -> str:
+    """Return a text such as "2 of 40 items failed: us, apac"."""
+    names = ", ".join((item.item or "")[:60] for item in items[:_NAMED_ITEMS])
+    if len(items) > _NAMED_ITEMS:
+        names += f" and {len(items) - _NAMED_ITEMS:,} more"
+    return f"{len(items):,} of {count(loop.items or 0, 'item')} {how}: {names}"

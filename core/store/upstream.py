@@ -1,0 +1,40 @@
+"""Reads the instances above an instance, as far as `run_if` needs them."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from sqlalchemy import Connection
+
+from dawnline.core.model.definitions import Node
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import is_scheduled_key
+from dawnline.core.scheduling.conditions import ancestors_of
+from dawnline.core.scheduling.parents import is_parent_satisfied
+from dawnline.core.store import edges, instances
+
+
+class StoredUpstream:
+    """Implements `scheduling.conditions.Upstream`. It reads each instance and each edge only once."""
+
+    def __init__(self, connection: Connection, nodes: Mapping[int, Node], start: Iterable[Instance]) -> None:
+        self.nodes = nodes
+        self.instances = {instance.key: instance for instance in start}
+        self.parents: dict[int, list[int]] = {}
+        self.earlier_parents: dict[int, list[int]] = {}
+        self.with_parent_in_run: set[int] = set()  # the triggered instances that came with --downstream
+        self._connection = connection
+
+    def load_parents(self, keys: Collection[int]) -> None:
+        new_keys = [key for key in keys if key not in self.parents]
+        self.parents.update((key, []) for key in new_keys)
+        found = edges.to_parents(self._connection, new_keys)
+        self.with_parent_in_run.update(edge.child for edge in found if not is_scheduled_key(edge.parent))
+        linked = [edge for edge in found if not edge.unlinked]
+        unread = {edge.parent for edge in linked if edge.parent not in self.instances}
+        self.instances |= instances.by_keys(self._connection, unread)
+        for edge in linked:
+            if edge.parent in self.instances or not is_parent_satisfied(None, optional=edge.optional):
+                links = self.parents if edge.kind.is_same_cycle else self.earlier_parents
+                links.setdefault(edge.child, []).append(edge.parent)
+
+    def ancestors(self, key: int) -> dict[int, list[int]]:
+        return ancestors_of(key, self, self.load_parents)
