@@ -43,6 +43,11 @@ def calendar_factors(day, nights_ago):
     return factors
 
 
+def unchosen_branch(day):
+    """Return the node that `plan_menus` does not choose on this day."""
+    return "short_menu" if day.day % 10 == 1 else "full_menu"
+
+
 def simulate(plan, nodes, day, nights_ago):
     """Yield (node, scheduled, started, finished, state) for each run of one night's planned instances."""
     chance = random.Random(f"history {nights_ago}")
@@ -59,7 +64,7 @@ def simulate(plan, nodes, day, nights_ago):
     for instance in TopologicalSorter(parents).static_order():
         name, scheduled = instance
         start = ends[instance] = max([scheduled, *(ends[parent] for parent in parents[instance])])
-        if nodes[name].task is None:
+        if nodes[name].task is None or name == unchosen_branch(day):
             continue
         usual = nodes[name].expected * calendar_factors(day, nights_ago).get(name, 1)
         usual -= DAILY_GROWTH.get(name, 0) * min(nights_ago, GROWING_NIGHTS)

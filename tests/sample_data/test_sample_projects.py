@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+from contextlib import closing
 from datetime import datetime
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -13,6 +14,8 @@ import yaml
 from dawnline.core.config.loading import load_project
 from dawnline.core.model.job import Job
 from dawnline.core.scheduling.parameters import parameter_values
+from dawnline.core.workspace.samples import copy_shop
+from tests.commands import Shell
 from tests.core.tasks.attempts import read_until, run, started
 
 SAMPLE = Path(__file__).parents[2] / "sample_data"
@@ -37,7 +40,8 @@ class Night:
     def run_all(self, attempt=1):
         logs = {}
         for name in TopologicalSorter(self.parents).static_order():
-            if self.project.nodes[name].takes_slot:
+            node = self.project.nodes[name]
+            if node.takes_slot and node.workflow != "tea_rooms":  # Its results and its loop need an engine.
                 code, logs[name] = run(self.job(name, attempt))
                 assert code == 0, f"{name}:\n{logs[name]}"
         return logs
@@ -98,6 +102,28 @@ def test_a_script_that_paces_itself_takes_what_its_node_expects(shop):
     paced = [node for node in shop.project.nodes.values() if "SHOP_MINUTES" in node.env]
     assert paced
     assert [node.name for node in paced if 60 * int(node.env["SHOP_MINUTES"]) != node.expected] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("day", "skipped", "has_only_teas"),
+    [("2024-03-01", "short_menu", False), ("2024-03-02", "full_menu", True)],
+)
+def test_each_tea_room_gets_the_menu_of_the_chosen_branch(tmp_path, day, skipped, has_only_teas):
+    root = tmp_path / "shop"
+    copy_shop(root)
+    for path in root.glob("workflows/*.yaml"):
+        if path.stem != "tea_rooms":
+            path.unlink()
+    (root / "dawnline.yaml").write_text("project: shop\n")
+    (root / "workflows/products.yaml").write_text("nodes: {export_products: {schedule: daily 00:30}}\n")
+    with closing(Shell(root)) as dawnline:
+        done = dawnline.json("run", "--day", day)
+    assert [each["node"] for each in done if each["dry_run"]] == [skipped]
+    menus = sorted(root.glob("data/tea_rooms/*/menu.csv"))
+    assert [path.parent.name for path in menus] == ["Beijing", "Chengdu", "Hangzhou"]
+    assert all(",tea," in line for line in menus[0].read_text().splitlines()) == has_only_teas
+    assert not list(root.glob("data/outbox/*"))
 
 
 @pytest.mark.slow
