@@ -17,6 +17,7 @@ _UNPRINTABLE = re.compile(
     r"\u2028-\u202e\u2066-\u2069"  # line separators, and marks that reorder text
     r"\ud800-\udfff]"  # bytes that did not decode
 )
+_CONTROL = re.compile(rf"[\t\n]|{_UNPRINTABLE.pattern}")
 _RESET = "\x1b[0m"
 
 
@@ -47,6 +48,13 @@ def one_line(text: str) -> str:
     if text.isprintable():
         return text
     return terminal_safe(text, colour=False).replace("\n", " ").replace("\t", " ")
+
+
+def literal_text(text: str) -> str:
+    r"""Return data as one safe line. Unlike `one_line`, it drops nothing: a tab is written as `\x09`."""
+    if text.isprintable():
+        return text
+    return "".join(_escaped(each) if _CONTROL.match(each) else each for each in text)
 
 
 def shortened(text: str, width: int) -> str:

@@ -35,6 +35,14 @@ class SkipReason(StrEnum):
     CONDITION = "condition"  # its `when` or its `run_if` did not hold; a rerun decides that again
 
 
+SKIP_REASONS = {
+    SkipReason.CALENDAR: "its schedule or calendar leaves this day out",
+    SkipReason.BEFORE_DEPLOY: "it falls before the node was deployed",
+    SkipReason.CATCHUP: "it was missed during downtime",
+    SkipReason.CONDITION: "its condition did not hold",
+}
+
+
 class SkippedState(StrEnum):
     """Holds the one state that is shown but never stored."""
 

@@ -1,17 +1,26 @@
 """Explains why an instance has not succeeded, down to the root causes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
+from dawnline.core.common.command_hints import command_for_id
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
-from dawnline.core.common.wording import count
-from dawnline.core.model.definitions import Node
+from dawnline.core.common.wording import count, first_names
+from dawnline.core.model.definitions import Node, RerunRule, RunIf
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.instance_keys import node_number_of, split_key
+from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of, split_key
 from dawnline.core.model.polls import Poll
-from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, AttemptCause, FreezeReason, State
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, FreezeReason, State
+
+LISTED_ITEMS = 3  # Of a loop's items in one state, only this many get a wait reason of their own.
+_ITEM_STATES = (
+    *(State.FAILED, State.LOST, State.KILLED),
+    *(State.KILLING, State.RUNNING, State.QUEUED, State.WAITING, State.SUCCEEDED),
+)
 
 
 class WaitReasonKind(StrEnum):
@@ -30,21 +39,34 @@ class WaitReasonKind(StrEnum):
     MAX_PARALLEL = "max_parallel"
     POOL = "pool"
     TIME = "time"
+    # These say how an instance depends on others, which have reasons of their own.
+    LOOP = "loop"
+    RUN_IF = "run_if"
+    OUTSIDE_RUN = "outside_run"
+    SKIPPED = "skipped"
 
 
 _ORDER = {kind: place for place, kind in enumerate(WaitReasonKind)}
 NEEDS_PERSON = frozenset(kind for kind in WaitReasonKind if _ORDER[kind] <= _ORDER[WaitReasonKind.MISSING])
 
 
+class Remedy(NamedTuple):
+    """Holds a command that deals with a wait reason."""
+
+    command: str
+    effect: str  # completes "this command ..."
+
+
 @dataclass(frozen=True, slots=True)
 class WaitReason:
-    """Describes one thing that keeps an instance from succeeding."""
+    """Describes one thing that keeps an instance from succeeding, or that made it skip its work."""
 
     key: int
     id: str
     kind: WaitReasonKind
     text: str  # completes "this instance ..."
     depth: int  # 0 for the instance that was asked about, 1 for its parents, and so on
+    remedy: Remedy | None = None
 
     @property
     def needs_person(self) -> bool:
@@ -56,7 +78,7 @@ class WaitAnalysis:
     """Finds wait reasons from some instances, the ancestors that they wait for, and what is running."""
 
     instances: Mapping[int, Instance]
-    blockers: Mapping[int, Sequence[int]]  # the parents that each instance still waits for
+    blockers: Mapping[int, Sequence[int]]  # the parents that each instance waits for, or a loop's items
     running: Sequence[Instance]
     polls: Mapping[int, Poll]  # of the running checks
     nodes: Mapping[int, Node]
@@ -68,6 +90,7 @@ class WaitAnalysis:
     # For each running instance, the text about its worker that is added to its wait reason.
     worker_notes: Mapping[int, str] = field(default_factory=dict)
     unserved: Sequence[str] = ()  # the pools that no worker serves
+    item_counts: Mapping[int, Mapping[State, int]] = field(default_factory=dict)  # of the running loops
 
     def wait_reasons(self, *keys: int) -> list[WaitReason]:
         """Return the wait reasons of these instances, and of all the ancestors that they wait for."""
@@ -79,8 +102,8 @@ class WaitAnalysis:
             next_level = []
             for key in level:
                 for kind, text in self._own_reasons(key):
-                    reasons.append(WaitReason(key, self.id_of(key), kind, text, depth))
-                parents = self.blockers.get(key, ())
+                    reasons.append(WaitReason(key, self.id_of(key), kind, text, depth, self._remedy(key)))
+                parents = self._listed_blockers(key)
                 next_level += [parent for parent in parents if parent not in visited]
                 visited.update(parents)
             level = next_level
@@ -105,6 +128,34 @@ class WaitAnalysis:
             stack += newly_stuck
         return stuck
 
+    def _listed_blockers(self, key: int) -> Sequence[int]:
+        """Return what the instance waits for. Of a loop's items, return only the first few in each state."""
+        blockers = self.blockers.get(key, ())
+        if not blockers or self.instances[key].state in PENDING:
+            return blockers
+        seen: Counter[State] = Counter()
+        listed = []
+        for item in sorted((self.instances[each] for each in blockers), key=lambda item: not item.hold):
+            seen[item.state] += 1
+            if seen[item.state] <= LISTED_ITEMS:
+                listed.append(item.key)
+        return listed
+
+    def _remedy(self, key: int) -> Remedy | None:
+        """Return the command that repeats the unsuccessful part of a loop."""
+        instance = self.instances.get(key)
+        if instance is None or instance.state is not State.FAILED:
+            return None
+        if self.nodes[instance.node_number].rerun is RerunRule.NEVER:
+            return None
+        if instance.items and instance.items_to_repeat is not None:
+            effect = "repeats only the items that did not succeed"
+        elif instance.loop in self.item_counts:
+            effect = "repeats that item, while the loop goes on"
+        else:
+            return None
+        return Remedy(command_for_id("rerun", self.id_of(key)), effect)
+
     def _own_reasons(self, key: int) -> Iterator[tuple[WaitReasonKind, str]]:
         """Yield the instance's own wait reasons, without those of its parents."""
         node_number = node_number_of(key)
@@ -115,7 +166,7 @@ class WaitAnalysis:
         elif instance.state in UNSUCCESSFUL:
             yield WaitReasonKind(instance.state), how_it_ended(instance)
         elif instance.is_running_loop:
-            pass  # Its items are its blockers, and they have their own reasons.
+            yield WaitReasonKind.LOOP, _describe_loop(instance, self.item_counts.get(key, {}))
         elif instance.state is State.RUNNING and node.polling:
             poll = self.polls.get(key)
             yield WaitReasonKind.CHECK, describe_poll(poll, node.timezone) if poll else "is about to probe"
@@ -128,6 +179,23 @@ class WaitAnalysis:
             yield WaitReasonKind.RUNNING, doing + self.worker_notes.get(key, "")
         elif instance.state is not State.SUCCEEDED:
             yield from self._reasons_while_pending(instance, node)
+            yield from self._rules_of_waiting(instance, node)
+
+    def _rules_of_waiting(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
+        """Yield why an instance waits for others that are not simply its parents in the same run."""
+        blockers = self.blockers.get(instance.key, ())
+        if blockers and node.run_if.is_cleanup:
+            text = f"waits for {self._ids(blockers)} to end, and runs even after a failure"
+            if node.run_if is RunIf.ANY_FAILED:
+                text = f"waits for {self._ids(blockers)} to end, and runs only after a failure"
+            yield WaitReasonKind.RUN_IF, f"{text} (run_if: {node.run_if})"
+        outside = [key for key in blockers if is_scheduled_key(key)]
+        if outside and instance.run is not None:
+            text = f"waits for {self._ids(outside)}, outside its run: a trigger does not bypass a parent"
+            yield WaitReasonKind.OUTSIDE_RUN, text
+
+    def _ids(self, keys: Sequence[int]) -> str:
+        return first_names([self.id_of(key) for key in keys], 3)
 
     def _reasons_while_pending(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
         if instance.hold:
@@ -206,12 +274,22 @@ def how_it_ended(instance: Instance) -> str:
     """Describe an instance that did not succeed. The text completes "this instance ..."."""
     if instance.state is State.KILLED:
         return f"was {instance.reason or 'killed'}"
+    if instance.items and instance.reason:
+        return f"{'was lost' if instance.state is State.LOST else 'failed'}, because {instance.reason}"
     if instance.state is State.LOST:
         return f"was lost: {instance.reason}"
     return f"failed: {instance.reason}" if instance.reason else f"failed with exit code {instance.exit_code}"
 
 
+def _describe_loop(loop: Instance, counts: Mapping[State, int]) -> str:
+    doing = "is being killed, with its" if loop.state is State.KILLING else "is running its"
+    states = ", ".join(f"{counts[state]:,} {state}" for state in _ITEM_STATES if counts.get(state))
+    return f"{doing} {count(loop.items or 0, 'item')}: {states}"
+
+
 def _why_missing(node: Node, key: int) -> str:
+    if not is_scheduled_key(key):
+        return "no longer exists: a deploy or retention has deleted it"
     _, scheduled = split_key(key)
     day = local_time(scheduled, node.timezone).date()
     if node.schedule.manual:

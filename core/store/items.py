@@ -22,6 +22,18 @@ def of_loop(connection: Connection, loop: int, states: Collection[State] | None 
     return sorted(instances.where(connection, *conditions), key=lambda item: item.position or 0)
 
 
+def first_in_each_state(
+    connection: Connection, loop: int, states: Collection[State], limit: int
+) -> list[Instance]:
+    """Return up to `limit` items in each of these states, in list order. Frozen ones are preferred."""
+    in_order = select(INSTANCE.c.key).where(INSTANCE.c.loop == loop, _IS_LISTED)
+    first = in_order.order_by(INSTANCE.c.hold.is_(None), INSTANCE.c.position).limit(limit)
+    keys: list[int] = []
+    for state in states:
+        keys += connection.execute(first.where(INSTANCE.c.state == state)).scalars()
+    return sorted(instances.by_keys(connection, keys).values(), key=lambda item: item.position or 0)
+
+
 def by_value(connection: Connection, loop: int) -> dict[str | None, Instance]:
     """Return every item that the loop has ever had, by its value."""
     return {item.item: item for item in instances.where(connection, INSTANCE.c.loop == loop)}

@@ -8,11 +8,13 @@ from dawnline.core.baselines.monitor.log_masks import LogMasks
 from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import ACTIVE, AttemptCause
-from dawnline.core.store import attempts
+from dawnline.core.store import attempts, items
+from dawnline.core.store import instances as stored_instances
 from dawnline.core.store.database import batches
-from dawnline.core.workspace.instances import attempt_view
+from dawnline.core.store.snapshot import Snapshot
+from dawnline.core.workspace.instance_details import attempt_view
 from dawnline.core.workspace.log_lines import LinePattern, MatchingLine, matching_lines
-from dawnline.core.workspace.views import AttemptView, InstanceView
+from dawnline.core.workspace.views import AttemptView, InstanceView, view_of
 from dawnline.core.workspace.workspace import Workspace
 
 _BLOCK_BYTES = 1 << 18  # This is small, so a search soon lets other threads run.
@@ -27,13 +29,13 @@ class LogMatch(NamedTuple):
 
 
 class LogSearch:
-    """Runs one search. Its counts are up to date after each step."""
+    """Runs one search, which includes the items of loops. Its counts are up to date after each step."""
 
     def __init__(self, workspace: Workspace, instances: Sequence[InstanceView], pattern: LinePattern) -> None:
         self._state = workspace.state
-        self._instances = [each for each in instances if each.attempts]
         self._pattern = pattern
         with self._state.snapshot() as snapshot:
+            self._instances = _with_items(snapshot, [each for each in instances if each.attempts])
             settings = snapshot.catalog.settings
             self._nodes = snapshot.catalog.nodes
             # Retention deletes the logs of attempts that ended before this time.
@@ -101,6 +103,16 @@ class LogSearch:
             self.unreadable_logs.append(f"{name} ({error.strerror})")
         else:
             self.searched_logs += 1
+
+
+def _with_items(snapshot: Snapshot, views: Sequence[InstanceView]) -> list[InstanceView]:
+    """Put after each loop its items that have run, also those that have left its list."""
+    keys = items.keys_of(snapshot.connection, [view.key for view in views])
+    by_loop: dict[int | None, list[InstanceView]] = {}
+    for item in stored_instances.by_keys(snapshot.connection, keys).values():
+        if item.attempts:
+            by_loop.setdefault(item.loop, []).append(view_of(item, snapshot.catalog))
+    return [each for view in views for each in (view, *by_loop.get(view.key, ()))]
 
 
 def _blocks_of(attempt: AttemptView) -> Iterator[bytes]:

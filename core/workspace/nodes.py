@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dawnline.core.store import attempts
 from dawnline.core.store.catalog import Catalog
-from dawnline.core.workspace.instances import attempt_view
+from dawnline.core.workspace.instance_details import attempt_view
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import AttemptView, NodeView
 

@@ -1,7 +1,7 @@
 """Previews and applies operations on instances and nodes, such as rerun and kill."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from dawnline.core.engine.changed_values import ChangedValue, changed_values
@@ -11,6 +11,7 @@ from dawnline.core.model.states import State
 from dawnline.core.scheduling.operations import InstanceAction
 from dawnline.core.store import instances
 from dawnline.core.store.catalog import Catalog
+from dawnline.core.workspace.loop_previews import loop_change
 from dawnline.core.workspace.requests import (
     KILL_PATIENCE_SECONDS,
     POLL_SECONDS,
@@ -39,6 +40,7 @@ class PreviewStep:
     named: bool  # True if the operation names this instance, False if it was reached from a named one
     optional: bool  # whether the user may leave this instance out, with `Operation.leave_out`
     revision: int  # lets the engine notice that the instance has changed since the preview
+    items: Sequence[str] = ()  # for a loop: the values of the items that will run again or be killed
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,11 @@ class Operations:
         """Preview the operation. Raises RefusedError, with the reason, if it makes no sense."""
         with self._state.snapshot() as snapshot:
             effects = plan_operation(snapshot.connection, snapshot.catalog, operation)
+            loop_changes = {
+                effect.instance.key: loop_change(snapshot, effect)
+                for effect in effects
+                if effect.instance.items
+            }
         steps = []
         for effect in effects:
             action = effect.action
@@ -76,11 +83,17 @@ class Operations:
             can_change = (changes and action is not InstanceAction.REFRESH) or action is LEFT_OUT
             optional = operation.downstream and not effect.named and can_change
             text = f"will {action}" if isinstance(action, InstanceAction) else str(action)
+            item_values: Sequence[str] = ()
+            if change := loop_changes.get(instance.key):
+                text = change.text
+                item_values = change.items
             paused = snapshot.catalog.entries[instance.node_number].paused
             if action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN) and (instance.hold or paused):
                 text += " once it is unfrozen"
             view = view_of(instance, snapshot.catalog)
-            steps.append(PreviewStep(view, text, changes, effect.named, optional, instance.revision))
+            steps.append(
+                PreviewStep(view, text, changes, effect.named, optional, instance.revision, item_values)
+            )
         again = [effect.instance for effect in effects if effect.action in _RUNS_AGAIN]
         subject = _subject(
             operation, snapshot.catalog, {step.instance.key: step.instance.id for step in steps}
@@ -131,6 +144,8 @@ def _subject(operation: Operation, catalog: Catalog, ids: dict[int, str]) -> str
         subject += f" and {len(operation.instances) - 3} more"
     if operation.parent is not None:
         subject += f" from {catalog.id_of(operation.parent)}"
+    if operation.all_items:
+        subject += " (all items)"
     if operation.downstream:
         subject += " with downstream" + (f" through {operation.through}" if operation.through else "")
     return subject

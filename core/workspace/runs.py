@@ -18,10 +18,10 @@ from dawnline.core.store import instances
 from dawnline.core.store.database import OutageError
 from dawnline.core.store.lease import Health, LeaseLostError, Role
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.instances import analyse_waits
 from dawnline.core.workspace.requests import answer_to, pending_request, require_engine
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
+from dawnline.core.workspace.waits import analyse_waits
 from dawnline.core.workspace.workers import workers_view_of
 
 _POLL_SECONDS = 0.1

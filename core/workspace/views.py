@@ -16,6 +16,7 @@ from dawnline.core.model.states import (
     ACTIVE,
     CLOCK_TOLERANCE_SECONDS,
     PENDING,
+    SKIP_REASONS,
     AttemptCause,
     ShownState,
     SkipReason,
@@ -83,6 +84,18 @@ class InstanceView(NamedTuple):
             instance_id(self.node, self.scheduled, self.zone) if run is None else triggered_id(self.node, run)
         )
         return whole if self.item is None else item_id(whole, self.item)
+
+    @property
+    def time_order(self) -> tuple[int, int]:
+        """Sorts instances by time. The key alone would put triggered ones last."""
+        return self.scheduled, self.key
+
+    @property
+    def skip_reason(self) -> str | None:
+        """Why it was skipped, or will be. For a condition, this says which one did not hold."""
+        if self.dry_run is SkipReason.CONDITION and self.reason:
+            return self.reason
+        return SKIP_REASONS[self.dry_run] if self.dry_run else None
 
     @property
     def shown_state(self) -> ShownState:

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from dawnline.core.model.states import SKIPPED, ShownState, SkipReason, State
+from dawnline.core.model.states import SKIP_REASONS, SKIPPED, ShownState, State
 
 if TYPE_CHECKING:
     from rich.text import Text
+
+__all__ = ["SKIP_REASONS", "WORST_FIRST", "badge", "glyph", "style"]
 
 # The worst state is first. colours.py adjusts these colours for white terminals.
 _LOOKS: dict[ShownState, tuple[str, str]] = {
@@ -20,11 +22,6 @@ _LOOKS: dict[ShownState, tuple[str, str]] = {
     SKIPPED: ("»", "dim"),
 }
 WORST_FIRST = tuple(_LOOKS)
-SKIP_REASONS = {
-    SkipReason.CALENDAR: "its schedule or calendar leaves this day out",
-    SkipReason.BEFORE_DEPLOY: "it falls before the node was deployed",
-    SkipReason.CATCHUP: "it was missed during downtime",
-}
 
 
 def glyph(state: ShownState) -> str:
