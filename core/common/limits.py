@@ -26,4 +26,7 @@ LOOP_ITEMS = 10_000
 RESULT_VALUES = 10_000  # of one attempt
 RESULT_BYTES = MEGABYTE
 
+TRIGGER_KEY_CHARACTERS = 200
+TRIGGER_PARAMS_BYTES = 500_000  # of all the values that one trigger gives
+
 MISTAKES = 20_000  # The check of a project stops when it has found this many.

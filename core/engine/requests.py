@@ -14,6 +14,7 @@ from dawnline.core.engine.operations import apply_operation
 from dawnline.core.engine.probe_requests import apply_probe
 from dawnline.core.engine.runs import apply_run
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.engine.triggers import apply_trigger
 from dawnline.core.model.requests import (
     Acknowledge,
     Backfill,
@@ -23,6 +24,7 @@ from dawnline.core.model.requests import (
     Operation,
     ProbeNow,
     Run,
+    Trigger,
 )
 from dawnline.core.store import requests
 from dawnline.core.store.database import is_database_trouble
@@ -33,6 +35,7 @@ _APPLY: dict[type, Callable[[EngineTransaction, Any, Request], RequestResult]] =
     Operation: apply_operation,
     Deploy: apply_deploy,
     Run: apply_run,
+    Trigger: apply_trigger,
     ProbeNow: apply_probe,
     Acknowledge: apply_acknowledge,
     Backfill: apply_backfill,
@@ -63,7 +66,7 @@ def answer_requests(transaction: EngineTransaction, scope: EngineScope) -> bool:
             result = RequestResult(f"the engine could not apply it: {error!r}")
         else:
             state = RequestState.APPLIED
-            if isinstance(body, Run):
+            if isinstance(body, Run) or (isinstance(body, Trigger) and body.is_awaited):
                 scope.add_request(request.id)
         requests.answer(
             transaction.connection, request.id, state, result.text, transaction.now, list(result.affected)

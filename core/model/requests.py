@@ -88,6 +88,24 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
+class Trigger:
+    """Asks for a new run of a node. The request's number becomes the run's number."""
+
+    node: str
+    params: dict[str, str] = field(default_factory=dict)  # text from outside, which is never expanded
+    downstream: bool = False
+    key: str | None = None  # A second trigger of the node with the same key starts nothing.
+    is_awaited: bool = False  # Its sender waits, so the engine of another `run` starts it too.
+    max_open_runs: int | None = None  # It is refused if the node already has this many open runs.
+    kind: Literal["trigger"] = "trigger"
+
+    def subject(self, node: str) -> str:
+        """Return the text for the audit trail. `node` is the name as the project spells it."""
+        text = f"{node} with downstream" if self.downstream else node
+        return text if self.key is None else f"{text}, key {self.key!r}"
+
+
+@dataclass(frozen=True, slots=True)
 class Backfill:
     """Asks to run a range of days."""
 
@@ -133,7 +151,9 @@ class ProbeNow:
     kind: Literal["probe"] = "probe"
 
 
-RequestBody = ProbeNow | Acknowledge | Operation | Deploy | Run | Backfill | CancelBackfill | ImportHistory
+RequestBody = (
+    ProbeNow | Acknowledge | Operation | Deploy | Run | Trigger | Backfill | CancelBackfill | ImportHistory
+)
 
 
 def verb_of(body: RequestBody) -> str:

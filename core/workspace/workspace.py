@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.hosting import Hosting
     from dawnline.core.workspace.operations import Operations
     from dawnline.core.workspace.trends import RecentTrends
+    from dawnline.core.workspace.triggers import Triggers
 
 
 class Workspace:
@@ -107,6 +108,12 @@ class Workspace:
         from dawnline.core.workspace.operations import Operations
 
         return Operations(self.state)
+
+    @cached_property
+    def triggers(self) -> "Triggers":
+        from dawnline.core.workspace.triggers import Triggers
+
+        return Triggers(self.state)
 
     @cached_property
     def trends(self) -> "RecentTrends":

@@ -17,6 +17,18 @@ def nodes(context: typer.Context, incomplete: str) -> list[str]:
     return []
 
 
+def parameters(context: typer.Context, incomplete: str) -> list[str]:
+    """Complete `NAME=` for the node that the command line names."""
+    from dawnline.core.config.loading import load_project
+
+    # While an option lacks its value, the parser may not have assigned the argument yet.
+    name = context.params.get("node") or next(iter(context.args), "")
+    with suppress(DawnlineError):
+        if node := load_project(_root(context)).nodes.get(name):
+            return [f"{param}=" for param in node.params if param.startswith(incomplete)]
+    return []
+
+
 def baselines(context: typer.Context, incomplete: str) -> list[str]:
     from dawnline.core.config.loading import load_project
 

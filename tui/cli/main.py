@@ -25,7 +25,8 @@ COMMANDS = {
     "Start": "console.demo files.init console.console",
     "Project files": "files.validate files.nodes files.plan node_test.test lineage.lineage files.schema",
     "Deploy": "deploys.deploy deploys.versions deploys.rollback",
-    "Run": "serving.serve serving.worker running.run backfills.backfill backfills.backfills",
+    "Run": """serving.serve serving.worker running.run triggers.trigger backfills.backfill
+        backfills.backfills""",
     "Look": "instances.ls instances.show instances.why logs.logs health.status health.audit alerts.alerts",
     "Search": "graph.graph grep.grep",
     "Outside systems": "checks.check checks.connections",
