@@ -1,10 +1,12 @@
 """Finds the instance, the item or the parent that a person has named."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from dawnline.core.common.command_hints import command_line
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.names import unknown_name_message
+from dawnline.core.common.names import fold, unknown_name_message
+from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.ids import InstanceReference, parse_reference, split_item_id
 from dawnline.core.model.instance import Instance
@@ -30,7 +32,7 @@ def read_instance(snapshot: Snapshot, key: int) -> Instance:
 
 
 def find_instance(snapshot: Snapshot, text: str) -> InstanceView:
-    loop_id, item = split_item_id(text)
+    loop_id, item = _split_item(snapshot.catalog, text)
     if item is not None:
         return find_items(snapshot, find_instance(snapshot, loop_id), [item])[0]
     reference = parse_reference(text)
@@ -83,7 +85,8 @@ def find_items(snapshot: Snapshot, loop: InstanceView, texts: Sequence[str]) -> 
         if text not in stored and text.startswith(f"{loop.id}["):
             value = split_item_id(text)[1] or text
         if value not in stored:
-            raise UsageError(f"{loop.id}: {unknown_name_message('item', value, filter(None, stored))}")
+            known = [literal_text(each.item or "") for each in sorted(stored.values(), key=attrgetter("key"))]
+            raise UsageError(f"{loop.id}: {unknown_name_message('item', value, known)}")
         found.append(view_of(stored[value], snapshot.catalog))
     return found
 
@@ -101,6 +104,16 @@ def find_parent(catalog: Catalog, detail: InstanceDetail, text: str) -> EdgeView
         hint = f"its parents are {_short_id_list(detail.parents)}" if detail.parents else "it has none"
         raise UsageError(f"{text} is not a parent of {detail.instance.id}; {hint}")
     return matches[0]
+
+
+def _split_item(catalog: Catalog, text: str) -> tuple[str, str | None]:
+    """Split the id of an item. It may be as short as `export[eu]`, unless a node has such a name."""
+    node, bracket, rest = text.strip().partition("[")
+    if bracket and rest.endswith("]") and "@" not in node:
+        names = {fold(entry.name) for entry in catalog.entries.values()}
+        if fold(node) in names and fold(text.strip().partition("@")[0]) not in names:
+            return node, rest[:-1]
+    return split_item_id(text)
 
 
 def _why_no_items(catalog: Catalog, loop: InstanceView) -> str:

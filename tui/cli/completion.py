@@ -1,6 +1,7 @@
 """Completes the names of nodes and instances in the shell. It never creates or changes state."""
 
 import os
+import shlex
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,16 +47,35 @@ def instances(context: typer.Context, incomplete: str) -> list[str]:
         return nodes(context, incomplete)
     with suppress(DawnlineError), Workspace.open(_root(context), read_only=True) as workspace:
         ids_by_node: dict[str, list[str]] = {}
+        triggered = set()  # A node's name alone never means a triggered instance.
         for view in workspace.instances.matching(None):
             if view.id.startswith(incomplete):
+                if view.run is not None:
+                    triggered.add(view.node)
                 ids_by_node.setdefault(view.node, []).append(view.id)
         if "@" in incomplete:
             return [instance_id for node_ids in ids_by_node.values() for instance_id in node_ids]
         if len(ids_by_node) == 1:
             [node_ids] = ids_by_node.values()
-            if len(node_ids) > 1:  # the node is clear, so the user must choose among its instances
+            if (
+                len(node_ids) > 1 or triggered
+            ):  # the node is clear, so the user must choose among its instances
                 return node_ids
         return list(ids_by_node)
+    return []
+
+
+def items(context: typer.Context, incomplete: str) -> list[str]:
+    """Complete the items of the named loop. Values that a shell could misread are left out."""
+    from dawnline.core.workspace.workspace import Workspace
+
+    # While an option lacks its value, the parser leaves the arguments in `context.args`.
+    ids = context.params.get("ids") or [context.params.get("id") or next(iter(context.args), None)]
+    if not (ids[0] and Workspace.exists(_root(context))):
+        return []
+    with suppress(DawnlineError), Workspace.open(_root(context), read_only=True) as workspace:
+        values = (each.item or "" for each in workspace.instances.items(workspace.instances.find(ids[0]).key))
+        return [value for value in values if value.startswith(incomplete) and shlex.quote(value) == value]
     return []
 
 

@@ -14,6 +14,7 @@ from dawnline.core.scheduling.graph import consumers
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeNames, chosen_day, root_of
 from dawnline.tui.cli.output import Cell, note, print_json, say, table, warn
+from dawnline.tui.formatting.flow_text import flow_summary
 
 
 def load(context: typer.Context) -> Project:
@@ -107,7 +108,10 @@ def nodes(context: typer.Context, json: Json = False) -> None:
         print_json([json_output.node(node, readers) for node in definitions])
         return
     rows = (_node_row(node, readers) for node in definitions)
-    table(rows, ("node", "workflow", "kind", "schedule", "cron", "parents", "inputs", "external", "outputs"))
+    table(
+        rows,
+        ("node", "workflow", "kind", "schedule", "cron", "parents", "flow", "inputs", "external", "outputs"),
+    )
 
 
 def _node_row(node: Node, readers: Mapping[str, list[str]]) -> list[Cell]:
@@ -120,6 +124,7 @@ def _node_row(node: Node, readers: Mapping[str, list[str]]) -> list[Cell]:
         node.schedule.text,
         node.schedule.cron or "",
         ", ".join(parents),
+        flow_summary(node),
         ", ".join(node.inputs),
         ", ".join(node.external),
         ", ".join(outputs),
@@ -165,15 +170,15 @@ def plan(
                 "dry_run": planned.left_out,
                 "params": params,
                 "parents": parents,
+                **json_output.flow_keys(definition),
             }
         )
         shown_parents = parents
         if len(parents) > 3 and not node:  # with --node, every parent is listed
             shown_parents = [*parents[:2], f"{len(parents) - 2} more"]
         params_text = " ".join(f"{name}={value}" for name, value in params.items())
-        rows.append(
-            [planned_id, "skipped" if planned.left_out else "", ", ".join(shown_parents), params_text]
-        )
+        remark = "skipped" if planned.left_out else flow_summary(definition)
+        rows.append([planned_id, remark, ", ".join(shown_parents), params_text])
     if json:
         print_json(documents)
     elif rows:

@@ -6,7 +6,7 @@ import typer
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose
-from dawnline.tui.cli import completion
+from dawnline.tui.cli import completion, json_output
 from dawnline.tui.cli.options import Json, open_workspace
 from dawnline.tui.cli.output import print_json, say
 from dawnline.tui.cli.paragraphs import wrapped_note
@@ -35,7 +35,7 @@ def graph(
     dawnline graph --format dot
     """
     from dawnline.core.workspace.graphs import read_node_graph
-    from dawnline.tui.cli import graph_diagrams, graph_trees
+    from dawnline.tui.cli import graph_diagrams, graph_notes, graph_trees
 
     format = choose("format", _FORMATS, format)
     if json and format != "text":
@@ -44,8 +44,12 @@ def graph(
         raise UsageError(f"{'--up' if up else '--down'} needs the name of a node or a table")
     if not (up or down):
         up = down = True
-    node_graph = read_node_graph(open_workspace(context))
+    workspace = open_workspace(context)
+    node_graph = read_node_graph(workspace)
     found = node_graph.whole() if name is None else node_graph.around(name, up=up, down=down)
+    live_nodes = workspace.nodes.all()
+    definitions = [live_nodes[each].definition for each in found.nodes if each in live_nodes]
+    notes = graph_notes.GraphNotes.of(definitions, found)
     if json:
         print_json(
             {
@@ -54,14 +58,18 @@ def graph(
                 "baselines": found.baselines,
                 "previous_edges": found.previous_edges,
                 "later_baselines": found.later_baselines,
+                "flow": {
+                    each.name: json_output.flow_keys(each) for each in definitions if each.name in notes.rules
+                },
+                "result_edges": [[*edge, names] for edge, names in notes.results.items()],
             }
         )
     elif format == "dot":
-        say(graph_diagrams.as_dot(found))
+        say(graph_diagrams.as_dot(found, notes))
     elif format == "mermaid":
-        diagram = graph_diagrams.as_mermaid(found)
+        diagram = graph_diagrams.as_mermaid(found, notes)
         say(diagram)
         if warning := graph_diagrams.mermaid_size_warning(diagram):
             wrapped_note(warning)
     else:
-        graph_trees.print_trees(found, up=up, down=down)
+        graph_trees.print_trees(found, notes, up=up, down=down)

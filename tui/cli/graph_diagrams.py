@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from dawnline.core.scheduling.node_graph import GraphTable, Subgraph
+from dawnline.tui.cli.graph_notes import GraphNotes
 
 # Mermaid does not draw a larger diagram, unless its settings `maxEdges` and `maxTextSize` are raised.
 _MERMAID_MOST_EDGES = 500
@@ -24,14 +25,14 @@ class _Arrow(NamedTuple):
     start: str
     end: str
     is_previous_cycle: bool = False
+    label: str = ""
 
 
-def as_dot(graph: Subgraph) -> str:
-    shapes, arrows = _diagram(graph)
+def as_dot(graph: Subgraph, notes: GraphNotes) -> str:
+    shapes, arrows = _diagram(graph, notes)
     lines = ["digraph dawnline {", "  rankdir=LR;", "  node [shape=box, style=rounded];"]
     for shape in shapes:
-        # In a label, Graphviz also reads HTML entities such as `&lt;`.
-        label = r"\n".join(_dot_text(line).replace("&", "&amp;") for line in shape.lines)
+        label = r"\n".join(map(_dot_label, shape.lines))
         attributes = [f'label="{label}"']
         if shape.is_table:
             attributes.append("shape=cylinder")
@@ -40,12 +41,14 @@ def as_dot(graph: Subgraph) -> str:
         lines.append(f'  "{_dot_text(shape.id)}" [{", ".join(attributes)}];')
     for arrow in arrows:
         style = ' [style=dashed, constraint=false, label="previous cycle"]' if arrow.is_previous_cycle else ""
+        if arrow.label:
+            style = f' [label="{_dot_label(arrow.label)}"]'
         lines.append(f'  "{_dot_text(arrow.start)}" -> "{_dot_text(arrow.end)}"{style};')
     return "\n".join([*lines, "}"])
 
 
-def as_mermaid(graph: Subgraph) -> str:
-    shapes, arrows = _diagram(graph)
+def as_mermaid(graph: Subgraph, notes: GraphNotes) -> str:
+    shapes, arrows = _diagram(graph, notes)
     # Mermaid cannot quote an id, and words such as `end` are keywords. So the names are only labels.
     ids = {shape.id: f"n{number}" for number, shape in enumerate(shapes, 1)}
     lines = ["flowchart LR"]
@@ -55,6 +58,8 @@ def as_mermaid(graph: Subgraph) -> str:
         lines.append(f"  {ids[shape.id]}{outline}")
     for arrow in arrows:
         link = "-.->|previous cycle|" if arrow.is_previous_cycle else "-->"
+        if arrow.label:
+            link += f'|"{_mermaid_text(arrow.label)}"|'
         lines.append(f"  {ids[arrow.start]} {link} {ids[arrow.end]}")
     lines += [f"  style {ids[shape.id]} stroke-width:3px" for shape in shapes if shape.is_subject]
     return "\n".join(lines)
@@ -70,13 +75,14 @@ def mermaid_size_warning(diagram: str) -> str | None:
     )
 
 
-def _diagram(graph: Subgraph) -> tuple[list[_Shape], list[_Arrow]]:
+def _diagram(graph: Subgraph, notes: GraphNotes) -> tuple[list[_Shape], list[_Arrow]]:
     other_cycle_nodes = (name for edge in graph.previous_edges for name in edge)
     shapes = []
     for name in dict.fromkeys([*graph.nodes, *other_cycle_nodes]):
         baselines = [f"baseline {each}" for each in graph.baselines_by_node.get(name, ())]
-        shapes.append(_Shape(name, [name, *baselines], is_table=False, is_subject=name == graph.subject))
-    arrows = [_Arrow(*edge) for edge in graph.edges]
+        lines = [name, *notes.rules.get(name, ()), *baselines]
+        shapes.append(_Shape(name, lines, is_table=False, is_subject=name == graph.subject))
+    arrows = [_Arrow(*edge, label=notes.edge_label(edge)) for edge in graph.edges]
     if isinstance(table := graph.subject, GraphTable):
         table_id = f"table {table.name}"  # No node has this name, because it has a space.
         shapes.append(_Shape(table_id, [table.name], is_table=True, is_subject=True))
@@ -92,6 +98,11 @@ def _diagram(graph: Subgraph) -> tuple[list[_Shape], list[_Arrow]]:
 def _dot_text(text: str) -> str:
     """Escape text for a place between double quotes."""
     return text.replace("\\", "\\\\").replace('"', '\\"')
+
+
+def _dot_label(text: str) -> str:
+    """Escape text for a label, in which Graphviz also reads HTML entities such as `&lt;`."""
+    return _dot_text(text).replace("&", "&amp;")
 
 
 def _mermaid_text(text: str) -> str:

@@ -4,11 +4,13 @@ import sys
 from collections.abc import Iterable
 from datetime import date, timedelta
 from json import dumps
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dawnline.core.common.names import fold
+from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import count
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeNames, chosen_day, open_workspace
 from dawnline.tui.cli.output import say
@@ -56,7 +58,7 @@ def grep(
     instances = workspace.instances.matching(chosen, node or ())  # With no day, this is each zone's today.
     if days > 1:
         earlier = (each for one_day in all_days for each in workspace.instances.matching(one_day, node or ()))
-        instances = sorted({*earlier, *instances})
+        instances = sorted({*earlier, *instances}, key=attrgetter("time_order"))
     search = LogSearch(workspace, instances, line_pattern)
     has_matches = _print_json(search.steps()) if json else _print_text(search.steps())
     purged_days = [each for each in all_days if workspace.instances.is_purged(each)]
@@ -82,7 +84,7 @@ def _print_text(steps: Iterable[list["LogMatch"]]) -> bool:
     has_matches = False
     for matches in filter(None, steps):
         has_matches = True
-        instance_id = matches[0].instance.id  # The matches of one step are from one log.
+        instance_id = literal_text(matches[0].instance.id)  # The matches of one step are from one log.
         for _, attempt, line in matches:
             place = f"#{attempt}:{line.number}: "
             say((instance_id, "magenta"), (place, "dim"), line.before, (line.matched, "bold red"), line.after)

@@ -8,6 +8,7 @@ import typer
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.home_folder import expand_home
+from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import SKIPPED, State, stored_counts
 from dawnline.tui.cli import json_output
@@ -131,7 +132,7 @@ def _audit_row(request: "Request", zone: str) -> list[Cell]:
     answer: Cell = request.answer or ""
     if request.state != "applied":
         answer = (f"{request.state}: {answer}", "red")
-    action = f"{request.verb} {request.subject}"
+    action = f"{request.verb} {literal_text(request.subject)}"
     return [clock_time(request.created, zone), request.user, action, answer, request.message or ""]
 
 

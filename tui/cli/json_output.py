@@ -39,7 +39,16 @@ def node(definition: Node, consumers: Mapping[str, list[str]]) -> Document:
         "parents": list(dict.fromkeys(edge.node for edge in definition.after)),
         "previous": list(definition.previous),
         "edges": [{"parent": edge.node, "origin": edge.origin} for edge in definition.after],
+        **flow_keys(definition),
     }
+
+
+def flow_keys(definition: Node) -> Document:
+    """Return the node's `when`, `run_if` and `for_each`, in the form that they have in a workflow."""
+    when = None
+    if condition := definition.when:
+        when = {"value": condition.value, "is_not" if condition.negated else "is": list(condition.texts)}
+    return {"when": when, "run_if": definition.run_if, "for_each": definition.for_each}
 
 
 def instance(view: "InstanceView") -> Document:
@@ -59,7 +68,13 @@ def instance(view: "InstanceView") -> Document:
         "finished": iso(view.finished, view.zone),
         "exit_code": view.exit_code,
         "reason": view.reason,
+        "run": view.run,
+        "item": view.item,
     }
+
+
+def item(view: "InstanceView") -> Document:
+    return {"item": view.item, "state": view.state, "attempts": view.attempts, "exit_code": view.exit_code}
 
 
 def detail(view: "InstanceDetail") -> Document:
@@ -68,7 +83,9 @@ def detail(view: "InstanceDetail") -> Document:
         "kind": view.instance.kind,
         "owner": view.instance.owner,
         "pool": view.node.pool,
+        **flow_keys(view.node),
         "params": view.params,
+        "results": view.results,
         "parents": [_edge(edge) for edge in view.parents],
         "children": [_edge(edge) for edge in view.children],
         "check": _poll(view.poll, view.instance.zone) if view.poll else None,
@@ -77,7 +94,10 @@ def detail(view: "InstanceDetail") -> Document:
 
 
 def wait_reason(reason: "WaitReason") -> Document:
-    return {"id": reason.id, "kind": reason.kind, "text": f"{reason.id} {reason.text}"}
+    document: Document = {"id": reason.id, "kind": reason.kind, "text": f"{reason.id} {reason.text}"}
+    if reason.remedy:
+        document["command"] = reason.remedy.command
+    return document
 
 
 def request(view: "Request", zone: str) -> Document:

@@ -5,14 +5,19 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from dawnline.core.common.durations import format_duration
+from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.common.wording import count
 from dawnline.core.model.states import SKIPPED, ShownState, State
 from dawnline.tui.cli.output import Cell, clock_time, say, table
-from dawnline.tui.formatting.states import SKIP_REASONS, WORST_FIRST, glyph, style
+from dawnline.tui.formatting.flow_text import loop_progress
+from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
 
 if TYPE_CHECKING:
     from dawnline.core.scheduling.wait_reasons import WaitReason
     from dawnline.core.workspace.views import InstanceView
+
+_MOST_REMEDIES = 3
 
 
 def badge(state: ShownState) -> Cell:
@@ -27,26 +32,34 @@ def remark(view: "InstanceView") -> str:
         remarks.append("frozen")
     if view.imported:
         remarks.append("imported")
-    if view.dry_run:
-        skip_reason = SKIP_REASONS[view.dry_run]
+    if skip_reason := view.skip_reason:
         remarks.append(skip_reason if view.shown_state is SKIPPED else f"will be skipped: {skip_reason}")
-    if view.reason:
+    if view.reason and view.reason != skip_reason:
         remarks.append(view.reason)
     elif view.state is State.FAILED and view.exit_code:
         remarks.append(f"exit code {view.exit_code}")
+    elif view.items is not None and view.state is State.SUCCEEDED:
+        remarks.append(count(view.items, "item") if view.items else "its list was empty")
     return "; ".join(remarks)
 
 
-def print_instances(views: Sequence["InstanceView"], now: float) -> None:
+def print_instances(
+    views: Sequence["InstanceView"], now: float, item_counts: Mapping[int, Mapping[State, int]] | None = None
+) -> None:
+    """Print a table of instances. A loop that is in `item_counts` shows its progress."""
+
     def row(view: "InstanceView") -> list[Cell]:
         took = view.duration(now)
+        remarks = [remark(view)]
+        if item_counts and view.key in item_counts:
+            remarks.append(loop_progress(item_counts[view.key]))
         return [
             badge(view.shown_state),
             view.id,
             clock_time(view.started if view.attempts else None, view.zone, day_of(now, view.zone)),
             "" if took is None else format_duration(took),
             str(view.attempts) if view.attempts > 1 else "",
-            remark(view),
+            "; ".join(filter(None, remarks)),
         ]
 
     table(map(row, views), ("state", "instance", "started", "took", "tries", "note"))
@@ -67,7 +80,15 @@ def print_tally(views: Sequence["InstanceView"]) -> None:
 
 def print_wait_reasons(wait_reasons: Sequence["WaitReason"], stream: TextIO | None = None) -> None:
     rows: list[list[Cell]] = [
-        [(each.kind, "bold red" if each.needs_person else "dim"), f"{each.id} {each.text}"]
+        [(each.kind, "bold red" if each.needs_person else "dim"), f"{literal_text(each.id)} {each.text}"]
         for each in wait_reasons
     ]
     table(rows, indent=2, stream=stream)
+
+
+def print_remedies(wait_reasons: Sequence["WaitReason"]) -> None:
+    """Print the first few commands that would help. Each has a line of its own, so that it can be copied."""
+    remedies = dict.fromkeys(each.remedy for each in wait_reasons if each.remedy)
+    for remedy in list(remedies)[:_MOST_REMEDIES]:
+        say(f"\nThis command {remedy.effect}:")
+        say("  ", (remedy.command, "cyan"))

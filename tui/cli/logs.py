@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 from dawnline.core.common.plain_text import terminal_safe
-from dawnline.tui.cli.options import Id, Json, open_workspace
+from dawnline.tui.cli.options import Id, Item, Json, find_named, open_workspace
 from dawnline.tui.cli.output import in_colour, note
 
 
 def logs(
     context: typer.Context,
     id: Id,
+    item: Item = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the instance ends.")] = False,
     attempt: Annotated[int | None, typer.Option(metavar="N", min=1, help="By default, the last.")] = None,
     tail: Annotated[
@@ -26,14 +27,17 @@ def logs(
 ) -> None:
     """Print an instance's log. Control codes are made harmless.
 
+    A loop prints the logs of all its items, each below a heading.
+
     dawnline logs import_orders -f
     dawnline logs import_orders@2026-03-01 --attempt 1 -n 20
+    dawnline logs export --item eu
     """
-    from dawnline.core.workspace.log_stream import LogStream
+    from dawnline.core.workspace.log_stream import open_log_stream
 
     workspace = open_workspace(context, quiet=True)
-    view = workspace.instances.find(id)
-    stream = LogStream(workspace, view, attempt, follow=follow)
+    view = find_named(workspace, id, item)
+    stream = open_log_stream(workspace, view, attempt, follow=follow)
     chunks = stream.chunks(tail, note)
     if json:
         # The document is printed piece by piece, because the log may be larger than memory.

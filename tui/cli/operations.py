@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import count
-from dawnline.core.model.ids import parse_relative_day
+from dawnline.core.model.ids import parse_relative_day, split_item_id
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import PENDING, State
 from dawnline.tui.cli import completion
@@ -19,6 +20,7 @@ from dawnline.tui.cli.options import (
     FreshParams,
     Id,
     Ids,
+    Items,
     Json,
     Message,
     NodeName,
@@ -34,6 +36,10 @@ if TYPE_CHECKING:
 def rerun(
     context: typer.Context,
     ids: Ids,
+    item: Items = None,
+    all_items: Annotated[
+        bool, typer.Option("--all-items", help="A loop also repeats the items that succeeded.")
+    ] = False,
     downstream: Annotated[bool, typer.Option("--downstream", help="Also rerun all its descendants.")] = False,
     through: Annotated[
         str | None, typer.Option(metavar="D", help="Follow previous-cycle edges too, up to this day.")
@@ -53,20 +59,33 @@ def rerun(
 ) -> None:
     """Run finished instances again.
 
+    A loop that did not succeed repeats only the items that did not.
+
     dawnline rerun import_orders --yes -m "the export is complete now"
     dawnline rerun import_orders@2026-03-01 --downstream --dry-run
+    dawnline rerun export --item eu --item us
     """
     if (through or leave_out) and not downstream:
         raise UsageError(f"{'--through' if through else '--leave-out'} needs --downstream")
+    if all_items and item:
+        raise UsageError("give --item or --all-items, not both")
     workspace = open_workspace(context)
+    keys = _keys(workspace, ids, item)
+    if (
+        all_items
+        and not downstream
+        and not any(map(workspace.instances.is_loop, workspace.instances.get(keys)))
+    ):
+        raise UsageError(f"--all-items needs a loop, but {literal_text(ids[0])} is not one")
     operation = Operation(
         OperationType.RERUN,
-        _keys(workspace, ids),
+        keys,
         downstream=downstream,
         through=parse_relative_day(through, workspace.overview().today) if through else None,
         leave_out=frozenset(_keys(workspace, leave_out or [])),
         fresh_params=fresh_params,
         restart=restart,
+        all_items=all_items,
     )
     _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
@@ -77,13 +96,14 @@ def _instance_command(verb: OperationType, help: str) -> Callable[..., None]:
     def command(
         context: typer.Context,
         ids: Ids,
+        item: Items = None,
         yes: Yes = False,
         dry_run: DryRun = False,
         message: Message = None,
         json: Json = False,
     ) -> None:
         workspace = open_workspace(context)
-        operation = Operation(verb, _keys(workspace, ids))
+        operation = Operation(verb, _keys(workspace, ids, item))
         _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
     command.__name__ = verb.value
@@ -114,7 +134,7 @@ def _node_command(verb: OperationType, help: str) -> Callable[..., None]:
 kill = _instance_command(
     OperationType.KILL,
     "Kill instances, with all their processes. It returns once they are dead.\n\n"
-    "dawnline kill fetch_clicks --yes",
+    "dawnline kill fetch_clicks --yes\ndawnline kill export --item eu",
 )
 mark_success = _instance_command(
     OperationType.MARK_SUCCESS,
@@ -158,22 +178,32 @@ def unlink(
     _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
 
-def _keys(workspace: "Workspace", ids: list[str]) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(workspace.instances.find(text).key for text in ids))
+def _keys(workspace: "Workspace", ids: list[str], items: list[str] | None = None) -> tuple[int, ...]:
+    """Return the keys of the instances. With `items`, return the keys of those items in each of them."""
+    views = [workspace.instances.find(text) for text in ids]
+    if items:
+        views = [item for loop in views for item in workspace.instances.find_items(loop, items)]
+    return tuple(dict.fromkeys(view.key for view in views))
 
 
 def _operate(workspace: "Workspace", operation: Operation, flags: ConfirmationFlags) -> None:
     """Preview the operation, ask for confirmation, apply it, and print the result."""
     preview = workspace.operations.preview(operation)
     if flags.wants_preview:
-        say((f"{operation.verb.capitalize()} {preview.subject}", "bold"), stream=flags.stream)
+        say((f"{operation.verb.capitalize()} {literal_text(preview.subject)}", "bold"), stream=flags.stream)
         rows = (
-            [badge(step.instance.shown_state), step.instance.id, (step.text, "" if step.changes else "dim")]
+            [
+                badge(step.instance.shown_state),
+                literal_text(step.instance.id),
+                (step.text, "" if step.changes else "dim"),
+            ]
             for step in preview.steps
         )
         table(rows, indent=2, stream=flags.stream)
     unchanged = [{"id": step.instance.id, "text": step.text} for step in preview.steps if not step.changes]
     document: dict[str, object] = {"affected": [view.id for view in preview.affected], "unchanged": unchanged}
+    if loops := [step for step in preview.steps if step.items]:
+        document["items"] = {step.instance.id: step.items for step in loops}
     if operation.verb is OperationType.RERUN:
         use_live_values = flags.confirm_with_params(
             document, preview.changed_values, fresh_params=operation.fresh_params
@@ -199,13 +229,15 @@ def _operate(workspace: "Workspace", operation: Operation, flags: ConfirmationFl
     problem = workspace.overview().engine.problem
     ready = [view for view in views if view.state in PENDING and not view.frozen]
     if problem and ready:
-        note(f"Nothing starts yet: {problem}. Use `dawnline serve`, or `dawnline run --day {ready[0].day}`.")
+        scheduled = [view for view in ready if view.run is None]  # `run` starts no triggered instance.
+        other_way = f", or `dawnline run --day {scheduled[0].day}`" if scheduled else ""
+        note(f"Nothing starts yet: {problem}. Use `dawnline serve`{other_way}.")
 
 
 def _why_still_alive(workspace: "Workspace", ids: list[str]) -> str:
     """Explain why the kill of these instances is not complete."""
     for worker in workspace.overview().workers_view.workers:
-        on_worker = [instance_id for instance_id in ids if instance_id in worker.running]
+        on_worker = [each for each in worker.running if each in ids or split_item_id(each)[0] in ids]
         if on_worker and not worker.is_live:
             return (
                 f"{', '.join(on_worker)} may still be running: its worker {worker.name} is {worker.state},"

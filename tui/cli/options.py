@@ -13,6 +13,7 @@ from dawnline.tui.cli import completion
 from dawnline.tui.cli.output import note
 
 if TYPE_CHECKING:
+    from dawnline.core.workspace.views import InstanceView
     from dawnline.core.workspace.workspace import Workspace
 
 
@@ -48,6 +49,19 @@ NodeName = Annotated[str, typer.Argument(metavar="NODE", autocompletion=completi
 Downstream = Annotated[bool, typer.Option("--downstream", help="Also everything that waits for these nodes.")]
 Id = Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.instances)]
 Ids = Annotated[list[str], typer.Argument(metavar="ID", autocompletion=completion.instances)]
+Item = Annotated[
+    str | None,
+    typer.Option("--item", metavar="VALUE", help="This item of the loop.", autocompletion=completion.items),
+]
+Items = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--item",
+        metavar="VALUE",
+        help="Only this item of the loop; repeatable.",
+        autocompletion=completion.items,
+    ),
+]
 
 
 def root_of(context: typer.Context) -> Path:
@@ -68,6 +82,12 @@ def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bo
     if not quiet and workspace.files_differ():
         note("The files differ from what is live; `dawnline deploy` applies them.")
     return workspace
+
+
+def find_named(workspace: "Workspace", id: str, item: str | None) -> "InstanceView":
+    """Return the instance with this id, or its item if --item is given."""
+    view = workspace.instances.find(id)
+    return view if item is None else workspace.instances.find_item(view, item)
 
 
 def chosen_day(day: str | None, bizdate: str | None, today: date) -> date | None:

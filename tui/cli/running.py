@@ -1,11 +1,11 @@
 """Defines the command `run`, which runs one day's instances and waits for them."""
 
 import sys
-from shlex import join
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.command_hints import command_for_id
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.wording import count
 from dawnline.core.model.requests import Run, Selection
@@ -94,8 +94,5 @@ def print_run_result(result: "RunResult", now: float) -> None:
         say(("\nHeld by", "bold"))
         print_wait_reasons(result.wait_reasons)
     if failed := next((view for view in views if view.state in UNSUCCESSFUL and view.attempts), None):
-        words = ["dawnline", "logs"]
-        if failed.id.startswith("-"):  # without `--`, this id would be read as an option
-            words.append("--")
-        command = join([*words, failed.id])
-        note(f"See `{command}`; `dawnline rerun` tries it again.")
+        item_ids = (each.id for each in result.wait_reasons if each.id.startswith(f"{failed.id}["))
+        note(f"See `{command_for_id('logs', next(item_ids, failed.id))}`; `dawnline rerun` tries it again.")
