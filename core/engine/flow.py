@@ -5,14 +5,14 @@ These are: whether a condition skips an instance, what a cleanup waits for, and 
 
 import json
 import logging
+import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from dawnline.core.engine.engine_scope import EngineScope
-from dawnline.core.engine.flow_values import FlowValues
 from dawnline.core.engine.loops import open_items
-from dawnline.core.engine.result_reader import CannotStartError, ResultReader
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.executors.jobs import attempt_for, attempt_without_task, job_for
 from dawnline.core.model.attempt import Attempt
@@ -21,8 +21,10 @@ from dawnline.core.model.job import Job
 from dawnline.core.model.states import UNSUCCESSFUL, State
 from dawnline.core.scheduling.conditions import awaited_by_cleanup, run_if_skip
 from dawnline.core.scheduling.dispatcher import Dispatcher
+from dawnline.core.scheduling.flow_values import CannotStartError, FlowValues
 from dawnline.core.scheduling.loops import loop_outcome
 from dawnline.core.store import attempts, instances, items
+from dawnline.core.store.result_reader import ResultReader
 from dawnline.core.store.upstream import StoredUpstream
 
 _log = logging.getLogger("dawnline.core.engine")
@@ -114,11 +116,11 @@ class Flow:
         if instance.dry_run:
             dispatcher.admit(key)
             return
-        values = FlowValues(transaction, self._results, instance, instance)
+        values = self._values_of(transaction, instance, instance)
         reason = None
         if not self._was_named_in_trigger(instance, upstream):
             reason = run_if_skip(key, upstream, ancestors, id_of=transaction.catalog.id_of)
-        if reason := reason or values.when_skip():
+        if reason := reason or values.when_skip(os.environ):
             dispatcher.skip(key, transaction.now, reason)
             _log.info("%s skipped: %s", transaction.catalog.id_of(key), reason)
         elif node.for_each is None:
@@ -169,7 +171,7 @@ class Flow:
         reader = instance if instance.loop is None else self._dispatcher.instances[instance.loop]
         if catalog.nodes[instance.node_number].reads_results:
             self._save(transaction)
-        flow_values = FlowValues(transaction, self._results, instance, reader)
+        flow_values = self._values_of(transaction, instance, reader)
         try:
             values = flow_values.for_attempt()
         except CannotStartError as error:
@@ -180,6 +182,13 @@ class Flow:
         job = job_for(instance, catalog, self._root, values)
         stored_values = instance.values if values is flow_values.fixed else json.dumps(values)
         return attempt_for(instance, job, catalog, transaction.now, stored_values), job
+
+    def _values_of(self, transaction: EngineTransaction, instance: Instance, reader: Instance) -> FlowValues:
+        """`reader` is the instance whose parents give the results. For an item, that is its loop."""
+        catalog = transaction.catalog
+        read_result = partial(self._results.all_values, transaction.connection, catalog, reader)
+        node = catalog.nodes[instance.node_number]
+        return FlowValues(node, catalog.settings.variables, instance, read_result)
 
     def _fail(self, transaction: EngineTransaction, instance: Instance, error: CannotStartError) -> None:
         """Record a failed attempt that has no process. It is not retried, as nothing would change."""

@@ -1,27 +1,20 @@
 """Gives an instance the results that its parameters, its condition and its list refer to."""
 
-from collections.abc import Iterable
-
 from sqlalchemy import Connection
 
-from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.expressions import ResultReference
 from dawnline.core.common.names import closest_name, fold
-from dawnline.core.common.outside_data import mark_data
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import State
+from dawnline.core.scheduling.flow_values import CannotStartError
 from dawnline.core.store import edges, instances, results
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.results import Results
 
 
-class CannotStartError(DawnlineError):
-    """Reports that an instance lacks a value that it needs. The instance fails with this text."""
-
-
 class ResultReader:
-    """Reads results for the engine. The items of a loop share what was read, until `forget` is called."""
+    """Reads stored results. The items of a loop share what was read, until `forget` is called."""
 
     def __init__(self) -> None:
         # The source instances and their results, by the reader's key and the source node's folded name.
@@ -29,24 +22,6 @@ class ResultReader:
 
     def forget(self) -> None:
         self._read.clear()
-
-    def single_values(
-        self, connection: Connection, catalog: Catalog, reader: Instance, needed: Iterable[ResultReference]
-    ) -> dict[str, str]:
-        """Return the one value of each reference, marked as data. One that uses its default is left out."""
-        found = {}
-        for reference in needed:
-            values = self.all_values(connection, catalog, reader, reference)
-            if values is not None and len(values) > 1:
-                raise CannotStartError(
-                    f"{reference} is a list of {len(values):,} values, but one value is needed here;"
-                    " only for_each takes a list"
-                )
-            if values:
-                found[reference.value_name] = mark_data(values[0])
-            elif reference.default is None:
-                raise CannotStartError(f"{reference} has no value: the list is empty")
-        return found
 
     def all_values(
         self, connection: Connection, catalog: Catalog, reader: Instance, reference: ResultReference

@@ -1,33 +1,38 @@
 """Computes what an instance needs at the moment when it starts: its values, its condition and its list."""
 
-import os
+from collections.abc import Callable, Mapping
 
 from dawnline.core.common.env_references import for_display, resolve_env_references
-from dawnline.core.common.errors import UsageError
+from dawnline.core.common.errors import DawnlineError, UsageError
 from dawnline.core.common.expressions import ResultReference, parse_expression
 from dawnline.core.common.limits import LOOP_ITEMS
-from dawnline.core.engine.result_reader import CannotStartError, ResultReader
-from dawnline.core.engine.transaction import EngineTransaction
+from dawnline.core.common.outside_data import mark_data
+from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
 from dawnline.core.scheduling.parameters import evaluate, fixed_values, instance_values, results_needed
 
 _SHOWN_CHARACTERS = 80
+WHEN_SKIP_WORDS = ", but it runs only when that "  # These stand in the reason of every skip by `when`.
+
+# It returns the values of a reference, or None if its default applies. It may raise CannotStartError.
+ResultSource = Callable[[ResultReference], list[str] | None]
+
+
+class CannotStartError(DawnlineError):
+    """Reports that an instance lacks a value that it needs. The instance fails with this text."""
 
 
 class FlowValues:
     """Evaluates the expressions of one instance. Each method may raise CannotStartError."""
 
     def __init__(
-        self, transaction: EngineTransaction, results: ResultReader, instance: Instance, reader: Instance
+        self, node: Node, variables: Mapping[str, str], instance: Instance, read_result: ResultSource
     ) -> None:
-        """`reader` is the instance whose parents give the results. For an item, that is its loop."""
-        self._connection = transaction.connection
-        self._catalog = transaction.catalog
-        self._results = results
+        self._node = node
+        self._variables = variables
         self._instance = instance
-        self._reader = reader
-        self._node = self._catalog.nodes[instance.node_number]
-        self.fixed = fixed_values(self._node, self._catalog.settings.variables, instance)
+        self._read_result = read_result
+        self.fixed = fixed_values(node, variables, instance)
 
     def for_attempt(self) -> dict[str, str]:
         """Return the values of the attempt, with the results that its params and its `env` read."""
@@ -37,14 +42,14 @@ class FlowValues:
         changing = [text for name, text in node.params.items() if name not in self.fixed]
         return self._values_for(*changing, *node.env.values())
 
-    def when_skip(self) -> str | None:
+    def when_skip(self, environment: Mapping[str, str]) -> str | None:
         """Return why `when` skips the instance, or None if it runs."""
         when = self._node.when
         if when is None:
             return None
         value = self._evaluate(when.value)
         try:
-            text = resolve_env_references(value, os.environ)
+            text = resolve_env_references(value, environment)
         except UsageError as error:
             raise CannotStartError(f"when: {error}") from None
         if (text in when.texts) != when.negated:
@@ -53,7 +58,7 @@ class FlowValues:
         if len(shown) > _SHOWN_CHARACTERS:
             shown = f"{shown[:_SHOWN_CHARACTERS]}..."
         found = f"{when.value} is {shown!r}" if shown != when.value else f"the value is {when.value}"
-        return f"{found}, but it runs only when that {when.requirement}"
+        return f"{found}{WHEN_SKIP_WORDS}{when.requirement}"
 
     def loop_values(self) -> list[str]:
         """Return the values of `for_each`, each only once. Empty text is not a value."""
@@ -62,7 +67,7 @@ class FlowValues:
             found = None
             match parse_expression(text):
                 case (ResultReference() as reference,):
-                    found = self._results.all_values(self._connection, self._catalog, self._reader, reference)
+                    found = self._read_result(reference)
             values += [for_display(self._evaluate(text))] if found is None else found
         unique = [value for value in dict.fromkeys(values) if value]
         if len(unique) > LOOP_ITEMS:
@@ -74,6 +79,16 @@ class FlowValues:
 
     def _values_for(self, *texts: str) -> dict[str, str]:
         """Return the instance's values. Only the results that these expressions need are read."""
-        needed = results_needed(self._node, texts, self.fixed)
-        results = self._results.single_values(self._connection, self._catalog, self._reader, needed)
-        return instance_values(self._node, self._catalog.settings.variables, self._instance, results)
+        results = {}
+        for reference in results_needed(self._node, texts, self.fixed):
+            values = self._read_result(reference)
+            if values is not None and len(values) > 1:
+                raise CannotStartError(
+                    f"{reference} is a list of {len(values):,} values, but one value is needed here;"
+                    " only for_each takes a list"
+                )
+            if values:
+                results[reference.value_name] = mark_data(values[0])
+            elif reference.default is None:
+                raise CannotStartError(f"{reference} has no value: the list is empty")
+        return instance_values(self._node, self._variables, self._instance, results)
