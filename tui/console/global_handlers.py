@@ -3,6 +3,8 @@
 Each handler gets the page that is on top of the stack.
 """
 
+from collections.abc import Callable
+from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,7 @@ from dawnline.tui.console.screens.page import ConsoleServices, DayPage, Page
 from dawnline.tui.console.screens.parents_and_children import RelativesPage
 from dawnline.tui.console.screens.preview import PauseDialog, PreviewDialog
 from dawnline.tui.console.screens.report import ReportPage
+from dawnline.tui.console.screens.results import ResultsPage
 from dawnline.tui.console.screens.why import WhyPage
 from dawnline.tui.console.terminal import ExitMode
 
@@ -33,7 +36,9 @@ if TYPE_CHECKING:
 
 
 def show_details(page: Page) -> None:
-    if isinstance(page, DetailsPage):
+    if isinstance(page, DetailsPage) and page.instance.items:
+        _show_items(page, page.instance.key, page.instance.day)
+    elif isinstance(page, DetailsPage):
         page.console.say("These are its details. Press u for its parents, or d for its children.", "dim")
     else:
         page.open_for_instance(DetailsPage)
@@ -64,8 +69,10 @@ def show_report(page: Page) -> None:
     instance = page.instance
     if isinstance(page, ReportPage):
         page.console.say("This is its report.", "dim")
-    elif instance and not task_kind(instance.kind).leaves_report:
-        page.console.say(f"Only a comparison has a report, and {instance.node} is a {instance.kind} node.")
+    elif isinstance(page, ResultsPage):
+        page.console.say("These are its results.", "dim")
+    elif instance and (instance.items is not None or not task_kind(instance.kind).leaves_report):
+        page.open_for_instance(ResultsPage)
     else:
         page.open_for_instance(ReportPage)
 
@@ -80,11 +87,16 @@ def show_definition(page: Page) -> None:
 
 
 def show_parents(page: Page) -> None:
-    page.open_for_instance(partial(RelativesPage, parents=True))
+    """List an instance's parents. An item has no edges, so its loop is listed, with all its items."""
+    instance = page.instance
+    if instance and instance.loop:
+        _show_items(page, instance.loop, instance.day)
+    else:
+        page.open_for_instance(partial(RelativesPage, parents=True))
 
 
 def show_children(page: Page) -> None:
-    page.open_for_instance(partial(RelativesPage, parents=False))
+    _open_for_whole_instance(page, partial(RelativesPage, parents=False))
 
 
 def show_graph(page: Page) -> None:
@@ -93,9 +105,9 @@ def show_graph(page: Page) -> None:
     if isinstance(page, GraphPage):
         page.do_centre()
     elif isinstance(page, ForecastPage):
-        page.open_for_instance(partial(GraphPage, promise=page.baseline_view))
+        _open_for_whole_instance(page, partial(GraphPage, promise=page.baseline_view))
     else:
-        page.open_for_instance(GraphPage)
+        _open_for_whole_instance(page, GraphPage)
 
 
 def show_history(page: Page) -> None:
@@ -107,7 +119,7 @@ def show_history(page: Page) -> None:
     if isinstance(page, HistoryPage):
         page.console.say("This is its history.", "dim")
     elif instance:
-        page.console.open(HistoryPage(instance.node, instance.day, instance.key, baseline))
+        page.console.open(HistoryPage(instance.node, instance.day, instance.loop or instance.key, baseline))
     elif page.selected_node or baseline:
         day = page.chosen_day if isinstance(page, DayPage) else None
         page.console.open(HistoryPage(page.selected_node, day, baseline=baseline))
@@ -241,6 +253,24 @@ def quit_console(page: Page) -> None:
         no=Answer("Quit, and stop scheduling", partial(console.exit, ExitMode.STOP)),
     )
     console.open(question)
+
+
+def _show_items(page: Page, loop: int, day: date) -> None:
+    from dawnline.tui.console.screens.chosen_instances import ChosenInstancesPage
+
+    page.console.open(ChosenInstancesPage("items", day, [loop], open_loops=True))
+
+
+def _open_for_whole_instance(page: Page, make_page: Callable[[InstanceView], Page]) -> None:
+    """Open a page about edges. An item has no edges, so the page is about its loop."""
+    page.open_for_instance(lambda instance: make_page(_loop_of(instance)))
+
+
+def _loop_of(instance: InstanceView) -> InstanceView:
+    """Return enough of an item's loop to open a page, which then reads the loop's own state."""
+    if instance.loop is None:
+        return instance
+    return instance._replace(key=instance.loop, loop=None, item=None)
 
 
 def _require_targets(page: Page) -> list[InstanceView]:

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dawnline.core.common.durations import format_duration
-from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.plain_text import one_line, shortened
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
@@ -25,22 +25,33 @@ from dawnline.core.model.polls import Poll, ProbeStatus
 from dawnline.core.model.states import ACTIVE, PENDING, State
 from dawnline.core.scheduling.graph import consumers
 from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason
-from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, NodeView
+from dawnline.core.workspace.loop_items import LoopSummary
+from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, InstanceView, NodeView
+from dawnline.tui.console.content.flow_facts import (
+    flow_settings,
+    loop_progress,
+    result_lines,
+    results_read,
+    short_value,
+)
 from dawnline.tui.console.content.instance_cells import (
     cause_text,
     duration_text,
     edge_origin,
     end_reason,
     found_differences,
+    skip_text,
     state_badge,
     time_text,
     title,
 )
 from dawnline.tui.console.widgets.sheet import Fact, facts, inert_text, section
-from dawnline.tui.formatting.states import SKIP_REASONS, badge, glyph, style
+from dawnline.tui.formatting.states import badge, glyph, style
 
 _MOST_ROWS = 12  # A list in a sheet shows at most this many rows.
 _MOST_EDGES = 100
+_MOST_PARAM_CHARACTERS = 1000
+MOST_ITEMS = 5
 _MOST_CODE_LINES = 200
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -51,7 +62,12 @@ def wait_reason_text(wait_reason: WaitReason) -> Text:
 
 
 def instance_sheet(
-    detail: InstanceDetail, wait_reasons: Sequence[WaitReason], now: float, *, brief: bool = False
+    detail: InstanceDetail,
+    wait_reasons: Sequence[WaitReason],
+    loop: LoopSummary | None,
+    now: float,
+    *,
+    brief: bool = False,
 ) -> RenderableType:
     """Describe an instance. The `brief` form is for a pane, and leaves out the definition."""
     instance = detail.instance
@@ -68,21 +84,40 @@ def instance_sheet(
     scheduled = local_time(instance.scheduled, node.timezone)
     operated = f"{request.verb} by {request.user} at {format_time(request.created)}" if request else None
     pairs: list[Fact] = [
-        ("Outcome", None if pending else Text(end_reason(instance), style(instance.state))),
+        (
+            "Outcome",
+            None if pending or instance.dry_run else Text(end_reason(instance), style(instance.state)),
+        ),
+        ("Items", (loop_progress(loop.counts) if loop.counts else "The list is empty") if loop else None),
         ("Report", "Press v to see it, with the rows that differ" if found_differences(instance) else None),
         ("Held by", Text("\n").join(reason_lines)),
         *(_poll_facts(detail.poll, format_time) if detail.poll and instance.state in ACTIVE else []),
         ("Frozen", "Press f to unfreeze it" if instance.frozen else None),
-        ("Skipped", SKIP_REASONS[instance.dry_run] if instance.dry_run else None),
+        ("Skipped", skip_text(instance)),
         ("Ran", ran if duration_text(instance, now) else None),
         ("Worker", detail.attempts[-1].worker if detail.attempts and not pending else None),
-        ("Scheduled", f"{scheduled:%a %H:%M %Z} · bizdate {business_date(instance.day)}"),
+        ("Results", result_lines(detail.results, 3 if brief else _MOST_ROWS)),
+        ("Read", results_read(detail)),
+        *flow_settings(node),
+        (
+            "Scheduled" if instance.run is None else "Triggered",
+            f"{scheduled:%a %H:%M %Z} · bizdate {business_date(instance.day)}",
+        ),
         ("Node", " · ".join(filter(None, (node.workflow, node.kind, node.owner)))),
         ("About", node.description),
-        ("Params", "\n".join(f"{name} = {value}" for name, value in detail.params.items())),
+        (
+            "Params",
+            "\n".join(
+                f"{name} = {shortened(value, _MOST_PARAM_CHARACTERS)}"
+                for name, value in detail.params.items()
+            ),
+        ),
         ("Operated", f"{operated}: {request.message}" if request and request.message else operated),
     ]
     parts: list[RenderableType] = [title(instance), Text(), facts(pairs)]
+    if loop and loop.notable and not brief:
+        item_rows = [_item_row(item, now) for item in loop.notable]
+        parts.append(section("Items", _table(item_rows, loop.counts.total(), MOST_ITEMS)))
     if len(detail.attempts) > (1 if brief else 0):
         rows = [
             _attempt_row(each, format_time(each.started), detail.other_params(each))
@@ -127,7 +162,7 @@ def node_sheet(
     parts: list[RenderableType] = [
         heading,
         Text(),
-        facts([*about, *_settings(node), params, _recent_runs(recent)]),
+        facts([*about, *flow_settings(node), *_settings(node), params, _recent_runs(recent)]),
     ]
     parents = [(edge.node, _edge_source(edge)) for edge in node.after]
     parents += [(name, "previous cycle") for name in node.previous]
@@ -174,6 +209,7 @@ def _settings(node: Node) -> list[Fact]:
         ("Retries", f"{node.retries}{delay}" if node.retries else None),
         ("Timeout", format_duration(node.timeout) if node.timeout else None),
         ("Rerun", None if node.rerun is RerunRule.ALWAYS else node.rerun.value),
+        ("Webhook", f"POST /trigger/{node.name}" if node.webhook_token else None),
         ("File", node.place),
     ]
 
@@ -214,9 +250,23 @@ def _task_sections(node: Node) -> list[RenderableType]:
 def _attempt_row(attempt: AttemptView, started: str, other_params: str) -> tuple[Text, ...]:
     length = "" if attempt.finished is None else format_duration(max(0, attempt.finished - attempt.started))
     why = inert_text(
-        " · ".join(filter(None, (end_reason(attempt) or cause_text(attempt.cause), other_params))), "dim"
+        " · ".join(
+            filter(
+                None,
+                (
+                    end_reason(attempt) or cause_text(attempt.cause),
+                    shortened(other_params, _MOST_PARAM_CHARACTERS),
+                ),
+            )
+        ),
+        "dim",
     )
     return Text(str(attempt.number), "dim"), badge(attempt.state), Text(started), Text(length), why
+
+
+def _item_row(item: InstanceView, now: float) -> tuple[Text, ...]:
+    value = Text(short_value(item.item or ""))
+    return state_badge(item), value, Text(duration_text(item, now)), Text(end_reason(item), "dim")
 
 
 def _edge_row(edge: EdgeView, brief: bool) -> tuple[Text, ...]:

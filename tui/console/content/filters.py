@@ -9,7 +9,7 @@ from dawnline.core.workspace.views import InstanceView, NodeView
 from dawnline.tui.formatting.states import WORST_FIRST
 
 FILTER_HINT = "part of a name, or state:failed owner:ops workflow:sales kind:sql"
-_FIELDS = ("state", "owner", "workflow", "kind", "node")
+_FIELDS = ("state", "owner", "workflow", "kind", "node", "item")
 
 
 class _NodeFields(NamedTuple):
@@ -17,6 +17,7 @@ class _NodeFields(NamedTuple):
     workflow: str
     owner: str | None
     kind: str
+    item: None = None
 
 
 _Row = TypeVar("_Row", InstanceView, _NodeFields)
@@ -27,7 +28,11 @@ def matching_instances(rows: list[InstanceView], words: str) -> list[InstanceVie
     for word in words.casefold().split():
         if _is_id(word):
             node = word.partition("@")[0]
-            rows = [row for row in rows if node in row.node.casefold() and word in row.id.casefold()]
+            rows = [
+                row
+                for row in rows
+                if (node in row.node.casefold() and word in row.id.casefold()) or _is_in_item(word, row)
+            ]
         elif word.startswith("state:"):
             rows = _with_state(rows, word)
         else:
@@ -67,13 +72,39 @@ def row_matches(text: str, instance: InstanceView | None, words: str) -> bool:
     return True
 
 
+def item_values_in(word: str, loop: InstanceView) -> tuple[str, ...]:
+    """Return the texts that a word of a filter looks for in the values of this loop's items."""
+    if word.startswith("item:"):
+        return _values(word)
+    if _is_field(word):
+        return ()
+    loop_id, bracket, value = word.partition("[")
+    if bracket and _is_id(loop_id) and loop.id.casefold().endswith(loop_id):
+        return (value.removesuffix("]"),)
+    return (word,)
+
+
+def states_in(word: str) -> set[str]:
+    """Return the states that a word such as "state:failed,lost" names."""
+    values = _values(word)
+    names = [*WORST_FIRST, "frozen", "dry-run"]
+    for value in values:
+        if not any(name.startswith(value) for name in names):
+            raise UsageError(f"There is no state {value}: use {', '.join(names)}")
+    return {name for name in names if name.startswith(values)}
+
+
+def _is_in_item(word: str, row: _Row) -> bool:
+    return row.item is not None and word in row.item.casefold()
+
+
 def _is_field(word: str) -> bool:
     field, colon, _ = word.partition(":")
     return bool(colon) and field in _FIELDS
 
 
 def _is_id(word: str) -> bool:
-    return "@" in word and not word.startswith("owner:")
+    return "@" in word and not word.startswith(("owner:", "item:"))
 
 
 def _values(word: str) -> tuple[str, ...]:
@@ -85,7 +116,11 @@ def _with_field(rows: list[_Row], word: str) -> list[_Row]:
     """Keep the rows that match a word such as "sales" or "owner:ops"."""
     field, colon, _ = word.partition(":")
     if not colon:
-        return [row for row in rows if word in row.node.casefold() or word in row.workflow.casefold()]
+        return [
+            row
+            for row in rows
+            if word in row.node.casefold() or word in row.workflow.casefold() or _is_in_item(word, row)
+        ]
     if field not in _FIELDS:
         raise UsageError(f"There is no field {field}: use {', '.join(f'{name}:' for name in _FIELDS)}")
     values = _values(word)
@@ -95,12 +130,7 @@ def _with_field(rows: list[_Row], word: str) -> list[_Row]:
 
 
 def _with_state(rows: list[InstanceView], word: str) -> list[InstanceView]:
-    values = _values(word)
-    names = [*WORST_FIRST, "frozen", "dry-run"]
-    for value in values:
-        if not any(name.startswith(value) for name in names):
-            raise UsageError(f"There is no state {value}: use {', '.join(names)}")
-    chosen = {name for name in names if name.startswith(values)}
+    chosen = states_in(word)
     frozen = "frozen" in chosen
     dry = "dry-run" in chosen
     return [

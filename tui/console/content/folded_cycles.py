@@ -1,6 +1,7 @@
 """Folds the cycles of a node into one row of the instance list, and describes that row.
 
 Only cycles that need nobody are folded: those that have succeeded, and those that wait for their first try.
+A node's triggered instances are not cycles, so they get a row of their own, which also holds the queued ones.
 """
 
 from bisect import bisect_left
@@ -13,7 +14,8 @@ from operator import attrgetter
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from dawnline.core.model.states import ShownState, State
+from dawnline.core.model.instance_keys import FIRST_TRIGGERED_KEY
+from dawnline.core.model.states import PENDING, ShownState, State
 from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.content.instance_cells import duration_text, instance_note, time_text
 from dawnline.tui.console.widgets.sheet import facts, inert_text
@@ -22,9 +24,14 @@ from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
 _FEWEST_FOLDED = 3
 
 
+def fold_key(instance: InstanceView) -> str:
+    """Return the key of the fold that could hold this instance."""
+    return instance.node if instance.key < FIRST_TRIGGERED_KEY else f"{instance.node}@run"
+
+
 @dataclass(frozen=True)
 class FoldedCycles:
-    """Holds the cycles of one node that share a row."""
+    """Holds the cycles of one node that share a row, or its triggered instances that do."""
 
     node: str
     cycles: Sequence[InstanceView]  # in order of time
@@ -33,12 +40,20 @@ class FoldedCycles:
     @property
     def key(self) -> str:
         """Return what identifies the row. It never equals an instance's key, which is a number."""
-        return self.node
+        return fold_key(self.cycles[0])
+
+    @property
+    def is_triggered(self) -> bool:
+        return self.cycles[0].run is not None
+
+    @property
+    def description(self) -> str:
+        return f"{len(self.cycles):,} {'triggered runs' if self.is_triggered else 'cycles'}"
 
     @cached_property
     def current(self) -> InstanceView:
         """Return the first cycle that waits, or else the last one. The row is sorted as this cycle is."""
-        return next((cycle for cycle in self.cycles if cycle.state is State.WAITING), self.cycles[-1])
+        return next((cycle for cycle in self.cycles if cycle.state in PENDING), self.cycles[-1])
 
     @cached_property
     def counts(self) -> Counter[ShownState]:
@@ -54,7 +69,9 @@ class FoldedCycles:
 
     @property
     def label(self) -> str:
-        return f"{'▾' if self.is_open else '▸'} {len(self.cycles):,} cycles"
+        return (
+            f"{'▾' if self.is_open else '▸'} {len(self.cycles):,} {'runs' if self.is_triggered else 'cycles'}"
+        )
 
 
 def fold_cycles(
@@ -62,31 +79,32 @@ def fold_cycles(
 ) -> tuple[list[InstanceView], list[FoldedCycles]]:
     """Return the instances that keep their own rows, and the folds.
 
-    `opened` names the nodes whose folds are open. An instance whose key is in `selected` is never hidden,
+    `opened` holds the keys of the open folds. An instance whose key is in `selected` is never hidden,
     so that it does not vanish under the user's cursor when it succeeds.
     """
     row_counts = Counter(map(attrgetter("node"), rows))
     waiting = State.WAITING  # Local names make this loop much faster on a large day.
     succeeded = State.SUCCEEDED
     unfolded = []
-    by_node = defaultdict(list)
+    by_fold = defaultdict(list)
     for row in rows:
         if row_counts[row.node] < _FEWEST_FOLDED:
             may_fold = False
-        elif row.state is waiting:
+        elif row.state is waiting or (row.key >= FIRST_TRIGGERED_KEY and row.state is State.QUEUED):
             may_fold = not row.frozen and not row.attempts
         else:
             may_fold = row.state is succeeded and not (row.scheduled > now and row.ran_early(now))
-        if may_fold and (row.key not in selected or row.node in opened):
-            by_node[row.node].append(row)
+        if may_fold and (row.key not in selected or fold_key(row) in opened):
+            by_fold[fold_key(row)].append(row)
         else:
             unfolded.append(row)
     folds = []
-    for node, cycles in by_node.items():
+    for key, cycles in by_fold.items():
         if len(cycles) < _FEWEST_FOLDED:
             unfolded += cycles
         else:
-            folds.append(FoldedCycles(node, cycles, is_open=node in opened))
+            cycles.sort(key=attrgetter("key"))
+            folds.append(FoldedCycles(cycles[0].node, cycles, is_open=key in opened))
     return unfolded, folds
 
 
@@ -94,13 +112,16 @@ def fold_note(fold: FoldedCycles, zone: str, now: float, *, has_engine: bool) ->
     """Return when the next cycle is due and how many are done, or else how many wait past their time."""
     parts = []
     current = fold.current
-    if past_due := fold.count_past_due(now):
+    if fold.is_triggered:
+        pending = [state for state in (State.QUEUED, State.WAITING) if fold.counts[state]]
+        parts += [Text(f"{fold.counts[state]:,} {state}", style(state)) for state in pending]
+    elif past_due := fold.count_past_due(now):
         parts.append(Text(f"{past_due:,} past due", "magenta"))
     elif current.state is State.WAITING:
         parts.append(
             Text.assemble(("next ", "dim"), instance_note(current, zone, now, has_engine=has_engine))
         )
-    if done := len(fold.cycles) - fold.counts[State.WAITING]:
+    if done := len(fold.cycles) - sum(fold.counts[state] for state in PENDING):
         parts.append(Text(f"{done:,} done", "green"))
     return Text(" · ").join(parts)
 
@@ -116,21 +137,24 @@ def fold_sheet(fold: FoldedCycles, zone: str, now: float) -> RenderableType:
     ran = [cycle for cycle in fold.cycles if cycle.finished and cycle.attempts]
     last = max(ran, key=attrgetter("finished"), default=None)
     current = fold.current
-    past_due = fold.count_past_due(now)
+    past_due = 0 if fold.is_triggered else fold.count_past_due(now)
+    has_next = current.state is State.WAITING and not fold.is_triggered
+    span = f"from {time_of(fold.cycles[0])} to {time_of(fold.cycles[-1])}"
+    subject = "A triggered instance" if fold.is_triggered else "A cycle"
     return Group(
-        Text.assemble(inert_text(fold.node, "bold"), (f"  {len(fold.cycles):,} cycles", "dim")),
+        Text.assemble(inert_text(fold.node, "bold"), (f"  {fold.description}", "dim")),
         Text(),
         facts(
             [
-                ("Cycles", f"from {time_of(fold.cycles[0])} to {time_of(fold.cycles[-1])}"),
+                ("Triggered" if fold.is_triggered else "Cycles", span),
                 ("States", Text("\n").join(states)),
                 ("Past due", f"{past_due:,}. Open the row, and press w on one." if past_due else None),
                 ("Last run", f"{time_of(last)}, took {duration_text(last, now)}" if last else None),
-                ("Next", time_of(current) if current.state is State.WAITING else None),
+                ("Next", time_of(current) if has_next else None),
                 ("Workflow", current.workflow),
                 ("Owner", current.owner),
             ]
         ),
         Text(),
-        Text("A cycle that runs or is in trouble always has its own row.", "dim"),
+        Text(f"{subject} that runs or is in trouble always has its own row.", "dim"),
     )

@@ -123,7 +123,9 @@ class GraphPicture:
         parents = neighbourhood.edges_of(key, Direction.UP)
         node, _, moment = neighbourhood.ids[key].rpartition("@")
         day, _, time = moment.partition("T")
-        if f"@{day}T" not in neighbourhood.ids[neighbourhood.centre]:
+        if not time:  # The id of a triggered instance has the number of its run, and no time.
+            time = moment
+        elif f"@{day}T" not in neighbourhood.ids[neighbourhood.centre]:
             time = f"{day[len('YYYY-') :]} {time}"
         return BoxFacts(
             node=node,

@@ -11,9 +11,19 @@ from rich.text import Text
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
+from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
-from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, ShownState, State
+from dawnline.core.model.states import (
+    ACTIVE,
+    PENDING,
+    UNSUCCESSFUL,
+    AttemptCause,
+    ShownState,
+    SkipReason,
+    State,
+)
 from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceView
+from dawnline.tui.console.content.flow_facts import loop_progress
 from dawnline.tui.console.widgets.bar import first_fitting
 from dawnline.tui.console.widgets.lines import notice, shorten_name
 from dawnline.tui.formatting.states import SKIP_REASONS, WORST_FIRST, badge, glyph, style
@@ -23,6 +33,7 @@ CHANGE_DAY_HINT = "Press [ or ] to change the day, or t to go to today."
 _CAUSE_TEXTS = {
     AttemptCause.RUN: "manual run",
     AttemptCause.IMPORT: "imported",
+    AttemptCause.TRIGGER: "triggered",
 }
 
 
@@ -86,20 +97,40 @@ def end_reason(ended: InstanceView | AttemptView) -> str:
     return one_line(ended.reason or (f"exit code {ended.exit_code}" if ended.exit_code else ""))
 
 
-def instance_note(instance: InstanceView, zone: str, now: float, *, has_engine: bool) -> Text:
+def skip_text(instance: InstanceView) -> str:
+    """Say why an instance is skipped. The text is empty if it is not."""
+    if instance.dry_run is SkipReason.CONDITION:
+        return end_reason(instance)
+    return SKIP_REASONS[instance.dry_run] if instance.dry_run else ""
+
+
+def instance_note(
+    instance: InstanceView,
+    zone: str,
+    now: float,
+    *,
+    has_engine: bool,
+    item_counts: Counter[State] | None = None,
+) -> Text:
     """Return an instance's flags, and what its state alone does not say.
 
-    `has_engine` says whether an engine is live.
+    `has_engine` says whether an engine is live. `item_counts` is given for a loop that shows its progress.
     """
     parts = []
     if instance.frozen:
         parts.append(Text("frozen", "bold blue"))
     if instance.dry_run:
         is_over = instance.state is State.SUCCEEDED
-        parts.append(Text(SKIP_REASONS[instance.dry_run] if is_over else "will be skipped", "dim"))
+        parts.append(Text(skip_text(instance) if is_over else "will be skipped", "dim"))
     elif instance.ran_early(now):
         parts.append(Text("ran early", "bold red"))
-    if instance.state is State.RUNNING and task_kind(instance.kind).is_polled:
+    if item_counts:
+        parts.append(loop_progress(item_counts))
+    elif instance.items is not None and instance.state is State.SUCCEEDED and not instance.reason:
+        parts.append(Text(count(instance.items, "item"), "dim"))
+    elif instance.dry_run is SkipReason.CONDITION:
+        pass  # Its reason is the explanation above.
+    elif instance.state is State.RUNNING and task_kind(instance.kind).is_polled:
         parts.append(Text("polling", "dim") if has_engine else Text("not polled", "magenta"))
     elif instance.state not in PENDING:
         parts.append(Text(end_reason(instance), "" if instance.state in UNSUCCESSFUL else "dim"))
@@ -108,11 +139,12 @@ def instance_note(instance: InstanceView, zone: str, now: float, *, has_engine: 
     elif instance.due > now and not parts:
         minutes = ceil((instance.due - now) / 60)
         parts.append(Text(f"in {format_duration(minutes * 60)}", "dim"))
-    elif has_engine and instance.state is State.WAITING and not parts:
+    elif has_engine and instance.state is State.WAITING and instance.item is None and not parts:
         parts.append(Text("for its parents", "dim"))
     if (
         instance.cause not in (AttemptCause.SCHEDULE, AttemptCause.RETRY)
         and instance.state not in UNSUCCESSFUL
+        and (instance.item is None or instance.attempts > 1)
     ):
         parts.append(Text(cause_text(instance.cause), "dim"))
     return Text(" · ").join(part for part in parts if part)
@@ -132,8 +164,10 @@ def edge_origin(edge: EdgeView) -> Text:
 
 def title(instance: InstanceView, room: int | None = None) -> Text:
     """Return an instance's id and state. If `room` is short, the id is cut and the state stays whole."""
-    node, _, when = instance.id.rpartition("@")
+    node, _, when = instance._replace(item=None).id.rpartition("@")
     name = Text.assemble((one_line(node), "bold"), (f"@{when}", "dim"))
+    if instance.item is not None:
+        name.append(f"[{one_line(instance.item)}]", "bold")
     state = badge(instance.shown_state)
     return Text.assemble(name if room is None else shorten_name(name, room - state.cell_len - 2), "  ", state)
 
@@ -160,6 +194,8 @@ def instance_hints(instance: InstanceView | None) -> list[tuple[str, str | None]
     elif found_differences(instance):
         names = ("report", "parents", "log", "rerun")
         labels = {"report": "differences", "parents": "producers"}
+    elif instance.dry_run is SkipReason.CONDITION:
+        names = ("why", "rerun")
     elif instance.dry_run and instance.state is State.SUCCEEDED:
         names = ()  # It has no log, and a rerun would be refused.
     elif instance.state is not State.SUCCEEDED:

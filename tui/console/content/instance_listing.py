@@ -1,8 +1,8 @@
 """Filters, folds, sorts and counts a day's instances. This runs in a thread, as a day can be huge."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
 from operator import attrgetter
@@ -11,14 +11,18 @@ from typing import Any
 from rich.cells import cell_len
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.model.instance_keys import FIRST_TRIGGERED_KEY
 from dawnline.core.model.states import UNSUCCESSFUL, ShownState, State
 from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.content.filters import matching_instances
-from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_cycles
+from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_cycles, fold_key
+from dawnline.tui.console.content.loop_rows import LoopRows
 from dawnline.tui.formatting.states import WORST_FIRST
 
 _TROUBLE = UNSUCCESSFUL | {State.KILLING}
 _RANKS = {state: rank for rank, state in enumerate(WORST_FIRST)}
+_NEEDS_PERSON = _RANKS[State.KILLING] + 0.5  # This rank is after the failures, and before the running ones.
 
 ListRow = InstanceView | FoldedCycles
 
@@ -41,7 +45,9 @@ class ListOptions:
     trouble_only: bool = False
     order: Order = Order.STATE
     reverse: bool = False
-    opened: frozenset[str] = frozenset()  # the nodes whose folded cycles are listed
+    opened: frozenset[str] = frozenset()  # the keys of the folds whose cycles are listed
+    is_loop_open: Mapping[int, bool] = field(default_factory=dict)  # the loops that were opened or folded
+    only: frozenset[int] | None = None  # the keys of the instances to list, if not the whole day's
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +57,8 @@ class Listing:
     options: ListOptions
     source: Sequence[InstanceView]  # all of the day's instances
     rows: Sequence[ListRow]
-    folds: dict[str, FoldedCycles]  # by node
+    folds: dict[str, FoldedCycles]  # by their keys
+    loops: LoopRows
     counts: Counter[ShownState]  # These count the whole day, not only the rows that match.
     name_width: int
     workflow_width: int
@@ -60,8 +67,10 @@ class Listing:
 
     def fold_of(self, row: ListRow) -> FoldedCycles | None:
         """Return the fold that is this row, or that holds this instance."""
-        fold = self.folds.get(row.node)
-        return fold if fold and (isinstance(row, FoldedCycles) or fold.holds(row)) else None
+        if isinstance(row, FoldedCycles):
+            return self.folds.get(row.key)
+        fold = self.folds.get(fold_key(row))
+        return fold if fold and fold.holds(row) else None
 
 
 def shown_instance(row: ListRow) -> InstanceView:
@@ -80,7 +89,7 @@ def severity(instance: InstanceView) -> float:
     A frozen instance needs a person, so it comes before running ones.
     """
     rank = _RANKS[instance.shown_state]
-    return min(rank, _RANKS[State.KILLING] + 0.5) if instance.frozen and is_trouble(instance) else rank
+    return min(rank, _NEEDS_PERSON) if instance.frozen and is_trouble(instance) else rank
 
 
 def listing_of(
@@ -91,44 +100,119 @@ def listing_of(
     *,
     selected: Collection[object] = (),
     may_fold: bool = True,
+    loops: LoopRows | None = None,
 ) -> Listing:
-    """Filter, fold and sort `source`, which is in order of time. Instances in `selected` are not hidden.
+    """Filter, fold and sort `source`. Instances in `selected` are not hidden.
 
     The widths of the `previous` listing are reused, unless the number of rows has changed.
     """
-    rows = list(filter(is_trouble, source) if options.trouble_only else source)
+    loops = loops or LoopRows()
     filter_error = None
     try:
-        rows = matching_instances(rows, options.words)
+        items = {key: _listed_items(each, options, now) for key, each in loops.items.items()}
+        rows = _filtered(source, options, loops, items)
     except UsageError as error:
+        items = {}
         rows = []
         filter_error = str(error)
     folds: list[FoldedCycles] = []
     # The order of time and the order of duration compare single cycles, so they fold nothing.
     if may_fold and options.order in (Order.STATE, Order.NAME):
-        rows, folds = fold_cycles(rows, now, options.opened, selected)
+        rows, folds = fold_cycles(rows, now, options.opened, {*selected, *items})
         rows += [fold.current for fold in folds]
-        rows.sort(key=attrgetter("key"))
+    rows.sort(key=attrgetter("key"))
+    rows.sort(key=attrgetter("scheduled"))  # The keys of triggered instances hold no time.
+    _sort(rows, options, now, loops)
+    shown = _with_items(_with_folds(rows, folds), items)
+    by_key = {fold.key: fold for fold in folds}
+    counts = Counter(map(attrgetter("shown_state"), source))
+    if previous and _has_same_names(previous, source, options, loops):
+        return replace(previous, source=source, rows=shown, folds=by_key, loops=loops, counts=counts)
+    names = {row.node for row in source}
+    names |= {row_name(row) for row in source if row.key >= FIRST_TRIGGERED_KEY}
+    names |= {row_name(item) for each in loops.items.values() for item in each}
+    name_width = _widest(names)
+    if any(row.items for row in source):
+        name_width += len(" ▸")
+    workflow_width = _widest({row.workflow for row in source})
+    has_seconds = any(row.scheduled % 60 for row in source if row.key < FIRST_TRIGGERED_KEY)
+    return Listing(
+        options, source, shown, by_key, loops, counts, name_width, workflow_width, has_seconds, filter_error
+    )
+
+
+def row_name(instance: InstanceView) -> str:
+    """Return an item's value, a triggered instance's id, or else the node's name."""
+    if instance.item is not None:
+        return one_line(instance.item)
+    return instance.node if instance.run is None else instance.id
+
+
+def _has_same_names(
+    previous: Listing, source: Sequence[InstanceView], options: ListOptions, loops: LoopRows
+) -> bool:
+    def sizes(rows: LoopRows) -> tuple[object, ...]:
+        return rows.counts.keys(), [(key, len(items)) for key, items in rows.items.items()]
+
+    is_same_list = len(previous.source) == len(source) and previous.options == options
+    return is_same_list and sizes(previous.loops) == sizes(loops)
+
+
+def _filtered(
+    source: Sequence[InstanceView],
+    options: ListOptions,
+    loops: LoopRows,
+    items: Mapping[int, Sequence[InstanceView]],
+) -> list[InstanceView]:
+    """Return the instances that match. A loop is also kept for the sake of its matching `items`."""
+    rows = list(source)
+    if options.trouble_only:
+        rows = [row for row in rows if is_trouble(row) or loops.has_unsuccessful_items(row.key)]
+    matching = matching_instances(rows, options.words)
+    if options.words and (items or loops.found_by_item):
+        kept = {row.key for row in matching}
+        kept |= {key for key in loops.found_by_item if key not in items}
+        kept |= {key for key, listed in items.items() if listed}
+        return [row for row in rows if row.key in kept]
+    return matching
+
+
+def _listed_items(items: Sequence[InstanceView], options: ListOptions, now: float) -> list[InstanceView]:
+    rows = matching_instances(
+        list(filter(is_trouble, items) if options.trouble_only else items), options.words
+    )
+    _sort(rows, options, now, LoopRows())
+    return rows
+
+
+def _sort(rows: list[InstanceView], options: ListOptions, now: float, loops: LoopRows) -> None:
+    """Sort rows that are in order of time, or items that are in the order of their list."""
+    troubled_loops = set(filter(loops.has_unsuccessful_items, loops.counts))
+
+    def severity_with_items(row: InstanceView) -> float:
+        return min(severity(row), _NEEDS_PERSON) if row.key in troubled_loops else severity(row)
+
     sort_keys: dict[Order, Callable[[InstanceView], Any]] = {
-        Order.STATE: severity,
-        Order.NAME: lambda row: row.node.casefold(),
+        Order.STATE: severity_with_items if troubled_loops else severity,
+        Order.NAME: lambda row: (row.item or row.node).casefold(),
         Order.DURATION: lambda row: -(row.duration(now) or 0),
     }
     if options.order is not Order.TIME:
         rows.sort(key=sort_keys[options.order])
     if options.reverse:
         rows.reverse()
-    shown = _with_folds(rows, folds)
-    by_node = {fold.node: fold for fold in folds}
-    counts = Counter(map(attrgetter("shown_state"), source))
-    if previous and len(previous.source) == len(source) and previous.options == options:
-        return replace(previous, source=source, rows=shown, folds=by_node, counts=counts)
-    name_width = _widest({row.node for row in source})
-    workflow_width = _widest({row.workflow for row in source})
-    has_seconds = any(row.scheduled % 60 for row in source)
-    return Listing(
-        options, source, shown, by_node, counts, name_width, workflow_width, has_seconds, filter_error
-    )
+
+
+def _with_items(rows: Sequence[ListRow], items: Mapping[int, Sequence[InstanceView]]) -> Sequence[ListRow]:
+    """Put the items of each open loop below it."""
+    if not items:
+        return rows
+    shown: list[ListRow] = []
+    for row in rows:
+        shown.append(row)
+        if not isinstance(row, FoldedCycles):
+            shown += items.get(row.key, ())
+    return shown
 
 
 def _with_folds(rows: list[InstanceView], folds: list[FoldedCycles]) -> Sequence[ListRow]:

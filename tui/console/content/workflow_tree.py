@@ -34,11 +34,13 @@ class WorkflowTree:
         """Return the instance that represents a node.
 
         That is the worst one that is active or in trouble. If there is none, it is the latest that ran.
+        A triggered instance that has succeeded does not stand in for the node's scheduled ones.
         """
         instances = self.instances.get(node, [])
         ordinary = (State.WAITING, State.SUCCEEDED)
         if notable := [each for each in instances if each.state not in ordinary or is_trouble(each)]:
             return min(notable, key=severity)
+        instances = [each for each in instances if each.run is None] or instances
         done = [each for each in instances if each.state is State.SUCCEEDED]
         return done[-1] if done else next(iter(instances), None)
 

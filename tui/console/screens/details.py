@@ -12,10 +12,12 @@ from textual.widget import Widget
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.model.states import PENDING
 from dawnline.core.scheduling.wait_reasons import WaitReason
-from dawnline.core.workspace.views import InstanceDetail, InstanceView
+from dawnline.core.workspace.loop_items import LoopSummary, summarise_loop
+from dawnline.core.workspace.views import AttemptView, InstanceDetail, InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.detail_sheets import instance_sheet
+from dawnline.tui.console.content.detail_sheets import MOST_ITEMS, instance_sheet
+from dawnline.tui.console.content.flow_facts import short_value
 from dawnline.tui.console.content.instance_cells import instance_hints
 from dawnline.tui.console.screens.log import show_attempt
 from dawnline.tui.console.screens.page import Hints, Page, hints_for
@@ -28,12 +30,27 @@ from dawnline.tui.console.widgets.sheet import Sheet
 class _DetailsRead(NamedTuple):
     detail: InstanceDetail
     wait_reasons: Sequence[WaitReason]
+    loop: LoopSummary | None
+
+
+class _PaneRead(NamedTuple):
+    details: _DetailsRead
+    log_owner: InstanceView  # the instance itself, or for a loop its most notable item
+    attempts: Sequence[AttemptView]
 
 
 def _read(workspace: Workspace, key: int) -> _DetailsRead:
     detail = workspace.instances.detail(key)
     wait_reasons = workspace.instances.why(key) if detail.instance.state in PENDING else []
-    return _DetailsRead(detail, wait_reasons)
+    return _DetailsRead(detail, wait_reasons, summarise_loop(workspace.state, detail.instance, MOST_ITEMS))
+
+
+def _read_for_pane(workspace: Workspace, key: int) -> _PaneRead:
+    details = _read(workspace, key)
+    if details.loop and details.loop.notable:
+        item = details.loop.notable[0]
+        return _PaneRead(details, item, workspace.instances.attempts(item.key))
+    return _PaneRead(details, details.detail.instance, details.detail.attempts)
 
 
 class DetailsPage(Page):
@@ -46,6 +63,7 @@ class DetailsPage(Page):
     def __init__(self, instance: InstanceView) -> None:
         super().__init__()
         self._instance = instance
+        self._has_results = False
         self.body = Sheet()
         self.reader = BackgroundReader(self, self._show, lambda error: self.body.show(error_notice(error)))
 
@@ -57,13 +75,19 @@ class DetailsPage(Page):
         return self._instance
 
     def footer_hints(self) -> Hints:
-        return instance_hints(self.instance) + hints_for("back", "parents", "children", "copy")
+        hints = instance_hints(self.instance)
+        if self.instance.items:
+            hints.insert(0, ("details", "items"))
+        if self._has_results:
+            hints.append(("report", "results"))
+        return hints + hints_for("back", "parents", "children", "copy")
 
     def reload(self) -> None:
         self.reader.read(partial(_read, self.workspace, self._instance.key))
 
     def _show(self, read: _DetailsRead) -> None:
         self._instance = read.detail.instance
+        self._has_results = bool(read.detail.results)
         self.body.show(instance_sheet(*read, self.console.now))
 
 
@@ -91,7 +115,7 @@ class InstancePane(Widget):
             self._show_message(Text())
         else:
             self._reader.read(
-                partial(_read, self._page.workspace, self._key), query_changed=self._key != old_key
+                partial(_read_for_pane, self._page.workspace, self._key), query_changed=self._key != old_key
             )
 
     def show_instead(self, content: RenderableType) -> None:
@@ -102,15 +126,17 @@ class InstancePane(Widget):
     def tick(self) -> None:
         self._log_view.poll()
 
-    def _show(self, read: _DetailsRead) -> None:
-        instance = read.detail.instance
-        attempts = read.detail.attempts
-        if instance.key == self._key:
+    def _show(self, read: _PaneRead) -> None:
+        details, log_owner, attempts = read
+        if details.detail.instance.key == self._key:
             last = attempts[-1] if attempts else None
-            self._sheet.show(instance_sheet(*read, self._page.console.now, brief=True))
+            self._sheet.show(instance_sheet(*details, self._page.console.now, brief=True))
             self._divider.display = True
-            self._divider.show(Text(f"log of attempt {last.number}" if last else "log", "dim"))
-            show_attempt(self._log_view, instance, last)
+            heading = f"log of attempt {last.number}" if last else "log"
+            if log_owner.key != self._key:
+                heading = f"log of item {short_value(log_owner.item or '')}"
+            self._divider.show(Text(heading, "dim"))
+            show_attempt(self._log_view, log_owner, last)
 
     def _fail(self, error: DawnlineError) -> None:
         self._show_message(error_notice(error))

@@ -6,17 +6,18 @@ from rich.text import Text
 
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
-from dawnline.core.model.states import PENDING
+from dawnline.core.model.states import PENDING, State
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_note
 from dawnline.tui.console.content.instance_cells import STATE_WIDTH, duration_text, instance_note, time_text
-from dawnline.tui.console.content.instance_listing import Listing, ListRow, Order, shown_instance
+from dawnline.tui.console.content.instance_listing import Listing, ListRow, Order, row_name, shown_instance
 from dawnline.tui.console.screens.page import ConsoleServices
 from dawnline.tui.console.widgets.virtual_list import Column
 from dawnline.tui.formatting.states import badge
 
 _NAME_WIDTH = 22  # A longer name gets more cells only if there is room.
 _NOTE_WIDTH = 15
+_PROGRESS_WIDTH = 26  # The note of a loop needs this many cells.
 _INSIDE_FOLD = "│ "
 
 
@@ -31,9 +32,22 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
     def state(row: ListRow) -> Text:
         if isinstance(row, FoldedCycles):
             return Text(row.label)
-        return Text.assemble((_INSIDE_FOLD if listing.fold_of(row) else "", "dim"), badge(row.shown_state))
+        is_inside = row.item is not None or listing.fold_of(row)
+        return Text.assemble((_INSIDE_FOLD if is_inside else "", "dim"), badge(row.shown_state))
+
+    def name(row: ListRow) -> Text:
+        if isinstance(row, FoldedCycles):
+            return Text.assemble(one_line(row.node), ("@run" if row.is_triggered else "", "dim"))
+        text = Text(row_name(row))
+        if row.item is None:
+            text.stylize("dim", len(row.node))
+        if row.items:
+            text.append(" ▾" if row.key in listing.loops.items else " ▸")
+        return text
 
     def due(row: ListRow) -> str:
+        if shown_instance(row).item is not None:
+            return ""
         scheduled = shown_instance(row).scheduled
         return time_text(scheduled, console.zone, scheduled, seconds=listing.has_seconds)
 
@@ -48,11 +62,12 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
         has_engine = console.poller.health is Health.LIVE
         if isinstance(row, FoldedCycles):
             return fold_note(row, console.zone, console.now, has_engine=has_engine)
-        return instance_note(row, console.zone, console.now, has_engine=has_engine)
+        counts = listing.loops.counts.get(row.key) if row.state not in (*PENDING, State.SUCCEEDED) else None
+        return instance_note(row, console.zone, console.now, has_engine=has_engine, item_counts=counts)
 
     took = _unless_folded(lambda row: duration_text(row, console.now))
     tries = _unless_folded(lambda row: str(row.attempts) if row.attempts > 1 else "")
-    state_width = STATE_WIDTH
+    state_width = STATE_WIDTH + len(_INSIDE_FOLD) if listing.loops.items else STATE_WIDTH
     if listing.folds:
         largest = max(listing.folds.values(), key=lambda fold: len(fold.cycles))
         state_width = max(STATE_WIDTH + len(_INSIDE_FOLD), len(largest.label))
@@ -60,11 +75,13 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
     name_growth = max(1, listing.name_width - name_width)
     workflow_width = max(8, min(listing.workflow_width, 16))
     note_width = _NOTE_WIDTH + _NAME_WIDTH - name_width  # The note gets the room that short names leave.
+    if listing.loops.counts:
+        note_width = max(note_width, _PROGRESS_WIDTH)
     return [
         Column(heading("STATE", Order.STATE), state, state_width),
-        Column(heading("NODE", Order.NAME), lambda row: row.node, name_width, grow=name_growth, is_name=True),
-        Column("WORKFLOW", lambda row: _dim(shown_instance(row).workflow), workflow_width, drop=3),
-        Column("OWNER", lambda row: _dim(shown_instance(row).owner or ""), 10, drop=4),
+        Column(heading("NODE", Order.NAME), name, name_width, grow=name_growth, is_name=True),
+        Column("WORKFLOW", _of_node(lambda row: row.workflow), workflow_width, drop=3),
+        Column("OWNER", _of_node(lambda row: row.owner or ""), 10, drop=4),
         Column(heading("TIME", Order.TIME), due, 8 if listing.has_seconds else 5),
         Column("BEGAN", _unless_folded(began), 6, drop=2),
         Column(heading("TOOK", Order.DURATION), took, 6, right=True),
@@ -78,5 +95,11 @@ def _unless_folded(cell: Callable[[InstanceView], str]) -> Callable[[ListRow], s
     return lambda row: "" if isinstance(row, FoldedCycles) else cell(row)
 
 
-def _dim(text: str) -> Text:
-    return Text(one_line(text), "dim")
+def _of_node(cell: Callable[[InstanceView], str]) -> Callable[[ListRow], Text]:
+    """Return a dim cell that is empty for an item, because its loop's row has the same value."""
+
+    def text(row: ListRow) -> Text:
+        instance = shown_instance(row)
+        return Text(one_line(cell(instance)) if instance.item is None else "", "dim")
+
+    return text

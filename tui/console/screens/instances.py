@@ -1,10 +1,9 @@
 """Lists the instances of one day."""
 
-from collections.abc import Hashable
 from dataclasses import replace
-from datetime import date, timedelta
-from functools import partial
-from typing import Any, NamedTuple
+from datetime import date
+from functools import cached_property, partial
+from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,13 +11,13 @@ from textual.containers import Horizontal
 
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.wording import count
-from dawnline.core.model.states import UNSUCCESSFUL, State
+from dawnline.core.model.states import State
+from dawnline.core.workspace.loop_items import ItemCache
 from dawnline.core.workspace.views import InstanceView
-from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content.filters import FILTER_HINT
-from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_sheet
+from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_key, fold_sheet
 from dawnline.tui.console.content.instance_cells import (
     CHANGE_DAY_HINT,
     SummaryCount,
@@ -33,9 +32,9 @@ from dawnline.tui.console.content.instance_listing import (
     ListRow,
     Order,
     is_trouble,
-    listing_of,
     shown_instance,
 )
+from dawnline.tui.console.content.instance_reads import InstancesOfDay, read_day
 from dawnline.tui.console.screens.details import DetailsPage, InstancePane
 from dawnline.tui.console.screens.instance_columns import instance_columns
 from dawnline.tui.console.screens.page import WIDE_SCREEN, DayPage, Hints, Page, hints_for
@@ -45,50 +44,20 @@ from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.console.widgets.virtual_list import VirtualList
 from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
 
-_DAY = timedelta(days=1)
-
-
-class _InstancesOfDay(NamedTuple):
-    listing: Listing
-    trouble_yesterday: int  # This count keeps a failure from before midnight visible.
-    is_partial: bool = False  # Only the most important rows of a large day have been read so far.
-    is_purged: bool = False
-
-
-def _read(
-    workspace: Workspace, day: date, options: ListOptions, listing: Listing | None, selected: set[Hashable]
-) -> _InstancesOfDay:
-    """Read a day. `listing` is the result of the previous read, and is reused if nothing has changed."""
-    now = workspace.clock.now()
-    if listing is None and options == ListOptions():
-        first_rows = workspace.instances.first_rows_of_large_day(day)
-        if first_rows:
-            return _InstancesOfDay(listing_of(first_rows, options, now, may_fold=False), 0, is_partial=True)
-    source = workspace.instances.on_day(day)
-    if (
-        not listing
-        or listing.source != source
-        or listing.options != options
-        or options.order is Order.DURATION
-    ):
-        listing = listing_of(source, options, now, listing, selected=selected)
-    if options.day:
-        return _InstancesOfDay(listing, 0, is_purged=workspace.instances.is_purged(day))
-    return _InstancesOfDay(listing, len(workspace.instances.matching(day - _DAY, states=UNSUCCESSFUL)))
-
 
 class InstancesPage(DayPage[ListRow]):
     """Lists one day's instances, which the user can filter and sort.
 
     A row of folded cycles is not an instance, so the instance keys refuse it. Space selects all its cycles.
+    A loop's row is an instance, and so is each item below it.
     """
 
     scopes = Page.scopes | {KeyScope.INSTANCES}
-    reader: BackgroundReader[_InstancesOfDay]
+    reader: BackgroundReader[InstancesOfDay]
 
-    def __init__(self) -> None:
+    def __init__(self, options: ListOptions | None = None) -> None:
         super().__init__()
-        self._options = ListOptions()
+        self._options = options or ListOptions()
         self._listing: Listing | None = None
         self._trouble_yesterday = 0
         self._drawn_at = 0
@@ -117,6 +86,16 @@ class InstancesPage(DayPage[ListRow]):
         return row if isinstance(row, FoldedCycles) else None
 
     @property
+    def _selected_open_loop(self) -> int | None:
+        """Return the key of the open loop that the cursor is on, or in."""
+        key = (self.instance.loop or self.instance.key) if self.instance else None
+        return key if self._listing and key in self._listing.loops.items else None
+
+    @cached_property
+    def _item_cache(self) -> ItemCache:
+        return ItemCache(self.workspace.state)
+
+    @property
     def selected_node(self) -> str | None:
         return self.body.selected.node if self.body.selected else None
 
@@ -134,7 +113,7 @@ class InstancesPage(DayPage[ListRow]):
     def why_no_instance(self) -> str:
         if fold := self._selected_fold:
             choose = "Move down to" if fold.is_open else "Press → to"
-            return f"This row is {len(fold.cycles):,} cycles. {choose} choose one, or press Space for all."
+            return f"This row is {fold.description}. {choose} choose one, or press Space for all."
         return super().why_no_instance()
 
     def footer_hints(self) -> Hints:
@@ -146,6 +125,10 @@ class InstancesPage(DayPage[ListRow]):
         hints = instance_hints(self.instance)
         if fold := self._selected_fold:
             hints += [("fold" if fold.is_open else "unfold", None), ("mark", "select all")]
+        elif self._selected_open_loop:
+            hints.append(("fold", None))
+        elif self.instance and self.instance.items:
+            hints.insert(1, ("unfold", "items"))
         elif self._listing and self.instance and self._listing.fold_of(self.instance):
             hints.append(("fold", None))
         hints += hints_for("filter", "trouble")
@@ -158,7 +141,9 @@ class InstancesPage(DayPage[ListRow]):
         if self.instance and self.user_pressed_key:
             selected.add(self.instance.key)
         self.reader.read(
-            partial(_read, self.workspace, self.day, self._options, self._listing, selected),
+            partial(
+                read_day, self.workspace, self._item_cache, self.day, self._options, self._listing, selected
+            ),
             query_changed=query_changed,
         )
 
@@ -186,18 +171,27 @@ class InstancesPage(DayPage[ListRow]):
 
     def do_unfold(self) -> None:
         fold = self._selected_fold
-        if fold is None:
-            self.console.say("This row has no folded cycles.", "dim")
+        loop = self.instance if self.instance and self.instance.items else None
+        if loop and self._selected_open_loop:
+            self.body.move(1)
+        elif loop:
+            self._set_loop_open(loop.key, is_open=True)
+        elif fold is None:
+            self.console.say("This row has no folded cycles or items.", "dim")
         elif fold.is_open:
             self.body.move(1)
         else:
-            self._change_options(opened=self._options.opened | {fold.node})
+            self._change_options(opened=self._options.opened | {fold.key})
 
     def do_fold(self) -> None:
-        fold = self._listing.folds.get(self.selected_node or "") if self._listing else None
-        if fold and fold.is_open:
+        row = self.body.selected
+        fold = self._listing.folds.get(fold_key(shown_instance(row))) if self._listing and row else None
+        if loop := self._selected_open_loop:
+            self.body.select(loop)
+            self._set_loop_open(loop, is_open=False)
+        elif fold and fold.is_open:
             self.body.select(fold.key)
-            self._change_options(opened=self._options.opened - {fold.node})
+            self._change_options(opened=self._options.opened - {fold.key})
         else:
             self.console.say("There is nothing to fold here.", "dim")
 
@@ -247,7 +241,10 @@ class InstancesPage(DayPage[ListRow]):
         self._options = replace(self._options, **changes)
         self.reload(query_changed=True)
 
-    def _show(self, day: _InstancesOfDay) -> None:
+    def _set_loop_open(self, key: int, *, is_open: bool) -> None:
+        self._change_options(is_loop_open={**self._options.is_loop_open, key: is_open})
+
+    def _show(self, day: InstancesOfDay) -> None:
         from_top = self._is_partial and not self.user_pressed_key
         old_listing = self._listing
         listing, self._trouble_yesterday, self._is_partial, self._is_purged = day
@@ -274,10 +271,15 @@ class InstancesPage(DayPage[ListRow]):
             if not is_found and (not old_listing or old_listing.options != listing.options):
                 self.body.move_to_edge(end=False)
         selected = shown_instance(listing.rows[self.body.cursor])
-        if self.user_pressed_key or is_trouble(selected):
+        if (
+            self.user_pressed_key
+            or is_trouble(selected)
+            or listing.loops.has_unsuccessful_items(selected.key)
+        ):
             return
         is_over = selected.state is State.SUCCEEDED or self._selected_fold is not None
-        if is_over or is_trouble(shown_instance(listing.rows[0])):
+        first = shown_instance(listing.rows[0])
+        if is_over or is_trouble(first) or listing.loops.has_unsuccessful_items(first.key):
             self.body.move_to_edge(end=False)
 
     def _show_selected(self) -> None:

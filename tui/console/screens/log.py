@@ -1,5 +1,6 @@
 """Shows the logs of an instance's attempts."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,20 +12,28 @@ from textual.app import ComposeResult
 from dawnline.core.common.errors import DawnlineError, UsageError
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.interfaces.task_kind import task_kind
-from dawnline.core.model.states import ACTIVE, PENDING
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, State
 from dawnline.core.workspace.logs import find_in_log
+from dawnline.core.workspace.loop_items import summarise_loop
 from dawnline.core.workspace.views import AttemptView, InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.instance_cells import end_reason, instance_hints, time_text, title
+from dawnline.tui.console.content.flow_facts import loop_progress
+from dawnline.tui.console.content.instance_cells import (
+    end_reason,
+    instance_hints,
+    skip_text,
+    time_text,
+    title,
+)
 from dawnline.tui.console.screens.page import Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.lines import error_notice, notice
 from dawnline.tui.console.widgets.log_view import LogView
 from dawnline.tui.console.widgets.prompt import Prompt
-from dawnline.tui.formatting.states import SKIP_REASONS, badge
+from dawnline.tui.formatting.states import badge
 
 
 def show_attempt(view: LogView, instance: InstanceView, attempt: AttemptView | None) -> None:
@@ -33,11 +42,15 @@ def show_attempt(view: LogView, instance: InstanceView, attempt: AttemptView | N
     if attempt and attempt.log:
         empty = notice("No output yet" if active else "It printed nothing", style="dim")
     elif instance.dry_run:
-        empty = notice(
-            "A skipped instance has no log", f"It does no work: {SKIP_REASONS[instance.dry_run]}.", style=""
-        )
+        empty = notice("A skipped instance has no log", f"It does no work: {skip_text(instance)}.", style="")
     elif not task_kind(instance.kind).does_work:
         empty = notice("A virtual node has no log", style="")
+    elif attempt and instance.items is not None:
+        empty = notice(
+            "A loop has no log", "Each item has one." if instance.items else "Its list is empty.", style=""
+        )
+    elif attempt and attempt.state in UNSUCCESSFUL:
+        empty = notice("It could not start, so it has no log", end_reason(attempt), style="")
     elif instance.state in PENDING:
         empty = notice("It has not started", "Press w to see why.", style="")
     else:
@@ -61,15 +74,21 @@ class LogPlace(NamedTuple):
 class _AttemptHistory(NamedTuple):
     instance: InstanceView
     attempts: list[AttemptView]
+    item_counts: Counter[State] | None  # for an item: the states of all its loop's items
 
 
 def _read(workspace: Workspace, instance: InstanceView, place: LogPlace | None) -> _AttemptHistory:
+    """Read an instance's attempts. A loop has no log, so its most notable item is read in its place."""
     if not (found := workspace.instances.get([instance.key])):
         raise UsageError(f"{instance.id} no longer exists")
+    summary = summarise_loop(workspace.state, found[0], 1)
+    instance = summary.notable[0] if summary and summary.notable else found[0]
+    loop = instance.loop
+    item_counts = None if loop is None else workspace.instances.item_counts([loop]).get(loop)
     attempts = workspace.instances.attempts(instance.key)
     if place:  # The view can go to an offset only if it has that part of the log.
         attempts[place.attempt - 1].fetch()
-    return _AttemptHistory(found[0], attempts)
+    return _AttemptHistory(instance, attempts, item_counts)
 
 
 class LogPage(Page):
@@ -85,6 +104,7 @@ class LogPage(Page):
         self._instance = instance
         self._place = place  # This is cleared when the view has gone there.
         self._attempts: list[AttemptView] = []
+        self._item_counts: Counter[State] | None = None
         self._chosen_index: int | None = None  # the index of an earlier attempt, or None to show the latest
         self._search_number = 0  # Raising this number cancels the running search.
         self._title = StatusBar(self._sides)
@@ -117,6 +137,8 @@ class LogPage(Page):
         if self._chosen_index is not None:
             names.append("next_attempt")
         hints = [hint for hint in instance_hints(self._instance) if hint[0] != "log"]
+        if self._instance.loop:
+            hints.insert(0 if not hints else 1, ("parents", "all items"))
         return [*hints[:1], ("back", None), *hints_for(*names), *hints[1:], ("wrap", None)]
 
     def reload(self) -> None:
@@ -156,12 +178,14 @@ class LogPage(Page):
         if 0 <= index < len(self._attempts):
             self._place = None
             self._chosen_index = None if index == len(self._attempts) - 1 else index
-            self._show(_AttemptHistory(self._instance, self._attempts))
+            self._show(_AttemptHistory(self._instance, self._attempts, self._item_counts))
         else:
             self.console.say(message_if_missing)
 
     def _show(self, history: _AttemptHistory) -> None:
-        self._instance, self._attempts = history
+        if history.instance.key != self._instance.key:
+            self._chosen_index = None
+        self._instance, self._attempts, self._item_counts = history
         if self._place and self._place.attempt < len(self._attempts):
             self._chosen_index = self._place.attempt - 1
         attempt = self._attempts[self._attempt_index] if self._attempts else None
@@ -178,7 +202,12 @@ class LogPage(Page):
                 parts.append(Text(f"on {one_line(attempt.worker)}", "dim"))
             if attempt.state is not self._instance.state:
                 parts.append(badge(attempt.state))
-            self._divider.show(Text(" · ").join(filter(None, [*parts, Text(end_reason(attempt))])))
+            progress = (
+                Text.assemble(("loop: ", "dim"), loop_progress(self._item_counts))
+                if self._item_counts
+                else Text()
+            )
+            self._divider.show(Text(" · ").join(filter(None, [*parts, Text(end_reason(attempt))])), progress)
 
     def _go_to_place(self) -> None:
         """Show the place that the page was opened for, as soon as the log is open and the view has a size."""

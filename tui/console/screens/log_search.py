@@ -23,6 +23,7 @@ from dawnline.tui.console.content.instance_cells import (
     day_title,
     deleted_day_notice,
     instance_hints,
+    time_text,
     title,
 )
 from dawnline.tui.console.screens.log import LogPage, LogPlace
@@ -223,14 +224,14 @@ class LogSearchPage(DayPage[LogMatch]):
 
     def _set_columns(self) -> None:
         instances = self._instances.values()
-        widest = max((cell_len(each.node) for each in instances), default=0)
+        widest = max((cell_len(_name(each)) for each in instances), default=0)
         name_width = max(len("NODE"), min(widest, self.size.width // 4))
         line_width = len(f"{max((each.line.number for each in self._matches), default=0):,}")
         text_width = max(10, self.size.width - name_width - line_width - _OTHER_COLUMNS)
         self.body.columns = [
             Column("", self._state_sign, 1),
-            Column("NODE", lambda match: match.instance.node, name_width, is_name=True),
-            Column("TIME", lambda match: Text(match.instance.id.rpartition("T")[2], "dim"), 5),
+            Column("NODE", lambda match: _name(match.instance), name_width, is_name=True),
+            Column("TIME", lambda match: Text(_time(match.instance), "dim"), 5),
             Column("TRY", lambda match: Text(str(match.attempt), "dim"), 3, right=True),
             Column(
                 "LINE", lambda match: Text(f"{match.line.number:,}", "dim"), max(4, line_width), right=True
@@ -278,6 +279,15 @@ class LogSearchPage(DayPage[LogMatch]):
         return Text.assemble(
             left, "  ", shorten_name(Text(one_line(stepped.text), _MATCH_STYLE), text_room)
         ), right
+
+
+def _name(instance: InstanceView) -> str:
+    name = instance.node if instance.run is None else instance._replace(item=None).id
+    return name if instance.item is None else f"{name}[{one_line(instance.item)}]"
+
+
+def _time(instance: InstanceView) -> str:
+    return time_text(instance.scheduled, instance.zone, instance.scheduled)
 
 
 def _identity(match: LogMatch) -> tuple[int, int, int]:

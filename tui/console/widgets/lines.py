@@ -1,5 +1,6 @@
 """Fits text into lines, for the widgets that draw one line at a time."""
 
+import re
 from itertools import accumulate
 from typing import Protocol
 
@@ -13,6 +14,7 @@ from dawnline.core.common.plain_text import one_line, terminal_safe
 
 _WRAP_CONSOLE = Console()
 _MIN_NAME_WIDTH = 12  # An id keeps its time only if this many cells are left for the node's name.
+_ID = re.compile(r"[^@]+(?P<time>@(?:run\b|\d{4}-)[^\[]*)(?P<item>\[.*)?")
 
 
 class Movable(Protocol):
@@ -44,17 +46,26 @@ def shorten_name(name: Text | str, width: int) -> Text:
     """Return a name in at most `width` cells.
 
     The name is cut in the middle, because long names often differ only at their ends. In an instance's id,
-    the node's name is cut. The time is left out only if very little of the name would fit.
+    the node's name is cut. The time is left out only if very little of the name would fit. An item's value
+    matters more than the time, so the time goes first.
     """
     name = Text.assemble(one_line(name) if isinstance(name, str) else name)
     if name.cell_len <= width:
         return name
-    at = name.plain.rfind("@")
-    if at > 0:
-        node = name[:at]
-        time = name[at:]
+    parts = _ID.fullmatch(name.plain)
+    if parts and parts["item"]:
+        return _cut_middle(name[: parts.start("time")] + name[parts.start("item") :], width)
+    if parts:
+        node = name[: parts.start("time")]
+        time = name[parts.start("time") :]
         room = width - time.cell_len
         return shorten_name(node, room) + time if room >= _MIN_NAME_WIDTH else shorten_name(node, width)
+    return _cut_middle(name, width)
+
+
+def _cut_middle(name: Text, width: int) -> Text:
+    if name.cell_len <= width:
+        return name
     end_length = _fitting_count(name.plain[::-1], width * 2 // 5)
     end = name[len(name) - end_length :]
     start = name[: _fitting_count(name.plain, width - end.cell_len - 1)]
