@@ -69,5 +69,5 @@ def test_no_key_is_one_that_tmux_or_a_plain_terminal_swallows():
 def test_exactly_the_actions_that_change_the_project_are_dangerous():
     assert {action.name for action in ACTIONS if action.dangerous} == {
         *("rerun", "rerun_downstream", "kill", "mark_success", "freeze", "pause", "unlink", "probe"),
-        *("backfill", "cancel_backfill", "deploy", "acknowledge", "ignore", "advice"),
+        *("backfill", "cancel_backfill", "deploy", "acknowledge", "ignore", "advice", "trigger"),
     }

@@ -42,7 +42,7 @@ class KeyScope(Enum):
     GRAPH = "Graph"
     LOG = "Log"
     LOG_SEARCH = "Lines found in the logs"
-    FORM = "The backfill form"
+    FORM = "Forms"
     CONFIRM = "Previews and questions"
     PREVIEW = "Previews"
     MOVING = "Moving"

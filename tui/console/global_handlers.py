@@ -19,7 +19,7 @@ from dawnline.tui.console.screens.backfill_form import BackfillForm
 from dawnline.tui.console.screens.definition import DefinitionPage
 from dawnline.tui.console.screens.deploy import DeployDialog
 from dawnline.tui.console.screens.details import DetailsPage
-from dawnline.tui.console.screens.dialog import Answer, QuestionDialog
+from dawnline.tui.console.screens.dialog import Answer, LoadingDialog, QuestionDialog
 from dawnline.tui.console.screens.forecast_page import ForecastPage
 from dawnline.tui.console.screens.log import LogPage
 from dawnline.tui.console.screens.machines import MachinesPage
@@ -162,6 +162,23 @@ def backfill(page: Page) -> None:
         today = page.console.poller.overview.today
         days = [each.day for each in page.targets] or [page.day if isinstance(page, DayPage) else today]
         page.console.open(BackfillForm(nodes, min(days), max(days), today, page))
+
+
+def trigger(page: Page) -> None:
+    from dawnline.tui.console.screens.trigger import TriggerForm
+
+    nodes = _require_nodes(page)
+    if len(nodes) > 1:
+        page.console.say(f"Nodes are triggered one at a time, and {len(nodes):,} are selected.")
+    elif nodes:
+        node = nodes[0]
+        page.console.open(
+            LoadingDialog(
+                f"Trigger {node}",
+                partial(page.workspace.triggers.parameters, node),
+                lambda parameters: TriggerForm(node, parameters, page),
+            )
+        )
 
 
 def toggle_paused(page: Page) -> None:

@@ -18,7 +18,6 @@ from dawnline.tui.console.screens.page import DayPage, Page
 from dawnline.tui.console.screens.palette import Palette
 
 if TYPE_CHECKING:
-    from dawnline.tui.console.screens.backfill_form import BackfillForm
     from dawnline.tui.console.screens.backfills import BackfillsPage
     from dawnline.tui.console.screens.baselines import BaselinesPage
     from dawnline.tui.console.screens.comparisons import ComparisonsPage
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from dawnline.tui.console.screens.dialog import Dialog
     from dawnline.tui.console.screens.events import EventsPage
     from dawnline.tui.console.screens.forecast_page import ForecastPage
+    from dawnline.tui.console.screens.form import Form
     from dawnline.tui.console.screens.graph import GraphPage
     from dawnline.tui.console.screens.history import HistoryPage
     from dawnline.tui.console.screens.instances import InstancesPage
@@ -150,6 +150,9 @@ _instance.add("f", "freeze", "freeze", "Freeze or unfreeze it", handlers.toggle_
 _instance.add("P", "probe", "probe now", "Probe a polling check now", handlers.probe, dangerous=True)
 _instance.add(
     "b", "backfill", "backfill", "Backfill its node over some days", handlers.backfill, dangerous=True
+)
+_instance.add(
+    "X", "trigger", "trigger", "Trigger a new run of its node now", handlers.trigger, dangerous=True
 )
 _instance.add("p", "pause", "pause", "Pause or resume its node", handlers.toggle_paused, dangerous=True)
 _instance.add(
@@ -368,7 +371,7 @@ _log.add("W", "wrap", "wrap", "Turn wrapping of long lines on or off", lambda pa
 _log.add("left", "pan_left", "left", "Scroll left", lambda page: page.pan(-1))
 _log.add("right", "pan_right", "right", "Scroll right", lambda page: page.pan(1))
 
-_form: _ActionGroup["BackfillForm"] = _ActionGroup(KeyScope.FORM)
+_form: _ActionGroup["Form"] = _ActionGroup(KeyScope.FORM)
 _form.add("tab", "next_field", "next", "Go to the next field", lambda page: page.do_down())
 _form.add("left", "less", "less", "Lower the value, or switch yes and no", lambda page: page.step_value(-1))
 _form.add("right", "more", "more", "Raise the value, or switch yes and no", lambda page: page.step_value(1))
@@ -396,6 +399,13 @@ _preview.add(
     "old values",
     "Use old parameter values, or live ones",
     lambda page: page.do_switch_values(),
+)
+_preview.add(
+    "tab",
+    "switch_items",
+    "all items",
+    "Rerun all of a loop's items, or not",
+    lambda page: page.do_switch_items(),
 )
 _preview.add("a", "length", "how long", "Say how long to mute an event", lambda page: page.do_mute_length())
 

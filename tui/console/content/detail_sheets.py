@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dawnline.core.common.durations import format_duration
-from dawnline.core.common.plain_text import one_line, shortened
+from dawnline.core.common.plain_text import literal_text, one_line, shortened
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
@@ -40,7 +40,6 @@ from dawnline.tui.console.content.instance_cells import (
     edge_origin,
     end_reason,
     found_differences,
-    skip_text,
     state_badge,
     time_text,
     title,
@@ -93,7 +92,7 @@ def instance_sheet(
         ("Held by", Text("\n").join(reason_lines)),
         *(_poll_facts(detail.poll, format_time) if detail.poll and instance.state in ACTIVE else []),
         ("Frozen", "Press f to unfreeze it" if instance.frozen else None),
-        ("Skipped", skip_text(instance)),
+        ("Skipped", instance.skip_reason),
         ("Ran", ran if duration_text(instance, now) else None),
         ("Worker", detail.attempts[-1].worker if detail.attempts and not pending else None),
         ("Results", result_lines(detail.results, 3 if brief else _MOST_ROWS)),
@@ -108,7 +107,7 @@ def instance_sheet(
         (
             "Params",
             "\n".join(
-                f"{name} = {shortened(value, _MOST_PARAM_CHARACTERS)}"
+                f"{name} = {shortened(literal_text(value), _MOST_PARAM_CHARACTERS)}"
                 for name, value in detail.params.items()
             ),
         ),

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 
 from dawnline.core.common.expressions import RESULT_PREFIX
-from dawnline.core.common.plain_text import one_line, shortened
+from dawnline.core.common.plain_text import literal_text, shortened
 from dawnline.core.common.wording import count
 from dawnline.core.model.definitions import Node, RunIf
-from dawnline.core.model.states import FINISHED, PENDING, UNSUCCESSFUL, State
+from dawnline.core.model.states import FINISHED, PENDING, State
 from dawnline.core.workspace.views import InstanceDetail
 from dawnline.tui.console.widgets.sheet import Fact
-from dawnline.tui.formatting.states import WORST_FIRST, style
+from dawnline.tui.formatting.states import style
 
 _MOST_VALUES = 8
 _MOST_CHARACTERS = 120  # of one value
@@ -28,8 +28,8 @@ def loop_progress(counts: Counter[State]) -> Text:
     """Return a text such as "2 failed · 38/40 done". An item is done when it has succeeded."""
     parts = [
         Text(f"{counts[state]:,} {state}", style(state))
-        for state in WORST_FIRST
-        if state in UNSUCCESSFUL and counts[state]
+        for state in (State.FAILED, State.LOST, State.KILLED)
+        if counts[state]
     ]
     has_ended = FINISHED.issuperset(counts)
     parts.append(Text(f"{counts[State.SUCCEEDED]:,}/{counts.total():,} done", "dim" if has_ended else ""))
@@ -37,7 +37,7 @@ def loop_progress(counts: Counter[State]) -> Text:
 
 
 def short_value(value: str) -> str:
-    return shortened(one_line(value), _MOST_CHARACTERS) or "''"
+    return shortened(literal_text(value[: _MOST_CHARACTERS + 1]), _MOST_CHARACTERS) or "''"
 
 
 def value_list(values: Sequence[str]) -> Text:

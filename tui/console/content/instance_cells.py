@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from dawnline.core.common.durations import format_duration
-from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.plain_text import literal_text, one_line
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
@@ -26,7 +26,7 @@ from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceView
 from dawnline.tui.console.content.flow_facts import loop_progress
 from dawnline.tui.console.widgets.bar import first_fitting
 from dawnline.tui.console.widgets.lines import notice, shorten_name
-from dawnline.tui.formatting.states import SKIP_REASONS, WORST_FIRST, badge, glyph, style
+from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
 
 STATE_WIDTH = 11
 CHANGE_DAY_HINT = "Press [ or ] to change the day, or t to go to today."
@@ -97,11 +97,9 @@ def end_reason(ended: InstanceView | AttemptView) -> str:
     return one_line(ended.reason or (f"exit code {ended.exit_code}" if ended.exit_code else ""))
 
 
-def skip_text(instance: InstanceView) -> str:
-    """Say why an instance is skipped. The text is empty if it is not."""
-    if instance.dry_run is SkipReason.CONDITION:
-        return end_reason(instance)
-    return SKIP_REASONS[instance.dry_run] if instance.dry_run else ""
+def node_and_item(instance: InstanceView) -> str:
+    """Return the node's name, and for an item also its value, as in `export[eu]`."""
+    return instance.node if instance.item is None else f"{instance.node}[{literal_text(instance.item)}]"
 
 
 def instance_note(
@@ -121,7 +119,7 @@ def instance_note(
         parts.append(Text("frozen", "bold blue"))
     if instance.dry_run:
         is_over = instance.state is State.SUCCEEDED
-        parts.append(Text(skip_text(instance) if is_over else "will be skipped", "dim"))
+        parts.append(Text(one_line(instance.skip_reason or "") if is_over else "will be skipped", "dim"))
     elif instance.ran_early(now):
         parts.append(Text("ran early", "bold red"))
     if item_counts:
@@ -167,7 +165,7 @@ def title(instance: InstanceView, room: int | None = None) -> Text:
     node, _, when = instance._replace(item=None).id.rpartition("@")
     name = Text.assemble((one_line(node), "bold"), (f"@{when}", "dim"))
     if instance.item is not None:
-        name.append(f"[{one_line(instance.item)}]", "bold")
+        name.append(f"[{literal_text(instance.item)}]", "bold")
     state = badge(instance.shown_state)
     return Text.assemble(name if room is None else shorten_name(name, room - state.cell_len - 2), "  ", state)
 

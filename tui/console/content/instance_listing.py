@@ -11,7 +11,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.plain_text import literal_text
 from dawnline.core.model.instance_keys import FIRST_TRIGGERED_KEY
 from dawnline.core.model.states import UNSUCCESSFUL, ShownState, State
 from dawnline.core.workspace.views import InstanceView
@@ -144,7 +144,7 @@ def listing_of(
 def row_name(instance: InstanceView) -> str:
     """Return an item's value, a triggered instance's id, or else the node's name."""
     if instance.item is not None:
-        return one_line(instance.item)
+        return literal_text(instance.item)
     return instance.node if instance.run is None else instance.id
 
 

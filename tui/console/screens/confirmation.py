@@ -149,6 +149,9 @@ class Confirmation(Dialog, Generic[Preview]):
         ]
         return [*lines, Text(f"The {'live' if fresh_params else 'old'} values will be used.", "bold")]
 
+    def do_switch_items(self) -> None:
+        self.console.say("Only the rerun of a loop that did not succeed can leave out items.")
+
     def do_mute_length(self) -> None:
         self.console.say("Only an event can be muted for a time.")
 

@@ -1,15 +1,17 @@
 """Defines dialogs, which are pages that float over the page under them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
+from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.plain_text import one_line
 from dawnline.tui.console.actions import KEY_STYLE, KeyScope
+from dawnline.tui.console.background import BackgroundReader, Result
 from dawnline.tui.console.screens.page import Hints, Page
 
 
@@ -26,6 +28,37 @@ class Dialog(Page):
 
     def do_no(self) -> None:
         self.do_back()
+
+
+class LoadingDialog(Dialog, Generic[Result]):
+    """Stands in for a dialog that can be built only after a read. Keys wait for that dialog."""
+
+    scopes = frozenset()
+    reader: BackgroundReader[Result]
+
+    def __init__(self, title: str, read: Callable[[], Result], build: Callable[[Result], Dialog]) -> None:
+        super().__init__()
+        self.set_title(title)
+        self._read = read
+        self._build = build
+        self.reader = BackgroundReader(self, self._replace, self._fail)
+
+    def compose(self) -> ComposeResult:
+        yield Static(Text("Loading…", "dim"))
+
+    def footer_hints(self) -> Hints:
+        return [("back", "cancel")]
+
+    def reload(self) -> None:
+        self.reader.read(self._read)
+
+    def _replace(self, result: Result) -> None:
+        self.console.open(self._build(result))
+        self.console.close(self)
+
+    def _fail(self, error: DawnlineError) -> None:
+        self.console.close(self)
+        self.console.say(str(error), "bold red")
 
 
 class Answer(NamedTuple):

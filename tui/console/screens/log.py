@@ -23,7 +23,6 @@ from dawnline.tui.console.content.flow_facts import loop_progress
 from dawnline.tui.console.content.instance_cells import (
     end_reason,
     instance_hints,
-    skip_text,
     time_text,
     title,
 )
@@ -42,7 +41,7 @@ def show_attempt(view: LogView, instance: InstanceView, attempt: AttemptView | N
     if attempt and attempt.log:
         empty = notice("No output yet" if active else "It printed nothing", style="dim")
     elif instance.dry_run:
-        empty = notice("A skipped instance has no log", f"It does no work: {skip_text(instance)}.", style="")
+        empty = notice("A skipped instance has no log", f"It does no work: {instance.skip_reason}.", style="")
     elif not task_kind(instance.kind).does_work:
         empty = notice("A virtual node has no log", style="")
     elif attempt and instance.items is not None:

@@ -10,8 +10,9 @@ from dawnline.core.common.wording import count
 from dawnline.core.model.ids import parse_relative_day
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.workspace.operations import OperationPreview, PreviewStep
+from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
-from dawnline.tui.console.content.instance_cells import title
+from dawnline.tui.console.content.instance_cells import node_and_item, title
 from dawnline.tui.console.screens.confirmation import Confirmation
 from dawnline.tui.console.screens.page import Hints, Page
 from dawnline.tui.console.widgets.sheet import inert_text
@@ -75,7 +76,7 @@ class PreviewDialog(Confirmation[OperationPreview]):
         subject = count(changed, "instance")
         if operation.node is not None or operation.parent is not None:
             subject = preview.subject
-        elif changed == 1:
+        elif changed == 1 or (len(operation.instances) == 1 and _is_item_and_loop(preview.affected)):
             subject = preview.affected[0].id
         return f"{_WORDS[operation.verb][1]}: {subject}"
 
@@ -86,6 +87,8 @@ class PreviewDialog(Confirmation[OperationPreview]):
         hints: Hints = []
         if self.preview and self.preview.changed_values:
             hints.append(self.switch_values_hint(fresh_params=self._operation.fresh_params))
+        if self._can_switch_items:
+            hints.append(("switch_items", "failed items" if self._operation.all_items else None))
         if any(step.optional for step in self._steps.rows):
             hints.append(("leave_out", None))
         if self._operation.downstream:
@@ -98,6 +101,21 @@ class PreviewDialog(Confirmation[OperationPreview]):
             self.read_again()
         else:
             super().do_switch_values()
+
+    @property
+    def _can_switch_items(self) -> bool:
+        """Return whether this reruns a named loop that has items which need not run again."""
+        if self.preview is None or self._operation.verb is not OperationType.RERUN:
+            return False
+        loops = [step for step in self.preview.steps if step.named and step.changes and step.instance.items]
+        return self._operation.all_items or any(len(step.items) != step.instance.items for step in loops)
+
+    def do_switch_items(self) -> None:
+        if self._can_switch_items:
+            self._operation = replace(self._operation, all_items=not self._operation.all_items)
+            self.read_again()
+        else:
+            super().do_switch_items()
 
     def do_leave_out(self) -> None:
         step = self._steps.selected
@@ -164,17 +182,21 @@ class UnlinkDialog(PreviewDialog):
         return [*super().present(preview), Text("Other instances keep the edge.", "dim")]
 
 
+def _is_item_and_loop(affected: list[InstanceView]) -> bool:
+    return len(affected) == 2 and affected[0].loop == affected[1].key
+
+
 def _columns(steps: list[PreviewStep]) -> list[Column[PreviewStep]]:
     """Return the columns of the steps. If all are on one day, the day is left out to save room."""
     instances = [step.instance for step in steps]
     one_day = len({instance.day for instance in instances}) == 1
 
     def when(step: PreviewStep) -> str:
-        label = step.instance.id.rpartition("@")[2]
-        return label.partition("T")[2] if one_day else label
+        label = step.instance._replace(item=None).id.rpartition("@")[2]
+        return label.rpartition("T")[2] if one_day else label
 
-    name_width = max(map(cell_len, {instance.node for instance in instances}))
-    one_step_per_time = {step.instance.scheduled: step for step in steps}.values()
+    name_width = max(map(cell_len, set(map(node_and_item, instances))))
+    one_step_per_time = {(step.instance.scheduled, step.instance.run): step for step in steps}.values()
     return [
         Column(
             "",
@@ -183,9 +205,9 @@ def _columns(steps: list[PreviewStep]) -> list[Column[PreviewStep]]:
         ),
         Column(
             "",
-            lambda step: step.instance.node,
+            lambda step: node_and_item(step.instance),
             min(name_width, 24),
-            grow=max(0, name_width - 24),
+            grow=min(max(0, name_width - 24), 24),
             is_name=True,
         ),
         Column("", when, max(len(when(step)) for step in one_step_per_time)),

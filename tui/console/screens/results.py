@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 
-from dawnline.core.common.plain_text import shortened
+from dawnline.core.common.plain_text import literal_text, shortened
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import FINISHED
 from dawnline.core.workspace.views import InstanceDetail, InstanceView
@@ -17,7 +17,7 @@ from dawnline.tui.console.screens.page import Hints, ListPage, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.lines import notice
-from dawnline.tui.console.widgets.sheet import Sheet, inert_text
+from dawnline.tui.console.widgets.sheet import Sheet
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
 
 _MOST_CHARACTERS = 2000  # of the selected value
@@ -87,7 +87,7 @@ class ResultsPage(ListPage[_ResultRow]):
         self.body.columns = [
             Column("NAME", lambda row: row.name, name_width, is_name=True),
             Column("#", lambda row: Text(f"{row.number:,}", "dim"), len(f"{len(rows):,}"), right=True),
-            Column("VALUE", lambda row: row.value, 20, grow=1000),
+            Column("VALUE", lambda row: literal_text(row.value[:_MOST_CHARACTERS]), 20, grow=1000),
         ]
         if self._subject.state in FINISHED:
             hint = "A task returns one by appending name=value to $DAWNLINE_RESULT."
@@ -100,4 +100,4 @@ class ResultsPage(ListPage[_ResultRow]):
         self._divider.display = self._whole_value.display = row is not None
         if row:
             self._divider.show(Text(count(len(row.value), "character"), "dim"))
-            self._whole_value.show(inert_text(shortened(row.value, _MOST_CHARACTERS)))
+            self._whole_value.show(Text(literal_text(shortened(row.value, _MOST_CHARACTERS))))

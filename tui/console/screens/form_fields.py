@@ -1,4 +1,4 @@
-"""Defines the fields of the backfill form."""
+"""Defines the fields of the forms."""
 
 from contextlib import suppress
 from datetime import date, timedelta
@@ -8,8 +8,10 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.plain_text import literal_text
 from dawnline.core.model.ids import business_date, parse_relative_day
 from dawnline.tui.console.actions import KEY_STYLE
+from dawnline.tui.console.widgets.lines import fit_to_width, shorten_name
 from dawnline.tui.console.widgets.prompt import Prompt
 
 _MOST_AT_A_TIME = 10_000
@@ -44,11 +46,30 @@ class FormField(Prompt):
         self.set_class(is_current, "current")
         self.input.show_cursor(is_current and self.has_cursor)
         pointer = "›" if is_current else " "
-        self.label.update(Text.assemble((self._label_text.ljust(_LABEL_WIDTH), "dim"), (pointer, KEY_STYLE)))
+        label = fit_to_width(shorten_name(Text(self._label_text, "dim"), _LABEL_WIDTH - 1), _LABEL_WIDTH)
+        self.label.update(Text.assemble(label, (pointer, KEY_STYLE)))
         try:
             self._remark.update(Text(self.remark(), "dim"))
         except UsageError:  # The user may still be typing. Enter shows the full error.
             self._remark.update(Text(self.expected, "magenta" if is_current else "bold red"))
+
+
+class TextField(FormField):
+    """Holds any text. The arrow keys move its cursor."""
+
+    arrow_hints = ()
+
+    def __init__(self, label: str, default: str) -> None:
+        self._default = literal_text(default)
+        super().__init__(label, self._default)
+        self.input.action_end()
+
+    @property
+    def is_changed(self) -> bool:
+        return self.text != self._default
+
+    def remark(self) -> str:
+        return "changed" if self.is_changed else "default"
 
 
 class DayField(FormField):
