@@ -69,9 +69,8 @@ class FoldedCycles:
 
     @property
     def label(self) -> str:
-        return (
-            f"{'▾' if self.is_open else '▸'} {len(self.cycles):,} {'runs' if self.is_triggered else 'cycles'}"
-        )
+        noun = "runs" if self.is_triggered else "cycles"
+        return f"{'▾' if self.is_open else '▸'} {len(self.cycles):,} {noun}"
 
 
 def fold_cycles(

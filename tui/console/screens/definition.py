@@ -8,7 +8,7 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content.detail_sheets import node_sheet
-from dawnline.tui.console.screens.page import Hints, Page
+from dawnline.tui.console.screens.page import Hints, Page, hints_for
 from dawnline.tui.console.widgets.lines import error_notice
 from dawnline.tui.console.widgets.sheet import Sheet
 
@@ -55,7 +55,12 @@ class DefinitionPage(Page):
         return f"No instance of {self._node} is selected."
 
     def footer_hints(self) -> Hints:
-        return [("back", None), ("page_down", "more"), ("pause", "pause or resume"), ("backfill", None)]
+        return [
+            ("back", None),
+            ("page_down", "more"),
+            ("pause", "pause or resume"),
+            *hints_for("backfill", "trigger"),
+        ]
 
     def reload(self) -> None:
         workspace = self.workspace

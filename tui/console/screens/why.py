@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
-from dawnline.core.model.states import State
+from dawnline.core.model.states import SKIPPED, State
 from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
@@ -73,6 +73,13 @@ class WhyPage(ListPage[WaitReason]):
     def instance_of(self, row: WaitReason) -> InstanceView | None:
         return self._instances.get(row.key)
 
+    @property
+    def _selected_parent(self) -> WaitReason | None:
+        """Return the selected cause if it is a direct parent. A loop's items are not its parents."""
+        wait_reason = self.body.selected
+        is_item = self.instance is not None and self.instance.item is not None
+        return wait_reason if wait_reason and wait_reason.depth == 1 and not is_item else None
+
     def why_no_instance(self) -> str:
         wait_reason = self.body.selected
         return f"{wait_reason.id} does not exist." if wait_reason else "Nothing holds it."
@@ -81,7 +88,7 @@ class WhyPage(ListPage[WaitReason]):
         jump = [("details", "go to the cause")] if self.instance else []
         others = [hint for hint in instance_hints(self.instance) if hint[0] != "why"]
         hints: Hints = [*jump, *others, ("back", None)]
-        if self.body.selected and self.body.selected.depth == 1:
+        if self._selected_parent:
             hints.append(("unlink", None))
         return hints
 
@@ -89,14 +96,14 @@ class WhyPage(ListPage[WaitReason]):
         self.reader.read(partial(_read, self.workspace, self._subject.key))
 
     def do_unlink(self) -> None:
-        wait_reason = self.body.selected
-        if wait_reason and wait_reason.depth == 1 and not self.body.marks:
+        wait_reason = self._selected_parent
+        if wait_reason and not self.body.marks:
             self.console.open(UnlinkDialog([self._subject.key], wait_reason.key, wait_reason.id, self))
         else:
             self.console.say("Only a direct parent can be unlinked, one at a time.")
 
     def _sides(self, room: int) -> Sides:
-        prefix = "What holds "
+        prefix = "What skipped " if self._subject.shown_state is SKIPPED else "What holds "
         return Text.assemble(prefix, title(self._subject, room - len(prefix))), Text()
 
     def _show(self, reasons: _WaitReasonsRead) -> None:
@@ -119,6 +126,8 @@ class WhyPage(ListPage[WaitReason]):
         if wait_reason:
             depth = wait_reason.depth
             where = f"{count(depth, 'level')} upstream" if depth else "the instance itself"
+            if self.instance and self.instance.loop == self._subject.key:
+                where = "one of its items"
             if wait_reason.kind in NEEDS_PERSON:
                 where += " · needs a person"
             self._divider.show(Text(where, "dim"))

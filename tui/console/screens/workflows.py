@@ -95,6 +95,8 @@ class WorkflowsPage(ListPage[Branch]):
         hints = [*instance_hints(self.instance)[:2], *hints_for(*names)]
         if branch and branch.node:
             hints += [("pause", "resume" if branch.node.paused else None), ("backfill", None)]
+            # A manual node runs only on demand, so its trigger is the most useful key.
+            hints.insert(0 if branch.node.definition.schedule.manual else len(hints), ("trigger", None))
         hints.append(("filter", None))
         if self.instance:
             hints.append(("details", None))
