@@ -6,6 +6,7 @@ A loop is *running* from when its list is read until its last item has ended. On
 import json
 from collections.abc import Sequence
 
+from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import count
 from dawnline.core.model.definitions import RerunRule
 from dawnline.core.model.instance import Instance, Outcome
@@ -58,7 +59,7 @@ def loop_outcome(loop: Instance, unsuccessful: Sequence[Instance], now: float) -
 
 def _describe(loop: Instance, items: Sequence[Instance], how: str) -> str:
     """Return a text such as "2 of 40 items failed: us, apac"."""
-    names = ", ".join((item.item or "")[:60] for item in items[:_NAMED_ITEMS])
+    names = ", ".join(literal_text((item.item or "")[:60]) for item in items[:_NAMED_ITEMS])
     if len(items) > _NAMED_ITEMS:
         names += f" and {len(items) - _NAMED_ITEMS:,} more"
     return f"{len(items):,} of {count(loop.items or 0, 'item')} {how}: {names}"

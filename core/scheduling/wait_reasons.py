@@ -84,6 +84,7 @@ class WaitAnalysis:
     nodes: Mapping[int, Node]
     pools: Mapping[str, int]
     id_of: Callable[[int], str]
+    is_removed: Callable[[int], bool]  # whether a deploy has removed the node with this number
     no_engine: str | None  # what is wrong with the engine; None if a live one starts everything that is due
     dispatching: bool  # whether any engine is live, even one that starts only the instances of a `run`
     now: float
@@ -161,7 +162,10 @@ class WaitAnalysis:
         node_number = node_number_of(key)
         node = self.nodes[node_number]
         instance = self.instances.get(key)
-        if instance is None:
+        if instance is None and self.is_removed(node_number):
+            hint = "`dawnline unlink` lets its child go on"
+            yield WaitReasonKind.MISSING, f"does not exist: {node.name} has been removed; {hint}"
+        elif instance is None:
             yield WaitReasonKind.MISSING, _why_missing(node, key)
         elif instance.state in UNSUCCESSFUL:
             yield WaitReasonKind(instance.state), how_it_ended(instance)

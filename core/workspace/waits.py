@@ -52,6 +52,7 @@ def analyse_waits(
         nodes=catalog.nodes,
         pools=catalog.settings.pools,
         id_of=lambda key: catalog.id_of_instance(named[key]) if key in named else catalog.id_of(key),
+        is_removed=lambda number: not catalog.entries[number].live,
         no_engine=engine.problem,
         dispatching=engine.health in (Health.LIVE, Health.LIMITED),
         now=snapshot.now,

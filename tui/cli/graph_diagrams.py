@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from dawnline.core.scheduling.node_graph import GraphTable, Subgraph
-from dawnline.tui.cli.graph_notes import GraphNotes
+from dawnline.tui.cli.graph_notes import NO_NOTES, GraphNotes
 
 # Mermaid does not draw a larger diagram, unless its settings `maxEdges` and `maxTextSize` are raised.
 _MERMAID_MOST_EDGES = 500
@@ -28,7 +28,7 @@ class _Arrow(NamedTuple):
     label: str = ""
 
 
-def as_dot(graph: Subgraph, notes: GraphNotes) -> str:
+def as_dot(graph: Subgraph, notes: GraphNotes = NO_NOTES) -> str:
     shapes, arrows = _diagram(graph, notes)
     lines = ["digraph dawnline {", "  rankdir=LR;", "  node [shape=box, style=rounded];"]
     for shape in shapes:
@@ -47,7 +47,7 @@ def as_dot(graph: Subgraph, notes: GraphNotes) -> str:
     return "\n".join([*lines, "}"])
 
 
-def as_mermaid(graph: Subgraph, notes: GraphNotes) -> str:
+def as_mermaid(graph: Subgraph, notes: GraphNotes = NO_NOTES) -> str:
     shapes, arrows = _diagram(graph, notes)
     # Mermaid cannot quote an id, and words such as `end` are keywords. So the names are only labels.
     ids = {shape.id: f"n{number}" for number, shape in enumerate(shapes, 1)}

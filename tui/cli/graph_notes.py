@@ -30,3 +30,6 @@ class GraphNotes(NamedTuple):
         """Return a text such as "result mode", or "" if no result goes along the edge."""
         names = self.results.get(edge, [])
         return f"{'result' if len(names) == 1 else 'results'} {', '.join(names)}" if names else ""
+
+
+NO_NOTES = GraphNotes({}, {})

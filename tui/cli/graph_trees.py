@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from dawnline.core.common.wording import count
 from dawnline.core.scheduling.node_graph import GraphTable, NodeEdge, Subgraph
-from dawnline.tui.cli.graph_notes import GraphNotes
+from dawnline.tui.cli.graph_notes import NO_NOTES, GraphNotes
 from dawnline.tui.cli.output import Cell, say
 
 _DEEPEST_LEVEL = 16  # A deeper branch continues as a tree of its own, so that lines stay short.
 
 
-def print_trees(graph: Subgraph, notes: GraphNotes, *, up: bool, down: bool) -> None:
+def print_trees(graph: Subgraph, notes: GraphNotes = NO_NOTES, *, up: bool, down: bool) -> None:
     if graph.subject is None:
         children = {child for _, child in graph.edges}
         say((f"{count(len(graph.nodes), 'node')}, each below its parents", "bold"))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from dawnline.core.common.time_zones import local_time
-from dawnline.core.model.definitions import Node
+from dawnline.core.model.definitions import Node, RunIf
 from dawnline.core.model.ids import business_date
 from dawnline.core.model.states import stored_counts
 
@@ -44,11 +44,18 @@ def node(definition: Node, consumers: Mapping[str, list[str]]) -> Document:
 
 
 def flow_keys(definition: Node) -> Document:
-    """Return the node's `when`, `run_if` and `for_each`, in the form that they have in a workflow."""
-    when = None
+    """Return those of the keys `when`, `run_if` and `for_each` that the node has, as in its workflow."""
+    keys: Document = {}
     if condition := definition.when:
-        when = {"value": condition.value, "is_not" if condition.negated else "is": list(condition.texts)}
-    return {"when": when, "run_if": definition.run_if, "for_each": definition.for_each}
+        keys["when"] = {
+            "value": condition.value,
+            "is_not" if condition.negated else "is": list(condition.texts),
+        }
+    if definition.run_if is not RunIf.ALL_SUCCEEDED:
+        keys["run_if"] = definition.run_if
+    if definition.for_each is not None:
+        keys["for_each"] = definition.for_each
+    return keys
 
 
 def instance(view: "InstanceView") -> Document:

@@ -64,6 +64,8 @@ def test_a_node_has_both_sides_unless_one_is_asked_for(dawnline):
         "baselines": ["morning"],
         "previous_edges": [["load", "load"], ["clean", "carry"]],
         "later_baselines": ["ledger"],
+        "flow": {},
+        "result_edges": [],
     }
     up = dawnline.json("graph", "clean", "--up")
     assert (up["nodes"], up["baselines"]) == (["load", "clean"], ["morning"])
