@@ -17,7 +17,9 @@ from dawnline.core.common.limits import BACKFILL_DAYS
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
 from dawnline.core.engine.changed_values import forget_values
-from dawnline.core.engine.operations import keep_order, rerun_rule_of
+from dawnline.core.engine.item_operations import repeat_all_items
+from dawnline.core.engine.operation_plans import rerun_rule_of
+from dawnline.core.engine.operations import keep_order
 from dawnline.core.engine.runs import SelectedNodes, make_real, store_selected
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.definitions import RerunRule
@@ -222,6 +224,7 @@ def _open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: dat
             in_backfill.append(instance)
     keys = [instance.key for instance in in_backfill]
     transaction.save([*refreshed, *in_backfill])
+    repeat_all_items(transaction, found)
     backfills.add_members(transaction.connection, members)
     edges.remove_to_parents(transaction.connection, keys, EdgeKind.ORDER)
     keep_order(transaction, keys, left_out)

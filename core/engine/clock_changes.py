@@ -5,6 +5,7 @@ Dawnline cannot know whether the old time or the new time is right. So it change
 
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import is_scheduled_key
 from dawnline.core.model.states import (
     CLOCK_TOLERANCE_SECONDS,
     PENDING,
@@ -59,16 +60,21 @@ def reset_future_instances(transaction: EngineTransaction) -> None:
         if instance != before or instance.state is State.QUEUED:  # It may not be due any more.
             instance.revision += 1
             changed.append(instance)
-    transaction.save([*changed, *_with_retries_brought_forward(transaction)])
+    transaction.save([*changed, *_with_due_times_corrected(transaction)])
     transaction.days_to_rank.update(instance.day for instance in changed)
 
 
-def _with_retries_brought_forward(transaction: EngineTransaction) -> list[Instance]:
-    """Correct the due times of retries, because their delays were counted from the wrong time."""
+def _with_due_times_corrected(transaction: EngineTransaction) -> list[Instance]:
+    """Correct the due times that were taken from the wrong clock: of retries, items and triggered runs."""
     changed = []
-    for instance in instances.matching(transaction.connection, states=PENDING):
+    now = transaction.now
+    for instance in instances.matching(transaction.connection, states=PENDING, triggered=True, items=True):
+        is_scheduled = is_scheduled_key(instance.key)
+        if is_scheduled and not instance.attempts:
+            continue
+        due = now
         if instance.attempts:
-            delay = transaction.catalog.nodes[instance.node_number].retry_delay
-            instance.due = min(instance.due, max(instance.scheduled, transaction.now + delay))
-            changed.append(instance)
+            due += transaction.catalog.nodes[instance.node_number].retry_delay
+        instance.due = min(instance.due, max(instance.scheduled, due) if is_scheduled else due)
+        changed.append(instance)
     return changed

@@ -68,7 +68,7 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
         _remove_pending(transaction, set(old.numbers.values()) - set(new.numbers.values()))
         changed_nodes = _nodes_to_replan(old, new)
         _replan(transaction, old, changed_nodes)
-        _reload_changed_cleanups(transaction, old)
+        _reload_open_instances(transaction, old, changed_nodes)
         first, last = horizon(new.zones, transaction.now)
         planned_through = lease.read(transaction.connection).planned_through or last
         for day in days_between(first, min(last, planned_through)):
@@ -123,11 +123,12 @@ def _nodes_to_replan(old: Catalog, new: Catalog) -> set[int]:
     }
 
 
-def _reload_changed_cleanups(transaction: EngineTransaction, old: Catalog) -> None:
-    """Reload the open instances of the nodes whose `run_if` has changed, as it decides what they wait for."""
+def _reload_open_instances(transaction: EngineTransaction, old: Catalog, replanned: set[int]) -> None:
+    """Reload the open instances that may now wait for other things: by `run_if`, or to read a result."""
     new = transaction.catalog
     kept = set(new.numbers.values()) & old.entries.keys()
-    numbers = [number for number in kept if old.nodes[number].run_if is not new.nodes[number].run_if]
+    numbers = {number for number in kept if old.nodes[number].run_if is not new.nodes[number].run_if}
+    numbers.update(number for number in replanned if new.nodes[number].reads_results)
     found = instances.matching(transaction.connection, nodes=numbers, states=OPEN, triggered=True)
     transaction.keys_to_reload.update(instance.key for instance in found)
 
@@ -160,8 +161,10 @@ def _replan(transaction: EngineTransaction, old: Catalog, numbers: set[int]) -> 
     today, last_day = horizon(transaction.catalog.zones, transaction.now)
     groups = _groups_to_replan(transaction.connection, numbers, today, last_day)
     # No day runs twice: once one of a node's instances has run, the node keeps that day's times.
-    rescheduled = {node_day for node_day, group in groups.items() if not any(each.has_run for each in group)}
-    unstarted = {instance.key for group in groups.values() for instance in group if not instance.has_run}
+    rescheduled = {
+        node_day for node_day, group in groups.items() if not any(each.is_decided for each in group)
+    }
+    unstarted = {instance.key for group in groups.values() for instance in group if not instance.is_decided}
     old_edges: dict[int, list[Edge]] = defaultdict(list)
     for edge in edges.to_parents(transaction.connection, unstarted):
         old_edges[edge.child].append(edge)

@@ -18,6 +18,7 @@ from dawnline.core.engine.engine_scope import EngineScope
 from dawnline.core.engine.flow import Flow
 from dawnline.core.engine.ranks import RankTracker
 from dawnline.core.engine.requests import answer_requests
+from dawnline.core.engine.result_edges import add_result_edges
 from dawnline.core.engine.retention import purge
 from dawnline.core.engine.rollover import catch_up, roll_over, store_through_today, store_tomorrow
 from dawnline.core.engine.transaction import EngineTransaction
@@ -270,6 +271,7 @@ class Engine:
             self._run_background_jobs(transaction, restart=is_new_day or is_redefined)
         elif is_first or has_request_progress or transaction.keys_to_reload:
             transaction.keys_to_reload |= self._scope.refresh(connection, self._catalog)
+        add_result_edges(transaction)
         self._window.reload(connection, transaction.keys_to_reload)
         has_slid = self._window.slide(connection, now)
         for key in transaction.checks_to_probe:

@@ -22,7 +22,7 @@ from dawnline.core.model.states import UNSUCCESSFUL, State
 from dawnline.core.scheduling.conditions import awaited_by_cleanup, run_if_skip
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.scheduling.flow_values import CannotStartError, FlowValues
-from dawnline.core.scheduling.loops import loop_outcome
+from dawnline.core.scheduling.loops import loop_outcome, repeats_chosen_items
 from dawnline.core.store import attempts, instances, items
 from dawnline.core.store.result_reader import ResultReader
 from dawnline.core.store.upstream import StoredUpstream
@@ -70,6 +70,8 @@ class Flow:
                 pass
             step = self._dispatcher.advance(transaction.now)
             result.has_timeouts |= bool(step.time_out)
+            if any(transaction.catalog.nodes[each.node_number].reads_results for each in step.start):
+                self._save(transaction)
             begun = [self._begin_attempt(transaction, instance) for instance in step.start]
             result.start += filter(None, begun)
             has_more = None in begun  # An instance that could not start has freed its slot.
@@ -134,7 +136,10 @@ class Flow:
         return instance.run is not None and instance.key not in upstream.with_parent_in_run
 
     def _begin_loop(self, transaction: EngineTransaction, loop: Instance, values: FlowValues) -> None:
-        listed = values.loop_values()
+        if repeats_chosen_items(loop):
+            listed = [item.item or "" for item in items.of_loop(transaction.connection, loop.key)]
+        else:
+            listed = values.loop_values()
         loop.values = json.dumps(values.fixed)
         self._dispatcher.begin_without_task(loop.key, transaction.now, items=len(listed))
         attempt = attempt_without_task(loop, transaction.catalog, transaction.now)
@@ -166,11 +171,9 @@ class Flow:
     def _begin_attempt(
         self, transaction: EngineTransaction, instance: Instance
     ) -> tuple[Attempt, Job] | None:
-        """Return the new attempt and its job. Return None if the instance fails for lack of a result."""
+        """Return the new attempt and its job. Return None if the instance fails because it cannot start."""
         catalog = transaction.catalog
         reader = instance if instance.loop is None else self._dispatcher.instances[instance.loop]
-        if catalog.nodes[instance.node_number].reads_results:
-            self._save(transaction)
         flow_values = self._values_of(transaction, instance, reader)
         try:
             values = flow_values.for_attempt()

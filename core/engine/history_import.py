@@ -202,7 +202,7 @@ class _HistoryImport:
             is_unchanged_import = (
                 instance.cause is AttemptCause.IMPORT and instance.state is old_attempts[-1].state
             )
-            if instance.has_run and not is_unchanged_import:
+            if instance.is_decided and not is_unchanged_import:
                 self._warn("is left alone: it has run here, or a person has changed it", key)
             elif old_attempts and runs[0].started <= old_attempts[-1].started:
                 self._warn("is left alone: its rows differ from those that were imported before", key)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import next_item_key
+from dawnline.core.model.states import FreezeReason
 from dawnline.core.scheduling.loops import UNSUCCESSFUL_ITEMS, items_to_run_again
 from dawnline.core.store import instances, items
 
@@ -21,6 +22,8 @@ def open_items(transaction: EngineTransaction, loop: Instance, values: Sequence[
     for item in repeated:
         item.reopen(loop.cause)
         item.revision += 1
+        if item.hold is FreezeReason.PAUSE:  # The loop has begun, so a person has lifted the pause for it.
+            item.hold = None
     for item in stored.values():
         item.position = None
     new = []

@@ -13,13 +13,14 @@ from dawnline.core.engine import background_jobs
 from dawnline.core.engine.background_jobs import BackgroundJob, slices
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.executors.local.old_files import OldFiles, retention_seconds
-from dawnline.core.model.definitions import Retention
+from dawnline.core.model.definitions import Node, Retention, RunIf
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.instance_keys import instance_key
-from dawnline.core.model.states import FINISHED, UNSUCCESSFUL, State
+from dawnline.core.model.instance_keys import instance_key, node_number_of
+from dawnline.core.model.states import FINISHED, OPEN, UNSUCCESSFUL, SkipReason, State
 from dawnline.core.scheduling.horizon import horizon
-from dawnline.core.store import attempts, backfills, instances
+from dawnline.core.store import attempts, backfills, edges, instances, results
 from dawnline.core.store import retention as stored_retention
+from dawnline.core.store.edges import Edge
 from dawnline.core.store.folder import StateFolder
 
 _log = logging.getLogger(__name__)
@@ -39,7 +40,9 @@ def purge(folder: StateFolder) -> BackgroundJob:
     for seconds in set(filter(None, (retention.logs, retention.reports))):
         transaction = yield from _purge_copies(transaction, seconds)
     if retention.instances:
-        yield from _purge_instances(transaction, transaction.now - retention.instances)
+        before = transaction.now - retention.instances
+        transaction = yield from _purge_triggered_runs(transaction, before)
+        yield from _purge_instances(transaction, before)
 
 
 def _purge_copies(transaction: EngineTransaction, seconds: float) -> _JobPart:
@@ -54,6 +57,25 @@ def _purge_copies(transaction: EngineTransaction, seconds: float) -> _JobPart:
             stored_retention.remove_copies(transaction.connection, batch)
             transaction = yield len(batch)
         transaction = yield len(files)
+    return transaction
+
+
+def _purge_triggered_runs(transaction: EngineTransaction, before: float) -> _JobPart:
+    """Delete old runs, each whole or not at all. Otherwise a run that failed could seem to have succeeded."""
+    removed = 0
+    last_run = 0
+    while found := stored_retention.next_triggered_runs(
+        transaction.connection, last_run, before, background_jobs.SLICE
+    ):
+        last_run = max(instance.run or 0 for instance in found)
+        kept_runs = {instance.run for instance in _still_needed(transaction, found, before)}
+        deletable = [instance for instance in found if instance.run not in kept_runs]
+        item_count = stored_retention.remove_runs(transaction.connection, deletable)
+        removed += len(deletable)
+        transaction = yield len(found) + item_count
+    if removed:
+        transaction.record_structure_change()
+        _log.info("retention deleted %s of triggered runs", count(removed))
     return transaction
 
 
@@ -74,9 +96,9 @@ def _purge_instances(transaction: EngineTransaction, before: float) -> Backgroun
             if deletable and not is_recorded:  # The day's finishes may not be on record yet.
                 record_finishes(transaction.connection, transaction.catalog, [day], transaction.now)
                 is_recorded = True
-            stored_retention.remove_instances(transaction.connection, day, deletable)
+            item_count = stored_retention.remove_instances(transaction.connection, day, deletable)
             removed += len(deletable)
-            transaction = yield len(current)
+            transaction = yield len(current) + item_count
     stored_retention.remove_events_and_alerts(transaction.connection, before)
     if removed:
         transaction.record_structure_change()  # Only once, as it makes every console reload.
@@ -85,14 +107,7 @@ def _purge_instances(transaction: EngineTransaction, before: float) -> Backgroun
 
 def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: float) -> list[int]:
     """Return the keys that can be deleted. A node keeps all of a day's instances or none."""
-    still_awaited = stored_retention.parents_with_open_children(
-        transaction.connection, [each.key for each in of_day if each.state in UNSUCCESSFUL]
-    )
-    kept_nodes = {
-        each.node_number
-        for each in of_day
-        if each.state not in FINISHED or (each.finished or 0) >= before or each.key in still_awaited
-    }
+    kept_nodes = {instance.node_number for instance in _still_needed(transaction, of_day, before)}
     # A node's last successful runs are kept too, because forecasts take its duration from them.
     succeeded = (each for each in of_day if each.attempts and each.state is State.SUCCEEDED)
     runs = [each for each in succeeded if each.node_number not in kept_nodes]
@@ -102,6 +117,56 @@ def _deletable(transaction: EngineTransaction, of_day: list[Instance], before: f
         if run.node_number in keep_from and run.scheduled >= keep_from[run.node_number]:
             kept_nodes.add(run.node_number)
     return [each.key for each in of_day if each.node_number not in kept_nodes]
+
+
+def _still_needed(transaction: EngineTransaction, found: list[Instance], before: float) -> list[Instance]:
+    """Return the instances that are open or recent, or that another instance will still look at."""
+    needed_by_children = _needed_by_children(transaction, found)
+    return [
+        each
+        for each in found
+        if each.state not in FINISHED
+        or (each.finished or 0) >= before
+        or each.key in needed_by_children
+        or _holds_own_result(transaction, each)
+    ]
+
+
+def _needed_by_children(transaction: EngineTransaction, found: list[Instance]) -> set[int]:
+    """Return the keys of the instances whose deletion would change what a child does."""
+    nodes = transaction.catalog.nodes
+    parents = {instance.key: instance for instance in found}
+    child_edges = [
+        edge
+        for edge in edges.to_children(transaction.connection, parents)
+        if _matters_to_child(parents[edge.parent], edge, nodes[node_number_of(edge.child)])
+    ]
+    children = instances.by_keys(transaction.connection, {edge.child for edge in child_edges})
+    # A child that has failed reads the results again when it is rerun.
+    unfinished = {
+        key
+        for key, child in children.items()
+        if child.state in OPEN or (child.state in UNSUCCESSFUL and nodes[child.node_number].reads_results)
+    }
+    return {edge.parent for edge in child_edges if edge.child in unfinished}
+
+
+def _matters_to_child(parent: Instance, edge: Edge, child: Node) -> bool:
+    """Return whether the parent may hold the child up, skip it, or give it results."""
+    if edge.kind.is_same_cycle and child.reads_results:
+        return True
+    if edge.unlinked:
+        return False
+    decides_skip = parent.dry_run is SkipReason.CONDITION or child.run_if is not RunIf.ALL_SUCCEEDED
+    return parent.state in UNSUCCESSFUL or (edge.kind.is_same_cycle and decides_skip)
+
+
+def _holds_own_result(transaction: EngineTransaction, instance: Instance) -> bool:
+    """Return whether a later instance of the node may still read this one's results, such as a watermark."""
+    node = transaction.catalog.nodes[instance.node_number]
+    if not (instance.attempts and node.reads_results and node.name in node.previous):
+        return False
+    return results.may_be_read_as_last_success(transaction.connection, instance)
 
 
 def _next_old_day(

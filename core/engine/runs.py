@@ -7,12 +7,14 @@ from dawnline.core.baselines.live.recording import record_finishes
 from dawnline.core.common.errors import RefusedError
 from dawnline.core.common.wording import count
 from dawnline.core.engine.day_planning import store_day
+from dawnline.core.engine.operation_plans import rerun_rule_of
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.requests import Run, Selection
-from dawnline.core.model.states import PENDING, AttemptCause, SkipReason, State
+from dawnline.core.model.states import PENDING, AttemptCause, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.graph import descendants
+from dawnline.core.scheduling.operations import InstanceAction, rerun_action
 from dawnline.core.store import edges, instances, retention
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.requests import Request
@@ -82,6 +84,30 @@ def make_real(instance: Instance, cause: AttemptCause) -> bool:
     return True
 
 
+def _reopen_skips_below(transaction: EngineTransaction, parents: set[int], found: list[Instance]) -> set[int]:
+    """Let conditions decide again below parents that now really run. Return the keys that were reopened."""
+    catalog = transaction.catalog
+    skipped = {
+        each.key: each
+        for each in found
+        if each.dry_run is SkipReason.CONDITION
+        and rerun_action(each, rerun_rule_of(catalog, each)) is InstanceAction.RERUN
+    }
+    reopened: set[int] = set()
+    while parents and skipped:
+        child_edges = edges.to_children(transaction.connection, parents)
+        parents = {edge.child for edge in child_edges if edge.kind.is_same_cycle and not edge.unlinked}
+        parents &= skipped.keys()
+        for key in parents:
+            instance = skipped.pop(key)
+            instance.reopen(AttemptCause.RUN)
+            instance.revision += 1
+            if catalog.entries[instance.node_number].paused:
+                instance.hold = FreezeReason.PAUSE
+        reopened |= parents
+    return reopened
+
+
 def apply_run(transaction: EngineTransaction, run: Run, request: Request) -> RequestResult:
     found, created = store_selected(
         transaction, run.day, SelectedNodes.of(run.selection, transaction.catalog)
@@ -91,9 +117,11 @@ def apply_run(transaction: EngineTransaction, run: Run, request: Request) -> Req
             f"retention has deleted instances of {run.day}, so what has run of it is not known;"
             f" `dawnline backfill --from {run.day} --to {run.day}` runs it again"
         )
+    made_real = {instance.key for instance in found if make_real(instance, AttemptCause.RUN)}
+    reopened = made_real | _reopen_skips_below(transaction, made_real, found)
     changed = []
     for instance in found:
-        was_skipped = make_real(instance, AttemptCause.RUN)
+        was_skipped = instance.key in reopened
         unstarted = instance.state in PENDING and instance.cause is not AttemptCause.RETRY
         if unstarted and run.early:
             instance.due = min(instance.due, transaction.now)

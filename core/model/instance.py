@@ -73,6 +73,11 @@ class Instance:
         """Whether it has had an attempt, or has succeeded without being skipped."""
         return self.attempts > 0 or (self.state is State.SUCCEEDED and self.dry_run is None)
 
+    @property
+    def is_decided(self) -> bool:
+        """Whether it has run, or a condition has skipped it. A deploy leaves such an instance as it is."""
+        return self.has_run or self.dry_run is SkipReason.CONDITION
+
     def copy(self) -> "Instance":
         return Instance(*_field_values(self))
 

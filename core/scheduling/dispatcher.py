@@ -11,9 +11,9 @@ from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, SkipReason, State
 from dawnline.core.scheduling.parents import is_parent_satisfied
 
-# An instance's place in a queue: (is in a backfill, minus its priority, latest start, scheduled time, key).
-# Lower goes first.
-Rank = tuple[bool, int, float, int, int]
+# An instance's place in a queue: (is in a backfill, minus its priority, latest start, scheduled time,
+# an item's place in its list, key). Lower goes first.
+Rank = tuple[bool, int, float, int, int, int]
 
 _ALL_SUCCEEDED = RunIf.ALL_SUCCEEDED  # Looking up an enum member is slow in Python 3.11.
 
@@ -143,6 +143,8 @@ class Dispatcher:
         if instance.state is State.WAITING:
             self._admitted.discard(key)
             self._unexamined.append(key)
+            if key in self._blockers:  # A parent was rerun meanwhile. If it failed, this cannot start again.
+                self._wake_cleanups()
         else:
             self._retire(instance)
         return instance
@@ -206,7 +208,7 @@ class Dispatcher:
             instance = self.instances.get(heappop(self._timeouts)[1])
             if instance and instance.state is State.RUNNING and instance.started is not None:
                 limit = self._nodes[instance.node_number].timeout
-                if limit is not None and instance.started + limit <= now:
+                if limit is not None and instance.started + limit <= now and instance.items is None:
                     instance.time_out(limit)
                     self.changed[instance.key] = instance
                     step.time_out.append(instance)
@@ -275,7 +277,10 @@ class Dispatcher:
         """Order by: scheduled work before backfills, higher priority, earlier latest start, earlier time."""
         priority, latest_start = self._urgencies.get(instance.loop or instance.key) or (1, float("inf"))
         is_in_backfill = instance.backfill is not None
-        return is_in_backfill, -max(node.priority, priority), latest_start, instance.scheduled, instance.key
+        priority = max(node.priority, priority)
+        # So items start in the order of their list, and two loops with the same time take turns.
+        position = instance.position or 0
+        return is_in_backfill, -priority, latest_start, instance.scheduled, position, instance.key
 
     def _requeue(self) -> None:
         """Empty the queues, so that the next `advance` ranks their instances again."""

@@ -37,6 +37,9 @@ class FlowValues:
     def for_attempt(self) -> dict[str, str]:
         """Return the values of the attempt, with the results that its params and its `env` read."""
         node = self._node
+        if self._instance.item is not None and node.for_each is None:
+            # The task is now written to run only once, so it must not run for each item that is left.
+            raise CannotStartError("a deploy removed for_each from its node; rerun the whole node")
         if not node.reads_results and self._instance.item is None:
             return self.fixed
         changing = [text for name, text in node.params.items() if name not in self.fixed]
@@ -72,6 +75,8 @@ class FlowValues:
         unique = [value for value in dict.fromkeys(values) if value]
         if len(unique) > LOOP_ITEMS:
             raise CannotStartError(f"for_each has {len(unique):,} values, but the limit is {LOOP_ITEMS:,}")
+        if any("\0" in value for value in unique):
+            raise CannotStartError("a value of for_each holds a NUL character")
         return unique
 
     def _evaluate(self, text: str) -> str:

@@ -4,7 +4,7 @@ A loop is *running* from when its list is read until its last item has ended. On
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import count
@@ -17,9 +17,14 @@ UNSUCCESSFUL_ITEMS = "unsuccessful"
 _NAMED_ITEMS = 3
 
 
-def chosen_items(keys: Sequence[int]) -> str:
+def chosen_items(keys: Iterable[int]) -> str:
     """Return the value of `items_to_repeat` with which a loop repeats only these items."""
-    return json.dumps(list(keys))
+    return json.dumps(sorted(keys))
+
+
+def repeats_chosen_items(loop: Instance) -> bool:
+    """Return whether a person has named the items to repeat. The loop then keeps the list that it had."""
+    return loop.items_to_repeat not in (None, UNSUCCESSFUL_ITEMS)
 
 
 def items_to_run_again(loop: Instance, stored: Sequence[Instance], rule: RerunRule) -> list[Instance]:

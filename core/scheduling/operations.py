@@ -1,5 +1,6 @@
 """Defines what each operation does to one instance, and when it is refused."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 from dawnline.core.model.definitions import RerunRule
@@ -38,6 +39,16 @@ class Refusal(str):
     """Says why an operation is refused for an instance. The text completes "this instance ..."."""
 
     __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class OperationEffect:
+    """Says what an operation does to one instance, or why it does nothing."""
+
+    instance: Instance
+    action: InstanceAction | Refusal
+    named: bool  # whether the person named this instance, and not only its ancestor or node
+    items_to_repeat: str | None = None  # for a loop that runs again: as in `Instance`
 
 
 def action_for(verb: OperationType, instance: Instance, rule: RerunRule | None) -> InstanceAction | Refusal:
@@ -91,7 +102,7 @@ def rerun_action(instance: Instance, rule: RerunRule | None) -> InstanceAction |
     if instance.has_run and rule is RerunRule.NEVER:
         return Refusal("may not run twice (rerun: never)")
     if instance.has_run and rule is RerunRule.AFTER_FAILURE:
-        if instance.state is State.SUCCEEDED:
+        if instance.state is State.SUCCEEDED and not instance.dry_run:
             return Refusal("has succeeded, and may run again only after a failure (rerun: after_failure)")
         if instance.state is State.RUNNING:
             return Refusal("is running, and may run again only after a failure (rerun: after_failure)")

@@ -5,11 +5,21 @@ from typing import NamedTuple
 
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.names import fold
-from dawnline.core.model.definitions import Calendar, Node, Project, Retention, Schedule, Settings
+from dawnline.core.model.definitions import (
+    Calendar,
+    Node,
+    Project,
+    Retention,
+    Schedule,
+    Settings,
+    WhenCondition,
+)
 
 _DURATION_FIELDS = ("retry_delay", "timeout", "expected")
-# The first three are listed as edges instead. `place` is only the node's position in its file.
-_UNLISTED_FIELDS = ("after", "previous", "inputs", "place")
+# The first four are listed as edges instead. `place` is only the node's position in its file.
+_UNLISTED_FIELDS = ("after", "previous", "inputs", "reads_results", "place")
+_LISTED_ITEMS = 8
+_KEY_IN_FILES = {"webhook_token": "webhook.token"}
 
 
 class NodeEdge(NamedTuple):
@@ -95,7 +105,8 @@ def _differences(old: Node | Settings, new: Node | Settings) -> list[str]:
         elif old_value != new_value:
             before = _in_words(name, old_value)
             after = _in_words(name, new_value)
-            differences.append(f"{name}: {before} → {after}" if before != after else f"{name} changed")
+            key = _KEY_IN_FILES.get(name, name)
+            differences.append(f"{key}: {before} → {after}" if before != after else f"{key} changed")
     return differences
 
 
@@ -119,6 +130,11 @@ def _differing_keys(name: str, old: dict[str, object], new: dict[str, object]) -
 def _in_words(name: str, value: object) -> str:
     """Return a short text for a field's value. If two values give one text, the caller says "changed"."""
     match value:
+        case tuple() if name == "for_each":
+            more = f" and {len(value) - _LISTED_ITEMS:,} more" if len(value) > _LISTED_ITEMS else ""
+            return f"[{', '.join(value[:_LISTED_ITEMS])}{more}]"
+        case WhenCondition():
+            return f"{value.value} {value.requirement}"
         case None | ():
             return "none"
         case Schedule():

@@ -139,5 +139,5 @@ class _SuccessorFinder:
 
 
 def _task_signature(node: Node) -> str:
-    """Return a text that is equal for nodes with the same task and parameters."""
-    return repr((node.task, node.params))
+    """Return a text that is equal for nodes with the same task, parameters and list of items."""
+    return repr((node.task, node.params, node.for_each))

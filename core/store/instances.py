@@ -85,6 +85,7 @@ def matching(
     states: Collection[State] | None = None,
     changed_after: int | None = None,
     scheduled_within: tuple[float, float] | None = None,
+    hold: FreezeReason | None = None,
     triggered: bool = False,
     items: bool = False,
 ) -> list[Instance]:
@@ -93,8 +94,8 @@ def matching(
     With `triggered`, the triggered instances follow them. With `items`, the items of loops follow too.
     """
     conditions: list[ColumnElement[bool]] = []
-    if not items:
-        conditions.append(IS_NOT_ITEM if triggered else IS_SCHEDULED)
+    if hold is not None:
+        conditions.append(INSTANCE.c.hold == hold)
     if days is not None:
         is_rare = states is not None and _COMMON_STATES.isdisjoint(states)
         # IS TRUE hides the index on days. For rare states, the index on states leads to fewer rows.
@@ -105,10 +106,17 @@ def matching(
         conditions.append(INSTANCE.c.stamp > changed_after)
     if scheduled_within is not None:
         conditions.append(INSTANCE.c.scheduled.between(*scheduled_within))
+    is_item = ~IS_NOT_ITEM.is_(True)  # IS TRUE hides the index on loops.
+    is_instance = IS_NOT_ITEM if triggered else IS_SCHEDULED
     if nodes is not None and len(nodes) < _MOST_NODES_IN_QUERY:
-        conditions.append(INSTANCE.c.node_number.in_(nodes))
+        is_instance &= INSTANCE.c.node_number.in_(nodes)
+        # The index on nodes leaves items out, so they are found through their loops.
+        is_item = INSTANCE.c.loop.in_(select(INSTANCE.c.key).where(is_instance).correlate(None))
     node_filter = None if nodes is None else set(nodes)
-    rows = connection.execute(_SELECT.order_by(None).where(*conditions)).all()
+    query = _SELECT.order_by(None).where(*conditions)
+    rows = list(connection.execute(query.where(is_instance)).all())
+    if items:
+        rows += connection.execute(query.where(is_item)).all()
     found = [_instance(row) for row in rows if node_filter is None or row[1] in node_filter]
     if items and not triggered:
         found = [instance for instance in found if instance.run is None]

@@ -37,6 +37,7 @@ def unfinished_checks(connection: Connection) -> list[int]:
     query = select(INSTANCE.c.key).where(
         INSTANCE.c.state.in_(OPEN), INSTANCE.c.attempts > 0, INSTANCE.c.node_number.in_(checks)
     )
+    query = query.where(INSTANCE.c["items"].is_(None))  # A loop does not poll; its items do.
     return list(connection.execute(query).scalars())
 
 

@@ -30,7 +30,11 @@ class ResultReader:
         place = reader.key, fold(reference.node)
         if place not in self._read:
             sources = _sources(connection, catalog, reader, reference)
-            self._read[place] = sources, results.of_instances(connection, sources)
+            # An item does not wait for a parent that is rerun in mid-loop. It reads the parent's earlier
+            # results until the rerun has succeeded. The parents of a cleanup need not have ended at all.
+            is_cleanup = catalog.nodes[reader.node_number].run_if.is_cleanup
+            loop_began = reader.started if reader.is_running_loop and not is_cleanup else None
+            self._read[place] = sources, results.of_instances(connection, sources, loop_began)
         sources, found = self._read[place]
         if reference.name in found or reference.default is not None:
             return found.get(reference.name)
@@ -60,7 +64,7 @@ def _why_missing(
     hint = f"; ${{result:{reference.node}:{reference.name}:-DEFAULT}} gives a default"
     if not sources:
         is_own = reference.is_own(catalog.entries[reader.node_number].name)
-        why = "no earlier instance has succeeded" if is_own else f"no instance of {reference.node} has run"
+        why = "no earlier instance has succeeded" if is_own else f"{reference.node} has no instance to read"
         return why + hint
     last = sources[-1]
     source = catalog.id_of(last.key) if len(sources) == 1 else f"each instance of {reference.node}"

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, and_, func, select
 
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.states import FINISHED, State
+from dawnline.core.model.states import FINISHED, AttemptCause, State
 from dawnline.core.store import instances
 from dawnline.core.store.database import batches
 from dawnline.core.store.tables import ATTEMPT, INSTANCE
@@ -14,27 +14,39 @@ from dawnline.core.store.tables import ATTEMPT, INSTANCE
 Results = dict[str, list[str]]  # the values of each name
 _INTERNAL_PREFIX = "dawnline."
 _IS_LAST_ATTEMPT = (ATTEMPT.c.instance == INSTANCE.c.key) & (ATTEMPT.c.number == INSTANCE.c.attempts)
-_SELECT = (
-    select(INSTANCE.c.key, ATTEMPT.c.result)
-    .join_from(INSTANCE, ATTEMPT, _IS_LAST_ATTEMPT)
-    .where(ATTEMPT.c.result.is_not(None))
+# Its task ran here and succeeded. So it was not skipped, marked or imported.
+_HAS_REALLY_SUCCEEDED = and_(
+    (INSTANCE.c.state == State.SUCCEEDED).is_(True),  # IS TRUE hides the index on states.
+    INSTANCE.c.dry_run.is_(None),
+    ATTEMPT.c.state == State.SUCCEEDED,
+    ATTEMPT.c.cause != AttemptCause.IMPORT,
 )
 
 
-def of_instances(connection: Connection, found: Iterable[Instance]) -> Results:
+def of_instances(
+    connection: Connection, found: Iterable[Instance], loop_began: float | None = None
+) -> Results:
     """Return the results of these instances as one list for each name, in the given order.
 
-    A skipped instance has none. A loop has those of its items.
+    A skipped instance has none. A loop has those of its items. With `loop_began`, an attempt that has not
+    succeeded counts only if it had ended by that time. Otherwise the attempt before it counts.
     """
-    ended = [each for each in found if each.state in FINISHED and not each.dry_run and each.attempts]
+    with_results = [
+        each
+        for each in found
+        if each.attempts and not each.dry_run and (each.state in FINISHED or loop_began is not None)
+    ]
+    query = _select_results(loop_began)
     texts: dict[int, list[str]] = {}
-    for batch in batches([each.key for each in ended if each.items is None]):
-        for key, text in connection.execute(_SELECT.where(INSTANCE.c.key.in_(batch))):
+    for batch in batches([each.key for each in with_results if each.items is None]):
+        for key, text in connection.execute(query.where(INSTANCE.c.key.in_(batch))):
             texts[key] = [text]
+    of_items = query.where(INSTANCE.c.position.is_not(None)).order_by(INSTANCE.c.position)
     results: Results = {}
-    for instance in ended:
+    for instance in with_results:
         if instance.items is not None:
-            texts[instance.key] = _results_of_items(connection, instance.key)
+            rows = connection.execute(of_items.where(INSTANCE.c.loop == instance.key))
+            texts[instance.key] = [text for _, text in rows]
         for text in texts.get(instance.key, ()):
             for name, values in json.loads(text).items():
                 if not name.startswith(_INTERNAL_PREFIX):
@@ -53,8 +65,7 @@ def last_success_before(connection: Connection, instance: Instance) -> Instance 
         .where(INSTANCE.c.node_number == instance.node_number, INSTANCE.c.scheduled <= instance.scheduled)
         .where(instances.IS_SCHEDULED if instance.run is None else instances.IS_NOT_ITEM)
         .where((INSTANCE.c.scheduled < instance.scheduled) | (INSTANCE.c.key < instance.key))
-        .where((INSTANCE.c.state == State.SUCCEEDED).is_(True))  # IS TRUE hides the index on states.
-        .where(INSTANCE.c.dry_run.is_(None), ATTEMPT.c.state == State.SUCCEEDED)
+        .where(_HAS_REALLY_SUCCEEDED)
         .order_by(INSTANCE.c.scheduled.desc(), INSTANCE.c.key.desc())
         .limit(1)
     )
@@ -62,6 +73,40 @@ def last_success_before(connection: Connection, instance: Instance) -> Instance 
     return None if key is None else instances.by_keys(connection, [key])[key]
 
 
-def _results_of_items(connection: Connection, loop: int) -> list[str]:
-    query = _SELECT.where(INSTANCE.c.loop == loop, INSTANCE.c.position.is_not(None))
-    return [text for _, text in connection.execute(query.order_by(INSTANCE.c.position))]
+def may_be_read_as_last_success(connection: Connection, instance: Instance) -> bool:
+    """Return whether `last_success_before` may still return this instance.
+
+    That is so if it really succeeded, until a later one has too, with nothing unsuccessful between them.
+    """
+    of_node = (
+        select(INSTANCE.c.state)
+        .outerjoin_from(INSTANCE, ATTEMPT, _IS_LAST_ATTEMPT)
+        .where(INSTANCE.c.node_number == instance.node_number, instances.IS_NOT_ITEM)
+    )
+    itself = of_node.where(INSTANCE.c.key == instance.key, _HAS_REALLY_SUCCEEDED)
+    if connection.execute(itself).first() is None:
+        return False
+    replaces_it = _HAS_REALLY_SUCCEEDED
+    if instance.run is None:
+        replaces_it &= instances.IS_SCHEDULED
+    later = (
+        of_node.where(INSTANCE.c.scheduled >= instance.scheduled)
+        .where((INSTANCE.c.scheduled > instance.scheduled) | (INSTANCE.c.key > instance.key))
+        .where(replaces_it | (INSTANCE.c.state != State.SUCCEEDED))
+        .order_by(INSTANCE.c.scheduled, INSTANCE.c.key)
+        .limit(1)
+    )
+    return connection.execute(later).scalar() != State.SUCCEEDED
+
+
+def _select_results(loop_began: float | None) -> Select[int, str]:
+    is_wanted = _IS_LAST_ATTEMPT
+    if loop_began is not None:
+        other = ATTEMPT.alias()
+        counts = (other.c.state == State.SUCCEEDED) | (other.c.finished <= loop_began)
+        number = select(func.max(other.c.number)).where(other.c.instance == INSTANCE.c.key, counts)
+        is_wanted = (ATTEMPT.c.instance == INSTANCE.c.key) & (
+            ATTEMPT.c.number == number.correlate(INSTANCE).scalar_subquery()
+        )
+    query = select(INSTANCE.c.key, ATTEMPT.c.result).join_from(INSTANCE, ATTEMPT, is_wanted)
+    return query.where(ATTEMPT.c.result.is_not(None))

@@ -5,11 +5,24 @@ from datetime import date, timedelta
 
 from sqlalchemy import Connection, delete, func, insert, or_, select, update
 
-from dawnline.core.model.states import ACTIVE, OPEN, State
-from dawnline.core.store import edges, instances
+from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import FIRST_ITEM_KEY, run_of, triggered_key
+from dawnline.core.model.states import ACTIVE, State
+from dawnline.core.store import edges, instances, items
 from dawnline.core.store.database import batches
 from dawnline.core.store.outbox import AlertState
-from dawnline.core.store.tables import ALERT, ATTEMPT, CHUNK, EDGE, EVENT, INSTANCE, NODE, POLL, PURGED_DAY
+from dawnline.core.store.tables import (
+    ALERT,
+    ATTEMPT,
+    CHUNK,
+    EDGE,
+    EVENT,
+    INSTANCE,
+    NODE,
+    POLL,
+    PURGED_DAY,
+    TRIGGERED_RUN,
+)
 
 
 def purged_days(connection: Connection, first: date, last: date) -> list[date]:
@@ -26,12 +39,19 @@ def next_stored_day(connection: Connection, after: date) -> date | None:
     return connection.execute(select(func.min(INSTANCE.c.day)).where(INSTANCE.c.day > after)).scalar()
 
 
-def parents_with_open_children(connection: Connection, parents: Collection[int]) -> set[int]:
-    linked_edges = [edge for edge in edges.to_children(connection, parents) if not edge.unlinked]
-    children = instances.by_keys(connection, {edge.child for edge in linked_edges})
-    return {
-        edge.parent for edge in linked_edges if edge.child in children and children[edge.child].state in OPEN
-    }
+def next_triggered_runs(connection: Connection, after: int, before: float, most: int) -> list[Instance]:
+    """Return the instances of the next runs after the run `after` that were triggered before that time.
+
+    Each run is whole, and together they have about `most` instances.
+    """
+    first_key = triggered_key(0, after + 1)
+    is_later = INSTANCE.c.key.between(first_key, FIRST_ITEM_KEY - 1)
+    query = select(INSTANCE.c.key).where(is_later, INSTANCE.c.scheduled < before)
+    keys = connection.execute(query.order_by(INSTANCE.c.key).limit(most)).scalars().all()
+    if not keys:
+        return []
+    last_key = triggered_key(0, (run_of(keys[-1]) or 0) + 1) - 1
+    return instances.where(connection, INSTANCE.c.key.between(first_key, last_key))
 
 
 def history_start_times(connection: Connection, nodes: Collection[int], runs: int) -> dict[int, int]:
@@ -54,17 +74,35 @@ def history_start_times(connection: Connection, nodes: Collection[int], runs: in
     }
 
 
-def remove_instances(connection: Connection, day: date, keys: Collection[int]) -> None:
-    """Delete instances with their edges, events, attempts and polls. Their children stop waiting for them."""
+def remove_instances(connection: Connection, day: date, keys: Collection[int]) -> int:
+    """Delete scheduled instances of a day, and record that. Return how many items went with them."""
     if keys and not is_purged(connection, day):
         connection.execute(insert(PURGED_DAY).values(day=day))
-    instances.remove(connection, keys)
+    return _remove(connection, [day], keys)
+
+
+def remove_runs(connection: Connection, found: Collection[Instance]) -> int:
+    """Delete the instances of whole triggered runs. Return how many items went with them.
+
+    The record of a run with a key stays, so that the key never starts another run.
+    """
+    is_of_runs = TRIGGERED_RUN.c.request.in_({instance.run for instance in found})
+    connection.execute(delete(TRIGGERED_RUN).where(is_of_runs, TRIGGERED_RUN.c.key.is_(None)))
+    return _remove(connection, {instance.day for instance in found}, [instance.key for instance in found])
+
+
+def _remove(connection: Connection, days: Collection[date], keys: Collection[int]) -> int:
+    """Delete instances with their items, edges, events, attempts and polls. Their children stop waiting."""
+    item_keys = items.keys_of(connection, keys)
     edges.remove_to_parents(connection, keys)
     for batch in batches(keys):
         connection.execute(update(EDGE).where(EDGE.c.parent.in_(batch)).values(optional=True))
-        connection.execute(delete(EVENT).where(EVENT.c.day == day, EVENT.c.instance.in_(batch)))
+    for batch in batches([*keys, *item_keys]):
+        instances.remove(connection, batch)
+        connection.execute(delete(EVENT).where(EVENT.c.day.in_(days), EVENT.c.instance.in_(batch)))
         for table in (ATTEMPT, POLL):
             connection.execute(delete(table).where(table.c.instance.in_(batch)))
+    return len(item_keys)
 
 
 def remove_events_and_alerts(connection: Connection, before: float) -> None:

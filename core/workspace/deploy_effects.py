@@ -15,7 +15,7 @@ from dawnline.core.engine.find_moved_work import MovedWork, Takeover, find_moved
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import node_number_of
-from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, SkipReason, shown_state
+from dawnline.core.model.states import ACTIVE, OPEN, PENDING, UNSUCCESSFUL, SkipReason, shown_state
 from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
 from dawnline.core.scheduling.planner import Planner
 from dawnline.core.scheduling.project_changes import ProjectChanges
@@ -44,6 +44,7 @@ class DeployEffects:
             *self._lost_producers(),
             *self._new_schedules(),
             *self._still_running(),
+            *self._changed_loops(),
         ]
 
     def new_nodes_today(self) -> dict[str, str]:
@@ -225,6 +226,8 @@ class DeployEffects:
             stored = instances.matching(self._snapshot.connection, days=[today], nodes=[number])
             if any(instance.has_run for instance in stored):
                 yield f"{name} has run today, so its new schedule begins tomorrow"
+            elif any(instance.is_decided for instance in stored):
+                yield f"{name} was skipped by a condition today, so its new schedule begins tomorrow"
             elif not all(instance.dry_run for instance in stored):
                 passed = sum(time <= self._snapshot.now for time in self._planner.instants(name, today))
                 if passed:
@@ -232,8 +235,33 @@ class DeployEffects:
 
     def _still_running(self) -> Iterator[str]:
         removed = [self._live.numbers[name] for name in self._changes.removed]
-        for instance in instances.matching(self._snapshot.connection, nodes=removed, states=ACTIVE):
-            yield f"{self._live.id_of(instance.key)} is running, and will be left to finish"
+        for instance in instances.matching(
+            self._snapshot.connection, nodes=removed, states=OPEN, triggered=True
+        ):
+            name = self._live.id_of(instance.key)
+            if instance.is_running_loop:
+                yield f"{name} is a running loop: its running items will finish, and the rest will be killed"
+            elif instance.state in ACTIVE:
+                yield f"{name} is running, and will be left to finish"
+            elif instance.run is not None:
+                yield f"{name} was triggered and has not started, so it will be killed"
+
+    def _changed_loops(self) -> Iterator[str]:
+        """Warn of each running loop whose `for_each` changes."""
+        new_lists = {
+            self._entries[name].number: self._new.nodes[name].for_each for name in self._changes.changed
+        }
+        numbers = [number for number, new in new_lists.items() if new != self._live.nodes[number].for_each]
+        for loop in instances.matching(
+            self._snapshot.connection, nodes=numbers, states=ACTIVE, triggered=True
+        ):
+            if not loop.is_running_loop:
+                continue
+            name = self._live.id_of(loop.key)
+            if new_lists[loop.node_number] is None:
+                yield f"{name} is a running loop: without for_each, its items that have not started will fail"
+            else:
+                yield f"{name} is a running loop, and keeps the list that it began with"
 
 
 def _describe_day(skipped: list[bool]) -> str:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from dawnline.core.common.plain_text import literal_text, shortened
 from dawnline.core.common.wording import count, first_names
-from dawnline.core.engine.operations import OperationEffect
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import OPEN
 from dawnline.core.scheduling.loops import items_to_run_again
-from dawnline.core.scheduling.operations import InstanceAction
+from dawnline.core.scheduling.operations import InstanceAction, OperationEffect
 from dawnline.core.store import items
 from dawnline.core.store.snapshot import Snapshot
 

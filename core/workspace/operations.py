@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from dawnline.core.engine.changed_values import ChangedValue, changed_values
-from dawnline.core.engine.operations import LEFT_OUT, plan_operation
+from dawnline.core.engine.operation_plans import LEFT_OUT, plan_operation
 from dawnline.core.model.requests import Operation, PreviewedState, ProbeNow
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.operations import InstanceAction
