@@ -23,6 +23,7 @@ BUILT_INS = {
     "bizmonth": "$[add_months(yyyymm,-1)]",
 }
 ITEM = "item"  # the name under which a loop's task gets its item
+NO_ITEM = "unknown parameter 'item'; only a node with for_each has one"
 RESULT_PREFIX = "result:"
 _DIRECTIVES = {
     "yyyy": "%Y",
@@ -48,7 +49,11 @@ _MARK = re.compile(
     r"|(?P<unclosed>\$[{\[])"  # ${ or $[ with no end
     rf"|\$(?P<bare_name>{VARIABLE_NAME.pattern})"  # $bizdate
 )
-_RESULT = re.compile(r"\s*(?P<node>[^:\s]+)\s*:\s*(?P<name>[^:\s=]+)\s*(?::-(?P<default>.*))?", re.DOTALL)
+_RESULT = re.compile(
+    r"\s*(?P<node>[^:\s]+)\s*:\s*(?P<name>(?!-)[^:\s=]+)\s*(?::-(?P<default>.*))?", re.DOTALL
+)
+_RESULT_RULE = "write ${result:NODE:NAME}, or ${result:NODE:NAME:-DEFAULT}"
+_MISSPELLED_RESULT = re.compile(r"results?\s*[:.：]", re.IGNORECASE)  # ${results:a:b} or ${result.a.b}
 _FULL_WIDTH_MARK = re.compile(r"[$＄][｛［【]|＄[{\[]")  # $｛ or ＄{
 _AMOUNT = r"[0-9]{1,9}(?:\s*[*/]\s*[0-9]{1,9})*"  # 1, 7*2 or 1/24
 _OFFSET = re.compile(rf"([+-])\s*({_AMOUNT})")  # -1/24
@@ -139,6 +144,8 @@ def check_name(part: NameExpression, known: Collection[str]) -> None:
     if part.name in known:
         return
     if part.otherwise is None:
+        if part.name == ITEM:
+            raise UsageError(NO_ITEM)
         if _is_format(part.name.lower()):
             rule = _NO_TIME_OF_DAY if _is_format(part.name) else _FORMAT_RULE
             raise UsageError(f"bad expression ${{{part.name}}}: {rule}")
@@ -163,6 +170,8 @@ def _parse_mark(mark: re.Match[str]) -> Part:
     if mark["in_brackets"] is not None:
         return _parse_scheduled_time(mark["in_brackets"].strip())
     body = mark["in_braces"].strip()
+    if _MISSPELLED_RESULT.match(body):
+        raise UsageError(_RESULT_RULE)
     if not VARIABLE_NAME.fullmatch(body):
         return _parse_business_date(body)
     is_date = _is_format(body) and _DATE_TOKENS.issuperset(_TOKEN.findall(body))
@@ -172,7 +181,7 @@ def _parse_mark(mark: re.Match[str]) -> Part:
 def _parse_result(body: str) -> ResultReference:
     found = _RESULT.fullmatch(body)
     if not found:
-        raise UsageError("write ${result:NODE:NAME}, or ${result:NODE:NAME:-DEFAULT}")
+        raise UsageError(_RESULT_RULE)
     parse_expression(found["default"] or "")  # This raises UsageError if the default is malformed.
     return ResultReference(found["node"], found["name"], found["default"])
 

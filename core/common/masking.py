@@ -69,6 +69,10 @@ class Mask:
             handled_until = max(handled_until, span.end)
         return "".join(pieces) + text[handled_until:]
 
+    def first_whole_secret(self, text: str) -> str | None:
+        """Return the reference to a secret that the text holds. A fragment of one does not count."""
+        return next((found.reference for secret in self._secrets for found in secret.find_whole(text)), None)
+
     def _find(self, text: str) -> Iterator[_Occurrence]:
         folded = text.casefold()
         for secret in self._secrets:
@@ -186,9 +190,14 @@ def _printed_forms(secret: str) -> list[str]:
     ]
 
 
+def is_ordinary(text: str) -> bool:
+    """Return whether the text is so short and common that it can appear by chance."""
+    is_short_word = len(text) < _DISTINCTIVE_LENGTH and text.isalnum() and not looks_random(text)
+    return is_short_word or len(text) < _SHORTEST_WORD
+
+
 def _search_pattern(form: str) -> str:
     """Return a pattern. A short word or number matches only as a whole: `prod` is not in `product`."""
-    is_ordinary = len(form) < _DISTINCTIVE_LENGTH and form.isalnum() and not looks_random(form)
-    if is_ordinary or len(form) < _SHORTEST_WORD:
+    if is_ordinary(form):
         return rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
     return re.escape(form)

@@ -9,6 +9,7 @@ from typing import NamedTuple, NoReturn
 
 from dawnline.core.common.env_references import check_references
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
+from dawnline.core.common.expressions import ITEM, NO_ITEM, RESULT_PREFIX
 from dawnline.core.common.limits import MEGABYTE, MISTAKES, YAML_BYTES
 from dawnline.core.common.names import fold, unknown_name_message
 from dawnline.core.common.typo_hints import LIST_HINT, LIST_PUNCTUATION
@@ -74,6 +75,11 @@ class Mistakes:
                 check_references(f"${{{name}}}")
             except UsageError as error:
                 self.add(place, str(error))
+        elif name.lstrip().startswith(RESULT_PREFIX):
+            advice = f'add params: {{name: "${{{name}}}"}}, and write ${{name}} here'
+            self.add(place, f"a task's text cannot read a result itself; {advice}")
+        elif name == ITEM and name not in known and not self.may_declare(name):
+            self.add(place, NO_ITEM)
         elif name not in known:
             self.add_unknown(place, "parameter", name, known)
 

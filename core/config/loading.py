@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
-from dawnline.core.common.expressions import ITEM
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, workflow_files
@@ -15,11 +14,12 @@ from dawnline.core.config.reading.cycles import find_cycles
 from dawnline.core.config.reading.day_size import check_edge_limit, within_instance_limit
 from dawnline.core.config.reading.edges import EdgeResolver
 from dawnline.core.config.reading.empty_ranges import warn_about_empty_ranges
-from dawnline.core.config.reading.flow_keys import condition_of, result_references
+from dawnline.core.config.reading.flow_keys import check_expressions, condition_of, warn_about_run_if
 from dawnline.core.config.reading.indirect_tables import add_indirect_tables
 from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of
 from dawnline.core.config.reading.renames import check_renames
-from dawnline.core.config.reading.settings_file import ProjectContext, check_expression, read_settings
+from dawnline.core.config.reading.result_references import check_result_references, result_references
+from dawnline.core.config.reading.settings_file import ProjectContext, read_settings
 from dawnline.core.config.reading.value_sizes import check_value_sizes
 from dawnline.core.config.reading.workflow_file import NodeDraft, read_workflow
 from dawnline.core.config.schedules import parse_schedule
@@ -54,6 +54,9 @@ def load_project(root: Path) -> Project:
     check_edge_limit(nodes, resolver.places, report)
     warn_about_empty_ranges(nodes, resolver.places, report)
     check_renames(drafts, report)
+    check_result_references(drafts, nodes, report)
+    for name, node in nodes.items():
+        warn_about_run_if(drafts[name], node, report)
     for cycle in find_cycles(nodes):
         report.add(resolver.places[cycle.child, cycle.parent], cycle.cause)
 
@@ -95,7 +98,7 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
         report.add(
             written.place("valid_until"), "valid_until is before valid_from, so the node can never run"
         )
-    _check_expressions(draft, context, report)
+    check_expressions(draft, context, report)
     task = read_task(draft, context, report)
     return Node(
         name=draft.name,
@@ -148,13 +151,3 @@ def _calendar(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Ca
         return None
     name = report.look_up(draft.written.place("calendar"), "calendar", word, context.calendars)
     return context.calendars[name] if name else None
-
-
-def _check_expressions(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> None:
-    value_lengths = dict(context.value_lengths)
-    if draft.section.for_each is not None:
-        value_lengths[ITEM] = 0
-    for name, text in draft.section.params.items():
-        value_lengths[name] = check_expression(draft.written, ("params", name), text, value_lengths, report)
-    for name, text in draft.section.env.items():
-        check_expression(draft.written, ("env", name), text, value_lengths, report)

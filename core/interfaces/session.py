@@ -40,6 +40,7 @@ class StatementResult:
     columns: tuple[str, ...] = ()  # This is empty if the statement is not a query.
     rows: Sequence[Sequence[object]] = ()  # Only the first few are kept.
     changed: int | None = None  # This is the number of rows written, if the database reports it.
+    boolean_columns: tuple[int, ...] = ()  # the positions of the columns that give "t" for true, and else "f"
 
 
 class Session(Protocol):

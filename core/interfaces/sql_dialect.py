@@ -27,6 +27,16 @@ class Quote:
     escape: Escape
     continues_on_next_line: bool = False  # A string at the start of the next line continues this string.
 
+    def escaped(self, text: str) -> str:
+        """Return the text as it is written in these quotes. With Escape.NONE, it may end them."""
+        if self.escape is Escape.NONE:
+            return text
+        if self.escape is not Escape.DOUBLED:
+            text = text.replace("\\", "\\\\")
+        if self.escape is Escape.BACKSLASH:
+            return text.replace(self.closing, f"\\{self.closing}").replace("\n", "\\n").replace("\r", "\\r")
+        return text.replace(self.closing, self.closing * 2)
+
 
 @dataclass(frozen=True, slots=True)
 class LineageRules:

@@ -79,6 +79,10 @@ class TaskKind(ABC, Generic[Definition]):
         """Return the project's files whose text is in the definition. An edit to one needs a deploy."""
         return ()
 
+    def why_no_results(self, task: Definition) -> str | None:
+        """Return why the task never writes to `$DAWNLINE_RESULT`, or None if it may."""
+        return None
+
     def output_connection(self, task: Definition) -> str | None:
         """Return the connection that holds the tables which the task writes, if it has one."""
         return None

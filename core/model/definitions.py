@@ -14,6 +14,7 @@ from dawnline.core.model.task import VIRTUAL, PolledTask, Task
 from dawnline.core.model.task_json import StoredByKind
 
 SQL_READS = "SQL reads"  # how the origin of an inferred edge begins
+READS_RESULT = "reads its result"  # This begins the origin of an edge that comes from a `${result:...}`.
 DEFAULT_MAX_LOG = 1_000_000_000
 
 

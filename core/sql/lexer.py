@@ -15,6 +15,12 @@ from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
 
 # `--@extra_input=` and the like are comments, even in a dialect that needs a space after `--`.
 OVERRIDE_DASHES = r"--(?=@(?i:(?:extra|exclude)_(?:input|output))[ \t]*[=＝])"
+# After these words, a dollar-quoted string is code, with strings and comments of its own.
+# Example: the `do` in `do $$ ... $$`
+BEFORE_CODE = re.compile(
+    r"\b(?:as|do|do\s+language\s+\S+|execute|execute\s+format\s*\()(?:\s|--[^\n]*\n|/\*[^*]*\*/)*\Z",
+    re.IGNORECASE,
+)
 
 _COMMENT_OPEN_OR_CLOSE = re.compile(r"/\*|\*/")
 # This matches $$text$$ or $tag$text$tag$. `$${` stands for a literal `${`, so it opens no string.
@@ -90,6 +96,18 @@ def without_comments_and_quotes(text: str, dialect: SqlDialect) -> str:
             parts += [text[position : token.start], " " if is_comment else " ' "]
             position = token.end
     return "".join([*parts, text[position:]])
+
+
+def dollar_tag(text: str, token: SqlToken) -> str:
+    """Return the `$$` or `$tag$` that opens a dollar-quoted string."""
+    return text[token.start : text.index("$", token.start + 1) + 1]
+
+
+def dollar_body(text: str, token: SqlToken) -> tuple[int, int]:
+    """Return the start and the end of the text between the tags of a dollar-quoted string."""
+    tag = dollar_tag(text, token)
+    start = token.start + len(tag)
+    return start, token.end - len(tag) if text.endswith(tag, start, token.end) else token.end
 
 
 def _comment_end(text: str, position: int, end: int, dialect: SqlDialect) -> int:

@@ -1,22 +1,19 @@
 """Finds each `${name}` in SQL, and fills in its value. A value in quotes is escaped for those quotes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from dawnline.core.common.env_references import PARAMETER_PATTERN
+from dawnline.core.common.env_references import PARAMETER_PATTERN, for_display
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import unknown_name_message
+from dawnline.core.common.outside_data import ValuePiece, split_data
 from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
+from dawnline.core.sql.data_values import PLACEHOLDER, DataValue, fill_data
 from dawnline.core.sql.hive_commands import mask_command_values
-from dawnline.core.sql.lexer import SqlToken, TokenKind, scan
+from dawnline.core.sql.lexer import BEFORE_CODE, SqlToken, TokenKind, dollar_body, dollar_tag, scan
 
-# After these words, a dollar-quoted string is code, with strings and comments of its own.
-# Example: the `do` in `do $$ ... $$`
-_BEFORE_CODE = re.compile(
-    r"\b(?:as|do|do\s+language\s+\S+|execute|execute\s+format\s*\()(?:\s|--[^\n]*\n|/\*[^*]*\*/)*\Z",
-    re.IGNORECASE,
-)
+SqlValue = str | tuple[ValuePiece, ...]  # A value in pieces may hold outside data.
 
 
 class UnescapableValueError(UsageError):
@@ -37,18 +34,45 @@ def names_in(text: str, dialect: SqlDialect) -> list[tuple[str, int]]:
     return [(mark[1], _line_of(mark)) for mark, _ in _find_uses(text, dialect) if mark[1] is not None]
 
 
-def fill_sql(text: str, values: Mapping[str, str], dialect: SqlDialect) -> str:
+def fill_sql(text: str, values: Mapping[str, SqlValue], dialect: SqlDialect) -> str:
     """Replace each `${name}` in one pass, so that a `${name}` inside a value stays text."""
     parts = []
+    data: list[DataValue] = []
     position = 0
     for use in _find_uses(text, dialect):
         name = use.mark[1]
         if name is not None and name not in values:
             raise UsageError(unknown_name_message("parameter", name, values))
         parts.append(text[position : use.mark.start()])
-        parts.append("${" if name is None else _escape(values[name], use))
         position = use.mark.end()
-    return "".join([*parts, text[position:]])
+        if name is None:
+            parts.append("${")
+            continue
+        value = values[name]
+        if not isinstance(value, str):
+            data += [DataValue(name, piece.text) for piece in value if piece.is_data]
+            value = "".join(PLACEHOLDER if piece.is_data else piece.text for piece in value)
+        parts.append(_escape(value, use))
+    filled = "".join([*parts, text[position:]])
+    return fill_data(filled, data, dialect) if data else filled
+
+
+def fill_stored_values(
+    text: str, values: Mapping[str, str], resolve: Callable[[str], str], dialect: SqlDialect
+) -> str:
+    """Fill in values as a job has them. `resolve` reveals or hides each `${env:NAME}`."""
+    used = {
+        name: split_data(values.get(name, f"${{{name}}}"), resolve) for name, _ in names_in(text, dialect)
+    }
+    return fill_sql(text, used, dialect)
+
+
+def shown_sql(text: str, values: Mapping[str, str], dialect: SqlDialect) -> str:
+    """Return the SQL for a screen or a log. If a value cannot be filled in, return it as it is written."""
+    try:
+        return fill_stored_values(text, values, for_display, dialect)
+    except UsageError:
+        return text
 
 
 def string_literal(value: str, dialect: SqlDialect) -> str:
@@ -73,10 +97,8 @@ def _uses_between(text: str, dialect: SqlDialect, start: int, end: int) -> Itera
         if token.kind in (TokenKind.PARAMETER, TokenKind.QUOTED):
             yield from _uses_in_text(text, token, token.start, token.end)
         elif token.kind is TokenKind.DOLLAR_QUOTED:
-            tag = _dollar_tag(text, token)
-            body_start = token.start + len(tag)
-            body_end = token.end - len(tag) if text.endswith(tag, body_start, token.end) else token.end
-            if _BEFORE_CODE.search(text, code_start, token.start):
+            body_start, body_end = dollar_body(text, token)
+            if BEFORE_CODE.search(text, code_start, token.start):
                 for mark, inner in _uses_between(text, dialect, body_start, body_end):
                     yield _ParameterUse(mark, (token, *inner))
             else:
@@ -86,10 +108,6 @@ def _uses_between(text: str, dialect: SqlDialect, start: int, end: int) -> Itera
 
 def _uses_in_text(text: str, token: SqlToken, start: int, end: int) -> Iterator[_ParameterUse]:
     return (_ParameterUse(mark, (token,)) for mark in PARAMETER_PATTERN.finditer(text, start, end))
-
-
-def _dollar_tag(text: str, token: SqlToken) -> str:
-    return text[token.start : text.index("$", token.start + 1) + 1]
 
 
 def _escape(value: str, use: _ParameterUse) -> str:
@@ -103,7 +121,7 @@ def _escape(value: str, use: _ParameterUse) -> str:
         value = f" {value}"  # A negative number after a minus sign must not begin a comment.
     for token in use.tokens:
         if token.kind is TokenKind.DOLLAR_QUOTED:
-            tag = _dollar_tag(text, token)
+            tag = dollar_tag(text, token)
             if _would_close(tag, text[token.start + len(tag) : mark.start()], value, mark):
                 cause = f"the value of {mark[1]} would end the {tag} string around it; use another $tag$"
                 raise UnescapableValueError(mark, cause)
@@ -124,10 +142,7 @@ def _escape_in_quotes(value: str, quote: Quote, before: str, mark: re.Match[str]
             raise UnescapableValueError(
                 mark, f"the backslash before {mark[0]} would escape its value; write two"
             )
-        value = value.replace("\\", "\\\\")
-    if quote.escape is Escape.BACKSLASH:
-        return value.replace(closing, f"\\{closing}").replace("\n", "\\n").replace("\r", "\\r")
-    return value.replace(closing, closing * 2)
+    return quote.escaped(value)
 
 
 def _would_close(closing: str, before: str, value: str, mark: re.Match[str]) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dawnline.core.model.polls import ProbeStatus
+from dawnline.tui.cli.file_options import GivenItem, GivenResults
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeName, chosen_day, root_of
 from dawnline.tui.cli.output import Cell, note, print_json, say, table
@@ -19,7 +20,13 @@ _STATUSES = {
 
 
 def check(
-    context: typer.Context, node: NodeName, day: Day = None, bizdate: Bizdate = None, json: Json = False
+    context: typer.Context,
+    node: NodeName,
+    day: Day = None,
+    bizdate: Bizdate = None,
+    item: GivenItem = None,
+    result: GivenResults = None,
+    json: Json = False,
 ) -> None:
     """Probe a check node once, now, from the files.
 
@@ -31,7 +38,8 @@ def check(
     from dawnline.core.workspace.file_jobs import job_to_test
     from dawnline.core.workspace.probe_once import probe_once
 
-    job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
+    choose_day = partial(chosen_day, day, bizdate)
+    job = job_to_test(root_of(context), load(context), node, choose_day, item, result or ())
     poll = probe_once(job, note)
     glyph, style, code = _STATUSES[poll.finding or ProbeStatus.COULD_NOT_TELL]
     if json:

@@ -15,6 +15,7 @@ from dawnline.core.common.errors import DawnlineError, RefusedError, UsageError
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.tasks.compare.crashes import cause_of
+from dawnline.tui.cli.file_options import GivenItem, GivenResults
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeName, chosen_day, open_workspace, root_of
 from dawnline.tui.cli.output import note, print_error, print_json, say
@@ -33,6 +34,8 @@ def compare(
     node: NodeName,
     day: Day = None,
     bizdate: Bizdate = None,
+    item: GivenItem = None,
+    result: GivenResults = None,
     json: Json = False,
     csv: Csv = None,
 ) -> None:
@@ -48,7 +51,8 @@ def compare(
         from dawnline.core.workspace.compare_once import compare_now
         from dawnline.core.workspace.file_jobs import job_to_test
 
-        job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
+        choose_day = partial(chosen_day, day, bizdate)
+        job = job_to_test(root_of(context), load(context), node, choose_day, item, result or ())
         if csv and not comparison_of(job).rows:
             raise _no_rows_error(job.node.name)
         with (

@@ -5,12 +5,14 @@ import sys
 import time
 from contextlib import nullcontext
 from functools import partial
+from json import loads
 from typing import TYPE_CHECKING, TextIO
 
 import typer
 
-from dawnline.core.common.plain_text import terminal_safe
+from dawnline.core.common.plain_text import one_line, terminal_safe
 from dawnline.core.model.states import State
+from dawnline.tui.cli.file_options import GivenItem, GivenResults
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeName, chosen_day, root_of
 from dawnline.tui.cli.output import in_colour, note, print_json, say
@@ -20,9 +22,17 @@ if TYPE_CHECKING:
     from dawnline.core.model.instance import Outcome
     from dawnline.core.model.job import Job
 
+_SHOWN_VALUES = 10
+
 
 def test(
-    context: typer.Context, node: NodeName, day: Day = None, bizdate: Bizdate = None, json: Json = False
+    context: typer.Context,
+    node: NodeName,
+    day: Day = None,
+    bizdate: Bizdate = None,
+    item: GivenItem = None,
+    result: GivenResults = None,
+    json: Json = False,
 ) -> None:
     """Run one node from the files: now, alone, and outside the schedule.
 
@@ -32,12 +42,14 @@ def test(
     dawnline test import_orders
     dawnline test import_orders --day yesterday
     dawnline test poll_stock@14:00 --json
+    dawnline test export --item eu --result survey:mode=full
     """
     from dawnline.core.common.env_references import for_display
     from dawnline.core.model.instance import Outcome
     from dawnline.core.workspace.file_jobs import job_to_test
 
-    job = job_to_test(root_of(context), load(context), node, partial(chosen_day, day, bizdate))
+    choose_day = partial(chosen_day, day, bizdate)
+    job = job_to_test(root_of(context), load(context), node, choose_day, item, result or ())
     started = time.monotonic()
     # Only a task with a process needs to be stopped on a signal. Checks and virtual nodes have none.
     signal_catcher = caught_signals() if job.node.takes_slot else nullcontext(list[int]())
@@ -52,6 +64,7 @@ def test(
             outcome = _run(job, sys.stderr if json else sys.stdout, caught)
     seconds = time.monotonic() - started
     passed = outcome.state is State.SUCCEEDED
+    results: dict[str, list[str]] = loads(outcome.result or "{}")
     if json:
         print_json(
             {
@@ -62,11 +75,13 @@ def test(
                 "exit_code": outcome.exit_code,
                 "reason": outcome.reason,
                 "duration": round(seconds, 3),
+                "results": results,
             }
         )
     elif job.node.task is None:
         say(f"{job.node.name}: {outcome.reason}")
     else:
+        _print_results(results)
         verdict = f"{job.instance} {outcome.state.value} in {seconds:.1f}s"
         if outcome.reason:
             verdict += f": {outcome.reason}"
@@ -75,6 +90,14 @@ def test(
         say(("✓ ", "green") if passed else ("✗ ", "red"), verdict, stream=sys.stderr)
     if not passed:
         raise typer.Exit(128 + caught[0] if caught else 1)
+
+
+def _print_results(results: dict[str, list[str]]) -> None:
+    for name, values in results.items():
+        shown = ", ".join(values[:_SHOWN_VALUES]) if values else "(no values)"
+        if len(values) > _SHOWN_VALUES:
+            shown += f" and {len(values) - _SHOWN_VALUES:,} more"
+        say(("Result ", "dim"), one_line(f"{name} = {shown}"), stream=sys.stderr)
 
 
 def _probe(job: "Job") -> "Outcome":

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
-from pydantic import Field, create_model, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, create_model, model_validator
 
+from dawnline.core.common.yaml_tree import YamlBlank
 from dawnline.core.interfaces.keys import forms
 from dawnline.core.interfaces.keys.section import Section
 from dawnline.core.interfaces.keys.values import (
@@ -67,6 +68,17 @@ class WhenSection(Section):
     other_texts: Many[str] | None = Field(
         None, alias="is_not", description="It runs if the value is none of these."
     )
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _check_form(cls, written: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Refuse a blank. It could mean empty text, the word null, or a value that was forgotten."""
+        if not isinstance(written, dict):
+            raise ValueError('expected a comparison, like {value: "${result:survey:mode}", is: full}')
+        for key in cls.never_blank:
+            if isinstance(written.get(key), YamlBlank):
+                raise ValueError(f'{key!r} needs a value; write "" for empty text, or "null" for that word')
+        return validate(written)
 
     @model_validator(mode="after")
     def _check_one_comparison(self) -> Self:

@@ -10,7 +10,7 @@ from itertools import pairwise, product
 from dawnline.core.common.limits import LOOP_EDGES
 from dawnline.core.common.time_zones import clocks_change, time_label
 from dawnline.core.config.reading.day_size import edges_a_day
-from dawnline.core.model.definitions import SQL_READS, Node
+from dawnline.core.model.definitions import READS_RESULT, SQL_READS, Node
 from dawnline.core.scheduling.graph import any_loop, cyclic_groups, loops
 from dawnline.core.scheduling.instance_edges import previous_cycle, same_cycle
 from dawnline.core.scheduling.timetable import Timetable
@@ -46,7 +46,7 @@ def find_cycles(nodes: Mapping[str, Node]) -> Iterator[Cycle]:
         node_loops = loops(edges_without_range)
         for loop in node_loops:
             cause = f"cycle: {' -> '.join(loop)} (each waits for the next)"
-            yield Cycle(loop[0], loop[1], cause + _inferred_steps(loop, nodes))
+            yield Cycle(loop[0], loop[1], cause + _result_steps(loop, nodes) + _inferred_steps(loop, nodes))
         if node_loops:
             continue
         if too_large := _too_large_to_check(members):
@@ -55,6 +55,16 @@ def find_cycles(nodes: Mapping[str, Node]) -> Iterator[Cycle]:
             ids = " -> ".join(f"{name}@{time_label(at, nodes[name].timezone)}" for name, at in instances)
             cause = f"cycle among instances, such as {ids} (each waits for the next)"
             yield Cycle(instances[0][0], instances[1][0], cause)
+
+
+def _result_steps(loop: list[str], nodes: Mapping[str, Node]) -> str:
+    """Explain the edges of the loop that come from results, because they are not in `after`."""
+    return "".join(
+        f"; {child} reads ${{result:{parent}:{edge.origin.removeprefix(READS_RESULT).strip()}}}"
+        for child, parent in pairwise(loop)
+        for edge in nodes[child].after
+        if edge.node == parent and edge.origin.startswith(READS_RESULT)
+    )
 
 
 def _inferred_steps(loop: list[str], nodes: Mapping[str, Node]) -> str:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.names import fold
 from dawnline.core.config.keys.workflow import AfterSection
-from dawnline.core.config.reading.flow_keys import result_references
 from dawnline.core.config.reading.node_tables import NodeTables
 from dawnline.core.config.reading.optional_edges import OptionalEdge, OptionalEdges
 from dawnline.core.config.reading.producers import Producers
+from dawnline.core.config.reading.result_references import result_references
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.task_kind import task_kind
-from dawnline.core.model.definitions import SQL_READS, Dependency, Match, Node, Settings
+from dawnline.core.model.definitions import READS_RESULT, SQL_READS, Dependency, Match, Node, Settings
 
 _NO_TABLES = NodeTables()
 
@@ -78,12 +78,10 @@ class EdgeResolver:
                 edge = _dependency(entry, parent)
                 edges.setdefault((parent, edge.match, edge.offsets), edge)
                 inputs += [name for name in producers.outputs[parent] if fold(name) == fold(entry.node)]
-        for reference, place in result_references(draft) if node.reads_results else ():
-            if reference.is_own(node.name):
-                continue
-            parent = self._resolve(node, reference.node, place, producers)
-            if parent and all(edge.node != parent for edge in edges.values()):
-                edges[parent] = Dependency(parent, f"reads its result {reference.name}")
+        if node.reads_results:
+            for edge in self._result_edges(draft):
+                if all(each.node != edge.node for each in edges.values()):
+                    edges[edge.node] = edge
         sources = self._find_sources(node, tables, producers)
         explicit_parents = {edge.node for edge in edges.values()}
         inferred = []
@@ -103,6 +101,20 @@ class EdgeResolver:
             inputs=tuple(dict.fromkeys([*inputs, *sources.inputs])),
             external=tuple(dict.fromkeys(sources.external)),
         )
+
+    def _result_edges(self, draft: NodeDraft) -> Iterator[Dependency]:
+        """Yield an edge for each reference to another node's result."""
+        for reference, place in result_references(draft):
+            if reference.is_own(draft.name):
+                continue
+            owner = self._owners.get(fold(reference.node))
+            if owner is None:
+                self._report.add_unknown(place, "node", reference.node, self.drafts)
+            elif fold(owner.name) != fold(reference.node):
+                self._report.add(place, f"{reference} names an output; name its node, {owner.name!r}")
+            else:
+                self.places.setdefault((draft.name, owner.name), place)
+                yield Dependency(owner.name, f"{READS_RESULT} {reference.name}")
 
     def _find_sources(self, node: Node, tables: NodeTables, producers: Producers) -> _TableSources:
         sources = _TableSources()

@@ -205,4 +205,6 @@ class TableReader:
 
     @cached_property
     def _variable_values(self) -> dict[str, str]:
-        return variable_values([*self._settings.variables.items(), *self._draft.section.params.items()])
+        section = self._draft.section
+        expressions = [*self._settings.variables.items(), *section.params.items()]
+        return variable_values(expressions, self._draft.name, section.for_each)

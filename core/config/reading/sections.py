@@ -21,6 +21,10 @@ _KEY_BY_SYNONYM = {
     **dict.fromkeys(("depends_on", "depends", "deps", "needs", "requires", "upstream", "parents"), "after"),
     **dict.fromkeys(("command", "cmd", "bash", "run"), "shell"),
     **dict.fromkeys(("tasks", "jobs"), "nodes"),
+    **dict.fromkeys(("foreach", "loop", "with_items", "matrix", "expand"), "for_each"),
+    **dict.fromkeys(("if", "condition"), "when"),
+    "trigger_rule": "run_if",
+    "equals": "is",
     "cron": "schedule",
     "query": "text",
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dawnline.core.common.errors import RefusedError, UsageError
-from dawnline.core.common.expressions import BUILT_INS, NameExpression, check_name, parse_expression
+from dawnline.core.common.expressions import BUILT_INS, NameExpression, ResultReference, all_parts, check_name
 from dawnline.core.common.limits import PARAMETER_CHARACTERS
 from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.names import closest_name, fold
@@ -90,25 +90,28 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
 
 
 def check_expression(
-    written: YamlMapping, path: tuple[str, str], text: str, known: Mapping[str, int], report: Mistakes
+    written: YamlMapping, path: tuple[str, str | int], text: str, known: Mapping[str, int], report: Mistakes
 ) -> int:
     """Report the mistakes in an expression, and return the rough length of its value.
 
     `known` has that length for each name. The length has a limit, because a chain of values such as
     `b: ${a}${a}` and `c: ${b}${b}` doubles it at each step.
     """
+    key = ".".join(step for step in path if isinstance(step, str))
     length = len(text)
     try:
-        for part in parse_expression(text):
+        for part in all_parts(text):
+            if isinstance(part, ResultReference) and path[0] == "variables":
+                raise UsageError(f"a variable cannot read a result; put {part} in the `params` of a node")
             if isinstance(part, NameExpression):
                 length += known.get(part.name, 0)
                 if not report.may_declare(part.name):
                     check_name(part, known)
     except UsageError as error:
-        report.add(written.place(*path), f"{'.'.join(path)}: {error}")
+        report.add(written.place(*path), f"{key}: {error}")
     if length > PARAMETER_CHARACTERS:
         cause = f"its value would be longer than {PARAMETER_CHARACTERS:,} characters"
-        report.stop(written.place(*path), f"{'.'.join(path)}: {cause}")
+        report.stop(written.place(*path), f"{key}: {cause}")
     return length
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from dawnline.core.common.errors import RefusedError, UsageError
-from dawnline.core.common.expressions import BUILT_INS
+from dawnline.core.common.expressions import BUILT_INS, ITEM
 from dawnline.core.common.limits import SCRIPT_BYTES
 from dawnline.core.common.mistakes import Mistakes, Place, read_text
 from dawnline.core.config.reading.node_tables import TableReader
@@ -59,7 +59,10 @@ class TaskReader(ABC, Generic[Keys, Definition]):
     @cached_property
     def parameter_names(self) -> dict[str, None]:
         """Return the names that `${name}` may have in this node, in the order of their declaration."""
-        return dict.fromkeys([*BUILT_INS, *self.context.settings.variables, *self.draft.section.params])
+        names = dict.fromkeys([*BUILT_INS, *self.context.settings.variables, *self.draft.section.params])
+        if self.draft.section.for_each is not None:
+            names[ITEM] = None
+        return names
 
     def find_connection(self, name: str, place: Place) -> Connection | None:
         """Return the connection with this name, or None after reporting that there is none."""

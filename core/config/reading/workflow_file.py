@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from dawnline.core.interfaces.task_kind import TASK_KINDS
 
 _NOT_IN_NAMES = re.compile(r"[\s\u200b\ufeff@/=:]")  # U+200B and U+FEFF are invisible spaces.
 _NODE_KEYS = frozenset(NodeSection.keys())
+_COMPARISON_KEYS = frozenset({"is", "is_not"})  # A `when` has only one of them.
 _BUILT_IN_KINDS = frozenset(TASK_KINDS.built_in_names())
 
 
@@ -29,6 +30,7 @@ class NodeDraft:
     place: Place
     section: NodeSection  # the validated keys
     written: YamlMapping  # the same keys as raw YAML, with the line of each key
+    own_keys: Container[str] = ()  # the keys that do not come from `defaults`
 
     @property
     def task_keys(self) -> list[str]:
@@ -63,7 +65,7 @@ def read_workflow(root: Path, file: str, report: Mistakes) -> Iterator[NodeDraft
         _drop_broken_kinds(own, report)
         keys = _with_defaults(own, defaults)
         keys.line = place.line
-        yield NodeDraft(name, workflow, place, _read_node(keys, report), keys)
+        yield NodeDraft(name, workflow, place, _read_node(keys, report), keys, own)
 
 
 def _pop_mapping(written: YamlMapping, key: str, file: str) -> YamlMapping:
@@ -121,4 +123,18 @@ def _with_defaults(own: YamlMapping, defaults: YamlMapping) -> YamlMapping:
         is_partial = isinstance(task, YamlMapping) and not TASK_KINDS[key].is_whole_task(task)
         if key not in own and (is_partial or _task_keys(own)):
             del merged[key]
+    if "when" in defaults or "for_each" in defaults:
+        _drop_unwanted_flow_defaults(merged, own, defaults)
     return merged
+
+
+def _drop_unwanted_flow_defaults(merged: YamlMapping, own: YamlMapping, defaults: YamlMapping) -> None:
+    """Remove a default `when` or `for_each`, or a part of it, where it cannot be meant for this node."""
+    for key in ("when", "for_each"):
+        if key in defaults and isinstance(own.get(key), YamlBlank):
+            del merged[key]
+    if "for_each" not in own and not _task_keys(merged):
+        merged.pop("for_each", None)
+    own_when = own.get("when")
+    if isinstance(own_when, YamlMapping) and not _COMPARISON_KEYS.isdisjoint(own_when):
+        merged["when"] = merged["when"].without(_COMPARISON_KEYS.difference(own_when))

@@ -1,5 +1,6 @@
 """Builds the SQL that stores a comparison's differing rows in a MaxCompute table."""
 
+import hashlib
 import re
 
 from dawnline.core.tasks.compare.result_sql import RESULT_COLUMNS, ResultTableSql
@@ -29,4 +30,6 @@ class PartitionedResultSql(ResultTableSql):
     def _partition(self) -> str:
         # Remove the quotes of the SQL literal, and replace characters that a partition's value may not have.
         value = re.sub(r"[^\w:@.-]", "_", self.instance[1:-1], flags=re.ASCII)
+        if self.instance.endswith("]'"):  # Two items of a loop may differ only in the replaced characters.
+            value = f"{value[:200]}{hashlib.sha256(self.instance.encode()).hexdigest()[:16]}"
         return f"partition (instance = '{value}')"

@@ -33,6 +33,7 @@ from dawnline.core.interfaces.session import (
 # The server's status for a statement that writes rows starts with one of these. CREATE TABLE AS gives SELECT.
 _WRITE_STATUSES = (b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"SELECT")
 _HANG_UP_AFTER_SECONDS = 1
+_BOOLEAN_TYPE = 16  # its id in pg_type
 _UNDEFINED_TABLE = "42P01"
 _CONNECTION_ERRORS = "08"  # A pooler uses this class of SQLSTATE to report that it lost its server.
 
@@ -89,7 +90,11 @@ class PostgresSession:
                     )
             elif result.status == ExecStatus.TUPLES_OK:
                 names = (result.fname(column) or b"" for column in range(result.nfields))
-                outcome = StatementResult(tuple(name.decode(encoding, "replace") for name in names), rows)
+                columns = tuple(name.decode(encoding, "replace") for name in names)
+                booleans = tuple(
+                    each for each in range(result.nfields) if result.ftype(each) == _BOOLEAN_TYPE
+                )
+                outcome = StatementResult(columns, rows, boolean_columns=booleans)
                 rows = []
             elif result.status in (ExecStatus.COPY_IN, ExecStatus.COPY_OUT):
                 raise DatabaseError("COPY with STDIN or STDOUT needs psql: use a shell task")

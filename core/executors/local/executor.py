@@ -13,6 +13,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from dawnline.core.common.clock import Clock
@@ -34,6 +35,7 @@ from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.reserve import DiskReserve
 from dawnline.core.tasks.command import command_for
 from dawnline.core.tasks.result_file import ResultFile
+from dawnline.core.tasks.result_secrets import secret_of_job_in
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL
@@ -48,6 +50,7 @@ class _WatchedAttempt:
     log: str  # Paths are text, because Path objects would cost a tenth of the engine's time.
     claim: str
     marker: str  # the random id in its file names, and in the environment of its processes
+    job: Job
     adopted: bool = False
     shared: bool = False  # whether the state's group may read its log
     scratch: str | None = None  # the path of the file that passes the job to the task's process
@@ -103,10 +106,10 @@ class LocalExecutor:
         return False
 
     def start(self, attempt: Attempt, job: Job) -> None:
-        self._spawn(self._register(attempt), job)
+        self._spawn(self._register(attempt, job), job)
 
     def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
-        watched = self._register(attempt)
+        watched = self._register(attempt, job)
         watched.adopted = True
         claim = read_claim(watched.claim)
         if attempt.handle != boot_id():
@@ -174,7 +177,7 @@ class LocalExecutor:
                 return False
         return self._has_all_claims and not ProcessTable().find_wrapper(watched.marker, watched.claim)
 
-    def _register(self, attempt: Attempt) -> _WatchedAttempt:
+    def _register(self, attempt: Attempt, job: Job) -> _WatchedAttempt:
         assert attempt.log
         self._reserve.refill()
         state = attempt.folder or self._state_folder
@@ -184,7 +187,7 @@ class LocalExecutor:
         marker = attempt.log.rsplit(".", 2)[1]
         # Claims are kept apart from logs, so deleting logs cannot make an attempt look unclaimed.
         claim = f"{state}/claims/{day}/{marker}"
-        watched = _WatchedAttempt(attempt.instance, log, claim, marker)
+        watched = _WatchedAttempt(attempt.instance, log, claim, marker, job)
         self._watched[attempt.instance] = watched
         return watched
 
@@ -385,8 +388,10 @@ class LocalExecutor:
     def _report(self, watched: _WatchedAttempt, outcome: Outcome) -> None:
         """Stop watching the attempt, queue its outcome for `wait`, and delete its scratch file."""
         del self._watched[watched.key]
-        if outcome.state is State.SUCCEEDED or outcome.state is State.FAILED:
-            outcome = ResultFile(watched.claim).add_to(outcome)
+        if outcome.state is State.KILLED:
+            ResultFile(watched.claim).remove()  # It has no results, and the file may hold a secret.
+        elif outcome.exit_code is not None:
+            outcome = ResultFile(watched.claim).add_to(outcome, partial(secret_of_job_in, watched.job))
         if outcome.state is not State.SUCCEEDED:
             # Only retention deletes the record, because the next engine needs it if this one cannot commit.
             outcome = ServerWorkRecord(Path(watched.claim)).correct(outcome)

@@ -5,12 +5,22 @@ as in `orders_${bizdate}`.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.expressions import BUILT_INS, DateExpression, NameExpression, Part, parse_expression
+from dawnline.core.common.expressions import (
+    BUILT_INS,
+    ITEM,
+    RESULT_PREFIX,
+    DateExpression,
+    NameExpression,
+    Part,
+    ResultReference,
+    parse_expression,
+)
 from dawnline.core.common.names import fold
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.lineage.result import UnreadableSqlError
@@ -20,6 +30,8 @@ _VARIABLE = re.compile(r"\$\{[^{}\n]*\}")
 # No SQL grammar reads `b_${x}` as one name. So each `${name}` is encoded as a plain word: `_var`, then
 # its bytes in hexadecimal, then `rav_`.
 _MASKED = re.compile(r"_var([0-9a-f]+)rav_")
+_ITEM_USE = re.compile(r"\$\{item\}|\$item\b")
+_SHORT_PLAIN_WORDS = re.compile(r"[\w:-]{1,60}")
 _DATE_TOKENS = {
     "%Y": "yyyy",
     "%y": "yy",
@@ -57,25 +69,49 @@ def table_name(written: str) -> str:
     return fold(unmask_variables(written))
 
 
-def variable_values(expressions: Iterable[tuple[str, str]]) -> dict[str, str]:
+def variable_values(
+    expressions: Iterable[tuple[str, str]], node: str = "", for_each: Sequence[str] | None = None
+) -> dict[str, str]:
     """Return the value of each variable and parameter.
 
     A date is not calculated. It gets one standard spelling, so that a table's name is the same in all nodes.
     For example, both `${yyyymmdd}` and `$[yyyymmdd-1]` become `${bizdate}`.
+    A result is spelled by its source, and a loop's item by its list. So `orders_${item}` is the same table
+    only in loops over the same list. `node` is the name of the node that has these expressions.
     """
     values = {name: f"${{{name}}}" for name in BUILT_INS}
 
     def spell(part: Part) -> str:
         if isinstance(part, NameExpression):
             return values.get(part.name, spell(part.otherwise or f"${{{part.name}}}"))
-        return f"${{{_date_name(part)}}}" if isinstance(part, DateExpression) else str(part)
+        if isinstance(part, ResultReference):
+            return _outside_name("result", [node if part.is_own(node) else part.node, part.name])
+        return f"${{{_date_name(part)}}}" if isinstance(part, DateExpression) else part
+
+    def spell_value(name: str, text: str) -> str:
+        try:
+            return "".join(map(spell, parse_expression(text)))
+        except UsageError:  # The mistake is reported where the expression is written.
+            return f"${{{name}}}"
 
     for name, text in expressions:
-        try:
-            values[name] = "".join(map(spell, parse_expression(text)))
-        except UsageError:  # The mistake is reported where the expression is written.
-            values[name] = f"${{{name}}}"
+        values[name] = spell_value(name, text)
+    if for_each is not None:
+        # The list may use the params, and they may use the item. So the item is filled in last.
+        listed = sorted({spell_value(ITEM, text) for text in for_each})
+        is_one_result = len(listed) == 1 and listed[0].startswith(f"${{{RESULT_PREFIX}")
+        item = listed[0] if is_one_result else _outside_name(ITEM, listed)
+        values = {name: _ITEM_USE.sub(lambda _: item, value) for name, value in values.items()}
+        values[ITEM] = item
     return values
+
+
+def _outside_name(kind: str, words: Sequence[str]) -> str:
+    """Return a variable such as `${item:eu:us}`. Long or unusual words are replaced with a checksum."""
+    joined = ":".join(words)
+    if not _SHORT_PLAIN_WORDS.fullmatch(joined):
+        joined = f"{zlib.crc32(fold(joined).encode(errors='replace')):08x}"
+    return f"${{{kind}:{joined}}}"
 
 
 @cache

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 from dawnline.core.common.env_references import fill_parameters, for_display, resolve_env_references
+from dawnline.core.common.outside_data import without_home_from_data
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeTarget
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.model.job import Job
-from dawnline.core.sql.parameters import fill_sql, names_in
+from dawnline.core.sql.parameters import fill_stored_values, shown_sql
 from dawnline.core.tasks.check.definition import CheckTask
 
 _LONGEST_QUERY = 120
@@ -23,12 +26,13 @@ def check_of(job: Job) -> CheckTask:
 
 def target_of(job: Job) -> ProbeTarget:
     """Return what to probe, with secrets filled in. Raise UsageError if a secret's variable is not set."""
-    return _target(job, lambda text: resolve_env_references(text, os.environ))
+    resolve = partial(resolve_env_references, environ=os.environ)
+    return _target(job, resolve, lambda sql, dialect: fill_stored_values(sql, job.values, resolve, dialect))
 
 
 def describe_target(job: Job) -> str:
     """Say what the check waits for. Secrets stay as references."""
-    target = _target(job, for_display)
+    target = _target(job, for_display, lambda sql, dialect: shown_sql(sql, job.values, dialect))
     check = check_of(job)
     if target.path is not None:
         text = f"the {'folder' if target.path.endswith('/') else 'file'} {target.path}"
@@ -48,7 +52,15 @@ def describe_target(job: Job) -> str:
     return one_line(text)
 
 
-def _target(job: Job, resolve: Callable[[str], str]) -> ProbeTarget:
+def _knows_home_folder(job: Job) -> bool:
+    """Return whether a leading `~` in the check's path would be expanded."""
+    connection = check_of(job).connection
+    return connection is None or job.settings.connections[connection].type == "sftp"
+
+
+def _target(
+    job: Job, resolve: Callable[[str], str], fill_query: Callable[[str, SqlDialect], str]
+) -> ProbeTarget:
     """Fill in the check's parameters. `resolve` reveals or hides each `${env:NAME}` in a text."""
     check = check_of(job)
 
@@ -58,11 +70,12 @@ def _target(job: Job, resolve: Callable[[str], str]) -> ProbeTarget:
     sql = None
     if check.sql and check.connection:
         dialect = CONNECTORS[job.settings.connections[check.connection].type].dialect
-        names = (name for name, _ in names_in(check.sql, dialect))
-        values = {name: resolve(job.values.get(name, f"${{{name}}}")) for name in names}
-        sql = fill_sql(check.sql, values, dialect)
+        sql = fill_query(check.sql, dialect)
+    path = check.path and fill_parameters(check.path, job.values)
+    if path and _knows_home_folder(job):
+        path = without_home_from_data(path)
     return ProbeTarget(
-        path=filled(check.path),
+        path=path and resolve(path),
         folder_object=check.folder_object,
         table=filled(check.table),
         partition={column: filled(value) or "" for column, value in check.partition.items()},

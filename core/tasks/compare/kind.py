@@ -29,6 +29,9 @@ class CompareKind(TaskKind[CompareTask]):
 
         return script_for(task, job, scratch, environment)
 
+    def why_no_results(self, task: CompareTask) -> str:
+        return "it is a comparison"
+
     def facts(self, task: CompareTask) -> list[tuple[str, str]]:
         from dawnline.core.tasks.compare.facts import compare_facts
 

@@ -1,13 +1,16 @@
 """Fills in a comparison's parameters and secrets, and keeps the secrets out of its messages."""
 
+import glob
 import os
 from pathlib import Path
 
 from dawnline.core.common.env_references import fill_parameters, for_display, resolve_env_references
 from dawnline.core.common.masking import Mask, secrets_in
+from dawnline.core.common.outside_data import split_data, without_home_from_data
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.interfaces.connector import CONNECTORS
-from dawnline.core.sql.parameters import fill_sql, names_in
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.parameters import fill_stored_values, shown_sql
 from dawnline.core.tasks.compare.definition import Dataset
 from dawnline.core.tasks.compare.dialects import dialect_of
 from dawnline.core.tasks.compare.request import CompareWork
@@ -28,39 +31,44 @@ class ParameterResolver:
         """Return where a side's rows are, with parameters and secrets filled in."""
         connection = self._work.connections.get(dataset.connection or "")
         stored = connection.settings if connection else {}
-        name = dataset.table or dataset.file
+        name = fill_parameters(dataset.table or dataset.file or "", self._work.values)
+        if dataset.file:
+            name = without_home_from_data(name)
         return Origin(
             role,
             connector=CONNECTORS[connection.type] if connection else None,
             settings={key: self._secrets.reveal(text) for key, text in stored.items()},
             dialect=dialect_of(connection),
             root=self._root,
-            table=name and resolve_env_references(fill_parameters(name, self._work.values), os.environ),
+            table=_reveal(name) if dataset.table or dataset.file else None,
             where=dataset.where and self.sql(dataset.where, dataset),
             file_format="parquet" if dataset.format == "parquet" else "csv",
             csv=dataset.csv,
             expected=expected,
+            file_pattern=_file_pattern(name) if dataset.file else None,
         )
 
     def sql(self, text: str, dataset: Dataset) -> str:
         """Return a user's SQL with its parameters and secrets filled in."""
-        return self._filled(text, dataset, hidden=False)
+        return fill_stored_values(text, self._work.values, _reveal, self._dialect(dataset))
 
     def describe(self, dataset: Dataset) -> str:
         """Describe a side for a report, without its secrets."""
         name = for_display(fill_parameters(dataset.table or dataset.file or "", self._work.values))
         text = ": ".join(filter(None, (dataset.connection, name)))
         if dataset.where:
-            condition = self._filled(dataset.where, dataset, hidden=True)
+            condition = shown_sql(dataset.where, self._work.values, self._dialect(dataset))
             text += f" where {' '.join(condition.split())}"
         return text
 
-    def _filled(self, text: str, dataset: Dataset, *, hidden: bool) -> str:
-        """Fill in the SQL's parameters. With `hidden`, the result is safe to show: it has no secrets."""
-        dialect = dialect_of(self._work.connections.get(dataset.connection or ""))
-        written = {name: self._work.values.get(name, f"${{{name}}}") for name, _ in names_in(text, dialect)}
-        values = {
-            name: for_display(each) if hidden else resolve_env_references(each, os.environ)
-            for name, each in written.items()
-        }
-        return fill_sql(text, values, dialect)
+    def _dialect(self, dataset: Dataset) -> SqlDialect:
+        return dialect_of(self._work.connections.get(dataset.connection or ""))
+
+
+def _reveal(text: str) -> str:
+    return resolve_env_references(text, os.environ)
+
+
+def _file_pattern(name: str) -> str:
+    """Return a file's name as a pattern. A `*` that comes from outside data matches only itself."""
+    return "".join(glob.escape(text) if is_data else text for text, is_data in split_data(name, _reveal))

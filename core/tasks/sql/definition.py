@@ -14,6 +14,7 @@ class SqlTask(Task):
     text: str
     file: str | None = None
     kind: Literal["sql"] = "sql"
+    result: bool = False  # whether each column of the last query is a result
 
     @property
     def connections(self) -> tuple[str, ...]:

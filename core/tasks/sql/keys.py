@@ -12,5 +12,6 @@ class SqlSection(Section):
     connection: Word | None = Field(None, description="A connection in dawnline.yaml.")
     file: Word | None = Field(None, description="The path of the SQL file. Give this or `text`.")
     text: Script | None = Field(None, description="The SQL itself. Give this or `file`.")
+    result: bool = Field(False, description="true: each column of the last query is a result.")
     parse: bool = Field(True, description="false: do not read parents and outputs from the SQL.")
     dialect: Word | None = Field(None, description="The dialect to read it in. Default: the connection's.")

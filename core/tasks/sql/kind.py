@@ -35,6 +35,9 @@ class SqlKind(TaskKind[SqlTask]):
     def files(self, task: SqlTask) -> tuple[str, ...]:
         return (task.file,) if task.file else ()
 
+    def why_no_results(self, task: SqlTask) -> str | None:
+        return None if task.result else "its `sql` does not have `result: true`"
+
     def output_connection(self, task: SqlTask) -> str | None:
         return task.connection
 

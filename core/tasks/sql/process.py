@@ -7,22 +7,27 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from textwrap import indent
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
-from dawnline.core.common.env_references import for_display
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.interfaces.connector import CONNECTORS
-from dawnline.core.interfaces.session import BusyError, DatabaseError, ServerSession, Session
-from dawnline.core.sql.parameters import fill_sql
+from dawnline.core.interfaces.session import BusyError, DatabaseError, ServerSession, Session, StatementResult
+from dawnline.core.sql.data_values import UnsafeDataError
+from dawnline.core.sql.parameters import fill_sql, shown_sql
 from dawnline.core.sql.read_only import only_reads
 from dawnline.core.sql.splitting import Statement, split
+from dawnline.core.tasks.result_file import BadResultError, ResultFile, refuse_secrets
+from dawnline.core.tasks.result_secrets import secret_in
 from dawnline.core.tasks.server_work import ServerWorkRecord
 from dawnline.core.tasks.sql.log import ROWS_SHOWN, result_lines, statement_line
 from dawnline.core.tasks.sql.recorded_session import RecordedSession
+from dawnline.core.tasks.sql.results import ROWS_NEEDED, results_of
 from dawnline.core.tasks.sql.script import SqlWork
 
 T = TypeVar("T")
@@ -73,9 +78,10 @@ class _StopSignal:
 class _SqlRunner:
     """Runs one script on one connection."""
 
-    def __init__(self, work: SqlWork, stop: _StopSignal, record: ServerWorkRecord) -> None:
+    def __init__(self, work: SqlWork, stop: _StopSignal, scratch: Path) -> None:
         self._work = work
-        self._record = record
+        self._record = ServerWorkRecord(scratch)
+        self._result_file = ResultFile(scratch)
         self._stop = stop
         self._connector = CONNECTORS[work.connection.type]
         self._dialect = self._connector.dialect
@@ -84,14 +90,15 @@ class _SqlRunner:
         stored_secrets = Secrets(Path.cwd(), os.environ)
         settings = work.connection.settings
         self._settings = {key: stored_secrets.reveal(text) for key, text in settings.items()}
-        self._mask = Mask(secrets | stored_secrets.values_by_reference(settings.values()))
+        self._secrets = secrets | stored_secrets.values_by_reference(settings.values())
+        self._mask = Mask(self._secrets)
         # The engine has resolved the values, and passed them in the environment.
-        self._values = {name: os.environ[name] for name in work.values}
-        self._shown_values = {name: for_display(text) for name, text in work.values.items()}
-        for reference, secret in secrets.items():
+        self._values = {name: work.value_of(name) for name in work.values}
+        for reference in secrets:
             name = reference.removeprefix("${").removesuffix("}")
-            self._values[name] = secret
-            self._shown_values[name] = reference
+            self._values[name] = work.value_of(name.removeprefix("env:"))
+        self._rows_kept = ROWS_NEEDED if work.returns_result else ROWS_SHOWN + 1
+        self._last_query: tuple[Statement, StatementResult] | None = None
 
     def run(self) -> None:
         statements = split(self._work.text, self._dialect)
@@ -106,8 +113,30 @@ class _SqlRunner:
                 raise DawnlineError(
                     f"{self._work.source}: a transaction was begun and not committed, so it was rolled back"
                 )
+        if self._work.returns_result:
+            self._return_last_query()
         count = "1 statement" if len(statements) == 1 else f"{len(statements)} statements"
         print(f"{count} on {self._work.connection.name} in {time.monotonic() - started:.2f}s")
+
+    def _return_last_query(self) -> None:
+        if self._last_query is None:
+            self._fail_with_reason(f"{self._work.source}: `result: true` needs a query, but there is none")
+        statement, query = self._last_query
+        try:
+            results = results_of(query)
+            text = "\n".join(chain(results, *results.values()))
+            refuse_secrets(text, partial(secret_in, self._secrets))
+            self._result_file.add(results)
+        except BadResultError as error:
+            self._fail_with_reason(f"{self._place(statement)}: {error}")
+        except OSError as error:
+            self._fail_with_reason(f"cannot write the results: {error.strerror}")
+
+    def _fail_with_reason(self, reason: str) -> NoReturn:
+        """Fail, and give the attempt a reason in addition to the line in its log."""
+        masked = self._mask(reason)
+        self._result_file.set_failure_reason(masked)
+        raise DawnlineError(masked)
 
     def _roll_back(self, session: Session) -> bool:
         """Roll back a transaction that was left open, and return whether there was one."""
@@ -119,6 +148,8 @@ class _SqlRunner:
     def _fill_parameters(self, statement: Statement) -> str:
         try:
             return fill_sql(statement.text, self._values, self._dialect)
+        except UnsafeDataError as error:
+            self._fail_with_reason(f"{self._place(statement)}: {error}")
         except DawnlineError as error:
             raise DawnlineError(f"{self._place(statement)}: {self._mask(str(error))}") from error
 
@@ -139,17 +170,19 @@ class _SqlRunner:
         return session
 
     def _run_statement(self, session: Session, statement: Statement, text: str) -> None:
-        shown_sql = fill_sql(statement.code, self._shown_values, self._dialect)
-        print(statement_line(self._place(statement), shown_sql))
+        shown = shown_sql(statement.code, self._work.values, self._dialect)
+        print(statement_line(self._place(statement), shown))
         if isinstance(session, RecordedSession):
             session.place = self._place(statement)
         started = time.monotonic()
         try:
-            result = self._retry_while_busy(lambda: session.run(text, ROWS_SHOWN + 1, self._log_notice))
+            result = self._retry_while_busy(lambda: session.run(text, self._rows_kept, self._log_notice))
         except DatabaseError as error:
             message = f"{self._place(statement)}: {self._mask(str(error))}"
             raise DawnlineError(message + _excerpt(statement, text, error.line)) from error
         print(*result_lines(result, time.monotonic() - started, self._mask), sep="\n")
+        if result.columns:
+            self._last_query = statement, result
 
     def _log_notice(self, notice: str) -> None:
         print(indent(self._mask(notice), "    "))
@@ -183,7 +216,7 @@ def _excerpt(statement: Statement, filled: str, line: int | None) -> str:
 def main(scratch: Path) -> int:
     stop = _StopSignal()
     try:
-        _SqlRunner(SqlWork.read(scratch), stop, ServerWorkRecord(scratch)).run()
+        _SqlRunner(SqlWork.read(scratch), stop, scratch).run()
     except DawnlineError as error:
         if stop.requested.is_set():
             print(_INTERRUPTED)

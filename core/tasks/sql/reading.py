@@ -46,7 +46,7 @@ class SqlReader(TaskReader[SqlSection, SqlTask]):
             self.report.check_parameter(self._place_of_line(file, line), name, self.parameter_names)
         if connection is None:
             return None
-        task = SqlTask(connection.name, text, file)
+        task = SqlTask(connection.name, text, file, result=keys.result)
         self._add_warnings(task, dialect)
         return task
 

@@ -18,7 +18,8 @@ def files_of(origin: Origin) -> list[Path]:
         )
     if path.exists():
         return [path]
-    matches = glob.glob(str(expand_home(written)), root_dir=origin.root, recursive=True)
+    pattern = expand_home(origin.file_pattern or written)
+    matches = glob.glob(str(pattern), root_dir=origin.root, recursive=True)
     if not matches:
         raise CompareError(f"the file {written} does not exist")
     return [origin.root / name for name in sorted(matches)]

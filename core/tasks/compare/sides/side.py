@@ -36,6 +36,7 @@ class Origin:
     file_format: str = "csv"  # or parquet
     csv: CsvOptions = CsvOptions()
     expected: tuple[str, ...] = ()  # the columns of the key, which a CSV's header should have
+    file_pattern: str | None = None  # the file's name for `glob`, with outside data escaped
 
     @property
     def filter(self) -> str:

@@ -1,0 +1,90 @@
+"""A SQL task returns its last query, and takes outside data only as text. This runs on real databases."""
+
+import json
+
+import pytest
+
+from dawnline.core.common.outside_data import mark_data
+from dawnline.core.model.definitions import Connection
+from dawnline.core.model.states import State
+from dawnline.core.tasks.sql.definition import SqlTask
+from tests.core.executors.site import Site
+
+pytestmark = pytest.mark.slow
+
+TEXT = """O'Neil "x" \\' $(id) `id` ${env:HOME} $${ 100% %24 [b]; drop table t; --\\"""
+
+
+@pytest.fixture
+def run_sql(tmp_path):
+    site = Site(tmp_path)
+
+    def run(text, login=None, kind="sqlite", **keys):
+        connection = Connection("db", *((login.type, login.settings) if login else (kind, {"path": "a.db"})))
+        return site.run(SqlTask("db", text, "q.sql", result=True), connections={"db": connection}, **keys)
+
+    yield run
+    site.close()
+
+
+def check_the_last_query(run_sql, true, **database):
+    script = """create table t (n int, note text, day date, price decimal(12,8));
+        insert into t values (1-${n}, '${text}', '2026-03-01', 0.12345678);
+        insert into t values (9, null, null, null);
+        begin; select 1 as earlier;
+        select n, note, day, price, null as absent, n < 5 as small from t where ${filter} or n = 9 order by n;
+        commit"""
+    data = mark_data(TEXT)
+    values = {"n": mark_data("-2"), "text": data, "filter": f"note = '{data}'", "result:a:b": data}
+    outcome, log = run_sql(script, values=values, **database)
+    assert outcome.state is State.SUCCEEDED, log
+    assert json.loads(outcome.result) == {
+        "n": ["3", "9"],
+        "note": [TEXT],
+        "day": ["2026-03-01"],
+        "price": ["0.12345678"],
+        "absent": [],
+        "small": ["true", "false"] if true == "true" else ["1", "0"],
+    }
+    assert "\ufdd0" not in log
+    outcome, _ = run_sql("select n from t where n = 0", **database)
+    assert json.loads(outcome.result) == {"n": []}
+
+
+@pytest.mark.parametrize(("kind", "true"), [("sqlite", "1"), ("duckdb", "true")])
+def test_each_column_of_the_last_query_is_a_result_in_a_file(run_sql, kind, true):
+    check_the_last_query(run_sql, true, kind=kind)
+
+
+def test_each_column_of_the_last_query_is_a_result_on_a_server(run_sql, server):
+    check_the_last_query(run_sql, {"postgres": "true", "mysql": "1"}[server.type], login=server)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("create table t (a int)", "needs a query"),
+        ("select 1 + 1", "give it a name with `as`"),
+        ("select 1 as a, 2 as a", "two columns have the name 'a'"),
+        ("select 'a' || char(10) || 'b=1' as a", "has a line break"),
+        ("select x'ff' as a", "is not UTF-8"),
+        ("select hex(zeroblob(600000)) as a", "larger than 1 MB"),
+        ("with n(i) as (select 1 union select i + 1 from n limit 10001) select i from n", "10,000 values"),
+        ("select '${env:API}' as a", "the value of ${env:API}"),
+    ],
+)
+def test_a_query_that_cannot_be_a_result_fails_and_says_why(run_sql, monkeypatch, text, cause):
+    monkeypatch.setenv("API", "Zebra9x-77")
+    outcome, log = run_sql(text)
+    assert (outcome.state, outcome.exit_code, outcome.result) == (State.FAILED, 1, None)
+    assert (outcome.reason[:6], cause in outcome.reason, "Zebra" in log) == ("q.sql:", True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "env"), [("n", {}), ("env:N", {"N": "$n"}), ("env:n", {}), ("bizdate", {"bizdate": "$n"})]
+)
+def test_data_outside_quotes_stops_the_script_before_it_begins(run_sql, tmp_path, name, env):
+    text = f"create table t (a int); select ${{{name}}} as a"
+    outcome, _ = run_sql(text, values={"n": mark_data("1 or 1=1")}, env=env)
+    assert (outcome.state, "only a number" in outcome.reason) == (State.FAILED, True)
+    assert not (tmp_path / "a.db").exists()
