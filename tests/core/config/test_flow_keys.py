@@ -131,7 +131,7 @@ def test_a_node_changes_or_drops_the_flow_keys_of_its_defaults(tmp_path):
 
 
 def sql_node(name, text, keys):
-    return f'{name}: {{sql: {{connection: warehouse, text: "{text}"}}, {keys}}}'
+    return f'{name}: {{sql: {{connection: warehouse, result: true, text: "{text}"}}, {keys}}}'
 
 
 @pytest.mark.parametrize(
