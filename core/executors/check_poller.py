@@ -27,7 +27,7 @@ from dawnline.core.store import lease, log_chunks, polls
 from dawnline.core.store.doorbell import ring
 from dawnline.core.store.snapshot import Store
 from dawnline.core.tasks.check.batch import ProbeBatch, batch_for
-from dawnline.core.tasks.check.targets import check_of, describe_target
+from dawnline.core.tasks.check.targets import check_of, describe_target, has_unsafe_data
 
 _log = logging.getLogger("dawnline.core.engine")
 _SAVE_SECONDS = 0.5  # The results of all probes within this period are saved in one commit.
@@ -139,6 +139,8 @@ class CheckPoller:
         except UsageError as error:  # Its probes will report the same error.
             waits_for = f"an object whose name cannot be filled in ({error})"
         deadline = deadline_of(check_of(job), job.scheduled, job.node.timezone, attempt.started)
+        if check_of(job).sql and has_unsafe_data(job):
+            deadline = attempt.started  # The first probe reports the cause, and ends the attempt.
         poll = Poll(attempt.instance, attempt.number, waits_for, deadline, attempt.started)
         if attempt.cause is AttemptCause.RETRY:
             self._carry_over_failures(poll)

@@ -101,6 +101,8 @@ class ResultFile:
         """Drop a refused file, which may hold a secret. Keep the cause, in case another engine reads it."""
         draft = f"{self.path}.{os.getpid()}"
         with suppress(OSError):
+            os.rmdir(self.path)  # The task may have made a folder, which retention would not delete.
+        with suppress(OSError):
             _append(draft, [(_REFUSAL, cause)])
             os.replace(draft, self.path)
 

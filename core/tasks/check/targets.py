@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from dawnline.core.common.env_references import fill_parameters, for_display, resolve_env_references
+from dawnline.core.common.errors import UsageError
 from dawnline.core.common.outside_data import without_home_from_data
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
@@ -12,6 +13,7 @@ from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeTarget
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.model.job import Job
+from dawnline.core.sql.data_values import UnsafeDataError
 from dawnline.core.sql.parameters import fill_stored_values, shown_sql
 from dawnline.core.tasks.check.definition import CheckTask
 
@@ -28,6 +30,15 @@ def target_of(job: Job) -> ProbeTarget:
     """Return what to probe, with secrets filled in. Raise UsageError if a secret's variable is not set."""
     resolve = partial(resolve_env_references, environ=os.environ)
     return _target(job, resolve, lambda sql, dialect: fill_stored_values(sql, job.values, resolve, dialect))
+
+
+def has_unsafe_data(job: Job) -> bool:
+    """Return whether the check's query refuses its outside data. No later probe can change that."""
+    try:
+        target_of(job)
+    except UsageError as error:
+        return isinstance(error, UnsafeDataError)
+    return False
 
 
 def describe_target(job: Job) -> str:
