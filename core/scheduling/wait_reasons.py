@@ -138,7 +138,8 @@ class WaitAnalysis:
         listed = []
         for item in sorted((self.instances[each] for each in blockers), key=lambda item: not item.hold):
             seen[item.state] += 1
-            if seen[item.state] <= LISTED_ITEMS:
+            most = 1 if item.state is State.QUEUED else LISTED_ITEMS  # Queued items all say the same.
+            if seen[item.state] <= most:
                 listed.append(item.key)
         return listed
 
@@ -152,7 +153,7 @@ class WaitAnalysis:
         if instance.items and instance.items_to_repeat is not None:
             effect = "repeats only the items that did not succeed"
         elif instance.loop in self.item_counts:
-            effect = "repeats that item, while the loop goes on"
+            effect = "repeats one item, while the loop goes on"
         else:
             return None
         return Remedy(command_for_id("rerun", self.id_of(key)), effect)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache, partial
+from operator import attrgetter
 from pathlib import Path
 
 from dawnline.core.common.errors import UsageError
@@ -36,10 +37,13 @@ class Comparisons:
         self._instances = instances
 
     def on_day(self, day: date) -> list[ComparisonView]:
-        """Return the comparisons of a day, in order of time."""
-        return [
-            self._view(each) for each in self._instances.on_day(day) if task_kind(each.kind).leaves_report
-        ]
+        """Return the comparisons of a day, in order of time. A loop is replaced by its items."""
+        found = []
+        for each in self._instances.on_day(day):
+            if task_kind(each.kind).leaves_report:
+                is_by_item = each.items and each.state not in PENDING
+                found += self._instances.items(each.key) if is_by_item else [each]
+        return [self._view(each) for each in sorted(found, key=attrgetter("time_order"))]
 
     def get(self, instance: InstanceView, number: int | None = None) -> ComparisonView:
         """Return the instance with the report of attempt `number`, or else of its current attempt."""
@@ -55,7 +59,10 @@ class Comparisons:
         return Differences(_beside_log(view.attempt, DIFFERENCES_SUFFIX), view.report.rows, fetch)
 
     def _view(self, instance: InstanceView, number: int | None = None) -> ComparisonView:
-        if number is None and (instance.state in PENDING or not instance.attempts):
+        if instance.items is not None and instance.state not in PENDING:
+            reason = "is a loop, so each item has its own report" if instance.items else "had an empty list"
+            return ComparisonView(instance, None, None, reason)
+        if number is None and (instance.state in PENDING or instance.dry_run or not instance.attempts):
             return ComparisonView(instance, None, None, _why_not_run(instance))
         attempts = {each.number: each for each in self._instances.attempts(instance.key)}
         attempt = attempts.get(number or instance.attempts)
@@ -98,10 +105,10 @@ def _read(file: Path, _modified: int) -> CompareReport:
 
 
 def _why_not_run(instance: InstanceView) -> str:
-    if instance.attempts:
-        return f"waits to run again, so the report of attempt {instance.attempts} is out of date"
     if instance.dry_run:
         return "is skipped, and compares nothing"
+    if instance.attempts:
+        return f"waits to run again, so the report of attempt {instance.attempts} is out of date"
     if instance.state in PENDING:
         return "has not run yet"
     return f"never ran: {instance.reason or instance.state}"

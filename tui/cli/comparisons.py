@@ -17,7 +17,18 @@ from dawnline.core.common.wording import count
 from dawnline.core.tasks.compare.crashes import cause_of
 from dawnline.tui.cli.file_options import GivenItem, GivenResults
 from dawnline.tui.cli.files import load
-from dawnline.tui.cli.options import Bizdate, Day, Id, Json, NodeName, chosen_day, open_workspace, root_of
+from dawnline.tui.cli.options import (
+    Bizdate,
+    Day,
+    Id,
+    Item,
+    Json,
+    NodeName,
+    chosen_day,
+    find_named,
+    open_workspace,
+    root_of,
+)
 from dawnline.tui.cli.output import note, print_error, print_json, say
 from dawnline.tui.cli.signals import caught_signals
 
@@ -67,6 +78,7 @@ def compare(
 def report(
     context: typer.Context,
     id: Id,
+    item: Item = None,
     attempt: Annotated[int | None, typer.Option(metavar="N", min=1, help="By default, the last.")] = None,
     json: Json = False,
     csv: Csv = None,
@@ -79,10 +91,12 @@ def report(
     dawnline report compare_ledger@2026-03-01 --attempt 1 --csv differences.csv
     """
     workspace = open_workspace(context, quiet=True)
-    view = workspace.comparisons.get(workspace.instances.find(id), attempt)
+    view = workspace.comparisons.get(find_named(workspace, id, item), attempt)
     if not (view.attempt and view.report):
         has_earlier_attempt = view.instance.attempts and not view.attempt
         hint = f"; --attempt {view.instance.attempts} shows it" if has_earlier_attempt else ""
+        if view.instance.items is not None:
+            hint = "; name one with --item" if view.instance.items else ""
         raise RefusedError(f"{view.id} {view.no_report_reason}{hint}")
     if csv and not (view.report.rows or view.report.error):
         raise _no_rows_error(view.instance.node)

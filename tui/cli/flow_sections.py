@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import literal_text, shortened
 from dawnline.core.common.wording import count
-from dawnline.tui.cli.listings import badge, remark, tally
+from dawnline.core.model.states import UNSUCCESSFUL
+from dawnline.tui.cli.listings import badge, remark
 from dawnline.tui.cli.output import Cell, say, table
+from dawnline.tui.formatting.flow_text import loop_progress
 from dawnline.tui.formatting.states import WORST_FIRST
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.views import InstanceView
 
 _MOST_ROWS = 20
+_MOST_ORDINARY_ITEMS = 4  # in each state that needs no person
 _MOST_VALUES = 10
 _LONGEST_VALUE = 200
 
@@ -38,13 +41,16 @@ def print_results(results: Mapping[str, Sequence[str]]) -> None:
 
 
 def print_items(items: Sequence["InstanceView"], now: float) -> None:
-    """Print the items in the order of the list. If there are many, print only those in the worst states."""
+    """Print the items in the order of the list. Of a long list, print only the first in each state."""
     if not items:
         return
-    say(("\nItems", "bold"), "  ", *tally(Counter(item.state for item in items)))
-    shown = items
+    say(("\nItems", "bold"), "  ", loop_progress(Counter(item.state for item in items)))
+    shown = list(items)
     if len(items) > _MOST_ROWS:
-        shown = sorted(items, key=lambda item: WORST_FIRST.index(item.state))[:_MOST_ROWS]
+        shown = []
+        for state in WORST_FIRST:
+            most = _MOST_ROWS if state in UNSUCCESSFUL else _MOST_ORDINARY_ITEMS
+            shown += [item for item in items if item.state is state][:most]
     table((_item_row(item, now) for item in shown), indent=2)
     if len(items) > len(shown):
         say((f"  and {len(items) - len(shown):,} more, which --json lists", "dim"))

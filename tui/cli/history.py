@@ -43,7 +43,10 @@ def history(context: typer.Context, node: NodeName, days: Days = 30, json: Json 
     elif record.instances:
         _print_record(record, workspace.clock.now())
     else:
-        wrapped_note(f"{record.node} has no instances from {record.days.first} to {record.days.last}.")
+        period = f"from {record.days.first} to {record.days.last}"
+        wrapped_note(
+            f"{record.node} has no instances {period}, unless some were triggered; `ls` lists those."
+        )
 
 
 def trends(context: typer.Context, days: Days = 30, json: Json = False) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from dawnline.core.scheduling.wait_reasons import WaitReason
     from dawnline.core.workspace.views import InstanceView
 
-_MOST_REMEDIES = 3
+_MOST_REMEDIES = 5
 
 
 def badge(state: ShownState) -> Cell:
@@ -89,6 +89,12 @@ def print_wait_reasons(wait_reasons: Sequence["WaitReason"], stream: TextIO | No
 def print_remedies(wait_reasons: Sequence["WaitReason"]) -> None:
     """Print the first few commands that would help. Each has a line of its own, so that it can be copied."""
     remedies = dict.fromkeys(each.remedy for each in wait_reasons if each.remedy)
-    for remedy in list(remedies)[:_MOST_REMEDIES]:
-        say(f"\nThis command {remedy.effect}:")
-        say("  ", (remedy.command, "cyan"))
+    by_effect: dict[str, list[str]] = {}
+    for remedy in remedies:
+        by_effect.setdefault(remedy.effect, []).append(remedy.command)
+    for effect, commands in by_effect.items():
+        say(f"\n{'This command' if len(commands) == 1 else 'Each of these commands'} {effect}:")
+        for command in commands[:_MOST_REMEDIES]:
+            say("  ", (command, "cyan"))
+        if len(commands) > _MOST_REMEDIES:
+            say((f"  and {len(commands) - _MOST_REMEDIES:,} more, which --json lists", "dim"))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -30,7 +30,10 @@ from dawnline.tui.cli.options import (
 from dawnline.tui.cli.output import note, print_json, say, table
 
 if TYPE_CHECKING:
+    from dawnline.core.workspace.operations import OperationPreview
     from dawnline.core.workspace.workspace import Workspace
+
+_MOST_ITEMS = 10
 
 
 def rerun(
@@ -190,16 +193,7 @@ def _operate(workspace: "Workspace", operation: Operation, flags: ConfirmationFl
     """Preview the operation, ask for confirmation, apply it, and print the result."""
     preview = workspace.operations.preview(operation)
     if flags.wants_preview:
-        say((f"{operation.verb.capitalize()} {literal_text(preview.subject)}", "bold"), stream=flags.stream)
-        rows = (
-            [
-                badge(step.instance.shown_state),
-                literal_text(step.instance.id),
-                (step.text, "" if step.changes else "dim"),
-            ]
-            for step in preview.steps
-        )
-        table(rows, indent=2, stream=flags.stream)
+        _print_preview(preview, flags.stream)
     unchanged = [{"id": step.instance.id, "text": step.text} for step in preview.steps if not step.changes]
     document: dict[str, object] = {"affected": [view.id for view in preview.affected], "unchanged": unchanged}
     if loops := [step for step in preview.steps if step.items]:
@@ -232,6 +226,25 @@ def _operate(workspace: "Workspace", operation: Operation, flags: ConfirmationFl
         scheduled = [view for view in ready if view.run is None]  # `run` starts no triggered instance.
         other_way = f", or `dawnline run --day {scheduled[0].day}`" if scheduled else ""
         note(f"Nothing starts yet: {problem}. Use `dawnline serve`{other_way}.")
+
+
+def _print_preview(preview: "OperationPreview", stream: TextIO) -> None:
+    """Print every step, but only the first of the items that the operation reaches without naming them."""
+    say((f"{preview.operation.verb.capitalize()} {literal_text(preview.subject)}", "bold"), stream=stream)
+    reached_items = [step.instance.key for step in preview.steps if step.instance.loop and not step.named]
+    hidden = set(reached_items[_MOST_ITEMS:])
+    rows = (
+        [
+            badge(step.instance.shown_state),
+            literal_text(step.instance.id),
+            (step.text, "" if step.changes else "dim"),
+        ]
+        for step in preview.steps
+        if step.instance.key not in hidden
+    )
+    table(rows, indent=2, stream=stream)
+    if hidden:
+        say(f"  and {count(len(hidden), 'more item')}", stream=stream)
 
 
 def _why_still_alive(workspace: "Workspace", ids: list[str]) -> str:

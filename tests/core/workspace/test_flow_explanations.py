@@ -78,7 +78,7 @@ def test_a_large_loop_is_summed_up_and_its_frozen_item_is_not_hidden(night):
         n.finish(item(f"r{number}"), code=1)
     n.operate("freeze", item("r250"))
     found = reasons(n, "export")
-    kinds = ["failed"] * 3 + ["frozen"] + ["running"] * 2 + ["max_parallel"] * 3 + ["loop"]
+    kinds = ["failed"] * 3 + ["frozen"] + ["running"] * 2 + ["max_parallel", "loop"]
     assert [kind for _, kind, _ in found] == kinds
     assert found[-1][2] == "is running its 300 items: 10 failed, 2 running, 287 queued, 1 waiting"
     assert n.workspace.instances.pools()["default"][0] == 3  # two items and `rebuild`, but not the loop

@@ -137,3 +137,36 @@ def test_one_item_and_then_the_whole_loop_are_killed_while_its_logs_are_followed
     assert [line for line in follower.output.read_text().splitlines() if "I am" in line] == [
         f"I am {each}" for each in "abc"
     ]
+
+
+def test_each_item_of_a_comparison_has_its_own_report(shell):
+    nodes = """
+        agree:
+          for_each: [eu, us]
+          compare: {source: {file: "${item}.csv"}, target: {file: all.csv}, row_count: true}
+    """
+    dawnline = shell(nodes, "", {"eu.csv": "id\n1\n", "us.csv": "id\n1\n2\n", "all.csv": "id\n1\n"})
+    dawnline("run", "--day", PAST)
+    assert dawnline.json("report", f"agree@{PAST}", "--item", "eu")["passed"]
+    assert not dawnline.json("report", f"agree@{PAST}[us]", code=1)["passed"]
+    assert "name one with --item" in dawnline("report", f"agree@{PAST}").err
+
+
+def test_a_long_list_is_cut_in_the_text_but_not_in_the_json(shell):
+    dawnline = shell("""
+        survey: {shell: 'seq -f region=r%g 10000 >> "$DAWNLINE_RESULT"'}
+        export: {for_each: "${result:survey:region}", shell: sleep 600, max_parallel: 1}
+    """)
+    dawnline.json("run", "--day", PAST, "--node", "survey")
+    dawnline.start("run", "--day", PAST)
+    loop = f"export@{PAST}"
+    wait_until(lambda: "1 running" in dawnline("show", loop).out)
+    for words in (
+        ["show", loop],
+        ["why", loop],
+        ["show", f"survey@{PAST}"],
+        ["pause", "export", "--dry-run"],
+    ):
+        assert 2 < len(dawnline(*words).out.splitlines()) < 30
+    assert len(dawnline.json("show", loop)["items"]) == 10_000
+    assert len(dawnline.json("show", f"survey@{PAST}")["results"]["region"]) == 10_000
