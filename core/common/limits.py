@@ -28,5 +28,14 @@ RESULT_BYTES = MEGABYTE
 
 TRIGGER_KEY_CHARACTERS = 200
 TRIGGER_PARAMS_BYTES = 500_000  # of all the values that one trigger gives
+# docs/triggers.md lists these limits of the webhook. The rates and the open runs count for each node.
+WEBHOOK_BODY_BYTES = 64 * 1024
+WEBHOOK_BURST = 400
+WEBHOOK_TRIGGERS_A_SECOND = 10
+WEBHOOK_READS_A_SECOND = 50
+WEBHOOK_OPEN_RUNS = 250
+WEBHOOK_CONNECTIONS = 500
+WEBHOOK_IDLE_SECONDS = 30
+WEBHOOK_WAIT_SECONDS = 10  # for a body, and for an engine
 
 MISTAKES = 20_000  # The check of a project stops when it has found this many.

@@ -132,6 +132,7 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
         run_if=section.run_if,
         for_each=None if section.for_each is None else tuple(section.for_each),
         reads_results=any(result_references(draft)),
+        webhook_token=section.webhook.token if section.webhook else None,
         place=str(draft.place),
     )
 

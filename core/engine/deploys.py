@@ -18,6 +18,7 @@ from dawnline.core.engine.find_moved_work import find_moved_work
 from dawnline.core.engine.operations import sync_pause
 from dawnline.core.engine.rollover import roll_over
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
+from dawnline.core.engine.trigger_relinking import TriggeredWaits
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
@@ -61,6 +62,7 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
         deploy.git_modified,
     )
     moved_work = find_moved_work(transaction.connection, old, deploy.project, transaction.now)
+    triggered_waits = TriggeredWaits.read(transaction)
     catalog.write_version(transaction.connection, old, deploy.project, deploy.files, version)
     transaction.reload_catalog()
     new = transaction.catalog
@@ -78,6 +80,7 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
                 sync_pause(transaction, number, request)
     roll_over(transaction)
     move_work(transaction, moved_work)
+    triggered_waits.relink(transaction)
     return RequestResult(f"version {version.number} is live, with {count(node_count, 'node')}")
 
 

@@ -31,12 +31,12 @@ def nodes_of_run(project: Project, named: str, now: float) -> tuple[dict[str, li
     places = {named: 0}
     left_out = {}
     for name in names:  # The list grows during the loop.
-        for child in children.get(name, ()):
-            if reason := why_not_valid(child, day_of(now, child.timezone)):
-                left_out[child.name] = reason
-            elif child.name not in places:
-                places[child.name] = len(names)
-                names.append(child.name)
+        for node in children.get(name, ()):
+            if reason := why_not_valid(node, day_of(now, node.timezone)):
+                left_out[node.name] = reason
+            elif node.name not in places:
+                places[node.name] = len(names)
+                names.append(node.name)
     links = [
         (parent, child)
         for child in names[1:]

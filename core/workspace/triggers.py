@@ -8,14 +8,22 @@ from dawnline.core.common.errors import RefusedError
 from dawnline.core.engine.triggers import check_trigger, plan_run, run_with_same_key
 from dawnline.core.model.instance_keys import run_of
 from dawnline.core.model.requests import Trigger
-from dawnline.core.model.states import State
+from dawnline.core.model.states import ACTIVE, State
 from dawnline.core.scheduling.parameters import parameter_values
-from dawnline.core.store import instances
+from dawnline.core.store import instances, requests
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.lease import Health
 from dawnline.core.workspace.requests import submit_request
 from dawnline.core.workspace.runs import ProgressCallback, RunResult, follow, result_if_ended
 from dawnline.core.workspace.state import ProjectState
+from dawnline.core.workspace.views import InstanceView, view_of
+
+
+class DeletedRunError(RefusedError):
+    """Reports that a run is so old that its instances are no longer stored."""
+
+    def __init__(self, run: int) -> None:
+        super().__init__(f"retention has deleted instances of run {run}, so its outcome is unknown")
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,8 +127,31 @@ class Triggers:
         """Wait until nothing more of the run can start. If no engine is alive, run one in this process."""
         result = follow(self._state, run.request, partial(result_if_ended, keys=set(run.keys), report=report))
         if len(result.instances) < len(run.keys):
-            raise RefusedError(f"retention has deleted instances of run {run.run}, so its outcome is unknown")
+            raise DeletedRunError(run.run)
         return result
+
+    def status(self, run: int) -> tuple[State, list[InstanceView]]:
+        """Return the state of a run as a whole, and its instances.
+
+        A run with a failure counts as failed only when its other branches and its cleanups have ended.
+        """
+        with self._state.snapshot() as snapshot:
+            keys = requests.affected_by(snapshot.connection, run)
+            stored = instances.by_keys(snapshot.connection, keys)
+            if len(stored) < len(keys):
+                raise DeletedRunError(run)
+            views = [view_of(stored[key], snapshot.catalog) for key in keys]
+            states = {view.state for view in views}
+            if states == {State.SUCCEEDED}:
+                return State.SUCCEEDED, views
+            if not states.isdisjoint(ACTIVE):
+                return State.RUNNING, views
+            worst = next(
+                (state for state in (State.LOST, State.FAILED, State.KILLED) if state in states), None
+            )
+            if worst and result_if_ended(snapshot, set(keys), None):
+                return worst, views
+            return State.WAITING, views
 
     def lacks_engine(self) -> bool:
         """Return whether a new run has to wait until somebody starts an engine."""

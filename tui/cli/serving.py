@@ -72,6 +72,10 @@ def serve(
         str | None,
         typer.Option(metavar="[HOST:]PORT", help="Serve Prometheus metrics; on 127.0.0.1 unless HOST says."),
     ] = None,
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="[HOST:]PORT", help="Accept triggers over HTTP; on 127.0.0.1 unless HOST says."),
+    ] = None,
     for_console: Annotated[bool, typer.Option("--for-console", hidden=True)] = False,
 ) -> None:
     """Run the engine without a screen. If you stop it, tasks keep running for the next engine.
@@ -79,25 +83,38 @@ def serve(
     It takes the engine from a console. If another `serve` is alive, this one waits until that one ends.
 
     dawnline serve
-    dawnline serve --metrics 9464
+    dawnline serve --metrics 9464 --listen 8080
     """
-    address = None if metrics is None else _address(metrics)
+    address = None if metrics is None else _address("--metrics", metrics)
+    webhook_address = None if listen is None else _address("--listen", listen)
     workspace = open_workspace(context)
     _log_to_terminal("dawnline", logging.INFO, _SafeFormatter)
-    _on_stop(workspace.hosting.stop)
+    stop_requests: list[bool] = []
+
+    def stop() -> None:
+        stop_requests.append(True)
+        workspace.hosting.stop()
+
+    _on_stop(stop)
     if address:
         from dawnline.core.workspace.metrics import serving_metrics
 
         port = context.with_resource(serving_metrics(workspace, *address))
         logging.getLogger("dawnline").info("metrics are on %s, port %s, at /metrics", address[0], port)
-    workspace.hosting.serve(for_console=for_console)
+    if webhook_address:
+        from dawnline.tui.webhook.server import serving_webhook
+
+        port = context.with_resource(serving_webhook(workspace, *webhook_address))
+        logging.getLogger("dawnline").info("the webhook is on %s, port %s", webhook_address[0], port)
+    if not stop_requests:
+        workspace.hosting.serve(for_console=for_console)
 
 
-def _address(text: str) -> tuple[str, int]:
+def _address(option: str, text: str) -> tuple[str, int]:
     """Parse `PORT`, `HOST:PORT` or `[HOST]:PORT`."""
     match = re.fullmatch(r"(?:\[?(.*?)\]?:)?([0-9]{1,5})", text.strip())
     if not match or int(match[2]) > 65535:
-        raise UsageError(f"--metrics: {text!r} is not a port, or a host and a port like 0.0.0.0:9464")
+        raise UsageError(f"{option}: {text!r} is not a port, or a host and a port like 0.0.0.0:9464")
     return match[1] or "127.0.0.1", int(match[2])
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
-from pydantic import Field, ModelWrapValidatorHandler, create_model, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, create_model, field_validator, model_validator
 
+from dawnline.core.common.env_references import ENV_REFERENCE, check_references
 from dawnline.core.common.yaml_tree import YamlBlank
 from dawnline.core.interfaces.keys import forms
 from dawnline.core.interfaces.keys.section import Section
@@ -89,6 +90,19 @@ class WhenSection(Section):
         return self
 
 
+class WebhookSection(Section):
+    """Lets `serve --listen` accept triggers of the node."""
+
+    token: str = Field(description="The bearer token that callers must send, written as ${env:NAME}.")
+
+    @field_validator("token")
+    @classmethod
+    def _check_reference(cls, token: str) -> str:
+        if not ENV_REFERENCE.fullmatch(check_references(token.strip())):
+            raise ValueError("write ${env:NAME}, and keep the token itself in that environment variable")
+        return token.strip()
+
+
 def _with_task_keys(base: type[Model], kinds: Iterable[str]) -> type[Model]:
     """Return a subclass of a model that has one more key for each task kind."""
     fields: dict[str, Any] = {}
@@ -134,6 +148,9 @@ class NodeSection(_BuiltInTaskKeys):
     when: WhenSection | None = Field(None, description="A comparison that must hold, or it is skipped.")
     for_each: Many[str] | None = Field(
         None, description="A list, or a result. The task runs once for each value, with $item."
+    )
+    webhook: WebhookSection | None = Field(
+        None, description="Lets callers with a token trigger it over HTTP."
     )
     outputs: Many[Output] = Field(
         default_factory=list, description="Names that other nodes may wait for, by convention project.table."

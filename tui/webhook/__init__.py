@@ -1,0 +1,1 @@
+"""Accepts triggers over HTTP. Only `serve --listen` imports this."""
