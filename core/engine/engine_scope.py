@@ -41,13 +41,13 @@ class EngineScope:
                 requested.update(instance.key for instance in instances_of_open_days(connection, backfill))
         new_keys = requested - self._keys
         item_keys = set(items.keys_of(connection, new_keys))
-        new_keys |= _ancestors_without_work(connection, catalog, new_keys, requested)
+        new_keys |= ancestors_without_work(connection, catalog, new_keys, requested)
         new_keys |= item_keys
         self._keys |= new_keys
         return new_keys
 
 
-def _ancestors_without_work(
+def ancestors_without_work(
     connection: Connection, catalog: Catalog, keys: Iterable[int], known: set[int]
 ) -> set[int]:
     """Return the skipped and virtual instances that `keys` wait for. Letting them pass starts no work."""

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from dawnline.core.engine.engine import Engine
+from dawnline.core.engine.engine_scope import ancestors_without_work
 from dawnline.core.engine.host import engine_with_role
 from dawnline.core.engine.runs import SelectedNodes, left_out_nodes
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.requests import Run
-from dawnline.core.model.states import FINISHED, PENDING, ShownState, State
+from dawnline.core.model.states import FINISHED, PENDING, UNSUCCESSFUL, ShownState, State
 from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason, WaitReasonKind
-from dawnline.core.store import instances
+from dawnline.core.store import instances, items
 from dawnline.core.store.database import OutageError
 from dawnline.core.store.lease import Health, LeaseLostError, Role
 from dawnline.core.store.snapshot import Snapshot
@@ -37,6 +39,8 @@ class RunProgress:
     counts: Counter[ShownState]
     running: list[InstanceView]
     stage: str = ""  # extra text, such as "day 2 of 5" or "no worker is alive"
+    # For each node with a running loop: how many items have ended, and how many there are.
+    loops: dict[str, tuple[int, int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,16 +155,27 @@ def _run_engine(state: ProjectState, engine: Engine, check: ResultCheck) -> RunR
     return None
 
 
+def _loop_progress(snapshot: Snapshot, active: list[Instance]) -> dict[str, tuple[int, int]]:
+    loops = [each.key for each in active if each.is_running_loop]
+    by_node: dict[str, Counter[State]] = {}
+    for key, counts in items.count_states(snapshot.connection, loops).items():
+        by_node.setdefault(snapshot.catalog.entries[node_number_of(key)].name, Counter()).update(counts)
+    return {
+        name: (sum(counts[state] for state in FINISHED), counts.total()) for name, counts in by_node.items()
+    }
+
+
 def result_if_ended(
     snapshot: Snapshot, keys: set[int], report: ProgressCallback, stage: str = ""
 ) -> RunResult | None:
     """Return the result, or None while any of these instances runs or will run without a person's help."""
-    active = [each for each in instances.active(snapshot.connection) if not each.is_running_loop]
-    running = [view_of(each, snapshot.catalog) for each in active if (each.loop or each.key) in keys]
+    active = [each for each in instances.active(snapshot.connection) if (each.loop or each.key) in keys]
+    running = [view_of(each, snapshot.catalog) for each in active if not each.is_running_loop]
     if report:
         if not running:
             stage = workers_view_of(snapshot).problem or stage
-        report(RunProgress(instances.count_states(snapshot.connection, keys), running, stage))
+        counts = instances.count_states(snapshot.connection, keys)
+        report(RunProgress(counts, running, stage, _loop_progress(snapshot, active)))
     if running:
         return None
     requested = instances.by_keys(snapshot.connection, keys)
@@ -176,17 +191,21 @@ def result_if_ended(
         if each.state is State.QUEUED and analysis.nodes[each.node_number].pool in analysis.unserved
     }
 
+    # The engine of `run` starts no task outside its request. It does let these skipped and virtual ones pass.
+    served = {*requested, *open_items}
+    if analysis.no_engine:
+        waiting = [instance.key for instance in unfinished]
+        served |= ancestors_without_work(snapshot.connection, snapshot.catalog, waiting, keys)
+
     def is_lasting(key: int, kind: WaitReasonKind) -> bool:
         """Return whether this reason to wait will last, so that the run should not wait for it."""
-        if (
-            kind is WaitReasonKind.ENGINE
-            and analysis.no_engine
-            and key not in requested
-            and key not in open_items
-        ):
-            # The engine of `run` starts no task outside its request. Skipped and virtual ones still pass.
-            outsider = analysis.instances[key]
-            return not outsider.dry_run and analysis.nodes[outsider.node_number].task is not None
+        if kind is WaitReasonKind.ENGINE:
+            return analysis.no_engine is not None and key not in served
+        instance = analysis.instances.get(key)
+        if instance and instance.loop and instance.state in UNSUCCESSFUL:
+            # Its loop goes on with the other items, and a cleanup can start when the loop has failed.
+            loop = analysis.instances.get(instance.loop)
+            return not (loop and loop.is_running_loop)
         return (
             kind in NEEDS_PERSON
             or kind is WaitReasonKind.TIME

@@ -44,13 +44,15 @@ def _line(progress: "RunProgress") -> "Text":
     total = progress.counts.total()
     done = sum(stored_counts(progress.counts)[state] for state in FINISHED)
     filled = _BAR_WIDTH * done // max(1, total)
+    names = [f"{name} ({ended:,}/{items:,} items)" for name, (ended, items) in progress.loops.items()]
+    names += [view.node for view in progress.running if view.loop is None]
     line = Text.assemble(
         f"{progress.stage} " if progress.stage else "",
         ("━" * filled, "green"),
         ("─" * (_BAR_WIDTH - filled), "dim"),
         f" {done}/{total}  ",
         *tally(progress.counts),
-        ("  " + ", ".join(view.node for view in progress.running[:5]), "dim"),
+        ("  " + ", ".join(names[:5]), "dim"),
     )
     line.truncate(shutil.get_terminal_size().columns - 1, overflow="ellipsis")
     return line

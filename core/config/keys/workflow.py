@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import Field, ModelWrapValidatorHandler, create_model, field_validator, model_validator
 
-from dawnline.core.common.env_references import ENV_REFERENCE, check_references
+from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME
 from dawnline.core.common.yaml_tree import YamlBlank
 from dawnline.core.interfaces.keys import forms
 from dawnline.core.interfaces.keys.section import Section
@@ -98,7 +98,8 @@ class WebhookSection(Section):
     @field_validator("token")
     @classmethod
     def _check_reference(cls, token: str) -> str:
-        if not ENV_REFERENCE.fullmatch(check_references(token.strip())):
+        reference = ENV_REFERENCE.fullmatch(token.strip())
+        if not (reference and VARIABLE_NAME.fullmatch(reference[1])):
             raise ValueError("write ${env:NAME}, and keep the token itself in that environment variable")
         return token.strip()
 

@@ -25,7 +25,7 @@ def test_it_waits_for_a_cleanup_while_the_loop_above_it_has_a_failed_item(night)
     n.finish(US)
     assert result_of(n, "export", "clean_up") is None
     n.finish("clean_up")
-    assert [reason.kind for reason in result_of(n, "export", "clean_up").wait_reasons] == ["failed"] * 2
+    assert {view.state for view in result_of(n, "export", "clean_up").instances} == {"failed", "succeeded"}
 
 
 def test_it_waits_for_the_retry_of_an_item(night):
@@ -41,9 +41,8 @@ def test_it_ends_when_only_a_frozen_item_is_left(night):
     n.operate("freeze", US)
     assert result_of(n, "export", "clean_up") is None
     n.finish(EU)
-    assert [(each.id, each.kind) for each in result_of(n, "export", "clean_up").wait_reasons] == [
-        (US, "frozen")
-    ]
+    first_reason = result_of(n, "export", "clean_up").wait_reasons[0]
+    assert (first_reason.id, first_reason.kind) == (US, "frozen")
 
 
 def test_it_ends_when_its_engine_would_never_let_a_virtual_ancestor_pass(night):

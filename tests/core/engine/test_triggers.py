@@ -6,6 +6,7 @@ from dawnline.core.common.env_references import for_display
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.model.instance_keys import run_of
 from dawnline.core.model.requests import Backfill, Operation, OperationType, Run, Trigger
+from dawnline.core.store import past_durations
 from tests.projects import DAY
 
 GATED = """
@@ -25,6 +26,11 @@ def trigger(n, node, params=None, **options):
 def values_of(n, instance):
     _, job = n.executor.running[instance]
     return {name: for_display(value) for name, value in job.values.items()}
+
+
+def causes(n, instance):
+    """Return the wait reasons, without the one that only explains a parent outside the run."""
+    return [reason for reason in n.why(instance) if reason[1] != "outside_run"]
 
 
 def pause(n, name):
@@ -131,7 +137,7 @@ def test_a_descendant_waits_for_its_parent_outside_the_run(night, gate, awaited)
     n.go_to("04:00")
     load, publish = trigger(n, "load", downstream=True)
     n.finish(load)
-    assert n.why(publish) == [(f"gate@{DAY}T{awaited[0]}", awaited[1])]
+    assert causes(n, publish) == [(f"gate@{DAY}T{awaited[0]}", awaited[1])]
 
 
 def test_a_paused_descendant_is_frozen_and_one_that_is_not_valid_ends_the_run(night):
@@ -145,7 +151,7 @@ def test_a_paused_descendant_is_frozen_and_one_that_is_not_valid_ends_the_run(ni
     assert preview.left_out == {"expired": "its valid_until is 2020-01-01"}
     a, paused = trigger(n, "a", downstream=True)
     n.finish(a)
-    assert n.why(paused) == [(paused, "frozen")]
+    assert causes(n, paused) == [(paused, "frozen")]
     with pytest.raises(RefusedError, match="cannot be triggered today: its valid_until"):
         trigger(n, "expired")
 
@@ -158,8 +164,8 @@ def test_nodes_that_wait_for_each_other_at_different_times_do_not_deadlock(night
     """)
     start, a, b = trigger(n, "start", downstream=True)
     n.finish(start)
-    assert (f"b@{DAY}T02:00", "time") in n.why(a)
-    assert b not in [instance for instance, _ in n.why(a)]
+    assert (f"b@{DAY}T02:00", "time") in causes(n, a)
+    assert b not in [instance for instance, _ in causes(n, a)]
 
 
 @pytest.fixture
@@ -173,7 +179,7 @@ def gated(night):
     n.go_to(n.clock.now() + 2 * 3600)
     load, n.publish = trigger(n, "load", downstream=True)
     n.finish(load)
-    assert n.why(n.publish) == [(n["gate"].id, "frozen")]
+    assert causes(n, n.publish) == [(n["gate"].id, "frozen")]
     return n
 
 
@@ -183,23 +189,23 @@ def test_a_gate_that_a_deploy_moves_still_holds(gated, time):
     n.deploy(GATED.format(f"schedule: daily {time}"))
     gate = n["gate"].id
     assert gate.endswith(time)
-    assert (gate, "frozen") in n.why(n.publish)
+    assert (gate, "frozen") in causes(n, n.publish)
     n.operate("mark-success", gate)
     assert n.running == [n.publish]
 
 
 def test_a_gate_that_a_deploy_makes_manual_still_holds(gated):
     gated.deploy(GATED.format("schedule: manual"))
-    assert [kind for _, kind in gated.why(gated.publish)] == ["missing"]
+    assert [kind for _, kind in causes(gated, gated.publish)] == ["missing"]
     gated.deploy(GATED.format("schedule: daily 23:00"))
-    assert gated.why(gated.publish) == [(gated["gate"].id, "time")]
+    assert causes(gated, gated.publish) == [(gated["gate"].id, "time")]
 
 
 def test_a_gate_that_a_deploy_removes_holds_until_it_is_unlinked(gated):
     n = gated
     gate = n["gate"]
     n.deploy("load: {shell: x, schedule: manual}\npublish: {shell: x, schedule: manual, after: [load]}")
-    assert n.why(n.publish) == [(gate.id, "missing")]
+    assert causes(n, n.publish) == [(gate.id, "missing")]
     n.operate("unlink", n.publish, parent=gate.key)
     assert n.running == [n.publish]
 
@@ -207,7 +213,7 @@ def test_a_gate_that_a_deploy_removes_holds_until_it_is_unlinked(gated):
 def test_the_wait_moves_to_the_node_that_replaces_a_gate(gated):
     n = gated
     n.deploy(GATED.format("schedule: daily 02:00").replace("gate", "approval"))
-    assert n.why(n.publish) == [(n["approval"].id, "frozen")]
+    assert causes(n, n.publish) == [(n["approval"].id, "frozen")]
 
 
 def test_catchup_never_skips_a_triggered_instance(night):
@@ -231,8 +237,12 @@ def test_the_schedule_ignores_triggered_instances(night):
     assert n["a"].id == n[f"a@{DAY}"].id == f"a@{DAY}T02:00"
     assert triggered in [view.id for view in n.workspace.instances.matching(DAY)]
     [row] = [row for row in n.workspace.baselines.board().rows if row.baseline_view.day == DAY]
-    assert row.baseline_view.finished is None
-    assert n.workspace.instances.detail(n["a"].key).usual is None
+    assert (row.baseline_view.done, row.baseline_view.total) == (0, 1)
+    with n.workspace.state.snapshot() as snapshot:
+        runs = past_durations.recent_runs(
+            snapshot.connection, [snapshot.catalog.numbers["a"]], snapshot.now, 9
+        )
+    assert not any(runs.values())
     for request in (Run(DAY), Backfill(DAY, DAY)):
         assert not any(map(run_of, n.ask(request).affected))
     n.go_to("02:00")

@@ -267,6 +267,6 @@ def test_a_bad_address_is_a_clear_error(shell):
 )
 def test_a_token_in_the_file_is_refused_and_not_shown(shell, webhook):
     reply = shell(f"a: {{webhook: {webhook}}}")("validate")
-    assert reply.code in (1, 2)
-    assert "webhook" in reply.out + reply.err
+    assert reply.code == 2
+    assert "workflows/main.yaml:2: " in reply.err
     assert "hunter2" not in reply.out + reply.err
