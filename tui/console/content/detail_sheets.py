@@ -29,10 +29,9 @@ from dawnline.core.workspace.loop_items import LoopSummary
 from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, InstanceView, NodeView
 from dawnline.tui.console.content.flow_facts import (
     flow_settings,
-    loop_progress,
     result_lines,
-    results_read,
     short_value,
+    values_read,
 )
 from dawnline.tui.console.content.instance_cells import (
     cause_text,
@@ -45,6 +44,7 @@ from dawnline.tui.console.content.instance_cells import (
     title,
 )
 from dawnline.tui.console.widgets.sheet import Fact, facts, inert_text, section
+from dawnline.tui.formatting.flow_text import loop_progress
 from dawnline.tui.formatting.states import badge, glyph, style
 
 _MOST_ROWS = 12  # A list in a sheet shows at most this many rows.
@@ -96,7 +96,7 @@ def instance_sheet(
         ("Ran", ran if duration_text(instance, now) else None),
         ("Worker", detail.attempts[-1].worker if detail.attempts and not pending else None),
         ("Results", result_lines(detail.results, 3 if brief else _MOST_ROWS)),
-        ("Read", results_read(detail)),
+        ("Read", values_read(detail)),
         *flow_settings(node),
         (
             "Scheduled" if instance.run is None else "Triggered",

@@ -8,23 +8,18 @@ from rich.text import Text
 from dawnline.core.common.expressions import RESULT_PREFIX
 from dawnline.core.common.plain_text import literal_text, shortened
 from dawnline.core.common.wording import count
-from dawnline.core.model.definitions import Node, RunIf
+from dawnline.core.model.definitions import Node
 from dawnline.core.model.states import FINISHED, PENDING, State
 from dawnline.core.workspace.views import InstanceDetail
 from dawnline.tui.console.widgets.sheet import Fact
+from dawnline.tui.formatting.flow_text import RUN_IF_MEANINGS, flow_rules
 from dawnline.tui.formatting.states import style
 
 _MOST_VALUES = 8
 _MOST_CHARACTERS = 120  # of one value
-_RUN_IF_MEANINGS = {
-    RunIf.ALL_RAN: "every parent has really run and succeeded",
-    RunIf.NONE_FAILED: "every parent has succeeded or was skipped, and one ran",
-    RunIf.ALL_DONE: "everything above it has ended, even in failure",
-    RunIf.ANY_FAILED: "everything above it has ended, and something did not succeed",
-}
 
 
-def loop_progress(counts: Counter[State]) -> Text:
+def short_progress(counts: Counter[State]) -> Text:
     """Return a text such as "2 failed · 38/40 done". An item is done when it has succeeded."""
     parts = [
         Text(f"{counts[state]:,} {state}", style(state))
@@ -63,7 +58,7 @@ def result_lines(results: Mapping[str, Sequence[str]], most: int) -> Text:
     return Text("\n").join(lines)
 
 
-def results_read(detail: InstanceDetail) -> str:
+def values_read(detail: InstanceDetail) -> str:
     """Return the results that the last attempt read from other instances, one on each line."""
     if not detail.attempts or detail.instance.state in PENDING or detail.instance.dry_run:
         return ""
@@ -77,9 +72,10 @@ def results_read(detail: InstanceDetail) -> str:
 
 def flow_settings(node: Node) -> list[Fact]:
     """Return the settings that decide whether the node's task runs, and how often."""
-    meaning = _RUN_IF_MEANINGS.get(node.run_if)
+    rules = flow_rules(node)
+    run_if = Text.assemble(node.run_if.value, (f": {RUN_IF_MEANINGS[node.run_if]}", "dim"))
     return [
-        ("For each", None if node.for_each is None else value_list(node.for_each)),
-        ("When", f"{node.when.value} {node.when.requirement}" if node.when else None),
-        ("Run if", Text.assemble(node.run_if.value, (f": {meaning}", "dim")) if meaning else None),
+        ("For each", rules.get("for_each")),
+        ("When", rules.get("when")),
+        ("Run if", run_if if "run_if" in rules else None),
     ]

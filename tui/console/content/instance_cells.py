@@ -23,13 +23,14 @@ from dawnline.core.model.states import (
     State,
 )
 from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceView
-from dawnline.tui.console.content.flow_facts import loop_progress
+from dawnline.tui.console.content.flow_facts import short_progress
 from dawnline.tui.console.widgets.bar import first_fitting
 from dawnline.tui.console.widgets.lines import notice, shorten_name
 from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
 
 STATE_WIDTH = 11
 CHANGE_DAY_HINT = "Press [ or ] to change the day, or t to go to today."
+_USUAL_CAUSES = (AttemptCause.SCHEDULE, AttemptCause.RETRY)
 _CAUSE_TEXTS = {
     AttemptCause.RUN: "manual run",
     AttemptCause.IMPORT: "imported",
@@ -123,7 +124,7 @@ def instance_note(
     elif instance.ran_early(now):
         parts.append(Text("ran early", "bold red"))
     if item_counts:
-        parts.append(loop_progress(item_counts))
+        parts.append(short_progress(item_counts))
     elif instance.items is not None and instance.state is State.SUCCEEDED and not instance.reason:
         parts.append(Text(count(instance.items, "item"), "dim"))
     elif instance.dry_run is SkipReason.CONDITION:
@@ -139,11 +140,9 @@ def instance_note(
         parts.append(Text(f"in {format_duration(minutes * 60)}", "dim"))
     elif has_engine and instance.state is State.WAITING and instance.item is None and not parts:
         parts.append(Text("for its parents", "dim"))
-    if (
-        instance.cause not in (AttemptCause.SCHEDULE, AttemptCause.RETRY)
-        and instance.state not in UNSUCCESSFUL
-        and (instance.item is None or instance.attempts > 1)
-    ):
+    if instance.item is not None:  # Its loop has the cause. On a narrow screen, items have no TRY column.
+        parts.append(Text(f"try {instance.attempts}" if instance.attempts > 1 else "", "dim"))
+    elif instance.cause not in _USUAL_CAUSES and instance.state not in UNSUCCESSFUL and not item_counts:
         parts.append(Text(cause_text(instance.cause), "dim"))
     return Text(" · ").join(part for part in parts if part)
 

@@ -19,7 +19,7 @@ from dawnline.core.workspace.views import AttemptView, InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
-from dawnline.tui.console.content.flow_facts import loop_progress
+from dawnline.tui.console.content.flow_facts import short_progress
 from dawnline.tui.console.content.instance_cells import (
     end_reason,
     instance_hints,
@@ -202,7 +202,7 @@ class LogPage(Page):
             if attempt.state is not self._instance.state:
                 parts.append(badge(attempt.state))
             progress = (
-                Text.assemble(("loop: ", "dim"), loop_progress(self._item_counts))
+                Text.assemble(("loop: ", "dim"), short_progress(self._item_counts))
                 if self._item_counts
                 else Text()
             )
