@@ -66,6 +66,10 @@ class ItemCache:
         self._items = {key: self._read_items(key) for key in loops}
         return {key: cached.in_order for key, cached in self._items.items()}
 
+    def forget_values_except(self, loops: Collection[InstanceView]) -> None:
+        places = {(loop.key, loop.attempts) for loop in loops}
+        self._values = {place: text for place, text in self._values.items() if place in places}
+
     def values_of(self, loop: InstanceView) -> str:
         """Return the values of a loop's items as one case-folded text, in which a filter can look."""
         place = loop.key, loop.attempts

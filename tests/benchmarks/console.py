@@ -13,12 +13,13 @@ import psutil
 from tests.benchmarks import large
 from tests.benchmarks.dispatch import ROUNDS
 from tests.benchmarks.scale import copied, drop_baselines, kill_tree, query
-from tests.commands import DAWNLINE
-from tests.projects import at
+from tests.commands import DAWNLINE, wait_until
+from tests.projects import at, write_project
 from tests.terminal import Terminal
 
 BARE = sys.executable, str(Path(__file__).parent / "peers/bare_textual.py")
 KEYS = 100
+ITEMS = 10_000
 
 
 def until(terminal, pattern, began):
@@ -119,5 +120,38 @@ def huge_log(root):
     return {"open a 5 GB log, times a 1 MB one (1)": median(times[5000]) / median(times[1])}
 
 
+def keys_while_running(root, nodes, *, is_loop):
+    """The median and the p95 of a key, while the console's own engine runs all that the list shows."""
+    write_project(root, nodes)
+    dawnline = [*DAWNLINE, "-C", root]
+    with running(dawnline, root) as terminal:
+        terminal.expect("engine live")
+        with running([*dawnline, "run"], root):
+            attempts = "SELECT count(*) FROM attempt"
+            wait_until(lambda: query(root, attempts)[0] > KEYS, 120)
+            press(terminal, "sg", "TIME↓")
+            if is_loop:
+                press(terminal, "\x1b[C", r"1/10,001")
+            times, before = [], query(root, attempts)[0]
+            for number in range(KEYS):
+                time.sleep(0.05)
+                times.append(press(terminal, "jg"[number % 2], rf"[ m]{2 - number % 2}/10,00\d"))
+            assert before + KEYS < query(root, attempts)[0] < ITEMS, "the engine was not busy"
+    return median(times), quantiles(times, n=20)[-1]
+
+
+def open_loop(folder):
+    """An open loop of 10,000 trivial items, against as many nodes."""
+    task = "shell: 'true', schedule: daily 00:00"
+    nodes = "\n".join(f"node_{number}: {{{task}}}" for number in range(ITEMS))
+    plain = keys_while_running(folder / "plain", nodes, is_loop=False)
+    looped = f"loop: {{{task}, for_each: {[str(number) for number in range(ITEMS)]}}}"
+    loop = keys_while_running(folder / "loop", looped, is_loop=True)
+    print(f"key to paint in a running loop of {ITEMS:,} items, times as many nodes (1)")
+    for title, ours, theirs in zip(("median", "p95"), loop, plain, strict=True):
+        print(f"  {title:46}{ours / theirs:9.2f}   {ours * 1000:.1f} ms against {theirs * 1000:.1f} ms")
+
+
 def run(folder):
     large.compare(folder, (first_screen, keys, huge_log))
+    open_loop(folder)

@@ -153,11 +153,17 @@ async def _earlier_nights(desk):
     return {"why-late.svg": why_late, "history.svg": history}
 
 
+async def _loop(desk):
+    await desk.press("2", *"/tea_rooms", "enter", "s", "s", "g")
+    await desk.press(*"j" * desk.listed.index("send_menus"), "right")
+    return {"loop.svg": _shot(desk.console, "A loop that is open, with its items below it")}
+
+
 async def _tour(workspace):
     console = ConsoleApp(workspace, demo=True)
     async with console.run_test(size=(104, 26)) as pilot:
         desk = Desk(SimpleNamespace(engine=None), console, pilot)
-        pictures = await _tonight(desk) | await _earlier_nights(desk)
+        pictures = await _tonight(desk) | await _earlier_nights(desk) | await _loop(desk)
     console.background.wait(30)
     return pictures
 

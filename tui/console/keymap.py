@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from dawnline.tui.console.screens.dialog import Dialog
     from dawnline.tui.console.screens.events import EventsPage
     from dawnline.tui.console.screens.forecast_page import ForecastPage
-    from dawnline.tui.console.screens.form import Form
+    from dawnline.tui.console.screens.form import FormDialog
     from dawnline.tui.console.screens.graph import GraphPage
     from dawnline.tui.console.screens.history import HistoryPage
     from dawnline.tui.console.screens.instances import InstancesPage
@@ -131,7 +131,7 @@ _instance = _ActionGroup[Page](KeyScope.INSTANCE)
 _instance.add("enter", "details", "details", "Show its details", handlers.show_details)
 _instance.add("l", "log", "log", "Open its log", handlers.show_log)
 _instance.add("w", "why", "why", "Show why it waits, and the root cause", handlers.show_wait_reasons)
-_instance.add("v", "report", "report", "View its results, or a comparison's report", handlers.show_report)
+_instance.add("v", "report", "report", "View its results, or its report", handlers.show_report)
 _rerun = partial(handlers.preview_operation, verb=OperationType.RERUN)
 _instance.add("r", "rerun", "rerun", "Rerun it", _rerun, dangerous=True)
 _instance.add(
@@ -371,7 +371,7 @@ _log.add("W", "wrap", "wrap", "Turn wrapping of long lines on or off", lambda pa
 _log.add("left", "pan_left", "left", "Scroll left", lambda page: page.pan(-1))
 _log.add("right", "pan_right", "right", "Scroll right", lambda page: page.pan(1))
 
-_form: _ActionGroup["Form"] = _ActionGroup(KeyScope.FORM)
+_form: _ActionGroup["FormDialog"] = _ActionGroup(KeyScope.FORM)
 _form.add("tab", "next_field", "next", "Go to the next field", lambda page: page.do_down())
 _form.add("left", "less", "less", "Lower the value, or switch yes and no", lambda page: page.step_value(-1))
 _form.add("right", "more", "more", "Raise the value, or switch yes and no", lambda page: page.step_value(1))

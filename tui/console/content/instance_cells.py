@@ -125,7 +125,7 @@ def instance_note(
         parts.append(Text("ran early", "bold red"))
     if item_counts:
         parts.append(short_progress(item_counts))
-    elif instance.items is not None and instance.state is State.SUCCEEDED and not instance.reason:
+    elif instance.items is not None and instance.state not in PENDING and not instance.reason:
         parts.append(Text(count(instance.items, "item"), "dim"))
     elif instance.dry_run is SkipReason.CONDITION:
         pass  # Its reason is the explanation above.

@@ -39,6 +39,7 @@ def read_loops(
     If the filter finds items in only a few loops, those open by themselves.
     """
     loops = [each for each in source if each.items]
+    cache.forget_values_except(loops)
     if not loops:
         return LoopRows()
     counts = workspace.instances.item_counts(

@@ -10,12 +10,12 @@ from dawnline.core.common.wording import count
 from dawnline.core.model.requests import Backfill, Selection
 from dawnline.core.workspace.backfills import BackfillPreview
 from dawnline.tui.console.screens.backfill_previews import BackfillDialog, join_first
-from dawnline.tui.console.screens.form import Form
+from dawnline.tui.console.screens.form import FormDialog
 from dawnline.tui.console.screens.form_fields import DayField, ParallelDaysField, SwitchField
 from dawnline.tui.console.screens.page import Page
 
 
-class BackfillForm(Form):
+class BackfillForm(FormDialog):
     """Collects the settings of a backfill."""
 
     def __init__(self, nodes: list[str], first: date, last: date, today: date, origin: Page) -> None:

@@ -17,7 +17,7 @@ from dawnline.tui.console.widgets.sheet import inert_text
 _MOST_FIELDS = 8  # This many fields fit in the smallest terminal. More fields scroll.
 
 
-class Form(Dialog):
+class FormDialog(Dialog):
     """Shows fields that the user edits.
 
     It stays open under its preview, so that Esc in the preview returns to what was typed.

@@ -14,7 +14,7 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.screens.chosen_instances import ChosenInstancesPage
 from dawnline.tui.console.screens.confirmation import Confirmation
-from dawnline.tui.console.screens.form import Form
+from dawnline.tui.console.screens.form import FormDialog
 from dawnline.tui.console.screens.form_fields import SwitchField, TextField
 from dawnline.tui.console.screens.page import Page
 from dawnline.tui.console.widgets.sheet import inert_text
@@ -22,7 +22,7 @@ from dawnline.tui.console.widgets.sheet import inert_text
 _MOST_LISTED = 200
 
 
-class TriggerForm(Form):
+class TriggerForm(FormDialog):
     """Shows a field for each of a node's parameters."""
 
     def __init__(self, node: str, parameters: Sequence[TriggerParameter], origin: Page) -> None:
