@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from dawnline.core.engine.changed_values import ChangedValue, changed_values
 from dawnline.core.engine.operation_plans import LEFT_OUT, plan_operation
 from dawnline.core.model.requests import Operation, PreviewedState, ProbeNow
-from dawnline.core.model.states import State
+from dawnline.core.model.states import SkipReason, State
 from dawnline.core.scheduling.operations import InstanceAction
 from dawnline.core.store import instances
 from dawnline.core.store.catalog import Catalog
@@ -83,6 +83,8 @@ class Operations:
             can_change = (changes and action is not InstanceAction.REFRESH) or action is LEFT_OUT
             optional = operation.downstream and not effect.named and can_change
             text = f"will {action}" if isinstance(action, InstanceAction) else str(action)
+            if action is InstanceAction.RERUN and instance.dry_run is SkipReason.CONDITION:
+                text = "will run if its condition holds this time"
             item_values: Sequence[str] = ()
             if change := loop_changes.get(instance.key):
                 text = change.text

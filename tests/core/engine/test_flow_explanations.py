@@ -102,6 +102,7 @@ def test_previews_name_the_items_that_will_be_killed_or_run_again(n):
     n.finish(item("eu"), item("apac"))
     assert preview(n, "rerun", "export")[loop] == ("will run again, with 1 of its 3 items: us", ["us"])
     assert preview(n, "rerun", "export", all_items=True)[loop][1] == ["eu", "us", "apac"]
+    assert preview(n, "rerun", "top_up")[n["top_up"].id][0] == "will run if its condition holds this time"
     assert preview(n, "rerun", item("eu"))[loop][1] == ["eu"]
     assert preview(n, "rerun", "survey", downstream=True)[loop][0] == "will run again, with all its items"
 
