@@ -18,8 +18,8 @@ from dawnline.core.importers.proposal import NewWorkflow, Proposal
 _SCHEDULE_KEYS = ("schedule", "timezone", "calendar", "valid_from", "valid_until", "catchup")
 _RUN_KEYS = ("rerun", "retries", "retry_delay", "timeout", "priority", "owner")
 _KEY_ORDER = (
-    *("description", "paused", *_SCHEDULE_KEYS, "after", "previous", "shell", "python", "sql", "check"),
-    *("params", "env", "outputs", *_RUN_KEYS),
+    *("description", "paused", *_SCHEDULE_KEYS, "after", "previous", "run_if", "when"),
+    *("for_each", "max_parallel", "shell", "python", "sql", "check", "params", "env", "outputs", *_RUN_KEYS),
 )
 _ONE_LINE_WIDTH = 96
 _PLAIN_START = re.compile(r"[\w/$]|\.+/")  # Text that starts like name, /path, $x or ./run needs no quotes.

@@ -10,7 +10,10 @@ from dawnline.core.importers.flowspec.documents import Export, SpecDocument
 from dawnline.core.importers.flowspec.fields import Fields
 from dawnline.core.importers.source_text import source_text, with_lf
 
-_CODE_EXTENSIONS = (".sql", ".py", ".sh", ".json", ".hql", ".mr", ".pl", ".ipynb", ".scala", ".txt")
+_CODE_EXTENSIONS = (
+    *(".sql", ".py", ".sh", ".json", ".hql", ".mr", ".pl", ".ipynb", ".scala", ".txt"),
+    *(".assign.json", ".branch.json", ".join.json"),
+)
 
 
 class Code(NamedTuple):

@@ -16,6 +16,8 @@ from dawnline.core.common.names import fold
 from dawnline.core.importers.credentials import without_secrets
 from dawnline.core.importers.existing_project import ExistingProject
 from dawnline.core.importers.flowspec.code_files import Code, CodeFiles
+from dawnline.core.importers.flowspec.control_flow import ControlFlow
+from dawnline.core.importers.flowspec.control_nodes import control_of
 from dawnline.core.importers.flowspec.documents import Export, read_export
 from dawnline.core.importers.flowspec.edges import (
     EdgeType,
@@ -45,6 +47,7 @@ from dawnline.core.importers.flowspec.triggers import (
 )
 from dawnline.core.importers.import_marks import ImportMark, mark_of
 from dawnline.core.importers.proposal import NewNode, Proposal
+from dawnline.core.model.definitions import RunIf
 
 _EMPTY_CALENDAR = "never"  # the name of the empty calendar that skipped nodes get
 
@@ -103,7 +106,6 @@ class _ExportConverter:
         self._files = files
         self._nodes = nodes
         self._today = today
-        self._tasks = TaskConverter(proposal, files)
         self._index = NodeIndex(nodes, proposal.project)
         self._edges: dict[SpecNode, list[SpecEdge]] = {}
         self._code: dict[SpecNode, Code] = {}
@@ -112,6 +114,8 @@ class _ExportConverter:
         self._marks: dict[SpecNode, ImportMark] = {}
         self._new_nodes: dict[SpecNode, NewNode] = {}
         self._parents = ParentFinder(proposal, self._index, self._names)
+        self._flow = ControlFlow(nodes, self._index, self._edges, self._names, proposal.project)
+        self._tasks = TaskConverter(proposal, files, self._flow)
 
     def add(self, workflows: Sequence[SpecWorkflow], zones: dict[SpecNode, str]) -> None:
         """Add the workflows to the proposal.
@@ -121,11 +125,13 @@ class _ExportConverter:
         """
         project = self._proposal.project
         _for_each(self._nodes, lambda node: self._edges.update({node: edges_of(node, project)}))
+        _for_each(self._nodes, self._read_control_node)
         awaited = {self._index.find(node, edge) for node, edges in self._edges.items() for edge in edges}
         needed = (node for node in self._nodes if self._is_needed(node, awaited))
         _for_each(needed, self._read_code_and_mark)
         marks = set(self._marks.values())
         _for_each(self._marks, lambda node: self._choose_name(node, marks))
+        self._names.update({step: self._names[loop] for step, loop in self._flow.loop_of.items()})
         _for_each(self._new_nodes, lambda node: self._fill_node(node, zones[node]))
         for workflow in workflows:
             members = [
@@ -150,17 +156,26 @@ class _ExportConverter:
         """
         project = self._proposal.project
         if node is not node.workflow.as_node:
-            return not referred_output(node, project)
+            return not referred_output(node, project) and node not in self._flow.loop_of
         if node in awaited or any(edge.type is EdgeType.SELF for edge in self._edges[node]):
             return True
         # A node of a later import could wait for an output other than the default one, which is the id.
         return not node.workflow.nodes or any(output != node.id for output in outputs_of(node, project))
 
+    def _read_control_node(self, node: SpecNode) -> None:
+        if control_of(node):
+            self._flow.read(node, self._code_of(node))
+
+    def _code_of(self, node: SpecNode) -> Code:
+        if node is node.workflow.as_node or type_of(node).task_kind == "virtual":
+            return Code()
+        return self._files.code_of(node.document, node.fields, type_of(node).extension)
+
     def _read_code_and_mark(self, node: SpecNode) -> None:
-        self._code[node] = Code()
-        if node is not node.workflow.as_node and type_of(node).task_kind != "virtual":
-            self._code[node] = self._files.code_of(node.document, node.fields, type_of(node).extension)
-        self._marks[node] = node_mark(node, self._code[node], self._edges[node], self._proposal.project)
+        self._code[node] = self._code_of(self._flow.steps.get(node, node))
+        self._marks[node] = node_mark(
+            node, self._code[node], self._edges[node], self._proposal.project, self._flow.definition(node)
+        )
 
     def _choose_name(self, node: SpecNode, marks: set[ImportMark]) -> None:
         """Choose the node's name.
@@ -197,15 +212,20 @@ class _ExportConverter:
             task = ImportedTask(placeholder_keys(cause), is_placeholder=True)
             warn(f"is a paused placeholder: {cause}")
         keys = new_node.keys
-        keys.update(schedule_keys(node, zone, warn) | attempt_keys(settings, warn) | task.keys)
+        worker = self._flow.steps.get(node, node)  # A step's retries and timeout apply to each item.
+        attempts = attempt_keys(worker.fields.over(worker.fields.part("strategy"), settings), warn)
+        keys.update(schedule_keys(node, zone, warn) | attempts | task.keys)
         if "valid_until" in keys and keys["valid_until"] < self._today.isoformat():
             advice = "so not scheduled until you remove `valid_until`"
             self._proposal.add_shared_warning(new_node.name, f"expired on {keys['valid_until']}, {advice}")
         keys["owner"] = settings.text("owner") or node.document.header.part("metadata").text("owner")
         keys["description"] = without_secrets(settings.text("description").replace("\r\n", "\n"))
-        keys["outputs"] = [
-            each for each in outputs_of(node, self._proposal.project) if self._claim_output(each, node, warn)
-        ]
+        outputs = outputs_of(node, self._proposal.project)
+        if not task.is_placeholder:
+            # A node that waited for a branch's output without a `when` would run on every branch.
+            of_branches = {fold(branch.output) for branch in self._flow.branches.get(node, ())}
+            outputs = [each for each in outputs if fold(each) not in of_branches]
+        keys["outputs"] = [each for each in outputs if self._claim_output(each, node, warn)]
         new_node.comments.extend(task.comments)
         recurrence = recurrence_of(node)
         if recurrence == "pause":
@@ -259,6 +279,8 @@ class _ExportConverter:
             # The node for a whole workflow waits for all the members, so it ends when they have ended.
             edges = [(node, edge) for _, edge in edges if edge.type is EdgeType.CHILDREN]
             after += [self._names.get(member) for member in node.workflow.nodes]
+            if any(member in self._flow.branches for member in node.workflow.nodes):
+                new_node.keys["run_if"] = RunIf.NONE_FAILED.value  # An unchosen branch must not skip it.
         elif workflow_node and node is not workflow_node and self._is_first_in_workflow(node):
             # The first members of a workflow take over the workflow's own dependencies.
             edges += [
@@ -274,6 +296,10 @@ class _ExportConverter:
                 previous.append("self" if parent == self._names[node] else parent)
             elif parent != self._names[node]:
                 after.append(parent)
+        new_node.keys["when"] = self._flow.when(edges)
+        if not new_node.keys["when"] and self._flow.has_branch_parent(node):
+            warning = "run on every branch, because they depend on a branch node but on none of its branches"
+            self._proposal.add_shared_warning(new_node.name, warning)
         new_node.keys["after"] = list(dict.fromkeys(filter(None, after)))
         new_node.keys["previous"] = list(dict.fromkeys(filter(None, previous)))
 

@@ -75,6 +75,11 @@ def referred_output(node: SpecNode, project: str) -> str:
     return _output_name(node, output.text("data"), project)
 
 
+def output_under(node: SpecNode, holder: Fields, key: str, project: str) -> str:
+    """Return the name of the output that a part of the node gives under this key."""
+    return _output_name(node, _output(holder, key).text("data"), project)
+
+
 def _output(holder: Fields, key: str) -> Fields:
     """Return the output under the key. An export gives an object, a reference or only the output's name."""
     value = holder.raw.get(key)

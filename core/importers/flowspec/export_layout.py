@@ -41,6 +41,15 @@ class SpecNode:
         return self.fields.text("id")
 
     @property
+    def command(self) -> str:
+        """Return the node's type in one spelling, such as `dideshell`."""
+        return self.fields.part("script").part("runtime").word("command")
+
+    def is_step_of(self, loop: "SpecNode") -> bool:
+        """Return whether this node has a file of its own in the loop's folder."""
+        return self.container == loop.name and _folder(loop.document) in _folder(self.document).parents
+
+    @property
     def structure(self) -> str | None:
         """Return the key, such as `do-while`, that makes this node a control structure, if it has one."""
         return next((key for key in _STRUCTURE_KEYS if self.fields.raw.get(key)), None)

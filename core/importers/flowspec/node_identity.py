@@ -14,14 +14,19 @@ from dawnline.core.importers.import_marks import ImportMark, mark_of
 _SHORTEST_UNIQUE_ID = 8  # DataWorks generates long ids. A person writes 1, or the node's name.
 
 
-def node_mark(node: SpecNode, code: Code, edges: Sequence[SpecEdge], project: str) -> ImportMark:
-    """Return the node's mark. Secrets are left out, because a weak one could be guessed from its hash."""
+def node_mark(
+    node: SpecNode, code: Code, edges: Sequence[SpecEdge], project: str, definition: object = None
+) -> ImportMark:
+    """Return the node's mark. Secrets are left out, because a weak one could be guessed from its hash.
+
+    `definition` is what a control node does, where its code does not say that.
+    """
     script = node.fields.part("script")
     workflow = node.workflow
     parameters = [(each.text("name"), each.text("value")) for each in script.parts("parameters", "variable")]
     # A workflow name that was taken from the file's name counts only if the node has no code.
     uses_workflow_name = workflow.is_named or (workflow.fields and not code.text)
-    content = (
+    content: tuple[object, ...] = (
         workflow.name if uses_workflow_name else "",
         (node.id, node.name, script.part("runtime").word("command")),
         conceal_code(code.text, "", Credentials()).split(),
@@ -30,6 +35,8 @@ def node_mark(node: SpecNode, code: Code, edges: Sequence[SpecEdge], project: st
         [(name, value) for name, value in parameters if not is_secret(name, value)],
         [(edge.type, edge.node, edge.output) for edge in edges],
     )
+    if definition:
+        content += (definition,)
     # In a later import, a node with the same workflow and name, or the same id, is a version of this one.
     identities: list[object] = [(workflow.name, node.name)]
     if node.id not in ("", node.name):

@@ -46,9 +46,16 @@ def type_of(node: SpecNode) -> NodeType:
     script = node.fields.part("script")
     if node.structure or node.container:
         return UNKNOWN
-    if command := script.part("runtime").word("command"):
-        return _BY_COMMAND.get(command, UNKNOWN)
-    found = _BY_LANGUAGE.get(script.word("language"), UNKNOWN) if script else VIRTUAL
+    if node.command:
+        return _BY_COMMAND.get(node.command, UNKNOWN)
+    return type_of_language(node, script.word("language")) if script else VIRTUAL
+
+
+def type_of_language(node: SpecNode, language: str) -> NodeType:
+    """Return the type of the node's code in this language. For SQL, its data source decides."""
+    found = _BY_LANGUAGE.get(language, UNKNOWN)
+    if node.command and language in ("python2", "py"):  # An assignment is usually in Python 2.
+        found = _PYTHON
     if found.task_kind == "sql" and (source := node.settings.part("datasource").word("type")):
         kind = connection_type(source)
         return found._replace(connection_type=kind) if kind and CONNECTORS[kind].runs_sql else UNKNOWN

@@ -4,13 +4,20 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from dawnline.core.common.env_references import parameter_names_in
+from dawnline.core.common.env_references import PARAMETER_PATTERN, parameter_names_in
 from dawnline.core.common.errors import UsageError
-from dawnline.core.common.expressions import NameExpression, check_name, parse_expression
+from dawnline.core.common.expressions import (
+    ITEM,
+    NameExpression,
+    ResultReference,
+    check_name,
+    parse_expression,
+)
 from dawnline.core.importers.credentials import Credentials, is_secret, variables_in
 from dawnline.core.importers.escaping import escape_for_value
 from dawnline.core.importers.flowspec.export_layout import SpecNode
 from dawnline.core.importers.flowspec.fields import Fields
+from dawnline.core.importers.flowspec.passed_values import PassedValues, split_indexes
 
 _SYSTEM_NAMES = {f"bdp.system.{name}": name for name in ("bizdate", "cyctime")}
 _BARE_FORMAT = re.compile(r"\$((?:yyyy|mm|dd)+)(?!\w)")  # $yyyymmdd, with no braces
@@ -18,7 +25,7 @@ _ARGUMENT = re.compile("[1-9][0-9]{0,2}")  # A script's arguments are named 1 to
 _BEFORE_ARGUMENT_NUMBER = re.compile(r"^\$?0*(?=[1-9][0-9]*$)")  # the $ in $1, or the 0 in 01
 _ARGUMENT_VALUE = re.compile(r"(?:\$\[[^]]*\]|\$\{[^}]*\}|\S)+")  # has spaces only inside $[...] or ${...}
 _NAME_IN_BRACES = re.compile(r"\$\{([\w.]+)\}")  # ${region} or ${workflow.region}
-_FROM_PARENT = ("nodeoutput", "passthrough")  # the types of variable whose value a parent passes
+_LOOP_PREFIX = "dag."  # DataWorks gives a loop's steps values such as ${dag.offset}.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,12 +34,17 @@ class Parameters:
 
     values: dict[str, str] = field(default_factory=dict)  # the node's `params`
     names: dict[str, str] = field(default_factory=dict)  # the new name for each `${name}` in the code
-    from_parents: list[str] = field(default_factory=list)  # A parent sets these. Dawnline cannot do that.
+    from_parents: list[str] = field(default_factory=list)  # values from outside that cannot be passed
     unreadable: list[str] = field(default_factory=list)  # `name=value` where Dawnline cannot parse the value
 
 
 def read_parameters(
-    node: SpecNode, code: str, known: Collection[str], credentials: Credentials, warn: Callable[[str], None]
+    node: SpecNode,
+    code: str,
+    known: Collection[str],
+    passed: PassedValues,
+    credentials: Credentials,
+    warn: Callable[[str], None],
 ) -> Parameters:
     """Convert the node's parameters. `known` holds the names that every node of the project has."""
     workflow_variables = _workflow_variables(node)
@@ -41,27 +53,41 @@ def read_parameters(
     node_variables |= {
         name: workflow_variables[name]
         for name in used_names
-        if name in workflow_variables and name not in node_variables
+        if name in workflow_variables and name not in node_variables and name not in passed
     }
     parameters = Parameters(names={name: name for name in known} | _SYSTEM_NAMES)
-    inputs = node.fields.part("inputs").parts("variables", "variable") if _has_sections(node.fields) else []
-    passed_by_parents = {each.text("inputName", "name") for each in inputs} - node_variables.keys()
-    parameters.from_parents.extend(name for name in dict.fromkeys(used_names) if name in passed_by_parents)
+    is_step = any(name.startswith(_LOOP_PREFIX) for name in passed)
+    # A passed value gets one parameter for each form in which the code uses it, such as ${input[0]}.
+    for name, variable in list(node_variables.items()):
+        if name in passed and _ARGUMENT.fullmatch(name):
+            node_variables[name] = Fields({"value": f"${{{name}}}"})
+        elif name in passed:
+            del node_variables[name]
+            if passed[name] is None and variable.word("type") != "constant":
+                parameters.from_parents.append(name)
+    node_variables |= {
+        name: Fields({"value": f"${{{name}}}"}) for name in used_names if _is_passed(name, passed)
+    }
     for original_name, variable in node_variables.items():
         is_argument = _ARGUMENT.fullmatch(original_name)
         if is_argument:
             name = f"arg{original_name}"
         else:  # Make a valid variable name: biz.date becomes biz_date, and 2nd becomes _2nd.
-            name = re.sub(r"\W|^(?=\d)", "_", original_name, flags=re.ASCII)
-        while name in parameters.values:
+            name = re.sub(r"\W|^(?=\d)", "_", original_name.replace("]", ""), flags=re.ASCII)
+        while name in parameters.values or (is_step and name == ITEM):
             name += "_"
         fallback = workflow_variables.get(original_name, Fields())
         value = variable.verbatim("value") or fallback.verbatim("value")
-        value = _NAME_IN_BRACES.sub(lambda found: _workflow_value(found, workflow_variables), value)
+        value = _NAME_IN_BRACES.sub(
+            lambda found: found[0] if found[1] in passed else _workflow_value(found, workflow_variables),
+            value,
+        )
         visible_names = [*known, *parameters.values]
-        if variable.word("type") in _FROM_PARENT or passed_by_parents.intersection(parameter_names_in(value)):
-            parameters.from_parents.append(original_name)
-            expression = escape_for_value(value, visible_names)
+        if any(_is_passed(each, passed) for each in parameter_names_in(value)):
+            expression = _with_passed_values(value, passed, visible_names)
+            if expression is None:
+                parameters.from_parents.append(original_name)
+                expression = escape_for_value(value, visible_names)
         elif is_secret(original_name, value) and not _is_expression(value, visible_names):
             expression = credentials.reference(name.upper(), value)
             advice = f"set {variables_in(expression)[0]} where the engine runs"
@@ -74,6 +100,26 @@ def read_parameters(
         if not is_argument:
             parameters.names[original_name] = name
     return parameters
+
+
+def _is_passed(name: str, passed: PassedValues) -> bool:
+    """Return whether a parent or a loop gives this value, whether or not Dawnline can pass it."""
+    return split_indexes(name)[0] in passed or name.startswith(_LOOP_PREFIX)
+
+
+def _with_passed_values(value: str, passed: PassedValues, known: Collection[str]) -> str | None:
+    """Return the value as an expression that reads results or the item, or None if that is impossible."""
+    parts = []
+    position = 0
+    for found in PARAMETER_PATTERN.finditer(value):
+        if found[1] and _is_passed(found[1], passed):
+            name, indexes = split_indexes(found[1])
+            value_at = passed.get(name)
+            parts.append(_expression(value[position : found.start()], known))
+            parts.append(value_at(indexes) if value_at else None)
+            position = found.end()
+    parts.append(_expression(value[position:], known))
+    return None if None in parts else "".join(filter(None, parts))
 
 
 def _has_sections(node: Fields) -> bool:
@@ -140,13 +186,15 @@ def _is_expression(value: str, known: Collection[str]) -> bool:
 def _expression(value: str, known: Collection[str]) -> str | None:
     """Return the value as a Dawnline expression, or None if it is not valid as one.
 
-    DataWorks has the same syntax. But an imported value must not read the environment through `${env:`.
+    DataWorks has the same syntax. But an imported value must not use `${env:` or `${result:`.
     """
     text = _BARE_FORMAT.sub(r"${\1}", value)
     if "${env:" in text:
         return None
     try:
         for part in parse_expression(text):
+            if isinstance(part, ResultReference):
+                return None
             if isinstance(part, NameExpression):
                 check_name(part, known)
     except UsageError:

@@ -14,6 +14,10 @@ from dawnline.core.importers.proposal import NewNode, Proposal
 _ROOT = re.compile(r"(?i)[^.]+_root|([^.]+)\.\1_root")  # shop_root or shop.shop_root
 
 
+def is_root(output: str) -> bool:
+    return bool(_ROOT.fullmatch(output))
+
+
 class NodeIndex:
     """Indexes the export's nodes by every name that a dependency may use for them."""
 
@@ -36,8 +40,17 @@ class NodeIndex:
                 for kind, key in keys:
                     self._nodes.setdefault((scope, kind, fold(key)), node)
 
+    def add_outputs(self, node: SpecNode, outputs: Sequence[str]) -> None:
+        for scope in (node.document, node.workflow, None):
+            for output in outputs:
+                self._nodes.setdefault((scope, "output", fold(output)), node)
+
     def find(self, child: SpecNode, edge: SpecEdge) -> SpecNode | None:
-        """Return the edge's parent, or None if it is not in the export.
+        """Return the edge's parent, or None if it is not in the export."""
+        return self.find_with_output(child, edge)[0]
+
+    def find_with_output(self, child: SpecNode, edge: SpecEdge) -> tuple[SpecNode | None, str]:
+        """Return the edge's parent, and the output of that parent which the edge names.
 
         Some nodes only refer to another node. Then that other node is returned, if the export has it.
         """
@@ -53,8 +66,8 @@ class NodeIndex:
             if node and not (node is child and kind == "default"):
                 output = referred_output(node, self._project)
                 target = self._nodes.get((None, "output", fold(output))) if output else None
-                return target or node
-        return None
+                return target or node, output or edge.output
+        return None, edge.output
 
 
 class ParentFinder:
@@ -81,7 +94,7 @@ class ParentFinder:
         for key in (output, output.removeprefix(f"{proposal.project}.")):
             if known := proposal.existing.nodes.get(fold(key)):
                 return known
-        if _ROOT.fullmatch(output):
+        if is_root(output):
             return None
         if fold(output) not in self._placeholders:
             label = edge.label if edge.label and "." not in output else output

@@ -3,15 +3,23 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from dawnline.core.common.env_references import fill_parameters
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.expressions import parse_expression
-from dawnline.core.importers.credentials import Credentials, as_node_env, holds_secret, variables_in
+from dawnline.core.importers.credentials import (
+    Credentials,
+    as_node_env,
+    holds_secret,
+    variables_in,
+    without_secrets,
+)
 from dawnline.core.importers.escaping import escape_for_shell_key, with_shell_variables
+from dawnline.core.importers.flowspec.branches import CHOSEN, branch_script
 from dawnline.core.importers.flowspec.checks import read_rule
 from dawnline.core.importers.flowspec.code_files import Code, CodeFiles
 from dawnline.core.importers.flowspec.code_parameters import (
@@ -21,19 +29,25 @@ from dawnline.core.importers.flowspec.code_parameters import (
     quoted_here_documents,
 )
 from dawnline.core.importers.flowspec.code_secrets import conceal_code
+from dawnline.core.importers.flowspec.control_flow import ControlFlow
+from dawnline.core.importers.flowspec.control_nodes import Control, control_of
 from dawnline.core.importers.flowspec.datasources import Datasources
 from dawnline.core.importers.flowspec.export_layout import SpecNode
 from dawnline.core.importers.flowspec.fields import Fields
-from dawnline.core.importers.flowspec.node_types import VIRTUAL, type_of, why_not_runnable
+from dawnline.core.importers.flowspec.merges import DIFFERENCES
+from dawnline.core.importers.flowspec.node_types import VIRTUAL, NodeType, type_of, why_not_runnable
 from dawnline.core.importers.flowspec.parameters import Parameters, read_parameters
+from dawnline.core.importers.flowspec.passed_values import result_reference
 from dawnline.core.importers.flowspec.placeholders import placeholder_keys
 from dawnline.core.importers.proposal import Proposal
 from dawnline.core.importers.yaml_text import inline
+from dawnline.core.model.definitions import RunIf
 
 # A longer shell script gets a file of its own.
 _MAX_INLINE_LINES = 12
 _MAX_INLINE_CHARACTERS = 2000
 _PLACEHOLDERS_FOLDER = "placeholders"
+_OWN_PYTHON = '"$DAWNLINE_PYTHON"'
 _EXTENSION_BY_LANGUAGE = {"sql": ".sql", "hive": ".sql", "py": ".py", "shell": ".sh", "json": ".json"}
 _OTHER_INTERPRETER = re.compile(r"#! *(?!.*\b(?:ba)?sh\b)(\S.*)")  # #!/usr/bin/perl, but not sh or bash
 _EXPRESSION = re.compile(
@@ -57,45 +71,110 @@ class ImportedTask:
 class _SourceTask:
     """Holds the node that is being converted, with its code and its parameters."""
 
-    node: SpecNode
+    node: SpecNode  # for a loop, its step
+    type: NodeType
     name: str
     code: Code
     parameters: Parameters
     warn: Callable[[str], None]
+    returns_value: bool = False  # whether it is an assignment
 
 
 class TaskConverter:
     """Converts the task of each node. A task that Dawnline cannot run becomes a placeholder."""
 
-    def __init__(self, proposal: Proposal, files: CodeFiles) -> None:
+    def __init__(self, proposal: Proposal, files: CodeFiles, flow: ControlFlow) -> None:
         self._proposal = proposal
         self._files = files
+        self._flow = flow
+        self._last_line_script = ""  # the path of last_line.py in the project, once a node needs it
         self._datasources = Datasources(proposal)
         self._credentials = Credentials()
 
     def convert(self, node: SpecNode, name: str, code: Code, warn: Callable[[str], None]) -> ImportedTask:
-        parameters = read_parameters(node, code.text, self._proposal.variables, self._credentials, warn)
-        imported = self._task(_SourceTask(node, name, code, parameters, warn))
+        flow = self._flow
+        worker = flow.steps.get(node, node)
+        node_type = type_of(worker)
+        if assignment := flow.assignments.get(node):
+            node_type = assignment.type
+            code = assignment.code
+        conditions = [branch.condition for branch in flow.branches.get(node, ())]
+        parameters = read_parameters(
+            worker,
+            "\n".join(conditions) or code.text,
+            self._proposal.variables,
+            flow.passed_values(node),
+            self._credentials,
+            warn,
+        )
+        original = _SourceTask(worker, node_type, name, code, parameters, warn, bool(assignment))
+        imported = self._control_task(node, original) if control_of(node) else self._task(original)
+        if worker is not node and "for_each" not in imported.keys:
+            parameters.values.clear()  # They may read $item, which exists only in a loop.
         imported.keys["params"] = parameters.values
         if parameters.unreadable and type_of(node) != VIRTUAL:
             imported.keys["paused"] = True
             unreadable = ", ".join(parameters.unreadable)
             warn(f"is paused until you rewrite the parameters that Dawnline cannot evaluate: {unreadable}")
-        has_resources = any(node.fields.raw.get(key) for key in ("fileResources", "functions"))
+        has_resources = any(worker.fields.raw.get(key) for key in ("fileResources", "functions"))
         if has_resources or "@resource_reference" in code.text:
             warn("uses DataWorks resources or functions, which are not imported")
         return imported
 
+    def _control_task(self, node: SpecNode, original: _SourceTask) -> ImportedTask:
+        converters = {Control.BRANCH: self._branch, Control.MERGE: self._merge, Control.LOOP: self._loop}
+        control = control_of(node)
+        cause = self._flow.obstacles.get(node)
+        if cause is None:
+            try:
+                return converters[control](node, original) if control in converters else self._task(original)
+            except UsageError as error:
+                cause = str(error)
+        placeholder = self._placeholder(replace(original, node=node), cause)
+        if control is Control.MERGE:  # Otherwise an unchosen branch would skip it, and it would not fail.
+            placeholder.keys["run_if"] = RunIf.NONE_FAILED.value
+        if branches := self._flow.branches.get(node):
+            comments = placeholder.comments
+            comments.append(
+                f"Its task must append NAME={CHOSEN} or NAME=no to $DAWNLINE_RESULT for each branch:"
+            )
+            comments += [without_secrets(f"  {branch.result}: {branch.condition}") for branch in branches]
+        return placeholder
+
+    def _branch(self, node: SpecNode, original: _SourceTask) -> ImportedTask:
+        if original.parameters.from_parents:
+            raise UsageError(_lacking_values(original.parameters))
+        if not result_reference(original.name, CHOSEN):
+            raise UsageError("its name has a $ or a brace, so no `when` can refer to it")
+        script = branch_script(self._flow.branches[node], original.parameters.names)
+        if conceal_code(script, ".py", Credentials()) != script:
+            raise UsageError("it has a secret in a condition")
+        return ImportedTask({"python": self._proposal.add_file("scripts", original.name, ".py", script)})
+
+    def _merge(self, node: SpecNode, original: _SourceTask) -> ImportedTask:
+        run_if = self._flow.run_if(node)
+        self._proposal.add_shared_warning(original.name, DIFFERENCES[run_if])
+        return ImportedTask({} if run_if is RunIf.ALL_SUCCEEDED else {"run_if": run_if.value})
+
+    def _loop(self, node: SpecNode, original: _SourceTask) -> ImportedTask:
+        items = self._flow.items(node)
+        imported = self._task(original)
+        imported.keys.update(for_each=items, max_parallel=1)  # DataWorks runs one item after another.
+        self._proposal.add_shared_warning(
+            original.name, "loops that run equal values once, and go on after an item has failed"
+        )
+        return imported
+
     def _task(self, original: _SourceTask) -> ImportedTask:
-        task_kind = type_of(original.node).task_kind
+        task_kind = original.type.task_kind
         if task_kind == "virtual":
             return ImportedTask({})
         if task_kind is None:
             return self._placeholder(original, why_not_runnable(original.node))
         if not original.code.text.strip():
             return self._placeholder(original, "its code is not in the export")
-        if names := ", ".join(original.parameters.from_parents):
-            return self._placeholder(original, f"it needs {names} from a parent, and nodes pass no values")
+        if original.parameters.from_parents:
+            return self._placeholder(original, _lacking_values(original.parameters))
         converters = {"shell": self._shell, "python": self._python, "sql": self._sql, "check": self._check}
         return converters[task_kind](original)
 
@@ -113,13 +192,23 @@ class TaskConverter:
         _warn_about_secrets(secrets, original)
         # A short script stays in the workflow file, because a deploy stores commands but not script files.
         is_short = script.count("\n") < _MAX_INLINE_LINES and len(script) < _MAX_INLINE_CHARACTERS
-        if is_short and not interpreter:
+        if is_short and not interpreter and not original.returns_value:
             return ImportedTask({"shell": f"{command}\n" if "\n" in script else command})
         file = self._proposal.add_file("scripts", original.name, ".sh", with_shell_variables(command))
         program = interpreter[1].strip() if interpreter else "bash"
         return ImportedTask(
-            {"shell": escape_for_shell_key(f'{program} {file} "$@"'), "env": as_node_env(secrets)}
+            {"shell": self._script_call(program, file, original), "env": as_node_env(secrets)}
         )
+
+    def _script_call(self, program: str, file: str, original: _SourceTask) -> str:
+        """Return the command that runs a script. For an assignment, it also returns the last printed line."""
+        command = f'{program} {file} "$@"'
+        if original.returns_value:
+            if not self._last_line_script:
+                text = Path(__file__).with_name("last_line.py").read_text("utf-8")
+                self._last_line_script = self._proposal.add_file("scripts", "last_line", ".py", text)
+            command = f"set -o pipefail\n{command} | {_OWN_PYTHON} {self._last_line_script}\n"
+        return escape_for_shell_key(command)
 
     def _python(self, original: _SourceTask) -> ImportedTask:
         code = conceal_code(original.code.text, ".py", self._credentials)
@@ -130,10 +219,13 @@ class TaskConverter:
             return self._placeholder(original, f"its code has {what} outside a plain string; use os.environ")
         file = self._proposal.add_file("scripts", original.name, ".py", script)
         _warn_about_secrets(secrets, original)
+        if original.returns_value:
+            call = self._script_call(_OWN_PYTHON, file, original)
+            return ImportedTask({"shell": call, "env": as_node_env(secrets)})
         return ImportedTask({"python": file, "env": as_node_env(secrets)})
 
     def _sql(self, original: _SourceTask) -> ImportedTask:
-        connection_type = type_of(original.node).connection_type
+        connection_type = original.type.connection_type
         text, unknown = for_sql(_code_with_project_name(original), original.parameters.names, connection_type)
         if unknown:
             original.warn(
@@ -143,11 +235,13 @@ class TaskConverter:
         _warn_about_secrets(variables_in(text), original)
         # Use only the export's dependencies. The tables in the SQL could add other edges, or a cycle.
         keys = {"file": self._proposal.add_file("sql", original.name, ".sql", text), "parse": False}
+        if original.returns_value:
+            keys["result"] = True
         return self._with_connection(original, "sql", keys, connection_type)
 
     def _check(self, original: _SourceTask) -> ImportedTask:
         node = original.node
-        command = node.fields.part("script").part("runtime").word("command")
+        command = node.command
         try:
             rule = read_rule(
                 command, _code_with_project_name(original), node.settings.part("datasource"), original.warn
@@ -222,6 +316,11 @@ class TaskConverter:
         return {key: self._with_code(node, value) for key, value in tree.items()}
 
 
+def _lacking_values(parameters: Parameters) -> str:
+    names = ", ".join(dict.fromkeys(parameters.from_parents))
+    return f"it needs {names} from a parent or a loop, and the import found no result that holds this"
+
+
 def _warn_about_secrets(variables: list[str], original: _SourceTask) -> None:
     if names := ", ".join(variables):
         original.warn(f"has a secret in its code, which was not copied: set {names} where the engine runs")
@@ -239,7 +338,7 @@ def _move_dates_to_parameters(keys: dict[str, Any], parameters: Parameters) -> d
     def as_parameter(found: re.Match[str]) -> str:
         if found[1] in parameters.names:
             return f"${{{parameters.names[found[1]]}}}"
-        if not _DATE_EXPRESSION.search(found[0]) or "env:" in found[0]:
+        if not _DATE_EXPRESSION.search(found[0]) or "env:" in found[0] or "result:" in found[0]:
             raise UsageError(f"it has no parameter for {found[0]}")
         parse_expression(found[0])  # This raises UsageError if the expression is invalid.
         # Use the first of when1, when2 and so on that is free or already has this value.

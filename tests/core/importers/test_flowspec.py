@@ -6,48 +6,11 @@ import pytest
 
 from dawnline.core.config.loading import load_project
 from tests.commands import PAST
-
-DAILY = {"type": "Scheduler", "cron": "00 30 02 * * ?", "timezone": "Asia/Shanghai"}
-DUCKDB = "project: shop\nconnections: {odps_first: {type: duckdb, path: w.duckdb}}\n"
-
-
-def node(name, command="DIDE_SHELL", code="true", params=None, **keys):
-    parameters = [{"name": key, "type": "System", "value": value} for key, value in (params or {}).items()]
-    script = {"runtime": {"command": command}, "content": code, "parameters": parameters}
-    outputs = {"nodeOutputs": [{"data": f"shop.{name}"}]}
-    return {"id": f"id_{name}", "name": name, "script": script, "trigger": DAILY, "outputs": outputs, **keys}
-
-
-def spec(*nodes, kind="CycleWorkflow", **depends):
-    entries = [
-        {"nodeId": f"id_{name}", "depends": [{"output": e} if isinstance(e, str) else e for e in edges]}
-        for name, edges in depends.items()
-    ]
-    return {"version": "2.0.0", "kind": kind, "spec": {"nodes": list(nodes), "dependencies": entries}}
+from tests.core.importers.exports import DAILY, DUCKDB, node, spec
 
 
 def parents(nodes):
     return {name: [edge.node for edge in each.after] for name, each in nodes.items()}
-
-
-@pytest.fixture
-def flowspec(shell, tmp_path):
-    """Takes one document, or the files of a folder by their paths."""
-    made = []
-
-    def run(export, *, into=None, settings=None, code=0):
-        made.append(folder := tmp_path / f"export{len(made)}")
-        files = {"flow.json": export} if "kind" in export else export
-        for name, content in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
-        dawnline = into or shell()
-        if settings:
-            (dawnline.root / "dawnline.yaml").write_text(settings)
-        path = folder / next(iter(files)) if len(files) == 1 else folder
-        return dawnline, dawnline.json("import", "flowspec", path, code=code)
-
-    return run
 
 
 @pytest.mark.parametrize(
