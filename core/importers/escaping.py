@@ -19,9 +19,9 @@ def split_at_references(text: str) -> list[tuple[str, str]]:
 
 
 def escape_for_shell_key(text: str) -> str:
-    """Escape text for a node's `shell` key, in which Dawnline gives a meaning only to `$${` and `${env:`."""
-    # Add one $ to each $${ and to each ${env:.
-    return re.sub(r"(?<=\$)\$\{|\$\{(?=env:)", "$${", text)
+    """Escape text for a node's `shell` key, in which Dawnline reads only `$${`, `${env:` and `${result:`."""
+    # Add one $ to each of them. In bash, ${result:0:3} is a part of a variable.
+    return re.sub(r"(?<=\$)\$\{|\$\{(?=env:|\s*result:)", "$${", text)
 
 
 def with_shell_variables(command: str) -> str:

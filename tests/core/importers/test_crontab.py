@@ -20,6 +20,13 @@ def crontab(shell, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
+def test_text_that_looks_like_a_result_stays_text(crontab):
+    dawnline, _ = crontab("X=${result:a:b}\n0 2 * * * result=abcd; echo ${result:1:2} $X '${result:a:b}'\n")
+    (node,) = dawnline.json("nodes")
+    assert "bc ${result:a:b} ${result:a:b}\n" in dawnline("test", node["name"]).out
+
+
 def test_the_workflow_reads_as_if_written_by_hand(crontab):
     dawnline, answer = crontab(
         "PATH=/opt/bin:/bin\n# m h dom mon dow command\n# Nightly\n# backup\n30 2 * * * /opt/backup.sh -v\n"

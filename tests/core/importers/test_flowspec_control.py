@@ -133,7 +133,7 @@ def test_any_other_condition_makes_a_placeholder(flowspec, nodes_of, condition):
 def test_the_children_of_a_placeholder_branch_do_not_run_if_it_is_marked_as_succeeded(flowspec):
     dawnline, _ = flowspec(two_branches("1", "len('${input}') == 1", "True"))
     run(dawnline, code=1)
-    dawnline.json("succeed", f"choose@{PAST}", "--yes")
+    dawnline.json("mark-success", f"choose@{PAST}", "--yes")
     run(dawnline, code=1)
     assert (dawnline.states()["a"], lines(dawnline)) == ("failed", [])
 
