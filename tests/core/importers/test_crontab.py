@@ -22,7 +22,9 @@ def crontab(shell, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_text_that_looks_like_a_result_stays_text(crontab):
-    dawnline, _ = crontab("X=${result:a:b}\n0 2 * * * result=abcd; echo ${result:1:2} $X '${result:a:b}'\n")
+    dawnline, _ = crontab(
+        "SHELL=/bin/bash\nX=${result:a:b}\n0 2 * * * result=abcd; echo ${result:1:2} $X '${result:a:b}'\n"
+    )
     (node,) = dawnline.json("nodes")
     assert "bc ${result:a:b} ${result:a:b}\n" in dawnline("test", node["name"]).out
 
