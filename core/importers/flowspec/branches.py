@@ -20,8 +20,8 @@ from dawnline.core.importers.flowspec.fields import Fields
 
 CHOSEN = "yes"
 _MARKER = "dawnline_value_"  # While a condition is parsed, this and a number stand for each ${name}.
-_EQUALITIES = (ast.Eq, ast.NotEq)
-_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_QUOTED = re.compile(r"'[^']*'" r'|"[^"]*"')
+_COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _SCRIPT_START = '''\
 """Returns yes or no for each branch. The nodes of a branch read that result in their `when`."""
 
@@ -79,6 +79,13 @@ def read_branches(node: SpecNode, code: str, project: str) -> list[SpecBranch]:
     return branches
 
 
+def parameters_text(branches: Sequence[SpecBranch]) -> str:
+    """Return text with a `${name}` for each name in the conditions, which may also be written bare."""
+    conditions = " ".join(branch.condition for branch in branches)
+    bare_text = _QUOTED.sub(" ", PARAMETER_PATTERN.sub(" ", conditions))
+    return conditions + re.sub(r"[^\W\d]\w*", r"${\g<0>}", bare_text)
+
+
 def branch_script(branches: Sequence[SpecBranch], names: Mapping[str, str]) -> str:
     """Return the task's code. Raise UsageError if a condition could get another meaning."""
     lines = [
@@ -102,7 +109,7 @@ class _ConditionWriter:
 
     def write(self) -> str:
         text = PARAMETER_PATTERN.sub(self._mark, self._condition)
-        text = re.sub(r"""('[^']*'|"[^"]*")|<>""", lambda found: found[1] or "!=", text)  # Python 2 has <>.
+        text = re.sub(f"({_QUOTED.pattern})|<>", lambda found: found[1] or "!=", text)  # Python 2 has <>.
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.unparse(self._test(ast.parse(text, mode="eval").body))
@@ -130,7 +137,7 @@ class _ConditionWriter:
             ):
                 return ast.Compare(self._value(tree.left, items), tree.ops, tree.comparators)
             case ast.Compare(ops=[operator], comparators=[right]):
-                if not isinstance(operator, _EQUALITIES + _ORDERINGS):
+                if not isinstance(operator, _COMPARISONS):
                     raise ValueError
                 if self._parameter_in(tree.left):
                     return ast.Compare(self._value(tree.left, [right]), tree.ops, [right])

@@ -18,6 +18,7 @@ from dawnline.core.importers.flowspec.loops import LIST_VARIABLE, constant_items
 from dawnline.core.importers.flowspec.merges import SpecMerge, read_merge
 from dawnline.core.importers.flowspec.parent_lookup import NodeIndex, is_root
 from dawnline.core.importers.flowspec.passed_values import (
+    CURRENT_ITEM,
     PassedValues,
     ValueAt,
     ValueSource,
@@ -93,7 +94,7 @@ class ControlFlow:
         return {
             **{f"dag.input.{name}": value for name, value in values.items()},
             **self._own_passed_values(node, self.steps[node]),
-            "dag.foreach.current": lambda indexes: f"${{{ITEM}}}" if indexes in item_indexes else None,
+            CURRENT_ITEM: lambda indexes: f"${{{ITEM}}}" if indexes in item_indexes else None,
             f"dag.{LIST_VARIABLE}": source.value_at if source else None,
         }
 

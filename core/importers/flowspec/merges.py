@@ -18,11 +18,11 @@ _OPERATORS = {"0": "or", "1": "and"}  # as the JSON in a script spells them
 
 # Each rule is close to its merge node, but not equal in every case. The import says so.
 DIFFERENCES = {
-    RunIf.ALL_SUCCEEDED: "merges that are skipped if a parent is skipped, where DataWorks fails them",
+    RunIf.ALL_SUCCEEDED: "unlike in DataWorks, these merges are skipped if a parent was not chosen",
     RunIf.NONE_FAILED: (
-        "merges with `run_if: none_failed`, which wait if any parent fails and are skipped if all parents are"
+        "unlike in DataWorks, these merges wait if any parent fails, and are skipped if no parent has run"
     ),
-    RunIf.ALL_DONE: "merges with `run_if: all_done`, which also run if a parent waits behind a failure",
+    RunIf.ALL_DONE: "unlike in DataWorks, these merges also run if a parent waits behind a failure",
 }
 
 

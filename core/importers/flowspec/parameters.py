@@ -17,7 +17,7 @@ from dawnline.core.importers.credentials import Credentials, is_secret, variable
 from dawnline.core.importers.escaping import escape_for_value
 from dawnline.core.importers.flowspec.export_layout import SpecNode
 from dawnline.core.importers.flowspec.fields import Fields
-from dawnline.core.importers.flowspec.passed_values import PassedValues, split_indexes
+from dawnline.core.importers.flowspec.passed_values import CURRENT_ITEM, PassedValues, split_indexes
 
 _SYSTEM_NAMES = {f"bdp.system.{name}": name for name in ("bizdate", "cyctime")}
 _BARE_FORMAT = re.compile(r"\$((?:yyyy|mm|dd)+)(?!\w)")  # $yyyymmdd, with no braces
@@ -56,15 +56,14 @@ def read_parameters(
         if name in workflow_variables and name not in node_variables and name not in passed
     }
     parameters = Parameters(names={name: name for name in known} | _SYSTEM_NAMES)
-    is_step = any(name.startswith(_LOOP_PREFIX) for name in passed)
     # A passed value gets one parameter for each form in which the code uses it, such as ${input[0]}.
-    for name, variable in list(node_variables.items()):
+    for name in list(node_variables):
         if name in passed and _ARGUMENT.fullmatch(name):
             node_variables[name] = Fields({"value": f"${{{name}}}"})
         elif name in passed:
             del node_variables[name]
-            if passed[name] is None and variable.word("type") != "constant":
-                parameters.from_parents.append(name)
+            if re.search(rf"\${re.escape(name)}\b", code):  # $name, with no braces
+                used_names.append(name)
     node_variables |= {
         name: Fields({"value": f"${{{name}}}"}) for name in used_names if _is_passed(name, passed)
     }
@@ -74,7 +73,7 @@ def read_parameters(
             name = f"arg{original_name}"
         else:  # Make a valid variable name: biz.date becomes biz_date, and 2nd becomes _2nd.
             name = re.sub(r"\W|^(?=\d)", "_", original_name.replace("]", ""), flags=re.ASCII)
-        while name in parameters.values or (is_step and name == ITEM):
+        while name in parameters.values or (CURRENT_ITEM in passed and name == ITEM):
             name += "_"
         fallback = workflow_variables.get(original_name, Fields())
         value = variable.verbatim("value") or fallback.verbatim("value")
@@ -104,7 +103,7 @@ def read_parameters(
 
 def _is_passed(name: str, passed: PassedValues) -> bool:
     """Return whether a parent or a loop gives this value, whether or not Dawnline can pass it."""
-    return split_indexes(name)[0] in passed or name.startswith(_LOOP_PREFIX)
+    return split_indexes(name)[0] in passed or (CURRENT_ITEM in passed and name.startswith(_LOOP_PREFIX))
 
 
 def _with_passed_values(value: str, passed: PassedValues, known: Collection[str]) -> str | None:

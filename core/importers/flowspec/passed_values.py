@@ -8,6 +8,7 @@ from dawnline.core.importers.flowspec.assignments import Assignment
 from dawnline.core.importers.flowspec.export_layout import SpecNode
 from dawnline.core.importers.flowspec.fields import Fields
 
+CURRENT_ITEM = "dag.foreach.current"  # the name under which the step of a loop gets its item
 _INDEXES = re.compile(r"(?:\[[0-9]{1,6}\])*")  # nothing, [1] or [0][1]
 _FROM_PARENT = ("nodeoutput", "passthrough")  # the types of variable whose value a parent passes
 

@@ -19,7 +19,7 @@ from dawnline.core.importers.credentials import (
     without_secrets,
 )
 from dawnline.core.importers.escaping import escape_for_shell_key, with_shell_variables
-from dawnline.core.importers.flowspec.branches import CHOSEN, branch_script
+from dawnline.core.importers.flowspec.branches import CHOSEN, branch_script, parameters_text
 from dawnline.core.importers.flowspec.checks import read_rule
 from dawnline.core.importers.flowspec.code_files import Code, CodeFiles
 from dawnline.core.importers.flowspec.code_parameters import (
@@ -98,10 +98,9 @@ class TaskConverter:
         if assignment := flow.assignments.get(node):
             node_type = assignment.type
             code = assignment.code
-        conditions = [branch.condition for branch in flow.branches.get(node, ())]
         parameters = read_parameters(
             worker,
-            "\n".join(conditions) or code.text,
+            parameters_text(flow.branches[node]) if node in flow.branches else code.text,
             self._proposal.variables,
             flow.passed_values(node),
             self._credentials,
@@ -161,7 +160,7 @@ class TaskConverter:
         imported = self._task(original)
         imported.keys.update(for_each=items, max_parallel=1)  # DataWorks runs one item after another.
         self._proposal.add_shared_warning(
-            original.name, "loops that run equal values once, and go on after an item has failed"
+            original.name, "these loops run equal values once, and go on after an item has failed"
         )
         return imported
 

@@ -90,7 +90,7 @@ def two_branches(value, first, second, *, as_json=False):
     [
         ("full", "'${input}' == 'full'", "'${input}' <> 'full'", False, ["a"]),
         ("x,top", "${input[1]} in ('full', 'all')", "not ${input[1]} == 'full'", True, ["b", "below_b"]),
-        ("1.0", "${input}==1", "${input}!=1", True, ["a"]),
+        ("1.0", "${input}==1", "input != 1", True, ["a"]),
         ("10", "${input} < 9", "9 <= ${input} and True", False, ["b", "below_b"]),
     ],
 )
