@@ -45,4 +45,5 @@ nodes:
     schedule: manual
     shell: bash scripts/menus.sh sold_out "$sku"
     params: {sku: T01}
+    webhook: {token: "${env:TEA_ROOM_TOKEN}"}  # Only `dawnline serve --listen` needs this variable.
     expected: 10s
