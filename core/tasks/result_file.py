@@ -153,6 +153,8 @@ def _parse_line(line: str, number: int) -> tuple[str, str]:
         cause = "has a NUL byte; write UTF-8 text"
     elif _UNDECODED_BYTE.search(line):
         cause = "is not UTF-8 text"
+    elif "\r" in line:
+        cause = "has a carriage return inside it; end each line with LF or CRLF"
     elif not equals_sign:
         cause = "has no '='; write each result as name=value, on one line"
     elif not name:

@@ -54,6 +54,7 @@ def test_a_python_task_returns_results(site):
         ("a:b=1", "has a bad name"),
         ("dawnline.mine=1", "has a bad name"),
         (r"a=\377", "is not UTF-8"),
+        (r"a=1\rb=2", "has a carriage return"),
         (r"a=\0", "has a NUL byte"),
     ],
 )
