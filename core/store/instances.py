@@ -136,7 +136,11 @@ def open_through(
 
     `after` selects only those scheduled between it and `through`. `among` selects only those with these keys.
     """
-    soon = or_(INSTANCE.c.scheduled <= min(through, _END_OF_TIME), INSTANCE.c.due != INSTANCE.c.scheduled)
+    soon = or_(
+        INSTANCE.c.scheduled <= min(through, _END_OF_TIME),
+        INSTANCE.c.due != INSTANCE.c.scheduled,
+        INSTANCE.c.key >= FIRST_TRIGGERED_KEY,  # `after` never finds triggered instances or items.
+    )
     query = _SELECT.order_by(None).where(
         or_(INSTANCE.c.state != State.WAITING, INSTANCE.c.hold.is_(None) & soon)
     )

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from dawnline.core.model.requests import Trigger
 from tests.projects import DAY, at
 
 NODES = """
@@ -105,3 +106,20 @@ def test_a_run_under_the_wrong_clock_does_not_miss_a_future_promise(night):
     n.go_to("05:00")
     n.finish_all()
     assert [row.baseline_view.status for row in n.workspace.baselines.board(DAY).rows] == ["safe"]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_triggered_run_and_its_items_go_on_after_the_clock_is_put_back(night, restart):
+    n = night("""
+        loop: {shell: x, schedule: manual, for_each: [a, b], max_parallel: 1}
+        child: {shell: x, schedule: manual, after: [loop]}
+    """)
+    set_clock(n, "05:00")
+    n.ask(Trigger("loop", downstream=True))
+    if restart:
+        n.stop_engine()
+    set_clock(n, "01:00")
+    if restart:
+        n.start_engine()
+    n.finish_all()
+    assert [name.split("@")[0] for name in n.executor.started] == ["loop", "loop", "child"]
