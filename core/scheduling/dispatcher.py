@@ -76,6 +76,7 @@ class Dispatcher:
         self._below_skip: set[int] = set()  # instances with a parent that a condition has skipped
         self._cleanups: set[int] = set()  # pending instances that can run after a failure above them
         self._loops_that_may_end: set[int] = set()
+        self._loaded_items: dict[int, int] = {}  # how many open items of each loop are here
         # These count the running attempts: by pool, by node number, and by database file.
         self._used_slots: dict[str | None, int] = defaultdict(int)
         self._running: dict[int, int] = defaultdict(int)
@@ -91,6 +92,8 @@ class Dispatcher:
         if instance.state not in OPEN:
             return
         self.instances[key] = instance
+        if instance.loop is not None:
+            self._loaded_items[instance.loop] = self._loaded_items.get(instance.loop, 0) + 1
         if is_below_skip:
             self._below_skip.add(key)
         if instance.loop is None and self._nodes[instance.node_number].run_if.is_cleanup:
@@ -188,7 +191,7 @@ class Dispatcher:
         self._retire(instance)
 
     def take_loops_that_may_end(self) -> list[Instance]:
-        """Return the running loops that have begun, or have had an item end, since the last call."""
+        """Return the running loops that have just begun, or whose last item here has just ended."""
         if not self._loops_that_may_end:
             return []
         found = [self.instances[key] for key in sorted(self._loops_that_may_end) if key in self.instances]
@@ -293,7 +296,8 @@ class Dispatcher:
         del self.instances[instance.key]
         self._forget(instance)
         if instance.loop is not None:
-            self._loops_that_may_end.add(instance.loop)
+            if instance.loop not in self._loaded_items:
+                self._loops_that_may_end.add(instance.loop)
         elif not is_parent_satisfied(instance.state):
             self._wake_cleanups()
         else:
@@ -314,6 +318,10 @@ class Dispatcher:
         self._admitted.discard(key)
         self._below_skip.discard(key)
         self._cleanups.discard(key)
+        if instance.loop is not None:
+            self._loaded_items[instance.loop] -= 1
+            if not self._loaded_items[instance.loop]:
+                del self._loaded_items[instance.loop]
 
     def _stop_waiting(self, key: int) -> None:
         for parent in self._blockers.pop(key, ()):
