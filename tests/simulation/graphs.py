@@ -15,13 +15,17 @@ SCHEDULES = [
 ]
 COMMITTED = ["06:00", "23:30", "47:00"]
 ZONES = ["UTC", "UTC", "UTC", "America/New_York", "Asia/Shanghai"]
+RUN_IFS = ["all_succeeded", "all_ran", "none_failed", "all_done", "any_failed"]
+_NAME_LISTS = ("after", "previous", "reads")  # `reads` holds the node that stands for SOURCE in expressions
 
 
 class Graph:
     """A node's parents have lower numbers, so it has no cycle. A rename keeps the number: n3 becomes n3_1."""
 
-    def __init__(self, chance, *, has_baseline):
+    def __init__(self, chance, *, has_baseline, has_flow):
+        """With `has_flow`, the nodes also have results, conditions and loops."""
         self.has_baseline = has_baseline
+        self.has_flow = has_flow
         self._chance, self.nodes = chance, {}
         self.settings = {"timezone": chance.choice(ZONES), "pools": self._pools()}
         for number in range(chance.randint(3, 8)):
@@ -41,7 +45,7 @@ class Graph:
             self.nodes[new]["renamed_from"] = old
         for names in (
             self._promised,
-            *(node[key] for node in self.nodes.values() for key in ("after", "previous")),
+            *(node[key] for node in self.nodes.values() for key in _NAME_LISTS),
         ):
             names[:] = [new if name == old else name for name in names]
         return old, new
@@ -57,7 +61,7 @@ class Graph:
             self.nodes.pop(removed, None)
             self._promised = [name for name in self._promised if name != removed] or list(self.nodes)[:1]
             for node in self.nodes.values():
-                for key in ("after", "previous"):
+                for key in _NAME_LISTS:
                     node[key] = [name for name in node[key] if name != removed]
         else:
             self._draw(number)
@@ -66,7 +70,8 @@ class Graph:
         if self.has_baseline:
             self.settings["baselines"] = {"morning": {"nodes": self._promised, "committed": self._committed}}
         settings = "\n".join(f"{key}: {json.dumps(value)}" for key, value in self.settings.items())
-        return write_project(root, json.dumps(self.nodes), settings)
+        nodes = {name: _as_written(node) for name, node in self.nodes.items()}
+        return write_project(root, json.dumps(nodes), settings)
 
     def _name(self, number):
         return next((name for name in self.nodes if int(name[1]) == number), f"n{number}")
@@ -81,6 +86,7 @@ class Graph:
             "schedule": chance.choices(SCHEDULES, [4, 4, 4, 2, 2, 2, 1])[0],
             "after": chance.sample(earlier, min(len(earlier), chance.randint(0, 2))),
             "previous": chance.choice([[], [], [], ["self"], earlier[:1]]),
+            "reads": [],
             "catchup": chance.choice(["all", "all", "latest", "none"]),
         }
         options = {
@@ -94,8 +100,49 @@ class Graph:
         options |= {"rerun": chance.choice(["never", "after_failure"])}
         if chance.random() < 0.85:
             node |= {"shell": "x", **{key: value for key, value in options.items() if chance.random() < 0.25}}
+        if self.has_flow:
+            self._draw_flow(node, earlier)
         name = self._name(number)
         self.nodes[name] = node
         for other in self.nodes.values():  # the name may have been in use before
             if other.get("renamed_from") == name:
                 del other["renamed_from"]
+
+    def _draw_flow(self, node, earlier):
+        chance = self._chance
+        # Most nodes are daily and most sources have a task, or too many children would lack a result.
+        if chance.random() < 0.6:
+            node["schedule"] = "daily 01:00"
+        with_task = [name for name in earlier if "shell" in self.nodes[name]]
+        node["reads"] = chance.sample(with_task, min(len(with_task), 1))
+        if node["after"]:
+            node["run_if"] = chance.choices(RUN_IFS, [3, 1, 1, 2, 1])[0]
+        node["params"] = {"who": "nobody"}  # A trigger may set it.
+        if chance.random() < 0.3:
+            value = chance.choice(["${result:SOURCE:mode}", "${result:SOURCE:mode:-quick}", "${who}"])
+            texts = chance.choice(["full", "quick", ["full", "nobody"]])
+            node["when"] = {"value": value, chance.choice(["is", "is_not"]): texts}
+        if "shell" not in node:
+            return
+        if chance.random() < 0.4:
+            node["params"]["got"] = chance.choice(["${result:SOURCE:stamp}", "${result:SOURCE:stamp:-none}"])
+        if node["previous"] == ["self"]:
+            node["params"]["last"] = "${result:self:stamp:-none}"
+        if chance.random() < 0.5:
+            written = chance.sample("abcd", chance.randint(1, 4))
+            node["for_each"] = chance.choice(
+                [written, written, "${result:SOURCE:part}", "${result:SOURCE:part:-}"]
+            )
+
+
+def _as_written(node):
+    """Put the source's name into the expressions. A node with no source loses the keys that need one."""
+    node = dict(node)
+    sources = node.pop("reads")
+    if not node["after"]:
+        node.pop("run_if", None)
+    if sources:
+        return json.loads(json.dumps(node).replace("SOURCE", sources[0]))
+    if "params" in node:
+        node["params"] = {name: text for name, text in node["params"].items() if "SOURCE" not in text}
+    return {key: value for key, value in node.items() if "SOURCE" not in json.dumps(value)}

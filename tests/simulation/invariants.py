@@ -4,8 +4,12 @@ from collections import Counter
 
 from dawnline.core.model.requests import Deploy, Operation, OperationType
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, AttemptCause, State
-from dawnline.core.store import attempts, edges, instances, requests
+from dawnline.core.store import edges, requests
+from tests.simulation.commits import Commit, is_scheduled
+from tests.simulation.conditions import ConditionReferee, waits_for
+from tests.simulation.loops import LoopReferee
 from tests.simulation.renames import RenameReferee
+from tests.simulation.triggers import TriggerReferee
 
 _AFTER = {
     OperationType.KILL: lambda each: each.state in (State.KILLING, State.KILLED),
@@ -14,9 +18,8 @@ _AFTER = {
     OperationType.UNFREEZE: lambda each: not each.hold,
     OperationType.PAUSE: lambda each: each.hold,
     OperationType.RESUME: lambda each: not each.hold,
-    OperationType.RERUN: lambda each: (
-        each.state in OPEN or each.state is State.SUCCEEDED
-    ),  # at once, if it is virtual
+    # A virtual or skipped instance succeeds at once.
+    OperationType.RERUN: lambda each: each.state in OPEN or each.state is State.SUCCEEDED,
 }
 
 
@@ -25,14 +28,20 @@ class Referee:
         self._machine = machine
         self._latest = 0  # what has been due stays so, if the clock is set back
         self.renames = RenameReferee()
+        self.judged = Counter()
+        self._triggers = TriggerReferee(self.judged)
+        self._loops = LoopReferee(self.judged)
+        self.conditions = ConditionReferee(machine, self._triggers, self._loops, self.judged)
+        self.commit = None  # the last one
         self.asked = {}  # the requests that have yet to be answered
         self._pools = {}  # of each attempt that has been committed, as it began
 
     def check(self, look):
         self._latest = max(self._latest, look.now)
-        stored = {each.key: each for each in instances.matching(look.connection)}
-        history = attempts.of_instances(look.connection, stored)
+        commit = self.commit = Commit(look, self.commit.stored if self.commit else {})
+        stored, history = commit.stored, commit.history
         running = [history[key][-1] for key, each in stored.items() if each.state in ACTIVE]
+        running = [attempt for attempt in running if attempt.log]  # A loop's own attempt has no process.
         new = [each for each in running if each.log not in self._pools]
         self._pools |= {each.log: look.catalog.nodes[stored[each.instance].node_number].pool for each in new}
         for attempt in new:
@@ -41,17 +50,27 @@ class Referee:
         asked = (requests.read(look.connection, number) for number in self.asked)
         answered = [request for request in asked if request.state != "pending"]
         for request in answered:
-            self._check_answer(look, stored, request, self.asked.pop(request.id))
-        self.renames.check(look, stored, answered)
+            ask = self.asked.pop(request.id)
+            self._check_answer(look, commit, request, ask)
+            self._triggers.check_answer(look, commit, request, ask)
+            if request.state == "applied" and isinstance(ask, Operation):
+                self._loops.note_operation(commit, ask)
+        self._triggers.check(commit)
+        self.conditions.check(commit, self._latest)
+        self._loops.check(commit)
+        self.renames.check(look, {key: each for key, each in stored.items() if is_scheduled(each)}, answered)
 
     def check_end(self, look):
         """With an engine alive and nothing running: whatever is left waits for a person or the clock."""
         assert not self.asked
-        stored = {each.key: each for each in instances.matching(look.connection)}
-        left = {key for key, each in stored.items() if each.state in OPEN}
+        commit = Commit(look, {})
+        stored = commit.stored
+        # A loop goes on running while one of its items is frozen, or waits for a retry.
+        waiting_loops = {each.loop for each in stored.values() if each.state is State.WAITING}
+        left = {key for key, each in stored.items() if each.state in OPEN} - waiting_loops
         assert all(stored[key].state is State.WAITING for key in left)
         waits = {
-            key: _awaited(look, stored, key)
+            key: waits_for(commit, key)
             for key in left
             if not stored[key].hold and stored[key].due <= look.now
         }
@@ -60,14 +79,14 @@ class Referee:
         ]:
             for key in excused:
                 del waits[key]
-        assert not waits, f"could finish, or wait for each other: {list(map(look.catalog.id_of, waits))}"
+        assert not waits, f"could finish, or wait for each other: {list(map(commit.name, waits))}"
 
     def _check_start(self, look, stored, instance, running):
-        name, node = look.catalog.id_of(instance.key), look.catalog.nodes[instance.node_number]
+        name, node = look.catalog.id_of_instance(instance), look.catalog.nodes[instance.node_number]
         assert (instance.hold, instance.dry_run, instance.due <= self._latest) == (None, None, True), name
-        if instance.attempts == 1 and any(p.key == instance.key for p in self._machine.processes.values()):
+        is_first = instance.attempts == 1 and is_scheduled(instance)
+        if is_first and any(each.key == instance.key for each in self._machine.processes.values()):
             assert instance.cause is not AttemptCause.SCHEDULE, f"{name} was deleted, and runs again unasked"
-        assert not _awaited(look, stored, instance.key), f"{name} started before a parent"
         assert (
             Counter(self._pools[each.log] for each in running)[node.pool]
             <= look.catalog.settings.pools[node.pool]
@@ -83,21 +102,21 @@ class Referee:
             )
         recorded = {attempt.log: attempt for its in history.values() for attempt in its}
         for log, process in self._machine.processes.items():
-            name = look.catalog.id_of(process.key)
             if log not in recorded:
-                assert process.outcome, f"{name} has been deleted, but is alive"
-                assert self._latest - process.outcome.at > look.catalog.settings.retention.instances, name
+                assert process.outcome, f"{log} has been deleted, but is alive"
+                assert self._latest - process.outcome.at > look.catalog.settings.retention.instances, log
                 continue
             attempt = recorded[log]
             if attempt.state is not State.RUNNING:
-                assert process.outcome, f"{name} is {attempt.state}, but alive"
+                assert process.outcome, f"{log} is {attempt.state}, but alive"
                 timed_out = process.outcome.state is State.KILLED and attempt.state is State.FAILED
                 assert timed_out or (attempt.state, attempt.exit_code) == (
                     process.outcome.state,
                     process.outcome.exit_code,
                 )
 
-    def _check_answer(self, look, stored, request, ask):
+    def _check_answer(self, look, commit, request, ask):
+        stored = commit.stored
         assert "could not apply" not in request.answer, request.answer
         touched = {key for key, each in stored.items() if each.request == request.id}
         if request.state != "applied":
@@ -111,8 +130,10 @@ class Referee:
                 ask.instances[0] in stored
             )
         elif isinstance(ask, Operation):
-            assert touched == set(requests.affected_by(look.connection, request.id)), request
-            assert all(_AFTER[ask.verb](stored[key]) for key in touched), request
+            affected = set(requests.affected_by(look.connection, request.id))
+            assert affected <= touched, request
+            assert all(stored[key].loop in affected for key in touched - affected), request
+            assert all(_took_effect(commit, ask, stored[key]) for key in affected), request
             if ask.node is not None:
                 assert look.catalog.entries[ask.node].paused == (ask.verb is OperationType.PAUSE)
                 unstarted = (i for i in stored.values() if i.node_number == ask.node and i.state in PENDING)
@@ -121,10 +142,14 @@ class Referee:
                 assert touched >= set(ask.instances), request
 
 
-def _awaited(look, stored, key):
-    return [
-        edge.parent
-        for edge in edges.to_parents(look.connection, [key])
-        if not edge.unlinked
-        and (stored[edge.parent].state is not State.SUCCEEDED if edge.parent in stored else not edge.optional)
-    ]
+def _took_effect(commit, operation, instance):
+    verb, items = operation.verb, commit.items.get(instance.key, ())
+    if _AFTER[verb](instance):
+        return True
+    if verb is OperationType.RERUN and instance.key in commit.begun:
+        return True  # It has ended at once: it lacks a result, or it is a loop with no item to run.
+    if verb is OperationType.RERUN and instance.loop:
+        return commit.stored[instance.loop].request == instance.request  # It is opened when its loop begins.
+    if any(item.key in operation.instances for item in items):
+        return instance.state in OPEN or instance.key in commit.begun or instance.dry_run
+    return instance.state is State.LOST and any(item.state is State.LOST for item in items)

@@ -1,8 +1,11 @@
 """Make-believe processes that outlive an engine, and an engine that may die at any step."""
 
+import json
+import random
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from dawnline.core.common.env_references import for_display
 from dawnline.core.common.errors import UnreachableError
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.states import State
@@ -46,6 +49,8 @@ class Process:
     number: int
     stopped: bool = False
     outcome: Outcome | None = None
+    values: dict | None = None  # the parameters that it was started with
+    results: dict = field(default_factory=dict)
 
 
 class Machine:
@@ -54,7 +59,8 @@ class Machine:
     is_killing_processes = False
     trouble = None
 
-    def __init__(self, clock, fuse):
+    def __init__(self, clock, fuse, seed):
+        self._chance = random.Random(seed)  # for the results
         self._clock, self._fuse = clock, fuse
         self.processes, self._watched = {}, {}
 
@@ -69,9 +75,9 @@ class Machine:
         self._fuse.step()
         assert attempt.log not in self.processes, f"{job.instance} started twice"
         assert all(each.key != attempt.instance for each in self.alive), f"{job.instance} runs beside itself"
-        self._watched[attempt.instance] = self.processes[attempt.log] = Process(
-            attempt.instance, attempt.number
-        )
+        values = {name: for_display(value) for name, value in job.values.items()}
+        process = Process(attempt.instance, attempt.number, values=values)
+        self._watched[attempt.instance] = self.processes[attempt.log] = process
 
     def adopt(self, attempt, job, *, stopping):
         if attempt.log not in self.processes and stopping:
@@ -90,7 +96,20 @@ class Machine:
     def end(self, process, code):
         """One that was told to stop dies of that, unless it is given a code of its own."""
         state = State.KILLED if code is None else State.FAILED if code else State.SUCCEEDED
-        process.outcome = Outcome(state, self._clock.now(), code)
+        if code is not None:
+            process.results = self._draw_results()
+        result = json.dumps(process.results) if process.results else None
+        process.outcome = Outcome(state, self._clock.now(), code, result=result)
+
+    def _draw_results(self):
+        """A list may be empty or repeat a value. The stamp tells one attempt's results from another's."""
+        chance = self._chance
+        results = {
+            "mode": [chance.choice(["full", "quick"])],
+            "stamp": [f"${{who}} {chance.randrange(10**9)}"],  # It must not be expanded.
+            "part": chance.choices("abcd", k=chance.randrange(5)),
+        }
+        return {name: values for name, values in results.items() if values and chance.random() < 0.95}
 
     def reboot(self):
         for process in self.alive:

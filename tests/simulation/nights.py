@@ -11,7 +11,15 @@ from dawnline.core.common.time_zones import day_of
 from dawnline.core.engine import background_jobs, retention
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
-from dawnline.core.model.requests import Backfill, CancelBackfill, Operation, OperationType, Run, Selection
+from dawnline.core.model.requests import (
+    Backfill,
+    CancelBackfill,
+    Operation,
+    OperationType,
+    Run,
+    Selection,
+    Trigger,
+)
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.store import backfills, edges, instances, lease, requests
 from dawnline.core.store.lease import Role
@@ -25,12 +33,20 @@ from tests.simulation.promises import PromiseReferee
 from tests.state_templates import create_state
 
 STEPS = 80
+_LOOP_VERBS = [
+    *[OperationType.RERUN] * 6,
+    *[OperationType.KILL, OperationType.MARK_SUCCESS] * 2,
+    OperationType.FREEZE,
+    OperationType.UNFREEZE,
+]
+_RERUN_OPTIONS = {"downstream": 0.4, "all_items": 0.2, "restart": 0.15}  # how often each is used
 
 
 def simulate(root, seed):
     """Raises AssertionError if an invariant breaks. Returns how much of each thing it has judged."""
     chance = random.Random(seed)
-    graph = Graph(chance, has_baseline=seed % 3 == 0)  # a baseline makes a seed three times as slow
+    has_baseline = seed % 3 == 0  # A baseline makes a seed three times as slow.
+    graph = Graph(chance, has_baseline=has_baseline, has_flow=seed % 5 != 3)
     clock = ManualClock(at("2026-03-06T00:00") + chance.randrange(24) * 3600)
     if seed % 4 == 2:
         graph.settings["retention"] = "7d"
@@ -38,11 +54,13 @@ def simulate(root, seed):
     with Workspace.open(root, clock=clock) as workspace, ExitStack() as ending:
         ending.enter_context(patch.object(background_jobs, "SLICE", 4 if seed % 2 else background_jobs.SLICE))
         ending.enter_context(patch.object(retention, "HISTORY_LENGTH", 1))
-        nights = _Nights(chance, graph, workspace)
+        nights = _Nights(chance, graph, workspace, seed)
         ending.callback(nights.stop_engine)
         moves = {nights.pass_time: 6, nights.end_some: 8, nights.operate: 6, nights.ask_to_run: 2}
         moves |= {nights.deploy: 1.5, nights.jump: 0.7, nights.light_fuse: 2, nights.restart: 0.7}
         moves |= {nights.rename: 1.2, nights.rerun_promised: 1}
+        if graph.has_flow:
+            moves |= {nights.operate_on_loop: 4, nights.trigger: 3, nights.end_some: 20}
         for move in chance.choices(list(moves), list(moves.values()), k=STEPS):
             move()
             nights.tick()
@@ -51,13 +69,13 @@ def simulate(root, seed):
 
 
 class _Nights:
-    def __init__(self, chance, graph, workspace):
+    def __init__(self, chance, graph, workspace, seed):
         state = workspace.state
         self._chance, self._graph, self._state, self._clock = chance, graph, state, state.clock
         self._fuse, self._engine, self._resources = Fuse(), None, ExitStack()
-        self.machine = Machine(self._clock, self._fuse)
+        self.machine = Machine(self._clock, self._fuse, seed)
         self._referee = Referee(self.machine)
-        self._promises = PromiseReferee(workspace, graph.settings["timezone"])
+        self._promises = PromiseReferee(workspace, graph.settings["timezone"], self._referee)
         with state.snapshot() as look:
             self._written = look.catalog.project  # what the files say
         self._forgets = "retention" in graph.settings
@@ -92,7 +110,7 @@ class _Nights:
         self._promises.check(all_days=True)
 
     def tally(self):
-        return Counter(
+        return self._referee.judged + Counter(
             attempts=len(self.machine.processes),
             renamed_parents=self._referee.renames.judged,
             promises=len(self._promises.finishes),
@@ -130,7 +148,7 @@ class _Nights:
             ),
         )
         with self._state.snapshot() as look:
-            stored = instances.matching(look.connection)
+            stored = instances.matching(look.connection, triggered=True)
             if not stored:
                 return
             lively = [each for each in stored if each.state in ACTIVE | UNSUCCESSFUL or each.hold]
@@ -144,6 +162,33 @@ class _Nights:
             downstream = verb is OperationType.RERUN and chance.random() < 0.5
             through = instance.day + timedelta(1) if downstream and chance.random() < 0.5 else None
             self._ask(Operation(verb, (instance.key,), downstream=downstream, through=through))
+
+    def operate_on_loop(self):
+        """Operate on a loop that has begun, on one of its items, or on the parent that gave it its list."""
+        chance = self._chance
+        with self._state.snapshot() as look:
+            stored = instances.matching(look.connection, triggered=True, items=True)
+            items = [each for each in stored if each.loop]
+            if not items:
+                return
+            lively = [each for each in items if each.state is not State.SUCCEEDED]
+            item = chance.choice(chance.choice([items, lively or items, lively or items]))
+            parents = [edge.parent for edge in edges.to_parents(look.connection, [item.loop])]
+        key = chance.choice([item.key, item.key, item.loop, item.loop, chance.choice(parents or [item.loop])])
+        verb = chance.choice(_LOOP_VERBS)
+        options = {}
+        if verb is OperationType.RERUN:
+            options = {name: chance.random() < share for name, share in _RERUN_OPTIONS.items()}
+            options["all_items"] &= key != item.key
+        self._ask(Operation(verb, (key,), **options))
+
+    def trigger(self):
+        chance = self._chance
+        params = chance.choice(
+            [{}, {"who": "full"}, {"who": "quick"}, {"who": "${bizdate}"}, {"unknown": "x"}]
+        )
+        key = chance.choice([None, "one", "one", "two"])
+        self._ask(Trigger(chance.choice(list(self._graph.nodes)), params, chance.random() < 0.7, key))
 
     def ask_to_run(self):
         chance = self._chance
