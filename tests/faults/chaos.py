@@ -1,6 +1,7 @@
 """Kills real engines at random moments in a running graph: `python -m tests.faults.chaos [KILLS [SEED]]`.
 
-The seed fixes the graph, the victims and the delays. Where a kill lands is still up to the machine.
+The graph has loops, and triggers arrive meanwhile. The seed fixes the graph, the victims and the delays.
+Where a kill lands is still up to the machine.
 """
 
 import json
@@ -19,12 +20,15 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from tests.commands import PAST, Shell, wait_until
+from tests.faults.callers import HOOKS, TOKEN, Callers
 from tests.projects import write_project
 
 SLOTS = 6
 _TASKS_PER_KILL, _MOST_TASKS = 25, 1000
 _WITNESS = "CHAOS_ROOT"  # in the environment of every process that an engine starts
-_NOTE = 'echo "{0} $DAWNLINE_NODE $DAWNLINE_ATTEMPT" >> journal'
+# A task's name in the journal is its node, then its triggered call and its item if it has them.
+_NOTE = 'echo "{0} $DAWNLINE_NODE${{call:+:$call}}${{item:+[$item]}} $DAWNLINE_ATTEMPT" >> journal'
+_INSTANT = f"{_NOTE.format('start')}; {_NOTE.format('end')}"
 _PYTHON = """import os
 for word in ("start", "end"):
     with open("journal", "a") as journal:
@@ -36,13 +40,18 @@ for word in ("start", "end"):
 class Task:
     parents: list[str]
     keys: dict
-    exit_codes: list[int]  # one for each attempt that it should get
+    exit_codes: list[int]  # one for each attempt that it should get; in a loop, that each item should get
+    items: tuple[str, ...] = ()
+
+    def runs(self, name):
+        """Return the names under which it writes to the journal."""
+        return [f"{name}[{item}]" for item in self.items] or [name]
 
 
 def random_graph(dice, size):
     """Most tasks are instant, so that the engine is always busy; some outlast it, and some fail."""
     graph, fertile = {}, []
-    for number in range(size):
+    while (number := sum(len(task.runs(name)) for name, task in graph.items())) < size:
         parents = dice.sample(fertile[-40:], min(len(fertile), dice.randint(0, 3)))
         nap = dice.choices(["", "sleep 0.03; ", "sleep 1; "], [85, 14, 1])[0]
         script = f"{_NOTE.format('start')}; {nap}{_NOTE.format('end')}"
@@ -56,9 +65,36 @@ def random_graph(dice, size):
             ],
             [88, 2, 5, 5],
         )[0]
-        graph[f"n{number}"] = Task(parents, keys, codes)
-        fertile += [f"n{number}"] * (codes[-1] == 0)
+        items = ()
+        if "shell" in keys and (dice.random() < 0.06 or number == 3):
+            # A loop of slow items would take too long, and would keep every slot.
+            items = tuple(f"i{each}" for each in range(3 if "sleep 1" in nap else dice.randint(10, 30)))
+            keys = {**keys, "for_each": items}
+            if dice.random() < 0.6:
+                survey = f"{_INSTANT}; printf 'part=%s\\n' {' '.join(items)} >> \"$DAWNLINE_RESULT\""
+                graph[f"list{number}"] = Task(parents, {"shell": survey}, [0])
+                parents = [f"list{number}"]
+                keys["for_each"] = f"${{result:list{number}:part}}"
+        graph[f"n{number}"] = Task(parents, keys, codes, items)
+        if codes[-1] == 0:
+            fertile.append(f"n{number}")
     return graph
+
+
+def _triggered_tasks(call):
+    """Return the tasks of one triggered run, under their names in the journal."""
+    first, second = (f"{name}:{call}" for name in HOOKS)
+    return {first: Task([], {}, [0]), second: Task([first], {}, [0], ("a", "b"))}
+
+
+def _hook_nodes():
+    first, second = HOOKS
+    common = {"schedule": "manual", "params": {"call": "none"}, "priority": 5}
+    returns = 'printf "part=%s\\n" a b >> "$DAWNLINE_RESULT"'
+    return {
+        first: {**common, "shell": f"{_INSTANT}; {returns}", "webhook": {"token": "${env:CHAOS_TOKEN}"}},
+        second: {**common, "shell": _INSTANT, "for_each": f"${{result:{first}:part}}"},
+    }
 
 
 class Night:
@@ -70,16 +106,20 @@ class Night:
             name: {**task.keys, "after": task.parents, "valid_until": "2025-12-31"}
             for name, task in self._graph.items()
         }
+        nodes |= _hook_nodes()
         write_project(root, json.dumps(nodes), f"pools: {{default: {SLOTS}}}", {"task.py": _PYTHON})
         self._root, self._shell, self._journal = root, Shell(root), root / "journal"
         self._journal.touch()
-        self._lines = 2 * sum(len(task.exit_codes) for task in self._graph.values())
+        self._lines = _journal_of(self._graph).total()
+        self._environment = {**os.environ, _WITNESS: str(root), "CHAOS_TOKEN": TOKEN}
+        self._callers = Callers(self._shell, random.Random(dice.random()), self._environment)
         self._start_up = 0.0
         self._outputs = []
 
     @property
     def is_over(self):
-        return self._journal.read_bytes().count(b"\n") >= self._lines
+        journal = self._journal.read_bytes()
+        return journal.count(b"\n") - journal.count(b":") >= self._lines  # Only triggered tasks have a colon.
 
     def kill_an_engine(self):
         """Returns the circumstances of its death."""
@@ -88,6 +128,8 @@ class Night:
         early, share = dice.random() < 0.15 and not is_first, dice.random()
         began, before = time.monotonic(), self._starts()
         engine = self._start(command)
+        if not is_first and dice.random() < 0.4:
+            self._callers.start_command()
         if early:  # imports take the first half; then come the lease, adoption and the first tick
             time.sleep(self._start_up * (0.5 + share / 2))
         else:
@@ -95,33 +137,57 @@ class Night:
                 assert time.monotonic() - began < 120, f"nothing starts:\n{engine.output.read_text()}"
                 time.sleep(0.002)
             self._start_up = time.monotonic() - began
+            if command == "serve":
+                self._callers.start_posting(engine)
             time.sleep(share * 0.08)
-        engine.kill()
+        calls = self._callers.kill_during_calls(engine)
         if engine.wait() != -9:
             assert self.is_over, engine.output.read_text()
             return []
         moment = "while dispatching" if self._starts() > before else "before its first start"
-        return ["kills", f"of {command}", moment, *self._aftermath()]
+        return ["kills", f"of {command}", moment, *calls, *self._aftermath()]
 
     def finish(self):
+        """Returns how many attempts and calls it has checked."""
+        self._callers.wait()
         last = self._start("run")
         assert last.wait(300) in (0, 1), last.output.read_text()
-        self._check_journal()
-        self._check_state()
+        calls = self._finish_triggered_runs()
+        self._callers.check(calls)
+        tasks = dict(self._graph)
+        for call in calls:
+            tasks |= _triggered_tasks(call)
+        self._check_journal(tasks)
+        self._check_state(tasks)
         wait_until(lambda: not self._survivors())
         assert not list(self._root.glob(".dawnline/claims/*/*.job"))
         for output in self._outputs:
             assert "Traceback" not in output.read_text(), output.read_text()
-        return self._lines // 2
+        return self._callers.tally + Counter(attempts=_journal_of(tasks).total() // 2)
 
     def close(self):
         self._shell.close()
 
     def _start(self, command):
-        arguments = ("--day", PAST) if command == "run" else ()
-        engine = self._shell.start(command, *arguments, env={**os.environ, _WITNESS: str(self._root)})
+        arguments = ("--day", PAST) if command == "run" else ("--listen", "0")
+        engine = self._shell.start(command, *arguments, env=self._environment)
         self._outputs.append(engine.output)
         return engine
+
+    def _finish_triggered_runs(self):
+        """Return the number of each stored run, by its key. `run` may have left such runs unfinished."""
+        unfinished = "SELECT 1 FROM instance WHERE given IS NOT NULL AND state != 'succeeded'"
+        pending = "SELECT 1 FROM request WHERE state = 'pending'"
+        if self._query(f"{unfinished} UNION {pending}"):
+            engine = self._start("serve")
+            wait_until(lambda: not self._query(f"{unfinished} UNION {pending}"))
+            engine.terminate()
+            engine.wait()
+        return dict(self._query("SELECT key, request FROM triggered_run"))
+
+    def _query(self, sql):
+        with closing(sqlite3.connect(f"file:{self._root}/.dawnline/state.db?mode=ro", uri=True)) as state:
+            return state.execute(sql).fetchall()
 
     def _starts(self):
         """Counted by their logs, which the engine itself creates as it starts them."""
@@ -140,7 +206,10 @@ class Night:
                 logs = [log for (log,) in copy.execute("SELECT log FROM attempt WHERE state = 'running'")]
         found = set()
         for log in logs:
-            claim = state / "claims" / PAST / log.split(".")[-2]
+            if log is None:  # Only a loop's own attempt has no log.
+                found.add("while a loop ran")
+                continue
+            claim = state / "claims" / Path(log).parent.name / log.split(".")[-2]
             if not (state / log).exists():
                 found.add("between a commit and a start")
             elif claim.exists() and b"exit" in claim.read_bytes():
@@ -149,22 +218,18 @@ class Night:
                 found.add("with a task running")
         return found
 
-    def _check_journal(self):
+    def _check_journal(self, tasks):
         """What the tasks themselves wrote, in the order in which they did."""
         lines = [tuple(line.split()) for line in self._journal.read_text().splitlines()]
-        wanted = Counter(
-            (word, name, str(number + 1))
-            for name, task in self._graph.items()
-            for number in range(len(task.exit_codes))
-            for word in ("start", "end")
-        )
+        wanted = _journal_of(tasks)
         assert not Counter(lines) - wanted, f"run twice: {Counter(lines) - wanted}"
         assert not wanted - Counter(lines), f"never run: {wanted - Counter(lines)}"
         done, running = set(), set()
         for word, name, number in lines:
-            task = self._graph[name]
+            task = tasks[name.partition("[")[0]]
             if word == "start":
-                assert done.issuperset(task.parents), f"{name} started before its parents had ended"
+                awaited = [run for parent in task.parents for run in tasks[parent].runs(parent)]
+                assert done.issuperset(awaited), f"{name} started before its parents had ended"
                 assert name not in running, f"two attempts of {name} ran at once"
                 running.add(name)
                 assert len(running) <= SLOTS, f"more than {SLOTS} ran at once: {running}"
@@ -172,19 +237,35 @@ class Night:
                 running.remove(name)
                 done |= {name} if int(number) == len(task.exit_codes) else set()
 
-    def _check_state(self):
+    def _check_state(self, tasks):
         for each in self._shell.json("ls", "--day", PAST):
-            codes = self._graph[each["node"]].exit_codes
-            wanted = "failed" if codes[-1] else "succeeded", len(codes), codes[-1]
+            task = self._graph[each["node"]]
+            codes = task.exit_codes
+            state = "failed" if codes[-1] else "succeeded"
+            wanted = (state, 1, None) if task.items else (state, len(codes), codes[-1])
             assert (each["state"], each["attempts"], each["exit_code"]) == wanted, each
-        with closing(sqlite3.connect(self._root / ".dawnline/state.db")) as state:
-            assert state.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-            codes = Counter(code for (code,) in state.execute("SELECT exit_code FROM attempt"))
-        assert codes == Counter(code for task in self._graph.values() for code in task.exit_codes)
+        assert self._query("PRAGMA integrity_check") == [("ok",)]
+        stored = Counter(
+            code for (code,) in self._query("SELECT exit_code FROM attempt WHERE log IS NOT NULL")
+        )
+        assert stored == Counter(
+            code for name, task in tasks.items() for _ in task.runs(name) for code in task.exit_codes
+        )
 
     def _survivors(self):
         everyone = psutil.process_iter(["environ"])
         return [each for each in everyone if (each.info["environ"] or {}).get(_WITNESS) == str(self._root)]
+
+
+def _journal_of(tasks):
+    """Return the lines that these tasks must write."""
+    return Counter(
+        (word, run, str(number + 1))
+        for name, task in tasks.items()
+        for run in task.runs(name)
+        for number in range(len(task.exit_codes))
+        for word in ("start", "end")
+    )
 
 
 def kill_engines(folder, kills, seed, tell=lambda tally: None):
@@ -196,7 +277,7 @@ def kill_engines(folder, kills, seed, tell=lambda tally: None):
         with closing(Night(folder / f"night{tally['graphs']}", dice, size)) as night:
             while tally["kills"] < kills and not night.is_over:
                 tally.update(night.kill_an_engine())
-            tally["attempts"] += night.finish()
+            tally.update(night.finish())
         tell(tally)
     return tally
 
@@ -212,7 +293,7 @@ def main(kills=200, seed=None):
             raise
     for what, number in sorted(tally.items()):
         print(f"{number:7,}  {what}")
-    print("Nothing ran twice, early or not at all, and nothing is left behind.")
+    print("Nothing ran twice, early or not at all, no accepted trigger was lost, and nothing is left behind.")
 
 
 if __name__ == "__main__":
