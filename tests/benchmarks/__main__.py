@@ -8,6 +8,7 @@ from pathlib import Path
 
 BENCHMARKS = (
     "dispatch",
+    "loops",
     "idle",
     "scale",
     "console",
