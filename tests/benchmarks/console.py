@@ -13,7 +13,7 @@ import psutil
 from tests.benchmarks import large
 from tests.benchmarks.dispatch import ROUNDS
 from tests.benchmarks.scale import copied, drop_baselines, kill_tree, query
-from tests.commands import DAWNLINE, wait_until
+from tests.commands import DAWNLINE
 from tests.projects import at, write_project
 from tests.terminal import Terminal
 
@@ -126,9 +126,13 @@ def keys_while_running(root, nodes, *, is_loop):
     dawnline = [*DAWNLINE, "-C", root]
     with running(dawnline, root) as terminal:
         terminal.expect("engine live")
-        with running([*dawnline, "run"], root):
+        with running([*dawnline, "run", "--day", "today"], root) as command:
             attempts = "SELECT count(*) FROM attempt"
-            wait_until(lambda: query(root, attempts)[0] > KEYS, 120)
+            while query(root, attempts)[0] < KEYS:
+                assert command.process.poll() is None, command.read()
+                command.read()
+                terminal.read()
+                time.sleep(0.2)
             press(terminal, "sg", "TIME↓")
             if is_loop:
                 press(terminal, "\x1b[C", r"1/10,001")

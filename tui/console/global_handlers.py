@@ -120,6 +120,8 @@ def show_history(page: Page) -> None:
         page.console.say("This is its history.", "dim")
     elif instance:
         page.console.open(HistoryPage(instance.node, instance.day, instance.loop or instance.key, baseline))
+        if instance.run is not None:
+            page.console.say("The history shows only scheduled instances, and no triggered ones.", "dim")
     elif page.selected_node or baseline:
         day = page.chosen_day if isinstance(page, DayPage) else None
         page.console.open(HistoryPage(page.selected_node, day, baseline=baseline))

@@ -123,7 +123,7 @@ async def test_earlier_days_scroll_in_and_an_empty_cell_says_so(past):
         await desk.press("8", "/", *"export", "enter", "<")
         assert ids(desk) == [f"export_orders@{DAY - timedelta(21)}T01:00"]
         await desk.press("<", "<", "r")
-        assert f"export_orders has no instance on {DAY - timedelta(63)}." in desk.text
+        assert f"export_orders has no scheduled instance on {DAY - timedelta(63)}." in desk.text
         await desk.press("t")
         assert ids(desk) == [f"export_orders@{DAY}T01:00"]
 

@@ -12,7 +12,7 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.content.baseline_board import AnyLine, BaselineDay, BoardLine, FailureLine
 from dawnline.tui.console.content.baseline_cells import chance, estimate, history_bars, margin, status_text
-from dawnline.tui.console.content.instance_cells import SummaryCount
+from dawnline.tui.console.content.instance_cells import SummaryCount, short_name
 from dawnline.tui.console.content.progress_bar import progress_bar
 from dawnline.tui.console.widgets.virtual_list import Column, fitted_column
 from dawnline.tui.formatting.states import badge, glyph, style
@@ -117,4 +117,4 @@ def _key_instance(line: BoardLine) -> Text:
 
 def _instance_label(instance: InstanceView) -> Text:
     state = instance.shown_state
-    return Text.assemble((f"{glyph(state)} ", style(state)), one_line(instance.node))
+    return Text.assemble((f"{glyph(state)} ", style(state)), one_line(short_name(instance)))

@@ -18,7 +18,7 @@ from dawnline.core.workspace.baselines import BaselineView, KeyPath, KeyPathBar
 from dawnline.core.workspace.events import EventView
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
-from dawnline.tui.console.content.instance_cells import end_reason
+from dawnline.tui.console.content.instance_cells import end_reason, short_name
 from dawnline.tui.formatting.span_text import NOTABLE_SECONDS, lost_time, short_duration
 from dawnline.tui.formatting.states import glyph, style
 
@@ -63,7 +63,9 @@ class ChartRow(NamedTuple):
 
     def label(self, text_style: str = "") -> Text:
         state = self.view.shown_state
-        return Text.assemble((f"{glyph(state)} ", style(state)), (one_line(self.view.node), text_style))
+        return Text.assemble(
+            (f"{glyph(state)} ", style(state)), (one_line(short_name(self.view)), text_style)
+        )
 
 
 class Chart(NamedTuple):

@@ -11,6 +11,7 @@ from dawnline.core.common.wording import count
 from dawnline.core.workspace.events import Alert, AlertState, EventView, RerunState
 from dawnline.core.workspace.views import Request, RequestState
 from dawnline.tui.console.content.baseline_cells import DOT
+from dawnline.tui.console.content.instance_cells import short_name
 from dawnline.tui.console.widgets.sheet import Fact, inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, fitted_column
 
@@ -128,7 +129,7 @@ def _event_state(event: EventView) -> Text:
 def _event_summary(event: EventView) -> Text:
     if event.kind is EventKind.BASELINE or event.instance is None:
         return Text(one_line(event.sentence))
-    return Text.assemble((one_line(event.instance.node), "bold"), " ", one_line(event.text))
+    return Text.assemble((one_line(short_name(event.instance)), "bold"), " ", one_line(event.text))
 
 
 def _delivery(alert: Alert) -> Text:

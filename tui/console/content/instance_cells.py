@@ -103,6 +103,11 @@ def node_and_item(instance: InstanceView) -> str:
     return instance.node if instance.item is None else f"{instance.node}[{literal_text(instance.item)}]"
 
 
+def short_name(instance: InstanceView) -> str:
+    """Return a name for a list that shows no ids, such as `export`, `export[eu]` or `export@run-42`."""
+    return node_and_item(instance) if instance.run is None else literal_text(instance.id)
+
+
 def instance_note(
     instance: InstanceView,
     zone: str,

@@ -30,7 +30,7 @@ from dawnline.tui.console.content.baseline_board import (
 from dawnline.tui.console.content.baseline_cells import forecasting_notice, headline, no_baselines_notice
 from dawnline.tui.console.content.baseline_columns import board_columns, board_counts
 from dawnline.tui.console.content.chart_rows import Chart, ChartQuery, query_for, read_chart, why_not_stored
-from dawnline.tui.console.content.instance_cells import day_title, day_with_counts, instance_hints
+from dawnline.tui.console.content.instance_cells import day_title, day_with_counts, instance_hints, short_name
 from dawnline.tui.console.screens.details import DetailsPage, InstancePane
 from dawnline.tui.console.screens.forecast_page import ForecastPage
 from dawnline.tui.console.screens.gantt import Gantt
@@ -355,7 +355,7 @@ class BaselinesPage(ForecastPage[AnyLine]):
         line = self.body.selected
         if isinstance(line, FailureLine):
             ended = "was lost" if line.instance.state is State.LOST else "has failed"
-            words = f"{line.instance.node} {ended}, outside every baseline"
+            words = f"{short_name(line.instance)} {ended}, outside every baseline"
             self._headline.show(Text(one_line(words), "bold red"))
             self._facts.show(failure_facts(line, self.console.now))
         elif line:

@@ -24,6 +24,7 @@ from dawnline.tui.console.content.instance_cells import (
     deleted_day_notice,
     duration_text,
     instance_hints,
+    short_name,
     time_text,
 )
 from dawnline.tui.console.screens.difference_list import DifferenceList
@@ -115,7 +116,13 @@ class ComparisonsPage(DayPage[ComparisonView]):
         now = self.console.now
         return [
             column("RESULT", lambda view: outcome_of(view).badge),
-            column("COMPARISON", lambda view: view.instance.node, least=20, holds_cursor=True, is_name=True),
+            column(
+                "COMPARISON",
+                lambda view: short_name(view.instance),
+                least=20,
+                holds_cursor=True,
+                is_name=True,
+            ),
             column("AT", lambda view: time_text(view.instance.scheduled, zone, view.instance.scheduled)),
             column("TOOK", lambda view: duration_text(view.instance, now), drop=1),
             Column("FINDING", finding_text, 36, grow=200),

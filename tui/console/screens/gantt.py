@@ -11,6 +11,7 @@ from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.states import State
 from dawnline.tui.console.content.baseline_cells import forecasting_notice
 from dawnline.tui.console.content.chart_rows import Chart, ChartRow
+from dawnline.tui.console.content.instance_cells import short_name
 from dawnline.tui.console.content.timeline import Timeline, TimeWindow, window_of
 from dawnline.tui.console.widgets.lines import fit_to_width, shorten_name, to_strip
 from dawnline.tui.console.widgets.virtual_list import VirtualList
@@ -46,7 +47,7 @@ class Gantt(VirtualList[ChartRow]):
         # The range of the finish has a line under the rows, which does not scroll.
         self._heading = _AXIS_LINES + 1 if range_text(chart.key_path.baseline_view) else _AXIS_LINES
         self._full_window = window_of(chart)
-        nodes = Counter(row.view.node for row in chart.rows)
+        nodes = Counter(short_name(row.view) for row in chart.rows)
         self._repeated_nodes = {node for node, times in nodes.items() if times > 1}
         widths = (cell_len(node) + (_TIME_WIDTH if node in self._repeated_nodes else 0) for node in nodes)
         self._name_width = max([len(_RANGE_LABEL), *widths])
@@ -132,7 +133,7 @@ class Gantt(VirtualList[ChartRow]):
         is_minor = not (has_cursor or row.bar.on_path or row.bar.blocking)
         text_style = "bold" if has_cursor else ""
         label = row.label("dim" if is_minor else text_style)
-        if row.view.node in self._repeated_nodes:
+        if short_name(row.view) in self._repeated_nodes:
             label.append(f" {local_time(row.view.scheduled, row.view.zone):%H:%M}", "dim")
         label = Text.assemble(self._margin_sign(row), fit_to_width(shorten_name(label, width), width))
         return Text.assemble((label.plain, "reverse bold")) if has_cursor and self.interactive else label

@@ -259,7 +259,7 @@ class HistoryPage(DayPage[str]):
     def _why_empty(self, node: str) -> str:
         if self._cells and self.day in self._cells.purged_days:
             return f"Retention has deleted {self.day} of {one_line(node)}."
-        return f"{one_line(node)} has no instance on {self.day}."
+        return f"{one_line(node)} has no scheduled instance on {self.day}."
 
     def _range_nodes(self) -> list[str]:
         if self._range_start is None or self._range_start.node not in self.body.rows:

@@ -23,7 +23,7 @@ from dawnline.tui.console.content.instance_cells import (
     day_title,
     deleted_day_notice,
     instance_hints,
-    node_and_item,
+    short_name,
     time_text,
     title,
 )
@@ -225,13 +225,13 @@ class LogSearchPage(DayPage[LogMatch]):
 
     def _set_columns(self) -> None:
         instances = self._instances.values()
-        widest = max((cell_len(node_and_item(each)) for each in instances), default=0)
+        widest = max((cell_len(short_name(each)) for each in instances), default=0)
         name_width = max(len("NODE"), min(widest, self.size.width // 4))
         line_width = len(f"{max((each.line.number for each in self._matches), default=0):,}")
         text_width = max(10, self.size.width - name_width - line_width - _OTHER_COLUMNS)
         self.body.columns = [
             Column("", self._state_sign, 1),
-            Column("NODE", lambda match: node_and_item(match.instance), name_width, is_name=True),
+            Column("NODE", lambda match: short_name(match.instance), name_width, is_name=True),
             Column("TIME", lambda match: Text(_time(match.instance), "dim"), 5),
             Column("TRY", lambda match: Text(str(match.attempt), "dim"), 3, right=True),
             Column(
