@@ -53,16 +53,16 @@ def loop_outcome(loop: Instance, unsuccessful: Sequence[Instance], now: float) -
         return Outcome(State.SUCCEEDED, now)
     if lost := [item for item in unsuccessful if item.state is State.LOST]:
         # An item that was lost during a kill may still be running, so the kill does not count as done.
-        reason = _describe(loop, lost, "lost")
+        reason = describe_items(loop, lost, "lost")
         return Outcome(State.LOST, now, reason=reason, may_still_run=loop.stop is not None)
     if loop.stop is not None:
         return Outcome(State.KILLED, now)
     states = {item.state for item in unsuccessful}
     how = states.pop() if len(states) == 1 else "failed or killed"
-    return Outcome(State.FAILED, now, reason=_describe(loop, unsuccessful, how))
+    return Outcome(State.FAILED, now, reason=describe_items(loop, unsuccessful, how))
 
 
-def _describe(loop: Instance, items: Sequence[Instance], how: str) -> str:
+def describe_items(loop: Instance, items: Sequence[Instance], how: str) -> str:
     """Return a text such as "2 of 40 items failed: us, apac"."""
     names = ", ".join(literal_text((item.item or "")[:60]) for item in items[:_NAMED_ITEMS])
     if len(items) > _NAMED_ITEMS:

@@ -173,7 +173,7 @@ def competing(connection: Connection, through: date, now: float, besides: Collec
     """
     soon = or_(INSTANCE.c.day <= through, INSTANCE.c.due <= now, INSTANCE.c.state.in_(ACTIVE))
     query = _SELECT.order_by(None).where(INSTANCE.c.state.in_(OPEN), soon, INSTANCE.c.day.not_in(besides))
-    query = query.where(IS_SCHEDULED)
+    query = query.where(IS_NOT_ITEM)
     return [_instance(row) for row in connection.execute(query)]
 
 

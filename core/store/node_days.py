@@ -12,6 +12,7 @@ from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.states import ShownState, State, shown_state
 from dawnline.core.store.database import batches
 from dawnline.core.store.instances import IS_SCHEDULED
+from dawnline.core.store.past_durations import is_whole_run
 from dawnline.core.store.tables import ATTEMPT, INSTANCE
 
 _LARGEST_ZONE_OFFSET = 15 * 3600
@@ -74,6 +75,7 @@ def runs_by_day(
     )
     is_first = ATTEMPT.c.number == 1
     is_first_success = (ATTEMPT.c.state == State.SUCCEEDED) & or_(is_first, ~earlier_success.exists())
+    is_first_success &= is_whole_run(ATTEMPT)
     is_failure = ATTEMPT.c.state.in_((State.FAILED, State.LOST))
     attempts = (
         select(

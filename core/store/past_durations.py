@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, FromClause, or_, select
 
 from dawnline.core.interfaces.task_kind import polled_kinds
 from dawnline.core.model.instance_keys import split_key
@@ -19,6 +19,14 @@ _LATEST_PASS_SECONDS = 86400
 _RETRY_CAUSES = (AttemptCause.RETRY, AttemptCause.IMPORT)  # Imported history does not say who tried again.
 
 
+def is_whole_run(attempt: FromClause) -> ColumnElement[bool]:
+    """Return a condition that leaves out a loop's later attempts, as they may repeat only some items.
+
+    A loop's attempt has no log. The only other successful attempts without one are imported.
+    """
+    return or_(attempt.c.number == 1, attempt.c.log.is_not(None), attempt.c.cause == AttemptCause.IMPORT)
+
+
 def recent_runs(
     connection: Connection, nodes: Collection[int], until: float, limit: int
 ) -> dict[int, list[TimedRun]]:
@@ -27,8 +35,12 @@ def recent_runs(
     A check's duration counts from its scheduled time, because its start does not affect when data arrives.
     """
     inner = ATTEMPT.alias()
-    successful_attempts = select(inner.c.number).where(
-        inner.c.instance == INSTANCE.c.key, inner.c.state == State.SUCCEEDED, inner.c.finished <= until
+    successful_attempts = (
+        select(inner.c.number)
+        .where(
+            inner.c.instance == INSTANCE.c.key, inner.c.state == State.SUCCEEDED, inner.c.finished <= until
+        )
+        .where(is_whole_run(inner))
     )
     last_instances = (
         select(INSTANCE.c.key)
@@ -50,6 +62,7 @@ def recent_runs(
         )
         .join_from(NODE, ATTEMPT, ATTEMPT.c.instance.in_(last_instances))
         .where(ATTEMPT.c.state.in_((State.SUCCEEDED, State.FAILED)), ATTEMPT.c.finished <= until)
+        .where(is_whole_run(ATTEMPT))
     )
     runs: dict[int, list[TimedRun]] = {}
     for batch in batches(nodes):

@@ -11,6 +11,7 @@ from dawnline.core.baselines.forecast.assessment import Assessment, BaselineFore
 from dawnline.core.baselines.live.baseline_view import BaselineView
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count, first_names
+from dawnline.core.model.ids import item_id
 from dawnline.core.model.requests import Operation, OperationType, Run, Selection
 from dawnline.core.model.states import State
 from dawnline.core.store.catalog import Catalog
@@ -83,7 +84,7 @@ def advice_for(
 
 def _view_of(advice: Advice, assessment: Assessment, view: BaselineView, catalog: Catalog) -> AdviceView:
     action = advice.action
-    instances = [view_of(assessment.forecast_input.instances[key], catalog) for key in action.keys]
+    instances = [view_of(assessment.forecast_input.instance_or_missing(key), catalog) for key in action.keys]
     cautions = (_caution(action, instances, assessment, catalog), _assumed_repairs(action, view))
     return AdviceView(
         kind=action.kind,
@@ -113,10 +114,14 @@ def _text(action: AdvisedAction, instances: list[InstanceView], catalog: Catalog
     if action.kind is AdviceKind.ADD_SLOTS:
         extra = action.slots - catalog.settings.pools.get(action.pool, 1)
         return f"Add {count(extra, 'slot')} to pool {action.pool}"
-    names = first_names([each.node for each in instances], most=1)
+    names = first_names([_short_name(each) for each in instances], most=1)
     if action.kind is AdviceKind.START_EARLIER:
         return f"Start {names} early"
     return f"{action.kind.capitalize()} {names}"
+
+
+def _short_name(instance: InstanceView) -> str:
+    return instance.node if instance.item is None else item_id(instance.node, instance.item)
 
 
 def _caution(
@@ -141,7 +146,7 @@ def _caution(
 
 def _assumed_repairs(action: AdvisedAction, view: BaselineView) -> str:
     """Name what else blocks the promise. The action alone saves nothing until that is fixed."""
-    others = [each.id.rpartition("@")[0] for each in view.blocked_by if each.key not in action.keys]
+    others = [each.short_name for each in view.blocked_by if each.key not in action.keys]
     if not others:
         return ""
     verb = "is" if len(others) == 1 else "are"
@@ -151,17 +156,19 @@ def _assumed_repairs(action: AdvisedAction, view: BaselineView) -> str:
 def _rerun_cautions(instances: list[InstanceView], assessment: Assessment, catalog: Catalog) -> list[str]:
     cautions = {}  # Each sort of caution names only the first instance that it applies to.
     for view in reversed(instances):
-        instance = assessment.forecast_input.instances[view.key]
+        instance = assessment.forecast_input.instance_or_missing(view.key)
         timeout = catalog.nodes[instance.node_number].timeout
+        is_loop = catalog.nodes[instance.node_number].for_each is not None
+        name = _short_name(view)
         if view.state is State.FAILED:
             times = f" after {view.attempts} attempts" if view.attempts > 1 else ""
-            cautions["failed"] = f"{view.node} failed{times}. A rerun helps only if the cause is gone."
+            cautions["failed"] = f"{name} failed{times}. A rerun helps only if the cause is gone."
         elif view.state is State.LOST:
-            cautions["lost"] = f"{view.node} was lost, so it may have done its work, or may still be running."
+            cautions["lost"] = f"{name} was lost, so it may have done its work, or may still be running."
         elif view.state in (State.KILLED, State.KILLING):
-            cautions["killed"] = f"{view.node} was stopped: {view.reason or 'killed'}."
+            cautions["killed"] = f"{name} was stopped: {view.reason or 'killed'}."
         if view.frozen or catalog.entries[instance.node_number].paused:
-            cautions["frozen"] = f"{view.node} will not start until you also unfreeze it."
-        if timeout is not None and assessment.durations.of(instance) > timeout:
-            cautions["timeout"] = f"{view.node} usually needs longer than its `timeout`, so raise that first."
+            cautions["frozen"] = f"{name} will not start until you also unfreeze it."
+        if timeout is not None and not is_loop and assessment.durations.of(instance) > timeout:
+            cautions["timeout"] = f"{name} usually needs longer than its `timeout`, so raise that first."
     return list(cautions.values())

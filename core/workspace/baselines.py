@@ -191,7 +191,9 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None, pessimist
             is_carried_over = (promise.baseline.name, promise.day) in carried_over and forecast.key_instance
             if promise.day != board_day and not is_carried_over:
                 continue
-            baseline_view = baseline_view_of(forecast, snapshot.catalog, served=served)
+            baseline_view = baseline_view_of(
+                forecast, assessment.forecast_input, snapshot.catalog, served=served
+            )
             view = None
             if watched := baseline_view.instance_to_watch:
                 view = view_of(assessment.forecast_input.instance_or_missing(watched.key), snapshot.catalog)
@@ -205,7 +207,9 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None, pessimist
 def _other_failures(snapshot: Snapshot, assessment: Assessment, day: date) -> list[InstanceView]:
     """Return the day's failures outside every scope, and the recent ones of nearby days, newest first."""
     catalog = snapshot.catalog
-    failed = instances.matching(snapshot.connection, days=[day - DAY, day], states=_FAILED_STATES)
+    failed = instances.matching(
+        snapshot.connection, days=[day - DAY, day], states=_FAILED_STATES, triggered=True
+    )
     if day == day_of(snapshot.now, catalog.settings.timezone):
         failed += _failures_of_next_day(snapshot, day + DAY)
     recent_since = snapshot.now - _RECENT_FAILURE_SECONDS
@@ -314,7 +318,9 @@ def _assess_choice(
 def _advice(forecaster: Forecaster, choice: _PromiseChoice) -> list[AdviceView]:
     with forecaster.store.snapshot() as snapshot:
         _, assessment, forecast = _assess_choice(forecaster, snapshot, choice, pessimistic=False)
-    view = baseline_view_of(forecast, snapshot.catalog, served=_is_served(snapshot, choice.at))
+    view = baseline_view_of(
+        forecast, assessment.forecast_input, snapshot.catalog, served=_is_served(snapshot, choice.at)
+    )
     return advice_for(assessment, forecast, view, snapshot.catalog)
 
 
@@ -335,7 +341,7 @@ def _key_path(
         )
         without_what_if = None
         if what_if:
-            without_what_if = baseline_view_of(forecast, catalog, served=served)
+            without_what_if = baseline_view_of(forecast, assessment.forecast_input, catalog, served=served)
             position = next(
                 index for index, each in enumerate(assessment.promise_forecasts) if each is forecast
             )
@@ -343,7 +349,7 @@ def _key_path(
                 snapshot, days, at=choice.at, what_if=what_if, served=served, pessimistic=pessimistic
             )
             forecast = assessment.promise_forecasts[position]
-        baseline_view = baseline_view_of(forecast, catalog, served=served)
+        baseline_view = baseline_view_of(forecast, assessment.forecast_input, catalog, served=served)
         at_first_finish = _at_first_finish(forecaster, snapshot, assessment, forecast)
         shown_assessment, shown = at_first_finish or (assessment, forecast)
         bars = _bars(snapshot, shown_assessment, shown, whole=whole)
@@ -362,7 +368,8 @@ def _bars(
     snapshot: Snapshot, assessment: Assessment, forecast: BaselineForecast, *, whole: bool
 ) -> dict[int, KeyPathBar]:
     on_path = set(forecast.key_path)
-    blocking = set((forecast.restating or forecast).blocked_by)
+    blockers = map(assessment.forecast_input.instance_or_missing, (forecast.restating or forecast).blocked_by)
+    blocking = {each.loop or each.key for each in blockers}
     hazards = {hazard.key: hazard.text for hazard in forecast.hazards}
     bars = {}
     for key, timing in read_timings(

@@ -15,6 +15,7 @@ from dawnline.core.baselines.live.slot_waits import SlotWaitFinder
 from dawnline.core.baselines.live.timings import Timing
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.time_zones import day_of, local_time
+from dawnline.core.common.wording import count
 from dawnline.core.model.instance_keys import split_key
 from dawnline.core.model.states import UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY
@@ -207,8 +208,12 @@ def _with_remark(view: CauseView, snapshot: Snapshot, finder: CauseFinder) -> Ca
     key = view.cause.key
     if view.cause.kind is CauseKind.SLOT and (span := finder.reader.slot_waits.get(key)):
         if wait := SlotWaitFinder(snapshot).find(key, span.start, span.end):
-            holder = snapshot.catalog.id_of(wait.holders[0].instance)
+            holder_key = wait.holders[0].instance
+            stored = instances.by_keys(snapshot.connection, [holder_key])[holder_key]
+            holder = snapshot.catalog.id_of(stored.loop or holder_key)
             return view._replace(needed=wait.needed, remark=f"{holder} held it longest")
+    elif view.cause.kind is CauseKind.SLOW and view.instance.items is not None:
+        return view._replace(remark=f"it had {count(view.instance.items, 'item')}")
     elif view.cause.kind is CauseKind.SLOW:
         number, scheduled = split_key(key)
         if runs := read_past_runs(snapshot.connection, [number], scheduled).get(number):

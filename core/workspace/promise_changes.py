@@ -8,10 +8,12 @@ from dawnline.core.baselines.forecast.plan_forecast import forecast_from_plan
 from dawnline.core.baselines.live.past_runs import read_past_runs
 from dawnline.core.common.time_zones import day_of, local_time
 from dawnline.core.model.definitions import Project
+from dawnline.core.model.flow_history import NO_FLOW_HISTORY, FlowHistory
 from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.scheduling.graph import descendants
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.scheduling.project_changes import ProjectChanges
+from dawnline.core.store.flow_history import read_flow_history
 from dawnline.core.store.snapshot import Snapshot
 
 _WARNING_TEXTS = {
@@ -46,6 +48,7 @@ def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> li
     tomorrow = day_of(now, new.settings.timezone) + DAY
     runs = {}
     paused = set()
+    history = NO_FLOW_HISTORY
     # This forecasts the live version, but only if a warning needs it. With no live version, it returns {}.
     without_deploy: Callable[[], dict[str, BaselineForecast]] = dict
     if snapshot and snapshot.catalog.version:
@@ -53,7 +56,11 @@ def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> li
         stored = read_past_runs(snapshot.connection, catalog.entries, now)
         runs = {catalog.entries[number].name: node_runs for number, node_runs in stored.items()}
         paused = {name for name, number in catalog.numbers.items() if catalog.entries[number].paused}
-        without_deploy = cache(partial(forecast_from_plan, catalog.project, tomorrow, runs, now, paused))
+        history = _flow_history(snapshot, catalog.project, now)
+        without_deploy = cache(
+            partial(forecast_from_plan, catalog.project, tomorrow, runs, now, paused, history)
+        )
+        history = _flow_history(snapshot, new, now)
         entries = catalog.entries_in(new)
         runs = {name: stored[entry.number] for name, entry in entries.items() if entry.number in stored}
         paused = {
@@ -65,9 +72,17 @@ def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> li
     paused |= {name for name, node in new.nodes.items() if node.paused}
     return [
         _warning(name, forecast, without_deploy().get(name), new)
-        for name, forecast in forecast_from_plan(new, tomorrow, runs, now, paused).items()
+        for name, forecast in forecast_from_plan(new, tomorrow, runs, now, paused, history).items()
         if forecast.status in _WARNING_TEXTS
     ]
+
+
+def _flow_history(snapshot: Snapshot, project: Project, now: float) -> FlowHistory:
+    """Return the history of a version's nodes, numbered by their position in it."""
+    entries = snapshot.catalog.entries_in(project)
+    nodes = {entry.number: project.nodes[name] for name, entry in entries.items()}
+    positions = {entries[name].number: place for place, name in enumerate(project.nodes) if name in entries}
+    return read_flow_history(snapshot.connection, nodes, now).renumbered(positions)
 
 
 def _warning(name: str, forecast: BaselineForecast, before: BaselineForecast | None, project: Project) -> str:

@@ -19,8 +19,10 @@ from dawnline.core.baselines.live.node_ancestors import nodes_in_scope
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.day_of_runs import DayOfRuns
+from dawnline.core.model.flow_history import NO_FLOW_HISTORY, FlowHistory
 from dawnline.core.store import node_days, retention
 from dawnline.core.store.catalog import Catalog, Version, read_project, read_versions
+from dawnline.core.store.flow_history import read_flow_history
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.state import ProjectState
 
@@ -124,7 +126,11 @@ def _report(forecaster: Forecaster, days: int) -> TrendReport:
         }
         trends = _trends(snapshot, history, first_day)
         purged_days = retention.purged_days(snapshot.connection, first_day, today)
-    trends = _with_misses(trends, catalog, stored, today)
+        flow_history = NO_FLOW_HISTORY
+        if trends:
+            nodes = {number: catalog.nodes[number] for number in catalog.numbers.values()}
+            flow_history = read_flow_history(snapshot.connection, nodes, snapshot.now)
+    trends = _with_misses(trends, catalog, stored, today, flow_history)
 
     def worst_first(trend: Trend) -> tuple[int, float, str]:
         days_left = [(miss.day - today).days for miss in trend.misses]
@@ -168,7 +174,11 @@ def _trends(snapshot: Snapshot, history: Mapping[int, list[DayOfRuns]], first_da
 
 
 def _with_misses(
-    trends: dict[int, Trend], catalog: Catalog, history: Mapping[int, list[DayOfRuns]], today: date
+    trends: dict[int, Trend],
+    catalog: Catalog,
+    history: Mapping[int, list[DayOfRuns]],
+    today: date,
+    flow_history: FlowHistory,
 ) -> dict[int, Trend]:
     """Add each miss to the slower nodes on its key path. Only growing nodes cause a future miss."""
     slower = {number: trend.slower for number, trend in trends.items() if trend.slower}
@@ -181,7 +191,9 @@ def _with_misses(
     growth = {number: each.growth_per_day for number, each in slower.items() if each.growth_per_day}
     slowed = [trends[number].node for number in slower]
     durations = GrowingDurations(seconds, growth)
-    misses = coming_misses(catalog.project, catalog.numbers, baselines, slowed, durations, today)
+    misses = coming_misses(
+        catalog.project, catalog.numbers, baselines, slowed, durations, today, flow_history
+    )
 
     def misses_of(number: int) -> list[ComingMiss]:
         soonest: dict[str, ComingMiss] = {}

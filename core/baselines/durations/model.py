@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from math import log
+from math import ceil, log
 from statistics import median
 
 from dawnline.core.baselines.durations.calendar_effects import MeasuredEffect
@@ -34,6 +34,8 @@ class DurationModel:
                 self._medians[number] = 0.0
             elif runs := self._runs.get(number):
                 self._medians[number] = median([run.seconds for run in runs[-HISTORY_LENGTH:]])
+            elif node.expected and node.for_each and node.max_parallel:  # `expected` is for one item.
+                self._medians[number] = node.expected * ceil(len(node.for_each) / node.max_parallel)
             else:
                 self._medians[number] = node.expected
         return self._medians[number]

@@ -6,10 +6,11 @@ from enum import StrEnum
 from itertools import chain
 from typing import NamedTuple
 
+from dawnline.core.baselines.forecast.branching_nights import BranchingNights
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.finishes import with_finish
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
-from dawnline.core.baselines.forecast.hazards import Hazard, HazardKind, hazards_of
+from dawnline.core.baselines.forecast.hazards import Hazard, HazardKind, hazards_of, items_needing_person
 from dawnline.core.baselines.forecast.odds import Odds
 from dawnline.core.baselines.forecast.possible_nights import PossibleNights
 from dawnline.core.baselines.forecast.promise_scope import PromiseScope, scope_of, urgencies_for
@@ -17,7 +18,11 @@ from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person, simulate
 from dawnline.core.baselines.forecast.tonight import describe_tonight, with_tonight
 from dawnline.core.baselines.forecast.unknown_durations import UnknownDurations
+from dawnline.core.model.definitions import RunIf
+from dawnline.core.model.instance import Instance
 from dawnline.core.scheduling.dispatcher import Urgency
+
+_MOST_NAMED_ITEMS = 50  # `blocked_by` has at most this many items of one loop.
 
 
 class BaselineStatus(StrEnum):
@@ -87,7 +92,7 @@ class Assessment:
     durations: Durations
     urgencies: Mapping[int, Urgency]
     simulated: SimulatedDay
-    nights: PossibleNights
+    nights: BranchingNights
     promise_forecasts: list[BaselineForecast]
     rivals: Sequence[Promise]
 
@@ -117,9 +122,9 @@ def assess(
     scopes = [scope_of(forecast_input, promise.members) for promise in promises]
     all_scopes = {key: parents for scope in scopes for key, parents in scope.items()}
     urgencies = urgencies_for(forecast_input, [*promises, *rivals], durations.for_ranking, all_scopes)
-    durations = with_tonight(durations, forecast_input)
+    durations = with_tonight(durations, forecast_input).with_loops(forecast_input)
     simulated = simulate(forecast_input, durations, urgencies, all_scopes)
-    nights = PossibleNights(forecast_input, simulated, durations)
+    nights = BranchingNights(forecast_input, simulated, durations, urgencies, all_scopes)
     hazards = hazards_of(forecast_input, simulated, durations, all_scopes)
     unknown_durations = UnknownDurations(forecast_input, simulated, durations, urgencies, all_scopes)
     promise_forecasts = []
@@ -130,10 +135,9 @@ def assess(
         forecast = _judged_by_first_finish(forecast, forecast_input)
         promise_forecasts.append(_with_unknown_durations(forecast, unknown_durations))
     if pessimistic:
-        slow_day = simulate(forecast_input, durations.slow, urgencies, all_scopes)
-        promise_forecasts = [
-            _with_pessimistic(forecast, forecast_input, slow_day) for forecast in promise_forecasts
-        ]
+        for branched in nights.inputs:
+            slow_day = simulate(branched, durations.slow, urgencies, all_scopes)
+            promise_forecasts = [_with_pessimistic(each, branched, slow_day) for each in promise_forecasts]
     return Assessment(forecast_input, durations, urgencies, simulated, nights, promise_forecasts, rivals)
 
 
@@ -173,7 +177,7 @@ def _key_path(
 
 def _forecast_promise(
     forecast_input: ForecastInput,
-    nights: PossibleNights,
+    nights: BranchingNights,
     durations: Durations,
     urgencies: Mapping[int, Urgency],
     hazards: Mapping[int, Hazard],
@@ -182,8 +186,8 @@ def _forecast_promise(
     served: bool,
 ) -> BaselineForecast:
     if not promise.members:
-        return BaselineForecast(promise, BaselineStatus.EMPTY, None, False, [], None, [], [], {}, 0)
-    path = _key_path(forecast_input, nights, promise, scope)
+        return _empty(promise)
+    path = _key_path(forecast_input, nights.typical_for(promise.members), promise, scope)
     odds = Odds(nights.finishes_of_all(promise.members))
     estimate = odds.finish_range.p50
     unfinished = [key for key in scope if not forecast_input.has_succeeded(key)]
@@ -198,11 +202,16 @@ def _forecast_promise(
     blocked_by = sorted(
         (key for key in unfinished if needs_person(forecast_input.instances.get(key))), key=most_urgent_first
     )
-    blocked_by += [hazard.key for hazard in blocking]
-    nodes_to_run = {
-        each.node_number for each in map(forecast_input.instance_or_missing, unfinished) if not each.dry_run
-    }
-    unknown = sorted(number for number in nodes_to_run if durations.of_node(number) is None)
+    blocked_by += [key for hazard in blocking for key in _blocking_keys(forecast_input, hazard)]
+    if not blocked_by and _is_sure_to_be_skipped(forecast_input, nights, promise, unfinished):
+        return _empty(promise)
+    unknown = sorted(
+        {
+            each.node_number
+            for each in map(forecast_input.instance_or_missing, unfinished)
+            if not (durations.is_known(each) or nights.is_always_skipped(each.key))
+        }
+    )
     status = status_at(estimate, promise.committed, promise.alert_time)
     if status is not BaselineStatus.OVERTIME and unfinished and (blocked_by or not served):
         status = BaselineStatus.BLOCKED
@@ -227,6 +236,35 @@ def _forecast_promise(
         odds=odds,
         slowdowns=describe_tonight(durations, promise.day),
     )
+
+
+def _empty(promise: Promise) -> BaselineForecast:
+    return BaselineForecast(promise, BaselineStatus.EMPTY, None, False, [], None, [], [], {}, 0)
+
+
+def _blocking_keys(forecast_input: ForecastInput, hazard: Hazard) -> list[int]:
+    """Return the key of the hazard's instance. For a running loop, prefer the items that need a person."""
+    items = items_needing_person(forecast_input, hazard.key)
+    return [item.key for item in items[:_MOST_NAMED_ITEMS]] or [hazard.key]
+
+
+def _is_sure_to_be_skipped(
+    forecast_input: ForecastInput, nights: BranchingNights, promise: Promise, unfinished: Sequence[int]
+) -> bool:
+    """Return whether conditions will skip all members, by outcomes that are known and not only guessed."""
+
+    def will_be_skipped(member: Instance) -> bool:
+        if forecast_input.has_succeeded(member.key):
+            return member.dry_run is not None
+        return member.dry_run is None and nights.is_always_skipped(member.key)  # A what-if does not count.
+
+    def is_guessed(instance: Instance) -> bool:
+        needs_failure = forecast_input.nodes[instance.node_number].run_if is RunIf.ANY_FAILED
+        return needs_failure or instance.key in forecast_input.flow.guessed
+
+    if not all(will_be_skipped(forecast_input.instances[key]) for key in promise.members):
+        return False
+    return not any(is_guessed(forecast_input.instance_or_missing(key)) for key in unfinished)
 
 
 def _is_too_likely_late(promise: Promise, odds: Odds) -> bool:
@@ -277,7 +315,7 @@ def _with_pessimistic(
     if forecast.estimate is None or forecast.finished:
         return forecast
     ends = (_finish_time(forecast_input, slow, key) for key in forecast.promise.members)
-    return replace(forecast, pessimistic=max(forecast.estimate, *ends))
+    return replace(forecast, pessimistic=max(forecast.pessimistic or forecast.estimate, *ends))
 
 
 def _finish_time(forecast_input: ForecastInput, simulated: SimulatedDay, key: int) -> float:

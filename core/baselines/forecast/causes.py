@@ -64,7 +64,7 @@ def split_by_calendar(
 ) -> list[Cause]:
     """Give the kind SCHEDULE to the usual duration of a node that runs only on some days.
 
-    `is_skipped` says whether the schedule skips an instance's node on a usual night, or tonight for None.
+    `is_skipped` says whether an instance's node is skipped on a usual night, or tonight for None.
     """
     by_name = {(cause.key, cause.activity): cause for cause in causes}
     for cause in causes:

@@ -9,10 +9,12 @@ from typing import NamedTuple
 from dawnline.core.baselines.durations.model import DurationModel
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.known_flow import flow_facts_of
 from dawnline.core.baselines.forecast.promise_scope import scope_of, urgencies_for
 from dawnline.core.baselines.forecast.promises import Promise, promises_on
 from dawnline.core.baselines.forecast.simulation import simulate
 from dawnline.core.model.definitions import Project
+from dawnline.core.model.flow_history import NO_FLOW_HISTORY, FlowHistory
 from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.scheduling.planner import Planner
 from dawnline.core.scheduling.timetable import is_left_out
@@ -47,11 +49,13 @@ def coming_misses(
     slowed: Collection[str],
     durations: GrowingDurations,
     today: date,
+    history: FlowHistory = NO_FLOW_HISTORY,
 ) -> list[ComingMiss]:
     """Return the misses of the next year, the soonest first.
 
     A slowed node may run only on some days. So one day is simulated for each set of the slowed nodes and the
     baselines' own nodes that run together, and a baseline can have a miss for each such set.
+    Conditions turn out as they do most often, and a loop counts as one task.
     """
     planner = Planner(project)
     promised = {node for name in baselines for node in project.settings.baselines[name].nodes}
@@ -72,6 +76,7 @@ def coming_misses(
         plan = planner.plan(day)
         forecast_input = ForecastInput(plan[0].scheduled, nodes, project.settings.pools)
         forecast_input.add_plan(plan, numbers, set())
+        forecast_input.flow = flow_facts_of(forecast_input, project.settings.variables, history)
         promises = promises_on(day, project.settings, numbers, forecast_input.instances.values())
         night = _GrowingNight(forecast_input, [each for each in promises if each.members], durations)
         for name in sorted(night.baselines.intersection(baselines)):

@@ -18,6 +18,7 @@ _SEED = 0
 _SHUFFLES = 53
 _FARTHEST_SCALES = 4.5  # No draw is more than this many scales from the usual duration.
 _UNMEASURED_SCALE = 0.1  # for a node whose noise cannot be measured yet
+_FEWEST_LOOPS = 3  # Fewer earlier loops do not show the noise of their items.
 _DRIFT_SHARE = 0.2  # The rest of a night can differ from its start by this share of a typical node's noise.
 _STUCK_CHANCE = 0.08  # that a run takes longer than its node's past runs can explain
 _OVERDUE_SCALE = 0.7  # for the time that such a run still needs
@@ -33,6 +34,7 @@ class DurationDraws:
         self._durations = durations
         self._count = count
         self._factors_by_slowdown: dict[Slowdown | None, list[float]] = {None: [1.0] * count}
+        self._factors_by_loop: dict[int, list[float]] = {}
 
     def whole(self, instance: Instance) -> list[float]:
         """Return how long the instance takes from its start, or a check from its scheduled time."""
@@ -102,6 +104,26 @@ class DurationDraws:
         for draw, factor in zip(chosen, _spread(_OVERDUE_SCALE, stuck), strict=True):
             seconds[draw] = left * factor
         return seconds
+
+    def loop_factors(self, loop: Instance) -> list[float]:
+        """Return how many times their likely duration a loop's items take. The earlier loops show that."""
+        if loop.key not in self._factors_by_loop:
+            self._factors_by_loop[loop.key] = self._draw_loop_factors(loop)
+        return self._factors_by_loop[loop.key]
+
+    def _draw_loop_factors(self, loop: Instance) -> list[float]:
+        if loop.node_number in self._durations.assumed:
+            return [1.0] * self._count
+        estimates = self._durations.loops[loop.key]
+        spread = estimates.spread
+        if not spread or (len(spread) < _FEWEST_LOOPS and estimates.is_list_known):
+            factors = _spread(_UNMEASURED_SCALE, self._count)  # As in `whole`, these are not shuffled.
+        else:
+            ascending = [spread[int(share * len(spread))] for share in _shares(self._count)]
+            factors = [ascending[place] for place in _order(loop.key, self._count)]
+        # The items that have ended show how slow tonight is, so less is left to chance.
+        doubt = (1 + estimates.ended) ** -0.25
+        return [1 + (factor - 1) * doubt for factor in factors]
 
     def _stuck_draws(self, ordinary_draws: int) -> int:
         """Return in how many draws an overdue instance is stuck, given how many ordinary draws last longer.

@@ -9,6 +9,8 @@ from statistics import median
 from dawnline.core.baselines.durations.model import DurationModel
 from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH, rounded_duration
 from dawnline.core.baselines.durations.slowdown import NightSlowdowns, Slowdown
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.loop_durations import LoopDurations, loop_durations
 from dawnline.core.model.instance import Instance
 
 _SLOW_SHARE = 0.9  # This share of a node's runs are no slower than its pessimistic duration.
@@ -25,6 +27,23 @@ class Durations:
     assumed: Mapping[int, float] = field(default_factory=dict)  # by a what-if
     nights: Mapping[date, NightSlowdowns] = field(default_factory=dict)
     pessimistic: bool = False
+    loops: Mapping[int, LoopDurations] = field(default_factory=dict)  # by the key of each unfinished loop
+
+    def with_loops(self, forecast_input: ForecastInput) -> "Durations":
+        """Return the durations with the estimates for the input's loops."""
+        loops = {}
+        for key in forecast_input.flow.lists:
+            loop = forecast_input.instances[key]
+            plain = self.of_node(loop.node_number) if loop.node_number in self.model.profiles else None
+            calendar = self.usual(loop) / plain if plain else 1
+            loops[key] = loop_durations(forecast_input, loop, plain, calendar, self._factor_tonight(loop))
+        return replace(self, loops=loops) if loops else self
+
+    def is_known(self, instance: Instance) -> bool:
+        """Return whether there is an estimate for the instance. For a loop, that needs one for its items."""
+        if instance.key in self.loops and instance.node_number not in self.assumed:
+            return self.loops[instance.key].is_known
+        return self.of_node(instance.node_number) is not None
 
     def of_node(self, number: int) -> float | None:
         """Return the node's median duration, or None if it is unknown."""
@@ -44,6 +63,8 @@ class Durations:
         number = instance.node_number
         if instance.dry_run:
             return 0.0
+        if instance.key in self.loops and number not in self.assumed:
+            return self.loops[instance.key].whole
         profile = self.model.profiles.get(number)
         if profile is None or number in self.assumed:
             return self.of_node(number) or 0.0
@@ -101,6 +122,8 @@ class Durations:
     def describe(self, instance: Instance) -> str:
         """Explain an adjusted duration, such as "usually 20m; 48m on Mondays", or return ""."""
         number = instance.node_number
+        if instance.key in self.loops and number not in self.assumed:
+            return self.loops[instance.key].describe()
         if instance.dry_run or number in self.assumed or not self.of_node(number):
             return ""
         profile = self.model.profiles.get(number)
@@ -124,7 +147,8 @@ class Durations:
     @cached_property
     def slow(self) -> "Durations":
         """Return the durations that each node's slow runs give."""
-        return replace(self, pessimistic=True)
+        loops = {key: loop.slow() for key, loop in self.loops.items()}
+        return replace(self, pessimistic=True, loops=loops)
 
     def _factor_tonight(self, instance: Instance) -> float:
         slowdown = self.slowdown(instance)

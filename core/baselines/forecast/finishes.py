@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
-from dawnline.core.baselines.forecast.promises import Promise
+from dawnline.core.baselines.forecast.promises import Promise, members_among
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import CLOCK_TOLERANCE_SECONDS, AttemptCause, State
 
@@ -29,7 +29,7 @@ def without_skipped_work(promise: Promise, forecast_input: ForecastInput) -> Pro
         for each in members
         if not (_ran_early(each, forecast_input) or _waits_only_for_skipped(each, forecast_input))
     ]
-    return replace(promise, members=tuple(each.key for each in counted))
+    return replace(promise, members=members_among(counted))
 
 
 def _ran_early(member: Instance, forecast_input: ForecastInput) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
+from dawnline.core.baselines.forecast.flow_facts import FlowFacts
 from dawnline.core.common.time_zones import day_of
-from dawnline.core.model.definitions import Node
+from dawnline.core.model.definitions import Node, RunIf
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.instance_keys import instance_key, split_key
+from dawnline.core.model.instance_keys import instance_key, is_scheduled_key, split_key
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import PENDING, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.parents import is_parent_satisfied
@@ -20,6 +21,8 @@ class ForecastInput:
 
     A parent that is not in `instances` is *missing*, and blocks its children. `nodes` is indexed by node
     number, `pools` and `unserved` by pool name, and the other dicts by instance key.
+
+    `instances` has the triggered instances too, as they compete for slots. The items of loops are in `flow`.
     """
 
     now: float
@@ -31,6 +34,10 @@ class ForecastInput:
     not_before: dict[int, float] = field(default_factory=dict)  # the earliest time that a check can pass
     polls: dict[int, Poll] = field(default_factory=dict)  # the progress of each unfinished check
     unserved: Mapping[str, str] = field(default_factory=dict)  # the pools where nothing can start, and why
+    order_parents: dict[int, set[int]] = field(
+        default_factory=dict
+    )  # those of `parents` that pass no skip on
+    flow: FlowFacts = field(default_factory=FlowFacts)
 
     def link(self, child: int, parent: int, *, earlier: bool, optional: bool) -> None:
         """Add an edge, unless it is optional and its parent is missing."""
@@ -44,8 +51,10 @@ class ForecastInput:
         return parents + earlier if earlier else parents
 
     def instance_or_missing(self, key: int) -> Instance:
-        """Return the instance. For a missing one, return a new one, as if somebody had just asked for it."""
+        """Return the instance or the item. For a missing one, return a new one, as if it was just asked for."""
         if (instance := self.instances.get(key)) is None:
+            if not is_scheduled_key(key):
+                return next(item for items in self.flow.items.values() for item in items if item.key == key)
             number, scheduled = split_key(key)
             instance = Instance(
                 key, number, scheduled, day_of(scheduled, self.nodes[number].timezone), scheduled
@@ -66,7 +75,8 @@ class ForecastInput:
         return instance.dry_run is not None or self.nodes[instance.node_number].task is None
 
     def instances_on(self, day: date) -> list[Instance]:
-        return [instance for instance in self.instances.values() if instance.day == day]
+        """Return the day's scheduled instances."""
+        return [each for each in self.instances.values() if each.day == day and is_scheduled_key(each.key)]
 
     def add_plan(
         self, plan: list[PlannedInstance], numbers: Mapping[str, int], paused: set[int]
@@ -104,4 +114,9 @@ class ForecastInput:
     def _would_have_passed(self, instance: Instance) -> bool:
         parents = self.all_parents(instance.key)
         is_due = instance.state in PENDING and instance.due <= self.now and not instance.hold
+        if (
+            self.nodes[instance.node_number].when
+            or self.nodes[instance.node_number].run_if is RunIf.ANY_FAILED
+        ):
+            return False  # It may have been skipped instead.
         return is_due and bool(parents) and all(map(self.is_satisfied, parents))

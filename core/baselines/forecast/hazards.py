@@ -14,7 +14,10 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.polls import deadline_of
 from dawnline.core.model.states import PENDING, State
 from dawnline.core.model.task import PolledTask
+from dawnline.core.scheduling.loops import describe_items
 from dawnline.core.scheduling.wait_reasons import describe_probe_failure
+
+_HOW = {State.FAILED: "failed", State.LOST: "lost"}  # what has happened to an item
 
 
 class HazardKind(Enum):
@@ -39,14 +42,15 @@ def hazards_of(
     """Return the first hazard of each of these instances that has one."""
     hazards = {}
     for key, predicted in simulated.predicted.items():
-        if (
-            key not in keys
-            or forecast_input.has_no_work(predicted)
-            or needs_person(forecast_input.instances.get(key))
-        ):
+        if key not in keys or predicted.dry_run or needs_person(forecast_input.instances.get(key)):
             continue
         instance = forecast_input.instances[key]
-        if hazard := next(_hazards(forecast_input, durations, instance, predicted), None):
+        if key in forecast_input.flow.cannot_start:
+            text = f"will not be able to start: {forecast_input.flow.cannot_start[key]}"
+            hazards[key] = Hazard(key, HazardKind.BLOCKS, text)
+        elif forecast_input.has_no_work(predicted):
+            continue
+        elif hazard := next(_hazards(forecast_input, durations, instance, predicted), None):
             hazards[key] = hazard
     return hazards
 
@@ -56,11 +60,20 @@ def _hazards(
 ) -> Iterator[Hazard]:
     """Yield the instance's hazards. `predicted` is the same instance at the end of the simulation."""
     node = forecast_input.nodes[instance.node_number]
-    if node.pool in forecast_input.unserved and node.takes_slot and instance.state in PENDING:
+    items = forecast_input.flow.items.get(instance.key, ()) if instance.is_running_loop else ()
+    if stuck := items_needing_person(forecast_input, instance.key):
+        how = {"frozen" if item.state in PENDING else _HOW.get(item.state, "killed") for item in stuck}
+        text = f"cannot succeed, with {describe_items(instance, stuck, ' or '.join(sorted(how)))}"
+        yield Hazard(instance.key, HazardKind.BLOCKS, text)
+    must_start = instance.state in PENDING or any(item.state in PENDING for item in items)
+    if node.pool in forecast_input.unserved and node.takes_slot and must_start:
         yield Hazard(instance.key, HazardKind.BLOCKS, f"cannot start: {forecast_input.unserved[node.pool]}")
     if (poll := forecast_input.polls.get(instance.key)) and poll.keeps_failing:
         yield Hazard(instance.key, HazardKind.BLOCKS, describe_probe_failure(poll))
     if predicted.started is None or predicted.finished is None:
+        return
+    if instance.key in durations.loops:
+        yield from _item_timeout_hazards(forecast_input, durations, instance)
         return
     if node.timeout is not None and predicted.finished > predicted.started + node.timeout:
         usual = durations.of(predicted)
@@ -72,6 +85,37 @@ def _hazards(
             yield Hazard(instance.key, HazardKind.RISKS, f"may time out after {limit}, as it is running long")
     if node.polling:
         yield from _give_up_hazards(forecast_input, durations, instance, predicted, node.polling)
+
+
+def items_needing_person(forecast_input: ForecastInput, key: int) -> list[Instance]:
+    """Return the failed, killed, lost and frozen items, if the instance is a running loop."""
+    items = forecast_input.flow.items.get(key, ())
+    if not items or forecast_input.instances[key].state is not State.RUNNING:
+        return []
+    return list(filter(needs_person, items))
+
+
+def _item_timeout_hazards(
+    forecast_input: ForecastInput, durations: Durations, loop: Instance
+) -> Iterator[Hazard]:
+    """Yield a hazard if an item is forecast to reach the node's `timeout`, which applies to each item."""
+    timeout = forecast_input.nodes[loop.node_number].timeout
+    if timeout is None or loop.node_number in durations.assumed:
+        return
+    estimates = durations.loops[loop.key]
+    items = forecast_input.flow.items.get(loop.key, ())
+    limit = format_duration(timeout)
+    done = {item.item for item in items if item.state is State.SUCCEEDED}
+    longest = max((estimates.usual(value) for value in estimates.values if value not in done), default=0)
+    if longest > timeout:
+        text = f"will time out after {limit}, as an item needs {format_duration(longest)}"
+        yield Hazard(loop.key, HazardKind.BLOCKS, text)
+    now = forecast_input.now
+    for item in items:
+        if item.state is State.RUNNING and now + estimates.left(item, now) > (item.started or now) + timeout:
+            yield Hazard(
+                loop.key, HazardKind.RISKS, f"may time out after {limit}, as an item is running long"
+            )
 
 
 def _give_up_hazards(

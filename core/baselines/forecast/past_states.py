@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import OperationType
-from dawnline.core.model.states import FINISHED, PENDING, AttemptCause, FreezeReason, State
+from dawnline.core.model.states import FINISHED, PENDING, AttemptCause, FreezeReason, SkipReason, State
+from dawnline.core.scheduling.loops import UNSUCCESSFUL_ITEMS
 
 
 class PastAttempt(Protocol):
@@ -47,7 +48,15 @@ def rewind(
     rewound = Instance(
         instance.key, instance.node_number, instance.scheduled, instance.day, instance.scheduled
     )
-    rewound.dry_run = instance.dry_run
+    if instance.dry_run is not SkipReason.CONDITION:  # A condition was decided only later.
+        rewound.dry_run = instance.dry_run
+    rewound.given = instance.given
+    rewound.loop = instance.loop
+    rewound.item = instance.item
+    rewound.position = instance.position
+    if begun and instance.items is not None:
+        rewound.items = instance.items
+        rewound.items_to_repeat = UNSUCCESSFUL_ITEMS
     rewound.attempts = len(begun)
     if any(start <= at < end for start, end in frozen_periods(instance, operations)):
         rewound.hold = instance.hold or FreezeReason.FREEZE
@@ -72,6 +81,23 @@ def rewind(
     for operation in operations:
         if (operation.at, operation.request) > last_start and operation.at <= at:
             _replay(operation, rewound)
+    return rewound
+
+
+def rewind_item(
+    item: Instance,
+    attempts: Sequence[PastAttempt],
+    operations: Sequence[PastOperation],
+    at: float,
+    retry_delay: float,
+    loop_attempt: PastAttempt,
+) -> Instance:
+    """Return the item as it was at `at`. `loop_attempt` is the last attempt that its loop had begun."""
+    rewound = rewind(item, attempts, operations, at, retry_delay)
+    starts = [attempt.started for attempt in attempts if attempt.started >= loop_attempt.started]
+    if rewound.state in FINISHED and starts and at < starts[0] <= (loop_attempt.finished or inf):
+        rewound = rewound.copy()
+        rewound.reopen(loop_attempt.cause)  # That attempt of the loop had opened it again.
     return rewound
 
 

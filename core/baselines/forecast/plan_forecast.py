@@ -7,8 +7,10 @@ from dawnline.core.baselines.durations.model import DurationModel
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus, assess
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.known_flow import flow_facts_of
 from dawnline.core.baselines.forecast.promises import promises_on
 from dawnline.core.model.definitions import Project
+from dawnline.core.model.flow_history import NO_FLOW_HISTORY, FlowHistory
 from dawnline.core.model.timed_run import TimedRun
 from dawnline.core.scheduling.planner import Planner
 
@@ -21,10 +23,12 @@ def forecast_from_plan(
     runs: Mapping[str, Sequence[TimedRun]],
     now: float,
     paused: Collection[str] = (),
+    history: FlowHistory = NO_FLOW_HISTORY,
 ) -> dict[str, BaselineForecast]:
     """Return each enabled baseline's worst promise, on the first day from `day` on which it has one.
 
-    `runs` has each node's runs until `now`, and `paused` has the names of the paused nodes.
+    `runs` has each node's runs until `now`, and `paused` has the names of the paused nodes. The nodes are
+    numbered by their position in the project, in `history` too.
     """
     numbers = {name: number for number, name in enumerate(project.nodes)}
     nodes = dict(enumerate(project.nodes.values()))
@@ -41,6 +45,7 @@ def forecast_from_plan(
         plan = planner.plan(each_day)
         forecast_input = ForecastInput(plan[0].scheduled, nodes, project.settings.pools)
         forecast_input.add_plan(plan, numbers, {numbers[name] for name in paused})
+        forecast_input.flow = flow_facts_of(forecast_input, project.settings.variables, history)
         promises = promises_on(each_day, project.settings, numbers, forecast_input.instances.values())
         assessment = assess(forecast_input, promises, durations)
         for forecast in sorted(assessment.promise_forecasts, key=_worst_first):

@@ -8,6 +8,7 @@ from array import array
 from bisect import bisect_right, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import reduce
 
 from dawnline.core.baselines.forecast.duration_draws import DurationDraws
@@ -26,17 +27,25 @@ _NIGHTS = ((1_500, 201), (4_000, 101), (8_000, 51))
 _FEWEST_NIGHTS = 25
 
 
+def night_count(simulated: SimulatedDay) -> int:
+    """Return how many possible nights to draw for a day of this size."""
+    return next((nights for most, nights in _NIGHTS if len(simulated.order) <= most), _FEWEST_NIGHTS)
+
+
 class PossibleNights:
     """Holds when each simulated instance finishes in each possible night."""
 
-    def __init__(self, forecast_input: ForecastInput, simulated: SimulatedDay, durations: Durations) -> None:
+    def __init__(
+        self, forecast_input: ForecastInput, simulated: SimulatedDay, durations: Durations, count: int
+    ) -> None:
         self._input = forecast_input
         self._simulated = simulated
         self._durations = durations
-        size = len(simulated.order)
-        self._count = next((nights for most, nights in _NIGHTS if size <= most), _FEWEST_NIGHTS)
+        self._count = count
         self._finishes: dict[int, _Times] = {}
         self._typical: dict[int, float] = {}
+        self._loop_ready: dict[int, _Times] = {}  # when each loop begins, by its key
+        self._loop_ends: dict[int, _Times] = {}  # when the last of its batches so far finishes
         draws = DurationDraws(durations, self._count)
         nodes = [forecast_input.nodes[simulated.predicted[key].node_number] for key in simulated.order]
         resources = _FreeTimes(forecast_input, nodes, self._count + 1)
@@ -90,6 +99,12 @@ class PossibleNights:
         """Return the instance's finish in each replay. `instance` is as the simulation left it."""
         now = self._input.now
         durations = self._durations
+        if instance.loop is not None:
+            return self._replay_batch(instance, node, draws, resources)
+        if instance.key in self._loop_ends:
+            return self._loop_ends[instance.key]
+        if instance.key in durations.loops and self._input.instances[instance.key].is_running_loop:
+            return [now] * (self._count + 1)  # Its last item has just ended.
         if self._is_running(instance.key):
             running = self._input.instances[instance.key]
             soonest = self._input.not_before.get(instance.key, now)
@@ -113,11 +128,28 @@ class PossibleNights:
             seconds = [likely, *draws.with_retries(instance)]
             if shortest := durations.shortest(instance):
                 seconds = [max(shortest, each) for each in seconds]
-        finishes = resources.run(node, ready, seconds)
-        # The replay's rules are simpler than the dispatcher's. Where they give another result for the same
-        # durations, the dispatcher is right, and the other nights are moved by the same amount.
-        if instance.finished is not None and abs(error := instance.finished - finishes[0]) > 0.001:
-            return _later(ready, [finish + error for finish in finishes])
+        return _corrected(instance, ready, resources.run(node, ready, seconds))
+
+    def _replay_batch(
+        self, instance: Instance, node: Node, draws: DurationDraws, resources: "_FreeTimes"
+    ) -> _Times:
+        """Return when a batch of items finishes in each replay. All batches of a loop are equally slow."""
+        assert instance.loop is not None
+        loop = self._simulated.predicted[instance.loop]
+        batch = self._simulated.batches[instance.key]
+        if loop.key not in self._loop_ready:
+            from_now = [self._input.now] * (self._count + 1)
+            begins = from_now if self._is_running(loop.key) else self._ready_times(loop)
+            self._loop_ready[loop.key] = self._loop_ends[loop.key] = begins
+        seconds = [batch.seconds * factor for factor in (1, *draws.loop_factors(loop))]
+        # The batch that it follows keeps the loop within its `max_parallel`.
+        ready = self._loop_ready[loop.key] if batch.after is None else self._finishes[batch.after]
+        unlimited = replace(node, max_parallel=None) if node.max_parallel else node
+        if batch.is_running:
+            finishes = resources.keep(unlimited, [self._input.now + each for each in seconds])
+        else:
+            finishes = _corrected(instance, ready, resources.run(unlimited, ready, seconds))
+        self._loop_ends[loop.key] = _later(self._loop_ends[loop.key], finishes)
         return finishes
 
     def _ready_times(self, instance: Instance) -> _Times:
@@ -185,6 +217,17 @@ class _FreeTimes:
                 self._written_until[lock.file] = finishes
         if node.max_parallel:
             self._finishes_by_node[node.name].append(finishes)
+
+
+def _corrected(simulated: Instance, ready: _Times, finishes: _Times) -> _Times:
+    """Return the finishes, moved so that the first replay agrees with the simulation.
+
+    The replay's rules are simpler than the dispatcher's. Where they give another result for the same
+    durations, the dispatcher is right, and the other nights are moved by the same amount.
+    """
+    if simulated.finished is not None and abs(error := simulated.finished - finishes[0]) > 0.001:
+        return _later(ready, [finish + error for finish in finishes])
+    return finishes
 
 
 def _run_in_slots(slots_by_replay: list[list[float]], ready: _Times, seconds: Sequence[float]) -> list[float]:

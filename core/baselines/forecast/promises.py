@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.definitions import Baseline, Settings
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import is_scheduled_key
+from dawnline.core.model.states import SkipReason
 
 WHOLE_DAY = 0  # the `cycle` of a promise that is not hourly
 
@@ -21,7 +23,8 @@ class Promise:
     cycle: int  # the instant at which its hour begins, or WHOLE_DAY
     committed: float
     alert_time: float
-    members: tuple[int, ...]  # the keys of the instances of the baseline's nodes, without skipped ones
+    # The keys of the instances that must succeed: see `members_among`, and `live/failures_above.py`.
+    members: tuple[int, ...]
     first_finish: float | None = None  # decides the status, even if instances are rerun later
     restated: float | None = None  # the latest finish after the first
     found_missed: float | None = None  # the time of a deploy that found the promise late and unfinished
@@ -53,7 +56,7 @@ def promises_on(
     baselines = [baseline for baseline in settings.baselines.values() if baseline.enabled]
     by_node: dict[int, list[Instance]] = {numbers[name]: [] for each in baselines for name in each.nodes}
     for instance in instances:
-        if instance.node_number in by_node and instance.day == day:
+        if instance.node_number in by_node and instance.day == day and is_scheduled_key(instance.key):
             by_node[instance.node_number].append(instance)
     promises = []
     for baseline in baselines:
@@ -62,10 +65,20 @@ def promises_on(
     return promises
 
 
+def members_among(instances: Iterable[Instance]) -> tuple[int, ...]:
+    """Return the keys of the instances that count for a promise. There are none if all were skipped.
+
+    A skip by a condition counts, because until that was decided, nobody knew that the promise had finished.
+    """
+    counted = [each for each in instances if each.dry_run in (None, SkipReason.CONDITION)]
+    if all(each.dry_run for each in counted):
+        return ()
+    return tuple(sorted(each.key for each in counted))
+
+
 def _promises_of(baseline: Baseline, day: date, zone: str, instances: list[Instance]) -> list[Promise]:
     def promise(cycle: int, committed: float, among: Iterable[Instance]) -> Promise:
-        members = tuple(sorted(instance.key for instance in among if not instance.dry_run))
-        return Promise(baseline, day, cycle, committed, committed - baseline.margin, members)
+        return Promise(baseline, day, cycle, committed, committed - baseline.margin, members_among(among))
 
     if baseline.committed is not None:
         return [promise(WHOLE_DAY, wall_time(day, baseline.committed, zone), instances)]

@@ -6,6 +6,7 @@ from heapq import heappop, heappush
 from math import inf
 
 from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.baselines.forecast.flow_simulation import FlowSimulation, ItemBatch, nodes_for_dispatcher
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State, StopReason
@@ -21,6 +22,7 @@ class SimulatedDay:
     started: set[int]  # the keys of the instances whose tasks it starts
     # The keys of the instances that run or succeed: first those that are running now, then in order of start.
     order: list[int]
+    batches: Mapping[int, ItemBatch]  # `predicted` and `order` have these too, in place of the loops' items
 
 
 def needs_person(instance: Instance | None) -> bool:
@@ -45,13 +47,15 @@ def simulate(
     """Simulate until the `wanted` instances are done. If one needs a person, assume that it is fixed now."""
     now = forecast_input.now
     instances = forecast_input.instances
-    dispatcher = Dispatcher(forecast_input.nodes, forecast_input.pools)
+    dispatcher = Dispatcher(nodes_for_dispatcher(forecast_input, durations), forecast_input.pools)
     dispatcher.rerank(urgencies)
     satisfied = {key for key, instance in instances.items() if is_parent_satisfied(instance.state)}
     awaited = {key for key in wanted if key not in satisfied}
     predicted: dict[int, Instance] = {}
     finish_heap: list[tuple[float, int]] = []  # (finishing time, key) of each running instance
     order: dict[int, None] = {}  # an ordered set
+    running_loops = []
+    below_skip = forecast_input.flow.below_skip
     # Load every open instance, because work that is not wanted still competes for slots.
     open_keys = {key for key, instance in instances.items() if instance.state in OPEN}
     for key in sorted(awaited | open_keys):
@@ -60,6 +64,8 @@ def simulate(
             instance.reopen(instance.cause)
             instance.hold = instance.stop = None
             instance.due = min(instance.due, max(now, instance.scheduled))
+        elif key in durations.loops and instance.is_running_loop and instance.stop is None:
+            running_loops.append(instance)
         elif instance.state in ACTIVE:
             seconds_left = 0.0
             if instance.state is State.RUNNING:
@@ -70,7 +76,11 @@ def simulate(
             heappush(finish_heap, (now + seconds_left, key))
         predicted[key] = instance
         blockers = [parent for parent in forecast_input.all_parents(key) if parent not in satisfied]
-        dispatcher.put(instance, blockers)
+        dispatcher.put(instance, blockers, is_below_skip=key in below_skip)
+    flow = FlowSimulation(forecast_input, durations, dispatcher, predicted)
+    for loop in sorted(running_loops, key=lambda each: each.started or 0):
+        flow.continue_loop(loop)
+    order.update(dict.fromkeys(flow.batches))
 
     started = set()
     # Looking up an enum member is slow in Python 3.11, so it is done before the loop.
@@ -80,30 +90,30 @@ def simulate(
         while finish_heap and finish_heap[0][0] <= now:
             key = heappop(finish_heap)[1]
             dispatcher.end(key, Outcome(State.KILLED if predicted[key].stop is killed else succeeded, now))
+        if flow.finish_heap:
+            flow.end_batches(now)
         while undecided := dispatcher.take_undecided(now):
             for instance in undecided:
-                waits_for = [
-                    parent
-                    for parent in forecast_input.all_parents(instance.key)
-                    if parent not in satisfied
-                    and (parent not in predicted or predicted[parent].state is not succeeded)
-                ]
-                if waits_for:
-                    dispatcher.wait_for(instance.key, waits_for)
-                else:
-                    dispatcher.admit(instance.key)
+                flow.decide(instance, now)
         starting = dispatcher.advance(now).start
         for key, instance in dispatcher.changed.items():
             if instance.state is succeeded:
                 awaited.discard(key)
                 order[key] = None
         dispatcher.changed.clear()
+        batches = []
         for instance in starting:
-            started.add(instance.key)
             order[instance.key] = None
-            heappush(finish_heap, (now + durations.likely(instance), instance.key))
+            if instance.loop is None:
+                started.add(instance.key)
+                heappush(finish_heap, (now + durations.likely(instance), instance.key))
+            else:
+                batches.append(instance)
         timer = dispatcher.next_timer()
         # Jump to the next time at which a task ends or an instance becomes due.
         next_finish = finish_heap[0][0] if finish_heap else inf
-        now = next_finish if timer is None else min(next_finish, timer)
-    return SimulatedDay(predicted, started, list(order))
+        next_event = next_finish if timer is None else min(next_finish, timer)
+        if batches:
+            flow.start_batches(batches, now, next_event)
+        now = min(next_event, flow.finish_heap[0][0]) if flow.finish_heap else next_event
+    return SimulatedDay(predicted, started, list(order), flow.batches)

@@ -12,6 +12,7 @@ from dawnline.core.baselines.durations.slowdown import NightSlowdowns, RunObserv
 from dawnline.core.baselines.forecast.durations import SHOWN_SLOWDOWN, Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import is_scheduled_key
 from dawnline.core.model.states import State
 
 _MOST_OBSERVATIONS = 150  # The latest runs say enough, and say most about the rest of the night.
@@ -66,7 +67,10 @@ def _observations(durations: Durations, instances: list[Instance], now: float) -
         # An instance with a reason was marked as succeeded, so its time says nothing.
         has_succeeded = instance.state is State.SUCCEEDED and not instance.reason
         is_timed = (has_succeeded or instance.state is State.RUNNING) and instance.backfill is None
-        if is_timed and model.nodes[instance.node_number].takes_slot:
+        node = model.nodes[instance.node_number]
+        # A loop's time depends on its list, and a triggered run's on its parameters.
+        is_comparable = node.for_each is None and is_scheduled_key(instance.key) and not instance.dry_run
+        if is_timed and is_comparable and node.takes_slot:
             latest_by_node[instance.node_number] = instance
     without_what_if = replace(durations, assumed={})
     for instance in nlargest(

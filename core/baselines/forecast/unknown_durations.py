@@ -87,19 +87,24 @@ class UnknownDurations:
             key
             for key, instance in forecast_input.instances.items()
             if instance.state in OPEN
-            and self._durations.of_node(instance.node_number) is None
-            and not instance.dry_run
+            and not self._durations.is_known(instance)
+            and not self._simulated.predicted[key].dry_run
             and forecast_input.nodes[instance.node_number].takes_slot
         ]
 
     @cached_property
     def _slowest_day(self) -> SimulatedDay:
         """Simulate a day on which each node of unknown duration runs until its timeout, or for ever."""
-        numbers = {self._forecast_input.instances[key].node_number for key in self._unknown_keys}
-        longest = {
-            number: self._forecast_input.nodes[number].timeout or _ENDLESS_SECONDS for number in numbers
-        }
-        durations = replace(self._durations, assumed={**self._durations.assumed, **longest})
+        assumed = dict(self._durations.assumed)
+        loops = dict(self._durations.loops)
+        for key in self._unknown_keys:
+            number = self._forecast_input.instances[key].node_number
+            longest = self._forecast_input.nodes[number].timeout or _ENDLESS_SECONDS
+            if key in loops:
+                loops[key] = replace(loops[key], other=longest)
+            else:
+                assumed[number] = longest
+        durations = replace(self._durations, assumed=assumed, loops=loops)
         return simulate(self._forecast_input, durations, self._urgencies, self._wanted)
 
 

@@ -5,6 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
+from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.odds import FinishRange
 from dawnline.core.baselines.forecast.promises import WHOLE_DAY
 from dawnline.core.common.durations import format_whole_minutes
@@ -20,6 +21,13 @@ class NamedInstance(NamedTuple):
 
     key: int
     id: str
+
+    @property
+    def short_name(self) -> str:
+        """Return the id without its time, such as `export`, or `export[eu]` for an item."""
+        node, _, rest = self.id.partition("@")
+        _, bracket, item = rest.partition("[")
+        return node + bracket + item
 
 
 class RestatingView(NamedTuple):
@@ -114,7 +122,7 @@ class BaselineView:
         if len(self.blocked_by) > 1:
             conditions.append(f"{len(self.blocked_by)} instances are fixed now")
         elif self.blocked_by:
-            conditions.append(f"{self.blocked_by[0].id.partition('@')[0]} is fixed now")
+            conditions.append(f"{self.blocked_by[0].short_name} is fixed now")
         if self.unserved:
             conditions.append("an engine starts now")
         parts = ["at the earliest"] if self.unknown else []
@@ -137,12 +145,14 @@ class BaselineView:
         return f"{length} early" if self.finished else f"{length} to spare"
 
 
-def baseline_view_of(forecast: BaselineForecast, catalog: Catalog, *, served: bool) -> BaselineView:
+def baseline_view_of(
+    forecast: BaselineForecast, forecast_input: ForecastInput, catalog: Catalog, *, served: bool
+) -> BaselineView:
     promise = forecast.promise
     key = forecast.key_instance
 
     def named(key: int) -> NamedInstance:
-        return NamedInstance(key, catalog.id_of(key))
+        return NamedInstance(key, catalog.id_of_instance(forecast_input.instance_or_missing(key)))
 
     restating = None
     if rerun := forecast.restating:

@@ -25,6 +25,7 @@ from dawnline.core.baselines.live.timings import Timing
 from dawnline.core.model.instance_keys import node_number_of, split_key
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.scheduling.timetable import is_left_out
+from dawnline.core.store.flow_history import days_skipped_by_condition
 from dawnline.core.store.past_durations import recent_runs
 from dawnline.core.store.snapshot import Snapshot
 
@@ -52,6 +53,7 @@ class CauseFinder:
         self.successes = StoredSuccesses(snapshot, past.planned, forecast)
         self._snapshot = snapshot
         self._past = past
+        self._skipped_days: dict[int, set[date]] = {}  # by node number
 
     @cached_property
     def reader(self) -> TimeSpentReader:
@@ -151,10 +153,14 @@ class CauseFinder:
         return _PreparedComparisons(last, usual_finish, nights)
 
     def _is_skipped(self, promise: Promise, key: int, night: date | None) -> bool:
-        """Return whether the schedule skips the instance's node on an earlier night, or tonight for None."""
+        """Return whether the schedule or a condition skips the node on a night. None is tonight."""
         instance = self.successes.instances[key]
         day = instance.day - (promise.day - (night or promise.day))
-        return is_left_out(self._snapshot.catalog.nodes[instance.node_number], day)
+        number = instance.node_number
+        if number not in self._skipped_days:
+            since = self._past.members[min(self._past.members)].scheduled - 2 * 86400
+            self._skipped_days[number] = days_skipped_by_condition(self._snapshot.connection, number, since)
+        return day in self._skipped_days[number] or is_left_out(self._snapshot.catalog.nodes[number], day)
 
     def _expected(self, key: int) -> float | None:
         """Return the median of the node's runs before this instance's, or else its `expected` time."""
@@ -163,4 +169,5 @@ class CauseFinder:
         until = attempts[0].started if attempts else scheduled
         if runs := recent_runs(self._snapshot.connection, [number], until, HISTORY_LENGTH).get(number):
             return median(run.seconds for run in runs)
-        return self._snapshot.catalog.nodes[number].expected
+        node = self._snapshot.catalog.nodes[number]
+        return node.expected if node.for_each is None else None  # A loop's `expected` is for one item.

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import chain
 from math import inf
 
 from dawnline.core.baselines.durations.model import DurationModel
@@ -60,6 +61,7 @@ class Forecaster:
         forecast_input = reader.forecast_input
         last_day = max(days)
         reader.add_days(days, last_day)
+        reader.add_flow()
         if at is None:
             forecast_input.unserved = _unserved_pools(snapshot, forecast_input)
         today = day_of(snapshot.now, catalog.settings.timezone)
@@ -98,6 +100,7 @@ class Forecaster:
             furthest_day = day_of(forecast_input.now, catalog.settings.timezone) + 2 * DAY
             reader.add_days(days, min(finish_day, furthest_day))
             if len(forecast_input.instances) > count_before:
+                reader.add_flow()
                 return assess_input()
         return assessment
 
@@ -133,7 +136,8 @@ def _unserved_pools(snapshot: Snapshot, forecast_input: ForecastInput) -> dict[s
         ]
         unserved = [pool for pool in forecast_input.pools if not any(worker.takes(pool) for worker in alive)]
         return {pool: f"no worker serves pool {pool}" for pool in unserved}
-    busy = (each for each in forecast_input.instances.values() if each.state in _ACTIVE_OR_QUEUED)
+    everything = chain(forecast_input.instances.values(), *forecast_input.flow.items.values())
+    busy = (each for each in everything if each.state in _ACTIVE_OR_QUEUED and not each.is_running_loop)
     states = {each.state for each in busy if forecast_input.nodes[each.node_number].takes_slot}
     if states == {State.QUEUED} and not snapshot.engine.problem:
         # A live engine leaves every slot empty only while it cannot write the files of a new attempt.

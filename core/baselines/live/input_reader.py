@@ -5,11 +5,13 @@ from datetime import date
 
 from sqlalchemy import Connection
 
+from dawnline.core.baselines.forecast.cleanup_waits import link_cleanups
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.past_states import rewind
+from dawnline.core.baselines.live.flow_reader import FlowReader
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.instance_keys import instance_key
+from dawnline.core.model.instance_keys import instance_key, is_scheduled_key
 from dawnline.core.model.polls import is_polling
 from dawnline.core.model.states import PENDING, AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between
@@ -40,9 +42,11 @@ class ForecastInputReader:
         if self._in_the_past:
             last_read = min(max(last_day, self._forecast_day), self._forecast_day + 3 * DAY)
             around = days_between(self._forecast_day - DAY, last_read)
-            self.add(instances.matching(self._connection, days={*days, *around}))
+            found = instances.matching(self._connection, days={*days, *around}, triggered=True)
+            at = self.forecast_input.now
+            self.add(each for each in found if is_scheduled_key(each.key) or each.scheduled <= at)
         else:
-            self.add(instances.matching(self._connection, days=days))
+            self.add(instances.matching(self._connection, days=days, triggered=True))
             self.add(instances.competing(self._connection, last_day, self.forecast_input.now, days))
         for day in sorted(days):
             self._add_planned(day)
@@ -52,6 +56,12 @@ class ForecastInputReader:
         else:
             self._add_polls()
 
+    def add_flow(self) -> None:
+        """Add what is known about the conditions and loops of the instances that have been added."""
+        reader = FlowReader(self._connection, self._catalog, self.forecast_input, is_past=self._in_the_past)
+        self.forecast_input.flow = reader.read()
+        link_cleanups(self.forecast_input)
+
     def add(self, found: Iterable[Instance], *, stop_at_tasks: bool = False) -> None:
         """Add instances with their ancestors.
 
@@ -59,6 +69,7 @@ class ForecastInputReader:
         """
         forecast_input = self.forecast_input
         previous = EdgeKind.PREVIOUS.value
+        order = EdgeKind.ORDER.value
         level = self._add_new(found)
         while level:
             if stop_at_tasks:
@@ -79,6 +90,8 @@ class ForecastInputReader:
             next_level = self._add_new(instances.by_keys(self._connection, new_parents).values())
             for child, parent, kind, optional in parent_edges:
                 forecast_input.link(child, parent, earlier=kind == previous, optional=bool(optional))
+                if kind == order:
+                    forecast_input.order_parents.setdefault(child, set()).add(parent)
             level = next_level
 
     def _add_polls(self) -> None:

@@ -16,6 +16,7 @@ from dawnline.core.baselines.forecast.finishes import without_skipped_work
 from dawnline.core.baselines.forecast.night_comparison import Success
 from dawnline.core.baselines.forecast.promises import WHOLE_DAY, Promise, promises_on, wall_seconds, wall_time
 from dawnline.core.baselines.live.absent_members import add_absent_members
+from dawnline.core.baselines.live.failures_above import with_failures_above
 from dawnline.core.baselines.live.input_reader import ForecastInputReader
 from dawnline.core.common.time_zones import day_of, local_time
 from dawnline.core.model.definitions import Settings
@@ -90,10 +91,10 @@ class PastDays:
         for instance in found:
             by_day.setdefault(instance.day, []).append(instance)
         self._records = promise_records.on_days(snapshot.connection, self._days)
-        self._promises_by_identity = {
-            promise.identity: self._without_skipped_work(promise, reader)
-            for promise in self._read_promises(settings, numbers, by_day, reader)
-        }
+        promises = self._read_promises(settings, numbers, by_day, reader)
+        promises = [self._without_skipped_work(promise, reader) for promise in promises]
+        promises = with_failures_above(snapshot.connection, snapshot.catalog, promises, self.members)
+        self._promises_by_identity = {promise.identity: promise for promise in promises}
         self._promises = {
             (*self._series(each), each.day): each for each in self._promises_by_identity.values()
         }
@@ -180,6 +181,8 @@ class PastDays:
         for key in promise.members:
             instance = self.members[key]
             number = instance.node_number
+            if self._entries[number].name not in promise.baseline.nodes:
+                continue  # It is a member only because a cleanup ran before it had succeeded.
             finish = self._known_finish(instance)
             if recorded_finish is not None and (finish is None or finish > recorded_finish):
                 finish = recorded_finish  # the node was rerun, or joined the baseline later

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from dawnline.core.baselines.forecast.finishes import without_skipped_work
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.promises import Promise, promises_on
+from dawnline.core.baselines.live.failures_above import with_failures_above
 from dawnline.core.store import promise_records
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.promise_records import PromiseRecord
@@ -46,6 +47,7 @@ def recorded_promises(
     with_records = []
     for identity, promise in promises.items():
         with_records.append(_with_record(promise, stored.get(identity), forecast_input, today, known_at))
+    with_records = with_failures_above(connection, catalog, with_records, forecast_input.instances)
     positions = {name: index for index, name in enumerate(settings.baselines)}
     return sorted(
         with_records, key=lambda promise: (promise.day, positions[promise.baseline.name], promise.cycle)

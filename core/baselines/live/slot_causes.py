@@ -13,7 +13,7 @@ from dawnline.core.baselines.forecast.night_comparison import CauseKind
 from dawnline.core.baselines.forecast.spans import Span
 from dawnline.core.baselines.live.slot_waits import SlotWait, SlotWaitFinder
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.instance_keys import node_number_of
+from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of
 from dawnline.core.model.states import AttemptCause
 from dawnline.core.store.past_durations import recent_runs
 from dawnline.core.store.snapshot import Snapshot
@@ -64,7 +64,9 @@ def _are_all_limits_known(snapshot: Snapshot, span: Span, attempts: list[Attempt
 def _holder_causes(snapshot: Snapshot, wait: SlotWait, span: Span, scope: Collection[str]) -> list[Cause]:
     """Return how much longer the wait was because holders in the scope failed, or were slow."""
     entries = snapshot.catalog.entries
-    holders = [each for each in wait.holders if entries[node_number_of(each.instance)].name in scope]
+    # An item or a triggered instance cannot be compared with its node's usual runs, so it is other work.
+    scheduled = [each for each in wait.holders if is_scheduled_key(each.instance)]
+    holders = [each for each in scheduled if entries[node_number_of(each.instance)].name in scope]
     if not holders:
         return []
     numbers = {node_number_of(each.instance) for each in holders}

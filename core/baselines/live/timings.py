@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast
+from dawnline.core.baselines.forecast.flow_facts import FlowFacts
+from dawnline.core.baselines.forecast.possible_nights import PossibleNights
 from dawnline.core.baselines.forecast.spans import EngineHistory, InstanceHistory, Span, SpanKind
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Instance
@@ -43,7 +45,8 @@ def read_timings(
             parents[child].add(parent)
     all_parents = set[int]().union(*parents.values())
     attempts_by_key = attempts.of_instances(snapshot.connection, all_parents.union(keys))
-    finishes = _finishes(snapshot, assessment, all_parents, attempts_by_key)
+    nights = assessment.nights.typical_for(forecast.promise.members)
+    finishes = _finishes(snapshot, assessment, nights, all_parents, attempts_by_key)
     requests = past_operations.requests_affecting(snapshot.connection, shown)
     downtimes = downtime.since(
         snapshot.connection, min((each.scheduled for each in shown), default=snapshot.now)
@@ -66,7 +69,7 @@ def read_timings(
         instance_history = InstanceHistory(
             node=forecast_input.nodes[instance.node_number],
             instance=instance,
-            ending=_ending(assessment, forecast, instance),
+            ending=_ending(nights, forecast, instance),
             attempts=attempts_by_key.get(key, [])[: instance.attempts],
             operations=requests.operations_on(instance),
             parent_finishes=[finish for parent in parents[key] for finish in finishes[parent]],
@@ -77,9 +80,9 @@ def read_timings(
     return timings
 
 
-def _ending(assessment: Assessment, forecast: BaselineForecast, instance: Instance) -> Instance:
+def _ending(nights: PossibleNights, forecast: BaselineForecast, instance: Instance) -> Instance:
     """Return the instance as it has finished, or as it typically will."""
-    ending = assessment.nights.typical(instance.key)
+    ending = nights.typical(instance.key)
     if ending is None:
         return instance
     if instance.key == forecast.key_path[-1] and not forecast.finished:
@@ -89,7 +92,11 @@ def _ending(assessment: Assessment, forecast: BaselineForecast, instance: Instan
 
 
 def _finishes(
-    snapshot: Snapshot, assessment: Assessment, keys: set[int], history: dict[int, list[Attempt]]
+    snapshot: Snapshot,
+    assessment: Assessment,
+    nights: PossibleNights,
+    keys: set[int],
+    history: dict[int, list[Attempt]],
 ) -> dict[int, list[float]]:
     """Return every time at which each instance succeeded, or is forecast to."""
     known = assessment.forecast_input.instances
@@ -98,7 +105,7 @@ def _finishes(
     for key in keys:
         successes = [attempt.finished for attempt in history.get(key, ()) if attempt.state is State.SUCCEEDED]
         successes = [finish for finish in successes if finish and finish <= assessment.forecast_input.now]
-        ending = assessment.nights.typical(key) or known.get(key) or others.get(key)
+        ending = nights.typical(key) or known.get(key) or others.get(key)
         if ending and ending.state is State.SUCCEEDED:
             successes.append(ending.finished)
         finishes[key] = [finish for finish in successes if finish is not None]
@@ -111,8 +118,10 @@ def _timing(assessment: Assessment, history: InstanceHistory, latest_start: floa
     finish = ending.finished or assessment.forecast_input.now
     start = finish if ending.started is None else ending.started
     usual = None
-    if instance.dry_run or assessment.durations.of_node(instance.node_number) is not None:
+    if instance.dry_run or assessment.durations.is_known(instance):
         usual = assessment.durations.of(instance)
+    condition = _describe_condition(assessment.forecast_input.flow, instance, ending)
+    remarks = (condition, "" if ending.dry_run else assessment.durations.describe(instance))
     return Timing(
         start,
         finish,
@@ -120,5 +129,14 @@ def _timing(assessment: Assessment, history: InstanceHistory, latest_start: floa
         latest_start + (usual or 0),
         usual,
         history.spans(),
-        assessment.durations.describe(instance),
+        "; ".join(filter(None, remarks)),
     )
+
+
+def _describe_condition(flow: FlowFacts, instance: Instance, ending: Instance) -> str:
+    """Say how the forecast expects a condition to turn out, or return no text."""
+    days = sum(each.days for each in flow.branchings if instance.key not in each.skipped)
+    share = days / sum(each.days for each in flow.branchings)
+    if instance.key in flow.guessed and share < 1:
+        return f"its condition held on {share:.0%} of recent days"
+    return "forecast to be skipped" if ending.dry_run and not instance.dry_run else ""

@@ -11,7 +11,8 @@ from dawnline.core.common.masking import Mask
 from dawnline.core.common.plain_text import shortened, terminal_safe
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.instance_keys import node_number_of
-from dawnline.core.store import attempts, log_chunks
+from dawnline.core.model.states import State
+from dawnline.core.store import attempts, items, log_chunks
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.snapshot import Snapshot
 
@@ -35,6 +36,7 @@ class Excerpt(NamedTuple):
 
     lines: list[str]
     error_line: str | None
+    item: str | None = None  # for a loop: the failed item that wrote the log
 
 
 class LogExcerpts:
@@ -46,6 +48,14 @@ class LogExcerpts:
         self._masks = LogMasks(snapshot.catalog.settings, folder.root)
 
     def of_instance(self, key: int) -> Excerpt:
+        """Read the instance's last log. A loop has none, so read that of its first failed or lost item."""
+        connection = self._snapshot.connection
+        if self._snapshot.catalog.nodes[node_number_of(key)].for_each is not None:
+            for item in items.first_in_each_state(connection, key, (State.FAILED, State.LOST), 1):
+                return self._of_last_attempt(item.key)._replace(item=item.item)
+        return self._of_last_attempt(key)
+
+    def _of_last_attempt(self, key: int) -> Excerpt:
         snapshot = self._snapshot
         all_attempts = attempts.of_instance(snapshot.connection, key)
         log = all_attempts[-1].log if all_attempts else None

@@ -12,6 +12,7 @@ from dawnline.core.baselines.forecast.events import Event, EventKind
 from dawnline.core.baselines.live.baseline_view import BaselineView
 from dawnline.core.baselines.monitor.log_excerpts import Excerpt, LogExcerpts
 from dawnline.core.model.definitions import Channel
+from dawnline.core.model.ids import item_id
 from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import OPEN, State
 from dawnline.core.store import instances
@@ -66,7 +67,7 @@ class AlertWriter:
             AlertKind.REMINDER if first.repeats else AlertKind.PROBLEM,
             Tone.FAILURE if is_serious else Tone.WARNING,
             title,
-            self._problem_body(cause, first.instance, views, excerpt.lines),
+            self._problem_body(cause, first.instance, views, excerpt),
         )
         alert.reason = reason or first.text
         return [self._addressed(alert, channel) for channel in channels]
@@ -82,12 +83,18 @@ class AlertWriter:
                 alerts += self._instance_recovered(event, instance.key, instance.state)
         return [alert for alert in alerts if alert]
 
-    def _problem_body(self, cause: list[Event], key: int, views: list[BaselineView], tail: list[str]) -> str:
+    def _problem_body(self, cause: list[Event], key: int, views: list[BaselineView], excerpt: Excerpt) -> str:
         catalog = self.snapshot.catalog
         name = catalog.id_of(key)
         facts = [f"{name} {event.text}." for event in cause if event.kind is not EventKind.BASELINE]
         facts += map(_status_sentence, views)
         facts += [reason for view in views for reason in (*view.reasons, *view.slowdowns)]
+        tail = excerpt.lines
+        if excerpt.item is not None:
+            name = item_id(name, excerpt.item)
+        else:  # The key instance of a baseline may be a killed or frozen item of this loop.
+            key_ids = (view.key_instance.id for view in views if view.key_instance)
+            name = next((each for each in key_ids if each.startswith(f"{name}[")), name)
         details = [f"{'Key instance' if views else 'Instance'}: {name}"]
         if owner := catalog.entries[node_number_of(key)].owner:
             details.append(f"Owner: {owner}")

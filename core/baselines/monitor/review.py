@@ -15,9 +15,12 @@ from dawnline.core.baselines.forecast.assessment import (
 from dawnline.core.baselines.forecast.events import Event, EventKind, Observation
 from dawnline.core.baselines.live.baseline_view import BaselineView, baseline_view_of
 from dawnline.core.baselines.live.forecaster import Forecaster
+from dawnline.core.baselines.monitor.loop_errors import LoopErrors
 from dawnline.core.baselines.monitor.polling_checks import PollingChecks
 from dawnline.core.common.durations import format_duration
+from dawnline.core.common.plain_text import shortened
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between
@@ -27,6 +30,7 @@ from dawnline.core.store.promise_records import WATCHED_DAYS, PromiseRecord
 from dawnline.core.store.snapshot import Snapshot
 
 _ERROR_STATES = (State.FAILED, State.LOST)
+_ITEM_WIDTH = 60
 _RECENT_SECONDS = 86400  # A failure that is older than this does not count as new.
 _MIN_RECOVERY_SECONDS = 120  # To recover, an estimate must be at least this long before the alert time.
 _RECOVERY_SHARE_OF_CHANCE = 2 / 3  # With `alert_above: 30%`, the chance must fall to 20% to recover.
@@ -56,17 +60,19 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
     with forecaster.store.snapshot() as snapshot:
         connection = snapshot.connection
         nodes = snapshot.catalog.nodes
-        running = [
-            each for each in instances.matching(connection, states=[State.RUNNING]) if each.backfill is None
-        ]
+        all_running = instances.matching(connection, states=[State.RUNNING], triggered=True)
+        running = [each for each in all_running if each.backfill is None]
         new_failures = [
             instance
-            for instance in instances.matching(connection, states=_ERROR_STATES, changed_after=since)
+            for instance in instances.matching(
+                connection, states=_ERROR_STATES, changed_after=since, triggered=True
+            )
             if instance.cause is not AttemptCause.IMPORT
             and snapshot.now - (instance.finished or 0) < _RECENT_SECONDS
         ]
         checks = PollingChecks(snapshot)
-        with_errors = [*new_failures, *checks.failing]
+        loops = LoopErrors(snapshot, all_running)
+        with_errors = [*new_failures, *checks.failing, *loops.failing]
         result = Review(snapshot.lease.change_number, snapshot.now, bool(running))
         assessed: set[date] = set()
         if snapshot.catalog.settings.baselines:
@@ -86,7 +92,7 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
         result.observations += _continuing_problems(
             snapshot, [event for event in live if (event.kind, event.instance) not in observed], assessed
         )
-        result.observations = list(checks.applied_to(result.observations, live))
+        result.observations = list(loops.applied_to(checks.applied_to(result.observations, live), live))
     return result
 
 
@@ -124,14 +130,17 @@ def _assess(
     result.records_to_delete += [record for record in records.values() if record.finished is None]
     for (name, day), promise_forecasts in cycles.items():
         worst = worst_of(promise_forecasts)
-        view = baseline_view_of(worst, snapshot.catalog, served=served)
+        view = baseline_view_of(worst, assessment.forecast_input, snapshot.catalog, served=served)
         result.views[name, day] = view
         in_trouble = not worst.finished and worst.status in SEVERITY
         if (name, day) in watched and (in_trouble or any(map(_is_borderline, promise_forecasts))):
+            key = worst.key_instance
+            if key is not None:  # An event about an item belongs to its loop.
+                key = assessment.forecast_input.instance_or_missing(key).loop or key
             observation = Observation(
                 EventKind.BASELINE,
                 day,
-                worst.key_instance,
+                key,
                 (name,),
                 view.headline,
                 status=worst.status,
@@ -177,6 +186,7 @@ def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
     # These two map an instance's key to baseline names. The inner dict is an ordered set.
     possible_errors: dict[int, dict[str, None]] = {}
     slow: dict[int, dict[str, None]] = {}
+    slow_texts: dict[int, str] = {}
     started_not_succeeded = {
         key
         for key, each in forecast_input.instances.items()
@@ -186,26 +196,33 @@ def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
         baseline = forecast.promise.baseline
         for key in started_not_succeeded & forecast.scope.keys():
             possible_errors.setdefault(key, {})[baseline.name] = None
-        for key in forecast.key_path:
-            if key not in started_not_succeeded:
-                continue
-            instance = forecast_input.instances[key]
-            if (
-                instance.state is State.RUNNING
-                and assessment.durations.of_node(instance.node_number) is not None
-            ):
-                usual = assessment.durations.of(instance)
-                overrun = forecast_input.now - (instance.started or forecast_input.now) - usual
-                if overrun > max(usual * baseline.slow_by, baseline.slow_at_least):
-                    slow.setdefault(instance.key, {})[baseline.name] = None
+        for key in started_not_succeeded.intersection(forecast.key_path):
+            if text := _describe_slowness(assessment, forecast_input.instances[key], baseline):
+                slow.setdefault(key, {})[baseline.name] = None
+                slow_texts[key] = text
     for key, names in sorted(possible_errors.items()):
         yield _error_observation(forecast_input.instances[key], tuple(names))
     for key, names in slow.items():
         instance = forecast_input.instances[key]
-        elapsed = forecast_input.now - (instance.started or 0)
-        usual = assessment.durations.of(instance)
-        text = f"is slow: {format_duration(elapsed)} so far, usually {format_duration(usual)}"
-        yield Observation(EventKind.SLOW, instance.day, key, tuple(names), text, instance.attempts)
+        yield Observation(EventKind.SLOW, instance.day, key, tuple(names), slow_texts[key], instance.attempts)
+
+
+def _describe_slowness(assessment: Assessment, instance: Instance, baseline: Baseline) -> str | None:
+    """Return the text of a `slow` event, or None if there is none. A loop is slow if an item is."""
+    durations = assessment.durations
+    if instance.state is not State.RUNNING or not durations.is_known(instance):
+        return None
+    now = assessment.forecast_input.now
+    candidates = []
+    for item in assessment.forecast_input.flow.items.get(instance.key, ()):
+        if item.state is State.RUNNING:
+            subject = f"its item {shortened(item.item or '', _ITEM_WIDTH)} has run for "
+            candidates.append((item, durations.loops[instance.key].usual(item.item), subject))
+    for running, usual, subject in [*candidates, (instance, durations.of(instance), "")]:
+        elapsed = now - (running.started or now)
+        if elapsed - usual > max(usual * baseline.slow_by, baseline.slow_at_least):
+            return f"is slow: {subject}{format_duration(elapsed)} so far, usually {format_duration(usual)}"
+    return None
 
 
 def _error_observation(instance: Instance, baselines: tuple[str, ...]) -> Observation:

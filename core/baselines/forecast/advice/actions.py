@@ -37,8 +37,16 @@ class AdvisedAction(NamedTuple):
         """Return a copy of the input, in which the action takes effect at the time `at`."""
         if self.kind is AdviceKind.ADD_SLOTS:
             return replace(forecast_input, pools={**forecast_input.pools, self.pool: self.slots})
-        changed = {key: self._changed(forecast_input.instances[key], at) for key in self.keys}
-        return replace(forecast_input, instances=forecast_input.instances | changed)
+        known = forecast_input.instances
+        changed = {key: self._changed(known[key], at) for key in self.keys if key in known}
+        flow = forecast_input.flow
+        if item_keys := set(self.keys) - changed.keys():
+            items = {
+                loop: [self._changed(item, at) if item.key in item_keys else item for item in of_loop]
+                for loop, of_loop in flow.items.items()
+            }
+            flow = replace(flow, items=items)
+        return replace(forecast_input, instances=known | changed, flow=flow)
 
     def _changed(self, original: Instance, at: float) -> Instance:
         instance = original.copy()

@@ -12,6 +12,7 @@ from dawnline.core.common.time_zones import day_of
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import Node, RerunRule
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import is_scheduled_key
 from dawnline.core.model.requests import OperationType
 from dawnline.core.model.states import PENDING, AttemptCause, State
 from dawnline.core.scheduling.operations import InstanceAction, action_for, restart_action
@@ -58,9 +59,9 @@ class Candidates:
         """Yield the reruns and the unfreezing that the promise needs, the most urgent first."""
         keys_by_kind: dict[AdviceKind, list[int]] = {AdviceKind.RERUN: [], AdviceKind.UNFREEZE: []}
         for key in self._forecast.blocked_by:
-            instance = self._input.instances.get(key)
-            if instance is None:
+            if is_scheduled_key(key) and key not in self._input.instances:
                 continue
+            instance = self._input.instance_or_missing(key)
             if instance.state in PENDING and instance.hold:
                 keys_by_kind[AdviceKind.UNFREEZE].append(key)
             elif self._may_rerun_help(instance):
@@ -94,21 +95,35 @@ class Candidates:
             instance
             for instance in self._input.instances.values()
             if instance.state is State.RUNNING
+            and not instance.is_running_loop
             and self._has_hung(instance)
             and self._can_run_again(instance)
             and (instance.key in self._forecast.scope or self._seconds_in_the_way(instance))
         ]
-        hung.sort(key=lambda each: (each.key not in self._forecast.key_path, each.started))
+        hung += [
+            item
+            for loop, items in self._input.flow.items.items()
+            if loop in self._forecast.scope
+            for item in items
+            if item.state is State.RUNNING and self._has_hung(item) and self._can_run_again(item)
+        ]
+        hung.sort(key=lambda each: ((each.loop or each.key) not in self._forecast.key_path, each.started))
         return [[AdvisedAction(AdviceKind.RESTART, (each.key,))] for each in hung[:_MOST_RESTARTS]]
 
     def _has_hung(self, instance: Instance) -> bool:
         """Return whether a task is far over its time, even for tonight. A check never hangs."""
         baseline = self._forecast.promise.baseline
-        likely = self._assessment.durations.likely(instance)
+        likely = self._likely(instance)
         overrun = self._input.now - (instance.started or self._input.now) - likely
         is_slow = overrun > max(likely * baseline.slow_by, baseline.slow_at_least)
         is_far_over = overrun > likely * _HUNG_OVERRUN
         return (is_slow or is_far_over) and likely > 0 and self._node(instance).takes_slot
+
+    def _likely(self, instance: Instance) -> float:
+        durations = self._assessment.durations
+        if instance.loop is None:
+            return durations.likely(instance)
+        return durations.loops[instance.loop].likely(instance.item)
 
     def _can_run_again(self, instance: Instance) -> bool:
         """Return whether a restart would be accepted, would not be frozen, and would not time out."""
@@ -116,7 +131,7 @@ class Candidates:
         return (
             isinstance(restart_action(instance, self._rule(instance)), InstanceAction)
             and instance.node_number not in self._paused
-            and (timeout is None or self._assessment.durations.likely(instance) <= timeout)
+            and (timeout is None or self._likely(instance) <= timeout)
         )
 
     def _holds(self) -> Variants:
@@ -201,6 +216,14 @@ class Candidates:
                 ready = max(instance.due, self._parents_done(key))
                 if instance.started and instance.started > ready and self._node(instance).takes_slot:
                     waits.append(_QueueWait(self._node(instance), ready, instance.started))
+        # A loop's items wait from its beginning until the last of them starts.
+        batches = map(self._predicted.__getitem__, self._assessment.simulated.batches)
+        last_starts = {batch.loop: batch.started for batch in batches if batch.started}
+        for key in self._forecast.scope.keys() & last_starts.keys():
+            loop = self._predicted[key]
+            ready = max(self._input.now, loop.started or 0)
+            if last_starts[key] > ready and self._node(loop).takes_slot:
+                waits.append(_QueueWait(self._node(loop), ready, last_starts[key]))
         return waits
 
     @cached_property
@@ -219,7 +242,7 @@ class Candidates:
     def _seconds_in_the_way(self, rival: Instance) -> float:
         """Return for how long the scope waits for something that the rival holds, summed over its waits."""
         run = self._predicted[rival.key]
-        if run.started is None:
+        if run.started is None or run.dry_run:
             return 0
         waits = self._waits_caused_by(self._node(rival))
         overlaps = (min(wait.end, run.finished or wait.end) - max(wait.start, run.started) for wait in waits)

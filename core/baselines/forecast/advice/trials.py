@@ -10,9 +10,9 @@ from typing import NamedTuple
 from dawnline.core.baselines.forecast.advice.actions import AdviceKind, AdvisedAction
 from dawnline.core.baselines.forecast.advice.candidates import Candidates, Variants
 from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast
+from dawnline.core.baselines.forecast.branching_nights import BranchingNights
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.odds import Odds
-from dawnline.core.baselines.forecast.possible_nights import PossibleNights
 from dawnline.core.baselines.forecast.simulation import SimulatedDay, simulate
 
 _MOST_SPEEDUPS = 4
@@ -88,7 +88,7 @@ class _Trials:
         """Limit the saving of a restart. The forecast lets a task run on, but its `timeout` would stop it."""
         if action.kind is not AdviceKind.RESTART:
             return inf
-        instance = self._input.instances[action.keys[0]]
+        instance = self._input.instance_or_missing(action.keys[0])
         node = self._input.nodes[instance.node_number]
         if node.timeout is None or instance.started is None:
             return inf
@@ -99,7 +99,9 @@ class _Trials:
         return self._finish(self._assessment.simulated) - self._finish(changed)
 
     def _full_forecast(self, changed: ForecastInput) -> Odds:
-        nights = PossibleNights(changed, self._simulate(changed), self._assessment.durations)
+        assessment = self._assessment
+        simulated = self._simulate(changed)
+        nights = BranchingNights(changed, simulated, assessment.durations, assessment.urgencies, self._wanted)
         return Odds(nights.finishes_of_all(self._promise.members))
 
     def _simulate(self, changed: ForecastInput) -> SimulatedDay:
