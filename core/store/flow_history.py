@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, case, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
 from dawnline.core.model.definitions import Node
@@ -69,7 +69,7 @@ def _loops(connection: Connection, nodes: list[int], until: float) -> dict[int, 
 
 def _last_instances(
     connection: Connection, nodes: list[int], condition: ColumnElement[bool], limit: int
-) -> list[Row[Any]]:
+) -> list[Any]:
     """Return each node's last scheduled instances that meet the condition, newest first."""
     last_keys = (
         select(INSTANCE.c.key)
@@ -82,7 +82,7 @@ def _last_instances(
     columns = found.c.key, found.c.node_number, found.c.scheduled, found.c.dry_run
     query = select(*columns, found.c["items"].label("item_count"))
     query = query.join_from(NODE, found, found.c.key.in_(last_keys)).order_by(found.c.key.desc())
-    rows: list[Row[Any]] = []
+    rows: list[Any] = []
     for batch in batches(nodes):
         rows += connection.execute(query.where(NODE.c.number.in_(batch))).all()
     return rows

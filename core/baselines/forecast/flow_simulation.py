@@ -247,9 +247,11 @@ def _upstream_of(forecast_input: ForecastInput, predicted: dict[int, Instance]) 
     for child, ordered_after in forecast_input.order_parents.items():
         parents[child] = [each for each in forecast_input.parents.get(child, ()) if each not in ordered_after]
         earlier[child] = [each for each in forecast_input.all_parents(child) if each not in parents[child]]
+    all_same_cycle = ChainMap(parents, forecast_input.parents)
+    all_earlier = ChainMap(earlier, forecast_input.earlier_parents)
     return _SimulatedUpstream(
         forecast_input.nodes,
         ChainMap(predicted, forecast_input.instances),
-        ChainMap(parents, forecast_input.parents),
-        ChainMap(earlier, forecast_input.earlier_parents),
+        all_same_cycle,
+        all_earlier,
     )

@@ -51,7 +51,7 @@ class ForecastInput:
         return parents + earlier if earlier else parents
 
     def instance_or_missing(self, key: int) -> Instance:
-        """Return the instance or the item. For a missing one, return a new one, as if it was just asked for."""
+        """Return the instance or item. For a missing one, return a new one, as if it was just asked for."""
         if (instance := self.instances.get(key)) is None:
             if not is_scheduled_key(key):
                 return next(item for items in self.flow.items.values() for item in items if item.key == key)

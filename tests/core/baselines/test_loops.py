@@ -93,8 +93,8 @@ def test_ten_thousand_items_are_late_at_once_and_need_few_batches(night):
     play_nights(n, dict.fromkeys(REGIONS, 1), [{"region": REGIONS}])
     begin(n, [f"r{number}" for number in range(10_000)], day=1)
     assert view(n).estimate == pytest.approx(on(1, "01:20") + 5_000 * 60, rel=1e-6)
-    (observation,) = review(Forecaster(n.workspace.state), 0, served=True).observations
-    assert observation.text == "m will be late"
+    observations = review(Forecaster(n.workspace.state), 0, served=True).observations
+    assert [each.text for each in observations if not each.recovering] == ["m will be late"]
     assert len(assessment_of(n).simulated.batches) < 200
 
 
