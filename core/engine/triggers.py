@@ -44,7 +44,7 @@ class RunMember:
 
     entry: NodeEntry
     parents_in_run: list[int]  # node numbers
-    outside_parents: list[int]  # the keys of scheduled instances, which need not be stored
+    outside_parents: list[int]  # the keys of instances, which need not be stored
 
 
 def apply_trigger(transaction: EngineTransaction, trigger: Trigger, request: Request) -> RequestResult:
@@ -178,12 +178,15 @@ def outside_parent(
 
     This is the latest due one. An instance from before the node's first deploy does not hide an earlier one
     that a person has run. With `for_results`, neither does any other instance that was never going to run.
+    Triggered instances count only for a manual node, because that is how such a node usually runs.
     """
     ignored = [SkipReason.BEFORE_DEPLOY]
     if for_results:
         ignored += [SkipReason.CALENDAR, SkipReason.CATCHUP]
     node = catalog.nodes[number]
     today = day_of(now, node.timezone)
+    if node.schedule.manual and (key := triggered_runs.latest_asked_for(connection, number, now)):
+        return key
     return (
         triggered_runs.latest_due(connection, number, now, ignored)
         or triggered_runs.latest_due(connection, number, now)

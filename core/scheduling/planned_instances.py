@@ -14,7 +14,7 @@ class EdgeKind(StrEnum):
     PREVIOUS = "previous"  # The parent is in the previous cycle. The child waits only if it is stored.
     # A rerun with downstream adds this. If it reruns A and C of A → B → C and leaves B out, C waits for A.
     ORDER = "order"
-    LATEST = "latest"  # The child is triggered, and the parent is a scheduled instance outside its run.
+    LATEST = "latest"  # The child is triggered, and the parent is an instance outside its run.
 
     @property
     def is_optional(self) -> bool:

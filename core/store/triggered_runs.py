@@ -64,6 +64,17 @@ def latest_due(
     return connection.execute(query.order_by(INSTANCE.c.scheduled.desc()).limit(1)).scalar()
 
 
+def latest_asked_for(connection: Connection, node_number: int, now: float) -> int | None:
+    """Return the key of a manual node's latest due instance, whether it was triggered or run for a day."""
+    query = select(INSTANCE.c.key).where(
+        INSTANCE.c.node_number == node_number,
+        instances.IS_NOT_ITEM,
+        or_(INSTANCE.c.scheduled <= now, INSTANCE.c.due <= now),
+    )
+    latest_first = INSTANCE.c.scheduled.desc(), INSTANCE.c.key.desc()
+    return connection.execute(query.order_by(*latest_first).limit(1)).scalar()
+
+
 def first_scheduled(connection: Connection, node_number: int) -> int | None:
     """Return the key of the node's first scheduled instance."""
     query = select(INSTANCE.c.key).where(INSTANCE.c.node_number == node_number, instances.IS_SCHEDULED)

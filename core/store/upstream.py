@@ -6,9 +6,9 @@ from sqlalchemy import Connection
 
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.instance_keys import is_scheduled_key
 from dawnline.core.scheduling.conditions import ancestors_of
 from dawnline.core.scheduling.parents import is_parent_satisfied
+from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import edges, instances
 
 
@@ -20,14 +20,14 @@ class StoredUpstream:
         self.instances = {instance.key: instance for instance in start}
         self.parents: dict[int, list[int]] = {}
         self.earlier_parents: dict[int, list[int]] = {}
-        self.with_parent_in_run: set[int] = set()  # the triggered instances that came with --downstream
+        self.with_parent_in_run: set[int] = set()  # A triggered instance in here came with --downstream.
         self._connection = connection
 
     def load_parents(self, keys: Collection[int]) -> None:
         new_keys = [key for key in keys if key not in self.parents]
         self.parents.update((key, []) for key in new_keys)
         found = edges.to_parents(self._connection, new_keys)
-        self.with_parent_in_run.update(edge.child for edge in found if not is_scheduled_key(edge.parent))
+        self.with_parent_in_run.update(edge.child for edge in found if edge.kind is EdgeKind.SAME_CYCLE)
         linked = [edge for edge in found if not edge.unlinked]
         unread = {edge.parent for edge in linked if edge.parent not in self.instances}
         self.instances |= instances.by_keys(self._connection, unread)

@@ -114,6 +114,19 @@ def test_the_named_node_waits_only_for_the_results_that_it_reads(night):
     assert values_of(n, reads)["mode"] == "full"
 
 
+def test_results_of_a_manual_parent_come_from_its_latest_triggered_run(night):
+    n = night("""
+        survey: {shell: x, schedule: manual}
+        a: {shell: x, schedule: manual, run_if: any_failed, params: {mode: "${result:survey:mode}"}}
+    """)
+    n.finish(*trigger(n, "survey"), mode="old")
+    [survey] = trigger(n, "survey")
+    [reader] = trigger(n, "a")
+    assert (survey, "running") in causes(n, reader)
+    n.finish(survey, mode="new")
+    assert values_of(n, reader)["mode"] == "new"
+
+
 def test_results_come_from_the_last_day_on_which_the_parent_ran(night):
     n = night(f"""
         survey: {{shell: x, schedule: "0 0 {DAY.day} * *"}}
