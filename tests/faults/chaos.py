@@ -29,6 +29,9 @@ _WITNESS = "CHAOS_ROOT"  # in the environment of every process that an engine st
 # A task's name in the journal is its node, then its triggered call and its item if it has them.
 _NOTE = 'echo "{0} $DAWNLINE_NODE${{call:+:$call}}${{item:+[$item]}} $DAWNLINE_ATTEMPT" >> journal'
 _INSTANT = f"{_NOTE.format('start')}; {_NOTE.format('end')}"
+_RUNNING_ATTEMPTS = (
+    "SELECT log, item FROM attempt JOIN instance ON key = instance WHERE attempt.state = 'running'"
+)
 _PYTHON = """import os
 for word in ("start", "end"):
     with open("journal", "a") as journal:
@@ -197,15 +200,17 @@ class Night:
 
     def _aftermath(self):
         """From a copy, so that the next engine meets the files as the kill left them."""
-        state, logs = self._root / ".dawnline", []
+        state, running = self._root / ".dawnline", []
         # A child of the dead engine may be closing the database just now.
         with TemporaryDirectory() as folder, suppress(OSError, sqlite3.Error):
             for file in state.glob("state.db*"):
                 shutil.copy(file, folder)
             with closing(sqlite3.connect(f"{folder}/state.db")) as copy:
-                logs = [log for (log,) in copy.execute("SELECT log FROM attempt WHERE state = 'running'")]
+                running = copy.execute(_RUNNING_ATTEMPTS).fetchall()
         found = set()
-        for log in logs:
+        for log, item in running:
+            if item:
+                found.add("while an item ran or was starting")
             if log is None:  # Only a loop's own attempt has no log.
                 found.add("while a loop ran")
                 continue

@@ -32,6 +32,9 @@ class Graph:
             self._draw(number)
         self._renames = 0
         self._promised = chance.sample(list(self.nodes), chance.randint(1, 2))
+        cleanups = [name for name, node in self.nodes.items() if node.get("run_if") == "all_done"]
+        if cleanups:  # Such a promise can finish while a failure stands above it.
+            self._promised = cleanups[:1]
         self._committed = chance.choice(COMMITTED)
 
     def rename(self):

@@ -20,7 +20,7 @@ from dawnline.core.model.requests import (
     Selection,
     Trigger,
 )
-from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
+from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State
 from dawnline.core.store import backfills, edges, instances, lease, requests
 from dawnline.core.store.lease import Role
 from dawnline.core.workspace.deploys import read_deploy
@@ -35,7 +35,8 @@ from tests.state_templates import create_state
 STEPS = 80
 _LOOP_VERBS = [
     *[OperationType.RERUN] * 6,
-    *[OperationType.KILL, OperationType.MARK_SUCCESS] * 2,
+    *[OperationType.KILL] * 3,
+    *[OperationType.MARK_SUCCESS] * 2,
     OperationType.FREEZE,
     OperationType.UNFREEZE,
 ]
@@ -60,7 +61,7 @@ def simulate(root, seed):
         moves |= {nights.deploy: 1.5, nights.jump: 0.7, nights.light_fuse: 2, nights.restart: 0.7}
         moves |= {nights.rename: 1.2, nights.rerun_promised: 1}
         if graph.has_flow:
-            moves |= {nights.operate_on_loop: 4, nights.trigger: 3, nights.end_some: 20}
+            moves |= {nights.operate_on_loop: 7, nights.trigger: 3, nights.end_some: 20, nights.reboot: 1}
         for move in chance.choices(list(moves), list(moves.values()), k=STEPS):
             move()
             nights.tick()
@@ -135,6 +136,11 @@ class _Nights:
     def light_fuse(self):
         self._fuse.left = self._chance.randrange(6)
 
+    def reboot(self):
+        self._fuse.left = None
+        self.stop_engine()
+        self.machine.reboot()
+
     def restart(self):
         self._fuse.left = None
         self.stop_engine()
@@ -172,7 +178,8 @@ class _Nights:
             if not items:
                 return
             lively = [each for each in items if each.state is not State.SUCCEEDED]
-            item = chance.choice(chance.choice([items, lively or items, lively or items]))
+            still_open = [each for each in items if each.state in OPEN]
+            item = chance.choice(chance.choice([items, lively, still_open, still_open]) or lively or items)
             parents = [edge.parent for edge in edges.to_parents(look.connection, [item.loop])]
         key = chance.choice([item.key, item.key, item.loop, item.loop, chance.choice(parents or [item.loop])])
         verb = chance.choice(_LOOP_VERBS)

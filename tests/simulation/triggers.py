@@ -51,7 +51,7 @@ class TriggerReferee:
             assert each.run is None or each.run in self._runs, f"nobody asked for {commit.name(key)}"
             for edge in commit.edges.get(key, ()):
                 parent = commit.stored.get(edge.parent)
-                is_allowed = parent is None or is_scheduled(parent) or parent.run == each.run
+                is_allowed = parent is None or is_scheduled(parent) or (each.run and not parent.loop)
                 assert is_allowed, f"{commit.name(key)} waits for {commit.name(edge.parent)}"
 
     def _check_members(self, commit, trigger, made):
