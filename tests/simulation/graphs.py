@@ -73,7 +73,7 @@ class Graph:
         if self.has_baseline:
             self.settings["baselines"] = {"morning": {"nodes": self._promised, "committed": self._committed}}
         settings = "\n".join(f"{key}: {json.dumps(value)}" for key, value in self.settings.items())
-        nodes = {name: _as_written(node) for name, node in self.nodes.items()}
+        nodes = {name: _as_written(node, self.nodes) for name, node in self.nodes.items()}
         return write_project(root, json.dumps(nodes), settings)
 
     def _name(self, number):
@@ -138,10 +138,10 @@ class Graph:
             )
 
 
-def _as_written(node):
+def _as_written(node, nodes):
     """Put the source's name into the expressions. A node with no source loses the keys that need one."""
     node = dict(node)
-    sources = node.pop("reads")
+    sources = [name for name in node.pop("reads") if "shell" in nodes[name]]  # It may have become virtual.
     if not node["after"]:
         node.pop("run_if", None)
     if sources:
