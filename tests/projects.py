@@ -186,3 +186,9 @@ class Night:
 
     def why(self, name):
         return [(each.id, each.kind.value) for each in self.workspace.instances.why(self[name].key)]
+
+
+def midnight_tasks(**nodes):
+    """Return the YAML of nodes that are tasks at 00:00, unless their own keys say otherwise."""
+    common = "<<: {shell: x, schedule: daily 00:00}"
+    return "\n".join(f"{name}: {{{common}, {keys}}}" for name, keys in nodes.items())

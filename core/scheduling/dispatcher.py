@@ -155,7 +155,7 @@ class Dispatcher:
     def take_undecided(self, now: float) -> list[Instance]:
         """Return the instances that are ready, but have a condition or a list that the caller must decide."""
         self._examine_all(now)
-        undecided = list(self._undecided.values())
+        undecided = [self._undecided[key] for key in sorted(self._undecided)]
         self._undecided.clear()
         return undecided
 

@@ -361,3 +361,45 @@ def test_a_worker_that_cannot_write_its_folder_claims_nothing_until_it_can(clust
     obstacle.unlink()
     assert run.wait(90) == 0, run.output.read_text()
     assert sorted(map(int, site.out.read("runs"))) == list(range(20))
+
+
+FLOW = """
+    survey:
+      pool: first
+      shell: for line in mode=full region=eu region=us region=apac; do echo $line >> "$DAWNLINE_RESULT"; done
+    export:
+      for_each: "${result:survey:region}"
+      max_parallel: 2
+      shell: |
+        echo "$item" >> $out/exports
+        if [ "$item" = us ] && [ "$DAWNLINE_ATTEMPT" = 1 ]; then echo $$ > $out/stuck; sleep 600; fi
+        echo "done=$item" >> "$DAWNLINE_RESULT"
+    rebuild: {when: {value: "${result:survey:mode}", is: full}, shell: "true"}
+    top_up: {when: {value: "${result:survey:mode}", is_not: full}, shell: "false"}
+    publish:
+      after: [export, rebuild, top_up]
+      run_if: none_failed
+      params: {mode: "${result:survey:mode}"}
+      shell: echo "$mode" >> $out/published
+    clean_up: {after: [export], run_if: all_done, shell: echo cleaned >> $out/cleaned}
+"""
+
+
+def test_results_conditions_and_a_loop_work_across_machines_when_one_item_is_killed(cluster):
+    site = cluster(FLOW, "pools: {first: 1}")
+    site.worker("--pool", "first"), site.worker("--pool", "default")
+    desk = site.desk
+    export = f"export@{PAST}"
+    run = desk.start("run", "--day", PAST)
+    pid = int(site.out.read("stuck")[0])
+    assert site.machine()("kill", export, "--item", "us", "--yes").code == 0
+    assert (is_alive(pid), run.wait(60)) == (False, 1)
+    items = [(each["item"], each["state"]) for each in desk.json("show", export)["items"]]
+    assert items == [("eu", "succeeded"), ("us", "killed"), ("apac", "succeeded")]
+    assert (site.out.read("cleaned"), desk.states()["publish"]) == (["cleaned"], "waiting")
+    desk.json("rerun", export, "--yes")
+    assert desk("run", "--day", PAST).code == 0
+    assert Counter(site.out.read("exports")) == {"eu": 1, "us": 2, "apac": 1}
+    assert desk.json("show", export)["results"] == {"done": ["eu", "us", "apac"]}
+    assert desk.json("show", f"top_up@{PAST}")["dry_run_reason"] == "condition"
+    assert site.out.read("published") == ["full"]
