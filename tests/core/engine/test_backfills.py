@@ -1,9 +1,12 @@
+import json
 from datetime import date, timedelta
 
 import pytest
 
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.model.requests import Backfill, CancelBackfill, Run, Selection
+from dawnline.core.store import backfills
+from dawnline.core.store.tables import BACKFILL_MEMBER
 from tests.projects import DAY
 
 PAIR = "a: {shell: x, schedule: daily 02:00}\nb: {shell: x, schedule: daily 02:00, after: [a]}"
@@ -142,3 +145,18 @@ def test_cancelling_part_way_through_an_hourly_node_leaves_no_hole_in_its_day(ni
 def test_a_range_that_makes_no_sense_is_refused(night, first, last, cause):
     with pytest.raises(UsageError, match=cause):
         night(PAIR).workspace.backfills.preview(Backfill(first, last))
+
+
+def test_a_cancel_restores_a_state_that_was_saved_before_loops_existed(night):
+    n = night(PAIR)
+    run_through(n, D1)
+    number = n.ask(Backfill(D1, D1)).request
+    with n.workspace.state.database.write() as connection:
+        for member in backfills.members_of(connection, number):
+            saved = json.loads(member.before)
+            for name in ("items", "items_to_repeat", "position", "loop", "item", "given"):
+                del saved[name]
+            is_member = BACKFILL_MEMBER.c.instance == member.instance
+            connection.execute(BACKFILL_MEMBER.update().where(is_member).values(before=json.dumps(saved)))
+    n.ask(CancelBackfill(number))
+    assert on(n, D1)["b"] == ("succeeded", 1)

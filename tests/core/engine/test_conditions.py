@@ -9,6 +9,7 @@ from dawnline.core.model.instance import Outcome
 from dawnline.core.model.requests import Backfill, CancelBackfill, Run, Selection
 from dawnline.core.model.states import State
 from dawnline.core.store.lease import Role
+from tests.commands import PAST
 from tests.projects import DAY, at, midnight_tasks
 
 NEVER = "when: {value: a, is: b}"
@@ -240,3 +241,15 @@ def test_a_skip_that_is_left_out_of_a_rerun_stays_and_still_skips_its_child(nigh
     n.operate("rerun", "a", downstream=True, leave_out=frozenset({n["b"].key}))
     n.finish("a", go="yes")
     assert shown(n, "b", "c") == "skipped skipped"
+
+
+@pytest.mark.slow
+def test_backfill_wait_stays_until_the_cleanup_of_its_failed_day_has_run(shell, state_url):
+    nodes = """
+        a: {shell: exit 1}
+        b: {shell: "true", after: [a]}
+        clean: {shell: 'test $DAWNLINE_ATTEMPT = 2', after: [b], run_if: all_done, retries: 1, retry_delay: 1s}
+    """
+    dawnline = shell(nodes, f"database: {state_url or ''}")
+    assert dawnline("backfill", "--from", PAST, "--to", PAST, "--wait", "--yes").code == 1
+    assert dawnline.states() == {"a": "failed", "b": "waiting", "clean": "succeeded"}

@@ -267,10 +267,10 @@ def deploy_with_warnings(n, nodes):
 def test_a_running_loop_keeps_its_list_through_a_deploy_and_a_rename(night):
     n = night(midnight_tasks(a=ONE_AT_A_TIME))
     preview = deploy_with_warnings(
-        n, midnight_tasks(b="for_each: [p], renamed_from: a, when: {value: a, is: b}")
+        n, midnight_tasks(b="for_each: [p], renamed_from: a, when: {value: '$[dd]', is: b}")
     )
     assert preview.warnings == [f"a@{DAY}T00:00 is a running loop, and keeps the list that it began with"]
-    assert {"for_each: [x, y, z] → [p]", "when: none → a is 'b'"} <= set(preview.changes.changed["b"])
+    assert {"for_each: [x, y, z] → [p]", "when: none → $[dd] is 'b'"} <= set(preview.changes.changed["b"])
     n.finish_all()
     assert (n["b"].state, items(n, "b")) == ("succeeded", "succeeded succeeded succeeded")
 
