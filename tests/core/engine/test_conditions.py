@@ -248,7 +248,7 @@ def test_backfill_wait_stays_until_the_cleanup_of_its_failed_day_has_run(shell, 
     nodes = """
         a: {shell: exit 1}
         b: {shell: "true", after: [a]}
-        clean: {shell: 'test $DAWNLINE_ATTEMPT = 2', after: [b], run_if: all_done, retries: 1, retry_delay: 1s}
+        clean: {shell: test $DAWNLINE_ATTEMPT = 2, after: [b], run_if: all_done, retries: 1, retry_delay: 1s}
     """
     dawnline = shell(nodes, f"database: {state_url or ''}")
     assert dawnline("backfill", "--from", PAST, "--to", PAST, "--wait", "--yes").code == 1

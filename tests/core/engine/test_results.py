@@ -1,14 +1,18 @@
 """Which results an instance reads, and that retention keeps them for as long as they are needed."""
 
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from sqlalchemy import func, select
 
 from dawnline.core.common.env_references import for_display
-from dawnline.core.model.requests import Backfill, Trigger
+from dawnline.core.model.past_run import PastRun
+from dawnline.core.model.requests import Backfill, ImportHistory, Trigger
+from dawnline.core.store.backup import back_up
+from dawnline.core.store.sqlite import SqliteDatabase
 from dawnline.core.store.tables import ATTEMPT, EDGE, INSTANCE, TRIGGERED_RUN
-from tests.projects import DAY, midnight_tasks
+from tests.projects import DAY, at, midnight_tasks
 
 READS = "params: {x: '${result:a:x}'}"
 WATERMARK = "previous: [self], params: {x: '${result:self:x:-start}'}"
@@ -177,3 +181,32 @@ def test_retention_keeps_the_watermark_of_a_node_that_is_only_triggered(night):
     assert rows(n, INSTANCE) == 1
     run = n.ask(Trigger("a")).request
     assert value(n, f"a@run-{run}") == "second"
+
+
+def test_a_watermark_passes_over_an_imported_run_because_that_has_no_results(night):
+    n = night(midnight_tasks(a=WATERMARK))
+    n.finish("a", x="first")
+    n.operate("freeze", f"a@{day(1)}")
+    n.go_to(f"{day(1)}T01:00")
+    began = at(f"{day(1)}T00:00")
+    n.ask(ImportHistory({"a": [PastRun(began, began + 60, "succeeded", int(began))]}))
+    assert n["a"].imported
+    go_to_day(n, 2)
+    assert value(n, "a") == "first"
+
+
+def test_a_backup_holds_items_results_and_triggered_runs(night, tmp_path):
+    n = night(midnight_tasks(a="schedule: manual, for_each: [x, y]"))
+    n.ask(Trigger("a", key="once"))
+    n.finish(*n.running, x="1")
+    file = tmp_path / "backup.db"
+    back_up(n.workspace.state.database, file)
+    with (
+        closing(SqliteDatabase.open(file)) as copy,
+        copy.read() as saved,
+        n.workspace.state.snapshot() as live,
+    ):
+        for table in (INSTANCE, ATTEMPT, TRIGGERED_RUN):
+            original = set(live.connection.execute(select(table)))
+            assert original
+            assert set(saved.execute(select(table))) == original
