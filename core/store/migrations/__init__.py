@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 # The oldest is first. They are listed here so that opening an up-to-date database need not import Alembic.
-FORMATS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008")
+FORMATS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008", "0009")
 
 
 def upgrade(connection: Connection, to: str = "head") -> None:
