@@ -27,7 +27,7 @@ from dawnline.core.model.definitions import Calendar, Node, Project, Schedule
 
 
 @collector_paused()
-def load_project(root: Path) -> Project:
+def load_project(root: Path, environment: str | None = None) -> Project:
     """Return the project's definitions, or raise ProjectError with every mistake in its files."""
     root = Path(os.path.abspath(root))
     require_project(root)

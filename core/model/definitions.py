@@ -249,6 +249,8 @@ class Settings:
     retention: Retention = Retention()
     max_log: int = DEFAULT_MAX_LOG  # for nodes that have no limit of their own
     executor: str = "local"  # the type of the executor
+    environment: str | None = None  # the entry of `environments` that was laid over the settings
+    protected: bool = False  # whether that entry says `protected: true`
 
     def __post_init__(self) -> None:
         if self.broker and self.executor == "local":  # Earlier releases stored only Celery's broker.

@@ -64,6 +64,7 @@ class Lease:
     planned_through: date | None  # the last day whose instances are all stored
     change_number: int
     last_structure_change: int
+    environment: str | None  # whose state this is; the first deploy with `environments` records it
     now: float = field(compare=False)  # when it was read, by the database's clock
     is_shared: bool
 

@@ -29,6 +29,7 @@ class EngineRow(SQLModel, table=True):
     planned_through: date | None  # the last day whose instances are all stored
     stamp: int = Field(sa_type=BigInteger)  # the change number: it rises whenever anything shown changes
     reshaped: int = Field(sa_type=BigInteger)  # the change number of the last node change or instance removal
+    environment: str | None = Field(sa_type=Text)  # whose state this is; None without environments
 
 
 class VersionRow(SQLModel, table=True):

@@ -232,6 +232,8 @@ class Overview:
     change_number: int  # It rises whenever an instance, a node or a request changes
     baselines: tuple[str, ...]  # the names of the enabled baselines
     workers_view: WorkersView
+    environment: str | None = None  # None in a project without `environments`
+    protected: bool = False
 
     @property
     def today(self) -> date:

@@ -172,6 +172,8 @@ class Workspace:
                 snapshot.lease.change_number,
                 baselines,
                 workers_view_of(snapshot),
+                environment=settings.environment,
+                protected=settings.protected,
             )
 
     def reconcile(self) -> None:
