@@ -1,5 +1,8 @@
 """Adds pauses, the options of backfills, escalations, the fields of alerts, and the state's environment."""
 
+from alembic import op
+from sqlalchemy import Column, Text
+
 revision = "0009"
 down_revision = "0008"
 
@@ -24,4 +27,4 @@ def _add_escalations() -> None:
 
 
 def _add_environment() -> None:
-    pass
+    op.add_column("engine", Column("environment", Text))
