@@ -62,7 +62,8 @@ class Commit:
             return False
         if now.dry_run is not SkipReason.CONDITION and (now.dry_run or self.node(key).task or now.attempts):
             return False
-        # A cancelled backfill puts an old result back.
+        if before and before.backfill and before.backfill != now.backfill:
+            return False  # A cancelled backfill has put an old result back.
         return now.finished == self.now and (before is None or before.finished != now.finished)
 
     def _attempts_before(self, key):
