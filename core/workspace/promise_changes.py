@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
+from dawnline.core.baselines.forecast.hazards import HazardKind
 from dawnline.core.baselines.forecast.plan_forecast import forecast_from_plan
 from dawnline.core.baselines.live.past_runs import read_past_runs
 from dawnline.core.common.time_zones import day_of, local_time
@@ -94,7 +95,7 @@ def _warning(name: str, forecast: BaselineForecast, before: BaselineForecast | N
     if before:
         facts += f"; without this deploy {before.status}, {time_text(before.estimate)}"
     trouble = _WARNING_TEXTS[forecast.status]
-    if forecast.hazards:
+    if forecast.hazards and forecast.hazards[0].kind is not HazardKind.UNKNOWN:
         hazard = forecast.hazards[0]
         # `forecast_from_plan` numbers the nodes by their position in the project.
         node = list(project.nodes)[node_number_of(hazard.key)]

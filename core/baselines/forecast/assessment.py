@@ -232,7 +232,7 @@ def _forecast_promise(
         unknown=unknown,
         scope=scope,
         done=len(scope) - len(unfinished),
-        hazards=[*blocking, *risks],
+        hazards=[*blocking, *risks, *(each for each in hazards_in_scope if each.kind is HazardKind.UNKNOWN)],
         odds=odds,
         slowdowns=describe_tonight(durations, promise.day),
     )

@@ -25,7 +25,7 @@ class HazardKind(Enum):
 
     BLOCKS = auto()  # the instance will not succeed unless a person acts
     RISKS = auto()  # it is overdue, and will probably reach a limit before it ends
-    UNKNOWN = auto()  # nobody can tell when it will start
+    UNKNOWN = auto()  # nobody can tell when it will start or end
 
 
 class Hazard(NamedTuple):
@@ -74,6 +74,9 @@ def _hazards(
         return
     if instance.key in durations.loops:
         yield from _item_timeout_hazards(forecast_input, durations, instance)
+        if durations.loops[instance.key].has_no_list and not durations.is_known(instance):
+            text = "has never run, and its list is not known yet, so it may have any number of items"
+            yield Hazard(instance.key, HazardKind.UNKNOWN, text)
         return
     if node.timeout is not None and predicted.finished > predicted.started + node.timeout:
         usual = durations.of(predicted)

@@ -34,12 +34,13 @@ class LoopDurations:
     factor: float = 1  # how many times as long as usual its items take tonight
     spread: Sequence[float] = ()  # the same figure for the earlier loops, in ascending order
     is_list_known: bool = True
+    has_no_list: bool = False  # Its list is not known, and no earlier run shows how long it may be.
     ended: int = 0  # how many of its items have succeeded
     whole: float = 0  # the usual duration of the whole loop, if nothing else takes its slots
 
     @property
     def is_known(self) -> bool:
-        return self.other is not None or not self.values
+        return not self.has_no_list and (self.other is not None or not self.values)
 
     def usual(self, value: str | None) -> float:
         return self.by_value.get(value or "", self.other or 0)
@@ -56,6 +57,8 @@ class LoopDurations:
 
     def describe(self) -> str:
         """Return a text such as "40 items of about 5m each"."""
+        if self.has_no_list:
+            return "its list is not known yet"
         if not self.values or not self.is_known:
             return ""
         items = count(len(self.values), "item")
@@ -119,6 +122,7 @@ def loop_durations(
         factor=_factor_tonight(found, ended, items, forecast_input.now, tonight),
         spread=spread,
         is_list_known=is_list_known,
+        has_no_list=not is_list_known and not past and usual is None,
         ended=len(ended),
         whole=_time_for_all([found.usual(value) for value in values], width),
     )

@@ -100,7 +100,10 @@ class UnknownDurations:
         for key in self._unknown_keys:
             number = self._forecast_input.instances[key].node_number
             longest = self._forecast_input.nodes[number].timeout or _ENDLESS_SECONDS
-            if key in loops:
+            if key in loops and loops[key].has_no_list:  # It may fill its pool, for any length of time.
+                slots = self._forecast_input.pools.get(self._forecast_input.nodes[number].pool, 1)
+                loops[key] = replace(loops[key], values=[""] * slots, other=_ENDLESS_SECONDS)
+            elif key in loops:
                 loops[key] = replace(loops[key], other=longest)
             else:
                 assumed[number] = longest

@@ -56,6 +56,19 @@ def test_expected_is_the_time_of_one_item(night, limit, estimate):
     assert outlook(n) == ("safe", estimate)
 
 
+def test_a_new_loop_is_unknown_until_its_list_is_known(night):
+    n = night(LOOP, SETTINGS)
+    assert (outlook(n), view(n).unknown) == (("unknown", "01:30"), ["export"])
+    assert "its list is not known yet" in view(n).reasons[0]
+    assert outlook(begin(n)) == ("safe", "01:40")
+
+
+@pytest.mark.parametrize(("slots", "status"), [(2, "unknown"), (3, "safe")])
+def test_a_new_loop_outside_the_scope_may_hold_its_slots_for_any_time(night, slots, status):
+    nodes = LOOP.replace("after: [export]", "schedule: daily 02:00")
+    assert view(night(nodes, SETTINGS.replace("default: 4", f"default: {slots}"))).status == status
+
+
 def test_a_loop_takes_slots_from_other_work(night):
     nodes = """
         export: {shell: x, schedule: daily 00:30, expected: 5h, for_each: [a, b, c, d]}
