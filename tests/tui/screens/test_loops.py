@@ -71,6 +71,15 @@ async def test_three_keys_on_the_board_read_the_bad_items_log_and_rerun_it(faile
         assert rows(desk) == ["export", "us", "eu", "apac", "ops@latam"]
 
 
+async def test_the_board_names_the_bad_item_of_a_running_loop(running):
+    running.go_to("00:10")
+    async with desk_at(running) as desk:
+        assert "✗ export[us]  failed · exit code 1" in desk.text
+        assert "›▶ export" in desk.text
+        await desk.press("r", "y")
+        assert running.states(item("us")) == ["queued"]
+
+
 async def test_the_rerun_preview_names_the_items_and_offers_all(failed):
     async with desk_at(failed) as desk:
         await desk.press("r")

@@ -25,8 +25,9 @@ from dawnline.tui.console.content.baseline_cells import (
     slowdowns,
 )
 from dawnline.tui.console.content.chart_rows import Chart, ChartRow, notes
-from dawnline.tui.console.content.instance_cells import end_reason, time_text
+from dawnline.tui.console.content.instance_cells import end_reason, short_name, time_text
 from dawnline.tui.console.widgets.sheet import Fact, facts
+from dawnline.tui.formatting.states import glyph, style
 
 BaselineDay = tuple[str, date]  # a baseline's name and a day
 _MOST_BLOCKERS = 2
@@ -124,6 +125,8 @@ def baseline_facts(
     chart_rows = {each.key: each for each in chart.rows} if chart else {}
 
     def describe(key: int, name: str) -> Text:
+        if chart and key in chart.items:
+            return _item_line(chart.items[key])
         return _instance_line(chart_rows[key], chart) if chart and key in chart_rows else Text(one_line(name))
 
     blockers = [describe(*each) for each in baseline_view.blocked_by[:_MOST_BLOCKERS]]
@@ -165,6 +168,14 @@ def baseline_facts(
 def _instance_line(chart_row: ChartRow, chart: Chart) -> Text:
     parts = [*notes(chart_row, chart.key_path.at)[:1], Text(one_line(chart_row.view.owner or ""), "dim")]
     return Text.assemble(chart_row.label("bold"), "  ", DOT.join(part for part in parts if part))
+
+
+def _item_line(item: InstanceView) -> Text:
+    state = item.shown_state
+    what = DOT.join(
+        Text(part) for part in ("frozen" if item.frozen else state.value, end_reason(item)) if part
+    )
+    return Text.assemble((f"{glyph(state)} ", style(state)), (short_name(item), "bold"), "  ", what)
 
 
 def _final_status(row: BoardRow) -> BaselineStatus:

@@ -1,6 +1,6 @@
 """Reads the rows of a Gantt chart, and writes the notes about each row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from dawnline.core.baselines.forecast.spans import SpanKind
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
+from dawnline.core.model.instance_keys import FIRST_ITEM_KEY
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.workspace.baselines import BaselineView, KeyPath, KeyPathBar
 from dawnline.core.workspace.events import EventView
@@ -21,6 +22,8 @@ from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.content.instance_cells import end_reason, short_name
 from dawnline.tui.formatting.span_text import NOTABLE_SECONDS, lost_time, short_duration
 from dawnline.tui.formatting.states import glyph, style
+
+_MOST_NAMED = 10  # The board names fewer blockers than this.
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +78,15 @@ class Chart(NamedTuple):
     key_path: KeyPath
     rows: list[ChartRow]
     is_purged: bool = False  # whether retention has deleted the rows
+    items: Mapping[int, InstanceView] = {}  # the first items that need a person, by their keys
+
+    @property
+    def watched_row(self) -> int | None:
+        """Return the key of the key instance's row. An item has no row, so its loop's row stands for it."""
+        watched = self.key_path.baseline_view.instance_to_watch
+        if watched and watched.key in self.items:
+            return self.items[watched.key].loop
+        return watched.key if watched else None
 
 
 def query_for(baseline_view: BaselineView, today: date) -> ChartQuery:
@@ -102,9 +114,13 @@ def read_chart(workspace: Workspace, query: ChartQuery) -> Chart:
     for event in workspace.events.on_day(query.day):
         if event.instance and event.kind is not EventKind.BASELINE:
             events.setdefault(event.instance.key, []).append(event)
+    baseline_view = key_path.baseline_view
+    named = filter(None, [baseline_view.instance_to_watch, *baseline_view.blocked_by[:_MOST_NAMED]])
+    item_keys = [each.key for each in named if each.key >= FIRST_ITEM_KEY]
+    items = {item.key: item for item in workspace.instances.get(item_keys)} if item_keys else {}
     rows = [ChartRow(bar, stored.get(bar.instance.key), events.get(bar.instance.key, ())) for bar in bars]
     is_purged = not rows and workspace.instances.is_purged(key_path.baseline_view.day)
-    return Chart(query, key_path, rows, is_purged)
+    return Chart(query, key_path, rows, is_purged, items)
 
 
 def why_not_stored(view: InstanceView, *, blocking: bool) -> str:

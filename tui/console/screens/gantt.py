@@ -65,8 +65,8 @@ class Gantt(VirtualList[ChartRow]):
 
         A finished baseline has no key instance, so its last row is selected.
         """
-        watched = self.chart.key_path.baseline_view.instance_to_watch if self.chart else None
-        keys = [watched.key] if watched else []
+        watched = self.chart.watched_row if self.chart else None
+        keys = [watched] if watched else []
         # If the key instance is not on the chart, select the first row that has not succeeded.
         keys += [row.key for row in self.rows if row.view.state is not State.SUCCEEDED][:1]
         if not any(map(self.select, keys)):
@@ -142,8 +142,8 @@ class Gantt(VirtualList[ChartRow]):
         """Return `*` for a marked row. Without a cursor, `›` shows the instance that the keys act on."""
         if row.key in self.marks:
             return "*"
-        watched = self.chart.key_path.baseline_view.instance_to_watch if self.chart else None
-        return "›" if watched and watched.key == row.key and not self.interactive else " "
+        watched = self.chart.watched_row if self.chart else None
+        return "›" if watched == row.key and not self.interactive else " "
 
     def _set_window(self, window: TimeWindow) -> None:
         self.zoomed = window.within(self._full_window) if window.span < self._full_window.span - 1 else None
