@@ -8,6 +8,7 @@ from dawnline.core.common.errors import RefusedError
 from dawnline.core.common.wording import count
 from dawnline.core.engine.day_planning import store_day
 from dawnline.core.engine.operation_plans import rerun_rule_of
+from dawnline.core.engine.outside_parents import follow_first_runs
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import node_number_of
@@ -131,4 +132,5 @@ def apply_run(transaction: EngineTransaction, run: Run, request: Request) -> Req
                 instance.request = request.id
             changed.append(instance)
     transaction.save(changed)
+    follow_first_runs(transaction, {instance.node_number for instance in found})
     return RequestResult(count(len(found)), [instance.key for instance in found])

@@ -9,8 +9,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.engine.outside_parents import first_planned_key, outside_parent
 from dawnline.core.engine.transaction import EngineTransaction
-from dawnline.core.engine.triggers import first_planned_key, outside_parent
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import node_number_of, split_key
 from dawnline.core.model.states import FINISHED, PENDING, State

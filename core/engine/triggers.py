@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
 from functools import cache, partial
 
 from sqlalchemy import Connection
@@ -13,15 +12,14 @@ from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.names import unknown_name_message
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
+from dawnline.core.engine.outside_parents import follow_first_runs, outside_parent
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.instance_keys import instance_key, triggered_key
+from dawnline.core.model.instance_keys import triggered_key
 from dawnline.core.model.requests import Trigger
-from dawnline.core.model.states import AttemptCause, FreezeReason, SkipReason
-from dawnline.core.scheduling.horizon import DAY
+from dawnline.core.model.states import AttemptCause, FreezeReason
 from dawnline.core.scheduling.planned_instances import EdgeKind
-from dawnline.core.scheduling.timetable import Timetable
 from dawnline.core.scheduling.triggered_graph import needed_parents, nodes_of_run, why_not_valid
 from dawnline.core.store import instances, requests, triggered_runs
 from dawnline.core.store.catalog import Catalog, NodeEntry
@@ -60,6 +58,7 @@ def apply_trigger(transaction: EngineTransaction, trigger: Trigger, request: Req
     if limit is not None and triggered_runs.count_open(connection, entry.number) >= limit:
         raise TooManyRunsError(entry.name, limit)
     members, _ = plan_run(connection, catalog, entry, trigger, now)
+    is_first = triggered_runs.latest_asked_for(connection, entry.number, now) is None
     run = request.id
     given = json.dumps(trigger.params)
     new_instances = [_new_instance(member.entry, run, given, now) for member in members]
@@ -74,6 +73,8 @@ def apply_trigger(transaction: EngineTransaction, trigger: Trigger, request: Req
     keys = [instance.key for instance in new_instances]
     transaction.keys_to_reload.update(keys)
     transaction.add_edges(new_edges)
+    if is_first:
+        follow_first_runs(transaction, [entry.number])
     return RequestResult(f"run {run}, with {count(len(keys))}", keys)
 
 
@@ -169,35 +170,3 @@ def plan_run(
             RunMember(catalog.entries[number], [catalog.numbers[each] for each in inside], outside)
         )
     return members, left_out
-
-
-def outside_parent(
-    connection: Connection, catalog: Catalog, now: float, number: int, *, for_results: bool
-) -> int:
-    """Return the key of the node's instance that a triggered instance waits for. It may not be stored.
-
-    This is the latest due one. An instance from before the node's first deploy does not hide an earlier one
-    that a person has run. With `for_results`, neither does any other instance that was never going to run.
-    Triggered instances count only for a manual node, because that is how such a node usually runs.
-    """
-    ignored = [SkipReason.BEFORE_DEPLOY]
-    if for_results:
-        ignored += [SkipReason.CALENDAR, SkipReason.CATCHUP]
-    node = catalog.nodes[number]
-    today = day_of(now, node.timezone)
-    if node.schedule.manual and (key := triggered_runs.latest_asked_for(connection, number, now)):
-        return key
-    return (
-        triggered_runs.latest_due(connection, number, now, ignored)
-        or triggered_runs.latest_due(connection, number, now)
-        or triggered_runs.first_scheduled(connection, number)
-        or first_planned_key(node, number, max(today, node.valid_from or today))
-    )
-
-
-def first_planned_key(node: Node, number: int, day: date) -> int:
-    """Return the key that the node's first instance of the day would have."""
-    timetable = Timetable({node.name: node})
-    # A zone can skip a date altogether.
-    instants = timetable.times(node.name, day).instants or timetable.times(node.name, day + DAY).instants
-    return instance_key(number, instants[0])

@@ -12,7 +12,7 @@ from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.definitions import Node, RerunRule, RunIf
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of, split_key
+from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of, run_of, split_key
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, FreezeReason, State
 
@@ -194,7 +194,7 @@ class WaitAnalysis:
             if node.run_if is RunIf.ANY_FAILED:
                 text = f"waits for {self._ids(blockers)} to end, and runs only after a failure"
             yield WaitReasonKind.RUN_IF, f"{text} (run_if: {node.run_if})"
-        outside = [key for key in blockers if is_scheduled_key(key)]
+        outside = [key for key in blockers if run_of(key) != instance.run]
         if outside and instance.run is not None:
             text = f"waits for {self._ids(outside)}, outside its run: a trigger does not bypass a parent"
             yield WaitReasonKind.OUTSIDE_RUN, text

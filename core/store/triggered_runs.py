@@ -75,7 +75,12 @@ def latest_asked_for(connection: Connection, node_number: int, now: float) -> in
     return connection.execute(query.order_by(*latest_first).limit(1)).scalar()
 
 
-def first_scheduled(connection: Connection, node_number: int) -> int | None:
-    """Return the key of the node's first scheduled instance."""
-    query = select(INSTANCE.c.key).where(INSTANCE.c.node_number == node_number, instances.IS_SCHEDULED)
+def next_scheduled(connection: Connection, node_number: int, now: float) -> int | None:
+    """Return the key of the node's next instance that is not skipped as `before_deploy`."""
+    query = select(INSTANCE.c.key).where(
+        INSTANCE.c.node_number == node_number,
+        instances.IS_SCHEDULED,
+        INSTANCE.c.scheduled > now,
+        INSTANCE.c.dry_run.is_distinct_from(SkipReason.BEFORE_DEPLOY),
+    )
     return connection.execute(query.order_by(INSTANCE.c.scheduled).limit(1)).scalar()

@@ -5,7 +5,7 @@ import pytest
 from dawnline.core.common.env_references import for_display
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.model.instance_keys import run_of
-from dawnline.core.model.requests import Backfill, Operation, OperationType, Run, Trigger
+from dawnline.core.model.requests import Backfill, Operation, OperationType, Run, Selection, Trigger
 from dawnline.core.store import past_durations
 from tests.projects import DAY
 
@@ -125,6 +125,27 @@ def test_results_of_a_manual_parent_come_from_its_latest_triggered_run(night):
     assert (survey, "running") in causes(n, reader)
     n.finish(survey, mode="new")
     assert values_of(n, reader)["mode"] == "new"
+
+
+def test_a_gate_that_was_skipped_before_its_deploy_holds_until_it_really_runs(night):
+    n = night(GATED.format("schedule: daily 02:00"), deployed="08:00")
+    load, publish = trigger(n, "load", downstream=True)
+    n.finish(load)
+    assert causes(n, publish) == [("gate@2026-03-11T02:00", "time")]
+    n.ask(Run(DAY, Selection(("gate",))))
+    assert n.states(publish) == ["waiting"]
+    n.finish("gate")
+    assert n.running == [publish]
+
+
+def test_a_manual_gate_opens_when_it_is_triggered(night):
+    n = night(GATED.format("schedule: manual"))
+    load, publish = trigger(n, "load", downstream=True)
+    n.finish(load)
+    [gate] = trigger(n, "gate")
+    assert causes(n, publish) == [(gate, "running")]
+    n.finish(gate)
+    assert n.running == [publish]
 
 
 def test_results_come_from_the_last_day_on_which_the_parent_ran(night):
