@@ -17,6 +17,7 @@ from dawnline.core.config.reading.empty_ranges import warn_about_empty_ranges
 from dawnline.core.config.reading.flow_keys import check_expressions, condition_of, warn_about_run_if
 from dawnline.core.config.reading.indirect_tables import add_indirect_tables
 from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of
+from dawnline.core.config.reading.owners import warn_about_owners
 from dawnline.core.config.reading.renames import check_renames
 from dawnline.core.config.reading.result_references import check_result_references, result_references
 from dawnline.core.config.reading.settings_file import ProjectContext, read_settings
@@ -57,6 +58,11 @@ def load_project(root: Path, environment: str | None = None) -> Project:
     check_result_references(drafts, nodes, report)
     for name, node in nodes.items():
         warn_about_run_if(drafts[name], node, report)
+    owners = (
+        (each.section.owner, each.written.place("owner")) for each in drafts.values() if each.section.owner
+    )
+    if context.owner_places:
+        warn_about_owners(context.owner_places, owners, report)
     for cycle in find_cycles(nodes):
         report.add(resolver.places[cycle.child, cycle.parent], cycle.cause)
 

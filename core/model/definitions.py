@@ -147,7 +147,7 @@ class Node:
     expected: float | None = None  # the duration that the user expects
     owner: str | None = None
     description: str | None = None
-    notify: tuple[str, ...] = ()  # the channels that are told when it fails
+    notify: tuple[str, ...] = ()  # the channels that are told of its events
     max_log: int = DEFAULT_MAX_LOG  # the most bytes that one attempt's log keeps
     renamed_from: str | None = None  # the node whose state and history it takes over
     when: WhenCondition | None = None
@@ -214,6 +214,23 @@ class Channel:
 
 
 @dataclass(frozen=True, slots=True)
+class EscalationRule:
+    """Says who is told when nobody acknowledges or fixes an event in time."""
+
+    after: float
+    to: tuple[str, ...]  # channels
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """Says who is told about the events of the nodes that have this `owner`."""
+
+    name: str
+    notify: tuple[str, ...] = ()
+    escalate: EscalationRule | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class AlertRules:
     """Says how often an alert message is repeated."""
 
@@ -249,6 +266,7 @@ class Settings:
     retention: Retention = Retention()
     max_log: int = DEFAULT_MAX_LOG  # for nodes that have no limit of their own
     executor: str = "local"  # the type of the executor
+    owners: dict[str, Owner] = field(default_factory=dict)
     environment: str | None = None  # the entry of `environments` that was laid over the settings
     protected: bool = False  # whether that entry says `protected: true`
 

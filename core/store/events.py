@@ -13,6 +13,8 @@ from dawnline.core.baselines.forecast.events import Event, EventKind, EventState
 from dawnline.core.store.database import batches
 from dawnline.core.store.tables import EVENT
 
+_JSON_COLUMNS = ("baselines", "notified", "owners_told", "escalated_to")
+
 
 def _event(row: Row[Any]) -> Event:
     parsed: dict[str, Any] = {
@@ -20,6 +22,10 @@ def _event(row: Row[Any]) -> Event:
         "state": EventState(row.state),
         "status": row.status and BaselineStatus(row.status),
         "baselines": tuple(json.loads(row.baselines)),
+        "notified": None if row.notified is None else tuple(json.loads(row.notified)),
+        "owners_told": json.loads(row.owners_told or "{}"),
+        "is_answered": bool(row.is_answered),
+        "escalated_to": tuple(json.loads(row.escalated_to or "[]")),
     }
     return Event(**row._asdict() | parsed)
 
@@ -49,7 +55,8 @@ def by_ids(connection: Connection, numbers: Iterable[int]) -> dict[int, Event]:
 
 def save(connection: Connection, event: Event) -> None:
     """Store an event. A new one is given its id."""
-    values = asdict(event) | {"baselines": json.dumps(event.baselines)}
+    values = asdict(event)
+    values |= {name: json.dumps(values[name]) for name in _JSON_COLUMNS if values[name] is not None}
     if values.pop("id") is None:
         event.id = connection.execute(insert(EVENT).values(values).returning(EVENT.c.id)).scalar_one()
     else:

@@ -24,6 +24,7 @@ class AlertState(StrEnum):
 class AlertKind(StrEnum):
     """Says why an alert message is sent."""
 
+    ESCALATION = "escalation"  # nobody has acknowledged or fixed the problem in time
     PROBLEM = "problem"
     REMINDER = "reminder"
     RECOVERY = "recovery"
@@ -59,6 +60,7 @@ class Alert:
     tried: float | None = None  # when the last try ended
     refusals: int = 0  # how many tries the channel refused because of the message itself
     incident: str | None = None  # the key of the incident that it opened at a paging service, while open
+    fields: dict[str, Any] | None = None  # what a JSON webhook gets besides the text
 
     @property
     def is_ending(self) -> bool:
@@ -78,6 +80,7 @@ def _alert(row: Row[Any]) -> Alert:
         "state": AlertState(row.state),
         "kind": AlertKind(row.kind or default_kind),
         "refusals": row.refusals or 0,
+        "fields": row.fields and json.loads(row.fields),
     }
     return Alert(**row._asdict() | parsed)
 
@@ -88,7 +91,7 @@ def _where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Ale
 
 def _values(alert: Alert) -> dict[str, Any]:
     values = {field.name: getattr(alert, field.name) for field in fields(alert) if field.name != "id"}
-    return values | {"events": json.dumps(alert.events)}
+    return values | {"events": json.dumps(alert.events), "fields": alert.fields and json.dumps(alert.fields)}
 
 
 def add(connection: Connection, alerts: Sequence[Alert]) -> None:

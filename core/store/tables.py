@@ -279,6 +279,12 @@ class EventRow(SQLModel, table=True):
     untold: bool
     told: float | None = Field(sa_type=Double)
     repeats: int
+    notified: str | None = Field(sa_type=Text)  # JSON
+    owners_told: str | None = Field(sa_type=Text)  # JSON
+    is_answered: bool | None
+    escalation_due: float | None = Field(sa_type=Double)
+    escalated: float | None = Field(sa_type=Double)
+    escalated_to: str | None = Field(sa_type=Text)  # JSON
 
 
 class AlertRow(SQLModel, table=True):
@@ -304,6 +310,7 @@ class AlertRow(SQLModel, table=True):
     tried: float | None = Field(sa_type=Double)
     refusals: int | None
     incident: str | None = Field(sa_type=Text)
+    fields: str | None = Field(sa_type=Text)  # JSON
 
 
 class PollRow(SQLModel, table=True):

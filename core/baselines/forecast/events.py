@@ -65,6 +65,13 @@ class Event:
     told: float | None = None  # when its last message was written
     repeats: int = 0  # how many reminders have been written since it opened or worsened
     id: int | None = None
+    # These channels have been told of the problem. It is None for an event from before format 0009.
+    notified: tuple[str, ...] | None = ()
+    owners_told: dict[str, float] = field(default_factory=dict)  # when each was first told, by folded name
+    is_answered: bool = False  # its cause was acknowledged or escalated, so it needs no escalation
+    escalation_due: float | None = None  # when it will be escalated if nothing changes
+    escalated: float | None = None  # when its escalation was written
+    escalated_to: tuple[str, ...] = ()
 
     @property
     def is_muted(self) -> bool:

@@ -21,6 +21,7 @@ from dawnline.core.interfaces.keys.values import (
     Day,
     Duration,
     Interval,
+    Limit,
     LogSize,
     Many,
     Slots,
@@ -100,6 +101,31 @@ class AlertsSection(Section):
         if not seconds:
             raise ValueError("must be longer than 0s; for no repeats, write repeats: 0")
         return seconds
+
+
+class EscalateSection(Section):
+    """Holds the keys of an owner's `escalate`."""
+
+    after: Limit = Field(description="How long an event may wait for somebody to acknowledge or fix it.")
+    to: Many[Word] = Field(description="The channels that get the escalation.")
+
+    @field_validator("to")
+    @classmethod
+    def _check_channels(cls, names: list[str]) -> list[str]:
+        if not names:
+            raise ValueError("needs at least one channel")
+        return names
+
+
+class OwnerSection(Section):
+    """Holds the keys of one owner."""
+
+    notify: Many[Word] = Field(
+        default_factory=list, description="The channels that are told of the events of this owner's nodes."
+    )
+    escalate: EscalateSection | None = Field(
+        default=None, description="Who is told when nobody acknowledges or fixes an event in time."
+    )
 
 
 class SlowSection(Section):
@@ -263,6 +289,9 @@ class SettingsFile(Section):
     )
     channels: Annotated[dict[str, Any], WrittenAs(dict[str, _ChannelOrUrl])] = Field(
         default_factory=dict, description="Where alerts go: an Apprise URL for each name."
+    )
+    owners: dict[Word, OwnerSection] = Field(
+        default_factory=dict, description="Who is told about the nodes of each `owner`, by name."
     )
     alerts: AlertsSection = Field(
         default_factory=AlertsSection, description="How often alerts are repeated, and when they wait."

@@ -173,9 +173,9 @@ class NodeSection(_BuiltInTaskKeys):
     expected: Duration | None = Field(
         None, description="How long it is expected to take. This is used until it has a history."
     )
-    owner: Word | None = Field(None, description="Who is responsible for it.")
+    owner: Word | None = Field(None, description="Who is responsible for it. `owners` can give it channels.")
     description: Word | None = Field(None, description="What it is for.")
-    notify: Many[Word] = Field(default_factory=list, description="The channels that are told when it fails.")
+    notify: Many[Word] = Field(default_factory=list, description="The channels that are told of its events.")
     max_log: LogSize | None = Field(
         None, description="The size limit of each attempt's log, like 10MB. The start and the end are kept."
     )

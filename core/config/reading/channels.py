@@ -19,15 +19,19 @@ def read_channels(file: SettingsFile, written: YamlMapping, report: Mistakes) ->
 
 
 def read_notify(
-    words: Sequence[str], written: YamlMapping, channels: Mapping[str, Channel], report: Mistakes
+    words: Sequence[str],
+    written: YamlMapping,
+    channels: Mapping[str, Channel],
+    report: Mistakes,
+    key: str = "notify",
 ) -> tuple[str, ...]:
-    """Return the declared spelling of each channel that `notify` names."""
+    """Return the declared spelling of each channel that the key names."""
     names = []
     for position, word in enumerate(words):
-        place = written.place("notify", position)
+        place = written.place(key, position)
         if _URL_CHARACTER.search(word):
             report.add(
-                place, "notify: expected a channel's name; its URL goes under 'channels' in dawnline.yaml"
+                place, f"{key}: expected a channel's name; its URL goes under 'channels' in dawnline.yaml"
             )
         elif name := report.look_up(place, "channel", word, channels):
             names.append(name)

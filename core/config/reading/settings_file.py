@@ -1,19 +1,20 @@
 """Reads dawnline.yaml into the project's settings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.expressions import BUILT_INS, NameExpression, ResultReference, all_parts, check_name
 from dawnline.core.common.limits import PARAMETER_CHARACTERS
-from dawnline.core.common.mistakes import Mistakes
+from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.names import closest_name, fold
 from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping, read_yaml
 from dawnline.core.config.files import SETTINGS_FILE
 from dawnline.core.config.inline_secrets import conceal, conceal_in_url
 from dawnline.core.config.keys.settings import CalendarSection, SettingsFile
 from dawnline.core.config.reading.channels import read_channels
+from dawnline.core.config.reading.owners import read_owners
 from dawnline.core.config.reading.sections import read_section
 from dawnline.core.config.tls_warnings import broker_url_warning, postgres_url_warning
 from dawnline.core.interfaces.connector import CONNECTORS
@@ -31,6 +32,7 @@ class ProjectContext:
     calendars: dict[str, Calendar]
     value_lengths: Mapping[str, int]  # the rough length of each built-in parameter and each variable
     baselines: YamlMapping | None = None  # They are read later, because they refer to nodes.
+    owner_places: Mapping[str, Place] = field(default_factory=dict)  # of the entries in `owners`
 
 
 def read_settings(root: Path, report: Mistakes) -> ProjectContext:
@@ -49,6 +51,7 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         ("calendars", file.calendars),
         ("baselines", file.baselines),
         ("channels", channels),
+        ("owners", file.owners),
     ):
         _refuse_case_duplicates(written, key, names, report)
     value_lengths = dict(_BUILT_IN_LENGTHS)
@@ -65,6 +68,7 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         pools=Settings(file.project).pools | pools,
         connections={connection.name: connection for connection in connections if connection},
         channels=channels,
+        owners=read_owners(file, written, channels, report),
         alerts=AlertRules(file.alerts.repeat_every, file.alerts.repeats),
         executor=file.executor.type,
         broker=file.executor.broker and conceal_in_url(file.executor.broker, ("executor", "broker")),
@@ -84,9 +88,9 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         url = conceal(file.heartbeat.url, path)
         settings = replace(settings, heartbeat=url, heartbeat_every=file.heartbeat.every)
     calendars = {name: _calendar(name, days) for name, days in file.calendars.items()}
-    return ProjectContext(
-        root, settings, calendars, value_lengths, written["baselines"] if file.baselines else None
-    )
+    baselines = written["baselines"] if file.baselines else None
+    owner_places = {name: written.place("owners", name) for name in file.owners}
+    return ProjectContext(root, settings, calendars, value_lengths, baselines, owner_places)
 
 
 def check_expression(

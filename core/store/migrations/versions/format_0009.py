@@ -1,7 +1,7 @@
 """Adds pauses, the options of backfills, escalations, the fields of alerts, and the state's environment."""
 
 from alembic import op
-from sqlalchemy import Column, Text
+from sqlalchemy import Boolean, Column, Double, Text
 
 revision = "0009"
 down_revision = "0008"
@@ -23,7 +23,13 @@ def _add_backfill_options() -> None:
 
 
 def _add_escalations() -> None:
-    pass
+    op.add_column("event", Column("notified", Text))
+    op.add_column("event", Column("owners_told", Text))
+    op.add_column("event", Column("is_answered", Boolean))
+    op.add_column("event", Column("escalation_due", Double))
+    op.add_column("event", Column("escalated", Double))
+    op.add_column("event", Column("escalated_to", Text))
+    op.add_column("alert", Column("fields", Text))
 
 
 def _add_environment() -> None:
