@@ -16,7 +16,7 @@ from dawnline.core.config.reading.edges import EdgeResolver
 from dawnline.core.config.reading.empty_ranges import warn_about_empty_ranges
 from dawnline.core.config.reading.flow_keys import check_expressions, condition_of, warn_about_run_if
 from dawnline.core.config.reading.indirect_tables import add_indirect_tables
-from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of
+from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of, uses_of
 from dawnline.core.config.reading.owners import warn_about_owners
 from dawnline.core.config.reading.renames import check_renames
 from dawnline.core.config.reading.result_references import check_result_references, result_references
@@ -106,6 +106,7 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
         )
     check_expressions(draft, context, report)
     task = read_task(draft, context, report)
+    uses = uses_of(draft, context, report)
     return Node(
         name=draft.name,
         workflow=draft.workflow,
@@ -127,7 +128,8 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
         or section.pool,
         priority=section.priority,
         max_parallel=section.max_parallel,
-        locks=locks_of(draft, task, context, report),
+        locks=locks_of(draft, task, uses, context, report),
+        uses=uses,
         expected=section.expected,
         owner=section.owner,
         description=section.description,

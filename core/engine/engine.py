@@ -29,7 +29,7 @@ from dawnline.core.model.instance import Outcome
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.scheduling.horizon import DAY, days_between, horizon, next_rollover
-from dawnline.core.store import attempts, instances, lease
+from dawnline.core.store import attempts, instances, lease, pauses
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.doorbell import Doorbell
@@ -263,6 +263,8 @@ class Engine:
             self._catalog = transaction.catalog
             self._dispatcher.redefine(self._catalog.nodes, self._pools)
             self._resize_pools()
+        if is_first or has_request_progress or is_redefined:
+            self._load_pauses(transaction)
         if is_new_day or has_request_progress:
             self._next_rollover = max(next_rollover(self._catalog.zones, now), now + 1)
         if self.role is not Role.SERVE:
@@ -280,6 +282,10 @@ class Engine:
         if is_first or has_changed or has_slid or transaction.days_to_rank or self._ranks.has_new_ranks:
             self._refresh_ranks(transaction)
         return has_changed or transaction.has_structure_changed
+
+    def _load_pauses(self, transaction: EngineTransaction) -> None:
+        schedule = pauses.schedule(transaction.connection, self._catalog.settings, transaction.now)
+        self._dispatcher.set_pauses(schedule)
 
     def _follow_clock(self, transaction: EngineTransaction, *, is_first: bool) -> bool:
         """Deal with a clock that was set back, a new day and downtime. Return whether the day is new."""

@@ -11,6 +11,7 @@ from dawnline.core.engine.deploys import apply_deploy
 from dawnline.core.engine.engine_scope import EngineScope
 from dawnline.core.engine.history_import import apply_import
 from dawnline.core.engine.operations import apply_operation
+from dawnline.core.engine.pauses import apply_pause
 from dawnline.core.engine.probe_requests import apply_probe
 from dawnline.core.engine.runs import apply_run
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
@@ -18,8 +19,10 @@ from dawnline.core.engine.triggers import apply_trigger
 from dawnline.core.model.requests import (
     Acknowledge,
     Backfill,
+    BeginPause,
     CancelBackfill,
     Deploy,
+    EndPause,
     ImportHistory,
     Operation,
     ProbeNow,
@@ -33,6 +36,8 @@ from dawnline.core.store.requests import Request, RequestState
 _log = logging.getLogger(__name__)
 _APPLY: dict[type, Callable[[EngineTransaction, Any, Request], RequestResult]] = {
     Operation: apply_operation,
+    BeginPause: apply_pause,
+    EndPause: apply_pause,
     Deploy: apply_deploy,
     Run: apply_run,
     Trigger: apply_trigger,

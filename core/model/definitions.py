@@ -144,6 +144,7 @@ class Node:
     priority: int = 1
     max_parallel: int | None = None
     locks: tuple[Lock, ...] = ()
+    uses: tuple[str, ...] = ()  # the connections that its `uses` names; see `Settings.records_uses`
     expected: float | None = None  # the duration that the user expects
     owner: str | None = None
     description: str | None = None
@@ -184,6 +185,16 @@ class Connection:
     name: str
     type: str
     settings: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class MaintenanceWindow:
+    """Says when a connection is paused every week. Times are seconds after the first day's midnight."""
+
+    text: str  # as it is written, such as "sun 02:00-04:00"
+    weekdays: tuple[int, ...]  # the days on which it begins; Monday is 0
+    start: int
+    end: int  # It is on a later day if the window crosses midnight.
 
 
 @dataclass(frozen=True, slots=True)
@@ -269,6 +280,9 @@ class Settings:
     owners: dict[str, Owner] = field(default_factory=dict)
     environment: str | None = None  # the entry of `environments` that was laid over the settings
     protected: bool = False  # whether that entry says `protected: true`
+    maintenance: dict[str, tuple[MaintenanceWindow, ...]] = field(default_factory=dict)  # by connection
+    # This is False in a version that an earlier release deployed, whose nodes all have an empty `uses`.
+    records_uses: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.broker and self.executor == "local":  # Earlier releases stored only Celery's broker.

@@ -7,6 +7,7 @@ from typing import Literal
 
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.past_run import PastRun
+from dawnline.core.model.pauses import PauseTarget
 
 
 class OperationType(StrEnum):
@@ -151,8 +152,35 @@ class ProbeNow:
     kind: Literal["probe"] = "probe"
 
 
+@dataclass(frozen=True, slots=True)
+class BeginPause:
+    """Asks to pause a connection, a pool, a workflow, a node or everything. It replaces an earlier pause."""
+
+    target: PauseTarget
+    until: float | None = None
+    kind: Literal["pause"] = "pause"
+
+
+@dataclass(frozen=True, slots=True)
+class EndPause:
+    """Asks to end the pause that a `BeginPause` began."""
+
+    target: PauseTarget
+    kind: Literal["resume"] = "resume"
+
+
 RequestBody = (
-    ProbeNow | Acknowledge | Operation | Deploy | Run | Trigger | Backfill | CancelBackfill | ImportHistory
+    BeginPause
+    | EndPause
+    | ProbeNow
+    | Acknowledge
+    | Operation
+    | Deploy
+    | Run
+    | Trigger
+    | Backfill
+    | CancelBackfill
+    | ImportHistory
 )
 
 

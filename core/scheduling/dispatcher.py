@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
+from math import inf
 from typing import NamedTuple
 
 from dawnline.core.model.definitions import Lock, Node, RunIf
 from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, SkipReason, State
 from dawnline.core.scheduling.parents import is_parent_satisfied
+from dawnline.core.scheduling.pauses import NO_PAUSES, PauseSchedule
 
 # An instance's place in a queue: (is in a backfill, minus its priority, latest start, scheduled time,
 # an item's place in its list, key). Lower goes first.
@@ -77,6 +79,13 @@ class Dispatcher:
         self._cleanups: set[int] = set()  # pending instances that can run after a failure above them
         self._loops_that_may_end: set[int] = set()
         self._loaded_items: dict[int, int] = {}  # how many open items of each loop are here
+        self._pauses = NO_PAUSES
+        self._paused: set[int] = set()  # instances that are ready, but that a pause or a window holds
+        # The next three stay valid while the time is in this range, in which no pause begins or ends.
+        self._pauses_valid = (-inf, inf)
+        self._is_any_pause_active = False
+        self._free_at: dict[int, float] = {}  # for each node number, the time from which it may start
+        self._next_release = inf  # the earliest of those times among the `_paused` instances
         # These count the running attempts: by pool, by node number, and by database file.
         self._used_slots: dict[str | None, int] = defaultdict(int)
         self._running: dict[int, int] = defaultdict(int)
@@ -126,9 +135,16 @@ class Dispatcher:
         self._pools = pools
         self._resources_by_node.clear()
         self._admitted.clear()
+        self.set_pauses(self._pauses)
         for key in self._holding:
             self._schedule_timeout(self.instances[key])
         self._requeue()
+
+    def set_pauses(self, pauses: PauseSchedule) -> None:
+        """Start nothing that these pauses and windows hold. Running attempts go on."""
+        if pauses or self._pauses:
+            self._pauses = pauses
+            self._pauses_valid = (inf, inf)
 
     def resize(self, pools: Mapping[str, int]) -> None:
         self._pools = pools
@@ -228,9 +244,35 @@ class Dispatcher:
     def next_timer(self) -> float | None:
         """Return when `advance` may next have something to do, if no attempt ends before then."""
         earliest = self._due_times[:1] + self._timeouts[:1]
-        return min(earliest)[0] if earliest else None
+        timer = min(earliest)[0] if earliest else inf
+        if self._paused:
+            timer = min(timer, self._next_release)
+        if self._queued_ranks:  # A window may begin, and then they no longer wait only for a slot.
+            timer = min(timer, self._pauses_valid[1])
+        return timer if timer < inf else None
+
+    def _follow_pauses(self, now: float) -> None:
+        """Examine every ready instance again, because a pause or a window has begun or ended."""
+        self._pauses_valid = (now, self._pauses.next_change(now))
+        self._is_any_pause_active = bool(self._pauses.active(now))
+        self._free_at.clear()
+        self._next_release = inf
+        self._unexamined.extend(self._paused)
+        self._paused.clear()
+        self._requeue()
+
+    def _is_paused(self, instance: Instance, node: Node, now: float) -> bool:
+        """Return whether a pause holds a ready instance. It holds only what would begin a task or a loop."""
+        is_loop = node.for_each is not None and instance.loop is None
+        if instance.dry_run or (not is_loop and self._needs_decision(instance, node)):
+            return False
+        if instance.node_number not in self._free_at:
+            self._free_at[instance.node_number] = self._pauses.free_at(node, now)
+        return self._free_at[instance.node_number] > now
 
     def _examine_all(self, now: float) -> None:
+        if not self._pauses_valid[0] <= now < self._pauses_valid[1]:
+            self._follow_pauses(now)
         while self._due_times and self._due_times[0][0] <= now:
             self._unexamined.append(heappop(self._due_times)[1])
         while self._unexamined:
@@ -247,6 +289,9 @@ class Dispatcher:
             pass
         elif instance.due > now:
             heappush(self._due_times, (instance.due, key))
+        elif self._is_any_pause_active and self._is_paused(instance, node, now):
+            self._paused.add(key)
+            self._next_release = min(self._next_release, self._free_at[instance.node_number])
         elif self._needs_decision(instance, node):
             self._undecided[key] = instance
         elif instance.dry_run or node.task is None:
@@ -318,6 +363,7 @@ class Dispatcher:
         self._admitted.discard(key)
         self._below_skip.discard(key)
         self._cleanups.discard(key)
+        self._paused.discard(key)
         if instance.loop is not None:
             self._loaded_items[instance.loop] -= 1
             if not self._loaded_items[instance.loop]:

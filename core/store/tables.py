@@ -332,6 +332,21 @@ class PollRow(SQLModel, table=True):
     failed_probes: int | None  # how many of the latest probes in a row had the result "could not tell"
 
 
+class PauseRow(SQLModel, table=True):
+    """A person's pause. `model.pauses.Pause` explains the columns."""
+
+    __tablename__ = "pause"
+
+    id: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    scope: str = Field(sa_type=Text)
+    name: str = Field(sa_type=Text)
+    began: float = Field(sa_type=Double)
+    user: str = Field(sa_type=Text)
+    until: float | None = Field(sa_type=Double)
+    message: str | None = Field(sa_type=Text)
+    resumed: float | None = Field(sa_type=Double)
+
+
 class PurgedDayRow(SQLModel, table=True):
     """A day from which retention has deleted instances. So a missing instance of that day may have run."""
 
@@ -386,6 +401,7 @@ BASELINE_INSTANCE = _table("baseline_instance")
 EVENT = _table("event")
 ALERT = _table("alert")
 POLL = _table("poll")
+PAUSE = _table("pause")
 WORKER = _table("worker")
 CHUNK = _table("chunk")
 PURGED_DAY = _table("purged_day")

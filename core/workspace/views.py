@@ -11,6 +11,7 @@ from dawnline.core.model.definitions import Node
 from dawnline.core.model.ids import instance_id, item_id, triggered_id
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import run_of
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import (
     ACTIVE,
@@ -234,6 +235,7 @@ class Overview:
     workers_view: WorkersView
     environment: str | None = None  # None in a project without `environments`
     protected: bool = False
+    pauses: tuple[Pause, ...] = ()  # the pauses and the maintenance windows that are in force
 
     @property
     def today(self) -> date:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.config.fingerprint import files_differ
-from dawnline.core.store import catalog, requests
+from dawnline.core.store import catalog, pauses, requests
 from dawnline.core.store.disk import obstacle_to_writing
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Health
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.events import Events
     from dawnline.core.workspace.hosting import Hosting
     from dawnline.core.workspace.operations import Operations
+    from dawnline.core.workspace.pauses import Pauses
     from dawnline.core.workspace.trends import RecentTrends
     from dawnline.core.workspace.triggers import Triggers
 
@@ -110,6 +111,12 @@ class Workspace:
         return Operations(self.state)
 
     @cached_property
+    def pauses(self) -> "Pauses":
+        from dawnline.core.workspace.pauses import Pauses
+
+        return Pauses(self.state)
+
+    @cached_property
     def triggers(self) -> "Triggers":
         from dawnline.core.workspace.triggers import Triggers
 
@@ -174,6 +181,9 @@ class Workspace:
                 workers_view_of(snapshot),
                 environment=settings.environment,
                 protected=settings.protected,
+                pauses=tuple(
+                    pauses.schedule(snapshot.connection, settings, snapshot.now).active(snapshot.now)
+                ),
             )
 
     def reconcile(self) -> None:

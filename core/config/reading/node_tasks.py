@@ -38,17 +38,25 @@ def tables_of(draft: NodeDraft, task: Task, context: ProjectContext, report: Mis
     return None if reader.tables == NodeTables() else reader.tables
 
 
+def uses_of(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> tuple[str, ...]:
+    """Return the connections that the node's `uses` names, as dawnline.yaml spells them."""
+    names = (
+        report.look_up(
+            draft.written.place("uses", position), "connection", word, context.settings.connections
+        )
+        for position, word in enumerate(draft.section.uses)
+    )
+    return tuple(sorted(set(filter(None, names))))
+
+
 def locks_of(
-    draft: NodeDraft, task: Task | None, context: ProjectContext, report: Mistakes
+    draft: NodeDraft, task: Task | None, named: tuple[str, ...], context: ProjectContext, report: Mistakes
 ) -> tuple[Lock, ...]:
     """Return the database files that the node needs. While one process writes such a file, others wait."""
     connections = context.settings.connections
-    uses = []
+    uses = [ConnectionUse(name, writes=True) for name in named]
     if task is not None:
         uses += _reader(task.kind, draft, context, report).connection_uses(task)
-    for position, word in enumerate(draft.section.uses):
-        if name := report.look_up(draft.written.place("uses", position), "connection", word, connections):
-            uses.append(ConnectionUse(name, writes=True))
     is_written_by_file: dict[str, bool] = {}
     for name, writes in uses:
         connection = connections[name]

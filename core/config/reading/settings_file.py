@@ -9,6 +9,7 @@ from dawnline.core.common.expressions import BUILT_INS, NameExpression, ResultRe
 from dawnline.core.common.limits import PARAMETER_CHARACTERS
 from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.names import closest_name, fold
+from dawnline.core.common.pause_times import parse_window
 from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping, read_yaml
 from dawnline.core.config.files import SETTINGS_FILE
 from dawnline.core.config.inline_secrets import conceal, conceal_in_url
@@ -17,8 +18,16 @@ from dawnline.core.config.reading.channels import read_channels
 from dawnline.core.config.reading.owners import read_owners
 from dawnline.core.config.reading.sections import read_section
 from dawnline.core.config.tls_warnings import broker_url_warning, postgres_url_warning
+from dawnline.core.interfaces.connection_keys import ConnectionSection
 from dawnline.core.interfaces.connector import CONNECTORS
-from dawnline.core.model.definitions import AlertRules, Calendar, Connection, Retention, Settings
+from dawnline.core.model.definitions import (
+    AlertRules,
+    Calendar,
+    Connection,
+    MaintenanceWindow,
+    Retention,
+    Settings,
+)
 
 _BUILT_IN_LENGTHS = {name: len(text) for name, text in BUILT_INS.items()}
 
@@ -58,7 +67,11 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
     for name, text in file.variables.items():
         value_lengths[name] = check_expression(written, ("variables", name), text, value_lengths, report)
     pools = {"default" if fold(name) == "default" else name: slots for name, slots in file.pools.items()}
-    connections = [_connection(name, written["connections"], report) for name in file.connections]
+    sections = {
+        name: section
+        for name in file.connections
+        if (section := _connection_section(name, written["connections"], report))
+    }
     retention = file.retention
     settings = Settings(
         project=file.project,
@@ -66,7 +79,13 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         state_group=file.state_group,
         variables=file.variables,
         pools=Settings(file.project).pools | pools,
-        connections={connection.name: connection for connection in connections if connection},
+        connections={name: _connection(name, section) for name, section in sections.items()},
+        maintenance={
+            name: tuple(MaintenanceWindow(text, *parse_window(text)) for text in section.maintenance)
+            for name, section in sections.items()
+            if section.maintenance
+        },
+        records_uses=True,
         channels=channels,
         owners=read_owners(file, written, channels, report),
         alerts=AlertRules(file.alerts.repeat_every, file.alerts.repeats),
@@ -138,8 +157,8 @@ def _refuse_case_duplicates(
             )
 
 
-def _connection(name: str, connections: YamlMapping, report: Mistakes) -> Connection | None:
-    """Return the connection as it is stored: each value is text, with references in place of secrets."""
+def _connection_section(name: str, connections: YamlMapping, report: Mistakes) -> ConnectionSection | None:
+    """Return the connection's keys, or None after a mistake."""
     connection_type = _connection_type(name, connections, report)
     section = None
     if connection_type:
@@ -154,8 +173,14 @@ def _connection(name: str, connections: YamlMapping, report: Mistakes) -> Connec
         return None
     for key, text in section.warnings():
         report.warn(connections.place(name, key), f"connection {name!r}: {text}")
+    return section
+
+
+def _connection(name: str, section: ConnectionSection) -> Connection:
+    """Return the connection as it is stored: each value is text, with references in place of secrets."""
     settings = {}
-    for key, value in section.model_dump(exclude={"type"}, exclude_none=True, by_alias=True).items():
+    for_driver = section.model_dump(exclude={"type", "maintenance"}, exclude_none=True, by_alias=True)
+    for key, value in for_driver.items():
         text = str(value)
         path = ("connections", name, key)
         if key in section.secret_keys:
@@ -163,7 +188,7 @@ def _connection(name: str, connections: YamlMapping, report: Mistakes) -> Connec
         elif key in section.url_keys:
             text = conceal_in_url(text, path)
         settings[key] = text
-    return Connection(name, connection_type, settings)
+    return Connection(name, fold(section.type), settings)
 
 
 def _connection_type(name: str, connections: YamlMapping, report: Mistakes) -> str | None:

@@ -55,7 +55,7 @@ def test_every_key_reaches_the_typed_settings(name):
     required = {field.name: "x" for field in fields if field.default is dataclasses.MISSING}
     required.pop("access_key", None)
     required.pop("secret_key", None)
-    implied = {"type", "metastore", "token.provider"}
+    implied = {"type", "maintenance", "metastore", "token.provider"}
     for key in set(connector.keys.keys()) - implied:
         is_flag = key in ("tls", "passive", "check_hostname")
         values = ("True", "False") if is_flag else ("1", "2")

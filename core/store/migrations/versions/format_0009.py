@@ -1,7 +1,9 @@
 """Adds pauses, the options of backfills, escalations, the fields of alerts, and the state's environment."""
 
 from alembic import op
-from sqlalchemy import Boolean, Column, Double, Text
+from sqlalchemy import Boolean, Column, Double, Integer, Text
+
+from dawnline.core.store.migrations.columns import key, optional, required
 
 revision = "0009"
 down_revision = "0008"
@@ -15,7 +17,12 @@ def upgrade() -> None:
 
 
 def _add_pauses() -> None:
-    pass
+    op.create_table(
+        "pause",
+        key("id", Integer),
+        *required(scope=Text, name=Text, began=Double, user=Text),
+        *optional(until=Double, message=Text, resumed=Double),
+    )
 
 
 def _add_backfill_options() -> None:
