@@ -13,6 +13,8 @@ connections:
   warehouse: {type: duckdb, path: data/warehouse.duckdb}
   ledger: {type: sqlite, path: data/ledger.db}
 
+external_tables: [entries]  # the ledger's table, which a script fills
+
 baselines:
   morning_report: {nodes: [publish_report], committed: "06:00", margin: 45m, priority: 7}
   supplier_orders: {nodes: [reorder_list], committed: "04:30", priority: 3}

@@ -94,14 +94,20 @@ class Mistakes:
 
 
 def read_text(
-    root: Path, file: str, report: Mistakes, named_at: Place | None = None, *, most_bytes: int = YAML_BYTES
+    root: Path,
+    file: str,
+    report: Mistakes,
+    named_at: Place | None = None,
+    *,
+    most_bytes: int = YAML_BYTES,
+    path: Path | None = None,
 ) -> str | None:
     """Return the file's text with LF line ends. If it cannot be read, report why and return None.
 
-    `named_at` is the place in another file that refers to this file.
+    `named_at` is the place in another file that refers to this file. `path` is a copy to read instead.
     """
     try:
-        content = _read_up_to(root / file, most_bytes)
+        content = _read_up_to(path or root / file, most_bytes)
         if content is None:
             cause = f"is larger than the limit of {most_bytes // MEGABYTE} MB; split it"
             report.add(named_at or Place(file), f"{file if named_at else 'this file'} {cause}")

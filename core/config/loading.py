@@ -1,6 +1,7 @@
 """Reads a project's folder into validated definitions."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from dawnline.core.config.reading.cycles import find_cycles
 from dawnline.core.config.reading.day_size import check_edge_limit, within_instance_limit
 from dawnline.core.config.reading.edges import EdgeResolver
 from dawnline.core.config.reading.empty_ranges import warn_about_empty_ranges
+from dawnline.core.config.reading.external_tables import check_external_tables
 from dawnline.core.config.reading.flow_keys import check_expressions, condition_of, warn_about_run_if
 from dawnline.core.config.reading.indirect_tables import add_indirect_tables
 from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of, uses_of
@@ -28,12 +30,18 @@ from dawnline.core.model.definitions import Calendar, Node, Project, Schedule
 
 
 @collector_paused()
-def load_project(root: Path, environment: str | None = None) -> Project:
-    """Return the project's definitions, or raise ProjectError with every mistake in its files."""
+def load_project(
+    root: Path, environment: str | None = None, *, find_script: Callable[[str], Path] | None = None
+) -> Project:
+    """Return the project's definitions, or raise ProjectError with every mistake in its files.
+
+    `find_script` returns the path at which to read a script that a node names.
+    """
     root = Path(os.path.abspath(root))
     require_project(root)
     report = Mistakes()
     context = read_settings(root, report)
+    context = replace(context, find_script=find_script)
     resolver = EdgeResolver(_read_drafts(root, report), report)
     drafts = resolver.drafts  # by name, without duplicates
 
@@ -70,8 +78,9 @@ def load_project(root: Path, environment: str | None = None) -> Project:
     baselines = reader.read(context.baselines) if context.baselines else {}
     if report.mistakes:
         raise ProjectError(report.mistakes)
+    unlisted = check_external_tables(context.settings.project, context.external_tables, nodes, tables, report)
     warnings = tuple(dict.fromkeys(report.warnings))
-    return Project(replace(context.settings, baselines=baselines), nodes, warnings)
+    return Project(replace(context.settings, baselines=baselines), nodes, warnings, unlisted)
 
 
 def require_project(root: Path) -> None:

@@ -29,5 +29,13 @@ def options_for_warning(url: str, schemes: tuple[str, ...]) -> dict[str, str]:
 
 
 def _with_variables(url: str) -> str:
-    """Fill in `${env:NAME}`. A digit replaces a variable that is not set, as it fits any part of a URL."""
+    """Fill in `${env:NAME}`. A digit replaces a variable that is not set, as it fits any part of a URL.
+
+    If such a variable may hold an option, nothing is known about the URL, and the result is empty.
+    """
+    address, _, options = url.strip().partition("?")
+    for found in ENV_REFERENCE.finditer(options or address):
+        may_hold_option = bool(options) or found.end() == len(address)
+        if may_hold_option and found[1] not in os.environ:
+            return ""
     return ENV_REFERENCE.sub(lambda found: os.environ.get(found[1], "0"), url).strip()

@@ -10,6 +10,7 @@ from datetime import date
 from enum import StrEnum
 from typing import Annotated
 
+from dawnline.core.common.errors import Mistake
 from dawnline.core.model.task import VIRTUAL, PolledTask, Task
 from dawnline.core.model.task_json import StoredByKind
 
@@ -296,3 +297,5 @@ class Project:
     settings: Settings
     nodes: dict[str, Node]  # by name, in the order of the files
     warnings: tuple[str, ...] = field(default=(), compare=False)  # from reading the files; not stored
+    # The external tables that `external_tables` does not list, and that no warning names. Not stored.
+    unlisted_tables: tuple[Mistake, ...] = field(default=(), compare=False)

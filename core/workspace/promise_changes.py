@@ -1,6 +1,7 @@
 """Predicts what a deploy would do to the baselines."""
 
 from collections.abc import Callable
+from datetime import date
 from functools import cache, partial
 
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
@@ -47,22 +48,36 @@ def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> li
     if not new.settings.baselines:
         return []
     tomorrow = day_of(now, new.settings.timezone) + DAY
+
+    @cache
+    def without_deploy() -> dict[str, BaselineForecast]:
+        """Forecast the live version. This is slow, so it is done only if a warning needs it."""
+        if not (snapshot and snapshot.catalog.version):
+            return {}
+        return plan_forecaster(snapshot, snapshot.catalog.project, now)(tomorrow)
+
+    return [
+        _warning(name, forecast, without_deploy().get(name), new)
+        for name, forecast in plan_forecaster(snapshot, new, now)(tomorrow).items()
+        if forecast.status in _WARNING_TEXTS
+    ]
+
+
+def plan_forecaster(
+    snapshot: Snapshot | None, project: Project, now: float
+) -> Callable[[date], dict[str, BaselineForecast]]:
+    """Return a function that forecasts each baseline on a day, or on its next day, as if `project` were live.
+
+    It uses the stored history and pauses, if there are any. It reads them now, so it outlasts the snapshot.
+    """
     runs = {}
     paused = set()
     history = NO_FLOW_HISTORY
-    # This forecasts the live version, but only if a warning needs it. With no live version, it returns {}.
-    without_deploy: Callable[[], dict[str, BaselineForecast]] = dict
     if snapshot and snapshot.catalog.version:
         catalog = snapshot.catalog
         stored = read_past_runs(snapshot.connection, catalog.entries, now)
-        runs = {catalog.entries[number].name: node_runs for number, node_runs in stored.items()}
-        paused = {name for name, number in catalog.numbers.items() if catalog.entries[number].paused}
-        history = _flow_history(snapshot, catalog.project, now)
-        without_deploy = cache(
-            partial(forecast_from_plan, catalog.project, tomorrow, runs, now, paused, history)
-        )
-        history = _flow_history(snapshot, new, now)
-        entries = catalog.entries_in(new)
+        history = _flow_history(snapshot, project, now)
+        entries = catalog.entries_in(project)
         runs = {name: stored[entry.number] for name, entry in entries.items() if entry.number in stored}
         paused = {
             name
@@ -70,12 +85,8 @@ def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> li
             # A pause by a person outlasts the deploy. A pause in the old files does not.
             if entry.live and entry.paused and not catalog.nodes[entry.number].paused
         }
-    paused |= {name for name, node in new.nodes.items() if node.paused}
-    return [
-        _warning(name, forecast, without_deploy().get(name), new)
-        for name, forecast in forecast_from_plan(new, tomorrow, runs, now, paused, history).items()
-        if forecast.status in _WARNING_TEXTS
-    ]
+    paused |= {name for name, node in project.nodes.items() if node.paused}
+    return partial(forecast_from_plan, project, runs=runs, now=now, paused=paused, history=history)
 
 
 def _flow_history(snapshot: Snapshot, project: Project, now: float) -> FlowHistory:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from typing import Annotated
 
 import typer
 
@@ -70,12 +71,24 @@ def schema(context: typer.Context, json: Json = False) -> None:
         say((line, "cyan"))
 
 
-def validate(context: typer.Context, json: Json = False) -> None:
+def validate(
+    context: typer.Context,
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", help="Also fail on a warning, or on a table that external_tables lacks."),
+    ] = False,
+    json: Json = False,
+) -> None:
     """Check the files, and list every mistake and warning with its file and line.
 
     dawnline validate
+    dawnline validate --strict
     """
+    from dawnline.core.config.strict import check_strictly
+
     project = load(context)
+    if strict:
+        check_strictly(project)
     workflows = len({node.workflow for node in project.nodes.values()})
     if json:
         print_json(

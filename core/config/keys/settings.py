@@ -281,6 +281,10 @@ class SettingsFile(Section):
     connections: Annotated[dict[str, dict[str, Any]], WrittenAs(dict[str, ConnectionSection])] = Field(
         default_factory=dict, description="Databases and other outside systems, by name."
     )
+    external_tables: Many[Word] = Field(
+        default_factory=list,
+        description="Tables that SQL reads and no node writes: names, or patterns such as raw.*.",
+    )
     calendars: dict[Word, CalendarSection] = Field(
         default_factory=dict, description="Sets of days on which nodes do their work, by name."
     )

@@ -1,6 +1,6 @@
 """Reads dawnline.yaml into the project's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -42,6 +42,8 @@ class ProjectContext:
     value_lengths: Mapping[str, int]  # the rough length of each built-in parameter and each variable
     baselines: YamlMapping | None = None  # They are read later, because they refer to nodes.
     owner_places: Mapping[str, Place] = field(default_factory=dict)  # of the entries in `owners`
+    external_tables: tuple[str, ...] = ()  # names and patterns
+    find_script: Callable[[str], Path] | None = None  # for scripts that are not at their place under `root`
 
 
 def read_settings(root: Path, report: Mistakes) -> ProjectContext:
@@ -109,7 +111,8 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
     calendars = {name: _calendar(name, days) for name, days in file.calendars.items()}
     baselines = written["baselines"] if file.baselines else None
     owner_places = {name: written.place("owners", name) for name in file.owners}
-    return ProjectContext(root, settings, calendars, value_lengths, baselines, owner_places)
+    external_tables = tuple(file.external_tables)
+    return ProjectContext(root, settings, calendars, value_lengths, baselines, owner_places, external_tables)
 
 
 def check_expression(

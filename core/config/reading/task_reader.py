@@ -81,7 +81,9 @@ class TaskReader(ABC, Generic[Keys, Definition]):
 
     def read_file(self, file: str, named_at: Place) -> str:
         """Return the text of a script in the project, or empty text after reporting why it cannot be read."""
-        return read_text(self.context.root, file, self.report, named_at, most_bytes=SCRIPT_BYTES) or ""
+        root = self.context.root
+        path = self.context.find_script(file) if self.context.find_script else None
+        return read_text(root, file, self.report, named_at, most_bytes=SCRIPT_BYTES, path=path) or ""
 
     def warn_does_nothing(self, place: Place, cause: str) -> None:
         self.report.warn(place, f"{cause}, so {self.draft.name!r} does nothing and succeeds")
