@@ -156,7 +156,8 @@ class ConditionReferee:
 
     def _values(self, commit, instance, text):
         reader = commit.stored[instance.loop or instance.key]
-        loop_began = reader.started if instance.loop else None
+        is_cleanup = commit.node(reader.key).run_if in _CLEANUPS  # Its items see only what has ended.
+        loop_began = reader.started if instance.loop and not is_cleanup else None
         if text == "${who}":
             return [self._triggers.params_of(reader).get("who", "nobody")]
         reference = _REFERENCE.fullmatch(text)
