@@ -51,6 +51,8 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
         node = catalog.nodes[instance.node_number]
         refusal = instance.loop and item_refusal(operation.verb, instance, loops[instance.loop], node)
         action = refusal or _action(connection, catalog, operation, instance)
+        if operation.lenient and instance.key in operation.leave_out and isinstance(action, InstanceAction):
+            action = LEFT_OUT
         effects.append(with_items_to_repeat(OperationEffect(instance, action, named=True)))
     of_loops = effects_on_loops(connection, effects, loops)
     effects = list(({effect.instance.key: effect for effect in effects} | of_loops).values())

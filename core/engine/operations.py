@@ -1,6 +1,7 @@
 """Applies the operations that people ask for, such as rerun, kill, freeze and pause."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -30,7 +31,7 @@ class StalePreviewError(RefusedError):
 def apply_operation(transaction: EngineTransaction, operation: Operation, request: Request) -> RequestResult:
     connection = transaction.connection
     catalog = transaction.catalog
-    _check_unchanged(connection, catalog, operation)
+    operation = _without_changed(connection, catalog, operation)
     effects = plan_operation(connection, catalog, operation)
     if operation.fresh_params:
         for effect in effects:
@@ -121,10 +122,17 @@ def _perform(
     return changed
 
 
-def _check_unchanged(connection: Connection, catalog: Catalog, operation: Operation) -> None:
+def _without_changed(connection: Connection, catalog: Catalog, operation: Operation) -> Operation:
+    """Leave out the instances that have changed since the preview, or raise StalePreviewError."""
+    changed = {}
     for key, instance in instances.by_keys(connection, operation.seen).items():
         previewed = operation.seen[key]
         if instance.revision != previewed.revision or previewed.attempts not in (None, instance.attempts):
-            name = catalog.id_of_instance(instance)
-            text = f"{name} has changed since the preview, and is now {instance.state}"
-            raise StalePreviewError(text + last_operation_note(connection, catalog, instance))
+            changed[key] = instance
+    if not changed:
+        return operation
+    if operation.leave_out_changed and len(changed) < len(operation.seen):
+        return replace(operation, leave_out=operation.leave_out.union(changed))
+    instance = next(iter(changed.values()))
+    text = f"{catalog.id_of_instance(instance)} has changed since the preview, and is now {instance.state}"
+    raise StalePreviewError(text + last_operation_note(connection, catalog, instance))

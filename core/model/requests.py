@@ -41,12 +41,13 @@ class Operation:
     parent: int | None = None  # for unlink: its key
     downstream: bool = False  # for rerun: also rerun the descendants
     through: date | None = None  # for rerun: follow previous-cycle edges up to this day
-    leave_out: frozenset[int] = frozenset()  # for rerun: the keys of descendants that do not run again
+    leave_out: frozenset[int] = frozenset()  # the keys of descendants, or of matches, that stay as they are
     lenient: bool = False  # go on without the instances for which it is refused, if any others remain
     seen: dict[int, PreviewedState] = field(default_factory=dict)  # what the preview showed, by key
     fresh_params: bool = False  # for rerun: take the live version's parameter values
     restart: bool = False  # for rerun: the instances are running, and must be killed first
     all_items: bool = False  # for rerun: a loop that did not succeed also repeats the items that did
+    leave_out_changed: bool = False  # go on without the instances that differ from `seen`, if any remain
     kind: Literal["operation"] = "operation"
 
 

@@ -19,6 +19,7 @@ from dawnline.core.workspace.instance_lookup import (
     is_loop,
     read_instance,
 )
+from dawnline.core.workspace.selectors import InstanceSelector, SelectorMatches
 from dawnline.core.workspace.skips import explain_skip
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, InstanceView, view_of
@@ -92,20 +93,24 @@ class Instances:
         self, day: date | None, nodes: Collection[str] = (), states: Collection[State] = ()
     ) -> list[InstanceView]:
         """Return the matching instances in order of time. With no day, use today in each node's zone."""
+        selector = InstanceSelector(tuple(states), (day,) if day else (), nodes=tuple(nodes))
+        return self.selected(selector)
+
+    def selected(self, selector: InstanceSelector) -> list[InstanceView]:
+        """Return the instances that the selector matches, in order of time."""
         with self._state.snapshot() as snapshot:
-            catalog = snapshot.catalog
-            day_by_zone = {zone: day or day_of(snapshot.now, zone) for zone in catalog.all_zones}
-            numbers = {catalog.find(name).number for name in nodes}
-            found = instances.matching(
-                snapshot.connection,
-                days=set(day_by_zone.values()),
-                nodes=numbers or None,
-                states=states or None,
-                triggered=True,
-            )
-        views = (view_of(instance, catalog) for instance in found)
-        on_day = (view for view in views if view.day == day_by_zone[view.zone])
-        return sorted(on_day, key=attrgetter("time_order"))
+            found = SelectorMatches(snapshot, selector).instances()
+        return [view_of(instance, snapshot.catalog) for instance in found]
+
+    def selected_items(self, selector: InstanceSelector) -> list[InstanceView]:
+        """Return the unsuccessful items that the selector matches, of the loops that are still running."""
+        with self._state.snapshot() as snapshot:
+            found = SelectorMatches(snapshot, selector).items_of_running_loops()
+        return [view_of(item, snapshot.catalog) for item in found]
+
+    def yesterday_hint(self, selector: InstanceSelector) -> str | None:
+        with self._state.snapshot() as snapshot:
+            return SelectorMatches(snapshot, selector).yesterday_hint()
 
     def counts_today(self) -> Counter[State]:
         """Count each node's instances of today by their stored state."""

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.comparisons import Comparisons
     from dawnline.core.workspace.deploys import Deploys
     from dawnline.core.workspace.events import Events
+    from dawnline.core.workspace.failure_groups import FailureGroups
     from dawnline.core.workspace.hosting import Hosting
     from dawnline.core.workspace.operations import Operations
     from dawnline.core.workspace.pauses import Pauses
@@ -115,6 +116,12 @@ class Workspace:
         from dawnline.core.workspace.pauses import Pauses
 
         return Pauses(self.state)
+
+    @cached_property
+    def failure_groups(self) -> "FailureGroups":
+        from dawnline.core.workspace.failure_groups import FailureGroups
+
+        return FailureGroups(self.state)
 
     @cached_property
     def triggers(self) -> "Triggers":

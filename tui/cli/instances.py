@@ -2,18 +2,19 @@
 
 import shutil
 import sys
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import typer
 
 from dawnline.core.common.durations import format_duration
-from dawnline.core.common.names import choose
 from dawnline.core.common.plain_text import literal_text
+from dawnline.core.common.wording import first_names
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.ids import business_date
-from dawnline.core.model.states import ACTIVE, PENDING, SKIPPED, State
+from dawnline.core.model.states import ACTIVE, PENDING, State
 from dawnline.core.scheduling.wait_reasons import describe_poll
-from dawnline.tui.cli import completion, json_output
+from dawnline.tui.cli import json_output
 from dawnline.tui.cli.flow_sections import print_items, print_results
 from dawnline.tui.cli.listings import (
     badge,
@@ -25,7 +26,6 @@ from dawnline.tui.cli.listings import (
 )
 from dawnline.tui.cli.options import (
     Bizdate,
-    Day,
     Id,
     Item,
     Json,
@@ -36,8 +36,8 @@ from dawnline.tui.cli.options import (
 )
 from dawnline.tui.cli.output import Cell, clock_time, note, print_json, say, table
 from dawnline.tui.cli.paragraphs import paragraph
+from dawnline.tui.cli.selectors import Connections, Days, Owners, SelectorOptions, States, Workflows
 from dawnline.tui.formatting.flow_text import RUN_IF_MEANINGS, flow_rules
-from dawnline.tui.formatting.states import WORST_FIRST
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceView
@@ -45,31 +45,30 @@ if TYPE_CHECKING:
 
 def ls(
     context: typer.Context,
-    day: Day = None,
+    state: States = None,
+    day: Days = None,
+    workflow: Workflows = None,
+    owner: Owners = None,
+    connection: Connections = None,
     bizdate: Bizdate = None,
     node: NodeNames = None,
-    state: Annotated[
-        list[str] | None,
-        typer.Option(metavar="S", help="Only this state; repeatable.", autocompletion=completion.states),
-    ] = None,
     json: Json = False,
 ) -> None:
     """List a day's instances: today's, unless you name another.
 
     dawnline ls --state failed
+    dawnline ls --state failed --connection warehouse --day yesterday
     dawnline ls --day 2026-03-01 --node daily_report --json
     """
-    typed_words = [word for option in state or () for word in option.split(",")]
-    words = [choose("state", map(str, WORST_FIRST), word) for word in typed_words]
-    states = [State.SUCCEEDED if word == SKIPPED else State(word) for word in words]
     workspace = open_workspace(context)
     overview = workspace.overview()
-    chosen = chosen_day(day, bizdate, overview.today)
-    views = workspace.instances.matching(chosen, node or (), states)
-    if SKIPPED in words and State.SUCCEEDED not in words:  # skipped instances are stored as succeeded
-        views = [view for view in views if view.shown_state in words]
-    if chosen and workspace.instances.is_purged(chosen):
-        note(f"Retention has deleted instances of {chosen}.")
+    options = SelectorOptions(state, day, workflow, owner, connection)
+    selector = replace(options.parse(overview.today), nodes=tuple(node or ()))
+    if bizdate is not None and (chosen := chosen_day(day[0] if day else None, bizdate, overview.today)):
+        selector = replace(selector, days=(chosen,))
+    views = workspace.instances.selected(selector)
+    for purged in filter(workspace.instances.is_purged, selector.days):
+        note(f"Retention has deleted instances of {purged}.")
     if json:
         print_json([json_output.instance(view) for view in views])
     elif views:
@@ -77,8 +76,15 @@ def ls(
         print_instances(views, overview.now, workspace.instances.item_counts(running_loops))
         print_tally(views)
     else:
-        wanted = f"{' or '.join(words)} instances" if words else "instances"
-        note(f"No {wanted} on {chosen or overview.today}.")
+        wanted = f"{' or '.join(selector.states)} instances" if selector.states else "instances"
+        if workflow or owner or connection:
+            wanted += " match"
+        note(f"No {wanted} on {' or '.join(map(str, selector.days or [overview.today]))}.")
+        if options and (hint := workspace.instances.yesterday_hint(selector)):
+            note(hint)
+    if selector.states and not json and (items := workspace.instances.selected_items(selector)):
+        ids = first_names([literal_text(item.id) for item in items], 3)
+        note(f"Items of loops that are still running match too: {ids}.")
 
 
 def show(context: typer.Context, id: Id, item: Item = None, json: Json = False) -> None:

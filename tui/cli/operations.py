@@ -2,24 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.plain_text import literal_text
-from dawnline.core.common.wording import count
+from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.ids import parse_relative_day, split_item_id
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import PENDING, State
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.confirmation import ConfirmationFlags
-from dawnline.tui.cli.listings import badge, tally
+from dawnline.tui.cli.listings import tally
+from dawnline.tui.cli.operation_previews import print_preview
 from dawnline.tui.cli.options import (
     DryRun,
     FreshParams,
     Id,
-    Ids,
     Items,
     Json,
     Message,
@@ -27,18 +27,26 @@ from dawnline.tui.cli.options import (
     Yes,
     open_workspace,
 )
-from dawnline.tui.cli.output import note, print_json, say, table
+from dawnline.tui.cli.output import note, print_json, say
+from dawnline.tui.cli.selectors import Connections, Days, Owners, SelectorOptions, States, Workflows
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.operations import OperationPreview
     from dawnline.core.workspace.workspace import Workspace
 
-_MOST_ITEMS = 10
+_OptionalIds = Annotated[
+    list[str] | None, typer.Argument(metavar="[ID]...", autocompletion=completion.instances)
+]
+_SELECTORS = "--state, --day, --workflow, --owner or --connection"
 
 
 def rerun(
     context: typer.Context,
-    ids: Ids,
+    ids: _OptionalIds = None,
+    state: States = None,
+    day: Days = None,
+    workflow: Workflows = None,
+    owner: Owners = None,
+    connection: Connections = None,
     item: Items = None,
     all_items: Annotated[
         bool, typer.Option("--all-items", help="A loop also repeats the items that succeeded.")
@@ -49,7 +57,9 @@ def rerun(
     ] = None,
     leave_out: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="A descendant not to rerun.", autocompletion=completion.instances),
+        typer.Option(
+            metavar="ID", help="A descendant or a match not to rerun.", autocompletion=completion.instances
+        ),
     ] = None,
     restart: Annotated[
         bool, typer.Option("--restart", help="Kill a running instance, and run it again.")
@@ -67,15 +77,19 @@ def rerun(
     dawnline rerun import_orders --yes -m "the export is complete now"
     dawnline rerun import_orders@2026-03-01 --downstream --dry-run
     dawnline rerun export --item eu --item us
+    dawnline rerun --state failed --connection warehouse
     """
-    if (through or leave_out) and not downstream:
+    selectors = SelectorOptions(state, day, workflow, owner, connection)
+    _check_targets(ids, item, selectors)
+    if (through or (leave_out and not selectors)) and not downstream:
         raise UsageError(f"{'--through' if through else '--leave-out'} needs --downstream")
     if all_items and item:
         raise UsageError("give --item or --all-items, not both")
     workspace = open_workspace(context)
-    keys = _keys(workspace, ids, item)
+    keys = _keys(workspace, ids or [], item)
     if (
-        all_items
+        ids
+        and all_items
         and not downstream
         and not any(map(workspace.instances.is_loop, workspace.instances.get(keys)))
     ):
@@ -90,24 +104,31 @@ def rerun(
         restart=restart,
         all_items=all_items,
     )
-    _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
+    _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json), selectors)
 
 
 def _instance_command(verb: OperationType, help: str) -> Callable[..., None]:
-    """Build a command that takes the ids of instances."""
+    """Build a command that takes the ids of instances, or selectors."""
 
     def command(
         context: typer.Context,
-        ids: Ids,
+        ids: _OptionalIds = None,
+        state: States = None,
+        day: Days = None,
+        workflow: Workflows = None,
+        owner: Owners = None,
+        connection: Connections = None,
         item: Items = None,
         yes: Yes = False,
         dry_run: DryRun = False,
         message: Message = None,
         json: Json = False,
     ) -> None:
+        selectors = SelectorOptions(state, day, workflow, owner, connection)
+        _check_targets(ids, item, selectors)
         workspace = open_workspace(context)
-        operation = Operation(verb, _keys(workspace, ids, item))
-        _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
+        operation = Operation(verb, _keys(workspace, ids or [], item))
+        _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json), selectors)
 
     command.__name__ = verb.value
     command.__doc__ = help
@@ -137,7 +158,8 @@ def _node_command(verb: OperationType, help: str) -> Callable[..., None]:
 kill = _instance_command(
     OperationType.KILL,
     "Kill instances, with all their processes. It returns once they are dead.\n\n"
-    "dawnline kill fetch_clicks --yes\ndawnline kill export --item eu",
+    "dawnline kill fetch_clicks --yes\ndawnline kill export --item eu\n"
+    "dawnline kill --state running --workflow sales",
 )
 mark_success = _instance_command(
     OperationType.MARK_SUCCESS,
@@ -181,6 +203,16 @@ def unlink(
     _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
 
+def _check_targets(ids: list[str] | None, items: list[str] | None, selectors: SelectorOptions) -> None:
+    if ids and selectors:
+        hint = "; an id names its day like this: NODE@2026-03-01" if selectors.days else ""
+        raise UsageError(f"give ids or selectors ({_SELECTORS}), not both{hint}")
+    if not ids and not selectors:
+        raise UsageError(f"give the ID of an instance, or select instances with {_SELECTORS}")
+    if items and selectors:
+        raise UsageError("--item needs the id of a loop, and does not work with selectors")
+
+
 def _keys(workspace: "Workspace", ids: list[str], items: list[str] | None = None) -> tuple[int, ...]:
     """Return the keys of the instances. With `items`, return the keys of those items in each of them."""
     views = [workspace.instances.find(text) for text in ids]
@@ -189,11 +221,21 @@ def _keys(workspace: "Workspace", ids: list[str], items: list[str] | None = None
     return tuple(dict.fromkeys(view.key for view in views))
 
 
-def _operate(workspace: "Workspace", operation: Operation, flags: ConfirmationFlags) -> None:
+def _operate(
+    workspace: "Workspace",
+    operation: Operation,
+    flags: ConfirmationFlags,
+    selectors: SelectorOptions | None = None,
+) -> None:
     """Preview the operation, ask for confirmation, apply it, and print the result."""
-    preview = workspace.operations.preview(operation)
+    if selectors:
+        preview = workspace.operations.preview_matches(operation, selectors.parse(workspace.overview().today))
+    else:
+        preview = workspace.operations.preview(operation)
     if flags.wants_preview:
-        _print_preview(preview, flags.stream)
+        print_preview(preview, flags.stream)
+    if preview.hint:
+        note(preview.hint)
     unchanged = [{"id": step.instance.id, "text": step.text} for step in preview.steps if not step.changes]
     document: dict[str, object] = {"affected": [view.id for view in preview.affected], "unchanged": unchanged}
     if loops := [step for step in preview.steps if step.items]:
@@ -209,6 +251,18 @@ def _operate(workspace: "Workspace", operation: Operation, flags: ConfirmationFl
     keys = workspace.operations.apply(preview, flags.message, was_shown=not flags.yes).affected
     workspace.operations.await_kills(keys)
     views = workspace.instances.get(keys)
+    if selectors:
+        applied = set(keys)
+        missed = [
+            step.instance.id
+            for step in preview.steps
+            if step.named and step.changes and step.instance.key not in applied
+        ]
+        unchanged += [{"id": each, "text": "changed after it was matched"} for each in missed]
+        if missed:
+            note(
+                f"Left out, as they changed after they matched: {literal_text(first_names(missed))}."
+            )
     if alive := [view.id for view in views if view.state is State.KILLING]:
         raise RefusedError(_why_still_alive(workspace, alive))
     if flags.json:
@@ -226,25 +280,6 @@ def _operate(workspace: "Workspace", operation: Operation, flags: ConfirmationFl
         scheduled = [view for view in ready if view.run is None]  # `run` starts no triggered instance.
         other_way = f", or `dawnline run --day {scheduled[0].day}`" if scheduled else ""
         note(f"Nothing starts yet: {problem}. Use `dawnline serve`{other_way}.")
-
-
-def _print_preview(preview: "OperationPreview", stream: TextIO) -> None:
-    """Print every step, but only the first of the items that the operation reaches without naming them."""
-    say((f"{preview.operation.verb.capitalize()} {literal_text(preview.subject)}", "bold"), stream=stream)
-    reached_items = [step.instance.key for step in preview.steps if step.instance.loop and not step.named]
-    hidden = set(reached_items[_MOST_ITEMS:])
-    rows = (
-        [
-            badge(step.instance.shown_state),
-            literal_text(step.instance.id),
-            (step.text, "" if step.changes else "dim"),
-        ]
-        for step in preview.steps
-        if step.instance.key not in hidden
-    )
-    table(rows, indent=2, stream=stream)
-    if hidden:
-        say(f"  and {count(len(hidden), 'more item')}", stream=stream)
 
 
 def _why_still_alive(workspace: "Workspace", ids: list[str]) -> str:

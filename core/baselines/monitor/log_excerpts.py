@@ -42,7 +42,10 @@ class Excerpt(NamedTuple):
 class LogExcerpts:
     """Reads logs for one snapshot of the state."""
 
-    def __init__(self, snapshot: Snapshot, folder: StateFolder) -> None:
+    def __init__(
+        self, snapshot: Snapshot, folder: StateFolder, *, error_width: int = 2 * _LINE_WIDTH
+    ) -> None:
+        self._error_width = error_width
         self._snapshot = snapshot
         self._folder = folder
         self._masks = LogMasks(snapshot.catalog.settings, folder.root)
@@ -55,20 +58,24 @@ class LogExcerpts:
                 return self._of_last_attempt(item.key)._replace(item=item.item)
         return self._of_last_attempt(key)
 
+    def is_hidden(self, key: int) -> bool:
+        """Return whether no log is shown, because a secret that only a worker knows cannot be masked here."""
+        node = self._snapshot.catalog.nodes[node_number_of(key)]
+        return self._snapshot.lease.is_shared and not self._masks.knows_all_secrets_of(node)
+
     def _of_last_attempt(self, key: int) -> Excerpt:
         snapshot = self._snapshot
         all_attempts = attempts.of_instance(snapshot.connection, key)
         log = all_attempts[-1].log if all_attempts else None
         node = snapshot.catalog.nodes[node_number_of(key)]
-        # A secret that only a worker knows cannot be masked here, so in that case no log is shown.
-        if not log or (snapshot.lease.is_shared and not self._masks.knows_all_secrets_of(node)):
+        if not log or self.is_hidden(key):
             return Excerpt([], None)
         mask = self._masks.of_node(node)
         lines = _masked_lines(self._read_tail(log, _TAIL_BYTES), mask)
         finding = self._comparison_finding(log) if task_kind(node.kind).leaves_report else None
         error_line = mask(finding) if finding else _error_line(lines[-_SEARCHED_LINES:])
         tail = [shortened(line, _LINE_WIDTH) for line in lines[-_TAIL_LINES:]]
-        return Excerpt(tail, error_line and shortened(error_line, 2 * _LINE_WIDTH))
+        return Excerpt(tail, error_line and shortened(error_line, self._error_width))
 
     def _comparison_finding(self, log: str) -> str | None:
         """Return one line about what a comparison found, from the report beside its log."""
@@ -108,6 +115,10 @@ def _masked_lines(end: bytes, mask: Mask) -> list[str]:
     return ["…" + whole_words[1 - _LINE_WIDTH :]]
 
 
+def names_error(line: str) -> bool:
+    return _ERROR.search(line) is not None
+
+
 def _error_line(lines: list[str]) -> str | None:
     """Return the last line that names an error, or else the last line.
 
@@ -118,7 +129,7 @@ def _error_line(lines: list[str]) -> str | None:
     errors = [
         line
         for previous, line in zip(["", *unindented], unindented, strict=False)
-        if _ERROR.search(line) or previous.startswith("Traceback (")
+        if names_error(line) or previous.startswith("Traceback (")
     ]
     if not lines:
         return None
