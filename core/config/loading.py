@@ -22,6 +22,7 @@ from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_
 from dawnline.core.config.reading.owners import warn_about_owners
 from dawnline.core.config.reading.renames import check_renames
 from dawnline.core.config.reading.result_references import check_result_references, result_references
+from dawnline.core.config.reading.retry_keys import warn_about_retry_keys
 from dawnline.core.config.reading.settings_file import ProjectContext, read_settings
 from dawnline.core.config.reading.value_sizes import check_value_sizes
 from dawnline.core.config.reading.workflow_file import NodeDraft, read_workflow
@@ -114,6 +115,7 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
             written.place("valid_until"), "valid_until is before valid_from, so the node can never run"
         )
     check_expressions(draft, context, report)
+    warn_about_retry_keys(draft, report)
     task = read_task(draft, context, report)
     uses = uses_of(draft, context, report)
     return Node(
@@ -132,6 +134,10 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
         rerun=section.rerun,
         retries=section.retries,
         retry_delay=section.retry_delay,
+        retry_on=tuple(section.retry_on),
+        retry_backoff=section.retry_backoff,
+        max_retry_delay=section.max_retry_delay,
+        strict_shell=_is_strict_shell(draft, context, report),
         timeout=section.timeout,
         pool=report.look_up(written.place("pool"), "pool", section.pool, context.settings.pools)
         or section.pool,
@@ -152,6 +158,16 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
         webhook_token=section.webhook.token if section.webhook else None,
         place=str(draft.place),
     )
+
+
+def _is_strict_shell(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> bool:
+    is_strict = draft.section.strict_shell
+    if "shell" in draft.written:
+        return context.settings.strict_shell if is_strict is None else is_strict
+    if is_strict and "strict_shell" in draft.own_keys:
+        cause = f"strict_shell has no effect, because {draft.name!r} has no `shell`"
+        report.warn(draft.written.place("strict_shell"), cause)
+    return False
 
 
 def _schedule(draft: NodeDraft, report: Mistakes) -> Schedule:

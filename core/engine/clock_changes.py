@@ -74,7 +74,8 @@ def _with_due_times_corrected(transaction: EngineTransaction) -> list[Instance]:
             continue
         due = now
         if instance.attempts:
-            due += transaction.catalog.nodes[instance.node_number].retry_delay
+            node = transaction.catalog.nodes[instance.node_number]
+            due += node.delay_before_retry(max(0, instance.retries_used - 1))
         instance.due = min(instance.due, max(instance.scheduled, due) if is_scheduled else due)
         changed.append(instance)
     return changed

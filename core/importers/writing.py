@@ -18,9 +18,13 @@ def write_proposal(proposal: Proposal) -> list[str]:
     workflows = [each for each in proposal.workflows if each.nodes]
     if not workflows:
         return []
-    texts = {each.file: workflow_text(each, proposal.timezone) for each in workflows}
+    settings = proposal.existing.settings
+    is_strict = settings is not None and settings.strict_shell
+    texts = {
+        each.file: workflow_text(each, proposal.timezone, is_strict_project=is_strict) for each in workflows
+    }
     optional_files = schema_texts()
-    if proposal.existing.settings is None:
+    if settings is None:
         texts[SETTINGS_FILE] = settings_text(proposal)
         optional_files[".gitignore"] = ".dawnline/\n"
     texts = {file: f"{first_line(file)}\n{text}" for file, text in texts.items()} | proposal.files

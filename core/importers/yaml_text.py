@@ -16,7 +16,7 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.importers.proposal import NewWorkflow, Proposal
 
 _SCHEDULE_KEYS = ("schedule", "timezone", "calendar", "valid_from", "valid_until", "catchup")
-_RUN_KEYS = ("rerun", "retries", "retry_delay", "timeout", "priority", "owner")
+_RUN_KEYS = ("rerun", "retries", "retry_delay", "timeout", "strict_shell", "priority", "owner")
 _KEY_ORDER = (
     *("description", "paused", *_SCHEDULE_KEYS, "after", "previous", "run_if", "when"),
     *("for_each", "max_parallel", "shell", "python", "sql", "check", "params", "env", "outputs", *_RUN_KEYS),
@@ -37,9 +37,12 @@ def settings_text(proposal: Proposal) -> str:
     return _dump(settings)
 
 
-def workflow_text(workflow: NewWorkflow, timezone: str) -> str:
+def workflow_text(workflow: NewWorkflow, timezone: str, *, is_strict_project: bool = False) -> str:
     """Return the text of a workflow file. `timezone` is the project's, so no node needs to repeat it."""
     all_keys = [_keys_to_write(node.keys, timezone) for node in workflow.nodes]
+    for keys in all_keys:
+        if is_strict_project and "shell" in keys:
+            keys["strict_shell"] = False  # At its source, the command goes on after a failed step.
     defaults = _shared_keys(all_keys)
     nodes = CommentedMap()
     for node, keys in zip(workflow.nodes, all_keys, strict=True):

@@ -5,6 +5,7 @@ nothing is renamed without a migration. They hold no secret: `${env:NAME}` stays
 Durations are seconds. Node names are spelt as declared wherever they appear.
 """
 
+import math
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
@@ -17,6 +18,7 @@ from dawnline.core.model.task_json import StoredByKind
 SQL_READS = "SQL reads"  # how the origin of an inferred edge begins
 READS_RESULT = "reads its result"  # This begins the origin of an edge that comes from a `${result:...}`.
 DEFAULT_MAX_LOG = 1_000_000_000
+_LONGEST_RETRY_DELAY = 3660 * 86400  # This is also the longest duration that a file can give.
 
 
 class RerunRule(StrEnum):
@@ -25,6 +27,13 @@ class RerunRule(StrEnum):
     ALWAYS = "always"
     AFTER_FAILURE = "after_failure"
     NEVER = "never"
+
+
+class RetryReason(StrEnum):
+    """Names the endings of an attempt that can lead to a retry."""
+
+    FAILURE = "failure"
+    TIMEOUT = "timeout"
 
 
 class Catchup(StrEnum):
@@ -139,7 +148,11 @@ class Node:
     env: dict[str, str] = field(default_factory=dict)
     rerun: RerunRule = RerunRule.ALWAYS
     retries: int = 0
-    retry_delay: float = 0
+    retry_delay: float = 0  # before the first retry; see `delay_before_retry`
+    retry_on: tuple[RetryReason, ...] = (RetryReason.FAILURE,)
+    retry_backoff: float = 1
+    max_retry_delay: float | None = None
+    strict_shell: bool = False  # whether its shell task runs with `-e -o pipefail`
     timeout: float | None = None
     pool: str = "default"
     priority: int = 1
@@ -177,6 +190,14 @@ class Node:
     def polling(self) -> PolledTask | None:
         """Return the task if the engine polls it. It says how often to probe, and when to give up."""
         return self.task if isinstance(self.task, PolledTask) else None
+
+    def delay_before_retry(self, retries_used: int) -> float:
+        """Return how long the next retry waits, after this many earlier retries."""
+        longest = self.max_retry_delay or _LONGEST_RETRY_DELAY
+        try:
+            return min(longest, self.retry_delay * math.pow(self.retry_backoff, retries_used))
+        except OverflowError:
+            return longest if self.retry_delay else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -277,6 +298,7 @@ class Settings:
     heartbeat_every: float = 60
     retention: Retention = Retention()
     max_log: int = DEFAULT_MAX_LOG  # for nodes that have no limit of their own
+    strict_shell: bool = False  # for nodes that do not say
     executor: str = "local"  # the type of the executor
     owners: dict[str, Owner] = field(default_factory=dict)
     environment: str | None = None  # the entry of `environments` that was laid over the settings

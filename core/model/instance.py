@@ -5,7 +5,7 @@ from datetime import date
 from operator import attrgetter
 
 from dawnline.core.common.durations import format_duration
-from dawnline.core.model.definitions import Node
+from dawnline.core.model.definitions import Node, RetryReason
 from dawnline.core.model.instance_keys import run_of
 from dawnline.core.model.states import ACTIVE, AttemptCause, FreezeReason, SkipReason, State, StopReason
 
@@ -136,10 +136,10 @@ class Instance:
         """Apply the outcome of the running attempt: finish, or wait for a retry or a rerun."""
         _, reason = self.verdict(outcome)
         stop = self.stop
+        timed_out = stop is StopReason.TIMEOUT and outcome.state is State.KILLED
         self.stop = None
         self.exit_code = outcome.exit_code
-        # A loop is not retried, because each of its items has had its own retries.
-        may_retry = stop is not StopReason.KILL and self.retries_used < node.retries and self.items is None
+        may_retry = stop is not StopReason.KILL and self._has_retry_for(RetryReason.FAILURE, node)
         if outcome.may_still_run:
             self.close(outcome.state, outcome.at, reason)
         elif outcome.never_began and stop is None:
@@ -149,21 +149,34 @@ class Instance:
             self.reopen(AttemptCause.RERUN)
         elif stop is StopReason.MARK_SUCCESS:
             self.close(State.SUCCEEDED, outcome.at, self.reason)
-        elif stop is StopReason.TIMEOUT and outcome.state is State.KILLED:
+        elif timed_out and self._has_retry_for(RetryReason.TIMEOUT, node):
+            self._wait_for_retry(node, outcome.at, "timed out")
+        elif timed_out:
             self.close(State.FAILED, outcome.at, self.reason)
         elif stop is StopReason.KILL and outcome.state is State.KILLED:
             # Do not raise the revision: a rerun that was previewed during the kill must stay valid.
             self.state = State.KILLED
             self.finished = outcome.at
         elif outcome.state is State.FAILED and may_retry:
-            self.state = State.WAITING
-            self.cause = AttemptCause.RETRY
-            self.retries_used += 1
-            self.finished = None
-            self.due = outcome.at + node.retry_delay
-            self.reason = f"attempt {self.attempts} failed; retry {self.retries_used} of {node.retries}"
+            self._wait_for_retry(node, outcome.at, "failed")
         else:
             self.close(outcome.state, outcome.at, outcome.reason)
+
+    def retries_after_kill(self, node: Node) -> bool:
+        """Return whether it is being killed for a timeout, and will then be retried."""
+        return self.stop is StopReason.TIMEOUT and self._has_retry_for(RetryReason.TIMEOUT, node)
+
+    def _has_retry_for(self, reason: RetryReason, node: Node) -> bool:
+        # A loop is not retried, because each of its items has had its own retries.
+        return self.retries_used < node.retries and reason in node.retry_on and self.items is None
+
+    def _wait_for_retry(self, node: Node, ended: float, how: str) -> None:
+        self.state = State.WAITING
+        self.cause = AttemptCause.RETRY
+        self.due = ended + node.delay_before_retry(self.retries_used)
+        self.retries_used += 1
+        self.finished = None
+        self.reason = f"attempt {self.attempts} {how}; retry {self.retries_used} of {node.retries}"
 
 
 _field_values = attrgetter(*Instance.__slots__)

@@ -15,7 +15,7 @@ from dawnline.core.model.definitions import (
     WhenCondition,
 )
 
-_DURATION_FIELDS = ("retry_delay", "timeout", "expected")
+_DURATION_FIELDS = ("retry_delay", "max_retry_delay", "timeout", "expected")
 # The first four are listed as edges instead. `place` is only the node's position in its file.
 _UNLISTED_FIELDS = ("after", "previous", "inputs", "reads_results", "place", "records_uses")
 _LISTED_ITEMS = 8

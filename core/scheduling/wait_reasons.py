@@ -212,7 +212,8 @@ class WaitAnalysis:
             when = f"{due:%H:%M}" if today else f"{due:%Y-%m-%d %H:%M}"
             when += f", in {format_duration(instance.due - self.now)}"
             if instance.cause is AttemptCause.RETRY:
-                yield WaitReasonKind.RETRY, f"failed, and will be retried at {when}"
+                how = "timed out" if "timed out" in (instance.reason or "") else "failed"
+                yield WaitReasonKind.RETRY, f"{how}, and will be retried at {when}"
             else:
                 yield WaitReasonKind.TIME, f"is not due until {when}"
         elif not instance.hold and instance.key not in self.blockers:

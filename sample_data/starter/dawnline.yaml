@@ -1,6 +1,9 @@
 project: starter
 timezone: UTC  # schedules are read in this zone, such as Asia/Shanghai or Europe/Berlin
 
+# A shell task fails at its first failed command, even in a pipeline such as `false | cat`.
+strict_shell: true
+
 # How many tasks may run at once. A node is in `default` unless it names another `pool`.
 pools:
   default: 8

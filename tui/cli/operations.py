@@ -260,9 +260,7 @@ def _operate(
         ]
         unchanged += [{"id": each, "text": "changed after it was matched"} for each in missed]
         if missed:
-            note(
-                f"Left out, as they changed after they matched: {literal_text(first_names(missed))}."
-            )
+            note(f"Left out, as they changed after they matched: {literal_text(first_names(missed))}.")
     if alive := [view.id for view in views if view.state is State.KILLING]:
         raise RefusedError(_why_still_alive(workspace, alive))
     if flags.json:

@@ -200,7 +200,8 @@ def _forecast_promise(
     blocking = [hazard for hazard in hazards_in_scope if hazard.kind is HazardKind.BLOCKS]
     risks = [hazard for hazard in hazards_in_scope if hazard.kind is HazardKind.RISKS]
     blocked_by = sorted(
-        (key for key in unfinished if needs_person(forecast_input.instances.get(key))), key=most_urgent_first
+        (key for key in unfinished if needs_person(forecast_input.instances.get(key), forecast_input.nodes)),
+        key=most_urgent_first,
     )
     blocked_by += [key for hazard in blocking for key in _blocking_keys(forecast_input, hazard)]
     if not blocked_by and _is_sure_to_be_skipped(forecast_input, nights, promise, unfinished):

@@ -68,7 +68,7 @@ class DurationDraws:
             return seconds
         # If the attempt has already run for longer than a failed one did, that failure cannot repeat.
         lost_times = [
-            run.failed_seconds + (run.failures - instance.retries_used) * node.retry_delay
+            run.failed_seconds + sum(map(node.delay_before_retry, range(instance.retries_used, run.failures)))
             for run in profile.recent
             if instance.retries_used < run.failures <= node.retries and run.failed_seconds >= elapsed
         ]

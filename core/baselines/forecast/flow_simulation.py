@@ -123,6 +123,9 @@ class FlowSimulation:
                 self._run(batch.key, ItemBatch(durations.left(item, now), None, is_running=True), now)
             elif item.state in PENDING and item.due > now:
                 self._single_items[self._put_batch(loop, item.due).key] = durations.likely(item.item)
+            elif item.retries_after_kill(node := self._input.nodes[item.node_number]):
+                due = now + node.delay_before_retry(item.retries_used)
+                self._single_items[self._put_batch(loop, due).key] = durations.likely(item.item)
             elif item.state is not State.SUCCEEDED:
                 waiting.append(durations.likely(item.item))
         self._queue_items(loop, waiting, now)

@@ -9,7 +9,7 @@ from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
-from dawnline.core.model.definitions import Node
+from dawnline.core.model.definitions import Node, RetryReason
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.polls import deadline_of
 from dawnline.core.model.states import PENDING, State
@@ -42,7 +42,11 @@ def hazards_of(
     """Return the first hazard of each of these instances that has one."""
     hazards = {}
     for key, predicted in simulated.predicted.items():
-        if key not in keys or predicted.dry_run or needs_person(forecast_input.instances.get(key)):
+        if (
+            key not in keys
+            or predicted.dry_run
+            or needs_person(forecast_input.instances.get(key), forecast_input.nodes)
+        ):
             continue
         instance = forecast_input.instances[key]
         if key in forecast_input.flow.cannot_start:
@@ -95,7 +99,7 @@ def items_needing_person(forecast_input: ForecastInput, key: int) -> list[Instan
     items = forecast_input.flow.items.get(key, ())
     if not items or forecast_input.instances[key].state is not State.RUNNING:
         return []
-    return list(filter(needs_person, items))
+    return [item for item in items if needs_person(item, forecast_input.nodes)]
 
 
 def _item_timeout_hazards(
@@ -169,6 +173,7 @@ def _last_probe_time(
         last = max(poll.deadline, poll.next_at)
         if check.max_checks:
             last = min(last, poll.next_at + max(0, check.max_checks - poll.probes - 1) * check.every)
-    for _ in range(node.retries - instance.retries_used):
-        last = last_probe_of_attempt(last + node.retry_delay)
+    if RetryReason.FAILURE in node.retry_on:  # Giving up is a failure.
+        for retries_used in range(instance.retries_used, node.retries):
+            last = last_probe_of_attempt(last + node.delay_before_retry(retries_used))
     return last

@@ -1,9 +1,11 @@
 """Computes the state that an instance had at an earlier time, to show a forecast as it was then."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple, Protocol
 
+from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import OperationType
 from dawnline.core.model.states import FINISHED, PENDING, AttemptCause, FreezeReason, SkipReason, State
@@ -38,7 +40,7 @@ def rewind(
     attempts: Sequence[PastAttempt],
     operations: Sequence[PastOperation],
     at: float,
-    retry_delay: float,
+    node: Node,
 ) -> Instance:
     """Return the instance as it was at `at`. Its attempts and operations are given oldest first."""
     begun = [attempt for attempt in attempts if attempt.started <= at]
@@ -58,6 +60,7 @@ def rewind(
         rewound.items = instance.items
         rewound.items_to_repeat = UNSUCCESSFUL_ITEMS
     rewound.attempts = len(begun)
+    rewound.retries_used = retries_among(begun)
     if any(start <= at < end for start, end in frozen_periods(instance, operations)):
         rewound.hold = instance.hold or FreezeReason.FREEZE
     last_start = (-inf, 0)  # the time and the request number of the last attempt that had begun
@@ -72,7 +75,8 @@ def rewind(
         is_retried = next_cause is AttemptCause.RETRY and bool(later or instance.state not in FINISHED)
         if last.state is State.FAILED and is_retried:
             rewound.cause = AttemptCause.RETRY
-            rewound.due = last.finished + retry_delay
+            rewound.due = last.finished + node.delay_before_retry(rewound.retries_used)
+            rewound.retries_used += 1
         else:
             rewound.state = last.state
             rewound.finished = last.finished
@@ -89,16 +93,27 @@ def rewind_item(
     attempts: Sequence[PastAttempt],
     operations: Sequence[PastOperation],
     at: float,
-    retry_delay: float,
+    node: Node,
     loop_attempt: PastAttempt,
 ) -> Instance:
     """Return the item as it was at `at`. `loop_attempt` is the last attempt that its loop had begun."""
-    rewound = rewind(item, attempts, operations, at, retry_delay)
+    rewound = rewind(item, attempts, operations, at, node)
     starts = [attempt.started for attempt in attempts if attempt.started >= loop_attempt.started]
     if rewound.state in FINISHED and starts and at < starts[0] <= (loop_attempt.finished or inf):
         rewound = rewound.copy()
         rewound.reopen(loop_attempt.cause)  # That attempt of the loop had opened it again.
     return rewound
+
+
+def retries_among(attempts: Sequence[PastAttempt]) -> int:
+    """Return how many retries had been used when the last of these attempts began."""
+    used = 0
+    for before, attempt in pairwise(attempts):
+        if attempt.cause is not AttemptCause.RETRY:
+            used = 0
+        elif before.state is State.FAILED:
+            used += 1
+    return used
 
 
 def frozen_periods(instance: Instance, operations: Sequence[PastOperation]) -> list[tuple[float, float]]:

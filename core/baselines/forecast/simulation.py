@@ -8,6 +8,7 @@ from math import inf
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.flow_simulation import FlowSimulation, ItemBatch, nodes_for_dispatcher
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State, StopReason
 from dawnline.core.scheduling.dispatcher import Dispatcher, Urgency
@@ -25,7 +26,7 @@ class SimulatedDay:
     batches: Mapping[int, ItemBatch]  # `predicted` and `order` have these too, in place of the loops' items
 
 
-def needs_person(instance: Instance | None) -> bool:
+def needs_person(instance: Instance | None, nodes: Mapping[int, Node]) -> bool:
     """Return whether the instance can go on only if a person acts. None is a missing instance.
 
     An instance that is being killed counts as killed, unless it will run again by itself.
@@ -33,6 +34,8 @@ def needs_person(instance: Instance | None) -> bool:
     if instance is None:
         return True
     if instance.state is State.KILLING:
+        if instance.retries_after_kill(nodes[instance.node_number]):
+            return instance.hold is not None
         is_frozen_next = instance.stop is StopReason.RERUN and instance.hold is not None
         return instance.stop in (StopReason.KILL, StopReason.TIMEOUT) or is_frozen_next
     return instance.state in UNSUCCESSFUL or (instance.hold is not None and instance.state in OPEN)
@@ -60,7 +63,9 @@ def simulate(
     open_keys = {key for key, instance in instances.items() if instance.state in OPEN}
     for key in sorted(awaited | open_keys):
         instance = forecast_input.instance_or_missing(key).copy()
-        if key in awaited and needs_person(instances.get(key)):
+        if instance.stop and instance.retries_after_kill(node := forecast_input.nodes[instance.node_number]):
+            instance.end(Outcome(State.KILLED, now), node)
+        if key in awaited and needs_person(instances.get(key), forecast_input.nodes):
             instance.reopen(instance.cause)
             instance.hold = instance.stop = None
             instance.due = min(instance.due, max(now, instance.scheduled))

@@ -3,11 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from math import inf
 from typing import NamedTuple
 
-from dawnline.core.baselines.forecast.past_states import PastAttempt, PastOperation, frozen_periods
+from dawnline.core.baselines.forecast.past_states import (
+    PastAttempt,
+    PastOperation,
+    frozen_periods,
+    retries_among,
+)
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import OperationType
@@ -193,7 +198,9 @@ class InstanceHistory:
     def _retry_delay(self, gap: _Gap) -> Iterator[_Period]:
         if self._is_retried(gap):
             is_pending = gap.after is None and self.instance.cause is AttemptCause.RETRY
-            due = self.instance.due if is_pending else gap.start + self.node.retry_delay
+            earlier = list(takewhile(lambda attempt: attempt is not gap.after, self.attempts))
+            delay = self.node.delay_before_retry(retries_among(earlier))
+            due = self.instance.due if is_pending else gap.start + delay
             kills = (each.at for each in self._operations_in(gap) if each.verb is OperationType.KILL)
             yield _Period(SpanKind.RETRY, gap.start, min([due, *kills]))
 

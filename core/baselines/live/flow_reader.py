@@ -82,14 +82,14 @@ class FlowReader:
         history = attempts.of_instances(self._connection, [loop.key, *(item.key for item in stored)])
         requests = past_operations.requests_affecting(self._connection, [loop])
         loop_attempt = history[loop.key][loop.attempts - 1]
-        delay = self._input.nodes[loop.node_number].retry_delay
+        node = self._input.nodes[loop.node_number]
         return [
             rewind_item(
                 item,
                 history.get(item.key, ()),
                 requests.operations_on(item),
                 self._input.now,
-                delay,
+                node,
                 loop_attempt,
             )
             for item in stored

@@ -126,8 +126,8 @@ class ForecastInputReader:
         rewound = []
         for instance in found:
             operations = requests.operations_on(instance)
-            delay = nodes[instance.node_number].retry_delay
-            rewound.append(rewind(instance, history.get(instance.key, ()), operations, at, delay))
+            node = nodes[instance.node_number]
+            rewound.append(rewind(instance, history.get(instance.key, ()), operations, at, node))
             if instance.cause in (AttemptCause.RERUN, AttemptCause.BACKFILL):
                 self._rerun_keys.append(instance.key)
         return rewound

@@ -113,7 +113,7 @@ class TimeSpentReader:
         """Return the instance's spans as they were at this success."""
         attempts = self._successes.attempts.get(instance.key, [])
         operations = self._requests.operations_on(instance)
-        then = rewind(instance, attempts, operations, success.at, node.retry_delay).copy()
+        then = rewind(instance, attempts, operations, success.at, node).copy()
         then.close(State.SUCCEEDED, success.at)
         parent_finishes = [parent.at for parent in parents]
         if then.attempts > 1:  # A parent may have run again between two attempts.
@@ -173,7 +173,8 @@ class TimeSpentReader:
         elif before.kind is not SpanKind.FAILED:
             yield CauseKind.PERSON, seconds
         else:
-            delay = node.retry_delay if node.retries else 0
+            earlier = [each for each in self._successes.attempts.get(key, ()) if each.started < before.start]
+            delay = node.delay_before_retry(len(earlier)) if node.retries else 0
             if seconds <= delay + _LONGEST_RETRY_SECONDS:
                 yield CauseKind.FAILED, seconds
                 return

@@ -304,6 +304,9 @@ class SettingsFile(Section):
         default_factory=RetentionSection,
         description="How long finished work is kept: one duration, like 90d, or one for each kind.",
     )
+    strict_shell: bool = Field(
+        default=False, description="true runs shell tasks with -e -o pipefail, unless their node says false."
+    )
     max_log: LogSize = Field(
         default=DEFAULT_MAX_LOG,
         description="The size limit of each attempt's log, unless its node sets its own. Default: 1GB.",

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 from pydantic import Field, ModelWrapValidatorHandler, create_model, field_validator, model_validator
 
 from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.names import choose, fold
 from dawnline.core.common.yaml_tree import YamlBlank
 from dawnline.core.interfaces.keys import forms
 from dawnline.core.interfaces.keys.section import Section
@@ -25,10 +27,11 @@ from dawnline.core.interfaces.keys.values import (
     Zone,
     keyword,
     one_of,
+    parsed_by,
     short_for,
 )
 from dawnline.core.interfaces.task_kind import TASK_KINDS, UnavailableKind, task_kind
-from dawnline.core.model.definitions import Catchup, Match, RerunRule, RunIf
+from dawnline.core.model.definitions import Catchup, Match, RerunRule, RetryReason, RunIf
 
 Model = TypeVar("Model", bound=Section)
 
@@ -104,6 +107,15 @@ class WebhookSection(Section):
         return token.strip()
 
 
+def _retry_reason(text: str) -> str:
+    if fold(text.strip()) == "lost":
+        raise UsageError("a lost attempt is never retried, because it may still be running; remove 'lost'")
+    return choose("value", map(str, RetryReason), text)
+
+
+_RetryReason = Annotated[RetryReason, parsed_by(_retry_reason, forms.keywords(*map(str, RetryReason)))]
+
+
 def _with_task_keys(base: type[Model], kinds: Iterable[str]) -> type[Model]:
     """Return a subclass of a model that has one more key for each task kind."""
     fields: dict[str, Any] = {}
@@ -164,7 +176,18 @@ class NodeSection(_BuiltInTaskKeys):
         RerunRule.ALWAYS, description="When it may run again. Default: always."
     )
     retries: Count = Field(0, description="Further attempts after a failure. Default: 0.")
-    retry_delay: Duration = Field(0, description="The pause before each retry. Default: 0s.")
+    retry_delay: Duration = Field(0, description="The pause before a retry. Default: 0s.")
+    retry_on: Many[_RetryReason] = Field(
+        default_factory=lambda: [RetryReason.FAILURE],
+        description="What is retried: failure, timeout or both. Default: failure.",
+    )
+    retry_backoff: float = Field(
+        1, ge=1, le=1000, description="Each retry waits this many times as long as the last. Default: 1."
+    )
+    max_retry_delay: Limit | None = Field(None, description="The longest pause before a retry.")
+    strict_shell: bool | None = Field(
+        None, description="true runs its `shell` with -e -o pipefail. Default: the project's."
+    )
     timeout: Limit | None = Field(None, description="An attempt that takes longer is killed, and fails.")
     pool: Word = Field("default", description="The pool whose slots it takes. Default: default.")
     priority: int = Field(1, ge=1, le=8, description="1 (the default) to 8, which is served first.")
@@ -182,6 +205,13 @@ class NodeSection(_BuiltInTaskKeys):
     renamed_from: Word | None = Field(
         None, description="The node's earlier name. It keeps that node's state and history."
     )
+
+    @field_validator("retry_on")
+    @classmethod
+    def _check_retry_on(cls, reasons: list[RetryReason]) -> list[RetryReason]:
+        if not reasons:
+            raise ValueError("the list is empty; for no retries, write `retries: 0`")
+        return [reason for reason in RetryReason if reason in reasons]
 
 
 class WorkflowFile(Section):

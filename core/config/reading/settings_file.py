@@ -99,6 +99,7 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
             retention.reports or retention.instances,
         ),
         max_log=file.max_log,
+        strict_shell=file.strict_shell,
     )
     if file.executor.broker and "database" not in keys_with_values:
         cause = "executor: Celery's workers need a 'database' in PostgreSQL, which they can all reach"

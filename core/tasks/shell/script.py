@@ -18,6 +18,10 @@ _MOST_ARGUMENT_BYTES = 32 * 1024  # a longer script goes in a file, because Linu
 
 def script_for(task: ShellTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
     script = _with_expansions(task, environment)
+    if job.node.strict_shell:
+        script = (
+            f"set -e -o pipefail; {script}"  # It adds no line, so that errors give the right line number.
+        )
     encoded = os.fsencode(script)
     if len(encoded) <= _MOST_ARGUMENT_BYTES:
         return script

@@ -7,7 +7,6 @@ nodes:
   # A shell task runs in the project folder. $bizdate is the day before the scheduled one, as yyyymmdd.
   extract:
     shell: |
-      set -e
       mkdir -p data
       printf 'item,amount\ntea,12.50\n Tea ,7.50\ncake,4.00\n' > "data/raw_$bizdate.csv"
       echo "extracted the sales of $bizdate"

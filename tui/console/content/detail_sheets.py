@@ -18,6 +18,7 @@ from dawnline.core.model.definitions import (
     Node,
     Project,
     RerunRule,
+    RetryReason,
     Settings,
 )
 from dawnline.core.model.ids import business_date
@@ -194,10 +195,20 @@ def _consumed_by(names: Sequence[str]) -> str:
     return f"→ {', '.join(names[:_MOST_EDGES])}{rest}" if names else "no node consumes it"
 
 
+def _retries(node: Node) -> str:
+    text = str(node.retries)
+    if RetryReason.TIMEOUT in node.retry_on:
+        text += f" after a {' or a '.join(node.retry_on)}"
+    first = node.delay_before_retry(0)
+    last = node.delay_before_retry(node.retries - 1)
+    if last > first:
+        return f"{text}, {format_duration(first)} to {format_duration(last)} apart"
+    return f"{text}, {format_duration(first)} apart" if first else text
+
+
 def _settings(node: Node) -> list[Fact]:
     cron = f"  cron {node.schedule.cron}" if node.schedule.cron else ""
     valid = [f"{word} {day}" for word, day in (("from", node.valid_from), ("until", node.valid_until)) if day]
-    delay = f", {format_duration(node.retry_delay)} apart" if node.retry_delay else ""
     limit = f" · {node.max_parallel} at a time" if node.max_parallel else ""
     return [
         ("Schedule", Text.assemble(inert_text(node.schedule.text), (cron, "dim"))),
@@ -205,7 +216,7 @@ def _settings(node: Node) -> list[Fact]:
         ("Calendar", node.calendar.name if node.calendar else None),
         ("Valid", " ".join(valid)),
         ("Pool", f"{node.pool} · priority {node.priority}{limit}" if node.polling is None else None),
-        ("Retries", f"{node.retries}{delay}" if node.retries else None),
+        ("Retries", _retries(node) if node.retries else None),
         ("Timeout", format_duration(node.timeout) if node.timeout else None),
         ("Rerun", None if node.rerun is RerunRule.ALWAYS else node.rerun.value),
         ("Webhook", f"POST /trigger/{node.name}" if node.webhook_token else None),
