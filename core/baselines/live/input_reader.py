@@ -151,4 +151,5 @@ class ForecastInputReader:
         self.add(instances.by_keys(self._connection, parents - self.forecast_input.instances.keys()).values())
         paused = {each for each in numbers.values() if catalog.entries[each].paused and day >= self._today}
         added = self.forecast_input.add_plan(plan, numbers, paused)
-        self.forecast_input.succeed_without_work(added)
+        if instances.more_on_day_than(self._connection, day, 0):  # Nothing passed on a day that never ran.
+            self.forecast_input.succeed_without_work(added)

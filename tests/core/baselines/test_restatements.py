@@ -260,3 +260,11 @@ def test_a_day_of_which_only_one_node_was_run_has_not_finished(night):
     n.finish_all()
     n.operate("rerun", f"load@{day}")
     assert not baseline_view(n, day).finished
+
+
+def test_a_virtual_node_has_not_finished_on_a_day_that_never_ran(night):
+    n = night("report: {schedule: daily 01:00, previous: [self]}", settings())
+    n.ask(Run(DAY - timedelta(days=2)))
+    rows = n.workspace.baselines.board(DAY - timedelta(days=1)).rows
+    assert not any(row.baseline_view.finished for row in rows)
+    assert baseline_view(n, DAY - timedelta(days=2)).finished
