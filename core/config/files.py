@@ -22,9 +22,10 @@ def workflow_files(root: Path) -> list[str]:
     for folder, folders, files in os.walk(root / WORKFLOWS_FOLDER, onerror=fail, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".")]
         prefix = os.path.relpath(folder, root)
-        found += [
-            f"{prefix}/{name}"
-            for name in files
-            if name.lower().endswith((".yaml", ".yml")) and not name.startswith(_TEMPORARY_FILE_PREFIXES)
-        ]
+        found += [f"{prefix}/{name}" for name in files if is_workflow_file(name)]
     return sorted(found)
+
+
+def is_workflow_file(name: str) -> bool:
+    """Return whether a file of this name in the folder of workflows is read."""
+    return name.lower().endswith((".yaml", ".yml")) and not name.startswith(_TEMPORARY_FILE_PREFIXES)

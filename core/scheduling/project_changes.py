@@ -101,7 +101,7 @@ def _differences(old: Node | Settings, new: Node | Settings) -> list[str]:
         old_value = getattr(old, name)
         new_value = getattr(new, name)
         if isinstance(new_value, dict):
-            differences += _differing_keys(name, old_value, new_value)
+            differences += differing_keys(name, old_value, new_value)
         elif old_value != new_value:
             before = _in_words(name, old_value)
             after = _in_words(name, new_value)
@@ -110,7 +110,7 @@ def _differences(old: Node | Settings, new: Node | Settings) -> list[str]:
     return differences
 
 
-def _differing_keys(name: str, old: dict[str, object], new: dict[str, object]) -> list[str]:
+def differing_keys(name: str, old: dict[str, object], new: dict[str, object]) -> list[str]:
     """Describe the keys that differ. Values are left out, because people put secrets in them."""
     differences = []
     for key in {**old, **new}:

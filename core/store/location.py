@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def shared_setting(folder: StateFolder) -> DatabaseSetting | None:
     """Return the `database` setting, or None for SQLite. If the file is broken, use the last setting."""
-    last = _last_used(folder)
+    last = last_used_database(folder)
     try:
         setting = read_database_setting(folder.root)
     except ProjectError:
@@ -45,7 +45,7 @@ def open_database(folder: StateFolder, setting: DatabaseSetting | None) -> Datab
     with ExitStack() as on_failure:
         database = open_shared(folder, setting)
         on_failure.callback(database.close)
-        if _last_used(folder) != setting.url:
+        if last_used_database(folder) != setting.url:
             with database.read() as connection:
                 stored_project = Catalog(connection).settings.project
             if stored_project and setting.project not in (None, stored_project):
@@ -80,5 +80,5 @@ def remember_database(folder: StateFolder, setting: DatabaseSetting) -> None:
     folder.last_database_file.write_text(setting.url, "utf-8")
 
 
-def _last_used(folder: StateFolder) -> str | None:
+def last_used_database(folder: StateFolder) -> str | None:
     return folder.last_database_file.read_text("utf-8") if os.path.exists(folder.last_database_file) else None

@@ -7,14 +7,16 @@ from dawnline.core.common.clock import SystemClock
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import fold
 from dawnline.core.config.fingerprint import fingerprint
+from dawnline.core.model.definitions import Project
 from dawnline.core.model.requests import Deploy
-from dawnline.core.scheduling.project_changes import ProjectChanges, compare
-from dawnline.core.scheduling.successors import with_renames
+from dawnline.core.scheduling.project_changes import ProjectChanges
 from dawnline.core.store import catalog
 from dawnline.core.store.catalog import Version
+from dawnline.core.store.snapshot import Snapshot
+from dawnline.core.workspace.change_review import ChangeReview, review_change
 from dawnline.core.workspace.deploy_effects import DeployEffects
 from dawnline.core.workspace.git_state import read_git_state
-from dawnline.core.workspace.promise_changes import affected_baselines, baseline_warnings
+from dawnline.core.workspace.promise_changes import baseline_warnings
 from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 
@@ -26,11 +28,13 @@ class DeployPreview:
     """Says what a deploy would change."""
 
     deploy: Deploy
-    changes: ProjectChanges
+    review: ChangeReview
     warnings: list[str]
-    baselines: list[str]  # the baselines that the deploy affects
-    renamed: dict[str, str] = field(default_factory=dict)  # the new name of each renamed node
     today: dict[str, str] = field(default_factory=dict)  # what each new node does today
+
+    @property
+    def changes(self) -> ProjectChanges:
+        return self.review.changes
 
     @property
     def subject(self) -> str:
@@ -53,9 +57,7 @@ class Deploys:
     def preview_rollback(self, number: int) -> DeployPreview:
         with self._state.snapshot() as snapshot:
             live = snapshot.catalog.version
-            project = catalog.read_project(snapshot.connection, number) if 0 < number <= live else None
-            if project is None:
-                raise UsageError(f"there is no version {number}; the versions are 1 to {live}")
+            project = _read_version(snapshot, number)
             files = catalog.read_files(snapshot.connection, number)
             version = catalog.read_versions(snapshot.connection)[number - 1]
         return self._preview(Deploy(project, files, live, version.git_commit, number, version.git_modified))
@@ -69,6 +71,12 @@ class Deploys:
         with self._state.snapshot() as snapshot:
             return catalog.read_versions(snapshot.connection)
 
+    def compare_versions(self, old: int, new: int) -> ChangeReview:
+        """Return what changes from one version to another, in either direction."""
+        with self._state.snapshot() as snapshot:
+            projects = _read_version(snapshot, old), _read_version(snapshot, new)
+        return review_change(*projects, [self._state.folder.root])
+
     def _preview(self, deploy: Deploy) -> DeployPreview:
         with self._state.snapshot() as snapshot:
             if not snapshot.catalog.version:
@@ -76,12 +84,19 @@ class Deploys:
             new = deploy.project
             renames = snapshot.catalog.renames_in(new).items()
             renamed = {before: after for before, after in renames if fold(before) != fold(after)}
-            old = with_renames(snapshot.catalog.project, renamed)
-            changes = compare(old, new)
-            effects = DeployEffects(snapshot, new, changes)
+            review = review_change(snapshot.catalog.project, new, [self._state.folder.root], renamed)
+            effects = DeployEffects(snapshot, new, review.changes)
             warnings = [*baseline_warnings(snapshot, new, snapshot.now), *effects.warnings(), *new.warnings]
             today = effects.new_nodes_today()
-        return DeployPreview(deploy, changes, warnings, affected_baselines(old, new, changes), renamed, today)
+        return DeployPreview(deploy, review, warnings, today)
+
+
+def _read_version(snapshot: Snapshot, number: int) -> Project:
+    live = snapshot.catalog.version
+    project = catalog.read_project(snapshot.connection, number) if 0 < number <= live else None
+    if project is None:
+        raise UsageError(f"there is no version {number}; the versions are 1 to {live}")
+    return project
 
 
 def preview_first_deploy(root: Path) -> DeployPreview:
@@ -92,7 +107,7 @@ def preview_first_deploy(root: Path) -> DeployPreview:
 def _preview_without_state(deploy: Deploy, now: float) -> DeployPreview:
     new = deploy.project
     warnings = [*baseline_warnings(None, new, now), *new.warnings]
-    return DeployPreview(deploy, compare(None, new), warnings, list(new.settings.baselines))
+    return DeployPreview(deploy, review_change(None, new, []), warnings)
 
 
 def read_deploy(root: Path, replaces: int) -> Deploy:

@@ -12,9 +12,7 @@ from dawnline.core.common.time_zones import day_of, local_time
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.flow_history import NO_FLOW_HISTORY, FlowHistory
 from dawnline.core.model.instance_keys import node_number_of
-from dawnline.core.scheduling.graph import descendants
 from dawnline.core.scheduling.horizon import DAY
-from dawnline.core.scheduling.project_changes import ProjectChanges
 from dawnline.core.store.flow_history import read_flow_history
 from dawnline.core.store.snapshot import Snapshot
 
@@ -23,21 +21,6 @@ _WARNING_TEXTS = {
     BaselineStatus.BLOCKED: "would be blocked",
     BaselineStatus.ALERT: "would pass its alert time",
 }
-
-
-def affected_baselines(old: Project | None, new: Project, changes: ProjectChanges) -> list[str]:
-    """Return the baselines that are redefined, or that depend on a node that changes."""
-    touched = {name for name in changes.nodes if name in new.nodes}
-    affected_nodes = touched
-    if new.settings.baselines:
-        affected_nodes = touched | descendants(new, touched)
-    before = old.settings.baselines if old else {}
-    after = new.settings.baselines
-    return [
-        name
-        for name in {**before, **after}
-        if before.get(name) != after.get(name) or not affected_nodes.isdisjoint(after[name].nodes)
-    ]
 
 
 def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> list[str]:

@@ -1,16 +1,20 @@
 """Defines `deploy`, `rollback` and `versions`, which change and list the versions that the engine uses."""
 
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.errors import UsageError
+from dawnline.core.common.wording import count
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.confirmation import ConfirmationFlags
 from dawnline.tui.cli.options import DryRun, Json, Message, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import clock_time, note, print_json, say, table
+from dawnline.tui.cli.reviews import review_document
 from dawnline.tui.formatting.deploy_lines import deploy_preview_lines
+from dawnline.tui.formatting.review_report import ReviewReport
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.deploys import DeployPreview
@@ -69,11 +73,22 @@ def rollback(
         note("Your files were not changed, so the next `dawnline deploy` would undo this.")
 
 
-def versions(context: typer.Context, json: Json = False) -> None:
+def versions(
+    context: typer.Context,
+    diff: Annotated[
+        tuple[int, int] | None,
+        typer.Option("--diff", metavar="A B", help="Show what changes from version A to version B."),
+    ] = None,
+    json: Json = False,
+) -> None:
     """List what has been deployed, oldest first.
 
     dawnline versions
+    dawnline versions --diff 3 4
     """
+    if diff:
+        _compare_versions(context, *diff, json=json)
+        return
     workspace = open_workspace(context)
     zone = workspace.overview().zone
     history = workspace.deploys.versions()
@@ -108,6 +123,19 @@ def versions(context: typer.Context, json: Json = False) -> None:
     table(rows, ("version", "deployed", "by", "nodes", "commit", "message"))
 
 
+def _compare_versions(context: typer.Context, old: int, new: int, *, json: bool) -> None:
+    from dawnline.core.workspace.workspace import Workspace
+
+    if not Workspace.exists(root_of(context)):
+        raise UsageError("nothing has been deployed yet, so there are no versions to compare")
+    review = open_workspace(context, quiet=True).deploys.compare_versions(old, new)
+    if json:
+        print_json(review_document(review))
+        return
+    for line in ReviewReport(f"version {old}", f"version {new}", review).text_lines():
+        say(line)
+
+
 def _commit_label(commit: str | None, is_modified: bool | None) -> str:
     if commit is None:
         return ""
@@ -119,7 +147,10 @@ def _confirm(preview: "DeployPreview", flags: ConfirmationFlags) -> None:
         title = f"{'Roll back' if preview.deploy.rollback_to else 'Deploy'} {preview.subject}"
         say((title, "bold"), stream=flags.stream)
         for line in deploy_preview_lines(preview):
-            say("  ", line, stream=flags.stream)
+            say("  " if line[0] else "", line, stream=flags.stream)
+        if preview.warnings and preview.review.diffs:  # A long diff scrolls the warnings off the screen.
+            reminder = f"\n  ! This preview begins with {count(len(preview.warnings), 'warning')}."
+            say((reminder, "bold magenta"), stream=flags.stream)
     flags.confirm(_document(preview))
 
 
@@ -132,14 +163,10 @@ def _apply(workspace: "Workspace", preview: "DeployPreview", flags: Confirmation
 
 
 def _document(preview: "DeployPreview") -> json_output.Document:
-    changes = preview.changes
+    review = preview.review
     return {
-        "affected": list(dict.fromkeys([*changes.nodes, *preview.renamed.values()])),
-        **asdict(changes),
-        "edges_added": [edge._asdict() for edge in changes.edges_added],
-        "edges_removed": [edge._asdict() for edge in changes.edges_removed],
-        "renamed": preview.renamed,
+        "affected": list(dict.fromkeys([*review.changes.nodes, *review.renamed.values()])),
+        **review_document(review),
         "today": preview.today,
         "warnings": preview.warnings,
-        "baselines": preview.baselines,
     }

@@ -23,7 +23,8 @@ from dawnline.tui.cli.output import print_error, print_json
 # Each command is written as module.function, under its heading in --help.
 COMMANDS = {
     "Start": "console.demo files.init console.console",
-    "Project files": "files.validate files.nodes files.plan node_test.test lineage.lineage files.schema",
+    "Project files": """files.validate reviews.diff files.nodes files.plan node_test.test lineage.lineage
+        files.schema""",
     "Deploy": "deploys.deploy deploys.versions deploys.rollback",
     "Run": """serving.serve serving.worker running.run triggers.trigger backfills.backfill
         backfills.backfills""",

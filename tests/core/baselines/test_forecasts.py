@@ -267,7 +267,7 @@ def test_a_deploy_that_breaks_a_promise_says_so(night):
         promise(),
     )
     preview = n.workspace.deploys.preview()
-    assert preview.baselines == ["m"]
+    assert preview.review.baselines == ["m"]
     assert preview.warnings[0].startswith(
         "baseline m would be missed on 2026-03-11 (overtime): estimate 07:00"
     )

@@ -35,6 +35,13 @@ def test_the_preview_says_what_changes(shell):
         "~ dawnline.yaml pools.default changed",
         "+ a → c (after)",
         "- a → b (after)",
+        "",
+        "a",
+        "--- Command",
+        "+++ Command",
+        "@@ -1 +1 @@",
+        "-echo one >> runs",
+        "+echo two >> runs",
     ]
     assert lines[1].startswith("+ c (virtual, daily 00:")
 

@@ -20,6 +20,8 @@ class DeployDialog(Confirmation[DeployPreview]):
         return workspace.deploys.preview()
 
     def present(self, preview: DeployPreview) -> list[Text]:
+        if environment := preview.deploy.project.settings.environment:
+            self.heading = f"Deploy to {environment}"
         lines = deploy_preview_lines(preview)
         if not preview.changes:
             return [inert_text(*line) for line in lines]

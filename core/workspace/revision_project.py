@@ -1,0 +1,74 @@
+"""Loads a project as it was in a git revision, from a temporary copy of the files that it uses."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from dawnline.core.common.errors import ProjectError, UsageError
+from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, is_workflow_file
+from dawnline.core.config.loading import load_project
+from dawnline.core.model.definitions import Node, Project
+from dawnline.core.workspace.git_revision import GitRevision
+
+
+class RevisionCopy:
+    """Copies files of a revision into the empty folder `scratch`. It never creates a link there."""
+
+    def __init__(self, revision: GitRevision, root: Path, scratch: Path) -> None:
+        self._revision = revision
+        self._root = root
+        self._real_root = root.resolve()
+        self._scratch = scratch
+        self._scripts: dict[str, Path] = {}
+        self.folder = scratch / "project"
+        self.files_without_history: list[str] = []  # These were read as they are now.
+
+    def load(self, environment: str | None) -> Project | None:
+        """Return the project, or None if the revision has none in this folder."""
+        self._copy(SETTINGS_FILE, self.folder / SETTINGS_FILE)
+        if SETTINGS_FILE in self.files_without_history or not (self.folder / SETTINGS_FILE).exists():
+            self.files_without_history.clear()
+            return None
+        self._copy_workflows(WORKFLOWS_FOLDER, ())
+        try:
+            project = load_project(self.folder, environment, find_script=self._find_script)
+        except ProjectError as error:
+            cause = f"the files in {self._revision.name} have mistakes, so compare with another revision"
+            raise UsageError(f"{cause}:\n{error}") from None
+        nodes = {name: self._with_real_locks(node) for name, node in project.nodes.items()}
+        return replace(project, nodes=nodes)
+
+    def _copy_workflows(self, file: str, folders_above: tuple[Path, ...]) -> None:
+        """Copy a workflow file, or all those in a folder. A link to a folder above it is not followed."""
+        path = self._revision.resolve(self._real_root / file)
+        if path is None or path in folders_above:
+            return
+        names = self._revision.names_in(path)
+        if names is None and is_workflow_file(Path(file).name):
+            self._copy(file, self.folder / file)
+        for name in names or ():
+            if not name.startswith("."):
+                self._copy_workflows(f"{file}/{name}", (*folders_above, path))
+
+    def _find_script(self, file: str) -> Path:
+        if file not in self._scripts:
+            self._scripts[file] = self._scratch / f"script{len(self._scripts)}"
+            self._copy(file, self._scripts[file])
+        return self._scripts[file]
+
+    def _copy(self, file: str, target: Path) -> None:
+        """Copy a file, if the revision has it. A file for which git keeps no history is copied as it is."""
+        path = self._revision.resolve(self._real_root / file)
+        if path is None:
+            return
+        content = self._revision.read(path)
+        if content is None and self._revision.is_outside(path) and path.is_file():
+            content = path.read_bytes()
+            self.files_without_history.append(file)
+        if content is not None:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+
+    def _with_real_locks(self, node: Node) -> Node:
+        """Name each locked file as loading would in the real folder, where its path is made relative."""
+        locks = (replace(lock, file=lock.file.removeprefix(f"{self._root}/")) for lock in node.locks)
+        return replace(node, locks=tuple(sorted(locks, key=lambda lock: lock.file))) if node.locks else node
