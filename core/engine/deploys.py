@@ -16,6 +16,7 @@ from dawnline.core.engine.day_planning import DayPlanner, store_day
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.find_moved_work import find_moved_work
 from dawnline.core.engine.operations import sync_pause
+from dawnline.core.engine.pauses import follow_renames
 from dawnline.core.engine.rollover import roll_over
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.engine.trigger_relinking import TriggeredWaits
@@ -44,6 +45,9 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
     if old.version and _identical(old, deploy):
         if not deploy.rollback_to:
             catalog.write_files(transaction.connection, old.version, deploy.files)
+        if deploy.project.settings.records_uses and not old.settings.records_uses:
+            catalog.write_settings(transaction.connection, old.version, deploy.project.settings)
+            transaction.reload_catalog()
         return RequestResult(f"nothing differs from version {old.version}")
     if deploy.replaces != old.version:
         live = catalog.read_versions(transaction.connection)[-1]
@@ -78,6 +82,7 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
         for number in set(new.numbers.values()) & old.entries.keys():
             if old.entries[number].paused != new.entries[number].paused:
                 sync_pause(transaction, number, request)
+        follow_renames(transaction, old)
     roll_over(transaction)
     move_work(transaction, moved_work)
     triggered_waits.relink(transaction)

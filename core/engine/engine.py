@@ -16,6 +16,7 @@ from dawnline.core.engine.deploys import earlier_definitions
 from dawnline.core.engine.dispatch_window import DispatchWindow
 from dawnline.core.engine.engine_scope import EngineScope
 from dawnline.core.engine.flow import Flow
+from dawnline.core.engine.pause_tracker import PauseTracker
 from dawnline.core.engine.ranks import RankTracker
 from dawnline.core.engine.requests import answer_requests
 from dawnline.core.engine.result_edges import add_result_edges
@@ -29,7 +30,7 @@ from dawnline.core.model.instance import Outcome
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.scheduling.horizon import DAY, days_between, horizon, next_rollover
-from dawnline.core.store import attempts, instances, lease, pauses
+from dawnline.core.store import attempts, instances, lease
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.doorbell import Doorbell
@@ -71,6 +72,7 @@ class Engine:
         self._scope = EngineScope(held.role, serves)
         self._backfills = BackfillTracker()
         self._background_jobs = BackgroundJobs()
+        self._pauses = PauseTracker()
         self._ranks = RankTracker(Store(folder, database, clock) if held.role.full else None)
         self._attempts: dict[int, Attempt] = {}  # the unfinished attempts, by their instances' keys
         self._pools: dict[str, int] = {}
@@ -95,7 +97,8 @@ class Engine:
     @property
     def is_killing(self) -> bool:
         states = (self._dispatcher.instances[key].state for key in self._attempts)
-        return self._executor.is_killing_processes or State.KILLING in states
+        is_stopping_checks = bool(self._pauses.checks_to_stop)
+        return self._executor.is_killing_processes or is_stopping_checks or State.KILLING in states
 
     @property
     def is_busy(self) -> bool:
@@ -110,7 +113,7 @@ class Engine:
     @property
     def next_timer(self) -> float:
         """The next time, by the engine's clock, at which it has something to do."""
-        housekeeping = min(self._next_rollover, self._window.next_slide)
+        housekeeping = min(self._next_rollover, self._window.next_slide, self._pauses.next_change)
         dispatcher_timer = self._dispatcher.next_timer()
         return min(dispatcher_timer, housekeeping) if dispatcher_timer else housekeeping
 
@@ -146,7 +149,7 @@ class Engine:
         return (
             time.monotonic() >= self._next_heartbeat
             or self.has_pending_work
-            or now >= min(self._next_rollover, self._window.next_slide)
+            or now >= min(self._next_rollover, self._window.next_slide, self._pauses.next_change)
             or self._was_down(now)
             or clock_went_back(self._last_scheduled_at, now)
         )
@@ -164,6 +167,9 @@ class Engine:
             self._attempts = {attempt.instance: attempt for attempt in attempts.unfinished(connection)}
             for key, node in earlier_definitions(connection, self._catalog, self._attempts.values()):
                 self._dispatcher.restore_resources(key, node)
+            # This comes before the attempts are adopted, because that offers them to workers again.
+            transaction = EngineTransaction(connection, self._catalog, self._clock.now(), self._change_number)
+            self._pauses.load(transaction, self._attempts)
         self._executor.configure(self._catalog.settings)
         self._share_folder()
         for key, attempt in self._attempts.items():
@@ -222,7 +228,8 @@ class Engine:
             self._ranks.start_ranking_large_days()
         if housekeeping or step.has_timeouts:
             for key in self._attempts:
-                if self._dispatcher.instances[key].state is State.KILLING:
+                is_killing = self._dispatcher.instances[key].state is State.KILLING
+                if is_killing or key in self._pauses.checks_to_stop:
                     self._executor.stop(key)
         if self._catalog is not catalog:
             self._share_folder()
@@ -232,6 +239,7 @@ class Engine:
         if outcome.at < attempt.started:
             outcome = replace(outcome, at=attempt.started)
         instance = self._dispatcher.instances[key]
+        outcome = self._pauses.outcome_of(instance, outcome)
         state, reason = instance.verdict(outcome)
         self._dispatcher.end(key, outcome)
         if key not in self._scope:
@@ -263,8 +271,9 @@ class Engine:
             self._catalog = transaction.catalog
             self._dispatcher.redefine(self._catalog.nodes, self._pools)
             self._resize_pools()
-        if is_first or has_request_progress or is_redefined:
-            self._load_pauses(transaction)
+        has_pause_changed = now >= self._pauses.next_change
+        if is_first or is_new_day or has_request_progress or has_pause_changed:
+            self._dispatcher.set_pauses(self._pauses.load(transaction, self._attempts))
         if is_new_day or has_request_progress:
             self._next_rollover = max(next_rollover(self._catalog.zones, now), now + 1)
         if self.role is not Role.SERVE:
@@ -281,11 +290,7 @@ class Engine:
         has_changed = has_request_progress or bool(transaction.keys_to_reload)
         if is_first or has_changed or has_slid or transaction.days_to_rank or self._ranks.has_new_ranks:
             self._refresh_ranks(transaction)
-        return has_changed or transaction.has_structure_changed
-
-    def _load_pauses(self, transaction: EngineTransaction) -> None:
-        schedule = pauses.schedule(transaction.connection, self._catalog.settings, transaction.now)
-        self._dispatcher.set_pauses(schedule)
+        return has_changed or has_pause_changed or transaction.has_structure_changed
 
     def _follow_clock(self, transaction: EngineTransaction, *, is_first: bool) -> bool:
         """Deal with a clock that was set back, a new day and downtime. Return whether the day is new."""

@@ -13,12 +13,13 @@ from dawnline.core.engine.item_operations import repeat_all_items, restate_ended
 from dawnline.core.engine.operation_plans import last_operation_note, pause_effects, plan_operation
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.pauses import PauseScope, PauseTarget
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import ACTIVE, State
 from dawnline.core.scheduling.operations import InstanceAction, OperationEffect, Refusal, perform
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import catalog as stored_catalog
-from dawnline.core.store import edges, instances
+from dawnline.core.store import edges, instances, pauses
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.requests import Request
@@ -40,6 +41,8 @@ def apply_operation(transaction: EngineTransaction, operation: Operation, reques
     changed = _perform(transaction, effects, request)
     if operation.node is not None:
         stored_catalog.set_paused(connection, operation.node, operation.verb is OperationType.PAUSE)
+        target = PauseTarget(PauseScope.NODE, catalog.entries[operation.node].name)
+        pauses.end(connection, target, transaction.now)  # This replaces a pause of the node that has an end.
         transaction.reload_catalog()
     elif operation.verb is OperationType.UNLINK:
         found = edges.to_parents(connection, operation.instances)

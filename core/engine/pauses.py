@@ -1,5 +1,8 @@
 """Begins and ends the pauses of connections, pools, workflows, nodes and the whole project."""
 
+from dataclasses import replace
+from math import inf
+
 from sqlalchemy import Connection
 
 from dawnline.core.common.errors import RefusedError
@@ -9,6 +12,7 @@ from dawnline.core.engine.operations import sync_pause
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.pauses import Pause, PauseScope, PauseTarget, describe_end
 from dawnline.core.model.requests import BeginPause, EndPause
+from dawnline.core.scheduling.pause_changes import renamed_targets
 from dawnline.core.scheduling.pauses import PauseSchedule, known_names
 from dawnline.core.store import catalog as stored_catalog
 from dawnline.core.store import pauses
@@ -35,6 +39,22 @@ def apply_pause(
         transaction.reload_catalog()
         sync_pause(transaction, number, request)
     return RequestResult(f"holds {nodes} {describe_end(body.until, catalog.settings.timezone, now)}")
+
+
+def follow_renames(transaction: EngineTransaction, old: Catalog) -> None:
+    """After a deploy, continue each pause under the new name of the thing that is paused."""
+    connection = transaction.connection
+    now = transaction.now
+    new = transaction.catalog
+    for pause in pauses.in_force(connection, now):
+        renames = {name: new.entries[number].name for name, number in old.numbers.items()}
+        for target in renamed_targets(pause.target, old.project, new.project, renames):
+            pauses.end(connection, pause.target, now)
+            present = [each for each in pauses.in_force(connection, now) if each.target.is_same(target)]
+            # If two paused things become one, the pause that ends later stays.
+            if all((each.until or inf) < (pause.until or inf) for each in present):
+                pauses.end(connection, target, now)
+                pauses.add(connection, replace(pause, target=target, began=now))
 
 
 def check_pause_request(

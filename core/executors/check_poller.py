@@ -21,9 +21,9 @@ from dawnline.core.executors.local.log_files import make_folder, open_log
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
-from dawnline.core.model.polls import Poll, ProbeOutcome, ProbeStatus, deadline_of
+from dawnline.core.model.polls import STOPPED_BY_PAUSE, Poll, ProbeOutcome, ProbeStatus, deadline_of
 from dawnline.core.model.states import AttemptCause, State
-from dawnline.core.store import lease, log_chunks, polls
+from dawnline.core.store import attempts, lease, log_chunks, polls
 from dawnline.core.store.doorbell import ring
 from dawnline.core.store.snapshot import Store
 from dawnline.core.tasks.check.batch import ProbeBatch, batch_for
@@ -144,7 +144,20 @@ class CheckPoller:
         poll = Poll(attempt.instance, attempt.number, waits_for, deadline, attempt.started)
         if attempt.cause is AttemptCause.RETRY:
             self._carry_over_failures(poll)
+        if attempt.number > 1:
+            self._continue_after_pause(poll, attempt)
         return poll
+
+    def _continue_after_pause(self, poll: Poll, attempt: Attempt) -> None:
+        """Keep the limits of an attempt that a pause stopped. Otherwise a daily window would reset them."""
+        with suppress(UnreachableError), self._store.database.read() as connection:
+            previous = polls.by_instances(connection, [poll.instance]).get(poll.instance)
+            if previous is None or previous.attempt != attempt.number - 1:
+                return
+            for earlier in attempts.of_instance(connection, poll.instance):
+                is_same_try = earlier.number == previous.attempt and earlier.request == attempt.request
+                if is_same_try and earlier.finished and (earlier.reason or "").startswith(STOPPED_BY_PAUSE):
+                    poll.continue_after_pause(previous, attempt.started - earlier.finished)
 
     def _carry_over_failures(self, poll: Poll) -> None:
         """Continue the previous attempt's count of failed probes.

@@ -18,7 +18,8 @@ class Outcome:
     at: float
     exit_code: int | None = None
     reason: str | None = None
-    never_began: bool = False  # The task certainly never started, so it is safe to start another attempt.
+    # The task certainly never started, or it is a check that a pause has stopped. Another attempt is safe.
+    never_began: bool = False
     # The work may still be running. A pending kill, rerun or mark-success must not be treated as done.
     may_still_run: bool = False
     result: str | None = None  # what the task returned, as `Attempt.result` stores it
@@ -127,7 +128,7 @@ class Instance:
         """Return the state and the reason to record for the running attempt."""
         if outcome.may_still_run and self.stop is StopReason.TIMEOUT:
             return outcome.state, f"{self.reason}; {outcome.reason}"
-        if outcome.state is not State.KILLED:
+        if outcome.state is not State.KILLED or outcome.never_began:
             return outcome.state, outcome.reason
         state = State.FAILED if self.stop is StopReason.TIMEOUT else State.KILLED
         return state, self.reason

@@ -15,6 +15,7 @@ from dawnline.core.model.task import PolledTask
 
 _MAX_ATTEMPT_SECONDS = 86400  # No attempt of a check lasts longer.
 _FAILED_PROBES_TO_REPORT = 3
+STOPPED_BY_PAUSE = "stopped polling during the pause of"  # how the reason of such an attempt begins
 
 
 class ProbeStatus(StrEnum):
@@ -71,6 +72,11 @@ class Poll:
         # The poll of a retry is stored a moment after the retry has begun.
         is_just_retried = instance.cause is AttemptCause.RETRY and self.attempt == instance.attempts - 1
         return is_polling(instance) and (self.attempt == instance.attempts or is_just_retried)
+
+    def continue_after_pause(self, previous: "Poll", paused_for: float) -> None:
+        """Take over the limits of the poll that a pause stopped. The paused time does not count."""
+        self.deadline = min(self.deadline, previous.deadline + paused_for)
+        self.probes = previous.probes
 
     def earliest_pass(self, check: PolledTask, now: float) -> float:
         """Return the earliest time at which the check can pass, given its next probe and `unchanged_for`."""

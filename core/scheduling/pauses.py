@@ -14,7 +14,7 @@ from dawnline.core.model.definitions import MaintenanceWindow, Node, Project, Se
 from dawnline.core.model.pauses import Pause, PauseScope, PauseTarget
 
 _DAY = 86400
-_WEEK_AND_A_DAY = 8 * _DAY  # Every window begins within this time, even if the clocks change.
+_TWO_WEEKS_AND_A_DAY = 15 * _DAY  # Every window begins within this time, even if the clocks skip it once.
 
 
 class PauseSchedule:
@@ -48,13 +48,13 @@ class PauseSchedule:
         last_end = max([now, *(pause.until or now for pause in self.pauses)])
         while holding := self.holding(node, now):
             now = max(pause.until or inf for pause in holding)
-            if now > last_end + 2 * _WEEK_AND_A_DAY:  # A pause has no end, or the windows leave no gap.
+            if now > last_end + _TWO_WEEKS_AND_A_DAY:  # A pause has no end, or the windows leave no gap.
                 return inf
         return now
 
     def next_change(self, now: float) -> float:
         """Return the next time at which a pause or a window begins or ends, or infinity."""
-        coming = [*self.pauses, *self.windows_between(now, now + _WEEK_AND_A_DAY)]
+        coming = [*self.pauses, *self.windows_between(now, now + _TWO_WEEKS_AND_A_DAY)]
         times = [pause.until or inf for pause in coming] + [pause.began for pause in coming if pause.window]
         return min((each for each in times if each > now), default=inf)
 

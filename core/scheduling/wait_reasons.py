@@ -13,8 +13,10 @@ from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.definitions import Node, RerunRule, RunIf
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of, run_of, split_key
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, FreezeReason, State
+from dawnline.core.scheduling.pauses import NO_PAUSES, PauseSchedule
 
 LISTED_ITEMS = 3  # Of a loop's items in one state, only this many get a wait reason of their own.
 _ITEM_STATES = (
@@ -31,6 +33,7 @@ class WaitReasonKind(StrEnum):
     LOST = "lost"
     FROZEN = "frozen"
     MISSING = "missing"
+    PAUSED = "paused"
     ENGINE = "engine"
     CHECK = "check"
     RUNNING = "running"
@@ -67,9 +70,13 @@ class WaitReason:
     text: str  # completes "this instance ..."
     depth: int  # 0 for the instance that was asked about, 1 for its parents, and so on
     remedy: Remedy | None = None
+    pause: Pause | None = None  # for PAUSED: the pause or the window
+    zone: str = "UTC"  # for PAUSED: the project's time zone
 
     @property
     def needs_person(self) -> bool:
+        if self.pause:
+            return self.pause.until is None
         return self.kind in NEEDS_PERSON
 
 
@@ -92,6 +99,7 @@ class WaitAnalysis:
     worker_notes: Mapping[int, str] = field(default_factory=dict)
     unserved: Sequence[str] = ()  # the pools that no worker serves
     item_counts: Mapping[int, Mapping[State, int]] = field(default_factory=dict)  # of the running loops
+    pauses: PauseSchedule = NO_PAUSES
 
     def wait_reasons(self, *keys: int) -> list[WaitReason]:
         """Return the wait reasons of these instances, and of all the ancestors that they wait for."""
@@ -104,6 +112,7 @@ class WaitAnalysis:
             for key in level:
                 for kind, text in self._own_reasons(key):
                     reasons.append(WaitReason(key, self.id_of(key), kind, text, depth, self._remedy(key)))
+                reasons += [self._paused_reason(key, pause, depth) for pause in self._pauses_of(key)]
                 parents = self._listed_blockers(key)
                 next_level += [parent for parent in parents if parent not in visited]
                 visited.update(parents)
@@ -122,12 +131,31 @@ class WaitAnalysis:
                 children.setdefault(parent, []).append(child)
         keys = {*self.instances, *children}
         stack = [key for key in keys if any(is_lasting(key, kind) for kind, _ in self._own_reasons(key))]
+        stack += [key for key in keys if self._pauses_of(key) and is_lasting(key, WaitReasonKind.PAUSED)]
         stuck = set(stack)
         while stack:
             newly_stuck = set(children.get(stack.pop(), ())) - stuck
             stuck |= newly_stuck
             stack += newly_stuck
         return stuck
+
+    def paused_until(self, key: int) -> float:
+        """Return when no pause or window will hold a pending instance any longer, or infinity."""
+        instance = self.instances[key]
+        return self.pauses.free_at(self.nodes[instance.node_number], max(self.now, instance.due))
+
+    def _pauses_of(self, key: int) -> list[Pause]:
+        instance = self.instances.get(key)
+        if instance is None or instance.state not in PENDING or instance.dry_run or not self.pauses:
+            return []
+        return self.pauses.holding(self.nodes[instance.node_number], max(self.now, instance.due))
+
+    def _paused_reason(self, key: int, pause: Pause, depth: int) -> WaitReason:
+        zone = self.pauses.settings.timezone
+        text = f"{'will be' if self.instances[key].due > self.now else 'is'} held: "
+        text += pause.describe(zone, self.now)
+        remedy = None if pause.window else Remedy(pause.target.resume_command, "ends a pause")
+        return WaitReason(key, self.id_of(key), WaitReasonKind.PAUSED, text, depth, remedy, pause, zone)
 
     def _listed_blockers(self, key: int) -> Sequence[int]:
         """Return what the instance waits for. Of a loop's items, return only the first few in each state."""
@@ -216,7 +244,7 @@ class WaitAnalysis:
                 yield WaitReasonKind.RETRY, f"{how}, and will be retried at {when}"
             else:
                 yield WaitReasonKind.TIME, f"is not due until {when}"
-        elif not instance.hold and instance.key not in self.blockers:
+        elif not (instance.hold or instance.key in self.blockers or self._pauses_of(instance.key)):
             if instance.state is State.QUEUED and self.dispatching:
                 yield from self._reasons_while_queued(instance, node)
             else:

@@ -241,5 +241,11 @@ def read_files(connection: Connection, version: int) -> dict[str, tuple[int, ...
     return {name: tuple(size_and_time) for name, size_and_time in json.loads(text).items()}
 
 
+def write_settings(connection: Connection, version: int, settings: Settings) -> None:
+    """Store a version's settings again, as this release writes them. They must mean the same."""
+    text = _settings_json().dump_json(settings).decode()
+    connection.execute(update(VERSION).where(VERSION.c.number == version).values(settings=text))
+
+
 def write_files(connection: Connection, version: int, files: Mapping[str, Sequence[int]]) -> None:
     connection.execute(update(VERSION).where(VERSION.c.number == version).values(files=json.dumps(files)))

@@ -9,8 +9,9 @@ from dawnline.core.common.names import fold
 from dawnline.core.config.fingerprint import fingerprint
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.requests import Deploy
+from dawnline.core.scheduling.pause_changes import pause_warnings
 from dawnline.core.scheduling.project_changes import ProjectChanges
-from dawnline.core.store import catalog
+from dawnline.core.store import catalog, pauses
 from dawnline.core.store.catalog import Version
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.change_review import ChangeReview, review_change
@@ -87,6 +88,8 @@ class Deploys:
             review = review_change(snapshot.catalog.project, new, [self._state.folder.root], renamed)
             effects = DeployEffects(snapshot, new, review.changes)
             warnings = [*baseline_warnings(snapshot, new, snapshot.now), *effects.warnings(), *new.warnings]
+            in_force = pauses.in_force(snapshot.connection, snapshot.now)
+            warnings[:0] = pause_warnings(in_force, snapshot.catalog.project, new, dict(renames))
             today = effects.new_nodes_today()
         return DeployPreview(deploy, review, warnings, today)
 

@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
+from math import inf
 from operator import attrgetter
 
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.instance_keys import node_number_of
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.polls import Poll
-from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, ShownState, State, stored_counts
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
 from dawnline.core.scheduling.wait_reasons import WaitReason
-from dawnline.core.store import attempts, instances, items, retention
+from dawnline.core.store import attempts, instances, items, pauses, retention
 from dawnline.core.workspace.instance_details import attempt_view, current_polls, read_detail
 from dawnline.core.workspace.instance_lookup import (
     find_instance,
@@ -179,6 +182,18 @@ class Instances:
         """Return the progress of each running check, by the key of its instance."""
         with self._state.snapshot() as snapshot:
             return current_polls(snapshot, instances.active(snapshot.connection))
+
+    def pauses_of(self, views: Collection[InstanceView]) -> dict[int, Pause]:
+        """Return the longest pause or window that holds each of these instances now, or when it is due."""
+        with self._state.snapshot() as snapshot:
+            schedule = pauses.schedule(snapshot.connection, snapshot.catalog.settings, snapshot.now)
+        found = {}
+        for view in views if schedule else ():
+            if view.state in PENDING and not view.dry_run:
+                node = snapshot.catalog.nodes[node_number_of(view.key)]
+                if holding := schedule.holding(node, max(snapshot.now, view.due)):
+                    found[view.key] = max(holding, key=lambda pause: pause.until or inf)
+        return found
 
     def pools(self) -> dict[str, tuple[int, int]]:
         """Return, for each pool, how many slots are in use and how many it has."""

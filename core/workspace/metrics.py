@@ -59,6 +59,12 @@ class _Collector:
         if overview.engine.lag is not None:
             text = "The time since an engine last served the schedule."
             yield _gauge("engine_lag_seconds", text, overview.engine.lag)
+        paused = {
+            (pause.target.scope, pause.target.name, "maintenance" if pause.window else "person"): 1
+            for pause in overview.pauses
+        }
+        text = "1 for each pause and each maintenance window that is in force."
+        yield _gauge("paused", text, paused, "scope", "name", "by")
         states = Counter(worker.state for worker in overview.workers_view.workers)
         yield _gauge(
             "workers", "Celery workers.", {(state,): states[state] for state in WorkerState}, "state"

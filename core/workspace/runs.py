@@ -13,10 +13,11 @@ from dawnline.core.engine.host import engine_with_role
 from dawnline.core.engine.runs import SelectedNodes, left_out_nodes
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import node_number_of
+from dawnline.core.model.pauses import describe_end
 from dawnline.core.model.requests import Run
 from dawnline.core.model.states import FINISHED, PENDING, UNSUCCESSFUL, ShownState, State
 from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason, WaitReasonKind
-from dawnline.core.store import instances, items
+from dawnline.core.store import instances, items, pauses
 from dawnline.core.store.database import OutageError
 from dawnline.core.store.lease import Health, LeaseLostError, Role
 from dawnline.core.store.snapshot import Snapshot
@@ -29,6 +30,7 @@ from dawnline.core.workspace.workers import workers_view_of
 _POLL_SECONDS = 0.1
 _OUTAGE_SECONDS = 120  # how long to wait for a database server that is down
 WORKER_PATIENCE_SECONDS = 60  # how long to wait for a worker to start
+_PAUSE_PATIENCE_SECONDS = 600  # A run waits for a pause or a window that ends within this time.
 _POLL_SHARE = 0.02  # the largest share of time spent on checking progress while this process is the engine
 
 
@@ -165,6 +167,17 @@ def _loop_progress(snapshot: Snapshot, active: list[Instance]) -> dict[str, tupl
     }
 
 
+def _pause_note(snapshot: Snapshot, keys: set[int]) -> str | None:
+    """Describe a pause or a window that holds a node of these instances, if there is one."""
+    settings = snapshot.catalog.settings
+    schedule = pauses.schedule(snapshot.connection, settings, snapshot.now)
+    for pause in schedule.active(snapshot.now):
+        nodes = (snapshot.catalog.nodes[number] for number in set(map(node_number_of, keys)))
+        if any(schedule.covers(pause.target, node) for node in nodes):
+            return f"{pause.target} is paused {describe_end(pause.until, settings.timezone, snapshot.now)}"
+    return None
+
+
 def result_if_ended(
     snapshot: Snapshot, keys: set[int], report: ProgressCallback, stage: str = ""
 ) -> RunResult | None:
@@ -173,7 +186,7 @@ def result_if_ended(
     running = [view_of(each, snapshot.catalog) for each in active if not each.is_running_loop]
     if report:
         if not running:
-            stage = workers_view_of(snapshot).problem or stage
+            stage = workers_view_of(snapshot).problem or _pause_note(snapshot, keys) or stage
         counts = instances.count_states(snapshot.connection, keys)
         report(RunProgress(counts, running, stage, _loop_progress(snapshot, active)))
     if running:
@@ -201,6 +214,8 @@ def result_if_ended(
         """Return whether this reason to wait will last, so that the run should not wait for it."""
         if kind is WaitReasonKind.ENGINE:
             return analysis.no_engine is not None and key not in served
+        if kind is WaitReasonKind.PAUSED:
+            return analysis.paused_until(key) > snapshot.now + _PAUSE_PATIENCE_SECONDS
         instance = analysis.instances.get(key)
         if instance and instance.loop and instance.state in UNSUCCESSFUL:
             # Its loop goes on with the other items, and a cleanup can start when the loop has failed.

@@ -6,7 +6,7 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, UNSUCCESSFUL, State
 from dawnline.core.scheduling.conditions import awaited_by_cleanup
 from dawnline.core.scheduling.wait_reasons import LISTED_ITEMS, WaitAnalysis
-from dawnline.core.store import edges, instances, items
+from dawnline.core.store import edges, instances, items, pauses
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.store.upstream import StoredUpstream
 from dawnline.core.workspace.instance_details import current_polls
@@ -58,6 +58,7 @@ def analyse_waits(
         now=snapshot.now,
         worker_notes=remarks,
         unserved=unserved,
+        pauses=pauses.schedule(connection, catalog.settings, snapshot.now),
         item_counts=items.count_states(connection, [each.key for each in active if each.is_running_loop]),
     )
 

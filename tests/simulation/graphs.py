@@ -3,6 +3,7 @@
 import json
 
 from tests.projects import write_project
+from tests.simulation.pauses import WINDOWS
 
 SCHEDULES = [
     "daily 01:00",
@@ -22,12 +23,14 @@ _NAME_LISTS = ("after", "previous", "reads")  # `reads` holds the node that stan
 class Graph:
     """A node's parents have lower numbers, so it has no cycle. A rename keeps the number: n3 becomes n3_1."""
 
-    def __init__(self, chance, *, has_baseline, has_flow):
+    def __init__(self, chance, *, has_baseline, has_flow, has_pauses):
         """With `has_flow`, the nodes also have results, conditions and loops."""
         self.has_baseline = has_baseline
         self.has_flow = has_flow
+        self.has_pauses = has_pauses
         self._chance, self.nodes = chance, {}
         self.settings = {"timezone": chance.choice(ZONES), "pools": self._pools()}
+        self._draw_windows()
         for number in range(chance.randint(3, 8)):
             self._draw(number)
         self._renames = 0
@@ -59,6 +62,7 @@ class Graph:
         removed = self._name(number)
         if chance.random() < 0.2:
             self.settings["pools"] = self._pools()
+            self._draw_windows()
             self._committed = chance.choice(COMMITTED)
         elif chance.random() < 0.25 and len(self.nodes) > 2:
             self.nodes.pop(removed, None)
@@ -82,6 +86,11 @@ class Graph:
     def _pools(self):
         return {"default": self._chance.randint(1, 3), "few": self._chance.randint(1, 2)}
 
+    def _draw_windows(self):
+        if self.has_pauses:
+            windows = self._chance.sample(list(WINDOWS), self._chance.randrange(3))
+            self.settings["connections"] = {"db": {"type": "sqlite", "path": "a.db", "maintenance": windows}}
+
     def _draw(self, number):
         chance = self._chance
         earlier = [name for name in self.nodes if int(name[1]) < number]
@@ -103,6 +112,8 @@ class Graph:
         options |= {"rerun": chance.choice(["never", "after_failure"])}
         if chance.random() < 0.85:
             node |= {"shell": "x", **{key: value for key, value in options.items() if chance.random() < 0.25}}
+        if self.has_pauses and "shell" in node and chance.random() < 0.5:
+            node["uses"] = ["db"]
         if self.has_flow:
             self._draw_flow(node, earlier)
         name = self._name(number)

@@ -4,10 +4,11 @@ from collections import Counter
 
 from dawnline.core.model.requests import Deploy, Operation, OperationType
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, AttemptCause, State
-from dawnline.core.store import edges, requests
+from dawnline.core.store import edges, pauses, requests
 from tests.simulation.commits import Commit, is_scheduled
 from tests.simulation.conditions import ConditionReferee, waits_for
 from tests.simulation.loops import LoopReferee
+from tests.simulation.pauses import PauseReferee
 from tests.simulation.renames import RenameReferee
 from tests.simulation.triggers import TriggerReferee
 
@@ -31,6 +32,7 @@ class Referee:
         self.judged = Counter()
         self._triggers = TriggerReferee(self.judged)
         self._loops = LoopReferee(self.judged)
+        self._pauses = PauseReferee(self.judged)
         self.conditions = ConditionReferee(machine, self._triggers, self._loops, self.judged)
         self.commit = None  # the last one
         self.asked = {}  # the requests that have yet to be answered
@@ -52,9 +54,11 @@ class Referee:
         for request in answered:
             ask = self.asked.pop(request.id)
             self._check_answer(look, commit, request, ask)
+            self._pauses.note_answer(request, ask)
             self._triggers.check_answer(look, commit, request, ask)
             if request.state == "applied" and isinstance(ask, Operation):
                 self._loops.note_operation(commit, ask)
+        self._pauses.check(commit)
         self._triggers.check(commit)
         self.conditions.check(commit, self._latest)
         self._loops.check(commit)
@@ -69,10 +73,13 @@ class Referee:
         waiting_loops = {each.loop for each in stored.values() if each.state is State.WAITING}
         left = {key for key, each in stored.items() if each.state in OPEN} - waiting_loops
         assert all(stored[key].state is State.WAITING for key in left)
+        schedule = pauses.schedule(look.connection, look.catalog.settings, look.now)
         waits = {
             key: waits_for(commit, key)
             for key in left
-            if not stored[key].hold and stored[key].due <= look.now
+            if not stored[key].hold
+            and stored[key].due <= look.now
+            and not schedule.holding(commit.node(key), look.now)
         }
         while excused := [
             key for key, parents in waits.items() if any(each not in waits for each in parents)

@@ -11,9 +11,12 @@ from dawnline.core.common.time_zones import day_of
 from dawnline.core.engine import background_jobs, retention
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
+from dawnline.core.model.pauses import PauseScope, PauseTarget
 from dawnline.core.model.requests import (
     Backfill,
+    BeginPause,
     CancelBackfill,
+    EndPause,
     Operation,
     OperationType,
     Run,
@@ -21,7 +24,7 @@ from dawnline.core.model.requests import (
     Trigger,
 )
 from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State
-from dawnline.core.store import backfills, edges, instances, lease, requests
+from dawnline.core.store import backfills, edges, instances, lease, pauses, requests
 from dawnline.core.store.lease import Role
 from dawnline.core.workspace.deploys import read_deploy
 from dawnline.core.workspace.workspace import Workspace
@@ -40,6 +43,7 @@ _LOOP_VERBS = [
     OperationType.FREEZE,
     OperationType.UNFREEZE,
 ]
+_PAUSE_TARGETS = [*[("connection", "db")] * 3, ("pool", "few"), ("workflow", "main"), ("all", "")]
 _RERUN_OPTIONS = {"downstream": 0.4, "all_items": 0.2, "restart": 0.15}  # how often each is used
 
 
@@ -47,7 +51,7 @@ def simulate(root, seed):
     """Raises AssertionError if an invariant breaks. Returns how much of each thing it has judged."""
     chance = random.Random(seed)
     has_baseline = seed % 3 == 0  # A baseline makes a seed three times as slow.
-    graph = Graph(chance, has_baseline=has_baseline, has_flow=seed % 5 != 3)
+    graph = Graph(chance, has_baseline=has_baseline, has_flow=seed % 5 != 3, has_pauses=seed % 7 in (0, 2, 4))
     clock = ManualClock(at("2026-03-06T00:00") + chance.randrange(24) * 3600)
     if seed % 4 == 2:
         graph.settings["retention"] = "7d"
@@ -62,6 +66,8 @@ def simulate(root, seed):
         moves |= {nights.rename: 1.2, nights.rerun_promised: 1}
         if graph.has_flow:
             moves |= {nights.operate_on_loop: 7, nights.trigger: 3, nights.end_some: 20, nights.reboot: 1}
+        if graph.has_pauses:
+            moves |= {nights.pause_or_resume: 6}
         for move in chance.choices(list(moves), list(moves.values()), k=STEPS):
             move()
             nights.tick()
@@ -188,6 +194,17 @@ class _Nights:
             options = {name: chance.random() < share for name, share in _RERUN_OPTIONS.items()}
             options["all_items"] &= key != item.key
         self._ask(Operation(verb, (key,), **options))
+
+    def pause_or_resume(self):
+        chance = self._chance
+        with self._state.snapshot() as look:
+            in_force = pauses.in_force(look.connection, look.now)
+        if in_force and chance.random() < 0.6:
+            self._ask(EndPause(chance.choice(in_force).target))
+        else:
+            scope, name = chance.choice(_PAUSE_TARGETS)
+            until = chance.choice([None, self._clock.at + 60, self._clock.at + 2 * 3600])
+            self._ask(BeginPause(PauseTarget(PauseScope(scope), name), until))
 
     def trigger(self):
         chance = self._chance

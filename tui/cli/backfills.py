@@ -10,7 +10,7 @@ from dawnline.core.model.ids import parse_relative_day
 from dawnline.core.model.requests import Backfill, Selection
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.confirmation import ConfirmationFlags
-from dawnline.tui.cli.listings import badge, tally
+from dawnline.tui.cli.listings import badge, note_pauses, tally
 from dawnline.tui.cli.options import (
     LARGEST_NUMBER,
     Downstream,
@@ -163,6 +163,7 @@ def _wait(workspace: "Workspace", number: int, document: json_output.Document | 
         print_json(
             document | {"state": view.state, "instances": list(map(json_output.instance, result.instances))}
         )
+        note_pauses(workspace, result.instances)
     if view.state != "succeeded":
         outcomes = {"running": "is waiting, and an engine continues it when it can", "failed": "has stopped"}
         outcome = outcomes.get(view.state, "was cancelled")

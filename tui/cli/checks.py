@@ -1,15 +1,21 @@
 """Defines `check` and `connections`, which try outside systems. They use the files, not the live version."""
 
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.model.pauses import PauseScope, PauseTarget, describe_end
 from dawnline.core.model.polls import ProbeStatus
+from dawnline.tui.cli import json_output
 from dawnline.tui.cli.file_options import GivenItem, GivenResults
 from dawnline.tui.cli.files import load
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeName, chosen_day, root_of
 from dawnline.tui.cli.output import Cell, note, print_json, say, table
+
+if TYPE_CHECKING:
+    from dawnline.core.workspace.views import Overview
 
 # Each status has a sign, a colour and an exit code.
 _STATUSES = {
@@ -65,7 +71,7 @@ def connections(
     ] = False,
     json: Json = False,
 ) -> None:
-    """List the connections in the files.
+    """List the connections in the files, with their maintenance windows and their pauses.
 
     dawnline connections --test
     """
@@ -73,13 +79,19 @@ def connections(
     defined = list(project.settings.connections.values())
     node_names: dict[str, list[str]] = {each.name: [] for each in defined}
     for node in project.nodes.values():
-        for name in node.connections:
+        for name in dict.fromkeys((*node.connections, *node.uses)):
             node_names[name].append(node.name)
     documents: list[dict[str, object]] = [
         {"name": each.name, "type": each.type, "nodes": node_names[each.name]} for each in defined
     ]
     rows: list[list[Cell]] = [[each.name, each.type, str(len(node_names[each.name]))] for each in defined]
-    headings = ["connection", "type", "nodes"]
+    headings = ["connection", "type", "nodes", "maintenance", "paused"]
+    overview = _overview_if_deployed(context)
+    for each, document, row in zip(defined, documents, rows, strict=True):
+        windows = [window.text for window in project.settings.maintenance.get(each.name, ())]
+        paused_documents, paused_text = _pauses_of(each.name, overview)
+        document |= {"maintenance": windows, "pauses": paused_documents}
+        row += ["; ".join(windows), (paused_text, "bold blue")]
     if test:
         from dawnline.core.workspace.probe_once import try_connections
 
@@ -97,3 +109,30 @@ def connections(
         note("There are no connections in dawnline.yaml.")
     if any(document.get("ok") is False for document in documents):
         raise typer.Exit(3)
+
+
+def _overview_if_deployed(context: typer.Context) -> "Overview | None":
+    """Return the overview if the project has state. This command must also work while that cannot be read."""
+    from dawnline.core.workspace.workspace import Workspace
+
+    try:
+        if Workspace.exists(root_of(context)):
+            with Workspace.open(root_of(context), read_only=True, deploy_if_new=False) as workspace:
+                return workspace.overview()
+    except DawnlineError as error:
+        note(f"Pauses are not shown: {error}")
+    return None
+
+
+def _pauses_of(name: str, overview: "Overview | None") -> tuple[list[json_output.Document], str]:
+    """Return the connection's pauses and windows that are in force, as JSON and as text."""
+    if overview is None:
+        return [], ""
+    target = PauseTarget(PauseScope.CONNECTION, name)
+    found = [each for each in overview.pauses if each.target.is_same(target)]
+    texts = (
+        f"{'for maintenance' if each.window else f'by {each.user}'} "
+        + describe_end(each.until, overview.zone, overview.now)
+        for each in found
+    )
+    return [json_output.pause(each, overview.zone) for each in found], "; ".join(texts)

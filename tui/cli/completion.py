@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,6 +38,22 @@ def baselines(context: typer.Context, incomplete: str) -> list[str]:
         names = load_project(_root(context)).settings.baselines
         return [name for name in names if name.startswith(incomplete)]
     return []
+
+
+def pause_names(scope: str) -> Callable[[typer.Context, str], list[str]]:
+    """Return a function that completes the name of a connection, a pool or a workflow."""
+
+    def complete(context: typer.Context, incomplete: str) -> list[str]:
+        from dawnline.core.config.loading import load_project
+        from dawnline.core.model.pauses import PauseScope
+        from dawnline.core.scheduling.pauses import known_names
+
+        with suppress(DawnlineError):
+            names = known_names(load_project(_root(context)), PauseScope(scope))
+            return [name for name in names if name.startswith(incomplete)]
+        return []
+
+    return complete
 
 
 def instances(context: typer.Context, incomplete: str) -> list[str]:

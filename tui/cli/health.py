@@ -63,6 +63,7 @@ def status(context: typer.Context, json: Json = False) -> None:
                 "workers": [asdict(worker) for worker in workers_view.workers],
                 "unserved_pools": workers_view.unserved_pools,
                 "failing_alerts": failing_alerts,
+                "pauses": [json_output.pause(pause, overview.zone) for pause in overview.pauses],
             }
         )
     else:
@@ -71,6 +72,8 @@ def status(context: typer.Context, json: Json = False) -> None:
         _print_engine(overview)
         _say_labelled("today", f"{overview.today}  ", *tally(counts))
         _say_labelled("slots", "  ".join(f"{name} {used}/{slots}" for name, (used, slots) in pools.items()))
+        for pause in overview.pauses:
+            _say_labelled("paused", (pause.describe(overview.zone, overview.now), "bold blue"))
         if workers_view.has_broker or workers_view.workers:
             _print_workers(workers_view)
         if failing_alerts:

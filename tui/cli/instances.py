@@ -12,6 +12,7 @@ from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import first_names
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.ids import business_date
+from dawnline.core.model.pauses import describe_end
 from dawnline.core.model.states import ACTIVE, PENDING, State
 from dawnline.core.scheduling.wait_reasons import describe_poll
 from dawnline.tui.cli import json_output
@@ -73,7 +74,11 @@ def ls(
         print_json([json_output.instance(view) for view in views])
     elif views:
         running_loops = [view.key for view in views if view.items and view.state in ACTIVE]
-        print_instances(views, overview.now, workspace.instances.item_counts(running_loops))
+        notes = {
+            key: f"{pause.target} is paused {describe_end(pause.until, overview.zone, overview.now)}"
+            for key, pause in workspace.instances.pauses_of(views).items()
+        }
+        print_instances(views, overview.now, workspace.instances.item_counts(running_loops), notes)
         print_tally(views)
     else:
         wanted = f"{' or '.join(selector.states)} instances" if selector.states else "instances"

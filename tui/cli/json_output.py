@@ -10,6 +10,7 @@ from dawnline.core.model.states import stored_counts
 
 if TYPE_CHECKING:
     from dawnline.core.baselines.forecast.causes import Cause
+    from dawnline.core.model.pauses import Pause
     from dawnline.core.model.polls import Poll
     from dawnline.core.scheduling.wait_reasons import WaitReason
     from dawnline.core.workspace.backfills import BackfillView
@@ -104,7 +105,21 @@ def wait_reason(reason: "WaitReason") -> Document:
     document: Document = {"id": reason.id, "kind": reason.kind, "text": f"{reason.id} {reason.text}"}
     if reason.remedy:
         document["command"] = reason.remedy.command
+    if reason.pause:
+        document |= pause(reason.pause, reason.zone)
     return document
+
+
+def pause(found: "Pause", zone: str) -> Document:
+    return {
+        "scope": found.target.scope,
+        "name": found.target.name or None,
+        "user": found.user,
+        "message": found.message,
+        "since": iso(found.began, zone),
+        "until": iso(found.until, zone),
+        "window": found.window,
+    }
 
 
 def request(view: "Request", zone: str) -> Document:

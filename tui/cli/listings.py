@@ -10,12 +10,14 @@ from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import SKIPPED, ShownState, State
 from dawnline.tui.cli.output import Cell, clock_time, say, table
+from dawnline.tui.cli.paragraphs import wrapped_note
 from dawnline.tui.formatting.flow_text import loop_progress
 from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
 
 if TYPE_CHECKING:
     from dawnline.core.scheduling.wait_reasons import WaitReason
     from dawnline.core.workspace.views import InstanceView
+    from dawnline.core.workspace.workspace import Workspace
 
 _MOST_REMEDIES = 5
 
@@ -44,13 +46,16 @@ def remark(view: "InstanceView") -> str:
 
 
 def print_instances(
-    views: Sequence["InstanceView"], now: float, item_counts: Mapping[int, Mapping[State, int]] | None = None
+    views: Sequence["InstanceView"],
+    now: float,
+    item_counts: Mapping[int, Mapping[State, int]] | None = None,
+    notes: Mapping[int, str] | None = None,
 ) -> None:
-    """Print a table of instances. A loop that is in `item_counts` shows its progress."""
+    """Print a table of instances. A loop that is in `item_counts` shows its progress. `notes` are by key."""
 
     def row(view: "InstanceView") -> list[Cell]:
         took = view.duration(now)
-        remarks = [remark(view)]
+        remarks = [remark(view), notes.get(view.key, "") if notes else ""]
         if item_counts and view.key in item_counts:
             remarks.append(loop_progress(item_counts[view.key]))
         return [
@@ -63,6 +68,13 @@ def print_instances(
         ]
 
     table(map(row, views), ("state", "instance", "started", "took", "tries", "note"))
+
+
+def note_pauses(workspace: "Workspace", views: Sequence["InstanceView"]) -> None:
+    """Say which pauses and windows keep these instances from starting, if any do."""
+    for pause, number in Counter(workspace.instances.pauses_of(views).values()).items():
+        overview = workspace.overview()
+        wrapped_note(f"{count(number)} cannot start yet: {pause.describe(overview.zone, overview.now)}.")
 
 
 def tally(counts: Mapping[ShownState, int]) -> list[Cell]:

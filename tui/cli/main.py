@@ -35,7 +35,7 @@ COMMANDS = {
     "Baselines": "baselines.baselines baselines.keypath backtest.backtest events.events events.ack",
     "The morning after": "explain.explain sla.sla history.history history.trends",
     "Operate": """operations.rerun operations.kill operations.mark_success operations.freeze
-        operations.unfreeze operations.unlink operations.pause operations.resume health.backup""",
+        operations.unfreeze operations.unlink pauses.pause pauses.resume health.backup""",
     "Import": "imports.import_ serving.move_state",
 }
 # Python collects garbage after this many new objects. Its default makes imports 10% slower.

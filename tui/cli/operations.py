@@ -1,4 +1,4 @@
-"""Defines the commands that change instances and nodes, such as `rerun`, `kill` and `pause`."""
+"""Defines the commands that change instances, such as `rerun`, `kill` and `freeze`."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import PENDING, State
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.confirmation import ConfirmationFlags
-from dawnline.tui.cli.listings import tally
+from dawnline.tui.cli.listings import note_pauses, tally
 from dawnline.tui.cli.operation_previews import print_preview
 from dawnline.tui.cli.options import (
     DryRun,
@@ -23,7 +23,6 @@ from dawnline.tui.cli.options import (
     Items,
     Json,
     Message,
-    NodeName,
     Yes,
     open_workspace,
 )
@@ -104,7 +103,7 @@ def rerun(
         restart=restart,
         all_items=all_items,
     )
-    _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json), selectors)
+    operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json), selectors)
 
 
 def _instance_command(verb: OperationType, help: str) -> Callable[..., None]:
@@ -128,27 +127,7 @@ def _instance_command(verb: OperationType, help: str) -> Callable[..., None]:
         _check_targets(ids, item, selectors)
         workspace = open_workspace(context)
         operation = Operation(verb, _keys(workspace, ids or [], item))
-        _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json), selectors)
-
-    command.__name__ = verb.value
-    command.__doc__ = help
-    return command
-
-
-def _node_command(verb: OperationType, help: str) -> Callable[..., None]:
-    """Build a command that takes a node's name."""
-
-    def command(
-        context: typer.Context,
-        node: NodeName,
-        yes: Yes = False,
-        dry_run: DryRun = False,
-        message: Message = None,
-        json: Json = False,
-    ) -> None:
-        workspace = open_workspace(context)
-        operation = Operation(verb, node=workspace.nodes.find(node))
-        _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
+        operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json), selectors)
 
     command.__name__ = verb.value
     command.__doc__ = help
@@ -173,13 +152,6 @@ freeze = _instance_command(
 unfreeze = _instance_command(
     OperationType.UNFREEZE, "Let frozen instances start again.\n\ndawnline unfreeze publish_report@2026-03-01"
 )
-pause = _node_command(
-    OperationType.PAUSE,
-    "Freeze a node's unstarted and future instances, until it is resumed.\n\ndawnline pause poll_stock",
-)
-resume = _node_command(
-    OperationType.RESUME, "Unfreeze the instances of a paused node.\n\ndawnline resume poll_stock"
-)
 
 
 def unlink(
@@ -200,7 +172,7 @@ def unlink(
     operation = Operation(
         OperationType.UNLINK, (key,), parent=workspace.instances.find_parent(key, parent).key
     )
-    _operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
+    operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json))
 
 
 def _check_targets(ids: list[str] | None, items: list[str] | None, selectors: SelectorOptions) -> None:
@@ -221,7 +193,7 @@ def _keys(workspace: "Workspace", ids: list[str], items: list[str] | None = None
     return tuple(dict.fromkeys(view.key for view in views))
 
 
-def _operate(
+def operate(
     workspace: "Workspace",
     operation: Operation,
     flags: ConfirmationFlags,
@@ -272,6 +244,7 @@ def _operate(
             *tally(Counter(view.shown_state for view in views)),
             f", {frozen} frozen" if frozen else "",
         )
+    note_pauses(workspace, views)
     problem = workspace.overview().engine.problem
     ready = [view for view in views if view.state in PENDING and not view.frozen]
     if problem and ready:

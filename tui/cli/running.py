@@ -11,7 +11,13 @@ from dawnline.core.common.wording import count
 from dawnline.core.model.requests import Run, Selection
 from dawnline.core.model.states import UNSUCCESSFUL, State
 from dawnline.tui.cli import json_output
-from dawnline.tui.cli.listings import print_instances, print_tally, print_wait_reasons
+from dawnline.tui.cli.listings import (
+    note_pauses,
+    print_instances,
+    print_remedies,
+    print_tally,
+    print_wait_reasons,
+)
 from dawnline.tui.cli.options import Bizdate, Day, Downstream, Json, NodeNames, chosen_day, open_workspace
 from dawnline.tui.cli.output import clock_time, note, print_json, say
 from dawnline.tui.cli.progress import progress_bar
@@ -52,6 +58,8 @@ def run(
         print_json([json_output.instance(view) for view in result.instances])
     else:
         print_run_result(result, workspace.clock.now())
+    if json:
+        note_pauses(workspace, result.instances)
     for line in _what_was_not_run(result):
         say(line, stream=sys.stderr if json else sys.stdout)
     if any(wait_reason.kind == "time" for wait_reason in result.wait_reasons):
@@ -93,6 +101,7 @@ def print_run_result(result: "RunResult", now: float) -> None:
     if result.wait_reasons:
         say(("\nHeld by", "bold"))
         print_wait_reasons(result.wait_reasons)
+        print_remedies([each for each in result.wait_reasons if each.pause])
     if failed := next((view for view in views if view.state in UNSUCCESSFUL and view.attempts), None):
         item_ids = (each.id for each in result.wait_reasons if each.id.startswith(f"{failed.id}["))
         note(f"See `{command_for_id('logs', next(item_ids, failed.id))}`; `dawnline rerun` tries it again.")

@@ -9,6 +9,7 @@ from dawnline.core.common.wording import count
 from dawnline.core.model.requests import Trigger
 from dawnline.core.model.states import State
 from dawnline.tui.cli import completion, json_output
+from dawnline.tui.cli.listings import note_pauses
 from dawnline.tui.cli.options import Json, Message, NodeName, open_workspace
 from dawnline.tui.cli.output import note, print_json, say
 from dawnline.tui.cli.progress import progress_bar
@@ -65,6 +66,7 @@ def trigger(
         return
     if json:
         print_json(run.as_json())
+    note_pauses(workspace, workspace.instances.get(run.keys))
     if run.created and workspace.triggers.lacks_engine():
         note("The run waits for an engine. Start one with `dawnline serve`, or open the console.")
 
@@ -113,6 +115,7 @@ def _wait(workspace: "Workspace", run: "TriggeredRun", *, json: bool) -> None:
         result = workspace.triggers.wait(run, report)
     if json:
         print_json(run.as_json() | {"states": [json_output.instance(view) for view in result.instances]})
+        note_pauses(workspace, result.instances)
     else:
         print_run_result(result, workspace.clock.now())
     if any(view.state is not State.SUCCEEDED for view in result.instances):

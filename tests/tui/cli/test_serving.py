@@ -92,6 +92,7 @@ def test_the_engine_serves_metrics_on_loopback_and_calls_its_heartbeat(shell, we
         """,
     )
     webhook.status = 503
+    dawnline("pause", "--pool", "default", "--until", "1h", "--yes")
     engine = dawnline.start("serve", "--metrics", "0")
     wait_until(lambda: "heartbeat URL: the server answered 503" in engine.output.read_text())
     port = re.search(r"on 127.0.0.1, port (\d+)", engine.output.read_text())[1]
@@ -101,6 +102,7 @@ def test_the_engine_serves_metrics_on_loopback_and_calls_its_heartbeat(shell, we
     assert values["dawnline_engine_live",] == values["dawnline_engine_leading",] == 1
     assert sum(value for key, value in values.items() if key[0] == "dawnline_instances") == 1
     assert values["dawnline_pool_slots", "default"] == 8
+    assert values["dawnline_paused", "person", "default", "pool"] == 1
     assert {("dawnline_engine_lag_seconds",), ("dawnline_baseline_margin_seconds", 'the "report"')} <= set(
         values
     )

@@ -1,0 +1,60 @@
+"""A real PostgreSQL is stopped in the middle of a night, and its connection is paused."""
+
+import pytest
+
+from tests.commands import PAST, wait_until
+from tests.servers.databases import new_database, restartable_postgres
+
+NODES = """
+first: {sql: {connection: crm, text: "create table loaded (n int)"}}
+arrived: {after: [first], check: {connection: crm, sql: "select count(*) > 0 from loaded", every: 1s}}
+gate: {after: [first], shell: "until [ -e open ]; do sleep 0.05; done"}
+load: {after: [gate], sql: {connection: crm, text: "insert into loaded values (1)"}}
+script: {after: [gate], uses: [crm], shell: "touch script_ran"}
+same:
+  after: [gate]
+  compare:
+    source: {connection: crm, query: select 1 as n}
+    target: {connection: crm, query: select 1 as n}
+    row_count: true
+elsewhere: {after: [gate], shell: "true"}
+"""
+
+
+@pytest.mark.slow
+def test_nothing_that_uses_a_paused_connection_starts_even_across_a_restart(shell):
+    with restartable_postgres() as (admin, server):
+        login = new_database(admin)
+        dawnline = shell(NODES, f"connections: {{crm: {{type: postgres, url: '{login.url}'}}}}")
+
+        def check():
+            return dawnline.json("show", f"arrived@{PAST}")
+
+        def attempts():
+            return {each["node"]: each["attempts"] for each in dawnline.json("ls", "--day", PAST)}
+
+        dawnline.json("deploy", "--yes")
+        engine = dawnline.serve()
+        dawnline.json("backfill", "--from", PAST, "--to", PAST, "--yes")
+        wait_until(lambda: (check()["check"] or {}).get("probes", 0) > 1)
+        server.stop()
+        dawnline.json("pause", "--connection", "crm", "--yes")
+        wait_until(lambda: check()["state"] == "waiting")
+        engine.kill()
+        engine.wait()
+        (dawnline.root / "open").touch()
+        dawnline.serve()
+        wait_until(lambda: dawnline.states()["elsewhere"] == "succeeded")
+        held = {"arrived": 1, "load": 0, "script": 0, "same": 0}
+        assert attempts() == {"first": 1, "gate": 1, "elsewhere": 1, **held}
+        assert not (dawnline.root / "script_ran").exists()
+        for name in held:
+            assert [each["kind"] for each in dawnline.json("why", f"{name}@{PAST}")["causes"]] == ["paused"]
+        probes = check()["check"]["probes"]
+
+        server.start()
+        dawnline.json("resume", "--connection", "crm", "--yes")
+        wait_until(lambda: set(dawnline.states().values()) <= {"succeeded", "failed"})
+        assert set(dawnline.states().values()) == {"succeeded"}
+        assert login.rows("select n from loaded") == [(1,)]
+        assert check()["check"]["probes"] > probes  # The check goes on with its count.
