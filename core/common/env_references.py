@@ -1,4 +1,4 @@
-"""Handles `${env:NAME}` references and the escape `$${`.
+"""Handles the references `${env:NAME}` and `${env:NAME:-DEFAULT}`, and the escape `$${`.
 
 Definitions and parameter values keep both as written, so that they can be stored without secrets. The
 references in a text are resolved once, just before the text is used. The marks around outside data
@@ -12,7 +12,8 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.outside_data import MARKED_DATA, unmark_data
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-ENV_REFERENCE = re.compile(r"(?<!\$)\$\{env:(\w+)\}")  # ${env:NAME}, but not $${env:NAME}
+# ${env:NAME} or ${env:NAME:-DEFAULT}, but not $${env:NAME}. Its only group is NAME.
+ENV_REFERENCE = re.compile(r"(?<!\$)\$\{env:(\w+)(?::-[^{}\n]*)?\}")
 PARAMETER_PATTERN = re.compile(
     r"\$\$\{"  # the escape $${, for which group 1 is None
     r"|\$\{([^{}\n]*)\}"  # ${name}
@@ -27,10 +28,31 @@ _TO_RESOLVE = re.compile(f"{_ESCAPE_OR_REFERENCE.pattern}|(?P<data>{MARKED_DATA.
 def check_references(text: str) -> str:
     """Return the text unchanged. Raise UsageError if a `${env:` in it is malformed."""
     for mark in _ESCAPE_OR_REFERENCE.finditer(text):
-        name = mark["name"]
-        if name is not None and not (mark["closing_brace"] and VARIABLE_NAME.fullmatch(name)):
+        if mark["name"] is None:
+            continue
+        name, has_default, _ = mark["name"].partition(":-")
+        if not VARIABLE_NAME.fullmatch(name) or not (has_default or mark["closing_brace"]):
             raise UsageError("write ${env:NAME}, with only letters, digits and _ in NAME")
+        if not ENV_REFERENCE.fullmatch(mark[0]):
+            raise UsageError("write ${env:NAME:-DEFAULT}, where DEFAULT is one line of text without { or }")
     return text
+
+
+def default_of(reference: str) -> str | None:
+    """Return the DEFAULT of `${env:NAME:-DEFAULT}`, or None for `${env:NAME}`."""
+    _, has_default, default = reference.removesuffix("}").partition(":-")
+    return default if has_default else None
+
+
+def with_known_variables(text: str, environ: Mapping[str, str], unknown: str | None = None) -> str:
+    """Resolve the references that have a value. Replace each other one with `unknown`, if that is given."""
+
+    def resolve(reference: re.Match[str]) -> str:
+        if reference[1] in environ or default_of(reference[0]) is not None:
+            return resolve_env_references(reference[0], environ)
+        return reference[0] if unknown is None else unknown
+
+    return ENV_REFERENCE.sub(resolve, text)
 
 
 def resolve_env_references(text: str, environ: Mapping[str, str]) -> str:
@@ -42,6 +64,9 @@ def resolve_env_references(text: str, environ: Mapping[str, str]) -> str:
         name = mark["name"]
         if name is None:
             return "${"
+        name, has_default, default = name.partition(":-")
+        if has_default:  # As in the shell, the default also replaces an empty value.
+            return environ.get(name) or default
         if name not in environ:
             raise UsageError(f"the environment variable {name} is not set")
         return environ[name]

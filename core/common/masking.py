@@ -10,7 +10,7 @@ from urllib.parse import quote
 from dawnline.core.common.plain_text import ESCAPE_SEQUENCE
 from dawnline.core.common.secret_parts import looks_random, secret_parts
 
-_REFERENCE = re.compile(r"\$\{env:(\w+)\}")
+_REFERENCE = re.compile(r"\$\{env:(\w+)(?:\}|:-)")
 _WORD = re.compile(r"[^\W_]+")  # letters and digits
 _QUOTES = ("'", '"', "`")
 _ELLIPSES = ("...", "…")
@@ -36,9 +36,9 @@ _INTERRUPTIONS = (
 
 
 def secrets_in(texts: Iterable[str], environ: Mapping[str, str]) -> dict[str, str]:
-    """Return the value of each `${env:NAME}` in the texts. The key is the reference as it is written."""
+    """Return the value of each `${env:NAME}` in the texts. The key is the reference, without a default."""
     marks = (mark for text in texts for mark in _REFERENCE.finditer(text))
-    return {mark[0]: environ[mark[1]] for mark in marks if mark[1] in environ}
+    return {f"${{env:{mark[1]}}}": environ[mark[1]] for mark in marks if mark[1] in environ}
 
 
 class _Occurrence(NamedTuple):

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from dawnline.core.common.env_references import ENV_REFERENCE, resolve_env_references
+from dawnline.core.common.env_references import ENV_REFERENCE, default_of, resolve_env_references
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.urls import secret_spans
@@ -23,14 +23,16 @@ KeyPath = Sequence[str | int]
 # ${dawnline.yaml:PATH} or ${dawnline.yaml:PATH#PART}. The two groups are PATH and PART.
 _REFERENCE = re.compile(rf"\$\{{{re.escape(SETTINGS_FILE)}:([^}}#]*)(?:#([^}}]*))?\}}")
 _RESERVED = re.compile(r"[%.#{}$]")  # In a key of PATH, these are escaped as in a URL.
+_URL_PUNCTUATION = re.compile("[:@=]")
 
 
 def conceal(text: str, path: KeyPath) -> str:
     """Return the text to store for the setting at `path`, whose whole value is secret.
 
     A value that consists only of `${env:NAME}` holds no secret itself, so it is stored as it is.
+    The default in `${env:NAME:-DEFAULT}` is a secret.
     """
-    return _reference(path) if ENV_REFERENCE.sub("", text) else text
+    return _reference(path) if _written_out(text) else text
 
 
 def conceal_in_url(url: str, path: KeyPath) -> str:
@@ -41,10 +43,13 @@ def conceal_in_url(url: str, path: KeyPath) -> str:
     spans = _find_secret_parts(url)
     if spans is None:
         return conceal(url, path)
+    stored = url
     for part, (start, end) in reversed(spans.items()):
-        if ENV_REFERENCE.sub("", url[start:end]):
-            url = url[:start] + _reference(path, f"#{part}") + url[end:]
-    return url
+        if _written_out(url[start:end]):
+            stored = stored[:start] + _reference(path, f"#{part}") + stored[end:]
+    # A default may hold several parts of the URL, as in `${env:LOGIN:-ann:secret}`.
+    defaults = (default_of(found[0]) or "" for found in ENV_REFERENCE.finditer(stored))
+    return _reference(path) if any(map(_URL_PUNCTUATION.search, defaults)) else stored
 
 
 class Secrets:
@@ -56,7 +61,11 @@ class Secrets:
 
     def reveal(self, setting: str) -> str:
         """Return the setting as a client needs it. Never store or show the result."""
-        return resolve_env_references(_REFERENCE.sub(self._text_in_file, setting), self._environ)
+        return resolve_env_references(self.as_written(setting), self._environ)
+
+    def as_written(self, setting: str) -> str:
+        """Return the setting as the file has it. Never store or show the result."""
+        return _REFERENCE.sub(self._text_in_file, setting)
 
     def values_by_reference(self, settings: Iterable[str]) -> dict[str, str]:
         """Return the secret value of each `${dawnline.yaml:...}` in these settings, by the reference."""
@@ -89,6 +98,11 @@ class Secrets:
         raise UsageError(
             f"{SETTINGS_FILE} no longer has the secret at {'.'.join(path)}: put it back, or deploy the files"
         )
+
+
+def _written_out(text: str) -> str:
+    """Return the part of the text that is in the file itself, and not in an environment variable."""
+    return ENV_REFERENCE.sub(lambda found: default_of(found[0]) or "", text)
 
 
 def _find_secret_parts(url: str) -> dict[str, tuple[int, int]] | None:

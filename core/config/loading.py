@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from dawnline.core.common.command_hints import named_environment
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.common.mistakes import Mistakes, Place
+from dawnline.core.config.environments import choose_environment, environments_in, require_environment
 from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, workflow_files
 from dawnline.core.config.reading.baselines import BaselineReader
 from dawnline.core.config.reading.channels import read_notify
@@ -20,6 +22,7 @@ from dawnline.core.config.reading.flow_keys import check_expressions, condition_
 from dawnline.core.config.reading.indirect_tables import add_indirect_tables
 from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of, uses_of
 from dawnline.core.config.reading.owners import warn_about_owners
+from dawnline.core.config.reading.protected_connections import warn_about_protected_connections
 from dawnline.core.config.reading.renames import check_renames
 from dawnline.core.config.reading.result_references import check_result_references, result_references
 from dawnline.core.config.reading.retry_keys import warn_about_retry_keys
@@ -32,16 +35,26 @@ from dawnline.core.model.definitions import Calendar, Node, Project, Schedule
 
 @collector_paused()
 def load_project(
-    root: Path, environment: str | None = None, *, find_script: Callable[[str], Path] | None = None
+    root: Path,
+    environment: str | None = None,
+    *,
+    may_lack_environment: bool = False,
+    find_script: Callable[[str], Path] | None = None,
 ) -> Project:
     """Return the project's definitions, or raise ProjectError with every mistake in its files.
 
     `find_script` returns the path at which to read a script that a node names.
+
+    Without `environment`, the definitions are for DAWNLINE_ENV or the default entry. If there is no default,
+    they are for the first protected entry, or the first entry. With `may_lack_environment`, a name that the
+    files do not have is ignored.
     """
+    if environment is None:
+        environment = named_environment()
     root = Path(os.path.abspath(root))
     require_project(root)
     report = Mistakes()
-    context = read_settings(root, report)
+    context = read_settings(root, report, environment, may_lack_environment=may_lack_environment)
     context = replace(context, find_script=find_script)
     resolver = EdgeResolver(_read_drafts(root, report), report)
     drafts = resolver.drafts  # by name, without duplicates
@@ -80,8 +93,52 @@ def load_project(
     if report.mistakes:
         raise ProjectError(report.mistakes)
     unlisted = check_external_tables(context.settings.project, context.external_tables, nodes, tables, report)
+    warn_about_protected_connections(context, drafts, nodes.values(), report)
     warnings = tuple(dict.fromkeys(report.warnings))
-    return Project(replace(context.settings, baselines=baselines), nodes, warnings, unlisted)
+    channels = {name: channel for name, channel in context.settings.channels.items() if channel.url}
+    return Project(
+        replace(context.settings, baselines=baselines, channels=channels), nodes, warnings, unlisted
+    )
+
+
+def load_project_to_run(root: Path) -> Project:
+    """Load the project for a command that runs a task or reaches an outside system, and so never guesses."""
+    project = load_project(root)
+    if project.settings.environment:
+        require_environment(environments_in(root), named_environment())
+    return project
+
+
+def load_every_environment(root: Path) -> Project:
+    """Do the same as `load_project`, but report the mistakes and warnings of every environment."""
+    environments = environments_in(root)
+    names = list(environments)
+    if len(names) < 2:
+        return load_project(root)
+    choose_environment(environments, named_environment())  # This refuses a mistyped name.
+    projects = {}
+    names_by_mistake: dict[Mistake, list[str]] = {}
+    for name in names:
+        try:
+            projects[name] = load_project(root, name)
+        except ProjectError as error:
+            for mistake in error.mistakes:
+                names_by_mistake.setdefault(mistake, []).append(name)
+    if names_by_mistake:
+        raise ProjectError(
+            [
+                mistake if found_in == names else _marked(mistake, found_in)
+                for mistake, found_in in names_by_mistake.items()
+            ]
+        )
+    warnings = dict.fromkeys(warning for project in projects.values() for warning in project.warnings)
+    unlisted = dict.fromkeys(table for project in projects.values() for table in project.unlisted_tables)
+    shown = read_settings(root, Mistakes(), named_environment()).settings.environment
+    return replace(projects[shown or names[0]], warnings=tuple(warnings), unlisted_tables=tuple(unlisted))
+
+
+def _marked(mistake: Mistake, environments: list[str]) -> Mistake:
+    return replace(mistake, cause=f"{mistake.cause} (in {', '.join(environments)})")
 
 
 def require_project(root: Path) -> None:

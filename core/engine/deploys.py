@@ -42,6 +42,7 @@ NodeDay = tuple[int, date]  # a node's number and a day
 
 def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Request) -> RequestResult:
     old = transaction.catalog
+    _claim_state(transaction.connection, deploy)
     if old.version and _identical(old, deploy):
         if not deploy.rollback_to:
             catalog.write_files(transaction.connection, old.version, deploy.files)
@@ -87,6 +88,15 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
     move_work(transaction, moved_work)
     triggered_waits.relink(transaction)
     return RequestResult(f"version {version.number} is live, with {count(node_count, 'node')}")
+
+
+def _claim_state(connection: Connection, deploy: Deploy) -> None:
+    """Record whose state this is. Two environments may have opened the same database while it was empty."""
+    name = deploy.project.settings.environment
+    owner = lease.read(connection).environment
+    if owner not in (None, name, deploy.renamed_environment):
+        raise RefusedError(f"this state belongs to the environment {owner}, but the deploy is not for it")
+    lease.set_fields(connection, environment=name)
 
 
 def earlier_definitions(

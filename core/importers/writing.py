@@ -33,7 +33,7 @@ def write_proposal(proposal: Proposal) -> list[str]:
         try:
             for file, text in texts.items():
                 _create(root / file, text, undo)
-            load_project(root)
+            load_project(root, may_lack_environment=True)
         except OSError as error:
             raise RefusedError(f"cannot write {error.filename or root}: {error.strerror}") from error
         except ProjectError as error:

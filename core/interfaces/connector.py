@@ -91,6 +91,11 @@ class Connector(Generic[TypedSettings]):
         """Return the schema that SQL may leave out. If it is `dw`, then `orders` means `dw.orders`."""
         return None
 
+    def target(self, settings: Mapping[str, str], root: Path) -> object:
+        """Return a value that is equal for connections to the same data, or None if it is never shared."""
+        logins = (*self.keys.secret_keys, "user", "access_key")
+        return frozenset((key, text) for key, text in settings.items() if key not in logins)
+
     def certificate_warning(self, url: str) -> str | None:
         """Return a warning if the server's certificate is not verified with this `url` setting."""
         return None

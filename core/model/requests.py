@@ -61,6 +61,7 @@ class Deploy:
     git_commit: str | None = None
     rollback_to: int | None = None  # for a rollback: the version that it restores
     git_modified: bool | None = None  # whether the files differ from that commit
+    renamed_environment: str | None = None  # the earlier name of the environment, if the state may have it
     kind: Literal["deploy"] = "deploy"
 
 

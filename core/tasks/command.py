@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from dawnline.core.common.command_hints import ENVIRONMENT_VARIABLE
 from dawnline.core.common.env_references import resolve_env_references
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.expressions import RESULT_PREFIX
@@ -41,6 +42,8 @@ def command_for(job: Job, scratch: Path) -> Command:
         "DAWNLINE_RESULT": ResultFile(scratch).path,
         "DAWNLINE_PYTHON": sys.executable,
     }
+    if job.settings.environment:  # A task that calls `dawnline` must stay in its environment.
+        environment[ENVIRONMENT_VARIABLE] = job.settings.environment
     _check_value_sizes(environment)
     try:
         script = task_kind(node.kind).script(node.task, job, scratch, ChainMap(environment, os.environ))

@@ -19,9 +19,11 @@ _PARALLEL_SENDS = 8
 
 def send_test_alerts(root: Path, typed_names: Sequence[str]) -> dict[str, str | None]:
     """Test the named channels, or all of them. Map each name to the cause of its failure, or to None."""
-    from dawnline.core.config.loading import load_project
+    from dawnline.core.config.loading import load_project_to_run
 
-    settings = load_project(root).settings
+    settings = load_project_to_run(root).settings
+    if not settings.channels and settings.environment:
+        raise UsageError(f"{settings.environment} has no channel that sends; see `channels` in dawnline.yaml")
     if not settings.channels:
         raise UsageError("the project has no channels; add one under `channels` in dawnline.yaml")
     if any("://" in name for name in typed_names):

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 import yaml
 
 from dawnline.core.common.clock import ManualClock, SimulatedClock
+from dawnline.core.common.command_hints import ENVIRONMENT_VARIABLE
 from dawnline.core.common.errors import RefusedError
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
@@ -40,6 +41,7 @@ _STEP_SECONDS = 60  # the engine would treat a longer step as downtime
 @contextmanager
 def open_demo(day: date | None = None) -> Iterator[Workspace]:
     """Open the demo, by default on today. When it closes, its tasks are killed and the copy is deleted."""
+    os.environ.pop(ENVIRONMENT_VARIABLE, None)  # It is meant for the user's own project.
     with tempfile.TemporaryDirectory(prefix="dawnline-demo-") as folder:
         root = Path(folder, "shop")
         copy_shop(root)

@@ -1,23 +1,26 @@
 """Previews and applies deploys and rollbacks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dawnline.core.common.clock import SystemClock
-from dawnline.core.common.errors import UsageError
+from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.names import fold
 from dawnline.core.config.fingerprint import fingerprint
-from dawnline.core.model.definitions import Project
+from dawnline.core.model.definitions import Project, Settings
 from dawnline.core.model.requests import Deploy
 from dawnline.core.scheduling.pause_changes import pause_warnings
 from dawnline.core.scheduling.project_changes import ProjectChanges
 from dawnline.core.store import catalog, pauses
 from dawnline.core.store.catalog import Version
+from dawnline.core.store.environment_folders import find_folder
+from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.change_review import ChangeReview, review_change
 from dawnline.core.workspace.deploy_effects import DeployEffects
 from dawnline.core.workspace.git_state import read_git_state
 from dawnline.core.workspace.promise_changes import baseline_warnings
+from dawnline.core.workspace.protection import protection_refusal, protection_warnings
 from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 
@@ -32,6 +35,12 @@ class DeployPreview:
     review: ChangeReview
     warnings: list[str]
     today: dict[str, str] = field(default_factory=dict)  # what each new node does today
+    refusal: str | None = None  # why a protected environment takes this deploy only if it is forced
+
+    def check_protection(self, *, force: bool) -> None:
+        """Raise RefusedError if the deploy needs to be forced, and is not."""
+        if self.refusal and not force:
+            raise RefusedError(self.refusal)
 
     @property
     def changes(self) -> ProjectChanges:
@@ -53,7 +62,13 @@ class Deploys:
         """Preview a deploy of the files. Raises ProjectError if they have mistakes."""
         with self._state.snapshot() as snapshot:
             live = snapshot.catalog.version
-        return self._preview(read_deploy(self._state.folder.root, live))
+            live_settings = snapshot.catalog.settings
+        opened = self._state.folder
+        folder = find_folder(opened.root, opened.environment)  # `environments` may have changed since.
+        if folder.path != opened.path:
+            raise RefusedError("`environments` has changed, and now means another state: start again")
+        preview = self._preview(read_deploy(folder.root, live, folder))
+        return _with_protection(preview, folder.root, live_settings)
 
     def preview_rollback(self, number: int) -> DeployPreview:
         with self._state.snapshot() as snapshot:
@@ -61,11 +76,20 @@ class Deploys:
             project = _read_version(snapshot, number)
             files = catalog.read_files(snapshot.connection, number)
             version = catalog.read_versions(snapshot.connection)[number - 1]
+            # The old version may be from before the environment got its name or its protection.
+            present = snapshot.catalog.settings
+            settings = replace(project.settings, environment=present.environment, protected=present.protected)
+            project = replace(project, settings=settings)
         return self._preview(Deploy(project, files, live, version.git_commit, number, version.git_modified))
 
-    def apply(self, preview: DeployPreview, message: str | None = None) -> RequestAnswer:
+    def apply(
+        self, preview: DeployPreview, message: str | None = None, *, force: bool = False
+    ) -> RequestAnswer:
         """Apply the deploy. It is refused if somebody else has deployed since the preview."""
-        return submit_request(self._state, preview.deploy, preview.subject, message)
+        preview.check_protection(force=force)
+        answer = submit_request(self._state, preview.deploy, preview.subject, message)
+        self._state.record_environment()
+        return answer
 
     def versions(self) -> list[Version]:
         """Return every version, oldest first. The last one is live."""
@@ -104,7 +128,13 @@ def _read_version(snapshot: Snapshot, number: int) -> Project:
 
 def preview_first_deploy(root: Path) -> DeployPreview:
     """Preview the first deploy of a project that has no state yet."""
-    return _preview_without_state(read_deploy(root, 0), SystemClock().now())
+    preview = _preview_without_state(read_deploy(root, 0, find_folder(root)), SystemClock().now())
+    return _with_protection(preview, root, None)
+
+
+def _with_protection(preview: DeployPreview, root: Path, live: Settings | None) -> DeployPreview:
+    warnings = [*protection_warnings(root, preview.deploy, live), *preview.warnings]
+    return replace(preview, warnings=warnings, refusal=protection_refusal(root, preview.deploy, live))
 
 
 def _preview_without_state(deploy: Deploy, now: float) -> DeployPreview:
@@ -113,11 +143,17 @@ def _preview_without_state(deploy: Deploy, now: float) -> DeployPreview:
     return DeployPreview(deploy, review_change(None, new, []), warnings)
 
 
-def read_deploy(root: Path, replaces: int) -> Deploy:
-    """Read the project's files into a deploy request. `replaces` is the live version, or 0 for none."""
+def read_deploy(root: Path, replaces: int, folder: StateFolder | None = None) -> Deploy:
+    """Read the project's files into a deploy request. `replaces` is the live version, or 0 for none.
+
+    `folder` says which environment the deploy is for.
+    """
     from dawnline.core.config.loading import load_project
 
-    project = load_project(root)
+    folder = folder or StateFolder(root)
+    project = load_project(root, folder.environment)
     files = dict(fingerprint(root, project))
     commit, is_modified = read_git_state(root, files)
-    return Deploy(project, files, replaces, commit, git_modified=is_modified)
+    return Deploy(
+        project, files, replaces, commit, git_modified=is_modified, renamed_environment=folder.renamed_from
+    )

@@ -14,9 +14,9 @@ from dawnline.core.config.database_setting import read_database_setting
 from dawnline.core.executors.shared.file_upload import FileUpload, upload_chunks
 from dawnline.core.store import attempts, catalog, lease
 from dawnline.core.store.copying import copy_to_postgres
-from dawnline.core.store.folder import StateFolder
+from dawnline.core.store.environment_folders import find_folder
 from dawnline.core.store.lease import Health
-from dawnline.core.store.location import open_shared, remember_database
+from dawnline.core.store.location import open_shared, remember_database, require_own_state
 from dawnline.core.store.sqlite import SqliteDatabase
 from dawnline.core.workspace.requests import reconcile
 from dawnline.core.workspace.state import ProjectState
@@ -35,9 +35,10 @@ class StateMove:
     """Moves the state from SQLite to PostgreSQL. The constructor only checks, and `apply` moves it."""
 
     def __init__(self, root: Path) -> None:
-        self._folder = StateFolder(Path(os.path.abspath(root)))
-        if (setting := read_database_setting(self._folder.root)) is None:
-            raise UsageError("add `database: URL` to dawnline.yaml first: it says where the state is to go")
+        self._folder = find_folder(root)
+        if (setting := read_database_setting(self._folder.root, self._folder.environment)) is None:
+            place = "dawnline.yaml" if self._folder.is_default else f"the entry {self._folder.environment}"
+            raise UsageError(f"add `database: URL` to {place} first: it says where the state is to go")
         if not os.path.exists(self._folder.database):
             raise RefusedError(f"there is no state to move: {self._folder.database} does not exist")
         self._setting = setting
@@ -49,6 +50,8 @@ class StateMove:
             self._require_empty(target, shared.name)
         self.source = self._folder.database
         self.target = shared.name
+        self.environment = self._folder.environment
+        self.is_protected = self._folder.is_protected
 
     def apply(self) -> StateMoveResult:
         """Copy the state in one transaction. Then set the SQLite file aside, so that no engine uses it."""
@@ -79,6 +82,7 @@ class StateMove:
         with closing(ProjectState(folder, database, folder.clock(), read_only=False)) as state:
             if not state.may_host:  # Only the state's owner may run an engine, or move the state.
                 raise RefusedError(f"only the owner of {folder.path} can move it")
+            require_own_state(folder, database)
             reconcile(state)
             with state.database.write() as connection:
                 held = lease.read(connection)
@@ -93,6 +97,10 @@ class StateMove:
                 yield connection
 
     def _require_empty(self, target: Connection, name: str) -> None:
+        if (owner := lease.read(target).environment) not in (None, self._folder.environment):
+            raise RefusedError(
+                f"{name} holds the state of the environment {owner}: name another schema with ?schema=NAME"
+            )
         if catalog.live_version(target):
             raise RefusedError(
                 f"{name} already holds state. If it is this project's, delete {self._folder.database};"

@@ -13,7 +13,7 @@ _STARTER = SAMPLE / "starter"
 
 
 def copy_shop(root: Path) -> None:
-    unwanted = shutil.ignore_patterns("__pycache__", ".dawnline", "data", _STARTER.name)
+    unwanted = shutil.ignore_patterns("__pycache__", ".dawnline*", "data", _STARTER.name)
     shutil.copytree(SAMPLE, root, ignore=unwanted, copy_function=shutil.copyfile)
 
 

@@ -1,6 +1,7 @@
 """Defines `ProjectState`: the open store of a project, which all parts of the workspace share."""
 
 from dawnline.core.common.clock import Clock
+from dawnline.core.store import lease
 from dawnline.core.store.database import Database
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.snapshot import Store
@@ -27,6 +28,14 @@ class ProjectState(Store):
         if self.folder.is_owned_by_user() and not self._has_engine_rights:
             return f"a role that may update the tables in {self.database.name}"
         return f"the owner of {self.folder.path}"
+
+    def record_environment(self) -> None:
+        """Record in the state folder whose it is. If the database has a name, that one counts."""
+        if self.folder.environment is None or self.read_only or not self.folder.is_owned_by_user():
+            return
+        with self.database.read() as connection:
+            owner = lease.read(connection).environment
+        self.folder.record_environment(owner or self.folder.environment, is_deployed=owner is not None)
 
     def close(self) -> None:
         self.mirror.close()

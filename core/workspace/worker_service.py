@@ -1,7 +1,6 @@
 """Runs a Celery worker in this process."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -12,9 +11,9 @@ from dawnline.core.common.names import choose
 from dawnline.core.config.database_setting import read_database_setting
 from dawnline.core.model.definitions import Settings
 from dawnline.core.store.database import OutageError
-from dawnline.core.store.folder import StateFolder
+from dawnline.core.store.environment_folders import find_folder
 from dawnline.core.store.lease import HEARTBEAT_SECONDS
-from dawnline.core.store.location import open_database, shared_setting
+from dawnline.core.store.location import open_database, require_own_state, shared_setting
 from dawnline.core.workspace.certificates import log_unverified_certificates
 from dawnline.core.workspace.state import ProjectState
 
@@ -24,11 +23,12 @@ _POLL_SECONDS = 0.2
 
 def work(root: Path, state_folder: Path | None, pools: Sequence[str], is_stopped: Callable[[], bool]) -> None:
     """Run a worker until it is stopped. With no `pools`, it serves every pool, even one added later."""
-    folder = StateFolder(Path(os.path.abspath(root)), state_folder and state_folder.absolute())
+    folder = find_folder(root, custom_path=state_folder and state_folder.absolute())
     if (setting := shared_setting(folder)) is None:
-        read_database_setting(folder.root)  # This raises the file's mistakes, if they are the cause.
+        read_database_setting(folder.root, folder.environment)  # This raises any mistakes in the file.
+        place = "dawnline.yaml" if folder.is_default else f"the entry {folder.environment} of dawnline.yaml"
         raise UsageError(
-            "a worker needs `database` and `executor: {type: celery, broker: URL}` in dawnline.yaml"
+            f"a worker needs `database` and `executor: {{type: celery, broker: URL}}` in {place}"
         )
     database = open_database(folder, setting)
     with closing(ProjectState(folder, database, folder.clock(), read_only=False)) as state:
@@ -40,12 +40,14 @@ def _run_worker(state: ProjectState, pools: Sequence[str], is_stopped: Callable[
     from dawnline.core.executors.shared.worker import Worker
 
     def queues(settings: Settings) -> list[str]:
-        return [queue_name(settings.project, pool) for pool in pools or settings.pools]
+        return [queue_name(settings, pool) for pool in pools or settings.pools]
 
     if not state.may_host:
         raise RefusedError(f"only {state.who_may_host} can run a worker")
     if (settings := _await_settings(state, is_stopped)) is None:
         return
+    require_own_state(state.folder, state.database)  # The first deploy may have been another's.
+    state.record_environment()
     if settings.broker is None:
         raise RefusedError(
             "the live version runs its tasks on the engine's machine:"

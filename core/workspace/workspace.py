@@ -13,6 +13,7 @@ from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.config.fingerprint import files_differ
 from dawnline.core.store import catalog, pauses, requests
 from dawnline.core.store.disk import obstacle_to_writing
+from dawnline.core.store.environment_folders import find_folder
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Health
 from dawnline.core.store.location import open_database, shared_setting
@@ -54,10 +55,19 @@ class Workspace:
 
     @classmethod
     def open(
-        cls, root: Path, *, clock: Clock | None = None, read_only: bool = False, deploy_if_new: bool = True
+        cls,
+        root: Path,
+        *,
+        environment: str | None = None,
+        clock: Clock | None = None,
+        read_only: bool = False,
+        deploy_if_new: bool = True,
     ) -> Self:
-        """Open the project's state. With `deploy_if_new`, deploy the files if no version is live yet."""
-        folder = StateFolder(Path(os.path.abspath(root)))
+        """Open the project's state. With `deploy_if_new`, deploy the files if no version is live yet.
+
+        Without `environment`, it is the state of DAWNLINE_ENV, or else of the default entry.
+        """
+        folder = find_folder(root, environment)
         if os.path.isdir(folder.path) and not os.access(folder.path, os.R_OK | os.X_OK):
             raise RefusedError(f"{folder.path} is private to its owner; `state_group` shares it")
         shared = shared_setting(folder)
@@ -77,6 +87,7 @@ class Workspace:
                     state, first_deploy or _first_deploy(folder), "the project's files", "first use"
                 )
             state.read_only = read_only  # set only now, because the first deploy has to write
+            state.record_environment()
             reconcile(state)
         except BaseException:
             database.close()
@@ -84,9 +95,9 @@ class Workspace:
         return cls(state)
 
     @staticmethod
-    def exists(root: Path) -> bool:
+    def exists(root: Path, environment: str | None = None) -> bool:
         """Return whether the project has any stored state."""
-        folder = StateFolder(root)
+        folder = find_folder(root, environment)
         return os.path.exists(folder.database) or shared_setting(folder) is not None
 
     def __enter__(self) -> Self:
@@ -186,8 +197,8 @@ class Workspace:
                 snapshot.lease.change_number,
                 baselines,
                 workers_view_of(snapshot),
-                environment=settings.environment,
-                protected=settings.protected,
+                environment=self.state.folder.environment or settings.environment,
+                protected=self.state.folder.is_protected or settings.protected,
                 pauses=tuple(
                     pauses.schedule(snapshot.connection, settings, snapshot.now).active(snapshot.now)
                 ),
@@ -233,5 +244,9 @@ class Workspace:
 
 def _first_deploy(folder: StateFolder) -> "Deploy":
     from dawnline.core.workspace.deploys import read_deploy
+    from dawnline.core.workspace.protection import protection_refusal
 
-    return read_deploy(folder.root, 0)
+    deploy = read_deploy(folder.root, 0, folder)
+    if refusal := protection_refusal(folder.root, deploy, None):
+        raise RefusedError(f"nothing is deployed yet: {refusal}")
+    return deploy

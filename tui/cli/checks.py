@@ -10,7 +10,7 @@ from dawnline.core.model.pauses import PauseScope, PauseTarget, describe_end
 from dawnline.core.model.polls import ProbeStatus
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.file_options import GivenItem, GivenResults
-from dawnline.tui.cli.files import load
+from dawnline.tui.cli.files import load, load_to_run
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeName, chosen_day, root_of
 from dawnline.tui.cli.output import Cell, note, print_json, say, table
 
@@ -45,7 +45,7 @@ def check(
     from dawnline.core.workspace.probe_once import probe_once
 
     choose_day = partial(chosen_day, day, bizdate)
-    job = job_to_test(root_of(context), load(context), node, choose_day, item, result or ())
+    job = job_to_test(root_of(context), load_to_run(context), node, choose_day, item, result or ())
     poll = probe_once(job, note)
     glyph, style, code = _STATUSES[poll.finding or ProbeStatus.COULD_NOT_TELL]
     if json:
@@ -75,7 +75,7 @@ def connections(
 
     dawnline connections --test
     """
-    project = load(context)
+    project = load_to_run(context) if test else load(context)
     defined = list(project.settings.connections.values())
     node_names: dict[str, list[str]] = {each.name: [] for each in defined}
     for node in project.nodes.values():

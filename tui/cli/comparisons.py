@@ -16,7 +16,7 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.tasks.compare.crashes import cause_of
 from dawnline.tui.cli.file_options import GivenItem, GivenResults
-from dawnline.tui.cli.files import load
+from dawnline.tui.cli.files import load_to_run
 from dawnline.tui.cli.options import (
     Bizdate,
     Day,
@@ -63,7 +63,7 @@ def compare(
         from dawnline.core.workspace.file_jobs import job_to_test
 
         choose_day = partial(chosen_day, day, bizdate)
-        job = job_to_test(root_of(context), load(context), node, choose_day, item, result or ())
+        job = job_to_test(root_of(context), load_to_run(context), node, choose_day, item, result or ())
         if csv and not comparison_of(job).rows:
             raise _no_rows_error(job.node.name)
         with (

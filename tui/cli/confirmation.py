@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NoReturn, TextIO
 
 import typer
 
+from dawnline.tui.cli.environment import environment_fields, environment_label
 from dawnline.tui.cli.output import note, print_json, say, warn
 from dawnline.tui.formatting.changed_values import changed_value_lines
 
@@ -42,6 +43,7 @@ class ConfirmationFlags:
 
     def confirm(self, document: dict[str, object]) -> None:
         """Return if the operation may go ahead. Otherwise end the command, with `document` as its JSON."""
+        self._name_environment(document)
         if self.dry_run:
             self._stop(document, 0, "This was only a preview. Nothing was changed.")
         if self.yes:
@@ -72,7 +74,16 @@ class ConfirmationFlags:
         self.confirm(document)
         return fresh_params
 
+    def _name_environment(self, document: dict[str, object]) -> None:
+        """End the preview with the environment, directly above the question, and add it to `document`."""
+        fields = environment_fields()
+        document.update(fields)
+        if fields and self.wants_preview:
+            label = environment_label(str(fields["environment"]), is_protected=bool(fields["protected"]))
+            say("Environment: ", label, stream=self.stream)
+
     def _ask_which_values(self, document: dict[str, object]) -> bool:
+        self._name_environment(document)
         question = "Go ahead with the live values? (o keeps the old ones) [y/o/N]"
         while True:
             answer = typer.prompt(question, default="n", show_default=False, err=sys.stderr.isatty())

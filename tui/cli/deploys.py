@@ -10,6 +10,7 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.wording import count
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.confirmation import ConfirmationFlags
+from dawnline.tui.cli.environment import environment_fields, remember_environment
 from dawnline.tui.cli.options import DryRun, Json, Message, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import clock_time, note, print_json, say, table
 from dawnline.tui.cli.reviews import review_document
@@ -26,6 +27,9 @@ def deploy(
     yes: Yes = False,
     dry_run: DryRun = False,
     message: Message = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Deploy uncommitted edits to a protected environment.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Make the files the live definitions, as a new version. A running engine uses it at once.
@@ -44,12 +48,16 @@ def deploy(
 
     workspace = open_without_deploying() if Workspace.exists(root) else None
     preview = workspace.deploys.preview() if workspace else preview_first_deploy(root)
+    settings = preview.deploy.project.settings
+    remember_environment(settings.environment, is_protected=settings.protected)
+    if not dry_run:
+        preview.check_protection(force=force)
     if workspace and sys.stdin.isatty() and not json:
         has_changes = preview.changes or workspace.files_differ()
         if not has_changes:  # there is nothing to confirm
             flags = replace(flags, yes=True)
     _confirm(preview, flags)
-    _apply(workspace or open_without_deploying(), preview, flags)
+    _apply(workspace or open_without_deploying(), preview, flags, force=force)
 
 
 def rollback(
@@ -154,8 +162,10 @@ def _confirm(preview: "DeployPreview", flags: ConfirmationFlags) -> None:
     flags.confirm(_document(preview))
 
 
-def _apply(workspace: "Workspace", preview: "DeployPreview", flags: ConfirmationFlags) -> None:
-    answer = workspace.deploys.apply(preview, flags.message)
+def _apply(
+    workspace: "Workspace", preview: "DeployPreview", flags: ConfirmationFlags, *, force: bool = False
+) -> None:
+    answer = workspace.deploys.apply(preview, flags.message, force=force)
     if flags.json:
         print_json({**_document(preview), "applied": True, "version": workspace.overview().version})
     else:
@@ -169,4 +179,5 @@ def _document(preview: "DeployPreview") -> json_output.Document:
         **review_document(review),
         "today": preview.today,
         "warnings": preview.warnings,
+        **environment_fields(),
     }

@@ -25,6 +25,13 @@ def load(context: typer.Context) -> Project:
     return load_project(root_of(context))
 
 
+def load_to_run(context: typer.Context) -> Project:
+    """Read the files for a command that runs a task. If no environment is the default, one must be named."""
+    from dawnline.core.config.loading import load_project_to_run
+
+    return load_project_to_run(root_of(context))
+
+
 def init(context: typer.Context, json: Json = False) -> None:
     """Write a small new project. It overwrites nothing.
 
@@ -81,12 +88,17 @@ def validate(
 ) -> None:
     """Check the files, and list every mistake and warning with its file and line.
 
+    It checks every environment.
+
     dawnline validate
     dawnline validate --strict
     """
+    from dawnline.core.config.environments import environments_in
+    from dawnline.core.config.loading import load_every_environment
     from dawnline.core.config.strict import check_strictly
 
-    project = load(context)
+    project = load_every_environment(root_of(context))
+    environments = list(environments_in(root_of(context)))
     if strict:
         check_strictly(project)
     workflows = len({node.workflow for node in project.nodes.values()})
@@ -95,6 +107,7 @@ def validate(
             {
                 "project": project.settings.project,
                 "nodes": len(project.nodes),
+                **({"environments": environments} if environments else {}),
                 "mistakes": [],
                 "warnings": list(project.warnings),
             }
@@ -103,6 +116,8 @@ def validate(
     for warning in project.warnings:
         warn(warning)
     summary = f"{count(len(project.nodes), 'node')} in {count(workflows, 'workflow')}"
+    if environments:
+        summary += f", for {', '.join(environments)}"
     if project.warnings:
         summary += f", with {count(len(project.warnings), 'warning')}"
     say(("✓ ", "green"), f"{project.settings.project} is valid: {summary}")

@@ -12,6 +12,7 @@ from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import SKIPPED, State, stored_counts
 from dawnline.tui.cli import json_output
+from dawnline.tui.cli.environment import environment_label
 from dawnline.tui.cli.listings import badge, tally
 from dawnline.tui.cli.options import Json, Limit, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, print_json, say, table
@@ -46,6 +47,8 @@ def status(context: typer.Context, json: Json = False) -> None:
         print_json(
             {
                 "project": overview.project,
+                "environment": overview.environment,
+                "protected": overview.protected,
                 "version": overview.version,
                 "files_differ": files_differ,
                 "engine": {
@@ -69,6 +72,8 @@ def status(context: typer.Context, json: Json = False) -> None:
     else:
         files_hint = "; the files differ, and `dawnline deploy` applies them" if files_differ else ""
         _say_labelled("project", f"{overview.project}, version {overview.version}{files_hint}")
+        if overview.environment:
+            _say_labelled("env", environment_label(overview.environment, is_protected=overview.protected))
         _print_engine(overview)
         _say_labelled("today", f"{overview.today}  ", *tally(counts))
         _say_labelled("slots", "  ".join(f"{name} {used}/{slots}" for name, (used, slots) in pools.items()))

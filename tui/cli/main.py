@@ -16,7 +16,9 @@ from typing import Annotated, Any
 
 import typer
 
+from dawnline.core.common.command_hints import ENVIRONMENT_VARIABLE, named_environment, with_environment
 from dawnline.core.common.errors import DawnlineError, ProjectError, UnreachableError, UsageError
+from dawnline.tui.cli import completion
 from dawnline.tui.cli.help import CommandGroup, PlainCommand, SectionedGroup, help_of
 from dawnline.tui.cli.output import print_error, print_json
 
@@ -55,6 +57,15 @@ class _Root(SectionedGroup):
 def _root(
     context: typer.Context,
     directory: Annotated[Path, typer.Option("-C", metavar="DIR", help="The project's folder.")] = Path(),
+    environment: Annotated[
+        str | None,
+        typer.Option(
+            "--env",
+            metavar="NAME",
+            help="The environment, in place of DAWNLINE_ENV or the default one.",
+            autocompletion=completion.environments,
+        ),
+    ] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """A batch scheduler for data pipelines. With no command, it opens the console.
@@ -64,7 +75,12 @@ def _root(
     dawnline demo
     dawnline init && dawnline run --day yesterday
     dawnline -C ~/pipelines ls --state failed
+    dawnline --env dev deploy
     """
+    if environment == "":
+        raise UsageError("--env needs the name of an environment")
+    if environment is not None:
+        os.environ[ENVIRONMENT_VARIABLE] = environment
     if version:
         from importlib import metadata
 
@@ -95,8 +111,8 @@ def build(arguments: Sequence[str] = ("--help",)) -> typer.Typer:
 
 def _requested_command(arguments: Sequence[str]) -> str | None:
     """Return the word that should name the command, or None if all commands are needed."""
-    if arguments and arguments[0] == "-C":
-        arguments = arguments[2:]
+    while arguments and arguments[0].partition("=")[0] in ("-C", "--env"):
+        arguments = arguments[1:] if "=" in arguments[0] else arguments[2:]
     if arguments:
         return arguments[0]
     if "_DAWNLINE_COMPLETE" in os.environ:  # the shell may be asking for the names of the commands
@@ -122,6 +138,7 @@ def _add(app: typer.Typer, command: Callable[..., None] | CommandGroup, section:
 
 def execute(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
+    inherited_environment = named_environment()
     try:
         root = typer.main.get_command(build(arguments))
         return int(root.main(arguments, "dawnline", standalone_mode=False) or 0)
@@ -130,11 +147,17 @@ def execute(arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         hint = f"See `{context.command_path if context else 'dawnline'} --help`."
+        if getattr(error, "option_name", None) == "--env" and context and context.parent:
+            hint = "Put it before the command: `dawnline --env NAME COMMAND`."
         return _fail(UsageError(f"{error.format_message()}\n{hint}"), arguments)
     except DawnlineError as error:
         return _fail(error, arguments)
     except OSError as error:
         return _fail(UnreachableError(str(error)), ())
+    finally:  # --env holds for one command line only.
+        os.environ.pop(ENVIRONMENT_VARIABLE, None)
+        if inherited_environment is not None:
+            os.environ[ENVIRONMENT_VARIABLE] = inherited_environment
 
 
 def _fail(error: DawnlineError, arguments: Sequence[str]) -> int:
@@ -142,7 +165,8 @@ def _fail(error: DawnlineError, arguments: Sequence[str]) -> int:
     mistakes = error.mistakes if isinstance(error, ProjectError) else []
     print_error(str(error), prefix=not mistakes)
     if "--json" in arguments:
-        print_json({"error": str(error), "mistakes": [asdict(mistake) for mistake in mistakes]})
+        text = with_environment(str(error))
+        print_json({"error": text, "mistakes": [asdict(mistake) for mistake in mistakes]})
     return 2 if isinstance(error, UsageError) else 3
 
 

@@ -13,7 +13,7 @@ import typer
 from dawnline.core.common.plain_text import one_line, terminal_safe
 from dawnline.core.model.states import State
 from dawnline.tui.cli.file_options import GivenItem, GivenResults
-from dawnline.tui.cli.files import load
+from dawnline.tui.cli.files import load_to_run
 from dawnline.tui.cli.options import Bizdate, Day, Json, NodeName, chosen_day, root_of
 from dawnline.tui.cli.output import in_colour, note, print_json, say
 from dawnline.tui.cli.signals import caught_signals
@@ -49,7 +49,7 @@ def test(
     from dawnline.core.workspace.file_jobs import job_to_test
 
     choose_day = partial(chosen_day, day, bizdate)
-    job = job_to_test(root_of(context), load(context), node, choose_day, item, result or ())
+    job = job_to_test(root_of(context), load_to_run(context), node, choose_day, item, result or ())
     started = time.monotonic()
     # Only a task with a process needs to be stopped on a signal. Checks and virtual nodes have none.
     signal_catcher = caught_signals() if job.node.takes_slot else nullcontext(list[int]())

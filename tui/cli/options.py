@@ -10,6 +10,7 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.home_folder import expand_home
 from dawnline.core.model.ids import parse_relative_day
 from dawnline.tui.cli import completion
+from dawnline.tui.cli.environment import remember_environment
 from dawnline.tui.cli.output import note
 
 if TYPE_CHECKING:
@@ -77,6 +78,9 @@ def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bo
     from dawnline.core.workspace.workspace import Workspace
 
     workspace = context.with_resource(Workspace.open(root_of(context), read_only=read_only))
+    if workspace.state.folder.environment:
+        overview = workspace.overview()
+        remember_environment(overview.environment, is_protected=overview.protected)
     if not read_only and (staleness_warning := workspace.staleness_warning()):
         note(f"States may be out of date: {staleness_warning}.")
     if not quiet and workspace.files_differ():

@@ -9,6 +9,7 @@ from datetime import date
 from itertools import compress
 from typing import TextIO
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.common.time_zones import local_time
 
@@ -34,16 +35,16 @@ def say(*cells: Cell, stream: TextIO | None = None) -> None:
 def note(text: str) -> None:
     """Print a remark that is not part of the answer, to standard error."""
     sys.stdout.flush()
-    say((text, "yellow"), stream=sys.stderr)
+    say((with_environment(text), "yellow"), stream=sys.stderr)
 
 
 def warn(text: str) -> None:
     sys.stdout.flush()
-    say(("warning: ", "bold magenta"), text, stream=sys.stderr)
+    say(("warning: ", "bold magenta"), with_environment(text), stream=sys.stderr)
 
 
 def print_error(text: str, *, prefix: bool) -> None:
-    say(("error: " if prefix else "", "bold red"), text, stream=sys.stderr)
+    say(("error: " if prefix else "", "bold red"), with_environment(text), stream=sys.stderr)
 
 
 def table(

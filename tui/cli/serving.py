@@ -15,6 +15,7 @@ from dawnline.core.common.home_folder import expand_home
 from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.common.wording import count
 from dawnline.tui.cli.confirmation import ConfirmationFlags
+from dawnline.tui.cli.environment import remember_environment
 from dawnline.tui.cli.options import DryRun, Json, Yes, open_workspace, root_of
 from dawnline.tui.cli.output import print_json, say
 
@@ -153,6 +154,7 @@ def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False
     from dawnline.core.workspace.move_state import StateMove
 
     move = StateMove(root_of(context))
+    remember_environment(move.environment, is_protected=move.is_protected)
     flags = ConfirmationFlags(yes, dry_run, None, json)
     document: dict[str, object] = {"source": str(move.source), "target": move.target}
     if flags.wants_preview:

@@ -41,8 +41,10 @@ def _stop(workspace: Workspace) -> None:
 
 def _hand_over(workspace: Workspace) -> None:
     """Move this console's engine to a `serve` process in the background."""
-    serve = [sys.executable, "-P", "-m", "dawnline.tui.cli", "-C", str(workspace.root), "serve"]
-    pid = workspace.hosting.hand_over([*serve, "--for-console"])
+    program = [sys.executable, "-P", "-m", "dawnline.tui.cli", "-C", str(workspace.root)]
+    if environment := workspace.overview().environment:  # `default: true` may have moved since the start.
+        program += ["--env", environment]
+    pid = workspace.hosting.hand_over([*program, "serve", "--for-console"])
     release_lost_terminal()
     print(f"Scheduling goes on in the background (pid {pid}). To stop it: kill {pid}")
 

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Concatenate, ParamSpec, TypeVar
 
 from dawnline.core.baselines.live.forecaster import Forecaster
@@ -52,7 +53,7 @@ class ForecastProcess:
                 # Linux may share CPU time by session, so `nice` works only if the child stays in ours.
                 process = ChildProcess(f"{__name__}:serve", own_session=False)
                 self._process = process
-                process.send(self._store.folder.root)
+                process.send(self._folder_for_child())
             try:
                 process.send((self._store.clock.now(), work, arguments, options))
                 answer: Result | DawnlineError = process.receive()
@@ -70,6 +71,15 @@ class ForecastProcess:
         if process:
             process.close()
 
+    def _folder_for_child(self) -> StateFolder:
+        """Return the folder with the environment's present name, which a deploy may have given it."""
+        folder = self._store.folder
+        with self._store.snapshot() as snapshot:
+            owner = snapshot.lease.environment
+        if folder.is_first and owner not in (None, folder.environment, folder.renamed_from):
+            return replace(folder, environment=owner, renamed_from=folder.environment)
+        return folder
+
     def _is_large(self) -> bool:
         with self._store.snapshot() as snapshot:
             if not snapshot.catalog.settings.baselines:
@@ -82,7 +92,7 @@ class ForecastProcess:
 def serve(parent: ParentProcess) -> None:
     """Answer calls in the child process, until the parent disconnects or dies."""
     os.nice(10)
-    folder = StateFolder(parent.receive())
+    folder: StateFolder = parent.receive()
     clock = ManualClock(0)
     shared = shared_setting(folder)
     # Unlike `open_database`, `SqliteDatabase` does not create a missing database.

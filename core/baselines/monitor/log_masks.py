@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from dawnline.core.common.env_references import ENV_REFERENCE
+from dawnline.core.common.env_references import ENV_REFERENCE, default_of
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.common.secret_parts import SECRET_NAME
@@ -22,7 +22,12 @@ class LogMasks:
         self._masks: dict[frozenset[str], Mask] = {}  # by the environment variables that a node uses
 
     def knows_all_secrets_of(self, node: Node) -> bool:
-        return _env_names(self._texts_of(node)) <= os.environ.keys()
+        # A variable with a default is often not set, so it is needed only if its name is a secret's.
+        references = (found for text in self._texts_of(node) for found in ENV_REFERENCE.finditer(text))
+        return all(
+            found[1] in os.environ or (default_of(found[0]) is not None and not SECRET_NAME.search(found[1]))
+            for found in references
+        )
 
     def of_node(self, node: Node) -> Mask:
         texts = self._texts_of(node)

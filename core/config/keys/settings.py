@@ -51,6 +51,8 @@ class CalendarSection(Section):
 
 def _channel_url(text: str) -> str:
     """Check only the URL's form. Importing Apprise is slow, so the full check waits for the first alert."""
+    if text.strip().lower() == "none":
+        return ""
     if not (ENV_REFERENCE.search(check_references(text)) or re.match(r"\s*\w+://", text)):
         raise UsageError("expected an Apprise URL, like json://host/path, or ${env:NAME}")
     return text
@@ -79,8 +81,8 @@ class ChannelSection(Section):
 
     never_blank = ("url",)
 
-    url: Annotated[Word, parsed_by(_channel_url, forms.URL)] = Field(
-        description="An Apprise URL, or ${env:NAME}."
+    url: Annotated[str, parsed_by(_channel_url, forms.CHANNEL_URL)] = Field(
+        description="An Apprise URL, or ${env:NAME}. With none, the channel sends nothing."
     )
     quiet_hours: QuietHours = Field(default=None, description=_QUIET_HOURS)
 
@@ -310,4 +312,7 @@ class SettingsFile(Section):
     max_log: LogSize = Field(
         default=DEFAULT_MAX_LOG,
         description="The size limit of each attempt's log, unless its node sets its own. Default: 1GB.",
+    )
+    environments: dict[str, Any] = Field(
+        default_factory=dict, description="Settings for each environment, such as dev and prod, by name."
     )

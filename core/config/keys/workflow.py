@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import Field, ModelWrapValidatorHandler, create_model, field_validator, model_validator
 
-from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME
+from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME, default_of
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose, fold
 from dawnline.core.common.yaml_tree import YamlBlank
@@ -104,6 +104,8 @@ class WebhookSection(Section):
         reference = ENV_REFERENCE.fullmatch(token.strip())
         if not (reference and VARIABLE_NAME.fullmatch(reference[1])):
             raise ValueError("write ${env:NAME}, and keep the token itself in that environment variable")
+        if default_of(reference[0]) is not None:
+            raise ValueError("a token cannot have a default, because a deploy would store it")
         return token.strip()
 
 

@@ -5,16 +5,22 @@ from collections.abc import Mapping, Sequence
 
 from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.yaml_tree import YamlMapping
+from dawnline.core.config.environments import Environment
 from dawnline.core.config.inline_secrets import conceal
 from dawnline.core.config.keys.settings import ChannelSection, SettingsFile
+from dawnline.core.config.overlay import path_in_file
 from dawnline.core.config.reading.sections import read_section
 from dawnline.core.model.definitions import Channel
 
 _URL_CHARACTER = re.compile("[/@]")
 
 
-def read_channels(file: SettingsFile, written: YamlMapping, report: Mistakes) -> dict[str, Channel]:
-    found = (_channel(name, written["channels"], file.alerts.quiet_hours, report) for name in file.channels)
+def read_channels(
+    file: SettingsFile, written: YamlMapping, environment: Environment | None, report: Mistakes
+) -> dict[str, Channel]:
+    """Return the channels by name. One that is set to `none` has an empty URL."""
+    quiet_hours = file.alerts.quiet_hours
+    found = (_channel(name, written["channels"], quiet_hours, environment, report) for name in file.channels)
     return {channel.name: channel for channel in found if channel}
 
 
@@ -25,7 +31,7 @@ def read_notify(
     report: Mistakes,
     key: str = "notify",
 ) -> tuple[str, ...]:
-    """Return the declared spelling of each channel that the key names."""
+    """Return the declared spelling of each channel that the key names, unless it is set to `none`."""
     names = []
     for position, word in enumerate(words):
         place = written.place(key, position)
@@ -35,11 +41,15 @@ def read_notify(
             )
         elif name := report.look_up(place, "channel", word, channels):
             names.append(name)
-    return tuple(dict.fromkeys(names))
+    return tuple(name for name in dict.fromkeys(names) if channels[name].url)
 
 
 def _channel(
-    name: str, channels: YamlMapping, quiet_hours: tuple[int, int] | None, report: Mistakes
+    name: str,
+    channels: YamlMapping,
+    quiet_hours: tuple[int, int] | None,
+    environment: Environment | None,
+    report: Mistakes,
 ) -> Channel | None:
     written = channels[name]
     place = channels.place(name)
@@ -61,7 +71,8 @@ def _channel(
     if section is None:
         report.skip(name)
         return None
-    url = conceal(section.url, ("channels", name) if is_only_url else ("channels", name, "url"))
+    path = ("channels", name) if is_only_url else ("channels", name, "url")
+    url = conceal(section.url, path_in_file(environment, path))
     if "quiet_hours" in section.model_fields_set:
         quiet_hours = section.quiet_hours
     return Channel(name, url, quiet_hours)

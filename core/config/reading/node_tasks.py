@@ -49,16 +49,23 @@ def uses_of(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> tupl
     return tuple(sorted(set(filter(None, names))))
 
 
+def connection_uses(
+    draft: NodeDraft, task: Task | None, named: tuple[str, ...], context: ProjectContext, report: Mistakes
+) -> list[ConnectionUse]:
+    """Return the connections that the node opens. Those that `uses` has `named` count as written."""
+    uses = [ConnectionUse(name, writes=True) for name in named]
+    if task is not None:
+        uses += _reader(task.kind, draft, context, report).connection_uses(task)
+    return uses
+
+
 def locks_of(
     draft: NodeDraft, task: Task | None, named: tuple[str, ...], context: ProjectContext, report: Mistakes
 ) -> tuple[Lock, ...]:
     """Return the database files that the node needs. While one process writes such a file, others wait."""
     connections = context.settings.connections
-    uses = [ConnectionUse(name, writes=True) for name in named]
-    if task is not None:
-        uses += _reader(task.kind, draft, context, report).connection_uses(task)
     is_written_by_file: dict[str, bool] = {}
-    for name, writes in uses:
+    for name, writes in connection_uses(draft, task, named, context, report):
         connection = connections[name]
         if path := CONNECTORS[connection.type].locked_file(connection.settings):
             file = os.path.normpath(path).removeprefix(f"{context.root}/")

@@ -4,16 +4,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.common.errors import Mistake, ProjectError, RefusedError, UsageError
 from dawnline.core.common.expressions import BUILT_INS, NameExpression, ResultReference, all_parts, check_name
 from dawnline.core.common.limits import PARAMETER_CHARACTERS
 from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.common.names import closest_name, fold
 from dawnline.core.common.pause_times import parse_window
 from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping, read_yaml
+from dawnline.core.config.environments import Environment, choose_environment, read_environments
 from dawnline.core.config.files import SETTINGS_FILE
 from dawnline.core.config.inline_secrets import conceal, conceal_in_url
 from dawnline.core.config.keys.settings import CalendarSection, SettingsFile
+from dawnline.core.config.overlay import overlaid, path_in_file
 from dawnline.core.config.reading.channels import read_channels
 from dawnline.core.config.reading.owners import read_owners
 from dawnline.core.config.reading.sections import read_section
@@ -44,18 +46,31 @@ class ProjectContext:
     owner_places: Mapping[str, Place] = field(default_factory=dict)  # of the entries in `owners`
     external_tables: tuple[str, ...] = ()  # names and patterns
     find_script: Callable[[str], Path] | None = None  # for scripts that are not at their place under `root`
+    environments: Mapping[str, Environment] = field(default_factory=dict)
+    connection_places: Mapping[str, Place] = field(default_factory=dict)
 
 
-def read_settings(root: Path, report: Mistakes) -> ProjectContext:
+def read_settings(
+    root: Path, report: Mistakes, environment: str | None = None, *, may_lack_environment: bool = False
+) -> ProjectContext:
     """Read dawnline.yaml. After a mistake, the result is incomplete and only helps to find more mistakes."""
     written = read_yaml(root, SETTINGS_FILE, report)
     if written is None:
         return ProjectContext(root, Settings(root.name), {}, _BUILT_IN_LENGTHS)
+    environments = read_environments(written, report)
+    if environments:
+        from dawnline.core.config.reading.environment_entries import check_entries
+
+        check_entries(written, environments, report)
+    if environment not in environments and (may_lack_environment or report.mistakes):
+        environment = None  # The entry may be missing because of a mistake, which is reported instead.
+    chosen = choose_environment(environments, environment) or _stand_in_for_default(environments)
+    written = overlaid(written, chosen)
     keys_with_values = [key for key, value in written.items() if not isinstance(value, YamlBlank)]
     file = read_section(SettingsFile, written, report, project=root.name or "?")
     if file is None:
         return ProjectContext(root, Settings(root.name), {}, _BUILT_IN_LENGTHS)
-    channels = read_channels(file, written, report)
+    channels = read_channels(file, written, chosen, report)
     for key, names in (
         ("pools", file.pools),
         ("connections", file.connections),
@@ -75,13 +90,14 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         if (section := _connection_section(name, written["connections"], report))
     }
     retention = file.retention
+    broker = file.executor.broker
     settings = Settings(
         project=file.project,
         timezone=file.timezone,
         state_group=file.state_group,
         variables=file.variables,
         pools=Settings(file.project).pools | pools,
-        connections={name: _connection(name, section) for name, section in sections.items()},
+        connections={name: _connection(name, section, chosen) for name, section in sections.items()},
         maintenance={
             name: tuple(MaintenanceWindow(text, *parse_window(text)) for text in section.maintenance)
             for name, section in sections.items()
@@ -92,7 +108,7 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         owners=read_owners(file, written, channels, report),
         alerts=AlertRules(file.alerts.repeat_every, file.alerts.repeats),
         executor=file.executor.type,
-        broker=file.executor.broker and conceal_in_url(file.executor.broker, ("executor", "broker")),
+        broker=broker and conceal_in_url(broker, path_in_file(chosen, ("executor", "broker"))),
         retention=Retention(
             retention.instances,
             retention.logs or retention.instances,
@@ -100,6 +116,8 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
         ),
         max_log=file.max_log,
         strict_shell=file.strict_shell,
+        environment=chosen.name if chosen else None,
+        protected=chosen is not None and chosen.is_protected,
     )
     if file.executor.broker and "database" not in keys_with_values:
         cause = "executor: Celery's workers need a 'database' in PostgreSQL, which they can all reach"
@@ -107,13 +125,39 @@ def read_settings(root: Path, report: Mistakes) -> ProjectContext:
     _warn_about_certificates(file, written, report)
     if file.heartbeat:
         path = ("heartbeat", "url") if isinstance(written["heartbeat"], YamlMapping) else ("heartbeat",)
-        url = conceal(file.heartbeat.url, path)
+        url = conceal(file.heartbeat.url, path_in_file(chosen, path))
         settings = replace(settings, heartbeat=url, heartbeat_every=file.heartbeat.every)
     calendars = {name: _calendar(name, days) for name, days in file.calendars.items()}
     baselines = written["baselines"] if file.baselines else None
     owner_places = {name: written.place("owners", name) for name in file.owners}
     external_tables = tuple(file.external_tables)
-    return ProjectContext(root, settings, calendars, value_lengths, baselines, owner_places, external_tables)
+    return ProjectContext(
+        root,
+        settings,
+        calendars,
+        value_lengths,
+        baselines,
+        owner_places,
+        external_tables,
+        environments=environments,
+        connection_places={name: written.place("connections", name) for name in file.connections},
+    )
+
+
+def mistakes_in_settings(root: Path) -> list[Mistake]:
+    """Return the mistakes in dawnline.yaml, as the default environment reads it."""
+    report = Mistakes()
+    try:
+        read_settings(root, report)
+    except ProjectError as error:
+        return error.mistakes
+    return report.mistakes
+
+
+def _stand_in_for_default(environments: Mapping[str, Environment]) -> Environment | None:
+    """Return the entry for a command that only reads the files: the first protected one, or the first."""
+    protected = [each for each in environments.values() if each.is_protected]
+    return next(iter(protected or environments.values()), None)
 
 
 def check_expression(
@@ -180,13 +224,13 @@ def _connection_section(name: str, connections: YamlMapping, report: Mistakes) -
     return section
 
 
-def _connection(name: str, section: ConnectionSection) -> Connection:
+def _connection(name: str, section: ConnectionSection, environment: Environment | None) -> Connection:
     """Return the connection as it is stored: each value is text, with references in place of secrets."""
     settings = {}
     for_driver = section.model_dump(exclude={"type", "maintenance"}, exclude_none=True, by_alias=True)
     for key, value in for_driver.items():
         text = str(value)
-        path = ("connections", name, key)
+        path = path_in_file(environment, ("connections", name, key))
         if key in section.secret_keys:
             text = conceal(text, path)
         elif key in section.url_keys:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from dawnline.core.config.keys.settings import SettingsFile
+from dawnline.core.config.keys.environment import WrittenSettingsFile
 from dawnline.core.config.keys.workflow import installed_workflow_file
 from dawnline.core.config.schema.alternatives import Schema
 from dawnline.core.config.schema.generator import written_schema
 from dawnline.core.interfaces.keys.section import Section
 
 FILES: dict[str, Callable[[], type[Section]]] = {
-    "project": lambda: SettingsFile,
+    "project": lambda: WrittenSettingsFile,
     "workflow": installed_workflow_file,
 }
 

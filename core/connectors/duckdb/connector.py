@@ -1,9 +1,9 @@
 """Registers the connection type `duckdb`."""
 
 from collections.abc import Mapping
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
-from dawnline.core.connectors.shared.database_files import IN_MEMORY, DatabaseFileSettings
+from dawnline.core.connectors.shared.database_files import IN_MEMORY, DatabaseFileSettings, file_target
 from dawnline.core.interfaces.connector import Connector
 
 
@@ -26,6 +26,9 @@ class DuckDbConnector(Connector[DatabaseFileSettings]):
     def database_name(self, stored: Mapping[str, str]) -> str:
         """DuckDB names a database after its file."""
         return PurePath(stored["path"]).stem
+
+    def target(self, settings: Mapping[str, str], root: Path) -> object:
+        return file_target(settings["path"], root)
 
 
 CONNECTOR = DuckDbConnector()

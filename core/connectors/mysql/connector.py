@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from dawnline.core.config.tls_warnings import options_for_warning
 from dawnline.core.connectors.mysql.tls import unverified_certificate_warning
-from dawnline.core.connectors.shared.database_servers import ServerSettings
+from dawnline.core.connectors.shared.database_servers import ServerSettings, server_target
 from dawnline.core.interfaces.connector import Connector
 
 MYSQL_SCHEMES = ("mysql", "mariadb")
@@ -40,6 +41,9 @@ class MySqlConnector(Connector[MySqlSettings]):
 
     def certificate_warning(self, url: str) -> str | None:
         return unverified_certificate_warning(options_for_warning(url, MYSQL_SCHEMES))
+
+    def target(self, settings: Mapping[str, str], root: Path) -> object:
+        return server_target(settings, MYSQL_SCHEMES, default_port="3306")
 
 
 CONNECTOR = MySqlConnector()

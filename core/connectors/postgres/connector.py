@@ -1,12 +1,14 @@
 """Registers the connection type `postgres`."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from dawnline.core.common.urls import POSTGRES_SCHEMES
 from dawnline.core.config.tls import with_postgres_ca_used
 from dawnline.core.config.tls_warnings import postgres_url_warning
-from dawnline.core.connectors.shared.database_servers import ServerSettings
+from dawnline.core.connectors.shared.database_servers import ServerSettings, server_target
 from dawnline.core.interfaces.connector import Connector
 
 
@@ -40,6 +42,9 @@ class PostgresConnector(Connector[PostgresSettings]):
 
     def certificate_warning(self, url: str) -> str | None:
         return postgres_url_warning(url)
+
+    def target(self, settings: Mapping[str, str], root: Path) -> object:
+        return server_target(settings, POSTGRES_SCHEMES, default_port="5432")
 
 
 CONNECTOR = PostgresConnector()

@@ -1,5 +1,6 @@
 """Finds the database file of a SQLite or DuckDB connection."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,3 +44,8 @@ def existing_file(path: str, root: Path) -> Path:
     except OSError as error:
         raise ProbeError(f"{path}: {error.strerror}") from error
     return file.absolute()
+
+
+def file_target(path: str, root: Path) -> str | None:
+    """Return the real path of a database file. A database in memory has none."""
+    return None if path == IN_MEMORY else os.path.realpath(root / expand_home(path))

@@ -1,7 +1,8 @@
 """Holds the settings, time limits and session checks that the connectors of database servers share."""
 
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from dawnline.core.common.errors import UsageError
@@ -41,6 +42,22 @@ class ServerSettings:
             "database": self.database,
         }
         return options | {key: str(value) for key, value in overrides.items() if value is not None}
+
+
+def server_target(settings: Mapping[str, str], schemes: tuple[str, ...], default_port: str) -> object:
+    """Return the host, the port and the database that a connection's settings name."""
+    url = settings.get("url")
+    try:
+        options = {**(parse_url(url, schemes) if url else {}), **settings}
+    except UsageError:  # The URL is in a variable that is not set here, so compare it as it is written.
+        return url, settings.get("host"), settings.get("port"), settings.get("database")
+    address = re.fullmatch(r"(.*?)(?::([0-9]*))?", options.get("hosts", ""))
+    assert address
+    host = options.get("host", address[1]).lower().strip("[]")
+    if host in ("127.0.0.1", "::1"):
+        host = "localhost"
+    database = options.get("database") or options.get("dbname")
+    return host, options.get("port") or address[2] or default_port, database
 
 
 def refuse_backslashes(statement: str, mode: str) -> None:

@@ -1,6 +1,9 @@
 """Registers the connection type `sqlite`."""
 
-from dawnline.core.connectors.shared.database_files import DatabaseFileSettings
+from collections.abc import Mapping
+from pathlib import Path
+
+from dawnline.core.connectors.shared.database_files import DatabaseFileSettings, file_target
 from dawnline.core.interfaces.connector import Connector
 
 
@@ -15,6 +18,9 @@ class SqliteConnector(Connector[DatabaseFileSettings]):
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:SIDE"
     checks = ("table", "sql")
+
+    def target(self, settings: Mapping[str, str], root: Path) -> object:
+        return file_target(settings["path"], root)
 
 
 CONNECTOR = SqliteConnector()

@@ -18,6 +18,7 @@ from dawnline.core.common.names import fold
 from dawnline.core.common.urls import BROKER_SCHEMES, secret_spans
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.executors.celery.broker_tls import split_tls_settings
+from dawnline.core.model.definitions import Settings
 from dawnline.core.store.worker_claims import AttemptId
 
 _log = logging.getLogger("dawnline.core.engine")
@@ -25,9 +26,12 @@ _TASK = "dawnline.attempt"
 _TIMEOUT_SECONDS = 5
 
 
-def queue_name(project: str, pool: str) -> str:
-    """Return the name of a pool's queue, such as `dawnline.shop.default`."""
-    return ".".join(quote(fold(part), safe="") for part in ("dawnline", project, pool))
+def queue_name(settings: Settings, pool: str) -> str:
+    """Return the name of a pool's queue: `dawnline.shop.default`, or `dawnline.shop@dev.default`."""
+    project = quote(fold(settings.project), safe="")
+    if settings.environment:
+        project += f"@{settings.environment}"
+    return f"dawnline.{project}.{quote(fold(pool), safe='')}"
 
 
 class BrokerDownError(UnreachableError):

@@ -23,9 +23,7 @@ class CeleryExecutor(SharedExecutor):
 
     def _offer(self, attempt: AttemptId, job: Job) -> None:
         if job.settings.broker:
-            self._publisher.send(
-                job.settings.broker, queue_name(job.settings.project, job.node.pool), attempt
-            )
+            self._publisher.send(job.settings.broker, queue_name(job.settings, job.node.pool), attempt)
         else:  # A deploy has removed the broker since the attempt began, so use the engine's own worker.
             super()._offer(attempt, job)
 

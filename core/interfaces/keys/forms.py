@@ -129,7 +129,10 @@ THRESHOLD = TextForm(
     numbers=(0, 1e300),
     examples=("exact", "0.1%"),
 )
-PORT = TextForm("a number from 1 to 65535, or ${env:NAME}", r"[0-9]{1,5}|\$\{env:\w+\}", numbers=(1, 65535))
+PORT = TextForm(
+    "a number from 1 to 65535, or ${env:NAME}", r"[0-9]{1,5}|\$\{env:\w+(:-[0-9]{1,5})?\}", numbers=(1, 65535)
+)
 URL = TextForm("a URL, or ${env:NAME}", r"[\s\S]*(://|\$\{env:)[\s\S]*")
+CHANNEL_URL = TextForm("a URL, ${env:NAME} or none", f"{URL.pattern}|{any_case('none')}")
 ENVIRONMENT_NAME = TextForm("letters, digits and _, not starting with a digit", "[A-Za-z_][A-Za-z0-9_]*")
 NODE_NAME = TextForm("a name with no whitespace and none of @ / = :", r"[^\s@/=:]+")

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, StringCon
 
 from dawnline.core.common.dates import parse_date
 from dawnline.core.common.durations import parse_duration, parse_offset
-from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME, check_references
+from dawnline.core.common.env_references import ENV_REFERENCE, VARIABLE_NAME, check_references, default_of
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose, closest_name
 from dawnline.core.common.typo_hints import LIST_HINT, LIST_PUNCTUATION
@@ -108,7 +108,8 @@ def _host(text: str) -> str:
 
 
 def _port(text: str) -> str:
-    if not (ENV_REFERENCE.fullmatch(text) or (re.fullmatch("[0-9]{1,5}", text) and 0 < int(text) < 65536)):
+    number = default_of(text) if ENV_REFERENCE.fullmatch(text) else text
+    if number is not None and not (re.fullmatch("[0-9]{1,5}", number) and 0 < int(number) < 65536):
         raise UsageError("expected a number from 1 to 65535")
     return text
 

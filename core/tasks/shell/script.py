@@ -11,8 +11,9 @@ from dawnline.core.common.shell_quotes import QUOTING
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.shell.definition import ShellTask
 
-# This matches `$${`, which stands for a literal `${`, or `${env:NAME}`. Its group is NAME.
-_REFERENCE = re.compile(r"\$\$\{|\$\{env:(\w+)\}")
+# This matches `$${`, which stands for a literal `${`, or `${env:NAME:-DEFAULT}` with or without the
+# default. Its groups are NAME and DEFAULT.
+_REFERENCE = re.compile(r"\$\$\{|\$\{env:(\w+)(?::-([^{}\n]*))?\}")
 _MOST_ARGUMENT_BYTES = 32 * 1024  # a longer script goes in a file, because Linux limits a process's arguments
 
 
@@ -38,11 +39,26 @@ def _with_expansions(task: ShellTask, environment: Mapping[str, str]) -> str:
     # Raise an error now if a variable is not set. In a pipeline or a $(...), a failed expansion ends only
     # that part, and the task could still succeed.
     resolve_env_references(task.command, environment)
-    return _REFERENCE.sub(_expansion, QUOTING.sub(_outside_single_quotes, task.command))
+    assignments: list[str] = []
+
+    def with_default_in_variable(reference: re.Match[str]) -> str:
+        """Keep a default as plain text, whichever quotes are around the reference."""
+        default = reference[2]
+        if not default or shlex.quote(default) == default:
+            return reference[0]
+        variable = f"dawnline_default_{len(assignments)}"
+        assignments.append(f"{variable}={shlex.quote(default)}; ")
+        return f"${{env:{reference[1]}:-${variable}}}"
+
+    command = _REFERENCE.sub(with_default_in_variable, task.command)
+    # The assignments are on the first line, so that bash's line numbers stay right.
+    return "".join(assignments) + _REFERENCE.sub(_expansion, QUOTING.sub(_outside_single_quotes, command))
 
 
 def _expansion(reference: re.Match[str]) -> str:
     """Turn `${env:NAME}` into `${NAME?is not set}`, and `$${` into `${`."""
+    if reference[2] is not None:
+        return f"${{{reference[1]}:-{reference[2]}}}"
     return f"${{{reference[1]}?is not set}}" if reference[1] else "${"
 
 

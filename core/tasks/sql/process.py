@@ -13,6 +13,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import NoReturn, TypeVar
 
+from dawnline.core.common.env_references import ENV_REFERENCE, default_of
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.config.inline_secrets import Secrets
@@ -94,9 +95,13 @@ class _SqlRunner:
         self._mask = Mask(self._secrets)
         # The engine has resolved the values, and passed them in the environment.
         self._values = {name: work.value_of(name) for name in work.values}
-        for reference in secrets:
-            name = reference.removeprefix("${").removesuffix("}")
-            self._values[name] = work.value_of(name.removeprefix("env:"))
+        for found in ENV_REFERENCE.finditer(work.text):
+            name = found[0].removeprefix("${").removesuffix("}")
+            default = default_of(found[0])
+            if default is not None and not os.environ.get(found[1]):
+                self._values[name] = default
+            elif found[1] in os.environ:
+                self._values[name] = work.value_of(found[1])
         self._rows_kept = ROWS_NEEDED if work.returns_result else ROWS_SHOWN + 1
         self._last_query: tuple[Statement, StatementResult] | None = None
 
