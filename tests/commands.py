@@ -105,7 +105,7 @@ class Shell:
         for process in self._processes:
             process.kill()
             process.wait()
-        for claim in self.root.glob(".dawnline/claims/*/*"):
+        for claim in self.root.glob(".dawnline*/claims/*/*"):
             words = claim.read_bytes().split()
             if words[:1] == [b"pid"] and b"exit" not in words:
                 with suppress(psutil.Error, OSError):

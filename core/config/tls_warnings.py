@@ -5,7 +5,7 @@ No warning quotes the URL, because it may hold a password.
 
 import os
 
-from dawnline.core.common.env_references import with_known_variables
+from dawnline.core.common.env_references import ENV_REFERENCE, default_of, with_known_variables
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.urls import POSTGRES_SCHEMES, parse_url, split_options
 from dawnline.core.config.tls import broker_warning, postgres_warning
@@ -36,6 +36,6 @@ def _with_variables(url: str) -> str:
     address, _, options = url.strip().partition("?")
     for found in ENV_REFERENCE.finditer(options or address):
         may_hold_option = bool(options) or found.end() == len(address)
-        if may_hold_option and found[1] not in os.environ:
+        if may_hold_option and found[1] not in os.environ and default_of(found[0]) is None:
             return ""
     return with_known_variables(url, os.environ, unknown="0").strip()

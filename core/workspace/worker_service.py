@@ -26,7 +26,7 @@ def work(root: Path, state_folder: Path | None, pools: Sequence[str], is_stopped
     folder = find_folder(root, custom_path=state_folder and state_folder.absolute())
     if (setting := shared_setting(folder)) is None:
         read_database_setting(folder.root, folder.environment)  # This raises any mistakes in the file.
-        place = "dawnline.yaml" if folder.is_default else f"the entry {folder.environment} of dawnline.yaml"
+        place = "dawnline.yaml" if folder.is_default else f"the entry {folder.environment}"
         raise UsageError(
             f"a worker needs `database` and `executor: {{type: celery, broker: URL}}` in {place}"
         )

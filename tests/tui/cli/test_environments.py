@@ -5,11 +5,11 @@ import shutil
 import subprocess
 
 import pytest
-from commands import DAWNLINE, PAST, Shell
 
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.config.loading import load_project
 from dawnline.core.executors.celery.broker import queue_name
+from tests.commands import DAWNLINE, PAST, Shell, wait_until
 
 PLAIN = "project: shop\nvariables: {schema: mart}\n"
 BOTH = "dev: {variables: {schema: dev}}, prod: {default: true}"
@@ -27,7 +27,8 @@ def cli(tmp_path, monkeypatch):
     (root / "workflows/main.yaml").write_text(NODES)
     shell = Shell(root)
     configure(shell, BOTH)
-    return shell
+    yield shell
+    shell.close()
 
 
 def configure(cli, entries, plain=PLAIN):
@@ -241,7 +242,7 @@ def test_validate_finds_a_mistake_in_any_entry_on_its_own_line(cli, entry, cause
         ("type: sqlite, path: a.db", "", "sql: {connection: dw, text: 'select 1'}", False),
         ("type: duckdb, path: a.db", "path: ./a.db", "shell: x, uses: dw", True),
         ("type: duckdb, path: a.db", "path: b.db", "shell: x, uses: dw", False),
-        ("type: postgres, host: db, database: dw", "url: 'postgres://me@DB:5432/dw'", "shell: x, uses: dw", True),
+        ("type: postgres, host: db, database: dw", "url: 'postgres://DB/dw'", "shell: x, uses: dw", True),
         ("type: postgres, host: db, database: dw", "database: dev", "shell: x, uses: dw", False),
         ("type: postgres, url: '${env:UNSET_URL}'", "user: me", "shell: x, uses: dw", True),
     ],
@@ -270,3 +271,62 @@ def test_the_shell_completes_environments_and_their_instances(cli):
     assert complete("dawnline --env d").split() == ["dev"]
     assert complete("dawnline --env dev logs load@").startswith("load@")
     assert folders(cli) == [".dawnline-dev"]
+
+
+def test_tasks_get_their_environment_and_its_variables(cli):
+    assert cli("--env", "dev", "run", "--day", PAST).code == 0
+    assert cli("run", "--day", PAST).code == 0
+    assert cli.read("ran") == ["dev", "dev", "mart", "prod"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_dev_is_added_beside_a_running_production_and_neither_touches_the_other(cli, request, database):
+    plain = PLAIN
+    dev = "variables: {schema: dev}"
+    if database == "postgres":
+        url = request.getfixturevalue("postgres_state")
+        plain += f"database: '{url}'\n"
+        dev += f", database: '{url}_dev'"
+    configure(cli, None, plain)
+    (cli.root / "workflows/main.yaml").write_text(NODES.replace("{shell", "{schedule: manual, shell"))
+    production = cli.serve()
+    configure(cli, f"dev: {{{dev}}}, prod: {{default: true}}", plain)
+    development = cli.start("--env", "dev", "serve")
+    wait_until(lambda: "engine started" in development.output.read_text())
+    deploy(cli, "prod")
+    assert cli.json("status")["engine"]["pid"] == production.pid
+    assert cli.json("--env", "dev", "status")["engine"]["pid"] == development.pid
+    assert cli("--env", "dev", "trigger", "load", "--wait").code == 0
+    assert cli.json("ls") == []
+    assert cli("trigger", "load", "--wait").code == 0
+    assert cli.read("ran") == ["dev", "dev", "mart", "prod"]
+    assert len(cli.json("--env", "dev", "ls")) == len(cli.json("ls")) == 1
+    assert [len(list(cli.root.glob(f"{folder}/claims"))) for folder in folders(cli)] == [1, 1]
+
+
+def test_no_other_environment_opens_a_state_in_postgres(cli, request, monkeypatch):
+    url = request.getfixturevalue("postgres_state")
+    monkeypatch.setenv("STATE", url)
+    plain = f"{PLAIN}database: '{url}'\n"
+    entries = "dev: {database: '${env:STATE}'}, prod: {default: true}"
+    configure(cli, None, plain)
+    deploy(cli, None)
+    configure(cli, entries, plain)
+    assert "only the default entry may keep" in opened(cli, "--env", "dev")
+    deploy(cli, "prod")
+    for command in (("ls",), ("deploy", "--yes"), ("worker",)):
+        assert "the environment prod, not of dev" in cli("--env", "dev", *command).err
+    assert (
+        "belongs to the environment prod"
+        in cli("--env", "dev", "worker", "--state", cli.root / ".dawnline").err
+    )
+    configure(cli, BOTH, plain)
+    deploy(cli, "dev")
+    configure(cli, entries, plain)
+    assert "the environment prod" in cli("--env", "dev", "move-state", "--yes").err
+    monkeypatch.setenv("STATE", f"{url}_dev")
+    assert cli("--env", "dev", "move-state", "--yes").code == 0
+    assert (opened(cli, "--env", "dev"), opened(cli)) == (("dev", 1), ("prod", 2))
+    configure(cli, "dev: {}, prod: {}", plain)
+    assert "only the default entry inherits one" in opened(cli, "--env", "prod")
