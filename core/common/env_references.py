@@ -66,6 +66,7 @@ def resolve_env_references(text: str, environ: Mapping[str, str]) -> str:
             return "${"
         name, has_default, default = name.partition(":-")
         if has_default:  # As in the shell, the default also replaces an empty value.
+            check_references(mark[0])
             return environ.get(name) or default
         if name not in environ:
             raise UsageError(f"the environment variable {name} is not set")

@@ -46,8 +46,8 @@ def read_environments(written: YamlMapping, report: Mistakes) -> dict[str, Envir
         environment = _read_entry(name, entries, report)
         if environment:
             for earlier in found.values():
-                if cause := _conflict(environment, earlier):
-                    report.add(entries.place(name), f"environments: {cause}")
+                if conflict := _conflict(environment, earlier):
+                    report.add(entries.place(name), f"environments: {conflict}")
             found[name] = environment
     return found
 

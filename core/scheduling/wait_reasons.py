@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from dawnline.core.common.command_hints import command_for_id
+from dawnline.core.common.command_hints import command_for_id, with_environment
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count, first_names
@@ -192,7 +192,7 @@ class WaitAnalysis:
         node = self.nodes[node_number]
         instance = self.instances.get(key)
         if instance is None and self.is_removed(node_number):
-            hint = "`dawnline unlink` lets its child go on"
+            hint = with_environment("`dawnline unlink` lets its child go on")
             yield WaitReasonKind.MISSING, f"does not exist: {node.name} has been removed; {hint}"
         elif instance is None:
             yield WaitReasonKind.MISSING, _why_missing(node, key)

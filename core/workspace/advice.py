@@ -9,6 +9,7 @@ from dawnline.core.baselines.forecast.advice.candidates import Candidates
 from dawnline.core.baselines.forecast.advice.trials import Advice, advise
 from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast, BaselineStatus
 from dawnline.core.baselines.live.baseline_view import BaselineView
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.ids import item_id
@@ -131,7 +132,9 @@ def _caution(
         case AdviceKind.RERUN:
             return " ".join(_rerun_cautions(instances, assessment, catalog))
         case AdviceKind.UNFREEZE:
-            return "Somebody froze or paused this work. `dawnline audit` shows who, and why."
+            return with_environment(
+                "Somebody froze or paused this work. `dawnline audit` shows who, and why."
+            )
         case AdviceKind.RESTART:
             return "The work done so far is lost. This saves time only if the task has hung."
         case AdviceKind.HOLD:

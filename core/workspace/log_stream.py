@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import count
@@ -190,7 +191,7 @@ class LoopLogStream:
         if unstarted := sum(not item.attempts for item in items):
             notify(f"Items that have not started have no log: {unstarted:,} of {len(items):,}.")
         if not items and not _notify_if_skipped(self._workspace, self._loop, notify):
-            notify(f"{self._loop.id} has ended without items; `dawnline show` says why.")
+            notify(with_environment(f"{self._loop.id} has ended without items; `dawnline show` says why."))
 
     def _new_logs(self, items: list[InstanceView], tail: int | None) -> Iterator[bytes]:
         with_new_log = [item for item in items if item.attempts > self._last_shown.get(item.key, 0)]

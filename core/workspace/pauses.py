@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.pause_times import parse_until
 from dawnline.core.common.time_zones import time_label
 from dawnline.core.engine.pauses import check_pause_request, covered_nodes
@@ -110,7 +111,7 @@ def _preview(snapshot: Snapshot, request: BeginPause | EndPause) -> PausePreview
         and target.scope is PauseScope.CONNECTION
         and not settings.records_uses
     ):
-        warnings.append(_USES_UNKNOWN)
+        warnings.append(with_environment(_USES_UNKNOWN))
     return PausePreview(
         request=replace(request, target=target),
         subject=f"{target} until {time_label(int(until), settings.timezone)}" if until else str(target),

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.wording import count
 from dawnline.core.model.ids import parse_relative_day
@@ -100,7 +101,7 @@ def backfill(
     if json:
         print_json(document)
     else:
-        say(f"Backfill {number} has begun. `dawnline backfills` shows its progress.")
+        say(with_environment(f"Backfill {number} has begun. `dawnline backfills` shows its progress."))
     if problem := workspace.overview().engine.problem:
         note(f"Nothing starts yet: {problem}. `dawnline serve` runs it.")
 

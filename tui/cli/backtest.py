@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.durations import format_whole_minutes
 from dawnline.core.common.time_zones import clock_on_day, local_time
 from dawnline.core.common.wording import count
@@ -54,8 +55,10 @@ def backtest(
         _print(result)
     else:
         paragraph(
-            f"{result.baseline.name} has no finished night from {result.first_day} to {result.last_day}."
-            " `dawnline import history` adds past runs from another scheduler."
+            with_environment(
+                f"{result.baseline.name} has no finished night from {result.first_day} to {result.last_day}."
+                " `dawnline import history` adds past runs from another scheduler."
+            )
         )
 
 

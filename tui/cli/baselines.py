@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.wording import first_names
 from dawnline.core.model.ids import parse_moment
 from dawnline.tui.cli import completion
@@ -125,7 +126,9 @@ def keypath(
 
 
 def _retention_note(day: date) -> str:
-    return f"Retention has deleted instances of {day}, so they are not shown. `dawnline sla` has the results."
+    return with_environment(
+        f"Retention has deleted instances of {day}, so they are not shown. `dawnline sla` has the results."
+    )
 
 
 def _status(promise: "BaselineView", *, is_purged: bool) -> Cell:

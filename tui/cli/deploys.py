@@ -49,7 +49,7 @@ def deploy(
     workspace = open_without_deploying() if Workspace.exists(root) else None
     preview = workspace.deploys.preview() if workspace else preview_first_deploy(root)
     settings = preview.deploy.project.settings
-    remember_environment(settings.environment, is_protected=settings.protected)
+    remember_environment(context, settings.environment, is_protected=settings.protected)
     if not dry_run:
         preview.check_protection(force=force)
     if workspace and sys.stdin.isatty() and not json:

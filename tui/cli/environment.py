@@ -1,22 +1,22 @@
 """Names the environment in previews and in `status`."""
 
-from typer.main import get_current_context
+import typer
 
 from dawnline.tui.cli.output import Cell
 
-_KEY = "dawnline.environment"
+_fields: dict[str, object] = {}  # of the running command
 
 
-def remember_environment(name: str | None, *, is_protected: bool) -> None:
+def remember_environment(context: typer.Context, name: str | None, *, is_protected: bool) -> None:
     """Keep the environment that the running command acts on, for its preview."""
-    if name and (context := get_current_context(silent=True)):
-        context.meta[_KEY] = {"environment": name, "protected": is_protected}
+    if name:
+        _fields.update(environment=name, protected=is_protected)
+        context.call_on_close(_fields.clear)
 
 
 def environment_fields() -> dict[str, object]:
     """Return the JSON fields of that environment. A project without environments has none."""
-    context = get_current_context(silent=True)
-    return dict(context.meta.get(_KEY, {})) if context else {}
+    return dict(_fields)
 
 
 def environment_label(name: str, *, is_protected: bool) -> Cell:

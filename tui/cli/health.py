@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.home_folder import expand_home
 from dawnline.core.common.plain_text import literal_text
@@ -70,7 +71,9 @@ def status(context: typer.Context, json: Json = False) -> None:
             }
         )
     else:
-        files_hint = "; the files differ, and `dawnline deploy` applies them" if files_differ else ""
+        files_hint = (
+            with_environment("; the files differ, and `dawnline deploy` applies them") if files_differ else ""
+        )
         _say_labelled("project", f"{overview.project}, version {overview.version}{files_hint}")
         if overview.environment:
             _say_labelled("env", environment_label(overview.environment, is_protected=overview.protected))
@@ -83,7 +86,7 @@ def status(context: typer.Context, json: Json = False) -> None:
             _print_workers(workers_view)
         if failing_alerts:
             warning = f"✗ {count(failing_alerts, 'alert')} cannot be delivered"
-            _say_labelled("alerts", (warning, "bold red"), "; `dawnline alerts` shows why")
+            _say_labelled("alerts", (warning, "bold red"), with_environment("; `dawnline alerts` shows why"))
         if early:
             _print_early_instances(early)
     if engine.problem or early:
@@ -100,7 +103,7 @@ def _print_engine(overview: "Overview") -> None:
         _say_labelled("engine", ("● live", "green"), f": {engine.role}, pid {engine.pid} on {engine.host}")
         return
     if engine.heartbeat_age is None:
-        hint = "start one with `dawnline serve`"
+        hint = with_environment("start one with `dawnline serve`")
     else:
         hint = f"its last sign of life was {format_duration(engine.heartbeat_age)} ago"
     _say_labelled("engine", (f"✗ {engine.health}", "bold red"), f": {engine.problem}; {hint}")
@@ -118,7 +121,7 @@ def _print_early_instances(early: list["InstanceView"]) -> None:
     indent = " " * _LABEL_WIDTH
     if len(early) > _MOST_EARLY_INSTANCES:
         say(f"{indent}and {len(early) - _MOST_EARLY_INSTANCES:,} more, which --json lists")
-    say(f"{indent}`dawnline rerun` makes each of them run again at its time.")
+    say(with_environment(f"{indent}`dawnline rerun` makes each of them run again at its time."))
 
 
 def audit(context: typer.Context, limit: Limit = None, json: Json = False) -> None:

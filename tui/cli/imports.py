@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.wording import count
 from dawnline.tui.cli.help import CommandGroup
 from dawnline.tui.cli.options import Json, open_workspace, root_of
@@ -89,7 +90,11 @@ def _print_written(written: "ProjectImportResult", json: bool) -> None:
         return
     say(f"Imported {count(len(written.nodes), 'node')}, with {count(len(written.warnings), 'warning')}:")
     table(([file] for file in written.files), indent=2)
-    say("\nReview them with `dawnline plan`, and stop the old scheduler's jobs before these run.")
+    say(
+        with_environment(
+            "\nReview them with `dawnline plan`, and stop the old scheduler's jobs before these run."
+        )
+    )
 
 
 import_ = CommandGroup(

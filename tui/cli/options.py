@@ -80,7 +80,7 @@ def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bo
     workspace = context.with_resource(Workspace.open(root_of(context), read_only=read_only))
     if workspace.state.folder.environment:
         overview = workspace.overview()
-        remember_environment(overview.environment, is_protected=overview.protected)
+        remember_environment(context, overview.environment, is_protected=overview.protected)
     if not read_only and (staleness_warning := workspace.staleness_warning()):
         note(f"States may be out of date: {staleness_warning}.")
     if not quiet and workspace.files_differ():

@@ -4,6 +4,7 @@ import shutil
 import sys
 import textwrap
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.tui.cli.output import note, say
 
 _LEAST_ROOM = 30
@@ -23,5 +24,5 @@ def wrapped_note(text: str) -> None:
     """Print a remark to standard error. In a file or a pipe it stays one line."""
     if sys.stderr.isatty():
         room = max(_LEAST_ROOM, shutil.get_terminal_size().columns)
-        text = textwrap.fill(text, room, break_long_words=False, break_on_hyphens=False)
+        text = textwrap.fill(with_environment(text), room, break_long_words=False, break_on_hyphens=False)
     note(text)

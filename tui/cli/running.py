@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dawnline.core.common.command_hints import command_for_id
+from dawnline.core.common.command_hints import command_for_id, with_environment
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.wording import count
 from dawnline.core.model.requests import Run, Selection
@@ -83,7 +83,7 @@ def _what_was_not_run(result: "RunResult") -> list[str]:
     if len(ran) > _MOST_NAMED:
         lines.append(f"The same is true of {len(ran) - _MOST_NAMED:,} more.")
     if ran:
-        lines.append("`dawnline rerun` runs an instance again.")
+        lines.append(with_environment("`dawnline rerun` runs an instance again."))
     return lines
 
 

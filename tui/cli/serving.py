@@ -154,7 +154,7 @@ def move_state(context: typer.Context, yes: Yes = False, dry_run: DryRun = False
     from dawnline.core.workspace.move_state import StateMove
 
     move = StateMove(root_of(context))
-    remember_environment(move.environment, is_protected=move.is_protected)
+    remember_environment(context, move.environment, is_protected=move.is_protected)
     flags = ConfirmationFlags(yes, dry_run, None, json)
     document: dict[str, object] = {"source": str(move.source), "target": move.target}
     if flags.wants_preview:

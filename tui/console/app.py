@@ -19,6 +19,7 @@ from textual.containers import Container
 from textual.filter import LineFilter
 from textual.widgets import Static
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.workspace.views import Health
 from dawnline.core.workspace.workspace import Workspace
@@ -173,7 +174,7 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
 
     def say(self, message: str, style: str = "bold") -> None:
         self._message_shown_at = time.monotonic()
-        self._message.show(Text(one_line(message), style))
+        self._message.show(Text(one_line(with_environment(message)), style))
 
     def hint(self, name: str, label: str | None = None) -> Text:
         return keymap.hint(name, label)

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from rich.text import Text
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
@@ -71,9 +72,9 @@ def banner(poller: StatusPoller) -> str | None:
     if engine.problem is None or poller.engine_starting:
         problem = poller.overview.workers_view.problem
         return f"WORKERS: {problem}. Press M to list them." if problem else _ran_early_warning(poller)
-    remedy = "Press E to start one here." if poller.may_host else "Run `dawnline serve`."
+    remedy = "Press E to start one here." if poller.may_host else with_environment("Run `dawnline serve`.")
     if poller.waits_for_serve and poller.may_host:
-        remedy = "Press E, or restart `dawnline serve`."
+        remedy = with_environment("Press E, or restart `dawnline serve`.")
     if poller.engine_started:
         remedy = "It runs in this console." if poller.holds_lease else "This console is taking over."
     if poller.health is Health.NONE:

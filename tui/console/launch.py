@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.app import ConsoleApp
 from dawnline.tui.console.terminal import ExitMode, check_textual_version, release_lost_terminal
@@ -36,7 +37,11 @@ def open_console(workspace: Workspace, *, demo: bool = False) -> None:
 
 def _stop(workspace: Workspace) -> None:
     workspace.hosting.stop()
-    print("Scheduling has stopped. Running tasks continue. To resume, run `dawnline` or `dawnline serve`.")
+    print(
+        with_environment(
+            "Scheduling has stopped. Running tasks continue. To resume, run `dawnline` or `dawnline serve`."
+        )
+    )
 
 
 def _hand_over(workspace: Workspace) -> None:

@@ -9,6 +9,7 @@ from dawnline.core.baselines.alerts.backlog import ChannelBacklog
 from dawnline.core.baselines.alerts.pacing import reason_pattern
 from dawnline.core.baselines.alerts.titles import title_of
 from dawnline.core.baselines.forecast.events import Event, EventKind
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.plain_text import shortened
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.store.catalog import Catalog
@@ -20,7 +21,6 @@ _MIN_NAMES_PER_REASON = 4
 _REASON_WIDTH = 120
 _SHORT_BODY_WIDTH = 200
 _LATE_SECONDS = 900  # a message that is sent this late says when its alert was raised
-_SHORT_NOTE = "The full text was refused. See `dawnline alerts`."
 
 
 class MessageForm(NamedTuple):
@@ -65,8 +65,8 @@ class MessageComposer:
         title = self._title([headline])
         return digest, [
             self._full_form(digest),
-            MessageForm(title, f"They include {shortened(first_names, _SHORT_BODY_WIDTH)}.\n{_SHORT_NOTE}"),
-            MessageForm(title, _SHORT_NOTE),
+            MessageForm(title, f"They include {shortened(first_names, _SHORT_BODY_WIDTH)}.\n{_short_note()}"),
+            MessageForm(title, _short_note()),
         ]
 
     def _full_form(self, alert: Alert) -> MessageForm:
@@ -80,8 +80,8 @@ class MessageComposer:
         """Return a form with none of the task's output, because a word in it may have caused the refusal."""
         alert_events = self._backlog.events_of(alert)
         if alert.is_ending or not alert_events:
-            return MessageForm(alert.title, _SHORT_NOTE)
-        return MessageForm(self._title([self._summary(event) for event in alert_events[:3]]), _SHORT_NOTE)
+            return MessageForm(alert.title, _short_note())
+        return MessageForm(self._title([self._summary(event) for event in alert_events[:3]]), _short_note())
 
     def _summary(self, event: Event) -> str:
         if event.kind is EventKind.BASELINE or event.instance is None:
@@ -147,3 +147,7 @@ class MessageComposer:
     def _name_of(self, alert: Alert) -> str:
         keys = [event.instance for event in self._backlog.events_of(alert) if event.instance]
         return self._catalog.id_of(keys[0]) if keys else alert.title
+
+
+def _short_note() -> str:
+    return with_environment("The full text was refused. See `dawnline alerts`.")

@@ -42,6 +42,6 @@ EnvironmentSection = create_model("EnvironmentSection", __base__=_EntryFlags, **
 class WrittenSettingsFile(SettingsFile):
     """Describes dawnline.yaml for editors. The loader merges an entry first, and then uses SettingsFile."""
 
-    environments: Annotated[dict[str, Any], WrittenAs(dict[str, EnvironmentSection])] = Field(  # type: ignore[valid-type]
+    environments: Annotated[dict[str, Any], WrittenAs(dict[str, EnvironmentSection])] = Field(
         default_factory=dict, description=SettingsFile.model_fields["environments"].description
     )

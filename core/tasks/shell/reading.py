@@ -2,6 +2,8 @@
 
 import re
 
+from dawnline.core.common.env_references import check_references
+from dawnline.core.common.errors import UsageError
 from dawnline.core.config.reading.task_reader import TaskReader
 from dawnline.core.tasks.script_warnings import has_code
 from dawnline.core.tasks.shell.definition import ShellTask
@@ -18,6 +20,10 @@ class ShellReader(TaskReader[str, ShellTask]):
 
     def read(self) -> ShellTask:
         self._warn_about_joined_lines()
+        try:
+            check_references(self.keys)
+        except UsageError as error:
+            self.report.warn(self.place(), f"the task will fail: {error}")
         if not has_code(self.keys):
             self.warn_does_nothing(self.place(), "the shell script has no command")
         return ShellTask(self.keys)

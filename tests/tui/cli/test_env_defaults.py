@@ -72,5 +72,5 @@ def test_a_default_in_the_place_of_a_secret_is_not_stored(tmp_path, key, text):
         ("shell: x", "connections: {a: {type: mysql, host: h, port: '${env:P:-x}'}}", "from 1 to 65535"),
     ],
 )
-def test_a_bad_default_is_a_mistake(tmp_path, node, settings, cause):
+def test_validate_reports_a_bad_default(tmp_path, node, settings, cause):
     assert cause in project(tmp_path, node, settings)("validate").err

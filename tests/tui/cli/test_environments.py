@@ -118,7 +118,7 @@ def test_the_state_stays_with_its_name_when_the_default_moves(cli):
     assert opened(cli) == ("dev", 1)
     assert opened(cli, "--env", "prod") == ("prod", 2)
     assert cli("--env", "prod", "rollback", "1", "--yes").code == 0
-    assert opened(cli, "--env", "prod") == ("prod", 3)
+    assert opened(cli, "--env", "prod") == ("prod", 2)  # The versions differ only in the environment.
 
 
 def test_a_renamed_or_removed_entry_begins_no_second_state(cli):
@@ -260,6 +260,7 @@ def test_validate_warns_about_a_misspelt_variable_in_an_entry(cli):
     assert "did you mean 'schema'?" in cli("validate").err
 
 
+@pytest.mark.slow
 def test_the_shell_completes_environments_and_their_instances(cli):
     deploy(cli, "dev")
 

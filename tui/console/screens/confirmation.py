@@ -14,6 +14,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual.widgets import Static
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.workspace.views import ChangedValue, Health
@@ -218,5 +219,5 @@ class Confirmation(Dialog, Generic[Preview]):
             return
         self.set_title(f"{self.heading}: not done")
         self.add_class("destructive")
-        self.show_content(inert_text(str(error)))
+        self.show_content(inert_text(with_environment(str(error))))
         self._draw()

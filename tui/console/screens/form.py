@@ -7,6 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.errors import DawnlineError, UsageError
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.screens.dialog import Dialog
@@ -88,7 +89,7 @@ class FormDialog(Dialog):
         self._field_index = index % len(self._fields)
         self._is_previewing = False
         self.prompt = self._fields[self._field_index]
-        self._draw(inert_text(str(error), "bold red") if error else self.summary())
+        self._draw(inert_text(with_environment(str(error)), "bold red") if error else self.summary())
 
     def _draw(self, status: Text) -> None:
         first = max(0, self._field_index - _MOST_FIELDS + 1)

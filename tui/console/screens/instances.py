@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import State
@@ -298,7 +299,9 @@ class InstancesPage(DayPage[ListRow]):
         if not listing.source and self._is_purged:
             return deleted_day_notice(self.day)
         if not listing.source:
-            hint = f"To run this day, use `dawnline run --day {self.day}`.\n{CHANGE_DAY_HINT}"
+            hint = with_environment(
+                f"To run this day, use `dawnline run --day {self.day}`.\n{CHANGE_DAY_HINT}"
+            )
             return notice(f"No instances on {self.day}", hint)
         hint = f"Press Esc to show all {count(len(listing.source), 'instance')}."
         if listing.options.words:

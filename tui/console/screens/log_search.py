@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
@@ -255,7 +256,11 @@ class LogSearchPage(DayPage[LogMatch]):
         if (stepped := self._current) and stepped.search:
             remarks = stepped.search.remarks()
             if len(self._matches) == MOST_MATCHES and not stepped.is_complete:
-                remarks.append(f"The list ends at {MOST_MATCHES:,} lines. `dawnline grep` prints them all.")
+                remarks.append(
+                    with_environment(
+                        f"The list ends at {MOST_MATCHES:,} lines. `dawnline grep` prints them all."
+                    )
+                )
             if stepped.is_purged and (self._matches or stepped.searched_logs):
                 remarks.append("Retention has deleted some instances of this day.")
             lines += [inert_text(remark, "magenta") for remark in remarks]

@@ -5,6 +5,7 @@ from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
 
+from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.workspace.workspace import Workspace
@@ -44,7 +45,9 @@ def _read(workspace: Workspace) -> RenderableType:
             lines += [inert_text(f"  {each}", "dim") for each in worker.running[:_MOST_LISTED]]
             if len(worker.running) > _MOST_LISTED:
                 lines.append(Text(f"  and {len(worker.running) - _MOST_LISTED} more", "dim"))
-        no_workers = Text("No worker has started. Run `dawnline worker` to start one.", "bold red")
+        no_workers = Text(
+            with_environment("No worker has started. Run `dawnline worker` to start one."), "bold red"
+        )
         parts.append(section("Workers", Group(*lines or [no_workers])))
     return Group(*parts)
 
