@@ -90,6 +90,8 @@ def serve(
     webhook_address = None if listen is None else _address("--listen", listen)
     workspace = open_workspace(context)
     _log_to_terminal("dawnline", logging.INFO, _SafeFormatter)
+    if environment := workspace.state.folder.environment:
+        logging.getLogger("dawnline").info("the environment is %s", environment)
     stop_requests: list[bool] = []
 
     def stop() -> None:

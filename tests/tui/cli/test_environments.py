@@ -121,6 +121,19 @@ def test_the_state_stays_with_its_name_when_the_default_moves(cli):
     assert opened(cli, "--env", "prod") == ("prod", 2)  # The versions differ only in the environment.
 
 
+def test_existing_state_changes_hands_before_a_deploy_only_on_request(cli):
+    configure(cli, None)
+    deploy(cli, None)
+    configure(cli, "dev: {default: true}, prod: {}")
+    assert cli("deploy", "--dry-run").code == 0
+    configure(cli, None)
+    assert opened(cli) == (None, 1)
+    configure(cli, BOTH)
+    assert "was last opened as dev" in opened(cli)
+    (cli.root / ".dawnline/environment").unlink()
+    assert opened(cli) == ("prod", 1)
+
+
 def test_a_renamed_or_removed_entry_begins_no_second_state(cli):
     deploy(cli, "prod", "dev")
     configure(cli, None)
