@@ -39,7 +39,7 @@ def move_work(transaction: EngineTransaction, work: MovedWork) -> None:
 def _extend_backfills(transaction: EngineTransaction, work: MovedWork) -> None:
     """Add the successors of a backfill's nodes to it, for the days that it has not yet opened."""
     catalog = transaction.catalog
-    for backfill in backfills.running(transaction.connection):
+    for backfill in backfills.running_or_failed(transaction.connection):
         names = {name for number in backfill.nodes for name in work.successors.get(number, ())}
         names &= work.new_nodes
         added = {catalog.numbers[name] for name in names if not catalog.project.nodes[name].schedule.manual}

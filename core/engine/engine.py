@@ -9,7 +9,7 @@ from typing import Self
 
 from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import RefusedError, UnreachableError
-from dawnline.core.engine.backfills import BackfillTracker
+from dawnline.core.engine.backfill_tracker import BackfillTracker
 from dawnline.core.engine.background_jobs import BackgroundJobs, JobName
 from dawnline.core.engine.clock_changes import clock_went_back, has_future_deploy, reset_future_instances
 from dawnline.core.engine.deploys import earlier_definitions
@@ -30,7 +30,7 @@ from dawnline.core.model.instance import Outcome
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.scheduling.horizon import DAY, days_between, horizon, next_rollover
-from dawnline.core.store import attempts, instances, lease
+from dawnline.core.store import attempts, backfills, instances, lease
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.doorbell import Doorbell
@@ -265,7 +265,10 @@ class Engine:
         is_new_day = self._follow_clock(transaction, is_first=is_first)
         has_request_progress = answer_requests(transaction, self._scope)
         if is_first or has_request_progress or self._backfills.due:
-            has_request_progress |= self._backfills.advance(transaction)
+            has_request_progress |= self._backfills.advance(
+                transaction, after_requests=is_first or has_request_progress
+            )
+            self._dispatcher.set_backfill_limits(backfills.limits(connection))
         is_redefined = transaction.catalog is not self._catalog
         if is_redefined:
             self._catalog = transaction.catalog

@@ -6,6 +6,7 @@ from typing import Any
 
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.engine.acknowledgements import apply_acknowledge
+from dawnline.core.engine.backfill_resumes import apply_resume
 from dawnline.core.engine.backfills import apply_backfill, apply_cancel
 from dawnline.core.engine.deploys import apply_deploy
 from dawnline.core.engine.engine_scope import EngineScope
@@ -26,6 +27,7 @@ from dawnline.core.model.requests import (
     ImportHistory,
     Operation,
     ProbeNow,
+    ResumeBackfill,
     Run,
     Trigger,
 )
@@ -44,6 +46,7 @@ _APPLY: dict[type, Callable[[EngineTransaction, Any, Request], RequestResult]] =
     ProbeNow: apply_probe,
     Acknowledge: apply_acknowledge,
     Backfill: apply_backfill,
+    ResumeBackfill: apply_resume,
     CancelBackfill: apply_cancel,
     ImportHistory: apply_import,
 }

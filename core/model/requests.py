@@ -118,7 +118,21 @@ class Backfill:
     parallel: int = 1  # how many days run at once
     reverse: bool = False  # start with the last day
     fresh_params: bool = False  # take the live version's parameter values
+    keep_going: bool = False  # a failed day does not stop the others
+    slots: int | None = None  # how many slots its tasks may use together
     kind: Literal["backfill"] = "backfill"
+
+
+@dataclass(frozen=True, slots=True)
+class ResumeBackfill:
+    """Asks to repeat what has not succeeded in a backfill. An option that is not set stays as it was."""
+
+    backfill: int
+    parallel: int | None = None
+    fresh_params: bool = False
+    keep_going: bool = False
+    slots: int | None = None
+    kind: Literal["resume-backfill"] = "resume-backfill"
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,6 +195,7 @@ RequestBody = (
     | Run
     | Trigger
     | Backfill
+    | ResumeBackfill
     | CancelBackfill
     | ImportHistory
 )
@@ -192,4 +207,6 @@ def verb_of(body: RequestBody) -> str:
         return body.verb.value
     if isinstance(body, CancelBackfill):
         return "cancel"
+    if isinstance(body, ResumeBackfill):
+        return "backfill"
     return "rollback" if isinstance(body, Deploy) and body.rollback_to else body.kind

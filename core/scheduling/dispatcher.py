@@ -1,12 +1,13 @@
 """Decides what is ready and what starts next, given the time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from math import inf
 from typing import NamedTuple
 
+from dawnline.core.model.backfill_limits import BackfillLimit
 from dawnline.core.model.definitions import Lock, Node, RunIf
 from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, SkipReason, State
@@ -18,6 +19,7 @@ from dawnline.core.scheduling.pauses import NO_PAUSES, PauseSchedule
 Rank = tuple[bool, int, float, int, int, int]
 
 _ALL_SUCCEEDED = RunIf.ALL_SUCCEEDED  # Looking up an enum member is slow in Python 3.11.
+_NO_LIMIT = BackfillLimit()
 
 
 class Urgency(NamedTuple):
@@ -33,11 +35,21 @@ class _Resources(NamedTuple):
     pool: str | None  # None for a task that takes no slot
     locks: tuple[Lock, ...]
     limit: tuple[int, int] | None  # the node's number and its max_parallel
+    backfill: int | None = None  # the backfill whose slots it counts towards
+
+
+def locks_conflict(first: Iterable[Lock], second: Collection[Lock]) -> bool:
+    """Return whether two tasks with these locks cannot run at the same time."""
+    return any(a.file == b.file and (a.exclusive or b.exclusive) for a in first for b in second)
 
 
 def _resources_for(number: int, node: Node) -> _Resources:
     limit = (number, node.max_parallel) if node.max_parallel else None
     return _Resources(node.pool, node.locks, limit) if node.takes_slot else _Resources(None, (), limit)
+
+
+def _in_backfill(resources: _Resources, instance: Instance) -> _Resources:
+    return resources._replace(backfill=instance.backfill) if resources.pool else resources
 
 
 @dataclass(slots=True)
@@ -86,7 +98,10 @@ class Dispatcher:
         self._is_any_pause_active = False
         self._free_at: dict[int, float] = {}  # for each node number, the time from which it may start
         self._next_release = inf  # the earliest of those times among the `_paused` instances
-        # These count the running attempts: by pool, by node number, and by database file.
+        self._backfill_limits: Mapping[int, BackfillLimit] = {}
+        self._on_hold: set[int] = set()  # instances that are ready, but whose backfill holds their day
+        # These count the running attempts: by backfill, by pool, by node number, and by database file.
+        self._backfill_slots: dict[int, int] = defaultdict(int)
         self._used_slots: dict[str | None, int] = defaultdict(int)
         self._running: dict[int, int] = defaultdict(int)
         self._readers: dict[str, int] = defaultdict(int)
@@ -121,7 +136,7 @@ class Dispatcher:
         """Make a running attempt hold the slot and locks of `node`, the definition that it started with."""
         instance = self.instances[key]
         self._release(instance)
-        self._hold(instance, _resources_for(instance.node_number, node))
+        self._hold(instance, _in_backfill(_resources_for(instance.node_number, node), instance))
 
     def drop(self, key: int) -> None:
         if (instance := self.instances.pop(key, None)) is not None:
@@ -145,6 +160,14 @@ class Dispatcher:
         if pauses or self._pauses:
             self._pauses = pauses
             self._pauses_valid = (inf, inf)
+
+    def set_backfill_limits(self, limits: Mapping[int, BackfillLimit]) -> None:
+        """Apply these limits to the instances of each backfill. Running attempts go on."""
+        if limits != self._backfill_limits:
+            self._backfill_limits = limits
+            self._unexamined.extend(self._on_hold)
+            self._on_hold.clear()
+            self._requeue()
 
     def resize(self, pools: Mapping[str, int]) -> None:
         self._pools = pools
@@ -289,6 +312,8 @@ class Dispatcher:
             pass
         elif instance.due > now:
             heappush(self._due_times, (instance.due, key))
+        elif instance.backfill is not None and instance.day in self._limit_of(instance.backfill).days_on_hold:
+            self._on_hold.add(key)
         elif self._is_any_pause_active and self._is_paused(instance, node, now):
             self._paused.add(key)
             self._next_release = min(self._next_release, self._free_at[instance.node_number])
@@ -364,6 +389,7 @@ class Dispatcher:
         self._below_skip.discard(key)
         self._cleanups.discard(key)
         self._paused.discard(key)
+        self._on_hold.discard(key)
         if instance.loop is not None:
             self._loaded_items[instance.loop] -= 1
             if not self._loaded_items[instance.loop]:
@@ -393,6 +419,8 @@ class Dispatcher:
         # Otherwise new readers could keep a writer waiting for ever.
         reserved_files: set[str] = set()
         for _, resources in heads:
+            if resources.backfill is not None and self._must_wait_in_backfill(resources.backfill, resources):
+                continue
             if resources.limit:
                 node_number, max_parallel = resources.limit
                 if self._running[node_number] >= max_parallel:
@@ -404,6 +432,27 @@ class Dispatcher:
             reserved_files.update(lock.file for lock in resources.locks if self._is_taken(lock))
         return None
 
+    def _limit_of(self, backfill: int) -> BackfillLimit:
+        return self._backfill_limits.get(backfill, _NO_LIMIT)
+
+    def _must_wait_in_backfill(self, backfill: int, resources: _Resources) -> bool:
+        """Return whether the backfill has used up its slots, or must leave a database file to live work.
+
+        The ranks already give a free slot to live work first. But a live task may also be queued in a full
+        pool, and would find its file taken when it gets a slot.
+        """
+        slots = self._limit_of(backfill).slots
+        if slots is None:
+            return False
+        if self._backfill_slots[backfill] >= slots:
+            return True
+        return bool(resources.locks) and any(
+            other.backfill is None
+            and locks_conflict(other.locks, resources.locks)
+            and any(self._queued_ranks.get(rank[-1]) is rank for rank in queue)
+            for other, queue in self._queues.items()
+        )
+
     def _is_taken(self, lock: Lock) -> bool:
         return bool(self._writers[lock.file] or (lock.exclusive and self._readers[lock.file]))
 
@@ -411,7 +460,8 @@ class Dispatcher:
         number = instance.node_number
         if number not in self._resources_by_node:
             self._resources_by_node[number] = _resources_for(number, self._nodes[number])
-        return self._resources_by_node[number]
+        resources = self._resources_by_node[number]
+        return resources if instance.backfill is None else _in_backfill(resources, instance)
 
     def _hold(self, instance: Instance, resources: _Resources) -> None:
         self._holding[instance.key] = resources
@@ -428,6 +478,8 @@ class Dispatcher:
             self._change_usage(instance, resources, -1)
 
     def _change_usage(self, instance: Instance, resources: _Resources, change: int) -> None:
+        if resources.backfill is not None:
+            self._backfill_slots[resources.backfill] += change
         self._used_slots[resources.pool] += change
         self._running[instance.node_number] += change
         for lock in resources.locks:

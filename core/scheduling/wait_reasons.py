@@ -10,6 +10,7 @@ from dawnline.core.common.command_hints import command_for_id, with_environment
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count, first_names
+from dawnline.core.model.backfill_limits import BackfillLimit
 from dawnline.core.model.definitions import Node, RerunRule, RunIf
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of, run_of, split_key
@@ -17,6 +18,7 @@ from dawnline.core.model.pauses import Pause
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, FreezeReason, State
 from dawnline.core.scheduling.pauses import NO_PAUSES, PauseSchedule
+from dawnline.core.scheduling.dispatcher import locks_conflict
 
 LISTED_ITEMS = 3  # Of a loop's items in one state, only this many get a wait reason of their own.
 _ITEM_STATES = (
@@ -38,6 +40,7 @@ class WaitReasonKind(StrEnum):
     CHECK = "check"
     RUNNING = "running"
     RETRY = "retry"
+    BACKFILL = "backfill"
     LOCK = "lock"
     MAX_PARALLEL = "max_parallel"
     POOL = "pool"
@@ -100,6 +103,8 @@ class WaitAnalysis:
     unserved: Sequence[str] = ()  # the pools that no worker serves
     item_counts: Mapping[int, Mapping[State, int]] = field(default_factory=dict)  # of the running loops
     pauses: PauseSchedule = NO_PAUSES
+    backfill_limits: Mapping[int, BackfillLimit] = field(default_factory=dict)
+    queued: Sequence[Instance] = ()  # outside any backfill; read only if a backfill may wait for them
 
     def wait_reasons(self, *keys: int) -> list[WaitReason]:
         """Return the wait reasons of these instances, and of all the ancestors that they wait for."""
@@ -245,11 +250,36 @@ class WaitAnalysis:
             else:
                 yield WaitReasonKind.TIME, f"is not due until {when}"
         elif not (instance.hold or instance.key in self.blockers or self._pauses_of(instance.key)):
-            if instance.state is State.QUEUED and self.dispatching:
+            if self.dispatching and (text := self._wait_in_backfill(instance, node)):
+                yield WaitReasonKind.BACKFILL, text
+            elif instance.state is State.QUEUED and self.dispatching:
                 yield from self._reasons_while_queued(instance, node)
             else:
                 problem = self.no_engine or "the engine has yet to start it"
                 yield WaitReasonKind.ENGINE, f"is ready, but {problem}"
+
+    def _wait_in_backfill(self, instance: Instance, node: Node) -> str | None:
+        """Return how a ready instance's backfill holds it back, or None if it does not."""
+        if instance.backfill is None or (limit := self.backfill_limits.get(instance.backfill)) is None:
+            return None
+        if instance.day in limit.days_on_hold:
+            return f"waits for its day's turn in backfill {instance.backfill}"
+        if limit.slots is None or instance.state is not State.QUEUED or not node.takes_slot:
+            return None
+        holders = [
+            other
+            for other in self.running
+            if other.backfill == instance.backfill and self.nodes[other.node_number].takes_slot
+        ]
+        if len(holders) >= limit.slots:
+            taken = f"{len(holders)} of {limit.slots} taken by {self._first_ids(holders)}"
+            return f"waits for a slot of backfill {instance.backfill}: {taken}"
+        first = [
+            each for each in self.queued if locks_conflict(self.nodes[each.node_number].locks, node.locks)
+        ]
+        if first:
+            return f"leaves its database file to live work that is queued for it: {self._first_ids(first)}"
+        return None
 
     def _reasons_while_queued(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
         if node.takes_slot and node.pool in self.unserved:

@@ -213,6 +213,11 @@ class BackfillRow(SQLModel, table=True):
     open_days: str = Field(sa_type=Text)  # JSON: the days whose turn has come and that are not done
     nodes: str = Field(sa_type=Text)  # JSON: their numbers
     fresh_params: bool | None  # whether its instances take the live version's parameter values
+    keep_going: bool | None
+    slots: int | None
+    stopped_days: str | None = Field(sa_type=Text)  # JSON: the open days that a failure has stopped
+    days_to_resume: str | None = Field(sa_type=Text)  # JSON: the open days that wait for their turn again
+    is_resumed: bool | None
 
 
 class TriggeredRunRow(SQLModel, table=True):

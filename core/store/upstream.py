@@ -6,7 +6,8 @@ from sqlalchemy import Connection
 
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
-from dawnline.core.scheduling.conditions import ancestors_of
+from dawnline.core.model.states import PENDING
+from dawnline.core.scheduling.conditions import ancestors_of, awaited_by_cleanup
 from dawnline.core.scheduling.parents import is_parent_satisfied
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import edges, instances
@@ -38,3 +39,16 @@ class StoredUpstream:
 
     def ancestors(self, key: int) -> dict[int, list[int]]:
         return ancestors_of(key, self, self.load_parents)
+
+
+def blocking_parents(
+    connection: Connection, nodes: Mapping[int, Node], children: Iterable[Instance]
+) -> dict[int, list[int]]:
+    """Return the parents that each instance waits for. A cleanup waits for ancestors at any distance."""
+    pending = [each for each in children if each.state in PENDING and each.loop is None]
+    cleanups = [each for each in pending if nodes[each.node_number].run_if.is_cleanup]
+    found = edges.blockers(connection, [each.key for each in pending])
+    upstream = StoredUpstream(connection, nodes, cleanups)
+    for cleanup in cleanups:
+        found[cleanup.key] = sorted(awaited_by_cleanup(upstream.ancestors(cleanup.key), upstream))
+    return {key: blockers for key, blockers in found.items() if blockers}

@@ -1,27 +1,20 @@
-"""Previews, starts and cancels backfills, and reports their progress."""
+"""Previews, starts, resumes and cancels backfills, and reports their progress."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import groupby
 from typing import TYPE_CHECKING
 
+from dawnline.core.common.command_hints import command_line
+from dawnline.core.engine.backfill_days import days_that_can_go_on, held_by_failure, unfinished_on
 from dawnline.core.engine.backfills import (
-    action_in_backfill,
     instances_of_open_days,
     instances_to_restore,
-    nodes_to_backfill,
     require_backfill,
 )
-from dawnline.core.engine.changed_values import ChangedValue, changed_values
-from dawnline.core.engine.runs import left_out_nodes
-from dawnline.core.model.ids import instance_id
-from dawnline.core.model.requests import Backfill, CancelBackfill
-from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, ShownState, SkipReason, State
-from dawnline.core.scheduling.horizon import days_between
-from dawnline.core.scheduling.operations import InstanceAction, Refusal
-from dawnline.core.scheduling.planner import Planner
-from dawnline.core.store import backfills, instances, requests, retention
+from dawnline.core.model.requests import Backfill, CancelBackfill, ResumeBackfill
+from dawnline.core.model.states import UNSUCCESSFUL, ShownState, State
+from dawnline.core.store import backfills, instances, requests
 from dawnline.core.store.backfills import BackfillState, StoredBackfill
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.requests import RequestAnswer, submit_request
@@ -29,82 +22,10 @@ from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, Request, view_of
 
 if TYPE_CHECKING:
+    from dawnline.core.workspace.backfill_previews import BackfillPreview
     from dawnline.core.workspace.runs import ProgressCallback, RunResult
 
-__all__ = ["BackfillPreview", "BackfillState", "BackfillView", "Backfills", "DayPreview"]
-
-
-@dataclass(frozen=True, slots=True)
-class DayPreview:
-    """Lists the ids of one day's instances, grouped by what the backfill would do to them."""
-
-    day: date
-    first_time: list[str]  # will run for the first time
-    again: list[str]  # will run again
-    under_way: list[str]  # already waiting or running; the backfill only waits for them
-    left_alone: dict[str, str]  # will not run; maps each id to the reason
-    changed_values: list[ChangedValue]  # of the instances that will run again
-
-    @property
-    def text(self) -> str:
-        parts = {
-            "run for the first time": self.first_time,
-            "run again": self.again,
-            "already waiting or running": self.under_way,
-            "left alone": self.left_alone,
-        }
-        return ", ".join(f"{len(ids)} {what}" for what, ids in parts.items() if ids) or "nothing to run"
-
-
-@dataclass(frozen=True, slots=True)
-class BackfillPreview:
-    """Says what a backfill would run."""
-
-    backfill: Backfill
-    nodes: list[str]
-    paused: list[str]  # the paused ones among `nodes`; the backfill will wait for their instances
-    days: list[DayPreview]  # in the order in which they will run
-    left_out: dict[str, str]  # the nodes downstream that will not run, each with the reason
-
-    @property
-    def subject(self) -> str:
-        """Return the text that describes this request in the audit trail."""
-        subject = f"{self.backfill.first} to {self.backfill.last}{self.backfill.selection}"
-        if self.backfill.fresh_params and self.changed_values:
-            subject += " with fresh params"
-        return subject
-
-    def with_fresh_params(self, fresh_params: bool) -> "BackfillPreview":
-        return replace(self, backfill=replace(self.backfill, fresh_params=fresh_params))
-
-    @property
-    def changed_values(self) -> list[ChangedValue]:
-        return [change for day in self.days for change in day.changed_values]
-
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            *(f"{name} is paused, and will hold its day until it is resumed" for name in self.paused),
-            *(f"{name} is left out: {reason}" for name, reason in self.left_out.items()),
-            *(f"{name} {text}" for day in self.days for name, text in day.left_alone.items()),
-        ]
-
-    @property
-    def day_groups(self) -> list[tuple[str, str]]:
-        """Group consecutive days with the same text. Return pairs such as ("DAY to DAY", "each day: ...")."""
-        groups = []
-        for text, alike in groupby(self.days, lambda day: day.text):
-            first, *rest = (day.day for day in alike)
-            if rest:
-                groups.append((f"{first} to {rest[-1]}", f"each day: {text}"))
-            else:
-                groups.append((str(first), text))
-        return groups
-
-    @property
-    def affected(self) -> list[str]:
-        """Return the ids of the instances that will run."""
-        return [each for day in self.days for each in (*day.first_time, *day.again)]
+__all__ = ["BackfillState", "BackfillView", "Backfills"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +40,26 @@ class BackfillView:
     open_days: list[date]  # the days that have started and have not succeeded
     instances: list[InstanceView]  # of those days
     next_day: date | None  # the first day that has not started
+    failed_days: list[date]  # the open days with an unsuccessful instance, of which nothing more can run
+    blocked_days: list[date]  # the open days of which all that is left waits for a failure elsewhere
+    parallel: int
+    keep_going: bool
+    slots: int | None
+
+    @property
+    def can_resume(self) -> bool:
+        is_running = self.state is BackfillState.RUNNING
+        return self.state is BackfillState.FAILED or (is_running and bool(self.failed_days))
+
+    @property
+    def resume_command(self) -> str | None:
+        return command_line("backfill", "--resume", str(self.id)) if self.can_resume else None
+
+    @property
+    def days_in_progress(self) -> list[date]:
+        """The open days that no failure has stopped."""
+        stopped = {*self.failed_days, *self.blocked_days}
+        return [day for day in self.open_days if day not in stopped]
 
     @property
     def counts(self) -> Counter[ShownState]:
@@ -131,21 +72,18 @@ class Backfills:
     def __init__(self, state: ProjectState) -> None:
         self._state = state
 
-    def preview(self, backfill: Backfill) -> BackfillPreview:
-        with self._state.snapshot() as snapshot:
-            numbers = nodes_to_backfill(snapshot.connection, backfill, snapshot.catalog, snapshot.now)
-            days = [
-                _preview_day(snapshot, day, numbers) for day in days_between(backfill.first, backfill.last)
-            ]
-        entries = [snapshot.catalog.entries[number] for number in numbers]
-        names = [entry.name for entry in entries]
-        paused = [entry.name for entry in entries if entry.paused]
-        left_out = left_out_nodes(snapshot.catalog, backfill.selection, backfill.first, backfill.last)
-        return BackfillPreview(backfill, names, paused, days[::-1] if backfill.reverse else days, left_out)
+    def preview(self, request: Backfill | ResumeBackfill) -> "BackfillPreview":
+        from dawnline.core.workspace.backfill_previews import preview_resume, preview_start
 
-    def start(self, preview: BackfillPreview, message: str | None = None) -> int:
-        """Start the backfill and return its id. It continues whenever an engine is alive."""
-        return submit_request(self._state, preview.backfill, preview.subject, message).request
+        with self._state.snapshot() as snapshot:
+            if isinstance(request, ResumeBackfill):
+                return preview_resume(self._state, snapshot, request)
+            return preview_start(self._state, snapshot, request)
+
+    def start(self, preview: "BackfillPreview", message: str | None = None) -> int:
+        """Start or resume the backfill, and return its id. It continues whenever an engine is alive."""
+        answer = submit_request(self._state, preview.resume or preview.backfill, preview.subject, message)
+        return preview.resume.backfill if preview.resume else answer.request
 
     def recent(self, limit: int = 50) -> list[BackfillView]:
         """Return the latest backfills, newest first, and any older ones that still run."""
@@ -177,18 +115,12 @@ class Backfills:
 
         def check(snapshot: Snapshot) -> "RunResult | None":
             backfill = require_backfill(snapshot.connection, number)
-            open_day_instances = instances_of_open_days(snapshot.connection, backfill)
-            stage = f"day {backfill.days_opened} of {len(backfill.days)}"
-            result = result_if_ended(
-                snapshot, {instance.key for instance in open_day_instances}, report, stage
-            )
-            unfinished = {
-                instance.day for instance in open_day_instances if instance.state is not State.SUCCEEDED
-            }
-            failed = any(instance.state in UNSUCCESSFUL for instance in open_day_instances)
-            # After a failure or a finished day, the engine must still end the backfill or start a new day.
-            engine_must_act = failed or not unfinished or len(unfinished) < len(backfill.open_days)
-            if result is None or (backfill.state is BackfillState.RUNNING and engine_must_act):
+            is_running = backfill.state is BackfillState.RUNNING
+            days = backfill.active_days if is_running else backfill.open_days
+            found = instances.matching(snapshot.connection, days=days, nodes=backfill.nodes)
+            stage = f"day {backfill.days_opened - len(backfill.days_to_resume)} of {len(backfill.days)}"
+            result = result_if_ended(snapshot, {instance.key for instance in found}, report, stage)
+            if result is None or (is_running and _engine_must_act(snapshot, backfill)):
                 return None
             opened = backfill.days[: backfill.days_opened]
             all_instances = instances.matching(snapshot.connection, days=opened, nodes=backfill.nodes)
@@ -199,44 +131,43 @@ class Backfills:
         return follow(self._state, number, check)
 
 
+def _engine_must_act(snapshot: Snapshot, backfill: StoredBackfill) -> bool:
+    """Return whether the engine has yet to close, stop or open a day of a running backfill, or to end it."""
+    active_days = backfill.active_days
+    if not active_days or (len(active_days) < backfill.parallel and backfill.days_to_come):
+        return True
+    unfinished = unfinished_on(snapshot.connection, backfill, active_days)
+    held: set[int] = set()
+    if backfill.keep_going:
+        held = held_by_failure(snapshot.connection, snapshot.catalog, unfinished, backfill)
+    elif any(instance.state in UNSUCCESSFUL for instance in unfinished):
+        return True
+    return days_that_can_go_on(unfinished, held) != set(active_days)
+
+
 def _view(snapshot: Snapshot, backfill: StoredBackfill) -> BackfillView:
-    days = backfill.days
-    open_day_instances = instances_of_open_days(snapshot.connection, backfill)
-    unfinished = {instance.day for instance in open_day_instances if instance.state is not State.SUCCEEDED}
+    found = instances_of_open_days(snapshot.connection, backfill)
+    unfinished = [instance for instance in found if instance.state is not State.SUCCEEDED]
+    unfinished_days = {instance.day for instance in unfinished}
+    held = held_by_failure(snapshot.connection, snapshot.catalog, unfinished)
+    stopped_days = unfinished_days - days_that_can_go_on(unfinished, held) - set(backfill.days_to_resume)
+    if backfill.state is BackfillState.CANCELLED:
+        # The cancel has put old successes back and killed other instances. Neither is the backfill's result.
+        unfinished_days.update(backfill.stopped_days)
+        stopped_days &= set(backfill.stopped_days)
+    failed_days = stopped_days & {each.day for each in unfinished if each.state in UNSUCCESSFUL}
     return BackfillView(
         id=backfill.request,
         request=requests.read(snapshot.connection, backfill.request),
         state=backfill.state,
-        days=len(days),
-        days_done=backfill.days_opened - len(unfinished),
-        open_days=[day for day in backfill.open_days if day in unfinished],
-        instances=[view_of(each, snapshot.catalog) for each in open_day_instances if each.day in unfinished],
-        next_day=next(iter(days[backfill.days_opened :]), None),
+        days=len(backfill.days),
+        days_done=backfill.days_opened - len(unfinished_days),
+        open_days=[day for day in backfill.open_days if day in unfinished_days],
+        instances=[view_of(each, snapshot.catalog) for each in found if each.day in unfinished_days],
+        next_day=next(iter(backfill.days[backfill.days_opened :]), None),
+        failed_days=sorted(failed_days),
+        blocked_days=sorted(stopped_days - failed_days),
+        parallel=backfill.parallel,
+        keep_going=bool(backfill.keep_going),
+        slots=backfill.slots,
     )
-
-
-def _preview_day(snapshot: Snapshot, day: date, numbers: list[int]) -> DayPreview:
-    catalog = snapshot.catalog
-    preview = DayPreview(day, [], [], [], {}, [])
-    stored = instances.matching(snapshot.connection, days=[day], nodes=numbers)
-    for instance in stored:
-        action = action_in_backfill(instance, catalog)
-        name = catalog.id_of(instance.key)
-        if not isinstance(action, Refusal) and instance.state not in ACTIVE:
-            preview.changed_values.extend(changed_values(catalog, [instance]))
-        if isinstance(action, Refusal):
-            preview.left_alone[name] = str(action)
-        elif action is InstanceAction.WAIT and instance.dry_run in (None, SkipReason.CALENDAR):
-            preview.under_way.append(name)
-        elif instance.has_run:
-            preview.again.append(name)
-        else:
-            preview.first_time.append(name)
-    missing_numbers = set(numbers) - {instance.node_number for instance in stored}
-    absent = {catalog.entries[number].name for number in missing_numbers}
-    # If retention has deleted from this day, an instance that is not stored counts as having run before.
-    group = preview.again if retention.is_purged(snapshot.connection, day) else preview.first_time
-    for planned in Planner(catalog.project).plan(day, absent, manual=absent):
-        zone = catalog.project.nodes[planned.node].timezone
-        group.append(instance_id(planned.node, planned.scheduled, zone))
-    return preview

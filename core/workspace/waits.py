@@ -3,12 +3,11 @@
 from collections.abc import Collection
 
 from dawnline.core.model.instance import Instance
-from dawnline.core.model.states import ACTIVE, OPEN, PENDING, UNSUCCESSFUL, State
-from dawnline.core.scheduling.conditions import awaited_by_cleanup
+from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State
 from dawnline.core.scheduling.wait_reasons import LISTED_ITEMS, WaitAnalysis
-from dawnline.core.store import edges, instances, items, pauses
+from dawnline.core.store import backfills, instances, items, pauses
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.store.upstream import StoredUpstream
+from dawnline.core.store.upstream import blocking_parents
 from dawnline.core.workspace.instance_details import current_polls
 from dawnline.core.workspace.views import Health
 from dawnline.core.workspace.workers import worker_remarks
@@ -26,7 +25,7 @@ def analyse_waits(
     blockers: dict[int, list[int]] = {}
     level = list(wanted)
     while level:
-        level_blockers = _blocking_parents(snapshot, level)
+        level_blockers = blocking_parents(connection, snapshot.catalog.nodes, level)
         new_parents = {
             parent for parents in level_blockers.values() for parent in parents if parent not in known
         }
@@ -42,7 +41,13 @@ def analyse_waits(
     engine = snapshot.engine
     running = [each for each in instances.active(connection) if not each.is_running_loop]
     remarks, unserved = worker_remarks(snapshot, running)
-    named = known | {each.key: each for each in running}  # Only its row says which item an item is.
+    limits = backfills.limits(connection)
+    queued = []
+    if any(each.backfill in limits and catalog.nodes[each.node_number].locks for each in known.values()):
+        all_queued = instances.matching(connection, states=[State.QUEUED], triggered=True, items=True)
+        queued = [each for each in all_queued if each.backfill is None]
+    # Only its row says which item an item is.
+    named = known | {each.key: each for each in (*running, *queued)}
     active = [instance for instance in known.values() if instance.state in ACTIVE]
     return WaitAnalysis(
         instances=known,
@@ -59,20 +64,10 @@ def analyse_waits(
         worker_notes=remarks,
         unserved=unserved,
         pauses=pauses.schedule(connection, catalog.settings, snapshot.now),
+        backfill_limits=limits,
+        queued=queued,
         item_counts=items.count_states(connection, [each.key for each in active if each.is_running_loop]),
     )
-
-
-def _blocking_parents(snapshot: Snapshot, level: Collection[Instance]) -> dict[int, list[int]]:
-    """Return the parents that each instance waits for. A cleanup waits for ancestors at any distance."""
-    nodes = snapshot.catalog.nodes
-    pending = [each for each in level if each.state in PENDING and each.loop is None]
-    cleanups = [each for each in pending if nodes[each.node_number].run_if.is_cleanup]
-    found = edges.blockers(snapshot.connection, [each.key for each in pending])
-    upstream = StoredUpstream(snapshot.connection, nodes, cleanups)
-    for cleanup in cleanups:
-        found[cleanup.key] = sorted(awaited_by_cleanup(upstream.ancestors(cleanup.key), upstream))
-    return {key: blockers for key, blockers in found.items() if blockers}
 
 
 def _blocking_items(snapshot: Snapshot, loop: Instance, *, all_items: bool) -> list[Instance]:

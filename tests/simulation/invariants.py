@@ -4,7 +4,9 @@ from collections import Counter
 
 from dawnline.core.model.requests import Deploy, Operation, OperationType
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, AttemptCause, State
-from dawnline.core.store import edges, pauses, requests
+from dawnline.core.engine.backfill_days import days_that_can_go_on, held_by_failure, unfinished_on
+from dawnline.core.model.backfill_limits import BackfillLimit
+from dawnline.core.store import backfills, edges, pauses, requests
 from tests.simulation.commits import Commit, is_scheduled
 from tests.simulation.conditions import ConditionReferee, waits_for
 from tests.simulation.loops import LoopReferee
@@ -73,6 +75,7 @@ class Referee:
         waiting_loops = {each.loop for each in stored.values() if each.state is State.WAITING}
         left = {key for key, each in stored.items() if each.state in OPEN} - waiting_loops
         assert all(stored[key].state is State.WAITING for key in left)
+        limits = backfills.limits(look.connection)
         schedule = pauses.schedule(look.connection, look.catalog.settings, look.now)
         waits = {
             key: waits_for(commit, key)
@@ -80,12 +83,19 @@ class Referee:
             if not stored[key].hold
             and stored[key].due <= look.now
             and not schedule.holding(commit.node(key), look.now)
+            and stored[key].day not in limits.get(stored[key].backfill, BackfillLimit()).days_on_hold
         }
         while excused := [
             key for key, parents in waits.items() if any(each not in waits for each in parents)
         ]:
             for key in excused:
                 del waits[key]
+        for backfill in backfills.running(look.connection):
+            left_of_days = unfinished_on(look.connection, backfill, backfill.active_days)
+            assert left_of_days, f"backfill {backfill.request} could go on"
+            if backfill.keep_going:
+                held = held_by_failure(look.connection, look.catalog, left_of_days)
+                assert days_that_can_go_on(left_of_days, held) == set(backfill.active_days), backfill
         assert not waits, f"could finish, or wait for each other: {list(map(commit.name, waits))}"
 
     def _check_start(self, look, stored, instance, running):
@@ -100,6 +110,8 @@ class Referee:
         )
         siblings = sum(stored[each.instance].node_number == instance.node_number for each in running)
         assert siblings <= (node.max_parallel or siblings), name
+        if instance.backfill and (slots := backfills.read(look.connection, instance.backfill).slots):
+            assert sum(stored[each.instance].backfill == instance.backfill for each in running) <= slots, name
 
     def _check_truth(self, look, stored, history):
         for key, instance in stored.items():

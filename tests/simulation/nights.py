@@ -17,6 +17,7 @@ from dawnline.core.model.requests import (
     BeginPause,
     CancelBackfill,
     EndPause,
+    ResumeBackfill,
     Operation,
     OperationType,
     Run,
@@ -223,8 +224,12 @@ class _Nights:
         )
         with self._state.snapshot() as look:
             cancels = [CancelBackfill(each.request) for each in backfills.running(look.connection)]
-        backfill = Backfill(day - timedelta(chance.randrange(3)), day, selection, chance.randint(1, 2))
-        self._ask(chance.choice([Run(day, selection, chance.random() < 0.5), backfill, *cancels]))
+            unfinished = backfills.running_or_failed(look.connection)
+        options = {"keep_going": chance.random() < 0.5, "slots": chance.choice([None, 1, 2])}
+        resumes = [ResumeBackfill(each.request, **options) for each in unfinished[-2:]]
+        first = day - timedelta(chance.randrange(3))
+        backfill = Backfill(first, day, selection, chance.randint(1, 2), **options)
+        self._ask(chance.choice([Run(day, selection, chance.random() < 0.5), backfill, *cancels, *resumes]))
 
     def deploy(self):
         self._graph.edit()

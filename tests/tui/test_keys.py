@@ -38,6 +38,7 @@ def test_a_key_has_one_meaning_on_all_screens():
         "N": "previous_.*",
         "s": "sort.*",
         "space": "mark|leave_out",
+        "r": "rerun|resume_backfill",  # Run it again.
         "x": "kill|cancel_backfill",
         "a": "acknowledge|length",
     }
@@ -70,4 +71,5 @@ def test_exactly_the_actions_that_change_the_project_are_dangerous():
     assert {action.name for action in ACTIONS if action.dangerous} == {
         *("rerun", "rerun_downstream", "kill", "mark_success", "freeze", "pause", "unlink", "probe"),
         *("backfill", "cancel_backfill", "deploy", "acknowledge", "ignore", "advice", "trigger"),
+        "resume_backfill",
     }

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dawnline.core.model.pauses import Pause
     from dawnline.core.model.polls import Poll
     from dawnline.core.scheduling.wait_reasons import WaitReason
+    from dawnline.core.workspace.backfill_previews import BackfillPreview
     from dawnline.core.workspace.backfills import BackfillView
     from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, InstanceView, Request
 
@@ -142,10 +143,45 @@ def backfill(view: "BackfillView", zone: str) -> Document:
         "subject": view.request.subject,
         "user": view.request.user,
         "time": iso(view.request.created, zone),
-        "days": view.days,
-        "days_done": view.days_done,
+        **backfill_days(view),
         "open_days": [day.isoformat() for day in view.open_days],
         "counts": stored_counts(view.counts),
+        "parallel": view.parallel,
+        "keep_going": view.keep_going,
+        "slots": view.slots,
+    }
+
+
+def backfill_days(view: "BackfillView") -> Document:
+    return {
+        "days": view.days,
+        "days_done": view.days_done,
+        "failed_days": [day.isoformat() for day in view.failed_days],
+        "blocked_days": [day.isoformat() for day in view.blocked_days],
+        "resume": view.resume_command,
+    }
+
+
+def backfill_estimate(preview: "BackfillPreview", zone: str) -> Document:
+    estimate = preview.estimate
+    return {
+        "expected_seconds": None if estimate.seconds is None else round(estimate.seconds, 3),
+        "expected_finish": iso(estimate.finish, zone),
+        "unknown_durations": list(estimate.unknown),
+        "baselines_at_risk": [
+            {
+                "baseline": risk.baseline,
+                "day": risk.day.isoformat(),
+                "committed": iso(risk.committed, zone),
+                "status": risk.status,
+                "estimate": iso(risk.estimate, zone),
+                "status_without": risk.status_without,
+                "estimate_without": iso(risk.estimate_without, zone),
+            }
+            for risk in estimate.at_risk
+        ],
+        "baselines_checked_until": iso(estimate.checked_until, zone),
+        "slot_warnings": preview.sharing.warnings,
     }
 
 

@@ -45,7 +45,10 @@ class RunningBackfills:
         followed = {each.id for each in self._running}
         self._running = [each for each in views if each.state is BackfillState.RUNNING]
         for view in (each for each in views if each.id in followed):
-            if view.state is BackfillState.FAILED:
+            if view.state is BackfillState.FAILED and view.keep_going:
+                done = f"{view.days_done:,} of {view.days:,} days done"
+                self._say(f"✗ Backfill {view.id} has ended with {done}. Press 7 to see it.", "bold red")
+            elif view.state is BackfillState.FAILED:
                 self._say(
                     f"✗ Backfill {view.id} has stopped because a day failed. Press 7 to see it.", "bold red"
                 )

@@ -308,6 +308,14 @@ _backfills.add(
     lambda page: page.do_open_days(),
 )
 _backfills.add(
+    "r",
+    "resume_backfill",
+    "resume",
+    "Repeat what has not succeeded, or change options",
+    lambda page: page.do_resume_backfill(),
+    dangerous=True,
+)
+_backfills.add(
     "x",
     "cancel_backfill",
     "cancel",

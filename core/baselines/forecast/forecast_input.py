@@ -6,6 +6,7 @@ from datetime import date
 
 from dawnline.core.baselines.forecast.flow_facts import FlowFacts
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.backfill_limits import BackfillLimit
 from dawnline.core.model.definitions import Node, RunIf
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import instance_key, is_scheduled_key, split_key
@@ -31,6 +32,7 @@ class ForecastInput:
     instances: dict[int, Instance] = field(default_factory=dict)
     parents: dict[int, list[int]] = field(default_factory=dict)  # parents in the same cycle
     earlier_parents: dict[int, list[int]] = field(default_factory=dict)  # parents in a previous cycle
+    backfill_limits: Mapping[int, BackfillLimit] = field(default_factory=dict)  # by backfill; only slots
     not_before: dict[int, float] = field(default_factory=dict)  # the earliest time that a check can pass
     polls: dict[int, Poll] = field(default_factory=dict)  # the progress of each unfinished check
     unserved: Mapping[str, str] = field(default_factory=dict)  # the pools where nothing can start, and why

@@ -109,7 +109,7 @@ class PossibleNights:
             running = self._input.instances[instance.key]
             soonest = self._input.not_before.get(instance.key, now)
             left = [durations.left(running, now), *draws.remaining(running, now)]
-            return resources.keep(node, [max(soonest, now + seconds) for seconds in left])
+            return resources.keep(node, instance.backfill, [max(soonest, now + seconds) for seconds in left])
         ready = self._ready_times(instance)
         if self._input.has_no_work(instance) or instance.key not in self._simulated.started:
             return ready
@@ -128,7 +128,7 @@ class PossibleNights:
             seconds = [likely, *draws.with_retries(instance)]
             if shortest := durations.shortest(instance):
                 seconds = [max(shortest, each) for each in seconds]
-        return _corrected(instance, ready, resources.run(node, ready, seconds))
+        return _corrected(instance, ready, resources.run(node, instance.backfill, ready, seconds))
 
     def _replay_batch(
         self, instance: Instance, node: Node, draws: DurationDraws, resources: "_FreeTimes"
@@ -146,9 +146,13 @@ class PossibleNights:
         ready = self._loop_ready[loop.key] if batch.after is None else self._finishes[batch.after]
         unlimited = replace(node, max_parallel=None) if node.max_parallel else node
         if batch.is_running:
-            finishes = resources.keep(unlimited, [self._input.now + each for each in seconds])
+            finishes = resources.keep(
+                unlimited, instance.backfill, [self._input.now + each for each in seconds]
+            )
         else:
-            finishes = _corrected(instance, ready, resources.run(unlimited, ready, seconds))
+            finishes = _corrected(
+                instance, ready, resources.run(unlimited, instance.backfill, ready, seconds)
+            )
         self._loop_ends[loop.key] = _later(self._loop_ends[loop.key], finishes)
         return finishes
 
@@ -183,30 +187,40 @@ class _FreeTimes:
             for pool, size in sizes.items()
             if demand[pool] > size
         }
+        self._backfill_slots = {
+            number: [[now] * limit.slots for _ in range(replays)]
+            for number, limit in forecast_input.backfill_limits.items()
+            if limit.slots and limit.slots < sum(sizes.values())
+        }
         self._written_until: dict[str, _Times] = {}
         self._used_until: dict[str, _Times] = {}
         self._finishes_by_node: dict[str, list[_Times]] = defaultdict(list)  # only with `max_parallel`
 
-    def keep(self, node: Node, finishes: _Times) -> _Times:
+    def keep(self, node: Node, backfill: int | None, finishes: _Times) -> _Times:
         """Let a running task keep what it holds until it finishes. Return the finishes."""
         if node.takes_slot and node.pool in self._slots:
-            for slots, finish in zip(self._slots[node.pool], finishes, strict=True):
-                insort(slots, finish)
-                del slots[0]
+            _take_first_slot(self._slots[node.pool], finishes)
+        if backfill in self._backfill_slots and node.takes_slot:
+            _take_first_slot(self._backfill_slots[backfill], finishes)
         self._hold_files_and_place(node, finishes)
         return finishes
 
-    def run(self, node: Node, ready: _Times, seconds: Sequence[float]) -> _Times:
+    def run(self, node: Node, backfill: int | None, ready: _Times, seconds: Sequence[float]) -> _Times:
         """Start a task as soon as it can after `ready`. Return when it finishes."""
         for lock in node.locks:
             busy_until = self._used_until if lock.exclusive else self._written_until
             ready = _later(ready, busy_until.get(lock.file, ready))
         if node.max_parallel and len(earlier := self._finishes_by_node[node.name]) >= node.max_parallel:
             ready = _later(ready, earlier[-node.max_parallel])
+        own_slots = self._backfill_slots.get(backfill) if backfill is not None and node.takes_slot else None
+        if own_slots:
+            ready = _later(ready, [slots[0] for slots in own_slots])
         if node.takes_slot and node.pool in self._slots:
             finishes = _run_in_slots(self._slots[node.pool], ready, seconds)
         else:
             finishes = [start + length for start, length in zip(ready, seconds, strict=True)]
+        if own_slots:
+            _take_first_slot(own_slots, finishes)
         self._hold_files_and_place(node, finishes)
         return finishes
 
@@ -228,6 +242,13 @@ def _corrected(simulated: Instance, ready: _Times, finishes: _Times) -> _Times:
     if simulated.finished is not None and abs(error := simulated.finished - finishes[0]) > 0.001:
         return _later(ready, [finish + error for finish in finishes])
     return finishes
+
+
+def _take_first_slot(slots_by_replay: list[list[float]], finishes: _Times) -> None:
+    """Make the slot that is free first in each replay busy until the finish."""
+    for slots, finish in zip(slots_by_replay, finishes, strict=True):
+        insort(slots, finish)
+        del slots[0]
 
 
 def _run_in_slots(slots_by_replay: list[list[float]], ready: _Times, seconds: Sequence[float]) -> list[float]:

@@ -52,6 +52,7 @@ def simulate(
     instances = forecast_input.instances
     dispatcher = Dispatcher(nodes_for_dispatcher(forecast_input, durations), forecast_input.pools)
     dispatcher.rerank(urgencies)
+    dispatcher.set_backfill_limits(forecast_input.backfill_limits)
     satisfied = {key for key, instance in instances.items() if is_parent_satisfied(instance.state)}
     awaited = {key for key in wanted if key not in satisfied}
     predicted: dict[int, Instance] = {}

@@ -10,6 +10,7 @@ from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.past_states import rewind
 from dawnline.core.baselines.live.flow_reader import FlowReader
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.backfill_limits import BackfillLimit
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import instance_key, is_scheduled_key
 from dawnline.core.model.polls import is_polling
@@ -17,7 +18,7 @@ from dawnline.core.model.states import PENDING, AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.scheduling.planner import Planner
-from dawnline.core.store import attempts, edges, instances, past_operations, polls, retention
+from dawnline.core.store import attempts, backfills, edges, instances, past_operations, polls, retention
 from dawnline.core.store.catalog import Catalog
 
 
@@ -28,6 +29,10 @@ class ForecastInputReader:
         self._connection = connection
         self._catalog = catalog
         self.forecast_input = ForecastInput(now if at is None else at, catalog.nodes, catalog.settings.pools)
+        # A forecast does not give a backfill's days their turns, so it holds none of them back.
+        self.forecast_input.backfill_limits = {
+            number: BackfillLimit(limit.slots) for number, limit in backfills.limits(connection).items()
+        }
         self._today = day_of(now, catalog.settings.timezone)
         self._forecast_day = day_of(self.forecast_input.now, catalog.settings.timezone)
         self._in_the_past = self.forecast_input.now < now

@@ -50,3 +50,27 @@ def test_without_waiting_it_is_left_to_the_engine_and_can_be_cancelled(shell):
     dawnline.serve()
     wait_until(lambda: [each["state"] for each in dawnline.json("backfills")] == ["cancelled", "succeeded"])
     assert dawnline.read("runs") == IN_ORDER
+
+
+@pytest.mark.slow
+def test_keep_going_lists_the_failed_day_and_a_resume_runs_only_that_day(shell):
+    dawnline = shell(NODES, files={"bad20250302": ""})
+    reply = dawnline(*RANGE, "--keep-going", "--slots", "1", "--yes", "--wait")
+    (listed,) = dawnline.json("backfills")
+    assert (reply.code, listed["days_done"], listed["failed_days"]) == (1, 2, ["2025-03-02"])
+    for text in (reply.err, dawnline("backfills").out):
+        assert "1 day failed: 2025-03-02" in text
+        assert f"dawnline backfill --resume {listed['id']}" in text
+    assert "leave out --from" in dawnline(*RANGE, "--resume", listed["id"]).err
+    (dawnline.root / "bad20250302").unlink()
+    answer = dawnline.json("backfill", "--resume", listed["id"], "--yes", "--wait")
+    assert (answer["state"], answer["backfill"], len(answer["affected"])) == ("succeeded", listed["id"], 2)
+    assert dawnline.read("runs") == [*IN_ORDER[:3], *IN_ORDER[4:], *IN_ORDER[2:4]]
+
+
+@pytest.mark.slow
+def test_waiting_returns_when_the_other_days_wait_for_the_failed_one(shell):
+    dawnline = shell(NODES.replace("]', valid", "]', previous: [self], valid"), files={"bad20250301": ""})
+    reply = dawnline(*RANGE, "--keep-going", "--yes", "--wait")
+    assert (reply.code, dawnline.read("runs")) == (1, IN_ORDER[:1])
+    assert "2 days blocked by a failure: 2025-03-02 to 2025-03-03" in reply.err

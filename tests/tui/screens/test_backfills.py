@@ -84,3 +84,19 @@ async def test_the_page_opens_on_a_backfill_begun_since_it_was_last_seen(shop):
         await desk.press("2", *"/report", "enter", *LAST_TWO_DAYS, "enter", "y")
         await desk.press("7", "enter")
         assert desk.selected == "report"
+
+
+@pytest.mark.slow
+async def test_a_backfill_keeps_going_in_one_slot_and_r_resumes_its_failed_day(shop):
+    async with desk_at(shop) as desk:
+        await desk.press(*LAST_TWO_DAYS, "tab", "tab", "tab", "tab", "y", "tab", "1", "enter")
+        assert "at most 1 slot" in desk.text
+        assert "Duration" in desk.text
+        await desk.press("y", "7")
+        shop.finish("fetch_payments@2026-03-08", code=1)
+        shop.finish("fetch_payments@2026-03-09")
+        await desk.until("has ended with 1 of 2 days done")
+        await desk.until("press r, or run dawnline backfill --resume")
+        await desk.press("r", "enter", "y")
+        assert shop.states("fetch_payments@2026-03-08") == ["running"]
+        assert shop.workspace.backfills.recent()[0].slots == 1

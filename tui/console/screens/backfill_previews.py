@@ -1,4 +1,4 @@
-"""Previews the start of a backfill, and its cancellation."""
+"""Previews the start or the resume of a backfill, and its cancellation."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,15 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from dawnline.core.common.wording import count
-from dawnline.core.workspace.backfills import BackfillPreview, BackfillView
+from dawnline.core.workspace.backfill_previews import BackfillPreview
+from dawnline.core.workspace.backfills import BackfillView
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.content.instance_cells import title
 from dawnline.tui.console.screens.confirmation import Confirmation
 from dawnline.tui.console.screens.page import Hints, Page
 from dawnline.tui.console.widgets.sheet import facts, inert_text
+from dawnline.tui.formatting.backfill_lines import estimate_facts, options_text, risk_lines
 
 _MOST_LISTED = 200
 
@@ -27,8 +29,11 @@ class BackfillDialog(Confirmation[BackfillPreview]):
     """Shows what a backfill would run, and starts it when the user confirms."""
 
     def __init__(self, preview: BackfillPreview, form: Page) -> None:
-        super().__init__(f"Backfill {preview.backfill.first} to {preview.backfill.last}")
-        self._prepared = preview.with_fresh_params(True)
+        days = f"{preview.backfill.first} to {preview.backfill.last}"
+        resume = preview.resume
+        super().__init__(f"Resume backfill {resume.backfill}, {days}" if resume else f"Backfill {days}")
+        # A resume keeps the choice that its other days ran with.
+        self._prepared = preview if resume else preview.with_fresh_params(True)
         self._form = form
 
     def read_preview(self, workspace: Workspace) -> BackfillPreview:
@@ -36,14 +41,20 @@ class BackfillDialog(Confirmation[BackfillPreview]):
 
     def present(self, preview: BackfillPreview) -> list[Text]:
         backfill = preview.backfill
-        label_width = max(len(days) for days, _ in preview.day_groups) + 1
+        zone = self.console.zone
+        label_width = max((len(days) for days, _ in preview.day_groups), default=0) + 1
         parts: list[RenderableType] = [facts(preview.day_groups, label_width=label_width)]
-        if warnings := [f"! {warning}" for warning in preview.warnings]:
+        if warnings := [
+            f"! {warning}" for warning in (*risk_lines(preview.estimate, zone), *preview.warnings)
+        ]:
             parts += [Text(), inert_text(join_first(warnings, _MOST_LISTED, "\n"), "magenta")]
         nodes = count(len(preview.nodes), "node"), join_first(preview.nodes, _MOST_LISTED)
-        self.show_content(Group(*parts, Text(), facts([nodes], label_width=11)))
+        self.show_content(
+            Group(*parts, Text(), facts([*estimate_facts(preview, zone), nodes], label_width=11))
+        )
+        options = options_text(backfill.parallel, backfill.slots, keep_going=backfill.keep_going)
         order = ", the newest first" if backfill.reverse else ""
-        pace = f"{count(len(preview.days), 'day')}, {backfill.parallel:,} at a time{order}"
+        pace = f"{count(len(preview.days), 'day')}, {options}{order}"
         return [
             Text(),
             Text(f"{count(len(preview.affected))} will run: {pace}.", "bold"),
@@ -64,7 +75,10 @@ class BackfillDialog(Confirmation[BackfillPreview]):
             super().do_switch_values()
 
     def apply(self, workspace: Workspace, preview: BackfillPreview, message: str | None) -> str:
-        return f"Backfill {workspace.backfills.start(preview, message)} has begun. Press 7 to follow it."
+        number = workspace.backfills.start(preview, message)
+        if preview.resume:
+            return f"Backfill {number} has been resumed."
+        return f"Backfill {number} has begun. Press 7 to follow it."
 
     def applied(self) -> None:
         self._form.operation_applied()

@@ -21,6 +21,7 @@ from dawnline.tui.console.content.instance_cells import (
 )
 from dawnline.tui.console.content.instance_listing import severity
 from dawnline.tui.console.content.progress_bar import progress_bar
+from dawnline.tui.console.screens.backfill_form import ResumeBackfillForm
 from dawnline.tui.console.screens.backfill_previews import CancelDialog, join_first
 from dawnline.tui.console.screens.page import Hints, ListPage, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
@@ -28,6 +29,7 @@ from dawnline.tui.console.widgets.divider import Divider
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.sheet import Fact, Sheet, facts
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
+from dawnline.tui.formatting.backfill_lines import day_ranges, options_text
 from dawnline.tui.formatting.states import badge, glyph, style
 
 _LOOKS_LIKE = {  # A backfill's state uses the sign and the colour of this state of an instance.
@@ -61,6 +63,8 @@ class BackfillsPage(ListPage[BackfillView]):
     def footer_hints(self) -> Hints:
         view = self.body.selected
         names = []
+        if view and view.can_resume:
+            names.append("resume_backfill")
         if view and view.open_days:
             names.append("open_days")
             if view.state is not BackfillState.CANCELLED:
@@ -75,6 +79,13 @@ class BackfillsPage(ListPage[BackfillView]):
     def do_open_days(self) -> None:
         if view := self._require_selected():
             self.console.open(OpenDaysPage(view))
+
+    def do_resume_backfill(self) -> None:
+        view = self._require_selected()
+        if view and view.state in (BackfillState.RUNNING, BackfillState.FAILED):
+            self.console.open(ResumeBackfillForm(view, self))
+        elif view:
+            self.console.say(f"Backfill {view.id} has ended ({view.state}), and cannot be resumed.")
 
     def do_cancel_backfill(self) -> None:
         if view := self._require_selected():
@@ -111,13 +122,20 @@ class BackfillsPage(ListPage[BackfillView]):
         request = view.request
         console = self.console
         started = f"{time_text(request.created, console.zone, console.now)} by {request.user}"
-        days = join_first([str(day) for day in view.open_days], 3)
+        days = join_first([str(day) for day in view.days_in_progress], 3)
+        has_options = view.slots or view.keep_going or view.parallel > 1
+        options = options_text(view.parallel, view.slots, keep_going=view.keep_going)
+        failed = Text(day_ranges(view.failed_days, 3), style(State.FAILED))
+        blocked = f"{day_ranges(view.blocked_days, 2)}, by a failure"
         running = view.state is BackfillState.RUNNING
         days_left = view.days - view.days_done - len(view.open_days)
         self._divider.show(Text(f"backfill {view.id}", "dim"))
         pairs: list[Fact] = [
             ("Nodes", request.subject),
             ("Started", f"{started}: {request.message}" if request.message else started),
+            ("Options", options if has_options else None),
+            ("Failed", failed if view.failed_days else None),
+            ("Blocked", blocked if view.blocked_days else None),
             (
                 "Open" if running else "Stopped at",
                 Text.assemble(days, "  ", state_counts(view.counts)) if days else None,
@@ -126,6 +144,7 @@ class BackfillsPage(ListPage[BackfillView]):
                 "To come" if running else "Not run",
                 f"{days_left:,} more, from {view.next_day}" if days_left else None,
             ),
+            ("Resume", f"press r, or run {view.resume_command}" if view.can_resume else None),
         ]
         self._selected_details.show(facts(pairs))
 

@@ -112,14 +112,36 @@ class ParallelDaysField(FormField):
         return "one after another" if self.value == 1 else "in parallel"
 
 
+class SlotsField(FormField):
+    """Holds the most slots that a backfill may use. It is empty if there is no limit."""
+
+    expected = "a number from 1, or empty"
+
+    @property
+    def value(self) -> int | None:
+        if not self.text.strip():
+            return None
+        with suppress(ValueError):
+            if 1 <= int(self.text) <= _MOST_AT_A_TIME:
+                return int(self.text)
+        raise UsageError(f"give a number from 1 to {_MOST_AT_A_TIME}, or nothing for no limit")
+
+    def step(self, by: int) -> None:
+        slots = (self.value or 0) + by
+        self.set_text(str(slots) if slots > 0 else "")
+
+    def remark(self) -> str:
+        return "no limit" if self.value is None else "at most, for all its tasks"
+
+
 class SwitchField(FormField):
     """Holds yes or no."""
 
     arrow_hints = (("more", "switch"),)
     has_cursor = False
 
-    def __init__(self, label: str, meaning: str) -> None:
-        super().__init__(label, "no")
+    def __init__(self, label: str, meaning: str, *, value: bool = False) -> None:
+        super().__init__(label, "yes" if value else "no")
         self._meaning = meaning
 
     @property

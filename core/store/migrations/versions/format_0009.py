@@ -26,7 +26,11 @@ def _add_pauses() -> None:
 
 
 def _add_backfill_options() -> None:
-    pass
+    op.add_column("backfill", Column("keep_going", Boolean))
+    op.add_column("backfill", Column("slots", Integer))
+    op.add_column("backfill", Column("stopped_days", Text))
+    op.add_column("backfill", Column("days_to_resume", Text))
+    op.add_column("backfill", Column("is_resumed", Boolean))
 
 
 def _add_escalations() -> None:
