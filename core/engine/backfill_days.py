@@ -41,7 +41,7 @@ def actions_on_new_day(
 ) -> dict[int, InstanceAction | Refusal]:
     """Return what opening a day does to each instance. It kills nothing, and waits for an open instance.
 
-    A preview gives `repeated`: the keys of the instances that will have run again on the earlier days.
+    A preview gives `repeated`: the keys of the instances that it would create, or run again on earlier days.
     """
     done = _done_by_hand(connection, backfill, found, repeated) if backfill.is_resumed else set()
     actions: dict[int, InstanceAction | Refusal] = {}
@@ -81,16 +81,16 @@ def _done_by_hand(
     parents = instances.by_keys(connection, {edge.parent for edge in links})
     of_day = {each.key for each in found}
 
-    def is_newer(parent: Instance | None, child: Instance) -> bool:
-        if parent is None or parent.dry_run is SkipReason.CALENDAR:
+    def is_newer(key: int, child: Instance) -> bool:
+        if (parent := parents.get(key)) is None:
+            return key in repeated
+        if parent.dry_run is SkipReason.CALENDAR:
             return False
-        will_run = parent.key in repeated or (parent.key in of_day and parent.key not in done)
+        will_run = key in repeated or (key in of_day and key not in done)
         return will_run or (parent.finished or 0) > (child.finished or 0)
 
     while out_of_date := {
-        edge.child
-        for edge in links
-        if edge.child in done and is_newer(parents.get(edge.parent), done[edge.child])
+        edge.child for edge in links if edge.child in done and is_newer(edge.parent, done[edge.child])
     }:
         for key in out_of_date:
             del done[key]

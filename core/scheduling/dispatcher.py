@@ -448,6 +448,7 @@ class Dispatcher:
             return True
         return bool(resources.locks) and any(
             other.backfill is None
+            and self._pools.get(other.pool or "", 1) > 0  # A pool without workers would hold it for ever.
             and locks_conflict(other.locks, resources.locks)
             and any(self._queued_ranks.get(rank[-1]) is rank for rank in queue)
             for other, queue in self._queues.items()

@@ -15,6 +15,7 @@ from dawnline.core.engine.changed_values import ChangedValue, changed_values
 from dawnline.core.engine.runs import left_out_nodes
 from dawnline.core.model.ids import instance_id
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.requests import Backfill, ResumeBackfill, Selection
 from dawnline.core.model.states import ACTIVE, SkipReason, State
 from dawnline.core.scheduling.operations import InstanceAction, Refusal
@@ -173,7 +174,7 @@ class _DayReader:
         self._backfill = backfill
         self._planner = Planner(snapshot.catalog.project)
         self._resumed_days = set(backfill.days_to_resume)
-        self._repeated: set[int] = set()  # the keys of the instances that run again on the days so far
+        self._repeated: set[int] = set()  # the keys of the instances that a resume runs on the days so far
 
     def read(self, day: date) -> DayPreview:
         connection = self._snapshot.connection
@@ -185,8 +186,8 @@ class _DayReader:
             unfinished = [each for each in stored if each.state is not State.SUCCEEDED]
             actions = {each.key: action_on_resumed_day(each, catalog) for each in unfinished}
         else:
-            actions = actions_on_new_day(connection, catalog, self._backfill, stored, self._repeated)
             self._add_planned(preview, work, stored)
+            actions = actions_on_new_day(connection, catalog, self._backfill, stored, self._repeated)
         taken_over = instances_to_take_over(connection, catalog, self._backfill, stored)
         for instance in stored:
             action = actions.get(instance.key)
@@ -225,3 +226,5 @@ class _DayReader:
         for planned in work.planned:
             zone = catalog.project.nodes[planned.node].timezone
             group.append(instance_id(planned.node, planned.scheduled, zone))
+            if self._backfill.is_resumed and not planned.left_out:
+                self._repeated.add(instance_key(catalog.numbers[planned.node], planned.scheduled))

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from dawnline.core.model.requests import Deploy, Operation, OperationType
-from dawnline.core.model.states import ACTIVE, OPEN, PENDING, AttemptCause, State
 from dawnline.core.engine.backfill_days import days_that_can_go_on, held_by_failure, unfinished_on
 from dawnline.core.model.backfill_limits import BackfillLimit
+from dawnline.core.model.requests import Deploy, Operation, OperationType
+from dawnline.core.model.states import ACTIVE, OPEN, PENDING, AttemptCause, State
 from dawnline.core.store import backfills, edges, pauses, requests
 from tests.simulation.commits import Commit, is_scheduled
 from tests.simulation.conditions import ConditionReferee, waits_for

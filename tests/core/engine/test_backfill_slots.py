@@ -149,7 +149,9 @@ def test_the_expected_duration_is_what_the_engine_takes(night, monkeypatch, para
 
 
 def test_the_duration_counts_the_items_of_a_loop_and_admits_missing_history(night):
-    n = night(f"a: {{{OLD}, expected: 10m}}\nnew: {{{OLD}, after: [a]}}\nloop: {{{OLD}, for_each: [x, y, z]}}")
+    n = night(
+        f"a: {{{OLD}, expected: 10m}}\nnew: {{{OLD}, after: [a]}}\nloop: {{{OLD}, for_each: [x, y, z]}}"
+    )
 
     def estimate(*names):
         found = n.workspace.backfills.preview(Backfill(D2, D3, only(*names), slots=1)).estimate
