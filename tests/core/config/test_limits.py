@@ -141,7 +141,11 @@ def test_the_check_ends_when_an_anchor_repeats_its_mistakes_without_end(tmp_path
 
 
 def test_the_manual_states_every_limit():
-    table = (Path(__file__).parents[3] / "docs/project-files.md").read_text().partition("## Limits")[2]
+    docs = Path(__file__).parents[3] / "docs"
+    table = (docs / "project-files.md").read_text().partition("## Limits")[2]
+    webhook = (docs / "triggers.md").read_text().partition("## The webhook")[2]
     for name, most in vars(limits).items():
-        if name.isupper() and name != "MEGABYTE":
+        if name.startswith("WEBHOOK_"):
+            assert (f" {most // 1024} KiB" if name.endswith("_BYTES") else f" {most} ") in webhook
+        elif name.isupper() and name != "MEGABYTE":
             assert (f"{most // limits.MEGABYTE} MB" if most % limits.MEGABYTE == 0 else f"{most:,}") in table
