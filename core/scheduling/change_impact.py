@@ -14,12 +14,15 @@ _NAME_IN_TEXT = re.compile(
 )
 
 
-def downstream_nodes(old: Project | None, new: Project, changes: ProjectChanges) -> list[str]:
+def downstream_nodes(
+    old: Project | None, new: Project, changes: ProjectChanges, also: Iterable[str]
+) -> list[str]:
     """Return the nodes that the change reaches, apart from those that it adds or changes itself.
 
-    They use a changed setting, gain or lose a parent, or wait for an affected node in any cycle.
+    They are in `also`, use a changed setting, gain or lose a parent, or wait for an affected node.
+    An edge to the previous cycle counts too.
     """
-    reached = {name for name in changes.nodes if name in new.nodes}
+    reached = {name for name in (*changes.nodes, *also) if name in new.nodes}
     if old:
         reached |= _users_of_changed_settings(old, new)
     children = defaultdict(list)

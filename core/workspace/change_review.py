@@ -25,7 +25,12 @@ class ChangeReview:
 
 
 def review_change(
-    old: Project | None, new: Project, roots: Iterable[Path], renamed: dict[str, str] | None = None
+    old: Project | None,
+    new: Project,
+    roots: Iterable[Path],
+    renamed: dict[str, str] | None = None,
+    *,
+    also_affected: Iterable[str] = (),
 ) -> ChangeReview:
     """Compare two versions. The secrets in the dawnline.yaml of each folder in `roots` are hidden.
 
@@ -40,7 +45,7 @@ def review_change(
         from dawnline.core.workspace.diff_secrets import DiffSecrets
 
         diffs = task_diffs(old, new, changes, DiffSecrets(roots))
-    downstream = downstream_nodes(old, new, changes)
+    downstream = downstream_nodes(old, new, changes, also_affected)
     baselines = affected_baselines(old, new, [*changes.nodes, *downstream])
     return ChangeReview(new, changes, renamed, diffs, downstream, baselines)
 

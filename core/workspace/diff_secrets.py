@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from dawnline.core.common.env_references import ENV_REFERENCE, default_of
 from dawnline.core.common.masking import Mask
 from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.yaml_tree import read_yaml
@@ -41,6 +42,7 @@ def _secrets_in(value: object, path: tuple[str, ...]) -> Iterator[str]:
         for item in value:
             yield from _secrets_in(item, path)
     elif isinstance(value, str) and path:
+        value = ENV_REFERENCE.sub(lambda found: default_of(found[0]) or found[0], value)
         is_secret_url = "://" in value and not _SECRET_URL_KEYS.isdisjoint(path)
         if is_secret_url or (is_named_as_secret(path[-1], value) and not _COLUMN_KEY.fullmatch(path[-1])):
             yield value

@@ -4,18 +4,21 @@ import os
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dawnline.core.common.clock import SystemClock
 from dawnline.core.common.errors import DawnlineError, RefusedError
 from dawnline.core.common.mistakes import Mistakes
+from dawnline.core.common.wording import first_names
 from dawnline.core.common.yaml_tree import read_yaml
+from dawnline.core.config.environments import environments_in
 from dawnline.core.config.files import SETTINGS_FILE
 from dawnline.core.config.loading import load_project
 from dawnline.core.model.definitions import Project
 from dawnline.core.scheduling.project_changes import differing_keys
-from dawnline.core.store.folder import StateFolder
+from dawnline.core.store.environment_folders import find_folder
 from dawnline.core.store.location import last_used_database, open_database, shared_setting
 from dawnline.core.store.snapshot import Store
 from dawnline.core.workspace.change_review import ChangeReview, review_change
@@ -48,8 +51,12 @@ def diff_revision(root: Path, name: str) -> RevisionDiff:
         copy = RevisionCopy(revision, root, Path(scratch))
         old = copy.load(new.settings.environment)
         if old:
-            review = review_change(old, new, [root, copy.folder])
+            named_files = copy.changed_named_files(new)
+            for file, nodes in named_files.items():
+                warnings.append(f"{file} has changed, and is named in the task of {first_names(nodes)}")
+            review = review_change(old, new, [root, copy.folder], also_affected=chain(*named_files.values()))
             unstored = _unstored_changes(copy.folder, root)
+            warnings += _other_environment_warnings(unstored, root, new)
             changes = replace(review.changes, settings=[*review.changes.settings, *unstored])
             review = replace(review, changes=changes)
         else:
@@ -72,7 +79,7 @@ def _forecasts_from_history(root: Path, old: Project | None, new: Project) -> li
     """Return None unless this folder has used a state before. So a fresh clone connects to nothing."""
     if not new.settings.baselines:
         return None
-    folder = StateFolder(root)
+    folder = find_folder(root, new.settings.environment)
     if not (os.path.exists(folder.database) or os.path.exists(folder.last_database_file)):
         return None
     setting = shared_setting(folder)
@@ -83,6 +90,15 @@ def _forecasts_from_history(root: Path, old: Project | None, new: Project) -> li
         Store(folder, database, folder.clock()).snapshot() as snapshot,
     ):
         return forecast_changes(snapshot, old, new, snapshot.now)
+
+
+def _other_environment_warnings(unstored: list[str], root: Path, new: Project) -> list[str]:
+    """Warn about each environment whose entry has changed, but that is not the one being compared."""
+    return [
+        f"the entry of {name} changes too; `dawnline --env {name} diff` shows what that reaches"
+        for name in environments_in(root)
+        if name != new.settings.environment and f"environments.{name} changed" in unstored
+    ]
 
 
 def _unstored_changes(old_root: Path, root: Path) -> list[str]:

@@ -1,13 +1,20 @@
 """Loads a project as it was in a git revision, from a temporary copy of the files that it uses."""
 
+import os
+import re
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from dawnline.core.common.errors import ProjectError, UsageError
+from dawnline.core.common.limits import SCRIPT_BYTES
 from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, is_workflow_file
 from dawnline.core.config.loading import load_project
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import Node, Project
 from dawnline.core.workspace.git_revision import GitRevision
+
+_PATH_IN_TEXT = re.compile(r"(?<![\w./-])[\w-]*[./][\w./-]+")  # a word with a dot or a slash in it
 
 
 class RevisionCopy:
@@ -30,12 +37,35 @@ class RevisionCopy:
             return None
         self._copy_workflows(WORKFLOWS_FOLDER, ())
         try:
-            project = load_project(self.folder, environment, find_script=self._find_script)
+            project = load_project(
+                self.folder, environment, may_lack_environment=True, find_script=self._find_script
+            )
         except ProjectError as error:
             cause = f"the files in {self._revision.name} have mistakes, so compare with another revision"
             raise UsageError(f"{cause}:\n{error}") from None
         nodes = {name: self._with_real_locks(node) for name, node in project.nodes.items()}
         return replace(project, nodes=nodes)
+
+    def changed_named_files(self, project: Project) -> dict[str, list[str]]:
+        """Return the changed files that a task's text names, such as a script that a command calls.
+
+        Each is given with its nodes. Such a file is in no definition, so a comparison does not see it.
+        """
+        nodes_by_file = defaultdict(list)
+        for name, node in project.nodes.items():
+            source = task_kind(node.kind).source_text(node.task)
+            for file in dict.fromkeys(_PATH_IN_TEXT.findall(source.text if source else "")):
+                if file not in self._scripts:  # A comparison does see those.
+                    nodes_by_file[file].append(name)
+        return {file: names for file, names in nodes_by_file.items() if self._has_changed(file)}
+
+    def _has_changed(self, file: str) -> bool:
+        current = self._root / file
+        if not os.path.isfile(current) or os.path.getsize(current) > SCRIPT_BYTES:
+            return False
+        path = self._revision.resolve(self._real_root / file)
+        content = self._revision.read(path) if path else None
+        return content is not None and content.splitlines() != current.read_bytes().splitlines()
 
     def _copy_workflows(self, file: str, folders_above: tuple[Path, ...]) -> None:
         """Copy a workflow file, or all those in a folder. A link to a folder above it is not followed."""

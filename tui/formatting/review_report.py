@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.forecast_changes import ForecastChange
 
 _LIST_WIDTH = 78
-_NO_CHANGES = "Nothing differs."
+_NO_CHANGES = "No node or setting differs."
 _VERDICTS = {
     "made_late": ("this change makes it late", "bold red"),
     "already_late": ("it is late, and was late before this change", "magenta"),

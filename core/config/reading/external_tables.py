@@ -19,6 +19,7 @@ _NUMBER = re.compile(r"\d+")
 _SHORTEST_WITH_SWAPPED_LETTERS = 3
 _SHORTEST_WITH_MISSING_LETTER = 4
 _SHORTEST_WITH_WRONG_LETTER = 5
+_SHORTEST_WITH_MISSING_FIRST_LETTER = 6
 
 
 def check_external_tables(
@@ -68,10 +69,12 @@ def is_near_miss(one: str, other: str) -> bool:
 
 def _is_misspelt(shorter: str, longer: str) -> bool:
     first = next((place for place, letter in enumerate(shorter) if letter != longer[place]), len(shorter))
+    # Another first letter usually makes another word, as in `height` and `weight`, or `rate` and `crate`.
     if len(shorter) != len(longer):
-        return len(longer) >= _SHORTEST_WITH_MISSING_LETTER and shorter[first:] == longer[first + 1 :]
+        shortest = _SHORTEST_WITH_MISSING_LETTER if first else _SHORTEST_WITH_MISSING_FIRST_LETTER
+        return len(longer) >= shortest and shorter[first:] == longer[first + 1 :]
     if shorter[first + 1 :] == longer[first + 1 :]:
-        return len(longer) >= _SHORTEST_WITH_WRONG_LETTER
+        return first > 0 and len(longer) >= _SHORTEST_WITH_WRONG_LETTER
     swapped = longer[:first] + longer[first + 1] + longer[first] + longer[first + 2 :]
     return len(longer) >= _SHORTEST_WITH_SWAPPED_LETTERS and shorter == swapped
 

@@ -44,7 +44,7 @@ def contents(folder):
 
 def test_it_shows_what_changes_and_what_is_below_it_and_touches_nothing(committed):
     dawnline = committed(CHAIN, BASELINE)
-    assert "Nothing differs." in dawnline("diff", "HEAD").out
+    assert "No node or setting differs." in dawnline("diff", "HEAD").out
     change(dawnline, "echo one", "echo two")
     change(dawnline, "apart: {shell: echo apart, expected: 1m}", "")
     (dawnline.root / "workflows/untracked.yaml").write_text("nodes: {d: {after: [a]}}")
@@ -239,6 +239,37 @@ def test_a_changed_setting_reaches_the_nodes_that_use_it(committed, old, new, se
     assert found["baselines"] == ["morning"]
 
 
+def test_a_changed_script_that_a_command_calls_is_named_and_reaches_its_nodes(committed):
+    nodes = CHAIN.replace("echo b,", "bash ./bin/b.sh same.txt > out.txt,")
+    dawnline = committed(nodes, BASELINE, {"bin/b.sh": "echo 1", "same.txt": "x\n"})
+    change(dawnline, "1", "2", "bin/b.sh")
+    (dawnline.root / "same.txt").write_bytes(b"x\r\n")
+    (dawnline.root / "out.txt").write_text("made by a run")
+    found = dawnline.json("diff", "HEAD")
+    assert found["warnings"] == ["./bin/b.sh has changed, and is named in the task of b"]
+    assert (found["downstream"], found["baselines"]) == (["b", "c"], ["morning"])
+
+
+@pytest.mark.slow
+def test_environments_need_no_default_and_may_be_newer_than_the_revision(committed):
+    dawnline = committed(CHAIN.replace("echo one", "'echo ${v}'"), BASELINE + "variables: {v: x}")
+    entries = "environments: {dev: {variables: {v: y}}, prod: {protected: true}}"
+    change(dawnline, "variables:", f"{entries}\nvariables:", "dawnline.yaml")
+    assert dawnline.json("--env", "dev", "diff", "HEAD")["downstream"] == ["a", "b", "c"]
+    commit(dawnline.root)
+    change(dawnline, "v: y", "v: z", "dawnline.yaml")
+    assert dawnline("validate", "--strict").code == 0
+    heading, warning, setting, *_ = dawnline("diff", "HEAD").out.splitlines()
+    assert heading.endswith("in the environment prod")
+    assert "`dawnline --env dev diff`" in warning
+    assert setting == "  ~ dawnline.yaml  environments.dev changed"
+    assert "unknown environment" in dawnline.json("--env", "deb", "diff", "HEAD", code=2)["error"]
+    assert not list(dawnline.root.glob(".dawnline*"))
+    dawnline.json("--env", "dev", "deploy", "--yes")
+    assert dawnline.json("--env", "dev", "diff", "HEAD")["has_history"]
+    assert not dawnline.json("--env", "prod", "diff", "HEAD")["has_history"]
+
+
 def test_conditions_loops_and_the_keys_of_a_check_are_shown(committed):
     dawnline = committed("a: {check: {path: in.csv, every: 1m}}\nb: {after: [a], shell: 'true'}")
     change(dawnline, "in.csv, every: 1m", "new.csv, every: 2m, until: '05:30'")
@@ -253,11 +284,12 @@ def test_no_secret_is_shown_from_either_side(committed):
     nodes = """
         a: {shell: 'login Xq7one1z; PGPASSWORD=Zk3one9y psql # one', env: {A: Yy4one}, params: {p: Ww5one}}
         b: {sql: {connection: db, text: "select 'one', '${v}' from t where date_key = '20260101'"}}
-        c: {shell: 'login Xq7one1z'}
+        c: {shell: 'login Xq7one1z Tt9one'}
     """
     settings = """
         variables: {v: Vv6one}
-        connections: {db: {type: postgres, url: 'postgresql://etl:Xq7one1z@127.0.0.1/shop'}}
+        connections: {db: {type: postgres, url: 'postgresql://etl:Xq7one1z@127.0.0.1/shop'},
+          crm: {type: mysql, host: 127.0.0.1, password: '${env:NO_SUCH:-Tt9one}'}}
         channels: {chat: 'json://127.0.0.1/Uu8one'}
     """
     dawnline = committed(nodes, settings)
@@ -266,7 +298,9 @@ def test_no_secret_is_shown_from_either_side(committed):
     change(dawnline, "one", "two", "dawnline.yaml")
     for flags in ((), ("--json",), ("--format", "markdown")):
         reply = dawnline("diff", "HEAD", *flags)
-        assert not any(start in reply.out + reply.err for start in ("Xq7", "Zk3", "Yy4", "Ww5", "Vv6", "Uu8"))
+        assert not any(
+            start in reply.out + reply.err for start in ("Tt9", "Xq7", "Zk3", "Yy4", "Ww5", "Vv6", "Uu8")
+        )
         assert "+login ***; PGPASSWORD=*** psql # two" in reply.out
         assert "date_key = '20260101'" in reply.out
         assert "Only a hidden secret has changed" in reply.out

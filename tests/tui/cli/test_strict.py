@@ -49,6 +49,8 @@ def test_a_misspelt_table_is_a_warning_and_fails_a_strict_check_at_its_line(shel
         "dw.sales_eu dw.sales_us",
         "dw.sales_east dw.sales_west",
         "dw.imports dw.exports",
+        "dw.height dw.weight",
+        "dw.rate dw.crate",
     ],
 )
 def test_names_that_differ_on_purpose_are_no_near_miss(names):
