@@ -114,6 +114,8 @@ class Graph:
             node |= {"shell": "x", **{key: value for key, value in options.items() if chance.random() < 0.25}}
         if self.has_pauses and "shell" in node and chance.random() < 0.5:
             node["uses"] = ["db"]
+        if number % 2 and "retries" in node:
+            node |= {"retry_on": ["failure", "timeout"], "retry_backoff": 2}
         if self.has_flow:
             self._draw_flow(node, earlier)
         name = self._name(number)

@@ -57,7 +57,7 @@ def _print_first_of_each_sort(steps: Sequence["PreviewStep"], most: int, stream:
         # Each loop describes its own items, which does not make its step another sort.
         text = re.sub(r", with .*", "", step.text) if step.items else step.text
         sorts.setdefault((step.instance.shown_state, text), []).append(step)
-    rows = []
+    rows: list[list[Cell]] = []
     for (_, text), of_sort in sorts.items():
         rows += map(_row, of_sort[:most])
         if more := of_sort[most:]:

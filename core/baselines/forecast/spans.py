@@ -151,6 +151,8 @@ class InstanceHistory:
 
     def _is_retried(self, gap: _Gap) -> bool:
         """Return whether the gap began as the wait for an automatic retry."""
+        if gap.after is None and self.instance.retries_after_kill(self.node):
+            return True
         if gap.before is None or gap.before.state is not State.FAILED:
             return False
         verbs = [
@@ -197,7 +199,9 @@ class InstanceHistory:
 
     def _retry_delay(self, gap: _Gap) -> Iterator[_Period]:
         if self._is_retried(gap):
-            is_pending = gap.after is None and self.instance.cause is AttemptCause.RETRY
+            is_pending = (
+                gap.after is None and self.instance.cause is AttemptCause.RETRY and not self.instance.stop
+            )
             earlier = list(takewhile(lambda attempt: attempt is not gap.after, self.attempts))
             delay = self.node.delay_before_retry(retries_among(earlier))
             due = self.instance.due if is_pending else gap.start + delay

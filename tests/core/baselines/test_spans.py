@@ -68,6 +68,25 @@ def test_a_retry_waits_for_its_delay(night):
     assert spans(n) == expected
 
 
+def test_a_later_retry_waits_for_its_longer_delay(night):
+    n = failed_night(night, NODES.replace("10m}", "10m, retries: 2, retry_delay: 5m, retry_backoff: 3}"))
+    n.go_to("01:10")
+    n.go_to("01:15")
+    n.finish("load", code=1)
+    n.go_to("01:30")
+    assert spans(n)[1:4] == ["retry 01:05-01:10", "failed 01:10-01:15", "retry 01:15-01:30"]
+
+
+def test_a_timeout_that_will_be_retried_waits_for_no_person(night):
+    n = night(
+        NODES.replace("10m}", "10m, timeout: 20m, retries: 1, retry_delay: 5m, retry_on: timeout}"), SETTINGS
+    )
+    n.executor.stop = lambda key: None
+    n.go_to("01:00")
+    n.go_to("01:20")
+    assert spans(n) == ["failed 01:00-01:20", "retry 01:20-01:25", "running 01:25-01:35"]
+
+
 def test_a_failure_that_is_marked_as_succeeded_did_not_run_meanwhile(night):
     n = failed_night(night)
     n.go_to("02:00")
