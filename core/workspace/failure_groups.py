@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from dawnline.core.baselines.monitor.log_excerpts import LogExcerpts, names_error
 from dawnline.core.common.plain_text import shortened
+from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.store import instances, items
@@ -35,11 +35,15 @@ _TIME_OR_ID = re.compile(
 )
 # Matches a value that its label calls an id, such as "pid 4711" or "request_id=a81f".
 _LABELLED_ID = re.compile(
-    r"\b(pid|process|thread|session|transaction|job|request"
-    r"|(?:request|req|trace|session|query|job|run|task|transaction|connection|correlation)[ _-]?id"
-    r"|(?<!error )(?<!event )(?<!message )id)[\s:=#'\"]+[\w-]*\d[\w-]*",
-    re.IGNORECASE,
+    r"""
+    \b (?:pid|process|thread|session|transaction|job) [\s:=\#]+ \d+ \b
+    | \b (?: (?:request|req|trace|session|query|job|run|task|transaction|connection|correlation) [\s_-]? id
+           | (?<!error\s) (?<!event\s) (?<!message\s) id )
+      [\s:=\#'"]+ [\w-]* \d [\w-]*
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
+_NO_ANSWER = "; could not tell: "  # In a check's reason, the error of its last probe follows this.
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,10 +93,10 @@ class FailureGroups:
         if (error := self._errors.get(cache_key)) is None:
             name = snapshot.catalog.entries[instance.node_number].name
             failed = _first_unsuccessful_item(snapshot, instance) or instance
-            text = _error_text(logs, failed)
+            text = _error_text(logs, failed, snapshot.catalog.nodes[instance.node_number])
             # The text of a timeout has the node's limit, which does not make it another error.
             pattern = re.sub(r"^timed out after [\w.]+", "timed out", text)
-            pattern = _LABELLED_ID.sub(r"\1 <id>", _TIME_OR_ID.sub("<id>", pattern))
+            pattern = _LABELLED_ID.sub("<id>", _TIME_OR_ID.sub("<id>", pattern))
             if logs.is_hidden(failed.key):  # Its error is not known, so it belongs with no other.
                 pattern = str(failed.key)
             nameless = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "<node>", pattern)
@@ -107,11 +111,13 @@ def _first_unsuccessful_item(snapshot: Snapshot, loop: Instance) -> Instance | N
     return next(iter(items.first_in_each_state(snapshot.connection, loop.key, states, 1)), None)
 
 
-def _error_text(logs: LogExcerpts, instance: Instance) -> str:
+def _error_text(logs: LogExcerpts, instance: Instance, node: Node) -> str:
     """Return what the engine recorded about the failure, and the error in its log."""
     if instance.state is not State.FAILED:
         return instance.reason or instance.state.value
-    line = logs.of_instance(instance.key).error_line
+    if node.polling and instance.reason:
+        return " ".join(instance.reason.rpartition(_NO_ANSWER)[2].split())
+    line = _without_place(logs.of_instance(instance.key).error_line or "", node)
     if line and names_error(line):
         return f"{instance.reason}: {line}" if instance.reason and instance.reason not in line else line
     if instance.reason:
@@ -122,12 +128,18 @@ def _error_text(logs: LogExcerpts, instance: Instance) -> str:
     return f"{ending}: {line}" if line else f"{ending}, with no output"
 
 
+def _without_place(line: str, node: Node) -> str:
+    """Remove the place in the node's own script from the start of an error, such as "sql/load.sql:12: "."""
+    place = r"\S+:\d+: " if node.kind == "sql" else rf"{re.escape(node.name)}: (?:eval: )?line \d+: "
+    return re.sub(f"^{place}", "", line)
+
+
 def _grouped(errors: dict[InstanceView, _LastError]) -> list[FailureGroup]:
     nodes_by_pattern: dict[str, set[str]] = defaultdict(set)
     for view, error in errors.items():
         nodes_by_pattern[error.pattern].add(view.node)
     groups: dict[tuple[State, str], FailureGroup] = {}
-    for view in _in_order_of_time(errors):
+    for view in sorted(errors, key=attrgetter("time_order")):
         error = errors[view]
         # If another node has the same error, a word in it only happens to be this node's name.
         is_shared = len(nodes_by_pattern[error.pattern]) > 1
@@ -136,7 +148,3 @@ def _grouped(errors: dict[InstanceView, _LastError]) -> list[FailureGroup]:
             groups[key] = FailureGroup(shortened(error.text, _SHOWN_CHARACTERS), [])
         groups[key].instances.append(view)
     return sorted(groups.values(), key=lambda group: -len(group.instances))
-
-
-def _in_order_of_time(views: Iterable[InstanceView]) -> list[InstanceView]:
-    return sorted(views, key=attrgetter("time_order"))

@@ -193,7 +193,7 @@ def test_a_maxcompute_job_of_unknown_fate_is_lost(maxcompute, site, path, reply,
 
 @pytest.mark.slow
 def test_a_timeout_that_is_not_confirmed_is_lost_with_both_reasons(lone_user, watcher, shell):
-    dawnline = shell(*project(lone_user, "timeout: 1h"))
+    dawnline = shell(*project(lone_user, "timeout: 1h, retry_on: [failure, timeout]"))
     run = dawnline.start("run", "--day", PAST)
     wait_until(lambda: watcher.is_running(BLOCKED))
     workflow = next(dawnline.root.glob("workflows/*.yaml"))

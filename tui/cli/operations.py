@@ -32,9 +32,7 @@ from dawnline.tui.cli.selectors import Connections, Days, Owners, SelectorOption
 if TYPE_CHECKING:
     from dawnline.core.workspace.workspace import Workspace
 
-_OptionalIds = Annotated[
-    list[str] | None, typer.Argument(metavar="[ID]...", autocompletion=completion.instances)
-]
+_OptionalIds = Annotated[list[str] | None, typer.Argument(metavar="ID", autocompletion=completion.instances)]
 _SELECTORS = "--state, --day, --workflow, --owner or --connection"
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from dawnline.core.baselines.monitor.log_excerpts import LogExcerpts
+from dawnline.core.workspace.workspace import Workspace
 from tests.projects import DAY, midnight_tasks
 
 
@@ -22,7 +23,8 @@ def failed(night, keys="", **logs):
 
 
 SAME = [
-    ("load: line 1: psql: command not found", "report: line 1: psql: command not found"),
+    ("load: line 1: psql: command not found", "report: line 7: psql: command not found"),
+    ("error: cannot lock /run/load.lock", "error: cannot lock /run/report.lock"),
     ("2026-03-10 00:00:01,5 ERROR no route", "2026-03-10 00:07:02,9 ERROR no route"),
     ("error: no reply after 3.1s at 00:00:04", "error: no reply after 30 s at 00:01:09"),
     ("error: pid 41 died, request_id=a81f", "error: pid 977 died, request_id=77c0"),
@@ -37,6 +39,7 @@ DIFFERENT = [
     ("error: no table t1", "error: no table t2"),
     ("error: no table load_a", "error: no table report_a"),
     (f"error: {'x ' * 300}full", f"error: {'x ' * 300}locked"),
+    ("error: job copy_1 died", "error: job sort_2 died"),
     ("disk is full", "wrong password"),
 ]
 
@@ -73,3 +76,24 @@ def test_a_running_loop_is_listed_by_its_items_and_an_ended_one_as_itself(night)
     n.finish("loop[y]")
     n.go_to("00:05")
     assert groups(n) == [["loop", "a"], ["slow", "slower"]]
+
+
+@pytest.mark.slow
+def test_the_place_of_a_statement_and_the_query_of_a_check_make_no_difference(shell):
+    nodes = """
+        a: {sql: {connection: db, file: first.sql}}
+        b: {sql: {connection: db, text: select * from absent}}
+        c: {sql: {connection: db, text: select * from other}}
+        d: {check: {connection: gone, sql: select 1, max_checks: 1}}
+        e: {check: {connection: gone, sql: select 2, max_checks: 1}}
+    """
+    settings = "connections: {db: {type: sqlite, path: a.db}, gone: {type: sqlite, path: first.sql}}"
+    dawnline = shell(nodes, settings, {"first.sql": "select 1;\nselect * from absent"})
+    dawnline("run", "--day", str(DAY))
+    with Workspace.open(dawnline.root) as workspace:
+        found = workspace.failure_groups.on_day(DAY)
+    assert sorted(sorted(view.node for view in each.instances) for each in found) == [
+        ["a", "b"],
+        ["c"],
+        ["d", "e"],
+    ]
