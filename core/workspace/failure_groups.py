@@ -14,6 +14,7 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.store import instances, items
 from dawnline.core.store.snapshot import Snapshot
+from dawnline.core.tasks.sql.definition import SqlTask
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
@@ -130,8 +131,9 @@ def _error_text(logs: LogExcerpts, instance: Instance, node: Node) -> str:
 
 def _without_place(line: str, node: Node) -> str:
     """Remove the place in the node's own script from the start of an error, such as "sql/load.sql:12: "."""
-    place = r"\S+:\d+: " if node.kind == "sql" else rf"{re.escape(node.name)}: (?:eval: )?line \d+: "
-    return re.sub(f"^{place}", "", line)
+    if isinstance(node.task, SqlTask):
+        return re.sub(rf"^(?:{re.escape(node.task.file or '')}|<sql of \S+>):\d+: ", "", line)
+    return re.sub(rf"^{re.escape(node.name)}: (?:eval: )?line \d+: ", "", line)
 
 
 def _grouped(errors: dict[InstanceView, _LastError]) -> list[FailureGroup]:

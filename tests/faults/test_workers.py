@@ -403,3 +403,11 @@ def test_results_conditions_and_a_loop_work_across_machines_when_one_item_is_kil
     assert desk.json("show", export)["results"] == {"done": ["eu", "us", "apac"]}
     assert desk.json("show", f"top_up@{PAST}")["dry_run_reason"] == "condition"
     assert site.out.read("published") == ["full"]
+
+
+@pytest.mark.slow
+def test_a_worker_follows_strict_shell(cluster):
+    site = cluster("pipe: {shell: 'false | cat'}", "strict_shell: true")
+    site.worker()
+    site.desk.run("run", "--day", PAST)
+    assert site.desk.states() == {"pipe": "failed"}

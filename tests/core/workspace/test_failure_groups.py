@@ -84,8 +84,8 @@ def test_the_place_of_a_statement_and_the_query_of_a_check_make_no_difference(sh
         a: {sql: {connection: db, file: first.sql}}
         b: {sql: {connection: db, text: select * from absent}}
         c: {sql: {connection: db, text: select * from other}}
-        d: {check: {connection: gone, sql: select 1, max_checks: 1}}
-        e: {check: {connection: gone, sql: select 2, max_checks: 1}}
+        d: {check: {connection: gone, sql: select 1 from t, max_checks: 1}}
+        e: {check: {connection: gone, sql: select 2 from u, max_checks: 1}}
     """
     settings = "connections: {db: {type: sqlite, path: a.db}, gone: {type: sqlite, path: first.sql}}"
     dawnline = shell(nodes, settings, {"first.sql": "select 1;\nselect * from absent"})

@@ -92,7 +92,9 @@ def test_after_midnight_it_points_to_yesterday(started):
 
 
 def test_both_sides_of_a_comparison_use_their_connections(night):
-    sides = "source: {connection: old, table: t}, target: {connection: new, table: t}"
+    sides = (
+        "source: {connection: old, table: t}, target: {connection: new, table: t}, row_count: {within: 1%}"
+    )
     connections = "connections: {old: {type: sqlite, path: a.db}, new: {type: sqlite, path: b.db}}"
     n = night(f"same: {{compare: {{{sides}}}}}\nother: {{shell: x}}", connections)
     for name in ("old", "new"):

@@ -46,10 +46,3 @@ def test_init_turns_it_on_and_an_imported_job_keeps_its_meaning(shell):
     nodes = load_project(dawnline.root).nodes.values()
     assert len(nodes) == 5
     assert [node.name for node in nodes if node.strict_shell] == ["extract"]
-
-
-def test_a_worker_is_strict_too(cluster):
-    site = cluster(PIPE, STRICT)
-    site.worker()
-    site.desk.run("run", "--day", PAST)
-    assert site.desk.states() == {"pipe": "failed"}
