@@ -24,5 +24,14 @@ def apply_acknowledge(transaction: EngineTransaction, body: Acknowledge, request
         event.state = EventState.ACKNOWLEDGED
         event.muted_until = transaction.now + body.seconds
         text = f"muted for {format_duration(body.seconds)}"
-    events.save(transaction.connection, event)
+    # Somebody now knows of the cause, so none of its events is escalated, even after the mute has ended.
+    same_cause = [
+        other
+        for other in events.open_events(transaction.connection)
+        if other.instance == event.instance and other.id != event.id
+    ]
+    for each in (event, *same_cause):
+        each.is_answered = True
+        each.escalation_due = None
+        events.save(transaction.connection, each)
     return RequestResult(f"event {body.event} is {text}")

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import find_node, fold
 from dawnline.core.interfaces.node_json import node_from_json, node_to_json, nodes_from_json
-from dawnline.core.model.definitions import Node, Project, Settings
+from dawnline.core.model.definitions import Node, Owner, Project, Settings
 from dawnline.core.model.ids import instance_id, item_id, triggered_id
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of, run_of, split_key
@@ -99,6 +99,14 @@ class Catalog:
     def all_zones(self) -> set[str]:
         """The time zones of all nodes, including removed ones."""
         return {entry.timezone for entry in self.entries.values()}
+
+    @cached_property
+    def _owners(self) -> dict[str, Owner]:
+        return {fold(name): owner for name, owner in self.settings.owners.items()}
+
+    def owner_of(self, node_number: int) -> Owner | None:
+        """Return the entry of `owners` for the node's owner, if there is one."""
+        return self._owners.get(fold(self.entries[node_number].owner or ""))
 
     def find(self, text: str) -> NodeEntry:
         """Return the node with a name that a person typed. Removed nodes count, as their instances remain."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from dawnline.core.baselines.alerts.failure_causes import SendFailure
 from dawnline.core.baselines.alerts.outgoing import OutgoingMessage
 from dawnline.core.baselines.alerts.sender import Sender
+from dawnline.core.baselines.alerts.webhook_fields import alert_fields
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import choose
 from dawnline.core.store.outbox import Tone
@@ -34,7 +35,11 @@ def send_test_alerts(root: Path, typed_names: Sequence[str]) -> dict[str, str | 
     def send(name: str) -> str | None:
         body = f"This is a test of the channel {name}, sent from {socket.gethostname()}. Nothing is wrong."
         message = OutgoingMessage(
-            Tone.SUCCESS, f"{settings.project}: test alert", body, f"dawnline-{uuid.uuid4().hex}"
+            Tone.SUCCESS,
+            f"{settings.project}: test alert",
+            body,
+            f"dawnline-{uuid.uuid4().hex}",
+            fields=alert_fields(settings, "test"),
         )
         result = sender.send(settings.channels[name], message)
         return result.cause if isinstance(result, SendFailure) else None

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
-from dawnline.core.baselines.forecast.events import Event, EventKind, EventState
+from dawnline.core.baselines.forecast.events import Event, EventKind, EventState, ended_slow_text
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.requests import Acknowledge
 from dawnline.core.model.states import PENDING, State
 from dawnline.core.store import events, instances, outbox
+from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.outbox import Alert, AlertState
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.requests import RequestAnswer, submit_request
@@ -48,6 +50,12 @@ class EventView:
     muted_until: float | None
     user: str | None  # who muted it
     rerun: RerunState | None = None  # An error stays open during a rerun, until the rerun succeeds.
+    node: str | None = None
+    owner: str | None = None
+    has_listed_owner: bool = False  # whether `owners` has an entry for its owner
+    escalation_due: float | None = None  # when it is escalated, unless somebody acts first
+    escalated: float | None = None
+    escalated_to: tuple[str, ...] = ()
 
     @property
     def sentence(self) -> str:
@@ -57,6 +65,11 @@ class EventView:
     def is_in_scope(self) -> bool:
         """Return whether it is an error or a slowdown in a baseline's scope."""
         return self.kind is not EventKind.BASELINE and bool(self.baselines)
+
+    @property
+    def is_listed(self) -> bool:
+        """Return whether `dawnline events` lists it without `--all`."""
+        return self.is_in_scope or (self.has_listed_owner and self.kind is not EventKind.BASELINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,24 +147,43 @@ def _rerun_state(event: Event, instance: Instance | None) -> RerunState | None:
     return RerunState.RUNNING if instance.state is State.RUNNING and is_later_attempt else None
 
 
+def _text_of(event: Event, instance: Instance | None) -> str:
+    if event.kind is not EventKind.SLOW or event.closed is None:
+        return event.text
+    started = instance.started if instance else None
+    finished = instance.finished if instance else None
+    # After a retry or a rerun, the instance's times describe a later attempt.
+    if started and finished and started <= event.opened <= finished <= event.closed:
+        return ended_slow_text(event.text, finished - started)
+    return ended_slow_text(event.text, None)
+
+
 def _views(snapshot: Snapshot, found: list[Event]) -> list[EventView]:
-    catalog = snapshot.catalog
     stored = instances.by_keys(snapshot.connection, {event.instance for event in found if event.instance})
-    return [
-        EventView(
-            id=event.id or 0,
-            kind=event.kind,
-            state=_state_of(event, snapshot.now),
-            day=event.day,
-            instance_id=catalog.id_of(event.instance) if event.instance else None,
-            instance=view_of(stored[event.instance], catalog) if event.instance in stored else None,
-            baselines=event.baselines,
-            text=event.text,
-            opened=event.opened,
-            closed=event.closed,
-            muted_until=event.muted_until,
-            user=event.user,
-            rerun=_rerun_state(event, stored.get(event.instance or 0)),
-        )
-        for event in found
-    ]
+    return [_view(event, stored.get(event.instance or 0), snapshot.catalog, snapshot.now) for event in found]
+
+
+def _view(event: Event, instance: Instance | None, catalog: Catalog, now: float) -> EventView:
+    node = catalog.entries[node_number_of(event.instance)] if event.instance else None
+    rerun = _rerun_state(event, instance)
+    return EventView(
+        id=event.id or 0,
+        kind=event.kind,
+        state=_state_of(event, now),
+        day=event.day,
+        instance_id=catalog.id_of(event.instance) if event.instance else None,
+        instance=view_of(instance, catalog) if instance else None,
+        baselines=event.baselines,
+        text=_text_of(event, instance),
+        opened=event.opened,
+        closed=event.closed,
+        muted_until=event.muted_until,
+        user=event.user,
+        rerun=rerun,
+        node=node.name if node else None,
+        owner=node.owner if node else None,
+        has_listed_owner=bool(node and catalog.owner_of(node.number)),
+        escalation_due=None if rerun else event.escalation_due,
+        escalated=event.escalated,
+        escalated_to=event.escalated_to,
+    )

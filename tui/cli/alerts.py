@@ -98,6 +98,7 @@ def _document(alert: "Alert", zone: str) -> Document:
         "id": alert.id,
         "time": iso(alert.created, zone),
         "channel": alert.channel,
+        "kind": alert.kind,
         "state": alert.state,
         "tries": alert.tries,
         "error": alert.error,
@@ -106,4 +107,5 @@ def _document(alert: "Alert", zone: str) -> Document:
         "events": list(alert.events),
         "title": alert.title,
         "body": alert.body,
+        "fields": alert.fields,
     }

@@ -1,5 +1,6 @@
 """Defines the commands `events` and `ack`."""
 
+from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,11 +20,11 @@ def events(
     bizdate: Bizdate = None,
     everything: Annotated[
         bool,
-        typer.Option("--all", help="Also baselines in trouble, and failures that only `notify` reports."),
+        typer.Option("--all", help="Also baselines in trouble, and events that only `notify` reports."),
     ] = False,
     json: Json = False,
 ) -> None:
-    """List errors and slowdowns in the scope of baselines: today's, and any that are not resolved.
+    """List the errors and slowdowns of baselines and owners: today's, and any that are not resolved.
 
     dawnline events
     dawnline events --day 2026-03-01 --all --json
@@ -31,7 +32,7 @@ def events(
     workspace = open_workspace(context)
     overview = workspace.overview()
     found = workspace.events.on_day(chosen_day(day, bizdate, overview.today))
-    shown = [event for event in found if everything or event.is_in_scope]
+    shown = [event for event in found if everything or event.is_listed]
     if json:
         print_json([_document(event, overview.zone) for event in shown])
         return
@@ -41,7 +42,7 @@ def events(
             clock_time(event.opened, overview.zone, overview.today),
             event.kind,
             (event.state, _state_style(event)),
-            f"{event.sentence}; its rerun is {event.rerun}" if event.rerun else event.sentence,
+            _what(event, overview.zone, overview.today),
             ", ".join(event.baselines),
         ]
         for event in shown
@@ -76,6 +77,19 @@ def ack(
         say(f"{answer.text.capitalize()}.")
 
 
+def _what(event: "EventView", zone: str, today: date) -> str:
+    parts = [event.sentence]
+    if event.rerun:
+        parts.append(f"its rerun is {event.rerun}")
+    if event.escalated:
+        parts.append(
+            f"escalated to {', '.join(event.escalated_to)} at {clock_time(event.escalated, zone, today)}"
+        )
+    elif event.escalation_due:
+        parts.append(f"escalates at {clock_time(event.escalation_due, zone, today)}")
+    return "; ".join(parts)
+
+
 def _state_style(event: "EventView") -> str:
     if event.state != "open":
         return "dim"
@@ -95,4 +109,9 @@ def _document(event: "EventView", zone: str) -> Document:
         "muted_until": iso(event.muted_until, zone),
         "user": event.user,
         "rerun": event.rerun,
+        "node": event.node,
+        "owner": event.owner,
+        "escalation_due": iso(event.escalation_due, zone),
+        "escalated": iso(event.escalated, zone),
+        "escalated_to": list(event.escalated_to),
     }

@@ -2,9 +2,11 @@
 
 import logging
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType, OverflowMode, URLBase
+from apprise.plugins.custom_json import NotifyJSON
 
 from dawnline.core.baselines.alerts import incidents
 from dawnline.core.baselines.alerts.failure_causes import CauseLog, Fault, SendFailure, failure_of
@@ -15,6 +17,7 @@ from dawnline.core.common.child_process import ParentProcess
 # Apprise's own timeouts are 4 seconds. A slower service would get a copy of the message at every retry.
 _CONNECT_SECONDS = 10.0
 _READ_SECONDS = 20.0
+_APPRISE_FIELDS = ("version", "title", "message", "attachments", "type")
 _TRUSTS_REDIRECTS = re.compile(r"[?&]redirect=(?:yes|true)\b", re.IGNORECASE)
 
 
@@ -30,6 +33,8 @@ def _send(url: str, message: OutgoingMessage) -> Receipt | SendFailure:
     # Cut a message that is too long, because the service would refuse it.
     plugin.overflow_mode = OverflowMode.TRUNCATE
     plugin.optional = False  # Apprise reports success for an optional service that has failed.
+    if isinstance(plugin, NotifyJSON):
+        _add_fields(plugin, message.fields)
     log = CauseLog()
     logging.getLogger("apprise").addHandler(log)
     logging.getLogger("apprise").setLevel(logging.DEBUG)
@@ -46,6 +51,14 @@ def _send(url: str, message: OutgoingMessage) -> Receipt | SendFailure:
     if receipt is Receipt.OPENED and not answers:
         return SendFailure("nothing was sent, because the URL's action opens no alert", Fault.CHANNEL)
     return receipt or log.failure or SendFailure("the service did not take the message", Fault.SUSPECT)
+
+
+def _add_fields(plugin: NotifyJSON, fields: Mapping[str, object]) -> None:
+    """Add fields to a JSON webhook's body. A name that the channel's URL already uses is left as it is."""
+    from_url = plugin.payload_extras
+    # In the URL, `:team=ops` adds a field, and `:message=text` renames one of Apprise's own fields.
+    taken = {*from_url, *(from_url[name] for name in _APPRISE_FIELDS if name in from_url)}
+    from_url.update({name: value for name, value in fields.items() if name not in taken})
 
 
 def _send_problem(plugin: Any, message: OutgoingMessage, key: str) -> Receipt | None:

@@ -24,7 +24,7 @@ class ChannelBacklog:
     failed: list[Alert]  # given up within the same time
     incidents: list[Alert]  # delivered alerts whose incidents are still open at the service
     events: dict[int, Event]  # the events of all the alerts above, by id
-    # The next two hold `Event.subject` values. They are read only if a recovery is pending.
+    # The next two hold `Event.subject` values. They are read only when they are needed.
     live_subjects: set[tuple[object, ...]]  # these have an open event
     unreported_subjects: set[tuple[object, ...]]  # every alert about these was dropped
     rerun_events: set[int | None]  # the ids of error events whose instance has been started again
@@ -48,8 +48,16 @@ class ChannelBacklog:
 
     def ended_incidents(self) -> list[Alert]:
         """Return the alerts whose incidents can be closed. A reminder shares its first alert's incident."""
-        open_keys = {alert.incident for alert in self.incidents if not self.is_over(alert)}
+        still_open = (
+            alert for alert in self.incidents if not self.is_over(alert) or self._failed_again(alert)
+        )
+        open_keys = {alert.incident for alert in still_open}
         return [alert for alert in self.incidents if alert.incident not in open_keys]
+
+    def _failed_again(self, alert: Alert) -> bool:
+        """Return whether an escalated instance still has an error, such as that of a failed rerun."""
+        errors = {(EventKind.ERROR, event.instance) for event in self.events_of(alert)}
+        return alert.kind is AlertKind.ESCALATION and not errors.isdisjoint(self.live_subjects)
 
     def obsolete(self) -> list[Alert]:
         """Return copies of the pending alerts that should not be sent, marked as dropped with the reason."""
@@ -69,8 +77,11 @@ class ChannelBacklog:
         if self.is_over(alert):
             return "resolved before it was sent"
         live = [event for event in alert_events if event.closed is None]
-        if alert.kind is AlertKind.REMINDER and any(event.is_muted for event in live):
+        if alert.kind is not AlertKind.PROBLEM and any(event.is_muted for event in live):
             return "muted before it was sent"
+        if alert.kind is AlertKind.ESCALATION:
+            is_rerun = any(event.id in self.rerun_events for event in live)
+            return "rerun before it was sent" if is_rerun else None
         if all(self._latest_reports.get(event.id, 0) > (alert.id or 0) for event in live):
             return "replaced by a later alert"
         return None
@@ -116,15 +127,16 @@ def read_backlog(
     recovered = [
         each for alert in pending if alert.is_ending for each in alert.events if each in events_by_id
     ]
-    if recovered:
+    if recovered or any(alert.kind is AlertKind.ESCALATION for alert in incidents):
         live_subjects = {event.subject for event in events.open_events(connection)}
+    if recovered:
         # An earlier attempt's failure may have been reported, so the search starts before the event.
         since = min(events_by_id[number].opened for number in recovered) - _WEEK_SECONDS
         unreported = subjects_of(channel_alerts(AlertState.DROPPED, since))
         if unreported:
             unreported -= subjects_of(channel_alerts(AlertState.DELIVERED, since))
     open_events = (event for event in events_by_id.values() if event.closed is None)
-    errors = [event for event in open_events if event.kind is EventKind.ERROR and event.baselines]
+    errors = [event for event in open_events if event.kind is EventKind.ERROR]
     stored = instances.by_keys(connection, {event.instance or 0 for event in errors})
     rerun = {
         event.id

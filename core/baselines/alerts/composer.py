@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from shlex import join
 from typing import NamedTuple
 
 from dawnline.core.baselines.alerts.backlog import ChannelBacklog
+from dawnline.core.baselines.alerts.commands import pasteable_command
 from dawnline.core.baselines.alerts.pacing import reason_pattern
-from dawnline.core.baselines.alerts.titles import title_of
+from dawnline.core.baselines.alerts.titles import ESCALATION_PREFIX, title_of
+from dawnline.core.baselines.alerts.webhook_fields import Fields, alert_fields, digest_fields
 from dawnline.core.baselines.forecast.events import Event, EventKind
 from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.plain_text import shortened
@@ -21,6 +22,7 @@ _MIN_NAMES_PER_REASON = 4
 _REASON_WIDTH = 120
 _SHORT_BODY_WIDTH = 200
 _LATE_SECONDS = 900  # a message that is sent this late says when its alert was raised
+_ESCALATION_NOTE = "This is an escalation: nobody acknowledged or fixed these in time."
 
 
 class MessageForm(NamedTuple):
@@ -42,7 +44,8 @@ class MessageComposer:
     def message(self, batch: list[Alert]) -> tuple[Alert, list[MessageForm]]:
         """Return the batch's only alert or its digest, and the forms from the longest to the shortest."""
         if len(batch) == 1:
-            return batch[0], [self._full_form(batch[0]), self._short_form(batch[0])]
+            alert = replace(batch[0], fields=self._fields_of(batch[0]))
+            return alert, [self._full_form(alert), self._short_form(alert)]
         groups = self._by_reason(batch)
         commonest_reason = groups[-1][0].reason
         reason = commonest_reason if len(groups) == 1 and not batch[0].is_ending else None
@@ -58,14 +61,17 @@ class MessageComposer:
             batch[-1],
             events=tuple(dict.fromkeys(number for alert in batch for number in alert.events)),
             tone=Tone.FAILURE if any(alert.tone is Tone.FAILURE for alert in batch) else batch[0].tone,
-            title=self._title([digest_headline], reason),
+            title=self._title(batch[0], [digest_headline], reason),
             body=self._digest_body(headline, groups),
             reason=commonest_reason,
+            fields=digest_fields([self._fields_of(alert) for alert in batch]),
         )
-        title = self._title([headline])
+        title = self._title(digest, [headline])
         return digest, [
             self._full_form(digest),
-            MessageForm(title, f"They include {shortened(first_names, _SHORT_BODY_WIDTH)}.\n{_short_note()}"),
+            MessageForm(
+                title, f"They include {shortened(first_names, _SHORT_BODY_WIDTH)}.\n{_short_note()}"
+            ),
             MessageForm(title, _short_note()),
         ]
 
@@ -81,15 +87,22 @@ class MessageComposer:
         alert_events = self._backlog.events_of(alert)
         if alert.is_ending or not alert_events:
             return MessageForm(alert.title, _short_note())
-        return MessageForm(self._title([self._summary(event) for event in alert_events[:3]]), _short_note())
+        return MessageForm(
+            self._title(alert, [self._summary(event) for event in alert_events[:3]]), _short_note()
+        )
 
     def _summary(self, event: Event) -> str:
         if event.kind is EventKind.BASELINE or event.instance is None:
             return event.text
         return f"{self._catalog.id_of(event.instance)} {event.text.partition(': ')[0]}"
 
-    def _title(self, headlines: list[str], reason: str | None = None) -> str:
-        return title_of(self._catalog.settings.project, headlines, reason)
+    def _title(self, alert: Alert, headlines: list[str], reason: str | None = None) -> str:
+        prefix = ESCALATION_PREFIX if alert.kind is AlertKind.ESCALATION else ""
+        return title_of(self._catalog.settings.project, headlines, reason, prefix=prefix)
+
+    def _fields_of(self, alert: Alert) -> Fields:
+        """Return the stored fields. An alert from before format 0009 has none."""
+        return alert.fields or alert_fields(self._catalog.settings, alert.kind)
 
     def _headline(self, batch: list[Alert]) -> str:
         how_many = f"{len(batch):,} instances"
@@ -97,8 +110,8 @@ class MessageComposer:
             return f"{how_many} have recovered"
         if batch[0].kind is AlertKind.REMINDER:
             return f"{how_many} still need attention (reminder)"
-        alert_events = [event for alert in batch for event in self._backlog.events_of(alert)]
-        if all(event.text.startswith("failed") for event in alert_events):
+        first_events = [event for alert in batch for event in self._backlog.events_of(alert)[:1]]
+        if all(event.text.startswith("failed") for event in first_events):
             return f"{how_many} failed"
         return f"{how_many} need attention"
 
@@ -114,6 +127,8 @@ class MessageComposer:
             event for group in groups for alert in group for event in self._backlog.events_of(alert)
         ]
         lines = [f"{headline}."]
+        if groups[0][0].kind is AlertKind.ESCALATION:
+            lines.append(_ESCALATION_NOTE)
         if baselines := list(dict.fromkeys(name for event in alert_events for name in event.baselines)):
             lines.append(
                 f"Baselines that need some of them: {shortened(', '.join(baselines), _REASON_WIDTH)}"
@@ -126,7 +141,8 @@ class MessageComposer:
             lines += self._name_lines(group, max(_MIN_NAMES_PER_REASON, _NAMES_SHOWN // len(shown)))
         if others := sum(map(len, groups)) - sum(map(len, shown)):
             lines += ["", f"{others:,} more have other reasons."]
-        lines += ["", "To list them all:", f"  {join(['dawnline', '-C', self._root, 'events', '--all'])}"]
+        command = pasteable_command(self._root, self._catalog.settings, "events", "--all")
+        lines += ["", "To list them all:", f"  {command}"]
         return "\n".join(lines)
 
     def _name_lines(self, group: list[Alert], limit: int) -> list[str]:

@@ -47,7 +47,10 @@ class Delivery:
         self._alerts_to_close: list[Alert] = []
         # After each refusal, use the next shorter form of the message.
         form = self._forms[min(self._refusals, len(self._forms) - 1)]
-        self.message = OutgoingMessage(self._alert.tone, form.title, form.body)
+        fields = self._alert.fields or {}
+        if self._refusals:
+            fields = fields | {"events": fields["events"][:1]}
+        self.message = OutgoingMessage(self._alert.tone, form.title, form.body, fields=fields)
         if self._alert.is_ending:
             ended = backlog.ended_incidents()
             keys = list(dict.fromkeys(alert.incident or "" for alert in ended))[:_MAX_INCIDENTS_CLOSED]

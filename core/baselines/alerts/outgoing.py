@@ -1,13 +1,13 @@
 """Defines the message that `Sender` passes to its child process, and the receipt that comes back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
 @dataclass(frozen=True, slots=True)
 class OutgoingMessage:
-    """Holds one message. The last three fields matter only to services with incidents, such as PagerDuty."""
+    """Holds one message. `opens`, `closes` and `closes_all` are for services with incidents."""
 
     tone: str
     title: str
@@ -15,6 +15,7 @@ class OutgoingMessage:
     opens: str | None = None  # the key of the incident to open; None for a recovery
     closes: Sequence[str] = ()  # the keys of the incidents that a recovery ends
     closes_all: bool = False  # whether the channel has no other open incident
+    fields: Mapping[str, object] = field(default_factory=dict)  # for a JSON webhook
 
 
 class Receipt(StrEnum):

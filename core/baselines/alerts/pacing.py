@@ -1,6 +1,7 @@
 """Chooses which alerts a channel gets next, so that many failures do not become many messages.
 
-A *follow-up* is a reminder or a recovery. An alert about a baseline is never put in a digest.
+A *follow-up* is an escalation, a reminder or a recovery. An alert about a baseline is put in a digest only
+if it is an escalation.
 """
 
 import re
@@ -12,12 +13,12 @@ from dawnline.core.store.outbox import Alert, AlertKind
 
 _HOUR_SECONDS = 3600
 _SINGLE_PROBLEMS = 5  # this many problems in an hour get a message each; later ones are sent in digests
-_DIGEST_SECONDS = 45  # the pause between digests; a failure must still be sent within a minute
+DIGEST_SECONDS = 45  # the pause between digests; a failure must still be sent within a minute
 # After this many digests in an hour, failures with an already reported reason may wait for the longer pause.
 _FREQUENT_DIGESTS = 5
 _REPEATED_DIGEST_SECONDS = 600
-_SINGLE_FOLLOW_UPS = 3  # more than this many are sent as a digest
-_RECOVERY_SECONDS = 300  # the pause between digests of recoveries
+SINGLE_FOLLOW_UPS = 3  # more than this many are sent as a digest
+_FOLLOW_UP_SECONDS = 300  # the pause between digests of recoveries, or of escalations
 
 
 def reason_pattern(alert: Alert) -> str:
@@ -42,7 +43,7 @@ class Pacing:
         # Refused messages count towards the limits, or a flood would be sent and refused one by one.
         # The first refusal is left out, so that one refused message delays no other.
         counted = [*backlog.sent, *backlog.failed[1:]]
-        self._sent = [alert for alert in counted if not backlog.is_about_baseline(alert)]
+        self._sent = [alert for alert in counted if self._is_paced(alert)]
 
     def next_batch(self, *, hurry: bool) -> list[Alert]:
         """Return the alerts of the next message, if any. With `hurry`, nothing waits for a digest."""
@@ -54,7 +55,7 @@ class Pacing:
             # A recovery waits until the message about its problem has been sent.
             if alert.is_ending and not unsent_problems.isdisjoint(alert.events):
                 continue
-            if not self._backlog.is_about_baseline(alert):
+            if self._is_paced(alert):
                 by_kind[alert.kind].append(alert)
             elif self._is_due(alert):
                 return [alert]
@@ -69,10 +70,13 @@ class Pacing:
             if new and kind is AlertKind.PROBLEM:
                 batch = self._problem_batch(new, failing, hurry)
             elif new and (hurry or self._next_follow_up_at(kind, failing) <= self._now):
-                batch = new if self._is_flooded or len(new) > _SINGLE_FOLLOW_UPS else new[:1]
+                batch = new if self._is_flooded or len(new) > SINGLE_FOLLOW_UPS else new[:1]
             if batch:
                 return batch
         return []
+
+    def _is_paced(self, alert: Alert) -> bool:
+        return alert.kind is AlertKind.ESCALATION or not self._backlog.is_about_baseline(alert)
 
     def _is_due(self, alert: Alert) -> bool:
         return self._due_of(alert) <= self._now
@@ -97,24 +101,24 @@ class Pacing:
         # After many digests, failures with known reasons wait until no new one has come for a while.
         if (
             messages_this_hour >= _SINGLE_PROBLEMS + _FREQUENT_DIGESTS
-            and self._now < min(last_message_at + _REPEATED_DIGEST_SECONDS, new[-1].created + _DIGEST_SECONDS)
+            and self._now < min(last_message_at + _REPEATED_DIGEST_SECONDS, new[-1].created + DIGEST_SECONDS)
             and all(reason_pattern(alert) in reported_reasons for alert in new)
         ):
             return []
-        return new if self._now >= last_message_at + _DIGEST_SECONDS else []
+        return new if self._now >= last_message_at + DIGEST_SECONDS else []
 
     def _next_follow_up_at(self, kind: AlertKind, failing: list[Alert]) -> float:
-        """Return when the next reminder or recovery may be sent."""
-        pause = self._repeat_every if kind is AlertKind.REMINDER else _RECOVERY_SECONDS
+        """Return when the next follow-up of this kind may be sent."""
+        pause = self._repeat_every if kind is AlertKind.REMINDER else _FOLLOW_UP_SECONDS
         recent = self._sent_within(kind, pause)
-        if self._is_flooded or len(recent) + len(failing) >= _SINGLE_FOLLOW_UPS:
+        if self._is_flooded or len(recent) + len(failing) >= SINGLE_FOLLOW_UPS:
             return self._last_message_at(recent, failing) + pause
         return -inf
 
     @property
     def _is_flooded(self) -> bool:
         """Return whether the channel has recently had a large digest."""
-        return any(len(alert.events) > _SINGLE_FOLLOW_UPS for alert in self._sent)
+        return any(len(alert.events) > SINGLE_FOLLOW_UPS for alert in self._sent)
 
     def _matters_to_baseline(self, alert: Alert) -> bool:
         return any(event.baselines for event in self._backlog.events_of(alert))

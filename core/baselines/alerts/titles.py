@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dawnline.core.common.plain_text import one_line, shortened
 
 TITLE_WIDTH = 120
+ESCALATION_PREFIX = "Escalation: "
 _MIN_REASON_WIDTH = 30
 
 
-def title_of(project: str, headlines: Sequence[str], reason: str | None = None, suffix: str = "") -> str:
+def title_of(
+    project: str, headlines: Sequence[str], reason: str | None = None, suffix: str = "", prefix: str = ""
+) -> str:
     """Return `[project] headline: reason; other headlines`. If it is too long, the reason is cut first."""
     first, *others = headlines or ["a baseline needs attention"]
-    start = f"[{project}] {first}"
+    start = f"[{project}] {prefix}{first}"
     end = "".join(f"; {headline}" for headline in others)
     width = TITLE_WIDTH - len(suffix)
     if reason:

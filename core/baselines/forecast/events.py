@@ -4,6 +4,7 @@ An event is *live* until it is closed. A *cause* is the list of events that one 
 such as its failure and the baselines that it makes late. Each cause gets one message.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -11,14 +12,19 @@ from enum import StrEnum
 from math import inf
 
 from dawnline.core.baselines.forecast.assessment import SEVERITY, BaselineStatus
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.plain_text import shortened
 from dawnline.core.model.definitions import AlertRules
+
+_ITEM_WIDTH = 60
+_SLOW_TEXT = re.compile(r"is slow: (?:(its item .*) has run for )?(\S+) so far, usually (\S+)", re.DOTALL)
 
 
 class EventKind(StrEnum):
     """Names the sorts of problem that Dawnline notices."""
 
     ERROR = "error"  # an instance has failed with no retry left, or is lost
-    SLOW = "slow"  # an instance on a key path has run much longer than usual
+    SLOW = "slow"  # an instance has run much longer than usual
     BASELINE = "baseline"  # a baseline's status on a day is alert, blocked or overtime
 
 
@@ -38,7 +44,7 @@ class Observation:
     kind: EventKind
     day: date
     instance: int | None  # for a baseline, its key instance
-    baselines: tuple[str, ...]  # empty for a failure that only its node's own `notify` reports
+    baselines: tuple[str, ...]  # empty if only its node's own channels, or its owner's, are told
     text: str
     attempt: int = 0
     status: BaselineStatus | None = None
@@ -82,6 +88,9 @@ class Event:
         """Return a key for what the event is about. All failures of one instance have the same key."""
         return _subject(self)
 
+    def add_notified(self, channels: Iterable[str]) -> None:
+        self.notified = tuple(dict.fromkeys((*(self.notified or ()), *channels)))
+
 
 @dataclass(slots=True)
 class EventUpdates:
@@ -89,6 +98,7 @@ class EventUpdates:
 
     causes: list[list[Event]] = field(default_factory=list)
     recovered: list[Event] = field(default_factory=list)
+    present: list[list[Event]] = field(default_factory=list)  # every cause, with or without a message
 
 
 def _subject(problem: Event | Observation) -> tuple[object, ...]:
@@ -116,8 +126,8 @@ def update(
             live.append(event)
         _refresh(event, observation, now)
         active.append(event)
-    updates = EventUpdates()
-    for cause in _by_cause(active):
+    updates = EventUpdates(present=_by_cause(active))
+    for cause in updates.present:
         if _is_message_due(cause, rules, now):
             _record_message(cause, now)
             updates.causes.append(cause)
@@ -128,7 +138,8 @@ def update(
             other.baselines == event.baselines and other.status and other.day > event.day for other in active
         )
         was_reported = event.told is not None and event.state is not EventState.IGNORED
-        if was_reported and event.kind is not EventKind.SLOW and not is_late_again:
+        has_recovery = event.kind is not EventKind.SLOW or event.escalated is not None
+        if was_reported and has_recovery and not is_late_again:
             updates.recovered.append(event)
         _close(event, now)
     return updates
@@ -143,6 +154,27 @@ def next_due(live: Iterable[Event], rules: AlertRules, now: float) -> float:
         if event.told:
             times.append(event.told + rules.repeat_every)
     return min((time for time in times if time > now), default=inf)
+
+
+def is_muted(cause: list[Event]) -> bool:
+    """Return whether the cause is muted. Muting one event mutes its whole cause."""
+    return any(event.is_muted for event in cause)
+
+
+def slow_text(elapsed: float, usual: float, item: str | None) -> str:
+    """Return the text of a `slow` event. `item` is the slow item of a loop."""
+    subject = "" if item is None else f"its item {shortened(item, _ITEM_WIDTH)} has run for "
+    return f"is slow: {subject}{format_duration(elapsed)} so far, usually {format_duration(usual)}"
+
+
+def ended_slow_text(text: str, took: float | None) -> str:
+    """Put the text of a `slow` event in the past. `took` is the attempt's whole duration, if it is known."""
+    found = _SLOW_TEXT.fullmatch(text)
+    if found is None:
+        return text
+    item, last_seen, usual = found.groups()
+    duration = f"at least {last_seen}" if item or took is None else format_duration(took)
+    return f"was slow: {item or 'it'} ran for {duration}, usually {usual}"
 
 
 def _open(observation: Observation, now: float) -> Event:
@@ -191,9 +223,9 @@ def _by_cause(events: list[Event]) -> list[list[Event]]:
 
 
 def _is_message_due(cause: list[Event], rules: AlertRules, now: float) -> bool:
-    """Return whether to send a message. Muting one event mutes its whole cause, except for a new failure."""
+    """Return whether to send a message. A new failure is reported even if its cause is muted."""
     new_failure = any(each.untold and each.kind is EventKind.ERROR and not each.is_muted for each in cause)
-    if any(event.is_muted for event in cause) and not new_failure:
+    if is_muted(cause) and not new_failure:
         return False
     if any(event.untold for event in cause):
         return True

@@ -20,6 +20,7 @@ from dawnline.core.baselines.live.recorded_promises import recorded_promises
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.interfaces.executor import EXECUTORS
+from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import ACTIVE, OPEN, State
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import workers
@@ -103,6 +104,15 @@ class Forecaster:
                 reader.add_flow()
                 return assess_input()
         return assessment
+
+    def durations_of(
+        self, snapshot: Snapshot, running: Collection[Instance]
+    ) -> tuple[ForecastInput, Durations]:
+        """Return what is needed to tell how long these instances usually take, without a forecast."""
+        reader = ForecastInputReader(snapshot.connection, snapshot.catalog, snapshot.now)
+        reader.add(running, stop_at_tasks=True)
+        reader.add_flow()
+        return reader.forecast_input, self._durations_for(snapshot, None).with_loops(reader.forecast_input)
 
     def _durations_for(self, snapshot: Snapshot, at: float | None) -> Durations:
         """Return the durations as they were known at `at`, or else the present ones, which may be cached."""

@@ -9,12 +9,13 @@ from math import inf
 from typing import Self
 
 from dawnline.core.baselines.alerts.delivery_service import DeliveryService
-from dawnline.core.baselines.forecast.events import next_due, update
+from dawnline.core.baselines.forecast.events import next_due
 from dawnline.core.baselines.live import last_forecast
 from dawnline.core.baselines.live.forecast_process import ForecastProcess
 from dawnline.core.baselines.monitor.debounce import Debounce
 from dawnline.core.baselines.monitor.heartbeat import HeartbeatCaller
 from dawnline.core.baselines.monitor.log_excerpts import LogExcerpts
+from dawnline.core.baselines.monitor.message_plan import plan_messages
 from dawnline.core.baselines.monitor.messages import AlertWriter
 from dawnline.core.baselines.monitor.review import Review, review
 from dawnline.core.common.errors import DawnlineError
@@ -94,10 +95,9 @@ class BaselineMonitor:
                 result.observations or result.records_to_save or result.records_to_delete or live
             )
             # Masking a thousand logs takes seconds, so it is done before taking the write lock.
-            expected = update(live, result.observations, snapshot.catalog.settings.alerts, snapshot.now)
+            expected = plan_messages(live, result.observations, snapshot.catalog, snapshot.now)
             logs = LogExcerpts(snapshot, self._store.folder)
-            keys = [cause[0].instance for cause in expected.causes]
-            excerpts = {key: logs.of_instance(key) for key in keys if key}
+            excerpts = {key: logs.of_instance(key) for key in expected.instances}
         if self._forecast_process.has_child and self._role.full:
             with self._store.database.write() as connection:
                 lease.require(connection, self._epoch)
@@ -108,7 +108,9 @@ class BaselineMonitor:
                 snapshot = replace(snapshot, connection=connection)
                 self._save_review(result, AlertWriter(snapshot, self._store.folder, result.views, excerpts))
         with self._store.database.read() as connection:
-            due = next_due(events.open_events(connection), snapshot.catalog.settings.alerts, snapshot.now)
+            live = events.open_events(connection)
+        due = next_due(live, snapshot.catalog.settings.alerts, snapshot.now)
+        result.next_escalation = min((event.escalation_due or inf for event in live), default=inf)
         self._has_alerts = True  # an event that has ended can leave an incident to close
         result.steady_until = min(result.steady_until, due)
         self._change_number = result.change_number
@@ -122,22 +124,23 @@ class BaselineMonitor:
 
     def _save_review(self, result: Review, writer: AlertWriter) -> None:
         connection = writer.snapshot.connection
-        settings = writer.snapshot.catalog.settings
         promise_records.remove(connection, result.records_to_delete)
         promise_records.save(connection, result.records_to_save)
         live = events.open_events(connection)
         before = {event.id: copy(event) for event in live}
-        updates = update(live, result.observations, settings.alerts, writer.snapshot.now)
+        plan = plan_messages(live, result.observations, writer.snapshot.catalog, writer.snapshot.now)
         for event in live:
             if event != before.get(event.id):
                 events.save(connection, event)
         waiting = {(alert.channel, event) for alert in outbox.pending(connection) for event in alert.events}
-        alerts = writer.recovery(updates.recovered)
-        for cause in updates.causes:
+        alerts = writer.recovery(plan.recovered, live)
+        for report in plan.problems:
             # Send no reminder while an earlier message about the cause still waits for delivery.
-            for alert in writer.problem(cause):
-                if alert.kind is not AlertKind.REMINDER or (alert.channel, cause[0].id) not in waiting:
+            for alert in writer.problem(report):
+                if alert.kind is not AlertKind.REMINDER or (alert.channel, report.cause[0].id) not in waiting:
                     alerts.append(alert)
+        for escalation in plan.escalations:
+            alerts += writer.escalation(escalation)
         outbox.add(connection, alerts)
         for title in dict.fromkeys(alert.title for alert in alerts):
             _log.info("alert: %s", title)
@@ -201,6 +204,7 @@ class BaselineMonitor:
         if not result.is_running:
             steady_seconds = (result.steady_until - clock.now()) / clock.speed
             pause = max(pause, min(took * _IDLE_REST_FACTOR, steady_seconds))
+        pause = min(pause, (result.next_escalation - clock.now()) / clock.speed)
         self._earliest_review = now + min(_LONGEST_REST_SECONDS, took * _REST_FACTOR)
         self._latest_review = now + pause
         self._close_process_at = now + _IDLE_SECONDS / 2 if pause > 2 * _IDLE_SECONDS else inf

@@ -17,10 +17,9 @@ from dawnline.core.baselines.live.baseline_view import BaselineView, baseline_vi
 from dawnline.core.baselines.live.forecaster import Forecaster
 from dawnline.core.baselines.monitor.loop_errors import LoopErrors
 from dawnline.core.baselines.monitor.polling_checks import PollingChecks
-from dawnline.core.common.durations import format_duration
-from dawnline.core.common.plain_text import shortened
+from dawnline.core.baselines.monitor.recipients import has_own_recipients
+from dawnline.core.baselines.monitor.slow_instances import slow_instances
 from dawnline.core.common.time_zones import day_of
-from dawnline.core.model.definitions import Baseline
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between
@@ -30,7 +29,6 @@ from dawnline.core.store.promise_records import WATCHED_DAYS, PromiseRecord
 from dawnline.core.store.snapshot import Snapshot
 
 _ERROR_STATES = (State.FAILED, State.LOST)
-_ITEM_WIDTH = 60
 _RECENT_SECONDS = 86400  # A failure that is older than this does not count as new.
 _MIN_RECOVERY_SECONDS = 120  # To recover, an estimate must be at least this long before the alert time.
 _RECOVERY_SHARE_OF_CHANCE = 2 / 3  # With `alert_above: 30%`, the chance must fall to 20% to recover.
@@ -45,6 +43,7 @@ class Review:
     is_running: bool  # whether any instance is running, so that time alone can change a status
     # If no instance is running, then no status changes and no message is due before this time.
     steady_until: float = inf
+    next_escalation: float = inf
     observations: list[Observation] = field(default_factory=list)
     # This has the worst promise of each baseline on each day.
     views: dict[tuple[str, date], BaselineView] = field(default_factory=dict)
@@ -59,7 +58,6 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
     """
     with forecaster.store.snapshot() as snapshot:
         connection = snapshot.connection
-        nodes = snapshot.catalog.nodes
         all_running = instances.matching(connection, states=[State.RUNNING], triggered=True)
         running = [each for each in all_running if each.backfill is None]
         new_failures = [
@@ -75,16 +73,17 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
         with_errors = [*new_failures, *checks.failing, *loops.failing]
         result = Review(snapshot.lease.change_number, snapshot.now, bool(running))
         assessed: set[date] = set()
+        assessment = None
         if snapshot.catalog.settings.baselines:
-            assessed = _assess(
-                forecaster, snapshot, {each.day for each in (*running, *with_errors)}, result, served
-            )
+            busy_days = {each.day for each in (*running, *with_errors)}
+            assessed, assessment = _assess(forecaster, snapshot, busy_days, result, served)
+        result.observations += slow_instances(forecaster, snapshot, running, assessment)
         observed = {(each.kind, each.instance) for each in result.observations}
-        # A node with its own `notify` reports its failures even if no baseline depends on it.
         outside_scopes = [
             each
             for each in with_errors
-            if nodes[each.node_number].notify and (EventKind.ERROR, each.key) not in observed
+            if has_own_recipients(snapshot.catalog, each.node_number)
+            and (EventKind.ERROR, each.key) not in observed
         ]
         result.observations += [_error_observation(instance, ()) for instance in outside_scopes]
         observed.update((EventKind.ERROR, instance.key) for instance in outside_scopes)
@@ -98,8 +97,8 @@ def review(forecaster: Forecaster, since: int, *, served: bool) -> Review:
 
 def _assess(
     forecaster: Forecaster, snapshot: Snapshot, busy_days: set[date], result: Review, served: bool
-) -> set[date]:
-    """Forecast today, `busy_days` and days with an open promise. Fill in `result`, and return the days."""
+) -> tuple[set[date], Assessment]:
+    """Forecast today, `busy_days` and days with an open promise. Fill in `result`."""
     today = day_of(snapshot.now, snapshot.catalog.settings.timezone)
     records = promise_records.on_days(
         snapshot.connection, list(days_between(today - WATCHED_DAYS * DAY, today))
@@ -147,8 +146,8 @@ def _assess(
                 recovering=not (in_trouble and served),
             )
             result.observations.append(observation)
-    result.observations += _problems_in_scope(assessment)
-    return days
+    result.observations += _errors_in_scope(assessment)
+    return days, assessment
 
 
 def _steady_seconds(forecast: BaselineForecast) -> float:
@@ -180,49 +179,21 @@ def _is_borderline(forecast: BaselineForecast) -> bool:
     return forecast.estimate > promise.alert_time - max(_MIN_RECOVERY_SECONDS, promise.baseline.margin / 5)
 
 
-def _problems_in_scope(assessment: Assessment) -> Iterator[Observation]:
-    """Yield the errors in each promise's scope, and the slow instances on its key path."""
+def _errors_in_scope(assessment: Assessment) -> Iterator[Observation]:
+    """Yield the errors in each promise's scope."""
     forecast_input = assessment.forecast_input
-    # These two map an instance's key to baseline names. The inner dict is an ordered set.
+    # This maps an instance's key to baseline names. The inner dict is an ordered set.
     possible_errors: dict[int, dict[str, None]] = {}
-    slow: dict[int, dict[str, None]] = {}
-    slow_texts: dict[int, str] = {}
     started_not_succeeded = {
         key
         for key, each in forecast_input.instances.items()
         if each.attempts and each.state is not State.SUCCEEDED
     }
     for forecast in assessment.promise_forecasts:
-        baseline = forecast.promise.baseline
         for key in started_not_succeeded & forecast.scope.keys():
-            possible_errors.setdefault(key, {})[baseline.name] = None
-        for key in started_not_succeeded.intersection(forecast.key_path):
-            if text := _describe_slowness(assessment, forecast_input.instances[key], baseline):
-                slow.setdefault(key, {})[baseline.name] = None
-                slow_texts[key] = text
+            possible_errors.setdefault(key, {})[forecast.promise.baseline.name] = None
     for key, names in sorted(possible_errors.items()):
         yield _error_observation(forecast_input.instances[key], tuple(names))
-    for key, names in slow.items():
-        instance = forecast_input.instances[key]
-        yield Observation(EventKind.SLOW, instance.day, key, tuple(names), slow_texts[key], instance.attempts)
-
-
-def _describe_slowness(assessment: Assessment, instance: Instance, baseline: Baseline) -> str | None:
-    """Return the text of a `slow` event, or None if there is none. A loop is slow if an item is."""
-    durations = assessment.durations
-    if instance.state is not State.RUNNING or not durations.is_known(instance):
-        return None
-    now = assessment.forecast_input.now
-    candidates = []
-    for item in assessment.forecast_input.flow.items.get(instance.key, ()):
-        if item.state is State.RUNNING:
-            subject = f"its item {shortened(item.item or '', _ITEM_WIDTH)} has run for "
-            candidates.append((item, durations.loops[instance.key].usual(item.item), subject))
-    for running, usual, subject in [*candidates, (instance, durations.of(instance), "")]:
-        elapsed = now - (running.started or now)
-        if elapsed - usual > max(usual * baseline.slow_by, baseline.slow_at_least):
-            return f"is slow: {subject}{format_duration(elapsed)} so far, usually {format_duration(usual)}"
-    return None
 
 
 def _error_observation(instance: Instance, baselines: tuple[str, ...]) -> Observation:
@@ -254,6 +225,6 @@ def _continuing_problems(
         elif (
             not event.baselines
             or event.day not in assessed
-            or snapshot.catalog.nodes[instance.node_number].notify
+            or has_own_recipients(snapshot.catalog, instance.node_number)
         ):
             yield _error_observation(instance, event.baselines)

@@ -69,7 +69,8 @@ def event_facts(event: EventView, format_time: TimeFormatter) -> list[Fact]:
         ("Rerun", f"It is {event.rerun}. The event ends when it succeeds." if event.rerun else None),
         ("Waits on", event.instance_id if event.kind is EventKind.BASELINE else None),
         ("Baselines", ", ".join(event.baselines) if event.is_in_scope else None),
-        ("Owner", event.instance.owner if event.instance else None),
+        ("Owner", event.owner),
+        ("Escalation", _escalation(event, format_time)),
         ("History", " · ".join(history)),
     ]
 
@@ -122,7 +123,17 @@ def request_facts(request: Request, format_time: TimeFormatter) -> list[Fact]:
     ]
 
 
+def _escalation(event: EventView, format_time: TimeFormatter) -> str | None:
+    if event.escalated:
+        return f"It was escalated to {', '.join(event.escalated_to)} at {format_time(event.escalated)}."
+    if event.escalation_due:
+        return f"It is due at {format_time(event.escalation_due)}, unless somebody acknowledges or fixes it."
+    return None
+
+
 def _event_state(event: EventView) -> Text:
+    if event.escalated and event.state is EventState.OPEN and not event.rerun:
+        return Text("▲ escalated", "bold red")
     return Text(*(_RERUN_LOOKS[event.rerun] if event.rerun else _EVENT_LOOKS[event.state]))
 
 

@@ -56,7 +56,7 @@ _ALERTS = _Section(
     lambda workspace, _: workspace.events.alerts(_MOST_LISTED),
     event_tables.alert_columns,
     event_tables.alert_facts,
-    notice("No alerts", "Alerts go to the channels that a baseline or a node names in `notify`."),
+    notice("No alerts", "Alerts go to the channels that a baseline, a node or an owner names in `notify`."),
 )
 _AUDIT = _Section(
     "Audit trail",
