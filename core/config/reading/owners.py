@@ -38,9 +38,7 @@ def warn_about_owners(
     listed = set(map(fold, owners))
     for key, (name, place) in first_uses.items():
         if key not in listed and (meant := closest_name(name, owners, _NEAR_MISS)):
-            report.warn(
-                place, f"owner {name!r} is not in `owners`, so it is not told; did you mean {meant!r}?"
-            )
+            report.warn(place, f"owner {name!r} has no entry in `owners`; did you mean {meant!r}?")
     for name, place in owners.items():
         if fold(name) not in first_uses:
             report.warn(place, f"owners: no node has the owner {name!r}")

@@ -43,6 +43,6 @@ def test_a_mistake_names_its_place(tmp_path, entry, cause):
 def test_a_near_miss_and_an_unused_entry_are_warnings(tmp_path):
     workflow = nodes("a: {owner: ingset}", "b: {owner: ingset}", "c: {owner: finance}")
     assert load(tmp_path, workflow, SETTINGS + "  ingest: {notify: chat}").warnings == (
-        "workflows/sales.yaml:2: owner 'ingset' is not in `owners`, so it is not told; did you mean 'ingest'?",
+        "workflows/sales.yaml:2: owner 'ingset' has no entry in `owners`; did you mean 'ingest'?",
         "dawnline.yaml:4: owners: no node has the owner 'ingest'",
     )
