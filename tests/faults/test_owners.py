@@ -26,9 +26,9 @@ def test_only_the_failure_that_nobody_acknowledges_is_escalated_across_a_crash(s
             """,
         )
         engine = dawnline.serve()
-        dawnline("run", "seen", "--day", PAST)
+        dawnline("run", "--node", "seen", "--day", PAST)
         dawnline("ack", wait_until(lambda: dawnline.json("events"))[0]["id"], "--for", "1s")
-        dawnline("run", "late_file", "--day", PAST)
+        dawnline("run", "--node", "late_file", "--day", PAST)
         wait_until(lambda: [each["state"] for each in dawnline.json("alerts")] == ["delivered"] * 2)
         alert = webhook.messages[1]
         assert [alert[name] for name in ("event", "kind", "node", "owner")] == [

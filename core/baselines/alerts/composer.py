@@ -69,9 +69,7 @@ class MessageComposer:
         title = self._title(digest, [headline])
         return digest, [
             self._full_form(digest),
-            MessageForm(
-                title, f"They include {shortened(first_names, _SHORT_BODY_WIDTH)}.\n{_short_note()}"
-            ),
+            MessageForm(title, f"They include {shortened(first_names, _SHORT_BODY_WIDTH)}.\n{_short_note()}"),
             MessageForm(title, _short_note()),
         ]
 
