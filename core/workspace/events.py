@@ -67,6 +67,11 @@ class EventView:
         return self.kind is not EventKind.BASELINE and bool(self.baselines)
 
     @property
+    def is_escalated_and_open(self) -> bool:
+        """Return whether it has been escalated, and still nobody has acted."""
+        return self.escalated is not None and self.state is EventState.OPEN and self.rerun is None
+
+    @property
     def is_listed(self) -> bool:
         """Return whether `dawnline events` lists it without `--all`."""
         return self.is_in_scope or (self.has_listed_owner and self.kind is not EventKind.BASELINE)

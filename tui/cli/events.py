@@ -41,7 +41,7 @@ def events(
             str(event.id),
             clock_time(event.opened, overview.zone, overview.today),
             event.kind,
-            (event.state, _state_style(event)),
+            ("escalated" if event.is_escalated_and_open else event.state, _state_style(event)),
             _what(event, overview.zone, overview.today),
             ", ".join(event.baselines),
         ]

@@ -97,3 +97,23 @@ def test_a_rerun_that_cannot_start_is_not_called_running(night):
     assert rerun() == "waiting"
     project.operate("freeze", "payments")
     assert rerun() == "frozen"
+
+
+@pytest.mark.slow
+async def test_an_event_shows_when_it_will_be_escalated_and_that_it_was(night):
+    project = night(
+        "a: {shell: x, schedule: daily 01:00, owner: ingest}",
+        "channels: {pager: 'json://127.0.0.1:9'}\nowners: {ingest: {escalate: {after: 20m, to: pager}}}",
+    )
+    project.go_to("01:00")
+    project.finish("a", code=1)
+    project.review()
+    async with desk_at(project) as desk:
+        await desk.press("5")
+        assert "It is due at 01:20, unless somebody acknowledges or fixes it." in desk.text
+    project.go_to("01:20")
+    project.review()
+    async with desk_at(project) as desk:
+        await desk.press("5")
+        assert "▲ escalated" in desk.text
+        assert "It was escalated to pager at 01:20." in desk.text

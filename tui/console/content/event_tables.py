@@ -132,7 +132,7 @@ def _escalation(event: EventView, format_time: TimeFormatter) -> str | None:
 
 
 def _event_state(event: EventView) -> Text:
-    if event.escalated and event.state is EventState.OPEN and not event.rerun:
+    if event.is_escalated_and_open:
         return Text("▲ escalated", "bold red")
     return Text(*(_RERUN_LOOKS[event.rerun] if event.rerun else _EVENT_LOOKS[event.state]))
 
