@@ -59,9 +59,17 @@ class Pause:
         """Return a text such as "connection crm is paused by ana until 04:00"."""
         end = describe_end(self.until, zone, now)
         if self.window:
-            return f"{self.target} is paused for maintenance {end} ({self.window})"
+            return f"{self._headline(now)} for maintenance {end} ({self.window})"
         text = f"{self.target} is paused by {self.user} {end}"
         return f"{text} ({self.message})" if self.message else text
+
+    def describe_briefly(self, zone: str, now: float) -> str:
+        """Return a text such as "connection crm is paused until 04:00"."""
+        return f"{self._headline(now)} {describe_end(self.until, zone, now)}"
+
+    def _headline(self, now: float) -> str:
+        is_coming = self.window is not None and now < self.began
+        return f"{self.target} {'will be' if is_coming else 'is'} paused"
 
 
 def describe_end(until: float | None, zone: str, now: float) -> str:

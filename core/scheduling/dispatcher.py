@@ -267,6 +267,8 @@ class Dispatcher:
     def next_timer(self) -> float | None:
         """Return when `advance` may next have something to do, if no attempt ends before then."""
         earliest = self._due_times[:1] + self._timeouts[:1]
+        if self._pauses is NO_PAUSES:
+            return min(earliest)[0] if earliest else None
         timer = min(earliest)[0] if earliest else inf
         if self._paused:
             timer = min(timer, self._next_release)

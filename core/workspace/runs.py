@@ -13,7 +13,6 @@ from dawnline.core.engine.host import engine_with_role
 from dawnline.core.engine.runs import SelectedNodes, left_out_nodes
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import node_number_of
-from dawnline.core.model.pauses import describe_end
 from dawnline.core.model.requests import Run
 from dawnline.core.model.states import FINISHED, PENDING, UNSUCCESSFUL, ShownState, State
 from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason, WaitReasonKind
@@ -174,7 +173,7 @@ def _pause_note(snapshot: Snapshot, keys: set[int]) -> str | None:
     for pause in schedule.active(snapshot.now):
         nodes = (snapshot.catalog.nodes[number] for number in set(map(node_number_of, keys)))
         if any(schedule.covers(pause.target, node) for node in nodes):
-            return f"{pause.target} is paused {describe_end(pause.until, settings.timezone, snapshot.now)}"
+            return pause.describe_briefly(settings.timezone, snapshot.now)
     return None
 
 

@@ -6,16 +6,16 @@ from tests.commands import PAST, wait_until
 from tests.servers.databases import new_database, restartable_postgres
 
 NODES = """
-first: {sql: {connection: crm, text: "create table loaded (n int)"}}
-arrived: {after: [first], check: {connection: crm, sql: "select count(*) > 0 from loaded", every: 1s}}
+first: {sql: {connection: crm, text: "create table loaded (n int); create table fixed as select 1 as n"}}
+arrived: {after: [first], check: {connection: crm, sql: "select count(*) > 0 from ready", every: 1s}}
 gate: {after: [first], shell: "until [ -e open ]; do sleep 0.05; done"}
 load: {after: [gate], sql: {connection: crm, text: "insert into loaded values (1)"}}
 script: {after: [gate], uses: [crm], shell: "touch script_ran"}
 same:
   after: [gate]
   compare:
-    source: {connection: crm, query: select 1 as n}
-    target: {connection: crm, query: select 1 as n}
+    source: {connection: crm, table: fixed}
+    target: {connection: crm, table: fixed}
     row_count: true
 elsewhere: {after: [gate], shell: "true"}
 """
@@ -25,6 +25,7 @@ elsewhere: {after: [gate], shell: "true"}
 def test_nothing_that_uses_a_paused_connection_starts_even_across_a_restart(shell):
     with restartable_postgres() as (admin, server):
         login = new_database(admin)
+        login.rows("create table ready (n int)")
         dawnline = shell(NODES, f"connections: {{crm: {{type: postgres, url: '{login.url}'}}}}")
 
         def check():
@@ -53,6 +54,7 @@ def test_nothing_that_uses_a_paused_connection_starts_even_across_a_restart(shel
         probes = check()["check"]["probes"]
 
         server.start()
+        login.rows("insert into ready values (1)")
         dawnline.json("resume", "--connection", "crm", "--yes")
         wait_until(lambda: set(dawnline.states().values()) <= {"succeeded", "failed"})
         assert set(dawnline.states().values()) == {"succeeded"}

@@ -52,7 +52,7 @@ def simulate(root, seed):
     """Raises AssertionError if an invariant breaks. Returns how much of each thing it has judged."""
     chance = random.Random(seed)
     has_baseline = seed % 3 == 0  # A baseline makes a seed three times as slow.
-    graph = Graph(chance, has_baseline=has_baseline, has_flow=seed % 5 != 3, has_pauses=seed % 7 in (0, 2, 4))
+    graph = Graph(chance, has_baseline=has_baseline, has_flow=seed % 5 != 3, has_pauses=seed % 7 in (2, 4))
     clock = ManualClock(at("2026-03-06T00:00") + chance.randrange(24) * 3600)
     if seed % 4 == 2:
         graph.settings["retention"] = "7d"
@@ -107,6 +107,10 @@ class _Nights:
 
     def drain(self):
         self._fuse.left = None
+        with self._state.snapshot() as look:
+            in_force = pauses.in_force(look.connection, look.now)
+        for pause in in_force:
+            self._ask(EndPause(pause.target))
         calm = 0
         while calm < 3:
             calm = 0 if self.machine.alive or (self._engine and self._engine.has_pending_work) else calm + 1

@@ -81,7 +81,8 @@ def status(context: typer.Context, json: Json = False) -> None:
         _say_labelled("today", f"{overview.today}  ", *tally(counts))
         _say_labelled("slots", "  ".join(f"{name} {used}/{slots}" for name, (used, slots) in pools.items()))
         for pause in overview.pauses:
-            _say_labelled("paused", (pause.describe(overview.zone, overview.now), "bold blue"))
+            label = "paused".ljust(_LABEL_WIDTH - 2)  # A table wraps a long text, and adds two spaces.
+            table([[(label, "dim"), (pause.describe(overview.zone, overview.now), "bold blue")]])
         if workers_view.has_broker or workers_view.workers:
             _print_workers(workers_view)
         if failing_alerts:

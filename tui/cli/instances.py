@@ -12,7 +12,6 @@ from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import first_names
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.ids import business_date
-from dawnline.core.model.pauses import describe_end
 from dawnline.core.model.states import ACTIVE, PENDING, State
 from dawnline.core.scheduling.wait_reasons import describe_poll
 from dawnline.tui.cli import json_output
@@ -75,7 +74,7 @@ def ls(
     elif views:
         running_loops = [view.key for view in views if view.items and view.state in ACTIVE]
         notes = {
-            key: f"{pause.target} is paused {describe_end(pause.until, overview.zone, overview.now)}"
+            key: pause.describe_briefly(overview.zone, overview.now)
             for key, pause in workspace.instances.pauses_of(views).items()
         }
         print_instances(views, overview.now, workspace.instances.item_counts(running_loops), notes)

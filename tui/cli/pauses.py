@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dawnline.core.workspace.workspace import Workspace
 
 # These options are lists, so that a repeated one is an error. Otherwise only the last would be paused.
-_Node = Annotated[str | None, typer.Argument(metavar="[NODE]", autocompletion=completion.nodes)]
+_Node = Annotated[str | None, typer.Argument(metavar="NODE", autocompletion=completion.nodes)]
 _Connection = Annotated[
     list[str] | None,
     typer.Option(

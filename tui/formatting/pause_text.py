@@ -26,7 +26,7 @@ def preview_lines(preview: "PausePreview", zone: str, now: float) -> list[str]:
         lead = "This replaces a pause" if is_pause else "This ends a pause"
         lines.append(f"{lead}: {preview.present.describe(zone, now)}.")
     if preview.nodes:
-        verb = "holds" if is_pause else "releases"
+        verb = "holds" if is_pause else "stops holding"
         lines.append(f"It {verb} {count(len(preview.nodes), 'node')}: {first_names(preview.nodes)}.")
     if preview.waiting:
         lines.append(_listed("Waiting" if is_pause else "Due, and no longer held by it", preview.waiting))

@@ -6,6 +6,7 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.pause_times import parse_until, parse_window
 from dawnline.core.model.definitions import MaintenanceWindow, Node, Schedule, Settings
 from dawnline.core.model.pauses import Pause, PauseScope, PauseTarget
+from dawnline.core.model.polls import Poll
 from dawnline.core.scheduling.pauses import PauseSchedule
 from dawnline.core.tasks.shell.definition import ShellTask
 from tests.projects import at
@@ -107,3 +108,11 @@ def test_until_is_a_time_a_date_with_a_time_or_a_duration(text, expected):
 def test_a_bad_until_is_explained(text, cause):
     with pytest.raises(UsageError, match=cause):
         parse_until(text, at("03:00"), "UTC")
+
+
+@pytest.mark.parametrize(("own_deadline", "expected"), [("06:00", "04:30"), ("04:10", "04:10")])
+def test_a_check_keeps_the_time_that_it_had_left_when_it_was_paused(own_deadline, expected):
+    stopped_at_two = Poll(1, 1, "a file", at("02:30"), at("02:05"), probes=7)
+    poll = Poll(1, 2, "a file", at(own_deadline), at("04:00"))
+    poll.continue_after_pause(stopped_at_two, paused_for=2 * 3600)
+    assert (poll.deadline, poll.probes) == (at(expected), 7)
