@@ -19,7 +19,8 @@ def write_proposal(proposal: Proposal) -> list[str]:
     if not workflows:
         return []
     settings = proposal.existing.settings
-    is_strict = settings is not None and settings.strict_shell
+    # Another environment may be strict, although this one is not.
+    is_strict = settings is not None and (settings.strict_shell or settings.environment is not None)
     texts = {
         each.file: workflow_text(each, proposal.timezone, is_strict_project=is_strict) for each in workflows
     }

@@ -29,6 +29,7 @@ HISTORY = """\
 node,scheduled,started,finished,state
 poll_stock,2026-03-01 02:15,2026-03-01 02:15,2026-03-01 02:16,succeeded
 publish_report,2026-03-01,2026-03-01 04:10,2026-03-01 04:30,succeeded
+load_payments,2026-03-03,2026-03-03 05:10,2026-03-03 05:11,failed
 """
 
 
