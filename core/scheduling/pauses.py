@@ -1,6 +1,6 @@
 """Says which pauses and maintenance windows hold a node at a time, and until when."""
 
-import os
+import posixpath
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
@@ -86,7 +86,7 @@ class PauseSchedule:
             return False
         path = CONNECTORS[connection.type].locked_file(connection.settings)
         # A lock names a file in the project by its relative path, which is the end of the full path.
-        return any(f"/{os.path.normpath(path)}".endswith(f"/{lock.file}") for lock in node.locks if path)
+        return any(f"/{posixpath.normpath(path)}".endswith(f"/{lock.file}") for lock in node.locks if path)
 
 
 NO_PAUSES = PauseSchedule(Settings(""))
